@@ -1,0 +1,182 @@
+//! Kafka's v2 record batch, read in place. Integers are big-endian.
+//!
+//! ```text
+//!  0 base offset        i64
+//!  8 length             i32   of all that follows
+//! 12 leader epoch       i32
+//! 16 magic              i8    2
+//! 17 CRC-32C            u32   of all that follows
+//! 21 attributes         i16   bits 0-2 codec, 4 transactional, 5 control
+//! 23 last offset delta  i32
+//! 27 base timestamp     i64
+//! 35 max timestamp      i64
+//! 43 producer id        i64
+//! 51 producer epoch     i16
+//! 53 base sequence      i32
+//! 57 record count       i32
+//! 61 records
+//! ```
+
+use crate::record::Record;
+
+pub(crate) const LENGTH_AT: usize = 8;
+pub(crate) const LEADER_EPOCH_AT: usize = 12;
+pub(crate) const MAGIC_AT: usize = 16;
+pub(crate) const CRC_AT: usize = 17;
+pub(crate) const ATTRIBUTES_AT: usize = 21;
+pub(crate) const LAST_OFFSET_DELTA_AT: usize = 23;
+pub(crate) const BASE_TIMESTAMP_AT: usize = 27;
+pub(crate) const MAX_TIMESTAMP_AT: usize = 35;
+pub(crate) const PRODUCER_ID_AT: usize = 43;
+pub(crate) const RECORD_COUNT_AT: usize = 57;
+pub(crate) const HEADER_BYTES: usize = 61;
+pub(crate) const MAGIC: u8 = 2;
+
+/// The bytes at the start of a batch that its own CRC does not cover.
+pub const BATCH_PREFIX_BYTES: usize = ATTRIBUTES_AT;
+
+const CODEC_BITS: i16 = 0b111;
+const TRANSACTIONAL_BIT: i16 = 1 << 4;
+const CONTROL_BIT: i16 = 1 << 5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum BatchError {
+    #[error("the batch is cut short")]
+    Truncated,
+    #[error("the batch is in message format {0}, and only format 2 is supported")]
+    OldFormat(u8),
+    #[error("the batch fails its CRC")]
+    Checksum,
+    #[error("the batch is compressed, which is not supported")]
+    Compressed,
+    #[error("the batch belongs to a transaction, which is not supported")]
+    Transactional,
+    #[error("the batch does not match its own header")]
+    Malformed,
+}
+
+/// A whole batch of the right format. Nothing inside it has been checked.
+#[derive(Debug, Clone, Copy)]
+pub struct Batch<'a> {
+    bytes: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    /// Takes the first batch off `bytes`, which stay as they are on an error.
+    pub fn take(bytes: &mut &'a [u8]) -> Result<Self, BatchError> {
+        let head = Self { bytes: bytes.get(..=MAGIC_AT).ok_or(BatchError::Truncated)? };
+        match head.bytes[MAGIC_AT] {
+            MAGIC => {}
+            magic @ (0 | 1) => return Err(BatchError::OldFormat(magic)),
+            _ => return Err(BatchError::Malformed),
+        }
+        let length = usize::try_from(i32::from_be_bytes(head.at(LENGTH_AT))).unwrap_or(0);
+        let total = LEADER_EPOCH_AT + length;
+        if total < HEADER_BYTES {
+            return Err(BatchError::Malformed);
+        }
+        bytes.split_off(..total).map(|bytes| Self { bytes }).ok_or(BatchError::Truncated)
+    }
+
+    fn at<const N: usize>(&self, position: usize) -> [u8; N] {
+        *self.bytes[position..].first_chunk().expect("the header is whole")
+    }
+
+    fn attributes(&self) -> i16 {
+        i16::from_be_bytes(self.at(ATTRIBUTES_AT))
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn base_offset(&self) -> i64 {
+        i64::from_be_bytes(self.at(0))
+    }
+
+    /// Where a reader goes on. Compaction can leave this beyond the last record.
+    pub fn next_offset(&self) -> i64 {
+        let last_delta = i32::from_be_bytes(self.at(LAST_OFFSET_DELTA_AT));
+        self.base_offset().saturating_add(i64::from(last_delta) + 1)
+    }
+
+    pub fn record_count(&self) -> u32 {
+        u32::from_be_bytes(self.at(RECORD_COUNT_AT))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.attributes() & CODEC_BITS != 0
+    }
+
+    /// A control batch marks the end of a transaction and holds no user's record.
+    pub fn is_control(&self) -> bool {
+        self.attributes() & CONTROL_BIT != 0
+    }
+
+    pub fn crc_matches(&self) -> bool {
+        crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]) == u32::from_be_bytes(self.at(CRC_AT))
+    }
+
+    /// Visits the records of an uncompressed batch, up to the first that is malformed.
+    #[inline(always)]
+    pub fn for_each_record(&self, mut visit: impl FnMut(Record<'a>)) -> Result<(), BatchError> {
+        let mut rest = &self.bytes[HEADER_BYTES..];
+        for _ in 0..self.record_count() {
+            visit(Record::take(&mut rest).ok_or(BatchError::Malformed)?);
+        }
+        if rest.is_empty() { Ok(()) } else { Err(BatchError::Malformed) }
+    }
+}
+
+/// A batch that is fit to store: its CRC holds and its records agree with its header.
+#[derive(Debug, Clone, Copy)]
+pub struct CheckedBatch<'a> {
+    batch: Batch<'a>,
+    max_timestamp: i64,
+}
+
+impl<'a> CheckedBatch<'a> {
+    /// Checks `bytes`, which must be exactly one batch.
+    pub fn new(mut bytes: &'a [u8]) -> Result<Self, BatchError> {
+        let batch = Batch::take(&mut bytes)?;
+        if !batch.crc_matches() {
+            return Err(BatchError::Checksum);
+        }
+        if batch.is_compressed() {
+            return Err(BatchError::Compressed);
+        }
+        if batch.attributes() & (TRANSACTIONAL_BIT | CONTROL_BIT) != 0 {
+            return Err(BatchError::Transactional);
+        }
+        let (mut count, mut consecutive, mut max_delta) = (0, true, i64::MIN);
+        batch.for_each_record(|record| {
+            consecutive &= record.offset_delta == count;
+            max_delta = max_delta.max(record.timestamp_delta);
+            count += 1;
+        })?;
+        let last_delta = i64::from(i32::from_be_bytes(batch.at(LAST_OFFSET_DELTA_AT)));
+        if !bytes.is_empty() || count == 0 || !consecutive || last_delta != count - 1 {
+            return Err(BatchError::Malformed);
+        }
+        // Taken from the records, because some clients leave the header's field unset.
+        let max_timestamp =
+            i64::from_be_bytes(batch.at(BASE_TIMESTAMP_AT)).saturating_add(max_delta);
+        Ok(Self { batch, max_timestamp })
+    }
+
+    pub fn batch(&self) -> Batch<'a> {
+        self.batch
+    }
+
+    pub fn max_timestamp(&self) -> i64 {
+        self.max_timestamp
+    }
+
+    /// The batch as it is stored: a prefix with its offset and a leader epoch of 0, and the rest.
+    pub fn placed_at(&self, base_offset: i64) -> ([u8; BATCH_PREFIX_BYTES], &'a [u8]) {
+        let mut prefix: [u8; BATCH_PREFIX_BYTES] = self.batch.at(0);
+        prefix[..LENGTH_AT].copy_from_slice(&base_offset.to_be_bytes());
+        prefix[LEADER_EPOCH_AT..MAGIC_AT].fill(0);
+        (prefix, &self.batch.bytes[BATCH_PREFIX_BYTES..])
+    }
+}

@@ -1,0 +1,35 @@
+//! Kafka bytes: frames, messages, record batches and the stamp. No I/O and no clock.
+//!
+//! Decoding borrows from the input and never allocates on the word of a length field.
+
+mod api;
+mod batch;
+mod builder;
+mod codec;
+mod error_code;
+mod frame;
+pub mod messages;
+mod record;
+mod stamp;
+mod varint;
+
+pub use api::{Api, Request};
+pub use batch::{BATCH_PREFIX_BYTES, Batch, BatchError, CheckedBatch};
+pub use builder::BatchBuilder;
+pub use codec::{DecodeError, Field, RecordSet};
+pub use error_code::ErrorCode;
+pub use frame::{
+    LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,
+    frame_bytes,
+};
+pub use record::Record;
+pub use stamp::Stamp;
+
+/// Kafka's rule for topic names, as a phrase for error messages.
+pub const TOPIC_NAME_RULE: &str = "1 to 249 letters, digits, dots, dashes or underscores";
+
+pub fn is_topic_name(name: &str) -> bool {
+    (1..=249).contains(&name.len())
+        && !matches!(name, "." | "..")
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}

@@ -1,0 +1,84 @@
+//! Base-128 integers, low group first. Signed ones are zigzag-mapped.
+
+#[inline(always)]
+pub(crate) fn take_unsigned(bytes: &mut &[u8]) -> Option<u64> {
+    // One and two bytes cover nearly every length and delta in a record.
+    match **bytes {
+        [low, ref rest @ ..] if low < 0x80 => {
+            *bytes = rest;
+            Some(u64::from(low))
+        }
+        [low, high, ref rest @ ..] if high < 0x80 => {
+            *bytes = rest;
+            Some(u64::from(low & 0x7f) | u64::from(high) << 7)
+        }
+        _ => {
+            let (value, length) = read_long(bytes)?;
+            *bytes = &bytes[length..];
+            Some(value)
+        }
+    }
+}
+
+fn read_long(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if *byte < 0x80 {
+            return Some((value, index + 1));
+        }
+    }
+    None
+}
+
+#[inline(always)]
+pub(crate) fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
+    take_unsigned(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+}
+
+#[inline(always)]
+pub(crate) fn put_unsigned(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+#[inline(always)]
+pub(crate) fn put_signed(out: &mut Vec<u8>, value: i64) {
+    put_unsigned(out, zigzag(value));
+}
+
+#[inline(always)]
+pub(crate) fn signed_bytes(value: i64) -> usize {
+    (zigzag(value) | 1).ilog2() as usize / 7 + 1
+}
+
+fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_round_trips() {
+        let edges = (0..63).flat_map(|bit| [1i64 << bit, (1 << bit) - 1, -(1 << bit)]);
+        for value in edges.chain([i64::MIN, i64::MAX]) {
+            let mut encoded = Vec::new();
+            put_signed(&mut encoded, value);
+            assert_eq!(encoded.len(), signed_bytes(value), "{value}");
+            let mut rest = &encoded[..];
+            assert_eq!(take_signed(&mut rest), Some(value));
+            assert!(rest.is_empty());
+        }
+    }
+
+    #[test]
+    fn an_unfinished_or_overlong_number_is_refused() {
+        assert_eq!(take_unsigned(&mut &[0x80, 0x80][..]), None);
+        assert_eq!(take_unsigned(&mut &[0x80; 11][..]), None);
+    }
+}

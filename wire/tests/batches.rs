@@ -1,0 +1,93 @@
+use bytes::{Bytes, BytesMut};
+use kafka_protocol::records::{
+    Compression, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions,
+};
+use linerate_wire::{BatchBuilder, BatchError, CheckedBatch, Stamp};
+
+fn random_records(seed: u64) -> Vec<(Vec<u8>, Stamp)> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..random.usize(1..200))
+        .map(|_| {
+            let stamp = Stamp {
+                run: random.u32(..),
+                producer: random.u32(..1 << 24),
+                sequence: random.u64(..1 << 48),
+                scheduled_us: (1 << 55) + random.u64(..1_000_000_000),
+            };
+            let length = 1 << random.usize(..15);
+            (vec![random.u8(..); random.usize(..length)], stamp)
+        })
+        .collect()
+}
+
+fn build(records: &[(Vec<u8>, Stamp)]) -> Vec<u8> {
+    let mut builder = BatchBuilder::default();
+    records.iter().for_each(|(value, stamp)| builder.push(value, *stamp));
+    builder.finish().to_vec()
+}
+
+#[test]
+fn stamps_and_values_survive_another_encoder() {
+    for seed in 0..50 {
+        let records = random_records(seed);
+        let ours = build(&records);
+        let bound: usize =
+            records.iter().map(|(value, _)| BatchBuilder::record_bytes_max(value.len())).sum();
+        assert!(ours.len() <= BatchBuilder::HEADER_BYTES + bound, "seed {seed}");
+
+        let mut decoded = RecordBatchDecoder::decode(&mut Bytes::from(ours)).unwrap().records;
+        for record in &mut decoded {
+            record.key = Some(Bytes::from_static(b"a key"));
+            record.headers.insert("other".into(), None);
+        }
+        let mut theirs = BytesMut::new();
+        let options = RecordEncodeOptions { version: 2, compression: Compression::None };
+        RecordBatchEncoder::encode(&mut theirs, &decoded, &options).unwrap();
+
+        let checked = CheckedBatch::new(&theirs).unwrap();
+        let mut read = Vec::new();
+        let walk = checked.batch().for_each_record(|record| {
+            read.push((record.value.to_vec(), Stamp::decode(record.stamp.unwrap()).unwrap()));
+        });
+        assert!(walk.is_ok() && read == records, "seed {seed}");
+        let newest = records.iter().map(|(_, stamp)| stamp.scheduled_us / 1000).max();
+        assert_eq!(Some(checked.max_timestamp() as u64), newest, "seed {seed}");
+    }
+}
+
+fn small_batch() -> Vec<u8> {
+    let stamp = Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 };
+    build(&[(b"one".to_vec(), stamp), (b"two".to_vec(), stamp)])
+}
+
+#[test]
+fn any_flipped_bit_outside_the_fields_that_the_server_sets_is_refused() {
+    let batch = small_batch();
+    for bit in (8 * 8..12 * 8).chain(16 * 8..batch.len() * 8) {
+        let mut damaged = batch.clone();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        assert!(CheckedBatch::new(&damaged).is_err(), "bit {bit}");
+    }
+}
+
+#[test]
+fn a_valid_crc_does_not_excuse_a_bad_batch() {
+    let second_offset_delta = 61 + (small_batch().len() - 61) / 2 + 3;
+    let cases = [
+        (22, 1, BatchError::Compressed),
+        (22, 1 << 4, BatchError::Transactional),
+        (26, 5, BatchError::Malformed),
+        (60, 1, BatchError::Malformed),
+        (60, 3, BatchError::Malformed),
+        (second_offset_delta, 0, BatchError::Malformed),
+        (16, 1, BatchError::OldFormat(1)),
+    ];
+    for (position, byte, expected) in cases {
+        let mut batch = small_batch();
+        batch[position] = byte;
+        let crc = crc_fast::crc32_iscsi(&batch[21..]);
+        batch[17..21].copy_from_slice(&crc.to_be_bytes());
+        assert_eq!(CheckedBatch::new(&batch).unwrap_err(), expected, "byte {position}");
+    }
+    assert_eq!(CheckedBatch::new(&small_batch().repeat(2)).unwrap_err(), BatchError::Malformed);
+}

@@ -1,0 +1,232 @@
+//! Every message at every version, against `kafka-protocol` as an independent oracle.
+
+use bytes::{Bytes, BytesMut};
+use kafka_protocol::messages as oracle;
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+use linerate_wire::messages::*;
+use linerate_wire::*;
+
+/// The oracle must read all of our bytes and write the same ones, and we must read them back.
+/// Returns what it read at the newest version, for a look at the meaning of the fields.
+fn agree<'a, R, Theirs>(request: &R, response: &R::Response<'a>) -> (Theirs, Theirs::Response)
+where
+    R: Request<'a>,
+    Theirs: kafka_protocol::protocol::Request,
+{
+    fn reencode<T: Decodable + Encodable>(
+        input: &mut Bytes,
+        out: &mut BytesMut,
+        version: i16,
+    ) -> T {
+        let message = T::decode(input, version).unwrap();
+        message.encode(out, version).unwrap();
+        message
+    }
+    assert_eq!(Theirs::KEY, R::API as i16);
+    let mut newest = None;
+    // The oracle follows Kafka 4, which dropped the oldest versions.
+    for version in R::API.versions().filter(|version| *version >= Theirs::VERSIONS.min) {
+        let mut ours = Vec::new();
+        let header = encode_request(&mut ours, version, 77, "client", request);
+        assert_eq!(frame_bytes(&ours), Some(ours.len()));
+        let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+        reencode::<oracle::RequestHeader>(&mut input, &mut theirs, Theirs::header_version(version));
+        let their_request: Theirs = reencode(&mut input, &mut theirs, version);
+        assert_eq!(theirs, ours[4..], "{:?} request v{version}", R::API);
+        let ours = &*ours.leak();
+        let frame = RequestFrame::parse(ours).unwrap();
+        assert_eq!(frame.header, header);
+        let mut again = Vec::new();
+        encode_request(&mut again, version, 77, "client", &frame.body::<R>().unwrap());
+        assert_eq!(again, ours);
+        for cut in 0..ours.len() {
+            assert!(RequestFrame::parse(&ours[..cut]).and_then(|frame| frame.body::<R>()).is_err());
+        }
+
+        let mut ours = Vec::new();
+        encode_response(&mut ours, header, response);
+        let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+        let header_version = Theirs::Response::header_version(version);
+        reencode::<oracle::ResponseHeader>(&mut input, &mut theirs, header_version);
+        let their_response = reencode(&mut input, &mut theirs, version);
+        assert_eq!(theirs, ours[4..], "{:?} response v{version}", R::API);
+        let mut again = Vec::new();
+        encode_response(
+            &mut again,
+            header,
+            &decode_response::<R::Response<'_>>(&ours, header).unwrap(),
+        );
+        assert_eq!(again, ours);
+        newest = Some((their_request, their_response));
+    }
+    newest.unwrap()
+}
+
+#[test]
+fn api_versions() {
+    let request = ApiVersionsRequest { software_name: "name", software_version: "1" };
+    let apis = vec![VersionRange { key: 1, min: 4, max: 12 }];
+    let (request, response) = agree::<_, oracle::ApiVersionsRequest>(
+        &request,
+        &ApiVersionsResponse { apis, ..Default::default() },
+    );
+    assert_eq!(&*request.client_software_name, "name");
+    assert_eq!((response.api_keys[0].min_version, response.api_keys[0].max_version), (4, 12));
+}
+
+#[test]
+fn metadata() {
+    let partition = PartitionMetadata {
+        index: 3,
+        leader_id: 1,
+        leader_epoch: 5,
+        replicas: vec![1, 2],
+        in_sync_replicas: vec![1],
+        ..Default::default()
+    };
+    let response = MetadataResponse {
+        brokers: vec![BrokerMetadata { node_id: 1, host: "host", port: 9092, rack: None }],
+        cluster_id: Some("cluster"),
+        controller_id: 1,
+        topics: vec![TopicMetadata {
+            name: "logs",
+            partitions: vec![partition],
+            ..Default::default()
+        }],
+        ..Default::default()
+    };
+    let request = MetadataRequest { topics: Some(vec!["logs"]), ..Default::default() };
+    let (request, response) = agree::<_, oracle::MetadataRequest>(&request, &response);
+    assert!(request.allow_auto_topic_creation);
+    let partition = &response.topics[0].partitions[0];
+    assert_eq!(
+        (partition.partition_index, *partition.leader_id, partition.leader_epoch),
+        (3, 1, 5)
+    );
+    assert_eq!((partition.replica_nodes.len(), response.brokers[0].port), (2, 9092));
+}
+
+#[test]
+fn produce() {
+    let partitions = vec![ProducePartition { index: 2, records: RecordSet::Inline(b"batch") }];
+    let request = ProduceRequest {
+        transactional_id: None,
+        acks: -1,
+        timeout_ms: 30,
+        topics: vec![ProduceTopic { name: "logs", partitions }],
+    };
+    let partitions = vec![ProducedPartition {
+        index: 2,
+        base_offset: 40,
+        log_start_offset: 7,
+        error_message: Some("why"),
+        ..Default::default()
+    }];
+    let response = ProduceResponse {
+        topics: vec![ProducedTopic { name: "logs", partitions }],
+        throttle_time_ms: 0,
+    };
+    let (request, response) = agree::<_, oracle::ProduceRequest>(&request, &response);
+    assert_eq!((request.acks, request.timeout_ms), (-1, 30));
+    let partition = &response.responses[0].partition_responses[0];
+    assert_eq!((partition.base_offset, partition.log_start_offset), (40, 7));
+}
+
+fn fetch_response(records: RecordSet<'_>) -> FetchResponse<'_> {
+    let partitions = vec![FetchedPartition {
+        index: 2,
+        high_watermark: 9,
+        last_stable_offset: 8,
+        log_start_offset: 1,
+        records,
+        ..Default::default()
+    }];
+    FetchResponse { topics: vec![FetchedTopic { name: "logs", partitions }], ..Default::default() }
+}
+
+#[test]
+fn fetch() {
+    let partitions =
+        vec![FetchPartition { index: 2, fetch_offset: 5, max_bytes: 100, ..Default::default() }];
+    let request = FetchRequest {
+        max_wait_ms: 500,
+        min_bytes: 1,
+        max_bytes: 200,
+        topics: vec![FetchTopic { name: "logs", partitions }],
+        ..Default::default()
+    };
+    let (request, response) =
+        agree::<_, oracle::FetchRequest>(&request, &fetch_response(RecordSet::Inline(b"batch")));
+    assert_eq!((request.max_wait_ms, request.min_bytes, request.max_bytes), (500, 1, 200));
+    let partition = &request.topics[0].partitions[0];
+    assert_eq!((partition.fetch_offset, partition.partition_max_bytes), (5, 100));
+    let partition = &response.responses[0].partitions[0];
+    assert_eq!(
+        (partition.high_watermark, partition.last_stable_offset, partition.log_start_offset),
+        (9, 8, 1)
+    );
+}
+
+#[test]
+fn detached_records_splice_into_the_same_frame() {
+    for version in Api::Fetch.versions() {
+        let header = RequestHeader { api: Api::Fetch, version, correlation_id: 1 };
+        let (mut inline, mut detached) = (Vec::new(), Vec::new());
+        encode_response(&mut inline, header, &fetch_response(RecordSet::Inline(b"batch")));
+        let places =
+            encode_response(&mut detached, header, &fetch_response(RecordSet::Detached(5)));
+        let [(place, 5)] = places[..] else { panic!("{places:?}") };
+        detached.splice(place..place, *b"batch");
+        assert_eq!(detached, inline);
+    }
+}
+
+#[test]
+fn list_offsets() {
+    let partitions =
+        vec![ListOffsetsPartition { index: 2, timestamp: EARLIEST, ..Default::default() }];
+    let request = ListOffsetsRequest {
+        topics: vec![ListOffsetsTopic { name: "logs", partitions }],
+        ..Default::default()
+    };
+    let partitions = vec![ListedPartition { index: 2, offset: 9, ..Default::default() }];
+    let response = ListOffsetsResponse {
+        throttle_time_ms: 0,
+        topics: vec![ListedTopic { name: "logs", partitions }],
+    };
+    let (request, response) = agree::<_, oracle::ListOffsetsRequest>(&request, &response);
+    assert_eq!(request.topics[0].partitions[0].timestamp, -2);
+    assert_eq!(response.topics[0].partitions[0].offset, 9);
+}
+
+#[test]
+fn create_topics() {
+    let configs = vec![TopicConfig { name: "key", value: None }];
+    let topics = vec![NewTopic { name: "logs", partitions: 16, configs, ..Default::default() }];
+    let request = CreateTopicsRequest { topics, timeout_ms: 30, validate_only: true };
+    let topics = vec![CreatedTopic {
+        name: "logs",
+        error: ErrorCode::TOPIC_ALREADY_EXISTS,
+        error_message: None,
+    }];
+    let (request, response) = agree::<_, oracle::CreateTopicsRequest>(
+        &request,
+        &CreateTopicsResponse { throttle_time_ms: 0, topics },
+    );
+    assert_eq!((request.topics[0].num_partitions, request.validate_only), (16, true));
+    assert_eq!(
+        response.topics[0].error_code,
+        kafka_protocol::ResponseError::TopicAlreadyExists.code()
+    );
+}
+
+#[test]
+fn delete_topics() {
+    let request = DeleteTopicsRequest { names: vec!["logs"], timeout_ms: 30 };
+    let topics = vec![DeletedTopic { name: "logs", error: ErrorCode::NONE }];
+    let (request, _) = agree::<_, oracle::DeleteTopicsRequest>(
+        &request,
+        &DeleteTopicsResponse { throttle_time_ms: 0, topics },
+    );
+    assert_eq!(&*request.topic_names[0].0, "logs");
+}
