@@ -50,6 +50,7 @@ pub enum Op {
     Sync {
         file: Fd,
     },
+    /// Reserves blocks. On a file system that cannot, it succeeds and the file stays sparse.
     Allocate {
         file: Fd,
         length: u64,
@@ -167,7 +168,10 @@ impl<T> InFlight<T> {
         entry: &cqueue::Entry,
         provided: &Rc<Provided>,
     ) -> Completion<T> {
-        let code = entry.result();
+        let code = match (&self.op, entry.result()) {
+            (Op::Allocate { .. }, code) if code == -libc::EOPNOTSUPP => 0,
+            (_, code) => code,
+        };
         let result = usize::try_from(code).map_err(|_| io::Error::from_raw_os_error(-code));
         let moved = *result.as_ref().unwrap_or(&0);
         let returned = match self.op {

@@ -1,0 +1,114 @@
+//! The data directory: its lock, its format version and its catalog file.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Catalog;
+use crate::disk::{FileName, LOG_FOLDER};
+use crate::error::StorageError;
+use crate::files::Files;
+
+const FORMAT: u32 = 1;
+const CATALOG_FILE: &str = "catalog.json";
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    contents: T,
+}
+
+/// Holds the lock until it is dropped or the process ends.
+pub struct Directory {
+    path: PathBuf,
+    direct_io: bool,
+    _lock: File,
+}
+
+impl Directory {
+    /// Opens `path`, making it a data directory if it is not one yet.
+    pub fn open(path: &Path) -> Result<(Self, Catalog), StorageError> {
+        let unusable = |cause| StorageError::Directory { path: path.to_owned(), cause };
+        fs::create_dir_all(path).map_err(unusable)?;
+        let lock =
+            File::options().create(true).append(true).open(path.join("lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => StorageError::Locked(path.to_owned()),
+            TryLockError::Error(cause) => unusable(cause),
+        })?;
+        let direct_io = match rustix::fs::fcntl_setfl(&lock, OFlags::DIRECT) {
+            Ok(()) => true,
+            Err(Errno::INVAL) => false,
+            Err(errno) => return Err(unusable(errno.into())),
+        };
+        let directory = Self { path: path.to_owned(), direct_io, _lock: lock };
+        let catalog = match fs::read(path.join(CATALOG_FILE)) {
+            Ok(json) => directory.parse_catalog(&json)?,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => directory.initialise()?,
+            Err(cause) => return Err(unusable(cause)),
+        };
+        Ok((directory, catalog))
+    }
+
+    /// False where the file system refuses direct I/O, so that the page cache is in the way.
+    pub fn has_direct_io(&self) -> bool {
+        self.direct_io
+    }
+
+    pub fn files(&self) -> Result<Files, StorageError> {
+        let log = self.path.join(LOG_FOLDER);
+        Files::new(&log, self.direct_io)
+            .map_err(|cause| StorageError::Directory { path: log, cause })
+    }
+
+    /// Replaces the catalog atomically and durably.
+    pub fn save(&self, catalog: &Catalog) -> Result<(), StorageError> {
+        let write = || {
+            let staged = self.path.join(format!("{CATALOG_FILE}.new"));
+            let mut file = File::create(&staged)?;
+            file.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, contents: catalog })?)?;
+            file.sync_all()?;
+            fs::rename(staged, self.path.join(CATALOG_FILE))?;
+            File::open(&self.path)?.sync_all()
+        };
+        write().map_err(|cause| StorageError::Directory { path: self.path.clone(), cause })
+    }
+
+    fn bad_catalog(&self, reason: impl ToString) -> StorageError {
+        StorageError::BadCatalog { path: self.path.join(CATALOG_FILE), reason: reason.to_string() }
+    }
+
+    fn parse_catalog(&self, json: &[u8]) -> Result<Catalog, StorageError> {
+        let Versioned { format, contents } =
+            serde_json::from_slice::<Versioned<serde_json::Value>>(json)
+                .map_err(|error| self.bad_catalog(error))?;
+        if format > FORMAT {
+            return Err(StorageError::NewerFormat {
+                path: self.path.clone(),
+                found: format,
+                known: FORMAT,
+            });
+        }
+        serde_json::from_value(contents).map_err(|error| self.bad_catalog(error))
+    }
+
+    fn initialise(&self) -> Result<Catalog, StorageError> {
+        let log = self.path.join(LOG_FOLDER);
+        let unusable = |cause| StorageError::Directory { path: log.clone(), cause };
+        fs::create_dir_all(&log).map_err(unusable)?;
+        // With an empty catalog, every stored record would pass for a deleted topic's.
+        let is_ours =
+            |entry: fs::DirEntry| entry.file_name().to_str().and_then(FileName::parse).is_some();
+        if fs::read_dir(&log).map_err(unusable)?.flatten().any(is_ours) {
+            return Err(self.bad_catalog("it is missing, though a log is there"));
+        }
+        let catalog = Catalog::default();
+        self.save(&catalog)?;
+        Ok(catalog)
+    }
+}

@@ -1,0 +1,127 @@
+//! The seam between the log and whatever holds its bytes.
+
+use std::{fmt, io};
+
+use linerate_ring::{Page, Slice};
+
+use crate::error::StorageError;
+
+/// The unit of direct I/O. No block is written twice in the life of a segment.
+pub(crate) const BLOCK_BYTES: usize = 4096;
+pub(crate) const LOG_FOLDER: &str = "log";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum FileName {
+    /// The folder itself, which can only be synced.
+    Folder,
+    /// The number names the file, not its contents: recycling needs no rename.
+    Segment(u64),
+    Checkpoint {
+        lane: u32,
+        slot: u8,
+    },
+}
+
+impl FileName {
+    pub(crate) fn in_folder(self) -> String {
+        match self {
+            Self::Folder => ".".to_owned(),
+            Self::Segment(number) => format!("{number:08}.segment"),
+            Self::Checkpoint { lane, slot } => format!("{lane:04}-{slot}.checkpoint"),
+        }
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        let parsed = match name.split_once('.')? {
+            (number, "segment") => Self::Segment(number.parse().ok()?),
+            (stem, "checkpoint") => {
+                let (lane, slot) = stem.split_once('-')?;
+                Self::Checkpoint { lane: lane.parse().ok()?, slot: slot.parse().ok()? }
+            }
+            _ => return None,
+        };
+        (parsed.in_folder() == name).then_some(parsed)
+    }
+}
+
+impl fmt::Display for FileName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{LOG_FOLDER}/{}", self.in_folder())
+    }
+}
+
+pub struct Request {
+    pub file: FileName,
+    pub action: Action,
+}
+
+/// Positions and lengths are whole blocks. Requests may complete in any order.
+pub enum Action {
+    /// Creates the file if need be, and gives it exactly this length.
+    Allocate {
+        length: u64,
+    },
+    Write {
+        position: u64,
+        data: Slice,
+    },
+    Read {
+        position: u64,
+        length: usize,
+        page: Page,
+    },
+    Sync,
+    Remove,
+}
+
+impl Action {
+    pub(crate) fn verb(&self) -> &'static str {
+        match self {
+            Self::Allocate { .. } => "allocate",
+            Self::Write { .. } => "write",
+            Self::Read { .. } => "read",
+            Self::Sync => "sync",
+            Self::Remove => "remove",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Done,
+    /// How many bytes were written, which may be fewer than asked.
+    Written(usize),
+    /// Shorter than asked only at the end of the file.
+    Read(Page),
+}
+
+impl Reply {
+    /// The progress of a write in whole blocks, from which direct I/O can go on.
+    pub(crate) fn written(&self) -> io::Result<usize> {
+        match self {
+            Self::Written(bytes) if *bytes >= BLOCK_BYTES => Ok(bytes - bytes % BLOCK_BYTES),
+            _ => Err(io::ErrorKind::WriteZero.into()),
+        }
+    }
+}
+
+/// A disk as recovery uses it: one request at a time. A running [`crate::Store`] hands the same
+/// requests to its owner, who may have many in flight.
+pub trait Disk {
+    /// Every file with its length.
+    fn list(&mut self) -> io::Result<Vec<(FileName, u64)>>;
+    fn execute(&mut self, request: Request) -> io::Result<Reply>;
+}
+
+pub(crate) fn execute(
+    disk: &mut impl Disk,
+    file: FileName,
+    action: Action,
+) -> Result<Reply, StorageError> {
+    let operation = action.verb();
+    disk.execute(Request { file, action }).map_err(|cause| StorageError::Disk {
+        operation,
+        file,
+        cause,
+    })
+}

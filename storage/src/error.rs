@@ -1,0 +1,38 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::disk::FileName;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("cannot use {}: {cause}; choose a --data-dir that this user may write", path.display())]
+    Directory { path: PathBuf, cause: io::Error },
+    #[error("another server is using {}; stop it, or choose another --data-dir", .0.display())]
+    Locked(PathBuf),
+    #[error(
+        "{} is in format {found}, and this linerate reads format {known}; upgrade linerate",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32, known: u32 },
+    #[error(
+        "{} is unreadable: {reason}; restore it from a backup, or choose another --data-dir",
+        path.display()
+    )]
+    BadCatalog { path: PathBuf, reason: String },
+    #[error("cannot {operation} {file}: {cause}; check the disk's free space and health")]
+    Disk { operation: &'static str, file: FileName, cause: io::Error },
+    #[error(
+        "{file} is damaged at byte {position}, where acknowledged records lie; \
+         nothing was changed, so restore the file from a backup"
+    )]
+    Damaged { file: FileName, position: u32 },
+    #[error(
+        "lane {lane} has lost its {what}; \
+         nothing was changed, so restore the `log` folder from a backup"
+    )]
+    Missing { lane: u32, what: String },
+    #[error("--retention is too small for these shards and lanes; give at least {needed_mib}MiB")]
+    RetentionTooSmall { needed_mib: u64 },
+    #[error("cannot reserve memory for buffers: {0}; raise `ulimit -v`, or use fewer --shards")]
+    Memory(io::Error),
+}

@@ -1,0 +1,97 @@
+//! After its header, a segment is a run of entries, each a header and a body.
+
+use bytes::{Buf, BufMut};
+use linerate_wire::{BATCH_PREFIX_BYTES, Batch};
+
+use super::{CRC_BYTES, crc};
+use crate::ids::PartitionKey;
+
+pub(crate) const ENTRY_HEADER_BYTES: usize = 32;
+const FIELD_BYTES: usize = ENTRY_HEADER_BYTES - CRC_BYTES;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Batch = 1,
+    /// The index's rows. Only the span table follows.
+    Rows = 2,
+    /// The last entry of a sealed segment.
+    SpanTable = 3,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct EntryHeader {
+    pub(crate) kind: Kind,
+    /// Rises at every start, so that a write that outlived a crash cannot follow a newer one.
+    pub(crate) epoch: u32,
+    /// Counts entries in the segment, so that a hole cannot pass for padding.
+    pub(crate) ordinal: u32,
+    pub(crate) partition: PartitionKey,
+    pub(crate) body_bytes: u32,
+    /// For a batch, of its prefix alone: its own CRC covers the rest.
+    pub(crate) body_crc: u32,
+}
+
+impl EntryHeader {
+    pub(crate) fn body_crc(covered: &[u8]) -> u32 {
+        crc(covered)
+    }
+
+    pub(crate) fn encode(&self, salt: u64, position: u32) -> [u8; ENTRY_HEADER_BYTES] {
+        let mut bytes = [0; ENTRY_HEADER_BYTES];
+        let (fields, check) = bytes.split_at_mut(FIELD_BYTES);
+        let mut out = &mut *fields;
+        let PartitionKey { topic, index } = self.partition;
+        for field in [
+            self.kind as u32,
+            self.epoch,
+            self.ordinal,
+            topic,
+            index,
+            self.body_bytes,
+            self.body_crc,
+        ] {
+            out.put_u32_le(field);
+        }
+        check.copy_from_slice(&placed_crc(fields, salt, position));
+        bytes
+    }
+
+    /// Succeeds only for a header that was written at this position in this use of the file.
+    pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
+        let (mut fields, check) = bytes.get(..ENTRY_HEADER_BYTES)?.split_at(FIELD_BYTES);
+        if check != placed_crc(fields, salt, position) {
+            return None;
+        }
+        let kind = fields.get_u32_le();
+        Some(Self {
+            kind: [Kind::Batch, Kind::Rows, Kind::SpanTable]
+                .into_iter()
+                .find(|known| *known as u32 == kind)?,
+            epoch: fields.get_u32_le(),
+            ordinal: fields.get_u32_le(),
+            partition: PartitionKey { topic: fields.get_u32_le(), index: fields.get_u32_le() },
+            body_bytes: fields.get_u32_le(),
+            body_crc: fields.get_u32_le(),
+        })
+    }
+
+    pub(crate) fn vouches_for(&self, mut body: &[u8]) -> bool {
+        body.len() == self.body_bytes as usize
+            && match self.kind {
+                Kind::Batch => {
+                    body.get(..BATCH_PREFIX_BYTES).map(crc) == Some(self.body_crc)
+                        && Batch::take(&mut body).is_ok_and(|batch| batch.crc_matches())
+                }
+                Kind::Rows | Kind::SpanTable => crc(body) == self.body_crc,
+            }
+    }
+}
+
+fn placed_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
+    let mut covered = [0; 12 + FIELD_BYTES];
+    let mut out = &mut covered[..];
+    out.put_u64_le(salt);
+    out.put_u32_le(position);
+    out.put_slice(fields);
+    crc(&covered).to_le_bytes()
+}

@@ -1,0 +1,140 @@
+//! Lays batches out in a lane's segments: entries, roll-over and sealing.
+
+use linerate_wire::CheckedBatch;
+
+use super::committer::{Commit, Durability};
+use super::{Lane, Shared};
+use crate::cache::Cache;
+use crate::disk::BLOCK_BYTES;
+use crate::format::{
+    ENTRY_HEADER_BYTES, EntryHeader, Kind, Row, SEGMENT_HEADER_BYTES, SegmentHeader,
+};
+use crate::ids::PartitionKey;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AppendError {
+    /// The disk is behind. Nothing was appended; try again after a completion.
+    Busy,
+    TooLarge,
+    /// The disk has failed or is full.
+    Failed,
+}
+
+impl<W> Lane<W> {
+    pub(crate) fn append(
+        &mut self,
+        partition: PartitionKey,
+        batch: &CheckedBatch<'_>,
+        durability: Durability,
+        waiter: W,
+        shared: &mut Shared<W>,
+    ) -> Result<i64, AppendError> {
+        let batch_bytes = batch.batch().bytes().len();
+        self.make_room(ENTRY_HEADER_BYTES + batch_bytes, shared)?;
+        self.appender.begin_entry(ENTRY_HEADER_BYTES + batch_bytes);
+        let base_offset = self.log.next_offset(partition);
+        let end_offset = base_offset + i64::from(batch.batch().record_count());
+        let (prefix, rest) = batch.placed_at(base_offset);
+        let position = self.put_entry(Kind::Batch, partition, &prefix, rest, &mut shared.cache);
+        let max_timestamp = batch.max_timestamp();
+        self.log.add_row(
+            partition,
+            Row {
+                base_offset,
+                end_offset,
+                max_timestamp,
+                position,
+                batch_bytes: batch_bytes as u32,
+            },
+        );
+        let end = self.appender.appended();
+        self.committer.push(Commit { waiter, partition, end_offset, end, durability });
+        Ok(base_offset)
+    }
+
+    /// Ends with an open segment that fits the entry, and pages to put it in.
+    fn make_room(&mut self, entry_bytes: usize, shared: &mut Shared<W>) -> Result<(), AppendError> {
+        if self.has_failed {
+            return Err(AppendError::Failed);
+        }
+        if let Some(open) = self.log.open_segment() {
+            let end = (self.appender.tail().position as usize + entry_bytes)
+                .next_multiple_of(BLOCK_BYTES);
+            if end + self.log.index_bytes(1) > open.file.bytes as usize && !self.seal(shared) {
+                return Err(AppendError::Busy);
+            }
+        }
+        if self.committer.is_full()
+            || !self.appender.reserve(SEGMENT_HEADER_BYTES + entry_bytes, &mut shared.cache)
+        {
+            return Err(AppendError::Busy);
+        }
+        if self.log.open_segment().is_none() {
+            self.begin_segment(shared)?;
+        }
+        Ok(())
+    }
+
+    fn begin_segment(&mut self, shared: &mut Shared<W>) -> Result<(), AppendError> {
+        let file = shared.spares.take();
+        self.is_starved = file.is_none();
+        let file = file.ok_or(if shared.spares.is_failing() {
+            AppendError::Failed
+        } else {
+            AppendError::Busy
+        })?;
+        let header = SegmentHeader {
+            lane: self.number,
+            number: self.log.end_segment(),
+            salt: shared.random.u64(..),
+            previous_table: self.last_table,
+        };
+        self.log.add_segment(file, header.salt);
+        self.next_ordinal = 0;
+        self.appender.begin_segment(file.name());
+        self.appender.put(&header.encode(), &mut shared.cache);
+        Ok(())
+    }
+
+    /// Appends the open segment's index to it, unless pages are short.
+    pub(super) fn seal(&mut self, shared: &mut Shared<W>) -> bool {
+        let cache = &mut shared.cache;
+        if !self.appender.reserve(BLOCK_BYTES + self.log.index_bytes(0), cache) {
+            return false;
+        }
+        self.appender.cut(cache);
+        self.appender.begin_entry(self.log.index_bytes(0));
+        let rows_position = self.appender.tail().position + ENTRY_HEADER_BYTES as u32;
+        let (rows, table) = self.log.seal(rows_position, shared.now_ms);
+        self.put_entry(Kind::Rows, PartitionKey::default(), &rows, &[], cache);
+        self.last_table =
+            self.put_entry(Kind::SpanTable, PartitionKey::default(), &table.encode(), &[], cache);
+        self.appender.end_segment(cache);
+        true
+    }
+
+    /// The body is `covered`, which the entry's checksum covers, and then `rest`.
+    fn put_entry(
+        &mut self,
+        kind: Kind,
+        partition: PartitionKey,
+        covered: &[u8],
+        rest: &[u8],
+        cache: &mut Cache,
+    ) -> u32 {
+        let position = self.appender.tail().position;
+        let header = EntryHeader {
+            kind,
+            epoch: self.checkpointer.epoch(),
+            ordinal: self.next_ordinal,
+            partition,
+            body_bytes: (covered.len() + rest.len()) as u32,
+            body_crc: EntryHeader::body_crc(covered),
+        };
+        self.next_ordinal += 1;
+        for part in [&header.encode(self.log.newest_mut().salt, position), covered, rest] {
+            self.appender.put(part, cache);
+        }
+        position
+    }
+}

@@ -1,0 +1,239 @@
+//! A lane: one chain of segments that any number of partitions share, so that write size, syncs,
+//! descriptors and buffers do not depend on how many there are.
+
+mod append;
+mod appender;
+mod checkpointer;
+mod committer;
+pub(crate) mod log;
+
+use std::io;
+
+pub use append::AppendError;
+use appender::Appender;
+pub(crate) use checkpointer::SLOTS;
+use checkpointer::{Checkpointer, Marks};
+use committer::Committer;
+pub use committer::Durability;
+use log::Log;
+
+use crate::cache::{Cache, Cached, PageKey};
+use crate::disk::{Action, FileName, Reply};
+use crate::ids::{LanePosition, PartitionId};
+use crate::outbox::{Event, LaneStep, Outbox, Purpose};
+use crate::recovery::RecoveredLane;
+use crate::spares::Spares;
+
+/// Records that nobody asked to sync are synced after this long, which bounds both what a loss
+/// of power can take and what recovery then has to read.
+const UNSYNCED_MS_MAX: u64 = 30_000;
+
+/// What the lanes of a shard have in common.
+pub(crate) struct Shared<W> {
+    pub(crate) cache: Cache,
+    pub(crate) spares: Spares,
+    pub(crate) outbox: Outbox<W>,
+    pub(crate) random: fastrand::Rng,
+    pub(crate) segment_bytes: u32,
+    pub(crate) now_ms: u64,
+    pub(crate) is_closing: bool,
+}
+
+pub(crate) struct Lane<W> {
+    pub(crate) number: u32,
+    pub(crate) log: Log,
+    appender: Appender,
+    committer: Committer<W>,
+    checkpointer: Checkpointer,
+    next_ordinal: u32,
+    /// Where the last sealed segment's span table lies.
+    last_table: u32,
+    durable: LanePosition,
+    /// Syncs go on until `durable` is here.
+    sync_goal: LanePosition,
+    /// What the sync in flight will make durable.
+    syncing: Option<LanePosition>,
+    unsynced_since_ms: Option<u64>,
+    /// An append found no spare segment.
+    is_starved: bool,
+    /// After a failed write or sync nobody knows what the disk holds, so the lane only reads.
+    has_failed: bool,
+}
+
+impl<W> Lane<W> {
+    pub(crate) fn new(recovered: RecoveredLane, cache: &mut Cache) -> Self {
+        let RecoveredLane { number, log, checkpoint, slot, tail } = recovered;
+        let end = checkpoint.written;
+        if !tail.page.is_empty() {
+            let mut page = cache.take().expect("the cache has a page for each lane");
+            page.append(&tail.page);
+            let key = PageKey::holding(number, end.segment, end.position as usize);
+            cache.insert(key, Cached { page, from_disk: true, is_tail: true });
+        }
+        let file = log.open_segment().map_or(FileName::Folder, |open| open.file.name());
+        Self {
+            number,
+            log,
+            appender: Appender::new(number, file, end),
+            committer: Committer::new(),
+            checkpointer: Checkpointer::new(number, &checkpoint, slot),
+            next_ordinal: tail.next_ordinal,
+            last_table: tail.last_table,
+            durable: end,
+            sync_goal: end,
+            syncing: None,
+            unsynced_since_ms: None,
+            is_starved: false,
+            has_failed: false,
+        }
+    }
+
+    /// Half a segment ahead is early enough, and an idle lane then holds no spare.
+    pub(crate) fn wants_spare(&self) -> bool {
+        let is_past_half =
+            |open: &log::Segment| self.appender.tail().position > open.file.bytes / 2;
+        !self.has_failed && self.log.open_segment().map_or(self.is_starved, is_past_half)
+    }
+
+    /// When the oldest segment was sealed, if it can be retired.
+    pub(crate) fn oldest_sealed_ms(&self) -> Option<u64> {
+        let is_written = self.appender.written().segment > self.log.first_segment;
+        self.log.segments.front()?.sealed_ms.filter(|_| is_written && !self.has_failed)
+    }
+
+    pub(crate) fn retire_oldest(&mut self, shared: &mut Shared<W>) {
+        let segment = self.log.first_segment;
+        let file = self.log.retire_oldest();
+        shared.cache.forget_segment(self.number, segment);
+        shared.spares.expect(file);
+        self.checkpointer.retire(segment, file, self.syncing.unwrap_or(self.durable));
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Whether all that was appended is durable, and a synced checkpoint says so.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.durable == self.appender.appended() && self.checkpointer.has_synced(self.marks())
+    }
+
+    fn marks(&self) -> Marks {
+        Marks {
+            first_segment: self.log.first_segment,
+            written: self.appender.written(),
+            durable: self.durable,
+        }
+    }
+
+    /// Starts whatever writes, sync and checkpoint are due.
+    pub(crate) fn advance(&mut self, shared: &mut Shared<W>) {
+        if self.has_failed {
+            return;
+        }
+        // Left from a larger budget, it could not be retired while it stayed open.
+        if self.log.open_segment().is_some_and(|open| open.file.bytes > shared.segment_bytes) {
+            self.seal(shared);
+        }
+        // Only deleted topics' records are left in it.
+        while self.oldest_sealed_ms().is_some() && self.log.segments[0].live_spans == 0 {
+            self.retire_oldest(shared);
+        }
+        self.appender.start_writes(&mut shared.cache, &mut shared.outbox);
+        self.raise_sync_goal(shared);
+        self.start_sync(shared);
+        let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_promises();
+        let is_final = shared.is_closing && self.durable == self.appender.appended();
+        self.checkpointer.consider(self.marks(), is_held_up || is_final, shared.now_ms, || {
+            self.log.start_offsets()
+        });
+        self.checkpointer.advance(&mut shared.cache, &mut shared.outbox);
+    }
+
+    fn raise_sync_goal(&mut self, shared: &Shared<W>) {
+        let written = self.appender.written();
+        if written > self.sync_goal {
+            let since_ms = *self.unsynced_since_ms.get_or_insert(shared.now_ms);
+            let is_overdue = shared.now_ms.abs_diff(since_ms) >= UNSYNCED_MS_MAX;
+            if self.committer.wants_sync() || is_overdue || shared.is_closing {
+                self.sync_goal = written;
+                self.unsynced_since_ms = None;
+            }
+        }
+    }
+
+    /// One sync at a time, oldest segment first. It covers all that was written before it began.
+    fn start_sync(&mut self, shared: &mut Shared<W>) {
+        if self.syncing.is_some() || !self.checkpointer.permits_promises() {
+            return;
+        }
+        let first_kept = LanePosition::start_of(self.log.first_segment);
+        if self.durable < first_kept {
+            self.durable = first_kept;
+            self.commit(shared);
+        }
+        if self.durable >= self.sync_goal {
+            return;
+        }
+        let segment = self.durable.segment;
+        let file = self.log.segment(segment).expect("it has been written and is kept").file;
+        let (through, step, file) = if file.is_listed {
+            let through = self.appender.written().min(LanePosition::start_of(segment + 1));
+            (through, LaneStep::SyncData { through }, file.name())
+        } else {
+            (self.durable, LaneStep::SyncFolder { segment }, FileName::Folder)
+        };
+        self.syncing = Some(through);
+        shared.outbox.request(Purpose::Lane(self.number, step), file, Action::Sync);
+    }
+
+    pub(crate) fn complete(
+        &mut self,
+        step: LaneStep,
+        reply: &Reply,
+        shared: &mut Shared<W>,
+    ) -> io::Result<()> {
+        if self.has_failed {
+            return Ok(());
+        }
+        match step {
+            LaneStep::Write { end } => self.appender.wrote(end, reply.written()?),
+            LaneStep::SyncFolder { segment } => {
+                self.syncing = None;
+                if let Some(segment) = self.log.segment_mut(segment) {
+                    segment.file.is_listed = true;
+                }
+            }
+            LaneStep::SyncData { through } => {
+                self.syncing = None;
+                self.durable = through;
+            }
+            LaneStep::Checkpoint => {
+                self.checkpointer.completed(reply)?;
+                while let Some(file) = self.checkpointer.next_released() {
+                    shared.spares.release(file, &mut shared.outbox);
+                }
+            }
+        }
+        self.commit(shared);
+        Ok(())
+    }
+
+    fn commit(&mut self, shared: &mut Shared<W>) {
+        while let Some(commit) =
+            self.committer.next_committed(self.appender.written(), self.durable)
+        {
+            self.log.publish(commit.partition, commit.end_offset);
+            let partition = PartitionId { lane: self.number, key: commit.partition };
+            shared.outbox.emit(Event::Committed { waiter: commit.waiter, partition });
+        }
+    }
+
+    pub(crate) fn fail(&mut self, shared: &mut Shared<W>) {
+        self.has_failed = true;
+        self.committer.abandon().for_each(|waiter| shared.outbox.emit(Event::Failed { waiter }));
+        while let Some(file) = self.checkpointer.next_retired() {
+            shared.spares.write_off(file);
+        }
+    }
+}

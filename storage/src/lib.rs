@@ -1,0 +1,33 @@
+//! Partitioned log segments: append, read, index, retention and recovery.
+//!
+//! A [`Store`] is one shard's state machine. It is handed batches, disk completions and the time,
+//! and it hands out disk requests and events. `docs/storage.md` describes the files.
+
+mod cache;
+mod catalog;
+mod directory;
+mod disk;
+mod error;
+mod files;
+mod format;
+mod ids;
+mod lane;
+mod layout;
+mod outbox;
+mod read;
+mod recovery;
+mod spares;
+mod store;
+
+pub use catalog::{Catalog, PARTITIONS_MAX, TOPICS_MAX, Topic};
+pub use directory::Directory;
+pub use disk::{Action, Disk, FileName, Reply, Request};
+pub use error::StorageError;
+pub use files::{BlockingDisk, Files};
+pub use ids::PartitionId;
+pub use lane::{AppendError, Durability};
+pub use layout::Layout;
+pub use outbox::{Event, Ticket};
+pub use read::{Read, ReadError, ReadLimit};
+pub use recovery::{Share, Start, recover};
+pub use store::Store;

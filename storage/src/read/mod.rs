@@ -1,0 +1,189 @@
+//! Serves batches from the cache, and asks for the pages that it lacks.
+
+mod cursor;
+mod loader;
+
+use cursor::{Cursor, Stop};
+use linerate_ring::{PAGE_BYTES, Slice};
+use linerate_wire::Batch;
+pub(crate) use loader::Loader;
+use loader::READ_AHEAD_PAGES;
+
+use crate::cache::{Cache, PageKey};
+use crate::disk::FileName;
+use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, Kind, Row};
+use crate::ids::PartitionId;
+use crate::lane::log::{Log, Partition};
+
+#[derive(Debug, Clone, Copy)]
+pub struct ReadLimit {
+    pub bytes: usize,
+    /// Take the first batch even if it is larger, so that a reader always gets on.
+    pub at_least_one: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Read {
+    pub bytes: usize,
+    /// More is to be had once the disk has delivered it.
+    pub awaits_disk: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReadError {
+    OutOfRange,
+    /// The disk failed to deliver.
+    Unreadable,
+    /// The next batch, or its row in the index, is not what was written.
+    Damaged {
+        file: FileName,
+        position: u32,
+    },
+}
+
+pub(crate) struct Reader<'a> {
+    pub(crate) id: PartitionId,
+    pub(crate) log: &'a Log,
+    pub(crate) cache: &'a Cache,
+    pub(crate) loader: &'a mut Loader,
+}
+
+impl<'a> Reader<'a> {
+    /// Appends whole batches to `out`, from the one that holds `offset`.
+    pub(crate) fn read(
+        &mut self,
+        partition: &'a Partition,
+        offset: i64,
+        limit: ReadLimit,
+        out: &mut Vec<Slice>,
+    ) -> Result<Read, ReadError> {
+        let mut read = Read::default();
+        match self.gather(partition, offset, limit, &mut read, out) {
+            Ok(()) => {}
+            Err(Stop::Missing(key)) if !self.loader.has_failed(key) => {
+                self.loader.want(key);
+                read.awaits_disk = true;
+            }
+            // The good batches before a bad one are served, and the next read meets the error.
+            Err(_) if read.bytes > 0 => {}
+            Err(Stop::Missing(_)) => return Err(ReadError::Unreadable),
+            Err(Stop::Damaged { segment, position }) => {
+                let file = self.log.segment(segment).expect("a span's segment is kept").file.name();
+                return Err(ReadError::Damaged { file, position });
+            }
+        }
+        Ok(read)
+    }
+
+    fn gather(
+        &mut self,
+        partition: &'a Partition,
+        offset: i64,
+        limit: ReadLimit,
+        read: &mut Read,
+        out: &mut Vec<Slice>,
+    ) -> Result<(), Stop> {
+        let mut cursor = Cursor::seek(self.id.lane, self.cache, partition, offset)?;
+        let (mut next_offset, mut is_cold, mut outcome) = (offset, false, Ok(()));
+        while let Some((segment, row)) = cursor.current()? {
+            if read.bytes + row.batch_bytes as usize > limit.bytes
+                && (read.bytes > 0 || !limit.at_least_one)
+            {
+                break;
+            }
+            if !(row.base_offset..row.end_offset).contains(&next_offset) {
+                return Err(Stop::Damaged { segment, position: row.position });
+            }
+            let kept = out.len();
+            match self.take_batch(segment, &row, out) {
+                Ok(from_disk) => is_cold = from_disk,
+                Err(stop) => {
+                    out.truncate(kept);
+                    outcome = Err(stop);
+                    break;
+                }
+            }
+            read.bytes += row.batch_bytes as usize;
+            next_offset = row.end_offset;
+            cursor.step();
+        }
+        if is_cold && let Err(Stop::Missing(index_page)) = self.read_ahead(&mut cursor) {
+            self.loader.want(index_page);
+        }
+        outcome
+    }
+
+    fn pages_of(&self, segment: u64, row: &Row) -> impl Iterator<Item = PageKey> + use<> {
+        let (lane, extent) = (self.id.lane, row.extent());
+        (extent.start / PAGE_BYTES..extent.end.div_ceil(PAGE_BYTES)).map(move |number| PageKey {
+            lane,
+            segment,
+            number,
+        })
+    }
+
+    fn want_missing(&mut self, segment: u64, row: &Row) {
+        for key in self.pages_of(segment, row).filter(|key| self.cache.get(*key).is_none()) {
+            self.loader.want(key);
+        }
+    }
+
+    /// Returns whether the batch came from the disk.
+    fn take_batch(&mut self, segment: u64, row: &Row, out: &mut Vec<Slice>) -> Result<bool, Stop> {
+        let damaged = Stop::Damaged { segment, position: row.position };
+        let (first, extent) = (out.len(), row.extent());
+        let mut from_disk = false;
+        for key in self.pages_of(segment, row) {
+            let Some(cached) = self.cache.get(key) else {
+                self.want_missing(segment, row);
+                return Err(Stop::Missing(key));
+            };
+            let base = key.number * PAGE_BYTES;
+            let within = extent.start.saturating_sub(base)..(extent.end - base).min(PAGE_BYTES);
+            if within.end > cached.page.len() {
+                return Err(damaged);
+            }
+            out.push(cached.page.slice(within));
+            from_disk |= cached.from_disk;
+        }
+        let is_intact = match &out[first..] {
+            _ if !from_disk => true,
+            [entry] => self.is_intact(segment, row, entry),
+            pieces => self.is_intact(
+                segment,
+                row,
+                &pieces.iter().map(|piece| &**piece).collect::<Vec<_>>().concat(),
+            ),
+        };
+        let mut header_left = ENTRY_HEADER_BYTES;
+        for piece in &mut out[first..] {
+            let count = header_left.min(piece.len());
+            piece.advance(count);
+            header_left -= count;
+        }
+        if is_intact { Ok(from_disk) } else { Err(damaged) }
+    }
+
+    fn is_intact(&self, segment: u64, row: &Row, entry: &[u8]) -> bool {
+        let salt = self.log.segment(segment).expect("a span's segment is kept").salt;
+        let mut body = &entry[ENTRY_HEADER_BYTES..];
+        EntryHeader::decode(entry, salt, row.position).is_some_and(|header| {
+            header.kind == Kind::Batch
+                && header.partition == self.id.key
+                && header.vouches_for(body)
+        }) && Batch::take(&mut body).is_ok_and(|batch| {
+            (batch.base_offset(), batch.next_offset()) == (row.base_offset, row.end_offset)
+        })
+    }
+
+    /// Follows the index, so a partition that is sparse in its lane skips the pages between.
+    fn read_ahead(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Stop> {
+        for _ in 0..READ_AHEAD_PAGES {
+            let Some((segment, row)) = cursor.current()? else { break };
+            self.want_missing(segment, &row);
+            let page_end = row.extent().end.next_multiple_of(PAGE_BYTES);
+            cursor.skip_while(|row| row.extent().end <= page_end)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+use std::io;
+use std::ops::Range;
+
+use linerate_ring::Slice;
+use linerate_wire::CheckedBatch;
+
+use crate::cache::{Cache, PageKey};
+use crate::catalog::Catalog;
+use crate::disk::{FileName, Reply, Request};
+use crate::error::StorageError;
+use crate::ids::PartitionId;
+use crate::lane::{AppendError, Durability, Lane, Shared};
+use crate::layout::Layout;
+use crate::outbox::{Event, Outbox, Purpose, Ticket};
+use crate::read::{Loader, Read, ReadError, ReadLimit, Reader};
+use crate::recovery::Share;
+use crate::spares::Spares;
+
+/// One shard's lanes. `W` names whoever waits for an append.
+///
+/// Each turn, its owner appends and reads, calls [`Self::advance`], submits every
+/// [`Self::next_request`], handles every [`Self::next_event`], and later calls
+/// [`Self::complete`] with each reply. It may only be given its own shard's partitions.
+pub struct Store<W> {
+    layout: Layout,
+    lanes: Vec<Lane<W>>,
+    shared: Shared<W>,
+    loader: Loader,
+    /// Readers retry, and the operator needs to hear of damage once.
+    last_damage: Option<ReadError>,
+}
+
+impl<W> Store<W> {
+    pub fn new(share: Share) -> Result<Self, StorageError> {
+        let Share { layout, lanes, next_file_number, seed } = share;
+        let mut cache =
+            Cache::new(layout.cache_pages + lanes.len()).map_err(StorageError::Memory)?;
+        let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
+        let used_bytes = segments.map(|segment| u64::from(segment.file.bytes)).sum();
+        let spares = Spares::new(layout, lanes.len(), used_bytes, next_file_number);
+        let lanes = lanes.into_iter().map(|lane| Lane::new(lane, &mut cache)).collect();
+        let shared = Shared {
+            cache,
+            spares,
+            outbox: Outbox::new(),
+            random: fastrand::Rng::with_seed(seed),
+            segment_bytes: layout.segment_bytes,
+            now_ms: 0,
+            is_closing: false,
+        };
+        Ok(Self { layout, lanes, shared, loader: Loader::default(), last_damage: None })
+    }
+
+    fn index_of(&self, lane: u32) -> usize {
+        lane as usize / self.layout.shards
+    }
+
+    /// Returns the batch's first offset. An event tells `waiter` how it ended.
+    pub fn append(
+        &mut self,
+        partition: PartitionId,
+        batch: &CheckedBatch<'_>,
+        durability: Durability,
+        waiter: W,
+    ) -> Result<i64, AppendError> {
+        if batch.batch().bytes().len() > self.layout.batch_bytes_max() {
+            return Err(AppendError::TooLarge);
+        }
+        let index = self.index_of(partition.lane);
+        self.lanes[index].append(partition.key, batch, durability, waiter, &mut self.shared)
+    }
+
+    /// The offsets that can be read.
+    pub fn offsets(&self, id: PartitionId) -> Range<i64> {
+        let partition = self.lanes[self.index_of(id.lane)].log.partitions.get(&id.key);
+        partition.map_or(0..0, |partition| partition.start_offset..partition.readable_offset)
+    }
+
+    /// Appends to `out` the batches from `offset` on that are in memory.
+    /// A fetch's reads are followed by one [`Self::load_missing`].
+    pub fn read(
+        &mut self,
+        id: PartitionId,
+        offset: i64,
+        limit: ReadLimit,
+        out: &mut Vec<Slice>,
+    ) -> Result<Read, ReadError> {
+        let log = &self.lanes[self.index_of(id.lane)].log;
+        let Some(partition) = log.partitions.get(&id.key) else {
+            return if offset == 0 { Ok(Read::default()) } else { Err(ReadError::OutOfRange) };
+        };
+        if !(partition.start_offset..=partition.next_offset).contains(&offset) {
+            return Err(ReadError::OutOfRange);
+        }
+        if offset >= partition.readable_offset || (limit.bytes == 0 && !limit.at_least_one) {
+            return Ok(Read::default());
+        }
+        let mut reader = Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader };
+        let read = reader.read(partition, offset, limit, out);
+        if let Err(damage @ ReadError::Damaged { file, position }) = read
+            && self.last_damage.replace(damage) != Some(damage)
+        {
+            self.shared.outbox.emit(Event::Fault(StorageError::Damaged { file, position }));
+        }
+        read
+    }
+
+    pub fn load_missing(&mut self) {
+        self.loader.queue_wanted();
+    }
+
+    /// Forgets the partitions of topics that are no longer in `catalog`.
+    pub fn keep_topics(&mut self, catalog: &Catalog) {
+        let topics = catalog.topic_ids();
+        self.lanes.iter_mut().for_each(|lane| lane.log.keep_topics(&topics));
+    }
+
+    /// Starts whatever is due. `now_ms` counts from the Unix epoch.
+    pub fn advance(&mut self, now_ms: u64) {
+        self.shared.now_ms = now_ms;
+        if !self.shared.is_closing {
+            self.enforce_retention();
+        }
+        self.lanes.iter_mut().for_each(|lane| lane.advance(&mut self.shared));
+        let Shared { cache, outbox, .. } = &mut self.shared;
+        let file_of = |key| file_of(&self.lanes, self.layout, key);
+        if self.loader.start_loads(now_ms, cache, outbox, file_of) {
+            outbox.emit(Event::Loaded);
+        }
+    }
+
+    fn enforce_retention(&mut self) {
+        let wanted = self.lanes.iter().filter(|lane| lane.wants_spare()).count();
+        while self.shared.spares.stock(wanted, self.shared.now_ms, &mut self.shared.outbox) {
+            let candidates =
+                self.lanes.iter_mut().filter_map(|lane| Some((lane.oldest_sealed_ms()?, lane)));
+            let Some((_, lane)) = candidates.min_by_key(|(sealed_ms, _)| *sealed_ms) else { break };
+            lane.retire_oldest(&mut self.shared);
+        }
+    }
+
+    pub fn next_request(&mut self) -> Option<(Ticket, Request)> {
+        self.shared.outbox.requests.pop_front()
+    }
+
+    pub fn next_event(&mut self) -> Option<Event<W>> {
+        self.shared.outbox.events.pop_front()
+    }
+
+    pub fn complete(&mut self, ticket: Ticket, reply: io::Result<Reply>) {
+        let outcome = match ticket.purpose {
+            Purpose::Lane(lane, step) => {
+                let index = self.index_of(lane);
+                let (lane, shared) = (&mut self.lanes[index], &mut self.shared);
+                reply
+                    .and_then(|reply| lane.complete(step, &reply, shared))
+                    .inspect_err(|_| lane.fail(shared))
+            }
+            Purpose::Load(key) => self.loaded(key, reply),
+            Purpose::Allocate { file } => {
+                let Shared { spares, outbox, now_ms, .. } = &mut self.shared;
+                spares.allocated(file, reply.is_ok(), *now_ms, outbox);
+                reply.map(drop)
+            }
+            Purpose::Remove { bytes } => {
+                self.shared.spares.removed(bytes);
+                reply.map(drop)
+            }
+        };
+        if let Err(cause) = outcome {
+            self.shared.outbox.emit(Event::Fault(ticket.error(cause)));
+        }
+    }
+
+    fn loaded(&mut self, key: PageKey, reply: io::Result<Reply>) -> io::Result<()> {
+        self.shared.outbox.emit(Event::Loaded);
+        let is_kept = file_of(&self.lanes, self.layout, key).is_some();
+        let page = match reply.inspect_err(|_| self.loader.failed(key, self.shared.now_ms))? {
+            Reply::Read(page) if is_kept => Some(page),
+            _ => None,
+        };
+        self.loader.loaded(key, page, &mut self.shared.cache);
+        Ok(())
+    }
+
+    /// Whether sends have kept so many pages that some work had to wait, since the last call.
+    pub fn take_ran_short(&mut self) -> bool {
+        self.shared.cache.take_ran_short()
+    }
+
+    /// From now on, `advance` works towards [`Self::is_closed`].
+    pub fn close(&mut self) {
+        self.shared.is_closing = true;
+    }
+
+    /// Whether everything is synced and checkpointed, in the lanes that have not failed.
+    pub fn is_closed(&self) -> bool {
+        self.shared.spares.is_idle()
+            && self.lanes.iter().all(|lane| lane.has_failed() || lane.is_settled())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.lanes.iter().any(Lane::has_failed)
+    }
+}
+
+fn file_of<W>(lanes: &[Lane<W>], layout: Layout, key: PageKey) -> Option<FileName> {
+    let segment = lanes[key.lane as usize / layout.shards].log.segment(key.segment)?;
+    Some(segment.file.name())
+}

@@ -1,0 +1,5 @@
+mod crashes;
+mod directory;
+mod memory_disk;
+mod rig;
+mod running;

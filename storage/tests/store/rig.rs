@@ -1,0 +1,165 @@
+//! Drives one store on a [`MemoryDisk`], completing its requests in a seeded order.
+
+use linerate_storage::*;
+use linerate_wire::{Batch, BatchBuilder, CheckedBatch, Stamp};
+
+use crate::memory_disk::MemoryDisk;
+
+pub const MIB: u64 = 1 << 20;
+
+pub struct Rig {
+    pub disk: MemoryDisk,
+    pub catalog: Catalog,
+    pub store: Store<u64>,
+    pub random: fastrand::Rng,
+    pub retention: Option<u64>,
+    pub boot: u64,
+    pub in_flight: Vec<(Ticket, Request)>,
+    pub committed: Vec<u64>,
+    pub failed: Vec<u64>,
+    pub faults: Vec<String>,
+    pub now_ms: u64,
+    next_id: u64,
+}
+
+impl Rig {
+    /// With one topic, `logs`.
+    pub fn new(seed: u64, partitions: u32, retention: Option<u64>) -> Self {
+        let (mut disk, mut catalog) = (MemoryDisk::default(), Catalog::default());
+        let layout = Layout::new(retention, 1, 0).unwrap();
+        let share =
+            recover(&mut disk, &catalog, Start { layout, boot: 0, seed }).unwrap().remove(0);
+        catalog.insert("logs", partitions, layout.new_topic_lanes());
+        Self {
+            disk,
+            catalog,
+            store: Store::new(share).unwrap(),
+            random: fastrand::Rng::with_seed(seed),
+            retention,
+            boot: 0,
+            in_flight: Vec::new(),
+            committed: Vec::new(),
+            failed: Vec::new(),
+            faults: Vec::new(),
+            now_ms: 0,
+            next_id: 0,
+        }
+    }
+
+    /// As after `kill -9`: requests in flight never happen.
+    pub fn restart(&mut self) -> Result<(), StorageError> {
+        self.in_flight.clear();
+        let layout = Layout::new(self.retention, 1, self.catalog.lanes())?;
+        let start = Start { layout, boot: self.boot, seed: self.random.u64(..) };
+        self.store = Store::new(recover(&mut self.disk, &self.catalog, start)?.remove(0))?;
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        self.store.close();
+        self.settle();
+        assert!(self.store.is_closed());
+    }
+
+    pub fn partition(&self, index: i32) -> PartitionId {
+        self.catalog.get("logs").unwrap().partition(index).unwrap()
+    }
+
+    pub fn advance(&mut self) {
+        self.now_ms += 1;
+        self.store.advance(self.now_ms);
+        self.in_flight.extend(std::iter::from_fn(|| self.store.next_request()));
+        while let Some(event) = self.store.next_event() {
+            match event {
+                Event::Committed { waiter, .. } => self.committed.push(waiter),
+                Event::Failed { waiter } => self.failed.push(waiter),
+                Event::Fault(error) => self.faults.push(error.to_string()),
+                Event::Loaded => {}
+            }
+        }
+    }
+
+    pub fn complete(&mut self, index: usize) {
+        let (ticket, request) = self.in_flight.remove(index);
+        self.store.complete(ticket, self.disk.execute(request));
+        self.advance();
+    }
+
+    /// Completes one request, if there is any.
+    pub fn step(&mut self) -> bool {
+        self.advance();
+        let index = self.random.choice(0..self.in_flight.len());
+        index.inspect(|index| self.complete(*index)).is_some()
+    }
+
+    pub fn settle(&mut self) {
+        while self.step() {}
+    }
+
+    /// Offers a batch of one record. Returns its id, which is also its waiter, and its offset.
+    pub fn try_append(
+        &mut self,
+        partition: i32,
+        bytes: usize,
+        durability: Durability,
+    ) -> Result<(u64, i64), AppendError> {
+        let id = self.next_id;
+        let mut builder = BatchBuilder::default();
+        builder.push(
+            &vec![id as u8; bytes],
+            Stamp { run: 0, producer: 0, sequence: id, scheduled_us: 0 },
+        );
+        let batch = CheckedBatch::new(builder.finish()).unwrap();
+        let offset = self.store.append(self.partition(partition), &batch, durability, id)?;
+        self.next_id += 1;
+        Ok((id, offset))
+    }
+
+    pub fn append(&mut self, partition: i32, bytes: usize, durability: Durability) -> (u64, i64) {
+        loop {
+            match self.try_append(partition, bytes, durability) {
+                Err(AppendError::Busy) => assert!(self.step(), "busy with nothing in flight"),
+                other => return other.unwrap(),
+            }
+        }
+    }
+
+    /// One fetch over `positions`, which it moves on. Returns each record's id and offset.
+    pub fn fetch(&mut self, positions: &mut [(i32, i64)]) -> Result<Vec<(u64, i64)>, ReadError> {
+        let mut records = Vec::new();
+        for (partition, offset) in positions {
+            let mut slices = Vec::new();
+            let limit = ReadLimit { bytes: 1 << 20, at_least_one: true };
+            let read = self.store.read(self.partition(*partition), *offset, limit, &mut slices)?;
+            let bytes = slices.iter().map(|slice| &**slice).collect::<Vec<_>>().concat();
+            assert_eq!(bytes.len(), read.bytes);
+            let mut rest = &bytes[..];
+            while !rest.is_empty() {
+                let batch = Batch::take(&mut rest).unwrap();
+                assert!(batch.crc_matches());
+                assert_eq!(batch.base_offset(), *offset);
+                let id = |stamp: Option<&[u8]>| Stamp::decode(stamp.unwrap()).unwrap().sequence;
+                batch.for_each_record(|record| records.push((id(record.stamp), *offset))).unwrap();
+                *offset = batch.next_offset();
+            }
+        }
+        self.store.load_missing();
+        Ok(records)
+    }
+
+    pub fn read_all(
+        &mut self,
+        partitions: std::ops::Range<i32>,
+    ) -> Result<Vec<(u64, i64)>, ReadError> {
+        let offsets = |rig: &Self, index| rig.store.offsets(rig.partition(index));
+        self.settle();
+        let mut positions: Vec<_> =
+            partitions.map(|index| (index, offsets(self, index).start)).collect();
+        let mut records = Vec::new();
+        while positions.iter().any(|(index, offset)| *offset < offsets(self, *index).end) {
+            records.extend(self.fetch(&mut positions)?);
+            self.settle();
+        }
+        Ok(records)
+    }
+}

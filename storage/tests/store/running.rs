@@ -1,0 +1,150 @@
+//! A store in normal service, and on a disk that misbehaves.
+
+use linerate_storage::Durability::{Synced, Written};
+use linerate_storage::{Action, AppendError, ReadError};
+
+use crate::rig::{MIB, Rig};
+
+#[test]
+fn a_batch_is_committed_and_readable_only_after_its_write_or_its_sync() {
+    let mut rig = Rig::new(1, 1, None);
+    let (written, _) = rig.append(0, 100, Written);
+    let (synced, _) = rig.append(0, 100, Synced);
+    rig.advance();
+    assert_eq!((rig.in_flight.len(), rig.committed.len()), (1, 0), "both share one write");
+    assert_eq!(rig.store.offsets(rig.partition(0)), 0..0);
+    rig.complete(0);
+    assert_eq!(rig.committed, [written]);
+    assert_eq!(rig.store.offsets(rig.partition(0)), 0..1);
+    rig.settle();
+    assert_eq!(rig.committed, [written, synced]);
+    assert_eq!(rig.read_all(0..1).unwrap(), [(written, 0), (synced, 1)]);
+}
+
+#[test]
+fn a_write_that_overtakes_another_commits_nothing() {
+    let mut rig = Rig::new(1, 1, None);
+    for _ in 0..40 {
+        rig.append(0, 100_000, Written);
+    }
+    rig.advance();
+    assert_eq!(rig.in_flight.len(), 3);
+    while rig.in_flight.len() > 1 {
+        rig.complete(1);
+    }
+    assert_eq!(rig.committed, [0u64; 0]);
+    rig.settle();
+    assert_eq!(rig.committed, Vec::from_iter(0..40));
+}
+
+#[test]
+fn a_stalled_disk_pushes_back() {
+    let mut rig = Rig::new(1, 1, None);
+    rig.append(0, 1, Written);
+    let accepted = (0..1000).take_while(|_| rig.try_append(0, 1 << 20, Written).is_ok()).count();
+    assert_eq!(accepted, 16);
+    assert_eq!(rig.try_append(0, 1, Written), Err(AppendError::Busy));
+    rig.settle();
+    assert!(rig.try_append(0, 1, Written).is_ok());
+}
+
+#[test]
+fn retention_recycles_files_within_the_budget_and_without_a_sync() {
+    let mut rig = Rig::new(2, 3, Some(16 * MIB));
+    rig.disk.syncs = 0;
+    for index in 0..1500 {
+        rig.append(index % 3, 50_000, Written);
+        rig.step();
+        assert!(rig.disk.bytes_used() <= 16 * MIB);
+    }
+    let kept = rig.read_all(0..3).unwrap();
+    let oldest = kept.iter().map(|(id, _)| *id).min().unwrap();
+    assert_eq!(kept.len() as u64, 1500 - oldest, "the newest are kept, with no hole");
+    assert!(kept.len() as u64 * 50_000 > 8 * MIB);
+    assert_eq!(rig.fetch(&mut [(0, 0)]), Err(ReadError::OutOfRange));
+    assert_eq!(rig.disk.segment_files().last().unwrap().to_string(), "log/00000006.segment");
+    assert_eq!(rig.disk.syncs, 0);
+}
+
+#[test]
+fn records_that_nobody_asked_to_sync_are_synced_within_half_a_minute() {
+    let mut rig = Rig::new(1, 1, None);
+    let record = rig.append(0, 100, Written);
+    rig.settle();
+    rig.now_ms += 30_000;
+    rig.settle();
+    rig.disk.lose_power(&mut rig.random, 1.0);
+    rig.boot += 1;
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap(), [record]);
+}
+
+#[test]
+fn a_cold_read_of_many_partitions_reads_each_page_about_once() {
+    let mut rig = Rig::new(3, 2000, Some(512 * MIB));
+    let mut appended: Vec<_> =
+        (0..60_000).map(|index| rig.append(index * 7 % 2000, 4000, Written)).collect();
+    rig.close();
+    rig.disk.bytes_read = 0;
+    rig.restart().unwrap();
+    assert!(rig.disk.bytes_read as u64 <= 4 * 16 * MIB, "only open segments are scanned");
+    rig.disk.bytes_read = 0;
+    let mut read = rig.read_all(0..2000).unwrap();
+    read.sort_unstable();
+    appended.sort_unstable();
+    assert!(read == appended);
+    assert!(rig.disk.bytes_read < 60_000 * 4000 * 5 / 4, "{}", rig.disk.bytes_read);
+}
+
+#[test]
+fn a_deleted_topic_frees_its_segments_and_stays_deleted() {
+    let mut rig = Rig::new(4, 1, Some(30 * MIB));
+    for _ in 0..200 {
+        rig.append(0, 100_000, Written);
+    }
+    rig.settle();
+    rig.catalog.remove("logs");
+    rig.store.keep_topics(&rig.catalog);
+    rig.catalog.insert("logs", 1, 1);
+    let record = rig.append(0, 10, Written);
+    rig.settle();
+    assert_eq!(rig.disk.segment_files().len(), 2, "the open one and a spare");
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap(), [(record.0, 0)]);
+}
+
+#[test]
+fn nothing_is_acknowledged_after_a_failed_sync() {
+    let mut rig = Rig::new(5, 1, None);
+    let good = rig.append(0, 100, Synced);
+    rig.settle();
+    rig.disk.fault = Some(|action| matches!(action, Action::Sync));
+    let (doomed, _) = rig.append(0, 100, Synced);
+    rig.settle();
+    rig.disk.fault = None;
+    assert_eq!((&rig.committed[..], &rig.failed[..]), (&[good.0][..], &[doomed][..]));
+    assert!(rig.faults[0].starts_with("cannot sync log/00000000.segment"), "{:?}", rig.faults);
+    assert_eq!(rig.try_append(0, 100, Written), Err(AppendError::Failed));
+    assert_eq!(rig.read_all(0..1).unwrap(), [good]);
+}
+
+#[test]
+fn a_full_disk_refuses_appends_until_there_is_room() {
+    let mut rig = Rig::new(6, 1, None);
+    rig.disk.fault = Some(|action| matches!(action, Action::Allocate { .. }));
+    assert_eq!(rig.try_append(0, 100, Written), Err(AppendError::Busy));
+    rig.settle();
+    assert_eq!(rig.try_append(0, 100, Written), Err(AppendError::Failed));
+    rig.disk.fault = None;
+    rig.now_ms += 1000;
+    rig.settle();
+    assert_eq!(rig.try_append(0, 100, Written), Ok((0, 0)));
+}
+
+#[test]
+fn the_largest_batch_fits_the_smallest_segment() {
+    let mut rig = Rig::new(7, 1, Some(8 * MIB));
+    assert_eq!(rig.try_append(0, 2 << 20, Written), Err(AppendError::TooLarge));
+    let last = (0..5).map(|_| rig.append(0, (2 << 20) - (17 << 10), Synced)).last();
+    assert_eq!(rig.read_all(0..1).unwrap().last().copied(), last);
+}
