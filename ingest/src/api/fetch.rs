@@ -1,0 +1,131 @@
+use std::hash::BuildHasher;
+use std::time::{Duration, Instant};
+
+use linerate_ring::Slice;
+use linerate_storage::{PartitionId, ReadError, ReadLimit, Topic};
+use linerate_wire::messages::*;
+use linerate_wire::{ErrorCode, RecordSet, RequestHeader};
+use rustc_hash::FxBuildHasher;
+
+use super::{Context, Step};
+
+const RECORD_BYTES_MAX: usize = 16 << 20;
+/// A waiting connection is not read, so this is also how long a vanished client lingers.
+const WAIT_MAX: Duration = Duration::from_secs(30);
+/// A fetch that waits for the disk looks again this often, in case its read was not queued.
+const DISK_RETRY: Duration = Duration::from_millis(100);
+
+/// A set of partitions that may hold a few too many. A long poll needs no entry in each of its
+/// partitions, and a false match costs only a second look.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Interest(u128);
+
+impl Interest {
+    pub(crate) const ALL: Self = Self(u128::MAX);
+
+    pub(crate) fn add(&mut self, partition: PartitionId) {
+        self.0 |= 1 << (FxBuildHasher.hash_one(partition) % u64::from(u128::BITS));
+    }
+
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+pub(crate) struct LongPoll {
+    pub(crate) interest: Interest,
+    pub(crate) awaits_disk: bool,
+    pub(crate) deadline: Instant,
+}
+
+#[derive(Default)]
+struct Gathered {
+    slices: Vec<Slice>,
+    bytes: usize,
+    bytes_max: usize,
+    interest: Interest,
+    awaits_disk: bool,
+    has_error: bool,
+}
+
+pub(super) fn handle(
+    context: &mut Context<'_>,
+    header: RequestHeader,
+    request: &FetchRequest<'_>,
+) -> Step {
+    // Every reply has session id 0, which declines incremental fetches.
+    if request.session_id != 0 {
+        let response =
+            FetchResponse { error: ErrorCode::FETCH_SESSION_ID_NOT_FOUND, ..Default::default() };
+        context.replies.push(header, &response, Vec::new());
+        return Step::Done;
+    }
+    let mut gathered =
+        Gathered { bytes_max: size(request.max_bytes).min(RECORD_BYTES_MAX), ..Default::default() };
+    let catalog = context.catalog;
+    let topics = request.topics.iter().map(|asked| {
+        let topic = catalog.get(asked.name);
+        let partitions = asked.partitions.iter().map(|asked| gathered.read(context, topic, asked));
+        FetchedTopic { name: asked.name, partitions: partitions.collect() }
+    });
+    let response = FetchResponse { topics: topics.collect(), ..Default::default() };
+    context.store.load_missing();
+
+    let Gathered { slices, bytes, interest, awaits_disk, has_error, .. } = gathered;
+    let mut deadline =
+        context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
+    if awaits_disk && bytes == 0 {
+        // The records exist, so however impatient the client is, it should get some.
+        deadline = (context.now + DISK_RETRY).min(context.received + WAIT_MAX);
+    }
+    let is_enough = bytes >= size(request.min_bytes) && (bytes > 0 || !awaits_disk);
+    if !is_enough && !has_error && !context.is_draining && context.now < deadline {
+        return Step::AwaitRecords(LongPoll { interest, awaits_disk, deadline });
+    }
+    context.replies.push(header, &response, slices);
+    Step::Done
+}
+
+fn size(field: i32) -> usize {
+    usize::try_from(field).unwrap_or(0)
+}
+
+impl Gathered {
+    fn read(
+        &mut self,
+        context: &mut Context<'_>,
+        topic: Option<&Topic>,
+        asked: &FetchPartition,
+    ) -> FetchedPartition<'static> {
+        let mut fetched = FetchedPartition { index: asked.index, ..Default::default() };
+        let read = context.partition(topic, asked.index).and_then(|id| {
+            let offsets = context.store.offsets(id);
+            fetched.log_start_offset = offsets.start;
+            (fetched.high_watermark, fetched.last_stable_offset) = (offsets.end, offsets.end);
+            self.interest.add(id);
+            let bytes = size(asked.max_bytes).min(self.bytes_max.saturating_sub(self.bytes));
+            let limit = ReadLimit { bytes, at_least_one: self.bytes == 0 };
+            context.store.read(id, asked.fetch_offset, limit, &mut self.slices).map_err(|error| {
+                match error {
+                    ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+                    ReadError::Unreadable => ErrorCode::KAFKA_STORAGE_ERROR,
+                    ReadError::Damaged { .. } => ErrorCode::CORRUPT_MESSAGE,
+                }
+            })
+        });
+        match read {
+            Ok(read) => {
+                self.bytes += read.bytes;
+                self.awaits_disk |= read.awaits_disk;
+                if read.bytes > 0 {
+                    fetched.records = RecordSet::Detached(read.bytes);
+                }
+            }
+            Err(error) => {
+                self.has_error = true;
+                fetched.error = error;
+            }
+        }
+        fetched
+    }
+}

@@ -1,0 +1,99 @@
+use linerate_storage::{AppendError, Durability, Topic};
+use linerate_wire::messages::*;
+use linerate_wire::{BatchError, CheckedBatch, ErrorCode, RequestHeader};
+
+use super::{Context, Step, Waiter};
+
+/// The first version that carries v2 batches.
+const VERSION_SERVED_MIN: i16 = 3;
+
+enum Outcome {
+    Appended { base_offset: i64 },
+    Refused(ErrorCode),
+    Busy,
+}
+
+pub(super) fn handle(
+    context: &mut Context<'_>,
+    header: RequestHeader,
+    request: &ProduceRequest<'_>,
+) -> Step {
+    let waiter =
+        Waiter { connection: context.connection, reply: context.replies.begin_produce(header) };
+    // A request that met a busy disk goes on after the partitions that it has done.
+    let mut done = context.replies.produce_in_hand().results.len();
+    for asked in &request.topics {
+        let topic = context.catalog.get(asked.name);
+        let skipped = done.min(asked.partitions.len());
+        done -= skipped;
+        for partition in &asked.partitions[skipped..] {
+            let outcome = match durability(header, request) {
+                Ok(durability) => append(context, topic, partition, durability, waiter),
+                Err(error) => Outcome::Refused(error),
+            };
+            let reply = context.replies.produce_in_hand();
+            match outcome {
+                Outcome::Appended { base_offset } => {
+                    reply.awaited += 1;
+                    reply.results.push((ErrorCode::NONE, base_offset));
+                }
+                // With no reply to carry the error, closing is the only way to tell.
+                Outcome::Refused(_) if request.acks == 0 => return Step::Close,
+                Outcome::Refused(error) => reply.results.push((error, -1)),
+                Outcome::Busy => return Step::AwaitDisk,
+            }
+        }
+    }
+    let mut results = std::mem::take(&mut context.replies.produce_in_hand().results).into_iter();
+    let topics = request.topics.iter().map(|topic| {
+        let partitions =
+            topic.partitions.iter().zip(&mut results).map(|(asked, (error, base_offset))| {
+                ProducedPartition { index: asked.index, error, base_offset, ..Default::default() }
+            });
+        ProducedTopic { name: topic.name, partitions: partitions.collect() }
+    });
+    let response = (request.acks != 0)
+        .then(|| ProduceResponse { topics: topics.collect(), throttle_time_ms: 0 });
+    context.replies.finish_produce(response.as_ref());
+    Step::Done
+}
+
+fn durability(
+    header: RequestHeader,
+    request: &ProduceRequest<'_>,
+) -> Result<Durability, ErrorCode> {
+    match request.acks {
+        _ if header.version < VERSION_SERVED_MIN => Err(ErrorCode::UNSUPPORTED_VERSION),
+        0 | 1 => Ok(Durability::Written),
+        -1 => Ok(Durability::Synced),
+        _ => Err(ErrorCode::INVALID_REQUIRED_ACKS),
+    }
+}
+
+fn append(
+    context: &mut Context<'_>,
+    topic: Option<&Topic>,
+    partition: &ProducePartition<'_>,
+    durability: Durability,
+    waiter: Waiter,
+) -> Outcome {
+    let checked = context
+        .partition(topic, partition.index)
+        .and_then(|id| Ok((id, CheckedBatch::new(partition.records.bytes()).map_err(refusal)?)));
+    match checked.map(|(id, batch)| context.store.append(id, &batch, durability, waiter)) {
+        Ok(Ok(base_offset)) => Outcome::Appended { base_offset },
+        Ok(Err(AppendError::Busy)) => Outcome::Busy,
+        Ok(Err(AppendError::TooLarge)) => Outcome::Refused(ErrorCode::MESSAGE_TOO_LARGE),
+        Ok(Err(AppendError::Failed)) => Outcome::Refused(ErrorCode::KAFKA_STORAGE_ERROR),
+        Err(error) => Outcome::Refused(error),
+    }
+}
+
+fn refusal(error: BatchError) -> ErrorCode {
+    match error {
+        BatchError::Truncated | BatchError::Checksum => ErrorCode::CORRUPT_MESSAGE,
+        BatchError::OldFormat(_) => ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT,
+        BatchError::Compressed => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
+        BatchError::Transactional | BatchError::Malformed => ErrorCode::INVALID_RECORD,
+    }
+}

@@ -1,0 +1,83 @@
+//! All that the threads of a server share.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use linerate_storage::{Catalog, StorageError};
+use rustix::event::{EventfdFlags, eventfd};
+
+pub(crate) struct Cluster {
+    /// By shard, which is also the broker id.
+    pub(crate) ports: Vec<u16>,
+    pub(crate) bells: Vec<Bell>,
+    pub(crate) is_stopping: AtomicBool,
+    /// How many more connections the open-file limit has room for.
+    pub(crate) connections_left: AtomicUsize,
+    pub(crate) report: fn(&StorageError),
+    catalog: Mutex<Arc<Catalog>>,
+    catalog_version: AtomicU64,
+}
+
+impl Cluster {
+    pub(crate) fn new(
+        ports: Vec<u16>,
+        catalog: Catalog,
+        connections_max: usize,
+        report: fn(&StorageError),
+    ) -> io::Result<Self> {
+        Ok(Self {
+            bells: ports.iter().map(|_| Bell::new()).collect::<io::Result<_>>()?,
+            ports,
+            is_stopping: AtomicBool::new(false),
+            connections_left: AtomicUsize::new(connections_max),
+            report,
+            catalog: Mutex::new(Arc::new(catalog)),
+            catalog_version: AtomicU64::new(0),
+        })
+    }
+
+    pub(crate) fn shards(&self) -> usize {
+        self.ports.len()
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.catalog.lock().expect("a panic ends the process"))
+    }
+
+    /// Cheap enough for a shard to read every turn.
+    pub(crate) fn catalog_version(&self) -> u64 {
+        self.catalog_version.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn publish(&self, catalog: Catalog) {
+        *self.catalog.lock().expect("a panic ends the process") = Arc::new(catalog);
+        self.catalog_version.fetch_add(1, Ordering::Release);
+        self.bells.iter().for_each(Bell::ring);
+    }
+
+    pub(crate) fn stop(&self) {
+        self.is_stopping.store(true, Ordering::Relaxed);
+        self.bells.iter().for_each(Bell::ring);
+    }
+}
+
+/// Wakes a shard that is waiting on its ring.
+pub(crate) struct Bell(pub(crate) OwnedFd);
+
+impl Bell {
+    fn new() -> io::Result<Self> {
+        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
+    }
+
+    pub(crate) fn ring(&self) {
+        // It fails only when its counter is full, and then it is ringing already.
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
+    }
+
+    pub(crate) fn silence(&self) {
+        // It fails only when it is silent already.
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+    }
+}

@@ -1,0 +1,14 @@
+//! The thread-per-core server. Each shard is a Kafka broker on its own port, with its sockets
+//! and its files on one ring, so no record crosses cores. A control thread answers the rare
+//! requests that concern all shards.
+
+mod api;
+mod cluster;
+mod control;
+mod server;
+mod shard;
+
+pub use server::{Config, Server, ServerError, Stopper};
+
+/// What Metadata gives as the cluster's id.
+pub const CLUSTER_ID: &str = "linerate";

@@ -1,0 +1,212 @@
+//! Starting and stopping: the data directory, the ports and the threads.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use linerate_ring::{Ring, Unavailable};
+use linerate_storage::{BlockingDisk, Directory, Files, Layout, Start, StorageError, recover};
+use rustix::process::{Resource, getrlimit};
+use socket2::{Domain, Socket, Type};
+
+use crate::cluster::Cluster;
+use crate::control::{self, Controller};
+use crate::shard::{Shard, ShardParts};
+
+/// The kernel lowers it to `net.core.somaxconn`.
+const BACKLOG: i32 = 65_535;
+/// Descriptors that a shard needs apart from its connections and its open log files.
+const SPARE_DESCRIPTORS: usize = 32;
+
+pub struct Config {
+    pub data_dir: PathBuf,
+    /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
+    pub listen: SocketAddr,
+    /// One shard is pinned to each entry.
+    pub cores: Vec<usize>,
+    /// A budget for the whole data directory. Without one, nothing expires.
+    pub retention_bytes: Option<u64>,
+    /// Told of disk errors while serving.
+    pub report: fn(&StorageError),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error(transparent)]
+    Ring(#[from] Unavailable),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error("cannot listen on {address}: {cause}; {}", listen_cure(cause))]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot run on core {0}; choose among the cores that this process may use")]
+    Core(usize),
+    #[error("cannot start a shard: {0}; raise the limits in `ulimit -a`, or use fewer --shards")]
+    Resources(#[from] io::Error),
+    #[error("the disk failed while serving, as reported above; check it before starting again")]
+    DiskFailed,
+}
+
+fn listen_cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::AddrInUse => "stop what holds that port, or choose another with --listen",
+        _ => "give --listen an address of this machine, with a free port from 1024 for each shard",
+    }
+}
+
+pub struct Server {
+    address: SocketAddr,
+    has_direct_io: bool,
+    cache_bytes: u64,
+    cluster: Arc<Cluster>,
+    shards: Vec<JoinHandle<Result<(), ServerError>>>,
+    controller: JoinHandle<()>,
+}
+
+/// Makes a server finish the requests in hand, sync its log and end.
+pub struct Stopper(Arc<Cluster>);
+
+impl Stopper {
+    pub fn stop(&self) {
+        self.0.stop();
+    }
+}
+
+impl Server {
+    /// Returns once the log is recovered and every shard is serving.
+    pub fn start(config: Config) -> Result<Self, ServerError> {
+        let shard_count = config.cores.len();
+        let ring = Ring::new()?;
+        let listeners = (0..shard_count)
+            .map(|shard| listen(config.listen, shard))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (directory, catalog) = Directory::open(&config.data_dir)?;
+        let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?;
+        let start = Start { layout, boot: boot_id(), seed: RandomState::new().hash_one(()) };
+        let shares =
+            recover(&mut BlockingDisk { files: directory.files()?, ring }, &catalog, start)?;
+
+        let ports: Vec<u16> = listeners.iter().map(|(_, port)| *port).collect();
+        let address = SocketAddr::new(config.listen.ip(), ports[0]);
+        let descriptors =
+            getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
+        let connections_max = descriptors.saturating_sub(Self::descriptors_reserved(shard_count));
+        let cluster = Arc::new(Cluster::new(ports, catalog, connections_max, config.report)?);
+        let directory = Arc::new(directory);
+        let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
+        let (started, starts) = crossbeam_channel::bounded(shard_count);
+        let (mut shards, mut answer_queues) = (Vec::new(), Vec::new());
+        for (index, (share, (listener, _))) in shares.into_iter().zip(listeners).enumerate() {
+            let (answer_queue, answers) = crossbeam_channel::bounded(control::ANSWERS_MAX);
+            answer_queues.push(answer_queue);
+            let (cluster, directory, jobs) =
+                (Arc::clone(&cluster), Arc::clone(&directory), jobs.clone());
+            let parts = ShardParts {
+                index,
+                core: config.cores[index],
+                listener,
+                share,
+                directory,
+                cluster,
+                jobs,
+                answers,
+            };
+            let started = started.clone();
+            shards.push(thread::Builder::new().name(format!("shard-{index}")).spawn(
+                move || {
+                    let shard = Shard::new(parts)?;
+                    let _ = started.send(());
+                    drop(started);
+                    shard.run()
+                },
+            )?);
+        }
+        drop((started, jobs));
+
+        let has_direct_io = directory.has_direct_io();
+        let controller = Controller::new(directory, layout, Arc::clone(&cluster), answer_queues);
+        let first_core = config.cores[0];
+        let controller = thread::Builder::new().name("control".to_owned()).spawn(move || {
+            // Its work counts against the server's cores. Shard 0 reports a failure to pin.
+            core_affinity::set_for_current(core_affinity::CoreId { id: first_core });
+            controller.run(&job_queue);
+        })?;
+        let server = Self {
+            address,
+            has_direct_io,
+            cache_bytes: layout.cache_bytes(),
+            cluster,
+            shards,
+            controller,
+        };
+        if starts.iter().count() < shard_count {
+            server.cluster.stop();
+            return Err(server.wait().expect_err("a shard failed to start"));
+        }
+        Ok(server)
+    }
+
+    /// The open files that a server needs beyond one for each connection.
+    pub fn descriptors_reserved(shards: usize) -> usize {
+        shards * (Files::OPEN_MAX + SPARE_DESCRIPTORS)
+    }
+
+    /// Of shard 0, from which clients learn the others.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn has_direct_io(&self) -> bool {
+        self.has_direct_io
+    }
+
+    pub fn cache_bytes(&self) -> u64 {
+        self.cache_bytes
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        Stopper(Arc::clone(&self.cluster))
+    }
+
+    /// Blocks until the server has been stopped and has drained.
+    pub fn wait(self) -> Result<(), ServerError> {
+        let endings: Vec<_> = self
+            .shards
+            .into_iter()
+            .map(|shard| shard.join().expect("a panic ends the process"))
+            .collect();
+        self.controller.join().expect("a panic ends the process");
+        endings.into_iter().collect()
+    }
+}
+
+fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError> {
+    let mut address = first;
+    let mut bind = || {
+        if first.port() != 0 {
+            let port = u16::try_from(usize::from(first.port()) + shard);
+            address.set_port(port.map_err(|_| io::Error::other("the shards' ports pass 65535"))?);
+        }
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        // Accepted sockets inherit these.
+        socket.set_tcp_nodelay(true)?;
+        socket.set_keepalive(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(BACKLOG)?;
+        let bound = socket.local_addr()?.as_socket().expect("a TCP socket has an IP address");
+        Ok((socket, bound.port()))
+    };
+    bind().map_err(|cause| ServerError::Listen { address, cause })
+}
+
+/// Where the kernel does not tell, every start counts as a new boot, which is the safe side.
+fn boot_id() -> u64 {
+    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
+        .unwrap_or_default()
+        .replace('-', "");
+    u128::from_str_radix(id.trim(), 16)
+        .map_or_else(|_| RandomState::new().hash_one(()), |id| id as u64)
+}

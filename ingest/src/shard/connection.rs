@@ -1,0 +1,251 @@
+//! One connection's life on a shard: receive, handle, reply, wait, close.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use linerate_ring::{Fd, Op, Returned};
+use rustix::io::Errno;
+use rustix::net::Shutdown;
+
+use super::input::{Input, Next};
+use super::replies::Replies;
+use super::{ConnectionId, Shard, Token};
+use crate::api::{self, Context, Step};
+use crate::control::{self, Answer, Job};
+
+/// When memory is short, a peer that has held some for this many ticks without a byte of
+/// progress is dropped. Ticks and not seconds, so that a pause of the server is not its fault.
+const STALL_TICKS_MAX: u64 = 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// Its input is looked at whenever it is driven.
+    Active,
+    /// In a queue of [`super::Waits`], or with the control thread.
+    Parked,
+    /// The ring is waiting for a new request, or will be once it has a buffer.
+    Listening,
+    /// The ring is waiting for the rest of a request.
+    Receiving { since_tick: u64 },
+}
+
+pub(super) struct Connection {
+    socket: Fd,
+    state: State,
+    input: Input,
+    pub(super) replies: Replies,
+    /// When the request at the head of the input was first seen.
+    received: Option<Instant>,
+    send_tick: u64,
+}
+
+impl Shard {
+    pub(super) fn admit(&mut self, socket: OwnedFd) {
+        let take_one = |left: usize| left.checked_sub(1);
+        if self
+            .cluster
+            .connections_left
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one)
+            .is_ok()
+        {
+            let id = self.connections.insert(Connection {
+                socket: Rc::new(socket),
+                state: State::Active,
+                input: Input::new(self.request_budget.open_account()),
+                replies: Replies::new(self.reply_budget.open_account()),
+                received: None,
+                send_tick: 0,
+            });
+            self.ready.push(id);
+        }
+    }
+
+    pub(super) fn close(&mut self, id: ConnectionId) {
+        if let Some(connection) = self.connections.remove(id) {
+            // This ends the operations that still hold the socket. It fails if the peer has reset it.
+            let _ = rustix::net::shutdown(&connection.socket, Shutdown::Both);
+            self.cluster.connections_left.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn transferred(
+        &mut self,
+        id: ConnectionId,
+        result: io::Result<usize>,
+        returned: Returned,
+    ) {
+        let Some(connection) = self.connections.get_mut(id) else { return };
+        match (result, returned) {
+            (Ok(1..), Returned::Outgoing(rest)) => connection.replies.sent(rest),
+            (Ok(1..), Returned::Lease(lease)) => {
+                connection.input.receive(lease);
+                connection.state = State::Active;
+            }
+            (Ok(1..), Returned::Bytes(bytes)) => {
+                connection.input.restore(bytes);
+                connection.state = State::Active;
+            }
+            (Err(error), Returned::Nothing)
+                if Errno::from_io_error(&error) == Some(Errno::NOBUFS) =>
+            {
+                return self.waits.receive_buffer.push_back(id);
+            }
+            _ => return self.close(id),
+        }
+        self.ready.push(id);
+    }
+
+    pub(super) fn answered(&mut self, Answer { connection: id, frame }: Answer) {
+        match (self.connections.get_mut(id), frame) {
+            (Some(connection), Ok(frame)) => {
+                connection.replies.push_frame(&frame);
+                connection.state = State::Active;
+                self.ready.push(id);
+            }
+            _ => self.close(id),
+        }
+    }
+
+    /// Drives a connection that has been taken out of its queue.
+    pub(super) fn resume(&mut self, id: ConnectionId) {
+        if let Some(connection) = self.connections.get_mut(id) {
+            connection.state = State::Active;
+            self.drive(id);
+        }
+    }
+
+    /// Does all that the connection can do now.
+    pub(super) fn drive(&mut self, id: ConnectionId) {
+        self.send(id);
+        if self.connections.get(id).is_some_and(|connection| connection.state == State::Active) {
+            self.handle_input(id);
+            self.send(id);
+        }
+        let is_finished = |connection: &Connection| {
+            connection.state != State::Parked && connection.replies.is_idle()
+        };
+        if self.is_draining && self.connections.get(id).is_some_and(is_finished) {
+            self.close(id);
+        }
+    }
+
+    fn send(&mut self, id: ConnectionId) {
+        if let Some(connection) = self.connections.get_mut(id)
+            && let Some(outgoing) = connection.replies.take_outgoing()
+        {
+            connection.send_tick = self.tick;
+            self.ring.submit(
+                Token::Socket(id),
+                Op::Send { socket: Rc::clone(&connection.socket), outgoing },
+            );
+        }
+    }
+
+    fn handle_input(&mut self, id: ConnectionId) {
+        let connection = &mut self.connections[id];
+        while connection.state == State::Active {
+            let frame = match connection.input.next() {
+                Next::Frame(frame) => frame,
+                Next::Incomplete => return self.receive(id),
+                Next::TooLarge => return self.close(id),
+            };
+            let mut context = Context {
+                shard: self.index,
+                shards: self.cluster.shards(),
+                catalog: &self.catalog,
+                store: &mut self.store,
+                now: self.now,
+                is_draining: self.is_draining,
+                has_room_for_replies: self.reply_budget.has_room(),
+                connection: id,
+                replies: &mut connection.replies,
+                received: *connection.received.get_or_insert(self.now),
+            };
+            let step = api::handle(&mut context, frame).unwrap_or(Step::Close);
+            let mut is_handled = false;
+            connection.state = State::Parked;
+            match step {
+                Step::Done => (is_handled, connection.state) = (true, State::Active),
+                Step::AwaitReplies => {
+                    connection.state = State::Active;
+                    break;
+                }
+                Step::AwaitDisk => self.waits.disk.push_back(id),
+                Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
+                Step::AwaitRoom => self.waits.room.push_back(id),
+                Step::Forward => {
+                    let local = socket2::SockRef::from(&connection.socket).local_addr();
+                    let local = local.ok().and_then(|address| address.as_socket());
+                    let Some(local) = local.filter(|_| frame.len() <= control::REQUEST_BYTES_MAX)
+                    else {
+                        return self.close(id);
+                    };
+                    let job = Job {
+                        shard: self.index,
+                        connection: id,
+                        local_ip: local.ip(),
+                        frame: frame.to_vec(),
+                    };
+                    is_handled = self.jobs.try_send(job).is_ok();
+                    if !is_handled {
+                        self.waits.room.push_back(id);
+                    }
+                }
+                Step::Close => return self.close(id),
+            }
+            if is_handled {
+                connection.received = None;
+                connection.input.consume(frame.len());
+            }
+        }
+        // Without room on the heap, it keeps its receive buffer, and so slows everyone's intake.
+        connection.input.settle();
+    }
+
+    /// Asks for more bytes. A connection is not read while it has a whole request unhandled, so
+    /// TCP carries the push-back to the client.
+    fn receive(&mut self, id: ConnectionId) {
+        let connection = &mut self.connections[id];
+        if self.is_draining {
+            return;
+        }
+        if !connection.input.settle() {
+            connection.state = State::Parked;
+            self.waits.memory.push_back(id);
+        } else if !connection.input.is_empty() {
+            connection.state = State::Receiving { since_tick: self.tick };
+            let (socket, bytes) = (Rc::clone(&connection.socket), connection.input.lend());
+            self.ring.submit(Token::Socket(id), Op::ReceiveInto { socket, bytes });
+        } else {
+            connection.state = State::Listening;
+            self.waits.receive_buffer.push_back(id);
+        }
+    }
+
+    /// Starts as many receives as there are buffers, for those who have waited longest.
+    pub(super) fn listen(&mut self) {
+        let count = self.waits.receive_buffer.len().min(self.ring.receive_buffers());
+        for id in self.waits.receive_buffer.drain(..count) {
+            if let Some(connection) = self.connections.get(id) {
+                self.ring.submit(
+                    Token::Socket(id),
+                    Op::Receive { socket: Rc::clone(&connection.socket) },
+                );
+            }
+        }
+    }
+
+    pub(super) fn close_stalled(&mut self) {
+        let is_old = |tick: u64| self.tick - tick > STALL_TICKS_MAX;
+        let stalled = self.connections.iter().filter(|(_, connection)| {
+            matches!(connection.state, State::Receiving { since_tick } if is_old(since_tick))
+                || (connection.replies.is_sending() && is_old(connection.send_tick))
+        });
+        for id in stalled.map(|(id, _)| id).collect::<Vec<_>>() {
+            self.close(id);
+        }
+    }
+}

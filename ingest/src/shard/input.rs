@@ -1,0 +1,105 @@
+//! A connection's unhandled bytes. Requests are handled where the kernel put them. What has to
+//! wait moves to the heap, with room for the rest of its last frame, which is received in place.
+
+use linerate_ring::Lease;
+use linerate_wire::{LENGTH_BYTES, frame_bytes};
+
+use super::budget::Account;
+
+pub(super) const REQUEST_BYTES_MAX: usize = 16 << 20;
+
+enum Source {
+    Leased(Lease),
+    Held(Vec<u8>),
+}
+
+pub(super) enum Next<'a> {
+    Frame(&'a [u8]),
+    Incomplete,
+    TooLarge,
+}
+
+pub(super) struct Input {
+    source: Source,
+    handled: usize,
+    account: Account,
+}
+
+impl Input {
+    pub(super) fn new(account: Account) -> Self {
+        Self { source: Source::Held(Vec::new()), handled: 0, account }
+    }
+
+    fn unhandled(&self) -> &[u8] {
+        match &self.source {
+            Source::Leased(lease) => &lease[self.handled..],
+            Source::Held(bytes) => &bytes[self.handled..],
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.unhandled().is_empty()
+    }
+
+    pub(super) fn next(&self) -> Next<'_> {
+        match frame_bytes(self.unhandled()) {
+            Some(length) if length > REQUEST_BYTES_MAX => Next::TooLarge,
+            length => length
+                .and_then(|length| self.unhandled().get(..length))
+                .map_or(Next::Incomplete, Next::Frame),
+        }
+    }
+
+    pub(super) fn consume(&mut self, bytes: usize) {
+        self.handled += bytes;
+    }
+
+    /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
+    /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
+    pub(super) fn settle(&mut self) -> bool {
+        let needed = room_for_frames(self.unhandled());
+        if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
+        {
+            return true;
+        }
+        let is_paid = self.account.try_set(needed);
+        let capacity = match self.source {
+            _ if is_paid => needed,
+            Source::Leased(_) => return false,
+            Source::Held(_) => self.unhandled().len(),
+        };
+        self.account.set(capacity);
+        let mut bytes = Vec::with_capacity(capacity);
+        bytes.extend_from_slice(self.unhandled());
+        (self.source, self.handled) = (Source::Held(bytes), 0);
+        is_paid
+    }
+
+    /// After a `settle` that succeeded: the frame in progress, to be received into.
+    pub(super) fn lend(&mut self) -> Vec<u8> {
+        match &mut self.source {
+            Source::Held(bytes) => std::mem::take(bytes),
+            Source::Leased(_) => unreachable!("settled input is on the heap"),
+        }
+    }
+
+    pub(super) fn restore(&mut self, bytes: Vec<u8>) {
+        self.source = Source::Held(bytes);
+    }
+
+    pub(super) fn receive(&mut self, lease: Lease) {
+        self.source = Source::Leased(lease);
+    }
+}
+
+/// The length of `bytes` once their last frame, or at least its length prefix, is complete.
+fn room_for_frames(bytes: &[u8]) -> usize {
+    let mut end = 0;
+    while end < bytes.len() {
+        match frame_bytes(&bytes[end..]) {
+            Some(length) if length > REQUEST_BYTES_MAX => return bytes.len(),
+            length => end += length.unwrap_or(LENGTH_BYTES),
+        }
+    }
+    end
+}

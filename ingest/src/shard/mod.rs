@@ -1,0 +1,279 @@
+//! A shard: one pinned thread, one ring, and a loop of turns.
+
+mod budget;
+mod connection;
+mod input;
+mod replies;
+mod waits;
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant, SystemTime};
+
+use budget::Budget;
+use connection::Connection;
+use crossbeam_channel::{Receiver, Sender};
+use linerate_ring::{Completion, Fd, Op, Returned, Ring};
+use linerate_storage::{Catalog, Directory, Event, Files, Share, Store, Ticket};
+pub(crate) use replies::Replies;
+use rustix::net::Shutdown;
+use slotmap::SlotMap;
+use waits::Waits;
+
+use crate::api::{Interest, Waiter};
+use crate::cluster::Cluster;
+use crate::control::{Answer, Job};
+use crate::server::ServerError;
+
+/// For requests that are incomplete or waiting.
+const REQUEST_BUDGET_BYTES: usize = 32 << 20;
+/// For replies that are being sent, apart from the records in them.
+const REPLY_BUDGET_BYTES: usize = 32 << 20;
+const ACCEPTS_IN_FLIGHT: usize = 16;
+const TICK: Duration = Duration::from_millis(100);
+/// How long a stopping server waits for clients to take their replies.
+const DRAIN_MAX: Duration = Duration::from_secs(5);
+
+slotmap::new_key_type! {
+    /// Never names a later connection, so a late completion finds nobody.
+    pub(crate) struct ConnectionId;
+}
+
+enum Token {
+    Accept,
+    Bell,
+    Socket(ConnectionId),
+    Disk(Ticket),
+}
+
+/// What a shard is made from, on its own thread.
+pub(crate) struct ShardParts {
+    pub(crate) index: usize,
+    pub(crate) core: usize,
+    pub(crate) listener: socket2::Socket,
+    pub(crate) share: Share,
+    pub(crate) directory: Arc<Directory>,
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) jobs: Sender<Job>,
+    pub(crate) answers: Receiver<Answer>,
+}
+
+pub(crate) struct Shard {
+    index: usize,
+    cluster: Arc<Cluster>,
+    catalog: Arc<Catalog>,
+    catalog_version: u64,
+    jobs: Sender<Job>,
+    answers: Receiver<Answer>,
+    ring: Ring<Token>,
+    listener: Fd,
+    bell: Fd,
+    /// Accepts to start at the next tick. One that failed would fail again at once.
+    accepts_due: usize,
+    files: Files,
+    store: Store<Waiter>,
+    connections: SlotMap<ConnectionId, Connection>,
+    /// To be driven in this turn: one entry for each completion or event.
+    ready: Vec<ConnectionId>,
+    waits: Waits,
+    request_budget: Budget,
+    reply_budget: Budget,
+    now: Instant,
+    tick: u64,
+    next_tick: Instant,
+    is_draining: bool,
+}
+
+impl Shard {
+    pub(crate) fn new(parts: ShardParts) -> Result<Self, ServerError> {
+        let ShardParts { index, core, listener, share, directory, cluster, jobs, answers } = parts;
+        let ring = Ring::new()?;
+        // In this order, since `pin_workers` also refuses a number that no CPU set can hold.
+        if ring.pin_workers(core).is_err()
+            || !core_affinity::set_for_current(core_affinity::CoreId { id: core })
+        {
+            return Err(ServerError::Core(core));
+        }
+        Ok(Self {
+            index,
+            catalog_version: cluster.catalog_version(),
+            catalog: cluster.catalog(),
+            bell: Rc::new(cluster.bells[index].0.try_clone()?),
+            cluster,
+            jobs,
+            answers,
+            ring,
+            listener: Rc::new(listener.into()),
+            accepts_due: ACCEPTS_IN_FLIGHT,
+            files: directory.files()?,
+            store: Store::new(share)?,
+            connections: SlotMap::with_key(),
+            ready: Vec::new(),
+            waits: Waits::default(),
+            request_budget: Budget::new(REQUEST_BUDGET_BYTES),
+            reply_budget: Budget::new(REPLY_BUDGET_BYTES),
+            now: Instant::now(),
+            tick: 0,
+            next_tick: Instant::now(),
+            is_draining: false,
+        })
+    }
+
+    pub(crate) fn run(mut self) -> Result<(), ServerError> {
+        self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+        while !self.cluster.is_stopping.load(Ordering::Relaxed) {
+            self.turn();
+        }
+        self.drain();
+        self.store.close();
+        self.advance_store();
+        while !self.store.is_closed() {
+            self.turn();
+        }
+        if self.store.has_failed() { Err(ServerError::DiskFailed) } else { Ok(()) }
+    }
+
+    /// Answers the requests that have been received, and takes no more.
+    fn drain(&mut self) {
+        self.is_draining = true;
+        let _ = rustix::net::shutdown(&self.listener, Shutdown::Both);
+        self.waits.written = Interest::ALL;
+        self.ready.extend(self.connections.keys());
+        let deadline = Instant::now() + DRAIN_MAX;
+        while !self.connections.is_empty() && self.now < deadline {
+            self.turn();
+        }
+        self.connections.keys().collect::<Vec<_>>().into_iter().for_each(|id| self.close(id));
+    }
+
+    fn turn(&mut self) {
+        self.ring.enter(self.patience());
+        self.now = Instant::now();
+        while let Some(completion) = self.ring.reap() {
+            self.complete(completion);
+        }
+        // After reaping, so that no request is newer than the catalog that it is judged by.
+        self.refresh_catalog();
+        self.take_events();
+        if self.now >= self.next_tick {
+            self.on_tick();
+        }
+        self.resume_in_order(|waits| &mut waits.disk);
+        self.resume_in_order(|waits| &mut waits.memory);
+        self.resume_in_order(|waits| &mut waits.room);
+        for id in self.waits.take_due_polls(self.now) {
+            self.resume(id);
+        }
+        let mut ready = std::mem::take(&mut self.ready);
+        ready.drain(..).for_each(|id| self.drive(id));
+        self.ready = ready;
+        self.advance_store();
+        self.listen();
+    }
+
+    fn patience(&self) -> Duration {
+        let can_listen = !self.waits.receive_buffer.is_empty() && self.ring.receive_buffers() > 0;
+        if can_listen || !self.ready.is_empty() || self.waits.has_loaded {
+            return Duration::ZERO;
+        }
+        let deadline = self
+            .waits
+            .next_deadline()
+            .map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
+        deadline.saturating_duration_since(self.now)
+    }
+
+    fn complete(&mut self, Completion { token, result, returned }: Completion<Token>) {
+        match (token, returned) {
+            (Token::Socket(id), returned) => self.transferred(id, result, returned),
+            (Token::Disk(ticket), returned) => {
+                self.store.complete(ticket, Files::reply(result, returned))
+            }
+            (Token::Accept, _) if self.is_draining => {}
+            (Token::Accept, Returned::Socket(socket)) => {
+                self.admit(socket);
+                self.accept();
+            }
+            (Token::Accept, _) => self.accepts_due += 1,
+            (Token::Bell, _) => {
+                self.cluster.bells[self.index].silence();
+                self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+                while let Ok(answer) = self.answers.try_recv() {
+                    self.answered(answer);
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self) {
+        self.ring.submit(Token::Accept, Op::Accept { listener: Rc::clone(&self.listener) });
+    }
+
+    fn refresh_catalog(&mut self) {
+        let version = self.cluster.catalog_version();
+        if version != self.catalog_version {
+            (self.catalog_version, self.catalog) = (version, self.cluster.catalog());
+            self.store.keep_topics(&self.catalog);
+            self.waits.written = Interest::ALL;
+        }
+    }
+
+    fn take_events(&mut self) {
+        while let Some(event) = self.store.next_event() {
+            match event {
+                Event::Committed { waiter, partition } => {
+                    self.waits.written.add(partition);
+                    self.batch_ended(waiter, true);
+                }
+                Event::Failed { waiter } => self.batch_ended(waiter, false),
+                Event::Loaded => self.waits.has_loaded = true,
+                Event::Fault(error) => (self.cluster.report)(&error),
+            }
+        }
+    }
+
+    fn batch_ended(&mut self, waiter: Waiter, is_committed: bool) {
+        if let Some(connection) = self.connections.get_mut(waiter.connection) {
+            connection.replies.batch_ended(waiter.reply, is_committed);
+            self.ready.push(waiter.connection);
+        }
+    }
+
+    fn on_tick(&mut self) {
+        self.tick += 1;
+        self.next_tick = self.now + TICK;
+        for _ in 0..std::mem::take(&mut self.accepts_due) {
+            self.accept();
+        }
+        let is_short = self.store.take_ran_short()
+            || !self.waits.memory.is_empty()
+            || !self.reply_budget.has_room();
+        if is_short {
+            self.close_stalled();
+        }
+    }
+
+    /// Resumes a queue's connections up to the first that has to wait again, which stays first.
+    fn resume_in_order(&mut self, queue: fn(&mut Waits) -> &mut VecDeque<ConnectionId>) {
+        while let Some(id) = queue(&mut self.waits).pop_front() {
+            self.resume(id);
+            let queue = queue(&mut self.waits);
+            if queue.back() == Some(&id) {
+                return queue.rotate_right(1);
+            }
+        }
+    }
+
+    fn advance_store(&mut self) {
+        self.store.advance(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64);
+        while let Some((ticket, request)) = self.store.next_request() {
+            match self.files.operation(request) {
+                Ok(op) => self.ring.submit(Token::Disk(ticket), op),
+                Err(error) => self.store.complete(ticket, Err(error)),
+            }
+        }
+        self.take_events();
+    }
+}

@@ -1,0 +1,168 @@
+//! A connection's replies, which leave in the order of their requests.
+
+use std::collections::VecDeque;
+
+use linerate_ring::{Outgoing, Slice};
+use linerate_wire::messages::ProduceResponse;
+use linerate_wire::{ErrorCode, Field, RequestHeader, decode_response, encode_response};
+
+use super::budget::Account;
+
+// With this many produce requests unanswered, or this much in their replies, reading pauses.
+const PENDING_MAX: usize = 256;
+const PENDING_BYTES_MAX: usize = 64 << 10;
+/// A send buffer that has grown past this is not kept for the next reply.
+const KEPT_BYTES_MAX: usize = 1 << 10;
+
+/// A produce request's reply, held until its batches are committed.
+pub(crate) struct Pending {
+    header: RequestHeader,
+    /// Each partition's error and base offset, while the request is in hand.
+    pub(crate) results: Vec<(ErrorCode, i64)>,
+    pub(crate) awaited: u32,
+    has_failed: bool,
+    /// `None` while the request is in hand. Empty at `acks=0`.
+    frame: Option<Vec<u8>>,
+}
+
+pub(crate) struct Replies {
+    pending: VecDeque<Pending>,
+    pending_bytes: usize,
+    /// The number of `pending[0]`.
+    first_number: u64,
+    /// `None` while the ring has it.
+    outgoing: Option<Outgoing>,
+    account: Account,
+}
+
+impl Replies {
+    pub(super) fn new(account: Account) -> Self {
+        Self {
+            pending: VecDeque::new(),
+            pending_bytes: 0,
+            first_number: 0,
+            outgoing: Some(Outgoing::default()),
+            account,
+        }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.pending.is_empty() && self.outgoing.as_ref().is_some_and(Outgoing::is_empty)
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        !self.has_produce_in_hand()
+            && (self.pending.len() >= PENDING_MAX || self.pending_bytes >= PENDING_BYTES_MAX)
+    }
+
+    pub(super) fn is_sending(&self) -> bool {
+        self.outgoing.is_none()
+    }
+
+    /// Queues a reply on an idle connection. `slices` fill its detached record sets, in order.
+    pub(crate) fn push<'a>(
+        &mut self,
+        to: RequestHeader,
+        response: &impl Field<'a>,
+        slices: Vec<Slice>,
+    ) {
+        let mut frame = Vec::new();
+        let places = encode_response(&mut frame, to, response);
+        let outgoing = self.outgoing.as_mut().expect("the connection is idle");
+        let (mut slices, mut copied) = (slices.into_iter(), 0);
+        for (place, mut length) in places {
+            outgoing.push_bytes(&frame[copied..place]);
+            copied = place;
+            while length > 0 {
+                let slice = slices.next().expect("the slices add up to the record sets");
+                length -= slice.len();
+                outgoing.push_slice(slice);
+            }
+        }
+        self.push_frame(&frame[copied..]);
+    }
+
+    pub(super) fn push_frame(&mut self, frame: &[u8]) {
+        self.outgoing.as_mut().expect("the connection is idle").push_bytes(frame);
+    }
+
+    fn has_produce_in_hand(&self) -> bool {
+        self.pending.back().is_some_and(|pending| pending.frame.is_none())
+    }
+
+    /// Starts a reply, unless one is in hand. Returns its number.
+    pub(crate) fn begin_produce(&mut self, header: RequestHeader) -> u64 {
+        if !self.has_produce_in_hand() {
+            self.pending.push_back(Pending {
+                header,
+                results: Vec::new(),
+                awaited: 0,
+                has_failed: false,
+                frame: None,
+            });
+        }
+        self.first_number + self.pending.len() as u64 - 1
+    }
+
+    pub(crate) fn produce_in_hand(&mut self) -> &mut Pending {
+        self.pending.back_mut().expect("a produce request is in hand")
+    }
+
+    pub(crate) fn finish_produce(&mut self, response: Option<&ProduceResponse<'_>>) {
+        let mut frame = Vec::new();
+        if let Some(response) = response {
+            frame.reserve(128);
+            encode_response(&mut frame, self.produce_in_hand().header, response);
+        } else if self.produce_in_hand().awaited == 0 {
+            // No commit and no send would ever come to clear it from the queue.
+            self.pending.pop_back();
+            return;
+        }
+        self.pending_bytes += frame.len();
+        self.produce_in_hand().frame = Some(frame);
+    }
+
+    pub(super) fn batch_ended(&mut self, number: u64, is_committed: bool) {
+        let pending = &mut self.pending[(number - self.first_number) as usize];
+        pending.awaited -= 1;
+        pending.has_failed |= !is_committed;
+    }
+
+    /// What can be sent now. It comes back through [`Self::sent`].
+    pub(super) fn take_outgoing(&mut self) -> Option<Outgoing> {
+        let outgoing = self.outgoing.as_mut()?;
+        while let Some(Pending { header, awaited: 0, has_failed, frame: Some(frame), .. }) =
+            self.pending.front()
+        {
+            if *has_failed && !frame.is_empty() {
+                outgoing.push_bytes(&as_storage_error(*header, frame));
+            } else {
+                outgoing.push_bytes(frame);
+            }
+            self.pending_bytes -= frame.len();
+            self.pending.pop_front();
+            self.first_number += 1;
+        }
+        let outgoing = self.outgoing.take_if(|outgoing| !outgoing.is_empty())?;
+        self.account.set(outgoing.heap_bytes());
+        Some(outgoing)
+    }
+
+    pub(super) fn sent(&mut self, rest: Outgoing) {
+        self.account.set(0);
+        let is_worth_keeping = !rest.is_empty() || rest.heap_bytes() <= KEPT_BYTES_MAX;
+        self.outgoing = Some(if is_worth_keeping { rest } else { Outgoing::default() });
+    }
+}
+
+/// Withdraws every acknowledgement in a reply that was written before its batches failed.
+fn as_storage_error(header: RequestHeader, frame: &[u8]) -> Vec<u8> {
+    let mut response: ProduceResponse<'_> = decode_response(frame, header).expect("we encoded it");
+    let partitions = response.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
+    for partition in partitions.filter(|partition| partition.error == ErrorCode::NONE) {
+        (partition.error, partition.base_offset) = (ErrorCode::KAFKA_STORAGE_ERROR, -1);
+    }
+    let mut frame = Vec::new();
+    encode_response(&mut frame, header, &response);
+    frame
+}

@@ -1,0 +1,3 @@
+mod connections;
+mod peer;
+mod requests;
