@@ -1,0 +1,237 @@
+//! One pipelined connection to one broker.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use futures_lite::{AsyncRead, AsyncWrite, future};
+use linerate_wire::messages::{ApiVersionsRequest, VersionRange};
+use linerate_wire::{
+    Api, Field, Request, RequestHeader, decode_response, encode_request, frame_bytes,
+};
+
+use crate::cluster::Broker;
+use crate::error::ClientError;
+use crate::runtime::{self, TcpStream};
+use crate::timers::timeout;
+
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const CLIENT_ID: &str = "linerate";
+const REPLY_BYTES_MAX: usize = 256 << 20;
+/// Holds several produce replies, and is small enough for each of thousands of connections.
+const READ_BYTES_MIN: usize = 512;
+const SPARE_BUFFERS_MAX: usize = 8;
+
+thread_local! {
+    /// A request is nearly always sent at once, so all connections take turns with a few buffers
+    /// that stay in the CPU's cache.
+    static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A received frame. It is separate from its connection, which can go on while it is read.
+#[derive(Default)]
+pub struct Reply {
+    buffer: Vec<u8>,
+    /// The frame's length and its request, once there is one.
+    received: Option<(usize, RequestHeader, Arc<Broker>)>,
+}
+
+impl Reply {
+    pub fn decode<'a, T: Field<'a>>(&'a self) -> Result<T, ClientError> {
+        let (length, to, broker) = self.received.as_ref().expect("a reply has been received");
+        decode_response(&self.buffer[..*length], *to).map_err(|error| broker.not_kafka(error))
+    }
+}
+
+pub struct Connection {
+    broker: Arc<Broker>,
+    stream: TcpStream,
+    /// The newest that both sides speak, in the order of [`Api::ALL`].
+    versions: [Option<i16>; Api::ALL.len()],
+    next_correlation_id: i32,
+    /// Callers bound it by their number of requests in flight.
+    unanswered: VecDeque<RequestHeader>,
+    outgoing: Vec<u8>,
+    sent: usize,
+    incoming: Vec<u8>,
+    filled: usize,
+}
+
+impl Connection {
+    /// Connects, and agrees on versions.
+    pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
+        let mut attempt = Err(io::ErrorKind::NotFound.into());
+        for address in &broker.addresses {
+            attempt = runtime::connect(*address, CONNECT_TIMEOUT).await;
+            if attempt.is_ok() {
+                break;
+            }
+        }
+        let mut connection = Self {
+            broker: Arc::clone(broker),
+            stream: attempt
+                .map_err(|cause| ClientError::Connect { broker: broker.name.clone(), cause })?,
+            versions: Api::ALL.map(|api| (api == Api::ApiVersions).then_some(0)),
+            next_correlation_id: 0,
+            unanswered: VecDeque::new(),
+            outgoing: Vec::new(),
+            sent: 0,
+            incoming: Vec::new(),
+            filled: 0,
+        };
+        let mut reply = Reply::default();
+        let offered = connection
+            .call_within(CONNECT_TIMEOUT, &ApiVersionsRequest::default(), &mut reply)
+            .await?
+            .apis;
+        connection.versions = Api::ALL.map(|api| newest_common(api, &offered));
+        Ok(connection)
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
+    /// Queues a request. It leaves during [`Self::flush`] or [`Self::receive`].
+    pub fn send<'a, R: Request<'a>>(&mut self, request: &R) -> Result<(), ClientError> {
+        let version = Api::ALL
+            .iter()
+            .zip(self.versions)
+            .find_map(|(api, version)| version.filter(|_| *api == R::API));
+        let version = version.ok_or_else(|| ClientError::NoCommonVersion {
+            broker: self.broker.name.clone(),
+            api: R::API,
+        })?;
+        if self.outgoing.is_empty() {
+            self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
+        }
+        self.outgoing.drain(..std::mem::take(&mut self.sent));
+        self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
+        self.unanswered.push_back(encode_request(
+            &mut self.outgoing,
+            version,
+            self.next_correlation_id,
+            CLIENT_ID,
+            request,
+        ));
+        Ok(())
+    }
+
+    /// Sends as much as the socket takes without waiting.
+    pub async fn flush(&mut self) -> Result<(), ClientError> {
+        future::poll_fn(|context| Poll::Ready(self.write_some(context))).await
+    }
+
+    /// Waits for the oldest request's reply, and sends meanwhile. Cancelling it loses nothing.
+    pub async fn receive(&mut self, reply: &mut Reply) -> Result<(), ClientError> {
+        let length = future::poll_fn(|context| {
+            // A broker that has closed may have answered first, and that answer counts.
+            let written = self.write_some(context);
+            match self.poll_frame(context) {
+                Poll::Pending => {
+                    written.map_or_else(|error| Poll::Ready(Err(error)), |()| Poll::Pending)
+                }
+                ready => ready,
+            }
+        })
+        .await?;
+        std::mem::swap(&mut self.incoming, &mut reply.buffer);
+        let surplus = &reply.buffer[length..self.filled];
+        self.incoming.resize(self.incoming.len().max(surplus.len()), 0);
+        self.incoming[..surplus.len()].copy_from_slice(surplus);
+        self.filled = surplus.len();
+        let to = self.unanswered.pop_front().expect("a request was sent");
+        reply.received = Some((length, to, Arc::clone(&self.broker)));
+        Ok(())
+    }
+
+    pub async fn receive_within(
+        &mut self,
+        patience: Duration,
+        reply: &mut Reply,
+    ) -> Result<(), ClientError> {
+        let received = timeout(Instant::now() + patience, self.receive(reply)).await;
+        received.unwrap_or_else(|| Err(self.broker.silent(patience)))
+    }
+
+    /// One request and its reply, on a connection with nothing else in flight.
+    pub async fn call<'a, 'r, R: Request<'a>>(
+        &mut self,
+        request: &R,
+        reply: &'r mut Reply,
+    ) -> Result<R::Response<'r>, ClientError> {
+        self.call_within(REQUEST_TIMEOUT, request, reply).await
+    }
+
+    async fn call_within<'a, 'r, R: Request<'a>>(
+        &mut self,
+        patience: Duration,
+        request: &R,
+        reply: &'r mut Reply,
+    ) -> Result<R::Response<'r>, ClientError> {
+        self.send(request)?;
+        self.receive_within(patience, reply).await?;
+        reply.decode()
+    }
+
+    fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {
+        if self.outgoing.is_empty() {
+            return Ok(());
+        }
+        while self.sent < self.outgoing.len() {
+            match Pin::new(&mut self.stream).poll_write(context, &self.outgoing[self.sent..]) {
+                Poll::Ready(written) => {
+                    self.sent += written.map_err(|cause| self.broker.broken(cause))?
+                }
+                Poll::Pending => return Ok(()),
+            }
+        }
+        self.sent = 0;
+        self.outgoing.clear();
+        let buffer = std::mem::take(&mut self.outgoing);
+        SPARE_BUFFERS.with_borrow_mut(|spare| {
+            spare.extend((spare.len() < SPARE_BUFFERS_MAX).then_some(buffer))
+        });
+        Ok(())
+    }
+
+    fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Result<usize, ClientError>> {
+        loop {
+            let wanted = match frame_bytes(&self.incoming[..self.filled]) {
+                Some(length) if length <= self.filled => return Poll::Ready(Ok(length)),
+                Some(length) if length > REPLY_BYTES_MAX => {
+                    return Poll::Ready(Err(self
+                        .broker
+                        .not_kafka(format!("it announces a reply of {length} bytes"))));
+                }
+                length => length.unwrap_or(0).max(READ_BYTES_MIN),
+            };
+            self.incoming.resize(self.incoming.len().max(wanted), 0);
+            let read = ready!(
+                Pin::new(&mut self.stream).poll_read(context, &mut self.incoming[self.filled..])
+            );
+            match read.map_err(|cause| self.broker.broken(cause))? {
+                0 => {
+                    return Poll::Ready(Err(self.broker.broken(io::Error::other("it was closed"))));
+                }
+                bytes => self.filled += bytes,
+            }
+        }
+    }
+}
+
+fn newest_common(api: Api, offered: &[VersionRange]) -> Option<i16> {
+    // Older Produce cannot carry v2 batches, and older Metadata creates what it is asked about.
+    let oldest = match api {
+        Api::Produce => 3,
+        Api::Metadata => 4,
+        _ => *api.versions().start(),
+    };
+    let theirs = offered.iter().find(|range| range.key == api as i16)?;
+    Some(theirs.max.min(*api.versions().end())).filter(|newest| *newest >= oldest.max(theirs.min))
+}

@@ -1,0 +1,141 @@
+//! One queue of deadlines for each thread, on a single runtime timer. With a timer for each
+//! task, the runtime scans them all on every turn and rounds them to a millisecond.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use futures_lite::{FutureExt, future};
+
+use crate::runtime::Timer;
+
+#[derive(Default)]
+struct Deadlines {
+    /// One entry for each sleeping task.
+    waiting: BTreeMap<(Instant, u64), Waker>,
+    next_id: u64,
+    driver: Option<Waker>,
+    /// When the driver will next look.
+    armed: Option<Instant>,
+}
+
+thread_local! {
+    static DEADLINES: RefCell<Deadlines> = RefCell::default();
+}
+
+/// Wakes sleepers for as long as it runs.
+pub(crate) async fn drive() {
+    let mut timer: Option<Timer> = None;
+    future::poll_fn(|context| {
+        loop {
+            let now = Instant::now();
+            let earliest = DEADLINES.with_borrow_mut(|deadlines| {
+                while let Some(due) =
+                    deadlines.waiting.first_entry().filter(|first| first.key().0 <= now)
+                {
+                    due.remove().wake();
+                }
+                deadlines.driver.get_or_insert_with(|| context.waker().clone());
+                deadlines.armed =
+                    deadlines.waiting.first_key_value().map(|((earliest, _), _)| *earliest);
+                deadlines.armed
+            });
+            timer = earliest.map(|earliest| Timer::new(earliest - now));
+            if timer.as_mut().is_none_or(|timer| timer.poll(context).is_pending()) {
+                return Poll::Pending;
+            }
+        }
+    })
+    .await
+}
+
+pub(crate) fn reset() {
+    DEADLINES.take();
+}
+
+struct Sleep {
+    deadline: Instant,
+    id: Option<u64>,
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        let deadline = self.deadline;
+        if Instant::now() >= deadline {
+            return Poll::Ready(());
+        }
+        // A future stays with one task, so the first waker stays good.
+        self.id.get_or_insert_with(|| {
+            DEADLINES.with_borrow_mut(|deadlines| {
+                deadlines.next_id += 1;
+                deadlines.waiting.insert((deadline, deadlines.next_id), context.waker().clone());
+                if deadlines.armed.is_none_or(|armed| deadline < armed) {
+                    deadlines.armed = Some(deadline);
+                    deadlines.driver.iter().for_each(Waker::wake_by_ref);
+                }
+                deadlines.next_id
+            })
+        });
+        Poll::Pending
+    }
+}
+
+impl Drop for Sleep {
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            DEADLINES.with_borrow_mut(|deadlines| deadlines.waiting.remove(&(self.deadline, id)));
+        }
+    }
+}
+
+pub fn sleep_until(deadline: Instant) -> impl Future<Output = ()> {
+    Sleep { deadline, id: None }
+}
+
+pub fn sleep(duration: Duration) -> impl Future<Output = ()> {
+    sleep_until(Instant::now() + duration)
+}
+
+/// `None` if `future` has not finished by `deadline`.
+pub async fn timeout<T>(deadline: Instant, future: impl Future<Output = T>) -> Option<T> {
+    let expiry = async {
+        sleep_until(deadline).await;
+        None
+    };
+    async { Some(future.await) }.or(expiry).await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+    use crate::{block_on, spawn};
+
+    #[test]
+    fn no_sleeper_wakes_early_and_a_cancelled_one_leaves_nothing() {
+        block_on(async {
+            let (start, woken) = (Instant::now(), Rc::new(RefCell::new(0)));
+            let sleeper = |index: u64| {
+                let (deadline, woken) =
+                    (start + Duration::from_micros(index * 7919 % 20_000), woken.clone());
+                spawn(async move {
+                    assert_eq!(timeout(deadline, sleep(Duration::from_secs(3600))).await, None);
+                    assert!(Instant::now() >= deadline);
+                    *woken.borrow_mut() += 1;
+                })
+            };
+            for task in (0..1000).map(sleeper).collect::<Vec<_>>() {
+                task.await;
+            }
+            assert_eq!(*woken.borrow(), 1000);
+            assert!(DEADLINES.with_borrow(|deadlines| deadlines.waiting.is_empty()));
+            Ok(())
+        })
+        .unwrap();
+    }
+}

@@ -1,0 +1,98 @@
+//! What has been seen of one producer's records in one partition.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arrival {
+    InOrder,
+    /// After a record that was sent later.
+    Reordered,
+    Duplicated,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Hole {
+    end: u64,
+    is_excusable: bool,
+}
+
+/// Sequence numbers that have not been seen.
+pub(crate) struct Missing {
+    pub(crate) range: Range<u64>,
+    /// Offsets were skipped where these records would have been, so they may have been there.
+    pub(crate) is_excusable: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Sequence {
+    /// One more than the highest seen.
+    next: u64,
+    /// By first number.
+    holes: BTreeMap<u64, Hole>,
+    /// The partition's count of skips when the highest was seen.
+    skips: u64,
+}
+
+impl Sequence {
+    /// The common case, which is all that a sound log needs.
+    #[inline]
+    pub(crate) fn take_if_next(&mut self, number: u64, skips: u64) -> bool {
+        let is_next = number == self.next;
+        if is_next {
+            (self.next, self.skips) = (number + 1, skips);
+        }
+        is_next
+    }
+
+    pub(crate) fn take(&mut self, number: u64, skips: u64) -> Arrival {
+        if number >= self.next {
+            self.add_hole(self.next..number, skips != self.skips);
+            (self.next, self.skips) = (number + 1, skips);
+            return Arrival::InOrder;
+        }
+        match self.holes.range(..=number).next_back() {
+            Some((&first, &Hole { end, is_excusable })) if number < end => {
+                self.holes.remove(&first);
+                self.add_hole(first..number, is_excusable);
+                self.add_hole(number + 1..end, is_excusable);
+                Arrival::Reordered
+            }
+            _ => Arrival::Duplicated,
+        }
+    }
+
+    fn add_hole(&mut self, range: Range<u64>, is_excusable: bool) {
+        if !range.is_empty() {
+            self.holes.insert(range.start, Hole { end: range.end, is_excusable });
+        }
+    }
+
+    pub(crate) fn hole_count(&self) -> usize {
+        self.holes.len()
+    }
+
+    /// Stops tracking the oldest hole, and returns how many records it lacked.
+    pub(crate) fn forget_oldest_hole(&mut self) -> u64 {
+        self.holes.pop_first().map_or(0, |(first, hole)| hole.end - first)
+    }
+
+    /// The holes that overlap `within`, cut to it.
+    pub(crate) fn holes(&self, within: Range<u64>) -> impl Iterator<Item = Missing> {
+        let from = self.holes.range(..=within.start).next_back().map_or(0, |(first, _)| *first);
+        let cut = move |(first, hole): (&u64, &Hole)| Missing {
+            range: within.start.max(*first)..within.end.min(hole.end),
+            is_excusable: hole.is_excusable,
+        };
+        self.holes
+            .range(from..within.end.max(from))
+            .map(cut)
+            .filter(|missing| !missing.range.is_empty())
+    }
+
+    /// The part of `within` that lies beyond the highest seen.
+    pub(crate) fn tail(&self, within: Range<u64>, skips: u64) -> Option<Missing> {
+        let range = within.start.max(self.next)..within.end;
+        (!range.is_empty()).then_some(Missing { range, is_excusable: skips != self.skips })
+    }
+}

@@ -1,0 +1,241 @@
+//! Verifies one partition: every record once and in its producer's order, and none missing.
+
+use std::ops::Range;
+
+use linerate_results::{AcknowledgedRange, Finding, Verification};
+use linerate_wire::{Batch, Stamp};
+use rustc_hash::FxHashMap;
+
+use crate::sequence::{Arrival, Missing, Sequence};
+
+/// In one partition. Beyond it the counts become approximate, and the result says so.
+const HOLES_MAX: usize = 1 << 18;
+
+/// A run and a producer in it.
+type Source = (u32, u32);
+
+/// What a batch held, from the offset that was asked for.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub(crate) records: u64,
+    pub(crate) payload_bytes: u64,
+}
+
+pub(crate) struct Verifier {
+    partition: i32,
+    /// If set, the only run whose records are checked.
+    run: Option<u32>,
+    sources: FxHashMap<Source, usize>,
+    sequences: Vec<Sequence>,
+    /// A batch nearly always has one source.
+    latest: Option<(Source, usize)>,
+    holes: usize,
+    forgotten: u64,
+    /// How often offsets have been passed without being read.
+    skips: u64,
+    /// Offsets that had expired before the reading began.
+    expired_before: u64,
+    findings: Verification,
+}
+
+impl Verifier {
+    pub(crate) fn new(partition: i32, run: Option<u32>, expired_before: u64) -> Self {
+        Self {
+            partition,
+            run,
+            sources: FxHashMap::default(),
+            sequences: Vec::new(),
+            latest: None,
+            holes: 0,
+            forgotten: 0,
+            skips: u64::from(expired_before > 0),
+            expired_before,
+            findings: Verification::default(),
+        }
+    }
+
+    /// Checks the records of an intact batch that lie in `offsets`. `stamped` is given the
+    /// scheduled time of each record that is checked.
+    #[inline]
+    pub(crate) fn batch(
+        &mut self,
+        batch: Batch<'_>,
+        offsets: Range<i64>,
+        mut stamped: impl FnMut(u64),
+    ) -> Contents {
+        let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
+        let mut next_offset = offsets.start;
+        let walk = batch.for_each_record(|record| {
+            let offset = base_offset.saturating_add(record.offset_delta);
+            if !offsets.contains(&offset) {
+                return;
+            }
+            next_offset = offset + 1;
+            match record.stamp.map(Stamp::decode) {
+                Some(Some(stamp)) if self.run.is_some_and(|run| run != stamp.run) => {
+                    self.findings.other_runs += 1
+                }
+                Some(Some(stamp)) => {
+                    self.stamp(stamp, offset);
+                    stamped(stamp.scheduled_us);
+                }
+                // A header of another size under the same key is somebody else's.
+                Some(None) | None => self.findings.unstamped += 1,
+            }
+            contents.records += 1;
+            contents.payload_bytes += record.value.len() as u64;
+        });
+        self.findings.received += contents.records;
+        if walk.is_err() {
+            self.corrupt(next_offset.min(offsets.end - 1)..offsets.end);
+        }
+        contents
+    }
+
+    #[inline]
+    fn stamp(&mut self, stamp: Stamp, offset: i64) {
+        let source = (stamp.run, stamp.producer);
+        let index = match self.latest {
+            Some((latest, index)) if latest == source => index,
+            _ => self.switch_to(source),
+        };
+        if !self.sequences[index].take_if_next(stamp.sequence, self.skips) {
+            self.out_of_step(index, stamp, offset);
+        }
+    }
+
+    fn switch_to(&mut self, source: Source) -> usize {
+        let index = *self.sources.entry(source).or_insert_with(|| {
+            self.sequences.push(Sequence::default());
+            self.sequences.len() - 1
+        });
+        self.latest = Some((source, index));
+        index
+    }
+
+    #[cold]
+    fn out_of_step(&mut self, index: usize, stamp: Stamp, offset: i64) {
+        let sequence = &mut self.sequences[index];
+        self.holes -= sequence.hole_count();
+        let arrival = sequence.take(stamp.sequence, self.skips);
+        if self.holes + sequence.hole_count() > HOLES_MAX {
+            self.forgotten += sequence.forget_oldest_hole();
+            self.findings.is_approximate = true;
+        }
+        self.holes += sequence.hole_count();
+        let (count, fault) = match arrival {
+            Arrival::InOrder => return,
+            Arrival::Reordered => (&mut self.findings.reordered, Finding::Reordered),
+            Arrival::Duplicated => (&mut self.findings.duplicated, Finding::Duplicated),
+        };
+        *count += 1;
+        let (partition, Stamp { producer, sequence, .. }) = (self.partition, stamp);
+        self.findings.note(fault, || format!("partition {partition}, producer {producer}, sequence {sequence}, at offset {offset}"));
+    }
+
+    pub(crate) fn corrupt(&mut self, offsets: Range<i64>) {
+        self.skips += 1;
+        self.findings.corrupt += offsets.end.abs_diff(offsets.start);
+        let partition = self.partition;
+        self.findings.note(Finding::Corrupt, || {
+            format!("partition {partition}, {}", span("offset", offsets.start, offsets.end - 1))
+        });
+    }
+
+    pub(crate) fn expired(&mut self, offsets: Range<i64>) {
+        self.skips += 1;
+        self.findings.expired += offsets.end.abs_diff(offsets.start);
+    }
+
+    /// Settles what is missing. `acknowledged` is this partition's part of the run's ledger,
+    /// and `unread` the number of offsets that were not reached, if that is known.
+    pub(crate) fn finish(
+        mut self,
+        acknowledged: Option<&[AcknowledgedRange]>,
+        unread: Option<u64>,
+    ) -> Verification {
+        let mut excuses = Excuses {
+            skipped: self.findings.corrupt + self.findings.expired,
+            expired_before: self.expired_before,
+        };
+        self.findings.unread = unread.unwrap_or(0);
+        match (acknowledged, self.run) {
+            (Some(acknowledged), Some(run)) => {
+                self.reconcile(run, acknowledged, unread == Some(0), &mut excuses)
+            }
+            _ => {
+                let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
+                self.findings.gaps =
+                    self.forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
+            }
+        }
+        self.findings.expired += self.expired_before - excuses.expired_before;
+        let (partition, expired) = (self.partition, self.findings.expired);
+        if expired > 0 {
+            self.findings
+                .note(Finding::Expired, || format!("partition {partition}, {expired} records"));
+        }
+        self.findings
+    }
+
+    fn reconcile(
+        &mut self,
+        run: u32,
+        acknowledged: &[AcknowledgedRange],
+        is_at_end: bool,
+        excuses: &mut Excuses,
+    ) {
+        let (unseen, partition, findings) =
+            (Sequence::default(), self.partition, &mut self.findings);
+        findings.lost = self.forgotten;
+        for range in acknowledged {
+            let sequence = self
+                .sources
+                .get(&(run, range.producer))
+                .map_or(&unseen, |index| &self.sequences[*index]);
+            // The rest of a sequence may lie in what was not reached.
+            let tail = sequence.tail(range.first..range.end, self.skips).filter(|_| is_at_end);
+            for missing in sequence.holes(range.first..range.end).chain(tail) {
+                let lost = excuses.unexplained(&missing);
+                if lost > 0 {
+                    findings.lost += lost;
+                    let sequences =
+                        span("sequence", missing.range.end - lost, missing.range.end - 1);
+                    findings.note(Finding::Lost, || {
+                        format!("partition {partition}, producer {}, {sequences}", range.producer)
+                    });
+                }
+            }
+            findings.acknowledged += range.records();
+        }
+    }
+}
+
+/// Offsets that were never read. Each can stand for one missing record and no more, so a real
+/// loss cannot hide behind an expiry.
+struct Excuses {
+    /// Already counted as corrupt or expired.
+    skipped: u64,
+    expired_before: u64,
+}
+
+impl Excuses {
+    fn unexplained(&mut self, missing: &Missing) -> u64 {
+        let mut records = missing.range.end - missing.range.start;
+        if missing.is_excusable {
+            for excuse in [&mut self.skipped, &mut self.expired_before] {
+                let used = records.min(*excuse);
+                *excuse -= used;
+                records -= used;
+            }
+        }
+        records
+    }
+}
+
+fn span<T: PartialEq + std::fmt::Display>(noun: &str, first: T, last: T) -> String {
+    if first == last { format!("{noun} {first}") } else { format!("{noun}s {first} to {last}") }
+}
+
+#[cfg(test)]
+mod tests;

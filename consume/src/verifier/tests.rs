@@ -1,0 +1,200 @@
+//! Each kind of fault, in real batches, with its exact count.
+
+use linerate_wire::BatchBuilder;
+
+use super::*;
+use crate::split::{Piece, split};
+
+const RUN: u32 = 7;
+
+/// A partition's stored batches.
+#[derive(Default)]
+struct Log {
+    batches: Vec<(Range<i64>, Vec<u8>)>,
+}
+
+impl Log {
+    fn end(&self) -> i64 {
+        self.batches.last().map_or(0, |(offsets, _)| offsets.end)
+    }
+
+    fn of_run(mut self, run: u32, producer: u32, sequences: impl IntoIterator<Item = u64>) -> Self {
+        let mut builder = BatchBuilder::default();
+        let stamps = sequences.into_iter().map(|sequence| Stamp {
+            run,
+            producer,
+            sequence,
+            scheduled_us: 0,
+        });
+        let count = stamps.map(|stamp| builder.push(b"payload", stamp)).count();
+        let mut bytes = builder.finish().to_vec();
+        bytes[..8].copy_from_slice(&self.end().to_be_bytes());
+        self.batches.push((self.end()..self.end() + count as i64, bytes));
+        self
+    }
+
+    fn with(self, producer: u32, sequences: impl IntoIterator<Item = u64>) -> Self {
+        self.of_run(RUN, producer, sequences)
+    }
+
+    /// Flips a bit of the last batch.
+    fn damaged_at(mut self, byte: usize) -> Self {
+        self.batches.last_mut().unwrap().1[byte] ^= 4;
+        self
+    }
+
+    /// Fetches as a consumer would, each time from the batch that holds its position.
+    fn read(&self, verifier: &mut Verifier, offsets: Range<i64>) {
+        let mut position = offsets.start;
+        while position < offsets.end {
+            let from_here = self.batches.iter().filter(|(held, _)| held.end > position);
+            let bytes = Vec::from_iter(from_here.flat_map(|(_, bytes)| bytes).copied());
+            let found = |piece, offsets| match piece {
+                Piece::Intact(batch) => drop(verifier.batch(batch, offsets, |_| {})),
+                _ => verifier.corrupt(offsets),
+            };
+            split(&bytes, &mut position, offsets.end, found).unwrap();
+        }
+    }
+
+    fn verify(&self, acknowledged: &[(u32, Range<u64>)]) -> Verification {
+        let mut verifier = Verifier::new(3, Some(RUN), 0);
+        self.read(&mut verifier, 0..self.end());
+        verifier.finish(Some(&ledger(acknowledged)), Some(0))
+    }
+}
+
+fn log() -> Log {
+    Log::default()
+}
+
+fn ledger(ranges: &[(u32, Range<u64>)]) -> Vec<AcknowledgedRange> {
+    let range = |(producer, range): &(u32, Range<u64>)| AcknowledgedRange {
+        producer: *producer,
+        partition: 3,
+        first: range.start,
+        end: range.end,
+    };
+    ranges.iter().map(range).collect()
+}
+
+/// Lost, duplicated, reordered, corrupt, expired, gaps.
+fn faults(found: &Verification) -> [u64; 6] {
+    [found.lost, found.duplicated, found.reordered, found.corrupt, found.expired, found.gaps]
+}
+
+#[test]
+fn interleaved_producers_are_no_fault() {
+    let found = log().with(0, 0..5).with(1, 0..3).with(0, 5..9).verify(&[(0, 0..9), (1, 0..3)]);
+    assert_eq!(found, Verification { acknowledged: 12, received: 12, ..Default::default() });
+}
+
+#[test]
+fn a_lost_head_middle_tail_or_producer_is_counted_and_named() {
+    let found = log().with(0, 2..5).with(0, 8..10).verify(&[(0, 0..11), (1, 0..20)]);
+    assert_eq!(faults(&found), [2 + 3 + 1 + 20, 0, 0, 0, 0, 0]);
+    assert_eq!(found.examples[1].to_string(), "Lost: partition 3, producer 0, sequences 5 to 7");
+    assert_eq!(found.examples[2].to_string(), "Lost: partition 3, producer 0, sequence 10");
+}
+
+#[test]
+fn only_an_acknowledged_record_can_be_lost() {
+    let stored = log().with(0, 0..4).with(0, 10..15);
+    assert_eq!(faults(&stored.verify(&[(0, 0..4), (0, 10..12)])), [0; 6]);
+    assert_eq!(faults(&stored.verify(&[(0, 0..5), (0, 8..12)])), [3, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn without_a_ledger_a_hole_is_a_gap() {
+    let mut verifier = Verifier::new(3, None, 0);
+    log().with(0, 0..4).with(0, 10..15).of_run(8, 0, 1..3).read(&mut verifier, 0..11);
+    assert_eq!(faults(&verifier.finish(None, Some(0))), [0, 0, 0, 0, 0, 7]);
+}
+
+#[test]
+fn a_batch_that_was_stored_twice_is_duplicated() {
+    let found =
+        log().with(0, 0..4).with(0, 4..7).with(0, 4..7).with(0, [0, 7]).verify(&[(0, 0..8)]);
+    assert_eq!(faults(&found), [0, 4, 0, 0, 0, 0]);
+    assert_eq!(
+        found.examples[0].to_string(),
+        "Duplicated: partition 3, producer 0, sequence 4, at offset 7"
+    );
+}
+
+#[test]
+fn a_late_batch_is_reordered_and_neither_lost_nor_duplicated() {
+    let found = log().with(0, 0..2).with(0, 5..9).with(0, [3, 2, 4]).verify(&[(0, 0..9)]);
+    assert_eq!(faults(&found), [0, 0, 3, 0, 0, 0]);
+}
+
+#[test]
+fn a_damaged_batch_is_corrupt_and_not_also_lost() {
+    // In a payload, the CRC, the last offset delta, the record count and the magic byte.
+    for byte in [70, 18, 26, 60, 16] {
+        let found =
+            log().with(0, 0..2).with(0, 2..7).damaged_at(byte).with(0, 7..9).verify(&[(0, 0..9)]);
+        assert_eq!((faults(&found), found.received), ([0, 0, 0, 5, 0, 0], 4), "byte {byte}");
+    }
+}
+
+#[test]
+fn what_retention_removed_is_expired_and_hides_no_loss() {
+    let stored = log().with(0, 0..3).with(1, 0..4).with(0, 3..5).with(0, 7..9).with(0, 10..11);
+    let acknowledged = ledger(&[(0, 0..11), (1, 0..4)]);
+
+    let mut overtaken = Verifier::new(3, Some(RUN), 0);
+    stored.read(&mut overtaken, 0..3);
+    overtaken.expired(3..9);
+    stored.read(&mut overtaken, 9..12);
+    assert_eq!(faults(&overtaken.finish(Some(&acknowledged), Some(0))), [3, 0, 0, 0, 6, 0]);
+
+    let mut late = Verifier::new(3, Some(RUN), 7);
+    stored.read(&mut late, 7..12);
+    assert_eq!(faults(&late.finish(Some(&acknowledged), Some(0))), [3, 0, 0, 0, 7, 0]);
+}
+
+#[test]
+fn what_was_not_reached_is_not_lost() {
+    let mut verifier = Verifier::new(3, Some(RUN), 0);
+    log().with(0, [0, 2]).with(0, 3..9).read(&mut verifier, 0..4);
+    let found = verifier.finish(Some(&ledger(&[(0, 0..9)])), Some(4));
+    assert_eq!((faults(&found), found.unread), ([1, 0, 0, 0, 0, 0], 4));
+}
+
+#[test]
+fn another_run_s_records_stand_in_for_none_of_ours() {
+    let found = log().of_run(8, 0, 0..5).with(0, 0..2).verify(&[(0, 0..5)]);
+    assert_eq!((faults(&found), found.other_runs), ([3, 0, 0, 0, 0, 0], 5));
+}
+
+#[test]
+fn holes_beyond_the_bound_still_count() {
+    let records = HOLES_MAX as u64 + 100;
+    let found =
+        log().with(0, (0..records).map(|index| 2 * index + 1)).verify(&[(0, 0..2 * records)]);
+    assert_eq!((found.lost, found.is_approximate, found.examples.len()), (records, true, 3));
+}
+
+#[test]
+fn any_mix_of_faults_matches_a_plain_model() {
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut stored = Vec::from_iter((0..60).filter(|_| random.u8(..10) > 0));
+        for _ in 0..random.usize(..8) {
+            let (from, to) = (random.usize(..stored.len()), random.usize(..stored.len()));
+            if random.bool() { stored.swap(from, to) } else { stored.insert(to, stored[from]) }
+        }
+        let mut expected =
+            [(0..60).filter(|number| !stored.contains(number)).count() as u64, 0, 0, 0, 0, 0];
+        for (index, number) in stored.iter().enumerate() {
+            if stored[..index].contains(number) {
+                expected[1] += 1;
+            } else if stored[..index].iter().any(|earlier| earlier > number) {
+                expected[2] += 1;
+            }
+        }
+        let log = stored.chunks(7).fold(log(), |log, batch| log.with(0, batch.iter().copied()));
+        assert_eq!(faults(&log.verify(&[(0, 0..60)])), expected, "seed {seed}");
+    }
+}

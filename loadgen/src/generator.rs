@@ -1,0 +1,125 @@
+//! The generator's threads: connect, start together, and hand in what they found.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_lite::FutureExt;
+use linerate_client::{ClientError, Clock, Connection, Gate, Route, Workers, spawn};
+use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter};
+
+use crate::hold_back::HoldBack;
+use crate::plan::Plan;
+use crate::producer::Producer;
+use crate::worker::{Common, Findings, Worker};
+
+/// Its threads are called this, a dash and a number.
+pub const THREAD_NAME: &str = "loadgen";
+/// For each thread. More would overflow a broker's accept queue.
+const CONNECTS_IN_FLIGHT: usize = 32;
+
+type Start = (u64, Meter);
+
+pub struct Generator {
+    common: Arc<Common>,
+    workers: Workers<Start, Findings>,
+}
+
+pub struct Produced {
+    pub facts: GeneratorFacts,
+    pub ledger: Ledger,
+    /// Why a producer gave up, if one did.
+    pub breakdown: Option<String>,
+}
+
+impl Generator {
+    /// Returns once every producer is connected. There is a thread for each of `cores`.
+    pub fn connect(
+        plan: Arc<Plan>,
+        route: Arc<Route>,
+        cores: &[usize],
+        clock: Clock,
+        hold_back: Option<HoldBack>,
+    ) -> Result<Self, ClientError> {
+        let common =
+            Arc::new(Common { plan, route, clock, hold_back, is_stopped: AtomicBool::new(false) });
+        let (shared, threads) = (Arc::clone(&common), cores.len());
+        let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
+            let producers = (index as u32..shared.plan.producers).step_by(threads).collect();
+            work(shared, producers, gate).await
+        })?;
+        Ok(Self { common, workers })
+    }
+
+    /// Every schedule counts from `start_us`. Each thread takes a meter.
+    pub fn start(&mut self, start_us: u64, mut meter: impl FnMut() -> Meter) {
+        self.workers.start(|| (start_us, meter()));
+    }
+
+    /// Sends no more, and waits only briefly for replies.
+    pub fn stop(&self) {
+        self.common.is_stopped.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.workers.is_finished()
+    }
+
+    pub fn join(self) -> Result<Produced, ClientError> {
+        let plan = &self.common.plan;
+        let target_records_per_second = plan.pace.map(|pace| pace.records_per_second);
+        let mut facts = GeneratorFacts {
+            producers: plan.producers,
+            target_records_per_second,
+            ..Default::default()
+        };
+        let (mut ranges, mut lateness, mut breakdown) = (Vec::new(), Latencies::default(), None);
+        for findings in self.workers.join()? {
+            facts.refused += findings.refused;
+            facts.unknown += findings.unknown;
+            facts.unsent += findings.unsent;
+            facts.first_error = facts.first_error.or(findings.first_error);
+            facts.held_back_seconds =
+                facts.held_back_seconds.max(findings.held_back_us as f64 / 1e6);
+            ranges.extend(findings.acknowledged);
+            lateness.add(&findings.lateness);
+            breakdown = breakdown.or(findings.breakdown);
+        }
+        ranges.sort_unstable_by_key(|range| (range.producer, range.partition, range.first));
+        facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
+        Ok(Produced { facts, ledger: Ledger { run: plan.run, ranges }, breakdown })
+    }
+}
+
+async fn work(
+    common: Arc<Common>,
+    producers: Vec<u32>,
+    gate: Gate<Start>,
+) -> Result<Findings, ClientError> {
+    let mut connections = Vec::new();
+    for group in producers.chunks(CONNECTS_IN_FLIGHT) {
+        let leaders = &common.route.leaders;
+        let connect = |id: &u32| {
+            let leader = Arc::clone(&leaders[*id as usize % leaders.len()]);
+            spawn(async move { Connection::open(&leader).await })
+        };
+        for connection in Vec::from_iter(group.iter().map(connect)) {
+            connections.push(connection.await?);
+        }
+    }
+    let (start_us, meter) = gate.pass()?;
+    let worker = Rc::new(Worker::new(common, start_us, meter));
+    let run = |(id, connection)| {
+        let worker = Rc::clone(&worker);
+        spawn(async move { Producer::new(&worker, id, connection).run().await })
+    };
+    let tasks = Vec::from_iter(producers.into_iter().zip(connections).map(run));
+    let mut finished = Vec::new();
+    let all = async {
+        for task in tasks {
+            finished.push(task.await);
+        }
+    };
+    all.or(worker.tick_forever()).await;
+    Ok(worker.findings.take())
+}

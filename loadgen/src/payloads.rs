@@ -1,0 +1,182 @@
+//! The payloads of a run, made beforehand and sent round and round.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::events::Events;
+
+/// Just under Kafka's default limit on a batch.
+pub const RECORD_BYTES_MAX: usize = (1 << 20) - 128;
+const FILE_BYTES_MAX: u64 = 1 << 30;
+/// More than any usual batch, so that a compressor never meets the same event twice.
+const POOL_BYTES: usize = 4 << 20;
+const POOL_RECORDS_MAX: usize = 1 << 15;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PayloadError {
+    #[error("cannot read {}: {cause}; give --payload-file a readable file", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is empty or has only blank lines; give --payload-file one record a line", .0.display())]
+    Empty(PathBuf),
+    #[error("{} is larger than 1 GiB; a part of it will do, since it is replayed", .0.display())]
+    TooLarge(PathBuf),
+    #[error(
+        "{} has a line of {bytes} bytes, and a record holds up to {RECORD_BYTES_MAX}; \
+         give --payload-file one record a line",
+        path.display()
+    )]
+    LongLine { path: PathBuf, bytes: usize },
+}
+
+pub struct Payloads {
+    bytes: Vec<u8>,
+    /// Payload `n` lies between `bounds[n]` and `bounds[n + 1]`.
+    bounds: Vec<u32>,
+}
+
+impl Payloads {
+    /// Varied JSON log events, or events of exactly `record_bytes`, dated from `time` on.
+    pub fn events(record_bytes: Option<usize>, seed: u64, time: SystemTime) -> Self {
+        let (mut events, mut payloads) = (Events::new(seed, time), Self::empty());
+        while payloads.bytes.len() < POOL_BYTES && payloads.count() < POOL_RECORDS_MAX {
+            let event = match record_bytes {
+                Some(bytes) => events.sized(bytes),
+                None => events.varied(),
+            };
+            payloads.push(event.as_bytes());
+        }
+        payloads
+    }
+
+    /// A file's lines, byte for byte, without their ends, a byte-order mark or blank lines.
+    pub fn from_file(path: &Path) -> Result<Self, PayloadError> {
+        let unreadable = |cause| PayloadError::Unreadable { path: path.to_owned(), cause };
+        let file = File::open(path).map_err(unreadable)?;
+        let mut text = Vec::new();
+        let is_small = file.metadata().map_err(unreadable)?.len() <= FILE_BYTES_MAX;
+        let decoder =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        // A pipe has no length to look at beforehand.
+        if !is_small
+            || decoder.take(FILE_BYTES_MAX + 1).read_to_end(&mut text).map_err(unreadable)? as u64
+                > FILE_BYTES_MAX
+        {
+            return Err(PayloadError::TooLarge(path.to_owned()));
+        }
+        let payloads = Self::lines(&text);
+        match (0..payloads.count()).map(|index| payloads.get(index).len()).max() {
+            None => Err(PayloadError::Empty(path.to_owned())),
+            Some(bytes) if bytes > RECORD_BYTES_MAX => {
+                Err(PayloadError::LongLine { path: path.to_owned(), bytes })
+            }
+            Some(_) => Ok(payloads),
+        }
+    }
+
+    pub(crate) fn lines(text: &[u8]) -> Self {
+        let mut payloads = Self::empty();
+        let lines = text.split(|byte| matches!(byte, b'\n' | b'\r'));
+        lines.filter(|line| !line.trim_ascii().is_empty()).for_each(|line| payloads.push(line));
+        payloads
+    }
+
+    fn empty() -> Self {
+        Self { bytes: Vec::new(), bounds: vec![0] }
+    }
+
+    fn push(&mut self, payload: &[u8]) {
+        self.bytes.extend_from_slice(payload);
+        self.bounds.push(self.bytes.len() as u32);
+    }
+
+    pub fn mean_bytes(&self) -> f64 {
+        self.bytes.len() as f64 / self.count() as f64
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
+    }
+
+    #[inline]
+    pub(crate) fn after(&self, index: usize) -> usize {
+        if index + 1 == self.count() { 0 } else { index + 1 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn all(payloads: &Payloads) -> Vec<Vec<u8>> {
+        Vec::from_iter((0..payloads.count()).map(|index| payloads.get(index).to_vec()))
+    }
+
+    fn from_bytes(contents: &[u8]) -> Result<Vec<Vec<u8>>, PayloadError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, contents).unwrap();
+        Payloads::from_file(file.path()).map(|payloads| all(&payloads))
+    }
+
+    #[test]
+    fn a_file_gives_the_same_records_however_it_was_saved() {
+        let utf16 =
+            Vec::from_iter("\u{feff} one \r\ntwö\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+        let texts = [
+            " one \ntwö\n",
+            " one \r\ntwö\r\n",
+            " one \rtwö",
+            "\u{feff} one \ntwö",
+            "\n one \n\n \t\r\ntwö\n\n",
+        ];
+        for saved in texts.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+            assert_eq!(
+                from_bytes(saved).unwrap(),
+                [" one ".as_bytes(), "twö".as_bytes()],
+                "{saved:?}"
+            );
+        }
+        assert_eq!(from_bytes(b"caf\xe9\n").unwrap(), [b"caf\xe9"]);
+    }
+
+    #[test]
+    fn a_file_without_usable_lines_is_refused() {
+        assert!(matches!(from_bytes(b""), Err(PayloadError::Empty(_))));
+        assert!(matches!(from_bytes("\u{feff}\r\n \n".as_bytes()), Err(PayloadError::Empty(_))));
+        assert!(matches!(from_bytes(&vec![b'x'; 1 << 20]), Err(PayloadError::LongLine { .. })));
+    }
+
+    #[test]
+    fn events_are_distinct_json_of_about_200_bytes_with_a_changing_schema() {
+        let payloads = Payloads::events(None, 1, SystemTime::UNIX_EPOCH);
+        assert!((195.0..205.0).contains(&payloads.mean_bytes()), "{}", payloads.mean_bytes());
+        let events = BTreeSet::from_iter(all(&payloads));
+        assert_eq!(events.len(), payloads.count());
+        let schemas = BTreeSet::from_iter(events.iter().map(|event| {
+            let event: serde_json::Value = serde_json::from_slice(event).unwrap();
+            assert!(event["TimeStamp"].is_string() && event["Properties"]["StackId"].is_string());
+            Vec::from_iter(event["Properties"].as_object().unwrap().keys().cloned())
+        }));
+        assert!(schemas.len() > 50);
+    }
+
+    #[test]
+    fn sized_events_have_exactly_that_size() {
+        for bytes in [0, 1, 100, 150, 153, 160, 1024, RECORD_BYTES_MAX] {
+            for event in all(&Payloads::events(Some(bytes), 1, SystemTime::UNIX_EPOCH)) {
+                assert_eq!(event.len(), bytes);
+                assert!(bytes < 160 || serde_json::from_slice::<serde_json::Value>(&event).is_ok());
+            }
+        }
+    }
+}

@@ -1,0 +1,54 @@
+use crate::payloads::Payloads;
+
+/// What to send. Producer `n` keeps to partition `n % partitions`, and so to one connection.
+pub struct Plan {
+    /// Tells this run's stamps from any other's.
+    pub run: u32,
+    pub producers: u32,
+    /// `None` sends as fast as acknowledgements allow.
+    pub pace: Option<Pace>,
+    pub extent: Extent,
+    pub linger_us: u64,
+    pub batch_bytes: usize,
+    /// Requests, for each producer.
+    pub in_flight: usize,
+    /// As on the wire: 1, or -1 for all.
+    pub acks: i16,
+    pub seed: u64,
+    pub payloads: Payloads,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pace {
+    /// Over all producers.
+    pub records_per_second: f64,
+    pub arrivals: Arrivals,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arrivals {
+    Constant,
+    Poisson,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Extent {
+    Microseconds(u64),
+    /// Over all producers.
+    Records(u64),
+}
+
+impl Plan {
+    /// How far below its rate a window of `seconds` can count without anything being slow:
+    /// batches straddle its edges, Poisson arrivals vary, and the last reply takes a moment.
+    pub fn rate_slack_records(&self, seconds: f64) -> f64 {
+        const LAST_REPLY_SECONDS: f64 = 0.02;
+        self.pace.map_or(0.0, |Pace { records_per_second, arrivals }| {
+            let edge_seconds =
+                self.linger_us as f64 / 1e6 / f64::from(self.producers) + LAST_REPLY_SECONDS;
+            let three_sigma = 3.0 * (records_per_second * seconds).sqrt();
+            1.0 + records_per_second * edge_seconds
+                + if arrivals == Arrivals::Poisson { three_sigma } else { 0.0 }
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! What the producers on one thread share.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use futures_lite::future;
+use linerate_client::{Clock, Route, sleep};
+use linerate_results::{AcknowledgedRange, Latencies, Meter, Window};
+use linerate_wire::BatchBuilder;
+
+use crate::hold_back::HoldBack;
+use crate::plan::Plan;
+
+const TICK: Duration = Duration::from_millis(50);
+/// Short enough that consumers do not run dry while producers are held.
+const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
+
+/// What all threads share.
+pub(crate) struct Common {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) route: Arc<Route>,
+    pub(crate) clock: Clock,
+    pub(crate) hold_back: Option<HoldBack>,
+    pub(crate) is_stopped: AtomicBool,
+}
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) acknowledged: Vec<AcknowledgedRange>,
+    pub(crate) refused: u64,
+    pub(crate) unknown: u64,
+    pub(crate) unsent: u64,
+    pub(crate) first_error: Option<String>,
+    /// Why a producer gave up.
+    pub(crate) breakdown: Option<String>,
+    pub(crate) held_back_us: u64,
+    pub(crate) lateness: Latencies,
+}
+
+pub(crate) struct Worker {
+    pub(crate) common: Arc<Common>,
+    pub(crate) start_us: u64,
+    pub(crate) window: Window,
+    pub(crate) meter: RefCell<Meter>,
+    pub(crate) builder: RefCell<BatchBuilder>,
+    pub(crate) findings: RefCell<Findings>,
+    /// When this thread learnt of a stop.
+    pub(crate) stopped_us: Cell<Option<u64>>,
+    /// One for each producer.
+    wakers: RefCell<Vec<Waker>>,
+    /// Producers that wait for the consumers, each once.
+    held: RefCell<VecDeque<Waker>>,
+}
+
+impl Worker {
+    pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
+        Self {
+            common,
+            start_us,
+            window: meter.window(),
+            meter: RefCell::new(meter),
+            builder: RefCell::default(),
+            findings: RefCell::default(),
+            stopped_us: Cell::new(None),
+            wakers: RefCell::default(),
+            held: RefCell::default(),
+        }
+    }
+
+    /// Has the calling task woken when the run is stopped.
+    pub(crate) async fn enrol(&self) {
+        let waker = future::poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+        self.wakers.borrow_mut().push(waker);
+    }
+
+    pub(crate) fn may_send(&self) -> bool {
+        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room() > 0)
+    }
+
+    /// Ends when the calling task is next woken, which a tick does once there is room.
+    pub(crate) async fn wait_for_room(&self) {
+        let mut is_queued = false;
+        future::poll_fn(|context| {
+            if std::mem::replace(&mut is_queued, true) {
+                return Poll::Ready(());
+            }
+            self.held.borrow_mut().push_back(context.waker().clone());
+            Poll::Pending
+        })
+        .await;
+    }
+
+    pub(crate) async fn tick_forever(&self) {
+        let common = &*self.common;
+        let batch_records =
+            (common.plan.batch_bytes as f64 / common.plan.payloads.mean_bytes()).max(1.0) as u64;
+        loop {
+            let (before_us, was_held) = (common.clock.now_us(), !self.may_send());
+            sleep(if common.hold_back.is_some() { HOLD_BACK_TICK } else { TICK }).await;
+            let now_us = common.clock.now_us();
+            self.meter.borrow_mut().tick(now_us);
+            if self.stopped_us.get().is_none() && common.is_stopped.load(Ordering::Relaxed) {
+                self.stopped_us.set(Some(now_us));
+                self.wakers.take().into_iter().for_each(Waker::wake);
+            }
+            if let Some(hold_back) = &common.hold_back {
+                let mut held = self.held.borrow_mut();
+                if was_held && !held.is_empty() {
+                    self.findings.borrow_mut().held_back_us += now_us - before_us;
+                }
+                let count = held.len().min(hold_back.room().div_ceil(batch_records) as usize);
+                held.drain(..count).for_each(Waker::wake);
+            }
+        }
+    }
+}

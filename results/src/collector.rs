@@ -1,0 +1,188 @@
+//! Merges the workers' intervals into totals, a time series and the latency log.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant, SystemTime};
+
+use crossbeam_channel::{Receiver, Sender};
+use hdrhistogram::serialization::V2DeflateSerializer;
+use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
+
+use crate::meter::{Delivery, Grid, Interval, Meter, Side, Tally, Window};
+use crate::model::{Flow, Point};
+
+const DELIVERIES_MAX: usize = 256;
+
+#[derive(Default)]
+struct Totals {
+    window: Option<Window>,
+    measured: Tally,
+    series: Vec<Point>,
+    records: u64,
+}
+
+/// The latest of one side, for a live display.
+pub struct Progress<'a> {
+    /// In the whole run so far.
+    pub records: u64,
+    pub latest: Option<&'a Point>,
+}
+
+pub struct Collector<W> {
+    grid: Grid,
+    sender: Sender<Delivery>,
+    deliveries: Receiver<Delivery>,
+    /// Each meter's side, and the first interval that it has not finished.
+    meters: Vec<(Side, u64)>,
+    /// Intervals that some meter has yet to finish.
+    open: BTreeMap<(u64, Side), Interval>,
+    totals: [Totals; 2],
+    log: W,
+    /// The first failure to write the log. The run goes on, since its result is worth more.
+    log_outcome: io::Result<()>,
+}
+
+impl<W: Write> Collector<W> {
+    pub fn new(origin_us: u64, interval: Duration, mut log: W) -> Self {
+        let origin = SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us);
+        let log_outcome = IntervalLogWriterBuilder::new()
+            .add_comment("[Histogram log format version 1.3]")
+            .add_comment("Values are microseconds. Only the measured window's records are here.")
+            .with_start_time(origin)
+            .with_base_time(origin)
+            .begin_log_with(&mut log, &mut V2DeflateSerializer::new())
+            .map(drop);
+        let (sender, deliveries) = crossbeam_channel::bounded(DELIVERIES_MAX);
+        let grid = Grid { origin_us, interval_us: interval.as_micros() as u64 };
+        Self {
+            grid,
+            sender,
+            deliveries,
+            meters: Vec::new(),
+            open: BTreeMap::new(),
+            totals: Default::default(),
+            log,
+            log_outcome,
+        }
+    }
+
+    /// For one more worker, which starts at `now_us`. A side's workers share one window.
+    pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
+        self.totals[side as usize].window = Some(window);
+        let (id, index) = (self.meters.len(), self.grid.index_at(now_us));
+        self.meters.push((side, index));
+        Meter {
+            id,
+            window,
+            grid: self.grid,
+            index,
+            interval: Interval::default(),
+            deliveries: self.sender.clone(),
+        }
+    }
+
+    /// Takes in deliveries until `deadline`, and at least those that are waiting.
+    pub fn collect_until(&mut self, deadline: Instant) {
+        while let Ok(Delivery { meter, index, next_index, interval }) =
+            self.deliveries.recv_deadline(deadline)
+        {
+            let side = self.meters[meter].0;
+            self.meters[meter].1 = next_index;
+            let open = self.open.entry((index, side)).or_default();
+            open.measured.add(&interval.measured);
+            open.outside.add(&interval.outside);
+            let unfinished =
+                self.meters.iter().map(|(_, next_index)| *next_index).min().unwrap_or(0);
+            while let Some(first) =
+                self.open.first_entry().filter(|first| first.key().0 < unfinished)
+            {
+                let ((index, side), interval) = first.remove_entry();
+                self.close(index, side, interval);
+            }
+        }
+    }
+
+    fn close(&mut self, index: u64, side: Side, Interval { measured, outside: mut all }: Interval) {
+        let length = Duration::from_micros(self.grid.interval_us);
+        let start = Duration::from_micros(index * self.grid.interval_us);
+        if self.log_outcome.is_ok() && !measured.latencies.histogram.is_empty() {
+            let tag = Tag::new(if side == Side::Produce { "ack" } else { "end-to-end" });
+            self.log_outcome = IntervalLogWriterBuilder::new()
+                .begin_log_with(&mut self.log, &mut V2DeflateSerializer::new())
+                .and_then(|mut rows| {
+                    rows.write_histogram(&measured.latencies.histogram, start, length, tag)
+                        .map_err(io::Error::other)
+                });
+        }
+        let totals = &mut self.totals[side as usize];
+        totals.measured.add(&measured);
+        all.add(&measured);
+        totals.records += all.counts.records;
+        // A worker that was held up for whole intervals moved nothing in them.
+        let first_unlisted = totals
+            .series
+            .last()
+            .map_or(index, |last| (last.seconds / length.as_secs_f64()).round() as u64 + 1);
+        let at = |index: u64| Point {
+            seconds: (index * self.grid.interval_us) as f64 / 1e6,
+            ..Point::default()
+        };
+        totals.series.extend((first_unlisted..index).map(at));
+        let [p50_us, p99_us, max_us] =
+            [0.5, 0.99, 1.0].map(|quantile| all.latencies.quantile(quantile));
+        let counts = all.counts;
+        totals.series.push(Point {
+            records: counts.records,
+            payload_bytes: counts.payload_bytes,
+            wire_bytes: counts.wire_bytes,
+            errors: counts.errors,
+            p50_us,
+            p99_us,
+            max_us,
+            ..at(index)
+        });
+    }
+
+    pub fn progress(&self, side: Side) -> Progress<'_> {
+        let totals = &self.totals[side as usize];
+        Progress { records: totals.records, latest: totals.series.last() }
+    }
+
+    /// Both sides' figures, once every meter has been dropped. `cut_us` is when the run was
+    /// stopped early, if it was.
+    pub fn finish(mut self, cut_us: Option<u64>) -> ([Flow; 2], io::Result<()>) {
+        self.collect_until(Instant::now());
+        let flows = self.totals.map(|totals| flow(totals, self.grid.origin_us, cut_us));
+        (flows, self.log_outcome.and_then(|()| self.log.flush()))
+    }
+}
+
+fn flow(
+    Totals { window, measured, series, .. }: Totals,
+    origin_us: u64,
+    cut_us: Option<u64>,
+) -> Flow {
+    let Some(window) = window else { return Flow::default() };
+    let counts = measured.counts;
+    let end_us = window
+        .end_us
+        .map_or(0, |end_us| end_us.min(cut_us.unwrap_or(u64::MAX)))
+        .max(counts.last_us);
+    let seconds = end_us.saturating_sub(window.start_us) as f64 / 1e6;
+    let per_second = |total: u64| if seconds > 0.0 { total as f64 / seconds } else { 0.0 };
+    Flow {
+        records: counts.records,
+        payload_bytes: counts.payload_bytes,
+        wire_bytes: counts.wire_bytes,
+        seconds,
+        errors: counts.errors,
+        records_per_second: per_second(counts.records),
+        payload_bytes_per_second: per_second(counts.payload_bytes),
+        wire_bytes_per_second: per_second(counts.wire_bytes),
+        wire_per_payload: (counts.payload_bytes > 0)
+            .then(|| counts.wire_bytes as f64 / counts.payload_bytes as f64),
+        start_seconds: window.start_us.saturating_sub(origin_us) as f64 / 1e6,
+        latency_us: measured.latencies.summary(window.kind),
+        series,
+    }
+}

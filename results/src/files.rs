@@ -1,0 +1,48 @@
+//! Saving a result with its report, and reading one back.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::model::{FORMAT, RunResult};
+use crate::{REPORT_FILE, RESULT_FILE, report};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResultError {
+    #[error("cannot write {}: {cause}; choose an --out that this user may write", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}; give the folder that a run wrote", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{} is not a linerate result: {cause}; give the folder that a run wrote", path.display())]
+    Damaged { path: PathBuf, cause: serde_json::Error },
+    #[error(
+        "{} is in format {found}, and this linerate reads format {FORMAT}; upgrade linerate",
+        path.display()
+    )]
+    Newer { path: PathBuf, found: u32 },
+}
+
+/// Each file appears whole or not at all.
+pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
+    let json = serde_json::to_string_pretty(result).expect("a result has only string keys") + "\n";
+    for (name, contents) in [(RESULT_FILE, json), (REPORT_FILE, report::render(result))] {
+        let (path, staged) = (folder.join(name), folder.join(format!(".{name}.new")));
+        let written = fs::write(&staged, contents).and_then(|()| fs::rename(&staged, &path));
+        written.map_err(|cause| ResultError::Write { path, cause })?;
+    }
+    Ok(())
+}
+
+/// `run` is a run's folder, or its result file.
+pub fn load(run: &Path) -> Result<RunResult, ResultError> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let path = if run.is_file() { run.to_owned() } else { run.join(RESULT_FILE) };
+    let json = fs::read(&path).map_err(|cause| ResultError::Read { path: path.clone(), cause })?;
+    let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
+    match serde_json::from_slice(&json).map_err(damaged)? {
+        Versioned { format: ..=FORMAT } => serde_json::from_slice(&json).map_err(damaged),
+        Versioned { format: found } => Err(ResultError::Newer { path, found }),
+    }
+}

@@ -1,0 +1,199 @@
+//! From figures to a verdict and its warnings.
+
+use std::collections::BTreeSet;
+
+use crate::latency::LatencyKind;
+use crate::model::{CpuUse, GeneratorFacts, RunResult, Verdict};
+use crate::units::count;
+use crate::warning::Warning;
+
+const RATE_TOLERANCE: f64 = 0.02;
+const SATURATED: f64 = 0.9;
+/// CPU time comes in ticks of 10 ms, which says little about a shorter window.
+const CPU_SECONDS_MIN: f64 = 0.5;
+/// Lateness matters once it is this long, and a quarter of the latency that it is part of.
+const LATENESS_US_MIN: u64 = 1000;
+
+/// How a run ended, apart from what it found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    Interrupted,
+    /// It could not go on, for this reason.
+    Broken(String),
+}
+
+/// Sets the verdict, the conclusion and the warnings. `rate_slack_records` is the shortfall that
+/// the schedule itself can cause at the window's edges.
+pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
+    (result.verdict, result.conclusion) = conclude(result, ending);
+    let mut warnings = Vec::new();
+    if let Some(generator) = &result.generator {
+        about_the_load(result, generator, rate_slack_records, &mut warnings);
+    }
+    about_the_consumers(result, &mut warnings);
+    about_the_setting(result, &mut warnings);
+    result.warnings = warnings.into_iter().map(Into::into).collect();
+}
+
+fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
+    let verify = &result.verify;
+    let (acknowledged, received) = (count(verify.acknowledged), count(verify.received));
+    let failure = match ending {
+        _ if verify.faults() > 0 => {
+            let kinds = [
+                (verify.lost, "lost"),
+                (verify.duplicated, "duplicated"),
+                (verify.reordered, "reordered"),
+                (verify.corrupt, "corrupt"),
+            ];
+            let found = kinds
+                .iter()
+                .filter(|(records, _)| *records > 0)
+                .map(|(records, kind)| format!("{} {kind}", count(*records)));
+            format!("Records were faulty: {}.", found.collect::<Vec<_>>().join(", "))
+        }
+        Ending::Interrupted => {
+            return (
+                Verdict::Interrupted,
+                "The run was stopped early, so its figures are partial.".to_owned(),
+            );
+        }
+        Ending::Broken(reason) => format!("The run could not finish: {reason}."),
+        Ending::Complete if result.generator.is_some() && verify.acknowledged == 0 => {
+            "No record was acknowledged.".to_owned()
+        }
+        Ending::Complete => {
+            let conclusion = if verify.passes == 0 {
+                format!("{acknowledged} records were acknowledged. Nothing was verified.")
+            } else if verify.acknowledged > 0 && verify.expired == 0 {
+                format!("All {acknowledged} acknowledged records arrived, once and in order.")
+            } else if stamped(result) == 0 {
+                format!("{received} records were read intact. None had a stamp to verify.")
+            } else {
+                format!("{received} records were read, with none duplicated, reordered or corrupt.")
+            };
+            return (Verdict::Pass, conclusion);
+        }
+    };
+    (Verdict::Fail, failure)
+}
+
+fn stamped(result: &RunResult) -> u64 {
+    result.verify.received - result.verify.unstamped - result.verify.other_runs
+}
+
+/// How busy `side`'s cores were, with whatever `other` did on the same ones.
+fn busy_share(side: &CpuUse, other: Option<&CpuUse>) -> f64 {
+    let cores: BTreeSet<_> = side.cores.iter().collect();
+    let others = other.map_or(0.0, |other| {
+        let sharing = other.cores.iter().filter(|core| cores.contains(core)).count();
+        other.busy_cores * sharing as f64 / other.cores.len() as f64
+    });
+    ((side.busy_cores + others) / cores.len() as f64).min(1.0)
+}
+
+/// The generator's and the consumers' busy shares, where they were saturated.
+fn saturation(result: &RunResult) -> [Option<f64>; 2] {
+    let (generator, consumer) =
+        (result.resources.generator.as_ref(), result.resources.consumer.as_ref());
+    // A backlog is read after it has been written.
+    let overlap = result.consume.latency_us.kind != LatencyKind::Age;
+    [(generator, consumer, &result.produce), (consumer, generator, &result.consume)].map(
+        |(side, other, flow)| {
+            let busy = busy_share(side?, other.filter(|_| overlap));
+            (busy >= SATURATED && flow.seconds >= CPU_SECONDS_MIN).then_some(busy)
+        },
+    )
+}
+
+fn about_the_load(
+    result: &RunResult,
+    generator: &GeneratorFacts,
+    slack_records: f64,
+    warnings: &mut Vec<Warning>,
+) {
+    let produce = &result.produce;
+    let is_paced = generator.target_records_per_second.is_some();
+    let mut is_missed = false;
+    if let Some(target) = generator.target_records_per_second {
+        let expected = target * produce.seconds;
+        is_missed =
+            expected - produce.records as f64 > (expected * RATE_TOLERANCE).max(slack_records);
+        warnings.extend(
+            is_missed
+                .then_some(Warning::RateMissed { achieved: produce.records_per_second, target }),
+        );
+    }
+    // Clients batch more as they get busier, so full cores alone do not mean a paced run suffered.
+    if is_missed || !is_paced {
+        warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
+    }
+    let matters =
+        |late_us: &u64| *late_us >= LATENESS_US_MIN.max(produce.latency_us.p99.unwrap_or(0) / 4);
+    warnings.extend(
+        generator.lateness_us.p99.filter(matters).map(|p99_us| Warning::GeneratorLate { p99_us }),
+    );
+    if generator.held_back_seconds > 0.0 {
+        warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
+    }
+    if let Some(first) = generator.first_error.clone() {
+        warnings.push(Warning::SendErrors {
+            refused: generator.refused,
+            unknown: generator.unknown,
+            first,
+        });
+    }
+    warnings.extend((generator.unsent > 0).then_some(Warning::Unsent(generator.unsent)));
+}
+
+fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
+    let (verify, consume) = (&result.verify, &result.consume);
+    let is_flat_out = consume.latency_us.kind != LatencyKind::OpenLoop;
+    if is_flat_out
+        || consume.records_per_second < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
+    {
+        warnings.extend(saturation(result)[1].map(|busy| Warning::ConsumerSaturated { busy }));
+    }
+    warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
+    warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
+    let mut if_any = |records: u64, warning: fn(u64) -> Warning| {
+        warnings.extend((records > 0).then(|| warning(records)))
+    };
+    if_any(consume.series.iter().map(|point| point.errors).sum(), Warning::FetchErrors);
+    if_any(verify.unread, Warning::Unread);
+    if_any(verify.expired, Warning::Expired);
+    if_any(verify.gaps, Warning::Gaps);
+    if_any(consume.latency_us.negative, Warning::NegativeLatency);
+    if_any(consume.latency_us.clamped + result.produce.latency_us.clamped, Warning::ClampedLatency);
+}
+
+fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
+    if let Some(server) = &result.server {
+        let file_system = server.file_system.clone();
+        if !server.direct_io {
+            warnings.push(Warning::BufferedIo { file_system: file_system.clone() });
+        }
+        warnings.extend(
+            is_memory_backed(&file_system).then_some(Warning::MemoryBacked { file_system }),
+        );
+    }
+    let resources = &result.resources;
+    if let Some(server) = &resources.server {
+        let cores: BTreeSet<_> = server.cores.iter().collect();
+        let mut clients =
+            resources.generator.iter().chain(&resources.consumer).flat_map(|side| &side.cores);
+        let is_shared =
+            cores.len() < server.cores.len() || clients.any(|core| cores.contains(core));
+        warnings.extend(is_shared.then_some(Warning::SharedCores));
+    }
+    if let Some(generator) = &result.generator {
+        let (used, all) = (generator.producers as usize, result.cluster.partitions);
+        warnings.extend((used < all).then_some(Warning::IdlePartitions { used, all }));
+    }
+    warnings.extend(result.versions.is_debug_build.then_some(Warning::DebugBuild));
+}
+
+pub fn is_memory_backed(file_system: &str) -> bool {
+    matches!(file_system, "tmpfs" | "ramfs" | "devtmpfs")
+}

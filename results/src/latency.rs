@@ -1,0 +1,121 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hdrhistogram::Histogram;
+use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
+use serde::{Deserialize, Serialize};
+
+const MICROSECONDS_MAX: u64 = 24 * 3600 * 1_000_000;
+const SIGNIFICANT_DIGITS: u8 = 3;
+
+/// What a latency is counted from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LatencyKind {
+    /// From the moment at which the schedule had the record, however late it left.
+    #[default]
+    OpenLoop,
+    /// From when the record was sent, which a slow server itself puts off.
+    ClosedLoop,
+    /// From when a stored record was produced.
+    Age,
+}
+
+impl LatencyKind {
+    pub fn caveat(self) -> Option<&'static str> {
+        match self {
+            Self::OpenLoop => None,
+            Self::ClosedLoop => Some("closed loop"),
+            Self::Age => Some("age of stored records"),
+        }
+    }
+}
+
+/// Every sample, from a microsecond to a day.
+#[derive(Clone)]
+pub struct Latencies {
+    pub(crate) histogram: Histogram<u64>,
+    clamped: u64,
+    negative: u64,
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        let histogram = Histogram::new_with_max(MICROSECONDS_MAX, SIGNIFICANT_DIGITS)
+            .expect("the bounds are valid");
+        Self { histogram, clamped: 0, negative: 0 }
+    }
+}
+
+impl Latencies {
+    #[inline]
+    pub fn record(&mut self, from_us: u64, to_us: u64, count: u64) {
+        let elapsed = to_us.saturating_sub(from_us);
+        if to_us < from_us {
+            self.negative += count;
+        } else if elapsed > MICROSECONDS_MAX {
+            self.clamped += count;
+        }
+        self.histogram.saturating_record_n(elapsed.min(MICROSECONDS_MAX), count);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.histogram.add(&other.histogram).expect("all have the same bounds");
+        self.clamped += other.clamped;
+        self.negative += other.negative;
+    }
+
+    pub(crate) fn quantile(&self, quantile: f64) -> Option<u64> {
+        (!self.histogram.is_empty()).then(|| self.histogram.value_at_quantile(quantile))
+    }
+
+    pub fn summary(&self, kind: LatencyKind) -> Latency {
+        let mut encoded = Vec::new();
+        V2DeflateSerializer::new()
+            .serialize(&self.histogram, &mut encoded)
+            .expect("a Vec takes any write");
+        let [p50, p90, p99, p999, p9999, max] =
+            [0.5, 0.9, 0.99, 0.999, 0.9999, 1.0].map(|quantile| self.quantile(quantile));
+        let (count, clamped, negative) = (self.histogram.len(), self.clamped, self.negative);
+        Latency {
+            p50,
+            p90,
+            p99,
+            p999,
+            p9999,
+            max,
+            kind,
+            count,
+            clamped,
+            negative,
+            histogram: BASE64_STANDARD.encode(encoded),
+        }
+    }
+}
+
+/// In microseconds. With no samples the percentiles are null, so that no gate passes on them.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Latency {
+    pub p50: Option<u64>,
+    pub p90: Option<u64>,
+    pub p99: Option<u64>,
+    pub p999: Option<u64>,
+    pub p9999: Option<u64>,
+    pub max: Option<u64>,
+    pub kind: LatencyKind,
+    pub count: u64,
+    /// Samples above a day, which count as a day.
+    pub clamped: u64,
+    /// Samples that ended before they began, which count as 0.
+    pub negative: u64,
+    /// HdrHistogram's V2 deflate encoding, in base 64.
+    pub histogram: String,
+}
+
+impl Latency {
+    pub(crate) fn decode(&self) -> Option<Histogram<u64>> {
+        let encoded = BASE64_STANDARD.decode(&self.histogram).ok()?;
+        Deserializer::new()
+            .deserialize(&mut &encoded[..])
+            .ok()
+            .filter(|histogram| !histogram.is_empty())
+    }
+}

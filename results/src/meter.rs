@@ -1,0 +1,159 @@
+//! What one worker thread counts. It is handed the time, and passes each interval on whole.
+
+use crossbeam_channel::Sender;
+
+use crate::latency::{Latencies, LatencyKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Produce,
+    Consume,
+}
+
+/// The one stretch of time over which all of a side's workers are measured.
+#[derive(Debug, Clone, Copy)]
+pub struct Window {
+    pub start_us: u64,
+    /// After a warm-up, what flows in at the start makes up for what flows out at the end.
+    /// Without one nothing flows in, so the window has no fixed end and lasts to the last record.
+    pub end_us: Option<u64>,
+    pub kind: LatencyKind,
+}
+
+impl Window {
+    #[inline]
+    fn contains(&self, time_us: u64) -> bool {
+        self.end_us.is_none_or(|end_us| (self.start_us..end_us).contains(&time_us))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) records: u64,
+    pub(crate) payload_bytes: u64,
+    pub(crate) wire_bytes: u64,
+    pub(crate) errors: u64,
+    pub(crate) last_us: u64,
+}
+
+impl Counts {
+    fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.payload_bytes += other.payload_bytes;
+        self.wire_bytes += other.wire_bytes;
+        self.errors += other.errors;
+        self.last_us = self.last_us.max(other.last_us);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    pub(crate) counts: Counts,
+    pub(crate) latencies: Latencies,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.counts.add(other.counts);
+        self.latencies.add(&other.latencies);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Interval {
+    pub(crate) measured: Tally,
+    /// Warm-up and drain.
+    pub(crate) outside: Tally,
+}
+
+pub(crate) struct Delivery {
+    pub(crate) meter: usize,
+    pub(crate) index: u64,
+    /// The meter has nothing more for intervals below this.
+    pub(crate) next_index: u64,
+    pub(crate) interval: Interval,
+}
+
+/// Intervals count from `origin_us`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Grid {
+    pub(crate) origin_us: u64,
+    pub(crate) interval_us: u64,
+}
+
+impl Grid {
+    pub(crate) fn index_at(&self, time_us: u64) -> u64 {
+        time_us.saturating_sub(self.origin_us) / self.interval_us
+    }
+}
+
+/// Delivers its last interval when it is dropped.
+pub struct Meter {
+    pub(crate) id: usize,
+    pub(crate) window: Window,
+    pub(crate) grid: Grid,
+    pub(crate) index: u64,
+    pub(crate) interval: Interval,
+    pub(crate) deliveries: Sender<Delivery>,
+}
+
+impl Meter {
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    /// Moves on to the interval that holds `now_us`. An idle worker must call it too.
+    pub fn tick(&mut self, now_us: u64) {
+        let index = self.grid.index_at(now_us);
+        if index > self.index {
+            self.deliver(index);
+        }
+    }
+
+    fn deliver(&mut self, next_index: u64) {
+        let index = std::mem::replace(&mut self.index, next_index);
+        let interval = std::mem::take(&mut self.interval);
+        // The collector is gone only if the run has been given up.
+        let _ = self.deliveries.send(Delivery { meter: self.id, index, next_index, interval });
+    }
+
+    #[inline]
+    fn tally_at(&mut self, time_us: u64) -> &mut Tally {
+        if self.window.contains(time_us) {
+            &mut self.interval.measured
+        } else {
+            &mut self.interval.outside
+        }
+    }
+
+    /// Throughput counts what completes inside the window.
+    pub fn transferred(&mut self, now_us: u64, records: u64, payload_bytes: u64, wire_bytes: u64) {
+        self.tick(now_us);
+        self.tally_at(now_us).counts.add(Counts {
+            records,
+            payload_bytes,
+            wire_bytes,
+            errors: 0,
+            last_us: now_us,
+        });
+    }
+
+    pub fn failed(&mut self, now_us: u64, errors: u64) {
+        self.tick(now_us);
+        self.tally_at(now_us).counts.errors += errors;
+    }
+
+    /// Latency counts what was scheduled inside the window, however long after it that ends.
+    /// Follows a call that was given the same `now_us`.
+    #[inline]
+    pub fn latency(&mut self, scheduled_us: u64, now_us: u64, records: u64) {
+        let belongs_us = if self.window.kind == LatencyKind::Age { now_us } else { scheduled_us };
+        self.tally_at(belongs_us).latencies.record(scheduled_us, now_us, records);
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.deliver(u64::MAX);
+    }
+}

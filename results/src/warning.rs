@@ -1,0 +1,121 @@
+//! What a reader must know before trusting a result. Each warning says what to do about it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{count, duration, percent, record_rate};
+
+/// A warning as it is stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Notice {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum Warning {
+    RateMissed { achieved: f64, target: f64 },
+    GeneratorSaturated { busy: f64 },
+    GeneratorLate { p99_us: u64 },
+    ConsumerSaturated { busy: f64 },
+    HeldBack { seconds: f64 },
+    SendErrors { refused: u64, unknown: u64, first: String },
+    Unsent(u64),
+    FetchErrors(u64),
+    NothingVerified,
+    Unread(u64),
+    Expired(u64),
+    Gaps(u64),
+    Approximate,
+    NegativeLatency(u64),
+    ClampedLatency(u64),
+    BufferedIo { file_system: String },
+    MemoryBacked { file_system: String },
+    SharedCores,
+    IdlePartitions { used: usize, all: usize },
+    DebugBuild,
+}
+
+impl From<Warning> for Notice {
+    fn from(warning: Warning) -> Self {
+        let (code, message) = match warning {
+            Warning::RateMissed { achieved, target } => (
+                "rate_missed",
+                format!("The target rate was missed: {} against {}. Lower --rate to find what holds.", record_rate(achieved), record_rate(target)),
+            ),
+            Warning::GeneratorSaturated { busy } => (
+                "generator_saturated",
+                format!("The load generator's cores were {} busy, so the server may be able to take more. \
+                         Give it more --client-cores.", percent(busy)),
+            ),
+            Warning::GeneratorLate { p99_us } => (
+                "generator_late",
+                format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
+                         Give it more --client-cores.", duration(p99_us)),
+            ),
+            Warning::ConsumerSaturated { busy } => (
+                "consumer_saturated",
+                format!("The consumers' cores were {} busy, so the server may be able to hand out more. \
+                         Add --consumers and --client-cores.", percent(busy)),
+            ),
+            Warning::HeldBack { seconds } => (
+                "consumer_bottleneck",
+                format!("Producers waited {seconds:.1} s for the consumers, so that nothing would expire unread. \
+                         --consumers 0 measures ingest alone."),
+            ),
+            Warning::SendErrors { refused, unknown, first } => (
+                "send_errors",
+                format!("{} records were refused and {} have an unknown fate; none of them counts as sent. \
+                         The first error: {first}", count(refused), count(unknown)),
+            ),
+            Warning::Unsent(records) => (
+                "unsent",
+                format!("{} scheduled records were never sent and are in no percentile, so latency is \
+                         understated. Lower --rate.", count(records)),
+            ),
+            Warning::FetchErrors(errors) => ("fetch_errors", format!("{} fetches failed. Look at the broker's log.", count(errors))),
+            Warning::NothingVerified => (
+                "nothing_verified",
+                "Nothing was verified, because no consumer read a stamped record.".to_owned(),
+            ),
+            Warning::Unread(records) => ("unread", format!("{} records were not reached, and so were not verified.", count(records))),
+            Warning::Expired(records) => (
+                "expired",
+                format!("{} records expired before they were read, and so were not verified. Raise the retention.", count(records)),
+            ),
+            Warning::Gaps(records) => (
+                "gaps",
+                format!("{} records are missing from their sequences. --expect RUN tells whether they were \
+                         acknowledged.", count(records)),
+            ),
+            Warning::Approximate => (
+                "approximate_counts",
+                "There were too many holes to track, so the counts of faults are approximate.".to_owned(),
+            ),
+            Warning::NegativeLatency(records) => (
+                "negative_latency",
+                format!("{} records arrived before their time, and count as 0. Synchronise the hosts' clocks.", count(records)),
+            ),
+            Warning::ClampedLatency(records) => ("clamped_latency", format!("{} latencies were above a day, and count as a day.", count(records))),
+            Warning::BufferedIo { file_system } => (
+                "no_direct_io",
+                format!("The file system ({file_system}) refuses direct I/O, so this measured the page cache. \
+                         Put --data-dir on ext4 or XFS."),
+            ),
+            Warning::MemoryBacked { file_system } => (
+                "memory_backed",
+                format!("The data was on {file_system}, which is memory. Put --data-dir on a disk."),
+            ),
+            Warning::SharedCores => (
+                "shared_cores",
+                "A shard shared its core with another shard or with the clients, so this understates the \
+                 server. Use fewer --shards, or more cores.".to_owned(),
+            ),
+            Warning::IdlePartitions { used, all } => (
+                "idle_partitions",
+                format!("Only {} of {} partitions got records, since each producer keeps to one. Add --producers.", count(used as u64), count(all as u64)),
+            ),
+            Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
+        };
+        Self { code: code.to_owned(), message }
+    }
+}
