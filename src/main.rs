@@ -1,1 +1,61 @@
-fn main() {}
+//! The `linerate` command: flags, scenarios, wiring and terminal output.
+
+mod cli;
+mod cores;
+mod harness;
+mod limits;
+mod quantity;
+mod scenario;
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use cli::{Cli, Command};
+use linerate_results::Verdict;
+
+/// It ran, and the verdict is not a pass.
+const EXIT_BAD_VERDICT: u8 = 1;
+const EXIT_COULD_NOT_RUN: u8 = 2;
+
+fn main() -> ExitCode {
+    let outcome = match Cli::try_parse() {
+        Ok(Cli { command }) => execute(command),
+        Err(help)
+            if !help.use_stderr()
+                || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            help.exit()
+        }
+        Err(error) => Err(anyhow::Error::msg(cli::one_line(&error))),
+    };
+    match outcome {
+        Ok(Verdict::Pass) => ExitCode::SUCCESS,
+        Ok(Verdict::Fail | Verdict::Interrupted) => ExitCode::from(EXIT_BAD_VERDICT),
+        Err(error) => {
+            tell("error", &error);
+            ExitCode::from(EXIT_COULD_NOT_RUN)
+        }
+    }
+}
+
+fn execute(command: Command) -> anyhow::Result<Verdict> {
+    match command {
+        Command::Run(arguments) => harness::run(&arguments.scenario()?),
+        Command::Produce(arguments) => harness::run(&arguments.scenario()?),
+        Command::Consume(arguments) => harness::consume(&arguments.scenario()?),
+        Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
+    }
+}
+
+/// One line on standard error. Unlike `eprintln!`, it survives a closed pipe.
+fn tell(label: &str, message: &dyn std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{label}: {}", printable(&message.to_string()));
+}
+
+/// Names from users and brokers must neither break a line nor steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}

@@ -1,0 +1,17 @@
+//! `run`, `produce` and `consume`: the load generator and the consumers, wired to a result.
+
+mod consume;
+mod machine;
+mod out_folder;
+mod own_server;
+mod progress;
+mod run;
+mod scratch;
+mod session;
+mod setup;
+mod summary;
+mod usage;
+
+pub use consume::consume;
+pub use machine::file_system_of;
+pub use run::run;

@@ -1,0 +1,224 @@
+//! A run from its start to its files: it collects, samples, shows progress and watches for an
+//! early end while the workers are at it.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use linerate_client::Route;
+use linerate_consume::Consumers;
+use linerate_results::*;
+
+use super::own_server::ChildServer;
+use super::progress::Display;
+use super::setup::Setup;
+use super::usage::Sampler;
+use super::{machine, out_folder, summary};
+use crate::scenario::Scenario;
+
+const POLL: Duration = Duration::from_millis(25);
+/// A long run takes longer intervals, so that its result stays small.
+const INTERVAL_MIN: Duration = Duration::from_millis(250);
+const INTERVALS_MAX: u32 = 2400;
+/// How long consumers may go on after an early end, to verify what was acknowledged.
+const CONSUMER_GRACE_US: u64 = 3_000_000;
+
+pub(super) struct Session<'a> {
+    setup: &'a Setup,
+    server: Option<&'a mut ChildServer>,
+    is_interrupted: Arc<AtomicBool>,
+    folder: PathBuf,
+    pub(super) origin_us: u64,
+    collector: Collector<BufWriter<File>>,
+    sampler: Sampler,
+    display: Display,
+    /// The window that the display goes by.
+    window: Option<Window>,
+    ending: Ending,
+    cut_us: Option<u64>,
+    pub(super) result: RunResult,
+}
+
+impl<'a> Session<'a> {
+    /// Call it once all are connected. The run starts `lead` from now.
+    pub(super) fn begin(
+        scenario: &Scenario,
+        setup: &'a Setup,
+        server: Option<&'a mut ChildServer>,
+        route: &Route,
+        is_interrupted: Arc<AtomicBool>,
+        lead: Duration,
+    ) -> Result<Self> {
+        let (folder, log) = out_folder::make(scenario)?;
+        let duration = scenario
+            .load
+            .as_ref()
+            .and_then(|load| load.timing)
+            .map_or(Duration::ZERO, |timing| timing.duration.0);
+        let interval = INTERVAL_MIN
+            * (duration.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
+        let mut result = RunResult {
+            format: FORMAT,
+            name: scenario.name.clone(),
+            command: scenario.command_line(),
+            scenario: scenario.keys(),
+            hardware: machine::hardware(setup.allowed_cores),
+            versions: machine::versions(),
+            cluster: ClusterFacts {
+                id: route.cluster_id.clone(),
+                brokers: route.broker_count,
+                topic: route.topic.clone(),
+                partitions: route.leaders.len(),
+            },
+            server: server.as_ref().map(|server| server.facts.clone()),
+            connect_seconds: setup.began.elapsed().as_secs_f64(),
+            interval_seconds: interval.as_secs_f64(),
+            ..RunResult::default()
+        };
+        let sampler = Sampler::start(server.as_ref().map(|server| server.id()));
+        let origin_us = setup.clock.now_us() + lead.as_micros() as u64;
+        result.started_at = humantime::format_rfc3339_millis(
+            SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us),
+        )
+        .to_string();
+        let collector = Collector::new(origin_us, interval, BufWriter::new(log));
+        Ok(Self {
+            setup,
+            server,
+            is_interrupted,
+            folder,
+            origin_us,
+            collector,
+            sampler,
+            display: Display::new(),
+            window: None,
+            ending: Ending::Complete,
+            cut_us: None,
+            result,
+        })
+    }
+
+    pub(super) fn meter(&mut self, side: Side, window: Window) -> Meter {
+        self.window = Some(window);
+        self.collector.meter(side, window, self.setup.clock.now_us())
+    }
+
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.cut_us.is_some()
+    }
+
+    /// The first reason stands.
+    pub(super) fn cut_short(&mut self, ending: Ending) {
+        if !self.is_cut_short() {
+            (self.ending, self.cut_us) = (ending, Some(self.setup.clock.now_us()));
+        }
+    }
+
+    /// Keeps watch until `is_done`, which is told whether the run has been cut short.
+    pub(super) fn watch(&mut self, mut is_done: impl FnMut(bool) -> bool) {
+        while !is_done(self.is_cut_short()) {
+            self.collector.collect_until(Instant::now() + POLL);
+            if self.is_interrupted.load(Ordering::Relaxed) {
+                self.cut_short(Ending::Interrupted);
+            }
+            if let Some(death) = self.server.as_mut().and_then(|server| server.death()) {
+                self.cut_short(Ending::Broken(death));
+            }
+            let (seconds, interval) = (self.seconds(), self.result.interval_seconds);
+            if self
+                .sampler
+                .series
+                .last()
+                .is_none_or(|last| (last.seconds / interval).floor() < (seconds / interval).floor())
+            {
+                self.sampler.sample(seconds);
+                let sides =
+                    [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
+                self.display.show(seconds, self.phase(), interval, sides);
+            }
+        }
+        self.sampler.sample(self.seconds());
+    }
+
+    pub(super) fn await_consumers(&mut self, consumers: Consumers) -> Result<()> {
+        let (clock, mut stop_us) = (self.setup.clock, None);
+        // Only a run that produces has a moving end that is worth catching up with.
+        let is_live = self.window.is_some_and(|window| window.kind != LatencyKind::Age);
+        let grace_us = if is_live { CONSUMER_GRACE_US } else { 0 };
+        self.watch(|is_cut_short| {
+            if is_cut_short && clock.now_us() >= *stop_us.get_or_insert(clock.now_us() + grace_us) {
+                consumers.stop();
+            }
+            consumers.is_finished()
+        });
+        let consumed = consumers.join()?;
+        self.result.verify = consumed.verification;
+        consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
+        Ok(())
+    }
+
+    fn seconds(&self) -> f64 {
+        self.setup.clock.now_us().saturating_sub(self.origin_us) as f64 / 1e6
+    }
+
+    fn phase(&self) -> &'static str {
+        let now_us = self.setup.clock.now_us();
+        match self.window {
+            _ if self.is_cut_short() => "stopping",
+            Some(window) if now_us < window.start_us => "warming up",
+            Some(window) if window.end_us.is_some_and(|end_us| now_us >= end_us) => "draining",
+            _ => "measuring",
+        }
+    }
+
+    /// `rate_slack` gives the shortfall in records that a window of so many seconds excuses.
+    pub(super) fn finish(self, rate_slack: impl Fn(f64) -> f64) -> Result<Verdict> {
+        let Self {
+            setup,
+            server,
+            folder,
+            collector,
+            sampler,
+            display,
+            ending,
+            cut_us,
+            mut result,
+            ..
+        } = self;
+        drop(display);
+        let ([produce, consume], logged) = collector.finish(cut_us);
+        let [server_peak_bytes, harness_peak_bytes] = sampler.peak_bytes();
+        let during = |flow: &Flow, cores: &[usize], cpu_seconds: fn(&Usage) -> f64| {
+            (!flow.series.is_empty())
+                .then(|| CpuUse::during(flow, cores.to_vec(), &sampler.series, cpu_seconds))
+        };
+        let headline =
+            if consume.latency_us.kind == LatencyKind::Age { &consume } else { &produce };
+        result.resources = Resources {
+            server: server.and_then(|server| {
+                during(headline, &server.cores, |usage| usage.server_cpu_seconds)
+            }),
+            generator: during(&produce, &setup.generator_cores, |usage| {
+                usage.generator_cpu_seconds
+            }),
+            consumer: during(&consume, &setup.consumer_cores, |usage| usage.consumer_cpu_seconds),
+            server_peak_bytes,
+            harness_peak_bytes: harness_peak_bytes.unwrap_or(0),
+            series: sampler.series,
+        };
+        let slack_records = rate_slack(produce.seconds);
+        (result.produce, result.consume) = (produce, consume);
+        judge(&mut result, ending, slack_records);
+        // The summary is printed in any case, so that a full disk cannot cost the figures.
+        let saved = save(&result, &folder);
+        summary::print(&result, saved.is_ok().then_some(&folder));
+        saved?;
+        logged
+            .map_err(|cause| ResultError::Write { path: folder.join(LATENCY_LOG_FILE), cause })?;
+        Ok(result.verdict)
+    }
+}

@@ -1,0 +1,81 @@
+//! What is checked and arranged before any load: io_uring, cores, open files and Ctrl-C.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use linerate_client::Clock;
+use linerate_ingest::Server;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::cores::Cores;
+use crate::scenario::Scenario;
+use crate::{EXIT_BAD_VERDICT, limits};
+
+/// For each client thread's rings, and the run's own files.
+const DESCRIPTORS_PER_THREAD: u64 = 16;
+
+pub(super) struct Setup {
+    pub(super) clock: Clock,
+    pub(super) began: Instant,
+    pub(super) allowed_cores: usize,
+    pub(super) server_cores: Cores,
+    pub(super) client_cores: Cores,
+    pub(super) generator_cores: Vec<usize>,
+    pub(super) consumer_cores: Vec<usize>,
+}
+
+impl Setup {
+    pub(super) fn new(scenario: &Scenario) -> Result<Self> {
+        linerate_ring::check_available()?;
+        let producers = scenario.load.as_ref().map_or(0, |load| load.producers);
+        let consumers = scenario.read.as_ref().map_or(0, |read| read.consumers);
+        let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
+
+        let allowed = Cores::allowed()?;
+        let for_server = allowed.check(
+            "--server-cores",
+            scenario.server.as_ref().and_then(|server| server.server_cores.as_ref()),
+        )?;
+        let for_clients = allowed.check("--client-cores", scenario.client_cores.as_ref())?;
+        let (server_cores, client_cores) = allowed.divide(shards as usize, for_server, for_clients);
+        let (generator_cores, consumer_cores) =
+            client_cores.for_clients(producers as usize, consumers as usize);
+
+        // The server inherits the limit, and holds the other end of each connection.
+        let threads = (generator_cores.len() + consumer_cores.len() + 1) as u64;
+        let reserve = (threads * DESCRIPTORS_PER_THREAD)
+            .max(2 * Server::descriptors_reserved(shards as usize) as u64);
+        let needed = producers + consumers * shards.max(1) + reserve;
+        let limit = limits::raise_open_files(needed);
+        ensure!(
+            limit >= needed,
+            "{producers} producers need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --producers",
+            needed.next_power_of_two(),
+        );
+        Ok(Self {
+            clock: Clock::start(),
+            began: Instant::now(),
+            allowed_cores: allowed.count(),
+            server_cores,
+            client_cores,
+            generator_cores,
+            consumer_cores,
+        })
+    }
+}
+
+/// From now on a first Ctrl-C sets the flag, and a second ends the process at once.
+pub(super) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register_conditional_shutdown(
+        SIGINT,
+        EXIT_BAD_VERDICT.into(),
+        Arc::clone(&is_interrupted),
+    )?;
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;
+    }
+    Ok(is_interrupted)
+}

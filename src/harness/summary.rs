@@ -1,0 +1,92 @@
+//! The few lines with which a run ends.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use linerate_results::units::{byte_rate, count, duration, percent, record_rate};
+use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult};
+
+use crate::printable;
+
+pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
+    let mut lines = vec![format!(
+        "{} {}: {}",
+        result.verdict.as_str().to_uppercase(),
+        result.name,
+        result.conclusion
+    )];
+    lines.extend(result.verify.examples.iter().map(|example| format!("  {example}")));
+    lines.extend(result.warnings.iter().map(|warning| format!("warning: {}", warning.message)));
+    lines.push(String::new());
+    let rows = [
+        ("produced", throughput(&result.produce)),
+        ("consumed", throughput(&result.consume)),
+        ("ack", latency(&result.produce)),
+        ("end to end", latency(&result.consume)),
+        ("verified", verification(result)),
+        ("CPU", cpu(result)),
+        ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
+    ];
+    lines.extend(
+        rows.into_iter().filter_map(|(label, text)| Some(format!("  {label:<11}{}", text?))),
+    );
+    // The result is on disk, so a closed pipe loses nothing.
+    let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+}
+
+fn throughput(flow: &Flow) -> Option<String> {
+    (flow.records > 0).then(|| {
+        format!(
+            "{} records in {:.2} s: {}, {} on the wire ({} of 10GbE)",
+            count(flow.records),
+            flow.seconds,
+            record_rate(flow.records_per_second),
+            byte_rate(flow.wire_bytes_per_second),
+            percent(flow.wire_bytes_per_second / LINE_RATE),
+        )
+    })
+}
+
+fn latency(flow: &Flow) -> Option<String> {
+    let latency = &flow.latency_us;
+    let [p50, p99, p999, max] =
+        [latency.p50?, latency.p99?, latency.p999?, latency.max?].map(duration);
+    let caveat = latency.kind.caveat().map(|caveat| format!(" ({caveat})")).unwrap_or_default();
+    Some(format!("p50 {p50}, p99 {p99}, p99.9 {p999}, max {max}{caveat}"))
+}
+
+fn verification(result: &RunResult) -> Option<String> {
+    let verify = &result.verify;
+    let missing =
+        if verify.acknowledged > 0 { (verify.lost, "lost") } else { (verify.gaps, "in gaps") };
+    let always = [
+        (verify.received, "received"),
+        missing,
+        (verify.duplicated, "duplicated"),
+        (verify.reordered, "reordered"),
+        (verify.corrupt, "corrupt"),
+    ];
+    let if_any = [
+        (verify.expired, "expired"),
+        (verify.unstamped, "unstamped"),
+        (verify.other_runs, "from other runs"),
+    ];
+    let counts = always.into_iter().chain(if_any.into_iter().filter(|(records, _)| *records > 0));
+    let counts = counts.chain((verify.passes > 1).then_some((verify.passes, "passes")));
+    (verify.passes > 0).then(|| {
+        Vec::from_iter(counts.map(|(number, what)| format!("{} {what}", count(number)))).join(", ")
+    })
+}
+
+fn cpu(result: &RunResult) -> Option<String> {
+    let resources = &result.resources;
+    let sides = [
+        ("server", &resources.server),
+        ("generator", &resources.generator),
+        ("consumers", &resources.consumer),
+    ];
+    let busy = |(name, side): (&str, &Option<CpuUse>)| {
+        side.as_ref().map(|side| format!("{name} {}", percent(side.busy_cores)))
+    };
+    Some(format!("{} of a core", Vec::from_iter(sides.into_iter().filter_map(busy)).join(", ")))
+}

@@ -1,0 +1,131 @@
+//! Scenario files. Each key goes through its flag's own parser, so the two cannot drift apart.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::Parser;
+use clap::error::{ContextKind, ErrorKind};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use toml::{Table, Value};
+
+use super::keys::Keys;
+use crate::cli::one_line;
+
+const BUILT_IN: [(&str, &str); 5] = [
+    ("quick", include_str!("../../scenarios/quick.toml")),
+    ("front-ends", include_str!("../../scenarios/front-ends.toml")),
+    ("line-rate", include_str!("../../scenarios/line-rate.toml")),
+    ("latency", include_str!("../../scenarios/latency.toml")),
+    ("single-consumer", include_str!("../../scenarios/single-consumer.toml")),
+];
+const FILE_BYTES_MAX: u64 = 1 << 20;
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Flags {
+    #[command(flatten)]
+    keys: Keys,
+}
+
+/// Letter case does not matter in a name, and `_` is `-`.
+fn canonical(name: &str) -> String {
+    name.trim().to_lowercase().replace('_', "-")
+}
+
+/// The keys of a built-in scenario or a file, with a name among them.
+pub(super) fn load(source: &Path) -> Result<Keys> {
+    let wanted = canonical(&source.to_string_lossy());
+    let (name, keys) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
+        Some((_, text)) => (wanted, parse(text)),
+        None => (
+            source.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            parse(&read(source)?),
+        ),
+    };
+    let mut keys = keys.map_err(|error| anyhow!("{}: {error}", source.display()))?;
+    keys.general.name.get_or_insert(name);
+    // A scenario and its files can then be kept together and run from anywhere.
+    for path in [&mut keys.load.payload_file, &mut keys.server.data_dir, &mut keys.general.out]
+        .into_iter()
+        .flatten()
+    {
+        *path = source.with_file_name(&path);
+    }
+    Ok(keys)
+}
+
+fn read(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    let read = |file| {
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(FILE_BYTES_MAX + 1)
+            .read_to_string(&mut text)
+    };
+    match File::open(path).and_then(read) {
+        Ok(bytes) if bytes as u64 <= FILE_BYTES_MAX => Ok(text),
+        Ok(_) => bail!(
+            "{} is larger than 1 MiB, so it is no scenario; for records, use --payload-file",
+            path.display()
+        ),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!(
+                "there is no scenario `{}`; give a TOML file or one of {}",
+                path.display(),
+                BUILT_IN.map(|(name, _)| name).join(", ")
+            )
+        }
+        Err(error) => {
+            bail!("cannot read {}: {error}; give a TOML file saved as UTF-8", path.display())
+        }
+    }
+}
+
+fn parse(text: &str) -> Result<Keys> {
+    let table: Table = text.parse().map_err(|error: toml::de::Error| {
+        let line = 1 + text
+            .bytes()
+            .take(error.span().map_or(0, |span| span.start))
+            .filter(|byte| *byte == b'\n')
+            .count();
+        anyhow!("line {line}: {}; write one key a line, like duration = \"10s\"", error.message())
+    })?;
+    let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
+    for (key, value) in &table {
+        ensure!(seen.insert(canonical(key)), "`{key}` is there twice, in two spellings; keep one");
+        let value = as_typed(value)
+            .ok_or_else(|| anyhow!("`{key}` is not a plain value; a scenario has no [sections]"))?;
+        flags.push(format!("--{}={value}", canonical(key)));
+    }
+    let Flags { keys } = Flags::try_parse_from(flags).map_err(|error| {
+        let key =
+            |kind| error.get(kind).map(|flag| flag.to_string().trim_start_matches('-').to_owned());
+        match (error.kind(), key(ContextKind::InvalidArg), key(ContextKind::SuggestedArg)) {
+            (ErrorKind::UnknownArgument, Some(key), Some(near)) => {
+                anyhow!("there is no key `{key}`; did you mean `{near}`?")
+            }
+            (ErrorKind::UnknownArgument, Some(key), None) => anyhow!(
+                "there is no key `{key}`; keys are named like the flags in `linerate run --help`"
+            ),
+            _ => anyhow!(one_line(&error)),
+        }
+    })?;
+    Ok(keys)
+}
+
+/// A value as it would be typed after a flag.
+fn as_typed(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.trim().to_owned()),
+        Value::Float(number) => Some(number.to_string()),
+        Value::Array(items) => {
+            Some(items.iter().map(as_typed).collect::<Option<Vec<_>>>()?.join(","))
+        }
+        Value::Table(_) => None,
+        other => Some(other.to_string()),
+    }
+}

@@ -1,0 +1,114 @@
+//! `linerate serve`.
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use linerate_ingest::{Config, Server};
+use linerate_results::ServerFacts;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::cores::Cores;
+use crate::harness::file_system_of;
+use crate::quantity::Size;
+use crate::scenario::{SHARDS_MAX, count};
+use crate::{limits, tell};
+
+/// Starts the line that says where a server is ready.
+pub const READY: &str = "listening on ";
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct ServeArguments {
+    /// Where the log is kept. It is made if it does not exist
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    /// The first shard's address. The others take the next ports; port 0 picks free ones
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9092", value_parser = address)]
+    listen: SocketAddr,
+    /// Threads, each a broker with its own port and partitions
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<1, SHARDS_MAX>)]
+    shards: u64,
+    /// The most that the data directory may hold, like 100GB. Without it nothing is deleted
+    #[arg(long, value_name = "SIZE")]
+    retention: Option<Size>,
+    /// The cores to pin shards to, like 0,2-3
+    #[arg(long, value_name = "LIST")]
+    server_cores: Option<Cores>,
+    /// For `run`: describe the storage after the ready line, and when standard input closes,
+    /// stop and delete the data directory
+    #[arg(long, hide = true)]
+    scratch: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let cure = "write it like 127.0.0.1:9092";
+    let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; {cure}"))?;
+    addresses
+        .min_by_key(SocketAddr::is_ipv6)
+        .ok_or_else(|| format!("that host has no address; {cure}"))
+}
+
+pub fn serve(arguments: ServeArguments) -> Result<()> {
+    let ServeArguments { data_dir, listen, shards, retention, server_cores, scratch } = arguments;
+    let allowed = Cores::allowed()?;
+    let cores = allowed.check("--server-cores", server_cores.as_ref())?.unwrap_or(allowed);
+    let needed = 2 * Server::descriptors_reserved(shards as usize) as u64;
+    let limit = limits::raise_open_files(needed);
+    ensure!(
+        limit >= needed,
+        "the server needs {needed} open files, and the limit is {limit}; raise it with `ulimit -n {needed}`"
+    );
+    // Caught from here on, so that a signal during recovery ends in an orderly stop as well.
+    // A scratch server that was paused when its parent died is woken with SIGHUP.
+    let mut signals = Signals::new([SIGTERM, SIGINT].into_iter().chain(scratch.then_some(SIGHUP)))?;
+    let server = Server::start(Config {
+        data_dir: data_dir.clone(),
+        listen,
+        cores: cores.deal(shards as usize),
+        retention_bytes: retention.map(|size| size.0),
+        report: |error| tell("error", error),
+    })?;
+
+    let stopper = server.stopper();
+    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    let facts = ServerFacts {
+        direct_io: server.has_direct_io(),
+        file_system: file_system_of(&data_dir),
+        cache_bytes: server.cache_bytes(),
+    };
+    // A server is of use even if nobody reads its output.
+    let _ = writeln!(io::stdout(), "{READY}{}", server.address());
+    if scratch {
+        let _ = writeln!(io::stdout(), "{}", serde_json::to_string(&facts)?);
+        let stopper = server.stopper();
+        thread::spawn(move || {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            stopper.stop();
+        });
+    } else if !facts.direct_io {
+        tell(
+            "warning",
+            &format_args!(
+                "{} refuses direct I/O, so writes go through the page cache",
+                facts.file_system
+            ),
+        );
+    }
+    if !listen.ip().is_loopback() {
+        tell(
+            "warning",
+            &"there is no authentication: whoever can reach this address can read, write and delete",
+        );
+    }
+
+    let ending = server.wait();
+    if scratch {
+        std::fs::remove_dir_all(&data_dir)?;
+    }
+    Ok(ending?)
+}
