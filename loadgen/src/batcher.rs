@@ -86,25 +86,38 @@ impl<'a> Batcher<'a> {
     /// before then, returns when that happens.
     fn fill(&mut self, until_us: u64) -> Option<u64> {
         while self.records_left > 0 {
-            let time_us = self.schedule.as_ref().map_or(until_us, Schedule::next_us);
+            let (time_us, at_that_time) = match &self.schedule {
+                Some(schedule) => (schedule.next_us(), 1),
+                None => (until_us, self.records_left),
+            };
             if time_us > until_us || time_us >= self.end_us {
                 return None;
             }
-            let bytes =
-                BatchBuilder::record_bytes_max(self.plan.payloads.get(self.next_payload).len());
-            if self.bytes + bytes > self.plan.batch_bytes && !self.times.is_empty() {
+            let count = self.take_payloads(at_that_time);
+            if count == 0 {
                 return Some(time_us);
             }
-            match self.times.last_mut() {
-                Some((last_us, count)) if *last_us == time_us => *count += 1,
-                _ => self.times.push((time_us, 1)),
-            }
-            self.bytes += bytes;
-            self.records_left -= 1;
-            self.next_payload = self.plan.payloads.after(self.next_payload);
+            self.times.push((time_us, count));
             self.schedule.iter_mut().for_each(Schedule::advance);
         }
         self.times.last().map(|(time_us, _)| *time_us)
+    }
+
+    /// Takes up to `wanted` for the open batch, and returns how many fitted.
+    #[inline]
+    fn take_payloads(&mut self, wanted: u64) -> u32 {
+        let (payloads, mut count) = (&self.plan.payloads, 0);
+        let (mut next, mut bytes) = (self.next_payload, self.bytes);
+        while u64::from(count) < wanted {
+            let with_it = bytes + BatchBuilder::record_bytes_max(payloads.get(next).len());
+            if with_it > self.plan.batch_bytes && bytes > BatchBuilder::HEADER_BYTES {
+                break;
+            }
+            (next, bytes, count) = (payloads.after(next), with_it, count + 1);
+        }
+        (self.next_payload, self.bytes) = (next, bytes);
+        self.records_left -= u64::from(count);
+        count
     }
 
     /// Builds the batch that is due. As in Kafka's producer, a late one takes what has come since.

@@ -50,7 +50,7 @@ impl From<Warning> for Notice {
             Warning::GeneratorLate { p99_us } => (
                 "generator_late",
                 format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
-                         Give it more --client-cores.", duration(p99_us)),
+                         Give it more --client-cores, or a machine that does not pause it.", duration(p99_us)),
             ),
             Warning::ConsumerSaturated { busy } => (
                 "consumer_saturated",

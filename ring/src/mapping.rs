@@ -19,6 +19,15 @@ impl Mapping {
         Ok(Self { memory, skip })
     }
 
+    /// Touches all of it now. Where the kernel declines, that happens at first use.
+    pub(crate) fn prefault(&self) {
+        let _ = self.memory.advise_range(
+            Advice::PopulateWrite,
+            self.skip,
+            self.memory.len() - HUGE_PAGE_BYTES,
+        );
+    }
+
     /// A pointer that is valid up to the size given to `new`, while `self` lives.
     pub(crate) fn at(&self, position: usize) -> *mut u8 {
         self.memory.as_mut_ptr().wrapping_add(self.skip + position)

@@ -29,6 +29,11 @@ impl PagePool {
         Some(Page { claim: Rc::new(Claim { pool: Rc::clone(&self.0), index }), length: 0 })
     }
 
+    /// A first touch of a huge page takes up to milliseconds. This spends them all at once.
+    pub fn prefault(&self) {
+        self.0.memory.prefault();
+    }
+
     pub fn available(&self) -> usize {
         self.0.free.borrow().len()
     }

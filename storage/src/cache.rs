@@ -43,6 +43,10 @@ impl Cache {
         Ok(Self { pool, pages: FxHashMap::default(), order: VecDeque::new(), ran_short: false })
     }
 
+    pub(crate) fn prefault(&self) {
+        self.pool.prefault();
+    }
+
     /// Evicts until `count` pages are free. Fails if writes and sends hold too many.
     pub(crate) fn reserve(&mut self, count: usize) -> bool {
         while self.pool.available() < count {

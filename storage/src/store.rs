@@ -51,6 +51,11 @@ impl<W> Store<W> {
         Ok(Self { layout, lanes, shared, loader: Loader::default(), last_damage: None })
     }
 
+    /// Claims the cache's memory now, so that no request pays for it.
+    pub fn prefault(&self) {
+        self.shared.cache.prefault();
+    }
+
     fn index_of(&self, lane: u32) -> usize {
         lane as usize / self.layout.shards
     }

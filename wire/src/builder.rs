@@ -17,7 +17,9 @@ const NULL: u8 = 1;
 /// Builds uncompressed batches of stamped records without keys, in a buffer that it reuses.
 #[derive(Default)]
 pub struct BatchBuilder {
+    /// It never shrinks, so a record is written with one check of its room.
     bytes: Vec<u8>,
+    length: usize,
     count: i32,
     base_timestamp: i64,
     max_timestamp: i64,
@@ -27,18 +29,18 @@ impl BatchBuilder {
     pub const HEADER_BYTES: usize = HEADER_BYTES;
 
     /// The most that a record adds to a batch, for deltas below 2^20.
+    #[inline]
     pub fn record_bytes_max(value_bytes: usize) -> usize {
         let body = 1 + 3 + 3 + 1 + signed_bytes(value_bytes as i64) + value_bytes + STAMP_BYTES;
         signed_bytes(body as i64) + body
     }
 
     /// Adds a record whose Kafka timestamp is its scheduled time.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &[u8], stamp: Stamp) {
         let timestamp = (stamp.scheduled_us / 1000) as i64;
         if self.count == 0 {
-            self.bytes.clear();
-            self.bytes.resize(HEADER_BYTES, 0);
+            self.length = HEADER_BYTES;
             (self.base_timestamp, self.max_timestamp) = (timestamp, timestamp);
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
@@ -46,16 +48,27 @@ impl BatchBuilder {
         let value_bytes = value.len() as i64;
         let varints =
             signed_bytes(time_delta) + signed_bytes(offset_delta) + signed_bytes(value_bytes);
-        let out = &mut self.bytes;
-        put_signed(out, (2 + varints + value.len() + STAMP_BYTES) as i64);
-        out.push(0);
-        put_signed(out, time_delta);
-        put_signed(out, offset_delta);
-        out.push(NULL);
-        put_signed(out, value_bytes);
-        out.extend_from_slice(value);
-        out.extend_from_slice(&STAMP_LEAD);
-        out.extend_from_slice(&stamp.encode());
+        let body_bytes = 2 + varints + value.len() + STAMP_BYTES;
+        let start = self.length;
+        self.length += signed_bytes(body_bytes as i64) + body_bytes;
+        if self.bytes.len() < self.length {
+            self.bytes.resize(self.length, 0);
+        }
+        let (head, rest) = self.bytes[start..self.length]
+            .split_at_mut(self.length - start - value.len() - STAMP_BYTES);
+        let mut head = head.iter_mut();
+        let mut put = |byte| *head.next().expect("the sizes were added up above") = byte;
+        put_signed(body_bytes as i64, &mut put);
+        put(0);
+        put_signed(time_delta, &mut put);
+        put_signed(offset_delta, &mut put);
+        put(NULL);
+        put_signed(value_bytes, &mut put);
+        let (stored_value, header) =
+            rest.split_last_chunk_mut::<STAMP_BYTES>().expect("it has room for the stamp");
+        stored_value.copy_from_slice(value);
+        header[..STAMP_LEAD.len()].copy_from_slice(&STAMP_LEAD);
+        stamp.encode(header.last_chunk_mut().expect("the stamp follows its lead"));
         self.count += 1;
     }
 
@@ -63,7 +76,7 @@ impl BatchBuilder {
     pub fn finish(&mut self) -> &[u8] {
         let count = std::mem::take(&mut self.count);
         assert!(count > 0, "a batch holds at least one record");
-        let length = (self.bytes.len() - LEADER_EPOCH_AT) as i32;
+        let length = (self.length - LEADER_EPOCH_AT) as i32;
         self.put(LENGTH_AT, &length.to_be_bytes());
         self.put(LEADER_EPOCH_AT, &(-1i32).to_be_bytes());
         self.put(MAGIC_AT, &[MAGIC]);
@@ -73,9 +86,9 @@ impl BatchBuilder {
         // No producer id, epoch or sequence: -1 in all three.
         self.bytes[PRODUCER_ID_AT..RECORD_COUNT_AT].fill(0xff);
         self.put(RECORD_COUNT_AT, &count.to_be_bytes());
-        let crc = crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]);
+        let crc = crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..self.length]);
         self.put(CRC_AT, &crc.to_be_bytes());
-        &self.bytes
+        &self.bytes[..self.length]
     }
 
     fn put(&mut self, position: usize, field: &[u8]) {

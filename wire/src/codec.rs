@@ -82,7 +82,9 @@ impl Writer<'_> {
     {
         match length {
             _ if self.flexible => {
-                varint::put_unsigned(self.out, length.map_or(0, |length| length as u64 + 1));
+                varint::put_unsigned(length.map_or(0, |length| length as u64 + 1), |byte| {
+                    self.out.push(byte)
+                });
             }
             Some(length) => Fixed::try_from(length).expect("a length fits its field").write(self),
             None => Fixed::from(-1).write(self),

@@ -23,13 +23,11 @@ pub struct Stamp {
 
 impl Stamp {
     #[inline(always)]
-    pub(crate) fn encode(&self) -> [u8; VALUE_BYTES] {
-        let mut bytes = [0; VALUE_BYTES];
+    pub(crate) fn encode(&self, bytes: &mut [u8; VALUE_BYTES]) {
         bytes[..4].copy_from_slice(&self.run.to_le_bytes());
         bytes[4..7].copy_from_slice(&self.producer.to_le_bytes()[..3]);
         bytes[7..13].copy_from_slice(&self.sequence.to_le_bytes()[..6]);
         bytes[13..].copy_from_slice(&self.scheduled_us.to_le_bytes()[..7]);
-        bytes
     }
 
     #[inline(always)]

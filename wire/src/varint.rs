@@ -36,23 +36,28 @@ pub(crate) fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
     take_unsigned(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
 }
 
+/// Gives `put` each byte in turn.
 #[inline(always)]
-pub(crate) fn put_unsigned(out: &mut Vec<u8>, mut value: u64) {
+pub(crate) fn put_unsigned(mut value: u64, mut put: impl FnMut(u8)) {
     while value >= 0x80 {
-        out.push(value as u8 | 0x80);
+        put(value as u8 | 0x80);
         value >>= 7;
     }
-    out.push(value as u8);
+    put(value as u8);
 }
 
 #[inline(always)]
-pub(crate) fn put_signed(out: &mut Vec<u8>, value: i64) {
-    put_unsigned(out, zigzag(value));
+pub(crate) fn put_signed(value: i64, put: impl FnMut(u8)) {
+    put_unsigned(zigzag(value), put);
 }
 
 #[inline(always)]
 pub(crate) fn signed_bytes(value: i64) -> usize {
-    (zigzag(value) | 1).ilog2() as usize / 7 + 1
+    match zigzag(value) {
+        ..0x80 => 1,
+        0x80..0x4000 => 2,
+        large => large.ilog2() as usize / 7 + 1,
+    }
 }
 
 fn zigzag(value: i64) -> u64 {
@@ -68,7 +73,7 @@ mod tests {
         let edges = (0..63).flat_map(|bit| [1i64 << bit, (1 << bit) - 1, -(1 << bit)]);
         for value in edges.chain([i64::MIN, i64::MAX]) {
             let mut encoded = Vec::new();
-            put_signed(&mut encoded, value);
+            put_signed(value, |byte| encoded.push(byte));
             assert_eq!(encoded.len(), signed_bytes(value), "{value}");
             let mut rest = &encoded[..];
             assert_eq!(take_signed(&mut rest), Some(value));

@@ -96,6 +96,8 @@ impl Shard {
         {
             return Err(ServerError::Core(core));
         }
+        let store = Store::new(share)?;
+        store.prefault();
         Ok(Self {
             index,
             catalog_version: cluster.catalog_version(),
@@ -108,7 +110,7 @@ impl Shard {
             listener: Rc::new(listener.into()),
             accepts_due: ACCEPTS_IN_FLIGHT,
             files: directory.files()?,
-            store: Store::new(share)?,
+            store,
             connections: SlotMap::with_key(),
             ready: Vec::new(),
             waits: Waits::default(),
