@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use linerate_ring::{Ring, Unavailable};
 use linerate_storage::{BlockingDisk, Directory, Files, Layout, Start, StorageError, recover};
@@ -18,6 +19,8 @@ use crate::shard::{Shard, ShardParts};
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
+/// The kernel closes a killed server's ports a moment after the process has gone.
+const PORT_PATIENCE: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
 
@@ -86,7 +89,7 @@ impl Server {
         let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?;
         let start = Start { layout, boot: boot_id(), seed: RandomState::new().hash_one(()) };
         let shares =
-            recover(&mut BlockingDisk { files: directory.files()?, ring }, &catalog, start)?;
+            recover(&mut BlockingDisk { files: directory.files(&ring)?, ring }, &catalog, start)?;
 
         let ports: Vec<u16> = listeners.iter().map(|(_, port)| *port).collect();
         let address = SocketAddr::new(config.listen.ip(), ports[0]);
@@ -194,7 +197,13 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
         // Accepted sockets inherit these.
         socket.set_tcp_nodelay(true)?;
         socket.set_keepalive(true)?;
-        socket.bind(&address.into())?;
+        let deadline = Instant::now() + PORT_PATIENCE;
+        while let Err(error) = socket.bind(&address.into()) {
+            if error.kind() != io::ErrorKind::AddrInUse || Instant::now() >= deadline {
+                return Err(error);
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
         socket.listen(BACKLOG)?;
         let bound = socket.local_addr()?.as_socket().expect("a TCP socket has an IP address");
         Ok((socket, bound.port()))

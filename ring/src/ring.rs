@@ -1,4 +1,5 @@
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -79,6 +80,12 @@ impl<T> Ring<T> {
             set
         };
         self.uring.submitter().register_iowq_aff(&set)
+    }
+
+    /// Keeps `file` open until the kernel has finished all of this ring's operations, which after
+    /// `kill -9` is later than the end of the process. A ring holds one file.
+    pub fn hold(&self, file: BorrowedFd<'_>) -> io::Result<()> {
+        self.uring.submitter().register_files(&[file.as_raw_fd()])
     }
 
     /// Receive buffers that are not leased.

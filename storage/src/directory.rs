@@ -2,8 +2,11 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use linerate_ring::Ring;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
@@ -15,6 +18,8 @@ use crate::files::Files;
 
 const FORMAT: u32 = 1;
 const CATALOG_FILE: &str = "catalog.json";
+/// A server that has just been killed keeps the lock until its last writes have landed.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -27,7 +32,7 @@ struct Versioned<T> {
 pub struct Directory {
     path: PathBuf,
     direct_io: bool,
-    _lock: File,
+    lock: File,
 }
 
 impl Directory {
@@ -37,7 +42,13 @@ impl Directory {
         fs::create_dir_all(path).map_err(unusable)?;
         let lock =
             File::options().create(true).append(true).open(path.join("lock")).map_err(unusable)?;
-        lock.try_lock().map_err(|error| match error {
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        let mut locked = lock.try_lock();
+        while matches!(locked, Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+            locked = lock.try_lock();
+        }
+        locked.map_err(|error| match error {
             TryLockError::WouldBlock => StorageError::Locked(path.to_owned()),
             TryLockError::Error(cause) => unusable(cause),
         })?;
@@ -46,7 +57,7 @@ impl Directory {
             Err(Errno::INVAL) => false,
             Err(errno) => return Err(unusable(errno.into())),
         };
-        let directory = Self { path: path.to_owned(), direct_io, _lock: lock };
+        let directory = Self { path: path.to_owned(), direct_io, lock };
         let catalog = match fs::read(path.join(CATALOG_FILE)) {
             Ok(json) => directory.parse_catalog(&json)?,
             Err(error) if error.kind() == io::ErrorKind::NotFound => directory.initialise()?,
@@ -60,10 +71,12 @@ impl Directory {
         self.direct_io
     }
 
-    pub fn files(&self) -> Result<Files, StorageError> {
+    /// For use on `ring`, which from now on holds the lock too. Otherwise a killed server's
+    /// write could land on top of its successor's.
+    pub fn files<T>(&self, ring: &Ring<T>) -> Result<Files, StorageError> {
         let log = self.path.join(LOG_FOLDER);
-        Files::new(&log, self.direct_io)
-            .map_err(|cause| StorageError::Directory { path: log, cause })
+        let files = ring.hold(self.lock.as_fd()).and_then(|()| Files::new(&log, self.direct_io));
+        files.map_err(|cause| StorageError::Directory { path: log, cause })
     }
 
     /// Replaces the catalog atomically and durably.

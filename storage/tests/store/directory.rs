@@ -18,6 +18,16 @@ fn a_directory_has_one_user_at_a_time_and_keeps_its_catalog() {
 }
 
 #[test]
+fn the_lock_lasts_as_long_as_a_ring_that_may_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let ring = linerate_ring::Ring::<()>::new().unwrap();
+    Directory::open(folder.path()).unwrap().0.files(&ring).unwrap();
+    assert!(std::fs::File::open(folder.path().join("lock")).unwrap().try_lock().is_err());
+    drop(ring);
+    assert!(Directory::open(folder.path()).is_ok());
+}
+
+#[test]
 fn a_newer_format_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
     let (path, json) = (folder.path().join("catalog.json"), r#"{"format":2,"topics":[]}"#);
