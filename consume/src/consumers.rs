@@ -67,7 +67,7 @@ pub(crate) struct Common {
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) goal: OnceLock<Goal>,
-    pub(crate) consumed: Arc<AtomicU64>,
+    pub(crate) consumed: Arc<[AtomicU64]>,
     stopped: AtomicBool,
 }
 
@@ -98,10 +98,10 @@ impl Consumers {
     ) -> Result<Self, ClientError> {
         let common = Arc::new(Common {
             plan,
+            consumed: route.leaders.iter().map(|_| AtomicU64::new(0)).collect(),
             route,
             clock,
             goal: OnceLock::new(),
-            consumed: Arc::default(),
             stopped: AtomicBool::new(false),
         });
         let (shared, threads) = (Arc::clone(&common), cores.len());
@@ -112,8 +112,8 @@ impl Consumers {
         Ok(Self { common, workers })
     }
 
-    /// Counts the offsets that have been passed.
-    pub fn progress(&self) -> Arc<AtomicU64> {
+    /// Counts the offsets that have been passed in each partition.
+    pub fn progress(&self) -> Arc<[AtomicU64]> {
         Arc::clone(&self.common.consumed)
     }
 

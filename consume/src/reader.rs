@@ -284,10 +284,10 @@ impl<'a> Reader<'a> {
     fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64) {
         let mut meter = self.meter.borrow_mut();
         meter.tick(now_us);
-        let mut passed = 0;
         for (slot, piece, offsets) in found {
-            let verifier = &mut self.partitions[slot].verifier;
-            passed += offsets.end.abs_diff(offsets.start);
+            let Partition { index, verifier, .. } = &mut self.partitions[slot];
+            let passed = offsets.end.abs_diff(offsets.start);
+            self.common.consumed[*index as usize].fetch_add(passed, Ordering::Relaxed);
             match piece {
                 Piece::Intact(batch) => {
                     let contents = verifier.batch(batch, offsets, |scheduled_us| {
@@ -304,6 +304,5 @@ impl<'a> Reader<'a> {
                 Piece::Expired => verifier.expired(offsets),
             }
         }
-        self.common.consumed.fetch_add(passed, Ordering::Relaxed);
     }
 }

@@ -79,8 +79,8 @@ impl Generator {
             facts.unknown += findings.unknown;
             facts.unsent += findings.unsent;
             facts.first_error = facts.first_error.or(findings.first_error);
-            facts.held_back_seconds =
-                facts.held_back_seconds.max(findings.held_back_us as f64 / 1e6);
+            facts.held_back_seconds +=
+                findings.held_back_us as f64 / 1e6 / f64::from(plan.producers);
             ranges.extend(findings.acknowledged);
             lateness.add(&findings.lateness);
             breakdown = breakdown.or(findings.breakdown);

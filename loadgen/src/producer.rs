@@ -128,7 +128,7 @@ impl<'a> Producer<'a> {
             let Some(oldest) = self.in_flight.front() else {
                 match pause {
                     Pause::Until(due_us) => _ = timeout(clock.instant(due_us), stop).await,
-                    Pause::ForConsumers => worker.wait_for_room().await,
+                    Pause::ForConsumers => worker.wait_for_room(self.partition).await,
                     Pause::ForReply | Pause::Finished => return Ok(()),
                 }
                 continue;
@@ -161,7 +161,7 @@ impl<'a> Producer<'a> {
             match self.batcher.due_us(now_us).filter(|_| !self.is_over(now_us)) {
                 None => return Ok(Pause::Finished),
                 Some(due_us) if due_us > now_us => return Ok(Pause::Until(due_us)),
-                Some(_) if !self.worker.may_send() => return Ok(Pause::ForConsumers),
+                Some(_) if !self.worker.may_send(self.partition) => return Ok(Pause::ForConsumers),
                 Some(due_us) => self.send(due_us, now_us)?,
             }
         }
@@ -179,7 +179,7 @@ impl<'a> Producer<'a> {
                 records,
             );
         }
-        common.hold_back.iter().for_each(|hold_back| hold_back.add(records));
+        common.hold_back.iter().for_each(|hold_back| hold_back.add(self.partition, records));
         self.in_flight.push_back(InFlight {
             batch,
             wire_bytes: bytes.len() as u64,
@@ -255,7 +255,11 @@ impl<'a> Producer<'a> {
         }
         findings.first_error.get_or_insert_with(reason);
         self.worker.meter.borrow_mut().failed(self.now_us(), records);
-        self.worker.common.hold_back.iter().for_each(|hold_back| hold_back.withdraw(records));
+        self.worker
+            .common
+            .hold_back
+            .iter()
+            .for_each(|hold_back| hold_back.withdraw(self.partition, records));
     }
 
     /// Returns whether there is reason and a connection to go on with.

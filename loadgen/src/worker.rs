@@ -1,7 +1,7 @@
 //! What the producers on one thread share.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Poll, Waker};
@@ -37,6 +37,7 @@ pub(crate) struct Findings {
     pub(crate) first_error: Option<String>,
     /// Why a producer gave up.
     pub(crate) breakdown: Option<String>,
+    /// Summed over producers.
     pub(crate) held_back_us: u64,
     pub(crate) lateness: Latencies,
 }
@@ -52,8 +53,8 @@ pub(crate) struct Worker {
     pub(crate) stopped_us: Cell<Option<u64>>,
     /// One for each producer.
     wakers: RefCell<Vec<Waker>>,
-    /// Producers that wait for the consumers, each once.
-    held: RefCell<VecDeque<Waker>>,
+    /// Producers that wait for the consumers, by partition.
+    held: RefCell<BTreeMap<usize, VecDeque<Waker>>>,
 }
 
 impl Worker {
@@ -77,21 +78,22 @@ impl Worker {
         self.wakers.borrow_mut().push(waker);
     }
 
-    pub(crate) fn may_send(&self) -> bool {
-        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room() > 0)
+    pub(crate) fn may_send(&self, partition: usize) -> bool {
+        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(partition) > 0)
     }
 
     /// Ends when the calling task is next woken, which a tick does once there is room.
-    pub(crate) async fn wait_for_room(&self) {
-        let mut is_queued = false;
+    pub(crate) async fn wait_for_room(&self, partition: usize) {
+        let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
         future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
             }
-            self.held.borrow_mut().push_back(context.waker().clone());
+            self.held.borrow_mut().entry(partition).or_default().push_back(context.waker().clone());
             Poll::Pending
         })
         .await;
+        self.findings.borrow_mut().held_back_us += self.common.clock.now_us() - since_us;
     }
 
     pub(crate) async fn tick_forever(&self) {
@@ -99,7 +101,6 @@ impl Worker {
         let batch_records =
             (common.plan.batch_bytes as f64 / common.plan.payloads.mean_bytes()).max(1.0) as u64;
         loop {
-            let (before_us, was_held) = (common.clock.now_us(), !self.may_send());
             sleep(if common.hold_back.is_some() { HOLD_BACK_TICK } else { TICK }).await;
             let now_us = common.clock.now_us();
             self.meter.borrow_mut().tick(now_us);
@@ -108,12 +109,11 @@ impl Worker {
                 self.wakers.take().into_iter().for_each(Waker::wake);
             }
             if let Some(hold_back) = &common.hold_back {
-                let mut held = self.held.borrow_mut();
-                if was_held && !held.is_empty() {
-                    self.findings.borrow_mut().held_back_us += now_us - before_us;
-                }
-                let count = held.len().min(hold_back.room().div_ceil(batch_records) as usize);
-                held.drain(..count).for_each(Waker::wake);
+                self.held.borrow_mut().retain(|partition, held| {
+                    let batches = hold_back.room(*partition).div_ceil(batch_records);
+                    held.drain(..held.len().min(batches as usize)).for_each(Waker::wake);
+                    !held.is_empty()
+                });
             }
         }
     }

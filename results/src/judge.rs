@@ -134,7 +134,7 @@ fn about_the_load(
     warnings.extend(
         generator.lateness_us.p99.filter(matters).map(|p99_us| Warning::GeneratorLate { p99_us }),
     );
-    if generator.held_back_seconds > 0.0 {
+    if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
         warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
     }
     if let Some(first) = generator.first_error.clone() {

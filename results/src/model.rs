@@ -104,7 +104,7 @@ pub struct GeneratorFacts {
     /// Scheduled, and still not sent when the run ended.
     pub unsent: u64,
     pub first_error: Option<String>,
-    /// How long producers waited for the consumers, so that nothing would expire unread.
+    /// How long a producer waited for the consumers on average, so that nothing would expire unread.
     pub held_back_seconds: f64,
     /// How late batches left for no reason but the generator itself.
     pub lateness_us: Latency,

@@ -140,10 +140,9 @@ impl Run<'_> {
         let lead_bytes = server.as_ref().map_or(FOREIGN_LEAD_BYTES, |server| {
             server.retention.0 / server.cores.len() as u64 / 4
         });
-        let hold_back = consumers
-            .as_ref()
-            .filter(|_| plan.pace.is_none())
-            .map(|consumers| HoldBack::new(consumers.progress(), lead_bytes / record_bytes(plan)));
+        let hold_back = consumers.as_ref().filter(|_| plan.pace.is_none()).map(|consumers| {
+            HoldBack::new(consumers.progress(), plan.producers, lead_bytes / record_bytes(plan))
+        });
         let mut generator = Generator::connect(
             Arc::clone(plan),
             Arc::clone(route),
