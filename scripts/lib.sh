@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Shared by the scripts, which source it from the repository's root.
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# need PROGRAM...: installs the Debian package of the same name for each that is missing.
+need() {
+    local program missing=() sudo=()
+    for program in "$@"; do
+        command -v "$program" >/dev/null || missing+=("$program")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    command -v apt-get >/dev/null || die "missing ${missing[*]}; install with your package manager"
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" apt-get install -y -qq "${missing[@]}"
+}
+
+# build PROFILE: builds the binary and prints its path.
+build() {
+    cargo build --locked --profile "$1" --bin linerate --message-format json-render-diagnostics |
+        jq -r '.executable // empty'
+}

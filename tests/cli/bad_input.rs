@@ -1,0 +1,122 @@
+//! Bad input gets one line with the cause and the cure, and exit status 2.
+
+use std::net::TcpListener;
+use std::process::{Command, Output};
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+
+use crate::support::Sandbox;
+
+fn assert_refusal(output: &Output, cause: &str, cure: &str) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!((output.status.code(), message.lines().count()), (Some(2), 1), "{output:?}");
+    let cure_at = message.rfind(cure).unwrap_or_else(|| panic!("no `{cure}` in: {message}"));
+    assert!(
+        message.starts_with("error: ") && message[..cure_at].contains(cause),
+        "no `{cause}` in: {message}"
+    );
+}
+
+#[test]
+fn mistakes_in_flags_and_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("typo.toml", "producrs = 5");
+    sandbox.write("bare.toml", "duration = 10");
+    sandbox.write("empty.log", "\r\n");
+    sandbox.write("broken.json", "{");
+    let cases = [
+        ("run typo.toml", "no key `producrs`", "did you mean `producers`"),
+        ("run bare.toml", "needs a unit", "10s"),
+        ("run --producrs 5", "--producrs", "did you mean --producers"),
+        ("run qick", "no scenario `qick`", "quick"),
+        ("run --rate 100000", "needs a unit", "200000/s"),
+        ("run --batch-size 64", "needs a unit", "64KiB"),
+        ("run --producers 0", "--producers", "from 1 to 100000"),
+        ("run --acks 0", "--acks", "1, all"),
+        ("run --payload-file empty.log", "empty.log is empty", "one record a line"),
+        ("run --payload-file absent.log", "cannot read absent.log", "readable file"),
+        ("run --retention 900TB", "of disk", "lower --retention"),
+        ("run --retention 1MiB", "--retention is too small", "8MiB"),
+        ("run --backlog 1GiB --retention 1GiB", "would expire", "--retention"),
+        ("run --client-cores 1000", "may not use", "choose among"),
+        ("run --retention 64MiB --out empty.log/out", "cannot write", "--out"),
+        ("run --brokers localhost", "needs a port", "127.0.0.1:9092"),
+        ("run --brokers 127.0.0.1:1 --shards 2", "own server", "leave out"),
+        ("produce --topic logs", "needs a cluster", "--brokers"),
+        ("produce --brokers 127.0.0.1:1 --topic ../x", "../x", "letters, digits"),
+        (
+            "consume --brokers 127.0.0.1:1 --topic t --expect broken.json",
+            "not a linerate result",
+            "folder",
+        ),
+        ("serve", "--data-dir", "--help"),
+    ];
+    for (arguments, cause, cure) in cases {
+        assert_refusal(&sandbox.spawn(arguments).finish(), cause, cure);
+    }
+    assert_eq!(sandbox.listing("."), ["bare.toml", "broken.json", "empty.log", "typo.toml"]);
+}
+
+#[test]
+fn a_port_or_a_directory_in_use_a_missing_topic_and_a_missing_server() {
+    let sandbox = Sandbox::new();
+    let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    let refusal = |arguments: &str, cause, cure| {
+        assert_refusal(&sandbox.spawn(arguments).finish(), cause, cure)
+    };
+    refusal(&format!("serve --data-dir other --listen {address}"), "in use", "--listen");
+    refusal("serve --data-dir data --listen 127.0.0.1:0", "another server is using", "--data-dir");
+    refusal(&format!("consume --brokers {address} --topic absent"), "no topic `absent`", "--topic");
+    assert!(!sandbox.read("data/catalog.json").contains("absent"));
+    server.terminate();
+    refusal(
+        &format!("produce --brokers {address} --topic logs"),
+        "cannot connect",
+        "start a server",
+    );
+}
+
+#[test]
+fn a_port_that_is_not_kafka() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let sandbox = Sandbox::new();
+    let run = sandbox.spawn(&format!("run --brokers {}", listener.local_addr().unwrap()));
+    let (mut stream, _) = listener.accept().unwrap();
+    std::io::Write::write_all(&mut stream, b"HTTP/1.1 400 Bad Request\r\n\r\n").unwrap();
+    assert_refusal(&run.finish(), "does not answer as Kafka does", "check the port");
+}
+
+#[test]
+fn a_low_file_limit_is_raised_where_that_is_allowed() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"ulimit -Sn 256 && exec "$0" run --producers 600 --records 600 --retention 64MiB"#;
+    let output = Command::new("sh")
+        .args(["-c", script, env!("CARGO_BIN_EXE_linerate")])
+        .current_dir(sandbox.path("."))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn blocked_io_uring() {
+    // The filter binds this thread and its children, as Docker's does a container.
+    let blocked = std::thread::spawn(|| {
+        let rules = [(libc::SYS_io_uring_setup, Vec::new())].into();
+        let refuse = SeccompAction::Errno(libc::EPERM as u32);
+        let filter = SeccompFilter::new(
+            rules,
+            SeccompAction::Allow,
+            refuse,
+            std::env::consts::ARCH.try_into().unwrap(),
+        );
+        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+        let sandbox = Sandbox::new();
+        ["run", "serve --data-dir data", "consume --brokers 127.0.0.1:1 --topic t"]
+            .map(|arguments| sandbox.spawn(arguments).finish())
+    });
+    for output in blocked.join().unwrap() {
+        assert_refusal(&output, "io_uring is not available", "seccomp");
+    }
+}

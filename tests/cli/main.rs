@@ -1,0 +1,7 @@
+//! The binary, as a user runs it.
+
+mod bad_input;
+mod endings;
+mod halves;
+mod runs;
+mod support;

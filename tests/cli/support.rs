@@ -1,0 +1,151 @@
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+/// A working directory on the build's disk.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn listing(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).unwrap();
+        let mut names =
+            Vec::from_iter(entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()));
+        names.sort();
+        names
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_linerate"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn spawn(&self, arguments: &str) -> Process {
+        Process(Some(self.command(arguments).spawn().unwrap()))
+    }
+
+    /// Runs a command that writes a result into `out`.
+    pub fn run(&self, arguments: &str, out: &str, exit_code: i32) -> Value {
+        self.result_of(self.spawn(&format!("{arguments} --out {out}")), out, exit_code)
+    }
+
+    pub fn result_of(&self, process: Process, out: &str, exit_code: i32) -> Value {
+        let output = process.finish();
+        assert_eq!(output.status.code(), Some(exit_code), "{output:?}");
+        serde_json::from_str(&self.read(&format!("{out}/result.json"))).unwrap()
+    }
+
+    /// Returns the server and its address.
+    pub fn serve(&self, arguments: &str) -> (Process, String) {
+        let mut server = self.spawn(&format!("serve --listen 127.0.0.1:0 {arguments}"));
+        let mut line = String::new();
+        BufReader::new(server.child().stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        match line.trim().strip_prefix("listening on ") {
+            Some(address) => (server, address.to_owned()),
+            None => panic!("{:?}", server.finish()),
+        }
+    }
+}
+
+/// Killed if a test ends before it does.
+pub struct Process(Option<Child>);
+
+impl Process {
+    fn child(&mut self) -> &mut Child {
+        self.0.as_mut().unwrap()
+    }
+
+    pub fn id(&mut self) -> Pid {
+        Pid::from_child(self.child())
+    }
+
+    /// Waits for a run's first line of progress, a second in, and returns its server's id.
+    pub fn under_way(&mut self) -> Option<Pid> {
+        let mut line = String::new();
+        BufReader::new(self.child().stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        assert!(line.contains(" s measuring"), "{line}");
+        let parent = self.id().as_raw_pid();
+        let mut processes = procfs::process::all_processes().unwrap().flatten();
+        let server = processes.find(|process| process.stat().is_ok_and(|stat| stat.ppid == parent));
+        server.and_then(|server| Pid::from_raw(server.pid))
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        kill_process(self.id(), signal).unwrap();
+    }
+
+    pub fn finish(mut self) -> Output {
+        self.0.take().unwrap().wait_with_output().unwrap()
+    }
+
+    pub fn terminate(mut self) {
+        self.signal(Signal::TERM);
+        let output = self.finish();
+        assert!(output.status.success(), "{output:?}");
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.0 {
+            child.kill().unwrap();
+            child.wait().unwrap();
+        }
+    }
+}
+
+pub fn is_running(id: Pid) -> bool {
+    let stat = procfs::process::Process::new(id.as_raw_pid()).and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.state != 'Z')
+}
+
+pub fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    assert!(Command::new("cp").arg("-R").args([from, to]).status().unwrap().success());
+}
+
+pub fn has_warning(result: &Value, code: &str) -> bool {
+    result["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
+}
+
+/// The named counts under `verify`.
+pub fn verified<const N: usize>(result: &Value, keys: [&str; N]) -> [u64; N] {
+    keys.map(|key| result["verify"][key].as_u64().unwrap())
+}
+
+pub fn assert_all_arrived(result: &Value) {
+    let [acknowledged, received] = verified(result, ["acknowledged", "received"]);
+    assert!(acknowledged > 0 && received == acknowledged, "{}", result["verify"]);
+    assert_eq!(
+        verified(result, ["lost", "duplicated", "reordered", "corrupt", "expired", "gaps"]),
+        [0; 6]
+    );
+}
