@@ -22,7 +22,7 @@ pub enum ClientError {
         "the cluster refused to {action} `{topic}`: {reason}; check the topic and its settings"
     )]
     Refused { action: &'static str, topic: String, reason: String },
-    #[error("`{topic}` cannot be read: {reason}; produce it without compression, as v2 batches")]
+    #[error("`{topic}` cannot be read: {reason}; produce it again with a current client")]
     Unreadable { topic: String, reason: String },
     #[error("cannot start a client thread: {0}; check `ulimit -l`, `ulimit -n` and --client-cores")]
     Runtime(String),

@@ -45,7 +45,6 @@ pub(crate) fn split<'a>(
         *position = offsets.end;
         match piece {
             Piece::Intact(batch) if batch.is_control() => {}
-            Piece::Intact(batch) if batch.is_compressed() => return Err(BatchError::Compressed),
             _ if offsets.is_empty() => {}
             piece => found(piece, offsets),
         }

@@ -180,6 +180,7 @@ mod tests {
             extent,
             linger_us: 2500,
             batch_bytes: 1 << 16,
+            compression: Default::default(),
             in_flight: 1,
             acks: 1,
             seed: 0,

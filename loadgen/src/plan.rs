@@ -1,3 +1,5 @@
+use linerate_wire::Compression;
+
 use crate::payloads::Payloads;
 
 /// What to send. Producer `n` keeps to partition `n % partitions`, and so to one connection.
@@ -9,7 +11,9 @@ pub struct Plan {
     pub pace: Option<Pace>,
     pub extent: Extent,
     pub linger_us: u64,
+    /// Before compression.
     pub batch_bytes: usize,
+    pub compression: Compression,
     /// Requests, for each producer.
     pub in_flight: usize,
     /// As on the wire: 1, or -1 for all.

@@ -60,11 +60,11 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
         Self {
+            builder: RefCell::new(BatchBuilder::new(common.plan.compression)),
             common,
             start_us,
             window: meter.window(),
             meter: RefCell::new(meter),
-            builder: RefCell::default(),
             findings: RefCell::default(),
             stopped_us: Cell::new(None),
             wakers: RefCell::default(),

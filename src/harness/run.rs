@@ -14,7 +14,7 @@ use linerate_wire::messages::LATEST;
 use super::own_server::ChildServer;
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
-use crate::scenario::{Acks, Arrivals, Load, Scenario, Timing};
+use crate::scenario::{Acks, Arrivals, Compression, Load, Scenario, Timing};
 use crate::tell;
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
@@ -94,6 +94,13 @@ fn plan(load: &Load) -> Result<Plan> {
         extent,
         linger_us: load.linger.microseconds(),
         batch_bytes: load.batch_size.0 as usize,
+        compression: match load.compression {
+            Compression::None => linerate_wire::Compression::None,
+            Compression::Gzip => linerate_wire::Compression::Gzip,
+            Compression::Snappy => linerate_wire::Compression::Snappy,
+            Compression::Lz4 => linerate_wire::Compression::Lz4,
+            Compression::Zstd => linerate_wire::Compression::Zstd,
+        },
         in_flight: load.in_flight as usize,
         acks: if load.acks == Acks::All { -1 } else { 1 },
         seed: load.seed,

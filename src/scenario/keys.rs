@@ -31,6 +31,16 @@ pub enum Arrivals {
     Poisson,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    None,
+    Gzip,
+    Snappy,
+    Lz4,
+    Zstd,
+}
+
 pub fn count<const MIN: u64, const MAX: u64>(text: &str) -> Result<u64, String> {
     let count =
         text.trim().replace('_', "").parse().ok().filter(|count| (MIN..=MAX).contains(count));
@@ -139,6 +149,9 @@ keys! {
         /// How long a batch waits for more records, like 10ms
         #[arg(value_name = "TIME")]
         linger: Span,
+        /// Of each batch, after it has been filled to --batch-size
+        #[arg(ignore_case = true)]
+        compression: Compression,
         /// Unanswered requests that each producer may have
         #[arg(value_name = "N", value_parser = count::<1, 1024>)]
         in_flight: u64,

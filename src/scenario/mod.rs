@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 pub use keys::{
-    Acks, Arrivals, GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys, count,
+    Acks, Arrivals, Compression, GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys,
+    count,
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -64,6 +65,7 @@ pub struct Load {
     pub payload_file: Option<PathBuf>,
     pub batch_size: Size,
     pub linger: Span,
+    pub compression: Compression,
     pub in_flight: u64,
     pub acks: Acks,
     pub seed: u64,
@@ -128,6 +130,7 @@ impl Scenario {
             payload_file: load.payload_file,
             batch_size: given(load.batch_size),
             linger: given(load.linger),
+            compression: given(load.compression),
             in_flight: given(load.in_flight),
             acks: given(load.acks),
             seed: given(load.seed),

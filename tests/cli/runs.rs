@@ -72,6 +72,17 @@ fn a_record_count_and_a_payload_file_are_sent_exactly() {
 }
 
 #[test]
+fn every_codec_carries_events_that_compress_as_logs_do() {
+    let sandbox = Sandbox::new();
+    for codec in ["gzip", "snappy", "lz4", "zstd"] {
+        let result = sandbox.run(&format!("run --compression {codec} --rate max --producers 4 --records 20000 --retention 64MiB"), "out", 0);
+        assert_all_arrived(&result);
+        let ratio = result["produce"]["wire_per_payload"].as_f64().unwrap();
+        assert!((0.1..0.5).contains(&ratio), "{codec}: {ratio}");
+    }
+}
+
+#[test]
 fn a_paused_server_shows_in_the_percentiles() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.spawn(

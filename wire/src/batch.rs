@@ -17,6 +17,7 @@
 //! 61 records
 //! ```
 
+use crate::compression::{Compression, EXPANDED_BYTES_MAX};
 use crate::record::Record;
 
 pub(crate) const LENGTH_AT: usize = 8;
@@ -47,8 +48,10 @@ pub enum BatchError {
     OldFormat(u8),
     #[error("the batch fails its CRC")]
     Checksum,
-    #[error("the batch is compressed, which is not supported")]
-    Compressed,
+    #[error("the batch is compressed with an unknown codec")]
+    UnknownCodec,
+    #[error("the batch expands to more than {} MiB", EXPANDED_BYTES_MAX >> 20)]
+    ExpandsTooFar,
     #[error("the batch belongs to a transaction, which is not supported")]
     Transactional,
     #[error("the batch does not match its own header")]
@@ -104,10 +107,6 @@ impl<'a> Batch<'a> {
         u32::from_be_bytes(self.at(RECORD_COUNT_AT))
     }
 
-    pub fn is_compressed(&self) -> bool {
-        self.attributes() & CODEC_BITS != 0
-    }
-
     /// A control batch marks the end of a transaction and holds no user's record.
     pub fn is_control(&self) -> bool {
         self.attributes() & CONTROL_BIT != 0
@@ -117,10 +116,16 @@ impl<'a> Batch<'a> {
         crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]) == u32::from_be_bytes(self.at(CRC_AT))
     }
 
-    /// Visits the records of an uncompressed batch, up to the first that is malformed.
+    /// Visits the records, up to the first that is malformed.
     #[inline(always)]
-    pub fn for_each_record(&self, mut visit: impl FnMut(Record<'a>)) -> Result<(), BatchError> {
-        let mut rest = &self.bytes[HEADER_BYTES..];
+    pub fn for_each_record(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), BatchError> {
+        let (mut rest, expanded);
+        rest = &self.bytes[HEADER_BYTES..];
+        let codec = Compression::ALL.get((self.attributes() & CODEC_BITS) as usize);
+        if codec != Some(&Compression::None) {
+            expanded = codec.ok_or(BatchError::UnknownCodec)?.expand(rest)?;
+            rest = &expanded;
+        }
         for _ in 0..self.record_count() {
             visit(Record::take(&mut rest).ok_or(BatchError::Malformed)?);
         }
@@ -141,9 +146,6 @@ impl<'a> CheckedBatch<'a> {
         let batch = Batch::take(&mut bytes)?;
         if !batch.crc_matches() {
             return Err(BatchError::Checksum);
-        }
-        if batch.is_compressed() {
-            return Err(BatchError::Compressed);
         }
         if batch.attributes() & (TRANSACTIONAL_BIT | CONTROL_BIT) != 0 {
             return Err(BatchError::Transactional);

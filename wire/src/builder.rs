@@ -1,4 +1,5 @@
 use crate::batch::*;
+use crate::compression::Compression;
 use crate::stamp::{self, Stamp};
 use crate::varint::{put_signed, signed_bytes};
 
@@ -14,10 +15,12 @@ const STAMP_BYTES: usize = STAMP_LEAD.len() + stamp::VALUE_BYTES;
 /// The varint -1.
 const NULL: u8 = 1;
 
-/// Builds uncompressed batches of stamped records without keys, in a buffer that it reuses.
+/// Builds batches of stamped records without keys, in a buffer that it reuses.
 #[derive(Default)]
 pub struct BatchBuilder {
-    /// It never shrinks, so a record is written with one check of its room.
+    compression: Compression,
+    compressed: Vec<u8>,
+    /// Longer than `length` after the first batch, so a record is written with one check of its room.
     bytes: Vec<u8>,
     length: usize,
     count: i32,
@@ -27,6 +30,10 @@ pub struct BatchBuilder {
 
 impl BatchBuilder {
     pub const HEADER_BYTES: usize = HEADER_BYTES;
+
+    pub fn new(compression: Compression) -> Self {
+        Self { compression, ..Self::default() }
+    }
 
     /// The most that a record adds to a batch, for deltas below 2^20.
     #[inline]
@@ -76,10 +83,14 @@ impl BatchBuilder {
     pub fn finish(&mut self) -> &[u8] {
         let count = std::mem::take(&mut self.count);
         assert!(count > 0, "a batch holds at least one record");
+        if self.compression != Compression::None {
+            self.compress();
+        }
         let length = (self.length - LEADER_EPOCH_AT) as i32;
         self.put(LENGTH_AT, &length.to_be_bytes());
         self.put(LEADER_EPOCH_AT, &(-1i32).to_be_bytes());
         self.put(MAGIC_AT, &[MAGIC]);
+        self.put(ATTRIBUTES_AT, &(self.compression as i16).to_be_bytes());
         self.put(LAST_OFFSET_DELTA_AT, &(count - 1).to_be_bytes());
         self.put(BASE_TIMESTAMP_AT, &self.base_timestamp.to_be_bytes());
         self.put(MAX_TIMESTAMP_AT, &self.max_timestamp.to_be_bytes());
@@ -89,6 +100,15 @@ impl BatchBuilder {
         let crc = crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..self.length]);
         self.put(CRC_AT, &crc.to_be_bytes());
         &self.bytes[..self.length]
+    }
+
+    fn compress(&mut self) {
+        self.compressed.clear();
+        self.compressed.resize(HEADER_BYTES, 0);
+        let records = &self.bytes[HEADER_BYTES..self.length];
+        self.compression.compress(records, &mut self.compressed).expect("a Vec takes any write");
+        std::mem::swap(&mut self.bytes, &mut self.compressed);
+        self.length = self.bytes.len();
     }
 
     fn put(&mut self, position: usize, field: &[u8]) {

@@ -6,6 +6,7 @@ mod api;
 mod batch;
 mod builder;
 mod codec;
+mod compression;
 mod error_code;
 mod frame;
 pub mod messages;
@@ -17,6 +18,7 @@ pub use api::{Api, Request};
 pub use batch::{BATCH_PREFIX_BYTES, Batch, BatchError, CheckedBatch};
 pub use builder::BatchBuilder;
 pub use codec::{DecodeError, Field, RecordSet};
+pub use compression::Compression;
 pub use error_code::ErrorCode;
 pub use frame::{
     LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,

@@ -20,8 +20,8 @@ fn random_records(seed: u64) -> Vec<(Vec<u8>, Stamp)> {
         .collect()
 }
 
-fn build(records: &[(Vec<u8>, Stamp)]) -> Vec<u8> {
-    let mut builder = BatchBuilder::default();
+fn build(records: &[(Vec<u8>, Stamp)], compression: linerate_wire::Compression) -> Vec<u8> {
+    let mut builder = BatchBuilder::new(compression);
     records.iter().for_each(|(value, stamp)| builder.push(value, *stamp));
     builder.finish().to_vec()
 }
@@ -30,18 +30,21 @@ fn build(records: &[(Vec<u8>, Stamp)]) -> Vec<u8> {
 fn stamps_and_values_survive_another_encoder() {
     for seed in 0..50 {
         let records = random_records(seed);
-        let ours = build(&records);
+        let codec = seed as usize % 5;
+        let ours = build(&records, linerate_wire::Compression::ALL[codec]);
         let bound: usize =
             records.iter().map(|(value, _)| BatchBuilder::record_bytes_max(value.len())).sum();
-        assert!(ours.len() <= BatchBuilder::HEADER_BYTES + bound, "seed {seed}");
+        assert!(codec > 0 || ours.len() <= BatchBuilder::HEADER_BYTES + bound, "seed {seed}");
 
         let mut decoded = RecordBatchDecoder::decode(&mut Bytes::from(ours)).unwrap().records;
         for record in &mut decoded {
             record.key = Some(Bytes::from_static(b"a key"));
-            record.headers.insert("other".into(), None);
+            record.headers.insert("other".into(), Option::None);
         }
         let mut theirs = BytesMut::new();
-        let options = RecordEncodeOptions { version: 2, compression: Compression::None };
+        use Compression::*;
+        let options =
+            RecordEncodeOptions { version: 2, compression: [None, Gzip, Snappy, Lz4, Zstd][codec] };
         RecordBatchEncoder::encode(&mut theirs, &decoded, &options).unwrap();
 
         let checked = CheckedBatch::new(&theirs).unwrap();
@@ -57,7 +60,7 @@ fn stamps_and_values_survive_another_encoder() {
 
 fn small_batch() -> Vec<u8> {
     let stamp = Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 };
-    build(&[(b"one".to_vec(), stamp), (b"two".to_vec(), stamp)])
+    build(&[(b"one".to_vec(), stamp), (b"two".to_vec(), stamp)], Default::default())
 }
 
 #[test]
@@ -74,7 +77,8 @@ fn any_flipped_bit_outside_the_fields_that_the_server_sets_is_refused() {
 fn a_valid_crc_does_not_excuse_a_bad_batch() {
     let second_offset_delta = 61 + (small_batch().len() - 61) / 2 + 3;
     let cases = [
-        (22, 1, BatchError::Compressed),
+        (22, 1, BatchError::Malformed),
+        (22, 5, BatchError::UnknownCodec),
         (22, 1 << 4, BatchError::Transactional),
         (26, 5, BatchError::Malformed),
         (60, 1, BatchError::Malformed),
@@ -90,4 +94,14 @@ fn a_valid_crc_does_not_excuse_a_bad_batch() {
         assert_eq!(CheckedBatch::new(&batch).unwrap_err(), expected, "byte {position}");
     }
     assert_eq!(CheckedBatch::new(&small_batch().repeat(2)).unwrap_err(), BatchError::Malformed);
+}
+
+#[test]
+fn a_batch_that_expands_past_the_limit_is_refused() {
+    let records =
+        [(vec![0; 64 << 20], Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 })];
+    for compression in &linerate_wire::Compression::ALL[1..] {
+        let refusal = CheckedBatch::new(&build(&records, *compression)).unwrap_err();
+        assert_eq!(refusal, BatchError::ExpandsTooFar, "{compression:?}");
+    }
 }

@@ -93,7 +93,8 @@ fn refusal(error: BatchError) -> ErrorCode {
     match error {
         BatchError::Truncated | BatchError::Checksum => ErrorCode::CORRUPT_MESSAGE,
         BatchError::OldFormat(_) => ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT,
-        BatchError::Compressed => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
+        BatchError::UnknownCodec => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
+        BatchError::ExpandsTooFar => ErrorCode::MESSAGE_TOO_LARGE,
         BatchError::Transactional | BatchError::Malformed => ErrorCode::INVALID_RECORD,
     }
 }
