@@ -7,7 +7,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_ingest::{Config, Server};
+use linerate_ingest::{Advertised, Config, Server};
 use linerate_results::ServerFacts;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -30,6 +30,9 @@ pub struct ServeArguments {
     /// The first shard's address. The others take the next ports; port 0 picks free ones
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9092", value_parser = address)]
     listen: SocketAddr,
+    /// The address that clients are told to use, if it is not the one at which they arrive
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = advertised)]
+    advertise: Option<Advertised>,
     /// Threads, each a broker with its own port and partitions
     #[arg(long, value_name = "N", default_value = "1", value_parser = count::<1, SHARDS_MAX>)]
     shards: u64,
@@ -53,8 +56,27 @@ fn address(text: &str) -> Result<SocketAddr, String> {
         .ok_or_else(|| format!("that host has no address; {cure}"))
 }
 
+fn advertised(text: &str) -> Result<Advertised, &'static str> {
+    const CURE: &str = "write it like logs.example.com, logs.example.com:9092 or [::1]:9092";
+    let (host, first_port) = match text.trim().rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => {
+            (host, Some(port.parse().ok().filter(|port| *port > 0).ok_or(CURE)?))
+        }
+        _ => (text.trim(), None),
+    };
+    let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+    let is_name = (1..=253).contains(&host.len())
+        && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    let host = bracketed
+        .filter(|ip| ip.parse::<std::net::Ipv6Addr>().is_ok())
+        .or(is_name.then_some(host))
+        .ok_or(CURE)?;
+    Ok(Advertised { host: host.to_owned(), first_port })
+}
+
 pub fn serve(arguments: ServeArguments) -> Result<()> {
-    let ServeArguments { data_dir, listen, shards, retention, server_cores, scratch } = arguments;
+    let ServeArguments { data_dir, listen, advertise, shards, retention, server_cores, scratch } =
+        arguments;
     let allowed = Cores::allowed()?;
     let cores = allowed.check("--server-cores", server_cores.as_ref())?.unwrap_or(allowed);
     let needed = 2 * Server::descriptors_reserved(shards as usize) as u64;
@@ -69,6 +91,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     let server = Server::start(Config {
         data_dir: data_dir.clone(),
         listen,
+        advertised: advertise,
         cores: cores.deal(shards as usize),
         retention_bytes: retention.map(|size| size.0),
         report: |error| tell("error", error),

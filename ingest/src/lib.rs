@@ -8,7 +8,7 @@ mod control;
 mod server;
 mod shard;
 
-pub use server::{Config, Server, ServerError, Stopper};
+pub use server::{Advertised, Config, Server, ServerError, Stopper};
 
 /// What Metadata gives as the cluster's id.
 pub const CLUSTER_ID: &str = "linerate";

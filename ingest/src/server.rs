@@ -9,7 +9,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use linerate_ring::{Ring, Unavailable};
-use linerate_storage::{BlockingDisk, Directory, Files, Layout, Start, StorageError, recover};
+use linerate_storage::{
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, Start, StorageError, recover,
+};
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
 
@@ -24,10 +26,20 @@ const PORT_PATIENCE: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
 
+/// The address that clients are told to use.
+#[derive(Debug, Clone)]
+pub struct Advertised {
+    pub host: String,
+    /// Of shard 0; the others have the next ones. Without it, the ports are those listened on.
+    pub first_port: Option<u16>,
+}
+
 pub struct Config {
     pub data_dir: PathBuf,
     /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
     pub listen: SocketAddr,
+    /// Without it, each client is told the address at which it reached the server.
+    pub advertised: Option<Advertised>,
     /// One shard is pinned to each entry.
     pub cores: Vec<usize>,
     /// A budget for the whole data directory. Without one, nothing expires.
@@ -86,6 +98,7 @@ impl Server {
             .map(|shard| listen(config.listen, shard))
             .collect::<Result<Vec<_>, _>>()?;
         let (directory, catalog) = Directory::open(&config.data_dir)?;
+        let offsets = GroupOffsets::load(&directory, &catalog)?;
         let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?;
         let start = Start { layout, boot: boot_id(), seed: RandomState::new().hash_one(()) };
         let shares =
@@ -129,12 +142,13 @@ impl Server {
         drop((started, jobs));
 
         let has_direct_io = directory.has_direct_io();
-        let controller = Controller::new(directory, layout, Arc::clone(&cluster), answer_queues);
+        let controller =
+            Controller::new(directory, layout, Arc::clone(&cluster), config.advertised, offsets);
         let first_core = config.cores[0];
         let controller = thread::Builder::new().name("control".to_owned()).spawn(move || {
             // Its work counts against the server's cores. Shard 0 reports a failure to pin.
             core_affinity::set_for_current(core_affinity::CoreId { id: first_core });
-            controller.run(&job_queue);
+            controller.run(&job_queue, &answer_queues);
         })?;
         let server = Self {
             address,

@@ -26,6 +26,10 @@ pub struct Topic {
 }
 
 impl Topic {
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
     pub fn partition_count(&self) -> usize {
         self.partitions as usize
     }

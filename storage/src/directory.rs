@@ -79,21 +79,30 @@ impl Directory {
         files.map_err(|cause| StorageError::Directory { path: log, cause })
     }
 
-    /// Replaces the catalog atomically and durably.
     pub fn save(&self, catalog: &Catalog) -> Result<(), StorageError> {
+        let json = serde_json::to_vec(&Versioned { format: FORMAT, contents: catalog });
+        self.replace(CATALOG_FILE, &json.expect("it has only string keys"))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Atomically and durably.
+    pub(crate) fn replace(&self, name: &str, contents: &[u8]) -> Result<(), StorageError> {
         let write = || {
-            let staged = self.path.join(format!("{CATALOG_FILE}.new"));
+            let staged = self.path.join(format!("{name}.new"));
             let mut file = File::create(&staged)?;
-            file.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, contents: catalog })?)?;
+            file.write_all(contents)?;
             file.sync_all()?;
-            fs::rename(staged, self.path.join(CATALOG_FILE))?;
+            fs::rename(staged, self.path.join(name))?;
             File::open(&self.path)?.sync_all()
         };
         write().map_err(|cause| StorageError::Directory { path: self.path.clone(), cause })
     }
 
     fn bad_catalog(&self, reason: impl ToString) -> StorageError {
-        StorageError::BadCatalog { path: self.path.join(CATALOG_FILE), reason: reason.to_string() }
+        StorageError::Unreadable { path: self.path.join(CATALOG_FILE), reason: reason.to_string() }
     }
 
     fn parse_catalog(&self, json: &[u8]) -> Result<Catalog, StorageError> {

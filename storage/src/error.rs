@@ -18,7 +18,7 @@ pub enum StorageError {
         "{} is unreadable: {reason}; restore it from a backup, or choose another --data-dir",
         path.display()
     )]
-    BadCatalog { path: PathBuf, reason: String },
+    Unreadable { path: PathBuf, reason: String },
     #[error("cannot {operation} {file}: {cause}; check the disk's free space and health")]
     Disk { operation: &'static str, file: FileName, cause: io::Error },
     #[error(

@@ -12,7 +12,7 @@ use crate::ids::PartitionId;
 use crate::lane::{AppendError, Durability, Lane, Shared};
 use crate::layout::Layout;
 use crate::outbox::{Event, Outbox, Purpose, Ticket};
-use crate::read::{Loader, Read, ReadError, ReadLimit, Reader};
+use crate::read::{Loader, Read, ReadError, ReadLimit, Reader, TimeLookup};
 use crate::recovery::Share;
 use crate::spares::Spares;
 
@@ -108,6 +108,19 @@ impl<W> Store<W> {
             self.shared.outbox.emit(Event::Fault(StorageError::Damaged { file, position }));
         }
         read
+    }
+
+    /// Followed by [`Self::load_missing`], as a read is.
+    pub fn look_up_time(
+        &mut self,
+        id: PartitionId,
+        timestamp: i64,
+    ) -> Result<TimeLookup, ReadError> {
+        let log = &self.lanes[self.index_of(id.lane)].log;
+        let mut reader = Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader };
+        log.partitions
+            .get(&id.key)
+            .map_or(Ok(TimeLookup::AllOlder), |partition| reader.look_up_time(partition, timestamp))
     }
 
     pub fn load_missing(&mut self) {

@@ -5,45 +5,53 @@ use std::ops::RangeInclusive;
 
 use crate::codec::Field;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(i16)]
-pub enum Api {
-    Produce = 0,
-    Fetch = 1,
-    ListOffsets = 2,
-    Metadata = 3,
-    ApiVersions = 18,
-    CreateTopics = 19,
-    DeleteTopics = 20,
+macro_rules! apis {
+    ($($name:ident = $key:literal, $versions:expr;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[repr(i16)]
+        pub enum Api {
+            $($name = $key,)*
+        }
+
+        impl Api {
+            pub const ALL: [Self; [$($key),*].len()] = [$(Self::$name),*];
+
+            pub fn versions(self) -> RangeInclusive<i16> {
+                match self {
+                    $(Self::$name => $versions,)*
+                }
+            }
+        }
+    };
+}
+
+apis! {
+    // Only 3 and up carry v2 batches, but librdkafka takes 0 as its sign to compress.
+    Produce = 0, 0..=8;
+    // 13 replaces topic names with ids.
+    Fetch = 1, 4..=12;
+    ListOffsets = 2, 1..=5;
+    Metadata = 3, 0..=8;
+    OffsetCommit = 8, 2..=7;
+    OffsetFetch = 9, 1..=5;
+    FindCoordinator = 10, 0..=2;
+    JoinGroup = 11, 0..=5;
+    Heartbeat = 12, 0..=3;
+    LeaveGroup = 13, 0..=3;
+    SyncGroup = 14, 0..=3;
+    DescribeGroups = 15, 0..=4;
+    ListGroups = 16, 0..=2;
+    ApiVersions = 18, 0..=3;
+    CreateTopics = 19, 2..=4;
+    DeleteTopics = 20, 0..=3;
+    InitProducerId = 22, 0..=1;
+    DescribeConfigs = 32, 1..=3;
+    DeleteGroups = 42, 0..=1;
 }
 
 impl Api {
-    pub const ALL: [Self; 7] = [
-        Self::Produce,
-        Self::Fetch,
-        Self::ListOffsets,
-        Self::Metadata,
-        Self::ApiVersions,
-        Self::CreateTopics,
-        Self::DeleteTopics,
-    ];
-
     pub fn from_key(key: i16) -> Option<Self> {
         Self::ALL.into_iter().find(|api| *api as i16 == key)
-    }
-
-    pub fn versions(self) -> RangeInclusive<i16> {
-        match self {
-            // Only 3 and up carry v2 batches, but librdkafka takes 0 as its sign to compress.
-            Self::Produce => 0..=8,
-            // 13 replaces topic names with ids.
-            Self::Fetch => 4..=12,
-            Self::ListOffsets => 1..=5,
-            Self::Metadata => 0..=8,
-            Self::ApiVersions => 0..=3,
-            Self::CreateTopics => 2..=4,
-            Self::DeleteTopics => 0..=3,
-        }
     }
 
     pub(crate) fn is_flexible(self, version: i16) -> bool {

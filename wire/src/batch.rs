@@ -29,6 +29,8 @@ pub(crate) const LAST_OFFSET_DELTA_AT: usize = 23;
 pub(crate) const BASE_TIMESTAMP_AT: usize = 27;
 pub(crate) const MAX_TIMESTAMP_AT: usize = 35;
 pub(crate) const PRODUCER_ID_AT: usize = 43;
+const PRODUCER_EPOCH_AT: usize = 51;
+const BASE_SEQUENCE_AT: usize = 53;
 pub(crate) const RECORD_COUNT_AT: usize = 57;
 pub(crate) const HEADER_BYTES: usize = 61;
 pub(crate) const MAGIC: u8 = 2;
@@ -56,6 +58,14 @@ pub enum BatchError {
     Transactional,
     #[error("the batch does not match its own header")]
     Malformed,
+}
+
+/// Where an idempotent producer's batch lies in its sequence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Sequenced {
+    pub producer_id: i64,
+    pub epoch: i16,
+    pub first_sequence: i32,
 }
 
 /// A whole batch of the right format. Nothing inside it has been checked.
@@ -105,6 +115,22 @@ impl<'a> Batch<'a> {
 
     pub fn record_count(&self) -> u32 {
         u32::from_be_bytes(self.at(RECORD_COUNT_AT))
+    }
+
+    pub fn base_timestamp(&self) -> i64 {
+        i64::from_be_bytes(self.at(BASE_TIMESTAMP_AT))
+    }
+
+    /// `None` unless its producer is idempotent.
+    pub fn sequenced(&self) -> Option<Sequenced> {
+        let producer_id = i64::from_be_bytes(self.at(PRODUCER_ID_AT));
+        let epoch = i16::from_be_bytes(self.at(PRODUCER_EPOCH_AT));
+        let first_sequence = i32::from_be_bytes(self.at(BASE_SEQUENCE_AT));
+        (producer_id >= 0 && first_sequence >= 0).then_some(Sequenced {
+            producer_id,
+            epoch,
+            first_sequence,
+        })
     }
 
     /// A control batch marks the end of a transaction and holds no user's record.
@@ -161,8 +187,7 @@ impl<'a> CheckedBatch<'a> {
             return Err(BatchError::Malformed);
         }
         // Taken from the records, because some clients leave the header's field unset.
-        let max_timestamp =
-            i64::from_be_bytes(batch.at(BASE_TIMESTAMP_AT)).saturating_add(max_delta);
+        let max_timestamp = batch.base_timestamp().saturating_add(max_delta);
         Ok(Self { batch, max_timestamp })
     }
 

@@ -191,6 +191,19 @@ impl<'a, T: Field<'a>> Field<'a> for Vec<T> {
     }
 }
 
+/// Null reads as empty.
+impl<'a> Field<'a> for &'a [u8] {
+    fn read(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let length = reader.length::<i32>()?.unwrap_or(0);
+        reader.take(length)
+    }
+
+    fn write(&self, writer: &mut Writer<'_>) {
+        writer.length::<i32>(Some(self.len()));
+        writer.out.extend_from_slice(self);
+    }
+}
+
 /// Record batches in a message. Null reads as empty, and is never written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RecordSet<'a> {
@@ -217,16 +230,12 @@ impl<'a> RecordSet<'a> {
 
 impl<'a> Field<'a> for RecordSet<'a> {
     fn read(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let length = reader.length::<i32>()?.unwrap_or(0);
-        reader.take(length).map(Self::Inline)
+        reader.read().map(Self::Inline)
     }
 
     fn write(&self, writer: &mut Writer<'_>) {
         match *self {
-            Self::Inline(bytes) => {
-                writer.length::<i32>(Some(bytes.len()));
-                writer.out.extend_from_slice(bytes);
-            }
+            Self::Inline(bytes) => bytes.write(writer),
             Self::Detached(length) => {
                 writer.length::<i32>(Some(length));
                 writer.detached.push((writer.out.len(), length));

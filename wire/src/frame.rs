@@ -21,6 +21,7 @@ pub struct RequestHeader {
 /// A request whose header has been read. Its version may be one that nobody here speaks.
 pub struct RequestFrame<'a> {
     pub header: RequestHeader,
+    pub client_id: &'a str,
     rest: &'a [u8],
 }
 
@@ -30,8 +31,8 @@ impl<'a> RequestFrame<'a> {
         let (_length, key): (i32, i16) = (reader.read()?, reader.read()?);
         let api = Api::from_key(key).ok_or(DecodeError::UnknownApi(key))?;
         let header = RequestHeader { api, version: reader.read()?, correlation_id: reader.read()? };
-        let _client_id: Option<&str> = reader.read()?;
-        Ok(Self { header, rest: reader.rest })
+        let client_id = reader.read::<Option<&str>>()?.unwrap_or_default();
+        Ok(Self { header, client_id, rest: reader.rest })
     }
 
     /// Trailing bytes are ignored, since some clients send them.

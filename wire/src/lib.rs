@@ -15,7 +15,7 @@ mod stamp;
 mod varint;
 
 pub use api::{Api, Request};
-pub use batch::{BATCH_PREFIX_BYTES, Batch, BatchError, CheckedBatch};
+pub use batch::{BATCH_PREFIX_BYTES, Batch, BatchError, CheckedBatch, Sequenced};
 pub use builder::BatchBuilder;
 pub use codec::{DecodeError, Field, RecordSet};
 pub use compression::Compression;

@@ -230,3 +230,166 @@ fn delete_topics() {
     );
     assert_eq!(&*request.topic_names[0].0, "logs");
 }
+
+#[test]
+fn group_membership() {
+    let (member_id, instance_id, error) =
+        ("member", Some("instance"), ErrorCode::REBALANCE_IN_PROGRESS);
+    let found =
+        FindCoordinatorResponse { node_id: 1, host: "host", port: 9092, ..Default::default() };
+    let (_, found) = agree::<_, oracle::FindCoordinatorRequest>(
+        &FindCoordinatorRequest { key: "group", key_type: 0 },
+        &found,
+    );
+    assert_eq!((*found.node_id, found.port), (1, 9092));
+
+    let protocols = vec![GroupProtocol { name: "range", metadata: b"topics" }];
+    let join = JoinGroupRequest {
+        group_id: "group",
+        session_timeout_ms: 10,
+        rebalance_timeout_ms: 20,
+        member_id,
+        instance_id,
+        protocol_type: "consumer",
+        protocols,
+    };
+    let members = vec![JoinedMember { member_id, instance_id, metadata: b"topics" }];
+    let joined = JoinGroupResponse {
+        protocol: "range",
+        leader_id: "leader",
+        member_id,
+        members,
+        ..Default::default()
+    };
+    let (join, joined) = agree::<_, oracle::JoinGroupRequest>(&join, &joined);
+    assert_eq!(
+        (join.session_timeout_ms, &*join.protocol_type, &*joined.leader),
+        (10, "consumer", "leader")
+    );
+
+    let assignments = vec![MemberAssignment { member_id, assignment: b"share" }];
+    let sync =
+        SyncGroupRequest { group_id: "group", generation: 3, member_id, instance_id, assignments };
+    let (sync, _) = agree::<_, oracle::SyncGroupRequest>(
+        &sync,
+        &SyncGroupResponse { assignment: b"share", ..Default::default() },
+    );
+    assert_eq!(&*sync.member_id, member_id);
+
+    let beat = HeartbeatRequest { group_id: "group", generation: 3, member_id, instance_id };
+    let (_, beat) = agree::<_, oracle::HeartbeatRequest>(
+        &beat,
+        &HeartbeatResponse { throttle_time_ms: 0, error },
+    );
+    assert_eq!(beat.error_code, kafka_protocol::ResponseError::RebalanceInProgress.code());
+
+    let leave = LeaveGroupRequest {
+        group_id: "group",
+        member_id,
+        members: vec![LeavingMember { member_id, instance_id }],
+    };
+    let left = LeaveGroupResponse {
+        members: vec![LeftMember { member_id, instance_id, error }],
+        ..Default::default()
+    };
+    assert_eq!(
+        &*agree::<_, oracle::LeaveGroupRequest>(&leave, &left).0.members[0].member_id,
+        member_id
+    );
+}
+
+#[test]
+fn group_offsets() {
+    let partitions = vec![CommitPartition {
+        index: 2,
+        offset: 40,
+        metadata: Some("note"),
+        ..Default::default()
+    }];
+    let commit = OffsetCommitRequest {
+        topics: vec![CommitTopic { name: "logs", partitions }],
+        ..Default::default()
+    };
+    let topics =
+        vec![CommittedTopic { name: "logs", partitions: vec![CommittedPartition::default()] }];
+    let (commit, _) = agree::<_, oracle::OffsetCommitRequest>(
+        &commit,
+        &OffsetCommitResponse { throttle_time_ms: 0, topics },
+    );
+    assert_eq!(commit.topics[0].partitions[0].committed_offset, 40);
+
+    let fetch = OffsetFetchRequest {
+        group_id: "group",
+        topics: Some(vec![OffsetFetchTopic { name: "logs", partitions: vec![2] }]),
+    };
+    let topics = vec![TopicOffsets {
+        name: "logs",
+        partitions: vec![PartitionOffset { offset: 40, ..Default::default() }],
+    }];
+    let (_, fetched) = agree::<_, oracle::OffsetFetchRequest>(
+        &fetch,
+        &OffsetFetchResponse { topics, ..Default::default() },
+    );
+    assert_eq!(fetched.topics[0].partitions[0].committed_offset, 40);
+}
+
+#[test]
+fn administration() {
+    let groups = vec![ListedGroup { group_id: "group", protocol_type: "consumer" }];
+    let (_, listed) = agree::<_, oracle::ListGroupsRequest>(
+        &ListGroupsRequest::default(),
+        &ListGroupsResponse { groups, ..Default::default() },
+    );
+    assert_eq!(&*listed.groups[0].protocol_type, "consumer");
+
+    let members =
+        vec![DescribedMember { client_host: "host", assignment: b"share", ..Default::default() }];
+    let groups = vec![DescribedGroup { state: "Stable", members, ..Default::default() }];
+    let describe = DescribeGroupsRequest { group_ids: vec!["group"], include_operations: false };
+    let (_, described) = agree::<_, oracle::DescribeGroupsRequest>(
+        &describe,
+        &DescribeGroupsResponse { throttle_time_ms: 0, groups },
+    );
+    let group = &described.groups[0];
+    assert_eq!(
+        (&*group.group_state, &*group.members[0].client_host, &*group.members[0].member_assignment),
+        ("Stable", "host", &b"share"[..])
+    );
+
+    let deleted =
+        DeleteGroupsResponse { throttle_time_ms: 0, groups: vec![DeletedGroup::default()] };
+    assert_eq!(
+        agree::<_, oracle::DeleteGroupsRequest>(
+            &DeleteGroupsRequest { group_ids: vec!["group"] },
+            &deleted
+        )
+        .1
+        .results
+        .len(),
+        1
+    );
+
+    let describe = DescribeConfigsRequest {
+        resources: vec![ConfigResource { kind: 2, name: "logs", keys: None }],
+        ..Default::default()
+    };
+    let configs = vec![DescribedConfig {
+        is_read_only: true,
+        synonyms: vec![ConfigSynonym::default()],
+        ..Default::default()
+    }];
+    let resources = vec![DescribedResource { configs, ..Default::default() }];
+    let (_, described) = agree::<_, oracle::DescribeConfigsRequest>(
+        &describe,
+        &DescribeConfigsResponse { throttle_time_ms: 0, resources },
+    );
+    assert!(described.results[0].configs[0].read_only);
+
+    let granted = InitProducerIdResponse { producer_id: 7, ..Default::default() };
+    assert_eq!(
+        *agree::<_, oracle::InitProducerIdRequest>(&InitProducerIdRequest::default(), &granted)
+            .1
+            .producer_id,
+        7
+    );
+}

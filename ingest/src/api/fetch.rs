@@ -38,6 +38,21 @@ pub(crate) struct LongPoll {
     pub(crate) deadline: Instant,
 }
 
+impl LongPoll {
+    pub(super) fn for_disk(context: &Context<'_>) -> Self {
+        let deadline = (context.now + DISK_RETRY).min(context.received + WAIT_MAX);
+        Self { interest: Interest::default(), awaits_disk: true, deadline }
+    }
+}
+
+pub(super) fn read_error(error: ReadError) -> ErrorCode {
+    match error {
+        ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+        ReadError::Unreadable => ErrorCode::KAFKA_STORAGE_ERROR,
+        ReadError::Damaged { .. } => ErrorCode::CORRUPT_MESSAGE,
+    }
+}
+
 #[derive(Default)]
 struct Gathered {
     slices: Vec<Slice>,
@@ -76,7 +91,7 @@ pub(super) fn handle(
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
         // The records exist, so however impatient the client is, it should get some.
-        deadline = (context.now + DISK_RETRY).min(context.received + WAIT_MAX);
+        deadline = LongPoll::for_disk(context).deadline;
     }
     let is_enough = bytes >= size(request.min_bytes) && (bytes > 0 || !awaits_disk);
     if !is_enough && !has_error && !context.is_draining && context.now < deadline {
@@ -105,13 +120,7 @@ impl Gathered {
             self.interest.add(id);
             let bytes = size(asked.max_bytes).min(self.bytes_max.saturating_sub(self.bytes));
             let limit = ReadLimit { bytes, at_least_one: self.bytes == 0 };
-            context.store.read(id, asked.fetch_offset, limit, &mut self.slices).map_err(|error| {
-                match error {
-                    ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
-                    ReadError::Unreadable => ErrorCode::KAFKA_STORAGE_ERROR,
-                    ReadError::Damaged { .. } => ErrorCode::CORRUPT_MESSAGE,
-                }
-            })
+            context.store.read(id, asked.fetch_offset, limit, &mut self.slices).map_err(read_error)
         });
         match read {
             Ok(read) => {

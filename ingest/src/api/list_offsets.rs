@@ -1,28 +1,75 @@
+use linerate_storage::{PartitionId, ReadError, ReadLimit, TimeLookup};
 use linerate_wire::messages::*;
-use linerate_wire::{ErrorCode, RequestHeader};
+use linerate_wire::{Batch, ErrorCode, RequestHeader};
 
+use super::fetch::{LongPoll, read_error};
 use super::{Context, Step};
+
+/// An offset and its record's timestamp.
+type Found = (i64, i64);
+const NOTHING: Found = (-1, -1);
 
 pub(super) fn handle(
     context: &mut Context<'_>,
     header: RequestHeader,
     request: &ListOffsetsRequest<'_>,
 ) -> Step {
+    let (catalog, mut awaits_disk) = (context.catalog, false);
     let topics = request.topics.iter().map(|asked| {
-        let topic = context.catalog.get(asked.name);
+        let topic = catalog.get(asked.name);
         let partitions = asked.partitions.iter().map(|asked| {
-            let offsets = context.partition(topic, asked.index).map(|id| context.store.offsets(id));
-            let (error, offset) = match (offsets, asked.timestamp) {
-                (Ok(offsets), EARLIEST) => (ErrorCode::NONE, offsets.start),
-                (Ok(offsets), LATEST) => (ErrorCode::NONE, offsets.end),
-                (Ok(_), _) => (ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT, -1),
-                (Err(error), _) => (error, -1),
-            };
-            ListedPartition { index: asked.index, error, offset, ..Default::default() }
+            let found =
+                context.partition(topic, asked.index).and_then(|id| match asked.timestamp {
+                    EARLIEST => Ok((context.store.offsets(id).start, -1)),
+                    LATEST => Ok((context.store.offsets(id).end, -1)),
+                    ..0 => Err(ErrorCode::UNSUPPORTED_VERSION),
+                    timestamp => first_record_from(context, id, timestamp)
+                        .map_err(read_error)?
+                        .ok_or_else(|| {
+                            awaits_disk = true;
+                            ErrorCode::REQUEST_TIMED_OUT
+                        }),
+                });
+            let (offset, timestamp) = found.unwrap_or(NOTHING);
+            ListedPartition {
+                index: asked.index,
+                error: found.err().unwrap_or(ErrorCode::NONE),
+                timestamp,
+                offset,
+                ..Default::default()
+            }
         });
         ListedTopic { name: asked.name, partitions: partitions.collect() }
     });
     let response = ListOffsetsResponse { throttle_time_ms: 0, topics: topics.collect() };
+    context.store.load_missing();
+    let poll = LongPoll::for_disk(context);
+    if awaits_disk && context.now < poll.deadline && !context.is_draining {
+        return Step::AwaitRecords(poll);
+    }
     context.replies.push(header, &response, Vec::new());
     Step::Done
+}
+
+/// The first record at or after `timestamp`, or `None` until the disk has delivered.
+fn first_record_from(
+    context: &mut Context<'_>,
+    id: PartitionId,
+    timestamp: i64,
+) -> Result<Option<Found>, ReadError> {
+    let offset = match context.store.look_up_time(id, timestamp)? {
+        TimeLookup::Batch { base_offset } => base_offset,
+        TimeLookup::AllOlder => return Ok(Some(NOTHING)),
+        TimeLookup::AwaitsDisk => return Ok(None),
+    };
+    let mut slices = Vec::new();
+    context.store.read(id, offset, ReadLimit { bytes: 0, at_least_one: true }, &mut slices)?;
+    let bytes = Vec::from_iter(slices.iter().map(|slice| &**slice)).concat();
+    let Ok(batch) = Batch::take(&mut &bytes[..]) else { return Ok(None) };
+    let mut found = None;
+    let walk = batch.for_each_record(|record| {
+        let time = batch.base_timestamp().saturating_add(record.timestamp_delta);
+        found = found.or((time >= timestamp).then_some((offset + record.offset_delta, time)));
+    });
+    walk.ok().and(found).map(Some).ok_or(ReadError::Unreadable)
 }

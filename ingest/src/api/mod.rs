@@ -71,6 +71,6 @@ pub(crate) fn handle(context: &mut Context<'_>, frame: &[u8]) -> Result<Step, De
         _ if !context.has_room_for_replies => Step::AwaitRoom,
         Api::Fetch => fetch::handle(context, header, &request.body()?),
         Api::ListOffsets => list_offsets::handle(context, header, &request.body()?),
-        Api::Metadata | Api::CreateTopics | Api::DeleteTopics => Step::Forward,
+        _ => Step::Forward,
     })
 }

@@ -84,6 +84,10 @@ fn append(
         Ok(Ok(base_offset)) => Outcome::Appended { base_offset },
         Ok(Err(AppendError::Busy)) => Outcome::Busy,
         Ok(Err(AppendError::TooLarge)) => Outcome::Refused(ErrorCode::MESSAGE_TOO_LARGE),
+        Ok(Err(AppendError::OutOfSequence)) => {
+            Outcome::Refused(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER)
+        }
+        Ok(Err(AppendError::StaleEpoch)) => Outcome::Refused(ErrorCode::INVALID_PRODUCER_EPOCH),
         Ok(Err(AppendError::Failed)) => Outcome::Refused(ErrorCode::KAFKA_STORAGE_ERROR),
         Err(error) => Outcome::Refused(error),
     }

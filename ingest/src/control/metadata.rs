@@ -1,25 +1,49 @@
-//! Metadata, which also creates a topic on first use.
+//! Where things are: FindCoordinator, and Metadata, which also creates a topic on first use.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
 use linerate_storage::Topic;
+use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
-use linerate_wire::{ErrorCode, RequestHeader};
 
-use super::{Controller, frame};
+use super::{Caller, Controller, NO_TRANSACTIONS, Outbox};
 use crate::CLUSTER_ID;
 
 impl Controller {
+    fn broker<'a>(&self, shard: usize, host: &'a str) -> BrokerMetadata<'a> {
+        let first_port = self.advertised.as_ref().and_then(|advertised| advertised.first_port);
+        let port = first_port
+            .map_or(i32::from(self.cluster.ports[shard]), |first| i32::from(first) + shard as i32);
+        BrokerMetadata { node_id: shard as i32, host, port, rack: None }
+    }
+
+    pub(super) fn find_coordinator<'a>(
+        &self,
+        request: &FindCoordinatorRequest<'_>,
+        host: &'a str,
+    ) -> FindCoordinatorResponse<'a> {
+        if request.key_type != 0 {
+            let error_message = Some("this server has no transactions");
+            return FindCoordinatorResponse {
+                error: NO_TRANSACTIONS,
+                error_message,
+                ..Default::default()
+            };
+        }
+        let BrokerMetadata { node_id, port, .. } = self.broker(0, host);
+        FindCoordinatorResponse { node_id, host, port, ..Default::default() }
+    }
+
     pub(super) fn metadata(
         &self,
-        header: RequestHeader,
         request: &MetadataRequest<'_>,
-        local_ip: IpAddr,
-    ) -> Vec<u8> {
+        host: &str,
+        caller: Caller,
+        outbox: &mut Outbox,
+    ) {
         // A set, so that repeating a name cannot multiply the reply.
         let asked: Option<BTreeSet<&str>> = match &request.topics {
-            Some(names) if header.version > 0 || !names.is_empty() => {
+            Some(names) if caller.header.version > 0 || !names.is_empty() => {
                 Some(names.iter().copied().collect())
             }
             _ => None,
@@ -39,13 +63,7 @@ impl Controller {
             };
             TopicMetadata { error, name, partitions, ..Default::default() }
         });
-        let host = local_ip.to_canonical().to_string();
-        let brokers = (0..).zip(&self.cluster.ports).map(|(node_id, port)| BrokerMetadata {
-            node_id,
-            host: &host,
-            port: i32::from(*port),
-            rack: None,
-        });
+        let brokers = (0..self.cluster.shards()).map(|shard| self.broker(shard, host));
         let response = MetadataResponse {
             brokers: brokers.collect(),
             cluster_id: Some(CLUSTER_ID),
@@ -53,7 +71,7 @@ impl Controller {
             topics: topics.collect(),
             ..Default::default()
         };
-        frame(header, &response)
+        outbox.answer(caller, &response);
     }
 
     fn create_missing<'a>(&self, names: &BTreeSet<&'a str>) -> BTreeMap<&'a str, ErrorCode> {

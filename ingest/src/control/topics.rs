@@ -1,10 +1,10 @@
-//! CreateTopics and DeleteTopics.
+//! CreateTopics, DeleteTopics and DescribeConfigs.
 
 use linerate_storage::{Catalog, PARTITIONS_MAX, TOPICS_MAX};
 use linerate_wire::messages::*;
 use linerate_wire::{ErrorCode, TOPIC_NAME_RULE, is_topic_name};
 
-use super::Controller;
+use super::{Caller, Controller, Outbox};
 
 type Refusal = (ErrorCode, &'static str);
 
@@ -36,12 +36,13 @@ impl Controller {
     }
 
     pub(super) fn delete_topics<'a>(
-        &self,
+        &mut self,
         request: &DeleteTopicsRequest<'a>,
     ) -> DeleteTopicsResponse<'a> {
         let mut catalog = Catalog::clone(&self.cluster.catalog());
         let existed: Vec<bool> = request.names.iter().map(|name| catalog.remove(name)).collect();
         let saved = if existed.contains(&true) { self.replace_catalog(catalog) } else { Ok(()) };
+        self.offsets.keep_topics(&self.cluster.catalog());
         let topics = request.names.iter().zip(existed).map(|(name, existed)| {
             let error = match saved {
                 _ if !existed => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
@@ -51,6 +52,44 @@ impl Controller {
             DeletedTopic { name, error }
         });
         DeleteTopicsResponse { throttle_time_ms: 0, topics: topics.collect() }
+    }
+
+    /// Every topic has the same settings, and none can be changed. Brokers show none.
+    pub(super) fn describe_configs(
+        &self,
+        request: &DescribeConfigsRequest<'_>,
+        caller: Caller,
+        outbox: &mut Outbox,
+    ) {
+        const TOPIC: i8 = 2;
+        let (catalog, batch_bytes_max) =
+            (self.cluster.catalog(), self.layout.batch_bytes_max().to_string());
+        let settings = [
+            ("cleanup.policy", "delete"),
+            ("max.message.bytes", &batch_bytes_max),
+            ("message.timestamp.type", "CreateTime"),
+        ];
+        let resources = request.resources.iter().map(|&ConfigResource { kind, name, ref keys }| {
+            let mut described = DescribedResource { kind, name, ..Default::default() };
+            if kind == TOPIC && catalog.get(name).is_none() {
+                described.error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
+            } else if kind == TOPIC {
+                let asked = settings.into_iter().filter(|(key, _)| {
+                    keys.as_ref().is_none_or(|keys| keys.is_empty() || keys.contains(key))
+                });
+                described.configs.extend(asked.map(|(name, value)| DescribedConfig {
+                    name,
+                    value: Some(value),
+                    is_read_only: true,
+                    ..Default::default()
+                }));
+            }
+            described
+        });
+        outbox.answer(
+            caller,
+            &DescribeConfigsResponse { throttle_time_ms: 0, resources: resources.collect() },
+        );
     }
 
     /// Shards hear of a change only once it is durable.

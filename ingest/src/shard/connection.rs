@@ -1,6 +1,7 @@
 //! One connection's life on a shard: receive, handle, reply, wait, close.
 
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
@@ -40,6 +41,17 @@ pub(super) struct Connection {
     /// When the request at the head of the input was first seen.
     received: Option<Instant>,
     send_tick: u64,
+}
+
+impl Connection {
+    /// Ours and the peer's.
+    fn socket_ips(&self) -> Option<[IpAddr; 2]> {
+        let socket = socket2::SockRef::from(&self.socket);
+        let ip = |address: io::Result<socket2::SockAddr>| {
+            Some(address.ok()?.as_socket()?.ip().to_canonical())
+        };
+        Some([ip(socket.local_addr())?, ip(socket.peer_addr())?])
+    }
 }
 
 impl Shard {
@@ -177,16 +189,15 @@ impl Shard {
                 Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
                 Step::AwaitRoom => self.waits.room.push_back(id),
                 Step::Forward => {
-                    let local = socket2::SockRef::from(&connection.socket).local_addr();
-                    let local = local.ok().and_then(|address| address.as_socket());
-                    let Some(local) = local.filter(|_| frame.len() <= control::REQUEST_BYTES_MAX)
-                    else {
-                        return self.close(id);
-                    };
+                    let ends = connection
+                        .socket_ips()
+                        .filter(|_| frame.len() <= control::REQUEST_BYTES_MAX);
+                    let Some([local_ip, peer_ip]) = ends else { return self.close(id) };
                     let job = Job {
                         shard: self.index,
                         connection: id,
-                        local_ip: local.ip(),
+                        local_ip,
+                        peer_ip,
                         frame: frame.to_vec(),
                     };
                     is_handled = self.jobs.try_send(job).is_ok();

@@ -14,6 +14,7 @@ pub fn start(data_dir: &Path, shards: usize) -> Server {
     Server::start(Config {
         data_dir: data_dir.to_owned(),
         listen: "127.0.0.1:0".parse().unwrap(),
+        advertised: None,
         cores: vec![core; shards],
         retention_bytes: Some(256 << 20),
         report: |error| panic!("{error}"),

@@ -1,10 +1,66 @@
 use bytes::{Buf, BufMut};
+use linerate_wire::{Batch, Sequenced};
 
 use super::{CRC_BYTES, append_crc, checked};
 use crate::disk::BLOCK_BYTES;
 use crate::ids::{LanePosition, PartitionKey};
 
 const MAGIC: &[u8; 4] = b"LRCP";
+
+/// One of an idempotent producer's latest batches.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RememberedBatch {
+    pub(crate) partition: PartitionKey,
+    pub(crate) sequenced: Sequenced,
+    pub(crate) records: u32,
+    pub(crate) base_offset: i64,
+}
+
+impl RememberedBatch {
+    pub(crate) fn of(batch: Batch<'_>, partition: PartitionKey, base_offset: i64) -> Option<Self> {
+        Some(Self {
+            partition,
+            sequenced: batch.sequenced()?,
+            records: batch.record_count(),
+            base_offset,
+        })
+    }
+
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.put_u32_le(self.partition.topic);
+        out.put_u32_le(self.partition.index);
+        out.put_i64_le(self.sequenced.producer_id);
+        out.put_i16_le(self.sequenced.epoch);
+        out.put_i32_le(self.sequenced.first_sequence);
+        out.put_u32_le(self.records);
+        out.put_i64_le(self.base_offset);
+    }
+
+    fn decode(bytes: &mut &[u8]) -> Result<Self, bytes::TryGetError> {
+        Ok(Self {
+            partition: PartitionKey {
+                topic: bytes.try_get_u32_le()?,
+                index: bytes.try_get_u32_le()?,
+            },
+            sequenced: Sequenced {
+                producer_id: bytes.try_get_i64_le()?,
+                epoch: bytes.try_get_i16_le()?,
+                first_sequence: bytes.try_get_i32_le()?,
+            },
+            records: bytes.try_get_u32_le()?,
+            base_offset: bytes.try_get_i64_le()?,
+        })
+    }
+}
+
+/// What a checkpoint keeps of a lane's partitions.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Snapshot {
+    /// The oldest offset kept, for each partition where that is not 0.
+    pub(crate) start_offsets: Vec<(PartitionKey, i64)>,
+    /// As of the last append, which may not have been written yet.
+    pub(crate) batches: Vec<RememberedBatch>,
+}
 
 /// What a lane's segments cannot say of themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,8 +74,7 @@ pub(crate) struct Checkpoint {
     pub(crate) first_segment: u64,
     pub(crate) written: LanePosition,
     pub(crate) durable: LanePosition,
-    /// The oldest offset kept, for each partition where that is not 0.
-    pub(crate) start_offsets: Vec<(PartitionKey, i64)>,
+    pub(crate) snapshot: Snapshot,
 }
 
 impl Checkpoint {
@@ -38,12 +93,14 @@ impl Checkpoint {
             body.put_u64_le(frontier.segment);
             body.put_u32_le(frontier.position);
         }
-        body.put_u32_le(self.start_offsets.len() as u32);
-        for (partition, offset) in &self.start_offsets {
+        body.put_u32_le(self.snapshot.start_offsets.len() as u32);
+        for (partition, offset) in &self.snapshot.start_offsets {
             body.put_u32_le(partition.topic);
             body.put_u32_le(partition.index);
             body.put_i64_le(*offset);
         }
+        body.put_u32_le(self.snapshot.batches.len() as u32);
+        self.snapshot.batches.iter().for_each(|batch| batch.encode(&mut body));
         let mut bytes = [&MAGIC[..], &(body.len() as u32).to_le_bytes(), &body].concat();
         append_crc(&mut bytes);
         bytes.resize(bytes.len().next_multiple_of(BLOCK_BYTES), 0);
@@ -73,9 +130,14 @@ impl Checkpoint {
             first_segment: body.try_get_u64_le()?,
             written: frontier(body)?,
             durable: frontier(body)?,
-            start_offsets: (0..body.try_get_u32_le()?)
-                .map(|_| start_offset(body))
-                .collect::<Result<_, _>>()?,
+            snapshot: Snapshot {
+                start_offsets: (0..body.try_get_u32_le()?)
+                    .map(|_| start_offset(body))
+                    .collect::<Result<_, _>>()?,
+                batches: (0..body.try_get_u32_le()?)
+                    .map(|_| RememberedBatch::decode(body))
+                    .collect::<Result<_, _>>()?,
+            },
         })
     }
 }

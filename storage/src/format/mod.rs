@@ -6,7 +6,7 @@ mod entry;
 mod index;
 mod segment_header;
 
-pub(crate) use checkpoint::Checkpoint;
+pub(crate) use checkpoint::{Checkpoint, RememberedBatch, Snapshot};
 pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, Kind};
 pub(crate) use index::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
 pub(crate) use segment_header::{SEGMENT_HEADER_BYTES, SegmentHeader};

@@ -1,13 +1,17 @@
 //! Lays batches out in a lane's segments: entries, roll-over and sealing.
 
+use std::ops::Range;
+
 use linerate_wire::CheckedBatch;
 
 use super::committer::{Commit, Durability};
+use super::producers::Admission;
 use super::{Lane, Shared};
 use crate::cache::Cache;
 use crate::disk::BLOCK_BYTES;
 use crate::format::{
-    ENTRY_HEADER_BYTES, EntryHeader, Kind, Row, SEGMENT_HEADER_BYTES, SegmentHeader,
+    ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES,
+    SegmentHeader,
 };
 use crate::ids::PartitionKey;
 
@@ -16,6 +20,9 @@ pub enum AppendError {
     /// The disk is behind. Nothing was appended; try again after a completion.
     Busy,
     TooLarge,
+    /// An idempotent producer has skipped or gone back in its sequence.
+    OutOfSequence,
+    StaleEpoch,
     /// The disk has failed or is full.
     Failed,
 }
@@ -29,6 +36,34 @@ impl<W> Lane<W> {
         waiter: W,
         shared: &mut Shared<W>,
     ) -> Result<i64, AppendError> {
+        if self.has_failed {
+            return Err(AppendError::Failed);
+        }
+        if self.committer.is_full() {
+            return Err(AppendError::Busy);
+        }
+        let admit = |sequenced| {
+            self.log.producers.admit(partition, sequenced, batch.batch().record_count())
+        };
+        let offsets = match batch.batch().sequenced().map_or(Admission::New, admit) {
+            Admission::New => self.put_batch(partition, batch, shared)?,
+            // The first copy may still be on its way to the disk, so this one waits as well.
+            Admission::Retry(offsets) => offsets,
+            Admission::OutOfSequence => return Err(AppendError::OutOfSequence),
+            Admission::StaleEpoch => return Err(AppendError::StaleEpoch),
+        };
+        let (end_offset, end) = (offsets.end, self.appender.appended());
+        self.committer.push(Commit { waiter, partition, end_offset, end, durability });
+        self.commit(shared);
+        Ok(offsets.start)
+    }
+
+    fn put_batch(
+        &mut self,
+        partition: PartitionKey,
+        batch: &CheckedBatch<'_>,
+        shared: &mut Shared<W>,
+    ) -> Result<Range<i64>, AppendError> {
         let batch_bytes = batch.batch().bytes().len();
         self.make_room(ENTRY_HEADER_BYTES + batch_bytes, shared)?;
         self.appender.begin_entry(ENTRY_HEADER_BYTES + batch_bytes);
@@ -47,16 +82,14 @@ impl<W> Lane<W> {
                 batch_bytes: batch_bytes as u32,
             },
         );
-        let end = self.appender.appended();
-        self.committer.push(Commit { waiter, partition, end_offset, end, durability });
-        Ok(base_offset)
+        if let Some(batch) = RememberedBatch::of(batch.batch(), partition, base_offset) {
+            self.log.producers.remember(batch);
+        }
+        Ok(base_offset..end_offset)
     }
 
     /// Ends with an open segment that fits the entry, and pages to put it in.
     fn make_room(&mut self, entry_bytes: usize, shared: &mut Shared<W>) -> Result<(), AppendError> {
-        if self.has_failed {
-            return Err(AppendError::Failed);
-        }
         if let Some(open) = self.log.open_segment() {
             let end = (self.appender.tail().position as usize + entry_bytes)
                 .next_multiple_of(BLOCK_BYTES);
@@ -64,9 +97,7 @@ impl<W> Lane<W> {
                 return Err(AppendError::Busy);
             }
         }
-        if self.committer.is_full()
-            || !self.appender.reserve(SEGMENT_HEADER_BYTES + entry_bytes, &mut shared.cache)
-        {
+        if !self.appender.reserve(SEGMENT_HEADER_BYTES + entry_bytes, &mut shared.cache) {
             return Err(AppendError::Busy);
         }
         if self.log.open_segment().is_none() {

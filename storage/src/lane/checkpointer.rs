@@ -12,8 +12,8 @@ use std::io;
 
 use crate::cache::Cache;
 use crate::disk::{Action, FileName, Reply};
-use crate::format::Checkpoint;
-use crate::ids::{LanePosition, PartitionKey};
+use crate::format::{Checkpoint, Snapshot};
+use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};
 use crate::spares::SegmentFile;
 
@@ -109,7 +109,7 @@ impl Checkpointer {
         marks: Marks,
         needs_sync: bool,
         now_ms: u64,
-        start_offsets: impl FnOnce() -> Vec<(PartitionKey, i64)>,
+        snapshot: impl FnOnce() -> Snapshot,
     ) {
         let saved = self.written.marks;
         let must_sync = (needs_sync && self.synced.marks != marks)
@@ -132,7 +132,7 @@ impl Checkpointer {
             first_segment,
             written,
             durable,
-            start_offsets: start_offsets(),
+            snapshot: snapshot(),
         }
         .encode();
         let is_free = |slot: &u8| ![self.written.slot, self.synced.slot].contains(slot);

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::format::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
+use super::producers::Producers;
+use crate::format::{ROW_BYTES, Row, Snapshot, SpanTable, StoredSpan, index_bytes};
 use crate::ids::PartitionKey;
 use crate::spares::SegmentFile;
 
@@ -55,12 +56,13 @@ pub(crate) struct Log {
     pub(crate) segments: VecDeque<Segment>,
     /// A partition that is absent is empty.
     pub(crate) partitions: FxHashMap<PartitionKey, Partition>,
+    pub(crate) producers: Producers,
     /// Batches in the newest segment.
     newest_rows: usize,
 }
 
 impl Log {
-    pub(crate) fn new(first_segment: u64, start_offsets: &[(PartitionKey, i64)]) -> Self {
+    pub(crate) fn new(first_segment: u64, snapshot: &Snapshot) -> Self {
         let empty_at = |offset| Partition {
             start_offset: offset,
             readable_offset: offset,
@@ -68,8 +70,10 @@ impl Log {
             spans: VecDeque::new(),
         };
         let partitions =
-            start_offsets.iter().map(|(key, offset)| (*key, empty_at(*offset))).collect();
-        Self { first_segment, partitions, ..Self::default() }
+            snapshot.start_offsets.iter().map(|(key, offset)| (*key, empty_at(*offset))).collect();
+        let mut producers = Producers::default();
+        snapshot.batches.iter().for_each(|batch| producers.remember(*batch));
+        Self { first_segment, partitions, producers, ..Self::default() }
     }
 
     /// The number that the next segment will have.
@@ -194,6 +198,9 @@ impl Log {
                 self.segments[(span.segment - self.first_segment) as usize].live_spans -= 1;
             }
         }
+        // This also drops the batches that a checkpoint knew of and a crash took.
+        let end_of = |key| self.partitions.get(&key).map_or(0, |partition| partition.next_offset);
+        self.producers.retain(|batch| batch.base_offset < end_of(batch.partition));
     }
 
     pub(crate) fn publish(&mut self, key: PartitionKey, end_offset: i64) {
@@ -202,8 +209,11 @@ impl Log {
         }
     }
 
-    pub(crate) fn start_offsets(&self) -> Vec<(PartitionKey, i64)> {
+    pub(crate) fn snapshot(&self) -> Snapshot {
         let starts = self.partitions.iter().map(|(key, partition)| (*key, partition.start_offset));
-        starts.filter(|(_, offset)| *offset > 0).collect()
+        Snapshot {
+            start_offsets: starts.filter(|(_, offset)| *offset > 0).collect(),
+            batches: self.producers.batches(),
+        }
     }
 }

@@ -6,6 +6,7 @@ mod appender;
 mod checkpointer;
 mod committer;
 pub(crate) mod log;
+mod producers;
 
 use std::io;
 
@@ -144,9 +145,8 @@ impl<W> Lane<W> {
         self.start_sync(shared);
         let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_promises();
         let is_final = shared.is_closing && self.durable == self.appender.appended();
-        self.checkpointer.consider(self.marks(), is_held_up || is_final, shared.now_ms, || {
-            self.log.start_offsets()
-        });
+        self.checkpointer
+            .consider(self.marks(), is_held_up || is_final, shared.now_ms, || self.log.snapshot());
         self.checkpointer.advance(&mut shared.cache, &mut shared.outbox);
     }
 

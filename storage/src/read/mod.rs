@@ -41,6 +41,16 @@ pub enum ReadError {
     },
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TimeLookup {
+    /// The first batch with a record at or after the time.
+    Batch {
+        base_offset: i64,
+    },
+    AllOlder,
+    AwaitsDisk,
+}
+
 pub(crate) struct Reader<'a> {
     pub(crate) id: PartitionId,
     pub(crate) log: &'a Log,
@@ -58,21 +68,52 @@ impl<'a> Reader<'a> {
         out: &mut Vec<Slice>,
     ) -> Result<Read, ReadError> {
         let mut read = Read::default();
-        match self.gather(partition, offset, limit, &mut read, out) {
-            Ok(()) => {}
-            Err(Stop::Missing(key)) if !self.loader.has_failed(key) => {
-                self.loader.want(key);
-                read.awaits_disk = true;
-            }
-            // The good batches before a bad one are served, and the next read meets the error.
-            Err(_) if read.bytes > 0 => {}
-            Err(Stop::Missing(_)) => return Err(ReadError::Unreadable),
-            Err(Stop::Damaged { segment, position }) => {
-                let file = self.log.segment(segment).expect("a span's segment is kept").file.name();
-                return Err(ReadError::Damaged { file, position });
+        if let Err(stop) = self.gather(partition, offset, limit, &mut read, out) {
+            match self.wait_out(stop) {
+                Ok(()) => read.awaits_disk = true,
+                // The good batches before a bad one are served, and the next read meets the error.
+                Err(_) if read.bytes > 0 => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(read)
+    }
+
+    /// Timestamps are the producers', and need not rise, so this cannot bisect.
+    pub(crate) fn look_up_time(
+        &mut self,
+        partition: &'a Partition,
+        timestamp: i64,
+    ) -> Result<TimeLookup, ReadError> {
+        let Some(span) = partition.spans.iter().find(|span| span.max_timestamp >= timestamp) else {
+            return Ok(TimeLookup::AllOlder);
+        };
+        let search = || {
+            let mut cursor = Cursor::seek(self.id.lane, self.cache, partition, span.offsets.start)?;
+            while let Some((_, row)) = cursor.current()? {
+                if row.max_timestamp >= timestamp {
+                    return Ok(TimeLookup::Batch { base_offset: row.base_offset });
+                }
+                cursor.step();
+            }
+            Ok(TimeLookup::AllOlder)
+        };
+        search().or_else(|stop| self.wait_out(stop).map(|()| TimeLookup::AwaitsDisk))
+    }
+
+    /// Succeeds if the disk can still deliver what is missing.
+    fn wait_out(&mut self, stop: Stop) -> Result<(), ReadError> {
+        match stop {
+            Stop::Missing(key) if self.loader.has_failed(key) => Err(ReadError::Unreadable),
+            Stop::Missing(key) => {
+                self.loader.want(key);
+                Ok(())
+            }
+            Stop::Damaged { segment, position } => {
+                let file = self.log.segment(segment).expect("a span's segment is kept").file.name();
+                Err(ReadError::Damaged { file, position })
+            }
+        }
     }
 
     fn gather(

@@ -114,7 +114,7 @@ fn read_lane(
 ) -> Result<RecoveredLane, StorageError> {
     let (mut checkpoint, slot) = files.checkpoint.unwrap_or_default();
     let frontier = checkpoint.frontier(boot);
-    let mut log = Log::new(checkpoint.first_segment, &checkpoint.start_offsets);
+    let mut log = Log::new(checkpoint.first_segment, &checkpoint.snapshot);
     let mut tail = Tail::default();
     checkpoint.written = loop {
         let segment = log.end_segment();
@@ -191,7 +191,7 @@ fn settle(
     checkpoint.epoch += 1;
     checkpoint.boot = start.boot;
     checkpoint.durable = checkpoint.written;
-    checkpoint.start_offsets = log.start_offsets();
+    checkpoint.snapshot = log.snapshot();
     *slot = (*slot + 1) % SLOTS;
     let file = FileName::Checkpoint { lane: *number, slot: *slot };
     let bytes = checkpoint.encode();

@@ -5,7 +5,9 @@ use linerate_wire::CheckedBatch;
 use super::window::Window;
 use crate::disk::{BLOCK_BYTES, Disk};
 use crate::error::StorageError;
-use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, Kind, Row, SEGMENT_HEADER_BYTES, SpanTable};
+use crate::format::{
+    ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES, SpanTable,
+};
 use crate::lane::log::{Log, Rows};
 
 pub(super) enum Ending {
@@ -90,6 +92,11 @@ pub(super) fn scan(
                         batch_bytes: header.body_bytes,
                     },
                 );
+                if let Some(batch) =
+                    RememberedBatch::of(batch, header.partition, batch.base_offset())
+                {
+                    log.producers.remember(batch);
+                }
                 open = Ending::Open { position: end, next_ordinal: ordinal };
             }
             // Without their table the rows count for nothing, and appending resumes over them.

@@ -44,5 +44,5 @@ fn a_log_without_its_catalog_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("log")).unwrap();
     fs::write(folder.path().join("log/00000000.segment"), "records").unwrap();
-    assert!(matches!(Directory::open(folder.path()), Err(StorageError::BadCatalog { .. })));
+    assert!(matches!(Directory::open(folder.path()), Err(StorageError::Unreadable { .. })));
 }

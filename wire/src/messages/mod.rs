@@ -1,14 +1,20 @@
 //! Requests and responses, for the versions in [`Api::versions`].
 
+mod admin;
 mod api_versions;
 mod fetch;
+mod group_offsets;
+mod groups;
 mod list_offsets;
 mod metadata;
 mod produce;
 mod topics;
 
+pub use admin::*;
 pub use api_versions::*;
 pub use fetch::*;
+pub use group_offsets::*;
+pub use groups::*;
 pub use list_offsets::*;
 pub use metadata::*;
 pub use produce::*;
@@ -28,9 +34,21 @@ macro_rules! requests {
 requests! {
     ApiVersions: ApiVersionsRequest -> ApiVersionsResponse,
     CreateTopics: CreateTopicsRequest -> CreateTopicsResponse<'r>,
+    DeleteGroups: DeleteGroupsRequest -> DeleteGroupsResponse<'r>,
     DeleteTopics: DeleteTopicsRequest -> DeleteTopicsResponse<'r>,
+    DescribeConfigs: DescribeConfigsRequest -> DescribeConfigsResponse<'r>,
+    DescribeGroups: DescribeGroupsRequest -> DescribeGroupsResponse<'r>,
     Fetch: FetchRequest -> FetchResponse<'r>,
+    FindCoordinator: FindCoordinatorRequest -> FindCoordinatorResponse<'r>,
+    Heartbeat: HeartbeatRequest -> HeartbeatResponse,
+    InitProducerId: InitProducerIdRequest -> InitProducerIdResponse,
+    JoinGroup: JoinGroupRequest -> JoinGroupResponse<'r>,
+    LeaveGroup: LeaveGroupRequest -> LeaveGroupResponse<'r>,
+    ListGroups: ListGroupsRequest -> ListGroupsResponse<'r>,
     ListOffsets: ListOffsetsRequest -> ListOffsetsResponse<'r>,
     Metadata: MetadataRequest -> MetadataResponse<'r>,
+    OffsetCommit: OffsetCommitRequest -> OffsetCommitResponse<'r>,
+    OffsetFetch: OffsetFetchRequest -> OffsetFetchResponse<'r>,
     Produce: ProduceRequest -> ProduceResponse<'r>,
+    SyncGroup: SyncGroupRequest -> SyncGroupResponse<'r>,
 }

@@ -2,6 +2,18 @@ use crate::codec::messages;
 use crate::{ErrorCode, RecordSet};
 
 messages! {
+    struct InitProducerIdRequest<'a> {
+        transactional_id: Option<&'a str>,
+        transaction_timeout_ms: i32,
+    }
+
+    struct InitProducerIdResponse {
+        throttle_time_ms: i32,
+        error: ErrorCode,
+        producer_id: i64 = -1,
+        producer_epoch: i16 = -1,
+    }
+
     struct ProduceRequest<'a> {
         [3..] transactional_id: Option<&'a str>,
         acks: i16,

@@ -1,0 +1,172 @@
+//! The groups that have members. Membership is not stored: after a restart, members join again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::time::Instant;
+
+use linerate_storage::GroupOffsets;
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::*;
+
+use super::group::{Client, Group};
+use super::{Caller, Outbox};
+
+/// Over all groups.
+const MEMBERS_MAX: usize = 10_000;
+const MEMBER_BYTES_MAX: usize = 64 << 20;
+const SESSION_TIMEOUT_MS: RangeInclusive<i32> = 100..=30 * 60 * 1000;
+/// What a group that has only offsets is taken to be.
+const CONSUMER: &str = "consumer";
+
+#[derive(Default)]
+pub(super) struct Coordinator {
+    groups: BTreeMap<String, Group>,
+}
+
+pub(super) fn is_group_id(id: &str) -> bool {
+    (1..=255).contains(&id.len())
+}
+
+fn code(outcome: Result<(), ErrorCode>) -> ErrorCode {
+    outcome.err().unwrap_or(ErrorCode::NONE)
+}
+
+impl Coordinator {
+    fn group(&mut self, id: &str) -> Result<&mut Group, ErrorCode> {
+        self.groups.get_mut(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
+    }
+
+    pub(super) fn has_members(&self, id: &str) -> bool {
+        self.groups.get(id).is_some_and(|group| group.member_count() > 0)
+    }
+
+    pub(super) fn join(
+        &mut self,
+        request: &JoinGroupRequest<'_>,
+        client: Client<'_>,
+        caller: Caller,
+        now: Instant,
+        outbox: &mut Outbox,
+    ) {
+        let sum = |of: fn(&Group) -> usize| self.groups.values().map(of).sum::<usize>();
+        let outcome = if !is_group_id(request.group_id) {
+            Err(ErrorCode::INVALID_GROUP_ID)
+        } else if !SESSION_TIMEOUT_MS.contains(&request.session_timeout_ms) {
+            Err(ErrorCode::INVALID_SESSION_TIMEOUT)
+        } else if request.member_id.is_empty()
+            && (sum(Group::member_count) >= MEMBERS_MAX || sum(Group::bytes) >= MEMBER_BYTES_MAX)
+        {
+            Err(ErrorCode::GROUP_MAX_SIZE_REACHED)
+        } else {
+            let new_id = format!("{:.100}-{:032x}", client.id, fastrand::u128(..));
+            self.groups
+                .entry(request.group_id.to_owned())
+                .or_default()
+                .join(request, new_id, client, caller, now, outbox)
+        };
+        outcome.unwrap_or_else(|error| outbox.refuse_member(caller, error));
+    }
+
+    pub(super) fn sync(
+        &mut self,
+        request: &SyncGroupRequest<'_>,
+        caller: Caller,
+        now: Instant,
+        outbox: &mut Outbox,
+    ) {
+        let outcome =
+            self.group(request.group_id).and_then(|group| group.sync(request, caller, now, outbox));
+        outcome.unwrap_or_else(|error| outbox.refuse_member(caller, error));
+    }
+
+    pub(super) fn heartbeat(
+        &mut self,
+        request: &HeartbeatRequest<'_>,
+        now: Instant,
+    ) -> HeartbeatResponse {
+        let &HeartbeatRequest { group_id, generation, member_id, instance_id } = request;
+        let outcome = self
+            .group(group_id)
+            .and_then(|group| group.heartbeat(member_id, instance_id, generation, now));
+        HeartbeatResponse { throttle_time_ms: 0, error: code(outcome) }
+    }
+
+    pub(super) fn leave<'a>(
+        &mut self,
+        request: &LeaveGroupRequest<'a>,
+        now: Instant,
+        outbox: &mut Outbox,
+    ) -> LeaveGroupResponse<'a> {
+        let mut leave = |leaving: &LeavingMember<'_>| {
+            code(self.group(request.group_id).and_then(|group| group.leave(leaving, now, outbox)))
+        };
+        // Before version 3, a request names one member and has one error.
+        let error = match request.members[..] {
+            [] => leave(&LeavingMember { member_id: request.member_id, instance_id: None }),
+            _ => ErrorCode::NONE,
+        };
+        let members = request.members.iter().map(|leaving| LeftMember {
+            member_id: leaving.member_id,
+            instance_id: leaving.instance_id,
+            error: leave(leaving),
+        });
+        LeaveGroupResponse { throttle_time_ms: 0, error, members: members.collect() }
+    }
+
+    pub(super) fn permit_commit(
+        &mut self,
+        request: &OffsetCommitRequest<'_>,
+        now: Instant,
+    ) -> Result<(), ErrorCode> {
+        if !is_group_id(request.group_id) {
+            Err(ErrorCode::INVALID_GROUP_ID)
+        } else if request.generation < 0 && !self.has_members(request.group_id) {
+            Ok(())
+        } else {
+            self.group(request.group_id)?.permit_commit(request, now)
+        }
+    }
+
+    pub(super) fn expire(&mut self, now: Instant, outbox: &mut Outbox) {
+        self.groups.retain(|_, group| {
+            group.expire(now, outbox);
+            group.member_count() > 0
+        });
+    }
+
+    pub(super) fn list<'a>(&'a self, offsets: &'a GroupOffsets) -> ListGroupsResponse<'a> {
+        let mut types = BTreeMap::from_iter(offsets.groups().map(|id| (id, CONSUMER)));
+        types.extend(
+            self.groups
+                .iter()
+                .filter(|(id, _)| self.has_members(id))
+                .map(|(id, group)| (id.as_str(), group.protocol_type.as_str())),
+        );
+        let groups = types
+            .into_iter()
+            .map(|(group_id, protocol_type)| ListedGroup { group_id, protocol_type });
+        ListGroupsResponse { groups: groups.collect(), ..Default::default() }
+    }
+
+    pub(super) fn describe<'a>(
+        &'a self,
+        request: &DescribeGroupsRequest<'a>,
+        offsets: &GroupOffsets,
+    ) -> DescribeGroupsResponse<'a> {
+        let describe = |group_id: &'a str| match self.groups.get(group_id) {
+            Some(group) if group.member_count() > 0 => group.describe(group_id),
+            _ if offsets.has_group(group_id) => DescribedGroup {
+                group_id,
+                state: "Empty",
+                protocol_type: CONSUMER,
+                ..Default::default()
+            },
+            _ => DescribedGroup { group_id, state: "Dead", ..Default::default() },
+        };
+        let asked = BTreeSet::from_iter(request.group_ids.iter().copied());
+        DescribeGroupsResponse {
+            throttle_time_ms: 0,
+            groups: asked.into_iter().map(describe).collect(),
+        }
+    }
+}
