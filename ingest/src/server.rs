@@ -74,7 +74,7 @@ fn listen_cure(cause: &io::Error) -> &'static str {
 pub struct Server {
     address: SocketAddr,
     has_direct_io: bool,
-    cache_bytes: u64,
+    layout: Layout,
     cluster: Arc<Cluster>,
     shards: Vec<JoinHandle<Result<(), ServerError>>>,
     controller: JoinHandle<()>,
@@ -150,14 +150,7 @@ impl Server {
             core_affinity::set_for_current(core_affinity::CoreId { id: first_core });
             controller.run(&job_queue, &answer_queues);
         })?;
-        let server = Self {
-            address,
-            has_direct_io,
-            cache_bytes: layout.cache_bytes(),
-            cluster,
-            shards,
-            controller,
-        };
+        let server = Self { address, has_direct_io, layout, cluster, shards, controller };
         if starts.iter().count() < shard_count {
             server.cluster.stop();
             return Err(server.wait().expect_err("a shard failed to start"));
@@ -180,7 +173,11 @@ impl Server {
     }
 
     pub fn cache_bytes(&self) -> u64 {
-        self.cache_bytes
+        self.layout.cache_bytes()
+    }
+
+    pub fn batch_bytes_max(&self) -> u64 {
+        self.layout.batch_bytes_max() as u64
     }
 
     pub fn stopper(&self) -> Stopper {

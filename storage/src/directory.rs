@@ -131,6 +131,12 @@ impl Directory {
         }
         let catalog = Catalog::default();
         self.save(&catalog)?;
+        // Any folder above may be new too. One that this user cannot read is not.
+        let above = self.path.canonicalize().map_err(unusable)?;
+        for folder in above.ancestors().skip(1).filter_map(|folder| File::open(folder).ok()) {
+            // Some file systems, such as a container's read-only root, cannot sync a folder.
+            let _ = folder.sync_all();
+        }
         Ok(catalog)
     }
 }

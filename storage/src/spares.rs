@@ -31,7 +31,7 @@ pub(crate) struct Spares {
     leaving_bytes: u64,
     /// Shards take turns at file numbers, so they need not ask each other.
     next_number: u64,
-    /// After a failed allocation, appends that need a segment are refused until then.
+    /// While set, appends that need a segment are refused. Allocation is tried again then.
     retry_ms: Option<u64>,
 }
 
@@ -55,6 +55,10 @@ impl Spares {
 
     pub(crate) fn is_failing(&self) -> bool {
         self.retry_ms.is_some()
+    }
+
+    pub(crate) fn fail_for_now(&mut self, now_ms: u64) {
+        self.retry_ms = Some(now_ms + RETRY_MS);
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -98,7 +102,7 @@ impl Spares {
             self.retry_ms = None;
             self.ready.push(file);
         } else {
-            self.retry_ms = Some(now_ms + RETRY_MS);
+            self.fail_for_now(now_ms);
             self.leaving_bytes += u64::from(file.bytes);
             Self::remove(file, outbox);
         }
@@ -121,6 +125,7 @@ impl Spares {
         let fits = self.layout.budget_bytes.is_none_or(|budget| staying_bytes <= budget);
         if fits && file.bytes == self.layout.segment_bytes && self.ready.len() < self.ready_max {
             self.write_off(file);
+            self.retry_ms = None;
             self.ready.push(file);
         } else {
             Self::remove(file, outbox);
@@ -131,9 +136,11 @@ impl Spares {
         outbox.request(Purpose::Remove { bytes: file.bytes }, file.name(), Action::Remove);
     }
 
-    pub(crate) fn removed(&mut self, bytes: u32) {
+    pub(crate) fn removed(&mut self, bytes: u32, is_gone: bool) {
         self.underway -= 1;
         self.leaving_bytes -= u64::from(bytes);
-        self.used_bytes -= u64::from(bytes);
+        if is_gone {
+            self.used_bytes -= u64::from(bytes);
+        }
     }
 }

@@ -152,8 +152,17 @@ impl<W> Store<W> {
         while self.shared.spares.stock(wanted, self.shared.now_ms, &mut self.shared.outbox) {
             let candidates =
                 self.lanes.iter_mut().filter_map(|lane| Some((lane.oldest_sealed_ms()?, lane)));
-            let Some((_, lane)) = candidates.min_by_key(|(sealed_ms, _)| *sealed_ms) else { break };
-            lane.retire_oldest(&mut self.shared);
+            match candidates.min_by_key(|(sealed_ms, _)| *sealed_ms) {
+                Some((_, lane)) if lane.is_syncing_oldest() => break,
+                Some((_, lane)) => lane.retire_oldest(&mut self.shared),
+                None => {
+                    // What a failed lane holds never comes free, so nobody should wait for it.
+                    if self.has_failed() && self.shared.spares.is_idle() {
+                        self.shared.spares.fail_for_now(self.shared.now_ms);
+                    }
+                    break;
+                }
+            }
         }
     }
 
@@ -181,7 +190,11 @@ impl<W> Store<W> {
                 reply.map(drop)
             }
             Purpose::Remove { bytes } => {
-                self.shared.spares.removed(bytes);
+                let is_gone = reply
+                    .as_ref()
+                    .err()
+                    .is_none_or(|error| error.kind() == io::ErrorKind::NotFound);
+                self.shared.spares.removed(bytes, is_gone);
                 reply.map(drop)
             }
         };

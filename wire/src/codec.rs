@@ -43,7 +43,8 @@ impl<'a> Reader<'a> {
     }
 
     fn varint(&mut self) -> Result<usize, DecodeError> {
-        let value = varint::take_unsigned(&mut self.rest).ok_or(DecodeError::Truncated)?;
+        let value = varint::take_unsigned::<{ varint::INT }>(&mut self.rest)
+            .ok_or(DecodeError::Truncated)?;
         usize::try_from(value).map_err(|_| DecodeError::Truncated)
     }
 

@@ -7,7 +7,7 @@
 //! ```
 
 use crate::stamp;
-use crate::varint::take_signed;
+use crate::varint::{INT, LONG, take_signed};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Record<'a> {
@@ -24,13 +24,14 @@ impl<'a> Record<'a> {
     pub(crate) fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         let mut body = take_bytes(bytes)?;
         let _attributes = body.split_off_first()?;
-        let timestamp_delta = take_signed(&mut body)?;
-        let offset_delta = take_signed(&mut body)?;
+        let timestamp_delta = take_signed::<LONG>(&mut body)?;
+        let offset_delta = take_signed::<INT>(&mut body)?;
         let _key = take_bytes(&mut body)?;
         let value = take_bytes(&mut body)?;
         let mut stamp = None;
-        for _ in 0..u32::try_from(take_signed(&mut body)?).ok()? {
-            let (key, value) = (take_bytes(&mut body)?, take_bytes(&mut body)?);
+        for _ in 0..u32::try_from(take_signed::<INT>(&mut body)?).ok()? {
+            let key_bytes = usize::try_from(take_signed::<INT>(&mut body)?).ok()?;
+            let (key, value) = (body.split_off(..key_bytes)?, take_bytes(&mut body)?);
             if key == stamp::HEADER_KEY {
                 stamp = Some(value);
             }
@@ -41,8 +42,20 @@ impl<'a> Record<'a> {
 
 #[inline(always)]
 fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
-    match take_signed(bytes)? {
+    match take_signed::<INT>(bytes)? {
         -1 => Some(&[]),
         length => bytes.split_off(..usize::try_from(length).ok()?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_s_key_may_be_empty_but_not_null() {
+        let with_key_length = |zigzag| [16, 0, 0, 0, 1, 1, 2, zigzag, 1];
+        assert!(Record::take(&mut &with_key_length(0)[..]).is_some());
+        assert!(Record::take(&mut &with_key_length(1)[..]).is_none());
     }
 }

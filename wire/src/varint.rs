@@ -1,7 +1,11 @@
 //! Base-128 integers, low group first. Signed ones are zigzag-mapped.
 
+// The most bytes that each width may take. Java's reader refuses more.
+pub(crate) const INT: usize = 5;
+pub(crate) const LONG: usize = 10;
+
 #[inline(always)]
-pub(crate) fn take_unsigned(bytes: &mut &[u8]) -> Option<u64> {
+pub(crate) fn take_unsigned<const BYTES_MAX: usize>(bytes: &mut &[u8]) -> Option<u64> {
     // One and two bytes cover nearly every length and delta in a record.
     match **bytes {
         [low, ref rest @ ..] if low < 0x80 => {
@@ -13,7 +17,7 @@ pub(crate) fn take_unsigned(bytes: &mut &[u8]) -> Option<u64> {
             Some(u64::from(low & 0x7f) | u64::from(high) << 7)
         }
         _ => {
-            let (value, length) = read_long(bytes)?;
+            let (value, length) = read_long(bytes).filter(|(_, length)| *length <= BYTES_MAX)?;
             *bytes = &bytes[length..];
             Some(value)
         }
@@ -22,7 +26,7 @@ pub(crate) fn take_unsigned(bytes: &mut &[u8]) -> Option<u64> {
 
 fn read_long(bytes: &[u8]) -> Option<(u64, usize)> {
     let mut value = 0;
-    for (index, byte) in bytes.iter().take(10).enumerate() {
+    for (index, byte) in bytes.iter().take(LONG).enumerate() {
         value |= u64::from(byte & 0x7f) << (7 * index);
         if *byte < 0x80 {
             return Some((value, index + 1));
@@ -32,8 +36,8 @@ fn read_long(bytes: &[u8]) -> Option<(u64, usize)> {
 }
 
 #[inline(always)]
-pub(crate) fn take_signed(bytes: &mut &[u8]) -> Option<i64> {
-    take_unsigned(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+pub(crate) fn take_signed<const BYTES_MAX: usize>(bytes: &mut &[u8]) -> Option<i64> {
+    take_unsigned::<BYTES_MAX>(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
 }
 
 /// Gives `put` each byte in turn.
@@ -76,14 +80,15 @@ mod tests {
             put_signed(value, |byte| encoded.push(byte));
             assert_eq!(encoded.len(), signed_bytes(value), "{value}");
             let mut rest = &encoded[..];
-            assert_eq!(take_signed(&mut rest), Some(value));
+            assert_eq!(take_signed::<LONG>(&mut rest), Some(value));
             assert!(rest.is_empty());
         }
     }
 
     #[test]
     fn an_unfinished_or_overlong_number_is_refused() {
-        assert_eq!(take_unsigned(&mut &[0x80, 0x80][..]), None);
-        assert_eq!(take_unsigned(&mut &[0x80; 11][..]), None);
+        assert_eq!(take_unsigned::<LONG>(&mut &[0x80, 0x80][..]), None);
+        assert_eq!(take_unsigned::<LONG>(&mut &[0x80; 11][..]), None);
+        assert_eq!(take_unsigned::<INT>(&mut &[0x80, 0x80, 0x80, 0x80, 0x80, 0][..]), None);
     }
 }

@@ -1,3 +1,4 @@
 mod connections;
+mod groups;
 mod peer;
 mod requests;

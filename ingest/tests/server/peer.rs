@@ -1,5 +1,6 @@
 //! A server in this process, and a plain blocking client for it.
 
+use std::io::ErrorKind::{ConnectionReset, UnexpectedEof};
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
@@ -109,10 +110,9 @@ impl Peer {
     }
 
     pub fn is_closed(&mut self) -> bool {
-        match self.stream.read(&mut [0]) {
-            Ok(bytes) => bytes == 0,
-            Err(error) => error.kind() == std::io::ErrorKind::ConnectionReset,
-        }
+        // Unlike `read`, this goes on when the end of recovery's ring interrupts the thread.
+        let ending = self.stream.read_exact(&mut [0]);
+        ending.is_err_and(|error| matches!(error.kind(), UnexpectedEof | ConnectionReset))
     }
 
     pub fn create(&mut self, name: &str, partitions: i32) -> ErrorCode {

@@ -44,6 +44,43 @@ fn a_long_poll_ends_with_a_record_or_with_its_wait() {
 }
 
 #[test]
+fn lookup_by_time_finds_the_first_record_at_or_after_it_even_on_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = start(folder.path(), 1);
+    let mut peer = Peer::connect(server.address());
+    peer.create("logs", 1);
+    // Large enough to fill a segment, so that its index is read from disk too.
+    for times_ms in [[10, 30, 20], [25, 50, 40], [60, 60, 70]] {
+        let mut builder = BatchBuilder::default();
+        for time_ms in times_ms {
+            builder.push(
+                &vec![0; 1 << 20],
+                Stamp { run: 0, producer: 0, sequence: 0, scheduled_us: time_ms * 1000 },
+            );
+        }
+        peer.produce(0, 1, builder.finish()).unwrap();
+    }
+    stop(server);
+    let server = start(folder.path(), 1);
+    let partitions = [0, 11, 31, 60, 61, 71]
+        .map(|timestamp| ListOffsetsPartition { timestamp, ..Default::default() })
+        .into();
+    let request = ListOffsetsRequest {
+        topics: vec![ListOffsetsTopic { name: "logs", partitions }],
+        ..Default::default()
+    };
+    let mut peer = Peer::connect(server.address());
+    let found = Vec::from_iter(
+        peer.call(&request).topics[0]
+            .partitions
+            .iter()
+            .map(|found| (found.offset, found.timestamp)),
+    );
+    assert_eq!(found, [(0, 10), (1, 30), (4, 50), (6, 60), (8, 70), (-1, -1)]);
+    stop(server);
+}
+
+#[test]
 fn a_bad_batch_is_refused_and_leaves_no_trace() {
     with_server(|peer, _| {
         let mut damaged = batch(&[b"value"]);

@@ -158,6 +158,11 @@ impl Appender {
         }
     }
 
+    /// Lets go of the pages that were waiting to be written.
+    pub(crate) fn abandon(&mut self) {
+        self.writes.clear();
+    }
+
     /// After a short write, the rest goes out with the next `start_writes`.
     pub(crate) fn wrote(&mut self, end: LanePosition, bytes: usize) {
         let write = self.writes.iter_mut().find(|write| write.end == end).expect("it is in flight");

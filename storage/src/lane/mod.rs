@@ -102,6 +102,11 @@ impl<W> Lane<W> {
         self.log.segments.front()?.sealed_ms.filter(|_| is_written && !self.has_failed)
     }
 
+    /// Retiring would bar syncs until the next checkpoint, and steady expiry would bar them for good.
+    pub(crate) fn is_syncing_oldest(&self) -> bool {
+        self.durable < self.sync_goal && self.durable.segment <= self.log.first_segment
+    }
+
     pub(crate) fn retire_oldest(&mut self, shared: &mut Shared<W>) {
         let segment = self.log.first_segment;
         let file = self.log.retire_oldest();
@@ -132,8 +137,10 @@ impl<W> Lane<W> {
         if self.has_failed {
             return;
         }
-        // Left from a larger budget, it could not be retired while it stayed open.
-        if self.log.open_segment().is_some_and(|open| open.file.bytes > shared.segment_bytes) {
+        // Left from a larger budget or from deleted topics, it could not be retired while open.
+        let is_leftover =
+            |open: &log::Segment| open.file.bytes > shared.segment_bytes || open.live_spans == 0;
+        if self.log.open_segment().is_some_and(is_leftover) {
             self.seal(shared);
         }
         // Only deleted topics' records are left in it.
@@ -231,6 +238,7 @@ impl<W> Lane<W> {
 
     pub(crate) fn fail(&mut self, shared: &mut Shared<W>) {
         self.has_failed = true;
+        self.appender.abandon();
         self.committer.abandon().for_each(|waiter| shared.outbox.emit(Event::Failed { waiter }));
         while let Some(file) = self.checkpointer.next_retired() {
             shared.spares.write_off(file);

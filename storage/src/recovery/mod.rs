@@ -135,7 +135,9 @@ fn read_lane(
             }
             _ => None,
         };
-        match indexed.map_or_else(|| segment::scan(&mut window, &mut log), Ok)? {
+        match indexed
+            .map_or_else(|| segment::scan(&mut window, &mut log, segment < frontier.segment), Ok)?
+        {
             Ending::Sealed { table_position } => tail.last_table = table_position,
             Ending::Open { position, next_ordinal } => {
                 let end = LanePosition { segment, position };

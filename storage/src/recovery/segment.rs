@@ -55,15 +55,17 @@ pub(super) fn load_index(
     Ok(Some(Ending::Sealed { table_position }))
 }
 
-/// Reads entries for as long as each is the one that was written next.
+/// Reads entries for as long as each is the one that was written next. Of a segment that
+/// `is_sealed` for certain, the rows show that no batch is missing, even without their table.
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
+    is_sealed: bool,
 ) -> Result<Ending, StorageError> {
     window.expect_sequential_reads();
     let salt = log.newest_mut().salt;
     let (mut position, mut ordinal, mut epoch) = (SEGMENT_HEADER_BYTES as u32, 0, 0);
-    let mut open = Ending::Open { position, next_ordinal: 0 };
+    let mut ending = Ending::Open { position, next_ordinal: 0 };
     loop {
         let entry = entry_at(window, salt, position)?;
         let Some((header, body)) =
@@ -71,7 +73,7 @@ pub(super) fn scan(
         else {
             // Padding, or an entry that an earlier crash tore: either way the next is at a block.
             match position.next_multiple_of(BLOCK_BYTES as u32) {
-                next if next == position => return Ok(open),
+                next if next == position => return Ok(ending),
                 next => position = next,
             }
             continue;
@@ -80,7 +82,7 @@ pub(super) fn scan(
         (ordinal, epoch) = (ordinal + 1, header.epoch);
         match header.kind {
             Kind::Batch => {
-                let Ok(checked) = CheckedBatch::new(body) else { return Ok(open) };
+                let Ok(checked) = CheckedBatch::new(body) else { return Ok(ending) };
                 let batch = checked.batch();
                 log.add_row(
                     header.partition,
@@ -97,12 +99,16 @@ pub(super) fn scan(
                 {
                     log.producers.remember(batch);
                 }
-                open = Ending::Open { position: end, next_ordinal: ordinal };
+                ending = Ending::Open { position: end, next_ordinal: ordinal };
+            }
+            Kind::Rows if is_sealed => {
+                log.newest_mut().sealed_ms = Some(0);
+                ending = Ending::Sealed { table_position: end };
             }
             // Without their table the rows count for nothing, and appending resumes over them.
             Kind::Rows => {}
             Kind::SpanTable => {
-                let Some(table) = SpanTable::decode(body) else { return Ok(open) };
+                let Some(table) = SpanTable::decode(body) else { return Ok(ending) };
                 log.newest_mut().sealed_ms = Some(table.sealed_ms);
                 return Ok(Ending::Sealed { table_position: position });
             }

@@ -162,3 +162,26 @@ fn a_smaller_budget_keeps_what_fits_in_it() {
     rig.retention = Some(8 * MIB);
     assert!(matches!(rig.restart(), Err(StorageError::RetentionTooSmall { needed_mib: 26 })));
 }
+
+#[test]
+fn lanes_of_a_deleted_topic_give_their_segments_back() {
+    let mut rig = Rig::new(1, 4, Some(256 * MIB));
+    (0..4).for_each(|partition| _ = rig.append(partition, 100, Written));
+    rig.close();
+    rig.catalog.remove("logs");
+    rig.retention = Some(8 * MIB);
+    rig.restart().unwrap();
+    rig.catalog.insert("logs", 1, 1);
+    let last = (0..100).map(|_| rig.append(0, 200_000, Written)).last();
+    assert_eq!(rig.read_all(0..1).unwrap().last().copied(), last);
+    assert!(rig.disk.bytes_used() <= 8 * MIB);
+}
+
+#[test]
+fn a_damaged_span_table_costs_only_a_scan() {
+    let mut rig = three_closed_segments();
+    let table_position = rig.disk.read_u32(FileName::Segment(1), 24);
+    rig.disk.flip_bit(FileName::Segment(0), table_position as usize + 40);
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
+}

@@ -1,6 +1,6 @@
 use std::fs;
 
-use linerate_storage::{Directory, StorageError};
+use linerate_storage::{Committed, Directory, GroupOffsets, StorageError};
 
 #[test]
 fn a_directory_has_one_user_at_a_time_and_keeps_its_catalog() {
@@ -45,4 +45,32 @@ fn a_log_without_its_catalog_is_refused() {
     fs::create_dir(folder.path().join("log")).unwrap();
     fs::write(folder.path().join("log/00000000.segment"), "records").unwrap();
     assert!(matches!(Directory::open(folder.path()), Err(StorageError::Unreadable { .. })));
+}
+
+#[test]
+fn the_journal_of_offsets_stays_small_and_tells_a_torn_end_from_damage() {
+    let folder = tempfile::tempdir().unwrap();
+    let (directory, mut catalog) = Directory::open(folder.path()).unwrap();
+    catalog.insert("logs", 500, 1);
+    let mut offsets = GroupOffsets::load(&directory, &catalog).unwrap();
+    for offset in 0..40 {
+        let all = (0..500).map(|partition| Committed {
+            topic: 0,
+            partition,
+            offset,
+            metadata: String::new(),
+        });
+        offsets.commit(&directory, "a\ngroup", all.collect()).unwrap();
+    }
+    let path = folder.path().join("offsets.jsonl");
+    let journal = fs::read(&path).unwrap();
+    assert!(journal.len() < 350_000);
+    let load = |bytes: &[u8]| {
+        fs::write(&path, bytes).unwrap();
+        GroupOffsets::load(&directory, &catalog)
+            .map(|offsets| offsets.get("a\ngroup", 0, 499).unwrap().offset)
+    };
+    assert_eq!(load(&journal).unwrap(), 39);
+    assert_eq!(load(&journal[..journal.len() - 9]).unwrap(), 38);
+    assert!(matches!(load(&journal[1..]), Err(StorageError::Unreadable { .. })));
 }

@@ -35,6 +35,14 @@ impl MemoryDisk {
         self.files.keys().copied().filter(|name| matches!(name, FileName::Segment(_))).collect()
     }
 
+    pub fn read_u32(&self, name: FileName, position: usize) -> u32 {
+        u32::from_le_bytes(
+            *self.files[&name].blocks[&(position / BLOCK)][position % BLOCK..]
+                .first_chunk()
+                .unwrap(),
+        )
+    }
+
     pub fn flip_bit(&mut self, name: FileName, position: usize) {
         let file = self.files.get_mut(&name).unwrap();
         let mut block = file.blocks[&(position / BLOCK)].to_vec();

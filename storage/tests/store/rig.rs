@@ -19,6 +19,8 @@ pub struct Rig {
     pub failed: Vec<u64>,
     pub faults: Vec<String>,
     pub now_ms: u64,
+    /// The epoch and sequence of the next batch, if it is an idempotent producer's.
+    pub producer: Option<(i16, i32)>,
     next_id: u64,
 }
 
@@ -42,6 +44,7 @@ impl Rig {
             failed: Vec::new(),
             faults: Vec::new(),
             now_ms: 0,
+            producer: None,
             next_id: 0,
         }
     }
@@ -109,7 +112,15 @@ impl Rig {
             &vec![id as u8; bytes],
             Stamp { run: 0, producer: 0, sequence: id, scheduled_us: 0 },
         );
-        let batch = CheckedBatch::new(builder.finish()).unwrap();
+        let mut bytes = builder.finish().to_vec();
+        if let Some((epoch, sequence)) = self.producer {
+            bytes[43..57].copy_from_slice(
+                &[&[0; 8][..], &epoch.to_be_bytes(), &sequence.to_be_bytes()].concat(),
+            );
+            let crc = crc_fast::crc32_iscsi(&bytes[21..]);
+            bytes[17..21].copy_from_slice(&crc.to_be_bytes());
+        }
+        let batch = CheckedBatch::new(&bytes).unwrap();
         let offset = self.store.append(self.partition(partition), &batch, durability, id)?;
         self.next_id += 1;
         Ok((id, offset))

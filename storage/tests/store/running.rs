@@ -148,3 +148,60 @@ fn the_largest_batch_fits_the_smallest_segment() {
     let last = (0..5).map(|_| rig.append(0, (2 << 20) - (17 << 10), Synced)).last();
     assert_eq!(rig.read_all(0..1).unwrap().last().copied(), last);
 }
+
+#[test]
+fn steady_expiry_cannot_starve_a_sync() {
+    let mut rig = Rig::new(8, 1, Some(16 * MIB));
+    let flood =
+        |rig: &mut Rig, batches| (0..batches).for_each(|_| _ = rig.append(0, 900_000, Written));
+    flood(&mut rig, 50);
+    let (synced, offset) = rig.append(0, 100, Synced);
+    while !rig.committed.contains(&synced) {
+        assert!(rig.store.offsets(rig.partition(0)).start <= offset, "it expired before its reply");
+        flood(&mut rig, 1);
+    }
+}
+
+#[test]
+fn a_failed_lane_that_holds_the_whole_budget_hangs_no_other() {
+    let mut rig = Rig::new(9, 2, Some(66 * MIB));
+    for _ in 0..200 {
+        rig.append(0, 500_000, Written);
+    }
+    rig.disk.fault = Some(|action| matches!(action, Action::Write { .. }));
+    rig.settle();
+    rig.disk.fault = None;
+    assert_eq!(rig.try_append(1, 100, Written), Err(AppendError::Busy));
+    rig.settle();
+    assert_ne!(rig.try_append(1, 100, Written), Err(AppendError::Busy));
+    assert!(!rig.read_all(0..1).unwrap().is_empty());
+}
+
+#[test]
+fn a_retried_batch_is_stored_once_even_across_a_crash() {
+    let mut rig = Rig::new(10, 1, Some(16 * MIB));
+    let send = |rig: &mut Rig, epoch, sequence| {
+        rig.producer = Some((epoch, sequence));
+        let outcome = loop {
+            match rig.try_append(0, 900_000, Written) {
+                Err(AppendError::Busy) => rig.settle(),
+                outcome => break outcome,
+            }
+        };
+        outcome.map(|(_, offset)| offset)
+    };
+    for (offset, sequence) in (0..).zip([i32::MAX - 1, i32::MAX, 0, 1, 2, 3, 4]) {
+        assert_eq!(send(&mut rig, 0, sequence), Ok(offset));
+    }
+    assert_eq!(send(&mut rig, 0, 4), Ok(6));
+    assert!(!rig.committed.contains(&7), "a retry waits for the first copy's write");
+    rig.settle();
+    assert_eq!(send(&mut rig, 0, 5), Ok(7));
+    rig.restart().unwrap();
+    assert_eq!([0, 4, 5].map(|sequence| send(&mut rig, 0, sequence)), [Ok(2), Ok(6), Ok(7)]);
+    assert_eq!(send(&mut rig, 0, 7), Err(AppendError::OutOfSequence));
+    assert_eq!(send(&mut rig, 1, 6), Err(AppendError::OutOfSequence));
+    assert_eq!(send(&mut rig, 1, 0), Ok(8));
+    assert_eq!(send(&mut rig, 0, 6), Err(AppendError::StaleEpoch));
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 9);
+}
