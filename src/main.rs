@@ -43,8 +43,8 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(arguments) => harness::run(&arguments.scenario()?),
-        Command::Produce(arguments) => harness::run(&arguments.scenario()?),
+        Command::Run(arguments) => harness::run(arguments.scenario()?),
+        Command::Produce(arguments) => harness::run(arguments.scenario()?),
         Command::Consume(arguments) => harness::consume(&arguments.scenario()?),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
     }

@@ -103,6 +103,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         direct_io: server.has_direct_io(),
         file_system: file_system_of(&data_dir),
         cache_bytes: server.cache_bytes(),
+        batch_bytes_max: server.batch_bytes_max(),
     };
     // A server is of use even if nobody reads its output.
     let _ = writeln!(io::stdout(), "{READY}{}", server.address());

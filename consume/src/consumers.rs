@@ -69,6 +69,7 @@ pub(crate) struct Common {
     pub(crate) goal: OnceLock<Goal>,
     pub(crate) consumed: Arc<[AtomicU64]>,
     stopped: AtomicBool,
+    has_given_up: AtomicBool,
 }
 
 impl Common {
@@ -103,6 +104,7 @@ impl Consumers {
             clock,
             goal: OnceLock::new(),
             stopped: AtomicBool::new(false),
+            has_given_up: AtomicBool::new(false),
         });
         let (shared, threads) = (Arc::clone(&common), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
@@ -129,6 +131,11 @@ impl Consumers {
     /// Ends them where they are.
     pub fn stop(&self) {
         self.common.stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether any of them has, after which the run cannot pass.
+    pub fn has_given_up(&self) -> bool {
+        self.common.has_given_up.load(Ordering::Relaxed)
     }
 
     pub fn is_finished(&self) -> bool {
@@ -178,15 +185,14 @@ async fn work(
         }
     }
     let meter = Rc::new(RefCell::new(gate.pass()?));
-    let tasks =
-        Vec::from_iter(
-            assignments.into_iter().map(|(broker, indexes, connection)| {
-                let (common, meter) = (Arc::clone(&common), Rc::clone(&meter));
-                spawn(async move {
-                    Reader::new(&common, &meter, &broker, connection).run(&indexes).await
-                })
-            }),
-        );
+    let tasks = Vec::from_iter(assignments.into_iter().map(|(broker, indexes, connection)| {
+        let (common, meter) = (Arc::clone(&common), Rc::clone(&meter));
+        spawn(async move {
+            let ending = Reader::new(&common, &meter, &broker, connection).run(&indexes).await;
+            common.has_given_up.fetch_or(!matches!(ending, Ok((_, None))), Ordering::Relaxed);
+            ending
+        })
+    }));
     let all = async {
         let mut parts = Vec::new();
         for task in tasks {

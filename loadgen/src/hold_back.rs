@@ -29,6 +29,12 @@ impl HoldBack {
         self.sent[partition].fetch_add(records, Ordering::Relaxed);
     }
 
+    /// Stops waiting for all that has been sent so far.
+    pub(crate) fn write_off(&self, partition: usize) {
+        self.consumed[partition]
+            .fetch_max(self.sent[partition].load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+
     /// For records that no consumer may ever see.
     pub(crate) fn withdraw(&self, partition: usize, records: u64) {
         self.sent[partition].fetch_sub(records, Ordering::Relaxed);

@@ -24,6 +24,8 @@ pub enum PayloadError {
     Empty(PathBuf),
     #[error("{} is larger than 1 GiB; a part of it will do, since it is replayed", .0.display())]
     TooLarge(PathBuf),
+    #[error("{} is compressed; unpack it with `gunzip` first", .0.display())]
+    Gzip(PathBuf),
     #[error(
         "{} has a line of {bytes} bytes, and a record holds up to {RECORD_BYTES_MAX}; \
          give --payload-file one record a line",
@@ -66,6 +68,9 @@ impl Payloads {
                 > FILE_BYTES_MAX
         {
             return Err(PayloadError::TooLarge(path.to_owned()));
+        }
+        if text.starts_with(b"\x1f\x8b") {
+            return Err(PayloadError::Gzip(path.to_owned()));
         }
         let payloads = Self::lines(&text);
         match (0..payloads.count()).map(|index| payloads.get(index).len()).max() {
@@ -151,6 +156,7 @@ mod tests {
 
     #[test]
     fn a_file_without_usable_lines_is_refused() {
+        assert!(matches!(from_bytes(b"\x1f\x8b\x08\0"), Err(PayloadError::Gzip(_))));
         assert!(matches!(from_bytes(b""), Err(PayloadError::Empty(_))));
         assert!(matches!(from_bytes("\u{feff}\r\n \n".as_bytes()), Err(PayloadError::Empty(_))));
         assert!(matches!(from_bytes(&vec![b'x'; 1 << 20]), Err(PayloadError::LongLine { .. })));

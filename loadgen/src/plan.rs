@@ -1,4 +1,4 @@
-use linerate_wire::Compression;
+use linerate_wire::{BatchBuilder, Compression};
 
 use crate::payloads::Payloads;
 
@@ -43,6 +43,20 @@ pub enum Extent {
 }
 
 impl Plan {
+    /// The most that a record of the mean size adds to a batch.
+    pub fn record_bytes(&self) -> u64 {
+        BatchBuilder::record_bytes_max(self.payloads.mean_bytes() as usize) as u64
+    }
+
+    /// About how long a batch gathers records before it is full or its linger ends.
+    pub fn batch_open_us(&self) -> u64 {
+        self.pace.map_or(0, |pace| {
+            let gap_us = 1e6 * f64::from(self.producers) / pace.records_per_second;
+            let records = (self.batch_bytes as u64).div_ceil(self.record_bytes());
+            self.linger_us.min((gap_us * records as f64) as u64)
+        })
+    }
+
     /// How far below its rate a window of `seconds` can count without anything being slow:
     /// batches straddle its edges, Poisson arrivals vary, and the last reply takes a moment.
     pub fn rate_slack_records(&self, seconds: f64) -> f64 {

@@ -262,17 +262,17 @@ impl<'a> Producer<'a> {
             .for_each(|hold_back| hold_back.withdraw(self.partition, records));
     }
 
-    /// Returns whether there is reason and a connection to go on with.
+    /// Tries even with nothing left to send: a run whose server never came back must not pass.
     async fn reconnect(&mut self) -> bool {
         let deadline_us = self.now_us() + RECONNECT_FOR_US;
-        while !self.is_over(self.now_us()) && self.batcher.due_us(self.now_us()).is_some() {
+        while self.worker.stopped_us.get().is_none() {
             sleep(BACK_OFF).await;
             match Connection::open(&self.worker.common.route.leaders[self.partition]).await {
                 Ok(connection) => {
                     (self.connection, self.free_since_us) = (connection, self.now_us());
                     return true;
                 }
-                Err(error) if self.now_us() >= deadline_us.min(self.give_up_us) => {
+                Err(error) if self.now_us() >= deadline_us => {
                     self.worker.findings.borrow_mut().breakdown.get_or_insert(error.to_string());
                     break;
                 }

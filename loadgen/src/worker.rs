@@ -8,7 +8,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use futures_lite::future;
-use linerate_client::{Clock, Route, sleep};
+use linerate_client::{Clock, Route, sleep, timeout};
 use linerate_results::{AcknowledgedRange, Latencies, Meter, Window};
 use linerate_wire::BatchBuilder;
 
@@ -18,6 +18,8 @@ use crate::plan::Plan;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
+/// Longer than a consumer waits before it gives up. If it has not, the records are not coming.
+const HOLD_US_MAX: u64 = 40_000_000;
 
 /// What all threads share.
 pub(crate) struct Common {
@@ -85,15 +87,20 @@ impl Worker {
     /// Ends when the calling task is next woken, which a tick does once there is room.
     pub(crate) async fn wait_for_room(&self, partition: usize) {
         let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
-        future::poll_fn(|context| {
+        let woken = future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
             }
             self.held.borrow_mut().entry(partition).or_default().push_back(context.waker().clone());
             Poll::Pending
-        })
-        .await;
-        self.findings.borrow_mut().held_back_us += self.common.clock.now_us() - since_us;
+        });
+        let (clock, limit_us) = (self.common.clock, since_us + HOLD_US_MAX);
+        timeout(clock.instant(limit_us), woken).await;
+        let now_us = clock.now_us();
+        if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {
+            hold_back.write_off(partition);
+        }
+        self.findings.borrow_mut().held_back_us += self.window.overlap_us(since_us..now_us);
     }
 
     pub(crate) async fn tick_forever(&self) {

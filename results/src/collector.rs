@@ -164,10 +164,7 @@ fn flow(
 ) -> Flow {
     let Some(window) = window else { return Flow::default() };
     let counts = measured.counts;
-    let end_us = window
-        .end_us
-        .map_or(0, |end_us| end_us.min(cut_us.unwrap_or(u64::MAX)))
-        .max(counts.last_us);
+    let end_us = window.end_us.min(cut_us.unwrap_or(u64::MAX)).max(counts.last_us);
     let seconds = end_us.saturating_sub(window.start_us) as f64 / 1e6;
     let per_second = |total: u64| if seconds > 0.0 { total as f64 / seconds } else { 0.0 };
     Flow {

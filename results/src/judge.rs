@@ -68,6 +68,10 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 format!("{acknowledged} records were acknowledged. Nothing was verified.")
             } else if verify.acknowledged > 0 && verify.expired == 0 {
                 format!("All {acknowledged} acknowledged records arrived, once and in order.")
+            } else if stamped(result) == 0 && verify.acknowledged > 0 {
+                format!(
+                    "None of the {acknowledged} acknowledged records was found. They may all have expired."
+                )
             } else if stamped(result) == 0 {
                 format!("{received} records were read intact. None had a stamp to verify.")
             } else {

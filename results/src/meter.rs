@@ -1,5 +1,7 @@
 //! What one worker thread counts. It is handed the time, and passes each interval on whole.
 
+use std::ops::Range;
+
 use crossbeam_channel::Sender;
 
 use crate::latency::{Latencies, LatencyKind};
@@ -14,16 +16,24 @@ pub enum Side {
 #[derive(Debug, Clone, Copy)]
 pub struct Window {
     pub start_us: u64,
+    /// Where the schedule ends, or the start if that is not known.
+    pub end_us: u64,
     /// After a warm-up, what flows in at the start makes up for what flows out at the end.
-    /// Without one nothing flows in, so the window has no fixed end and lasts to the last record.
-    pub end_us: Option<u64>,
+    /// Without one nothing flows in, so the window goes on until the last record has ended.
+    pub is_whole_run: bool,
     pub kind: LatencyKind,
 }
 
 impl Window {
     #[inline]
     fn contains(&self, time_us: u64) -> bool {
-        self.end_us.is_none_or(|end_us| (self.start_us..end_us).contains(&time_us))
+        self.is_whole_run || (self.start_us..self.end_us).contains(&time_us)
+    }
+
+    pub fn overlap_us(&self, stretch_us: Range<u64>) -> u64 {
+        let end_us =
+            if self.is_whole_run { stretch_us.end } else { stretch_us.end.min(self.end_us) };
+        end_us.saturating_sub(stretch_us.start.max(self.start_us))
     }
 }
 
@@ -140,7 +150,7 @@ impl Meter {
 
     pub fn failed(&mut self, now_us: u64, errors: u64) {
         self.tick(now_us);
-        self.tally_at(now_us).counts.errors += errors;
+        self.tally_at(now_us).counts.add(Counts { errors, last_us: now_us, ..Counts::default() });
     }
 
     /// Latency counts what was scheduled inside the window, however long after it that ends.

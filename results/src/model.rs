@@ -61,6 +61,13 @@ pub struct RunResult {
     pub ledger: Option<Ledger>,
 }
 
+impl RunResult {
+    /// Whether it is known what was acknowledged, without which nothing can be called lost.
+    pub fn knows_acknowledged(&self) -> bool {
+        self.generator.is_some() || self.verify.acknowledged > 0
+    }
+}
+
 /// One side's measured window. `series` covers the whole run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Flow {
@@ -123,6 +130,7 @@ pub struct ServerFacts {
     pub direct_io: bool,
     pub file_system: String,
     pub cache_bytes: u64,
+    pub batch_bytes_max: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -5,8 +5,12 @@ use std::time::Duration;
 use linerate_results::*;
 
 const SECOND: u64 = 1_000_000;
-const WINDOW: Window =
-    Window { start_us: SECOND, end_us: Some(11 * SECOND), kind: LatencyKind::OpenLoop };
+const WINDOW: Window = Window {
+    start_us: SECOND,
+    end_us: 11 * SECOND,
+    is_whole_run: false,
+    kind: LatencyKind::OpenLoop,
+};
 
 fn measure(window: Window, cut_us: Option<u64>, work: impl FnOnce(&mut [Meter; 2])) -> Flow {
     let mut collector = Collector::new(0, Duration::from_secs(1), Vec::new());
@@ -60,7 +64,15 @@ fn warm_up_is_left_out_and_a_stall_at_the_end_is_not() {
 fn a_window_ends_early_with_its_run() {
     let work = |[meter, _]: &mut [Meter; 2]| complete(meter, SECOND, 3 * SECOND, 1);
     assert_eq!(measure(WINDOW, Some(5 * SECOND), work).seconds, 4.0);
-    assert_eq!(measure(Window { end_us: None, ..WINDOW }, None, work).seconds, 2.0);
+}
+
+#[test]
+fn a_window_without_warm_up_spans_its_schedule_and_every_outcome() {
+    let whole = Window { is_whole_run: true, ..WINDOW };
+    let early = |[meter, _]: &mut [Meter; 2]| complete(meter, SECOND, 3 * SECOND, 1);
+    assert_eq!(measure(whole, None, early).seconds, 10.0);
+    assert_eq!(measure(Window { end_us: SECOND, ..whole }, None, early).seconds, 2.0);
+    assert_eq!(measure(whole, None, |[meter, _]| meter.failed(31 * SECOND, 1)).seconds, 30.0);
 }
 
 #[test]
@@ -113,7 +125,7 @@ fn a_missed_rate_and_a_saturated_generator_come_first_and_fail_nothing() {
     assert_eq!(judged(result(9790, 0.5), Ending::Complete), (Verdict::Pass, "rate_missed".into()));
     let mut strained = result(5000, 0.95);
     strained.server =
-        Some(ServerFacts { direct_io: false, file_system: "ramfs".into(), cache_bytes: 0 });
+        Some(ServerFacts { direct_io: false, file_system: "ramfs".into(), ..Default::default() });
     assert_eq!(
         judged(strained, Ending::Complete).1,
         "rate_missed generator_saturated no_direct_io memory_backed"

@@ -46,7 +46,12 @@ pub fn consume(scenario: &Scenario) -> Result<Verdict> {
 
     let mut session =
         Session::begin(scenario, &setup, None, &route, catch_interrupts()?, Duration::ZERO)?;
-    let window = Window { start_us: session.origin_us, end_us: None, kind: LatencyKind::Age };
+    let window = Window {
+        start_us: session.origin_us,
+        end_us: session.origin_us,
+        is_whole_run: true,
+        kind: LatencyKind::Age,
+    };
     consumers.start(|| session.meter(Side::Consume, window));
     session.await_consumers(consumers)?;
     session.finish(|_| 0.0)

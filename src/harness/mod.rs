@@ -11,6 +11,7 @@ mod session;
 mod setup;
 mod summary;
 mod usage;
+mod workload;
 
 pub use consume::consume;
 pub use machine::file_system_of;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use linerate_results::{LATENCY_LOG_FILE, ResultError};
+use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError};
 
 use crate::scenario::Scenario;
 
@@ -21,6 +21,14 @@ pub(super) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> 
         path: scenario.out.clone().unwrap_or(RUNS.into()),
         cause,
     })?;
+    // If this run is killed, an earlier pass must not stand in for it.
+    for path in [RESULT_FILE, REPORT_FILE]
+        .map(|name| folder.join(name))
+        .into_iter()
+        .filter(|path| path.exists())
+    {
+        fs::remove_file(&path).map_err(|cause| ResultError::Write { path, cause })?;
+    }
     let path = folder.join(LATENCY_LOG_FILE);
     File::create(&path).map(|log| (folder, log)).map_err(|cause| ResultError::Write { path, cause })
 }

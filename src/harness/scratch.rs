@@ -12,7 +12,11 @@ use crate::quantity::Size;
 use crate::tell;
 
 /// A folder that this process made, and so may delete. It does when this is dropped.
-pub(super) struct Scratch(PathBuf);
+pub(super) struct Scratch {
+    path: PathBuf,
+    /// The folders above it that were made for it, innermost first.
+    parents: Vec<PathBuf>,
+}
 
 impl Scratch {
     /// `place` is used itself if it does not exist. Otherwise the folder goes inside it, since
@@ -35,6 +39,12 @@ impl Scratch {
     }
 
     fn at(place: &Path) -> Result<Self> {
+        let parents = place
+            .ancestors()
+            .skip(1)
+            .take_while(|parent| !parent.exists())
+            .map(Path::to_owned)
+            .collect();
         let made = if place.exists() {
             tempfile::Builder::new()
                 .prefix("linerate-data-")
@@ -47,7 +57,7 @@ impl Scratch {
                 .and_then(|()| fs::create_dir(place))
                 .map(|()| place.to_owned())
         };
-        made.map(Self).map_err(|error| {
+        made.map(|path| Self { path, parents }).map_err(|error| {
             anyhow!(
                 "cannot make a folder in {}: {error}; choose a --data-dir that this user may write",
                 place.display()
@@ -73,16 +83,18 @@ impl Scratch {
     }
 
     pub(super) fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let Err(error) = fs::remove_dir_all(&self.0)
-            && self.0.exists()
+        if let Err(error) = fs::remove_dir_all(&self.path)
+            && self.path.exists()
         {
-            tell("warning", &format_args!("cannot delete {}: {error}", self.0.display()));
+            tell("warning", &format_args!("cannot delete {}: {error}", self.path.display()));
         }
+        // One that has been put to other use meanwhile is not empty, and stays.
+        let _ = self.parents.iter().try_for_each(fs::remove_dir);
     }
 }

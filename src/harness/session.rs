@@ -170,7 +170,7 @@ impl<'a> Session<'a> {
         match self.window {
             _ if self.is_cut_short() => "stopping",
             Some(window) if now_us < window.start_us => "warming up",
-            Some(window) if window.end_us.is_some_and(|end_us| now_us >= end_us) => "draining",
+            Some(window) if !window.is_whole_run && now_us >= window.end_us => "draining",
             _ => "measuring",
         }
     }

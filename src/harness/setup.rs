@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use linerate_client::Clock;
 use linerate_ingest::Server;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::cores::Cores;
 use crate::scenario::Scenario;
@@ -74,7 +74,12 @@ pub(super) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
         EXIT_BAD_VERDICT.into(),
         Arc::clone(&is_interrupted),
     )?;
-    for signal in [SIGINT, SIGTERM] {
+    // Catching SIGHUP would undo `nohup`.
+    let ignored = procfs::process::Process::myself()
+        .and_then(|this| this.status())
+        .map_or(0, |status| status.sigign);
+    let hang_up = (ignored >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     Ok(is_interrupted)

@@ -58,7 +58,7 @@ fn latency(flow: &Flow) -> Option<String> {
 fn verification(result: &RunResult) -> Option<String> {
     let verify = &result.verify;
     let missing =
-        if verify.acknowledged > 0 { (verify.lost, "lost") } else { (verify.gaps, "in gaps") };
+        if result.knows_acknowledged() { (verify.lost, "lost") } else { (verify.gaps, "in gaps") };
     let always = [
         (verify.received, "received"),
         missing,

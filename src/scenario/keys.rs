@@ -204,20 +204,20 @@ impl Keys {
     /// These keys, with `base` for the rest. A key also displaces those that it stands in for.
     pub fn over(self, mut base: Self) -> Result<Self> {
         let (load, under) = (&self.load, &mut base.load);
+        if load.duration.is_some() || load.backlog.is_some() {
+            under.records = None;
+        }
         let is_timed = load.duration.is_some()
             || load.backlog.is_some()
             || load.warmup.is_some_and(|warmup| !warmup.0.is_zero());
         ensure!(
-            !(is_timed && load.records.is_some()),
+            !(is_timed && load.records.or(under.records).is_some()),
             "`records` sends an exact number with no warm-up; leave out either it, or `duration`, `warmup` and `backlog`"
         );
         ensure!(
             load.record_size.is_none() || load.payload_file.is_none(),
             "`record-size` and `payload-file` both say what to send; leave one out"
         );
-        if load.duration.is_some() || load.backlog.is_some() {
-            under.records = None;
-        }
         if load.records.is_some() {
             under.backlog = None;
         }

@@ -38,6 +38,8 @@ fn mistakes_in_flags_and_files() {
         ("run --retention 900TB", "of disk", "lower --retention"),
         ("run --retention 1MiB", "--retention is too small", "8MiB"),
         ("run --backlog 1GiB --retention 1GiB", "would expire", "--retention"),
+        ("run --batch-size 8MiB --retention 64MiB", "a batch holds up to", "raise --retention"),
+        ("serve --data-dir data --advertise a:b", "--advertise", "logs.example.com"),
         ("run --client-cores 1000", "may not use", "choose among"),
         ("run --retention 64MiB --out empty.log/out", "cannot write", "--out"),
         ("run --brokers localhost", "needs a port", "127.0.0.1:9092"),

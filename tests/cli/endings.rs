@@ -4,7 +4,7 @@ use rustix::process::{Signal, kill_process};
 
 use crate::support::{Sandbox, eventually, is_running, verified};
 
-const LONG_RUN: &str = "run --rate 2000/s --producers 16 --warmup 0s --duration 100s --retention 64MiB --data-dir data --out out";
+const LONG_RUN: &str = "run --rate 2000/s --producers 16 --warmup 0s --duration 100s --retention 64MiB --data-dir new/data --out out";
 
 #[test]
 fn ctrl_c_leaves_a_partial_result_and_nothing_else() {
@@ -22,12 +22,14 @@ fn ctrl_c_leaves_a_partial_result_and_nothing_else() {
 #[test]
 fn the_server_and_its_data_go_with_a_killed_run() {
     let sandbox = Sandbox::new();
+    sandbox.run("run --records 1 --retention 64MiB", "out", 0);
     let mut run = sandbox.spawn(LONG_RUN);
     let server = run.under_way().unwrap();
-    assert!(sandbox.path("data/catalog.json").exists());
+    assert!(sandbox.path("new/data/catalog.json").exists());
     drop(run);
     eventually("the server ends", || !is_running(server));
-    assert!(!sandbox.path("data").exists());
+    assert!(!sandbox.path("new/data").exists());
+    assert_eq!(sandbox.listing("out"), ["latency.hlog"], "no earlier pass stands in for it");
 }
 
 #[test]
@@ -65,4 +67,18 @@ fn across_a_killed_and_restarted_server_only_acknowledged_records_count() {
         "its own topic is deleted"
     );
     server.terminate();
+}
+
+#[test]
+fn a_server_that_never_comes_back_fails_the_run_and_shows_in_its_throughput() {
+    let sandbox = Sandbox::new();
+    let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    let load = "--rate max --producers 1 --batch-size 1KiB --warmup 0s --duration 4s";
+    let mut run =
+        sandbox.spawn(&format!("produce --brokers {address} --topic logs {load} --out out"));
+    run.under_way();
+    drop(server);
+    let result = sandbox.result_of(run, "out", 1);
+    assert!(result["conclusion"].as_str().unwrap().contains("cannot connect"));
+    assert_eq!(result["produce"]["seconds"], 4.0);
 }

@@ -47,7 +47,7 @@ fn a_paced_run_sends_its_schedule_and_leaves_three_files_that_agree() {
         assert_eq!(latency["p99"], log.value_at_quantile(0.99));
         assert_eq!(latency["kind"], "open-loop");
     }
-    assert_eq!(sandbox.read("out/report.html").matches("<svg").count(), 5);
+    assert_eq!(sandbox.read("out/report.html").matches("<svg").count(), 6);
 }
 
 #[test]
@@ -80,6 +80,20 @@ fn every_codec_carries_events_that_compress_as_logs_do() {
         let ratio = result["produce"]["wire_per_payload"].as_f64().unwrap();
         assert!((0.1..0.5).contains(&ratio), "{codec}: {ratio}");
     }
+}
+
+#[test]
+fn a_warm_up_lasts_at_least_as_long_as_a_batch_stays_open() {
+    let sandbox = Sandbox::new();
+    let result = sandbox.run(
+        "run --rate 1000/s --linger 500ms --warmup 10ms --duration 100ms --retention 64MiB",
+        "out",
+        0,
+    );
+    assert_eq!(
+        (&result["scenario"]["warmup"], &result["produce"]["start_seconds"]),
+        (&"500ms".into(), &0.5.into())
+    );
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub(super) struct Chart {
 pub(super) fn all(result: &RunResult) -> Vec<Chart> {
     let charts = [
         throughput(result),
+        records(result),
         latency_by_percentile(result),
         latency_over_time(result),
         cpu(result),
@@ -146,12 +147,11 @@ fn over_time(
     )
 }
 
-fn throughput(result: &RunResult) -> Option<Chart> {
+fn rates(result: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
     let step = result.interval_seconds;
-    let mut lines = Vec::from_iter(sides(result).map(|(flow, colour, verb, _)| {
+    Vec::from_iter(sides(result).map(|(flow, colour, verb, _)| {
         let rate = |bucket: &[Point]| {
-            bucket.iter().map(|point| point.wire_bytes as f64).sum::<f64>()
-                / (bucket.len() as f64 * step)
+            bucket.iter().map(amount).sum::<f64>() / (bucket.len() as f64 * step)
         };
         // Where the two agree, the second would hide the first.
         let stroke = if colour == CONSUME && !result.produce.series.is_empty() {
@@ -163,13 +163,28 @@ fn throughput(result: &RunResult) -> Option<Chart> {
             verb,
             colour,
             stroke,
-            buckets(flow, step).map(|(seconds, bucket)| (seconds, rate(bucket) / 1e6)),
+            buckets(flow, step).map(|(seconds, bucket)| (seconds, rate(bucket))),
         )
-    }));
+    }))
+}
+
+fn throughput(result: &RunResult) -> Option<Chart> {
+    let mut lines = rates(result, |point| point.wire_bytes as f64 / 1e6);
     let level = [0.0, run_seconds(result)].map(|seconds| (seconds, LINE_RATE / 1e6));
     lines.push(line("10GbE line rate", REFERENCE, Stroke::Dashed, level.into_iter()));
     let note = "Bytes of record batches. Grey stretches lie outside the measured window.";
     over_time(result, "Throughput", note, &linear_axis("MB/s", 1.0, &lines), lines)
+}
+
+fn records(result: &RunResult) -> Option<Chart> {
+    let lines = rates(result, |point| point.records as f64);
+    over_time(
+        result,
+        "Records",
+        "The same flow, at its own scale.",
+        &linear_axis("records/s", 1.0, &lines),
+        lines,
+    )
 }
 
 fn latency_by_percentile(result: &RunResult) -> Option<Chart> {

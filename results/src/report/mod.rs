@@ -103,7 +103,7 @@ fn verification(result: &RunResult) -> Facts {
     let checked =
         |records| Some(if verify.passes > 0 { count(records) } else { "not checked".to_owned() });
     let if_any = |records| (records > 0).then(|| count(records));
-    let has_ledger = result.generator.is_some() || verify.acknowledged > 0;
+    let has_ledger = result.knows_acknowledged();
     facts([
         ("Acknowledged", has_ledger.then(|| count(verify.acknowledged))),
         ("Received", checked(verify.received)),

@@ -59,7 +59,7 @@ fn draw_into(
         .margin(10)
         .margin_right(30)
         .x_label_area_size(44)
-        .y_label_area_size(76)
+        .y_label_area_size(96)
         .build_cartesian_2d(x.range.clone(), y.range.clone())?;
     chart
         .configure_mesh()
