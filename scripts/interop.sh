@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# Checks linerate against kcat. Installs kcat with apt if it is missing.
-# Usage: scripts/interop.sh [LOG_FILE]    (default: generated lines)
+# Checks linerate against six Kafka clients and Kafka's own tools, which it installs first.
+# Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
 log=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
-need kcat jq
+scripts/interop/install.sh
 linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 server=
@@ -15,7 +15,7 @@ trap '[[ -z $server ]] || kill "$server"; wait; rm -rf "$work"' EXIT
 
 start_server() {
     mkfifo "$work/ready"
-    "$linerate" serve --data-dir "$work/data" --listen 127.0.0.1:0 --retention 512MiB "$@" >"$work/ready" &
+    "$linerate" serve --data-dir "$work/data" --listen 127.0.0.1:0 --retention 512MiB --shards "$shards" >"$work/ready" &
     server=$!
     read -r _ _ broker <"$work/ready"
     rm "$work/ready"
@@ -27,36 +27,99 @@ stop_server() {
     server=
 }
 
-read_topic() {
-    timeout 60 kcat -C -b "$broker" -t "$1" -e -q -X check.crcs=true "${@:2}"
+restart_server() {
+    stop_server
+    start_server
 }
 
 expect() {
     [[ $2 == "$3" ]] || die "$1: expected $2, got $3"
-    echo "ok: $1 ($3)"
+    echo "ok: $1"
+}
+
+client() {
+    timeout 90 scripts/interop/client.sh "$@"
+}
+
+tool() {
+    client tool "$1" --bootstrap-server "$broker" "${@:2}"
+}
+
+read_topic() {
+    timeout 60 kcat -C -b "$broker" -t "$1" -e -q -X check.crcs=true "${@:2}"
+}
+
+# consumed TOPIC KEY: a figure from linerate's own reading of a topic.
+consumed() {
+    "$linerate" consume --brokers "$broker" --topic "$1" --out "$work/read" >/dev/null
+    jq "$2" "$work/read/result.json"
+}
+
+# lines LABEL: 200 distinct lines that compress well even one at a time.
+lines() {
+    seq -f "%08.0f $1 $(printf 'padding %.0s' {1..100})" 200
+}
+
+check_kcat_and_the_harness() {
+    timeout 60 kcat -P -b "$broker" -t lines -l "$log"
+    "$linerate" produce --brokers "$broker" --topic stamped --records 123457 --out "$work/sent" >/dev/null
+    restart_server
+    expect "kcat reads back its own bytes after a restart" "$(sha256sum <"$log")" "$(read_topic lines | sha256sum)"
+    expect "kcat counts the 123457 records that linerate reports" \
+        "$(jq .produce.records "$work/sent/result.json")" "$(read_topic stamped | wc -l)"
+    expect "linerate counts what kcat produced" "$(wc -l <"$log")" "$(consumed lines .verify.unstamped)"
+    for codec in "${codecs[@]}"; do
+        "$linerate" produce --brokers "$broker" --topic "$codec" --compression "$codec" --records 5000 \
+            --partitions 1 --producers 1 --out "$work/sent" >/dev/null
+        expect "Java reads linerate's $codec" 5000 "$(client java consume "$broker" "$codec" 5000 | wc -l)"
+    done
+}
+
+check_client() {
+    local name=$1 before=0 after
+    tool TopicCommand --create --topic "$name" --partitions 4 >/dev/null
+    for codec in "${codecs[@]}" none; do
+        lines "$codec" | client "$name" produce "$broker" "$name" "$codec"
+        # Some clients stop compressing in silence when they mistrust a broker.
+        after=$(consumed "$name" .consume.wire_bytes)
+        [[ $codec == none ]] || ((after - before < 80000)) || die "$name did not compress with $codec"
+        before=$after
+    done
+    expect "$name produces with every codec and consumes in a group" \
+        "$(for codec in "${codecs[@]}" none; do lines "$codec"; done | sort | sha256sum)" \
+        "$(client "$name" consume "$broker" "$name" 1000 | sort | sha256sum)"
+    restart_server
+    lines later | client "$name" produce "$broker" "$name" none
+    expect "$name resumes from its committed offsets after a restart" \
+        "$(lines later | sha256sum)" "$(client "$name" consume "$broker" "$name" 200 | sort | sha256sum)"
+}
+
+check_kafka_tools() {
+    tool ProducerPerformance --topic perf --num-records 50000 --record-size 200 --throughput -1 >/dev/null
+    expect "kafka-producer-perf-test" 50000 "$(consumed perf .consume.records)"
+    expect "kafka-consumer-perf-test" 50000 \
+        "$(tool ConsumerPerformance --topic perf --num-records 50000 | awk -F', ' 'END { print $5 }')"
+    expect "kafka-topics --describe" 4 "$(tool TopicCommand --describe --topic java | grep -c 'Leader: ')"
+    expect "kafka-consumer-groups --list" 1 "$(tool consumer.group.ConsumerGroupCommand --list | grep -cx java)"
+    expect "kafka-consumer-groups --describe" 1200 \
+        "$(tool consumer.group.ConsumerGroupCommand --describe --group java | awk '$1 == "java" { sum += $4 } END { print sum }')"
+    expect "kafka-get-offsets by time" "perf:0:0" "$(tool GetOffsetShell --topic perf --time 1)"
 }
 
 if [[ -z $log ]]; then
     log=$work/lines.log
     seq -f 'line %.0f of a log with some ünïcode in it' 200000 >"$log"
 fi
+codecs=(gzip snappy lz4 zstd)
 
 for shards in 1 2; do
     echo "== $shards shard(s)"
     rm -rf "$work/data"
-    start_server --shards "$shards"
-    timeout 60 kcat -P -b "$broker" -t lines -l "$log"
-    "$linerate" produce --brokers "$broker" --topic stamped --records 123457 --out "$work/sent" >/dev/null
-    stop_server
-
-    start_server --shards "$shards"
-    expect "kcat reads back its own bytes after a restart" \
-        "$(sha256sum <"$log")" "$(read_topic lines | sha256sum)"
-    expect "kcat reads from an offset" "$(tail -n 3 "$log" | sha256sum)" "$(read_topic lines -o -3 | sha256sum)"
-    expect "kcat counts what linerate produced" \
-        "$(jq .produce.records "$work/sent/result.json")" "$(read_topic stamped | wc -l)"
-    "$linerate" consume --brokers "$broker" --topic lines --out "$work/read" >/dev/null
-    expect "linerate counts what kcat produced" \
-        "$(wc -l <"$log")" "$(jq .verify.unstamped "$work/read/result.json")"
+    start_server
+    check_kcat_and_the_harness
+    for name in kcat java confluent-kafka kafka-python franz-go sarama; do
+        check_client "$name"
+    done
+    check_kafka_tools
     stop_server
 done

@@ -6,11 +6,11 @@ die() {
     exit 1
 }
 
-# need PROGRAM...: installs the Debian package of the same name for each that is missing.
+# need PROGRAM[:PACKAGE]...: installs the Debian package of each program that is missing.
 need() {
     local program missing=() sudo=()
     for program in "$@"; do
-        command -v "$program" >/dev/null || missing+=("$program")
+        command -v "${program%:*}" >/dev/null || missing+=("${program#*:}")
     done
     ((${#missing[@]} > 0)) || return 0
     command -v apt-get >/dev/null || die "missing ${missing[*]}; install with your package manager"

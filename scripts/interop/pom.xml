@@ -1,0 +1,19 @@
+<!-- Only names the jars of Kafka's Java client and command-line tools, for Maven to fetch. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>linerate</groupId>
+  <artifactId>interop</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-tools</artifactId>
+      <version>4.3.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
