@@ -6,6 +6,7 @@ mod harness;
 mod limits;
 mod quantity;
 mod scenario;
+mod scrape;
 mod serve;
 
 use std::io::Write;

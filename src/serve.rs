@@ -1,11 +1,12 @@
 //! `linerate serve`.
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 use std::thread;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_ingest::{Advertised, Config, Server};
 use linerate_results::ServerFacts;
@@ -14,9 +15,9 @@ use signal_hook::iterator::Signals;
 
 use crate::cores::Cores;
 use crate::harness::file_system_of;
-use crate::quantity::Size;
+use crate::quantity::{Size, Span};
 use crate::scenario::{SHARDS_MAX, count};
-use crate::{limits, tell};
+use crate::{limits, scrape, tell};
 
 /// Starts the line that says where a server is ready.
 pub const READY: &str = "listening on ";
@@ -36,9 +37,15 @@ pub struct ServeArguments {
     /// Threads, each a broker with its own port and partitions
     #[arg(long, value_name = "N", default_value = "1", value_parser = count::<1, SHARDS_MAX>)]
     shards: u64,
-    /// The most that the data directory may hold, like 100GB. Without it nothing is deleted
+    /// The most that the data directory may hold, like 100GB [default: no limit]
     #[arg(long, value_name = "SIZE")]
     retention: Option<Size>,
+    /// How long records are kept, like 7d [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = retention_time)]
+    retention_time: Option<Duration>,
+    /// Serve Prometheus counters over HTTP at this address
+    #[arg(long, value_name = "HOST:PORT", value_parser = address)]
+    metrics: Option<SocketAddr>,
     /// The cores to pin shards to, like 0,2-3
     #[arg(long, value_name = "LIST")]
     server_cores: Option<Cores>,
@@ -54,6 +61,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     addresses
         .min_by_key(SocketAddr::is_ipv6)
         .ok_or_else(|| format!("that host has no address; {cure}"))
+}
+
+fn retention_time(text: &str) -> Result<Duration, &'static str> {
+    Some(text.parse::<Span>()?.0)
+        .filter(|time| time.as_secs() > 0)
+        .ok_or("give at least 1s, or leave it out for no limit")
 }
 
 fn advertised(text: &str) -> Result<Advertised, &'static str> {
@@ -75,8 +88,17 @@ fn advertised(text: &str) -> Result<Advertised, &'static str> {
 }
 
 pub fn serve(arguments: ServeArguments) -> Result<()> {
-    let ServeArguments { data_dir, listen, advertise, shards, retention, server_cores, scratch } =
-        arguments;
+    let ServeArguments {
+        data_dir,
+        listen,
+        advertise,
+        shards,
+        retention,
+        retention_time,
+        metrics,
+        server_cores,
+        scratch,
+    } = arguments;
     let allowed = Cores::allowed()?;
     let cores = allowed.check("--server-cores", server_cores.as_ref())?.unwrap_or(allowed);
     let needed = 2 * Server::descriptors_reserved(shards as usize) as u64;
@@ -88,17 +110,24 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     // Caught from here on, so that a signal during recovery ends in an orderly stop as well.
     // A scratch server that was paused when its parent died is woken with SIGHUP.
     let mut signals = Signals::new([SIGTERM, SIGINT].into_iter().chain(scratch.then_some(SIGHUP)))?;
+    let bind = |address| {
+        TcpListener::bind(address).map_err(|error| {
+            anyhow!("cannot listen on {address}: {error}; give --metrics another port")
+        })
+    };
+    let scrapes = metrics.map(bind).transpose()?;
     let server = Server::start(Config {
         data_dir: data_dir.clone(),
         listen,
         advertised: advertise,
         cores: cores.deal(shards as usize),
         retention_bytes: retention.map(|size| size.0),
+        retention_time,
         report: |error| tell("error", error),
     })?;
 
-    let stopper = server.stopper();
-    thread::spawn(move || signals.forever().for_each(|_| stopper.stop()));
+    let handle = server.handle();
+    thread::spawn(move || signals.forever().for_each(|_| handle.stop()));
     let facts = ServerFacts {
         direct_io: server.has_direct_io(),
         file_system: file_system_of(&data_dir),
@@ -109,10 +138,10 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     let _ = writeln!(io::stdout(), "{READY}{}", server.address());
     if scratch {
         let _ = writeln!(io::stdout(), "{}", serde_json::to_string(&facts)?);
-        let stopper = server.stopper();
+        let handle = server.handle();
         thread::spawn(move || {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            stopper.stop();
+            handle.stop();
         });
     } else if !facts.direct_io {
         tell(
@@ -122,6 +151,11 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
                 facts.file_system
             ),
         );
+    }
+    if let Some(listener) = scrapes {
+        let _ = writeln!(io::stdout(), "metrics on {}", listener.local_addr()?);
+        let handle = server.handle();
+        thread::spawn(move || scrape::answer_forever(&listener, || handle.metrics()));
     }
     if !listen.ip().is_loopback() {
         tell(

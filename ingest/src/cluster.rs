@@ -8,10 +8,13 @@ use std::sync::{Arc, Mutex};
 use linerate_storage::{Catalog, StorageError};
 use rustix::event::{EventfdFlags, eventfd};
 
+use crate::metrics::Counters;
+
 pub(crate) struct Cluster {
     /// By shard, which is also the broker id.
     pub(crate) ports: Vec<u16>,
     pub(crate) bells: Vec<Bell>,
+    pub(crate) counters: Vec<Counters>,
     pub(crate) is_stopping: AtomicBool,
     /// How many more connections the open-file limit has room for.
     pub(crate) connections_left: AtomicUsize,
@@ -29,6 +32,7 @@ impl Cluster {
     ) -> io::Result<Self> {
         Ok(Self {
             bells: ports.iter().map(|_| Bell::new()).collect::<io::Result<_>>()?,
+            counters: ports.iter().map(|_| Counters::default()).collect(),
             ports,
             is_stopping: AtomicBool::new(false),
             connections_left: AtomicUsize::new(connections_max),

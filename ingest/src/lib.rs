@@ -5,10 +5,11 @@
 mod api;
 mod cluster;
 mod control;
+mod metrics;
 mod server;
 mod shard;
 
-pub use server::{Advertised, Config, Server, ServerError, Stopper};
+pub use server::{Advertised, Config, Handle, Server, ServerError};
 
 /// What Metadata gives as the cluster's id.
 pub const CLUSTER_ID: &str = "linerate";

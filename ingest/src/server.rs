@@ -17,7 +17,8 @@ use socket2::{Domain, Socket, Type};
 
 use crate::cluster::Cluster;
 use crate::control::{self, Controller};
-use crate::shard::{Shard, ShardParts};
+use crate::metrics;
+use crate::shard::{Shard, ShardParts, epoch_ms};
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
@@ -42,8 +43,10 @@ pub struct Config {
     pub advertised: Option<Advertised>,
     /// One shard is pinned to each entry.
     pub cores: Vec<usize>,
-    /// A budget for the whole data directory. Without one, nothing expires.
+    /// A budget for the whole data directory.
     pub retention_bytes: Option<u64>,
+    /// How long records are kept at least, unless the budget takes them first.
+    pub retention_time: Option<Duration>,
     /// Told of disk errors while serving.
     pub report: fn(&StorageError),
 }
@@ -80,12 +83,18 @@ pub struct Server {
     controller: JoinHandle<()>,
 }
 
-/// Makes a server finish the requests in hand, sync its log and end.
-pub struct Stopper(Arc<Cluster>);
+/// For other threads than the one that waits for the server.
+pub struct Handle(Arc<Cluster>);
 
-impl Stopper {
+impl Handle {
+    /// Makes the server finish the requests in hand, sync its log and end.
     pub fn stop(&self) {
         self.0.stop();
+    }
+
+    /// In Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        metrics::render(&self.0.counters)
     }
 }
 
@@ -99,8 +108,14 @@ impl Server {
             .collect::<Result<Vec<_>, _>>()?;
         let (directory, catalog) = Directory::open(&config.data_dir)?;
         let offsets = GroupOffsets::load(&directory, &catalog)?;
-        let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?;
-        let start = Start { layout, boot: boot_id(), seed: RandomState::new().hash_one(()) };
+        let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?
+            .expiring_after(config.retention_time);
+        let start = Start {
+            layout,
+            now_ms: epoch_ms(),
+            boot: boot_id(),
+            seed: RandomState::new().hash_one(()),
+        };
         let shares =
             recover(&mut BlockingDisk { files: directory.files(&ring)?, ring }, &catalog, start)?;
 
@@ -180,8 +195,8 @@ impl Server {
         self.layout.batch_bytes_max() as u64
     }
 
-    pub fn stopper(&self) -> Stopper {
-        Stopper(Arc::clone(&self.cluster))
+    pub fn handle(&self) -> Handle {
+        Handle(Arc::clone(&self.cluster))
     }
 
     /// Blocks until the server has been stopped and has drained.

@@ -98,7 +98,7 @@ macro_rules! keys {
 keys! {
     "General" struct GeneralKeys {
         /// The cluster to use, like host1:9092,host2:9092
-        #[arg(value_name = "HOST:PORT,...", value_parser = brokers)]
+        #[arg(value_name = "HOST:PORT,...", value_parser = brokers, visible_alias = "bootstrap-server")]
         brokers: String,
         /// One that exists is used as it is. Without it, `run` makes a topic and deletes it afterwards
         #[arg(value_parser = topic)]
@@ -132,7 +132,7 @@ keys! {
         #[arg(value_name = "TIME")]
         warmup: Span,
         /// Send exactly this many in all, with no warm-up, in place of --duration
-        #[arg(value_name = "N", value_parser = count::<1, 100_000_000_000_000>)]
+        #[arg(value_name = "N", value_parser = count::<1, 100_000_000_000_000>, visible_alias = "num-records")]
         records: u64,
         /// Write this much payload first, then read it again and again for --duration
         #[arg(value_name = "SIZE", value_parser = size::<1, { 1 << 50 }>)]

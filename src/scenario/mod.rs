@@ -261,7 +261,7 @@ mod tests {
         for line in [
             "linerate run front-ends --name='-it'\\''s $(x)' --linger 1500us --payload-file 'a b.log' --client-cores 0-1",
             "linerate run single-consumer --acks -1",
-            "linerate produce --brokers 'a:1, b:2' --topic t --records 5",
+            "linerate produce --bootstrap-server 'a:1, b:2' --topic t --num-records 5",
             "linerate consume --brokers a:1 --topic t --expect runs/x",
         ] {
             let scenario = resolve(line).unwrap();

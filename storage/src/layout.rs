@@ -1,5 +1,7 @@
 //! Sizes that follow from the retention budget and the shard count.
 
+use std::time::Duration;
+
 use linerate_ring::PAGE_BYTES;
 
 use crate::error::StorageError;
@@ -23,6 +25,7 @@ pub struct Layout {
     pub(crate) shards: usize,
     /// What one shard's segment files may add up to.
     pub(crate) budget_bytes: Option<u64>,
+    pub(crate) age_ms_max: Option<u64>,
     pub(crate) segment_bytes: u32,
     pub(crate) cache_pages: usize,
     new_topic_lanes: u32,
@@ -51,10 +54,16 @@ impl Layout {
         Ok(Self {
             shards,
             budget_bytes: retention_bytes.map(|_| budget_mib * MIB),
+            age_ms_max: None,
             segment_bytes: (segment_mib * MIB) as u32,
             cache_pages: (CACHE_PAGES_IN_ALL / shards).max(CACHE_PAGES_PER_SHARD_MIN),
             new_topic_lanes: (lanes_per_shard * shards as u64) as u32,
         })
+    }
+
+    /// Also lets a segment expire once its newest record was appended `age` ago.
+    pub fn expiring_after(self, age: Option<Duration>) -> Self {
+        Self { age_ms_max: age.map(|age| age.as_millis() as u64), ..self }
     }
 
     /// The lanes over which a new topic's partitions spread.

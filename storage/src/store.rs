@@ -22,7 +22,6 @@ use crate::spares::Spares;
 /// [`Self::next_request`], handles every [`Self::next_event`], and later calls
 /// [`Self::complete`] with each reply. It may only be given its own shard's partitions.
 pub struct Store<W> {
-    layout: Layout,
     lanes: Vec<Lane<W>>,
     shared: Shared<W>,
     loader: Loader,
@@ -32,23 +31,23 @@ pub struct Store<W> {
 
 impl<W> Store<W> {
     pub fn new(share: Share) -> Result<Self, StorageError> {
-        let Share { layout, lanes, next_file_number, seed } = share;
+        let Share { layout, lanes, next_file_number, seed, now_ms } = share;
         let mut cache =
             Cache::new(layout.cache_pages + lanes.len()).map_err(StorageError::Memory)?;
         let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
         let used_bytes = segments.map(|segment| u64::from(segment.file.bytes)).sum();
         let spares = Spares::new(layout, lanes.len(), used_bytes, next_file_number);
-        let lanes = lanes.into_iter().map(|lane| Lane::new(lane, &mut cache)).collect();
+        let lanes = lanes.into_iter().map(|lane| Lane::new(lane, now_ms, &mut cache)).collect();
         let shared = Shared {
             cache,
             spares,
             outbox: Outbox::new(),
             random: fastrand::Rng::with_seed(seed),
-            segment_bytes: layout.segment_bytes,
-            now_ms: 0,
+            layout,
+            now_ms,
             is_closing: false,
         };
-        Ok(Self { layout, lanes, shared, loader: Loader::default(), last_damage: None })
+        Ok(Self { lanes, shared, loader: Loader::default(), last_damage: None })
     }
 
     /// Claims the cache's memory now, so that no request pays for it.
@@ -57,7 +56,7 @@ impl<W> Store<W> {
     }
 
     fn index_of(&self, lane: u32) -> usize {
-        lane as usize / self.layout.shards
+        lane as usize / self.shared.layout.shards
     }
 
     /// Returns the batch's first offset. An event tells `waiter` how it ended.
@@ -68,7 +67,7 @@ impl<W> Store<W> {
         durability: Durability,
         waiter: W,
     ) -> Result<i64, AppendError> {
-        if batch.batch().bytes().len() > self.layout.batch_bytes_max() {
+        if batch.batch().bytes().len() > self.shared.layout.batch_bytes_max() {
             return Err(AppendError::TooLarge);
         }
         let index = self.index_of(partition.lane);
@@ -140,8 +139,8 @@ impl<W> Store<W> {
             self.enforce_retention();
         }
         self.lanes.iter_mut().for_each(|lane| lane.advance(&mut self.shared));
-        let Shared { cache, outbox, .. } = &mut self.shared;
-        let file_of = |key| file_of(&self.lanes, self.layout, key);
+        let Shared { cache, outbox, layout, .. } = &mut self.shared;
+        let file_of = |key| file_of(&self.lanes, *layout, key);
         if self.loader.start_loads(now_ms, cache, outbox, file_of) {
             outbox.emit(Event::Loaded);
         }
@@ -205,7 +204,7 @@ impl<W> Store<W> {
 
     fn loaded(&mut self, key: PageKey, reply: io::Result<Reply>) -> io::Result<()> {
         self.shared.outbox.emit(Event::Loaded);
-        let is_kept = file_of(&self.lanes, self.layout, key).is_some();
+        let is_kept = file_of(&self.lanes, self.shared.layout, key).is_some();
         let page = match reply.inspect_err(|_| self.loader.failed(key, self.shared.now_ms))? {
             Reply::Read(page) if is_kept => Some(page),
             _ => None,

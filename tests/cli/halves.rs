@@ -111,3 +111,26 @@ fn records_from_other_producers_are_unstamped_and_no_fault() {
     let result = consume(&sandbox, &address, "--expect sent", 0);
     assert_eq!(verified(&result, ["received", "unstamped", "lost"]), [6, 1, 0]);
 }
+
+#[test]
+fn the_server_s_counters_agree_with_the_harness() {
+    let sandbox = Sandbox::new();
+    let (mut server, address) = sandbox.serve(&format!("{SERVE} --metrics 127.0.0.1:0"));
+    produce(&sandbox, &address, "--records 777");
+    let wire_bytes = consume(&sandbox, &address, "", 0)["consume"]["wire_bytes"].clone();
+    let mut stream =
+        std::net::TcpStream::connect(server.next_line().strip_prefix("metrics on ").unwrap())
+            .unwrap();
+    stream.write_all(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n").unwrap();
+    let scraped = std::io::read_to_string(stream).unwrap();
+    for (name, value) in [
+        ("appended_records", &777.into()),
+        ("appended_bytes", &wire_bytes),
+        ("fetched_bytes", &wire_bytes),
+    ] {
+        assert!(
+            scraped.contains(&format!("\nlinerate_{name}_total{{shard=\"0\"}} {value}\n")),
+            "{name}: {scraped}"
+        );
+    }
+}

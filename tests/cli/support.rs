@@ -59,9 +59,7 @@ impl Sandbox {
     /// Returns the server and its address.
     pub fn serve(&self, arguments: &str) -> (Process, String) {
         let mut server = self.spawn(&format!("serve --listen 127.0.0.1:0 {arguments}"));
-        let mut line = String::new();
-        BufReader::new(server.child().stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        match line.trim().strip_prefix("listening on ") {
+        match server.next_line().strip_prefix("listening on ") {
             Some(address) => (server, address.to_owned()),
             None => panic!("{:?}", server.finish()),
         }
@@ -74,6 +72,12 @@ pub struct Process(Option<Child>);
 impl Process {
     fn child(&mut self) -> &mut Child {
         self.0.as_mut().unwrap()
+    }
+
+    /// From standard output, without reading past it.
+    pub fn next_line(&mut self) -> String {
+        let output = BufReader::with_capacity(1, self.child().stdout.as_mut().unwrap());
+        output.lines().next().map(Result::unwrap).unwrap_or_default()
     }
 
     pub fn id(&mut self) -> Pid {

@@ -8,6 +8,7 @@ use linerate_wire::{ErrorCode, RecordSet, RequestHeader};
 use rustc_hash::FxBuildHasher;
 
 use super::{Context, Step};
+use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
 /// A waiting connection is not read, so this is also how long a vanished client lingers.
@@ -97,6 +98,7 @@ pub(super) fn handle(
     if !is_enough && !has_error && !context.is_draining && context.now < deadline {
         return Step::AwaitRecords(LongPoll { interest, awaits_disk, deadline });
     }
+    context.counters.add(Counter::FetchedBytes, bytes);
     context.replies.push(header, &response, slices);
     Step::Done
 }

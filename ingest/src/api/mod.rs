@@ -12,6 +12,7 @@ pub(crate) use fetch::{Interest, LongPoll};
 use linerate_storage::{Catalog, PartitionId, Store, Topic};
 use linerate_wire::{Api, DecodeError, ErrorCode, RequestFrame};
 
+use crate::metrics::Counters;
 use crate::shard::{ConnectionId, Replies};
 
 /// The reply that an appended batch holds up.
@@ -39,6 +40,7 @@ pub(crate) struct Context<'a> {
     pub(crate) shard: usize,
     pub(crate) shards: usize,
     pub(crate) catalog: &'a Catalog,
+    pub(crate) counters: &'a Counters,
     pub(crate) store: &'a mut Store<Waiter>,
     pub(crate) now: Instant,
     pub(crate) is_draining: bool,

@@ -3,12 +3,13 @@ use linerate_wire::messages::*;
 use linerate_wire::{BatchError, CheckedBatch, ErrorCode, RequestHeader};
 
 use super::{Context, Step, Waiter};
+use crate::metrics::Counter;
 
 /// The first version that carries v2 batches.
 const VERSION_SERVED_MIN: i16 = 3;
 
 enum Outcome {
-    Appended { base_offset: i64 },
+    Appended { base_offset: i64, records: u32 },
     Refused(ErrorCode),
     Busy,
 }
@@ -33,13 +34,20 @@ pub(super) fn handle(
             };
             let reply = context.replies.produce_in_hand();
             match outcome {
-                Outcome::Appended { base_offset } => {
+                Outcome::Appended { base_offset, records } => {
+                    context.counters.add(Counter::AppendedRecords, records as usize);
+                    context.counters.add(Counter::AppendedBytes, partition.records.bytes().len());
                     reply.awaited += 1;
                     reply.results.push((ErrorCode::NONE, base_offset));
                 }
-                // With no reply to carry the error, closing is the only way to tell.
-                Outcome::Refused(_) if request.acks == 0 => return Step::Close,
-                Outcome::Refused(error) => reply.results.push((error, -1)),
+                Outcome::Refused(error) => {
+                    context.counters.add(Counter::RefusedBatches, 1);
+                    // With no reply to carry the error, closing is the only way to tell.
+                    if request.acks == 0 {
+                        return Step::Close;
+                    }
+                    reply.results.push((error, -1));
+                }
                 Outcome::Busy => return Step::AwaitDisk,
             }
         }
@@ -80,17 +88,20 @@ fn append(
     let checked = context
         .partition(topic, partition.index)
         .and_then(|id| Ok((id, CheckedBatch::new(partition.records.bytes()).map_err(refusal)?)));
-    match checked.map(|(id, batch)| context.store.append(id, &batch, durability, waiter)) {
-        Ok(Ok(base_offset)) => Outcome::Appended { base_offset },
-        Ok(Err(AppendError::Busy)) => Outcome::Busy,
-        Ok(Err(AppendError::TooLarge)) => Outcome::Refused(ErrorCode::MESSAGE_TOO_LARGE),
-        Ok(Err(AppendError::OutOfSequence)) => {
-            Outcome::Refused(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER)
+    let (id, batch) = match checked {
+        Ok(checked) => checked,
+        Err(error) => return Outcome::Refused(error),
+    };
+    Outcome::Refused(match context.store.append(id, &batch, durability, waiter) {
+        Ok(base_offset) => {
+            return Outcome::Appended { base_offset, records: batch.batch().record_count() };
         }
-        Ok(Err(AppendError::StaleEpoch)) => Outcome::Refused(ErrorCode::INVALID_PRODUCER_EPOCH),
-        Ok(Err(AppendError::Failed)) => Outcome::Refused(ErrorCode::KAFKA_STORAGE_ERROR),
-        Err(error) => Outcome::Refused(error),
-    }
+        Err(AppendError::Busy) => return Outcome::Busy,
+        Err(AppendError::TooLarge) => ErrorCode::MESSAGE_TOO_LARGE,
+        Err(AppendError::OutOfSequence) => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
+        Err(AppendError::StaleEpoch) => ErrorCode::INVALID_PRODUCER_EPOCH,
+        Err(AppendError::Failed) => ErrorCode::KAFKA_STORAGE_ERROR,
+    })
 }
 
 fn refusal(error: BatchError) -> ErrorCode {

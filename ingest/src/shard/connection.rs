@@ -16,6 +16,7 @@ use super::replies::Replies;
 use super::{ConnectionId, Shard, Token};
 use crate::api::{self, Context, Step};
 use crate::control::{self, Answer, Job};
+use crate::metrics::Counter;
 
 /// When memory is short, a peer that has held some for this many ticks without a byte of
 /// progress is dropped. Ticks and not seconds, so that a pause of the server is not its fault.
@@ -63,6 +64,7 @@ impl Shard {
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_one)
             .is_ok()
         {
+            self.cluster.counters[self.index].add(Counter::Connections, 1);
             let id = self.connections.insert(Connection {
                 socket: Rc::new(socket),
                 state: State::Active,
@@ -168,6 +170,7 @@ impl Shard {
                 shard: self.index,
                 shards: self.cluster.shards(),
                 catalog: &self.catalog,
+                counters: &self.cluster.counters[self.index],
                 store: &mut self.store,
                 now: self.now,
                 is_draining: self.is_draining,
@@ -208,6 +211,7 @@ impl Shard {
                 Step::Close => return self.close(id),
             }
             if is_handled {
+                self.cluster.counters[self.index].add(Counter::Requests, 1);
                 connection.received = None;
                 connection.input.consume(frame.len());
             }

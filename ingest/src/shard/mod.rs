@@ -25,6 +25,7 @@ use waits::Waits;
 use crate::api::{Interest, Waiter};
 use crate::cluster::Cluster;
 use crate::control::{Answer, Job};
+use crate::metrics::Counter;
 use crate::server::ServerError;
 
 /// For requests that are incomplete or waiting.
@@ -231,7 +232,10 @@ impl Shard {
                 }
                 Event::Failed { waiter } => self.batch_ended(waiter, false),
                 Event::Loaded => self.waits.has_loaded = true,
-                Event::Fault(error) => (self.cluster.report)(&error),
+                Event::Fault(error) => {
+                    self.cluster.counters[self.index].add(Counter::DiskErrors, 1);
+                    (self.cluster.report)(&error);
+                }
             }
         }
     }
@@ -269,7 +273,7 @@ impl Shard {
     }
 
     fn advance_store(&mut self) {
-        self.store.advance(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64);
+        self.store.advance(epoch_ms());
         while let Some((ticket, request)) = self.store.next_request() {
             match self.files.operation(request) {
                 Ok(op) => self.ring.submit(Token::Disk(ticket), op),
@@ -278,4 +282,8 @@ impl Shard {
         }
         self.take_events();
     }
+}
+
+pub(crate) fn epoch_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }

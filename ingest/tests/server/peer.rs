@@ -11,20 +11,24 @@ use linerate_wire::messages::*;
 use linerate_wire::*;
 
 pub fn start(data_dir: &Path, shards: usize) -> Server {
+    Server::start(config(data_dir, shards)).unwrap()
+}
+
+pub fn config(data_dir: &Path, shards: usize) -> Config {
     let core = core_affinity::get_core_ids().unwrap()[0].id;
-    Server::start(Config {
+    Config {
         data_dir: data_dir.to_owned(),
         listen: "127.0.0.1:0".parse().unwrap(),
         advertised: None,
         cores: vec![core; shards],
         retention_bytes: Some(256 << 20),
+        retention_time: None,
         report: |error| panic!("{error}"),
-    })
-    .unwrap()
+    }
 }
 
 pub fn stop(server: Server) {
-    server.stopper().stop();
+    server.handle().stop();
     server.wait().unwrap();
 }
 

@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
+use linerate_ingest::{Advertised, Config, Server};
 use linerate_wire::messages::*;
 use linerate_wire::*;
 
-use crate::peer::{Peer, batch, fetch, start, stop, with_server};
+use crate::peer::{Peer, batch, config, fetch, start, stop, with_server};
 
 #[test]
 fn a_fetch_returns_whole_batches_and_at_least_one() {
@@ -151,4 +152,21 @@ fn records_outlive_restarts_with_other_shard_counts() {
         }
         stop(server);
     }
+}
+
+#[test]
+fn clients_are_told_the_advertised_address_and_refused_transactions() {
+    let folder = tempfile::tempdir().unwrap();
+    let advertised = Some(Advertised { host: "logs.example.com".into(), first_port: Some(7000) });
+    let server = Server::start(Config { advertised, ..config(folder.path(), 2) }).unwrap();
+    let mut peer = Peer::connect(server.address());
+    let brokers = peer.call(&MetadataRequest::default()).brokers;
+    assert_eq!(
+        Vec::from_iter(brokers.iter().map(|broker| (broker.host, broker.port))),
+        [("logs.example.com", 7000), ("logs.example.com", 7001)]
+    );
+    assert_eq!(peer.call(&FindCoordinatorRequest { key: "group", key_type: 0 }).port, 7000);
+    let refusal = peer.call(&FindCoordinatorRequest { key: "transaction", key_type: 1 }).error;
+    assert_eq!(refusal, ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED);
+    stop(server);
 }

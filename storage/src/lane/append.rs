@@ -121,7 +121,7 @@ impl<W> Lane<W> {
             previous_table: self.last_table,
         };
         self.log.add_segment(file, header.salt);
-        self.next_ordinal = 0;
+        (self.next_ordinal, self.opened_ms) = (0, shared.now_ms);
         self.appender.begin_segment(file.name());
         self.appender.put(&header.encode(), &mut shared.cache);
         Ok(())

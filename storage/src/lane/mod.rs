@@ -21,6 +21,7 @@ use log::Log;
 use crate::cache::{Cache, Cached, PageKey};
 use crate::disk::{Action, FileName, Reply};
 use crate::ids::{LanePosition, PartitionId};
+use crate::layout::Layout;
 use crate::outbox::{Event, LaneStep, Outbox, Purpose};
 use crate::recovery::RecoveredLane;
 use crate::spares::Spares;
@@ -28,6 +29,8 @@ use crate::spares::Spares;
 /// Records that nobody asked to sync are synced after this long, which bounds both what a loss
 /// of power can take and what recovery then has to read.
 const UNSYNCED_MS_MAX: u64 = 30_000;
+/// Under a limit on age, a segment stays open for this share of it, and records outlive it by as much.
+const SEGMENTS_PER_AGE: u64 = 4;
 
 /// What the lanes of a shard have in common.
 pub(crate) struct Shared<W> {
@@ -35,7 +38,7 @@ pub(crate) struct Shared<W> {
     pub(crate) spares: Spares,
     pub(crate) outbox: Outbox<W>,
     pub(crate) random: fastrand::Rng,
-    pub(crate) segment_bytes: u32,
+    pub(crate) layout: Layout,
     pub(crate) now_ms: u64,
     pub(crate) is_closing: bool,
 }
@@ -46,6 +49,8 @@ pub(crate) struct Lane<W> {
     appender: Appender,
     committer: Committer<W>,
     checkpointer: Checkpointer,
+    /// When the open segment was begun, or recovered.
+    opened_ms: u64,
     next_ordinal: u32,
     /// Where the last sealed segment's span table lies.
     last_table: u32,
@@ -62,7 +67,7 @@ pub(crate) struct Lane<W> {
 }
 
 impl<W> Lane<W> {
-    pub(crate) fn new(recovered: RecoveredLane, cache: &mut Cache) -> Self {
+    pub(crate) fn new(recovered: RecoveredLane, now_ms: u64, cache: &mut Cache) -> Self {
         let RecoveredLane { number, log, checkpoint, slot, tail } = recovered;
         let end = checkpoint.written;
         if !tail.page.is_empty() {
@@ -78,6 +83,7 @@ impl<W> Lane<W> {
             appender: Appender::new(number, file, end),
             committer: Committer::new(),
             checkpointer: Checkpointer::new(number, &checkpoint, slot),
+            opened_ms: now_ms,
             next_ordinal: tail.next_ordinal,
             last_table: tail.last_table,
             durable: end,
@@ -137,16 +143,7 @@ impl<W> Lane<W> {
         if self.has_failed {
             return;
         }
-        // Left from a larger budget or from deleted topics, it could not be retired while open.
-        let is_leftover =
-            |open: &log::Segment| open.file.bytes > shared.segment_bytes || open.live_spans == 0;
-        if self.log.open_segment().is_some_and(is_leftover) {
-            self.seal(shared);
-        }
-        // Only deleted topics' records are left in it.
-        while self.oldest_sealed_ms().is_some() && self.log.segments[0].live_spans == 0 {
-            self.retire_oldest(shared);
-        }
+        self.expire(shared);
         self.appender.start_writes(&mut shared.cache, &mut shared.outbox);
         self.raise_sync_goal(shared);
         self.start_sync(shared);
@@ -155,6 +152,27 @@ impl<W> Lane<W> {
         self.checkpointer
             .consider(self.marks(), is_held_up || is_final, shared.now_ms, || self.log.snapshot());
         self.checkpointer.advance(&mut shared.cache, &mut shared.outbox);
+    }
+
+    /// Lets go of what is too old, or belongs to deleted topics.
+    fn expire(&mut self, shared: &mut Shared<W>) {
+        let (Layout { segment_bytes, age_ms_max, .. }, now_ms) = (shared.layout, shared.now_ms);
+        let is_older = |since_ms: u64, share: u64| {
+            age_ms_max.is_some_and(|age_ms| now_ms.saturating_sub(since_ms) >= age_ms / share)
+        };
+        // An open segment cannot be retired. One that is too large is left from a larger budget.
+        if let Some(open) = self.log.open_segment()
+            && (open.file.bytes > segment_bytes
+                || open.live_spans == 0
+                || is_older(self.opened_ms, SEGMENTS_PER_AGE))
+        {
+            self.seal(shared);
+        }
+        while let Some(sealed_ms) = self.oldest_sealed_ms().filter(|_| !self.is_syncing_oldest())
+            && (self.log.segments[0].live_spans == 0 || is_older(sealed_ms, 1))
+        {
+            self.retire_oldest(shared);
+        }
     }
 
     fn raise_sync_goal(&mut self, shared: &Shared<W>) {

@@ -24,6 +24,8 @@ use crate::layout::Layout;
 #[derive(Debug, Clone, Copy)]
 pub struct Start {
     pub layout: Layout,
+    /// Since the Unix epoch.
+    pub now_ms: u64,
     /// The same until the machine restarts.
     pub boot: u64,
     /// Different at every start.
@@ -36,6 +38,7 @@ pub struct Share {
     pub(crate) lanes: Vec<RecoveredLane>,
     pub(crate) next_file_number: u64,
     pub(crate) seed: u64,
+    pub(crate) now_ms: u64,
 }
 
 pub(crate) struct RecoveredLane {
@@ -61,7 +64,7 @@ pub fn recover(
     catalog: &Catalog,
     start: Start,
 ) -> Result<Vec<Share>, StorageError> {
-    let Start { layout, boot, seed } = start;
+    let Start { layout, now_ms, seed, .. } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let mut survey = survey::survey(disk, &pool)?;
     let found_lanes = survey.lanes.last_key_value().map_or(0, |(lane, _)| lane + 1);
@@ -73,7 +76,7 @@ pub fn recover(
         if files.checkpoint.is_none() && (number < catalog.lanes() || !files.segments.is_empty()) {
             return Err(StorageError::Missing { lane: number, what: "checkpoint".to_owned() });
         }
-        let mut lane = read_lane(disk, &pool, number, files, boot)?;
+        let mut lane = read_lane(disk, &pool, number, files, start)?;
         lane.log.keep_topics(&topics);
         lanes.push(lane);
     }
@@ -96,6 +99,7 @@ pub fn recover(
             lanes: Vec::new(),
             next_file_number: first_free + shard,
             seed: random.u64(..),
+            now_ms,
         })
         .collect();
     for mut lane in lanes {
@@ -110,10 +114,10 @@ fn read_lane(
     pool: &PagePool,
     number: u32,
     files: LaneFiles,
-    boot: u64,
+    start: Start,
 ) -> Result<RecoveredLane, StorageError> {
     let (mut checkpoint, slot) = files.checkpoint.unwrap_or_default();
-    let frontier = checkpoint.frontier(boot);
+    let frontier = checkpoint.frontier(start.boot);
     let mut log = Log::new(checkpoint.first_segment, &checkpoint.snapshot);
     let mut tail = Tail::default();
     checkpoint.written = loop {
@@ -135,9 +139,16 @@ fn read_lane(
             }
             _ => None,
         };
-        match indexed
-            .map_or_else(|| segment::scan(&mut window, &mut log, segment < frontier.segment), Ok)?
-        {
+        match indexed.map_or_else(
+            || {
+                segment::scan(
+                    &mut window,
+                    &mut log,
+                    (segment < frontier.segment).then_some(start.now_ms),
+                )
+            },
+            Ok,
+        )? {
             Ending::Sealed { table_position } => tail.last_table = table_position,
             Ending::Open { position, next_ordinal } => {
                 let end = LanePosition { segment, position };

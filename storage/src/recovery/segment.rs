@@ -55,12 +55,12 @@ pub(super) fn load_index(
     Ok(Some(Ending::Sealed { table_position }))
 }
 
-/// Reads entries for as long as each is the one that was written next. Of a segment that
-/// `is_sealed` for certain, the rows show that no batch is missing, even without their table.
+/// Reads entries for as long as each is the one that was written next. Of a segment that is
+/// known to have been `sealed_by_ms`, the rows show that no batch is missing, even without their table.
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
-    is_sealed: bool,
+    sealed_by_ms: Option<u64>,
 ) -> Result<Ending, StorageError> {
     window.expect_sequential_reads();
     let salt = log.newest_mut().salt;
@@ -101,8 +101,8 @@ pub(super) fn scan(
                 }
                 ending = Ending::Open { position: end, next_ordinal: ordinal };
             }
-            Kind::Rows if is_sealed => {
-                log.newest_mut().sealed_ms = Some(0);
+            Kind::Rows if sealed_by_ms.is_some() => {
+                log.newest_mut().sealed_ms = sealed_by_ms;
                 ending = Ending::Sealed { table_position: end };
             }
             // Without their table the rows count for nothing, and appending resumes over them.

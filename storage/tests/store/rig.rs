@@ -13,6 +13,7 @@ pub struct Rig {
     pub store: Store<u64>,
     pub random: fastrand::Rng,
     pub retention: Option<u64>,
+    pub age_max: Option<std::time::Duration>,
     pub boot: u64,
     pub in_flight: Vec<(Ticket, Request)>,
     pub committed: Vec<u64>,
@@ -29,8 +30,9 @@ impl Rig {
     pub fn new(seed: u64, partitions: u32, retention: Option<u64>) -> Self {
         let (mut disk, mut catalog) = (MemoryDisk::default(), Catalog::default());
         let layout = Layout::new(retention, 1, 0).unwrap();
-        let share =
-            recover(&mut disk, &catalog, Start { layout, boot: 0, seed }).unwrap().remove(0);
+        let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed })
+            .unwrap()
+            .remove(0);
         catalog.insert("logs", partitions, layout.new_topic_lanes());
         Self {
             disk,
@@ -38,6 +40,7 @@ impl Rig {
             store: Store::new(share).unwrap(),
             random: fastrand::Rng::with_seed(seed),
             retention,
+            age_max: None,
             boot: 0,
             in_flight: Vec::new(),
             committed: Vec::new(),
@@ -52,8 +55,10 @@ impl Rig {
     /// As after `kill -9`: requests in flight never happen.
     pub fn restart(&mut self) -> Result<(), StorageError> {
         self.in_flight.clear();
-        let layout = Layout::new(self.retention, 1, self.catalog.lanes())?;
-        let start = Start { layout, boot: self.boot, seed: self.random.u64(..) };
+        let layout =
+            Layout::new(self.retention, 1, self.catalog.lanes())?.expiring_after(self.age_max);
+        let start =
+            Start { layout, now_ms: self.now_ms, boot: self.boot, seed: self.random.u64(..) };
         self.store = Store::new(recover(&mut self.disk, &self.catalog, start)?.remove(0))?;
         Ok(())
     }

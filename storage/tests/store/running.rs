@@ -205,3 +205,19 @@ fn a_retried_batch_is_stored_once_even_across_a_crash() {
     assert_eq!(send(&mut rig, 0, 6), Err(AppendError::StaleEpoch));
     assert_eq!(rig.read_all(0..1).unwrap().len(), 9);
 }
+
+#[test]
+fn records_expire_soon_after_their_age_and_their_offsets_stay_used() {
+    let mut rig = Rig::new(11, 1, None);
+    rig.age_max = Some(std::time::Duration::from_secs(100));
+    rig.restart().unwrap();
+    rig.append(0, 100, Written);
+    let mut kept_seconds = 0;
+    while !rig.read_all(0..1).unwrap().is_empty() && kept_seconds < 1000 {
+        rig.now_ms += 1000;
+        kept_seconds += 1;
+    }
+    assert!((100..=126).contains(&kept_seconds), "{kept_seconds}");
+    rig.restart().unwrap();
+    assert_eq!(rig.append(0, 100, Written).1, 1);
+}
