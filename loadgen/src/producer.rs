@@ -59,7 +59,7 @@ pub(crate) struct Producer<'a> {
     batcher: Batcher<'a>,
     in_flight: VecDeque<InFlight>,
     acknowledged: Vec<AcknowledgedRange>,
-    /// Before this it could not have sent, so lateness up to here is not the generator's own.
+    /// Before this it may not send, so lateness up to here is not the generator's own.
     free_since_us: u64,
     give_up_us: u64,
 }
@@ -140,7 +140,7 @@ impl<'a> Producer<'a> {
                 if let Pause::Until(due_us) = pause { due_us.min(expiry_us) } else { expiry_us };
             let reply = async { Some(self.connection.receive(&mut self.reply).await) };
             match timeout(clock.instant(wake_us), reply.or(stop)).await.flatten() {
-                Some(received) => self.take_reply(received, pause).await?,
+                Some(received) => self.take_reply(received, pause)?,
                 None if self.now_us() >= expiry_us => {
                     return Err(self
                         .connection
@@ -160,7 +160,9 @@ impl<'a> Producer<'a> {
             let now_us = self.now_us();
             match self.batcher.due_us(now_us).filter(|_| !self.is_over(now_us)) {
                 None => return Ok(Pause::Finished),
-                Some(due_us) if due_us > now_us => return Ok(Pause::Until(due_us)),
+                Some(due_us) if due_us.max(self.free_since_us) > now_us => {
+                    return Ok(Pause::Until(due_us.max(self.free_since_us)));
+                }
                 Some(_) if !self.worker.may_send(self.partition) => return Ok(Pause::ForConsumers),
                 Some(due_us) => self.send(due_us, now_us)?,
             }
@@ -197,7 +199,7 @@ impl<'a> Producer<'a> {
         })
     }
 
-    async fn take_reply(
+    fn take_reply(
         &mut self,
         received: Result<(), ClientError>,
         pause: Pause,
@@ -214,15 +216,14 @@ impl<'a> Producer<'a> {
         if error == ErrorCode::NONE {
             self.acknowledge(&answered, now_us);
             if pause == Pause::ForReply {
-                self.free_since_us = now_us;
+                self.free_since_us = self.free_since_us.max(now_us);
             }
         } else {
             let fate = if UNDECIDED.contains(&error) { Fate::Unknown } else { Fate::Refused };
             self.write_off(&answered, fate, || {
                 format!("partition {} answered {error}", self.partition)
             });
-            sleep(BACK_OFF).await;
-            self.free_since_us = self.now_us();
+            self.free_since_us = now_us + BACK_OFF.as_micros() as u64;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use linerate_storage::GroupOffsets;
 use linerate_wire::ErrorCode;
@@ -21,10 +21,16 @@ const CONSUMER: &str = "consumer";
 #[derive(Default)]
 pub(super) struct Coordinator {
     groups: BTreeMap<String, Group>,
+    /// Ids that have been handed out and not used yet, each with when it lapses.
+    offered_ids: BTreeMap<String, Instant>,
 }
 
 pub(super) fn is_group_id(id: &str) -> bool {
     (1..=255).contains(&id.len())
+}
+
+fn new_id(client_id: &str) -> String {
+    format!("{client_id:.100}-{:032x}", fastrand::u128(..))
 }
 
 fn code(outcome: Result<(), ErrorCode>) -> ErrorCode {
@@ -54,15 +60,37 @@ impl Coordinator {
         } else if !SESSION_TIMEOUT_MS.contains(&request.session_timeout_ms) {
             Err(ErrorCode::INVALID_SESSION_TIMEOUT)
         } else if request.member_id.is_empty()
-            && (sum(Group::member_count) >= MEMBERS_MAX || sum(Group::bytes) >= MEMBER_BYTES_MAX)
+            && (sum(Group::member_count) + self.offered_ids.len() >= MEMBERS_MAX
+                || sum(Group::bytes) >= MEMBER_BYTES_MAX)
         {
             Err(ErrorCode::GROUP_MAX_SIZE_REACHED)
+        } else if request.member_id.is_empty()
+            && request.instance_id.is_none()
+            && caller.header.version >= 4
+        {
+            // A newcomer that knows its id can leave, and its retries add no ghosts to the group.
+            let member_id = &new_id(client.id);
+            self.offered_ids.insert(
+                member_id.clone(),
+                now + Duration::from_millis(request.session_timeout_ms as u64),
+            );
+            return outbox.answer(
+                caller,
+                &JoinGroupResponse {
+                    error: ErrorCode::MEMBER_ID_REQUIRED,
+                    member_id,
+                    ..Default::default()
+                },
+            );
         } else {
-            let new_id = format!("{:.100}-{:032x}", client.id, fastrand::u128(..));
+            let (id, request) = match self.offered_ids.remove_entry(request.member_id) {
+                Some((id, _)) => (id, JoinGroupRequest { member_id: "", ..request.clone() }),
+                None => (new_id(client.id), request.clone()),
+            };
             self.groups
                 .entry(request.group_id.to_owned())
                 .or_default()
-                .join(request, new_id, client, caller, now, outbox)
+                .join(&request, id, client, caller, now, outbox)
         };
         outcome.unwrap_or_else(|error| outbox.refuse_member(caller, error));
     }
@@ -127,7 +155,15 @@ impl Coordinator {
         }
     }
 
+    /// For a server that is stopping.
+    pub(super) fn dismiss(&mut self, outbox: &mut Outbox) {
+        for group in self.groups.values_mut() {
+            group.refuse_waiting(ErrorCode::COORDINATOR_NOT_AVAILABLE, Instant::now(), outbox);
+        }
+    }
+
     pub(super) fn expire(&mut self, now: Instant, outbox: &mut Outbox) {
+        self.offered_ids.retain(|_, lapses| now < *lapses);
         self.groups.retain(|_, group| {
             group.expire(now, outbox);
             group.member_count() > 0

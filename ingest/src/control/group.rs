@@ -154,7 +154,14 @@ impl Group {
             waiting: None,
         };
         self.protocol_type = request.protocol_type.to_owned();
-        replaced.iter().for_each(|replaced| self.remove(replaced, outbox));
+        if let Some(replaced) = replaced {
+            let error = if replaced == id {
+                ErrorCode::REBALANCE_IN_PROGRESS
+            } else {
+                ErrorCode::FENCED_INSTANCE_ID
+            };
+            self.remove(&replaced, error, outbox);
+        }
         self.members.insert(id.clone(), member);
         self.begin_rebalance(now, outbox);
         self.member(&id, None)?.waiting = Some(caller);
@@ -253,23 +260,31 @@ impl Group {
     }
 
     fn go_on_without(&mut self, ids: &[String], now: Instant, outbox: &mut Outbox) {
-        ids.iter().for_each(|id| self.remove(id, outbox));
+        ids.iter().for_each(|id| self.remove(id, ErrorCode::UNKNOWN_MEMBER_ID, outbox));
         self.begin_rebalance(now, outbox);
         self.finish_joining(now, outbox);
     }
 
-    fn remove(&mut self, id: &str, outbox: &mut Outbox) {
+    fn remove(&mut self, id: &str, error: ErrorCode, outbox: &mut Outbox) {
         if let Some(caller) = self.members.remove(id).and_then(|member| member.waiting) {
-            outbox.refuse_member(caller, ErrorCode::UNKNOWN_MEMBER_ID);
+            outbox.refuse_member(caller, error);
         }
     }
 
     fn begin_rebalance(&mut self, now: Instant, outbox: &mut Outbox) {
         if !matches!(self.phase, Phase::Joining { .. }) {
-            for caller in self.members.values_mut().filter_map(|member| member.waiting.take()) {
-                outbox.refuse_member(caller, ErrorCode::REBALANCE_IN_PROGRESS);
-            }
+            self.refuse_waiting(ErrorCode::REBALANCE_IN_PROGRESS, now, outbox);
             self.phase = Phase::Joining { deadline: self.deadline(now) };
+        }
+    }
+
+    /// Their sessions start afresh, since they could not send heartbeats while they waited.
+    pub(super) fn refuse_waiting(&mut self, error: ErrorCode, now: Instant, outbox: &mut Outbox) {
+        for member in self.members.values_mut() {
+            if let Some(caller) = member.waiting.take() {
+                member.last_heard = now;
+                outbox.refuse_member(caller, error);
+            }
         }
     }
 

@@ -8,6 +8,7 @@ mod topics;
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use coordinator::Coordinator;
@@ -36,6 +37,7 @@ pub(crate) struct Job {
     /// The address at which the client reached this server.
     pub(crate) local_ip: IpAddr,
     pub(crate) peer_ip: IpAddr,
+    pub(crate) queued: Instant,
     pub(crate) frame: Vec<u8>,
 }
 
@@ -103,21 +105,25 @@ impl Controller {
     pub(crate) fn run(mut self, jobs: &Receiver<Job>, answers: &[Sender<Answer>]) {
         let (mut outbox, mut next_tick) = (Outbox::default(), Instant::now());
         loop {
-            // Waiting jobs come first, so that a slow disk here costs no member its session.
-            match jobs.recv_deadline(next_tick) {
-                Ok(job) => {
-                    if let Err(error) = self.handle(&job, &mut outbox) {
-                        outbox.0.push((
-                            job.shard,
-                            Answer { connection: job.connection, frame: Err(error) },
-                        ));
-                    }
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    self.coordinator.expire(Instant::now(), &mut outbox);
-                    next_tick = Instant::now() + TICK;
-                }
+            let job = match jobs.recv_deadline(next_tick) {
                 Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            // Every heartbeat up to here has been handled, so a slow disk costs no member its session.
+            let handled_until = job.as_ref().map_or_else(Instant::now, |job| job.queued);
+            if handled_until >= next_tick {
+                self.coordinator.expire(handled_until, &mut outbox);
+                next_tick = handled_until + TICK;
+            }
+            if let Some(job) = job
+                && let Err(error) = self.handle(&job, &mut outbox)
+            {
+                outbox
+                    .0
+                    .push((job.shard, Answer { connection: job.connection, frame: Err(error) }));
+            }
+            if self.cluster.is_stopping.load(Ordering::Relaxed) {
+                self.coordinator.dismiss(&mut outbox);
             }
             for (shard, answer) in outbox.0.drain(..) {
                 if answers[shard].send(answer).is_ok() {

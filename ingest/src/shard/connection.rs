@@ -201,6 +201,7 @@ impl Shard {
                         connection: id,
                         local_ip,
                         peer_ip,
+                        queued: self.now,
                         frame: frame.to_vec(),
                     };
                     is_handled = self.jobs.try_send(job).is_ok();

@@ -25,6 +25,14 @@ impl Member {
     }
 
     fn ask_to_join(&mut self, protocol: &str) -> RequestHeader {
+        if self.id.is_empty() && self.instance_id.is_none() {
+            let asked = self.send_join(protocol);
+            assert_eq!(self.joined(asked), Err(ErrorCode::MEMBER_ID_REQUIRED));
+        }
+        self.send_join(protocol)
+    }
+
+    fn send_join(&mut self, protocol: &str) -> RequestHeader {
         self.peer.send(&JoinGroupRequest {
             group_id: "group",
             session_timeout_ms: self.session_timeout_ms,
@@ -167,4 +175,20 @@ fn offsets_outlive_a_restart_but_not_their_topic_or_their_group() {
         client.peer.call(&DeleteGroupsRequest { group_ids: vec!["group"] }).groups[0].error;
     assert_eq!((deleted, client.committed()), (ErrorCode::NONE, -1));
     stop(server);
+}
+
+#[test]
+fn a_waiting_member_hears_of_its_replacement_and_of_a_stop() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = start(folder.path(), 1);
+    let mut slow = Member::new(&server);
+    slow.join("range").unwrap();
+    let [mut old, mut new] =
+        [(); 2].map(|()| Member { instance_id: Some("host-1"), ..Member::new(&server) });
+    let old_join = old.ask_to_join("range");
+    slow.await_rebalance();
+    let new_join = new.ask_to_join("range");
+    assert_eq!(old.joined(old_join), Err(ErrorCode::FENCED_INSTANCE_ID));
+    stop(server);
+    assert_eq!(new.joined(new_join), Err(ErrorCode::COORDINATOR_NOT_AVAILABLE));
 }
