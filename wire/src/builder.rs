@@ -3,15 +3,7 @@ use crate::compression::Compression;
 use crate::stamp::{self, Stamp};
 use crate::varint::{put_signed, signed_bytes};
 
-/// The zigzag varints that come before the stamp: one header, its key, its value's length.
-const STAMP_LEAD: [u8; 5] = [
-    2,
-    2 * stamp::HEADER_KEY.len() as u8,
-    stamp::HEADER_KEY[0],
-    stamp::HEADER_KEY[1],
-    2 * stamp::VALUE_BYTES as u8,
-];
-const STAMP_BYTES: usize = STAMP_LEAD.len() + stamp::VALUE_BYTES;
+const STAMP_BYTES: usize = stamp::LEAD.len() + stamp::VALUE_BYTES;
 /// The varint -1.
 const NULL: u8 = 1;
 
@@ -74,7 +66,7 @@ impl BatchBuilder {
         let (stored_value, header) =
             rest.split_last_chunk_mut::<STAMP_BYTES>().expect("it has room for the stamp");
         stored_value.copy_from_slice(value);
-        header[..STAMP_LEAD.len()].copy_from_slice(&STAMP_LEAD);
+        header[..stamp::LEAD.len()].copy_from_slice(&stamp::LEAD);
         stamp.encode(header.last_chunk_mut().expect("the stamp follows its lead"));
         self.count += 1;
     }

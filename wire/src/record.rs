@@ -28,6 +28,12 @@ impl<'a> Record<'a> {
         let offset_delta = take_signed::<INT>(&mut body)?;
         let _key = take_bytes(&mut body)?;
         let value = take_bytes(&mut body)?;
+        // The stamp is the measurement's own overhead, so it should cost as little as it can.
+        if let Some(stamp) =
+            body.strip_prefix(&stamp::LEAD).filter(|rest| rest.len() == stamp::VALUE_BYTES)
+        {
+            return Some(Self { offset_delta, timestamp_delta, value, stamp: Some(stamp) });
+        }
         let mut stamp = None;
         for _ in 0..u32::try_from(take_signed::<INT>(&mut body)?).ok()? {
             let key_bytes = usize::try_from(take_signed::<INT>(&mut body)?).ok()?;

@@ -10,6 +10,10 @@
 
 pub(crate) const HEADER_KEY: &[u8; 2] = b"lr";
 pub(crate) const VALUE_BYTES: usize = 20;
+/// What precedes a stamp that is its record's only header: the zigzag varint 1, the key with its
+/// length, and the value's length.
+pub(crate) const LEAD: [u8; 5] =
+    [2, 2 * HEADER_KEY.len() as u8, HEADER_KEY[0], HEADER_KEY[1], 2 * VALUE_BYTES as u8];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
