@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks linerate against six Kafka clients and Kafka's own tools, which it installs first.
+# Checks linerate against six Kafka clients, Kafka's tools and Kafka itself, which it installs first.
 # Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
@@ -11,7 +11,8 @@ scripts/interop/install.sh
 linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 server=
-trap '[[ -z $server ]] || kill "$server"; wait; rm -rf "$work"' EXIT
+kafka=
+trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || scripts/kafka.sh stop; wait; rm -rf "$work"' EXIT
 
 start_server() {
     mkfifo "$work/ready"
@@ -106,6 +107,21 @@ check_kafka_tools() {
     expect "kafka-get-offsets by time" "perf:0:0" "$(tool GetOffsetShell --topic perf --time 1)"
 }
 
+check_real_kafka() {
+    local result=$work/kafka/result.json
+    kafka=$(scripts/kafka.sh start 3)
+    broker=$kafka
+    for codec in none "${codecs[@]}"; do
+        "$linerate" run --brokers "$kafka" --replication-factor 3 --acks all --compression "$codec" \
+            --partitions 6 --producers 12 --rate 10000/s --records 20000 --out "$work/kafka" >/dev/null
+        expect "a run with $codec passes on three brokers with three replicas" "[20000,3,3]" \
+            "$(jq -c '[.verify.received, .cluster.brokers, .cluster.replicas]' "$result")"
+    done
+    expect "it leaves no topic behind" 0 "$(kcat -L -J -b "$kafka" | jq '.topics | length')"
+    lines java | client java produce "$kafka" foreign lz4
+    expect "linerate reads what Java wrote to Kafka" 200 "$(consumed foreign .verify.unstamped)"
+}
+
 if [[ -z $log ]]; then
     log=$work/lines.log
     seq -f 'line %.0f of a log with some ünïcode in it' 200000 >"$log"
@@ -123,3 +139,5 @@ for shards in 1 2; do
     check_kafka_tools
     stop_server
 done
+echo "== Apache Kafka"
+check_real_kafka

@@ -24,3 +24,9 @@ build() {
     cargo build --locked --profile "$1" --bin linerate --message-format json-render-diagnostics |
         jq -r '.executable // empty'
 }
+
+# fetch_kafka_jars: puts Kafka's broker, Java client and tools into target/interop/jars.
+fetch_kafka_jars() {
+    need java:default-jre-headless mvn:maven
+    mvn -q -B -f scripts/interop/pom.xml dependency:copy-dependencies -DoutputDirectory="$PWD/target/interop/jars"
+}

@@ -54,6 +54,8 @@ pub struct Route {
     pub leaders: Vec<Arc<Broker>>,
     pub cluster_id: Option<String>,
     pub broker_count: usize,
+    /// Of the partition that has the fewest.
+    pub replicas: usize,
 }
 
 impl Route {
@@ -181,17 +183,23 @@ impl Cluster {
         }
     }
 
-    /// A topic that exists is used as it is.
+    /// A topic that exists is used as it is. Without `replicas`, the cluster chooses.
     pub async fn route_or_create(
         &mut self,
         topic: &str,
         partitions: i32,
+        replicas: Option<i16>,
     ) -> Result<Route, ClientError> {
         match self.route(topic).await {
             Err(ClientError::NoSuchTopic(_)) => {}
             found => return found,
         }
-        let topics = vec![NewTopic { name: topic, partitions, ..Default::default() }];
+        let topics = vec![NewTopic {
+            name: topic,
+            partitions,
+            replication_factor: replicas.unwrap_or(-1),
+            ..Default::default()
+        }];
         let request =
             CreateTopicsRequest { topics, timeout_ms: ADMIN_TIMEOUT_MS, validate_only: false };
         let response = self.controller().await?.call(&request, &mut self.reply).await?;
@@ -247,6 +255,12 @@ fn route_in(
         leaders,
         cluster_id: metadata.cluster_id.map(str::to_owned),
         broker_count: brokers.len(),
+        replicas: topic
+            .partitions
+            .iter()
+            .map(|partition| partition.replicas.len())
+            .min()
+            .unwrap_or(0),
     });
     Ok(route.ok_or(ErrorCode::LEADER_NOT_AVAILABLE))
 }

@@ -123,6 +123,7 @@ pub struct ClusterFacts {
     pub brokers: usize,
     pub topic: String,
     pub partitions: usize,
+    pub replicas: usize,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

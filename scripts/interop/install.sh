@@ -5,10 +5,10 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
-need kcat jq python3 java:default-jre-headless mvn:maven go:golang-go
+need kcat jq python3 go:golang-go
 installed=$PWD/target/interop
 
 [[ -x $installed/python/bin/pip ]] || python3 -m venv "$installed/python"
 "$installed/python/bin/pip" install -q --disable-pip-version-check -r scripts/interop/requirements.txt
-mvn -q -B -f scripts/interop/pom.xml dependency:copy-dependencies -DoutputDirectory="$installed/jars"
+fetch_kafka_jars
 go build -C scripts/interop/go -buildvcs=false -o "$installed/go-clients"

@@ -1,10 +1,15 @@
-<!-- Only names the jars of Kafka's Java client and command-line tools, for Maven to fetch. -->
+<!-- Only names the jars of Kafka's broker, Java client and tools, for Maven to fetch. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>linerate</groupId>
   <artifactId>interop</artifactId>
   <version>0</version>
   <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.3.2</version>
+    </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>

@@ -43,10 +43,18 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
     // From here on there may be a topic to delete, so a signal must not end the process.
     let is_interrupted = catch_interrupts()?;
     let route = block_on(async {
-        Cluster::connect(&brokers).await?.route_or_create(&topic, load.partitions as i32).await
+        Cluster::connect(&brokers)
+            .await?
+            .route_or_create(
+                &topic,
+                load.partitions as i32,
+                load.replication_factor.map(|replicas| replicas as i16),
+            )
+            .await
     });
     if let Ok(route) = &route {
         load.partitions = route.leaders.len() as u64;
+        load.replication_factor = load.replication_factor.map(|_| route.replicas as u64);
     }
     let verdict = route.map_err(Into::into).and_then(|route| {
         let load = scenario.load.as_ref().expect(HAS_A_LOAD);

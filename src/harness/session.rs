@@ -73,6 +73,7 @@ impl<'a> Session<'a> {
                 brokers: route.broker_count,
                 topic: route.topic.clone(),
                 partitions: route.leaders.len(),
+                replicas: route.replicas,
             },
             server: server.as_ref().map(|server| server.facts.clone()),
             connect_seconds: setup.began.elapsed().as_secs_f64(),

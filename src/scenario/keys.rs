@@ -117,6 +117,9 @@ keys! {
         /// For a topic that has to be created
         #[arg(value_name = "N", value_parser = count::<1, 50_000>)]
         partitions: u64,
+        /// For a topic that has to be created [default: the cluster's]
+        #[arg(value_name = "N", value_parser = count::<1, 100>)]
+        replication_factor: u64,
         /// Simulated front ends, each with its own connection
         #[arg(value_name = "N", value_parser = count::<1, 100_000>)]
         producers: u64,

@@ -52,6 +52,7 @@ pub struct Scenario {
 #[serde(rename_all = "kebab-case")]
 pub struct Load {
     pub partitions: u64,
+    pub replication_factor: Option<u64>,
     pub producers: u64,
     pub rate: Rate,
     pub arrivals: Arrivals,
@@ -117,6 +118,7 @@ impl Scenario {
         );
         let load = Load {
             partitions: given(load.partitions),
+            replication_factor: load.replication_factor,
             producers: given(load.producers),
             rate: given(load.rate),
             arrivals: given(load.arrivals),

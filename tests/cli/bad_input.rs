@@ -40,6 +40,7 @@ fn mistakes_in_flags_and_files() {
         ("run --backlog 1GiB --retention 1GiB", "would expire", "--retention"),
         ("run --batch-size 8MiB --retention 64MiB", "a batch holds up to", "raise --retention"),
         ("serve --data-dir data --advertise a:b", "--advertise", "logs.example.com"),
+        ("run --replication-factor 3 --retention 64MiB", "does not replicate", "settings"),
         ("run --client-cores 1000", "may not use", "choose among"),
         ("run --retention 64MiB --out empty.log/out", "cannot write", "--out"),
         ("run --brokers localhost", "needs a port", "127.0.0.1:9092"),

@@ -181,6 +181,7 @@ fn hardware(result: &RunResult) -> Facts {
         ("Server cache", server.map(|server| memory(server.cache_bytes))),
         ("Network", server.map(|_| "loopback, which is not a network card".to_owned())),
         ("Brokers", Some(cluster.brokers.to_string())),
+        ("Replicas", Some(cluster.replicas.to_string())),
         ("Cluster id", cluster.id.clone()),
         (
             "Topic",
