@@ -28,8 +28,9 @@ impl Scratch {
         }?;
         let space = rustix::fs::statvfs(scratch.path())?;
         let free_bytes = space.f_bavail.saturating_mul(space.f_frsize);
+        // Some file systems report no size at all.
         ensure!(
-            free_bytes >= room.0,
+            free_bytes >= room.0 || space.f_blocks == 0,
             "the run needs {} of disk, and {} has {} free; lower --retention, or choose another --data-dir",
             memory(room.0),
             place.or(scratch.path().parent()).unwrap_or(scratch.path()).display(),
