@@ -117,9 +117,10 @@ check_real_kafka() {
         expect "a run with $codec passes on three brokers with three replicas" "[20000,3,3]" \
             "$(jq -c '[.verify.received, .cluster.brokers, .cluster.replicas]' "$result")"
     done
-    expect "it leaves no topic behind" 0 "$(kcat -L -J -b "$kafka" | jq '.topics | length')"
     lines java | client java produce "$kafka" foreign lz4
     expect "linerate reads what Java wrote to Kafka" 200 "$(consumed foreign .verify.unstamped)"
+    # Last, since brokers hear of a deletion a moment after it has been answered.
+    expect "the runs left no topic behind" foreign "$(kcat -L -J -b "$kafka" | jq -r '.topics[].topic')"
 }
 
 if [[ -z $log ]]; then
