@@ -140,7 +140,7 @@ impl<'a> Producer<'a> {
                 if let Pause::Until(due_us) = pause { due_us.min(expiry_us) } else { expiry_us };
             let reply = async { Some(self.connection.receive(&mut self.reply).await) };
             match timeout(clock.instant(wake_us), reply.or(stop)).await.flatten() {
-                Some(received) => self.take_reply(received, pause)?,
+                Some(received) => received.and_then(|()| self.take_reply(pause))?,
                 None if self.now_us() >= expiry_us => {
                     return Err(self
                         .connection
@@ -199,12 +199,7 @@ impl<'a> Producer<'a> {
         })
     }
 
-    fn take_reply(
-        &mut self,
-        received: Result<(), ClientError>,
-        pause: Pause,
-    ) -> Result<(), ClientError> {
-        received?;
+    fn take_reply(&mut self, pause: Pause) -> Result<(), ClientError> {
         let now_us = self.now_us();
         let response: ProduceResponse<'_> = self.reply.decode()?;
         let mut outcomes = response.topics.iter().flat_map(|topic| &topic.partitions);

@@ -20,11 +20,12 @@ pub enum LatencyKind {
 }
 
 impl LatencyKind {
-    pub fn caveat(self) -> Option<&'static str> {
+    /// `text`, with a caveat unless the latency is open-loop.
+    pub fn qualify(self, text: &str) -> String {
         match self {
-            Self::OpenLoop => None,
-            Self::ClosedLoop => Some("closed loop"),
-            Self::Age => Some("age of stored records"),
+            Self::OpenLoop => text.to_owned(),
+            Self::ClosedLoop => format!("{text} (closed loop)"),
+            Self::Age => format!("{text} (age of stored records)"),
         }
     }
 }

@@ -39,19 +39,16 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
     let brokers = scenario.brokers.clone().or(own_address).expect("it has one or the other");
     let topic = scenario.topic.clone().unwrap_or_else(|| format!("linerate-{:08x}", plan.run));
 
-    block_on(async { Cluster::connect(&brokers).await.map(drop) })?;
-    // From here on there may be a topic to delete, so a signal must not end the process.
-    let is_interrupted = catch_interrupts()?;
-    let route = block_on(async {
-        Cluster::connect(&brokers)
-            .await?
-            .route_or_create(
-                &topic,
-                load.partitions as i32,
-                load.replication_factor.map(|replicas| replicas as i16),
-            )
-            .await
-    });
+    let (partitions, replicas) =
+        (load.partitions as i32, load.replication_factor.map(|replicas| replicas as i16));
+    let (is_interrupted, route) = block_on(async {
+        let mut cluster = Cluster::connect(&brokers).await?;
+        // From here on there may be a topic to delete, so a signal must not end the process.
+        Ok(match catch_interrupts() {
+            Ok(flag) => Ok((flag, cluster.route_or_create(&topic, partitions, replicas).await)),
+            Err(error) => Err(error),
+        })
+    })??;
     if let Ok(route) = &route {
         load.partitions = route.leaders.len() as u64;
         load.replication_factor = load.replication_factor.map(|_| route.replicas as u64);

@@ -51,8 +51,7 @@ fn latency(flow: &Flow) -> Option<String> {
     let latency = &flow.latency_us;
     let [p50, p99, p999, max] =
         [latency.p50?, latency.p99?, latency.p999?, latency.max?].map(duration);
-    let caveat = latency.kind.caveat().map(|caveat| format!(" ({caveat})")).unwrap_or_default();
-    Some(format!("p50 {p50}, p99 {p99}, p99.9 {p999}, max {max}{caveat}"))
+    Some(latency.kind.qualify(&format!("p50 {p50}, p99 {p99}, p99.9 {p999}, max {max}")))
 }
 
 fn verification(result: &RunResult) -> Option<String> {

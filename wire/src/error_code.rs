@@ -68,6 +68,13 @@ named! {
     INVALID_RECORD = 87,
 }
 
+impl ErrorCode {
+    /// [`Self::NONE`] for a success.
+    pub fn of<T>(outcome: Result<T, Self>) -> Self {
+        outcome.err().unwrap_or(Self::NONE)
+    }
+}
+
 impl fmt::Debug for ErrorCode {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)

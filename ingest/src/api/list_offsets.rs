@@ -33,7 +33,7 @@ pub(super) fn handle(
             let (offset, timestamp) = found.unwrap_or(NOTHING);
             ListedPartition {
                 index: asked.index,
-                error: found.err().unwrap_or(ErrorCode::NONE),
+                error: ErrorCode::of(found),
                 timestamp,
                 offset,
                 ..Default::default()

@@ -33,10 +33,6 @@ fn new_id(client_id: &str) -> String {
     format!("{client_id:.100}-{:032x}", fastrand::u128(..))
 }
 
-fn code(outcome: Result<(), ErrorCode>) -> ErrorCode {
-    outcome.err().unwrap_or(ErrorCode::NONE)
-}
-
 impl Coordinator {
     fn group(&mut self, id: &str) -> Result<&mut Group, ErrorCode> {
         self.groups.get_mut(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
@@ -116,7 +112,7 @@ impl Coordinator {
         let outcome = self
             .group(group_id)
             .and_then(|group| group.heartbeat(member_id, instance_id, generation, now));
-        HeartbeatResponse { throttle_time_ms: 0, error: code(outcome) }
+        HeartbeatResponse { throttle_time_ms: 0, error: ErrorCode::of(outcome) }
     }
 
     pub(super) fn leave<'a>(
@@ -126,7 +122,9 @@ impl Coordinator {
         outbox: &mut Outbox,
     ) -> LeaveGroupResponse<'a> {
         let mut leave = |leaving: &LeavingMember<'_>| {
-            code(self.group(request.group_id).and_then(|group| group.leave(leaving, now, outbox)))
+            ErrorCode::of(
+                self.group(request.group_id).and_then(|group| group.leave(leaving, now, outbox)),
+            )
         };
         // Before version 3, a request names one member and has one error.
         let error = match request.members[..] {

@@ -44,7 +44,7 @@ impl Controller {
         let mut topics = Vec::from_iter(request.topics.iter().map(|topic| {
             let outcome = |asked: &CommitPartition<'_>| CommittedPartition {
                 index: asked.index,
-                error: admit(topic.name, asked).err().unwrap_or(ErrorCode::NONE),
+                error: ErrorCode::of(admit(topic.name, asked)),
             };
             CommittedTopic {
                 name: topic.name,

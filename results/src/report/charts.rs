@@ -51,14 +51,7 @@ fn sides(result: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static 
         (&result.consume, CONSUME, "consumed", "end to end"),
     ];
     sides.into_iter().filter(|(flow, ..)| !flow.series.is_empty()).map(
-        |(flow, colour, verb, latency)| {
-            let latency = flow
-                .latency_us
-                .kind
-                .caveat()
-                .map_or(latency.to_owned(), |caveat| format!("{latency} ({caveat})"));
-            (flow, colour, verb, latency)
-        },
+        |(flow, colour, verb, latency)| (flow, colour, verb, flow.latency_us.kind.qualify(latency)),
     )
 }
 

@@ -63,10 +63,6 @@ pub(crate) fn render(result: &RunResult) -> String {
     report.render().expect("writing to a string cannot fail")
 }
 
-fn with_caveat(name: &str, latency: &Latency) -> String {
-    latency.kind.caveat().map_or(name.to_owned(), |caveat| format!("{name} ({caveat})"))
-}
-
 fn throughput(label: &str, flow: &Flow) -> Option<Headline> {
     (flow.records > 0).then(|| Headline {
         label: label.to_owned(),
@@ -81,7 +77,7 @@ fn throughput(label: &str, flow: &Flow) -> Option<Headline> {
 
 fn tail(name: &str, latency: &Latency) -> Option<Headline> {
     Some(Headline {
-        label: with_caveat(&format!("{name} p99"), latency),
+        label: latency.kind.qualify(&format!("{name} p99")),
         value: duration(latency.p99?),
         detail: format!("p50 {}, max {}", duration(latency.p50?), duration(latency.max?)),
     })
@@ -90,7 +86,7 @@ fn tail(name: &str, latency: &Latency) -> Option<Headline> {
 fn percentiles(name: &str, latency: &Latency) -> Option<(String, [String; 6])> {
     let values =
         [latency.p50?, latency.p90?, latency.p99?, latency.p999?, latency.p9999?, latency.max?];
-    Some((with_caveat(name, latency), values.map(duration)))
+    Some((latency.kind.qualify(name), values.map(duration)))
 }
 
 /// Rows without a value are left out.
