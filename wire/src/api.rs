@@ -41,11 +41,14 @@ apis! {
     SyncGroup = 14, 0..=3;
     DescribeGroups = 15, 0..=4;
     ListGroups = 16, 0..=2;
+    // Without 0 on offer, librdkafka does not ask, and so is not told why it cannot log in.
+    SaslHandshake = 17, 0..=1;
     ApiVersions = 18, 0..=3;
     CreateTopics = 19, 2..=4;
     DeleteTopics = 20, 0..=3;
     InitProducerId = 22, 0..=1;
     DescribeConfigs = 32, 1..=3;
+    SaslAuthenticate = 36, 0..=1;
     DeleteGroups = 42, 0..=1;
 }
 

@@ -29,8 +29,8 @@ pub(crate) const LAST_OFFSET_DELTA_AT: usize = 23;
 pub(crate) const BASE_TIMESTAMP_AT: usize = 27;
 pub(crate) const MAX_TIMESTAMP_AT: usize = 35;
 pub(crate) const PRODUCER_ID_AT: usize = 43;
-const PRODUCER_EPOCH_AT: usize = 51;
-const BASE_SEQUENCE_AT: usize = 53;
+pub(crate) const PRODUCER_EPOCH_AT: usize = 51;
+pub(crate) const BASE_SEQUENCE_AT: usize = 53;
 pub(crate) const RECORD_COUNT_AT: usize = 57;
 pub(crate) const HEADER_BYTES: usize = 61;
 pub(crate) const MAGIC: u8 = 2;
@@ -131,6 +131,12 @@ impl<'a> Batch<'a> {
             epoch,
             first_sequence,
         })
+    }
+
+    /// The producer whose transaction it is part of, or ends.
+    pub fn transaction(&self) -> Option<i64> {
+        (self.attributes() & TRANSACTIONAL_BIT != 0)
+            .then(|| i64::from_be_bytes(self.at(PRODUCER_ID_AT)))
     }
 
     /// A control batch marks the end of a transaction and holds no user's record.

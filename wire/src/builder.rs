@@ -4,10 +4,9 @@ use crate::stamp::{self, Stamp};
 use crate::varint::{put_signed, signed_bytes};
 
 const STAMP_BYTES: usize = stamp::LEAD.len() + stamp::VALUE_BYTES;
-/// The varint -1.
-const NULL: u8 = 1;
+const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_sequence: -1 };
 
-/// Builds batches of stamped records without keys, in a buffer that it reuses.
+/// Builds batches of stamped records, in a buffer that it reuses.
 #[derive(Default)]
 pub struct BatchBuilder {
     compression: Compression,
@@ -27,7 +26,8 @@ impl BatchBuilder {
         Self { compression, ..Self::default() }
     }
 
-    /// The most that a record adds to a batch, for deltas below 2^20.
+    /// The most that a record adds to a batch, for deltas below 2^20. `value_bytes` includes its
+    /// key, which is shorter than 64 bytes.
     #[inline]
     pub fn record_bytes_max(value_bytes: usize) -> usize {
         let body = 1 + 3 + 3 + 1 + signed_bytes(value_bytes as i64) + value_bytes + STAMP_BYTES;
@@ -36,7 +36,7 @@ impl BatchBuilder {
 
     /// Adds a record whose Kafka timestamp is its scheduled time.
     #[inline(always)]
-    pub fn push(&mut self, value: &[u8], stamp: Stamp) {
+    pub fn push(&mut self, key: Option<&[u8]>, value: &[u8], stamp: Stamp) {
         let timestamp = (stamp.scheduled_us / 1000) as i64;
         if self.count == 0 {
             self.length = HEADER_BYTES;
@@ -44,10 +44,13 @@ impl BatchBuilder {
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
         let (time_delta, offset_delta) = (timestamp - self.base_timestamp, i64::from(self.count));
+        let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
         let value_bytes = value.len() as i64;
-        let varints =
-            signed_bytes(time_delta) + signed_bytes(offset_delta) + signed_bytes(value_bytes);
-        let body_bytes = 2 + varints + value.len() + STAMP_BYTES;
+        let varints = signed_bytes(time_delta)
+            + signed_bytes(offset_delta)
+            + signed_bytes(key_length)
+            + signed_bytes(value_bytes);
+        let body_bytes = 1 + varints + key.len() + value.len() + STAMP_BYTES;
         let start = self.length;
         self.length += signed_bytes(body_bytes as i64) + body_bytes;
         if self.bytes.len() < self.length {
@@ -61,7 +64,8 @@ impl BatchBuilder {
         put(0);
         put_signed(time_delta, &mut put);
         put_signed(offset_delta, &mut put);
-        put(NULL);
+        put_signed(key_length, &mut put);
+        key.iter().copied().for_each(&mut put);
         put_signed(value_bytes, &mut put);
         let (stored_value, header) =
             rest.split_last_chunk_mut::<STAMP_BYTES>().expect("it has room for the stamp");
@@ -72,7 +76,7 @@ impl BatchBuilder {
     }
 
     /// Completes the batch. The next `push` starts another.
-    pub fn finish(&mut self) -> &[u8] {
+    pub fn finish(&mut self, sequenced: Option<Sequenced>) -> &[u8] {
         let count = std::mem::take(&mut self.count);
         assert!(count > 0, "a batch holds at least one record");
         if self.compression != Compression::None {
@@ -86,8 +90,10 @@ impl BatchBuilder {
         self.put(LAST_OFFSET_DELTA_AT, &(count - 1).to_be_bytes());
         self.put(BASE_TIMESTAMP_AT, &self.base_timestamp.to_be_bytes());
         self.put(MAX_TIMESTAMP_AT, &self.max_timestamp.to_be_bytes());
-        // No producer id, epoch or sequence: -1 in all three.
-        self.bytes[PRODUCER_ID_AT..RECORD_COUNT_AT].fill(0xff);
+        let Sequenced { producer_id, epoch, first_sequence } = sequenced.unwrap_or(NOT_IDEMPOTENT);
+        self.put(PRODUCER_ID_AT, &producer_id.to_be_bytes());
+        self.put(PRODUCER_EPOCH_AT, &epoch.to_be_bytes());
+        self.put(BASE_SEQUENCE_AT, &first_sequence.to_be_bytes());
         self.put(RECORD_COUNT_AT, &count.to_be_bytes());
         let crc = crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..self.length]);
         self.put(CRC_AT, &crc.to_be_bytes());

@@ -22,8 +22,8 @@ fn random_records(seed: u64) -> Vec<(Vec<u8>, Stamp)> {
 
 fn build(records: &[(Vec<u8>, Stamp)], compression: linerate_wire::Compression) -> Vec<u8> {
     let mut builder = BatchBuilder::new(compression);
-    records.iter().for_each(|(value, stamp)| builder.push(value, *stamp));
-    builder.finish().to_vec()
+    records.iter().for_each(|(value, stamp)| builder.push(None, value, *stamp));
+    builder.finish(None).to_vec()
 }
 
 #[test]

@@ -393,3 +393,21 @@ fn administration() {
         7
     );
 }
+
+#[test]
+fn sasl() {
+    let offer = SaslHandshakeResponse { error: ErrorCode(33), mechanisms: vec!["PLAIN"] };
+    let (asked, offered) =
+        agree::<_, oracle::SaslHandshakeRequest>(&SaslHandshakeRequest { mechanism: "X" }, &offer);
+    assert_eq!((&*asked.mechanism, &*offered.mechanisms[0]), ("X", "PLAIN"));
+    let answer =
+        SaslAuthenticateResponse { token: b"b", session_lifetime_ms: 9, ..Default::default() };
+    let (sent, answered) = agree::<_, oracle::SaslAuthenticateRequest>(
+        &SaslAuthenticateRequest { token: b"a" },
+        &answer,
+    );
+    assert_eq!(
+        (&sent.auth_bytes[..], &answered.auth_bytes[..], answered.session_lifetime_ms),
+        (&b"a"[..], &b"b"[..], 9)
+    );
+}

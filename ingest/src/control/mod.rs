@@ -170,6 +170,15 @@ impl Controller {
             Api::OffsetCommit => outbox.answer(caller, &self.commit_offsets(&request.body()?, now)),
             Api::OffsetFetch => outbox
                 .answer(caller, &self.fetch_offsets(&request.body()?, &self.cluster.catalog())),
+            // As a Kafka listener without SASL answers.
+            Api::SaslHandshake => {
+                let error = ErrorCode::ILLEGAL_SASL_STATE;
+                outbox.answer(caller, &SaslHandshakeResponse { error, ..Default::default() })
+            }
+            Api::SaslAuthenticate => {
+                let error = ErrorCode::ILLEGAL_SASL_STATE;
+                outbox.answer(caller, &SaslAuthenticateResponse { error, ..Default::default() })
+            }
             Api::Produce | Api::Fetch | Api::ListOffsets | Api::ApiVersions => {
                 unreachable!("a shard answers these itself")
             }

@@ -44,9 +44,9 @@ pub fn with_server(test: impl FnOnce(&mut Peer, &Server)) {
 pub fn batch(values: &[&[u8]]) -> Vec<u8> {
     let mut builder = BatchBuilder::default();
     values.iter().for_each(|value| {
-        builder.push(value, Stamp { run: 0, producer: 0, sequence: 0, scheduled_us: 0 })
+        builder.push(None, value, Stamp { run: 0, producer: 0, sequence: 0, scheduled_us: 0 })
     });
-    builder.finish().to_vec()
+    builder.finish(None).to_vec()
 }
 
 pub fn produce(index: i32, acks: i16, batch: &[u8]) -> ProduceRequest<'_> {

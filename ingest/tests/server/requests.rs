@@ -55,11 +55,12 @@ fn lookup_by_time_finds_the_first_record_at_or_after_it_even_on_disk() {
         let mut builder = BatchBuilder::default();
         for time_ms in times_ms {
             builder.push(
+                None,
                 &vec![0; 1 << 20],
                 Stamp { run: 0, producer: 0, sequence: 0, scheduled_us: time_ms * 1000 },
             );
         }
-        peer.produce(0, 1, builder.finish()).unwrap();
+        peer.produce(0, 1, builder.finish(None)).unwrap();
     }
     stop(server);
     let server = start(folder.path(), 1);

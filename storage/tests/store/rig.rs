@@ -114,10 +114,11 @@ impl Rig {
         let id = self.next_id;
         let mut builder = BatchBuilder::default();
         builder.push(
+            None,
             &vec![id as u8; bytes],
             Stamp { run: 0, producer: 0, sequence: id, scheduled_us: 0 },
         );
-        let mut bytes = builder.finish().to_vec();
+        let mut bytes = builder.finish(None).to_vec();
         if let Some((epoch, sequence)) = self.producer {
             bytes[43..57].copy_from_slice(
                 &[&[0; 8][..], &epoch.to_be_bytes(), &sequence.to_be_bytes()].concat(),

@@ -8,6 +8,7 @@ mod groups;
 mod list_offsets;
 mod metadata;
 mod produce;
+mod sasl;
 mod topics;
 
 pub use admin::*;
@@ -18,6 +19,7 @@ pub use groups::*;
 pub use list_offsets::*;
 pub use metadata::*;
 pub use produce::*;
+pub use sasl::*;
 pub use topics::*;
 
 use crate::api::{Api, Request};
@@ -50,5 +52,7 @@ requests! {
     OffsetCommit: OffsetCommitRequest -> OffsetCommitResponse<'r>,
     OffsetFetch: OffsetFetchRequest -> OffsetFetchResponse<'r>,
     Produce: ProduceRequest -> ProduceResponse<'r>,
+    SaslAuthenticate: SaslAuthenticateRequest -> SaslAuthenticateResponse<'r>,
+    SaslHandshake: SaslHandshakeRequest -> SaslHandshakeResponse<'r>,
     SyncGroup: SyncGroupRequest -> SyncGroupResponse<'r>,
 }
