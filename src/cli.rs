@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 
-use crate::scenario::{self, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys};
+use crate::scenario::{
+    self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys,
+};
 use crate::serve::ServeArguments;
 
 /// Measures how fast logs go through the Kafka protocol, and verifies every record.
@@ -30,11 +32,11 @@ pub enum Command {
     Serve(ServeArguments),
     /// Send stamped records to a topic
     Produce(ProduceArguments),
-    /// Read and verify a topic, from its start to its current end
+    /// Read and verify a topic, by default from its start to its current end
     Consume(ConsumeArguments),
 }
 
-const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, or a TOML file. Flags override its keys";
+const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -64,6 +66,12 @@ pub struct ConsumeArguments {
     /// The folder of the run that produced the records. What it had acknowledged must be there
     #[arg(long, value_name = "RUN")]
     expect: Option<PathBuf>,
+    /// In each partition: an offset, or a time like 2026-01-13T06:00:00Z or '1h ago' [default: start]
+    #[arg(long, value_name = "OFFSET|TIME")]
+    from: Option<Bound>,
+    /// The first offset or time that is left out [default: end]
+    #[arg(long, value_name = "OFFSET|TIME")]
+    until: Option<Bound>,
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
@@ -93,8 +101,14 @@ impl ProduceArguments {
 impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
         let keys = Keys { general: self.general, read: self.read, ..Keys::default() };
+        ensure!(
+            self.expect.is_none() || self.from.or(self.until).is_none(),
+            "--expect looks for all of a run's records; leave out either it, or --from and --until"
+        );
         Ok(Scenario {
             expect: self.expect,
+            from: self.from,
+            until: self.until,
             ..Scenario::resolve(Role::Consume, &self.scenario, keys)?
         })
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use serde::{Serialize, Serializer};
 
-const SPAN_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
+pub const SPAN_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
 
 /// Splits `12.5 MB` into its number and its unit.
 fn split(text: &str) -> Option<(f64, &str)> {

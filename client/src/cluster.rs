@@ -1,266 +1,242 @@
-//! What a run asks of a cluster before and after its load: topics, leaders and offsets.
+//! What a run asks of a cluster before and after its load: topics and their settings.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use futures_lite::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
+use crate::back_off::BackOff;
+use crate::broker::{Access, Broker};
 use crate::connection::{Connection, REQUEST_TIMEOUT, Reply};
 use crate::error::ClientError;
+use crate::route::Route;
 use crate::timers::sleep;
 
-const RETRY_AFTER: Duration = Duration::from_millis(100);
 const ADMIN_TIMEOUT_MS: i32 = 25_000;
+/// These decide what an acknowledgement means and what is kept, so even their defaults are told.
+const TELLING_SETTINGS: [&str; 8] = [
+    "cleanup.policy",
+    "compression.type",
+    "flush.messages",
+    "max.message.bytes",
+    "min.insync.replicas",
+    "retention.bytes",
+    "retention.ms",
+    "unclean.leader.election.enable",
+];
 
-#[derive(Debug)]
-pub struct Broker {
-    pub(crate) name: String,
-    pub(crate) addresses: Vec<SocketAddr>,
+/// For a topic that has to be created.
+pub struct TopicPlan {
+    pub partitions: i32,
+    /// Without it, the cluster chooses.
+    pub replicas: Option<i16>,
+    pub settings: BTreeMap<String, String>,
 }
 
-impl Broker {
-    fn resolve(name: String, address: impl ToSocketAddrs) -> Result<Arc<Self>, ClientError> {
-        match address.to_socket_addrs() {
-            Ok(addresses) => Ok(Arc::new(Self { name, addresses: addresses.collect() })),
-            Err(cause) => Err(ClientError::Resolve { broker: name, cause }),
-        }
-    }
-
-    fn advertised(broker: &BrokerMetadata<'_>) -> Result<Arc<Self>, ClientError> {
-        Self::resolve(format!("{}:{}", broker.host, broker.port), (broker.host, broker.port as u16))
-    }
-
-    pub(crate) fn broken(&self, cause: io::Error) -> ClientError {
-        ClientError::Broken { broker: self.name.clone(), cause }
-    }
-
-    pub fn silent(&self, patience: Duration) -> ClientError {
-        ClientError::Silent { broker: self.name.clone(), seconds: patience.as_secs() }
-    }
-
-    pub fn not_kafka(&self, reason: impl ToString) -> ClientError {
-        ClientError::NotKafka { broker: self.name.clone(), reason: reason.to_string() }
-    }
-}
-
-/// A topic, and the leader of each of its partitions.
-#[derive(Debug)]
-pub struct Route {
-    pub topic: String,
-    pub leaders: Vec<Arc<Broker>>,
-    pub cluster_id: Option<String>,
-    pub broker_count: usize,
-    /// Of the partition that has the fewest.
-    pub replicas: usize,
-}
-
-impl Route {
-    pub fn group_by_leader(
-        &self,
-        partitions: impl Iterator<Item = usize>,
-    ) -> Vec<(&Arc<Broker>, Vec<i32>)> {
-        let mut groups = BTreeMap::new();
-        for index in partitions {
-            let leader = &self.leaders[index];
-            groups.entry(&leader.name).or_insert((leader, Vec::new())).1.push(index as i32);
-        }
-        groups.into_values().collect()
-    }
-
-    /// Each partition's [`EARLIEST`] or [`LATEST`] offset.
-    pub async fn offsets(&self, which: i64) -> Result<Vec<i64>, ClientError> {
-        let mut offsets = vec![0; self.leaders.len()];
-        for (leader, partitions) in self.group_by_leader(0..self.leaders.len()) {
-            let listed =
-                list_offsets(&mut Connection::open(leader).await?, &self.topic, &partitions, which)
-                    .await?;
-            partitions
-                .iter()
-                .zip(listed)
-                .for_each(|(index, offset)| offsets[*index as usize] = offset);
-        }
-        Ok(offsets)
-    }
-}
-
-/// Asks the partitions' leader, which may need a moment to take up a new topic.
-pub async fn list_offsets(
-    leader: &mut Connection,
-    topic: &str,
-    partitions: &[i32],
-    which: i64,
-) -> Result<Vec<i64>, ClientError> {
-    let asked = partitions.iter().map(|&index| ListOffsetsPartition {
-        index,
-        timestamp: which,
-        ..Default::default()
-    });
-    let request = ListOffsetsRequest {
-        topics: vec![ListOffsetsTopic { name: topic, partitions: asked.collect() }],
-        ..Default::default()
-    };
-    let (deadline, mut reply) = (Instant::now() + REQUEST_TIMEOUT, Reply::default());
-    loop {
-        let response = leader.call(&request, &mut reply).await?;
-        let listed = response.topics.iter().flat_map(|topic| &topic.partitions);
-        let listed: BTreeMap<_, _> = listed.map(|partition| (partition.index, partition)).collect();
-        let offset_of = |index| match listed.get(index) {
-            Some(partition) if partition.error == ErrorCode::NONE => Ok(partition.offset),
-            Some(partition) => Err(partition.error),
-            None => Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
-        };
-        match partitions.iter().map(offset_of).collect() {
-            Ok(offsets) => return Ok(offsets),
-            Err(error) if is_passing(error) && Instant::now() < deadline => {
-                sleep(RETRY_AFTER).await
-            }
-            Err(error) => return Err(ClientError::refused("list the offsets of", topic, error)),
-        }
-    }
-}
-
-/// What a topic answers while it is being set up.
-fn is_passing(error: ErrorCode) -> bool {
-    [
-        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
-        ErrorCode::LEADER_NOT_AVAILABLE,
-        ErrorCode::NOT_LEADER_OR_FOLLOWER,
-    ]
-    .contains(&error)
-}
-
-/// A connection to the first of the given brokers that answers.
+/// A connection to whichever of the given brokers answers first.
 pub struct Cluster {
     connection: Connection,
     reply: Reply,
+    bootstrap: String,
+    pub id: Option<String>,
+    controller: Arc<Broker>,
 }
 
 impl Cluster {
     /// `brokers` is `HOST:PORT,...`.
-    pub async fn connect(brokers: &str) -> Result<Self, ClientError> {
-        let mut first_error = None;
-        for name in brokers.split(',') {
-            let open = async { Connection::open(&Broker::resolve(name.to_owned(), name)?).await };
-            match open.await {
-                Ok(connection) => return Ok(Self { connection, reply: Reply::default() }),
-                Err(error) => _ = first_error.get_or_insert(error),
+    pub async fn connect(brokers: &str, access: &Arc<Access>) -> Result<Self, ClientError> {
+        let attempt = |name| Self::through(Broker::named(name, access), brokers);
+        let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
+        let mut errors = Vec::new();
+        while let Some(outcome) = attempts.next().await {
+            match outcome {
+                Ok(cluster) => return Ok(cluster),
+                Err(error) => errors.push(error),
             }
         }
-        Err(first_error.expect("at least one broker is given"))
+        // A broker that is up and says no tells more than one that is down.
+        let telling =
+            errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
+        Err(telling.expect("at least one broker is given"))
     }
 
-    async fn metadata(&mut self, topics: Vec<&str>) -> Result<MetadataResponse<'_>, ClientError> {
+    pub(crate) async fn through(broker: Arc<Broker>, bootstrap: &str) -> Result<Self, ClientError> {
+        let mut cluster = Self {
+            connection: Connection::open(&broker).await?,
+            reply: Reply::default(),
+            bootstrap: bootstrap.to_owned(),
+            id: None,
+            controller: Arc::clone(&broker),
+        };
+        let metadata = cluster.metadata([]).await.map_err(|error| match error {
+            // This is all that Kafka does to a client that has not logged in.
+            ClientError::Broken { .. } if broker.access.sasl.is_none() => broker.denied(
+                "hung up on the first request, as a listener with SASL does; give a --client-config \
+                 with security.protocol=SASL_SSL or SASL_PLAINTEXT",
+            ),
+            other => other,
+        })?;
+        let controller =
+            metadata.brokers.iter().find(|broker| broker.node_id == metadata.controller_id);
+        let controller = controller
+            .or(metadata.brokers.first())
+            .ok_or_else(|| broker.not_kafka("it names no brokers"))?;
+        (cluster.id, cluster.controller) = (
+            metadata.cluster_id.map(str::to_owned),
+            Broker::advertised(controller, &broker.access),
+        );
+        Ok(cluster)
+    }
+
+    pub(crate) async fn metadata(
+        &mut self,
+        topics: impl IntoIterator<Item = &str>,
+    ) -> Result<MetadataResponse<'_>, ClientError> {
         let request = MetadataRequest {
-            topics: Some(topics),
+            topics: Some(Vec::from_iter(topics)),
             allow_auto_topic_creation: false,
             ..Default::default()
         };
         self.connection.call(&request, &mut self.reply).await
     }
 
-    /// Finds a topic's leaders, and changes nothing.
-    pub async fn route(&mut self, topic: &str) -> Result<Route, ClientError> {
-        self.await_route(topic, false).await
+    /// Finds the topics' leaders, and changes nothing.
+    pub async fn route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
+        match self.missing(topics).await?.first() {
+            Some(name) => Err(ClientError::NoSuchTopic((*name).to_owned())),
+            None => self.await_route(topics).await,
+        }
     }
 
-    async fn await_route(&mut self, topic: &str, is_new: bool) -> Result<Route, ClientError> {
-        let deadline = Instant::now() + REQUEST_TIMEOUT;
+    async fn missing<'t>(&mut self, topics: &'t [String]) -> Result<Vec<&'t str>, ClientError> {
+        let names = topics.iter().map(String::as_str);
+        let metadata = self.metadata(names.clone()).await?;
+        let errors =
+            BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic.error)));
+        let is_missing = |name: &&str| {
+            errors.get(name).is_none_or(|error| *error == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+        };
+        Ok(names.filter(is_missing).collect())
+    }
+
+    async fn await_route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
+        let (began, mut back_off) = (Instant::now(), BackOff::default());
+        let (bootstrap, access) = (self.bootstrap.clone(), Arc::clone(&self.controller.access));
         loop {
-            match route_in(&self.metadata(vec![topic]).await?, topic)? {
-                Ok(route) => return Ok(route),
-                Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) if !is_new => {
-                    return Err(ClientError::NoSuchTopic(topic.to_owned()));
+            let metadata = self.metadata(topics.iter().map(String::as_str)).await?;
+            match Route::new(&metadata, topics, &bootstrap, &access) {
+                Err(error) if error.is_retriable() && began.elapsed() < REQUEST_TIMEOUT => {
+                    sleep(back_off.next_wait()).await
                 }
-                Err(error) if is_passing(error) && Instant::now() < deadline => {
-                    sleep(RETRY_AFTER).await
-                }
-                Err(error) => return Err(ClientError::refused("describe", topic, error)),
+                outcome => return outcome,
             }
         }
     }
 
-    /// A topic that exists is used as it is. Without `replicas`, the cluster chooses.
+    /// A topic that exists is used as it is. `created` gets the names of the others, even if
+    /// this then fails.
     pub async fn route_or_create(
         &mut self,
-        topic: &str,
-        partitions: i32,
-        replicas: Option<i16>,
+        topics: &[String],
+        plan: &TopicPlan,
+        created: &mut Vec<String>,
     ) -> Result<Route, ClientError> {
-        match self.route(topic).await {
-            Err(ClientError::NoSuchTopic(_)) => {}
-            found => return found,
+        let missing = self.missing(topics).await?;
+        if !missing.is_empty() {
+            self.create(&missing, plan, created).await?;
         }
-        let topics = vec![NewTopic {
-            name: topic,
-            partitions,
-            replication_factor: replicas.unwrap_or(-1),
-            ..Default::default()
-        }];
-        let request =
-            CreateTopicsRequest { topics, timeout_ms: ADMIN_TIMEOUT_MS, validate_only: false };
-        let response = self.controller().await?.call(&request, &mut self.reply).await?;
-        let is_refused = |created: &&CreatedTopic<'_>| {
-            ![ErrorCode::NONE, ErrorCode::TOPIC_ALREADY_EXISTS].contains(&created.error)
+        self.await_route(topics).await
+    }
+
+    async fn create(
+        &mut self,
+        names: &[&str],
+        plan: &TopicPlan,
+        created: &mut Vec<String>,
+    ) -> Result<(), ClientError> {
+        let configs = Vec::from_iter(
+            plan.settings.iter().map(|(name, value)| TopicConfig { name, value: Some(value) }),
+        );
+        let topics = names.iter().map(|name| NewTopic {
+            name,
+            partitions: plan.partitions,
+            replication_factor: plan.replicas.unwrap_or(-1),
+            assignments: Vec::new(),
+            configs: configs.clone(),
+        });
+        let request = CreateTopicsRequest {
+            topics: topics.collect(),
+            timeout_ms: ADMIN_TIMEOUT_MS,
+            validate_only: false,
         };
-        if let Some(refused) = response.topics.iter().find(is_refused) {
-            let reason =
-                refused.error_message.map_or_else(|| refused.error.to_string(), str::to_owned);
-            return Err(ClientError::Refused { action: "create", topic: topic.to_owned(), reason });
+        let response =
+            Connection::open(&self.controller).await?.call(&request, &mut self.reply).await?;
+        let mut outcome = Ok(());
+        for CreatedTopic { name, error, error_message } in response.topics {
+            match error {
+                ErrorCode::NONE | ErrorCode::REQUEST_TIMED_OUT => created.push(name.to_owned()),
+                ErrorCode::TOPIC_ALREADY_EXISTS => {}
+                _ => {
+                    let reason = error_message.map_or_else(|| error.to_string(), str::to_owned);
+                    outcome = Err(ClientError::Refused {
+                        action: "create",
+                        topic: name.to_owned(),
+                        error,
+                        reason,
+                    });
+                }
+            }
         }
-        self.await_route(topic, true).await
+        outcome
     }
 
-    pub async fn delete(&mut self, topic: &str) -> Result<(), ClientError> {
-        let request = DeleteTopicsRequest { names: vec![topic], timeout_ms: ADMIN_TIMEOUT_MS };
-        let response = self.controller().await?.call(&request, &mut self.reply).await?;
+    pub async fn delete(&mut self, topics: &[String]) -> Result<(), ClientError> {
+        let names = topics.iter().map(String::as_str).collect();
+        let request = DeleteTopicsRequest { names, timeout_ms: ADMIN_TIMEOUT_MS };
+        let response =
+            Connection::open(&self.controller).await?.call(&request, &mut self.reply).await?;
         let refused = response.topics.iter().find(|deleted| deleted.error != ErrorCode::NONE);
-        refused.map_or(Ok(()), |refused| Err(ClientError::refused("delete", topic, refused.error)))
+        refused.map_or(Ok(()), |refused| {
+            Err(ClientError::refused("delete", refused.name, refused.error))
+        })
     }
 
-    async fn controller(&mut self) -> Result<Connection, ClientError> {
-        let metadata = self.metadata(Vec::new()).await?;
-        let controller =
-            metadata.brokers.iter().find(|broker| broker.node_id == metadata.controller_id);
-        match controller.or(metadata.brokers.first()).map(Broker::advertised) {
-            Some(broker) => Connection::open(&broker?).await,
-            None => Err(self.connection.broker().not_kafka("it names no brokers")),
+    /// For each topic: those that are not Kafka's defaults, and a few that always matter. `None`
+    /// where the cluster will not tell this user.
+    pub async fn settings(
+        &mut self,
+        topics: &[String],
+    ) -> Result<Vec<Option<BTreeMap<String, String>>>, ClientError> {
+        const TOPIC: i8 = 2;
+        const DEFAULT_SOURCE: i8 = 5;
+        let mut all = Vec::new();
+        // Kafka gives dozens for each topic, and a reply's entries are limited.
+        for names in topics.chunks(1000) {
+            let resources =
+                names.iter().map(|name| ConfigResource { kind: TOPIC, name, keys: None });
+            let request =
+                DescribeConfigsRequest { resources: resources.collect(), ..Default::default() };
+            let resources = match self.connection.call(&request, &mut self.reply).await {
+                Err(ClientError::NoCommonVersion { .. }) => Vec::new(),
+                response => response?.resources,
+            };
+            let told = resources.into_iter().filter(|resource| resource.error == ErrorCode::NONE);
+            let mut told =
+                BTreeMap::from_iter(told.map(|resource| (resource.name, resource.configs)));
+            let setting = |config: DescribedConfig<'_>| {
+                let is_telling =
+                    config.source != DEFAULT_SOURCE || TELLING_SETTINGS.contains(&config.name);
+                let value = config.value.filter(|_| is_telling && !config.is_sensitive)?;
+                Some((config.name.to_owned(), value.to_owned()))
+            };
+            all.extend(names.iter().map(|name| {
+                Some(told.remove(name.as_str())?.into_iter().filter_map(setting).collect())
+            }));
         }
+        Ok(all)
     }
-}
-
-/// The inner error is the cluster's own.
-fn route_in(
-    metadata: &MetadataResponse<'_>,
-    name: &str,
-) -> Result<Result<Route, ErrorCode>, ClientError> {
-    let Some(topic) = metadata.topics.iter().find(|topic| topic.name == name) else {
-        return Ok(Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
-    };
-    if topic.error != ErrorCode::NONE {
-        return Ok(Err(topic.error));
-    }
-    let brokers =
-        metadata.brokers.iter().map(|broker| Ok((broker.node_id, Broker::advertised(broker)?)));
-    let brokers: BTreeMap<_, _> = brokers.collect::<Result<_, ClientError>>()?;
-    let leader_ids: BTreeMap<_, _> =
-        topic.partitions.iter().map(|partition| (partition.index, partition.leader_id)).collect();
-    let leaders = (0..topic.partitions.len().max(1) as i32)
-        .map(|index| brokers.get(leader_ids.get(&index)?).cloned());
-    let route = leaders.collect::<Option<_>>().map(|leaders| Route {
-        topic: name.to_owned(),
-        leaders,
-        cluster_id: metadata.cluster_id.map(str::to_owned),
-        broker_count: brokers.len(),
-        replicas: topic
-            .partitions
-            .iter()
-            .map(|partition| partition.replicas.len())
-            .min()
-            .unwrap_or(0),
-    });
-    Ok(route.ok_or(ErrorCode::LEADER_NOT_AVAILABLE))
 }

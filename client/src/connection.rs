@@ -9,19 +9,18 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
-use linerate_wire::messages::{ApiVersionsRequest, VersionRange};
+use linerate_wire::messages::VersionRange;
 use linerate_wire::{
     Api, Field, Request, RequestHeader, decode_response, encode_request, frame_bytes,
 };
 
-use crate::cluster::Broker;
+use crate::broker::Broker;
 use crate::error::ClientError;
-use crate::runtime::{self, TcpStream};
 use crate::timers::timeout;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const CLIENT_ID: &str = "linerate";
+/// Small, so that another protocol's first bytes are unlikely to pass for a length.
+const FIRST_REPLY_BYTES_MAX: usize = 64 << 10;
 const REPLY_BYTES_MAX: usize = 256 << 20;
 /// Holds several produce replies, and is small enough for each of thousands of connections.
 const READ_BYTES_MIN: usize = 512;
@@ -32,6 +31,11 @@ thread_local! {
     /// that stay in the CPU's cache.
     static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
+
+/// A socket, with or without TLS.
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 /// A received frame. It is separate from its connection, which can go on while it is read.
 #[derive(Default)]
@@ -50,9 +54,10 @@ impl Reply {
 
 pub struct Connection {
     broker: Arc<Broker>,
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     /// The newest that both sides speak, in the order of [`Api::ALL`].
     versions: [Option<i16>; Api::ALL.len()],
+    reply_bytes_max: usize,
     next_correlation_id: i32,
     /// Callers bound it by their number of requests in flight.
     unanswered: VecDeque<RequestHeader>,
@@ -63,34 +68,25 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects, and agrees on versions.
-    pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
-        let mut attempt = Err(io::ErrorKind::NotFound.into());
-        for address in &broker.addresses {
-            attempt = runtime::connect(*address, CONNECT_TIMEOUT).await;
-            if attempt.is_ok() {
-                break;
-            }
-        }
-        let mut connection = Self {
+    /// It can ask only for versions until it has been told them.
+    pub(crate) fn new(broker: &Arc<Broker>, stream: Box<dyn Stream>) -> Self {
+        Self {
             broker: Arc::clone(broker),
-            stream: attempt
-                .map_err(|cause| ClientError::Connect { broker: broker.name.clone(), cause })?,
+            stream,
             versions: Api::ALL.map(|api| (api == Api::ApiVersions).then_some(0)),
+            reply_bytes_max: FIRST_REPLY_BYTES_MAX,
             next_correlation_id: 0,
             unanswered: VecDeque::new(),
             outgoing: Vec::new(),
             sent: 0,
             incoming: Vec::new(),
             filled: 0,
-        };
-        let mut reply = Reply::default();
-        let offered = connection
-            .call_within(CONNECT_TIMEOUT, &ApiVersionsRequest::default(), &mut reply)
-            .await?
-            .apis;
-        connection.versions = Api::ALL.map(|api| newest_common(api, &offered));
-        Ok(connection)
+        }
+    }
+
+    pub(crate) fn agree_on(&mut self, offered: &[VersionRange]) {
+        self.versions = Api::ALL.map(|api| newest_common(api, offered));
+        self.reply_bytes_max = REPLY_BYTES_MAX;
     }
 
     pub fn broker(&self) -> &Broker {
@@ -103,10 +99,7 @@ impl Connection {
             .iter()
             .zip(self.versions)
             .find_map(|(api, version)| version.filter(|_| *api == R::API));
-        let version = version.ok_or_else(|| ClientError::NoCommonVersion {
-            broker: self.broker.name.clone(),
-            api: R::API,
-        })?;
+        let version = version.ok_or_else(|| self.broker.lacks(R::API))?;
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
@@ -116,7 +109,7 @@ impl Connection {
             &mut self.outgoing,
             version,
             self.next_correlation_id,
-            CLIENT_ID,
+            &self.broker.access.client_id,
             request,
         ));
         Ok(())
@@ -129,17 +122,20 @@ impl Connection {
 
     /// Waits for the oldest request's reply, and sends meanwhile. Cancelling it loses nothing.
     pub async fn receive(&mut self, reply: &mut Reply) -> Result<(), ClientError> {
-        let length = future::poll_fn(|context| {
-            // A broker that has closed may have answered first, and that answer counts.
-            let written = self.write_some(context);
-            match self.poll_frame(context) {
-                Poll::Pending => {
-                    written.map_or_else(|error| Poll::Ready(Err(error)), |()| Poll::Pending)
-                }
-                ready => ready,
-            }
-        })
-        .await?;
+        future::poll_fn(|context| self.poll_receive(context, reply)).await
+    }
+
+    pub fn poll_receive(
+        &mut self,
+        context: &mut Context<'_>,
+        reply: &mut Reply,
+    ) -> Poll<Result<(), ClientError>> {
+        // A broker that has closed may have answered first, and that answer counts.
+        let written = self.write_some(context);
+        let Poll::Ready(length) = self.poll_frame(context)? else {
+            written?;
+            return Poll::Pending;
+        };
         std::mem::swap(&mut self.incoming, &mut reply.buffer);
         let surplus = &reply.buffer[length..self.filled];
         self.incoming.resize(self.incoming.len().max(surplus.len()), 0);
@@ -147,16 +143,7 @@ impl Connection {
         self.filled = surplus.len();
         let to = self.unanswered.pop_front().expect("a request was sent");
         reply.received = Some((length, to, Arc::clone(&self.broker)));
-        Ok(())
-    }
-
-    pub async fn receive_within(
-        &mut self,
-        patience: Duration,
-        reply: &mut Reply,
-    ) -> Result<(), ClientError> {
-        let received = timeout(Instant::now() + patience, self.receive(reply)).await;
-        received.unwrap_or_else(|| Err(self.broker.silent(patience)))
+        Poll::Ready(Ok(()))
     }
 
     /// One request and its reply, on a connection with nothing else in flight.
@@ -165,17 +152,9 @@ impl Connection {
         request: &R,
         reply: &'r mut Reply,
     ) -> Result<R::Response<'r>, ClientError> {
-        self.call_within(REQUEST_TIMEOUT, request, reply).await
-    }
-
-    async fn call_within<'a, 'r, R: Request<'a>>(
-        &mut self,
-        patience: Duration,
-        request: &R,
-        reply: &'r mut Reply,
-    ) -> Result<R::Response<'r>, ClientError> {
         self.send(request)?;
-        self.receive_within(patience, reply).await?;
+        let received = timeout(Instant::now() + REQUEST_TIMEOUT, self.receive(reply)).await;
+        received.ok_or_else(|| self.broker.silent(REQUEST_TIMEOUT))??;
         reply.decode()
     }
 
@@ -191,6 +170,11 @@ impl Connection {
                 Poll::Pending => return Ok(()),
             }
         }
+        // TLS may still hold some of it.
+        match Pin::new(&mut self.stream).poll_flush(context) {
+            Poll::Ready(flushed) => flushed.map_err(|cause| self.broker.broken(cause))?,
+            Poll::Pending => return Ok(()),
+        }
         self.sent = 0;
         self.outgoing.clear();
         let buffer = std::mem::take(&mut self.outgoing);
@@ -204,10 +188,8 @@ impl Connection {
         loop {
             let wanted = match frame_bytes(&self.incoming[..self.filled]) {
                 Some(length) if length <= self.filled => return Poll::Ready(Ok(length)),
-                Some(length) if length > REPLY_BYTES_MAX => {
-                    return Poll::Ready(Err(self
-                        .broker
-                        .not_kafka(format!("it announces a reply of {length} bytes"))));
+                Some(length) if length > self.reply_bytes_max => {
+                    return Poll::Ready(Err(self.misframed(length)));
                 }
                 length => length.unwrap_or(0).max(READ_BYTES_MIN),
             };
@@ -223,11 +205,24 @@ impl Connection {
             }
         }
     }
+
+    fn misframed(&self, length: usize) -> ClientError {
+        match self.incoming[..] {
+            // A TLS alert.
+            [0x15, 3, ..] => self.broker.denied(
+                "expects TLS; give a --client-config with security.protocol=SSL or SASL_SSL",
+            ),
+            [b'H', b'T', b'T', b'P', ..] => self.broker.not_kafka("it speaks HTTP"),
+            _ => self.broker.not_kafka(format!("it announces a reply of {length} bytes")),
+        }
+    }
 }
 
 fn newest_common(api: Api, offered: &[VersionRange]) -> Option<i16> {
-    // Older Produce cannot carry v2 batches, and older Metadata creates what it is asked about.
+    // Older Produce cannot carry v2 batches, older Metadata creates what it is asked about, and
+    // after an older handshake the tokens go unframed.
     let oldest = match api {
+        Api::SaslHandshake => 1,
         Api::Produce => 3,
         Api::Metadata => 4,
         _ => *api.versions().start(),

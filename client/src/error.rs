@@ -6,22 +6,38 @@ use linerate_wire::{Api, ErrorCode};
 pub enum ClientError {
     #[error("cannot resolve `{broker}`: {cause}; give --brokers as HOST:PORT, with a known host")]
     Resolve { broker: String, cause: io::Error },
-    #[error("cannot connect to {broker}: {cause}; {}", connect_cure(cause))]
+    #[error(
+        "cannot connect to {broker}: {cause}; start a server there (`linerate serve`), or correct --brokers"
+    )]
     Connect { broker: String, cause: io::Error },
+    #[error(
+        "cannot connect to {broker}, the advertised address of broker {node_id}: {cause}; check that it \
+         is up, and that its `advertised.listeners` can be reached from here"
+    )]
+    Advertised { broker: String, node_id: i32, cause: io::Error },
+    #[error(
+        "cannot connect to {broker}: no local port is free; lower --producers, or widen net.ipv4.ip_local_port_range"
+    )]
+    NoPorts { broker: String },
     #[error("the connection to {broker} failed: {cause}; check that a Kafka broker runs there")]
     Broken { broker: String, cause: io::Error },
     #[error("{broker} did not answer within {seconds} s; check that a Kafka broker runs there")]
     Silent { broker: String, seconds: u64 },
     #[error("{broker} does not answer as Kafka does: {reason}; check the port in --brokers")]
     NotKafka { broker: String, reason: String },
+    /// TLS or SASL failed. The reason ends with its cure.
+    #[error("{broker} {reason}")]
+    Denied { broker: String, reason: String },
     #[error("{broker} has no version of {api:?} that linerate speaks; use Kafka 2.1 or later")]
     NoCommonVersion { broker: String, api: Api },
     #[error("there is no topic `{0}`; check --topic, or produce to it first")]
     NoSuchTopic(String),
+    #[error("the cluster refused to {action} `{topic}`: {reason}; {}", refusal_cure(*error))]
+    Refused { action: &'static str, topic: String, error: ErrorCode, reason: String },
     #[error(
-        "the cluster refused to {action} `{topic}`: {reason}; check the topic and its settings"
+        "the cluster gave no producer id: {0}; allow this user to write, or use --idempotence false"
     )]
-    Refused { action: &'static str, topic: String, reason: String },
+    NoProducerId(ErrorCode),
     #[error("`{topic}` cannot be read: {reason}; produce it again with a current client")]
     Unreadable { topic: String, reason: String },
     #[error("cannot start a client thread: {0}; check `ulimit -l`, `ulimit -n` and --client-cores")]
@@ -30,15 +46,32 @@ pub enum ClientError {
 
 impl ClientError {
     pub fn refused(action: &'static str, topic: &str, error: ErrorCode) -> Self {
-        Self::Refused { action, topic: topic.to_owned(), reason: error.to_string() }
+        Self::Refused { action, topic: topic.to_owned(), error, reason: error.to_string() }
+    }
+
+    /// Whether trying again, perhaps at another broker, could help.
+    pub fn is_retriable(&self) -> bool {
+        match self {
+            Self::Refused { error, .. } | Self::NoProducerId(error) => error.is_retriable(),
+            Self::Unreadable { .. } | Self::NoCommonVersion { .. } => false,
+            _ => true,
+        }
     }
 }
 
-fn connect_cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::AddrNotAvailable => {
-            "lower --producers, or widen net.ipv4.ip_local_port_range"
+fn refusal_cure(error: ErrorCode) -> &'static str {
+    match error {
+        ErrorCode::INVALID_REPLICATION_FACTOR => "lower --replication-factor",
+        ErrorCode::INVALID_CONFIG => "correct --topic-config",
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED | ErrorCode::CLUSTER_AUTHORIZATION_FAILED => {
+            "check this user's ACLs, or name a --topic that it may use"
         }
-        _ => "start a server there (`linerate serve`), or correct --brokers",
+        ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
+            "lower --batch-size, or raise the topic's max.message.bytes"
+        }
+        ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
+            "check that as many replicas are up as min.insync.replicas asks for"
+        }
+        _ => "check the topic and its settings",
     }
 }

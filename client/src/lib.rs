@@ -3,18 +3,29 @@
 //! This side runs on glommio and the server does not, so the instrument shares no I/O layer with
 //! what it measures.
 
+mod back_off;
+mod broker;
 mod clock;
 mod cluster;
 mod connection;
 mod error;
+mod greeting;
+mod offsets;
+mod route;
 mod runtime;
+mod security;
 mod timers;
 mod workers;
 
+pub use back_off::BackOff;
+pub use broker::{Access, Broker};
 pub use clock::Clock;
-pub use cluster::{Broker, Cluster, Route, list_offsets};
+pub use cluster::{Cluster, TopicPlan};
 pub use connection::{Connection, REQUEST_TIMEOUT, Reply};
 pub use error::ClientError;
+pub use offsets::{Isolation, OffsetQuery};
+pub use route::{Leaders, Route, Topic};
 pub use runtime::{block_on, spawn};
+pub use security::{Identity, Sasl, SecurityError, Store, Tls};
 pub use timers::{sleep, sleep_until, timeout};
 pub use workers::{Gate, Workers};

@@ -1,72 +1,33 @@
 //! The consumers' threads: connect, start together, read to a goal, and hand in their findings.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_lite::FutureExt;
-use linerate_client::{ClientError, Clock, Connection, Gate, Route, Workers, sleep, spawn};
-use linerate_results::{AcknowledgedRange, Ledger, Meter, Verification};
+use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
+use linerate_results::{Backlog, ConsumerFacts, Meter, Verification};
+use rustc_hash::FxHashMap;
 
-use crate::reader::Reader;
+use crate::consumer::Consumer;
+use crate::plan::{Goal, Plan};
 use crate::verifier::Verifier;
 
 /// Its threads are called this, a dash and a number.
 pub const THREAD_NAME: &str = "consume";
 const TICK: Duration = Duration::from_millis(50);
 
-/// Consumers share the topic: number `n` reads every partition `p` with `p % consumers == n`.
-pub struct Plan {
-    pub consumers: usize,
-    /// For each partition in each fetch.
-    pub fetch_bytes: i32,
-    /// By partition.
-    pub starts: Vec<i64>,
-    /// Whether all before `starts` has expired, and not just been left out.
-    pub is_from_log_start: bool,
-    /// If set, the only run whose records are checked.
-    pub run: Option<u32>,
-    /// Until then, each pass is followed by another.
-    pub repeat_until_us: Option<u64>,
-}
-
-/// Where reading ends, and what must have been read by then.
-pub struct Goal {
-    /// By partition, if the cluster could be asked.
-    ends: Option<Vec<i64>>,
-    acknowledged: Option<BTreeMap<u32, Vec<AcknowledgedRange>>>,
-}
-
-impl Goal {
-    pub fn new(ends: Option<Vec<i64>>, ledger: Option<&Ledger>) -> Self {
-        let by_partition = |ledger: &Ledger| {
-            let mut ranges = BTreeMap::<_, Vec<_>>::new();
-            ledger
-                .ranges
-                .iter()
-                .for_each(|range| ranges.entry(range.partition).or_default().push(*range));
-            ranges
-        };
-        Self { ends, acknowledged: ledger.map(by_partition) }
-    }
-
-    pub(crate) fn end_of(&self, partition: i32) -> Option<i64> {
-        self.ends.as_ref().map(|ends| ends[partition as usize])
-    }
-
-    pub(crate) fn acknowledged_in(&self, partition: i32) -> Option<&[AcknowledgedRange]> {
-        Some(self.acknowledged.as_ref()?.get(&(partition as u32)).map_or(&[], Vec::as_slice))
-    }
-}
-
 pub(crate) struct Common {
     pub(crate) plan: Plan,
     pub(crate) route: Arc<Route>,
+    pub(crate) topic_numbers: FxHashMap<String, usize>,
     pub(crate) clock: Clock,
+    pub(crate) pause_us: OnceLock<Range<u64>>,
     pub(crate) goal: OnceLock<Goal>,
+    /// By subscription, and then by place.
     pub(crate) consumed: Arc<[AtomicU64]>,
     stopped: AtomicBool,
     has_given_up: AtomicBool,
@@ -76,17 +37,37 @@ impl Common {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
     }
+
+    pub(crate) fn name_of(&self, (topic, partition): (usize, i32)) -> String {
+        match (&self.route.topics[..], self.route.topics.get(topic)) {
+            ([_], Some(_)) => format!("partition {partition}"),
+            (_, Some(topic)) => format!("{}, partition {partition}", topic.name),
+            (_, None) => format!("topic number {topic}, partition {partition}"),
+        }
+    }
+}
+
+/// What one consumer found.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) verification: Verification,
+    pub(crate) breakdown: Option<String>,
+    pub(crate) first_error: Option<String>,
+    pub(crate) throttled_us: u64,
+    /// When the last of its partitions had, after the pause. `u64::MAX` if one never did.
+    pub(crate) caught_up_us: u64,
 }
 
 pub struct Consumed {
     pub verification: Verification,
+    pub facts: ConsumerFacts,
     /// Why a consumer gave up, if one did.
     pub breakdown: Option<String>,
 }
 
 pub struct Consumers {
     common: Arc<Common>,
-    workers: Workers<Meter, Vec<Consumed>>,
+    workers: Workers<Meter, Vec<Findings>>,
 }
 
 impl Consumers {
@@ -98,28 +79,39 @@ impl Consumers {
         clock: Clock,
     ) -> Result<Self, ClientError> {
         let common = Arc::new(Common {
+            consumed: (0..plan.subscriptions * plan.starts.len())
+                .map(|_| AtomicU64::new(0))
+                .collect(),
             plan,
-            consumed: route.leaders.iter().map(|_| AtomicU64::new(0)).collect(),
+            topic_numbers: route.topics.iter().map(|topic| topic.name.clone()).zip(0..).collect(),
             route,
             clock,
+            pause_us: OnceLock::new(),
             goal: OnceLock::new(),
             stopped: AtomicBool::new(false),
             has_given_up: AtomicBool::new(false),
         });
         let (shared, threads) = (Arc::clone(&common), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
-            let consumers = (index..shared.plan.consumers).step_by(threads).collect();
-            work(shared, consumers, gate).await
+            let numbers = (index..shared.plan.subscriptions * shared.plan.consumers)
+                .step_by(threads)
+                .collect();
+            work(shared, numbers, gate).await
         })?;
         Ok(Self { common, workers })
     }
 
-    /// Counts the offsets that have been passed in each partition.
+    /// Counts the offsets that have been passed, by subscription and then by place.
     pub fn progress(&self) -> Arc<[AtomicU64]> {
         Arc::clone(&self.common.consumed)
     }
 
-    /// Each thread takes a meter. Until they have a goal, they follow the topic.
+    /// They fetch nothing in this time, so that a backlog builds.
+    pub fn pause(&self, during_us: Range<u64>) {
+        assert!(self.common.pause_us.set(during_us).is_ok(), "consumers pause once");
+    }
+
+    /// Each thread takes a meter. Until they have a goal, they follow the topics.
     pub fn start(&mut self, meter: impl FnMut() -> Meter) {
         self.workers.start(meter);
     }
@@ -143,61 +135,77 @@ impl Consumers {
     }
 
     pub fn join(self) -> Result<Consumed, ClientError> {
-        let parts = Vec::from_iter(self.workers.join()?.into_iter().flatten());
-        let passes = parts
-            .iter()
-            .filter(|part| part.verification.received > 0)
-            .map(|part| part.verification.passes)
-            .min();
-        let mut all = Consumed {
-            verification: Verification { passes: passes.unwrap_or(1), ..Default::default() },
-            breakdown: None,
-        };
+        let Self { common, workers } = self;
+        let parts = Vec::from_iter(workers.join()?.into_iter().flatten());
+        let reading = parts.iter().map(|part| &part.verification).filter(|part| part.received > 0);
+        let mut all = Findings::default();
+        all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
         for part in parts {
             all.verification.add(part.verification);
             all.breakdown = all.breakdown.or(part.breakdown);
+            all.first_error = all.first_error.or(part.first_error);
+            all.throttled_us = all.throttled_us.max(part.throttled_us);
+            all.caught_up_us = all.caught_up_us.max(part.caught_up_us);
         }
-        // What was acknowledged in a partition that this topic lacks is lost too.
-        let ledger = self.common.goal.get().and_then(|goal| goal.acknowledged.as_ref());
-        for (partition, ranges) in ledger
-            .into_iter()
-            .flat_map(|ledger| ledger.range(self.common.route.leaders.len() as u32..))
+        let subscriptions = common.plan.subscriptions;
+        (0..subscriptions).for_each(|_| add_lost_partitions(&common, &mut all.verification));
+        all.verification.acknowledged /= subscriptions as u64;
+        let seconds = |time_us: u64| time_us as f64 / 1e6;
+        let backlog = common.pause_us.get().map(|pause| Backlog {
+            build_seconds: seconds(pause.end - pause.start),
+            drain_seconds: (all.caught_up_us < u64::MAX)
+                .then(|| seconds(all.caught_up_us - pause.end)),
+        });
+        let Findings { verification, breakdown, first_error, throttled_us, .. } = all;
+        let facts = ConsumerFacts {
+            subscriptions,
+            first_error,
+            throttled_seconds: seconds(throttled_us),
+            backlog,
+        };
+        Ok(Consumed { verification, facts, breakdown })
+    }
+}
+
+/// What was acknowledged in a partition that these topics lack is lost too.
+fn add_lost_partitions(common: &Common, verification: &mut Verification) {
+    let acknowledged = common.goal.get().and_then(|goal| goal.acknowledged.as_ref());
+    for (&(topic, partition), ranges) in acknowledged.into_iter().flatten() {
+        if common
+            .route
+            .topics
+            .get(topic)
+            .is_none_or(|topic| partition as usize >= topic.places.len())
         {
-            all.verification.add(
-                Verifier::new(*partition as i32, self.common.plan.run, 0)
-                    .finish(Some(ranges), Some(0)),
-            );
+            let nothing_read = Verifier::new(common.name_of((topic, partition)), common.plan.run);
+            verification.add(nothing_read.finish(Some(ranges), Some(0)));
         }
-        Ok(all)
     }
 }
 
 async fn work(
     common: Arc<Common>,
-    consumers: Vec<usize>,
+    numbers: Vec<usize>,
     gate: Gate<Meter>,
-) -> Result<Vec<Consumed>, ClientError> {
-    let mut assignments = Vec::new();
-    for consumer in consumers {
-        let partitions = (consumer..common.route.leaders.len()).step_by(common.plan.consumers);
-        for (broker, indexes) in common.route.group_by_leader(partitions) {
-            assignments.push((Arc::clone(broker), indexes, Connection::open(broker).await?));
-        }
+) -> Result<Vec<Findings>, ClientError> {
+    let mut consumers = Vec::new();
+    for number in numbers {
+        consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
     }
     let meter = Rc::new(RefCell::new(gate.pass()?));
-    let tasks = Vec::from_iter(assignments.into_iter().map(|(broker, indexes, connection)| {
+    let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
         let (common, meter) = (Arc::clone(&common), Rc::clone(&meter));
         spawn(async move {
-            let ending = Reader::new(&common, &meter, &broker, connection).run(&indexes).await;
-            common.has_given_up.fetch_or(!matches!(ending, Ok((_, None))), Ordering::Relaxed);
+            let ending = consumer.run(meter).await;
+            let is_sound = matches!(ending, Ok(Findings { breakdown: None, .. }));
+            common.has_given_up.fetch_or(!is_sound, Ordering::Relaxed);
             ending
         })
     }));
     let all = async {
         let mut parts = Vec::new();
         for task in tasks {
-            let (verification, breakdown) = task.await?;
-            parts.push(Consumed { verification, breakdown });
+            parts.push(task.await?);
         }
         Ok(parts)
     };

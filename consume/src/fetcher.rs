@@ -1,280 +1,318 @@
-//! One consumer's connection to one broker, and the partitions that it reads there.
+//! One consumer's connection to one leader, and the partitions that it reads there. It ends at
+//! the first failure, and hands them back.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use linerate_client::{
-    Broker, ClientError, Connection, REQUEST_TIMEOUT, Reply, list_offsets, sleep, timeout,
+    Broker, ClientError, Connection, Isolation, OffsetQuery, REQUEST_TIMEOUT, Reply, sleep_until,
+    timeout,
 };
-use linerate_results::{Meter, Verification};
+use linerate_results::Meter;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
 use crate::consumers::Common;
+use crate::partition::Partition;
 use crate::split::{Piece, split};
-use crate::verifier::Verifier;
 
-/// Also how soon a reader notices that it has reached its goal.
+/// Also how soon a fetcher notices that it has reached its goal, or is to stop.
 const LONG_POLL: Duration = Duration::from_millis(100);
-const BACK_OFF: Duration = Duration::from_millis(100);
 /// For all of a fetch's partitions together, unless one alone may have more.
 const RESPONSE_BYTES: i32 = 4 << 20;
-/// How long a reader that knows of more records goes without getting any.
-const PATIENCE: Duration = REQUEST_TIMEOUT;
 
-/// The partition's place in the reader, what was found, and at which offsets.
+/// The partition's slot in the fetcher, what was found, and at which offsets.
 type Found<'a> = (usize, Piece<'a>, Range<i64>);
 
-struct Partition {
-    index: i32,
-    position: i64,
-    verifier: Verifier,
+pub(crate) enum Setback {
+    /// The partitions that it concerns are marked.
+    Failed(ClientError),
+    /// The leader has more, and has sent none of it for too long.
+    Starved(ClientError),
 }
 
-pub(crate) struct Reader<'a> {
-    common: &'a Common,
-    meter: &'a RefCell<Meter>,
-    broker: &'a Arc<Broker>,
-    connection: Connection,
-    /// In order of their index.
-    partitions: Vec<Partition>,
+pub(crate) struct Fetcher {
+    common: Arc<Common>,
+    meter: Rc<RefCell<Meter>>,
+    subscription: usize,
+    pub(crate) leader: Arc<Broker>,
+    /// In order of their places.
+    pub(crate) partitions: Vec<Partition>,
+    /// Set when the consumer wants the partitions back.
+    recall: Rc<Cell<bool>>,
     /// Where the next fetch starts. A broker serves from the front, so the front must move.
     rotation: usize,
     progressed: Instant,
-    last_error: Option<ClientError>,
+    throttled_until_us: u64,
+    pub(crate) throttled_us: u64,
+    setback: Option<Setback>,
 }
 
-impl<'a> Reader<'a> {
+impl Fetcher {
     pub(crate) fn new(
-        common: &'a Common,
-        meter: &'a RefCell<Meter>,
-        broker: &'a Arc<Broker>,
-        connection: Connection,
+        common: &Arc<Common>,
+        meter: &Rc<RefCell<Meter>>,
+        subscription: usize,
+        leader: Arc<Broker>,
+        partitions: Vec<Partition>,
+        recall: &Rc<Cell<bool>>,
     ) -> Self {
         Self {
-            common,
-            meter,
-            broker,
-            connection,
-            partitions: Vec::new(),
+            common: Arc::clone(common),
+            meter: Rc::clone(meter),
+            subscription,
+            leader,
+            partitions,
+            recall: Rc::clone(recall),
             rotation: 0,
             progressed: Instant::now(),
-            last_error: None,
+            throttled_until_us: 0,
+            throttled_us: 0,
+            setback: None,
         }
     }
 
-    /// Returns its findings, and why it gave up if it did.
+    /// Gives the connection back too, if it is fit for use.
     pub(crate) async fn run(
         mut self,
-        indexes: &[i32],
-    ) -> Result<(Verification, Option<String>), ClientError> {
-        let mut breakdown = self.pass(indexes).await?;
-        let mut findings = Verification { passes: 1, ..self.findings() };
-        let is_wanted = |common: &Common| {
-            common.plan.repeat_until_us.is_some_and(|end_us| common.clock.now_us() < end_us)
-                && !common.is_stopped()
-        };
-        while breakdown.is_none() && findings.received > 0 && is_wanted(self.common) {
-            breakdown = self.pass(indexes).await?;
-            let again = self.findings();
-            findings.passes += u64::from(again.unread == 0);
-            findings.add_faults(again);
+        connection: Option<Connection>,
+    ) -> (Self, Option<Connection>, Option<Setback>) {
+        let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
+            self.partitions.iter_mut().for_each(Partition::fail);
+            self.setback = Some(Setback::Failed(error));
+            None
+        });
+        let setback = self.setback.take();
+        if setback.is_some() {
+            self.meter.borrow_mut().failed(self.common.clock.now_us(), 1);
         }
-        Ok((findings, breakdown))
-    }
-
-    async fn pass(&mut self, indexes: &[i32]) -> Result<Option<String>, ClientError> {
-        let plan = &self.common.plan;
-        let begin = |&index: &i32| {
-            let position = plan.starts[index as usize];
-            let expired_before = if plan.is_from_log_start { position.max(0) as u64 } else { 0 };
-            Partition { index, position, verifier: Verifier::new(index, plan.run, expired_before) }
-        };
-        self.partitions = indexes.iter().map(begin).collect();
-        loop {
-            match self.fetch_to_goal().await {
-                Ok(()) => break,
-                Err(fatal @ ClientError::Unreadable { .. }) => return Err(fatal),
-                Err(error) => self.note_failure(error),
-            }
-            if !self.reconnect().await {
-                break;
-            }
-        }
-        let has_given_up = !self.common.is_stopped()
-            && self.partitions.iter().any(|partition| self.is_unfinished(partition));
-        let cause =
-            || self.last_error.take().unwrap_or_else(|| self.broker.silent(PATIENCE)).to_string();
-        Ok(has_given_up.then(cause))
-    }
-
-    fn findings(&mut self) -> Verification {
-        let (goal, mut findings) = (self.common.goal.get(), Verification::default());
-        for Partition { index, position, verifier } in self.partitions.drain(..) {
-            let acknowledged = goal.and_then(|goal| goal.acknowledged_in(index));
-            let unread = goal
-                .and_then(|goal| goal.end_of(index))
-                .map(|end| end.saturating_sub(position).max(0) as u64);
-            findings.add(verifier.finish(acknowledged, unread));
-        }
-        findings
-    }
-
-    fn end_of(&self, partition: &Partition) -> i64 {
-        self.common.goal.get().and_then(|goal| goal.end_of(partition.index)).unwrap_or(i64::MAX)
-    }
-
-    fn is_unfinished(&self, partition: &Partition) -> bool {
-        partition.position < self.end_of(partition)
-    }
-
-    fn should_stop(&self) -> bool {
-        self.common.is_stopped() || self.progressed.elapsed() > PATIENCE
-    }
-
-    fn note_failure(&mut self, error: ClientError) {
-        self.meter.borrow_mut().failed(self.common.clock.now_us(), 1);
-        self.last_error = Some(error);
-    }
-
-    async fn reconnect(&mut self) -> bool {
-        while !self.should_stop() {
-            sleep(BACK_OFF).await;
-            match Connection::open(self.broker).await {
-                Ok(connection) => {
-                    self.connection = connection;
-                    return true;
-                }
-                Err(error) => self.last_error = Some(error),
-            }
-        }
-        false
+        (self, kept, setback)
     }
 
     /// The next fetch leaves before the last one's records are verified, so that the broker and
     /// the consumer work at the same time.
-    async fn fetch_to_goal(&mut self) -> Result<(), ClientError> {
-        let mut reply = Reply::default();
-        let mut is_fetching = self.request().await?;
-        while is_fetching {
-            let Some(received) =
-                timeout(Instant::now() + 2 * LONG_POLL, self.connection.receive(&mut reply)).await
-            else {
-                is_fetching = !self.should_stop();
-                continue;
-            };
-            received?;
+    async fn fetch_to_goal(
+        &mut self,
+        connection: Option<Connection>,
+    ) -> Result<Option<Connection>, ClientError> {
+        let mut connection = match connection {
+            Some(connection) => connection,
+            None => Connection::open(&self.leader).await?,
+        };
+        let (mut reply, mut is_fetching) = (Reply::default(), false);
+        loop {
+            if !is_fetching {
+                self.sit_out().await;
+                if !self.request(&mut connection).await? {
+                    return Ok(Some(connection));
+                }
+            }
+            let asked = Instant::now();
+            while timeout(Instant::now() + 2 * LONG_POLL, connection.receive(&mut reply))
+                .await
+                .transpose()?
+                .is_none()
+            {
+                if self.common.is_stopped() {
+                    return Ok(None);
+                } else if asked.elapsed() > REQUEST_TIMEOUT {
+                    return Err(self.leader.silent(REQUEST_TIMEOUT));
+                }
+            }
             let (now_us, mut found) = (self.common.clock.now_us(), Vec::new());
             // Whatever fails here, the positions have moved past `found`.
             let next = async {
-                self.take_in(&reply.decode()?, &mut found).await?;
-                self.request().await
+                let out_of_range = self.take_in(&reply.decode()?, now_us, &mut found)?;
+                self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
+                Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
             self.verify(found, now_us);
             is_fetching = next?;
         }
-        Ok(())
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
+    }
+
+    /// By a broker's quota, or while a backlog builds.
+    fn held_until_us(&self, now_us: u64) -> u64 {
+        let pause = self.common.pause_us.get().filter(|pause| pause.contains(&now_us));
+        self.throttled_until_us.max(pause.map_or(0, |pause| pause.end))
+    }
+
+    async fn sit_out(&mut self) {
+        let clock = self.common.clock;
+        while self.is_wanted() && clock.now_us() < self.held_until_us(clock.now_us()) {
+            sleep_until(
+                clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
+            )
+            .await;
+            self.progressed = Instant::now();
+        }
     }
 
     /// Returns whether there was anything to ask for.
-    async fn request(&mut self) -> Result<bool, ClientError> {
-        let max_bytes = self.common.plan.fetch_bytes;
+    async fn request(&mut self, connection: &mut Connection) -> Result<bool, ClientError> {
+        let Common { plan, route, .. } = &*self.common;
         let (back, front) = self.partitions.split_at(self.rotation % self.partitions.len());
-        let unfinished = front.iter().chain(back).filter(|partition| self.is_unfinished(partition));
-        let partitions = Vec::from_iter(unfinished.map(|partition| FetchPartition {
-            index: partition.index,
-            fetch_offset: partition.position,
-            max_bytes,
-            ..Default::default()
-        }));
-        if partitions.is_empty() || self.should_stop() {
+        let unfinished =
+            front.iter().chain(back).filter(|partition| partition.is_unfinished(&self.common));
+        let entries = unfinished.map(|&Partition { place, position, .. }| {
+            let max_bytes = plan.fetch_bytes;
+            (place, move |index| FetchPartition {
+                index,
+                fetch_offset: position,
+                max_bytes,
+                ..Default::default()
+            })
+        });
+        let topics = Vec::from_iter(
+            route.by_topic(entries).map(|(name, partitions)| FetchTopic { name, partitions }),
+        );
+        if topics.is_empty() || !self.is_wanted() {
             return Ok(false);
         }
-        self.connection.send(&FetchRequest {
+        connection.send(&FetchRequest {
             max_wait_ms: LONG_POLL.as_millis() as i32,
             min_bytes: 1,
-            max_bytes: max_bytes.max(RESPONSE_BYTES),
-            topics: vec![FetchTopic { name: &self.common.route.topic, partitions }],
+            max_bytes: plan.fetch_bytes.max(RESPONSE_BYTES),
+            isolation_level: plan.isolation as i8,
+            topics,
             ..Default::default()
         })?;
-        self.connection.flush().await?;
+        connection.flush().await?;
         Ok(true)
     }
 
-    /// Moves each partition's position past what the response holds for it.
-    async fn take_in<'r>(
+    /// Moves each partition's position past what the response holds for it. Returns the slots of
+    /// those whose position is outside the log.
+    fn take_in<'r>(
         &mut self,
         response: &FetchResponse<'r>,
+        now_us: u64,
         found: &mut Vec<Found<'r>>,
-    ) -> Result<(), ClientError> {
-        let topic = &self.common.route.topic;
-        let (mut error, mut out_of_range, mut is_behind) = (response.error, Vec::new(), false);
-        for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
-            let Ok(slot) =
-                self.partitions.binary_search_by_key(&fetched.index, |partition| partition.index)
-            else {
-                return Err(self.broker.not_kafka("it sent a partition that was not asked for"));
-            };
-            let end = self.end_of(&self.partitions[slot]);
-            let position = &mut self.partitions[slot].position;
-            let before = *position;
-            match fetched.error {
-                ErrorCode::NONE => {
-                    split(fetched.records.bytes(), position, end, |piece, offsets| {
-                        found.push((slot, piece, offsets))
-                    })
-                    .map_err(|reason| ClientError::Unreadable {
-                        topic: topic.clone(),
-                        reason: reason.to_string(),
-                    })?
+    ) -> Result<Vec<usize>, ClientError> {
+        let common = Arc::clone(&self.common);
+        if response.error != ErrorCode::NONE {
+            return Err(ClientError::refused(
+                "serve",
+                &common.route.topics[0].name,
+                response.error,
+            ));
+        }
+        let throttle_us = 1000 * response.throttle_time_ms.max(0) as u64;
+        (self.throttled_until_us, self.throttled_us) =
+            (now_us + throttle_us, self.throttled_us + throttle_us);
+        let is_empty = response
+            .topics
+            .iter()
+            .flat_map(|topic| &topic.partitions)
+            .all(|fetched| fetched.records.bytes().is_empty());
+        let is_catching_up = common.goal.get().is_none()
+            && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
+        let (mut out_of_range, mut is_behind) = (Vec::new(), false);
+        for topic in &response.topics {
+            let number = common.topic_numbers.get(topic.name).copied();
+            for fetched in &topic.partitions {
+                let slot = number.and_then(|number| self.slot_of(number, fetched.index));
+                let slot = slot.ok_or_else(|| {
+                    self.leader.not_kafka("it sent a partition that was not asked for")
+                })?;
+                let partition = &mut self.partitions[slot];
+                let (before, goal) = (partition.position, partition.end(&common));
+                let (end, served_end) =
+                    (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
+                let mut note = |piece, offsets| found.push((slot, piece, offsets));
+                match fetched.error {
+                    // Compaction can leave no batch at all behind a position.
+                    ErrorCode::NONE
+                        if is_empty && throttle_us == 0 && partition.verifier.is_compacted() =>
+                    {
+                        partition.position = served_end.min(end).max(before);
+                        note(Piece::Absent, before..partition.position);
+                    }
+                    ErrorCode::NONE => {
+                        let aborted = fetched.aborted_transactions.as_deref().unwrap_or_default();
+                        let walk = split(
+                            fetched.records.bytes(),
+                            aborted,
+                            &mut partition.position,
+                            end,
+                            note,
+                        );
+                        walk.map_err(|reason| ClientError::Unreadable {
+                            topic: topic.name.to_owned(),
+                            reason: reason.to_string(),
+                        })?;
+                    }
+                    // The broker does not say how far the damage reaches.
+                    ErrorCode::CORRUPT_MESSAGE => {
+                        partition.position += 1;
+                        note(Piece::Corrupt, before..partition.position);
+                    }
+                    ErrorCode::OFFSET_OUT_OF_RANGE => {
+                        out_of_range.push(slot);
+                        is_behind = true;
+                        continue;
+                    }
+                    error => {
+                        partition.fail();
+                        self.setback =
+                            Some(Setback::Failed(ClientError::refused("serve", topic.name, error)));
+                        continue;
+                    }
                 }
-                // The broker does not say how far the damage reaches.
-                ErrorCode::CORRUPT_MESSAGE => {
-                    *position += 1;
-                    found.push((slot, Piece::Corrupt, before..*position));
+                partition.outage = None;
+                is_behind |= partition.position < served_end || goal.is_some();
+                if is_catching_up && partition.position >= served_end {
+                    partition.caught_up_us.get_or_insert(now_us);
                 }
-                ErrorCode::OFFSET_OUT_OF_RANGE => out_of_range.push(slot),
-                other => error = other,
-            }
-            is_behind |= *position < fetched.high_watermark || end != i64::MAX;
-            if *position > before {
-                (self.rotation, self.progressed) = (slot + 1, Instant::now());
+                if partition.position > before {
+                    (self.rotation, self.progressed) = (slot + 1, Instant::now());
+                }
             }
         }
-        if !out_of_range.is_empty() {
-            self.catch_up(&out_of_range, found).await?;
-        }
-        if error != ErrorCode::NONE {
-            self.note_failure(ClientError::refused("serve", topic, error));
-            sleep(BACK_OFF).await;
-        } else if !is_behind {
+        if !is_behind && (common.goal.get().is_none() || throttle_us > 0) {
             self.progressed = Instant::now();
+        } else if self.progressed.elapsed() > common.plan.patience {
+            self.setback = Some(Setback::Starved(self.leader.silent(common.plan.patience)));
         }
-        Ok(())
+        Ok(out_of_range)
+    }
+
+    fn slot_of(&self, topic: usize, index: i32) -> Option<usize> {
+        let place = self.common.route.topics[topic].places.clone().nth(index.try_into().ok()?)?;
+        self.partitions.binary_search_by_key(&place, |partition| partition.place).ok()
     }
 
     /// Moves positions that have fallen out of the log back into it.
-    async fn catch_up(
+    async fn move_into_log(
         &mut self,
+        connection: &mut Connection,
         slots: &[usize],
         found: &mut Vec<Found<'_>>,
     ) -> Result<(), ClientError> {
-        let topic = &self.common.route.topic;
-        let indexes = Vec::from_iter(slots.iter().map(|slot| self.partitions[*slot].index));
-        let starts = list_offsets(&mut self.connection, topic, &indexes, EARLIEST).await?;
-        let ends = list_offsets(&mut self.connection, topic, &indexes, LATEST).await?;
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let places = Vec::from_iter(slots.iter().map(|slot| self.partitions[*slot].place));
+        let query = |timestamp| OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
+        let starts = self.common.route.offsets_at(connection, &places, query(EARLIEST)).await?;
+        let ends = self.common.route.offsets_at(connection, &places, query(LATEST)).await?;
         for ((&slot, start), end) in slots.iter().zip(starts).zip(ends) {
-            let (before, goal) =
-                (self.partitions[slot].position, self.end_of(&self.partitions[slot]));
+            let partition = &mut self.partitions[slot];
+            let before = partition.position;
             // Beyond the end, the log has been cut back, and new records will reuse its offsets.
-            let after = before.min(end).max(start).min(goal);
-            self.partitions[slot].position = after;
-            if after > before {
-                found.push((slot, Piece::Expired, before..after));
+            partition.position =
+                before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));
+            if partition.position > before {
+                found.push((slot, Piece::Expired, before..partition.position));
                 self.progressed = Instant::now();
             }
         }
@@ -284,25 +322,25 @@ impl<'a> Reader<'a> {
     fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64) {
         let mut meter = self.meter.borrow_mut();
         meter.tick(now_us);
+        let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         for (slot, piece, offsets) in found {
-            let Partition { index, verifier, .. } = &mut self.partitions[slot];
-            let passed = offsets.end.abs_diff(offsets.start);
-            self.common.consumed[*index as usize].fetch_add(passed, Ordering::Relaxed);
-            match piece {
-                Piece::Intact(batch) => {
-                    let contents = verifier.batch(batch, offsets, |scheduled_us| {
-                        meter.latency(scheduled_us, now_us, 1)
-                    });
-                    meter.transferred(
-                        now_us,
-                        contents.records,
-                        contents.payload_bytes,
-                        batch.bytes().len() as u64,
-                    );
-                }
-                Piece::Corrupt => verifier.corrupt(offsets),
-                Piece::Expired => verifier.expired(offsets),
+            let Partition { place, verifier, .. } = &mut self.partitions[slot];
+            consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
+            let wire_bytes =
+                if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
+            let contents = verifier
+                .take(piece, offsets, |scheduled_us| meter.latency(scheduled_us, now_us, 1));
+            if wire_bytes > 0 {
+                meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }
         }
+    }
+}
+
+/// Up to where the broker serves a partition at this isolation.
+fn served_end(fetched: &FetchedPartition<'_>, isolation: Isolation) -> i64 {
+    match (isolation, fetched.last_stable_offset) {
+        (Isolation::ReadCommitted, stable @ 0..) => stable,
+        _ => fetched.high_watermark,
     }
 }

@@ -1,9 +1,13 @@
-//! Consumers that fetch a topic, check every batch and verify every record's stamp.
+//! Consumers that fetch topics, check every batch and verify every record's stamp.
 
+mod consumer;
 mod consumers;
-mod reader;
+mod fetcher;
+mod partition;
+mod plan;
 mod sequence;
 mod split;
 mod verifier;
 
-pub use consumers::{Consumed, Consumers, Goal, Plan, THREAD_NAME};
+pub use consumers::{Consumed, Consumers, THREAD_NAME};
+pub use plan::{Before, Goal, Plan};

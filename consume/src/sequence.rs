@@ -72,9 +72,9 @@ impl Sequence {
         self.holes.len()
     }
 
-    /// Stops tracking the oldest hole, and returns how many records it lacked.
-    pub(crate) fn forget_oldest_hole(&mut self) -> u64 {
-        self.holes.pop_first().map_or(0, |(first, hole)| hole.end - first)
+    pub(crate) fn forget_oldest_hole(&mut self) -> Option<Missing> {
+        let (first, Hole { end, is_excusable }) = self.holes.pop_first()?;
+        Some(Missing { range: first..end, is_excusable })
     }
 
     /// The holes that overlap `within`, cut to it.

@@ -2,11 +2,20 @@
 
 use std::ops::Range;
 
+use linerate_wire::messages::AbortedTransaction;
 use linerate_wire::{Batch, BatchError};
+use rustc_hash::FxHashSet;
 
 /// What lay at some offsets.
+#[derive(Clone, Copy)]
 pub(crate) enum Piece<'a> {
     Intact(Batch<'a>),
+    /// Part of a transaction that was aborted.
+    Aborted(Batch<'a>),
+    /// The end of a transaction.
+    Marker,
+    /// No batch covers them.
+    Absent,
     Corrupt,
     Expired,
 }
@@ -15,10 +24,12 @@ pub(crate) enum Piece<'a> {
 /// is sound and cannot be read.
 pub(crate) fn split<'a>(
     mut bytes: &'a [u8],
+    aborted: &[AbortedTransaction],
     position: &mut i64,
     end: i64,
     mut found: impl FnMut(Piece<'a>, Range<i64>),
 ) -> Result<(), BatchError> {
+    let mut transactions = Transactions::new(aborted);
     while *position < end {
         let batch = match Batch::take(&mut bytes) {
             Ok(batch) => Some(batch),
@@ -34,7 +45,7 @@ pub(crate) fn split<'a>(
             batch.next_offset().abs_diff(batch.base_offset()) == u64::from(batch.record_count())
         };
         let (piece, offsets) = match batch {
-            Some(batch) if batch.crc_matches() => (Piece::Intact(batch), offsets(batch)),
+            Some(batch) if batch.crc_matches() => (transactions.sort(batch), offsets(batch)),
             Some(batch) if is_consistent(&batch) => (Piece::Corrupt, offsets(batch)),
             // Its header cannot say how far it reaches. Each fetch gets one offset further.
             _ => {
@@ -42,12 +53,44 @@ pub(crate) fn split<'a>(
                 (Piece::Corrupt, *position..*position + 1)
             }
         };
-        *position = offsets.end;
-        match piece {
-            Piece::Intact(batch) if batch.is_control() => {}
-            _ if offsets.is_empty() => {}
-            piece => found(piece, offsets),
+        for (piece, offsets) in [(Piece::Absent, *position..offsets.start), (piece, offsets)] {
+            if !offsets.is_empty() {
+                *position = offsets.end;
+                found(piece, offsets);
+            }
         }
     }
     Ok(())
+}
+
+/// A broker lists where each aborted transaction began. It ends at its producer's next marker.
+struct Transactions {
+    /// First offsets and producers, the next one last.
+    ahead: Vec<(i64, i64)>,
+    aborting: FxHashSet<i64>,
+}
+
+impl Transactions {
+    fn new(aborted: &[AbortedTransaction]) -> Self {
+        let mut ahead = Vec::from_iter(
+            aborted.iter().map(|aborted| (aborted.first_offset, aborted.producer_id)),
+        );
+        ahead.sort_unstable_by(|a, b| b.cmp(a));
+        Self { ahead, aborting: FxHashSet::default() }
+    }
+
+    fn sort<'a>(&mut self, batch: Batch<'a>) -> Piece<'a> {
+        while let Some((_, producer)) = self.ahead.pop_if(|(first, _)| *first < batch.next_offset())
+        {
+            self.aborting.insert(producer);
+        }
+        match batch.transaction() {
+            producer if batch.is_control() => {
+                producer.inspect(|producer| _ = self.aborting.remove(producer));
+                Piece::Marker
+            }
+            Some(producer) if self.aborting.contains(&producer) => Piece::Aborted(batch),
+            _ => Piece::Intact(batch),
+        }
+    }
 }

@@ -6,7 +6,9 @@ use linerate_results::{AcknowledgedRange, Finding, Verification};
 use linerate_wire::{Batch, Stamp};
 use rustc_hash::FxHashMap;
 
+use crate::plan::Before;
 use crate::sequence::{Arrival, Missing, Sequence};
+use crate::split::Piece;
 
 /// In one partition. Beyond it the counts become approximate, and the result says so.
 const HOLES_MAX: usize = 1 << 18;
@@ -22,7 +24,9 @@ pub(crate) struct Contents {
 }
 
 pub(crate) struct Verifier {
-    partition: i32,
+    /// For the examples in a result.
+    name: String,
+    is_compacted: bool,
     /// If set, the only run whose records are checked.
     run: Option<u32>,
     sources: FxHashMap<Source, usize>,
@@ -30,34 +34,75 @@ pub(crate) struct Verifier {
     /// A batch nearly always has one source.
     latest: Option<(Source, usize)>,
     holes: usize,
-    forgotten: u64,
+    /// Records in holes that are no longer tracked: those that nothing excuses, and the others.
+    forgotten: [u64; 2],
     /// How often offsets have been passed without being read.
     skips: u64,
-    /// Offsets that had expired before the reading began.
-    expired_before: u64,
+    before: Before,
+    /// Offsets before the start that may have held records to be checked.
+    offsets_before: u64,
     findings: Verification,
 }
 
 impl Verifier {
-    pub(crate) fn new(partition: i32, run: Option<u32>, expired_before: u64) -> Self {
+    pub(crate) fn new(name: String, run: Option<u32>) -> Self {
         Self {
-            partition,
+            name,
+            is_compacted: false,
             run,
             sources: FxHashMap::default(),
             sequences: Vec::new(),
             latest: None,
             holes: 0,
-            forgotten: 0,
-            skips: u64::from(expired_before > 0),
-            expired_before,
+            forgotten: [0; 2],
+            skips: 0,
+            before: Before::Nothing,
+            offsets_before: 0,
             findings: Verification::default(),
         }
     }
 
-    /// Checks the records of an intact batch that lie in `offsets`. `stamped` is given the
-    /// scheduled time of each record that is checked.
+    pub(crate) fn starting_at(self, offset: i64, before: Before) -> Self {
+        let offsets_before = if before == Before::Nothing { 0 } else { offset.max(0) as u64 };
+        Self { before, offsets_before, skips: u64::from(offsets_before > 0), ..self }
+    }
+
+    /// Only in a compacted topic does an offset without a record excuse a missing one.
+    pub(crate) fn compacted(self, is_compacted: bool) -> Self {
+        Self { is_compacted, ..self }
+    }
+
+    pub(crate) fn is_compacted(&self) -> bool {
+        self.is_compacted
+    }
+
+    /// Takes what lay at `offsets`. `stamped` is given the scheduled time of each record that is
+    /// checked.
     #[inline]
-    pub(crate) fn batch(
+    pub(crate) fn take(
+        &mut self,
+        piece: Piece<'_>,
+        offsets: Range<i64>,
+        stamped: impl FnMut(u64),
+    ) -> Contents {
+        match piece {
+            Piece::Intact(batch) => return self.batch(batch, offsets, stamped),
+            Piece::Aborted(batch) => {
+                self.findings.aborted += length(&offsets).min(batch.record_count().into())
+            }
+            Piece::Marker => {}
+            Piece::Absent => self.absent(offsets),
+            Piece::Corrupt => self.corrupt(offsets),
+            Piece::Expired => {
+                self.skips += 1;
+                self.findings.expired += length(&offsets);
+            }
+        }
+        Contents::default()
+    }
+
+    #[inline]
+    fn batch(
         &mut self,
         batch: Batch<'_>,
         offsets: Range<i64>,
@@ -69,6 +114,9 @@ impl Verifier {
             let offset = base_offset.saturating_add(record.offset_delta);
             if !offsets.contains(&offset) {
                 return;
+            }
+            if offset != next_offset {
+                self.absent(next_offset..offset);
             }
             next_offset = offset + 1;
             match record.stamp.map(Stamp::decode) {
@@ -88,6 +136,8 @@ impl Verifier {
         self.findings.received += contents.records;
         if walk.is_err() {
             self.corrupt(next_offset.min(offsets.end - 1)..offsets.end);
+        } else if next_offset < offsets.end {
+            self.absent(next_offset..offsets.end);
         }
         contents
     }
@@ -118,8 +168,10 @@ impl Verifier {
         let sequence = &mut self.sequences[index];
         self.holes -= sequence.hole_count();
         let arrival = sequence.take(stamp.sequence, self.skips);
-        if self.holes + sequence.hole_count() > HOLES_MAX {
-            self.forgotten += sequence.forget_oldest_hole();
+        if self.holes + sequence.hole_count() > HOLES_MAX
+            && let Some(hole) = sequence.forget_oldest_hole()
+        {
+            self.forgotten[usize::from(hole.is_excusable)] += hole.range.end - hole.range.start;
             self.findings.is_approximate = true;
         }
         self.holes += sequence.hole_count();
@@ -129,22 +181,27 @@ impl Verifier {
             Arrival::Duplicated => (&mut self.findings.duplicated, Finding::Duplicated),
         };
         *count += 1;
-        let (partition, Stamp { producer, sequence, .. }) = (self.partition, stamp);
-        self.findings.note(fault, || format!("partition {partition}, producer {producer}, sequence {sequence}, at offset {offset}"));
-    }
-
-    pub(crate) fn corrupt(&mut self, offsets: Range<i64>) {
-        self.skips += 1;
-        self.findings.corrupt += offsets.end.abs_diff(offsets.start);
-        let partition = self.partition;
-        self.findings.note(Finding::Corrupt, || {
-            format!("partition {partition}, {}", span("offset", offsets.start, offsets.end - 1))
+        let (name, Stamp { producer, sequence, .. }) = (&self.name, stamp);
+        self.findings.note(fault, || {
+            format!("{name}, producer {producer}, sequence {sequence}, at offset {offset}")
         });
     }
 
-    pub(crate) fn expired(&mut self, offsets: Range<i64>) {
+    fn corrupt(&mut self, offsets: Range<i64>) {
         self.skips += 1;
-        self.findings.expired += offsets.end.abs_diff(offsets.start);
+        self.findings.corrupt += length(&offsets);
+        let name = &self.name;
+        self.findings.note(Finding::Corrupt, || {
+            format!("{name}, {}", span("offset", offsets.start, offsets.end - 1))
+        });
+    }
+
+    #[cold]
+    fn absent(&mut self, offsets: Range<i64>) {
+        if self.is_compacted && !offsets.is_empty() {
+            self.skips += 1;
+            self.findings.compacted += length(&offsets);
+        }
     }
 
     /// Settles what is missing. `acknowledged` is this partition's part of the run's ledger,
@@ -155,25 +212,30 @@ impl Verifier {
         unread: Option<u64>,
     ) -> Verification {
         let mut excuses = Excuses {
-            skipped: self.findings.corrupt + self.findings.expired,
-            expired_before: self.expired_before,
+            skipped: self.findings.corrupt + self.findings.expired + self.findings.compacted,
+            before: self.offsets_before,
         };
+        let [plain, excusable] = self.forgotten;
+        let forgotten =
+            plain + excuses.unexplained(&Missing { range: 0..excusable, is_excusable: true });
         self.findings.unread = unread.unwrap_or(0);
         match (acknowledged, self.run) {
             (Some(acknowledged), Some(run)) => {
+                self.findings.lost = forgotten;
                 self.reconcile(run, acknowledged, unread == Some(0), &mut excuses)
             }
             _ => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
                 self.findings.gaps =
-                    self.forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
+                    forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
             }
         }
-        self.findings.expired += self.expired_before - excuses.expired_before;
-        let (partition, expired) = (self.partition, self.findings.expired);
+        if self.before == Before::Expired {
+            self.findings.expired += self.offsets_before - excuses.before;
+        }
+        let (name, expired) = (&self.name, self.findings.expired);
         if expired > 0 {
-            self.findings
-                .note(Finding::Expired, || format!("partition {partition}, {expired} records"));
+            self.findings.note(Finding::Expired, || format!("{name}, {expired} records"));
         }
         self.findings
     }
@@ -185,9 +247,7 @@ impl Verifier {
         is_at_end: bool,
         excuses: &mut Excuses,
     ) {
-        let (unseen, partition, findings) =
-            (Sequence::default(), self.partition, &mut self.findings);
-        findings.lost = self.forgotten;
+        let (unseen, name, findings) = (Sequence::default(), &self.name, &mut self.findings);
         for range in acknowledged {
             let sequence = self
                 .sources
@@ -202,7 +262,7 @@ impl Verifier {
                     let sequences =
                         span("sequence", missing.range.end - lost, missing.range.end - 1);
                     findings.note(Finding::Lost, || {
-                        format!("partition {partition}, producer {}, {sequences}", range.producer)
+                        format!("{name}, producer {}, {sequences}", range.producer)
                     });
                 }
             }
@@ -214,16 +274,16 @@ impl Verifier {
 /// Offsets that were never read. Each can stand for one missing record and no more, so a real
 /// loss cannot hide behind an expiry.
 struct Excuses {
-    /// Already counted as corrupt or expired.
+    /// Already counted as corrupt, expired or compacted.
     skipped: u64,
-    expired_before: u64,
+    before: u64,
 }
 
 impl Excuses {
     fn unexplained(&mut self, missing: &Missing) -> u64 {
         let mut records = missing.range.end - missing.range.start;
         if missing.is_excusable {
-            for excuse in [&mut self.skipped, &mut self.expired_before] {
+            for excuse in [&mut self.skipped, &mut self.before] {
                 let used = records.min(*excuse);
                 *excuse -= used;
                 records -= used;
@@ -231,6 +291,10 @@ impl Excuses {
         }
         records
     }
+}
+
+fn length(offsets: &Range<i64>) -> u64 {
+    offsets.end.abs_diff(offsets.start)
 }
 
 fn span<T: PartialEq + std::fmt::Display>(noun: &str, first: T, last: T) -> String {

@@ -1,38 +1,58 @@
-//! One producer's batching. It looks ahead in the schedule to learn when its next batch is due,
-//! so a producer wakes once for each batch and not once for each record.
+//! One producer's batching. It looks ahead in the schedule to learn when its next batches are
+//! due, so a producer wakes once for each round of batches and not once for each record.
+
+use std::ops::Range;
 
 use linerate_wire::{BatchBuilder, Stamp};
+use rustc_hash::FxHashMap;
 
+use crate::placement::Placer;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
 
-/// A batch that has been built.
-pub(crate) struct Sent {
-    pub(crate) sequences: std::ops::Range<u64>,
+/// Records with one scheduled time and one key, whose payloads follow each other.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub(crate) scheduled_us: u64,
+    pub(crate) records: u32,
+    first_payload: u32,
+    key: u32,
+}
+
+/// What a batch is built from. Keeping this and not the bytes makes a retry cost no memory.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub(crate) place: usize,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
-    /// Each scheduled time, with how many records have it.
-    pub(crate) times: Vec<(u64, u32)>,
+    /// The most that its records take.
+    pub(crate) bytes: usize,
 }
 
 pub(crate) struct Batcher<'a> {
     plan: &'a Plan,
     producer: u32,
     schedule: Option<Schedule>,
+    placer: Placer<'a>,
     end_us: u64,
     records_left: u64,
     linger_us: u64,
-    next_sequence: u64,
-    /// The payload of the open batch's first record, and the one after its last.
-    first_payload: usize,
     next_payload: usize,
-    times: Vec<(u64, u32)>,
-    bytes: usize,
-    /// When the open batch closes, once that has been worked out.
+    /// They all leave once the oldest has lingered or one is full, much as Java's producer sends
+    /// all that it has for a broker once anything for it is ready.
+    open: Vec<Draft>,
+    /// For a keyed producer, where each place is in `open`.
+    slots: FxHashMap<usize, usize>,
+    round_bytes: usize,
+    /// The last batch's number of entries, as a guess at the next one's.
+    entries_hint: usize,
+    /// When the open batches close, once that has been worked out.
     due_us: Option<u64>,
 }
 
 impl<'a> Batcher<'a> {
-    pub(crate) fn new(plan: &'a Plan, producer: u32, start_us: u64) -> Self {
+    pub(crate) fn new(plan: &'a Plan, producer: u32, reach: Range<usize>, start_us: u64) -> Self {
         let (index, producers, payloads) =
             (u64::from(producer), u64::from(plan.producers), plan.payloads.count() as u64);
         let (end_us, records_left, first_payload) = match plan.extent {
@@ -49,11 +69,17 @@ impl<'a> Batcher<'a> {
                 )
             }
         };
-        let random =
+        let mut random =
             fastrand::Rng::with_seed(fastrand::Rng::with_seed(plan.seed).u64(..) ^ index).fork();
         Self {
             plan,
             producer,
+            placer: Placer::new(
+                &plan.placement,
+                reach,
+                index as f64 / producers as f64,
+                random.fork(),
+            ),
             schedule: plan
                 .pace
                 .map(|pace| Schedule::new(pace, producer, plan.producers, start_us, random)),
@@ -61,16 +87,20 @@ impl<'a> Batcher<'a> {
             records_left,
             // Real front ends did not all start at once. A shorter first linger spreads them out.
             linger_us: plan.linger_us * (index + 1) / producers,
-            next_sequence: 0,
-            first_payload: first_payload as usize,
             next_payload: first_payload as usize,
-            times: Vec::new(),
-            bytes: BatchBuilder::HEADER_BYTES,
+            open: Vec::new(),
+            slots: FxHashMap::default(),
+            round_bytes: 0,
+            entries_hint: 0,
             due_us: None,
         }
     }
 
-    /// When the next batch should leave, unless there are no more.
+    pub(crate) fn candidates(&self) -> Range<usize> {
+        self.placer.candidates()
+    }
+
+    /// When the next round should leave, unless there are no more.
     pub(crate) fn due_us(&mut self, now_us: u64) -> Option<u64> {
         let Some(schedule) = &self.schedule else {
             return (self.records_left > 0 && now_us < self.end_us).then_some(now_us);
@@ -82,9 +112,10 @@ impl<'a> Batcher<'a> {
         self.due_us
     }
 
-    /// Adds the records that are scheduled up to `until_us`. If the batch can take no more
+    /// Adds the records that are scheduled up to `until_us`. If the round can take no more
     /// before then, returns when that happens.
     fn fill(&mut self, until_us: u64) -> Option<u64> {
+        let mut last_us = None;
         while self.records_left > 0 {
             let (time_us, at_that_time) = match &self.schedule {
                 Some(schedule) => (schedule.next_us(), 1),
@@ -93,71 +124,100 @@ impl<'a> Batcher<'a> {
             if time_us > until_us || time_us >= self.end_us {
                 return None;
             }
-            let count = self.take_payloads(at_that_time);
-            if count == 0 {
+            if !self.add(time_us, at_that_time) {
                 return Some(time_us);
             }
-            self.times.push((time_us, count));
+            last_us = Some(time_us);
             self.schedule.iter_mut().for_each(Schedule::advance);
         }
-        self.times.last().map(|(time_us, _)| *time_us)
+        last_us
     }
 
-    /// Takes up to `wanted` for the open batch, and returns how many fitted.
+    /// Adds up to `wanted` records to the next one's batch, and returns whether any fitted.
     #[inline]
-    fn take_payloads(&mut self, wanted: u64) -> u32 {
-        let (payloads, mut count) = (&self.plan.payloads, 0);
-        let (mut next, mut bytes) = (self.next_payload, self.bytes);
-        while u64::from(count) < wanted {
-            let with_it = bytes + BatchBuilder::record_bytes_max(payloads.get(next).len());
-            if with_it > self.plan.batch_bytes && bytes > BatchBuilder::HEADER_BYTES {
+    fn add(&mut self, scheduled_us: u64, wanted: u64) -> bool {
+        let (plan, place, key_bytes) =
+            (self.plan, self.placer.place, self.plan.placement.key_bytes());
+        let (slot, wanted) = match plan.placement.keys() {
+            Some(_) => (*self.slots.entry(place).or_insert(self.open.len()), 1),
+            None => (0, wanted),
+        };
+        let held = self.open.get(slot).map(|draft| draft.bytes);
+        let header_bytes = if held.is_none() { BatchBuilder::HEADER_BYTES } else { 0 };
+        let room =
+            (plan.batch_bytes.saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
+                .min(plan.round_bytes().saturating_sub(self.round_bytes + header_bytes));
+        let (mut next, mut records, mut bytes, mut payload_bytes) = (self.next_payload, 0, 0, 0);
+        while records < wanted {
+            let length = plan.payloads.get(next).len();
+            let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
+            // A record that fits no batch leaves alone.
+            if with_it > room && (records > 0 || !self.open.is_empty()) {
                 break;
             }
-            (next, bytes, count) = (payloads.after(next), with_it, count + 1);
+            (next, records, bytes) = (plan.payloads.after(next), records + 1, with_it);
+            payload_bytes += length as u64;
         }
-        (self.next_payload, self.bytes) = (next, bytes);
-        self.records_left -= u64::from(count);
-        count
+        if records == 0 {
+            return false;
+        }
+        if held.is_none() {
+            self.open.push(Draft {
+                place,
+                entries: Vec::with_capacity(self.entries_hint),
+                ..Draft::default()
+            });
+        }
+        let (draft, first_payload) = (&mut self.open[slot], self.next_payload as u32);
+        draft.entries.push(Entry {
+            scheduled_us,
+            records: records as u32,
+            first_payload,
+            key: self.placer.key,
+        });
+        draft.records += records;
+        draft.payload_bytes += payload_bytes;
+        draft.bytes += bytes;
+        self.round_bytes += header_bytes + bytes;
+        (self.next_payload, self.records_left) = (next, self.records_left - records);
+        self.placer.record_taken();
+        true
     }
 
-    /// Builds the batch that is due. As in Kafka's producer, a late one takes what has come since.
-    pub(crate) fn build(&mut self, now_us: u64, builder: &mut BatchBuilder) -> Sent {
+    /// Closes the round that is due. As in Kafka's producer, a late one takes what has come since.
+    pub(crate) fn take(&mut self, now_us: u64) -> Vec<Draft> {
         self.fill(now_us);
-        let (first_sequence, mut payload_bytes) = (self.next_sequence, 0);
-        for &(scheduled_us, count) in &self.times {
-            for _ in 0..count {
-                let payload = self.plan.payloads.get(self.first_payload);
-                builder.push(
-                    payload,
-                    Stamp {
-                        run: self.plan.run,
-                        producer: self.producer,
-                        sequence: self.next_sequence,
-                        scheduled_us,
-                    },
-                );
-                payload_bytes += payload.len() as u64;
-                self.next_sequence += 1;
-                self.first_payload = self.plan.payloads.after(self.first_payload);
+        let next_bytes =
+            BatchBuilder::record_bytes_max(self.plan.payloads.get(self.next_payload).len());
+        let nearly_full_bytes = self.plan.batch_bytes.saturating_sub(next_bytes);
+        self.placer.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
+        self.entries_hint = if let [only] = &self.open[..] { only.entries.len() } else { 0 };
+        (self.due_us, self.linger_us) = (None, self.plan.linger_us);
+        self.slots.clear();
+        self.open.sort_unstable_by_key(|draft| draft.place);
+        std::mem::take(&mut self.open)
+    }
+
+    pub(crate) fn build(&self, draft: &Draft, first_sequence: u64, builder: &mut BatchBuilder) {
+        let (plan, mut sequence) = (self.plan, first_sequence);
+        for &Entry { scheduled_us, records, first_payload, key } in &draft.entries {
+            let (key, mut payload) =
+                (plan.placement.keys().map(|keys| keys.text(key)), first_payload as usize);
+            for _ in 0..records {
+                let stamp =
+                    Stamp { run: plan.run, producer: self.producer, sequence, scheduled_us };
+                builder.push(key, plan.payloads.get(payload), stamp);
+                (sequence, payload) = (sequence + 1, plan.payloads.after(payload));
             }
         }
-        (self.bytes, self.due_us, self.linger_us) =
-            (BatchBuilder::HEADER_BYTES, None, self.plan.linger_us);
-        let next_times = Vec::with_capacity(self.times.len());
-        Sent {
-            sequences: first_sequence..self.next_sequence,
-            payload_bytes,
-            times: std::mem::replace(&mut self.times, next_times),
-        }
     }
 
-    /// Records that were scheduled before `now_us` and have not been built.
+    /// Records that were scheduled before `now_us` and have not been taken.
     pub(crate) fn overdue(&self, now_us: u64) -> u64 {
-        let open = self
-            .times
-            .iter()
-            .filter(|(time_us, _)| *time_us < now_us)
-            .map(|(_, count)| u64::from(*count));
+        let entries = self.open.iter().flat_map(|draft| &draft.entries);
+        let open = entries
+            .filter(|entry| entry.scheduled_us < now_us)
+            .map(|entry| u64::from(entry.records));
         let beyond = self
             .schedule
             .as_ref()
@@ -167,82 +227,4 @@ impl<'a> Batcher<'a> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Arrivals, Pace, Payloads};
-
-    /// A record a millisecond, from time 0.
-    fn plan(producers: u32, extent: Extent) -> Plan {
-        Plan {
-            run: 1,
-            producers,
-            pace: Some(Pace { records_per_second: 1000.0, arrivals: Arrivals::Constant }),
-            extent,
-            linger_us: 2500,
-            batch_bytes: 1 << 16,
-            compression: Default::default(),
-            in_flight: 1,
-            acks: 1,
-            seed: 0,
-            payloads: Payloads::lines(b"a\nb\nc\nd\ne\nf\ng"),
-        }
-    }
-
-    /// Each batch's due time and its records' times in milliseconds, when none leaves before
-    /// `blocked_until_us`. Also every payload.
-    fn batches(
-        plan: &Plan,
-        producer: u32,
-        blocked_until_us: u64,
-    ) -> (Vec<(u64, Vec<u64>)>, Vec<u8>) {
-        let (mut batcher, mut builder) = (Batcher::new(plan, producer, 0), BatchBuilder::default());
-        let (mut batches, mut payloads) = (Vec::new(), Vec::new());
-        while let Some(due_us) = batcher.due_us(0) {
-            batcher.build(due_us.max(blocked_until_us), &mut builder);
-            let batch = linerate_wire::CheckedBatch::new(builder.finish()).unwrap().batch();
-            assert!(batch.bytes().len() <= plan.batch_bytes || batch.record_count() == 1);
-            let mut times = Vec::new();
-            let walk = batch.for_each_record(|record| {
-                let stamp = Stamp::decode(record.stamp.unwrap()).unwrap();
-                assert_eq!(stamp.sequence, payloads.len() as u64);
-                times.push(stamp.scheduled_us / 1000);
-                payloads.extend(record.value);
-            });
-            walk.unwrap();
-            batches.push((due_us, times));
-        }
-        (batches, payloads)
-    }
-
-    #[test]
-    fn a_batch_leaves_when_its_linger_or_the_run_ends() {
-        let (batches, _) = batches(&plan(1, Extent::Microseconds(7000)), 0, 0);
-        assert_eq!(batches, [(2500, vec![0, 1, 2]), (5500, vec![3, 4, 5]), (7000, vec![6])]);
-    }
-
-    #[test]
-    fn a_full_batch_leaves_early_and_an_oversized_record_leaves_alone() {
-        let mut plan = plan(1, Extent::Records(4));
-        plan.batch_bytes = 61 + 2 * BatchBuilder::record_bytes_max(1);
-        assert_eq!(batches(&plan, 0, 0).0, [(2000, vec![0, 1]), (3000, vec![2, 3])]);
-        plan.batch_bytes = 1;
-        assert_eq!(batches(&plan, 0, 0).0.len(), 4);
-    }
-
-    #[test]
-    fn a_stall_changes_no_record_s_time() {
-        let (batches, _) = batches(&plan(1, Extent::Microseconds(8000)), 0, 5200);
-        assert_eq!(batches, [(2500, vec![0, 1, 2, 3, 4, 5]), (8000, vec![6, 7])]);
-        assert_eq!(Batcher::new(&plan(1, Extent::Microseconds(8000)), 0, 0).overdue(9000), 8);
-    }
-
-    #[test]
-    fn producers_share_a_record_count_and_a_file_exactly() {
-        for producers in [1, 3, 7, 20] {
-            let plan = Plan { pace: None, ..plan(producers, Extent::Records(9)) };
-            let sent =
-                Vec::from_iter((0..producers).flat_map(|producer| batches(&plan, producer, 0).1));
-            assert_eq!(sent, b"abcdefgab", "{producers} producers");
-        }
-    }
-}
+mod tests;

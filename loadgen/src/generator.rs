@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_lite::FutureExt;
-use linerate_client::{ClientError, Clock, Connection, Gate, Route, Workers, spawn};
-use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter};
+use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
+use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
 
 use crate::hold_back::HoldBack;
+use crate::links::Links;
 use crate::plan::Plan;
 use crate::producer::Producer;
 use crate::worker::{Common, Findings, Worker};
@@ -70,6 +71,7 @@ impl Generator {
         let target_records_per_second = plan.pace.map(|pace| pace.records_per_second);
         let mut facts = GeneratorFacts {
             producers: plan.producers,
+            partitions_used: plan.partitions_used(&self.common.route.topics),
             target_records_per_second,
             ..Default::default()
         };
@@ -79,8 +81,11 @@ impl Generator {
             facts.unknown += findings.unknown;
             facts.unsent += findings.unsent;
             facts.first_error = facts.first_error.or(findings.first_error);
-            facts.held_back_seconds +=
-                findings.held_back_us as f64 / 1e6 / f64::from(plan.producers);
+            facts.retried += findings.retried;
+            facts.longest_stall = Stall::longer(facts.longest_stall, findings.longest_stall);
+            let mean_seconds = |sum_us: u64| sum_us as f64 / 1e6 / f64::from(plan.producers);
+            facts.held_back_seconds += mean_seconds(findings.held_back_us);
+            facts.throttled_seconds += mean_seconds(findings.throttled_us);
             ranges.extend(findings.acknowledged);
             lateness.add(&findings.lateness);
             breakdown = breakdown.or(findings.breakdown);
@@ -98,10 +103,16 @@ async fn work(
 ) -> Result<Findings, ClientError> {
     let mut connections = Vec::new();
     for group in producers.chunks(CONNECTS_IN_FLIGHT) {
-        let leaders = &common.route.leaders;
-        let connect = |id: &u32| {
-            let leader = Arc::clone(&leaders[*id as usize % leaders.len()]);
-            spawn(async move { Connection::open(&leader).await })
+        let connect = |&id: &u32| {
+            let common = Arc::clone(&common);
+            spawn(async move {
+                let Common { plan, route, .. } = &*common;
+                let mut links =
+                    Links::connect(route, plan.placement.reach(&route.topics, id)).await?;
+                let producer_id =
+                    if plan.is_idempotent { Some(links.new_producer_id().await?) } else { None };
+                Ok::<_, ClientError>((links, producer_id))
+            })
         };
         for connection in Vec::from_iter(group.iter().map(connect)) {
             connections.push(connection.await?);
@@ -109,9 +120,9 @@ async fn work(
     }
     let (start_us, meter) = gate.pass()?;
     let worker = Rc::new(Worker::new(common, start_us, meter));
-    let run = |(id, connection)| {
+    let run = |(id, (links, producer_id))| {
         let worker = Rc::clone(&worker);
-        spawn(async move { Producer::new(&worker, id, connection).run().await })
+        spawn(async move { Producer::new(&worker, id, links, producer_id).run().await })
     };
     let tasks = Vec::from_iter(producers.into_iter().zip(connections).map(run));
     let mut finished = Vec::new();

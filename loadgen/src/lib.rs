@@ -1,10 +1,14 @@
-//! The load generator: thousands of producers, each with its own connection, schedule and batches.
+//! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
 mod batcher;
 mod events;
 mod generator;
 mod hold_back;
+mod keys;
+mod links;
+mod outbox;
 mod payloads;
+mod placement;
 mod plan;
 mod producer;
 mod schedule;
@@ -12,5 +16,8 @@ mod worker;
 
 pub use generator::{Generator, Produced, THREAD_NAME};
 pub use hold_back::HoldBack;
+pub use keys::{KeyChoice, Keys};
+pub use outbox::IDEMPOTENT_IN_FLIGHT_MAX;
 pub use payloads::{PayloadError, Payloads, RECORD_BYTES_MAX};
+pub use placement::Placement;
 pub use plan::{Arrivals, Extent, Pace, Plan};

@@ -18,12 +18,14 @@ const POOL_RECORDS_MAX: usize = 1 << 15;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PayloadError {
-    #[error("cannot read {}: {cause}; give --payload-file a readable file", path.display())]
+    #[error("cannot read {}: {cause}; give a readable file of payloads", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{} is empty or has only blank lines; give --payload-file one record a line", .0.display())]
     Empty(PathBuf),
     #[error("{} is larger than 1 GiB; a part of it will do, since it is replayed", .0.display())]
     TooLarge(PathBuf),
+    #[error("{} is empty or above {RECORD_BYTES_MAX} bytes; give --record-file one record's payload", .0.display())]
+    NotARecord(PathBuf),
     #[error("{} is compressed; unpack it with `gunzip` first", .0.display())]
     Gzip(PathBuf),
     #[error(
@@ -52,6 +54,30 @@ impl Payloads {
             payloads.push(event.as_bytes());
         }
         payloads
+    }
+
+    /// Payloads that start with random bytes and end with zeros, as OpenMessaging makes them.
+    pub fn partly_random(bytes: usize, random_share: f64, count: Option<usize>, seed: u64) -> Self {
+        let (mut random, mut payloads) = (fastrand::Rng::with_seed(seed), Self::empty());
+        let (mut payload, usual) =
+            (vec![0; bytes], POOL_BYTES.div_ceil(bytes).min(POOL_RECORDS_MAX));
+        for _ in 0..count.unwrap_or(usual).min(FILE_BYTES_MAX as usize / bytes) {
+            random.fill(&mut payload[..(bytes as f64 * random_share) as usize]);
+            payloads.push(&payload);
+        }
+        payloads
+    }
+
+    /// A whole file as the only payload.
+    pub fn whole_file(path: &Path) -> Result<Self, PayloadError> {
+        let (mut bytes, mut payloads) = (Vec::new(), Self::empty());
+        let read = File::open(path)
+            .and_then(|file| file.take(RECORD_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
+        match read.map_err(|cause| PayloadError::Unreadable { path: path.to_owned(), cause })? {
+            1..=RECORD_BYTES_MAX => payloads.push(&bytes),
+            _ => return Err(PayloadError::NotARecord(path.to_owned())),
+        }
+        Ok(payloads)
     }
 
     /// A file's lines, byte for byte, without their ends, a byte-order mark or blank lines.

@@ -1,8 +1,14 @@
+use linerate_client::Topic;
 use linerate_wire::{BatchBuilder, Compression};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::payloads::Payloads;
+use crate::placement::Placement;
 
-/// What to send. Producer `n` keeps to partition `n % partitions`, and so to one connection.
+/// Java's default limit on a request.
+const ROUND_BYTES: usize = 1 << 20;
+
+/// What to send.
 pub struct Plan {
     /// Tells this run's stamps from any other's.
     pub run: u32,
@@ -14,10 +20,14 @@ pub struct Plan {
     /// Before compression.
     pub batch_bytes: usize,
     pub compression: Compression,
-    /// Requests, for each producer.
+    /// Requests, on each of a producer's connections.
     pub in_flight: usize,
     /// As on the wire: 1, or -1 for all.
     pub acks: i16,
+    pub is_idempotent: bool,
+    /// How long a producer goes on trying after a failure.
+    pub patience_us: u64,
+    pub placement: Placement,
     pub seed: u64,
     pub payloads: Payloads,
 }
@@ -45,14 +55,45 @@ pub enum Extent {
 impl Plan {
     /// The most that a record of the mean size adds to a batch.
     pub fn record_bytes(&self) -> u64 {
-        BatchBuilder::record_bytes_max(self.payloads.mean_bytes() as usize) as u64
+        BatchBuilder::record_bytes_max(
+            self.placement.key_bytes() + self.payloads.mean_bytes() as usize,
+        ) as u64
+    }
+
+    /// The most that the batches which leave together hold.
+    #[inline]
+    pub(crate) fn round_bytes(&self) -> usize {
+        if self.placement.keys().is_some() {
+            self.batch_bytes.max(ROUND_BYTES)
+        } else {
+            self.batch_bytes
+        }
+    }
+
+    /// How many partitions get records.
+    pub fn partitions_used(&self, topics: &[Topic]) -> usize {
+        let (producers, mut hit) = (self.producers as usize, FxHashMap::default());
+        let used = topics.iter().take(producers).enumerate().map(|(number, topic)| {
+            let partitions = topic.places.len();
+            match &self.placement {
+                Placement::Fixed => partitions.min((producers - number).div_ceil(topics.len())),
+                Placement::Sticky => partitions,
+                Placement::Keyed(keys) => *hit.entry(partitions).or_insert_with(|| {
+                    FxHashSet::from_iter(
+                        (0..keys.count()).map(|key| keys.partition(key, partitions)),
+                    )
+                    .len()
+                }),
+            }
+        });
+        used.sum()
     }
 
     /// About how long a batch gathers records before it is full or its linger ends.
     pub fn batch_open_us(&self) -> u64 {
         self.pace.map_or(0, |pace| {
             let gap_us = 1e6 * f64::from(self.producers) / pace.records_per_second;
-            let records = (self.batch_bytes as u64).div_ceil(self.record_bytes());
+            let records = (self.round_bytes() as u64).div_ceil(self.record_bytes());
             self.linger_us.min((gap_us * records as f64) as u64)
         })
     }

@@ -1,82 +1,72 @@
 //! One simulated front end.
 
-use std::collections::VecDeque;
-use std::task::Poll;
 use std::time::Duration;
 
 use futures_lite::{FutureExt, future};
-use linerate_client::{
-    ClientError, Connection, REQUEST_TIMEOUT, Reply, sleep, sleep_until, timeout,
-};
+use linerate_client::{BackOff, ClientError, REQUEST_TIMEOUT, Reply, sleep, sleep_until, timeout};
 use linerate_results::AcknowledgedRange;
+use linerate_wire::RecordSet;
 use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic};
-use linerate_wire::{ErrorCode, RecordSet};
 
-use crate::batcher::{Batcher, Sent};
+use crate::batcher::Batcher;
+use crate::links::Links;
+use crate::outbox::{Outbox, State};
 use crate::plan::Extent;
 use crate::worker::Worker;
 
-/// How long after the end of its schedule a late producer goes on catching up.
+/// How long after the end of its schedule, or of an outage, a late producer goes on catching up.
 const CATCH_UP_US: u64 = 5_000_000;
 /// How long a stopped producer waits for its replies.
 const STOP_GRACE_US: u64 = 2_000_000;
-const RECONNECT_FOR_US: u64 = 10_000_000;
-const BACK_OFF: Duration = Duration::from_millis(100);
-/// A write that ends with one of these may have been stored all the same.
-const UNDECIDED: [ErrorCode; 4] = [
-    ErrorCode::REQUEST_TIMED_OUT,
-    ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
-    ErrorCode::NOT_LEADER_OR_FOLLOWER,
-    ErrorCode::KAFKA_STORAGE_ERROR,
-];
-
-struct InFlight {
-    batch: Sent,
-    wire_bytes: u64,
-    sent_us: u64,
-}
-
-enum Fate {
-    Refused,
-    Unknown,
-}
 
 /// Why no more is being sent at the moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pause {
     Until(u64),
     ForReply,
-    ForConsumers,
+    /// In this place.
+    ForConsumers(usize),
     Finished,
+}
+
+/// From a failure until the next acknowledgement.
+struct Outage {
+    since_us: u64,
+    back_off: BackOff,
 }
 
 pub(crate) struct Producer<'a> {
     worker: &'a Worker,
     id: u32,
-    partition: usize,
-    connection: Connection,
+    topic: usize,
+    links: Links,
     reply: Reply,
     batcher: Batcher<'a>,
-    in_flight: VecDeque<InFlight>,
-    acknowledged: Vec<AcknowledgedRange>,
+    outbox: Outbox,
+    /// The first since batches were last sent. While there is one, nothing is sent.
+    failure: Option<ClientError>,
+    outage: Option<Outage>,
     /// Before this it may not send, so lateness up to here is not the generator's own.
     free_since_us: u64,
+    throttled_until_us: u64,
     give_up_us: u64,
 }
 
 impl<'a> Producer<'a> {
-    pub(crate) fn new(worker: &'a Worker, id: u32, connection: Connection) -> Self {
+    pub(crate) fn new(worker: &'a Worker, id: u32, links: Links, producer_id: Option<i64>) -> Self {
         let common = &*worker.common;
         Self {
             worker,
             id,
-            partition: id as usize % common.route.leaders.len(),
-            connection,
+            topic: common.route.locate(links.reach.start).0,
             reply: Reply::default(),
-            batcher: Batcher::new(&common.plan, id, worker.start_us),
-            in_flight: VecDeque::new(),
-            acknowledged: Vec::new(),
+            batcher: Batcher::new(&common.plan, id, links.reach.clone(), worker.start_us),
+            links,
+            outbox: Outbox::new(producer_id, common.plan.acks),
+            failure: None,
+            outage: None,
             free_since_us: 0,
+            throttled_until_us: 0,
             give_up_us: match common.plan.extent {
                 Extent::Microseconds(length) => worker.start_us + length + CATCH_UP_US,
                 Extent::Records(_) => u64::MAX,
@@ -84,24 +74,36 @@ impl<'a> Producer<'a> {
         }
     }
 
-    /// Returns its connection, since closing it would disturb those that are still at work.
-    pub(crate) async fn run(mut self) -> Connection {
-        self.worker.enrol().await;
-        sleep_until(self.worker.common.clock.instant(self.worker.start_us)).await;
-        while let Err(error) = self.exchange().await {
-            while let Some(lost) = self.in_flight.pop_front() {
-                self.write_off(&lost, Fate::Unknown, || error.to_string());
-            }
-            if !self.reconnect().await {
-                break;
+    /// Returns its connections, since closing them would disturb those that are still at work.
+    pub(crate) async fn run(mut self) -> Links {
+        let worker = self.worker;
+        worker.enrol().await;
+        sleep_until(worker.common.clock.instant(worker.start_us)).await;
+        while let Err(failure) = self.exchange().await {
+            worker.findings.borrow_mut().first_error.get_or_insert_with(|| failure.to_string());
+            match self.recover(failure).or(worker.stop(Ok(()))).await {
+                Ok(()) if worker.stopped_us.get().is_none() => {}
+                Ok(()) => break,
+                Err(error) => {
+                    worker.break_down(error);
+                    break;
+                }
             }
         }
-        let mut findings = self.worker.findings.borrow_mut();
-        findings.acknowledged.append(&mut self.acknowledged);
-        if self.worker.stopped_us.get().is_none() {
-            findings.unsent += self.batcher.overdue(self.now_us());
-        }
-        self.connection
+        let overdue = self.batcher.overdue(self.now_us());
+        let ranges = Vec::from_iter(self.outbox.close(|batch| worker.write_off(batch)).map(
+            |(place, range)| AcknowledgedRange {
+                producer: self.id,
+                topic: self.topic as u32,
+                partition: worker.common.route.locate(place).1 as u32,
+                first: range.start,
+                end: range.end,
+            },
+        ));
+        let mut findings = worker.findings.borrow_mut();
+        findings.acknowledged.extend(ranges);
+        findings.unsent += if worker.stopped_us.get().is_none() { overdue } else { 0 };
+        self.links
     }
 
     fn now_us(&self) -> u64 {
@@ -112,169 +114,201 @@ impl<'a> Producer<'a> {
         now_us >= self.give_up_us || self.worker.stopped_us.get().is_some()
     }
 
-    /// Sends and takes replies until there is no more to do, or the connection fails.
+    /// Sends and takes replies until there is no more to do. After a failure, it takes the
+    /// replies that are still due and then returns it.
     async fn exchange(&mut self) -> Result<(), ClientError> {
         let (worker, clock) = (self.worker, self.worker.common.clock);
         loop {
-            let pause = self.send_due()?;
-            let stopped_us = worker.stopped_us.get();
-            let stop = future::poll_fn(|_| {
-                if worker.stopped_us.get() == stopped_us {
-                    Poll::Pending
-                } else {
-                    Poll::Ready(None)
-                }
-            });
-            let Some(oldest) = self.in_flight.front() else {
+            let pause = self.send_due();
+            let Some((oldest, expiry_us)) = self.links.first_expiry() else {
                 match pause {
-                    Pause::Until(due_us) => _ = timeout(clock.instant(due_us), stop).await,
-                    Pause::ForConsumers => worker.wait_for_room(self.partition).await,
-                    Pause::ForReply | Pause::Finished => return Ok(()),
+                    Pause::Until(due_us) => {
+                        _ = timeout(clock.instant(due_us), worker.stop(())).await
+                    }
+                    Pause::ForConsumers(place) => worker.wait_for_room(place).await,
+                    Pause::ForReply | Pause::Finished => {
+                        return self.failure.take().map_or(Ok(()), Err);
+                    }
                 }
                 continue;
             };
-            let sent_us = oldest.sent_us;
-            let expiry_us = (sent_us + REQUEST_TIMEOUT.as_micros() as u64)
-                .min(stopped_us.map_or(u64::MAX, |stopped_us| stopped_us + STOP_GRACE_US));
+            let (stopped_us, patience) = match worker.stopped_us.get() {
+                Some(stopped_us) => (Some(stopped_us), Duration::from_micros(STOP_GRACE_US)),
+                None => (None, REQUEST_TIMEOUT),
+            };
+            let expiry_us = stopped_us.map_or(expiry_us, |stopped_us| stopped_us + STOP_GRACE_US);
             let wake_us =
                 if let Pause::Until(due_us) = pause { due_us.min(expiry_us) } else { expiry_us };
-            let reply = async { Some(self.connection.receive(&mut self.reply).await) };
-            match timeout(clock.instant(wake_us), reply.or(stop)).await.flatten() {
-                Some(received) => received.and_then(|()| self.take_reply(pause))?,
-                None if self.now_us() >= expiry_us => {
-                    return Err(self
-                        .connection
-                        .broker()
-                        .silent(Duration::from_micros(expiry_us.saturating_sub(sent_us))));
+            let reply = future::poll_fn(|context| match worker.stopped_us.get() == stopped_us {
+                true => self.links.poll_reply(context, &mut self.reply).map(Some),
+                false => None.into(),
+            });
+            match timeout(clock.instant(wake_us), reply).await.flatten() {
+                Some((link, received)) => {
+                    if let Err(error) = received.and_then(|()| self.take_reply(link, pause)) {
+                        self.cut_off(link, error);
+                    }
                 }
+                None if self.now_us() >= expiry_us => self
+                    .cut_off(oldest, self.links.open[oldest].connection.broker().silent(patience)),
                 None => {}
             }
         }
     }
 
-    fn send_due(&mut self) -> Result<Pause, ClientError> {
+    fn send_due(&mut self) -> Pause {
         loop {
-            if self.in_flight.len() >= self.worker.common.plan.in_flight {
-                return Ok(Pause::ForReply);
+            if self.failure.is_some()
+                || self.outbox.rounds.len() >= self.worker.common.plan.in_flight
+            {
+                return Pause::ForReply;
             }
             let now_us = self.now_us();
-            match self.batcher.due_us(now_us).filter(|_| !self.is_over(now_us)) {
-                None => return Ok(Pause::Finished),
-                Some(due_us) if due_us.max(self.free_since_us) > now_us => {
-                    return Ok(Pause::Until(due_us.max(self.free_since_us)));
-                }
-                Some(_) if !self.worker.may_send(self.partition) => return Ok(Pause::ForConsumers),
-                Some(due_us) => self.send(due_us, now_us)?,
+            let Some(due_us) = self.batcher.due_us(now_us).filter(|_| !self.is_over(now_us)) else {
+                return Pause::Finished;
+            };
+            let allowed_us = due_us.max(self.free_since_us);
+            if allowed_us > now_us {
+                return Pause::Until(allowed_us);
             }
+            if let Some(place) =
+                self.batcher.candidates().find(|place| !self.worker.may_send(*place))
+            {
+                return Pause::ForConsumers(place);
+            }
+            let drafts = self.batcher.take(now_us);
+            self.worker.note_round(&drafts, due_us, allowed_us, now_us);
+            self.outbox.add(drafts, now_us);
+            self.send(self.outbox.rounds.len() - 1, now_us);
         }
     }
 
-    fn send(&mut self, due_us: u64, now_us: u64) -> Result<(), ClientError> {
+    /// Sends a round's unsent batches, in one request to each leader.
+    fn send(&mut self, round: usize, now_us: u64) {
         let common = &*self.worker.common;
-        let mut builder = self.worker.builder.borrow_mut();
-        let batch = self.batcher.build(now_us, &mut builder);
-        let (records, bytes) = (batch.sequences.end - batch.sequences.start, builder.finish());
-        if common.plan.pace.is_some() && due_us >= self.worker.window.start_us {
-            self.worker.findings.borrow_mut().lateness.record(
-                due_us.max(self.free_since_us),
-                now_us,
-                records,
-            );
+        let topic = &common.route.topics[self.topic];
+        let (builder, built) = &mut *self.worker.workbench.borrow_mut();
+        for link in 0..self.links.open.len() {
+            built.clear();
+            let mut spans = Vec::new();
+            for batch in &mut self.outbox.rounds[round].batches {
+                if batch.state == State::Unsent && self.links.to(batch.draft.place) == Some(link) {
+                    self.batcher.build(&batch.draft, batch.sequences.start, builder);
+                    let (start, bytes) = (built.len(), builder.finish(batch.sequenced));
+                    built.extend_from_slice(bytes);
+                    spans.push((
+                        (batch.draft.place - topic.places.start) as i32,
+                        start..built.len(),
+                    ));
+                    (batch.state, batch.wire_bytes) = (State::Sent(link), bytes.len() as u64);
+                    batch.attempts += 1;
+                }
+            }
+            if spans.is_empty() {
+                continue;
+            }
+            let partition = |(index, span)| ProducePartition {
+                index,
+                records: RecordSet::Inline(&built[span]),
+            };
+            let request = ProduceRequest {
+                transactional_id: None,
+                acks: common.plan.acks,
+                timeout_ms: REQUEST_TIMEOUT.as_millis() as i32,
+                topics: vec![ProduceTopic {
+                    name: &topic.name,
+                    partitions: spans.into_iter().map(partition).collect(),
+                }],
+            };
+            let expiry_us = now_us + REQUEST_TIMEOUT.as_micros() as u64;
+            let open = &mut self.links.open[link];
+            open.unanswered.push_back((self.outbox.first_round + round, expiry_us));
+            if let Err(error) = open.connection.send(&request) {
+                self.cut_off(link, error);
+            }
         }
-        common.hold_back.iter().for_each(|hold_back| hold_back.add(self.partition, records));
-        self.in_flight.push_back(InFlight {
-            batch,
-            wire_bytes: bytes.len() as u64,
-            sent_us: now_us,
-        });
-        let partitions = vec![ProducePartition {
-            index: self.partition as i32,
-            records: RecordSet::Inline(bytes),
-        }];
-        self.connection.send(&ProduceRequest {
-            transactional_id: None,
-            acks: common.plan.acks,
-            timeout_ms: REQUEST_TIMEOUT.as_millis() as i32,
-            topics: vec![ProduceTopic { name: &common.route.topic, partitions }],
-        })
     }
 
-    fn take_reply(&mut self, pause: Pause) -> Result<(), ClientError> {
-        let now_us = self.now_us();
+    fn take_reply(&mut self, link: usize, pause: Pause) -> Result<(), ClientError> {
+        let (now_us, topic) = (self.now_us(), &self.worker.common.route.topics[self.topic]);
         let response: ProduceResponse<'_> = self.reply.decode()?;
-        let mut outcomes = response.topics.iter().flat_map(|topic| &topic.partitions);
-        let outcome = outcomes.find(|outcome| outcome.index as usize == self.partition);
-        let error = outcome
-            .ok_or_else(|| self.connection.broker().not_kafka("a reply lacks its partition"))?
-            .error;
-        let answered = self.in_flight.pop_front().expect("a request was in flight");
-        if error == ErrorCode::NONE {
-            self.acknowledge(&answered, now_us);
-            if pause == Pause::ForReply {
-                self.free_since_us = self.free_since_us.max(now_us);
+        let open = &mut self.links.open[link];
+        let round = open.unanswered.pop_front().expect("a request was in flight").0
+            - self.outbox.first_round;
+        for outcome in response.topics.iter().flat_map(|topic| &topic.partitions) {
+            let batches = &self.outbox.rounds[round].batches;
+            let place = topic.places.start.wrapping_add(outcome.index as usize);
+            let found = batches.binary_search_by_key(&place, |batch| batch.draft.place).ok();
+            let Some(index) = found.filter(|index| batches[*index].state == State::Sent(link))
+            else {
+                return Err(open
+                    .connection
+                    .broker()
+                    .not_kafka("it answers for a partition that was not sent"));
+            };
+            if self.outbox.answer(round, index, outcome.error) {
+                let round = &self.outbox.rounds[round];
+                self.worker.acknowledge(&round.batches[index], round.made_us, now_us);
+                self.outage = None;
+            } else {
+                self.failure.get_or_insert_with(|| {
+                    ClientError::refused("write to", &topic.name, outcome.error)
+                });
             }
-        } else {
-            let fate = if UNDECIDED.contains(&error) { Fate::Unknown } else { Fate::Refused };
-            self.write_off(&answered, fate, || {
-                format!("partition {} answered {error}", self.partition)
-            });
-            self.free_since_us = now_us + BACK_OFF.as_micros() as u64;
         }
+        if self.outbox.rounds[round].batches.iter().any(|batch| batch.state == State::Sent(link)) {
+            return Err(open.connection.broker().not_kafka("a reply lacks a partition"));
+        }
+        // The broker reads nothing more from this connection for that long.
+        let throttle_us = 1000 * response.throttle_time_ms.max(0) as u64;
+        if throttle_us > 0 {
+            open.unanswered.iter_mut().for_each(|(_, expiry_us)| *expiry_us += throttle_us);
+            let since_us = self.throttled_until_us.max(now_us);
+            self.throttled_until_us = since_us.max(now_us + throttle_us);
+            self.worker.findings.borrow_mut().throttled_us +=
+                self.worker.window.overlap_us(since_us..self.throttled_until_us);
+        }
+        let waited_until_us = if pause == Pause::ForReply { now_us } else { 0 };
+        self.free_since_us = self.free_since_us.max(waited_until_us).max(self.throttled_until_us);
+        self.outbox.tidy();
         Ok(())
     }
 
-    fn acknowledge(&mut self, InFlight { batch, wire_bytes, .. }: &InFlight, now_us: u64) {
-        let (first, end) = (batch.sequences.start, batch.sequences.end);
-        let mut meter = self.worker.meter.borrow_mut();
-        meter.transferred(now_us, end - first, batch.payload_bytes, *wire_bytes);
-        for &(scheduled_us, records) in &batch.times {
-            meter.latency(scheduled_us, now_us, u64::from(records));
-        }
-        match self.acknowledged.last_mut() {
-            Some(range) if range.end == first => range.end = end,
-            _ => self.acknowledged.push(AcknowledgedRange {
-                producer: self.id,
-                partition: self.partition as u32,
-                first,
-                end,
-            }),
-        }
+    fn cut_off(&mut self, link: usize, error: ClientError) {
+        self.outbox.cut_off(link);
+        self.links.open[link].unanswered.clear();
+        self.links.open[link].is_broken = true;
+        self.failure.get_or_insert(error);
     }
 
-    /// The batch is not sent again: without idempotence, a retry could duplicate or reorder.
-    fn write_off(&self, failed: &InFlight, fate: Fate, reason: impl FnOnce() -> String) {
-        let records = failed.batch.sequences.end - failed.batch.sequences.start;
-        let mut findings = self.worker.findings.borrow_mut();
-        match fate {
-            Fate::Refused => findings.refused += records,
-            Fate::Unknown => findings.unknown += records,
-        }
-        findings.first_error.get_or_insert_with(reason);
-        self.worker.meter.borrow_mut().failed(self.now_us(), records);
-        self.worker
-            .common
-            .hold_back
-            .iter()
-            .for_each(|hold_back| hold_back.withdraw(self.partition, records));
-    }
-
-    /// Tries even with nothing left to send: a run whose server never came back must not pass.
-    async fn reconnect(&mut self) -> bool {
-        let deadline_us = self.now_us() + RECONNECT_FOR_US;
-        while self.worker.stopped_us.get().is_none() {
-            sleep(BACK_OFF).await;
-            match Connection::open(&self.worker.common.route.leaders[self.partition]).await {
-                Ok(connection) => {
-                    (self.connection, self.free_since_us) = (connection, self.now_us());
-                    return true;
-                }
-                Err(error) if self.now_us() >= deadline_us => {
-                    self.worker.findings.borrow_mut().breakdown.get_or_insert(error.to_string());
-                    break;
-                }
-                Err(_) => {}
+    /// Finds the leaders again, and sends what may be sent again. It reconnects even with nothing
+    /// left to send: a run whose server never came back must not pass.
+    async fn recover(&mut self, mut failure: ClientError) -> Result<(), ClientError> {
+        let (worker, common) = (self.worker, &*self.worker.common);
+        self.outbox.review(|batch| worker.write_off(batch));
+        let outage = self.outage.get_or_insert(Outage {
+            since_us: common.clock.now_us(),
+            back_off: BackOff::default(),
+        });
+        loop {
+            if common.clock.now_us() >= outage.since_us + common.plan.patience_us {
+                return Err(failure);
+            }
+            sleep(outage.back_off.next_wait()).await;
+            common.route.refresh().await;
+            match self.links.follow(&common.route).await {
+                Ok(()) => break,
+                Err(error) => failure = error,
             }
         }
-        false
+        let now_us = self.now_us();
+        self.free_since_us = self.free_since_us.max(now_us);
+        if !self.outbox.rounds.is_empty() {
+            self.give_up_us = self.give_up_us.max(now_us + CATCH_UP_US);
+        } else if failure.is_retriable() {
+            self.outage = None;
+        }
+        (0..self.outbox.rounds.len()).for_each(|round| self.send(round, now_us));
+        Ok(())
     }
 }

@@ -8,18 +8,20 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use futures_lite::future;
-use linerate_client::{Clock, Route, sleep, timeout};
-use linerate_results::{AcknowledgedRange, Latencies, Meter, Window};
+use linerate_client::{ClientError, Clock, Route, sleep, timeout};
+use linerate_results::{AcknowledgedRange, Latencies, Meter, Stall, Window};
 use linerate_wire::BatchBuilder;
 
+use crate::batcher::Draft;
 use crate::hold_back::HoldBack;
+use crate::outbox::Pending;
 use crate::plan::Plan;
 
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
-/// Longer than a consumer waits before it gives up. If it has not, the records are not coming.
-const HOLD_US_MAX: u64 = 40_000_000;
+/// Added to the time after which a consumer gives up. If it has not, the records are not coming.
+const HOLD_MARGIN_US: u64 = 10_000_000;
 
 /// What all threads share.
 pub(crate) struct Common {
@@ -36,11 +38,14 @@ pub(crate) struct Findings {
     pub(crate) refused: u64,
     pub(crate) unknown: u64,
     pub(crate) unsent: u64,
+    pub(crate) retried: u64,
+    pub(crate) longest_stall: Option<Stall>,
     pub(crate) first_error: Option<String>,
     /// Why a producer gave up.
     pub(crate) breakdown: Option<String>,
-    /// Summed over producers.
+    /// Summed over producers, as is the next.
     pub(crate) held_back_us: u64,
+    pub(crate) throttled_us: u64,
     pub(crate) lateness: Latencies,
 }
 
@@ -49,20 +54,21 @@ pub(crate) struct Worker {
     pub(crate) start_us: u64,
     pub(crate) window: Window,
     pub(crate) meter: RefCell<Meter>,
-    pub(crate) builder: RefCell<BatchBuilder>,
+    /// A builder, and the batches of the request that is being put together.
+    pub(crate) workbench: RefCell<(BatchBuilder, Vec<u8>)>,
     pub(crate) findings: RefCell<Findings>,
     /// When this thread learnt of a stop.
     pub(crate) stopped_us: Cell<Option<u64>>,
     /// One for each producer.
     wakers: RefCell<Vec<Waker>>,
-    /// Producers that wait for the consumers, by partition.
+    /// Producers that wait for the consumers, by place.
     held: RefCell<BTreeMap<usize, VecDeque<Waker>>>,
 }
 
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
         Self {
-            builder: RefCell::new(BatchBuilder::new(common.plan.compression)),
+            workbench: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
             common,
             start_us,
             window: meter.window(),
@@ -80,25 +86,78 @@ impl Worker {
         self.wakers.borrow_mut().push(waker);
     }
 
-    pub(crate) fn may_send(&self, partition: usize) -> bool {
-        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(partition) > 0)
+    /// Gives `value` once the run is stopped. For tasks that have enrolled.
+    pub(crate) async fn stop<T>(&self, value: T) -> T {
+        future::poll_fn(|_| {
+            if self.stopped_us.get().is_some() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        value
+    }
+
+    /// One producer has given up, so the run cannot pass and the others need not go on.
+    pub(crate) fn break_down(&self, error: ClientError) {
+        self.findings.borrow_mut().breakdown.get_or_insert_with(|| error.to_string());
+        self.common.is_stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// Nothing but the generator itself held the round up after `allowed_us`.
+    pub(crate) fn note_round(&self, drafts: &[Draft], due_us: u64, allowed_us: u64, now_us: u64) {
+        if self.common.plan.pace.is_some() && due_us >= self.window.start_us {
+            let records = drafts.iter().map(|draft| draft.records).sum();
+            self.findings.borrow_mut().lateness.record(allowed_us, now_us, records);
+        }
+        if let Some(hold_back) = &self.common.hold_back {
+            drafts.iter().for_each(|draft| hold_back.add(draft.place, draft.records));
+        }
+    }
+
+    pub(crate) fn acknowledge(&self, batch: &Pending, made_us: u64, now_us: u64) {
+        let (draft, mut meter) = (&batch.draft, self.meter.borrow_mut());
+        meter.transferred(now_us, draft.records, draft.payload_bytes, batch.wire_bytes);
+        for entry in &draft.entries {
+            meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
+        }
+        if batch.attempts > 1 {
+            let mut findings = self.findings.borrow_mut();
+            findings.retried += draft.records;
+            let stall =
+                Stall::between(made_us.saturating_sub(self.start_us), now_us - self.start_us);
+            findings.longest_stall = Stall::longer(findings.longest_stall, Some(stall));
+        }
+    }
+
+    pub(crate) fn write_off(&self, Pending { draft, may_be_stored, .. }: &Pending) {
+        let findings = &mut *self.findings.borrow_mut();
+        *if *may_be_stored { &mut findings.unknown } else { &mut findings.refused } +=
+            draft.records;
+        self.meter.borrow_mut().failed(self.common.clock.now_us(), draft.records);
+        self.common
+            .hold_back
+            .iter()
+            .for_each(|hold_back| hold_back.withdraw(draft.place, draft.records));
+    }
+
+    pub(crate) fn may_send(&self, place: usize) -> bool {
+        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(place) > 0)
     }
 
     /// Ends when the calling task is next woken, which a tick does once there is room.
-    pub(crate) async fn wait_for_room(&self, partition: usize) {
+    pub(crate) async fn wait_for_room(&self, place: usize) {
         let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
         let woken = future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
             }
-            self.held.borrow_mut().entry(partition).or_default().push_back(context.waker().clone());
+            self.held.borrow_mut().entry(place).or_default().push_back(context.waker().clone());
             Poll::Pending
         });
-        let (clock, limit_us) = (self.common.clock, since_us + HOLD_US_MAX);
+        let (clock, limit_us) =
+            (self.common.clock, since_us + self.common.plan.patience_us + HOLD_MARGIN_US);
         timeout(clock.instant(limit_us), woken).await;
         let now_us = clock.now_us();
         if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {
-            hold_back.write_off(partition);
+            hold_back.write_off(place);
         }
         self.findings.borrow_mut().held_back_us += self.window.overlap_us(since_us..now_us);
     }
@@ -116,8 +175,8 @@ impl Worker {
                 self.wakers.take().into_iter().for_each(Waker::wake);
             }
             if let Some(hold_back) = &common.hold_back {
-                self.held.borrow_mut().retain(|partition, held| {
-                    let batches = hold_back.room(*partition).div_ceil(batch_records);
+                self.held.borrow_mut().retain(|place, held| {
+                    let batches = hold_back.room(*place).div_ceil(batch_records);
                     held.drain(..held.len().min(batches as usize)).for_each(Waker::wake);
                     !held.is_empty()
                 });

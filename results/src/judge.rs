@@ -66,8 +66,12 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
         Ending::Complete => {
             let conclusion = if verify.passes == 0 {
                 format!("{acknowledged} records were acknowledged. Nothing was verified.")
-            } else if verify.acknowledged > 0 && verify.expired == 0 {
-                format!("All {acknowledged} acknowledged records arrived, once and in order.")
+            } else if verify.acknowledged > 0 && verify.expired + verify.compacted == 0 {
+                let each = match result.subscriptions() {
+                    1 => String::new(),
+                    several => format!(", in each of {several} subscriptions"),
+                };
+                format!("All {acknowledged} acknowledged records arrived, once and in order{each}.")
             } else if stamped(result) == 0 && verify.acknowledged > 0 {
                 format!(
                     "None of the {acknowledged} acknowledged records was found. They may all have expired."
@@ -141,13 +145,22 @@ fn about_the_load(
     if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
         warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
     }
-    if let Some(first) = generator.first_error.clone() {
-        warnings.push(Warning::SendErrors {
-            refused: generator.refused,
-            unknown: generator.unknown,
-            first,
-        });
+    if generator.throttled_seconds > 0.0 {
+        warnings
+            .push(Warning::Throttled { side: "producers", seconds: generator.throttled_seconds });
     }
+    let (&GeneratorFacts { refused, unknown, retried, .. }, first) =
+        (generator, generator.first_error.clone().unwrap_or_default());
+    warnings.extend(generator.longest_stall.map(|stall| Warning::Stalled {
+        stall,
+        retried,
+        first: first.clone(),
+    }));
+    warnings.extend((refused + unknown > 0).then_some(Warning::SendErrors {
+        refused,
+        unknown,
+        first,
+    }));
     warnings.extend((generator.unsent > 0).then_some(Warning::Unsent(generator.unsent)));
 }
 
@@ -155,18 +168,31 @@ fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
     let (verify, consume) = (&result.verify, &result.consume);
     let is_flat_out = consume.latency_us.kind != LatencyKind::OpenLoop;
     if is_flat_out
-        || consume.records_per_second < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
+        || consume.records_per_second / (result.subscriptions() as f64)
+            < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
     {
         warnings.extend(saturation(result)[1].map(|busy| Warning::ConsumerSaturated { busy }));
+    }
+    if let Some(consumers) = &result.consumers {
+        let (seconds, errors) =
+            (consumers.throttled_seconds, consume.series.iter().map(|point| point.errors).sum());
+        warnings
+            .extend((seconds > 0.0).then_some(Warning::Throttled { side: "consumers", seconds }));
+        warnings.extend(
+            consumers.first_error.clone().map(|first| Warning::FetchErrors { errors, first }),
+        );
+        let is_behind = consumers.backlog.is_some_and(|backlog| backlog.drain_seconds.is_none());
+        warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
     }
     warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
     let mut if_any = |records: u64, warning: fn(u64) -> Warning| {
         warnings.extend((records > 0).then(|| warning(records)))
     };
-    if_any(consume.series.iter().map(|point| point.errors).sum(), Warning::FetchErrors);
+    if_any(result.cluster.leader_changes, Warning::LeadersChanged);
     if_any(verify.unread, Warning::Unread);
     if_any(verify.expired, Warning::Expired);
+    if_any(verify.compacted, Warning::Compacted);
     if_any(verify.gaps, Warning::Gaps);
     if_any(consume.latency_us.negative, Warning::NegativeLatency);
     if_any(consume.latency_us.clamped + result.produce.latency_us.clamped, Warning::ClampedLatency);
@@ -192,8 +218,11 @@ fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(is_shared.then_some(Warning::SharedCores));
     }
     if let Some(generator) = &result.generator {
-        let (used, all) = (generator.producers as usize, result.cluster.partitions);
+        let (used, all) = (generator.partitions_used, result.cluster.partitions);
         warnings.extend((used < all).then_some(Warning::IdlePartitions { used, all }));
+    }
+    if !result.ignored_settings.is_empty() {
+        warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));
     }
     warnings.extend(result.versions.is_debug_build.then_some(Warning::DebugBuild));
 }

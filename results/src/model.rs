@@ -1,5 +1,7 @@
 //! The contents of `result.json`. Keys are a contract: they may be added, never changed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::latency::Latency;
@@ -43,6 +45,9 @@ pub struct RunResult {
     /// What an acknowledgement promised.
     pub durability: Option<String>,
     pub scenario: serde_json::Map<String, serde_json::Value>,
+    /// The names of settings that were asked for and had no effect.
+    #[serde(default)]
+    pub ignored_settings: Vec<String>,
     pub hardware: Hardware,
     pub versions: Versions,
     pub cluster: ClusterFacts,
@@ -50,6 +55,8 @@ pub struct RunResult {
     pub server: Option<ServerFacts>,
     /// Only when it produced.
     pub generator: Option<GeneratorFacts>,
+    /// Only when it consumed.
+    pub consumers: Option<ConsumerFacts>,
     pub verify: Verification,
     /// Spent before `started_at`.
     pub connect_seconds: f64,
@@ -62,6 +69,11 @@ pub struct RunResult {
 }
 
 impl RunResult {
+    /// How many times each record is read.
+    pub fn subscriptions(&self) -> usize {
+        self.consumers.as_ref().map_or(1, |consumers| consumers.subscriptions)
+    }
+
     /// Whether it is known what was acknowledged, without which nothing can be called lost.
     pub fn knows_acknowledged(&self) -> bool {
         self.generator.is_some() || self.verify.acknowledged > 0
@@ -104,26 +116,90 @@ pub struct Point {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct GeneratorFacts {
     pub producers: u32,
+    #[serde(default)]
+    pub partitions_used: usize,
     pub target_records_per_second: Option<f64>,
     pub refused: u64,
     /// Sent, with no word of whether they were stored.
     pub unknown: u64,
     /// Scheduled, and still not sent when the run ended.
     pub unsent: u64,
+    /// Acknowledged only after being sent again.
+    #[serde(default)]
+    pub retried: u64,
+    /// Of a batch that was sent again, from when it was made until it was acknowledged.
+    pub longest_stall: Option<Stall>,
     pub first_error: Option<String>,
+    /// How long brokers' quotas held a producer up, on average.
+    #[serde(default)]
+    pub throttled_seconds: f64,
     /// How long a producer waited for the consumers on average, so that nothing would expire unread.
     pub held_back_seconds: f64,
     /// How late batches left for no reason but the generator itself.
     pub lateness_us: Latency,
 }
 
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Stall {
+    pub start_seconds: f64,
+    pub seconds: f64,
+}
+
+impl Stall {
+    pub fn between(start_us: u64, end_us: u64) -> Self {
+        Self { start_seconds: start_us as f64 / 1e6, seconds: (end_us - start_us) as f64 / 1e6 }
+    }
+
+    pub fn longer(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        one.into_iter().chain(other).max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ConsumerFacts {
+    pub subscriptions: usize,
+    pub first_error: Option<String>,
+    /// The longest that brokers' quotas held up any consumer's connection, in all.
+    pub throttled_seconds: f64,
+    pub backlog: Option<Backlog>,
+}
+
+/// One that builds while the consumers pause, and drains while the producers carry on.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Backlog {
+    pub build_seconds: f64,
+    /// `None` if the producers finished first.
+    pub drain_seconds: Option<f64>,
+}
+
+impl std::fmt::Display for Backlog {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "built for {:.2} s, ", self.build_seconds)?;
+        match self.drain_seconds {
+            Some(seconds) => write!(formatter, "drained in {seconds:.2} s"),
+            None => formatter.write_str("not drained while the producers ran"),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ClusterFacts {
     pub id: Option<String>,
     pub brokers: usize,
+    /// The first, if there are several.
     pub topic: String,
+    #[serde(default)]
+    pub topics: Vec<String>,
+    /// Over all topics.
     pub partitions: usize,
     pub replicas: usize,
+    /// Of `topic`, if the cluster would tell.
+    pub topic_settings: Option<BTreeMap<String, String>>,
+    /// The protocol and mechanism, in Kafka's words.
+    #[serde(default)]
+    pub security: String,
+    #[serde(default)]
+    pub leader_changes: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -13,9 +13,16 @@ pub struct Ledger {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AcknowledgedRange {
     pub producer: u32,
+    /// Its position among the run's topics.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub topic: u32,
     pub partition: u32,
     pub first: u64,
     pub end: u64,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl AcknowledgedRange {
@@ -30,7 +37,8 @@ impl Ledger {
     }
 }
 
-/// Counts of records over the whole run, warm-up included.
+/// Counts of records over the whole run, warm-up included. All but `acknowledged` add up over
+/// the subscriptions.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verification {
     pub acknowledged: u64,
@@ -43,6 +51,12 @@ pub struct Verification {
     /// Missing from a sequence, with no ledger to say whether they were acknowledged.
     pub gaps: u64,
     pub expired: u64,
+    /// Offsets of a compacted topic that hold no record any more.
+    #[serde(default)]
+    pub compacted: u64,
+    /// In aborted transactions, and skipped.
+    #[serde(default)]
+    pub aborted: u64,
     pub unstamped: u64,
     /// Stamped by a run other than the expected one, and not checked.
     pub other_runs: u64,
@@ -98,6 +112,8 @@ impl Verification {
         self.unstamped += other.unstamped;
         self.other_runs += other.other_runs;
         self.expired += other.expired;
+        self.compacted += other.compacted;
+        self.aborted += other.aborted;
         self.gaps += other.gaps;
         self.unread += other.unread;
         self.add_faults(other);

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::Stall;
 use crate::units::{count, duration, percent, record_rate};
 
 /// A warning as it is stored.
@@ -19,8 +20,14 @@ pub enum Warning {
     ConsumerSaturated { busy: f64 },
     HeldBack { seconds: f64 },
     SendErrors { refused: u64, unknown: u64, first: String },
+    Stalled { stall: Stall, retried: u64, first: String },
+    LeadersChanged(u64),
+    Throttled { side: &'static str, seconds: f64 },
     Unsent(u64),
-    FetchErrors(u64),
+    FetchErrors { errors: u64, first: String },
+    BacklogNotDrained,
+    Compacted(u64),
+    SettingsIgnored(Vec<String>),
     NothingVerified,
     Unread(u64),
     Expired(u64),
@@ -72,7 +79,27 @@ impl From<Warning> for Notice {
                 format!("{} scheduled records were never sent and are in no percentile, so latency is \
                          understated. Lower --rate.", count(records)),
             ),
-            Warning::FetchErrors(errors) => ("fetch_errors", format!("{} fetches failed. Look at the broker's log.", count(errors))),
+            Warning::Stalled { stall, retried, first } => (
+                "stalled",
+                format!("Writes stalled for up to {:.1} s, from {:.1} s on, and {} records got through only when sent \
+                         again. The first error: {first}", stall.seconds, stall.start_seconds, count(retried)),
+            ),
+            Warning::LeadersChanged(changes) => (
+                "leaders_changed",
+                format!("Partitions got a new leader {} times during the run. Look at the brokers' logs.", count(changes)),
+            ),
+            Warning::Throttled { side, seconds } => (
+                "throttled",
+                format!("Brokers held the {side} up for {seconds:.1} s, so this measured a quota. Raise it, or use another \
+                         client.id or user."),
+            ),
+            Warning::FetchErrors { errors, first } => ("fetch_errors", format!("{} fetches failed. The first error: {first}", count(errors))),
+            Warning::BacklogNotDrained => (
+                "backlog_not_drained",
+                "The consumers had not caught up when the producers finished. Lengthen --duration, or add --consumers.".to_owned(),
+            ),
+            Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
+            Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),
             Warning::NothingVerified => (
                 "nothing_verified",
                 "Nothing was verified, because no consumer read a stamped record.".to_owned(),
@@ -112,7 +139,8 @@ impl From<Warning> for Notice {
             ),
             Warning::IdlePartitions { used, all } => (
                 "idle_partitions",
-                format!("Only {} of {} partitions got records, since each producer keeps to one. Add --producers.", count(used as u64), count(all as u64)),
+                format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky.",
+                        count(used as u64), count(all as u64)),
             ),
             Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
         };

@@ -4,22 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use linerate_client::{Cluster, block_on};
-use linerate_consume::{Consumers, Goal, Plan};
+use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_results::{LatencyKind, Ledger, RESULT_FILE, Side, Verdict, Window};
 use linerate_wire::messages::{EARLIEST, LATEST};
 
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
-use crate::scenario::Scenario;
+use super::topics::Topics;
+use crate::scenario::{Bound, Scenario};
+
+const BACKWARDS: &str = "--from is after --until; swap them";
 
 pub fn consume(scenario: &Scenario) -> Result<Verdict> {
-    let (Some(brokers), Some(topic), Some(read)) =
-        (&scenario.brokers, &scenario.topic, &scenario.read)
-    else {
-        unreachable!("a scenario to consume has all three");
-    };
+    let brokers = scenario.brokers.as_ref().expect("a scenario to consume has a cluster");
+    let names = scenario.topic_names("")?;
     let ledger = scenario
         .expect
         .as_deref()
@@ -27,25 +27,28 @@ pub fn consume(scenario: &Scenario) -> Result<Verdict> {
         .transpose()?;
     let setup = Setup::new(scenario)?;
     setup.client_cores.confine()?;
-    let (route, starts, ends) = block_on(async {
-        let route = Cluster::connect(brokers).await?.route(topic).await?;
-        let (starts, ends) = (route.offsets(EARLIEST).await?, route.offsets(LATEST).await?);
-        Ok((Arc::new(route), starts, ends))
+    let topics = block_on(async {
+        let mut cluster = Cluster::connect(brokers, &scenario.access).await?;
+        let route = cluster.route(&names).await?;
+        Topics::describe(&mut cluster, route).await
     })?;
+    topics.check_size(scenario, &setup)?;
+    let (starts, ends) = range(scenario, &topics)?;
     let plan = Plan {
-        consumers: read.consumers as usize,
-        fetch_bytes: read.fetch_size.0 as i32,
-        starts,
-        is_from_log_start: true,
+        before: if scenario.from.is_none_or(|from| from == Bound::Start) {
+            Before::Expired
+        } else {
+            Before::LeftOut
+        },
         run: ledger.as_ref().map(|ledger| ledger.run),
-        repeat_until_us: None,
+        ..topics.plan_to_read(scenario, starts).expect("a scenario to consume has consumers")
     };
     let mut consumers =
-        Consumers::connect(plan, Arc::clone(&route), &setup.consumer_cores, setup.clock)?;
+        Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
     consumers.set_goal(Goal::new(Some(ends), ledger.as_ref()));
 
     let mut session =
-        Session::begin(scenario, &setup, None, &route, catch_interrupts()?, Duration::ZERO)?;
+        Session::begin(scenario, &setup, None, &topics, catch_interrupts()?, [Duration::ZERO; 2])?;
     let window = Window {
         start_us: session.origin_us,
         end_us: session.origin_us,
@@ -55,6 +58,38 @@ pub fn consume(scenario: &Scenario) -> Result<Verdict> {
     consumers.start(|| session.meter(Side::Consume, window));
     session.await_consumers(consumers)?;
     session.finish(|_| 0.0)
+}
+
+/// Each partition's first offset to read, and the one after its last.
+fn range(scenario: &Scenario, topics: &Topics) -> Result<(Vec<i64>, Vec<i64>)> {
+    let ask = |timestamp| topics.offsets(scenario, timestamp, Duration::ZERO);
+    let (earliest, latest) = (ask(EARLIEST)?, ask(LATEST)?);
+    let resolve = |bound| -> Result<Vec<i64>> {
+        let wanted = match bound {
+            Bound::Start => earliest.clone(),
+            Bound::End => latest.clone(),
+            Bound::Offset(offset) => vec![offset; latest.len()],
+            Bound::Time(time) => ask(time.as_millisecond())?,
+        };
+        // -1 means that no record is that late.
+        let within_log = |((wanted, first), end): ((i64, &i64), &i64)| {
+            if wanted < 0 { *end } else { wanted.min(*end).max(*first) }
+        };
+        Ok(wanted.into_iter().zip(&earliest).zip(&latest).map(within_log).collect())
+    };
+    let highest = latest.iter().copied().max().unwrap_or(0);
+    match (scenario.from, scenario.until) {
+        (Some(Bound::Offset(from)), _) if from > highest => {
+            bail!(
+                "--from {from} is past every partition's end, at most {highest}; lower it, or write a time like 2026-01-13T06:00:00Z"
+            )
+        }
+        (Some(Bound::Offset(from)), Some(Bound::Offset(until))) if from > until => bail!(BACKWARDS),
+        (Some(Bound::Time(from)), Some(Bound::Time(until))) if from > until => bail!(BACKWARDS),
+        (from, until) => {
+            Ok((resolve(from.unwrap_or(Bound::Start))?, resolve(until.unwrap_or(Bound::End))?))
+        }
+    }
 }
 
 fn ledger_of(run: &Path, out: Option<&Path>) -> Result<Ledger> {

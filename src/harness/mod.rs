@@ -10,6 +10,7 @@ mod scratch;
 mod session;
 mod setup;
 mod summary;
+mod topics;
 mod usage;
 mod workload;
 

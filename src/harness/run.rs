@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use linerate_client::{Cluster, Route, block_on};
+use linerate_client::{ClientError, Cluster, block_on};
 use linerate_consume::{Consumers, Goal};
 use linerate_loadgen::{Extent, Generator, HoldBack, Plan, Produced};
 use linerate_results::{Ending, LatencyKind, Ledger, Side, Verdict};
@@ -14,9 +15,10 @@ use linerate_wire::messages::LATEST;
 use super::own_server::ChildServer;
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
-use super::workload::{self, backlog_bytes, live_window, timed_window};
+use super::topics::Topics;
+use super::workload::{self, Backlog, Workload, live_window, timed_window};
 use crate::quantity::Size;
-use crate::scenario::{Acks, Load, OwnServer, Scenario, Timing};
+use crate::scenario::{Load, OwnServer, Scenario, Timing};
 use crate::tell;
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
@@ -30,39 +32,45 @@ const HAS_A_LOAD: &str = "a scenario to run has a load";
 
 pub fn run(mut scenario: Scenario) -> Result<Verdict> {
     let setup = Setup::new(&scenario)?;
-    let load = scenario.load.as_mut().expect(HAS_A_LOAD);
-    let plan = Arc::new(workload::plan(load)?);
-    let start = |settings| start_server(settings, load, &plan, &setup);
+    let workload = workload::of(&mut scenario)?;
+    let names = scenario.topic_names(&format!("linerate-{:08x}", workload.plan.run))?;
+    let start = |settings| {
+        start_server(settings, scenario.load.as_ref().expect(HAS_A_LOAD), &workload, &setup)
+    };
     let mut server = scenario.server.as_ref().map(start).transpose()?;
     setup.client_cores.confine()?;
     let own_address = server.as_ref().map(|server| server.address.clone());
     let brokers = scenario.brokers.clone().or(own_address).expect("it has one or the other");
-    let topic = scenario.topic.clone().unwrap_or_else(|| format!("linerate-{:08x}", plan.run));
 
-    let (partitions, replicas) =
-        (load.partitions as i32, load.replication_factor.map(|replicas| replicas as i16));
-    let (is_interrupted, route) = block_on(async {
-        let mut cluster = Cluster::connect(&brokers).await?;
+    let mut created = Vec::new();
+    let (is_interrupted, topics) = block_on(async {
+        let mut cluster = Cluster::connect(&brokers, &scenario.access).await?;
         // From here on there may be a topic to delete, so a signal must not end the process.
         Ok(match catch_interrupts() {
-            Ok(flag) => Ok((flag, cluster.route_or_create(&topic, partitions, replicas).await)),
+            Ok(flag) => {
+                Ok((flag, Topics::provide(&mut cluster, &names, &mut scenario, &mut created).await))
+            }
             Err(error) => Err(error),
         })
     })??;
-    if let Ok(route) = &route {
-        load.partitions = route.leaders.len() as u64;
-        load.replication_factor = load.replication_factor.map(|_| route.replicas as u64);
-    }
-    let verdict = route.map_err(Into::into).and_then(|route| {
-        let load = scenario.load.as_ref().expect(HAS_A_LOAD);
-        Run { scenario: &scenario, load, plan, setup: &setup, route: Arc::new(route) }
+    let verdict = topics.map_err(Into::into).and_then(|topics| {
+        topics.check_size(&scenario, &setup)?;
+        let (load, Workload { plan, backlog }) =
+            (scenario.load.as_ref().expect(HAS_A_LOAD), workload);
+        Run { scenario: &scenario, load, plan, backlog, setup: &setup, topics }
             .measure(server.as_mut(), is_interrupted)
     });
-    // Only a topic under a name of our own making is ours to delete.
-    if server.is_none() && scenario.topic.is_none() {
-        let deleted = block_on(async { Cluster::connect(&brokers).await?.delete(&topic).await });
+    // Only topics under names of our own making are ours to delete.
+    if server.is_none() && scenario.topic.is_none() && !created.is_empty() {
+        let deleted = block_on(async {
+            Cluster::connect(&brokers, &scenario.access).await?.delete(&created).await
+        });
         if let (Err(error), Ok(_)) = (deleted, &verdict) {
-            tell("warning", &format_args!("the topic `{topic}` is left behind: {error}"));
+            let others = if created.len() > 1 { ", with its fellows" } else { "" };
+            tell(
+                "warning",
+                &format_args!("the topic `{}` is left behind{others}: {error}", created[0]),
+            );
         }
     }
     verdict
@@ -71,10 +79,10 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
 fn start_server(
     settings: &OwnServer,
     load: &Load,
-    plan: &Plan,
+    workload: &Workload,
     setup: &Setup,
 ) -> Result<ChildServer> {
-    let retention = settings.retention_for(backlog_bytes(load, plan))?;
+    let retention = settings.retention_for(workload.backlog.map_or(0, |backlog| backlog.bytes))?;
     let server = ChildServer::start(settings, retention, &setup.server_cores)?;
     let limit = Size(server.facts.batch_bytes_max);
     ensure!(
@@ -89,7 +97,8 @@ struct Run<'a> {
     load: &'a Load,
     plan: Arc<Plan>,
     setup: &'a Setup,
-    route: Arc<Route>,
+    backlog: Option<Backlog>,
+    topics: Topics,
 }
 
 impl Run<'_> {
@@ -98,25 +107,32 @@ impl Run<'_> {
         server: Option<&mut ChildServer>,
         is_interrupted: Arc<AtomicBool>,
     ) -> Result<Verdict> {
-        let Self { scenario, load, plan, setup, route } = self;
-        let starts = block_on(route.offsets(LATEST))?;
+        let Self { scenario, load, plan, setup, topics, .. } = self;
+        let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
+        let passes =
+            load.timing.filter(|_| self.backlog.is_some_and(|backlog| backlog.build_us.is_none()));
         let mut consumers =
-            if load.backlog.is_none() { self.connect_consumers(&starts, None)? } else { None };
+            if passes.is_none() { self.connect_consumers(&starts, None)? } else { None };
         let hold_back =
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
         let generator = Generator::connect(
             Arc::clone(plan),
-            Arc::clone(route),
+            Arc::clone(&topics.route),
             &setup.generator_cores,
             setup.clock,
             hold_back,
         )?;
 
         let lead = START_LEAD + START_LEAD_PER_PRODUCER * plan.producers;
-        let mut session = Session::begin(scenario, setup, server, route, is_interrupted, lead)?;
+        let build =
+            Duration::from_micros(self.backlog.and_then(|backlog| backlog.build_us).unwrap_or(0));
+        let length = build + load.timing.map_or(Duration::ZERO, |timing| timing.duration.0);
+        let mut session =
+            Session::begin(scenario, setup, server, topics, is_interrupted, [lead, length])?;
         let Produced { facts, ledger, breakdown } =
             self.produce(&mut session, generator, consumers.as_mut())?;
-        match (consumers, load.backlog.and(load.timing)) {
+        breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
+        match (consumers, passes) {
             (Some(consumers), _) => self.read_to_end(&mut session, consumers, &ledger)?,
             (None, Some(timing)) if !session.is_cut_short() => {
                 self.read_backlog(&mut session, &starts, timing, &ledger)?
@@ -125,17 +141,15 @@ impl Run<'_> {
         }
 
         let acknowledged = ledger.records();
-        let shortfall = match plan.extent {
-            Extent::Records(records) if acknowledged < records => {
-                Some(format!("only {acknowledged} of {records} records were acknowledged"))
-            }
-            _ => None,
-        };
-        if let Some(reason) = breakdown.or(shortfall) {
-            session.cut_short(Ending::Broken(reason));
+        if let Extent::Records(records) = plan.extent
+            && acknowledged < records
+        {
+            session.cut_short(Ending::Broken(format!(
+                "only {acknowledged} of {records} records were acknowledged"
+            )));
         }
         session.result.verify.acknowledged = acknowledged;
-        session.result.durability = Some(self.durability().to_owned());
+        session.result.durability = Some(topics.durability(load.acks).to_owned());
         session.result.generator = Some(facts);
         session.result.ledger = Some(ledger);
         session.finish(|seconds| plan.rate_slack_records(seconds))
@@ -146,11 +160,13 @@ impl Run<'_> {
         let lead_bytes = server.map_or(FOREIGN_LEAD_BYTES, |server| {
             server.retention.0 / server.cores.len() as u64 / 4
         });
-        let lead_records = lead_bytes / self.plan.record_bytes();
-        self.plan
-            .pace
-            .is_none()
-            .then(|| HoldBack::new(consumers.progress(), self.plan.producers, lead_records))
+        let route = &self.topics.route;
+        self.plan.pace.is_none().then(|| {
+            let lead_records = lead_bytes
+                / self.plan.record_bytes()
+                / self.plan.partitions_used(&route.topics) as u64;
+            HoldBack::new(consumers.progress(), route.partition_count(), lead_records)
+        })
     }
 
     fn produce(
@@ -161,6 +177,9 @@ impl Run<'_> {
     ) -> Result<Produced> {
         let window = live_window(self.load, &self.plan, session.origin_us);
         if let Some(consumers) = &mut consumers {
+            if let Some(build_us) = self.backlog.and_then(|backlog| backlog.build_us) {
+                consumers.pause(window.start_us..window.start_us + build_us);
+            }
             consumers.start(|| session.meter(Side::Consume, window));
         }
         generator.start(session.origin_us, || session.meter(Side::Produce, window));
@@ -174,6 +193,17 @@ impl Run<'_> {
         Ok(generator.join()?)
     }
 
+    /// It is asked on a thread of its own, since it may have to wait for a new leader.
+    fn ends(&self, session: &mut Session<'_>) -> Result<Vec<i64>, ClientError> {
+        let patience =
+            if session.is_cut_short() { Duration::ZERO } else { self.scenario.timeout.0 };
+        thread::scope(|scope| {
+            let asking = scope.spawn(|| self.topics.offsets(self.scenario, LATEST, patience));
+            session.watch(|_| asking.is_finished());
+            asking.join().expect("a panic ends the process")
+        })
+    }
+
     /// Gives running consumers the topic's present end as their goal, and waits for them.
     fn read_to_end(
         &self,
@@ -181,7 +211,7 @@ impl Run<'_> {
         consumers: Consumers,
         ledger: &Ledger,
     ) -> Result<()> {
-        let ends = block_on(self.route.offsets(LATEST)).inspect_err(|error| {
+        let ends = self.ends(session).inspect_err(|error| {
             session.cut_short(Ending::Broken(error.to_string()));
             consumers.stop();
         });
@@ -196,7 +226,7 @@ impl Run<'_> {
         timing: Timing,
         ledger: &Ledger,
     ) -> Result<()> {
-        let goal = Goal::new(Some(block_on(self.route.offsets(LATEST))?), Some(ledger));
+        let goal = Goal::new(Some(self.ends(session)?), Some(ledger));
         let window = timed_window(timing, self.setup.clock.now_us(), LatencyKind::Age);
         let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us))? else {
             return Ok(());
@@ -212,38 +242,15 @@ impl Run<'_> {
         starts: &[i64],
         repeat_until_us: Option<u64>,
     ) -> Result<Option<Consumers>> {
-        let Some(read) = self.scenario.read.as_ref().filter(|read| read.consumers > 0) else {
-            return Ok(None);
+        let connect = |plan| {
+            let plan = linerate_consume::Plan { run: Some(self.plan.run), repeat_until_us, ..plan };
+            Consumers::connect(
+                plan,
+                Arc::clone(&self.topics.route),
+                &self.setup.consumer_cores,
+                self.setup.clock,
+            )
         };
-        let plan = linerate_consume::Plan {
-            consumers: read.consumers as usize,
-            fetch_bytes: read.fetch_size.0 as i32,
-            starts: starts.to_vec(),
-            is_from_log_start: false,
-            run: Some(self.plan.run),
-            repeat_until_us,
-        };
-        Ok(Some(Consumers::connect(
-            plan,
-            Arc::clone(&self.route),
-            &self.setup.consumer_cores,
-            self.setup.clock,
-        )?))
-    }
-
-    fn durability(&self) -> &'static str {
-        let is_linerate = self.route.cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
-        match (is_linerate, self.load.acks) {
-            (true, Acks::One) => {
-                "acks=1: written to one disk and not synced, so perhaps still in the disk's own cache"
-            }
-            (true, Acks::All) => "acks=all: written and synced to one disk, with no replica",
-            (false, Acks::One) => {
-                "acks=1: taken by the leader, which in Kafka means its page cache"
-            }
-            (false, Acks::All) => {
-                "acks=all: taken by every in-sync replica; Kafka does not sync first unless flush.messages=1"
-            }
-        }
+        Ok(self.topics.plan_to_read(self.scenario, starts.to_vec()).map(connect).transpose()?)
     }
 }

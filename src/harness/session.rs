@@ -16,6 +16,7 @@ use linerate_results::*;
 use super::own_server::ChildServer;
 use super::progress::Display;
 use super::setup::Setup;
+use super::topics::Topics;
 use super::usage::Sampler;
 use super::{machine, out_folder, summary};
 use crate::scenario::Scenario;
@@ -31,6 +32,7 @@ pub(super) struct Session<'a> {
     setup: &'a Setup,
     server: Option<&'a mut ChildServer>,
     is_interrupted: Arc<AtomicBool>,
+    route: Arc<Route>,
     folder: PathBuf,
     pub(super) origin_us: u64,
     collector: Collector<BufWriter<File>>,
@@ -44,23 +46,18 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Call it once all are connected. The run starts `lead` from now.
+    /// Call it once all are connected. The run starts `lead` from now, and is to take `length`.
     pub(super) fn begin(
         scenario: &Scenario,
         setup: &'a Setup,
         server: Option<&'a mut ChildServer>,
-        route: &Route,
+        topics: &Topics,
         is_interrupted: Arc<AtomicBool>,
-        lead: Duration,
+        [lead, length]: [Duration; 2],
     ) -> Result<Self> {
         let (folder, log) = out_folder::make(scenario)?;
-        let duration = scenario
-            .load
-            .as_ref()
-            .and_then(|load| load.timing)
-            .map_or(Duration::ZERO, |timing| timing.duration.0);
         let interval = INTERVAL_MIN
-            * (duration.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
+            * (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
         let mut result = RunResult {
             format: FORMAT,
             name: scenario.name.clone(),
@@ -68,13 +65,8 @@ impl<'a> Session<'a> {
             scenario: scenario.keys(),
             hardware: machine::hardware(setup.allowed_cores),
             versions: machine::versions(),
-            cluster: ClusterFacts {
-                id: route.cluster_id.clone(),
-                brokers: route.broker_count,
-                topic: route.topic.clone(),
-                partitions: route.leaders.len(),
-                replicas: route.replicas,
-            },
+            ignored_settings: scenario.ignored.clone(),
+            cluster: topics.facts(scenario),
             server: server.as_ref().map(|server| server.facts.clone()),
             connect_seconds: setup.began.elapsed().as_secs_f64(),
             interval_seconds: interval.as_secs_f64(),
@@ -91,6 +83,7 @@ impl<'a> Session<'a> {
             setup,
             server,
             is_interrupted,
+            route: Arc::clone(&topics.route),
             folder,
             origin_us,
             collector,
@@ -157,7 +150,7 @@ impl<'a> Session<'a> {
             consumers.is_finished()
         });
         let consumed = consumers.join()?;
-        self.result.verify = consumed.verification;
+        (self.result.verify, self.result.consumers) = (consumed.verification, Some(consumed.facts));
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
     }
@@ -181,6 +174,7 @@ impl<'a> Session<'a> {
         let Self {
             setup,
             server,
+            route,
             folder,
             collector,
             sampler,
@@ -191,6 +185,7 @@ impl<'a> Session<'a> {
             ..
         } = self;
         drop(display);
+        result.cluster.leader_changes = route.leader_changes();
         let ([produce, consume], logged) = collector.finish(cut_us);
         let [server_peak_bytes, harness_peak_bytes] = sampler.peak_bytes();
         let during = |flow: &Flow, cores: &[usize], cpu_seconds: fn(&Usage) -> f64| {

@@ -30,7 +30,7 @@ impl Setup {
     pub(super) fn new(scenario: &Scenario) -> Result<Self> {
         linerate_ring::check_available()?;
         let producers = scenario.load.as_ref().map_or(0, |load| load.producers);
-        let consumers = scenario.read.as_ref().map_or(0, |read| read.consumers);
+        let consumers = scenario.consumers_in_all();
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
 
         let allowed = Cores::allowed()?;
@@ -43,18 +43,7 @@ impl Setup {
         let (generator_cores, consumer_cores) =
             client_cores.for_clients(producers as usize, consumers as usize);
 
-        // The server inherits the limit, and holds the other end of each connection.
-        let threads = (generator_cores.len() + consumer_cores.len() + 1) as u64;
-        let reserve = (threads * DESCRIPTORS_PER_THREAD)
-            .max(2 * Server::descriptors_reserved(shards as usize) as u64);
-        let needed = producers + consumers * shards.max(1) + reserve;
-        let limit = limits::raise_open_files(needed);
-        ensure!(
-            limit >= needed,
-            "{producers} producers need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --producers",
-            needed.next_power_of_two(),
-        );
-        Ok(Self {
+        let setup = Self {
             clock: Clock::start(),
             began: Instant::now(),
             allowed_cores: allowed.count(),
@@ -62,7 +51,36 @@ impl Setup {
             client_cores,
             generator_cores,
             consumer_cores,
-        })
+        };
+        // The server inherits the limit, and holds the other end of each connection.
+        setup.reserve_files(scenario, shards.max(1))?;
+        Ok(setup)
+    }
+
+    /// For a topic whose partitions have this many leaders.
+    pub(super) fn reserve_files(&self, scenario: &Scenario, leaders: u64) -> Result<()> {
+        let (producers, each) = scenario
+            .load
+            .as_ref()
+            .map_or((0, 0), |load| (load.producers, if load.is_spread() { leaders } else { 1 }));
+        let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
+        let threads = (self.generator_cores.len() + self.consumer_cores.len() + 1) as u64;
+        let reserve = (threads * DESCRIPTORS_PER_THREAD)
+            .max(2 * Server::descriptors_reserved(shards as usize) as u64);
+        let consumers = scenario.consumers_in_all();
+        let needed = producers * each + consumers * leaders + reserve;
+        let limit = limits::raise_open_files(needed);
+        let (clients, noun) = if producers * each >= consumers * leaders {
+            (producers, "producers")
+        } else {
+            (consumers, "consumers")
+        };
+        ensure!(
+            limit >= needed,
+            "{clients} {noun} need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --{noun}",
+            needed.next_power_of_two(),
+        );
+        Ok(())
     }
 }
 

@@ -23,6 +23,14 @@ pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         ("end to end", latency(&result.consume)),
+        (
+            "backlog",
+            result
+                .consumers
+                .as_ref()
+                .and_then(|consumers| consumers.backlog)
+                .map(|backlog| backlog.to_string()),
+        ),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
@@ -67,6 +75,8 @@ fn verification(result: &RunResult) -> Option<String> {
     ];
     let if_any = [
         (verify.expired, "expired"),
+        (verify.compacted, "compacted"),
+        (verify.aborted, "aborted"),
         (verify.unstamped, "unstamped"),
         (verify.other_runs, "from other runs"),
     ];

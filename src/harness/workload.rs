@@ -1,23 +1,61 @@
 //! From a scenario's load to the generator's plan and the windows that measure it.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
-use linerate_loadgen::{Extent, Pace, Payloads, Plan};
+use anyhow::{Result, ensure};
+use linerate_loadgen::{Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan};
 use linerate_results::{LatencyKind, Window};
 
-use crate::scenario::{Acks, Arrivals, Compression, Load, Timing};
+use crate::quantity::SPAN_MAX;
+use crate::scenario::{Acks, Arrivals, Compression, KeyChoice, Load, Scenario, Timing};
 
-/// May lengthen `load`'s warm-up.
-pub(super) fn plan(load: &mut Load) -> Result<Plan> {
-    let payloads = match &load.payload_file {
-        Some(path) => Payloads::from_file(path)?,
-        None => Payloads::events(
-            load.record_size.map(|size| size.0 as usize),
+pub(super) struct Workload {
+    pub(super) plan: Arc<Plan>,
+    pub(super) backlog: Option<Backlog>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Backlog {
+    /// Of batches.
+    pub(super) bytes: u64,
+    /// How long the consumers pause. Without it, they start once the producers have finished.
+    pub(super) build_us: Option<u64>,
+}
+
+fn payloads(load: &Load) -> Result<Payloads, PayloadError> {
+    let bytes = load.record_size.map(|size| size.0 as usize);
+    match (&load.payload_file, &load.record_file, bytes.zip(load.random_share)) {
+        (Some(lines), ..) => Payloads::from_file(lines),
+        (_, Some(record), _) => Payloads::whole_file(record),
+        (.., Some((bytes, share))) => Ok(Payloads::partly_random(
+            bytes,
+            share,
+            load.payload_pool.map(|count| count as usize),
             load.seed,
-            SystemTime::now(),
-        ),
+        )),
+        _ => Ok(Payloads::events(bytes, load.seed, SystemTime::now())),
+    }
+}
+
+fn placement(load: &Load) -> Placement {
+    let keyed = |choice| {
+        Placement::Keyed(Keys::new(choice, load.key_count.expect("keys have a count") as u32))
     };
+    match load.keys {
+        KeyChoice::None if load.is_spread() => Placement::Sticky,
+        KeyChoice::None => Placement::Fixed,
+        KeyChoice::Sequential => keyed(linerate_loadgen::KeyChoice::Sequential),
+        KeyChoice::Uniform => keyed(linerate_loadgen::KeyChoice::Uniform),
+        KeyChoice::Zipf => keyed(linerate_loadgen::KeyChoice::Zipf),
+    }
+}
+
+/// May lengthen the scenario's warm-up.
+pub(super) fn of(scenario: &mut Scenario) -> Result<Workload> {
+    let has_consumers = scenario.consumers_in_all() > 0;
+    let load = scenario.load.as_mut().expect("a scenario to run has a load");
+    let payloads = payloads(load)?;
     let arrivals = match load.arrivals {
         Arrivals::Constant => linerate_loadgen::Arrivals::Constant,
         Arrivals::Poisson => linerate_loadgen::Arrivals::Poisson,
@@ -41,32 +79,39 @@ pub(super) fn plan(load: &mut Load) -> Result<Plan> {
         },
         in_flight: load.in_flight as usize,
         acks: if load.acks == Acks::All { -1 } else { 1 },
+        is_idempotent: load.idempotence,
+        patience_us: scenario.timeout.microseconds(),
+        placement: placement(load),
         seed: load.seed,
         payloads,
     };
-    match (load.backlog, &mut load.timing) {
-        (Some(backlog), _) => {
-            plan.extent =
-                Extent::Records((backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64)
-        }
-        (None, Some(Timing { warmup, duration })) => {
+    let backlog_records =
+        load.backlog.map(|backlog| (backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64);
+    // Only consumers that follow a set rate can catch up with it.
+    let build_seconds = backlog_records
+        .zip(plan.pace)
+        .map(|(records, pace)| records as f64 / pace.records_per_second);
+    ensure!(
+        build_seconds.is_none_or(|seconds| seconds <= SPAN_MAX.as_secs_f64()),
+        "at this rate the backlog would take more than a year; raise --rate, or lower --backlog"
+    );
+    let build_us = build_seconds.filter(|_| has_consumers).map(|seconds| (seconds * 1e6) as u64);
+    match (backlog_records, build_us, &mut load.timing) {
+        (Some(records), None, _) => plan.extent = Extent::Records(records),
+        (.., Some(Timing { warmup, duration })) => {
             // Until the first full batches leave, less flows out than is scheduled.
             if !warmup.0.is_zero() {
                 warmup.0 = warmup.0.max(Duration::from_micros(plan.batch_open_us()));
             }
-            plan.extent = Extent::Microseconds(warmup.microseconds() + duration.microseconds());
+            plan.extent = Extent::Microseconds(
+                warmup.microseconds() + build_us.unwrap_or(0) + duration.microseconds(),
+            );
         }
-        (None, None) => {}
+        (.., None) => {}
     }
-    Ok(plan)
-}
-
-/// In bytes of batches; 0 without a backlog.
-pub(super) fn backlog_bytes(load: &Load, plan: &Plan) -> u64 {
-    match (load.backlog, plan.extent) {
-        (Some(_), Extent::Records(records)) => records * plan.record_bytes(),
-        _ => 0,
-    }
+    let backlog =
+        backlog_records.map(|records| Backlog { bytes: records * plan.record_bytes(), build_us });
+    Ok(Workload { plan: Arc::new(plan), backlog })
 }
 
 pub(super) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) -> Window {
@@ -84,7 +129,9 @@ pub(super) fn live_window(load: &Load, plan: &Plan, origin_us: u64) -> Window {
     let kind = if plan.pace.is_some() { LatencyKind::OpenLoop } else { LatencyKind::ClosedLoop };
     // N evenly spaced records take N gaps, though the last is sent after N - 1.
     let schedule_us = match (plan.extent, plan.pace, load.timing) {
-        (Extent::Microseconds(_), _, Some(timing)) => return timed_window(timing, origin_us, kind),
+        (Extent::Microseconds(length), _, Some(timing)) => {
+            return Window { end_us: origin_us + length, ..timed_window(timing, origin_us, kind) };
+        }
         (Extent::Records(records), Some(pace), _) if load.arrivals == Arrivals::Constant => {
             (records as f64 / pace.records_per_second * 1e6) as u64
         }

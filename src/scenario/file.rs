@@ -1,8 +1,9 @@
 //! Scenario files. Each key goes through its flag's own parser, so the two cannot drift apart.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -24,11 +25,14 @@ const BUILT_IN: [(&str, &str); 5] = [
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
 #[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true)]
-struct Flags {
+#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+struct Parsed {
     #[command(flatten)]
     keys: Keys,
 }
+
+/// Keys, and their values as they would be typed.
+pub(super) type Flags = Vec<(&'static str, String)>;
 
 /// Letter case does not matter in a name, and `_` is `-`.
 fn canonical(name: &str) -> String {
@@ -40,6 +44,11 @@ pub(super) fn load(source: &Path) -> Result<Keys> {
     let wanted = canonical(&source.to_string_lossy());
     let (name, keys) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
         Some((_, text)) => (wanted, parse(text)),
+        None if !source.exists() => bail!(
+            "there is no scenario `{}`; give a TOML file, an OpenMessaging workload or one of {}",
+            source.display(),
+            BUILT_IN.map(|(name, _)| name).join(", ")
+        ),
         None => (
             source.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             parse(&read(source)?),
@@ -48,16 +57,22 @@ pub(super) fn load(source: &Path) -> Result<Keys> {
     let mut keys = keys.map_err(|error| anyhow!("{}: {error}", source.display()))?;
     keys.general.name.get_or_insert(name);
     // A scenario and its files can then be kept together and run from anywhere.
-    for path in [&mut keys.load.payload_file, &mut keys.server.data_dir, &mut keys.general.out]
-        .into_iter()
-        .flatten()
-    {
+    let Keys { general, load, server, .. } = &mut keys;
+    let paths = [
+        &mut general.out,
+        &mut general.client_config,
+        &mut general.driver,
+        &mut load.payload_file,
+        &mut load.record_file,
+        &mut server.data_dir,
+    ];
+    for path in paths.into_iter().flatten() {
         *path = source.with_file_name(&path);
     }
     Ok(keys)
 }
 
-fn read(path: &Path) -> Result<String> {
+pub(super) fn read(path: &Path) -> Result<String> {
     let mut text = String::new();
     let read = |file| {
         DecodeReaderBytesBuilder::new()
@@ -69,18 +84,11 @@ fn read(path: &Path) -> Result<String> {
     match File::open(path).and_then(read) {
         Ok(bytes) if bytes as u64 <= FILE_BYTES_MAX => Ok(text),
         Ok(_) => bail!(
-            "{} is larger than 1 MiB, so it is no scenario; for records, use --payload-file",
+            "{} is larger than 1 MiB, so it holds no settings; for records, use --payload-file",
             path.display()
         ),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!(
-                "there is no scenario `{}`; give a TOML file or one of {}",
-                path.display(),
-                BUILT_IN.map(|(name, _)| name).join(", ")
-            )
-        }
         Err(error) => {
-            bail!("cannot read {}: {error}; give a TOML file saved as UTF-8", path.display())
+            bail!("cannot read {}: {error}; give a text file saved as UTF-8", path.display())
         }
     }
 }
@@ -97,11 +105,22 @@ fn parse(text: &str) -> Result<Keys> {
     let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
     for (key, value) in &table {
         ensure!(seen.insert(canonical(key)), "`{key}` is there twice, in two spellings; keep one");
-        let value = as_typed(value)
-            .ok_or_else(|| anyhow!("`{key}` is not a plain value; a scenario has no [sections]"))?;
-        flags.push(format!("--{}={value}", canonical(key)));
+        let value = match value {
+            Value::Table(settings) if canonical(key) == "topic-config" => as_settings("", settings),
+            value => as_typed(value),
+        };
+        let value = value.ok_or_else(|| {
+            anyhow!("`{key}` is not a plain value; a scenario's only section is [topic-config]")
+        })?;
+        flags.push((canonical(key), value));
     }
-    let Flags { keys } = Flags::try_parse_from(flags).map_err(|error| {
+    parse_flags(flags)
+}
+
+/// A later one overrides an earlier.
+pub(super) fn parse_flags(flags: impl IntoIterator<Item = (impl Display, String)>) -> Result<Keys> {
+    let flags = flags.into_iter().map(|(key, value)| format!("--{key}={value}"));
+    let Parsed { keys } = Parsed::try_parse_from(flags).map_err(|error| {
         let key =
             |kind| error.get(kind).map(|flag| flag.to_string().trim_start_matches('-').to_owned());
         match (error.kind(), key(ContextKind::InvalidArg), key(ContextKind::SuggestedArg)) {
@@ -128,4 +147,13 @@ fn as_typed(value: &Value) -> Option<String> {
         Value::Table(_) => None,
         other => Some(other.to_string()),
     }
+}
+
+/// TOML reads an unquoted `retention.ms` as a table within a table.
+fn as_settings(prefix: &str, table: &Table) -> Option<String> {
+    let pairs = table.iter().map(|(key, value)| match value {
+        Value::Table(inner) => as_settings(&format!("{prefix}{key}."), inner),
+        value => Some(format!("{prefix}{key}={}", as_typed(value)?)),
+    });
+    Some(pairs.collect::<Option<Vec<_>>>()?.join(","))
 }

@@ -3,79 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
-use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
-use serde::Serialize;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
+use super::topic_settings::TopicSettings;
+use super::values::*;
 use crate::cores::Cores;
 use crate::quantity::{Rate, Size, Span};
 
 pub const SHARDS_MAX: u64 = 256;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-pub enum Acks {
-    /// Once the leader has written the batch
-    #[value(name = "1")]
-    #[serde(rename = "1")]
-    One,
-    /// Once it is synced (linerate's server) or replicated (Kafka)
-    #[value(alias = "-1")]
-    #[serde(rename = "all")]
-    All,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Arrivals {
-    Constant,
-    Poisson,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Compression {
-    None,
-    Gzip,
-    Snappy,
-    Lz4,
-    Zstd,
-}
-
-pub fn count<const MIN: u64, const MAX: u64>(text: &str) -> Result<u64, String> {
-    let count =
-        text.trim().replace('_', "").parse().ok().filter(|count| (MIN..=MAX).contains(count));
-    count.ok_or_else(|| format!("give a whole number from {MIN} to {MAX}"))
-}
-
-fn size<const MIN: u64, const MAX: u64>(text: &str) -> Result<Size, String> {
-    let size = Some(text.parse::<Size>()?).filter(|size| (MIN..=MAX).contains(&size.0));
-    size.ok_or_else(|| format!("give a size from {} to {}", Size(MIN), Size(MAX)))
-}
-
-fn duration(text: &str) -> Result<Span, &'static str> {
-    Some(text.parse::<Span>()?)
-        .filter(|span| span.microseconds() >= 1000)
-        .ok_or("give at least 1ms")
-}
-
-fn topic(text: &str) -> Result<String, String> {
-    is_topic_name(text.trim())
-        .then(|| text.trim().to_owned())
-        .ok_or_else(|| format!("a topic's name is {TOPIC_NAME_RULE}"))
-}
-
-/// Normalised to `a:1,b:2`.
-fn brokers(text: &str) -> Result<String, &'static str> {
-    let brokers =
-        Vec::from_iter(text.split(',').map(str::trim).filter(|broker| !broker.is_empty()));
-    let has_port = |broker: &&str| {
-        broker.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
-    };
-    let is_list = !brokers.is_empty() && brokers.iter().all(has_port);
-    is_list
-        .then(|| brokers.join(","))
-        .ok_or("each broker needs a port; write it like 127.0.0.1:9092")
-}
 
 macro_rules! keys {
     ($($heading:literal struct $group:ident { $($(#[$attribute:meta])* $key:ident: $type:ty,)* })*) => {$(
@@ -88,7 +25,7 @@ macro_rules! keys {
         )*}
 
         impl $group {
-            fn over(self, base: Self) -> Self {
+            pub(super) fn over(self, base: Self) -> Self {
                 Self {$( $key: self.$key.or(base.$key), )*}
             }
         }
@@ -100,9 +37,21 @@ keys! {
         /// The cluster to use, like host1:9092,host2:9092
         #[arg(value_name = "HOST:PORT,...", value_parser = brokers, visible_alias = "bootstrap-server")]
         brokers: String,
+        /// Kafka client properties: TLS, SASL, and those that are keys here under other names
+        #[arg(value_name = "FILE", visible_alias = "command-config")]
+        client_config: PathBuf,
+        /// An OpenMessaging driver file: the cluster, and settings for topics and clients
+        #[arg(value_name = "FILE")]
+        driver: PathBuf,
         /// One that exists is used as it is. Without it, `run` makes a topic and deletes it afterwards
-        #[arg(value_parser = topic)]
+        #[arg(value_name = "NAME,...", value_parser = topics)]
         topic: String,
+        /// Use this many topics, with -0, -1 and so on after the name
+        #[arg(value_name = "N", value_parser = count::<1, 10_000>)]
+        topics: u64,
+        /// How long to go on trying after a failure, before the run fails
+        #[arg(value_name = "TIME", value_parser = duration)]
+        timeout: Span,
         /// What the result is called
         name: String,
         /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
@@ -120,7 +69,10 @@ keys! {
         /// For a topic that has to be created [default: the cluster's]
         #[arg(value_name = "N", value_parser = count::<1, 100>)]
         replication_factor: u64,
-        /// Simulated front ends, each with its own connection
+        /// For a topic that has to be created, like min.insync.replicas=2. May be repeated
+        #[arg(value_name = "KEY=VALUE")]
+        topic_config: Vec<TopicSettings>,
+        /// Simulated front ends over all topics, each with its own connections
         #[arg(value_name = "N", value_parser = count::<1, 100_000>)]
         producers: u64,
         /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, or max
@@ -137,8 +89,8 @@ keys! {
         /// Send exactly this many in all, with no warm-up, in place of --duration
         #[arg(value_name = "N", value_parser = count::<1, 100_000_000_000_000>, visible_alias = "num-records")]
         records: u64,
-        /// Write this much payload first, then read it again and again for --duration
-        #[arg(value_name = "SIZE", value_parser = size::<1, { 1 << 50 }>)]
+        /// Consumers wait until this much payload is there, and catch up during --duration. At --rate max it is written first, then read again and again
+        #[arg(value_name = "SIZE", value_parser = size::<0, { 1 << 50 }>)]
         backlog: Size,
         /// Make every event this long, like 1KiB, in place of about 200 bytes
         #[arg(value_name = "SIZE", value_parser = size::<1, { linerate_loadgen::RECORD_BYTES_MAX as u64 }>)]
@@ -146,6 +98,24 @@ keys! {
         /// Replay this file's lines in place of generated events
         #[arg(value_name = "FILE")]
         payload_file: PathBuf,
+        /// Send this whole file as every record
+        #[arg(value_name = "FILE")]
+        record_file: PathBuf,
+        /// In place of events, fill --record-size with this share of random bytes and then zeros
+        #[arg(value_name = "0-1", value_parser = share)]
+        random_share: f64,
+        /// How many different payloads --random-share makes [default: 4MiB of them]
+        #[arg(value_name = "N", value_parser = count::<1, 1_000_000>)]
+        payload_pool: u64,
+        /// How each record's key is drawn. Java's murmur2 partitioner places it
+        #[arg(ignore_case = true)]
+        keys: KeyChoice,
+        /// How many different keys there are
+        #[arg(value_name = "N", value_parser = count::<1, { linerate_loadgen::Keys::COUNT_MAX }>)]
+        key_count: u64,
+        /// Where records without keys go
+        #[arg(ignore_case = true)]
+        partitioner: Partitioner,
         /// The most that one batch holds, like 64KiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
         batch_size: Size,
@@ -155,21 +125,30 @@ keys! {
         /// Of each batch, after it has been filled to --batch-size
         #[arg(ignore_case = true)]
         compression: Compression,
-        /// Unanswered requests that each producer may have
+        /// Unanswered requests that each producer may have with each broker
         #[arg(value_name = "N", value_parser = count::<1, 1024>)]
         in_flight: u64,
         /// When a batch is acknowledged. 0 is not offered, since only acknowledged records count
         #[arg(ignore_case = true)]
         acks: Acks,
-        /// For payloads and Poisson arrivals
+        /// Lets a batch of unknown fate be sent again [default: true with --acks all and up to 5 in flight]
+        #[arg(value_name = "true|false", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        idempotence: bool,
+        /// For payloads, keys and Poisson arrivals
         #[arg(value_name = "N", value_parser = count::<0, { u64::MAX }>)]
         seed: u64,
     }
 
     "Consumers" struct ReadKeys {
-        /// They share the partitions. 0 measures ingest alone, and verifies nothing
+        /// In each subscription. They share the partitions. 0 measures ingest alone, and verifies nothing
         #[arg(value_name = "N", value_parser = count::<0, 10_000>)]
         consumers: u64,
+        /// How many sets of consumers each read everything
+        #[arg(value_name = "N", value_parser = count::<1, 1000>)]
+        subscriptions: u64,
+        /// How to read transactions
+        #[arg(ignore_case = true)]
+        isolation: Isolation,
         /// The most that one fetch takes from one partition, like 1MiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 128 << 20 }>)]
         fetch_size: Size,
@@ -205,27 +184,50 @@ pub struct Keys {
 
 impl Keys {
     /// These keys, with `base` for the rest. A key also displaces those that it stands in for.
-    pub fn over(self, mut base: Self) -> Result<Self> {
-        let (load, under) = (&self.load, &mut base.load);
-        if load.duration.is_some() || load.backlog.is_some() {
+    pub fn over(mut self, mut base: Self) -> Result<Self> {
+        let (load, under) = (&mut self.load, &mut base.load);
+        let has_backlog = load.backlog.is_some_and(|backlog| backlog.0 > 0);
+        if load.duration.is_some() || has_backlog {
             under.records = None;
         }
         let is_timed = load.duration.is_some()
-            || load.backlog.is_some()
+            || has_backlog
             || load.warmup.is_some_and(|warmup| !warmup.0.is_zero());
         ensure!(
             !(is_timed && load.records.or(under.records).is_some()),
             "`records` sends an exact number with no warm-up; leave out either it, or `duration`, `warmup` and `backlog`"
         );
+        let is_generated = load.record_size.is_some() || load.random_share.is_some();
+        let files = [&load.payload_file, &load.record_file].into_iter().flatten().count();
         ensure!(
-            load.record_size.is_none() || load.payload_file.is_none(),
-            "`record-size` and `payload-file` both say what to send; leave one out"
+            files + usize::from(is_generated) <= 1,
+            "`record-size`, `payload-file` and `record-file` each say what to send; give only one"
         );
         if load.records.is_some() {
             under.backlog = None;
         }
-        if load.record_size.is_some() || load.payload_file.is_some() {
-            (under.record_size, under.payload_file) = (None, None);
+        if is_generated || files > 0 {
+            (under.payload_file, under.record_file) = (None, None);
+        }
+        if files > 0 {
+            (under.record_size, under.random_share, under.payload_pool) = (None, None, None);
+        }
+        if load.idempotence == Some(true) {
+            load.acks.get_or_insert(Acks::All);
+        }
+        if load.acks == Some(Acks::One) || load.in_flight > Some(IDEMPOTENT_IN_FLIGHT_MAX) {
+            under.idempotence = None;
+        }
+        load.topic_config = Some(
+            [under.topic_config.take(), load.topic_config.take()]
+                .into_iter()
+                .flatten()
+                .flatten()
+                .collect(),
+        );
+        // Names say how many topics there are, unless there is one to number.
+        if self.general.topic.as_ref().is_some_and(|names| names.contains(',')) {
+            base.general.topics = None;
         }
         Ok(Self {
             general: self.general.over(base.general),

@@ -1,22 +1,36 @@
-//! A scenario: the default's keys, under a file's or a built-in's, under the flags.
+//! A scenario: what a run is to do, with every key settled.
 
+mod access;
+mod bound;
 mod file;
 mod keys;
+mod layers;
+mod open_messaging;
+mod properties;
+mod topic_settings;
+mod values;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-pub use keys::{
-    Acks, Arrivals, Compression, GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys,
-    count,
-};
+pub use bound::Bound;
+pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys};
+use layers::Layered;
+use linerate_client::Access;
+use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
+use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub use topic_settings::TopicSettings;
+pub use values::{Acks, Arrivals, Compression, Isolation, KeyChoice, Partitioner, count};
 
 use crate::cores::Cores;
 use crate::quantity::{Rate, Size, Span};
 
 pub const DEFAULT: &str = "quick";
+/// Over all the topics that a run creates.
+const PARTITIONS_MAX: u64 = 50_000;
 const DEFAULT_RETENTION: Size = Size(1 << 30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,16 +41,27 @@ pub enum Role {
 }
 
 /// Serialises to the keys that make it again.
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Scenario {
     #[serde(skip)]
     pub role: Role,
     #[serde(skip)]
     pub out: Option<PathBuf>,
+    #[serde(skip)]
+    pub access: Arc<Access>,
+    /// The names of settings that have no effect.
+    #[serde(skip)]
+    pub ignored: Vec<String>,
     pub name: String,
     pub brokers: Option<String>,
+    #[serde(serialize_with = "lossy")]
+    pub client_config: Option<PathBuf>,
+    #[serde(serialize_with = "lossy")]
+    pub driver: Option<PathBuf>,
     pub topic: Option<String>,
+    pub topics: u64,
+    pub timeout: Span,
     #[serde(flatten)]
     pub load: Option<Load>,
     #[serde(flatten)]
@@ -46,13 +71,19 @@ pub struct Scenario {
     pub client_cores: Option<Cores>,
     #[serde(serialize_with = "lossy")]
     pub expect: Option<PathBuf>,
+    pub from: Option<Bound>,
+    pub until: Option<Bound>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Load {
     pub partitions: u64,
-    pub replication_factor: Option<u64>,
+    #[serde(flatten)]
+    pub wanted: TopicWishes,
+    /// The part of that which flags gave, and not a file that is meant for any cluster.
+    #[serde(skip)]
+    pub demanded: TopicWishes,
     pub producers: u64,
     pub rate: Rate,
     pub arrivals: Arrivals,
@@ -64,12 +95,28 @@ pub struct Load {
     pub record_size: Option<Size>,
     #[serde(serialize_with = "lossy")]
     pub payload_file: Option<PathBuf>,
+    #[serde(serialize_with = "lossy")]
+    pub record_file: Option<PathBuf>,
+    pub random_share: Option<f64>,
+    pub payload_pool: Option<u64>,
+    pub keys: KeyChoice,
+    /// There exactly when `partitioner` is not.
+    pub key_count: Option<u64>,
+    pub partitioner: Option<Partitioner>,
     pub batch_size: Size,
     pub linger: Span,
     pub compression: Compression,
     pub in_flight: u64,
     pub acks: Acks,
+    pub idempotence: bool,
     pub seed: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct TopicWishes {
+    pub replication_factor: Option<u64>,
+    pub topic_config: TopicSettings,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -82,6 +129,8 @@ pub struct Timing {
 #[serde(rename_all = "kebab-case")]
 pub struct Read {
     pub consumers: u64,
+    pub subscriptions: u64,
+    pub isolation: Isolation,
     pub fetch_size: Size,
 }
 
@@ -105,38 +154,37 @@ fn given<T>(key: Option<T>) -> T {
 
 impl Scenario {
     pub fn resolve(role: Role, source: &Path, flags: Keys) -> Result<Self> {
-        let Keys { general, load, read, server } =
-            flags.over(file::load(source)?.over(file::load(Path::new(DEFAULT))?)?)?;
+        let demanded = TopicWishes::of(&flags.load);
+        let Layered { keys: Keys { general, load, read, server }, access, mut ignored } =
+            layers::stack(source, flags)?;
         ensure!(
             role == Role::Run || (general.brokers.is_some() && general.topic.is_some()),
             "it needs a cluster and a topic; add --brokers HOST:PORT and --topic NAME"
         );
-        let read = Read { consumers: given(read.consumers), fetch_size: given(read.fetch_size) };
+        let read = Read {
+            consumers: given(read.consumers),
+            subscriptions: given(read.subscriptions),
+            isolation: given(read.isolation),
+            fetch_size: given(read.fetch_size),
+        };
         ensure!(
             role != Role::Consume || read.consumers > 0,
             "no consumer would read anything; give --consumers 1 or more"
         );
-        let load = Load {
-            partitions: given(load.partitions),
-            replication_factor: load.replication_factor,
-            producers: given(load.producers),
-            rate: given(load.rate),
-            arrivals: given(load.arrivals),
-            timing: load
-                .records
-                .is_none()
-                .then(|| Timing { warmup: given(load.warmup), duration: given(load.duration) }),
-            records: load.records,
-            backlog: load.backlog,
-            record_size: load.record_size,
-            payload_file: load.payload_file,
-            batch_size: given(load.batch_size),
-            linger: given(load.linger),
-            compression: given(load.compression),
-            in_flight: given(load.in_flight),
-            acks: given(load.acks),
-            seed: given(load.seed),
-        };
+        let load = Load::resolve(load, demanded)?;
+        let listed = general.topic.as_ref().map_or(1, |names| names.split(',').count() as u64);
+        let topics = general.topics.unwrap_or(listed);
+        ensure!(
+            listed == 1 || listed == topics,
+            "--topic names {listed} topics, and --topics is {topics}; leave --topics out"
+        );
+        ensure!(
+            role == Role::Consume || topics * load.partitions <= PARTITIONS_MAX,
+            "a run has up to {PARTITIONS_MAX} partitions in all; lower --topics or --partitions"
+        );
+        if general.brokers.is_some() && server != ServerKeys::default() {
+            ignored.push("those of linerate's own server".to_owned());
+        }
         let server = OwnServer {
             shards: server.shards.unwrap_or(1),
             // What a backlog needs is known only once the payloads are.
@@ -153,14 +201,40 @@ impl Scenario {
             } else {
                 given(general.name)
             },
+            access: Arc::new(access),
+            ignored,
+            client_config: general.client_config,
+            driver: general.driver,
             topic: general.topic,
+            topics,
+            timeout: given(general.timeout),
             load: (role != Role::Consume).then_some(load),
             read: (role != Role::Produce).then_some(read),
             server: general.brokers.is_none().then_some(server),
             brokers: general.brokers,
             client_cores: general.client_cores,
             expect: None,
+            from: None,
+            until: None,
         })
+    }
+
+    pub fn consumers_in_all(&self) -> u64 {
+        self.read.as_ref().map_or(0, |read| read.consumers * read.subscriptions)
+    }
+
+    /// `fallback` stands in where no name was given.
+    pub fn topic_names(&self, fallback: &str) -> Result<Vec<String>> {
+        let given = self.topic.as_deref().unwrap_or(fallback);
+        if self.topics == 1 || given.contains(',') {
+            return Ok(given.split(',').map(str::to_owned).collect());
+        }
+        let names = Vec::from_iter((0..self.topics).map(|number| format!("{given}-{number}")));
+        ensure!(
+            names.iter().all(|name| is_topic_name(name)),
+            "with its number, a topic's name is {TOPIC_NAME_RULE}; shorten --topic"
+        );
+        Ok(names)
     }
 
     pub fn keys(&self) -> Map<String, Value> {
@@ -183,6 +257,66 @@ impl Scenario {
             ));
         }
         words.join(" ")
+    }
+}
+
+impl Load {
+    fn resolve(load: LoadKeys, demanded: TopicWishes) -> Result<Self> {
+        let can_be_idempotent =
+            load.acks == Some(Acks::All) && given(load.in_flight) <= IDEMPOTENT_IN_FLIGHT_MAX;
+        let idempotence = load.idempotence.unwrap_or(can_be_idempotent);
+        ensure!(
+            can_be_idempotent || !idempotence,
+            "idempotence needs --acks all and up to {IDEMPOTENT_IN_FLIGHT_MAX} --in-flight; give those, or --idempotence false"
+        );
+        ensure!(
+            load.random_share.is_none() || load.record_size.is_some(),
+            "random payloads need a length; add --record-size"
+        );
+        let (wanted, keys) = (TopicWishes::of(&load), given(load.keys));
+        Ok(Self {
+            partitions: given(load.partitions),
+            wanted,
+            demanded,
+            producers: given(load.producers),
+            rate: given(load.rate),
+            arrivals: given(load.arrivals),
+            timing: load
+                .records
+                .is_none()
+                .then(|| Timing { warmup: given(load.warmup), duration: given(load.duration) }),
+            records: load.records,
+            backlog: load.backlog.filter(|backlog| backlog.0 > 0),
+            record_size: load.record_size,
+            payload_file: load.payload_file,
+            record_file: load.record_file,
+            random_share: load.random_share,
+            payload_pool: load.payload_pool.filter(|_| load.random_share.is_some()),
+            keys,
+            key_count: load.key_count.filter(|_| keys != KeyChoice::None),
+            partitioner: load.partitioner.filter(|_| keys == KeyChoice::None),
+            batch_size: given(load.batch_size),
+            linger: given(load.linger),
+            compression: given(load.compression),
+            in_flight: given(load.in_flight),
+            acks: given(load.acks),
+            idempotence,
+            seed: given(load.seed),
+        })
+    }
+
+    /// Whether a producer writes to more than one partition.
+    pub fn is_spread(&self) -> bool {
+        self.partitioner != Some(Partitioner::Fixed)
+    }
+}
+
+impl TopicWishes {
+    fn of(load: &LoadKeys) -> Self {
+        Self {
+            replication_factor: load.replication_factor,
+            topic_config: TopicSettings::merged(load.topic_config.clone()),
+        }
     }
 }
 
@@ -211,82 +345,4 @@ impl Role {
 }
 
 #[cfg(test)]
-mod tests {
-    use clap::Parser;
-    use serde_json::json;
-
-    use super::*;
-    use crate::cli::{Cli, Command};
-
-    fn resolve(line: &str) -> Result<Scenario> {
-        match Cli::try_parse_from(shlex::split(line).unwrap())?.command {
-            Command::Run(arguments) => arguments.scenario(),
-            Command::Produce(arguments) => arguments.scenario(),
-            Command::Consume(arguments) => arguments.scenario(),
-            Command::Serve(_) => unreachable!(),
-        }
-    }
-
-    fn values(line: &str, keys: &str) -> Value {
-        let all = resolve(line).unwrap().keys();
-        keys.split(' ').map(|key| all.get(key).cloned().unwrap_or_default()).collect()
-    }
-
-    #[test]
-    fn the_built_in_scenarios_are_what_the_manual_says() {
-        let of = |name| {
-            values(
-                &format!("linerate run {name}"),
-                "partitions consumers producers rate batch-size in-flight acks",
-            )
-        };
-        assert_eq!(of(""), json!([16, 1, 200, "1000000/s", "64KiB", 5, "1"]));
-        assert_eq!(of("front-ends"), json!([16, 1, 5000, "81MB/s", "64KiB", 5, "all"]));
-        assert_eq!(of("line-rate"), json!([16, 1, 2000, "max", "32KiB", 1, "1"]));
-        assert_eq!(of("latency"), json!([16, 1, 16, "100000/s", "64KiB", 5, "1"]));
-        assert_eq!(
-            values("linerate run single-consumer", "backlog consumers"),
-            json!(["128MiB", 1])
-        );
-    }
-
-    #[test]
-    fn a_flag_overrides_a_key_and_those_that_it_stands_in_for() {
-        let keys = "name producers records duration backlog";
-        let line = "linerate run single-consumer --producers 3 --records 9";
-        assert_eq!(values(line, keys), json!(["single-consumer", 3, 9, null, null]));
-        assert!(resolve("linerate run --records 9 --duration 1s").is_err());
-    }
-
-    #[test]
-    fn the_command_line_makes_the_same_scenario() {
-        for line in [
-            "linerate run front-ends --name='-it'\\''s $(x)' --linger 1500us --payload-file 'a b.log' --client-cores 0-1",
-            "linerate run single-consumer --acks -1",
-            "linerate produce --bootstrap-server 'a:1, b:2' --topic t --num-records 5",
-            "linerate consume --brokers a:1 --topic t --expect runs/x",
-        ] {
-            let scenario = resolve(line).unwrap();
-            assert_eq!(resolve(&scenario.command_line()).unwrap().keys(), scenario.keys());
-        }
-    }
-
-    #[test]
-    fn a_file_means_the_same_however_it_is_typed() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("mine.toml");
-        let keys_of = |text: &str| {
-            std::fs::write(&path, text).unwrap();
-            resolve(&format!("linerate run {}", path.display())).map(|scenario| scenario.keys())
-        };
-        let clean = keys_of(
-            "batch-size = \"8KiB\"\nacks = \"all\"\nproducers = 2000\npayload-file = \"a.log\"\n",
-        )
-        .unwrap();
-        assert_eq!(clean["payload-file"], json!(folder.path().join("a.log")));
-        let typed = "\u{feff}\r\n Batch_Size=' 8 kib '\r\n\r\nACKS = \"ALL\"\r\nproducers = \"2_000\" # many\r\npayload_file='a.log'";
-        assert_eq!(keys_of(typed).unwrap(), clean);
-        assert!(keys_of("acks = 1\nAcks = 1").unwrap_err().to_string().contains("twice"));
-        assert!(keys_of("\nduration = 10s").unwrap_err().to_string().contains("line 2"));
-    }
-}
+mod tests;

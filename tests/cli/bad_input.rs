@@ -1,21 +1,11 @@
 //! Bad input gets one line with the cause and the cure, and exit status 2.
 
 use std::net::TcpListener;
-use std::process::{Command, Output};
+use std::process::Command;
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-use crate::support::Sandbox;
-
-fn assert_refusal(output: &Output, cause: &str, cure: &str) {
-    let message = String::from_utf8_lossy(&output.stderr);
-    assert_eq!((output.status.code(), message.lines().count()), (Some(2), 1), "{output:?}");
-    let cure_at = message.rfind(cure).unwrap_or_else(|| panic!("no `{cure}` in: {message}"));
-    assert!(
-        message.starts_with("error: ") && message[..cure_at].contains(cause),
-        "no `{cause}` in: {message}"
-    );
-}
+use crate::support::{Sandbox, assert_refusal};
 
 #[test]
 fn mistakes_in_flags_and_files() {
@@ -40,7 +30,20 @@ fn mistakes_in_flags_and_files() {
         ("run --backlog 1GiB --retention 1GiB", "would expire", "--retention"),
         ("run --batch-size 8MiB --retention 64MiB", "a batch holds up to", "raise --retention"),
         ("serve --data-dir data --advertise a:b", "--advertise", "logs.example.com"),
-        ("run --replication-factor 3 --retention 64MiB", "does not replicate", "settings"),
+        (
+            "run --replication-factor 3 --retention 64MiB",
+            "does not replicate",
+            "lower --replication-factor",
+        ),
+        ("run --topic-config a.b=1 --retention 64MiB", "no per-topic settings", "--topic-config"),
+        ("run --idempotence true --acks 1", "needs --acks all", "--idempotence false"),
+        ("run --topics 100 --partitions 1000", "50000 partitions in all", "lower --topics"),
+        (
+            "run --keys zipf --producers 2000 --partitions 501 --retention 64MiB",
+            "pairs",
+            "lower --producers",
+        ),
+        ("consume --brokers 127.0.0.1:1 --topic t --from 13/01/2026", "nor a time", "2026-01-13T"),
         ("run --client-cores 1000", "may not use", "choose among"),
         ("run --retention 64MiB --out empty.log/out", "cannot write", "--out"),
         ("run --brokers localhost", "needs a port", "127.0.0.1:9092"),

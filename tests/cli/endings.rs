@@ -73,7 +73,7 @@ fn across_a_killed_and_restarted_server_only_acknowledged_records_count() {
 fn a_server_that_never_comes_back_fails_the_run_and_shows_in_its_throughput() {
     let sandbox = Sandbox::new();
     let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
-    let load = "--rate max --producers 1 --batch-size 1KiB --warmup 0s --duration 4s";
+    let load = "--rate max --producers 1 --batch-size 1KiB --warmup 0s --duration 4s --timeout 4s";
     let mut run =
         sandbox.spawn(&format!("produce --brokers {address} --topic logs {load} --out out"));
     run.under_way();

@@ -153,3 +153,13 @@ pub fn assert_all_arrived(result: &Value) {
         [0; 6]
     );
 }
+
+pub fn assert_refusal(output: &Output, cause: &str, cure: &str) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!((output.status.code(), message.lines().count()), (Some(2), 1), "{output:?}");
+    let cure_at = message.rfind(cure).unwrap_or_else(|| panic!("no `{cure}` in: {message}"));
+    assert!(
+        message.starts_with("error: ") && message[..cure_at].contains(cause),
+        "no `{cause}` in: {message}"
+    );
+}

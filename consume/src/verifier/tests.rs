@@ -1,9 +1,10 @@
 //! Each kind of fault, in real batches, with its exact count.
 
 use linerate_wire::BatchBuilder;
+use linerate_wire::messages::AbortedTransaction;
 
 use super::*;
-use crate::split::{Piece, split};
+use crate::split::split;
 
 const RUN: u32 = 7;
 
@@ -11,6 +12,7 @@ const RUN: u32 = 7;
 #[derive(Default)]
 struct Log {
     batches: Vec<(Range<i64>, Vec<u8>)>,
+    aborted: Vec<AbortedTransaction>,
 }
 
 impl Log {
@@ -26,8 +28,8 @@ impl Log {
             sequence,
             scheduled_us: 0,
         });
-        let count = stamps.map(|stamp| builder.push(b"payload", stamp)).count();
-        let mut bytes = builder.finish().to_vec();
+        let count = stamps.map(|stamp| builder.push(None, b"payload", stamp)).count();
+        let mut bytes = builder.finish(None).to_vec();
         bytes[..8].copy_from_slice(&self.end().to_be_bytes());
         self.batches.push((self.end()..self.end() + count as i64, bytes));
         self
@@ -43,25 +45,43 @@ impl Log {
         self
     }
 
+    /// Overwrites part of the last batch's header, and mends its CRC.
+    fn patched(mut self, at: usize, field: &[u8]) -> Self {
+        let bytes = &mut self.batches.last_mut().unwrap().1;
+        bytes[at..at + field.len()].copy_from_slice(field);
+        let crc = crc_fast::crc32_iscsi(&bytes[21..]);
+        bytes[17..21].copy_from_slice(&crc.to_be_bytes());
+        self
+    }
+
+    fn in_transaction_of(self, producer_id: i64) -> Self {
+        self.patched(22, &[0x10]).patched(43, &producer_id.to_be_bytes())
+    }
+
+    fn with_marker_of(self, producer_id: i64) -> Self {
+        self.with(99, [0]).in_transaction_of(producer_id).patched(22, &[0x30])
+    }
+
     /// Fetches as a consumer would, each time from the batch that holds its position.
     fn read(&self, verifier: &mut Verifier, offsets: Range<i64>) {
         let mut position = offsets.start;
         while position < offsets.end {
             let from_here = self.batches.iter().filter(|(held, _)| held.end > position);
             let bytes = Vec::from_iter(from_here.flat_map(|(_, bytes)| bytes).copied());
-            let found = |piece, offsets| match piece {
-                Piece::Intact(batch) => drop(verifier.batch(batch, offsets, |_| {})),
-                _ => verifier.corrupt(offsets),
-            };
-            split(&bytes, &mut position, offsets.end, found).unwrap();
+            let found = |piece, offsets| drop(verifier.take(piece, offsets, |_| {}));
+            split(&bytes, &self.aborted, &mut position, offsets.end, found).unwrap();
         }
     }
 
     fn verify(&self, acknowledged: &[(u32, Range<u64>)]) -> Verification {
-        let mut verifier = Verifier::new(3, Some(RUN), 0);
+        let mut verifier = verifier(Some(RUN));
         self.read(&mut verifier, 0..self.end());
         verifier.finish(Some(&ledger(acknowledged)), Some(0))
     }
+}
+
+fn verifier(run: Option<u32>) -> Verifier {
+    Verifier::new("partition 3".to_owned(), run)
 }
 
 fn log() -> Log {
@@ -71,6 +91,7 @@ fn log() -> Log {
 fn ledger(ranges: &[(u32, Range<u64>)]) -> Vec<AcknowledgedRange> {
     let range = |(producer, range): &(u32, Range<u64>)| AcknowledgedRange {
         producer: *producer,
+        topic: 0,
         partition: 3,
         first: range.start,
         end: range.end,
@@ -106,7 +127,7 @@ fn only_an_acknowledged_record_can_be_lost() {
 
 #[test]
 fn without_a_ledger_a_hole_is_a_gap() {
-    let mut verifier = Verifier::new(3, None, 0);
+    let mut verifier = verifier(None);
     log().with(0, 0..4).with(0, 10..15).of_run(8, 0, 1..3).read(&mut verifier, 0..11);
     assert_eq!(faults(&verifier.finish(None, Some(0))), [0, 0, 0, 0, 0, 7]);
 }
@@ -143,20 +164,20 @@ fn what_retention_removed_is_expired_and_hides_no_loss() {
     let stored = log().with(0, 0..3).with(1, 0..4).with(0, 3..5).with(0, 7..9).with(0, 10..11);
     let acknowledged = ledger(&[(0, 0..11), (1, 0..4)]);
 
-    let mut overtaken = Verifier::new(3, Some(RUN), 0);
+    let mut overtaken = verifier(Some(RUN));
     stored.read(&mut overtaken, 0..3);
-    overtaken.expired(3..9);
+    overtaken.take(Piece::Expired, 3..9, |_| {});
     stored.read(&mut overtaken, 9..12);
     assert_eq!(faults(&overtaken.finish(Some(&acknowledged), Some(0))), [3, 0, 0, 0, 6, 0]);
 
-    let mut late = Verifier::new(3, Some(RUN), 7);
+    let mut late = verifier(Some(RUN)).starting_at(7, Before::Expired);
     stored.read(&mut late, 7..12);
     assert_eq!(faults(&late.finish(Some(&acknowledged), Some(0))), [3, 0, 0, 0, 7, 0]);
 }
 
 #[test]
 fn what_was_not_reached_is_not_lost() {
-    let mut verifier = Verifier::new(3, Some(RUN), 0);
+    let mut verifier = verifier(Some(RUN));
     log().with(0, [0, 2]).with(0, 3..9).read(&mut verifier, 0..4);
     let found = verifier.finish(Some(&ledger(&[(0, 0..9)])), Some(4));
     assert_eq!((faults(&found), found.unread), ([1, 0, 0, 0, 0, 0], 4));
@@ -197,4 +218,42 @@ fn any_mix_of_faults_matches_a_plain_model() {
         let log = stored.chunks(7).fold(log(), |log, batch| log.with(0, batch.iter().copied()));
         assert_eq!(faults(&log.verify(&[(0, 0..60)])), expected, "seed {seed}");
     }
+}
+
+#[test]
+fn aborted_records_and_markers_are_neither_received_nor_faults() {
+    let mut stored = log().with(0, 0..2).in_transaction_of(5).with_marker_of(5);
+    stored = stored.with(0, 2..6).in_transaction_of(5).with(1, 0..3).in_transaction_of(6);
+    stored = stored
+        .with_marker_of(5)
+        .with(0, 2..6)
+        .in_transaction_of(5)
+        .with_marker_of(6)
+        .with_marker_of(5);
+    stored.aborted.push(AbortedTransaction { producer_id: 5, first_offset: 3 });
+    let found = stored.verify(&[(0, 0..6), (1, 0..3)]);
+    assert_eq!((faults(&found), found.received, found.aborted), ([0; 6], 9, 4));
+}
+
+#[test]
+fn only_compaction_excuses_offsets_without_records() {
+    // A whole batch goes, and so does the end of another. Sequence 9 never had an offset.
+    let mut stored =
+        log().with(0, 0..2).with(0, 2..5).with(0, 5..6).patched(23, &2i32.to_be_bytes());
+    stored.batches[2].0.end += 2;
+    stored = stored.with(0, [8, 10]);
+    stored.batches.remove(1);
+    for (is_compacted, lost, compacted) in [(true, 1, 5), (false, 6, 0)] {
+        let mut verifier = verifier(Some(RUN)).compacted(is_compacted);
+        stored.read(&mut verifier, 0..10);
+        let found = verifier.finish(Some(&ledger(&[(0, 0..11)])), Some(0));
+        assert_eq!((faults(&found), found.compacted), ([lost, 0, 0, 0, 0, 0], compacted));
+    }
+}
+
+#[test]
+fn what_the_user_left_out_is_neither_a_gap_nor_expired() {
+    let mut verifier = verifier(None).starting_at(5, Before::LeftOut);
+    log().with(0, 0..8).with(0, 9..12).read(&mut verifier, 5..11);
+    assert_eq!(faults(&verifier.finish(None, Some(0))), [0, 0, 0, 0, 0, 1]);
 }

@@ -25,7 +25,7 @@ struct Report<'a> {
     headlines: Vec<Headline>,
     charts: Vec<charts::Chart>,
     latencies: Vec<(String, [String; 6])>,
-    tables: [(&'static str, Facts); 4],
+    tables: [(&'static str, Facts); 5],
 }
 
 pub(crate) fn render(result: &RunResult) -> String {
@@ -57,6 +57,7 @@ pub(crate) fn render(result: &RunResult) -> String {
             ("Verification", verification(result)),
             ("Measurement", measurement(result)),
             ("Hardware", hardware(result)),
+            ("Cluster", cluster(result)),
             ("Scenario", scenario(result)),
         ],
     };
@@ -115,10 +116,13 @@ fn verification(result: &RunResult) -> Facts {
         ("Reordered", checked(verify.reordered)),
         ("Corrupt", checked(verify.corrupt)),
         ("Expired", checked(verify.expired)),
+        ("Compacted", if_any(verify.compacted)),
+        ("Aborted", if_any(verify.aborted)),
         ("Gaps", if_any(verify.gaps)),
         ("Unstamped", if_any(verify.unstamped)),
         ("From other runs", if_any(verify.other_runs)),
         ("Unread", if_any(verify.unread)),
+        ("Subscriptions", (result.subscriptions() > 1).then(|| result.subscriptions().to_string())),
         ("Passes", (verify.passes > 1).then(|| count(verify.passes))),
     ])
 }
@@ -143,6 +147,14 @@ fn measurement(result: &RunResult) -> Facts {
         ("Connecting", Some(format!("{:.2} s", result.connect_seconds))),
         ("Produce window", window(&result.produce)),
         ("Consume window", window(&result.consume)),
+        (
+            "Backlog",
+            result
+                .consumers
+                .as_ref()
+                .and_then(|consumers| consumers.backlog)
+                .map(|backlog| backlog.to_string()),
+        ),
         ("Payload produced", payload(&result.produce)),
         ("Payload consumed", payload(&result.consume)),
         ("Server CPU", cpu(&resources.server).or(Some("not measured".to_owned()))),
@@ -155,7 +167,7 @@ fn measurement(result: &RunResult) -> Facts {
 }
 
 fn hardware(result: &RunResult) -> Facts {
-    let (hardware, cluster, server) = (&result.hardware, &result.cluster, result.server.as_ref());
+    let (hardware, server) = (&result.hardware, result.server.as_ref());
     let io = |direct_io| if direct_io { "direct I/O" } else { "buffered I/O" };
     facts([
         ("CPU", Some(hardware.cpu.clone())),
@@ -176,14 +188,25 @@ fn hardware(result: &RunResult) -> Facts {
         ),
         ("Server cache", server.map(|server| memory(server.cache_bytes))),
         ("Network", server.map(|_| "loopback, which is not a network card".to_owned())),
+    ])
+}
+
+fn cluster(result: &RunResult) -> Facts {
+    let cluster = &result.cluster;
+    let others = match cluster.topics.len() {
+        ..=1 => String::new(),
+        topics => format!(" and {} more", topics - 1),
+    };
+    let mut rows = facts([
+        ("Cluster id", cluster.id.clone()),
         ("Brokers", Some(cluster.brokers.to_string())),
         ("Replicas", Some(cluster.replicas.to_string())),
-        ("Cluster id", cluster.id.clone()),
-        (
-            "Topic",
-            Some(format!("{}, {} partitions", cluster.topic, count(cluster.partitions as u64))),
-        ),
-    ])
+        ("Security", Some(cluster.security.clone())),
+        ("Topic", Some(format!("{}{others}", cluster.topic))),
+        ("Partitions", Some(count(cluster.partitions as u64))),
+    ]);
+    rows.extend(cluster.topic_settings.clone().into_iter().flatten());
+    rows
 }
 
 fn scenario(result: &RunResult) -> Facts {

@@ -1,0 +1,110 @@
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use linerate_wire::messages::BrokerMetadata;
+
+use crate::error::ClientError;
+use crate::security::{Sasl, Tls};
+
+/// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
+pub struct Access {
+    /// Brokers apply quotas by it.
+    pub client_id: String,
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        Self { client_id: "linerate".to_owned(), tls: None, sasl: None }
+    }
+}
+
+impl Access {
+    /// In Kafka's words, like `SASL_SSL, SCRAM-SHA-512`.
+    pub fn describe(&self) -> String {
+        let transport = if self.tls.is_some() { "SSL" } else { "PLAINTEXT" };
+        match &self.sasl {
+            Some(sasl) => format!("SASL_{transport}, {}", sasl.mechanism()),
+            None => transport.to_owned(),
+        }
+    }
+}
+
+pub struct Broker {
+    /// `None` for one that the user named.
+    pub node_id: Option<i32>,
+    pub(crate) host: String,
+    port: u16,
+    pub(crate) access: Arc<Access>,
+    addresses: OnceLock<Vec<SocketAddr>>,
+}
+
+impl Broker {
+    /// `name` is `HOST:PORT`.
+    pub(crate) fn named(name: &str, access: &Arc<Access>) -> Arc<Self> {
+        let (host, port) = name.rsplit_once(':').unwrap_or((name, ""));
+        Self::new(None, host.trim_matches(['[', ']']), port.parse().unwrap_or(0), access)
+    }
+
+    pub(crate) fn advertised(broker: &BrokerMetadata<'_>, access: &Arc<Access>) -> Arc<Self> {
+        Self::new(Some(broker.node_id), broker.host, broker.port as u16, access)
+    }
+
+    fn new(node_id: Option<i32>, host: &str, port: u16, access: &Arc<Access>) -> Arc<Self> {
+        let (host, access) = (host.to_owned(), Arc::clone(access));
+        Arc::new(Self { node_id, host, port, access, addresses: OnceLock::new() })
+    }
+
+    fn name(&self) -> String {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+
+    /// Looked up once. Each refresh of the metadata makes new brokers, which are looked up anew.
+    pub(crate) fn addresses(&self) -> Result<&[SocketAddr], ClientError> {
+        if let Some(addresses) = self.addresses.get() {
+            return Ok(addresses);
+        }
+        let found = (self.host.as_str(), self.port).to_socket_addrs();
+        let found = found.map_err(|cause| match self.node_id {
+            Some(_) => self.unreachable(cause),
+            None => ClientError::Resolve { broker: self.name(), cause },
+        })?;
+        Ok(self.addresses.get_or_init(|| found.collect()))
+    }
+
+    pub(crate) fn unreachable(&self, cause: io::Error) -> ClientError {
+        let broker = self.name();
+        match self.node_id {
+            _ if cause.kind() == io::ErrorKind::AddrNotAvailable => ClientError::NoPorts { broker },
+            Some(node_id) => ClientError::Advertised { broker, node_id, cause },
+            None => ClientError::Connect { broker, cause },
+        }
+    }
+
+    pub(crate) fn broken(&self, cause: io::Error) -> ClientError {
+        match Tls::explain(&cause) {
+            Some(reason) => self.denied(reason),
+            None => ClientError::Broken { broker: self.name(), cause },
+        }
+    }
+
+    pub(crate) fn denied(&self, reason: impl ToString) -> ClientError {
+        ClientError::Denied { broker: self.name(), reason: reason.to_string() }
+    }
+
+    pub(crate) fn lacks(&self, api: linerate_wire::Api) -> ClientError {
+        ClientError::NoCommonVersion { broker: self.name(), api }
+    }
+
+    pub fn silent(&self, patience: Duration) -> ClientError {
+        ClientError::Silent { broker: self.name(), seconds: patience.as_secs() }
+    }
+
+    pub fn not_kafka(&self, reason: impl ToString) -> ClientError {
+        ClientError::NotKafka { broker: self.name(), reason: reason.to_string() }
+    }
+}

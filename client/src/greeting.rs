@@ -1,0 +1,57 @@
+//! Opening a connection: TCP, TLS, versions and SASL, in that order.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use linerate_wire::messages::ApiVersionsRequest;
+
+use crate::broker::Broker;
+use crate::connection::{Connection, Reply, Stream};
+use crate::error::ClientError;
+use crate::runtime::{self, TcpStream};
+use crate::timers::timeout;
+
+/// For TCP, and again for the rest: a wrong address is known within 10 s.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+impl Connection {
+    pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
+        let socket = dial(broker).await?;
+        match timeout(Instant::now() + PATIENCE, greet(broker, socket)).await {
+            Some(Err(ClientError::Broken { .. })) if broker.access.tls.is_some() => Err(broker.denied(
+                "hung up while TLS was being set up; check that this port is a Kafka listener with TLS, \
+                 and whether it wants a client certificate (ssl.keystore.location)",
+            )),
+            Some(outcome) => outcome,
+            None => Err(broker.silent(PATIENCE)),
+        }
+    }
+}
+
+async fn dial(broker: &Broker) -> Result<TcpStream, ClientError> {
+    let (addresses, mut failure) = (broker.addresses()?, io::ErrorKind::NotFound.into());
+    for address in addresses {
+        match runtime::connect(*address, PATIENCE / addresses.len() as u32).await {
+            Ok(socket) => return Ok(socket),
+            Err(cause) => failure = cause,
+        }
+    }
+    Err(broker.unreachable(failure))
+}
+
+async fn greet(broker: &Arc<Broker>, socket: TcpStream) -> Result<Connection, ClientError> {
+    let stream: Box<dyn Stream> = match &broker.access.tls {
+        Some(tls) => {
+            Box::new(tls.connect(&broker.host, socket).await.map_err(|cause| broker.broken(cause))?)
+        }
+        None => Box::new(socket),
+    };
+    let (mut connection, mut reply) = (Connection::new(broker, stream), Reply::default());
+    let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
+    connection.agree_on(&offered);
+    if let Some(sasl) = &broker.access.sasl {
+        sasl.log_in(&mut connection).await?;
+    }
+    Ok(connection)
+}

@@ -1,0 +1,194 @@
+//! A run's topics, and who leads each partition now. Partitions are numbered through all the
+//! topics, one after another; such a number is a *place*.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::{MetadataResponse, PartitionMetadata};
+
+use crate::broker::{Access, Broker};
+use crate::cluster::Cluster;
+use crate::error::ClientError;
+
+/// When a broker fails, thousands of producers ask at once. One of them is enough.
+const REFRESH_GAP: Duration = Duration::from_millis(100);
+
+pub struct Topic {
+    pub name: String,
+    pub places: Range<usize>,
+}
+
+/// By place.
+pub type Leaders = Arc<[Arc<Broker>]>;
+
+pub struct Route {
+    pub topics: Vec<Topic>,
+    pub cluster_id: Option<String>,
+    pub broker_count: usize,
+    /// Of the partition that has the fewest.
+    pub replicas: usize,
+    access: Arc<Access>,
+    /// As the user gave them.
+    bootstrap: String,
+    state: Mutex<State>,
+}
+
+struct State {
+    leaders: Leaders,
+    brokers: Vec<Arc<Broker>>,
+    refreshes: usize,
+    next_refresh: Instant,
+    leader_changes: u64,
+}
+
+impl Route {
+    /// Fails unless every partition has a leader.
+    pub(crate) fn new(
+        metadata: &MetadataResponse<'_>,
+        names: &[String],
+        bootstrap: &str,
+        access: &Arc<Access>,
+    ) -> Result<Self, ClientError> {
+        let (brokers, described) = (brokers_in(metadata, access), partitions_in(metadata));
+        let (mut topics, mut leaders, mut replicas) = (Vec::new(), Vec::new(), usize::MAX);
+        for name in names {
+            let refused = |error| ClientError::refused("describe", name, error);
+            let found = described
+                .get(name.as_str())
+                .ok_or_else(|| refused(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))?;
+            let (partitions, first) =
+                (found.as_ref().map_err(|error| refused(*error))?, leaders.len());
+            for index in 0..partitions.len().max(1) as i32 {
+                let led = partitions
+                    .get(&index)
+                    .and_then(|partition| Some((partition, brokers.get(&partition.leader_id)?)));
+                let (partition, leader) =
+                    led.ok_or_else(|| refused(ErrorCode::LEADER_NOT_AVAILABLE))?;
+                leaders.push(Arc::clone(leader));
+                replicas = replicas.min(partition.replicas.len());
+            }
+            topics.push(Topic { name: name.clone(), places: first..leaders.len() });
+        }
+        Ok(Self {
+            topics,
+            cluster_id: metadata.cluster_id.map(str::to_owned),
+            broker_count: brokers.len(),
+            replicas,
+            access: Arc::clone(access),
+            bootstrap: bootstrap.to_owned(),
+            state: Mutex::new(State {
+                leaders: leaders.into(),
+                brokers: brokers.into_values().collect(),
+                refreshes: 0,
+                next_refresh: Instant::now(),
+                leader_changes: 0,
+            }),
+        })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("a panic ends the process")
+    }
+
+    pub fn partition_count(&self) -> usize {
+        self.topics.last().map_or(0, |topic| topic.places.end)
+    }
+
+    /// The number of a place's topic, and its partition there.
+    pub fn locate(&self, place: usize) -> (usize, i32) {
+        let topic = self.topics.partition_point(|topic| topic.places.end <= place);
+        (topic, (place - self.topics[topic].places.start) as i32)
+    }
+
+    /// Gathers the entries of a request under their topics' names.
+    pub fn by_topic<T>(
+        &self,
+        places: impl Iterator<Item = (usize, impl FnOnce(i32) -> T)>,
+    ) -> impl Iterator<Item = (&str, Vec<T>)> {
+        let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
+        for (place, entry) in places {
+            let (topic, partition) = self.locate(place);
+            match groups.last_mut() {
+                Some((last, entries)) if *last == topic => entries.push(entry(partition)),
+                _ => groups.push((topic, vec![entry(partition)])),
+            }
+        }
+        groups.into_iter().map(|(topic, entries)| (self.topics[topic].name.as_str(), entries))
+    }
+
+    pub fn leaders(&self) -> Leaders {
+        Arc::clone(&self.state().leaders)
+    }
+
+    /// How often a partition has been seen to get another leader.
+    pub fn leader_changes(&self) -> u64 {
+        self.state().leader_changes
+    }
+
+    /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
+    /// are tried again, and a partition without a leader keeps its last one.
+    pub async fn refresh(&self) {
+        let Some(asked) = self.next_to_ask() else { return };
+        let Ok(mut cluster) = Cluster::through(asked, &self.bootstrap).await else { return };
+        let Ok(metadata) =
+            cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
+        else {
+            return;
+        };
+        let (brokers, described) = (brokers_in(&metadata, &self.access), partitions_in(&metadata));
+        let mut state = self.state();
+        let mut leaders = state.leaders.to_vec();
+        for Topic { name, places } in &self.topics {
+            let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
+            for (index, leader) in (0..).zip(&mut leaders[places.clone()]) {
+                if let Some(new) =
+                    partitions.get(&index).and_then(|partition| brokers.get(&partition.leader_id))
+                {
+                    state.leader_changes += u64::from(new.node_id != leader.node_id);
+                    *leader = Arc::clone(new);
+                }
+            }
+        }
+        (state.leaders, state.brokers) = (leaders.into(), brokers.into_values().collect());
+    }
+
+    /// Goes round all that are known, since any of them may be down or behind.
+    fn next_to_ask(&self) -> Option<Arc<Broker>> {
+        let (mut state, now) = (self.state(), Instant::now());
+        if now < state.next_refresh {
+            return None;
+        }
+        (state.next_refresh, state.refreshes) = (now + REFRESH_GAP, state.refreshes + 1);
+        let named = self.bootstrap.split(',').map(|name| Broker::named(name, &self.access));
+        let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
+        Some(known.swap_remove(state.refreshes % known.len()))
+    }
+}
+
+fn brokers_in(metadata: &MetadataResponse<'_>, access: &Arc<Access>) -> BTreeMap<i32, Arc<Broker>> {
+    metadata
+        .brokers
+        .iter()
+        .map(|broker| (broker.node_id, Broker::advertised(broker, access)))
+        .collect()
+}
+
+type Partitions<'m> = Result<BTreeMap<i32, &'m PartitionMetadata>, ErrorCode>;
+
+fn partitions_in<'m>(metadata: &'m MetadataResponse<'_>) -> BTreeMap<&'m str, Partitions<'m>> {
+    let described = metadata.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|partition| (partition.index, partition));
+        (
+            topic.name,
+            if topic.error == ErrorCode::NONE {
+                Ok(partitions.collect())
+            } else {
+                Err(topic.error)
+            },
+        )
+    });
+    described.collect()
+}

@@ -1,0 +1,92 @@
+use std::sync::Arc;
+
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
+use rsasl::prelude::{Mechname, SASLClient, SASLConfig};
+
+use super::SecurityError;
+use crate::connection::{Connection, Reply};
+use crate::error::ClientError;
+
+const MECHANISMS: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
+
+pub struct Sasl {
+    mechanism: &'static str,
+    credentials: Arc<SASLConfig>,
+}
+
+impl Sasl {
+    /// The supported mechanism of this name.
+    pub fn mechanism_named(name: &str) -> Result<&'static str, SecurityError> {
+        let found = MECHANISMS.into_iter().find(|known| known.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| SecurityError::Mechanism(name.to_owned()))
+    }
+
+    pub fn new(mechanism: &str, user: String, password: String) -> Result<Self, SecurityError> {
+        let credentials =
+            SASLConfig::with_credentials(None, user, password).expect("it only stores them");
+        Ok(Self { mechanism: Self::mechanism_named(mechanism)?, credentials })
+    }
+
+    pub(crate) fn mechanism(&self) -> &'static str {
+        self.mechanism
+    }
+
+    pub(crate) async fn log_in(&self, connection: &mut Connection) -> Result<(), ClientError> {
+        match self.converse(connection).await? {
+            Ok(()) => Ok(()),
+            Err(reason) => Err(connection.broker().denied(reason)),
+        }
+    }
+
+    /// The inner error is why the broker cannot be used, with the cure.
+    async fn converse(
+        &self,
+        connection: &mut Connection,
+    ) -> Result<Result<(), String>, ClientError> {
+        let (mechanism, mut reply) = (self.mechanism, Reply::default());
+        let offer = connection.call(&SaslHandshakeRequest { mechanism }, &mut reply).await?;
+        match offer.error {
+            ErrorCode::NONE => {}
+            ErrorCode::UNSUPPORTED_SASL_MECHANISM => {
+                let offered = offer.mechanisms.join(", ");
+                return Ok(Err(format!(
+                    "does not offer {mechanism}, only {offered}; change sasl.mechanism"
+                )));
+            }
+            error => {
+                return Ok(Err(format!(
+                    "has no SASL on this port ({error}); change security.protocol, or the port"
+                )));
+            }
+        }
+        let name = Mechname::parse(mechanism.as_bytes()).expect("the names are valid");
+        let session = SASLClient::new(Arc::clone(&self.credentials)).start_suggested(&[name]);
+        let (mut session, mut challenge) = (session.expect("these mechanisms are built in"), None);
+        loop {
+            let mut token = Vec::new();
+            let Ok(state) = session.step(challenge.as_deref(), &mut token) else {
+                return Ok(Err(format!(
+                    "and linerate could not complete {mechanism}; check that the user name and password \
+                     are printable text, and that this is the right broker"
+                )));
+            };
+            if state.has_sent_message() {
+                let answer =
+                    connection.call(&SaslAuthenticateRequest { token: &token }, &mut reply).await?;
+                // Its own words are left out, since they could repeat what it was sent.
+                if answer.error != ErrorCode::NONE {
+                    return Ok(Err(format!(
+                        "refused the user name or password ({mechanism} authentication failed: {}); \
+                         correct them in the client configuration",
+                        answer.error
+                    )));
+                }
+                challenge = Some(answer.token.to_vec());
+            }
+            if state.is_finished() {
+                return Ok(Ok(()));
+            }
+        }
+    }
+}

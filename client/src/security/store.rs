@@ -1,0 +1,94 @@
+//! Certificates and keys, from PEM or PKCS#12. What a file holds decides how it is read, since
+//! Java does not hold people to `ssl.truststore.type` either.
+
+use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
+use pkcs8::EncryptedPrivateKeyInfoRef;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
+
+use super::SecurityError;
+
+const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
+const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
+
+pub struct Store {
+    /// Its path, or the property that holds it.
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub password: String,
+}
+
+type Certificates = Vec<CertificateDer<'static>>;
+
+impl Store {
+    /// Every one, or with `is_chain` those that go with the key, leaf first.
+    pub(super) fn certificates(&self, is_chain: bool) -> Result<Certificates, SecurityError> {
+        let blocks = self.pem()?;
+        let ders: Vec<Vec<u8>> = if !blocks.is_empty() {
+            let certificates = blocks.into_iter().filter(|block| block.tag() == "CERTIFICATE");
+            certificates.map(pem::Pem::into_contents).collect()
+        } else if is_chain {
+            let store = self.pkcs12(Pkcs12ImportPolicy::Strict)?;
+            let chain = store.private_key_chain().map_or(&[][..], |(_, chain)| chain.certs());
+            chain.iter().map(|certificate| certificate.as_der().to_vec()).collect()
+        } else {
+            let der = |(_, entry): (_, &KeyStoreEntry)| match entry {
+                KeyStoreEntry::Certificate(certificate) => Some(certificate.as_der().to_vec()),
+                _ => None,
+            };
+            self.pkcs12(Pkcs12ImportPolicy::Raw)?.entries().filter_map(der).collect()
+        };
+        let certificates = Certificates::from_iter(ders.into_iter().map(CertificateDer::from));
+        if certificates.is_empty() { Err(self.lacks("certificate")) } else { Ok(certificates) }
+    }
+
+    pub(super) fn key(&self) -> Result<PrivateKeyDer<'static>, SecurityError> {
+        let blocks = self.pem()?;
+        if blocks.is_empty() {
+            let store = self.pkcs12(Pkcs12ImportPolicy::Strict)?;
+            let (_, chain) = store.private_key_chain().ok_or_else(|| self.lacks("private key"))?;
+            return Ok(PrivatePkcs8KeyDer::from(chain.key().as_der().to_vec()).into());
+        }
+        let block = blocks.into_iter().find(|block| block.tag().ends_with("PRIVATE KEY"));
+        let block = block.ok_or_else(|| self.lacks("private key"))?;
+        let old = || SecurityError::OldEncryption(self.name.clone());
+        let der = if block.tag().starts_with("ENCRYPTED") {
+            let encrypted =
+                EncryptedPrivateKeyInfoRef::try_from(block.contents()).map_err(|_| old())?;
+            let plain = encrypted.decrypt(&self.password);
+            plain.map_err(|_| SecurityError::Password(self.name.clone()))?.as_bytes().to_vec()
+        } else if block.headers().get("DEK-Info").is_some() {
+            return Err(old());
+        } else {
+            block.into_contents()
+        };
+        PrivateKeyDer::try_from(der).map_err(|reason| self.unreadable(reason))
+    }
+
+    /// None if it is not PEM.
+    fn pem(&self) -> Result<Vec<pem::Pem>, SecurityError> {
+        pem::parse_many(&self.bytes).map_err(|_| self.unreadable("a PEM block is damaged"))
+    }
+
+    fn pkcs12(&self, policy: Pkcs12ImportPolicy) -> Result<KeyStore, SecurityError> {
+        if matches!(self.bytes.first_chunk(), Some(&(JKS_MAGIC | JCEKS_MAGIC))) {
+            let quoted = shlex::try_quote(&self.name).unwrap_or_default().into_owned();
+            return Err(SecurityError::Jks { name: self.name.clone(), quoted });
+        }
+        KeyStore::from_pkcs12(&self.bytes, &self.password, policy).map_err(|error| match error {
+            p12_keystore::error::Error::MacError(_) => SecurityError::Password(self.name.clone()),
+            other => self.unreadable(other),
+        })
+    }
+
+    fn lacks(&self, wanted: &'static str) -> SecurityError {
+        SecurityError::Lacks { name: self.name.clone(), wanted }
+    }
+
+    fn unreadable(&self, reason: impl ToString) -> SecurityError {
+        SecurityError::Unreadable { name: self.name.clone(), reason: reason.to_string() }
+    }
+
+    pub(super) fn unusable(&self, reason: impl ToString) -> SecurityError {
+        SecurityError::Unusable { name: self.name.clone(), reason: reason.to_string() }
+    }
+}

@@ -1,0 +1,163 @@
+use std::io;
+use std::sync::Arc;
+
+use futures_rustls::TlsConnector;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
+
+use super::{SecurityError, Store};
+use crate::connection::Stream;
+
+/// For mutual TLS. The two are often the same file.
+pub struct Identity {
+    pub certificates: Store,
+    pub key: Store,
+}
+
+pub struct Tls(TlsConnector);
+
+impl Tls {
+    /// Without `trust`, the system's authorities are trusted.
+    pub fn new(
+        trust: Option<Store>,
+        identity: Option<Identity>,
+        checks_name: bool,
+    ) -> Result<Self, SecurityError> {
+        let trusted = match trust {
+            Some(store) => store.certificates(false)?,
+            None => rustls_native_certs::load_native_certs().certs,
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(trusted.iter().cloned());
+        #[allow(
+            deprecated,
+            reason = "aws-lc adds only post-quantum key exchange, for minutes of C build"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let algorithms = provider.signature_verification_algorithms;
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+            .with_safe_default_protocol_versions()
+            .expect("ring has the default versions")
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(AsJava {
+                roots,
+                trusted,
+                checks_name,
+                algorithms,
+            }));
+        let config = match identity {
+            Some(Identity { certificates, key }) => builder
+                .with_client_auth_cert(certificates.certificates(true)?, key.key()?)
+                .map_err(|error| key.unusable(error))?,
+            None => builder.with_no_client_auth(),
+        };
+        Ok(Self(Arc::new(config).into()))
+    }
+
+    pub(crate) async fn connect<S: Stream>(
+        &self,
+        host: &str,
+        socket: S,
+    ) -> io::Result<impl Stream + use<S>> {
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        self.0.connect(name, socket).await
+    }
+
+    /// If TLS itself failed: what the broker did, and the cure.
+    pub(crate) fn explain(cause: &io::Error) -> Option<String> {
+        Some(match cause.get_ref()?.downcast_ref::<Error>()? {
+            Error::InvalidCertificate(problem) => explain_certificate(problem),
+            Error::AlertReceived(alert) => format!(
+                "refused TLS with the alert {alert:?}; if it wants a client certificate, give one that it \
+                 trusts in ssl.keystore.location"
+            ),
+            Error::InvalidMessage(_) => {
+                "does not speak TLS; change security.protocol, or the port".to_owned()
+            }
+            other => format!("failed at TLS: {other}; check that it offers TLS 1.2 or 1.3"),
+        })
+    }
+}
+
+fn explain_certificate(problem: &CertificateError) -> String {
+    use CertificateError::*;
+    match problem {
+        NotValidForName | NotValidForNameContext { .. } => format!(
+            "has a TLS certificate for another name: {problem}; add the name to its subjectAltName, or \
+             leave ssl.endpoint.identification.algorithm empty"
+        ),
+        Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
+            format!(
+                "has a TLS certificate that is out of date: {problem}; renew it, or check this machine's clock"
+            )
+        }
+        _ => format!(
+            "has an untrusted TLS certificate ({problem}); it must be X.509 v3, with its issuer's \
+             certificate in ssl.truststore.location"
+        ),
+    }
+}
+
+/// The usual checks, with two things that Kafka's Java client allows: the broker's own
+/// certificate may be the trusted one, and the check of its name may be turned off.
+#[derive(Debug)]
+struct AsJava {
+    roots: RootCertStore,
+    trusted: Vec<CertificateDer<'static>>,
+    checks_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for AsJava {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        if !self.trusted.contains(leaf) {
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
+        }
+        if self.checks_name {
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}

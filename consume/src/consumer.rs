@@ -1,0 +1,180 @@
+//! One consumer. It deals its partitions out to a fetcher for each leader, and deals again
+//! whenever one comes back, so a failed broker holds up only the partitions that it led.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_lite::{StreamExt, future};
+use futures_util::stream::FuturesUnordered;
+use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
+use linerate_results::{Meter, Verification};
+use linerate_wire::ErrorCode;
+
+use crate::consumers::{Common, Findings};
+use crate::fetcher::{Fetcher, Setback};
+use crate::partition::Partition;
+
+type NodeId = Option<i32>;
+
+pub(crate) struct Consumer {
+    common: Arc<Common>,
+    subscription: usize,
+    places: Range<usize>,
+    /// Those that no fetcher has at the moment.
+    connections: BTreeMap<NodeId, Connection>,
+    throttled_us: BTreeMap<NodeId, u64>,
+    found: Findings,
+}
+
+impl Consumer {
+    pub(crate) async fn connect(common: Arc<Common>, number: usize) -> Result<Self, ClientError> {
+        let (plan, leaders) = (&common.plan, common.route.leaders());
+        let (subscription, places) =
+            (number / plan.consumers, plan.share(number % plan.consumers, leaders.len()));
+        let mut connections = BTreeMap::new();
+        for (node_id, leader) in BTreeMap::from_iter(
+            leaders[places.clone()].iter().map(|leader| (leader.node_id, leader)),
+        ) {
+            connections.insert(node_id, Connection::open(leader).await?);
+        }
+        Ok(Self {
+            common,
+            subscription,
+            places,
+            connections,
+            throttled_us: BTreeMap::new(),
+            found: Findings::default(),
+        })
+    }
+
+    pub(crate) async fn run(mut self, meter: Rc<RefCell<Meter>>) -> Result<Findings, ClientError> {
+        let common = Arc::clone(&self.common);
+        let mut verification = Verification { passes: 1, ..self.pass(&meter).await? };
+        let is_wanted = || {
+            common.plan.repeat_until_us.is_some_and(|end_us| common.clock.now_us() < end_us)
+                && !common.is_stopped()
+        };
+        while self.found.breakdown.is_none() && verification.received > 0 && is_wanted() {
+            let again = self.pass(&meter).await?;
+            verification.passes += u64::from(again.unread == 0);
+            verification.add_faults(again);
+        }
+        let throttled_us = self.throttled_us.into_values().max().unwrap_or(0);
+        Ok(Findings { verification, throttled_us, ..self.found })
+    }
+
+    async fn pass(&mut self, meter: &Rc<RefCell<Meter>>) -> Result<Verification, ClientError> {
+        let common = Arc::clone(&self.common);
+        let mut resting =
+            Vec::from_iter(self.places.clone().map(|place| Partition::new(&common, place)));
+        let (mut fetchers, mut recalls) =
+            (FuturesUnordered::new(), BTreeMap::<NodeId, Rc<Cell<bool>>>::new());
+        loop {
+            let is_ending = common.is_stopped() || self.found.breakdown.is_some();
+            let mut retry_at = None;
+            if is_ending {
+                recalls.values().for_each(|recall| recall.set(true));
+            } else {
+                let now = Instant::now();
+                for (leader, partitions) in self.take_ready(&mut resting, now).await {
+                    if let Some(recall) = recalls.get(&leader.node_id) {
+                        recall.set(true);
+                        resting.extend(partitions);
+                        continue;
+                    }
+                    let (recall, connection) = (
+                        recalls.entry(leader.node_id).or_default(),
+                        self.connections.remove(&leader.node_id),
+                    );
+                    let fetcher =
+                        Fetcher::new(&common, meter, self.subscription, leader, partitions, recall);
+                    fetchers.push(spawn(fetcher.run(connection)));
+                }
+                let unfinished =
+                    resting.iter().filter(|partition| partition.is_unfinished(&common));
+                retry_at = unfinished
+                    .filter_map(|partition| Some(partition.outage.as_ref()?.retry_at))
+                    .filter(|at| *at > now)
+                    .min();
+            }
+            let returned = match retry_at {
+                None if fetchers.is_empty() => break,
+                None => fetchers.next().await,
+                Some(at) if fetchers.is_empty() => timeout(at, future::pending()).await,
+                Some(at) => timeout(at, fetchers.next()).await.flatten(),
+            };
+            if let Some((fetcher, connection, setback)) = returned {
+                let node_id = fetcher.leader.node_id;
+                recalls.remove(&node_id);
+                self.connections.extend(connection.map(|connection| (node_id, connection)));
+                *self.throttled_us.entry(node_id).or_default() += fetcher.throttled_us;
+                self.weigh(setback, &fetcher.partitions)?;
+                resting.extend(fetcher.partitions);
+            }
+        }
+        resting.sort_unstable_by_key(|partition| partition.place);
+        let mut verification = Verification::default();
+        for partition in resting {
+            self.found.caught_up_us =
+                self.found.caught_up_us.max(partition.caught_up_us.unwrap_or(u64::MAX));
+            verification.add(partition.finish(&common));
+        }
+        Ok(verification)
+    }
+
+    /// The unfinished partitions that are not backing off, by leader.
+    async fn take_ready(
+        &self,
+        resting: &mut Vec<Partition>,
+        now: Instant,
+    ) -> Vec<(Arc<Broker>, Vec<Partition>)> {
+        let is_ready = |partition: &mut Partition| {
+            partition.is_unfinished(&self.common)
+                && partition.outage.as_ref().is_none_or(|outage| outage.retry_at <= now)
+        };
+        let mut ready = Vec::from_iter(resting.extract_if(.., is_ready));
+        if ready.iter().any(|partition| partition.outage.is_some()) {
+            self.common.route.refresh().await;
+        }
+        ready.sort_unstable_by_key(|partition| partition.place);
+        let (leaders, mut groups) = (self.common.route.leaders(), BTreeMap::<_, Vec<_>>::new());
+        ready.into_iter().for_each(|partition| {
+            groups.entry(leaders[partition.place].node_id).or_default().push(partition)
+        });
+        groups.into_values().map(|group| (Arc::clone(&leaders[group[0].place]), group)).collect()
+    }
+
+    /// Decides whether to go on.
+    fn weigh(
+        &mut self,
+        setback: Option<Setback>,
+        partitions: &[Partition],
+    ) -> Result<(), ClientError> {
+        let is_too_long = |partition: &Partition| {
+            partition
+                .outage
+                .as_ref()
+                .is_some_and(|outage| outage.since.elapsed() >= self.common.plan.patience)
+        };
+        let (error, gives_up) = match setback {
+            None => return Ok(()),
+            Some(Setback::Failed(error @ ClientError::Unreadable { .. })) => return Err(error),
+            Some(Setback::Starved(error))
+            | Some(Setback::Failed(
+                error @ ClientError::Refused {
+                    error: ErrorCode::TOPIC_AUTHORIZATION_FAILED, ..
+                },
+            )) => (error, true),
+            Some(Setback::Failed(error)) => (error, partitions.iter().any(is_too_long)),
+        };
+        self.found.first_error.get_or_insert_with(|| error.to_string());
+        if gives_up {
+            self.found.breakdown.get_or_insert_with(|| error.to_string());
+        }
+        Ok(())
+    }
+}

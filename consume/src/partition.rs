@@ -1,0 +1,64 @@
+//! One subscription's progress through one partition. It moves from fetcher to fetcher as the
+//! partition's leader changes.
+
+use std::time::Instant;
+
+use linerate_client::BackOff;
+use linerate_results::Verification;
+
+use crate::consumers::Common;
+use crate::verifier::Verifier;
+
+pub(crate) struct Partition {
+    pub(crate) place: usize,
+    pub(crate) position: i64,
+    pub(crate) verifier: Verifier,
+    /// Until it is next served.
+    pub(crate) outage: Option<Outage>,
+    /// When it first had all that there was, after the consumers' pause.
+    pub(crate) caught_up_us: Option<u64>,
+}
+
+pub(crate) struct Outage {
+    pub(crate) since: Instant,
+    pub(crate) retry_at: Instant,
+    back_off: BackOff,
+}
+
+impl Partition {
+    pub(crate) fn new(common: &Common, place: usize) -> Self {
+        let (plan, (topic, index)) = (&common.plan, common.route.locate(place));
+        let position = plan.starts[place];
+        let verifier = Verifier::new(common.name_of((topic, index)), plan.run)
+            .starting_at(position, plan.before)
+            .compacted(plan.is_compacted[topic]);
+        Self { place, position, verifier, outage: None, caught_up_us: None }
+    }
+
+    pub(crate) fn end(&self, common: &Common) -> Option<i64> {
+        common.goal.get()?.end_of(self.place)
+    }
+
+    pub(crate) fn is_unfinished(&self, common: &Common) -> bool {
+        self.end(common).is_none_or(|end| self.position < end)
+    }
+
+    pub(crate) fn fail(&mut self) {
+        let now = Instant::now();
+        let outage = self.outage.get_or_insert(Outage {
+            since: now,
+            retry_at: now,
+            back_off: BackOff::default(),
+        });
+        outage.retry_at = now + outage.back_off.next_wait();
+    }
+
+    pub(crate) fn finish(self, common: &Common) -> Verification {
+        let acknowledged = common
+            .goal
+            .get()
+            .and_then(|goal| goal.acknowledged_in(common.route.locate(self.place)));
+        let unread = self.end(common).map(|end| end.saturating_sub(self.position).max(0) as u64);
+        self.verifier.finish(acknowledged, unread)
+    }
+}

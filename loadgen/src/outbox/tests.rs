@@ -1,0 +1,139 @@
+//! The retry rules, against a model of a leader that fails in every way that one can.
+
+use super::*;
+
+#[derive(Default)]
+struct Partition {
+    stored: Vec<Range<u64>>,
+    recent: Vec<(Sequenced, u64)>,
+}
+
+impl Partition {
+    fn append(&mut self, batch: &Pending) -> ErrorCode {
+        if let Some(sequenced) = batch.sequenced {
+            if self.recent.iter().rev().take(5).any(|(known, _)| *known == sequenced) {
+                return ErrorCode::NONE;
+            }
+            let expected = self.recent.last().map(|(last, records)| {
+                if last.epoch == sequenced.epoch {
+                    last.first_sequence + *records as i32
+                } else {
+                    0
+                }
+            });
+            if expected.is_some_and(|expected| expected != sequenced.first_sequence) {
+                return ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER;
+            }
+            self.recent.push((sequenced, batch.draft.records));
+        }
+        self.stored.push(batch.sequences.clone());
+        ErrorCode::NONE
+    }
+}
+
+/// Sends 60 rounds to two partitions, and returns how many records were given up.
+fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode, bool)]) -> usize {
+    let (mut random, mut outbox) = (fastrand::Rng::with_seed(seed), Outbox::new(producer_id, acks));
+    let (mut partitions, mut given_up) = ([Partition::default(), Partition::default()], Vec::new());
+    let mut made = 0;
+    while made < 60 || !outbox.rounds.is_empty() {
+        while made < 60 && outbox.rounds.len() < 5 {
+            outbox.add(
+                (0..2).map(|place| Draft { place, records: 2, ..Draft::default() }).collect(),
+                0,
+            );
+            made += 1;
+        }
+        for (round, place) in (0..outbox.rounds.len()).flat_map(|round| [(round, 0), (round, 1)]) {
+            let (batch, partition) = (&outbox.rounds[round].batches[place], &mut partitions[place]);
+            if batch.state == State::Unsent {
+                // The first is let through: a leader takes any number from a producer that is new to it.
+                let fault = faults
+                    .get(random.usize(..4 * faults.len()))
+                    .filter(|_| !partition.stored.is_empty());
+                let appended = fault
+                    .is_none_or(|(_, is_appended)| *is_appended)
+                    .then(|| partition.append(batch));
+                outbox.answer(round, place, fault.map(|(error, _)| *error).or(appended).unwrap());
+            }
+        }
+        outbox.review(|batch| {
+            given_up.push((batch.draft.place, batch.sequences.clone(), batch.may_be_stored))
+        });
+    }
+    let acknowledged = Vec::from_iter(outbox.close(|_| panic!("nothing is left")));
+    let is_stored =
+        |place: usize, number| partitions[place].stored.iter().any(|range| range.contains(&number));
+    for partition in &partitions {
+        assert!(
+            partition.stored.is_sorted_by(|a, b| a.end <= b.start),
+            "seed {seed}: twice or out of order"
+        );
+    }
+    assert!(
+        acknowledged
+            .iter()
+            .all(|(place, range)| range.clone().all(|number| is_stored(*place, number))),
+        "seed {seed}"
+    );
+    assert!(
+        given_up
+            .iter()
+            .all(|(place, range, may_be_stored)| *may_be_stored || !is_stored(*place, range.start)),
+        "seed {seed}"
+    );
+    let acknowledged: u64 = acknowledged.iter().map(|(_, range)| range.end - range.start).sum();
+    assert_eq!(acknowledged as usize + 2 * given_up.len(), 240, "seed {seed}");
+    2 * given_up.len()
+}
+
+/// Each with whether the batch is appended all the same.
+const PASSING: [(ErrorCode, bool); 6] = [
+    (ErrorCode::NETWORK_EXCEPTION, true),
+    (ErrorCode::NETWORK_EXCEPTION, false),
+    (ErrorCode::NOT_LEADER_OR_FOLLOWER, true),
+    (ErrorCode::NOT_LEADER_OR_FOLLOWER, false),
+    (ErrorCode::REQUEST_TIMED_OUT, true),
+    (ErrorCode::NOT_ENOUGH_REPLICAS, false),
+];
+
+#[test]
+fn an_idempotent_producer_gets_everything_through_passing_faults() {
+    assert!((0..200).all(|seed| simulate(seed, Some(1), -1, &PASSING) == 0));
+}
+
+#[test]
+fn whatever_fails_nothing_is_stored_twice_or_out_of_order() {
+    let lasting = [(ErrorCode::MESSAGE_TOO_LARGE, false), (ErrorCode::UNKNOWN_PRODUCER_ID, false)];
+    let faults = [&PASSING[..], &lasting].concat();
+    for seed in 0..200 {
+        assert!(simulate(seed, Some(1), -1, &faults) < 240);
+        assert!(simulate(seed, None, -1, &PASSING) > 0);
+    }
+}
+
+#[test]
+fn without_idempotence_only_a_clear_no_is_sent_again() {
+    let after = |acks, errors: [ErrorCode; 2]| {
+        let mut outbox = Outbox::new(None, acks);
+        for (round, error) in errors.into_iter().enumerate() {
+            outbox.add(vec![Draft { records: 1, ..Draft::default() }], 0);
+            outbox.answer(round, 0, error);
+        }
+        let mut given_up = Vec::new();
+        outbox.review(|batch| given_up.push(batch.sequences.start));
+        given_up
+    };
+    let moved = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+    assert_eq!(after(1, [moved, moved]), [0u64; 0]);
+    assert_eq!(after(1, [moved, ErrorCode::NONE]), [0], "it has been overtaken");
+    assert_eq!(after(1, [ErrorCode::REQUEST_TIMED_OUT, moved]), [0]);
+    assert_eq!(after(-1, [moved, moved]), [0, 1]);
+}
+
+#[test]
+fn sequence_numbers_wrap_at_two_to_the_31() {
+    let mut stream = Stream { next_wire_sequence: i32::MAX - 1, ..Stream::default() };
+    stream.number(Some(1), 5);
+    assert_eq!(stream.next_wire_sequence, 3);
+}

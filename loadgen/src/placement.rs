@@ -1,0 +1,89 @@
+//! Which partition each of a producer's records goes to.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use linerate_client::Topic;
+
+use crate::keys::{KEY_BYTES, Keys};
+
+pub enum Placement {
+    /// No keys. A producer keeps to one partition, and so to one connection.
+    Fixed,
+    /// No keys. As Java's producer does, it moves on after a full batch's worth of bytes.
+    Sticky,
+    Keyed(Keys),
+}
+
+impl Placement {
+    pub(crate) fn key_bytes(&self) -> usize {
+        if matches!(self, Self::Keyed(_)) { KEY_BYTES } else { 0 }
+    }
+
+    #[inline]
+    pub(crate) fn keys(&self) -> Option<&Keys> {
+        if let Self::Keyed(keys) = self { Some(keys) } else { None }
+    }
+
+    /// The places that a producer may write to. Producers are dealt out over the topics.
+    pub(crate) fn reach(&self, topics: &[Topic], producer: u32) -> Range<usize> {
+        let (rank, topic) = (producer as usize / topics.len(), producer as usize % topics.len());
+        let places = topics[topic].places.clone();
+        let own = places.start + rank % places.len();
+        if matches!(self, Self::Fixed) { own..own + 1 } else { places }
+    }
+}
+
+/// Knows the place and key of one producer's next record.
+pub(crate) struct Placer<'a> {
+    placement: &'a Placement,
+    reach: Range<usize>,
+    pub(crate) place: usize,
+    pub(crate) key: u32,
+    random: Rng,
+    /// Sent to `place` since it was chosen.
+    bytes: usize,
+}
+
+impl<'a> Placer<'a> {
+    /// `phase`, from 0 up to 1, spreads the producers' starting points.
+    pub(crate) fn new(
+        placement: &'a Placement,
+        reach: Range<usize>,
+        phase: f64,
+        random: Rng,
+    ) -> Self {
+        let place = reach.start + (reach.len() as f64 * phase) as usize;
+        let key = placement.keys().map_or(0, |keys| (f64::from(keys.count()) * phase) as u32);
+        let mut placer = Self { placement, reach, place, key, random, bytes: 0 };
+        placer.record_taken();
+        placer
+    }
+
+    #[inline]
+    pub(crate) fn record_taken(&mut self) {
+        if let Some(keys) = self.placement.keys() {
+            self.key = keys.after(self.key, &mut self.random);
+            self.place = self.reach.start + keys.partition(self.key, self.reach.len());
+        }
+    }
+
+    /// A batch with more than `nearly_full_bytes` has no room for another record.
+    pub(crate) fn batch_taken(&mut self, bytes: usize, nearly_full_bytes: usize) {
+        self.bytes += bytes;
+        if matches!(self.placement, Placement::Sticky) && self.bytes > nearly_full_bytes {
+            self.place =
+                if self.place + 1 == self.reach.end { self.reach.start } else { self.place + 1 };
+            self.bytes = 0;
+        }
+    }
+
+    /// Where the next round may go.
+    pub(crate) fn candidates(&self) -> Range<usize> {
+        if self.placement.keys().is_some() {
+            self.reach.clone()
+        } else {
+            self.place..self.place + 1
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A run's topics on its cluster: providing them, what they are like, and how to read them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use linerate_client::{ClientError, Cluster, OffsetQuery, Route, TopicPlan, block_on};
+use linerate_consume::{Before, Plan};
+use linerate_results::ClusterFacts;
+use linerate_results::units::count;
+
+use super::setup::Setup;
+use crate::scenario::{Acks, Isolation, Scenario};
+
+/// Each pair of a partition and a producer or subscription has state of its own, and a
+/// producer's also has a range in the result.
+const PAIRS_MAX: u64 = 1_000_000;
+
+pub(super) struct Topics {
+    pub(super) route: Arc<Route>,
+    /// By topic, where the cluster would tell.
+    settings: Vec<Option<BTreeMap<String, String>>>,
+}
+
+impl Topics {
+    pub(super) async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
+        let names = Vec::from_iter(route.topics.iter().map(|topic| topic.name.clone()));
+        Ok(Self { settings: cluster.settings(&names).await?, route: Arc::new(route) })
+    }
+
+    /// Creates those that are missing, and corrects `scenario` to what it found.
+    pub(super) async fn provide(
+        cluster: &mut Cluster,
+        names: &[String],
+        scenario: &mut Scenario,
+        created: &mut Vec<String>,
+    ) -> Result<Self, ClientError> {
+        let load = scenario.load.as_mut().expect("a scenario to run has a load");
+        // A file that is written for any cluster should also run on the one that has no replicas.
+        let is_linerate = cluster.id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
+        let asked = if is_linerate { &load.demanded } else { &load.wanted };
+        let plan = TopicPlan {
+            partitions: load.partitions as i32,
+            replicas: asked.replication_factor.map(|replicas| replicas as i16),
+            settings: asked.topic_config.0.clone(),
+        };
+        let route = cluster.route_or_create(names, &plan, created).await?;
+        let topics = Self::describe(cluster, route).await?;
+
+        let (route, wanted) = (&topics.route, &mut load.wanted);
+        load.partitions = route.topics[0].places.len() as u64;
+        if let Some(replicas) = wanted
+            .replication_factor
+            .as_mut()
+            .filter(|replicas| **replicas != route.replicas as u64)
+        {
+            *replicas = route.replicas as u64;
+            scenario.ignored.push("replication-factor".to_owned());
+        }
+        wanted.topic_config.0.retain(|key, value| {
+            let was_set = created.len() == names.len() && plan.settings.contains_key(key);
+            let holds = was_set
+                || (!is_linerate
+                    && (0..names.len()).all(|topic| topics.setting(topic, key) == Some(value)));
+            scenario.ignored.extend((!holds).then(|| format!("the topic's {key}")));
+            holds
+        });
+        Ok(topics)
+    }
+
+    fn setting(&self, topic: usize, key: &str) -> Option<&str> {
+        self.settings[topic].as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// For the limits that depend on how many partitions and leaders there turn out to be.
+    pub(super) fn check_size(&self, scenario: &Scenario, setup: &Setup) -> Result<()> {
+        let widest =
+            self.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64;
+        let spread =
+            scenario.load.as_ref().filter(|load| load.is_spread()).map_or(0, |load| load.producers);
+        let subscriptions = scenario.read.as_ref().map_or(0, |read| read.subscriptions);
+        for (clients, noun, partitions) in [
+            (spread, "producers", widest),
+            (subscriptions, "subscriptions", self.route.partition_count() as u64),
+        ] {
+            ensure!(
+                clients * partitions <= PAIRS_MAX,
+                "{clients} {noun} on {partitions} partitions each make more than {} pairs; lower --{noun} or --partitions",
+                count(PAIRS_MAX)
+            );
+        }
+        let leaders = BTreeSet::from_iter(self.route.leaders().iter().map(|leader| leader.node_id));
+        setup.reserve_files(scenario, leaders.len() as u64)
+    }
+
+    pub(super) fn offsets(
+        &self,
+        scenario: &Scenario,
+        timestamp: i64,
+        patience: Duration,
+    ) -> Result<Vec<i64>, ClientError> {
+        // A run must reach all of its own records, even those behind another's open transaction.
+        let isolation = if scenario.load.is_some() {
+            linerate_client::Isolation::ReadUncommitted
+        } else {
+            isolation(scenario)
+        };
+        block_on(self.route.offsets(OffsetQuery { timestamp, isolation }, patience))
+    }
+
+    /// One pass from `starts`, unless the scenario has no consumers.
+    pub(super) fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
+        let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
+        let is_compacted = |topic| {
+            self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
+        };
+        Some(Plan {
+            subscriptions: read.subscriptions as usize,
+            consumers: read.consumers as usize,
+            fetch_bytes: read.fetch_size.0 as i32,
+            isolation: isolation(scenario),
+            starts,
+            before: Before::Nothing,
+            is_compacted: (0..self.settings.len()).map(is_compacted).collect(),
+            run: None,
+            repeat_until_us: None,
+            patience: scenario.timeout.0,
+        })
+    }
+
+    pub(super) fn facts(&self, scenario: &Scenario) -> ClusterFacts {
+        let route = &self.route;
+        ClusterFacts {
+            id: route.cluster_id.clone(),
+            brokers: route.broker_count,
+            topic: route.topics[0].name.clone(),
+            topics: route.topics.iter().map(|topic| topic.name.clone()).collect(),
+            partitions: route.partition_count(),
+            replicas: route.replicas,
+            topic_settings: self.settings[0].clone(),
+            security: scenario.access.describe(),
+            leader_changes: 0,
+        }
+    }
+
+    pub(super) fn durability(&self, acks: Acks) -> &'static str {
+        let is_linerate = self.route.cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
+        let syncs = (0..self.settings.len())
+            .all(|topic| self.setting(topic, "flush.messages") == Some("1"));
+        match (is_linerate, acks, syncs) {
+            (true, Acks::One, _) => {
+                "acks=1: written to one disk and not synced, so perhaps still in the disk's own cache"
+            }
+            (true, Acks::All, _) => "acks=all: written and synced to one disk, with no replica",
+            (false, Acks::One, false) => {
+                "acks=1: taken by the leader, which in Kafka means its page cache"
+            }
+            (false, Acks::One, true) => {
+                "acks=1: taken and synced by the leader, with flush.messages=1"
+            }
+            (false, Acks::All, false) => {
+                "acks=all: taken by every in-sync replica; Kafka does not sync first unless flush.messages=1"
+            }
+            (false, Acks::All, true) => {
+                "acks=all: taken and synced by every in-sync replica, with flush.messages=1"
+            }
+        }
+    }
+}
+
+fn isolation(scenario: &Scenario) -> linerate_client::Isolation {
+    match scenario.read.as_ref().map(|read| read.isolation) {
+        Some(Isolation::ReadCommitted) => linerate_client::Isolation::ReadCommitted,
+        Some(Isolation::ReadUncommitted) | None => linerate_client::Isolation::ReadUncommitted,
+    }
+}

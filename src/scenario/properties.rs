@@ -1,0 +1,130 @@
+//! Kafka's client properties. Whatever is honoured is taken out, and the rest is then named.
+//! A value may be a secret, so none is ever quoted.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, anyhow};
+use java_properties::{LineContent, PropertiesIter};
+
+use super::file::{Flags, parse_flags};
+use super::keys::Keys;
+
+/// Each with the key that it sets, and the unit that Kafka leaves unsaid.
+const AS_KEYS: [(&str, &str, &str); 11] = [
+    ("bootstrap.servers", "brokers", ""),
+    ("acks", "acks", ""),
+    ("batch.size", "batch-size", "B"),
+    ("compression.type", "compression", ""),
+    ("compression.codec", "compression", ""),
+    ("delivery.timeout.ms", "timeout", "ms"),
+    ("enable.idempotence", "idempotence", ""),
+    ("isolation.level", "isolation", ""),
+    ("linger.ms", "linger", "ms"),
+    ("max.in.flight.requests.per.connection", "in-flight", ""),
+    ("max.partition.fetch.bytes", "fetch-size", "B"),
+];
+/// These ask for what linerate does anyway.
+const AS_IT_IS: [(&str, &str); 4] = [
+    ("auto.offset.reset", "earliest"),
+    ("client.dns.lookup", "use_all_dns_ips"),
+    ("enable.auto.commit", "false"),
+    ("retries", "2147483647"),
+];
+
+#[derive(Default)]
+pub(super) struct Properties {
+    values: BTreeMap<String, String>,
+    /// In words that give no secret away.
+    set_aside: Vec<String>,
+}
+
+impl Properties {
+    pub(super) fn parse(text: &str, source: &str) -> Result<Self> {
+        let mut properties = Self::default();
+        for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
+            let line = line.map_err(|error| {
+                anyhow!(
+                    "{source}, line {}: a backslash starts no valid escape; write it as \\\\",
+                    error.line_number().unwrap_or(1)
+                )
+            })?;
+            let number = line.line_number();
+            if let LineContent::KVPair(key, value) = line.consume_content() {
+                let key = key.trim().to_lowercase();
+                // A line that was meant to continue another can put a password where a key belongs.
+                if is_like_a_key(&key) && (!value.is_empty() || key.starts_with("ssl.")) {
+                    properties.values.insert(key, value.trim().to_owned());
+                } else if !key.is_empty() {
+                    properties.set_aside.push(format!("line {number} of {source}"));
+                }
+            }
+        }
+        Ok(properties)
+    }
+
+    /// These, with `base` for the rest.
+    pub(super) fn over(self, mut base: Self) -> Self {
+        base.values.extend(self.values);
+        base.set_aside.extend(self.set_aside);
+        base
+    }
+
+    /// The same, where one value has to serve for both.
+    pub(super) fn beside(mut self, other: Self, others: &str) -> Self {
+        let differs = |(key, value): &(&String, &String)| {
+            self.values.get(*key).is_some_and(|own| own != *value)
+        };
+        let lost = Vec::from_iter(
+            other.values.iter().filter(differs).map(|(key, _)| format!("the {others}' {key}")),
+        );
+        self.set_aside.extend(lost);
+        self.over(other)
+    }
+
+    /// `None` if it is absent or empty.
+    pub(super) fn take(&mut self, key: &str) -> Option<String> {
+        self.take_even_if_empty(key).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn take_even_if_empty(&mut self, key: &str) -> Option<String> {
+        self.values.remove(key)
+    }
+
+    pub(super) fn take_all(&mut self) -> BTreeMap<String, String> {
+        std::mem::take(&mut self.values)
+    }
+
+    /// Takes those that are scenario keys under other names.
+    pub(super) fn take_keys(&mut self) -> Result<Keys> {
+        let mut flags = Flags::new();
+        for (property, key, unit) in AS_KEYS {
+            let value = match (property, self.values.get(property).map(String::as_str)) {
+                // Only acknowledged records count, so this is left to be named.
+                (_, None) | ("acks", Some("0")) => continue,
+                // No batching: each record leaves alone.
+                ("batch.size", Some("0")) => "1",
+                (_, Some(value)) => value,
+            };
+            let flag = (key, format!("{value}{unit}"));
+            parse_flags([flag.clone()]).map_err(|_| {
+                anyhow!("the client property {property} has a value that linerate cannot use; see --{key} in --help")
+            })?;
+            flags.push(flag);
+            self.values.remove(property);
+        }
+        parse_flags(flags)
+    }
+
+    pub(super) fn leftovers(mut self) -> Vec<String> {
+        self.values.retain(|key, value| !AS_IT_IS.contains(&(key, &value.to_lowercase())));
+        self.values.into_keys().chain(self.set_aside).collect()
+    }
+}
+
+fn is_like_a_key(key: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    matches!(key, "acks" | "retries") || (key.contains('.') && key.split('.').all(is_word))
+}

@@ -1,0 +1,115 @@
+//! Stands in front of the server and does what a real cluster might: TLS, SASL, quotas and
+//! replies that never come.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use linerate_wire::messages::*;
+use linerate_wire::{Api, ErrorCode, RequestFrame, decode_response, encode_response, frame_bytes};
+
+use crate::support::{Process, Sandbox};
+
+#[derive(Default)]
+pub struct Gateway {
+    pub tls: Option<Arc<rustls::ServerConfig>>,
+    /// PLAIN's token.
+    pub login: Option<String>,
+    pub throttle_ms: i32,
+    /// Of every so many requests to produce or fetch, one is served and its connection then cut.
+    pub cut_every: Option<usize>,
+    pub requests: AtomicUsize,
+}
+
+fn read_frame(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut frame = vec![0; 4];
+    stream.read_exact(&mut frame)?;
+    let length = frame_bytes(&frame).filter(|length| *length < 1 << 24);
+    frame.resize(length.ok_or(io::ErrorKind::InvalidData)?, 0);
+    stream.read_exact(&mut frame[4..])?;
+    Ok(frame)
+}
+
+impl Gateway {
+    /// Returns the server behind it, and its own address.
+    pub fn start(self, sandbox: &Sandbox) -> (Process, String) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let (server, behind) = sandbox.serve(&format!(
+            "--data-dir data-{} --retention 64MiB --advertise {address}",
+            address.port()
+        ));
+        let gateway = Arc::new(self);
+        thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let (gateway, behind) = (Arc::clone(&gateway), behind.clone());
+                thread::spawn(move || match gateway.tls.clone() {
+                    Some(tls) => {
+                        let session = rustls::ServerConnection::new(tls).unwrap();
+                        gateway.relay(rustls::StreamOwned::new(session, client), &behind)
+                    }
+                    None => gateway.relay(client, &behind),
+                });
+            }
+        });
+        (server, address.to_string())
+    }
+
+    fn relay(&self, mut client: impl Read + Write, behind: &str) -> io::Result<()> {
+        let (mut server, mut is_in) = (TcpStream::connect(behind)?, self.login.is_none());
+        loop {
+            let (frame, mut out) = (read_frame(&mut client)?, Vec::new());
+            let request = RequestFrame::parse(&frame).unwrap();
+            let header = request.header;
+            let mut ask = || server.write_all(&frame).and_then(|()| read_frame(&mut server));
+            let refusal_unless = |is_fine, error| if is_fine { ErrorCode::NONE } else { error };
+            match (header.api, &self.login) {
+                (Api::SaslHandshake, Some(_)) => {
+                    let is_plain =
+                        request.body::<SaslHandshakeRequest>().unwrap().mechanism == "PLAIN";
+                    let error = refusal_unless(is_plain, ErrorCode::UNSUPPORTED_SASL_MECHANISM);
+                    encode_response(
+                        &mut out,
+                        header,
+                        &SaslHandshakeResponse { error, mechanisms: vec!["PLAIN"] },
+                    );
+                }
+                (Api::SaslAuthenticate, Some(login)) => {
+                    is_in = request.body::<SaslAuthenticateRequest>().unwrap().token
+                        == login.as_bytes();
+                    let error = refusal_unless(is_in, ErrorCode::SASL_AUTHENTICATION_FAILED);
+                    encode_response(
+                        &mut out,
+                        header,
+                        &SaslAuthenticateResponse { error, ..Default::default() },
+                    );
+                }
+                (Api::ApiVersions, _) => out = ask()?,
+                _ if !is_in => return Ok(()),
+                (Api::Produce | Api::Fetch, _) => {
+                    let (reply, throttle_time_ms) = (ask()?, self.throttle_ms);
+                    let number = 1 + self.requests.fetch_add(1, Ordering::Relaxed);
+                    if self.cut_every.is_some_and(|every| number.is_multiple_of(every)) {
+                        return Ok(());
+                    } else if header.api == Api::Produce {
+                        let response = ProduceResponse {
+                            throttle_time_ms,
+                            ..decode_response(&reply, header).unwrap()
+                        };
+                        encode_response(&mut out, header, &response);
+                    } else {
+                        let response = FetchResponse {
+                            throttle_time_ms,
+                            ..decode_response(&reply, header).unwrap()
+                        };
+                        encode_response(&mut out, header, &response);
+                    }
+                }
+                _ => out = ask()?,
+            }
+            client.write_all(&out).and_then(|()| client.flush())?;
+        }
+    }
+}
