@@ -11,8 +11,7 @@ scripts/interop/install.sh
 linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 server=
-kafka=
-trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || scripts/kafka.sh stop; wait; rm -rf "$work"' EXIT
+trap '[[ -z $server ]] || kill "$server"; wait; rm -rf "$work"' EXIT
 
 start_server() {
     mkfifo "$work/ready"
@@ -31,11 +30,6 @@ stop_server() {
 restart_server() {
     stop_server
     start_server
-}
-
-expect() {
-    [[ $2 == "$3" ]] || die "$1: expected $2, got $3"
-    echo "ok: $1"
 }
 
 client() {
@@ -107,22 +101,6 @@ check_kafka_tools() {
     expect "kafka-get-offsets by time" "perf:0:0" "$(tool GetOffsetShell --topic perf --time 1)"
 }
 
-check_real_kafka() {
-    local result=$work/kafka/result.json
-    kafka=$(scripts/kafka.sh start 3)
-    broker=$kafka
-    for codec in none "${codecs[@]}"; do
-        "$linerate" run --brokers "$kafka" --replication-factor 3 --acks all --compression "$codec" \
-            --partitions 6 --producers 12 --rate 10000/s --records 20000 --out "$work/kafka" >/dev/null
-        expect "a run with $codec passes on three brokers with three replicas" "[20000,3,3]" \
-            "$(jq -c '[.verify.received, .cluster.brokers, .cluster.replicas]' "$result")"
-    done
-    lines java | client java produce "$kafka" foreign lz4
-    expect "linerate reads what Java wrote to Kafka" 200 "$(consumed foreign .verify.unstamped)"
-    # Last, since brokers hear of a deletion a moment after it has been answered.
-    expect "the runs left no topic behind" foreign "$(kcat -L -J -b "$kafka" | jq -r '.topics[].topic')"
-}
-
 if [[ -z $log ]]; then
     log=$work/lines.log
     seq -f 'line %.0f of a log with some ünïcode in it' 200000 >"$log"
@@ -141,4 +119,4 @@ for shards in 1 2; do
     stop_server
 done
 echo "== Apache Kafka"
-check_real_kafka
+LINERATE=$linerate scripts/interop/harness.sh

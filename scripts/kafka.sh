@@ -1,8 +1,12 @@
 #!/usr/bin/env bash
 # Starts and stops Apache Kafka in KRaft mode on loopback, with its files in target/kafka.
 #
-#   scripts/kafka.sh start [1|3]    prints the brokers' addresses once they serve
-#   scripts/kafka.sh stop           also deletes their data
+#   scripts/kafka.sh start [1|3] [secure]    prints the brokers' addresses once they serve
+#   scripts/kafka.sh kill 2|3                kills one broker; broker 1 is also the controller
+#   scripts/kafka.sh stop                    also deletes their data
+#
+# With `secure` they also listen with TLS and SASL, 10 ports up, and with mutual TLS, 20 ports up.
+# target/kafka/sasl.properties and mutual.properties are for those, and hold their addresses.
 #
 # KAFKA_PORT (19092) is the first port. KAFKA_PARTITION_MIB (32) is each partition's retention.
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
@@ -15,15 +19,73 @@ home=$PWD/target/kafka
 classes=$PWD/target/interop/jars/'*'
 first_port=${KAFKA_PORT:-19092}
 controller=127.0.0.1:$((first_port + 3))
+password=
 
+# address NODE [PORTS_UP]
 address() {
-    echo "127.0.0.1:$((first_port + $1 - 1))"
+    echo "127.0.0.1:$((first_port + $1 - 1 + ${2:-0}))"
+}
+
+# addresses COUNT [PORTS_UP]
+addresses() {
+    local node
+    for ((node = 1; node <= $1; node++)); do address "$node" "${2:-0}"; done | paste -sd,
+}
+
+# secure COUNT: makes an authority, a PKCS#12 store each for brokers and clients, and the clients' files.
+secure() {
+    local name new=(req -x509 -newkey rsa:2048 -nodes -days 30)
+    openssl "${new[@]}" -subj /CN=authority -keyout "$home/ca.key" -out "$home/ca.pem"
+    for name in broker client; do
+        openssl "${new[@]}" -subj "/CN=$name" -keyout "$home/$name.key" -out "$home/$name.pem" \
+            -CA "$home/ca.pem" -CAkey "$home/ca.key" -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1
+        openssl pkcs12 -export -in "$home/$name.pem" -inkey "$home/$name.key" -out "$home/$name.p12" -passout "pass:$password"
+    done
+    rm -f "$home/trust.p12"
+    keytool -importcert -noprompt -file "$home/ca.pem" -keystore "$home/trust.p12" -storepass "$password"
+    cat >"$home/sasl.properties" <<EOF
+bootstrap.servers=$(addresses "$1" 10)
+security.protocol=SASL_SSL
+sasl.mechanism=SCRAM-SHA-512
+sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\
+    username="linerate" password="$password";
+ssl.truststore.type=PEM
+ssl.truststore.location=$home/ca.pem
+EOF
+    cat >"$home/mutual.properties" <<EOF
+bootstrap.servers=$(addresses "$1" 20)
+security.protocol=SSL
+ssl.truststore.location=$home/trust.p12
+ssl.truststore.password=$password
+ssl.keystore.location=$home/client.p12
+ssl.keystore.password=$password
+EOF
+}
+
+security_properties() {
+    local module=org.apache.kafka.common.security
+    cat <<EOF
+ssl.keystore.location=$home/broker.p12
+ssl.keystore.password=$password
+ssl.truststore.location=$home/trust.p12
+ssl.truststore.password=$password
+listener.name.ssl.ssl.client.auth=required
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config=$module.plain.PlainLoginModule required user_linerate="$password";
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=$module.scram.ScramLoginModule required;
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=$module.scram.ScramLoginModule required;
+EOF
 }
 
 # properties NODE: node 1 is also the controller.
 properties() {
-    local roles=broker listeners
-    listeners=PLAINTEXT://$(address "$1")
+    local roles=broker listeners advertised
+    advertised=PLAINTEXT://$(address "$1")
+    if [[ -n $password ]]; then
+        advertised+=,SASL_SSL://$(address "$1" 10),SSL://$(address "$1" 20)
+        security_properties
+    fi
+    listeners=$advertised
     if (($1 == 1)); then
         roles+=,controller
         listeners+=,CONTROLLER://$controller
@@ -33,11 +95,15 @@ properties() {
 node.id=$1
 process.roles=$roles
 listeners=$listeners
-advertised.listeners=PLAINTEXT://$(address "$1")
+advertised.listeners=$advertised
 controller.listener.names=CONTROLLER
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL
 controller.quorum.voters=1@$controller
 log.dirs=$home/data/$1
 offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+log.cleaner.backoff.ms=1000
 log.retention.bytes=$((${KAFKA_PARTITION_MIB:-32} << 20))
 log.segment.bytes=$((8 << 20))
 log.retention.check.interval.ms=1000
@@ -70,17 +136,30 @@ guard_disk() {
     done
 }
 
+kill_broker() {
+    local id
+    id=$(running | grep -x "$(sed -n "$1p" "$home/pids")") || die "broker $1 is not running"
+    kill -KILL "$id"
+}
+
 start() {
-    local count=$1 node cluster deadline=$((SECONDS + 120))
+    local count=$1 node cluster users=() deadline=$((SECONDS + 120))
     [[ -z $(running) ]] || die "Kafka is running already; stop it with scripts/kafka.sh stop"
     fetch_kafka_jars >&2
     need kcat jq >&2
     stop
     mkdir -p "$home/data"
+    if [[ -n $2 ]]; then
+        need openssl >&2
+        password=$(openssl rand -hex 12)
+        users=("--add-scram=SCRAM-SHA-"{256,512}"=[name=linerate,password=$password]")
+        secure "$count" >"$home/secure.log" 2>&1
+    fi
     cluster=$(java -cp "$classes" kafka.tools.StorageTool random-uuid)
     for ((node = 1; node <= count; node++)); do
         properties "$node" >"$home/$node.properties"
-        java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" >/dev/null
+        java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
+            "${users[@]}" >/dev/null
         java -Xmx1g -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
         echo $! >>"$home/pids"
     done
@@ -92,11 +171,13 @@ start() {
         fi
         sleep 1
     done
-    for ((node = 1; node <= count; node++)); do address "$node"; done | paste -sd,
+    addresses "$count"
 }
 
 case "$*" in
-start | "start 1" | "start 3") start "${2:-1}" ;;
+start | "start "[13] | "start "[13]" secure") start "${2:-1}" "${3:-}" ;;
+"start secure") start 1 secure ;;
+"kill "[23]) kill_broker "$2" ;;
 stop) stop ;;
-*) die "usage: scripts/kafka.sh start [1|3] | stop" ;;
+*) die "usage: scripts/kafka.sh start [1|3] [secure] | kill 2|3 | stop" ;;
 esac

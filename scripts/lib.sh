@@ -30,3 +30,9 @@ fetch_kafka_jars() {
     need java:default-jre-headless mvn:maven
     mvn -q -B -f scripts/interop/pom.xml dependency:copy-dependencies -DoutputDirectory="$PWD/target/interop/jars"
 }
+
+# expect WHAT EXPECTED FOUND
+expect() {
+    [[ $2 == "$3" ]] || die "$1: expected $2, got $3"
+    echo "ok: $1"
+}

@@ -3,6 +3,7 @@
 #
 #   client.sh CLIENT produce BROKER TOPIC CODEC    sends the lines of standard input
 #   client.sh CLIENT consume BROKER TOPIC COUNT    prints COUNT records, in a group named TOPIC
+#   client.sh confluent-kafka transact BROKER TOPIC
 #   client.sh tool CLASS ARGUMENT...               runs one of Kafka's command-line tools
 set -euo pipefail
 

@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import confluent_kafka
 import kafka
@@ -33,6 +33,19 @@ def confluent_consume(broker: str, topic: str, count: str) -> None:
     consumer.close()
 
 
+def confluent_transact(broker: str, topic: str) -> None:
+    """Commits 100 records, aborts 70, commits 30, and leaves 5 in an open transaction."""
+    producer = confluent_kafka.Producer({"bootstrap.servers": broker, "transactional.id": topic})
+    producer.init_transactions(60)
+    commit, abort = producer.commit_transaction, producer.abort_transaction
+    for count, end in [(100, commit), (70, abort), (30, commit), (5, producer.flush)]:
+        producer.begin_transaction()
+        for number in range(count):
+            producer.produce(topic, str(number).encode())
+        producer.flush(30)
+        end(30)
+
+
 def kafka_python_produce(broker: str, topic: str, codec: str) -> None:
     compression = None if codec == "none" else codec
     producer = kafka.KafkaProducer(bootstrap_servers=broker, compression_type=compression)
@@ -51,9 +64,10 @@ def kafka_python_consume(broker: str, topic: str, count: str) -> None:
     consumer.close()
 
 
-ACTIONS = {
+ACTIONS: dict[tuple[str, str], Callable[..., None]] = {
     ("confluent-kafka", "produce"): confluent_produce,
     ("confluent-kafka", "consume"): confluent_consume,
+    ("confluent-kafka", "transact"): confluent_transact,
     ("kafka-python", "produce"): kafka_python_produce,
     ("kafka-python", "consume"): kafka_python_consume,
 }
