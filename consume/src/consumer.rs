@@ -11,10 +11,10 @@ use std::time::Instant;
 use futures_lite::{StreamExt, future};
 use futures_util::stream::FuturesUnordered;
 use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
-use linerate_results::{Meter, Verification};
+use linerate_results::Verification;
 use linerate_wire::ErrorCode;
 
-use crate::consumers::{Common, Findings};
+use crate::consumers::{Common, Desk, Findings};
 use crate::fetcher::{Fetcher, Setback};
 use crate::partition::Partition;
 
@@ -51,15 +51,15 @@ impl Consumer {
         })
     }
 
-    pub(crate) async fn run(mut self, meter: Rc<RefCell<Meter>>) -> Result<Findings, ClientError> {
+    pub(crate) async fn run(mut self, desk: Rc<RefCell<Desk>>) -> Result<Findings, ClientError> {
         let common = Arc::clone(&self.common);
-        let mut verification = Verification { passes: 1, ..self.pass(&meter).await? };
+        let mut verification = Verification { passes: 1, ..self.pass(&desk).await? };
         let is_wanted = || {
             common.plan.repeat_until_us.is_some_and(|end_us| common.clock.now_us() < end_us)
                 && !common.is_stopped()
         };
         while self.found.breakdown.is_none() && verification.received > 0 && is_wanted() {
-            let again = self.pass(&meter).await?;
+            let again = self.pass(&desk).await?;
             verification.passes += u64::from(again.unread == 0);
             verification.add_faults(again);
         }
@@ -67,7 +67,7 @@ impl Consumer {
         Ok(Findings { verification, throttled_us, ..self.found })
     }
 
-    async fn pass(&mut self, meter: &Rc<RefCell<Meter>>) -> Result<Verification, ClientError> {
+    async fn pass(&mut self, desk: &Rc<RefCell<Desk>>) -> Result<Verification, ClientError> {
         let common = Arc::clone(&self.common);
         let mut resting =
             Vec::from_iter(self.places.clone().map(|place| Partition::new(&common, place)));
@@ -91,7 +91,7 @@ impl Consumer {
                         self.connections.remove(&leader.node_id),
                     );
                     let fetcher =
-                        Fetcher::new(&common, meter, self.subscription, leader, partitions, recall);
+                        Fetcher::new(&common, desk, self.subscription, leader, partitions, recall);
                     fetchers.push(spawn(fetcher.run(connection)));
                 }
                 let unfinished =

@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
-use linerate_results::{Backlog, ConsumerFacts, Meter, Verification};
+use linerate_results::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
 use rustc_hash::FxHashMap;
 
 use crate::consumer::Consumer;
+use crate::parser::Parser;
 use crate::plan::{Goal, Plan};
 use crate::verifier::Verifier;
 
@@ -47,6 +48,12 @@ impl Common {
     }
 }
 
+/// What the consumers on one thread share.
+pub(crate) struct Desk {
+    pub(crate) meter: Meter,
+    pub(crate) parser: Option<Parser>,
+}
+
 /// What one consumer found.
 #[derive(Default)]
 pub(crate) struct Findings {
@@ -67,7 +74,7 @@ pub struct Consumed {
 
 pub struct Consumers {
     common: Arc<Common>,
-    workers: Workers<Meter, Vec<Findings>>,
+    workers: Workers<Meter, (Vec<Findings>, Option<Parsed>)>,
 }
 
 impl Consumers {
@@ -136,7 +143,9 @@ impl Consumers {
 
     pub fn join(self) -> Result<Consumed, ClientError> {
         let Self { common, workers } = self;
-        let parts = Vec::from_iter(workers.join()?.into_iter().flatten());
+        let (parts, parsed): (Vec<_>, Vec<_>) = workers.join()?.into_iter().unzip();
+        let parts = Vec::from_iter(parts.into_iter().flatten());
+        let parsed = parsed.into_iter().flatten().reduce(Parsed::plus);
         let reading = parts.iter().map(|part| &part.verification).filter(|part| part.received > 0);
         let mut all = Findings::default();
         all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
@@ -162,6 +171,7 @@ impl Consumers {
             first_error,
             throttled_seconds: seconds(throttled_us),
             backlog,
+            parsed,
         };
         Ok(Consumed { verification, facts, breakdown })
     }
@@ -187,16 +197,17 @@ async fn work(
     common: Arc<Common>,
     numbers: Vec<usize>,
     gate: Gate<Meter>,
-) -> Result<Vec<Findings>, ClientError> {
+) -> Result<(Vec<Findings>, Option<Parsed>), ClientError> {
     let mut consumers = Vec::new();
     for number in numbers {
         consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
     }
-    let meter = Rc::new(RefCell::new(gate.pass()?));
+    let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
+    let desk = Rc::new(RefCell::new(Desk { parser, meter: gate.pass()? }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
-        let (common, meter) = (Arc::clone(&common), Rc::clone(&meter));
+        let (common, desk) = (Arc::clone(&common), Rc::clone(&desk));
         spawn(async move {
-            let ending = consumer.run(meter).await;
+            let ending = consumer.run(desk).await;
             let is_sound = matches!(ending, Ok(Findings { breakdown: None, .. }));
             common.has_given_up.fetch_or(!is_sound, Ordering::Relaxed);
             ending
@@ -207,12 +218,12 @@ async fn work(
         for task in tasks {
             parts.push(task.await?);
         }
-        Ok(parts)
+        Ok((parts, desk.borrow().parser.as_ref().map(Parser::counts)))
     };
     let ticks = async {
         loop {
             sleep(TICK).await;
-            meter.borrow_mut().tick(common.clock.now_us());
+            desk.borrow_mut().meter.tick(common.clock.now_us());
         }
     };
     all.or(ticks).await

@@ -12,11 +12,10 @@ use linerate_client::{
     Broker, ClientError, Connection, Isolation, OffsetQuery, REQUEST_TIMEOUT, Reply, sleep_until,
     timeout,
 };
-use linerate_results::Meter;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use crate::consumers::Common;
+use crate::consumers::{Common, Desk};
 use crate::partition::Partition;
 use crate::split::{Piece, split};
 
@@ -37,7 +36,7 @@ pub(crate) enum Setback {
 
 pub(crate) struct Fetcher {
     common: Arc<Common>,
-    meter: Rc<RefCell<Meter>>,
+    desk: Rc<RefCell<Desk>>,
     subscription: usize,
     pub(crate) leader: Arc<Broker>,
     /// In order of their places.
@@ -55,7 +54,7 @@ pub(crate) struct Fetcher {
 impl Fetcher {
     pub(crate) fn new(
         common: &Arc<Common>,
-        meter: &Rc<RefCell<Meter>>,
+        desk: &Rc<RefCell<Desk>>,
         subscription: usize,
         leader: Arc<Broker>,
         partitions: Vec<Partition>,
@@ -63,7 +62,7 @@ impl Fetcher {
     ) -> Self {
         Self {
             common: Arc::clone(common),
-            meter: Rc::clone(meter),
+            desk: Rc::clone(desk),
             subscription,
             leader,
             partitions,
@@ -88,7 +87,7 @@ impl Fetcher {
         });
         let setback = self.setback.take();
         if setback.is_some() {
-            self.meter.borrow_mut().failed(self.common.clock.now_us(), 1);
+            self.desk.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
         }
         (self, kept, setback)
     }
@@ -320,7 +319,7 @@ impl Fetcher {
     }
 
     fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64) {
-        let mut meter = self.meter.borrow_mut();
+        let Desk { meter, parser } = &mut *self.desk.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         for (slot, piece, offsets) in found {
@@ -328,8 +327,19 @@ impl Fetcher {
             consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
             let wire_bytes =
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
-            let contents = verifier
-                .take(piece, offsets, |scheduled_us| meter.latency(scheduled_us, now_us, 1));
+            // Records of one time are counted together, which at `--rate max` is a whole batch.
+            let (mut time_us, mut records) = (0, 0);
+            let contents = verifier.take(piece, offsets, |payload, scheduled_us| {
+                parser.iter_mut().for_each(|parser| parser.take(payload));
+                let Some(scheduled_us) = scheduled_us else { return };
+                if scheduled_us != time_us && records > 0 {
+                    meter.latency(time_us, now_us, std::mem::take(&mut records));
+                }
+                (time_us, records) = (scheduled_us, records + 1);
+            });
+            if records > 0 {
+                meter.latency(time_us, now_us, records);
+            }
             if wire_bytes > 0 {
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }

@@ -3,6 +3,8 @@
 mod consumer;
 mod consumers;
 mod fetcher;
+mod fields;
+mod parser;
 mod partition;
 mod plan;
 mod sequence;
@@ -10,4 +12,8 @@ mod split;
 mod verifier;
 
 pub use consumers::{Consumed, Consumers, THREAD_NAME};
+pub use fields::{FieldPath, Fields, Raw};
+pub use parser::{Parse, Parser};
 pub use plan::{Before, Goal, Plan};
+#[doc(hidden)]
+pub use {split::split, verifier::Verifier};

@@ -7,6 +7,9 @@ use std::time::Duration;
 use linerate_client::Isolation;
 use linerate_results::{AcknowledgedRange, Ledger};
 
+use crate::fields::FieldPath;
+use crate::parser::Parse;
+
 pub struct Plan {
     /// Each reads everything.
     pub subscriptions: usize,
@@ -15,6 +18,8 @@ pub struct Plan {
     /// For each partition in each fetch.
     pub fetch_bytes: i32,
     pub isolation: Isolation,
+    /// How each record is parsed, and for which fields.
+    pub parse: Option<(Parse, Vec<FieldPath>)>,
     pub starts: Vec<i64>,
     pub before: Before,
     /// By topic.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 /// What lay at some offsets.
 #[derive(Clone, Copy)]
-pub(crate) enum Piece<'a> {
+pub enum Piece<'a> {
     Intact(Batch<'a>),
     /// Part of a transaction that was aborted.
     Aborted(Batch<'a>),
@@ -22,7 +22,7 @@ pub(crate) enum Piece<'a> {
 
 /// Moves `position` past the whole batches in `bytes`, stopping at `end`. Fails on a batch that
 /// is sound and cannot be read.
-pub(crate) fn split<'a>(
+pub fn split<'a>(
     mut bytes: &'a [u8],
     aborted: &[AbortedTransaction],
     position: &mut i64,

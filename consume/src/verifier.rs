@@ -18,12 +18,12 @@ type Source = (u32, u32);
 
 /// What a batch held, from the offset that was asked for.
 #[derive(Default)]
-pub(crate) struct Contents {
+pub struct Contents {
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
 }
 
-pub(crate) struct Verifier {
+pub struct Verifier {
     /// For the examples in a result.
     name: String,
     is_compacted: bool,
@@ -45,7 +45,7 @@ pub(crate) struct Verifier {
 }
 
 impl Verifier {
-    pub(crate) fn new(name: String, run: Option<u32>) -> Self {
+    pub fn new(name: String, run: Option<u32>) -> Self {
         Self {
             name,
             is_compacted: false,
@@ -76,17 +76,17 @@ impl Verifier {
         self.is_compacted
     }
 
-    /// Takes what lay at `offsets`. `stamped` is given the scheduled time of each record that is
-    /// checked.
+    /// Takes what lay at `offsets`. `visit` is given each record's payload, and its scheduled time
+    /// if it is checked.
     #[inline]
-    pub(crate) fn take(
+    pub fn take(
         &mut self,
         piece: Piece<'_>,
         offsets: Range<i64>,
-        stamped: impl FnMut(u64),
+        visit: impl FnMut(&[u8], Option<u64>),
     ) -> Contents {
         match piece {
-            Piece::Intact(batch) => return self.batch(batch, offsets, stamped),
+            Piece::Intact(batch) => return self.batch(batch, offsets, visit),
             Piece::Aborted(batch) => {
                 self.findings.aborted += length(&offsets).min(batch.record_count().into())
             }
@@ -106,7 +106,7 @@ impl Verifier {
         &mut self,
         batch: Batch<'_>,
         offsets: Range<i64>,
-        mut stamped: impl FnMut(u64),
+        mut visit: impl FnMut(&[u8], Option<u64>),
     ) -> Contents {
         let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
         let mut next_offset = offsets.start;
@@ -119,17 +119,19 @@ impl Verifier {
                 self.absent(next_offset..offset);
             }
             next_offset = offset + 1;
+            let mut scheduled_us = None;
             match record.stamp.map(Stamp::decode) {
                 Some(Some(stamp)) if self.run.is_some_and(|run| run != stamp.run) => {
                     self.findings.other_runs += 1
                 }
                 Some(Some(stamp)) => {
                     self.stamp(stamp, offset);
-                    stamped(stamp.scheduled_us);
+                    scheduled_us = Some(stamp.scheduled_us);
                 }
                 // A header of another size under the same key is somebody else's.
                 Some(None) | None => self.findings.unstamped += 1,
             }
+            visit(record.value, scheduled_us);
             contents.records += 1;
             contents.payload_bytes += record.value.len() as u64;
         });

@@ -128,12 +128,12 @@ impl Payloads {
         self.bytes.len() as f64 / self.count() as f64
     }
 
-    pub(crate) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.bounds.len() - 1
     }
 
     #[inline]
-    pub(crate) fn get(&self, index: usize) -> &[u8] {
+    pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 

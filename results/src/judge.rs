@@ -181,6 +181,12 @@ fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(
             consumers.first_error.clone().map(|first| Warning::FetchErrors { errors, first }),
         );
+        warnings.extend(
+            consumers
+                .parsed
+                .filter(|parsed| parsed.incomplete + parsed.malformed > 0)
+                .map(Warning::Unparsed),
+        );
         let is_behind = consumers.backlog.is_some_and(|backlog| backlog.drain_seconds.is_none());
         warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
     }

@@ -162,6 +162,26 @@ pub struct ConsumerFacts {
     /// The longest that brokers' quotas held up any consumer's connection, in all.
     pub throttled_seconds: f64,
     pub backlog: Option<Backlog>,
+    pub parsed: Option<Parsed>,
+}
+
+/// Counts of records, over the whole run and all passes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parsed {
+    /// With every field.
+    pub whole: u64,
+    pub incomplete: u64,
+    pub malformed: u64,
+}
+
+impl Parsed {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            whole: self.whole + other.whole,
+            incomplete: self.incomplete + other.incomplete,
+            malformed: self.malformed + other.malformed,
+        }
+    }
 }
 
 /// One that builds while the consumers pause, and drains while the producers carry on.
@@ -235,6 +255,7 @@ pub struct Resources {
     pub server_peak_bytes: Option<u64>,
     /// The generator and the consumers are one process.
     pub harness_peak_bytes: u64,
+    pub machine: Option<MachineUse>,
     pub series: Vec<Usage>,
 }
 
@@ -246,6 +267,15 @@ pub struct CpuUse {
     pub busy_cores: f64,
 }
 
+/// Means over the measured window; 1 is one whole core.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct MachineUse {
+    /// All but the harness: a server on this machine, the kernel's threads, and anything else.
+    pub other_cores: f64,
+    /// Taken by a virtual machine's host.
+    pub stolen_cores: f64,
+}
+
 /// CPU seconds since the start, and resident memory.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Usage {
@@ -253,6 +283,10 @@ pub struct Usage {
     pub server_cpu_seconds: f64,
     pub generator_cpu_seconds: f64,
     pub consumer_cpu_seconds: f64,
+    #[serde(default)]
+    pub other_cpu_seconds: f64,
+    #[serde(default)]
+    pub stolen_seconds: f64,
     pub server_bytes: u64,
     pub harness_bytes: u64,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::Stall;
+use crate::model::{Parsed, Stall};
 use crate::units::{count, duration, percent, record_rate};
 
 /// A warning as it is stored.
@@ -26,6 +26,7 @@ pub enum Warning {
     Unsent(u64),
     FetchErrors { errors: u64, first: String },
     BacklogNotDrained,
+    Unparsed(Parsed),
     Compacted(u64),
     SettingsIgnored(Vec<String>),
     NothingVerified,
@@ -97,6 +98,11 @@ impl From<Warning> for Notice {
             Warning::BacklogNotDrained => (
                 "backlog_not_drained",
                 "The consumers had not caught up when the producers finished. Lengthen --duration, or add --consumers.".to_owned(),
+            ),
+            Warning::Unparsed(Parsed { incomplete, malformed, .. }) => (
+                "unparsed",
+                format!("{} records were not JSON and {} lacked a field, so this is not the cost of parsing the usual \
+                         record. Check --fields.", count(malformed), count(incomplete)),
             ),
             Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
             Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),

@@ -202,6 +202,15 @@ impl<'a> Session<'a> {
                 usage.generator_cpu_seconds
             }),
             consumer: during(&consume, &setup.consumer_cores, |usage| usage.consumer_cpu_seconds),
+            machine: (headline.seconds > 0.0).then(|| {
+                let mean = |of| {
+                    CpuUse::during(headline, Vec::new(), &sampler.series, of).busy_cores.max(0.0)
+                };
+                MachineUse {
+                    other_cores: mean(|usage| usage.other_cpu_seconds),
+                    stolen_cores: mean(|usage| usage.stolen_seconds),
+                }
+            }),
             server_peak_bytes,
             harness_peak_bytes: harness_peak_bytes.unwrap_or(0),
             series: sampler.series,

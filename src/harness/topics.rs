@@ -11,7 +11,7 @@ use linerate_results::ClusterFacts;
 use linerate_results::units::count;
 
 use super::setup::Setup;
-use crate::scenario::{Acks, Isolation, Scenario};
+use crate::scenario::{Acks, Isolation, Parse, Scenario, field_paths};
 
 /// Each pair of a partition and a producer or subscription has state of its own, and a
 /// producer's also has a range in the result.
@@ -120,6 +120,14 @@ impl Topics {
             consumers: read.consumers as usize,
             fetch_bytes: read.fetch_size.0 as i32,
             isolation: isolation(scenario),
+            parse: read.fields.as_ref().map(|fields| {
+                let how = if read.parse == Parse::Full {
+                    linerate_consume::Parse::Full
+                } else {
+                    linerate_consume::Parse::Fields
+                };
+                (how, field_paths(fields).expect("they were checked"))
+            }),
             starts,
             before: Before::Nothing,
             is_compacted: (0..self.settings.len()).map(is_compacted).collect(),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use linerate_results::Usage;
 use procfs::process::{Process, Stat};
+use procfs::{CurrentSI, KernelStats};
 
 pub(super) struct Sampler {
     server: Option<Process>,
@@ -48,6 +49,18 @@ impl Sampler {
             self.latest.server_cpu_seconds = cpu_seconds(&stat);
             self.latest.server_bytes = stat.rss * procfs::page_size();
         }
+        if let (Ok(KernelStats { total, .. }), Some(Ok(own))) =
+            (KernelStats::current(), self.harness.as_ref().map(Process::stat))
+        {
+            let seconds = |ticks: u64| ticks as f64 / procfs::ticks_per_second() as f64;
+            let busy = total.user
+                + total.nice
+                + total.system
+                + total.irq.unwrap_or(0)
+                + total.softirq.unwrap_or(0);
+            self.latest.other_cpu_seconds = seconds(busy) - cpu_seconds(&own);
+            self.latest.stolen_seconds = seconds(total.steal.unwrap_or(0));
+        }
         let tasks =
             self.harness.iter().filter_map(|harness| harness.tasks().ok()).flatten().flatten();
         for stat in tasks.filter_map(|task| task.stat().ok()) {
@@ -71,6 +84,8 @@ impl Sampler {
             server_cpu_seconds: latest.server_cpu_seconds - start.server_cpu_seconds,
             generator_cpu_seconds: latest.generator_cpu_seconds - start.generator_cpu_seconds,
             consumer_cpu_seconds: latest.consumer_cpu_seconds - start.consumer_cpu_seconds,
+            other_cpu_seconds: latest.other_cpu_seconds - start.other_cpu_seconds,
+            stolen_seconds: latest.stolen_seconds - start.stolen_seconds,
             ..latest
         });
     }

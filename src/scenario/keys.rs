@@ -146,6 +146,12 @@ keys! {
         /// How many sets of consumers each read everything
         #[arg(value_name = "N", value_parser = count::<1, 1000>)]
         subscriptions: u64,
+        /// What consumers do with each record's JSON
+        #[arg(ignore_case = true)]
+        parse: Parse,
+        /// What --parse takes from each record, like '$.TimeStamp,$.Properties.StackId'
+        #[arg(value_name = "PATH,...", value_parser = fields)]
+        fields: String,
         /// How to read transactions
         #[arg(ignore_case = true)]
         isolation: Isolation,

@@ -23,7 +23,9 @@ use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde::Serialize;
 use serde_json::{Map, Value};
 pub use topic_settings::TopicSettings;
-pub use values::{Acks, Arrivals, Compression, Isolation, KeyChoice, Partitioner, count};
+pub use values::{
+    Acks, Arrivals, Compression, Isolation, KeyChoice, Parse, Partitioner, count, field_paths,
+};
 
 use crate::cores::Cores;
 use crate::quantity::{Rate, Size, Span};
@@ -131,6 +133,9 @@ pub struct Read {
     pub consumers: u64,
     pub subscriptions: u64,
     pub isolation: Isolation,
+    pub parse: Parse,
+    /// There unless nothing is parsed.
+    pub fields: Option<String>,
     pub fetch_size: Size,
 }
 
@@ -165,6 +170,8 @@ impl Scenario {
             consumers: given(read.consumers),
             subscriptions: given(read.subscriptions),
             isolation: given(read.isolation),
+            parse: given(read.parse),
+            fields: read.fields.filter(|_| read.parse != Some(Parse::None)),
             fetch_size: given(read.fetch_size),
         };
         ensure!(

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use clap::ValueEnum;
+use linerate_consume::{FieldPath, Fields};
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde::Serialize;
 
@@ -63,6 +64,27 @@ pub enum Isolation {
     ReadCommitted,
     #[value(alias = "read_uncommitted")]
     ReadUncommitted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Parse {
+    None,
+    /// Read only as far as --fields
+    Fields,
+    /// Parse and validate all of it, with simd-json
+    Full,
+}
+
+pub fn field_paths(text: &str) -> Result<Vec<FieldPath>, String> {
+    let paths = text.split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?;
+    (paths.len() <= Fields::COUNT_MAX)
+        .then_some(paths)
+        .ok_or_else(|| format!("give up to {} fields", Fields::COUNT_MAX))
+}
+
+pub(super) fn fields(text: &str) -> Result<String, String> {
+    field_paths(text).map(|_| text.trim().to_owned())
 }
 
 pub fn count<const MIN: u64, const MAX: u64>(text: &str) -> Result<u64, String> {

@@ -175,3 +175,23 @@ fn a_data_folder_that_was_there_keeps_what_it_held() {
         (vec!["catalog.json".into()], "somebody's".into())
     );
 }
+
+#[test]
+fn both_ways_of_parsing_count_the_same_records() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "mixed.log",
+        "{\"a\":{\"b\":1},\"c\":\"x\"}\n{\"c\":null, \"a\":{\"b\":[]}}\n{\"a\":1}\nGET /\n",
+    );
+    for how in ["fields", "full"] {
+        let run = format!("run --parse {how} --retention 64MiB --records 400");
+        let counts = |result: &serde_json::Value| {
+            ["whole", "incomplete", "malformed"]
+                .map(|key| result["consumers"]["parsed"][key].as_u64().unwrap())
+        };
+        assert_eq!(counts(&sandbox.run(&run, "out", 0)), [400, 0, 0]);
+        let result =
+            sandbox.run(&format!("{run} --payload-file mixed.log --fields '$.a.b, c'"), "out", 0);
+        assert_eq!((counts(&result), has_warning(&result, "unparsed")), ([200, 100, 100], true));
+    }
+}

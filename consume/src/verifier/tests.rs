@@ -68,7 +68,7 @@ impl Log {
         while position < offsets.end {
             let from_here = self.batches.iter().filter(|(held, _)| held.end > position);
             let bytes = Vec::from_iter(from_here.flat_map(|(_, bytes)| bytes).copied());
-            let found = |piece, offsets| drop(verifier.take(piece, offsets, |_| {}));
+            let found = |piece, offsets| drop(verifier.take(piece, offsets, |_, _| {}));
             split(&bytes, &self.aborted, &mut position, offsets.end, found).unwrap();
         }
     }
@@ -166,7 +166,7 @@ fn what_retention_removed_is_expired_and_hides_no_loss() {
 
     let mut overtaken = verifier(Some(RUN));
     stored.read(&mut overtaken, 0..3);
-    overtaken.take(Piece::Expired, 3..9, |_| {});
+    overtaken.take(Piece::Expired, 3..9, |_, _| {});
     stored.read(&mut overtaken, 9..12);
     assert_eq!(faults(&overtaken.finish(Some(&acknowledged), Some(0))), [3, 0, 0, 0, 6, 0]);
 

@@ -160,6 +160,14 @@ fn measurement(result: &RunResult) -> Facts {
         ("Server CPU", cpu(&resources.server).or(Some("not measured".to_owned()))),
         ("Generator CPU", cpu(&resources.generator)),
         ("Consumer CPU", cpu(&resources.consumer)),
+        (
+            "All but the harness",
+            resources.machine.map(|machine| format!("{} of a core", percent(machine.other_cores))),
+        ),
+        (
+            "Taken by the host",
+            resources.machine.map(|machine| format!("{} of a core", percent(machine.stolen_cores))),
+        ),
         ("Server peak memory", resources.server_peak_bytes.map(memory)),
         ("Client peak memory", Some(memory(resources.harness_peak_bytes))),
         ("Durability", result.durability.clone()),
