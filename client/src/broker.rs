@@ -1,12 +1,14 @@
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::sync::{Arc, Once, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use linerate_wire::messages::BrokerMetadata;
 
 use crate::error::ClientError;
 use crate::security::{Sasl, Tls};
+use crate::timers::sleep;
 
 /// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
 pub struct Access {
@@ -39,7 +41,8 @@ pub struct Broker {
     pub(crate) host: String,
     port: u16,
     pub(crate) access: Arc<Access>,
-    addresses: OnceLock<Vec<SocketAddr>>,
+    lookup: Once,
+    addresses: OnceLock<Result<Vec<SocketAddr>, String>>,
 }
 
 impl Broker {
@@ -55,7 +58,14 @@ impl Broker {
 
     fn new(node_id: Option<i32>, host: &str, port: u16, access: &Arc<Access>) -> Arc<Self> {
         let (host, access) = (host.to_owned(), Arc::clone(access));
-        Arc::new(Self { node_id, host, port, access, addresses: OnceLock::new() })
+        Arc::new(Self {
+            node_id,
+            host,
+            port,
+            access,
+            lookup: Once::new(),
+            addresses: OnceLock::new(),
+        })
     }
 
     fn name(&self) -> String {
@@ -63,17 +73,31 @@ impl Broker {
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
     }
 
-    /// Looked up once. Each refresh of the metadata makes new brokers, which are looked up anew.
-    pub(crate) fn addresses(&self) -> Result<&[SocketAddr], ClientError> {
-        if let Some(addresses) = self.addresses.get() {
-            return Ok(addresses);
+    /// Looked up once, on a thread of its own, since a resolver can take any time. Each refresh of
+    /// the metadata makes new brokers, which are looked up anew.
+    pub(crate) async fn addresses(
+        self: &Arc<Self>,
+        deadline: Instant,
+    ) -> Result<&[SocketAddr], ClientError> {
+        self.lookup.call_once(|| {
+            let broker = Arc::clone(self);
+            thread::spawn(move || {
+                let found = (broker.host.as_str(), broker.port).to_socket_addrs();
+                broker.addresses.set(found.map(Vec::from_iter).map_err(|error| error.to_string()))
+            });
+        });
+        while self.addresses.get().is_none() && Instant::now() < deadline {
+            sleep(Duration::from_millis(1)).await;
         }
-        let found = (self.host.as_str(), self.port).to_socket_addrs();
-        let found = found.map_err(|cause| match self.node_id {
+        let cause = match self.addresses.get() {
+            Some(Ok(addresses)) => return Ok(addresses),
+            Some(Err(reason)) => io::Error::other(reason.clone()),
+            None => io::Error::other("the lookup of its name timed out"),
+        };
+        Err(match self.node_id {
             Some(_) => self.unreachable(cause),
             None => ClientError::Resolve { broker: self.name(), cause },
-        })?;
-        Ok(self.addresses.get_or_init(|| found.collect()))
+        })
     }
 
     pub(crate) fn unreachable(&self, cause: io::Error) -> ClientError {

@@ -12,7 +12,7 @@ use crate::error::ClientError;
 use crate::runtime::{self, TcpStream};
 use crate::timers::timeout;
 
-/// For TCP, and again for the rest: a wrong address is known within 10 s.
+/// For the name and TCP, and again for the rest: a wrong address is known within 10 s.
 const PATIENCE: Duration = Duration::from_secs(4);
 
 impl Connection {
@@ -29,10 +29,14 @@ impl Connection {
     }
 }
 
-async fn dial(broker: &Broker) -> Result<TcpStream, ClientError> {
-    let (addresses, mut failure) = (broker.addresses()?, io::ErrorKind::NotFound.into());
+async fn dial(broker: &Arc<Broker>) -> Result<TcpStream, ClientError> {
+    let deadline = Instant::now() + PATIENCE;
+    let (addresses, mut failure) =
+        (broker.addresses(deadline).await?, io::ErrorKind::NotFound.into());
+    let patience =
+        deadline.saturating_duration_since(Instant::now()) / addresses.len().max(1) as u32;
     for address in addresses {
-        match runtime::connect(*address, PATIENCE / addresses.len() as u32).await {
+        match runtime::connect(*address, patience).await {
             Ok(socket) => return Ok(socket),
             Err(cause) => failure = cause,
         }

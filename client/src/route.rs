@@ -38,6 +38,8 @@ pub struct Route {
 
 struct State {
     leaders: Leaders,
+    /// By place. A broker that is behind names an older leader, with a lower one.
+    epochs: Vec<i32>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
     next_refresh: Instant,
@@ -54,6 +56,7 @@ impl Route {
     ) -> Result<Self, ClientError> {
         let (brokers, described) = (brokers_in(metadata, access), partitions_in(metadata));
         let (mut topics, mut leaders, mut replicas) = (Vec::new(), Vec::new(), usize::MAX);
+        let mut epochs = Vec::new();
         for name in names {
             let refused = |error| ClientError::refused("describe", name, error);
             let found = described
@@ -68,6 +71,7 @@ impl Route {
                 let (partition, leader) =
                     led.ok_or_else(|| refused(ErrorCode::LEADER_NOT_AVAILABLE))?;
                 leaders.push(Arc::clone(leader));
+                epochs.push(partition.leader_epoch);
                 replicas = replicas.min(partition.replicas.len());
             }
             topics.push(Topic { name: name.clone(), places: first..leaders.len() });
@@ -81,6 +85,7 @@ impl Route {
             bootstrap: bootstrap.to_owned(),
             state: Mutex::new(State {
                 leaders: leaders.into(),
+                epochs,
                 brokers: brokers.into_values().collect(),
                 refreshes: 0,
                 next_refresh: Instant::now(),
@@ -143,12 +148,14 @@ impl Route {
         let mut leaders = state.leaders.to_vec();
         for Topic { name, places } in &self.topics {
             let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
-            for (index, leader) in (0..).zip(&mut leaders[places.clone()]) {
-                if let Some(new) =
-                    partitions.get(&index).and_then(|partition| brokers.get(&partition.leader_id))
+            for (index, place) in (0..).zip(places.clone()) {
+                if let Some(partition) = partitions.get(&index)
+                    && let Some(new) = brokers.get(&partition.leader_id)
+                    && (partition.leader_epoch >= state.epochs[place] || partition.leader_epoch < 0)
                 {
-                    state.leader_changes += u64::from(new.node_id != leader.node_id);
-                    *leader = Arc::clone(new);
+                    state.leader_changes += u64::from(new.node_id != leaders[place].node_id);
+                    (leaders[place], state.epochs[place]) =
+                        (Arc::clone(new), partition.leader_epoch);
                 }
             }
         }

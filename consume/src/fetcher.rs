@@ -215,7 +215,7 @@ impl Fetcher {
             .all(|fetched| fetched.records.bytes().is_empty());
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
-        let (mut out_of_range, mut is_behind) = (Vec::new(), false);
+        let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
         for topic in &response.topics {
             let number = common.topic_numbers.get(topic.name).copied();
             for fetched in &topic.partitions {
@@ -274,9 +274,13 @@ impl Fetcher {
                 }
                 if partition.position > before {
                     (self.rotation, self.progressed) = (slot + 1, Instant::now());
+                } else if partition.position < served_end.min(end) {
+                    first_unserved.get_or_insert(slot);
                 }
             }
         }
+        // A batch above the fetch size is served only at the front.
+        self.rotation = first_unserved.unwrap_or(self.rotation);
         if !is_behind && (common.goal.get().is_none() || throttle_us > 0) {
             self.progressed = Instant::now();
         } else if self.progressed.elapsed() > common.plan.patience {

@@ -2,22 +2,21 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
 use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
+use rustc_hash::FxHashSet;
 
 use crate::hold_back::HoldBack;
 use crate::links::Links;
 use crate::plan::Plan;
 use crate::producer::Producer;
-use crate::worker::{Common, Findings, Worker};
+use crate::worker::{CONNECTS_IN_FLIGHT, Common, Findings, Worker};
 
 /// Its threads are called this, a dash and a number.
 pub const THREAD_NAME: &str = "loadgen";
-/// For each thread. More would overflow a broker's accept queue.
-const CONNECTS_IN_FLIGHT: usize = 32;
 
 type Start = (u64, Meter);
 
@@ -29,6 +28,8 @@ pub struct Generator {
 pub struct Produced {
     pub facts: GeneratorFacts,
     pub ledger: Ledger,
+    /// By place: the offset after the last record that was acknowledged.
+    pub ends: Vec<i64>,
     /// Why a producer gave up, if one did.
     pub breakdown: Option<String>,
 }
@@ -42,8 +43,15 @@ impl Generator {
         clock: Clock,
         hold_back: Option<HoldBack>,
     ) -> Result<Self, ClientError> {
-        let common =
-            Arc::new(Common { plan, route, clock, hold_back, is_stopped: AtomicBool::new(false) });
+        let ends = (0..route.partition_count()).map(|_| AtomicI64::new(0)).collect();
+        let common = Arc::new(Common {
+            plan,
+            route,
+            ends,
+            clock,
+            hold_back,
+            is_stopped: AtomicBool::new(false),
+        });
         let (shared, threads) = (Arc::clone(&common), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
             let producers = (index as u32..shared.plan.producers).step_by(threads).collect();
@@ -71,7 +79,6 @@ impl Generator {
         let target_records_per_second = plan.pace.map(|pace| pace.records_per_second);
         let mut facts = GeneratorFacts {
             producers: plan.producers,
-            partitions_used: plan.partitions_used(&self.common.route.topics),
             target_records_per_second,
             ..Default::default()
         };
@@ -92,7 +99,10 @@ impl Generator {
         }
         ranges.sort_unstable_by_key(|range| (range.producer, range.partition, range.first));
         facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
-        Ok(Produced { facts, ledger: Ledger { run: plan.run, ranges }, breakdown })
+        facts.partitions_used =
+            FxHashSet::from_iter(ranges.iter().map(|range| (range.topic, range.partition))).len();
+        let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
+        Ok(Produced { facts, ends, ledger: Ledger { run: plan.run, ranges }, breakdown })
     }
 }
 

@@ -1,6 +1,4 @@
-use linerate_client::Topic;
 use linerate_wire::{BatchBuilder, Compression};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::payloads::Payloads;
 use crate::placement::Placement;
@@ -70,23 +68,12 @@ impl Plan {
         }
     }
 
-    /// How many partitions get records.
-    pub fn partitions_used(&self, topics: &[Topic]) -> usize {
-        let (producers, mut hit) = (self.producers as usize, FxHashMap::default());
-        let used = topics.iter().take(producers).enumerate().map(|(number, topic)| {
-            let partitions = topic.places.len();
-            match &self.placement {
-                Placement::Fixed => partitions.min((producers - number).div_ceil(topics.len())),
-                Placement::Sticky => partitions,
-                Placement::Keyed(keys) => *hit.entry(partitions).or_insert_with(|| {
-                    FxHashSet::from_iter(
-                        (0..keys.count()).map(|key| keys.partition(key, partitions)),
-                    )
-                    .len()
-                }),
-            }
-        });
-        used.sum()
+    /// At most how many of `partitions` get records.
+    pub fn partitions_in_use(&self, partitions: usize) -> usize {
+        match &self.placement {
+            Placement::Fixed => partitions.min(self.producers as usize),
+            Placement::Sticky | Placement::Keyed(_) => partitions,
+        }
     }
 
     /// About how long a batch gathers records before it is full or its linger ends.

@@ -31,7 +31,9 @@ enum Pause {
 
 /// From a failure until the next acknowledgement.
 struct Outage {
+    /// Moved on by any time with nothing to send, which tells nothing of the cluster.
     since_us: u64,
+    idle_since_us: Option<u64>,
     back_off: BackOff,
 }
 
@@ -176,6 +178,10 @@ impl<'a> Producer<'a> {
             {
                 return Pause::ForConsumers(place);
             }
+            if let Some(outage) = &mut self.outage {
+                outage.since_us +=
+                    outage.idle_since_us.take().map_or(0, |idle_us| now_us - idle_us);
+            }
             let drafts = self.batcher.take(now_us);
             self.worker.note_round(&drafts, due_us, allowed_us, now_us);
             self.outbox.add(drafts, now_us);
@@ -248,7 +254,12 @@ impl<'a> Producer<'a> {
             };
             if self.outbox.answer(round, index, outcome.error) {
                 let round = &self.outbox.rounds[round];
-                self.worker.acknowledge(&round.batches[index], round.made_us, now_us);
+                self.worker.acknowledge(
+                    &round.batches[index],
+                    outcome.base_offset,
+                    round.made_us,
+                    now_us,
+                );
                 self.outage = None;
             } else {
                 self.failure.get_or_insert_with(|| {
@@ -285,9 +296,12 @@ impl<'a> Producer<'a> {
     /// left to send: a run whose server never came back must not pass.
     async fn recover(&mut self, mut failure: ClientError) -> Result<(), ClientError> {
         let (worker, common) = (self.worker, &*self.worker.common);
+        let (failed_us, is_passing) = (self.now_us(), failure.is_retriable());
+        let stalled_us = self.outbox.rounds.front().map_or(failed_us, |round| round.made_us);
         self.outbox.review(|batch| worker.write_off(batch));
         let outage = self.outage.get_or_insert(Outage {
-            since_us: common.clock.now_us(),
+            since_us: failed_us,
+            idle_since_us: None,
             back_off: BackOff::default(),
         });
         loop {
@@ -296,17 +310,18 @@ impl<'a> Producer<'a> {
             }
             sleep(outage.back_off.next_wait()).await;
             common.route.refresh().await;
+            let _turn = worker.connects.acquire().await;
             match self.links.follow(&common.route).await {
                 Ok(()) => break,
                 Err(error) => failure = error,
             }
         }
-        let now_us = self.now_us();
+        let now_us = common.clock.now_us();
+        outage.idle_since_us = self.outbox.rounds.is_empty().then_some(now_us);
         self.free_since_us = self.free_since_us.max(now_us);
-        if !self.outbox.rounds.is_empty() {
+        if is_passing {
+            worker.note_stall(stalled_us.min(outage.since_us), now_us);
             self.give_up_us = self.give_up_us.max(now_us + CATCH_UP_US);
-        } else if failure.is_retriable() {
-            self.outage = None;
         }
         (0..self.outbox.rounds.len()).for_each(|round| self.send(round, now_us));
         Ok(())

@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use async_lock::Semaphore;
 use futures_lite::future;
 use linerate_client::{ClientError, Clock, Route, sleep, timeout};
 use linerate_results::{AcknowledgedRange, Latencies, Meter, Stall, Window};
@@ -17,6 +18,8 @@ use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;
 
+/// For each thread. More would overflow a broker's accept queue, or time their handshakes out.
+pub(crate) const CONNECTS_IN_FLIGHT: usize = 32;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
@@ -29,6 +32,8 @@ pub(crate) struct Common {
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) hold_back: Option<HoldBack>,
+    /// By place: the offset after the last record that was acknowledged.
+    pub(crate) ends: Vec<AtomicI64>,
     pub(crate) is_stopped: AtomicBool,
 }
 
@@ -57,6 +62,7 @@ pub(crate) struct Worker {
     /// A builder, and the batches of the request that is being put together.
     pub(crate) workbench: RefCell<(BatchBuilder, Vec<u8>)>,
     pub(crate) findings: RefCell<Findings>,
+    pub(crate) connects: Semaphore,
     /// When this thread learnt of a stop.
     pub(crate) stopped_us: Cell<Option<u64>>,
     /// One for each producer.
@@ -74,6 +80,7 @@ impl Worker {
             window: meter.window(),
             meter: RefCell::new(meter),
             findings: RefCell::default(),
+            connects: Semaphore::new(CONNECTS_IN_FLIGHT),
             stopped_us: Cell::new(None),
             wakers: RefCell::default(),
             held: RefCell::default(),
@@ -112,19 +119,26 @@ impl Worker {
         }
     }
 
-    pub(crate) fn acknowledge(&self, batch: &Pending, made_us: u64, now_us: u64) {
+    pub(crate) fn acknowledge(&self, batch: &Pending, base_offset: i64, made_us: u64, now_us: u64) {
         let (draft, mut meter) = (&batch.draft, self.meter.borrow_mut());
         meter.transferred(now_us, draft.records, draft.payload_bytes, batch.wire_bytes);
         for entry in &draft.entries {
             meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
         }
-        if batch.attempts > 1 {
-            let mut findings = self.findings.borrow_mut();
-            findings.retried += draft.records;
-            let stall =
-                Stall::between(made_us.saturating_sub(self.start_us), now_us - self.start_us);
-            findings.longest_stall = Stall::longer(findings.longest_stall, Some(stall));
+        if base_offset >= 0 {
+            self.common.ends[draft.place]
+                .fetch_max(base_offset.saturating_add(draft.records as i64), Ordering::Relaxed);
         }
+        if batch.attempts > 1 {
+            self.findings.borrow_mut().retried += draft.records;
+            self.note_stall(made_us, now_us);
+        }
+    }
+
+    pub(crate) fn note_stall(&self, from_us: u64, until_us: u64) {
+        let stall = Stall::between(from_us.saturating_sub(self.start_us), until_us - self.start_us);
+        let longest = &mut self.findings.borrow_mut().longest_stall;
+        *longest = Stall::longer(*longest, Some(stall));
     }
 
     pub(crate) fn write_off(&self, Pending { draft, may_be_stored, .. }: &Pending) {

@@ -225,7 +225,7 @@ fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
     }
     if let Some(generator) = &result.generator {
         let (used, all) = (generator.partitions_used, result.cluster.partitions);
-        warnings.extend((used < all).then_some(Warning::IdlePartitions { used, all }));
+        warnings.extend((1..all).contains(&used).then_some(Warning::IdlePartitions { used, all }));
     }
     if !result.ignored_settings.is_empty() {
         warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));

@@ -127,7 +127,7 @@ pub struct GeneratorFacts {
     /// Acknowledged only after being sent again.
     #[serde(default)]
     pub retried: u64,
-    /// Of a batch that was sent again, from when it was made until it was acknowledged.
+    /// From when a batch that failed was made until its producer could go on.
     pub longest_stall: Option<Stall>,
     pub first_error: Option<String>,
     /// How long brokers' quotas held a producer up, on average.

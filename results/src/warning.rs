@@ -82,8 +82,8 @@ impl From<Warning> for Notice {
             ),
             Warning::Stalled { stall, retried, first } => (
                 "stalled",
-                format!("Writes stalled for up to {:.1} s, from {:.1} s on, and {} records got through only when sent \
-                         again. The first error: {first}", stall.seconds, stall.start_seconds, count(retried)),
+                format!("Writes stalled for up to {:.1} s, from {:.1} s on, and {} records were sent again. \
+                         The first error: {first}", stall.seconds, stall.start_seconds, count(retried)),
             ),
             Warning::LeadersChanged(changes) => (
                 "leaders_changed",
@@ -145,7 +145,7 @@ impl From<Warning> for Notice {
             ),
             Warning::IdlePartitions { used, all } => (
                 "idle_partitions",
-                format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky.",
+                format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky with a small --batch-size.",
                         count(used as u64), count(all as u64)),
             ),
             Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),

@@ -116,6 +116,16 @@ check_quota() {
         --client-config "$work/limited.properties" --partitions 1 --producers 1 --in-flight 1 --rate max --records 6000
 }
 
+check_a_lagging_follower() {
+    local follower
+    follower=$(sed -n 3p "$files/pids")
+    tool TopicCommand --create --topic lagging --replica-assignment 1:3
+    (sleep 2 && kill -STOP "$follower" && sleep 4 && kill -CONT "$follower") &
+    expect "at acks=1, what a follower has yet to copy is not lost" 0 \
+        "$(measure .verify.lost run --brokers "$kafka" --topic lagging --rate 1000/s --producers 1 --warmup 0 --duration 3s)"
+    wait
+}
+
 # Last, since the cluster is a broker short afterwards.
 check_a_killed_leader() {
     (sleep 4 && scripts/kafka.sh kill 3) &
@@ -131,4 +141,5 @@ check_refusals
 check_keys
 check_other_producers_topics
 check_quota
+check_a_lagging_follower
 check_a_killed_leader

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use linerate_client::{Cluster, block_on};
 use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_results::{LatencyKind, Ledger, RESULT_FILE, Side, Verdict, Window};
@@ -14,8 +14,6 @@ use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
 use super::topics::Topics;
 use crate::scenario::{Bound, Scenario};
-
-const BACKWARDS: &str = "--from is after --until; swap them";
 
 pub fn consume(scenario: &Scenario) -> Result<Verdict> {
     let brokers = scenario.brokers.as_ref().expect("a scenario to consume has a cluster");
@@ -78,18 +76,19 @@ fn range(scenario: &Scenario, topics: &Topics) -> Result<(Vec<i64>, Vec<i64>)> {
         Ok(wanted.into_iter().zip(&earliest).zip(&latest).map(within_log).collect())
     };
     let highest = latest.iter().copied().max().unwrap_or(0);
-    match (scenario.from, scenario.until) {
-        (Some(Bound::Offset(from)), _) if from > highest => {
-            bail!(
-                "--from {from} is past every partition's end, at most {highest}; lower it, or write a time like 2026-01-13T06:00:00Z"
-            )
-        }
-        (Some(Bound::Offset(from)), Some(Bound::Offset(until))) if from > until => bail!(BACKWARDS),
-        (Some(Bound::Time(from)), Some(Bound::Time(until))) if from > until => bail!(BACKWARDS),
-        (from, until) => {
-            Ok((resolve(from.unwrap_or(Bound::Start))?, resolve(until.unwrap_or(Bound::End))?))
-        }
+    if let Some(Bound::Offset(from)) = scenario.from {
+        ensure!(
+            from <= highest,
+            "--from {from} is past every partition's end, at most {highest}; lower it, or write a time like 2026-01-13T06:00:00Z"
+        );
     }
+    let (starts, ends) = (
+        resolve(scenario.from.unwrap_or(Bound::Start))?,
+        resolve(scenario.until.unwrap_or(Bound::End))?,
+    );
+    let is_backwards = starts != ends && starts.iter().zip(&ends).all(|(start, end)| start >= end);
+    ensure!(!is_backwards, "--from is after --until; swap them");
+    Ok((starts, ends))
 }
 
 fn ledger_of(run: &Path, out: Option<&Path>) -> Result<Ledger> {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use linerate_client::{ClientError, Cluster, block_on};
+use linerate_client::{Cluster, block_on};
 use linerate_consume::{Consumers, Goal};
 use linerate_loadgen::{Extent, Generator, HoldBack, Plan, Produced};
-use linerate_results::{Ending, LatencyKind, Ledger, Side, Verdict};
+use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
 use super::own_server::ChildServer;
@@ -27,6 +27,7 @@ const FOREIGN_LEAD_BYTES: u64 = 1 << 30;
 /// Time for the workers to wake and spawn their tasks, so that the first records are not late.
 const START_LEAD: Duration = Duration::from_millis(5);
 const START_LEAD_PER_PRODUCER: Duration = Duration::from_micros(3);
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 const HAS_A_LOAD: &str = "a scenario to run has a load";
 
@@ -129,13 +130,22 @@ impl Run<'_> {
         let length = build + load.timing.map_or(Duration::ZERO, |timing| timing.duration.0);
         let mut session =
             Session::begin(scenario, setup, server, topics, is_interrupted, [lead, length])?;
-        let Produced { facts, ledger, breakdown } =
+        let Produced { facts, ledger, ends, breakdown } =
             self.produce(&mut session, generator, consumers.as_mut())?;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
+        // Without consumers too, since a `consume` may follow.
+        let needs_ends = scenario.consumers_in_all() > 0 || topics.route.replicas > 1;
+        let ends = needs_ends.then(|| self.await_ends(&mut session, &ends)).flatten();
         match (consumers, passes) {
-            (Some(consumers), _) => self.read_to_end(&mut session, consumers, &ledger)?,
+            (Some(consumers), _) => {
+                if ends.is_none() {
+                    consumers.stop();
+                }
+                consumers.set_goal(Goal::new(ends, Some(&ledger)));
+                session.await_consumers(consumers)?
+            }
             (None, Some(timing)) if !session.is_cut_short() => {
-                self.read_backlog(&mut session, &starts, timing, &ledger)?
+                self.read_backlog(&mut session, &starts, timing, Goal::new(ends, Some(&ledger)))?
             }
             (None, _) => {}
         }
@@ -162,9 +172,10 @@ impl Run<'_> {
         });
         let route = &self.topics.route;
         self.plan.pace.is_none().then(|| {
-            let lead_records = lead_bytes
-                / self.plan.record_bytes()
-                / self.plan.partitions_used(&route.topics) as u64;
+            let share_bytes =
+                lead_bytes / self.plan.partitions_in_use(route.partition_count()) as u64;
+            let kept_bytes = self.topics.retention_bytes().unwrap_or(u64::MAX);
+            let lead_records = share_bytes.min(kept_bytes / 4) / self.plan.record_bytes();
             HoldBack::new(consumers.progress(), route.partition_count(), lead_records)
         })
     }
@@ -193,30 +204,36 @@ impl Run<'_> {
         Ok(generator.join()?)
     }
 
-    /// It is asked on a thread of its own, since it may have to wait for a new leader.
-    fn ends(&self, session: &mut Session<'_>) -> Result<Vec<i64>, ClientError> {
-        let patience =
-            if session.is_cut_short() { Duration::ZERO } else { self.scenario.timeout.0 };
-        thread::scope(|scope| {
-            let asking = scope.spawn(|| self.topics.offsets(self.scenario, LATEST, patience));
-            session.watch(|_| asking.is_finished());
-            asking.join().expect("a panic ends the process")
-        })
-    }
-
-    /// Gives running consumers the topic's present end as their goal, and waits for them.
-    fn read_to_end(
-        &self,
-        session: &mut Session<'_>,
-        consumers: Consumers,
-        ledger: &Ledger,
-    ) -> Result<()> {
-        let ends = self.ends(session).inspect_err(|error| {
-            session.cut_short(Ending::Broken(error.to_string()));
-            consumers.stop();
-        });
-        consumers.set_goal(Goal::new(ends.ok(), Some(ledger)));
-        session.await_consumers(consumers)
+    /// The partitions' ends, once they have passed what was `acknowledged`. At acks=1 a leader
+    /// acknowledges before its followers have the records, and only then can they be read.
+    fn await_ends(&self, session: &mut Session<'_>, acknowledged: &[i64]) -> Option<Vec<i64>> {
+        let deadline = Instant::now() + self.scenario.timeout.0;
+        loop {
+            let patience = if session.is_cut_short() { Duration::ZERO } else { ASK_AGAIN_AFTER };
+            let ends = thread::scope(|scope| {
+                let asking = scope.spawn(|| self.topics.offsets(self.scenario, LATEST, patience));
+                session.watch(|_| asking.is_finished());
+                asking.join().expect("a panic ends the process")
+            });
+            let is_behind = |ends: &[i64]| {
+                self.topics.route.replicas > 1
+                    && ends.iter().zip(acknowledged).any(|(end, least)| end < least)
+            };
+            let has_time = Instant::now() < deadline;
+            match ends {
+                Ok(ends) if !is_behind(&ends) || !has_time => return Some(ends),
+                // What has yet to be replicated must not be called lost.
+                Ok(_) if session.is_cut_short() => return None,
+                Err(error) if session.is_cut_short() || !has_time || !error.is_retriable() => {
+                    session.cut_short(Ending::Broken(error.to_string()));
+                    return None;
+                }
+                _ => {
+                    let again = Instant::now() + ASK_AGAIN_AFTER;
+                    session.watch(|_| Instant::now() >= again);
+                }
+            }
+        }
     }
 
     fn read_backlog(
@@ -224,9 +241,8 @@ impl Run<'_> {
         session: &mut Session<'_>,
         starts: &[i64],
         timing: Timing,
-        ledger: &Ledger,
+        goal: Goal,
     ) -> Result<()> {
-        let goal = Goal::new(Some(self.ends(session)?), Some(ledger));
         let window = timed_window(timing, self.setup.clock.now_us(), LatencyKind::Age);
         let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us))? else {
             return Ok(());

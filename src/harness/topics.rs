@@ -38,7 +38,7 @@ impl Topics {
     ) -> Result<Self, ClientError> {
         let load = scenario.load.as_mut().expect("a scenario to run has a load");
         // A file that is written for any cluster should also run on the one that has no replicas.
-        let is_linerate = cluster.id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
+        let is_linerate = is_linerate(&cluster.id);
         let asked = if is_linerate { &load.demanded } else { &load.wanted };
         let plan = TopicPlan {
             partitions: load.partitions as i32,
@@ -71,6 +71,13 @@ impl Topics {
 
     fn setting(&self, topic: usize, key: &str) -> Option<&str> {
         self.settings[topic].as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The least that any partition keeps, where that is limited and known.
+    pub(super) fn retention_bytes(&self) -> Option<u64> {
+        (0..self.settings.len())
+            .filter_map(|topic| self.setting(topic, "retention.bytes")?.parse().ok())
+            .min()
     }
 
     /// For the limits that depend on how many partitions and leaders there turn out to be.
@@ -153,7 +160,7 @@ impl Topics {
     }
 
     pub(super) fn durability(&self, acks: Acks) -> &'static str {
-        let is_linerate = self.route.cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
+        let is_linerate = is_linerate(&self.route.cluster_id);
         let syncs = (0..self.settings.len())
             .all(|topic| self.setting(topic, "flush.messages") == Some("1"));
         match (is_linerate, acks, syncs) {
@@ -175,6 +182,10 @@ impl Topics {
             }
         }
     }
+}
+
+fn is_linerate(cluster_id: &Option<String>) -> bool {
+    cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
 }
 
 fn isolation(scenario: &Scenario) -> linerate_client::Isolation {

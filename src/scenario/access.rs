@@ -88,11 +88,12 @@ fn tls(properties: &mut Properties) -> Result<Tls> {
         bytes,
         password: password.clone().unwrap_or_default(),
     };
+    let for_key = key_password.clone().filter(|_| key.is_some());
     let password = store_password.or(key_password);
     let identity = match (certificates.or(both.clone()), key.or(both)) {
         (Some(certificates), Some(key)) => Some(Identity {
             certificates: store(certificates, &password),
-            key: store(key, &password),
+            key: store(key, &for_key.or(password)),
         }),
         (None, None) => None,
         _ => bail!(

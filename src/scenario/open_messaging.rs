@@ -21,8 +21,8 @@ const AS_KEYS: [(&str, &str, &str); 8] = [
     ("warmupDurationMinutes", "warmup", "min"),
     ("producerRate", "rate", "/s"),
 ];
-/// What its Kafka driver gets from Java's producer, where the file is silent.
-const JAVA_DEFAULTS: &str = "acks=all\nlinger.ms=5\nbatch.size=16384";
+/// What its Kafka driver gets from Java's clients, where the file is silent.
+const JAVA_DEFAULTS: &str = "acks=all\nlinger.ms=5\nbatch.size=16384\ndelivery.timeout.ms=120000\nisolation.level=read_uncommitted";
 
 /// A flat YAML mapping. What is understood is taken out.
 struct Fields {
@@ -143,6 +143,9 @@ fn workload_keys(
     );
     let file = payloads(fields, path, &mut given)?;
     let mut keys = parse_flags(given)?;
+    // There, it is what all the subscriptions together have yet to read.
+    let subscriptions = flags.read.subscriptions.or(keys.read.subscriptions).unwrap_or(1);
+    keys.load.backlog.iter_mut().for_each(|backlog| backlog.0 /= subscriptions);
     keys.load.record_file = file;
     keys.general
         .name
@@ -202,8 +205,8 @@ pub(super) fn driver(path: &Path, ignored: &mut Vec<String>) -> Result<(Keys, Pr
     };
     let mut topic = block("topicConfig")?;
     keys.load.topic_config = Some(vec![TopicSettings(topic.take_all())]);
-    let sides = block("producerConfig")?.beside(block("consumerConfig")?, "consumers");
-    let properties = sides.over(block("commonConfig")?).over(Properties::parse(JAVA_DEFAULTS, "")?);
+    let common = block("commonConfig")?.over(Properties::parse(JAVA_DEFAULTS, "")?);
+    let properties = block("producerConfig")?.over(common).with_consumers(block("consumerConfig")?);
     ignored.extend(topic.leftovers().into_iter().chain(fields.leftovers()));
     Ok((keys, properties))
 }

@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use java_properties::{LineContent, PropertiesIter};
+use regex::Regex;
 
 use super::file::{Flags, parse_flags};
 use super::keys::Keys;
@@ -23,6 +24,7 @@ const AS_KEYS: [(&str, &str, &str); 11] = [
     ("max.in.flight.requests.per.connection", "in-flight", ""),
     ("max.partition.fetch.bytes", "fetch-size", "B"),
 ];
+const CONSUMERS_OWN: [&str; 2] = ["isolation.level", "max.partition.fetch.bytes"];
 /// These ask for what linerate does anyway.
 const AS_IT_IS: [(&str, &str); 4] = [
     ("auto.offset.reset", "earliest"),
@@ -41,6 +43,8 @@ pub(super) struct Properties {
 impl Properties {
     pub(super) fn parse(text: &str, source: &str) -> Result<Self> {
         let mut properties = Self::default();
+        let swallowed = Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*[=:]|password\s*=")
+            .expect("it is valid");
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
             let line = line.map_err(|error| {
                 anyhow!(
@@ -51,6 +55,14 @@ impl Properties {
             let number = line.line_number();
             if let LineContent::KVPair(key, value) = line.consume_content() {
                 let key = key.trim().to_lowercase();
+                // Such a value could be quoted in a message or kept in the result.
+                ensure!(
+                    key.ends_with("jaas.config")
+                        || key.ends_with("password")
+                        || !is_like_a_key(&key)
+                        || !swallowed.is_match(&value),
+                    "{source}, line {number}: one property runs on into another; give each a line of its own, with no backslash at its end"
+                );
                 // A line that was meant to continue another can put a password where a key belongs.
                 if is_like_a_key(&key) && (!value.is_empty() || key.starts_with("ssl.")) {
                     properties.values.insert(key, value.trim().to_owned());
@@ -69,16 +81,14 @@ impl Properties {
         base
     }
 
-    /// The same, where one value has to serve for both.
-    pub(super) fn beside(mut self, other: Self, others: &str) -> Self {
-        let differs = |(key, value): &(&String, &String)| {
-            self.values.get(*key).is_some_and(|own| own != *value)
-        };
-        let lost = Vec::from_iter(
-            other.values.iter().filter(differs).map(|(key, _)| format!("the {others}' {key}")),
-        );
-        self.set_aside.extend(lost);
-        self.over(other)
+    /// Adds what only consumers use. For the rest, the producers' value has to serve for both.
+    pub(super) fn with_consumers(mut self, mut theirs: Self) -> Self {
+        self.values
+            .extend(theirs.values.extract_if(.., |key, _| CONSUMERS_OWN.contains(&key.as_str())));
+        theirs.values.retain(|key, value| self.values.get(key) != Some(value));
+        self.set_aside
+            .extend(theirs.leftovers().into_iter().map(|name| format!("the consumers' {name}")));
+        self
     }
 
     /// `None` if it is absent or empty.

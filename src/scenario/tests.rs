@@ -77,11 +77,11 @@ fn a_file_means_the_same_however_it_is_typed() {
 
 const WORKLOAD: &str = "name: 4p / 2c\ntopics: 3\npartitionsPerTopic: 100\nkeyDistributor: KEY_ROUND_ROBIN\n\
     messageSize: 1024\nuseRandomizedPayloads: true\nrandomBytesRatio: 0.5\nrandomizedPayloadPoolSize: 1000\n\
-    subscriptionsPerTopic: 5\nconsumerPerSubscription: 2\nproducersPerTopic: 4\nproducerRate: 200000\n\
+    subscriptionsPerTopic: 4\nconsumerPerSubscription: 2\nproducersPerTopic: 4\nproducerRate: 200000\n\
     consumerBacklogSizeGB: 2\ntestDurationMinutes: 5\nnovelty: 1\n";
 const DRIVER: &str = "name: Kafka\ndriverClass: io.openmessaging.benchmark.driver.kafka.KafkaBenchmarkDriver\n\
     replicationFactor: 3\ntopicConfig: |\n  min.insync.replicas=2\n  flush.ms=0\ncommonConfig: |\n  bootstrap.servers=a:1\n  \
-    request.timeout.ms=9\nproducerConfig: |\n  linger.ms=1\n  compression.type=lz4\nconsumerConfig:\n";
+    request.timeout.ms=9\nproducerConfig: |\n  linger.ms=1\n  compression.type=lz4\nconsumerConfig: |\n  linger.ms=50\n  max.partition.fetch.bytes=2048\n";
 
 /// Resolves `line` with `{}` standing for a folder that holds these files.
 fn with_files(files: &[(&str, &str)], line: &str) -> Result<Scenario> {
@@ -112,13 +112,13 @@ fn open_messaging_files_become_keys_under_properties_and_flags() {
         &scenario,
         json!({
             "name": "4p / 2c", "brokers": "a:1", "topics": 3, "partitions": 100, "producers": 12, "consumers": 6,
-            "subscriptions": 5, "keys": "sequential", "rate": "200000/s", "backlog": "2GiB", "warmup": "1m",
+            "subscriptions": 4, "keys": "sequential", "rate": "200000/s", "backlog": "512MiB", "warmup": "1m",
             "duration": "5m", "record-size": "1KiB", "random-share": 0.5, "payload-pool": 1000,
             "replication-factor": 3, "topic-config": "flush.ms=0,min.insync.replicas=2", "acks": "all",
-            "idempotence": true, "linger": "1ms", "batch-size": "16KiB", "compression": "lz4",
+            "idempotence": true, "linger": "1ms", "batch-size": "16KiB", "compression": "lz4", "fetch-size": "2KiB",
         }),
     );
-    assert_eq!(scenario.ignored, ["novelty", "request.timeout.ms"]);
+    assert_eq!(scenario.ignored, ["novelty", "request.timeout.ms", "the consumers' linger.ms"]);
 
     let flags = "--client-config {}/c --brokers b:2 --topics 1 --batch-size 1KiB --topic-config flush.ms=9 --duration 3s";
     let scenario = with_files(&files, &format!("{line} {flags}")).unwrap();

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::gateway::Gateway;
-use crate::support::{Sandbox, assert_all_arrived, has_warning, verified};
+use crate::support::{Sandbox, assert_all_arrived, assert_refusal, has_warning, verified};
 
 #[test]
 fn when_leaders_change_mid_run_nothing_is_lost_or_doubled_and_the_stall_is_told() {
@@ -46,6 +46,19 @@ fn a_batch_whose_reply_is_lost_is_sent_again_only_with_idempotence() {
         (result["generator"]["unknown"].as_u64(), duplicated + reordered + lost),
         (Some(2000 - acknowledged), 0)
     );
+    assert!(has_warning(&result, "stalled"));
+}
+
+#[test]
+fn a_broker_that_never_answers_a_write_is_given_up_on() {
+    let sandbox = Sandbox::new();
+    let (_server, address) = Gateway { cut_every: Some(1), ..Default::default() }.start(&sandbox);
+    for acks in ["1", "all"] {
+        let load = format!("--records 1000000000 --producers 1 --acks {acks} --timeout 1s");
+        let result =
+            sandbox.run(&format!("produce --brokers {address} --topic logs {load}"), "out", 1);
+        assert!(result["conclusion"].as_str().unwrap().contains("the connection to"));
+    }
 }
 
 #[test]
@@ -149,6 +162,9 @@ fn consume_reads_between_offsets_or_times_and_changes_nothing() {
         let result = sandbox.run(&format!("consume {target} {range}"), "out", 0);
         assert_eq!(verified(&result, ["received", "gaps", "expired"]), [records, 0, 0], "{range}");
     }
+    let backwards =
+        sandbox.spawn(&format!("consume {target} --from 400 --until {between}")).finish();
+    assert_refusal(&backwards, "--from is after --until", "swap");
     assert_eq!(sandbox.read("data/catalog.json"), catalog);
 }
 

@@ -125,6 +125,16 @@ fn each_mistake_in_security_is_named() {
         ),
         ("sasl.mechanism=OAUTHBEARER", "OAUTHBEARER is not supported", "SCRAM-SHA-256"),
         ("sasl.jaas.config=x required username=\"s3cr3t\";", "needs a password", "sasl.password"),
+        (
+            "sasl.mechanism=PLAIN \\\nsasl.password=s3cr3t",
+            "runs on into another",
+            "line of its own",
+        ),
+        (
+            "ssl.truststore.location=a ssl.key.password=s3cr3t",
+            "runs on into another",
+            "line of its own",
+        ),
         ("security.protocol=SSL", "as a listener with SASL does", "SASL_SSL"),
         ("security.protocol=SASL_PLAINTEXT", "expects TLS", "SASL_SSL"),
         (
