@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_lite::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -16,6 +16,8 @@ use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
 
+/// For a topic that exists. A new one may take longer to get its leaders.
+const ELECTION_PATIENCE: Duration = Duration::from_secs(3);
 const ADMIN_TIMEOUT_MS: i32 = 25_000;
 /// These decide what an acknowledgement means and what is kept, so even their defaults are told.
 const TELLING_SETTINGS: [&str; 8] = [
@@ -78,6 +80,7 @@ impl Cluster {
                 "hung up on the first request, as a listener with SASL does; give a --client-config \
                  with security.protocol=SASL_SSL or SASL_PLAINTEXT",
             ),
+            ClientError::NoCommonVersion { .. } => broker.not_kafka("it gives no metadata, like a KRaft controller or a broker before 2.1"),
             other => other,
         })?;
         let controller =
@@ -108,7 +111,7 @@ impl Cluster {
     pub async fn route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
         match self.missing(topics).await?.first() {
             Some(name) => Err(ClientError::NoSuchTopic((*name).to_owned())),
-            None => self.await_route(topics).await,
+            None => self.await_route(topics, ELECTION_PATIENCE).await,
         }
     }
 
@@ -123,13 +126,17 @@ impl Cluster {
         Ok(names.filter(is_missing).collect())
     }
 
-    async fn await_route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
+    async fn await_route(
+        &mut self,
+        topics: &[String],
+        patience: Duration,
+    ) -> Result<Route, ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let (bootstrap, access) = (self.bootstrap.clone(), Arc::clone(&self.controller.access));
         loop {
             let metadata = self.metadata(topics.iter().map(String::as_str)).await?;
             match Route::new(&metadata, topics, &bootstrap, &access) {
-                Err(error) if error.is_retriable() && began.elapsed() < REQUEST_TIMEOUT => {
+                Err(error) if error.is_retriable() && began.elapsed() < patience => {
                     sleep(back_off.next_wait()).await
                 }
                 outcome => return outcome,
@@ -149,7 +156,11 @@ impl Cluster {
         if !missing.is_empty() {
             self.create(&missing, plan, created).await?;
         }
-        self.await_route(topics).await
+        self.await_route(
+            topics,
+            if missing.is_empty() { ELECTION_PATIENCE } else { REQUEST_TIMEOUT },
+        )
+        .await
     }
 
     async fn create(

@@ -40,6 +40,8 @@ pub enum ClientError {
     NoProducerId(ErrorCode),
     #[error("`{topic}` cannot be read: {reason}; produce it again with a current client")]
     Unreadable { topic: String, reason: String },
+    #[error("the run was stopped before they were answered")]
+    Stopped,
     #[error("cannot start a client thread: {0}; check `ulimit -l`, `ulimit -n` and --client-cores")]
     Runtime(String),
 }
@@ -71,6 +73,9 @@ fn refusal_cure(error: ErrorCode) -> &'static str {
         }
         ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "check that as many replicas are up as min.insync.replicas asks for"
+        }
+        ErrorCode::LEADER_NOT_AVAILABLE => {
+            "a partition has no leader, so look for a broker that is down"
         }
         _ => "check the topic and its settings",
     }

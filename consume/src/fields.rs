@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
+use wide::u8x32;
+
 /// Like `$.Properties.StackId`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldPath(pub(crate) Vec<String>);
@@ -31,16 +33,19 @@ pub struct Raw<'a> {
 }
 
 impl<'a> Raw<'a> {
-    /// A string's contents, or any other value as it is written. `None` if that is not valid.
-    #[inline]
-    pub fn text(self) -> Option<Cow<'a, str>> {
+    /// A string's contents, or any other value as it is written. `None` if an escape is not valid.
+    #[inline(always)]
+    pub fn text(self) -> Option<Cow<'a, [u8]>> {
         match self.bytes {
-            [b'"', ..] if self.has_escapes => {
-                serde_json::from_slice(self.bytes).ok().map(Cow::Owned)
-            }
-            [b'"', plain @ .., b'"'] | plain => str::from_utf8(plain).ok().map(Cow::Borrowed),
+            _ if self.has_escapes => unescape(self.bytes).map(Cow::Owned),
+            [b'"', plain @ .., b'"'] | plain => Some(Cow::Borrowed(plain)),
         }
     }
+}
+
+#[cold]
+fn unescape(string: &[u8]) -> Option<Vec<u8>> {
+    serde_json::from_slice(string).ok().map(String::into_bytes)
 }
 
 /// A key, and the paths that lead through it or end at it, each as a bit.
@@ -83,147 +88,154 @@ impl Fields {
     #[inline]
     pub fn extract<'a>(
         &self,
-        mut document: &'a [u8],
+        document: &'a [u8],
         mut found: impl FnMut(usize, Raw<'a>),
     ) -> Option<()> {
-        let mut wanted = self.root.through;
-        match peek(&mut document)? {
-            b'{' => search(&mut document, &self.root, &mut wanted, &mut found),
+        match token(document, 0)? {
+            (at, b'{') => {
+                search(document, at, &self.root, &mut { self.root.through }, &mut found).map(drop)
+            }
             // It has no fields. Whether it is JSON at all is rarely asked, so a library may say.
             _ => serde_json::from_slice::<serde::de::IgnoredAny>(document).ok().map(drop),
         }
     }
 }
 
-/// `rest` starts with an object, and is moved past it unless nothing is wanted any more.
+impl Branch {
+    /// The branch below that a key in quotes names.
+    #[inline(always)]
+    fn named(&self, key: Raw<'_>) -> Option<&Self> {
+        let text = key.text()?;
+        self.below.iter().find(|below| is_same(below.key.as_bytes(), &text))
+    }
+}
+
+/// Most keys have 4 to 16 bytes, and two overlapping words compare them without a call.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (bytes.first_chunk(), bytes.last_chunk())
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        4..8 => ends::<4>(one) == ends(other),
+        8..=16 => ends::<8>(one) == ends(other),
+        _ => one == other,
+    }
+}
+
+/// Looks through the object that opens at `at`. Returns where it ends, unless nothing is wanted
+/// any more.
 fn search<'a>(
-    rest: &mut &'a [u8],
+    document: &'a [u8],
+    mut at: usize,
     branch: &Branch,
     wanted: &mut u64,
     found: &mut impl FnMut(usize, Raw<'a>),
-) -> Option<()> {
-    *rest = &rest[1..];
-    if peek(rest)? == b'}' {
-        return take(rest).map(drop);
-    }
+) -> Option<usize> {
     loop {
-        let key = (peek(rest)? == b'"').then(|| string(rest))??;
-        (take(rest)? == b':').then_some(())?;
-        let is_named = |below: &&Branch| match key.has_escapes {
-            false => {
-                key.bytes.len() == below.key.len() + 2
-                    && key.bytes[1..].starts_with(below.key.as_bytes())
-            }
-            true => key.text().is_some_and(|text| text == below.key),
+        let key_at = match token(document, at + 1)? {
+            (key_at, b'"') => key_at,
+            (end, last) => return (last == b'}').then_some(end + 1),
         };
-        match branch
-            .below
-            .iter()
-            .find(is_named)
-            .filter(|below| (below.through | below.ending) & *wanted != 0)
-        {
-            Some(below) => {
-                let is_object = peek(rest)? == b'{';
-                if is_object && below.ending == 0 {
-                    search(rest, below, wanted, found)?;
-                } else {
-                    let (raw, mut ending) = (value(rest)?, below.ending);
-                    while ending != 0 {
-                        found(ending.trailing_zeros() as usize, raw);
-                        ending &= ending - 1;
-                    }
-                    if is_object && below.through != 0 {
-                        search(&mut { raw.bytes }, below, wanted, found)?;
-                    }
-                }
-                *wanted &= !(below.through | below.ending);
-                if *wanted == 0 {
-                    return Some(());
-                }
+        let key = string(document, key_at)?;
+        let (colon_at, _) =
+            token(document, key_at + key.bytes.len()).filter(|(_, byte)| *byte == b':')?;
+        let (value_at, first) = token(document, colon_at + 1)?;
+        let below = branch.named(key).filter(|below| (below.through | below.ending) & *wanted != 0);
+        at = match below {
+            Some(below) if first == b'{' && below.ending == 0 => {
+                search(document, value_at, below, wanted, found)?
             }
-            None => _ = value(rest)?,
+            _ => {
+                let raw = value(document, value_at, first)?;
+                let mut ending = below.map_or(0, |below| below.ending);
+                while ending != 0 {
+                    found(ending.trailing_zeros() as usize, raw);
+                    ending &= ending - 1;
+                }
+                if let Some(below) = below.filter(|below| first == b'{' && below.through != 0) {
+                    search(document, value_at, below, wanted, found)?;
+                }
+                value_at + raw.bytes.len()
+            }
+        };
+        *wanted &= !below.map_or(0, |below| below.through | below.ending);
+        if *wanted == 0 {
+            return Some(at);
         }
-        match take(rest)? {
-            b',' => {}
-            last => return (last == b'}').then_some(()),
-        }
+        at = match token(document, at)? {
+            (comma_at, b',') => comma_at,
+            (end, last) => return (last == b'}').then_some(end + 1),
+        };
     }
 }
 
-/// Skips white space, and returns the byte after it.
+/// The first byte from `at` on that is not white space, and where it is.
 #[inline(always)]
-fn peek(rest: &mut &[u8]) -> Option<u8> {
-    if *rest.first()? <= b' ' {
-        *rest = rest.trim_ascii_start();
+fn token(document: &[u8], mut at: usize) -> Option<(usize, u8)> {
+    while *document.get(at)? <= b' ' {
+        at += 1;
     }
-    rest.first().copied()
+    Some((at, document[at]))
 }
 
 #[inline(always)]
-fn take(rest: &mut &[u8]) -> Option<u8> {
-    peek(rest).inspect(|_| *rest = &rest[1..])
-}
-
-#[inline(always)]
-fn value<'a>(rest: &mut &'a [u8]) -> Option<Raw<'a>> {
-    let length = match peek(rest)? {
-        b'"' => return string(rest),
-        b'{' | b'[' => nested_length(rest)?,
-        _ => rest
+fn value(document: &[u8], at: usize, first: u8) -> Option<Raw<'_>> {
+    let length = match first {
+        b'"' => return string(document, at),
+        b'{' | b'[' => nested_end(document, at)? - at,
+        _ => document[at..]
             .iter()
             .position(|byte| matches!(byte, b',' | b'}' | ..=b' '))
             .filter(|length| *length > 0)?,
     };
-    Some(Raw { bytes: rest.split_off(..length)?, has_escapes: false })
+    Some(Raw { bytes: &document[at..at + length], has_escapes: false })
 }
 
 /// It counts brackets and does not recurse, so no nesting is too deep for it.
-fn nested_length(whole: &[u8]) -> Option<usize> {
-    let (mut rest, mut depth) = (whole, 0usize);
+#[inline(never)]
+fn nested_end(document: &[u8], mut at: usize) -> Option<usize> {
+    let mut depth = 0usize;
     loop {
-        match rest.first()? {
-            b'"' => {
-                string(&mut rest)?;
-                continue;
-            }
+        match document.get(at)? {
+            b'"' => at += string(document, at)?.bytes.len() - 1,
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth -= 1,
             _ => {}
         }
-        rest = &rest[1..];
+        at += 1;
         if depth == 0 {
-            return Some(whole.len() - rest.len());
+            return Some(at);
         }
     }
 }
 
-/// `rest` starts with a quote.
+/// The string whose opening quote is at `at`. Nearly all are short and plain, and one look at 32
+/// bytes finds their end. A call to `memchr` would cost more than its search.
 #[inline(always)]
-fn string<'a>(rest: &mut &'a [u8]) -> Option<Raw<'a>> {
+fn string(document: &[u8], at: usize) -> Option<Raw<'_>> {
+    if let Some(window) = document[at..].first_chunk::<33>() {
+        let bytes = u8x32::from(*window.last_chunk::<32>()?);
+        let stops =
+            (bytes.simd_eq(u8x32::splat(b'"')) | bytes.simd_eq(u8x32::splat(b'\\'))).to_bitmask();
+        if let Some(bytes @ [.., b'"']) = window.get(..stops.trailing_zeros() as usize + 2) {
+            return Some(Raw { bytes, has_escapes: false });
+        }
+    }
+    any_string(&document[at..])
+}
+
+#[inline(never)]
+fn any_string(rest: &[u8]) -> Option<Raw<'_>> {
     let (mut at, mut has_escapes) = (1, false);
     loop {
-        at += quote_or_backslash(rest.get(at..)?)?;
+        at += memchr::memchr2(b'"', b'\\', rest.get(at..)?)?;
         if rest[at] == b'"' {
-            return Some(Raw { bytes: rest.split_off(..=at)?, has_escapes });
+            return Some(Raw { bytes: &rest[..=at], has_escapes });
         }
         (at, has_escapes) = (at + 2, true);
     }
-}
-
-/// Looks at 16 bytes at a time. For strings this short, a call to `memchr` costs more than its search.
-#[inline(always)]
-fn quote_or_backslash(bytes: &[u8]) -> Option<usize> {
-    let (chunks, tail) = bytes.as_chunks::<16>();
-    for (number, chunk) in chunks.iter().enumerate() {
-        let chunk = wide::u8x16::from(*chunk);
-        let hits = (chunk.simd_eq(wide::u8x16::splat(b'"'))
-            | chunk.simd_eq(wide::u8x16::splat(b'\\')))
-        .to_bitmask();
-        if hits != 0 {
-            return Some(16 * number + hits.trailing_zeros() as usize);
-        }
-    }
-    Some(16 * chunks.len() + tail.iter().position(|byte| matches!(byte, b'"' | b'\\'))?)
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! One simulated front end.
 
-use std::time::Duration;
-
 use futures_lite::{FutureExt, future};
 use linerate_client::{BackOff, ClientError, REQUEST_TIMEOUT, Reply, sleep, sleep_until, timeout};
 use linerate_results::AcknowledgedRange;
@@ -134,10 +132,7 @@ impl<'a> Producer<'a> {
                 }
                 continue;
             };
-            let (stopped_us, patience) = match worker.stopped_us.get() {
-                Some(stopped_us) => (Some(stopped_us), Duration::from_micros(STOP_GRACE_US)),
-                None => (None, REQUEST_TIMEOUT),
-            };
+            let stopped_us = worker.stopped_us.get();
             let expiry_us = stopped_us.map_or(expiry_us, |stopped_us| stopped_us + STOP_GRACE_US);
             let wake_us =
                 if let Pause::Until(due_us) = pause { due_us.min(expiry_us) } else { expiry_us };
@@ -151,9 +146,12 @@ impl<'a> Producer<'a> {
                         self.cut_off(link, error);
                     }
                 }
-                None if self.now_us() >= expiry_us => self
-                    .cut_off(oldest, self.links.open[oldest].connection.broker().silent(patience)),
-                None => {}
+                None if self.now_us() < expiry_us => {}
+                None if stopped_us.is_some() => self.cut_off(oldest, ClientError::Stopped),
+                None => self.cut_off(
+                    oldest,
+                    self.links.open[oldest].connection.broker().silent(REQUEST_TIMEOUT),
+                ),
             }
         }
     }
@@ -193,29 +191,28 @@ impl<'a> Producer<'a> {
     fn send(&mut self, round: usize, now_us: u64) {
         let common = &*self.worker.common;
         let topic = &common.route.topics[self.topic];
-        let (builder, built) = &mut *self.worker.workbench.borrow_mut();
+        let (builder, earlier) = &mut *self.worker.workbench.borrow_mut();
         for link in 0..self.links.open.len() {
-            built.clear();
-            let mut spans = Vec::new();
+            earlier.clear();
+            let (mut lengths, mut last) = (Vec::new(), &[][..]);
             for batch in &mut self.outbox.rounds[round].batches {
                 if batch.state == State::Unsent && self.links.to(batch.draft.place) == Some(link) {
+                    // The last, which is often the only one, stays where it was built.
+                    earlier.extend_from_slice(last);
                     self.batcher.build(&batch.draft, batch.sequences.start, builder);
-                    let (start, bytes) = (built.len(), builder.finish(batch.sequenced));
-                    built.extend_from_slice(bytes);
-                    spans.push((
-                        (batch.draft.place - topic.places.start) as i32,
-                        start..built.len(),
-                    ));
-                    (batch.state, batch.wire_bytes) = (State::Sent(link), bytes.len() as u64);
+                    last = builder.finish(batch.sequenced);
+                    lengths.push(((batch.draft.place - topic.places.start) as i32, last.len()));
+                    (batch.state, batch.wire_bytes) = (State::Sent(link), last.len() as u64);
                     batch.attempts += 1;
                 }
             }
-            if spans.is_empty() {
+            if lengths.is_empty() {
                 continue;
             }
-            let partition = |(index, span)| ProducePartition {
+            let mut rest = &earlier[..];
+            let partition = |(index, length)| ProducePartition {
                 index,
-                records: RecordSet::Inline(&built[span]),
+                records: RecordSet::Inline(rest.split_off(..length).unwrap_or(last)),
             };
             let request = ProduceRequest {
                 transactional_id: None,
@@ -223,7 +220,7 @@ impl<'a> Producer<'a> {
                 timeout_ms: REQUEST_TIMEOUT.as_millis() as i32,
                 topics: vec![ProduceTopic {
                     name: &topic.name,
-                    partitions: spans.into_iter().map(partition).collect(),
+                    partitions: lengths.into_iter().map(partition).collect(),
                 }],
             };
             let expiry_us = now_us + REQUEST_TIMEOUT.as_micros() as u64;

@@ -20,6 +20,8 @@ use crate::plan::Plan;
 
 /// For each thread. More would overflow a broker's accept queue, or time their handshakes out.
 pub(crate) const CONNECTS_IN_FLIGHT: usize = 32;
+/// A wait for an acknowledgement that is told of even if nothing failed.
+const STALL_US: u64 = 1_000_000;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
@@ -131,6 +133,9 @@ impl Worker {
         }
         if batch.attempts > 1 {
             self.findings.borrow_mut().retried += draft.records;
+        }
+        // At `--rate max`, long queues are what was asked for.
+        if batch.attempts > 1 || (now_us - made_us > STALL_US && self.common.plan.pace.is_some()) {
             self.note_stall(made_us, now_us);
         }
     }
@@ -145,7 +150,9 @@ impl Worker {
         let findings = &mut *self.findings.borrow_mut();
         *if *may_be_stored { &mut findings.unknown } else { &mut findings.refused } +=
             draft.records;
-        self.meter.borrow_mut().failed(self.common.clock.now_us(), draft.records);
+        // Waiting for replies after a stop must not lengthen the window.
+        let time_us = self.stopped_us.get().unwrap_or_else(|| self.common.clock.now_us());
+        self.meter.borrow_mut().failed(time_us, draft.records);
         self.common
             .hold_back
             .iter()

@@ -128,10 +128,11 @@ fn about_the_load(
         let expected = target * produce.seconds;
         is_missed =
             expected - produce.records as f64 > (expected * RATE_TOLERANCE).max(slack_records);
-        warnings.extend(
-            is_missed
-                .then_some(Warning::RateMissed { achieved: produce.records_per_second, target }),
-        );
+        warnings.extend(is_missed.then_some(Warning::RateMissed {
+            achieved: produce.records_per_second,
+            target,
+            is_explained: generator.first_error.is_some(),
+        }));
     }
     // Clients batch more as they get busier, so full cores alone do not mean a paced run suffered.
     if is_missed || !is_paced {
@@ -154,7 +155,7 @@ fn about_the_load(
     warnings.extend(generator.longest_stall.map(|stall| Warning::Stalled {
         stall,
         retried,
-        first: first.clone(),
+        first: generator.first_error.clone(),
     }));
     warnings.extend((refused + unknown > 0).then_some(Warning::SendErrors {
         refused,

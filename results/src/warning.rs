@@ -14,17 +14,44 @@ pub struct Notice {
 
 #[derive(Debug, Clone)]
 pub enum Warning {
-    RateMissed { achieved: f64, target: f64 },
-    GeneratorSaturated { busy: f64 },
-    GeneratorLate { p99_us: u64 },
-    ConsumerSaturated { busy: f64 },
-    HeldBack { seconds: f64 },
-    SendErrors { refused: u64, unknown: u64, first: String },
-    Stalled { stall: Stall, retried: u64, first: String },
+    /// `is_explained` by another warning.
+    RateMissed {
+        achieved: f64,
+        target: f64,
+        is_explained: bool,
+    },
+    GeneratorSaturated {
+        busy: f64,
+    },
+    GeneratorLate {
+        p99_us: u64,
+    },
+    ConsumerSaturated {
+        busy: f64,
+    },
+    HeldBack {
+        seconds: f64,
+    },
+    SendErrors {
+        refused: u64,
+        unknown: u64,
+        first: String,
+    },
+    Stalled {
+        stall: Stall,
+        retried: u64,
+        first: Option<String>,
+    },
     LeadersChanged(u64),
-    Throttled { side: &'static str, seconds: f64 },
+    Throttled {
+        side: &'static str,
+        seconds: f64,
+    },
     Unsent(u64),
-    FetchErrors { errors: u64, first: String },
+    FetchErrors {
+        errors: u64,
+        first: String,
+    },
     BacklogNotDrained,
     Unparsed(Parsed),
     Compacted(u64),
@@ -36,19 +63,27 @@ pub enum Warning {
     Approximate,
     NegativeLatency(u64),
     ClampedLatency(u64),
-    BufferedIo { file_system: String },
-    MemoryBacked { file_system: String },
+    BufferedIo {
+        file_system: String,
+    },
+    MemoryBacked {
+        file_system: String,
+    },
     SharedCores,
-    IdlePartitions { used: usize, all: usize },
+    IdlePartitions {
+        used: usize,
+        all: usize,
+    },
     DebugBuild,
 }
 
 impl From<Warning> for Notice {
     fn from(warning: Warning) -> Self {
         let (code, message) = match warning {
-            Warning::RateMissed { achieved, target } => (
+            Warning::RateMissed { achieved, target, is_explained } => (
                 "rate_missed",
-                format!("The target rate was missed: {} against {}. Lower --rate to find what holds.", record_rate(achieved), record_rate(target)),
+                format!("The target rate was missed: {} against {}.{}", record_rate(achieved), record_rate(target),
+                        if is_explained { "" } else { " Lower --rate to find what holds." }),
             ),
             Warning::GeneratorSaturated { busy } => (
                 "generator_saturated",
@@ -82,12 +117,14 @@ impl From<Warning> for Notice {
             ),
             Warning::Stalled { stall, retried, first } => (
                 "stalled",
-                format!("Writes stalled for up to {:.1} s, from {:.1} s on, and {} records were sent again. \
-                         The first error: {first}", stall.seconds, stall.start_seconds, count(retried)),
+                format!("Writes stalled for up to {:.1} s, from {:.1} s on{}", stall.seconds, stall.start_seconds, match first {
+                    Some(first) => format!(", and {} records were sent again. The first error: {first}", count(retried)),
+                    None => ", with no error. A broker paused, or could not keep up.".to_owned(),
+                }),
             ),
             Warning::LeadersChanged(changes) => (
                 "leaders_changed",
-                format!("Partitions got a new leader {} times during the run. Look at the brokers' logs.", count(changes)),
+                format!("Leaders changed during the run ({} in all). Look at the brokers' logs.", count(changes)),
             ),
             Warning::Throttled { side, seconds } => (
                 "throttled",

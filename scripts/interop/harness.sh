@@ -79,6 +79,8 @@ check_refusals() {
     refused "a missing login" "listener with SASL" --client-config "$(changed sasl.properties security.protocol=SSL)"
     refused "missing TLS" "expects TLS" --client-config "$(changed sasl.properties security.protocol=PLAINTEXT)"
     refused "needless TLS" "listener with TLS" --client-config "$files/sasl.properties" --brokers "$kafka"
+    refused "a controller's port" "KRaft controller" --brokers "127.0.0.1:$((${KAFKA_PORT:-19092} + 3))"
+    refused "compaction without keys" "add --keys" --brokers "$kafka" --topic-config cleanup.policy=compact
     refused "too many replicas" "lower --replication-factor" --brokers "$kafka" --replication-factor 4
 }
 

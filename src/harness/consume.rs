@@ -30,7 +30,7 @@ pub fn consume(scenario: &Scenario) -> Result<Verdict> {
         let route = cluster.route(&names).await?;
         Topics::describe(&mut cluster, route).await
     })?;
-    topics.check_size(scenario, &setup)?;
+    topics.check(scenario, &setup)?;
     let (starts, ends) = range(scenario, &topics)?;
     let plan = Plan {
         before: if scenario.from.is_none_or(|from| from == Bound::Start) {

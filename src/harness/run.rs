@@ -55,7 +55,7 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
         })
     })??;
     let verdict = topics.map_err(Into::into).and_then(|topics| {
-        topics.check_size(&scenario, &setup)?;
+        topics.check(&scenario, &setup)?;
         let (load, Workload { plan, backlog }) =
             (scenario.load.as_ref().expect(HAS_A_LOAD), workload);
         Run { scenario: &scenario, load, plan, backlog, setup: &setup, topics }

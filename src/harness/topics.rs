@@ -49,6 +49,11 @@ impl Topics {
         let topics = Self::describe(cluster, route).await?;
 
         let (route, wanted) = (&topics.route, &mut load.wanted);
+        if load.demanded.partitions.is_some_and(|count| {
+            route.topics.iter().any(|topic| topic.places.len() as u64 != count)
+        }) {
+            scenario.ignored.push("partitions".to_owned());
+        }
         load.partitions = route.topics[0].places.len() as u64;
         if let Some(replicas) = wanted
             .replication_factor
@@ -80,8 +85,17 @@ impl Topics {
             .min()
     }
 
-    /// For the limits that depend on how many partitions and leaders there turn out to be.
-    pub(super) fn check_size(&self, scenario: &Scenario, setup: &Setup) -> Result<()> {
+    fn is_compacted(&self, topic: usize) -> bool {
+        self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
+    }
+
+    /// Whether the scenario suits the topics as they turn out to be.
+    pub(super) fn check(&self, scenario: &Scenario, setup: &Setup) -> Result<()> {
+        let lacks_keys = scenario.load.as_ref().is_some_and(|load| load.key_count.is_none());
+        ensure!(
+            !lacks_keys || !(0..self.settings.len()).any(|topic| self.is_compacted(topic)),
+            "a compacted topic takes only records with keys; add --keys uniform"
+        );
         let widest =
             self.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64;
         let spread =
@@ -119,9 +133,6 @@ impl Topics {
     /// One pass from `starts`, unless the scenario has no consumers.
     pub(super) fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
         let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
-        let is_compacted = |topic| {
-            self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
-        };
         Some(Plan {
             subscriptions: read.subscriptions as usize,
             consumers: read.consumers as usize,
@@ -137,7 +148,7 @@ impl Topics {
             }),
             starts,
             before: Before::Nothing,
-            is_compacted: (0..self.settings.len()).map(is_compacted).collect(),
+            is_compacted: (0..self.settings.len()).map(|topic| self.is_compacted(topic)).collect(),
             run: None,
             repeat_until_us: None,
             patience: scenario.timeout.0,

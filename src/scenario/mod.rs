@@ -117,6 +117,8 @@ pub struct Load {
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct TopicWishes {
+    #[serde(skip)]
+    pub partitions: Option<u64>,
     pub replication_factor: Option<u64>,
     pub topic_config: TopicSettings,
 }
@@ -321,6 +323,7 @@ impl Load {
 impl TopicWishes {
     fn of(load: &LoadKeys) -> Self {
         Self {
+            partitions: load.partitions,
             replication_factor: load.replication_factor,
             topic_config: TopicSettings::merged(load.topic_config.clone()),
         }

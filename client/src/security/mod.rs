@@ -26,6 +26,10 @@ pub enum SecurityError {
         "{name} is neither PEM nor PKCS#12 that linerate reads: {reason}; save it again with `openssl` or `keytool`"
     )]
     Unreadable { name: String, reason: String },
+    #[error(
+        "the PEM in {0} is cut short or damaged; in a properties file, end each of its lines but the last with a backslash"
+    )]
+    BrokenPem(String),
     #[error("{name} holds no {wanted}; give a PEM or PKCS#12 file that does")]
     Lacks { name: String, wanted: &'static str },
     #[error(

@@ -66,7 +66,10 @@ impl Store {
 
     /// None if it is not PEM.
     fn pem(&self) -> Result<Vec<pem::Pem>, SecurityError> {
-        pem::parse_many(&self.bytes).map_err(|_| self.unreadable("a PEM block is damaged"))
+        let is_begun = self.bytes.trim_ascii_start().starts_with(b"-----");
+        let blocks =
+            pem::parse_many(&self.bytes).ok().filter(|blocks| !is_begun || !blocks.is_empty());
+        blocks.ok_or_else(|| SecurityError::BrokenPem(self.name.clone()))
     }
 
     fn pkcs12(&self, policy: Pkcs12ImportPolicy) -> Result<KeyStore, SecurityError> {

@@ -54,7 +54,12 @@ impl Tls {
         let config = match identity {
             Some(Identity { certificates, key }) => builder
                 .with_client_auth_cert(certificates.certificates(true)?, key.key()?)
-                .map_err(|error| key.unusable(error))?,
+                .map_err(|error| match error {
+                    Error::InvalidCertificate(_) => {
+                        certificates.unusable("its certificate is not one that TLS takes")
+                    }
+                    other => key.unusable(other),
+                })?,
             None => builder.with_no_client_auth(),
         };
         Ok(Self(Arc::new(config).into()))

@@ -84,7 +84,7 @@ fn it_agrees_with_simd_json_on_valid_documents() {
                 "seed {seed}: {keys:?} in {text}"
             );
             if let Some(string) = theirs.as_ref().and_then(|value| value.as_str()) {
-                assert_eq!(ours.unwrap().text().unwrap(), string, "seed {seed}");
+                assert_eq!(ours.unwrap().text().unwrap(), string.as_bytes(), "seed {seed}");
             }
             hits += u32::from(theirs.is_some());
         }
