@@ -3,6 +3,7 @@
 #
 #   scripts/kafka.sh start [1|3] [secure]    prints the brokers' addresses once they serve
 #   scripts/kafka.sh kill 2|3                kills one broker; broker 1 is also the controller
+#   scripts/kafka.sh pause|resume            freezes all of them, and lets them go on
 #   scripts/kafka.sh stop                    also deletes their data
 #
 # With `secure` they also listen with TLS and SASL, 10 ports up, and with mutual TLS, 20 ports up.
@@ -10,6 +11,7 @@
 #
 # KAFKA_PORT (19092) is the first port. KAFKA_PARTITION_MIB (32) is each partition's retention.
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
+# KAFKA_PROPERTIES names a file of further broker settings, and KAFKA_JVM holds Java's flags.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -20,6 +22,7 @@ classes=$PWD/target/interop/jars/'*'
 first_port=${KAFKA_PORT:-19092}
 controller=127.0.0.1:$((first_port + 3))
 password=
+read -rd "" -a jvm <<<"${KAFKA_JVM:--Xmx1g}" || true
 
 # address NODE [PORTS_UP]
 address() {
@@ -110,6 +113,7 @@ log.retention.check.interval.ms=1000
 log.initial.task.delay.ms=0
 log.segment.delete.delay.ms=0
 EOF
+    cat "${KAFKA_PROPERTIES:-/dev/null}"
 }
 
 # The ids of this script's brokers that are running. An id in an old file may be another's by now.
@@ -160,7 +164,7 @@ start() {
         properties "$node" >"$home/$node.properties"
         java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
             "${users[@]}" >/dev/null
-        java -Xmx1g -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
+        java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
         echo $! >>"$home/pids"
     done
     guard_disk </dev/null >"$home/guard.log" 2>&1 &
@@ -178,6 +182,8 @@ case "$*" in
 start | "start "[13] | "start "[13]" secure") start "${2:-1}" "${3:-}" ;;
 "start secure") start 1 secure ;;
 "kill "[23]) kill_broker "$2" ;;
+pause) running | xargs -r kill -STOP ;;
+resume) running | xargs -r kill -CONT ;;
 stop) stop ;;
-*) die "usage: scripts/kafka.sh start [1|3] [secure] | kill 2|3 | stop" ;;
+*) die "usage: scripts/kafka.sh start [1|3] [secure] | kill 2|3 | pause | resume | stop" ;;
 esac
