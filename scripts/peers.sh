@@ -41,13 +41,13 @@ measure() {
 
 # ours NAME SCENARIO ARGUMENT...
 ours() {
-    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 2s --duration 3s "${@:3}"
+    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 2s --duration 5s "${@:3}"
 }
 
 # Kafka is paused while the others run, and its dirty pages are gone before they do.
 theirs() {
     "$root/scripts/kafka.sh" resume
-    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 4s "${@:3}"
+    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 5s "${@:3}"
     sleep 2
     sync
     "$root/scripts/kafka.sh" pause
@@ -67,12 +67,13 @@ kill_server() {
     server=
 }
 
-# disk NAME read|write SIZE [OPTION...]: fio's best of three block sizes.
+# disk NAME read|write SIZE [OPTION...]: fio's best of three block sizes. Like the server, it gets
+# huge pages and 32 requests in flight, without which it is far slower.
 disk() {
     local block
     figure "$1" "$(for block in 256k 1m 4m; do
-        taskset -c "$server_core" fio --name=disk --filename=fio.data --size="$3" --rw="$2" --bs=$block --iodepth=8 \
-            --ioengine=io_uring --direct=1 --time_based --runtime=1500ms --output-format=json "${@:4}" | jq ".jobs[0].$2.bw_bytes"
+        GLIBC_TUNABLES=glibc.malloc.hugetlb=1 taskset -c "$server_core" fio --name=disk --filename=fio.data --size="$3" --rw="$2" \
+            --bs=$block --iodepth=32 --ioengine=io_uring --direct=1 --time_based --runtime=1500ms --output-format=json "${@:4}" | jq ".jobs[0].$2.bw_bytes"
     done | sort -n | tail -1)"
 }
 
@@ -123,8 +124,8 @@ against_kafka() {
     done
     theirs kafka-highest latency --rate max
     rate=$(jq '.consume.records_per_second / 2 | round' "results/$round-kafka-highest/result.json")/s
-    theirs kafka-latency latency --rate "$rate" --duration 6s
-    ours ours-latency latency --rate "$rate" --duration 6s
+    theirs kafka-latency latency --rate "$rate"
+    ours ours-latency latency --rate "$rate"
 }
 
 # per_cpu_second NAME FUNCTION FEW MANY: the difference between a short and a long run, which
@@ -194,9 +195,10 @@ export KAFKA_JVM="-Xms6g -Xmx6g -XX:MetaspaceSize=96m -XX:+UseG1GC -XX:MaxGCPaus
     -XX:G1HeapRegionSize=16M -XX:MinMetaspaceFreeRatio=50 -XX:MaxMetaspaceFreeRatio=80 -XX:+ExplicitGCInvokesConcurrent -XX:+AlwaysPreTouch"
 kafka=$(taskset -c "$server_core" "$root/scripts/kafka.sh" start 1)
 echo "warming Kafka up" >&2
-for _ in 1 2 3; do
-    theirs warm line-rate --consumers 0 --batch-size 1KiB
-    theirs warm latency --rate 300000/s
+for _ in 1 2; do
+    theirs warm line-rate --consumers 0 --batch-size 1KiB --duration 20s
+    theirs warm latency --rate 100000/s --duration 15s
+    theirs warm line-rate --consumers 0 --batch-size 16KiB
 done
 for ((round = 1; round <= ${1:-5}; round++)); do
     echo "round $round" >&2

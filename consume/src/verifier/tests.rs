@@ -68,7 +68,7 @@ impl Log {
         while position < offsets.end {
             let from_here = self.batches.iter().filter(|(held, _)| held.end > position);
             let bytes = Vec::from_iter(from_here.flat_map(|(_, bytes)| bytes).copied());
-            let found = |piece, offsets| drop(verifier.take(piece, offsets, |_, _| {}));
+            let found = |piece, offsets| _ = verifier.take(piece, offsets, |_, _| {});
             split(&bytes, &self.aborted, &mut position, offsets.end, found).unwrap();
         }
     }
