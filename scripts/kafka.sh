@@ -11,7 +11,8 @@
 #
 # KAFKA_PORT (19092) is the first port. KAFKA_PARTITION_MIB (32) is each partition's retention.
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
-# KAFKA_PROPERTIES names a file of further broker settings, and KAFKA_JVM holds Java's flags.
+# KAFKA_PROPERTIES names a file of further broker settings, KAFKA_JVM holds Java's flags, and
+# KAFKA_CORES lists the cores to pin brokers to.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -164,7 +165,7 @@ start() {
         properties "$node" >"$home/$node.properties"
         java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
             "${users[@]}" >/dev/null
-        java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
+        ${KAFKA_CORES:+taskset -c "$KAFKA_CORES"} java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
         echo $! >>"$home/pids"
     done
     guard_disk </dev/null >"$home/guard.log" 2>&1 &

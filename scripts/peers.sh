@@ -24,13 +24,15 @@ mkdir -p target/tmp
 work=$(mktemp -d -p "$root/target/tmp")
 server=
 kafka=
-trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || "$root/scripts/kafka.sh" stop; wait; rm -rf "$work"' EXIT
+trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || "$root/scripts/kafka.sh" stop; wait
+    rm -rf "$work"/{data,fio.data}; if [[ -e $out ]]; then rm -rf "$work"; else echo "what was measured is in $work" >&2; fi' EXIT
 cd "$work"
 mkdir results
 round=0
 
 # figure NAME VALUE
 figure() {
+    [[ $2 =~ ^[0-9] ]] || die "$1 gave no figure"
     printf '%s\t%s\t%s\n' "$round" "$1" "$2" >>figures.tsv
 }
 
@@ -71,10 +73,24 @@ kill_server() {
 # huge pages and 32 requests in flight, without which it is far slower.
 disk() {
     local block
-    figure "$1" "$(for block in 256k 1m 4m; do
+    for block in 256k 1m 4m; do
         GLIBC_TUNABLES=glibc.malloc.hugetlb=1 taskset -c "$server_core" fio --name=disk --filename=fio.data --size="$3" --rw="$2" \
-            --bs=$block --iodepth=32 --ioengine=io_uring --direct=1 --time_based --runtime=1500ms --output-format=json "${@:4}" | jq ".jobs[0].$2.bw_bytes"
-    done | sort -n | tail -1)"
+            --bs=$block --iodepth=32 --ioengine=io_uring --direct=1 --time_based --runtime=1500ms --output-format=json "${@:4}" |
+            jq ".jobs[0].$2.bw_bytes"
+    done >tries
+    figure "$1" "$(jq -s max tries)"
+}
+
+# iperf3's best of three ways to send.
+link() {
+    local way port=${IPERF_PORT:-19201}
+    for way in --length={128K,1M} --zerocopy; do
+        taskset -c "$client_core" iperf3 --server --one-off --bind 127.0.0.1 --port "$port" >/dev/null &
+        sleep 0.3
+        taskset -c "$server_core" iperf3 --client 127.0.0.1 --port "$port" $way --time 1 --json | jq '.end.sum_received.bits_per_second / 8'
+        wait $!
+    done >tries
+    figure iperf3 "$(jq -s max tries)"
 }
 
 # hot_loop GROUP/NAME: its bytes a second.
@@ -94,12 +110,7 @@ hardware() {
     hot_loop store/append
     hot_loop store/cold-read
     hot_loop json/simd-json
-    local port=${IPERF_PORT:-19201}
-    taskset -c "$server_core" iperf3 --server --one-off --bind 127.0.0.1 --port "$port" >/dev/null &
-    sleep 0.5
-    figure iperf3 "$(taskset -c "$client_core" iperf3 --client 127.0.0.1 --port "$port" --reverse --time 2 --json |
-        jq '.end.sum_received.bits_per_second / 8')"
-    wait $!
+    link
 }
 
 throughput() {
@@ -169,8 +180,8 @@ clients_and_restart() {
     topic=source our_producer 7200000
     per_cpu_second our-consumer our_consumer 2400000 7040000
     per_cpu_second java-consumer java_consumer 2400000 7040000
-    per_cpu_second our-producer our_producer 2000000 6000000
-    per_cpu_second java-producer java_producer 2000000 6000000
+    per_cpu_second our-producer our_producer 4000000 9000000
+    per_cpu_second java-producer java_producer 4000000 9000000
     kill_server
     local began=$EPOCHREALTIME
     start_server
@@ -193,7 +204,7 @@ growth() {
 export KAFKA_PROPERTIES=$root/scripts/peers/kafka.properties
 export KAFKA_JVM="-Xms6g -Xmx6g -XX:MetaspaceSize=96m -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35
     -XX:G1HeapRegionSize=16M -XX:MinMetaspaceFreeRatio=50 -XX:MaxMetaspaceFreeRatio=80 -XX:+ExplicitGCInvokesConcurrent -XX:+AlwaysPreTouch"
-kafka=$(taskset -c "$server_core" "$root/scripts/kafka.sh" start 1)
+kafka=$(KAFKA_CORES=$server_core taskset -c "$client_core" "$root/scripts/kafka.sh" start 1)
 echo "warming Kafka up" >&2
 for _ in 1 2; do
     theirs warm line-rate --consumers 0 --batch-size 1KiB --duration 20s

@@ -5,7 +5,7 @@ Usage: table.py WORK_FOLDER OUT_FOLDER
 
 import json
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -163,16 +163,12 @@ def targets(rounds: Rounds) -> list[Row]:
 
 def growth(rounds: Rounds, run: str) -> str:
     def cost(run: str, sides: list[str]) -> Series:
-        cores = zip(
-            *(rounds.of(run, f"resources.{side}.busy_cores") for side in sides), strict=True
-        )
+        cores = zip(*(rounds.of(run, f"resources.{side}") for side in sides), strict=True)
         return divide([sum(each) for each in cores], rounds.taken(run))
 
     run, base = f"growth-{run}", "growth-base"
-    cells = [
-        divide(cost(run, sides), cost(base, sides))
-        for sides in (["server"], ["generator", "consumer"])
-    ]
+    both = (["machine.other_cores"], ["generator.busy_cores", "consumer.busy_cores"])
+    cells = [divide(cost(run, sides), cost(base, sides)) for sides in both]
     for keys in ("resources.server_peak_bytes", "resources.harness_peak_bytes"):
         cells.append(divide(rounds.of(run, keys), rounds.of(base, keys)))
     return "| " + " | ".join([run.removeprefix("growth-"), *map(spread, cells)]) + " |"
@@ -204,6 +200,15 @@ def context(rounds: Rounds) -> list[str]:
     return [f"| {name} | {spread(series, scale)} |" for name, series, scale in rows]
 
 
+def warnings(rounds: Rounds) -> list[str]:
+    runs = defaultdict(list)
+    for name, results in rounds.results.items():
+        codes = Counter(warning["code"] for result in results for warning in result["warnings"])
+        for code, count in codes.items():
+            runs[code].append(f"{name} ({count})")
+    return [f"| `{code}` | {', '.join(names)} |" for code, names in sorted(runs.items())]
+
+
 def main(work: Path, out: Path) -> None:
     rounds = Rounds(work)
     lines = [
@@ -218,6 +223,10 @@ def main(work: Path, out: Path) -> None:
         "| in the same rounds | |",
         "|---|---|",
         *context(rounds),
+        "",
+        "| warning | runs that drew it, and in how many rounds |",
+        "|---|---|",
+        *warnings(rounds),
     ]
     out.mkdir(parents=True)
     (out / "table.md").write_text("\n".join(lines) + "\n")
