@@ -87,7 +87,7 @@ link() {
     for way in --length={128K,1M} --zerocopy; do
         taskset -c "$client_core" iperf3 --server --one-off --bind 127.0.0.1 --port "$port" >/dev/null &
         sleep 0.3
-        taskset -c "$server_core" iperf3 --client 127.0.0.1 --port "$port" $way --time 1 --json | jq '.end.sum_received.bits_per_second / 8'
+        taskset -c "$server_core" iperf3 --client 127.0.0.1 --port "$port" "$way" --time 1 --json | jq '.end.sum_received.bits_per_second / 8'
         wait $!
     done >tries
     figure iperf3 "$(jq -s max tries)"

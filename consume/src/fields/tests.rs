@@ -6,7 +6,7 @@ use simd_json::prelude::*;
 use super::*;
 
 /// Few, so that paths hit and keys repeat.
-const KEYS: [&str; 6] = ["a", "b", "ab", "é/😀", "a b", "a key that is longer than one chunk"];
+const KEYS: [&str; 8] = ["a", "StackId", "StackIe", "TimeStamp", "TimeStamq", "é/😀", "a b", "a key that is longer than one chunk"];
 const TEXTS: [&str; 6] =
     ["", "\"", "\\", "}],\"a\":1", "\n\u{1}\\\"", "fifteen bytes..\\\\\" and more"];
 const SCALARS: [&str; 7] = ["0", "-12", "1.5e-3", "2E+2", "true", "false", "null"];
@@ -61,7 +61,7 @@ fn paths(random: &mut Rng) -> Vec<FieldPath> {
 #[test]
 fn it_agrees_with_simd_json_on_valid_documents() {
     let mut hits = 0;
-    for seed in 0..30_000 {
+    for seed in 0..40_000 {
         let mut random = Rng::with_seed(seed);
         let (text, paths) = (document(&mut random, 0), paths(&mut random));
         let mut ours = vec![None; paths.len()];
