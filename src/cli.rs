@@ -6,6 +6,8 @@ use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, Parser, Subcommand};
 
+use crate::compare::CompareArguments;
+use crate::plan::PlanArguments;
 use crate::scenario::{
     self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys,
 };
@@ -15,7 +17,7 @@ use crate::serve::ServeArguments;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 pass; 1 a fault, or interrupted; 2 it could not run."
+    after_help = "Exit status: 0 pass; 1 a fault, a missed goal, a regression, or interrupted; 2 it could not run."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -34,6 +36,15 @@ pub enum Command {
     Produce(ProduceArguments),
     /// Read and verify a topic, by default from its start to its current end
     Consume(ConsumeArguments),
+    /// Judge whether NEW is slower than BASE, against the noise between their trials
+    #[command(after_help = "Example:\n  linerate run latency --repeat 5 --out base\n  \
+        linerate run latency --repeat 5 --out new\n  linerate compare base new")]
+    Compare(CompareArguments),
+    /// Work out the nodes, partitions and consumers for a load, from a run
+    #[command(
+        after_help = "Example:\n  linerate plan found --ingest 7TB/day --peak 3 --keep 7d --consumer-groups 2"
+    )]
+    Plan(PlanArguments),
 }
 
 const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";

@@ -1,9 +1,11 @@
 //! The `linerate` command: flags, scenarios, wiring and terminal output.
 
 mod cli;
+mod compare;
 mod cores;
 mod harness;
 mod limits;
+mod plan;
 mod quantity;
 mod scenario;
 mod scrape;
@@ -44,9 +46,11 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(arguments) => harness::run(arguments.scenario()?),
-        Command::Produce(arguments) => harness::run(arguments.scenario()?),
-        Command::Consume(arguments) => harness::consume(&arguments.scenario()?),
+        Command::Run(arguments) => harness::conduct(arguments.scenario()?, harness::run),
+        Command::Produce(arguments) => harness::conduct(arguments.scenario()?, harness::run),
+        Command::Consume(arguments) => harness::conduct(arguments.scenario()?, harness::consume),
+        Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
     }
 }

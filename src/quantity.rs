@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use linerate_results::Goal;
 use serde::{Serialize, Serializer};
 
 pub const SPAN_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -110,6 +111,14 @@ pub struct Rate {
 }
 
 impl Rate {
+    /// `None` for `max`.
+    pub fn as_goal(&self) -> Option<Goal> {
+        self.amount.map(|amount| match amount {
+            PerSecond::Records(records) => Goal::RecordsPerSecond(records),
+            PerSecond::PayloadBytes(bytes) => Goal::PayloadBytesPerSecond(bytes),
+        })
+    }
+
     pub fn records_per_second(&self, mean_payload_bytes: f64) -> Option<f64> {
         self.amount.map(|amount| match amount {
             PerSecond::Records(records) => records,
@@ -158,6 +167,15 @@ impl FromStr for Rate {
             _ => Err("that rate is out of range; give one above 0, or max for no limit"),
         }
     }
+}
+
+/// As a share of 1.
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    number
+        .filter(|number| (0.0..=1000.0).contains(number))
+        .map(|number| number / 100.0)
+        .ok_or("write it like 5%")
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use crate::warning::Warning;
 const RATE_TOLERANCE: f64 = 0.02;
 const SATURATED: f64 = 0.9;
 /// CPU time comes in ticks of 10 ms, which says little about a shorter window.
-const CPU_SECONDS_MIN: f64 = 0.5;
+pub(crate) const CPU_SECONDS_MIN: f64 = 0.5;
 /// Lateness matters once it is this long, and a quarter of the latency that it is part of.
 const LATENESS_US_MIN: u64 = 1000;
 
@@ -33,6 +33,19 @@ pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
     }
     about_the_consumers(result, &mut warnings);
     about_the_setting(result, &mut warnings);
+    let is_short =
+        |warning: &Warning| matches!(warning, Warning::RateMissed { .. } | Warning::Unsent(_));
+    let missed = result.goals.iter().filter(|outcome| !outcome.is_met);
+    let mut missed =
+        Vec::from_iter(missed.map(|outcome| format!("{} ({})", outcome.goal, outcome.measured)));
+    missed.extend(
+        (!result.goals.is_empty() && warnings.iter().any(is_short))
+            .then(|| "the target rate".to_owned()),
+    );
+    if result.verdict == Verdict::Pass && !missed.is_empty() {
+        (result.verdict, result.conclusion) =
+            (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
+    }
     result.warnings = warnings.into_iter().map(Into::into).collect();
 }
 

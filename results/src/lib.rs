@@ -2,22 +2,30 @@
 //! its report. `docs/results.md` describes the files.
 
 mod collector;
+mod compare;
 mod files;
+mod goal;
 mod judge;
 mod latency;
 mod meter;
+mod metric;
 mod model;
+mod plan;
 mod report;
 pub mod units;
 mod verification;
 mod warning;
 
 pub use collector::{Collector, Progress};
+pub use compare::{CompareError, Comparison, Format, Judgement, unlike_keys};
 pub use files::{ResultError, load, save};
+pub use goal::{Goal, Outcome, Percentile};
 pub use judge::{Ending, is_memory_backed, judge};
 pub use latency::{Latencies, Latency, LatencyKind};
 pub use meter::{Meter, Side, Window};
+pub use metric::Trial;
 pub use model::*;
+pub use plan::{Basis, Demand, Need, Plan, PlanError};
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};
 pub use warning::{Notice, Warning};
 

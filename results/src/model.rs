@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::goal::Outcome;
 use crate::latency::Latency;
+use crate::metric::Trial;
 use crate::verification::{Ledger, Verification};
 use crate::warning::Notice;
 
@@ -37,6 +39,13 @@ pub struct RunResult {
     /// The reason for the verdict, in a sentence.
     pub conclusion: String,
     pub warnings: Vec<Notice>,
+    #[serde(default)]
+    pub goals: Vec<Outcome>,
+    /// With `--repeat`. All else here is from one of them.
+    #[serde(default)]
+    pub trials: Vec<Trial>,
+    /// With `--find-max`. All else here is from its last step.
+    pub search: Option<Search>,
     pub name: String,
     /// RFC 3339, UTC. Times in seconds count from here.
     pub started_at: String,
@@ -68,7 +77,33 @@ pub struct RunResult {
     pub ledger: Option<Ledger>,
 }
 
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Search {
+    /// If one was confirmed.
+    pub highest_records_per_second: Option<f64>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Step {
+    pub target_records_per_second: f64,
+    pub records_per_second: f64,
+    pub p99_us: Option<u64>,
+    pub holds: bool,
+    pub is_confirmation: bool,
+}
+
 impl RunResult {
+    /// The consumers', if there were any.
+    pub fn last_flow(&self) -> &Flow {
+        if self.verify.passes > 0 { &self.consume } else { &self.produce }
+    }
+
+    /// What came out at the far end, for each subscription.
+    pub fn records_per_second(&self) -> f64 {
+        self.last_flow().records_per_second / self.subscriptions() as f64
+    }
+
     /// How many times each record is read.
     pub fn subscriptions(&self) -> usize {
         self.consumers.as_ref().map_or(1, |consumers| consumers.subscriptions)

@@ -8,7 +8,7 @@ pub fn count(value: u64) -> String {
 }
 
 /// At least three significant digits, and no fraction beyond them.
-fn figure(value: f64) -> String {
+pub(crate) fn figure(value: f64) -> String {
     match value {
         99.95.. => count(value.round() as u64),
         9.995.. => format!("{value:.1}"),

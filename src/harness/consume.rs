@@ -15,7 +15,8 @@ use super::setup::{Setup, catch_interrupts};
 use super::topics::Topics;
 use crate::scenario::{Bound, Scenario};
 
-pub fn consume(scenario: &Scenario) -> Result<Verdict> {
+pub fn consume(scenario: Scenario) -> Result<Verdict> {
+    let scenario = &scenario;
     let brokers = scenario.brokers.as_ref().expect("a scenario to consume has a cluster");
     let names = scenario.topic_names("")?;
     let ledger = scenario

@@ -7,13 +7,16 @@ mod own_server;
 mod progress;
 mod run;
 mod scratch;
+mod search;
 mod session;
 mod setup;
 mod summary;
 mod topics;
+mod trials;
 mod usage;
 mod workload;
 
 pub use consume::consume;
 pub use machine::file_system_of;
 pub use run::run;
+pub use trials::conduct;

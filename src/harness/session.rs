@@ -19,7 +19,7 @@ use super::setup::Setup;
 use super::topics::Topics;
 use super::usage::Sampler;
 use super::{machine, out_folder, summary};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Slo};
 
 const POLL: Duration = Duration::from_millis(25);
 /// A long run takes longer intervals, so that its result stays small.
@@ -33,6 +33,8 @@ pub(super) struct Session<'a> {
     server: Option<&'a mut ChildServer>,
     is_interrupted: Arc<AtomicBool>,
     route: Arc<Route>,
+    slo: Option<Slo>,
+    is_quiet: bool,
     folder: PathBuf,
     pub(super) origin_us: u64,
     collector: Collector<BufWriter<File>>,
@@ -84,6 +86,8 @@ impl<'a> Session<'a> {
             server,
             is_interrupted,
             route: Arc::clone(&topics.route),
+            slo: scenario.slo.clone(),
+            is_quiet: scenario.is_quiet,
             folder,
             origin_us,
             collector,
@@ -175,6 +179,8 @@ impl<'a> Session<'a> {
             setup,
             server,
             route,
+            slo,
+            is_quiet,
             folder,
             collector,
             sampler,
@@ -217,10 +223,14 @@ impl<'a> Session<'a> {
         };
         let slack_records = rate_slack(produce.seconds);
         (result.produce, result.consume) = (produce, consume);
+        let goals = slo.iter().flat_map(|slo| &slo.0);
+        result.goals = goals.map(|(typed, goal)| goal.check(typed, &result)).collect();
         judge(&mut result, ending, slack_records);
         // The summary is printed in any case, so that a full disk cannot cost the figures.
         let saved = save(&result, &folder);
-        summary::print(&result, saved.is_ok().then_some(&folder));
+        if !is_quiet || saved.is_err() {
+            summary::print(&result, saved.is_ok().then_some(&folder));
+        }
         saved?;
         logged
             .map_err(|cause| ResultError::Write { path: folder.join(LATENCY_LOG_FILE), cause })?;

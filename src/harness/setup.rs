@@ -1,7 +1,7 @@
 //! What is checked and arranged before any load: io_uring, cores, open files and Ctrl-C.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -86,7 +86,12 @@ impl Setup {
 
 /// From now on a first Ctrl-C sets the flag, and a second ends the process at once.
 pub(super) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
-    let is_interrupted = Arc::new(AtomicBool::new(false));
+    // One flag serves all trials, so that a signal between two is not lost.
+    static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+    if let Some(is_interrupted) = FLAG.get() {
+        return Ok(Arc::clone(is_interrupted));
+    }
+    let is_interrupted = Arc::clone(FLAG.get_or_init(Arc::default));
     signal_hook::flag::register_conditional_shutdown(
         SIGINT,
         EXIT_BAD_VERDICT.into(),

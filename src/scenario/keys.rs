@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
+use super::slo::Slo;
 use super::topic_settings::TopicSettings;
 use super::values::*;
 use crate::cores::Cores;
@@ -52,6 +53,12 @@ keys! {
         /// How long to go on trying after a failure, before the run fails
         #[arg(value_name = "TIME", value_parser = duration)]
         timeout: Span,
+        /// Fail unless these goals and --rate are met, like p99=10ms,ack-p99.9=50ms,rate=100MB/s
+        #[arg(value_name = "GOALS")]
+        slo: Slo,
+        /// Run this many trials, and keep them in one result for `compare`
+        #[arg(value_name = "N", value_parser = count::<1, 1000>)]
+        repeat: u64,
         /// What the result is called
         name: String,
         /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
@@ -77,6 +84,10 @@ keys! {
         producers: u64,
         /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, or max
         rate: Rate,
+        /// In place of --rate, search for the highest that meets --slo with no growing backlog
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        find_max: bool,
         /// How each producer's records are spaced
         #[arg(ignore_case = true)]
         arrivals: Arrivals,
@@ -209,6 +220,13 @@ impl Keys {
             files + usize::from(is_generated) <= 1,
             "`record-size`, `payload-file` and `record-file` each say what to send; give only one"
         );
+        ensure!(
+            load.find_max != Some(true) || load.rate.is_none(),
+            "`find-max` chooses the rate; leave out either it or `rate`"
+        );
+        if load.rate.is_some() {
+            under.find_max = None;
+        }
         if load.records.is_some() {
             under.backlog = None;
         }

@@ -7,6 +7,7 @@ mod keys;
 mod layers;
 mod open_messaging;
 mod properties;
+mod slo;
 mod topic_settings;
 mod values;
 
@@ -22,6 +23,7 @@ use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub use slo::Slo;
 pub use topic_settings::TopicSettings;
 pub use values::{
     Acks, Arrivals, Compression, Isolation, KeyChoice, Parse, Partitioner, count, field_paths,
@@ -43,7 +45,7 @@ pub enum Role {
 }
 
 /// Serialises to the keys that make it again.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Scenario {
     #[serde(skip)]
@@ -52,6 +54,12 @@ pub struct Scenario {
     pub out: Option<PathBuf>,
     #[serde(skip)]
     pub access: Arc<Access>,
+    /// A search's result repeats as its last step, at a set rate.
+    #[serde(skip)]
+    pub finds_max: bool,
+    /// One of several runs, of which only the last prints a summary.
+    #[serde(skip)]
+    pub is_quiet: bool,
     /// The names of settings that have no effect.
     #[serde(skip)]
     pub ignored: Vec<String>,
@@ -64,6 +72,8 @@ pub struct Scenario {
     pub topic: Option<String>,
     pub topics: u64,
     pub timeout: Span,
+    pub slo: Option<Slo>,
+    pub repeat: u64,
     #[serde(flatten)]
     pub load: Option<Load>,
     #[serde(flatten)]
@@ -77,7 +87,7 @@ pub struct Scenario {
     pub until: Option<Bound>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Load {
     pub partitions: u64,
@@ -129,7 +139,7 @@ pub struct Timing {
     pub duration: Span,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct Read {
     pub consumers: u64,
@@ -141,7 +151,7 @@ pub struct Read {
     pub fetch_size: Size,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct OwnServer {
     pub shards: u64,
@@ -180,7 +190,15 @@ impl Scenario {
             role != Role::Consume || read.consumers > 0,
             "no consumer would read anything; give --consumers 1 or more"
         );
+        let finds_max = load.find_max == Some(true) && role != Role::Consume;
         let load = Load::resolve(load, demanded)?;
+        ensure!(
+            !finds_max
+                || (load.timing.is_some()
+                    && load.backlog.is_none()
+                    && general.repeat.unwrap_or(1) == 1),
+            "--find-max makes timed runs of its own; leave out either it, or --records, --backlog and --repeat"
+        );
         let listed = general.topic.as_ref().map_or(1, |names| names.split(',').count() as u64);
         let topics = general.topics.unwrap_or(listed);
         ensure!(
@@ -211,12 +229,16 @@ impl Scenario {
                 given(general.name)
             },
             access: Arc::new(access),
+            finds_max,
+            is_quiet: false,
             ignored,
             client_config: general.client_config,
             driver: general.driver,
             topic: general.topic,
             topics,
             timeout: given(general.timeout),
+            slo: general.slo,
+            repeat: general.repeat.unwrap_or(1),
             load: (role != Role::Consume).then_some(load),
             read: (role != Role::Produce).then_some(read),
             server: general.brokers.is_none().then_some(server),

@@ -97,13 +97,12 @@ fn workload_keys(
     given.extend(flags.load.duration.is_none().then(|| ("warmup", "1min".to_owned())));
     for (field, key, unit) in AS_KEYS {
         match (key, fields.take(field).as_deref()) {
-            ("rate", Some("0")) if flags.load.rate.is_none() => {
-                bail!(
-                    "`producerRate: 0` asks for a search for the highest rate, which linerate lacks; give a --rate, or --rate max"
-                )
+            ("rate", Some("0")) if flags.load.records.is_some() => {
+                given.push(("rate", "max".to_owned()))
             }
+            ("rate", Some("0")) => given.push(("find-max", "true".to_owned())),
             ("subscriptions", Some("0")) => given.push(("consumers", "0".to_owned())),
-            ("rate", Some("0")) | (_, None) => {}
+            (_, None) => {}
             (_, Some(value)) => {
                 let flag = (key, format!("{value}{unit}"));
                 parse_flags([flag.clone()]).map_err(|error| anyhow!("{field}: {error}"))?;

@@ -9,7 +9,7 @@ fn resolve(line: &str) -> Result<Scenario> {
         Command::Run(arguments) => arguments.scenario(),
         Command::Produce(arguments) => arguments.scenario(),
         Command::Consume(arguments) => arguments.scenario(),
-        Command::Serve(_) => unreachable!(),
+        Command::Serve(_) | Command::Compare(_) | Command::Plan(_) => unreachable!(),
     }
 }
 
@@ -46,7 +46,7 @@ fn the_command_line_makes_the_same_scenario() {
     for line in [
         "linerate run front-ends --name='-it'\\''s $(x)' --linger 1500us --payload-file 'a b.log' --client-cores 0-1",
         "linerate run single-consumer --acks -1 --keys zipf --topics 3 --record-size 1KiB --random-share 0.5",
-        "linerate run --topic a,b --topic-config cleanup.policy=compact,delete --topic-config b.c=1",
+        "linerate run --slo p99=1s,rate=5/s --repeat 2 --topic a,b --topic-config cleanup.policy=compact,delete --topic-config b.c=1",
         "linerate consume --brokers a:1 --topic t --from '5min ago' --until 70",
         "linerate produce --bootstrap-server 'a:1, b:2' --topic t --num-records 5",
         "linerate consume --brokers a:1 --topic t --expect runs/x",
@@ -133,12 +133,16 @@ fn open_messaging_files_become_keys_under_properties_and_flags() {
 }
 
 #[test]
-fn a_search_for_the_rate_needs_a_rate_and_files_cannot_be_mixed_up() {
+fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
     let searching = WORKLOAD.replace("200000", "0");
     let files =
         [("w.yaml", searching.as_str()), ("d.yaml", DRIVER), ("bad.yaml", "a: 1\nb: [s3cr3t")];
     let refusal = |line| with_files(&files, line).err().unwrap().to_string();
-    assert!(refusal("linerate run {}/w.yaml").contains("give a --rate"));
+    let searches = |line| with_files(&files, line).unwrap().finds_max;
+    assert!(
+        searches("linerate run {}/w.yaml --backlog 0B")
+            && !searches("linerate run {}/w.yaml --rate 5/s")
+    );
     assert!(refusal("linerate run {}/d.yaml").contains("this is a driver"));
     assert!(refusal("linerate run --driver {}/w.yaml").contains("not a plain Kafka driver"));
     assert!(

@@ -3,8 +3,10 @@
 mod bad_input;
 mod clusters;
 mod endings;
+mod gate;
 mod gateway;
 mod halves;
+mod planning;
 mod runs;
 mod security;
 mod support;

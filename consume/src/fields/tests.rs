@@ -6,7 +6,16 @@ use simd_json::prelude::*;
 use super::*;
 
 /// Few, so that paths hit and keys repeat.
-const KEYS: [&str; 8] = ["a", "StackId", "StackIe", "TimeStamp", "TimeStamq", "é/😀", "a b", "a key that is longer than one chunk"];
+const KEYS: [&str; 8] = [
+    "a",
+    "StackId",
+    "StackIe",
+    "TimeStamp",
+    "TimeStamq",
+    "é/😀",
+    "a b",
+    "a key that is longer than one chunk",
+];
 const TEXTS: [&str; 6] =
     ["", "\"", "\\", "}],\"a\":1", "\n\u{1}\\\"", "fifteen bytes..\\\\\" and more"];
 const SCALARS: [&str; 7] = ["0", "-12", "1.5e-3", "2E+2", "true", "false", "null"];

@@ -144,6 +144,11 @@ fn measurement(result: &RunResult) -> Facts {
         })
     };
     facts([
+        (
+            "Trials",
+            (!result.trials.is_empty())
+                .then(|| format!("{}, of which this page shows one", result.trials.len())),
+        ),
         ("Connecting", Some(format!("{:.2} s", result.connect_seconds))),
         ("Produce window", window(&result.produce)),
         ("Consume window", window(&result.consume)),

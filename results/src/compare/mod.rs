@@ -1,0 +1,204 @@
+//! The regression gate: each metric of two results, judged against the noise between their trials.
+
+mod formats;
+
+use distrs::StudentsT;
+pub use formats::Format;
+
+use crate::metric::{METRICS, Metric, Trial};
+use crate::model::{RunResult, Verdict};
+
+/// Fewer say nothing about the noise.
+const TRIALS_MIN: usize = 3;
+/// Of each end of an interval. With nine metrics, a false alarm stays below one in twenty.
+const CONFIDENCE: f64 = 0.995;
+/// Names, addresses and paths, and what changes only how a run is judged or placed.
+const INCIDENTAL_KEYS: [&str; 12] = [
+    "name",
+    "brokers",
+    "topic",
+    "client-config",
+    "driver",
+    "data-dir",
+    "expect",
+    "repeat",
+    "slo",
+    "timeout",
+    "server-cores",
+    "client-cores",
+];
+/// Their paths are incidental, but not whether there is one.
+const FILE_KEYS: [&str; 2] = ["payload-file", "record-file"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error("the workloads differ in {}; run both with the same scenario", .0.join(", "))]
+    Unlike(Vec<String>),
+    #[error("the {0} run's verdict is `{1}`, so its figures are no measure; run it again")]
+    Unsound(&'static str, &'static str),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Judgement {
+    Better,
+    Same,
+    Worse,
+    Inconclusive,
+}
+
+pub struct Row {
+    metric: &'static Metric,
+    /// Sorted, and not empty.
+    base: Vec<f64>,
+    new: Vec<f64>,
+    /// Of the geometric means: 0.1 is a tenth more.
+    change: f64,
+    /// Where the true change lies, given enough trials.
+    interval: Option<[f64; 2]>,
+    judgement: Judgement,
+}
+
+pub struct Comparison {
+    name: String,
+    threshold: f64,
+    /// The new run's conclusion, if it failed.
+    fault: Option<String>,
+    warnings: Vec<String>,
+    rows: Vec<Row>,
+}
+
+/// The scenario keys in which two runs' workloads differ. One that only one of them has, from a
+/// newer release or for its own server, does not count.
+pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
+    let differs = |(key, value): &(&String, &serde_json::Value)| match other.scenario.get(*key) {
+        Some(theirs) if FILE_KEYS.contains(&key.as_str()) => theirs.is_null() != value.is_null(),
+        Some(theirs) => theirs != *value && !INCIDENTAL_KEYS.contains(&key.as_str()),
+        None => false,
+    };
+    let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
+    let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
+    keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
+    keys
+}
+
+impl Comparison {
+    /// `threshold` is the share by which a metric may get worse.
+    pub fn new(base: &RunResult, new: &RunResult, threshold: f64) -> Result<Self, CompareError> {
+        let keys = unlike_keys(base, new);
+        match (base.verdict, new.verdict) {
+            (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
+                return Err(CompareError::Unsound("base", verdict.as_str()));
+            }
+            (_, verdict @ Verdict::Interrupted) => {
+                return Err(CompareError::Unsound("new", verdict.as_str()));
+            }
+            _ if !keys.is_empty() => return Err(CompareError::Unlike(keys)),
+            _ => {}
+        }
+        let (before, after) = (base.all_trials(), new.all_trials());
+        let mut warnings = Vec::new();
+        let machine = |result: &RunResult| {
+            let cores = ["server-cores", "client-cores"]
+                .map(|key| result.scenario.get(key).filter(|cores| !cores.is_null()).cloned());
+            (
+                result.hardware.cpu.clone(),
+                result.hardware.cores,
+                result.hardware.memory_bytes >> 30,
+                result.cluster.brokers,
+                cores,
+            )
+        };
+        if machine(base) != machine(new) {
+            warnings.push("The runs had different CPUs, cores, memory or brokers, which may explain any change.".to_owned());
+        }
+        if before.len().min(after.len()) < TRIALS_MIN {
+            warnings.push(format!("Noise cannot be judged from fewer than {TRIALS_MIN} trials of each. Run both with --repeat 5."));
+        }
+        Ok(Self {
+            name: new.name.clone(),
+            threshold,
+            fault: (new.verdict == Verdict::Fail).then(|| new.conclusion.clone()),
+            warnings,
+            rows: METRICS
+                .iter()
+                .filter_map(|metric| Row::new(metric, &before, &after, threshold))
+                .collect(),
+        })
+    }
+
+    /// A run that failed is worse, whatever its figures.
+    pub fn judgement(&self) -> Judgement {
+        let any = |judgement: &Judgement| self.rows.iter().any(|row| row.judgement == *judgement);
+        match self.fault {
+            Some(_) => Judgement::Worse,
+            None if self.rows.is_empty() => Judgement::Inconclusive,
+            None => [Judgement::Worse, Judgement::Inconclusive, Judgement::Better]
+                .into_iter()
+                .find(any)
+                .unwrap_or(Judgement::Same),
+        }
+    }
+}
+
+impl Row {
+    fn new(
+        metric: &'static Metric,
+        before: &[Trial],
+        after: &[Trial],
+        threshold: f64,
+    ) -> Option<Self> {
+        let [base, new] = [before, after].map(|trials| {
+            let mut values = Vec::from_iter(
+                trials
+                    .iter()
+                    .filter_map(|trial| trial.get(metric.name))
+                    .copied()
+                    .filter(|value| *value > 0.0),
+            );
+            values.sort_by(f64::total_cmp);
+            values
+        });
+        if base.is_empty() || new.is_empty() {
+            return None;
+        }
+        let (difference, margin) = log_difference(&base, &new);
+        let interval =
+            margin.map(|margin| [difference - margin, difference + margin].map(f64::exp_m1));
+        let change = difference.exp_m1();
+        let judgement = interval.map_or(Judgement::Inconclusive, |[low, high]| {
+            let [least_harm, harm, most_harm] =
+                if metric.is_more_better { [-high, -change, -low] } else { [low, change, high] };
+            if harm > threshold && least_harm > 0.0 {
+                Judgement::Worse
+            } else if -harm > threshold && most_harm < 0.0 {
+                Judgement::Better
+            } else if most_harm <= threshold {
+                Judgement::Same
+            } else {
+                Judgement::Inconclusive
+            }
+        });
+        Some(Self { metric, base, new, change, interval, judgement })
+    }
+}
+
+/// Welch's interval for the difference of the means of the logarithms, since noise here is in
+/// proportion to the figure: its middle, and half its width.
+fn log_difference(base: &[f64], new: &[f64]) -> (f64, Option<f64>) {
+    let [(base_mean, base_variance, base_freedom), (new_mean, new_variance, new_freedom)] =
+        [base, new].map(|values| {
+            let count = values.len() as f64;
+            let mean = values.iter().map(|value| value.ln()).sum::<f64>() / count;
+            let squares: f64 = values.iter().map(|value| (value.ln() - mean).powi(2)).sum();
+            // Of the mean. Trials that agree exactly must not divide by zero below.
+            (mean, (squares / (count - 1.0) / count).max(1e-12), count - 1.0)
+        });
+    let variance = base_variance + new_variance;
+    let freedom = variance.powi(2)
+        / (base_variance.powi(2) / base_freedom + new_variance.powi(2) / new_freedom);
+    let has_enough = base.len().min(new.len()) >= TRIALS_MIN;
+    (
+        new_mean - base_mean,
+        has_enough.then(|| StudentsT::ppf(CONFIDENCE, freedom) * variance.sqrt()),
+    )
+}

@@ -1,0 +1,8 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuite name="{{ name }}" tests="{{ cases.len() }}">
+{%- for (metric, element, text) in cases %}
+  <testcase classname="{{ name }}" name="{{ metric }}">
+    {%- if let Some(element) = element %}<{{ element }} message="{{ text }}"/>{% else %}<system-out>{{ text }}</system-out>{% endif -%}
+  </testcase>
+{%- endfor %}
+</testsuite>

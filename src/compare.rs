@@ -1,0 +1,87 @@
+//! `linerate compare`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
+use linerate_results::{Comparison, Judgement, RESULT_FILE, RunResult, Verdict, load, unlike_keys};
+
+use crate::quantity::percentage;
+
+#[derive(Args)]
+pub struct CompareArguments {
+    /// A run's folder, or a folder of runs that are its trials
+    base: PathBuf,
+    /// The same, for what is to be judged
+    new: PathBuf,
+    /// How much worse a metric may get
+    #[arg(long, default_value = "5%", value_parser = percentage)]
+    threshold: f64,
+    /// The least that gives exit status 1
+    #[arg(long, default_value = "worse", ignore_case = true)]
+    fail_on: FailOn,
+    #[arg(long, default_value = "terminal", ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FailOn {
+    Worse,
+    Inconclusive,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Terminal,
+    /// For a pull request
+    Markdown,
+    Junit,
+    /// Bencher Metric Format, of the new run
+    Bencher,
+    /// For github-action-benchmark's customBiggerIsBetter: the new run's throughput
+    GithubBigger,
+    /// For its customSmallerIsBetter: latency and CPU
+    GithubSmaller,
+}
+
+pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
+    let comparison = Comparison::new(
+        &trials_in(&arguments.base)?,
+        &trials_in(&arguments.new)?,
+        arguments.threshold,
+    )?;
+    let format = match arguments.format {
+        Format::Terminal => linerate_results::Format::Terminal,
+        Format::Markdown => linerate_results::Format::Markdown,
+        Format::Junit => linerate_results::Format::Junit,
+        Format::Bencher => linerate_results::Format::Bencher,
+        Format::GithubBigger => linerate_results::Format::Github { is_more_better: true },
+        Format::GithubSmaller => linerate_results::Format::Github { is_more_better: false },
+    };
+    io::stdout().write_all(comparison.render(format).as_bytes())?;
+    Ok(match (comparison.judgement(), arguments.fail_on) {
+        (Judgement::Worse, _) | (Judgement::Inconclusive, FailOn::Inconclusive) => Verdict::Fail,
+        _ => Verdict::Pass,
+    })
+}
+
+fn trials_in(folder: &Path) -> Result<RunResult> {
+    let is_run = |folder: &Path| folder.join(RESULT_FILE).exists();
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut inside = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| is_run(path)));
+    if is_run(folder) || inside.is_empty() {
+        return Ok(load(folder)?);
+    }
+    inside.sort();
+    let runs = inside.iter().map(|run| load(run)).collect::<Result<Vec<_>, _>>()?;
+    for (run, path) in runs.iter().zip(&inside) {
+        let keys = unlike_keys(&runs[0], run).join(", ");
+        ensure!(
+            keys.is_empty(),
+            "{} differs from the runs beside it in {keys}; keep one scenario's trials in a folder",
+            path.display()
+        );
+    }
+    Ok(RunResult::of_trials(runs).1)
+}

@@ -1,0 +1,167 @@
+//! `--find-max`: the highest rate that meets the goals with no growing backlog.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use linerate_results::units::record_rate;
+use linerate_results::{RunResult, Search, Step, Verdict};
+
+use super::trials::Series;
+use crate::quantity::Span;
+use crate::scenario::{Scenario, Slo};
+
+/// Of the target, what must come out at the far end.
+const KEPT_UP: f64 = 0.97;
+/// The search ends when what held and what did not are this close.
+const PRECISION: f64 = 0.05;
+/// Of the highest throughput. Where this little does not hold, nothing will.
+const LOWEST_SHARE: f64 = 1.0 / 256.0;
+const CONFIRMATIONS_MAX: usize = 5;
+const BACK_DOWN: f64 = 0.9;
+/// A step takes a third of the scenario's duration, and neither it nor its warm-up more than this.
+const STEP_MAX: Duration = Duration::from_secs(10);
+
+/// Which rate to try next, given how the last ones went.
+struct Bisection {
+    held: f64,
+    failed: f64,
+    lowest: f64,
+    confirmations: usize,
+}
+
+impl Bisection {
+    fn below(ceiling: f64) -> Self {
+        // A paced run can do a little better than a closed loop, and the ceiling is noisy too.
+        Self {
+            held: 0.0,
+            failed: 1.2 * ceiling,
+            lowest: (LOWEST_SHARE * ceiling).max(1.0),
+            confirmations: 0,
+        }
+    }
+
+    /// The rate, and whether it is to be confirmed at full length.
+    fn next(&self) -> Option<(f64, bool)> {
+        let is_narrow = self.failed - self.held <= PRECISION * self.failed;
+        let rate = if is_narrow {
+            self.held * BACK_DOWN.powi(self.confirmations as i32)
+        } else {
+            self.held.midpoint(self.failed)
+        };
+        (rate >= self.lowest && self.confirmations < CONFIRMATIONS_MAX).then_some((rate, is_narrow))
+    }
+
+    fn note(&mut self, (rate, is_confirmation): (f64, bool), holds: bool) {
+        match (is_confirmation, holds) {
+            (true, _) => self.confirmations += 1,
+            (false, true) => self.held = rate,
+            (false, false) => self.failed = rate,
+        }
+    }
+}
+
+/// Without a `rate`, flat out and with no goals.
+fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Scenario {
+    let mut step = scenario.clone();
+    let load = step.load.as_mut().expect("a search has a load");
+    load.rate =
+        rate.map_or("max".to_owned(), |rate| format!("{rate:.0}/s")).parse().expect("it is a rate");
+    if let Some(timing) = load.timing.as_mut().filter(|_| !is_confirmation) {
+        timing.warmup = Span(timing.warmup.0.min(STEP_MAX));
+        timing.duration = Span(Duration::from_millis(
+            (timing.duration.0 / 3).min(STEP_MAX).as_millis().max(1) as u64,
+        ));
+    }
+    step.slo = rate.map(|rate| {
+        let keeps_up: Slo =
+            format!("rate={:.0}/s", (KEPT_UP * rate).max(1.0)).parse().expect("it is a goal");
+        Slo(scenario.slo.iter().chain([&keeps_up]).flat_map(|slo| slo.0.clone()).collect())
+    });
+    step
+}
+
+/// Neither says anything about the rate, so either ends the search.
+fn is_unsound(result: &RunResult) -> bool {
+    result.verdict == Verdict::Interrupted || result.verify.faults() > 0
+}
+
+pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> {
+    let mut name = "flat-out".to_owned();
+    let mut result = series.run(&name, step_of(scenario, None, false))?;
+    if result.verdict != Verdict::Pass {
+        return series.conclude(&name, &result);
+    }
+    let (mut bisection, mut search) =
+        (Bisection::below(result.records_per_second()), Search::default());
+    while let Some((rate, is_confirmation)) = bisection
+        .next()
+        .filter(|_| search.highest_records_per_second.is_none() && !is_unsound(&result))
+    {
+        name = format!("step-{}", search.steps.len() + 1);
+        result = series.run(&name, step_of(scenario, Some(rate), is_confirmation))?;
+        let holds = result.verdict == Verdict::Pass;
+        search.steps.push(Step {
+            target_records_per_second: rate.round(),
+            records_per_second: result.records_per_second(),
+            p99_us: result.last_flow().latency_us.p99,
+            holds,
+            is_confirmation,
+        });
+        search.highest_records_per_second = (holds && is_confirmation).then_some(rate.round());
+        bisection.note((rate, is_confirmation), holds);
+    }
+    match search.highest_records_per_second {
+        Some(rate) => {
+            result.conclusion = format!(
+                "The highest rate that holds is {}. {}",
+                record_rate(rate),
+                result.conclusion
+            )
+        }
+        None if is_unsound(&result) => {}
+        None => {
+            result.verdict = Verdict::Fail;
+            result.conclusion =
+                format!("No rate could be confirmed. The last try: {}", result.conclusion);
+        }
+    }
+    result.search = Some(search);
+    series.conclude(&name, &result)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The answer, and how many runs it took.
+    fn search(holds: impl Fn(f64, bool) -> bool) -> (Option<f64>, usize) {
+        let (mut bisection, mut runs) = (Bisection::below(1e6), 0);
+        while let Some((rate, is_confirmation)) = bisection.next() {
+            runs += 1;
+            if is_confirmation && holds(rate, true) {
+                return (Some(rate), runs);
+            }
+            bisection.note((rate, is_confirmation), holds(rate, is_confirmation));
+        }
+        (None, runs)
+    }
+
+    #[test]
+    fn it_ends_just_below_the_limit() {
+        for limit in [9e3, 1.234e5, 7e5, 1.1e6] {
+            let (found, runs) = search(|rate, _| rate <= limit);
+            assert!(
+                (0.95 * limit..=limit).contains(&found.unwrap()) && runs <= 14,
+                "{limit}: {found:?} in {runs}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_confirmed_rate_counts() {
+        let (found, _) = search(|rate, is_long| rate <= if is_long { 4e5 } else { 5e5 });
+        assert!((3.6e5..=4e5).contains(&found.unwrap()));
+        assert_eq!(search(|_, is_long| !is_long).0, None);
+        assert_eq!(search(|_, _| false), (None, 8));
+    }
+}

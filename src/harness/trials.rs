@@ -1,0 +1,67 @@
+//! Several runs that make one result. Each has a folder of its own inside the result's.
+
+use std::path::PathBuf;
+use std::{fs, thread};
+
+use anyhow::Result;
+use linerate_results::units::byte_rate;
+use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict, load, save};
+
+use super::{out_folder, search, summary};
+use crate::scenario::Scenario;
+use crate::tell;
+
+type Once = fn(Scenario) -> Result<Verdict>;
+
+pub(super) struct Series {
+    folder: PathBuf,
+    once: Once,
+}
+
+impl Series {
+    pub(super) fn run(&self, name: &str, scenario: Scenario) -> Result<RunResult> {
+        let (folder, once) = (self.folder.join(name), self.once);
+        let scenario = Scenario { out: Some(folder.clone()), is_quiet: true, ..scenario };
+        // A run narrows its thread's cores, and the next must find them all again.
+        thread::spawn(move || once(scenario)).join().expect("a panic ends the process")?;
+        let result = load(&folder)?;
+        let rate = byte_rate(result.last_flow().wire_bytes_per_second);
+        tell(name, &format_args!("{rate}. {}", result.conclusion));
+        Ok(result)
+    }
+
+    /// Saves `result`, which has the figures of the run called `name`, as the result of all.
+    pub(super) fn conclude(&self, name: &str, result: &RunResult) -> Result<Verdict> {
+        let path = self.folder.join(LATENCY_LOG_FILE);
+        fs::copy(self.folder.join(name).join(LATENCY_LOG_FILE), &path)
+            .map_err(|cause| ResultError::Write { path, cause })?;
+        save(result, &self.folder)?;
+        summary::print(result, Some(&self.folder));
+        Ok(result.verdict)
+    }
+}
+
+/// Runs a scenario as often as it asks for.
+pub fn conduct(scenario: Scenario, once: Once) -> Result<Verdict> {
+    if scenario.repeat == 1 && !scenario.finds_max {
+        return once(scenario);
+    }
+    let series = Series { folder: out_folder::make(&scenario)?.0, once };
+    if scenario.finds_max {
+        search::find_max(&series, &scenario)
+    } else {
+        repeat(&series, &scenario)
+    }
+}
+
+/// It ends at the first trial that does not pass.
+fn repeat(series: &Series, scenario: &Scenario) -> Result<Verdict> {
+    let (name, mut runs) = (|index: usize| format!("trial-{}", index + 1), Vec::<RunResult>::new());
+    while runs.len() < scenario.repeat as usize
+        && runs.last().is_none_or(|run| run.verdict == Verdict::Pass)
+    {
+        runs.push(series.run(&name(runs.len()), scenario.clone())?);
+    }
+    let (chosen, result) = RunResult::of_trials(runs);
+    series.conclude(&name(chosen), &result)
+}
