@@ -13,11 +13,13 @@ source "$(dirname "$0")/lib.sh"
 [[ ! -e $4 ]] || die "$4 exists; remove it, or name another folder"
 declare -A binary=([base]=$1 [new]=$2)
 
+trap 'exit 130' INT TERM
 order=(base new)
 for ((trial = 1; trial <= $3; trial++)); do
     for side in "${order[@]}"; do
         # A run that fails is for `compare` to judge. One that could not run ends this.
         "${binary[$side]}" run "${@:5}" --out "$4/$side/$trial" || (($? == 1))
+        if grep -q '"verdict": "interrupted"' "$4/$side/$trial/result.json"; then die "the run was interrupted"; fi
     done
     order=("${order[1]}" "${order[0]}")
 done

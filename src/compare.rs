@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use linerate_results::{Comparison, Judgement, RESULT_FILE, RunResult, Verdict, load, unlike_keys};
+use linerate_results::{
+    Comparison, Judgement, LATENCY_LOG_FILE, RESULT_FILE, RunResult, Verdict, load, unlike_keys,
+};
 
 use crate::quantity::percentage;
 
@@ -67,7 +69,10 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
 }
 
 fn trials_in(folder: &Path) -> Result<RunResult> {
-    let is_run = |folder: &Path| folder.join(RESULT_FILE).exists();
+    // One that never finished has only its log. It counts, so that reading it fails.
+    let is_run = |folder: &Path| {
+        [RESULT_FILE, LATENCY_LOG_FILE].iter().any(|name| folder.join(name).exists())
+    };
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut inside = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| is_run(path)));
     if is_run(folder) || inside.is_empty() {

@@ -201,7 +201,12 @@ impl Plan {
         let written_by_each = run.produce.wire_bytes as f64 * self.measured.replication as f64
             / self.measured.nodes as f64;
         let read_times = if run.consume.records > 0 { run.subscriptions() as u64 } else { 0 };
+        let waited_for_replicas = run.scenario.get("acks").is_some_and(|acks| acks == "all");
         let caveats = [
+            (
+                self.measured.replication > 1 && !waited_for_replicas,
+                "The run is an upper bound: at acks=1, followers may have been falling behind. Use --acks all.",
+            ),
             (
                 is_paced && run.search.is_none() && !has_warning("rate_missed"),
                 "The run is a lower bound: it was paced, so brokers may do more. Use --find-max.",

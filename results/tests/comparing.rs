@@ -94,3 +94,10 @@ fn a_name_stays_text_in_every_format() {
     assert_eq!(parsed(Format::Github { is_more_better: true })[0]["value"], 3.5);
     assert_eq!(parsed(Format::Github { is_more_better: false }), json!([]));
 }
+
+#[test]
+fn a_throughput_that_falls_to_nothing_is_worse() {
+    let (base, mut new) = (result("consume", [1.0; 4]), result("consume", [1.0; 4]));
+    new.trials[2].clear();
+    assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
+}

@@ -5,6 +5,7 @@ mod bound;
 mod file;
 mod keys;
 mod layers;
+mod load;
 mod open_messaging;
 mod properties;
 mod slo;
@@ -19,8 +20,10 @@ pub use bound::Bound;
 pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys};
 use layers::Layered;
 use linerate_client::Access;
-use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
+use linerate_results::Goal;
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
+use load::TopicWishes;
+pub use load::{Load, Timing};
 use serde::Serialize;
 use serde_json::{Map, Value};
 pub use slo::Slo;
@@ -30,7 +33,7 @@ pub use values::{
 };
 
 use crate::cores::Cores;
-use crate::quantity::{Rate, Size, Span};
+use crate::quantity::{Size, Span};
 
 pub const DEFAULT: &str = "quick";
 /// Over all the topics that a run creates.
@@ -85,58 +88,6 @@ pub struct Scenario {
     pub expect: Option<PathBuf>,
     pub from: Option<Bound>,
     pub until: Option<Bound>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Load {
-    pub partitions: u64,
-    #[serde(flatten)]
-    pub wanted: TopicWishes,
-    /// The part of that which flags gave, and not a file that is meant for any cluster.
-    #[serde(skip)]
-    pub demanded: TopicWishes,
-    pub producers: u64,
-    pub rate: Rate,
-    pub arrivals: Arrivals,
-    /// Absent exactly when `records` is there.
-    #[serde(flatten)]
-    pub timing: Option<Timing>,
-    pub records: Option<u64>,
-    pub backlog: Option<Size>,
-    pub record_size: Option<Size>,
-    #[serde(serialize_with = "lossy")]
-    pub payload_file: Option<PathBuf>,
-    #[serde(serialize_with = "lossy")]
-    pub record_file: Option<PathBuf>,
-    pub random_share: Option<f64>,
-    pub payload_pool: Option<u64>,
-    pub keys: KeyChoice,
-    /// There exactly when `partitioner` is not.
-    pub key_count: Option<u64>,
-    pub partitioner: Option<Partitioner>,
-    pub batch_size: Size,
-    pub linger: Span,
-    pub compression: Compression,
-    pub in_flight: u64,
-    pub acks: Acks,
-    pub idempotence: bool,
-    pub seed: u64,
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct TopicWishes {
-    #[serde(skip)]
-    pub partitions: Option<u64>,
-    pub replication_factor: Option<u64>,
-    pub topic_config: TopicSettings,
-}
-
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Timing {
-    pub warmup: Span,
-    pub duration: Span,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -198,6 +149,11 @@ impl Scenario {
                     && load.backlog.is_none()
                     && general.repeat.unwrap_or(1) == 1),
             "--find-max makes timed runs of its own; leave out either it, or --records, --backlog and --repeat"
+        );
+        let is_latency = |(_, goal): &(String, Goal)| matches!(goal, Goal::Latency { .. });
+        ensure!(
+            !finds_max || general.slo.iter().flat_map(|slo| &slo.0).all(is_latency),
+            "--find-max chooses the rate, so it cannot be a goal; leave `rate` out of --slo"
         );
         let listed = general.topic.as_ref().map_or(1, |names| names.split(',').count() as u64);
         let topics = general.topics.unwrap_or(listed);
@@ -288,67 +244,6 @@ impl Scenario {
             ));
         }
         words.join(" ")
-    }
-}
-
-impl Load {
-    fn resolve(load: LoadKeys, demanded: TopicWishes) -> Result<Self> {
-        let can_be_idempotent =
-            load.acks == Some(Acks::All) && given(load.in_flight) <= IDEMPOTENT_IN_FLIGHT_MAX;
-        let idempotence = load.idempotence.unwrap_or(can_be_idempotent);
-        ensure!(
-            can_be_idempotent || !idempotence,
-            "idempotence needs --acks all and up to {IDEMPOTENT_IN_FLIGHT_MAX} --in-flight; give those, or --idempotence false"
-        );
-        ensure!(
-            load.random_share.is_none() || load.record_size.is_some(),
-            "random payloads need a length; add --record-size"
-        );
-        let (wanted, keys) = (TopicWishes::of(&load), given(load.keys));
-        Ok(Self {
-            partitions: given(load.partitions),
-            wanted,
-            demanded,
-            producers: given(load.producers),
-            rate: given(load.rate),
-            arrivals: given(load.arrivals),
-            timing: load
-                .records
-                .is_none()
-                .then(|| Timing { warmup: given(load.warmup), duration: given(load.duration) }),
-            records: load.records,
-            backlog: load.backlog.filter(|backlog| backlog.0 > 0),
-            record_size: load.record_size,
-            payload_file: load.payload_file,
-            record_file: load.record_file,
-            random_share: load.random_share,
-            payload_pool: load.payload_pool.filter(|_| load.random_share.is_some()),
-            keys,
-            key_count: load.key_count.filter(|_| keys != KeyChoice::None),
-            partitioner: load.partitioner.filter(|_| keys == KeyChoice::None),
-            batch_size: given(load.batch_size),
-            linger: given(load.linger),
-            compression: given(load.compression),
-            in_flight: given(load.in_flight),
-            acks: given(load.acks),
-            idempotence,
-            seed: given(load.seed),
-        })
-    }
-
-    /// Whether a producer writes to more than one partition.
-    pub fn is_spread(&self) -> bool {
-        self.partitioner != Some(Partitioner::Fixed)
-    }
-}
-
-impl TopicWishes {
-    fn of(load: &LoadKeys) -> Self {
-        Self {
-            partitions: load.partitions,
-            replication_factor: load.replication_factor,
-            topic_config: TopicSettings::merged(load.topic_config.clone()),
-        }
     }
 }
 

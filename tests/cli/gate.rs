@@ -64,6 +64,8 @@ fn trials_are_kept_in_one_result_and_compared() {
     assert_eq!(status("fast.json slow.json --threshold 25%"), Some(0));
 
     std::fs::remove_file(sandbox.path("base/result.json")).unwrap();
+    assert_eq!(status("base base"), Some(2), "an unfinished series is not its old trials");
+    std::fs::remove_file(sandbox.path("base/latency.hlog")).unwrap();
     let shown = sandbox.spawn("compare base base --format github-bigger").finish();
     assert!(String::from_utf8(shown.stdout).unwrap().contains("3 trials"));
     sandbox.run(&format!("{RUN} --acks all"), "other", 0);

@@ -18,6 +18,11 @@ fn a_goal_that_no_rate_meets_ends_the_search_and_gives_no_plan() {
         "verdict is `fail`",
         "one that passed",
     );
+    assert_refusal(
+        &sandbox.spawn("run --find-max --slo rate=1/s").finish(),
+        "chooses the rate",
+        "leave",
+    );
     assert_refusal(&sandbox.spawn("run --find-max --records 5").finish(), "--find-max", "leave");
 }
 

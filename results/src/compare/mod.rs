@@ -61,7 +61,7 @@ pub struct Row {
 pub struct Comparison {
     name: String,
     threshold: f64,
-    /// The new run's conclusion, if it failed.
+    /// Why the new run is worse, whatever its figures.
     fault: Option<String>,
     warnings: Vec<String>,
     rows: Vec<Row>,
@@ -114,10 +114,19 @@ impl Comparison {
         if before.len().min(after.len()) < TRIALS_MIN {
             warnings.push(format!("Noise cannot be judged from fewer than {TRIALS_MIN} trials of each. Run both with --repeat 5."));
         }
+        let all_have = |trials: &[Trial], metric: &Metric| {
+            trials.iter().all(|trial| trial.contains_key(metric.name))
+        };
+        let vanished = METRICS.iter().find(|metric| {
+            metric.is_more_better && all_have(&before, metric) && !all_have(&after, metric)
+        });
+        let stopped = vanished.map(|metric| {
+            format!("In a trial of the new run, `{}` moved nothing inside the window.", metric.name)
+        });
         Ok(Self {
             name: new.name.clone(),
             threshold,
-            fault: (new.verdict == Verdict::Fail).then(|| new.conclusion.clone()),
+            fault: (new.verdict == Verdict::Fail).then(|| new.conclusion.clone()).or(stopped),
             warnings,
             rows: METRICS
                 .iter()
@@ -126,7 +135,6 @@ impl Comparison {
         })
     }
 
-    /// A run that failed is worse, whatever its figures.
     pub fn judgement(&self) -> Judgement {
         let any = |judgement: &Judgement| self.rows.iter().any(|row| row.judgement == *judgement);
         match self.fault {

@@ -126,14 +126,14 @@ fn knee(result: &RunResult) -> Option<Chart> {
     let search = result.search.as_ref()?;
     let mut steps = search.steps.clone();
     steps.sort_by(|a, b| a.target_records_per_second.total_cmp(&b.target_records_per_second));
-    let point = |step: &Step| Some((step.records_per_second, decades(step.p99_us?)));
+    let point = |step: &Step| Some((step.target_records_per_second, decades(step.p99_us?)));
     let highest = steps.iter().filter(|step| step.holds && step.is_confirmation);
     let lines = vec![
         line("p99 of each step", PRODUCE, Stroke::Bold, steps.iter().filter_map(point)),
         line("the highest rate that holds", SERVER, Stroke::Bold, highest.filter_map(point)),
     ];
-    let end = steps.iter().map(|step| step.records_per_second).fold(1.0, f64::max) * 1.05;
-    let x = Axis { title: "records/s", range: 0.0..end, ticks_max: 7, label: plain };
+    let end = steps.iter().map(|step| step.target_records_per_second).fold(1.0, f64::max) * 1.05;
+    let x = Axis { title: "records/s offered", range: 0.0..end, ticks_max: 7, label: plain };
     let beyond = search.highest_records_per_second.unwrap_or(0.0).min(end)..end;
     let note = "Each point is a run at a set rate. Rates above the highest that held are shaded.";
     chart("Latency against throughput", note, [&x, &latency_axis(&lines)], &[beyond], lines)
