@@ -18,6 +18,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
 use linerate_results::Verdict;
+use linerate_results::units::printable;
 
 /// It ran, and the verdict is not a pass.
 const EXIT_BAD_VERDICT: u8 = 1;
@@ -58,9 +59,4 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
 /// One line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 fn tell(label: &str, message: &dyn std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{label}: {}", printable(&message.to_string()));
-}
-
-/// Names from users and brokers must neither break a line nor steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_results::{Basis, Demand, Goal, Plan, load};
 
+use crate::harness::is_linerate;
 use crate::quantity::{Rate, Size, Span, percentage};
 use crate::scenario::count;
 
@@ -54,7 +55,7 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
         return Err(anyhow!("--nic is no link's speed; write it like 10Gbit/s"));
     };
     let run = load(&arguments.run)?;
-    let is_own_server = run.cluster.id.as_deref() == Some(linerate_ingest::CLUSTER_ID);
+    let is_own_server = is_linerate(&run.cluster.id);
     let basis = Basis::of(&run, is_own_server)?;
     let bytes_per_second = match arguments.ingest.as_goal() {
         Some(Goal::PayloadBytesPerSecond(bytes)) => bytes,

@@ -19,4 +19,5 @@ mod workload;
 pub use consume::consume;
 pub use machine::file_system_of;
 pub use run::run;
+pub use topics::is_linerate;
 pub use trials::conduct;

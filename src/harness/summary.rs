@@ -3,10 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use linerate_results::units::{byte_rate, count, duration, percent, record_rate};
+use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
 use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult};
-
-use crate::printable;
 
 pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
     let mut lines = vec![format!(

@@ -195,7 +195,7 @@ impl Topics {
     }
 }
 
-fn is_linerate(cluster_id: &Option<String>) -> bool {
+pub fn is_linerate(cluster_id: &Option<String>) -> bool {
     cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
 }
 

@@ -4,7 +4,7 @@ use askama::Template;
 use serde_json::{Map, Value, json};
 
 use super::{Comparison, Judgement, Row};
-use crate::units::{figure, percent};
+use crate::units::{figure, percent, printable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -62,10 +62,13 @@ impl Comparison {
     pub fn render(&self, format: Format) -> String {
         let header = ["metric", "base", "new", "change (99% interval)", ""].map(str::to_owned);
         let table = std::iter::once(header).chain(self.rows.iter().map(Row::cells));
-        let notes = self.fault.iter().chain(&self.warnings).map(|note| plain(note));
+        let notes = self.fault.iter().chain(&self.warnings).map(|note| printable(note));
         let word = self.judgement().word();
-        let title =
-            format!("{}: {word}, at a threshold of {}", plain(&self.name), percent(self.threshold));
+        let title = format!(
+            "{}: {word}, at a threshold of {}",
+            printable(&self.name),
+            percent(self.threshold)
+        );
         let lines = match format {
             Format::Terminal => {
                 let rows = table.map(|[name, base, new, change, word]| {
@@ -117,7 +120,7 @@ impl Comparison {
         let records = (
             "the run",
             self.fault.as_ref().map(|_| "failure"),
-            plain(self.fault.as_deref().unwrap_or("it passed")),
+            printable(self.fault.as_deref().unwrap_or("it passed")),
         );
         let metrics = self.rows.iter().map(|row| {
             let element = match row.judgement {
@@ -129,16 +132,11 @@ impl Comparison {
             (row.metric.name, element, format!("{word}: from {base} to {new}, {change}"))
         });
         let suite = Junit {
-            name: plain(&self.name),
+            name: printable(&self.name),
             cases: [records].into_iter().chain(metrics).collect(),
         };
         suite.render().expect("writing to a string cannot fail")
     }
-}
-
-/// No terminal is steered by it, and XML can hold it.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn escape_markdown(text: &str) -> String {
