@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Checks linerate against six Kafka clients, Kafka's tools and Kafka itself, which it installs first.
+# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, network namespaces and a
+# browser. It installs what it needs.
 # Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
@@ -119,4 +120,9 @@ for shards in 1 2; do
     stop_server
 done
 echo "== Apache Kafka"
-LINERATE=$linerate scripts/interop/harness.sh
+export LINERATE=$linerate
+scripts/interop/harness.sh
+echo "== Workers in network namespaces"
+scripts/interop/hosts.sh
+echo "== The gate, and pages in a browser"
+scripts/interop/pages.sh

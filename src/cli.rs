@@ -1,13 +1,17 @@
 //! The commands, and which keys each takes.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::compare::CompareArguments;
+use crate::merge::MergeArguments;
 use crate::plan::PlanArguments;
+use crate::probe::ProbeArguments;
+use crate::report::ReportArguments;
 use crate::scenario::{
     self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys,
 };
@@ -24,27 +28,62 @@ pub struct Cli {
     pub command: Command,
 }
 
+macro_rules! examples {
+    ($($line:literal),+) => { concat!("Examples:", $("\n  linerate ", $line),+) };
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Produce, consume, verify and report. Starts its own server unless given --brokers
-    #[command(after_help = "Examples:\n  linerate run\n  linerate run line-rate --consumers 0\n  \
-        linerate run --payload-file access.log --producers 1000 --rate 100000/s")]
+    #[command(after_help = examples!(
+        "run",
+        "run line-rate --consumers 0 --probe",
+        "run --payload-file access.log --producers 1000 --rate 100000/s",
+        "run --brokers kafka1:9092 --find-max --slo p99=10ms",
+        "run single-consumer --sweep fetch-size=16KiB,128KiB,1MiB"
+    ))]
     Run(RunArguments),
     /// Run the log server
+    #[command(after_help = examples!("serve --data-dir data --retention 100GiB"))]
     Serve(ServeArguments),
     /// Send stamped records to a topic
+    #[command(after_help = examples!("produce --brokers kafka1:9092 --topic logs --records 1000000 --out sent"))]
     Produce(ProduceArguments),
     /// Read and verify a topic, by default from its start to its current end
+    #[command(after_help = examples!(
+        "consume --brokers kafka1:9092 --topic logs --expect sent",
+        "consume --brokers kafka1:9092 --topic logs --from '1h ago' --parse fields"
+    ))]
     Consume(ConsumeArguments),
+    /// Measure the bare disk and link, and look for what spoils a run
+    #[command(after_help = examples!("probe --data-dir /mnt/nvme", "probe --listen", "probe host2 --only link"))]
+    Probe(ProbeArguments),
+    /// Make a page of one run, of several side by side, or of a folder's history
+    #[command(after_help = examples!("report ours kafka --out both.html", "report runs"))]
+    Report(ReportArguments),
     /// Judge whether NEW is slower than BASE, against the noise between their trials
-    #[command(after_help = "Example:\n  linerate run latency --repeat 5 --out base\n  \
-        linerate run latency --repeat 5 --out new\n  linerate compare base new")]
+    #[command(after_help = examples!(
+        "run latency --repeat 5 --out base",
+        "run latency --repeat 5 --out new",
+        "compare base new"
+    ))]
     Compare(CompareArguments),
     /// Work out the nodes, partitions and consumers for a load, from a run
-    #[command(
-        after_help = "Example:\n  linerate plan found --ingest 7TB/day --peak 3 --keep 7d --consumer-groups 2"
-    )]
+    #[command(after_help = examples!("plan found --ingest 7TB/day --peak 3 --keep 7d --consumer-groups 2"))]
     Plan(PlanArguments),
+    /// Make one result from those of a run's workers
+    #[command(after_help = examples!(
+        "run --brokers kafka1:9092 --topic load --start-at 2026-01-13T06:00Z --worker 1/2 --out a",
+        "run --brokers kafka1:9092 --topic load --start-at 2026-01-13T06:00Z --worker 2/2 --out b",
+        "merge a b"
+    ))]
+    Merge(MergeArguments),
+    /// Print a shell's completions
+    #[command(after_help = examples!("completions bash > ~/.local/share/bash-completion/completions/linerate"))]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
@@ -116,13 +155,19 @@ impl ConsumeArguments {
             self.expect.is_none() || self.from.or(self.until).is_none(),
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
-        Ok(Scenario {
-            expect: self.expect,
-            from: self.from,
-            until: self.until,
-            ..Scenario::resolve(Role::Consume, &self.scenario, keys)?
-        })
+        let mut scenario = Scenario::resolve(Role::Consume, &self.scenario, keys)?;
+        scenario.change_all(|each| {
+            (each.expect, each.from, each.until) = (self.expect.clone(), self.from, self.until)
+        });
+        Ok(scenario)
     }
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // It panics on a failed write, which a closed pipe must not cause.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "linerate", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 /// A usage error as its cause and its cure.

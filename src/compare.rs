@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use linerate_results::{
-    Comparison, Judgement, LATENCY_LOG_FILE, RESULT_FILE, RunResult, Verdict, load, unlike_keys,
-};
+use linerate_results::{Comparison, Judgement, RunResult, Verdict, load, report, unlike_keys};
 
+use crate::page::PageOut;
 use crate::quantity::percentage;
+use crate::run_folders::runs_in;
 
 #[derive(Args)]
 pub struct CompareArguments {
@@ -25,6 +25,8 @@ pub struct CompareArguments {
     fail_on: FailOn,
     #[arg(long, default_value = "terminal", ignore_case = true)]
     format: Format,
+    #[command(flatten)]
+    page: PageOut,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -62,6 +64,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
         Format::GithubSmaller => linerate_results::Format::Github { is_more_better: false },
     };
     io::stdout().write_all(comparison.render(format).as_bytes())?;
+    arguments.page.write(|| report::of_comparison(&comparison))?;
     Ok(match (comparison.judgement(), arguments.fail_on) {
         (Judgement::Worse, _) | (Judgement::Inconclusive, FailOn::Inconclusive) => Verdict::Fail,
         _ => Verdict::Pass,
@@ -69,16 +72,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
 }
 
 fn trials_in(folder: &Path) -> Result<RunResult> {
-    // One that never finished has only its log. It counts, so that reading it fails.
-    let is_run = |folder: &Path| {
-        [RESULT_FILE, LATENCY_LOG_FILE].iter().any(|name| folder.join(name).exists())
-    };
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut inside = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| is_run(path)));
-    if is_run(folder) || inside.is_empty() {
-        return Ok(load(folder)?);
-    }
-    inside.sort();
+    let Some(inside) = runs_in(folder) else { return Ok(load(folder)?) };
     let runs = inside.iter().map(|run| load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
         let keys = unlike_keys(&runs[0], run).join(", ");

@@ -5,8 +5,13 @@ mod compare;
 mod cores;
 mod harness;
 mod limits;
+mod merge;
+mod page;
 mod plan;
+mod probe;
 mod quantity;
+mod report;
+mod run_folders;
 mod scenario;
 mod scrape;
 mod serve;
@@ -52,6 +57,10 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Consume(arguments) => harness::conduct(arguments.scenario()?, harness::consume),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
+        Command::Probe(arguments) => probe::probe(&arguments).map(|()| Verdict::Pass),
+        Command::Report(arguments) => report::report(arguments).map(|()| Verdict::Pass),
+        Command::Merge(arguments) => merge::merge(arguments),
+        Command::Completions { shell } => cli::completions(shell).map(|()| Verdict::Pass),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
     }
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_results::{Basis, Demand, Goal, Plan, load};
+use linerate_results::{Basis, Demand, Goal, Plan, load, report};
 
 use crate::harness::is_linerate;
+use crate::page::PageOut;
 use crate::quantity::{Rate, Size, Span, percentage};
+use crate::run_folders::label;
 use crate::scenario::count;
 
 #[derive(Args)]
@@ -37,8 +39,11 @@ pub struct PlanArguments {
     /// The share of every resource that stays unused
     #[arg(long, default_value = "30%", value_parser = percentage)]
     headroom: f64,
+    /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    page: PageOut,
 }
 
 pub fn plan(arguments: &PlanArguments) -> Result<()> {
@@ -75,5 +80,6 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
     let plan = Plan::new(basis, demand).qualified_by(&run, is_own_server);
     let text =
         if arguments.json { serde_json::to_string_pretty(&plan)? + "\n" } else { plan.to_string() };
-    Ok(io::stdout().write_all(text.as_bytes())?)
+    io::stdout().write_all(text.as_bytes())?;
+    arguments.page.write(|| report::of_plan(&plan, &label(&arguments.run)))
 }

@@ -11,9 +11,11 @@ mod connection;
 mod error;
 mod greeting;
 mod offsets;
+mod round_trip;
 mod route;
 mod runtime;
 mod security;
+mod share;
 mod timers;
 mod workers;
 
@@ -27,5 +29,6 @@ pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};
 pub use runtime::{block_on, spawn};
 pub use security::{Identity, Sasl, SecurityError, Store, Tls};
+pub use share::Share;
 pub use timers::{sleep, sleep_until, timeout};
 pub use workers::{Gate, Workers};

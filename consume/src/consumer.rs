@@ -33,8 +33,7 @@ pub(crate) struct Consumer {
 impl Consumer {
     pub(crate) async fn connect(common: Arc<Common>, number: usize) -> Result<Self, ClientError> {
         let (plan, leaders) = (&common.plan, common.route.leaders());
-        let (subscription, places) =
-            (number / plan.consumers, plan.share(number % plan.consumers, leaders.len()));
+        let (subscription, places) = (number / plan.consumers, plan.share(number % plan.consumers));
         let mut connections = BTreeMap::new();
         for (node_id, leader) in BTreeMap::from_iter(
             leaders[places.clone()].iter().map(|leader| (leader.node_id, leader)),
@@ -42,12 +41,12 @@ impl Consumer {
             connections.insert(node_id, Connection::open(leader).await?);
         }
         Ok(Self {
+            found: Findings { connections: connections.len(), ..Findings::default() },
             common,
             subscription,
             places,
             connections,
             throttled_us: BTreeMap::new(),
-            found: Findings::default(),
         })
     }
 

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::consumer::Consumer;
 use crate::parser::Parser;
 use crate::plan::{Goal, Plan};
+use crate::stopwatch::Stopwatch;
 use crate::verifier::Verifier;
 
 /// Its threads are called this, a dash and a number.
@@ -52,6 +53,7 @@ impl Common {
 pub(crate) struct Desk {
     pub(crate) meter: Meter,
     pub(crate) parser: Option<Parser>,
+    pub(crate) parsing: Stopwatch,
 }
 
 /// What one consumer found.
@@ -61,20 +63,26 @@ pub(crate) struct Findings {
     pub(crate) breakdown: Option<String>,
     pub(crate) first_error: Option<String>,
     pub(crate) throttled_us: u64,
+    pub(crate) connections: usize,
     /// When the last of its partitions had, after the pause. `u64::MAX` if one never did.
     pub(crate) caught_up_us: u64,
 }
 
+/// Of one thread.
+type Report = (Vec<Findings>, Option<(Parsed, Stopwatch)>);
+
 pub struct Consumed {
     pub verification: Verification,
     pub facts: ConsumerFacts,
+    /// By place: the offsets that the first subscription passed.
+    pub passed: Vec<u64>,
     /// Why a consumer gave up, if one did.
     pub breakdown: Option<String>,
 }
 
 pub struct Consumers {
     common: Arc<Common>,
-    workers: Workers<Meter, (Vec<Findings>, Option<Parsed>)>,
+    workers: Workers<Meter, Report>,
 }
 
 impl Consumers {
@@ -145,7 +153,7 @@ impl Consumers {
         let Self { common, workers } = self;
         let (parts, parsed): (Vec<_>, Vec<_>) = workers.join()?.into_iter().unzip();
         let parts = Vec::from_iter(parts.into_iter().flatten());
-        let parsed = parsed.into_iter().flatten().reduce(Parsed::plus);
+        let parsed = parsed.into_iter().flatten().reduce(|a, b| (a.0.plus(b.0), a.1.plus(b.1)));
         let reading = parts.iter().map(|part| &part.verification).filter(|part| part.received > 0);
         let mut all = Findings::default();
         all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
@@ -154,6 +162,7 @@ impl Consumers {
             all.breakdown = all.breakdown.or(part.breakdown);
             all.first_error = all.first_error.or(part.first_error);
             all.throttled_us = all.throttled_us.max(part.throttled_us);
+            all.connections += part.connections;
             all.caught_up_us = all.caught_up_us.max(part.caught_up_us);
         }
         let subscriptions = common.plan.subscriptions;
@@ -165,15 +174,19 @@ impl Consumers {
             drain_seconds: (all.caught_up_us < u64::MAX)
                 .then(|| seconds(all.caught_up_us - pause.end)),
         });
-        let Findings { verification, breakdown, first_error, throttled_us, .. } = all;
+        let Findings { verification, breakdown, first_error, throttled_us, connections, .. } = all;
         let facts = ConsumerFacts {
             subscriptions,
             first_error,
             throttled_seconds: seconds(throttled_us),
             backlog,
-            parsed,
+            parsed: parsed.map(|(counts, _)| counts),
+            parse_ns_per_record: parsed.and_then(|(_, stopwatch)| stopwatch.mean_ns()),
+            connections,
         };
-        Ok(Consumed { verification, facts, breakdown })
+        let passed = common.consumed[..common.plan.starts.len()].iter();
+        let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
+        Ok(Consumed { verification, facts, passed, breakdown })
     }
 }
 
@@ -197,13 +210,14 @@ async fn work(
     common: Arc<Common>,
     numbers: Vec<usize>,
     gate: Gate<Meter>,
-) -> Result<(Vec<Findings>, Option<Parsed>), ClientError> {
+) -> Result<Report, ClientError> {
     let mut consumers = Vec::new();
     for number in numbers {
         consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
     }
     let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
-    let desk = Rc::new(RefCell::new(Desk { parser, meter: gate.pass()? }));
+    let desk =
+        Rc::new(RefCell::new(Desk { parser, parsing: Stopwatch::default(), meter: gate.pass()? }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
         let (common, desk) = (Arc::clone(&common), Rc::clone(&desk));
         spawn(async move {
@@ -218,7 +232,8 @@ async fn work(
         for task in tasks {
             parts.push(task.await?);
         }
-        Ok((parts, desk.borrow().parser.as_ref().map(Parser::counts)))
+        let desk = desk.borrow();
+        Ok((parts, desk.parser.as_ref().map(|parser| (parser.counts(), desk.parsing))))
     };
     let ticks = async {
         loop {

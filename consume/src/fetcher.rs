@@ -215,6 +215,7 @@ impl Fetcher {
             .all(|fetched| fetched.records.bytes().is_empty());
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
+        let mut is_full = false;
         let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
         for topic in &response.topics {
             let number = common.topic_numbers.get(topic.name).copied();
@@ -268,6 +269,7 @@ impl Fetcher {
                     }
                 }
                 partition.outage = None;
+                is_full |= partition.position < served_end.min(end);
                 is_behind |= partition.position < served_end || goal.is_some();
                 if is_catching_up && partition.position >= served_end {
                     partition.caught_up_us.get_or_insert(now_us);
@@ -279,6 +281,7 @@ impl Fetcher {
                 }
             }
         }
+        self.desk.borrow_mut().meter.requested(now_us, is_full);
         // A batch above the fetch size is served only at the front.
         self.rotation = first_unserved.unwrap_or(self.rotation);
         if !is_behind && (common.goal.get().is_none() || throttle_us > 0) {
@@ -323,7 +326,7 @@ impl Fetcher {
     }
 
     fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64) {
-        let Desk { meter, parser } = &mut *self.desk.borrow_mut();
+        let Desk { meter, parser, parsing } = &mut *self.desk.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         for (slot, piece, offsets) in found {
@@ -334,7 +337,9 @@ impl Fetcher {
             // Records of one time are counted together, which at `--rate max` is a whole batch.
             let (mut time_us, mut records) = (0, 0);
             let contents = verifier.take(piece, offsets, |payload, scheduled_us| {
-                parser.iter_mut().for_each(|parser| parser.take(payload));
+                if let Some(parser) = parser {
+                    parsing.time(payload.len(), || parser.take(payload));
+                }
                 let Some(scheduled_us) = scheduled_us else { return };
                 if scheduled_us != time_us && records > 0 {
                     meter.latency(time_us, now_us, std::mem::take(&mut records));

@@ -8,12 +8,15 @@ mod parser;
 mod partition;
 mod plan;
 mod sequence;
+mod sighting;
 mod split;
+mod stopwatch;
 mod verifier;
 
 pub use consumers::{Consumed, Consumers, THREAD_NAME};
 pub use fields::{FieldPath, Fields, Raw};
 pub use parser::{Parse, Parser};
 pub use plan::{Before, Goal, Plan};
+pub use sighting::Lookout;
 #[doc(hidden)]
 pub use {split::split, verifier::Verifier};

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-use linerate_client::Isolation;
+use linerate_client::{Isolation, Share};
 use linerate_results::{AcknowledgedRange, Ledger};
 
 use crate::fields::FieldPath;
 use crate::parser::Parse;
 
 pub struct Plan {
-    /// Each reads everything.
+    /// Those that this host reads.
+    pub places: Range<usize>,
+    /// Each reads them all.
     pub subscriptions: usize,
     /// In each subscription. They take equal ranges of the places.
     pub consumers: usize,
@@ -43,8 +45,8 @@ pub enum Before {
 }
 
 impl Plan {
-    pub(crate) fn share(&self, consumer: usize, places: usize) -> Range<usize> {
-        places * consumer / self.consumers..places * (consumer + 1) / self.consumers
+    pub(crate) fn share(&self, consumer: usize) -> Range<usize> {
+        Share { index: consumer, count: self.consumers }.of(self.places.clone())
     }
 }
 

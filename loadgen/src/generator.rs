@@ -1,5 +1,6 @@
 //! The generator's threads: connect, start together, and hand in what they found.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -9,6 +10,7 @@ use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
 use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
 use rustc_hash::FxHashSet;
 
+use crate::crew::Crew;
 use crate::hold_back::HoldBack;
 use crate::links::Links;
 use crate::plan::Plan;
@@ -22,6 +24,7 @@ type Start = (u64, Meter);
 
 pub struct Generator {
     common: Arc<Common>,
+    producers: u32,
     workers: Workers<Start, Findings>,
 }
 
@@ -38,6 +41,7 @@ impl Generator {
     /// Returns once every producer is connected. There is a thread for each of `cores`.
     pub fn connect(
         plan: Arc<Plan>,
+        crew: &Crew,
         route: Arc<Route>,
         cores: &[usize],
         clock: Clock,
@@ -52,12 +56,11 @@ impl Generator {
             hold_back,
             is_stopped: AtomicBool::new(false),
         });
-        let (shared, threads) = (Arc::clone(&common), cores.len());
+        let (shared, members, threads) = (Arc::clone(&common), crew.members.clone(), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
-            let producers = (index as u32..shared.plan.producers).step_by(threads).collect();
-            work(shared, producers, gate).await
+            work(shared, members.into_iter().skip(index).step_by(threads).collect(), gate).await
         })?;
-        Ok(Self { common, workers })
+        Ok(Self { common, producers: crew.producers(), workers })
     }
 
     /// Every schedule counts from `start_us`. Each thread takes a meter.
@@ -76,9 +79,9 @@ impl Generator {
 
     pub fn join(self) -> Result<Produced, ClientError> {
         let plan = &self.common.plan;
-        let target_records_per_second = plan.pace.map(|pace| pace.records_per_second);
+        let target_records_per_second = plan.rate_of(self.producers);
         let mut facts = GeneratorFacts {
-            producers: plan.producers,
+            producers: self.producers,
             target_records_per_second,
             ..Default::default()
         };
@@ -90,7 +93,7 @@ impl Generator {
             facts.first_error = facts.first_error.or(findings.first_error);
             facts.retried += findings.retried;
             facts.longest_stall = Stall::longer(facts.longest_stall, findings.longest_stall);
-            let mean_seconds = |sum_us: u64| sum_us as f64 / 1e6 / f64::from(plan.producers);
+            let mean_seconds = |sum_us: u64| sum_us as f64 / 1e6 / f64::from(self.producers);
             facts.held_back_seconds += mean_seconds(findings.held_back_us);
             facts.throttled_seconds += mean_seconds(findings.throttled_us);
             ranges.extend(findings.acknowledged);
@@ -108,17 +111,16 @@ impl Generator {
 
 async fn work(
     common: Arc<Common>,
-    producers: Vec<u32>,
+    producers: Vec<(u32, Range<usize>)>,
     gate: Gate<Start>,
 ) -> Result<Findings, ClientError> {
     let mut connections = Vec::new();
     for group in producers.chunks(CONNECTS_IN_FLIGHT) {
-        let connect = |&id: &u32| {
-            let common = Arc::clone(&common);
+        let connect = |(_, reach): &(u32, Range<usize>)| {
+            let (common, reach) = (Arc::clone(&common), reach.clone());
             spawn(async move {
                 let Common { plan, route, .. } = &*common;
-                let mut links =
-                    Links::connect(route, plan.placement.reach(&route.topics, id)).await?;
+                let mut links = Links::connect(route, reach).await?;
                 let producer_id =
                     if plan.is_idempotent { Some(links.new_producer_id().await?) } else { None };
                 Ok::<_, ClientError>((links, producer_id))
@@ -130,7 +132,7 @@ async fn work(
     }
     let (start_us, meter) = gate.pass()?;
     let worker = Rc::new(Worker::new(common, start_us, meter));
-    let run = |(id, (links, producer_id))| {
+    let run = |((id, _), (links, producer_id))| {
         let worker = Rc::clone(&worker);
         spawn(async move { Producer::new(&worker, id, links, producer_id).run().await })
     };

@@ -1,6 +1,7 @@
 //! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
 mod batcher;
+mod crew;
 mod events;
 mod generator;
 mod hold_back;
@@ -14,6 +15,7 @@ mod producer;
 mod schedule;
 mod worker;
 
+pub use crew::Crew;
 pub use generator::{Generator, Produced, THREAD_NAME};
 pub use hold_back::HoldBack;
 pub use keys::{KeyChoice, Keys};

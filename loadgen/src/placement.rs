@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use linerate_client::Topic;
 
 use crate::keys::{KEY_BYTES, Keys};
 
@@ -23,14 +22,6 @@ impl Placement {
     #[inline]
     pub(crate) fn keys(&self) -> Option<&Keys> {
         if let Self::Keyed(keys) = self { Some(keys) } else { None }
-    }
-
-    /// The places that a producer may write to. Producers are dealt out over the topics.
-    pub(crate) fn reach(&self, topics: &[Topic], producer: u32) -> Range<usize> {
-        let (rank, topic) = (producer as usize / topics.len(), producer as usize % topics.len());
-        let places = topics[topic].places.clone();
-        let own = places.start + rank % places.len();
-        if matches!(self, Self::Fixed) { own..own + 1 } else { places }
     }
 }
 

@@ -85,16 +85,24 @@ impl Plan {
         })
     }
 
+    /// The records a second that so many of the producers send.
+    pub(crate) fn rate_of(&self, producers: u32) -> Option<f64> {
+        Some(self.pace?.records_per_second * (f64::from(producers) / f64::from(self.producers)))
+    }
+
     /// How far below its rate a window of `seconds` can count without anything being slow:
     /// batches straddle its edges, Poisson arrivals vary, and the last reply takes a moment.
-    pub fn rate_slack_records(&self, seconds: f64) -> f64 {
+    pub fn rate_slack_records(&self, producers: u32, seconds: f64) -> f64 {
         const LAST_REPLY_SECONDS: f64 = 0.02;
-        self.pace.map_or(0.0, |Pace { records_per_second, arrivals }| {
-            let edge_seconds =
-                self.linger_us as f64 / 1e6 / f64::from(self.producers) + LAST_REPLY_SECONDS;
-            let three_sigma = 3.0 * (records_per_second * seconds).sqrt();
-            1.0 + records_per_second * edge_seconds
-                + if arrivals == Arrivals::Poisson { three_sigma } else { 0.0 }
-        })
+        self.pace.zip(self.rate_of(producers)).map_or(
+            0.0,
+            |(Pace { arrivals, .. }, records_per_second)| {
+                let edge_seconds =
+                    self.linger_us as f64 / 1e6 / f64::from(producers) + LAST_REPLY_SECONDS;
+                let three_sigma = 3.0 * (records_per_second * seconds).sqrt();
+                1.0 + records_per_second * edge_seconds
+                    + if arrivals == Arrivals::Poisson { three_sigma } else { 0.0 }
+            },
+        )
     }
 }

@@ -112,6 +112,7 @@ impl Worker {
 
     /// Nothing but the generator itself held the round up after `allowed_us`.
     pub(crate) fn note_round(&self, drafts: &[Draft], due_us: u64, allowed_us: u64, now_us: u64) {
+        self.meter.borrow_mut().requested(now_us, false);
         if self.common.plan.pace.is_some() && due_us >= self.window.start_us {
             let records = drafts.iter().map(|draft| draft.records).sum();
             self.findings.borrow_mut().lateness.record(allowed_us, now_us, records);

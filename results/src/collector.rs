@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use hdrhistogram::serialization::V2DeflateSerializer;
-use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 
+use crate::latency_log;
 use crate::meter::{Delivery, Grid, Interval, Meter, Side, Tally, Window};
 use crate::model::{Flow, Point};
 
@@ -44,14 +43,7 @@ pub struct Collector<W> {
 
 impl<W: Write> Collector<W> {
     pub fn new(origin_us: u64, interval: Duration, mut log: W) -> Self {
-        let origin = SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us);
-        let log_outcome = IntervalLogWriterBuilder::new()
-            .add_comment("[Histogram log format version 1.3]")
-            .add_comment("Values are microseconds. Only the measured window's records are here.")
-            .with_start_time(origin)
-            .with_base_time(origin)
-            .begin_log_with(&mut log, &mut V2DeflateSerializer::new())
-            .map(drop);
+        let log_outcome = latency_log::begin(&mut log, origin_us);
         let (sender, deliveries) = crossbeam_channel::bounded(DELIVERIES_MAX);
         let grid = Grid { origin_us, interval_us: interval.as_micros() as u64 };
         Self {
@@ -106,13 +98,8 @@ impl<W: Write> Collector<W> {
         let length = Duration::from_micros(self.grid.interval_us);
         let start = Duration::from_micros(index * self.grid.interval_us);
         if self.log_outcome.is_ok() && !measured.latencies.histogram.is_empty() {
-            let tag = Tag::new(if side == Side::Produce { "ack" } else { "end-to-end" });
-            self.log_outcome = IntervalLogWriterBuilder::new()
-                .begin_log_with(&mut self.log, &mut V2DeflateSerializer::new())
-                .and_then(|mut rows| {
-                    rows.write_histogram(&measured.latencies.histogram, start, length, tag)
-                        .map_err(io::Error::other)
-                });
+            self.log_outcome =
+                latency_log::append(&mut self.log, side, start, length, &measured.latencies);
         }
         let totals = &mut self.totals[side as usize];
         totals.measured.add(&measured);
@@ -139,6 +126,7 @@ impl<W: Write> Collector<W> {
             p50_us,
             p99_us,
             max_us,
+            bands: all.latencies.bands(),
             ..at(index)
         });
     }
@@ -166,20 +154,18 @@ fn flow(
     let counts = measured.counts;
     let end_us = window.end_us.min(cut_us.unwrap_or(u64::MAX)).max(counts.last_us);
     let seconds = end_us.saturating_sub(window.start_us) as f64 / 1e6;
-    let per_second = |total: u64| if seconds > 0.0 { total as f64 / seconds } else { 0.0 };
     Flow {
         records: counts.records,
         payload_bytes: counts.payload_bytes,
         wire_bytes: counts.wire_bytes,
         seconds,
         errors: counts.errors,
-        records_per_second: per_second(counts.records),
-        payload_bytes_per_second: per_second(counts.payload_bytes),
-        wire_bytes_per_second: per_second(counts.wire_bytes),
-        wire_per_payload: (counts.payload_bytes > 0)
-            .then(|| counts.wire_bytes as f64 / counts.payload_bytes as f64),
+        requests: counts.requests,
+        full_requests: counts.full_requests,
         start_seconds: window.start_us.saturating_sub(origin_us) as f64 / 1e6,
         latency_us: measured.latencies.summary(window.kind),
         series,
+        ..Flow::default()
     }
+    .with_rates()
 }

@@ -21,15 +21,18 @@ pub enum ResultError {
     Newer { path: PathBuf, found: u32 },
 }
 
-/// Each file appears whole or not at all.
 pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
     let json = serde_json::to_string_pretty(result).expect("a result has only string keys") + "\n";
-    for (name, contents) in [(RESULT_FILE, json), (REPORT_FILE, report::render(result))] {
-        let (path, staged) = (folder.join(name), folder.join(format!(".{name}.new")));
-        let written = fs::write(&staged, contents).and_then(|()| fs::rename(&staged, &path));
-        written.map_err(|cause| ResultError::Write { path, cause })?;
-    }
-    Ok(())
+    write_whole(&folder.join(RESULT_FILE), &json)?;
+    write_whole(&folder.join(REPORT_FILE), &report::of_run(result))
+}
+
+/// The file appears whole or not at all.
+pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
+    let staged =
+        path.with_file_name(format!(".{}.new", path.file_name().unwrap_or_default().display()));
+    let written = fs::write(&staged, contents).and_then(|()| fs::rename(&staged, path));
+    written.map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
 }
 
 /// `run` is a run's folder, or its result file.

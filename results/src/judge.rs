@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use crate::diagnosis::Diagnosis;
 use crate::latency::LatencyKind;
-use crate::model::{CpuUse, GeneratorFacts, RunResult, Verdict};
+use crate::model::{GeneratorFacts, RunResult, Verdict};
 use crate::units::count;
 use crate::warning::Warning;
 
-const RATE_TOLERANCE: f64 = 0.02;
-const SATURATED: f64 = 0.9;
+pub(crate) const RATE_TOLERANCE: f64 = 0.02;
+pub(crate) const SATURATED: f64 = 0.9;
 /// CPU time comes in ticks of 10 ms, which says little about a shorter window.
 pub(crate) const CPU_SECONDS_MIN: f64 = 0.5;
 /// Lateness matters once it is this long, and a quarter of the latency that it is part of.
@@ -23,7 +24,7 @@ pub enum Ending {
     Broken(String),
 }
 
-/// Sets the verdict, the conclusion and the warnings. `rate_slack_records` is the shortfall that
+/// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
 /// the schedule itself can cause at the window's edges.
 pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
     (result.verdict, result.conclusion) = conclude(result, ending);
@@ -47,6 +48,7 @@ pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
             (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
     }
     result.warnings = warnings.into_iter().map(Into::into).collect();
+    result.diagnosis = Some(Diagnosis::of(result));
 }
 
 fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
@@ -104,28 +106,13 @@ fn stamped(result: &RunResult) -> u64 {
     result.verify.received - result.verify.unstamped - result.verify.other_runs
 }
 
-/// How busy `side`'s cores were, with whatever `other` did on the same ones.
-fn busy_share(side: &CpuUse, other: Option<&CpuUse>) -> f64 {
-    let cores: BTreeSet<_> = side.cores.iter().collect();
-    let others = other.map_or(0.0, |other| {
-        let sharing = other.cores.iter().filter(|core| cores.contains(core)).count();
-        other.busy_cores * sharing as f64 / other.cores.len() as f64
-    });
-    ((side.busy_cores + others) / cores.len() as f64).min(1.0)
-}
-
 /// The generator's and the consumers' busy shares, where they were saturated.
 fn saturation(result: &RunResult) -> [Option<f64>; 2] {
-    let (generator, consumer) =
-        (result.resources.generator.as_ref(), result.resources.consumer.as_ref());
-    // A backlog is read after it has been written.
-    let overlap = result.consume.latency_us.kind != LatencyKind::Age;
-    [(generator, consumer, &result.produce), (consumer, generator, &result.consume)].map(
-        |(side, other, flow)| {
-            let busy = busy_share(side?, other.filter(|_| overlap));
-            (busy >= SATURATED && flow.seconds >= CPU_SECONDS_MIN).then_some(busy)
-        },
-    )
+    let [generator, consumer] = result.client_core_loads();
+    [(generator, &result.produce), (consumer, &result.consume)].map(|(loads, flow)| {
+        let busy = loads.iter().sum::<f64>() / loads.len() as f64;
+        (busy >= SATURATED && flow.seconds >= CPU_SECONDS_MIN).then_some(busy)
+    })
 }
 
 fn about_the_load(
@@ -238,8 +225,17 @@ fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(is_shared.then_some(Warning::SharedCores));
     }
     if let Some(generator) = &result.generator {
-        let (used, all) = (generator.partitions_used, result.cluster.partitions);
+        let all = result
+            .worker
+            .as_ref()
+            .map_or(result.cluster.partitions, |worker| worker.partitions.len());
+        let used = generator.partitions_used;
         warnings.extend((1..all).contains(&used).then_some(Warning::IdlePartitions { used, all }));
+    }
+    if let Some(fleet) = &result.fleet {
+        let tolerated_us = result.last_flow().seconds * RATE_TOLERANCE * 1e6;
+        let is_loose = fleet.clock_bound_us.is_none_or(|bound_us| bound_us as f64 > tolerated_us);
+        warnings.extend(is_loose.then_some(Warning::ClockOffset(fleet.clock_bound_us)));
     }
     if !result.ignored_settings.is_empty() {
         warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));

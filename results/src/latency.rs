@@ -68,6 +68,19 @@ impl Latencies {
         (!self.histogram.is_empty()).then(|| self.histogram.value_at_quantile(quantile))
     }
 
+    pub(crate) fn bands(&self) -> Bands {
+        let band = |value: u64| ((value.max(1) as f64).log10() * Bands::PER_DECADE) as u8;
+        let values = self.histogram.iter_recorded();
+        values.map(|step| (band(step.value_iterated_to()), step.count_at_value())).collect()
+    }
+
+    /// From V2 deflate encoding in base 64. `None` if it is damaged, or has other bounds.
+    pub(crate) fn decode(text: &str) -> Option<Self> {
+        let (encoded, mut latencies) = (BASE64_STANDARD.decode(text).ok()?, Self::default());
+        let found: Histogram<u64> = Deserializer::new().deserialize(&mut &encoded[..]).ok()?;
+        latencies.histogram.add(found).ok().map(|()| latencies)
+    }
+
     pub fn summary(&self, kind: LatencyKind) -> Latency {
         let mut encoded = Vec::new();
         V2DeflateSerializer::new()
@@ -112,11 +125,35 @@ pub struct Latency {
 }
 
 impl Latency {
-    pub(crate) fn decode(&self) -> Option<Histogram<u64>> {
-        let encoded = BASE64_STANDARD.decode(&self.histogram).ok()?;
-        Deserializer::new()
-            .deserialize(&mut &encoded[..])
-            .ok()
-            .filter(|histogram| !histogram.is_empty())
+    pub(crate) fn decode(&self) -> Option<Latencies> {
+        let (clamped, negative) = (self.clamped, self.negative);
+        Some(Latencies { clamped, negative, ..Latencies::decode(&self.histogram)? })
+    }
+}
+
+/// A coarse histogram, for the heat map. Band `n` starts at 10^(n/5) microseconds.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bands {
+    pub first: u8,
+    pub counts: Vec<u64>,
+}
+
+impl Bands {
+    pub(crate) const PER_DECADE: f64 = 5.0;
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u8, u64)> {
+        (self.first..=u8::MAX).zip(self.counts.iter().copied()).filter(|(_, count)| *count > 0)
+    }
+}
+
+impl FromIterator<(u8, u64)> for Bands {
+    fn from_iter<I: IntoIterator<Item = (u8, u64)>>(samples: I) -> Self {
+        let mut all = [0u64; 256];
+        for (band, count) in samples {
+            all[usize::from(band)] = all[usize::from(band)].saturating_add(count);
+        }
+        let end = all.iter().rposition(|count| *count > 0).map_or(0, |last| last + 1);
+        let first = all.iter().position(|count| *count > 0).unwrap_or(0);
+        Self { first: first as u8, counts: all[first..end].to_vec() }
     }
 }

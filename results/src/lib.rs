@@ -1,31 +1,40 @@
 //! What a run measures and leaves behind: meters, histograms, the result file, its verdict and
 //! its report. `docs/results.md` describes the files.
 
+mod ceilings;
 mod collector;
 mod compare;
+mod diagnosis;
 mod files;
 mod goal;
 mod judge;
 mod latency;
+mod latency_log;
+mod merge;
 mod meter;
 mod metric;
 mod model;
 mod plan;
-mod report;
+pub mod report;
+mod resources;
 pub mod units;
 mod verification;
 mod warning;
 
+pub use ceilings::{DiskCeilings, LinkCeilings, Note, Probe};
 pub use collector::{Collector, Progress};
 pub use compare::{CompareError, Comparison, Format, Judgement, unlike_keys};
-pub use files::{ResultError, load, save};
+pub use diagnosis::{Cause, Diagnosis, Suspect};
+pub use files::{ResultError, load, save, write_whole};
 pub use goal::{Goal, Outcome, Percentile};
 pub use judge::{Ending, is_memory_backed, judge};
-pub use latency::{Latencies, Latency, LatencyKind};
+pub use latency::{Bands, Latencies, Latency, LatencyKind};
+pub use merge::{Fleet, FleetWorker, MergeError, Merged, Sighting, WorkerFacts, merge};
 pub use meter::{Meter, Side, Window};
 pub use metric::Trial;
 pub use model::*;
 pub use plan::{Basis, Demand, Need, Plan, PlanError};
+pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage, mean_rate};
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};
 pub use warning::{Notice, Warning};
 

@@ -43,6 +43,8 @@ pub(crate) struct Counts {
     pub(crate) payload_bytes: u64,
     pub(crate) wire_bytes: u64,
     pub(crate) errors: u64,
+    pub(crate) requests: u64,
+    pub(crate) full_requests: u64,
     pub(crate) last_us: u64,
 }
 
@@ -52,6 +54,8 @@ impl Counts {
         self.payload_bytes += other.payload_bytes;
         self.wire_bytes += other.wire_bytes;
         self.errors += other.errors;
+        self.requests += other.requests;
+        self.full_requests += other.full_requests;
         self.last_us = self.last_us.max(other.last_us);
     }
 }
@@ -143,9 +147,16 @@ impl Meter {
             records,
             payload_bytes,
             wire_bytes,
-            errors: 0,
             last_us: now_us,
+            ..Counts::default()
         });
+    }
+
+    /// One round trip to a broker. It `is_full` if it could not carry all that was waiting.
+    pub fn requested(&mut self, now_us: u64, is_full: bool) {
+        let counts = &mut self.tally_at(now_us).counts;
+        counts.requests += 1;
+        counts.full_requests += u64::from(is_full);
     }
 
     pub fn failed(&mut self, now_us: u64, errors: u64) {

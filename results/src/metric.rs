@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::judge::CPU_SECONDS_MIN;
 use crate::latency::{Latency, LatencyKind};
-use crate::model::{CpuUse, Flow, RunResult};
+use crate::model::{Flow, RunResult};
+use crate::resources::CpuUse;
 
 /// One trial's value of each metric that it has, by name.
 pub type Trial = BTreeMap<String, f64>;
@@ -14,6 +15,18 @@ pub struct Metric {
     pub unit: &'static str,
     pub is_more_better: bool,
     read: fn(&RunResult) -> Option<f64>,
+}
+
+impl Metric {
+    pub(crate) fn of(&self, result: &RunResult) -> Option<f64> {
+        (self.read)(result).filter(|value| value.is_normal())
+    }
+}
+
+pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
 const fn throughput(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {
@@ -77,10 +90,7 @@ fn per_gigabyte(cpu: &Option<CpuUse>, flow: &Flow) -> Option<f64> {
 impl RunResult {
     /// Those that `--repeat` kept, or this run as the only one.
     pub fn all_trials(&self) -> Vec<Trial> {
-        let value = |metric: &Metric| {
-            let value = (metric.read)(self).filter(|value| value.is_normal())?;
-            Some((metric.name.to_owned(), value))
-        };
+        let value = |metric: &Metric| Some((metric.name.to_owned(), metric.of(self)?));
         if self.trials.is_empty() {
             vec![METRICS.iter().filter_map(value).collect()]
         } else {

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::ceilings::Probe;
+use crate::diagnosis::Diagnosis;
 use crate::goal::Outcome;
-use crate::latency::Latency;
+use crate::latency::{Bands, Latency, LatencyKind};
+use crate::merge::{Fleet, WorkerFacts};
 use crate::metric::Trial;
+use crate::resources::Resources;
 use crate::verification::{Ledger, Verification};
 use crate::warning::Notice;
 
@@ -39,6 +43,7 @@ pub struct RunResult {
     /// The reason for the verdict, in a sentence.
     pub conclusion: String,
     pub warnings: Vec<Notice>,
+    pub diagnosis: Option<Diagnosis>,
     #[serde(default)]
     pub goals: Vec<Outcome>,
     /// With `--repeat`. All else here is from one of them.
@@ -46,6 +51,14 @@ pub struct RunResult {
     pub trials: Vec<Trial>,
     /// With `--find-max`. All else here is from its last step.
     pub search: Option<Search>,
+    /// With `--sweep`. All else here is from one of its points.
+    pub sweep: Option<Sweep>,
+    /// With `--probe`.
+    pub probe: Option<Probe>,
+    /// With `--worker`.
+    pub worker: Option<WorkerFacts>,
+    /// From `merge`.
+    pub fleet: Option<Fleet>,
     pub name: String,
     /// RFC 3339, UTC. Times in seconds count from here.
     pub started_at: String,
@@ -74,6 +87,9 @@ pub struct RunResult {
     pub produce: Flow,
     pub consume: Flow,
     pub resources: Resources,
+    /// Of the whole run, through all the topics: those acknowledged, or else those read.
+    #[serde(default)]
+    pub partition_records: Vec<u64>,
     pub ledger: Option<Ledger>,
 }
 
@@ -93,7 +109,55 @@ pub struct Step {
     pub is_confirmation: bool,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sweep {
+    pub key: String,
+    /// The value whose run the rest of the result describes.
+    pub shown: String,
+    pub points: Vec<SweepPoint>,
+}
+
+/// Rates are of what came out at the far end, for each subscription.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SweepPoint {
+    pub value: String,
+    pub verdict: Verdict,
+    pub records_per_second: f64,
+    pub wire_bytes_per_second: f64,
+    /// Unless it would be the age of stored records.
+    pub p99_us: Option<u64>,
+    pub latency_kind: LatencyKind,
+    pub bottleneck: String,
+}
+
 impl RunResult {
+    /// A key of the scenario, if it has a value.
+    pub fn key(&self, name: &str) -> Option<&serde_json::Value> {
+        self.scenario.get(name).filter(|value| !value.is_null())
+    }
+
+    /// In each subscription, on all hosts, and with a partition to read.
+    pub(crate) fn consumers_at_work(&self) -> u64 {
+        let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
+        let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
+        each.saturating_mul(hosts).min(self.cluster.partitions as u64)
+    }
+
+    pub(crate) fn has_warning(&self, code: &str) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
+    }
+
+    /// Like [`Self::records_per_second`].
+    pub fn wire_bytes_per_second(&self) -> f64 {
+        self.last_flow().wire_bytes_per_second / self.subscriptions() as f64
+    }
+
+    /// At the far end, unless it would be the age of stored records.
+    pub fn p99_us(&self) -> Option<u64> {
+        let latency = &self.last_flow().latency_us;
+        latency.p99.filter(|_| latency.kind != LatencyKind::Age)
+    }
+
     /// The consumers', if there were any.
     pub fn last_flow(&self) -> &Flow {
         if self.verify.passes > 0 { &self.consume } else { &self.produce }
@@ -102,6 +166,10 @@ impl RunResult {
     /// What came out at the far end, for each subscription.
     pub fn records_per_second(&self) -> f64 {
         self.last_flow().records_per_second / self.subscriptions() as f64
+    }
+
+    pub fn backlog(&self) -> Option<Backlog> {
+        self.consumers.as_ref()?.backlog
     }
 
     /// How many times each record is read.
@@ -125,6 +193,12 @@ pub struct Flow {
     pub seconds: f64,
     /// Records that were not acknowledged, or fetches that failed.
     pub errors: u64,
+    /// Fetches, or rounds of batches that a producer sent together.
+    #[serde(default)]
+    pub requests: u64,
+    /// Fetches that left records behind.
+    #[serde(default)]
+    pub full_requests: u64,
     pub records_per_second: f64,
     pub payload_bytes_per_second: f64,
     pub wire_bytes_per_second: f64,
@@ -132,6 +206,24 @@ pub struct Flow {
     pub start_seconds: f64,
     pub latency_us: Latency,
     pub series: Vec<Point>,
+}
+
+impl Flow {
+    pub(crate) fn per_second(&self, total: u64) -> f64 {
+        if self.seconds > 0.0 { total as f64 / self.seconds } else { 0.0 }
+    }
+
+    /// Works them out from the totals.
+    pub(crate) fn with_rates(self) -> Self {
+        Self {
+            records_per_second: self.per_second(self.records),
+            payload_bytes_per_second: self.per_second(self.payload_bytes),
+            wire_bytes_per_second: self.per_second(self.wire_bytes),
+            wire_per_payload: (self.payload_bytes > 0)
+                .then(|| self.wire_bytes as f64 / self.payload_bytes as f64),
+            ..self
+        }
+    }
 }
 
 /// What completed in the interval that starts at `seconds`.
@@ -145,6 +237,8 @@ pub struct Point {
     pub p50_us: Option<u64>,
     pub p99_us: Option<u64>,
     pub max_us: Option<u64>,
+    #[serde(default)]
+    pub bands: Bands,
 }
 
 /// Counts are of records, over the whole run.
@@ -198,6 +292,11 @@ pub struct ConsumerFacts {
     pub throttled_seconds: f64,
     pub backlog: Option<Backlog>,
     pub parsed: Option<Parsed>,
+    /// The mean over a sample of the records.
+    pub parse_ns_per_record: Option<f64>,
+    /// Each has one fetch in flight.
+    #[serde(default)]
+    pub connections: usize,
 }
 
 /// Counts of records, over the whole run and all passes.
@@ -255,6 +354,8 @@ pub struct ClusterFacts {
     pub security: String,
     #[serde(default)]
     pub leader_changes: u64,
+    /// Of an empty request to the first leader, before any load.
+    pub round_trip_us: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -280,70 +381,4 @@ pub struct Versions {
     pub linerate: String,
     pub is_debug_build: bool,
     pub kernel: String,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Resources {
-    pub server: Option<CpuUse>,
-    pub generator: Option<CpuUse>,
-    pub consumer: Option<CpuUse>,
-    pub server_peak_bytes: Option<u64>,
-    /// The generator and the consumers are one process.
-    pub harness_peak_bytes: u64,
-    pub machine: Option<MachineUse>,
-    pub series: Vec<Usage>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct CpuUse {
-    /// The core of each thread.
-    pub cores: Vec<usize>,
-    /// The mean over its measured window; 1 is one whole core.
-    pub busy_cores: f64,
-}
-
-/// Means over the measured window; 1 is one whole core.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct MachineUse {
-    /// All but the harness: a server on this machine, the kernel's threads, and anything else.
-    pub other_cores: f64,
-    /// Taken by a virtual machine's host.
-    pub stolen_cores: f64,
-}
-
-/// CPU seconds since the start, and resident memory.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Usage {
-    pub seconds: f64,
-    pub server_cpu_seconds: f64,
-    pub generator_cpu_seconds: f64,
-    pub consumer_cpu_seconds: f64,
-    #[serde(default)]
-    pub other_cpu_seconds: f64,
-    #[serde(default)]
-    pub stolen_seconds: f64,
-    pub server_bytes: u64,
-    pub harness_bytes: u64,
-}
-
-impl CpuUse {
-    /// Interpolates `cpu_seconds` at the two ends of `flow`'s window.
-    pub fn during(
-        flow: &Flow,
-        cores: Vec<usize>,
-        series: &[Usage],
-        cpu_seconds: fn(&Usage) -> f64,
-    ) -> Self {
-        let at = |seconds: f64| match series
-            .split_at(series.partition_point(|usage| usage.seconds <= seconds))
-        {
-            ([.., before], [after, ..]) => {
-                let share = (seconds - before.seconds) / (after.seconds - before.seconds);
-                cpu_seconds(before) + share * (cpu_seconds(after) - cpu_seconds(before))
-            }
-            (before, _) => before.last().map_or(0.0, cpu_seconds),
-        };
-        let used = at(flow.start_seconds + flow.seconds) - at(flow.start_seconds);
-        Self { cores, busy_cores: if flow.seconds > 0.0 { used / flow.seconds } else { 0.0 } }
-    }
 }

@@ -74,6 +74,8 @@ pub enum Warning {
         used: usize,
         all: usize,
     },
+    /// The bound, if there is one.
+    ClockOffset(Option<u64>),
     DebugBuild,
 }
 
@@ -184,6 +186,12 @@ impl From<Warning> for Notice {
                 "idle_partitions",
                 format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky with a small --batch-size.",
                         count(used as u64), count(all as u64)),
+            ),
+            Warning::ClockOffset(bound_us) => (
+                "clock_offset",
+                format!("The workers' clocks {}, so their windows may not have been the same, and the sum of their \
+                         throughputs may be too high. Synchronise the hosts, or run for longer.",
+                        bound_us.map_or("could not be compared".to_owned(), |bound_us| format!("may differ by {}", duration(bound_us)))),
             ),
             Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
         };

@@ -92,7 +92,7 @@ fn result(records: u64, busy_cores: f64) -> RunResult {
         records_per_second: records as f64 / 10.0,
         ..Default::default()
     };
-    let cpu = Some(CpuUse { cores: vec![1], busy_cores: busy_cores / 2.0 });
+    let cpu = Some(CpuUse { cores: vec![1], busy_cores: busy_cores / 2.0, ..Default::default() });
     RunResult {
         produce: flow.clone(),
         consume: flow,

@@ -28,7 +28,7 @@ impl Unavailable {
     fn cure(&self) -> &'static str {
         match Errno::from_io_error(&self.cause) {
             Some(Errno::PERM | Errno::ACCESS | Errno::NOSYS) => {
-                "in Docker add `--security-opt seccomp=unconfined`, \
+                "in Docker add `--security-opt seccomp=unconfined` or linerate's deploy/seccomp.json, \
                  and on a host set `sysctl kernel.io_uring_disabled=0`"
             }
             Some(Errno::NOMEM) => "raise the locked-memory limit with `ulimit -l`",

@@ -46,8 +46,9 @@ pub fn consume(scenario: Scenario) -> Result<Verdict> {
         Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
     consumers.set_goal(Goal::new(Some(ends), ledger.as_ref()));
 
-    let mut session =
+    let session =
         Session::begin(scenario, &setup, None, &topics, catch_interrupts()?, [Duration::ZERO; 2])?;
+    let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
     let window = Window {
         start_us: session.origin_us,
         end_us: session.origin_us,

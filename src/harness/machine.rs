@@ -33,6 +33,10 @@ pub(super) fn versions() -> Versions {
     }
 }
 
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// The type of the file system that holds `path`, like `ext4`.
 pub fn file_system_of(path: &Path) -> String {
     let find = || {

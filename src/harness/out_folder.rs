@@ -14,13 +14,11 @@ const RUNS: &str = "runs";
 /// The run's folder, and its latency log, whose creation shows that the folder can be written.
 pub(super) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> {
     let folder = match &scenario.out {
-        Some(folder) => fs::create_dir_all(folder).map(|()| folder.clone()),
-        None => make_default_folder(&scenario.name),
-    };
-    let folder = folder.map_err(|cause| ResultError::Write {
-        path: scenario.out.clone().unwrap_or(RUNS.into()),
-        cause,
-    })?;
+        Some(folder) => fs::create_dir_all(folder)
+            .map(|()| folder.clone())
+            .map_err(|cause| ResultError::Write { path: folder.clone(), cause }),
+        None => default_folder(&scenario.name),
+    }?;
     // If this run is killed, an earlier pass must not stand in for it.
     for path in [RESULT_FILE, REPORT_FILE]
         .map(|name| folder.join(name))
@@ -31,6 +29,11 @@ pub(super) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> 
     }
     let path = folder.join(LATENCY_LOG_FILE);
     File::create(&path).map(|log| (folder, log)).map_err(|cause| ResultError::Write { path, cause })
+}
+
+/// A new one, named by the time.
+pub fn default_folder(name: &str) -> Result<PathBuf, ResultError> {
+    make_default_folder(name).map_err(|cause| ResultError::Write { path: RUNS.into(), cause })
 }
 
 fn make_default_folder(name: &str) -> io::Result<PathBuf> {

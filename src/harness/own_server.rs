@@ -26,7 +26,7 @@ pub(super) struct ChildServer {
     /// The core of each shard.
     pub(super) cores: Vec<usize>,
     pub(super) retention: Size,
-    _data: Scratch,
+    data: Scratch,
 }
 
 impl ChildServer {
@@ -58,7 +58,7 @@ impl ChildServer {
             facts: ServerFacts::default(),
             cores,
             retention,
-            _data: data,
+            data,
         };
 
         let mut output = BufReader::new(server.child.stdout.take().expect("it is piped"))
@@ -84,6 +84,11 @@ impl ChildServer {
 
     pub(super) fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// The number of the one that holds its data.
+    pub(super) fn device(&self) -> Option<u64> {
+        Some(rustix::fs::stat(self.data.path()).ok()?.st_dev)
     }
 
     /// How it ended, if it has.

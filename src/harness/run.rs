@@ -1,20 +1,21 @@
 //! `linerate run`, and `linerate produce`, which is a run without consumers.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use linerate_client::{Cluster, block_on};
-use linerate_consume::{Consumers, Goal};
-use linerate_loadgen::{Extent, Generator, HoldBack, Plan, Produced};
+use linerate_client::{Cluster, Share, block_on};
+use linerate_consume::{Consumers, Goal, Lookout};
+use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
 use super::own_server::ChildServer;
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
+use super::start;
 use super::topics::Topics;
 use super::workload::{self, Backlog, Workload, live_window, timed_window};
 use crate::quantity::Size;
@@ -32,8 +33,9 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 const HAS_A_LOAD: &str = "a scenario to run has a load";
 
 pub fn run(mut scenario: Scenario) -> Result<Verdict> {
-    let setup = Setup::new(&scenario)?;
     let workload = workload::of(&mut scenario)?;
+    scenario.start_at.map(start::approach).transpose()?;
+    let setup = Setup::new(&scenario)?;
     let names = scenario.topic_names(&format!("linerate-{:08x}", workload.plan.run))?;
     let start = |settings| {
         start_server(settings, scenario.load.as_ref().expect(HAS_A_LOAD), &workload, &setup)
@@ -109,6 +111,7 @@ impl Run<'_> {
         is_interrupted: Arc<AtomicBool>,
     ) -> Result<Verdict> {
         let Self { scenario, load, plan, setup, topics, .. } = self;
+        let crew = self.crew()?;
         let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
         let passes =
             load.timing.filter(|_| self.backlog.is_some_and(|backlog| backlog.build_us.is_none()));
@@ -118,20 +121,22 @@ impl Run<'_> {
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
         let generator = Generator::connect(
             Arc::clone(plan),
+            &crew,
             Arc::clone(&topics.route),
             &setup.generator_cores,
             setup.clock,
             hold_back,
         )?;
 
-        let lead = START_LEAD + START_LEAD_PER_PRODUCER * plan.producers;
+        let lead = START_LEAD + START_LEAD_PER_PRODUCER * crew.producers();
         let build =
             Duration::from_micros(self.backlog.and_then(|backlog| backlog.build_us).unwrap_or(0));
         let length = build + load.timing.map_or(Duration::ZERO, |timing| timing.duration.0);
-        let mut session =
+        let session =
             Session::begin(scenario, setup, server, topics, is_interrupted, [lead, length])?;
+        let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
         let Produced { facts, ledger, ends, breakdown } =
-            self.produce(&mut session, generator, consumers.as_mut())?;
+            self.produce(&mut session, generator, consumers.as_mut(), &starts)?;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
         // Without consumers too, since a `consume` may follow.
         let needs_ends = scenario.consumers_in_all() > 0 || topics.route.replicas > 1;
@@ -151,7 +156,7 @@ impl Run<'_> {
         }
 
         let acknowledged = ledger.records();
-        if let Extent::Records(records) = plan.extent
+        if let Some(records) = crew.records(plan)
             && acknowledged < records
         {
             session.cut_short(Ending::Broken(format!(
@@ -161,8 +166,24 @@ impl Run<'_> {
         session.result.verify.acknowledged = acknowledged;
         session.result.durability = Some(topics.durability(load.acks).to_owned());
         session.result.generator = Some(facts);
+        session.result.partition_records = topics.balance(&ledger);
         session.result.ledger = Some(ledger);
-        session.finish(|seconds| plan.rate_slack_records(seconds))
+        session.finish(|seconds| plan.rate_slack_records(crew.producers(), seconds))
+    }
+
+    /// Every worker finds the same fault, so none runs alone.
+    fn crew(&self) -> Result<Crew> {
+        let (share, route) = (self.scenario.share(), &self.topics.route);
+        let crew = |index| Crew::of(&self.plan, &route.topics, Share { index, ..share });
+        let has_work = |crew: Crew| crew.producers() > 0 && crew.records(&self.plan) != Some(0);
+        ensure!(
+            (0..share.count).map(crew).all(has_work),
+            "{} producers on {} partitions leave one of {} workers with nothing to send; use more of both, or fewer workers",
+            self.plan.producers,
+            route.partition_count(),
+            share.count
+        );
+        Ok(crew(share.index))
     }
 
     /// A paced run is never held back.
@@ -185,6 +206,7 @@ impl Run<'_> {
         session: &mut Session<'_>,
         mut generator: Generator,
         mut consumers: Option<&mut Consumers>,
+        starts: &[i64],
     ) -> Result<Produced> {
         let window = live_window(self.load, &self.plan, session.origin_us);
         if let Some(consumers) = &mut consumers {
@@ -194,12 +216,25 @@ impl Run<'_> {
             consumers.start(|| session.meter(Side::Consume, window));
         }
         generator.start(session.origin_us, || session.meter(Side::Produce, window));
-        session.watch(|is_cut_short| {
-            if is_cut_short || consumers.as_ref().is_some_and(|consumers| consumers.has_given_up())
-            {
-                generator.stop();
+        let (route, share) = (&*self.topics.route, self.scenario.share());
+        let lookout = Lookout { route, share, run: self.plan.run, clock: self.setup.clock, starts };
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let watching = (share.count > 1)
+                .then(|| scope.spawn(|| block_on(async { Ok(lookout.watch(&is_over).await) })));
+            session.watch(|is_cut_short| {
+                if is_cut_short
+                    || consumers.as_ref().is_some_and(|consumers| consumers.has_given_up())
+                {
+                    generator.stop();
+                }
+                generator.is_finished()
+            });
+            is_over.store(true, Ordering::Relaxed);
+            if let Some((worker, watching)) = session.result.worker.as_mut().zip(watching) {
+                worker.sightings =
+                    watching.join().expect("a panic ends the process").unwrap_or_default();
             }
-            generator.is_finished()
         });
         Ok(generator.join()?)
     }

@@ -12,7 +12,7 @@ use crate::quantity::Size;
 use crate::tell;
 
 /// A folder that this process made, and so may delete. It does when this is dropped.
-pub(super) struct Scratch {
+pub struct Scratch {
     path: PathBuf,
     /// The folders above it that were made for it, innermost first.
     parents: Vec<PathBuf>,
@@ -21,7 +21,7 @@ pub(super) struct Scratch {
 impl Scratch {
     /// `place` is used itself if it does not exist. Otherwise the folder goes inside it, since
     /// the run's retention must never touch data that was there before.
-    pub(super) fn make(place: Option<&Path>, room: Size) -> Result<Self> {
+    pub fn make(place: Option<&Path>, room: Size) -> Result<Self> {
         let scratch = match place {
             Some(place) => Self::at(place),
             None => Self::on_a_disk(),
@@ -31,7 +31,7 @@ impl Scratch {
         // Some file systems report no size at all.
         ensure!(
             free_bytes >= room.0 || space.f_blocks == 0,
-            "the run needs {} of disk, and {} has {} free; lower --retention, or choose another --data-dir",
+            "it needs {} of disk, and {} has {} free; choose another --data-dir, or in a run lower --retention",
             memory(room.0),
             place.or(scratch.path().parent()).unwrap_or(scratch.path()).display(),
             memory(free_bytes),
@@ -83,7 +83,7 @@ impl Scratch {
             .ok_or_else(|| anyhow!("found no writable folder on a disk; name one with --data-dir"))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 }

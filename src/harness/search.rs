@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use linerate_results::units::record_rate;
-use linerate_results::{RunResult, Search, Step, Verdict};
+use linerate_results::{Search, Step, Verdict};
 
 use super::trials::Series;
 use crate::quantity::Span;
@@ -80,11 +80,6 @@ fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Sce
     step
 }
 
-/// Neither says anything about the rate, so either ends the search.
-fn is_unsound(result: &RunResult) -> bool {
-    result.verdict == Verdict::Interrupted || result.verify.faults() > 0
-}
-
 pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> {
     let mut name = "flat-out".to_owned();
     let mut result = series.run(&name, step_of(scenario, None, false))?;
@@ -95,7 +90,7 @@ pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> 
         (Bisection::below(result.records_per_second()), Search::default());
     while let Some((rate, is_confirmation)) = bisection
         .next()
-        .filter(|_| search.highest_records_per_second.is_none() && !is_unsound(&result))
+        .filter(|_| search.highest_records_per_second.is_none() && !Series::is_unsound(&result))
     {
         name = format!("step-{}", search.steps.len() + 1);
         result = series.run(&name, step_of(scenario, Some(rate), is_confirmation))?;
@@ -118,7 +113,7 @@ pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> 
                 result.conclusion
             )
         }
-        None if is_unsound(&result) => {}
+        None if Series::is_unsound(&result) => {}
         None => {
             result.verdict = Verdict::Fail;
             result.conclusion =

@@ -18,8 +18,8 @@ use super::progress::Display;
 use super::setup::Setup;
 use super::topics::Topics;
 use super::usage::Sampler;
-use super::{machine, out_folder, summary};
-use crate::scenario::{Scenario, Slo};
+use super::{machine, out_folder, start, summary};
+use crate::scenario::{Scenario, Slo, StartAt, Worker};
 
 const POLL: Duration = Duration::from_millis(25);
 /// A long run takes longer intervals, so that its result stays small.
@@ -48,7 +48,8 @@ pub(super) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Call it once all are connected. The run starts `lead` from now, and is to take `length`.
+    /// Call it once all are connected. The run starts at its set time or else `lead` from now,
+    /// and is to take `length`. `None` if it is interrupted before then.
     pub(super) fn begin(
         scenario: &Scenario,
         setup: &'a Setup,
@@ -56,7 +57,13 @@ impl<'a> Session<'a> {
         topics: &Topics,
         is_interrupted: Arc<AtomicBool>,
         [lead, length]: [Duration; 2],
-    ) -> Result<Self> {
+    ) -> Result<Option<Self>> {
+        let connect_seconds = setup.began.elapsed().as_secs_f64();
+        if let Some(start) = scenario.start_at
+            && !start::arrive(start, setup.clock, lead, &is_interrupted)?
+        {
+            return Ok(None);
+        }
         let (folder, log) = out_folder::make(scenario)?;
         let interval = INTERVAL_MIN
             * (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
@@ -69,19 +76,29 @@ impl<'a> Session<'a> {
             versions: machine::versions(),
             ignored_settings: scenario.ignored.clone(),
             cluster: topics.facts(scenario),
+            probe: scenario.ceilings.clone(),
             server: server.as_ref().map(|server| server.facts.clone()),
-            connect_seconds: setup.began.elapsed().as_secs_f64(),
+            connect_seconds,
             interval_seconds: interval.as_secs_f64(),
             ..RunResult::default()
         };
-        let sampler = Sampler::start(server.as_ref().map(|server| server.id()));
-        let origin_us = setup.clock.now_us() + lead.as_micros() as u64;
+        let sampler = Sampler::start(server.as_deref());
+        let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
+        let origin_us = scenario.start_at.map_or(soonest_us, StartAt::epoch_us);
+        result.worker = scenario.worker.map(|Worker(share)| WorkerFacts {
+            index: share.index,
+            count: share.count,
+            host: machine::host_name(),
+            partitions: topics.places(scenario),
+            origin_us,
+            ..WorkerFacts::default()
+        });
         result.started_at = humantime::format_rfc3339_millis(
             SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us),
         )
         .to_string();
         let collector = Collector::new(origin_us, interval, BufWriter::new(log));
-        Ok(Self {
+        Ok(Some(Self {
             setup,
             server,
             is_interrupted,
@@ -97,7 +114,7 @@ impl<'a> Session<'a> {
             ending: Ending::Complete,
             cut_us: None,
             result,
-        })
+        }))
     }
 
     pub(super) fn meter(&mut self, side: Side, window: Window) -> Meter {
@@ -155,6 +172,7 @@ impl<'a> Session<'a> {
         });
         let consumed = consumers.join()?;
         (self.result.verify, self.result.consumers) = (consumed.verification, Some(consumed.facts));
+        self.result.partition_records = consumed.passed;
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
     }
@@ -193,38 +211,15 @@ impl<'a> Session<'a> {
         drop(display);
         result.cluster.leader_changes = route.leader_changes();
         let ([produce, consume], logged) = collector.finish(cut_us);
-        let [server_peak_bytes, harness_peak_bytes] = sampler.peak_bytes();
-        let during = |flow: &Flow, cores: &[usize], cpu_seconds: fn(&Usage) -> f64| {
-            (!flow.series.is_empty())
-                .then(|| CpuUse::during(flow, cores.to_vec(), &sampler.series, cpu_seconds))
-        };
-        let headline =
-            if consume.latency_us.kind == LatencyKind::Age { &consume } else { &produce };
-        result.resources = Resources {
-            server: server.and_then(|server| {
-                during(headline, &server.cores, |usage| usage.server_cpu_seconds)
-            }),
-            generator: during(&produce, &setup.generator_cores, |usage| {
-                usage.generator_cpu_seconds
-            }),
-            consumer: during(&consume, &setup.consumer_cores, |usage| usage.consumer_cpu_seconds),
-            machine: (headline.seconds > 0.0).then(|| {
-                let mean = |of| {
-                    CpuUse::during(headline, Vec::new(), &sampler.series, of).busy_cores.max(0.0)
-                };
-                MachineUse {
-                    other_cores: mean(|usage| usage.other_cpu_seconds),
-                    stolen_cores: mean(|usage| usage.stolen_seconds),
-                }
-            }),
-            server_peak_bytes,
-            harness_peak_bytes: harness_peak_bytes.unwrap_or(0),
-            series: sampler.series,
-        };
+        result.resources = sampler.finish([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         (result.produce, result.consume) = (produce, consume);
-        let goals = slo.iter().flat_map(|slo| &slo.0);
-        result.goals = goals.map(|(typed, goal)| goal.check(typed, &result)).collect();
+        match (&mut result.worker, slo) {
+            // Goals are for the whole, so `merge` checks them.
+            (Some(worker), _) => worker.rate_slack_records = slack_records,
+            (None, Some(slo)) => result.goals = slo.check(&result),
+            (None, None) => {}
+        }
         judge(&mut result, ending, slack_records);
         // The summary is printed in any case, so that a full disk cannot cost the figures.
         let saved = save(&result, &folder);

@@ -59,10 +59,12 @@ impl Setup {
 
     /// For a topic whose partitions have this many leaders.
     pub(super) fn reserve_files(&self, scenario: &Scenario, leaders: u64) -> Result<()> {
-        let (producers, each) = scenario
-            .load
-            .as_ref()
-            .map_or((0, 0), |load| (load.producers, if load.is_spread() { leaders } else { 1 }));
+        let (producers, each) = scenario.load.as_ref().map_or((0, 0), |load| {
+            (
+                load.producers.div_ceil(scenario.share().count as u64),
+                if load.is_spread() { leaders } else { 1 },
+            )
+        });
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
         let threads = (self.generator_cores.len() + self.consumer_cores.len() + 1) as u64;
         let reserve = (threads * DESCRIPTORS_PER_THREAD)

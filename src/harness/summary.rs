@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
-use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult};
+use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult, Sweep};
 
-pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
+pub fn print(result: &RunResult, folder: Option<&Path>) {
     let mut lines = vec![format!(
         "{} {}: {}",
         result.verdict.as_str().to_uppercase(),
@@ -15,19 +15,21 @@ pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
     )];
     lines.extend(result.verify.examples.iter().map(|example| format!("  {example}")));
     lines.extend(result.warnings.iter().map(|warning| format!("warning: {}", warning.message)));
+    lines.extend(result.diagnosis.iter().map(|diagnosis| diagnosis.summary.clone()));
     lines.push(String::new());
+    lines.extend(result.sweep.iter().flat_map(sweep));
     let rows = [
         ("produced", throughput(&result.produce)),
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         ("end to end", latency(&result.consume)),
+        ("backlog", result.backlog().map(|backlog| backlog.to_string())),
         (
-            "backlog",
+            "workers",
             result
-                .consumers
+                .fleet
                 .as_ref()
-                .and_then(|consumers| consumers.backlog)
-                .map(|backlog| backlog.to_string()),
+                .map(|fleet| format!("{}; {}", fleet.workers.len(), fleet.about_clocks())),
         ),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
@@ -38,6 +40,22 @@ pub(super) fn print(result: &RunResult, folder: Option<&Path>) {
     );
     // The result is on disk, so a closed pipe loses nothing.
     let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+}
+
+fn sweep(Sweep { key, points, .. }: &Sweep) -> Vec<String> {
+    let width = points.iter().map(|point| point.value.len()).fold(key.len(), usize::max);
+    let row = |[value, rate, p99, verdict, bottleneck]: [&str; 5]| {
+        format!("  {value:<width$}{rate:>14}{p99:>11}  {verdict:<13}{bottleneck}")
+    };
+    let rows = points.iter().map(|point| {
+        let (rate, p99) = (
+            byte_rate(point.wire_bytes_per_second),
+            point.p99_us.map(duration).unwrap_or_default(),
+        );
+        row([&point.value, &rate, &p99, point.verdict.as_str(), &point.bottleneck])
+    });
+    let heading = row([key, "on the wire", "p99", "verdict", "bottleneck"]);
+    [heading].into_iter().chain(rows).chain([String::new()]).collect()
 }
 
 fn throughput(flow: &Flow) -> Option<String> {

@@ -1,14 +1,15 @@
 //! A run's topics on its cluster: providing them, what they are like, and how to read them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use linerate_client::{ClientError, Cluster, OffsetQuery, Route, TopicPlan, block_on};
 use linerate_consume::{Before, Plan};
-use linerate_results::ClusterFacts;
 use linerate_results::units::count;
+use linerate_results::{ClusterFacts, Ledger};
 
 use super::setup::Setup;
 use crate::scenario::{Acks, Isolation, Parse, Scenario, field_paths};
@@ -21,12 +22,16 @@ pub(super) struct Topics {
     pub(super) route: Arc<Route>,
     /// By topic, where the cluster would tell.
     settings: Vec<Option<BTreeMap<String, String>>>,
+    round_trip: Option<Duration>,
 }
 
 impl Topics {
     pub(super) async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
         let names = Vec::from_iter(route.topics.iter().map(|topic| topic.name.clone()));
-        Ok(Self { settings: cluster.settings(&names).await?, route: Arc::new(route) })
+        let settings = cluster.settings(&names).await?;
+        // A leader that cannot be reached is reported by whatever needs it.
+        let round_trip = route.round_trip().await.ok();
+        Ok(Self { settings, round_trip, route: Arc::new(route) })
     }
 
     /// Creates those that are missing, and corrects `scenario` to what it found.
@@ -72,6 +77,21 @@ impl Topics {
             holds
         });
         Ok(topics)
+    }
+
+    /// Those that this host writes and reads.
+    pub(super) fn places(&self, scenario: &Scenario) -> Range<usize> {
+        scenario.share().of(0..self.route.partition_count())
+    }
+
+    /// By place, how many records were acknowledged.
+    pub(super) fn balance(&self, ledger: &Ledger) -> Vec<u64> {
+        let mut records = vec![0; self.route.partition_count()];
+        for range in &ledger.ranges {
+            let first = self.route.topics[range.topic as usize].places.start;
+            records[first + range.partition as usize] += range.end - range.first;
+        }
+        records
     }
 
     fn setting(&self, topic: usize, key: &str) -> Option<&str> {
@@ -134,6 +154,7 @@ impl Topics {
     pub(super) fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
         let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
         Some(Plan {
+            places: self.places(scenario),
             subscriptions: read.subscriptions as usize,
             consumers: read.consumers as usize,
             fetch_bytes: read.fetch_size.0 as i32,
@@ -167,6 +188,7 @@ impl Topics {
             topic_settings: self.settings[0].clone(),
             security: scenario.access.describe(),
             leader_changes: 0,
+            round_trip_us: self.round_trip.map(|trip| trip.as_micros() as u64),
         }
     }
 

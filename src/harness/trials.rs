@@ -7,23 +7,38 @@ use anyhow::Result;
 use linerate_results::units::byte_rate;
 use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict, load, save};
 
-use super::{out_folder, search, summary};
+use super::{out_folder, search, summary, sweep};
 use crate::scenario::Scenario;
-use crate::tell;
+use crate::{probe, tell};
 
 type Once = fn(Scenario) -> Result<Verdict>;
 
 pub(super) struct Series {
     folder: PathBuf,
     once: Once,
+    is_quiet: bool,
 }
 
 impl Series {
     pub(super) fn run(&self, name: &str, scenario: Scenario) -> Result<RunResult> {
+        self.launch(name, scenario, |scenario, once| once(scenario))
+    }
+
+    /// With the trials or the search that it asks for.
+    pub(super) fn conduct(&self, name: &str, scenario: Scenario) -> Result<RunResult> {
+        self.launch(name, scenario, conduct)
+    }
+
+    fn launch(
+        &self,
+        name: &str,
+        scenario: Scenario,
+        how: fn(Scenario, Once) -> Result<Verdict>,
+    ) -> Result<RunResult> {
         let (folder, once) = (self.folder.join(name), self.once);
         let scenario = Scenario { out: Some(folder.clone()), is_quiet: true, ..scenario };
         // A run narrows its thread's cores, and the next must find them all again.
-        thread::spawn(move || once(scenario)).join().expect("a panic ends the process")?;
+        thread::spawn(move || how(scenario, once)).join().expect("a panic ends the process")?;
         let result = load(&folder)?;
         let rate = byte_rate(result.last_flow().wire_bytes_per_second);
         tell(name, &format_args!("{rate}. {}", result.conclusion));
@@ -36,21 +51,33 @@ impl Series {
         fs::copy(self.folder.join(name).join(LATENCY_LOG_FILE), &path)
             .map_err(|cause| ResultError::Write { path, cause })?;
         save(result, &self.folder)?;
-        summary::print(result, Some(&self.folder));
+        if !self.is_quiet {
+            summary::print(result, Some(&self.folder));
+        }
         Ok(result.verdict)
+    }
+
+    /// Neither says anything about speed, so either ends a search or a sweep.
+    pub(super) fn is_unsound(result: &RunResult) -> bool {
+        result.verdict == Verdict::Interrupted || result.verify.faults() > 0
     }
 }
 
 /// Runs a scenario as often as it asks for.
-pub fn conduct(scenario: Scenario, once: Once) -> Result<Verdict> {
-    if scenario.repeat == 1 && !scenario.finds_max {
+pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
+    if scenario.ceilings.is_none() {
+        let ceilings = probe::before(&scenario)?;
+        scenario.change_all(|each| each.ceilings = ceilings.clone());
+    }
+    if scenario.repeat == 1 && !scenario.finds_max && scenario.sweep.is_none() {
         return once(scenario);
     }
-    let series = Series { folder: out_folder::make(&scenario)?.0, once };
-    if scenario.finds_max {
-        search::find_max(&series, &scenario)
-    } else {
-        repeat(&series, &scenario)
+    let series =
+        Series { folder: out_folder::make(&scenario)?.0, once, is_quiet: scenario.is_quiet };
+    match scenario.sweep.take() {
+        Some((swept, variants)) => sweep::sweep(&series, &swept, variants),
+        None if scenario.finds_max => search::find_max(&series, &scenario),
+        None => repeat(&series, &scenario),
     }
 }
 

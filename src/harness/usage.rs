@@ -1,10 +1,26 @@
-//! Samples the CPU time and the memory of each side from `/proc`.
+//! Samples what each side uses of the cores, the memory and the disk, from `/proc`.
 
 use std::collections::HashMap;
 
-use linerate_results::Usage;
+use linerate_results::{
+    CpuUse, DiskUse, Flow, LatencyKind, MachineUse, Resources, Usage, mean_rate,
+};
 use procfs::process::{Process, Stat};
 use procfs::{CurrentSI, KernelStats};
+
+use super::own_server::ChildServer;
+use super::setup::Setup;
+
+const SECTOR_BYTES: f64 = 512.0;
+
+/// Counters that only rise, at one moment.
+struct Reading {
+    seconds: f64,
+    /// By core.
+    idle_seconds: Vec<f64>,
+    /// Seconds with a request in flight, and bytes read.
+    disk: Option<[f64; 2]>,
+}
 
 pub(super) struct Sampler {
     server: Option<Process>,
@@ -15,44 +31,65 @@ pub(super) struct Sampler {
     latest: Usage,
     start: Usage,
     pub(super) series: Vec<Usage>,
+    /// The one under the server's data.
+    device: Option<u64>,
+    readings: Vec<Reading>,
+}
+
+fn seconds(ticks: u64) -> f64 {
+    ticks as f64 / procfs::ticks_per_second() as f64
 }
 
 fn cpu_seconds(stat: &Stat) -> f64 {
-    (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64
+    seconds(stat.utime + stat.stime)
+}
+
+fn disk_counters(device: u64) -> Option<[f64; 2]> {
+    let numbers = (rustix::fs::major(device) as i32, rustix::fs::minor(device) as i32);
+    let disk =
+        procfs::diskstats().ok()?.into_iter().find(|disk| (disk.major, disk.minor) == numbers)?;
+    Some([disk.time_in_progress as f64 / 1e3, disk.sectors_read as f64 * SECTOR_BYTES])
 }
 
 impl Sampler {
-    pub(super) fn start(server_id: Option<u32>) -> Self {
-        let server = server_id.and_then(|id| Process::new(id as i32).ok());
+    pub(super) fn start(server: Option<&ChildServer>) -> Self {
         let mut sampler = Self {
-            server,
+            server: server.and_then(|server| Process::new(server.id() as i32).ok()),
+            device: server.and_then(ChildServer::device),
+            readings: Vec::new(),
             harness: Process::myself().ok(),
             threads: HashMap::new(),
             latest: Usage::default(),
             start: Usage::default(),
             series: Vec::new(),
         };
-        sampler.read();
+        sampler.read(0.0);
         sampler.start = sampler.latest;
         sampler.record(0.0);
         sampler
     }
 
     pub(super) fn sample(&mut self, seconds: f64) {
-        self.read();
+        self.read(seconds);
         self.record(seconds);
     }
 
-    fn read(&mut self) {
+    fn read(&mut self, now_seconds: f64) {
+        let kernel = KernelStats::current();
+        let cores = kernel.iter().flat_map(|kernel| &kernel.cpu_time);
+        self.readings.push(Reading {
+            seconds: now_seconds,
+            idle_seconds: cores.map(|core| seconds(core.idle + core.iowait.unwrap_or(0))).collect(),
+            disk: self.device.and_then(disk_counters),
+        });
         // A process's own figure includes its io_uring workers, also those that have ended.
         if let Some(stat) = self.server.as_ref().and_then(|server| server.stat().ok()) {
             self.latest.server_cpu_seconds = cpu_seconds(&stat);
             self.latest.server_bytes = stat.rss * procfs::page_size();
         }
         if let (Ok(KernelStats { total, .. }), Some(Ok(own))) =
-            (KernelStats::current(), self.harness.as_ref().map(Process::stat))
+            (kernel, self.harness.as_ref().map(Process::stat))
         {
-            let seconds = |ticks: u64| ticks as f64 / procfs::ticks_per_second() as f64;
             let busy = total.user
                 + total.nice
                 + total.system
@@ -90,9 +127,59 @@ impl Sampler {
         });
     }
 
-    /// The server's and this process's highest resident memory, between samples too.
-    pub(super) fn peak_bytes(&self) -> [Option<u64>; 2] {
-        [&self.server, &self.harness]
-            .map(|process| Some(process.as_ref()?.status().ok()?.vmhwm? * 1024))
+    /// `None` if the counter could not always be read.
+    fn rate(&self, flow: &Flow, counter: impl Fn(&Reading) -> Option<f64>) -> Option<f64> {
+        let samples =
+            self.readings.iter().map(|reading| Some((reading.seconds, counter(reading)?)));
+        Some(mean_rate(flow, samples.collect::<Option<Vec<_>>>()?.into_iter()))
+    }
+
+    fn busy_cores(&self, flow: &Flow, of: fn(&Usage) -> f64) -> f64 {
+        mean_rate(flow, self.series.iter().map(|usage| (usage.seconds, of(usage))))
+    }
+
+    fn cpu(&self, flow: &Flow, cores: &[usize], of: fn(&Usage) -> f64) -> Option<CpuUse> {
+        let load = |core: &usize| {
+            let idle = self.rate(flow, |reading| reading.idle_seconds.get(*core).copied());
+            Some((1.0 - idle.filter(|_| flow.seconds > 0.0)?).max(0.0))
+        };
+        (!flow.series.is_empty()).then(|| CpuUse {
+            cores: cores.to_vec(),
+            busy_cores: self.busy_cores(flow, of),
+            core_loads: cores.iter().map(load).collect::<Option<_>>().unwrap_or_default(),
+        })
+    }
+
+    /// Means over each side's window.
+    pub(super) fn finish(
+        self,
+        [produce, consume]: [&Flow; 2],
+        setup: &Setup,
+        server: Option<&ChildServer>,
+    ) -> Resources {
+        let headline = if consume.latency_us.kind == LatencyKind::Age { consume } else { produce };
+        let [server_peak_bytes, harness_peak_bytes] = [&self.server, &self.harness]
+            .map(|process| Some(process.as_ref()?.status().ok()?.vmhwm? * 1024));
+        let [busy, read] =
+            [0, 1].map(|counter| self.rate(headline, |reading| Some(reading.disk?[counter])));
+        Resources {
+            server: server.and_then(|server| {
+                self.cpu(headline, &server.cores, |usage| usage.server_cpu_seconds)
+            }),
+            generator: self
+                .cpu(produce, &setup.generator_cores, |usage| usage.generator_cpu_seconds),
+            consumer: self.cpu(consume, &setup.consumer_cores, |usage| usage.consumer_cpu_seconds),
+            machine: (headline.seconds > 0.0).then(|| MachineUse {
+                other_cores: self.busy_cores(headline, |usage| usage.other_cpu_seconds),
+                stolen_cores: self.busy_cores(headline, |usage| usage.stolen_seconds),
+            }),
+            disk: busy.zip(read).map(|(busy, read_bytes_per_second)| DiskUse {
+                busy: busy.min(1.0),
+                read_bytes_per_second,
+            }),
+            server_peak_bytes,
+            harness_peak_bytes: harness_peak_bytes.unwrap_or(0),
+            series: self.series,
+        }
     }
 }

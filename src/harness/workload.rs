@@ -61,7 +61,10 @@ pub(super) fn of(scenario: &mut Scenario) -> Result<Workload> {
         Arrivals::Poisson => linerate_loadgen::Arrivals::Poisson,
     };
     let mut plan = Plan {
-        run: fastrand::u32(..),
+        // Workers must agree on it, and have nothing in common but their start.
+        run: scenario
+            .start_at
+            .map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32),
         producers: load.producers as u32,
         pace: load
             .rate

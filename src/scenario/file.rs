@@ -35,7 +35,7 @@ struct Parsed {
 pub(super) type Flags = Vec<(&'static str, String)>;
 
 /// Letter case does not matter in a name, and `_` is `-`.
-fn canonical(name: &str) -> String {
+pub(super) fn canonical(name: &str) -> String {
     name.trim().to_lowercase().replace('_', "-")
 }
 

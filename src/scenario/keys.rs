@@ -7,10 +7,13 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
+use super::fleet::{StartAt, Worker};
 use super::slo::Slo;
+use super::sweep::Sweep;
 use super::topic_settings::TopicSettings;
 use super::values::*;
 use crate::cores::Cores;
+use crate::probe::Probing;
 use crate::quantity::{Rate, Size, Span};
 
 pub const SHARDS_MAX: u64 = 256;
@@ -59,6 +62,12 @@ keys! {
         /// Run this many trials, and keep them in one result for `compare`
         #[arg(value_name = "N", value_parser = count::<1, 1000>)]
         repeat: u64,
+        /// Run once for each value of any key, and plot them, like fetch-size=16KiB,128KiB,1MiB
+        #[arg(value_name = "KEY=A,B,...")]
+        sweep: Sweep,
+        /// First measure the bare disk and link, for the report. For a cluster, name a host that runs `probe --listen`
+        #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        probe: Probing,
         /// What the result is called
         name: String,
         /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
@@ -148,6 +157,12 @@ keys! {
         /// For payloads, keys and Poisson arrivals
         #[arg(value_name = "N", value_parser = count::<0, { u64::MAX }>)]
         seed: u64,
+        /// Take this share of the producers and partitions, for `merge`. Count from 0 or from 1
+        #[arg(value_name = "I/N")]
+        worker: Worker,
+        /// When to begin, like 2026-01-13T06:00:00Z, or in seconds since 1970
+        #[arg(value_name = "TIME")]
+        start_at: StartAt,
     }
 
     "Consumers" struct ReadKeys {

@@ -3,12 +3,14 @@
 mod access;
 mod bound;
 mod file;
+mod fleet;
 mod keys;
 mod layers;
 mod load;
 mod open_messaging;
 mod properties;
 mod slo;
+mod sweep;
 mod topic_settings;
 mod values;
 
@@ -17,22 +19,25 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 pub use bound::Bound;
+pub use fleet::{StartAt, Worker};
 pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys};
 use layers::Layered;
 use linerate_client::Access;
-use linerate_results::Goal;
+use linerate_results::{Goal, Probe};
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use load::TopicWishes;
 pub use load::{Load, Timing};
 use serde::Serialize;
 use serde_json::{Map, Value};
 pub use slo::Slo;
+pub use sweep::Sweep;
 pub use topic_settings::TopicSettings;
 pub use values::{
     Acks, Arrivals, Compression, Isolation, KeyChoice, Parse, Partitioner, count, field_paths,
 };
 
 use crate::cores::Cores;
+use crate::probe::Probing;
 use crate::quantity::{Size, Span};
 
 pub const DEFAULT: &str = "quick";
@@ -60,6 +65,14 @@ pub struct Scenario {
     /// A search's result repeats as its last step, at a set rate.
     #[serde(skip)]
     pub finds_max: bool,
+    /// With a scenario for each value, of which this is otherwise the first.
+    #[serde(skip)]
+    pub sweep: Option<(Sweep, Vec<Scenario>)>,
+    #[serde(skip)]
+    pub probing: Probing,
+    /// Once they have been probed.
+    #[serde(skip)]
+    pub ceilings: Option<Probe>,
     /// One of several runs, of which only the last prints a summary.
     #[serde(skip)]
     pub is_quiet: bool,
@@ -77,6 +90,8 @@ pub struct Scenario {
     pub timeout: Span,
     pub slo: Option<Slo>,
     pub repeat: u64,
+    pub worker: Option<Worker>,
+    pub start_at: Option<StartAt>,
     #[serde(flatten)]
     pub load: Option<Load>,
     #[serde(flatten)]
@@ -122,9 +137,23 @@ fn given<T>(key: Option<T>) -> T {
 
 impl Scenario {
     pub fn resolve(role: Role, source: &Path, flags: Keys) -> Result<Self> {
-        let demanded = TopicWishes::of(&flags.load);
-        let Layered { keys: Keys { general, load, read, server }, access, mut ignored } =
-            layers::stack(source, flags)?;
+        let layered = layers::stack(source, flags.clone())?;
+        let Some(sweep) = layered.keys.general.sweep.clone() else {
+            return Self::settle(role, source, &flags.load, layered);
+        };
+        let variants = sweep.scenarios(role, source, &flags)?;
+        let first = variants[0].clone();
+        Ok(Self { sweep: Some((sweep, variants)), ..first })
+    }
+
+    /// Those of a sweep too.
+    pub fn change_all(&mut self, change: impl Fn(&mut Self)) {
+        change(self);
+        self.sweep.iter_mut().flat_map(|(_, variants)| variants).for_each(change);
+    }
+
+    fn settle(role: Role, source: &Path, flags: &LoadKeys, layered: Layered) -> Result<Self> {
+        let Layered { keys: Keys { general, load, read, server }, access, mut ignored } = layered;
         ensure!(
             role == Role::Run || (general.brokers.is_some() && general.topic.is_some()),
             "it needs a cluster and a topic; add --brokers HOST:PORT and --topic NAME"
@@ -142,7 +171,9 @@ impl Scenario {
             "no consumer would read anything; give --consumers 1 or more"
         );
         let finds_max = load.find_max == Some(true) && role != Role::Consume;
-        let load = Load::resolve(load, demanded)?;
+        let (worker, start_at) =
+            if role == Role::Consume { (None, None) } else { (load.worker, load.start_at) };
+        let load = Load::resolve(load, TopicWishes::of(flags))?;
         ensure!(
             !finds_max
                 || (load.timing.is_some()
@@ -176,8 +207,13 @@ impl Scenario {
             server_cores: server.server_cores,
         };
         let is_default = source == Path::new(DEFAULT) && general.name.as_deref() == Some(DEFAULT);
-        Ok(Self {
+        let scenario = Self {
             role,
+            sweep: None,
+            probing: general.probe.unwrap_or(Probing::Off),
+            ceilings: None,
+            worker,
+            start_at,
             out: general.out,
             name: if is_default && role != Role::Run {
                 role.command().to_owned()
@@ -203,7 +239,9 @@ impl Scenario {
             expect: None,
             from: None,
             until: None,
-        })
+        };
+        scenario.check_fleet(general.sweep.is_some())?;
+        Ok(scenario)
     }
 
     pub fn consumers_in_all(&self) -> u64 {

@@ -1,6 +1,6 @@
 use std::str::FromStr;
 
-use linerate_results::{Goal, Percentile};
+use linerate_results::{Goal, Outcome, Percentile, RunResult};
 use serde::{Serialize, Serializer};
 
 use crate::quantity::{Rate, Span};
@@ -19,6 +19,12 @@ impl FromStr for Slo {
             .map(|typed| Ok((typed.trim().to_owned(), goal(typed)?)))
             .collect::<Result<_, _>>()
             .map(Self)
+    }
+}
+
+impl Slo {
+    pub fn check(&self, result: &RunResult) -> Vec<Outcome> {
+        self.0.iter().map(|(typed, goal)| goal.check(typed, result)).collect()
     }
 }
 

@@ -9,7 +9,7 @@ fn resolve(line: &str) -> Result<Scenario> {
         Command::Run(arguments) => arguments.scenario(),
         Command::Produce(arguments) => arguments.scenario(),
         Command::Consume(arguments) => arguments.scenario(),
-        Command::Serve(_) | Command::Compare(_) | Command::Plan(_) => unreachable!(),
+        _ => unreachable!(),
     }
 }
 

@@ -7,6 +7,8 @@ mod gate;
 mod gateway;
 mod halves;
 mod planning;
+mod reports;
 mod runs;
 mod security;
 mod support;
+mod workers;

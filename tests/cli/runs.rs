@@ -47,7 +47,7 @@ fn a_paced_run_sends_its_schedule_and_leaves_three_files_that_agree() {
         assert_eq!(latency["p99"], log.value_at_quantile(0.99));
         assert_eq!(latency["kind"], "open-loop");
     }
-    assert_eq!(sandbox.read("out/report.html").matches("<svg").count(), 6);
+    assert_eq!(sandbox.read("out/report.html").matches("class=\"chart\"").count(), 8);
 }
 
 #[test]

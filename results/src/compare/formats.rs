@@ -4,6 +4,7 @@ use askama::Template;
 use serde_json::{Map, Value, json};
 
 use super::{Comparison, Judgement, Row};
+use crate::metric::median;
 use crate::units::{figure, percent, printable};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,7 +28,7 @@ struct Junit<'a> {
 }
 
 impl Judgement {
-    fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Better => "better",
             Self::Same => "same",
@@ -37,14 +38,17 @@ impl Judgement {
     }
 }
 
-fn median(sorted: &[f64]) -> f64 {
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+/// What the change is worked out from.
+fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }
 
 impl Row {
-    fn cells(&self) -> [String; 5] {
+    pub(crate) const HEADER: [&str; 5] = ["metric", "base", "new", "change (99% interval)", ""];
+
+    pub(crate) fn cells(&self) -> [String; 5] {
         let [base, new] = [&self.base, &self.new]
-            .map(|values| format!("{} {}", figure(median(values)), self.metric.unit));
+            .map(|values| format!("{} {}", figure(geometric_mean(values)), self.metric.unit));
         let signed = |share: f64| format!("{:+.1}%", 100.0 * share);
         let interval =
             self.interval.map(|[low, high]| format!(" ({} to {})", signed(low), signed(high)));
@@ -54,14 +58,18 @@ impl Row {
 
     /// The new run's lowest, median and highest.
     fn range(&self) -> [f64; 3] {
-        [self.new[0], median(&self.new), self.new[self.new.len() - 1]]
+        [
+            self.new[0],
+            median(self.new.iter().copied()).expect("a row has values"),
+            self.new[self.new.len() - 1],
+        ]
     }
 }
 
 impl Comparison {
     pub fn render(&self, format: Format) -> String {
-        let header = ["metric", "base", "new", "change (99% interval)", ""].map(str::to_owned);
-        let table = std::iter::once(header).chain(self.rows.iter().map(Row::cells));
+        let table =
+            std::iter::once(Row::HEADER.map(str::to_owned)).chain(self.rows.iter().map(Row::cells));
         let notes = self.fault.iter().chain(&self.warnings).map(|note| printable(note));
         let word = self.judgement().word();
         let title = format!(

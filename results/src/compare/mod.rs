@@ -6,14 +6,14 @@ use distrs::StudentsT;
 pub use formats::Format;
 
 use crate::metric::{METRICS, Metric, Trial};
-use crate::model::{RunResult, Verdict};
+use crate::model::{Hardware, RunResult, Verdict};
 
 /// Fewer say nothing about the noise.
 const TRIALS_MIN: usize = 3;
 /// Of each end of an interval. With nine metrics, a false alarm stays below one in twenty.
 const CONFIDENCE: f64 = 0.995;
 /// Names, addresses and paths, and what changes only how a run is judged or placed.
-const INCIDENTAL_KEYS: [&str; 12] = [
+const INCIDENTAL_KEYS: [&str; 13] = [
     "name",
     "brokers",
     "topic",
@@ -24,6 +24,7 @@ const INCIDENTAL_KEYS: [&str; 12] = [
     "repeat",
     "slo",
     "timeout",
+    "start-at",
     "server-cores",
     "client-cores",
 ];
@@ -47,24 +48,24 @@ pub enum Judgement {
 }
 
 pub struct Row {
-    metric: &'static Metric,
+    pub(crate) metric: &'static Metric,
     /// Sorted, and not empty.
-    base: Vec<f64>,
-    new: Vec<f64>,
+    pub(crate) base: Vec<f64>,
+    pub(crate) new: Vec<f64>,
     /// Of the geometric means: 0.1 is a tenth more.
     change: f64,
     /// Where the true change lies, given enough trials.
     interval: Option<[f64; 2]>,
-    judgement: Judgement,
+    pub(crate) judgement: Judgement,
 }
 
 pub struct Comparison {
-    name: String,
-    threshold: f64,
+    pub(crate) name: String,
+    pub(crate) threshold: f64,
     /// Why the new run is worse, whatever its figures.
-    fault: Option<String>,
-    warnings: Vec<String>,
-    rows: Vec<Row>,
+    pub(crate) fault: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) rows: Vec<Row>,
 }
 
 /// The scenario keys in which two runs' workloads differ. One that only one of them has, from a
@@ -79,6 +80,23 @@ pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
     keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
     keys
+}
+
+pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
+    let [one, other] = [one, other].map(|run| {
+        let (Hardware { cpu, cores, memory_bytes, .. }, brokers) =
+            (&run.hardware, run.cluster.brokers);
+        let hosts = run.fleet.as_ref().map(|fleet| fleet.workers.len());
+        (
+            cpu,
+            cores,
+            memory_bytes >> 30,
+            brokers,
+            hosts,
+            ["server-cores", "client-cores"].map(|key| run.key(key)),
+        )
+    });
+    one == other
 }
 
 impl Comparison {
@@ -97,18 +115,7 @@ impl Comparison {
         }
         let (before, after) = (base.all_trials(), new.all_trials());
         let mut warnings = Vec::new();
-        let machine = |result: &RunResult| {
-            let cores = ["server-cores", "client-cores"]
-                .map(|key| result.scenario.get(key).filter(|cores| !cores.is_null()).cloned());
-            (
-                result.hardware.cpu.clone(),
-                result.hardware.cores,
-                result.hardware.memory_bytes >> 30,
-                result.cluster.brokers,
-                cores,
-            )
-        };
-        if machine(base) != machine(new) {
+        if !has_like_hardware(base, new) {
             warnings.push("The runs had different CPUs, cores, memory or brokers, which may explain any change.".to_owned());
         }
         if before.len().min(after.len()) < TRIALS_MIN {

@@ -1,5 +1,7 @@
 //! Capacity for a stated load, from one run. `docs/planning.md` works a case through.
 
+mod wording;
+
 use serde::Serialize;
 
 use crate::LINE_RATE;
@@ -7,7 +9,7 @@ use crate::model::{RunResult, Verdict};
 use crate::units::{byte_rate, figure, percent};
 
 /// What is left of a link for TCP's payload, at an MTU of 1500.
-const LINK_EFFICIENCY: f64 = 1.177e9 / LINE_RATE;
+pub(crate) const LINK_EFFICIENCY: f64 = 1.177e9 / LINE_RATE;
 const OUTAGE_SECONDS: f64 = 3600.0;
 
 /// All of it is the user's word.
@@ -70,6 +72,10 @@ pub enum PlanError {
     Unsound(&'static str),
     #[error("the run measured no writing; plan from a `run` or a `produce` without --backlog")]
     NoWrites,
+    #[error(
+        "the run is one worker's share of a load; plan from what `linerate merge` makes of all"
+    )]
+    Partial,
 }
 
 impl Basis {
@@ -78,15 +84,14 @@ impl Basis {
         if run.verdict != Verdict::Pass {
             return Err(PlanError::Unsound(run.verdict.as_str()));
         }
-        let key = |name: &str| run.scenario.get(name).filter(|value| !value.is_null());
-        let (produce, has_backlog) = (&run.produce, key("backlog").is_some());
+        if run.worker.is_some() {
+            return Err(PlanError::Partial);
+        }
+        let (produce, has_backlog) = (&run.produce, run.key("backlog").is_some());
         let wire_per_payload = produce
             .wire_per_payload
             .filter(|_| !has_backlog && produce.payload_bytes_per_second > 0.0);
-        let consumers = key("consumers")
-            .and_then(|count| count.as_u64())
-            .unwrap_or(0)
-            .min(run.cluster.partitions as u64);
+        let consumers = run.consumers_at_work();
         let each =
             run.consume.payload_bytes_per_second / (consumers as f64 * run.subscriptions() as f64);
         Ok(Self {
@@ -193,7 +198,7 @@ impl Plan {
 
     /// Adds the ways in which `run` may understate or overstate what a broker can do.
     pub fn qualified_by(mut self, run: &RunResult, is_own_server: bool) -> Self {
-        let has_warning = |code: &str| run.warnings.iter().any(|warning| warning.code == code);
+        let has_warning = |code: &str| run.has_warning(code);
         let is_paced = run
             .generator
             .as_ref()
@@ -244,53 +249,6 @@ impl Plan {
             .map(|(_, text)| text.to_owned())
             .collect();
         self
-    }
-}
-
-impl std::fmt::Display for Plan {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (measured, assumed) = (&self.measured, &self.assumed);
-        writeln!(
-            out,
-            "{} nodes, bound by {}, with at least {} partitions.",
-            self.nodes, self.binding, self.partitions
-        )?;
-        match (self.consumers_per_group, self.catch_up_seconds) {
-            (Some(consumers), Some(seconds)) => writeln!(
-                out,
-                "Consumers in each group: {consumers}. After an hour's outage, with one node lost, they catch up in {} min.",
-                figure(seconds / 60.0)
-            )?,
-            (Some(consumers), None) => writeln!(
-                out,
-                "Consumers in each group: {consumers}. They would never catch up after an outage."
-            )?,
-            (None, _) => {
-                writeln!(out, "Consumers are not planned, since the run or the load has none.")?
-            }
-        }
-        self.caveats.iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
-        writeln!(out, "\n  resource     nodes  arithmetic; then rounded up, and one more to lose")?;
-        for Need { resource, nodes, arithmetic } in &self.needs {
-            writeln!(out, "  {resource:<12}{nodes:>6}  {arithmetic}")?;
-        }
-        writeln!(
-            out,
-            "\n  measured  {} of payload (nodes: {}, replicas: {}), {:.2} wire bytes for each byte, {} for each consumer",
-            byte_rate(measured.bytes_per_second),
-            measured.nodes,
-            measured.replication,
-            measured.wire_per_payload,
-            measured.consumer_bytes_per_second.map_or("nothing".to_owned(), byte_rate),
-        )?;
-        writeln!(
-            out,
-            "  assumed   {} of payload and {} times that at the peak, kept {} days; {} of each link; load spread evenly",
-            byte_rate(assumed.bytes_per_second),
-            assumed.peak_factor,
-            figure(assumed.keep_seconds / 86_400.0),
-            percent(LINK_EFFICIENCY),
-        )
     }
 }
 

@@ -1,0 +1,23 @@
+use std::time::{Duration, Instant};
+
+use linerate_wire::messages::ApiVersionsRequest;
+
+use crate::connection::{Connection, Reply};
+use crate::error::ClientError;
+use crate::route::Route;
+
+const TRIES: usize = 5;
+
+impl Route {
+    /// The least of a few, to the first leader, with the request that costs it least.
+    pub async fn round_trip(&self) -> Result<Duration, ClientError> {
+        let mut connection = Connection::open(&self.leaders()[0]).await?;
+        let (mut reply, mut least) = (Reply::default(), Duration::MAX);
+        for _ in 0..TRIES {
+            let asked = Instant::now();
+            connection.call(&ApiVersionsRequest::default(), &mut reply).await?;
+            least = least.min(asked.elapsed());
+        }
+        Ok(least)
+    }
+}

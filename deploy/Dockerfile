@@ -1,0 +1,15 @@
+# From the repository's root:
+#   docker build -f deploy/Dockerfile -t linerate .
+#   docker run --security-opt seccomp=deploy/seccomp.json -v "$PWD:/work" -u "$(id -u)" linerate run
+FROM rust:1-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo build --locked --release --bin linerate
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
+    && rm -r /var/lib/apt/lists && install -d -o nobody /work
+COPY --from=build /source/target/release/linerate /usr/local/bin/
+USER 65534
+WORKDIR /work
+ENTRYPOINT ["linerate"]

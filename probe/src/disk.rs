@@ -1,0 +1,88 @@
+//! Large direct writes and reads of one file, as the server makes them.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use linerate_results::DiskCeilings;
+use memmap2::{Advice, MmapMut};
+use rustix::fs::{FallocateFlags, OFlags};
+
+use crate::time_calls;
+
+/// The most that it takes of the disk.
+pub const DISK_BYTES: u64 = 512 << 20;
+const BLOCK_BYTES: usize = 1 << 20;
+const SMALL_BYTES: usize = 4 << 10;
+/// Requests in flight, each on a thread.
+const DEPTH: usize = 32;
+const BYTES_PER_SYNC: u64 = 32 << 20;
+
+/// Moves one block at a position.
+type Work<'a> = dyn Fn(&mut [u8], u64) -> io::Result<()> + Sync + 'a;
+
+/// Each figure is measured for `length`. `file` is empty.
+pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Result<DiskCeilings> {
+    rustix::fs::fcntl_setfl(&file, OFlags::DIRECT)?;
+    // Without it, a file system may take the first writes one at a time.
+    let _ = rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, DISK_BYTES);
+    let mut memory = MmapMut::map_anon(DEPTH * BLOCK_BYTES)?;
+    // Small pages split a request into many. Without huge ones the server is slower too.
+    let _ = memory.advise(Advice::HugePage);
+    // Zeros would flatter a disk that compresses.
+    fastrand::fill(&mut memory);
+
+    let write = |block: &mut [u8], position| file.write_all_at(block, position);
+    let read = |block: &mut [u8], position| file.read_exact_at(block, position);
+    let write_and_sync = |block: &mut [u8], position| {
+        write(block, position)?;
+        if position % BYTES_PER_SYNC == 0 { file.sync_data() } else { Ok(()) }
+    };
+    // The server recycles its files, so it is overwriting that counts. A slow disk gets less.
+    let laid_bytes = stream(&mut memory, 2 * length, &write, |at| (at < DISK_BYTES).then_some(at))?;
+    let mut rate = |work: &Work<'_>| {
+        file.sync_data()?;
+        let began = Instant::now();
+        let bytes = stream(&mut memory, length, work, |at| Some(at % laid_bytes))?;
+        io::Result::Ok(bytes as f64 / began.elapsed().as_secs_f64())
+    };
+    let rates = [rate(&write)?, rate(&write_and_sync)?, rate(&read)?];
+    let syncs_us = time_calls(length / 2, || write_and_sync(&mut memory[..SMALL_BYTES], 0))?;
+    Ok(DiskCeilings {
+        file_system,
+        write_bytes_per_second: rates[0],
+        synced_write_bytes_per_second: rates[1],
+        read_bytes_per_second: rates[2],
+        sync_p50_us: syncs_us[syncs_us.len() / 2],
+        sync_p99_us: syncs_us[syncs_us.len() * 99 / 100],
+    })
+}
+
+/// Moves block after block, for `length` or until `position` has none for the bytes so far.
+/// Returns the bytes that were moved.
+fn stream(
+    memory: &mut [u8],
+    length: Duration,
+    work: &Work<'_>,
+    position: impl Fn(u64) -> Option<u64> + Sync,
+) -> io::Result<u64> {
+    let (taken_bytes, end) = (AtomicU64::new(0), Instant::now() + length);
+    let keep_on = |block: &mut [u8]| {
+        let mut bytes = 0;
+        while (bytes == 0 || Instant::now() < end)
+            && let Some(at) = position(taken_bytes.fetch_add(BLOCK_BYTES as u64, Ordering::Relaxed))
+        {
+            work(block, at)?;
+            bytes += BLOCK_BYTES as u64;
+        }
+        Ok(bytes)
+    };
+    thread::scope(|scope| {
+        let threads = Vec::from_iter(
+            memory.chunks_mut(BLOCK_BYTES).map(|block| scope.spawn(|| keep_on(block))),
+        );
+        threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).sum()
+    })
+}

@@ -1,0 +1,202 @@
+//! Settings and conditions of the machine that commonly spoil a run.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use linerate_results::Note;
+use linerate_results::units::{count, memory, percent};
+use procfs::{CurrentSI, KernelStats};
+use rustix::process::{Resource, getrlimit};
+
+const STOLEN_MAX: f64 = 0.05;
+/// What 10GbE holds in flight over a round trip of about 3 ms.
+const SOCKET_BYTES_MIN: u64 = 4 << 20;
+const MTU_MIN: u64 = 1500;
+const MEGABITS_MIN: u64 = 10_000;
+/// The `front-ends` scenario's connections, with room to spare.
+const FILES_MIN: u64 = 8192;
+
+/// Made before the measurements, since a host steals only from a guest that is busy.
+pub struct Observer {
+    ticks: Option<[u64; 2]>,
+}
+
+impl Observer {
+    pub fn start() -> Self {
+        Self { ticks: stolen_and_busy_ticks() }
+    }
+
+    pub fn notes(&self) -> Vec<Note> {
+        let ticks = self.ticks.zip(stolen_and_busy_ticks());
+        let stolen = ticks.map(|([stolen, busy], [stolen_now, busy_now])| {
+            stolen_now.saturating_sub(stolen) as f64 / busy_now.saturating_sub(busy).max(1) as f64
+        });
+        let mut notes = notes_from(Path::new("/"), stolen);
+        notes.extend(cpu_quota());
+        notes.push(note(
+            "open files",
+            getrlimit(Resource::Nofile).maximum,
+            |files| format!("up to {}", count(*files)),
+            |files| *files < FILES_MIN,
+            "Each producer needs one; raise the hard limit, `ulimit -Hn`.",
+        ));
+        notes
+    }
+}
+
+fn stolen_and_busy_ticks() -> Option<[u64; 2]> {
+    let all = KernelStats::current().ok()?.total;
+    let stolen = all.steal?;
+    Some([stolen, stolen + all.user + all.nice + all.system + all.irq? + all.softirq?])
+}
+
+fn note<T>(
+    name: &str,
+    found: Option<T>,
+    show: impl Fn(&T) -> String,
+    spoils: impl Fn(&T) -> bool,
+    advice: &str,
+) -> Note {
+    Note {
+        name: name.to_owned(),
+        value: found.as_ref().map_or("unknown".to_owned(), show),
+        advice: found.filter(spoils).map(|_| advice.to_owned()),
+    }
+}
+
+fn text(path: PathBuf) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// The last in the file.
+fn number(path: PathBuf) -> Option<u64> {
+    text(path)?.split_whitespace().next_back()?.parse().ok()
+}
+
+fn entries(folder: PathBuf) -> BTreeSet<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+fn notes_from(root: &Path, stolen: Option<f64>) -> Vec<Note> {
+    let policies = entries(root.join("sys/devices/system/cpu/cpufreq"));
+    let governors = BTreeSet::from_iter(
+        policies.iter().filter_map(|policy| text(policy.join("scaling_governor"))),
+    );
+    let caps =
+        ["tcp_rmem", "tcp_wmem"].map(|name| number(root.join("proc/sys/net/ipv4").join(name)));
+    let huge_pages = text(root.join("sys/kernel/mm/transparent_hugepage/enabled"));
+    vec![
+        note(
+            "CPU governor",
+            (!governors.is_empty()).then(|| Vec::from_iter(governors).join(", ")),
+            String::clone,
+            |names| names != "performance",
+            "Cores that slow down add latency; run `cpupower frequency-set -g performance`.",
+        ),
+        note(
+            "steal time",
+            stolen,
+            |share| format!("{} of the busy time", percent(*share)),
+            |share| *share > STOLEN_MAX,
+            "The host gives these cores to others, so figures will vary; use dedicated cores.",
+        ),
+        note(
+            "socket buffers",
+            caps[0].zip(caps[1]),
+            |&(read, write)| format!("up to {} in, {} out", memory(read), memory(write)),
+            |&(read, write)| read.min(write) < SOCKET_BYTES_MIN,
+            "A stream carries at most this in each round trip; raise net.ipv4.tcp_rmem and tcp_wmem.",
+        ),
+        of_interfaces(
+            root,
+            ["MTU", "mtu", ""],
+            MTU_MIN,
+            "Small packets cost CPU; look for a tunnel, or raise it with `ip link set`.",
+        ),
+        of_interfaces(
+            root,
+            ["NIC speed", "speed", " Mbit/s"],
+            MEGABITS_MIN,
+            "That is below 10GbE, and limits a run with another host.",
+        ),
+        note(
+            "huge pages",
+            huge_pages.as_ref().and_then(|modes| modes.split(['[', ']']).nth(1)),
+            |mode| (*mode).to_owned(),
+            |mode| *mode == "never",
+            "Direct I/O costs more CPU; set transparent_hugepage/enabled to madvise.",
+        ),
+    ]
+}
+
+/// It spoils a run if even the best of those that are up is below `least`.
+fn of_interfaces(root: &Path, [name, file, unit]: [&str; 3], least: u64, advice: &str) -> Note {
+    let found =
+        Vec::from_iter(entries(root.join("sys/class/net")).into_iter().filter_map(|path| {
+            text(path.join("operstate")).filter(|state| state == "up")?;
+            Some((path.file_name()?.display().to_string(), number(path.join(file))?))
+        }));
+    let show =
+        |(interface, value): &(String, u64)| format!("{}{unit} on {interface}", count(*value));
+    note(
+        name,
+        (!found.is_empty()).then_some(found),
+        |found| Vec::from_iter(found.iter().map(show)).join(", "),
+        |found| found.iter().all(|(_, value)| *value < least),
+        advice,
+    )
+}
+
+/// Only if a control group grants less than the cores that may be used.
+fn cpu_quota() -> Option<Note> {
+    let cores = rustix::thread::sched_getaffinity(None).ok()?.count() as usize;
+    let granted = std::thread::available_parallelism().ok()?.get();
+    (granted < cores).then(|| Note {
+        name: "CPU quota".to_owned(),
+        value: format!("about {granted} of {cores} cores"),
+        advice: Some("Threads are paused when it runs out; lift the limit.".to_owned()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn notes_of(values: [&str; 5], stolen: f64) -> Vec<Note> {
+        let root = tempfile::tempdir().unwrap();
+        let paths = [
+            "sys/devices/system/cpu/cpufreq/policy0/scaling_governor",
+            "proc/sys/net/ipv4/tcp_wmem",
+            "sys/class/net/eth0/mtu",
+            "sys/class/net/eth0/speed",
+            "sys/kernel/mm/transparent_hugepage/enabled",
+        ];
+        let fixed = [
+            ("proc/sys/net/ipv4/tcp_rmem", "4096\t131072\t6291456"),
+            ("sys/class/net/eth0/operstate", "up"),
+            ("sys/class/net/eth1/operstate", "down"),
+            ("sys/class/net/eth1/speed", "100000"),
+        ];
+        for (path, value) in paths.into_iter().zip(values).chain(fixed) {
+            let path = root.path().join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, format!("{value}\n")).unwrap();
+        }
+        notes_from(root.path(), Some(stolen))
+    }
+
+    #[test]
+    fn only_what_spoils_a_run_gets_advice() {
+        let bad =
+            notes_of(["powersave", "4096 16384 212992", "1400", "1000", "always [never]"], 0.2);
+        assert!(bad.iter().all(|note| note.advice.is_some()), "{bad:?}");
+        assert_eq!(bad[4].value, "1,000 Mbit/s on eth0");
+
+        // A virtual card gives its speed as -1.
+        let good =
+            notes_of(["performance", "4096 16384 4194304", "9000", "-1", "[madvise] never"], 0.0);
+        assert!(good.iter().all(|note| note.advice.is_none()), "{good:?}");
+        assert_eq!([&good[4].value, &good[5].value], ["unknown", "madvise"]);
+    }
+}

@@ -1,0 +1,100 @@
+//! What `linerate probe` finds.
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{byte_rate, duration, figure, printable};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Probe {
+    pub disk: Option<DiskCeilings>,
+    pub link: Option<LinkCeilings>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct DiskCeilings {
+    pub file_system: String,
+    pub write_bytes_per_second: f64,
+    pub synced_write_bytes_per_second: f64,
+    pub read_bytes_per_second: f64,
+    /// Of one small write and its sync.
+    pub sync_p50_us: u64,
+    pub sync_p99_us: u64,
+}
+
+/// Of one TCP stream.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct LinkCeilings {
+    /// `None` is loopback.
+    pub peer: Option<String>,
+    pub send_bytes_per_second: f64,
+    pub receive_bytes_per_second: f64,
+    pub round_trip_us: u64,
+}
+
+/// A setting or condition of the machine that can spoil a run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Note {
+    pub name: String,
+    pub value: String,
+    /// What to do, if it would.
+    pub advice: Option<String>,
+}
+
+impl Probe {
+    /// Each ceiling's name, its value, and a remark.
+    pub(crate) fn figures(&self) -> Vec<(&'static str, String, String)> {
+        let of_disk = self.disk.iter().flat_map(|disk| {
+            let on = || format!("direct I/O on {}", disk.file_system);
+            [
+                ("disk write", byte_rate(disk.write_bytes_per_second), on()),
+                (
+                    "synced write",
+                    byte_rate(disk.synced_write_bytes_per_second),
+                    "with a sync every 32 MiB".to_owned(),
+                ),
+                ("disk read", byte_rate(disk.read_bytes_per_second), on()),
+                (
+                    "one sync",
+                    duration(disk.sync_p50_us),
+                    format!("p50; p99 is {}", duration(disk.sync_p99_us)),
+                ),
+            ]
+        });
+        let of_link = self.link.iter().flat_map(|link| {
+            let peer = link.peer.as_deref().unwrap_or("loopback");
+            let stream = |name, rate: f64, way| {
+                (
+                    name,
+                    byte_rate(rate),
+                    format!("{} Gbit/s, one stream {way} {peer}", figure(rate * 8e-9)),
+                )
+            };
+            [
+                stream("link out", link.send_bytes_per_second, "to"),
+                stream("link in", link.receive_bytes_per_second, "from"),
+                ("round trip", duration(link.round_trip_us), "p50".to_owned()),
+            ]
+        });
+        of_disk.chain(of_link).collect()
+    }
+
+    pub(crate) fn advice(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().filter_map(|Note { name, value, advice }| {
+            Some(format!("{name}: {value}. {}", advice.as_ref()?))
+        })
+    }
+}
+
+impl std::fmt::Display for Probe {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.advice().try_for_each(|advice| writeln!(out, "warning: {}", printable(&advice)))?;
+        for (name, value, remark) in self.figures() {
+            writeln!(out, "  {name:<16}{value:>12}  {}", printable(&remark))?;
+        }
+        writeln!(out)?;
+        self.notes
+            .iter()
+            .try_for_each(|note| writeln!(out, "  {:<16}{}", note.name, printable(&note.value)))
+    }
+}

@@ -1,0 +1,176 @@
+//! What held a run back, and how that is known. `docs/diagnosis.md` gives the rules.
+
+mod evidence;
+
+use serde::{Deserialize, Serialize};
+
+use crate::judge::{CPU_SECONDS_MIN, RATE_TOLERANCE};
+use crate::latency::LatencyKind;
+use crate::meter::Side;
+use crate::model::RunResult;
+use crate::units::percent;
+
+/// Of the window. Producers that waited this long for the consumers were not the limit.
+const HELD_BACK: f64 = 0.1;
+const TAKEN_CORES: f64 = 0.5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Quota,
+    Link,
+    RoundTrips,
+    GeneratorCpu,
+    ConsumerCpu,
+    Parsing,
+    ServerCpu,
+    Disk,
+    HotPartition,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Suspect {
+    pub cause: Cause,
+    /// The share of it that was in use.
+    pub load: f64,
+    pub is_at_limit: bool,
+    pub evidence: String,
+    pub advice: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Diagnosis {
+    /// `None` if the run kept its pace, or if nothing that was measured explains why it did not.
+    pub bottleneck: Option<Cause>,
+    pub summary: String,
+    /// The likeliest first.
+    pub suspects: Vec<Suspect>,
+    pub unmeasured: Vec<String>,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Quota => "a broker's quota",
+            Self::Link => "the link",
+            Self::RoundTrips => "round trips",
+            Self::GeneratorCpu => "generator CPU",
+            Self::ConsumerCpu => "consumer CPU",
+            Self::Parsing => "parsing",
+            Self::ServerCpu => "server CPU",
+            Self::Disk => "the disk",
+            Self::HotPartition => "a hot partition",
+        }
+    }
+}
+
+/// The side that went as fast as it could. `None` if both kept a set pace.
+fn strained_side(run: &RunResult) -> Option<Side> {
+    let produce = &run.produce;
+    let Some(generator) =
+        run.generator.as_ref().filter(|_| run.consume.latency_us.kind != LatencyKind::Age)
+    else {
+        return Some(Side::Consume);
+    };
+    let fell_behind =
+        run.records_per_second() < produce.records_per_second * (1.0 - 2.0 * RATE_TOLERANCE);
+    match generator.target_records_per_second {
+        None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
+        None => Some(Side::Produce),
+        Some(_) if run.has_warning("rate_missed") => Some(Side::Produce),
+        Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
+    }
+}
+
+/// Whether spreading the records over the partitions would relieve `limit`.
+fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bool {
+    let threads = |cpu: &Option<crate::CpuUse>| cpu.as_ref().map_or(0, |cpu| cpu.cores.len());
+    match limit {
+        Some(Cause::ConsumerCpu | Cause::Parsing) => threads(&run.resources.consumer) > 1,
+        Some(Cause::ServerCpu) => threads(&run.resources.server) > 1,
+        // Both the fetch size and the producers' lead are for each partition.
+        Some(Cause::RoundTrips) => side == Side::Consume,
+        Some(_) => false,
+        None => true,
+    }
+}
+
+/// By anything but the run and its own server.
+fn taken_cores(run: &RunResult) -> Option<f64> {
+    let (machine, server) = (run.resources.machine?, run.resources.server.as_ref());
+    Some(machine.other_cores + machine.stolen_cores - server.map_or(0.0, |cpu| cpu.busy_cores))
+}
+
+impl Diagnosis {
+    /// `run` has its warnings.
+    pub fn of(run: &RunResult) -> Self {
+        let side = strained_side(run);
+        let (mut suspects, unmeasured) = evidence::gather(run, side);
+        let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);
+        if let Some(hot) = evidence::hot_partition(run) {
+            let is_root = side.is_some_and(|side| gains_from_spreading(run, side, limit));
+            suspects.insert(
+                if is_root { 0 } else { suspects.partition_point(|suspect| suspect.is_at_limit) },
+                hot,
+            );
+        }
+        let is_telling = run.last_flow().seconds >= CPU_SECONDS_MIN;
+        let first =
+            suspects.first().filter(|first| first.is_at_limit && side.is_some() && is_telling);
+        let mut summary = match (first, side) {
+            _ if !is_telling => {
+                "The run was too short to show a bottleneck. Measure for at least a second."
+                    .to_owned()
+            }
+            (Some(Suspect { cause, evidence, advice, .. }), _) => {
+                format!("The likely bottleneck is {}. {evidence} {advice}", cause.name())
+            }
+            (None, None) => {
+                let nearest = suspects
+                    .iter()
+                    .filter(|suspect| suspect.cause != Cause::HotPartition)
+                    .max_by(|a, b| a.load.total_cmp(&b.load));
+                let nearest = nearest.map(|near| {
+                    format!(
+                        " Nearest to its limit was {}, at {}.",
+                        near.cause.name(),
+                        percent(near.load)
+                    )
+                });
+                format!(
+                    "No bottleneck showed, since the run kept its rate.{}",
+                    nearest.unwrap_or_default()
+                )
+            }
+            (None, Some(_)) => "Nothing that was measured was at its limit.".to_owned(),
+        };
+        let taken =
+            taken_cores(run).filter(|cores| *cores >= TAKEN_CORES && side.is_some() && is_telling);
+        summary.extend(taken.map(|cores| {
+            format!(" Other processes or the host took {} of a core.", percent(cores))
+        }));
+        let others = suspects.iter().skip(usize::from(first.is_some())).filter(|suspect| {
+            suspect.is_at_limit
+                && is_telling
+                && (side.is_some() || suspect.cause == Cause::HotPartition)
+        });
+        for (label, names) in [
+            ("Also suspect", Vec::from_iter(others.map(|suspect| suspect.cause.name()))),
+            ("Unmeasured", unmeasured.iter().map(String::as_str).collect()),
+        ] {
+            summary.extend((!names.is_empty()).then(|| format!(" {label}: {}.", names.join(", "))));
+        }
+        Self { bottleneck: first.map(|first| first.cause), summary, suspects, unmeasured }
+    }
+}
+
+impl RunResult {
+    /// In a few words, for a table.
+    pub fn bottleneck(&self) -> &'static str {
+        match (Diagnosis::of(self).bottleneck, strained_side(self)) {
+            (Some(cause), _) => cause.name(),
+            (None, None) => "none",
+            (None, Some(_)) => "unknown",
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The scales that charts have, and how a value on each is written.
+
+use std::ops::Range;
+
+use super::plot::Line;
+use crate::units::{count, duration, figure, printable};
+
+const NINES_MAX: u32 = 4;
+const NAME_LETTERS_MAX: usize = 12;
+
+pub(super) struct Axis {
+    pub(super) title: String,
+    pub(super) range: Range<f64>,
+    scale: Scale,
+}
+
+enum Scale {
+    /// With its unit.
+    Linear(&'static str),
+    /// Of microseconds; see [`decades`].
+    Decades,
+    /// 2 is the 99th percentile.
+    Nines,
+    /// One at each whole number from 0.
+    Names(Vec<String>),
+}
+
+pub(super) fn decades(microseconds: u64) -> f64 {
+    (microseconds.max(1) as f64).log10()
+}
+
+/// The steps of a percentile axis.
+pub(super) fn nines() -> impl Iterator<Item = f64> {
+    (0..=NINES_MAX * 25).map(|step| f64::from(step) / 25.0)
+}
+
+fn values(lines: &[Line]) -> impl Iterator<Item = f64> {
+    lines.iter().flat_map(|line| &line.points).map(|(_, value)| *value)
+}
+
+impl Axis {
+    pub(super) fn up_to(end: f64, title: &str, unit: &'static str) -> Self {
+        let end = if end.is_normal() { end.clamp(1e-6, 1e18) } else { 1.0 };
+        Self { title: title.to_owned(), range: 0.0..end, scale: Scale::Linear(unit) }
+    }
+
+    pub(super) fn of_values(unit: &'static str, lines: &[Line]) -> Self {
+        Self::up_to(values(lines).fold(0.0, f64::max) * 1.08, unit, unit)
+    }
+
+    pub(super) fn seconds(end: f64) -> Self {
+        Self::up_to(end, "seconds", "s")
+    }
+
+    pub(super) fn latency(lines: &[Line]) -> Self {
+        Self::latency_over(values(lines))
+    }
+
+    pub(super) fn latency_over(decades: impl Iterator<Item = f64>) -> Self {
+        let (low, high) =
+            decades.fold((19.0f64, 0.0f64), |(low, high), value| (low.min(value), high.max(value)));
+        Self {
+            title: "latency".to_owned(),
+            range: low.floor()..high.ceil().clamp(low.floor() + 1.0, 20.0),
+            scale: Scale::Decades,
+        }
+    }
+
+    pub(super) fn percentiles() -> Self {
+        Self {
+            title: "percentile".to_owned(),
+            range: 0.0..f64::from(NINES_MAX),
+            scale: Scale::Nines,
+        }
+    }
+
+    pub(super) fn names(title: &str, names: Vec<String>) -> Self {
+        Self {
+            title: printable(title),
+            range: -0.5..names.len().max(1) as f64 - 0.5,
+            scale: Scale::Names(names),
+        }
+    }
+
+    /// Of the `room` for them, how many ticks keep each on a value with a label.
+    pub(super) fn ticks_max(&self, room: usize) -> usize {
+        match &self.scale {
+            Scale::Linear(_) => room,
+            Scale::Decades | Scale::Nines => (self.range.end - self.range.start) as usize + 1,
+            Scale::Names(names) => room.min(names.len() + 1),
+        }
+    }
+
+    pub(super) fn tick(&self, at: f64) -> String {
+        let whole = at.round();
+        match &self.scale {
+            Scale::Linear(_) if at >= 1e6 => format!("{}M", (at / 1e3).round() / 1e3),
+            Scale::Linear(_) if at >= 1e4 => format!("{}k", at.round() / 1e3),
+            Scale::Linear(_) if at == whole => count(at as u64),
+            Scale::Linear(_) => ((at * 1e6).round() / 1e6).to_string(),
+            _ if (at - whole).abs() > 1e-6 => String::new(),
+            Scale::Decades => match whole as u32 {
+                exponent @ ..3 => format!("{} µs", 10u64.pow(exponent)),
+                exponent @ 3..6 => format!("{} ms", 10u64.pow(exponent - 3)),
+                exponent => format!("{} s", count(10u64.saturating_pow(exponent - 6))),
+            },
+            Scale::Nines => ["min", "p90", "p99", "p99.9", "p99.99"][whole as usize].to_owned(),
+            Scale::Names(_) => self.value(at).chars().take(NAME_LETTERS_MAX).collect(),
+        }
+    }
+
+    /// In full, with its unit.
+    pub(super) fn value(&self, at: f64) -> String {
+        match &self.scale {
+            Scale::Linear(unit) if at.fract() == 0.0 => format!("{} {unit}", count(at as u64)),
+            Scale::Linear(unit) => format!("{} {unit}", figure(at)),
+            Scale::Decades => duration(10f64.powf(at).round() as u64),
+            Scale::Nines => format!("p{:.*}", at as usize + 1, 100.0 * (1.0 - 0.1f64.powf(at))),
+            Scale::Names(names) => {
+                names.get(at.round() as usize).map_or(String::new(), |name| printable(name))
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Many runs, as a trend for each scenario.
+
+use super::Labelled;
+use super::axis::Axis;
+use super::page::{Block, Page, Table, or_dash, typed};
+use super::plot::{Line, PALETTE, Plot, Stroke};
+use crate::compare::{has_like_hardware, unlike_keys};
+use crate::metric::{METRICS, Metric, median};
+use crate::model::{RunResult, Verdict};
+use crate::units::{byte_rate, duration, figure};
+
+/// Runs of one name and one workload, oldest first.
+struct Trend<'a> {
+    title: String,
+    runs: Vec<&'a Labelled>,
+}
+
+/// `left_out` says why other folders could not be read.
+pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
+    let trends = trends(runs);
+    let latest = |trend: &Trend<'_>| {
+        let (label, run) = trend.runs.last()?;
+        (run.verdict != Verdict::Pass).then(|| {
+            format!("The latest run of {}, {label}, did not pass. {}", trend.title, run.conclusion)
+        })
+    };
+    let moved = trends.iter().filter(|trend| {
+        trend.runs.iter().any(|(_, run)| !has_like_hardware(run, &trend.runs[0].1))
+    });
+    let moved = moved.map(|trend| {
+        format!("The runs of {} had different CPUs, cores, memory or brokers.", trend.title)
+    });
+    let page = Page {
+        title: format!("A history of {} runs", runs.len()),
+        conclusions: trends.iter().map(Trend::conclusion).collect(),
+        byline:
+            "Only runs that passed are drawn. `linerate compare` judges a change against its noise"
+                .to_owned(),
+        faults: trends.iter().filter_map(latest).collect(),
+        warnings: left_out.into_iter().chain(moved).collect(),
+        blocks: trends.iter().flat_map(Trend::blocks).flatten().collect(),
+        ..Page::default()
+    };
+    page.html()
+}
+
+fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
+    let (mut in_order, mut trends) = (Vec::from_iter(runs), Vec::<Trend<'_>>::new());
+    in_order.sort_by_key(|(_, run)| &run.started_at);
+    for labelled @ (_, run) in in_order {
+        let is_alike = |first: &RunResult| {
+            first.name == run.name
+                && first.cluster_kind() == run.cluster_kind()
+                && unlike_keys(first, run).is_empty()
+        };
+        if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].1)) {
+            trend.runs.push(labelled);
+            continue;
+        }
+        let namesake =
+            trends.iter().map(|trend| &trend.runs[0].1).find(|first| first.name == run.name);
+        let title = namesake.map_or(run.name.clone(), |first| {
+            let keys = unlike_keys(first, run)
+                .into_iter()
+                .map(|key| format!("{key} {}", or_dash(run.key(&key).map(typed))));
+            let cluster =
+                (first.cluster_kind() != run.cluster_kind()).then(|| run.cluster_kind().to_owned());
+            format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))
+        });
+        trends.push(Trend { title, runs: vec![labelled] });
+    }
+    trends
+}
+
+impl RunResult {
+    fn cluster_kind(&self) -> &'static str {
+        if self.server.is_some() { "its own server" } else { "a cluster" }
+    }
+}
+
+impl Trend<'_> {
+    /// By run: the median of its trials.
+    fn points(&self, metric: &Metric) -> Vec<(f64, f64)> {
+        let passed =
+            self.runs.iter().enumerate().filter(|(_, (_, run))| run.verdict == Verdict::Pass);
+        let value = |run: &RunResult| {
+            median(run.all_trials().iter().filter_map(|trial| trial.get(metric.name).copied()))
+        };
+        passed.filter_map(|(number, (_, run))| Some((number as f64, value(run)?))).collect()
+    }
+
+    /// The far end's throughput and p99.
+    fn conclusion(&self) -> String {
+        let change = |names: [&str; 2]| {
+            names.into_iter().find_map(|name| {
+                let metric = METRICS.iter().find(|metric| metric.name == name)?;
+                let mut earlier = self.points(metric);
+                let (_, latest) = earlier.pop()?;
+                let usual = median(earlier.into_iter().map(|(_, value)| value))?;
+                Some(format!(
+                    "{name} {} {} ({:+.1}%)",
+                    figure(latest),
+                    metric.unit,
+                    100.0 * (latest / usual - 1.0)
+                ))
+            })
+        };
+        let changes = Vec::from_iter(
+            [["consume", "produce"], ["end-to-end p99", "ack p99"]].into_iter().filter_map(change),
+        );
+        if changes.is_empty() {
+            format!("{}: no trend until two runs have passed.", self.title)
+        } else {
+            format!(
+                "{}: the latest pass had {}, against the median of those before.",
+                self.title,
+                changes.join(" and ")
+            )
+        }
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = Option<Block>> {
+        let time = |run: &RunResult| {
+            String::from_iter(run.started_at.chars().take("2026-01-13T06:10:59".len()))
+                .replace('T', " ")
+        };
+        let chart = move |(title, unit, note): (&str, &'static str, &str)| {
+            let metrics = METRICS.iter().filter(|metric| metric.unit == unit).zip(PALETTE);
+            let lines = Vec::from_iter(metrics.map(|(metric, colour)| {
+                Line::new(metric.name, colour, Stroke::Marked, self.points(metric).into_iter())
+            }));
+            let names =
+                self.runs.iter().map(|(_, run)| time(run).chars().skip("2026-".len()).collect());
+            Plot::new(
+                Axis::names("each run's start, UTC", names.collect()),
+                Axis::of_values(unit, &lines),
+                lines,
+            )
+            .block(title, note)
+            .filter(|_| self.runs.len() > 1)
+        };
+        let charts = [
+            ("Throughput", "MB/s", "Of payload."),
+            ("Latency", "ms", "At a set rate."),
+            ("CPU", "s/GB", "For each gigabyte of payload."),
+        ];
+        let rows = self.runs.iter().rev().map(|(label, run)| {
+            let (verdict, rate) =
+                (run.verdict.as_str().to_owned(), byte_rate(run.wire_bytes_per_second()));
+            [
+                label.clone(),
+                time(run),
+                verdict,
+                rate,
+                or_dash(run.p99_us().map(duration)),
+                run.bottleneck().to_owned(),
+            ]
+        });
+        let table = Table::new(
+            "Runs",
+            "The latest first.",
+            &["folder", "started", "verdict", "on the wire", "p99", "bottleneck"],
+            rows,
+        );
+        [Some(Block::Heading(self.title.clone()))]
+            .into_iter()
+            .chain(charts.map(chart))
+            .chain([table.block()])
+    }
+}

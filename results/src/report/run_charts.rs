@@ -1,0 +1,296 @@
+//! The charts of one run.
+
+use plotters::style::RGBColor;
+
+use super::axis::{Axis, decades, nines};
+use super::page::Block;
+use super::plot::{Cell, GREY, Line, PALETTE, Plot, Stroke};
+use crate::LINE_RATE;
+use crate::latency::Bands;
+use crate::model::{Flow, Point, RunResult};
+use crate::resources::Usage;
+
+const PRODUCE: RGBColor = PALETTE[0];
+const CONSUME: RGBColor = PALETTE[1];
+const SERVER: RGBColor = PALETTE[2];
+/// A longer series is drawn in buckets.
+const POINTS_MAX: usize = 300;
+const COLUMNS_MAX: usize = 100;
+const MIB: f64 = (1 << 20) as f64;
+
+pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
+    let charts = [
+        throughput,
+        records,
+        latency_by_percentile,
+        heat_map,
+        latency_over_time,
+        partitions,
+        cpu,
+        memory,
+    ];
+    charts.into_iter().filter_map(|chart| chart(run))
+}
+
+fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str, String)> {
+    let sides = [
+        (&run.produce, PRODUCE, "produced", "acknowledgement"),
+        (&run.consume, CONSUME, "consumed", "end to end"),
+    ];
+    sides.into_iter().filter(|(flow, ..)| !flow.series.is_empty()).map(
+        |(flow, colour, verb, latency)| (flow, colour, verb, flow.latency_us.kind.qualify(latency)),
+    )
+}
+
+/// Runs of points, each with the time at its middle.
+fn buckets<'a>(
+    run: &RunResult,
+    flow: &'a Flow,
+    count_max: usize,
+) -> impl Iterator<Item = (f64, &'a [Point])> + use<'a> {
+    let (buckets, step) =
+        (flow.series.chunks(flow.series.len().div_ceil(count_max).max(1)), run.interval_seconds);
+    buckets.map(move |bucket| (bucket[0].seconds + bucket.len() as f64 * step / 2.0, bucket))
+}
+
+pub(super) fn run_seconds(run: &RunResult) -> f64 {
+    let ends = sides(run).filter_map(|(flow, ..)| flow.series.last()).map(|point| point.seconds);
+    ends.fold(0.0, f64::max) + run.interval_seconds
+}
+
+pub(super) fn rate_points(
+    run: &RunResult,
+    flow: &Flow,
+    amount: impl Fn(&Point) -> f64,
+) -> impl Iterator<Item = (f64, f64)> {
+    buckets(run, flow, POINTS_MAX).map(move |(seconds, bucket)| {
+        (
+            seconds,
+            bucket.iter().map(&amount).sum::<f64>() / (bucket.len() as f64 * run.interval_seconds),
+        )
+    })
+}
+
+pub(super) fn percentile_points(flow: &Flow) -> impl Iterator<Item = (f64, f64)> {
+    let latencies = flow.latency_us.decode();
+    nines().filter_map(move |nines| {
+        Some((nines, decades(latencies.as_ref()?.quantile(1.0 - 0.1f64.powf(nines))?)))
+    })
+}
+
+/// The highest in each bucket.
+fn latency_points<'a>(
+    buckets: impl Iterator<Item = (f64, &'a [Point])>,
+    value: fn(&Point) -> Option<u64>,
+) -> impl Iterator<Item = (f64, f64)> {
+    buckets.filter_map(move |(seconds, bucket)| {
+        Some((seconds, decades(bucket.iter().filter_map(value).max()?)))
+    })
+}
+
+fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
+    let (end, last) = (run_seconds(run), run.last_flow());
+    let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
+    Plot { shaded, ..Plot::new(Axis::seconds(end), y, lines) }
+}
+
+fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
+    Vec::from_iter(sides(run).enumerate().map(|(number, (flow, colour, verb, _))| {
+        // Where the two agree, the second would hide the first.
+        let stroke = if number > 0 { Stroke::Dashed } else { Stroke::Bold };
+        Line::new(verb, colour, stroke, rate_points(run, flow, amount))
+    }))
+}
+
+fn throughput(run: &RunResult) -> Option<Block> {
+    let (mut lines, time) =
+        (rates(run, |point| point.wire_bytes as f64 / 1e6), Axis::seconds(run_seconds(run)));
+    let (disk, link) =
+        run.probe.as_ref().map_or((None, None), |probe| (probe.disk.as_ref(), probe.link.as_ref()));
+    let [writes, reads] = [&run.produce, &run.consume].map(|flow| flow.records > 0);
+    let ceilings = [
+        ("10GbE line rate", GREY, Some(LINE_RATE)),
+        ("bare disk, writing", SERVER, run.disk_write_ceiling().filter(|_| writes)),
+        (
+            "bare disk, reading",
+            PALETTE[4],
+            disk.map(|disk| disk.read_bytes_per_second).filter(|_| reads),
+        ),
+        (
+            "bare link, out",
+            PALETTE[3],
+            link.map(|link| link.send_bytes_per_second).filter(|_| writes),
+        ),
+        (
+            "bare link, in",
+            PALETTE[5],
+            link.map(|link| link.receive_bytes_per_second).filter(|_| reads),
+        ),
+    ];
+    lines.extend(
+        ceilings.into_iter().filter_map(|(label, colour, rate)| {
+            Some(Line::level(label, colour, &time, rate? / 1e6))
+        }),
+    );
+    over_time(run, Axis::of_values("MB/s", &lines), lines).block(
+        "Throughput",
+        "Bytes of record batches. Grey stretches lie outside the measured window.",
+    )
+}
+
+fn records(run: &RunResult) -> Option<Block> {
+    let lines = rates(run, |point| point.records as f64);
+    over_time(run, Axis::of_values("records/s", &lines), lines)
+        .block("Records", "The same flow, at its own scale.")
+}
+
+fn latency_by_percentile(run: &RunResult) -> Option<Block> {
+    let lines = Vec::from_iter(sides(run).map(|(flow, colour, _, label)| {
+        Line::new(label, colour, Stroke::Bold, percentile_points(flow))
+    }));
+    Plot::new(Axis::percentiles(), Axis::latency(&lines), lines)
+        .block("Latency by percentile", "Every record of the measured window, linger included.")
+}
+
+fn heat_map(run: &RunResult) -> Option<Block> {
+    /// A cell with a smaller share of its column than 10 to the minus this is the faintest.
+    const DECADES: f64 = 4.0;
+    let (flow, _, _, label) = sides(run).last()?;
+    let mut cells = Vec::new();
+    for (middle, bucket) in buckets(run, flow, COLUMNS_MAX) {
+        let bands = Bands::from_iter(bucket.iter().flat_map(|point| point.bands.iter()));
+        let (records, start) =
+            (bands.iter().map(|(_, records)| records as f64).sum::<f64>(), bucket[0].seconds);
+        cells.extend(bands.iter().map(|(band, found)| {
+            Cell {
+                corners: [(start, 0.0), (2.0 * middle - start, 1.0)]
+                    .map(|(x, up)| (x, (f64::from(band) + up) / Bands::PER_DECADE)),
+                opacity: (100.0 * (1.0 + (found as f64 / records).log10() / DECADES).max(0.1))
+                    .round()
+                    / 100.0,
+            }
+        }));
+    }
+    let y = Axis::latency_over(
+        cells.first().and(Some(&cells))?.iter().flat_map(|cell| cell.corners.map(|(_, y)| y)),
+    );
+    let lines = vec![
+        Line::new(
+            "p50",
+            CONSUME,
+            Stroke::Dashed,
+            latency_points(buckets(run, flow, COLUMNS_MAX), |point| point.p50_us),
+        ),
+        Line::new(
+            "p99",
+            CONSUME,
+            Stroke::Bold,
+            latency_points(buckets(run, flow, COLUMNS_MAX), |point| point.p99_us),
+        ),
+    ];
+    let note = format!(
+        "Where each moment's records fell: {label}. The strongest blue is all of them, and the faintest one in 4,000 or fewer."
+    );
+    Plot { cells, ..over_time(run, y, lines) }.block("Latency heat map", &note)
+}
+
+fn latency_over_time(run: &RunResult) -> Option<Block> {
+    let mut lines = Vec::new();
+    for (flow, colour, _, label) in sides(run) {
+        let mut add = |name: &str, stroke, value| {
+            lines.push(Line::new(
+                format!("{label} {name}"),
+                colour,
+                stroke,
+                latency_points(buckets(run, flow, POINTS_MAX), value),
+            ));
+        };
+        add("p50", Stroke::Dashed, |point| point.p50_us);
+        add("p99", Stroke::Bold, |point| point.p99_us);
+        add("max", Stroke::Thin, |point| point.max_us);
+    }
+    over_time(run, Axis::latency(&lines), lines)
+        .block("Latency over time", "A record is drawn at the time when it completed.")
+}
+
+fn partitions(run: &RunResult) -> Option<Block> {
+    let records = Some(&run.partition_records).filter(|records| records.len() > 1)?;
+    let (width, all) = (
+        records.len().div_ceil(COLUMNS_MAX),
+        records.iter().map(|records| *records as f64).sum::<f64>(),
+    );
+    let busiest =
+        Vec::from_iter(records.chunks(width).enumerate().filter_map(|(number, group)| {
+            let (index, records) = group.iter().enumerate().max_by_key(|(_, records)| **records)?;
+            Some((number * width + index, 100.0 * *records as f64 / all))
+        }));
+    let x = Axis::names("partition", busiest.iter().map(|(place, _)| place.to_string()).collect());
+    let shares = busiest.iter().enumerate().map(|(number, (_, share))| (number as f64, *share));
+    let lines = vec![
+        Line::new("records", PRODUCE, Stroke::Bars, shares),
+        Line::level("an even share", GREY, &x, 100.0 / records.len() as f64),
+    ];
+    let grouped =
+        if width > 1 { format!(" Each bar is the busiest of {width}.") } else { String::new() };
+    Plot::new(x, Axis::of_values("% of all", &lines), lines)
+        .block("Partition balance", &format!("Over the whole run.{grouped}"))
+}
+
+fn usage(run: &RunResult) -> Vec<&Usage> {
+    let (series, end) = (&run.resources.series, run_seconds(run));
+    series
+        .iter()
+        .step_by(series.len().div_ceil(POINTS_MAX).max(1))
+        .filter(|usage| usage.seconds <= end)
+        .collect()
+}
+
+fn cpu(run: &RunResult) -> Option<Block> {
+    let (resources, usage) = (&run.resources, usage(run));
+    let busy = |label: &str, colour, cpu_seconds: fn(&Usage) -> f64| {
+        // A sample soon after another shows the counter's ticks and not the load.
+        let pairs = usage
+            .windows(2)
+            .filter(|pair| pair[1].seconds - pair[0].seconds > run.interval_seconds / 2.0);
+        let points = pairs.map(|pair| {
+            let share =
+                (cpu_seconds(pair[1]) - cpu_seconds(pair[0])) / (pair[1].seconds - pair[0].seconds);
+            (pair[0].seconds.midpoint(pair[1].seconds), share * 100.0)
+        });
+        Line::new(label, colour, Stroke::Bold, points)
+    };
+    let lines = [
+        resources.server.as_ref().map(|_| busy("server", SERVER, |usage| usage.server_cpu_seconds)),
+        resources
+            .generator
+            .as_ref()
+            .map(|_| busy("load generator", PRODUCE, |usage| usage.generator_cpu_seconds)),
+        resources
+            .consumer
+            .as_ref()
+            .map(|_| busy("consumers", CONSUME, |usage| usage.consumer_cpu_seconds)),
+        Some(Line::level("one core", GREY, &Axis::seconds(run_seconds(run)), 100.0)),
+    ];
+    let lines = Vec::from_iter(lines.into_iter().flatten());
+    over_time(run, Axis::of_values("% of a core", &lines), lines)
+        .block("CPU", "User and system time. The server's includes its io_uring workers.")
+}
+
+fn memory(run: &RunResult) -> Option<Block> {
+    let usage = usage(run);
+    let resident = |label: &str, colour, bytes: fn(&Usage) -> u64| {
+        let known = usage.iter().filter(|usage| bytes(usage) > 0);
+        Line::new(
+            label,
+            colour,
+            Stroke::Bold,
+            known.map(|usage| (usage.seconds, bytes(usage) as f64 / MIB)),
+        )
+    };
+    let lines = vec![
+        resident("server", SERVER, |usage| usage.server_bytes),
+        resident("load generator and consumers", PRODUCE, |usage| usage.harness_bytes),
+    ];
+    over_time(run, Axis::of_values("MiB", &lines), lines)
+        .block("Memory", "Resident memory, without the kernel's socket buffers.")
+}

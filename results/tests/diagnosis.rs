@@ -1,0 +1,111 @@
+//! Each cause, from figures that are set here.
+
+use linerate_results::*;
+
+fn cpu(core: usize, load: f64) -> Option<CpuUse> {
+    Some(CpuUse { cores: vec![core], busy_cores: load, core_loads: vec![load] })
+}
+
+/// Ten seconds flat out at 100 MB/s on a cluster, with nothing near its limit.
+fn easy_run() -> RunResult {
+    let mut flow = Flow {
+        records: 5_000_000,
+        wire_bytes: 1_000_000_000,
+        seconds: 10.0,
+        requests: 1000,
+        records_per_second: 5e5,
+        wire_bytes_per_second: 1e8,
+        ..Flow::default()
+    };
+    flow.latency_us.kind = LatencyKind::ClosedLoop;
+    let mut run = RunResult {
+        generator: Some(GeneratorFacts { producers: 10, ..Default::default() }),
+        consumers: Some(ConsumerFacts { subscriptions: 1, connections: 1, ..Default::default() }),
+        resources: Resources {
+            generator: cpu(1, 0.3),
+            consumer: cpu(2, 0.3),
+            ..Default::default()
+        },
+        partition_records: vec![100; 8],
+        produce: flow.clone(),
+        consume: flow,
+        ..RunResult::default()
+    };
+    (run.verify.passes, run.cluster.round_trip_us) = (1, Some(1000));
+    run.scenario.extend([("in-flight".to_owned(), 5.into()), ("acks".to_owned(), "1".into())]);
+    run
+}
+
+fn hold_back(run: &mut RunResult) {
+    run.generator.as_mut().unwrap().held_back_seconds = 8.0;
+}
+
+fn parse_for(run: &mut RunResult, nanoseconds: f64) {
+    hold_back(run);
+    run.resources.consumer = cpu(2, 1.0);
+    run.consumers.as_mut().unwrap().parse_ns_per_record = Some(nanoseconds);
+}
+
+fn fetch(run: &mut RunResult, full_requests: u64) {
+    hold_back(run);
+    (run.consume.requests, run.consume.full_requests) = (9000, full_requests);
+}
+
+fn probe_link(run: &mut RunResult, send_bytes_per_second: f64) {
+    let link =
+        LinkCeilings { peer: Some("far".into()), send_bytes_per_second, ..Default::default() };
+    run.probe = Some(Probe { link: Some(link), ..Probe::default() });
+}
+
+#[test]
+fn each_cause_is_named_only_on_its_evidence() {
+    type Change = fn(&mut RunResult);
+    let cases: [(Option<Cause>, Change); 14] = [
+        (None, |_| {}),
+        (Some(Cause::GeneratorCpu), |run| run.resources.generator = cpu(1, 0.98)),
+        (Some(Cause::ServerCpu), |run| run.resources.server = cpu(0, 0.98)),
+        (Some(Cause::Parsing), |run| parse_for(run, 1500.0)),
+        (Some(Cause::ConsumerCpu), |run| parse_for(run, 100.0)),
+        (Some(Cause::RoundTrips), |run| fetch(run, 9000)),
+        // A consumer that has caught up asks often too.
+        (None, |run| fetch(run, 0)),
+        (Some(Cause::Link), |run| probe_link(run, 1.05e8)),
+        (None, |run| probe_link(run, 1e9)),
+        // Many streams carried more than the probe's one.
+        (None, |run| probe_link(run, 1e7)),
+        (Some(Cause::Disk), |run| {
+            run.resources.disk = Some(DiskUse { busy: 1.0, read_bytes_per_second: 0.0 })
+        }),
+        (Some(Cause::Quota), |run| run.generator.as_mut().unwrap().throttled_seconds = 5.0),
+        (Some(Cause::HotPartition), |run| run.partition_records[3] = 10_000),
+        // Spreading the keys would not help a generator that is full.
+        (Some(Cause::GeneratorCpu), |run| {
+            (run.partition_records[3], run.resources.generator) = (10_000, cpu(1, 1.0))
+        }),
+    ];
+    for (number, (cause, change)) in cases.into_iter().enumerate() {
+        let mut run = easy_run();
+        change(&mut run);
+        let diagnosis = Diagnosis::of(&run);
+        assert_eq!(diagnosis.bottleneck, cause, "case {number}: {}", diagnosis.summary);
+    }
+}
+
+#[test]
+fn what_was_not_seen_is_called_unmeasured() {
+    let summary = Diagnosis::of(&easy_run()).summary;
+    assert!(
+        summary
+            .ends_with("Unmeasured: the brokers' CPU, the brokers' disks, the link (see --probe).")
+    );
+}
+
+#[test]
+fn a_run_that_kept_its_rate_has_no_bottleneck() {
+    let mut run = easy_run();
+    run.generator.as_mut().unwrap().target_records_per_second = Some(5e5);
+    run.resources.generator = cpu(1, 0.95);
+    let diagnosis = Diagnosis::of(&run);
+    assert_eq!(diagnosis.bottleneck, None);
+    assert!(diagnosis.summary.contains("generator CPU, at 95%"), "{}", diagnosis.summary);
+}

@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# Checks linerate's judgements on this machine, against causes that are known. It needs two cores
+# with nothing else on them. docs/calibration.md has the method.
+#
+# Usage: scripts/calibrate.sh diagnosis | probe | search | gate
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/lib.sh
+source scripts/lib.sh
+need jq fio iperf3 python3 taskset:util-linux
+linerate=${LINERATE:-$(build release)}
+work=$(mktemp -d -p "$PWD/target")
+port=${PORT:-19590}
+started=()
+trap 'stop; rm -rf "$work"' EXIT
+
+start() {
+    "$@" >/dev/null &
+    started+=($!)
+}
+
+stop() {
+    ((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null || true
+    wait
+    started=()
+}
+
+# measure FILTER ARGUMENT...: what jq's FILTER finds in a result.
+measure() {
+    "$linerate" "${@:2}" --out "$work/out" >"$work/said" 2>&1 || die "$(cat "$work/said")"
+    jq -r "$1" "$work/out/result.json"
+}
+
+# diagnosed CAUSE ARGUMENT...: the run is throttled in that way. With a ! before it, it is not.
+diagnosed() {
+    local found
+    found=$(measure .diagnosis.bottleneck "${@:2}")
+    printf '%-15s %-14s %5.0f MB/s  %s\n' "$1" "$found" \
+        "$(jq '[.consume, .produce | .wire_bytes_per_second | select(. > 0)][0] / 1e6' "$work/out/result.json")" "${*:2}"
+    [[ $1 == "$found" || ($1 == !* && $1 != "!$found") ]] || die "$(jq -r .diagnosis.summary "$work/out/result.json")"
+}
+
+diagnosis() {
+    local short=(--warmup 500ms --duration 3s) far=(--brokers "127.0.0.1:$port")
+    start "$linerate" serve --data-dir "$work/data" --retention 512MiB --listen "127.0.0.1:$((port + 1))" --advertise "127.0.0.1:$port"
+    start python3 scripts/calibrate/delay.py "$port" $((port + 1)) 2
+    sleep 1
+    local backlog=(run single-consumer "${short[@]}" "${far[@]}" --partitions 1 --backlog 32MiB --batch-size 16KiB)
+    diagnosed round_trips "${backlog[@]}" --fetch-size 16KiB
+    diagnosed '!round_trips' "${backlog[@]}" --fetch-size 16MiB
+    local keyed=(run "${short[@]}" "${far[@]}" --rate max --producers 16 --keys uniform --batch-size 16KiB --fetch-size 64KiB)
+    diagnosed hot_partition "${keyed[@]}" --key-count 1
+    diagnosed '!hot_partition' "${keyed[@]}" --key-count 10000
+    stop
+
+    diagnosed parsing run single-consumer "${short[@]}" --parse full
+    diagnosed '!parsing' run single-consumer "${short[@]}"
+    local paced=(run "${short[@]}" --consumers 0 --server-cores 0 --client-cores 1)
+    diagnosed '!generator_cpu' "${paced[@]}"
+    for _ in {1..12}; do start taskset -c 1 sh -c 'while :; do :; done'; done
+    diagnosed generator_cpu "${paced[@]}"
+}
+
+# disk OPTION...: fio with the probe's block, depth, file size and huge pages, in MB/s.
+disk() {
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 fio --name=disk --filename="$work/fio" --size=512m --bs=1m --direct=1 \
+        --ioengine=io_uring --iodepth=32 --time_based --runtime=1500ms --output-format=json "$@" |
+        jq '.jobs[0] | (.read.bw_bytes + .write.bw_bytes) / 1e6'
+}
+
+link() {
+    iperf3 --client 127.0.0.1 --port "$port" --time 2 --json "$@" | jq '.end.sum_received.bits_per_second / 8e6'
+}
+
+probe() {
+    start iperf3 --server --bind 127.0.0.1 --port "$port"
+    for _ in $(seq "${ROUNDS:-5}"); do
+        "$linerate" probe --data-dir "$work" --json 2>/dev/null |
+            jq '.disk + .link | [.write_bytes_per_second, .synced_write_bytes_per_second, .read_bytes_per_second,
+                .send_bytes_per_second, .receive_bytes_per_second | . / 1e6]' >>"$work/ours"
+        disk --rw=write --end_fsync=1 >/dev/null
+        { disk --rw=write && disk --rw=write --fdatasync=32 && disk --rw=read && link && link --reverse; } | jq -s . >>"$work/theirs"
+        rm "$work/fio"
+    done
+    jq -nr --slurpfile ours "$work/ours" --slurpfile theirs "$work/theirs" '
+        def median: sort | .[length / 2 | floor];
+        ["write", "synced write", "read", "link out", "link in"] | to_entries[] | .key as $column |
+        [$ours, $theirs | map(.[$column])] as [$probe, $peer] |
+        "\(.value): probe \($probe | median | round) MB/s, peer \($peer | median | round) MB/s; ratios by round \(
+            [$probe, $peer] | transpose | map(.[0] / .[1] * 100 | round / 100) | sort)"'
+}
+
+search() {
+    for _ in 1 2 3; do
+        measure .search.highest_records_per_second run --find-max "$@"
+    done | jq -sr '"found \(.) records/s; the highest is \(max / min * 100 - 100 | round)% above the lowest"'
+}
+
+# Without arguments the slower build is this one, with its client core taken a fifth of the time.
+gate() {
+    local trials=${TRIALS:-8} workload=(single-consumer --backlog 32MiB --retention 128MiB --warmup 100ms --duration 600ms --server-cores 0 --client-cores 1)
+    printf '#!/bin/sh\nexec python3 %q 1 0.2 %q "$@"\n' "$PWD/scripts/calibrate/thief.py" "$linerate" >"$work/slower"
+    chmod +x "$work/slower"
+    for new in $(seq "${SAME:-20}" | sed 's/.*/same/') $(seq "${SLOWER:-10}" | sed 's/.*/slower/'); do
+        rm -rf "$work/pair"
+        scripts/interleave.sh "$linerate" "$([[ $new == same ]] && echo "$linerate" || echo "$work/$new")" \
+            "$trials" "$work/pair" "${workload[@]}" >/dev/null 2>&1
+        "$linerate" compare "$work/pair/base" "$work/pair/new" >"$work/said" && status=0 || status=$?
+        echo "$new, exit $status: $(grep -m1 '^ *consume ' "$work/said" | tr -s ' ')"
+    done | tee /dev/stderr | cut -d: -f1 | sort | uniq -c
+}
+
+case ${1:-} in
+diagnosis | probe | search | gate) "$@" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | probe | search | gate" ;;
+esac

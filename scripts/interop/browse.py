@@ -1,0 +1,66 @@
+"""Opens pages in Chromium, in light, in dark, on a phone and in print, and saves screenshots here.
+
+It fails on anything in the console, any request but the page itself, any element that a user's
+text could have made, a page wider than its screen, and a chart that shows no value on hover.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import Literal
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+Scheme = Literal["light", "dark"]
+LOOKS: dict[str, tuple[Scheme, int]] = {
+    "light": ("light", 1100),
+    "dark": ("dark", 1100),
+    "phone": ("light", 375),
+    "print": ("dark", 720),
+}
+
+
+def hover_faults(page: Page) -> list[str]:
+    faults = []
+    for chart in page.locator(".chart").all():
+        chart.locator(".hovers div").last.hover(force=True)
+        if chart.locator(".hovers p:visible").count() != 1:
+            faults.append(f"no value on hover in {chart.get_attribute('aria-label')}")
+    page.mouse.move(0, 0)
+    return faults
+
+
+def faults_of(browser: Browser, path: Path, look: str) -> list[str]:
+    scheme, width = LOOKS[look]
+    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 800})
+    faults: list[str] = []
+    requests: list[str] = []
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.on("request", lambda request: requests.append(request.url))
+    page.emulate_media(media="print" if look == "print" else "screen")
+    page.goto(path.as_uri(), wait_until="load")
+    name = path.parent.name if path.stem == "report" else path.stem
+    page.screenshot(path=f"{name}-{look}.png", full_page=True)
+    if look == "light":
+        faults += hover_faults(page)
+    if page.locator("img, script, iframe, object").count() > 0:
+        faults.append("text became an element")
+    if page.evaluate("document.documentElement.scrollWidth") > width:
+        faults.append("it is wider than the screen")
+    page.close()
+    return faults + [f"it asked for {url}" for url in requests if url != path.as_uri()]
+
+
+def main() -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name in sys.argv[1:]:
+            for look in LOOKS:
+                if faults := faults_of(browser, Path(name).resolve(), look):
+                    sys.exit(f"error: {name} in {look}: {'; '.join(faults)}")
+            print(f"ok: a browser opens {name}")
+
+
+if __name__ == "__main__":
+    main()

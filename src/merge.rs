@@ -1,0 +1,51 @@
+//! `linerate merge`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, Verdict, judge, save};
+
+use crate::harness::{default_folder, print_summary};
+use crate::run_folders::all_runs;
+use crate::scenario::Slo;
+
+#[derive(Args)]
+pub struct MergeArguments {
+    /// Every worker's folder, or one folder that holds them
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+    /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
+    let mut runs = all_runs(&runs);
+    if let Some(out) = out.as_ref().and_then(|out| out.canonicalize().ok()) {
+        ensure!(
+            !linerate_results::load(&out).is_ok_and(|earlier| earlier.worker.is_some()),
+            "--out would overwrite a worker's result; choose another folder"
+        );
+        // An earlier merge may lie among the workers.
+        runs.retain(|run| !run.canonicalize().is_ok_and(|run| run == out));
+        ensure!(!runs.is_empty(), "--out names the only run; give the workers' folders");
+    }
+    let Merged { mut result, ending, rate_slack_records, latency_log } =
+        linerate_results::merge(&runs)?;
+    if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
+        let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
+        result.goals = slo.check(&result);
+    }
+    judge(&mut result, ending, rate_slack_records);
+
+    let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
+    let path = folder.join(LATENCY_LOG_FILE);
+    fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(&path, latency_log))
+        .map_err(|cause| ResultError::Write { path, cause })?;
+    save(&result, &folder)?;
+    print_summary(&result, Some(&folder));
+    Ok(result.verdict)
+}

@@ -1,0 +1,186 @@
+//! `linerate probe`, and `--probe`.
+
+use std::io::{self, Write};
+use std::net::{TcpListener, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use linerate_probe::{DISK_BYTES, Observer, answer, measure_disk, measure_link, measure_loopback};
+use linerate_results::{DiskCeilings, LinkCeilings, Probe, report};
+
+use crate::harness::{Scratch, file_system_of, host_name};
+use crate::page::PageOut;
+use crate::quantity::{Size, Span};
+use crate::scenario::Scenario;
+use crate::serve::READY;
+use crate::tell;
+
+const PORT: u16 = 9192;
+const LENGTH: &str = "1500ms";
+
+#[derive(Args)]
+pub struct ProbeArguments {
+    /// Measure the link to a host that runs `probe --listen`, in place of loopback
+    #[arg(value_name = "HOST[:PORT]")]
+    peer: Option<Peer>,
+    /// Answer other hosts' probes, from anyone who can reach it, until stopped [default: 0.0.0.0:9192]
+    #[arg(long, value_name = "HOST:PORT", num_args = 0..=1, default_missing_value = "0.0.0.0")]
+    #[arg(conflicts_with_all = ["peer", "data_dir", "only", "duration", "json", "out"])]
+    listen: Option<Peer>,
+    /// A folder on the disk to measure. It needs 512MiB, and leaves nothing there
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    #[arg(long, ignore_case = true)]
+    only: Option<Part>,
+    /// For each figure
+    #[arg(long, value_name = "TIME", default_value = LENGTH, value_parser = length)]
+    duration: Duration,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    page: PageOut,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Part {
+    Disk,
+    Link,
+}
+
+fn length(text: &str) -> Result<Duration, &'static str> {
+    let Span(length) = text.parse()?;
+    let range = Duration::from_millis(10)..=Duration::from_secs(20);
+    range.contains(&length).then_some(length).ok_or("give from 10ms to 20s")
+}
+
+/// With its port.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Peer(String);
+
+impl FromStr for Peer {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text.trim(), text.trim().rsplit_once(':')) {
+            ("", _) => Err("name a host"),
+            (host, None) => Ok(Self(format!("{host}:{PORT}"))),
+            (address, Some((_, port))) if port.parse::<u16>().is_ok() => {
+                Ok(Self(address.to_owned()))
+            }
+            _ => Err("write it like host2, host2:9192 or [::1]:9192"),
+        }
+    }
+}
+
+/// The value of the `probe` key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Probing {
+    Off,
+    Here,
+    To(Peer),
+}
+
+impl FromStr for Probing {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.trim().to_lowercase().as_str() {
+            "false" | "no" | "off" => Ok(Self::Off),
+            "true" | "yes" | "on" => Ok(Self::Here),
+            _ => text.parse().map(Self::To),
+        }
+    }
+}
+
+pub fn probe(arguments: &ProbeArguments) -> Result<()> {
+    if let Some(address) = &arguments.listen {
+        return listen(address);
+    }
+    let (observer, length) = (Observer::start(), arguments.duration);
+    let wants = |part| arguments.only.is_none_or(|only| only == part);
+    let link = wants(Part::Link).then(|| link(arguments.peer.as_ref(), length)).transpose()?;
+    let disk =
+        wants(Part::Disk).then(|| disk(arguments.data_dir.as_deref(), length)).transpose()?;
+    let probe = Probe { disk, link, notes: observer.notes() };
+    let text = if arguments.json {
+        serde_json::to_string_pretty(&probe)? + "\n"
+    } else {
+        probe.to_string()
+    };
+    io::stdout().write_all(text.as_bytes())?;
+    arguments.page.write(|| report::of_probe(&probe, &host_name()))
+}
+
+/// Only what the run itself will use: a cluster's disks are not this host's.
+pub fn before(scenario: &Scenario) -> Result<Option<Probe>> {
+    let peer = match &scenario.probing {
+        Probing::Off => return Ok(None),
+        Probing::Here => None,
+        Probing::To(peer) => Some(peer),
+    };
+    let is_local = |broker: &str| {
+        broker.to_socket_addrs().is_ok_and(|mut found| found.all(|at| at.ip().is_loopback()))
+    };
+    ensure!(
+        peer.is_some() || scenario.brokers.iter().flat_map(|list| list.split(',')).all(is_local),
+        "loopback says nothing about the link to these brokers; run `linerate probe --listen` beside one, and give --probe=HOST"
+    );
+    ensure!(
+        peer.is_none() || scenario.server.is_none(),
+        "a run with its own server uses only loopback; give --probe without a host, or add --brokers"
+    );
+    let (observer, length) = (Observer::start(), length(LENGTH).expect("it is in range"));
+    let link = Some(link(peer, length)?);
+    let disk = scenario.server.as_ref().map(|server| disk(server.data_dir.as_deref(), length));
+    Ok(Some(Probe { disk: disk.transpose()?, link, notes: observer.notes() }))
+}
+
+fn link(peer: Option<&Peer>, length: Duration) -> Result<LinkCeilings> {
+    tell("probing", &"the link");
+    let Some(Peer(peer)) = peer else {
+        return measure_loopback(length)
+            .map_err(|error| anyhow!("cannot use loopback: {error}; try `ip link set lo up`"));
+    };
+    let mut measured = Err(io::ErrorKind::NotFound.into());
+    let addresses = peer.to_socket_addrs();
+    for address in
+        addresses.map_err(|error| anyhow!("cannot find {peer}: {error}; check its name"))?
+    {
+        measured = measured.or_else(|_| measure_link(address, length));
+    }
+    let measured = measured.map_err(|error| {
+        anyhow!(
+            "cannot probe {peer}: {error}; run `linerate probe --listen` there, and open its port"
+        )
+    })?;
+    Ok(LinkCeilings { peer: Some(peer.clone()), ..measured })
+}
+
+fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {
+    tell("probing", &"the disk");
+    let scratch = Scratch::make(folder, Size(DISK_BYTES))?;
+    let file_system = file_system_of(scratch.path());
+    // It has no name and outlives its folder, so not even a kill leaves anything behind.
+    let file = tempfile::tempfile_in(scratch.path())?;
+    drop(scratch);
+    measure_disk(file, file_system.clone(), length).map_err(|error| {
+        anyhow!("direct I/O failed on {file_system}: {error}; choose a --data-dir on a local disk")
+    })
+}
+
+fn listen(Peer(address): &Peer) -> Result<()> {
+    let listener = TcpListener::bind(address)
+        .map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another --listen"))?;
+    writeln!(io::stdout(), "{READY}{}", listener.local_addr()?)?;
+    // One at a time, since two would share the link.
+    loop {
+        let Ok((stream, from)) = listener.accept() else { continue };
+        if let Err(error) = answer(stream) {
+            tell("warning", &format_args!("{from}: {error}"));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The keys that share one run out over several hosts.
+
+use std::str::FromStr;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use linerate_client::Share;
+use serde::{Serialize, Serializer};
+
+use super::{Bound, Scenario};
+
+const WORKERS_MAX: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Worker(pub Share);
+
+/// N/N is 0/N, so that launchers may count from either 0 or 1.
+impl FromStr for Worker {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number = |text: &str| text.trim().parse::<usize>().ok();
+        match text.split_once('/').map(|(index, count)| (number(index), number(count))) {
+            Some((Some(index), Some(count @ 1..=WORKERS_MAX))) if index <= count => {
+                Ok(Self(Share { index: index % count, count }))
+            }
+            _ => Err(format!("write it like 2/3, for the second of up to {WORKERS_MAX} workers")),
+        }
+    }
+}
+
+impl Serialize for Worker {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{}/{}", self.0.index, self.0.count))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct StartAt(pub Timestamp);
+
+impl StartAt {
+    pub fn epoch_us(self) -> u64 {
+        self.0.as_microsecond() as u64
+    }
+}
+
+impl FromStr for StartAt {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let time = match text.parse() {
+            Ok(Bound::Time(time)) => Some(time),
+            Ok(Bound::Offset(seconds)) => Timestamp::from_second(seconds).ok(),
+            _ => None,
+        };
+        time.map(Self).ok_or("write it like 2026-01-13T06:00:00Z, or as seconds since 1970")
+    }
+}
+
+impl Serialize for StartAt {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+impl Scenario {
+    pub fn share(&self) -> Share {
+        self.worker.map_or(Share::WHOLE, |worker| worker.0)
+    }
+
+    pub(super) fn check_fleet(&self, is_swept: bool) -> Result<()> {
+        ensure!(
+            self.worker.is_none()
+                || (self.brokers.is_some() && self.topic.is_some() && self.start_at.is_some()),
+            "workers must meet; give each the same --brokers, --topic and --start-at"
+        );
+        ensure!(
+            self.start_at.is_none() || (self.repeat == 1 && !self.finds_max && !is_swept),
+            "--start-at starts one run; leave out either it, or --repeat, --find-max and --sweep"
+        );
+        Ok(())
+    }
+}
