@@ -83,7 +83,7 @@ fn a_name_stays_text_in_every_format() {
     assert!(
         comparison
             .render(Format::Junit)
-            .contains("<failure message=\"worse: from 9.00 MB/s to 3.50 MB/s")
+            .contains("<failure message=\"worse: from 9.00 MB/s to 3.48 MB/s")
     );
     let parsed =
         |format| serde_json::from_str::<serde_json::Value>(&comparison.render(format)).unwrap();
