@@ -7,9 +7,10 @@ COPY . .
 RUN cargo build --locked --release --bin linerate
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates tini \
     && rm -r /var/lib/apt/lists && install -d -o nobody /work
 COPY --from=build /source/target/release/linerate /usr/local/bin/
 USER 65534
 WORKDIR /work
-ENTRYPOINT ["linerate"]
+# As process 1, linerate would ignore SIGTERM until it has connected.
+ENTRYPOINT ["tini", "--", "linerate"]

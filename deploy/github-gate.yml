@@ -1,5 +1,5 @@
 # Copy to .github/workflows/. It builds a pull request and its base, runs them in turns on one
-# runner, and fails on a regression. To gate your own broker, build that twice in their place.
+# runner, and fails on a regression.
 name: gate
 on: pull_request
 permissions:

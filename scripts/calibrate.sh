@@ -2,7 +2,7 @@
 # Checks linerate's judgements on this machine, against causes that are known. It needs two cores
 # with nothing else on them. docs/calibration.md has the method.
 #
-# Usage: scripts/calibrate.sh diagnosis | probe | search | gate
+# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -91,15 +91,24 @@ probe() {
             [$probe, $peer] | transpose | map(.[0] / .[1] * 100 | round / 100) | sort)"'
 }
 
+# On a loopback of its own, shaped to 2 Gbit/s: a limit that stays put while the machine drifts.
+shaped-search() {
+    need tc:iproute2
+    LINERATE=$linerate unshare --map-root-user --net sh -ec '
+        ip link set lo up
+        tc qdisc add dev lo root tbf rate 2gbit burst 1mb latency 50ms
+        exec scripts/calibrate.sh search'
+}
+
 search() {
     for _ in 1 2 3; do
-        measure .search.highest_records_per_second run --find-max "$@"
+        measure .search.highest_records_per_second run --find-max --slo p99=100ms --producers 32 --warmup 500ms --duration 3s
     done | jq -sr '"found \(.) records/s; the highest is \(max / min * 100 - 100 | round)% above the lowest"'
 }
 
-# Without arguments the slower build is this one, with its client core taken a fifth of the time.
+# The slower build is this one, with its client core taken a fifth of the time.
 gate() {
-    local trials=${TRIALS:-8} workload=(single-consumer --backlog 32MiB --retention 128MiB --warmup 100ms --duration 600ms --server-cores 0 --client-cores 1)
+    local trials=${TRIALS:-16} workload=(single-consumer --backlog 16MiB --retention 64MiB --warmup 50ms --duration 250ms --server-cores 0 --client-cores 1)
     printf '#!/bin/sh\nexec python3 %q 1 0.2 %q "$@"\n' "$PWD/scripts/calibrate/thief.py" "$linerate" >"$work/slower"
     chmod +x "$work/slower"
     for new in $(seq "${SAME:-20}" | sed 's/.*/same/') $(seq "${SLOWER:-10}" | sed 's/.*/slower/'); do
@@ -108,10 +117,11 @@ gate() {
             "$trials" "$work/pair" "${workload[@]}" >/dev/null 2>&1
         "$linerate" compare "$work/pair/base" "$work/pair/new" >"$work/said" && status=0 || status=$?
         echo "$new, exit $status: $(grep -m1 '^ *consume ' "$work/said" | tr -s ' ')"
-    done | tee /dev/stderr | cut -d: -f1 | sort | uniq -c
+    done | tee "$work/verdicts"
+    cut -d: -f1 "$work/verdicts" | sort | uniq -c
 }
 
 case ${1:-} in
-diagnosis | probe | search | gate) "$@" ;;
-*) die "usage: scripts/calibrate.sh diagnosis | probe | search | gate" ;;
+diagnosis | probe | search | shaped-search | gate) "$@" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate" ;;
 esac

@@ -20,16 +20,23 @@ done
 shift
 read -ra ssh <<<"${SSH:-ssh -o BatchMode=yes}"
 start=$((EPOCHSECONDS + ${LEAD:-20}))
+mkdir -p "$folder"
+mkfifo "$folder/.alive"
+exec 3<>"$folder/.alive"
 
 for index in "${!hosts[@]}"; do
     run=(linerate run "$@" --worker "$index/${#hosts[@]}" --start-at "$start")
     mkdir -p "$folder/workers/$index"
-    # The summary goes to the log, so that the result can come back on standard output.
+    # The result comes back on standard output. Standard input closes when this script ends,
+    # however it does, and that stops the worker.
     "${ssh[@]}" -- "${hosts[index]}" \
-        "out=\$(mktemp -d); ${run[*]@Q} --out \"\$out\" >&2; tar -C \"\$out\" -c .; rm -r \"\$out\"" \
-        </dev/null 2>"$folder/workers/$index.log" | tar -C "$folder/workers/$index" -x --no-same-owner 2>/dev/null &
+        "out=\$(mktemp -d); exec 3<&0; ${run[*]@Q} --out \"\$out\" >&2 & worker=\$!
+        { cat <&3; test ! -d \"\$out\" || kill \$worker; } >/dev/null 2>&1 &
+        wait \$worker; tar -C \"\$out\" -c .; rm -r \"\$out\"" \
+        <"$folder/.alive" 3>&- 2>"$folder/workers/$index.log" | tar -C "$folder/workers/$index" -x --no-same-owner 2>/dev/null 3>&- &
 done
 wait
+rm "$folder/.alive"
 for index in "${!hosts[@]}"; do
     [[ -e $folder/workers/$index/result.json ]] ||
         die "${hosts[index]} gave no result: $(tail -n 1 "$folder/workers/$index.log")"

@@ -50,11 +50,10 @@ enum Format {
 }
 
 pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
-    let comparison = Comparison::new(
-        &trials_in(&arguments.base)?,
-        &trials_in(&arguments.new)?,
-        arguments.threshold,
-    )?;
+    let (base, new) = (trials_in(&arguments.base)?, trials_in(&arguments.new)?);
+    let compare = if took_turns(&base, &new) { Comparison::of_pairs } else { Comparison::new };
+    let [base, new] = [base, new].map(|runs| RunResult::of_trials(runs).1);
+    let comparison = compare(&base, &new, arguments.threshold)?;
     let format = match arguments.format {
         Format::Terminal => linerate_results::Format::Terminal,
         Format::Markdown => linerate_results::Format::Markdown,
@@ -71,9 +70,18 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     })
 }
 
-fn trials_in(folder: &Path) -> Result<RunResult> {
-    let Some(inside) = runs_in(folder) else { return Ok(load(folder)?) };
-    let runs = inside.iter().map(|run| load(run)).collect::<Result<Vec<_>, _>>()?;
+/// Whether both runs of each pair began before either of the next.
+fn took_turns(base: &[RunResult], new: &[RunResult]) -> bool {
+    let pairs = Vec::from_iter(base.iter().zip(new).map(|(a, b)| [&a.started_at, &b.started_at]));
+    base.len() == new.len()
+        && base.iter().chain(new).all(|run| run.trials.is_empty())
+        && pairs.windows(2).all(|two| two[0].iter().max() < two[1].iter().min())
+}
+
+/// Oldest first.
+fn trials_in(folder: &Path) -> Result<Vec<RunResult>> {
+    let Some(inside) = runs_in(folder) else { return Ok(vec![load(folder)?]) };
+    let mut runs = inside.iter().map(|run| load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
         let keys = unlike_keys(&runs[0], run).join(", ");
         ensure!(
@@ -82,5 +90,6 @@ fn trials_in(folder: &Path) -> Result<RunResult> {
             path.display()
         );
     }
-    Ok(RunResult::of_trials(runs).1)
+    runs.sort_by(|a, b| a.started_at.cmp(&b.started_at));
+    Ok(runs)
 }

@@ -38,6 +38,7 @@ pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
         let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
         result.goals = slo.check(&result);
     }
+    result.command = for_any_workers(&result.command);
     judge(&mut result, ending, rate_slack_records);
 
     let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
@@ -48,4 +49,15 @@ pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
     save(&result, &folder)?;
     print_summary(&result, Some(&folder));
     Ok(result.verdict)
+}
+
+/// The first worker's command without its part in the fleet, which `scripts/workers.sh` adds.
+fn for_any_workers(command: &str) -> String {
+    let mut words = shlex::split(command).unwrap_or_default();
+    for flag in ["--worker", "--start-at"] {
+        if let Some(at) = words.iter().position(|word| word == flag) {
+            words.drain(at..words.len().min(at + 2));
+        }
+    }
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

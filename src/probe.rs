@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_probe::{DISK_BYTES, Observer, answer, measure_disk, measure_link, measure_loopback};
-use linerate_results::{DiskCeilings, LinkCeilings, Probe, report};
+use linerate_results::{DiskCeilings, LinkCeilings, Probe, is_memory_backed, report};
 
 use crate::harness::{Scratch, file_system_of, host_name};
 use crate::page::PageOut;
@@ -164,6 +164,10 @@ fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {
     tell("probing", &"the disk");
     let scratch = Scratch::make(folder, Size(DISK_BYTES))?;
     let file_system = file_system_of(scratch.path());
+    ensure!(
+        !is_memory_backed(&file_system),
+        "{file_system} is memory; choose a --data-dir on a disk"
+    );
     // It has no name and outlives its folder, so not even a kill leaves anything behind.
     let file = tempfile::tempfile_in(scratch.path())?;
     drop(scratch);

@@ -2,17 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE};
+use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE, load};
 
 /// One that never finished has only its log. It counts, so that reading it fails.
 fn is_run(folder: &Path) -> bool {
     [RESULT_FILE, LATENCY_LOG_FILE].iter().any(|name| folder.join(name).exists())
 }
 
+fn is_loose_result(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "json") && load(path).is_ok()
+}
+
 /// By name. `None` unless it is a folder of runs, and not itself a run.
 pub fn runs_in(folder: &Path) -> Option<Vec<PathBuf>> {
     let entries = folder.read_dir().ok().filter(|_| !is_run(folder))?.flatten();
-    let mut inside = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| is_run(path)));
+    let mut inside = Vec::from_iter(
+        entries.map(|entry| entry.path()).filter(|path| is_run(path) || is_loose_result(path)),
+    );
     inside.sort();
     (!inside.is_empty()).then_some(inside)
 }

@@ -132,11 +132,14 @@ fn notes_from(root: &Path, stolen: Option<f64>) -> Vec<Note> {
 
 /// It spoils a run if even the best of those that are up is below `least`.
 fn of_interfaces(root: &Path, [name, file, unit]: [&str; 3], least: u64, advice: &str) -> Note {
-    let found =
-        Vec::from_iter(entries(root.join("sys/class/net")).into_iter().filter_map(|path| {
-            text(path.join("operstate")).filter(|state| state == "up")?;
-            Some((path.file_name()?.display().to_string(), number(path.join(file))?))
-        }));
+    let interfaces = entries(root.join("sys/class/net"));
+    let has_cards = interfaces.iter().any(|path| path.join("device").exists());
+    let found = Vec::from_iter(interfaces.into_iter().filter_map(|path| {
+        text(path.join("operstate")).filter(|state| state == "up")?;
+        // Bridges and containers' ends claim 10 Gbit/s, and would hide a slow card.
+        (path.join("device").exists() || !has_cards).then_some(())?;
+        Some((path.file_name()?.display().to_string(), number(path.join(file))?))
+    }));
     let show =
         |(interface, value): &(String, u64)| format!("{}{unit} on {interface}", count(*value));
     note(
@@ -175,6 +178,10 @@ mod tests {
         let fixed = [
             ("proc/sys/net/ipv4/tcp_rmem", "4096\t131072\t6291456"),
             ("sys/class/net/eth0/operstate", "up"),
+            ("sys/class/net/eth0/device", ""),
+            ("sys/class/net/veth0/operstate", "up"),
+            ("sys/class/net/veth0/speed", "10000"),
+            ("sys/class/net/eth1/device", ""),
             ("sys/class/net/eth1/operstate", "down"),
             ("sys/class/net/eth1/speed", "100000"),
         ];

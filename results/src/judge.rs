@@ -110,7 +110,10 @@ fn stamped(result: &RunResult) -> u64 {
 fn saturation(result: &RunResult) -> [Option<f64>; 2] {
     let [generator, consumer] = result.client_core_loads();
     [(generator, &result.produce), (consumer, &result.consume)].map(|(loads, flow)| {
-        let busy = loads.iter().sum::<f64>() / loads.len() as f64;
+        let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+        // One full host holds back its share, however idle the others are.
+        let busy =
+            if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
         (busy >= SATURATED && flow.seconds >= CPU_SECONDS_MIN).then_some(busy)
     })
 }
@@ -225,10 +228,7 @@ fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(is_shared.then_some(Warning::SharedCores));
     }
     if let Some(generator) = &result.generator {
-        let all = result
-            .worker
-            .as_ref()
-            .map_or(result.cluster.partitions, |worker| worker.partitions.len());
+        let all = result.own_partitions();
         let used = generator.partitions_used;
         warnings.extend((1..all).contains(&used).then_some(Warning::IdlePartitions { used, all }));
     }
@@ -237,6 +237,10 @@ fn about_the_setting(result: &RunResult, warnings: &mut Vec<Warning>) {
         let is_loose = fleet.clock_bound_us.is_none_or(|bound_us| bound_us as f64 > tolerated_us);
         warnings.extend(is_loose.then_some(Warning::ClockOffset(fleet.clock_bound_us)));
     }
+    let workers = result.fleet.as_ref().map(|fleet| fleet.workers.len());
+    let workers = workers.or(result.worker.as_ref().map(|worker| worker.count)).unwrap_or(1);
+    warnings
+        .extend((workers > 1 && result.key("key-count").is_some()).then_some(Warning::KeysSpread));
     if !result.ignored_settings.is_empty() {
         warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));
     }

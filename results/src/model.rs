@@ -123,7 +123,7 @@ pub struct SweepPoint {
     pub value: String,
     pub verdict: Verdict,
     pub records_per_second: f64,
-    pub wire_bytes_per_second: f64,
+    pub payload_bytes_per_second: f64,
     /// Unless it would be the age of stored records.
     pub p99_us: Option<u64>,
     pub latency_kind: LatencyKind,
@@ -143,13 +143,24 @@ impl RunResult {
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
     }
 
-    pub(crate) fn has_warning(&self, code: &str) -> bool {
+    /// A worker's, or else all.
+    pub(crate) fn own_partitions(&self) -> usize {
+        let all = self.cluster.partitions.max(self.partition_records.len());
+        self.worker.as_ref().map_or(all, |worker| worker.partitions.len())
+    }
+
+    pub fn has_warning(&self, code: &str) -> bool {
         self.warnings.iter().any(|warning| warning.code == code)
     }
 
     /// Like [`Self::records_per_second`].
     pub fn wire_bytes_per_second(&self) -> f64 {
         self.last_flow().wire_bytes_per_second / self.subscriptions() as f64
+    }
+
+    /// With its kind, if that is not the usual.
+    pub(crate) fn shown_p99(&self) -> Option<String> {
+        Some(self.last_flow().latency_us.kind.qualify(&crate::units::duration(self.p99_us()?)))
     }
 
     /// At the far end, unless it would be the age of stored records.

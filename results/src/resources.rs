@@ -39,6 +39,9 @@ pub struct MachineUse {
     pub other_cores: f64,
     /// Taken by a virtual machine's host.
     pub stolen_cores: f64,
+    /// Withheld by the quota of the harness's control group.
+    #[serde(default)]
+    pub throttled_cores: f64,
 }
 
 /// Means over the measured window.

@@ -76,6 +76,7 @@ pub enum Warning {
     },
     /// The bound, if there is one.
     ClockOffset(Option<u64>),
+    KeysSpread,
     DebugBuild,
 }
 
@@ -192,6 +193,11 @@ impl From<Warning> for Notice {
                 format!("The workers' clocks {}, so their windows may not have been the same, and the sum of their \
                          throughputs may be too high. Synchronise the hosts, or run for longer.",
                         bound_us.map_or("could not be compared".to_owned(), |bound_us| format!("may differ by {}", duration(bound_us)))),
+            ),
+            Warning::KeysSpread => (
+                "keys_spread",
+                "Each worker hashed the keys over its own partitions, so a hot key was spread over several. \
+                 Measure skew from one host.".to_owned(),
             ),
             Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
         };

@@ -101,3 +101,12 @@ fn a_throughput_that_falls_to_nothing_is_worse() {
     new.trials[2].clear();
     assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
 }
+
+#[test]
+fn pairs_show_a_change_that_drift_would_hide() {
+    let drifting = [100.0, 200.0, 50.0, 150.0];
+    let [base, new] =
+        [1.0, 0.8].map(|factor| result("produce", drifting.map(|speed| speed * factor)));
+    assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Inconclusive);
+    assert_eq!(Comparison::of_pairs(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
+}

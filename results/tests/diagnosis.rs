@@ -60,7 +60,7 @@ fn probe_link(run: &mut RunResult, send_bytes_per_second: f64) {
 #[test]
 fn each_cause_is_named_only_on_its_evidence() {
     type Change = fn(&mut RunResult);
-    let cases: [(Option<Cause>, Change); 14] = [
+    let cases: [(Option<Cause>, Change); 15] = [
         (None, |_| {}),
         (Some(Cause::GeneratorCpu), |run| run.resources.generator = cpu(1, 0.98)),
         (Some(Cause::ServerCpu), |run| run.resources.server = cpu(0, 0.98)),
@@ -77,6 +77,10 @@ fn each_cause_is_named_only_on_its_evidence() {
             run.resources.disk = Some(DiskUse { busy: 1.0, read_bytes_per_second: 0.0 })
         }),
         (Some(Cause::Quota), |run| run.generator.as_mut().unwrap().throttled_seconds = 5.0),
+        (Some(Cause::CpuQuota), |run| {
+            run.resources.machine =
+                Some(MachineUse { other_cores: 0.0, stolen_cores: 0.0, throttled_cores: 0.7 })
+        }),
         (Some(Cause::HotPartition), |run| run.partition_records[3] = 10_000),
         // Spreading the keys would not help a generator that is full.
         (Some(Cause::GeneratorCpu), |run| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use linerate_results::units::record_rate;
-use linerate_results::{Search, Step, Verdict};
+use linerate_results::{Diagnosis, Search, Step, Verdict};
 
 use super::trials::Series;
 use crate::quantity::Span;
@@ -17,6 +17,7 @@ const PRECISION: f64 = 0.05;
 /// Of the highest throughput. Where this little does not hold, nothing will.
 const LOWEST_SHARE: f64 = 1.0 / 256.0;
 const CONFIRMATIONS_MAX: usize = 5;
+const RAISE: f64 = 1.5;
 const BACK_DOWN: f64 = 0.9;
 /// A step takes a third of the scenario's duration, and neither it nor its warm-up more than this.
 const STEP_MAX: Duration = Duration::from_secs(10);
@@ -27,6 +28,10 @@ struct Bisection {
     failed: f64,
     lowest: f64,
     confirmations: usize,
+    /// No rate has failed yet, so `failed` is only a guess.
+    is_open: bool,
+    /// The rate in hand has failed once. One stall of the machine must not halve the answer.
+    is_in_doubt: bool,
 }
 
 impl Bisection {
@@ -37,12 +42,14 @@ impl Bisection {
             failed: 1.2 * ceiling,
             lowest: (LOWEST_SHARE * ceiling).max(1.0),
             confirmations: 0,
+            is_open: true,
+            is_in_doubt: false,
         }
     }
 
     /// The rate, and whether it is to be confirmed at full length.
     fn next(&self) -> Option<(f64, bool)> {
-        let is_narrow = self.failed - self.held <= PRECISION * self.failed;
+        let is_narrow = self.is_narrow();
         let rate = if is_narrow {
             self.held * BACK_DOWN.powi(self.confirmations as i32)
         } else {
@@ -55,8 +62,17 @@ impl Bisection {
         match (is_confirmation, holds) {
             (true, _) => self.confirmations += 1,
             (false, true) => self.held = rate,
-            (false, false) => self.failed = rate,
+            (false, false) if self.is_in_doubt => (self.failed, self.is_open) = (rate, false),
+            (false, false) => {}
         }
+        self.is_in_doubt = !holds && !self.is_in_doubt;
+        if self.is_open && self.is_narrow() {
+            self.failed *= RAISE;
+        }
+    }
+
+    fn is_narrow(&self) -> bool {
+        self.failed - self.held <= PRECISION * self.failed
     }
 }
 
@@ -86,6 +102,7 @@ pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> 
     if result.verdict != Verdict::Pass {
         return series.conclude(&name, &result);
     }
+    let flat_out = result.diagnosis.take();
     let (mut bisection, mut search) =
         (Bisection::below(result.records_per_second()), Search::default());
     while let Some((rate, is_confirmation)) = bisection
@@ -120,6 +137,11 @@ pub(super) fn find_max(series: &Series, scenario: &Scenario) -> Result<Verdict> 
                 format!("No rate could be confirmed. The last try: {}", result.conclusion);
         }
     }
+    // A rate that holds shows no bottleneck.
+    result.diagnosis = flat_out.map(|diagnosis| Diagnosis {
+        summary: format!("Flat out: {}", diagnosis.summary),
+        ..diagnosis
+    });
     result.search = Some(search);
     series.conclude(&name, &result)
 }
@@ -143,10 +165,10 @@ mod tests {
 
     #[test]
     fn it_ends_just_below_the_limit() {
-        for limit in [9e3, 1.234e5, 7e5, 1.1e6] {
+        for limit in [9e3, 1.234e5, 7e5, 1.1e6, 1.6e6] {
             let (found, runs) = search(|rate, _| rate <= limit);
             assert!(
-                (0.95 * limit..=limit).contains(&found.unwrap()) && runs <= 14,
+                (0.95 * limit..=limit).contains(&found.unwrap()) && runs <= 2 * 14,
                 "{limit}: {found:?} in {runs}"
             );
         }
@@ -157,6 +179,13 @@ mod tests {
         let (found, _) = search(|rate, is_long| rate <= if is_long { 4e5 } else { 5e5 });
         assert!((3.6e5..=4e5).contains(&found.unwrap()));
         assert_eq!(search(|_, is_long| !is_long).0, None);
-        assert_eq!(search(|_, _| false), (None, 8));
+        assert_eq!(search(|_, _| false), (None, 2 * 8));
+    }
+
+    #[test]
+    fn one_unlucky_step_changes_nothing() {
+        let is_first = std::cell::Cell::new(true);
+        let (found, _) = search(|rate, _| !is_first.replace(false) && rate <= 9e5);
+        assert_eq!(found, search(|rate, _| rate <= 9e5).0);
     }
 }

@@ -49,12 +49,12 @@ fn sweep(Sweep { key, points, .. }: &Sweep) -> Vec<String> {
     };
     let rows = points.iter().map(|point| {
         let (rate, p99) = (
-            byte_rate(point.wire_bytes_per_second),
+            byte_rate(point.payload_bytes_per_second),
             point.p99_us.map(duration).unwrap_or_default(),
         );
         row([&point.value, &rate, &p99, point.verdict.as_str(), &point.bottleneck])
     });
-    let heading = row([key, "on the wire", "p99", "verdict", "bottleneck"]);
+    let heading = row([key, "payload", "p99", "verdict", "bottleneck"]);
     [heading].into_iter().chain(rows).chain([String::new()]).collect()
 }
 

@@ -8,7 +8,7 @@ use linerate_results::units::byte_rate;
 use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict, load, save};
 
 use super::{out_folder, search, summary, sweep};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Sweep};
 use crate::{probe, tell};
 
 type Once = fn(Scenario) -> Result<Verdict>;
@@ -65,7 +65,9 @@ impl Series {
 
 /// Runs a scenario as often as it asks for.
 pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
-    if scenario.ceilings.is_none() {
+    // Each place has ceilings of its own.
+    let moves = |(swept, _): &(Sweep, _)| ["data-dir", "brokers"].contains(&swept.key.as_str());
+    if scenario.ceilings.is_none() && !scenario.sweep.as_ref().is_some_and(moves) {
         let ceilings = probe::before(&scenario)?;
         scenario.change_all(|each| each.ceilings = ceilings.clone());
     }

@@ -1,12 +1,13 @@
 //! Samples what each side uses of the cores, the memory and the disk, from `/proc`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 
 use linerate_results::{
     CpuUse, DiskUse, Flow, LatencyKind, MachineUse, Resources, Usage, mean_rate,
 };
 use procfs::process::{Process, Stat};
-use procfs::{CurrentSI, KernelStats};
+use procfs::{FromBufReadSI, KernelStats};
 
 use super::own_server::ChildServer;
 use super::setup::Setup;
@@ -17,7 +18,9 @@ const SECTOR_BYTES: f64 = 512.0;
 struct Reading {
     seconds: f64,
     /// By core.
-    idle_seconds: Vec<f64>,
+    idle_seconds: BTreeMap<usize, f64>,
+    /// By a control group's quota, added up over the cores.
+    throttled_seconds: Option<f64>,
     /// Seconds with a request in flight, and bytes read.
     disk: Option<[f64; 2]>,
 }
@@ -33,6 +36,7 @@ pub(super) struct Sampler {
     pub(super) series: Vec<Usage>,
     /// The one under the server's data.
     device: Option<u64>,
+    cpu_stat: Option<PathBuf>,
     readings: Vec<Reading>,
 }
 
@@ -42,6 +46,20 @@ fn seconds(ticks: u64) -> f64 {
 
 fn cpu_seconds(stat: &Stat) -> f64 {
     seconds(stat.utime + stat.stime)
+}
+
+fn own_cpu_stat() -> Option<PathBuf> {
+    let group =
+        Process::myself().ok()?.cgroups().ok()?.into_iter().find(|group| group.hierarchy == 0)?;
+    Some(format!("/sys/fs/cgroup{}/cpu.stat", group.pathname).into())
+}
+
+fn throttled_seconds(cpu_stat: &Path) -> Option<f64> {
+    let text = std::fs::read_to_string(cpu_stat).ok()?;
+    Some(
+        text.lines().find_map(|line| line.strip_prefix("throttled_usec "))?.parse::<f64>().ok()?
+            / 1e6,
+    )
 }
 
 fn disk_counters(device: u64) -> Option<[f64; 2]> {
@@ -56,6 +74,7 @@ impl Sampler {
         let mut sampler = Self {
             server: server.and_then(|server| Process::new(server.id() as i32).ok()),
             device: server.and_then(ChildServer::device),
+            cpu_stat: own_cpu_stat(),
             readings: Vec::new(),
             harness: Process::myself().ok(),
             threads: HashMap::new(),
@@ -75,11 +94,20 @@ impl Sampler {
     }
 
     fn read(&mut self, now_seconds: f64) {
-        let kernel = KernelStats::current();
-        let cores = kernel.iter().flat_map(|kernel| &kernel.cpu_time);
+        let text = std::fs::read_to_string("/proc/stat").unwrap_or_default();
+        let kernel = KernelStats::from_buf_read(text.as_bytes(), procfs::current_system_info());
+        // A core that is offline has no line.
+        let numbers = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("cpu")?.split(' ').next()?.parse().ok());
+        let idle = kernel
+            .iter()
+            .flat_map(|kernel| &kernel.cpu_time)
+            .map(|core| seconds(core.idle + core.iowait.unwrap_or(0)));
         self.readings.push(Reading {
             seconds: now_seconds,
-            idle_seconds: cores.map(|core| seconds(core.idle + core.iowait.unwrap_or(0))).collect(),
+            idle_seconds: numbers.zip(idle).collect(),
+            throttled_seconds: self.cpu_stat.as_deref().and_then(throttled_seconds),
             disk: self.device.and_then(disk_counters),
         });
         // A process's own figure includes its io_uring workers, also those that have ended.
@@ -140,7 +168,7 @@ impl Sampler {
 
     fn cpu(&self, flow: &Flow, cores: &[usize], of: fn(&Usage) -> f64) -> Option<CpuUse> {
         let load = |core: &usize| {
-            let idle = self.rate(flow, |reading| reading.idle_seconds.get(*core).copied());
+            let idle = self.rate(flow, |reading| reading.idle_seconds.get(core).copied());
             Some((1.0 - idle.filter(|_| flow.seconds > 0.0)?).max(0.0))
         };
         (!flow.series.is_empty()).then(|| CpuUse {
@@ -171,6 +199,9 @@ impl Sampler {
             consumer: self.cpu(consume, &setup.consumer_cores, |usage| usage.consumer_cpu_seconds),
             machine: (headline.seconds > 0.0).then(|| MachineUse {
                 other_cores: self.busy_cores(headline, |usage| usage.other_cpu_seconds),
+                throttled_cores: self
+                    .rate(headline, |reading| reading.throttled_seconds)
+                    .unwrap_or(0.0),
                 stolen_cores: self.busy_cores(headline, |usage| usage.stolen_seconds),
             }),
             disk: busy.zip(read).map(|(busy, read_bytes_per_second)| DiskUse {

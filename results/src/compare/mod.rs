@@ -102,6 +102,24 @@ pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
 impl Comparison {
     /// `threshold` is the share by which a metric may get worse.
     pub fn new(base: &RunResult, new: &RunResult, threshold: f64) -> Result<Self, CompareError> {
+        Self::of(base, new, threshold, false)
+    }
+
+    /// For runs whose trials took turns, so that each has its like in the same place of the other.
+    pub fn of_pairs(
+        base: &RunResult,
+        new: &RunResult,
+        threshold: f64,
+    ) -> Result<Self, CompareError> {
+        Self::of(base, new, threshold, true)
+    }
+
+    fn of(
+        base: &RunResult,
+        new: &RunResult,
+        threshold: f64,
+        is_paired: bool,
+    ) -> Result<Self, CompareError> {
         let keys = unlike_keys(base, new);
         match (base.verdict, new.verdict) {
             (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
@@ -137,7 +155,7 @@ impl Comparison {
             warnings,
             rows: METRICS
                 .iter()
-                .filter_map(|metric| Row::new(metric, &before, &after, threshold))
+                .filter_map(|metric| Row::new(metric, &before, &after, threshold, is_paired))
                 .collect(),
         })
     }
@@ -161,22 +179,28 @@ impl Row {
         before: &[Trial],
         after: &[Trial],
         threshold: f64,
+        is_paired: bool,
     ) -> Option<Self> {
-        let [base, new] = [before, after].map(|trials| {
-            let mut values = Vec::from_iter(
+        let [mut base, mut new] = [before, after].map(|trials| {
+            Vec::from_iter(
                 trials
                     .iter()
                     .filter_map(|trial| trial.get(metric.name))
                     .copied()
                     .filter(|value| *value > 0.0),
-            );
-            values.sort_by(f64::total_cmp);
-            values
+            )
         });
         if base.is_empty() || new.is_empty() {
             return None;
         }
-        let (difference, margin) = log_difference(&base, &new);
+        let is_whole = [base.len(), new.len(), after.len()] == [before.len(); 3];
+        let (difference, margin) = if is_paired && is_whole {
+            log_ratio(&base, &new)
+        } else {
+            log_difference(&base, &new)
+        };
+        let margin = margin.filter(|_| base.len().min(new.len()) >= TRIALS_MIN);
+        [&mut base, &mut new].into_iter().for_each(|values| values.sort_by(f64::total_cmp));
         let interval =
             margin.map(|margin| [difference - margin, difference + margin].map(f64::exp_m1));
         let change = difference.exp_m1();
@@ -197,23 +221,33 @@ impl Row {
     }
 }
 
-/// Welch's interval for the difference of the means of the logarithms, since noise here is in
-/// proportion to the figure: its middle, and half its width.
+/// Of the logarithms, since noise here is in proportion to the figure: their mean, its variance,
+/// and the degrees of freedom.
+fn log_mean(values: &[f64]) -> (f64, f64, f64) {
+    let count = values.len() as f64;
+    let mean = values.iter().map(|value| value.ln()).sum::<f64>() / count;
+    let squares: f64 = values.iter().map(|value| (value.ln() - mean).powi(2)).sum();
+    // Trials that agree exactly must not cause a division by zero.
+    (mean, (squares / (count - 1.0) / count).max(1e-12), count - 1.0)
+}
+
+fn margin(variance: f64, freedom: f64) -> Option<f64> {
+    (freedom >= 1.0).then(|| StudentsT::ppf(CONFIDENCE, freedom) * variance.sqrt())
+}
+
+/// Welch's interval: its middle, and half its width.
 fn log_difference(base: &[f64], new: &[f64]) -> (f64, Option<f64>) {
     let [(base_mean, base_variance, base_freedom), (new_mean, new_variance, new_freedom)] =
-        [base, new].map(|values| {
-            let count = values.len() as f64;
-            let mean = values.iter().map(|value| value.ln()).sum::<f64>() / count;
-            let squares: f64 = values.iter().map(|value| (value.ln() - mean).powi(2)).sum();
-            // Of the mean. Trials that agree exactly must not divide by zero below.
-            (mean, (squares / (count - 1.0) / count).max(1e-12), count - 1.0)
-        });
+        [base, new].map(log_mean);
     let variance = base_variance + new_variance;
     let freedom = variance.powi(2)
         / (base_variance.powi(2) / base_freedom + new_variance.powi(2) / new_freedom);
-    let has_enough = base.len().min(new.len()) >= TRIALS_MIN;
-    (
-        new_mean - base_mean,
-        has_enough.then(|| StudentsT::ppf(CONFIDENCE, freedom) * variance.sqrt()),
-    )
+    (new_mean - base_mean, margin(variance, freedom))
+}
+
+/// The same from each pair's ratio, in which the machine's drift cancels.
+fn log_ratio(base: &[f64], new: &[f64]) -> (f64, Option<f64>) {
+    let (mean, variance, freedom) =
+        log_mean(&Vec::from_iter(new.iter().zip(base).map(|(new, base)| new / base)));
+    (mean, margin(variance, freedom))
 }

@@ -40,10 +40,19 @@ pub(super) fn gather(run: &RunResult, strained: Option<Side>) -> (Vec<Suspect>, 
             disk.is_none(),
             if run.server.is_some() { "the disk (see --probe)" } else { "the brokers' disks" },
         ),
-        (link.is_none() && run.server.is_none(), "the link (see --probe)"),
+        (run.probe.is_none() && run.server.is_none(), "the link (see --probe)"),
     ];
     let generator = generator(run).filter(|_| strained != Some(Side::Consume));
-    let all = [quota(run), link, round_trips(run, side), generator, consumers(run), server, disk];
+    let all = [
+        quota(run),
+        cpu_quota(run),
+        link,
+        round_trips(run, side),
+        generator,
+        consumers(run),
+        server,
+        disk,
+    ];
     let mut all = Vec::from_iter(all.into_iter().flatten());
     let key =
         |(rank, suspect): &Ranked| if suspect.is_at_limit { 10.0 + rank } else { suspect.load };
@@ -147,6 +156,16 @@ fn quota(run: &RunResult) -> Option<Ranked> {
     ))
 }
 
+fn cpu_quota(run: &RunResult) -> Option<Ranked> {
+    let cores = Some(run.resources.machine?.throttled_cores).filter(|cores| *cores > 0.0)?;
+    let evidence = format!("Its control group was paused for {} of a core.", percent(cores));
+    let advice = "Lift the container's CPU limit.";
+    Some((
+        WAITING_RANK + 2.0,
+        suspect(Cause::CpuQuota, cores.min(1.0), cores >= THROTTLED, evidence, advice),
+    ))
+}
+
 /// Loopback has no limit apart from the cores.
 fn link(run: &RunResult, side: Side) -> Option<Ranked> {
     let link = run.probe.as_ref()?.link.as_ref().filter(|link| link.peer.is_some())?;
@@ -242,7 +261,7 @@ fn disk(run: &RunResult) -> Option<Ranked> {
 pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {
     let records = &run.partition_records;
     let (place, most) = records.iter().enumerate().max_by_key(|(_, records)| **records)?;
-    let partitions = run.worker.as_ref().map_or(records.len(), |worker| worker.partitions.len());
+    let partitions = run.own_partitions();
     let (share, fair) = (
         *most as f64 / records.iter().map(|records| *records as f64).sum::<f64>(),
         1.0 / partitions as f64,

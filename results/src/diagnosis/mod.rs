@@ -18,6 +18,7 @@ const TAKEN_CORES: f64 = 0.5;
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     Quota,
+    CpuQuota,
     Link,
     RoundTrips,
     GeneratorCpu,
@@ -52,6 +53,7 @@ impl Cause {
     pub fn name(self) -> &'static str {
         match self {
             Self::Quota => "a broker's quota",
+            Self::CpuQuota => "the load host's CPU limit",
             Self::Link => "the link",
             Self::RoundTrips => "round trips",
             Self::GeneratorCpu => "generator CPU",
@@ -64,7 +66,7 @@ impl Cause {
     }
 }
 
-/// The side that went as fast as it could. `None` if both kept a set pace.
+/// The side that went as fast as it could. `None` if both kept a set pace, and its goals.
 fn strained_side(run: &RunResult) -> Option<Side> {
     let produce = &run.produce;
     let Some(generator) =
@@ -78,6 +80,7 @@ fn strained_side(run: &RunResult) -> Option<Side> {
         None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
         None => Some(Side::Produce),
         Some(_) if run.has_warning("rate_missed") => Some(Side::Produce),
+        Some(_) if run.goals.iter().any(|goal| !goal.is_met) && !fell_behind => Some(Side::Produce),
         Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
     }
 }
@@ -167,7 +170,8 @@ impl Diagnosis {
 impl RunResult {
     /// In a few words, for a table.
     pub fn bottleneck(&self) -> &'static str {
-        match (Diagnosis::of(self).bottleneck, strained_side(self)) {
+        let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
+        match (diagnosis.bottleneck, strained_side(self)) {
             (Some(cause), _) => cause.name(),
             (None, None) => "none",
             (None, Some(_)) => "unknown",

@@ -198,6 +198,7 @@ pub(super) fn resources(parts: &[Part]) -> Resources {
         harness_peak_bytes: each().map(|resources| resources.harness_peak_bytes).sum(),
         machine: each().filter_map(|resources| resources.machine).reduce(|one, other| MachineUse {
             other_cores: one.other_cores + other.other_cores,
+            throttled_cores: one.throttled_cores + other.throttled_cores,
             stolen_cores: one.stolen_cores + other.stolen_cores,
         }),
         series,

@@ -6,7 +6,7 @@ use super::plot::Line;
 use crate::units::{count, duration, figure, printable};
 
 const NINES_MAX: u32 = 4;
-const NAME_LETTERS_MAX: usize = 12;
+const NAME_LETTERS_MAX: usize = 14;
 
 pub(super) struct Axis {
     pub(super) title: String,

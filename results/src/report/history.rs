@@ -7,7 +7,7 @@ use super::plot::{Line, PALETTE, Plot, Stroke};
 use crate::compare::{has_like_hardware, unlike_keys};
 use crate::metric::{METRICS, Metric, median};
 use crate::model::{RunResult, Verdict};
-use crate::units::{byte_rate, duration, figure};
+use crate::units::{byte_rate, figure};
 
 /// Runs of one name and one workload, oldest first.
 struct Trend<'a> {
@@ -51,7 +51,7 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
         let is_alike = |first: &RunResult| {
             first.name == run.name
                 && first.cluster_kind() == run.cluster_kind()
-                && unlike_keys(first, run).is_empty()
+                && chosen_differences(first, run).is_empty()
         };
         if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].1)) {
             trend.runs.push(labelled);
@@ -60,11 +60,10 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
         let namesake =
             trends.iter().map(|trend| &trend.runs[0].1).find(|first| first.name == run.name);
         let title = namesake.map_or(run.name.clone(), |first| {
-            let keys = unlike_keys(first, run)
+            let keys = chosen_differences(first, run)
                 .into_iter()
                 .map(|key| format!("{key} {}", or_dash(run.key(&key).map(typed))));
-            let cluster =
-                (first.cluster_kind() != run.cluster_kind()).then(|| run.cluster_kind().to_owned());
+            let cluster = (first.cluster_kind() != run.cluster_kind()).then(|| run.cluster_kind());
             format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))
         });
         trends.push(Trend { title, runs: vec![labelled] });
@@ -72,9 +71,24 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
     trends
 }
 
+/// Without the keys whose value was a finding of both.
+fn chosen_differences(one: &RunResult, other: &RunResult) -> Vec<String> {
+    let was_found = |run: &RunResult, key: &str| {
+        (run.search.is_some() && key == "rate")
+            || run.sweep.as_ref().is_some_and(|sweep| sweep.key == key)
+    };
+    let mut keys = unlike_keys(one, other);
+    keys.retain(|key| !(was_found(one, key) && was_found(other, key)));
+    keys
+}
+
 impl RunResult {
-    fn cluster_kind(&self) -> &'static str {
-        if self.server.is_some() { "its own server" } else { "a cluster" }
+    fn cluster_kind(&self) -> String {
+        match (&self.server, &self.durability) {
+            (Some(_), _) => "its own server".to_owned(),
+            (None, Some(promise)) => format!("replicas {}, {promise}", self.cluster.replicas),
+            (None, None) => format!("replicas {}", self.cluster.replicas),
+        }
     }
 }
 
@@ -152,7 +166,7 @@ impl Trend<'_> {
                 time(run),
                 verdict,
                 rate,
-                or_dash(run.p99_us().map(duration)),
+                or_dash(run.shown_p99()),
                 run.bottleneck().to_owned(),
             ]
         });

@@ -228,7 +228,7 @@ fn partitions(run: &RunResult) -> Option<Block> {
     let shares = busiest.iter().enumerate().map(|(number, (_, share))| (number as f64, *share));
     let lines = vec![
         Line::new("records", PRODUCE, Stroke::Bars, shares),
-        Line::level("an even share", GREY, &x, 100.0 / records.len() as f64),
+        Line::level("an even share", GREY, &x, 100.0 / run.own_partitions() as f64),
     ];
     let grouped =
         if width > 1 { format!(" Each bar is the busiest of {width}.") } else { String::new() };

@@ -49,14 +49,14 @@ fn sweep(Sweep { key, shown, points }: &Sweep) -> [Option<Block>; 4] {
             .filter_map(|(number, point)| Some((number as f64, value(point)?)));
         vec![Line::new(label, PALETTE[0], Stroke::Marked, values)]
     };
-    let rates = line("throughput", |point| Some(point.wire_bytes_per_second / 1e6));
+    let rates = line("throughput", |point| Some(point.payload_bytes_per_second / 1e6));
     let label = points.first().map_or(String::new(), |first| first.latency_kind.qualify("p99"));
     let tails = line(&label, |point| point.p99_us.map(decades));
     let rows = points.iter().map(|point| {
         [
             point.value.clone(),
             point.verdict.as_str().to_owned(),
-            byte_rate(point.wire_bytes_per_second),
+            byte_rate(point.payload_bytes_per_second),
             record_rate(point.records_per_second),
             or_dash(point.p99_us.map(|p99_us| point.latency_kind.qualify(&duration(p99_us)))),
             point.bottleneck.clone(),
@@ -65,7 +65,7 @@ fn sweep(Sweep { key, shown, points }: &Sweep) -> [Option<Block>; 4] {
     [
         Plot::new(x(), Axis::of_values("MB/s", &rates), rates).block(
             &format!("Throughput against {key}"),
-            "Bytes of record batches at the far end, for each subscription.",
+            "Payload at the far end, for each subscription.",
         ),
         Plot::new(x(), Axis::latency(&tails), tails).block(
             &format!("p99 against {key}"),

@@ -34,7 +34,7 @@ pub fn of_several(runs: &[Labelled]) -> String {
         detail: format!(
             "{}, p99 {}",
             record_rate(run.records_per_second()),
-            or_dash(run.p99_us().map(duration))
+            or_dash(run.shown_p99())
         ),
     };
     let page = Page {
@@ -75,8 +75,17 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
         ),
         _ => "Fewer than two of the runs passed, so none is ranked.".to_owned(),
     };
-    let is_open_loop =
-        runs.iter().all(|(_, run)| run.last_flow().latency_us.kind == crate::LatencyKind::OpenLoop);
+    let is_paced =
+        |run: &RunResult| run.last_flow().latency_us.kind == crate::LatencyKind::OpenLoop;
+    let is_open_loop = runs
+        .iter()
+        .all(|(_, run)| is_paced(run) && (run.verify.passes > 0) == (runs[0].1.verify.passes > 0));
+    let kept_pace = runs.iter().filter(|(_, run)| {
+        is_paced(run) && run.search.is_none() && !run.has_warning("rate_missed")
+    });
+    let kept_pace = Vec::from_iter(kept_pace.map(|(label, _)| label.as_str())).join(", ");
+    let caveat = (!kept_pace.is_empty())
+        .then(|| format!("These only kept a set rate, and may do more: {kept_pace}."));
     let latency = match &ranked(|run| Some(run.p99_us()? as f64))[..] {
         [(least, first), (next, second), ..] if is_open_loop => Some(format!(
             "{first} had the lowest p99, {}, against {} for {second}.",
@@ -85,7 +94,7 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
         )),
         _ => None,
     };
-    [throughput].into_iter().chain(latency).collect()
+    [throughput].into_iter().chain(caveat).chain(latency).collect()
 }
 
 fn differences(runs: &[Labelled]) -> Vec<String> {
