@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use crate::check::CheckArguments;
 use crate::compare::CompareArguments;
 use crate::merge::MergeArguments;
 use crate::plan::PlanArguments;
@@ -40,6 +41,7 @@ pub enum Command {
         "run line-rate --consumers 0 --probe",
         "run --payload-file access.log --producers 1000 --rate 100000/s",
         "run --brokers kafka1:9092 --find-max --slo p99=10ms",
+        "run --chaos kill --acks all --rate 50000/s",
         "run single-consumer --sweep fetch-size=16KiB,128KiB,1MiB"
     ))]
     Run(RunArguments),
@@ -55,6 +57,9 @@ pub enum Command {
         "consume --brokers kafka1:9092 --topic logs --from '1h ago' --parse fields"
     ))]
     Consume(ConsumeArguments),
+    /// Read all of a data directory, and find or repair damage
+    #[command(after_help = examples!("check data", "check data --repair"))]
+    Check(CheckArguments),
     /// Measure the bare disk and link, and look for what spoils a run
     #[command(after_help = examples!("probe --data-dir /mnt/nvme", "probe --listen", "probe host2 --only link"))]
     Probe(ProbeArguments),

@@ -1,5 +1,6 @@
 //! The `linerate` command: flags, scenarios, wiring and terminal output.
 
+mod check;
 mod cli;
 mod compare;
 mod cores;
@@ -59,6 +60,7 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
         Command::Probe(arguments) => probe::probe(&arguments).map(|()| Verdict::Pass),
         Command::Report(arguments) => report::report(arguments).map(|()| Verdict::Pass),
+        Command::Check(arguments) => check::check(arguments),
         Command::Merge(arguments) => merge::merge(arguments),
         Command::Completions { shell } => cli::completions(shell).map(|()| Verdict::Pass),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),

@@ -1,8 +1,8 @@
 //! Answers Prometheus's scrapes, one at a time, whatever their path.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const REQUEST_BYTES_MAX: u64 = 8 << 10;
@@ -22,8 +22,10 @@ fn answer(mut stream: &TcpStream, metrics: impl Fn() -> String) -> io::Result<()
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
     // Closing with the request unread would reset the connection.
-    for line in BufReader::new(stream.take(REQUEST_BYTES_MAX)).lines() {
-        if line?.is_empty() {
+    let (deadline, mut request) = (Instant::now() + PATIENCE, Vec::new());
+    for byte in BufReader::new(stream.take(REQUEST_BYTES_MAX)).bytes() {
+        request.extend(Some(byte?).filter(|byte| *byte != b'\r'));
+        if request.ends_with(b"\n\n") || Instant::now() > deadline {
             break;
         }
     }

@@ -119,6 +119,8 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     let server = Server::start(Config {
         data_dir: data_dir.clone(),
         listen,
+        // A run restarts its server on the first port, and the next may be taken.
+        takes_free_ports: scratch,
         advertised: advertise,
         cores: cores.deal(shards as usize),
         retention_bytes: retention.map(|size| size.0),

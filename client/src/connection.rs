@@ -24,6 +24,7 @@ const FIRST_REPLY_BYTES_MAX: usize = 64 << 10;
 const REPLY_BYTES_MAX: usize = 256 << 20;
 /// Holds several produce replies, and is small enough for each of thousands of connections.
 const READ_BYTES_MIN: usize = 512;
+const GROWTH_BYTES_MIN: usize = 64 << 10;
 const SPARE_BUFFERS_MAX: usize = 8;
 
 thread_local! {
@@ -191,7 +192,10 @@ impl Connection {
                 Some(length) if length > self.reply_bytes_max => {
                     return Poll::Ready(Err(self.misframed(length)));
                 }
-                length => length.unwrap_or(0).max(READ_BYTES_MIN),
+                // It grows with what arrives, and not on the word of a length.
+                length => length
+                    .unwrap_or(0)
+                    .clamp(READ_BYTES_MIN, (2 * self.filled).max(GROWTH_BYTES_MIN)),
             };
             self.incoming.resize(self.incoming.len().max(wanted), 0);
             let read = ready!(

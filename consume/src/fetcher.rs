@@ -23,6 +23,7 @@ use crate::split::{Piece, split};
 const LONG_POLL: Duration = Duration::from_millis(100);
 /// For all of a fetch's partitions together, unless one alone may have more.
 const RESPONSE_BYTES: i32 = 4 << 20;
+const THROTTLES_EXCUSED: u32 = 3;
 
 /// The partition's slot in the fetcher, what was found, and at which offsets.
 type Found<'a> = (usize, Piece<'a>, Range<i64>);
@@ -48,6 +49,8 @@ pub(crate) struct Fetcher {
     progressed: Instant,
     throttled_until_us: u64,
     pub(crate) throttled_us: u64,
+    /// Since it last got anything.
+    throttles_in_vain: u32,
     setback: Option<Setback>,
 }
 
@@ -71,6 +74,7 @@ impl Fetcher {
             progressed: Instant::now(),
             throttled_until_us: 0,
             throttled_us: 0,
+            throttles_in_vain: 0,
             setback: None,
         }
     }
@@ -139,6 +143,11 @@ impl Fetcher {
         self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
     }
 
+    /// A quota explains a few empty replies, and not any number.
+    fn is_excused(&self) -> bool {
+        self.throttles_in_vain <= THROTTLES_EXCUSED || self.common.goal.get().is_none()
+    }
+
     /// By a broker's quota, or while a backlog builds.
     fn held_until_us(&self, now_us: u64) -> u64 {
         let pause = self.common.pause_us.get().filter(|pause| pause.contains(&now_us));
@@ -152,7 +161,9 @@ impl Fetcher {
                 clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
             )
             .await;
-            self.progressed = Instant::now();
+            if self.is_excused() {
+                self.progressed = Instant::now();
+            }
         }
     }
 
@@ -205,7 +216,9 @@ impl Fetcher {
                 response.error,
             ));
         }
-        let throttle_us = 1000 * response.throttle_time_ms.max(0) as u64;
+        let throttle_us = (1000 * response.throttle_time_ms.max(0) as u64)
+            .min(common.plan.patience.as_micros() as u64);
+        self.throttles_in_vain += u32::from(throttle_us > 0);
         (self.throttled_until_us, self.throttled_us) =
             (now_us + throttle_us, self.throttled_us + throttle_us);
         let is_empty = response
@@ -274,8 +287,9 @@ impl Fetcher {
                 if is_catching_up && partition.position >= served_end {
                     partition.caught_up_us.get_or_insert(now_us);
                 }
-                if partition.position > before {
-                    (self.rotation, self.progressed) = (slot + 1, Instant::now());
+                if partition.position > before && fetched.error == ErrorCode::NONE {
+                    (self.rotation, self.progressed, self.throttles_in_vain) =
+                        (slot + 1, Instant::now(), 0);
                 } else if partition.position < served_end.min(end) {
                     first_unserved.get_or_insert(slot);
                 }
@@ -284,7 +298,7 @@ impl Fetcher {
         self.desk.borrow_mut().meter.requested(now_us, is_full);
         // A batch above the fetch size is served only at the front.
         self.rotation = first_unserved.unwrap_or(self.rotation);
-        if !is_behind && (common.goal.get().is_none() || throttle_us > 0) {
+        if !is_behind && (common.goal.get().is_none() || throttle_us > 0) && self.is_excused() {
             self.progressed = Instant::now();
         } else if self.progressed.elapsed() > common.plan.patience {
             self.setback = Some(Setback::Starved(self.leader.silent(common.plan.patience)));

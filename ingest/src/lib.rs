@@ -9,7 +9,7 @@ mod metrics;
 mod server;
 mod shard;
 
-pub use server::{Advertised, Config, Handle, Server, ServerError};
+pub use server::{Advertised, Config, Handle, Server, ServerError, boot_id};
 
 /// What Metadata gives as the cluster's id.
 pub const CLUSTER_ID: &str = "linerate";

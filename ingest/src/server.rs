@@ -26,6 +26,7 @@ const BACKLOG: i32 = 65_535;
 const PORT_PATIENCE: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
+const CONNECTIONS_PER_SHARD_MAX: usize = 1 << 17;
 
 /// The address that clients are told to use.
 #[derive(Debug, Clone)]
@@ -39,6 +40,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
     pub listen: SocketAddr,
+    /// The others take any free ports in either case.
+    pub takes_free_ports: bool,
     /// Without it, each client is told the address at which it reached the server.
     pub advertised: Option<Advertised>,
     /// One shard is pinned to each entry.
@@ -104,7 +107,16 @@ impl Server {
         let shard_count = config.cores.len();
         let ring = Ring::new()?;
         let listeners = (0..shard_count)
-            .map(|shard| listen(config.listen, shard))
+            .map(|shard| {
+                listen(
+                    if config.takes_free_ports && shard > 0 {
+                        SocketAddr::new(config.listen.ip(), 0)
+                    } else {
+                        config.listen
+                    },
+                    shard,
+                )
+            })
             .collect::<Result<Vec<_>, _>>()?;
         let (directory, catalog) = Directory::open(&config.data_dir)?;
         let offsets = GroupOffsets::load(&directory, &catalog)?;
@@ -123,7 +135,9 @@ impl Server {
         let address = SocketAddr::new(config.listen.ip(), ports[0]);
         let descriptors =
             getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize);
-        let connections_max = descriptors.saturating_sub(Self::descriptors_reserved(shard_count));
+        let connections_max = descriptors
+            .saturating_sub(Self::descriptors_reserved(shard_count))
+            .min(CONNECTIONS_PER_SHARD_MAX * shard_count);
         let cluster = Arc::new(Cluster::new(ports, catalog, connections_max, config.report)?);
         let directory = Arc::new(directory);
         let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
@@ -238,7 +252,7 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
 }
 
 /// Where the kernel does not tell, every start counts as a new boot, which is the safe side.
-fn boot_id() -> u64 {
+pub fn boot_id() -> u64 {
     let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_default()
         .replace('-', "");

@@ -268,7 +268,8 @@ impl<'a> Producer<'a> {
             return Err(open.connection.broker().not_kafka("a reply lacks a partition"));
         }
         // The broker reads nothing more from this connection for that long.
-        let throttle_us = 1000 * response.throttle_time_ms.max(0) as u64;
+        let throttle_us = (1000 * response.throttle_time_ms.max(0) as u64)
+            .min(self.worker.common.plan.patience_us);
         if throttle_us > 0 {
             open.unanswered.iter_mut().for_each(|(_, expiry_us)| *expiry_us += throttle_us);
             let since_us = self.throttled_until_us.max(now_us);

@@ -45,7 +45,24 @@ pub fn load(run: &Path) -> Result<RunResult, ResultError> {
     let json = fs::read(&path).map_err(|cause| ResultError::Read { path: path.clone(), cause })?;
     let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
     match serde_json::from_slice(&json).map_err(damaged)? {
-        Versioned { format: ..=FORMAT } => serde_json::from_slice(&json).map_err(damaged),
+        Versioned { format: ..=FORMAT } => {
+            let value = serde_json::from_slice(&json).map_err(damaged)?;
+            let result = is_plausible(&value).then(|| serde_json::from_slice(&json));
+            result
+                .unwrap_or(Err(serde::de::Error::custom("a figure is out of range")))
+                .map_err(damaged)
+        }
         Versioned { format: found } => Err(ResultError::Newer { path, found }),
+    }
+}
+
+/// No run measures a figure so large that a chart could not draw it.
+fn is_plausible(value: &serde_json::Value) -> bool {
+    use serde_json::Value;
+    match value {
+        Value::Number(number) => number.as_f64().is_some_and(|figure| figure.abs() < 1e20),
+        Value::Array(items) => items.iter().all(is_plausible),
+        Value::Object(fields) => fields.values().all(is_plausible),
+        _ => true,
     }
 }

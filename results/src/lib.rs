@@ -17,6 +17,7 @@ mod model;
 mod plan;
 pub mod report;
 mod resources;
+mod strike;
 pub mod units;
 mod verification;
 mod warning;
@@ -35,6 +36,7 @@ pub use metric::Trial;
 pub use model::*;
 pub use plan::{Basis, Demand, Need, Plan, PlanError};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage, mean_rate};
+pub use strike::Strike;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};
 pub use warning::{Notice, Warning};
 

@@ -11,6 +11,7 @@ use crate::latency::{Bands, Latency, LatencyKind};
 use crate::merge::{Fleet, WorkerFacts};
 use crate::metric::Trial;
 use crate::resources::Resources;
+use crate::strike::Strike;
 use crate::verification::{Ledger, Verification};
 use crate::warning::Notice;
 
@@ -53,6 +54,9 @@ pub struct RunResult {
     pub search: Option<Search>,
     /// With `--sweep`. All else here is from one of its points.
     pub sweep: Option<Sweep>,
+    /// With `--chaos` or `--chaos-command`.
+    #[serde(default)]
+    pub strikes: Vec<Strike>,
     /// With `--probe`.
     pub probe: Option<Probe>,
     /// With `--worker`.

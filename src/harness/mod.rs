@@ -1,5 +1,6 @@
 //! `run`, `produce` and `consume`: the load generator and the consumers, wired to a result.
 
+mod chaos;
 mod consume;
 mod machine;
 mod out_folder;

@@ -9,6 +9,7 @@ use std::thread;
 
 use anyhow::{Result, anyhow};
 use linerate_results::ServerFacts;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::scratch::Scratch;
 use crate::cores::Cores;
@@ -21,6 +22,8 @@ pub(super) struct ChildServer {
     /// Its standard input stays open for as long as this process lives, however that ends.
     /// When it closes, the server stops and deletes its data.
     child: Child,
+    flags: Vec<OsString>,
+    allowed: Cores,
     pub(super) address: String,
     pub(super) facts: ServerFacts,
     /// The core of each shard.
@@ -34,37 +37,30 @@ impl ChildServer {
         let data = Scratch::make(settings.data_dir.as_deref(), retention)?;
         let mut data_flag = OsString::from("--data-dir=");
         data_flag.push(data.path());
-        let child = Command::new(std::env::current_exe()?)
-            .args(["serve", "--scratch", "--listen=127.0.0.1:0"])
-            .args([
-                format!("--shards={}", settings.shards),
-                format!("--retention={retention}"),
-                format!("--server-cores={cores}"),
-            ])
-            .arg(data_flag)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            // Ctrl-C must reach only the run, which needs the server while it winds down.
-            .process_group(0)
-            .spawn()
-            .map_err(|error| {
-                anyhow!("cannot start the server: {error}; check the limits in `ulimit -a`")
-            })?;
-        let cores = cores.deal(settings.shards as usize);
+        let flags = vec![
+            format!("--shards={}", settings.shards).into(),
+            format!("--retention={retention}").into(),
+            format!("--server-cores={cores}").into(),
+            data_flag,
+        ];
         let mut server = Self {
-            child,
+            child: spawn(&flags, "127.0.0.1:0")?,
+            flags,
+            allowed: cores.clone(),
             address: String::new(),
             facts: ServerFacts::default(),
-            cores,
+            cores: cores.deal(settings.shards as usize),
             retention,
             data,
         };
+        server.await_ready().map(|()| server)
+    }
 
-        let mut output = BufReader::new(server.child.stdout.take().expect("it is piped"))
+    fn await_ready(&mut self) -> Result<()> {
+        let mut output = BufReader::new(self.child.stdout.take().expect("it is piped"))
             .lines()
             .map_while(Result::ok);
-        let mut errors = BufReader::new(server.child.stderr.take().expect("it is piped"))
+        let mut errors = BufReader::new(self.child.stderr.take().expect("it is piped"))
             .lines()
             .map_while(Result::ok);
         let (Some(ready), Some(facts)) = (output.next(), output.next()) else {
@@ -72,14 +68,31 @@ impl ChildServer {
                 Some(line) => anyhow!("{}", line.trim_start_matches("error: ")),
                 None => anyhow!(
                     "the server ended at once ({}); look for the cause in `dmesg`",
-                    server.child.wait()?
+                    self.child.wait()?
                 ),
             });
         };
-        server.address = ready.trim_start_matches(READY).to_owned();
-        server.facts = serde_json::from_str(&facts)?;
+        self.address = ready.trim_start_matches(READY).to_owned();
+        self.facts = serde_json::from_str(&facts)?;
         thread::spawn(move || errors.for_each(|line| tell("server", &line)));
-        Ok(server)
+        Ok(())
+    }
+
+    pub(super) fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
+    }
+
+    pub(super) fn kill_and_restart(&mut self) -> Result<()> {
+        self.child.kill()?;
+        self.child.wait()?;
+        // By now this thread is confined to the clients' cores, which a child would inherit.
+        let Self { flags, address, allowed, .. } = &*self;
+        self.child = thread::scope(|scope| {
+            let on_its_cores =
+                scope.spawn(|| allowed.confine().and_then(|()| spawn(flags, address)));
+            on_its_cores.join().expect("a panic ends the process")
+        })?;
+        self.await_ready()
     }
 
     pub(super) fn id(&self) -> u32 {
@@ -95,6 +108,21 @@ impl ChildServer {
     pub(super) fn death(&mut self) -> Option<String> {
         self.child.try_wait().ok().flatten().map(|status| format!("the server ended ({status})"))
     }
+}
+
+fn spawn(flags: &[OsString], address: &str) -> Result<Child> {
+    Command::new(std::env::current_exe()?)
+        .args(["serve", "--scratch", "--listen", address])
+        .args(flags)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        // Ctrl-C must reach only the run, which needs the server while it winds down.
+        .process_group(0)
+        .spawn()
+        .map_err(|error| {
+            anyhow!("cannot start the server: {error}; check the limits in `ulimit -a`")
+        })
 }
 
 impl Drop for ChildServer {

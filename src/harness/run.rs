@@ -216,6 +216,9 @@ impl Run<'_> {
             consumers.start(|| session.meter(Side::Consume, window));
         }
         generator.start(session.origin_us, || session.meter(Side::Produce, window));
+        if let Some(chaos) = &self.scenario.chaos {
+            session.begin_chaos(chaos.clone(), self.load.seed, window);
+        }
         let (route, share) = (&*self.topics.route, self.scenario.share());
         let lookout = Lookout { route, share, run: self.plan.run, clock: self.setup.clock, starts };
         let is_over = AtomicBool::new(false);
@@ -236,6 +239,7 @@ impl Run<'_> {
                     watching.join().expect("a panic ends the process").unwrap_or_default();
             }
         });
+        session.end_chaos();
         Ok(generator.join()?)
     }
 

@@ -13,13 +13,14 @@ use linerate_client::Route;
 use linerate_consume::Consumers;
 use linerate_results::*;
 
+use super::chaos::Striker;
 use super::own_server::ChildServer;
 use super::progress::Display;
 use super::setup::Setup;
 use super::topics::Topics;
 use super::usage::Sampler;
 use super::{machine, out_folder, start, summary};
-use crate::scenario::{Scenario, Slo, StartAt, Worker};
+use crate::scenario::{Chaos, Scenario, Slo, StartAt, Worker};
 
 const POLL: Duration = Duration::from_millis(25);
 /// A long run takes longer intervals, so that its result stays small.
@@ -42,6 +43,9 @@ pub(super) struct Session<'a> {
     display: Display,
     /// The window that the display goes by.
     window: Option<Window>,
+    striker: Option<Striker>,
+    /// Only while the producers are at work.
+    may_strike: bool,
     ending: Ending,
     cut_us: Option<u64>,
     pub(super) result: RunResult,
@@ -111,6 +115,8 @@ impl<'a> Session<'a> {
             sampler,
             display: Display::new(),
             window: None,
+            striker: None,
+            may_strike: false,
             ending: Ending::Complete,
             cut_us: None,
             result,
@@ -120,6 +126,34 @@ impl<'a> Session<'a> {
     pub(super) fn meter(&mut self, side: Side, window: Window) -> Meter {
         self.window = Some(window);
         self.collector.meter(side, window, self.setup.clock.now_us())
+    }
+
+    /// Strikes begin with the window.
+    pub(super) fn begin_chaos(&mut self, chaos: Chaos, seed: u64, window: Window) {
+        let from = (window.start_us - self.origin_us) as f64 / 1e6;
+        (self.striker, self.may_strike) = (Some(Striker::new(chaos, seed, from)), true);
+    }
+
+    /// Lets the strike in hand end, since a command may have a cluster to restore.
+    pub(super) fn end_chaos(&mut self) {
+        self.may_strike = false;
+        while self.striker.as_ref().is_some_and(|striker| !striker.is_calm()) {
+            let soon = Instant::now() + POLL;
+            self.watch(|_| Instant::now() >= soon);
+        }
+    }
+
+    fn strike(&mut self) {
+        let (clock, origin_us) = (self.setup.clock, self.origin_us);
+        let now = || clock.now_us().saturating_sub(origin_us) as f64 / 1e6;
+        let is_over = |window: Window| !window.is_whole_run && clock.now_us() >= window.end_us;
+        let may_strike =
+            self.may_strike && !self.is_cut_short() && !self.window.is_some_and(is_over);
+        let Some(striker) = &mut self.striker else { return };
+        if let Err(error) = striker.advance(now, may_strike, self.server.as_deref_mut()) {
+            self.cut_short(Ending::Broken(error.to_string()));
+        }
+        self.server.iter().for_each(|server| self.sampler.follow(server));
     }
 
     pub(super) fn is_cut_short(&self) -> bool {
@@ -140,6 +174,7 @@ impl<'a> Session<'a> {
             if self.is_interrupted.load(Ordering::Relaxed) {
                 self.cut_short(Ending::Interrupted);
             }
+            self.strike();
             if let Some(death) = self.server.as_mut().and_then(|server| server.death()) {
                 self.cut_short(Ending::Broken(death));
             }
@@ -203,7 +238,8 @@ impl<'a> Session<'a> {
             collector,
             sampler,
             display,
-            ending,
+            striker,
+            mut ending,
             cut_us,
             mut result,
             ..
@@ -214,6 +250,14 @@ impl<'a> Session<'a> {
         result.resources = sampler.finish([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         (result.produce, result.consume) = (produce, consume);
+        if let Some(Striker { strikes, .. }) = striker {
+            if strikes.is_empty() && ending == Ending::Complete {
+                let reason =
+                    "it ended before the first strike; lower --chaos-every, or run for longer";
+                ending = Ending::Broken(reason.to_owned());
+            }
+            result.set_strikes(strikes);
+        }
         match (&mut result.worker, slo) {
             // Goals are for the whole, so `merge` checks them.
             (Some(worker), _) => worker.rate_slack_records = slack_records,

@@ -31,6 +31,7 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
                 .as_ref()
                 .map(|fleet| format!("{}; {}", fleet.workers.len(), fleet.about_clocks())),
         ),
+        ("strikes", result.about_strikes()),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),

@@ -27,6 +27,8 @@ struct Reading {
 
 pub(super) struct Sampler {
     server: Option<Process>,
+    /// The CPU time of those that were killed.
+    earlier_servers_seconds: f64,
     harness: Option<Process>,
     /// Each client thread's name and CPU time, remembered after it has ended.
     threads: HashMap<i32, (String, f64)>,
@@ -75,6 +77,7 @@ impl Sampler {
             server: server.and_then(|server| Process::new(server.id() as i32).ok()),
             device: server.and_then(ChildServer::device),
             cpu_stat: own_cpu_stat(),
+            earlier_servers_seconds: 0.0,
             readings: Vec::new(),
             harness: Process::myself().ok(),
             threads: HashMap::new(),
@@ -86,6 +89,14 @@ impl Sampler {
         sampler.start = sampler.latest;
         sampler.record(0.0);
         sampler
+    }
+
+    /// In case it has been restarted.
+    pub(super) fn follow(&mut self, server: &ChildServer) {
+        if self.server.as_ref().is_some_and(|known| known.pid != server.id() as i32) {
+            self.earlier_servers_seconds = self.latest.server_cpu_seconds;
+            self.server = Process::new(server.id() as i32).ok();
+        }
     }
 
     pub(super) fn sample(&mut self, seconds: f64) {
@@ -112,7 +123,7 @@ impl Sampler {
         });
         // A process's own figure includes its io_uring workers, also those that have ended.
         if let Some(stat) = self.server.as_ref().and_then(|server| server.stat().ok()) {
-            self.latest.server_cpu_seconds = cpu_seconds(&stat);
+            self.latest.server_cpu_seconds = self.earlier_servers_seconds + cpu_seconds(&stat);
             self.latest.server_bytes = stat.rss * procfs::page_size();
         }
         if let (Ok(KernelStats { total, .. }), Some(Ok(own))) =

@@ -55,6 +55,12 @@ pub(super) fn load(source: &Path) -> Result<Keys> {
         ),
     };
     let mut keys = keys.map_err(|error| anyhow!("{}: {error}", source.display()))?;
+    ensure!(
+        keys.load.chaos_command.is_none()
+            && keys.general.sweep.as_ref().is_none_or(|sweep| sweep.key != "chaos-command"),
+        "{}: a file may not run commands; give --chaos-command as a flag",
+        source.display()
+    );
     keys.general.name.get_or_insert(name);
     // A scenario and its files can then be kept together and run from anywhere.
     let Keys { general, load, server, .. } = &mut keys;

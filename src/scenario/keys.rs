@@ -7,6 +7,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
+use super::chaos::Blow;
 use super::fleet::{StartAt, Worker};
 use super::slo::Slo;
 use super::sweep::Sweep;
@@ -163,6 +164,15 @@ keys! {
         /// When to begin, like 2026-01-13T06:00:00Z, or in seconds since 1970
         #[arg(value_name = "TIME")]
         start_at: StartAt,
+        /// Strike the run's own server at seeded moments
+        #[arg(ignore_case = true)]
+        chaos: Blow,
+        /// Run this with sh at seeded moments. It should harm the cluster, and restore it before it ends
+        #[arg(value_name = "COMMAND")]
+        chaos_command: String,
+        /// The mean time between strikes [default: 3s, or a third of --duration]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        chaos_every: Span,
     }
 
     "Consumers" struct ReadKeys {

@@ -2,6 +2,7 @@
 
 mod access;
 mod bound;
+mod chaos;
 mod file;
 mod fleet;
 mod keys;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 pub use bound::Bound;
+pub use chaos::{Blow, Chaos};
 pub use fleet::{StartAt, Worker};
 pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys};
 use layers::Layered;
@@ -98,6 +100,8 @@ pub struct Scenario {
     pub read: Option<Read>,
     #[serde(flatten)]
     pub server: Option<OwnServer>,
+    #[serde(flatten)]
+    pub chaos: Option<Chaos>,
     pub client_cores: Option<Cores>,
     #[serde(serialize_with = "lossy")]
     pub expect: Option<PathBuf>,
@@ -173,7 +177,11 @@ impl Scenario {
         let finds_max = load.find_max == Some(true) && role != Role::Consume;
         let (worker, start_at) =
             if role == Role::Consume { (None, None) } else { (load.worker, load.start_at) };
-        let load = Load::resolve(load, TopicWishes::of(flags))?;
+        let (keys, load) = (load.clone(), Load::resolve(load, TopicWishes::of(flags))?);
+        let chaos = match role {
+            Role::Consume => None,
+            Role::Run | Role::Produce => Chaos::resolve(&keys, &load, general.brokers.is_none())?,
+        };
         ensure!(
             !finds_max
                 || (load.timing.is_some()
@@ -235,6 +243,7 @@ impl Scenario {
             read: (role != Role::Produce).then_some(read),
             server: general.brokers.is_none().then_some(server),
             brokers: general.brokers,
+            chaos,
             client_cores: general.client_cores,
             expect: None,
             from: None,

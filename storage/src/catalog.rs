@@ -46,6 +46,10 @@ impl Catalog {
         self.topics.get(name)
     }
 
+    pub fn name_of(&self, id: u32) -> Option<&str> {
+        self.topics.iter().find(|(_, topic)| topic.id == id).map(|(name, _)| name.as_str())
+    }
+
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.topics.keys().map(String::as_str)
     }

@@ -1,7 +1,8 @@
 //! The data directory: its lock, its format version and its catalog file.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,8 +16,10 @@ use crate::catalog::Catalog;
 use crate::disk::{FileName, LOG_FOLDER};
 use crate::error::StorageError;
 use crate::files::Files;
+use crate::folder::{Folder, replace};
 
 const FORMAT: u32 = 1;
+const DAMAGED_FOLDER: &str = "damaged";
 const CATALOG_FILE: &str = "catalog.json";
 /// A server that has just been killed keeps the lock until its last writes have landed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -66,6 +69,15 @@ impl Directory {
         Ok((directory, catalog))
     }
 
+    /// Makes nothing new.
+    pub fn open_existing(path: &Path) -> Result<(Self, Catalog), StorageError> {
+        if path.join(CATALOG_FILE).exists() {
+            Self::open(path)
+        } else {
+            Err(StorageError::NoDirectory(path.to_owned()))
+        }
+    }
+
     /// False where the file system refuses direct I/O, so that the page cache is in the way.
     pub fn has_direct_io(&self) -> bool {
         self.direct_io
@@ -81,24 +93,26 @@ impl Directory {
 
     pub fn save(&self, catalog: &Catalog) -> Result<(), StorageError> {
         let json = serde_json::to_vec(&Versioned { format: FORMAT, contents: catalog });
-        self.replace(CATALOG_FILE, &json.expect("it has only string keys"))
+        replace(self, CATALOG_FILE, &json.expect("it has only string keys"))
+            .map_err(|cause| StorageError::Directory { path: self.path.clone(), cause })
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Atomically and durably.
-    pub(crate) fn replace(&self, name: &str, contents: &[u8]) -> Result<(), StorageError> {
-        let write = || {
-            let staged = self.path.join(format!("{name}.new"));
-            let mut file = File::create(&staged)?;
-            file.write_all(contents)?;
-            file.sync_all()?;
-            fs::rename(staged, self.path.join(name))?;
-            File::open(&self.path)?.sync_all()
+    /// Copies part of a file to a new one in `damaged/`, durably, and returns its path.
+    pub fn set_aside(&self, file: &str, positions: Range<u64>) -> Result<PathBuf, StorageError> {
+        let folder = self.path.join(DAMAGED_FOLDER);
+        let copy = || {
+            fs::create_dir_all(&folder)?;
+            let name = format!("{}.{}", file.rsplit('/').next().unwrap_or(file), positions.start);
+            let mut paths = (1..).map(|count| folder.join(format!("{name}.{count}")));
+            let path = paths.find(|path| !path.exists()).expect("the names never end");
+            let (mut source, mut copy) =
+                (File::open(self.path.join(file))?, File::create_new(&path)?);
+            source.seek(SeekFrom::Start(positions.start))?;
+            io::copy(&mut source.take(positions.end - positions.start), &mut copy)?;
+            copy.sync_all()?;
+            [DAMAGED_FOLDER, "."].into_iter().try_for_each(|name| self.sync(name)).map(|()| path)
         };
-        write().map_err(|cause| StorageError::Directory { path: self.path.clone(), cause })
+        copy().map_err(|cause| StorageError::Directory { path: folder.clone(), cause })
     }
 
     fn bad_catalog(&self, reason: impl ToString) -> StorageError {
@@ -138,5 +152,31 @@ impl Directory {
             let _ = folder.sync_all();
         }
         Ok(catalog)
+    }
+}
+
+impl Folder for Directory {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn read(&self, name: &str) -> io::Result<Vec<u8>> {
+        fs::read(self.path.join(name))
+    }
+
+    fn create(&self, name: &str) -> io::Result<()> {
+        File::create(self.path.join(name)).map(drop)
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        File::options().append(true).open(self.path.join(name))?.write_all(bytes)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path.join(from), self.path.join(to))
+    }
+
+    fn sync(&self, name: &str) -> io::Result<()> {
+        File::open(self.path.join(name))?.sync_all()
     }
 }

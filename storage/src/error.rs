@@ -3,6 +3,9 @@ use std::path::PathBuf;
 
 use crate::disk::FileName;
 
+const REPAIR: &str =
+    "with the server stopped, restore from a backup or run `linerate check --repair`";
+
 #[derive(Debug, thiserror::Error)]
 pub enum StorageError {
     #[error("cannot use {}: {cause}; choose a --data-dir that this user may write", path.display())]
@@ -19,17 +22,18 @@ pub enum StorageError {
         path.display()
     )]
     Unreadable { path: PathBuf, reason: String },
+    #[error("{} is damaged in line {line}; {REPAIR}", path.display())]
+    DamagedLine { path: PathBuf, line: usize },
+    #[error("{} is not a data directory; give the --data-dir of a server", .0.display())]
+    NoDirectory(PathBuf),
     #[error("cannot {operation} {file}: {cause}; check the disk's free space and health")]
     Disk { operation: &'static str, file: FileName, cause: io::Error },
     #[error(
         "{file} is damaged at byte {position}, where acknowledged records lie; \
-         nothing was changed, so restore the file from a backup"
+         {REPAIR}"
     )]
     Damaged { file: FileName, position: u32 },
-    #[error(
-        "lane {lane} has lost its {what}; \
-         nothing was changed, so restore the `log` folder from a backup"
-    )]
+    #[error("lane {lane} has lost its {what}; {REPAIR}")]
     Missing { lane: u32, what: String },
     #[error("--retention is too small for these shards and lanes; give at least {needed_mib}MiB")]
     RetentionTooSmall { needed_mib: u64 },

@@ -1,19 +1,18 @@
 //! The offsets that consumer groups have committed, and the journal that keeps them.
 //!
 //! Each line of the journal is one commit, as JSON, and is synced before the next is written.
-//! So only the last line can be torn, and any other that does not parse is damage.
+//! So only the last line can be torn, and any other that fails its checks is damage.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
-use crate::directory::Directory;
 use crate::error::StorageError;
+use crate::folder::{Folder, replace};
 
-const JOURNAL_FILE: &str = "offsets.jsonl";
+pub const JOURNAL_FILE: &str = "offsets.jsonl";
 /// The journal is rewritten once it has doubled and grown by this much.
 const SLACK_BYTES: usize = 256 << 10;
 
@@ -27,52 +26,83 @@ pub struct Committed {
     pub metadata: String,
 }
 
+impl Committed {
+    /// At most what its metadata takes as JSON.
+    pub fn text_bytes(&self) -> usize {
+        self.metadata
+            .bytes()
+            .map(|byte| if matches!(byte, ..b' ' | b'"' | b'\\') { 6 } else { 1 })
+            .sum()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Line {
     group: String,
     /// Null deletes the group.
     offsets: Option<Vec<Committed>>,
+    /// Of the line without it. It is optional.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    crc: Option<u32>,
 }
 
 impl Line {
+    fn new(group: &str, offsets: Option<Vec<Committed>>) -> Self {
+        let line = Self { group: group.to_owned(), offsets, crc: None };
+        Self { crc: Some(crc_fast::crc32_iscsi(&line.encode())), ..line }
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut bytes = serde_json::to_vec(self).expect("it has only string keys");
         bytes.push(b'\n');
         bytes
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let Self { group, offsets, crc } = serde_json::from_slice(bytes).ok()?;
+        Some(Self::new(&group, offsets)).filter(|line| crc.is_none() || crc == line.crc)
     }
 }
 
 #[derive(Default)]
 pub struct GroupOffsets {
     groups: BTreeMap<String, BTreeMap<(u32, i32), Committed>>,
-    /// `None` when its end cannot be trusted: at the start, and after an error.
-    journal: Option<File>,
+    /// 0 when the journal's end cannot be trusted: at the start, and after an error.
     bytes_until_rewrite: usize,
+    count: usize,
+    text_bytes: usize,
+}
+
+fn unusable(folder: &impl Folder) -> impl Fn(io::Error) -> StorageError {
+    |cause| StorageError::Directory { path: folder.path().join(JOURNAL_FILE), cause }
 }
 
 impl GroupOffsets {
-    pub fn load(directory: &Directory, catalog: &Catalog) -> Result<Self, StorageError> {
-        let path = directory.path().join(JOURNAL_FILE);
-        let bytes = match fs::read(&path) {
+    pub fn load(folder: &impl Folder, catalog: &Catalog) -> Result<Self, StorageError> {
+        let (offsets, damaged) = Self::salvage(folder, catalog)?;
+        let path = folder.path().join(JOURNAL_FILE);
+        damaged.first().map_or(Ok(offsets), |&line| Err(StorageError::DamagedLine { path, line }))
+    }
+
+    /// Without the damaged lines, whose numbers it also gives.
+    pub fn salvage(
+        folder: &impl Folder,
+        catalog: &Catalog,
+    ) -> Result<(Self, Vec<usize>), StorageError> {
+        let bytes = match folder.read(JOURNAL_FILE) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(|cause| StorageError::Directory { path: path.clone(), cause })?,
+            read => read.map_err(unusable(folder))?,
         };
-        let mut offsets = Self::default();
+        let (mut offsets, mut damaged) = (Self::default(), Vec::new());
         let mut lines = (1..).zip(bytes.split_inclusive(|byte| *byte == b'\n')).peekable();
         while let Some((number, line)) = lines.next() {
-            match serde_json::from_slice(line) {
-                Ok(line) => offsets.apply(line),
-                Err(_) if lines.peek().is_none() => {}
-                Err(_) => {
-                    return Err(StorageError::Unreadable {
-                        path,
-                        reason: format!("line {number} is damaged"),
-                    });
-                }
+            match Line::decode(line) {
+                Some(line) => offsets.apply(line),
+                None => damaged.extend(lines.peek().map(|_| number)),
             }
         }
         offsets.keep_topics(catalog);
-        Ok(offsets)
+        Ok((offsets, damaged))
     }
 
     pub fn groups(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -85,7 +115,12 @@ impl GroupOffsets {
 
     /// Over all groups.
     pub fn count(&self) -> usize {
-        self.groups.values().map(BTreeMap::len).sum()
+        self.count
+    }
+
+    /// What their metadata takes in the journal.
+    pub fn text_bytes(&self) -> usize {
+        self.text_bytes
     }
 
     pub fn get(&self, group: &str, topic: u32, partition: i32) -> Option<&Committed> {
@@ -105,58 +140,62 @@ impl GroupOffsets {
             offsets.retain(|(topic, _), _| topics.contains(topic));
             !offsets.is_empty()
         });
+        let all = || self.groups.values().flat_map(BTreeMap::values);
+        (self.count, self.text_bytes) = (all().count(), all().map(Committed::text_bytes).sum());
     }
 
     /// Returns once they are durable.
     pub fn commit(
         &mut self,
-        directory: &Directory,
+        folder: &impl Folder,
         group: &str,
         offsets: Vec<Committed>,
     ) -> Result<(), StorageError> {
-        self.record(directory, Line { group: group.to_owned(), offsets: Some(offsets) })
+        self.record(folder, Line::new(group, Some(offsets)))
     }
 
-    pub fn delete(&mut self, directory: &Directory, group: &str) -> Result<(), StorageError> {
-        self.record(directory, Line { group: group.to_owned(), offsets: None })
+    pub fn delete(&mut self, folder: &impl Folder, group: &str) -> Result<(), StorageError> {
+        self.record(folder, Line::new(group, None))
     }
 
-    fn record(&mut self, directory: &Directory, line: Line) -> Result<(), StorageError> {
-        let path = directory.path().join(JOURNAL_FILE);
-        let unusable = |cause| StorageError::Directory { path: path.clone(), cause };
-        let mut journal = match self.journal.take() {
-            Some(journal) if self.bytes_until_rewrite > 0 => journal,
-            _ => {
-                let line_of = |(group, offsets): (&String, &BTreeMap<_, Committed>)| {
-                    Line {
-                        group: group.clone(),
-                        offsets: Some(offsets.values().cloned().collect()),
-                    }
-                    .encode()
-                };
-                let all = Vec::from_iter(self.groups.iter().flat_map(line_of));
-                directory.replace(JOURNAL_FILE, &all)?;
-                self.bytes_until_rewrite = all.len() + SLACK_BYTES;
-                File::options().append(true).open(&path).map_err(unusable)?
-            }
-        };
-        let bytes = line.encode();
-        journal.write_all(&bytes).and_then(|()| journal.sync_data()).map_err(unusable)?;
-        self.bytes_until_rewrite = self.bytes_until_rewrite.saturating_sub(bytes.len());
-        self.journal = Some(journal);
+    /// Replaces the journal with a line for each group.
+    pub fn rewrite(&mut self, folder: &impl Folder) -> Result<(), StorageError> {
+        let mut all = Vec::new();
+        for (group, offsets) in &self.groups {
+            all.extend(Line::new(group, Some(offsets.values().cloned().collect())).encode());
+        }
+        self.bytes_until_rewrite = all.len() + SLACK_BYTES;
+        // So that no group's only line is the last, where damage passes for a torn write.
+        all.extend(Line::new("", None).encode());
+        replace(folder, JOURNAL_FILE, &all)
+            .map_err(unusable(folder))
+            .inspect_err(|_| self.bytes_until_rewrite = 0)
+    }
+
+    fn record(&mut self, folder: &impl Folder, line: Line) -> Result<(), StorageError> {
+        if self.bytes_until_rewrite == 0 {
+            self.rewrite(folder)?;
+        }
+        let (bytes, room) = (line.encode(), std::mem::take(&mut self.bytes_until_rewrite));
+        let written = folder.append(JOURNAL_FILE, &bytes).and_then(|()| folder.sync(JOURNAL_FILE));
+        written.map_err(unusable(folder))?;
+        self.bytes_until_rewrite = room.saturating_sub(bytes.len());
         self.apply(line);
         Ok(())
     }
 
-    fn apply(&mut self, Line { group, offsets }: Line) {
-        match offsets {
+    fn apply(&mut self, Line { group, offsets, .. }: Line) {
+        let gone = match offsets {
             Some(offsets) => {
-                let keyed = offsets
-                    .into_iter()
-                    .map(|committed| ((committed.topic, committed.partition), committed));
-                self.groups.entry(group).or_default().extend(keyed);
+                self.count += offsets.len();
+                self.text_bytes += offsets.iter().map(Committed::text_bytes).sum::<usize>();
+                let kept = self.groups.entry(group).or_default();
+                let replace = |new: Committed| kept.insert((new.topic, new.partition), new);
+                Vec::from_iter(offsets.into_iter().filter_map(replace))
             }
-            None => drop(self.groups.remove(&group)),
-        }
+            None => self.groups.remove(&group).unwrap_or_default().into_values().collect(),
+        };
+        self.count -= gone.len();
+        self.text_bytes -= gone.iter().map(Committed::text_bytes).sum::<usize>();
     }
 }

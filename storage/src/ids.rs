@@ -16,7 +16,7 @@ impl PartitionId {
 }
 
 /// Topic ids are never reused, so a deleted topic's bytes cannot reappear under its name.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct PartitionKey {
     pub(crate) topic: u32,
     pub(crate) index: u32,

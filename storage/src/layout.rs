@@ -66,6 +66,19 @@ impl Layout {
         Self { age_ms_max: age.map(|age| age.as_millis() as u64), ..self }
     }
 
+    /// Segments far below any real size, so that a simulation recycles them with little data.
+    #[doc(hidden)]
+    pub fn miniature(segment_bytes: u32, segments_max: Option<u64>, lanes: u32) -> Self {
+        Self {
+            shards: 1,
+            budget_bytes: segments_max.map(|count| count * u64::from(segment_bytes)),
+            age_ms_max: None,
+            segment_bytes,
+            cache_pages: 8 + 4 * lanes as usize,
+            new_topic_lanes: lanes,
+        }
+    }
+
     /// The lanes over which a new topic's partitions spread.
     pub fn new_topic_lanes(&self) -> u32 {
         self.new_topic_lanes

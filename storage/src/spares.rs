@@ -15,6 +15,13 @@ pub(crate) struct SegmentFile {
 }
 
 impl SegmentFile {
+    /// Stands in for one that has been lost.
+    pub(crate) const MISSING: Self = Self { number: u64::MAX, bytes: 0, is_listed: true };
+
+    pub(crate) fn is_missing(&self) -> bool {
+        self.number == Self::MISSING.number
+    }
+
     pub(crate) fn name(&self) -> FileName {
         FileName::Segment(self.number)
     }
@@ -123,7 +130,12 @@ impl Spares {
     pub(crate) fn release<W>(&mut self, file: SegmentFile, outbox: &mut Outbox<W>) {
         let staying_bytes = self.used_bytes - self.leaving_bytes + u64::from(file.bytes);
         let fits = self.layout.budget_bytes.is_none_or(|budget| staying_bytes <= budget);
-        if fits && file.bytes == self.layout.segment_bytes && self.ready.len() < self.ready_max {
+        if file.is_missing() {
+            self.write_off(file);
+        } else if fits
+            && file.bytes == self.layout.segment_bytes
+            && self.ready.len() < self.ready_max
+        {
             self.write_off(file);
             self.retry_ms = None;
             self.ready.push(file);

@@ -37,11 +37,16 @@ impl<W> Store<W> {
         let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
         let used_bytes = segments.map(|segment| u64::from(segment.file.bytes)).sum();
         let spares = Spares::new(layout, lanes.len(), used_bytes, next_file_number);
+        let mut outbox = Outbox::new();
+        lanes
+            .iter()
+            .flat_map(|lane| lane.errors())
+            .for_each(|error| outbox.emit(Event::Fault(error)));
         let lanes = lanes.into_iter().map(|lane| Lane::new(lane, now_ms, &mut cache)).collect();
         let shared = Shared {
             cache,
             spares,
-            outbox: Outbox::new(),
+            outbox,
             random: fastrand::Rng::with_seed(seed),
             layout,
             now_ms,
@@ -101,12 +106,20 @@ impl<W> Store<W> {
         }
         let mut reader = Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader };
         let read = reader.read(partition, offset, limit, out);
-        if let Err(damage @ ReadError::Damaged { file, position }) = read
-            && self.last_damage.replace(damage) != Some(damage)
+        if read.is_err()
+            && let Some(end) = log.repairs.lost_until(id.key, offset)
+        {
+            return Ok(Read { lost_until: Some(end), ..Read::default() });
+        }
+        read.inspect_err(|error| self.report(*error))
+    }
+
+    fn report(&mut self, error: ReadError) {
+        if let ReadError::Damaged { file, position } = error
+            && self.last_damage.replace(error) != Some(error)
         {
             self.shared.outbox.emit(Event::Fault(StorageError::Damaged { file, position }));
         }
-        read
     }
 
     /// Followed by [`Self::load_missing`], as a read is.
@@ -120,6 +133,7 @@ impl<W> Store<W> {
         log.partitions
             .get(&id.key)
             .map_or(Ok(TimeLookup::AllOlder), |partition| reader.look_up_time(partition, timestamp))
+            .inspect_err(|error| self.report(*error))
     }
 
     pub fn load_missing(&mut self) {
@@ -180,7 +194,7 @@ impl<W> Store<W> {
                 let (lane, shared) = (&mut self.lanes[index], &mut self.shared);
                 reply
                     .and_then(|reply| lane.complete(step, &reply, shared))
-                    .inspect_err(|_| lane.fail(shared))
+                    .inspect_err(|cause| lane.fail(step, cause, shared))
             }
             Purpose::Load(key) => self.loaded(key, reply),
             Purpose::Allocate { file } => {

@@ -20,6 +20,8 @@ pub struct Gateway {
     pub throttle_ms: i32,
     /// Of every so many requests to produce or fetch, one is served and its connection then cut.
     pub cut_every: Option<usize>,
+    /// Changes each reply to a request to produce or fetch, given its number.
+    pub garble: Option<fn(usize, &mut Vec<u8>)>,
     pub requests: AtomicUsize,
 }
 
@@ -106,6 +108,7 @@ impl Gateway {
                         };
                         encode_response(&mut out, header, &response);
                     }
+                    self.garble.iter().for_each(|garble| garble(number, &mut out));
                 }
                 _ => out = ask()?,
             }

@@ -3,6 +3,8 @@
 mod bad_input;
 mod clusters;
 mod endings;
+mod faults;
+mod formats;
 mod gate;
 mod gateway;
 mod halves;

@@ -45,6 +45,10 @@ impl Sandbox {
         Process(Some(self.command(arguments).spawn().unwrap()))
     }
 
+    pub fn spawn_command(&self, mut command: Command) -> Process {
+        Process(Some(command.current_dir(&self.0).stdout(Stdio::piped()).spawn().unwrap()))
+    }
+
     /// Runs a command that writes a result into `out`.
     pub fn run(&self, arguments: &str, out: &str, exit_code: i32) -> Value {
         self.result_of(self.spawn(&format!("{arguments} --out {out}")), out, exit_code)

@@ -144,6 +144,10 @@ impl<'a> Batch<'a> {
         self.attributes() & CONTROL_BIT != 0
     }
 
+    pub fn is_compressed(&self) -> bool {
+        self.attributes() & CODEC_BITS != 0
+    }
+
     pub fn crc_matches(&self) -> bool {
         crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]) == u32::from_be_bytes(self.at(CRC_AT))
     }

@@ -82,12 +82,32 @@ impl BatchBuilder {
         if self.compression != Compression::None {
             self.compress();
         }
+        self.seal(count, count - 1, sequenced)
+    }
+
+    /// No records, at these offsets. As after compaction, it leads a reader past them.
+    pub fn gap(offsets: std::ops::Range<i64>) -> Vec<u8> {
+        let mut bytes = offsets.start.to_be_bytes().to_vec();
+        bytes.resize(HEADER_BYTES, 0);
+        let mut builder = Self {
+            bytes,
+            length: HEADER_BYTES,
+            base_timestamp: -1,
+            max_timestamp: -1,
+            ..Self::default()
+        };
+        builder.seal(0, i32::try_from(offsets.end - offsets.start - 1).unwrap_or(i32::MAX), None);
+        builder.put(LEADER_EPOCH_AT, &[0; 4]);
+        builder.bytes
+    }
+
+    fn seal(&mut self, count: i32, last_offset_delta: i32, sequenced: Option<Sequenced>) -> &[u8] {
         let length = (self.length - LEADER_EPOCH_AT) as i32;
         self.put(LENGTH_AT, &length.to_be_bytes());
         self.put(LEADER_EPOCH_AT, &(-1i32).to_be_bytes());
         self.put(MAGIC_AT, &[MAGIC]);
         self.put(ATTRIBUTES_AT, &(self.compression as i16).to_be_bytes());
-        self.put(LAST_OFFSET_DELTA_AT, &(count - 1).to_be_bytes());
+        self.put(LAST_OFFSET_DELTA_AT, &last_offset_delta.to_be_bytes());
         self.put(BASE_TIMESTAMP_AT, &self.base_timestamp.to_be_bytes());
         self.put(MAX_TIMESTAMP_AT, &self.max_timestamp.to_be_bytes());
         let Sequenced { producer_id, epoch, first_sequence } = sequenced.unwrap_or(NOT_IDEMPOTENT);

@@ -4,6 +4,8 @@ use crate::varint;
 
 /// Array entries in one message, over all its arrays. Bounds what decoding can allocate.
 const ENTRIES_MAX: usize = 1 << 19;
+/// Twice the topics and partitions that a server can have.
+const REQUEST_ENTRIES_MAX: usize = 1 << 17;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -13,7 +15,7 @@ pub enum DecodeError {
     Null,
     #[error("a string is not UTF-8")]
     NotUtf8,
-    #[error("the message holds more than {ENTRIES_MAX} array entries")]
+    #[error("the message holds too many array entries")]
     TooManyEntries,
     #[error("API key {0} is not served")]
     UnknownApi(i16),
@@ -32,6 +34,10 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(crate) fn new(rest: &'a [u8], version: i16, flexible: bool) -> Self {
         Self { rest, version, flexible, entries_left: ENTRIES_MAX }
+    }
+
+    pub(crate) fn of_request(self) -> Self {
+        Self { entries_left: REQUEST_ENTRIES_MAX, ..self }
     }
 
     pub(crate) fn read<T: Field<'a>>(&mut self) -> Result<T, DecodeError> {

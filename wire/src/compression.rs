@@ -9,6 +9,8 @@ pub(crate) const EXPANDED_BYTES_MAX: usize = 64 << 20;
 /// Java frames snappy blocks with this, two version numbers, and a length before each block.
 const XERIAL_MAGIC: &[u8; 8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;
+/// Its longest copy makes 64 bytes of 3.
+const SNAPPY_RATIO_MAX: usize = 22;
 
 /// Numbered as in a batch's attributes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -75,6 +77,9 @@ fn expand_snappy(bytes: &[u8]) -> Result<Vec<u8>, BatchError> {
         let end = start + snap::raw::decompress_len(block).map_err(|_| BatchError::Malformed)?;
         if end > EXPANDED_BYTES_MAX {
             return Err(BatchError::ExpandsTooFar);
+        }
+        if end - start > SNAPPY_RATIO_MAX * block.len() {
+            return Err(BatchError::Malformed);
         }
         out.resize(end, 0);
         snap::raw::Decoder::new()

@@ -38,7 +38,7 @@ impl<'a> RequestFrame<'a> {
     /// Trailing bytes are ignored, since some clients send them.
     pub fn body<R: Request<'a>>(&self) -> Result<R, DecodeError> {
         let version = self.header.version;
-        let mut reader = Reader::new(self.rest, version, R::API.is_flexible(version));
+        let mut reader = Reader::new(self.rest, version, R::API.is_flexible(version)).of_request();
         reader.skip_tagged_fields()?;
         reader.read()
     }

@@ -105,3 +105,11 @@ fn a_batch_that_expands_past_the_limit_is_refused() {
         assert_eq!(refusal, BatchError::ExpandsTooFar, "{compression:?}");
     }
 }
+
+#[test]
+fn a_gap_is_a_batch_with_no_records_to_the_oracle_too() {
+    let gap = BatchBuilder::gap(7..19);
+    let batch = linerate_wire::Batch::take(&mut &gap[..]).unwrap();
+    assert_eq!((batch.base_offset(), batch.next_offset()), (7, 19));
+    assert!(RecordBatchDecoder::decode(&mut Bytes::from(gap)).unwrap().records.is_empty());
+}

@@ -58,6 +58,29 @@ where
         );
         assert_eq!(again, ours);
         newest = Some((their_request, their_response));
+
+        // Whatever we make of a damaged request, the oracle must read what we would send on.
+        let mut random = fastrand::Rng::with_seed(version as u64);
+        for _ in 0..200 {
+            let mut damaged = Vec::new();
+            encode_request(&mut damaged, version, 77, "client", request);
+            let at = random.usize(8..damaged.len());
+            damaged[at] = if random.bool() { random.u8(..4) } else { random.u8(..) };
+            let Ok(read) = RequestFrame::parse(damaged.leak()).and_then(|frame| frame.body::<R>())
+            else {
+                continue;
+            };
+            let mut ours = Vec::new();
+            encode_request(&mut ours, version, 77, "client", &read);
+            let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+            reencode::<oracle::RequestHeader>(
+                &mut input,
+                &mut theirs,
+                Theirs::header_version(version),
+            );
+            reencode::<Theirs>(&mut input, &mut theirs, version);
+            assert_eq!(theirs, ours[4..], "{:?} request v{version}, byte {at}", R::API);
+        }
     }
     newest.unwrap()
 }

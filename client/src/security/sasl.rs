@@ -82,6 +82,11 @@ impl Sasl {
                         answer.error
                     )));
                 }
+                if asks_too_much(answer.token) {
+                    return Ok(Err(format!(
+                        "asks for over {ITERATIONS_MAX} SCRAM iterations; check that this is the right broker"
+                    )));
+                }
                 challenge = Some(answer.token.to_vec());
             }
             if state.is_finished() {
@@ -89,4 +94,14 @@ impl Sasl {
             }
         }
     }
+}
+
+/// Kafka allows 16,384. They are worked through with no way to stop.
+const ITERATIONS_MAX: u64 = 100_000;
+
+fn asks_too_much(challenge: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(challenge);
+    text.split(',')
+        .filter_map(|field| field.strip_prefix("i=")?.parse::<u64>().ok())
+        .any(|count| count > ITERATIONS_MAX)
 }

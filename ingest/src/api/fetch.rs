@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 use linerate_ring::Slice;
 use linerate_storage::{PartitionId, ReadError, ReadLimit, Topic};
 use linerate_wire::messages::*;
-use linerate_wire::{ErrorCode, RecordSet, RequestHeader};
+use linerate_wire::{BatchBuilder, ErrorCode, RecordSet, RequestHeader};
 use rustc_hash::FxBuildHasher;
 
 use super::{Context, Step};
 use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
+/// While readers that do not read have made memory short.
+const FRUGAL_BYTES_MAX: usize = 256 << 10;
 /// A waiting connection is not read, so this is also how long a vanished client lingers.
 const WAIT_MAX: Duration = Duration::from_secs(30);
 /// A fetch that waits for the disk looks again this often, in case its read was not queued.
@@ -50,7 +52,7 @@ pub(super) fn read_error(error: ReadError) -> ErrorCode {
     match error {
         ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
         ReadError::Unreadable => ErrorCode::KAFKA_STORAGE_ERROR,
-        ReadError::Damaged { .. } => ErrorCode::CORRUPT_MESSAGE,
+        ReadError::Hole | ReadError::Damaged { .. } => ErrorCode::CORRUPT_MESSAGE,
     }
 }
 
@@ -62,6 +64,9 @@ struct Gathered {
     interest: Interest,
     awaits_disk: bool,
     has_error: bool,
+    /// Each with the number of its partition in the request.
+    gaps: Vec<(usize, Vec<u8>)>,
+    partitions: usize,
 }
 
 pub(super) fn handle(
@@ -76,30 +81,42 @@ pub(super) fn handle(
         context.replies.push(header, &response, Vec::new());
         return Step::Done;
     }
+    let limit = if context.is_frugal { FRUGAL_BYTES_MAX } else { RECORD_BYTES_MAX };
     let mut gathered =
-        Gathered { bytes_max: size(request.max_bytes).min(RECORD_BYTES_MAX), ..Default::default() };
+        Gathered { bytes_max: size(request.max_bytes).min(limit), ..Default::default() };
     let catalog = context.catalog;
     let topics = request.topics.iter().map(|asked| {
         let topic = catalog.get(asked.name);
         let partitions = asked.partitions.iter().map(|asked| gathered.read(context, topic, asked));
         FetchedTopic { name: asked.name, partitions: partitions.collect() }
     });
-    let response = FetchResponse { topics: topics.collect(), ..Default::default() };
+    let mut response = FetchResponse { topics: topics.collect(), ..Default::default() };
     context.store.load_missing();
 
-    let Gathered { slices, bytes, interest, awaits_disk, has_error, .. } = gathered;
+    let Gathered { slices, bytes, interest, awaits_disk, has_error, gaps, .. } = gathered;
     let mut deadline =
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
         // The records exist, so however impatient the client is, it should get some.
         deadline = LongPoll::for_disk(context).deadline;
     }
-    let is_enough = bytes >= size(request.min_bytes) && (bytes > 0 || !awaits_disk);
-    if !is_enough && !has_error && !context.is_draining && context.now < deadline {
+    let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
+    let is_cut_short = context.is_draining || (context.is_jammed && context.now > context.received);
+    if !is_enough && !has_error && gaps.is_empty() && !is_cut_short && context.now < deadline {
         return Step::AwaitRecords(LongPoll { interest, awaits_disk, deadline });
     }
     context.counters.add(Counter::FetchedBytes, bytes);
-    context.replies.push(header, &response, slices);
+    let mut partitions =
+        response.topics.iter_mut().flat_map(|topic| &mut topic.partitions).enumerate();
+    for (number, gap) in &gaps {
+        let (_, fetched) = partitions.find(|(at, _)| at == number).expect("they are in order");
+        fetched.records = RecordSet::Inline(gap);
+    }
+    if context.is_frugal {
+        context.replies.push_copied(header, &response, slices);
+    } else {
+        context.replies.push(header, &response, slices);
+    }
     Step::Done
 }
 
@@ -126,6 +143,8 @@ impl Gathered {
         });
         match read {
             Ok(read) => {
+                let gap = |end| (self.partitions, BatchBuilder::gap(asked.fetch_offset..end));
+                self.gaps.extend(read.lost_until.map(gap));
                 self.bytes += read.bytes;
                 self.awaits_disk |= read.awaits_disk;
                 if read.bytes > 0 {
@@ -137,6 +156,7 @@ impl Gathered {
                 fetched.error = error;
             }
         }
+        self.partitions += 1;
         fetched
     }
 }

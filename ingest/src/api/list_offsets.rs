@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use linerate_storage::{PartitionId, ReadError, ReadLimit, TimeLookup};
 use linerate_wire::messages::*;
 use linerate_wire::{Batch, ErrorCode, RequestHeader};
@@ -8,6 +10,8 @@ use super::{Context, Step};
 /// An offset and its record's timestamp.
 type Found = (i64, i64);
 const NOTHING: Found = (-1, -1);
+/// Of the shard's time, for one request. Each lookup may expand a batch.
+const LOOKUPS_MAX: Duration = Duration::from_secs(1);
 
 pub(super) fn handle(
     context: &mut Context<'_>,
@@ -15,6 +19,7 @@ pub(super) fn handle(
     request: &ListOffsetsRequest<'_>,
 ) -> Step {
     let (catalog, mut awaits_disk) = (context.catalog, false);
+    let deadline = Instant::now() + LOOKUPS_MAX;
     let topics = request.topics.iter().map(|asked| {
         let topic = catalog.get(asked.name);
         let partitions = asked.partitions.iter().map(|asked| {
@@ -23,6 +28,8 @@ pub(super) fn handle(
                     EARLIEST => Ok((context.store.offsets(id).start, -1)),
                     LATEST => Ok((context.store.offsets(id).end, -1)),
                     ..0 => Err(ErrorCode::UNSUPPORTED_VERSION),
+
+                    _ if Instant::now() > deadline => Err(ErrorCode::REQUEST_TIMED_OUT),
                     timestamp => first_record_from(context, id, timestamp)
                         .map_err(read_error)?
                         .ok_or_else(|| {
@@ -67,9 +74,11 @@ fn first_record_from(
     let bytes = Vec::from_iter(slices.iter().map(|slice| &**slice)).concat();
     let Ok(batch) = Batch::take(&mut &bytes[..]) else { return Ok(None) };
     let mut found = None;
-    let walk = batch.for_each_record(|record| {
-        let time = batch.base_timestamp().saturating_add(record.timestamp_delta);
-        found = found.or((time >= timestamp).then_some((offset + record.offset_delta, time)));
+    let walk = context.effort.spend(bytes.len(), || {
+        batch.for_each_record(|record| {
+            let time = batch.base_timestamp().saturating_add(record.timestamp_delta);
+            found = found.or((time >= timestamp).then_some((offset + record.offset_delta, time)));
+        })
     });
     walk.ok().and(found).map(Some).ok_or(ReadError::Unreadable)
 }

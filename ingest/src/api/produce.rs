@@ -1,12 +1,14 @@
 use linerate_storage::{AppendError, Durability, Topic};
 use linerate_wire::messages::*;
-use linerate_wire::{BatchError, CheckedBatch, ErrorCode, RequestHeader};
+use linerate_wire::{Batch, BatchError, CheckedBatch, ErrorCode, RequestHeader};
 
 use super::{Context, Step, Waiter};
 use crate::metrics::Counter;
 
 /// The first version that carries v2 batches.
 const VERSION_SERVED_MIN: i16 = 3;
+/// With more topics and partitions than this, a request waits until there is room for its reply.
+const SMALL_ENTRIES: usize = 128;
 
 enum Outcome {
     Appended { base_offset: i64, records: u32 },
@@ -19,6 +21,14 @@ pub(super) fn handle(
     header: RequestHeader,
     request: &ProduceRequest<'_>,
 ) -> Step {
+    let entries: usize = request
+        .topics
+        .iter()
+        .map(|topic| 1 + topic.partitions.len() + topic.name.len() / 256)
+        .sum();
+    if entries > SMALL_ENTRIES && !context.reply_budget.has_room() {
+        return Step::AwaitRoom;
+    }
     let waiter =
         Waiter { connection: context.connection, reply: context.replies.begin_produce(header) };
     // A request that met a busy disk goes on after the partitions that it has done.
@@ -28,6 +38,9 @@ pub(super) fn handle(
         let skipped = done.min(asked.partitions.len());
         done -= skipped;
         for partition in &asked.partitions[skipped..] {
+            if context.effort.is_excessive() {
+                return Step::Rest;
+            }
             let outcome = match durability(header, request) {
                 Ok(durability) => append(context, topic, partition, durability, waiter),
                 Err(error) => Outcome::Refused(error),
@@ -85,9 +98,15 @@ fn append(
     durability: Durability,
     waiter: Waiter,
 ) -> Outcome {
-    let checked = context
-        .partition(topic, partition.index)
-        .and_then(|id| Ok((id, CheckedBatch::new(partition.records.bytes()).map_err(refusal)?)));
+    let bytes = partition.records.bytes();
+    let checked = context.partition(topic, partition.index).and_then(|id| {
+        let batch = if Batch::take(&mut &*bytes).is_ok_and(|batch| batch.is_compressed()) {
+            context.effort.spend(bytes.len(), || CheckedBatch::new(bytes))
+        } else {
+            CheckedBatch::new(bytes)
+        };
+        Ok((id, batch.map_err(refusal)?))
+    });
     let (id, batch) = match checked {
         Ok(checked) => checked,
         Err(error) => return Outcome::Refused(error),

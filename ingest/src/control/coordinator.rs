@@ -13,7 +13,11 @@ use super::{Caller, Outbox};
 
 /// Over all groups.
 const MEMBERS_MAX: usize = 10_000;
-const MEMBER_BYTES_MAX: usize = 64 << 20;
+const MEMBER_BYTES_MAX: usize = 16 << 20;
+const PROTOCOLS_MAX: usize = 16;
+const NAME_BYTES_MAX: usize = 255;
+/// In one request.
+const LEAVERS_MAX: usize = 1000;
 const SESSION_TIMEOUT_MS: RangeInclusive<i32> = 100..=30 * 60 * 1000;
 /// What a group that has only offsets is taken to be.
 const CONSUMER: &str = "consumer";
@@ -26,7 +30,7 @@ pub(super) struct Coordinator {
 }
 
 pub(super) fn is_group_id(id: &str) -> bool {
-    (1..=255).contains(&id.len())
+    (1..=NAME_BYTES_MAX).contains(&id.len())
 }
 
 fn new_id(client_id: &str) -> String {
@@ -36,6 +40,12 @@ fn new_id(client_id: &str) -> String {
 impl Coordinator {
     fn group(&mut self, id: &str) -> Result<&mut Group, ErrorCode> {
         self.groups.get_mut(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
+    }
+
+    fn has_room(&self, more_bytes: usize) -> bool {
+        more_bytes == 0
+            || self.groups.values().map(Group::bytes).sum::<usize>() + more_bytes
+                <= MEMBER_BYTES_MAX
     }
 
     pub(super) fn has_members(&self, id: &str) -> bool {
@@ -50,14 +60,22 @@ impl Coordinator {
         now: Instant,
         outbox: &mut Outbox,
     ) {
-        let sum = |of: fn(&Group) -> usize| self.groups.values().map(of).sum::<usize>();
+        let members: usize = self.groups.values().map(Group::member_count).sum();
+        let mut names = (request.protocols.iter().map(|protocol| protocol.name))
+            .chain([request.protocol_type])
+            .chain(request.instance_id);
+        let bytes =
+            request.protocols.iter().map(|protocol| protocol.name.len() + protocol.metadata.len());
         let outcome = if !is_group_id(request.group_id) {
             Err(ErrorCode::INVALID_GROUP_ID)
         } else if !SESSION_TIMEOUT_MS.contains(&request.session_timeout_ms) {
             Err(ErrorCode::INVALID_SESSION_TIMEOUT)
-        } else if request.member_id.is_empty()
-            && (sum(Group::member_count) + self.offered_ids.len() >= MEMBERS_MAX
-                || sum(Group::bytes) >= MEMBER_BYTES_MAX)
+        } else if request.protocols.len() > PROTOCOLS_MAX
+            || names.any(|name| name.len() > NAME_BYTES_MAX)
+        {
+            Err(ErrorCode::INVALID_REQUEST)
+        } else if (request.member_id.is_empty() && members + self.offered_ids.len() >= MEMBERS_MAX)
+            || !self.has_room(client.id.len() + bytes.sum::<usize>())
         {
             Err(ErrorCode::GROUP_MAX_SIZE_REACHED)
         } else if request.member_id.is_empty()
@@ -98,8 +116,12 @@ impl Coordinator {
         now: Instant,
         outbox: &mut Outbox,
     ) {
-        let outcome =
-            self.group(request.group_id).and_then(|group| group.sync(request, caller, now, outbox));
+        let bytes = request.assignments.iter().map(|assigned| assigned.assignment.len()).sum();
+        let outcome = if self.has_room(bytes) {
+            self.group(request.group_id).and_then(|group| group.sync(request, caller, now, outbox))
+        } else {
+            Err(ErrorCode::GROUP_MAX_SIZE_REACHED)
+        };
         outcome.unwrap_or_else(|error| outbox.refuse_member(caller, error));
     }
 
@@ -121,6 +143,9 @@ impl Coordinator {
         now: Instant,
         outbox: &mut Outbox,
     ) -> LeaveGroupResponse<'a> {
+        if request.members.len() > LEAVERS_MAX {
+            return LeaveGroupResponse { error: ErrorCode::INVALID_REQUEST, ..Default::default() };
+        }
         let mut leave = |leaving: &LeavingMember<'_>| {
             ErrorCode::of(
                 self.group(request.group_id).and_then(|group| group.leave(leaving, now, outbox)),

@@ -333,7 +333,7 @@ impl Group {
         }
         for member in self.members.values_mut() {
             (member.waiting, member.last_heard) = (None, now);
-            member.assignment.clear();
+            member.assignment = Vec::new();
         }
     }
 

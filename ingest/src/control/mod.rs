@@ -30,6 +30,11 @@ pub(crate) const REQUEST_BYTES_MAX: usize = 1 << 20;
 /// How often silent group members are looked for.
 const TICK: Duration = Duration::from_millis(100);
 
+/// Only a few long requests may wait, so that the queue stays within 8 MiB.
+pub(crate) fn has_room(jobs: usize, request_bytes: usize) -> bool {
+    jobs < if request_bytes > 64 << 10 { 4 } else { JOBS_MAX }
+}
+
 /// A whole request, from a connection that does nothing else until it has its answer.
 pub(crate) struct Job {
     pub(crate) shard: usize,

@@ -8,9 +8,13 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
 use super::Controller;
+use super::coordinator::is_group_id;
 
 /// Over all groups.
 const OFFSETS_MAX: usize = 200_000;
+const GROUPS_MAX: usize = 10_000;
+const TEXT_BYTES_MAX: usize = 16 << 20;
+/// Of one offset.
 const METADATA_BYTES_MAX: usize = 512;
 
 impl Controller {
@@ -23,6 +27,10 @@ impl Controller {
             (self.cluster.catalog(), self.coordinator.permit_commit(request, now));
         let (mut accepted, mut room) =
             (Vec::new(), OFFSETS_MAX.saturating_sub(self.offsets.count()));
+        let mut text_room = TEXT_BYTES_MAX.saturating_sub(self.offsets.text_bytes());
+        if self.offsets.groups().len() >= GROUPS_MAX && !self.offsets.has_group(request.group_id) {
+            room = 0;
+        }
         let mut admit = |name: &str, asked: &CommitPartition<'_>| {
             permission?;
             let topic = catalog.get(name).filter(|topic| topic.partition(asked.index).is_some());
@@ -33,12 +41,12 @@ impl Controller {
             if self.offsets.get(request.group_id, topic, asked.index).is_none() {
                 room = room.checked_sub(1).ok_or(ErrorCode::INVALID_COMMIT_OFFSET_SIZE)?;
             }
-            accepted.push(Committed {
-                topic,
-                partition: asked.index,
-                offset: asked.offset,
-                metadata,
-            });
+            let committed =
+                Committed { topic, partition: asked.index, offset: asked.offset, metadata };
+            text_room = text_room
+                .checked_sub(committed.text_bytes())
+                .ok_or(ErrorCode::OFFSET_METADATA_TOO_LARGE)?;
+            accepted.push(committed);
             Ok(())
         };
         let mut topics = Vec::from_iter(request.topics.iter().map(|topic| {
@@ -52,7 +60,7 @@ impl Controller {
             }
         }));
         if !accepted.is_empty() {
-            let saved = self.offsets.commit(&self.directory, request.group_id, accepted);
+            let saved = self.offsets.commit(&*self.directory, request.group_id, accepted);
             let error = self.outcome_of(saved);
             let partitions = topics.iter_mut().flat_map(|topic| &mut topic.partitions);
             partitions
@@ -77,15 +85,20 @@ impl Controller {
             Some(asked) => {
                 let mut seen = BTreeSet::new();
                 Vec::from_iter(asked.iter().map(|asked| {
+                    let topic = catalog
+                        .get(asked.name)
+                        .map(|topic| topic.id())
+                        .filter(|_| is_group_id(request.group_id));
                     let offset_of = |&index: &i32| {
-                        let committed = catalog.get(asked.name).and_then(|topic| {
-                            self.offsets.get(request.group_id, topic.id(), index)
-                        });
+                        let committed = topic
+                            .and_then(|topic| self.offsets.get(request.group_id, topic, index));
                         committed.map_or(PartitionOffset { index, ..Default::default() }, found)
                     };
                     // Each once, so that repeating a partition cannot multiply the reply.
-                    let partitions =
-                        asked.partitions.iter().filter(|index| seen.insert((asked.name, **index)));
+                    let partitions = asked
+                        .partitions
+                        .iter()
+                        .filter(|index| topic.is_none() || seen.insert((topic, **index)));
                     TopicOffsets {
                         name: asked.name,
                         partitions: partitions.map(offset_of).collect(),
@@ -110,7 +123,7 @@ impl Controller {
             let error = if self.coordinator.has_members(group_id) {
                 ErrorCode::NON_EMPTY_GROUP
             } else if self.offsets.has_group(group_id) {
-                let saved = self.offsets.delete(&self.directory, group_id);
+                let saved = self.offsets.delete(&*self.directory, group_id);
                 self.outcome_of(saved)
             } else {
                 ErrorCode::GROUP_ID_NOT_FOUND

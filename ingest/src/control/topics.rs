@@ -1,5 +1,7 @@
 //! CreateTopics, DeleteTopics and DescribeConfigs.
 
+use std::collections::BTreeSet;
+
 use linerate_storage::{Catalog, PARTITIONS_MAX, TOPICS_MAX};
 use linerate_wire::messages::*;
 use linerate_wire::{ErrorCode, TOPIC_NAME_RULE, is_topic_name};
@@ -69,7 +71,11 @@ impl Controller {
             ("max.message.bytes", &batch_bytes_max),
             ("message.timestamp.type", "CreateTime"),
         ];
-        let resources = request.resources.iter().map(|&ConfigResource { kind, name, ref keys }| {
+        // Each once, so that repeating a name cannot multiply the reply.
+        let mut seen = BTreeSet::new();
+        let distinct =
+            request.resources.iter().filter(|asked| seen.insert((asked.kind, asked.name)));
+        let resources = distinct.map(|&ConfigResource { kind, name, ref keys }| {
             let mut described = DescribedResource { kind, name, ..Default::default() };
             if kind == TOPIC && catalog.get(name).is_none() {
                 described.error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;

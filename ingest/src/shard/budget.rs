@@ -3,7 +3,7 @@ use std::rc::Rc;
 
 /// A limit on the bytes that a shard's connections hold between them.
 #[derive(Clone)]
-pub(super) struct Budget {
+pub(crate) struct Budget {
     used: Rc<Cell<usize>>,
     limit: usize,
 }
@@ -13,8 +13,17 @@ impl Budget {
         Self { used: Rc::default(), limit }
     }
 
-    pub(super) fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         self.used.get() < self.limit
+    }
+
+    /// Half as much again is kept for work that is small, or sure to end soon.
+    pub(crate) fn has_reserve(&self) -> bool {
+        self.used.get() < self.with_reserve()
+    }
+
+    fn with_reserve(&self) -> usize {
+        self.limit + self.limit / 2
     }
 
     pub(super) fn open_account(&self) -> Account {
@@ -34,8 +43,9 @@ impl Account {
         self.bytes = bytes;
     }
 
-    pub(super) fn try_set(&mut self, bytes: usize) -> bool {
-        let fits = self.budget.used.get() - self.bytes + bytes <= self.budget.limit;
+    pub(super) fn try_set(&mut self, bytes: usize, may_use_reserve: bool) -> bool {
+        let limit = if may_use_reserve { self.budget.with_reserve() } else { self.budget.limit };
+        let fits = bytes <= self.bytes || self.budget.used.get() - self.bytes + bytes <= limit;
         if fits {
             self.set(bytes);
         }

@@ -8,22 +8,25 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use linerate_ring::{Fd, Op, Returned};
+use linerate_wire::LENGTH_BYTES;
 use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::input::{Input, Next};
 use super::replies::Replies;
 use super::{ConnectionId, Shard, Token};
-use crate::api::{self, Context, Step};
+use crate::api::{self, Context, Effort, Step};
 use crate::control::{self, Answer, Job};
 use crate::metrics::Counter;
 
-/// When memory is short, a peer that has held some for this many ticks without a byte of
-/// progress is dropped. Ticks and not seconds, so that a pause of the server is not its fault.
-const STALL_TICKS_MAX: u64 = 20;
+/// Less than this, of an unfinished request, is no progress. Any socket's buffer holds more.
+pub(super) const PROGRESS_BYTES: usize = 32 << 10;
+/// A longer answer from the control thread needs room in the budget.
+const SMALL_ANSWER_BYTES: usize = 64 << 10;
+const BUFFERS_FEW: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum State {
+pub(super) enum State {
     /// Its input is looked at whenever it is driven.
     Active,
     /// In a queue of [`super::Waits`], or with the control thread.
@@ -31,20 +34,32 @@ enum State {
     /// The ring is waiting for a new request, or will be once it has a buffer.
     Listening,
     /// The ring is waiting for the rest of a request.
-    Receiving { since_tick: u64 },
+    Receiving,
 }
 
 pub(super) struct Connection {
     socket: Fd,
-    state: State,
-    input: Input,
+    pub(super) state: State,
+    pub(super) input: Input,
     pub(super) replies: Replies,
     /// When the request at the head of the input was first seen.
     received: Option<Instant>,
-    send_tick: u64,
+    effort: Effort,
+    /// It has yet to send a whole request.
+    pub(super) is_new: bool,
+    pub(super) admitted_tick: u64,
+    pub(super) send_tick: u64,
+    /// When the request in progress began or last got on, and how much of it was missing then.
+    pub(super) progress_tick: u64,
+    missing_then: usize,
 }
 
 impl Connection {
+    /// In the kernel.
+    pub(super) fn unread_bytes(&self) -> usize {
+        rustix::io::ioctl_fionread(&self.socket).map_or(0, |bytes| bytes as usize)
+    }
+
     /// Ours and the peer's.
     fn socket_ips(&self) -> Option<[IpAddr; 2]> {
         let socket = socket2::SockRef::from(&self.socket);
@@ -57,6 +72,11 @@ impl Connection {
 
 impl Shard {
     pub(super) fn admit(&mut self, socket: OwnedFd) {
+        if self.cluster.connections_left.load(Ordering::Relaxed) == 0
+            && let Some(id) = self.silent_newcomer()
+        {
+            self.close(id);
+        }
         let take_one = |left: usize| left.checked_sub(1);
         if self
             .cluster
@@ -71,8 +91,14 @@ impl Shard {
                 input: Input::new(self.request_budget.open_account()),
                 replies: Replies::new(self.reply_budget.open_account()),
                 received: None,
+                effort: Effort::default(),
+                is_new: true,
+                admitted_tick: self.tick,
                 send_tick: 0,
+                progress_tick: 0,
+                missing_then: 0,
             });
+            self.newcomers.push_back(id);
             self.ready.push(id);
         }
     }
@@ -114,7 +140,9 @@ impl Shard {
 
     pub(super) fn answered(&mut self, Answer { connection: id, frame }: Answer) {
         match (self.connections.get_mut(id), frame) {
-            (Some(connection), Ok(frame)) => {
+            (Some(connection), Ok(frame))
+                if frame.len() <= SMALL_ANSWER_BYTES || self.reply_budget.has_room() =>
+            {
                 connection.replies.push_frame(&frame);
                 connection.state = State::Active;
                 self.ready.push(id);
@@ -174,7 +202,10 @@ impl Shard {
                 store: &mut self.store,
                 now: self.now,
                 is_draining: self.is_draining,
-                has_room_for_replies: self.reply_budget.has_room(),
+                is_jammed: self.pressure.is_jammed(),
+                is_frugal: self.pressure.is_frugal(self.tick) || !self.reply_budget.has_room(),
+                reply_budget: &self.reply_budget,
+                effort: &mut connection.effort,
                 connection: id,
                 replies: &mut connection.replies,
                 received: *connection.received.get_or_insert(self.now),
@@ -191,6 +222,13 @@ impl Shard {
                 Step::AwaitDisk => self.waits.disk.push_back(id),
                 Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
                 Step::AwaitRoom => self.waits.room.push_back(id),
+                Step::Rest => {
+                    self.pressure.rest_after(connection.effort.take());
+                    self.waits.costly.push_back(id);
+                }
+                Step::Forward if !control::has_room(self.jobs.len(), frame.len()) => {
+                    self.waits.room.push_back(id)
+                }
                 Step::Forward => {
                     let ends = connection
                         .socket_ips()
@@ -213,12 +251,13 @@ impl Shard {
             }
             if is_handled {
                 self.cluster.counters[self.index].add(Counter::Requests, 1);
-                connection.received = None;
+                (connection.received, connection.is_new, connection.missing_then) =
+                    (None, false, 0);
                 connection.input.consume(frame.len());
             }
         }
         // Without room on the heap, it keeps its receive buffer, and so slows everyone's intake.
-        connection.input.settle();
+        connection.input.shelve();
     }
 
     /// Asks for more bytes. A connection is not read while it has a whole request unhandled, so
@@ -228,11 +267,23 @@ impl Shard {
         if self.is_draining {
             return;
         }
-        if !connection.input.settle() {
+        let missing = connection.input.missing_bytes();
+        let has_arrived = |connection: &Connection| {
+            self.pressure.is_jammed() && connection.unread_bytes() >= missing
+        };
+        let is_paid = connection.input.settle(false)
+            || (has_arrived(connection) && connection.input.settle(true));
+        // The time in the queue is not the peer's fault, so the clock starts again after it.
+        let stage = if is_paid { missing } else { usize::MAX };
+        if connection.missing_then == 0 || connection.missing_then.abs_diff(stage) >= PROGRESS_BYTES
+        {
+            (connection.progress_tick, connection.missing_then) = (self.tick, stage);
+        }
+        if !is_paid {
             connection.state = State::Parked;
             self.waits.memory.push_back(id);
         } else if !connection.input.is_empty() {
-            connection.state = State::Receiving { since_tick: self.tick };
+            connection.state = State::Receiving;
             let (socket, bytes) = (Rc::clone(&connection.socket), connection.input.lend());
             self.ring.submit(Token::Socket(id), Op::ReceiveInto { socket, bytes });
         } else {
@@ -243,25 +294,22 @@ impl Shard {
 
     /// Starts as many receives as there are buffers, for those who have waited longest.
     pub(super) fn listen(&mut self) {
-        let count = self.waits.receive_buffer.len().min(self.ring.receive_buffers());
-        for id in self.waits.receive_buffer.drain(..count) {
+        let (waiting, buffers) = (self.waits.receive_buffer.len(), self.ring.receive_buffers());
+        // Where stuck requests hold most buffers, a length alone is read, which needs none.
+        let goes_without = self.pressure.is_jammed() && buffers < BUFFERS_FEW;
+        for id in self
+            .waits
+            .receive_buffer
+            .drain(..if goes_without { waiting } else { waiting.min(buffers) })
+        {
             if let Some(connection) = self.connections.get(id) {
-                self.ring.submit(
-                    Token::Socket(id),
-                    Op::Receive { socket: Rc::clone(&connection.socket) },
-                );
+                let socket = Rc::clone(&connection.socket);
+                let op = match goes_without {
+                    true => Op::ReceiveInto { socket, bytes: Vec::with_capacity(LENGTH_BYTES) },
+                    false => Op::Receive { socket },
+                };
+                self.ring.submit(Token::Socket(id), op);
             }
-        }
-    }
-
-    pub(super) fn close_stalled(&mut self) {
-        let is_old = |tick: u64| self.tick - tick > STALL_TICKS_MAX;
-        let stalled = self.connections.iter().filter(|(_, connection)| {
-            matches!(connection.state, State::Receiving { since_tick } if is_old(since_tick))
-                || (connection.replies.is_sending() && is_old(connection.send_tick))
-        });
-        for id in stalled.map(|(id, _)| id).collect::<Vec<_>>() {
-            self.close(id);
         }
     }
 }

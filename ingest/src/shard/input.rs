@@ -56,16 +56,34 @@ impl Input {
 
     /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
     /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
-    pub(super) fn settle(&mut self) -> bool {
-        let needed = room_for_frames(self.unhandled());
+    pub(super) fn settle(&mut self, may_use_reserve: bool) -> bool {
+        self.move_to_heap(room_for_frames(self.unhandled()), may_use_reserve)
+    }
+
+    /// For a connection that will not be read for now, and so needs no room for more.
+    pub(super) fn shelve(&mut self) {
+        if matches!(self.source, Source::Leased(_)) || self.is_empty() {
+            self.move_to_heap(self.unhandled().len(), false);
+        }
+    }
+
+    /// Of the frame in progress.
+    pub(super) fn missing_bytes(&self) -> usize {
+        room_for_frames(self.unhandled()) - self.unhandled().len()
+    }
+
+    fn move_to_heap(&mut self, needed: usize, may_use_reserve: bool) -> bool {
         if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
         {
             return true;
         }
-        let is_paid = self.account.try_set(needed);
+        let is_paid = self.account.try_set(needed, may_use_reserve);
         let capacity = match self.source {
             _ if is_paid => needed,
             Source::Leased(_) => return false,
+            Source::Held(ref bytes) if self.handled == 0 && bytes.len() == bytes.capacity() => {
+                return false;
+            }
             Source::Held(_) => self.unhandled().len(),
         };
         self.account.set(capacity);

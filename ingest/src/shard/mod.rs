@@ -3,6 +3,7 @@
 mod budget;
 mod connection;
 mod input;
+mod pressure;
 mod replies;
 mod waits;
 
@@ -12,11 +13,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-use budget::Budget;
+pub(crate) use budget::Budget;
 use connection::Connection;
 use crossbeam_channel::{Receiver, Sender};
 use linerate_ring::{Completion, Fd, Op, Returned, Ring};
 use linerate_storage::{Catalog, Directory, Event, Files, Share, Store, Ticket};
+use pressure::Pressure;
 pub(crate) use replies::Replies;
 use rustix::net::Shutdown;
 use slotmap::SlotMap;
@@ -79,6 +81,9 @@ pub(crate) struct Shard {
     /// To be driven in this turn: one entry for each completion or event.
     ready: Vec<ConnectionId>,
     waits: Waits,
+    /// Oldest first. Some may have spoken or gone since the last tick.
+    newcomers: VecDeque<ConnectionId>,
+    pressure: Pressure,
     request_budget: Budget,
     reply_budget: Budget,
     now: Instant,
@@ -115,6 +120,8 @@ impl Shard {
             connections: SlotMap::with_key(),
             ready: Vec::new(),
             waits: Waits::default(),
+            newcomers: VecDeque::new(),
+            pressure: Pressure::new(),
             request_budget: Budget::new(REQUEST_BUDGET_BYTES),
             reply_budget: Budget::new(REPLY_BUDGET_BYTES),
             now: Instant::now(),
@@ -160,12 +167,19 @@ impl Shard {
         // After reaping, so that no request is newer than the catalog that it is judged by.
         self.refresh_catalog();
         self.take_events();
-        if self.now >= self.next_tick {
+        let is_tick = self.now >= self.next_tick;
+        if is_tick {
             self.on_tick();
         }
         self.resume_in_order(|waits| &mut waits.disk);
         self.resume_in_order(|waits| &mut waits.memory);
-        self.resume_in_order(|waits| &mut waits.room);
+        // What one waits for says nothing of the next.
+        if is_tick {
+            std::mem::take(&mut self.waits.room).into_iter().for_each(|id| self.resume(id));
+        } else {
+            self.resume_in_order(|waits| &mut waits.room);
+        }
+        self.resume_costly();
         for id in self.waits.take_due_polls(self.now) {
             self.resume(id);
         }
@@ -185,7 +199,8 @@ impl Shard {
             .waits
             .next_deadline()
             .map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
-        deadline.saturating_duration_since(self.now)
+        let rested = (!self.waits.costly.is_empty()).then(|| self.pressure.rested());
+        rested.map_or(deadline, |rested| rested.min(deadline)).saturating_duration_since(self.now)
     }
 
     fn complete(&mut self, Completion { token, result, returned }: Completion<Token>) {
@@ -253,12 +268,7 @@ impl Shard {
         for _ in 0..std::mem::take(&mut self.accepts_due) {
             self.accept();
         }
-        let is_short = self.store.take_ran_short()
-            || !self.waits.memory.is_empty()
-            || !self.reply_budget.has_room();
-        if is_short {
-            self.close_stalled();
-        }
+        self.relieve();
     }
 
     /// Resumes a queue's connections up to the first that has to wait again, which stays first.

@@ -13,6 +13,7 @@ const PENDING_MAX: usize = 256;
 const PENDING_BYTES_MAX: usize = 64 << 10;
 /// A send buffer that has grown past this is not kept for the next reply.
 const KEPT_BYTES_MAX: usize = 1 << 10;
+const KEPT_PENDING_MAX: usize = 8;
 
 /// A produce request's reply, held until its batches are committed.
 pub(crate) struct Pending {
@@ -32,6 +33,8 @@ pub(crate) struct Replies {
     first_number: u64,
     /// `None` while the ring has it.
     outgoing: Option<Outgoing>,
+    /// What that takes of the heap.
+    outgoing_bytes: usize,
     account: Account,
 }
 
@@ -42,6 +45,7 @@ impl Replies {
             pending_bytes: 0,
             first_number: 0,
             outgoing: Some(Outgoing::default()),
+            outgoing_bytes: 0,
             account,
         }
     }
@@ -66,6 +70,26 @@ impl Replies {
         response: &impl Field<'a>,
         slices: Vec<Slice>,
     ) {
+        self.splice(to, response, slices, Outgoing::push_slice);
+    }
+
+    /// The same, without keeping the slices' pages.
+    pub(crate) fn push_copied<'a>(
+        &mut self,
+        to: RequestHeader,
+        response: &impl Field<'a>,
+        slices: Vec<Slice>,
+    ) {
+        self.splice(to, response, slices, |outgoing, slice| outgoing.push_bytes(&slice));
+    }
+
+    fn splice<'a>(
+        &mut self,
+        to: RequestHeader,
+        response: &impl Field<'a>,
+        slices: Vec<Slice>,
+        add: impl Fn(&mut Outgoing, Slice),
+    ) {
         let mut frame = Vec::new();
         let places = encode_response(&mut frame, to, response);
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
@@ -76,14 +100,21 @@ impl Replies {
             while length > 0 {
                 let slice = slices.next().expect("the slices add up to the record sets");
                 length -= slice.len();
-                outgoing.push_slice(slice);
+                add(outgoing, slice);
             }
         }
         self.push_frame(&frame[copied..]);
     }
 
     pub(super) fn push_frame(&mut self, frame: &[u8]) {
-        self.outgoing.as_mut().expect("the connection is idle").push_bytes(frame);
+        let outgoing = self.outgoing.as_mut().expect("the connection is idle");
+        outgoing.push_bytes(frame);
+        self.outgoing_bytes = outgoing.heap_bytes();
+        self.charge();
+    }
+
+    fn charge(&mut self) {
+        self.account.set(self.pending_bytes + self.outgoing_bytes);
     }
 
     fn has_produce_in_hand(&self) -> bool {
@@ -119,6 +150,7 @@ impl Replies {
             return;
         }
         self.pending_bytes += frame.len();
+        self.charge();
         self.produce_in_hand().frame = Some(frame);
     }
 
@@ -131,8 +163,10 @@ impl Replies {
     /// What can be sent now. It comes back through [`Self::sent`].
     pub(super) fn take_outgoing(&mut self) -> Option<Outgoing> {
         let outgoing = self.outgoing.as_mut()?;
+        // Adding to what a slow reader has left would grow it without end.
+        let is_fresh = outgoing.is_empty();
         while let Some(Pending { header, awaited: 0, has_failed, frame: Some(frame), .. }) =
-            self.pending.front()
+            self.pending.front().filter(|_| is_fresh)
         {
             if *has_failed && !frame.is_empty() {
                 outgoing.push_bytes(&as_storage_error(*header, frame));
@@ -144,12 +178,17 @@ impl Replies {
             self.first_number += 1;
         }
         let outgoing = self.outgoing.take_if(|outgoing| !outgoing.is_empty())?;
-        self.account.set(outgoing.heap_bytes());
+        self.outgoing_bytes = outgoing.heap_bytes();
+        self.charge();
+        if self.pending.is_empty() {
+            self.pending.shrink_to(KEPT_PENDING_MAX);
+        }
         Some(outgoing)
     }
 
     pub(super) fn sent(&mut self, rest: Outgoing) {
-        self.account.set(0);
+        self.outgoing_bytes = 0;
+        self.charge();
         let is_worth_keeping = !rest.is_empty() || rest.heap_bytes() <= KEPT_BYTES_MAX;
         self.outgoing = Some(if is_worth_keeping { rest } else { Outgoing::default() });
     }

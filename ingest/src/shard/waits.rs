@@ -15,6 +15,8 @@ pub(super) struct Waits {
     pub(super) receive_buffer: VecDeque<ConnectionId>,
     /// For room among the control thread's jobs, or in the budget for replies.
     pub(super) room: VecDeque<ConnectionId>,
+    /// For their turn, after they took too much time.
+    pub(super) costly: VecDeque<ConnectionId>,
     polls: Vec<(ConnectionId, LongPoll)>,
     /// Since the polls were last looked at.
     pub(super) written: Interest,

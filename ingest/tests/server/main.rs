@@ -1,3 +1,4 @@
+mod bad_peers;
 mod connections;
 mod groups;
 mod peer;

@@ -19,6 +19,7 @@ pub fn config(data_dir: &Path, shards: usize) -> Config {
     Config {
         data_dir: data_dir.to_owned(),
         listen: "127.0.0.1:0".parse().unwrap(),
+        takes_free_ports: false,
         advertised: None,
         cores: vec![core; shards],
         retention_bytes: Some(256 << 20),

@@ -77,6 +77,9 @@ pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
         None => false,
     };
     let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
+    // Only a run with strikes has these keys.
+    let is_struck = |run: &RunResult| run.key("chaos-every").is_some();
+    keys.extend((is_struck(one) != is_struck(other)).then(|| "chaos".to_owned()));
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
     keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
     keys

@@ -240,6 +240,9 @@ pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
     };
     result.cluster.leader_changes = runs().map(|run| run.cluster.leader_changes).max().unwrap_or(0);
     result.cluster.round_trip_us = runs().filter_map(|run| run.cluster.round_trip_us).min();
+    let mut strikes = Vec::from_iter(runs().flat_map(|run| &run.strikes).copied());
+    strikes.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    result.set_strikes(strikes);
     result.versions.is_debug_build = runs().any(|run| run.versions.is_debug_build);
     let rate_slack_records = workers.iter().map(|worker| worker.rate_slack_records).sum();
     Ok(Merged { result, ending: ending(&parts), rate_slack_records, latency_log })

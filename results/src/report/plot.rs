@@ -32,6 +32,8 @@ pub(super) enum Stroke {
     Marked,
     /// A large ring around each point.
     Rings,
+    /// A line from the bottom to the top, at each point.
+    Uprights,
     /// On an axis of names.
     Bars,
 }
@@ -68,6 +70,7 @@ impl Line {
             Stroke::Thin => "border-top: 1px solid",
             Stroke::Dashed => "border-top: 2px dashed",
             Stroke::Rings => "width: .6rem; height: .6rem; border-radius: 50%; border: 2px solid",
+            Stroke::Uprights => "width: 0; height: .8rem; border-left: 1px solid",
             Stroke::Bars => "border-top: .7rem solid",
         };
         format!("{shape} rgb({red} {green} {blue})")
@@ -148,8 +151,10 @@ impl Plot {
                 let distance = |(x, _): &&(f64, f64)| (x - stop).abs();
                 let nearest =
                     line.points.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-                (line.is_level || distance(&nearest) < near)
-                    .then(|| format!("{}: {}", line.label, self.y.value(nearest.1)))
+                (line.is_level || distance(&nearest) < near).then(|| match line.stroke {
+                    Stroke::Uprights => line.label.clone(),
+                    _ => format!("{}: {}", line.label, self.y.value(nearest.1)),
+                })
             };
             Hover {
                 width_percent: 100.0 * (edges[1] - edges[0]) / (end - start),
@@ -206,6 +211,9 @@ impl Plot {
                 Stroke::Rings => {
                     chart.draw_series(points.map(|point| Circle::new(point, 8, bold)))?
                 }
+                Stroke::Uprights => chart.draw_series(points.map(|(at, _)| {
+                    PathElement::new([(at, y.range.start), (at, y.range.end)], line.colour)
+                }))?,
                 Stroke::Bars => chart.draw_series(points.map(|(at, height)| {
                     Rectangle::new([(at - 0.4, 0.0), (at + 0.4, height)], bold.filled())
                 }))?,

@@ -1,6 +1,6 @@
 //! `report.html`: the page of one run.
 
-use super::page::{Block, Facts, Headline, Page, Table, facts, typed};
+use super::page::{Block, Facts, Headline, Page, Table, facts, or_dash, typed};
 use super::{decisions, run_charts, series};
 use crate::LINE_RATE;
 use crate::diagnosis::Diagnosis;
@@ -36,7 +36,13 @@ pub fn of_run(result: &RunResult) -> String {
         ("Cluster", cluster(result)),
         ("Scenario", scenario(result)),
     ];
+    let strikes = (1..).zip(&result.strikes).map(|(number, strike): (u64, _)| {
+        let [at, down] = [strike.seconds, strike.down_seconds].map(|time| format!("{time:.2} s"));
+        [number.to_string(), at, down, or_dash(strike.recovery_us.map(duration))]
+    });
+    let note = "The time to recover is the longest that any record then waited.";
     let details = [
+        Table::new("Strikes", note, &["", "at", "lasted", "time to recover"], strikes).block(),
         Table::new("Percentiles", "", &["", "p50", "p90", "p99", "p99.9", "p99.99", "max"], rows)
             .block(),
         Some(Block::Facts(lists.into())),
@@ -47,7 +53,11 @@ pub fn of_run(result: &RunResult) -> String {
     let page = Page {
         title: result.name.clone(),
         badge: Some((result.verdict.as_str(), result.verdict)),
-        conclusions: vec![result.conclusion.clone(), diagnosis.summary.clone()],
+        conclusions: [result.conclusion.clone()]
+            .into_iter()
+            .chain(result.about_strikes().map(|strikes| format!("Strikes: {strikes}.")))
+            .chain([diagnosis.summary.clone()])
+            .collect(),
         byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),
         faults: examples(true).collect(),
         warnings: examples(false).chain(warnings).chain(advice).collect(),

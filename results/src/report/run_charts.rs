@@ -13,6 +13,7 @@ use crate::resources::Usage;
 const PRODUCE: RGBColor = PALETTE[0];
 const CONSUME: RGBColor = PALETTE[1];
 const SERVER: RGBColor = PALETTE[2];
+const STRIKE: RGBColor = RGBColor(207, 34, 46);
 /// A longer series is drawn in buckets.
 const POINTS_MAX: usize = 300;
 const COLUMNS_MAX: usize = 100;
@@ -88,7 +89,9 @@ fn latency_points<'a>(
     })
 }
 
-fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
+fn over_time(run: &RunResult, y: Axis, mut lines: Vec<Line>) -> Plot {
+    let strikes = run.strikes.iter().map(|strike| (strike.seconds, y.range.start));
+    lines.push(Line::new("a strike", STRIKE, Stroke::Uprights, strikes));
     let (end, last) = (run_seconds(run), run.last_flow());
     let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
     Plot { shaded, ..Plot::new(Axis::seconds(end), y, lines) }

@@ -1,7 +1,7 @@
 use bytes::{Buf, BufMut};
 use linerate_wire::{Batch, Sequenced};
 
-use super::{CRC_BYTES, append_crc, checked};
+use super::{CRC_BYTES, Repairs, append_crc, checked};
 use crate::disk::BLOCK_BYTES;
 use crate::ids::{LanePosition, PartitionKey};
 
@@ -60,6 +60,9 @@ pub(crate) struct Snapshot {
     pub(crate) start_offsets: Vec<(PartitionKey, i64)>,
     /// As of the last append, which may not have been written yet.
     pub(crate) batches: Vec<RememberedBatch>,
+    /// The high watermark of each partition that holds records.
+    pub(crate) end_offsets: Vec<(PartitionKey, i64)>,
+    pub(crate) repairs: Repairs,
 }
 
 /// What a lane's segments cannot say of themselves.
@@ -93,14 +96,11 @@ impl Checkpoint {
             body.put_u64_le(frontier.segment);
             body.put_u32_le(frontier.position);
         }
-        body.put_u32_le(self.snapshot.start_offsets.len() as u32);
-        for (partition, offset) in &self.snapshot.start_offsets {
-            body.put_u32_le(partition.topic);
-            body.put_u32_le(partition.index);
-            body.put_i64_le(*offset);
-        }
+        encode_offsets(&self.snapshot.start_offsets, &mut body);
         body.put_u32_le(self.snapshot.batches.len() as u32);
         self.snapshot.batches.iter().for_each(|batch| batch.encode(&mut body));
+        encode_offsets(&self.snapshot.end_offsets, &mut body);
+        self.snapshot.repairs.encode(&mut body);
         let mut bytes = [&MAGIC[..], &(body.len() as u32).to_le_bytes(), &body].concat();
         append_crc(&mut bytes);
         bytes.resize(bytes.len().next_multiple_of(BLOCK_BYTES), 0);
@@ -118,12 +118,7 @@ impl Checkpoint {
         let frontier = |body: &mut &[u8]| {
             Ok(LanePosition { segment: body.try_get_u64_le()?, position: body.try_get_u32_le()? })
         };
-        let start_offset = |body: &mut &[u8]| {
-            let partition =
-                PartitionKey { topic: body.try_get_u32_le()?, index: body.try_get_u32_le()? };
-            Ok((partition, body.try_get_i64_le()?))
-        };
-        Ok(Self {
+        let mut checkpoint = Self {
             generation: body.try_get_u64_le()?,
             epoch: body.try_get_u32_le()?,
             boot: body.try_get_u64_le()?,
@@ -131,13 +126,37 @@ impl Checkpoint {
             written: frontier(body)?,
             durable: frontier(body)?,
             snapshot: Snapshot {
-                start_offsets: (0..body.try_get_u32_le()?)
-                    .map(|_| start_offset(body))
-                    .collect::<Result<_, _>>()?,
+                start_offsets: decode_offsets(body)?,
                 batches: (0..body.try_get_u32_le()?)
                     .map(|_| RememberedBatch::decode(body))
                     .collect::<Result<_, _>>()?,
+                ..Snapshot::default()
             },
-        })
+        };
+        // These sections are optional.
+        if !body.is_empty() {
+            checkpoint.snapshot.end_offsets = decode_offsets(body)?;
+            checkpoint.snapshot.repairs = Repairs::decode(body)?;
+        }
+        Ok(checkpoint)
     }
+}
+
+fn encode_offsets(offsets: &[(PartitionKey, i64)], out: &mut Vec<u8>) {
+    out.put_u32_le(offsets.len() as u32);
+    for (partition, offset) in offsets {
+        out.put_u32_le(partition.topic);
+        out.put_u32_le(partition.index);
+        out.put_i64_le(*offset);
+    }
+}
+
+fn decode_offsets(body: &mut &[u8]) -> Result<Vec<(PartitionKey, i64)>, bytes::TryGetError> {
+    let count = body.try_get_u32_le()?;
+    let one = |_| {
+        let partition =
+            PartitionKey { topic: body.try_get_u32_le()?, index: body.try_get_u32_le()? };
+        Ok((partition, body.try_get_i64_le()?))
+    };
+    (0..count).map(one).collect()
 }

@@ -56,6 +56,11 @@ impl EntryHeader {
         bytes
     }
 
+    /// A cheap test for a search, by the kind.
+    pub(crate) fn may_start(bytes: &[u8]) -> bool {
+        matches!(bytes, [1..=3, 0, 0, 0, ..])
+    }
+
     /// Succeeds only for a header that was written at this position in this use of the file.
     pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
         let (mut fields, check) = bytes.get(..ENTRY_HEADER_BYTES)?.split_at(FIELD_BYTES);

@@ -4,11 +4,13 @@
 mod checkpoint;
 mod entry;
 mod index;
+mod repairs;
 mod segment_header;
 
 pub(crate) use checkpoint::{Checkpoint, RememberedBatch, Snapshot};
 pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, Kind};
 pub(crate) use index::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
+pub(crate) use repairs::{Repairs, Stretch};
 pub(crate) use segment_header::{SEGMENT_HEADER_BYTES, SegmentHeader};
 
 use crc_fast::crc32_iscsi as crc;

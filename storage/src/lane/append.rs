@@ -36,7 +36,7 @@ impl<W> Lane<W> {
         waiter: W,
         shared: &mut Shared<W>,
     ) -> Result<i64, AppendError> {
-        if self.has_failed {
+        if self.has_failed || self.retry_ms.is_some() {
             return Err(AppendError::Failed);
         }
         if self.committer.is_full() {

@@ -178,6 +178,13 @@ impl Checkpointer {
         Ok(())
     }
 
+    /// Returns whether the request in flight was a write, which `advance` then makes again.
+    pub(crate) fn take_back_write(&mut self) -> bool {
+        let attempt = self.attempt.as_mut().expect("a checkpoint is in flight");
+        attempt.is_in_flight = false;
+        attempt.bytes_written < attempt.bytes.len()
+    }
+
     /// A retired file that may now be overwritten.
     pub(crate) fn next_released(&mut self) -> Option<SegmentFile> {
         let (segment, _) = self.retired.front()?;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::producers::Producers;
-use crate::format::{ROW_BYTES, Row, Snapshot, SpanTable, StoredSpan, index_bytes};
+use crate::format::{ROW_BYTES, Repairs, Row, Snapshot, SpanTable, StoredSpan, index_bytes};
 use crate::ids::PartitionKey;
 use crate::spares::SegmentFile;
 
@@ -17,6 +17,22 @@ pub(crate) struct Segment {
     pub(crate) sealed_ms: Option<u64>,
     /// Spans of topics that still exist.
     pub(crate) live_spans: usize,
+    pub(crate) health: Health,
+}
+
+/// As recovery found it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Health {
+    Sound,
+    Repaired,
+    Damaged,
+}
+
+impl Segment {
+    /// Damaged bytes are kept, though no record in them can be read.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.live_spans == 0 && self.health != Health::Damaged
+    }
 }
 
 #[derive(Default)]
@@ -57,6 +73,9 @@ pub(crate) struct Log {
     /// A partition that is absent is empty.
     pub(crate) partitions: FxHashMap<PartitionKey, Partition>,
     pub(crate) producers: Producers,
+    pub(crate) repairs: Repairs,
+    /// Offsets that recovery found no batch for.
+    pub(crate) holes: Vec<(PartitionKey, Range<i64>)>,
     /// Batches in the newest segment.
     newest_rows: usize,
 }
@@ -73,7 +92,13 @@ impl Log {
             snapshot.start_offsets.iter().map(|(key, offset)| (*key, empty_at(*offset))).collect();
         let mut producers = Producers::default();
         snapshot.batches.iter().for_each(|batch| producers.remember(*batch));
-        Self { first_segment, partitions, producers, ..Self::default() }
+        Self {
+            first_segment,
+            partitions,
+            producers,
+            repairs: snapshot.repairs.clone(),
+            ..Self::default()
+        }
     }
 
     /// The number that the next segment will have.
@@ -94,7 +119,13 @@ impl Log {
     }
 
     pub(crate) fn add_segment(&mut self, file: SegmentFile, salt: u64) {
-        self.segments.push_back(Segment { file, salt, sealed_ms: None, live_spans: 0 });
+        self.segments.push_back(Segment {
+            file,
+            salt,
+            sealed_ms: None,
+            live_spans: 0,
+            health: Health::Sound,
+        });
         self.newest_rows = 0;
     }
 
@@ -144,6 +175,23 @@ impl Log {
         partition.spans.push_back(Span { segment, offsets, max_timestamp, rows });
     }
 
+    /// Leaves a hole, unless the partition has come as far as `offset`.
+    pub(crate) fn skip_to(&mut self, key: PartitionKey, offset: i64) {
+        let next = self.next_offset(key);
+        if offset > next {
+            self.holes.push((key, next..offset));
+            self.partitions.entry(key).or_default().next_offset = offset;
+        }
+    }
+
+    /// For a log that is only being checked, whose rows need not fit in memory.
+    pub(crate) fn forget_newest_rows(&mut self) {
+        for span in self.partitions.values_mut().filter_map(|partition| partition.spans.back_mut())
+        {
+            span.rows = Rows::Resident(Vec::new());
+        }
+    }
+
     pub(crate) fn newest_mut(&mut self) -> &mut Segment {
         self.segments.back_mut().expect("the lane has a segment")
     }
@@ -179,17 +227,27 @@ impl Log {
 
     /// Lets the oldest segment's records expire, and returns its file.
     pub(crate) fn retire_oldest(&mut self) -> SegmentFile {
+        let oldest = self.segments.pop_front().expect("the lane has a segment");
         for partition in self.partitions.values_mut() {
             if let Some(span) =
                 partition.spans.front().filter(|span| span.segment == self.first_segment)
             {
                 partition.start_offset = span.offsets.end;
-                partition.readable_offset = partition.readable_offset.max(span.offsets.end);
                 partition.spans.pop_front();
             }
+            // Its holes go with it.
+            if oldest.health != Health::Sound {
+                let first = partition.spans.front().map(|span| span.offsets.start);
+                partition.start_offset = first.unwrap_or(partition.next_offset);
+            }
+            partition.readable_offset = partition.readable_offset.max(partition.start_offset);
         }
         self.first_segment += 1;
-        self.segments.pop_front().expect("the lane has a segment").file
+        self.repairs.forget_before(self.first_segment);
+        self.repairs.lost.retain(|(key, lost)| {
+            self.partitions.get(key).is_some_and(|partition| partition.start_offset < lost.end)
+        });
+        oldest.file
     }
 
     pub(crate) fn keep_topics(&mut self, topics: &FxHashSet<u32>) {
@@ -198,7 +256,13 @@ impl Log {
                 self.segments[(span.segment - self.first_segment) as usize].live_spans -= 1;
             }
         }
-        // This also drops the batches that a checkpoint knew of and a crash took.
+        self.holes.retain(|(key, _)| topics.contains(&key.topic));
+        self.repairs.lost.retain(|(key, _)| topics.contains(&key.topic));
+        self.forget_unstored_batches();
+    }
+
+    /// A checkpoint can know of batches that a crash took. Their retries must be stored.
+    pub(crate) fn forget_unstored_batches(&mut self) {
         let end_of = |key| self.partitions.get(&key).map_or(0, |partition| partition.next_offset);
         self.producers.retain(|batch| batch.base_offset < end_of(batch.partition));
     }
@@ -211,9 +275,15 @@ impl Log {
 
     pub(crate) fn snapshot(&self) -> Snapshot {
         let starts = self.partitions.iter().map(|(key, partition)| (*key, partition.start_offset));
+        let ends = self
+            .partitions
+            .iter()
+            .filter(|(_, partition)| partition.readable_offset > partition.start_offset);
         Snapshot {
             start_offsets: starts.filter(|(_, offset)| *offset > 0).collect(),
             batches: self.producers.batches(),
+            end_offsets: ends.map(|(key, partition)| (*key, partition.readable_offset)).collect(),
+            repairs: self.repairs.clone(),
         }
     }
 }

@@ -31,6 +31,7 @@ use crate::spares::Spares;
 const UNSYNCED_MS_MAX: u64 = 30_000;
 /// Under a limit on age, a segment stays open for this share of it, and records outlive it by as much.
 const SEGMENTS_PER_AGE: u64 = 4;
+const FULL_DISK_RETRY_MS: u64 = 1000;
 
 /// What the lanes of a shard have in common.
 pub(crate) struct Shared<W> {
@@ -62,13 +63,15 @@ pub(crate) struct Lane<W> {
     unsynced_since_ms: Option<u64>,
     /// An append found no spare segment.
     is_starved: bool,
+    /// A write found the disk full, and is tried again at this time. Appends are refused meanwhile.
+    retry_ms: Option<u64>,
     /// After a failed write or sync nobody knows what the disk holds, so the lane only reads.
     has_failed: bool,
 }
 
 impl<W> Lane<W> {
     pub(crate) fn new(recovered: RecoveredLane, now_ms: u64, cache: &mut Cache) -> Self {
-        let RecoveredLane { number, log, checkpoint, slot, tail } = recovered;
+        let RecoveredLane { number, log, checkpoint, slot, tail, .. } = recovered;
         let end = checkpoint.written;
         if !tail.page.is_empty() {
             let mut page = cache.take().expect("the cache has a page for each lane");
@@ -91,6 +94,7 @@ impl<W> Lane<W> {
             syncing: None,
             unsynced_since_ms: None,
             is_starved: false,
+            retry_ms: None,
             has_failed: false,
         }
     }
@@ -140,7 +144,7 @@ impl<W> Lane<W> {
 
     /// Starts whatever writes, sync and checkpoint are due.
     pub(crate) fn advance(&mut self, shared: &mut Shared<W>) {
-        if self.has_failed {
+        if self.has_failed || self.retry_ms.is_some_and(|retry_ms| shared.now_ms < retry_ms) {
             return;
         }
         self.expire(shared);
@@ -163,13 +167,13 @@ impl<W> Lane<W> {
         // An open segment cannot be retired. One that is too large is left from a larger budget.
         if let Some(open) = self.log.open_segment()
             && (open.file.bytes > segment_bytes
-                || open.live_spans == 0
+                || open.is_empty()
                 || is_older(self.opened_ms, SEGMENTS_PER_AGE))
         {
             self.seal(shared);
         }
         while let Some(sealed_ms) = self.oldest_sealed_ms().filter(|_| !self.is_syncing_oldest())
-            && (self.log.segments[0].live_spans == 0 || is_older(sealed_ms, 1))
+            && (self.log.segments[0].is_empty() || is_older(sealed_ms, 1))
         {
             self.retire_oldest(shared);
         }
@@ -221,6 +225,9 @@ impl<W> Lane<W> {
         if self.has_failed {
             return Ok(());
         }
+        if let Reply::Written(_) = reply {
+            self.retry_ms.take_if(|retry_ms| *retry_ms <= shared.now_ms);
+        }
         match step {
             LaneStep::Write { end } => self.appender.wrote(end, reply.written()?),
             LaneStep::SyncFolder { segment } => {
@@ -254,7 +261,23 @@ impl<W> Lane<W> {
         }
     }
 
-    pub(crate) fn fail(&mut self, shared: &mut Shared<W>) {
+    /// A write that found no room can be made again. A failed sync never can.
+    pub(crate) fn fail(&mut self, step: LaneStep, cause: &io::Error, shared: &mut Shared<W>) {
+        let is_full =
+            matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        let can_wait = is_full && !self.has_failed && !shared.is_closing;
+        let will_retry = match step {
+            LaneStep::Write { end } if can_wait => {
+                self.appender.wrote(end, 0);
+                true
+            }
+            LaneStep::Checkpoint => can_wait && self.checkpointer.take_back_write(),
+            _ => false,
+        };
+        if will_retry {
+            self.retry_ms = Some(shared.now_ms + FULL_DISK_RETRY_MS);
+            return;
+        }
         self.has_failed = true;
         self.appender.abandon();
         self.committer.abandon().for_each(|waiter| shared.outbox.emit(Event::Failed { waiter }));

@@ -9,6 +9,7 @@ use crate::lane::log::{Partition, Rows, Span};
 /// Why a read cannot go on.
 pub(super) enum Stop {
     Missing(PageKey),
+    Hole,
     Damaged { segment: u64, position: u32 },
 }
 

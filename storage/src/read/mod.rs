@@ -13,7 +13,7 @@ use crate::cache::{Cache, PageKey};
 use crate::disk::FileName;
 use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, Kind, Row};
 use crate::ids::PartitionId;
-use crate::lane::log::{Log, Partition};
+use crate::lane::log::{Log, Partition, Rows};
 
 #[derive(Debug, Clone, Copy)]
 pub struct ReadLimit {
@@ -27,6 +27,8 @@ pub struct Read {
     pub bytes: usize,
     /// More is to be had once the disk has delivered it.
     pub awaits_disk: bool,
+    /// A repair has written off the records from the offset up to this one.
+    pub lost_until: Option<i64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,8 @@ pub enum ReadError {
     OutOfRange,
     /// The disk failed to deliver.
     Unreadable,
+    /// The records were in damaged bytes, which recovery has reported.
+    Hole,
     /// The next batch, or its row in the index, is not what was written.
     Damaged {
         file: FileName,
@@ -109,6 +113,7 @@ impl<'a> Reader<'a> {
                 self.loader.want(key);
                 Ok(())
             }
+            Stop::Hole => Err(ReadError::Hole),
             Stop::Damaged { segment, position } => {
                 let file = self.log.segment(segment).expect("a span's segment is kept").file.name();
                 Err(ReadError::Damaged { file, position })
@@ -133,7 +138,7 @@ impl<'a> Reader<'a> {
                 break;
             }
             if !(row.base_offset..row.end_offset).contains(&next_offset) {
-                return Err(Stop::Damaged { segment, position: row.position });
+                return Err(self.missing(next_offset, Some((segment, row.position))));
             }
             let kept = out.len();
             match self.take_batch(segment, &row, out) {
@@ -148,10 +153,26 @@ impl<'a> Reader<'a> {
             next_offset = row.end_offset;
             cursor.step();
         }
+        if outcome.is_ok() && read.bytes == 0 && cursor.current()?.is_none() {
+            let place = partition.spans.back().and_then(|span| match span.rows {
+                Rows::Stored { position, .. } => Some((span.segment, position)),
+                Rows::Resident(_) => None,
+            });
+            return Err(self.missing(offset, place));
+        }
         if is_cold && let Err(Stop::Missing(index_page)) = self.read_ahead(&mut cursor) {
             self.loader.want(index_page);
         }
         outcome
+    }
+
+    /// No row has `offset`. Unless that is known, the index is damaged near `place`.
+    fn missing(&self, offset: i64, place: Option<(u64, u32)>) -> Stop {
+        let is_known =
+            self.log.holes.iter().any(|(key, hole)| *key == self.id.key && hole.contains(&offset));
+        place
+            .filter(|_| !is_known)
+            .map_or(Stop::Hole, |(segment, position)| Stop::Damaged { segment, position })
     }
 
     fn pages_of(&self, segment: u64, row: &Row) -> impl Iterator<Item = PageKey> + use<> {

@@ -1,23 +1,23 @@
-//! Start-up. First every lane is read and judged, which changes nothing. Only if all are sound
-//! is what they hold made durable, and what they do not need removed.
+//! Start-up. First every lane is read and judged, which changes nothing. Then what they hold is
+//! made durable, and what they do not need is removed.
 
+mod inspection;
+mod lane;
 mod segment;
 mod survey;
 mod window;
 
-use linerate_ring::{PAGE_BYTES, PagePool};
+pub use inspection::{Damage, Inspection, Loss, inspect};
+use lane::Reading;
+pub(crate) use lane::RecoveredLane;
+use linerate_ring::PagePool;
 use rustc_hash::FxHashSet;
-use segment::Ending;
-use survey::LaneFiles;
-use window::Window;
 
 use crate::catalog::Catalog;
 use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
 use crate::error::StorageError;
-use crate::format::Checkpoint;
-use crate::ids::LanePosition;
 use crate::lane::SLOTS;
-use crate::lane::log::Log;
+use crate::lane::log::Health;
 use crate::layout::Layout;
 
 /// What recovery takes from outside the disk.
@@ -41,48 +41,31 @@ pub struct Share {
     pub(crate) now_ms: u64,
 }
 
-pub(crate) struct RecoveredLane {
-    pub(crate) number: u32,
-    pub(crate) log: Log,
-    /// Its `written` is the end of the log.
-    pub(crate) checkpoint: Checkpoint,
-    pub(crate) slot: u8,
-    pub(crate) tail: Tail,
-}
-
-#[derive(Default)]
-pub(crate) struct Tail {
-    /// The open segment's last page, as far as it is filled.
-    pub(crate) page: Vec<u8>,
-    pub(crate) next_ordinal: u32,
-    pub(crate) last_table: u32,
-}
-
 /// Returns a share for each shard. Lane `n` goes to shard `n % shards`.
 pub fn recover(
     disk: &mut impl Disk,
     catalog: &Catalog,
     start: Start,
 ) -> Result<Vec<Share>, StorageError> {
-    let Start { layout, now_ms, seed, .. } = start;
+    let Start { layout, now_ms, seed, boot } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let mut survey = survey::survey(disk, &pool)?;
-    let found_lanes = survey.lanes.last_key_value().map_or(0, |(lane, _)| lane + 1);
-    let topics = catalog.topic_ids();
+    let reading =
+        Reading { pool: &pool, topics: &catalog.topic_ids(), boot, now_ms, is_thorough: false };
     let mut lanes = Vec::new();
-    for number in 0..found_lanes.max(catalog.lanes()).max(layout.new_topic_lanes()) {
+    for number in 0..survey.lane_count().max(catalog.lanes()).max(layout.new_topic_lanes()) {
         let files = survey.lanes.remove(&number).unwrap_or_default();
-        // A lane's checkpoint is synced before any topic can use the lane.
-        if files.checkpoint.is_none() && (number < catalog.lanes() || !files.segments.is_empty()) {
+        if files.lacks_checkpoint(number, catalog) {
             return Err(StorageError::Missing { lane: number, what: "checkpoint".to_owned() });
         }
-        let mut lane = read_lane(disk, &pool, number, files, start)?;
-        lane.log.keep_topics(&topics);
-        lanes.push(lane);
+        lanes.push(reading.lane(disk, number, files)?);
     }
 
-    let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
-    let in_use: FxHashSet<u64> = segments.map(|segment| segment.file.number).collect();
+    let segments = || lanes.iter().flat_map(|lane| &lane.log.segments);
+    let mut in_use: FxHashSet<u64> = segments().map(|segment| segment.file.number).collect();
+    if segments().any(|segment| segment.file.is_missing() && segment.health == Health::Damaged) {
+        in_use.extend(survey.strays(disk, &pool)?);
+    }
     for lane in &lanes {
         prepare_slots(disk, lane)?;
     }
@@ -103,69 +86,28 @@ pub fn recover(
         })
         .collect();
     for mut lane in lanes {
-        settle(disk, &pool, &mut lane, start)?;
+        resize_open_segment(disk, &mut lane, layout)?;
+        commit_lane(disk, &pool, &mut lane, boot)?;
         shares[lane.number as usize % layout.shards].lanes.push(lane);
     }
     Ok(shares)
 }
 
-fn read_lane(
+/// Under a new budget, it takes the new size or the least that holds it.
+fn resize_open_segment(
     disk: &mut impl Disk,
-    pool: &PagePool,
-    number: u32,
-    files: LaneFiles,
-    start: Start,
-) -> Result<RecoveredLane, StorageError> {
-    let (mut checkpoint, slot) = files.checkpoint.unwrap_or_default();
-    let frontier = checkpoint.frontier(start.boot);
-    let mut log = Log::new(checkpoint.first_segment, &checkpoint.snapshot);
-    let mut tail = Tail::default();
-    checkpoint.written = loop {
-        let segment = log.end_segment();
-        let Some((header, file)) = files.segments.get(&segment) else {
-            if LanePosition::start_of(segment) < frontier {
-                return Err(StorageError::Missing {
-                    lane: number,
-                    what: format!("segment {segment}"),
-                });
-            }
-            break LanePosition::start_of(segment);
-        };
-        log.add_segment(*file, header.salt);
-        let mut window = Window::new(disk, pool, file.name());
-        let indexed = match files.segments.get(&(segment + 1)) {
-            Some((next, _)) if segment < frontier.segment => {
-                segment::load_index(&mut window, &mut log, next.previous_table)?
-            }
-            _ => None,
-        };
-        match indexed.map_or_else(
-            || {
-                segment::scan(
-                    &mut window,
-                    &mut log,
-                    (segment < frontier.segment).then_some(start.now_ms),
-                )
-            },
-            Ok,
-        )? {
-            Ending::Sealed { table_position } => tail.last_table = table_position,
-            Ending::Open { position, next_ordinal } => {
-                let end = LanePosition { segment, position };
-                let resume = end.next_block().position as usize;
-                if end < frontier {
-                    return Err(StorageError::Damaged { file: file.name(), position });
-                }
-                tail.next_ordinal = next_ordinal;
-                tail.page = window.get(resume - resume % PAGE_BYTES, resume % PAGE_BYTES)?.to_vec();
-                break end;
-            }
-        }
-    };
-    for partition in log.partitions.values_mut() {
-        partition.readable_offset = partition.next_offset;
+    lane: &mut RecoveredLane,
+    layout: Layout,
+) -> Result<(), StorageError> {
+    let RecoveredLane { log, checkpoint, .. } = lane;
+    if log.open_segment().is_some() {
+        let needed = (checkpoint.written.next_block().position as usize + log.index_bytes(0))
+            .next_multiple_of(BLOCK_BYTES);
+        let file = &mut log.newest_mut().file;
+        file.bytes = layout.segment_bytes.max(needed as u32);
+        execute(disk, file.name(), Action::Allocate { length: u64::from(file.bytes) })?;
     }
-    Ok(RecoveredLane { number, log, checkpoint, slot, tail })
+    Ok(())
 }
 
 /// Creates a new lane's slots. An old lane's checkpoint is synced before anything relies on it.
@@ -180,29 +122,21 @@ fn prepare_slots(disk: &mut impl Disk, lane: &RecoveredLane) -> Result<(), Stora
 }
 
 /// Syncs what was recovered, and opens a new epoch with a checkpoint.
-fn settle(
+fn commit_lane(
     disk: &mut impl Disk,
     pool: &PagePool,
     lane: &mut RecoveredLane,
-    start: Start,
+    boot: u64,
 ) -> Result<(), StorageError> {
     let RecoveredLane { number, log, checkpoint, slot, .. } = lane;
-    if log.open_segment().is_some() {
-        // Under a new budget, the open segment takes the new size or the least that holds it.
-        let needed = (checkpoint.written.next_block().position as usize + log.index_bytes(0))
-            .next_multiple_of(PAGE_BYTES);
-        let file = &mut log.newest_mut().file;
-        file.bytes = start.layout.segment_bytes.max(needed as u32);
-        execute(disk, file.name(), Action::Allocate { length: u64::from(file.bytes) })?;
-    }
-    for segment in
-        (checkpoint.durable.segment..log.end_segment()).filter_map(|number| log.segment(number))
-    {
+    let unsynced =
+        (checkpoint.durable.segment..log.end_segment()).filter_map(|number| log.segment(number));
+    for segment in unsynced.filter(|segment| !segment.file.is_missing()) {
         execute(disk, segment.file.name(), Action::Sync)?;
     }
     checkpoint.generation += 1;
     checkpoint.epoch += 1;
-    checkpoint.boot = start.boot;
+    checkpoint.boot = boot;
     checkpoint.durable = checkpoint.written;
     checkpoint.snapshot = log.snapshot();
     *slot = (*slot + 1) % SLOTS;

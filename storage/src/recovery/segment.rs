@@ -1,6 +1,8 @@
 //! Adds one segment to a lane's log, from its index if that can be trusted, or else by a scan.
 
-use linerate_wire::CheckedBatch;
+use std::ops::Range;
+
+use linerate_wire::{Batch, CheckedBatch};
 
 use super::window::Window;
 use crate::disk::{BLOCK_BYTES, Disk};
@@ -9,6 +11,8 @@ use crate::format::{
     ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES, SpanTable,
 };
 use crate::lane::log::{Log, Rows};
+
+const SEARCH_BYTES: u32 = 64 << 10;
 
 pub(super) enum Ending {
     Sealed {
@@ -19,6 +23,28 @@ pub(super) enum Ending {
         position: u32,
         next_ordinal: u32,
     },
+}
+
+/// What a checkpoint says of a segment.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Promise {
+    /// Below this, a bad entry is damage and not an unfinished write.
+    pub(super) until: u32,
+    /// Of whatever was written from there on.
+    pub(super) epoch: u32,
+    /// If it lies wholly below the frontier.
+    pub(super) sealed_by_ms: Option<u64>,
+}
+
+pub(super) struct Scanned {
+    pub(super) ending: Ending,
+    pub(super) damage: Vec<Range<u32>>,
+    /// Of its last entry.
+    pub(super) epoch: u32,
+}
+
+fn next_block(position: u32) -> u32 {
+    position.checked_next_multiple_of(BLOCK_BYTES as u32).unwrap_or(u32::MAX)
 }
 
 /// The entry at `position`, if it is whole and belongs to this use of the file.
@@ -36,35 +62,65 @@ fn entry_at<'w>(
     Ok(header.vouches_for(body).then_some((header, body)))
 }
 
-/// Returns `None`, having added nothing, if the table is damaged.
+/// The first whole entry that starts in `positions`, trying every byte.
+pub(super) fn search(
+    window: &mut Window<'_, impl Disk>,
+    salt: u64,
+    mut positions: Range<u32>,
+    is_wanted: impl Fn(u32, &EntryHeader) -> bool,
+) -> Result<Option<u32>, StorageError> {
+    while !positions.is_empty() {
+        let count = SEARCH_BYTES.min(positions.end - positions.start);
+        let bytes =
+            window.get(positions.start as usize, count as usize + ENTRY_HEADER_BYTES - 1)?;
+        let is_last = bytes.len() < ENTRY_HEADER_BYTES;
+        let candidate =
+            positions.clone().zip(bytes.windows(ENTRY_HEADER_BYTES)).find(|(at, bytes)| {
+                EntryHeader::may_start(bytes)
+                    && EntryHeader::decode(bytes, salt, *at)
+                        .is_some_and(|header| is_wanted(*at, &header))
+            });
+        positions.start = match candidate.map(|(at, _)| at) {
+            Some(at) if entry_at(window, salt, at)?.is_some() => return Ok(Some(at)),
+            Some(at) => at + 1,
+            None if is_last => break,
+            None => positions.start + count,
+        };
+    }
+    Ok(None)
+}
+
+/// Returns whether it could. If the table is damaged, it adds nothing.
 pub(super) fn load_index(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
     table_position: u32,
-) -> Result<Option<Ending>, StorageError> {
+) -> Result<bool, StorageError> {
     let entry = entry_at(window, log.newest_mut().salt, table_position)?;
     let table = entry.filter(|(header, _)| header.kind == Kind::SpanTable);
     let Some(table) = table.and_then(|(_, body)| SpanTable::decode(body)) else {
-        return Ok(None);
+        return Ok(false);
     };
     log.newest_mut().sealed_ms = Some(table.sealed_ms);
     for span in table.spans {
         let rows = Rows::Stored { position: span.rows_position, count: span.row_count };
         log.add_span(span.partition, span.offsets, span.max_timestamp, rows);
     }
-    Ok(Some(Ending::Sealed { table_position }))
+    Ok(true)
 }
 
-/// Reads entries for as long as each is the one that was written next. Of a segment that is
-/// known to have been `sealed_by_ms`, the rows show that no batch is missing, even without their table.
+/// Reads entries for as long as each is the one that was written next. Below the promise it also
+/// steps over damage.
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
-    sealed_by_ms: Option<u64>,
-) -> Result<Ending, StorageError> {
+    promise: Promise,
+) -> Result<Scanned, StorageError> {
     window.expect_sequential_reads();
-    let salt = log.newest_mut().salt;
-    let (mut position, mut ordinal, mut epoch) = (SEGMENT_HEADER_BYTES as u32, 0, 0);
+    let (salt, file_bytes) = (log.newest_mut().salt, log.newest_mut().file.bytes);
+    // The end of the last entry, and where the next is looked for.
+    let [mut end, mut position] = [SEGMENT_HEADER_BYTES as u32; 2];
+    let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
     let mut ending = Ending::Open { position, next_ordinal: 0 };
     loop {
         let entry = entry_at(window, salt, position)?;
@@ -72,47 +128,88 @@ pub(super) fn scan(
             entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= epoch)
         else {
             // Padding, or an entry that an earlier crash tore: either way the next is at a block.
-            match position.next_multiple_of(BLOCK_BYTES as u32) {
-                next if next == position => return Ok(ending),
-                next => position = next,
+            if position != next_block(position) {
+                position = next_block(position);
+                continue;
+            } else if end >= promise.until {
+                break;
             }
+            let resumed = resume(window, log, end, [ordinal, epoch], promise)?;
+            let padding = window.get(end as usize, (position - end) as usize)?;
+            let start = if padding.iter().all(|byte| *byte == 0) { position } else { end };
+            let last = promise.sealed_by_ms.map_or(next_block(promise.until), |_| file_bytes);
+            let stop = resumed.map_or(last, |(at, _)| at);
+            damage.push(if start < stop { start..stop } else { end..stop.max(end + 1) });
+            // Skipping an ordinal keeps the damage in sight once more has been appended.
+            ending = Ending::Open { position: promise.until, next_ordinal: ordinal + 1 };
+            let Some(resumed) = resumed else { break };
+            (position, ordinal) = resumed;
             continue;
         };
-        let end = position + (ENTRY_HEADER_BYTES + body.len()) as u32;
+        end = position + (ENTRY_HEADER_BYTES + body.len()) as u32;
         (ordinal, epoch) = (ordinal + 1, header.epoch);
         match header.kind {
             Kind::Batch => {
-                let Ok(checked) = CheckedBatch::new(body) else { return Ok(ending) };
-                let batch = checked.batch();
-                log.add_row(
-                    header.partition,
-                    Row {
-                        base_offset: batch.base_offset(),
-                        end_offset: batch.next_offset(),
-                        max_timestamp: checked.max_timestamp(),
-                        position,
-                        batch_bytes: header.body_bytes,
-                    },
-                );
-                if let Some(batch) =
-                    RememberedBatch::of(batch, header.partition, batch.base_offset())
-                {
-                    log.producers.remember(batch);
-                }
+                add_batch(log, &header, body, position);
                 ending = Ending::Open { position: end, next_ordinal: ordinal };
-            }
-            Kind::Rows if sealed_by_ms.is_some() => {
-                log.newest_mut().sealed_ms = sealed_by_ms;
-                ending = Ending::Sealed { table_position: end };
             }
             // Without their table the rows count for nothing, and appending resumes over them.
             Kind::Rows => {}
             Kind::SpanTable => {
-                let Some(table) = SpanTable::decode(body) else { return Ok(ending) };
+                let Some(table) = SpanTable::decode(body) else { break };
                 log.newest_mut().sealed_ms = Some(table.sealed_ms);
-                return Ok(Ending::Sealed { table_position: position });
+                table.spans.iter().for_each(|span| log.skip_to(span.partition, span.offsets.end));
+                let ending = Ending::Sealed { table_position: position };
+                return Ok(Scanned { ending, damage, epoch });
             }
         }
         position = end;
+    }
+    if promise.sealed_by_ms.is_some() {
+        log.newest_mut().sealed_ms = promise.sealed_by_ms;
+        ending = Ending::Sealed { table_position: (promise.until - 1).min(file_bytes) };
+    }
+    Ok(Scanned { ending, damage, epoch })
+}
+
+/// The position and ordinal of the first entry after damage that begins at `from`.
+fn resume(
+    window: &mut Window<'_, impl Disk>,
+    log: &Log,
+    from: u32,
+    [ordinal, epoch]: [u32; 2],
+    promise: Promise,
+) -> Result<Option<(u32, u32)>, StorageError> {
+    let number = log.end_segment() - 1;
+    let salt = log.segment(number).expect("it is being scanned").salt;
+    // Above the frontier lie the remains of earlier crashes. Only what follows it at once counts.
+    let after = [promise.until, next_block(promise.until)];
+    let is_later = |at: u32, header: &EntryHeader| {
+        header.ordinal > ordinal
+            && header.epoch >= epoch
+            && (at < promise.until || (after.contains(&at) && header.epoch >= promise.epoch))
+            && !log.repairs.covers(number, &(at..at + 1))
+    };
+    let Some(at) = search(window, salt, from..after[1].saturating_add(1), is_later)? else {
+        return Ok(None);
+    };
+    Ok(entry_at(window, salt, at)?.map(|(header, _)| (at, header.ordinal)))
+}
+
+fn add_batch(log: &mut Log, header: &EntryHeader, mut body: &[u8], position: u32) {
+    // One that was stored under other limits is served all the same.
+    let max_timestamp = CheckedBatch::new(body).map(|checked| checked.max_timestamp());
+    let batch = Batch::take(&mut body).expect("its entry vouches for it");
+    let row = Row {
+        base_offset: batch.base_offset(),
+        end_offset: batch.next_offset(),
+        max_timestamp: max_timestamp.unwrap_or(batch.base_timestamp()),
+        position,
+        batch_bytes: header.body_bytes,
+    };
+    log.skip_to(header.partition, row.base_offset);
+    log.add_row(header.partition, row);
+    if let Some(batch) = RememberedBatch::of(batch, header.partition, row.base_offset) {
+        log.producers.remember(batch);
     }
 }

@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 
 use linerate_ring::PagePool;
 
+use super::segment::{Ending, Promise, scan};
 use super::window::Window;
+use crate::catalog::Catalog;
 use crate::disk::{Disk, FileName};
 use crate::error::StorageError;
 use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES, SegmentHeader};
+use crate::lane::log::Log;
 use crate::spares::SegmentFile;
+
+/// A file that begins with so many zeros is taken for one that was never used.
+const BLANK_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct LaneFiles {
@@ -22,6 +28,53 @@ pub(super) struct LaneFiles {
 pub(super) struct Survey {
     pub(super) lanes: BTreeMap<u32, LaneFiles>,
     pub(super) segment_files: Vec<u64>,
+    /// Those with no header of their own.
+    unclaimed: Vec<u64>,
+}
+
+impl Survey {
+    /// The files that may hold a segment that is missing.
+    pub(super) fn strays(
+        &self,
+        disk: &mut impl Disk,
+        pool: &PagePool,
+    ) -> Result<Vec<u64>, StorageError> {
+        let mut strays = Vec::new();
+        for &number in &self.unclaimed {
+            let mut window = Window::new(disk, pool, FileName::Segment(number));
+            strays.extend(
+                window.get(0, BLANK_BYTES)?.iter().any(|byte| *byte != 0).then_some(number),
+            );
+        }
+        Ok(strays)
+    }
+
+    pub(super) fn lane_count(&self) -> u32 {
+        self.lanes.last_key_value().map_or(0, |(lane, _)| lane + 1)
+    }
+}
+
+impl LaneFiles {
+    /// A lane's checkpoint is synced before any topic can use the lane.
+    pub(super) fn lacks_checkpoint(&self, lane: u32, catalog: &Catalog) -> bool {
+        self.checkpoint.is_none() && (lane < catalog.lanes() || !self.segments.is_empty())
+    }
+}
+
+/// How far a file's entries agree with a header.
+fn reach(
+    disk: &mut impl Disk,
+    pool: &PagePool,
+    (header, file): (SegmentHeader, SegmentFile),
+) -> Result<u32, StorageError> {
+    let mut log = Log::default();
+    log.add_segment(file, header.salt);
+    Ok(
+        match scan(&mut Window::new(disk, pool, file.name()), &mut log, Promise::default())?.ending
+        {
+            Ending::Sealed { table_position: position } | Ending::Open { position, .. } => position,
+        },
+    )
 }
 
 pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, StorageError> {
@@ -36,19 +89,22 @@ pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, St
         match name {
             FileName::Segment(number) => {
                 survey.segment_files.push(number);
-                if let Some(header) = SegmentHeader::decode(window.get(0, SEGMENT_HEADER_BYTES)?) {
-                    let file = SegmentFile {
-                        number,
-                        bytes: u32::try_from(length).unwrap_or(u32::MAX),
-                        is_listed: true,
-                    };
-                    survey
-                        .lanes
-                        .entry(header.lane)
-                        .or_default()
-                        .segments
-                        .insert(header.number, (header, file));
+                let Some(header) = SegmentHeader::decode(window.get(0, SEGMENT_HEADER_BYTES)?)
+                else {
+                    survey.unclaimed.push(number);
+                    continue;
+                };
+                let bytes = u32::try_from(length).unwrap_or(u32::MAX);
+                let mut claim = (header, SegmentFile { number, bytes, is_listed: true });
+                let segments = &mut survey.lanes.entry(header.lane).or_default().segments;
+                // A misdirected write can give one file the first block of another.
+                if let Some(mut rival) = segments.remove(&header.number) {
+                    if reach(disk, pool, rival)? >= reach(disk, pool, claim)? {
+                        std::mem::swap(&mut rival, &mut claim);
+                    }
+                    survey.unclaimed.push(rival.1.number);
                 }
+                segments.insert(header.number, claim);
             }
             FileName::Checkpoint { lane, slot } => {
                 let Some(found) = Checkpoint::decode(window.get(0, length as usize)?) else {

@@ -1,82 +1,9 @@
-//! Recovery after kills, power loss and damage.
-
-use std::collections::BTreeMap;
+//! Particular cases of recovery. The simulation covers the rest.
 
 use linerate_storage::Durability::{Synced, Written};
-use linerate_storage::{Durability, FileName, ReadError, StorageError};
+use linerate_storage::{FileName, ReadError, StorageError};
 
-use crate::rig::{MIB, Rig};
-
-const PARTITIONS: i32 = 3;
-
-/// Checks the store against all that was appended, and forgets what it may lose and has lost.
-fn check(
-    rig: &mut Rig,
-    appended: &mut BTreeMap<(i32, i64), (u64, Durability)>,
-    lost_power: bool,
-    seed: u64,
-) {
-    let committed: std::collections::BTreeSet<u64> = rig.committed.drain(..).collect();
-    for partition in 0..PARTITIONS {
-        for (id, offset) in rig.read_all(partition..partition + 1).unwrap() {
-            let sent = appended.get(&(partition, offset)).map(|(id, _)| *id);
-            assert_eq!(sent, Some(id), "seed {seed}: a record was invented, moved or revived");
-        }
-        let end = rig.store.offsets(rig.partition(partition)).end;
-        for (_, (id, durability)) in
-            appended.extract_if((partition, end)..(partition + 1, 0), |_, _| true)
-        {
-            let was_promised = committed.contains(&id) && (durability == Synced || !lost_power);
-            assert!(!was_promised, "seed {seed}: acknowledged record {id} is gone");
-        }
-    }
-    // Recovery syncs all that it keeps.
-    for (id, durability) in appended.values_mut() {
-        *durability = Synced;
-        rig.committed.push(*id);
-    }
-}
-
-#[test]
-fn what_was_acknowledged_survives_kills_and_power_loss() {
-    for seed in 0..60 {
-        let mut rig = Rig::new(seed, PARTITIONS as u32, Some(10 * MIB));
-        let mut appended = BTreeMap::new();
-        for _ in 0..6 {
-            // Equal sizes make stale entries line up with new ones, which is the hard case.
-            let size = *rig.random.choice(&[0, 3939, 60_000, 300_000]).unwrap();
-            let synced_share = *rig.random.choice(&[0.0, 0.02, 1.0]).unwrap();
-            for _ in 0..rig.random.usize(..120) {
-                let partition = rig.random.i32(0..PARTITIONS);
-                let durability = if rig.random.f64() < synced_share { Synced } else { Written };
-                let bytes = if size == 0 { rig.random.usize(..400_000) } else { size };
-                let (id, offset) = rig.append(partition, bytes, durability);
-                assert!(appended.insert((partition, offset), (id, durability)).is_none());
-                for _ in 0..rig.random.usize(..3) {
-                    rig.step();
-                }
-            }
-            let lost_power = rig.random.bool();
-            if lost_power {
-                let loss = *rig.random.choice(&[0.002, 0.1, 0.5, 1.0]).unwrap();
-                rig.disk.lose_power(&mut rig.random, loss);
-                rig.boot += 1;
-            }
-            let starts = |rig: &Rig| {
-                Vec::from_iter(
-                    (0..PARTITIONS).map(|index| rig.store.offsets(rig.partition(index)).start),
-                )
-            };
-            let expired_below = starts(&rig);
-            rig.restart().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
-            assert!(
-                starts(&rig).iter().zip(&expired_below).all(|(now, before)| now <= before),
-                "seed {seed}"
-            );
-            check(&mut rig, &mut appended, lost_power, seed);
-        }
-    }
-}
+use crate::rig::{Found, MIB, Rig};
 
 #[test]
 fn a_write_that_outlived_a_crash_is_not_revived_by_the_next_run() {
@@ -108,17 +35,29 @@ fn three_closed_segments() -> Rig {
 }
 
 #[test]
-fn damage_below_the_frontier_stops_recovery_and_changes_nothing() {
+fn damage_below_the_frontier_costs_only_its_own_batch_and_can_be_undone() {
     let mut rig = three_closed_segments();
     rig.disk.flip_bit(FileName::Segment(2), 500);
-    let refused = rig.restart().unwrap_err();
-    assert!(matches!(refused, StorageError::Damaged { file: FileName::Segment(2), position: 32 }));
+    rig.restart().unwrap();
+    let later = rig.append(0, 100, Synced);
+    rig.close();
+    assert!(
+        rig.faults[0].starts_with("log/00000002.segment is damaged at byte 32"),
+        "{:?}",
+        rig.faults
+    );
+    let refused =
+        Vec::from_iter(rig.survey(0).into_iter().filter(|(_, found)| *found == Found::Refused));
+    assert_eq!((refused, later.1), (vec![(40, Found::Refused)], 50));
+
     rig.disk.flip_bit(FileName::Segment(2), 500);
     rig.disk.flip_bit(FileName::Segment(1), 5);
-    assert!(rig.restart().unwrap_err().to_string().contains("lost its segment 1"));
+    rig.restart().unwrap();
+    rig.close();
+    assert!(rig.faults.last().unwrap().contains("lost its segment 1"));
     rig.disk.flip_bit(FileName::Segment(1), 5);
     rig.restart().unwrap();
-    assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 51);
 }
 
 #[test]
@@ -129,7 +68,23 @@ fn damage_in_the_very_last_block_is_not_taken_for_a_torn_write() {
     }
     rig.close();
     rig.disk.flip_bit(FileName::Segment(0), 400);
-    assert!(matches!(rig.restart(), Err(StorageError::Damaged { .. })));
+    rig.restart().unwrap();
+    assert_eq!(rig.append(0, 100, Synced), (2, 2), "its offset is not used again");
+    rig.close();
+    assert_eq!(rig.survey(0), [(0, Found::Record(0)), (1, Found::Refused), (2, Found::Record(2))]);
+    rig.inspect().write_off(&mut rig.disk).unwrap();
+    rig.restart().unwrap();
+    assert_eq!(rig.survey(0)[1], (1, Found::WrittenOff));
+}
+
+#[test]
+fn a_lane_without_a_checkpoint_starts_only_after_a_repair() {
+    let mut rig = three_closed_segments();
+    (0..3).for_each(|slot| rig.disk.lose_file(FileName::Checkpoint { lane: 0, slot }));
+    assert!(rig.restart().unwrap_err().to_string().contains("lost its checkpoint"));
+    rig.inspect().write_off(&mut rig.disk).unwrap();
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A disk in memory that can lose power.
+//! A disk in memory that can lose power, fail and rot.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use linerate_storage::{Action, Disk, FileName, Reply, Request};
 
-const BLOCK: usize = 4096;
+pub const BLOCK: usize = 4096;
+const SECTOR: usize = 512;
 type Blocks = BTreeMap<usize, Rc<[u8]>>;
 
 #[derive(Default, Clone)]
@@ -14,16 +15,54 @@ struct File {
     length: usize,
     blocks: Blocks,
     synced: Blocks,
+    synced_length: usize,
     is_listed: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct MemoryDisk {
     files: BTreeMap<FileName, File>,
+    /// Until the folder is synced, they can come back.
+    removed: BTreeMap<FileName, File>,
     pub syncs: usize,
     pub bytes_read: usize,
     /// Fails the actions that it matches.
     pub fault: Option<fn(&Action) -> bool>,
+    /// Refuses to allocate, and to write where nothing has been written.
+    pub is_full: bool,
+    /// After this many more requests, all fail.
+    pub fuse: Option<usize>,
+    /// The most that one write takes, if less than the usual.
+    pub write_blocks_max: Option<usize>,
+}
+
+impl File {
+    fn lose_power(&mut self, random: &mut fastrand::Rng, loss: f64) {
+        if random.f64() >= loss {
+            self.synced_length = self.length;
+        }
+        for (index, block) in std::mem::take(&mut self.blocks) {
+            let old = self.synced.get(&index);
+            if old.is_some_and(|old| Rc::ptr_eq(old, &block)) {
+                continue;
+            }
+            let mut kept = block.to_vec();
+            if random.f64() < loss {
+                let (old, is_torn) = (old.map_or(&[0; BLOCK][..], |old| old), random.bool());
+                for (sector, old) in kept.chunks_mut(SECTOR).zip(old.chunks(SECTOR)) {
+                    if !is_torn || random.bool() {
+                        sector.copy_from_slice(old);
+                    }
+                }
+            } else {
+                self.synced_length = self.synced_length.max((index + 1) * BLOCK);
+            }
+            self.synced.insert(index, kept.into());
+        }
+        self.length = self.synced_length;
+        self.synced.split_off(&(self.length / BLOCK));
+        (self.blocks, self.is_listed) = (self.synced.clone(), true);
+    }
 }
 
 impl MemoryDisk {
@@ -35,31 +74,42 @@ impl MemoryDisk {
         self.files.keys().copied().filter(|name| matches!(name, FileName::Segment(_))).collect()
     }
 
+    pub fn contents(&self, name: FileName) -> Vec<u8> {
+        let file = &self.files[&name];
+        let block = |index| file.blocks.get(&index).map_or(&[0; BLOCK][..], |block| block);
+        Vec::from_iter((0..file.length / BLOCK).map(block)).concat()
+    }
+
     pub fn read_u32(&self, name: FileName, position: usize) -> u32 {
-        u32::from_le_bytes(
-            *self.files[&name].blocks[&(position / BLOCK)][position % BLOCK..]
-                .first_chunk()
-                .unwrap(),
-        )
+        u32::from_le_bytes(*self.contents(name)[position..].first_chunk().unwrap())
+    }
+
+    /// For good, and within one block.
+    pub fn overwrite(&mut self, name: FileName, position: usize, bytes: &[u8]) {
+        let (file, index) = (self.files.get_mut(&name).unwrap(), position / BLOCK);
+        let mut block = file.blocks.get(&index).map_or(vec![0; BLOCK], |block| block.to_vec());
+        block[position % BLOCK..][..bytes.len()].copy_from_slice(bytes);
+        file.blocks.insert(index, block.into());
+        file.synced.insert(index, Rc::clone(&file.blocks[&index]));
     }
 
     pub fn flip_bit(&mut self, name: FileName, position: usize) {
-        let file = self.files.get_mut(&name).unwrap();
-        let mut block = file.blocks[&(position / BLOCK)].to_vec();
-        block[position % BLOCK] ^= 1;
-        file.blocks.insert(position / BLOCK, block.into());
+        self.overwrite(name, position, &[self.contents(name)[position] ^ 1]);
     }
 
-    /// Each unsynced block and folder entry is lost with the given chance.
+    pub fn lose_file(&mut self, name: FileName) {
+        self.files.remove(&name);
+    }
+
+    /// Each unsynced block, length and change to the folder is lost or torn with the given chance.
     pub fn lose_power(&mut self, random: &mut fastrand::Rng, loss: f64) {
         self.files.retain(|_, file| file.is_listed || random.f64() >= loss);
-        for file in self.files.values_mut() {
-            let survivors =
-                std::mem::take(&mut file.blocks).into_iter().filter(|_| random.f64() >= loss);
-            file.synced.extend(survivors);
-            file.blocks = file.synced.clone();
-            file.is_listed = true;
+        for (name, file) in std::mem::take(&mut self.removed) {
+            if file.is_listed && random.f64() < loss {
+                self.files.entry(name).or_insert(file);
+            }
         }
+        self.files.values_mut().for_each(|file| file.lose_power(random, loss));
     }
 }
 
@@ -69,12 +119,15 @@ impl Disk for MemoryDisk {
     }
 
     fn execute(&mut self, Request { file: name, action }: Request) -> io::Result<Reply> {
-        if self.fault.is_some_and(|matches| matches(&action)) {
+        let is_blown = self.fuse == Some(0);
+        self.fuse = self.fuse.map(|left| left.saturating_sub(1));
+        if is_blown || self.fault.is_some_and(|matches| matches(&action)) {
             return Err(io::Error::other("injected"));
         }
         self.syncs += usize::from(matches!(action, Action::Sync));
         if name == FileName::Folder {
             self.files.values_mut().for_each(|file| file.is_listed = true);
+            self.removed.clear();
             return Ok(Reply::Done);
         }
         if matches!(action, Action::Allocate { .. }) {
@@ -82,6 +135,14 @@ impl Disk for MemoryDisk {
         }
         let file = self.files.get_mut(&name).ok_or(io::ErrorKind::NotFound)?;
         match action {
+            Action::Allocate { length } if self.is_full && length as usize > file.length => {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
+            Action::Write { position, .. }
+                if self.is_full && !file.blocks.contains_key(&(position as usize / BLOCK)) =>
+            {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
             Action::Allocate { length } => {
                 file.length = length as usize;
                 file.blocks.split_off(&(file.length / BLOCK));
@@ -92,7 +153,7 @@ impl Disk for MemoryDisk {
                 );
                 assert!(data.as_ptr().addr().is_multiple_of(BLOCK));
                 // Large writes come up short, as a real disk's may.
-                let data = &data[..data.len().min(200 * BLOCK)];
+                let data = &data[..data.len().min(self.write_blocks_max.unwrap_or(200) * BLOCK)];
                 let end = position as usize + data.len();
                 assert!(end <= file.length || !matches!(name, FileName::Segment(_)));
                 file.length = file.length.max(end);
@@ -108,8 +169,8 @@ impl Disk for MemoryDisk {
                 self.bytes_read += page.len();
                 return Ok(Reply::Read(page));
             }
-            Action::Sync => file.synced = file.blocks.clone(),
-            Action::Remove => drop(self.files.remove(&name)),
+            Action::Sync => (file.synced, file.synced_length) = (file.blocks.clone(), file.length),
+            Action::Remove => self.removed.extend(self.files.remove_entry(&name)),
         }
         Ok(Reply::Done)
     }

@@ -1,7 +1,7 @@
 //! Drives one store on a [`MemoryDisk`], completing its requests in a seeded order.
 
 use linerate_storage::*;
-use linerate_wire::{Batch, BatchBuilder, CheckedBatch, Stamp};
+use linerate_wire::{Batch, BatchBuilder, CheckedBatch, Sequenced, Stamp};
 
 use crate::memory_disk::MemoryDisk;
 
@@ -13,6 +13,8 @@ pub struct Rig {
     pub store: Store<u64>,
     pub random: fastrand::Rng,
     pub retention: Option<u64>,
+    /// In place of the one that follows from the retention.
+    pub layout: Option<Layout>,
     pub age_max: Option<std::time::Duration>,
     pub boot: u64,
     pub in_flight: Vec<(Ticket, Request)>,
@@ -22,14 +24,21 @@ pub struct Rig {
     pub now_ms: u64,
     /// The epoch and sequence of the next batch, if it is an idempotent producer's.
     pub producer: Option<(i16, i32)>,
-    next_id: u64,
+    pub next_id: u64,
 }
 
 impl Rig {
     /// With one topic, `logs`.
     pub fn new(seed: u64, partitions: u32, retention: Option<u64>) -> Self {
+        Self {
+            retention,
+            layout: None,
+            ..Self::laid_out(seed, partitions, Layout::new(retention, 1, 0).unwrap())
+        }
+    }
+
+    pub fn laid_out(seed: u64, partitions: u32, layout: Layout) -> Self {
         let (mut disk, mut catalog) = (MemoryDisk::default(), Catalog::default());
-        let layout = Layout::new(retention, 1, 0).unwrap();
         let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed })
             .unwrap()
             .remove(0);
@@ -39,7 +48,8 @@ impl Rig {
             catalog,
             store: Store::new(share).unwrap(),
             random: fastrand::Rng::with_seed(seed),
-            retention,
+            retention: None,
+            layout: Some(layout),
             age_max: None,
             boot: 0,
             in_flight: Vec::new(),
@@ -56,7 +66,8 @@ impl Rig {
     pub fn restart(&mut self) -> Result<(), StorageError> {
         self.in_flight.clear();
         let layout =
-            Layout::new(self.retention, 1, self.catalog.lanes())?.expiring_after(self.age_max);
+            self.layout.map_or_else(|| Layout::new(self.retention, 1, self.catalog.lanes()), Ok)?;
+        let layout = layout.expiring_after(self.age_max);
         let start =
             Start { layout, now_ms: self.now_ms, boot: self.boot, seed: self.random.u64(..) };
         self.store = Store::new(recover(&mut self.disk, &self.catalog, start)?.remove(0))?;
@@ -118,15 +129,9 @@ impl Rig {
             &vec![id as u8; bytes],
             Stamp { run: 0, producer: 0, sequence: id, scheduled_us: 0 },
         );
-        let mut bytes = builder.finish(None).to_vec();
-        if let Some((epoch, sequence)) = self.producer {
-            bytes[43..57].copy_from_slice(
-                &[&[0; 8][..], &epoch.to_be_bytes(), &sequence.to_be_bytes()].concat(),
-            );
-            let crc = crc_fast::crc32_iscsi(&bytes[21..]);
-            bytes[17..21].copy_from_slice(&crc.to_be_bytes());
-        }
-        let batch = CheckedBatch::new(&bytes).unwrap();
+        let sequenced =
+            |(epoch, first_sequence)| Sequenced { producer_id: 0, epoch, first_sequence };
+        let batch = CheckedBatch::new(builder.finish(self.producer.map(sequenced))).unwrap();
         let offset = self.store.append(self.partition(partition), &batch, durability, id)?;
         self.next_id += 1;
         Ok((id, offset))
@@ -179,4 +184,50 @@ impl Rig {
         }
         Ok(records)
     }
+
+    /// What stands at each offset that can be asked for.
+    pub fn survey(&mut self, partition: i32) -> Vec<(i64, Found)> {
+        let (id, mut found) = (self.partition(partition), Vec::new());
+        let mut offset = 0;
+        loop {
+            let offsets = self.store.offsets(id);
+            offset = offset.max(offsets.start);
+            if offset >= offsets.end {
+                return found;
+            }
+            let limit = ReadLimit { bytes: 0, at_least_one: true };
+            match self.store.read(id, offset, limit, &mut Vec::new()) {
+                Ok(Read { lost_until: Some(end), .. }) => {
+                    found.extend((offset..end).map(|offset| (offset, Found::WrittenOff)))
+                }
+                Ok(Read { bytes: 0, awaits_disk, .. }) => {
+                    self.store.load_missing();
+                    assert!(awaits_disk && self.step(), "offset {offset} would never be served");
+                    continue;
+                }
+                Ok(_) => {
+                    let records = self.fetch(&mut [(partition, offset)]).unwrap();
+                    found.extend(
+                        records.into_iter().map(|(id, offset)| (offset, Found::Record(id))),
+                    );
+                }
+                Err(ReadError::Hole | ReadError::Damaged { .. }) => {
+                    found.push((offset, Found::Refused))
+                }
+                Err(error) => panic!("{error:?} at offset {offset}"),
+            }
+            offset = found.last().unwrap().0 + 1;
+        }
+    }
+
+    pub fn inspect(&mut self) -> Inspection {
+        inspect(&mut self.disk, &self.catalog, self.boot).unwrap()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Found {
+    Record(u64),
+    Refused,
+    WrittenOff,
 }

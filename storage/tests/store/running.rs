@@ -221,3 +221,19 @@ fn records_expire_soon_after_their_age_and_their_offsets_stay_used() {
     rig.restart().unwrap();
     assert_eq!(rig.append(0, 100, Written).1, 1);
 }
+
+#[test]
+fn a_write_that_finds_no_room_is_made_again() {
+    let mut rig = Rig::new(12, 1, None);
+    let first = rig.append(0, 100, Synced);
+    rig.settle();
+    rig.disk.is_full = true;
+    let second = rig.append(0, 100, Synced);
+    rig.settle();
+    assert_eq!(rig.try_append(0, 100, Synced), Err(AppendError::Failed));
+    assert_eq!(rig.read_all(0..1).unwrap(), [first]);
+    (rig.disk.is_full, rig.now_ms) = (false, rig.now_ms + 1000);
+    rig.settle();
+    let third = rig.append(0, 100, Synced);
+    assert_eq!(rig.read_all(0..1).unwrap(), [first, second, third]);
+}

@@ -1,0 +1,37 @@
+//! Any reply that the harness reads. What decodes must survive being encoded again.
+#![no_main]
+
+use linerate_wire::messages::*;
+use linerate_wire::{Request, RequestHeader, decode_response, encode_response};
+
+fn read<'a, R: Request<'a>>(version: u8, frame: &[u8]) {
+    let version = R::API.versions().cycle().nth(version.into()).unwrap();
+    let header = RequestHeader { api: R::API, version, correlation_id: 0 };
+    let again = |frame: &[u8]| {
+        let mut out = Vec::new();
+        encode_response(&mut out, header, &decode_response::<R::Response<'_>>(frame, header).ok()?);
+        Some(out)
+    };
+    if let Some(once) = again(frame) {
+        assert_eq!(again(&once), Some(once));
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [api, version, body @ ..] = input else { return };
+    let readers = [
+        read::<ApiVersionsRequest>,
+        read::<MetadataRequest>,
+        read::<CreateTopicsRequest>,
+        read::<DeleteTopicsRequest>,
+        read::<DescribeConfigsRequest>,
+        read::<InitProducerIdRequest>,
+        read::<ProduceRequest>,
+        read::<FetchRequest>,
+        read::<ListOffsetsRequest>,
+        read::<SaslHandshakeRequest>,
+        read::<SaslAuthenticateRequest>,
+    ];
+    let frame = [&(4 + body.len() as u32).to_be_bytes()[..], &[0; 4], body].concat();
+    readers[usize::from(*api) % readers.len()](*version, &frame);
+});

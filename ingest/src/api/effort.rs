@@ -1,0 +1,29 @@
+use std::time::{Duration, Instant};
+
+/// Several times what gzip takes for each byte of compressed logs.
+const ALLOWED_PER_BYTE: Duration = Duration::from_nanos(100);
+const EXCESS_MAX: Duration = Duration::from_millis(20);
+
+/// The time that a connection has cost beyond what its bytes explain, as a compression bomb does.
+#[derive(Default)]
+pub(crate) struct Effort {
+    excess: Duration,
+}
+
+impl Effort {
+    pub(super) fn spend<T>(&mut self, bytes: usize, work: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let outcome = work();
+        self.excess =
+            (self.excess + began.elapsed()).saturating_sub(ALLOWED_PER_BYTE * bytes as u32);
+        outcome
+    }
+
+    pub(crate) fn is_excessive(&self) -> bool {
+        self.excess > EXCESS_MAX
+    }
+
+    pub(crate) fn take(&mut self) -> Duration {
+        std::mem::take(&mut self.excess)
+    }
+}

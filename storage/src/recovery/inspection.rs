@@ -1,0 +1,134 @@
+//! `linerate check`: every entry of a log, read while no server runs.
+
+use std::ops::Range;
+
+use linerate_ring::PagePool;
+
+use super::lane::{Reading, RecoveredLane};
+use super::{commit_lane, prepare_slots, survey};
+use crate::catalog::Catalog;
+use crate::disk::{Action, Disk, FileName, execute};
+use crate::error::StorageError;
+use crate::format::Checkpoint;
+use crate::ids::LanePosition;
+
+/// For a lane whose checkpoints are lost: more starts than can have left no entry behind.
+const EPOCH_MARGIN: u32 = 1 << 16;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Damage {
+    Bytes {
+        file: FileName,
+        positions: Range<u32>,
+    },
+    /// Its file is gone, or the file's header is damaged.
+    Segment {
+        lane: u32,
+        number: u64,
+    },
+    Checkpoints {
+        lane: u32,
+    },
+}
+
+/// Records that were stored and cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Loss {
+    pub topic: u32,
+    pub partition: u32,
+    pub offsets: Range<i64>,
+}
+
+/// It leaves out what has been repaired.
+pub struct Inspection {
+    pub damage: Vec<Damage>,
+    pub losses: Vec<Loss>,
+    /// Files that no lane uses, and that may hold a lost segment.
+    pub strays: Vec<FileName>,
+    pub segments: usize,
+    /// That can be read.
+    pub records: u64,
+    unsound: Vec<RecoveredLane>,
+    boot: u64,
+}
+
+/// Changes nothing. `boot` is as in [`super::Start`].
+pub fn inspect(
+    disk: &mut impl Disk,
+    catalog: &Catalog,
+    boot: u64,
+) -> Result<Inspection, StorageError> {
+    let pool = PagePool::new(1).map_err(StorageError::Memory)?;
+    let mut survey = survey::survey(disk, &pool)?;
+    let reading =
+        Reading { pool: &pool, topics: &catalog.topic_ids(), boot, now_ms: 0, is_thorough: true };
+    let (mut damage, mut losses, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut segments, mut records) = (0, 0);
+    for number in 0..survey.lane_count().max(catalog.lanes()) {
+        let mut files = survey.lanes.remove(&number).unwrap_or_default();
+        let is_rebuilt = files.lacks_checkpoint(number, catalog);
+        if is_rebuilt {
+            let [first, last] = [files.segments.first_key_value(), files.segments.last_key_value()]
+                .map(|entry| entry.map_or(0, |(segment, _)| *segment));
+            let [written, durable] = [LanePosition::start_of(last); 2];
+            files.checkpoint = Some((
+                Checkpoint { first_segment: first, written, durable, ..Checkpoint::default() },
+                0,
+            ));
+            damage.push(Damage::Checkpoints { lane: number });
+        }
+        let mut lane = reading.lane(disk, number, files)?;
+        lane.checkpoint.epoch += if is_rebuilt { EPOCH_MARGIN } else { 0 };
+        damage.extend(lane.damage.iter().map(|stretch| {
+            match lane.log.segment(stretch.segment).map(|kept| kept.file) {
+                Some(file) if !file.is_missing() => {
+                    Damage::Bytes { file: file.name(), positions: stretch.positions.clone() }
+                }
+                _ => Damage::Segment { lane: number, number: stretch.segment },
+            }
+        }));
+        let log = &mut lane.log;
+        segments += log.segments.iter().filter(|segment| !segment.file.is_missing()).count();
+        let kept =
+            log.partitions.values().map(|partition| partition.next_offset - partition.start_offset);
+        let skipped = log.holes.iter().map(|(_, hole)| hole.end - hole.start);
+        records += (kept.sum::<i64>() - skipped.sum::<i64>()) as u64;
+        log.holes.retain(|(key, hole)| {
+            log.repairs.lost_until(*key, hole.start).is_none_or(|end| end < hole.end)
+        });
+        losses.extend(log.holes.iter().map(|(key, offsets)| Loss {
+            topic: key.topic,
+            partition: key.index,
+            offsets: offsets.clone(),
+        }));
+        if is_rebuilt || !lane.damage.is_empty() || !lane.log.holes.is_empty() {
+            unsound.push(lane);
+        }
+    }
+    losses.sort_by_key(|loss| (loss.topic, loss.partition, loss.offsets.start));
+    let lacks_segment = damage.iter().any(|damage| matches!(damage, Damage::Segment { .. }));
+    let strays = if lacks_segment { survey.strays(disk, &pool)? } else { Vec::new() };
+    let strays = strays.into_iter().map(FileName::Segment).collect();
+    Ok(Inspection { damage, losses, strays, segments, records, unsound, boot })
+}
+
+impl Inspection {
+    pub fn is_sound(&self) -> bool {
+        self.unsound.is_empty()
+    }
+
+    /// Records in each lane's checkpoint that the damage is known, so that readers are led past
+    /// it. No segment changes, so it can be interrupted. The next start deletes the strays.
+    pub fn write_off(self, disk: &mut impl Disk) -> Result<(), StorageError> {
+        let pool = PagePool::new(1).map_err(StorageError::Memory)?;
+        for mut lane in self.unsound {
+            let log = &mut lane.log;
+            lane.damage.drain(..).for_each(|stretch| log.repairs.set_aside(stretch));
+            log.repairs.write_off(std::mem::take(&mut log.holes));
+            prepare_slots(disk, &lane)?;
+            execute(disk, FileName::Folder, Action::Sync)?;
+            commit_lane(disk, &pool, &mut lane, self.boot)?;
+        }
+        Ok(())
+    }
+}

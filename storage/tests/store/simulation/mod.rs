@@ -1,0 +1,224 @@
+//! The real store on a seeded, faulty disk, checked against a plain model after every crash.
+//!
+//! `SEEDS=A..B` chooses the seeds. `scripts/simulate.sh` runs many.
+
+mod model;
+mod rot;
+
+use linerate_storage::Durability::{Synced, Written};
+use linerate_storage::{Action, AppendError, Layout};
+use model::{Model, Sent};
+
+use crate::memory_folder::simulate_group_offsets;
+use crate::rig::{MIB, Rig};
+
+/// The last is an idempotent producer's.
+const PARTITIONS: i32 = 4;
+const IDEMPOTENT: i32 = PARTITIONS - 1;
+const IN_FLIGHT_MAX: usize = 5;
+/// One seed in so many has segments of a real size, which span pages.
+const FULL_SIZE_EVERY: u64 = 50;
+
+struct Simulation {
+    rig: Rig,
+    model: Model,
+    batch_bytes_max: usize,
+    /// The idempotent producer's epoch and next sequence, and what it has to send again.
+    producer: (i16, i32),
+    unanswered: Vec<(Sent, (i16, i32))>,
+}
+
+#[test]
+fn nothing_acknowledged_is_lost_moved_or_invented() {
+    let seeds = std::env::var("SEEDS").unwrap_or("0..500".to_owned());
+    let (first, end) = seeds.split_once("..").expect("SEEDS is like 0..500");
+    // Each start maps new pages, and clearing huge ones would take most of the time.
+    rustix::thread::disable_transparent_huge_pages(true).unwrap();
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        let outcome = std::panic::catch_unwind(|| {
+            Simulation::new(seed).run();
+            simulate_group_offsets(seed);
+        });
+        assert!(outcome.is_ok(), "it failed with SEEDS={seed}..{}", seed + 1);
+    }
+}
+
+impl Simulation {
+    fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(!seed);
+        let (lanes, segment_bytes) =
+            (random.u32(1..=2), *random.choice(&[32 << 10, 64 << 10]).unwrap());
+        let segments_max = random.bool().then(|| u64::from(lanes) * random.u64(3..6));
+        let (layout, batch_bytes_max) = match seed % FULL_SIZE_EVERY {
+            0 => (Layout::new(Some(10 * MIB), 1, 0).unwrap(), 400_000),
+            _ => (Layout::miniature(segment_bytes, segments_max, lanes), 12_000),
+        };
+        let mut rig = Rig::laid_out(seed, PARTITIONS as u32, layout);
+        rig.disk.write_blocks_max =
+            random.bool().then(|| random.usize(1..4) * batch_bytes_max / 12_000);
+        Self {
+            rig,
+            model: Model::default(),
+            batch_bytes_max,
+            producer: (0, 0),
+            unanswered: Vec::new(),
+        }
+    }
+
+    fn chance(&mut self, share: f64) -> bool {
+        self.rig.random.f64() < share
+    }
+
+    fn run(mut self) {
+        let rot_round = self.rig.random.usize(..10);
+        for round in 0..6 {
+            if round == rot_round {
+                self.rig.close();
+                self.take_replies();
+                self.model.rot(rot::strike(&mut self.rig));
+            } else {
+                self.work();
+            }
+            self.crash();
+            if self.model.has_damage() && self.chance(0.4) {
+                self.repair();
+            }
+            self.restart();
+        }
+    }
+
+    fn work(&mut self) {
+        // Equal sizes make stale entries line up with new ones, which is the hard case.
+        let size = *self.rig.random.choice(&[0, 0, 30, 3939, self.batch_bytes_max]).unwrap();
+        let synced_share = *self.rig.random.choice(&[0.0, 0.05, 1.0]).unwrap();
+        let partitions = if synced_share == 0.0 { 0..IDEMPOTENT } else { 0..PARTITIONS };
+        let (steps_max, is_ailing) = (self.rig.random.usize(1..6), self.chance(0.3));
+        for _ in 0..self.rig.random.usize(..80) {
+            let partition = self.rig.random.i32(partitions.clone());
+            let is_synced = partition == IDEMPOTENT || self.chance(synced_share);
+            let bytes =
+                if size == 0 { self.rig.random.usize(..self.batch_bytes_max) } else { size };
+            let durability = if is_synced { Synced } else { Written };
+            let id = self.model.new_id();
+            self.offer(Sent { id, partition, bytes, durability });
+            for _ in 0..self.rig.random.usize(..=steps_max) {
+                self.rig.step();
+            }
+            self.rig.now_ms += *self.rig.random.choice(&[0, 0, 0, 0, 0, 0, 400, 3000]).unwrap();
+            if is_ailing && self.chance(0.1) {
+                self.change_the_weather();
+            }
+            self.take_replies();
+        }
+    }
+
+    fn change_the_weather(&mut self) {
+        let (weather, disk) = (self.rig.random.u8(..8), &mut self.rig.disk);
+        disk.is_full = weather < 2;
+        disk.fault = match weather {
+            2 => Some(|action| matches!(action, Action::Write { .. })),
+            3 => Some(|action| matches!(action, Action::Sync)),
+            _ => None,
+        };
+    }
+
+    fn offer(&mut self, sent: Sent) {
+        if sent.partition != IDEMPOTENT {
+            _ = self.append(sent, None);
+        } else if self.unanswered.len() < IN_FLIGHT_MAX {
+            match self.append(sent, Some(self.producer)) {
+                Ok(()) => {
+                    self.unanswered.push((sent, self.producer));
+                    self.producer.1 += 1;
+                }
+                Err(AppendError::OutOfSequence) => self.start_afresh(),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// As a client does when it learns that acknowledged records are gone.
+    fn start_afresh(&mut self) {
+        assert!(self.model.has_rotted(), "a producer in sequence was refused");
+        (self.producer, self.unanswered) = ((self.producer.0 + 1, 0), Vec::new());
+    }
+
+    fn append(&mut self, sent: Sent, producer: Option<(i16, i32)>) -> Result<(), AppendError> {
+        loop {
+            (self.rig.next_id, self.rig.producer) = (sent.id, producer);
+            match self.rig.try_append(sent.partition, sent.bytes, sent.durability) {
+                Ok((_, offset)) => {
+                    self.model.appended(sent, offset);
+                    return Ok(());
+                }
+                Err(AppendError::Busy) if self.rig.step() => {}
+                Err(error) => {
+                    let is_excused =
+                        error == AppendError::OutOfSequence || !self.rig.faults.is_empty();
+                    assert!(is_excused, "{error:?}, with nothing wrong");
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    fn take_replies(&mut self) {
+        for id in self.rig.committed.drain(..) {
+            self.model.acknowledged(id);
+            self.unanswered.retain(|(sent, _)| sent.id != id);
+        }
+        self.model.note_expiry(&self.rig);
+    }
+
+    /// Some of the requests in flight land, and then perhaps the power fails.
+    fn crash(&mut self) {
+        self.take_replies();
+        for (_, request) in std::mem::take(&mut self.rig.in_flight) {
+            if self.chance(0.5) {
+                _ = linerate_storage::Disk::execute(&mut self.rig.disk, request);
+            }
+        }
+        (self.rig.disk.fault, self.rig.disk.is_full, self.rig.disk.fuse) = (None, false, None);
+        if self.chance(0.6) {
+            let loss = *self.rig.random.choice(&[0.02, 0.2, 0.5, 1.0]).unwrap();
+            self.rig.disk.lose_power(&mut self.rig.random, loss);
+            self.rig.boot += 1;
+            self.model.lost_power();
+        }
+    }
+
+    fn repair(&mut self) {
+        let inspection = self.rig.inspect();
+        // A damaged segment that has expired can come back with a loss of power.
+        let is_found = !inspection.is_sound();
+        self.rig.disk.fuse = self.chance(0.3).then(|| self.rig.random.usize(..8));
+        let outcome = inspection.write_off(&mut self.rig.disk);
+        self.crash();
+        let left = self.rig.inspect();
+        if is_found && outcome.is_ok() {
+            assert!(left.is_sound(), "a repair left {:?} and {:?}", left.damage, left.losses);
+            self.model.repaired();
+        }
+    }
+
+    fn restart(&mut self) {
+        while self.chance(0.25) {
+            self.rig.disk.fuse = Some(self.rig.random.usize(..40));
+            _ = self.rig.restart();
+            self.crash();
+        }
+        if !self.model.has_damage() && self.chance(0.3) {
+            let inspection = self.rig.inspect();
+            assert!(inspection.is_sound(), "a crash passed for damage: {:?}", inspection.damage);
+        }
+        self.rig.faults.clear();
+        self.rig.restart().unwrap();
+        self.model.check(&mut self.rig);
+        for (sent, sequence) in self.unanswered.clone() {
+            match self.append(sent, Some(sequence)) {
+                Err(AppendError::OutOfSequence) => return self.start_afresh(),
+                outcome => outcome.unwrap(),
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Damage to a log at rest, and which records it hit, by a reading of the format of its own.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use linerate_storage::{Damage, FileName};
+
+use crate::memory_disk::BLOCK;
+use crate::rig::Rig;
+
+/// A partition and an offset.
+type Place = (i32, i64);
+
+pub struct Rot {
+    pub destroyed: BTreeSet<Place>,
+    /// Those that an index with damage may keep from readers, until a repair.
+    pub hidden: BTreeSet<Place>,
+    /// A record of the file that was hit, and that file as it was left, unless it is gone.
+    witness: Place,
+    evidence: Option<(FileName, Range<usize>, Vec<u8>)>,
+}
+
+/// Each with its record, unless it is part of the index.
+fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
+    let (mut found, mut at) = (Vec::new(), 32);
+    while let Some(header) = bytes.get(at..at + 32) {
+        let field = |index: usize| u32::from_le_bytes(*header[4 * index..].first_chunk().unwrap());
+        let end = at + 32 + field(5) as usize;
+        let crc = |covered: &[u8]| crc_fast::crc32_iscsi(covered);
+        let is_whole = end <= bytes.len()
+            && field(7)
+                == crc(&[&bytes[16..24], &(at as u32).to_le_bytes(), &header[..28]].concat())
+            && field(2) as usize == found.len()
+            && match (field(0), &bytes[at + 32..end]) {
+                (1, body) => {
+                    field(6) == crc(&body[..21]) && body[17..21] == crc(&body[21..]).to_be_bytes()
+                }
+                (_, body) => field(6) == crc(body),
+            };
+        if is_whole {
+            let offset = || i64::from_be_bytes(*bytes[at + 32..].first_chunk().unwrap());
+            found.push((at..end, (field(0) == 1).then(|| (field(4) as i32, offset()))));
+            at = end;
+        } else if at % BLOCK == 0 {
+            break;
+        } else {
+            at = at.next_multiple_of(BLOCK);
+        }
+    }
+    found
+}
+
+fn is_kept(rig: &Rig, (partition, offset): Place) -> bool {
+    rig.store.offsets(rig.partition(partition)).contains(&offset)
+}
+
+/// The store has been closed. Nothing happens if it holds no record.
+pub fn strike(rig: &mut Rig) -> Option<Rot> {
+    let names = rig.disk.segment_files();
+    let name = *rig.random.choice(&names)?;
+    let before = rig.disk.contents(name);
+    let mut entries = entries(&before);
+    // What follows the last record of an open segment may be left from a crash.
+    let is_sealed = entries.iter().filter(|(_, place)| place.is_none()).count() == 2;
+    entries.retain(|(_, place)| place.map_or(is_sealed, |place| is_kept(rig, place)));
+    let records = BTreeSet::from_iter(entries.iter().filter_map(|(_, place)| *place));
+    let witness = *records.last()?;
+    if rig.random.u8(..12) == 0 {
+        rig.disk.lose_file(name);
+        return Some(Rot { destroyed: records, hidden: BTreeSet::new(), witness, evidence: None });
+    }
+
+    let mut last_hit = 0..0;
+    for _ in 0..rig.random.usize(1..4) {
+        let target = rig.random.choice(&entries).unwrap().0.clone();
+        let at = if rig.random.u8(..20) == 0 {
+            rig.random.usize(..32)
+        } else {
+            rig.random.usize(target)
+        };
+        if rig.random.bool() {
+            rig.disk.flip_bit(name, at);
+        } else {
+            // A write that was meant for somewhere else.
+            let source = rig.disk.contents(*rig.random.choice(&names).unwrap());
+            let block = rig.random.choice(source.chunks(BLOCK)).unwrap_or(&[0; BLOCK]);
+            rig.disk.overwrite(name, at - at % BLOCK, block);
+        }
+        last_hit = at..at + 1;
+    }
+    let after = rig.disk.contents(name);
+    let is_headless = before[..32] != after[..32];
+    let hit = Vec::from_iter(
+        entries.iter().filter(|(at, _)| is_headless || before[at.clone()] != after[at.clone()]),
+    );
+    if !hit.is_empty() {
+        let names_it = |damage: &Damage| match damage {
+            Damage::Bytes { file, positions } => {
+                *file == name && positions.contains(&(hit[0].0.start as u32))
+            }
+            Damage::Segment { .. } => is_headless,
+            Damage::Checkpoints { .. } => false,
+        };
+        let found = rig.inspect().damage;
+        assert!(
+            found.iter().any(names_it) || (is_headless && !found.is_empty()),
+            "{found:?} misses {name} {:?}",
+            hit[0]
+        );
+    }
+    let is_index_hit = hit.iter().any(|(_, place)| place.is_none());
+    Some(Rot {
+        destroyed: hit.iter().filter_map(|(_, place)| *place).collect(),
+        hidden: if is_index_hit { records } else { BTreeSet::new() },
+        witness,
+        evidence: (!is_headless && !hit.is_empty())
+            .then(|| (name, last_hit.clone(), after[last_hit].to_vec())),
+    })
+}
+
+impl Rot {
+    pub fn has_expired(&self, rig: &Rig) -> bool {
+        !is_kept(rig, self.witness)
+    }
+
+    pub fn check_bytes_are_kept(&mut self, rig: &Rig) {
+        if self.has_expired(rig) {
+            self.evidence = None;
+        }
+        if let Some((name, positions, bytes)) = &self.evidence {
+            assert_eq!(
+                rig.disk.contents(*name)[positions.clone()],
+                *bytes,
+                "damaged bytes were overwritten"
+            );
+        }
+    }
+}
