@@ -63,7 +63,7 @@ full-disk() {
     [[ -n ${IS_INSIDE:-} ]] || { IS_INSIDE=1 LINERATE=$linerate unshare --map-root-user --mount scripts/faults.sh full-disk && return; } || exit
     mkdir "$work/data"
     mount -t tmpfs -o size=200m none "$work/data"
-    trap 'kill "${started[@]}"; wait; umount "$work/data"; rm -rf "$work"' EXIT
+    trap 'kill "${started[@]}"; wait; umount --lazy "$work/data"; rm -rf "$work"' EXIT
     fallocate -l 100m "$work/data/ballast"
     serve 1024 2>"$work/errors"
     local to=(--brokers "$broker" --topic logs) load=(--partitions 1 --producers 4 --rate max --acks all --timeout 3s)

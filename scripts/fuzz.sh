@@ -21,7 +21,7 @@ fuzz() {
     local folder=target/fuzz/$1 data status=0
     mkdir -p "$folder/corpus"
     data=$(mktemp -d)
-    echo '{"a":"é\n","b":{"c":[1.5e3,null],"\u0061":{}}}' >"$folder/corpus/event"
+    printf %s '{"a":"é\n","b":{"c":[1.5e3,null],"\u0061":{}}}' >"$folder/corpus/event"
     TMPDIR=$data "target/fuzz/$host/release/$1" "$folder/corpus" -max_total_time="$seconds" -timeout=20 \
         -artifact_prefix="$folder/" >"$folder/log" 2>&1 || status=1
     rm -r "$data"

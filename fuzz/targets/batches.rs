@@ -7,9 +7,8 @@ use linerate_wire::CheckedBatch;
 fn verified_records(bytes: &[u8]) -> u64 {
     let (mut verifier, mut records) = (Verifier::new(String::new(), None), 0);
     let _ = split(bytes, &[], &mut 0, i64::MAX, |piece, offsets| {
-        records += verifier.take(piece, offsets, |_, _| {}).records;
+        verifier.take(piece, offsets, |_, _| records += 1);
     });
-    verifier.finish(None, Some(0));
     records
 }
 

@@ -11,6 +11,7 @@ source scripts/lib.sh
 if [[ ${1:-} == -- ]]; then
     clock=()
     [[ $2 != host3 ]] || clock=(faketime -m --exclude-monotonic -f +0.2)
+    # shellcheck disable=SC2016
     exec ip netns exec "$2" unshare --uts sh -c 'hostname "$1"; shift; exec "$@"' - "$2" "${clock[@]}" sh -c "$3"
 elif [[ ${1:-} != inside ]]; then
     need ip:iproute2 faketime

@@ -43,8 +43,13 @@ impl Striker {
         }
     }
 
-    pub(super) fn is_calm(&self) -> bool {
-        matches!(self.phase, Phase::Calm { .. })
+    /// An interrupted run leaves its command to finish alone.
+    pub(super) fn is_awaited(&self, is_interrupted: bool) -> bool {
+        match self.phase {
+            Phase::Calm { .. } => false,
+            Phase::Paused { .. } => true,
+            Phase::Commanding(_) => !is_interrupted,
+        }
     }
 
     /// Ends a strike that is due to end, and begins one if `may_strike`.

@@ -137,7 +137,11 @@ impl<'a> Session<'a> {
     /// Lets the strike in hand end, since a command may have a cluster to restore.
     pub(super) fn end_chaos(&mut self) {
         self.may_strike = false;
-        while self.striker.as_ref().is_some_and(|striker| !striker.is_calm()) {
+        while self
+            .striker
+            .as_ref()
+            .is_some_and(|striker| striker.is_awaited(self.is_interrupted.load(Ordering::Relaxed)))
+        {
             let soon = Instant::now() + POLL;
             self.watch(|_| Instant::now() >= soon);
         }

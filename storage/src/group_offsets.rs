@@ -98,7 +98,9 @@ impl GroupOffsets {
         while let Some((number, line)) = lines.next() {
             match Line::decode(line) {
                 Some(line) => offsets.apply(line),
-                None => damaged.extend(lines.peek().map(|_| number)),
+                // The first is synced before the file gets its name.
+                None if number > 1 && lines.peek().is_none() => {}
+                None => damaged.push(number),
             }
         }
         offsets.keep_topics(catalog);
@@ -156,6 +158,11 @@ impl GroupOffsets {
 
     pub fn delete(&mut self, folder: &impl Folder, group: &str) -> Result<(), StorageError> {
         self.record(folder, Line::new(group, None))
+    }
+
+    /// At an orderly stop, so that damage to the last commit cannot pass for a torn write.
+    pub fn close(&mut self, folder: &impl Folder) -> Result<(), StorageError> {
+        if self.bytes_until_rewrite > 0 { self.delete(folder, "") } else { Ok(()) }
     }
 
     /// Replaces the journal with a line for each group.

@@ -1,7 +1,7 @@
 use std::io;
 use std::ops::Range;
 
-use linerate_ring::Slice;
+use linerate_ring::{PAGE_BYTES, Slice};
 use linerate_wire::CheckedBatch;
 
 use crate::cache::{Cache, PageKey};
@@ -229,7 +229,10 @@ impl<W> Store<W> {
 
     /// Whether sends have kept so many pages that some work had to wait, since the last call.
     pub fn take_ran_short(&mut self) -> bool {
+        // With half the cache waiting for the disk, it is not the readers' fault.
+        let unwritten: usize = self.lanes.iter().map(Lane::unwritten_bytes).sum();
         self.shared.cache.take_ran_short()
+            && unwritten < self.shared.layout.cache_pages * PAGE_BYTES / 2
     }
 
     /// From now on, `advance` works towards [`Self::is_closed`].

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 const ALLOWED_PER_BYTE: Duration = Duration::from_nanos(100);
 const EXCESS_MAX: Duration = Duration::from_millis(20);
 
-/// The time that a connection has cost beyond what its bytes explain, as a compression bomb does.
+/// The time that a connection has cost in one turn beyond what its bytes explain, as a bomb does.
 #[derive(Default)]
 pub(crate) struct Effort {
     excess: Duration,
@@ -23,7 +23,7 @@ impl Effort {
         self.excess > EXCESS_MAX
     }
 
-    pub(crate) fn take(&mut self) -> Duration {
-        std::mem::take(&mut self.excess)
+    pub(crate) fn excess(&self) -> Duration {
+        self.excess
     }
 }

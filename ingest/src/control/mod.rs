@@ -111,7 +111,12 @@ impl Controller {
         let (mut outbox, mut next_tick) = (Outbox::default(), Instant::now());
         loop {
             let job = match jobs.recv_deadline(next_tick) {
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return self
+                        .offsets
+                        .close(&*self.directory)
+                        .unwrap_or_else(|error| (self.cluster.report)(&error));
+                }
                 received => received.ok(),
             };
             // Every heartbeat up to here has been handled, so a slow disk costs no member its session.

@@ -44,7 +44,6 @@ pub(super) struct Connection {
     pub(super) replies: Replies,
     /// When the request at the head of the input was first seen.
     received: Option<Instant>,
-    effort: Effort,
     /// It has yet to send a whole request.
     pub(super) is_new: bool,
     pub(super) admitted_tick: u64,
@@ -91,7 +90,6 @@ impl Shard {
                 input: Input::new(self.request_budget.open_account()),
                 replies: Replies::new(self.reply_budget.open_account()),
                 received: None,
-                effort: Effort::default(),
                 is_new: true,
                 admitted_tick: self.tick,
                 send_tick: 0,
@@ -141,7 +139,7 @@ impl Shard {
     pub(super) fn answered(&mut self, Answer { connection: id, frame }: Answer) {
         match (self.connections.get_mut(id), frame) {
             (Some(connection), Ok(frame))
-                if frame.len() <= SMALL_ANSWER_BYTES || self.reply_budget.has_room() =>
+                if frame.len() <= SMALL_ANSWER_BYTES || self.reply_budget.has_reserve() =>
             {
                 connection.replies.push_frame(&frame);
                 connection.state = State::Active;
@@ -187,7 +185,7 @@ impl Shard {
     }
 
     fn handle_input(&mut self, id: ConnectionId) {
-        let connection = &mut self.connections[id];
+        let (connection, mut effort) = (&mut self.connections[id], Effort::default());
         while connection.state == State::Active {
             let frame = match connection.input.next() {
                 Next::Frame(frame) => frame,
@@ -205,7 +203,7 @@ impl Shard {
                 is_jammed: self.pressure.is_jammed(),
                 is_frugal: self.pressure.is_frugal(self.tick) || !self.reply_budget.has_room(),
                 reply_budget: &self.reply_budget,
-                effort: &mut connection.effort,
+                effort: &mut effort,
                 connection: id,
                 replies: &mut connection.replies,
                 received: *connection.received.get_or_insert(self.now),
@@ -223,7 +221,7 @@ impl Shard {
                 Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
                 Step::AwaitRoom => self.waits.room.push_back(id),
                 Step::Rest => {
-                    self.pressure.rest_after(connection.effort.take());
+                    self.pressure.rest_after(effort.excess());
                     self.waits.costly.push_back(id);
                 }
                 Step::Forward if !control::has_room(self.jobs.len(), frame.len()) => {

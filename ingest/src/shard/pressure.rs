@@ -41,7 +41,7 @@ impl Pressure {
     }
 
     pub(super) fn rest_after(&mut self, work: Duration) {
-        self.rested = self.rested.max(Instant::now()) + work * REST_PER_WORK;
+        self.rested = Instant::now() + work * REST_PER_WORK;
     }
 }
 
@@ -51,8 +51,10 @@ impl Shard {
         let lacks_pages = self.store.take_ran_short();
         let lacks_input = !self.waits.memory.is_empty() || self.ring.receive_buffers() == 0;
         let lacks_output = !self.reply_budget.has_room();
-        self.pressure.jammed_ticks = if lacks_input { self.pressure.jammed_ticks + 1 } else { 0 };
-        if lacks_pages || lacks_output {
+        // Requests that wait for the disk will free their memory, and the queue then moves in order.
+        let is_jam = lacks_input && self.waits.disk.is_empty();
+        self.pressure.jammed_ticks = if is_jam { self.pressure.jammed_ticks + 1 } else { 0 };
+        if lacks_pages {
             self.pressure.frugal_until_tick = self.tick + 5 * STALL_TICKS;
         }
         if self.pressure.is_jammed() {
@@ -61,8 +63,7 @@ impl Shard {
             self.sift_memory_queue();
         }
         if lacks_pages || lacks_input || lacks_output {
-            let is_urgent = lacks_pages || !self.reply_budget.has_reserve();
-            self.close_stalled(if is_urgent { PINNING_TICKS } else { STALL_TICKS });
+            self.close_stalled(lacks_pages);
         }
         self.newcomers.retain(|id| self.connections.get(*id).is_some_and(|known| known.is_new));
     }
@@ -83,8 +84,11 @@ impl Shard {
         }
     }
 
-    fn close_stalled(&mut self, send_ticks_max: u64) {
+    fn close_stalled(&mut self, lacks_pages: bool) {
         let is_stalled = |connection: &Connection| {
+            let is_urgent = (lacks_pages && connection.replies.holds_pages())
+                || !self.reply_budget.has_reserve();
+            let send_ticks_max = if is_urgent { PINNING_TICKS } else { STALL_TICKS };
             (connection.state == State::Receiving
                 && self.tick - connection.progress_tick > STALL_TICKS)
                 || (connection.replies.is_sending()

@@ -35,6 +35,8 @@ pub(crate) struct Replies {
     outgoing: Option<Outgoing>,
     /// What that takes of the heap.
     outgoing_bytes: usize,
+    /// Whether what is unsent has records from the cache.
+    holds_pages: bool,
     account: Account,
 }
 
@@ -46,6 +48,7 @@ impl Replies {
             first_number: 0,
             outgoing: Some(Outgoing::default()),
             outgoing_bytes: 0,
+            holds_pages: false,
             account,
         }
     }
@@ -59,6 +62,10 @@ impl Replies {
             && (self.pending.len() >= PENDING_MAX || self.pending_bytes >= PENDING_BYTES_MAX)
     }
 
+    pub(super) fn holds_pages(&self) -> bool {
+        self.holds_pages
+    }
+
     pub(super) fn is_sending(&self) -> bool {
         self.outgoing.is_none()
     }
@@ -70,6 +77,7 @@ impl Replies {
         response: &impl Field<'a>,
         slices: Vec<Slice>,
     ) {
+        self.holds_pages = !slices.is_empty();
         self.splice(to, response, slices, Outgoing::push_slice);
     }
 
@@ -188,6 +196,7 @@ impl Replies {
 
     pub(super) fn sent(&mut self, rest: Outgoing) {
         self.outgoing_bytes = 0;
+        self.holds_pages &= !rest.is_empty();
         self.charge();
         let is_worth_keeping = !rest.is_empty() || rest.heap_bytes() <= KEPT_BYTES_MAX;
         self.outgoing = Some(if is_worth_keeping { rest } else { Outgoing::default() });

@@ -73,6 +73,10 @@ impl Appender {
         self.written
     }
 
+    pub(crate) fn unwritten_bytes(&self) -> usize {
+        self.unwritten_bytes
+    }
+
     /// Whether `bytes` more can be put now.
     pub(crate) fn reserve(&self, bytes: usize, cache: &mut Cache) -> bool {
         let in_page = self.tail.position as usize % PAGE_BYTES;
@@ -161,6 +165,7 @@ impl Appender {
     /// Lets go of the pages that were waiting to be written.
     pub(crate) fn abandon(&mut self) {
         self.writes.clear();
+        self.unwritten_bytes = 0;
     }
 
     /// After a short write, the rest goes out with the next `start_writes`.

@@ -125,6 +125,10 @@ impl<W> Lane<W> {
         self.checkpointer.retire(segment, file, self.syncing.unwrap_or(self.durable));
     }
 
+    pub(crate) fn unwritten_bytes(&self) -> usize {
+        self.appender.unwritten_bytes()
+    }
+
     pub(crate) fn has_failed(&self) -> bool {
         self.has_failed
     }

@@ -19,6 +19,8 @@ pub(crate) struct RecoveredLane {
     /// Its `written` is the end of the log.
     pub(crate) checkpoint: Checkpoint,
     pub(crate) slot: u8,
+    /// The slots that have a file.
+    pub(crate) slots: Vec<u8>,
     pub(crate) tail: Tail,
     /// Apart from what has been set aside.
     pub(crate) damage: Vec<Stretch>,
@@ -64,6 +66,7 @@ impl Reading<'_> {
             log,
             checkpoint,
             slot,
+            slots: files.slots.clone(),
             tail: Tail::default(),
             damage: Vec::new(),
         };

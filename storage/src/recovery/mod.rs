@@ -110,15 +110,13 @@ fn resize_open_segment(
     Ok(())
 }
 
-/// Creates a new lane's slots. An old lane's checkpoint is synced before anything relies on it.
+/// Creates the slots that a lane lacks. Its checkpoint is synced before anything relies on it.
 fn prepare_slots(disk: &mut impl Disk, lane: &RecoveredLane) -> Result<(), StorageError> {
     let file = |slot| FileName::Checkpoint { lane: lane.number, slot };
-    if lane.checkpoint.generation > 0 {
-        return execute(disk, file(lane.slot), Action::Sync).map(drop);
+    for slot in (0..SLOTS).filter(|slot| !lane.slots.contains(slot)) {
+        execute(disk, file(slot), Action::Allocate { length: BLOCK_BYTES as u64 })?;
     }
-    (0..SLOTS).try_for_each(|slot| {
-        execute(disk, file(slot), Action::Allocate { length: BLOCK_BYTES as u64 }).map(drop)
-    })
+    execute(disk, file(lane.slot), Action::Sync).map(drop)
 }
 
 /// Syncs what was recovered, and opens a new epoch with a checkpoint.

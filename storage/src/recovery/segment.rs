@@ -58,8 +58,18 @@ fn entry_at<'w>(
     else {
         return Ok(None);
     };
-    let body = window.get(start + ENTRY_HEADER_BYTES, header.body_bytes as usize)?;
-    Ok(header.vouches_for(body).then_some((header, body)))
+    let (body_start, body_bytes) = (start + ENTRY_HEADER_BYTES, header.body_bytes as usize);
+    let bytes = window.get(body_start, body_bytes + ENTRY_HEADER_BYTES)?;
+    // After a torn entry, appending resumes at its second block, and may by chance supply the
+    // few bytes that it lacked.
+    let boundary = body_start.next_multiple_of(BLOCK_BYTES);
+    let is_overwritten = boundary - body_start < body_bytes
+        && bytes.get(boundary - body_start..).is_some_and(|rest| {
+            EntryHeader::may_start(rest)
+                && EntryHeader::decode(rest, salt, boundary as u32).is_some()
+        });
+    let body = &bytes[..body_bytes.min(bytes.len())];
+    Ok((!is_overwritten && header.vouches_for(body)).then_some((header, body)))
 }
 
 /// The first whole entry that starts in `positions`, trying every byte.
@@ -104,6 +114,7 @@ pub(super) fn load_index(
     log.newest_mut().sealed_ms = Some(table.sealed_ms);
     for span in table.spans {
         let rows = Rows::Stored { position: span.rows_position, count: span.row_count };
+        log.skip_to(span.partition, span.offsets.start);
         log.add_span(span.partition, span.offsets, span.max_timestamp, rows);
     }
     Ok(true)
@@ -123,9 +134,11 @@ pub(super) fn scan(
     let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
     let mut ending = Ending::Open { position, next_ordinal: 0 };
     loop {
+        // An older one up here was torn when the log was last cut, and must stay so.
+        let least_epoch = if position >= promise.until { epoch.max(promise.epoch) } else { epoch };
         let entry = entry_at(window, salt, position)?;
         let Some((header, body)) =
-            entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= epoch)
+            entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= least_epoch)
         else {
             // Padding, or an entry that an earlier crash tore: either way the next is at a block.
             if position != next_block(position) {
@@ -135,11 +148,9 @@ pub(super) fn scan(
                 break;
             }
             let resumed = resume(window, log, end, [ordinal, epoch], promise)?;
-            let padding = window.get(end as usize, (position - end) as usize)?;
-            let start = if padding.iter().all(|byte| *byte == 0) { position } else { end };
             let last = promise.sealed_by_ms.map_or(next_block(promise.until), |_| file_bytes);
             let stop = resumed.map_or(last, |(at, _)| at);
-            damage.push(if start < stop { start..stop } else { end..stop.max(end + 1) });
+            damage.push(end..stop.max(end + 1));
             // Skipping an ordinal keeps the damage in sight once more has been appended.
             ending = Ending::Open { position: promise.until, next_ordinal: ordinal + 1 };
             let Some(resumed) = resumed else { break };

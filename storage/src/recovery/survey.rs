@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use linerate_ring::PagePool;
+use linerate_ring::{PAGE_BYTES, PagePool};
 
 use super::segment::{Ending, Promise, scan};
 use super::window::Window;
@@ -13,13 +13,12 @@ use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES, SegmentHeader};
 use crate::lane::log::Log;
 use crate::spares::SegmentFile;
 
-/// A file that begins with so many zeros is taken for one that was never used.
-const BLANK_BYTES: usize = 1 << 20;
-
 #[derive(Default)]
 pub(super) struct LaneFiles {
     /// With its slot.
     pub(super) checkpoint: Option<(Checkpoint, u8)>,
+    /// The slots that have a file.
+    pub(super) slots: Vec<u8>,
     /// By segment number.
     pub(super) segments: BTreeMap<u64, (SegmentHeader, SegmentFile)>,
 }
@@ -28,7 +27,7 @@ pub(super) struct LaneFiles {
 pub(super) struct Survey {
     pub(super) lanes: BTreeMap<u32, LaneFiles>,
     pub(super) segment_files: Vec<u64>,
-    /// Those with no header of their own.
+    /// Those with no header of their own, or an expired segment's, which a lost write leaves.
     unclaimed: Vec<u64>,
 }
 
@@ -42,9 +41,14 @@ impl Survey {
         let mut strays = Vec::new();
         for &number in &self.unclaimed {
             let mut window = Window::new(disk, pool, FileName::Segment(number));
-            strays.extend(
-                window.get(0, BLANK_BYTES)?.iter().any(|byte| *byte != 0).then_some(number),
-            );
+            for start in (0..).step_by(PAGE_BYTES) {
+                match window.get(start, PAGE_BYTES)? {
+                    [] => {}
+                    page if page.iter().all(|byte| *byte == 0) => continue,
+                    _ => strays.push(number),
+                }
+                break;
+            }
         }
         Ok(strays)
     }
@@ -83,7 +87,7 @@ pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, St
         file: FileName::Folder,
         cause,
     })?;
-    let mut survey = Survey::default();
+    let (mut survey, mut slots) = (Survey::default(), Vec::new());
     for (name, length) in files {
         let mut window = Window::new(disk, pool, name);
         match name {
@@ -107,6 +111,7 @@ pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, St
                 segments.insert(header.number, claim);
             }
             FileName::Checkpoint { lane, slot } => {
+                slots.push((lane, slot));
                 let Some(found) = Checkpoint::decode(window.get(0, length as usize)?) else {
                     continue;
                 };
@@ -117,6 +122,11 @@ pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, St
             }
             FileName::Folder => {}
         }
+    }
+    for (number, lane) in &mut survey.lanes {
+        lane.slots.extend(slots.iter().filter(|(of, _)| of == number).map(|(_, slot)| slot));
+        let first = lane.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.first_segment);
+        survey.unclaimed.extend(lane.segments.range(..first).map(|(_, (_, file))| file.number));
     }
     Ok(survey)
 }

@@ -1,7 +1,7 @@
 //! Particular cases of recovery. The simulation covers the rest.
 
 use linerate_storage::Durability::{Synced, Written};
-use linerate_storage::{FileName, ReadError, StorageError};
+use linerate_storage::{Action, Disk, FileName, ReadError, Request, StorageError};
 
 use crate::rig::{Found, MIB, Rig};
 
@@ -23,6 +23,38 @@ fn a_write_that_outlived_a_crash_is_not_revived_by_the_next_run() {
     rig.settle();
     rig.restart().unwrap();
     assert_eq!(rig.read_all(0..1).unwrap(), [first, replacement]);
+}
+
+#[test]
+fn a_torn_entry_is_not_completed_by_the_one_that_takes_its_place() {
+    let mut rig = Rig::new(1, 1, None);
+    // It ends one byte into the second block, and that byte is the first of any entry.
+    rig.scheduled_us = 1 << 48;
+    rig.append(0, 3939, Written);
+    rig.settle();
+    assert_eq!(rig.disk.contents(FileName::Segment(0))[4096..4098], [1, 0]);
+    rig.disk.overwrite(FileName::Segment(0), 4096, &[0]);
+    rig.boot += 1;
+    rig.restart().unwrap();
+    let replacement = rig.append(0, 100, Synced);
+    rig.close();
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap(), [replacement]);
+}
+
+#[test]
+fn a_torn_entry_is_not_completed_by_the_zeros_of_a_longer_file() {
+    let mut rig = Rig::new(1, 1, None);
+    rig.append(0, 3939, Written);
+    rig.settle();
+    let cut_short =
+        Request { file: FileName::Segment(0), action: Action::Allocate { length: 4096 } };
+    rig.disk.execute(cut_short).unwrap();
+    rig.boot += 1;
+    for _ in 0..2 {
+        rig.restart().unwrap();
+        assert_eq!(rig.store.offsets(rig.partition(0)), 0..0);
+    }
 }
 
 fn three_closed_segments() -> Rig {
@@ -75,6 +107,24 @@ fn damage_in_the_very_last_block_is_not_taken_for_a_torn_write() {
     rig.inspect().write_off(&mut rig.disk).unwrap();
     rig.restart().unwrap();
     assert_eq!(rig.survey(0)[1], (1, Found::WrittenOff));
+}
+
+#[test]
+fn a_checkpoint_file_that_is_gone_is_made_again() {
+    for slot in 0..3 {
+        let mut rig = three_closed_segments();
+        rig.disk.lose_file(FileName::Checkpoint { lane: 0, slot });
+        (0..3).for_each(|_| rig.restart().unwrap());
+        assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
+    }
+}
+
+#[test]
+fn a_segment_whose_first_write_was_lost_is_kept() {
+    let mut rig = three_closed_segments();
+    (0..256).for_each(|block| rig.disk.overwrite(FileName::Segment(1), 4096 * block, &[0; 4096]));
+    rig.restart().unwrap();
+    assert_eq!(rig.inspect().strays, [FileName::Segment(1)]);
 }
 
 #[test]

@@ -73,6 +73,7 @@ fn the_journal_of_offsets_stays_small_and_tells_a_torn_end_from_damage() {
     assert_eq!(load(&journal).unwrap(), 39);
     assert_eq!(load(&journal[..journal.len() - 9]).unwrap(), 38);
     assert!(matches!(load(&journal[1..]), Err(StorageError::DamagedLine { line: 1, .. })));
+    assert!(matches!(load(&[0; 100]), Err(StorageError::DamagedLine { line: 1, .. })));
     let flipped = String::from_utf8(journal).unwrap().replacen("\"offset\":38", "\"offset\":39", 1);
     assert!(matches!(load(flipped.as_bytes()), Err(StorageError::DamagedLine { .. })));
 }

@@ -25,6 +25,8 @@ pub struct Rig {
     /// The epoch and sequence of the next batch, if it is an idempotent producer's.
     pub producer: Option<(i16, i32)>,
     pub next_id: u64,
+    /// For each stamp. Its highest byte is the last of a batch.
+    pub scheduled_us: u64,
 }
 
 impl Rig {
@@ -59,6 +61,7 @@ impl Rig {
             now_ms: 0,
             producer: None,
             next_id: 0,
+            scheduled_us: 0,
         }
     }
 
@@ -127,7 +130,7 @@ impl Rig {
         builder.push(
             None,
             &vec![id as u8; bytes],
-            Stamp { run: 0, producer: 0, sequence: id, scheduled_us: 0 },
+            Stamp { run: 0, producer: 0, sequence: id, scheduled_us: self.scheduled_us },
         );
         let sequenced =
             |(epoch, first_sequence)| Sequenced { producer_id: 0, epoch, first_sequence };

@@ -53,16 +53,12 @@ impl Simulation {
             0 => (Layout::new(Some(10 * MIB), 1, 0).unwrap(), 400_000),
             _ => (Layout::miniature(segment_bytes, segments_max, lanes), 12_000),
         };
+        let mut model = Model::default();
+        model.has_budget = segments_max.is_some() || seed.is_multiple_of(FULL_SIZE_EVERY);
         let mut rig = Rig::laid_out(seed, PARTITIONS as u32, layout);
         rig.disk.write_blocks_max =
             random.bool().then(|| random.usize(1..4) * batch_bytes_max / 12_000);
-        Self {
-            rig,
-            model: Model::default(),
-            batch_bytes_max,
-            producer: (0, 0),
-            unanswered: Vec::new(),
-        }
+        Self { rig, model, batch_bytes_max, producer: (0, 0), unanswered: Vec::new() }
     }
 
     fn chance(&mut self, share: f64) -> bool {
@@ -191,6 +187,7 @@ impl Simulation {
         let inspection = self.rig.inspect();
         // A damaged segment that has expired can come back with a loss of power.
         let is_found = !inspection.is_sound();
+        self.model.is_set_aside |= is_found;
         self.rig.disk.fuse = self.chance(0.3).then(|| self.rig.random.usize(..8));
         let outcome = inspection.write_off(&mut self.rig.disk);
         self.crash();

@@ -25,7 +25,10 @@ pub struct Model {
     asked: BTreeMap<u64, Durability>,
     promised: BTreeMap<u64, Durability>,
     ids: u64,
+    pub has_budget: bool,
     rot: Option<Rot>,
+    /// A repair has begun, and may have taken effect.
+    pub is_set_aside: bool,
     is_repaired: bool,
 }
 
@@ -91,6 +94,10 @@ impl Model {
                 offsets.start <= self.expired[partition as usize],
                 "records expired in a crash"
             );
+            assert!(
+                offsets.start == 0 || self.has_budget || self.is_set_aside,
+                "records expired for no reason"
+            );
             assert!(offsets.end as usize <= log.len(), "partition {partition} grew in a crash");
             for id in log.split_off(offsets.end as usize).into_iter().flatten() {
                 assert!(!self.promised.contains_key(&id), "acknowledged record {id} is gone");
@@ -130,7 +137,7 @@ impl Model {
             "damage went unreported"
         );
         assert!(!is_reported || has_damage, "{:?}", rig.faults);
-        if let Some(rot) = self.rot.as_mut().filter(|_| has_damage) {
+        if let Some(rot) = self.rot.as_mut().filter(|_| !self.is_set_aside) {
             rot.check_bytes_are_kept(rig);
         }
     }

@@ -22,7 +22,7 @@ pub struct Rot {
 
 /// Each with its record, unless it is part of the index.
 fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
-    let (mut found, mut at) = (Vec::new(), 32);
+    let (mut found, mut at, mut epoch) = (Vec::new(), 32, 0);
     while let Some(header) = bytes.get(at..at + 32) {
         let field = |index: usize| u32::from_le_bytes(*header[4 * index..].first_chunk().unwrap());
         let end = at + 32 + field(5) as usize;
@@ -30,6 +30,7 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
         let is_whole = end <= bytes.len()
             && field(7)
                 == crc(&[&bytes[16..24], &(at as u32).to_le_bytes(), &header[..28]].concat())
+            && field(1) >= epoch
             && field(2) as usize == found.len()
             && match (field(0), &bytes[at + 32..end]) {
                 (1, body) => {
@@ -40,7 +41,7 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
         if is_whole {
             let offset = || i64::from_be_bytes(*bytes[at + 32..].first_chunk().unwrap());
             found.push((at..end, (field(0) == 1).then(|| (field(4) as i32, offset()))));
-            at = end;
+            (at, epoch) = (end, field(1));
         } else if at % BLOCK == 0 {
             break;
         } else {
@@ -108,12 +109,15 @@ pub fn strike(rig: &mut Rig) -> Option<Rot> {
             hit[0]
         );
     }
+    // A file with another's header may pass for that one, and one of zeros holds nothing.
+    let has_header = after[28..32] == crc_fast::crc32_iscsi(&after[..28]).to_le_bytes();
+    let is_evidence = !is_headless || (!has_header && after.iter().any(|byte| *byte != 0));
     let is_index_hit = hit.iter().any(|(_, place)| place.is_none());
     Some(Rot {
         destroyed: hit.iter().filter_map(|(_, place)| *place).collect(),
         hidden: if is_index_hit { records } else { BTreeSet::new() },
         witness,
-        evidence: (!is_headless && !hit.is_empty())
+        evidence: (is_evidence && !hit.is_empty())
             .then(|| (name, last_hit.clone(), after[last_hit].to_vec())),
     })
 }
