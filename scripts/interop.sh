@@ -102,6 +102,21 @@ check_kafka_tools() {
     expect "kafka-get-offsets by time" "perf:0:0" "$(tool GetOffsetShell --topic perf --time 1)"
 }
 
+# The first batch of a new log is damaged, and then written off.
+check_repair() {
+    rm -rf "$work/data"
+    start_server
+    "$linerate" produce --brokers "$broker" --topic rotten --partitions 1 --producers 1 --records 100 --rate max \
+        --batch-size 1B --out "$work/sent" >/dev/null
+    stop_server
+    printf rot | dd of="$work/data/log/00000000.segment" bs=1 seek=150 conv=notrunc status=none
+    "$linerate" check "$work/data" --repair >/dev/null
+    start_server
+    expect "kcat reads past a repair" 99 "$(read_topic rotten | wc -l)"
+    expect "Java reads past a repair" 99 "$(client java consume "$broker" rotten 99 | wc -l)"
+    stop_server
+}
+
 if [[ -z $log ]]; then
     log=$work/lines.log
     seq -f 'line %.0f of a log with some ünïcode in it' 200000 >"$log"
@@ -119,10 +134,11 @@ for shards in 1 2; do
     check_kafka_tools
     stop_server
 done
+shards=1 check_repair
 echo "== Apache Kafka"
 export LINERATE=$linerate
 scripts/interop/harness.sh
 echo "== Workers in network namespaces"
 scripts/interop/hosts.sh
 echo "== The gate, and pages in a browser"
-scripts/interop/pages.sh
+scripts/interop/pages.sh "$PWD/target/merged.html"

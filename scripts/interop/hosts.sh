@@ -47,6 +47,7 @@ found() {
 
 SSH=$0 LEAD=8 scripts/workers.sh "$work/all" host{1..3} -- --brokers "$broker" --topic load \
     --name "it's \$HOME" --partitions 8 --producers 50 --rate 20000/s --warmup 1s --duration 3s
+cp "$work/all/report.html" target/merged.html
 expect "three hosts merge into one pass" '["pass",["host1","host2","host3"]]' "$(found '[.verdict, [.fleet.workers[].host]]')"
 expect "arguments reach the hosts as typed" "\"it's \$HOME\"" "$(found .name)"
 expect "together they keep the whole schedule" '[80000,80000,50]' \

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes each kind of page, exercises the gate on the way, and opens them all in a browser.
-# Screenshots stay in target/pages. scripts/interop/install.sh must have run.
+# Arguments are more pages, by their full paths. Screenshots stay in target/pages.
+# scripts/interop/install.sh must have run.
 set -euo pipefail
 
 cd "$(dirname "$0")/../.."
@@ -43,8 +44,9 @@ check_the_gate
 quietly "$linerate" run "${small[@]}" --rate max --keys zipf --parse full --probe --name "$name" --out run
 quietly "$linerate" run "${small[@]}" --rate max --sweep batch-size=1KiB,8KiB,64KiB --out sweep
 "$linerate" run "${small[@]}" --find-max --slo p99=200ms --out search >said 2>&1 || (($? == 1))
+quietly "$linerate" run "${small[@]}" --rate 20000/s --acks all --duration 3s --chaos kill --out chaos
 quietly "$linerate" report gate/base/1 gate/new/1 run --out several.html
 quietly "$linerate" report gate/base gate/new run --out history.html
 quietly "$linerate" plan run --ingest 7TB/day --peak 3 --out plan.html
 quietly "$linerate" probe --duration 100ms --out probe.html
-"$root/target/interop/python/bin/python" "$root/scripts/interop/browse.py" ./*.html {run,sweep,search}/report.html "$@"
+"$root/target/interop/python/bin/python" "$root/scripts/interop/browse.py" ./*.html {run,sweep,search,chaos}/report.html "$@"
