@@ -7,6 +7,7 @@ use linerate_wire::{LENGTH_BYTES, frame_bytes};
 use super::budget::Account;
 
 pub(super) const REQUEST_BYTES_MAX: usize = 16 << 20;
+const CLAIM_WHILE_WAITING_MAX: usize = 1 << 20;
 
 enum Source {
     Leased(Lease),
@@ -57,22 +58,7 @@ impl Input {
     /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
     /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
     pub(super) fn settle(&mut self, may_use_reserve: bool) -> bool {
-        self.move_to_heap(room_for_frames(self.unhandled()), may_use_reserve)
-    }
-
-    /// For a connection that will not be read for now, and so needs no room for more.
-    pub(super) fn shelve(&mut self) {
-        if matches!(self.source, Source::Leased(_)) || self.is_empty() {
-            self.move_to_heap(self.unhandled().len(), false);
-        }
-    }
-
-    /// Of the frame in progress.
-    pub(super) fn missing_bytes(&self) -> usize {
-        room_for_frames(self.unhandled()) - self.unhandled().len()
-    }
-
-    fn move_to_heap(&mut self, needed: usize, may_use_reserve: bool) -> bool {
+        let needed = room_for_frames(self.unhandled());
         if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
         {
             return true;
@@ -91,6 +77,18 @@ impl Input {
         bytes.extend_from_slice(self.unhandled());
         (self.source, self.handled) = (Source::Held(bytes), 0);
         is_paid
+    }
+
+    /// For a connection that will not be read for now, and so may not claim much on a mere length.
+    pub(super) fn shelve(&mut self) {
+        if self.missing_bytes() <= CLAIM_WHILE_WAITING_MAX {
+            self.settle(false);
+        }
+    }
+
+    /// Of the frame in progress.
+    pub(super) fn missing_bytes(&self) -> usize {
+        room_for_frames(self.unhandled()) - self.unhandled().len()
     }
 
     /// After a `settle` that succeeded: the frame in progress, to be received into.
