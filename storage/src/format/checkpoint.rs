@@ -63,6 +63,8 @@ pub(crate) struct Snapshot {
     /// The high watermark of each partition that holds records.
     pub(crate) end_offsets: Vec<(PartitionKey, i64)>,
     pub(crate) repairs: Repairs,
+    /// The newest span table, to which no later segment's header may point yet.
+    pub(crate) last_table: LanePosition,
 }
 
 /// What a lane's segments cannot say of themselves.
@@ -101,6 +103,8 @@ impl Checkpoint {
         self.snapshot.batches.iter().for_each(|batch| batch.encode(&mut body));
         encode_offsets(&self.snapshot.end_offsets, &mut body);
         self.snapshot.repairs.encode(&mut body);
+        body.put_u64_le(self.snapshot.last_table.segment);
+        body.put_u32_le(self.snapshot.last_table.position);
         let mut bytes = [&MAGIC[..], &(body.len() as u32).to_le_bytes(), &body].concat();
         append_crc(&mut bytes);
         bytes.resize(bytes.len().next_multiple_of(BLOCK_BYTES), 0);
@@ -137,6 +141,7 @@ impl Checkpoint {
         if !body.is_empty() {
             checkpoint.snapshot.end_offsets = decode_offsets(body)?;
             checkpoint.snapshot.repairs = Repairs::decode(body)?;
+            checkpoint.snapshot.last_table = frontier(body)?;
         }
         Ok(checkpoint)
     }

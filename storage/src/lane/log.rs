@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::producers::Producers;
 use crate::format::{ROW_BYTES, Repairs, Row, Snapshot, SpanTable, StoredSpan, index_bytes};
-use crate::ids::PartitionKey;
+use crate::ids::{LanePosition, PartitionKey};
 use crate::spares::SegmentFile;
 
 pub(crate) struct Segment {
@@ -273,7 +273,9 @@ impl Log {
         }
     }
 
-    pub(crate) fn snapshot(&self) -> Snapshot {
+    pub(crate) fn snapshot(&self, last_table: u32) -> Snapshot {
+        let last_sealed =
+            self.end_segment().saturating_sub(1 + u64::from(self.open_segment().is_some()));
         let starts = self.partitions.iter().map(|(key, partition)| (*key, partition.start_offset));
         let ends = self
             .partitions
@@ -284,6 +286,7 @@ impl Log {
             batches: self.producers.batches(),
             end_offsets: ends.map(|(key, partition)| (*key, partition.readable_offset)).collect(),
             repairs: self.repairs.clone(),
+            last_table: LanePosition { segment: last_sealed, position: last_table },
         }
     }
 }

@@ -157,8 +157,9 @@ impl<W> Lane<W> {
         self.start_sync(shared);
         let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_promises();
         let is_final = shared.is_closing && self.durable == self.appender.appended();
-        self.checkpointer
-            .consider(self.marks(), is_held_up || is_final, shared.now_ms, || self.log.snapshot());
+        self.checkpointer.consider(self.marks(), is_held_up || is_final, shared.now_ms, || {
+            self.log.snapshot(self.last_table)
+        });
         self.checkpointer.advance(&mut shared.cache, &mut shared.outbox);
     }
 

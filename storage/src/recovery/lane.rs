@@ -113,7 +113,9 @@ impl Reading<'_> {
         let mut window = Window::new(disk, self.pool, file.name());
         let is_below = segment < frontier.segment;
         let table = files.segments.get(&(segment + 1)).map(|(next, _)| next.previous_table);
-        let table = table.filter(|position| is_below && *position > 0);
+        let newest = Some(lane.checkpoint.snapshot.last_table).filter(|at| at.segment == segment);
+        let table =
+            table.or(newest.map(|at| at.position)).filter(|position| is_below && *position > 0);
         if let Some(table) =
             table.filter(|_| !self.is_thorough && !lane.log.repairs.touches(segment))
             && segment::load_index(&mut window, &mut lane.log, table)?

@@ -126,7 +126,7 @@ fn commit_lane(
     lane: &mut RecoveredLane,
     boot: u64,
 ) -> Result<(), StorageError> {
-    let RecoveredLane { number, log, checkpoint, slot, .. } = lane;
+    let RecoveredLane { number, log, checkpoint, slot, tail, .. } = lane;
     let unsynced =
         (checkpoint.durable.segment..log.end_segment()).filter_map(|number| log.segment(number));
     for segment in unsynced.filter(|segment| !segment.file.is_missing()) {
@@ -136,7 +136,7 @@ fn commit_lane(
     checkpoint.epoch += 1;
     checkpoint.boot = boot;
     checkpoint.durable = checkpoint.written;
-    checkpoint.snapshot = log.snapshot();
+    checkpoint.snapshot = log.snapshot(tail.last_table);
     *slot = (*slot + 1) % SLOTS;
     let file = FileName::Checkpoint { lane: *number, slot: *slot };
     let bytes = checkpoint.encode();

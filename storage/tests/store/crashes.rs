@@ -110,6 +110,24 @@ fn damage_in_the_very_last_block_is_not_taken_for_a_torn_write() {
 }
 
 #[test]
+fn a_search_past_a_damaged_index_stops_before_what_a_crash_left() {
+    let mut rig = Rig::new(1, 1, None);
+    for _ in 0..4 {
+        rig.append(0, 100, Written);
+        rig.settle();
+    }
+    rig.disk.flip_bit(FileName::Segment(0), 4096 + 100);
+    (rig.boot, rig.age_max) = (1, Some(std::time::Duration::from_secs(100)));
+    rig.restart().unwrap();
+    // Its age seals it, with the index in the torn record's place and two stale ones after that.
+    rig.now_ms += 30_000;
+    rig.close();
+    rig.disk.overwrite(FileName::Segment(0), 4096, &[0; 4096]);
+    rig.restart().unwrap();
+    assert_eq!(rig.survey(0), [(0, Found::Record(0))]);
+}
+
+#[test]
 fn a_checkpoint_file_that_is_gone_is_made_again() {
     for slot in 0..3 {
         let mut rig = three_closed_segments();
