@@ -65,20 +65,18 @@ impl LaneFiles {
     }
 }
 
-/// How far a file's entries agree with a header.
+/// How far a file's entries agree with a header: the epoch of the last, and its position.
 fn reach(
     disk: &mut impl Disk,
     pool: &PagePool,
     (header, file): (SegmentHeader, SegmentFile),
-) -> Result<u32, StorageError> {
+) -> Result<(u32, u32), StorageError> {
     let mut log = Log::default();
     log.add_segment(file, header.salt);
-    Ok(
-        match scan(&mut Window::new(disk, pool, file.name()), &mut log, Promise::default())?.ending
-        {
-            Ending::Sealed { table_position: position } | Ending::Open { position, .. } => position,
-        },
-    )
+    let scanned = scan(&mut Window::new(disk, pool, file.name()), &mut log, Promise::default())?;
+    let (Ending::Sealed { table_position: position } | Ending::Open { position, .. }) =
+        scanned.ending;
+    Ok((scanned.epoch, position))
 }
 
 pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, StorageError> {

@@ -18,6 +18,8 @@ const IDEMPOTENT: i32 = PARTITIONS - 1;
 const IN_FLIGHT_MAX: usize = 5;
 /// One seed in so many has segments of a real size, which span pages.
 const FULL_SIZE_EVERY: u64 = 50;
+/// Each reaches a case that few others do.
+const RARE_SEEDS: [u64; 3] = [14_537, 28_361, 83_158];
 
 struct Simulation {
     rig: Rig,
@@ -34,7 +36,7 @@ fn nothing_acknowledged_is_lost_moved_or_invented() {
     let (first, end) = seeds.split_once("..").expect("SEEDS is like 0..500");
     // Each start maps new pages, and clearing huge ones would take most of the time.
     rustix::thread::disable_transparent_huge_pages(true).unwrap();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in (first.parse().unwrap()..end.parse().unwrap()).chain(RARE_SEEDS) {
         let outcome = std::panic::catch_unwind(|| {
             Simulation::new(seed).run();
             simulate_group_offsets(seed);
