@@ -70,7 +70,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut rig = empty();
     rig.disk = WRITTEN.with(MemoryDisk::clone);
     input.as_chunks().0.iter().take(12).for_each(|edits| edit(&mut rig.disk, *edits));
-    if input.len() % 2 == 0 && rig.restart().is_ok() {
+    if input.len().is_multiple_of(2) && rig.restart().is_ok() {
         read_back(&mut rig, false);
         rig.close();
     }
