@@ -31,8 +31,8 @@ for index in "${!hosts[@]}"; do
     # however it does, and that stops the worker.
     "${ssh[@]}" -- "${hosts[index]}" \
         "out=\$(mktemp -d); exec 3<&0; ${run[*]@Q} --out \"\$out\" >&2 & worker=\$!
-        { cat <&3; test ! -d \"\$out\" || kill \$worker; } >/dev/null 2>&1 &
-        wait \$worker; tar -C \"\$out\" -c .; rm -r \"\$out\"" \
+        { read -r _ <&3; kill \$worker; } >/dev/null 2>&1 & watcher=\$!
+        wait \$worker; kill \$watcher; tar -C \"\$out\" -c .; rm -r \"\$out\"" \
         <"$folder/.alive" 3>&- 2>"$folder/workers/$index.log" | tar -C "$folder/workers/$index" -x --no-same-owner 2>/dev/null 3>&- &
 done
 wait
