@@ -9,12 +9,13 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 
 use crate::check::CheckArguments;
 use crate::compare::CompareArguments;
+use crate::export::ExportArguments;
 use crate::merge::MergeArguments;
 use crate::plan::PlanArguments;
 use crate::probe::ProbeArguments;
 use crate::report::ReportArguments;
 use crate::scenario::{
-    self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys,
+    self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys, TableKeys,
 };
 use crate::serve::ServeArguments;
 
@@ -44,7 +45,7 @@ pub enum Command {
         "run --chaos kill --acks all --rate 50000/s",
         "run single-consumer --sweep fetch-size=16KiB,128KiB,1MiB"
     ))]
-    Run(RunArguments),
+    Run(Box<RunArguments>),
     /// Run the log server
     #[command(after_help = examples!("serve --data-dir data --retention 100GiB"))]
     Serve(ServeArguments),
@@ -57,6 +58,13 @@ pub enum Command {
         "consume --brokers kafka1:9092 --topic logs --from '1h ago' --parse fields"
     ))]
     Consume(ConsumeArguments),
+    /// Land a topic or files in a Hive-partitioned Parquet table, exactly once
+    #[command(after_help = examples!(
+        "export --brokers kafka1:9092 --topic logs --to table --partition-by 'ts=date($.TimeStamp)' --follow",
+        "export --input access.log* --format apache --to table --partition-by 'day=date($.time)' --column 'status=$.status:int'",
+        "export nightly.toml --print-ddl"
+    ))]
+    Export(ExportArguments),
     /// Read all of a data directory, and find or repair damage
     #[command(after_help = examples!("check data", "check data --repair"))]
     Check(CheckArguments),
@@ -91,7 +99,7 @@ pub enum Command {
     },
 }
 
-const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
+const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -131,6 +139,8 @@ pub struct ConsumeArguments {
     general: GeneralKeys,
     #[command(flatten)]
     read: ReadKeys,
+    #[command(flatten)]
+    table: TableKeys,
 }
 
 impl RunArguments {
@@ -155,7 +165,8 @@ impl ProduceArguments {
 
 impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        let keys = Keys { general: self.general, read: self.read, ..Keys::default() };
+        let keys =
+            Keys { general: self.general, read: self.read, table: self.table, ..Keys::default() };
         ensure!(
             self.expect.is_none() || self.from.or(self.until).is_none(),
             "--expect looks for all of a run's records; leave out either it, or --from and --until"

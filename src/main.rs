@@ -4,6 +4,7 @@ mod check;
 mod cli;
 mod compare;
 mod cores;
+mod export;
 mod harness;
 mod limits;
 mod merge;
@@ -56,6 +57,7 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Run(arguments) => harness::conduct(arguments.scenario()?, harness::run),
         Command::Produce(arguments) => harness::conduct(arguments.scenario()?, harness::run),
         Command::Consume(arguments) => harness::conduct(arguments.scenario()?, harness::consume),
+        Command::Export(arguments) => export::export(arguments),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
         Command::Probe(arguments) => probe::probe(&arguments).map(|()| Verdict::Pass),

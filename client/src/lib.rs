@@ -31,4 +31,4 @@ pub use runtime::{block_on, spawn};
 pub use security::{Identity, Sasl, SecurityError, Store, Tls};
 pub use share::Share;
 pub use timers::{sleep, sleep_until, timeout};
-pub use workers::{Gate, Workers};
+pub use workers::{ANY_CORE, Gate, Workers};

@@ -8,6 +8,9 @@ use crossbeam_channel::{Receiver, Sender};
 use crate::error::ClientError;
 use crate::runtime::block_on;
 
+/// In place of a core, for a thread that is not to be pinned.
+pub const ANY_CORE: usize = usize::MAX;
+
 /// `S` is what a worker is given at the start, and `T` what it ends with.
 pub struct Workers<S, T> {
     threads: Vec<JoinHandle<Result<T, ClientError>>>,
@@ -41,7 +44,9 @@ impl<S: Send + 'static, T: Send + 'static> Workers<S, T> {
                 (crossbeam_channel::bounded(1), crossbeam_channel::bounded(1));
             let work = work.clone();
             let thread = thread::Builder::new().name(format!("{name}-{index}")).spawn(move || {
-                if !core_affinity::set_for_current(core_affinity::CoreId { id: core }) {
+                if core != ANY_CORE
+                    && !core_affinity::set_for_current(core_affinity::CoreId { id: core })
+                {
                     return Err(ClientError::Runtime(format!("core {core} is not available")));
                 }
                 block_on(work(index, Gate { ready, start }))

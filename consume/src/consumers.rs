@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use futures_lite::FutureExt;
@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 use crate::consumer::Consumer;
 use crate::parser::Parser;
 use crate::plan::{Goal, Plan};
+use crate::sink::{SharedSink, Sink};
 use crate::stopwatch::Stopwatch;
 use crate::verifier::Verifier;
 
@@ -31,6 +32,7 @@ pub(crate) struct Common {
     pub(crate) goal: OnceLock<Goal>,
     /// By subscription, and then by place.
     pub(crate) consumed: Arc<[AtomicU64]>,
+    sink: OnceLock<SharedSink>,
     stopped: AtomicBool,
     has_given_up: AtomicBool,
 }
@@ -38,6 +40,18 @@ pub(crate) struct Common {
 impl Common {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn sink(&self) -> Option<MutexGuard<'_, dyn Sink + 'static>> {
+        self.sink.get().map(|sink| sink.lock().expect("a panic ends the process"))
+    }
+
+    /// A sink that can take no more ends the consumers.
+    pub(crate) fn attend_sink(&self, meter: &mut Meter, is_last: bool) {
+        if self.sink().is_some_and(|mut sink| !sink.attend(meter, is_last)) {
+            self.stopped.store(true, Ordering::Relaxed);
+            self.has_given_up.store(true, Ordering::Relaxed);
+        }
     }
 
     pub(crate) fn name_of(&self, (topic, partition): (usize, i32)) -> String {
@@ -103,6 +117,7 @@ impl Consumers {
             clock,
             pause_us: OnceLock::new(),
             goal: OnceLock::new(),
+            sink: OnceLock::new(),
             stopped: AtomicBool::new(false),
             has_given_up: AtomicBool::new(false),
         });
@@ -124,6 +139,11 @@ impl Consumers {
     /// They fetch nothing in this time, so that a backlog builds.
     pub fn pause(&self, during_us: Range<u64>) {
         assert!(self.common.pause_us.set(during_us).is_ok(), "consumers pause once");
+    }
+
+    /// Only before they start.
+    pub fn hand_on_to(&self, sink: SharedSink) {
+        assert!(self.common.sink.set(sink).is_ok(), "consumers have one sink");
     }
 
     /// Each thread takes a meter. Until they have a goal, they follow the topics.
@@ -238,8 +258,12 @@ async fn work(
     let ticks = async {
         loop {
             sleep(TICK).await;
-            desk.borrow_mut().meter.tick(common.clock.now_us());
+            let meter = &mut desk.borrow_mut().meter;
+            meter.tick(common.clock.now_us());
+            common.attend_sink(meter, false);
         }
     };
-    all.or(ticks).await
+    let report = all.or(ticks).await;
+    common.attend_sink(&mut desk.borrow_mut().meter, true);
+    report
 }

@@ -17,6 +17,7 @@ use linerate_wire::messages::*;
 
 use crate::consumers::{Common, Desk};
 use crate::partition::Partition;
+use crate::sink::Passed;
 use crate::split::{Piece, split};
 
 /// Also how soon a fetcher notices that it has reached its goal, or is to stop.
@@ -343,6 +344,7 @@ impl Fetcher {
         let Desk { meter, parser, parsing } = &mut *self.desk.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
+        let mut sink = self.common.sink();
         for (slot, piece, offsets) in found {
             let Partition { place, verifier, .. } = &mut self.partitions[slot];
             consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
@@ -350,23 +352,38 @@ impl Fetcher {
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
             // Records of one time are counted together, which at `--rate max` is a whole batch.
             let (mut time_us, mut records) = (0, 0);
-            let contents = verifier.take(piece, offsets, |payload, scheduled_us| {
-                if let Some(parser) = parser {
-                    parsing.time(payload.len(), || parser.take(payload));
-                }
-                let Some(scheduled_us) = scheduled_us else { return };
-                if scheduled_us != time_us && records > 0 {
-                    meter.latency(time_us, now_us, std::mem::take(&mut records));
-                }
-                (time_us, records) = (scheduled_us, records + 1);
-            });
+            let contents =
+                verifier.take_by_offset(piece, offsets.clone(), |offset, payload, scheduled_us| {
+                    if let Some(parser) = parser {
+                        parsing.time(payload.len(), || parser.take(payload));
+                    }
+                    if let Some(sink) = &mut sink {
+                        return sink.record(*place, offset, payload, scheduled_us);
+                    }
+                    let Some(scheduled_us) = scheduled_us else { return };
+                    if scheduled_us != time_us && records > 0 {
+                        meter.latency(time_us, now_us, std::mem::take(&mut records));
+                    }
+                    (time_us, records) = (scheduled_us, records + 1);
+                });
             if records > 0 {
                 meter.latency(time_us, now_us, records);
             }
             if wire_bytes > 0 {
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }
+            if let Some(sink) = &mut sink {
+                let what = match piece {
+                    Piece::Expired => Passed::Expired,
+                    Piece::Corrupt => Passed::Corrupt,
+                    _ if contents.is_malformed => Passed::Corrupt,
+                    _ => Passed::Nothing,
+                };
+                sink.passed(*place, offsets.end, what);
+            }
         }
+        drop(sink);
+        self.common.attend_sink(meter, false);
     }
 }
 

@@ -9,6 +9,7 @@ mod partition;
 mod plan;
 mod sequence;
 mod sighting;
+mod sink;
 mod split;
 mod stopwatch;
 mod verifier;
@@ -18,5 +19,6 @@ pub use fields::{FieldPath, Fields, Raw};
 pub use parser::{Parse, Parser};
 pub use plan::{Before, Goal, Plan};
 pub use sighting::Lookout;
+pub use sink::{Passed, SharedSink, Sink};
 #[doc(hidden)]
 pub use {split::split, verifier::Verifier};

@@ -21,6 +21,8 @@ type Source = (u32, u32);
 pub struct Contents {
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
+    /// The rest of it could not be read.
+    pub(crate) is_malformed: bool,
 }
 
 pub struct Verifier {
@@ -83,7 +85,17 @@ impl Verifier {
         &mut self,
         piece: Piece<'_>,
         offsets: Range<i64>,
-        visit: impl FnMut(&[u8], Option<u64>),
+        mut visit: impl FnMut(&[u8], Option<u64>),
+    ) -> Contents {
+        self.take_by_offset(piece, offsets, |_, payload, scheduled_us| visit(payload, scheduled_us))
+    }
+
+    #[inline]
+    pub(crate) fn take_by_offset(
+        &mut self,
+        piece: Piece<'_>,
+        offsets: Range<i64>,
+        visit: impl FnMut(i64, &[u8], Option<u64>),
     ) -> Contents {
         match piece {
             Piece::Intact(batch) => return self.batch(batch, offsets, visit),
@@ -106,7 +118,7 @@ impl Verifier {
         &mut self,
         batch: Batch<'_>,
         offsets: Range<i64>,
-        mut visit: impl FnMut(&[u8], Option<u64>),
+        mut visit: impl FnMut(i64, &[u8], Option<u64>),
     ) -> Contents {
         let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
         let mut next_offset = offsets.start;
@@ -131,12 +143,13 @@ impl Verifier {
                 // A header of another size under the same key is somebody else's.
                 Some(None) | None => self.findings.unstamped += 1,
             }
-            visit(record.value, scheduled_us);
+            visit(offset, record.value, scheduled_us);
             contents.records += 1;
             contents.payload_bytes += record.value.len() as u64;
         });
         self.findings.received += contents.records;
-        if walk.is_err() {
+        contents.is_malformed = walk.is_err();
+        if contents.is_malformed {
             self.corrupt(next_offset.min(offsets.end - 1)..offsets.end);
         } else if next_offset < offsets.end {
             self.absent(next_offset..offsets.end);

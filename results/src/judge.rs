@@ -175,7 +175,10 @@ fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         || consume.records_per_second / (result.subscriptions() as f64)
             < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
     {
-        warnings.extend(saturation(result)[1].map(|busy| Warning::ConsumerSaturated { busy }));
+        warnings.extend(saturation(result)[1].map(|busy| match result.export {
+            Some(_) => Warning::ExportSaturated { busy },
+            None => Warning::ConsumerSaturated { busy },
+        }));
     }
     if let Some(consumers) = &result.consumers {
         let (seconds, errors) =
@@ -193,6 +196,13 @@ fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         );
         let is_behind = consumers.backlog.is_some_and(|backlog| backlog.drain_seconds.is_none());
         warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
+    }
+    if let Some(export) = &result.export {
+        let (records, paths) = (export.read.saturating_sub(export.written), &export.never_found);
+        warnings.extend(
+            export.first_rejection.clone().map(|first| Warning::Rejected { records, first }),
+        );
+        warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
     }
     warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));

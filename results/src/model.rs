@@ -83,6 +83,8 @@ pub struct RunResult {
     pub generator: Option<GeneratorFacts>,
     /// Only when it consumed.
     pub consumers: Option<ConsumerFacts>,
+    /// Only when its consumer exported. `consume`'s latency then ends when a record is queryable.
+    pub export: Option<ExportFacts>,
     pub verify: Verification,
     /// Spent before `started_at`.
     pub connect_seconds: f64,
@@ -181,6 +183,11 @@ impl RunResult {
     /// What came out at the far end, for each subscription.
     pub fn records_per_second(&self) -> f64 {
         self.last_flow().records_per_second / self.subscriptions() as f64
+    }
+
+    /// What the consumers' latency is called.
+    pub fn far_end(&self) -> &'static str {
+        if self.export.is_some() { "queryable" } else { "end to end" }
     }
 
     pub fn backlog(&self) -> Option<Backlog> {
@@ -312,6 +319,34 @@ pub struct ConsumerFacts {
     /// Each has one fetch in flight.
     #[serde(default)]
     pub connections: usize,
+}
+
+/// Over the whole run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExportFacts {
+    pub read: u64,
+    pub written: u64,
+    /// By reason.
+    pub rejected: BTreeMap<String, u64>,
+    pub first_rejection: Option<String>,
+    /// The paths at which no record had a value.
+    pub never_found: Vec<String>,
+    pub commits: u64,
+    pub files: u64,
+    pub stored_bytes: u64,
+}
+
+impl std::fmt::Display for ExportFacts {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [rows, rejected, files, commits] =
+            [self.written, self.read.saturating_sub(self.written), self.files, self.commits]
+                .map(crate::units::count);
+        let stored = crate::units::memory(self.stored_bytes);
+        write!(
+            formatter,
+            "{rows} rows, {rejected} rejected; {stored} in {files} files and {commits} commits"
+        )
+    }
 }
 
 /// Counts of records, over the whole run and all passes.

@@ -29,6 +29,9 @@ pub enum Warning {
     ConsumerSaturated {
         busy: f64,
     },
+    ExportSaturated {
+        busy: f64,
+    },
     HeldBack {
         seconds: f64,
     },
@@ -54,6 +57,11 @@ pub enum Warning {
     },
     BacklogNotDrained,
     Unparsed(Parsed),
+    Rejected {
+        records: u64,
+        first: String,
+    },
+    NeverFound(Vec<String>),
     Compacted(u64),
     SettingsIgnored(Vec<String>),
     NothingVerified,
@@ -103,6 +111,10 @@ impl From<Warning> for Notice {
                 format!("The consumers' cores were {} busy, so the server may be able to hand out more. \
                          Add --consumers and --client-cores.", percent(busy)),
             ),
+            Warning::ExportSaturated { busy } => (
+                "consumer_saturated",
+                format!("The export's core was {} busy, so the server may be able to hand out more.", percent(busy)),
+            ),
             Warning::HeldBack { seconds } => (
                 "consumer_bottleneck",
                 format!("Producers waited {seconds:.1} s for the consumers, so that nothing would expire unread. \
@@ -143,6 +155,15 @@ impl From<Warning> for Notice {
                 "unparsed",
                 format!("{} records were not JSON and {} lacked a field, so this is not the cost of parsing the usual \
                          record. Check --fields.", count(malformed), count(incomplete)),
+            ),
+            Warning::Rejected { records, first } => (
+                "rejected",
+                format!("The export rejected {} records, which are in no percentile. The first was at {first}", count(records)),
+            ),
+            Warning::NeverFound(paths) => (
+                "never_found",
+                format!("No record had a value at {}, so this is not the cost of the usual table. Check \
+                         --partition-by and --column.", paths.join(", ")),
             ),
             Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
             Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),

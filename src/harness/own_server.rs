@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread;
 
@@ -54,6 +55,10 @@ impl ChildServer {
             data,
         };
         server.await_ready().map(|()| server)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.data.path()
     }
 
     fn await_ready(&mut self) -> Result<()> {

@@ -6,13 +6,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use linerate_results::Progress;
 use linerate_results::units::{byte_rate, count, duration};
 
-pub(super) struct Display {
+pub struct Display {
     bar: ProgressBar,
     next_line_seconds: f64,
 }
 
 impl Display {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         let style =
             ProgressStyle::with_template("{spinner} {wide_msg}").expect("the template is valid");
         let bar =
@@ -42,7 +42,10 @@ impl Display {
         };
         let sides: String =
             [side("sent", produce), side("read", consume)].into_iter().flatten().collect();
-        let line = format!("{seconds:3.0} s {phase}{sides}");
+        self.show_line(seconds, format!("{seconds:3.0} s {phase}{sides}"));
+    }
+
+    pub fn show_line(&mut self, seconds: f64, line: String) {
         if !self.bar.is_hidden() {
             self.bar.set_message(line);
             self.bar.tick();

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use linerate_client::{Cluster, Share, block_on};
 use linerate_consume::{Consumers, Goal, Lookout};
 use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
-use linerate_results::{Ending, LatencyKind, Side, Verdict};
+use linerate_results::{Ending, LatencyKind, Side, Verdict, Window};
 use linerate_wire::messages::LATEST;
 
 use super::own_server::ChildServer;
@@ -17,6 +17,7 @@ use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
 use super::start;
 use super::topics::Topics;
+use super::warehouse::Warehouse;
 use super::workload::{self, Backlog, Workload, live_window, timed_window};
 use crate::quantity::Size;
 use crate::scenario::{Load, OwnServer, Scenario, Timing};
@@ -113,10 +114,16 @@ impl Run<'_> {
         let Self { scenario, load, plan, setup, topics, .. } = self;
         let crew = self.crew()?;
         let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
+        // The server deletes its folder however the run ends.
+        let place = server.as_deref().map(ChildServer::folder);
+        let warehouse = Warehouse::open(scenario, place, topics, &starts, setup.clock)?;
         let passes =
             load.timing.filter(|_| self.backlog.is_some_and(|backlog| backlog.build_us.is_none()));
-        let mut consumers =
-            if passes.is_none() { self.connect_consumers(&starts, None)? } else { None };
+        let mut consumers = if passes.is_none() {
+            self.connect_consumers(&starts, None, warehouse.as_ref())?
+        } else {
+            None
+        };
         let hold_back =
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
         let generator = Generator::connect(
@@ -150,10 +157,12 @@ impl Run<'_> {
                 session.await_consumers(consumers)?
             }
             (None, Some(timing)) if !session.is_cut_short() => {
-                self.read_backlog(&mut session, &starts, timing, Goal::new(ends, Some(&ledger)))?
+                let goal = Goal::new(ends, Some(&ledger));
+                self.read_backlog(&mut session, &starts, timing, goal, warehouse.as_ref())?
             }
             (None, _) => {}
         }
+        warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
 
         let acknowledged = ledger.records();
         if let Some(records) = crew.records(plan)
@@ -281,9 +290,16 @@ impl Run<'_> {
         starts: &[i64],
         timing: Timing,
         goal: Goal,
+        warehouse: Option<&Warehouse>,
     ) -> Result<()> {
-        let window = timed_window(timing, self.setup.clock.now_us(), LatencyKind::Age);
-        let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us))? else {
+        let (now_us, kind) = (self.setup.clock.now_us(), LatencyKind::Age);
+        // A table takes each record once, so its window is that one pass.
+        let window = match warehouse {
+            Some(_) => Window { start_us: now_us, end_us: now_us, is_whole_run: true, kind },
+            None => timed_window(timing, now_us, kind),
+        };
+        let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us), warehouse)?
+        else {
             return Ok(());
         };
         consumers.set_goal(goal);
@@ -296,6 +312,7 @@ impl Run<'_> {
         &self,
         starts: &[i64],
         repeat_until_us: Option<u64>,
+        warehouse: Option<&Warehouse>,
     ) -> Result<Option<Consumers>> {
         let connect = |plan| {
             let plan = linerate_consume::Plan { run: Some(self.plan.run), repeat_until_us, ..plan };
@@ -306,6 +323,11 @@ impl Run<'_> {
                 self.setup.clock,
             )
         };
-        Ok(self.topics.plan_to_read(self.scenario, starts.to_vec()).map(connect).transpose()?)
+        let consumers =
+            self.topics.plan_to_read(self.scenario, starts.to_vec()).map(connect).transpose()?;
+        warehouse
+            .zip(consumers.as_ref())
+            .inspect(|(warehouse, consumers)| warehouse.attach(consumers));
+        Ok(consumers)
     }
 }

@@ -87,7 +87,7 @@ impl Setup {
 }
 
 /// From now on a first Ctrl-C sets the flag, and a second ends the process at once.
-pub(super) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
+pub fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     // One flag serves all trials, so that a signal between two is not lost.
     static FLAG: OnceLock<Arc<AtomicBool>> = OnceLock::new();
     if let Some(is_interrupted) = FLAG.get() {

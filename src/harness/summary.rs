@@ -22,7 +22,8 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
         ("produced", throughput(&result.produce)),
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
-        ("end to end", latency(&result.consume)),
+        (result.far_end(), latency(&result.consume)),
+        ("table", result.export.as_ref().map(ToString::to_string)),
         ("backlog", result.backlog().map(|backlog| backlog.to_string())),
         (
             "workers",

@@ -18,15 +18,26 @@ use crate::scenario::{Acks, Isolation, Parse, Scenario, field_paths};
 /// producer's also has a range in the result.
 const PAIRS_MAX: u64 = 1_000_000;
 
-pub(super) struct Topics {
-    pub(super) route: Arc<Route>,
+pub struct Topics {
+    pub route: Arc<Route>,
     /// By topic, where the cluster would tell.
     settings: Vec<Option<BTreeMap<String, String>>>,
     round_trip: Option<Duration>,
 }
 
 impl Topics {
-    pub(super) async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
+    /// Those that a scenario is to consume, which must exist.
+    pub fn find(scenario: &Scenario) -> Result<Self> {
+        let brokers = scenario.brokers.as_ref().expect("a scenario to consume has a cluster");
+        let names = scenario.topic_names("")?;
+        Ok(block_on(async {
+            let mut cluster = Cluster::connect(brokers, &scenario.access).await?;
+            let route = cluster.route(&names).await?;
+            Self::describe(&mut cluster, route).await
+        })?)
+    }
+
+    async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
         let names = Vec::from_iter(route.topics.iter().map(|topic| topic.name.clone()));
         let settings = cluster.settings(&names).await?;
         // A leader that cannot be reached is reported by whatever needs it.
@@ -151,7 +162,7 @@ impl Topics {
     }
 
     /// One pass from `starts`, unless the scenario has no consumers.
-    pub(super) fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
+    pub fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
         let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
         Some(Plan {
             places: self.places(scenario),

@@ -7,29 +7,23 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use clap::Parser;
 use clap::error::{ContextKind, ErrorKind};
+use clap::{Args, Command};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use toml::{Table, Value};
 
 use super::keys::Keys;
 use crate::cli::one_line;
 
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 6] = [
     ("quick", include_str!("../../scenarios/quick.toml")),
     ("front-ends", include_str!("../../scenarios/front-ends.toml")),
     ("line-rate", include_str!("../../scenarios/line-rate.toml")),
     ("latency", include_str!("../../scenarios/latency.toml")),
     ("single-consumer", include_str!("../../scenarios/single-consumer.toml")),
+    ("warehouse", include_str!("../../scenarios/warehouse.toml")),
 ];
 const FILE_BYTES_MAX: u64 = 1 << 20;
-
-#[derive(Parser)]
-#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
-struct Parsed {
-    #[command(flatten)]
-    keys: Keys,
-}
 
 /// Keys, and their values as they would be typed.
 pub(super) type Flags = Vec<(&'static str, String)>;
@@ -42,8 +36,8 @@ pub(super) fn canonical(name: &str) -> String {
 /// The keys of a built-in scenario or a file, with a name among them.
 pub(super) fn load(source: &Path) -> Result<Keys> {
     let wanted = canonical(&source.to_string_lossy());
-    let (name, keys) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
-        Some((_, text)) => (wanted, parse(text)),
+    let (name, mut keys): (_, Keys) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
+        Some((_, text)) => (wanted, parse(text, "run")?),
         None if !source.exists() => bail!(
             "there is no scenario `{}`; give a TOML file, an OpenMessaging workload or one of {}",
             source.display(),
@@ -51,10 +45,9 @@ pub(super) fn load(source: &Path) -> Result<Keys> {
         ),
         None => (
             source.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            parse(&read(source)?),
+            keys_in(source, "run")?,
         ),
     };
-    let mut keys = keys.map_err(|error| anyhow!("{}: {error}", source.display()))?;
     ensure!(
         keys.load.chaos_command.is_none()
             && keys.general.sweep.as_ref().is_none_or(|sweep| sweep.key != "chaos-command"),
@@ -63,19 +56,26 @@ pub(super) fn load(source: &Path) -> Result<Keys> {
     );
     keys.general.name.get_or_insert(name);
     // A scenario and its files can then be kept together and run from anywhere.
-    let Keys { general, load, server, .. } = &mut keys;
+    let Keys { general, load, table, server, .. } = &mut keys;
     let paths = [
         &mut general.out,
         &mut general.client_config,
         &mut general.driver,
         &mut load.payload_file,
         &mut load.record_file,
+        &mut table.to,
+        &mut table.descriptor_set,
         &mut server.data_dir,
     ];
     for path in paths.into_iter().flatten() {
         *path = source.with_file_name(&path);
     }
     Ok(keys)
+}
+
+/// A file's keys, which are the flags of `command`.
+pub fn keys_in<K: Args>(path: &Path, command: &'static str) -> Result<K> {
+    parse(&read(path)?, command).map_err(|error| anyhow!("{}: {error}", path.display()))
 }
 
 pub(super) fn read(path: &Path) -> Result<String> {
@@ -99,7 +99,7 @@ pub(super) fn read(path: &Path) -> Result<String> {
     }
 }
 
-fn parse(text: &str) -> Result<Keys> {
+fn parse<K: Args>(text: &str, command: &'static str) -> Result<K> {
     let table: Table = text.parse().map_err(|error: toml::de::Error| {
         let line = 1 + text
             .bytes()
@@ -111,22 +111,36 @@ fn parse(text: &str) -> Result<Keys> {
     let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
     for (key, value) in &table {
         ensure!(seen.insert(canonical(key)), "`{key}` is there twice, in two spellings; keep one");
-        let value = match value {
-            Value::Table(settings) if canonical(key) == "topic-config" => as_settings("", settings),
-            value => as_typed(value),
+        let values: Option<Vec<_>> = match (canonical(key).as_str(), value) {
+            ("topic-config", Value::Table(settings)) => {
+                as_settings("", settings).map(|all| vec![all])
+            }
+            // A file's name may have a comma.
+            ("input", Value::Array(paths)) => paths.iter().map(as_typed).collect(),
+            _ => as_typed(value).map(|value| vec![value]),
         };
-        let value = value.ok_or_else(|| {
-            anyhow!("`{key}` is not a plain value; a scenario's only section is [topic-config]")
+        let values = values.ok_or_else(|| {
+            anyhow!("`{key}` is not a plain value or a list; the only section is a scenario's [topic-config]")
         })?;
-        flags.push((canonical(key), value));
+        flags.extend(values.into_iter().map(|value| (canonical(key), value)));
     }
-    parse_flags(flags)
+    parse_as(flags, command)
 }
 
 /// A later one overrides an earlier.
 pub(super) fn parse_flags(flags: impl IntoIterator<Item = (impl Display, String)>) -> Result<Keys> {
+    parse_as(flags, "run")
+}
+
+fn parse_as<K: Args>(
+    flags: impl IntoIterator<Item = (impl Display, String)>,
+    command: &'static str,
+) -> Result<K> {
+    let parser =
+        Command::new(command).no_binary_name(true).disable_help_flag(true).args_override_self(true);
     let flags = flags.into_iter().map(|(key, value)| format!("--{key}={value}"));
-    let Parsed { keys } = Parsed::try_parse_from(flags).map_err(|error| {
+    let matches = K::augment_args(parser).try_get_matches_from(flags);
+    matches.and_then(|matches| K::from_arg_matches(&matches)).map_err(|error| {
         let key =
             |kind| error.get(kind).map(|flag| flag.to_string().trim_start_matches('-').to_owned());
         match (error.kind(), key(ContextKind::InvalidArg), key(ContextKind::SuggestedArg)) {
@@ -134,12 +148,11 @@ pub(super) fn parse_flags(flags: impl IntoIterator<Item = (impl Display, String)
                 anyhow!("there is no key `{key}`; did you mean `{near}`?")
             }
             (ErrorKind::UnknownArgument, Some(key), None) => anyhow!(
-                "there is no key `{key}`; keys are named like the flags in `linerate run --help`"
+                "there is no key `{key}`; keys are named like the flags in `linerate {command} --help`"
             ),
             _ => anyhow!(one_line(&error)),
         }
-    })?;
-    Ok(keys)
+    })
 }
 
 /// A value as it would be typed after a flag.

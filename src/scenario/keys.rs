@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
+use linerate_export::{Codec, Fields, Format};
 use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
 use super::chaos::Blow;
@@ -30,12 +31,13 @@ macro_rules! keys {
         )*}
 
         impl $group {
-            pub(super) fn over(self, base: Self) -> Self {
+            pub(crate) fn over(self, base: Self) -> Self {
                 Self {$( $key: self.$key.or(base.$key), )*}
             }
         }
     )*};
 }
+pub(crate) use keys;
 
 keys! {
     "General" struct GeneralKeys {
@@ -196,6 +198,32 @@ keys! {
         fetch_size: Size,
     }
 
+    "Table" struct TableKeys {
+        /// The table's folder. In a run, any key here makes the consumer export, and this one keeps the table
+        #[arg(value_name = "DIR")]
+        to: PathBuf,
+        /// One level of folders, like 'ts=date($.TimeStamp)' or 'stackid=$.Properties.StackId'. May be repeated
+        #[arg(value_name = "NAME=PATH")]
+        partition_by: Vec<Fields>,
+        /// Beside the raw record, like 'status=$.Status:int'. Types: string, int, double, boolean, timestamp, date. May be repeated
+        #[arg(value_name = "NAME=PATH[:TYPE]")]
+        column: Vec<Fields>,
+        /// json, apache, w3c or protobuf [default: json]
+        format: Format,
+        /// For protobuf, from `protoc --include_imports --descriptor_set_out=FILE`
+        #[arg(value_name = "FILE")]
+        descriptor_set: PathBuf,
+        /// The records' type, if the descriptor set has several
+        #[arg(value_name = "NAME")]
+        message: String,
+        /// How long a record may wait for its commit. A longer time makes larger files [default: 5s]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        commit_every: Span,
+        /// snappy or zstd [default: snappy]
+        #[arg(value_name = "CODEC")]
+        parquet_compression: Codec,
+    }
+
     "Its own server" struct ServerKeys {
         /// Server threads [default: 1]
         #[arg(value_name = "N", value_parser = count::<1, SHARDS_MAX>)]
@@ -220,6 +248,8 @@ pub struct Keys {
     pub load: LoadKeys,
     #[command(flatten)]
     pub read: ReadKeys,
+    #[command(flatten)]
+    pub table: TableKeys,
     #[command(flatten)]
     pub server: ServerKeys,
 }
@@ -282,6 +312,7 @@ impl Keys {
             general: self.general.over(base.general),
             load: self.load.over(base.load),
             read: self.read.over(base.read),
+            table: self.table.over(base.table),
             server: self.server.over(base.server),
         })
     }

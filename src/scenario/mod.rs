@@ -12,8 +12,9 @@ mod open_messaging;
 mod properties;
 mod slo;
 mod sweep;
+mod table;
 mod topic_settings;
-mod values;
+pub mod values;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,8 +22,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 pub use bound::Bound;
 pub use chaos::{Blow, Chaos};
+pub use file::keys_in;
 pub use fleet::{StartAt, Worker};
-pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys};
+pub(crate) use keys::keys;
+pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys, TableKeys};
 use layers::Layered;
 use linerate_client::Access;
 use linerate_results::{Goal, Probe};
@@ -33,6 +36,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 pub use slo::Slo;
 pub use sweep::Sweep;
+pub use table::Table;
 pub use topic_settings::TopicSettings;
 pub use values::{
     Acks, Arrivals, Compression, Isolation, KeyChoice, Parse, Partitioner, count, field_paths,
@@ -99,6 +103,8 @@ pub struct Scenario {
     #[serde(flatten)]
     pub read: Option<Read>,
     #[serde(flatten)]
+    pub table: Option<Table>,
+    #[serde(flatten)]
     pub server: Option<OwnServer>,
     #[serde(flatten)]
     pub chaos: Option<Chaos>,
@@ -157,7 +163,8 @@ impl Scenario {
     }
 
     fn settle(role: Role, source: &Path, flags: &LoadKeys, layered: Layered) -> Result<Self> {
-        let Layered { keys: Keys { general, load, read, server }, access, mut ignored } = layered;
+        let Layered { keys: Keys { general, load, read, table, server }, access, mut ignored } =
+            layered;
         ensure!(
             role == Role::Run || (general.brokers.is_some() && general.topic.is_some()),
             "it needs a cluster and a topic; add --brokers HOST:PORT and --topic NAME"
@@ -241,6 +248,8 @@ impl Scenario {
             repeat: general.repeat.unwrap_or(1),
             load: (role != Role::Consume).then_some(load),
             read: (role != Role::Produce).then_some(read),
+            table: (role != Role::Produce && table != TableKeys::default())
+                .then(|| Table::resolve(table)),
             server: general.brokers.is_none().then_some(server),
             brokers: general.brokers,
             chaos,
@@ -250,6 +259,7 @@ impl Scenario {
             until: None,
         };
         scenario.check_fleet(general.sweep.is_some())?;
+        scenario.check_table(general.sweep.is_some())?;
         Ok(scenario)
     }
 

@@ -93,18 +93,18 @@ pub fn count<const MIN: u64, const MAX: u64>(text: &str) -> Result<u64, String> 
     count.ok_or_else(|| format!("give a whole number from {MIN} to {MAX}"))
 }
 
-pub(super) fn size<const MIN: u64, const MAX: u64>(text: &str) -> Result<Size, String> {
+pub fn size<const MIN: u64, const MAX: u64>(text: &str) -> Result<Size, String> {
     let size = Some(text.parse::<Size>()?).filter(|size| (MIN..=MAX).contains(&size.0));
     size.ok_or_else(|| format!("give a size from {} to {}", Size(MIN), Size(MAX)))
 }
 
-pub(super) fn duration(text: &str) -> Result<Span, &'static str> {
+pub fn duration(text: &str) -> Result<Span, &'static str> {
     Some(text.parse::<Span>()?)
         .filter(|span| span.microseconds() >= 1000)
         .ok_or("give at least 1ms")
 }
 
-pub(super) fn share(text: &str) -> Result<f64, &'static str> {
+pub fn share(text: &str) -> Result<f64, &'static str> {
     text.trim()
         .parse()
         .ok()
@@ -113,7 +113,7 @@ pub(super) fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 /// Normalised to `a,b`.
-pub(super) fn topics(text: &str) -> Result<String, String> {
+pub fn topics(text: &str) -> Result<String, String> {
     let names = Vec::from_iter(text.split(',').map(str::trim));
     if !names.iter().all(|name| is_topic_name(name)) {
         return Err(format!("a topic's name is {TOPIC_NAME_RULE}"));
@@ -123,7 +123,7 @@ pub(super) fn topics(text: &str) -> Result<String, String> {
 }
 
 /// Normalised to `a:1,b:2`.
-pub(super) fn brokers(text: &str) -> Result<String, &'static str> {
+pub fn brokers(text: &str) -> Result<String, &'static str> {
     // Kafka's clients skip a listener's name, as in `SSL://host:9093`.
     let brokers = text.split(',').filter_map(|broker| broker.trim().rsplit("://").next());
     let brokers = Vec::from_iter(brokers.filter(|broker| !broker.is_empty()));

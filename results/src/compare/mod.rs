@@ -13,8 +13,9 @@ const TRIALS_MIN: usize = 3;
 /// Of each end of an interval. With nine metrics, a false alarm stays below one in twenty.
 const CONFIDENCE: f64 = 0.995;
 /// Names, addresses and paths, and what changes only how a run is judged or placed.
-const INCIDENTAL_KEYS: [&str; 13] = [
+const INCIDENTAL_KEYS: [&str; 14] = [
     "name",
+    "to",
     "brokers",
     "topic",
     "client-config",
@@ -29,7 +30,7 @@ const INCIDENTAL_KEYS: [&str; 13] = [
     "client-cores",
 ];
 /// Their paths are incidental, but not whether there is one.
-const FILE_KEYS: [&str; 2] = ["payload-file", "record-file"];
+const FILE_KEYS: [&str; 3] = ["payload-file", "record-file", "descriptor-set"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -80,6 +81,7 @@ pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
     // Only a run with strikes has these keys.
     let is_struck = |run: &RunResult| run.key("chaos-every").is_some();
     keys.extend((is_struck(one) != is_struck(other)).then(|| "chaos".to_owned()));
+    keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
     keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
     keys

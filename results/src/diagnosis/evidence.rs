@@ -116,7 +116,12 @@ fn consumers(run: &RunResult) -> Option<Ranked> {
         "The consumer's",
         used,
         &loads,
-        "Add --consumers and --client-cores.",
+        match run.export {
+            Some(_) => {
+                "An export has one thread; give it a core of its own, or spread the load over topics."
+            }
+            None => "Add --consumers and --client-cores.",
+        },
     )?;
     if let Some(each_ns) = run.consumers.as_ref()?.parse_ns_per_record {
         let share = (each_ns * 1e-9 * run.consume.records_per_second / used.busy_cores).min(1.0);

@@ -19,7 +19,10 @@ pub fn of_run(result: &RunResult) -> String {
     let advice = result.probe.iter().flat_map(|probe| probe.advice());
     let latencies = [
         ("Acknowledgement", &result.produce.latency_us),
-        ("End to end", &result.consume.latency_us),
+        (
+            if result.export.is_some() { "Queryable" } else { "End to end" },
+            &result.consume.latency_us,
+        ),
     ];
     let lateness = result
         .generator
@@ -170,6 +173,7 @@ fn measurement(result: &RunResult) -> Facts {
         ("Produce window", window(&result.produce)),
         ("Consume window", window(&result.consume)),
         ("Backlog", result.backlog().map(|backlog| backlog.to_string())),
+        ("Table", result.export.as_ref().map(ToString::to_string)),
         ("Payload produced", payload(&result.produce)),
         ("Payload consumed", payload(&result.consume)),
         ("Server CPU", cpu(&resources.server).or(Some("not measured".to_owned()))),

@@ -36,7 +36,7 @@ pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
 fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str, String)> {
     let sides = [
         (&run.produce, PRODUCE, "produced", "acknowledgement"),
-        (&run.consume, CONSUME, "consumed", "end to end"),
+        (&run.consume, CONSUME, "consumed", run.far_end()),
     ];
     sides.into_iter().filter(|(flow, ..)| !flow.series.is_empty()).map(
         |(flow, colour, verb, latency)| (flow, colour, verb, flow.latency_us.kind.qualify(latency)),

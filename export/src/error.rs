@@ -1,0 +1,72 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::PARTITIONS_MAX;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    /// It ends with its cure.
+    #[error("{0}")]
+    Definition(String),
+    #[error("cannot read {}: {cause}; give a whole file that this user may read, plain or gzip", path.display())]
+    Input { path: PathBuf, cause: io::Error },
+    #[error("{} is a folder or a pipe, which cannot be resumed; give the files themselves", .0.display())]
+    NotAFile(PathBuf),
+    #[error(
+        "{} is {shape}, and not one JSON object a line; convert it with `jq -c '{filter}'`",
+        path.display()
+    )]
+    OneDocument { path: PathBuf, shape: &'static str, filter: &'static str },
+    #[error(
+        "{} has been edited or cut since its first {records} records were exported; restore it, \
+         or give it another name to export all of it as a new file",
+        path.display()
+    )]
+    Edited { path: PathBuf, records: u64 },
+    #[error(
+        "partition {partition} of `{topic}` is not what was exported up to offset {offset}, so the \
+         topic has been cut back or made again; export it to a new table"
+    )]
+    Diverged { topic: String, partition: usize, offset: i64 },
+    #[error(
+        "cannot write {}: {cause}; make room or choose another --to, and run it again",
+        path.display()
+    )]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("{} is damaged: {reason}; restore it, or export to a new table", path.display())]
+    Damaged { path: PathBuf, reason: String },
+    #[error("{} is in format {found}, which is newer than this linerate; upgrade linerate", path.display())]
+    Newer { path: PathBuf, found: u32 },
+    #[error("another export is writing {}; let it end, or choose another --to", .0.display())]
+    Locked(PathBuf),
+    #[error(
+        "{} holds `{found}` and no checkpoint, so rows could be doubled; choose a new or empty folder for --to",
+        path.display()
+    )]
+    Foreign { path: PathBuf, found: String },
+    #[error("{} was made with {made}, and not {given}; repeat that, or choose another --to", path.display())]
+    Unlike { path: PathBuf, made: String, given: String },
+    #[error(
+        "the records fall into more than {PARTITIONS_MAX} partitions, such as {example}; \
+         use --partition-by with fewer values, or export less in one run"
+    )]
+    TooManyPartitions { example: String },
+}
+
+pub(crate) type Result<T> = std::result::Result<T, ExportError>;
+
+/// Names the file that an I/O error is about.
+pub(crate) trait Concerning<T> {
+    fn reading(self, path: &Path) -> Result<T>;
+    fn writing(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Concerning<T> for std::result::Result<T, E> {
+    fn reading(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| ExportError::Input { path: path.to_owned(), cause: cause.into() })
+    }
+
+    fn writing(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| ExportError::Write { path: path.to_owned(), cause: cause.into() })
+    }
+}

@@ -1,0 +1,270 @@
+//! A record's way from its source to a row or a rejection, and when commits are due.
+
+use std::mem::{replace, take};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::PARTITIONS_MAX;
+use crate::buffer::{Buffer, Origin};
+use crate::cell::Cell;
+use crate::counters::{Counters, Reason, Rejection};
+use crate::definition::{Definition, Source};
+use crate::error::{ExportError, Result};
+use crate::field::{Field, Kind};
+use crate::format::{Format, Heading, Reader, Values};
+use crate::table::{Checkpoint, Codec, Marks, Schema, Stage, Table};
+
+/// A commit is due after this many full buffers, since an open file remembers each row group.
+const SPILLS_PER_COMMIT: u32 = 8;
+const QUOTED_CHARS_MAX: usize = 60;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    pub codec: Codec,
+    /// The longest that a record waits for its commit to begin.
+    pub commit_every: Duration,
+    /// A run without an end meets ever more days, so its limit on partitions is for each commit.
+    pub is_endless: bool,
+}
+
+/// What one run has committed.
+#[derive(Debug, Clone, Default)]
+pub struct Summary {
+    pub counters: Counters,
+    pub commits: u64,
+    pub files: u64,
+    pub stored_bytes: u64,
+    /// Of the records that were read, whether committed or not.
+    pub record_bytes: u64,
+    /// Where it was, and why.
+    pub first_rejection: Option<String>,
+}
+
+/// After any error it must be dropped. What it had not committed is then read again.
+pub struct Export {
+    table: Table,
+    reader: Reader,
+    schema: Schema,
+    settings: Settings,
+    file_names: Vec<String>,
+    buffer: Buffer,
+    stage: Stage,
+    /// Since the last commit.
+    pending: Counters,
+    pending_since: Option<Instant>,
+    spills: u32,
+    /// By field: whether any row had it.
+    was_found: Vec<bool>,
+    /// Kept for its room.
+    no_cells: Vec<Cell<&'static str>>,
+    summary: Summary,
+}
+
+impl Export {
+    /// An origin's part is its place in `file_names`, unless the source is a topic.
+    pub(crate) fn open(
+        root: &Path,
+        reader: Reader,
+        settings: Settings,
+        file_names: Vec<String>,
+    ) -> Result<Self> {
+        let table = Table::open(root, &reader.definition)?;
+        Ok(Self {
+            schema: Schema::new(&reader.definition, settings.codec, &file_names),
+            was_found: vec![false; reader.definition.fields().count()],
+            stage: table.stage(),
+            table,
+            reader,
+            settings,
+            file_names,
+            buffer: Buffer::default(),
+            pending: Counters::default(),
+            pending_since: None,
+            spills: 0,
+            no_cells: Vec::new(),
+            summary: Summary::default(),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.table.root()
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Of all runs.
+    pub fn totals(&self) -> &Counters {
+        &self.table.checkpoint.counters
+    }
+
+    /// Of this run, with what has yet to be committed.
+    pub fn counters_so_far(&self) -> Counters {
+        let mut counters = self.summary.counters.clone();
+        counters.add(&self.pending);
+        counters
+    }
+
+    /// The paths that no row of this run had, which are often mistyped.
+    pub fn never_found(&self) -> Vec<String> {
+        let fields = self.reader.definition.fields().zip(&self.was_found);
+        let missed =
+            fields.filter(|(_, was_found)| !**was_found && self.summary.counters.written > 0);
+        missed.map(|(field, _)| field.path.to_string()).collect()
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.reader.definition.format
+    }
+
+    pub(crate) fn marks(&self) -> &Marks {
+        &self.table.checkpoint.marks
+    }
+
+    /// Returns whether it became a row.
+    #[inline]
+    pub(crate) fn add(&mut self, origin: Origin, record: &[u8], heading: &Heading) -> Result<bool> {
+        let partition = match self.place(origin, record, heading) {
+            Ok(partition) => partition,
+            Err(rejection) => return self.reject(origin, Some(record), &rejection).map(|()| false),
+        };
+        if partition >= PARTITIONS_MAX {
+            return Err(ExportError::TooManyPartitions {
+                example: self.buffer.folder(partition).to_owned(),
+            });
+        }
+        self.count(record);
+        self.pending.written += 1;
+        if self.buffer.is_full() {
+            self.spill()?;
+        }
+        Ok(true)
+    }
+
+    /// Puts it into the buffer, and returns its partition.
+    #[inline]
+    fn place(
+        &mut self,
+        origin: Origin,
+        record: &[u8],
+        heading: &Heading,
+    ) -> std::result::Result<usize, Rejection> {
+        self.reader.read(record, heading)?;
+        let Reader { definition, values, .. } = &self.reader;
+        let mut cells: Vec<Cell<&str>> = take(&mut self.no_cells);
+        let mistyped = read_cells(definition, values, &mut cells)?;
+        let (keys, columns) = cells.split_at(definition.partition_by.0.len());
+        let partition = self.buffer.partition(&definition.partition_by.0, keys)?;
+        self.buffer.push(partition, origin, record, columns);
+        for (number, was_found) in self.was_found.iter_mut().enumerate() {
+            *was_found = *was_found || values.get(number).is_some();
+        }
+        mistyped
+            .into_iter()
+            .for_each(|name| *self.pending.mistyped.entry(name.to_owned()).or_default() += 1);
+        // An empty list can take another lifetime, and `collect` keeps its allocation.
+        cells.clear();
+        self.no_cells = cells.into_iter().map(|_| Cell::Null).collect();
+        Ok(partition)
+    }
+
+    #[cold]
+    pub(crate) fn reject(
+        &mut self,
+        origin: Origin,
+        record: Option<&[u8]>,
+        rejection: &Rejection,
+    ) -> Result<()> {
+        let (definition, Origin { part, position }) = (&self.reader.definition, origin);
+        let file_name =
+            (definition.source == Source::Files).then(|| self.file_names[part as usize].as_str());
+        self.summary.first_rejection.get_or_insert_with(|| match file_name {
+            Some(name) => format!("{name}:{position}: {}", rejection.detail),
+            None => format!("partition {part}, offset {position}: {}", rejection.detail),
+        });
+        let origin = [file_name.map_or(part.into(), Into::into), position.into()];
+        self.stage.rejected()?.append(rejection, origin, record, definition)?;
+        *self.pending.rejected.entry(rejection.reason.name().to_owned()).or_default() += 1;
+        self.count(record.unwrap_or_default());
+        Ok(())
+    }
+
+    pub(crate) fn count_expired(&mut self, offsets: u64) {
+        self.pending.expired += offsets;
+    }
+
+    #[inline]
+    fn count(&mut self, record: &[u8]) {
+        self.pending_since.get_or_insert_with(Instant::now);
+        self.pending.read += 1;
+        self.summary.record_bytes += record.len() as u64;
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.spills += 1;
+        self.buffer.drain(|partition, folder, rows, bytes| {
+            self.stage.write(&self.schema, (partition, folder), rows, bytes)
+        })
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.pending_since.is_some_and(|since| since.elapsed() >= self.settings.commit_every)
+            || self.spills >= SPILLS_PER_COMMIT
+            || self.stage.is_full()
+    }
+
+    /// `marks` lie just behind the last record that was added.
+    pub(crate) fn commit(&mut self, marks: Marks) -> Result<()> {
+        let mut next = Checkpoint { marks, ..self.table.checkpoint.clone() };
+        next.counters.add(&self.pending);
+        let mut manifest = None;
+        if self.pending.read > 0 {
+            self.spill()?;
+            manifest = Some(replace(&mut self.stage, self.table.stage()).finish(&self.pending)?);
+            next.commit += 1;
+        }
+        if next != self.table.checkpoint {
+            self.table.commit(manifest.as_ref(), next)?;
+        }
+        self.summary.counters.add(&take(&mut self.pending));
+        if let Some(manifest) = manifest {
+            self.summary.commits += 1;
+            self.summary.files += manifest.files.len() as u64;
+            self.summary.stored_bytes += manifest.files.iter().map(|file| file.bytes).sum::<u64>();
+        }
+        (self.stage, self.pending_since, self.spills) = (self.table.stage(), None, 0);
+        if self.settings.is_endless {
+            self.buffer.forget_partitions();
+        }
+        Ok(())
+    }
+}
+
+/// A time that cannot be read rejects the record. Any other value that is not of its type becomes
+/// null, and its field's name is returned.
+#[inline]
+fn read_cells<'a>(
+    definition: &'a Definition,
+    values: &'a Values,
+    cells: &mut Vec<Cell<&'a str>>,
+) -> std::result::Result<Vec<&'a str>, Rejection> {
+    let mut mistyped = Vec::new();
+    for (number, Field { name, path, kind }) in definition.fields().enumerate() {
+        cells.push(match values.get(number).map(|text| (Cell::read(text, *kind), text)) {
+            None => Cell::Null,
+            Some((Some(cell), _)) => cell,
+            Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
+                return Err(Reason::BadDate.because(format!(
+                    "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \
+                     or seconds or milliseconds since 1970"
+                )));
+            }
+            Some((None, _)) => {
+                mistyped.push(name.as_str());
+                Cell::Null
+            }
+        });
+    }
+    Ok(mistyped)
+}

@@ -1,0 +1,136 @@
+//! A file's records: its lines, or protobuf messages that each have their length in front.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::RECORD_BYTES_MAX;
+use crate::format::{Format, Heading};
+
+const READ_BYTES: usize = 64 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// One more than a record may have, which is enough to reject it.
+const KEPT_BYTES_MAX: usize = RECORD_BYTES_MAX + 1;
+const VARINT_BYTES_MAX: usize = 10;
+
+pub(super) struct Records {
+    /// Shares its position with `stream`.
+    file: File,
+    stream: BufReader<Box<dyn Read>>,
+    format: Format,
+    /// So that a line feed now belongs to the line before.
+    is_after_return: bool,
+    pub(super) heading: Heading,
+    /// The record's line, or its number among the messages, from 1.
+    pub(super) line: i64,
+    pub(super) record: Vec<u8>,
+    /// The file ended inside this message.
+    pub(super) is_cut_off: bool,
+}
+
+impl Records {
+    pub(super) fn open(path: &Path, format: Format) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let mut raw = BufReader::new(file.try_clone()?);
+        let mut stream: Box<dyn Read> = match raw.fill_buf()?.starts_with(&GZIP_MAGIC) {
+            true => Box::new(MultiGzDecoder::new(raw)),
+            false => Box::new(raw),
+        };
+        if format.is_text() {
+            stream = Box::new(
+                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream),
+            );
+        }
+        Ok(Self {
+            file,
+            stream: BufReader::with_capacity(READ_BYTES, stream),
+            format,
+            is_after_return: false,
+            heading: Heading::default(),
+            line: 0,
+            record: Vec::new(),
+            is_cut_off: false,
+        })
+    }
+
+    /// Of the file as it is stored.
+    pub(super) fn bytes_read(&self) -> u64 {
+        (&self.file).stream_position().unwrap_or(0)
+    }
+
+    /// Its start, and whether that is all of it.
+    pub(super) fn head(self) -> io::Result<(Vec<u8>, bool)> {
+        let mut head = Vec::new();
+        let length = self.stream.take(READ_BYTES as u64).read_to_end(&mut head)?;
+        Ok((head, length < READ_BYTES))
+    }
+
+    /// Moves to the next record, if there is one.
+    #[inline]
+    pub(super) fn advance(&mut self) -> io::Result<bool> {
+        loop {
+            self.record.clear();
+            self.line += 1;
+            if !self.format.is_text() {
+                return self.read_message();
+            } else if !self.read_line()? {
+                return Ok(false);
+            }
+            // Files that were joined with `cat` have one in front of each.
+            if self.record.starts_with(BYTE_ORDER_MARK) && self.record.len() < KEPT_BYTES_MAX {
+                self.record.drain(..BYTE_ORDER_MARK.len());
+            }
+            let is_blank =
+                self.record.trim_ascii().is_empty() && self.record.len() < KEPT_BYTES_MAX;
+            if !is_blank && !self.format.take_directive(&self.record, &mut self.heading) {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// A line ends with LF, CRLF, CR or the file.
+    #[inline]
+    fn read_line(&mut self) -> io::Result<bool> {
+        if std::mem::take(&mut self.is_after_return) && self.stream.fill_buf()?.starts_with(b"\n") {
+            self.stream.consume(1);
+        }
+        loop {
+            let bytes = self.stream.fill_buf()?;
+            let end = memchr::memchr2(b'\n', b'\r', bytes);
+            let length = end.unwrap_or(bytes.len());
+            self.record.extend_from_slice(&bytes[..length.min(KEPT_BYTES_MAX - self.record.len())]);
+            if let Some(end) = end {
+                self.is_after_return = bytes[end] == b'\r';
+                self.stream.consume(end + 1);
+                return Ok(true);
+            } else if length == 0 {
+                // What a writer adds from now on must not be taken for a line of its own.
+                self.stream = BufReader::with_capacity(0, Box::new(io::empty()));
+                return Ok(!self.record.is_empty());
+            }
+            self.stream.consume(length);
+        }
+    }
+
+    fn read_message(&mut self) -> io::Result<bool> {
+        let mut prefix = Vec::with_capacity(VARINT_BYTES_MAX);
+        while prefix.last().is_none_or(|byte| byte & 0x80 != 0) && prefix.len() < VARINT_BYTES_MAX {
+            if self.is_cut_off || self.stream.by_ref().take(1).read_to_end(&mut prefix)? == 0 {
+                self.is_cut_off = true;
+                return Ok(!prefix.is_empty());
+            }
+        }
+        let length = prost::decode_length_delimiter(&prefix[..]).map_err(|_| {
+            io::Error::other(format!("message {} does not have its length in front", self.line))
+        })?;
+        let mut message = self.stream.by_ref().take(length as u64);
+        message.by_ref().take(KEPT_BYTES_MAX as u64).read_to_end(&mut self.record)?;
+        io::copy(&mut message, &mut io::sink())?;
+        self.is_cut_off = message.limit() > 0;
+        Ok(true)
+    }
+}

@@ -1,0 +1,113 @@
+//! Apache's common and combined log formats, which are also nginx's default.
+//!
+//! ```text
+//! host ident user [time] "method path protocol" status bytes "referer" "agent"
+//! ```
+
+use std::borrow::Cow;
+
+use super::Values;
+use crate::counters::{Reason, Rejection};
+use crate::path::FieldPath;
+
+/// In the order that `parse` gives them, each with its other spellings.
+const NAMES: [&[&str]; 12] = [
+    &["host", "client", "ip", "remote_addr"],
+    &["ident"],
+    &["user", "remote_user"],
+    &["time", "timestamp"],
+    &["request"],
+    &["method"],
+    &["path", "url", "uri"],
+    &["protocol"],
+    &["status"],
+    &["bytes", "size"],
+    &["referer", "referrer"],
+    &["agent", "user_agent"],
+];
+
+pub(super) struct Reader {
+    /// By field, its place in `NAMES`.
+    wanted: Vec<usize>,
+}
+
+impl Reader {
+    pub(super) fn new(paths: &[&FieldPath]) -> Result<Self, String> {
+        let place = |path: &&FieldPath| {
+            let key = path.only_key().unwrap_or_default().to_lowercase().replace('-', "_");
+            NAMES.iter().position(|names| names.contains(&key.as_str())).ok_or_else(|| {
+                let all = NAMES.map(|names| names[0]).join(", ");
+                format!("an Apache log has no field {path}; give one of {all}")
+            })
+        };
+        Ok(Self { wanted: paths.iter().map(place).collect::<Result<_, _>>()? })
+    }
+
+    pub(super) fn read(&self, line: &str, values: &mut Values) -> Result<(), Rejection> {
+        let parts = parse(line).map_err(|detail| Reason::Malformed.because(detail))?;
+        for (field, place) in self.wanted.iter().enumerate() {
+            if parts[*place] != "-" {
+                values.set(field, &unescape(parts[*place]));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What is missing is `-`, as in the log itself.
+fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
+    let (who, rest) = line.split_once(" [").ok_or("it has no [time]")?;
+    let mut names = who.splitn(3, ' ');
+    // A user's name may have spaces. After any other ident, they mean a field too many.
+    let (host, ident, user) = match (names.next(), names.next(), names.next()) {
+        (Some(host), Some(ident), Some(user)) if ident == "-" || !user.contains(' ') => {
+            (host, ident, user)
+        }
+        _ => return Err("it does not start with a host, an ident and a user"),
+    };
+    let (time, rest) = rest.split_once("] ").ok_or("its time has no end")?;
+    let (request, rest) = quoted(rest).ok_or("its request is cut off or has no quotes")?;
+    let mut words = rest.splitn(3, ' ');
+    let mut number = || {
+        let is_number = |word: &&str| *word == "-" || word.parse::<u64>().is_ok();
+        words.next().filter(is_number).ok_or("it has no status and size after its request")
+    };
+    let (status, bytes) = (number()?, number()?);
+    let (referer, agent) = match words.next() {
+        None => ("-", "-"),
+        Some(rest) => {
+            let (referer, rest) = quoted(rest).ok_or("its referer is cut off or has no quotes")?;
+            // Many sites append fields of their own.
+            (referer, quoted(rest).ok_or("its user agent is cut off or has no quotes")?.0)
+        }
+    };
+    // A server logs whatever it was sent, and that need not be HTTP.
+    let (method, target) = request.split_once(' ').unwrap_or(("-", "-"));
+    let versioned = target.rsplit_once(' ').filter(|(_, protocol)| protocol.starts_with("HTTP/"));
+    let (path, protocol) = versioned.unwrap_or((target, "-"));
+    Ok([host, ident, user, time, request, method, path, protocol, status, bytes, referer, agent])
+}
+
+/// The contents of the quotes that `text` starts with, and the next field on.
+fn quoted(text: &str) -> Option<(&str, &str)> {
+    let (text, mut at) = (text.strip_prefix('"')?, 0);
+    loop {
+        at += memchr::memchr2(b'"', b'\\', text.as_bytes().get(at..)?)?;
+        if text.as_bytes()[at] == b'"' {
+            let rest = &text[at + 1..];
+            return Some((
+                &text[..at],
+                if rest.is_empty() { rest } else { rest.strip_prefix(' ')? },
+            ));
+        }
+        at += 2;
+    }
+}
+
+/// Only `\"` and `\\`. A byte like `\xe4` stays as it is, since its encoding is not known.
+fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return text.into();
+    }
+    Vec::from_iter(text.split(r"\\").map(|piece| piece.replace("\\\"", "\""))).join(r"\").into()
+}

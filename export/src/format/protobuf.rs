@@ -1,0 +1,195 @@
+//! Protobuf messages, read by way of a descriptor set.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::{
+    DescriptorPool, DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, Value,
+};
+
+use super::Values;
+use crate::counters::{Reason, Rejection};
+use crate::path::{FieldPath, Step};
+
+/// Once it is decoded, a message can be a hundred times as large.
+const MESSAGE_BYTES_MAX: usize = 1 << 20;
+const DESCRIPTOR_BYTES_MAX: u64 = 16 << 20;
+const TIMESTAMP: &str = "google.protobuf.Timestamp";
+
+/// A field, and the part of it that is wanted.
+enum Hop {
+    Whole(FieldDescriptor),
+    Element(FieldDescriptor, usize),
+    Entry(FieldDescriptor, MapKey),
+}
+
+/// The way to a value, and that value's type.
+struct Route(Vec<Hop>, Kind);
+
+pub(super) struct Reader {
+    message: MessageDescriptor,
+    /// By field.
+    routes: Vec<Route>,
+}
+
+impl Reader {
+    pub(super) fn new(
+        set: &Path,
+        name: Option<&str>,
+        paths: &[&FieldPath],
+    ) -> Result<Self, String> {
+        let message = choose(&load(set)?, name)?;
+        let routes = paths.iter().map(|path| Route::of(path, &message));
+        Ok(Self { routes: routes.collect::<Result<_, _>>()?, message })
+    }
+
+    pub(super) fn read(&self, record: &[u8], values: &mut Values) -> Result<(), Rejection> {
+        if record.len() > MESSAGE_BYTES_MAX {
+            return Err(Reason::TooLarge.because("it is longer than 1 MiB"));
+        }
+        let message = DynamicMessage::decode(self.message.clone(), record)
+            .map_err(|error| Reason::Malformed.because(error))?;
+        for (field, Route(hops, kind)) in self.routes.iter().enumerate() {
+            if let Some(text) = follow(&message, hops, kind) {
+                values.set(field, &text);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn load(path: &Path) -> Result<DescriptorPool, String> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(DESCRIPTOR_BYTES_MAX).read_to_end(&mut bytes));
+    let pool = read
+        .map_err(|error| error.to_string())
+        .and_then(|_| DescriptorPool::decode(&bytes[..]).map_err(|error| error.to_string()));
+    pool.map_err(|cause| {
+        format!(
+            "cannot read {} as a descriptor set of up to 16 MiB: {cause}; \
+             make one with `protoc --include_imports --descriptor_set_out=FILE`",
+            path.display()
+        )
+    })
+}
+
+fn choose(pool: &DescriptorPool, name: Option<&str>) -> Result<MessageDescriptor, String> {
+    let name = name.map(|name| name.trim().trim_start_matches('.'));
+    if let Some(message) = name.and_then(|name| pool.get_message_by_name(name)) {
+        return Ok(message);
+    }
+    let own = Vec::from_iter(pool.all_messages().filter(|message| {
+        message.parent_message().is_none() && message.package_name() != "google.protobuf"
+    }));
+    let mut fitting = own.iter().filter(|message| name.is_none_or(|name| message.name() == name));
+    match (fitting.next(), fitting.next()) {
+        (Some(only), None) => Ok(only.clone()),
+        _ => Err(format!(
+            "the descriptor set does not have exactly one message{}; give --message one of {}",
+            name.map(|name| format!(" `{name}`")).unwrap_or_default(),
+            Vec::from_iter(own.iter().take(20).map(MessageDescriptor::full_name)).join(", ")
+        )),
+    }
+}
+
+impl Route {
+    fn of(path: &FieldPath, root: &MessageDescriptor) -> Result<Self, String> {
+        let (mut steps, mut hops, mut kind) =
+            (path.0.iter(), Vec::new(), Kind::Message(root.clone()));
+        while let Some(step) = steps.next() {
+            let (Kind::Message(message), Step::Key(key)) = (&kind, step) else {
+                return Err(format!("{path} goes on past a single value; shorten it"));
+            };
+            let field =
+                message.get_field_by_name(key).or_else(|| message.get_field_by_json_name(key));
+            let field = field.ok_or_else(|| {
+                let all = Vec::from_iter(message.fields().map(|field| field.name().to_owned()));
+                format!(
+                    "{} has no field `{key}`; give one of {}",
+                    message.full_name(),
+                    all.join(", ")
+                )
+            })?;
+            let part = if field.is_list() || field.is_map() { steps.next() } else { None };
+            let (hop, next) = match (field.kind(), part) {
+                (Kind::Message(entry), Some(part)) if field.is_map() => {
+                    let key = map_key(part, &entry.map_entry_key_field().kind());
+                    (key.map(|key| Hop::Entry(field, key)), entry.map_entry_value_field().kind())
+                }
+                (kind, Some(Step::Index(index))) => (Some(Hop::Element(field, *index)), kind),
+                (kind, _) if field.is_list() || field.is_map() => (None, kind),
+                (kind, _) => (Some(Hop::Whole(field)), kind),
+            };
+            hops.push(hop.ok_or_else(|| {
+                format!("`{key}` in {path} holds many values; pick one, like {key}[0] or {key}[\"name\"]")
+            })?);
+            kind = next;
+        }
+        match kind.as_message() {
+            Some(message) if message.full_name() != TIMESTAMP => {
+                Err(format!("{path} is a whole {}; name one of its fields", message.full_name()))
+            }
+            _ => Ok(Self(hops, kind)),
+        }
+    }
+}
+
+fn map_key(step: &Step, kind: &Kind) -> Option<MapKey> {
+    let text = match step {
+        Step::Key(key) => key.clone(),
+        Step::Index(index) => index.to_string(),
+    };
+    match MapKey::default_value(kind) {
+        MapKey::String(_) => Some(MapKey::String(text)),
+        MapKey::Bool(_) => text.parse().ok().map(MapKey::Bool),
+        MapKey::I32(_) => text.parse().ok().map(MapKey::I32),
+        MapKey::I64(_) => text.parse().ok().map(MapKey::I64),
+        MapKey::U32(_) => text.parse().ok().map(MapKey::U32),
+        MapKey::U64(_) => text.parse().ok().map(MapKey::U64),
+    }
+}
+
+/// A field that cannot tell whether it was set has its default, as in any other reader.
+fn follow(message: &DynamicMessage, hops: &[Hop], kind: &Kind) -> Option<String> {
+    let (hop, rest) = hops.split_first()?;
+    let (Hop::Whole(field) | Hop::Element(field, _) | Hop::Entry(field, _)) = hop;
+    if field.supports_presence() && !message.has_field(field) {
+        return None;
+    }
+    let whole: Cow<'_, Value> = message.get_field(field);
+    let value = match hop {
+        Hop::Whole(_) => &whole,
+        Hop::Element(_, index) => whole.as_list()?.get(*index)?,
+        Hop::Entry(_, key) => whole.as_map()?.get(key)?,
+    };
+    if rest.is_empty() { text_of(value, kind) } else { follow(value.as_message()?, rest, kind) }
+}
+
+/// As in protobuf's own mapping to JSON.
+fn text_of(value: &Value, kind: &Kind) -> Option<String> {
+    Some(match value {
+        Value::Bool(truth) => truth.to_string(),
+        Value::I32(number) => number.to_string(),
+        Value::I64(number) => number.to_string(),
+        Value::U32(number) => number.to_string(),
+        Value::U64(number) => number.to_string(),
+        Value::F32(number) => number.to_string(),
+        Value::F64(number) => number.to_string(),
+        Value::String(text) => text.clone(),
+        Value::Bytes(bytes) => BASE64_STANDARD.encode(bytes),
+        Value::EnumNumber(number) => {
+            let known = kind.as_enum()?.get_value(*number);
+            known.map_or_else(|| number.to_string(), |known| known.name().to_owned())
+        }
+        Value::Message(time) => {
+            let seconds = time.get_field_by_name("seconds")?.as_i64()?;
+            let time = jiff::Timestamp::new(seconds, time.get_field_by_name("nanos")?.as_i32()?);
+            time.map_or_else(|_| format!("{seconds} s since 1970"), |time| time.to_string())
+        }
+        Value::List(_) | Value::Map(_) => return None,
+    })
+}

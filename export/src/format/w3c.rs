@@ -1,0 +1,113 @@
+//! The W3C extended log format, as IIS and CloudFront write it. A `#Fields:` line names the
+//! values of the lines after it.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Values;
+use crate::counters::{Reason, Rejection};
+use crate::path::FieldPath;
+
+/// Stands for `date` and `time` together, unless the log has a field of this name.
+const TIMESTAMP: &str = "timestamp";
+/// A longer `#Fields` line is rejected, and so are the lines under it.
+const HEADING_BYTES_MAX: usize = 16 << 10;
+
+/// The names in the last `#Fields` line, in lower case.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Heading(Vec<String>);
+
+impl Heading {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn take_directive(&mut self, line: &[u8]) -> bool {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let Some(directive) = line.trim_ascii_start().strip_prefix(b"#") else { return false };
+        if directive.len() > HEADING_BYTES_MAX {
+            self.0.clear();
+            return false;
+        }
+        let directive = String::from_utf8_lossy(directive).to_lowercase();
+        if let Some((_, names)) =
+            directive.split_once(':').filter(|(key, _)| key.trim() == "fields")
+        {
+            self.0 = names.split_whitespace().map(str::to_owned).collect();
+        }
+        true
+    }
+}
+
+pub(super) struct Reader {
+    /// By field, in lower case.
+    wanted: Vec<String>,
+}
+
+impl Reader {
+    pub(super) fn new(paths: &[&FieldPath]) -> Result<Self, String> {
+        let name = |path: &&FieldPath| {
+            path.only_key().map(str::to_lowercase).ok_or_else(|| {
+                format!("a W3C log has nothing nested like {path}; give a name from its #Fields line, like $.sc-status")
+            })
+        };
+        Ok(Self { wanted: paths.iter().map(name).collect::<Result<_, _>>()? })
+    }
+
+    pub(super) fn read(
+        &self,
+        line: &str,
+        Heading(names): &Heading,
+        values: &mut Values,
+    ) -> Result<(), Rejection> {
+        if names.is_empty() {
+            return Err(Reason::Malformed.because("no #Fields line comes before it"));
+        }
+        let words = split(line, names.len() + 1).filter(|words| words.len() == names.len());
+        let words = words.ok_or_else(|| {
+            let count = names.len();
+            Reason::Malformed
+                .because(format!("it does not have the {count} values that #Fields names"))
+        })?;
+        let named = |wanted: &str| {
+            let word = &words[names.iter().position(|name| name == wanted)?];
+            (word != "-").then_some(word)
+        };
+        for (field, name) in self.wanted.iter().enumerate() {
+            if let Some(word) = named(name) {
+                values.set(field, word);
+            } else if name == TIMESTAMP
+                && let Some((date, time)) = named("date").zip(named("time"))
+            {
+                values.set(field, &format!("{date}T{time}Z"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Spaces or tabs part the values, and one with spaces is in quotes, which it doubles. `None` if
+/// a quote has no end.
+fn split(mut line: &str, count_max: usize) -> Option<Vec<Cow<'_, str>>> {
+    let (mut words, is_gap) = (Vec::with_capacity(count_max), |c: char| c == ' ' || c == '\t');
+    while !line.is_empty() && words.len() < count_max {
+        let end = if line.starts_with('"') {
+            let mut is_inside = false;
+            let end = line.find(|c| {
+                is_inside ^= c == '"';
+                is_gap(c) && !is_inside
+            });
+            end.or((!is_inside).then_some(line.len()))?
+        } else {
+            line.find(is_gap).unwrap_or(line.len())
+        };
+        let word = &line[..end];
+        words.push(match word.strip_prefix('"').and_then(|word| word.strip_suffix('"')) {
+            Some(inner) => inner.replace("\"\"", "\"").into(),
+            None => word.into(),
+        });
+        line = line[end..].trim_start_matches(is_gap);
+    }
+    Some(words)
+}

@@ -1,0 +1,123 @@
+//! The checkpoint and the manifests. Their keys are a contract: they may be added, never changed.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::CHECKPOINT_FILE;
+use crate::counters::Counters;
+use crate::definition::Definition;
+use crate::error::{Concerning, ExportError, Result};
+use crate::files::FileMark;
+use crate::topic::PartitionMark;
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(crate) format: u32,
+    /// The last that had files. They count from 1.
+    pub(crate) commit: u64,
+    /// Of all commits.
+    pub(crate) counters: Counters,
+    pub(crate) definition: Definition,
+    pub(crate) marks: Marks,
+}
+
+/// How far the source has been read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Marks {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) files: Vec<FileMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cluster: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) partitions: Vec<PartitionMark>,
+}
+
+impl Checkpoint {
+    pub(super) fn new(definition: Definition) -> Self {
+        let (counters, marks) = Default::default();
+        Self { format: FORMAT, commit: 0, counters, definition, marks }
+    }
+
+    pub(super) fn load(root: &Path) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let path = root.join(CHECKPOINT_FILE);
+        match read(&path)? {
+            Some(Versioned { format: found }) if found > FORMAT => {
+                Err(ExportError::Newer { path, found })
+            }
+            _ => read(&path),
+        }
+    }
+
+    /// A table that has read nothing may still become another.
+    pub(super) fn binds(&self, wanted: &Definition) -> bool {
+        self.commit > 0 || self.definition == *wanted
+    }
+}
+
+/// That of the table in `root`, if there is one.
+pub fn stored_definition(root: &Path) -> Result<Option<Definition>> {
+    Ok(Checkpoint::load(root)?.map(|checkpoint| checkpoint.definition))
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    format: u32,
+    pub(super) commit: u64,
+    committed_at: String,
+    counters: Counters,
+    pub(crate) files: Vec<NewFile>,
+    pub(crate) rejected: Option<NewFile>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct NewFile {
+    /// From the table's folder.
+    pub(super) path: String,
+    pub(crate) records: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Manifest {
+    pub(super) fn new(
+        commit: u64,
+        counters: Counters,
+        files: Vec<NewFile>,
+        rejected: Option<NewFile>,
+    ) -> Self {
+        let committed_at = format!("{:.3}", jiff::Timestamp::now());
+        Self { format: FORMAT, commit, committed_at, counters, files, rejected }
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().chain(&self.rejected).map(|file| file.path.as_str())
+    }
+}
+
+pub(super) fn write(path: &Path, contents: &impl Serialize) -> Result<()> {
+    let mut file = BufWriter::new(File::create(path).writing(path)?);
+    serde_json::to_writer_pretty(&mut file, contents).writing(path)?;
+    writeln!(file).and_then(|()| file.flush()).writing(path)
+}
+
+/// `None` if there is no such file.
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let damaged = |reason| ExportError::Damaged { path: path.to_owned(), reason };
+    match fs::read(path) {
+        Ok(json) => {
+            serde_json::from_slice(&json).map(Some).map_err(|error| damaged(error.to_string()))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).writing(path),
+    }
+}

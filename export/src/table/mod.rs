@@ -1,0 +1,182 @@
+//! A table's folder, and how a commit gets into it.
+//!
+//! 1. The commit's files and its manifest are written into `_staging/`, and synced.
+//! 2. The checkpoint is replaced by one with the commit's number. From here on it has happened.
+//! 3. The files are renamed into place, and last the manifest.
+//!
+//! Whoever opens the table next repeats step 3 for the checkpoint's commit, and deletes whatever
+//! else is staged.
+
+mod checkpoint;
+mod parquet_file;
+mod rejected;
+mod stage;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+pub use checkpoint::stored_definition;
+pub(crate) use checkpoint::{Checkpoint, Manifest, Marks};
+pub use parquet_file::Codec;
+pub(crate) use parquet_file::Schema;
+pub(crate) use stage::Stage;
+
+use crate::definition::Definition;
+use crate::error::{Concerning, ExportError, Result};
+
+pub const CHECKPOINT_FILE: &str = "_checkpoint.json";
+pub const REJECTED_FOLDER: &str = "_rejected";
+const MANIFEST_FOLDER: &str = "_manifests";
+const STAGING_FOLDER: &str = "_staging";
+const LOCK_FILE: &str = "_lock";
+/// Beyond this many, one sync of the whole file system is quicker than one for each.
+const SINGLE_SYNCS_MAX: usize = 128;
+
+pub(crate) struct Table {
+    root: PathBuf,
+    /// As it is on the disk.
+    pub(crate) checkpoint: Checkpoint,
+    /// The kernel lets go of it however the process ends.
+    lock: File,
+}
+
+impl Table {
+    /// Makes it if need be, and completes a commit that was cut short.
+    pub(crate) fn open(root: &Path, definition: &Definition) -> Result<Self> {
+        let missing = Vec::from_iter(root.ancestors().take_while(|folder| !folder.exists()));
+        fs::create_dir_all(root).writing(root)?;
+        // A folder that is not ours is left as it was found.
+        check_is_ours(root)?;
+        let path = root.join(LOCK_FILE);
+        let lock = File::options().create(true).append(true).open(&path).writing(&path)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Err(ExportError::Locked(root.to_owned())),
+            outcome => outcome.writing(&path)?,
+        }
+        let stored = Checkpoint::load(root)?.filter(|stored| stored.binds(definition));
+        if let Some((made, given)) =
+            stored.as_ref().and_then(|stored| stored.definition.difference(definition))
+        {
+            return Err(ExportError::Unlike { path: root.to_owned(), made, given });
+        }
+        let checkpoint = stored.unwrap_or_else(|| Checkpoint::new(definition.clone()));
+        let table = Self { root: root.to_owned(), checkpoint, lock };
+        table.publish()?;
+        let staging = root.join(STAGING_FOLDER);
+        if staging.exists() {
+            fs::remove_dir_all(&staging).writing(&staging)?;
+        }
+        fs::create_dir(&staging).writing(&staging)?;
+        let above = missing.iter().map(|folder| folder.join(".."));
+        table.sync(above.chain([root.to_owned()]).collect())?;
+        Ok(table)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Where the next commit's files are written.
+    pub(crate) fn stage(&self) -> Stage {
+        Stage::new(self.root.join(STAGING_FOLDER), self.checkpoint.commit + 1)
+    }
+
+    /// Without a manifest, only the source's position moves.
+    pub(crate) fn commit(&mut self, manifest: Option<&Manifest>, next: Checkpoint) -> Result<()> {
+        self.decide(manifest, next)?;
+        self.publish()
+    }
+
+    fn decide(&mut self, manifest: Option<&Manifest>, next: Checkpoint) -> Result<()> {
+        let staging = self.root.join(STAGING_FOLDER);
+        let staged = staging.join(CHECKPOINT_FILE);
+        checkpoint::write(&staged, &next)?;
+        let mut written = BTreeSet::from([staged.clone()]);
+        if let Some(manifest) = manifest {
+            let path = self.staged(&manifest_path(manifest.commit));
+            checkpoint::write(&path, manifest)?;
+            written.extend(manifest.paths().map(|path| self.staged(path)).chain([path, staging]));
+        }
+        self.sync(written)?;
+        let path = self.root.join(CHECKPOINT_FILE);
+        fs::rename(&staged, &path).writing(&path)?;
+        self.checkpoint = next;
+        Ok(())
+    }
+
+    /// It can be repeated. The staged manifest is the sign that there is work left, so one that a
+    /// later job has taken away does not come back.
+    fn publish(&self) -> Result<()> {
+        // No row may show before the checkpoint that counts it is safe.
+        self.sync([self.root.clone()].into())?;
+        let name = manifest_path(self.checkpoint.commit);
+        let Some(manifest) = checkpoint::read::<Manifest>(&self.staged(&name))? else {
+            return Ok(());
+        };
+        self.move_into_place(manifest.paths())?;
+        self.move_into_place([name.as_str()].into_iter())
+    }
+
+    fn move_into_place<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
+        let mut changed = BTreeSet::new();
+        for path in paths {
+            let (from, to) = (self.staged(path), self.root.join(path));
+            let folder = to.parent().expect("it is inside the table");
+            fs::create_dir_all(folder).writing(folder)?;
+            match fs::rename(&from, &to) {
+                Err(error) if error.kind() == ErrorKind::NotFound && to.exists() => {}
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    let reason = format!("its last commit's file {path} is gone");
+                    return Err(ExportError::Damaged { path: self.root.clone(), reason });
+                }
+                outcome => outcome.writing(&to)?,
+            }
+            if changed.len() <= SINGLE_SYNCS_MAX {
+                changed
+                    .extend(Path::new(path).ancestors().skip(1).map(|above| self.root.join(above)));
+            }
+        }
+        self.sync(changed)
+    }
+
+    fn staged(&self, path: &str) -> PathBuf {
+        stage::staged_path(&self.root.join(STAGING_FOLDER), path)
+    }
+
+    fn sync(&self, paths: BTreeSet<PathBuf>) -> Result<()> {
+        if paths.len() > SINGLE_SYNCS_MAX {
+            return rustix::fs::syncfs(&self.lock).writing(&self.root);
+        }
+        paths
+            .iter()
+            .try_for_each(|path| File::open(path).and_then(|file| file.sync_all()).writing(path))
+    }
+}
+
+fn manifest_path(commit: u64) -> String {
+    format!("{MANIFEST_FOLDER}/{commit:010}.json")
+}
+
+/// Without a checkpoint, it may hold only what an export leaves before its first commit.
+fn check_is_ours(root: &Path) -> Result<()> {
+    let names = fs::read_dir(root).writing(root)?.map(|entry| Ok(entry?.file_name()));
+    let names: Vec<_> = names.collect::<std::io::Result<_>>().writing(root)?;
+    let mut names = names.iter().map(|name| name.to_string_lossy());
+    if names.clone().any(|name| name == CHECKPOINT_FILE) {
+        return Ok(());
+    }
+    let is_harmless = |name: &str| {
+        name.starts_with('.') || [LOCK_FILE, STAGING_FOLDER, "lost+found"].contains(&name)
+    };
+    match names.find(|name| !is_harmless(name)) {
+        Some(found) => {
+            Err(ExportError::Foreign { path: root.to_owned(), found: found.into_owned() })
+        }
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,185 @@
+//! Rows as Parquet.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::data_type::{
+    BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type,
+};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::Type;
+use serde::Serialize;
+
+use crate::buffer::Rows;
+use crate::cell::Cell;
+use crate::definition::{Definition, RECORD_COLUMN, Source};
+use crate::field::Kind;
+
+/// Values that are handed to the writer at once.
+const BATCH: usize = 1024;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Codec {
+    #[default]
+    Snappy,
+    Zstd,
+}
+
+impl FromStr for Codec {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        match text.trim().to_lowercase().as_str() {
+            "snappy" => Ok(Self::Snappy),
+            "zstd" => Ok(Self::Zstd),
+            _ => Err("give snappy or zstd"),
+        }
+    }
+}
+
+pub(crate) struct Schema {
+    message: Arc<Type>,
+    properties: Arc<WriterProperties>,
+    kinds: Vec<Kind>,
+    /// By number, unless the source is a topic.
+    file_names: Option<Vec<ByteArray>>,
+}
+
+impl Schema {
+    pub(crate) fn new(definition: &Definition, codec: Codec, file_names: &[String]) -> Self {
+        let [part, position] = definition.source.columns();
+        let is_of_files = definition.source == Source::Files;
+        let record = if definition.format.is_text() { "(STRING)" } else { "" };
+        let origin =
+            if is_of_files { format!("binary {part} (STRING)") } else { format!("int32 {part}") };
+        let extras = String::from_iter(definition.columns.0.iter().map(|column| {
+            let (physical, logical) = match column.kind {
+                Kind::String => ("binary", "(STRING)"),
+                Kind::Int => ("int64", ""),
+                Kind::Double => ("double", ""),
+                Kind::Boolean => ("boolean", ""),
+                Kind::Timestamp => ("int64", "(TIMESTAMP(MICROS,true))"),
+                Kind::Date => ("int32", "(DATE)"),
+            };
+            format!("optional {physical} {} {logical};", column.name)
+        }));
+        let message = parse_message_type(&format!(
+            "message log {{ required binary {RECORD_COLUMN} {record}; required {origin}; required int64 {position}; {extras} }}"
+        ));
+        let properties = WriterProperties::builder()
+            .set_compression(match codec {
+                Codec::Snappy => Compression::SNAPPY,
+                Codec::Zstd => Compression::ZSTD(ZstdLevel::default()),
+            })
+            // Records and positions hardly repeat, and no query skips by a record's first bytes.
+            .set_column_dictionary_enabled(RECORD_COLUMN.into(), false)
+            .set_column_dictionary_enabled(position.into(), false)
+            .set_column_statistics_enabled(RECORD_COLUMN.into(), EnabledStatistics::None);
+        Self {
+            message: Arc::new(message.expect("the columns' names are plain")),
+            properties: Arc::new(properties.build()),
+            kinds: definition.columns.0.iter().map(|column| column.kind).collect(),
+            file_names: is_of_files
+                .then(|| file_names.iter().map(|name| name.as_str().into()).collect()),
+        }
+    }
+}
+
+pub(super) struct ParquetFile(SerializedFileWriter<File>);
+
+impl ParquetFile {
+    pub(super) fn create(path: &Path, schema: &Schema) -> io::Result<Self> {
+        let (message, properties) = (Arc::clone(&schema.message), Arc::clone(&schema.properties));
+        SerializedFileWriter::new(File::create(path)?, message, properties).map(Self).map_err(cause)
+    }
+
+    pub(super) fn append(&mut self, schema: &Schema, rows: &Rows, bytes: &Bytes) -> io::Result<()> {
+        self.0.next_row_group().and_then(|group| fill(group, schema, rows, bytes)).map_err(cause)
+    }
+
+    /// Its rows and bytes.
+    pub(super) fn close(mut self) -> io::Result<(u64, u64)> {
+        let rows = self.0.finish().map_err(cause)?.file_metadata().num_rows();
+        Ok((rows as u64, self.0.bytes_written() as u64))
+    }
+}
+
+/// A full disk should be reported in its own words.
+fn cause(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(inner) => io::Error::other(inner),
+        other => other.into(),
+    }
+}
+
+fn fill(
+    mut group: SerializedRowGroupWriter<'_, File>,
+    schema: &Schema,
+    Rows { records, cells }: &Rows,
+    bytes: &Bytes,
+) -> Result<()> {
+    let origins = || records.iter().map(|(origin, _)| origin);
+    let texts = records.iter().map(|(_, span)| Some(bytes.slice(span.range()).into()));
+    column::<ByteArrayType>(&mut group, texts)?;
+    match &schema.file_names {
+        Some(names) => column::<ByteArrayType>(
+            &mut group,
+            origins().map(|origin| Some(names[origin.part as usize].clone())),
+        ),
+        None => column::<Int32Type>(&mut group, origins().map(|origin| Some(origin.part as i32))),
+    }?;
+    column::<Int64Type>(&mut group, origins().map(|origin| Some(origin.position)))?;
+    for (number, kind) in schema.kinds.iter().enumerate() {
+        macro_rules! write_cells {
+            ($type:ty, $cell:pat => $value:expr) => {
+                column::<$type>(
+                    &mut group,
+                    cells[number..].iter().step_by(schema.kinds.len()).map(|cell| match *cell {
+                        $cell => Some($value),
+                        _ => None,
+                    }),
+                )
+            };
+        }
+        match kind {
+            // A copy, since the file's statistics would otherwise keep the whole buffer alive.
+            Kind::String => {
+                write_cells!(ByteArrayType, Cell::Text(span) => bytes[span.range()].into())
+            }
+            Kind::Int | Kind::Timestamp => write_cells!(Int64Type, Cell::Int(value) => value),
+            Kind::Double => write_cells!(DoubleType, Cell::Double(value) => value),
+            Kind::Boolean => write_cells!(BoolType, Cell::Boolean(value) => value),
+            Kind::Date => write_cells!(Int32Type, Cell::Day(value) => value),
+        }?;
+    }
+    group.close().map(drop)
+}
+
+fn column<T: DataType>(
+    group: &mut SerializedRowGroupWriter<'_, File>,
+    mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
+) -> Result<()> {
+    let mut column = group.next_column()?.expect("the schema has this column");
+    let writer = column.typed::<T>();
+    let is_optional = writer.get_descriptor().max_def_level() > 0;
+    let (mut values, mut levels) = (Vec::new(), Vec::new());
+    while cells.len() > 0 {
+        for cell in cells.by_ref().take(BATCH) {
+            levels.push(i16::from(cell.is_some()));
+            values.extend(cell);
+        }
+        writer.write_batch(&values, is_optional.then_some(&levels), None)?;
+        values.clear();
+        levels.clear();
+    }
+    column.close()
+}

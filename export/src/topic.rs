@@ -1,0 +1,141 @@
+//! A topic as the source. Its caller fetches, and hands over each partition's offsets in order.
+
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_64;
+
+use crate::buffer::Origin;
+use crate::counters::Reason;
+use crate::error::{ExportError, Result};
+use crate::export::{Export, Settings};
+use crate::format::{Heading, Reader};
+use crate::table::Marks;
+
+/// The table has all of a partition from `first` up to `next`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PartitionMark {
+    first: i64,
+    next: i64,
+    /// The last record's offset and hash. Reading it again shows that the log is still the same.
+    last: Option<(i64, u64)>,
+    #[serde(default, skip_serializing_if = "Heading::is_empty")]
+    heading: Heading,
+}
+
+/// One partition as it is now.
+#[derive(Debug, Clone)]
+pub struct Log {
+    pub offsets: Range<i64>,
+    /// Where a new table is to start.
+    pub wanted_start: i64,
+}
+
+pub struct TopicExport {
+    export: Export,
+    topic: String,
+    marks: Marks,
+}
+
+impl TopicExport {
+    pub fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
+        let crate::Source::Topic(topic) = reader.definition.source.clone() else {
+            panic!("the definition is of a topic")
+        };
+        let export = Export::open(root, reader, settings, Vec::new())?;
+        Ok(Self { marks: export.marks().clone(), export, topic })
+    }
+
+    pub fn export(&self) -> &Export {
+        &self.export
+    }
+
+    /// Whether a start that is wanted lies outside what the table has, and so will not be used.
+    pub fn overrules(&self, logs: &[Log]) -> bool {
+        let mut both = self.marks.partitions.iter().zip(logs);
+        both.any(|(mark, log)| {
+            !(mark.first..=mark.next.max(log.offsets.start)).contains(&log.wanted_start)
+        })
+    }
+
+    /// Where to fetch each partition from. A new table's starts are committed at once, since a
+    /// time like `1h ago` would mean another offset after a crash.
+    pub fn resume(&mut self, cluster: Option<&str>, logs: &[Log]) -> Result<Vec<i64>> {
+        let is_new = self.marks.partitions.is_empty();
+        if let Some((made, given)) =
+            self.marks.cluster.as_deref().zip(cluster).filter(|(a, b)| a != b)
+        {
+            let [made, given] = [made, given].map(|id| format!("the cluster {id}"));
+            return Err(ExportError::Unlike { path: self.export.root().to_owned(), made, given });
+        }
+        for (partition, mark) in self.marks.partitions.iter().enumerate() {
+            if logs.get(partition).is_none_or(|log| log.offsets.end < mark.next) {
+                return Err(self.diverged(partition));
+            }
+        }
+        self.marks.cluster = cluster.map(str::to_owned).or(self.marks.cluster.take());
+        for log in &logs[self.marks.partitions.len()..] {
+            // All of a partition that was added later is newer than the table.
+            let first = if is_new { log.wanted_start } else { 0 };
+            let heading = Heading::default();
+            self.marks.partitions.push(PartitionMark { first, next: first, last: None, heading });
+        }
+        let mut starts = Vec::new();
+        for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
+            self.expired(partition, offsets.start);
+            let PartitionMark { next, last, .. } = self.marks.partitions[partition];
+            starts.push(
+                last.map(|(offset, _)| offset)
+                    .filter(|offset| offsets.contains(offset))
+                    .unwrap_or(next),
+            );
+        }
+        self.commit()?;
+        Ok(starts)
+    }
+
+    /// Returns whether it became a row.
+    #[inline]
+    pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
+        let (mark, this) =
+            (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
+        if offset < mark.next {
+            return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
+        }
+        (mark.next, mark.last) = (offset + 1, Some(this));
+        if self.export.format().take_directive(value, &mut mark.heading) {
+            return Ok(false);
+        }
+        self.export.add(Origin { part: partition as u32, position: offset }, value, &mark.heading)
+    }
+
+    /// The offsets up to `end` that are still to come held no record to export.
+    pub fn passed(&mut self, partition: usize, end: i64) -> Range<i64> {
+        let next = &mut self.marks.partitions[partition].next;
+        std::mem::replace(next, end.max(*next))..*next
+    }
+
+    /// Retention has removed them.
+    pub fn expired(&mut self, partition: usize, end: i64) {
+        let offsets = self.passed(partition, end);
+        self.export.count_expired(offsets.end.abs_diff(offsets.start));
+    }
+
+    /// They lie in a damaged batch.
+    pub fn corrupt(&mut self, partition: usize, end: i64) -> Result<()> {
+        let rejection = Reason::Corrupt.because("its batch is damaged");
+        self.passed(partition, end).try_for_each(|position| {
+            self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
+        })
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.export.commit(self.marks.clone())
+    }
+
+    fn diverged(&self, partition: usize) -> ExportError {
+        let offset = self.marks.partitions[partition].next;
+        ExportError::Diverged { topic: self.topic.clone(), partition, offset }
+    }
+}

@@ -1,0 +1,62 @@
+//! `linerate export`: a topic or files into a partitioned table.
+
+mod options;
+mod outcome;
+mod sink;
+mod topic;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Result, anyhow};
+use linerate_export::{Dialect, FileExport, Source, ddl, stored_definition};
+use linerate_results::Verdict;
+pub use options::ExportArguments;
+use options::{Dialects, Input, Job};
+use outcome::Watch;
+pub use sink::TableSink;
+
+use crate::harness::catch_interrupts;
+
+pub fn export(arguments: ExportArguments) -> Result<Verdict> {
+    let job = arguments.job()?;
+    match (job.print_ddl, &job.input) {
+        (Some(dialects), _) => print_ddl(&job, dialects).map(|()| Verdict::Pass),
+        (None, Some(Input::Files(paths))) => from_files(&job, paths),
+        (None, Some(Input::Topic { scenario, follows })) => topic::export(&job, scenario, *follows),
+        (None, None) => Err(no_source()),
+    }
+}
+
+fn no_source() -> anyhow::Error {
+    anyhow!("it has nothing to read; give --input FILE..., or --brokers HOST:PORT and --topic NAME")
+}
+
+fn from_files(job: &Job, paths: &[PathBuf]) -> Result<Verdict> {
+    let (reader, mut watch) = (job.table.reader(Source::Files)?, Watch::start());
+    let mut files = FileExport::open(&job.to, reader, job.table.settings(false), paths)?;
+    let (is_interrupted, mut is_left) = (catch_interrupts()?, true);
+    while is_left && !is_interrupted.load(Ordering::Relaxed) {
+        is_left = files.step()?;
+        watch.show(files.export(), || Some(files.share_done()));
+    }
+    files.commit()?;
+    Ok(watch.conclude(files.export(), job.max_rejected, is_left))
+}
+
+/// Without a source, it describes the table that is there.
+fn print_ddl(job: &Job, dialects: Dialects) -> Result<()> {
+    let definition = match &job.input {
+        Some(input) => job.table.definition(input.source()),
+        None => stored_definition(&job.to)?.ok_or_else(no_source)?,
+    };
+    let dialects: &[Dialect] = match dialects {
+        Dialects::Both => &[Dialect::Hive, Dialect::Spark],
+        Dialects::Hive => &[Dialect::Hive],
+        Dialects::Spark => &[Dialect::Spark],
+    };
+    let statements = dialects.iter().map(|dialect| ddl(&definition, &job.to, *dialect));
+    let statements = statements.collect::<Result<Vec<_>, _>>()?;
+    Ok(std::io::stdout().write_all(statements.join("\n").as_bytes())?)
+}

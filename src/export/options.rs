@@ -1,0 +1,200 @@
+//! An export's flags, which are also the keys of its file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum};
+use linerate_export::Source;
+
+use crate::quantity::{Size, Span};
+use crate::scenario::{
+    self, Bound, GeneralKeys, Keys, ReadKeys, Role, Scenario, Table, TableKeys, keys, values,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Dialects {
+    Both,
+    Hive,
+    Spark,
+}
+
+keys! {
+    "Source" struct SourceKeys {
+        /// Plain or gzip. Patterns like 'logs/*.gz' are expanded
+        #[arg(value_name = "FILE", num_args = 1..)]
+        input: Vec<PathBuf>,
+        /// The cluster to read, like host1:9092,host2:9092
+        #[arg(value_name = "HOST:PORT,...", value_parser = values::brokers, visible_alias = "bootstrap-server")]
+        brokers: String,
+        /// The topic to read
+        #[arg(value_name = "NAME", value_parser = values::topics)]
+        topic: String,
+        /// Go on past the topic's current end, until Ctrl-C or SIGTERM
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        follow: bool,
+        /// Where a new table starts in each partition: an offset, or a time like 2026-01-13T06:00:00Z or '1h ago' [default: start]
+        #[arg(value_name = "OFFSET|TIME")]
+        from: Bound,
+        /// The first offset or time that is left out [default: end]
+        #[arg(value_name = "OFFSET|TIME")]
+        until: Bound,
+        /// Kafka client properties, for TLS and SASL
+        #[arg(value_name = "FILE", visible_alias = "command-config")]
+        client_config: PathBuf,
+        /// How long to go on trying after a failure [default: 30s]
+        #[arg(value_name = "TIME", value_parser = values::duration)]
+        timeout: Span,
+        /// The most that one fetch takes from one partition [default: 1MiB]
+        #[arg(value_name = "SIZE", value_parser = values::size::<1, { 16 << 20 }>)]
+        fetch_size: Size,
+    }
+}
+
+#[derive(Args)]
+struct ExportKeys {
+    /// Exit with 1 if more than this share is rejected, like 0.5% [default: only if all is]
+    #[arg(long, value_name = "SHARE", value_parser = share, allow_negative_numbers = true)]
+    max_rejected: Option<f64>,
+    #[command(flatten)]
+    source: SourceKeys,
+    #[command(flatten)]
+    table: TableKeys,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct ExportArguments {
+    /// A TOML file with the flags below as its keys. Flags override them
+    #[arg(value_name = "JOB")]
+    file: Option<PathBuf>,
+    /// Print the CREATE TABLE statements for Hive and Spark, and export nothing
+    #[arg(long, value_name = "DIALECT", ignore_case = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "both")]
+    print_ddl: Option<Dialects>,
+    #[command(flatten)]
+    keys: ExportKeys,
+}
+
+pub(super) enum Input {
+    Files(Vec<PathBuf>),
+    /// It is read as by `consume`.
+    Topic {
+        scenario: Box<Scenario>,
+        follows: bool,
+    },
+}
+
+impl Input {
+    pub(super) fn source(&self) -> Source {
+        match self {
+            Self::Files(_) => Source::Files,
+            Self::Topic { scenario, .. } => {
+                Source::Topic(scenario.topic.clone().expect("a scenario to consume has a topic"))
+            }
+        }
+    }
+}
+
+pub(super) struct Job {
+    pub(super) input: Option<Input>,
+    pub(super) to: PathBuf,
+    pub(super) table: Table,
+    pub(super) max_rejected: Option<f64>,
+    pub(super) print_ddl: Option<Dialects>,
+}
+
+impl ExportArguments {
+    pub(super) fn job(self) -> Result<Job> {
+        let ExportKeys { mut max_rejected, mut source, mut table } = self.keys;
+        if let Some(path) = &self.file {
+            let mut base = load(path)?;
+            // A source in the flags stands in for the file's.
+            if source.input.is_some() {
+                base.source = SourceKeys::default();
+            } else if source.topic.is_some() {
+                base.source.input = None;
+            }
+            (source, table) = (source.over(base.source), table.over(base.table));
+            max_rejected = max_rejected.or(base.max_rejected);
+        }
+        let table = Table::resolve(table);
+        let to =
+            table.to.clone().ok_or_else(|| anyhow!("it needs a table's folder; add --to DIR"))?;
+        ensure!(
+            !to.to_string_lossy().contains("://"),
+            "{} is a URL, and a table needs a file system that can rename; give --to a folder",
+            to.display()
+        );
+        Ok(Job { input: source.input()?, to, table, max_rejected, print_ddl: self.print_ddl })
+    }
+}
+
+/// Its paths count from the file, so that it can be run from anywhere.
+fn load(path: &Path) -> Result<ExportKeys> {
+    let mut keys: ExportKeys = scenario::keys_in(path, "export")?;
+    let ExportKeys { source, table, .. } = &mut keys;
+    let single = [&mut source.client_config, &mut table.to, &mut table.descriptor_set];
+    for relative in single.into_iter().flatten().chain(source.input.iter_mut().flatten()) {
+        *relative = path.with_file_name(&relative);
+    }
+    Ok(keys)
+}
+
+impl SourceKeys {
+    fn input(mut self) -> Result<Option<Input>> {
+        let follows = self.follow.take() == Some(true);
+        let (files, is_for_topic) = (self.input.take(), follows || self != Self::default());
+        if !is_for_topic {
+            return files.map(|patterns| expand(&patterns).map(Input::Files)).transpose();
+        }
+        ensure!(
+            files.is_none(),
+            "--brokers, --topic, --follow, --from, --until and the client's settings are for a topic; \
+             leave out either them or --input"
+        );
+        ensure!(
+            !follows || self.until.is_none(),
+            "--follow has no end; leave out either it or --until"
+        );
+        ensure!(
+            self.topic.as_ref().is_none_or(|names| !names.contains(',')),
+            "a table holds one topic; export each to its own"
+        );
+        let Self { brokers, topic, client_config, timeout, fetch_size, from, until, .. } = self;
+        let keys = Keys {
+            general: GeneralKeys {
+                brokers,
+                topic,
+                client_config,
+                timeout,
+                ..GeneralKeys::default()
+            },
+            read: ReadKeys { fetch_size, ..ReadKeys::default() },
+            ..Keys::default()
+        };
+        let scenario = Scenario::resolve(Role::Consume, Path::new(scenario::DEFAULT), keys)?;
+        Ok(Some(Input::Topic { scenario: Box::new(Scenario { from, until, ..scenario }), follows }))
+    }
+}
+
+/// What matches nothing is kept, so that it is reported as missing.
+fn expand(patterns: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for pattern in patterns {
+        let matches =
+            pattern.to_str().filter(|_| !pattern.exists()).and_then(|text| glob::glob(text).ok());
+        let found = matches.into_iter().flatten().collect::<Result<Vec<_>, _>>();
+        let found = found
+            .map_err(|error| anyhow!("{error}; give --input files that this user may read"))?;
+        paths.extend(if found.is_empty() { vec![pattern.clone()] } else { found });
+    }
+    Ok(paths)
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    // Dividing by 100 would round, and a share that is exactly at the limit must pass.
+    let number = text.trim().strip_suffix('%').map(|percent| format!("{}e-2", percent.trim()));
+    values::share(number.as_deref().unwrap_or(text)).or(Err("give a share like 0.5% or 0.005"))
+}

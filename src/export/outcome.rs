@@ -1,0 +1,147 @@
+//! What an export shows while it runs, and its verdict.
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use linerate_export::{CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary};
+use linerate_results::Verdict;
+use linerate_results::units::{byte_rate, count, memory, percent, printable, record_rate};
+
+use crate::harness::Display;
+
+const REFRESH: Duration = Duration::from_millis(100);
+
+pub(super) struct Watch {
+    began: Instant,
+    shown: Instant,
+    display: Display,
+}
+
+impl Watch {
+    pub(super) fn start() -> Self {
+        Self { began: Instant::now(), shown: Instant::now(), display: Display::new() }
+    }
+
+    pub(super) fn show(&mut self, export: &Export, share_done: impl FnOnce() -> Option<f64>) {
+        if self.shown.elapsed() < REFRESH {
+            return;
+        }
+        self.shown = Instant::now();
+        let (seconds, counters) = (self.began.elapsed().as_secs_f64(), export.counters_so_far());
+        let line = format!(
+            "{seconds:3.0} s {} | read {}, {} | committed {} | rejected {}",
+            share_done().map_or("following".to_owned(), |share| format!("{} done", percent(share))),
+            count(counters.read),
+            byte_rate(export.summary().record_bytes as f64 / seconds),
+            count(export.summary().counters.written),
+            count(counters.rejected_in_all()),
+        );
+        self.display.show_line(seconds, line);
+    }
+
+    /// Prints the summary.
+    pub(super) fn conclude(
+        self,
+        export: &Export,
+        max_rejected: Option<f64>,
+        is_cut_short: bool,
+    ) -> Verdict {
+        drop(self.display);
+        let run = &export.summary().counters;
+        // Otherwise merely trying again would turn a failure into a pass.
+        let judged = if run.read > 0 { run } else { export.totals() };
+        let failure = excess(judged, max_rejected);
+        let verdict = match failure {
+            Some(_) => Verdict::Fail,
+            None if is_cut_short => Verdict::Interrupted,
+            None => Verdict::Pass,
+        };
+        let news = if run.read > 0 { tally(run) } else { "nothing new to read".to_owned() };
+        let mut lines = vec![format!("{} export: {news}.", verdict.as_str().to_uppercase())];
+        lines.extend(failure);
+        lines.extend(is_cut_short.then(|| "Run it again to go on from here.".to_owned()));
+        lines.extend(warnings(export).iter().map(|warning| format!("warning: {warning}")));
+        lines.push(String::new());
+        let rows = rows(export, self.began.elapsed().as_secs_f64());
+        lines.extend(
+            rows.into_iter().filter_map(|(label, text)| Some(format!("  {label:<11}{}", text?))),
+        );
+        // The counters are on disk, so a closed pipe loses nothing.
+        let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+        verdict
+    }
+}
+
+fn tally(counters: &Counters) -> String {
+    let [read, written, rejected] =
+        [counters.read, counters.written, counters.rejected_in_all()].map(count);
+    format!("{read} read, {written} written, {rejected} rejected")
+}
+
+fn excess(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
+    let (rejected, read) = (counters.rejected_in_all(), counters.read);
+    match max_rejected {
+        Some(limit) => (rejected as f64 / read as f64 > limit).then(|| {
+            format!("{} of {} were rejected, which is above --max-rejected.", count(rejected), count(read))
+        }),
+        None => (read > 0 && rejected == read).then(|| {
+            "Every record was rejected. If --format or a path is wrong, correct it and export to a new folder.".to_owned()
+        }),
+    }
+}
+
+fn warnings(export: &Export) -> Vec<String> {
+    let Counters { expired, mistyped, .. } = &export.summary().counters;
+    let expired = (*expired > 0).then(|| {
+        format!(
+            "{} records expired before they were exported. Export more often, or raise the retention.",
+            count(*expired)
+        )
+    });
+    let missing = export.never_found().into_iter().map(|path| {
+        format!("No record had a value at {path}. Check its spelling and letter case.")
+    });
+    let mistyped = mistyped.iter().map(|(name, values)| {
+        format!("{} values of `{name}` were not of its type, and are null there.", count(*values))
+    });
+    expired.into_iter().chain(missing).chain(mistyped).collect()
+}
+
+fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
+    let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
+        export.summary();
+    let plural = |number: u64, noun: &str| {
+        format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+    };
+    let reasons =
+        counters.rejected.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
+    let (reasons, root) = (Vec::from_iter(reasons).join(", "), export.root());
+    let speed = format!(
+        "{seconds:.2} s: {}, {}",
+        record_rate(counters.read as f64 / seconds),
+        byte_rate(*record_bytes as f64 / seconds)
+    );
+    let written = format!(
+        "{}, {}, in {}",
+        plural(*files, "file"),
+        memory(*stored_bytes),
+        plural(*commits, "commit")
+    );
+    [
+        ("took", (counters.read > 0).then_some(speed)),
+        ("written", (*files > 0).then_some(written)),
+        (
+            "rejected",
+            first_rejection
+                .as_ref()
+                .map(|_| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
+        ),
+        ("the first", first_rejection.clone()),
+        (
+            "all runs",
+            (export.totals().read > 0).then(|| {
+                format!("{}, in {}", tally(export.totals()), root.join(CHECKPOINT_FILE).display())
+            }),
+        ),
+    ]
+}

@@ -1,0 +1,54 @@
+//! The part of each partition that lies between `--from` and `--until`.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use linerate_wire::messages::{EARLIEST, LATEST};
+
+use super::topics::Topics;
+use crate::scenario::{Bound, Scenario};
+
+/// By place.
+pub struct Stretch {
+    /// Of the whole log.
+    pub earliest: Vec<i64>,
+    pub latest: Vec<i64>,
+    /// The first offset to read, and the one after the last.
+    pub starts: Vec<i64>,
+    pub ends: Vec<i64>,
+}
+
+impl Topics {
+    pub fn stretch(&self, scenario: &Scenario) -> Result<Stretch> {
+        let ask = |timestamp| self.offsets(scenario, timestamp, Duration::ZERO);
+        let (earliest, latest) = (ask(EARLIEST)?, ask(LATEST)?);
+        let resolve = |bound| -> Result<Vec<i64>> {
+            let wanted = match bound {
+                Bound::Start => earliest.clone(),
+                Bound::End => latest.clone(),
+                Bound::Offset(offset) => vec![offset; latest.len()],
+                Bound::Time(time) => ask(time.as_millisecond())?,
+            };
+            // -1 means that no record is that late.
+            let within_log = |((wanted, first), end): ((i64, &i64), &i64)| {
+                if wanted < 0 { *end } else { wanted.min(*end).max(*first) }
+            };
+            Ok(wanted.into_iter().zip(&earliest).zip(&latest).map(within_log).collect())
+        };
+        let highest = latest.iter().copied().max().unwrap_or(0);
+        if let Some(Bound::Offset(from)) = scenario.from {
+            ensure!(
+                from <= highest,
+                "--from {from} is past every partition's end, at most {highest}; lower it, or write a time like 2026-01-13T06:00:00Z"
+            );
+        }
+        let (starts, ends) = (
+            resolve(scenario.from.unwrap_or(Bound::Start))?,
+            resolve(scenario.until.unwrap_or(Bound::End))?,
+        );
+        let is_backwards =
+            starts != ends && starts.iter().zip(&ends).all(|(start, end)| start >= end);
+        ensure!(!is_backwards, "--from is after --until; swap them");
+        Ok(Stretch { earliest, latest, starts, ends })
+    }
+}

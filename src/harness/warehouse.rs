@@ -1,0 +1,71 @@
+//! The table that a run's consumer exports to.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use linerate_client::Clock;
+use linerate_consume::Consumers;
+use linerate_export::{Log, Source, TopicExport};
+use linerate_results::Ending;
+
+use super::scratch::Scratch;
+use super::session::Session;
+use super::topics::Topics;
+use crate::export::TableSink;
+use crate::quantity::Size;
+use crate::scenario::Scenario;
+
+pub(super) struct Warehouse {
+    sink: Arc<Mutex<TableSink>>,
+    /// Unless the table is to be kept.
+    _scratch: Option<Scratch>,
+}
+
+impl Warehouse {
+    /// `None` if the scenario has no table. Unless it is to be kept, it goes into `place`.
+    pub(super) fn open(
+        scenario: &Scenario,
+        place: Option<&Path>,
+        topics: &Topics,
+        starts: &[i64],
+        clock: Clock,
+    ) -> Result<Option<Self>> {
+        let Some(table) = &scenario.table else { return Ok(None) };
+        let scratch = table.to.is_none().then(|| Scratch::make(place, Size(0))).transpose()?;
+        let root = table
+            .to
+            .as_deref()
+            .or(scratch.as_ref().map(Scratch::path))
+            .expect("it has one or the other");
+        let reader = table.reader(Source::Topic(topics.route.topics[0].name.clone()))?;
+        let mut topic = TopicExport::open(root, reader, table.settings(false))?;
+        let logs = Vec::from_iter(
+            starts.iter().map(|&start| Log { offsets: start..start, wanted_start: start }),
+        );
+        topic.resume(topics.route.cluster_id.as_deref(), &logs)?;
+        Ok(Some(Self {
+            sink: Arc::new(Mutex::new(TableSink::new(topic, Some(clock)))),
+            _scratch: scratch,
+        }))
+    }
+
+    pub(super) fn attach(&self, consumers: &Consumers) {
+        consumers.hand_on_to(self.sink.clone());
+    }
+
+    /// Once the consumer has ended.
+    pub(super) fn close(self, session: &mut Session<'_>) {
+        let mut sink = self.sink.lock().expect("a panic ends the process");
+        let facts = sink.facts();
+        let all_rejected = facts.first_rejection.as_ref().filter(|_| facts.written == 0);
+        let all_rejected =
+            all_rejected.map(|first| format!("the export rejected every record, first at {first}"));
+        if let Some(reason) =
+            sink.take_failure().map(|failure| failure.to_string()).or(all_rejected)
+        {
+            session.cut_short(Ending::Broken(reason));
+        }
+        session.result.export = Some(facts);
+    }
+}
