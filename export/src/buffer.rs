@@ -1,22 +1,23 @@
-//! Rows on their way to the table. All partitions share one store of bytes, so memory does not
-//! depend on how many there are, or on how the rows are spread over them.
+//! Rows on their way to the table, by partition. All partitions share one budget, so memory does
+//! not depend on how many there are, or on how the rows are spread over them.
 
-use std::collections::HashMap;
-use std::mem::{size_of, take};
+use std::mem::take;
 use std::ops::Range;
 
-use bytes::Bytes;
+use ahash::AHashMap;
 
 use crate::cell::Cell;
 use crate::counters::{Reason, Rejection};
 use crate::field::Field;
-use crate::{RECORD_BYTES_MAX, hive};
+use crate::hive;
+use crate::table::{Codec, Compressor, RecordColumn};
 
-/// Once it is full, each partition's rows become a row group.
-const BUFFER_BYTES: usize = 128 << 20;
+/// At either of these, each partition's rows become a row group.
+const MEMORY_BYTES_MAX: usize = 160 << 20;
+const UNCOMPRESSED_BYTES_MAX: usize = 512 << 20;
 const FOLDER_NAME_BYTES_MAX: usize = 255;
 
-/// Some of the buffer's bytes.
+/// Part of its rows' `texts`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Span {
     start: u32,
@@ -41,9 +42,21 @@ pub(crate) struct Origin {
 /// One partition's, in the order in which they were read.
 #[derive(Default)]
 pub(crate) struct Rows {
-    pub(crate) records: Vec<(Origin, Span)>,
+    pub(crate) records: RecordColumn,
+    pub(crate) origins: Vec<Origin>,
     /// Row after row.
     pub(crate) cells: Vec<Cell<Span>>,
+    pub(crate) texts: Vec<u8>,
+}
+
+impl Rows {
+    #[inline]
+    fn memory_bytes(&self) -> usize {
+        self.records.memory_bytes()
+            + self.origins.capacity() * size_of::<Origin>()
+            + self.cells.capacity() * size_of::<Cell<Span>>()
+            + self.texts.capacity()
+    }
 }
 
 struct Partition {
@@ -52,19 +65,30 @@ struct Partition {
     rows: Rows,
 }
 
-#[derive(Default)]
 pub(crate) struct Buffer {
-    bytes: Vec<u8>,
-    /// What the partitions' lists may take, which double as they grow.
-    list_bytes: usize,
+    compressor: Compressor,
+    memory_bytes: usize,
+    /// Before compression.
+    record_bytes: usize,
     partitions: Vec<Partition>,
     /// By `key`.
-    numbers: HashMap<Box<[u8]>, usize>,
+    numbers: AHashMap<Box<[u8]>, usize>,
     /// The values of the partition keys, in a form that is quicker to make than a folder's name.
     key: Vec<u8>,
 }
 
 impl Buffer {
+    pub(crate) fn new(codec: Codec) -> Self {
+        Self {
+            compressor: Compressor::new(codec),
+            memory_bytes: 0,
+            record_bytes: 0,
+            partitions: Vec::new(),
+            numbers: AHashMap::new(),
+            key: Vec::new(),
+        }
+    }
+
     /// The number of the partition with these values, which is new if none had them.
     #[inline]
     pub(crate) fn partition(
@@ -121,48 +145,43 @@ impl Buffer {
         record: &[u8],
         cells: &[Cell<&str>],
     ) {
-        if self.bytes.capacity() == 0 {
-            // Room for the row that fills it. Pages that are never touched cost nothing.
-            self.bytes.reserve_exact(BUFFER_BYTES + 2 * RECORD_BYTES_MAX);
-        }
-        let mut keep = |bytes: &[u8]| {
-            let start = self.bytes.len() as u32;
-            self.bytes.extend_from_slice(bytes);
-            Span { start, end: self.bytes.len() as u32 }
-        };
         let rows = &mut self.partitions[partition].rows;
-        rows.records.push((origin, keep(record)));
-        rows.cells.extend(cells.iter().map(|cell| cell.map(|text| keep(text.as_bytes()))));
-        self.list_bytes +=
-            2 * (size_of::<(Origin, Span)>() + cells.len() * size_of::<Cell<Span>>());
+        let before = rows.memory_bytes();
+        rows.records.push(record, &mut self.compressor);
+        rows.origins.push(origin);
+        let mut keep = |text: &str| {
+            let start = rows.texts.len() as u32;
+            rows.texts.extend_from_slice(text.as_bytes());
+            Span { start, end: rows.texts.len() as u32 }
+        };
+        rows.cells.extend(cells.iter().map(|cell| cell.map(&mut keep)));
+        self.memory_bytes += rows.memory_bytes() - before;
+        self.record_bytes += record.len();
     }
 
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.bytes.len() + self.list_bytes >= BUFFER_BYTES
+        self.memory_bytes >= MEMORY_BYTES_MAX || self.record_bytes >= UNCOMPRESSED_BYTES_MAX
     }
 
     /// Empties it, and gives `write` each partition that has rows, with its number and folder.
     pub(crate) fn drain<E>(
         &mut self,
-        mut write: impl FnMut(usize, &str, &Rows, &Bytes) -> Result<(), E>,
+        mut write: impl FnMut(usize, &str, Rows) -> Result<(), E>,
     ) -> Result<(), E> {
-        let bytes = Bytes::from(take(&mut self.bytes));
+        (self.memory_bytes, self.record_bytes) = (0, 0);
         for (number, Partition { folder, rows }) in self.partitions.iter_mut().enumerate() {
-            if !rows.records.is_empty() {
-                write(number, folder, &take(rows), &bytes)?;
+            if !rows.origins.is_empty() {
+                rows.records.finish_page(&mut self.compressor);
+                write(number, folder, take(rows))?;
             }
         }
-        // Its pages are used again, which saves a fault for each.
-        self.bytes = bytes.into();
-        self.bytes.clear();
-        self.list_bytes = 0;
         Ok(())
     }
 
     /// Only once it is drained.
     pub(crate) fn forget_partitions(&mut self) {
-        assert_eq!(self.list_bytes, 0, "no row is waiting");
+        assert_eq!(self.memory_bytes, 0, "no row is waiting");
         self.partitions.clear();
         self.numbers.clear();
     }

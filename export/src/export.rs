@@ -77,7 +77,7 @@ impl Export {
             reader,
             settings,
             file_names,
-            buffer: Buffer::default(),
+            buffer: Buffer::new(settings.codec),
             pending: Counters::default(),
             pending_since: None,
             spills: 0,
@@ -203,8 +203,8 @@ impl Export {
 
     fn spill(&mut self) -> Result<()> {
         self.spills += 1;
-        self.buffer.drain(|partition, folder, rows, bytes| {
-            self.stage.write(&self.schema, (partition, folder), rows, bytes)
+        self.buffer.drain(|partition, folder, rows| {
+            self.stage.write(&self.schema, (partition, folder), rows)
         })
     }
 

@@ -1,12 +1,7 @@
 //! Times as logs spell them.
 
-use std::sync::LazyLock;
-
-use jiff::civil::{Date, Time};
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::Offset;
+use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
-use regex::Regex;
 
 pub(crate) const DAY_US: i64 = 86_400_000_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
@@ -21,7 +16,7 @@ const MILLISECONDS_BELOW: f64 = 1e13;
 pub(crate) fn microseconds(text: &str) -> Option<i64> {
     let text = text.trim_ascii();
     let time_us = match text.as_bytes() {
-        [b'0'..=b'9', _, _, _, b'-', ..] => rfc_3339(text).or_else(|| loose_rfc_3339(text)),
+        [b'0'..=b'9', _, _, _, b'-', ..] => rfc_3339(text.as_bytes()),
         [b'[', .., b']'] => apache(&text[1..text.len() - 1]),
         [_, _, b'/', ..] | [_, b'/', ..] => apache(text),
         _ => epoch(text),
@@ -33,28 +28,65 @@ pub(crate) fn date(day: i32) -> Date {
     EPOCH.saturating_add(SignedDuration::from_hours(24 * i64::from(day)))
 }
 
-fn rfc_3339(text: &str) -> Option<i64> {
-    let pieces = Pieces::parse(text).ok()?;
-    // A zone's name alone does not say the offset.
-    let offset = match (pieces.to_numeric_offset(), pieces.time_zone_annotation()) {
-        (None, Some(_)) => return None,
-        (offset, _) => offset.unwrap_or(Offset::UTC),
+/// jiff's parser stops at nine digits of a fraction, and would take a tenth of an export's time.
+fn rfc_3339(text: &[u8]) -> Option<i64> {
+    let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else {
+        return None;
     };
-    let time = pieces.time().unwrap_or(Time::midnight());
-    let since_midnight_us = time.duration_since(Time::midnight()).as_micros() as i64;
-    let seconds = pieces.date().duration_since(EPOCH).as_secs() - i64::from(offset.seconds());
-    Some(seconds * 1_000_000 + since_midnight_us)
+    let (year, month, day) = (pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?);
+    let day = Date::new(year as i16, month as i8, day as i8).ok()?.duration_since(EPOCH).as_secs();
+    let (time, rest) = match *rest {
+        [] => return Some(day * 1_000_000),
+        [b'T' | b't' | b' ', h0, h1, b':', m0, m1, ref rest @ ..] => (clock(h0, h1, m0, m1)?, rest),
+        _ => return None,
+    };
+    let (second, rest) = match *rest {
+        // A leap second belongs to the day that it ends.
+        [b':', s0, s1, ref rest @ ..] => {
+            (pair(s0, s1).filter(|second| *second <= 60)?.min(59), rest)
+        }
+        _ => (0, rest),
+    };
+    let (fraction, zone) = match rest {
+        [b'.' | b',', rest @ ..] => {
+            rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_digit()).count())
+        }
+        _ => (&[][..], rest),
+    };
+    Some((day + time + second - offset(zone)?) * 1_000_000 + decimals(fraction, 6))
 }
 
-/// With more than nine digits in its fraction, a space before its offset, or `UTC` after it.
-#[cold]
-fn loose_rfc_3339(text: &str) -> Option<i64> {
-    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)^(?:(.{19}[.,][0-9]{9})[0-9]+|(.{19}(?:[.,][0-9]+)?)) ?(z|[+-][0-9:]+|)(?: ?utc| ?gmt)?$")
-            .expect("it is valid")
-    });
-    let (_, [time, offset]) = PARTS.captures(text)?.extract();
-    rfc_3339(&format!("{time}{offset}"))
+/// In seconds.
+fn offset(zone: &[u8]) -> Option<i64> {
+    let zone = zone.trim_ascii_start();
+    let (sign, seconds) = match *zone.strip_suffix(b"UTC").unwrap_or(zone).trim_ascii_end() {
+        [] | [b'Z' | b'z'] | [b'G', b'M', b'T'] => return Some(0),
+        [sign, h0, h1, b':', m0, m1] | [sign, h0, h1, m0, m1] => (sign, clock(h0, h1, m0, m1)?),
+        [sign, h0, h1] => (sign, clock(h0, h1, b'0', b'0')?),
+        _ => return None,
+    };
+    match sign {
+        b'+' => Some(seconds),
+        b'-' => Some(-seconds),
+        _ => None,
+    }
+}
+
+/// Hours and minutes, in seconds.
+fn clock(h0: u8, h1: u8, m0: u8, m1: u8) -> Option<i64> {
+    let (hour, minute) = (pair(h0, h1)?, pair(m0, m1)?);
+    (hour < 24 && minute < 60).then_some(3600 * hour + 60 * minute)
+}
+
+fn pair(tens: u8, ones: u8) -> Option<i64> {
+    (tens.is_ascii_digit() && ones.is_ascii_digit())
+        .then(|| i64::from(10 * (tens - b'0') + ones - b'0'))
+}
+
+/// The first so many places of a fraction, as a whole number.
+fn decimals(digits: &[u8], places: usize) -> i64 {
+    (0..places)
+        .fold(0, |sum, at| 10 * sum + digits.get(at).map_or(0, |digit| i64::from(digit - b'0')))
 }
 
 fn apache(text: &str) -> Option<i64> {
@@ -76,8 +108,7 @@ fn epoch(text: &str) -> Option<i64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     match whole.parse::<i64>() {
         Ok(whole) if number >= 0.0 && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
-            let digits = fraction.bytes().chain([b'0'; 6]).take(places);
-            Some(whole * unit_us + digits.fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0')))
+            Some(whole * unit_us + decimals(fraction.as_bytes(), places))
         }
         _ => Some((number * unit_us as f64).round() as i64),
     }
@@ -127,6 +158,18 @@ mod tests {
             ("9999-12-31T23:59:59Z", "9999-12-31"),
         ] {
             assert_eq!(day(text).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn random_times_agree_with_jiff() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let time =
+                Timestamp::from_microsecond(random.i64(-60_000 << 40..200_000 << 40) / 2).unwrap();
+            let offset = jiff::tz::Offset::from_seconds(900 * random.i32(-56..=56)).unwrap();
+            let text = time.display_with_offset(offset).to_string();
+            assert_eq!(microseconds(&text), Some(time.as_microsecond()), "{text}");
         }
     }
 

@@ -120,7 +120,7 @@ impl FileMarks {
         if !start.advance().reading(path)? {
             return Ok(None);
         }
-        let first = XxHash3_64::oneshot(&start.record);
+        let first = XxHash3_64::oneshot(start.record());
         let resumed = match own.map(|own| self.compare(path, own)).transpose().reading(path)? {
             Some((Fit::Same | Fit::LastGrew, resumed)) => resumed,
             compared => match (self.find_moved(path, metadata, first).reading(path)?, compared) {
@@ -192,9 +192,9 @@ impl FileMarks {
             if !records.advance()? {
                 return Ok(Fit::Other);
             }
-            seen.advance(&records.record);
+            seen.advance(records.record());
         }
-        Ok(self.all[mark].fit(seen, &records.record))
+        Ok(self.all[mark].fit(seen, records.record()))
     }
 
     fn rename(&mut self, mark: usize, name: String) {

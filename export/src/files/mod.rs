@@ -99,9 +99,9 @@ impl FileExport {
                 (self.current, self.input) = (None, self.input + 1);
                 break;
             }
-            own.advance(&records.record);
+            own.advance(records.record());
             own.is_last_rejected = !add(&mut self.export, self.input, records)?;
-            bytes += records.record.len() + 1;
+            bytes += records.record().len() + 1;
         }
         Ok(())
     }
@@ -116,12 +116,12 @@ impl FileExport {
         };
         if has_last_grown {
             let own = &mut self.marks.all[mark];
-            own.replace_last(&records.record);
+            own.replace_last(records.record());
             if own.is_last_rejected {
                 own.is_last_rejected = !add(&mut self.export, self.input, &records)?;
             } else {
                 let grown = Reason::Malformed.because("it grew after its start had become a row");
-                self.export.reject(origin(self.input, &records), Some(&records.record), &grown)?;
+                self.export.reject(origin(self.input, &records), Some(records.record()), &grown)?;
             }
         }
         self.current = Some(Current { records, mark, stamp: marks::stamp(&metadata) });
@@ -139,9 +139,9 @@ fn add(export: &mut Export, input: usize, records: &Records) -> Result<bool> {
     if records.is_cut_off {
         let cut = Reason::Malformed
             .because("the file ends inside it, or its length is not in front of it");
-        return export.reject(origin(input, records), Some(&records.record), &cut).map(|()| false);
+        return export.reject(origin(input, records), Some(records.record()), &cut).map(|()| false);
     }
-    export.add(origin(input, records), &records.record, &records.heading)
+    export.add(origin(input, records), records.record(), &records.heading)
 }
 
 /// Returns its size.

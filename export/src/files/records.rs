@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::mem::take;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -27,7 +28,10 @@ pub(super) struct Records {
     pub(super) heading: Heading,
     /// The record's line, or its number among the messages, from 1.
     pub(super) line: i64,
-    pub(super) record: Vec<u8>,
+    /// Most lines are used where they lie in the stream's buffer. If this one is, its length.
+    in_place: Option<usize>,
+    /// Any other record.
+    gathered: Vec<u8>,
     /// The file ended inside this message.
     pub(super) is_cut_off: bool,
 }
@@ -52,7 +56,8 @@ impl Records {
             is_after_return: false,
             heading: Heading::default(),
             line: 0,
-            record: Vec::new(),
+            in_place: None,
+            gathered: Vec::new(),
             is_cut_off: false,
         })
     }
@@ -69,24 +74,33 @@ impl Records {
         Ok((head, length < READ_BYTES))
     }
 
+    #[inline]
+    pub(super) fn record(&self) -> &[u8] {
+        let record =
+            self.in_place.map_or(&self.gathered[..], |length| &self.stream.buffer()[..length]);
+        // Files that were joined with `cat` have a mark in front of each.
+        let is_line = self.format.is_text() && record.len() < KEPT_BYTES_MAX;
+        record.strip_prefix(BYTE_ORDER_MARK).filter(|_| is_line).unwrap_or(record)
+    }
+
     /// Moves to the next record, if there is one.
     #[inline]
     pub(super) fn advance(&mut self) -> io::Result<bool> {
         loop {
-            self.record.clear();
+            self.stream.consume(self.in_place.take().map_or(0, |length| length + 1));
+            self.gathered.clear();
             self.line += 1;
             if !self.format.is_text() {
                 return self.read_message();
             } else if !self.read_line()? {
                 return Ok(false);
             }
-            // Files that were joined with `cat` have one in front of each.
-            if self.record.starts_with(BYTE_ORDER_MARK) && self.record.len() < KEPT_BYTES_MAX {
-                self.record.drain(..BYTE_ORDER_MARK.len());
-            }
-            let is_blank =
-                self.record.trim_ascii().is_empty() && self.record.len() < KEPT_BYTES_MAX;
-            if !is_blank && !self.format.take_directive(&self.record, &mut self.heading) {
+            let mut heading = take(&mut self.heading);
+            let line = self.record();
+            let is_blank = line.trim_ascii_start().is_empty() && line.len() < KEPT_BYTES_MAX;
+            let is_record = !is_blank && !self.format.take_directive(line, &mut heading);
+            self.heading = heading;
+            if is_record {
                 return Ok(true);
             }
         }
@@ -95,22 +109,27 @@ impl Records {
     /// A line ends with LF, CRLF, CR or the file.
     #[inline]
     fn read_line(&mut self) -> io::Result<bool> {
-        if std::mem::take(&mut self.is_after_return) && self.stream.fill_buf()?.starts_with(b"\n") {
+        if take(&mut self.is_after_return) && self.stream.fill_buf()?.starts_with(b"\n") {
             self.stream.consume(1);
         }
         loop {
             let bytes = self.stream.fill_buf()?;
             let end = memchr::memchr2(b'\n', b'\r', bytes);
+            self.is_after_return = end.is_some_and(|end| bytes[end] == b'\r');
+            if end.is_some() && self.gathered.is_empty() {
+                self.in_place = end;
+                return Ok(true);
+            }
             let length = end.unwrap_or(bytes.len());
-            self.record.extend_from_slice(&bytes[..length.min(KEPT_BYTES_MAX - self.record.len())]);
-            if let Some(end) = end {
-                self.is_after_return = bytes[end] == b'\r';
-                self.stream.consume(end + 1);
+            self.gathered
+                .extend_from_slice(&bytes[..length.min(KEPT_BYTES_MAX - self.gathered.len())]);
+            if end.is_some() {
+                self.stream.consume(length + 1);
                 return Ok(true);
             } else if length == 0 {
                 // What a writer adds from now on must not be taken for a line of its own.
                 self.stream = BufReader::with_capacity(0, Box::new(io::empty()));
-                return Ok(!self.record.is_empty());
+                return Ok(!self.gathered.is_empty());
             }
             self.stream.consume(length);
         }
@@ -128,7 +147,7 @@ impl Records {
             io::Error::other(format!("message {} does not have its length in front", self.line))
         })?;
         let mut message = self.stream.by_ref().take(length as u64);
-        message.by_ref().take(KEPT_BYTES_MAX as u64).read_to_end(&mut self.record)?;
+        message.by_ref().take(KEPT_BYTES_MAX as u64).read_to_end(&mut self.gathered)?;
         io::copy(&mut message, &mut io::sink())?;
         self.is_cut_off = message.limit() > 0;
         Ok(true)

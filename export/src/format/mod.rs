@@ -148,7 +148,7 @@ impl Reader {
 /// A file that was sent to a topic line by line may have left its mark and its line ends there.
 #[inline]
 fn text(record: &[u8]) -> Result<&str, Rejection> {
-    let text = str::from_utf8(record).map_err(|error| {
+    let text = simdutf8::compat::from_utf8(record).map_err(|error| {
         Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1))
     })?;
     match text.trim_start_matches('\u{feff}').trim_ascii() {

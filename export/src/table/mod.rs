@@ -9,6 +9,7 @@
 
 mod checkpoint;
 mod parquet_file;
+mod record_column;
 mod rejected;
 mod stage;
 
@@ -19,8 +20,9 @@ use std::path::{Path, PathBuf};
 
 pub use checkpoint::stored_definition;
 pub(crate) use checkpoint::{Checkpoint, Manifest, Marks};
-pub use parquet_file::Codec;
 pub(crate) use parquet_file::Schema;
+pub use record_column::Codec;
+pub(crate) use record_column::{Compressor, RecordColumn};
 pub(crate) use stage::Stage;
 
 use crate::definition::Definition;

@@ -1,13 +1,10 @@
 //! Rows as Parquet.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, BufWriter};
 use std::path::Path;
-use std::str::FromStr;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use parquet::basic::{Compression, ZstdLevel};
 use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type,
 };
@@ -15,9 +12,9 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
-use parquet::schema::types::Type;
-use serde::Serialize;
+use parquet::schema::types::SchemaDescriptor;
 
+use super::record_column::Codec;
 use crate::buffer::Rows;
 use crate::cell::Cell;
 use crate::definition::{Definition, RECORD_COLUMN, Source};
@@ -25,29 +22,11 @@ use crate::field::Kind;
 
 /// Values that are handed to the writer at once.
 const BATCH: usize = 1024;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Codec {
-    #[default]
-    Snappy,
-    Zstd,
-}
-
-impl FromStr for Codec {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        match text.trim().to_lowercase().as_str() {
-            "snappy" => Ok(Self::Snappy),
-            "zstd" => Ok(Self::Zstd),
-            _ => Err("give snappy or zstd"),
-        }
-    }
-}
+const WRITE_BYTES: usize = 64 << 10;
 
 pub(crate) struct Schema {
-    message: Arc<Type>,
+    columns: SchemaDescriptor,
+    codec: Codec,
     properties: Arc<WriterProperties>,
     kinds: Vec<Kind>,
     /// By number, unless the source is a topic.
@@ -76,16 +55,18 @@ impl Schema {
             "message log {{ required binary {RECORD_COLUMN} {record}; required {origin}; required int64 {position}; {extras} }}"
         ));
         let properties = WriterProperties::builder()
-            .set_compression(match codec {
-                Codec::Snappy => Compression::SNAPPY,
-                Codec::Zstd => Compression::ZSTD(ZstdLevel::default()),
-            })
-            // Records and positions hardly repeat, and no query skips by a record's first bytes.
-            .set_column_dictionary_enabled(RECORD_COLUMN.into(), false)
+            .set_compression(codec.into())
             .set_column_dictionary_enabled(position.into(), false)
-            .set_column_statistics_enabled(RECORD_COLUMN.into(), EnabledStatistics::None);
+            // Its dictionary already says which files or partitions a row group has.
+            .set_column_statistics_enabled(part.into(), EnabledStatistics::None)
+            // Readers use an index of pages only if every column has one, and `record` has none.
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true);
         Self {
-            message: Arc::new(message.expect("the columns' names are plain")),
+            columns: SchemaDescriptor::new(Arc::new(
+                message.expect("the columns' names are plain"),
+            )),
+            codec,
             properties: Arc::new(properties.build()),
             kinds: definition.columns.0.iter().map(|column| column.kind).collect(),
             file_names: is_of_files
@@ -94,16 +75,18 @@ impl Schema {
     }
 }
 
-pub(super) struct ParquetFile(SerializedFileWriter<File>);
+pub(super) struct ParquetFile(SerializedFileWriter<BufWriter<File>>);
 
 impl ParquetFile {
     pub(super) fn create(path: &Path, schema: &Schema) -> io::Result<Self> {
-        let (message, properties) = (Arc::clone(&schema.message), Arc::clone(&schema.properties));
-        SerializedFileWriter::new(File::create(path)?, message, properties).map(Self).map_err(cause)
+        let (message, properties) =
+            (schema.columns.root_schema_ptr(), Arc::clone(&schema.properties));
+        let file = BufWriter::with_capacity(WRITE_BYTES, File::create(path)?);
+        SerializedFileWriter::new(file, message, properties).map(Self).map_err(cause)
     }
 
-    pub(super) fn append(&mut self, schema: &Schema, rows: &Rows, bytes: &Bytes) -> io::Result<()> {
-        self.0.next_row_group().and_then(|group| fill(group, schema, rows, bytes)).map_err(cause)
+    pub(super) fn append(&mut self, schema: &Schema, rows: Rows) -> io::Result<()> {
+        self.0.next_row_group().and_then(|group| fill(group, schema, rows)).map_err(cause)
     }
 
     /// Its rows and bytes.
@@ -122,22 +105,21 @@ fn cause(error: ParquetError) -> io::Error {
 }
 
 fn fill(
-    mut group: SerializedRowGroupWriter<'_, File>,
+    mut group: SerializedRowGroupWriter<'_, BufWriter<File>>,
     schema: &Schema,
-    Rows { records, cells }: &Rows,
-    bytes: &Bytes,
+    Rows { records, origins, cells, texts }: Rows,
 ) -> Result<()> {
-    let origins = || records.iter().map(|(origin, _)| origin);
-    let texts = records.iter().map(|(_, span)| Some(bytes.slice(span.range()).into()));
-    column::<ByteArrayType>(&mut group, texts)?;
+    records.append_to(&mut group, schema.columns.column(0), schema.codec)?;
     match &schema.file_names {
         Some(names) => column::<ByteArrayType>(
             &mut group,
-            origins().map(|origin| Some(names[origin.part as usize].clone())),
+            origins.iter().map(|origin| Some(names[origin.part as usize].clone())),
         ),
-        None => column::<Int32Type>(&mut group, origins().map(|origin| Some(origin.part as i32))),
+        None => {
+            column::<Int32Type>(&mut group, origins.iter().map(|origin| Some(origin.part as i32)))
+        }
     }?;
-    column::<Int64Type>(&mut group, origins().map(|origin| Some(origin.position)))?;
+    column::<Int64Type>(&mut group, origins.iter().map(|origin| Some(origin.position)))?;
     for (number, kind) in schema.kinds.iter().enumerate() {
         macro_rules! write_cells {
             ($type:ty, $cell:pat => $value:expr) => {
@@ -151,9 +133,8 @@ fn fill(
             };
         }
         match kind {
-            // A copy, since the file's statistics would otherwise keep the whole buffer alive.
             Kind::String => {
-                write_cells!(ByteArrayType, Cell::Text(span) => bytes[span.range()].into())
+                write_cells!(ByteArrayType, Cell::Text(span) => texts[span.range()].into())
             }
             Kind::Int | Kind::Timestamp => write_cells!(Int64Type, Cell::Int(value) => value),
             Kind::Double => write_cells!(DoubleType, Cell::Double(value) => value),
@@ -165,7 +146,7 @@ fn fill(
 }
 
 fn column<T: DataType>(
-    group: &mut SerializedRowGroupWriter<'_, File>,
+    group: &mut SerializedRowGroupWriter<'_, BufWriter<File>>,
     mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
 ) -> Result<()> {
     let mut column = group.next_column()?.expect("the schema has this column");

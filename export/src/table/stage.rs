@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-
 use super::REJECTED_FOLDER;
 use super::checkpoint::{Manifest, NewFile};
 use super::parquet_file::{ParquetFile, Schema};
@@ -42,8 +40,7 @@ impl Stage {
         &mut self,
         schema: &Schema,
         (partition, folder): (usize, &str),
-        rows: &Rows,
-        bytes: &Bytes,
+        rows: Rows,
     ) -> Result<()> {
         let (path, mut file) = match self.open.remove(&partition) {
             Some(open) => open,
@@ -54,7 +51,7 @@ impl Stage {
                 (path, ParquetFile::create(&staged, schema).writing(&staged)?)
             }
         };
-        file.append(schema, rows, bytes).writing(&staged_path(&self.folder, &path))?;
+        file.append(schema, rows).writing(&staged_path(&self.folder, &path))?;
         if self.open.len() < OPEN_FILES_MAX {
             self.open.insert(partition, (path, file));
             return Ok(());
