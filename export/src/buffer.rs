@@ -43,7 +43,9 @@ pub(crate) struct Origin {
 #[derive(Default)]
 pub(crate) struct Rows {
     pub(crate) records: RecordColumn,
-    pub(crate) origins: Vec<Origin>,
+    /// Their origins' parts, each with the number of rows in a row that have it.
+    pub(crate) parts: Vec<(u32, u32)>,
+    pub(crate) positions: Vec<i64>,
     /// Row after row.
     pub(crate) cells: Vec<Cell<Span>>,
     pub(crate) texts: Vec<u8>,
@@ -53,7 +55,8 @@ impl Rows {
     #[inline]
     fn memory_bytes(&self) -> usize {
         self.records.memory_bytes()
-            + self.origins.capacity() * size_of::<Origin>()
+            + self.parts.capacity() * size_of::<(u32, u32)>()
+            + self.positions.capacity() * size_of::<i64>()
             + self.cells.capacity() * size_of::<Cell<Span>>()
             + self.texts.capacity()
     }
@@ -148,7 +151,11 @@ impl Buffer {
         let rows = &mut self.partitions[partition].rows;
         let before = rows.memory_bytes();
         rows.records.push(record, &mut self.compressor);
-        rows.origins.push(origin);
+        rows.positions.push(origin.position);
+        match rows.parts.last_mut() {
+            Some((part, count)) if *part == origin.part => *count += 1,
+            _ => rows.parts.push((origin.part, 1)),
+        }
         let mut keep = |text: &str| {
             let start = rows.texts.len() as u32;
             rows.texts.extend_from_slice(text.as_bytes());
@@ -171,7 +178,7 @@ impl Buffer {
     ) -> Result<(), E> {
         (self.memory_bytes, self.record_bytes) = (0, 0);
         for (number, Partition { folder, rows }) in self.partitions.iter_mut().enumerate() {
-            if !rows.origins.is_empty() {
+            if !rows.positions.is_empty() {
                 rows.records.finish_page(&mut self.compressor);
                 write(number, folder, take(rows))?;
             }

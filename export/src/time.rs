@@ -57,7 +57,11 @@ fn rfc_3339(text: &[u8]) -> Option<i64> {
 }
 
 /// In seconds.
+#[inline(always)]
 fn offset(zone: &[u8]) -> Option<i64> {
+    if zone == b"Z" {
+        return Some(0);
+    }
     let zone = zone.trim_ascii_start();
     let (sign, seconds) = match *zone.strip_suffix(b"UTC").unwrap_or(zone).trim_ascii_end() {
         [] | [b'Z' | b'z'] | [b'G', b'M', b'T'] => return Some(0),
@@ -73,17 +77,20 @@ fn offset(zone: &[u8]) -> Option<i64> {
 }
 
 /// Hours and minutes, in seconds.
+#[inline(always)]
 fn clock(h0: u8, h1: u8, m0: u8, m1: u8) -> Option<i64> {
     let (hour, minute) = (pair(h0, h1)?, pair(m0, m1)?);
     (hour < 24 && minute < 60).then_some(3600 * hour + 60 * minute)
 }
 
+#[inline(always)]
 fn pair(tens: u8, ones: u8) -> Option<i64> {
     (tens.is_ascii_digit() && ones.is_ascii_digit())
         .then(|| i64::from(10 * (tens - b'0') + ones - b'0'))
 }
 
 /// The first so many places of a fraction, as a whole number.
+#[inline(always)]
 fn decimals(digits: &[u8], places: usize) -> i64 {
     (0..places)
         .fold(0, |sum, at| 10 * sum + digits.get(at).map_or(0, |digit| i64::from(digit - b'0')))

@@ -139,3 +139,70 @@ impl TopicExport {
         ExportError::Diverged { topic: self.topic.clone(), partition, offset }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::{Codec, Definition, Format, Source};
+
+    fn open(root: &Path) -> TopicExport {
+        let (partition_by, columns) = Default::default();
+        let definition = Definition {
+            source: Source::Topic("logs".into()),
+            format: Format::W3c,
+            partition_by,
+            columns,
+        };
+        let settings =
+            Settings { codec: Codec::Zstd, commit_every: Duration::MAX, is_endless: false };
+        TopicExport::open(root, Reader::new(definition, None, None).unwrap(), settings).unwrap()
+    }
+
+    fn log(offsets: Range<i64>) -> Log {
+        Log { wanted_start: offsets.start, offsets }
+    }
+
+    /// A heading, a row at offset 1, and a transaction's marker.
+    fn begun() -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        let mut topic = open(root.path());
+        assert_eq!(topic.resume(Some("one"), &[log(0..3)]).unwrap(), [0]);
+        assert!(
+            !topic.record(0, 0, b"#Fields: a b").unwrap() && topic.record(0, 1, b"1 2").unwrap()
+        );
+        topic.passed(0, 3);
+        topic.commit().unwrap();
+        root
+    }
+
+    #[test]
+    fn it_goes_on_under_the_same_heading_and_accounts_for_every_offset() {
+        let root = begun();
+        let mut topic = open(root.path());
+        assert_eq!(topic.resume(Some("one"), &[log(0..9), log(5..9)]).unwrap(), [1, 5]);
+        assert!(!topic.record(0, 1, b"1 2").unwrap() && topic.record(0, 3, b"3 4").unwrap());
+        topic.corrupt(0, 6).unwrap();
+        topic.expired(0, 8);
+        topic.commit().unwrap();
+        let totals = topic.export().totals();
+        assert_eq!(
+            (totals.read, totals.written, totals.rejected["corrupt"], totals.expired),
+            (4, 2, 2, 7)
+        );
+    }
+
+    #[test]
+    fn another_log_under_the_same_name_is_refused() {
+        let root = begun();
+        let mut topic = open(root.path());
+        assert!(matches!(topic.resume(Some("two"), &[log(0..9)]), Err(ExportError::Unlike { .. })));
+        assert!(matches!(
+            topic.resume(Some("one"), &[log(0..2)]),
+            Err(ExportError::Diverged { .. })
+        ));
+        topic.resume(Some("one"), &[log(0..9)]).unwrap();
+        assert!(matches!(topic.record(0, 1, b"5 6"), Err(ExportError::Diverged { .. })));
+    }
+}

@@ -3,6 +3,7 @@
 mod bad_input;
 mod clusters;
 mod endings;
+mod export;
 mod faults;
 mod formats;
 mod gate;

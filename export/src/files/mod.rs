@@ -99,9 +99,10 @@ impl FileExport {
                 (self.current, self.input) = (None, self.input + 1);
                 break;
             }
-            own.advance(records.record());
+            let record = records.record();
+            own.advance(record);
             own.is_last_rejected = !add(&mut self.export, self.input, records)?;
-            bytes += records.record().len() + 1;
+            bytes += record.len() + 1;
         }
         Ok(())
     }

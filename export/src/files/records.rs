@@ -78,9 +78,7 @@ impl Records {
     pub(super) fn record(&self) -> &[u8] {
         let record =
             self.in_place.map_or(&self.gathered[..], |length| &self.stream.buffer()[..length]);
-        // Files that were joined with `cat` have a mark in front of each.
-        let is_line = self.format.is_text() && record.len() < KEPT_BYTES_MAX;
-        record.strip_prefix(BYTE_ORDER_MARK).filter(|_| is_line).unwrap_or(record)
+        if self.format.is_text() { without_mark(record) } else { record }
     }
 
     /// Moves to the next record, if there is one.
@@ -95,12 +93,11 @@ impl Records {
             } else if !self.read_line()? {
                 return Ok(false);
             }
-            let mut heading = take(&mut self.heading);
-            let line = self.record();
+            let line = without_mark(
+                self.in_place.map_or(&self.gathered, |end| &self.stream.buffer()[..end]),
+            );
             let is_blank = line.trim_ascii_start().is_empty() && line.len() < KEPT_BYTES_MAX;
-            let is_record = !is_blank && !self.format.take_directive(line, &mut heading);
-            self.heading = heading;
-            if is_record {
+            if !is_blank && !self.format.take_directive(line, &mut self.heading) {
                 return Ok(true);
             }
         }
@@ -135,6 +132,7 @@ impl Records {
         }
     }
 
+    #[inline(never)]
     fn read_message(&mut self) -> io::Result<bool> {
         let mut prefix = Vec::with_capacity(VARINT_BYTES_MAX);
         while prefix.last().is_none_or(|byte| byte & 0x80 != 0) && prefix.len() < VARINT_BYTES_MAX {
@@ -152,4 +150,10 @@ impl Records {
         self.is_cut_off = message.limit() > 0;
         Ok(true)
     }
+}
+
+/// Files that were joined with `cat` have one in front of each. A line that is too long stays so.
+#[inline]
+fn without_mark(line: &[u8]) -> &[u8] {
+    line.strip_prefix(BYTE_ORDER_MARK).filter(|_| line.len() < KEPT_BYTES_MAX).unwrap_or(line)
 }

@@ -148,11 +148,14 @@ impl Reader {
 /// A file that was sent to a topic line by line may have left its mark and its line ends there.
 #[inline]
 fn text(record: &[u8]) -> Result<&str, Rejection> {
-    let text = simdutf8::compat::from_utf8(record).map_err(|error| {
-        Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1))
-    })?;
-    match text.trim_start_matches('\u{feff}').trim_ascii() {
+    let text = simdutf8::basic::from_utf8(record).or_else(|_| str::from_utf8(record)).map_err(
+        |error| Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1)),
+    )?;
+    match text.strip_prefix('\u{feff}').unwrap_or(text).trim_ascii() {
         "" => Err(Reason::Empty.because("it has no value")),
         text => Ok(text),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter};
 use std::path::Path;
 use std::sync::Arc;
 
+use parquet::column::writer::ColumnWriterImpl;
 use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type,
 };
@@ -13,6 +14,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
+use rustix::fs::{Advice, fadvise};
 
 use super::record_column::Codec;
 use crate::buffer::Rows;
@@ -22,7 +24,10 @@ use crate::field::Kind;
 
 /// Values that are handed to the writer at once.
 const BATCH: usize = 1024;
+const EARLY_WRITE_BYTES_MIN: u64 = 1 << 20;
 const WRITE_BYTES: usize = 64 << 10;
+
+type RowGroup<'a> = SerializedRowGroupWriter<'a, BufWriter<File>>;
 
 pub(crate) struct Schema {
     columns: SchemaDescriptor,
@@ -92,7 +97,12 @@ impl ParquetFile {
     /// Its rows and bytes.
     pub(super) fn close(mut self) -> io::Result<(u64, u64)> {
         let rows = self.0.finish().map_err(cause)?.file_metadata().num_rows();
-        Ok((rows as u64, self.0.bytes_written() as u64))
+        let bytes = self.0.bytes_written() as u64;
+        if bytes >= EARLY_WRITE_BYTES_MIN {
+            // Only a hint: the disk starts on this file while the next is encoded.
+            let _ = fadvise(self.0.inner().get_ref(), 0, None, Advice::DontNeed);
+        }
+        Ok((rows as u64, bytes))
     }
 }
 
@@ -105,25 +115,22 @@ fn cause(error: ParquetError) -> io::Error {
 }
 
 fn fill(
-    mut group: SerializedRowGroupWriter<'_, BufWriter<File>>,
+    mut group: RowGroup<'_>,
     schema: &Schema,
-    Rows { records, origins, cells, texts }: Rows,
+    Rows { records, parts, positions, cells, texts }: Rows,
 ) -> Result<()> {
     records.append_to(&mut group, schema.columns.column(0), schema.codec)?;
     match &schema.file_names {
-        Some(names) => column::<ByteArrayType>(
-            &mut group,
-            origins.iter().map(|origin| Some(names[origin.part as usize].clone())),
-        ),
-        None => {
-            column::<Int32Type>(&mut group, origins.iter().map(|origin| Some(origin.part as i32)))
+        Some(names) => {
+            runs::<ByteArrayType>(&mut group, &parts, |part| names[part as usize].clone())
         }
+        None => runs::<Int32Type>(&mut group, &parts, |part| part as i32),
     }?;
-    column::<Int64Type>(&mut group, origins.iter().map(|origin| Some(origin.position)))?;
+    column::<Int64Type>(&mut group, |writer| writer.write_batch(&positions, None, None).map(drop))?;
     for (number, kind) in schema.kinds.iter().enumerate() {
         macro_rules! write_cells {
             ($type:ty, $cell:pat => $value:expr) => {
-                column::<$type>(
+                optional::<$type>(
                     &mut group,
                     cells[number..].iter().step_by(schema.kinds.len()).map(|cell| match *cell {
                         $cell => Some($value),
@@ -146,21 +153,43 @@ fn fill(
 }
 
 fn column<T: DataType>(
-    group: &mut SerializedRowGroupWriter<'_, BufWriter<File>>,
-    mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
+    group: &mut RowGroup<'_>,
+    write: impl FnOnce(&mut ColumnWriterImpl<'_, T>) -> Result<()>,
 ) -> Result<()> {
     let mut column = group.next_column()?.expect("the schema has this column");
-    let writer = column.typed::<T>();
-    let is_optional = writer.get_descriptor().max_def_level() > 0;
-    let (mut values, mut levels) = (Vec::new(), Vec::new());
-    while cells.len() > 0 {
-        for cell in cells.by_ref().take(BATCH) {
-            levels.push(i16::from(cell.is_some()));
-            values.extend(cell);
-        }
-        writer.write_batch(&values, is_optional.then_some(&levels), None)?;
-        values.clear();
-        levels.clear();
-    }
+    write(column.typed())?;
     column.close()
+}
+
+fn runs<T: DataType>(
+    group: &mut RowGroup<'_>,
+    runs: &[(u32, u32)],
+    value: impl Fn(u32) -> T::T,
+) -> Result<()> {
+    column::<T>(group, |writer| {
+        for &(part, count) in runs {
+            let (count, batch) = (count as usize, vec![value(part); BATCH.min(count as usize)]);
+            for done in (0..count).step_by(BATCH) {
+                writer.write_batch(&batch[..BATCH.min(count - done)], None, None)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn optional<T: DataType>(
+    group: &mut RowGroup<'_>,
+    mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
+) -> Result<()> {
+    column::<T>(group, |writer| {
+        while cells.len() > 0 {
+            let (mut values, mut levels) = (Vec::new(), Vec::new());
+            for cell in cells.by_ref().take(BATCH) {
+                levels.push(i16::from(cell.is_some()));
+                values.extend(cell);
+            }
+            writer.write_batch(&values, Some(&levels), None)?;
+        }
+        Ok(())
+    })
 }

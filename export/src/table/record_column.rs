@@ -17,8 +17,8 @@ use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, Trac
 use parquet::schema::types::ColumnDescPtr;
 use serde::Serialize;
 
-/// Snappy looks back no further than 64 KiB.
-const PAGE_BYTES: usize = 128 << 10;
+/// Snappy looks back no further than this.
+const PAGE_BYTES: usize = 64 << 10;
 const IN_MEMORY: &str = "a page is far below any limit, and is written to memory";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]

@@ -78,3 +78,6 @@ pub(crate) fn misshapen(head: &[u8], is_whole: bool) -> Option<(&'static str, &'
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;

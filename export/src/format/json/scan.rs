@@ -1,5 +1,5 @@
 //! Validates a JSON document in one pass that builds nothing, and stops only at the wanted keys.
-//! It accepts what `serde_json` does, in about a third of the time, and the tests hold it to that.
+//! It accepts what `serde_json` does, as the tests check, and takes about half as long.
 //!
 //! Each function takes the place where something starts, and returns the place after it.
 
@@ -49,7 +49,9 @@ impl<'a> Scan<'a> {
 
     #[inline(always)]
     fn value(&mut self, at: usize, branch: Option<&Branch>) -> Option<usize> {
-        let (at, first) = self.token(at)?;
+        // Most values are strings, and one comparison is cheaper than a table of jumps.
+        let (at, first) =
+            if self.bytes.get(at) == Some(&b'"') { (at, b'"') } else { self.token(at)? };
         let end = match first {
             b'"' => self.string(at),
             b'{' => self.object(at, branch),
@@ -78,13 +80,17 @@ impl<'a> Scan<'a> {
         // A bit for each key that has not come yet.
         let mut wanted = (1u128 << below.len()) - 1;
         self.members(at, b'}', |scan, key_at| {
-            let (key_at, _) = scan.token(key_at).filter(|(_, byte)| *byte == b'"')?;
+            let key_at = scan.past(b'"', key_at)? - 1;
             let key_end = scan.string(key_at)?;
-            let found = if wanted == 0 { None } else { scan.find(below, key_at, key_end) };
-            let found = found.filter(|found| wanted >> found & 1 == 1);
-            found.inspect(|found| wanted &= !(1 << found));
-            let (colon_at, _) = scan.token(key_end).filter(|(_, byte)| *byte == b':')?;
-            scan.value(colon_at + 1, found.map(|found| &below[found].1))
+            let value_at = scan.past(b':', key_end)?;
+            if wanted != 0
+                && let Some(found) = scan.find(below, key_at, key_end)
+                && wanted >> found & 1 == 1
+            {
+                wanted &= !(1 << found);
+                return scan.value(value_at, Some(&below[found].1));
+            }
+            scan.value(value_at, None)
         })
     }
 
@@ -126,11 +132,21 @@ impl<'a> Scan<'a> {
         let (mut at, mut next) = self.token(at + 1).filter(|_| !self.is_too_deep())?;
         while next != closing {
             let end = member(self, at)?;
-            (at, next) = self.token(end).filter(|(_, byte)| *byte == b',' || *byte == closing)?;
-            at += usize::from(next == b',');
+            match self.past(b',', end) {
+                Some(following) => at = following,
+                None => (at, next) = self.token(end).filter(|(_, byte)| *byte == closing)?,
+            }
         }
         self.depth -= 1;
         Some(at + 1)
+    }
+
+    #[inline(always)]
+    fn past(&self, expected: u8, at: usize) -> Option<usize> {
+        if self.bytes.get(at) == Some(&expected) {
+            return Some(at + 1);
+        }
+        self.token(at).filter(|(_, byte)| *byte == expected).map(|(at, _)| at + 1)
     }
 
     /// The first byte from `at` on that is not white space, and where it is.

@@ -1,0 +1,94 @@
+use super::*;
+use crate::support::assert_refusal;
+
+#[test]
+fn a_mistake_is_refused_before_any_table_is_made() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", events(0..3));
+    sandbox.write("array.json", "\u{feff}[\r\n  {\r\n    \"a\": 1\r\n  }\r\n]\r\n");
+    sandbox.write("long.json.gz", gzip(format!("[\n{}]", events(0..5000).replace('\n', ",\n"))));
+    sandbox.write("job.toml", "partition_bye = 'a=a'");
+    for (arguments, cause, cure) in [
+        ("export --to t --input in.json array.json", "pretty-printed JSON array", "jq -c '.[]'"),
+        ("export --to t --input long.json.gz", "pretty-printed JSON array", "jq -c '.[]'"),
+        ("export --to t --input in.json 'gone*'", "gone*", "give a whole file"),
+        ("export --to t --input .", "folder or a pipe", "the files themselves"),
+        ("export --to t", "nothing to read", "--input"),
+        ("export --input in.json", "folder", "--to"),
+        ("export --to s3://lake/t --input in.json", "is a URL", "a folder"),
+        ("export --to t --input in.json --follow", "for a topic", "leave out"),
+        ("export --to t --topic logs", "needs a cluster", "--brokers"),
+        ("export --to t --brokers 127.0.0.1:1 --topic a,b", "one topic", "its own"),
+        ("export --to t --brokers 127.0.0.1:1 --topic a --follow --until 5", "no end", "leave out"),
+        ("export --to t --input in.json --partition-by ../x=a", "cannot name", "a letter"),
+        (
+            "export --to t --input in.json --partition-by x=a:double",
+            "nearly every record",
+            "date()",
+        ),
+        (
+            "export --to t --input in.json --partition-by x=a --column X=b",
+            "already has",
+            "another name",
+        ),
+        ("export --to t --input in.json --max-rejected 5", "--max-rejected", "0.5%"),
+        (
+            "export --to t --input in.json --format protobuf --descriptor-set in.json",
+            "descriptor set",
+            "protoc",
+        ),
+        ("export job.toml", "no key `partition-bye`", "partition-by"),
+        ("export --to . --input in.json", "no checkpoint", "empty folder"),
+        ("run warehouse --consumers 2", "one consumer", "leave out"),
+        ("run warehouse --to .", "not empty", "another --to"),
+        ("run warehouse --to t --repeat 2", "one run", "leave out"),
+    ] {
+        assert_refusal(&sandbox.spawn(arguments).finish(), cause, cure);
+        assert_eq!(sandbox.listing(".").len(), 4, "{arguments}");
+    }
+}
+
+#[test]
+fn a_table_takes_only_what_it_was_made_with() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", events(0..3));
+    sandbox.export("--input in.json --to t --partition-by n=n", 0);
+    sandbox.export("--input in.json --to t --partition-by \"n = $['n']:STRING\"", 0);
+    let refusal =
+        |flags: &str| sandbox.spawn(&format!("export --input in.json --to t {flags}")).finish();
+    assert_refusal(&refusal(""), "made with --partition-by 'n=$.n'", "repeat that");
+    assert_refusal(
+        &refusal("--partition-by n=n --column a=a"),
+        "made with no --column",
+        "repeat that",
+    );
+
+    let lock = File::open(sandbox.path("t/_lock")).unwrap();
+    lock.lock().unwrap();
+    assert_refusal(&refusal("--partition-by n=n"), "another export", "let it end");
+    lock.unlock().unwrap();
+    sandbox.write("t/_checkpoint.json", "{\"format\": 99}");
+    assert_refusal(&refusal("--partition-by n=n"), "format 99", "upgrade");
+    sandbox.write("t/_checkpoint.json", "{\"format\": 1");
+    assert_refusal(&refusal("--partition-by n=n"), "damaged", "restore it");
+    std::fs::remove_file(sandbox.path("t/_checkpoint.json")).unwrap();
+    assert_refusal(&refusal("--partition-by n=n"), "no checkpoint", "empty folder");
+    assert_eq!(sandbox.numbers("t"), [0, 1, 2]);
+}
+
+#[test]
+fn too_many_partitions_are_refused_and_another_key_may_then_be_tried() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", events(0..20_001));
+    let output = sandbox
+        .spawn("export --input in.json --to t --partition-by n=n --commit-every 1h")
+        .finish();
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.code() == Some(2)
+            && message.contains("more than 20000 partitions, such as n=20000"),
+        "{message}"
+    );
+    sandbox.export(&format!("--input in.json --to t {KEYS}"), 0);
+    assert_eq!(sandbox.counters("t")["written"], 20_001);
+}

@@ -1,0 +1,120 @@
+//! Files that grow, move and change between runs.
+
+use std::fs;
+
+use super::*;
+use crate::support::assert_refusal;
+
+fn assert_has(sandbox: &Sandbox, inputs: &str, count: usize) {
+    sandbox.export(&format!("--to t {KEYS} --input {inputs}"), 0);
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..count), "after {inputs}");
+    sandbox.counters("t");
+}
+
+#[test]
+fn unchanged_input_adds_nothing_however_it_is_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..100));
+    assert_has(&sandbox, "a.log", 100);
+    let (files, checkpoint) = (sandbox.matching("t", "**/*"), sandbox.read("t/_checkpoint.json"));
+    std::os::unix::fs::symlink("a.log", sandbox.path("soft")).unwrap();
+    assert_has(&sandbox, "a.log ./a.log t/../a.log soft", 100);
+    assert_eq!(sandbox.read("t/_checkpoint.json"), checkpoint);
+    fs::hard_link(sandbox.path("a.log"), sandbox.path("hard")).unwrap();
+    assert_has(&sandbox, "hard a.log", 100);
+    sandbox.write("a.log", events(0..100).replace('\n', "\r\n"));
+    assert_has(&sandbox, "a.log", 100);
+    assert_eq!(sandbox.matching("t", "**/*"), files);
+}
+
+#[test]
+fn a_log_is_followed_through_growth_rotation_and_compression() {
+    for inputs in ["'a.log*'", "'a.log.*' a.log"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.log", events(0..10));
+        assert_has(&sandbox, "a.log", 10);
+        sandbox.append("a.log", events(10..20));
+        fs::rename(sandbox.path("a.log"), sandbox.path("a.log.1")).unwrap();
+        sandbox.write("a.log", events(20..50));
+        assert_has(&sandbox, inputs, 50);
+        sandbox.write("a.log.2.gz", gzip(sandbox.read("a.log.1")));
+        sandbox.write("a.log.1", sandbox.read("a.log") + &events(50..55));
+        sandbox.write("a.log", events(55..60));
+        assert_has(&sandbox, inputs, 60);
+        assert_has(&sandbox, inputs, 60);
+    }
+}
+
+#[test]
+fn two_files_with_the_same_lines_are_both_exported() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        sandbox.write(name, events(0..2));
+    }
+    for _ in 0..2 {
+        sandbox.export("--to t --input a b", 0);
+        assert_eq!(sandbox.numbers("t"), [0, 0, 1, 1]);
+    }
+}
+
+#[test]
+fn a_line_that_was_caught_half_written_is_read_again() {
+    let (sandbox, all) = (Sandbox::new(), events(0..3));
+    let (early, late) = (all.find("\"n\":1").unwrap(), all.len() - 1);
+    for (part, count) in
+        [(&all[..early], 1), (&all[early..late], 3), (&format!("\n{}", events(3..4)), 4)]
+    {
+        sandbox.append("a.log", part);
+        assert_has(&sandbox, "a.log", count);
+    }
+    assert_eq!(sandbox.rejected("t").len(), 1);
+}
+
+#[test]
+fn a_w3c_log_goes_on_under_its_last_heading() {
+    let sandbox = Sandbox::new();
+    for part in [
+        "#Fields: date sc-status\n2014-01-13 200\n#Fields: sc-status date\n404 2014-01-14\n",
+        "500 2014-01-15\n",
+    ] {
+        sandbox.append("u.log", part);
+        sandbox.export("--input u.log --to t --format w3c --partition-by 'd=date($.date)' --column s=sc-status:int", 0);
+    }
+    let rows = sandbox
+        .rows("t")
+        .into_iter()
+        .map(|row| format!("{} {}", row.folder, row.cells[2..].join(" ")));
+    assert_eq!(
+        Vec::from_iter(rows),
+        ["d=2014-01-13 2 200", "d=2014-01-14 4 404", "d=2014-01-15 5 500"]
+    );
+}
+
+#[test]
+fn an_edited_file_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..10));
+    assert_has(&sandbox, "a.log", 10);
+    let edit = |n: usize| events(0..10).replace(&format!(":{n}}}"), ":77}");
+    for edited in [edit(0), edit(5), edit(9), events(0..9), events(0..4) + &events(5..12)] {
+        sandbox.write("a.log", edited);
+        assert_refusal(
+            &sandbox.spawn(&format!("export --to t {KEYS} --input a.log")).finish(),
+            "edited or cut",
+            "another name",
+        );
+    }
+    sandbox.write("a.log", events(0..11));
+    assert_has(&sandbox, "a.log", 11);
+}
+
+#[test]
+fn a_gzip_that_is_cut_off_keeps_its_whole_lines_and_is_completed_later() {
+    let (sandbox, whole) = (Sandbox::new(), gzip(events(0..20_000)));
+    sandbox.write("a.gz", &whole[..whole.len() / 2]);
+    sandbox.export(&format!("--to t {KEYS} --input a.gz"), 2);
+    assert!(sandbox.numbers("t").len() > 5000);
+    sandbox.write("a.gz", whole);
+    assert_has(&sandbox, "a.gz", 20_000);
+    assert!(sandbox.rejected("t").is_empty());
+}
