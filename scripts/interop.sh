@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, network namespaces and a
-# browser. It installs what it needs.
+# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, DuckDB, Spark, network
+# namespaces and a browser. It installs what it needs.
 # Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
@@ -138,6 +138,9 @@ shards=1 check_repair
 echo "== Apache Kafka"
 export LINERATE=$linerate
 scripts/interop/harness.sh
+echo "== Tables in DuckDB and Spark"
+mkdir "$work/tables"
+target/interop/python/bin/python scripts/interop/tables.py "$linerate" "$work/tables"
 echo "== Workers in network namespaces"
 scripts/interop/hosts.sh
 echo "== The gate, and pages in a browser"

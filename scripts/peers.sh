@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Measures linerate beside Apache Kafka and the bare hardware, contenders interleaved, and prints
-# the table in docs/performance.md. It takes about four minutes a round, on an otherwise idle machine.
+# Measures linerate beside Apache Kafka, DuckDB and the bare hardware, contenders interleaved, and
+# prints the table in docs/performance.md. It takes about five minutes a round, on an otherwise idle machine.
 #
 # Usage: scripts/peers.sh [ROUNDS [FOLDER]]    (default: 5, and runs/peers)
 #
@@ -18,6 +18,9 @@ need jq fio iperf3 kcat python3 taskset:util-linux
 linerate=${LINERATE:-$(build release)}
 benches=${HOT_LOOPS:-$(cargo bench --locked --no-run --bench hot_loops --message-format json-render-diagnostics |
     jq -r 'select(.target.name == "hot_loops") | .executable')}
+python=$root/target/interop/python/bin/python
+[[ -x $python ]] || python3 -m venv target/interop/python
+"$python" -m pip install -q --disable-pip-version-check --constraint scripts/interop/requirements.txt duckdb
 read -r server_core client_core < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])')
 [[ -n $client_core ]] || die "it needs two cores"
 mkdir -p target/tmp
@@ -25,7 +28,7 @@ work=$(mktemp -d -p "$root/target/tmp")
 server=
 kafka=
 trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || "$root/scripts/kafka.sh" stop; wait
-    rm -rf "$work"/{data,fio.data}; if [[ -e $out ]]; then rm -rf "$work"; else echo "what was measured is in $work" >&2; fi' EXIT
+    rm -rf "$work"/{data,fio.data,events.json,table}; if [[ -e $out ]]; then rm -rf "$work"; else echo "what was measured is in $work" >&2; fi' EXIT
 cd "$work"
 mkdir results
 round=0
@@ -200,6 +203,16 @@ growth() {
     ours growth-partitions "${load[@]}" --partitions 1000
 }
 
+tables() {
+    local name value
+    taskset -c "$server_core" "$python" "$root/scripts/peers/export.py" "$linerate" . >tries
+    # With the other rows' data, it would take more than 2 GiB of disk.
+    rm events.json
+    while read -r name value; do figure "$name" "$value"; done <tries
+    ours warehouse warehouse
+    ours warehouse-max single-consumer --backlog 400MiB --partition-by 'ts=date($.TimeStamp),stackid=$.Properties.StackId'
+}
+
 # The flags are those that Kafka's documentation gives for production.
 export KAFKA_PROPERTIES=$root/scripts/peers/kafka.properties
 export KAFKA_JVM="-Xms6g -Xmx6g -XX:MetaspaceSize=96m -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35
@@ -218,5 +231,6 @@ for ((round = 1; round <= ${1:-5}; round++)); do
     against_kafka
     clients_and_restart
     growth
+    tables
 done
 python3 "$root/scripts/peers/table.py" "$work" "$out"

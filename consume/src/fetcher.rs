@@ -85,6 +85,10 @@ impl Fetcher {
         mut self,
         connection: Option<Connection>,
     ) -> (Self, Option<Connection>, Option<Setback>) {
+        for partition in self.partitions.iter_mut().filter(|partition| partition.outage.is_some()) {
+            let overlap = self.common.sink().and_then(|sink| sink.overlap(partition.place));
+            partition.position = partition.position.min(overlap.unwrap_or(i64::MAX));
+        }
         let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
             self.partitions.iter_mut().for_each(Partition::fail);
             self.setback = Some(Setback::Failed(error));

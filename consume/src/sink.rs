@@ -21,6 +21,9 @@ pub trait Sink: Send {
     /// The place has been read up to `end`.
     fn passed(&mut self, place: usize, end: i64, what: Passed);
 
+    /// After an outage: an earlier offset to go back to, to see that the log is still the same.
+    fn overlap(&self, place: usize) -> Option<i64>;
+
     /// Follows each fetch, and comes now and then without one. Returns whether it can take more.
     fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool;
 }

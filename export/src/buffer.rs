@@ -94,14 +94,14 @@ impl Buffer {
 
     /// The number of the partition with these values, which is new if none had them.
     #[inline]
-    pub(crate) fn partition(
+    pub(crate) fn partition<'a>(
         &mut self,
         keys: &[Field],
-        values: &[Cell<&str>],
+        values: impl Iterator<Item = Cell<&'a str>> + Clone,
     ) -> Result<usize, Rejection> {
         self.key.clear();
-        for value in values {
-            match *value {
+        for value in values.clone() {
+            match value {
                 Cell::Null | Cell::Text("" | hive::DEFAULT_PARTITION) => {}
                 Cell::Text(text) => self.key.extend_from_slice(text.as_bytes()),
                 Cell::Boolean(truth) => self.key.push(truth.into()),
@@ -119,7 +119,11 @@ impl Buffer {
     }
 
     #[cold]
-    fn add_partition(&mut self, keys: &[Field], values: &[Cell<&str>]) -> Result<usize, Rejection> {
+    fn add_partition<'a>(
+        &mut self,
+        keys: &[Field],
+        values: impl Iterator<Item = Cell<&'a str>>,
+    ) -> Result<usize, Rejection> {
         let mut folder = String::new();
         for (Field { name, .. }, value) in keys.iter().zip(values) {
             let level = hive::folder_name(name, &value.to_string());
@@ -141,12 +145,12 @@ impl Buffer {
     }
 
     #[inline]
-    pub(crate) fn push(
+    pub(crate) fn push<'a>(
         &mut self,
         partition: usize,
         origin: Origin,
         record: &[u8],
-        cells: &[Cell<&str>],
+        cells: impl Iterator<Item = Cell<&'a str>>,
     ) {
         let rows = &mut self.partitions[partition].rows;
         let before = rows.memory_bytes();
@@ -161,7 +165,7 @@ impl Buffer {
             rows.texts.extend_from_slice(text.as_bytes());
             Span { start, end: rows.texts.len() as u32 }
         };
-        rows.cells.extend(cells.iter().map(|cell| cell.map(&mut keep)));
+        rows.cells.extend(cells.map(|cell| cell.map(&mut keep)));
         self.memory_bytes += rows.memory_bytes() - before;
         self.record_bytes += record.len();
     }

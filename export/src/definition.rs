@@ -34,6 +34,9 @@ impl Source {
 pub struct Definition {
     pub source: Source,
     pub format: Format,
+    /// For protobuf. A [`crate::Reader`] completes it from the descriptor set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     pub partition_by: Fields,
     pub columns: Fields,
 }
@@ -74,7 +77,7 @@ impl Definition {
         self.options().into_iter().zip(other.options()).find(|(ours, theirs)| ours != theirs)
     }
 
-    fn options(&self) -> [String; 4] {
+    fn options(&self) -> [String; 5] {
         let listed = |flag: &str, fields: &Fields| match fields.0.len() {
             0 => format!("no {flag}"),
             _ => format!("{flag} '{fields}'"),
@@ -85,6 +88,7 @@ impl Definition {
                 Source::Topic(name) => format!("--topic {name}"),
             },
             format!("--format {}", self.format.name()),
+            format!("--message {}", self.message.as_deref().unwrap_or_default()),
             listed("--partition-by", &self.partition_by),
             listed("--column", &self.columns),
         ]

@@ -33,6 +33,8 @@ pub enum ExportError {
         path.display()
     )]
     Write { path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}; give --to a folder that this user may read and write", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
     #[error("{} is damaged: {reason}; restore it, or export to a new table", path.display())]
     Damaged { path: PathBuf, reason: String },
     #[error("{} is in format {found}, which is newer than this linerate; upgrade linerate", path.display())]
@@ -48,7 +50,7 @@ pub enum ExportError {
     Unlike { path: PathBuf, made: String, given: String },
     #[error(
         "the records fall into more than {PARTITIONS_MAX} partitions, such as {example}; \
-         use --partition-by with fewer values, or export less in one run"
+         export less in one run, or use a --partition-by with fewer values and a new --to"
     )]
     TooManyPartitions { example: String },
 }

@@ -55,8 +55,8 @@ pub struct Export {
     spills: u32,
     /// By field: whether any row had it.
     was_found: Vec<bool>,
-    /// Kept for its room.
-    no_cells: Vec<Cell<&'static str>>,
+    /// The record in hand's, by field. Its strings stay with the reader.
+    cells: Vec<Cell<()>>,
     summary: Summary,
 }
 
@@ -81,7 +81,7 @@ impl Export {
             pending: Counters::default(),
             pending_since: None,
             spills: 0,
-            no_cells: Vec::new(),
+            cells: Vec::new(),
             summary: Summary::default(),
         })
     }
@@ -118,6 +118,10 @@ impl Export {
         self.reader.definition.format
     }
 
+    pub(crate) fn has_commits(&self) -> bool {
+        self.table.checkpoint.commit > 0
+    }
+
     pub(crate) fn marks(&self) -> &Marks {
         &self.table.checkpoint.marks
     }
@@ -152,20 +156,17 @@ impl Export {
     ) -> std::result::Result<usize, Rejection> {
         self.reader.read(record, heading)?;
         let Reader { definition, values, .. } = &self.reader;
-        let mut cells: Vec<Cell<&str>> = take(&mut self.no_cells);
-        let mistyped = read_cells(definition, values, &mut cells)?;
-        let (keys, columns) = cells.split_at(definition.partition_by.0.len());
-        let partition = self.buffer.partition(&definition.partition_by.0, keys)?;
-        self.buffer.push(partition, origin, record, columns);
+        let mistyped = read_cells(definition, values, &mut self.cells)?;
+        let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
+        let keys = &definition.partition_by.0;
+        let partition = self.buffer.partition(keys, (0..keys.len()).map(cell))?;
+        self.buffer.push(partition, origin, record, (keys.len()..self.cells.len()).map(cell));
         for (number, was_found) in self.was_found.iter_mut().enumerate() {
             *was_found = *was_found || values.get(number).is_some();
         }
         mistyped
             .into_iter()
             .for_each(|name| *self.pending.mistyped.entry(name.to_owned()).or_default() += 1);
-        // An empty list can take another lifetime, and `collect` keeps its allocation.
-        cells.clear();
-        self.no_cells = cells.into_iter().map(|_| Cell::Null).collect();
         Ok(partition)
     }
 
@@ -208,8 +209,13 @@ impl Export {
         })
     }
 
+    /// `None` if no record is waiting for a commit.
+    pub fn due_in(&self) -> Option<Duration> {
+        self.pending_since.map(|since| self.settings.commit_every.saturating_sub(since.elapsed()))
+    }
+
     pub fn is_due(&self) -> bool {
-        self.pending_since.is_some_and(|since| since.elapsed() >= self.settings.commit_every)
+        self.due_in() == Some(Duration::ZERO)
             || self.spills >= SPILLS_PER_COMMIT
             || self.stage.is_full()
     }
@@ -246,14 +252,15 @@ impl Export {
 #[inline]
 fn read_cells<'a>(
     definition: &'a Definition,
-    values: &'a Values,
-    cells: &mut Vec<Cell<&'a str>>,
+    values: &Values,
+    cells: &mut Vec<Cell<()>>,
 ) -> std::result::Result<Vec<&'a str>, Rejection> {
     let mut mistyped = Vec::new();
+    cells.clear();
     for (number, Field { name, path, kind }) in definition.fields().enumerate() {
         cells.push(match values.get(number).map(|text| (Cell::read(text, *kind), text)) {
             None => Cell::Null,
-            Some((Some(cell), _)) => cell,
+            Some((Some(cell), _)) => cell.map(drop),
             Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
                 return Err(Reason::BadDate.because(format!(
                     "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \

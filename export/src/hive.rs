@@ -111,6 +111,7 @@ mod tests {
         let definition = Definition {
             source: Source::Topic("logs".to_owned()),
             format: Format::Json,
+            message: None,
             partition_by: "ts=date($.t)".parse().unwrap(),
             columns: "n=$.n:int".parse().unwrap(),
         };

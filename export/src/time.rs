@@ -97,6 +97,8 @@ fn decimals(digits: &[u8], places: usize) -> i64 {
 }
 
 fn apache(text: &str) -> Option<i64> {
+    // `%Y` would take 14 for a year of the first century.
+    text.rsplit('/').next().filter(|rest| rest.find(':') == Some(4))?;
     Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", text).ok().map(Timestamp::as_microsecond)
 }
 
@@ -190,6 +192,7 @@ mod tests {
             "2014-01-13T06:10:59[Europe/Paris]",
             "2014-01-13T06:10:5912",
             "0000-01-01T00:00:00Z",
+            "13/Jan/14:06:10:59 +0000",
             "20140113",
             "20140113061059",
             "1389593459250000",

@@ -24,6 +24,12 @@ pub(crate) struct PartitionMark {
     heading: Heading,
 }
 
+impl PartitionMark {
+    fn at(first: i64) -> Self {
+        Self { first, next: first, last: None, heading: Heading::default() }
+    }
+}
+
 /// One partition as it is now.
 #[derive(Debug, Clone)]
 pub struct Log {
@@ -51,12 +57,10 @@ impl TopicExport {
         &self.export
     }
 
-    /// Whether a start that is wanted lies outside what the table has, and so will not be used.
+    /// Once it has resumed: whether a wanted start lies outside what the table has.
     pub fn overrules(&self, logs: &[Log]) -> bool {
         let mut both = self.marks.partitions.iter().zip(logs);
-        both.any(|(mark, log)| {
-            !(mark.first..=mark.next.max(log.offsets.start)).contains(&log.wanted_start)
-        })
+        both.any(|(mark, log)| !(mark.first..=mark.next).contains(&log.wanted_start))
     }
 
     /// Where to fetch each partition from. A new table's starts are committed at once, since a
@@ -69,6 +73,12 @@ impl TopicExport {
             let [made, given] = [made, given].map(|id| format!("the cluster {id}"));
             return Err(ExportError::Unlike { path: self.export.root().to_owned(), made, given });
         }
+        for (mark, log) in self.marks.partitions.iter_mut().zip(logs) {
+            // Until it has a record, a table can start earlier without leaving a hole.
+            if !self.export.has_commits() && log.wanted_start < mark.first {
+                *mark = PartitionMark::at(log.wanted_start);
+            }
+        }
         for (partition, mark) in self.marks.partitions.iter().enumerate() {
             if logs.get(partition).is_none_or(|log| log.offsets.end < mark.next) {
                 return Err(self.diverged(partition));
@@ -77,22 +87,27 @@ impl TopicExport {
         self.marks.cluster = cluster.map(str::to_owned).or(self.marks.cluster.take());
         for log in &logs[self.marks.partitions.len()..] {
             // All of a partition that was added later is newer than the table.
-            let first = if is_new { log.wanted_start } else { 0 };
-            let heading = Heading::default();
-            self.marks.partitions.push(PartitionMark { first, next: first, last: None, heading });
+            self.marks.partitions.push(PartitionMark::at(if is_new {
+                log.wanted_start
+            } else {
+                0
+            }));
         }
-        let mut starts = Vec::new();
         for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
             self.expired(partition, offsets.start);
-            let PartitionMark { next, last, .. } = self.marks.partitions[partition];
-            starts.push(
-                last.map(|(offset, _)| offset)
-                    .filter(|offset| offsets.contains(offset))
-                    .unwrap_or(next),
-            );
         }
         self.commit()?;
-        Ok(starts)
+        Ok(logs
+            .iter()
+            .enumerate()
+            .map(|(partition, log)| self.overlap(partition).max(log.offsets.start))
+            .collect())
+    }
+
+    /// Where to read from after any break, so that the last record comes again.
+    pub fn overlap(&self, partition: usize) -> i64 {
+        let PartitionMark { next, last, .. } = self.marks.partitions[partition];
+        last.map_or(next, |(offset, _)| offset)
     }
 
     /// Returns whether it became a row.
@@ -152,12 +167,13 @@ mod tests {
         let definition = Definition {
             source: Source::Topic("logs".into()),
             format: Format::W3c,
+            message: None,
             partition_by,
             columns,
         };
         let settings =
             Settings { codec: Codec::Zstd, commit_every: Duration::MAX, is_endless: false };
-        TopicExport::open(root, Reader::new(definition, None, None).unwrap(), settings).unwrap()
+        TopicExport::open(root, Reader::new(definition, None).unwrap(), settings).unwrap()
     }
 
     fn log(offsets: Range<i64>) -> Log {

@@ -14,6 +14,8 @@ pub(crate) const SATURATED: f64 = 0.9;
 pub(crate) const CPU_SECONDS_MIN: f64 = 0.5;
 /// Lateness matters once it is this long, and a quarter of the latency that it is part of.
 const LATENESS_US_MIN: u64 = 1000;
+/// One may fall into the warm-up, and the last always follows the window.
+const COMMITS_MIN: u64 = 4;
 
 /// How a run ended, apart from what it found.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -203,6 +205,12 @@ fn about_the_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
             export.first_rejection.clone().map(|first| Warning::Rejected { records, first }),
         );
         warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
+        // A window without a warm-up lasts until the last commit.
+        let has_warm_up = result.key("warmup").is_some_and(|warmup| warmup != "0s")
+            && consume.latency_us.kind != LatencyKind::Age;
+        warnings
+            .extend((has_warm_up && export.commits < COMMITS_MIN).then_some(Warning::FewCommits));
+        warnings.extend(is_memory_backed(&export.file_system).then_some(Warning::TableInMemory));
     }
     warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));

@@ -12,6 +12,7 @@ use crate::merge::{Fleet, WorkerFacts};
 use crate::metric::Trial;
 use crate::resources::Resources;
 use crate::strike::Strike;
+use crate::units::{count, megabytes, plural};
 use crate::verification::{Ledger, Verification};
 use crate::warning::Notice;
 
@@ -334,17 +335,20 @@ pub struct ExportFacts {
     pub commits: u64,
     pub files: u64,
     pub stored_bytes: u64,
+    pub file_system: String,
 }
 
 impl std::fmt::Display for ExportFacts {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let [rows, rejected, files, commits] =
-            [self.written, self.read.saturating_sub(self.written), self.files, self.commits]
-                .map(crate::units::count);
-        let stored = crate::units::memory(self.stored_bytes);
+        let [rows, files, commits] =
+            [(self.written, "row"), (self.files, "file"), (self.commits, "commit")]
+                .map(|(number, noun)| plural(number, noun));
+        let (rejected, stored) =
+            (count(self.read.saturating_sub(self.written)), megabytes(self.stored_bytes));
         write!(
             formatter,
-            "{rows} rows, {rejected} rejected; {stored} in {files} files and {commits} commits"
+            "{rows}, {rejected} rejected; {stored} on {}, in {files} and {commits}",
+            self.file_system
         )
     }
 }

@@ -21,10 +21,9 @@ impl RunResult {
     pub fn set_strikes(&mut self, mut strikes: Vec<Strike>) {
         let interval_of =
             |seconds: f64| (seconds / self.interval_seconds).floor() * self.interval_seconds;
-        let flows = [&self.produce, &self.consume].map(|flow| match flow.latency_us.kind {
-            LatencyKind::Age => &[][..],
-            _ => &flow.series,
-        });
+        // An age is no wait, and a wait for a table's commit is not the strike's doing.
+        let is_telling = self.consume.latency_us.kind != LatencyKind::Age && self.export.is_none();
+        let flows = [&self.produce.series[..], if is_telling { &self.consume.series } else { &[] }];
         for index in 0..strikes.len() {
             let Strike { seconds, down_seconds, .. } = strikes[index];
             let next =

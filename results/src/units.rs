@@ -28,6 +28,15 @@ pub fn byte_rate(per_second: f64) -> String {
     format!("{} MB/s", figure(per_second / 1e6))
 }
 
+pub fn megabytes(bytes: u64) -> String {
+    format!("{} MB", figure(bytes as f64 / 1e6))
+}
+
+/// `1 file`, `2 files`
+pub fn plural(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 pub fn memory(bytes: u64) -> String {
     format!("{} MiB", count(bytes.div_ceil(1 << 20)))
 }

@@ -62,6 +62,8 @@ pub enum Warning {
         first: String,
     },
     NeverFound(Vec<String>),
+    FewCommits,
+    TableInMemory,
     Compacted(u64),
     SettingsIgnored(Vec<String>),
     NothingVerified,
@@ -158,13 +160,20 @@ impl From<Warning> for Notice {
             ),
             Warning::Rejected { records, first } => (
                 "rejected",
-                format!("The export rejected {} records, which are in no percentile. The first was at {first}", count(records)),
+                format!("The export rejected {} records, which count in its throughput and in no percentile. \
+                         The first was at {first}", count(records)),
             ),
             Warning::NeverFound(paths) => (
                 "never_found",
                 format!("No record had a value at {}, so this is not the cost of the usual table. Check \
                          --partition-by and --column.", paths.join(", ")),
             ),
+            Warning::FewCommits => (
+                "few_commits",
+                "The export hardly committed inside the window, so its throughput leaves out some of that work. \
+                 Lengthen --duration, or lower --commit-every.".to_owned(),
+            ),
+            Warning::TableInMemory => ("memory_backed", "The table was held in memory. Put --to on a disk.".to_owned()),
             Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
             Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),
             Warning::NothingVerified => (

@@ -110,6 +110,31 @@ check_other_producers_topics() {
     expect "reading made no group" "" "$(groups)"
 }
 
+# exported TOPIC FILTER: what jq's FILTER finds in the checkpoint of that topic's table.
+exported() {
+    jq -c "$2" "$work/$1/_checkpoint.json"
+}
+
+# It reads the topics of the check before.
+check_export() {
+    local export=("$linerate" export --brokers "$kafka" --max-rejected 100%) topic follower
+    for topic in transactions compacted transactions compacted; do
+        "${export[@]}" --topic $topic --to "$work/$topic" >/dev/null
+    done
+    expect "an export takes committed records only, and once" 130 "$(exported transactions .counters.read)"
+    expect "an export passes over what was compacted" "[true,0,40000]" \
+        "$(exported compacted '[.counters.written < 40000, .counters.expired, .marks.partitions[0].next]')"
+
+    measure . produce --brokers "$kafka" --topic growing --partitions 1 --records 100 >/dev/null
+    timeout 90 "${export[@]}" --topic growing --to "$work/growing" --follow --commit-every 100ms >/dev/null 2>&1 &
+    follower=$!
+    tool TopicCommand --alter --topic growing --partitions 3
+    measure . produce --brokers "$kafka" --topic growing --records 900 >/dev/null
+    eventually "an export follows a topic into new partitions" "[1000,3]" exported growing '[.counters.written, (.marks.partitions | length)]'
+    kill -TERM $follower
+    wait $follower
+}
+
 check_quota() {
     java -cp "target/interop/jars/*" kafka.admin.ConfigCommand --bootstrap-server "$kafka" --alter \
         --entity-type clients --entity-name limited --add-config producer_byte_rate=100000 >/dev/null
@@ -142,6 +167,7 @@ check_one_scenario_everywhere
 check_refusals
 check_keys
 check_other_producers_topics
+check_export
 check_quota
 check_a_lagging_follower
 check_a_killed_leader

@@ -2,7 +2,7 @@
 
 Usage: export.py LINERATE FOLDER
 
-Prints a name and bytes of JSON a second for each. The events are made once, and stay in FOLDER.
+Prints a name and bytes of JSON a second for each. The events stay in FOLDER for the next call.
 Pin it to one core with taskset.
 """
 

@@ -154,6 +154,12 @@ def targets(rounds: Rounds) -> list[Row]:
         ),
         client("producer", 5),
         client("consumer", 3),
+        speed(
+            "export: a JSON file to partitioned Parquet, in JSON",
+            figure["our-export"],
+            2,
+            ("DuckDB", figure["duckdb-export"]),
+        ),
         memory("server memory at full speed", "ingest", "server", 256),
         memory("server memory, 10,000 partitions", "partitions-10000", "server", 1024),
         memory("generator memory, 10,000 producers", "producers-10000", "harness", 1024),
@@ -195,6 +201,15 @@ def context(rounds: Rounds) -> list[str]:
         ),
         ("the same: generator", rounds.of("ingest", "resources.generator.busy_cores"), 1),
         ("the same: taken by the host", rounds.of("ingest", "resources.machine.stolen_cores"), 1),
+        (
+            "export from a topic, MB/s of JSON",
+            rounds.of("warehouse-max", "consume.payload_bytes_per_second"),
+            MB,
+        ),
+        *(
+            (f"`warehouse`: {p} until queryable, ms", rounds.of("warehouse", f"consume.latency_us.{p}"), 1e3)
+            for p in ("p50", "p99")
+        ),
         ("stored at the restart, MiB", rounds.figures["stored"], MIB),
     ]
     return [f"| {name} | {spread(series, scale)} |" for name, series, scale in rows]

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use linerate_export::{Dialect, FileExport, Source, ddl, stored_definition};
 use linerate_results::Verdict;
 pub use options::ExportArguments;
@@ -25,12 +25,10 @@ pub fn export(arguments: ExportArguments) -> Result<Verdict> {
         (Some(dialects), _) => print_ddl(&job, dialects).map(|()| Verdict::Pass),
         (None, Some(Input::Files(paths))) => from_files(&job, paths),
         (None, Some(Input::Topic { scenario, follows })) => topic::export(&job, scenario, *follows),
-        (None, None) => Err(no_source()),
+        (None, None) => bail!(
+            "it has nothing to read; give --input FILE..., or --brokers HOST:PORT and --topic NAME"
+        ),
     }
-}
-
-fn no_source() -> anyhow::Error {
-    anyhow!("it has nothing to read; give --input FILE..., or --brokers HOST:PORT and --topic NAME")
 }
 
 fn from_files(job: &Job, paths: &[PathBuf]) -> Result<Verdict> {
@@ -42,14 +40,16 @@ fn from_files(job: &Job, paths: &[PathBuf]) -> Result<Verdict> {
         watch.show(files.export(), || Some(files.share_done()));
     }
     files.commit()?;
-    Ok(watch.conclude(files.export(), job.max_rejected, is_left))
+    Ok(watch.conclude(files.export(), job.max_rejected, is_left, files.notes()))
 }
 
 /// Without a source, it describes the table that is there.
 fn print_ddl(job: &Job, dialects: Dialects) -> Result<()> {
-    let definition = match &job.input {
-        Some(input) => job.table.definition(input.source()),
-        None => stored_definition(&job.to)?.ok_or_else(no_source)?,
+    let definition = match &job.source {
+        Some(source) => job.table.definition(source.clone()),
+        None => stored_definition(&job.to)?.ok_or_else(|| {
+            anyhow!("the source decides the origin's columns, and there is no table yet; add --input or --topic")
+        })?,
     };
     let dialects: &[Dialect] = match dialects {
         Dialects::Both => &[Dialect::Hive, Dialect::Spark],

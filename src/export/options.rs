@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 use linerate_export::Source;
@@ -86,18 +86,9 @@ pub(super) enum Input {
     },
 }
 
-impl Input {
-    pub(super) fn source(&self) -> Source {
-        match self {
-            Self::Files(_) => Source::Files,
-            Self::Topic { scenario, .. } => {
-                Source::Topic(scenario.topic.clone().expect("a scenario to consume has a topic"))
-            }
-        }
-    }
-}
-
 pub(super) struct Job {
+    pub(super) source: Option<Source>,
+    /// Unless only the statements are wanted.
     pub(super) input: Option<Input>,
     pub(super) to: PathBuf,
     pub(super) table: Table,
@@ -108,6 +99,11 @@ pub(super) struct Job {
 impl ExportArguments {
     pub(super) fn job(self) -> Result<Job> {
         let ExportKeys { mut max_rejected, mut source, mut table } = self.keys;
+        if let Some(job) =
+            source.input.iter().flatten().find(|path| path.extension() == Some("toml".as_ref()))
+        {
+            bail!("{} follows --input, and would be read as records; put it first", job.display());
+        }
         if let Some(path) = &self.file {
             let mut base = load(path)?;
             // A source in the flags stands in for the file's.
@@ -127,7 +123,13 @@ impl ExportArguments {
             "{} is a URL, and a table needs a file system that can rename; give --to a folder",
             to.display()
         );
-        Ok(Job { input: source.input()?, to, table, max_rejected, print_ddl: self.print_ddl })
+        let kind = source
+            .topic
+            .clone()
+            .map(Source::Topic)
+            .or(source.input.as_ref().map(|_| Source::Files));
+        let input = if self.print_ddl.is_some() { None } else { source.input()? };
+        Ok(Job { source: kind, input, to, table, max_rejected, print_ddl: self.print_ddl })
     }
 }
 

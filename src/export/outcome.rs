@@ -1,11 +1,14 @@
 //! What an export shows while it runs, and its verdict.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use linerate_export::{CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary};
 use linerate_results::Verdict;
-use linerate_results::units::{byte_rate, count, memory, percent, printable, record_rate};
+use linerate_results::units::{
+    byte_rate, count, megabytes, percent, plural, printable, record_rate,
+};
 
 use crate::harness::Display;
 
@@ -15,11 +18,18 @@ pub(super) struct Watch {
     began: Instant,
     shown: Instant,
     display: Display,
+    /// What has been warned of while it ran.
+    told: BTreeSet<String>,
 }
 
 impl Watch {
     pub(super) fn start() -> Self {
-        Self { began: Instant::now(), shown: Instant::now(), display: Display::new() }
+        Self {
+            began: Instant::now(),
+            shown: Instant::now(),
+            display: Display::new(),
+            told: BTreeSet::new(),
+        }
     }
 
     pub(super) fn show(&mut self, export: &Export, share_done: impl FnOnce() -> Option<f64>) {
@@ -28,9 +38,21 @@ impl Watch {
         }
         self.shown = Instant::now();
         let (seconds, counters) = (self.began.elapsed().as_secs_f64(), export.counters_so_far());
+        let share_done = share_done();
+        // Without an end, there may never be a summary.
+        if share_done.is_none() {
+            let first = export.summary().first_rejection.as_ref();
+            let first = first
+                .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
+            for (about, warning) in warnings(export).into_iter().chain(first) {
+                if self.told.insert(about) {
+                    self.display.warn(&warning);
+                }
+            }
+        }
         let line = format!(
             "{seconds:3.0} s {} | read {}, {} | committed {} | rejected {}",
-            share_done().map_or("following".to_owned(), |share| format!("{} done", percent(share))),
+            share_done.map_or("following".to_owned(), |share| format!("{} done", percent(share))),
             count(counters.read),
             byte_rate(export.summary().record_bytes as f64 / seconds),
             count(export.summary().counters.written),
@@ -45,6 +67,7 @@ impl Watch {
         export: &Export,
         max_rejected: Option<f64>,
         is_cut_short: bool,
+        notes: &[String],
     ) -> Verdict {
         drop(self.display);
         let run = &export.summary().counters;
@@ -56,11 +79,13 @@ impl Watch {
             None if is_cut_short => Verdict::Interrupted,
             None => Verdict::Pass,
         };
-        let news = if run.read > 0 { tally(run) } else { "nothing new to read".to_owned() };
+        let news =
+            if run.read + run.expired > 0 { tally(run) } else { "nothing new to read".to_owned() };
         let mut lines = vec![format!("{} export: {news}.", verdict.as_str().to_uppercase())];
         lines.extend(failure);
         lines.extend(is_cut_short.then(|| "Run it again to go on from here.".to_owned()));
-        lines.extend(warnings(export).iter().map(|warning| format!("warning: {warning}")));
+        lines.extend(warnings(export).iter().map(|(_, warning)| format!("warning: {warning}")));
+        lines.extend(notes.iter().map(|note| format!("note: {note}")));
         lines.push(String::new());
         let rows = rows(export, self.began.elapsed().as_secs_f64());
         lines.extend(
@@ -75,7 +100,9 @@ impl Watch {
 fn tally(counters: &Counters) -> String {
     let [read, written, rejected] =
         [counters.read, counters.written, counters.rejected_in_all()].map(count);
-    format!("{read} read, {written} written, {rejected} rejected")
+    let expired =
+        (counters.expired > 0).then(|| format!("; {} had expired", count(counters.expired)));
+    format!("{read} read, {written} written, {rejected} rejected{}", expired.unwrap_or_default())
 }
 
 fn excess(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
@@ -90,29 +117,37 @@ fn excess(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
     }
 }
 
-fn warnings(export: &Export) -> Vec<String> {
-    let Counters { expired, mistyped, .. } = &export.summary().counters;
-    let expired = (*expired > 0).then(|| {
-        format!(
-            "{} records expired before they were exported. Export more often, or raise the retention.",
-            count(*expired)
+/// Each with what it is about.
+fn warnings(export: &Export) -> Vec<(String, String)> {
+    let Counters { expired, mistyped, rejected, .. } = &export.summary().counters;
+    let losses = [
+        (*expired, "expired before they were exported. Export more often, or raise the retention."),
+        (
+            rejected.get("corrupt").copied().unwrap_or(0),
+            "were in damaged batches, and only their offsets are kept. Check the brokers' disks.",
+        ),
+    ];
+    let losses = losses.into_iter().filter(|(records, _)| *records > 0);
+    let losses = losses
+        .map(|(records, fate)| (fate.to_owned(), format!("{} records {fate}", count(records))));
+    let missing = export.never_found().into_iter().map(|path| {
+        (
+            path.clone(),
+            format!("No record had a value at {path}. Check its spelling and letter case."),
         )
     });
-    let missing = export.never_found().into_iter().map(|path| {
-        format!("No record had a value at {path}. Check its spelling and letter case.")
-    });
     let mistyped = mistyped.iter().map(|(name, values)| {
-        format!("{} values of `{name}` were not of its type, and are null there.", count(*values))
+        (
+            format!("`{name}`"),
+            format!("`{name}` is null for {} of another type.", plural(*values, "value")),
+        )
     });
-    expired.into_iter().chain(missing).chain(mistyped).collect()
+    losses.chain(missing).chain(mistyped).collect()
 }
 
 fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
     let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
         export.summary();
-    let plural = |number: u64, noun: &str| {
-        format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-    };
     let reasons =
         counters.rejected.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
     let (reasons, root) = (Vec::from_iter(reasons).join(", "), export.root());
@@ -124,7 +159,7 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
     let written = format!(
         "{}, {}, in {}",
         plural(*files, "file"),
-        memory(*stored_bytes),
+        megabytes(*stored_bytes),
         plural(*commits, "commit")
     );
     [

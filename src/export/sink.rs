@@ -3,7 +3,9 @@
 use linerate_client::Clock;
 use linerate_consume::{Passed, Sink};
 use linerate_export::{ExportError, TopicExport};
-use linerate_results::{ExportFacts, Meter};
+use linerate_results::{ExportFacts, LatencyKind, Meter};
+
+use crate::harness::file_system_of;
 
 pub struct TableSink {
     pub(super) topic: TopicExport,
@@ -13,12 +15,15 @@ pub struct TableSink {
     clock: Option<Clock>,
     /// The uncommitted rows' scheduled times, each with how many share it.
     waiting: Vec<(u64, u64)>,
+    /// Since it was last attended to.
+    has_news: bool,
+    busy_until_us: u64,
 }
 
 impl TableSink {
     /// With a `clock`, it measures how long records take to become queryable.
     pub fn new(topic: TopicExport, clock: Option<Clock>) -> Self {
-        Self { topic, failure: None, clock, waiting: Vec::new() }
+        Self { topic, failure: None, clock, waiting: Vec::new(), has_news: false, busy_until_us: 0 }
     }
 
     pub fn take_failure(&mut self) -> Option<ExportError> {
@@ -37,6 +42,7 @@ impl TableSink {
             commits: summary.commits,
             files: summary.files,
             stored_bytes: summary.stored_bytes,
+            file_system: file_system_of(export.root()),
         }
     }
 
@@ -54,6 +60,7 @@ impl TableSink {
 
 impl Sink for TableSink {
     fn record(&mut self, place: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>) {
+        self.has_news = true;
         let is_row = self.attempt(|topic| topic.record(place, offset, payload)) == Some(true);
         match (scheduled_us.filter(|_| is_row && self.clock.is_some()), self.waiting.last_mut()) {
             (Some(time_us), Some((last_us, rows))) if time_us == *last_us => *rows += 1,
@@ -73,14 +80,35 @@ impl Sink for TableSink {
         });
     }
 
+    /// A measured run's verifier would take the overlap for duplicates, and checks the log itself.
+    fn overlap(&self, place: usize) -> Option<i64> {
+        self.clock.is_none().then(|| self.topic.overlap(place))
+    }
+
     fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool {
-        if (is_last || self.topic.export().is_due())
+        let (export, began_us) = (self.topic.export(), self.clock.map(|clock| clock.now_us()));
+        let (is_due, early) = (export.is_due(), export.due_in().unwrap_or_default());
+        if std::mem::take(&mut self.has_news) {
+            self.busy_until_us = began_us.unwrap_or(0);
+        }
+        if (is_due || is_last)
             && self.attempt(TopicExport::commit).is_some()
-            && let Some(now_us) = self.clock.map(|clock| clock.now_us())
+            && let Some((began_us, clock)) = began_us.zip(self.clock)
         {
-            // A window that lasts until the last record has ended includes this commit.
-            meter.transferred(now_us, 0, 0, 0);
-            self.waiting.drain(..).for_each(|(time_us, rows)| meter.latency(time_us, now_us, rows));
+            let now_us = clock.now_us();
+            // A window that lasts until the last record has ended includes this commit, but not
+            // the idle fetch that told the consumer of its end.
+            meter.tick(now_us);
+            if !self.waiting.is_empty() {
+                let idle_us = if is_last { began_us - self.busy_until_us } else { 0 };
+                meter.transferred(now_us - idle_us, 0, 0, 0);
+            }
+            // The end of a run must not make its last records look quicker than the rest.
+            let is_early = !is_due && meter.window().kind != LatencyKind::Age;
+            let done_us = now_us + if is_early { early.as_micros() as u64 } else { 0 };
+            self.waiting
+                .drain(..)
+                .for_each(|(time_us, rows)| meter.latency(time_us, done_us, rows));
         }
         self.failure.is_none()
     }

@@ -15,7 +15,7 @@ use super::options::Job;
 use super::outcome::Watch;
 use super::sink::TableSink;
 use crate::harness::{Stretch, Topics, catch_interrupts};
-use crate::scenario::Scenario;
+use crate::scenario::{Bound, Scenario};
 use crate::tell;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -34,27 +34,29 @@ enum End {
 struct Reading<'a> {
     scenario: &'a Scenario,
     follows: bool,
+    /// Until it has been used.
+    from: Option<Bound>,
     sink: Arc<Mutex<TableSink>>,
     is_interrupted: Arc<AtomicBool>,
     watch: Watch,
 }
 
 pub(super) fn export(job: &Job, scenario: &Scenario, follows: bool) -> Result<Verdict> {
-    let source = job.input.as_ref().expect("it has a topic").source();
+    let source = job.source.clone().expect("it has a topic");
     let (reader, watch) = (job.table.reader(source)?, Watch::start());
     linerate_ring::check_available()?;
     let mut topics = Topics::find(scenario)?;
     let mut stretch = topics.stretch(scenario)?;
     let topic = TopicExport::open(&job.to, reader, job.table.settings(follows))?;
-    if scenario.from.is_some() && topic.overrules(&logs(&stretch)) {
-        tell(
-            "warning",
-            &"--from only starts a new table, and this one goes on from its checkpoint",
-        );
-    }
     let sink = Arc::new(Mutex::new(TableSink::new(topic, None)));
-    let mut reading =
-        Reading { scenario, follows, sink, is_interrupted: catch_interrupts()?, watch };
+    let mut reading = Reading {
+        scenario,
+        follows,
+        from: scenario.from,
+        sink,
+        is_interrupted: catch_interrupts()?,
+        watch,
+    };
     let end = loop {
         match reading.read(&topics, stretch)? {
             End::MorePartitions => topics = Topics::find(scenario)?,
@@ -67,6 +69,7 @@ pub(super) fn export(job: &Job, scenario: &Scenario, follows: bool) -> Result<Ve
         lock(&sink).topic.export(),
         job.max_rejected,
         end == End::Interrupted && !follows,
+        &[],
     ))
 }
 
@@ -74,16 +77,26 @@ fn lock(sink: &Mutex<TableSink>) -> MutexGuard<'_, TableSink> {
     sink.lock().expect("a panic ends the process")
 }
 
-fn logs(Stretch { earliest, latest, starts, .. }: &Stretch) -> Vec<Log> {
-    let log =
-        |place: usize| Log { offsets: earliest[place]..latest[place], wanted_start: starts[place] };
+fn logs(Stretch { earliest, latest, starts, .. }: &Stretch, from: Option<Bound>) -> Vec<Log> {
+    let log = |place: usize| {
+        // Offsets that were asked for and are gone must be counted as expired.
+        let asked = if let Some(Bound::Offset(offset)) = from { offset } else { i64::MAX };
+        Log { offsets: earliest[place]..latest[place], wanted_start: starts[place].min(asked) }
+    };
     (0..starts.len()).map(log).collect()
 }
 
 impl Reading<'_> {
     fn read(&mut self, topics: &Topics, stretch: Stretch) -> Result<End> {
         let cluster = topics.route.cluster_id.as_deref();
-        let starts = lock(&self.sink).topic.resume(cluster, &logs(&stretch))?;
+        let logs = logs(&stretch, self.from);
+        let starts = lock(&self.sink).topic.resume(cluster, &logs)?;
+        if self.from.take().is_some() && lock(&self.sink).topic.overrules(&logs) {
+            tell(
+                "warning",
+                &"--from only starts a new table, and this one goes on from its checkpoint",
+            );
+        }
         let offsets: i64 =
             starts.iter().zip(&stretch.ends).map(|(start, end)| (end - start).max(0)).sum();
         let plan = topics.plan_to_read(self.scenario, starts).expect("it has a consumer");
@@ -116,7 +129,7 @@ impl Reading<'_> {
             }
             self.watch.show(lock(&self.sink).topic.export(), || {
                 let passed: u64 = passed.iter().map(|count| count.load(Ordering::Relaxed)).sum();
-                (!self.follows).then(|| passed as f64 / offsets.max(1) as f64)
+                (!self.follows).then(|| (passed as f64 / offsets.max(1) as f64).min(1.0))
             });
         }
         let consumed = consumers.join();

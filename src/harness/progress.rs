@@ -45,6 +45,10 @@ impl Display {
         self.show_line(seconds, format!("{seconds:3.0} s {phase}{sides}"));
     }
 
+    pub fn warn(&self, message: &str) {
+        self.bar.suspend(|| crate::tell("warning", &message));
+    }
+
     pub fn show_line(&mut self, seconds: f64, line: String) {
         if !self.bar.is_hidden() {
             self.bar.set_message(line);

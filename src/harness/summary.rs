@@ -23,7 +23,7 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         (result.far_end(), latency(&result.consume)),
-        ("table", result.export.as_ref().map(ToString::to_string)),
+        ("table", table(result)),
         ("backlog", result.backlog().map(|backlog| backlog.to_string())),
         (
             "workers",
@@ -58,6 +58,11 @@ fn sweep(Sweep { key, points, .. }: &Sweep) -> Vec<String> {
     });
     let heading = row([key, "payload", "p99", "verdict", "bottleneck"]);
     [heading].into_iter().chain(rows).chain([String::new()]).collect()
+}
+
+fn table(result: &RunResult) -> Option<String> {
+    let fate = if result.key("to").is_some() { "" } else { "; deleted, for want of --to" };
+    Some(format!("{}{fate}", result.export.as_ref()?))
 }
 
 fn throughput(flow: &Flow) -> Option<String> {

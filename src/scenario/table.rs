@@ -44,15 +44,17 @@ impl Table {
     pub fn definition(&self, source: Source) -> Definition {
         let [partition_by, columns] =
             [&self.partition_by, &self.column].map(|fields| fields.clone().unwrap_or_default());
-        Definition { source, format: self.format, partition_by, columns }
+        Definition {
+            source,
+            format: self.format,
+            message: self.message.clone(),
+            partition_by,
+            columns,
+        }
     }
 
     pub fn reader(&self, source: Source) -> Result<Reader> {
-        Ok(Reader::new(
-            self.definition(source),
-            self.descriptor_set.as_deref(),
-            self.message.as_deref(),
-        )?)
+        Ok(Reader::new(self.definition(source), self.descriptor_set.as_deref())?)
     }
 
     pub fn settings(&self, is_endless: bool) -> Settings {

@@ -1,5 +1,5 @@
 //! Which part of a file is in the table already. A file is known by its records and not only by
-//! its name, since logs grow, are renamed and compressed, and give their name to the next.
+//! its name, since logs grow, are renamed, copied and compressed, and give their name to the next.
 
 use std::collections::HashMap;
 use std::fs::Metadata;
@@ -7,77 +7,12 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_64;
-
+use super::mark::{FileMark, Fit, stamp};
 use super::records::Records;
 use crate::error::{Concerning, ExportError, Result};
 use crate::format::Format;
 
-/// A file's size, and when it was last written.
-pub(super) type Stamp = (u64, i64, i64);
-
-pub(super) fn stamp(metadata: &Metadata) -> Stamp {
-    (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct FileMark {
-    /// Where it was last seen, unless another file has taken that name.
-    path: Option<String>,
-    records: u64,
-    /// The first record's hash.
-    first: u64,
-    /// Of all records but the last.
-    digest: u64,
-    /// It is kept apart, since its writer may not have finished it.
-    last: u64,
-    last_bytes: usize,
-    pub(super) is_last_rejected: bool,
-    /// Once it has been read to its end. While that holds, it is not opened again.
-    pub(super) stamp: Option<Stamp>,
-}
-
-impl FileMark {
-    pub(super) fn has_records(&self) -> bool {
-        self.records > 0
-    }
-
-    #[inline]
-    pub(super) fn advance(&mut self, record: &[u8]) {
-        const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-        self.digest = (self.digest.rotate_left(29) ^ self.last).wrapping_mul(ODD);
-        self.records += 1;
-        self.replace_last(record);
-    }
-
-    #[inline]
-    pub(super) fn replace_last(&mut self, record: &[u8]) {
-        (self.last, self.last_bytes) = (XxHash3_64::oneshot(record), record.len());
-        if self.records == 1 {
-            self.first = self.last;
-        }
-    }
-
-    /// How a file fits that has been read up to `record`, which is as far as this mark.
-    fn fit(&self, seen: &Self, record: &[u8]) -> Fit {
-        let start = record.get(..self.last_bytes).map(XxHash3_64::oneshot);
-        match (seen.digest == self.digest, seen.last == self.last) {
-            (true, true) => Fit::Same,
-            (true, false) if start == Some(self.last) => Fit::LastGrew,
-            (false, true) => Fit::Edited,
-            _ => Fit::Other,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Fit {
-    Same,
-    LastGrew,
-    Edited,
-    Other,
-}
+const NOTES_MAX: usize = 10;
 
 /// A file, with its mark's last record just read.
 pub(super) struct Resumed {
@@ -86,122 +21,153 @@ pub(super) struct Resumed {
     pub(super) has_last_grown: bool,
 }
 
+/// A device and an inode.
+type Identity = (u64, u64);
+
 pub(super) struct FileMarks {
     pub(super) all: Vec<FileMark>,
+    /// About the first few files that were known under another name.
+    pub(super) notes: Vec<String>,
     format: Format,
     by_path: HashMap<String, usize>,
-    /// A mark is listed once it has been read to its end or left.
     by_first: HashMap<u64, Vec<usize>>,
+    /// By mark, once asked: the file at its path, if that still has its records.
+    homes: HashMap<usize, Option<Identity>>,
 }
 
 impl FileMarks {
     pub(super) fn new(all: Vec<FileMark>, format: Format) -> Self {
         let paths = all.iter().enumerate().filter_map(|(at, mark)| Some((mark.path.clone()?, at)));
-        let mut marks = Self { by_path: paths.collect(), by_first: HashMap::new(), all, format };
+        let (by_path, by_first, homes) = (paths.collect(), HashMap::new(), HashMap::new());
+        let mut marks = Self { all, notes: Vec::new(), format, by_path, by_first, homes };
         (0..marks.all.len()).for_each(|mark| marks.list(mark));
         marks
     }
 
+    /// From now on, other files are compared with it.
     pub(super) fn list(&mut self, mark: usize) {
-        let alike = self.by_first.entry(self.all[mark].first).or_default();
+        let Some(first) = self.all[mark].first() else { return };
+        let alike = self.by_first.entry(first).or_default();
         if let Err(at) = alike.binary_search(&mark) {
             alike.insert(at, mark);
         }
     }
 
-    /// `None` if it has not changed since it was read to its end.
+    /// `None` if it has nothing new.
     pub(super) fn resume(&mut self, path: &Path, metadata: &Metadata) -> Result<Option<Resumed>> {
         let name = path.canonicalize().reading(path)?.to_string_lossy().into_owned();
         let own = self.by_path.get(&name).copied();
-        if own.is_some_and(|own| self.all[own].stamp == Some(stamp(metadata))) {
+        if metadata.len() == 0
+            || own.is_some_and(|own| self.all[own].stamp == Some(stamp(metadata)))
+        {
             return Ok(None);
         }
-        let mut start = Records::open(path, self.format).reading(path)?;
-        if !start.advance().reading(path)? {
+        if let Some(own) = own
+            && let Some(resumed) = self.go_on_from(own, path).reading(path)?
+        {
+            return Ok(Some(resumed));
+        }
+        let mut records = Records::open(path, self.format).reading(path)?;
+        let mut seen = FileMark::default();
+        if !records.advance().reading(path)? {
             return Ok(None);
         }
-        let first = XxHash3_64::oneshot(start.record());
-        let resumed = match own.map(|own| self.compare(path, own)).transpose().reading(path)? {
-            Some((Fit::Same | Fit::LastGrew, resumed)) => resumed,
-            compared => match (self.find_moved(path, metadata, first).reading(path)?, compared) {
-                (Some(resumed), _) => resumed,
-                (None, Some((fit, Resumed { mark, .. })))
-                    if fit == Fit::Edited || self.all[mark].first == first =>
-                {
-                    return Err(ExportError::Edited {
-                        path: path.to_owned(),
-                        records: self.all[mark].records,
-                    });
-                }
-                (None, _) => {
-                    let records = Records::open(path, self.format).reading(path)?;
-                    self.all.push(FileMark::default());
-                    Resumed { records, mark: self.all.len() - 1, has_last_grown: false }
-                }
-            },
-        };
-        self.rename(resumed.mark, name);
-        self.all[resumed.mark].stamp = None;
-        Ok(Some(resumed))
-    }
-
-    /// The longest mark that this file goes on from, unless that mark's own file is still there:
-    /// then this is another file with the same lines.
-    fn find_moved(
-        &self,
-        path: &Path,
-        metadata: &Metadata,
-        first: u64,
-    ) -> io::Result<Option<Resumed>> {
-        let mut alike = self.by_first.get(&first).cloned().unwrap_or_default();
-        alike.sort_by_key(|mark| self.all[*mark].records);
-        let (mut records, mut seen) = (Records::open(path, self.format)?, FileMark::default());
-        let mut fitting = Vec::new();
-        for mark in alike {
-            if matches!(self.read_up_to(mark, &mut records, &mut seen)?, Fit::Same | Fit::LastGrew)
-            {
-                fitting.push(mark);
-            }
+        seen.advance(records.record());
+        if let Some(mark) = self.find_elsewhere(&name, metadata, records, seen).reading(path)? {
+            return self.adopt(mark, path, name).reading(path);
         }
-        let is_elsewhere = |mark: usize| {
-            let Some(old) = self.all[mark].path.as_deref().map(Path::new) else { return false };
-            old.metadata().is_ok_and(|found| {
-                (found.dev(), found.ino()) != (metadata.dev(), metadata.ino())
-                    && found.is_file()
-                    && (self.all[mark].stamp == Some(stamp(&found))
-                        || matches!(self.compare(old, mark), Ok((Fit::Same | Fit::LastGrew, _))))
-            })
-        };
-        let moved = fitting.into_iter().rfind(|mark| !is_elsewhere(*mark));
-        moved.map(|mark| Ok(self.compare(path, mark)?.1)).transpose()
+        let open = || Records::open(path, self.format).reading(path);
+        if let Some(own) = own.map(|own| &self.all[own])
+            && own.has_traces_in(open()?).reading(path)?
+        {
+            return Err(ExportError::Edited { path: path.to_owned(), records: own.records });
+        }
+        let (records, mark) = (open()?, self.all.len());
+        self.all.push(FileMark::default());
+        self.rename(mark, name);
+        Ok(Some(Resumed { records, mark, has_last_grown: false }))
     }
 
-    fn compare(&self, path: &Path, mark: usize) -> io::Result<(Fit, Resumed)> {
+    /// `None` unless the file starts with all of the mark's records.
+    fn go_on_from(&self, mark: usize, path: &Path) -> io::Result<Option<Resumed>> {
         let mut records = Records::open(path, self.format)?;
-        let fit = self.read_up_to(mark, &mut records, &mut FileMark::default())?;
-        Ok((fit, Resumed { records, mark, has_last_grown: fit == Fit::LastGrew }))
+        let fit = self.all[mark].fit(&mut records, &mut FileMark::default())?;
+        let has_last_grown = fit == Fit::LastGrew;
+        Ok((fit == Fit::Same || has_last_grown).then_some(Resumed {
+            records,
+            mark,
+            has_last_grown,
+        }))
     }
 
-    fn read_up_to(
-        &self,
-        mark: usize,
-        records: &mut Records,
-        seen: &mut FileMark,
-    ) -> io::Result<Fit> {
-        while seen.records < self.all[mark].records {
-            if !records.advance()? {
-                return Ok(Fit::Other);
+    /// The longest mark of which this file is a link, a rotated copy or the only one left. Beside
+    /// its original and under an unrelated name, it is another file with the same lines.
+    fn find_elsewhere(
+        &mut self,
+        name: &str,
+        metadata: &Metadata,
+        mut records: Records,
+        mut seen: FileMark,
+    ) -> io::Result<Option<usize>> {
+        let mut alike =
+            seen.first().and_then(|first| self.by_first.get(&first)).cloned().unwrap_or_default();
+        alike.retain(|mark| self.all[*mark].path.as_deref() != Some(name));
+        alike.sort_by_key(|mark| self.all[*mark].records);
+        let mut found = None;
+        for mark in alike {
+            if self.all[mark].fit(&mut records, &mut seen)? != Fit::Other
+                && (self.home_of(mark).is_none_or(|home| home == (metadata.dev(), metadata.ino()))
+                    || self.all[mark].path.as_deref().is_some_and(|old| are_related(old, name)))
+            {
+                found = Some(mark);
             }
-            seen.advance(records.record());
         }
-        Ok(self.all[mark].fit(seen, records.record()))
+        Ok(found)
+    }
+
+    fn home_of(&mut self, mark: usize) -> Option<Identity> {
+        let look = || {
+            let path = Path::new(self.all[mark].path.as_deref()?);
+            let found = path.metadata().ok().filter(Metadata::is_file)?;
+            let is_there = self.all[mark].stamp == Some(stamp(&found))
+                || matches!(self.go_on_from(mark, path), Ok(Some(_)));
+            is_there.then(|| (found.dev(), found.ino()))
+        };
+        let home = self.homes.get(&mark).copied().unwrap_or_else(look);
+        *self.homes.entry(mark).or_insert(home)
+    }
+
+    /// A copy shares the mark, which stays with the original for as long as that is there.
+    fn adopt(&mut self, mark: usize, path: &Path, name: String) -> io::Result<Option<Resumed>> {
+        if self.notes.len() < NOTES_MAX {
+            let old = self.all[mark].path.as_deref().unwrap_or("an earlier file");
+            self.notes.push(format!(
+                "{} starts with records that were exported from {old}, and those were passed over.",
+                path.display()
+            ));
+        }
+        let resumed = self.go_on_from(mark, path)?;
+        if resumed.is_some() && self.home_of(mark).is_none() {
+            self.rename(mark, name);
+        }
+        Ok(resumed)
     }
 
     fn rename(&mut self, mark: usize, name: String) {
-        self.all[mark].path.take().inspect(|old| _ = self.by_path.remove(old));
-        if let Some(displaced) = self.by_path.insert(name.clone(), mark) {
+        if let Some(old) = self.all[mark].path.replace(name.clone()) {
+            self.by_path.remove(&old);
+        }
+        self.homes.remove(&mark);
+        if let Some(displaced) = self.by_path.insert(name, mark) {
             self.all[displaced].path = None;
         }
-        self.all[mark].path = Some(name);
     }
+}
+
+/// Like `app.log` and `app.log.1`, `app.log.gz` or `app.log-20260113`.
+fn are_related(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|path| path.rsplit('/').next().unwrap_or(path));
+    one.strip_prefix(other)
+        .or(other.strip_prefix(one))
+        .is_some_and(|suffix| suffix.starts_with(['.', '-']))
 }

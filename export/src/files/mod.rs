@@ -1,12 +1,15 @@
 //! Files as the source.
 
+mod mark;
 mod marks;
 mod records;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub(crate) use marks::FileMark;
-use marks::{FileMarks, Resumed, Stamp};
+pub(crate) use mark::FileMark;
+use mark::Stamp;
+use marks::{FileMarks, Resumed};
 use records::Records;
 
 use crate::buffer::Origin;
@@ -57,6 +60,11 @@ impl FileExport {
         &self.export
     }
 
+    /// About files that were known under another name.
+    pub fn notes(&self) -> &[String] {
+        &self.marks.notes
+    }
+
     /// Of the inputs' bytes.
     pub fn share_done(&self) -> f64 {
         let bytes = |inputs: &[(PathBuf, u64)]| inputs.iter().map(|(_, bytes)| bytes).sum::<u64>();
@@ -67,13 +75,13 @@ impl FileExport {
 
     /// Exports a little more, and commits if that is due. Returns whether anything is left.
     pub fn step(&mut self) -> Result<bool> {
-        match self.read_some() {
-            // The records before the fault are sound.
-            Err(error @ (ExportError::Input { .. } | ExportError::Edited { .. })) => {
+        if let Err(error) = self.read_some() {
+            // What came before is sound if a file is only cut short, but not if it fails its checksum.
+            let is_cut = matches!(&error, ExportError::Input { cause, .. } if cause.kind() == ErrorKind::UnexpectedEof);
+            if is_cut || matches!(error, ExportError::Edited { .. }) {
                 self.commit()?;
-                return Err(error);
             }
-            outcome => outcome?,
+            return Err(error);
         }
         if self.export.is_due() {
             self.commit()?;
@@ -82,7 +90,7 @@ impl FileExport {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        let files = self.marks.all.iter().filter(|mark| mark.has_records()).cloned().collect();
+        let files = self.marks.all.iter().filter(|mark| mark.records > 0).cloned().collect();
         self.export.commit(Marks { files, ..Marks::default() })
     }
 
@@ -115,8 +123,9 @@ impl FileExport {
             self.input += 1;
             return Ok(());
         };
+        let own = &mut self.marks.all[mark];
+        own.stamp = None;
         if has_last_grown {
-            let own = &mut self.marks.all[mark];
             own.replace_last(records.record());
             if own.is_last_rejected {
                 own.is_last_rejected = !add(&mut self.export, self.input, &records)?;
@@ -125,7 +134,7 @@ impl FileExport {
                 self.export.reject(origin(self.input, &records), Some(records.record()), &grown)?;
             }
         }
-        self.current = Some(Current { records, mark, stamp: marks::stamp(&metadata) });
+        self.current = Some(Current { records, mark, stamp: mark::stamp(&metadata) });
         Ok(())
     }
 }

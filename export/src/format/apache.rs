@@ -56,7 +56,8 @@ impl Reader {
 
 /// What is missing is `-`, as in the log itself.
 fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
-    let (who, rest) = line.split_once(" [").ok_or("it has no [time]")?;
+    let (front, rest) = line.split_at(line.find("] \"").ok_or("it has no [time] and \"request\"")?);
+    let (who, time) = front.rsplit_once(" [").ok_or("it has no [time]")?;
     let mut names = who.splitn(3, ' ');
     // A user's name may have spaces. After any other ident, they mean a field too many.
     let (host, ident, user) = match (names.next(), names.next(), names.next()) {
@@ -65,19 +66,18 @@ fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
         }
         _ => return Err("it does not start with a host, an ident and a user"),
     };
-    let (time, rest) = rest.split_once("] ").ok_or("its time has no end")?;
-    let (request, rest) = quoted(rest).ok_or("its request is cut off or has no quotes")?;
+    let (request, rest) = quoted(&rest[2..]).ok_or("its request is cut off")?;
     let mut words = rest.splitn(3, ' ');
     let mut number = || {
         let is_number = |word: &&str| *word == "-" || word.parse::<u64>().is_ok();
         words.next().filter(is_number).ok_or("it has no status and size after its request")
     };
     let (status, bytes) = (number()?, number()?);
-    let (referer, agent) = match words.next() {
+    // Many sites append fields of their own, to either format.
+    let (referer, agent) = match words.next().filter(|rest| rest.starts_with('"')) {
         None => ("-", "-"),
         Some(rest) => {
-            let (referer, rest) = quoted(rest).ok_or("its referer is cut off or has no quotes")?;
-            // Many sites append fields of their own.
+            let (referer, rest) = quoted(rest).ok_or("its referer is cut off")?;
             (referer, quoted(rest).ok_or("its user agent is cut off or has no quotes")?.0)
         }
     };

@@ -91,13 +91,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Protobuf needs a `descriptor_set`, and a `message` unless that has only one.
+    /// Protobuf needs a `descriptor_set`, and the name of a message unless that has only one.
     pub fn new(
-        definition: Definition,
+        mut definition: Definition,
         descriptor_set: Option<&Path>,
-        message: Option<&str>,
     ) -> Result<Self, ExportError> {
         definition.check()?;
+        let message = definition.message.as_deref();
         let paths = Vec::from_iter(definition.fields().map(|field| &field.path));
         let engine = match (definition.format, descriptor_set) {
             (Format::Protobuf, Some(set)) => {
@@ -117,7 +117,11 @@ impl Reader {
             (Format::W3c, _) => w3c::Reader::new(&paths).map(Engine::W3c),
         };
         let values = Values { text: String::new(), spans: vec![None; paths.len()] };
-        Ok(Self { engine: engine.map_err(ExportError::Definition)?, values, definition })
+        let engine = engine.map_err(ExportError::Definition)?;
+        if let Engine::Protobuf(reader) = &engine {
+            definition.message = Some(reader.message.full_name().to_owned());
+        }
+        Ok(Self { engine, values, definition })
     }
 
     /// Fills `values`.
@@ -148,9 +152,9 @@ impl Reader {
 /// A file that was sent to a topic line by line may have left its mark and its line ends there.
 #[inline]
 fn text(record: &[u8]) -> Result<&str, Rejection> {
-    let text = simdutf8::basic::from_utf8(record).or_else(|_| str::from_utf8(record)).map_err(
-        |error| Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1)),
-    )?;
+    let text = simdutf8::compat::from_utf8(record).map_err(|error| {
+        Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1))
+    })?;
     match text.strip_prefix('\u{feff}').unwrap_or(text).trim_ascii() {
         "" => Err(Reason::Empty.because("it has no value")),
         text => Ok(text),

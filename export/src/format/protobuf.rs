@@ -30,7 +30,7 @@ enum Hop {
 struct Route(Vec<Hop>, Kind);
 
 pub(super) struct Reader {
-    message: MessageDescriptor,
+    pub(super) message: MessageDescriptor,
     /// By field.
     routes: Vec<Route>,
 }
@@ -188,7 +188,7 @@ fn text_of(value: &Value, kind: &Kind) -> Option<String> {
         Value::Message(time) => {
             let seconds = time.get_field_by_name("seconds")?.as_i64()?;
             let time = jiff::Timestamp::new(seconds, time.get_field_by_name("nanos")?.as_i32()?);
-            time.map_or_else(|_| format!("{seconds} s since 1970"), |time| time.to_string())
+            time.map_or_else(|_| "a Timestamp out of range".to_owned(), |time| time.to_string())
         }
         Value::List(_) | Value::Map(_) => return None,
     })

@@ -10,11 +10,17 @@ use crate::definition::Source;
 
 fn definition(format: &str, columns: &str) -> Definition {
     let (format, columns) = (format.parse().unwrap(), columns.parse().unwrap());
-    Definition { source: Source::Files, format, partition_by: Default::default(), columns }
+    Definition {
+        source: Source::Files,
+        format,
+        message: None,
+        partition_by: Default::default(),
+        columns,
+    }
 }
 
 pub(super) fn reader(format: &str, columns: &str) -> Reader {
-    Reader::new(definition(format, columns), None, None).unwrap()
+    Reader::new(definition(format, columns), None).unwrap()
 }
 
 fn read_under(
@@ -63,6 +69,7 @@ fn apache_lines_give_their_fields() {
             ),
             r#"h|jo an|GET|/"x\|null|404|7|null|say "hi" \xe4"#,
         ),
+        (format!(r#"h - a [b {at} "-" 408 0 345"#), "h|a [b|null|null|null|408|0|null|null"),
         (format!(r#"h - - {at} "-" 408 0 "" """#), "h|null|null|null|null|408|0||"),
         (format!(r#"h - - {at} "GET / HTTP/1.1" 200 7 "-" "Mozil"#), "malformed"),
         (format!(r#"h - - {at} "GET / HTTP/1.1" 200 7 "-""#), "malformed"),
@@ -179,7 +186,8 @@ fn protobuf_reader(columns: &str, message: Option<&str>) -> Result<Reader, Strin
         FileDescriptorSet { file: vec![file("google.protobuf", vec![time]), logs] }.encode_to_vec(),
     )
     .unwrap();
-    Reader::new(definition("protobuf", columns), Some(set.path()), message)
+    let message = message.map(str::to_owned);
+    Reader::new(Definition { message, ..definition("protobuf", columns) }, Some(set.path()))
         .map_err(|error| error.to_string())
 }
 
@@ -197,7 +205,7 @@ fn protobuf_fields_are_found_by_their_descriptors() {
 #[test]
 fn a_path_that_no_record_can_have_is_refused_with_those_that_exist() {
     let plain = |format, columns| {
-        Reader::new(definition(format, columns), None, None).map_err(|error| error.to_string())
+        Reader::new(definition(format, columns), None).map_err(|error| error.to_string())
     };
     for (outcome, expected) in [
         (plain("apache", "a=$.code"), "one of host, ident"),

@@ -11,7 +11,7 @@ use crate::path::FieldPath;
 
 /// Stands for `date` and `time` together, unless the log has a field of this name.
 const TIMESTAMP: &str = "timestamp";
-/// A longer `#Fields` line is rejected, and so are the lines under it.
+const FIELDS: &[u8] = b"Fields:";
 const HEADING_BYTES_MAX: usize = 16 << 10;
 
 /// The names in the last `#Fields` line, in lower case.
@@ -26,15 +26,11 @@ impl Heading {
     pub(super) fn take_directive(&mut self, line: &[u8]) -> bool {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let Some(directive) = line.trim_ascii_start().strip_prefix(b"#") else { return false };
-        if directive.len() > HEADING_BYTES_MAX {
-            self.0.clear();
-            return false;
-        }
-        let directive = String::from_utf8_lossy(directive).to_lowercase();
-        if let Some((_, names)) =
-            directive.split_once(':').filter(|(key, _)| key.trim() == "fields")
-        {
-            self.0 = names.split_whitespace().map(str::to_owned).collect();
+        let fields = directive.trim_ascii_start().split_at_checked(FIELDS.len());
+        if let Some((_, names)) = fields.filter(|(key, _)| key.eq_ignore_ascii_case(FIELDS)) {
+            let names = if names.len() > HEADING_BYTES_MAX { &[] } else { names };
+            self.0 =
+                String::from_utf8_lossy(names).split_whitespace().map(str::to_lowercase).collect();
         }
         true
     }
@@ -62,7 +58,9 @@ impl Reader {
         values: &mut Values,
     ) -> Result<(), Rejection> {
         if names.is_empty() {
-            return Err(Reason::Malformed.because("no #Fields line comes before it"));
+            return Err(
+                Reason::Malformed.because("no #Fields line of up to 16 KiB comes before it")
+            );
         }
         let words = split(line, names.len() + 1).filter(|words| words.len() == names.len());
         let words = words.ok_or_else(|| {

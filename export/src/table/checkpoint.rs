@@ -118,6 +118,6 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             serde_json::from_slice(&json).map(Some).map_err(|error| damaged(error.to_string()))
         }
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error).writing(path),
+        Err(error) => Err(ExportError::Unreadable { path: path.to_owned(), cause: error }),
     }
 }

@@ -47,7 +47,8 @@ pub(crate) struct Table {
 impl Table {
     /// Makes it if need be, and completes a commit that was cut short.
     pub(crate) fn open(root: &Path, definition: &Definition) -> Result<Self> {
-        let missing = Vec::from_iter(root.ancestors().take_while(|folder| !folder.exists()));
+        let absolute = std::path::absolute(root).writing(root)?;
+        let missing = Vec::from_iter(absolute.ancestors().take_while(|folder| !folder.exists()));
         fs::create_dir_all(root).writing(root)?;
         // A folder that is not ours is left as it was found.
         check_is_ours(root)?;
@@ -169,8 +170,10 @@ fn check_is_ours(root: &Path) -> Result<()> {
     if names.clone().any(|name| name == CHECKPOINT_FILE) {
         return Ok(());
     }
-    let is_harmless = |name: &str| {
-        name.starts_with('.') || [LOCK_FILE, STAGING_FOLDER, "lost+found"].contains(&name)
+    let was_locked = names.clone().any(|name| name == LOCK_FILE);
+    let is_harmless = |name: &str| match name {
+        STAGING_FOLDER => was_locked,
+        _ => name.starts_with('.') || [LOCK_FILE, "lost+found"].contains(&name),
     };
     match names.find(|name| !is_harmless(name)) {
         Some(found) => {

@@ -16,7 +16,13 @@ const FILES: [&str; 3] = [
 
 fn definition() -> Definition {
     let (partition_by, columns) = ("k=$.k".parse().unwrap(), Default::default());
-    Definition { source: Source::Topic("logs".into()), format: Format::Json, partition_by, columns }
+    Definition {
+        source: Source::Topic("logs".into()),
+        format: Format::Json,
+        message: None,
+        partition_by,
+        columns,
+    }
 }
 
 /// A table with two files staged, and what would commit them.
@@ -24,8 +30,9 @@ fn staged(root: &Path) -> (Table, Manifest, Checkpoint) {
     let (table, mut buffer) =
         (Table::open(root, &definition()).unwrap(), Buffer::new(Codec::Snappy));
     for key in ["a", "b"] {
-        let partition = buffer.partition(&definition().partition_by.0, &[Cell::Text(key)]).unwrap();
-        buffer.push(partition, Origin { part: 0, position: 0 }, b"{}", &[]);
+        let partition =
+            buffer.partition(&definition().partition_by.0, [Cell::Text(key)].into_iter()).unwrap();
+        buffer.push(partition, Origin { part: 0, position: 0 }, b"{}", [].into_iter());
     }
     let (mut stage, schema) = (table.stage(), Schema::new(&definition(), Codec::Snappy, &[]));
     buffer

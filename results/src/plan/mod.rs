@@ -242,6 +242,10 @@ impl Plan {
                 self.consumers_per_group.is_some(),
                 "A consumer is taken to read only as fast as it did in the run, where it kept pace with the producers.",
             ),
+            (
+                run.export.is_some(),
+                "The run's consumer was an export, which takes a whole topic. Each consumer here needs a topic of its own.",
+            ),
         ];
         self.caveats = caveats
             .into_iter()

@@ -69,7 +69,7 @@ fn sweep(Sweep { key, shown, points }: &Sweep) -> [Option<Block>; 4] {
         ),
         Plot::new(x(), Axis::latency(&tails), tails).block(
             &format!("p99 against {key}"),
-            "End to end, or without consumers to the acknowledgement.",
+            "End to end, which for an export is until a record is queryable, or without consumers to the acknowledgement.",
         ),
         Table::new(
             "The sweep",

@@ -204,7 +204,8 @@ fn latency(runs: &[Labelled]) -> Option<Block> {
     let lines = lines(runs, |run| {
         run.p99_us().into_iter().flat_map(|_| percentile_points(run.last_flow())).collect()
     });
-    let note = "End to end, or without consumers to the acknowledgement. At --rate max it is that of a closed loop.";
+    let note = "End to end, which for an export is until a record is queryable, or without consumers to the acknowledgement. \
+                At --rate max it is that of a closed loop.";
     Plot::new(Axis::percentiles(), Axis::latency(&lines), lines)
         .block("Latency by percentile", note)
 }

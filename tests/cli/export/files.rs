@@ -44,8 +44,7 @@ fn records_land_unchanged_in_their_partitions_with_typed_columns() {
     assert_eq!(Vec::from_iter(found), expected);
     assert_eq!(sandbox.counters("lake/t")["mistyped"], json!({"n": 1}));
     assert!(
-        said.contains("No record had a value at $.T.")
-            && said.contains("of `n` were not of its type"),
+        said.contains("No record had a value at $.T.") && said.contains("`n` is null for 1 value "),
         "{said}"
     );
     assert_eq!(sandbox.listing("lake"), ["t"]);

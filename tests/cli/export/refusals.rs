@@ -37,6 +37,7 @@ fn a_mistake_is_refused_before_any_table_is_made() {
             "descriptor set",
             "protoc",
         ),
+        ("export --input in.json job.toml", "read as records", "put it first"),
         ("export job.toml", "no key `partition-bye`", "partition-by"),
         ("export --to . --input in.json", "no checkpoint", "empty folder"),
         ("run warehouse --consumers 2", "one consumer", "leave out"),
@@ -74,6 +75,19 @@ fn a_table_takes_only_what_it_was_made_with() {
     std::fs::remove_file(sandbox.path("t/_checkpoint.json")).unwrap();
     assert_refusal(&refusal("--partition-by n=n"), "no checkpoint", "empty folder");
     assert_eq!(sandbox.numbers("t"), [0, 1, 2]);
+}
+
+#[test]
+fn a_staging_folder_that_is_not_ours_is_left_alone() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("t/_staging")).unwrap();
+    sandbox.write("t/_staging/in.json", events(0..3));
+    assert_refusal(
+        &sandbox.spawn("export --input t/_staging/in.json --to t").finish(),
+        "`_staging`",
+        "empty folder",
+    );
+    assert_eq!(sandbox.listing("t/_staging"), ["in.json"]);
 }
 
 #[test]

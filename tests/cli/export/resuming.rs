@@ -96,7 +96,9 @@ fn an_edited_file_is_refused() {
     sandbox.write("a.log", events(0..10));
     assert_has(&sandbox, "a.log", 10);
     let edit = |n: usize| events(0..10).replace(&format!(":{n}}}"), ":77}");
-    for edited in [edit(0), edit(5), edit(9), events(0..9), events(0..4) + &events(5..12)] {
+    for edited in
+        [edit(0), edit(5), edit(9), events(0..9), events(3..12), events(0..4) + &events(5..12)]
+    {
         sandbox.write("a.log", edited);
         assert_refusal(
             &sandbox.spawn(&format!("export --to t {KEYS} --input a.log")).finish(),
@@ -117,4 +119,42 @@ fn a_gzip_that_is_cut_off_keeps_its_whole_lines_and_is_completed_later() {
     sandbox.write("a.gz", whole);
     assert_has(&sandbox, "a.gz", 20_000);
     assert!(sandbox.rejected("t").is_empty());
+}
+
+#[test]
+fn a_rotation_that_is_caught_halfway_doubles_nothing() {
+    for inputs in ["'a.log*'", "'a.log.*' a.log"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.log", events(0..100));
+        assert_has(&sandbox, "a.log", 100);
+        // It is copied, written to again, and only then emptied.
+        sandbox.write("a.log.1", events(0..110));
+        sandbox.write("a.log", events(0..120));
+        assert_has(&sandbox, inputs, 120);
+        sandbox.write("a.log", events(120..130));
+        assert_has(&sandbox, inputs, 130);
+        sandbox.write("a.log.1.gz", gzip(sandbox.read("a.log.1")));
+        assert_has(&sandbox, inputs, 130);
+    }
+}
+
+#[test]
+fn logs_that_start_with_the_same_line_are_told_apart() {
+    let (sandbox, banner) = (Sandbox::new(), "{\"n\":0}\n");
+    sandbox.write("a.log", format!("{banner}{}", events(1..100)));
+    assert_has(&sandbox, "a.log", 100);
+    fs::rename(sandbox.path("a.log"), sandbox.path("a.log.1")).unwrap();
+    sandbox.write("a.log", format!("{banner}{}", events(100..150)));
+    sandbox.export(&format!("--to t {KEYS} --input 'a.log*'"), 0);
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter([0].into_iter().chain(0..150)));
+}
+
+#[test]
+fn a_gzip_that_fails_its_checksum_is_not_committed() {
+    let (sandbox, mut packed) = (Sandbox::new(), gzip(events(0..2000)));
+    let checksum_at = packed.len() - 8;
+    packed[checksum_at] ^= 1;
+    sandbox.write("a.gz", packed);
+    sandbox.export(&format!("--to t {KEYS} --input a.gz --commit-every 1h"), 2);
+    assert_eq!(sandbox.numbers("t"), [0; 0]);
 }

@@ -89,15 +89,15 @@ fn a_topic_that_was_made_again_is_refused() {
 fn the_warehouse_scenario_times_each_record_until_its_commit() {
     let sandbox = Sandbox::new();
     let result = sandbox.run(
-        "run warehouse --records 3000 --rate 3000/s --retention 64MiB --commit-every 1h --to t",
+        "run warehouse --records 3000 --rate 3000/s --retention 64MiB --commit-every 100s --to t",
         "out",
         0,
     );
     assert_all_arrived(&result);
     assert_eq!([&result["export"]["written"], &sandbox.counters("t")["written"]], [3000; 2]);
-    // The one commit follows the last record, which is scheduled a second after the first.
+    // The one commit comes early, at the run's end, and counts as if it had waited its turn.
     let latency = &result["consume"]["latency_us"];
-    assert!(latency["count"] == 3000 && latency["max"].as_u64() >= Some(990_000), "{latency}");
+    assert!(latency["count"] == 3000 && latency["max"].as_u64() >= Some(100_000_000), "{latency}");
     assert!(sandbox.read("out/report.html").contains("Queryable p99"));
 
     std::fs::remove_dir_all(sandbox.path("t")).unwrap();
@@ -122,5 +122,45 @@ fn a_run_s_table_takes_each_record_once_and_is_deleted() {
     assert!(
         result["conclusion"].as_str().unwrap().contains("rejected every record")
             && has_warning(&result, "rejected")
+    );
+}
+
+#[test]
+fn a_log_that_is_replaced_under_a_follower_stops_it() {
+    let sandbox = Sandbox::new();
+    let (other, address) = sandbox.serve("--data-dir other --retention 64MiB");
+    produce(&sandbox, &address, 1, &events(100..400));
+    other.terminate();
+    let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    produce(&sandbox, &address, 1, &events(0..100));
+    let export = sandbox.spawn(&format!(
+        "export --brokers {address} --topic logs --to t --follow --commit-every 10ms"
+    ));
+    eventually("the first log is exported", || sandbox.numbers("t").len() == 100);
+    drop(server);
+    let _other =
+        sandbox.spawn(&format!("serve --data-dir other --retention 64MiB --listen {address}"));
+    let output = export.finish();
+    assert!(
+        output.status.code() == Some(2)
+            && String::from_utf8_lossy(&output.stderr).contains("made again"),
+        "{output:?}"
+    );
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..100));
+}
+
+#[test]
+fn a_start_that_was_too_late_can_be_corrected_and_one_that_has_expired_is_counted() {
+    let sandbox = Sandbox::new();
+    let (_server, address) = sandbox.serve("--data-dir data --retention 8MiB");
+    let flags = "--partitions 1 --producers 1 --rate max --records 12000 --record-size 1KiB";
+    sandbox.run(&format!("produce --brokers {address} --topic logs {flags}"), "sent", 0);
+    let export = format!("--brokers {address} --topic logs --to t");
+    assert!(sandbox.export(&format!("{export} --from 2100-01-01"), 0).contains("nothing new"));
+    assert!(sandbox.export(&format!("{export} --from 10"), 0).contains("had expired"));
+    let counters = sandbox.counters("t");
+    assert_eq!(
+        counters["written"].as_u64().unwrap() + counters["expired"].as_u64().unwrap(),
+        11_990
     );
 }

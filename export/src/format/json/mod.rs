@@ -68,6 +68,8 @@ pub(crate) fn misshapen(head: &[u8], is_whole: bool) -> Option<(&'static str, &'
     let (first, rest) = match documents.next()? {
         Ok(_) => head.split_at(documents.byte_offset()),
         Err(error) if error.is_eof() && !is_whole => (head, &[][..]),
+        // It may be cut off or have a fault, and is still no list of lines.
+        Err(_) if head.starts_with(b"[\n") || head.starts_with(b"[\r") => (head, &[][..]),
         Err(_) => return None,
     };
     let has_lines = first.iter().any(|byte| matches!(byte, b'\n' | b'\r'));

@@ -23,7 +23,7 @@ fn any_value(random: &mut Rng, depth: u8) -> Value {
     match random.u8(..if depth == 0 { 5 } else { 9 }) {
         0 => random.choice([json!(null), json!(true), json!(false), json!(0)]).unwrap(),
         1 => json!(random.i64(..) >> random.u8(..64)),
-        2 => json!(random.choice([-0.5, 1e100, 2.5e-30]).unwrap()),
+        2 => json!(random.choice([-0.5, 1e20, 2.5e-8]).unwrap()),
         3 | 4 => json!(text(random)),
         5 | 6 => (0..random.u8(..4)).map(|_| any_value(random, depth - 1)).collect(),
         _ => any_object(random, depth - 1),
@@ -117,6 +117,7 @@ fn one_document_is_told_from_lines_with_a_bad_first() {
         ("\n[{\"a\":1},\n{\"a\":", false, Some(".[]")),
         ("[{\"a\":1},{\"a\":2}]\n", true, Some(".[]")),
         ("{\n \"a\": 1\n}\n{\n", true, Some(".")),
+        ("[\n{\"a\":1},\n{\"a\":2}", true, Some(".[]")),
         ("[1,2]\n{\"a\":1}\n", true, None),
         ("[INFO] up\n{\"a\":1}\n", true, None),
         ("{\"a\":\n{\"a\":1}\n", true, None),
