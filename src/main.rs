@@ -32,6 +32,14 @@ const EXIT_BAD_VERDICT: u8 = 1;
 const EXIT_COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
+    // As in a release build. Setting that for tests too would compile every crate twice.
+    if cfg!(panic = "unwind") {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            report(panic);
+            std::process::abort()
+        }));
+    }
     let outcome = match Cli::try_parse() {
         Ok(Cli { command }) => execute(command),
         Err(help)

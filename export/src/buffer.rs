@@ -13,7 +13,7 @@ use crate::hive;
 use crate::table::{Codec, Compressor, RecordColumn};
 
 /// At either of these, each partition's rows become a row group.
-const MEMORY_BYTES_MAX: usize = 160 << 20;
+const MEMORY_BYTES_MAX: usize = 128 << 20;
 const UNCOMPRESSED_BYTES_MAX: usize = 512 << 20;
 const FOLDER_NAME_BYTES_MAX: usize = 255;
 
@@ -173,6 +173,17 @@ impl Buffer {
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
         self.memory_bytes >= MEMORY_BYTES_MAX || self.record_bytes >= UNCOMPRESSED_BYTES_MAX
+    }
+
+    /// Among thousands of partitions, few ever fill a page. Compressing theirs early makes room for
+    /// more rows, and so for fewer files. Returns whether that was enough to go on.
+    pub(crate) fn squeeze(&mut self) -> bool {
+        self.partitions
+            .iter_mut()
+            .for_each(|partition| partition.rows.records.squeeze(&mut self.compressor));
+        self.memory_bytes =
+            self.partitions.iter().map(|partition| partition.rows.memory_bytes()).sum();
+        !self.is_full() && self.memory_bytes < MEMORY_BYTES_MAX / 4 * 3
     }
 
     /// Empties it, and gives `write` each partition that has rows, with its number and folder.

@@ -140,7 +140,7 @@ impl Export {
         }
         self.count(record);
         self.pending.written += 1;
-        if self.buffer.is_full() {
+        if self.buffer.is_full() && !self.buffer.squeeze() {
             self.spill()?;
         }
         Ok(true)
@@ -274,4 +274,60 @@ fn read_cells<'a>(
         });
     }
     Ok(mistyped)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+    use parquet::record::RowAccessor;
+
+    use super::*;
+
+    #[test]
+    fn rows_keep_their_order_through_squeezes_and_row_groups() {
+        let (partition_by, columns) = ("k=k".parse().unwrap(), Default::default());
+        let definition = Definition {
+            source: Source::Files,
+            format: Format::Json,
+            message: None,
+            partition_by,
+            columns,
+        };
+        let settings =
+            Settings { codec: Codec::Snappy, commit_every: Duration::MAX, is_endless: false };
+        let (root, reader) = (tempfile::tempdir().unwrap(), Reader::new(definition, None).unwrap());
+        let mut export = Export::open(root.path(), reader, settings, vec!["in".into()]).unwrap();
+        // More partitions than files stay open.
+        let record = |position: i64| format!("{{\"k\":{},\"n\":{position}}}", position % 130);
+        for position in 0..1560 {
+            export
+                .add(Origin { part: 0, position }, record(position).as_bytes(), &Heading::default())
+                .unwrap();
+            match position % 520 {
+                200 => assert!(export.buffer.squeeze()),
+                519 => export.spill().unwrap(),
+                _ => {}
+            }
+        }
+        export.commit(Marks::default()).unwrap();
+        for (key, shape) in [(0, vec![3]), (129, vec![1; 3])] {
+            let folder = root.path().join(format!("k={key}")).read_dir().unwrap();
+            let mut paths = Vec::from_iter(folder.map(|entry| entry.unwrap().path()));
+            paths.sort();
+            let files = Vec::from_iter(
+                paths
+                    .iter()
+                    .map(|path| SerializedFileReader::new(File::open(path).unwrap()).unwrap()),
+            );
+            assert_eq!(Vec::from_iter(files.iter().map(FileReader::num_row_groups)), shape);
+            let rows = files
+                .iter()
+                .flat_map(|file| file.get_row_iter(None).unwrap().map(|row| row.unwrap()));
+            let rows =
+                rows.map(|row| (row.get_string(0).unwrap().clone(), row.get_long(2).unwrap()));
+            assert!(rows.eq((key..1560).step_by(130).map(|position| (record(position), position))));
+        }
+    }
 }

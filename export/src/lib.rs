@@ -2,7 +2,7 @@
 //!
 //! A source ([`FileExport`] or [`TopicExport`]) hands records to an [`Export`], which reads their
 //! fields, buffers them by partition, stages Parquet files and commits those together with the
-//! source's position. `docs/export.md` describes the table.
+//! source's position. `docs/tables.md` describes the table.
 
 mod buffer;
 mod cell;

@@ -67,8 +67,12 @@ def check_rows(engine: str, query: Query, microseconds: str) -> None:
         + (STACKS[n % len(STACKS)],)
         for n in range(ROWS)
     ]
-    columns = f"record, source_file, source_line, half, even, {microseconds}, note, day, ts, stackid"
-    expect(f"{engine} reads every row and type", expected, query(f"select {columns} from t order by n"))
+    columns = (
+        f"record, source_file, source_line, half, even, {microseconds}, note, day, ts, stackid"
+    )
+    expect(
+        f"{engine} reads every row and type", expected, query(f"select {columns} from t order by n")
+    )
 
 
 def check_pruning(engine: str, query: Query) -> None:
@@ -80,8 +84,14 @@ def check_pruning(engine: str, query: Query) -> None:
     for path, contents in spoilt.items():
         path.write_bytes(bytes(len(contents)))
     numbers = [n for n in range(ROWS) if n % 5 == 2 and n % len(STACKS) == 1]
-    found = query("select count(*), sum(n) from t where ts = date '2014-01-15' and stackid = 'a/../b'")
-    expect(f"{engine} reads 2 of {len(files)} files for one partition", [(len(numbers), sum(numbers))], found)
+    found = query(
+        "select count(*), sum(n) from t where ts = date '2014-01-15' and stackid = 'a/../b'"
+    )
+    expect(
+        f"{engine} reads 2 of {len(files)} files for one partition",
+        [(len(numbers), sum(numbers))],
+        found,
+    )
     for path, contents in spoilt.items():
         path.write_bytes(contents)
 
@@ -90,7 +100,9 @@ def check_duckdb() -> None:
     def query(sql: str) -> list[tuple[Any, ...]]:
         table = "with t as (from read_parquet($files, hive_partitioning = true))"
         with duckdb.connect() as connection:
-            return connection.execute(f"{table} {sql}", {"files": f"{TABLE}/**/*.parquet"}).fetchall()
+            return connection.execute(
+                f"{table} {sql}", {"files": f"{TABLE}/**/*.parquet"}
+            ).fetchall()
 
     check_rows("DuckDB", query, 'epoch_us("at")')
     check_pruning("DuckDB", query)
@@ -98,8 +110,17 @@ def check_duckdb() -> None:
 
 def check_spark(linerate: Path) -> None:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1", "spark.log.level": "ERROR"}
-    spark = SparkSession.builder.master("local[2]").config(map=dict(settings)).enableHiveSupport().getOrCreate()
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "1",
+        "spark.log.level": "ERROR",
+    }
+    spark = (
+        SparkSession.builder.master("local[2]")
+        .config(map=dict(settings))
+        .enableHiveSupport()
+        .getOrCreate()
+    )
 
     def query(sql: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in spark.sql(sql).collect()]

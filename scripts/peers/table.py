@@ -207,7 +207,11 @@ def context(rounds: Rounds) -> list[str]:
             MB,
         ),
         *(
-            (f"`warehouse`: {p} until queryable, ms", rounds.of("warehouse", f"consume.latency_us.{p}"), 1e3)
+            (
+                f"`warehouse`: {p} until queryable, ms",
+                rounds.of("warehouse", f"consume.latency_us.{p}"),
+                1e3,
+            )
             for p in ("p50", "p99")
         ),
         ("stored at the restart, MiB", rounds.figures["stored"], MIB),

@@ -109,6 +109,13 @@ impl RecordColumn {
         self.page.capacity() + self.chunk.capacity()
     }
 
+    /// Compresses what it has, and frees the rest of its memory.
+    pub(crate) fn squeeze(&mut self, compressor: &mut Compressor) {
+        self.finish_page(compressor);
+        self.page = Vec::new();
+        self.chunk.shrink_to_fit();
+    }
+
     #[inline(never)]
     pub(crate) fn finish_page(&mut self, compressor: &mut Compressor) {
         if self.page.is_empty() {

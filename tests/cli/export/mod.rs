@@ -1,6 +1,7 @@
 //! `linerate export`, and runs whose consumer exports.
 
 mod files;
+mod formats;
 mod kills;
 mod refusals;
 mod resuming;
