@@ -86,8 +86,10 @@ impl Fetcher {
         connection: Option<Connection>,
     ) -> (Self, Option<Connection>, Option<Setback>) {
         for partition in self.partitions.iter_mut().filter(|partition| partition.outage.is_some()) {
-            let overlap = self.common.sink().and_then(|sink| sink.overlap(partition.place));
-            partition.position = partition.position.min(overlap.unwrap_or(i64::MAX));
+            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.place))
+            {
+                partition.go_back_to(offset);
+            }
         }
         let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
             self.partitions.iter_mut().for_each(Partition::fail);
@@ -286,7 +288,13 @@ impl Fetcher {
                         continue;
                     }
                 }
-                partition.outage = None;
+                // Reading an overlap again does not show that the next fetch will work.
+                if partition.position > partition.furthest
+                    || partition.position >= served_end.min(end)
+                    || before >= partition.furthest
+                {
+                    partition.outage = None;
+                }
                 is_full |= partition.position < served_end.min(end);
                 is_behind |= partition.position < served_end || goal.is_some();
                 if is_catching_up && partition.position >= served_end {

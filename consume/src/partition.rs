@@ -12,6 +12,8 @@ use crate::verifier::Verifier;
 pub(crate) struct Partition {
     pub(crate) place: usize,
     pub(crate) position: i64,
+    /// Where it was before it last went back for a sink's overlap.
+    pub(crate) furthest: i64,
     pub(crate) verifier: Verifier,
     /// Until it is next served.
     pub(crate) outage: Option<Outage>,
@@ -32,7 +34,7 @@ impl Partition {
         let verifier = Verifier::new(common.name_of((topic, index)), plan.run)
             .starting_at(position, plan.before)
             .compacted(plan.is_compacted[topic]);
-        Self { place, position, verifier, outage: None, caught_up_us: None }
+        Self { place, position, furthest: position, verifier, outage: None, caught_up_us: None }
     }
 
     pub(crate) fn end(&self, common: &Common) -> Option<i64> {
@@ -41,6 +43,11 @@ impl Partition {
 
     pub(crate) fn is_unfinished(&self, common: &Common) -> bool {
         self.end(common).is_none_or(|end| self.position < end)
+    }
+
+    pub(crate) fn go_back_to(&mut self, offset: i64) {
+        self.furthest = self.furthest.max(self.position);
+        self.position = self.position.min(offset);
     }
 
     pub(crate) fn fail(&mut self) {

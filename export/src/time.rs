@@ -103,8 +103,10 @@ fn apache(text: &str) -> Option<i64> {
 }
 
 fn epoch(text: &str) -> Option<i64> {
-    // 20140113 is a day to some, and to others a moment in August 1970.
-    if text.len() == 8 && text.parse::<Date>().is_ok_and(|day| (1970..2100).contains(&day.year())) {
+    // 20140113 and 201401130610 are a day of 2014 to some, and to others moments in the 1970s.
+    let is_day =
+        |digits: &str| digits.parse::<Date>().is_ok_and(|day| (1970..2100).contains(&day.year()));
+    if matches!(text.len(), 8 | 12) && text.get(..8).is_some_and(is_day) {
         return None;
     }
     let number: f64 = text.parse().ok()?;
@@ -194,6 +196,7 @@ mod tests {
             "0000-01-01T00:00:00Z",
             "13/Jan/14:06:10:59 +0000",
             "20140113",
+            "201401130610",
             "20140113061059",
             "1389593459250000",
             "NaN",

@@ -34,8 +34,8 @@ impl PartitionMark {
 #[derive(Debug, Clone)]
 pub struct Log {
     pub offsets: Range<i64>,
-    /// Where a new table is to start.
-    pub wanted_start: i64,
+    /// Where a new table is to start, if not with the first offset.
+    pub wanted_start: Option<i64>,
 }
 
 pub struct TopicExport {
@@ -60,7 +60,9 @@ impl TopicExport {
     /// Once it has resumed: whether a wanted start lies outside what the table has.
     pub fn overrules(&self, logs: &[Log]) -> bool {
         let mut both = self.marks.partitions.iter().zip(logs);
-        both.any(|(mark, log)| !(mark.first..=mark.next).contains(&log.wanted_start))
+        both.any(|(mark, log)| {
+            log.wanted_start.is_some_and(|start| !(mark.first..=mark.next).contains(&start))
+        })
     }
 
     /// Where to fetch each partition from. A new table's starts are committed at once, since a
@@ -75,8 +77,10 @@ impl TopicExport {
         }
         for (mark, log) in self.marks.partitions.iter_mut().zip(logs) {
             // Until it has a record, a table can start earlier without leaving a hole.
-            if !self.export.has_commits() && log.wanted_start < mark.first {
-                *mark = PartitionMark::at(log.wanted_start);
+            if let Some(start) =
+                log.wanted_start.filter(|start| *start < mark.first && !self.export.has_commits())
+            {
+                *mark = PartitionMark::at(start);
             }
         }
         for (partition, mark) in self.marks.partitions.iter().enumerate() {
@@ -87,21 +91,16 @@ impl TopicExport {
         self.marks.cluster = cluster.map(str::to_owned).or(self.marks.cluster.take());
         for log in &logs[self.marks.partitions.len()..] {
             // All of a partition that was added later is newer than the table.
-            self.marks.partitions.push(PartitionMark::at(if is_new {
-                log.wanted_start
-            } else {
-                0
-            }));
+            let first = if is_new { log.wanted_start.unwrap_or(log.offsets.start) } else { 0 };
+            self.marks.partitions.push(PartitionMark::at(first));
         }
         for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
             self.expired(partition, offsets.start);
         }
         self.commit()?;
-        Ok(logs
-            .iter()
-            .enumerate()
-            .map(|(partition, log)| self.overlap(partition).max(log.offsets.start))
-            .collect())
+        let start =
+            |(partition, log): (usize, &Log)| self.overlap(partition).max(log.offsets.start);
+        Ok(logs.iter().enumerate().map(start).collect())
     }
 
     /// Where to read from after any break, so that the last record comes again.
@@ -139,6 +138,8 @@ impl TopicExport {
 
     /// They lie in a damaged batch.
     pub fn corrupt(&mut self, partition: usize, end: i64) -> Result<()> {
+        // An overlap would meet them again, perhaps restored, and take the log for another.
+        self.marks.partitions[partition].last = None;
         let rejection = Reason::Corrupt.because("its batch is damaged");
         self.passed(partition, end).try_for_each(|position| {
             self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
@@ -177,7 +178,7 @@ mod tests {
     }
 
     fn log(offsets: Range<i64>) -> Log {
-        Log { wanted_start: offsets.start, offsets }
+        Log { wanted_start: None, offsets }
     }
 
     /// A heading, a row at offset 1, and a transaction's marker.
@@ -207,6 +208,14 @@ mod tests {
             (totals.read, totals.written, totals.rejected["corrupt"], totals.expired),
             (4, 2, 2, 7)
         );
+    }
+
+    #[test]
+    fn damage_is_not_read_again() {
+        let root = begun();
+        let mut topic = open(root.path());
+        topic.corrupt(0, 5).unwrap();
+        assert_eq!(topic.resume(Some("one"), &[log(0..9)]).unwrap(), [5]);
     }
 
     #[test]

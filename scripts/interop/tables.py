@@ -112,6 +112,7 @@ def check_spark(linerate: Path) -> None:
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     settings = {
         "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "1",
         "spark.log.level": "ERROR",
     }

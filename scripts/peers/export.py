@@ -89,7 +89,7 @@ def theirs(reader: str) -> float:
 
 
 def take_table() -> object:
-    found = duckdb.sql(FINGERPRINT).fetchall()
+    found = duckdb.execute(FINGERPRINT).fetchall()
     shutil.rmtree("table")
     os.sync()
     return found

@@ -81,7 +81,10 @@ fn logs(Stretch { earliest, latest, starts, .. }: &Stretch, from: Option<Bound>)
     let log = |place: usize| {
         // Offsets that were asked for and are gone must be counted as expired.
         let asked = if let Some(Bound::Offset(offset)) = from { offset } else { i64::MAX };
-        Log { offsets: earliest[place]..latest[place], wanted_start: starts[place].min(asked) }
+        Log {
+            offsets: earliest[place]..latest[place],
+            wanted_start: from.map(|_| starts[place].min(asked)),
+        }
     };
     (0..starts.len()).map(log).collect()
 }
@@ -89,9 +92,9 @@ fn logs(Stretch { earliest, latest, starts, .. }: &Stretch, from: Option<Bound>)
 impl Reading<'_> {
     fn read(&mut self, topics: &Topics, stretch: Stretch) -> Result<End> {
         let cluster = topics.route.cluster_id.as_deref();
-        let logs = logs(&stretch, self.from);
+        let logs = logs(&stretch, self.from.take());
         let starts = lock(&self.sink).topic.resume(cluster, &logs)?;
-        if self.from.take().is_some() && lock(&self.sink).topic.overrules(&logs) {
+        if lock(&self.sink).topic.overrules(&logs) {
             tell(
                 "warning",
                 &"--from only starts a new table, and this one goes on from its checkpoint",

@@ -41,7 +41,7 @@ impl Warehouse {
         let reader = table.reader(Source::Topic(topics.route.topics[0].name.clone()))?;
         let mut topic = TopicExport::open(root, reader, table.settings(false))?;
         let logs = Vec::from_iter(
-            starts.iter().map(|&start| Log { offsets: start..start, wanted_start: start }),
+            starts.iter().map(|&start| Log { offsets: start..start, wanted_start: None }),
         );
         topic.resume(topics.route.cluster_id.as_deref(), &logs)?;
         Ok(Some(Self {

@@ -9,7 +9,7 @@ use twox_hash::XxHash3_64;
 
 use super::records::Records;
 
-/// Two logs may start with the same banner, but not with this many equal records.
+/// Two logs may start with the same banner, but hardly with this many equal records.
 const OPENING_RECORDS: u64 = 32;
 
 /// A file's size, and when it was last written.
@@ -24,7 +24,7 @@ pub(crate) struct FileMark {
     /// Where it was last seen, unless another file has taken that name.
     pub(super) path: Option<String>,
     pub(super) records: u64,
-    /// Digests of its first 1, 2, 4 and so on up to 32 records.
+    /// Digests of its first 1, 2, 4 and so on records.
     opening: Vec<u64>,
     /// Of all records but the last.
     digest: u64,
@@ -43,7 +43,7 @@ pub(super) enum Fit {
     Same,
     /// The same, but the last of them is longer now.
     LastGrew,
-    /// It opens like the mark, and ends before it.
+    /// It ends before the mark, and at least its first half is the same.
     Shorter,
     Other,
 }
@@ -63,7 +63,7 @@ impl FileMark {
     #[inline]
     pub(super) fn replace_last(&mut self, record: &[u8]) {
         (self.ending[1], self.last_bytes) = (XxHash3_64::oneshot(record), record.len());
-        if self.records <= OPENING_RECORDS && self.records.is_power_of_two() {
+        if self.records.is_power_of_two() {
             self.opening.truncate(self.records.ilog2() as usize);
             self.opening.push(mix(self.digest, self.ending[1]));
         }
@@ -77,7 +77,8 @@ impl FileMark {
     pub(super) fn fit(&self, records: &mut Records, seen: &mut Self) -> io::Result<Fit> {
         while seen.records < self.records {
             if !records.advance()? {
-                let is_alike = seen.records >= OPENING_RECORDS && seen.opening == self.opening;
+                let is_alike =
+                    seen.records >= OPENING_RECORDS && self.opening.starts_with(&seen.opening);
                 return Ok(if is_alike { Fit::Shorter } else { Fit::Other });
             }
             seen.advance(records.record());
@@ -101,6 +102,8 @@ impl FileMark {
                 return Ok(true);
             }
         }
-        Ok(seen.opening.iter().zip(&self.opening).all(|(theirs, ours)| theirs == ours))
+        let mut both =
+            seen.opening.iter().zip(&self.opening).take(1 + OPENING_RECORDS.ilog2() as usize);
+        Ok(seen.records > 0 && both.all(|(theirs, ours)| theirs == ours))
     }
 }

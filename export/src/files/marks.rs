@@ -62,18 +62,19 @@ impl FileMarks {
         {
             return Ok(None);
         }
-        if let Some(own) = own
+        let mut candidates = self.alike(path).reading(path)?;
+        let known = own.map_or(0, |own| self.all[own].records);
+        // Its own mark is the usual answer, and is then found in one reading.
+        if let Some(own) =
+            own.filter(|_| candidates.iter().all(|mark| self.all[*mark].records <= known))
             && let Some(resumed) = self.go_on_from(own, path).reading(path)?
         {
             return Ok(Some(resumed));
         }
-        let mut records = Records::open(path, self.format).reading(path)?;
-        let mut seen = FileMark::default();
-        if !records.advance().reading(path)? {
-            return Ok(None);
-        }
-        seen.advance(records.record());
-        if let Some(mark) = self.find_elsewhere(&name, metadata, records, seen).reading(path)? {
+        // Of two that are as long, its own is to win.
+        candidates.retain(|mark| Some(*mark) != own);
+        candidates.extend(own);
+        if let Some(mark) = self.longest(candidates, (path, &name), metadata).reading(path)? {
             return self.adopt(mark, path, name).reading(path);
         }
         let open = || Records::open(path, self.format).reading(path);
@@ -100,29 +101,55 @@ impl FileMarks {
         }))
     }
 
-    /// The longest mark of which this file is a link, a rotated copy or the only one left. Beside
-    /// its original and under an unrelated name, it is another file with the same lines.
-    fn find_elsewhere(
+    /// The marks with the same first record.
+    fn alike(&self, path: &Path) -> io::Result<Vec<usize>> {
+        let (mut records, mut seen) = (Records::open(path, self.format)?, FileMark::default());
+        if records.advance()? {
+            seen.advance(records.record());
+        }
+        Ok(seen.first().and_then(|first| self.by_first.get(&first)).cloned().unwrap_or_default())
+    }
+
+    /// The longest mark whose records are this file's own, and not merely the same lines.
+    fn longest(
         &mut self,
-        name: &str,
+        mut candidates: Vec<usize>,
+        (path, name): (&Path, &str),
         metadata: &Metadata,
-        mut records: Records,
-        mut seen: FileMark,
     ) -> io::Result<Option<usize>> {
-        let mut alike =
-            seen.first().and_then(|first| self.by_first.get(&first)).cloned().unwrap_or_default();
-        alike.retain(|mark| self.all[*mark].path.as_deref() != Some(name));
-        alike.sort_by_key(|mark| self.all[*mark].records);
+        candidates.sort_by_key(|mark| self.all[*mark].records);
+        let (mut records, mut seen) = (Records::open(path, self.format)?, FileMark::default());
         let mut found = None;
-        for mark in alike {
-            if self.all[mark].fit(&mut records, &mut seen)? != Fit::Other
-                && (self.home_of(mark).is_none_or(|home| home == (metadata.dev(), metadata.ino()))
-                    || self.all[mark].path.as_deref().is_some_and(|old| are_related(old, name)))
-            {
-                found = Some(mark);
-            }
+        for mark in candidates {
+            let fit = self.all[mark].fit(&mut records, &mut seen)?;
+            let goes_on = matches!(fit, Fit::Same | Fit::LastGrew);
+            let is_it = match self.all[mark].path.clone() {
+                Some(old) if old == name => goes_on,
+                Some(old) if is_suffixed(name, &old) && self.home_of(mark).is_some() => {
+                    self.is_start_of(path, old.as_ref())?
+                }
+                _ if fit == Fit::Other => false,
+                // The copy was exported before its original.
+                Some(old) if is_suffixed(&old, name) && goes_on => true,
+                _ => self.home_of(mark).is_none_or(|home| home == (metadata.dev(), metadata.ino())),
+            };
+            found = is_it.then_some(mark).or(found);
         }
         Ok(found)
+    }
+
+    /// The copy may end in the middle of a record.
+    fn is_start_of(&self, copy: &Path, original: &Path) -> io::Result<bool> {
+        let (mut copy, mut original) =
+            (Records::open(copy, self.format)?, Records::open(original, self.format)?);
+        while copy.advance()? {
+            if !original.advance()? || !original.record().starts_with(copy.record()) {
+                return Ok(false);
+            } else if original.record().len() > copy.record().len() {
+                return Ok(!copy.advance()?);
+            }
+        }
+        Ok(true)
     }
 
     fn home_of(&mut self, mark: usize) -> Option<Identity> {
@@ -139,15 +166,17 @@ impl FileMarks {
 
     /// A copy shares the mark, which stays with the original for as long as that is there.
     fn adopt(&mut self, mark: usize, path: &Path, name: String) -> io::Result<Option<Resumed>> {
-        if self.notes.len() < NOTES_MAX {
-            let old = self.all[mark].path.as_deref().unwrap_or("an earlier file");
+        let old = self.all[mark].path.clone();
+        if self.notes.len() < NOTES_MAX && old.as_ref() != Some(&name) {
             self.notes.push(format!(
-                "{} starts with records that were exported from {old}, and those were passed over.",
-                path.display()
+                "{} starts with records that were exported from {}, and those were passed over.",
+                path.display(),
+                old.as_deref().unwrap_or("an earlier file")
             ));
         }
         let resumed = self.go_on_from(mark, path)?;
-        if resumed.is_some() && self.home_of(mark).is_none() {
+        let is_original = old.is_some_and(|old| is_suffixed(&old, &name));
+        if resumed.is_some() && (is_original || self.home_of(mark).is_none()) {
             self.rename(mark, name);
         }
         Ok(resumed)
@@ -164,10 +193,8 @@ impl FileMarks {
     }
 }
 
-/// Like `app.log` and `app.log.1`, `app.log.gz` or `app.log-20260113`.
-fn are_related(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(|path| path.rsplit('/').next().unwrap_or(path));
-    one.strip_prefix(other)
-        .or(other.strip_prefix(one))
-        .is_some_and(|suffix| suffix.starts_with(['.', '-']))
+/// Like `app.log.1`, `app.log.gz` or `app.log-20260113` to `app.log`, in whatever folder.
+fn is_suffixed(path: &str, base: &str) -> bool {
+    let [name, base] = [path, base].map(|path| path.rsplit('/').next().unwrap_or(path));
+    name.strip_prefix(base).is_some_and(|suffix| suffix.starts_with(|c: char| !c.is_alphanumeric()))
 }

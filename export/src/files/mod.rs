@@ -4,7 +4,8 @@ mod mark;
 mod marks;
 mod records;
 
-use std::io::ErrorKind;
+use std::collections::VecDeque;
+use std::io;
 use std::path::{Path, PathBuf};
 
 pub(crate) use mark::FileMark;
@@ -33,8 +34,10 @@ pub struct FileExport {
     export: Export,
     /// Each with its size.
     inputs: Vec<(PathBuf, u64)>,
-    /// Those before this one are done.
-    input: usize,
+    /// Those still to be read, from the one in hand on. Each may be put off once.
+    queue: VecDeque<(usize, bool)>,
+    /// The first with one file, which need not hold up the others.
+    fault: Option<ExportError>,
     current: Option<Current>,
     marks: FileMarks,
 }
@@ -53,7 +56,8 @@ impl FileExport {
         let names = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         let export = Export::open(root, reader, settings, names)?;
         let marks = FileMarks::new(export.marks().files.clone(), format);
-        Ok(Self { export, inputs, input: 0, current: None, marks })
+        let queue = (0..paths.len()).map(|input| (input, false)).collect();
+        Ok(Self { export, inputs, queue, fault: None, current: None, marks })
     }
 
     pub fn export(&self) -> &Export {
@@ -67,26 +71,32 @@ impl FileExport {
 
     /// Of the inputs' bytes.
     pub fn share_done(&self) -> f64 {
-        let bytes = |inputs: &[(PathBuf, u64)]| inputs.iter().map(|(_, bytes)| bytes).sum::<u64>();
+        let all: u64 = self.inputs.iter().map(|(_, bytes)| bytes).sum();
+        let left: u64 = self.queue.iter().map(|(input, _)| self.inputs[*input].1).sum();
         let current = self.current.as_ref().map_or(0, |current| current.records.bytes_read());
-        ((bytes(&self.inputs[..self.input]) + current) as f64 / bytes(&self.inputs).max(1) as f64)
-            .min(1.0)
+        ((all - left + current) as f64 / all.max(1) as f64).min(1.0)
     }
 
     /// Exports a little more, and commits if that is due. Returns whether anything is left.
     pub fn step(&mut self) -> Result<bool> {
-        if let Err(error) = self.read_some() {
-            // What came before is sound if a file is only cut short, but not if it fails its checksum.
-            let is_cut = matches!(&error, ExportError::Input { cause, .. } if cause.kind() == ErrorKind::UnexpectedEof);
-            if is_cut || matches!(error, ExportError::Edited { .. }) {
-                self.commit()?;
+        let Some(&(input, was_put_off)) = self.queue.front() else { return Ok(false) };
+        if let Err(error) = self.read_some(input) {
+            self.leave_input();
+            match &error {
+                // A later input may turn out to be the old file, and this one a new log.
+                ExportError::Edited { .. } if !was_put_off => self.queue.push_back((input, true)),
+                ExportError::Edited { .. } => _ = self.fault.get_or_insert(error),
+                // What came before is sound if a file is cut short, but not if it fails its checksum.
+                ExportError::Input { cause, .. } if is_cut_short(cause) => {
+                    _ = self.fault.get_or_insert(error)
+                }
+                _ => return Err(error),
             }
-            return Err(error);
         }
-        if self.export.is_due() {
+        if self.export.is_due() || self.queue.is_empty() {
             self.commit()?;
         }
-        Ok(self.input < self.inputs.len())
+        self.fault.take_if(|_| self.queue.is_empty()).map_or(Ok(!self.queue.is_empty()), Err)
     }
 
     pub fn commit(&mut self) -> Result<()> {
@@ -94,33 +104,38 @@ impl FileExport {
         self.export.commit(Marks { files, ..Marks::default() })
     }
 
-    fn read_some(&mut self) -> Result<()> {
-        let Some((path, _)) = self.inputs.get(self.input) else { return Ok(()) };
+    fn leave_input(&mut self) {
+        self.queue.pop_front();
+        if let Some(Current { mark, .. }) = self.current.take() {
+            self.marks.list(mark);
+        }
+    }
+
+    fn read_some(&mut self, input: usize) -> Result<()> {
         let Some(Current { records, mark, stamp }) = &mut self.current else {
-            return self.open_next();
+            return self.open_input(input);
         };
         let (own, mut bytes) = (&mut self.marks.all[*mark], 0);
         while bytes < STEP_BYTES {
-            if !records.advance().reading(path)? {
+            if !records.advance().reading(&self.inputs[input].0)? {
                 own.stamp = Some(*stamp);
-                self.marks.list(*mark);
-                (self.current, self.input) = (None, self.input + 1);
+                self.leave_input();
                 break;
             }
             let record = records.record();
             own.advance(record);
-            own.is_last_rejected = !add(&mut self.export, self.input, records)?;
+            own.is_last_rejected = !add(&mut self.export, input, records)?;
             bytes += record.len() + 1;
         }
         Ok(())
     }
 
-    fn open_next(&mut self) -> Result<()> {
-        let (path, _) = &self.inputs[self.input];
+    fn open_input(&mut self, input: usize) -> Result<()> {
+        let (path, _) = &self.inputs[input];
         let metadata = path.metadata().reading(path)?;
         let Some(Resumed { records, mark, has_last_grown }) = self.marks.resume(path, &metadata)?
         else {
-            self.input += 1;
+            self.leave_input();
             return Ok(());
         };
         let own = &mut self.marks.all[mark];
@@ -128,15 +143,19 @@ impl FileExport {
         if has_last_grown {
             own.replace_last(records.record());
             if own.is_last_rejected {
-                own.is_last_rejected = !add(&mut self.export, self.input, &records)?;
+                own.is_last_rejected = !add(&mut self.export, input, &records)?;
             } else {
                 let grown = Reason::Malformed.because("it grew after its start had become a row");
-                self.export.reject(origin(self.input, &records), Some(records.record()), &grown)?;
+                self.export.reject(origin(input, &records), Some(records.record()), &grown)?;
             }
         }
         self.current = Some(Current { records, mark, stamp: mark::stamp(&metadata) });
         Ok(())
     }
+}
+
+fn is_cut_short(cause: &io::Error) -> bool {
+    cause.kind() == io::ErrorKind::UnexpectedEof
 }
 
 fn origin(input: usize, records: &Records) -> Origin {
@@ -161,11 +180,12 @@ fn inspect(path: &Path, format: Format) -> Result<u64> {
         return Err(ExportError::NotAFile(path.to_owned()));
     }
     let records = Records::open(path, format).reading(path)?;
-    if format == Format::Json {
-        let (head, is_whole) = records.head().reading(path)?;
-        if let Some((shape, filter)) = json::misshapen(&head, is_whole) {
-            return Err(ExportError::OneDocument { path: path.to_owned(), shape, filter });
-        }
+    // A fault within the file is met again when its turn comes.
+    let head = (format == Format::Json).then(|| records.head().ok()).flatten();
+    if let Some((shape, filter)) =
+        head.and_then(|(head, is_whole)| json::misshapen(&head, is_whole))
+    {
+        return Err(ExportError::OneDocument { path: path.to_owned(), shape, filter });
     }
     Ok(metadata.len())
 }

@@ -142,7 +142,8 @@ impl Records {
             }
         }
         let length = prost::decode_length_delimiter(&prefix[..]).map_err(|_| {
-            io::Error::other(format!("message {} does not have its length in front", self.line))
+            let reason = format!("message {} does not have its length in front", self.line);
+            io::Error::new(io::ErrorKind::UnexpectedEof, reason)
         })?;
         let mut message = self.stream.by_ref().take(length as u64);
         message.by_ref().take(KEPT_BYTES_MAX as u64).read_to_end(&mut self.gathered)?;

@@ -114,10 +114,11 @@ fn an_edited_file_is_refused() {
 fn a_gzip_that_is_cut_off_keeps_its_whole_lines_and_is_completed_later() {
     let (sandbox, whole) = (Sandbox::new(), gzip(events(0..20_000)));
     sandbox.write("a.gz", &whole[..whole.len() / 2]);
-    sandbox.export(&format!("--to t {KEYS} --input a.gz"), 2);
-    assert!(sandbox.numbers("t").len() > 5000);
+    sandbox.write("b", events(20_000..20_001));
+    sandbox.export(&format!("--to t {KEYS} --input a.gz b"), 2);
+    assert!(sandbox.numbers("t").len() > 5000 && sandbox.numbers("t").ends_with(&[20_000]));
     sandbox.write("a.gz", whole);
-    assert_has(&sandbox, "a.gz", 20_000);
+    assert_has(&sandbox, "a.gz", 20_001);
     assert!(sandbox.rejected("t").is_empty());
 }
 
@@ -139,14 +140,42 @@ fn a_rotation_that_is_caught_halfway_doubles_nothing() {
 }
 
 #[test]
-fn logs_that_start_with_the_same_line_are_told_apart() {
-    let (sandbox, banner) = (Sandbox::new(), "{\"n\":0}\n");
-    sandbox.write("a.log", format!("{banner}{}", events(1..100)));
-    assert_has(&sandbox, "a.log", 100);
-    fs::rename(sandbox.path("a.log"), sandbox.path("a.log.1")).unwrap();
-    sandbox.write("a.log", format!("{banner}{}", events(100..150)));
-    sandbox.export(&format!("--to t {KEYS} --input 'a.log*'"), 0);
-    assert_eq!(sandbox.numbers("t"), Vec::from_iter([0].into_iter().chain(0..150)));
+fn a_short_copy_that_ends_inside_a_line_adds_nothing() {
+    let (sandbox, all) = (Sandbox::new(), events(0..25));
+    sandbox.write("a.log", &all);
+    sandbox.write("a.log~", &all[..all.len() / 2]);
+    assert_has(&sandbox, "'a.log*'", 25);
+    assert!(sandbox.rejected("t").is_empty());
+}
+
+/// Each log starts with the same line, some have no other, and all end with the same junk. Of a
+/// line that two logs have, nobody can say whether it is a copy, so only the others are counted.
+#[test]
+fn random_rotations_of_logs_that_look_alike_leave_every_event_once() {
+    for seed in 0..12 {
+        let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
+        let (banner, mut count, mut rotations) = (events(0..1), 1, 0);
+        let rotated = |number: u32| sandbox.path(&format!("a.log.{number}"));
+        sandbox.write("a.log", &banner);
+        for _ in 0..12 {
+            let more = random.choice([0, 0, 3, 50]).unwrap();
+            sandbox
+                .append("a.log", events(count..count + more) + &"at a\nat b\n".repeat(more.min(1)));
+            count += more;
+            if random.bool() {
+                (0..rotations)
+                    .rev()
+                    .for_each(|number| fs::rename(rotated(number), rotated(number + 1)).unwrap());
+                let log = sandbox.read("a.log");
+                fs::write(rotated(0), if random.bool() { gzip(log) } else { log.into() }).unwrap();
+                sandbox.write("a.log", &banner);
+                rotations += 1;
+            }
+            sandbox.export("--to t --input 'a.log*' --max-rejected 100%", 0);
+            let numbers = sandbox.numbers("t").into_iter().filter(|number| *number > 0);
+            assert_eq!(Vec::from_iter(numbers), Vec::from_iter(1..count), "seed {seed}");
+        }
+    }
 }
 
 #[test]

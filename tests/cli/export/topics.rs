@@ -157,10 +157,34 @@ fn a_start_that_was_too_late_can_be_corrected_and_one_that_has_expired_is_counte
     sandbox.run(&format!("produce --brokers {address} --topic logs {flags}"), "sent", 0);
     let export = format!("--brokers {address} --topic logs --to t");
     assert!(sandbox.export(&format!("{export} --from 2100-01-01"), 0).contains("nothing new"));
+    assert!(sandbox.export(&export, 0).contains("nothing new"));
     assert!(sandbox.export(&format!("{export} --from 10"), 0).contains("had expired"));
     let counters = sandbox.counters("t");
     assert_eq!(
         counters["written"].as_u64().unwrap() + counters["expired"].as_u64().unwrap(),
         11_990
     );
+}
+
+#[test]
+fn a_record_that_can_never_be_fetched_ends_the_export() {
+    let sandbox = Sandbox::new();
+    let spoil_large: fn(usize, &mut Vec<u8>) = |_, reply| {
+        if reply.len() > 20_000 {
+            reply[4..].fill(0xff)
+        }
+    };
+    let (_server, address) =
+        Gateway { garble: Some(spoil_large), ..Gateway::default() }.start(&sandbox);
+    produce(&sandbox, &address, 1, &events(0..10));
+    sandbox.run(
+        &format!("produce --brokers {address} --topic logs --records 1 --record-size 30KB"),
+        "sent",
+        0,
+    );
+    sandbox.export(
+        &format!("--brokers {address} --topic logs --to t --timeout 500ms --fetch-size 100B"),
+        2,
+    );
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..10));
 }
