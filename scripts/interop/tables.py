@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from datetime import date
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,10 @@ def line(n: int) -> str:
     return json.dumps(event, ensure_ascii=n % 7 == 0)
 
 
-def expect(what: str, expected: object, found: object) -> None:
-    if expected != found:
-        sys.exit(f"error: {what}: expected {expected!s:.500}, got {found!s:.500}")
+def expect(what: str, expected: list[Any], found: list[Any]) -> None:
+    for wanted, got in zip_longest(expected, found):
+        if wanted != got:
+            sys.exit(f"error: {what}: expected {wanted}, got {got}")
     print("ok:", what, flush=True)
 
 
@@ -59,7 +61,7 @@ def write_table(linerate: Path) -> None:
     Path(TABLE, "_staging/part-0000000003-000000.parquet.staged").write_text("half a file")
 
 
-def check_rows(engine: str, query: Query, microseconds: str) -> None:
+def check_rows(engine: str, query: Query, microseconds: str, stack: str = "stackid") -> None:
     expected = [
         (line(n), "events.json", n + 1 + n // (ROWS // 2), n / 2, n % 2 == 0)
         + (FIRST_US + n % 5 * DAY_US, "é" * (n % 200) or None)
@@ -68,7 +70,7 @@ def check_rows(engine: str, query: Query, microseconds: str) -> None:
         for n in range(ROWS)
     ]
     columns = (
-        f"record, source_file, source_line, half, even, {microseconds}, note, day, ts, stackid"
+        f"record, source_file, source_line, half, even, {microseconds}, note, day, ts, {stack}"
     )
     expect(
         f"{engine} reads every row and type", expected, query(f"select {columns} from t order by n")
@@ -126,8 +128,8 @@ def check_spark(linerate: Path) -> None:
     def query(sql: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in spark.sql(sql).collect()]
 
-    def check(way: str, microseconds: str = "unix_micros(`at`)") -> None:
-        check_rows(way, query, microseconds)
+    def check(way: str, microseconds: str = "unix_micros(`at`)", stack: str = "stackid") -> None:
+        check_rows(way, query, microseconds, stack)
         check_pruning(way, query)
 
     spark.read.parquet(TABLE).createOrReplaceTempView("t")
@@ -141,7 +143,12 @@ def check_spark(linerate: Path) -> None:
     query("set spark.sql.hive.convertMetastoreParquet = false")
     query("create or replace temp view t as select * from it_s__a__table")
     # Spark carries Hive 2.3, whose reader lacks Parquet's present type for timestamps.
-    check("Hive's own reader, but for timestamps,", f"{FIRST_US} + n % 5 * {DAY_US}")
+    # It also gives the default partition's name in place of null.
+    check(
+        "Hive's own reader, but for timestamps,",
+        f"{FIRST_US} + n % 5 * {DAY_US}",
+        "nullif(stackid, '__HIVE_DEFAULT_PARTITION__')",
+    )
     spark.stop()
 
 
