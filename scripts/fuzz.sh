@@ -15,14 +15,14 @@ host=$(rustc --print host-tuple)
 
 RUSTFLAGS="--cfg fuzzing -Cpasses=sancov-module $(printf -- '-Cllvm-args=-sanitizer-coverage-%s ' \
     level=4 inline-8bit-counters pc-table trace-compares)" \
-    cargo build --locked --release --manifest-path fuzz/Cargo.toml --target "$host" --target-dir target/fuzz
+    cargo build --locked --release --examples --manifest-path fuzz/Cargo.toml --target "$host" --target-dir target/fuzz
 
 fuzz() {
     local folder=target/fuzz/$1 data status=0
     mkdir -p "$folder/corpus"
     data=$(mktemp -d)
     printf %s '{"a":"é\n","b":{"c":[1.5e3,null],"\u0061":{}}}' >"$folder/corpus/event"
-    TMPDIR=$data "target/fuzz/$host/release/$1" "$folder/corpus" -max_total_time="$seconds" -timeout=20 \
+    TMPDIR=$data "target/fuzz/$host/release/examples/$1" "$folder/corpus" -max_total_time="$seconds" -timeout=20 \
         -artifact_prefix="$folder/" >"$folder/log" 2>&1 || status=1
     rm -r "$data"
     echo "$1: $(grep -E 'DONE|panicked|ERROR' "$folder/log" | head -n1)"
