@@ -39,7 +39,10 @@ fn from_files(job: &Job, paths: &[PathBuf]) -> Result<Verdict> {
         is_left = files.step()?;
         watch.show(files.export(), || Some(files.share_done()));
     }
-    files.commit()?;
+    // The last step commits by itself.
+    if is_left {
+        files.commit()?;
+    }
     Ok(watch.conclude(files.export(), job.max_rejected, is_left, files.notes()))
 }
 

@@ -1,16 +1,13 @@
 //! What an export shows while it runs, and its verdict.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use linerate_export::{CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary};
 use linerate_results::Verdict;
-use linerate_results::units::{
-    byte_rate, count, megabytes, percent, plural, printable, record_rate,
-};
+use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
 
-use crate::harness::Display;
+use crate::harness::{Display, print_with_rows};
 
 const REFRESH: Duration = Duration::from_millis(100);
 
@@ -87,12 +84,7 @@ impl Watch {
         lines.extend(warnings(export).iter().map(|(_, warning)| format!("warning: {warning}")));
         lines.extend(notes.iter().map(|note| format!("note: {note}")));
         lines.push(String::new());
-        let rows = rows(export, self.began.elapsed().as_secs_f64());
-        lines.extend(
-            rows.into_iter().filter_map(|(label, text)| Some(format!("  {label:<11}{}", text?))),
-        );
-        // The counters are on disk, so a closed pipe loses nothing.
-        let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+        print_with_rows(lines, rows(export, self.began.elapsed().as_secs_f64()));
         verdict
     }
 }

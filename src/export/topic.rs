@@ -9,12 +9,12 @@ use anyhow::{Result, bail};
 use linerate_client::{ANY_CORE, Clock, Cluster, block_on};
 use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_export::{Log, TopicExport};
-use linerate_results::{Collector, LatencyKind, Side, Verdict, Window};
+use linerate_results::{Collector, Side, Verdict};
 
 use super::options::Job;
 use super::outcome::Watch;
 use super::sink::TableSink;
-use crate::harness::{Stretch, Topics, catch_interrupts};
+use crate::harness::{Stretch, Topics, catch_interrupts, one_pass_window};
 use crate::scenario::{Bound, Scenario};
 use crate::tell;
 
@@ -111,10 +111,8 @@ impl Reading<'_> {
             consumers.set_goal(Goal::new(Some(stretch.ends), None));
         }
         let now_us = clock.now_us();
-        let window =
-            Window { start_us: now_us, end_us: now_us, is_whole_run: true, kind: LatencyKind::Age };
         let mut collector = Collector::new(now_us, METER_INTERVAL, io::sink());
-        consumers.start(|| collector.meter(Side::Consume, window, now_us));
+        consumers.start(|| collector.meter(Side::Consume, one_pass_window(now_us), now_us));
 
         let (passed, mut end, mut checked) = (consumers.progress(), End::Reached, Instant::now());
         while !consumers.is_finished() {

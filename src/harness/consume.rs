@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_consume::{Before, Consumers, Goal, Plan};
-use linerate_results::{LatencyKind, Ledger, RESULT_FILE, Side, Verdict, Window};
+use linerate_results::{Ledger, RESULT_FILE, Side, Verdict};
 
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
 use super::stretch::Stretch;
 use super::topics::Topics;
 use super::warehouse::Warehouse;
+use super::workload::one_pass_window;
 use crate::scenario::{Bound, Scenario};
 
 pub fn consume(scenario: Scenario) -> Result<Verdict> {
@@ -45,12 +46,7 @@ pub fn consume(scenario: Scenario) -> Result<Verdict> {
     let session =
         Session::begin(scenario, &setup, None, &topics, catch_interrupts()?, [Duration::ZERO; 2])?;
     let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
-    let window = Window {
-        start_us: session.origin_us,
-        end_us: session.origin_us,
-        is_whole_run: true,
-        kind: LatencyKind::Age,
-    };
+    let window = one_pass_window(session.origin_us);
     consumers.start(|| session.meter(Side::Consume, window));
     session.await_consumers(consumers)?;
     warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));

@@ -29,6 +29,7 @@ pub use run::run;
 pub use scratch::Scratch;
 pub use setup::catch_interrupts;
 pub use stretch::Stretch;
-pub use summary::print as print_summary;
+pub use summary::{print as print_summary, print_with_rows};
 pub use topics::{Topics, is_linerate};
 pub use trials::conduct;
+pub use workload::one_pass_window;

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use linerate_client::{Cluster, Share, block_on};
 use linerate_consume::{Consumers, Goal, Lookout};
 use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
-use linerate_results::{Ending, LatencyKind, Side, Verdict, Window};
+use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
 use super::own_server::ChildServer;
@@ -18,7 +18,7 @@ use super::setup::{Setup, catch_interrupts};
 use super::start;
 use super::topics::Topics;
 use super::warehouse::Warehouse;
-use super::workload::{self, Backlog, Workload, live_window, timed_window};
+use super::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
 use crate::quantity::Size;
 use crate::scenario::{Load, OwnServer, Scenario, Timing};
 use crate::tell;
@@ -292,11 +292,11 @@ impl Run<'_> {
         goal: Goal,
         warehouse: Option<&Warehouse>,
     ) -> Result<()> {
-        let (now_us, kind) = (self.setup.clock.now_us(), LatencyKind::Age);
+        let now_us = self.setup.clock.now_us();
         // A table takes each record once, so its window is that one pass.
         let window = match warehouse {
-            Some(_) => Window { start_us: now_us, end_us: now_us, is_whole_run: true, kind },
-            None => timed_window(timing, now_us, kind),
+            Some(_) => one_pass_window(now_us),
+            None => timed_window(timing, now_us, LatencyKind::Age),
         };
         let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us), warehouse)?
         else {

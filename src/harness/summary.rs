@@ -37,10 +37,15 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
         ("CPU", cpu(result)),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
     ];
+    print_with_rows(lines, rows);
+}
+
+/// A row without a text is left out.
+pub fn print_with_rows<const N: usize>(mut lines: Vec<String>, rows: [(&str, Option<String>); N]) {
     lines.extend(
         rows.into_iter().filter_map(|(label, text)| Some(format!("  {label:<11}{}", text?))),
     );
-    // The result is on disk, so a closed pipe loses nothing.
+    // The figures are on disk, so a closed pipe loses nothing.
     let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
 }
 

@@ -127,6 +127,11 @@ pub(super) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) ->
     }
 }
 
+/// For stored records that are read once. It lasts until the last has ended.
+pub fn one_pass_window(start_us: u64) -> Window {
+    Window { start_us, end_us: start_us, is_whole_run: true, kind: LatencyKind::Age }
+}
+
 /// The generator's window, which consumers that follow it share.
 pub(super) fn live_window(load: &Load, plan: &Plan, origin_us: u64) -> Window {
     let kind = if plan.pace.is_some() { LatencyKind::OpenLoop } else { LatencyKind::ClosedLoop };

@@ -77,7 +77,7 @@ impl FileExport {
         ((all - left + current) as f64 / all.max(1) as f64).min(1.0)
     }
 
-    /// Exports a little more, and commits if that is due. Returns whether anything is left.
+    /// Exports a little more, and commits if that is due or all is read. Returns whether anything is left.
     pub fn step(&mut self) -> Result<bool> {
         let Some(&(input, was_put_off)) = self.queue.front() else { return Ok(false) };
         if let Err(error) = self.read_some(input) {
