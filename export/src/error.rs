@@ -19,7 +19,7 @@ pub enum ExportError {
     OneDocument { path: PathBuf, shape: &'static str, filter: &'static str },
     #[error(
         "{} has been edited or cut since its first {records} records were exported; restore it, \
-         or give it another name to have it taken as another file",
+         leave it out, or give it another name (not just a suffix) to export all of it again",
         path.display()
     )]
     Edited { path: PathBuf, records: u64 },

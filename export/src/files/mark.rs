@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 use super::records::Records;
 
 /// Two logs may start with the same banner, but hardly with this many equal records.
-const OPENING_RECORDS: u64 = 32;
+pub(super) const OPENING_RECORDS: u64 = 32;
 
 /// A file's size, and when it was last written.
 pub(super) type Stamp = (u64, i64, i64);
@@ -23,6 +23,9 @@ pub(super) fn stamp(metadata: &Metadata) -> Stamp {
 pub(crate) struct FileMark {
     /// Where it was last seen, unless another file has taken that name.
     pub(super) path: Option<String>,
+    /// That name, if another has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) former_path: Option<String>,
     pub(super) records: u64,
     /// Digests of its first 1, 2, 4 and so on records.
     opening: Vec<u64>,
@@ -34,18 +37,6 @@ pub(crate) struct FileMark {
     pub(super) is_last_rejected: bool,
     /// Once it has been read to its end. While that holds, it is not read again.
     pub(super) stamp: Option<Stamp>,
-}
-
-/// How a file compares with a mark.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fit {
-    /// It starts with all of the mark's records.
-    Same,
-    /// The same, but the last of them is longer now.
-    LastGrew,
-    /// It ends before the mark, and at least its first half is the same.
-    Shorter,
-    Other,
 }
 
 fn mix(digest: u64, hash: u64) -> u64 {
@@ -69,31 +60,58 @@ impl FileMark {
         }
     }
 
-    pub(super) fn first(&self) -> Option<u64> {
-        self.opening.first().copied()
+    pub(super) fn opening(&self) -> &[u64] {
+        &self.opening
     }
 
-    /// Reads on as far as this mark. `seen` is the mark of what has been read.
-    pub(super) fn fit(&self, records: &mut Records, seen: &mut Self) -> io::Result<Fit> {
-        while seen.records < self.records {
-            if !records.advance()? {
-                let is_alike =
-                    seen.records >= OPENING_RECORDS && self.opening.starts_with(&seen.opening);
-                return Ok(if is_alike { Fit::Shorter } else { Fit::Other });
-            }
+    /// Without the last record, which may be unfinished.
+    fn settled_opening(&self) -> &[u64] {
+        &self.opening[..self.opening.len() - usize::from(self.records.is_power_of_two())]
+    }
+
+    /// It stays the same while the last record grows, unless that is the only one.
+    pub(super) fn key(&self) -> u64 {
+        if self.records == 1 { self.opening[0] } else { self.digest }
+    }
+
+    /// For comparing marks that have the same records.
+    pub(super) fn length(&self) -> (u64, usize) {
+        (self.records, self.last_bytes)
+    }
+
+    /// Whether `seen` has the same records. Its `last` one may be longer.
+    #[inline]
+    pub(super) fn fits(&self, seen: &Self, last: &[u8]) -> bool {
+        (seen.records, seen.digest) == (self.records, self.digest)
+            && last.get(..self.last_bytes).map(XxHash3_64::oneshot) == Some(self.ending[1])
+    }
+
+    pub(super) fn has_grown_to(&self, last: &[u8]) -> bool {
+        last.len() > self.last_bytes
+    }
+
+    /// Reads as far as this mark, and returns whether it fits.
+    pub(super) fn seek(&self, records: &mut Records) -> io::Result<bool> {
+        let mut seen = Self::default();
+        while seen.records < self.records && records.advance()? {
             seen.advance(records.record());
         }
-        let start = records.record().get(..self.last_bytes).map(XxHash3_64::oneshot);
-        Ok(match seen.digest == self.digest && start == Some(self.ending[1]) {
-            true if seen.last_bytes == self.last_bytes => Fit::Same,
-            true => Fit::LastGrew,
-            false => Fit::Other,
-        })
+        Ok(self.fits(&seen, records.record()))
     }
 
-    /// Whether a file that does not fit still has some of these records: their opening, or their
-    /// ending in any place.
-    pub(super) fn has_traces_in(&self, mut records: Records) -> io::Result<bool> {
+    /// As far as the digests can tell.
+    pub(super) fn may_start_with(&self, seen: &Self) -> bool {
+        self.records >= seen.records && self.opening.starts_with(seen.settled_opening())
+    }
+
+    /// Whether their digests agree up to `count` records, or up to the end of the shorter.
+    pub(super) fn opens_like(&self, other: &Self, count: u64) -> bool {
+        let both = self.opening.iter().zip(&other.opening);
+        both.take(1 + count.ilog2() as usize).all(|(ours, theirs)| ours == theirs)
+    }
+
+    /// Its last record in its place, or its last two in any.
+    pub(super) fn has_ending_in(&self, mut records: Records) -> io::Result<bool> {
         let mut seen = Self::default();
         while records.advance()? {
             seen.advance(records.record());
@@ -102,8 +120,6 @@ impl FileMark {
                 return Ok(true);
             }
         }
-        let mut both =
-            seen.opening.iter().zip(&self.opening).take(1 + OPENING_RECORDS.ilog2() as usize);
-        Ok(seen.records > 0 && both.all(|(theirs, ours)| theirs == ours))
+        Ok(false)
     }
 }

@@ -1,8 +1,11 @@
 //! Files as the source.
 
+mod family;
+mod index;
 mod mark;
 mod marks;
 mod records;
+mod resume;
 
 use std::collections::VecDeque;
 use std::io;
@@ -10,8 +13,9 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use mark::FileMark;
 use mark::Stamp;
-use marks::{FileMarks, Resumed};
+use marks::FileMarks;
 use records::Records;
+use resume::{Resumed, resume};
 
 use crate::buffer::Origin;
 use crate::counters::Reason;
@@ -22,6 +26,7 @@ use crate::table::Marks;
 
 /// Of records, between two looks at the clock.
 const STEP_BYTES: usize = 256 << 10;
+const NOTES_MAX: usize = 10;
 
 struct Current {
     records: Records,
@@ -40,6 +45,7 @@ pub struct FileExport {
     fault: Option<ExportError>,
     current: Option<Current>,
     marks: FileMarks,
+    notes: Vec<String>,
 }
 
 impl FileExport {
@@ -57,16 +63,16 @@ impl FileExport {
         let export = Export::open(root, reader, settings, names)?;
         let marks = FileMarks::new(export.marks().files.clone(), format);
         let queue = (0..paths.len()).map(|input| (input, false)).collect();
-        Ok(Self { export, inputs, queue, fault: None, current: None, marks })
+        Ok(Self { export, inputs, queue, fault: None, current: None, marks, notes: Vec::new() })
     }
 
     pub fn export(&self) -> &Export {
         &self.export
     }
 
-    /// About files that were known under another name.
+    /// About the first few files that were known under another name.
     pub fn notes(&self) -> &[String] {
-        &self.marks.notes
+        &self.notes
     }
 
     /// Of the inputs' bytes.
@@ -133,14 +139,20 @@ impl FileExport {
     fn open_input(&mut self, input: usize) -> Result<()> {
         let (path, _) = &self.inputs[input];
         let metadata = path.metadata().reading(path)?;
-        let Some(Resumed { records, mark, has_last_grown }) = self.marks.resume(path, &metadata)?
-        else {
+        let Resumed { rest, known_as } = resume(&mut self.marks, path, &metadata)?;
+        if let Some(other) = known_as.filter(|_| self.notes.len() < NOTES_MAX) {
+            self.notes.push(format!(
+                "{} starts with records that were exported from {other}, and those were passed over.",
+                path.display()
+            ));
+        }
+        let Some((mark, records)) = rest else {
             self.leave_input();
             return Ok(());
         };
         let own = &mut self.marks.all[mark];
         own.stamp = None;
-        if has_last_grown {
+        if own.has_grown_to(records.record()) {
             own.replace_last(records.record());
             if own.is_last_rejected {
                 own.is_last_rejected = !add(&mut self.export, input, &records)?;

@@ -13,6 +13,14 @@ use crate::format::{Format, Heading};
 
 const READ_BYTES: usize = 64 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// What else logrotate is told to compress with. Read as lines, it would pass for bad records.
+const OTHER_ARCHIVES: [(&str, &[u8]); 5] = [
+    ("xz", b"\xfd7zXZ\0"),
+    ("zstd", b"\x28\xb5\x2f\xfd"),
+    ("bzip2", b"BZh"),
+    ("lz4", b"\x04\x22\x4d\x18"),
+    ("zip", b"PK\x03\x04"),
+];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// One more than a record may have, which is enough to reject it.
 const KEPT_BYTES_MAX: usize = RECORD_BYTES_MAX + 1;
@@ -40,7 +48,11 @@ impl Records {
     pub(super) fn open(path: &Path, format: Format) -> io::Result<Self> {
         let file = File::open(path)?;
         let mut raw = BufReader::new(file.try_clone()?);
-        let mut stream: Box<dyn Read> = match raw.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        let head = raw.fill_buf()?;
+        if let Some((name, _)) = OTHER_ARCHIVES.iter().find(|(_, magic)| head.starts_with(magic)) {
+            return Err(io::Error::other(format!("it is compressed with {name}")));
+        }
+        let mut stream: Box<dyn Read> = match head.starts_with(&GZIP_MAGIC) {
             true => Box::new(MultiGzDecoder::new(raw)),
             false => Box::new(raw),
         };
@@ -111,6 +123,12 @@ impl Records {
         }
         loop {
             let bytes = self.stream.fill_buf()?;
+            if bytes.first() == Some(&0) && self.gathered.is_empty() {
+                // A hole, as a log has that was emptied under its writer, or that is preallocated.
+                let zeros = bytes.iter().take_while(|byte| **byte == 0).count();
+                self.stream.consume(zeros);
+                continue;
+            }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
             self.is_after_return = end.is_some_and(|end| bytes[end] == b'\r');
             if end.is_some() && self.gathered.is_empty() {

@@ -1,5 +1,6 @@
 //! `linerate export`, and runs whose consumer exports.
 
+mod copies;
 mod files;
 mod formats;
 mod kills;
@@ -44,6 +45,18 @@ impl Sandbox {
         let output = self.spawn(&format!("export {arguments}")).finish();
         assert_eq!(output.status.code(), Some(exit_code), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The table `t` then has each of the first `count` events once.
+    #[track_caller]
+    fn assert_exports(&self, inputs: &str, count: usize) {
+        self.export(&format!("--to t {KEYS} --input {inputs}"), 0);
+        assert_eq!(self.numbers("t"), Vec::from_iter(0..count), "after {inputs}");
+        self.counters("t");
+    }
+
+    fn rename(&self, old: &str, new: &str) {
+        std::fs::rename(self.path(old), self.path(new)).unwrap();
     }
 
     fn append(&self, name: &str, contents: impl AsRef<[u8]>) {

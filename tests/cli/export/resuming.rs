@@ -5,25 +5,19 @@ use std::fs;
 use super::*;
 use crate::support::assert_refusal;
 
-fn assert_has(sandbox: &Sandbox, inputs: &str, count: usize) {
-    sandbox.export(&format!("--to t {KEYS} --input {inputs}"), 0);
-    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..count), "after {inputs}");
-    sandbox.counters("t");
-}
-
 #[test]
 fn unchanged_input_adds_nothing_however_it_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", events(0..100));
-    assert_has(&sandbox, "a.log", 100);
+    sandbox.assert_exports("a.log", 100);
     let (files, checkpoint) = (sandbox.matching("t", "**/*"), sandbox.read("t/_checkpoint.json"));
     std::os::unix::fs::symlink("a.log", sandbox.path("soft")).unwrap();
-    assert_has(&sandbox, "a.log ./a.log t/../a.log soft", 100);
+    sandbox.assert_exports("a.log ./a.log t/../a.log soft", 100);
     assert_eq!(sandbox.read("t/_checkpoint.json"), checkpoint);
     fs::hard_link(sandbox.path("a.log"), sandbox.path("hard")).unwrap();
-    assert_has(&sandbox, "hard a.log", 100);
+    sandbox.assert_exports("hard a.log", 100);
     sandbox.write("a.log", events(0..100).replace('\n', "\r\n"));
-    assert_has(&sandbox, "a.log", 100);
+    sandbox.assert_exports("a.log", 100);
     assert_eq!(sandbox.matching("t", "**/*"), files);
 }
 
@@ -32,16 +26,16 @@ fn a_log_is_followed_through_growth_rotation_and_compression() {
     for inputs in ["'a.log*'", "'a.log.*' a.log"] {
         let sandbox = Sandbox::new();
         sandbox.write("a.log", events(0..10));
-        assert_has(&sandbox, "a.log", 10);
+        sandbox.assert_exports("a.log", 10);
         sandbox.append("a.log", events(10..20));
-        fs::rename(sandbox.path("a.log"), sandbox.path("a.log.1")).unwrap();
+        sandbox.rename("a.log", "a.log.1");
         sandbox.write("a.log", events(20..50));
-        assert_has(&sandbox, inputs, 50);
+        sandbox.assert_exports(inputs, 50);
         sandbox.write("a.log.2.gz", gzip(sandbox.read("a.log.1")));
         sandbox.write("a.log.1", sandbox.read("a.log") + &events(50..55));
         sandbox.write("a.log", events(55..60));
-        assert_has(&sandbox, inputs, 60);
-        assert_has(&sandbox, inputs, 60);
+        sandbox.assert_exports(inputs, 60);
+        sandbox.assert_exports(inputs, 60);
     }
 }
 
@@ -65,7 +59,7 @@ fn a_line_that_was_caught_half_written_is_read_again() {
         [(&all[..early], 1), (&all[early..late], 3), (&format!("\n{}", events(3..4)), 4)]
     {
         sandbox.append("a.log", part);
-        assert_has(&sandbox, "a.log", count);
+        sandbox.assert_exports("a.log", count);
     }
     assert_eq!(sandbox.rejected("t").len(), 1);
 }
@@ -94,7 +88,7 @@ fn a_w3c_log_goes_on_under_its_last_heading() {
 fn an_edited_file_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", events(0..10));
-    assert_has(&sandbox, "a.log", 10);
+    sandbox.assert_exports("a.log", 10);
     let edit = |n: usize| events(0..10).replace(&format!(":{n}}}"), ":77}");
     for edited in
         [edit(0), edit(5), edit(9), events(0..9), events(3..12), events(0..4) + &events(5..12)]
@@ -107,7 +101,7 @@ fn an_edited_file_is_refused() {
         );
     }
     sandbox.write("a.log", events(0..11));
-    assert_has(&sandbox, "a.log", 11);
+    sandbox.assert_exports("a.log", 11);
 }
 
 #[test]
@@ -118,7 +112,7 @@ fn a_gzip_that_is_cut_off_keeps_its_whole_lines_and_is_completed_later() {
     sandbox.export(&format!("--to t {KEYS} --input a.gz b"), 2);
     assert!(sandbox.numbers("t").len() > 5000 && sandbox.numbers("t").ends_with(&[20_000]));
     sandbox.write("a.gz", whole);
-    assert_has(&sandbox, "a.gz", 20_001);
+    sandbox.assert_exports("a.gz", 20_001);
     assert!(sandbox.rejected("t").is_empty());
 }
 
@@ -127,15 +121,15 @@ fn a_rotation_that_is_caught_halfway_doubles_nothing() {
     for inputs in ["'a.log*'", "'a.log.*' a.log"] {
         let sandbox = Sandbox::new();
         sandbox.write("a.log", events(0..100));
-        assert_has(&sandbox, "a.log", 100);
+        sandbox.assert_exports("a.log", 100);
         // It is copied, written to again, and only then emptied.
         sandbox.write("a.log.1", events(0..110));
         sandbox.write("a.log", events(0..120));
-        assert_has(&sandbox, inputs, 120);
+        sandbox.assert_exports(inputs, 120);
         sandbox.write("a.log", events(120..130));
-        assert_has(&sandbox, inputs, 130);
+        sandbox.assert_exports(inputs, 130);
         sandbox.write("a.log.1.gz", gzip(sandbox.read("a.log.1")));
-        assert_has(&sandbox, inputs, 130);
+        sandbox.assert_exports(inputs, 130);
     }
 }
 
@@ -144,7 +138,7 @@ fn a_short_copy_that_ends_inside_a_line_adds_nothing() {
     let (sandbox, all) = (Sandbox::new(), events(0..25));
     sandbox.write("a.log", &all);
     sandbox.write("a.log~", &all[..all.len() / 2]);
-    assert_has(&sandbox, "'a.log*'", 25);
+    sandbox.assert_exports("'a.log*'", 25);
     assert!(sandbox.rejected("t").is_empty());
 }
 
@@ -186,4 +180,22 @@ fn a_gzip_that_fails_its_checksum_is_not_committed() {
     sandbox.write("a.gz", packed);
     sandbox.export(&format!("--to t {KEYS} --input a.gz --commit-every 1h"), 2);
     assert_eq!(sandbox.numbers("t"), [0; 0]);
+}
+
+#[test]
+fn a_hole_before_or_after_the_lines_is_no_record() {
+    let (sandbox, hole) = (Sandbox::new(), "\0".repeat(9 << 20));
+    for count in [10, 20] {
+        sandbox.write("a.log", format!("{hole}{}{hole}", events(0..count)));
+        sandbox.assert_exports("a.log", count);
+    }
+    assert!(sandbox.rejected("t").is_empty());
+}
+
+#[test]
+fn an_archive_of_another_kind_is_not_taken_for_bad_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log.1.xz", b"\xfd7zXZ\0\0\x04\xe6\xd6\xb4\x46");
+    let output = sandbox.spawn("export --to t --input a.log.1.xz").finish();
+    assert_refusal(&output, "compressed with xz", "plain or gzip");
 }

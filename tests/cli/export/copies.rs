@@ -1,0 +1,154 @@
+//! Copies of a log, and files that only look like one.
+
+use std::fs;
+
+use super::*;
+use crate::support::assert_refusal;
+
+/// Lines that are no rows, and that every log of a program starts with.
+fn banner(lines: usize) -> String {
+    (0..lines).map(|line| format!("setting {line}\n")).collect()
+}
+
+fn assert_is_left_out(sandbox: &Sandbox, inputs: &str) {
+    let output = sandbox.spawn(&format!("export --to t {KEYS} --input {inputs}")).finish();
+    assert_refusal(&output, "edited or cut", "another name");
+}
+
+#[test]
+fn a_copy_and_its_original_share_their_rows_whichever_is_longer_or_first() {
+    for (live, packed) in [(100, 150), (150, 100), (10, 15), (15, 10), (64, 64)] {
+        for inputs in ["a.log a.log.gz", "a.log.gz a.log"] {
+            let sandbox = Sandbox::new();
+            sandbox.write("a.log", events(0..live));
+            sandbox.write("a.log.gz", gzip(events(0..packed)));
+            sandbox.assert_exports(inputs, live.max(packed));
+            for grown in [live + 2, 200] {
+                sandbox.write("a.log", events(0..grown));
+                sandbox.assert_exports(inputs, grown.max(packed));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_copy_is_still_known_once_its_original_has_moved_or_gone() {
+    let all = events(0..64);
+    for copy in [&all, &events(0..20), &all[..all.len() - 4], &all[..20]] {
+        for rotated in [Some("a.log.1"), None] {
+            let sandbox = Sandbox::new();
+            sandbox.write("a.log", &all);
+            sandbox.write("a.log-old", copy);
+            sandbox.assert_exports("'a.log*'", 64);
+            rotated.inspect(|name| sandbox.rename("a.log", name));
+            sandbox.write("a.log", events(64..70));
+            sandbox.assert_exports("'a.log*'", 70);
+            sandbox.rename("a.log-old", "a.log-older");
+            sandbox.assert_exports("'a.log*'", 70);
+            assert!(sandbox.rejected("t").is_empty());
+        }
+    }
+}
+
+#[test]
+fn copies_of_one_log_know_each_other_and_may_lie_in_a_subfolder() {
+    for [first, second] in [["a.log.2", "a.log.1"], ["old/a.log.1", "a.log"]] {
+        let sandbox = Sandbox::new();
+        fs::create_dir(sandbox.path("old")).unwrap();
+        sandbox.write(first, events(0..10));
+        sandbox.write(second, events(0..20));
+        sandbox.write("a.log", events(0..30));
+        sandbox.assert_exports(&format!("{first} {second} a.log"), 30);
+    }
+}
+
+#[test]
+fn another_hosts_log_is_no_copy() {
+    let sandbox = Sandbox::new();
+    for (name, count) in [("one/a.log", 3), ("two/a.log.1", 2)] {
+        fs::create_dir(sandbox.path(&name[..3])).unwrap();
+        sandbox.write(name, events(0..count));
+    }
+    sandbox.export("--to t --input '*/a.log*'", 0);
+    assert_eq!(sandbox.numbers("t"), [0, 0, 1, 1, 2]);
+}
+
+#[test]
+fn a_long_banner_does_not_make_a_short_log_a_copy() {
+    for names in [["1.log", "2.log"], ["a.log.7", "a.log.1"]] {
+        let sandbox = Sandbox::new();
+        sandbox.write(names[0], banner(32) + &events(0..100));
+        sandbox.assert_exports(names[0], 100);
+        fs::remove_file(sandbox.path(names[0])).unwrap();
+        sandbox.write(names[1], banner(32) + &events(100..120));
+        sandbox.assert_exports(names[1], 120);
+    }
+}
+
+#[test]
+fn logs_with_a_long_banner_rotate_as_others_do() {
+    let sandbox = Sandbox::new();
+    let mut count = 0;
+    for more in [200, 40, 100, 3, 70] {
+        sandbox.write("a.log", banner(40) + &events(count..count + more));
+        sandbox.assert_exports("'a.log*'", count + more);
+        sandbox.append("a.log", events(count + more..count + more + 1));
+        sandbox.rename("a.log", "a.log.1");
+        count += more + 1;
+    }
+}
+
+#[test]
+fn an_edit_is_still_refused_after_a_rotation_or_beside_a_backup() {
+    for has_backup in [false, true] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.log", events(0..100));
+        sandbox.assert_exports("a.log", 100);
+        if has_backup {
+            sandbox.rename("a.log", "a.log.bak");
+        }
+        sandbox.write("a.log", events(0..50) + &events(51..110));
+        assert_is_left_out(&sandbox, "'a.log*'");
+        sandbox.rename("a.log", "a.log.1");
+        sandbox.write("a.log", events(200..201));
+        for _ in 0..2 {
+            assert_is_left_out(&sandbox, "'a.log*'");
+            assert_eq!(sandbox.numbers("t"), Vec::from_iter((0..100).chain([200])));
+        }
+    }
+}
+
+#[test]
+fn an_edited_file_under_another_name_is_exported_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..100));
+    sandbox.assert_exports("a.log", 100);
+    sandbox.write("a.log", events(0..80) + &events(100..105));
+    assert_is_left_out(&sandbox, "a.log");
+    sandbox.rename("a.log", "b.log");
+    assert!(sandbox.export(&format!("--to t {KEYS} --input b.log"), 0).contains("85 written"));
+}
+
+#[test]
+fn a_short_copy_that_can_no_longer_be_checked_is_refused() {
+    // It may have been met while it was being made.
+    for met in [0, 600] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.log", events(0..1002));
+        sandbox.write("a.log.1", events(0..met));
+        sandbox.assert_exports("'a.log*'", 1002);
+        sandbox.write("a.log.1", events(0..1000));
+        sandbox.write("a.log", events(1002..1003));
+        assert_is_left_out(&sandbox, "'a.log*'");
+        assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..1003));
+    }
+}
+
+#[test]
+fn a_cut_off_gzip_is_not_held_up_by_a_longer_log_with_its_banner() {
+    let (sandbox, packed) = (Sandbox::new(), gzip(banner(1) + &events(9000..15_000)));
+    sandbox.write("a.log", banner(1) + &events(0..9000));
+    sandbox.write("b.gz", &packed[..packed.len() / 2]);
+    sandbox.export(&format!("--to t {KEYS} --input a.log b.gz"), 2);
+    assert!(sandbox.numbers("t").len() > 11_000);
+}
