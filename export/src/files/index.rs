@@ -36,6 +36,10 @@ impl Index {
         }
     }
 
+    pub(super) fn alike(&self, mark: &FileMark) -> &[usize] {
+        self.by_key.get(&mark.key()).map_or(&[], Vec::as_slice)
+    }
+
     /// `own` is tried apart, since no key finds a mark whose only record has grown.
     pub(super) fn survey(
         &self,
@@ -53,8 +57,8 @@ impl Index {
                 reach = digest.and_then(|digest| self.reach.get(digest)).copied().unwrap_or(0);
             }
             seen.advance(records.record());
-            let alike = self.by_key.get(&seen.key()).into_iter().flatten().copied();
-            let alike = alike.filter(|mark| Some(*mark) != own).chain(own);
+            let alike =
+                self.alike(&seen).iter().copied().filter(|mark| Some(*mark) != own).chain(own);
             starts.extend(alike.filter(|mark| marks[*mark].fits(&seen, records.record())));
         }
         Ok(Survey { seen, starts, records: Some(records) })

@@ -4,13 +4,15 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 
+use ahash::AHashMap;
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 use super::records::Records;
 
-/// Two logs may start with the same banner, but hardly with this many equal records.
+/// Two logs may start with the same banner, but seldom with this many equal records.
 pub(super) const OPENING_RECORDS: u64 = 32;
+const BANNER_RECORDS_MAX: u64 = 1024;
 
 /// A file's size, and when it was last written.
 pub(super) type Stamp = (u64, i64, i64);
@@ -34,6 +36,7 @@ pub(crate) struct FileMark {
     /// The last two records' hashes. The last is kept apart, since it may have been unfinished.
     ending: [u64; 2],
     last_bytes: usize,
+    /// Or was passed over. It becomes a row if it grows.
     pub(super) is_last_rejected: bool,
     /// Once it has been read to its end. While that holds, it is not read again.
     pub(super) stamp: Option<Stamp>,
@@ -101,25 +104,45 @@ impl FileMark {
 
     /// As far as the digests can tell.
     pub(super) fn may_start_with(&self, seen: &Self) -> bool {
-        self.records >= seen.records && self.opening.starts_with(seen.settled_opening())
+        self.length() >= seen.length() && self.opening.starts_with(seen.settled_opening())
     }
 
-    /// Whether their digests agree up to `count` records, or up to the end of the shorter.
-    pub(super) fn opens_like(&self, other: &Self, count: u64) -> bool {
-        let both = self.opening.iter().zip(&other.opening);
-        both.take(1 + count.ilog2() as usize).all(|(ours, theirs)| ours == theirs)
+    /// Whether the digests that both have agree. They cover over half of the shorter, or more than any banner.
+    pub(super) fn opens_like(&self, other: &Self) -> bool {
+        self.opening
+            .iter()
+            .zip(&other.opening)
+            .take(1 + BANNER_RECORDS_MAX.ilog2() as usize)
+            .all(|(ours, theirs)| ours == theirs)
     }
 
-    /// Its last record in its place, or its last two in any.
-    pub(super) fn has_ending_in(&self, mut records: Records) -> io::Result<bool> {
-        let mut seen = Self::default();
-        while records.advance()? {
-            seen.advance(records.record());
-            let is_last_in_place = seen.records == self.records && seen.ending[1] == self.ending[1];
-            if is_last_in_place || seen.ending == self.ending {
-                return Ok(true);
-            }
+    pub(super) fn has_long_opening_of(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|mark| mark.opening.get(OPENING_RECORDS.ilog2() as usize));
+        ours.is_some() && ours == theirs
+    }
+
+    pub(super) fn has_records_of(&self, other: &Self) -> bool {
+        (self.records, self.digest, self.ending) == (other.records, other.digest, other.ending)
+    }
+}
+
+/// One of `marks` of which a file has the last record in its place, or the last two in any.
+pub(super) fn find_ending<'a>(
+    marks: &[&'a FileMark],
+    mut records: Records,
+) -> io::Result<Option<&'a FileMark>> {
+    let by_pair = AHashMap::from_iter(marks.iter().map(|mark| (mark.ending, *mark)));
+    let by_place =
+        AHashMap::from_iter(marks.iter().map(|mark| ((mark.records, mark.ending[1]), *mark)));
+    let mut seen = FileMark::default();
+    while !marks.is_empty() && records.advance()? {
+        seen.advance(records.record());
+        if let Some(mark) =
+            by_pair.get(&seen.ending).or(by_place.get(&(seen.records, seen.ending[1])))
+        {
+            return Ok(Some(mark));
         }
-        Ok(false)
     }
+    Ok(None)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::family::{are_related, origins};
 use super::index::{Index, Survey};
@@ -61,9 +61,12 @@ impl FileMarks {
 
     /// Those whose names start like this one. It is a quick way to all that may be related.
     pub(super) fn namesakes(&self, name: &str) -> Vec<usize> {
+        let stems = Vec::from_iter(origins(name).chain([name.to_owned()]).map(PathBuf::from));
         let mut found = Vec::new();
-        for stem in origins(name).chain([name.to_owned()]) {
-            let has_copies = Path::new(&stem).is_file();
+        for stem in &stems {
+            let has_copies =
+                stems.iter().any(|other| other.file_name() == stem.file_name() && other.is_file());
+            let stem = stem.to_string_lossy().into_owned();
             let alike = self.by_path.range(stem.clone()..);
             let alike = alike
                 .take_while(|(path, _)| **path == stem || has_copies && path.starts_with(&stem));
@@ -76,14 +79,20 @@ impl FileMarks {
         self.all[mark].path.as_deref().is_some_and(|path| are_related(name, path))
     }
 
-    /// Those of the files that this one is named after, if their records have not turned up since.
-    pub(super) fn lost_origins(&mut self, name: &str) -> Vec<usize> {
-        let marks = origins(name).flat_map(|origin| {
-            [self.at(&origin), self.by_former_path.get(&origin).copied()].into_iter().flatten()
+    /// Those of the files that this one is named after.
+    pub(super) fn of_origins(&self, name: &str) -> Vec<usize> {
+        let marks = origins(name)
+            .flat_map(|origin| [self.at(&origin), self.by_former_path.get(&origin).copied()]);
+        marks.flatten().collect()
+    }
+
+    /// Whether its records are neither in its own file any more, nor in a relative of `name`.
+    pub(super) fn is_lost(&mut self, mark: usize, name: &str) -> bool {
+        let mut twins = self.index.alike(&self.all[mark]).to_vec();
+        twins.retain(|twin| {
+            self.all[*twin].has_records_of(&self.all[mark]) && self.is_related(*twin, name)
         });
-        let mut marks = Vec::from_iter(marks);
-        marks.retain(|mark| self.home_of(*mark).is_none());
-        marks
+        twins.into_iter().chain([mark]).all(|twin| self.home_of(twin).is_none())
     }
 
     /// The file at its path, if that still has its records.

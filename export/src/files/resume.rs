@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::family::is_copy_name;
 use super::index::Survey;
-use super::mark::{FileMark, OPENING_RECORDS, stamp};
+use super::mark::{FileMark, OPENING_RECORDS, find_ending, stamp};
 use super::marks::{FileMarks, identity};
 use super::records::Records;
 use crate::error::{Concerning, ExportError, Result};
@@ -53,13 +53,12 @@ impl Input<'_> {
         if seen.length() > known.length() {
             let namesakes = self.marks.namesakes(&self.name);
             if let Some(original) = self.original_among(&namesakes, &seen).reading(path)? {
-                seen.stamp = Some(stamp(self.metadata));
+                (seen.stamp, seen.is_last_rejected) = (Some(stamp(self.metadata)), true);
                 let mark = self.marks.place(old, &self.name, seen);
                 self.marks.list(mark);
                 return Ok(Resumed { rest: None, known_as: Some(original) });
             }
-            if let Some(mark) = self.edited_from(&namesakes, &seen, start).reading(path)? {
-                let records = self.marks.all[mark].records;
+            if let Some(records) = self.edited_from(namesakes, &seen, start).reading(path)? {
                 return Err(ExportError::Edited { path: path.to_owned(), records });
             }
         }
@@ -101,37 +100,31 @@ impl Input<'_> {
         Ok(None)
     }
 
-    /// A mark of which it has some records beyond its `start`. No digest tells which, so reading on
-    /// would double rows.
+    /// The length of a mark of which it has some records beyond its `start`. No digest tells which,
+    /// so reading on would double rows. The likelier it is another file, the more evidence it takes.
     fn edited_from(
         &mut self,
-        namesakes: &[usize],
+        mut namesakes: Vec<usize>,
         seen: &FileMark,
         start: Option<usize>,
-    ) -> io::Result<Option<usize>> {
-        let known = start.map_or(0, |start| self.marks.all[start].records);
-        let mut lost = self.marks.lost_origins(&self.name);
+    ) -> io::Result<Option<u64>> {
+        let mut lost = self.marks.of_origins(&self.name);
         let was_rotated_here = start.is_some_and(|start| lost.contains(&start));
         lost.extend(self.own.filter(|_| !was_rotated_here));
-        for &number in lost.iter().chain(namesakes) {
-            let mark = &self.marks.all[number];
-            let opens_alike = mark.opens_like(seen, known.max(OPENING_RECORDS));
-            let has_opening = opens_alike && mark.records.min(seen.records) >= OPENING_RECORDS;
-            let has_ending = || mark.has_ending_in(self.marks.open(self.path)?);
-            // The likelier it is another file, the more it takes.
-            let is_edited = match (lost.contains(&number), start) {
-                _ if mark.records <= known => false,
-                (true, None) => opens_alike || has_ending()?,
-                (true, Some(_)) => has_opening,
-                (false, _) => {
-                    has_opening && self.marks.is_related(number, &self.name) && has_ending()?
-                }
-            };
-            if is_edited {
-                return Ok(Some(number));
-            }
+        lost.retain(|mark| self.marks.is_lost(*mark, &self.name));
+        let marks = &*self.marks;
+        namesakes.retain(|mark| marks.all[*mark].has_long_opening_of(seen));
+        let known = start.map_or(0, |start| marks.all[start].records);
+        let [mut lost, mut suspects] = [lost, namesakes].map(|numbers| {
+            let found = numbers.into_iter().map(|mark| &marks.all[mark]);
+            Vec::from_iter(found.filter(|mark| mark.records > known))
+        });
+        lost.retain(|mark| start.is_none() || mark.has_long_opening_of(seen));
+        if let Some(cut) = lost.iter().find(|mark| mark.opens_like(seen)) {
+            return Ok(Some(cut.records));
         }
-        Ok(None)
+        suspects.extend(lost);
+        Ok(find_ending(&suspects, marks.open(self.path)?)?.map(|mark| mark.records))
     }
 
     fn reopen_at(&self, known: &FileMark) -> io::Result<Records> {

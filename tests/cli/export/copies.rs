@@ -52,13 +52,51 @@ fn a_copy_is_still_known_once_its_original_has_moved_or_gone() {
 
 #[test]
 fn copies_of_one_log_know_each_other_and_may_lie_in_a_subfolder() {
-    for [first, second] in [["a.log.2", "a.log.1"], ["old/a.log.1", "a.log"]] {
+    for [first, second] in
+        [["a.log.2", "a.log.1"], ["old/a.log.1", "a.log"], ["old/a.log.2", "old/a.log.1"]]
+    {
         let sandbox = Sandbox::new();
         fs::create_dir(sandbox.path("old")).unwrap();
         sandbox.write(first, events(0..10));
         sandbox.write(second, events(0..20));
         sandbox.write("a.log", events(0..30));
         sandbox.assert_exports(&format!("{first} {second} a.log"), 30);
+    }
+}
+
+#[test]
+fn a_copy_goes_on_from_a_line_that_was_half_written_in_its_original() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..2) + &events(2..3)[..9]);
+    sandbox.assert_exports("a.log", 2);
+    for name in ["a.log", "a.log.1"] {
+        sandbox.write(name, events(0..10));
+    }
+    sandbox.assert_exports("a.log.1", 10);
+    sandbox.assert_exports("a.log", 10);
+}
+
+#[test]
+fn a_new_log_that_passed_for_a_copy_loses_no_event() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log.1", banner(40) + &events(0..5));
+    sandbox.write("a.log", banner(40) + &events(5..6)[..9]);
+    sandbox.assert_exports("a.log.1 a.log", 5);
+    sandbox.write("a.log", banner(40) + &events(5..6));
+    sandbox.assert_exports("a.log.1 a.log", 6);
+}
+
+#[test]
+fn a_banner_does_not_make_the_next_log_an_edit() {
+    // The old log is among the inputs only as a copy, or is mostly its own lines.
+    for (count, copy) in [(5, "a.log.1"), (30, "elsewhere")] {
+        let sandbox = Sandbox::new();
+        for name in ["a.log", copy] {
+            sandbox.write(name, banner(40) + &events(0..count));
+        }
+        sandbox.assert_exports("'a.log*'", count);
+        sandbox.write("a.log", banner(40) + &events(count..2 * count));
+        sandbox.assert_exports("'a.log*'", 2 * count);
     }
 }
 
@@ -116,6 +154,17 @@ fn an_edit_is_still_refused_after_a_rotation_or_beside_a_backup() {
             assert_eq!(sandbox.numbers("t"), Vec::from_iter((0..100).chain([200])));
         }
     }
+}
+
+#[test]
+fn an_edit_shows_by_its_opening_even_if_a_stranger_has_the_old_lines() {
+    let sandbox = Sandbox::new();
+    for name in ["a.log", "b.log"] {
+        sandbox.write(name, events(0..2100));
+    }
+    sandbox.export(&format!("--to t {KEYS} --input a.log b.log"), 0);
+    sandbox.write("a.log", events(0..1024) + &events(3000..4100));
+    assert_is_left_out(&sandbox, "a.log");
 }
 
 #[test]
