@@ -18,6 +18,7 @@ pub(super) struct Index {
 /// A file, read for as long as any mark could still be its start.
 pub(super) struct Survey {
     pub(super) seen: FileMark,
+    pub(super) may_end_in_fragment: bool,
     /// The marks whose records it starts with.
     pub(super) starts: Vec<usize>,
     /// With the last that was seen in hand, unless the file has ended.
@@ -48,10 +49,12 @@ impl Index {
         mut records: Records,
     ) -> io::Result<Survey> {
         let (mut seen, mut starts, mut reach) = (FileMark::default(), Vec::new(), u64::MAX);
+        let mut may_end_in_fragment = false;
         while seen.records < reach {
             if !records.advance()? {
-                return Ok(Survey { seen, starts, records: None });
+                return Ok(Survey { seen, may_end_in_fragment, starts, records: None });
             }
+            may_end_in_fragment = records.is_cut_off || records.lacks_line_end;
             if seen.records.is_power_of_two() {
                 let digest = seen.opening().last();
                 reach = digest.and_then(|digest| self.reach.get(digest)).copied().unwrap_or(0);
@@ -61,6 +64,6 @@ impl Index {
                 self.alike(&seen).iter().copied().filter(|mark| Some(*mark) != own).chain(own);
             starts.extend(alike.filter(|mark| marks[*mark].fits(&seen, records.record())));
         }
-        Ok(Survey { seen, starts, records: Some(records) })
+        Ok(Survey { seen, may_end_in_fragment, starts, records: Some(records) })
     }
 }

@@ -68,7 +68,7 @@ impl FileMark {
     }
 
     /// Without the last record, which may be unfinished.
-    fn settled_opening(&self) -> &[u64] {
+    pub(super) fn settled_opening(&self) -> &[u64] {
         &self.opening[..self.opening.len() - usize::from(self.records.is_power_of_two())]
     }
 
@@ -108,18 +108,18 @@ impl FileMark {
     }
 
     /// Whether the digests that both have agree. They cover over half of the shorter, or more than any banner.
-    pub(super) fn opens_like(&self, other: &Self) -> bool {
+    pub(super) fn opens_like(&self, opening: &[u64]) -> bool {
         self.opening
             .iter()
-            .zip(&other.opening)
+            .zip(opening)
             .take(1 + BANNER_RECORDS_MAX.ilog2() as usize)
             .all(|(ours, theirs)| ours == theirs)
     }
 
-    pub(super) fn has_long_opening_of(&self, other: &Self) -> bool {
-        let [ours, theirs] =
-            [self, other].map(|mark| mark.opening.get(OPENING_RECORDS.ilog2() as usize));
-        ours.is_some() && ours == theirs
+    /// Whether the digests show that at least so many first `records` are the same.
+    pub(super) fn shares_opening(&self, opening: &[u64], records: u64) -> bool {
+        let level = records.next_power_of_two().ilog2() as usize;
+        self.opening.get(level).is_some_and(|ours| opening.get(level) == Some(ours))
     }
 
     pub(super) fn has_records_of(&self, other: &Self) -> bool {

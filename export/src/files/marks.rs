@@ -24,8 +24,8 @@ pub(super) struct FileMarks {
     format: Format,
     index: Index,
     by_path: BTreeMap<String, usize>,
-    /// The last that lost each name.
-    by_former_path: HashMap<String, usize>,
+    /// Those that lost each name.
+    by_former_path: HashMap<String, Vec<usize>>,
     /// By mark, once asked.
     homes: HashMap<usize, Option<Identity>>,
 }
@@ -33,11 +33,13 @@ pub(super) struct FileMarks {
 impl FileMarks {
     pub(super) fn new(all: Vec<FileMark>, format: Format) -> Self {
         let (mut index, mut by_path, mut by_former_path) =
-            (Index::default(), BTreeMap::new(), HashMap::new());
+            (Index::default(), BTreeMap::new(), HashMap::<_, Vec<_>>::new());
         for (number, mark) in all.iter().enumerate() {
             index.list(number, mark);
             by_path.extend(mark.path.clone().map(|path| (path, number)));
-            by_former_path.extend(mark.former_path.clone().map(|path| (path, number)));
+            if let Some(path) = &mark.former_path {
+                by_former_path.entry(path.clone()).or_default().push(number);
+            }
         }
         Self { all, format, index, by_path, by_former_path, homes: HashMap::new() }
     }
@@ -81,9 +83,11 @@ impl FileMarks {
 
     /// Those of the files that this one is named after.
     pub(super) fn of_origins(&self, name: &str) -> Vec<usize> {
-        let marks = origins(name)
-            .flat_map(|origin| [self.at(&origin), self.by_former_path.get(&origin).copied()]);
-        marks.flatten().collect()
+        let marks = origins(name).flat_map(|origin| {
+            let former = self.by_former_path.get(&origin).into_iter().flatten().copied();
+            former.chain(self.at(&origin))
+        });
+        marks.collect()
     }
 
     /// Whether its records are neither in its own file any more, nor in a relative of `name`.
@@ -123,7 +127,7 @@ impl FileMarks {
         self.homes.remove(&mark);
         if let Some(displaced) = self.by_path.insert(name.to_owned(), mark) {
             self.all[displaced].former_path = self.all[displaced].path.take();
-            self.by_former_path.insert(name.to_owned(), displaced);
+            self.by_former_path.entry(name.to_owned()).or_default().push(displaced);
         }
         mark
     }

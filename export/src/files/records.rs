@@ -42,6 +42,8 @@ pub(super) struct Records {
     gathered: Vec<u8>,
     /// The file ended inside this message.
     pub(super) is_cut_off: bool,
+    /// The file ended this line, so its writer may not have.
+    pub(super) lacks_line_end: bool,
 }
 
 impl Records {
@@ -71,6 +73,7 @@ impl Records {
             in_place: None,
             gathered: Vec::new(),
             is_cut_off: false,
+            lacks_line_end: false,
         })
     }
 
@@ -144,6 +147,7 @@ impl Records {
             } else if length == 0 {
                 // What a writer adds from now on must not be taken for a line of its own.
                 self.stream = BufReader::with_capacity(0, Box::new(io::empty()));
+                self.lacks_line_end = true;
                 return Ok(!self.gathered.is_empty());
             }
             self.stream.consume(length);

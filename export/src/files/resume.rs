@@ -40,7 +40,8 @@ struct Input<'a> {
 }
 
 impl Input<'_> {
-    fn resume(mut self, Survey { mut seen, mut starts, records }: Survey) -> Result<Resumed> {
+    fn resume(mut self, survey: Survey) -> Result<Resumed> {
+        let Survey { mut seen, may_end_in_fragment, mut starts, records } = survey;
         let (path, own) = (self.path, self.own);
         starts.retain(|mark| self.may_share(*mark));
         starts.sort_by_key(|mark| (self.marks.all[*mark].length(), Some(*mark) == own));
@@ -58,7 +59,11 @@ impl Input<'_> {
                 self.marks.list(mark);
                 return Ok(Resumed { rest: None, known_as: Some(original) });
             }
-            if let Some(records) = self.edited_from(namesakes, &seen, start).reading(path)? {
+            let opening = match may_end_in_fragment && seen.records > 1 {
+                true => seen.settled_opening(),
+                false => seen.opening(),
+            };
+            if let Some(records) = self.edited_from(namesakes, opening, start).reading(path)? {
                 return Err(ExportError::Edited { path: path.to_owned(), records });
             }
         }
@@ -105,7 +110,7 @@ impl Input<'_> {
     fn edited_from(
         &mut self,
         mut namesakes: Vec<usize>,
-        seen: &FileMark,
+        opening: &[u64],
         start: Option<usize>,
     ) -> io::Result<Option<u64>> {
         let mut lost = self.marks.of_origins(&self.name);
@@ -113,14 +118,15 @@ impl Input<'_> {
         lost.extend(self.own.filter(|_| !was_rotated_here));
         lost.retain(|mark| self.marks.is_lost(*mark, &self.name));
         let marks = &*self.marks;
-        namesakes.retain(|mark| marks.all[*mark].has_long_opening_of(seen));
+        namesakes.retain(|mark| marks.all[*mark].shares_opening(opening, OPENING_RECORDS));
         let known = start.map_or(0, |start| marks.all[start].records);
         let [mut lost, mut suspects] = [lost, namesakes].map(|numbers| {
             let found = numbers.into_iter().map(|mark| &marks.all[mark]);
             Vec::from_iter(found.filter(|mark| mark.records > known))
         });
-        lost.retain(|mark| start.is_none() || mark.has_long_opening_of(seen));
-        if let Some(cut) = lost.iter().find(|mark| mark.opens_like(seen)) {
+        let beyond_start = OPENING_RECORDS.min(known + 1);
+        lost.retain(|mark| start.is_none() || mark.shares_opening(opening, beyond_start));
+        if let Some(cut) = lost.iter().find(|mark| mark.opens_like(opening)) {
             return Ok(Some(cut.records));
         }
         suspects.extend(lost);

@@ -194,6 +194,45 @@ fn a_short_copy_that_can_no_longer_be_checked_is_refused() {
 }
 
 #[test]
+fn a_short_copy_stays_refused_through_later_rotations() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..105));
+    sandbox.assert_exports("a.log", 105);
+    sandbox.write("a.log.0", events(0..100));
+    for rotation in 1..4 {
+        let count = 105 + 10 * rotation;
+        sandbox.write("a.log", events(count - 10..count));
+        assert_is_left_out(&sandbox, "'a.log*'");
+        assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..count));
+        for older in (0..rotation).rev() {
+            sandbox.rename(&format!("a.log.{older}"), &format!("a.log.{}", older + 1));
+        }
+        sandbox.rename("a.log", "a.log.0");
+    }
+}
+
+#[test]
+fn a_log_that_was_cut_inside_any_line_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", events(0..100));
+    sandbox.assert_exports("a.log", 100);
+    for whole in [1, 2, 3, 31, 32, 63, 64] {
+        sandbox.write("a.log", events(0..whole) + &events(whole..whole + 1)[..20]);
+        assert_is_left_out(&sandbox, "a.log");
+    }
+}
+
+#[test]
+fn a_small_log_that_was_cut_is_refused_beside_its_shorter_copy() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log.1", events(0..10));
+    sandbox.write("a.log", events(0..25));
+    sandbox.assert_exports("a.log.1 a.log", 25);
+    sandbox.write("a.log", events(0..20));
+    assert_is_left_out(&sandbox, "a.log.1 a.log");
+}
+
+#[test]
 fn a_cut_off_gzip_is_not_held_up_by_a_longer_log_with_its_banner() {
     let (sandbox, packed) = (Sandbox::new(), gzip(banner(1) + &events(9000..15_000)));
     sandbox.write("a.log", banner(1) + &events(0..9000));
