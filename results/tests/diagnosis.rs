@@ -105,6 +105,18 @@ fn what_was_not_seen_is_called_unmeasured() {
 }
 
 #[test]
+fn on_a_shared_core_the_side_that_used_more_is_nearest_to_its_limit() {
+    for load in [0.85, 0.95] {
+        let mut run = easy_run();
+        run.generator.as_mut().unwrap().target_records_per_second = Some(5e5);
+        run.resources.generator = cpu(1, load).map(|used| CpuUse { busy_cores: 0.6, ..used });
+        run.resources.consumer = cpu(1, load + 1e-4).map(|used| CpuUse { busy_cores: 0.2, ..used });
+        let summary = Diagnosis::of(&run).summary;
+        assert!(summary.contains("Nearest to its limit was generator CPU"), "{summary}");
+    }
+}
+
+#[test]
 fn a_run_that_kept_its_rate_has_no_bottleneck() {
     let mut run = easy_run();
     run.generator.as_mut().unwrap().target_records_per_second = Some(5e5);

@@ -18,6 +18,8 @@ const FULL_FETCHES: f64 = 0.8;
 /// Of the consumers' CPU time.
 const PARSING: f64 = 0.4;
 const THROTTLED: f64 = 0.1;
+/// Two sides' readings of one core differ by less.
+pub(super) const SAME_LOAD: f64 = 0.01;
 
 /// Among those at their limit, the highest is the likeliest. What only waits comes before a busy
 /// core, since clients that wait less batch less. A disk can be busy and still take more.
@@ -54,8 +56,10 @@ pub(super) fn gather(run: &RunResult, strained: Option<Side>) -> (Vec<Suspect>, 
         disk,
     ];
     let mut all = Vec::from_iter(all.into_iter().flatten());
-    let key =
-        |(rank, suspect): &Ranked| if suspect.is_at_limit { 10.0 + rank } else { suspect.load };
+    let key = |(rank, suspect): &Ranked| match suspect.is_at_limit {
+        true => 10.0 + rank,
+        false => suspect.load + SAME_LOAD * rank.min(1.0),
+    };
     all.sort_by(|a, b| key(b).total_cmp(&key(a)));
     (
         all.into_iter().map(|(_, suspect)| suspect).collect(),

@@ -129,10 +129,10 @@ impl Diagnosis {
                 format!("The likely bottleneck is {}. {evidence} {advice}", cause.name())
             }
             (None, None) => {
-                let nearest = suspects
-                    .iter()
-                    .filter(|suspect| suspect.cause != Cause::HotPartition)
-                    .max_by(|a, b| a.load.total_cmp(&b.load));
+                let mut limits =
+                    suspects.iter().filter(|suspect| suspect.cause != Cause::HotPartition);
+                let highest = limits.clone().map(|suspect| suspect.load).fold(0.0, f64::max);
+                let nearest = limits.find(|suspect| suspect.load >= highest - evidence::SAME_LOAD);
                 let nearest = nearest.map(|near| {
                     format!(
                         " Nearest to its limit was {}, at {}.",
