@@ -46,8 +46,12 @@ impl Topics {
             resolve(scenario.from.unwrap_or(Bound::Start))?,
             resolve(scenario.until.unwrap_or(Bound::End))?,
         );
-        let is_backwards =
-            starts != ends && starts.iter().zip(&ends).all(|(start, end)| start >= end);
+        let is_backwards = match scenario.from.zip(scenario.until) {
+            // Both may lie before the first record, or after the last.
+            Some((Bound::Time(from), Bound::Time(until))) => from > until,
+            Some((Bound::Offset(from), Bound::Offset(until))) => from > until,
+            _ => starts != ends && starts.iter().zip(&ends).all(|(start, end)| start >= end),
+        };
         ensure!(!is_backwards, "--from is after --until; swap them");
         Ok(Stretch { earliest, latest, starts, ends })
     }

@@ -162,9 +162,10 @@ fn consume_reads_between_offsets_or_times_and_changes_nothing() {
         let result = sandbox.run(&format!("consume {target} {range}"), "out", 0);
         assert_eq!(verified(&result, ["received", "gaps", "expired"]), [records, 0, 0], "{range}");
     }
-    let backwards =
-        sandbox.spawn(&format!("consume {target} --from 400 --until {between}")).finish();
-    assert_refusal(&backwards, "--from is after --until", "swap");
+    for range in [&format!("--from 400 --until {between}"), "--from '1h ago' --until '2h ago'"] {
+        let backwards = sandbox.spawn(&format!("consume {target} {range}")).finish();
+        assert_refusal(&backwards, "--from is after --until", "swap");
+    }
     assert_eq!(sandbox.read("data/catalog.json"), catalog);
 }
 
