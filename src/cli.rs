@@ -86,8 +86,8 @@ pub enum Command {
     Plan(PlanArguments),
     /// Make one result from those of a run's workers
     #[command(after_help = examples!(
-        "run --brokers kafka1:9092 --topic load --start-at 2026-01-13T06:00Z --worker 1/2 --out a",
-        "run --brokers kafka1:9092 --topic load --start-at 2026-01-13T06:00Z --worker 2/2 --out b",
+        "run --brokers kafka1:9092 --topic load --start-at $START --worker 1/2 --out a",
+        "run --brokers kafka1:9092 --topic load --start-at $START --worker 2/2 --out b",
         "merge a b"
     ))]
     Merge(MergeArguments),
