@@ -99,6 +99,11 @@ impl Export {
         &self.table.checkpoint.counters
     }
 
+    /// Of the last run that committed a record, which may be this one.
+    pub fn last_run(&self) -> &Counters {
+        &self.table.checkpoint.last_run
+    }
+
     /// Of this run, with what has yet to be committed.
     pub fn counters_so_far(&self) -> Counters {
         let mut counters = self.summary.counters.clone();
@@ -229,6 +234,7 @@ impl Export {
             self.spill()?;
             manifest = Some(replace(&mut self.stage, self.table.stage()).finish(&self.pending)?);
             next.commit += 1;
+            next.last_run = self.counters_so_far();
         }
         if next != self.table.checkpoint {
             self.table.commit(manifest.as_ref(), next)?;

@@ -27,7 +27,7 @@ pub use field::Fields;
 pub use files::FileExport;
 pub use format::{Format, Reader};
 pub use hive::{Dialect, ddl};
-pub use table::{CHECKPOINT_FILE, Codec, REJECTED_FOLDER, stored_definition};
+pub use table::{CHECKPOINT_FILE, Codec, REJECTED_FOLDER, definition_of};
 pub use topic::{Log, TopicExport};
 
 pub const RECORD_BYTES_MAX: usize = 8 << 20;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, anyhow, bail};
-use linerate_export::{Dialect, FileExport, Source, ddl, stored_definition};
+use linerate_export::{Dialect, FileExport, Source, ddl, definition_of};
 use linerate_results::Verdict;
 pub use options::ExportArguments;
 use options::{Dialects, Input, Job};
@@ -48,12 +48,10 @@ fn from_files(job: &Job, paths: &[PathBuf]) -> Result<Verdict> {
 
 /// Without a source, it describes the table that is there.
 fn print_ddl(job: &Job, dialects: Dialects) -> Result<()> {
-    let definition = match &job.source {
-        Some(source) => job.table.definition(source.clone()),
-        None => stored_definition(&job.to)?.ok_or_else(|| {
-            anyhow!("the source decides the origin's columns, and there is no table yet; add --input or --topic")
-        })?,
-    };
+    let wanted = job.source.clone().map(|source| job.table.definition(source));
+    let definition = definition_of(&job.to, wanted)?.ok_or_else(|| {
+        anyhow!("the source decides the origin's columns, and there is no table yet; add --input or --topic")
+    })?;
     let dialects: &[Dialect] = match dialects {
         Dialects::Both => &[Dialect::Hive, Dialect::Spark],
         Dialects::Hive => &[Dialect::Hive],

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
+use jiff::Timestamp;
 use linerate_export::Source;
 
 use crate::quantity::{Size, Span};
@@ -138,8 +139,14 @@ fn load(path: &Path) -> Result<ExportKeys> {
     let mut keys: ExportKeys = scenario::keys_in(path, "export")?;
     let ExportKeys { source, table, .. } = &mut keys;
     let single = [&mut source.client_config, &mut table.to, &mut table.descriptor_set];
-    for relative in single.into_iter().flatten().chain(source.input.iter_mut().flatten()) {
+    for relative in single.into_iter().flatten() {
         *relative = path.with_file_name(&relative);
+    }
+    // The folder's name is no part of a pattern.
+    let escaped = PathBuf::from(glob::Pattern::escape(&path.to_string_lossy()));
+    for input in source.input.iter_mut().flatten() {
+        let file = path.with_file_name(&input);
+        *input = if file.exists() { file } else { escaped.with_file_name(&input) };
     }
     Ok(keys)
 }
@@ -159,6 +166,10 @@ impl SourceKeys {
         ensure!(
             !follows || self.until.is_none(),
             "--follow has no end; leave out either it or --until"
+        );
+        ensure!(
+            !matches!(self.from, Some(Bound::Time(time)) if time > Timestamp::now()),
+            "--from is still to come, so its offsets are not known; run it then, or give a zone if it is not UTC"
         );
         ensure!(
             self.topic.as_ref().is_none_or(|names| !names.contains(',')),

@@ -68,9 +68,11 @@ impl Watch {
     ) -> Verdict {
         drop(self.display);
         let run = &export.summary().counters;
-        // Otherwise merely trying again would turn a failure into a pass.
-        let judged = if run.read > 0 { run } else { export.totals() };
-        let failure = excess(judged, max_rejected);
+        // Merely trying again must not turn a failure into a pass.
+        let failure = excess(export.last_run(), max_rejected).map(|failure| match run.read {
+            0 => format!("The last run that read anything failed. {failure}"),
+            _ => failure,
+        });
         let verdict = match failure {
             Some(_) => Verdict::Fail,
             None if is_cut_short => Verdict::Interrupted,

@@ -90,7 +90,7 @@ pub(super) fn read(path: &Path) -> Result<String> {
     match File::open(path).and_then(read) {
         Ok(bytes) if bytes as u64 <= FILE_BYTES_MAX => Ok(text),
         Ok(_) => bail!(
-            "{} is larger than 1 MiB, so it holds no settings; for records, use --payload-file",
+            "{} is larger than 1 MiB, so it holds no settings; for records, use --payload-file, or --input in an export",
             path.display()
         ),
         Err(error) => {
@@ -106,7 +106,7 @@ fn parse<K: Args>(text: &str, command: &'static str) -> Result<K> {
             .take(error.span().map_or(0, |span| span.start))
             .filter(|byte| *byte == b'\n')
             .count();
-        anyhow!("line {line}: {}; write one key a line, like duration = \"10s\"", error.message())
+        anyhow!("line {line}: {}; write one key a line, like timeout = \"10s\"", error.message())
     })?;
     let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
     for (key, value) in &table {

@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::RECORD_BYTES_MAX;
-use crate::format::{Format, Heading};
+use crate::format::{Format, Heading, MESSAGE_BYTES_MAX};
 
 const READ_BYTES: usize = 64 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -163,14 +163,19 @@ impl Records {
                 return Ok(!prefix.is_empty());
             }
         }
-        let length = prost::decode_length_delimiter(&prefix[..]).map_err(|_| {
+        let unframed = || {
             let reason = format!("message {} does not have its length in front", self.line);
             io::Error::new(io::ErrorKind::UnexpectedEof, reason)
-        })?;
+        };
+        let length = prost::decode_length_delimiter(&prefix[..]).map_err(|_| unframed())?;
         let mut message = self.stream.by_ref().take(length as u64);
         message.by_ref().take(KEPT_BYTES_MAX as u64).read_to_end(&mut self.gathered)?;
         io::copy(&mut message, &mut io::sink())?;
         self.is_cut_off = message.limit() > 0;
+        // All later messages would otherwise count as one that is still being written.
+        if self.is_cut_off && length > MESSAGE_BYTES_MAX {
+            return Err(unframed());
+        }
         Ok(true)
     }
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use protobuf::MESSAGE_BYTES_MAX;
 use serde::{Deserialize, Serialize};
 pub(crate) use w3c::Heading;
 
@@ -137,8 +138,8 @@ impl Reader {
         values.text.clear();
         values.spans.fill(None);
         match &self.engine {
-            Engine::Json(root) => root.read(text(record)?, values),
-            Engine::Apache(reader) => reader.read(text(record)?, values),
+            Engine::Json(root) => root.read(text(record)?.trim_ascii(), values),
+            Engine::Apache(reader) => reader.read(text(record)?.trim_ascii(), values),
             Engine::W3c(reader) => reader.read(text(record)?, heading, values),
             Engine::Protobuf(reader) => reader.read(record, values),
         }?;
@@ -149,14 +150,14 @@ impl Reader {
     }
 }
 
-/// A file that was sent to a topic line by line may have left its mark and its line ends there.
+/// A file that was sent to a topic line by line may have left its mark there.
 #[inline]
 fn text(record: &[u8]) -> Result<&str, Rejection> {
     let text = simdutf8::compat::from_utf8(record).map_err(|error| {
         Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1))
     })?;
-    match text.strip_prefix('\u{feff}').unwrap_or(text).trim_ascii() {
-        "" => Err(Reason::Empty.because("it has no value")),
+    match text.strip_prefix('\u{feff}').unwrap_or(text) {
+        text if text.trim_ascii_start().is_empty() => Err(Reason::Empty.because("it has no value")),
         text => Ok(text),
     }
 }

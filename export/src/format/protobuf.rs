@@ -15,7 +15,7 @@ use crate::counters::{Reason, Rejection};
 use crate::path::{FieldPath, Step};
 
 /// Once it is decoded, a message can be a hundred times as large.
-const MESSAGE_BYTES_MAX: usize = 1 << 20;
+pub(crate) const MESSAGE_BYTES_MAX: usize = 1 << 20;
 const DESCRIPTOR_BYTES_MAX: u64 = 16 << 20;
 const TIMESTAMP: &str = "google.protobuf.Timestamp";
 
@@ -49,6 +49,9 @@ impl Reader {
     pub(super) fn read(&self, record: &[u8], values: &mut Values) -> Result<(), Rejection> {
         if record.len() > MESSAGE_BYTES_MAX {
             return Err(Reason::TooLarge.because("it is longer than 1 MiB"));
+        } else if record.is_empty() {
+            // It would decode, but is likelier a tombstone or padding than an event of defaults.
+            return Err(Reason::Empty.because("it has no bytes"));
         }
         let message = DynamicMessage::decode(self.message.clone(), record)
             .map_err(|error| Reason::Malformed.because(error))?;

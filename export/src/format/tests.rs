@@ -112,6 +112,21 @@ fn w3c_lines_go_by_the_last_heading() {
 }
 
 #[test]
+fn w3c_values_between_tabs_may_be_empty_or_have_spaces() {
+    let (mut reader, mut heading) = (reader("w3c", "a=a,b=b,c=c"), Heading::default());
+    heading.take_directive(b"#Fields: a b c");
+    for (line, expected) in [
+        ("1\t\t3", "1||3"),
+        ("1\tx y\t3\r\n", "1|x y|3"),
+        ("1\tx y\t", "1|x y|"),
+        ("\tx y\t-", "|x y|null"),
+        (" 1 2\t3 ", "1|2|3"),
+    ] {
+        assert_eq!(joined(read_under(&mut reader, &heading, line.as_bytes())), expected);
+    }
+}
+
+#[test]
 fn size_and_encoding_have_their_own_reasons() {
     let sized = |bytes: usize| format!("{{\"a\":\"{}\"}}", "x".repeat(bytes - 8));
     let (mut one, mut three) = (reader("json", "a=a"), reader("json", "a=a,b=a,c=a"));
@@ -198,7 +213,8 @@ fn protobuf_fields_are_found_by_their_descriptors() {
             .unwrap();
     let event = b"\x0a\x04\x08\x3c\x10\x05\x10\x01\x1a\x04\x0a\x02s1\x22\x01a\x22\x01b\x2a\x05\x0a\x01k\x10\x07";
     assert_eq!(joined(read(&mut reader, event)), "1970-01-01T00:01:00.000000005Z|WARN|s1|b|7");
-    assert_eq!(joined(read(&mut reader, b"")), "null|INFO|null|null|null");
+    assert_eq!(joined(read(&mut reader, b"\x22\x00")), "null|INFO|null|null|null");
+    assert_eq!(joined(read(&mut reader, b"")), "empty");
     assert_eq!(joined(read(&mut reader, &event[..event.len() - 1])), "malformed");
 }
 

@@ -62,12 +62,13 @@ impl Reader {
                 Reason::Malformed.because("no #Fields line of up to 16 KiB comes before it")
             );
         }
-        let words = split(line, names.len() + 1).filter(|words| words.len() == names.len());
-        let words = words.ok_or_else(|| {
-            let count = names.len();
-            Reason::Malformed
-                .because(format!("it does not have the {count} values that #Fields names"))
-        })?;
+        let count = names.len();
+        let words = split_at_tabs(line, count).or_else(|| split(line.trim_ascii(), count + 1));
+        let words = words.ok_or_else(|| Reason::Malformed.because("a quote in it has no end"))?;
+        if words.len() != count {
+            return Err(Reason::Malformed
+                .because(format!("it does not have the {count} values that #Fields names")));
+        }
         let named = |wanted: &str| {
             let word = &words[names.iter().position(|name| name == wanted)?];
             (word != "-").then_some(word)
@@ -85,6 +86,12 @@ impl Reader {
     }
 }
 
+/// If tabs alone make `count` values, those may be empty or have spaces.
+fn split_at_tabs(line: &str, count: usize) -> Option<Vec<Cow<'_, str>>> {
+    let words = line.split('\t').map(|word| unquote(word.trim_ascii()));
+    (count > 1 && line.split('\t').count() == count).then(|| words.collect())
+}
+
 /// Spaces or tabs part the values, and one with spaces is in quotes, which it doubles. `None` if
 /// a quote has no end.
 fn split(mut line: &str, count_max: usize) -> Option<Vec<Cow<'_, str>>> {
@@ -100,12 +107,15 @@ fn split(mut line: &str, count_max: usize) -> Option<Vec<Cow<'_, str>>> {
         } else {
             line.find(is_gap).unwrap_or(line.len())
         };
-        let word = &line[..end];
-        words.push(match word.strip_prefix('"').and_then(|word| word.strip_suffix('"')) {
-            Some(inner) => inner.replace("\"\"", "\"").into(),
-            None => word.into(),
-        });
+        words.push(unquote(&line[..end]));
         line = line[end..].trim_start_matches(is_gap);
     }
     Some(words)
+}
+
+fn unquote(word: &str) -> Cow<'_, str> {
+    match word.strip_prefix('"').and_then(|word| word.strip_suffix('"')) {
+        Some(inner) => inner.replace("\"\"", "\"").into(),
+        None => word.into(),
+    }
 }

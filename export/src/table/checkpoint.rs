@@ -23,6 +23,9 @@ pub(crate) struct Checkpoint {
     pub(crate) commit: u64,
     /// Of all commits.
     pub(crate) counters: Counters,
+    /// Of the last run that read anything.
+    #[serde(default)]
+    pub(crate) last_run: Counters,
     pub(crate) definition: Definition,
     pub(crate) marks: Marks,
 }
@@ -41,8 +44,8 @@ pub(crate) struct Marks {
 
 impl Checkpoint {
     pub(super) fn new(definition: Definition) -> Self {
-        let (counters, marks) = Default::default();
-        Self { format: FORMAT, commit: 0, counters, definition, marks }
+        let (counters, last_run, marks) = Default::default();
+        Self { format: FORMAT, commit: 0, counters, last_run, definition, marks }
     }
 
     pub(super) fn load(root: &Path) -> Result<Option<Self>> {
@@ -63,11 +66,24 @@ impl Checkpoint {
     pub(super) fn binds(&self, wanted: &Definition) -> bool {
         self.commit > 0 || self.definition == *wanted
     }
+
+    pub(super) fn check_is_of(&self, wanted: &Definition, root: &Path) -> Result<()> {
+        self.definition.difference(wanted).map_or(Ok(()), |(made, given)| {
+            Err(ExportError::Unlike { path: root.to_owned(), made, given })
+        })
+    }
 }
 
-/// That of the table in `root`, if there is one.
-pub fn stored_definition(root: &Path) -> Result<Option<Definition>> {
-    Ok(Checkpoint::load(root)?.map(|checkpoint| checkpoint.definition))
+/// What the table in `root` has, or would have if it were made as `wanted`.
+pub fn definition_of(root: &Path, wanted: Option<Definition>) -> Result<Option<Definition>> {
+    match (Checkpoint::load(root)?, wanted) {
+        (Some(stored), Some(wanted)) if stored.binds(&wanted) => {
+            // Only a descriptor set could complete the message's name.
+            let wanted = Definition { message: stored.definition.message.clone(), ..wanted };
+            stored.check_is_of(&wanted, root).map(|()| Some(wanted))
+        }
+        (stored, wanted) => Ok(wanted.or(stored.map(|stored| stored.definition))),
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

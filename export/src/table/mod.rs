@@ -18,7 +18,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-pub use checkpoint::stored_definition;
+pub use checkpoint::definition_of;
 pub(crate) use checkpoint::{Checkpoint, Manifest, Marks};
 pub(crate) use parquet_file::Schema;
 pub use record_column::Codec;
@@ -59,12 +59,8 @@ impl Table {
             outcome => outcome.writing(&path)?,
         }
         let stored = Checkpoint::load(root)?.filter(|stored| stored.binds(definition));
-        if let Some((made, given)) =
-            stored.as_ref().and_then(|stored| stored.definition.difference(definition))
-        {
-            return Err(ExportError::Unlike { path: root.to_owned(), made, given });
-        }
         let checkpoint = stored.unwrap_or_else(|| Checkpoint::new(definition.clone()));
+        checkpoint.check_is_of(definition, root)?;
         let table = Self { root: root.to_owned(), checkpoint, lock };
         table.publish()?;
         let staging = root.join(STAGING_FOLDER);

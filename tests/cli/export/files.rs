@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::support::assert_refusal;
 
 #[test]
 fn records_land_unchanged_in_their_partitions_with_typed_columns() {
@@ -141,7 +142,11 @@ fn too_many_rejections_fail_even_when_it_is_run_again() {
     }
     assert_eq!(sandbox.numbers("t").len(), 993);
     sandbox.write("all.json", "junk\n");
-    assert!(sandbox.export("--input all.json --to t", 1).contains("Every record was rejected"));
+    for _ in 0..2 {
+        assert!(sandbox.export("--input all.json --to t", 1).contains("Every record was rejected"));
+    }
+    sandbox.append("all.json", events(993..994));
+    sandbox.export("--input all.json --to t", 0);
     sandbox.write("none.json", "");
     sandbox.export("--input none.json --to empty", 0);
 }
@@ -149,26 +154,26 @@ fn too_many_rejections_fail_even_when_it_is_run_again() {
 #[test]
 fn a_job_s_file_has_the_flags_as_keys() {
     let sandbox = Sandbox::new();
-    std::fs::create_dir(sandbox.path("job")).unwrap();
+    std::fs::create_dir(sandbox.path("job[1]")).unwrap();
     let line =
         |day: u8| format!("h - - [{day}/May/2015:23:05:03 -0100] \"GET / HTTP/1.1\" 2{day} 7\n");
-    sandbox.write("job/a,1.log", line(17));
-    sandbox.write("job/b.log.gz", gzip(line(18)));
+    sandbox.write("job[1]/a,1.log", line(17));
+    sandbox.write("job[1]/b.log.gz", gzip(line(18)));
     sandbox.write(
-        "job/nightly.toml",
+        "job[1]/nightly.toml",
         "\u{feff}Input = ['a,1.log', '*.gz']\r\nformat = 'Apache'\r\nto = 't'\r\nmax_rejected = 0.01\r\n\
          partition_by = ['day=date($.time)', 'status=$.status:int']\r\n",
     );
-    let ddl = sandbox.export("job/nightly.toml --print-ddl", 0);
+    let ddl = sandbox.export("job[1]/nightly.toml --print-ddl", 0);
     assert!(
         ddl.contains("PARTITIONED BY (`day` DATE, `status` BIGINT)")
-            && !sandbox.path("job/t").exists()
+            && !sandbox.path("job[1]/t").exists()
     );
-    sandbox.export("job/nightly.toml", 0);
-    let folders = Vec::from_iter(sandbox.rows("job/t").into_iter().map(|row| row.folder));
+    sandbox.export("job[1]/nightly.toml", 0);
+    let folders = Vec::from_iter(sandbox.rows("job[1]/t").into_iter().map(|row| row.folder));
     assert_eq!(folders, ["day=2015-05-18/status=217", "day=2015-05-19/status=218"]);
-    assert_eq!(sandbox.export("--to job/t --print-ddl", 0), ddl);
-    sandbox.export("job/nightly.toml --to other --partition-by host=host", 0);
+    assert_eq!(sandbox.export("--to job[1]/t --print-ddl", 0), ddl);
+    sandbox.export("job[1]/nightly.toml --to other --partition-by host=host", 0);
     assert!(sandbox.path("other/host=h").is_dir());
 }
 
@@ -181,7 +186,7 @@ fn protobuf_messages_are_framed_by_their_lengths() {
         b"\x0a\x13\x0a\x01e\x22\x0e\x0a\x01E\x12\x09\x0a\x01k\x18\x01\x20\x01\x28\x09",
     );
     let long = [&b"\xcb\x01\x0a\xc8\x01"[..], &[b'x'; 200]].concat();
-    sandbox.write("in.pb", [&b"\x03\x0a\x01\n\x00\x01\x0a"[..], &long[..100]].concat());
+    sandbox.write("in.pb", [&b"\x03\x0a\x01\n\x02\x10\x01\x01\x0a"[..], &long[..100]].concat());
     let export = "--input in.pb --to t --format protobuf --descriptor-set e.desc --column k=k";
     sandbox.export(export, 0);
     assert_eq!(sandbox.counters("t")["rejected"], json!({"malformed": 2}));
@@ -193,6 +198,12 @@ fn protobuf_messages_are_framed_by_their_lengths() {
         Vec::from_iter(rows.iter().map(|row| row.cells[2..].join("|"))),
         ["1|\n", "2|null", &format!("4|{}", "x".repeat(200))]
     );
+    sandbox.append("in.pb", [&long[..], b"\xff\xff\x7f", &long].concat());
+    for _ in 0..2 {
+        let output = sandbox.spawn(&format!("export {export}")).finish();
+        assert_refusal(&output, "message 6 does not have its length", "a whole file");
+        assert_eq!(sandbox.rows("t").len(), 4);
+    }
 }
 
 #[test]

@@ -20,6 +20,11 @@ fn a_mistake_is_refused_before_any_table_is_made() {
         ("export --to t --topic logs", "needs a cluster", "--brokers"),
         ("export --to t --brokers 127.0.0.1:1 --topic a,b", "one topic", "its own"),
         ("export --to t --brokers 127.0.0.1:1 --topic a --follow --until 5", "no end", "leave out"),
+        (
+            "export --to t --brokers 127.0.0.1:1 --topic a --from 2100-01-01",
+            "to come",
+            "run it then",
+        ),
         ("export --to t --input in.json --partition-by ../x=a", "cannot name", "a letter"),
         (
             "export --to t --input in.json --partition-by x=a:double",
@@ -57,7 +62,13 @@ fn a_table_takes_only_what_it_was_made_with() {
     sandbox.export("--input in.json --to t --partition-by \"n = $['n']:STRING\"", 0);
     let refusal =
         |flags: &str| sandbox.spawn(&format!("export --input in.json --to t {flags}")).finish();
-    assert_refusal(&refusal(""), "made with --partition-by 'n=$.n'", "repeat that");
+    for flags in ["", "--print-ddl"] {
+        assert_refusal(&refusal(flags), "made with --partition-by 'n=$.n'", "repeat that");
+    }
+    for flags in ["", "--input in.json --partition-by n=n"] {
+        let ddl = sandbox.export(&format!("--to t --print-ddl {flags}"), 0);
+        assert!(ddl.contains("PARTITIONED BY (`n` STRING)"), "{ddl}");
+    }
     assert_refusal(
         &refusal("--partition-by n=n --column a=a"),
         "made with no --column",

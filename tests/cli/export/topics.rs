@@ -156,7 +156,7 @@ fn a_start_that_was_too_late_can_be_corrected_and_one_that_has_expired_is_counte
     let flags = "--partitions 1 --producers 1 --rate max --records 12000 --record-size 1KiB";
     sandbox.run(&format!("produce --brokers {address} --topic logs {flags}"), "sent", 0);
     let export = format!("--brokers {address} --topic logs --to t");
-    assert!(sandbox.export(&format!("{export} --from 2100-01-01"), 0).contains("nothing new"));
+    assert!(sandbox.export(&format!("{export} --from end"), 0).contains("nothing new"));
     assert!(sandbox.export(&export, 0).contains("nothing new"));
     assert!(sandbox.export(&format!("{export} --from 10"), 0).contains("had expired"));
     let counters = sandbox.counters("t");
