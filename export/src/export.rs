@@ -12,7 +12,7 @@ use crate::definition::{Definition, Source};
 use crate::error::{ExportError, Result};
 use crate::field::{Field, Kind};
 use crate::format::{Format, Heading, Reader, Values};
-use crate::table::{Checkpoint, Codec, Marks, Schema, Stage, Table};
+use crate::table::{Codec, Marks, Schema, Stage, Table};
 
 /// A commit is due after this many full buffers, since an open file remembers each row group.
 const SPILLS_PER_COMMIT: u32 = 8;
@@ -227,7 +227,7 @@ impl Export {
 
     /// `marks` lie just behind the last record that was added.
     pub(crate) fn commit(&mut self, marks: Marks) -> Result<()> {
-        let mut next = Checkpoint { marks, ..self.table.checkpoint.clone() };
+        let mut next = self.table.checkpoint.with_marks(marks);
         next.counters.add(&self.pending);
         let mut manifest = None;
         if self.pending.read > 0 {

@@ -48,6 +48,17 @@ impl Checkpoint {
         Self { format: FORMAT, commit: 0, counters, last_run, definition, marks }
     }
 
+    /// The old marks are not cloned, since there is one for every file that was ever read.
+    pub(crate) fn with_marks(&self, marks: Marks) -> Self {
+        Self {
+            counters: self.counters.clone(),
+            last_run: self.last_run.clone(),
+            definition: self.definition.clone(),
+            marks,
+            ..*self
+        }
+    }
+
     pub(super) fn load(root: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]
         struct Versioned {
