@@ -68,7 +68,7 @@ pub enum Command {
     /// Read all of a data directory, and find or repair damage
     #[command(after_help = examples!("check data", "check data --repair"))]
     Check(CheckArguments),
-    /// Measure the bare disk and link, and look for what spoils a run
+    /// Measure the bare disk, link and ingest, and look for what spoils a run
     #[command(after_help = examples!("probe --data-dir /mnt/nvme", "probe --listen", "probe host2 --only link"))]
     Probe(ProbeArguments),
     /// Make a page of one run, of several side by side, or of a folder's history

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use linerate_results::{Comparison, Judgement, RunResult, Verdict, load, report, unlike_keys};
+use linerate_results::{Comparison, Judgement, ResultFile, Verdict, report, unlike_keys};
 
 use crate::page::PageOut;
 use crate::quantity::percentage;
@@ -52,8 +52,8 @@ enum Format {
 pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let (base, new) = (trials_in(&arguments.base)?, trials_in(&arguments.new)?);
     let compare = if took_turns(&base, &new) { Comparison::of_pairs } else { Comparison::new };
-    let [base, new] = [base, new].map(|runs| RunResult::of_trials(runs).1);
-    let comparison = compare(&base, &new, arguments.threshold)?;
+    let [base, new] = [base, new].map(|runs| ResultFile::of_trials(runs).1);
+    let comparison = compare(&base, &new, arguments.threshold)?.noting_io(&base, &new);
     let format = match arguments.format {
         Format::Terminal => linerate_results::Format::Terminal,
         Format::Markdown => linerate_results::Format::Markdown,
@@ -71,7 +71,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
 }
 
 /// Whether both runs of each pair began before either of the next.
-fn took_turns(base: &[RunResult], new: &[RunResult]) -> bool {
+fn took_turns(base: &[ResultFile], new: &[ResultFile]) -> bool {
     let pairs = Vec::from_iter(base.iter().zip(new).map(|(a, b)| [&a.started_at, &b.started_at]));
     base.len() == new.len()
         && base.iter().chain(new).all(|run| run.trials.is_empty())
@@ -79,9 +79,9 @@ fn took_turns(base: &[RunResult], new: &[RunResult]) -> bool {
 }
 
 /// Oldest first.
-fn trials_in(folder: &Path) -> Result<Vec<RunResult>> {
-    let Some(inside) = runs_in(folder) else { return Ok(vec![load(folder)?]) };
-    let mut runs = inside.iter().map(|run| load(run)).collect::<Result<Vec<_>, _>>()?;
+fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
+    let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
+    let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
         let keys = unlike_keys(&runs[0], run).join(", ");
         ensure!(

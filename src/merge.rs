@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, Verdict, judge, save};
+use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
 
 use crate::harness::{default_folder, print_summary};
 use crate::run_folders::all_runs;
@@ -32,21 +32,23 @@ pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
         runs.retain(|run| !run.canonicalize().is_ok_and(|run| run == out));
         ensure!(!runs.is_empty(), "--out names the only run; give the workers' folders");
     }
-    let Merged { mut result, ending, rate_slack_records, latency_log } =
-        linerate_results::merge(&runs)?;
+    let (Merged { result, ending, rate_slack_records, latency_log }, instrument) =
+        linerate_results::merge_with_instrument(&runs)?;
+    let mut result = ResultFile::from(result);
+    result.instrument = instrument;
     if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
         let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
         result.goals = slo.check(&result);
     }
     result.command = for_any_workers(&result.command);
-    judge(&mut result, ending, rate_slack_records);
+    result.judge(ending, rate_slack_records);
 
     let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
     let path = folder.join(LATENCY_LOG_FILE);
     fs::create_dir_all(&folder)
         .and_then(|()| fs::write(&path, latency_log))
         .map_err(|cause| ResultError::Write { path, cause })?;
-    save(&result, &folder)?;
+    result.save(&folder)?;
     print_summary(&result, Some(&folder));
     Ok(result.verdict)
 }

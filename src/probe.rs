@@ -1,5 +1,6 @@
 //! `linerate probe`, and `--probe`.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::net::{TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
@@ -8,18 +9,26 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_probe::{DISK_BYTES, Observer, answer, measure_disk, measure_link, measure_loopback};
-use linerate_results::{DiskCeilings, LinkCeilings, Probe, is_memory_backed, report};
+use linerate_probe::{
+    DISK_BYTES, INGEST_CONNECTIONS, Observer, answer, measure_disk, measure_ingest, measure_link,
+    measure_loopback,
+};
+use linerate_results::{
+    Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Probe, is_memory_backed, report,
+};
 
+use crate::cores::Cores;
 use crate::harness::{Scratch, file_system_of, host_name};
 use crate::page::PageOut;
 use crate::quantity::{Size, Span};
 use crate::scenario::Scenario;
 use crate::serve::READY;
-use crate::tell;
+use crate::{limits, tell};
 
 const PORT: u16 = 9192;
 const LENGTH: &str = "1500ms";
+/// Open files apart from the connections.
+const SPARE_FILES: u64 = 64;
 
 #[derive(Args)]
 pub struct ProbeArguments {
@@ -49,6 +58,7 @@ pub struct ProbeArguments {
 enum Part {
     Disk,
     Link,
+    Ingest,
 }
 
 fn length(text: &str) -> Result<Duration, &'static str> {
@@ -105,18 +115,21 @@ pub fn probe(arguments: &ProbeArguments) -> Result<()> {
     let link = wants(Part::Link).then(|| link(arguments.peer.as_ref(), length)).transpose()?;
     let disk =
         wants(Part::Disk).then(|| disk(arguments.data_dir.as_deref(), length)).transpose()?;
-    let probe = Probe { disk, link, notes: observer.notes() };
+    let ingest =
+        wants(Part::Ingest).then(|| ingest(arguments.data_dir.as_deref(), [None; 2], length));
+    let ingest = ingest.transpose()?;
+    let probe = Ceilings::new(Probe { disk, link, notes: observer.notes() }, ingest);
     let text = if arguments.json {
         serde_json::to_string_pretty(&probe)? + "\n"
     } else {
         probe.to_string()
     };
     io::stdout().write_all(text.as_bytes())?;
-    arguments.page.write(|| report::of_probe(&probe, &host_name()))
+    arguments.page.write(|| report::of_ceilings(&probe, &host_name()))
 }
 
 /// Only what the run itself will use: a cluster's disks are not this host's.
-pub fn before(scenario: &Scenario) -> Result<Option<Probe>> {
+pub fn before(scenario: &Scenario) -> Result<Option<Ceilings>> {
     let peer = match &scenario.probing {
         Probing::Off => return Ok(None),
         Probing::Here => None,
@@ -135,8 +148,15 @@ pub fn before(scenario: &Scenario) -> Result<Option<Probe>> {
     );
     let (observer, length) = (Observer::start(), length(LENGTH).expect("it is in range"));
     let link = Some(link(peer, length)?);
-    let disk = scenario.server.as_ref().map(|server| disk(server.data_dir.as_deref(), length));
-    Ok(Some(Probe { disk: disk.transpose()?, link, notes: observer.notes() }))
+    let (disk, ingest) = match &scenario.server {
+        Some(server) => {
+            let folder = server.data_dir.as_deref();
+            let cores = [server.server_cores.as_ref(), scenario.client_cores.as_ref()];
+            (Some(disk(folder, length)?), Some(ingest(folder, cores, length)?))
+        }
+        None => (None, None),
+    };
+    Ok(Some(Ceilings::new(Probe { disk, link, notes: observer.notes() }, ingest)))
 }
 
 fn link(peer: Option<&Peer>, length: Duration) -> Result<LinkCeilings> {
@@ -160,8 +180,8 @@ fn link(peer: Option<&Peer>, length: Duration) -> Result<LinkCeilings> {
     Ok(LinkCeilings { peer: Some(peer.clone()), ..measured })
 }
 
-fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {
-    tell("probing", &"the disk");
+/// With the name of its file system.
+fn empty_file(folder: Option<&Path>) -> Result<(File, String)> {
     let scratch = Scratch::make(folder, Size(DISK_BYTES))?;
     let file_system = file_system_of(scratch.path());
     ensure!(
@@ -169,8 +189,35 @@ fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {
         "{file_system} is memory; choose a --data-dir on a disk"
     );
     // It has no name and outlives its folder, so not even a kill leaves anything behind.
-    let file = tempfile::tempfile_in(scratch.path())?;
-    drop(scratch);
+    Ok((tempfile::tempfile_in(scratch.path())?, file_system))
+}
+
+/// On the first of the cores that a run would give its server, and its clients.
+fn ingest(
+    folder: Option<&Path>,
+    [server, clients]: [Option<&Cores>; 2],
+    length: Duration,
+) -> Result<IngestCeiling> {
+    tell("probing", &"ingest");
+    let allowed = Cores::allowed()?;
+    let (server, clients) = allowed.divide(
+        1,
+        allowed.check("--server-cores", server)?,
+        allowed.check("--client-cores", clients)?,
+    );
+    // Both ends are in this process. The figure says how many connections it had.
+    let files = limits::raise_open_files(2 * INGEST_CONNECTIONS as u64 + SPARE_FILES);
+    let connections = (files.saturating_sub(SPARE_FILES) / 2).clamp(1, INGEST_CONNECTIONS as u64);
+    let (file, file_system) = empty_file(folder)?;
+    let cores = [server, clients].map(|cores| cores.deal(1)[0]);
+    measure_ingest(file, connections as usize, cores, length).map_err(|error| {
+        anyhow!("ingest over loopback onto {file_system} failed: {error}; try --only disk and --only link")
+    })
+}
+
+fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {
+    tell("probing", &"the disk");
+    let (file, file_system) = empty_file(folder)?;
     measure_disk(file, file_system.clone(), length).map_err(|error| {
         anyhow!("direct I/O failed on {file_system}: {error}; choose a --data-dir on a local disk")
     })

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_results::load;
 use linerate_results::report::{self, SIDE_BY_SIDE_MAX};
+use linerate_results::{ResultFile, load};
 
 use crate::harness::default_folder;
 use crate::page::write_page;
@@ -27,7 +27,7 @@ pub struct ReportArguments {
 pub fn report(ReportArguments { runs, out }: ReportArguments) -> Result<()> {
     let page = match &runs[..] {
         _ if runs.iter().any(|path| runs_in(path).is_some()) => history(&all_runs(&runs))?,
-        [run] => report::of_run(&load(run)?),
+        [run] => report::of_result(&ResultFile::load(run)?),
         several => side_by_side(several)?,
     };
     let out = out.map_or_else(|| default_folder("report"), Ok)?;

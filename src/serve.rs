@@ -10,17 +10,27 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_ingest::{Advertised, Config, Server};
 use linerate_results::ServerFacts;
+use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::cores::Cores;
 use crate::harness::file_system_of;
 use crate::quantity::{Size, Span};
-use crate::scenario::{SHARDS_MAX, count};
+use crate::scenario::{IoChoice, SHARDS_MAX, count};
 use crate::{limits, scrape, tell};
 
 /// Starts the line that says where a server is ready.
 pub const READY: &str = "listening on ";
+
+/// What a run's own server tells it, as JSON on the line after that.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Started {
+    pub storage: ServerFacts,
+    pub io: String,
+    /// Why it is on epoll, if that was not asked for.
+    pub fallback: Option<String>,
+}
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -49,6 +59,9 @@ pub struct ServeArguments {
     /// The cores to pin shards to, like 0,2-3
     #[arg(long, value_name = "LIST")]
     server_cores: Option<Cores>,
+    /// How to do I/O
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    io: IoChoice,
     /// For `run`: describe the storage after the ready line, and when standard input closes,
     /// stop and delete the data directory
     #[arg(long, hide = true)]
@@ -97,6 +110,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         retention_time,
         metrics,
         server_cores,
+        io,
         scratch,
     } = arguments;
     let allowed = Cores::allowed()?;
@@ -116,7 +130,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         })
     };
     let scrapes = metrics.map(bind).transpose()?;
-    let server = Server::start(Config {
+    let config = Config {
         data_dir: data_dir.clone(),
         listen,
         // A run restarts its server on the first port, and the next may be taken.
@@ -126,7 +140,8 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         retention_bytes: retention.map(|size| size.0),
         retention_time,
         report: |error| tell("error", error),
-    })?;
+    };
+    let server = Server::start_on(config, io.wanted())?;
 
     let handle = server.handle();
     thread::spawn(move || signals.forever().for_each(|_| handle.stop()));
@@ -139,20 +154,27 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     // A server is of use even if nobody reads its output.
     let _ = writeln!(io::stdout(), "{READY}{}", server.address());
     if scratch {
-        let _ = writeln!(io::stdout(), "{}", serde_json::to_string(&facts)?);
+        let fallback = server.fallback_cause().map(str::to_owned);
+        let started = Started { storage: facts, io: server.io().to_string(), fallback };
+        let _ = writeln!(io::stdout(), "{}", serde_json::to_string(&started)?);
         let handle = server.handle();
         thread::spawn(move || {
             let _ = io::copy(&mut io::stdin(), &mut io::sink());
             handle.stop();
         });
-    } else if !facts.direct_io {
-        tell(
-            "warning",
-            &format_args!(
-                "{} refuses direct I/O, so writes go through the page cache",
-                facts.file_system
-            ),
-        );
+    } else {
+        if let Some(cause) = server.fallback_cause() {
+            tell("warning", &format_args!("serving on epoll, which may be slower: {cause}"));
+        }
+        if !facts.direct_io {
+            let file_system = facts.file_system;
+            tell(
+                "warning",
+                &format_args!(
+                    "{file_system} refuses direct I/O, so writes go through the page cache"
+                ),
+            );
+        }
     }
     if let Some(listener) = scrapes {
         let _ = writeln!(io::stdout(), "metrics on {}", listener.local_addr()?);

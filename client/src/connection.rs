@@ -2,20 +2,21 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
 use linerate_wire::messages::VersionRange;
 use linerate_wire::{
-    Api, Field, Request, RequestHeader, decode_response, encode_request, frame_bytes,
+    Api, Field, Request, RequestHeader, decode_response, encode_split_request, frame_bytes,
 };
 
 use crate::broker::Broker;
 use crate::error::ClientError;
+use crate::runtime::Arrival;
 use crate::timers::timeout;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -44,9 +45,15 @@ pub struct Reply {
     buffer: Vec<u8>,
     /// The frame's length and its request, once there is one.
     received: Option<(usize, RequestHeader, Arc<Broker>)>,
+    waited: Option<Duration>,
 }
 
 impl Reply {
+    /// The longest that any of it lay on this host unread, if the kernel tells.
+    pub fn waited(&self) -> Option<Duration> {
+        self.waited
+    }
+
     pub fn decode<'a, T: Field<'a>>(&'a self) -> Result<T, ClientError> {
         let (length, to, broker) = self.received.as_ref().expect("a reply has been received");
         decode_response(&self.buffer[..*length], *to).map_err(|error| broker.not_kafka(error))
@@ -66,11 +73,14 @@ pub struct Connection {
     sent: usize,
     incoming: Vec<u8>,
     filled: usize,
+    arrival: Arrival,
+    /// Of the reply that is being received.
+    waited: Option<Duration>,
 }
 
 impl Connection {
     /// It can ask only for versions until it has been told them.
-    pub(crate) fn new(broker: &Arc<Broker>, stream: Box<dyn Stream>) -> Self {
+    pub(crate) fn new(broker: &Arc<Broker>, stream: Box<dyn Stream>, arrival: Arrival) -> Self {
         Self {
             broker: Arc::clone(broker),
             stream,
@@ -82,6 +92,8 @@ impl Connection {
             sent: 0,
             incoming: Vec::new(),
             filled: 0,
+            arrival,
+            waited: None,
         }
     }
 
@@ -96,6 +108,16 @@ impl Connection {
 
     /// Queues a request. It leaves during [`Self::flush`] or [`Self::receive`].
     pub fn send<'a, R: Request<'a>>(&mut self, request: &R) -> Result<(), ClientError> {
+        self.send_with_records(request, &[])
+    }
+
+    /// For a request with one detached record set, which is `records`. What the socket takes at
+    /// once is sent from where it lies, and only the rest is copied and queued.
+    pub fn send_with_records<'a, R: Request<'a>>(
+        &mut self,
+        request: &R,
+        records: &[u8],
+    ) -> Result<(), ClientError> {
         let version = Api::ALL
             .iter()
             .zip(self.versions)
@@ -106,14 +128,37 @@ impl Connection {
         }
         self.outgoing.drain(..std::mem::take(&mut self.sent));
         self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
-        self.unanswered.push_back(encode_request(
+        let (header, records_at) = encode_split_request(
             &mut self.outgoing,
             version,
             self.next_correlation_id,
             &self.broker.access.client_id,
             request,
-        ));
+        );
+        self.unanswered.push_back(header);
+        if let Some(at) = records_at {
+            self.write_around(at, records);
+        }
         Ok(())
+    }
+
+    /// Sends `outgoing` with `records` put in at `at`, and leaves in it what was not taken.
+    fn write_around(&mut self, at: usize, records: &[u8]) {
+        let (before, after) = self.outgoing.split_at(at);
+        let mut parts = [before, records, after].map(IoSlice::new);
+        let context = &mut Context::from_waker(Waker::noop());
+        // The next `write_some` meets the same wait or failure, with a task to wake or tell.
+        let written = match Pin::new(&mut self.stream).poll_write_vectored(context, &parts) {
+            Poll::Ready(Ok(written)) => written,
+            Poll::Ready(Err(_)) | Poll::Pending => 0,
+        };
+        let mut rest = &mut parts[..];
+        IoSlice::advance_slices(&mut rest, written);
+        if rest.is_empty() {
+            self.sent = self.outgoing.len();
+        } else {
+            self.outgoing = Vec::from_iter(rest.iter().map(|part| &**part)).concat();
+        }
     }
 
     /// Sends as much as the socket takes without waiting.
@@ -143,7 +188,8 @@ impl Connection {
         self.incoming[..surplus.len()].copy_from_slice(surplus);
         self.filled = surplus.len();
         let to = self.unanswered.pop_front().expect("a request was sent");
-        reply.received = Some((length, to, Arc::clone(&self.broker)));
+        (reply.received, reply.waited) =
+            (Some((length, to, Arc::clone(&self.broker))), self.waited.take());
         Poll::Ready(Ok(()))
     }
 
@@ -188,7 +234,10 @@ impl Connection {
     fn poll_frame(&mut self, context: &mut Context<'_>) -> Poll<Result<usize, ClientError>> {
         loop {
             let wanted = match frame_bytes(&self.incoming[..self.filled]) {
-                Some(length) if length <= self.filled => return Poll::Ready(Ok(length)),
+                Some(length) if length <= self.filled => {
+                    self.note_wait();
+                    return Poll::Ready(Ok(length));
+                }
                 Some(length) if length > self.reply_bytes_max => {
                     return Poll::Ready(Err(self.misframed(length)));
                 }
@@ -207,7 +256,16 @@ impl Connection {
                 }
                 bytes => self.filled += bytes,
             }
+            // While the socket's buffer is full, the rest of a long reply waits too.
+            if frame_bytes(&self.incoming[..self.filled]).is_some_and(|all| all > self.filled) {
+                self.note_wait();
+            }
         }
+    }
+
+    fn note_wait(&mut self) {
+        let waited = self.arrival.get().map(|arrival| arrival.elapsed().unwrap_or_default());
+        self.waited = self.waited.max(waited);
     }
 
     fn misframed(&self, length: usize) -> ClientError {

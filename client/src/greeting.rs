@@ -9,7 +9,7 @@ use linerate_wire::messages::ApiVersionsRequest;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply, Stream};
 use crate::error::ClientError;
-use crate::runtime::{self, TcpStream};
+use crate::runtime::{self, Socket};
 use crate::timers::timeout;
 
 /// For the name and TCP, and again for the rest: a wrong address is known within 10 s.
@@ -29,14 +29,14 @@ impl Connection {
     }
 }
 
-async fn dial(broker: &Arc<Broker>) -> Result<TcpStream, ClientError> {
+async fn dial(broker: &Arc<Broker>) -> Result<Socket, ClientError> {
     let deadline = Instant::now() + PATIENCE;
     let (addresses, mut failure) =
         (broker.addresses(deadline).await?, io::ErrorKind::NotFound.into());
     let patience =
         deadline.saturating_duration_since(Instant::now()) / addresses.len().max(1) as u32;
     for address in addresses {
-        match runtime::connect(*address, patience).await {
+        match runtime::connect(*address, Instant::now() + patience).await {
             Ok(socket) => return Ok(socket),
             Err(cause) => failure = cause,
         }
@@ -44,14 +44,15 @@ async fn dial(broker: &Arc<Broker>) -> Result<TcpStream, ClientError> {
     Err(broker.unreachable(failure))
 }
 
-async fn greet(broker: &Arc<Broker>, socket: TcpStream) -> Result<Connection, ClientError> {
+async fn greet(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, ClientError> {
+    let arrival = socket.arrival();
     let stream: Box<dyn Stream> = match &broker.access.tls {
         Some(tls) => {
             Box::new(tls.connect(&broker.host, socket).await.map_err(|cause| broker.broken(cause))?)
         }
         None => Box::new(socket),
     };
-    let (mut connection, mut reply) = (Connection::new(broker, stream), Reply::default());
+    let (mut connection, mut reply) = (Connection::new(broker, stream, arrival), Reply::default());
     let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
     connection.agree_on(&offered);
     if let Some(sasl) = &broker.access.sasl {

@@ -1,7 +1,4 @@
 //! Connections to any Kafka cluster, and the threads that they run on.
-//!
-//! This side runs on glommio and the server does not, so the instrument shares no I/O layer with
-//! what it measures.
 
 mod back_off;
 mod broker;
@@ -27,7 +24,7 @@ pub use connection::{Connection, REQUEST_TIMEOUT, Reply};
 pub use error::ClientError;
 pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};
-pub use runtime::{block_on, spawn};
+pub use runtime::{block_on, spawn, use_io};
 pub use security::{Identity, Sasl, SecurityError, Store, Tls};
 pub use share::Share;
 pub use timers::{sleep, sleep_until, timeout};

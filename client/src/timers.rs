@@ -1,5 +1,5 @@
 //! One queue of deadlines for each thread, on a single runtime timer. With a timer for each
-//! task, the runtime scans them all on every turn and rounds them to a millisecond.
+//! task, glommio scans them all on every turn and rounds them to a millisecond.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,8 +8,6 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use futures_lite::{FutureExt, future};
-
-use crate::runtime::Timer;
 
 #[derive(Default)]
 struct Deadlines {
@@ -26,8 +24,8 @@ thread_local! {
 }
 
 /// Wakes sleepers for as long as it runs.
-pub(crate) async fn drive() {
-    let mut timer: Option<Timer> = None;
+pub(crate) async fn drive<A: Future<Output = ()> + Unpin>(alarm: fn(Instant) -> A) {
+    let mut timer = None;
     future::poll_fn(|context| {
         loop {
             let now = Instant::now();
@@ -42,7 +40,7 @@ pub(crate) async fn drive() {
                     deadlines.waiting.first_key_value().map(|((earliest, _), _)| *earliest);
                 deadlines.armed
             });
-            timer = earliest.map(|earliest| Timer::new(earliest - now));
+            timer = earliest.map(alarm);
             if timer.as_mut().is_none_or(|timer| timer.poll(context).is_pending()) {
                 return Poll::Pending;
             }
@@ -110,32 +108,6 @@ pub async fn timeout<T>(deadline: Instant, future: impl Future<Output = T>) -> O
 }
 
 #[cfg(test)]
-mod tests {
-    use std::rc::Rc;
-
-    use super::*;
-    use crate::{block_on, spawn};
-
-    #[test]
-    fn no_sleeper_wakes_early_and_a_cancelled_one_leaves_nothing() {
-        block_on(async {
-            let (start, woken) = (Instant::now(), Rc::new(RefCell::new(0)));
-            let sleeper = |index: u64| {
-                let (deadline, woken) =
-                    (start + Duration::from_micros(index * 7919 % 20_000), woken.clone());
-                spawn(async move {
-                    assert_eq!(timeout(deadline, sleep(Duration::from_secs(3600))).await, None);
-                    assert!(Instant::now() >= deadline);
-                    *woken.borrow_mut() += 1;
-                })
-            };
-            for task in (0..1000).map(sleeper).collect::<Vec<_>>() {
-                task.await;
-            }
-            assert_eq!(*woken.borrow(), 1000);
-            assert!(DEADLINES.with_borrow(|deadlines| deadlines.waiting.is_empty()));
-            Ok(())
-        })
-        .unwrap();
-    }
+pub(crate) fn sleepers() -> usize {
+    DEADLINES.with_borrow(|deadlines| deadlines.waiting.len())
 }

@@ -141,7 +141,7 @@ impl Fetcher {
                 Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
-            self.verify(found, now_us);
+            self.verify(found, now_us, reply.waited());
             is_fetching = next?;
         }
     }
@@ -352,13 +352,14 @@ impl Fetcher {
         Ok(())
     }
 
-    fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64) {
+    fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64, waited: Option<Duration>) {
         let Desk { meter, parser, parsing } = &mut *self.desk.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         let mut sink = self.common.sink();
         for (slot, piece, offsets) in found {
-            let Partition { place, verifier, .. } = &mut self.partitions[slot];
+            let (Partition { place, verifier, .. }, piece) =
+                (&mut self.partitions[slot], piece.checked());
             consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
             let wire_bytes =
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
@@ -380,6 +381,7 @@ impl Fetcher {
                 });
             if records > 0 {
                 meter.latency(time_us, now_us, records);
+                waited.inspect(|wait| meter.waited(time_us, *wait, contents.records));
             }
             if wire_bytes > 0 {
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);

@@ -1,4 +1,4 @@
-//! Cuts one partition's fetched bytes into batches, and checks their CRCs.
+//! Cuts one partition's fetched bytes into batches. None is read before its CRC is checked.
 
 use std::ops::Range;
 
@@ -10,6 +10,9 @@ use rustc_hash::FxHashSet;
 #[derive(Clone, Copy)]
 pub enum Piece<'a> {
     Intact(Batch<'a>),
+    /// Intact or corrupt, at the same offsets in either case. Its CRC is left until its records
+    /// are read, so that it is brought into the CPU's cache only once.
+    Unchecked(Batch<'a>),
     /// Part of a transaction that was aborted.
     Aborted(Batch<'a>),
     /// The end of a transaction.
@@ -18,6 +21,18 @@ pub enum Piece<'a> {
     Absent,
     Corrupt,
     Expired,
+}
+
+impl Piece<'_> {
+    /// Never [`Self::Unchecked`].
+    #[inline]
+    pub(crate) fn checked(self) -> Self {
+        match self {
+            Self::Unchecked(batch) if batch.crc_matches() => Self::Intact(batch),
+            Self::Unchecked(_) => Self::Corrupt,
+            checked => checked,
+        }
+    }
 }
 
 /// Moves `position` past the whole batches in `bytes`, stopping at `end`. Fails on a batch that
@@ -45,6 +60,13 @@ pub fn split<'a>(
             batch.next_offset().abs_diff(batch.base_offset()) == u64::from(batch.record_count())
         };
         let (piece, offsets) = match batch {
+            Some(batch)
+                if is_consistent(&batch)
+                    && batch.transaction().is_none()
+                    && !batch.is_control() =>
+            {
+                (Piece::Unchecked(batch), offsets(batch))
+            }
             Some(batch) if batch.crc_matches() => (transactions.sort(batch), offsets(batch)),
             Some(batch) if is_consistent(&batch) => (Piece::Corrupt, offsets(batch)),
             // Its header cannot say how far it reaches. Each fetch gets one offset further.

@@ -97,14 +97,14 @@ impl Verifier {
         offsets: Range<i64>,
         visit: impl FnMut(i64, &[u8], Option<u64>),
     ) -> Contents {
-        match piece {
+        match piece.checked() {
             Piece::Intact(batch) => return self.batch(batch, offsets, visit),
             Piece::Aborted(batch) => {
                 self.findings.aborted += length(&offsets).min(batch.record_count().into())
             }
             Piece::Marker => {}
             Piece::Absent => self.absent(offsets),
-            Piece::Corrupt => self.corrupt(offsets),
+            Piece::Corrupt | Piece::Unchecked(_) => self.corrupt(offsets),
             Piece::Expired => {
                 self.skips += 1;
                 self.findings.expired += length(&offsets);

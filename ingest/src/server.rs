@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use linerate_ring::{Ring, Unavailable};
+use linerate_ring::{Io, Ring, Unavailable};
 use linerate_storage::{
     BlockingDisk, Directory, Files, GroupOffsets, Layout, Start, StorageError, recover,
 };
@@ -80,6 +80,8 @@ fn listen_cure(cause: &io::Error) -> &'static str {
 pub struct Server {
     address: SocketAddr,
     has_direct_io: bool,
+    io: Io,
+    fallback_cause: Option<String>,
     layout: Layout,
     cluster: Arc<Cluster>,
     shards: Vec<JoinHandle<Result<(), ServerError>>>,
@@ -102,10 +104,15 @@ impl Handle {
 }
 
 impl Server {
-    /// Returns once the log is recovered and every shard is serving.
+    /// Returns once the log is recovered and every shard is serving, on io_uring if it can.
     pub fn start(config: Config) -> Result<Self, ServerError> {
+        Self::start_on(config, None)
+    }
+
+    /// The same on `wanted` and nothing else, if that is given.
+    pub fn start_on(config: Config, wanted: Option<Io>) -> Result<Self, ServerError> {
         let shard_count = config.cores.len();
-        let ring = Ring::new()?;
+        let ring = Ring::on(wanted)?;
         let listeners = (0..shard_count)
             .map(|shard| {
                 listen(
@@ -161,8 +168,10 @@ impl Server {
             let started = started.clone();
             shards.push(thread::Builder::new().name(format!("shard-{index}")).spawn(
                 move || {
-                    let shard = Shard::new(parts)?;
-                    let _ = started.send(());
+                    let ring = Ring::on(wanted)?;
+                    let how = (ring.io(), ring.fallback_cause().map(ToString::to_string));
+                    let shard = Shard::new(parts, ring)?;
+                    let _ = started.send(how);
                     drop(started);
                     shard.run()
                 },
@@ -179,8 +188,20 @@ impl Server {
             core_affinity::set_for_current(core_affinity::CoreId { id: first_core });
             controller.run(&job_queue, &answer_queues);
         })?;
-        let server = Self { address, has_direct_io, layout, cluster, shards, controller };
-        if starts.iter().count() < shard_count {
+        let starts = Vec::from_iter(starts);
+        let on_epoll = starts.iter().find(|(io, _)| *io == Io::Epoll);
+        let (io, fallback_cause) = on_epoll.cloned().unwrap_or((Io::IoUring, None));
+        let server = Self {
+            address,
+            has_direct_io,
+            io,
+            fallback_cause,
+            layout,
+            cluster,
+            shards,
+            controller,
+        };
+        if starts.len() < shard_count {
             server.cluster.stop();
             return Err(server.wait().expect_err("a shard failed to start"));
         }
@@ -199,6 +220,16 @@ impl Server {
 
     pub fn has_direct_io(&self) -> bool {
         self.has_direct_io
+    }
+
+    /// Epoll if any shard is on it, as when locked memory suffices for only some.
+    pub fn io(&self) -> Io {
+        self.io
+    }
+
+    /// Why it is on epoll, with the cure, if that was not asked for.
+    pub fn fallback_cause(&self) -> Option<&str> {
+        self.fallback_cause.as_deref()
     }
 
     pub fn cache_bytes(&self) -> u64 {

@@ -147,17 +147,17 @@ impl<'a> Batcher<'a> {
         let room =
             (plan.batch_bytes.saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
                 .min(plan.round_bytes().saturating_sub(self.round_bytes + header_bytes));
-        let (mut next, mut records, mut bytes, mut payload_bytes) = (self.next_payload, 0, 0, 0);
-        while records < wanted {
-            let length = plan.payloads.get(next).len();
+        let (mut records, mut bytes, mut payload_bytes) = (0, 0, 0);
+        plan.payloads.lengths_from(self.next_payload).all(|length| {
             let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
             // A record that fits no batch leaves alone.
-            if with_it > room && (records > 0 || !self.open.is_empty()) {
-                break;
+            let fits = with_it <= room || (records == 0 && self.open.is_empty());
+            if fits {
+                (records, bytes) = (records + 1, with_it);
+                payload_bytes += length as u64;
             }
-            (next, records, bytes) = (plan.payloads.after(next), records + 1, with_it);
-            payload_bytes += length as u64;
-        }
+            fits && records < wanted
+        });
         if records == 0 {
             return false;
         }
@@ -179,7 +179,8 @@ impl<'a> Batcher<'a> {
         draft.payload_bytes += payload_bytes;
         draft.bytes += bytes;
         self.round_bytes += header_bytes + bytes;
-        (self.next_payload, self.records_left) = (next, self.records_left - records);
+        self.next_payload = plan.payloads.after_many(self.next_payload, records as usize);
+        self.records_left -= records;
         self.placer.record_taken();
         true
     }

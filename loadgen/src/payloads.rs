@@ -137,6 +137,18 @@ impl Payloads {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
+    /// From `index` on, round and round.
+    #[inline]
+    pub(crate) fn lengths_from(&self, index: usize) -> impl Iterator<Item = usize> {
+        let pairs = self.bounds[index..].windows(2).chain(self.bounds.windows(2).cycle());
+        pairs.map(|bounds| (bounds[1] - bounds[0]) as usize)
+    }
+
+    #[inline]
+    pub(crate) fn after_many(&self, index: usize, count: usize) -> usize {
+        if index + count < self.count() { index + count } else { (index + count) % self.count() }
+    }
+
     #[inline]
     pub(crate) fn after(&self, index: usize) -> usize {
         if index + 1 == self.count() { 0 } else { index + 1 }

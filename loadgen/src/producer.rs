@@ -212,7 +212,9 @@ impl<'a> Producer<'a> {
             let mut rest = &earlier[..];
             let partition = |(index, length)| ProducePartition {
                 index,
-                records: RecordSet::Inline(rest.split_off(..length).unwrap_or(last)),
+                records: rest
+                    .split_off(..length)
+                    .map_or(RecordSet::Detached(length), RecordSet::Inline),
             };
             let request = ProduceRequest {
                 transactional_id: None,
@@ -226,7 +228,7 @@ impl<'a> Producer<'a> {
             let expiry_us = now_us + REQUEST_TIMEOUT.as_micros() as u64;
             let open = &mut self.links.open[link];
             open.unanswered.push_back((self.outbox.first_round + round, expiry_us));
-            if let Err(error) = open.connection.send(&request) {
+            if let Err(error) = open.connection.send_with_records(&request, last) {
                 self.cut_off(link, error);
             }
         }
@@ -256,6 +258,7 @@ impl<'a> Producer<'a> {
                     outcome.base_offset,
                     round.made_us,
                     now_us,
+                    self.reply.waited(),
                 );
                 self.outage = None;
             } else {

@@ -34,7 +34,8 @@ impl Schedule {
 
     #[inline]
     pub(crate) fn next_us(&self) -> u64 {
-        self.start_us.saturating_add((self.progress * self.mean_gap_us).round() as u64)
+        // `round` would be a library call on most x86-64 builds.
+        self.start_us.saturating_add((self.progress * self.mean_gap_us + 0.5) as i64 as u64)
     }
 
     #[inline]

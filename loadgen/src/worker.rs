@@ -122,11 +122,21 @@ impl Worker {
         }
     }
 
-    pub(crate) fn acknowledge(&self, batch: &Pending, base_offset: i64, made_us: u64, now_us: u64) {
+    pub(crate) fn acknowledge(
+        &self,
+        batch: &Pending,
+        base_offset: i64,
+        made_us: u64,
+        now_us: u64,
+        waited: Option<Duration>,
+    ) {
         let (draft, mut meter) = (&batch.draft, self.meter.borrow_mut());
         meter.transferred(now_us, draft.records, draft.payload_bytes, batch.wire_bytes);
         for entry in &draft.entries {
             meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
+        }
+        if let Some((wait, first)) = waited.zip(draft.entries.first()) {
+            meter.waited(first.scheduled_us, wait, draft.records);
         }
         if base_offset >= 0 {
             self.common.ends[draft.place]

@@ -14,7 +14,7 @@ use crate::time_calls;
 
 /// The most that it takes of the disk.
 pub const DISK_BYTES: u64 = 512 << 20;
-const BLOCK_BYTES: usize = 1 << 20;
+pub(crate) const BLOCK_BYTES: usize = 1 << 20;
 const SMALL_BYTES: usize = 4 << 10;
 /// Requests in flight, each on a thread.
 const DEPTH: usize = 32;
@@ -23,25 +23,31 @@ const BYTES_PER_SYNC: u64 = 32 << 20;
 /// Moves one block at a position.
 type Work<'a> = dyn Fn(&mut [u8], u64) -> io::Result<()> + Sync + 'a;
 
-/// Each figure is measured for `length`. `file` is empty.
-pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Result<DiskCeilings> {
-    rustix::fs::fcntl_setfl(&file, OFlags::DIRECT)?;
+/// Fills an empty file with direct I/O: the server recycles its files, so it is overwriting that
+/// counts. Returns memory to write from, and the file's bytes, of which a slow disk gets fewer.
+pub(crate) fn lay_out(file: &File, length: Duration) -> io::Result<(MmapMut, u64)> {
+    rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?;
     // Without it, a file system may take the first writes one at a time.
-    let _ = rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, DISK_BYTES);
+    let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, DISK_BYTES);
     let mut memory = MmapMut::map_anon(DEPTH * BLOCK_BYTES)?;
     // Small pages split a request into many. Without huge ones the server is slower too.
     let _ = memory.advise(Advice::HugePage);
     // Zeros would flatter a disk that compresses.
     fastrand::fill(&mut memory);
+    let write = |block: &mut [u8], position| file.write_all_at(block, position);
+    let bytes = stream(&mut memory, 2 * length, &write, |at| (at < DISK_BYTES).then_some(at))?;
+    Ok((memory, bytes))
+}
 
+/// Each figure is measured for `length`. `file` is empty.
+pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Result<DiskCeilings> {
+    let (mut memory, laid_bytes) = lay_out(&file, length)?;
     let write = |block: &mut [u8], position| file.write_all_at(block, position);
     let read = |block: &mut [u8], position| file.read_exact_at(block, position);
     let write_and_sync = |block: &mut [u8], position| {
         write(block, position)?;
         if position % BYTES_PER_SYNC == 0 { file.sync_data() } else { Ok(()) }
     };
-    // The server recycles its files, so it is overwriting that counts. A slow disk gets less.
-    let laid_bytes = stream(&mut memory, 2 * length, &write, |at| (at < DISK_BYTES).then_some(at))?;
     let mut rate = |work: &Work<'_>| {
         file.sync_data()?;
         let began = Instant::now();

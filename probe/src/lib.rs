@@ -1,13 +1,16 @@
-//! What the bare disk and the bare link can do, and what about the machine can spoil a run.
+//! What the bare disk, the bare link and a bare ingest can do, and what about the machine can
+//! spoil a run.
 //!
-//! It uses blocking calls on plain threads, so it shares no I/O layer with the server or the
+//! It uses plain system calls on plain threads, so it shares no I/O layer with the server or the
 //! clients, and works where io_uring is blocked.
 
 mod disk;
+mod ingest;
 mod link;
 mod notes;
 
 pub use disk::{DISK_BYTES, measure_disk};
+pub use ingest::{INGEST_CONNECTIONS, measure_ingest};
 pub use link::{answer, measure_link, measure_loopback};
 pub use notes::Observer;
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{byte_rate, duration, figure, printable};
+use crate::units::{byte_rate, count, duration, figure, printable};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Probe {
@@ -32,6 +32,50 @@ pub struct LinkCeilings {
     pub round_trip_us: u64,
 }
 
+/// What one core takes in from another over loopback and writes, with no protocol and no index.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IngestCeiling {
+    pub bytes_per_second: f64,
+    pub connections: usize,
+    pub batch_bytes: usize,
+}
+
+/// All that a probe finds. Programs build a [`Probe`] field by field, so that type cannot grow.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Ceilings {
+    #[serde(flatten)]
+    pub probe: Probe,
+    pub ingest: Option<IngestCeiling>,
+}
+
+/// A ceiling's name, its value, and a remark.
+pub(crate) type Figure = (&'static str, String, String);
+
+impl IngestCeiling {
+    pub fn new(bytes_per_second: f64, connections: usize, batch_bytes: usize) -> Self {
+        Self { bytes_per_second, connections, batch_bytes }
+    }
+
+    pub(crate) fn figure(&self) -> Figure {
+        let (connections, kibibytes) = (count(self.connections as u64), self.batch_bytes >> 10);
+        let remark =
+            format!("one core, {connections} loopback connections, {kibibytes} KiB batches");
+        ("ingest", byte_rate(self.bytes_per_second), remark)
+    }
+}
+
+impl Ceilings {
+    pub fn new(probe: Probe, ingest: Option<IngestCeiling>) -> Self {
+        Self { probe, ingest }
+    }
+
+    pub(crate) fn figures(&self) -> impl Iterator<Item = Figure> {
+        self.probe.figures().into_iter().chain(self.ingest.iter().map(IngestCeiling::figure))
+    }
+}
+
 /// A setting or condition of the machine that can spoil a run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Note {
@@ -42,8 +86,7 @@ pub struct Note {
 }
 
 impl Probe {
-    /// Each ceiling's name, its value, and a remark.
-    pub(crate) fn figures(&self) -> Vec<(&'static str, String, String)> {
+    pub(crate) fn figures(&self) -> Vec<Figure> {
         let of_disk = self.disk.iter().flat_map(|disk| {
             let on = || format!("direct I/O on {}", disk.file_system);
             [
@@ -88,12 +131,21 @@ impl Probe {
 
 impl std::fmt::Display for Probe {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.advice().try_for_each(|advice| writeln!(out, "warning: {}", printable(&advice)))?;
+        Ceilings::new(self.clone(), None).fmt(out)
+    }
+}
+
+impl std::fmt::Display for Ceilings {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.probe
+            .advice()
+            .try_for_each(|advice| writeln!(out, "warning: {}", printable(&advice)))?;
         for (name, value, remark) in self.figures() {
             writeln!(out, "  {name:<16}{value:>12}  {}", printable(&remark))?;
         }
         writeln!(out)?;
-        self.notes
+        self.probe
+            .notes
             .iter()
             .try_for_each(|note| writeln!(out, "  {:<16}{}", note.name, printable(&note.value)))
     }

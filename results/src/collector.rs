@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
+use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::latency_log;
 use crate::meter::{Delivery, Grid, Interval, Meter, Side, Tally, Window};
 use crate::model::{Flow, Point};
@@ -16,6 +17,7 @@ const DELIVERIES_MAX: usize = 256;
 struct Totals {
     window: Option<Window>,
     measured: Tally,
+    waits: Latencies,
     series: Vec<Point>,
     records: u64,
 }
@@ -69,17 +71,19 @@ impl<W: Write> Collector<W> {
             grid: self.grid,
             index,
             interval: Interval::default(),
+            waits: Latencies::default(),
             deliveries: self.sender.clone(),
         }
     }
 
     /// Takes in deliveries until `deadline`, and at least those that are waiting.
     pub fn collect_until(&mut self, deadline: Instant) {
-        while let Ok(Delivery { meter, index, next_index, interval }) =
+        while let Ok(Delivery { meter, index, next_index, interval, waits }) =
             self.deliveries.recv_deadline(deadline)
         {
             let side = self.meters[meter].0;
             self.meters[meter].1 = next_index;
+            waits.iter().for_each(|waits| self.totals[side as usize].waits.add(waits));
             let open = self.open.entry((index, side)).or_default();
             open.measured.add(&interval.measured);
             open.outside.add(&interval.outside);
@@ -134,6 +138,12 @@ impl<W: Write> Collector<W> {
     pub fn progress(&self, side: Side) -> Progress<'_> {
         let totals = &self.totals[side as usize];
         Progress { records: totals.records, latest: totals.series.last() }
+    }
+
+    /// How long each side's replies lay unread, once every meter has been dropped.
+    pub fn waits(&mut self) -> [Latency; 2] {
+        self.collect_until(Instant::now());
+        self.totals.each_ref().map(|totals| totals.waits.summary(LatencyKind::OpenLoop))
     }
 
     /// Both sides' figures, once every meter has been dropped. `cut_us` is when the run was

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::model::{FORMAT, RunResult};
+use crate::result_file::ResultFile;
 use crate::{REPORT_FILE, RESULT_FILE, report};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,9 +23,12 @@ pub enum ResultError {
 }
 
 pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
-    let json = serde_json::to_string_pretty(result).expect("a result has only string keys") + "\n";
-    write_whole(&folder.join(RESULT_FILE), &json)?;
-    write_whole(&folder.join(REPORT_FILE), &report::of_run(result))
+    ResultFile::from(result.clone()).save(folder)
+}
+
+/// `run` is a run's folder, or its result file.
+pub fn load(run: &Path) -> Result<RunResult, ResultError> {
+    ResultFile::load(run).map(|file| file.run)
 }
 
 /// The file appears whole or not at all.
@@ -35,24 +39,35 @@ pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
     written.map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
 }
 
-/// `run` is a run's folder, or its result file.
-pub fn load(run: &Path) -> Result<RunResult, ResultError> {
-    #[derive(serde::Deserialize)]
-    struct Versioned {
-        format: u32,
+impl ResultFile {
+    /// With its report.
+    pub fn save(&self, folder: &Path) -> Result<(), ResultError> {
+        let json =
+            serde_json::to_string_pretty(self).expect("a result has only string keys") + "\n";
+        write_whole(&folder.join(RESULT_FILE), &json)?;
+        write_whole(&folder.join(REPORT_FILE), &report::of_result(self))
     }
-    let path = if run.is_file() { run.to_owned() } else { run.join(RESULT_FILE) };
-    let json = fs::read(&path).map_err(|cause| ResultError::Read { path: path.clone(), cause })?;
-    let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
-    match serde_json::from_slice(&json).map_err(damaged)? {
-        Versioned { format: ..=FORMAT } => {
-            let value = serde_json::from_slice(&json).map_err(damaged)?;
-            let result = is_plausible(&value).then(|| serde_json::from_slice(&json));
-            result
-                .unwrap_or(Err(serde::de::Error::custom("a figure is out of range")))
-                .map_err(damaged)
+
+    /// `run` is a run's folder, or its result file.
+    pub fn load(run: &Path) -> Result<Self, ResultError> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            format: u32,
         }
-        Versioned { format: found } => Err(ResultError::Newer { path, found }),
+        let path = if run.is_file() { run.to_owned() } else { run.join(RESULT_FILE) };
+        let json =
+            fs::read(&path).map_err(|cause| ResultError::Read { path: path.clone(), cause })?;
+        let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
+        match serde_json::from_slice(&json).map_err(damaged)? {
+            Versioned { format: ..=FORMAT } => {
+                let value = serde_json::from_slice(&json).map_err(damaged)?;
+                let result = is_plausible(&value).then(|| serde_json::from_slice(&json));
+                result
+                    .unwrap_or(Err(serde::de::Error::custom("a figure is out of range")))
+                    .map_err(damaged)
+            }
+            Versioned { format: found } => Err(ResultError::Newer { path, found }),
+        }
     }
 }
 

@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::diagnosis::Diagnosis;
+use crate::instrument::is_material;
 use crate::latency::LatencyKind;
 use crate::model::{GeneratorFacts, RunResult, Verdict};
+use crate::resources::{CPU_SECONDS_MIN, SATURATED};
 use crate::units::count;
 use crate::warning::Warning;
 
 pub(crate) const RATE_TOLERANCE: f64 = 0.02;
-pub(crate) const SATURATED: f64 = 0.9;
-/// CPU time comes in ticks of 10 ms, which says little about a shorter window.
-pub(crate) const CPU_SECONDS_MIN: f64 = 0.5;
-/// Lateness matters once it is this long, and a quarter of the latency that it is part of.
-const LATENESS_US_MIN: u64 = 1000;
 /// One may fall into the warm-up, and the last always follows the window.
 const COMMITS_MIN: u64 = 4;
 
@@ -49,7 +46,8 @@ pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
         (result.verdict, result.conclusion) =
             (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
     }
-    result.warnings = warnings.into_iter().map(Into::into).collect();
+    let taken = result.taken_client_cores().into_iter().flatten().take(1).map(Into::into);
+    result.warnings = taken.chain(warnings.into_iter().map(Into::into)).collect();
     result.diagnosis = Some(Diagnosis::of(result));
 }
 
@@ -108,16 +106,20 @@ fn stamped(result: &RunResult) -> u64 {
     result.verify.received - result.verify.unstamped - result.verify.other_runs
 }
 
-/// The generator's and the consumers' busy shares, where they were saturated.
+/// The generator's and the consumers' busy shares, where their own work saturated their cores.
 fn saturation(result: &RunResult) -> [Option<f64>; 2] {
     let [generator, consumer] = result.client_core_loads();
-    [(generator, &result.produce), (consumer, &result.consume)].map(|(loads, flow)| {
-        let mean = loads.iter().sum::<f64>() / loads.len() as f64;
-        // One full host holds back its share, however idle the others are.
-        let busy =
-            if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
-        (busy >= SATURATED && flow.seconds >= CPU_SECONDS_MIN).then_some(busy)
-    })
+    let taken = result.taken_client_cores();
+    [(generator, &result.produce, taken[0]), (consumer, &result.consume, taken[1])].map(
+        |(loads, flow, taken)| {
+            let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+            // One full host holds back its share, however idle the others are.
+            let busy =
+                if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
+            (busy >= SATURATED && taken.is_none() && flow.seconds >= CPU_SECONDS_MIN)
+                .then_some(busy)
+        },
+    )
 }
 
 fn about_the_load(
@@ -127,6 +129,8 @@ fn about_the_load(
     warnings: &mut Vec<Warning>,
 ) {
     let produce = &result.produce;
+    let late_us = generator.lateness_us.p99.filter(|late| is_material(*late, &produce.latency_us));
+    warnings.extend(late_us.map(|p99_us| Warning::GeneratorLate { p99_us }));
     let is_paced = generator.target_records_per_second.is_some();
     let mut is_missed = false;
     if let Some(target) = generator.target_records_per_second {
@@ -143,11 +147,6 @@ fn about_the_load(
     if is_missed || !is_paced {
         warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
     }
-    let matters =
-        |late_us: &u64| *late_us >= LATENESS_US_MIN.max(produce.latency_us.p99.unwrap_or(0) / 4);
-    warnings.extend(
-        generator.lateness_us.p99.filter(matters).map(|p99_us| Warning::GeneratorLate { p99_us }),
-    );
     if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
         warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
     }

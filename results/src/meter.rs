@@ -1,6 +1,7 @@
 //! What one worker thread counts. It is handed the time, and passes each interval on whole.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
@@ -86,6 +87,8 @@ pub(crate) struct Delivery {
     /// The meter has nothing more for intervals below this.
     pub(crate) next_index: u64,
     pub(crate) interval: Interval,
+    /// Only in a meter's last delivery.
+    pub(crate) waits: Option<Latencies>,
 }
 
 /// Intervals count from `origin_us`.
@@ -108,6 +111,8 @@ pub struct Meter {
     pub(crate) grid: Grid,
     pub(crate) index: u64,
     pub(crate) interval: Interval,
+    /// Of the whole window.
+    pub(crate) waits: Latencies,
     pub(crate) deliveries: Sender<Delivery>,
 }
 
@@ -120,15 +125,16 @@ impl Meter {
     pub fn tick(&mut self, now_us: u64) {
         let index = self.grid.index_at(now_us);
         if index > self.index {
-            self.deliver(index);
+            self.deliver(index, None);
         }
     }
 
-    fn deliver(&mut self, next_index: u64) {
+    fn deliver(&mut self, next_index: u64, waits: Option<Latencies>) {
         let index = std::mem::replace(&mut self.index, next_index);
         let interval = std::mem::take(&mut self.interval);
         // The collector is gone only if the run has been given up.
-        let _ = self.deliveries.send(Delivery { meter: self.id, index, next_index, interval });
+        let _ =
+            self.deliveries.send(Delivery { meter: self.id, index, next_index, interval, waits });
     }
 
     #[inline]
@@ -171,10 +177,18 @@ impl Meter {
         let belongs_us = if self.window.kind == LatencyKind::Age { now_us } else { scheduled_us };
         self.tally_at(belongs_us).latencies.record(scheduled_us, now_us, records);
     }
+
+    /// Of these records' latency, their reply spent `wait` unread on this host.
+    pub fn waited(&mut self, scheduled_us: u64, wait: Duration, records: u64) {
+        if self.window.kind != LatencyKind::Age && self.window.contains(scheduled_us) {
+            self.waits.record(0, wait.as_micros() as u64, records);
+        }
+    }
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        self.deliver(u64::MAX);
+        let waits = std::mem::take(&mut self.waits);
+        self.deliver(u64::MAX, Some(waits));
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::judge::CPU_SECONDS_MIN;
 use crate::latency::{Latency, LatencyKind};
 use crate::model::{Flow, RunResult};
-use crate::resources::CpuUse;
+use crate::resources::{CPU_SECONDS_MIN, CpuUse};
 
 /// One trial's value of each metric that it has, by name.
 pub type Trial = BTreeMap<String, f64>;

@@ -7,6 +7,20 @@ use serde::{Deserialize, Serialize};
 use crate::latency::LatencyKind;
 use crate::model::{Flow, RunResult};
 
+pub(crate) const SATURATED: f64 = 0.9;
+/// CPU time comes in ticks of 10 ms, which says little about a shorter window.
+pub(crate) const CPU_SECONDS_MIN: f64 = 0.5;
+/// Of a full core. The kernel's own work for a busy side comes to less.
+const TAKEN: f64 = 0.4;
+
+/// A side's cores, where they were full for the sake of other processes or the host.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct TakenCores {
+    /// Both are shares of those cores.
+    pub(crate) others: f64,
+    pub(crate) own: f64,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Resources {
     pub server: Option<CpuUse>,
@@ -93,23 +107,61 @@ impl CpuUse {
             return self.core_loads.clone();
         }
         let cores = BTreeSet::from_iter(&self.cores);
-        let others = other.map_or(0.0, |other| {
-            let sharing = other.cores.iter().filter(|core| cores.contains(core)).count();
+        vec![(self.busy_cores_with(other) / cores.len() as f64).min(1.0); cores.len()]
+    }
+
+    /// Its own time, and what `other` did on the same cores.
+    fn busy_cores_with(&self, other: Option<&Self>) -> f64 {
+        let beside = other.map_or(0.0, |other| {
+            let sharing = other.cores.iter().filter(|core| self.cores.contains(core)).count();
             other.busy_cores * sharing as f64 / other.cores.len() as f64
         });
-        vec![((self.busy_cores + others) / cores.len() as f64).min(1.0); cores.len()]
+        self.busy_cores + beside
+    }
+
+    /// What `other` did on the same cores counts as its own.
+    pub(crate) fn taken(&self, other: Option<&Self>) -> Option<TakenCores> {
+        let (loads, own) = (self.loads(other), self.busy_cores_with(other));
+        let (busy, cores) = (loads.iter().sum::<f64>(), loads.len() as f64);
+        (loads.iter().any(|load| *load >= SATURATED) && busy - own >= TAKEN * busy)
+            .then(|| TakenCores { others: (busy - own) / cores, own: own / cores })
     }
 }
 
 impl RunResult {
-    /// The generator's and the consumers'.
-    pub(crate) fn client_core_loads(&self) -> [Vec<f64>; 2] {
+    /// The generator and the consumers, each with the other if they ran at the same time.
+    fn client_sides(&self) -> [Option<(&CpuUse, Option<&CpuUse>)>; 2] {
         let (generator, consumer) =
             (self.resources.generator.as_ref(), self.resources.consumer.as_ref());
         // A backlog is read after it has been written.
         let overlap = self.consume.latency_us.kind != LatencyKind::Age;
-        [(generator, consumer), (consumer, generator)].map(|(side, other)| {
-            side.map_or(Vec::new(), |side| side.loads(other.filter(|_| overlap)))
+        [(generator, consumer), (consumer, generator)]
+            .map(|(side, other)| Some((side?, other.filter(|_| overlap))))
+    }
+
+    /// The generator's and the consumers'.
+    pub(crate) fn client_core_loads(&self) -> [Vec<f64>; 2] {
+        self.client_sides().map(|side| side.map_or(Vec::new(), |(side, other)| side.loads(other)))
+    }
+
+    /// The generator's and the consumers'.
+    pub(crate) fn taken_client_cores(&self) -> [Option<TakenCores>; 2] {
+        let [generator, consumer] = self.client_sides();
+        [(generator, &self.produce), (consumer, &self.consume)].map(|(side, flow)| {
+            let (side, other) = side.filter(|_| flow.seconds >= CPU_SECONDS_MIN)?;
+            side.taken(other)
         })
+    }
+
+    /// For clients that added to the latency.
+    pub(crate) fn advice_for_clients(&self) -> &'static str {
+        let is_full = self.client_core_loads().iter().flatten().any(|load| *load >= SATURATED);
+        match self.taken_client_cores() {
+            [None, None] if is_full => "Give them more --client-cores, or lower --rate.",
+            [None, None] => {
+                "Their cores had time to spare on average, so look for bursts of load, or a machine that pauses them."
+            }
+            _ => "Run them on cores that nothing else uses.",
+        }
     }
 }

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Parsed, Stall};
+use crate::resources::TakenCores;
 use crate::units::{count, duration, percent, record_rate};
+
+pub(crate) const CORE_TAKEN: &str = "core_taken";
+pub(crate) const GENERATOR_LATE: &str = "generator_late";
 
 /// A warning as it is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -90,6 +94,17 @@ pub enum Warning {
     DebugBuild,
 }
 
+impl From<TakenCores> for Notice {
+    fn from(TakenCores { others, own }: TakenCores) -> Self {
+        let message = format!(
+            "Other processes or the host had {} of the clients' cores, and the clients {}. Stop them, or name free cores with --client-cores.",
+            percent(others),
+            percent(own)
+        );
+        Self { code: CORE_TAKEN.to_owned(), message }
+    }
+}
+
 impl From<Warning> for Notice {
     fn from(warning: Warning) -> Self {
         let (code, message) = match warning {
@@ -104,7 +119,7 @@ impl From<Warning> for Notice {
                          Give it more --client-cores.", percent(busy)),
             ),
             Warning::GeneratorLate { p99_us } => (
-                "generator_late",
+                GENERATOR_LATE,
                 format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
                          Give it more --client-cores, or a machine that does not pause it.", duration(p99_us)),
             ),

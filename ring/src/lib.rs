@@ -1,19 +1,23 @@
-//! A thin, safe layer on io_uring. Every `unsafe` block of the project is in this crate.
+//! Completion-based I/O, on io_uring or on epoll. Every `unsafe` block of the project is here.
 //!
 //! One rule keeps it sound: an operation owns its buffers and its descriptor from submission
 //! until its completion is reaped. Nothing here is `Send`; each core has its own ring and memory.
 
 #![allow(unsafe_code)]
 
+mod epoll;
+mod io;
 mod mapping;
 mod op;
 mod outgoing;
 mod page;
 mod provided;
 mod ring;
+mod uring;
 
+pub use io::{Io, Unavailable};
 pub use op::{Completion, Fd, Op, Returned};
 pub use outgoing::Outgoing;
 pub use page::{PAGE_BYTES, Page, PagePool, Slice};
 pub use provided::Lease;
-pub use ring::{Ring, Unavailable, check_available};
+pub use ring::{Ring, check_available};

@@ -18,6 +18,18 @@ enum Part {
     Shared(Slice),
 }
 
+/// The argument of a `sendmsg`. It points into the `Outgoing` that it was made from.
+pub(crate) struct Message {
+    header: libc::msghdr,
+    vectors: Vec<libc::iovec>,
+}
+
+impl Message {
+    pub(crate) fn header(&self) -> *const libc::msghdr {
+        &raw const self.header
+    }
+}
+
 impl Outgoing {
     pub fn push_bytes(&mut self, bytes: &[u8]) {
         let start = self.bytes.len();
@@ -56,14 +68,16 @@ impl Outgoing {
         self.part(0).filter(|_| self.parts.len() == 1)
     }
 
-    pub(crate) fn vectors(&self) -> Vec<libc::iovec> {
-        (0..VECTORS_MAX)
-            .map_while(|index| self.part(index))
-            .map(|part| libc::iovec {
-                iov_base: part.as_ptr().cast_mut().cast(),
-                iov_len: part.len(),
-            })
-            .collect()
+    pub(crate) fn message(&self) -> Box<Message> {
+        let vectors = (0..VECTORS_MAX).map_while(|index| self.part(index)).map(|part| {
+            libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() }
+        });
+        // SAFETY: a `msghdr` is plain integers and pointers, and all zeros is an empty one.
+        let header = unsafe { std::mem::zeroed() };
+        let mut message = Box::new(Message { header, vectors: vectors.collect() });
+        message.header.msg_iov = message.vectors.as_mut_ptr();
+        message.header.msg_iovlen = message.vectors.len() as _;
+        message
     }
 
     /// Forgets bytes that have been sent.

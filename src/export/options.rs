@@ -50,6 +50,9 @@ keys! {
         /// The most that one fetch takes from one partition [default: 1MiB]
         #[arg(value_name = "SIZE", value_parser = values::size::<1, { 16 << 20 }>)]
         fetch_size: Size,
+        /// How to do the I/O with the cluster [default: auto]
+        #[arg(ignore_case = true)]
+        io: values::IoChoice,
     }
 }
 
@@ -175,13 +178,14 @@ impl SourceKeys {
             self.topic.as_ref().is_none_or(|names| !names.contains(',')),
             "a table holds one topic; export each to its own"
         );
-        let Self { brokers, topic, client_config, timeout, fetch_size, from, until, .. } = self;
+        let Self { brokers, topic, client_config, timeout, fetch_size, io, from, until, .. } = self;
         let keys = Keys {
             general: GeneralKeys {
                 brokers,
                 topic,
                 client_config,
                 timeout,
+                io,
                 ..GeneralKeys::default()
             },
             read: ReadKeys { fetch_size, ..ReadKeys::default() },

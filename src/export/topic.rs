@@ -44,7 +44,7 @@ struct Reading<'a> {
 pub(super) fn export(job: &Job, scenario: &Scenario, follows: bool) -> Result<Verdict> {
     let source = job.source.clone().expect("it has a topic");
     let (reader, watch) = (job.table.reader(source)?, Watch::start());
-    linerate_ring::check_available()?;
+    linerate_client::use_io(scenario.io.wanted())?;
     let mut topics = Topics::find(scenario)?;
     let mut stretch = topics.stretch(scenario)?;
     let topic = TopicExport::open(&job.to, reader, job.table.settings(follows))?;

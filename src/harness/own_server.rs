@@ -9,14 +9,14 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use anyhow::{Result, anyhow};
-use linerate_results::ServerFacts;
+use linerate_ring::Io;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::scratch::Scratch;
 use crate::cores::Cores;
 use crate::quantity::Size;
 use crate::scenario::OwnServer;
-use crate::serve::READY;
+use crate::serve::{READY, Started};
 use crate::tell;
 
 pub(super) struct ChildServer {
@@ -26,7 +26,7 @@ pub(super) struct ChildServer {
     flags: Vec<OsString>,
     allowed: Cores,
     pub(super) address: String,
-    pub(super) facts: ServerFacts,
+    pub(super) facts: Started,
     /// The core of each shard.
     pub(super) cores: Vec<usize>,
     pub(super) retention: Size,
@@ -34,22 +34,28 @@ pub(super) struct ChildServer {
 }
 
 impl ChildServer {
-    pub(super) fn start(settings: &OwnServer, retention: Size, cores: &Cores) -> Result<Self> {
+    pub(super) fn start(
+        settings: &OwnServer,
+        retention: Size,
+        cores: &Cores,
+        io: Option<Io>,
+    ) -> Result<Self> {
         let data = Scratch::make(settings.data_dir.as_deref(), retention)?;
         let mut data_flag = OsString::from("--data-dir=");
         data_flag.push(data.path());
-        let flags = vec![
+        let mut flags = vec![
             format!("--shards={}", settings.shards).into(),
             format!("--retention={retention}").into(),
             format!("--server-cores={cores}").into(),
             data_flag,
         ];
+        flags.extend(io.map(|io| format!("--io={io}").into()));
         let mut server = Self {
             child: spawn(&flags, "127.0.0.1:0")?,
             flags,
             allowed: cores.clone(),
             address: String::new(),
-            facts: ServerFacts::default(),
+            facts: Started::default(),
             cores: cores.deal(settings.shards as usize),
             retention,
             data,

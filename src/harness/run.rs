@@ -38,9 +38,7 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
     scenario.start_at.map(start::approach).transpose()?;
     let setup = Setup::new(&scenario)?;
     let names = scenario.topic_names(&format!("linerate-{:08x}", workload.plan.run))?;
-    let start = |settings| {
-        start_server(settings, scenario.load.as_ref().expect(HAS_A_LOAD), &workload, &setup)
-    };
+    let start = |settings| start_server(settings, &scenario, &workload, &setup);
     let mut server = scenario.server.as_ref().map(start).transpose()?;
     setup.client_cores.confine()?;
     let own_address = server.as_ref().map(|server| server.address.clone());
@@ -82,13 +80,15 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
 
 fn start_server(
     settings: &OwnServer,
-    load: &Load,
+    scenario: &Scenario,
     workload: &Workload,
     setup: &Setup,
 ) -> Result<ChildServer> {
+    let load = scenario.load.as_ref().expect(HAS_A_LOAD);
     let retention = settings.retention_for(workload.backlog.map_or(0, |backlog| backlog.bytes))?;
-    let server = ChildServer::start(settings, retention, &setup.server_cores)?;
-    let limit = Size(server.facts.batch_bytes_max);
+    let server =
+        ChildServer::start(settings, retention, &setup.server_cores, scenario.io.wanted())?;
+    let limit = Size(server.facts.storage.batch_bytes_max);
     ensure!(
         load.batch_size <= limit,
         "with a retention of {retention}, a batch holds up to {limit}; raise --retention, or lower --batch-size"
@@ -198,7 +198,9 @@ impl Run<'_> {
     /// A paced run is never held back.
     fn hold_back(&self, consumers: &Consumers, server: Option<&ChildServer>) -> Option<HoldBack> {
         let lead_bytes = server.map_or(FOREIGN_LEAD_BYTES, |server| {
-            server.retention.0 / server.cores.len() as u64 / 4
+            // Further behind than the cache reaches, consumers would read from the disk.
+            (server.retention.0 / 4).min(server.facts.storage.cache_bytes / 2)
+                / server.cores.len() as u64
         });
         let route = &self.topics.route;
         self.plan.pace.is_none().then(|| {

@@ -48,7 +48,7 @@ pub(super) struct Session<'a> {
     may_strike: bool,
     ending: Ending,
     cut_us: Option<u64>,
-    pub(super) result: RunResult,
+    pub(super) result: ResultFile,
 }
 
 impl<'a> Session<'a> {
@@ -71,7 +71,7 @@ impl<'a> Session<'a> {
         let (folder, log) = out_folder::make(scenario)?;
         let interval = INTERVAL_MIN
             * (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
-        let mut result = RunResult {
+        let mut result = ResultFile::from(RunResult {
             format: FORMAT,
             name: scenario.name.clone(),
             command: scenario.command_line(),
@@ -80,12 +80,14 @@ impl<'a> Session<'a> {
             versions: machine::versions(),
             ignored_settings: scenario.ignored.clone(),
             cluster: topics.facts(scenario),
-            probe: scenario.ceilings.clone(),
-            server: server.as_ref().map(|server| server.facts.clone()),
+            probe: scenario.ceilings.as_ref().map(|ceilings| ceilings.probe.clone()),
+            server: server.as_ref().map(|server| server.facts.storage.clone()),
             connect_seconds,
             interval_seconds: interval.as_secs_f64(),
             ..RunResult::default()
-        };
+        });
+        result.ingest_ceiling = scenario.ceilings.as_ref().and_then(|ceilings| ceilings.ingest);
+        result.instrument.client_io = Some(setup.client_io.to_string());
         let sampler = Sampler::start(server.as_deref());
         let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
         let origin_us = scenario.start_at.map_or(soonest_us, StartAt::epoch_us);
@@ -239,7 +241,7 @@ impl<'a> Session<'a> {
             slo,
             is_quiet,
             folder,
-            collector,
+            mut collector,
             sampler,
             display,
             striker,
@@ -250,6 +252,12 @@ impl<'a> Session<'a> {
         } = self;
         drop(display);
         result.cluster.leader_changes = route.leader_changes();
+        let instrument = &mut result.instrument;
+        [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
+        // After `--chaos`, that of its last start.
+        if let Some(facts) = server.as_ref().map(|server| server.facts.clone()) {
+            (instrument.server_io, instrument.server_fallback) = (Some(facts.io), facts.fallback);
+        }
         let ([produce, consume], logged) = collector.finish(cut_us);
         result.resources = sampler.finish([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
@@ -262,15 +270,15 @@ impl<'a> Session<'a> {
             }
             result.set_strikes(strikes);
         }
-        match (&mut result.worker, slo) {
+        match (&mut result.run.worker, slo) {
             // Goals are for the whole, so `merge` checks them.
             (Some(worker), _) => worker.rate_slack_records = slack_records,
             (None, Some(slo)) => result.goals = slo.check(&result),
             (None, None) => {}
         }
-        judge(&mut result, ending, slack_records);
+        result.judge(ending, slack_records);
         // The summary is printed in any case, so that a full disk cannot cost the figures.
-        let saved = save(&result, &folder);
+        let saved = result.save(&folder);
         if !is_quiet || saved.is_err() {
             summary::print(&result, saved.is_ok().then_some(&folder));
         }

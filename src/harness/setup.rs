@@ -1,4 +1,4 @@
-//! What is checked and arranged before any load: io_uring, cores, open files and Ctrl-C.
+//! What is checked and arranged before any load: the clients' I/O, cores, open files and Ctrl-C.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use linerate_client::Clock;
 use linerate_ingest::Server;
+use linerate_ring::Io;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::cores::Cores;
@@ -19,6 +20,7 @@ const DESCRIPTORS_PER_THREAD: u64 = 16;
 pub(super) struct Setup {
     pub(super) clock: Clock,
     pub(super) began: Instant,
+    pub(super) client_io: Io,
     pub(super) allowed_cores: usize,
     pub(super) server_cores: Cores,
     pub(super) client_cores: Cores,
@@ -28,7 +30,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub(super) fn new(scenario: &Scenario) -> Result<Self> {
-        linerate_ring::check_available()?;
+        let client_io = linerate_client::use_io(scenario.io.wanted())?;
         let producers = scenario.load.as_ref().map_or(0, |load| load.producers);
         let consumers = scenario.consumers_in_all();
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
@@ -46,6 +48,7 @@ impl Setup {
         let setup = Self {
             clock: Clock::start(),
             began: Instant::now(),
+            client_io,
             allowed_cores: allowed.count(),
             server_cores,
             client_cores,

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
-use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult, Sweep};
+use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, Sweep};
 
-pub fn print(result: &RunResult, folder: Option<&Path>) {
+pub fn print(result: &ResultFile, folder: Option<&Path>) {
     let mut lines = vec![format!(
         "{} {}: {}",
         result.verdict.as_str().to_uppercase(),
@@ -23,6 +23,7 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         (result.far_end(), latency(&result.consume)),
+        ("clients", client_parts(result)),
         ("table", table(result)),
         ("backlog", result.backlog().map(|backlog| backlog.to_string())),
         (
@@ -35,6 +36,7 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
         ("strikes", result.about_strikes()),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
+        ("I/O", Some(result.instrument.describe_io(result))),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
     ];
     print_with_rows(lines, rows);
@@ -88,6 +90,14 @@ fn latency(flow: &Flow) -> Option<String> {
     let [p50, p99, p999, max] =
         [latency.p50?, latency.p99?, latency.p999?, latency.max?].map(duration);
     Some(latency.kind.qualify(&format!("p50 {p50}, p99 {p99}, p99.9 {p999}, max {max}")))
+}
+
+fn client_parts(result: &ResultFile) -> Option<String> {
+    let parts = result.instrument.client_parts(result).into_iter();
+    let parts = Vec::from_iter(
+        parts.filter_map(|(name, part)| Some(format!("{name} {}", duration(part.p99?)))),
+    );
+    (!parts.is_empty()).then(|| format!("their own part at p99: {}", parts.join(", ")))
 }
 
 fn verification(result: &RunResult) -> Option<String> {

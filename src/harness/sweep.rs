@@ -1,7 +1,7 @@
 //! `--sweep`: a run for each value, and their figures side by side.
 
 use anyhow::{Result, anyhow};
-use linerate_results::{LatencyKind, RunResult, SweepPoint, Verdict};
+use linerate_results::{LatencyKind, ResultFile, SweepPoint, Verdict};
 
 use super::trials::Series;
 use crate::scenario::{Scenario, Sweep};
@@ -9,7 +9,7 @@ use crate::scenario::{Scenario, Sweep};
 /// A missed goal is a finding, and the sweep goes on. Its result is the first run that did not
 /// pass, or else the best.
 pub(super) fn sweep(series: &Series, sweep: &Sweep, variants: Vec<Scenario>) -> Result<Verdict> {
-    let (Sweep { key, values }, mut runs) = (sweep, Vec::<RunResult>::new());
+    let (Sweep { key, values }, mut runs) = (sweep, Vec::<ResultFile>::new());
     let name = |index: usize| format!("{key}-{}", index + 1);
     let mut refusal = None;
     for (variant, value) in variants.into_iter().zip(values) {
@@ -22,7 +22,7 @@ pub(super) fn sweep(series: &Series, sweep: &Sweep, variants: Vec<Scenario>) -> 
             break;
         }
     }
-    let point = |(run, value): (&RunResult, &String)| SweepPoint {
+    let point = |(run, value): (&ResultFile, &String)| SweepPoint {
         value: value.clone(),
         verdict: run.verdict,
         records_per_second: run.records_per_second(),

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use anyhow::Result;
 use linerate_results::units::byte_rate;
-use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict, load, save};
+use linerate_results::{LATENCY_LOG_FILE, ResultError, ResultFile, Verdict};
 
 use super::{out_folder, search, summary, sweep};
 use crate::scenario::{Scenario, Sweep};
@@ -20,12 +20,12 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub(super) fn run(&self, name: &str, scenario: Scenario) -> Result<RunResult> {
+    pub(super) fn run(&self, name: &str, scenario: Scenario) -> Result<ResultFile> {
         self.launch(name, scenario, |scenario, once| once(scenario))
     }
 
     /// With the trials or the search that it asks for.
-    pub(super) fn conduct(&self, name: &str, scenario: Scenario) -> Result<RunResult> {
+    pub(super) fn conduct(&self, name: &str, scenario: Scenario) -> Result<ResultFile> {
         self.launch(name, scenario, conduct)
     }
 
@@ -34,23 +34,23 @@ impl Series {
         name: &str,
         scenario: Scenario,
         how: fn(Scenario, Once) -> Result<Verdict>,
-    ) -> Result<RunResult> {
+    ) -> Result<ResultFile> {
         let (folder, once) = (self.folder.join(name), self.once);
         let scenario = Scenario { out: Some(folder.clone()), is_quiet: true, ..scenario };
         // A run narrows its thread's cores, and the next must find them all again.
         thread::spawn(move || how(scenario, once)).join().expect("a panic ends the process")?;
-        let result = load(&folder)?;
+        let result = ResultFile::load(&folder)?;
         let rate = byte_rate(result.last_flow().wire_bytes_per_second);
         tell(name, &format_args!("{rate}. {}", result.conclusion));
         Ok(result)
     }
 
     /// Saves `result`, which has the figures of the run called `name`, as the result of all.
-    pub(super) fn conclude(&self, name: &str, result: &RunResult) -> Result<Verdict> {
+    pub(super) fn conclude(&self, name: &str, result: &ResultFile) -> Result<Verdict> {
         let path = self.folder.join(LATENCY_LOG_FILE);
         fs::copy(self.folder.join(name).join(LATENCY_LOG_FILE), &path)
             .map_err(|cause| ResultError::Write { path, cause })?;
-        save(result, &self.folder)?;
+        result.save(&self.folder)?;
         if !self.is_quiet {
             summary::print(result, Some(&self.folder));
         }
@@ -58,7 +58,7 @@ impl Series {
     }
 
     /// Neither says anything about speed, so either ends a search or a sweep.
-    pub(super) fn is_unsound(result: &RunResult) -> bool {
+    pub(super) fn is_unsound(result: &ResultFile) -> bool {
         result.verdict == Verdict::Interrupted || result.verify.faults() > 0
     }
 }
@@ -85,12 +85,13 @@ pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
 
 /// It ends at the first trial that does not pass.
 fn repeat(series: &Series, scenario: &Scenario) -> Result<Verdict> {
-    let (name, mut runs) = (|index: usize| format!("trial-{}", index + 1), Vec::<RunResult>::new());
+    let (name, mut runs) =
+        (|index: usize| format!("trial-{}", index + 1), Vec::<ResultFile>::new());
     while runs.len() < scenario.repeat as usize
         && runs.last().is_none_or(|run| run.verdict == Verdict::Pass)
     {
         runs.push(series.run(&name(runs.len()), scenario.clone())?);
     }
-    let (chosen, result) = RunResult::of_trials(runs);
+    let (chosen, result) = ResultFile::of_trials(runs);
     series.conclude(&name(chosen), &result)
 }

@@ -68,7 +68,7 @@ keys! {
         /// Run once for each value of any key, and plot them, like fetch-size=16KiB,128KiB,1MiB
         #[arg(value_name = "KEY=A,B,...")]
         sweep: Sweep,
-        /// First measure the bare disk and link, for the report. For a cluster, name a host that runs `probe --listen`
+        /// First measure the bare disk, link and ingest, for the report. For a cluster, name a host that runs `probe --listen`
         #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         probe: Probing,
         /// What the result is called
@@ -79,6 +79,9 @@ keys! {
         /// The cores for the load generator and the consumers, like 1-7
         #[arg(value_name = "LIST")]
         client_cores: Cores,
+        /// How the clients, and a run's own server, do their I/O [default: auto]
+        #[arg(ignore_case = true)]
+        io: IoChoice,
     }
 
     "Load" struct LoadKeys {

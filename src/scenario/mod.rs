@@ -28,7 +28,7 @@ pub(crate) use keys::keys;
 pub use keys::{GeneralKeys, Keys, LoadKeys, ReadKeys, SHARDS_MAX, ServerKeys, TableKeys};
 use layers::Layered;
 use linerate_client::Access;
-use linerate_results::{Goal, Probe};
+use linerate_results::{Ceilings, Goal};
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use load::TopicWishes;
 pub use load::{Load, Timing};
@@ -39,7 +39,8 @@ pub use sweep::Sweep;
 pub use table::Table;
 pub use topic_settings::TopicSettings;
 pub use values::{
-    Acks, Arrivals, Compression, Isolation, KeyChoice, Parse, Partitioner, count, field_paths,
+    Acks, Arrivals, Compression, IoChoice, Isolation, KeyChoice, Parse, Partitioner, count,
+    field_paths,
 };
 
 use crate::cores::Cores;
@@ -78,7 +79,7 @@ pub struct Scenario {
     pub probing: Probing,
     /// Once they have been probed.
     #[serde(skip)]
-    pub ceilings: Option<Probe>,
+    pub ceilings: Option<Ceilings>,
     /// One of several runs, of which only the last prints a summary.
     #[serde(skip)]
     pub is_quiet: bool,
@@ -109,6 +110,7 @@ pub struct Scenario {
     #[serde(flatten)]
     pub chaos: Option<Chaos>,
     pub client_cores: Option<Cores>,
+    pub io: IoChoice,
     #[serde(serialize_with = "lossy")]
     pub expect: Option<PathBuf>,
     pub from: Option<Bound>,
@@ -254,6 +256,7 @@ impl Scenario {
             brokers: general.brokers,
             chaos,
             client_cores: general.client_cores,
+            io: general.io.unwrap_or(IoChoice::Auto),
             expect: None,
             from: None,
             until: None,

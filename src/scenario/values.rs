@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use clap::ValueEnum;
 use linerate_consume::{FieldPath, Fields};
+use linerate_ring::Io;
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde::Serialize;
 
@@ -36,6 +37,28 @@ pub enum Compression {
     Snappy,
     Lz4,
     Zstd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum IoChoice {
+    /// A server on io_uring where it can, and clients on epoll, which is the faster for them
+    Auto,
+    /// Refuse to run without io_uring
+    #[value(alias = "io_uring")]
+    IoUring,
+    /// Works where io_uring is blocked, as in Docker
+    Epoll,
+}
+
+impl IoChoice {
+    pub fn wanted(self) -> Option<Io> {
+        match self {
+            Self::Auto => None,
+            Self::IoUring => Some(Io::IoUring),
+            Self::Epoll => Some(Io::Epoll),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]

@@ -64,6 +64,12 @@ impl<W> Store<W> {
         lane as usize / self.shared.layout.shards
     }
 
+    /// Whether the disk is so far behind that no new batch would be taken, so that there is no use
+    /// in checking one yet.
+    pub fn is_busy(&self, partition: PartitionId) -> bool {
+        self.lanes[self.index_of(partition.lane)].is_busy()
+    }
+
     /// Returns the batch's first offset. An event tells `waiter` how it ended.
     pub fn append(
         &mut self,

@@ -17,7 +17,7 @@
 //! 61 records
 //! ```
 
-use crate::compression::{Compression, EXPANDED_BYTES_MAX};
+use crate::compression::{Compression, EXPANDED_BYTES_MAX, Expanded};
 use crate::record::Record;
 
 pub(crate) const LENGTH_AT: usize = 8;
@@ -159,8 +159,8 @@ impl<'a> Batch<'a> {
         rest = &self.bytes[HEADER_BYTES..];
         let codec = Compression::ALL.get((self.attributes() & CODEC_BITS) as usize);
         if codec != Some(&Compression::None) {
-            expanded = codec.ok_or(BatchError::UnknownCodec)?.expand(rest)?;
-            rest = &expanded;
+            expanded = Expanded::of(*codec.ok_or(BatchError::UnknownCodec)?, rest)?;
+            rest = expanded.bytes();
         }
         for _ in 0..self.record_count() {
             visit(Record::take(&mut rest).ok_or(BatchError::Malformed)?);

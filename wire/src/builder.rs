@@ -1,15 +1,16 @@
 use crate::batch::*;
-use crate::compression::Compression;
-use crate::stamp::{self, Stamp};
-use crate::varint::{put_signed, signed_bytes};
+use crate::compression::{Compression, Compressor};
+use crate::record::{NULL, SHORT_HEAD_BYTES_MAX};
+use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
+use crate::varint::{SHORT_END, put_signed, short, signed_bytes};
 
-const STAMP_BYTES: usize = stamp::LEAD.len() + stamp::VALUE_BYTES;
 const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_sequence: -1 };
 
 /// Builds batches of stamped records, in a buffer that it reuses.
 #[derive(Default)]
 pub struct BatchBuilder {
     compression: Compression,
+    compressor: Compressor,
     compressed: Vec<u8>,
     /// Longer than `length` after the first batch, so a record is written with one check of its room.
     bytes: Vec<u8>,
@@ -44,35 +45,72 @@ impl BatchBuilder {
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
         let (time_delta, offset_delta) = (timestamp - self.base_timestamp, i64::from(self.count));
-        let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
-        let value_bytes = value.len() as i64;
-        let varints = signed_bytes(time_delta)
-            + signed_bytes(offset_delta)
-            + signed_bytes(key_length)
-            + signed_bytes(value_bytes);
-        let body_bytes = 1 + varints + key.len() + value.len() + STAMP_BYTES;
-        let start = self.length;
-        self.length += signed_bytes(body_bytes as i64) + body_bytes;
-        if self.bytes.len() < self.length {
-            self.bytes.resize(self.length, 0);
+        let longest = (value.len() + SHORT_HEAD_BYTES_MAX + STAMP_BYTES) as u64;
+        let rest = match key {
+            None if (time_delta | offset_delta) as u64 | longest < SHORT_END => {
+                self.put_short_head([time_delta as u64, offset_delta as u64], value.len())
+            }
+            _ => self.put_any_head([time_delta, offset_delta], key, value.len()),
+        };
+        let (stored_value, header) =
+            rest.split_last_chunk_mut().expect("it has room for the stamp");
+        stamp.encode(header);
+        stored_value.copy_from_slice(value);
+        self.count += 1;
+    }
+
+    #[inline(always)]
+    fn room(bytes: &mut Vec<u8>, start: usize, length: usize) -> &mut [u8] {
+        if bytes.len() < start + length {
+            bytes.resize(start + length, 0);
         }
-        let (head, rest) = self.bytes[start..self.length]
-            .split_at_mut(self.length - start - value.len() - STAMP_BYTES);
+        &mut bytes[start..start + length]
+    }
+
+    /// Starts a record, and returns the room for its value and its stamp.
+    #[inline(always)]
+    fn put_any_head(
+        &mut self,
+        deltas: [i64; 2],
+        key: Option<&[u8]>,
+        value_bytes: usize,
+    ) -> &mut [u8] {
+        let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
+        let varints = signed_bytes(deltas[0])
+            + signed_bytes(deltas[1])
+            + signed_bytes(key_length)
+            + signed_bytes(value_bytes as i64);
+        let body_bytes = 1 + varints + key.len() + value_bytes + STAMP_BYTES;
+        let length = signed_bytes(body_bytes as i64) + body_bytes;
+        let record = Self::room(&mut self.bytes, self.length, length);
+        self.length += length;
+        let (head, rest) = record.split_at_mut(length - value_bytes - STAMP_BYTES);
         let mut head = head.iter_mut();
         let mut put = |byte| *head.next().expect("the sizes were added up above") = byte;
         put_signed(body_bytes as i64, &mut put);
         put(0);
-        put_signed(time_delta, &mut put);
-        put_signed(offset_delta, &mut put);
+        deltas.into_iter().for_each(|delta| put_signed(delta, &mut put));
         put_signed(key_length, &mut put);
         key.iter().copied().for_each(&mut put);
-        put_signed(value_bytes, &mut put);
-        let (stored_value, header) =
-            rest.split_last_chunk_mut::<STAMP_BYTES>().expect("it has room for the stamp");
-        stored_value.copy_from_slice(value);
-        header[..stamp::LEAD.len()].copy_from_slice(&stamp::LEAD);
-        stamp.encode(header.last_chunk_mut().expect("the stamp follows its lead"));
-        self.count += 1;
+        put_signed(value_bytes as i64, &mut put);
+        rest
+    }
+
+    /// The same without a key or a branch, where every number takes one or two bytes.
+    #[inline(always)]
+    fn put_short_head(&mut self, deltas: [u64; 2], value_bytes: usize) -> &mut [u8] {
+        let (time, offset, value) = (short(deltas[0]), short(deltas[1]), short(value_bytes as u64));
+        let body_bytes = 2 + time.1 + offset.1 + value.1 + value_bytes + STAMP_BYTES;
+        let body = short(body_bytes as u64);
+        let record = Self::room(&mut self.bytes, self.length, body.1 + body_bytes);
+        self.length += record.len();
+        let head = record.first_chunk_mut::<SHORT_HEAD_BYTES_MAX>().expect("a stamp is longer");
+        let mut at = 0;
+        for (bytes, count) in [body, ([0; 2], 1), time, offset, ([NULL; 2], 1), value] {
+            head[at..at + 2].copy_from_slice(&bytes);
+            at += count;
+        }
+        &mut record[at..]
     }
 
     /// Completes the batch. The next `push` starts another.
@@ -124,9 +162,10 @@ impl BatchBuilder {
         self.compressed.clear();
         self.compressed.resize(HEADER_BYTES, 0);
         let records = &self.bytes[HEADER_BYTES..self.length];
-        self.compression.compress(records, &mut self.compressed).expect("a Vec takes any write");
-        std::mem::swap(&mut self.bytes, &mut self.compressed);
-        self.length = self.bytes.len();
+        let compressed = self.compressor.compress(self.compression, records, &mut self.compressed);
+        compressed.expect("a Vec takes any write");
+        self.length = self.compressed.len();
+        Self::room(&mut self.bytes, 0, self.length).copy_from_slice(&self.compressed);
     }
 
     fn put(&mut self, position: usize, field: &[u8]) {

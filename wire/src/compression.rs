@@ -1,6 +1,10 @@
 //! Kafka's four codecs. Each covers a batch's records, and not its header.
 
+use std::cell::Cell;
 use std::io::{self, Read, Write};
+
+use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
+use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer};
 
 use crate::batch::BatchError;
 
@@ -11,6 +15,15 @@ const XERIAL_MAGIC: &[u8; 8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;
 /// Its longest copy makes 64 bytes of 3.
 const SNAPPY_RATIO_MAX: usize = 22;
+/// A buffer or a context that has grown past this is not kept for the next batch.
+const KEPT_BYTES_MAX: usize = 4 << 20;
+/// The least room that zstd is given, so that it expands a usual batch in one pass.
+const ZSTD_ROOM_BYTES: usize = 128 << 10;
+
+thread_local! {
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static SPARE_ZSTD: Cell<Option<DCtx<'static>>> = const { Cell::new(None) };
+}
 
 /// Numbered as in a batch's attributes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -25,53 +38,113 @@ pub enum Compression {
 
 impl Compression {
     pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
+}
 
+/// Keeps each codec's tables from one batch to the next.
+#[derive(Default)]
+pub(crate) struct Compressor {
+    snappy: Option<Box<snap::raw::Encoder>>,
+    lz4: Option<FrameEncoder<Vec<u8>>>,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Compressor {
     /// Appends to `out`, at the level that Kafka's own producer uses by default.
-    pub(crate) fn compress(self, records: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
-        match self {
-            Self::None => out.write_all(records),
-            Self::Gzip => {
+    pub(crate) fn compress(
+        &mut self,
+        codec: Compression,
+        records: &[u8],
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        match codec {
+            Compression::None => out.write_all(records),
+            Compression::Gzip => {
                 let mut encoder =
                     flate2::write::GzEncoder::new(out, flate2::Compression::default());
                 encoder.write_all(records).and_then(|()| encoder.try_finish())
             }
-            Self::Snappy => out.write_all(&snap::raw::Encoder::new().compress_vec(records)?),
-            Self::Lz4 => {
-                let frame = lz4_flex::frame::FrameInfo::new()
-                    .block_size(lz4_flex::frame::BlockSize::Max64KB);
-                let mut encoder = lz4_flex::frame::FrameEncoder::with_frame_info(frame, out);
-                encoder.write_all(records).and_then(|()| Ok(encoder.try_finish()?))
+            Compression::Snappy => {
+                let encoder = self.snappy.get_or_insert_with(|| snap::raw::Encoder::new().into());
+                out.write_all(&encoder.compress_vec(records)?)
             }
-            Self::Zstd => {
-                out.write_all(&zstd::bulk::compress(records, zstd::DEFAULT_COMPRESSION_LEVEL)?)
+            Compression::Lz4 => {
+                let frame = FrameInfo::new().block_size(BlockSize::Max64KB);
+                let encoder = self
+                    .lz4
+                    .get_or_insert_with(|| FrameEncoder::with_frame_info(frame, Vec::new()));
+                encoder.write_all(records).and_then(|()| Ok(encoder.try_finish()?))?;
+                out.append(encoder.get_mut());
+                Ok(())
             }
-        }
-    }
-
-    pub(crate) fn expand(self, bytes: &[u8]) -> Result<Vec<u8>, BatchError> {
-        match self {
-            Self::None => read_bounded(bytes),
-            Self::Gzip => read_bounded(flate2::bufread::MultiGzDecoder::new(bytes)),
-            Self::Snappy => expand_snappy(bytes),
-            Self::Lz4 => read_bounded(lz4_flex::frame::FrameDecoder::new(bytes)),
-            Self::Zstd => {
-                read_bounded(zstd::Decoder::with_buffer(bytes).map_err(|_| BatchError::Malformed)?)
+            Compression::Zstd => {
+                // A new one is at zstd's default level, which is Kafka's too.
+                out.write_all(&self.zstd.get_or_insert_default().compress(records)?)
             }
         }
     }
 }
 
-fn read_bounded(decoder: impl Read) -> Result<Vec<u8>, BatchError> {
-    let mut out = Vec::new();
-    match decoder.take(EXPANDED_BYTES_MAX as u64 + 1).read_to_end(&mut out) {
-        Ok(..=EXPANDED_BYTES_MAX) => Ok(out),
+/// One batch's records. Its buffer goes back to its thread.
+pub(crate) struct Expanded(Vec<u8>);
+
+impl Expanded {
+    pub(crate) fn of(codec: Compression, bytes: &[u8]) -> Result<Self, BatchError> {
+        let mut expanded = Self(SPARE_BUFFER.take());
+        let out = &mut expanded.0;
+        out.clear();
+        match codec {
+            Compression::None => read_bounded(bytes, out),
+            Compression::Gzip => read_bounded(flate2::bufread::MultiGzDecoder::new(bytes), out),
+            Compression::Snappy => expand_snappy(bytes, out),
+            Compression::Lz4 => read_bounded(FrameDecoder::new(bytes), out),
+            Compression::Zstd => expand_zstd(bytes, out),
+        }?;
+        Ok(expanded)
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Expanded {
+    fn drop(&mut self) {
+        if self.0.capacity() <= KEPT_BYTES_MAX {
+            SPARE_BUFFER.set(std::mem::take(&mut self.0));
+        }
+    }
+}
+
+fn read_bounded(decoder: impl Read, out: &mut Vec<u8>) -> Result<(), BatchError> {
+    match decoder.take(EXPANDED_BYTES_MAX as u64 + 1).read_to_end(out) {
+        Ok(..=EXPANDED_BYTES_MAX) => Ok(()),
         Ok(_) => Err(BatchError::ExpandsTooFar),
         Err(_) => Err(BatchError::Malformed),
     }
 }
 
-fn expand_snappy(bytes: &[u8]) -> Result<Vec<u8>, BatchError> {
-    let mut out = Vec::new();
+/// After a failure the context is dropped, since it is in the middle of a frame.
+fn expand_zstd(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
+    let (mut context, mut input) = (SPARE_ZSTD.take().unwrap_or_default(), InBuffer::around(bytes));
+    loop {
+        let filled = out.len();
+        if out.capacity() - filled < ZSTD_ROOM_BYTES {
+            out.reserve_exact(filled.min(EXPANDED_BYTES_MAX - filled).max(ZSTD_ROOM_BYTES));
+        }
+        let step = context.decompress_stream(&mut OutBuffer::around_pos(out, filled), &mut input);
+        let (is_frame_over, is_input_over) = (step == Ok(0), input.pos() == bytes.len());
+        if out.len() > EXPANDED_BYTES_MAX {
+            return Err(BatchError::ExpandsTooFar);
+        } else if is_frame_over && is_input_over {
+            SPARE_ZSTD.set(Some(context).filter(|context| context.sizeof() <= KEPT_BYTES_MAX));
+            return Ok(());
+        } else if step.is_err() || (is_input_over && out.len() < out.capacity()) {
+            return Err(BatchError::Malformed);
+        }
+    }
+}
+
+fn expand_snappy(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
     let mut add_block = |block: &[u8]| {
         let start = out.len();
         let end = start + snap::raw::decompress_len(block).map_err(|_| BatchError::Malformed)?;
@@ -98,5 +171,5 @@ fn expand_snappy(bytes: &[u8]) -> Result<Vec<u8>, BatchError> {
     } else {
         add_block(bytes)?;
     }
-    Ok(out)
+    Ok(())
 }

@@ -52,7 +52,19 @@ pub fn encode_request<'a, R: Request<'a>>(
     client_id: &str,
     request: &R,
 ) -> RequestHeader {
-    encode_frame(out, version, |writer| {
+    encode_split_request(out, version, correlation_id, client_id, request).0
+}
+
+/// The same for a request with up to one detached record set. Also returns where in `out` that
+/// belongs.
+pub fn encode_split_request<'a, R: Request<'a>>(
+    out: &mut Vec<u8>,
+    version: i16,
+    correlation_id: i32,
+    client_id: &str,
+    request: &R,
+) -> (RequestHeader, Option<usize>) {
+    let detached = encode_frame(out, version, |writer| {
         (R::API as i16).write(writer);
         version.write(writer);
         correlation_id.write(writer);
@@ -61,7 +73,7 @@ pub fn encode_request<'a, R: Request<'a>>(
         writer.no_tagged_fields();
         request.write(writer);
     });
-    RequestHeader { api: R::API, version, correlation_id }
+    (RequestHeader { api: R::API, version, correlation_id }, detached.first().map(|(at, _)| *at))
 }
 
 /// Appends a response frame to `out`. Returns, for each detached record set, the place in `out`

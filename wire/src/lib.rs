@@ -22,7 +22,7 @@ pub use compression::Compression;
 pub use error_code::ErrorCode;
 pub use frame::{
     LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,
-    frame_bytes,
+    encode_split_request, frame_bytes,
 };
 pub use record::Record;
 pub use stamp::Stamp;

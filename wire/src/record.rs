@@ -7,7 +7,12 @@
 //! ```
 
 use crate::stamp;
-use crate::varint::{INT, LONG, take_signed};
+use crate::varint::{INT, LONG, take_short, take_signed};
+
+/// All before the value, with no key and numbers of up to two bytes.
+pub(crate) const SHORT_HEAD_BYTES_MAX: usize = 10;
+/// The length -1.
+pub(crate) const NULL: u8 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Record<'a> {
@@ -22,6 +27,43 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+        if let Some((record, rest)) = Self::split_usual(bytes) {
+            *bytes = rest;
+            return Some(record);
+        }
+        Self::take_any(bytes)
+    }
+
+    /// The load generator's record without a key, in a third of the steps: short numbers that are
+    /// not negative, and the stamp as its only header.
+    #[inline(always)]
+    fn split_usual(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (head, mut at) = (bytes.first_chunk::<SHORT_HEAD_BYTES_MAX>()?, 0);
+        let length = take_short(head, &mut at)?;
+        let end = at + length / 2;
+        at += 1;
+        let (timestamp_delta, offset_delta) =
+            (take_short(head, &mut at)?, take_short(head, &mut at)?);
+        let key_length = head[at];
+        at += 1;
+        let value_length = take_short(head, &mut at)?;
+        let signs = (length | timestamp_delta | offset_delta | value_length) & 1;
+        if signs != 0 || key_length != NULL || at + value_length / 2 + stamp::HEADER_BYTES != end {
+            return None;
+        }
+        let (record, rest) = bytes.split_at_checked(end)?;
+        let (value, header) = record[at..].split_last_chunk::<{ stamp::HEADER_BYTES }>()?;
+        let record = Self {
+            offset_delta: (offset_delta / 2) as i64,
+            timestamp_delta: (timestamp_delta / 2) as i64,
+            value,
+            stamp: Some(header.strip_prefix(&stamp::LEAD)?),
+        };
+        Some((record, rest))
+    }
+
+    #[inline(always)]
+    fn take_any(bytes: &mut &'a [u8]) -> Option<Self> {
         let mut body = take_bytes(bytes)?;
         let _attributes = body.split_off_first()?;
         let timestamp_delta = take_signed::<LONG>(&mut body)?;
@@ -57,6 +99,28 @@ fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_reader_agrees_with_the_full_one_whatever_a_byte_is() {
+        let mut quick_reads = 0;
+        for value_bytes in [0, 30, 70] {
+            let mut builder = crate::BatchBuilder::default();
+            let stamp = crate::Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 };
+            (0..2).for_each(|_| builder.push(None, &vec![2; value_bytes], stamp));
+            let sound = builder.finish(None)[crate::batch::HEADER_BYTES..].to_vec();
+            for (at, byte) in (0..sound.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte)))
+            {
+                let mut bytes = sound.clone();
+                bytes[at] = byte;
+                if let Some((record, rest)) = Record::split_usual(&bytes) {
+                    let mut unread = &bytes[..];
+                    assert_eq!((Record::take_any(&mut unread), unread), (Some(record), rest));
+                    quick_reads += 1;
+                }
+            }
+        }
+        assert!(quick_reads > 50_000, "{quick_reads}");
+    }
 
     #[test]
     fn a_header_s_key_may_be_empty_but_not_null() {

@@ -14,6 +14,8 @@ pub(crate) const VALUE_BYTES: usize = 20;
 /// length, and the value's length.
 pub(crate) const LEAD: [u8; 5] =
     [2, 2 * HEADER_KEY.len() as u8, HEADER_KEY[0], HEADER_KEY[1], 2 * VALUE_BYTES as u8];
+/// All that a stamp adds to a record.
+pub(crate) const HEADER_BYTES: usize = LEAD.len() + VALUE_BYTES;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -27,11 +29,15 @@ pub struct Stamp {
 
 impl Stamp {
     #[inline(always)]
-    pub(crate) fn encode(&self, bytes: &mut [u8; VALUE_BYTES]) {
-        bytes[..4].copy_from_slice(&self.run.to_le_bytes());
-        bytes[4..7].copy_from_slice(&self.producer.to_le_bytes()[..3]);
-        bytes[7..13].copy_from_slice(&self.sequence.to_le_bytes()[..6]);
-        bytes[13..].copy_from_slice(&self.scheduled_us.to_le_bytes()[..7]);
+    pub(crate) fn encode(&self, header: &mut [u8; HEADER_BYTES]) {
+        let (lead, bytes) = header.split_at_mut(LEAD.len());
+        lead.copy_from_slice(&LEAD);
+        // Whole words, of which each covers the spare end of the one before.
+        let source = u64::from(self.run) | u64::from(self.producer) << 32;
+        let last = self.sequence >> 40 & 0xff | self.scheduled_us << 8;
+        for (at, word) in [(0, source), (7, self.sequence), (12, last)] {
+            bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        }
     }
 
     #[inline(always)]

@@ -40,6 +40,30 @@ pub(crate) fn take_signed<const BYTES_MAX: usize>(bytes: &mut &[u8]) -> Option<i
     take_unsigned::<BYTES_MAX>(bytes).map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
 }
 
+/// A number of one or two bytes at `at`, which moves past it. It is not yet zigzag-decoded.
+#[inline(always)]
+pub(crate) fn take_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<usize> {
+    let (low, high) = (usize::from(bytes[*at]), usize::from(bytes[*at + 1]));
+    if low < 0x80 {
+        *at += 1;
+        return Some(low);
+    }
+    *at += 2;
+    (high < 0x80).then_some(low & 0x7f | high << 7)
+}
+
+/// Numbers from 0 up to here take one or two bytes as signed varints.
+pub(crate) const SHORT_END: u64 = 1 << 13;
+
+/// The bytes of a signed varint below [`SHORT_END`], of which the second may be spare, and their
+/// number.
+#[inline(always)]
+pub(crate) fn short(value: u64) -> ([u8; 2], usize) {
+    let is_long = value >= 0x40;
+    let bits = (value << 1) & 0x7f | u64::from(is_long) << 7 | (value >> 6) << 8;
+    ((bits as u16).to_le_bytes(), 1 + usize::from(is_long))
+}
+
 /// Gives `put` each byte in turn.
 #[inline(always)]
 pub(crate) fn put_unsigned(mut value: u64, mut put: impl FnMut(u8)) {
@@ -64,6 +88,7 @@ pub(crate) fn signed_bytes(value: i64) -> usize {
     }
 }
 
+#[inline(always)]
 fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
 }

@@ -99,17 +99,19 @@ fn append(
     waiter: Waiter,
 ) -> Outcome {
     let bytes = partition.records.bytes();
-    let checked = context.partition(topic, partition.index).and_then(|id| {
-        let batch = if Batch::take(&mut &*bytes).is_ok_and(|batch| batch.is_compressed()) {
-            context.effort.spend(bytes.len(), || CheckedBatch::new(bytes))
-        } else {
-            CheckedBatch::new(bytes)
-        };
-        Ok((id, batch.map_err(refusal)?))
-    });
-    let (id, batch) = match checked {
-        Ok(checked) => checked,
+    let id = match context.partition(topic, partition.index) {
+        Ok(id) if context.store.is_busy(id) => return Outcome::Busy,
+        Ok(id) => id,
         Err(error) => return Outcome::Refused(error),
+    };
+    let checked = if Batch::take(&mut &*bytes).is_ok_and(|batch| batch.is_compressed()) {
+        context.effort.spend(bytes.len(), || CheckedBatch::new(bytes))
+    } else {
+        CheckedBatch::new(bytes)
+    };
+    let batch = match checked {
+        Ok(batch) => batch,
+        Err(error) => return Outcome::Refused(refusal(error)),
     };
     Outcome::Refused(match context.store.append(id, &batch, durability, waiter) {
         Ok(base_offset) => {

@@ -44,7 +44,7 @@ slotmap::new_key_type! {
     pub(crate) struct ConnectionId;
 }
 
-enum Token {
+pub(crate) enum Token {
     Accept,
     Bell,
     Socket(ConnectionId),
@@ -93,9 +93,8 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(crate) fn new(parts: ShardParts) -> Result<Self, ServerError> {
+    pub(crate) fn new(parts: ShardParts, ring: Ring<Token>) -> Result<Self, ServerError> {
         let ShardParts { index, core, listener, share, directory, cluster, jobs, answers } = parts;
-        let ring = Ring::new()?;
         // In this order, since `pin_workers` also refuses a number that no CPU set can hold.
         if ring.pin_workers(core).is_err()
             || !core_affinity::set_for_current(core_affinity::CoreId { id: core })

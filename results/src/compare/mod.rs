@@ -7,13 +7,14 @@ pub use formats::Format;
 
 use crate::metric::{METRICS, Metric, Trial};
 use crate::model::{Hardware, RunResult, Verdict};
+use crate::result_file::ResultFile;
 
 /// Fewer say nothing about the noise.
 const TRIALS_MIN: usize = 3;
 /// Of each end of an interval. With nine metrics, a false alarm stays below one in twenty.
 const CONFIDENCE: f64 = 0.995;
 /// Names, addresses and paths, and what changes only how a run is judged or placed.
-const INCIDENTAL_KEYS: [&str; 14] = [
+const INCIDENTAL_KEYS: [&str; 15] = [
     "name",
     "to",
     "brokers",
@@ -28,6 +29,7 @@ const INCIDENTAL_KEYS: [&str; 14] = [
     "start-at",
     "server-cores",
     "client-cores",
+    "io",
 ];
 /// Their paths are incidental, but not whether there is one.
 const FILE_KEYS: [&str; 3] = ["payload-file", "record-file", "descriptor-set"];
@@ -163,6 +165,19 @@ impl Comparison {
                 .filter_map(|metric| Row::new(metric, &before, &after, threshold, is_paired))
                 .collect(),
         })
+    }
+
+    /// Warns if the clients, or the runs' own servers, did their I/O in different ways.
+    pub fn noting_io(mut self, base: &ResultFile, new: &ResultFile) -> Self {
+        let [(clients, server), (new_clients, new_server)] =
+            [base, new].map(|file| file.instrument.io_of(file));
+        if clients != new_clients || server.zip(new_server).is_some_and(|(old, new)| old != new) {
+            let [base, new] = [base, new].map(|file| file.instrument.describe_io(file));
+            self.warnings.push(format!(
+                "The runs' I/O differed, which may explain any change: the base had {base}, and the new one {new}. Choose it with --io."
+            ));
+        }
+        self
     }
 
     pub fn judgement(&self) -> Judgement {

@@ -3,11 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::{Cause, Suspect};
-use crate::judge::SATURATED;
 use crate::latency::LatencyKind;
 use crate::meter::Side;
 use crate::model::RunResult;
-use crate::resources::CpuUse;
+use crate::resources::{CpuUse, SATURATED, TakenCores};
 use crate::units::{byte_rate, count, duration, figure, percent};
 
 /// Of a probe's figure. A run that is well above it shows that it was no ceiling.
@@ -71,8 +70,16 @@ pub(super) fn gather(run: &RunResult, strained: Option<Side>) -> (Vec<Suspect>, 
     )
 }
 
-/// Sides that share a full core are ranked by how much of it each had.
-fn cpu(cause: Cause, whose: &str, used: &CpuUse, loads: &[f64], advice: &str) -> Option<Ranked> {
+/// Sides that share a full core are ranked by how much of it each had. One whose core was taken
+/// by other processes is not to blame.
+fn cpu(
+    cause: Cause,
+    whose: &str,
+    used: &CpuUse,
+    loads: &[f64],
+    taken: Option<TakenCores>,
+    advice: &str,
+) -> Option<Ranked> {
     let (load, own) =
         (loads.iter().copied().reduce(f64::max)?, used.busy_cores / loads.len() as f64);
     let evidence = match loads.len() {
@@ -87,6 +94,7 @@ fn cpu(cause: Cause, whose: &str, used: &CpuUse, loads: &[f64], advice: &str) ->
             percent(own)
         ),
     };
+    let load = taken.map_or(load, |taken| taken.own);
     Some((own, suspect(cause, load, load >= SATURATED, evidence, advice)))
 }
 
@@ -98,6 +106,7 @@ fn generator(run: &RunResult) -> Option<Ranked> {
         "The load generator's",
         run.resources.generator.as_ref()?,
         &loads,
+        run.taken_client_cores()[0],
         advice,
     )
 }
@@ -109,6 +118,7 @@ fn server(run: &RunResult) -> Option<Ranked> {
         "The server's",
         used,
         &used.loads(None),
+        used.taken(None),
         "Add --shards, or send larger batches.",
     )
 }
@@ -120,6 +130,7 @@ fn consumers(run: &RunResult) -> Option<Ranked> {
         "The consumer's",
         used,
         &loads,
+        run.taken_client_cores()[1],
         match run.export {
             Some(_) => {
                 "An export has one thread; give it a core of its own, or spread the load over topics."

@@ -4,11 +4,14 @@ mod evidence;
 
 use serde::{Deserialize, Serialize};
 
-use crate::judge::{CPU_SECONDS_MIN, RATE_TOLERANCE};
+use crate::instrument::CLIENT_WAIT;
+use crate::judge::RATE_TOLERANCE;
 use crate::latency::LatencyKind;
 use crate::meter::Side;
 use crate::model::RunResult;
+use crate::resources::CPU_SECONDS_MIN;
 use crate::units::percent;
+use crate::warning::GENERATOR_LATE;
 
 /// Of the window. Producers that waited this long for the consumers were not the limit.
 const HELD_BACK: f64 = 0.1;
@@ -118,8 +121,17 @@ impl Diagnosis {
             );
         }
         let is_telling = run.last_flow().seconds >= CPU_SECONDS_MIN;
-        let first =
-            suspects.first().filter(|first| first.is_at_limit && side.is_some() && is_telling);
+        let is_core_taken = run.has_taken_core();
+        let is_delayed = [CLIENT_WAIT, GENERATOR_LATE].iter().any(|code| run.has_warning(code));
+        let explains = |suspect: &Suspect| match suspect.cause {
+            Cause::GeneratorCpu | Cause::ConsumerCpu | Cause::Parsing if is_delayed => true,
+            // A disk can be busy and still take more.
+            Cause::Disk if is_core_taken => false,
+            _ => side.is_some(),
+        };
+        let at = suspects.iter().position(|one| one.is_at_limit && is_telling && explains(one));
+        at.inspect(|at| suspects[..=*at].rotate_right(1));
+        let first = at.map(|_| &suspects[0]);
         let mut summary = match (first, side) {
             _ if !is_telling => {
                 "The run was too short to show a bottleneck. Measure for at least a second."
@@ -127,6 +139,14 @@ impl Diagnosis {
             }
             (Some(Suspect { cause, evidence, advice, .. }), _) => {
                 format!("The likely bottleneck is {}. {evidence} {advice}", cause.name())
+            }
+            (None, _) if is_core_taken => {
+                "Other processes or the host had the clients' cores, so this run says little about the server."
+                    .to_owned()
+            }
+            (None, None) if is_delayed => {
+                "The run kept its rate, but the clients added so much to its latency that it says little about the server's."
+                    .to_owned()
             }
             (None, None) => {
                 let mut limits =
@@ -168,11 +188,16 @@ impl Diagnosis {
 }
 
 impl RunResult {
+    fn has_taken_core(&self) -> bool {
+        self.taken_client_cores().iter().any(Option::is_some)
+    }
+
     /// In a few words, for a table.
     pub fn bottleneck(&self) -> &'static str {
         let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
         match (diagnosis.bottleneck, strained_side(self)) {
             (Some(cause), _) => cause.name(),
+            (None, _) if self.has_taken_core() => "other processes",
             (None, None) => "none",
             (None, Some(_)) => "unknown",
         }

@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::compare::unlike_keys;
-use crate::files::{ResultError, load};
+use crate::files::ResultError;
+use crate::instrument::Instrument;
 use crate::judge::Ending;
 use crate::model::{RunResult, Verdict};
+use crate::result_file::ResultFile;
 use crate::units::duration;
 use crate::verification::{Ledger, Verification};
 
@@ -93,18 +95,20 @@ pub struct Merged {
 struct Part {
     folder: PathBuf,
     run: RunResult,
+    instrument: Instrument,
     worker: WorkerFacts,
 }
 
 impl Part {
     fn load(path: &Path) -> Result<Self, MergeError> {
-        let run = load(path)?;
+        let ResultFile { run, instrument, .. } = ResultFile::load(path)?;
         let worker = run.worker.clone().filter(|worker| worker.index < worker.count);
         let folder = if path.is_file() { path.with_file_name("") } else { path.to_owned() };
         Ok(Self {
             folder,
             worker: worker.ok_or_else(|| MergeError::NoWorker(path.to_owned()))?,
             run,
+            instrument,
         })
     }
 
@@ -193,6 +197,11 @@ fn ending(parts: &[Part]) -> Ending {
 
 /// `folders` is not empty.
 pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
+    merge_with_instrument(folders).map(|(merged, _)| merged)
+}
+
+/// The same, with the workers' instruments as one.
+pub fn merge_with_instrument(folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
     let parts = load_all(folders)?;
     let runs = || parts.iter().map(|part| &part.run);
     let (first, workers) = (&parts[0].run, Vec::from_iter(parts.iter().map(|part| &part.worker)));
@@ -245,7 +254,8 @@ pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
     result.set_strikes(strikes);
     result.versions.is_debug_build = runs().any(|run| run.versions.is_debug_build);
     let rate_slack_records = workers.iter().map(|worker| worker.rate_slack_records).sum();
-    Ok(Merged { result, ending: ending(&parts), rate_slack_records, latency_log })
+    let merged = Merged { result, ending: ending(&parts), rate_slack_records, latency_log };
+    Ok((merged, sums::instrument(&parts)?))
 }
 
 #[cfg(test)]

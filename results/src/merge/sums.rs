@@ -1,10 +1,11 @@
 //! The workers' figures, added up. Percentiles come from added histograms, and rates from totals
 //! over the one window that covers every worker's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{MergeError, Part};
+use crate::instrument::Instrument;
 use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::meter::Side;
 use crate::model::{Backlog, ConsumerFacts, Flow, GeneratorFacts, Parsed, Point, RunResult, Stall};
@@ -18,11 +19,11 @@ fn flow_of(run: &RunResult, side: Side) -> &Flow {
 fn latency<'a>(
     parts: &'a [Part],
     kind: LatencyKind,
-    of: impl Fn(&'a RunResult) -> Option<&'a Latency>,
+    of: impl Fn(&'a Part) -> Option<&'a Latency>,
 ) -> Result<Latency, MergeError> {
     let mut all = Latencies::default();
     for part in parts {
-        if let Some(latency) = of(&part.run).filter(|latency| latency.count > 0) {
+        if let Some(latency) = of(part).filter(|latency| latency.count > 0) {
             all.add(&latency.decode().ok_or_else(|| MergeError::Latencies(part.folder.clone()))?);
         }
     }
@@ -99,7 +100,7 @@ fn flow(parts: &[Part], side: Side) -> Result<Flow, MergeError> {
         full_requests: sum(|flow| flow.full_requests),
         start_seconds,
         seconds: end_seconds - start_seconds,
-        latency_us: latency(parts, kind, |run| Some(&flow_of(run, side).latency_us))?,
+        latency_us: latency(parts, kind, |Part { run, .. }| Some(&flow_of(run, side).latency_us))?,
         series: series.into_values().collect(),
         ..Flow::default()
     };
@@ -107,8 +108,9 @@ fn flow(parts: &[Part], side: Side) -> Result<Flow, MergeError> {
 }
 
 pub(super) fn generator(parts: &[Part]) -> Result<Option<GeneratorFacts>, MergeError> {
-    let lateness =
-        latency(parts, LatencyKind::OpenLoop, |run| Some(&run.generator.as_ref()?.lateness_us))?;
+    let lateness = latency(parts, LatencyKind::OpenLoop, |Part { run, .. }| {
+        Some(&run.generator.as_ref()?.lateness_us)
+    })?;
     let each = parts.iter().filter_map(|part| part.run.generator.clone());
     let all = each.reduce(|one, other| {
         let producers = one.producers + other.producers;
@@ -153,6 +155,18 @@ pub(super) fn consumers(parts: &[Part]) -> Option<ConsumerFacts> {
         parsed: one.parsed.into_iter().chain(other.parsed).reduce(Parsed::plus),
         parse_ns_per_record,
         connections: one.connections + other.connections,
+    })
+}
+
+/// Workers have no server of their own.
+pub(super) fn instrument(parts: &[Part]) -> Result<Instrument, MergeError> {
+    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.instrument.io_of(&part.run).0));
+    let kind = LatencyKind::OpenLoop;
+    Ok(Instrument {
+        client_io: Some(Vec::from_iter(kinds).join(",")),
+        reply_wait_us: latency(parts, kind, |part| Some(&part.instrument.reply_wait_us))?,
+        fetch_wait_us: latency(parts, kind, |part| Some(&part.instrument.fetch_wait_us))?,
+        ..Instrument::default()
     })
 }
 

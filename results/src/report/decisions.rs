@@ -3,7 +3,7 @@
 use super::axis::Axis;
 use super::page::{Block, Headline, Page, Table, or_dash};
 use super::plot::{Line, PALETTE, Plot, Stroke};
-use crate::ceilings::Probe;
+use crate::ceilings::{Ceilings, Probe};
 use crate::compare::{Comparison, Judgement, Row};
 use crate::model::Verdict;
 use crate::plan::Plan;
@@ -131,9 +131,15 @@ pub(super) fn machine_notes(probe: &Probe) -> Option<Block> {
 }
 
 pub fn of_probe(probe: &Probe, host: &str) -> String {
+    of_ceilings(&Ceilings::new(probe.clone(), None), host)
+}
+
+pub fn of_ceilings(ceilings: &Ceilings, host: &str) -> String {
+    let probe = &ceilings.probe;
+    let ingest = ceilings.ingest.map(|ingest| ("one core's ingest", ingest.bytes_per_second));
     let disk = probe.disk.iter().map(|disk| ("the disk", disk.write_bytes_per_second));
     let link = probe.link.iter().map(|link| ("one stream on the link", link.send_bytes_per_second));
-    let lowest = disk.chain(link).min_by(|a, b| a.1.total_cmp(&b.1));
+    let lowest = disk.chain(link).chain(ingest).min_by(|a, b| a.1.total_cmp(&b.1));
     let page = Page {
         title: format!("The ceilings of {host}"),
         conclusions: lowest
@@ -144,9 +150,8 @@ pub fn of_probe(probe: &Probe, host: &str) -> String {
             .collect(),
         byline: "The bare hardware, without Kafka's protocol".to_owned(),
         warnings: probe.advice().collect(),
-        headlines: probe
+        headlines: ceilings
             .figures()
-            .into_iter()
             .map(|(label, value, detail)| Headline { label: label.to_owned(), value, detail })
             .collect(),
         blocks: machine_notes(probe).into_iter().collect(),

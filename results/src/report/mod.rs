@@ -10,9 +10,9 @@ mod run_charts;
 mod series;
 mod side_by_side;
 
-pub use decisions::{of_comparison, of_plan, of_probe};
+pub use decisions::{of_ceilings, of_comparison, of_plan, of_probe};
 pub use history::of_history;
-pub use run::of_run;
+pub use run::{of_result, of_run};
 pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several};
 
 /// A run, and what a page calls it.

@@ -7,9 +7,14 @@ use crate::diagnosis::Diagnosis;
 use crate::latency::Latency;
 use crate::model::{Flow, RunResult};
 use crate::resources::CpuUse;
+use crate::result_file::ResultFile;
 use crate::units::{byte_rate, count, duration, memory, percent, record_rate};
 
 pub fn of_run(result: &RunResult) -> String {
+    of_result(&result.clone().into())
+}
+
+pub fn of_result(result: &ResultFile) -> String {
     let diagnosis = result.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(result));
     let examples = |are_faults| {
         let examples = result.verify.examples.iter();
@@ -31,6 +36,10 @@ pub fn of_run(result: &RunResult) -> String {
     let rows = latencies
         .into_iter()
         .chain(lateness)
+        .chain([
+            ("Replies' wait for the generator", &result.instrument.reply_wait_us),
+            ("Fetches' wait for the consumers", &result.instrument.fetch_wait_us),
+        ])
         .filter_map(|(name, latency)| percentiles(name, latency));
     let lists = [
         ("Verification", verification(result)),
@@ -193,7 +202,7 @@ fn measurement(result: &RunResult) -> Facts {
     ])
 }
 
-fn hardware(result: &RunResult) -> Facts {
+fn hardware(result: &ResultFile) -> Facts {
     let (hardware, server) = (&result.hardware, result.server.as_ref());
     let io = |direct_io| if direct_io { "direct I/O" } else { "buffered I/O" };
     let mut rows = facts([
@@ -209,6 +218,7 @@ fn hardware(result: &RunResult) -> Facts {
         ("Memory", Some(memory(hardware.memory_bytes))),
         ("Huge pages", Some(hardware.huge_pages.clone())),
         ("Kernel", Some(result.versions.kernel.clone())),
+        ("I/O", Some(result.instrument.describe_io(result))),
         (
             "Storage",
             server.map(|server| format!("{}, {}", server.file_system, io(server.direct_io))),
@@ -217,6 +227,7 @@ fn hardware(result: &RunResult) -> Facts {
         ("Network", server.map(|_| "loopback, which is not a network card".to_owned())),
     ]);
     let ceilings = result.probe.iter().flat_map(|probe| probe.figures());
+    let ceilings = ceilings.chain(result.ingest_ceiling.map(|ingest| ingest.figure()));
     rows.extend(ceilings.map(|(name, value, _)| (format!("Probe: {name}"), value)));
     rows
 }

@@ -9,28 +9,22 @@ use crate::LINE_RATE;
 use crate::latency::Bands;
 use crate::model::{Flow, Point, RunResult};
 use crate::resources::Usage;
+use crate::result_file::ResultFile;
 
 const PRODUCE: RGBColor = PALETTE[0];
 const CONSUME: RGBColor = PALETTE[1];
 const SERVER: RGBColor = PALETTE[2];
+const INGEST: RGBColor = RGBColor(137, 87, 229);
 const STRIKE: RGBColor = RGBColor(207, 34, 46);
 /// A longer series is drawn in buckets.
 const POINTS_MAX: usize = 300;
 const COLUMNS_MAX: usize = 100;
 const MIB: f64 = (1 << 20) as f64;
 
-pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
-    let charts = [
-        throughput,
-        records,
-        latency_by_percentile,
-        heat_map,
-        latency_over_time,
-        partitions,
-        cpu,
-        memory,
-    ];
-    charts.into_iter().filter_map(|chart| chart(run))
+pub(super) fn all(run: &ResultFile) -> impl Iterator<Item = Block> {
+    let charts =
+        [records, latency_by_percentile, heat_map, latency_over_time, partitions, cpu, memory];
+    throughput(run).into_iter().chain(charts.into_iter().filter_map(|chart| chart(run)))
 }
 
 fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str, String)> {
@@ -105,7 +99,7 @@ fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
     }))
 }
 
-fn throughput(run: &RunResult) -> Option<Block> {
+fn throughput(run: &ResultFile) -> Option<Block> {
     let (mut lines, time) =
         (rates(run, |point| point.wire_bytes as f64 / 1e6), Axis::seconds(run_seconds(run)));
     let (disk, link) =
@@ -113,6 +107,11 @@ fn throughput(run: &RunResult) -> Option<Block> {
     let [writes, reads] = [&run.produce, &run.consume].map(|flow| flow.records > 0);
     let ceilings = [
         ("10GbE line rate", GREY, Some(LINE_RATE)),
+        (
+            "bare ingest, one core",
+            INGEST,
+            run.ingest_ceiling.map(|ingest| ingest.bytes_per_second).filter(|_| writes),
+        ),
         ("bare disk, writing", SERVER, run.disk_write_ceiling().filter(|_| writes)),
         (
             "bare disk, reading",
@@ -275,8 +274,10 @@ fn cpu(run: &RunResult) -> Option<Block> {
         Some(Line::level("one core", GREY, &Axis::seconds(run_seconds(run)), 100.0)),
     ];
     let lines = Vec::from_iter(lines.into_iter().flatten());
-    over_time(run, Axis::of_values("% of a core", &lines), lines)
-        .block("CPU", "User and system time. The server's includes its io_uring workers.")
+    over_time(run, Axis::of_values("% of a core", &lines), lines).block(
+        "CPU",
+        "User and system time. The server's includes the threads that do its blocking I/O.",
+    )
 }
 
 fn memory(run: &RunResult) -> Option<Block> {

@@ -28,6 +28,11 @@ pub enum AppendError {
 }
 
 impl<W> Lane<W> {
+    pub(crate) fn is_busy(&self) -> bool {
+        let is_sound = !self.has_failed && self.retry_ms.is_none();
+        is_sound && (self.committer.is_full() || self.appender.is_behind())
+    }
+
     pub(crate) fn append(
         &mut self,
         partition: PartitionKey,

@@ -77,11 +77,15 @@ impl Appender {
         self.unwritten_bytes
     }
 
+    pub(crate) fn is_behind(&self) -> bool {
+        self.unwritten_bytes >= UNWRITTEN_BYTES_MAX
+    }
+
     /// Whether `bytes` more can be put now.
     pub(crate) fn reserve(&self, bytes: usize, cache: &mut Cache) -> bool {
         let in_page = self.tail.position as usize % PAGE_BYTES;
         let pages = (in_page + bytes).div_ceil(PAGE_BYTES) - usize::from(in_page > 0);
-        self.unwritten_bytes < UNWRITTEN_BYTES_MAX && cache.reserve(pages)
+        !self.is_behind() && cache.reserve(pages)
     }
 
     pub(crate) fn begin_segment(&mut self, file: FileName) {

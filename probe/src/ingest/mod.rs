@@ -1,0 +1,63 @@
+//! The least work that ingest can be. One core stamps, checksums and sends batches over many
+//! loopback connections. Another checks each, writes it with direct I/O and then replies.
+//! There is no protocol, no index and no recovery.
+
+mod exchange;
+mod receiver;
+mod sender;
+
+use std::fs::File;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use exchange::BATCH_BYTES;
+use linerate_results::IngestCeiling;
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+/// As in the `line-rate` scenario, where each connection also has one batch in flight.
+pub const INGEST_CONNECTIONS: usize = 2000;
+
+/// Measures for `length`, after a warm-up. `file` is empty, and `cores` are the receiver's and the
+/// sender's.
+pub fn measure_ingest(
+    file: File,
+    connections: usize,
+    cores: [usize; 2],
+    length: Duration,
+) -> io::Result<IngestCeiling> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let (mut sending, mut receiving) = (Vec::new(), Vec::new());
+    while sending.len() < connections {
+        let ours = TcpStream::connect(listener.local_addr()?)?;
+        // Another process may have connected in between.
+        let theirs = loop {
+            let (stream, peer) = listener.accept()?;
+            if peer == ours.local_addr()? {
+                break stream;
+            }
+        };
+        [&ours, &theirs].into_iter().try_for_each(|stream| stream.set_nodelay(true))?;
+        sending.push(ours);
+        receiving.push(theirs);
+    }
+    let log = receiver::Log::prepare(file, length)?;
+    // Each side closes its connections when it ends, however that is, and so ends the other.
+    let (received, sent) = thread::scope(|scope| {
+        let receiver = scope.spawn(|| pin(cores[0]).and_then(|()| receiver::run(receiving, log)));
+        let sender = scope.spawn(|| pin(cores[1]).and_then(|()| sender::run(sending, length)));
+        const ABORTS: &str = "a panic ends the process";
+        (receiver.join().expect(ABORTS), sender.join().expect(ABORTS))
+    });
+    received?;
+    let bytes_per_second = sent? * BATCH_BYTES as f64;
+    Ok(IngestCeiling::new(bytes_per_second, connections, BATCH_BYTES))
+}
+
+/// Also for the threads that this one starts.
+fn pin(core: usize) -> io::Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(core);
+    Ok(sched_setaffinity(None, &cores)?)
+}
