@@ -193,6 +193,15 @@ impl Connection {
         Poll::Ready(Ok(()))
     }
 
+    /// Empties `reply`, and receives the next one into its memory. Large replies then pass through
+    /// one buffer and not two, which the CPU's caches hold better.
+    pub fn reuse(&mut self, reply: &mut Reply) {
+        if self.filled == 0 && reply.buffer.len() > self.incoming.len() {
+            self.incoming = std::mem::take(reply).buffer;
+        }
+        reply.received = None;
+    }
+
     /// One request and its reply, on a connection with nothing else in flight.
     pub async fn call<'a, 'r, R: Request<'a>>(
         &mut self,

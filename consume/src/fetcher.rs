@@ -142,6 +142,7 @@ impl Fetcher {
             };
             let next = next.await;
             self.verify(found, now_us, reply.waited());
+            connection.reuse(&mut reply);
             is_fetching = next?;
         }
     }
@@ -365,20 +366,32 @@ impl Fetcher {
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
             // Records of one time are counted together, which at `--rate max` is a whole batch.
             let (mut time_us, mut records) = (0, 0);
-            let contents =
-                verifier.take_by_offset(piece, offsets.clone(), |offset, payload, scheduled_us| {
-                    if let Some(parser) = parser {
-                        parsing.time(payload.len(), || parser.take(payload));
-                    }
-                    if let Some(sink) = &mut sink {
-                        return sink.record(*place, offset, payload, scheduled_us);
-                    }
-                    let Some(scheduled_us) = scheduled_us else { return };
-                    if scheduled_us != time_us && records > 0 {
-                        meter.latency(time_us, now_us, std::mem::take(&mut records));
-                    }
-                    (time_us, records) = (scheduled_us, records + 1);
-                });
+            let mut time = |scheduled_us: Option<u64>| {
+                let Some(scheduled_us) = scheduled_us else { return };
+                if scheduled_us != time_us && records > 0 {
+                    meter.latency(time_us, now_us, std::mem::take(&mut records));
+                }
+                (time_us, records) = (scheduled_us, records + 1);
+            };
+            let contents = match (parser.as_mut(), sink.as_mut()) {
+                // A loop of its own, with nothing to decide for each record.
+                (None, None) => {
+                    verifier.take(piece, offsets.clone(), |_, scheduled_us| time(scheduled_us))
+                }
+                (mut parser, mut sink) => verifier.take_by_offset(
+                    piece,
+                    offsets.clone(),
+                    |offset, payload, scheduled_us| {
+                        if let Some(parser) = &mut parser {
+                            parsing.time(payload.len(), || parser.take(payload));
+                        }
+                        match &mut sink {
+                            Some(sink) => sink.record(*place, offset, payload, scheduled_us),
+                            None => time(scheduled_us),
+                        }
+                    },
+                ),
+            };
             if records > 0 {
                 meter.latency(time_us, now_us, records);
                 waited.inspect(|wait| meter.waited(time_us, *wait, contents.records));

@@ -45,6 +45,11 @@ impl Sequence {
         is_next
     }
 
+    /// The `count` numbers after the highest, with no skip since that.
+    pub(crate) fn take_following(&mut self, count: u64) {
+        self.next += count;
+    }
+
     pub(crate) fn take(&mut self, number: u64, skips: u64) -> Arrival {
         if number >= self.next {
             self.add_hole(self.next..number, skips != self.skips);

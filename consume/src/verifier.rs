@@ -122,30 +122,38 @@ impl Verifier {
     ) -> Contents {
         let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
         let mut next_offset = offsets.start;
-        let walk = batch.for_each_record(|record| {
-            let offset = base_offset.saturating_add(record.offset_delta);
-            if !offsets.contains(&offset) {
-                return;
-            }
-            if offset != next_offset {
-                self.absent(next_offset..offset);
-            }
-            next_offset = offset + 1;
-            let mut scheduled_us = None;
-            match record.stamp.map(Stamp::decode) {
-                Some(Some(stamp)) if self.run.is_some_and(|run| run != stamp.run) => {
-                    self.findings.other_runs += 1
+        let walk = batch.read_records(|records| {
+            while let Some(record) = records.next() {
+                let offset = base_offset.saturating_add(record.offset_delta);
+                if !offsets.contains(&offset) {
+                    continue;
                 }
-                Some(Some(stamp)) => {
-                    self.stamp(stamp, offset);
-                    scheduled_us = Some(stamp.scheduled_us);
+                if offset != next_offset {
+                    self.absent(next_offset..offset);
                 }
-                // A header of another size under the same key is somebody else's.
-                Some(None) | None => self.findings.unstamped += 1,
+                let stamp = self.stamp_to_check(record.stamp);
+                let sequence = stamp.and_then(|stamp| self.stamp(stamp, offset));
+                visit(offset, record.value, stamp.map(|stamp| stamp.scheduled_us));
+                let (mut last_offset, mut payload_bytes) = (offset, record.value.len() as u64);
+                // In a sound log, the rest of the batch simply goes on from its first record.
+                if let Some((stamp, index)) = stamp.zip(sequence) {
+                    let count_max = length(&(offset + 1..offsets.end));
+                    let count = records.take_following(
+                        record.offset_delta,
+                        stamp,
+                        count_max,
+                        |value, scheduled_us| {
+                            last_offset += 1;
+                            payload_bytes += value.len() as u64;
+                            visit(last_offset, value, Some(scheduled_us));
+                        },
+                    );
+                    self.sequences[index].take_following(count);
+                }
+                next_offset = last_offset + 1;
+                contents.records += length(&(offset..next_offset));
+                contents.payload_bytes += payload_bytes;
             }
-            visit(offset, record.value, scheduled_us);
-            contents.records += 1;
-            contents.payload_bytes += record.value.len() as u64;
         });
         self.findings.received += contents.records;
         contents.is_malformed = walk.is_err();
@@ -157,16 +165,31 @@ impl Verifier {
         contents
     }
 
+    /// Counts the record if it has none.
     #[inline]
-    fn stamp(&mut self, stamp: Stamp, offset: i64) {
+    fn stamp_to_check(&mut self, header: Option<&[u8]>) -> Option<Stamp> {
+        // A header of another size under the same key is somebody else's.
+        match header.and_then(Stamp::decode) {
+            Some(stamp) if self.run.is_none_or(|run| run == stamp.run) => return Some(stamp),
+            Some(_) => self.findings.other_runs += 1,
+            None => self.findings.unstamped += 1,
+        }
+        None
+    }
+
+    /// Returns the index of its sequence, if it was the next of that.
+    #[inline]
+    fn stamp(&mut self, stamp: Stamp, offset: i64) -> Option<usize> {
         let source = (stamp.run, stamp.producer);
         let index = match self.latest {
             Some((latest, index)) if latest == source => index,
             _ => self.switch_to(source),
         };
-        if !self.sequences[index].take_if_next(stamp.sequence, self.skips) {
+        let is_next = self.sequences[index].take_if_next(stamp.sequence, self.skips);
+        if !is_next {
             self.out_of_step(index, stamp, offset);
         }
+        is_next.then_some(index)
     }
 
     fn switch_to(&mut self, source: Source) -> usize {

@@ -10,7 +10,7 @@ use crate::placement::Placer;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
 
-/// Records with one scheduled time and one key, whose payloads follow each other.
+/// One record, or at `--rate max` without keys a whole batch, whose payloads follow each other.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) scheduled_us: u64,
@@ -28,6 +28,16 @@ pub(crate) struct Draft {
     pub(crate) payload_bytes: u64,
     /// The most that its records take.
     pub(crate) bytes: usize,
+}
+
+impl Draft {
+    #[inline]
+    fn take(&mut self, entry: Entry, payload_bytes: u64, bytes: usize) {
+        self.entries.push(entry);
+        self.records += u64::from(entry.records);
+        self.payload_bytes += payload_bytes;
+        self.bytes += bytes;
+    }
 }
 
 pub(crate) struct Batcher<'a> {
@@ -129,6 +139,37 @@ impl<'a> Batcher<'a> {
             }
             last_us = Some(time_us);
             self.schedule.iter_mut().for_each(Schedule::advance);
+            last_us = self.add_following(until_us).or(last_us);
+        }
+        last_us
+    }
+
+    /// Without keys, the scheduled records after a batch's first have only to be counted in, which
+    /// takes far fewer steps than `add`. Returns the time of the last that fitted.
+    fn add_following(&mut self, until_us: u64) -> Option<u64> {
+        let (plan, mut last_us) = (self.plan, None);
+        let schedule = self.schedule.as_mut().filter(|_| plan.placement.keys().is_none())?;
+        let draft = &mut self.open[0];
+        while self.records_left > 0 {
+            let (time_us, length) =
+                (schedule.next_us(), plan.payloads.get(self.next_payload).len());
+            let bytes = BatchBuilder::record_bytes_max(length);
+            if time_us > until_us
+                || time_us >= self.end_us
+                || self.round_bytes + bytes > plan.batch_bytes
+            {
+                break;
+            }
+            let first_payload = self.next_payload as u32;
+            draft.take(
+                Entry { scheduled_us: time_us, records: 1, first_payload, key: 0 },
+                length as u64,
+                bytes,
+            );
+            self.round_bytes += bytes;
+            self.records_left -= 1;
+            (self.next_payload, last_us) = (plan.payloads.after(self.next_payload), Some(time_us));
+            schedule.advance();
         }
         last_us
     }
@@ -148,16 +189,14 @@ impl<'a> Batcher<'a> {
             (plan.batch_bytes.saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
                 .min(plan.round_bytes().saturating_sub(self.round_bytes + header_bytes));
         let (mut records, mut bytes, mut payload_bytes) = (0, 0, 0);
-        plan.payloads.lengths_from(self.next_payload).all(|length| {
+        for length in plan.payloads.lengths_from(self.next_payload).take(wanted as usize) {
             let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
             // A record that fits no batch leaves alone.
-            let fits = with_it <= room || (records == 0 && self.open.is_empty());
-            if fits {
-                (records, bytes) = (records + 1, with_it);
-                payload_bytes += length as u64;
+            if with_it > room && (records > 0 || !self.open.is_empty()) {
+                break;
             }
-            fits && records < wanted
-        });
+            (records, bytes, payload_bytes) = (records + 1, with_it, payload_bytes + length as u64);
+        }
         if records == 0 {
             return false;
         }
@@ -168,16 +207,9 @@ impl<'a> Batcher<'a> {
                 ..Draft::default()
             });
         }
-        let (draft, first_payload) = (&mut self.open[slot], self.next_payload as u32);
-        draft.entries.push(Entry {
-            scheduled_us,
-            records: records as u32,
-            first_payload,
-            key: self.placer.key,
-        });
-        draft.records += records;
-        draft.payload_bytes += payload_bytes;
-        draft.bytes += bytes;
+        let (first_payload, key) = (self.next_payload as u32, self.placer.key);
+        let entry = Entry { scheduled_us, records: records as u32, first_payload, key };
+        self.open[slot].take(entry, payload_bytes, bytes);
         self.round_bytes += header_bytes + bytes;
         self.next_payload = plan.payloads.after_many(self.next_payload, records as usize);
         self.records_left -= records;
@@ -200,16 +232,26 @@ impl<'a> Batcher<'a> {
     }
 
     pub(crate) fn build(&self, draft: &Draft, first_sequence: u64, builder: &mut BatchBuilder) {
-        let (plan, mut sequence) = (self.plan, first_sequence);
-        for &Entry { scheduled_us, records, first_payload, key } in &draft.entries {
-            let (key, mut payload) =
-                (plan.placement.keys().map(|keys| keys.text(key)), first_payload as usize);
-            for _ in 0..records {
-                let stamp =
-                    Stamp { run: plan.run, producer: self.producer, sequence, scheduled_us };
-                builder.push(key, plan.payloads.get(payload), stamp);
-                (sequence, payload) = (sequence + 1, plan.payloads.after(payload));
+        let Plan { payloads, placement, run, .. } = self.plan;
+        let first =
+            Stamp { run: *run, producer: self.producer, sequence: first_sequence, scheduled_us: 0 };
+        let payload_of = |entry: &Entry| payloads.get(entry.first_payload as usize);
+        match (placement.keys(), &draft.entries[..]) {
+            (Some(keys), entries) => {
+                for (sequence, entry) in (first_sequence..).zip(entries) {
+                    let stamp = Stamp { sequence, scheduled_us: entry.scheduled_us, ..first };
+                    builder.push(Some(keys.text(entry.key)), payload_of(entry), stamp);
+                }
             }
+            (None, [only]) => {
+                let values =
+                    payloads.starting_at(only.first_payload as usize).take(only.records as usize);
+                builder.push_all(first, values.map(|value| (value, only.scheduled_us)));
+            }
+            (None, entries) => builder.push_all(
+                first,
+                entries.iter().map(|entry| (payload_of(entry), entry.scheduled_us)),
+            ),
         }
     }
 

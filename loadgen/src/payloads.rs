@@ -137,11 +137,29 @@ impl Payloads {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    /// From `index` on, round and round.
+    /// Round and round.
     #[inline]
-    pub(crate) fn lengths_from(&self, index: usize) -> impl Iterator<Item = usize> {
-        let pairs = self.bounds[index..].windows(2).chain(self.bounds.windows(2).cycle());
-        pairs.map(|bounds| (bounds[1] - bounds[0]) as usize)
+    pub(crate) fn lengths_from(&self, mut index: usize) -> impl Iterator<Item = usize> {
+        let bounds = &self.bounds[..];
+        std::iter::repeat_with(move || {
+            index = if index + 1 < bounds.len() { index + 1 } else { 1 };
+            (bounds[index] - bounds[index - 1]) as usize
+        })
+    }
+
+    /// Round and round. Each producer is at its own place in a pool that outgrows the CPU's
+    /// caches, so this asks for bytes a few records ahead.
+    #[inline]
+    pub(crate) fn starting_at(&self, mut index: usize) -> impl Iterator<Item = &[u8]> {
+        let (bytes, bounds) = (&self.bytes[..], &self.bounds[..]);
+        std::iter::repeat_with(move || {
+            index = if index + 1 < bounds.len() { index + 1 } else { 1 };
+            let payload = &bytes[bounds[index - 1] as usize..bounds[index] as usize];
+            for ahead in [2048, 2112, 2176, 2240] {
+                linerate_ring::prefetch(payload.as_ptr().wrapping_add(ahead));
+            }
+            payload
+        })
     }
 
     #[inline]

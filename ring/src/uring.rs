@@ -29,6 +29,8 @@ pub(crate) struct Uring<T> {
     provided: Rc<Provided>,
     in_flight: Slab<InFlight<T>>,
     disk_operations: usize,
+    /// Queued since the last `enter`.
+    sends: usize,
     /// From Linux 6.15 on.
     can_wait_as_idle: bool,
 }
@@ -50,7 +52,14 @@ impl<T> Uring<T> {
         // SAFETY: the ring holds `provided`, and is drained before its fields are dropped.
         let provided = unsafe { Provided::register(&uring.submitter())? };
         let can_wait_as_idle = uring.params().is_feature_no_iowait();
-        Ok(Self { uring, provided, in_flight: Slab::new(), disk_operations: 0, can_wait_as_idle })
+        Ok(Self {
+            uring,
+            provided,
+            in_flight: Slab::new(),
+            disk_operations: 0,
+            sends: 0,
+            can_wait_as_idle,
+        })
     }
 
     pub(crate) fn pin_workers(&self, cores: &libc::cpu_set_t) -> io::Result<()> {
@@ -71,6 +80,7 @@ impl<T> Uring<T> {
         // its completion, its slot owns all that it points to. Dropping the ring drains it first.
         unsafe { self.push(&entry) };
         self.disk_operations += usize::from(in_flight.op.is_on_disk());
+        self.sends += usize::from(matches!(in_flight.op, Op::Send { .. }));
         self.in_flight.insert(in_flight);
     }
 
@@ -88,18 +98,26 @@ impl<T> Uring<T> {
     /// That is true only while the disk has work.
     pub(crate) fn enter(&mut self, patience: Duration) {
         if patience.is_zero() || self.disk_operations > 0 {
-            self.wait_in_ring(patience, EnterFlags::empty());
+            self.wait_in_ring(1, patience, EnterFlags::empty());
         } else if self.can_wait_as_idle {
-            self.wait_in_ring(patience, EnterFlags::NO_IOWAIT);
+            self.wait_in_ring(1, patience, EnterFlags::NO_IOWAIT);
         } else {
             self.wait_beside_ring(patience);
         }
     }
 
-    fn wait_in_ring(&mut self, patience: Duration, flags: EnterFlags) {
+    pub(crate) fn gather(&mut self, count: usize, patience: Duration) {
+        // Sends nearly always complete at once.
+        let count = count + std::mem::take(&mut self.sends);
+        self.wait_in_ring(count, patience, EnterFlags::empty());
+    }
+
+    fn wait_in_ring(&mut self, count: usize, patience: Duration, flags: EnterFlags) {
+        self.sends = 0;
         let timeout = Timespec::from(patience);
         let arguments = SubmitArgs::new().timespec(&timeout);
-        let (submitter, wanted) = (self.uring.submitter(), usize::from(!patience.is_zero()));
+        let (submitter, wanted) =
+            (self.uring.submitter(), if patience.is_zero() { 0 } else { count });
         if let Err(error) = submitter.submit_with_args_and_flags(wanted, &arguments, flags) {
             let passing = [Errno::TIME, Errno::INTR, Errno::BUSY, Errno::AGAIN, Errno::NOMEM];
             let passes = Errno::from_io_error(&error).is_some_and(|errno| passing.contains(&errno));
@@ -108,12 +126,12 @@ impl<T> Uring<T> {
     }
 
     fn wait_beside_ring(&mut self, patience: Duration) {
-        self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
+        self.wait_in_ring(0, Duration::ZERO, EnterFlags::empty());
         if self.uring.completion().is_empty() {
             let mut ring = [PollFd::from_borrowed_fd(self.uring.as_fd(), PollFlags::IN)];
             // A signal only ends the wait early.
             let _ = rustix::event::poll(&mut ring, patience.try_into().ok().as_ref());
-            self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
+            self.wait_in_ring(0, Duration::ZERO, EnterFlags::empty());
         }
     }
 

@@ -146,6 +146,11 @@ impl<W> Store<W> {
         self.loader.queue_wanted();
     }
 
+    /// In place of [`Self::load_missing`], after a fetch that could take no more than it got.
+    pub fn read_ahead(&mut self) {
+        self.loader.read_ahead();
+    }
+
     /// Forgets the partitions of topics that are no longer in `catalog`.
     pub fn keep_topics(&mut self, catalog: &Catalog) {
         let topics = catalog.topic_ids();

@@ -18,7 +18,7 @@
 //! ```
 
 use crate::compression::{Compression, EXPANDED_BYTES_MAX, Expanded};
-use crate::record::Record;
+use crate::record::{Record, Records};
 
 pub(crate) const LENGTH_AT: usize = 8;
 pub(crate) const LEADER_EPOCH_AT: usize = 12;
@@ -155,6 +155,16 @@ impl<'a> Batch<'a> {
     /// Visits the records, up to the first that is malformed.
     #[inline(always)]
     pub fn for_each_record(&self, mut visit: impl FnMut(Record<'_>)) -> Result<(), BatchError> {
+        self.read_records(|records| {
+            for record in records {
+                visit(record);
+            }
+        })
+    }
+
+    /// Fails unless `read` takes as many records as the header gives, and they fill the batch.
+    #[inline(always)]
+    pub fn read_records(&self, read: impl FnOnce(&mut Records<'_>)) -> Result<(), BatchError> {
         let (mut rest, expanded);
         rest = &self.bytes[HEADER_BYTES..];
         let codec = Compression::ALL.get((self.attributes() & CODEC_BITS) as usize);
@@ -162,10 +172,13 @@ impl<'a> Batch<'a> {
             expanded = Expanded::of(*codec.ok_or(BatchError::UnknownCodec)?, rest)?;
             rest = expanded.bytes();
         }
-        for _ in 0..self.record_count() {
-            visit(Record::take(&mut rest).ok_or(BatchError::Malformed)?);
+        let mut records = Records { rest, left: self.record_count() };
+        read(&mut records);
+        if records.left == 0 && records.rest.is_empty() {
+            Ok(())
+        } else {
+            Err(BatchError::Malformed)
         }
-        if rest.is_empty() { Ok(()) } else { Err(BatchError::Malformed) }
     }
 }
 

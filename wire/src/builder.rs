@@ -1,9 +1,13 @@
+use std::ops::Range;
+
 use crate::batch::*;
 use crate::compression::{Compression, Compressor};
-use crate::record::{NULL, SHORT_HEAD_BYTES_MAX};
+use crate::record::NULL;
 use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
-use crate::varint::{SHORT_END, put_signed, short, signed_bytes};
+use crate::varint::{ONE_BYTE_END, TWO_BYTES_END, put_signed, signed_bytes, two_bytes};
 
+/// With these, the value's length and the record's both take two bytes.
+const USUAL_VALUE_BYTES: Range<usize> = ONE_BYTE_END..TWO_BYTES_END - 2 * STAMP_BYTES;
 const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_sequence: -1 };
 
 /// Builds batches of stamped records, in a buffer that it reuses.
@@ -31,7 +35,11 @@ impl BatchBuilder {
     /// key, which is shorter than 64 bytes.
     #[inline]
     pub fn record_bytes_max(value_bytes: usize) -> usize {
-        let body = 1 + 3 + 3 + 1 + signed_bytes(value_bytes as i64) + value_bytes + STAMP_BYTES;
+        let others = 1 + 3 + 3 + 1 + STAMP_BYTES;
+        if USUAL_VALUE_BYTES.contains(&value_bytes) {
+            return 2 + 2 + value_bytes + others;
+        }
+        let body = signed_bytes(value_bytes as i64) + value_bytes + others;
         signed_bytes(body as i64) + body
     }
 
@@ -45,72 +53,90 @@ impl BatchBuilder {
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
         let (time_delta, offset_delta) = (timestamp - self.base_timestamp, i64::from(self.count));
-        let longest = (value.len() + SHORT_HEAD_BYTES_MAX + STAMP_BYTES) as u64;
-        let rest = match key {
-            None if (time_delta | offset_delta) as u64 | longest < SHORT_END => {
-                self.put_short_head([time_delta as u64, offset_delta as u64], value.len())
-            }
-            _ => self.put_any_head([time_delta, offset_delta], key, value.len()),
-        };
-        let (stored_value, header) =
-            rest.split_last_chunk_mut().expect("it has room for the stamp");
-        stamp.encode(header);
-        stored_value.copy_from_slice(value);
-        self.count += 1;
-    }
-
-    #[inline(always)]
-    fn room(bytes: &mut Vec<u8>, start: usize, length: usize) -> &mut [u8] {
-        if bytes.len() < start + length {
-            bytes.resize(start + length, 0);
-        }
-        &mut bytes[start..start + length]
-    }
-
-    /// Starts a record, and returns the room for its value and its stamp.
-    #[inline(always)]
-    fn put_any_head(
-        &mut self,
-        deltas: [i64; 2],
-        key: Option<&[u8]>,
-        value_bytes: usize,
-    ) -> &mut [u8] {
         let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
-        let varints = signed_bytes(deltas[0])
-            + signed_bytes(deltas[1])
+        let value_bytes = value.len() as i64;
+        let varints = signed_bytes(time_delta)
+            + signed_bytes(offset_delta)
             + signed_bytes(key_length)
-            + signed_bytes(value_bytes as i64);
-        let body_bytes = 1 + varints + key.len() + value_bytes + STAMP_BYTES;
-        let length = signed_bytes(body_bytes as i64) + body_bytes;
-        let record = Self::room(&mut self.bytes, self.length, length);
-        self.length += length;
-        let (head, rest) = record.split_at_mut(length - value_bytes - STAMP_BYTES);
+            + signed_bytes(value_bytes);
+        let body_bytes = 1 + varints + key.len() + value.len() + STAMP_BYTES;
+        let start = self.length;
+        self.length += signed_bytes(body_bytes as i64) + body_bytes;
+        if self.bytes.len() < self.length {
+            self.bytes.resize(self.length, 0);
+        }
+        let (head, rest) = self.bytes[start..self.length]
+            .split_at_mut(self.length - start - value.len() - STAMP_BYTES);
         let mut head = head.iter_mut();
         let mut put = |byte| *head.next().expect("the sizes were added up above") = byte;
         put_signed(body_bytes as i64, &mut put);
         put(0);
-        deltas.into_iter().for_each(|delta| put_signed(delta, &mut put));
+        put_signed(time_delta, &mut put);
+        put_signed(offset_delta, &mut put);
         put_signed(key_length, &mut put);
         key.iter().copied().for_each(&mut put);
-        put_signed(value_bytes as i64, &mut put);
-        rest
+        put_signed(value_bytes, &mut put);
+        put_value_and_stamp(rest, value, stamp);
+        self.count += 1;
     }
 
-    /// The same without a key or a branch, where every number takes one or two bytes.
-    #[inline(always)]
-    fn put_short_head(&mut self, deltas: [u64; 2], value_bytes: usize) -> &mut [u8] {
-        let (time, offset, value) = (short(deltas[0]), short(deltas[1]), short(value_bytes as u64));
-        let body_bytes = 2 + time.1 + offset.1 + value.1 + value_bytes + STAMP_BYTES;
-        let body = short(body_bytes as u64);
-        let record = Self::room(&mut self.bytes, self.length, body.1 + body_bytes);
-        self.length += record.len();
-        let head = record.first_chunk_mut::<SHORT_HEAD_BYTES_MAX>().expect("a stamp is longer");
-        let mut at = 0;
-        for (bytes, count) in [body, ([0; 2], 1), time, offset, ([NULL; 2], 1), value] {
-            head[at..at + 2].copy_from_slice(&bytes);
-            at += count;
+    /// As a `push` without a key for each value and its scheduled time, but quicker. Their sequence
+    /// numbers count up from that of `stamp`.
+    #[inline]
+    pub fn push_all<'v>(
+        &mut self,
+        mut stamp: Stamp,
+        mut records: impl Iterator<Item = (&'v [u8], u64)>,
+    ) {
+        let mut next = records.next();
+        while let Some((value, scheduled_us)) = next {
+            self.push(None, value, Stamp { scheduled_us, ..stamp });
+            let count = self.count;
+            next = self.push_usual(stamp, &mut records);
+            stamp.sequence += 1 + (self.count - count) as u64;
         }
-        &mut record[at..]
+    }
+
+    /// Goes on after the record with `stamp` while all but the offset delta have their usual
+    /// widths, and the buffer has room. Returns the first record for which that does not hold.
+    // On its own, the loop keeps its state in registers.
+    #[inline(never)]
+    fn push_usual<'v>(
+        &mut self,
+        mut stamp: Stamp,
+        records: &mut impl Iterator<Item = (&'v [u8], u64)>,
+    ) -> Option<(&'v [u8], u64)> {
+        let (base, mut time_delta_max) = (self.base_timestamp as u64, 0);
+        let (mut count, mut free) = (self.count as usize, &mut self.bytes[self.length..]);
+        let unusual = loop {
+            let Some((value, scheduled_us)) = records.next() else { break None };
+            let time_delta = (scheduled_us / 1000).wrapping_sub(base);
+            let (offset_bytes, offset) =
+                if count < ONE_BYTE_END { (1, 2 * count as u64) } else { (2, two_bytes(count)) };
+            let head_bytes = 7 + offset_bytes;
+            let length = head_bytes + value.len() + STAMP_BYTES;
+            if time_delta >= ONE_BYTE_END as u64
+                || count >= TWO_BYTES_END
+                || !USUAL_VALUE_BYTES.contains(&value.len())
+                || length > free.len()
+            {
+                break Some((value, scheduled_us));
+            }
+            let record;
+            (record, free) = free.split_at_mut(length);
+            // The length, the attributes and both deltas; then the key's length and the value's.
+            let start = two_bytes(length - 2) | (2 * time_delta) << 24 | offset << 32;
+            let lengths = u64::from(NULL) | two_bytes(value.len()) << 8;
+            record[..8].copy_from_slice(&start.to_le_bytes());
+            record[head_bytes - 3..][..8].copy_from_slice(&lengths.to_le_bytes());
+            stamp = Stamp { sequence: stamp.sequence + 1, scheduled_us, ..stamp };
+            put_value_and_stamp(&mut record[head_bytes..], value, stamp);
+            (count, time_delta_max) = (count + 1, time_delta_max.max(time_delta));
+        };
+        let free_bytes = free.len();
+        (self.count, self.length) = (count as i32, self.bytes.len() - free_bytes);
+        self.max_timestamp = self.max_timestamp.max((base + time_delta_max) as i64);
+        unusual
     }
 
     /// Completes the batch. The next `push` starts another.
@@ -124,7 +150,7 @@ impl BatchBuilder {
     }
 
     /// No records, at these offsets. As after compaction, it leads a reader past them.
-    pub fn gap(offsets: std::ops::Range<i64>) -> Vec<u8> {
+    pub fn gap(offsets: Range<i64>) -> Vec<u8> {
         let mut bytes = offsets.start.to_be_bytes().to_vec();
         bytes.resize(HEADER_BYTES, 0);
         let mut builder = Self {
@@ -165,10 +191,18 @@ impl BatchBuilder {
         let compressed = self.compressor.compress(self.compression, records, &mut self.compressed);
         compressed.expect("a Vec takes any write");
         self.length = self.compressed.len();
-        Self::room(&mut self.bytes, 0, self.length).copy_from_slice(&self.compressed);
+        self.bytes.resize(self.bytes.len().max(self.length), 0);
+        self.bytes[..self.length].copy_from_slice(&self.compressed);
     }
 
     fn put(&mut self, position: usize, field: &[u8]) {
         self.bytes[position..position + field.len()].copy_from_slice(field);
     }
+}
+
+#[inline(always)]
+fn put_value_and_stamp(room: &mut [u8], value: &[u8], stamp: Stamp) {
+    let (stored_value, header) = room.split_last_chunk_mut().expect("it has room for the stamp");
+    stamp.encode(header);
+    stored_value.copy_from_slice(value);
 }

@@ -24,7 +24,7 @@ pub use frame::{
     LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,
     encode_split_request, frame_bytes,
 };
-pub use record::Record;
+pub use record::{Record, Records};
 pub use stamp::Stamp;
 
 /// Kafka's rule for topic names, as a phrase for error messages.

@@ -6,11 +6,11 @@
 //! header count, and for each header: key length, key, value length, value
 //! ```
 
-use crate::stamp;
+use crate::stamp::{self, Stamp};
 use crate::varint::{INT, LONG, take_short, take_signed};
 
 /// All before the value, with no key and numbers of up to two bytes.
-pub(crate) const SHORT_HEAD_BYTES_MAX: usize = 10;
+const SHORT_HEAD_BYTES_MAX: usize = 10;
 /// The length -1.
 pub(crate) const NULL: u8 = 1;
 
@@ -24,6 +24,54 @@ pub struct Record<'a> {
     pub stamp: Option<&'a [u8]>,
 }
 
+/// The records of one batch, up to the first that is malformed.
+pub struct Records<'a> {
+    pub(crate) rest: &'a [u8],
+    pub(crate) left: u32,
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Record<'a>> {
+        let (mut rest, left) = (self.rest, self.left.checked_sub(1)?);
+        let record = Record::take(&mut rest)?;
+        (self.rest, self.left) = (rest, left);
+        Some(record)
+    }
+}
+
+impl<'a> Records<'a> {
+    /// Takes up to `count_max` records that each follow the one before: at the next offset, from
+    /// the same producer, with the next sequence number. The first follows `offset_delta` and
+    /// `stamp`. `visit` gets each one's value and scheduled time. Returns how many there were,
+    /// and may stop sooner than it has to.
+    // On its own, the loop keeps all of its state in registers.
+    #[inline(never)]
+    pub fn take_following(
+        &mut self,
+        offset_delta: i64,
+        stamp: Stamp,
+        count_max: u64,
+        mut visit: impl FnMut(&'a [u8], u64),
+    ) -> u64 {
+        let (mut rest, mut count, count_max) = (self.rest, 0, count_max.min(self.left.into()));
+        while count < count_max
+            && let Some((record, after)) = Record::split_usual(rest)
+            && let Some(found) = record.stamp.and_then(Stamp::decode)
+            && record.offset_delta == offset_delta.wrapping_add(count as i64 + 1)
+            && found.sequence == stamp.sequence + count + 1
+            && (found.run, found.producer) == (stamp.run, stamp.producer)
+        {
+            visit(record.value, found.scheduled_us);
+            (rest, count) = (after, count + 1);
+        }
+        (self.rest, self.left) = (rest, self.left - count as u32);
+        count
+    }
+}
+
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn take(bytes: &mut &'a [u8]) -> Option<Self> {
@@ -34,7 +82,7 @@ impl<'a> Record<'a> {
         Self::take_any(bytes)
     }
 
-    /// The load generator's record without a key, in a third of the steps: short numbers that are
+    /// The load generator's record without a key, in fewer steps: short numbers that are
     /// not negative, and the stamp as its only header.
     #[inline(always)]
     fn split_usual(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
@@ -105,7 +153,7 @@ mod tests {
         let mut quick_reads = 0;
         for value_bytes in [0, 30, 70] {
             let mut builder = crate::BatchBuilder::default();
-            let stamp = crate::Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 };
+            let stamp = Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 4 };
             (0..2).for_each(|_| builder.push(None, &vec![2; value_bytes], stamp));
             let sound = builder.finish(None)[crate::batch::HEADER_BYTES..].to_vec();
             for (at, byte) in (0..sound.len()).flat_map(|at| (0..=255).map(move |byte| (at, byte)))

@@ -52,16 +52,14 @@ pub(crate) fn take_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Opt
     (high < 0x80).then_some(low & 0x7f | high << 7)
 }
 
-/// Numbers from 0 up to here take one or two bytes as signed varints.
-pub(crate) const SHORT_END: u64 = 1 << 13;
+// As signed varints, numbers from 0 up to these take that many bytes.
+pub(crate) const ONE_BYTE_END: usize = 1 << 6;
+pub(crate) const TWO_BYTES_END: usize = 1 << 13;
 
-/// The bytes of a signed varint below [`SHORT_END`], of which the second may be spare, and their
-/// number.
+/// A number that takes two bytes as a signed varint, with the first of them lowest.
 #[inline(always)]
-pub(crate) fn short(value: u64) -> ([u8; 2], usize) {
-    let is_long = value >= 0x40;
-    let bits = (value << 1) & 0x7f | u64::from(is_long) << 7 | (value >> 6) << 8;
-    ((bits as u16).to_le_bytes(), 1 + usize::from(is_long))
+pub(crate) fn two_bytes(value: usize) -> u64 {
+    ((value << 1) & 0x7f | 0x80 | (value >> 6) << 8) as u64
 }
 
 /// Gives `put` each byte in turn.

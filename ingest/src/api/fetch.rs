@@ -91,7 +91,12 @@ pub(super) fn handle(
         FetchedTopic { name: asked.name, partitions: partitions.collect() }
     });
     let mut response = FetchResponse { topics: topics.collect(), ..Default::default() };
-    context.store.load_missing();
+    // The last batch rarely fits exactly.
+    if gathered.bytes > gathered.bytes_max / 2 {
+        context.store.read_ahead();
+    } else {
+        context.store.load_missing();
+    }
 
     let Gathered { slices, bytes, interest, awaits_disk, has_error, gaps, .. } = gathered;
     let mut deadline =

@@ -13,6 +13,8 @@ use crate::outbox::{Outbox, Purpose};
 pub(super) const READ_AHEAD_PAGES: usize = 8;
 const LOADS_IN_FLIGHT_MAX: usize = 8;
 const LOADS_QUEUED_MAX: usize = 64;
+/// A fraction of the smallest cache, so that no page is evicted before its turn.
+const UNSERVED_BYTES_MAX: usize = 40 << 20;
 const RETRY_MS: u64 = 1000;
 
 #[derive(Default)]
@@ -26,6 +28,8 @@ pub(crate) struct Loader {
     /// Pages that the disk could not give. Their readers get an error for a while.
     failed: FxHashSet<PageKey>,
     failed_ms: u64,
+    /// About how much has been loaded, or is on its way, and has yet to be served.
+    unserved_bytes: usize,
 }
 
 impl Loader {
@@ -35,6 +39,19 @@ impl Loader {
 
     pub(super) fn has_failed(&self, key: PageKey) -> bool {
         self.failed.contains(&key)
+    }
+
+    pub(super) fn served(&mut self, bytes: usize) {
+        self.unserved_bytes = self.unserved_bytes.saturating_sub(bytes);
+    }
+
+    /// For a fetch that got all that it may hold. Loading for each such fetch would outrun it.
+    pub(crate) fn read_ahead(&mut self) {
+        if self.unserved_bytes < UNSERVED_BYTES_MAX {
+            self.queue_wanted();
+        } else {
+            self.wanted.clear();
+        }
     }
 
     /// Queues the earliest wanted pages of each lane. Partitions that share a lane thus move
@@ -48,6 +65,9 @@ impl Loader {
                     && self.pending.insert(*key)
                 {
                     self.queue.push_back(*key);
+                    // What a reader never asks for must not count for ever.
+                    self.unserved_bytes =
+                        (self.unserved_bytes + PAGE_BYTES).min(2 * UNSERVED_BYTES_MAX);
                 }
             }
         }

@@ -149,6 +149,9 @@ impl<'a> Reader<'a> {
                     break;
                 }
             }
+            if is_cold {
+                self.loader.served(row.extent().len());
+            }
             read.bytes += row.batch_bytes as usize;
             next_offset = row.end_offset;
             cursor.step();

@@ -1,0 +1,14 @@
+/// Asks the CPU to bring the cache line at `address` near, without waiting for it. Any address
+/// will do. On CPUs for which Rust has no stable way to ask, it does nothing.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let address = address.addr() as *const i8;
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch neither reads nor faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
