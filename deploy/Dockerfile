@@ -1,6 +1,7 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t linerate .
-#   docker run --security-opt seccomp=deploy/seccomp.json -v "$PWD:/work" -u "$(id -u)" linerate run
+#   docker run -v "$PWD:/work" -u "$(id -u)" linerate run
+# Its server then runs on epoll. For io_uring, add --security-opt seccomp=deploy/seccomp.json.
 FROM rust:1-bookworm AS build
 WORKDIR /source
 COPY . .

@@ -1,5 +1,4 @@
-# Three workers, each on a node of its own. Copy seccomp.json to each node as
-# /var/lib/kubelet/seccomp/linerate.json, and provide the image and a ReadWriteMany claim. Then:
+# Three workers, each on a node of its own. Provide the image and a ReadWriteMany claim. Then:
 #
 #   sed "s/START_AT/$(date -d '+3 min' +%s)/" deploy/kubernetes-job.yaml | kubectl create -f -
 #   linerate merge RESULTS/START_AT    # wherever the claim is mounted
@@ -29,8 +28,7 @@ spec:
       securityContext:
         fsGroup: 65534
         seccompProfile:
-          type: Localhost
-          localhostProfile: linerate.json
+          type: RuntimeDefault
       containers:
         - name: worker
           image: linerate

@@ -34,8 +34,18 @@ measure() {
 
 # diagnosed CAUSE ARGUMENT...: the run is throttled in that way. With a ! before it, it is not.
 diagnosed() {
+    judged .diagnosis.bottleneck "$@"
+}
+
+# warned CODE ARGUMENT...: the same for the run's first warning.
+warned() {
+    judged '.warnings[0].code' "$@"
+}
+
+judged() {
     local found
-    found=$(measure .diagnosis.bottleneck "${@:2}")
+    found=$(measure "$1" "${@:3}")
+    shift
     printf '%-15s %-14s %5.0f MB/s  %s\n' "$1" "$found" \
         "$(jq '[.consume, .produce | .wire_bytes_per_second | select(. > 0)][0] / 1e6' "$work/out/result.json")" "${*:2}"
     [[ $1 == "$found" || ($1 == !* && $1 != "!$found") ]] || die "$(jq -r .diagnosis.summary "$work/out/result.json")"
@@ -56,10 +66,14 @@ diagnosis() {
 
     diagnosed parsing run single-consumer "${short[@]}" --parse full
     diagnosed '!parsing' run single-consumer "${short[@]}"
-    local paced=(run "${short[@]}" --consumers 0 --server-cores 0 --client-cores 1)
-    diagnosed '!generator_cpu' "${paced[@]}"
+    local paced=(run "${short[@]}" --server-cores 0 --client-cores 1)
+    warned '!client_wait' "${paced[@]}" --rate 20000/s --linger 50ms
+    warned client_wait "${paced[@]}" --rate 400000/s --compression gzip
+    diagnosed generator_cpu "${paced[@]}" --consumers 0 --compression gzip
+    warned '!core_taken' "${paced[@]}" --consumers 0 --rate 20000/s
     for _ in {1..12}; do start taskset -c 1 sh -c 'while :; do :; done'; done
-    diagnosed generator_cpu "${paced[@]}"
+    warned core_taken "${paced[@]}" --consumers 0 --rate 20000/s
+    diagnosed '!generator_cpu' "${paced[@]}" --consumers 0
 }
 
 # disk OPTION...: fio with the probe's block, depth, file size and huge pages, in MB/s.

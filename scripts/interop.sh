@@ -12,11 +12,13 @@ scripts/interop/install.sh
 linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 server=
+launcher=()
 trap '[[ -z $server ]] || kill "$server"; wait; rm -rf "$work"' EXIT
 
 start_server() {
     mkfifo "$work/ready"
-    "$linerate" serve --data-dir "$work/data" --listen 127.0.0.1:0 --retention 512MiB --shards "$shards" >"$work/ready" &
+    "${launcher[@]}" "$linerate" serve --data-dir "$work/data" --listen 127.0.0.1:0 --retention 512MiB --shards "$shards" \
+        >"$work/ready" &
     server=$!
     read -r _ _ broker <"$work/ready"
     rm "$work/ready"
@@ -102,6 +104,12 @@ check_kafka_tools() {
     expect "kafka-get-offsets by time" "perf:0:0" "$(tool GetOffsetShell --topic perf --time 1)"
 }
 
+# The kernel's count is the whole machine's, so it is the lowest readings that tell.
+check_idleness() {
+    expect "an idle server does not count as waiting for I/O" 0 \
+        "$(for _ in {1..40}; do sleep 0.03 && awk '$1 == "procs_blocked" { print $2 }' /proc/stat; done | sort -n | sed -n 5p)"
+}
+
 # The first batch of a new log is damaged, and then written off.
 check_repair() {
     rm -rf "$work/data"
@@ -123,8 +131,8 @@ if [[ -z $log ]]; then
 fi
 codecs=(gzip snappy lz4 zstd)
 
-for shards in 1 2; do
-    echo "== $shards shard(s)"
+check_server() {
+    echo "== $shards shard(s) ${launcher[*]}"
     rm -rf "$work/data"
     start_server
     check_kcat_and_the_harness
@@ -132,8 +140,15 @@ for shards in 1 2; do
         check_client "$name"
     done
     check_kafka_tools
+    check_idleness
     stop_server
-done
+}
+
+shards=1 check_server
+shards=2 check_server
+launcher=(scripts/without-io-uring.py)
+shards=2 check_server
+launcher=()
 shards=1 check_repair
 echo "== Apache Kafka"
 export LINERATE=$linerate

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Measures linerate beside Apache Kafka, DuckDB and the bare hardware, contenders interleaved, and
-# prints the table in docs/performance.md. It takes about five minutes a round, on an otherwise idle machine.
+# Measures linerate beside Apache Kafka, franz-go, DuckDB and the bare hardware, contenders interleaved, and
+# prints the table in docs/performance.md. It takes five to ten minutes a round, on an otherwise idle machine.
 #
 # Usage: scripts/peers.sh [ROUNDS [FOLDER]]    (default: 5, and runs/peers)
 #
@@ -14,13 +14,15 @@ root=$PWD
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
 [[ ! -e $out ]] || die "$out exists; remove it, or name another folder"
-need jq fio iperf3 kcat python3 taskset:util-linux
+need jq fio iperf3 kcat python3 taskset:util-linux go:golang-go
 linerate=${LINERATE:-$(build release)}
 benches=${HOT_LOOPS:-$(cargo bench --locked --no-run --bench hot_loops --message-format json-render-diagnostics |
     jq -r 'select(.target.name == "hot_loops") | .executable')}
 python=$root/target/interop/python/bin/python
 [[ -x $python ]] || python3 -m venv target/interop/python
 "$python" -m pip install -q --disable-pip-version-check --constraint scripts/interop/requirements.txt duckdb
+franz=$root/target/interop/franzload
+go build -C scripts/interop/go -buildvcs=false -o "$franz" ./franzload
 read -r server_core client_core < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])')
 [[ -n $client_core ]] || die "it needs two cores"
 mkdir -p target/tmp
@@ -32,6 +34,9 @@ trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || "$root/scripts/kafk
 cd "$work"
 mkdir results
 round=0
+codec=none
+has_tls=
+keys=$root/target/kafka
 
 # figure NAME VALUE
 figure() {
@@ -46,16 +51,27 @@ measure() {
 
 # ours NAME SCENARIO ARGUMENT...
 ours() {
-    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 2s --duration 5s "${@:3}"
+    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 3s --duration 5s "${@:3}"
+}
+
+# On a virtual machine, memory is several times slower to write for the first time. Kafka's page
+# cache gets pages that have just been used.
+resume_kafka() {
+    python3 -c 'b"x" * (3 << 29)'
+    "$root/scripts/kafka.sh" resume
 }
 
 # Kafka is paused while the others run, and its dirty pages are gone before they do.
-theirs() {
-    "$root/scripts/kafka.sh" resume
-    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 5s "${@:3}"
+pause_kafka() {
     sleep 2
     sync
     "$root/scripts/kafka.sh" pause
+}
+
+theirs() {
+    resume_kafka
+    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 5s "${@:3}"
+    pause_kafka
 }
 
 start_server() {
@@ -113,29 +129,36 @@ hardware() {
     hot_loop store/append
     hot_loop store/cold-read
     hot_loop json/simd-json
-    link
 }
 
 throughput() {
     local ingest=(line-rate --consumers 0) read=(single-consumer --warmup 500ms --duration 2s)
+    figure ceiling "$(taskset -c "$server_core,$client_core" "$linerate" probe --only ingest --data-dir data --duration 4s --json 2>said |
+        jq .ingest.bytes_per_second)"
     ours ingest "${ingest[@]}"
     ours synced "${ingest[@]}" --acks all
-    ours partitions-1000 "${ingest[@]}" --partitions 1000
     ours producers-10000 "${ingest[@]}" --producers 10000
-    ours partitions-10000 "${ingest[@]}" --producers 10000 --partitions 10000
     ours both-ways line-rate
+    ours epoll "${ingest[@]}" --io epoll
+    ours io-uring "${ingest[@]}" --io io-uring
+    ours partitions-1000 "${ingest[@]}" --partitions 1000
+    ours partitions-10000 "${ingest[@]}" --producers 10000 --partitions 10000
+    ours default quick
+    link
     ours recent "${read[@]}"
-    ours cold "${read[@]}" --backlog 540MiB
     ours fields "${read[@]}" --parse fields
+    ours cold "${read[@]}" --backlog 540MiB
     ours full "${read[@]}" --parse full
 }
 
 against_kafka() {
-    local size rate
+    local size rate best=(line-rate --consumers 0 --producers 16 --batch-size 512KiB --in-flight 5)
     for size in 16KiB 1KiB; do
         ours "ours-$size" line-rate --consumers 0 --batch-size $size
         theirs "kafka-$size" line-rate --consumers 0 --batch-size $size
     done
+    ours ours-512KiB "${best[@]}"
+    theirs kafka-512KiB "${best[@]}"
     theirs kafka-highest latency --rate max
     rate=$(jq '.consume.records_per_second / 2 | round' "results/$round-kafka-highest/result.json")/s
     theirs kafka-latency latency --rate "$rate"
@@ -156,34 +179,66 @@ kafka_tool() {
     taskset -c "$client_core" java -cp "$root/target/interop/jars/*" "org.apache.kafka.tools.$1" --bootstrap-server "$broker" "${@:2}"
 }
 
+# The clients below take a number of records. They use $broker, $topic, $codec and $has_tls.
 our_producer() {
-    measure producer produce --brokers "$broker" --topic "${topic:-sink}" --payload-file events.log --producers 1 --partitioner sticky \
-        --rate max --records "$1"
-}
-
-java_producer() {
-    kafka_tool ProducerPerformance --topic sink --payload-file events.log --throughput -1 --num-records "$1" \
-        --command-property acks=1 batch.size=65536 linger.ms=10
+    measure producer produce --brokers "$broker" --topic "$topic" ${has_tls:+--client-config "$keys/mutual.properties"} \
+        --payload-file events.log --producers 1 --partitioner sticky --compression "$codec" --rate max --records "$1"
 }
 
 our_consumer() {
-    measure consumer consume --brokers "$broker" --topic source --until $(($1 / 16))
+    measure consumer consume --brokers "$broker" --topic "$topic" ${has_tls:+--client-config "$keys/mutual.properties"} --until $(($1 / 16))
+}
+
+franz_consumer() {
+    taskset -c "$client_core" "$franz" -brokers "$broker" -topic "$topic" ${has_tls:+-tls "$keys"} -records "$@"
+}
+
+franz_producer() {
+    franz_consumer "$1" -payloads events.log -compression "$codec"
+}
+
+java_producer() {
+    kafka_tool ProducerPerformance --topic "$topic" --payload-file events.log --throughput -1 --num-records "$1" \
+        --command-property acks=1 batch.size=65536 linger.ms=10
 }
 
 java_consumer() {
-    kafka_tool ConsumerPerformance --topic source --group "$round-$1" --num-records "$1"
+    kafka_tool ConsumerPerformance --topic "$topic" --group "$round-$1" --num-records "$1"
+}
+
+# against_franz ROW: fills a new topic, and has both sides read it and then write to it.
+against_franz() {
+    local topic=$1 side who
+    our_producer 1700000
+    for side in consumer producer; do
+        for who in our franz; do per_cpu_second "$who-$side-$1" "${who}_$side" 160000 1600000; done
+    done
+}
+
+clients_with_tls() {
+    local has_tls=1 broker
+    broker=$(sed -n 's/^bootstrap.servers=//p' "$keys/mutual.properties")
+    resume_kafka
+    against_franz tls
+    broker=$kafka kafka_tool TopicCommand --delete --topic tls >said 2>&1 || die "$(cat said)"
+    pause_kafka
 }
 
 clients_and_restart() {
+    local topic who
     start_server
     if [[ ! -f events.log ]]; then
         measure events produce --brokers "$broker" --topic events --records 20000
         kcat -C -b "$broker" -t events -e -q >events.log
     fi
-    topic=source our_producer 7200000
-    per_cpu_second our-consumer our_consumer 2400000 7040000
-    per_cpu_second java-consumer java_consumer 2400000 7040000
+    codec=lz4 against_franz lz4
+    codec=zstd against_franz zstd
+    topic=source
+    our_producer 7200000
+    for who in our franz java; do per_cpu_second "$who-consumer" "${who}_consumer" 2400000 7040000; done
+    topic=sink
     per_cpu_second our-producer our_producer 4000000 9000000
+    per_cpu_second franz-producer franz_producer 1000000 4000000
     per_cpu_second java-producer java_producer 4000000 9000000
     kill_server
     local began=$EPOCHREALTIME
@@ -213,11 +268,10 @@ tables() {
     ours warehouse-max single-consumer --backlog 400MiB --partition-by 'ts=date($.TimeStamp),stackid=$.Properties.StackId'
 }
 
-# The flags are those that Kafka's documentation gives for production.
+# On one core, the collector that Kafka's documentation gives for production costs more than this.
 export KAFKA_PROPERTIES=$root/scripts/peers/kafka.properties
-export KAFKA_JVM="-Xms6g -Xmx6g -XX:MetaspaceSize=96m -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35
-    -XX:G1HeapRegionSize=16M -XX:MinMetaspaceFreeRatio=50 -XX:MaxMetaspaceFreeRatio=80 -XX:+ExplicitGCInvokesConcurrent -XX:+AlwaysPreTouch"
-kafka=$(KAFKA_CORES=$server_core taskset -c "$client_core" "$root/scripts/kafka.sh" start 1)
+export KAFKA_JVM=${KAFKA_JVM:--Xms2g -Xmx2g -XX:+UseSerialGC -XX:+AlwaysPreTouch}
+kafka=$(KAFKA_CORES=$server_core taskset -c "$client_core" "$root/scripts/kafka.sh" start 1 secure)
 echo "warming Kafka up" >&2
 for _ in 1 2; do
     theirs warm line-rate --consumers 0 --batch-size 1KiB --duration 20s
@@ -230,6 +284,7 @@ for ((round = 1; round <= ${1:-5}; round++)); do
     throughput
     against_kafka
     clients_and_restart
+    clients_with_tls
     growth
     tables
 done

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde::{Serialize, Serializer};
 
-/// Each client thread has three rings, and this many fit an 8 MiB memlock limit with room to spare.
+/// On io_uring each client thread has three rings, and this many fit an 8 MiB memlock limit with room to spare.
 const DEFAULT_CLIENT_CORES_MAX: usize = 8;
 
 /// A list like `0,2-3`, never empty.

@@ -301,3 +301,6 @@ fn newest_common(api: Api, offered: &[VersionRange]) -> Option<i16> {
     let theirs = offered.iter().find(|range| range.key == api as i16)?;
     Some(theirs.max.min(*api.versions().end())).filter(|newest| *newest >= oldest.max(theirs.min))
 }
+
+#[cfg(test)]
+mod tests;

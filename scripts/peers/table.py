@@ -81,6 +81,7 @@ class Rounds:
 
 def targets(rounds: Rounds) -> list[Row]:
     figure, ingest = rounds.figures, rounds.taken("ingest")
+    ceiling, link = ("the probe", figure["ceiling"]), ("iperf3", figure["iperf3"])
 
     def speed(
         name: str, ours: Series, target: float, peer: tuple[str, Series] | None = None
@@ -104,6 +105,13 @@ def targets(rounds: Rounds) -> list[Row]:
             f"records per {kind} CPU-second", figure[f"our-{kind}"], "million", 1e6, peer, target
         )
 
+    def against_franz(kind: str, variant: str | None) -> Row:
+        name, key, target = f"records per {kind} CPU-second", kind, 4
+        if variant:
+            name, key, target = f"{name}, {variant}", f"{kind}-{variant.lower()}", 1
+        peer = ("franz-go", figure[f"franz-{key}"])
+        return Row(name, figure[f"our-{key}"], "million", 1e6, peer, target)
+
     def memory(name: str, run: str, side: str, mib: float) -> Row:
         return Row(
             name, rounds.of(run, f"resources.{side}_peak_bytes"), "MiB", MIB, None, mib * MIB, True
@@ -115,21 +123,21 @@ def targets(rounds: Rounds) -> list[Row]:
     ours, kafka = (
         rounds.of(f"{who}-latency", "consume.latency_us.p999") for who in ("ours", "kafka")
     )
+    default_load = [run["resources"]["generator"]["core_loads"][0] for run in rounds.results["default"]]
     parsed = rounds.of("full", "consume.payload_bytes_per_second")
     return [
         speed("storage alone: append", figure["store/append"], 0.9, ("fio", figure["fio-write"])),
         speed(
             "storage alone: cold read", figure["store/cold-read"], 0.9, ("fio", figure["fio-read"])
         ),
-        speed("ingest, acks=1", ingest, capped(0.85, "fio-write")),
-        speed("ingest, acks=all (synced)", rounds.taken("synced"), 0.8, ("acks=1", ingest)),
+        speed("ingest, acks=1", ingest, 0.75, ceiling),
+        speed("ingest, acks=all (synced)", rounds.taken("synced"), 0.9, ("acks=1", ingest)),
         speed("ingest, 1,000 partitions", rounds.taken("partitions-1000"), 0.5, ("16", ingest)),
-        speed("ingest, 10,000 producers", rounds.taken("producers-10000"), 0.7, ("2,000", ingest)),
-        speed(
-            "one consumer: recent data", rounds.read("recent"), 0.6, ("iperf3", figure["iperf3"])
-        ),
+        speed("ingest, 10,000 producers", rounds.taken("producers-10000"), 0.85, ("2,000", ingest)),
+        speed("ingest, server on epoll", rounds.taken("epoll"), 0.6, ("io_uring", ingest)),
+        speed("one consumer: recent data", rounds.read("recent"), 0.8, link),
         speed("one consumer: cold", rounds.read("cold"), capped(0.8, "fio-read")),
-        speed("one consumer: `--parse fields`", rounds.read("fields"), LINE_RATE),
+        speed("one consumer: `--parse fields`", rounds.read("fields"), 0.5, link),
         speed(
             "one consumer: `--parse full`, in payload",
             parsed,
@@ -139,8 +147,10 @@ def targets(rounds: Rounds) -> list[Row]:
         speed(
             "produce and consume at once, each way",
             list(map(min, rounds.taken("both-ways"), rounds.read("both-ways"))),
-            800 * MB,
+            0.45,
+            ceiling,
         ),
+        efficiency("512KiB", 1),
         efficiency("16KiB", 2),
         efficiency("1KiB", 4),
         Row(
@@ -154,6 +164,12 @@ def targets(rounds: Rounds) -> list[Row]:
         ),
         client("producer", 5),
         client("consumer", 3),
+        *(
+            against_franz(kind, variant)
+            for variant in (None, "lz4", "zstd", "TLS")
+            for kind in ("producer", "consumer")
+        ),
+        Row("the clients' core in the default run", default_load, "% busy", 0.01, None, 0.7, True),
         speed(
             "export: a JSON file to partitioned Parquet, in JSON",
             figure["our-export"],
@@ -185,6 +201,9 @@ def context(rounds: Rounds) -> list[str]:
         ("fio, direct writes, MB/s", rounds.figures["fio-write"], MB),
         ("fio, the same with a sync after every 32, MB/s", rounds.figures["fio-synced"], MB),
         ("fio, direct reads, MB/s", rounds.figures["fio-read"], MB),
+        ("ingest with the clients on io_uring too, MB/s", rounds.taken("io-uring"), MB),
+        ("Kafka, 512 KiB requests from 16 producers, MB/s", rounds.taken("kafka-512KiB"), MB),
+        ("linerate, the same", rounds.taken("ours-512KiB"), MB),
         ("Kafka, 16 KiB requests, MB/s", rounds.taken("kafka-16KiB"), MB),
         ("linerate, the same", rounds.taken("ours-16KiB"), MB),
         ("Kafka, 1 KiB requests, MB/s", rounds.taken("kafka-1KiB"), MB),

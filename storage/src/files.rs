@@ -1,4 +1,4 @@
-//! The real disk: requests become io_uring operations on files in the log folder.
+//! The real disk: requests become ring operations on files in the log folder.
 
 use std::collections::VecDeque;
 use std::ffi::CString;

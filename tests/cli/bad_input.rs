@@ -3,8 +3,6 @@
 use std::net::TcpListener;
 use std::process::Command;
 
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-
 use crate::support::{Sandbox, assert_refusal};
 
 #[test]
@@ -103,26 +101,4 @@ fn a_low_file_limit_is_raised_where_that_is_allowed() {
         .output()
         .unwrap();
     assert!(output.status.success(), "{output:?}");
-}
-
-#[test]
-fn blocked_io_uring() {
-    // The filter binds this thread and its children, as Docker's does a container.
-    let blocked = std::thread::spawn(|| {
-        let rules = [(libc::SYS_io_uring_setup, Vec::new())].into();
-        let refuse = SeccompAction::Errno(libc::EPERM as u32);
-        let filter = SeccompFilter::new(
-            rules,
-            SeccompAction::Allow,
-            refuse,
-            std::env::consts::ARCH.try_into().unwrap(),
-        );
-        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-        let sandbox = Sandbox::new();
-        ["run", "serve --data-dir data", "consume --brokers 127.0.0.1:1 --topic t"]
-            .map(|arguments| sandbox.spawn(arguments).finish())
-    });
-    for output in blocked.join().unwrap() {
-        assert_refusal(&output, "io_uring is not available", "seccomp");
-    }
 }

@@ -1,5 +1,6 @@
 //! The binary, as a user runs it.
 
+mod any_linux;
 mod bad_input;
 mod clusters;
 mod endings;

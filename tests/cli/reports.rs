@@ -86,6 +86,7 @@ fn a_probe_measures_a_disk_and_a_peer_and_leaves_nothing() {
     ] {
         assert!(probe[part][format!("{way}_bytes_per_second")].as_f64().unwrap() > 0.0, "{way}");
     }
+    assert!(probe["ingest"]["bytes_per_second"].as_f64().unwrap() > 0.0);
     assert_eq!(probe["link"]["peer"], json!(peer));
     assert!(sandbox.listing(".").is_empty());
 

@@ -111,6 +111,28 @@ fn a_paused_server_shows_in_the_percentiles() {
     // A closed-loop measure would see the pause in only 5 requests of each producer.
     assert!(result["produce"]["latency_us"]["p90"].as_u64().unwrap() > 900_000);
     assert!(result["consume"]["latency_us"]["p99"].as_u64().unwrap() > 1_000_000);
+    assert!(!has_warning(&result, "client_wait"));
+}
+
+#[test]
+fn replies_that_lie_unread_are_the_clients_part_and_are_told_first() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.spawn(
+        "run --rate 1000/s --producers 100 --warmup 0s --duration 4s --retention 64MiB --out out",
+    );
+    // Requests gather at the paused server, which answers them while the clients are paused.
+    let server = run.under_way().unwrap();
+    kill_process(server, Signal::STOP).unwrap();
+    std::thread::sleep(Duration::from_millis(300));
+    run.signal(Signal::STOP);
+    kill_process(server, Signal::CONT).unwrap();
+    std::thread::sleep(Duration::from_millis(1400));
+    run.signal(Signal::CONT);
+    let result = sandbox.result_of(run, "out", 0);
+    assert!(result["instrument"]["reply_wait_us"]["p99"].as_u64().unwrap() > 700_000);
+    // Other tests may have had the core, which is then told before it.
+    let mut codes = result["warnings"].as_array().unwrap().iter().map(|warning| &warning["code"]);
+    assert_eq!(codes.find(|code| *code != "core_taken").unwrap(), "client_wait");
 }
 
 #[test]

@@ -113,3 +113,42 @@ fn a_gap_is_a_batch_with_no_records_to_the_oracle_too() {
     assert_eq!((batch.base_offset(), batch.next_offset()), (7, 19));
     assert!(RecordBatchDecoder::decode(&mut Bytes::from(gap)).unwrap().records.is_empty());
 }
+
+#[test]
+fn pushing_all_gives_the_bytes_that_pushing_each_does() {
+    let (mut quick, mut random) = (BatchBuilder::default(), fastrand::Rng::with_seed(1));
+    let pool = Vec::from_iter((0..9000).map(|_| random.u8(..)));
+    for round in 0..100 {
+        // Around each edge of a varint's width, and with times that go back too.
+        let lengths = [&[0, 63, 64, 65, 200][..], &[64, 200, 8141, 8142, 8160, 8192]][round % 2];
+        let first =
+            Stamp { run: random.u32(..), producer: 77, sequence: (1 << 40) - 50, scheduled_us: 0 };
+        let count = if round % 20 == 0 { 9000 } else { random.u64(1..200) };
+        let records = Vec::from_iter((0..count).map(|index| {
+            let scheduled_us = (1 << 50) + random.u64(..[1000, 80_000][round / 2 % 2]);
+            let stamp = Stamp { sequence: first.sequence + index, scheduled_us, ..first };
+            (pool[..*random.choice(lengths).unwrap()].to_vec(), stamp)
+        }));
+        quick
+            .push_all(first, records.iter().map(|(value, stamp)| (&value[..], stamp.scheduled_us)));
+        assert!(quick.finish(None) == build(&records, Default::default()), "round {round}");
+    }
+}
+
+#[test]
+fn a_codec_carries_nothing_over_from_one_batch_to_the_next() {
+    for codec in linerate_wire::Compression::ALL {
+        let mut builder = BatchBuilder::new(codec);
+        for records in (0..4).map(random_records) {
+            records.iter().for_each(|(value, stamp)| builder.push(None, value, *stamp));
+            let sound = builder.finish(None).to_vec();
+            assert!(sound == build(&records, codec), "{codec:?}");
+            let mut cut = sound[..sound.len() - 9].to_vec();
+            let (length, crc) = (cut.len() as i32 - 12, crc_fast::crc32_iscsi(&cut[21..]));
+            cut[8..12].copy_from_slice(&length.to_be_bytes());
+            cut[17..21].copy_from_slice(&crc.to_be_bytes());
+            assert_eq!(CheckedBatch::new(&cut).unwrap_err(), BatchError::Malformed, "{codec:?}");
+            assert!(CheckedBatch::new(&sound).is_ok(), "{codec:?}");
+        }
+    }
+}

@@ -105,6 +105,29 @@ fn faults(found: &Verification) -> [u64; 6] {
 }
 
 #[test]
+fn a_fault_in_the_middle_of_a_batch_is_found() {
+    let verify =
+        |sequences: &[u64]| faults(&log().with(0, sequences.to_vec()).verify(&[(0, 0..6)]));
+    assert_eq!(verify(&[0, 1, 2, 4, 5]), [1, 0, 0, 0, 0, 0]);
+    assert_eq!(verify(&[0, 1, 2, 1, 2, 3, 4, 5]), [0, 2, 0, 0, 0, 0]);
+    assert_eq!(verify(&[0, 1, 4, 5, 2, 3]), [0, 0, 2, 0, 0, 0]);
+    // The third record's stamp names another run, and then another producer.
+    for field in [0, 4] {
+        let sound = log().with(0, 0..6);
+        let record_bytes = (sound.batches[0].1.len() - 61) / 6;
+        let found = sound.patched(61 + 3 * record_bytes - 20 + field, &[9]).verify(&[(0, 0..6)]);
+        assert_eq!((found.lost, found.received), (1, 6));
+    }
+}
+
+#[test]
+fn reading_stops_at_an_end_inside_a_batch() {
+    let mut verifier = verifier(Some(RUN));
+    log().with(0, 0..9).read(&mut verifier, 0..4);
+    assert_eq!(verifier.finish(None, None).received, 4);
+}
+
+#[test]
 fn interleaved_producers_are_no_fault() {
     let found = log().with(0, 0..5).with(1, 0..3).with(0, 5..9).verify(&[(0, 0..9), (1, 0..3)]);
     assert_eq!(found, Verification { acknowledged: 12, received: 12, ..Default::default() });

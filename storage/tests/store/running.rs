@@ -1,7 +1,7 @@
 //! A store in normal service, and on a disk that misbehaves.
 
 use linerate_storage::Durability::{Synced, Written};
-use linerate_storage::{Action, AppendError, ReadError};
+use linerate_storage::{Action, AppendError, ReadError, ReadLimit};
 
 use crate::rig::{MIB, Rig};
 
@@ -44,7 +44,9 @@ fn a_stalled_disk_pushes_back() {
     let accepted = (0..1000).take_while(|_| rig.try_append(0, 1 << 20, Written).is_ok()).count();
     assert_eq!(accepted, 16);
     assert_eq!(rig.try_append(0, 1, Written), Err(AppendError::Busy));
+    assert!(rig.store.is_busy(rig.partition(0)));
     rig.settle();
+    assert!(!rig.store.is_busy(rig.partition(0)));
     assert!(rig.try_append(0, 1, Written).is_ok());
 }
 
@@ -94,6 +96,35 @@ fn a_cold_read_of_many_partitions_reads_each_page_about_once() {
     appended.sort_unstable();
     assert!(read == appended);
     assert!(rig.disk.bytes_read < 60_000 * 4000 * 5 / 4, "{}", rig.disk.bytes_read);
+}
+
+#[test]
+fn fetches_that_are_full_do_not_have_pages_loaded_twice() {
+    const FETCH_BYTES: usize = 4 << 20;
+    let mut rig = Rig::new(3, 1000, Some(1024 * MIB));
+    (0..8000).for_each(|index| _ = rig.append(index % 1000, 60_000, Written));
+    rig.close();
+    rig.restart().unwrap();
+    let (mut offsets, mut served, mut front) = ([0; 1000], 0, 0);
+    rig.disk.bytes_read = 0;
+    while offsets.iter().any(|offset| *offset < 8) {
+        let mut room = FETCH_BYTES;
+        for index in (front..1000).chain(0..front) {
+            let (id, mut slices) = (rig.partition(index as i32), Vec::new());
+            let limit = ReadLimit { bytes: room, at_least_one: false };
+            let bytes = rig.store.read(id, offsets[index], limit, &mut slices).unwrap().bytes;
+            (room, served) = (room - bytes, served + bytes);
+            offsets[index] += (bytes / 60_000) as i64;
+            front = if bytes > 0 { index + 1 } else { front };
+        }
+        if room < FETCH_BYTES / 2 {
+            rig.store.read_ahead()
+        } else {
+            rig.store.load_missing()
+        }
+        rig.settle();
+    }
+    assert!(rig.disk.bytes_read < served * 5 / 4, "{} for {served}", rig.disk.bytes_read);
 }
 
 #[test]

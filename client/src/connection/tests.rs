@@ -1,0 +1,110 @@
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
+use linerate_wire::{RecordSet, encode_request};
+
+use super::*;
+
+/// Takes as many bytes as it has room for, and gives those that it is handed.
+#[derive(Default)]
+struct Peer {
+    room: usize,
+    taken: Vec<u8>,
+    to_give: VecDeque<u8>,
+}
+
+struct End(Rc<RefCell<Peer>>);
+
+impl AsyncRead for End {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        match io::Read::read(&mut self.0.borrow_mut().to_give, buffer) {
+            Ok(0) => Poll::Pending,
+            read => Poll::Ready(read),
+        }
+    }
+}
+
+impl AsyncWrite for End {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Peer { room, taken, .. } = &mut *self.0.borrow_mut();
+        let before = taken.len();
+        taken.extend(parts.iter().flat_map(|part| part.iter()).take(*room - before));
+        if taken.len() > before { Poll::Ready(Ok(taken.len() - before)) } else { Poll::Pending }
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+fn connect() -> (Connection, Rc<RefCell<Peer>>, Arrival) {
+    let (peer, arrival) = (Rc::<RefCell<Peer>>::default(), Arrival::default());
+    let broker = Broker::named("127.0.0.1:1", &Arc::default());
+    let mut connection = Connection::new(&broker, Box::new(End(peer.clone())), arrival.clone());
+    connection.agree_on(&[VersionRange { key: Api::Produce as i16, min: 3, max: 7 }]);
+    (connection, peer, arrival)
+}
+
+fn request(records: RecordSet<'_>) -> ProduceRequest<'_> {
+    let partitions = vec![ProducePartition { index: 0, records }];
+    ProduceRequest { topics: vec![ProduceTopic { name: "logs", partitions }], ..Default::default() }
+}
+
+#[test]
+fn detached_records_leave_in_order_wherever_the_socket_fills() {
+    let (batches, mut expected) = ([&b"the first batch"[..], b"second", b"third"], Vec::new());
+    for (id, batch) in (1..).zip(batches) {
+        encode_request(&mut expected, 7, id, "linerate", &request(RecordSet::Inline(batch)));
+    }
+    for room in 0..=expected.len() {
+        let (mut connection, peer, _) = connect();
+        peer.borrow_mut().room = room;
+        for batch in batches {
+            connection
+                .send_with_records(&request(RecordSet::Detached(batch.len())), batch)
+                .unwrap();
+        }
+        assert_eq!(peer.borrow().taken, expected[..room]);
+        peer.borrow_mut().room = usize::MAX;
+        future::block_on(connection.flush()).unwrap();
+        assert_eq!(peer.borrow().taken, expected, "{room}");
+    }
+}
+
+#[test]
+fn a_reply_has_waited_as_long_as_its_longest_waiting_part() {
+    let (mut connection, peer, arrival) = connect();
+    let mut reply = Reply::default();
+    let mut receive = |bytes: &[u8], minutes_ago: Option<u64>| {
+        connection.send(&request(RecordSet::default())).unwrap();
+        peer.borrow_mut().to_give.extend(bytes);
+        arrival.set(minutes_ago.map(|ago| SystemTime::now() - Duration::from_secs(60 * ago)));
+        let received = connection.poll_receive(&mut Context::from_waker(Waker::noop()), &mut reply);
+        received.map(|_| reply.waited().map(|waited| waited.as_secs() / 60))
+    };
+    assert_eq!(receive(&[0, 0, 0, 2, 7], Some(5)), Poll::Pending);
+    assert_eq!(receive(&[7], Some(1)), Poll::Ready(Some(5)));
+    assert_eq!(receive(&[0, 0, 0, 1, 7], Some(2)), Poll::Ready(Some(2)));
+    assert_eq!(receive(&[0, 0, 0, 1, 7], None), Poll::Ready(None));
+}
