@@ -39,7 +39,10 @@ diagnosed() {
 
 # warned CODE ARGUMENT...: the same for the run's first warning.
 warned() {
-    judged '.warnings[0].code' "$@"
+    local filter='.warnings[0].code'
+    # A control must not have it in any place.
+    [[ $1 != !* ]] || filter="first(.warnings[].code | select(. == \"${1#!}\")) // $filter"
+    judged "$filter" "$@"
 }
 
 judged() {

@@ -13,6 +13,7 @@ linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 server=
 launcher=()
+shards=1
 trap '[[ -z $server ]] || kill "$server"; wait; rm -rf "$work"' EXIT
 
 start_server() {

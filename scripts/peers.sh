@@ -143,7 +143,7 @@ throughput() {
     ours io-uring "${ingest[@]}" --io io-uring
     ours partitions-1000 "${ingest[@]}" --partitions 1000
     ours partitions-10000 "${ingest[@]}" --producers 10000 --partitions 10000
-    ours default quick
+    measure default run --server-cores "$server_core" --data-dir data
     link
     ours recent "${read[@]}"
     ours fields "${read[@]}" --parse fields
@@ -170,7 +170,7 @@ against_kafka() {
 per_cpu_second() {
     local count TIMEFORMAT='%3U %3S'
     for count in "$3" "$4"; do
-        { time "$2" "$count" >said 2>&1 || die "$1: $(cat said)"; } 2>&1
+        { time ("$2" "$count") >told 2>&1; } 2>&1 || die "$1: $(cat told)"
     done >cpu
     figure "$1" "$(jq -s "($4 - $3) / (.[2] + .[3] - .[0] - .[1])" cpu)"
 }
@@ -190,7 +190,7 @@ our_consumer() {
 }
 
 franz_consumer() {
-    taskset -c "$client_core" "$franz" -brokers "$broker" -topic "$topic" ${has_tls:+-tls "$keys"} -records "$@"
+    timeout 120 taskset -c "$client_core" "$franz" -brokers "$broker" -topic "$topic" ${has_tls:+-tls "$keys"} -records "$@"
 }
 
 franz_producer() {

@@ -10,6 +10,7 @@ use linerate_results::{Comparison, Judgement, ResultFile, Verdict, report, unlik
 use crate::page::PageOut;
 use crate::quantity::percentage;
 use crate::run_folders::runs_in;
+use crate::tell;
 
 #[derive(Args)]
 pub struct CompareArguments {
@@ -63,6 +64,10 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
         Format::GithubSmaller => linerate_results::Format::Github { is_more_better: false },
     };
     io::stdout().write_all(comparison.render(format).as_bytes())?;
+    // The formats for programs have no place for them.
+    if !matches!(arguments.format, Format::Terminal | Format::Markdown) {
+        comparison.warnings().iter().for_each(|warning| tell("warning", warning));
+    }
     arguments.page.write(|| report::of_comparison(&comparison))?;
     Ok(match (comparison.judgement(), arguments.fail_on) {
         (Judgement::Worse, _) | (Judgement::Inconclusive, FailOn::Inconclusive) => Verdict::Fail,

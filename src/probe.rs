@@ -14,7 +14,7 @@ use linerate_probe::{
     measure_loopback,
 };
 use linerate_results::{
-    Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Probe, is_memory_backed, report,
+    Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Note, Probe, is_memory_backed, report,
 };
 
 use crate::cores::Cores;
@@ -112,13 +112,17 @@ pub fn probe(arguments: &ProbeArguments) -> Result<()> {
     }
     let (observer, length) = (Observer::start(), arguments.duration);
     let wants = |part| arguments.only.is_none_or(|only| only == part);
+    ensure!(
+        arguments.peer.is_none() || arguments.only != Some(Part::Ingest),
+        "ingest is measured on this host alone; leave out either the host or --only"
+    );
     let link = wants(Part::Link).then(|| link(arguments.peer.as_ref(), length)).transpose()?;
     let disk =
         wants(Part::Disk).then(|| disk(arguments.data_dir.as_deref(), length)).transpose()?;
     let ingest =
         wants(Part::Ingest).then(|| ingest(arguments.data_dir.as_deref(), [None; 2], length));
     let ingest = ingest.transpose()?;
-    let probe = Ceilings::new(Probe { disk, link, notes: observer.notes() }, ingest);
+    let probe = ceilings(disk, link, ingest, &observer);
     let text = if arguments.json {
         serde_json::to_string_pretty(&probe)? + "\n"
     } else {
@@ -156,7 +160,18 @@ pub fn before(scenario: &Scenario) -> Result<Option<Ceilings>> {
         }
         None => (None, None),
     };
-    Ok(Some(Ceilings::new(Probe { disk, link, notes: observer.notes() }, ingest)))
+    Ok(Some(ceilings(disk, link, ingest, &observer)))
+}
+
+fn ceilings(
+    disk: Option<DiskCeilings>,
+    link: Option<LinkCeilings>,
+    ingest: Option<(IngestCeiling, Vec<Note>)>,
+    observer: &Observer,
+) -> Ceilings {
+    let (ingest, caveats) = ingest.unzip();
+    let notes = observer.notes().into_iter().chain(caveats.into_iter().flatten()).collect();
+    Ceilings::new(Probe { disk, link, notes }, ingest)
 }
 
 fn link(peer: Option<&Peer>, length: Duration) -> Result<LinkCeilings> {
@@ -192,12 +207,13 @@ fn empty_file(folder: Option<&Path>) -> Result<(File, String)> {
     Ok((tempfile::tempfile_in(scratch.path())?, file_system))
 }
 
-/// On the first of the cores that a run would give its server, and its clients.
+/// On the first of the cores that a run would give its server, and its clients. The notes say
+/// where it could not be measured as it should be.
 fn ingest(
     folder: Option<&Path>,
     [server, clients]: [Option<&Cores>; 2],
     length: Duration,
-) -> Result<IngestCeiling> {
+) -> Result<(IngestCeiling, Vec<Note>)> {
     tell("probing", &"ingest");
     let allowed = Cores::allowed()?;
     let (server, clients) = allowed.divide(
@@ -205,14 +221,30 @@ fn ingest(
         allowed.check("--server-cores", server)?,
         allowed.check("--client-cores", clients)?,
     );
-    // Both ends are in this process. The figure says how many connections it had.
+    // Both ends are in this process.
     let files = limits::raise_open_files(2 * INGEST_CONNECTIONS as u64 + SPARE_FILES);
     let connections = (files.saturating_sub(SPARE_FILES) / 2).clamp(1, INGEST_CONNECTIONS as u64);
     let (file, file_system) = empty_file(folder)?;
     let cores = [server, clients].map(|cores| cores.deal(1)[0]);
-    measure_ingest(file, connections as usize, cores, length).map_err(|error| {
-        anyhow!("ingest over loopback onto {file_system} failed: {error}; try --only disk and --only link")
-    })
+    let ceiling = measure_ingest(file, connections as usize, cores, length).map_err(|error| {
+        anyhow!("ingest over loopback onto {file_system} failed: {error}; choose a --data-dir on a local disk")
+    })?;
+    let caveats = [
+        (cores[0] == cores[1], "both sides had one core", "Its ceiling needs two, and is too low."),
+        (
+            connections < INGEST_CONNECTIONS as u64,
+            "too few open files",
+            "Its ceiling may be far off; raise `ulimit -n` to 8192.",
+        ),
+    ];
+    let note = |(is_so, value, advice): (bool, &str, &str)| {
+        is_so.then(|| Note {
+            name: "ingest probe".to_owned(),
+            value: value.to_owned(),
+            advice: Some(advice.to_owned()),
+        })
+    };
+    Ok((ceiling, caveats.into_iter().filter_map(note).collect()))
 }
 
 fn disk(folder: Option<&Path>, length: Duration) -> Result<DiskCeilings> {

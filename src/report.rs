@@ -42,7 +42,11 @@ fn side_by_side(paths: &[PathBuf]) -> Result<String> {
     let are_distinct =
         BTreeSet::from_iter(paths.iter().map(|path| label(path))).len() == paths.len();
     let labelled = |path: &PathBuf| {
-        Ok((if are_distinct { label(path) } else { path.display().to_string() }, load(path)?))
+        let mut result = ResultFile::load(path)?;
+        // Among the settings, `auto` would hide a difference.
+        let io = result.instrument.describe_io(&result);
+        result.scenario.insert("io".to_owned(), io.into());
+        Ok((if are_distinct { label(path) } else { path.display().to_string() }, result.run))
     };
     Ok(report::of_several(&paths.iter().map(labelled).collect::<Result<Vec<_>>>()?))
 }

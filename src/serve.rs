@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_ingest::{Advertised, Config, Server};
+use linerate_ingest::{Advertised, Config, Server, ServerError};
 use linerate_results::ServerFacts;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -59,8 +59,14 @@ pub struct ServeArguments {
     /// The cores to pin shards to, like 0,2-3
     #[arg(long, value_name = "LIST")]
     server_cores: Option<Cores>,
-    /// How to do I/O
-    #[arg(long, default_value = "auto", ignore_case = true)]
+    /// auto, io-uring or epoll. auto is io_uring where that can be had, and otherwise epoll [default: auto]
+    #[arg(
+        long,
+        default_value = "auto",
+        ignore_case = true,
+        hide_possible_values = true,
+        hide_default_value = true
+    )]
     io: IoChoice,
     /// For `run`: describe the storage after the ready line, and when standard input closes,
     /// stop and delete the data directory
@@ -141,7 +147,10 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         retention_time,
         report: |error| tell("error", error),
     };
-    let server = Server::start_on(config, io.wanted())?;
+    let server = Server::start_on(config, io.wanted()).map_err(|error| match error {
+        ServerError::Ring(why) if io == IoChoice::IoUring => anyhow!("{why}, or use --io auto"),
+        other => other.into(),
+    })?;
 
     let handle = server.handle();
     thread::spawn(move || signals.forever().for_each(|_| handle.stop()));

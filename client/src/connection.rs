@@ -49,7 +49,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// The longest that any of it lay on this host unread, if the kernel tells.
+    /// At least how long it lay on this host unread, if the kernel tells.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{byte_rate, count, duration, figure, printable};
+use crate::units::{byte_rate, duration, figure, plural, printable};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Probe {
@@ -59,9 +59,9 @@ impl IngestCeiling {
     }
 
     pub(crate) fn figure(&self) -> Figure {
-        let (connections, kibibytes) = (count(self.connections as u64), self.batch_bytes >> 10);
-        let remark =
-            format!("one core, {connections} loopback connections, {kibibytes} KiB batches");
+        let (connections, kibibytes) =
+            (plural(self.connections as u64, "loopback connection"), self.batch_bytes >> 10);
+        let remark = format!("one core, {connections}, {kibibytes} KiB batches");
         ("ingest", byte_rate(self.bytes_per_second), remark)
     }
 }

@@ -8,10 +8,9 @@ use crate::units::duration;
 use crate::warning::Notice;
 
 pub(crate) const CLIENT_WAIT: &str = "client_wait";
+pub(crate) const NO_IO_URING: &str = "no_io_uring";
 /// The clients' part of a latency matters once it is this long, and a quarter of that latency.
 const CLIENT_PART_US_MIN: u64 = 1000;
-/// What both sides ran on before a result said so.
-const FORMER_IO: &str = "io-uring";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,8 +43,10 @@ impl Instrument {
 
     /// The clients', and that of the run's own server.
     pub(crate) fn io_of(&self, run: &RunResult) -> (&str, Option<&str>) {
+        // Before there was a key to choose it, all ran on io_uring.
+        let unsaid = if run.key("io").is_some() { "unrecorded I/O" } else { "io-uring" };
         let [clients, server] =
-            [&self.client_io, &self.server_io].map(|io| io.as_deref().unwrap_or(FORMER_IO));
+            [&self.client_io, &self.server_io].map(|io| io.as_deref().unwrap_or(unsaid));
         (clients, run.server.as_ref().map(|_| server))
     }
 
@@ -79,8 +80,10 @@ impl Instrument {
             })
         });
         let parts = Vec::from_iter(parts);
+        let lateness = Some(late_us).filter(|late_us| *late_us > 0).map(duration);
         let message = format!(
-            "The clients themselves are a large part of the latency: at p99, {}. {}",
+            "The clients themselves are a large part of the latency. At p99, {}{}. {}",
+            lateness.map(|late| format!("batches left {late} late; ")).unwrap_or_default(),
             parts.join(", and "),
             run.advice_for_clients()
         );
@@ -89,7 +92,9 @@ impl Instrument {
 
     pub(crate) fn about_fallback(&self) -> Option<Notice> {
         let cause = self.server_fallback.as_ref()?;
-        let message = format!("The server ran on epoll, which may be slower. {cause}.");
-        Some(Notice { code: "no_io_uring".to_owned(), message })
+        let message = format!(
+            "The server ran on epoll, which may be slower. {cause}. --io epoll chooses that without this warning."
+        );
+        Some(Notice { code: NO_IO_URING.to_owned(), message })
     }
 }

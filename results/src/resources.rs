@@ -107,21 +107,22 @@ impl CpuUse {
             return self.core_loads.clone();
         }
         let cores = BTreeSet::from_iter(&self.cores);
-        vec![(self.busy_cores_with(other) / cores.len() as f64).min(1.0); cores.len()]
+        vec![(self.busy_cores_with(other.as_slice()) / cores.len() as f64).min(1.0); cores.len()]
     }
 
-    /// Its own time, and what `other` did on the same cores.
-    fn busy_cores_with(&self, other: Option<&Self>) -> f64 {
-        let beside = other.map_or(0.0, |other| {
-            let sharing = other.cores.iter().filter(|core| self.cores.contains(core)).count();
-            other.busy_cores * sharing as f64 / other.cores.len() as f64
+    /// Its own time, and what `sides` did on the same cores.
+    fn busy_cores_with(&self, sides: &[&Self]) -> f64 {
+        let beside = sides.iter().map(|side| {
+            let sharing = side.cores.iter().filter(|core| self.cores.contains(core)).count();
+            side.busy_cores * sharing as f64 / side.cores.len() as f64
         });
-        self.busy_cores + beside
+        self.busy_cores + beside.sum::<f64>()
     }
 
-    /// What `other` did on the same cores counts as its own.
-    pub(crate) fn taken(&self, other: Option<&Self>) -> Option<TakenCores> {
-        let (loads, own) = (self.loads(other), self.busy_cores_with(other));
+    /// What the run's other `sides` did on the same cores was not taken from it.
+    fn taken(&self, sides: [Option<&Self>; 2]) -> Option<TakenCores> {
+        let sides = Vec::from_iter(sides.into_iter().flatten());
+        let (loads, own) = (self.loads(None), self.busy_cores_with(&sides));
         let (busy, cores) = (loads.iter().sum::<f64>(), loads.len() as f64);
         (loads.iter().any(|load| *load >= SATURATED) && busy - own >= TAKEN * busy)
             .then(|| TakenCores { others: (busy - own) / cores, own: own / cores })
@@ -149,8 +150,14 @@ impl RunResult {
         let [generator, consumer] = self.client_sides();
         [(generator, &self.produce), (consumer, &self.consume)].map(|(side, flow)| {
             let (side, other) = side.filter(|_| flow.seconds >= CPU_SECONDS_MIN)?;
-            side.taken(other)
+            side.taken([other, self.resources.server.as_ref()])
         })
+    }
+
+    pub(crate) fn taken_server_cores(&self) -> Option<TakenCores> {
+        let Resources { server, generator, consumer, .. } = &self.resources;
+        let is_writing = self.consume.latency_us.kind != LatencyKind::Age;
+        server.as_ref()?.taken([generator.as_ref().filter(|_| is_writing), consumer.as_ref()])
     }
 
     /// For clients that added to the latency.

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::ceilings::IngestCeiling;
 use crate::diagnosis::Diagnosis;
-use crate::instrument::Instrument;
+use crate::instrument::{CLIENT_WAIT, Instrument, NO_IO_URING};
 use crate::judge::{Ending, judge};
 use crate::model::RunResult;
-use crate::warning::CORE_TAKEN;
+use crate::warning::{CORE_TAKEN, GENERATOR_LATE, Notice};
 
 /// New keys go here. Programs build a [`RunResult`] field by field, so that type cannot grow.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -56,11 +56,27 @@ impl ResultFile {
         }
     }
 
-    /// As [`RunResult::of_trials`].
+    /// As [`RunResult::of_trials`]. Every trial's figures count, so a warning about the instrument
+    /// is kept from whichever trial had it.
     pub fn of_trials(files: Vec<Self>) -> (usize, Self) {
+        let first_with = |code: &str| {
+            (1..).zip(&files).find_map(|(number, file): (usize, _)| {
+                let notice = file.warnings.iter().find(|notice| notice.code == code)?;
+                Some(Notice {
+                    message: format!("In trial {number}: {}", notice.message),
+                    ..notice.clone()
+                })
+            })
+        };
+        let notices = [CORE_TAKEN, CLIENT_WAIT, GENERATOR_LATE, NO_IO_URING].map(first_with);
         let take_run = |mut file: Self| (std::mem::take(&mut file.run), file);
         let (runs, mut rests): (_, Vec<_>) = files.into_iter().map(take_run).unzip();
-        let (chosen, run) = RunResult::of_trials(runs);
+        let (chosen, mut run) = RunResult::of_trials(runs);
+        for notice in notices.into_iter().flatten() {
+            if !run.has_warning(&notice.code) {
+                run.warnings.push(notice);
+            }
+        }
         (chosen, Self { run, ..rests.swap_remove(chosen) })
     }
 }

@@ -97,7 +97,7 @@ pub enum Warning {
 impl From<TakenCores> for Notice {
     fn from(TakenCores { others, own }: TakenCores) -> Self {
         let message = format!(
-            "Other processes or the host had {} of the clients' cores, and the clients {}. Stop them, or name free cores with --client-cores.",
+            "Other processes or the host had {} of the clients' cores, and this run {}. Stop those processes, or name free cores with --client-cores.",
             percent(others),
             percent(own)
         );
@@ -121,7 +121,7 @@ impl From<Warning> for Notice {
             Warning::GeneratorLate { p99_us } => (
                 GENERATOR_LATE,
                 format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
-                         Give it more --client-cores, or a machine that does not pause it.", duration(p99_us)),
+                         It needs more --client-cores, or cores on which nothing pauses it.", duration(p99_us)),
             ),
             Warning::ConsumerSaturated { busy } => (
                 "consumer_saturated",

@@ -102,3 +102,23 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     let page = report::of_result(&ResultFile::load(folder.path()).unwrap());
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));
 }
+
+#[test]
+fn the_run_s_own_server_is_no_other_process() {
+    let mut result = paced(0.4, 1.0);
+    result.resources.server =
+        Some(CpuUse { cores: vec![1], busy_cores: 0.58, core_loads: vec![1.0] });
+    result.produce.records = 5000;
+    let (codes, diagnosis) = judged(result);
+    assert_eq!(codes, ["rate_missed", "generator_saturated", "shared_cores"]);
+    assert_eq!(diagnosis.bottleneck, Some(Cause::ServerCpu));
+}
+
+#[test]
+fn a_warning_about_the_clients_is_kept_from_any_trial() {
+    let mut trials = vec![paced(0.5, 0.5); 3];
+    trials[2].instrument.reply_wait_us = latency(90_000);
+    trials.iter_mut().for_each(|trial| trial.judge(Ending::Complete, 0.0));
+    let (chosen, all) = ResultFile::of_trials(trials);
+    assert!(chosen == 1 && all.warnings[0].message.starts_with("In trial 3: The clients"));
+}

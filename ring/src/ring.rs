@@ -107,14 +107,6 @@ impl<T> Ring<T> {
         either!(&mut self.driver, driver => driver.enter(patience))
     }
 
-    /// As [`Self::enter`], but it may wait on for up to `count` completions.
-    pub fn gather(&mut self, count: usize, patience: Duration) {
-        match &mut self.driver {
-            Driver::Uring(driver) => driver.gather(count, patience),
-            Driver::Epoll(driver) => driver.enter(patience),
-        }
-    }
-
     pub fn reap(&mut self) -> Option<Completion<T>> {
         either!(&mut self.driver, driver => driver.reap())
     }

@@ -1,13 +1,13 @@
 //! Operations on io_uring.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{io, ptr};
 
 use io_uring::types::{CancelBuilder, SubmitArgs, Timespec};
 use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue, types};
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use slab::Slab;
@@ -29,10 +29,9 @@ pub(crate) struct Uring<T> {
     provided: Rc<Provided>,
     in_flight: Slab<InFlight<T>>,
     disk_operations: usize,
-    /// Queued since the last `enter`.
-    sends: usize,
-    /// From Linux 6.15 on.
-    can_wait_as_idle: bool,
+    /// Before Linux 6.15, which cannot be told that a wait in the ring is idle, the thread waits
+    /// for this instead. Polling the ring itself would miss deferred completions there.
+    completion_event: Option<OwnedFd>,
 }
 
 impl<T> Uring<T> {
@@ -51,15 +50,22 @@ impl<T> Uring<T> {
             .build(submissions)?;
         // SAFETY: the ring holds `provided`, and is drained before its fields are dropped.
         let provided = unsafe { Provided::register(&uring.submitter())? };
-        let can_wait_as_idle = uring.params().is_feature_no_iowait();
-        Ok(Self {
+        let mut ring = Self {
             uring,
             provided,
             in_flight: Slab::new(),
             disk_operations: 0,
-            sends: 0,
-            can_wait_as_idle,
-        })
+            completion_event: None,
+        };
+        if !ring.uring.params().is_feature_no_iowait() {
+            ring.add_completion_event()?;
+        }
+        Ok(ring)
+    }
+
+    fn add_completion_event(&mut self) -> io::Result<()> {
+        let event = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        self.uring.submitter().register_eventfd(self.completion_event.insert(event).as_raw_fd())
     }
 
     pub(crate) fn pin_workers(&self, cores: &libc::cpu_set_t) -> io::Result<()> {
@@ -80,7 +86,6 @@ impl<T> Uring<T> {
         // its completion, its slot owns all that it points to. Dropping the ring drains it first.
         unsafe { self.push(&entry) };
         self.disk_operations += usize::from(in_flight.op.is_on_disk());
-        self.sends += usize::from(matches!(in_flight.op, Op::Send { .. }));
         self.in_flight.insert(in_flight);
     }
 
@@ -98,40 +103,29 @@ impl<T> Uring<T> {
     /// That is true only while the disk has work.
     pub(crate) fn enter(&mut self, patience: Duration) {
         if patience.is_zero() || self.disk_operations > 0 {
-            self.wait_in_ring(1, patience, EnterFlags::empty());
-        } else if self.can_wait_as_idle {
-            self.wait_in_ring(1, patience, EnterFlags::NO_IOWAIT);
-        } else {
-            self.wait_beside_ring(patience);
+            return self.wait_in_ring(patience, EnterFlags::empty());
+        }
+        let Some(event) = &self.completion_event else {
+            return self.wait_in_ring(patience, EnterFlags::NO_IOWAIT);
+        };
+        self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
+        if self.uring.completion().is_empty() {
+            let mut polled = [PollFd::new(event, PollFlags::IN)];
+            // A signal only ends the wait early, and after a time-out there is nothing to read.
+            let _ = rustix::event::poll(&mut polled, patience.try_into().ok().as_ref());
+            let _ = rustix::io::read(event, &mut [0; 8]);
+            self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
         }
     }
 
-    pub(crate) fn gather(&mut self, count: usize, patience: Duration) {
-        // Sends nearly always complete at once.
-        let count = count + std::mem::take(&mut self.sends);
-        self.wait_in_ring(count, patience, EnterFlags::empty());
-    }
-
-    fn wait_in_ring(&mut self, count: usize, patience: Duration, flags: EnterFlags) {
-        self.sends = 0;
+    fn wait_in_ring(&self, patience: Duration, flags: EnterFlags) {
         let timeout = Timespec::from(patience);
         let arguments = SubmitArgs::new().timespec(&timeout);
-        let (submitter, wanted) =
-            (self.uring.submitter(), if patience.is_zero() { 0 } else { count });
+        let (submitter, wanted) = (self.uring.submitter(), usize::from(!patience.is_zero()));
         if let Err(error) = submitter.submit_with_args_and_flags(wanted, &arguments, flags) {
             let passing = [Errno::TIME, Errno::INTR, Errno::BUSY, Errno::AGAIN, Errno::NOMEM];
             let passes = Errno::from_io_error(&error).is_some_and(|errno| passing.contains(&errno));
             assert!(passes, "io_uring_enter failed: {error}");
-        }
-    }
-
-    fn wait_beside_ring(&mut self, patience: Duration) {
-        self.wait_in_ring(0, Duration::ZERO, EnterFlags::empty());
-        if self.uring.completion().is_empty() {
-            let mut ring = [PollFd::from_borrowed_fd(self.uring.as_fd(), PollFlags::IN)];
-            // A signal only ends the wait early.
-            let _ = rustix::event::poll(&mut ring, patience.try_into().ok().as_ref());
-            self.wait_in_ring(0, Duration::ZERO, EnterFlags::empty());
         }
     }
 
@@ -220,7 +214,9 @@ mod tests {
     fn a_wait_beside_the_ring_ends_with_a_completion() {
         // Where io_uring is blocked, there is no ring to wait beside.
         let Ok(mut ring) = Uring::new() else { return };
-        ring.can_wait_as_idle = false;
+        if ring.completion_event.is_none() {
+            ring.add_completion_event().unwrap();
+        }
         let (ours, mut theirs) = UnixStream::pair().unwrap();
         ring.submit(InFlight::new((), Op::Receive { socket: Rc::new(ours.into()) }));
         ring.enter(Duration::from_millis(1));
@@ -229,7 +225,9 @@ mod tests {
             std::thread::sleep(Duration::from_millis(20));
             theirs.write_all(b"late")
         });
-        ring.enter(Duration::from_secs(3600));
+        let (began, patience) = (std::time::Instant::now(), Duration::from_secs(60));
+        ring.enter(patience);
+        assert!(began.elapsed() < patience);
         let Returned::Lease(lease) = ring.reap().unwrap().returned else { panic!() };
         assert_eq!(&*lease, b"late");
         writer.join().unwrap().unwrap();

@@ -163,7 +163,7 @@ impl SourceKeys {
         }
         ensure!(
             files.is_none(),
-            "--brokers, --topic, --follow, --from, --until and the client's settings are for a topic; \
+            "--brokers, --topic, --follow, --from, --until, --io and the client's settings are for a topic; \
              leave out either them or --input"
         );
         ensure!(

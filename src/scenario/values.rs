@@ -42,7 +42,7 @@ pub enum Compression {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum IoChoice {
-    /// A server on io_uring where it can, and clients on epoll, which is the faster for them
+    /// Clients on epoll, which is the faster for them; a run's own server on io_uring where it can
     Auto,
     /// Refuse to run without io_uring
     #[value(alias = "io_uring")]

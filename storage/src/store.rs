@@ -143,7 +143,7 @@ impl<W> Store<W> {
     }
 
     pub fn load_missing(&mut self) {
-        self.loader.queue_wanted();
+        self.loader.load_missing();
     }
 
     /// In place of [`Self::load_missing`], after a fetch that could take no more than it got.

@@ -80,7 +80,7 @@ fn without_io_uring_asking_for_it_is_refused() {
 #[test]
 fn what_is_asked_for_is_used_and_compare_tells_a_difference() {
     let sandbox = Sandbox::new();
-    let has_io_uring = linerate_ring::check_available().is_ok();
+    let has_io_uring = linerate_client::use_io(Some(linerate_ring::Io::IoUring)).is_ok();
     for io in ["epoll"].into_iter().chain(has_io_uring.then_some("io-uring")) {
         let result = sandbox.run(&format!("{RUN} --io {io} --repeat 2"), io, 0);
         assert_all_arrived(&result);
@@ -101,6 +101,7 @@ fn the_epoll_server_loses_nothing_when_it_is_killed() {
     let result = Sandbox::new().run(&run, "out", 0);
     assert_all_arrived(&result);
     assert_eq!(result["verify"]["acknowledged"], 4000);
+    assert!(result["strikes"][0].is_object() && io_of(&result) == json!(["epoll", "epoll"]));
 }
 
 #[test]

@@ -126,13 +126,18 @@ fn read_bounded(decoder: impl Read, out: &mut Vec<u8>) -> Result<(), BatchError>
 /// After a failure the context is dropped, since it is in the middle of a frame.
 fn expand_zstd(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
     let (mut context, mut input) = (SPARE_ZSTD.take().unwrap_or_default(), InBuffer::around(bytes));
+    let mut is_frame_over = true;
     loop {
+        if is_frame_over && has_outsize_window(&bytes[input.pos()..]) {
+            return Err(BatchError::Malformed);
+        }
         let filled = out.len();
         if out.capacity() - filled < ZSTD_ROOM_BYTES {
             out.reserve_exact(filled.min(EXPANDED_BYTES_MAX - filled).max(ZSTD_ROOM_BYTES));
         }
         let step = context.decompress_stream(&mut OutBuffer::around_pos(out, filled), &mut input);
-        let (is_frame_over, is_input_over) = (step == Ok(0), input.pos() == bytes.len());
+        is_frame_over = step == Ok(0);
+        let is_input_over = input.pos() == bytes.len();
         if out.len() > EXPANDED_BYTES_MAX {
             return Err(BatchError::ExpandsTooFar);
         } else if is_frame_over && is_input_over {
@@ -142,6 +147,14 @@ fn expand_zstd(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
             return Err(BatchError::Malformed);
         }
     }
+}
+
+/// Consumers that stream refuse a frame whose window is above 128 MiB. zstd does not look at the
+/// window when it expands a frame in one pass.
+fn has_outsize_window(frame: &[u8]) -> bool {
+    const HAS_NO_WINDOW: u8 = 1 << 5;
+    const WINDOW_OF_128_MIB: u8 = 17 << 3;
+    matches!(*frame, [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] if flags & HAS_NO_WINDOW == 0 && window > WINDOW_OF_128_MIB)
 }
 
 fn expand_snappy(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
@@ -172,4 +185,26 @@ fn expand_snappy(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
         add_block(bytes)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zstd_frames_follow_each_other_and_none_may_have_an_outsize_window() {
+        // It states a size of 3, and holds one raw block.
+        let frame = |window: u8| {
+            [&[0x28, 0xb5, 0x2f, 0xfd, 0x80, window, 3, 0, 0, 0, 25, 0, 0][..], b"abc"].concat()
+        };
+        let expand = |windows: [u8; 2]| {
+            Expanded::of(Compression::Zstd, &windows.map(frame).concat())
+                .map(|all| all.bytes().to_vec())
+        };
+        assert_eq!(expand([0, 136]), Ok(b"abcabc".to_vec()));
+        assert_eq!(
+            [expand([137, 0]), expand([0, 137])],
+            [Err(BatchError::Malformed), Err(BatchError::Malformed)]
+        );
+    }
 }

@@ -11,7 +11,7 @@ use std::time::Instant;
 use std::{io, net};
 
 use futures_util::future::Either;
-use linerate_ring::{Io, Unavailable};
+use linerate_ring::Io;
 pub(crate) use socket::{Arrival, Socket};
 
 use crate::error::ClientError;
@@ -25,10 +25,11 @@ thread_local! {
 
 /// Chooses what every later [`block_on`] of this process runs on, and returns it. Without a
 /// wish that is epoll, which `docs/performance.md` shows to be the faster.
-pub fn use_io(wanted: Option<Io>) -> Result<Io, Unavailable> {
+pub fn use_io(wanted: Option<Io>) -> io::Result<Io> {
     let io = wanted.unwrap_or(Io::Epoll);
     if io == Io::IoUring {
-        linerate_ring::check_available()?;
+        uring::check_available()
+            .map_err(|why| io::Error::other(format!("{why}, or use --io auto")))?;
     }
     WANTS_IO_URING.store(io == Io::IoUring, Ordering::Relaxed);
     Ok(io)

@@ -14,7 +14,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 /// On each runtime that this process may use.
 fn on_each(test: impl AsyncFn()) {
-    let io_uring = linerate_ring::check_available().is_ok().then_some(Io::IoUring);
+    let io_uring = uring::check_available().is_ok().then_some(Io::IoUring);
     for io in [Io::Epoll].into_iter().chain(io_uring) {
         let tested = async {
             test().await;

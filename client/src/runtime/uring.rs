@@ -11,11 +11,28 @@ use futures_util::FutureExt;
 use glommio::net::TcpStream;
 use glommio::timer::Timer;
 use glommio::{LocalExecutorBuilder, Placement};
+use rustix::process::{Resource, getrlimit};
 
 use super::socket::Driven;
 
 /// For file I/O, of which there is none. The default would not fit an 8 MiB memlock limit.
 const IO_MEMORY_BYTES: usize = 64 << 10;
+
+/// glommio refuses to start with less.
+const LOCKED_BYTES_MIN: u64 = 512 << 10;
+
+/// The error gives the cause and a cure.
+pub(super) fn check_available() -> Result<(), String> {
+    linerate_ring::check_available().map_err(|error| error.to_string())?;
+    match getrlimit(Resource::Memlock).current {
+        Some(limit @ ..LOCKED_BYTES_MIN) => Err(format!(
+            "clients on io_uring need {least} KiB of locked memory, and the limit is {}; raise it with `ulimit -l {least}`",
+            limit >> 10,
+            least = LOCKED_BYTES_MIN >> 10
+        )),
+        _ => Ok(()),
+    }
+}
 
 pub(super) fn block_on<T>(future: impl Future<Output = T>) -> io::Result<T> {
     let executor = LocalExecutorBuilder::new(Placement::Unbound).io_memory(IO_MEMORY_BYTES).make();

@@ -92,7 +92,7 @@ pub(super) fn handle(
     });
     let mut response = FetchResponse { topics: topics.collect(), ..Default::default() };
     // The last batch rarely fits exactly.
-    if gathered.bytes > gathered.bytes_max / 2 {
+    if gathered.bytes > size(request.min_bytes).max(gathered.bytes_max / 2) {
         context.store.read_ahead();
     } else {
         context.store.load_missing();

@@ -180,6 +180,10 @@ impl Comparison {
         self
     }
 
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     pub fn judgement(&self) -> Judgement {
         let any = |judgement: &Judgement| self.rows.iter().any(|row| row.judgement == *judgement);
         match self.fault {

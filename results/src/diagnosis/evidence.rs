@@ -118,7 +118,7 @@ fn server(run: &RunResult) -> Option<Ranked> {
         "The server's",
         used,
         &used.loads(None),
-        used.taken(None),
+        run.taken_server_cores(),
         "Add --shards, or send larger batches.",
     )
 }

@@ -29,18 +29,12 @@ pub fn of_result(result: &ResultFile) -> String {
             &result.consume.latency_us,
         ),
     ];
-    let lateness = result
-        .generator
-        .as_ref()
-        .map(|generator| ("Generator's own lateness", &generator.lateness_us));
-    let rows = latencies
-        .into_iter()
-        .chain(lateness)
-        .chain([
-            ("Replies' wait for the generator", &result.instrument.reply_wait_us),
-            ("Fetches' wait for the consumers", &result.instrument.fetch_wait_us),
-        ])
-        .filter_map(|(name, latency)| percentiles(name, latency));
+    let client_parts = result.instrument.client_parts(result).into_iter();
+    let rows = (latencies.into_iter().map(|(name, latency)| percentiles(name, latency)))
+        .chain(
+            client_parts.map(|(name, part)| percentiles(&format!("Clients' part: {name}"), part)),
+        )
+        .flatten();
     let lists = [
         ("Verification", verification(result)),
         ("Measurement", measurement(result)),

@@ -13,8 +13,8 @@ use crate::outbox::{Outbox, Purpose};
 pub(super) const READ_AHEAD_PAGES: usize = 8;
 const LOADS_IN_FLIGHT_MAX: usize = 8;
 const LOADS_QUEUED_MAX: usize = 64;
-/// A fraction of the smallest cache, so that no page is evicted before its turn.
-const UNSERVED_BYTES_MAX: usize = 40 << 20;
+/// Half of the smallest cache, so that no page is evicted before its turn.
+const UNSERVED_BYTES_MAX: usize = 32 << 20;
 const RETRY_MS: u64 = 1000;
 
 #[derive(Default)]
@@ -30,6 +30,8 @@ pub(crate) struct Loader {
     failed_ms: u64,
     /// About how much has been loaded, or is on its way, and has yet to be served.
     unserved_bytes: usize,
+    /// Whether the fetch in hand got anything that came from the disk.
+    has_served: bool,
 }
 
 impl Loader {
@@ -43,20 +45,31 @@ impl Loader {
 
     pub(super) fn served(&mut self, bytes: usize) {
         self.unserved_bytes = self.unserved_bytes.saturating_sub(bytes);
+        self.has_served = true;
     }
 
-    /// For a fetch that got all that it may hold. Loading for each such fetch would outrun it.
+    /// For a fetch that had room for more. What it lacks is not among the loaded pages, so those
+    /// count no longer: their readers may have gone, or wanted only a part of each.
+    pub(crate) fn load_missing(&mut self) {
+        if !self.wanted.is_empty() {
+            self.unserved_bytes = self.pending.len() * PAGE_BYTES;
+        }
+        self.has_served = false;
+        self.queue_wanted();
+    }
+
+    /// For a fetch that got all that it may hold. While such fetches are filled from loaded
+    /// pages, loading for each would outrun them, and evict pages before their turn.
     pub(crate) fn read_ahead(&mut self) {
-        if self.unserved_bytes < UNSERVED_BYTES_MAX {
-            self.queue_wanted();
-        } else {
+        if std::mem::take(&mut self.has_served) && self.unserved_bytes >= UNSERVED_BYTES_MAX {
             self.wanted.clear();
         }
+        self.queue_wanted();
     }
 
     /// Queues the earliest wanted pages of each lane. Partitions that share a lane thus move
     /// through it together, and each page is read once for all of them.
-    pub(crate) fn queue_wanted(&mut self) {
+    fn queue_wanted(&mut self) {
         let wanted: Vec<PageKey> = std::mem::take(&mut self.wanted).into_iter().collect();
         for rank in 0..READ_AHEAD_PAGES {
             for key in wanted.chunk_by(|a, b| a.lane == b.lane).filter_map(|lane| lane.get(rank)) {
@@ -65,9 +78,7 @@ impl Loader {
                     && self.pending.insert(*key)
                 {
                     self.queue.push_back(*key);
-                    // What a reader never asks for must not count for ever.
-                    self.unserved_bytes =
-                        (self.unserved_bytes + PAGE_BYTES).min(2 * UNSERVED_BYTES_MAX);
+                    self.unserved_bytes += PAGE_BYTES;
                 }
             }
         }

@@ -128,6 +128,23 @@ fn fetches_that_are_full_do_not_have_pages_loaded_twice() {
 }
 
 #[test]
+fn pages_that_nobody_reads_do_not_keep_a_cold_partition_waiting() {
+    let mut rig = Rig::new(3, 64, Some(1024 * MIB));
+    (0..6400).for_each(|index| _ = rig.append(index % 64, 60_000, Written));
+    rig.close();
+    rig.restart().unwrap();
+    // As in fetches that other partitions fill. Each page is loaded for one batch.
+    let (limit, mut offset) = (ReadLimit { bytes: 1 << 20, at_least_one: true }, 0);
+    for _ in 0..100 {
+        let read = rig.store.read(rig.partition(0), offset, limit, &mut Vec::new()).unwrap();
+        offset += (read.bytes / 60_000) as i64;
+        rig.store.read_ahead();
+        rig.settle();
+    }
+    assert_eq!(offset, 100);
+}
+
+#[test]
 fn a_deleted_topic_frees_its_segments_and_stays_deleted() {
     let mut rig = Rig::new(4, 1, Some(30 * MIB));
     for _ in 0..200 {
