@@ -48,13 +48,12 @@ impl Loader {
         self.has_served = true;
     }
 
-    /// For a fetch that had room for more. What it lacks is not among the loaded pages, so those
-    /// count no longer: their readers may have gone, or wanted only a part of each.
+    /// For a fetch that had room for more. If no loaded page was of use to it, those count no
+    /// longer: their readers may have gone, or have wanted only a part of each.
     pub(crate) fn load_missing(&mut self) {
-        if !self.wanted.is_empty() {
+        if !std::mem::take(&mut self.has_served) && !self.wanted.is_empty() {
             self.unserved_bytes = self.pending.len() * PAGE_BYTES;
         }
-        self.has_served = false;
         self.queue_wanted();
     }
 

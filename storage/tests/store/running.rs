@@ -135,7 +135,8 @@ fn pages_that_nobody_reads_do_not_keep_a_cold_partition_waiting() {
     rig.restart().unwrap();
     // As in fetches that other partitions fill. Each page is loaded for one batch.
     let (limit, mut offset) = (ReadLimit { bytes: 1 << 20, at_least_one: true }, 0);
-    for _ in 0..100 {
+    // A fetch that gets none of its batches has the next one's page loaded.
+    for _ in 0..2 * 100 {
         let read = rig.store.read(rig.partition(0), offset, limit, &mut Vec::new()).unwrap();
         offset += (read.bytes / 60_000) as i64;
         rig.store.read_ahead();
