@@ -170,7 +170,7 @@ against_kafka() {
 per_cpu_second() {
     local count TIMEFORMAT='%3U %3S'
     for count in "$3" "$4"; do
-        { time ("$2" "$count") >told 2>&1; } 2>&1 || die "$1: $(cat told)"
+        { time { ("$2" "$count") >told 2>&1; }; } 2>&1 || die "$1: $(cat told)"
     done >cpu
     figure "$1" "$(jq -s "($4 - $3) / (.[2] + .[3] - .[0] - .[1])" cpu)"
 }
@@ -268,7 +268,7 @@ tables() {
     ours warehouse-max single-consumer --backlog 400MiB --partition-by 'ts=date($.TimeStamp),stackid=$.Properties.StackId'
 }
 
-# On one core, the collector that Kafka's documentation gives for production costs more than this.
+# The flags that Kafka's documentation gives for production are meant for many cores. These are lighter.
 export KAFKA_PROPERTIES=$root/scripts/peers/kafka.properties
 export KAFKA_JVM=${KAFKA_JVM:--Xms2g -Xmx2g -XX:+UseSerialGC -XX:+AlwaysPreTouch}
 kafka=$(KAFKA_CORES=$server_core taskset -c "$client_core" "$root/scripts/kafka.sh" start 1 secure)
