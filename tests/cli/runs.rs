@@ -8,7 +8,9 @@ use hdrhistogram::serialization::Deserializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 use rustix::process::{Signal, kill_process};
 
-use crate::support::{Sandbox, assert_all_arrived, has_warning, verified};
+use crate::support::{
+    Sandbox, assert_all_arrived, eventually, has_warning, pause, unread_connections, verified,
+};
 
 fn logged(log: &str, tag: &str) -> Histogram<u64> {
     let mut merged = Histogram::new(3).unwrap();
@@ -117,15 +119,18 @@ fn a_paused_server_shows_in_the_percentiles() {
 #[test]
 fn replies_that_lie_unread_are_the_clients_part_and_are_told_first() {
     let sandbox = Sandbox::new();
+    // With a second request in flight, its reply would hide when the first had arrived.
     let mut run = sandbox.spawn(
-        "run --rate 1000/s --producers 100 --warmup 0s --duration 4s --retention 64MiB --out out",
+        "run --rate 1000/s --producers 100 --in-flight 1 --warmup 0s --duration 4s --retention 64MiB --out out",
     );
     // Requests gather at the paused server, which answers them while the clients are paused.
-    let server = run.under_way().unwrap();
-    kill_process(server, Signal::STOP).unwrap();
-    std::thread::sleep(Duration::from_millis(300));
-    run.signal(Signal::STOP);
+    let (server, clients) = (run.under_way().unwrap(), run.id());
+    pause(server);
+    // Each producer is then due to have sent, if it was not waiting already.
+    std::thread::sleep(Duration::from_millis(500));
+    pause(clients);
     kill_process(server, Signal::CONT).unwrap();
+    eventually("replies arrive", || unread_connections(clients) >= 60);
     std::thread::sleep(Duration::from_millis(1400));
     run.signal(Signal::CONT);
     let result = sandbox.result_of(run, "out", 0);

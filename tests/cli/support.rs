@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use procfs::process::FDTarget;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -126,6 +127,24 @@ impl Drop for Process {
 pub fn is_running(id: Pid) -> bool {
     let stat = procfs::process::Process::new(id.as_raw_pid()).and_then(|process| process.stat());
     stat.is_ok_and(|stat| stat.state != 'Z')
+}
+
+/// Returns once every thread has stopped.
+pub fn pause(id: Pid) {
+    kill_process(id, Signal::STOP).unwrap();
+    let process = procfs::process::Process::new(id.as_raw_pid()).unwrap();
+    eventually("it is paused", || {
+        let mut threads = process.tasks().unwrap().flatten();
+        threads.all(|thread| thread.stat().is_ok_and(|stat| stat.state == 'T'))
+    });
+}
+
+/// How many of a process's TCP connections hold bytes that it has not read.
+pub fn unread_connections(id: Pid) -> usize {
+    let process = procfs::process::Process::new(id.as_raw_pid()).unwrap();
+    let targets = Vec::from_iter(process.fd().unwrap().flatten().map(|file| file.target));
+    let unread = process.tcp().unwrap().into_iter().filter(|socket| socket.rx_queue > 0);
+    unread.filter(|socket| targets.contains(&FDTarget::Socket(socket.inode))).count()
 }
 
 pub fn eventually(what: &str, condition: impl Fn() -> bool) {
