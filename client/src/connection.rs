@@ -126,7 +126,10 @@ impl Connection {
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
-        self.outgoing.drain(..std::mem::take(&mut self.sent));
+        // Only once that moves fewer bytes than it frees, so a long queue is not moved each time.
+        if 2 * self.sent >= self.outgoing.len() {
+            self.outgoing.drain(..std::mem::take(&mut self.sent));
+        }
         self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
         let (header, records_at) = encode_split_request(
             &mut self.outgoing,
@@ -145,19 +148,19 @@ impl Connection {
     /// Sends `outgoing` with `records` put in at `at`, and leaves in it what was not taken.
     fn write_around(&mut self, at: usize, records: &[u8]) {
         let (before, after) = self.outgoing.split_at(at);
-        let mut parts = [before, records, after].map(IoSlice::new);
+        let parts = [&before[self.sent..], records, after].map(IoSlice::new);
         let context = &mut Context::from_waker(Waker::noop());
         // The next `write_some` meets the same wait or failure, with a task to wake or tell.
         let written = match Pin::new(&mut self.stream).poll_write_vectored(context, &parts) {
             Poll::Ready(Ok(written)) => written,
             Poll::Ready(Err(_)) | Poll::Pending => 0,
         };
-        let mut rest = &mut parts[..];
-        IoSlice::advance_slices(&mut rest, written);
-        if rest.is_empty() {
-            self.sent = self.outgoing.len();
-        } else {
-            self.outgoing = Vec::from_iter(rest.iter().map(|part| &**part)).concat();
+        let records_sent = (self.sent + written).saturating_sub(at).min(records.len());
+        self.sent += written - records_sent;
+        if records_sent < records.len() {
+            let after = self.outgoing.split_off(at);
+            self.outgoing.extend_from_slice(&records[records_sent..]);
+            self.outgoing.extend(after);
         }
     }
 
