@@ -25,7 +25,11 @@ serve() {
 pester() {
     "$linerate" produce --brokers "$broker" --topic bait --partitions 1 --records 600000 --rate max --out "$work/bait" >/dev/null
     python3 scripts/faults/bad_peers.py "${broker#*:}" "$@" &
-    started+=($!)
+    peers=$! started+=($!)
+}
+
+still_pestered() {
+    kill -0 "$peers" 2>/dev/null || die "the bad peers ended early"
 }
 
 # mebibytes FIELD: of the server's status.
@@ -53,7 +57,9 @@ bad-peers() {
     pester
     sleep 15
     echo "the server has $(descriptors) of 8192 descriptors in use"
+    expect "the bad peers hold over 1000 of them" 1 $(($(descriptors) > 1000))
     "$linerate" run --brokers "$broker" --producers 50 --rate 50000/s --duration 30s --out "$work/out"
+    still_pestered
     echo "its peak memory was $(mebibytes VmHWM) MiB"
     expect "it stayed under 512 MiB" 1 $(($(mebibytes VmHWM) < 512))
 }
@@ -69,6 +75,7 @@ full-disk() {
     local to=(--brokers "$broker" --topic logs) load=(--partitions 1 --producers 4 --rate max --acks all --timeout 3s)
     "$linerate" produce "${to[@]}" "${load[@]}" --records 400000 --out "$work/out" >/dev/null 2>&1 && die "it never filled"
     expect "producers get Kafka's storage error" true "$(found '.generator.first_error | contains("KAFKA_STORAGE_ERROR")')"
+    expect "some records were acknowledged first" true "$(found '.verify.acknowledged > 0')"
     "$linerate" consume "${to[@]}" --expect "$work/out" --out "$work/read" >/dev/null
     expect "all that was acknowledged can be read meanwhile" "$(found .verify.acknowledged)" "$(jq .verify.received "$work/read/result.json")"
     rm "$work/data/ballast"
@@ -86,6 +93,7 @@ soak() {
         echo "[$(mebibytes VmRSS), $(descriptors)]"
     done >"$work/samples"
     wait "$run"
+    still_pestered
     # The first two minutes fill the retention budget.
     jq -sc 'def median: sort | .[length / 2 | floor];
         [.[12:24], .[48:] | transpose | map(median)] | transpose | {mebibytes: .[0], descriptors: .[1]}' "$work/samples" | tee "$work/levels"

@@ -19,6 +19,7 @@ for ((trial = 1; trial <= $3; trial++)); do
     for side in "${order[@]}"; do
         # A run that fails is for `compare` to judge. One that could not run ends this.
         "${binary[$side]}" run "${@:5}" --out "$4/$side/$trial" || (($? == 1))
+        [[ -e $4/$side/$trial/result.json ]] || die "${binary[$side]} wrote no result"
         if grep -q '"verdict": "interrupted"' "$4/$side/$trial/result.json"; then die "the run was interrupted"; fi
     done
     order=("${order[1]}" "${order[0]}")

@@ -50,7 +50,7 @@ read_topic() {
 
 # consumed TOPIC KEY: a figure from linerate's own reading of a topic.
 consumed() {
-    "$linerate" consume --brokers "$broker" --topic "$1" --out "$work/read" >/dev/null
+    "$linerate" consume --brokers "$broker" --topic "$1" --out "$work/read" >"$work/said" || die "$(cat "$work/said")"
     jq "$2" "$work/read/result.json"
 }
 
@@ -81,6 +81,7 @@ check_client() {
         lines "$codec" | client "$name" produce "$broker" "$name" "$codec"
         # Some clients stop compressing in silence when they mistrust a broker.
         after=$(consumed "$name" .consume.wire_bytes)
+        ((after > before)) || die "$name wrote nothing with $codec"
         [[ $codec == none ]] || ((after - before < 80000)) || die "$name did not compress with $codec"
         before=$after
     done

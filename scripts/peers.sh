@@ -197,13 +197,16 @@ franz_producer() {
     franz_consumer "$1" -payloads events.log -compression "$codec"
 }
 
+# Kafka's tools can exit with 0 when records are missing, so their own counts are checked.
 java_producer() {
     kafka_tool ProducerPerformance --topic "$topic" --payload-file events.log --throughput -1 --num-records "$1" \
-        --command-property acks=1 batch.size=65536 linger.ms=10
+        --command-property acks=1 batch.size=65536 linger.ms=10 |
+        awk -v wanted="$1" '{ print } / records sent, / { sent = $1 } END { exit sent != wanted }'
 }
 
 java_consumer() {
-    kafka_tool ConsumerPerformance --topic "$topic" --group "$round-$1" --num-records "$1"
+    kafka_tool ConsumerPerformance --topic "$topic" --group "$round-$1" --num-records "$1" |
+        awk -F', ' -v wanted="$1" '{ print; read = $5 + 0 } END { exit read < wanted }'
 }
 
 # against_franz ROW: fills a new topic, and has both sides read it and then write to it.

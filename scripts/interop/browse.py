@@ -22,7 +22,10 @@ LOOKS: dict[str, tuple[Scheme, int]] = {
 
 def hover_faults(page: Page) -> list[str]:
     faults = []
-    for chart in page.locator(".chart").all():
+    charts = page.locator(".chart").all()
+    if not charts and page.url.endswith("/report.html"):
+        faults.append("it has no chart")
+    for chart in charts:
         chart.locator(".hovers div").last.hover(force=True)
         if chart.locator(".hovers p:visible").count() != 1:
             faults.append(f"no value on hover in {chart.get_attribute('aria-label')}")

@@ -54,7 +54,7 @@ check_one_scenario_everywhere() {
     expect "and on three brokers" '[30000,3,3,"2","PLAINTEXT"]' "$(measure "$facts" run $scenario --brokers "$kafka")"
     expect "and with TLS and SCRAM" '[30000,3,3,"2","SASL_SSL, SCRAM-SHA-512"]' \
         "$(measure "$facts" run $scenario --client-config "$files/sasl.properties")"
-    expect "no password is in what it wrote" "" "$(grep -rlF "$password" "$work")"
+    expect "no password is in what it wrote" "grep: 1" "$(grep -rlF "$password" "$work"; echo "grep: $?")"
     expect "and with mutual TLS" '[30000,3,3,"2","SSL"]' "$(measure "$facts" run $scenario --client-config "$files/mutual.properties")"
     for mechanism in PLAIN SCRAM-SHA-256; do
         expect "$mechanism" 200 \
@@ -93,7 +93,7 @@ check_keys() {
 }
 
 check_other_producers_topics() {
-    local read=(consume --brokers "$kafka" --topic)
+    local read=(consume --brokers "$kafka" --topic) groups
     seq 200 | client java produce "$kafka" foreign lz4
     expect "linerate reads what Java wrote" 200 "$(measure .verify.unstamped "${read[@]}" foreign)"
     client confluent-kafka transact "$kafka" transactions
@@ -105,9 +105,9 @@ check_other_producers_topics() {
         --topic-config cleanup.policy=compact,segment.bytes=1048576,min.cleanable.dirty.ratio=0.01 >/dev/null
     mv "$work/out" "$work/sent"
     eventually "a compacted topic has no loss and no gap" "[true,40000,0]" \
-        measure '.verify | [.compacted > 0, .received + .compacted, .lost + .gaps]' "${read[@]}" compacted --expect "$work/sent"
-    groups() { client tool consumer.group.ConsumerGroupCommand --bootstrap-server "$kafka" --list; }
-    expect "reading made no group" "" "$(groups)"
+        measure '.verify | [.compacted > 0 and .received > 0, .received + .compacted, .lost + .gaps]' "${read[@]}" compacted --expect "$work/sent"
+    groups=$(client tool consumer.group.ConsumerGroupCommand --bootstrap-server "$kafka" --list)
+    expect "reading made no group" "" "$groups"
 }
 
 # exported TOPIC FILTER: what jq's FILTER finds in the checkpoint of that topic's table.
@@ -123,7 +123,7 @@ check_export() {
     done
     expect "an export takes committed records only, and once" 130 "$(exported transactions .counters.read)"
     expect "an export passes over what was compacted" "[true,0,40000]" \
-        "$(exported compacted '[.counters.written < 40000, .counters.expired, .marks.partitions[0].next]')"
+        "$(exported compacted '[(.counters.written | 0 < . and . < 40000), .counters.expired, .marks.partitions[0].next]')"
 
     measure . produce --brokers "$kafka" --topic growing --partitions 1 --records 100 >/dev/null
     timeout 90 "${export[@]}" --topic growing --to "$work/growing" --follow --commit-every 100ms >/dev/null 2>&1 &
@@ -150,7 +150,7 @@ check_a_lagging_follower() {
     (sleep 2 && kill -STOP "$follower" && sleep 4 && kill -CONT "$follower") &
     expect "at acks=1, what a follower has yet to copy is not lost" 0 \
         "$(measure .verify.lost run --brokers "$kafka" --topic lagging --rate 1000/s --producers 1 --warmup 0 --duration 3s)"
-    wait
+    wait $!
 }
 
 # Last, since the cluster is a broker short afterwards.

@@ -37,16 +37,19 @@ check_the_gate() {
     expect "its JUnit is XML with one failure" 1 "$(xmllint --xpath 'count(//testcase/failure)' said)"
     jq '.scenario.producers = 1' 80.json >unlike.json
     expect "the gate refuses another workload" 2 "$(status 100.json unlike.json)"
+    grep -q 'differ in producers' said || die "$(cat said)"
     (($(status gate/base gate/new --out compare.html) < 2)) || die "$(cat said)"
 }
 
 check_the_gate
 quietly "$linerate" run "${small[@]}" --rate max --keys zipf --parse full --probe --name "$name" --out run
 quietly "$linerate" run "${small[@]}" --rate max --sweep batch-size=1KiB,8KiB,64KiB --out sweep
-"$linerate" run "${small[@]}" --find-max --slo p99=200ms --out search >said 2>&1 || (($? == 1))
+"$linerate" run "${small[@]}" --find-max --slo p99=200ms --out search >said 2>&1 ||
+    grep -q 'No rate could be confirmed' said || die "$(cat said)"
 quietly "$linerate" run "${small[@]}" --rate 20000/s --acks all --duration 3s --chaos kill --out chaos
 quietly "$linerate" report gate/base/1 gate/new/1 run --out several.html
 quietly "$linerate" report gate/base gate/new run --out history.html
 quietly "$linerate" plan run --ingest 7TB/day --peak 3 --out plan.html
 quietly "$linerate" probe --duration 100ms --out probe.html
-"$root/target/interop/python/bin/python" "$root/scripts/interop/browse.py" ./*.html {run,sweep,search,chaos}/report.html "$@"
+"$root/target/interop/python/bin/python" "$root/scripts/interop/browse.py" {compare,several,history,plan,probe}.html \
+    {run,sweep,search,chaos}/report.html "$@"
