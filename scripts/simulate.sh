@@ -24,6 +24,7 @@ mutant() {
     local binary said
     binary=$(simulation 2>/dev/null) || die "it does not build without $1"
     said=$(SEEDS=0..20000 RUST_BACKTRACE=0 "$binary" simulation 2>&1) && die "it passes without $1"
+    [[ $said == *"it failed with"* ]] || die "$said"
     echo "ok: without $1 $(grep -o 'it failed with.*' <<<"$said"): $(grep -m1 -A1 'panicked at' <<<"$said" | tail -n1)"
     echo "$source" >"$file"
 }
@@ -33,18 +34,24 @@ if [[ ${1:-} == mutants ]]; then
     mkdir -p target/mutants/source
     git ls-files -z | tar --null -T - -c | tar -xm -C target/mutants/source
     cd target/mutants/source
+    "$(simulation)" -q simulation
     mutant "the sync" lane/mod.rs 'self.appender.written(), self.durable)' 'self.appender.written(), self.appender.written())'
     mutant "the folder's sync" lane/mod.rs 'if file.is_listed {' 'if true {'
     mutant "the frontier check" recovery/segment.rs 'end >= promise.until' 'true'
     mutant "the salt against stale batches" format/entry.rs 'out.put_u64_le(salt)' 'out.put_u64_le(0)'
     mutant "the epoch against stale batches" recovery/segment.rs '== ordinal && header.epoch >= least_epoch' '== ordinal'
-    mutant "the journal's sync" group_offsets.rs 'folder.sync(JOURNAL_FILE)' 'Ok(())'
+    mutant "the journal's sync" group_offsets.rs '|()| folder.sync(JOURNAL_FILE)' '|()| Ok(())'
+    mutant "the trailers" recovery/trailers.rs 'boot == checkpoint.boot && written > 0' 'false'
+    mutant "the catalog's checksum" catalog_file.rs 'crc != catalog.checksum()' 'false'
+    mutant "the catalog's revision" recovery/cross_check.rs 'then.catalog_revision > now.catalog_revision' 'false'
+    mutant "the journal's line numbers" group_offsets.rs 'self.last_line >= line' 'true'
     exit
 fi
 
 seeds=${1:-100000} cores=$(nproc) binary=$(simulation) runs=()
 for ((core = 0; core < cores; core++)); do
-    SEEDS=$((seeds * core / cores))..$((seeds * (core + 1) / cores)) "$binary" -q simulation &
+    SEEDS=$((seeds * core / cores))..$((seeds * (core + 1) / cores)) "$binary" -q simulation |
+        grep ' 1 passed' &
     runs+=($!)
 done
 for run in "${runs[@]}"; do wait "$run"; done

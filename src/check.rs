@@ -1,6 +1,7 @@
 //! `linerate check`.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,8 +11,11 @@ use linerate_results::Verdict;
 use linerate_results::units::{count, printable};
 use linerate_ring::Ring;
 use linerate_storage::{
-    BlockingDisk, Catalog, Damage, Directory, GroupOffsets, Inspection, JOURNAL_FILE, Loss, inspect,
+    BlockingDisk, CATALOG_FILE, Catalog, Damage, Directory, Folder, GroupOffsets, Inspection,
+    JOURNAL_FILE, Loss, StorageError, inspect, rebuild_catalog,
 };
+
+const CURE: &str = "Restore the files from a backup, or add --repair.";
 
 #[derive(Args)]
 pub struct CheckArguments {
@@ -23,50 +27,129 @@ pub struct CheckArguments {
     repair: bool,
 }
 
+/// All that is read from a directory whose catalog can be trusted.
+struct Contents {
+    catalog: Catalog,
+    offsets: GroupOffsets,
+    bad_journal_lines: Vec<usize>,
+    log: Inspection,
+}
+
+struct Checker {
+    directory: Directory,
+    disk: BlockingDisk,
+    repairs: bool,
+    lines: Vec<String>,
+}
+
 pub fn check(CheckArguments { data_dir, repair }: CheckArguments) -> Result<Verdict> {
     let ring = Ring::new()?;
-    let (directory, catalog) = Directory::open_existing(&data_dir)?;
-    let mut disk = BlockingDisk { files: directory.files(&ring)?, ring };
-    let (mut offsets, bad_lines) = GroupOffsets::salvage(&directory, &catalog)?;
-    let log = inspect(&mut disk, &catalog, boot_id())?;
-
-    let mut lines = findings(&log, &catalog);
-    lines.extend(bad_lines.iter().map(|line| format!("damaged: {JOURNAL_FILE}, line {line}")));
-    let is_sound = log.is_sound() && bad_lines.is_empty();
-    let readable = format!(
-        "{} records in {} segments can be read",
-        count(log.records),
-        count(log.segments as u64)
-    );
-    let lost =
-        count(log.losses.iter().map(|loss| loss.offsets.end.abs_diff(loss.offsets.start)).sum());
-    if is_sound {
-        lines.push(format!("SOUND: {readable}."));
-    } else if repair {
-        let stretches = log.damage.iter().filter_map(|damage| match damage {
-            Damage::Bytes { file, positions } => {
-                Some((file.to_string(), positions.start.into()..positions.end.into()))
-            }
-            Damage::Segment { .. } | Damage::Checkpoints { .. } => None,
-        });
-        let journal = (!bad_lines.is_empty()).then(|| JOURNAL_FILE.to_owned());
-        let whole_files = log.strays.iter().map(ToString::to_string).chain(journal);
-        for (file, positions) in stretches.chain(whole_files.map(|file| (file, 0..u64::MAX))) {
-            lines.push(format!("set aside: {}", directory.set_aside(&file, positions)?.display()));
-        }
-        log.write_off(&mut disk)?;
-        if !bad_lines.is_empty() {
-            offsets.rewrite(&directory)?;
-        }
-        lines.push(format!("REPAIRED: {readable}, and {lost} are written off."));
-    } else {
-        lines.push(format!(
-            "DAMAGED: {readable}, and {lost} cannot. Restore the files from a backup, or add --repair."
-        ));
-    }
+    let directory = Directory::lock_existing(&data_dir)?;
+    let disk = BlockingDisk { files: directory.files(&ring)?, ring };
+    let mut checker = Checker { directory, disk, repairs: repair, lines: Vec::new() };
+    let verdict = checker.check();
     // The exit status says it all, so a closed pipe loses little.
-    let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
-    Ok(if is_sound || repair { Verdict::Pass } else { Verdict::Fail })
+    let _ = checker.lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+    verdict
+}
+
+impl Checker {
+    fn check(&mut self) -> Result<Verdict> {
+        match self.read() {
+            Err(StorageError::Unreadable { reason, .. }) => {
+                self.lines.push(format!("damaged: {CATALOG_FILE}: {reason}"));
+                if !self.repairs {
+                    self.lines.push(format!(
+                        "DAMAGED: no record can be read without the catalog. {CURE}"
+                    ));
+                    return Ok(Verdict::Fail);
+                }
+                self.repair_catalog()?;
+                let contents = self.read()?;
+                self.judge(contents)
+            }
+            contents => self.judge(contents?),
+        }
+    }
+
+    fn read(&mut self) -> Result<Contents, StorageError> {
+        let catalog = Catalog::load(&self.directory)?;
+        let (offsets, bad_journal_lines) = GroupOffsets::salvage(&self.directory, &catalog)?;
+        let log = inspect(&mut self.disk, &catalog, boot_id())?;
+        Ok(Contents { catalog, offsets, bad_journal_lines, log })
+    }
+
+    fn repair_catalog(&mut self) -> Result<()> {
+        let salvaged = Catalog::salvage(&self.directory);
+        let catalog = rebuild_catalog(&mut self.disk, &self.directory, &salvaged, boot_id())?;
+        self.set_aside(CATALOG_FILE, 0..u64::MAX)?;
+        self.directory.save(&catalog)?;
+        for (label, these, those) in
+            [("dropped", &salvaged, &catalog), ("added", &catalog, &salvaged)]
+        {
+            let only_here = these.names().filter(|name| those.get(name).is_none());
+            self.lines
+                .extend(only_here.map(|name| format!("{label} in the catalog: the topic {name}")));
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, contents: Contents) -> Result<Verdict> {
+        let Contents { catalog, mut offsets, bad_journal_lines, log } = contents;
+        let mut journal = Vec::from_iter(
+            bad_journal_lines.iter().map(|line| format!("damaged: {JOURNAL_FILE}, line {line}")),
+        );
+        if let Err(StorageError::Unreadable { reason, .. }) =
+            offsets.check_reaches(&self.directory, log.journal_line)
+        {
+            journal.push(format!("damaged: {JOURNAL_FILE}: {reason}"));
+        }
+        let is_sound = log.is_sound() && journal.is_empty() && self.lines.is_empty();
+        let is_journal_sound = journal.is_empty();
+        self.lines.extend(findings(&log, &catalog).into_iter().chain(journal));
+        self.lines.extend(log.notes.iter().map(|note| format!("note: {note}")));
+        let readable = format!(
+            "{} records in {} segments can be read",
+            count(log.records),
+            count(log.segments as u64)
+        );
+        let lost = count(
+            log.losses.iter().map(|loss| loss.offsets.end.abs_diff(loss.offsets.start)).sum(),
+        );
+        let (verdict, conclusion) = if is_sound {
+            (Verdict::Pass, format!("SOUND: {readable}."))
+        } else if self.repairs {
+            if !is_journal_sound {
+                self.set_aside(JOURNAL_FILE, 0..u64::MAX)?;
+                offsets.rewrite_after(&self.directory, log.journal_line)?;
+            }
+            self.repair_log(log)?;
+            (Verdict::Pass, format!("REPAIRED: {readable}, and {lost} are written off."))
+        } else {
+            (Verdict::Fail, format!("DAMAGED: {readable}, and {lost} cannot. {CURE}"))
+        };
+        self.lines.push(conclusion);
+        Ok(verdict)
+    }
+
+    fn repair_log(&mut self, log: Inspection) -> Result<()> {
+        for damage in &log.damage {
+            if let Damage::Bytes { file, positions } = damage {
+                self.set_aside(&file.to_string(), positions.start.into()..positions.end.into())?;
+            }
+        }
+        log.strays.iter().try_for_each(|file| self.set_aside(&file.to_string(), 0..u64::MAX))?;
+        Ok(log.write_off(&mut self.disk)?)
+    }
+
+    /// Unless the file is gone.
+    fn set_aside(&mut self, file: &str, positions: Range<u64>) -> Result<()> {
+        if self.directory.path().join(file).exists() {
+            let copy = self.directory.set_aside(file, positions)?;
+            self.lines.push(format!("set aside: {}", copy.display()));
+        }
+        Ok(())
+    }
 }
 
 fn findings(log: &Inspection, catalog: &Catalog) -> Vec<String> {
@@ -75,7 +158,7 @@ fn findings(log: &Inspection, catalog: &Catalog) -> Vec<String> {
             format!("damaged: {file} at byte {}, up to byte {}", positions.start, positions.end)
         }
         Damage::Segment { lane, number } => {
-            format!("damaged: segment {number} of lane {lane} is missing, or has lost its header")
+            format!("damaged: segment {number} of lane {lane} is missing, or too damaged to be recognised")
         }
         Damage::Checkpoints { lane } => format!(
             "damaged: every checkpoint of lane {lane}; a repair cannot tell expired records from lost ones"

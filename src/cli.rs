@@ -1,15 +1,17 @@
 //! The commands, and which keys each takes.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use linerate_results::RESULT_FILE;
 
 use crate::check::CheckArguments;
 use crate::compare::CompareArguments;
 use crate::export::ExportArguments;
+use crate::harness;
 use crate::merge::MergeArguments;
 use crate::plan::PlanArguments;
 use crate::probe::ProbeArguments;
@@ -145,6 +147,7 @@ pub struct ConsumeArguments {
 
 impl RunArguments {
     pub fn scenario(self) -> Result<Scenario> {
+        withdraw_result(self.keys.general.out.as_deref())?;
         let has_server_flags = self.keys.server != ServerKeys::default();
         let scenario = Scenario::resolve(Role::Run, &self.scenario, self.keys)?;
         ensure!(
@@ -158,6 +161,7 @@ impl RunArguments {
 
 impl ProduceArguments {
     pub fn scenario(self) -> Result<Scenario> {
+        withdraw_result(self.general.out.as_deref())?;
         let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
         Scenario::resolve(Role::Produce, &self.scenario, keys)
     }
@@ -165,6 +169,8 @@ impl ProduceArguments {
 
 impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
+        check_out_is_apart(self.expect.as_deref(), self.general.out.as_deref())?;
+        withdraw_result(self.general.out.as_deref())?;
         let keys =
             Keys { general: self.general, read: self.read, table: self.table, ..Keys::default() };
         ensure!(
@@ -172,11 +178,27 @@ impl ConsumeArguments {
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
         let mut scenario = Scenario::resolve(Role::Consume, &self.scenario, keys)?;
+        check_out_is_apart(self.expect.as_deref(), scenario.out.as_deref())?;
         scenario.change_all(|each| {
             (each.expect, each.from, each.until) = (self.expect.clone(), self.from, self.until)
         });
         Ok(scenario)
     }
+}
+
+/// Before anything can be refused.
+fn withdraw_result(out: Option<&Path>) -> Result<()> {
+    Ok(out.map_or(Ok(()), harness::withdraw_result)?)
+}
+
+fn check_out_is_apart(expected: Option<&Path>, out: Option<&Path>) -> Result<()> {
+    let overwritten = out.and_then(|out| out.join(RESULT_FILE).canonicalize().ok());
+    let is_same = |path: &Path| overwritten.is_some() && path.canonicalize().ok() == overwritten;
+    ensure!(
+        !expected.is_some_and(|run| is_same(run) || is_same(&run.join(RESULT_FILE))),
+        "--out would overwrite the run in --expect; choose another folder"
+    );
+    Ok(())
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

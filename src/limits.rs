@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::SIGXFSZ;
 
 /// Raises the open-file limit as far as it goes freely, and beyond that to `needed` if this user
 /// may. Returns the limit that then holds.
@@ -9,4 +12,9 @@ pub fn raise_open_files(needed: u64) -> u64 {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// A write beyond `ulimit -f` then fails with an error, where it would end the process in silence.
+pub fn survive_file_size_limit() {
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).expect("this signal can be caught");
 }

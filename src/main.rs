@@ -40,6 +40,7 @@ fn main() -> ExitCode {
             std::process::abort()
         }));
     }
+    limits::survive_file_size_limit();
     let outcome = match Cli::try_parse() {
         Ok(Cli { command }) => execute(command),
         Err(help)

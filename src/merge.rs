@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
 
-use crate::harness::{default_folder, print_summary};
+use crate::harness::{default_folder, forget_withdrawn, print_summary, withdraw_result};
 use crate::run_folders::all_runs;
 use crate::scenario::Slo;
 
@@ -31,6 +31,7 @@ pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
         // An earlier merge may lie among the workers.
         runs.retain(|run| !run.canonicalize().is_ok_and(|run| run == out));
         ensure!(!runs.is_empty(), "--out names the only run; give the workers' folders");
+        withdraw_result(&out)?;
     }
     let (Merged { result, ending, rate_slack_records, latency_log }, instrument) =
         linerate_results::merge_with_instrument(&runs)?;
@@ -49,6 +50,7 @@ pub fn merge(MergeArguments { runs, out }: MergeArguments) -> Result<Verdict> {
         .and_then(|()| fs::write(&path, latency_log))
         .map_err(|cause| ResultError::Write { path, cause })?;
     result.save(&folder)?;
+    forget_withdrawn(&folder);
     print_summary(&result, Some(&folder));
     Ok(result.verdict)
 }

@@ -172,6 +172,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
             handle.stop();
         });
     } else {
+        server.recovery_notes().iter().for_each(|note| tell("warning", note));
         if let Some(cause) = server.fallback_cause() {
             tell("warning", &format_args!("serving on epoll, which may be slower: {cause}"));
         }

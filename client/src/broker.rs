@@ -10,6 +10,10 @@ use crate::error::ClientError;
 use crate::security::{Sasl, Tls};
 use crate::timers::sleep;
 
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// A busy host can take this long over a sound reply.
+const REQUEST_TIMEOUT_MIN: Duration = Duration::from_secs(1);
+
 /// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
 pub struct Access {
     /// Brokers apply quotas by it.
@@ -41,31 +45,48 @@ pub struct Broker {
     pub(crate) host: String,
     port: u16,
     pub(crate) access: Arc<Access>,
+    request_timeout: Duration,
     lookup: Once,
     addresses: OnceLock<Result<Vec<SocketAddr>, String>>,
 }
 
 impl Broker {
     /// `name` is `HOST:PORT`.
-    pub(crate) fn named(name: &str, access: &Arc<Access>) -> Arc<Self> {
+    pub(crate) fn named(name: &str, access: &Arc<Access>, timeout: Duration) -> Arc<Self> {
         let (host, port) = name.rsplit_once(':').unwrap_or((name, ""));
-        Self::new(None, host.trim_matches(['[', ']']), port.parse().unwrap_or(0), access)
+        Self::new(None, (host.trim_matches(['[', ']']), port.parse().unwrap_or(0)), access, timeout)
     }
 
-    pub(crate) fn advertised(broker: &BrokerMetadata<'_>, access: &Arc<Access>) -> Arc<Self> {
-        Self::new(Some(broker.node_id), broker.host, broker.port as u16, access)
+    /// Another of the same cluster.
+    pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
+        Self::new(
+            Some(other.node_id),
+            (other.host, other.port as u16),
+            &self.access,
+            self.request_timeout,
+        )
     }
 
-    fn new(node_id: Option<i32>, host: &str, port: u16, access: &Arc<Access>) -> Arc<Self> {
-        let (host, access) = (host.to_owned(), Arc::clone(access));
+    fn new(
+        node_id: Option<i32>,
+        (host, port): (&str, u16),
+        access: &Arc<Access>,
+        timeout: Duration,
+    ) -> Arc<Self> {
         Arc::new(Self {
             node_id,
-            host,
+            host: host.to_owned(),
             port,
-            access,
+            access: Arc::clone(access),
+            request_timeout: timeout.clamp(REQUEST_TIMEOUT_MIN, REQUEST_TIMEOUT),
             lookup: Once::new(),
             addresses: OnceLock::new(),
         })
+    }
+
+    /// The longest wait for one of its replies.
+    pub fn request_timeout(&self) -> Duration {
+        self.request_timeout
     }
 
     fn name(&self) -> String {

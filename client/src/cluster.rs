@@ -10,15 +10,14 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
 use crate::back_off::BackOff;
-use crate::broker::{Access, Broker};
-use crate::connection::{Connection, REQUEST_TIMEOUT, Reply};
+use crate::broker::{Access, Broker, REQUEST_TIMEOUT};
+use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
 
 /// For a topic that exists. A new one may take longer to get its leaders.
 const ELECTION_PATIENCE: Duration = Duration::from_secs(3);
-const ADMIN_TIMEOUT_MS: i32 = 25_000;
 /// These decide what an acknowledgement means and what is kept, so even their defaults are told.
 const TELLING_SETTINGS: [&str; 8] = [
     "cleanup.policy",
@@ -51,7 +50,16 @@ pub struct Cluster {
 impl Cluster {
     /// `brokers` is `HOST:PORT,...`.
     pub async fn connect(brokers: &str, access: &Arc<Access>) -> Result<Self, ClientError> {
-        let attempt = |name| Self::through(Broker::named(name, access), brokers);
+        Self::connect_within(brokers, access, REQUEST_TIMEOUT).await
+    }
+
+    /// No wait for one of its brokers is longer than `timeout`, or than a second if that is less.
+    pub async fn connect_within(
+        brokers: &str,
+        access: &Arc<Access>,
+        timeout: Duration,
+    ) -> Result<Self, ClientError> {
+        let attempt = |name| Self::through(Broker::named(name, access, timeout), brokers);
         let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
         let mut errors = Vec::new();
         while let Some(outcome) = attempts.next().await {
@@ -88,23 +96,29 @@ impl Cluster {
         let controller = controller
             .or(metadata.brokers.first())
             .ok_or_else(|| broker.not_kafka("it names no brokers"))?;
-        (cluster.id, cluster.controller) = (
-            metadata.cluster_id.map(str::to_owned),
-            Broker::advertised(controller, &broker.access),
-        );
+        (cluster.id, cluster.controller) =
+            (metadata.cluster_id.map(str::to_owned), broker.advertised(controller));
         Ok(cluster)
     }
 
     pub(crate) async fn metadata(
         &mut self,
         topics: impl IntoIterator<Item = &str>,
-    ) -> Result<MetadataResponse<'_>, ClientError> {
-        let request = MetadataRequest {
-            topics: Some(Vec::from_iter(topics)),
-            allow_auto_topic_creation: false,
-            ..Default::default()
-        };
-        self.connection.call(&request, &mut self.reply).await
+    ) -> Result<IdentifiedMetadata<'_>, ClientError> {
+        self.ask_metadata(&metadata_request(topics)).await
+    }
+
+    pub(crate) async fn ask_metadata(
+        &mut self,
+        request: &MetadataRequest<'_>,
+    ) -> Result<IdentifiedMetadata<'_>, ClientError> {
+        self.connection.exchange(request, &mut self.reply).await?;
+        self.reply.decode()
+    }
+
+    /// The controller gives up a little before this client would, so that its answer is heard.
+    fn admin_timeout_ms(&self) -> i32 {
+        (self.controller.request_timeout().as_millis() * 5 / 6) as i32
     }
 
     /// Finds the topics' leaders, and changes nothing.
@@ -132,10 +146,11 @@ impl Cluster {
         patience: Duration,
     ) -> Result<Route, ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
-        let (bootstrap, access) = (self.bootstrap.clone(), Arc::clone(&self.controller.access));
+        let (bootstrap, controller) = (self.bootstrap.clone(), Arc::clone(&self.controller));
+        let patience = patience.min(controller.request_timeout());
         loop {
             let metadata = self.metadata(topics.iter().map(String::as_str)).await?;
-            match Route::new(&metadata, topics, &bootstrap, &access) {
+            match Route::new(&metadata, topics, &bootstrap, &controller) {
                 Err(error) if error.is_retriable() && began.elapsed() < patience => {
                     sleep(back_off.next_wait()).await
                 }
@@ -181,7 +196,7 @@ impl Cluster {
         });
         let request = CreateTopicsRequest {
             topics: topics.collect(),
-            timeout_ms: ADMIN_TIMEOUT_MS,
+            timeout_ms: self.admin_timeout_ms(),
             validate_only: false,
         };
         let response =
@@ -207,7 +222,7 @@ impl Cluster {
 
     pub async fn delete(&mut self, topics: &[String]) -> Result<(), ClientError> {
         let names = topics.iter().map(String::as_str).collect();
-        let request = DeleteTopicsRequest { names, timeout_ms: ADMIN_TIMEOUT_MS };
+        let request = DeleteTopicsRequest { names, timeout_ms: self.admin_timeout_ms() };
         let response =
             Connection::open(&self.controller).await?.call(&request, &mut self.reply).await?;
         let refused = response.topics.iter().find(|deleted| deleted.error != ErrorCode::NONE);
@@ -249,5 +264,15 @@ impl Cluster {
             }));
         }
         Ok(all)
+    }
+}
+
+pub(crate) fn metadata_request<'a>(
+    topics: impl IntoIterator<Item = &'a str>,
+) -> MetadataRequest<'a> {
+    MetadataRequest {
+        topics: Some(Vec::from_iter(topics)),
+        allow_auto_topic_creation: false,
+        ..Default::default()
     }
 }

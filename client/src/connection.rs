@@ -19,7 +19,6 @@ use crate::error::ClientError;
 use crate::runtime::Arrival;
 use crate::timers::timeout;
 
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Small, so that another protocol's first bytes are unlikely to pass for a length.
 const FIRST_REPLY_BYTES_MAX: usize = 64 << 10;
 const REPLY_BYTES_MAX: usize = 256 << 20;
@@ -211,10 +210,19 @@ impl Connection {
         request: &R,
         reply: &'r mut Reply,
     ) -> Result<R::Response<'r>, ClientError> {
-        self.send(request)?;
-        let received = timeout(Instant::now() + REQUEST_TIMEOUT, self.receive(reply)).await;
-        received.ok_or_else(|| self.broker.silent(REQUEST_TIMEOUT))??;
+        self.exchange(request, reply).await?;
         reply.decode()
+    }
+
+    pub(crate) async fn exchange<'a>(
+        &mut self,
+        request: &impl Request<'a>,
+        reply: &mut Reply,
+    ) -> Result<(), ClientError> {
+        self.send(request)?;
+        let patience = self.broker.request_timeout();
+        let received = timeout(Instant::now() + patience, self.receive(reply)).await;
+        received.ok_or_else(|| self.broker.silent(patience))?
     }
 
     fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {

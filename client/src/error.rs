@@ -51,6 +51,18 @@ impl ClientError {
         Self::Refused { action, topic: topic.to_owned(), error, reason: error.to_string() }
     }
 
+    pub(crate) fn recreated(topic: &str) -> Self {
+        let (error, reason) = (
+            ErrorCode::INCONSISTENT_TOPIC_ID,
+            "the topic has been deleted and made again".to_owned(),
+        );
+        Self::Refused { action: "go on with", topic: topic.to_owned(), error, reason }
+    }
+
+    pub fn is_about_recreation(&self) -> bool {
+        matches!(self, Self::Refused { error: ErrorCode::INCONSISTENT_TOPIC_ID, .. })
+    }
+
     /// Whether trying again, perhaps at another broker, could help.
     pub fn is_retriable(&self) -> bool {
         match self {
@@ -74,6 +86,8 @@ fn refusal_cure(error: ErrorCode) -> &'static str {
         ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "check that as many replicas are up as min.insync.replicas asks for"
         }
+        ErrorCode::INCONSISTENT_TOPIC_ID => "start afresh, and for an export with a new table",
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => "check whether the topic has been deleted",
         ErrorCode::LEADER_NOT_AVAILABLE => {
             "a partition has no leader, so look for a broker that is down"
         }

@@ -17,20 +17,20 @@ const PATIENCE: Duration = Duration::from_secs(4);
 
 impl Connection {
     pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
-        let socket = dial(broker).await?;
-        match timeout(Instant::now() + PATIENCE, greet(broker, socket)).await {
+        let patience = PATIENCE.min(broker.request_timeout());
+        let socket = dial(broker, Instant::now() + patience).await?;
+        match timeout(Instant::now() + patience, greet(broker, socket)).await {
             Some(Err(ClientError::Broken { .. })) if broker.access.tls.is_some() => Err(broker.denied(
                 "hung up while TLS was being set up; check that this port is a Kafka listener with TLS, \
                  and whether it wants a client certificate (ssl.keystore.location)",
             )),
             Some(outcome) => outcome,
-            None => Err(broker.silent(PATIENCE)),
+            None => Err(broker.silent(patience)),
         }
     }
 }
 
-async fn dial(broker: &Arc<Broker>) -> Result<Socket, ClientError> {
-    let deadline = Instant::now() + PATIENCE;
+async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientError> {
     let (addresses, mut failure) =
         (broker.addresses(deadline).await?, io::ErrorKind::NotFound.into());
     let patience =

@@ -14,13 +14,14 @@ mod runtime;
 mod security;
 mod share;
 mod timers;
+mod topic_ids;
 mod workers;
 
 pub use back_off::BackOff;
-pub use broker::{Access, Broker};
+pub use broker::{Access, Broker, REQUEST_TIMEOUT};
 pub use clock::Clock;
 pub use cluster::{Cluster, TopicPlan};
-pub use connection::{Connection, REQUEST_TIMEOUT, Reply};
+pub use connection::{Connection, Reply};
 pub use error::ClientError;
 pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};

@@ -7,7 +7,7 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::{ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic};
 
 use crate::back_off::BackOff;
-use crate::connection::{Connection, REQUEST_TIMEOUT, Reply};
+use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
@@ -41,7 +41,7 @@ impl Route {
                 Err(error) => error,
             };
             let is_refusal = matches!(error, ClientError::Refused { .. });
-            let patience = if is_refusal { patience.max(REQUEST_TIMEOUT) } else { patience };
+            let patience = if is_refusal { patience.max(self.request_timeout()) } else { patience };
             if !error.is_retriable() || began.elapsed() >= patience {
                 return Err(error);
             }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
-use linerate_wire::messages::{MetadataResponse, PartitionMetadata};
+use linerate_wire::messages::{IdentifiedMetadata, PartitionMetadata};
 
-use crate::broker::{Access, Broker};
+use crate::broker::Broker;
 use crate::cluster::Cluster;
 use crate::error::ClientError;
 
@@ -30,7 +30,10 @@ pub struct Route {
     pub broker_count: usize,
     /// Of the partition that has the fewest.
     pub replicas: usize,
-    access: Arc<Access>,
+    /// By topic, and 0 where there is none.
+    pub(crate) topic_ids: Vec<u128>,
+    /// The others are reached in the same way.
+    controller: Arc<Broker>,
     /// As the user gave them.
     bootstrap: String,
     state: Mutex<State>,
@@ -39,7 +42,7 @@ pub struct Route {
 struct State {
     leaders: Leaders,
     /// By place. A broker that is behind names an older leader, with a lower one.
-    epochs: Vec<i32>,
+    epochs: Arc<[i32]>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
     next_refresh: Instant,
@@ -49,12 +52,12 @@ struct State {
 impl Route {
     /// Fails unless every partition has a leader.
     pub(crate) fn new(
-        metadata: &MetadataResponse<'_>,
+        metadata: &IdentifiedMetadata<'_>,
         names: &[String],
         bootstrap: &str,
-        access: &Arc<Access>,
+        controller: &Arc<Broker>,
     ) -> Result<Self, ClientError> {
-        let (brokers, described) = (brokers_in(metadata, access), partitions_in(metadata));
+        let (brokers, described) = (brokers_in(metadata, controller), partitions_in(metadata));
         let (mut topics, mut leaders, mut replicas) = (Vec::new(), Vec::new(), usize::MAX);
         let mut epochs = Vec::new();
         for name in names {
@@ -76,16 +79,18 @@ impl Route {
             }
             topics.push(Topic { name: name.clone(), places: first..leaders.len() });
         }
+        let ids = BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic.id)));
         Ok(Self {
+            topic_ids: names.iter().map(|name| ids[name.as_str()]).collect(),
             topics,
             cluster_id: metadata.cluster_id.map(str::to_owned),
             broker_count: brokers.len(),
             replicas,
-            access: Arc::clone(access),
+            controller: Arc::clone(controller),
             bootstrap: bootstrap.to_owned(),
             state: Mutex::new(State {
                 leaders: leaders.into(),
-                epochs,
+                epochs: epochs.into(),
                 brokers: brokers.into_values().collect(),
                 refreshes: 0,
                 next_refresh: Instant::now(),
@@ -128,6 +133,16 @@ impl Route {
         Arc::clone(&self.state().leaders)
     }
 
+    /// By place, and -1 where the cluster has none.
+    pub fn leader_epochs(&self) -> Arc<[i32]> {
+        Arc::clone(&self.state().epochs)
+    }
+
+    /// The longest wait for one reply.
+    pub fn request_timeout(&self) -> Duration {
+        self.controller.request_timeout()
+    }
+
     /// How often a partition has been seen to get another leader.
     pub fn leader_changes(&self) -> u64 {
         self.state().leader_changes
@@ -136,56 +151,67 @@ impl Route {
     /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
     /// are tried again, and a partition without a leader keeps its last one.
     pub async fn refresh(&self) {
-        let Some(asked) = self.next_to_ask() else { return };
-        let Ok(mut cluster) = Cluster::through(asked, &self.bootstrap).await else { return };
+        if !self.take_turn_to_refresh() {
+            return;
+        }
+        let Ok(mut cluster) = self.connect_to_next().await else { return };
         let Ok(metadata) =
             cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
         else {
             return;
         };
-        let (brokers, described) = (brokers_in(&metadata, &self.access), partitions_in(&metadata));
+        let (brokers, described) =
+            (brokers_in(&metadata, &self.controller), partitions_in(&metadata));
         let mut state = self.state();
-        let mut leaders = state.leaders.to_vec();
+        let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
         for Topic { name, places } in &self.topics {
             let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
             for (index, place) in (0..).zip(places.clone()) {
                 if let Some(partition) = partitions.get(&index)
                     && let Some(new) = brokers.get(&partition.leader_id)
-                    && (partition.leader_epoch >= state.epochs[place] || partition.leader_epoch < 0)
+                    && (partition.leader_epoch >= epochs[place] || partition.leader_epoch < 0)
                 {
                     state.leader_changes += u64::from(new.node_id != leaders[place].node_id);
-                    (leaders[place], state.epochs[place]) =
-                        (Arc::clone(new), partition.leader_epoch);
+                    (leaders[place], epochs[place]) = (Arc::clone(new), partition.leader_epoch);
                 }
             }
         }
+        state.epochs = epochs.into();
         (state.leaders, state.brokers) = (leaders.into(), brokers.into_values().collect());
     }
 
-    /// Goes round all that are known, since any of them may be down or behind.
-    fn next_to_ask(&self) -> Option<Arc<Broker>> {
+    fn take_turn_to_refresh(&self) -> bool {
         let (mut state, now) = (self.state(), Instant::now());
-        if now < state.next_refresh {
-            return None;
+        let is_due = now >= state.next_refresh;
+        if is_due {
+            state.next_refresh = now + REFRESH_GAP;
         }
-        (state.next_refresh, state.refreshes) = (now + REFRESH_GAP, state.refreshes + 1);
-        let named = self.bootstrap.split(',').map(|name| Broker::named(name, &self.access));
-        let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
-        Some(known.swap_remove(state.refreshes % known.len()))
+        is_due
+    }
+
+    /// Goes round all that are known, since any of them may be down or behind.
+    pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
+        let next = {
+            let (mut state, access) = (self.state(), &self.controller.access);
+            state.refreshes += 1;
+            let named = self
+                .bootstrap
+                .split(',')
+                .map(|name| Broker::named(name, access, self.request_timeout()));
+            let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
+            known.swap_remove(state.refreshes % known.len())
+        };
+        Cluster::through(next, &self.bootstrap).await
     }
 }
 
-fn brokers_in(metadata: &MetadataResponse<'_>, access: &Arc<Access>) -> BTreeMap<i32, Arc<Broker>> {
-    metadata
-        .brokers
-        .iter()
-        .map(|broker| (broker.node_id, Broker::advertised(broker, access)))
-        .collect()
+fn brokers_in(metadata: &IdentifiedMetadata<'_>, known: &Broker) -> BTreeMap<i32, Arc<Broker>> {
+    metadata.brokers.iter().map(|broker| (broker.node_id, known.advertised(broker))).collect()
 }
 
 type Partitions<'m> = Result<BTreeMap<i32, &'m PartitionMetadata>, ErrorCode>;
 
-fn partitions_in<'m>(metadata: &'m MetadataResponse<'_>) -> BTreeMap<&'m str, Partitions<'m>> {
+fn partitions_in<'m>(metadata: &'m IdentifiedMetadata<'_>) -> BTreeMap<&'m str, Partitions<'m>> {
     let described = metadata.topics.iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|partition| (partition.index, partition));
         (

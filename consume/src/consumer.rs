@@ -162,17 +162,19 @@ impl Consumer {
         let (error, gives_up) = match setback {
             None => return Ok(()),
             Some(Setback::Failed(error @ ClientError::Unreadable { .. })) => return Err(error),
-            Some(Setback::Starved(error))
-            | Some(Setback::Failed(
-                error @ ClientError::Refused {
-                    error: ErrorCode::TOPIC_AUTHORIZATION_FAILED, ..
-                },
-            )) => (error, true),
-            Some(Setback::Failed(error)) => (error, partitions.iter().any(is_too_long)),
+            Some(Setback::Starved(reason)) => (reason, true),
+            Some(Setback::Failed(error)) => {
+                let is_final = error.is_about_recreation()
+                    || matches!(
+                        error,
+                        ClientError::Refused { error: ErrorCode::TOPIC_AUTHORIZATION_FAILED, .. }
+                    );
+                (error.to_string(), is_final || partitions.iter().any(is_too_long))
+            }
         };
-        self.found.first_error.get_or_insert_with(|| error.to_string());
+        self.found.first_error.get_or_insert_with(|| error.clone());
         if gives_up {
-            self.found.breakdown.get_or_insert_with(|| error.to_string());
+            self.found.breakdown.get_or_insert(error);
         }
         Ok(())
     }

@@ -54,6 +54,16 @@ impl Common {
         }
     }
 
+    pub(crate) fn topic_of(&self, place: usize) -> &str {
+        &self.route.topics[self.route.locate(place).0].name
+    }
+
+    /// Whether the records go to a sink that nothing verifies afterwards. Each reply then has to be
+    /// beyond doubt before it is handed on, whatever that costs.
+    pub(crate) fn is_strict(&self) -> bool {
+        self.sink().is_some_and(|sink| sink.overlap(self.plan.places.start).is_some())
+    }
+
     pub(crate) fn name_of(&self, (topic, partition): (usize, i32)) -> String {
         match (&self.route.topics[..], self.route.topics.get(topic)) {
             ([_], Some(_)) => format!("partition {partition}"),

@@ -7,6 +7,7 @@ mod fields;
 mod parser;
 mod partition;
 mod plan;
+mod proof;
 mod sequence;
 mod sighting;
 mod sink;

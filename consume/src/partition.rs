@@ -7,6 +7,7 @@ use linerate_client::BackOff;
 use linerate_results::Verification;
 
 use crate::consumers::Common;
+use crate::proof::{Doubt, Proof};
 use crate::verifier::Verifier;
 
 pub(crate) struct Partition {
@@ -14,6 +15,11 @@ pub(crate) struct Partition {
     pub(crate) position: i64,
     /// Where it was before it last went back for a sink's overlap.
     pub(crate) furthest: i64,
+    /// The offset in the fetch that is in flight.
+    pub(crate) asked: Option<i64>,
+    pub(crate) proof: Proof,
+    /// Since when fetches have not moved it though the broker has more, and what was wrong last.
+    pub(crate) stuck: Option<(Instant, Option<Doubt>)>,
     pub(crate) verifier: Verifier,
     /// Until it is next served.
     pub(crate) outage: Option<Outage>,
@@ -33,8 +39,20 @@ impl Partition {
         let position = plan.starts[place];
         let verifier = Verifier::new(common.name_of((topic, index)), plan.run)
             .starting_at(position, plan.before)
-            .compacted(plan.is_compacted[topic]);
-        Self { place, position, furthest: position, verifier, outage: None, caught_up_us: None }
+            .compacted(plan.is_compacted[topic])
+            .one_of(plan.places.len());
+        let proof = Proof::new(plan.is_compacted[topic], common.is_strict());
+        Self {
+            place,
+            position,
+            furthest: position,
+            asked: None,
+            proof,
+            stuck: None,
+            verifier,
+            outage: None,
+            caught_up_us: None,
+        }
     }
 
     pub(crate) fn end(&self, common: &Common) -> Option<i64> {

@@ -1,5 +1,6 @@
 //! Verifies one partition: every record once and in its producer's order, and none missing.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use linerate_results::{AcknowledgedRange, Finding, Verification};
@@ -12,6 +13,10 @@ use crate::split::Piece;
 
 /// In one partition. Beyond it the counts become approximate, and the result says so.
 const HOLES_MAX: usize = 1 << 18;
+/// Of holes, and of producers, over a subscription's partitions: twice what a run may have.
+const TRACKED_MAX: usize = 1 << 21;
+/// Each partition's share of that is at least this.
+const SHARE_MIN: usize = 64;
 
 /// A run and a producer in it.
 type Source = (u32, u32);
@@ -36,6 +41,8 @@ pub struct Verifier {
     /// A batch nearly always has one source.
     latest: Option<(Source, usize)>,
     holes: usize,
+    /// The most sources, and the most holes, that it keeps track of.
+    tracked_max: usize,
     /// Records in holes that are no longer tracked: those that nothing excuses, and the others.
     forgotten: [u64; 2],
     /// How often offsets have been passed without being read.
@@ -56,6 +63,7 @@ impl Verifier {
             sequences: Vec::new(),
             latest: None,
             holes: 0,
+            tracked_max: TRACKED_MAX,
             forgotten: [0; 2],
             skips: 0,
             before: Before::Nothing,
@@ -67,6 +75,10 @@ impl Verifier {
     pub(crate) fn starting_at(self, offset: i64, before: Before) -> Self {
         let offsets_before = if before == Before::Nothing { 0 } else { offset.max(0) as u64 };
         Self { before, offsets_before, skips: u64::from(offsets_before > 0), ..self }
+    }
+
+    pub(crate) fn one_of(self, partitions: usize) -> Self {
+        Self { tracked_max: (TRACKED_MAX / partitions).max(SHARE_MIN), ..self }
     }
 
     /// Only in a compacted topic does an offset without a record excuse a missing one.
@@ -183,7 +195,7 @@ impl Verifier {
         let source = (stamp.run, stamp.producer);
         let index = match self.latest {
             Some((latest, index)) if latest == source => index,
-            _ => self.switch_to(source),
+            _ => self.switch_to(source)?,
         };
         let is_next = self.sequences[index].take_if_next(stamp.sequence, self.skips);
         if !is_next {
@@ -192,13 +204,22 @@ impl Verifier {
         is_next.then_some(index)
     }
 
-    fn switch_to(&mut self, source: Source) -> usize {
-        let index = *self.sources.entry(source).or_insert_with(|| {
-            self.sequences.push(Sequence::default());
-            self.sequences.len() - 1
-        });
+    /// `None` for a new source beyond the limit, whose record then counts as not checked.
+    fn switch_to(&mut self, source: Source) -> Option<usize> {
+        let index = match self.sources.entry(source) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(_) if self.sequences.len() >= self.tracked_max => {
+                self.findings.other_runs += 1;
+                self.findings.is_approximate = true;
+                return None;
+            }
+            Entry::Vacant(new) => {
+                self.sequences.push(Sequence::default());
+                *new.insert(self.sequences.len() - 1)
+            }
+        };
         self.latest = Some((source, index));
-        index
+        Some(index)
     }
 
     #[cold]
@@ -206,7 +227,7 @@ impl Verifier {
         let sequence = &mut self.sequences[index];
         self.holes -= sequence.hole_count();
         let arrival = sequence.take(stamp.sequence, self.skips);
-        if self.holes + sequence.hole_count() > HOLES_MAX
+        if self.holes + sequence.hole_count() > HOLES_MAX.min(self.tracked_max)
             && let Some(hole) = sequence.forget_oldest_hole()
         {
             self.forgotten[usize::from(hole.is_excusable)] += hole.range.end - hole.range.start;

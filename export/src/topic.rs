@@ -57,6 +57,21 @@ impl TopicExport {
         &self.export
     }
 
+    /// Before it resumes: refuses another topic under the same name. `id` is the topic id, if the
+    /// cluster has them.
+    pub fn identify(&mut self, id: Option<u128>) -> Result<()> {
+        let Some(id) = id.map(|id| format!("{id:032x}")) else { return Ok(()) };
+        if self.marks.topic_id.as_ref().is_some_and(|known| *known != id) {
+            // A table without a record has nothing of the old topic.
+            if self.export.has_commits() {
+                return Err(self.diverged(0));
+            }
+            self.marks.partitions.clear();
+        }
+        self.marks.topic_id = Some(id);
+        Ok(())
+    }
+
     /// Once it has resumed: whether a wanted start lies outside what the table has.
     pub fn overrules(&self, logs: &[Log]) -> bool {
         let mut both = self.marks.partitions.iter().zip(logs);

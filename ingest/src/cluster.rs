@@ -19,6 +19,8 @@ pub(crate) struct Cluster {
     /// How many more connections the open-file limit has room for.
     pub(crate) connections_left: AtomicUsize,
     pub(crate) report: fn(&StorageError),
+    /// The offsets journal's last synced line, for the shards' checkpoints.
+    pub(crate) journal_line: AtomicU64,
     catalog: Mutex<Arc<Catalog>>,
     catalog_version: AtomicU64,
 }
@@ -37,6 +39,7 @@ impl Cluster {
             is_stopping: AtomicBool::new(false),
             connections_left: AtomicUsize::new(connections_max),
             report,
+            journal_line: AtomicU64::new(0),
             catalog: Mutex::new(Arc::new(catalog)),
             catalog_version: AtomicU64::new(0),
         })

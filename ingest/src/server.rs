@@ -5,12 +5,13 @@ use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use linerate_ring::{Io, Ring, Unavailable};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, Start, StorageError, recover,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, StorageError, recover,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
@@ -64,7 +65,9 @@ pub enum ServerError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot run on core {0}; choose among the cores that this process may use")]
     Core(usize),
-    #[error("cannot start a shard: {0}; raise the limits in `ulimit -a`, or use fewer --shards")]
+    #[error(
+        "cannot start a shard: {0}; raise the limits in `ulimit -a`, or lower --shards or --retention"
+    )]
     Resources(#[from] io::Error),
     #[error("the disk failed while serving, as reported above; check it before starting again")]
     DiskFailed,
@@ -82,6 +85,7 @@ pub struct Server {
     has_direct_io: bool,
     io: Io,
     fallback_cause: Option<String>,
+    recovery_notes: Vec<String>,
     layout: Layout,
     cluster: Arc<Cluster>,
     shards: Vec<JoinHandle<Result<(), ServerError>>>,
@@ -126,9 +130,10 @@ impl Server {
             })
             .collect::<Result<Vec<_>, _>>()?;
         let (directory, catalog) = Directory::open(&config.data_dir)?;
-        let offsets = GroupOffsets::load(&directory, &catalog)?;
+        let mut offsets = GroupOffsets::load(&directory, &catalog)?;
         let layout = Layout::new(config.retention_bytes, shard_count, catalog.lanes())?
             .expiring_after(config.retention_time);
+        check_file_size_limit(layout)?;
         let start = Start {
             layout,
             now_ms: epoch_ms(),
@@ -137,6 +142,12 @@ impl Server {
         };
         let shares =
             recover(&mut BlockingDisk { files: directory.files(&ring)?, ring }, &catalog, start)?;
+        offsets.check_reaches(&directory, shares[0].journal_line())?;
+        offsets.sync_loaded(&directory)?;
+        if catalog.lacks_checksum() {
+            directory.save(&catalog)?;
+        }
+        let recovery_notes = shares.iter().flat_map(Share::notes).map(str::to_owned).collect();
 
         let ports: Vec<u16> = listeners.iter().map(|(_, port)| *port).collect();
         let address = SocketAddr::new(config.listen.ip(), ports[0]);
@@ -146,6 +157,7 @@ impl Server {
             .saturating_sub(Self::descriptors_reserved(shard_count))
             .min(CONNECTIONS_PER_SHARD_MAX * shard_count);
         let cluster = Arc::new(Cluster::new(ports, catalog, connections_max, config.report)?);
+        cluster.journal_line.store(offsets.synced_line(), Ordering::Relaxed);
         let directory = Arc::new(directory);
         let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
         let (started, starts) = crossbeam_channel::bounded(shard_count);
@@ -196,6 +208,7 @@ impl Server {
             has_direct_io,
             io,
             fallback_cause,
+            recovery_notes,
             layout,
             cluster,
             shards,
@@ -232,6 +245,11 @@ impl Server {
         self.fallback_cause.as_deref()
     }
 
+    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+    pub fn recovery_notes(&self) -> &[String] {
+        &self.recovery_notes
+    }
+
     pub fn cache_bytes(&self) -> u64 {
         self.layout.cache_bytes()
     }
@@ -253,6 +271,16 @@ impl Server {
             .collect();
         self.controller.join().expect("a panic ends the process");
         endings.into_iter().collect()
+    }
+}
+
+fn check_file_size_limit(layout: Layout) -> io::Result<()> {
+    let needed = layout.segment_bytes();
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if limit < needed => Err(io::Error::other(format!(
+            "a segment file takes {needed} bytes, and `ulimit -f` allows {limit}"
+        ))),
+        _ => Ok(()),
     }
 }
 

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use linerate_client::{
-    BackOff, ClientError, Connection, Leaders, REQUEST_TIMEOUT, Reply, Route, sleep,
-};
+use linerate_client::{BackOff, ClientError, Connection, Leaders, Reply, Route, sleep};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::InitProducerIdRequest;
 
@@ -86,13 +84,14 @@ impl Links {
     pub(crate) async fn new_producer_id(&mut self) -> Result<i64, ClientError> {
         let (began, mut back_off, mut reply) =
             (Instant::now(), BackOff::default(), Reply::default());
+        let patience = self.open[0].connection.broker().request_timeout();
         loop {
             let given =
                 self.open[0].connection.call(&InitProducerIdRequest::default(), &mut reply).await?;
             match given.error {
                 ErrorCode::NONE => return Ok(given.producer_id),
                 // A broker fetches ids from the controller a block at a time.
-                error if error.is_retriable() && began.elapsed() < REQUEST_TIMEOUT => {
+                error if error.is_retriable() && began.elapsed() < patience => {
                     sleep(back_off.next_wait()).await
                 }
                 error => return Err(ClientError::NoProducerId(error)),

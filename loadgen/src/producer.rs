@@ -1,7 +1,7 @@
 //! One simulated front end.
 
 use futures_lite::{FutureExt, future};
-use linerate_client::{BackOff, ClientError, REQUEST_TIMEOUT, Reply, sleep, sleep_until, timeout};
+use linerate_client::{BackOff, ClientError, Reply, sleep, sleep_until, timeout};
 use linerate_results::AcknowledgedRange;
 use linerate_wire::RecordSet;
 use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic};
@@ -150,7 +150,10 @@ impl<'a> Producer<'a> {
                 None if stopped_us.is_some() => self.cut_off(oldest, ClientError::Stopped),
                 None => self.cut_off(
                     oldest,
-                    self.links.open[oldest].connection.broker().silent(REQUEST_TIMEOUT),
+                    self.links.open[oldest]
+                        .connection
+                        .broker()
+                        .silent(worker.common.route.request_timeout()),
                 ),
             }
         }
@@ -219,13 +222,13 @@ impl<'a> Producer<'a> {
             let request = ProduceRequest {
                 transactional_id: None,
                 acks: common.plan.acks,
-                timeout_ms: REQUEST_TIMEOUT.as_millis() as i32,
+                timeout_ms: common.route.request_timeout().as_millis() as i32,
                 topics: vec![ProduceTopic {
                     name: &topic.name,
                     partitions: lengths.into_iter().map(partition).collect(),
                 }],
             };
-            let expiry_us = now_us + REQUEST_TIMEOUT.as_micros() as u64;
+            let expiry_us = now_us + common.route.request_timeout().as_micros() as u64;
             let open = &mut self.links.open[link];
             open.unanswered.push_back((self.outbox.first_round + round, expiry_us));
             if let Err(error) = open.connection.send_with_records(&request, last) {

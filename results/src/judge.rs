@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::delivery::COULD_NOT_FINISH;
 use crate::diagnosis::Diagnosis;
 use crate::instrument::is_material;
 use crate::latency::LatencyKind;
 use crate::model::{GeneratorFacts, RunResult, Verdict};
 use crate::resources::{CPU_SECONDS_MIN, SATURATED};
-use crate::units::count;
+use crate::units::{count, percent};
 use crate::warning::Warning;
 
 pub(crate) const RATE_TOLERANCE: f64 = 0.02;
@@ -46,8 +47,26 @@ pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
         (result.verdict, result.conclusion) =
             (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
     }
+    let share_sent = warnings.iter().find_map(|warning| match warning {
+        Warning::RateMissed { achieved, target, .. } => Some(achieved / target),
+        _ => None,
+    });
+    if let Some(share) = share_sent.filter(|_| result.verdict == Verdict::Pass) {
+        result.conclusion =
+            format!("Only {} of the target rate was sent. {}", percent(share), result.conclusion);
+    }
     let taken = result.taken_client_cores().into_iter().flatten().take(1).map(Into::into);
     result.warnings = taken.chain(warnings.into_iter().map(Into::into)).collect();
+    diagnose(result);
+}
+
+/// Errors that decided the run come first, since the other warnings follow from them.
+pub(crate) fn diagnose(result: &mut RunResult) {
+    if result.deciding_error().is_some() {
+        result
+            .warnings
+            .sort_by_key(|notice| !["send_errors", "fetch_errors"].contains(&&*notice.code));
+    }
     result.diagnosis = Some(Diagnosis::of(result));
 }
 
@@ -66,7 +85,11 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 .iter()
                 .filter(|(records, _)| *records > 0)
                 .map(|(records, kind)| format!("{} {kind}", count(*records)));
-            format!("Records were faulty: {}.", found.collect::<Vec<_>>().join(", "))
+            let cause = match ending {
+                Ending::Broken(reason) => format!(" {COULD_NOT_FINISH}: {reason}."),
+                Ending::Complete | Ending::Interrupted => String::new(),
+            };
+            format!("Records were faulty: {}.{cause}", found.collect::<Vec<_>>().join(", "))
         }
         Ending::Interrupted => {
             return (
@@ -74,11 +97,14 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 "The run was stopped early, so its figures are partial.".to_owned(),
             );
         }
-        Ending::Broken(reason) => format!("The run could not finish: {reason}."),
+        Ending::Broken(reason) => format!("{COULD_NOT_FINISH}: {reason}."),
         Ending::Complete if result.generator.is_some() && verify.acknowledged == 0 => {
             "No record was acknowledged.".to_owned()
         }
         Ending::Complete => {
+            if let Some(failure) = result.send_failure() {
+                return (Verdict::Fail, failure);
+            }
             let conclusion = if verify.passes == 0 {
                 format!("{acknowledged} records were acknowledged. Nothing was verified.")
             } else if verify.acknowledged > 0 && verify.expired + verify.compacted == 0 {

@@ -4,6 +4,7 @@
 mod ceilings;
 mod collector;
 mod compare;
+mod delivery;
 mod diagnosis;
 mod files;
 mod goal;

@@ -5,9 +5,8 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 
 use crate::ceilings::IngestCeiling;
-use crate::diagnosis::Diagnosis;
 use crate::instrument::{CLIENT_WAIT, Instrument, NO_IO_URING};
-use crate::judge::{Ending, judge};
+use crate::judge::{Ending, diagnose, judge};
 use crate::model::RunResult;
 use crate::warning::{CORE_TAKEN, GENERATOR_LATE, Notice};
 
@@ -52,7 +51,7 @@ impl ResultFile {
         if let Some(notice) = instrument.about_client_wait(run) {
             // Only its cause comes before it.
             run.warnings.insert(usize::from(run.has_warning(CORE_TAKEN)), notice);
-            run.diagnosis = Some(Diagnosis::of(run));
+            diagnose(run);
         }
     }
 

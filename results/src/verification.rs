@@ -65,7 +65,7 @@ pub struct Verification {
     /// How often all of it was read; 0 with no consumer. Faults add up over passes.
     pub passes: u64,
     /// There were too many holes to track, so a late record may have been counted as both
-    /// missing and duplicated.
+    /// missing and duplicated; or too many producers, whose records count under `other_runs`.
     pub is_approximate: bool,
     /// The first few of each kind.
     pub examples: Vec<Example>,

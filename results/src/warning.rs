@@ -207,7 +207,7 @@ impl From<Warning> for Notice {
             ),
             Warning::Approximate => (
                 "approximate_counts",
-                "There were too many holes to track, so the counts of faults are approximate.".to_owned(),
+                "There were too many holes or producers to track, so the counts of faults are approximate.".to_owned(),
             ),
             Warning::NegativeLatency(records) => (
                 "negative_latency",

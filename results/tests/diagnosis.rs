@@ -125,3 +125,27 @@ fn a_run_that_kept_its_rate_has_no_bottleneck() {
     assert_eq!(diagnosis.bottleneck, None);
     assert!(diagnosis.summary.contains("generator CPU, at 95%"), "{}", diagnosis.summary);
 }
+
+#[test]
+fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
+    let judged = |refused, unknown, change: fn(&mut RunResult)| {
+        let mut run = easy_run();
+        run.verify.acknowledged = 990;
+        run.generator = Some(GeneratorFacts { refused, unknown, ..Default::default() });
+        change(&mut run);
+        judge(&mut run, Ending::Complete, 0.0);
+        run
+    };
+    assert_eq!(judged(4, 6, |_| {}).verdict, Verdict::Pass);
+    assert_eq!(
+        judged(5, 6, |_| {}).conclusion,
+        "11 of 1,001 records were refused or unanswered, which is above 1%."
+    );
+    assert_eq!(judged(0, 0, |run| run.produce.records = 0).verdict, Verdict::Fail);
+    assert_eq!(judged(500, 0, |run| run.strikes.push(Strike::default())).verdict, Verdict::Pass);
+    let slow =
+        judged(0, 0, |run| run.generator.as_mut().unwrap().target_records_per_second = Some(2e6));
+    assert!(
+        slow.verdict == Verdict::Pass && slow.conclusion.starts_with("Only 25% of the target rate")
+    );
+}

@@ -1,6 +1,7 @@
 //! Operations on io_uring.
 
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{io, ptr};
@@ -140,10 +141,8 @@ impl<T> Uring<T> {
         // SAFETY: a slot has one entry and that has one completion, which carries its number.
         Some(unsafe { in_flight.finish(entry.result(), lease) })
     }
-}
 
-impl<T> Drop for Uring<T> {
-    fn drop(&mut self) {
+    fn drain(&mut self) {
         while !self.in_flight.is_empty() {
             let cancel = opcode::AsyncCancel2::new(CancelBuilder::any()).build();
             // SAFETY: a cancellation refers to no memory.
@@ -154,6 +153,15 @@ impl<T> Drop for Uring<T> {
                 // Disk I/O cannot be cancelled, only waited for.
                 self.enter(Duration::from_millis(100));
             }
+        }
+    }
+}
+
+impl<T> Drop for Uring<T> {
+    fn drop(&mut self) {
+        // Unwinding out of here would free buffers that the kernel may still write to.
+        if panic::catch_unwind(AssertUnwindSafe(|| self.drain())).is_err() {
+            std::process::abort();
         }
     }
 }
@@ -213,7 +221,9 @@ mod tests {
     #[test]
     fn a_wait_beside_the_ring_ends_with_a_completion() {
         // Where io_uring is blocked, there is no ring to wait beside.
-        let Ok(mut ring) = Uring::new() else { return };
+        let bare: io::Result<IoUring> =
+            IoUring::builder().setup_single_issuer().setup_defer_taskrun().build(2);
+        let Ok(mut ring) = bare.map(|_| Uring::new().unwrap()) else { return };
         if ring.completion_event.is_none() {
             ring.add_completion_event().unwrap();
         }

@@ -1,7 +1,8 @@
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -103,15 +104,25 @@ fn a_message_of_many_parts_survives_partial_sends() {
     }
 }
 
+/// A ring that is only closed lets go of its operations some time later.
 #[test]
-fn dropping_the_ring_ends_what_is_in_flight() {
-    for mut ring in rings() {
-        let (socket, _peer) = socket_pair();
-        ring.submit((), Op::ReceiveInto { socket: socket.clone(), bytes: Vec::with_capacity(8) });
+fn the_kernel_has_let_go_of_every_operation_when_a_ring_is_dropped() {
+    for (unwinds, mut ring) in
+        [false, true].repeat(5).into_iter().flat_map(|unwinds| rings().map(|ring| (unwinds, ring)))
+    {
+        let (socket, mut peer) = socket_pair();
+        peer.set_nonblocking(true).unwrap();
+        ring.submit((), Op::ReceiveInto { socket, bytes: Vec::with_capacity(8) });
         ring.enter(Duration::ZERO);
-        assert_eq!(Rc::strong_count(&socket), 2);
-        drop(ring);
-        assert_eq!(Rc::strong_count(&socket), 1);
+        assert_eq!(peer.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
+        let ending = catch_unwind(AssertUnwindSafe(move || {
+            let (file, page) = (socket_pair().0, PagePool::new(1).unwrap().take().unwrap());
+            // A read beyond its page is refused, and the ring must not wait for it.
+            let length = if unwinds { usize::MAX } else { 0 };
+            ring.submit((), Op::Read { file, position: 0, length, page });
+        }));
+        assert_eq!(ending.is_err(), unwinds);
+        assert_eq!(peer.read(&mut [0]).unwrap(), 0, "the socket is still open");
     }
 }
 
@@ -126,6 +137,7 @@ fn a_file_is_allocated_synced_and_removed_and_errors_come_back() {
             run(&mut ring, Op::Allocate { file: file.clone(), length: 8192 }).result.unwrap(),
             0
         );
+        assert_eq!(path.metadata().unwrap().len(), 8192);
         assert_eq!(run(&mut ring, Op::Sync { file }).result.unwrap(), 0);
         let mut remove =
             || run(&mut ring, Op::Remove { directory: Rc::clone(&directory), name: c"log".into() });

@@ -44,12 +44,16 @@ keys! {
         /// Kafka client properties, for TLS and SASL
         #[arg(value_name = "FILE", visible_alias = "command-config")]
         client_config: PathBuf,
-        /// How long to go on trying after a failure [default: 30s]
+        /// The longest wait for a reply, and how long to go on trying after a failure [default: 30s]
         #[arg(value_name = "TIME", value_parser = values::duration)]
         timeout: Span,
         /// The most that one fetch takes from one partition [default: 1MiB]
         #[arg(value_name = "SIZE", value_parser = values::size::<1, { 16 << 20 }>)]
         fetch_size: Size,
+        /// Accept gaps between offsets, in a topic that was compacted or does not tell its cleanup.policy
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        compacted: bool,
         /// How to do the I/O with the cluster [default: auto]
         #[arg(ignore_case = true)]
         io: values::IoChoice,
@@ -178,7 +182,18 @@ impl SourceKeys {
             self.topic.as_ref().is_none_or(|names| !names.contains(',')),
             "a table holds one topic; export each to its own"
         );
-        let Self { brokers, topic, client_config, timeout, fetch_size, io, from, until, .. } = self;
+        let Self {
+            brokers,
+            topic,
+            client_config,
+            timeout,
+            fetch_size,
+            compacted,
+            io,
+            from,
+            until,
+            ..
+        } = self;
         let keys = Keys {
             general: GeneralKeys {
                 brokers,
@@ -188,7 +203,7 @@ impl SourceKeys {
                 io,
                 ..GeneralKeys::default()
             },
-            read: ReadKeys { fetch_size, ..ReadKeys::default() },
+            read: ReadKeys { fetch_size, compacted, ..ReadKeys::default() },
             ..Keys::default()
         };
         let scenario = Scenario::resolve(Role::Consume, Path::new(scenario::DEFAULT), keys)?;

@@ -101,6 +101,12 @@ fn tally(counters: &Counters) -> String {
 
 fn excess(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
     let (rejected, read) = (counters.rejected_in_all(), counters.read);
+    if let Some(corrupt) = counters.rejected.get("corrupt") {
+        return Some(format!(
+            "{} could not be read, however often they were fetched.",
+            plural(*corrupt, "corrupt record")
+        ));
+    }
     match max_rejected {
         Some(limit) => (rejected as f64 / read as f64 > limit).then(|| {
             format!("{} of {} were rejected, which is above --max-rejected.", count(rejected), count(read))

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use linerate_client::{ANY_CORE, Clock, Cluster, block_on};
+use linerate_client::{ANY_CORE, Clock, block_on};
 use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_export::{Log, TopicExport};
 use linerate_results::{Collector, Side, Verdict};
@@ -93,6 +93,7 @@ impl Reading<'_> {
     fn read(&mut self, topics: &Topics, stretch: Stretch) -> Result<End> {
         let cluster = topics.route.cluster_id.as_deref();
         let logs = logs(&stretch, self.from.take());
+        lock(&self.sink).topic.identify(topics.route.topic_id(0))?;
         let starts = lock(&self.sink).topic.resume(cluster, &logs)?;
         if lock(&self.sink).topic.overrules(&logs) {
             tell(
@@ -144,9 +145,9 @@ impl Reading<'_> {
 
     /// `None` while the cluster cannot be asked, which is for the consumer to deal with.
     fn partition_count(&self) -> Option<usize> {
-        let Scenario { brokers, topic, access, .. } = self.scenario;
+        let Scenario { brokers, topic, .. } = self.scenario;
         let (brokers, names) = (brokers.as_ref()?, topic.as_slice());
-        let route = block_on(async { Cluster::connect(brokers, access).await?.route(names).await });
+        let route = block_on(async { self.scenario.connect(brokers).await?.route(names).await });
         route.ok().map(|route| route.partition_count())
     }
 }

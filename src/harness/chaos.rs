@@ -52,6 +52,10 @@ impl Striker {
         }
     }
 
+    pub(super) fn is_commanding(&self) -> bool {
+        matches!(self.phase, Phase::Commanding(_))
+    }
+
     /// Ends a strike that is due to end, and begins one if `may_strike`.
     pub(super) fn advance(
         &mut self,

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use linerate_consume::{Before, Consumers, Goal, Plan};
-use linerate_results::{Ledger, RESULT_FILE, Side, Verdict};
+use linerate_results::{Ledger, Side, Verdict};
 
 use super::session::Session;
 use super::setup::{Setup, catch_interrupts};
@@ -18,11 +18,7 @@ use crate::scenario::{Bound, Scenario};
 
 pub fn consume(scenario: Scenario) -> Result<Verdict> {
     let scenario = &scenario;
-    let ledger = scenario
-        .expect
-        .as_deref()
-        .map(|run| ledger_of(run, scenario.out.as_deref()))
-        .transpose()?;
+    let ledger = scenario.expect.as_deref().map(ledger_of).transpose()?;
     let setup = Setup::new(scenario)?;
     setup.client_cores.confine()?;
     let topics = Topics::find(scenario)?;
@@ -53,15 +49,8 @@ pub fn consume(scenario: Scenario) -> Result<Verdict> {
     session.finish(|_| 0.0)
 }
 
-fn ledger_of(run: &Path, out: Option<&Path>) -> Result<Ledger> {
-    let result = linerate_results::load(run)?;
-    let overwritten = out.and_then(|out| out.join(RESULT_FILE).canonicalize().ok());
-    let is_same = |path: &Path| overwritten.is_some() && path.canonicalize().ok() == overwritten;
-    ensure!(
-        !is_same(run) && !is_same(&run.join(RESULT_FILE)),
-        "--out would overwrite the run in --expect; choose another folder"
-    );
-    result.ledger.ok_or_else(|| {
+fn ledger_of(run: &Path) -> Result<Ledger> {
+    linerate_results::load(run)?.ledger.ok_or_else(|| {
         anyhow!(
             "{} produced nothing; give --expect the folder of a `produce` or a `run`",
             run.display()

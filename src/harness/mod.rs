@@ -23,7 +23,7 @@ mod workload;
 
 pub use consume::consume;
 pub use machine::{file_system_of, host_name};
-pub use out_folder::default_folder;
+pub use out_folder::{default_folder, forget_withdrawn, withdraw_result};
 pub use progress::Display;
 pub use run::run;
 pub use scratch::Scratch;

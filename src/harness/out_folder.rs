@@ -19,16 +19,31 @@ pub(super) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> 
             .map_err(|cause| ResultError::Write { path: folder.clone(), cause }),
         None => default_folder(&scenario.name),
     }?;
-    // If this run is killed, an earlier pass must not stand in for it.
-    for path in [RESULT_FILE, REPORT_FILE]
-        .map(|name| folder.join(name))
-        .into_iter()
-        .filter(|path| path.exists())
-    {
-        fs::remove_file(&path).map_err(|cause| ResultError::Write { path, cause })?;
-    }
+    withdraw_result(&folder)?;
+    forget_withdrawn(&folder);
     let path = folder.join(LATENCY_LOG_FILE);
     File::create(&path).map(|log| (folder, log)).map_err(|cause| ResultError::Write { path, cause })
+}
+
+/// Renames an earlier run's result and report, so that they cannot stand in for those of a run
+/// that is refused or killed.
+pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
+    for name in [RESULT_FILE, REPORT_FILE] {
+        let path = folder.join(name);
+        if path.exists() {
+            fs::rename(&path, folder.join(format!("{name}.old")))
+                .map_err(|cause| ResultError::Write { path, cause })?;
+        }
+    }
+    Ok(())
+}
+
+/// Once a new run has begun in the folder.
+pub fn forget_withdrawn(folder: &Path) {
+    // Neither need be there, and one that stays misleads nobody.
+    [RESULT_FILE, REPORT_FILE]
+        .iter()
+        .for_each(|name| _ = fs::remove_file(folder.join(format!("{name}.old"))));
 }
 
 /// A new one, named by the time.

@@ -6,9 +6,11 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use linerate_ring::Io;
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -19,12 +21,16 @@ use crate::scenario::OwnServer;
 use crate::serve::{READY, Started};
 use crate::tell;
 
+/// Claiming its memory can take a server this long on a busy host.
+const START_TIMEOUT_MIN: Duration = Duration::from_secs(5);
+
 pub(super) struct ChildServer {
     /// Its standard input stays open for as long as this process lives, however that ends.
     /// When it closes, the server stops and deletes its data.
     child: Child,
     flags: Vec<OsString>,
     allowed: Cores,
+    start_timeout: Duration,
     pub(super) address: String,
     pub(super) facts: Started,
     /// The core of each shard.
@@ -39,6 +45,7 @@ impl ChildServer {
         retention: Size,
         cores: &Cores,
         io: Option<Io>,
+        timeout: Duration,
     ) -> Result<Self> {
         let data = Scratch::make(settings.data_dir.as_deref(), retention)?;
         let mut data_flag = OsString::from("--data-dir=");
@@ -54,6 +61,7 @@ impl ChildServer {
             child: spawn(&flags, "127.0.0.1:0")?,
             flags,
             allowed: cores.clone(),
+            start_timeout: timeout.max(START_TIMEOUT_MIN),
             address: String::new(),
             facts: Started::default(),
             cores: cores.deal(settings.shards as usize),
@@ -68,13 +76,22 @@ impl ChildServer {
     }
 
     fn await_ready(&mut self) -> Result<()> {
-        let mut output = BufReader::new(self.child.stdout.take().expect("it is piped"))
+        let output = BufReader::new(self.child.stdout.take().expect("it is piped"))
             .lines()
             .map_while(Result::ok);
         let mut errors = BufReader::new(self.child.stderr.take().expect("it is piped"))
             .lines()
             .map_while(Result::ok);
-        let (Some(ready), Some(facts)) = (output.next(), output.next()) else {
+        let (send_lines, lines) = mpsc::sync_channel(1);
+        thread::spawn(move || send_lines.send(Vec::from_iter(output.take(2))));
+        let Ok(lines) = lines.recv_timeout(self.start_timeout) else {
+            self.child.kill()?;
+            bail!(
+                "the server was not ready within {:?}; check the disk, or raise --timeout",
+                self.start_timeout
+            );
+        };
+        let [ready, facts] = &lines[..] else {
             return Err(match errors.next() {
                 Some(line) => anyhow!("{}", line.trim_start_matches("error: ")),
                 None => anyhow!(
@@ -84,7 +101,7 @@ impl ChildServer {
             });
         };
         self.address = ready.trim_start_matches(READY).to_owned();
-        self.facts = serde_json::from_str(&facts)?;
+        self.facts = serde_json::from_str(facts)?;
         thread::spawn(move || errors.for_each(|line| tell("server", &line)));
         Ok(())
     }

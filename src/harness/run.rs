@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use linerate_client::{Cluster, Share, block_on};
+use linerate_client::{Share, block_on};
 use linerate_consume::{Consumers, Goal, Lookout};
 use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
@@ -46,7 +46,7 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
 
     let mut created = Vec::new();
     let (is_interrupted, topics) = block_on(async {
-        let mut cluster = Cluster::connect(&brokers, &scenario.access).await?;
+        let mut cluster = scenario.connect(&brokers).await?;
         // From here on there may be a topic to delete, so a signal must not end the process.
         Ok(match catch_interrupts() {
             Ok(flag) => {
@@ -64,9 +64,7 @@ pub fn run(mut scenario: Scenario) -> Result<Verdict> {
     });
     // Only topics under names of our own making are ours to delete.
     if server.is_none() && scenario.topic.is_none() && !created.is_empty() {
-        let deleted = block_on(async {
-            Cluster::connect(&brokers, &scenario.access).await?.delete(&created).await
-        });
+        let deleted = block_on(async { scenario.connect(&brokers).await?.delete(&created).await });
         if let (Err(error), Ok(_)) = (deleted, &verdict) {
             let others = if created.len() > 1 { ", with its fellows" } else { "" };
             tell(
@@ -86,8 +84,13 @@ fn start_server(
 ) -> Result<ChildServer> {
     let load = scenario.load.as_ref().expect(HAS_A_LOAD);
     let retention = settings.retention_for(workload.backlog.map_or(0, |backlog| backlog.bytes))?;
-    let server =
-        ChildServer::start(settings, retention, &setup.server_cores, scenario.io.wanted())?;
+    let server = ChildServer::start(
+        settings,
+        retention,
+        &setup.server_cores,
+        scenario.io.wanted(),
+        scenario.timeout.0,
+    )?;
     let limit = Size(server.facts.storage.batch_bytes_max);
     ensure!(
         load.batch_size <= limit,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use linerate_client::Route;
+use linerate_client::{Route, block_on};
 use linerate_consume::Consumers;
 use linerate_results::*;
 
@@ -34,6 +34,7 @@ pub(super) struct Session<'a> {
     server: Option<&'a mut ChildServer>,
     is_interrupted: Arc<AtomicBool>,
     route: Arc<Route>,
+    timeout: Duration,
     slo: Option<Slo>,
     is_quiet: bool,
     folder: PathBuf,
@@ -109,6 +110,7 @@ impl<'a> Session<'a> {
             server,
             is_interrupted,
             route: Arc::clone(&topics.route),
+            timeout: scenario.timeout.0,
             slo: scenario.slo.clone(),
             is_quiet: scenario.is_quiet,
             folder,
@@ -139,13 +141,30 @@ impl<'a> Session<'a> {
     /// Lets the strike in hand end, since a command may have a cluster to restore.
     pub(super) fn end_chaos(&mut self) {
         self.may_strike = false;
-        while self
-            .striker
-            .as_ref()
-            .is_some_and(|striker| striker.is_awaited(self.is_interrupted.load(Ordering::Relaxed)))
+        let deadline = Instant::now() + self.timeout;
+        while let Some(striker) = &self.striker
+            && striker.is_awaited(self.is_interrupted.load(Ordering::Relaxed))
         {
+            if striker.is_commanding() && Instant::now() >= deadline {
+                let reason = "--chaos-command did not end within --timeout, and is left running";
+                return self.cut_short(Ending::Broken(reason.to_owned()));
+            }
             let soon = Instant::now() + POLL;
             self.watch(|_| Instant::now() >= soon);
+        }
+    }
+
+    /// A topic that was made again explains any other failure, and nothing that was found in it holds.
+    fn confirm_topics(&mut self) {
+        let patience = match self.ending {
+            Ending::Interrupted => return,
+            Ending::Broken(_) => Duration::ZERO,
+            Ending::Complete => self.timeout,
+        };
+        if let Err(error) = block_on(self.route.confirm_ids(patience))
+            && (self.ending == Ending::Complete || error.is_about_recreation())
+        {
+            self.ending = Ending::Broken(error.to_string());
         }
     }
 
@@ -233,7 +252,8 @@ impl<'a> Session<'a> {
     }
 
     /// `rate_slack` gives the shortfall in records that a window of so many seconds excuses.
-    pub(super) fn finish(self, rate_slack: impl Fn(f64) -> f64) -> Result<Verdict> {
+    pub(super) fn finish(mut self, rate_slack: impl Fn(f64) -> f64) -> Result<Verdict> {
+        self.confirm_topics();
         let Self {
             setup,
             server,

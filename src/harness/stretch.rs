@@ -21,7 +21,11 @@ pub struct Stretch {
 impl Topics {
     pub fn stretch(&self, scenario: &Scenario) -> Result<Stretch> {
         let ask = |timestamp| self.offsets(scenario, timestamp, Duration::ZERO);
-        let (earliest, latest) = (ask(EARLIEST)?, ask(LATEST)?);
+        // No checksum covers these replies, and one wrong figure would leave records out.
+        let ask_twice = |timestamp, wider: fn(i64, i64) -> i64| -> Result<Vec<i64>> {
+            Ok(ask(timestamp)?.into_iter().zip(ask(timestamp)?).map(|(a, b)| wider(a, b)).collect())
+        };
+        let (earliest, latest) = (ask_twice(EARLIEST, i64::min)?, ask_twice(LATEST, i64::max)?);
         let resolve = |bound| -> Result<Vec<i64>> {
             let wanted = match bound {
                 Bound::Start => earliest.clone(),

@@ -55,6 +55,12 @@ pub(super) fn sweep(series: &Series, sweep: &Sweep, variants: Vec<Scenario>) -> 
         Verdict::Fail | Verdict::Interrupted => "With",
     };
     result.conclusion = format!("{which} {key} {}: {}", values[shown], result.conclusion);
+    if let Some(refusal) = &refusal {
+        result.verdict =
+            if result.verdict == Verdict::Pass { Verdict::Fail } else { result.verdict };
+        result.conclusion =
+            format!("The sweep is incomplete, since {refusal}. {}", result.conclusion);
+    }
     let typed = format!("{key}={}", values.join(","));
     result.command += &format!(" --sweep {}", shlex::try_quote(&typed).unwrap_or_default());
     result.sweep =

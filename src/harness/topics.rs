@@ -25,13 +25,20 @@ pub struct Topics {
     round_trip: Option<Duration>,
 }
 
+impl Scenario {
+    /// With its logins, and with `--timeout` on every wait.
+    pub async fn connect(&self, brokers: &str) -> Result<Cluster, ClientError> {
+        Cluster::connect_within(brokers, &self.access, self.timeout.0).await
+    }
+}
+
 impl Topics {
     /// Those that a scenario is to consume, which must exist.
     pub fn find(scenario: &Scenario) -> Result<Self> {
         let brokers = scenario.brokers.as_ref().expect("a scenario to consume has a cluster");
         let names = scenario.topic_names("")?;
         Ok(block_on(async {
-            let mut cluster = Cluster::connect(brokers, &scenario.access).await?;
+            let mut cluster = scenario.connect(brokers).await?;
             let route = cluster.route(&names).await?;
             Self::describe(&mut cluster, route).await
         })?)
@@ -180,7 +187,9 @@ impl Topics {
             }),
             starts,
             before: Before::Nothing,
-            is_compacted: (0..self.settings.len()).map(|topic| self.is_compacted(topic)).collect(),
+            is_compacted: (0..self.settings.len())
+                .map(|topic| read.compacted == Some(true) || self.is_compacted(topic))
+                .collect(),
             run: None,
             repeat_until_us: None,
             patience: scenario.timeout.0,

@@ -65,6 +65,7 @@ impl Series {
 
 /// Runs a scenario as often as it asks for.
 pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
+    scenario.out.as_deref().map(out_folder::withdraw_result).transpose()?;
     // Each place has ceilings of its own.
     let moves = |(swept, _): &(Sweep, _)| ["data-dir", "brokers"].contains(&swept.key.as_str());
     if scenario.ceilings.is_none() && !scenario.sweep.as_ref().is_some_and(moves) {

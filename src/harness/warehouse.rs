@@ -43,6 +43,7 @@ impl Warehouse {
         let logs = Vec::from_iter(
             starts.iter().map(|&start| Log { offsets: start..start, wanted_start: None }),
         );
+        topic.identify(topics.route.topic_id(0))?;
         topic.resume(topics.route.cluster_id.as_deref(), &logs)?;
         Ok(Some(Self {
             sink: Arc::new(Mutex::new(TableSink::new(topic, Some(clock)))),

@@ -56,7 +56,7 @@ keys! {
         /// Use this many topics, with -0, -1 and so on after the name
         #[arg(value_name = "N", value_parser = count::<1, 10_000>)]
         topics: u64,
-        /// How long to go on trying after a failure, before the run fails
+        /// The longest wait for a reply, and how long to go on trying after a failure
         #[arg(value_name = "TIME", value_parser = duration)]
         timeout: Span,
         /// Fail unless these goals and --rate are met, like p99=10ms,ack-p99.9=50ms,rate=100MB/s
@@ -196,6 +196,10 @@ keys! {
         /// How to read transactions
         #[arg(ignore_case = true)]
         isolation: Isolation,
+        /// Accept gaps between offsets, in a topic that was compacted or does not tell its cleanup.policy
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        compacted: bool,
         /// The most that one fetch takes from one partition, like 1MiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 128 << 20 }>)]
         fetch_size: Size,

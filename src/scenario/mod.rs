@@ -123,6 +123,8 @@ pub struct Read {
     pub consumers: u64,
     pub subscriptions: u64,
     pub isolation: Isolation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<bool>,
     pub parse: Parse,
     /// There unless nothing is parsed.
     pub fields: Option<String>,
@@ -175,6 +177,7 @@ impl Scenario {
             consumers: given(read.consumers),
             subscriptions: given(read.subscriptions),
             isolation: given(read.isolation),
+            compacted: read.compacted.filter(|is_compacted| *is_compacted),
             parse: given(read.parse),
             fields: read.fields.filter(|_| read.parse != Some(Parse::None)),
             fetch_size: given(read.fetch_size),
@@ -296,7 +299,7 @@ impl Scenario {
         let mut words = vec!["linerate".to_owned(), self.role.command().to_owned()];
         for (key, value) in self.keys().into_iter().filter(|(_, value)| !value.is_null()) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let separator = if text.starts_with('-') { '=' } else { ' ' };
+            let separator = if text.starts_with('-') || value.is_boolean() { '=' } else { ' ' };
             // No argument can hold the NUL that a file could, and that is all that cannot be quoted.
             words.push(format!(
                 "--{key}{separator}{}",

@@ -1,4 +1,4 @@
-//! The data directory: its lock, its format version and its catalog file.
+//! The data directory: its lock, and the files beside the log.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -10,26 +10,17 @@ use std::time::{Duration, Instant};
 use linerate_ring::Ring;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
-use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
+use crate::catalog_file::CATALOG_FILE;
 use crate::disk::{FileName, LOG_FOLDER};
 use crate::error::StorageError;
 use crate::files::Files;
-use crate::folder::{Folder, replace};
+use crate::folder::Folder;
 
-const FORMAT: u32 = 1;
 const DAMAGED_FOLDER: &str = "damaged";
-const CATALOG_FILE: &str = "catalog.json";
 /// A server that has just been killed keeps the lock until its last writes have landed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    contents: T,
-}
 
 /// Holds the lock until it is dropped or the process ends.
 pub struct Directory {
@@ -43,6 +34,32 @@ impl Directory {
     pub fn open(path: &Path) -> Result<(Self, Catalog), StorageError> {
         let unusable = |cause| StorageError::Directory { path: path.to_owned(), cause };
         fs::create_dir_all(path).map_err(unusable)?;
+        let directory = Self::lock(path)?;
+        if !is_in_use(path) {
+            directory.initialise()?;
+        }
+        let catalog = Catalog::load(&directory)?;
+        Ok((directory, catalog))
+    }
+
+    /// Makes nothing new.
+    pub fn open_existing(path: &Path) -> Result<(Self, Catalog), StorageError> {
+        let directory = Self::lock_existing(path)?;
+        let catalog = Catalog::load(&directory)?;
+        Ok((directory, catalog))
+    }
+
+    /// The same, for a directory whose catalog may be damaged.
+    pub fn lock_existing(path: &Path) -> Result<Self, StorageError> {
+        if is_in_use(path) {
+            Self::lock(path)
+        } else {
+            Err(StorageError::NoDirectory(path.to_owned()))
+        }
+    }
+
+    fn lock(path: &Path) -> Result<Self, StorageError> {
+        let unusable = |cause| StorageError::Directory { path: path.to_owned(), cause };
         let lock =
             File::options().create(true).append(true).open(path.join("lock")).map_err(unusable)?;
         let deadline = Instant::now() + LOCK_PATIENCE;
@@ -61,21 +78,9 @@ impl Directory {
             Err(errno) => return Err(unusable(errno.into())),
         };
         let directory = Self { path: path.to_owned(), direct_io, lock };
-        let catalog = match fs::read(path.join(CATALOG_FILE)) {
-            Ok(json) => directory.parse_catalog(&json)?,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => directory.initialise()?,
-            Err(cause) => return Err(unusable(cause)),
-        };
-        Ok((directory, catalog))
-    }
-
-    /// Makes nothing new.
-    pub fn open_existing(path: &Path) -> Result<(Self, Catalog), StorageError> {
-        if path.join(CATALOG_FILE).exists() {
-            Self::open(path)
-        } else {
-            Err(StorageError::NoDirectory(path.to_owned()))
-        }
+        // A killed server may have renamed a catalog into place that a loss of power would undo.
+        directory.sync(".").map_err(unusable)?;
+        Ok(directory)
     }
 
     /// False where the file system refuses direct I/O, so that the page cache is in the way.
@@ -92,9 +97,7 @@ impl Directory {
     }
 
     pub fn save(&self, catalog: &Catalog) -> Result<(), StorageError> {
-        let json = serde_json::to_vec(&Versioned { format: FORMAT, contents: catalog });
-        replace(self, CATALOG_FILE, &json.expect("it has only string keys"))
-            .map_err(|cause| StorageError::Directory { path: self.path.clone(), cause })
+        catalog.save(self)
     }
 
     /// Copies part of a file to a new one in `damaged/`, durably, and returns its path.
@@ -115,44 +118,27 @@ impl Directory {
         copy().map_err(|cause| StorageError::Directory { path: folder.clone(), cause })
     }
 
-    fn bad_catalog(&self, reason: impl ToString) -> StorageError {
-        StorageError::Unreadable { path: self.path.join(CATALOG_FILE), reason: reason.to_string() }
-    }
-
-    fn parse_catalog(&self, json: &[u8]) -> Result<Catalog, StorageError> {
-        let Versioned { format, contents } =
-            serde_json::from_slice::<Versioned<serde_json::Value>>(json)
-                .map_err(|error| self.bad_catalog(error))?;
-        if format > FORMAT {
-            return Err(StorageError::NewerFormat {
-                path: self.path.clone(),
-                found: format,
-                known: FORMAT,
-            });
-        }
-        serde_json::from_value(contents).map_err(|error| self.bad_catalog(error))
-    }
-
-    fn initialise(&self) -> Result<Catalog, StorageError> {
+    fn initialise(&self) -> Result<(), StorageError> {
         let log = self.path.join(LOG_FOLDER);
         let unusable = |cause| StorageError::Directory { path: log.clone(), cause };
         fs::create_dir_all(&log).map_err(unusable)?;
-        // With an empty catalog, every stored record would pass for a deleted topic's.
-        let is_ours =
-            |entry: fs::DirEntry| entry.file_name().to_str().and_then(FileName::parse).is_some();
-        if fs::read_dir(&log).map_err(unusable)?.flatten().any(is_ours) {
-            return Err(self.bad_catalog("it is missing, though a log is there"));
-        }
-        let catalog = Catalog::default();
-        self.save(&catalog)?;
+        self.save(&Catalog::default())?;
         // Any folder above may be new too. One that this user cannot read is not.
         let above = self.path.canonicalize().map_err(unusable)?;
         for folder in above.ancestors().skip(1).filter_map(|folder| File::open(folder).ok()) {
             // Some file systems, such as a container's read-only root, cannot sync a folder.
             let _ = folder.sync_all();
         }
-        Ok(catalog)
+        Ok(())
     }
+}
+
+/// Whether it has a catalog or a log.
+fn is_in_use(path: &Path) -> bool {
+    let is_ours =
+        |entry: fs::DirEntry| entry.file_name().to_str().and_then(FileName::parse).is_some();
+    path.join(CATALOG_FILE).exists()
+        || fs::read_dir(path.join(LOG_FOLDER)).is_ok_and(|log| log.flatten().any(is_ours))
 }
 
 impl Folder for Directory {

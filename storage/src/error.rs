@@ -17,10 +17,7 @@ pub enum StorageError {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: u32, known: u32 },
-    #[error(
-        "{} is unreadable: {reason}; restore it from a backup, or choose another --data-dir",
-        path.display()
-    )]
+    #[error("{} cannot be trusted: {reason}; {REPAIR}", path.display())]
     Unreadable { path: PathBuf, reason: String },
     #[error("{} is damaged in line {line}; {REPAIR}", path.display())]
     DamagedLine { path: PathBuf, line: usize },

@@ -1,7 +1,8 @@
 //! The offsets that consumer groups have committed, and the journal that keeps them.
 //!
 //! Each line of the journal is one commit, as JSON, and is synced before the next is written.
-//! So only the last line can be torn, and any other that fails its checks is damage.
+//! So only the last line can be torn, and any other that fails its checks is damage. Lines are
+//! numbered through all rewrites, so that checkpoints can tell an older copy of the file.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,6 +10,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
+use crate::catalog_file::CATALOG_FILE;
 use crate::error::StorageError;
 use crate::folder::{Folder, replace};
 
@@ -41,14 +43,17 @@ struct Line {
     group: String,
     /// Null deletes the group.
     offsets: Option<Vec<Committed>>,
-    /// Of the line without it. It is optional.
+    /// Of the two fields above. It is optional.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     crc: Option<u32>,
+    /// One more than the line before. The first release wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    number: Option<u64>,
 }
 
 impl Line {
     fn new(group: &str, offsets: Option<Vec<Committed>>) -> Self {
-        let line = Self { group: group.to_owned(), offsets, crc: None };
+        let line = Self { group: group.to_owned(), offsets, crc: None, number: None };
         Self { crc: Some(crc_fast::crc32_iscsi(&line.encode())), ..line }
     }
 
@@ -59,9 +64,15 @@ impl Line {
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let Self { group, offsets, crc } = serde_json::from_slice(bytes).ok()?;
-        Some(Self::new(&group, offsets)).filter(|line| crc.is_none() || crc == line.crc)
+        let Self { group, offsets, crc, number } = serde_json::from_slice(bytes).ok()?;
+        Some(Self { number, ..Self::new(&group, offsets) })
+            .filter(|line| crc.is_none() || crc == line.crc)
     }
+}
+
+/// An unfinished write is cut short, or has zeros where it did not reach the disk.
+fn may_be_torn(line: &[u8]) -> bool {
+    !line.ends_with(b"\n") || line.contains(&0)
 }
 
 #[derive(Default)]
@@ -71,6 +82,9 @@ pub struct GroupOffsets {
     bytes_until_rewrite: usize,
     count: usize,
     text_bytes: usize,
+    /// The highest number that a line has had.
+    last_line: u64,
+    synced_line: u64,
 }
 
 fn unusable(folder: &impl Folder) -> impl Fn(io::Error) -> StorageError {
@@ -89,22 +103,80 @@ impl GroupOffsets {
         folder: &impl Folder,
         catalog: &Catalog,
     ) -> Result<(Self, Vec<usize>), StorageError> {
+        let (mut offsets, damaged) = Self::read(folder)?;
+        if offsets.topics().any(|topic| catalog.predates(topic)) {
+            let reason = format!("it is older than {JOURNAL_FILE}, which names a topic made since");
+            return Err(StorageError::Unreadable {
+                path: folder.path().join(CATALOG_FILE),
+                reason,
+            });
+        }
+        offsets.keep_topics(catalog);
+        Ok((offsets, damaged))
+    }
+
+    pub(crate) fn highest_topic(folder: &impl Folder) -> Result<Option<u32>, StorageError> {
+        Ok(Self::read(folder)?.0.topics().max())
+    }
+
+    fn topics(&self) -> impl Iterator<Item = u32> {
+        self.groups.values().flat_map(BTreeMap::keys).map(|(topic, _)| *topic)
+    }
+
+    fn read(folder: &impl Folder) -> Result<(Self, Vec<usize>), StorageError> {
         let bytes = match folder.read(JOURNAL_FILE) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.map_err(unusable(folder))?,
         };
         let (mut offsets, mut damaged) = (Self::default(), Vec::new());
         let mut lines = (1..).zip(bytes.split_inclusive(|byte| *byte == b'\n')).peekable();
-        while let Some((number, line)) = lines.next() {
-            match Line::decode(line) {
-                Some(line) => offsets.apply(line),
+        let mut previous = None;
+        while let Some((position, bytes)) = lines.next() {
+            // Its last byte is a line feed, unless that is torn or damaged.
+            let line = Line::decode(bytes).or_else(|| Line::decode(&bytes[..bytes.len() - 1]));
+            let number = line.as_ref().and_then(|line| line.number);
+            let is_sound = match line {
+                Some(line) => {
+                    offsets.apply(line);
+                    previous.is_none_or(|previous: u64| number == previous.checked_add(1))
+                }
                 // The first is synced before the file gets its name.
-                None if number > 1 && lines.peek().is_none() => {}
-                None => damaged.push(number),
-            }
+                None => position > 1 && lines.peek().is_none() && may_be_torn(bytes),
+            };
+            damaged.extend((!is_sound).then_some(position));
+            previous = number.filter(|_| is_sound);
+            offsets.last_line = offsets.last_line.max(previous.unwrap_or(0));
         }
-        offsets.keep_topics(catalog);
         Ok((offsets, damaged))
+    }
+
+    /// Makes the loaded lines durable, since a killed server may not have synced its last.
+    pub fn sync_loaded(&mut self, folder: &impl Folder) -> Result<(), StorageError> {
+        if self.last_line > 0 {
+            folder.sync(JOURNAL_FILE).and_then(|()| folder.sync(".")).map_err(unusable(folder))?;
+            self.synced_line = self.last_line;
+        }
+        Ok(())
+    }
+
+    /// The number of the last line that is known to be durable, or 0.
+    pub fn synced_line(&self) -> u64 {
+        self.synced_line
+    }
+
+    /// Fails if the journal ends before `line`, which the checkpoints remember it to have had.
+    pub fn check_reaches(&self, folder: &impl Folder, line: u64) -> Result<(), StorageError> {
+        if self.last_line >= line {
+            return Ok(());
+        }
+        let reason = "it is missing or older than the log, which has seen later commits".to_owned();
+        Err(StorageError::Unreadable { path: folder.path().join(JOURNAL_FILE), reason })
+    }
+
+    /// For a repair: accepts the loss of any lines up to `line`, and rewrites the journal.
+    pub fn rewrite_after(&mut self, folder: &impl Folder, line: u64) -> Result<(), StorageError> {
+        self.last_line = self.last_line.max(line);
+        self.rewrite(folder)
     }
 
     pub fn groups(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -137,9 +209,9 @@ impl GroupOffsets {
     }
 
     pub fn keep_topics(&mut self, catalog: &Catalog) {
-        let topics = catalog.topic_ids();
+        let topics = catalog.by_id();
         self.groups.retain(|_, offsets| {
-            offsets.retain(|(topic, _), _| topics.contains(topic));
+            offsets.retain(|(topic, _), _| topics.contains_key(topic));
             !offsets.is_empty()
         });
         let all = || self.groups.values().flat_map(BTreeMap::values);
@@ -167,13 +239,17 @@ impl GroupOffsets {
 
     /// Replaces the journal with a line for each group.
     pub fn rewrite(&mut self, folder: &impl Folder) -> Result<(), StorageError> {
+        let groups = self.groups.iter();
+        let lines = groups
+            .map(|(group, offsets)| Line::new(group, Some(offsets.values().cloned().collect())));
+        // With an empty line at each end, every number has a neighbour to check it against, and no
+        // group's only line is the last, where damage can pass for a torn write.
         let mut all = Vec::new();
-        for (group, offsets) in &self.groups {
-            all.extend(Line::new(group, Some(offsets.values().cloned().collect())).encode());
+        for line in [Line::new("", None)].into_iter().chain(lines).chain([Line::new("", None)]) {
+            self.last_line += 1;
+            all.extend(Line { number: Some(self.last_line), ..line }.encode());
         }
         self.bytes_until_rewrite = all.len() + SLACK_BYTES;
-        // So that no group's only line is the last, where damage passes for a torn write.
-        all.extend(Line::new("", None).encode());
         replace(folder, JOURNAL_FILE, &all)
             .map_err(unusable(folder))
             .inspect_err(|_| self.bytes_until_rewrite = 0)
@@ -183,10 +259,13 @@ impl GroupOffsets {
         if self.bytes_until_rewrite == 0 {
             self.rewrite(folder)?;
         }
+        self.last_line += 1;
+        let line = Line { number: Some(self.last_line), ..line };
         let (bytes, room) = (line.encode(), std::mem::take(&mut self.bytes_until_rewrite));
         let written = folder.append(JOURNAL_FILE, &bytes).and_then(|()| folder.sync(JOURNAL_FILE));
         written.map_err(unusable(folder))?;
         self.bytes_until_rewrite = room.saturating_sub(bytes.len());
+        self.synced_line = self.last_line;
         self.apply(line);
         Ok(())
     }

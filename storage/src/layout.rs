@@ -84,6 +84,11 @@ impl Layout {
         self.new_topic_lanes
     }
 
+    /// The length of a segment's file.
+    pub fn segment_bytes(&self) -> u64 {
+        self.segment_bytes.into()
+    }
+
     /// Leaves room in a segment for its header and its index.
     pub fn batch_bytes_max(&self) -> usize {
         (self.segment_bytes as usize - (16 << 10)).min(8 << 20)

@@ -5,6 +5,7 @@
 
 mod cache;
 mod catalog;
+mod catalog_file;
 mod directory;
 mod disk;
 mod error;
@@ -22,6 +23,7 @@ mod spares;
 mod store;
 
 pub use catalog::{Catalog, PARTITIONS_MAX, TOPICS_MAX, Topic};
+pub use catalog_file::CATALOG_FILE;
 pub use directory::Directory;
 pub use disk::{Action, Disk, FileName, Reply, Request};
 pub use error::StorageError;
@@ -33,5 +35,5 @@ pub use lane::{AppendError, Durability};
 pub use layout::Layout;
 pub use outbox::{Event, Ticket};
 pub use read::{Read, ReadError, ReadLimit, TimeLookup};
-pub use recovery::{Damage, Inspection, Loss, Share, Start, inspect, recover};
+pub use recovery::{Damage, Inspection, Loss, Share, Start, inspect, rebuild_catalog, recover};
 pub use store::Store;

@@ -31,7 +31,7 @@ pub struct Store<W> {
 
 impl<W> Store<W> {
     pub fn new(share: Share) -> Result<Self, StorageError> {
-        let Share { layout, lanes, next_file_number, seed, now_ms } = share;
+        let Share { layout, lanes, next_file_number, seed, now_ms, small_files } = share;
         let mut cache =
             Cache::new(layout.cache_pages + lanes.len()).map_err(StorageError::Memory)?;
         let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
@@ -49,6 +49,7 @@ impl<W> Store<W> {
             outbox,
             random: fastrand::Rng::with_seed(seed),
             layout,
+            small_files,
             now_ms,
             is_closing: false,
         };
@@ -151,10 +152,17 @@ impl<W> Store<W> {
         self.loader.read_ahead();
     }
 
-    /// Forgets the partitions of topics that are no longer in `catalog`.
+    /// Forgets the partitions of topics that have been removed from `catalog`, which must have
+    /// been saved.
     pub fn keep_topics(&mut self, catalog: &Catalog) {
-        let topics = catalog.topic_ids();
-        self.lanes.iter_mut().for_each(|lane| lane.log.keep_topics(&topics));
+        self.shared.small_files = self.shared.small_files.with_catalog(catalog);
+        self.lanes.iter_mut().for_each(|lane| lane.log.keep_topics(|id| !catalog.is_deleted(id)));
+    }
+
+    /// Has the checkpoints remember [`crate::GroupOffsets::synced_line`].
+    pub fn note_journal_line(&mut self, line: u64) {
+        let known = &mut self.shared.small_files.journal_line;
+        *known = line.max(*known);
     }
 
     /// Starts whatever is due. `now_ms` counts from the Unix epoch.
@@ -254,7 +262,7 @@ impl<W> Store<W> {
     /// Whether everything is synced and checkpointed, in the lanes that have not failed.
     pub fn is_closed(&self) -> bool {
         self.shared.spares.is_idle()
-            && self.lanes.iter().all(|lane| lane.has_failed() || lane.is_settled())
+            && self.lanes.iter().all(|lane| lane.has_failed() || lane.is_settled(&self.shared))
     }
 
     pub fn has_failed(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Runs that do not reach their end.
 
 use rustix::process::{Signal, kill_process};
+use serde_json::Value;
 
 use crate::support::{Sandbox, eventually, is_running, verified};
 
@@ -54,10 +55,13 @@ fn across_a_killed_and_restarted_server_only_acknowledged_records_count() {
     drop(server);
     let (server, _) =
         sandbox.serve(&format!("--data-dir data --retention 64MiB --listen {address}"));
-    let result = sandbox.result_of(run, "out", 0);
+    let status = run.finish().status.code();
+    let result: Value = serde_json::from_str(&sandbox.read("out/result.json")).unwrap();
     let [unknown, unsent] =
         ["unknown", "unsent"].map(|key| result["generator"][key].as_u64().unwrap());
     assert!(unknown > 0);
+    // On a busy host, more than 1% can have been in flight.
+    assert_eq!(status, Some(i32::from(100 * unknown > 8000 - unsent)), "{result}");
     assert_eq!(
         verified(&result, ["acknowledged", "lost", "duplicated"]),
         [8000 - unknown - unsent, 0, 0]

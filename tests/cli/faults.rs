@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::os::unix::fs::FileExt;
 
 use crate::gateway::Gateway;
-use crate::support::{Sandbox, assert_all_arrived, assert_refusal, verified};
+use crate::support::{Sandbox, assert_all_arrived, assert_refusal, has_warning, verified};
 
 const PACED: &str = "run --rate 2000/s --producers 8 --warmup 0 --duration 2s --chaos-every 500ms";
 
@@ -110,14 +110,19 @@ fn a_broker_that_sends_nonsense_or_hangs_ends_the_run_in_an_orderly_way() {
         |_, reply| reply[4] ^= 1,
         |_, reply| *reply = vec![0; 4],
     ];
-    let gateways = garbles.map(|garble| Gateway { garble: Some(garble), ..Default::default() });
-    for gateway in
-        gateways.into_iter().chain([Gateway { throttle_ms: i32::MAX, ..Default::default() }])
-    {
+    let run = |gateway: Gateway, flags: &str| {
         let (_server, address) = gateway.start(&sandbox);
-        let run = format!(
-            "run --brokers {address} --records 3 --producers 1 --batch-size 1B --timeout 300ms --slo max=1us --out out"
+        let load = "--records 3 --producers 1 --batch-size 1B --timeout 1s";
+        sandbox.run(&format!("run --brokers {address} {load} {flags}"), "out", 1)
+    };
+    for garble in garbles {
+        let result = run(Gateway { garble: Some(garble), ..Default::default() }, "");
+        assert!(
+            result["conclusion"].as_str().unwrap().contains("does not answer as Kafka does"),
+            "{result}"
         );
-        assert!(matches!(sandbox.spawn(&run).finish().status.code(), Some(1 | 2)));
+        assert_eq!(verified(&result, ["acknowledged", "received"]), [0, 0]);
     }
+    let result = run(Gateway { throttle_ms: i32::MAX, ..Default::default() }, "--slo max=1us");
+    assert!(has_warning(&result, "throttled"), "{result}");
 }

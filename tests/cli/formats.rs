@@ -56,6 +56,25 @@ fn every_version_opens_whole() {
 }
 
 #[test]
+fn a_catalog_without_a_checksum_is_held_against_the_log_and_then_gets_one() {
+    let sandbox = Sandbox::new();
+    unpack(&sandbox, "1");
+    let right = sandbox.read("data/catalog.json");
+    for (old, new) in [("\"id\":0", "\"id\":1"), ("\"next_topic_id\":1", "\"next_topic_id\":0")] {
+        assert!(right.contains(old) && !right.contains("crc"), "{right}");
+        sandbox.write("data/catalog.json", right.replace(old, new));
+        let output = sandbox.spawn("serve --listen 127.0.0.1:0 --data-dir data").finish();
+        assert_refusal(&output, "catalog.json cannot be trusted", "check --repair");
+    }
+    for _ in 0..2 {
+        sandbox.write("data/catalog.json", &right);
+        sandbox.serve("--data-dir data").0.terminate();
+        assert!(sandbox.read("data/catalog.json").contains("crc"));
+    }
+    assert!(sandbox.spawn("check data").finish().stdout.starts_with(b"SOUND: 3,000 records"));
+}
+
+#[test]
 fn a_newer_version_is_refused_untouched() {
     let sandbox = Sandbox::new();
     unpack(&sandbox, "1");
@@ -100,6 +119,7 @@ fn a_damaged_result_gets_an_error_and_never_a_crash() {
     }
     // These still parse.
     let numbers = regex::Regex::new(r": [0-9.]+").unwrap();
+    let mut reported = 0;
     for seed in 0..30 {
         let mut random = fastrand::Rng::with_seed(seed);
         let damaged =
@@ -124,6 +144,8 @@ fn a_damaged_result_gets_an_error_and_never_a_crash() {
                 output.status.code().is_some_and(|code| code <= 2),
                 "seed {seed}, {command}: {output:?}"
             );
+            reported += usize::from(command == "report damaged.json" && output.status.success());
         }
     }
+    assert!(reported >= 10, "only {reported} were read at all");
 }

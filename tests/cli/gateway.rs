@@ -8,9 +8,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use linerate_wire::messages::*;
-use linerate_wire::{Api, ErrorCode, RequestFrame, decode_response, encode_response, frame_bytes};
+use linerate_wire::{
+    Api, ErrorCode, RequestFrame, RequestHeader, decode_response, encode_response, frame_bytes,
+};
 
 use crate::support::{Process, Sandbox};
+
+/// Replaces any reply. It is also given the address of the server behind the gateway.
+type Rewrite = dyn Fn(RequestHeader, &[u8], &str) -> Vec<u8> + Send + Sync;
 
 #[derive(Default)]
 pub struct Gateway {
@@ -22,6 +27,7 @@ pub struct Gateway {
     pub cut_every: Option<usize>,
     /// Changes each reply to a request to produce or fetch, given its number.
     pub garble: Option<fn(usize, &mut Vec<u8>)>,
+    pub rewrite: Option<Box<Rewrite>>,
     pub requests: AtomicUsize,
 }
 
@@ -46,6 +52,7 @@ impl Gateway {
         let gateway = Arc::new(self);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
+                client.set_nodelay(true).unwrap();
                 let (gateway, behind) = (Arc::clone(&gateway), behind.clone());
                 thread::spawn(move || match gateway.tls.clone() {
                     Some(tls) => {
@@ -111,6 +118,9 @@ impl Gateway {
                     self.garble.iter().for_each(|garble| garble(number, &mut out));
                 }
                 _ => out = ask()?,
+            }
+            if let Some(rewrite) = &self.rewrite {
+                out = rewrite(header, &out, behind);
             }
             client.write_all(&out).and_then(|()| client.flush())?;
         }

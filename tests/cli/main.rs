@@ -10,9 +10,15 @@ mod formats;
 mod gate;
 mod gateway;
 mod halves;
+#[allow(dead_code)]
+#[path = "../../ingest/tests/server/peer.rs"]
+mod peer;
 mod planning;
 mod reports;
 mod runs;
 mod security;
+mod small_files;
+mod spoil;
 mod support;
+mod verdicts;
 mod workers;

@@ -52,7 +52,7 @@ fn every_page_keeps_a_name_as_text() {
     sandbox.write("runs/killed/latency.hlog", "");
     for (command, telling) in [
         (format!("report {first}"), "All 300 acknowledged"),
-        (format!("report {first} runs/second"), "second"),
+        (format!("report {first} runs/second"), "&#60;img"),
         ("report runs".to_owned(), "killed"),
         (format!("compare {first} runs/second"), "fewer than 3 trials"),
         (format!("plan {first} --ingest 1TB/day"), "nodes"),

@@ -188,7 +188,9 @@ fn a_name_stays_text_in_the_report_and_in_the_folder_s_name() {
     let [folder] = &sandbox.listing("runs")[..] else { panic!() };
     assert!(folder.ends_with("Z-----script-x--script-"), "{folder}");
     let report = sandbox.read(&format!("runs/{folder}/report.html"));
-    assert!(report.contains("script") && !report.contains("<script") && !report.contains("src="));
+    assert!(
+        report.contains("&#60;script") && !report.contains("<script") && !report.contains("src=")
+    );
 }
 
 #[test]

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -6,6 +7,9 @@ use std::time::{Duration, Instant};
 use procfs::process::FDTarget;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+
+/// A folder's files, by their paths in it.
+pub type Snapshot = BTreeMap<String, Vec<u8>>;
 
 /// A working directory on the build's disk.
 pub struct Sandbox(tempfile::TempDir);
@@ -25,6 +29,42 @@ impl Sandbox {
 
     pub fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `None` deletes the file.
+    pub fn put(&self, name: &str, contents: Option<&[u8]>) {
+        match contents {
+            Some(bytes) => self.write(name, bytes),
+            None => std::fs::remove_file(self.path(name)).unwrap(),
+        }
+    }
+
+    pub fn snapshot(&self, folder: &str) -> Snapshot {
+        let mut files = Snapshot::new();
+        for name in self.listing(folder) {
+            let path = format!("{folder}/{name}");
+            if self.path(&path).is_dir() {
+                files.extend(
+                    self.snapshot(&path)
+                        .into_iter()
+                        .map(|(inner, bytes)| (format!("{name}/{inner}"), bytes)),
+                );
+            } else {
+                files.insert(name, std::fs::read(self.path(&path)).unwrap());
+            }
+        }
+        files
+    }
+
+    pub fn restore(&self, folder: &str, files: &Snapshot) {
+        if self.path(folder).exists() {
+            std::fs::remove_dir_all(self.path(folder)).unwrap();
+        }
+        for (name, bytes) in files {
+            let path = self.path(folder).join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, bytes).unwrap();
+        }
     }
 
     pub fn listing(&self, folder: &str) -> Vec<String> {

@@ -31,7 +31,7 @@ apis! {
     // 13 replaces topic names with ids.
     Fetch = 1, 4..=12;
     ListOffsets = 2, 1..=5;
-    Metadata = 3, 0..=8;
+    Metadata = 3, 0..=10;
     OffsetCommit = 8, 2..=7;
     OffsetFetch = 9, 1..=5;
     FindCoordinator = 10, 0..=2;
@@ -58,7 +58,10 @@ impl Api {
     }
 
     pub(crate) fn is_flexible(self, version: i16) -> bool {
-        matches!((self, version), (Self::Fetch, 12..) | (Self::ApiVersions, 3..))
+        matches!(
+            (self, version),
+            (Self::Fetch, 12..) | (Self::Metadata, 9..) | (Self::ApiVersions, 3..)
+        )
     }
 
     /// A client reads an ApiVersions reply before it knows what the broker speaks.

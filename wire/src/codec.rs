@@ -126,7 +126,7 @@ macro_rules! big_endian {
         }
     )*};
 }
-big_endian!(i8, i16, i32, i64);
+big_endian!(i8, i16, i32, i64, u128);
 
 impl Field<'_> for bool {
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {

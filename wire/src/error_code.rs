@@ -83,6 +83,7 @@ named! {
     GROUP_MAX_SIZE_REACHED = 81,
     FENCED_INSTANCE_ID = 82,
     INVALID_RECORD = 87,
+    INCONSISTENT_TOPIC_ID = 103,
 }
 
 impl ErrorCode {

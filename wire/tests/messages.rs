@@ -130,6 +130,17 @@ fn metadata() {
 }
 
 #[test]
+fn topic_ids() {
+    let header = RequestHeader { api: Api::Metadata, version: 10, correlation_id: 0 };
+    let topics = vec![IdentifiedTopic { name: "logs", id: (7 << 64) + 9, ..Default::default() }];
+    let (response, mut ours) = (IdentifiedMetadata { topics, ..Default::default() }, Vec::new());
+    encode_response(&mut ours, header, &response);
+    let theirs = oracle::MetadataResponse::decode(&mut Bytes::copy_from_slice(&ours[9..]), 10);
+    assert_eq!(theirs.unwrap().topics[0].topic_id.as_u64_pair(), (7, 9));
+    assert_eq!(decode_response(&ours, header), Ok(response));
+}
+
+#[test]
 fn produce() {
     let partitions = vec![ProducePartition { index: 2, records: RecordSet::Inline(b"batch") }];
     let request = ProduceRequest {

@@ -280,3 +280,19 @@ fn what_the_user_left_out_is_neither_a_gap_nor_expired() {
     log().with(0, 0..8).with(0, 9..12).read(&mut verifier, 5..11);
     assert_eq!(faults(&verifier.finish(None, Some(0))), [0, 0, 0, 0, 0, 1]);
 }
+
+#[test]
+fn forged_producers_and_holes_are_tracked_only_up_to_a_limit() {
+    let log = (0..100).fold(Log::default(), |log, producer| log.with(producer, [0, 2, 4]));
+    let (mut verifier, mut position) = (Verifier::new(String::new(), None).one_of(usize::MAX), 0);
+    for (_, bytes) in &log.batches {
+        let take = |piece, offsets| _ = verifier.take(piece, offsets, |_, _| {});
+        split(bytes, &[], &mut position, i64::MAX, take).unwrap();
+    }
+    assert_eq!((verifier.sequences.len(), verifier.holes), (SHARE_MIN, SHARE_MIN));
+    let found = verifier.finish(None, Some(0));
+    assert_eq!(
+        (found.received, found.other_runs, found.gaps, found.is_approximate),
+        (300, 108, 128, true)
+    );
+}

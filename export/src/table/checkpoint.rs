@@ -6,6 +6,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use twox_hash::XxHash3_64;
 
 use super::CHECKPOINT_FILE;
 use crate::counters::Counters;
@@ -15,6 +17,8 @@ use crate::files::FileMark;
 use crate::topic::PartitionMark;
 
 const FORMAT: u32 = 1;
+/// The first release wrote none.
+const CHECKSUM_KEY: &str = "checksum";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
@@ -38,6 +42,8 @@ pub(crate) struct Marks {
     pub(crate) files: Vec<FileMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) topic_id: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) partitions: Vec<PartitionMark>,
 }
@@ -60,17 +66,7 @@ impl Checkpoint {
     }
 
     pub(super) fn load(root: &Path) -> Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let path = root.join(CHECKPOINT_FILE);
-        match read(&path)? {
-            Some(Versioned { format: found }) if found > FORMAT => {
-                Err(ExportError::Newer { path, found })
-            }
-            _ => read(&path),
-        }
+        read(&root.join(CHECKPOINT_FILE))
     }
 
     /// A table that has read nothing may still become another.
@@ -132,19 +128,39 @@ impl Manifest {
 }
 
 pub(super) fn write(path: &Path, contents: &impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    struct Stored<'a, T> {
+        #[serde(flatten)]
+        contents: &'a T,
+        checksum: String,
+    }
+    let checksum = checksum(&mut serde_json::to_value(contents).writing(path)?);
     let mut file = BufWriter::new(File::create(path).writing(path)?);
-    serde_json::to_writer_pretty(&mut file, contents).writing(path)?;
+    serde_json::to_writer_pretty(&mut file, &Stored { contents, checksum }).writing(path)?;
     writeln!(file).and_then(|()| file.flush()).writing(path)
 }
 
 /// `None` if there is no such file.
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let damaged = |reason| ExportError::Damaged { path: path.to_owned(), reason };
-    match fs::read(path) {
-        Ok(json) => {
-            serde_json::from_slice(&json).map(Some).map_err(|error| damaged(error.to_string()))
-        }
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(ExportError::Unreadable { path: path.to_owned(), cause: error }),
+    let damaged = |reason: String| ExportError::Damaged { path: path.to_owned(), reason };
+    let json = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|cause| ExportError::Unreadable { path: path.to_owned(), cause })?,
+    };
+    let mut value: Value =
+        serde_json::from_slice(&json).map_err(|error| damaged(error.to_string()))?;
+    if let Some(found) = value["format"].as_u64().filter(|found| *found > FORMAT.into()) {
+        return Err(ExportError::Newer { path: path.to_owned(), found: found as u32 });
     }
+    let stored = value.as_object_mut().and_then(|keys| keys.remove(CHECKSUM_KEY));
+    if stored.is_some_and(|stored| stored != checksum(&mut value)) {
+        return Err(damaged("it fails its checksum".to_owned()));
+    }
+    serde_json::from_value(value).map(Some).map_err(|error| damaged(error.to_string()))
+}
+
+/// It does not depend on spaces, line ends or the order of keys.
+fn checksum(value: &mut Value) -> String {
+    value.sort_all_objects();
+    format!("{:016x}", XxHash3_64::oneshot(value.to_string().as_bytes()))
 }

@@ -8,6 +8,7 @@
 //! else is staged.
 
 mod checkpoint;
+mod committed;
 mod parquet_file;
 mod record_column;
 mod rejected;
@@ -60,6 +61,15 @@ impl Table {
         }
         let stored = Checkpoint::load(root)?.filter(|stored| stored.binds(definition));
         let checkpoint = stored.unwrap_or_else(|| Checkpoint::new(definition.clone()));
+        let unreadable = |cause| ExportError::Unreadable { path: root.to_owned(), cause };
+        if let Some(file) = committed::file_after(checkpoint.commit, root).map_err(unreadable)? {
+            let reason = format!(
+                "it ends with commit {}, and {} is of a later one",
+                checkpoint.commit,
+                file.display()
+            );
+            return Err(ExportError::Damaged { path: root.join(CHECKPOINT_FILE), reason });
+        }
         checkpoint.check_is_of(definition, root)?;
         let table = Self { root: root.to_owned(), checkpoint, lock };
         table.publish()?;
@@ -112,10 +122,23 @@ impl Table {
         self.sync([self.root.clone()].into())?;
         let name = manifest_path(self.checkpoint.commit);
         let Some(manifest) = checkpoint::read::<Manifest>(&self.staged(&name))? else {
-            return Ok(());
+            return self.check_nothing_is_left();
         };
         self.move_into_place(manifest.paths())?;
         self.move_into_place([name.as_str()].into_iter())
+    }
+
+    /// Without its manifest, a commit's staged files would be deleted as those of no commit.
+    fn check_nothing_is_left(&self) -> Result<()> {
+        let (commit, staging) = (self.checkpoint.commit, self.root.join(STAGING_FOLDER));
+        let mut entries = fs::read_dir(&staging).into_iter().flatten().flatten();
+        if entries.any(|entry| {
+            committed::commit_of_staged(&entry.file_name().to_string_lossy()) == Some(commit)
+        }) {
+            let reason = format!("it holds files of commit {commit}, and not their manifest");
+            return Err(ExportError::Damaged { path: staging, reason });
+        }
+        Ok(())
     }
 
     fn move_into_place<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -124,6 +147,11 @@ impl Table {
             let (from, to) = (self.staged(path), self.root.join(path));
             let folder = to.parent().expect("it is inside the table");
             fs::create_dir_all(folder).writing(folder)?;
+            if to.exists() && from.exists() {
+                let reason =
+                    format!("{path} is there already, and a committed file is never replaced");
+                return Err(ExportError::Damaged { path: self.root.clone(), reason });
+            }
             match fs::rename(&from, &to) {
                 Err(error) if error.kind() == ErrorKind::NotFound && to.exists() => {}
                 Err(error) if error.kind() == ErrorKind::NotFound => {

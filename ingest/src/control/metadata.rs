@@ -61,10 +61,11 @@ impl Controller {
                     Vec::new(),
                 ),
             };
-            TopicMetadata { error, name, partitions, ..Default::default() }
+            let id = catalog.get(name).map_or(0, Topic::uuid);
+            IdentifiedTopic { error, name, id, partitions, ..Default::default() }
         });
         let brokers = (0..self.cluster.shards()).map(|shard| self.broker(shard, host));
-        let response = MetadataResponse {
+        let response = IdentifiedMetadata {
             brokers: brokers.collect(),
             cluster_id: Some(CLUSTER_ID),
             controller_id: 0,

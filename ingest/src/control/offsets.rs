@@ -1,6 +1,7 @@
 //! OffsetCommit, OffsetFetch and DeleteGroups.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use linerate_storage::{Catalog, Committed, StorageError};
@@ -135,6 +136,7 @@ impl Controller {
 
     /// As in Kafka, a coordinator that cannot write is one that is not available.
     fn outcome_of(&self, saved: Result<(), StorageError>) -> ErrorCode {
+        self.cluster.journal_line.store(self.offsets.synced_line(), Ordering::Relaxed);
         saved
             .inspect_err(self.cluster.report)
             .map_or(ErrorCode::COORDINATOR_NOT_AVAILABLE, |()| ErrorCode::NONE)

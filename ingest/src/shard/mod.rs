@@ -282,6 +282,7 @@ impl Shard {
     }
 
     fn advance_store(&mut self) {
+        self.store.note_journal_line(self.cluster.journal_line.load(Ordering::Relaxed));
         self.store.advance(epoch_ms());
         while let Some((ticket, request)) = self.store.next_request() {
             match self.files.operation(request) {

@@ -112,6 +112,11 @@ impl Diagnosis {
     pub fn of(run: &RunResult) -> Self {
         let side = strained_side(run);
         let (mut suspects, unmeasured) = evidence::gather(run, side);
+        if let Some(error) = run.deciding_error() {
+            let summary =
+                format!("Errors held the run back, so it shows no bottleneck. The first: {error}.");
+            return Self { bottleneck: None, summary, suspects: Vec::new(), unmeasured };
+        }
         let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);
         if let Some(hot) = evidence::hot_partition(run) {
             let is_root = side.is_some_and(|side| gains_from_spreading(run, side, limit));
@@ -197,6 +202,7 @@ impl RunResult {
         let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
         match (diagnosis.bottleneck, strained_side(self)) {
             (Some(cause), _) => cause.name(),
+            (None, _) if self.deciding_error().is_some() => "errors",
             (None, _) if self.has_taken_core() => "other processes",
             (None, None) => "none",
             (None, Some(_)) => "unknown",

@@ -84,6 +84,10 @@ impl Basis {
         if run.verdict != Verdict::Pass {
             return Err(PlanError::Unsound(run.verdict.as_str()));
         }
+        // The first release passed such runs.
+        if run.send_failure().is_some() {
+            return Err(PlanError::Unsound(Verdict::Fail.as_str()));
+        }
         if run.worker.is_some() {
             return Err(PlanError::Partial);
         }

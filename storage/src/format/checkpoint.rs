@@ -2,6 +2,7 @@ use bytes::{Buf, BufMut};
 use linerate_wire::{Batch, Sequenced};
 
 use super::{CRC_BYTES, Repairs, append_crc, checked};
+use crate::catalog::Catalog;
 use crate::disk::BLOCK_BYTES;
 use crate::ids::{LanePosition, PartitionKey};
 
@@ -67,6 +68,28 @@ pub(crate) struct Snapshot {
     pub(crate) last_table: LanePosition,
 }
 
+impl Snapshot {
+    /// Those that had not been deleted, of the ones that ever had records in the lane.
+    pub(crate) fn topics(&self) -> impl Iterator<Item = u32> {
+        self.start_offsets.iter().chain(&self.end_offsets).map(|(key, _)| key.topic)
+    }
+}
+
+/// How far the catalog and the offsets journal had come, so that an older copy of either shows.
+/// All is 0 in a checkpoint of the first release.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct SmallFiles {
+    pub(crate) catalog_revision: u64,
+    pub(crate) catalog_checksum: u32,
+    pub(crate) journal_line: u64,
+}
+
+impl SmallFiles {
+    pub(crate) fn with_catalog(self, catalog: &Catalog) -> Self {
+        Self { catalog_revision: catalog.revision(), catalog_checksum: catalog.checksum(), ..self }
+    }
+}
+
 /// What a lane's segments cannot say of themselves.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Checkpoint {
@@ -80,6 +103,9 @@ pub(crate) struct Checkpoint {
     pub(crate) written: LanePosition,
     pub(crate) durable: LanePosition,
     pub(crate) snapshot: Snapshot,
+    pub(crate) small_files: SmallFiles,
+    /// It is from an orderly stop, so nothing was written after it.
+    pub(crate) is_final: bool,
 }
 
 impl Checkpoint {
@@ -105,6 +131,10 @@ impl Checkpoint {
         self.snapshot.repairs.encode(&mut body);
         body.put_u64_le(self.snapshot.last_table.segment);
         body.put_u32_le(self.snapshot.last_table.position);
+        body.put_u64_le(self.small_files.catalog_revision);
+        body.put_u32_le(self.small_files.catalog_checksum);
+        body.put_u64_le(self.small_files.journal_line);
+        body.put_u8(self.is_final.into());
         let mut bytes = [&MAGIC[..], &(body.len() as u32).to_le_bytes(), &body].concat();
         append_crc(&mut bytes);
         bytes.resize(bytes.len().next_multiple_of(BLOCK_BYTES), 0);
@@ -136,12 +166,22 @@ impl Checkpoint {
                     .collect::<Result<_, _>>()?,
                 ..Snapshot::default()
             },
+            small_files: SmallFiles::default(),
+            is_final: false,
         };
         // These sections are optional.
         if !body.is_empty() {
             checkpoint.snapshot.end_offsets = decode_offsets(body)?;
             checkpoint.snapshot.repairs = Repairs::decode(body)?;
             checkpoint.snapshot.last_table = frontier(body)?;
+        }
+        if !body.is_empty() {
+            checkpoint.small_files = SmallFiles {
+                catalog_revision: body.try_get_u64_le()?,
+                catalog_checksum: body.try_get_u32_le()?,
+                journal_line: body.try_get_u64_le()?,
+            };
+            checkpoint.is_final = body.try_get_u8()? != 0;
         }
         Ok(checkpoint)
     }

@@ -80,19 +80,53 @@ impl EntryHeader {
         })
     }
 
+    pub(crate) fn decode_despite_one_bit(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
+        let stored: [u8; ENTRY_HEADER_BYTES] = *bytes.first_chunk()?;
+        let with_flip = |bit: usize| {
+            let mut bytes = stored;
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            Self::decode(&bytes, salt, position)
+        };
+        Self::decode(bytes, salt, position)
+            .or_else(|| (0..8 * ENTRY_HEADER_BYTES).find_map(with_flip))
+    }
+
+    /// Also gives a salt under which it decodes. If the header is sound, that salt yields the
+    /// same checksums as the one that it was written with.
+    pub(crate) fn decode_with_any_salt(bytes: &[u8], position: u32) -> Option<(Self, u64)> {
+        let bytes = bytes.get(..ENTRY_HEADER_BYTES).filter(|bytes| Self::may_start(bytes))?;
+        let (fields, mut check) = bytes.split_at(FIELD_BYTES);
+        // A CRC can be run backwards, to the state that it was in before some bytes. Run over a
+        // salt of 0, it misses its true start, all ones, by the low half of a salt that fits.
+        let covered = [&[0; 8][..], &position.to_le_bytes(), fields].concat();
+        let state = covered.iter().rev().fold(!check.get_u32_le(), crc_step_back);
+        let salt = u64::from(!state);
+        Self::decode(bytes, salt, position).map(|header| (header, salt))
+    }
+
     pub(crate) fn vouches_for(&self, mut body: &[u8]) -> bool {
         body.len() == self.body_bytes as usize
             && match self.kind {
                 Kind::Batch => {
                     body.get(..BATCH_PREFIX_BYTES).map(crc) == Some(self.body_crc)
                         && Batch::take(&mut body).is_ok_and(|batch| batch.crc_matches())
+                        && body.is_empty()
                 }
                 Kind::Rows | Kind::SpanTable => crc(body) == self.body_crc,
             }
     }
 }
 
-fn placed_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
+fn crc_step_back(state: u32, byte: &u8) -> u32 {
+    const REFLECTED_POLYNOMIAL: u32 = 0x82F6_3B78;
+    let bit_back = |state: u32, _| match state >> 31 {
+        1 => ((state ^ REFLECTED_POLYNOMIAL) << 1) | 1,
+        _ => state << 1,
+    };
+    (0..8).fold(state, bit_back) ^ u32::from(*byte)
+}
+
+pub(super) fn placed_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
     let mut covered = [0; 12 + FIELD_BYTES];
     let mut out = &mut covered[..];
     out.put_u64_le(salt);

@@ -6,12 +6,14 @@ mod entry;
 mod index;
 mod repairs;
 mod segment_header;
+mod trailer;
 
-pub(crate) use checkpoint::{Checkpoint, RememberedBatch, Snapshot};
+pub(crate) use checkpoint::{Checkpoint, RememberedBatch, SmallFiles, Snapshot};
 pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, Kind};
 pub(crate) use index::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
 pub(crate) use repairs::{Repairs, Stretch};
 pub(crate) use segment_header::{SEGMENT_HEADER_BYTES, SegmentHeader};
+pub(crate) use trailer::{TRAILER_BYTES, Trailer};
 
 use crc_fast::crc32_iscsi as crc;
 

@@ -3,6 +3,7 @@ use bytes::{Buf, BufMut};
 use super::{append_crc, checked};
 
 pub(crate) const SEGMENT_HEADER_BYTES: usize = 32;
+const SALT_POSITION: usize = 16;
 const MAGIC: &[u8; 4] = b"LRSG";
 
 /// The start of a segment file: which segment it holds at present.
@@ -26,6 +27,13 @@ impl SegmentHeader {
         bytes.put_u32_le(self.previous_table);
         append_crc(&mut bytes);
         bytes
+    }
+
+    /// What its salt may have been, if `bytes` are a damaged header.
+    pub(crate) fn salts_within_one_bit(bytes: &[u8]) -> Vec<u64> {
+        let stored = bytes.get(SALT_POSITION..).and_then(<[u8]>::first_chunk);
+        let Some(stored) = stored.copied().map(u64::from_le_bytes) else { return Vec::new() };
+        (0..u64::BITS).map(|bit| stored ^ (1 << bit)).chain([stored]).collect()
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {

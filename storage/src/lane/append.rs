@@ -138,14 +138,14 @@ impl<W> Lane<W> {
         if !self.appender.reserve(BLOCK_BYTES + self.log.index_bytes(0), cache) {
             return false;
         }
-        self.appender.cut(cache);
+        self.appender.cut(self.progress(), cache);
         self.appender.begin_entry(self.log.index_bytes(0));
         let rows_position = self.appender.tail().position + ENTRY_HEADER_BYTES as u32;
         let (rows, table) = self.log.seal(rows_position, shared.now_ms);
         self.put_entry(Kind::Rows, PartitionKey::default(), &rows, &[], cache);
         self.last_table =
             self.put_entry(Kind::SpanTable, PartitionKey::default(), &table.encode(), &[], cache);
-        self.appender.end_segment(cache);
+        self.appender.end_segment(self.progress(), cache);
         true
     }
 

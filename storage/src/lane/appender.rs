@@ -10,12 +10,21 @@ use linerate_ring::{PAGE_BYTES, Slice};
 
 use crate::cache::{Cache, PageKey};
 use crate::disk::{Action, BLOCK_BYTES, FileName};
+use crate::format::{TRAILER_BYTES, Trailer};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};
 
 const WRITES_IN_FLIGHT_MAX: usize = 8;
 /// With this much waiting for the disk, the lane pushes back.
 const UNWRITTEN_BYTES_MAX: usize = 16 << 20;
+
+/// What a write's trailer needs to know of the lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Progress {
+    pub(crate) salt: u64,
+    pub(crate) epoch: u32,
+    pub(crate) durable: LanePosition,
+}
 
 struct Write {
     file: FileName,
@@ -116,17 +125,34 @@ impl Appender {
     }
 
     /// Pads what has gathered to a block boundary and makes it a write.
-    pub(crate) fn cut(&mut self, cache: &mut Cache) {
-        let position = self.tail.position as usize;
-        self.put(&[0; BLOCK_BYTES][..position.next_multiple_of(BLOCK_BYTES) - position], cache);
+    pub(crate) fn cut(&mut self, progress: Progress, cache: &mut Cache) {
+        let written = if self.writes.is_empty() { self.entry.end.position } else { 0 };
+        self.pad(written, progress, cache);
+    }
+
+    fn pad(
+        &mut self,
+        written: u32,
+        Progress { salt, epoch, durable }: Progress,
+        cache: &mut Cache,
+    ) {
+        let LanePosition { segment, position } = self.tail;
+        let padding = (self.tail.next_block().position - position) as usize;
+        let zeros = padding.checked_sub(TRAILER_BYTES);
+        self.put(&[0; BLOCK_BYTES][..zeros.unwrap_or(padding)], cache);
+        if zeros.is_some() {
+            let trailer = Trailer { epoch, segment, written, durable };
+            self.put(&trailer.encode(salt, self.tail.position), cache);
+        }
         if self.gathered > 0 {
-            self.queue_gathered(PageKey::holding(self.lane, self.tail.segment, position), cache);
+            self.queue_gathered(PageKey::holding(self.lane, segment, position as usize), cache);
         }
     }
 
     /// Must follow a `put`, whose write then completes the segment.
-    pub(crate) fn end_segment(&mut self, cache: &mut Cache) {
-        self.cut(cache);
+    pub(crate) fn end_segment(&mut self, progress: Progress, cache: &mut Cache) {
+        // A frontier is never at the end of an index, but at the start of the next segment.
+        self.pad(0, progress, cache);
         let last_byte = self.tail.position as usize - 1;
         cache.tail(PageKey::holding(self.lane, self.tail.segment, last_byte)).is_tail = false;
         self.tail = LanePosition::start_of(self.tail.segment + 1);
@@ -148,9 +174,14 @@ impl Appender {
     }
 
     /// Group commit: an idle lane writes at once, and a busy one gathers until a page is full.
-    pub(crate) fn start_writes<W>(&mut self, cache: &mut Cache, outbox: &mut Outbox<W>) {
+    pub(crate) fn start_writes<W>(
+        &mut self,
+        progress: Progress,
+        cache: &mut Cache,
+        outbox: &mut Outbox<W>,
+    ) {
         if self.writes.is_empty() {
-            self.cut(cache);
+            self.cut(progress, cache);
         }
         let waiting =
             self.writes.iter_mut().filter(|write| !write.is_in_flight && !write.data.is_empty());

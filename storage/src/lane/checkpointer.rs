@@ -12,7 +12,7 @@ use std::io;
 
 use crate::cache::Cache;
 use crate::disk::{Action, FileName, Reply};
-use crate::format::{Checkpoint, Snapshot};
+use crate::format::{Checkpoint, SmallFiles, Snapshot};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};
 use crate::spares::SegmentFile;
@@ -27,6 +27,9 @@ pub(crate) struct Marks {
     pub(crate) first_segment: u64,
     pub(crate) written: LanePosition,
     pub(crate) durable: LanePosition,
+    pub(crate) small_files: SmallFiles,
+    /// The store is closing, and all that was appended is durable.
+    pub(crate) is_final: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -50,6 +53,8 @@ pub(crate) struct Checkpointer {
     boot: u64,
     written: Saved,
     synced: Saved,
+    /// Whether the checkpoint that was synced before that one says the same.
+    has_copy: bool,
     started_ms: u64,
     attempt: Option<Attempt>,
     /// By segment number, oldest first.
@@ -62,9 +67,19 @@ pub(crate) struct Checkpointer {
 impl Checkpointer {
     /// `checkpoint` has been synced in `slot`.
     pub(crate) fn new(lane: u32, checkpoint: &Checkpoint, slot: u8) -> Self {
-        let &Checkpoint { generation, epoch, boot, first_segment, written, durable, .. } =
-            checkpoint;
-        let saved = Saved { slot, marks: Marks { first_segment, written, durable } };
+        let &Checkpoint {
+            generation,
+            epoch,
+            boot,
+            first_segment,
+            written,
+            durable,
+            small_files,
+            is_final,
+            ..
+        } = checkpoint;
+        let saved =
+            Saved { slot, marks: Marks { first_segment, written, durable, small_files, is_final } };
         Self {
             lane,
             generation,
@@ -72,6 +87,7 @@ impl Checkpointer {
             boot,
             written: saved,
             synced: saved,
+            has_copy: false,
             started_ms: 0,
             attempt: None,
             retired: VecDeque::new(),
@@ -103,6 +119,11 @@ impl Checkpointer {
         self.attempt.is_none() && self.synced.marks == marks
     }
 
+    /// A stop leaves two alike, so that damage to one costs nothing.
+    pub(crate) fn has_synced_twice(&self, marks: Marks) -> bool {
+        self.has_synced(marks) && self.has_copy
+    }
+
     /// Starts a checkpoint if one is due. `needs_sync` is the lane's own wish for a synced one.
     pub(crate) fn consider(
         &mut self,
@@ -112,8 +133,7 @@ impl Checkpointer {
         snapshot: impl FnOnce() -> Snapshot,
     ) {
         let saved = self.written.marks;
-        let must_sync = (needs_sync && self.synced.marks != marks)
-            || self.synced.marks.first_segment < self.first_before_reuse;
+        let must_sync = needs_sync || self.synced.marks.first_segment < self.first_before_reuse;
         let is_due = must_sync
             || marks.first_segment != saved.first_segment
             || marks.written.segment != saved.written.segment
@@ -123,7 +143,7 @@ impl Checkpointer {
         }
         self.generation += 1;
         self.started_ms = now_ms;
-        let Marks { first_segment, written, durable } = marks;
+        let Marks { first_segment, written, durable, small_files, is_final } = marks;
         let (generation, epoch, boot) = (self.generation, self.epoch, self.boot);
         let bytes = Checkpoint {
             generation,
@@ -133,6 +153,8 @@ impl Checkpointer {
             written,
             durable,
             snapshot: snapshot(),
+            small_files,
+            is_final,
         }
         .encode();
         let is_free = |slot: &u8| ![self.written.slot, self.synced.slot].contains(slot);
@@ -166,6 +188,7 @@ impl Checkpointer {
         let attempt = self.attempt.as_mut().expect("a checkpoint is in flight");
         attempt.is_in_flight = false;
         if attempt.bytes_written == attempt.bytes.len() {
+            self.has_copy = self.synced.marks == attempt.saved.marks;
             self.synced = attempt.saved;
         } else {
             attempt.bytes_written += reply.written()?;

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::producers::Producers;
 use crate::format::{ROW_BYTES, Repairs, Row, Snapshot, SpanTable, StoredSpan, index_bytes};
@@ -250,14 +250,14 @@ impl Log {
         oldest.file
     }
 
-    pub(crate) fn keep_topics(&mut self, topics: &FxHashSet<u32>) {
-        for (_, partition) in self.partitions.extract_if(|key, _| !topics.contains(&key.topic)) {
+    pub(crate) fn keep_topics(&mut self, is_kept: impl Fn(u32) -> bool) {
+        for (_, partition) in self.partitions.extract_if(|key, _| !is_kept(key.topic)) {
             for span in partition.spans {
                 self.segments[(span.segment - self.first_segment) as usize].live_spans -= 1;
             }
         }
-        self.holes.retain(|(key, _)| topics.contains(&key.topic));
-        self.repairs.lost.retain(|(key, _)| topics.contains(&key.topic));
+        self.holes.retain(|(key, _)| is_kept(key.topic));
+        self.repairs.lost.retain(|(key, _)| is_kept(key.topic));
         self.forget_unstored_batches();
     }
 

@@ -11,7 +11,7 @@ mod producers;
 use std::io;
 
 pub use append::AppendError;
-use appender::Appender;
+use appender::{Appender, Progress};
 pub(crate) use checkpointer::SLOTS;
 use checkpointer::{Checkpointer, Marks};
 use committer::Committer;
@@ -20,6 +20,7 @@ use log::Log;
 
 use crate::cache::{Cache, Cached, PageKey};
 use crate::disk::{Action, FileName, Reply};
+use crate::format::SmallFiles;
 use crate::ids::{LanePosition, PartitionId};
 use crate::layout::Layout;
 use crate::outbox::{Event, LaneStep, Outbox, Purpose};
@@ -40,6 +41,7 @@ pub(crate) struct Shared<W> {
     pub(crate) outbox: Outbox<W>,
     pub(crate) random: fastrand::Rng,
     pub(crate) layout: Layout,
+    pub(crate) small_files: SmallFiles,
     pub(crate) now_ms: u64,
     pub(crate) is_closing: bool,
 }
@@ -133,17 +135,25 @@ impl<W> Lane<W> {
         self.has_failed
     }
 
-    /// Whether all that was appended is durable, and a synced checkpoint says so.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.durable == self.appender.appended() && self.checkpointer.has_synced(self.marks())
+    /// Whether all that was appended is durable, and its last checkpoints say so.
+    pub(crate) fn is_settled(&self, shared: &Shared<W>) -> bool {
+        self.durable == self.appender.appended()
+            && self.checkpointer.has_synced_twice(self.marks(shared))
     }
 
-    fn marks(&self) -> Marks {
+    fn marks(&self, shared: &Shared<W>) -> Marks {
         Marks {
             first_segment: self.log.first_segment,
             written: self.appender.written(),
             durable: self.durable,
+            small_files: shared.small_files,
+            is_final: shared.is_closing && self.durable == self.appender.appended(),
         }
+    }
+
+    fn progress(&self) -> Progress {
+        let salt = self.log.segments.back().map_or(0, |newest| newest.salt);
+        Progress { salt, epoch: self.checkpointer.epoch(), durable: self.durable }
     }
 
     /// Starts whatever writes, sync and checkpoint are due.
@@ -152,14 +162,15 @@ impl<W> Lane<W> {
             return;
         }
         self.expire(shared);
-        self.appender.start_writes(&mut shared.cache, &mut shared.outbox);
+        self.appender.start_writes(self.progress(), &mut shared.cache, &mut shared.outbox);
         self.raise_sync_goal(shared);
         self.start_sync(shared);
         let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_promises();
-        let is_final = shared.is_closing && self.durable == self.appender.appended();
-        self.checkpointer.consider(self.marks(), is_held_up || is_final, shared.now_ms, || {
-            self.log.snapshot(self.last_table)
-        });
+        let marks = self.marks(shared);
+        let needs_sync = (is_held_up && !self.checkpointer.has_synced(marks))
+            || (marks.is_final && !self.checkpointer.has_synced_twice(marks));
+        self.checkpointer
+            .consider(marks, needs_sync, shared.now_ms, || self.log.snapshot(self.last_table));
         self.checkpointer.advance(&mut shared.cache, &mut shared.outbox);
     }
 

@@ -5,11 +5,12 @@ use std::ops::Range;
 use linerate_ring::PagePool;
 
 use super::lane::{Reading, RecoveredLane};
-use super::{commit_lane, prepare_slots, survey};
+use super::window::Window;
+use super::{commit_lane, cross_check, prepare_slots, survey, write_durably};
 use crate::catalog::Catalog;
-use crate::disk::{Action, Disk, FileName, execute};
+use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
 use crate::error::StorageError;
-use crate::format::Checkpoint;
+use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES};
 use crate::ids::LanePosition;
 
 /// For a lane whose checkpoints are lost: more starts than can have left no entry behind.
@@ -21,7 +22,7 @@ pub enum Damage {
         file: FileName,
         positions: Range<u32>,
     },
-    /// Its file is gone, or the file's header is damaged.
+    /// Its file is gone, or too damaged to be recognised.
     Segment {
         lane: u32,
         number: u64,
@@ -48,22 +49,27 @@ pub struct Inspection {
     pub segments: usize,
     /// That can be read.
     pub records: u64,
+    /// As [`super::Share::notes`].
+    pub notes: Vec<String>,
+    /// For [`crate::GroupOffsets::check_reaches`].
+    pub journal_line: u64,
     unsound: Vec<RecoveredLane>,
     boot: u64,
 }
 
-/// Changes nothing. `boot` is as in [`super::Start`].
+/// Changes nothing, and fails if the log contradicts `catalog`. `boot` is as in [`super::Start`].
 pub fn inspect(
     disk: &mut impl Disk,
     catalog: &Catalog,
     boot: u64,
 ) -> Result<Inspection, StorageError> {
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
-    let mut survey = survey::survey(disk, &pool)?;
-    let reading =
-        Reading { pool: &pool, topics: &catalog.topic_ids(), boot, now_ms: 0, is_thorough: true };
+    let mut survey = survey::survey(disk, &pool, catalog)?;
+    let mut reading = Reading::new(&pool, catalog, boot, 0);
+    reading.is_thorough = true;
     let (mut damage, mut losses, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut segments, mut records) = (0, 0);
+    let (mut segments, mut records, mut journal_line) = (0, 0, 0);
+    let (mut notes, mut in_use) = (Vec::new(), Vec::new());
     for number in 0..survey.lane_count().max(catalog.lanes()) {
         let mut files = survey.lanes.remove(&number).unwrap_or_default();
         let is_rebuilt = files.lacks_checkpoint(number, catalog);
@@ -71,13 +77,23 @@ pub fn inspect(
             let [first, last] = [files.segments.first_key_value(), files.segments.last_key_value()]
                 .map(|entry| entry.map_or(0, |(segment, _)| *segment));
             let [written, durable] = [LanePosition::start_of(last); 2];
-            files.checkpoint = Some((
-                Checkpoint { first_segment: first, written, durable, ..Checkpoint::default() },
-                0,
-            ));
+            // Nothing tells whether the machine has restarted, so it is taken to have.
+            let rebuilt = Checkpoint {
+                boot: !boot,
+                first_segment: first,
+                written,
+                durable,
+                ..Checkpoint::default()
+            };
+            (files.checkpoint, files.bad_slots) = (Some((rebuilt, 0)), Vec::new());
             damage.push(Damage::Checkpoints { lane: number });
         }
         let mut lane = reading.lane(disk, number, files)?;
+        cross_check::check_catalog(&reading, &lane)?;
+        reading.forget_deleted_topics(&mut lane);
+        notes.append(&mut lane.notes);
+        in_use.extend(lane.rebuilt_headers.iter().map(|(file, _)| *file));
+        journal_line = journal_line.max(lane.checkpoint.small_files.journal_line);
         lane.checkpoint.epoch += if is_rebuilt { EPOCH_MARGIN } else { 0 };
         damage.extend(lane.damage.iter().map(|stretch| {
             match lane.log.segment(stretch.segment).map(|kept| kept.file) {
@@ -101,15 +117,20 @@ pub fn inspect(
             partition: key.index,
             offsets: offsets.clone(),
         }));
-        if is_rebuilt || !lane.damage.is_empty() || !lane.log.holes.is_empty() {
+        if is_rebuilt
+            || !lane.damage.is_empty()
+            || !lane.log.holes.is_empty()
+            || !lane.rebuilt_headers.is_empty()
+        {
             unsound.push(lane);
         }
     }
     losses.sort_by_key(|loss| (loss.topic, loss.partition, loss.offsets.start));
     let lacks_segment = damage.iter().any(|damage| matches!(damage, Damage::Segment { .. }));
     let strays = if lacks_segment { survey.strays(disk, &pool)? } else { Vec::new() };
-    let strays = strays.into_iter().map(FileName::Segment).collect();
-    Ok(Inspection { damage, losses, strays, segments, records, unsound, boot })
+    let strays =
+        strays.into_iter().map(FileName::Segment).filter(|file| !in_use.contains(file)).collect();
+    Ok(Inspection { damage, losses, strays, segments, records, notes, journal_line, unsound, boot })
 }
 
 impl Inspection {
@@ -118,10 +139,16 @@ impl Inspection {
     }
 
     /// Records in each lane's checkpoint that the damage is known, so that readers are led past
-    /// it. No segment changes, so it can be interrupted. The next start deletes the strays.
+    /// it. Of the segments it changes only damaged headers, and it can be interrupted. The next
+    /// start deletes the strays.
     pub fn write_off(self, disk: &mut impl Disk) -> Result<(), StorageError> {
         let pool = PagePool::new(1).map_err(StorageError::Memory)?;
         for mut lane in self.unsound {
+            for (file, header) in &lane.rebuilt_headers {
+                let mut block = Window::new(disk, &pool, *file).get(0, BLOCK_BYTES)?.to_vec();
+                block[..SEGMENT_HEADER_BYTES].copy_from_slice(&header.encode());
+                write_durably(disk, &pool, *file, &block)?;
+            }
             let log = &mut lane.log;
             lane.damage.drain(..).for_each(|stretch| log.repairs.set_aside(stretch));
             log.repairs.write_off(std::mem::take(&mut log.holes));

@@ -1,16 +1,18 @@
 //! Reads and judges one lane, and changes nothing.
 
 use linerate_ring::{PAGE_BYTES, PagePool};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::segment::{self, Ending, Promise};
 use super::survey::LaneFiles;
+use super::trailers::LastTrailer;
 use super::window::Window;
-use crate::disk::Disk;
+use crate::catalog::{Catalog, Topic};
+use crate::disk::{Disk, FileName};
 use crate::error::StorageError;
-use crate::format::{Checkpoint, Stretch};
-use crate::ids::LanePosition;
-use crate::lane::log::{Health, Log};
+use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch};
+use crate::ids::{LanePosition, PartitionKey};
+use crate::lane::log::{Health, Log, Partition};
 use crate::spares::SegmentFile;
 
 pub(crate) struct RecoveredLane {
@@ -24,6 +26,11 @@ pub(crate) struct RecoveredLane {
     pub(crate) tail: Tail,
     /// Apart from what has been set aside.
     pub(crate) damage: Vec<Stretch>,
+    /// Headers that would serve in place of damaged ones.
+    pub(crate) rebuilt_headers: Vec<(FileName, SegmentHeader)>,
+    /// What a crash can explain, and the operator should hear of all the same.
+    pub(crate) notes: Vec<String>,
+    damaged_ends: Vec<(PartitionKey, i64)>,
 }
 
 #[derive(Default)]
@@ -35,15 +42,24 @@ pub(crate) struct Tail {
 }
 
 pub(super) struct Reading<'a> {
-    pub(super) pool: &'a PagePool,
-    pub(super) topics: &'a FxHashSet<u32>,
-    pub(super) boot: u64,
-    pub(super) now_ms: u64,
+    pool: &'a PagePool,
+    pub(super) catalog: &'a Catalog,
+    pub(super) topics: FxHashMap<u32, &'a Topic>,
+    /// As of `catalog`.
+    pub(super) small_files: SmallFiles,
+    boot: u64,
+    now_ms: u64,
     /// Reads every entry and trusts no index. The log is then unfit to serve from.
     pub(super) is_thorough: bool,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    pub(super) fn new(pool: &'a PagePool, catalog: &'a Catalog, boot: u64, now_ms: u64) -> Self {
+        let (topics, small_files) = (catalog.by_id(), SmallFiles::default().with_catalog(catalog));
+        Self { pool, catalog, topics, small_files, boot, now_ms, is_thorough: false }
+    }
+
+    /// With whatever topics it holds, deleted or not.
     pub(super) fn lane(
         &self,
         disk: &mut impl Disk,
@@ -52,6 +68,7 @@ impl Reading<'_> {
     ) -> Result<RecoveredLane, StorageError> {
         let (checkpoint, slot) = files.checkpoint.clone().unwrap_or_default();
         let mut frontier = checkpoint.frontier(self.boot);
+        let indexed_until = frontier.segment;
         // If a newer checkpoint was lost, its log has moved on, and must not pass for a torn tail.
         if let Some((last, _)) = files.segments.last_key_value()
             && !files.segments.contains_key(&checkpoint.first_segment)
@@ -60,46 +77,133 @@ impl Reading<'_> {
         {
             frontier = frontier.max(LanePosition::start_of(*last));
         }
-        let log = Log::new(checkpoint.first_segment, &checkpoint.snapshot);
+        let last_trailer = self.last_trailer(disk, &files, &checkpoint)?;
+        frontier = last_trailer
+            .map_or(frontier, |last| frontier.max(last.frontier(&checkpoint, self.boot)));
+        let bad_slot = |&slot| {
+            let file = FileName::Checkpoint { lane: number, slot };
+            format!("{file} is torn or damaged, so another checkpoint of its lane is used")
+        };
         let mut lane = RecoveredLane {
             number,
-            log,
+            log: Log::new(checkpoint.first_segment, &checkpoint.snapshot),
             checkpoint,
             slot,
             slots: files.slots.clone(),
             tail: Tail::default(),
             damage: Vec::new(),
+            rebuilt_headers: Vec::new(),
+            notes: files.bad_slots.iter().map(bad_slot).collect(),
+            damaged_ends: Vec::new(),
         };
-        lane.checkpoint.written = loop {
-            if let Some(end) = self.segment(disk, &files, frontier, &mut lane)? {
+        let end = loop {
+            if let Some(end) = self.segment(disk, &files, frontier, indexed_until, &mut lane)? {
                 break end;
             }
         };
 
-        let RecoveredLane { log, checkpoint, damage, .. } = &mut lane;
+        let RecoveredLane { log, checkpoint, damage, notes, damaged_ends, .. } = &mut lane;
+        checkpoint.written = end;
+        checkpoint.epoch = checkpoint.epoch.max(last_trailer.map_or(0, |last| last.trailer.epoch));
+        if last_trailer.is_some_and(|last| last.is_beyond(end)) {
+            notes.push(format!(
+                "lane {number} ends at byte {} of its segment {}, in a write that a crash left \
+                 unfinished or that was damaged since; what follows is not known to have been \
+                 synced, and is dropped",
+                end.position, end.segment
+            ));
+        }
         log.forget_unstored_batches();
         // Damage may have taken a partition's last batches, and their offsets must stay used.
         let ends = checkpoint.snapshot.end_offsets.iter().filter(|_| !damage.is_empty()).copied();
         let written_off =
             checkpoint.snapshot.repairs.lost.iter().map(|(key, lost)| (*key, lost.end));
-        ends.chain(written_off).for_each(|(key, end)| log.skip_to(key, end));
-        log.keep_topics(self.topics);
+        let ends = ends.chain(written_off).chain(damaged_ends.drain(..));
+        ends.for_each(|(key, end)| log.skip_to(key, end));
         for partition in log.partitions.values_mut() {
             partition.readable_offset = partition.next_offset;
         }
         Ok(lane)
     }
 
-    /// Adds the next one. Returns the end of the log, once that has been reached.
+    /// A topic is known to be deleted if the catalog says so. The first release kept no such list,
+    /// so it also counts if neither the catalog nor the lane's checkpoint has the topic.
+    pub(super) fn forget_deleted_topics(&self, lane: &mut RecoveredLane) {
+        let mut unlisted = FxHashSet::from_iter(lane.checkpoint.snapshot.topics());
+        unlisted.retain(|id| !self.topics.contains_key(id) && !self.catalog.is_deleted(*id));
+        lane.log.keep_topics(|id| self.topics.contains_key(&id) || unlisted.contains(&id));
+        let holds_records = |(key, partition): (&PartitionKey, &Partition)| {
+            unlisted.contains(&key.topic) && !partition.spans.is_empty()
+        };
+        if lane.log.partitions.iter().any(holds_records) {
+            lane.notes.push(format!(
+                "lane {} holds records of a topic that the catalog neither lists nor knows to be \
+                 deleted; they are kept until they expire",
+                lane.number
+            ));
+        }
+    }
+
+    /// The newest of those that were written since the checkpoint's start of the server.
+    fn last_trailer(
+        &self,
+        disk: &mut impl Disk,
+        files: &LaneFiles,
+        checkpoint: &Checkpoint,
+    ) -> Result<Option<LastTrailer>, StorageError> {
+        if checkpoint.is_final && files.bad_slots.is_empty() && !self.is_thorough {
+            return Ok(None);
+        }
+        let is_current = |last: &LastTrailer| last.trailer.epoch >= checkpoint.epoch;
+        let (frontier, mut found) = (checkpoint.frontier(self.boot), None);
+        for (segment, (header, file)) in files.segments.range(frontier.segment..).rev() {
+            let from = if *segment == frontier.segment { frontier.position } else { 0 };
+            found = LastTrailer::find(
+                &mut Window::new(disk, self.pool, file.name()),
+                header.salt,
+                from,
+            )?
+            .filter(|last| is_current(last) && last.trailer.segment == *segment);
+            if found.is_some() {
+                break;
+            }
+        }
+        let headerless = files.headerless.iter().filter_map(|reading| reading.last_trailer);
+        Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::place))
+    }
+
+    /// The file that holds the lane's next segment without saying so, and its salt.
+    fn find_headerless(
+        &self,
+        files: &LaneFiles,
+        frontier: LanePosition,
+        lane: &RecoveredLane,
+    ) -> Option<(SegmentFile, u64)> {
+        let is_promised = LanePosition::start_of(lane.log.end_segment()) < frontier;
+        let fitting = files.headerless.iter().filter(|reading| {
+            (is_promised || reading.is_garbled)
+                && reading.continues(&lane.log, |key| self.topics.contains_key(&key.topic))
+                && lane.rebuilt_headers.iter().all(|(taken, _)| *taken != reading.file.name())
+        });
+        let best =
+            fitting.max_by_key(|reading| (reading.last_trailer.is_some(), reading.batches))?;
+        Some((best.file, best.salt))
+    }
+
+    /// Adds the next one. Returns the end of the log, once that has been reached. From
+    /// `indexed_until` on it is scanned, since the checkpoint lacks its producers' batches.
     fn segment(
         &self,
         disk: &mut impl Disk,
         files: &LaneFiles,
         frontier: LanePosition,
+        indexed_until: u64,
         lane: &mut RecoveredLane,
     ) -> Result<Option<LanePosition>, StorageError> {
         let segment = lane.log.end_segment();
-        let Some((header, file)) = files.segments.get(&segment) else {
+        let claimed = files.segments.get(&segment).map(|(header, file)| (*file, header.salt));
+        let Some((file, salt)) = claimed.or_else(|| self.find_headerless(files, frontier, lane))
+        else {
             if LanePosition::start_of(segment) >= frontier {
                 return Ok(Some(LanePosition::start_of(segment)));
             }
@@ -109,16 +213,22 @@ impl Reading<'_> {
             lane.tail.last_table = 0;
             return Ok(None);
         };
-        lane.log.add_segment(*file, header.salt);
+        lane.log.add_segment(file, salt);
+        if claimed.is_none() {
+            let previous_table = lane.tail.last_table;
+            let header = SegmentHeader { lane: lane.number, number: segment, salt, previous_table };
+            lane.rebuilt_headers.push((file.name(), header));
+            lane.note_damage(Stretch { segment, positions: 0..SEGMENT_HEADER_BYTES as u32 });
+        }
         let mut window = Window::new(disk, self.pool, file.name());
         let is_below = segment < frontier.segment;
         let table = files.segments.get(&(segment + 1)).map(|(next, _)| next.previous_table);
         let newest = Some(lane.checkpoint.snapshot.last_table).filter(|at| at.segment == segment);
         let table =
             table.or(newest.map(|at| at.position)).filter(|position| is_below && *position > 0);
-        if let Some(table) =
-            table.filter(|_| !self.is_thorough && !lane.log.repairs.touches(segment))
-            && segment::load_index(&mut window, &mut lane.log, table)?
+        if let Some(table) = table.filter(|_| {
+            !self.is_thorough && segment < indexed_until && !lane.log.repairs.touches(segment)
+        }) && segment::load_index(&mut window, &mut lane.log, table)?
         {
             lane.tail.last_table = table;
             return Ok(None);
@@ -134,6 +244,7 @@ impl Reading<'_> {
         let promise = Promise { until, epoch: lane.checkpoint.epoch, sealed_by_ms };
         let scanned = segment::scan(&mut window, &mut lane.log, promise)?;
         lane.checkpoint.epoch = lane.checkpoint.epoch.max(scanned.epoch);
+        lane.damaged_ends.extend(scanned.damaged_ends);
         scanned
             .damage
             .into_iter()
@@ -150,9 +261,7 @@ impl Reading<'_> {
                 let end = LanePosition { segment, position };
                 let resume = end.next_block().position;
                 // The rest of this block is never overwritten, and no later search may take it.
-                if segment::search(&mut window, header.salt, position..resume, |_, _| true)?
-                    .is_some()
-                {
+                if segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some() {
                     lane.log.repairs.set_aside(Stretch { segment, positions: position..resume });
                 }
                 let filled = resume as usize % PAGE_BYTES;

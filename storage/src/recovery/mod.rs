@@ -1,12 +1,17 @@
 //! Start-up. First every lane is read and judged, which changes nothing. Then what they hold is
 //! made durable, and what they do not need is removed.
 
+mod cross_check;
+mod damaged_batch;
+mod headerless;
 mod inspection;
 mod lane;
 mod segment;
 mod survey;
+mod trailers;
 mod window;
 
+pub use cross_check::rebuild_catalog;
 pub use inspection::{Damage, Inspection, Loss, inspect};
 use lane::Reading;
 pub(crate) use lane::RecoveredLane;
@@ -16,6 +21,7 @@ use rustc_hash::FxHashSet;
 use crate::catalog::Catalog;
 use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
 use crate::error::StorageError;
+use crate::format::SmallFiles;
 use crate::lane::SLOTS;
 use crate::lane::log::Health;
 use crate::layout::Layout;
@@ -39,6 +45,19 @@ pub struct Share {
     pub(crate) next_file_number: u64,
     pub(crate) seed: u64,
     pub(crate) now_ms: u64,
+    pub(crate) small_files: SmallFiles,
+}
+
+impl Share {
+    /// For [`crate::GroupOffsets::check_reaches`].
+    pub fn journal_line(&self) -> u64 {
+        self.small_files.journal_line
+    }
+
+    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.lanes.iter().flat_map(|lane| &lane.notes).map(String::as_str)
+    }
 }
 
 /// Returns a share for each shard. Lane `n` goes to shard `n % shards`.
@@ -49,17 +68,22 @@ pub fn recover(
 ) -> Result<Vec<Share>, StorageError> {
     let Start { layout, now_ms, seed, boot } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
-    let mut survey = survey::survey(disk, &pool)?;
-    let reading =
-        Reading { pool: &pool, topics: &catalog.topic_ids(), boot, now_ms, is_thorough: false };
+    let mut survey = survey::survey(disk, &pool, catalog)?;
+    let reading = Reading::new(&pool, catalog, boot, now_ms);
     let mut lanes = Vec::new();
     for number in 0..survey.lane_count().max(catalog.lanes()).max(layout.new_topic_lanes()) {
         let files = survey.lanes.remove(&number).unwrap_or_default();
         if files.lacks_checkpoint(number, catalog) {
             return Err(StorageError::Missing { lane: number, what: "checkpoint".to_owned() });
         }
-        lanes.push(reading.lane(disk, number, files)?);
+        let mut lane = reading.lane(disk, number, files)?;
+        cross_check::check_catalog(&reading, &lane)?;
+        reading.forget_deleted_topics(&mut lane);
+        lanes.push(lane);
     }
+    let journal_lines = lanes.iter().map(|lane| lane.checkpoint.small_files.journal_line);
+    let small_files =
+        SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reading.small_files };
 
     let segments = || lanes.iter().flat_map(|lane| &lane.log.segments);
     let mut in_use: FxHashSet<u64> = segments().map(|segment| segment.file.number).collect();
@@ -83,10 +107,12 @@ pub fn recover(
             next_file_number: first_free + shard,
             seed: random.u64(..),
             now_ms,
+            small_files,
         })
         .collect();
     for mut lane in lanes {
         resize_open_segment(disk, &mut lane, layout)?;
+        lane.checkpoint.small_files = small_files;
         commit_lane(disk, &pool, &mut lane, boot)?;
         shares[lane.number as usize % layout.shards].lanes.push(lane);
     }
@@ -135,11 +161,21 @@ fn commit_lane(
     checkpoint.generation += 1;
     checkpoint.epoch += 1;
     checkpoint.boot = boot;
+    checkpoint.is_final = false;
     checkpoint.durable = checkpoint.written;
     checkpoint.snapshot = log.snapshot(tail.last_table);
     *slot = (*slot + 1) % SLOTS;
     let file = FileName::Checkpoint { lane: *number, slot: *slot };
-    let bytes = checkpoint.encode();
+    write_durably(disk, pool, file, &checkpoint.encode())
+}
+
+/// `bytes` are whole blocks, for the start of the file.
+fn write_durably(
+    disk: &mut impl Disk,
+    pool: &PagePool,
+    file: FileName,
+    bytes: &[u8],
+) -> Result<(), StorageError> {
     let mut position = 0;
     while position < bytes.len() {
         let mut page = pool.take().expect("recovery uses one page at a time");

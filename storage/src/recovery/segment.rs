@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use linerate_wire::{Batch, CheckedBatch};
 
+use super::damaged_batch;
 use super::window::Window;
 use crate::disk::{BLOCK_BYTES, Disk};
 use crate::error::StorageError;
 use crate::format::{
     ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES, SpanTable,
 };
+use crate::ids::PartitionKey;
 use crate::lane::log::{Log, Rows};
 
 const SEARCH_BYTES: u32 = 64 << 10;
@@ -39,6 +41,8 @@ pub(super) struct Promise {
 pub(super) struct Scanned {
     pub(super) ending: Ending,
     pub(super) damage: Vec<Range<u32>>,
+    /// The end offsets of damaged batches, where they can be told.
+    pub(super) damaged_ends: Vec<(PartitionKey, i64)>,
     /// Of its last entry.
     pub(super) epoch: u32,
 }
@@ -132,7 +136,7 @@ pub(super) fn scan(
     // The end of the last entry, and where the next is looked for.
     let [mut end, mut position] = [SEGMENT_HEADER_BYTES as u32; 2];
     let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
-    let mut ending = Ending::Open { position, next_ordinal: 0 };
+    let (mut ending, mut damaged_ends) = (Ending::Open { position, next_ordinal: 0 }, Vec::new());
     loop {
         // An older one up here was torn when the log was last cut, and must stay so.
         let least_epoch = if position >= promise.until { epoch.max(promise.epoch) } else { epoch };
@@ -146,6 +150,16 @@ pub(super) fn scan(
                 continue;
             } else if end >= promise.until {
                 break;
+            }
+            for at in [end, position] {
+                let batch = damaged_batch::read(window, salt, at)?;
+                // One of an earlier epoch was torn, or else is known to the checkpoint.
+                let batch = batch.filter(|(header, _)| {
+                    header.ordinal == ordinal && header.epoch >= promise.epoch
+                });
+                damaged_ends.extend(batch.map(|(EntryHeader { partition, .. }, records)| {
+                    (partition, log.next_offset(partition) + records)
+                }));
             }
             let resumed = resume(window, log, end, [ordinal, epoch], promise)?;
             let last = promise.sealed_by_ms.map_or(next_block(promise.until), |_| file_bytes);
@@ -171,7 +185,7 @@ pub(super) fn scan(
                 log.newest_mut().sealed_ms = Some(table.sealed_ms);
                 table.spans.iter().for_each(|span| log.skip_to(span.partition, span.offsets.end));
                 let ending = Ending::Sealed { table_position: position };
-                return Ok(Scanned { ending, damage, epoch });
+                return Ok(Scanned { ending, damage, damaged_ends, epoch });
             }
         }
         position = end;
@@ -180,7 +194,7 @@ pub(super) fn scan(
         log.newest_mut().sealed_ms = promise.sealed_by_ms;
         ending = Ending::Sealed { table_position: (promise.until - 1).min(file_bytes) };
     }
-    Ok(Scanned { ending, damage, epoch })
+    Ok(Scanned { ending, damage, damaged_ends, epoch })
 }
 
 /// The position and ordinal of the first entry after damage that begins at `from`.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use linerate_ring::{PAGE_BYTES, PagePool};
 
+use super::headerless::Headerless;
 use super::segment::{Ending, Promise, scan};
 use super::window::Window;
 use crate::catalog::Catalog;
@@ -21,6 +22,10 @@ pub(super) struct LaneFiles {
     pub(super) slots: Vec<u8>,
     /// By segment number.
     pub(super) segments: BTreeMap<u64, (SegmentHeader, SegmentFile)>,
+    /// Those that hold some of the lane's partitions.
+    pub(super) headerless: Vec<Headerless>,
+    /// Slots that have been written, and hold no checkpoint.
+    pub(super) bad_slots: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -63,6 +68,22 @@ impl LaneFiles {
     pub(super) fn lacks_checkpoint(&self, lane: u32, catalog: &Catalog) -> bool {
         self.checkpoint.is_none() && (lane < catalog.lanes() || !self.segments.is_empty())
     }
+
+    fn first_segment(&self) -> u64 {
+        self.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.first_segment)
+    }
+
+    fn expired(&self) -> impl Iterator<Item = SegmentFile> {
+        self.segments.range(..self.first_segment()).map(|(_, (_, file))| *file)
+    }
+
+    /// Whether no file has the header of some segment that was written and has not expired.
+    fn has_gap(&self) -> bool {
+        let written = self.checkpoint.as_ref().map(|(checkpoint, _)| checkpoint.written);
+        let end = written.map_or(0, |at| at.segment + u64::from(at.position > 0));
+        let end = end.max(self.segments.keys().last().copied().unwrap_or(0));
+        (self.first_segment()..end).any(|segment| !self.segments.contains_key(&segment))
+    }
 }
 
 /// How far a file's entries agree with a header: the epoch of the last, and its position.
@@ -79,52 +100,78 @@ fn reach(
     Ok((scanned.epoch, position))
 }
 
-pub(super) fn survey(disk: &mut impl Disk, pool: &PagePool) -> Result<Survey, StorageError> {
+pub(super) fn survey(
+    disk: &mut impl Disk,
+    pool: &PagePool,
+    catalog: &Catalog,
+) -> Result<Survey, StorageError> {
     let files = disk.list().map_err(|cause| StorageError::Disk {
         operation: "list",
         file: FileName::Folder,
         cause,
     })?;
-    let (mut survey, mut slots) = (Survey::default(), Vec::new());
+    let (mut survey, mut slots, mut headerless) = (Survey::default(), Vec::new(), Vec::new());
     for (name, length) in files {
         let mut window = Window::new(disk, pool, name);
         match name {
             FileName::Segment(number) => {
                 survey.segment_files.push(number);
+                let bytes = u32::try_from(length).unwrap_or(u32::MAX);
+                let file = SegmentFile { number, bytes, is_listed: true };
                 let Some(header) = SegmentHeader::decode(window.get(0, SEGMENT_HEADER_BYTES)?)
                 else {
-                    survey.unclaimed.push(number);
+                    headerless.push(file);
                     continue;
                 };
-                let bytes = u32::try_from(length).unwrap_or(u32::MAX);
-                let mut claim = (header, SegmentFile { number, bytes, is_listed: true });
+                let mut claim = (header, file);
                 let segments = &mut survey.lanes.entry(header.lane).or_default().segments;
                 // A misdirected write can give one file the first block of another.
                 if let Some(mut rival) = segments.remove(&header.number) {
                     if reach(disk, pool, rival)? >= reach(disk, pool, claim)? {
                         std::mem::swap(&mut rival, &mut claim);
                     }
-                    survey.unclaimed.push(rival.1.number);
+                    headerless.push(rival.1);
                 }
                 segments.insert(header.number, claim);
             }
             FileName::Checkpoint { lane, slot } => {
-                slots.push((lane, slot));
-                let Some(found) = Checkpoint::decode(window.get(0, length as usize)?) else {
-                    continue;
-                };
+                let bytes = window.get(0, length as usize)?;
+                let found = Checkpoint::decode(bytes);
+                slots.push((lane, slot, found.is_none() && bytes.iter().any(|byte| *byte != 0)));
+                let Some(found) = found else { continue };
                 let newest = &mut survey.lanes.entry(lane).or_default().checkpoint;
-                if newest.as_ref().is_none_or(|(newest, _)| found.generation > newest.generation) {
+                // A generation that was lost with the power is used again in the next epoch.
+                let order = |checkpoint: &Checkpoint| (checkpoint.epoch, checkpoint.generation);
+                if newest.as_ref().is_none_or(|(newest, _)| order(&found) > order(newest)) {
                     *newest = Some((found, slot));
                 }
             }
             FileName::Folder => {}
         }
     }
+    let expired = Vec::from_iter(survey.lanes.values().flat_map(LaneFiles::expired));
+    survey.unclaimed.extend(headerless.iter().chain(&expired).map(|file| file.number));
+    if survey.lanes.values().any(LaneFiles::has_gap) {
+        // The missing segment may have been given the header of one that has since expired.
+        headerless.extend(expired);
+    }
+    let topics = catalog.by_id();
+    for file in headerless {
+        for reading in Headerless::readings(disk, pool, file)? {
+            let partition = reading
+                .first_offsets
+                .iter()
+                .find_map(|(key, _)| topics.get(&key.topic)?.partition(key.index as i32));
+            if let Some(lane) = partition.and_then(|id| survey.lanes.get_mut(&id.lane)) {
+                lane.headerless.push(reading);
+            }
+        }
+    }
     for (number, lane) in &mut survey.lanes {
-        lane.slots.extend(slots.iter().filter(|(of, _)| of == number).map(|(_, slot)| slot));
-        let first = lane.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.first_segment);
-        survey.unclaimed.extend(lane.segments.range(..first).map(|(_, (_, file))| file.number));
+        for &(_, slot, is_bad) in slots.iter().filter(|(of, ..)| of == number) {
+            lane.slots.push(slot);
+            lane.bad_slots.extend(is_bad.then_some(slot));
+        }
     }
     Ok(survey)
 }

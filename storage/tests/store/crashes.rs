@@ -1,8 +1,11 @@
 //! Particular cases of recovery. The simulation covers the rest.
 
 use linerate_storage::Durability::{Synced, Written};
-use linerate_storage::{Action, Disk, FileName, ReadError, Request, StorageError};
+use linerate_storage::{
+    Action, Damage, Disk, FileName, ReadError, Request, StorageError, Store, rebuild_catalog,
+};
 
+use crate::memory_folder::MemoryFolder;
 use crate::rig::{Found, MIB, Rig};
 
 #[test]
@@ -86,7 +89,8 @@ fn damage_below_the_frontier_costs_only_its_own_batch_and_can_be_undone() {
     rig.disk.flip_bit(FileName::Segment(1), 5);
     rig.restart().unwrap();
     rig.close();
-    assert!(rig.faults.last().unwrap().contains("lost its segment 1"));
+    assert!(rig.faults.last().unwrap().starts_with("log/00000001.segment is damaged at byte 0"));
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 51);
     rig.disk.flip_bit(FileName::Segment(1), 5);
     rig.restart().unwrap();
     assert_eq!(rig.read_all(0..1).unwrap().len(), 51);
@@ -205,6 +209,81 @@ fn a_damaged_span_table_costs_only_a_scan() {
     let mut rig = three_closed_segments();
     let table_position = rig.disk.read_u32(FileName::Segment(1), 24);
     rig.disk.flip_bit(FileName::Segment(0), table_position as usize + 40);
+    rig.restart().unwrap();
+    assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
+}
+
+/// Twenty synced writes of one record each, of which no checkpoint knows.
+fn killed_after_synced_writes() -> Rig {
+    let mut rig = Rig::new(1, 1, Some(16 * MIB));
+    for _ in 0..20 {
+        rig.append(0, 100, Synced);
+        rig.settle();
+    }
+    rig
+}
+
+#[test]
+fn a_flipped_bit_in_the_newest_writes_costs_one_record_and_no_offset() {
+    for (write, boot) in [(2, 0), (19, 0), (2, 1), (18, 1)] {
+        for byte in (0..100).step_by(3) {
+            let mut rig = killed_after_synced_writes();
+            rig.disk.flip_bit(FileName::Segment(0), 4096 * write + byte);
+            rig.boot = boot;
+            rig.restart().unwrap();
+            let found = |id| if id == write as u64 { Found::Refused } else { Found::Record(id) };
+            assert_eq!(rig.survey(0), Vec::from_iter((0..20).map(|id| (id as i64, found(id)))));
+            assert_eq!(rig.append(0, 100, Synced).1, 20);
+            rig.settle();
+            assert!(rig.faults[0].contains("00000000.segment is damaged"), "{:?}", rig.faults);
+        }
+    }
+}
+
+#[test]
+fn a_last_write_that_may_be_torn_is_dropped_with_a_note() {
+    let mut rig = killed_after_synced_writes();
+    rig.boot += 1;
+    assert_eq!(rig.inspect().notes, [""; 0]);
+    rig.disk.flip_bit(FileName::Segment(0), 4096 * 19 + 100);
+    let inspection = rig.inspect();
+    assert!(inspection.is_sound() && inspection.records == 19);
+    assert!(inspection.notes[0].contains("is dropped"), "{:?}", inspection.notes);
+}
+
+#[test]
+fn a_segment_outlives_its_header_and_its_first_block() {
+    for (file, zeros, readable) in
+        [(0, 32, 50), (1, 32, 50), (2, 32, 50), (1, 4096, 49), (2, 4096, 49)]
+    {
+        let (mut rig, file) = (three_closed_segments(), FileName::Segment(file));
+        rig.disk.overwrite(file, 0, &vec![0; zeros]);
+        let records = |rig: &mut Rig| {
+            rig.restart().unwrap();
+            rig.survey(0).iter().filter(|(_, found)| matches!(found, Found::Record(_))).count()
+        };
+        assert_eq!(records(&mut rig), readable, "{file}");
+        rig.append(0, 100, Synced);
+        rig.close();
+        let inspection = rig.inspect();
+        assert_eq!(inspection.damage[0], Damage::Bytes { file, positions: 0..32 });
+        inspection.write_off(&mut rig.disk).unwrap();
+        assert!(rig.inspect().is_sound());
+        assert_eq!(records(&mut rig), readable + 1, "{file}");
+    }
+}
+
+#[test]
+fn a_topic_that_is_only_absent_from_the_catalog_keeps_its_records() {
+    let mut rig = three_closed_segments();
+    let right = rig.catalog.clone();
+    rig.catalog = serde_json::from_str(r#"{"next_topic_id":1,"topics":{}}"#).unwrap();
+    assert!(rig.inspect().notes[0].contains("neither lists nor knows to be deleted"));
+    let mut store = Store::<u64>::new(rig.recover(&rig.catalog.clone()).unwrap()).unwrap();
+    store.advance(1);
+    assert!(store.next_request().is_none());
+    let rebuilt = rebuild_catalog(&mut rig.disk, &MemoryFolder::default(), &right, 0).unwrap();
+    rig.catalog = rebuilt;
     rig.restart().unwrap();
     assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
 }

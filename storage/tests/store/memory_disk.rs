@@ -97,6 +97,19 @@ impl MemoryDisk {
         self.overwrite(name, position, &[self.contents(name)[position] ^ 1]);
     }
 
+    /// For good. `None` deletes the file.
+    pub fn put(&mut self, name: FileName, contents: Option<&[u8]>) {
+        self.lose_file(name);
+        if let Some(bytes) = contents {
+            let blocks = Blocks::from_iter(bytes.chunks(BLOCK).map(Rc::from).enumerate());
+            let (length, synced) = (bytes.len(), blocks.clone());
+            self.files.insert(
+                name,
+                File { length, blocks, synced, synced_length: length, is_listed: true },
+            );
+        }
+    }
+
     pub fn lose_file(&mut self, name: FileName) {
         self.files.remove(&name);
     }

@@ -17,7 +17,7 @@ struct File {
 type Entries = BTreeMap<String, Rc<RefCell<File>>>;
 
 #[derive(Default)]
-struct MemoryFolder {
+pub struct MemoryFolder {
     entries: RefCell<Entries>,
     synced: RefCell<Entries>,
     /// After this many more calls, all fail.
@@ -25,6 +25,16 @@ struct MemoryFolder {
 }
 
 impl MemoryFolder {
+    /// For good. `None` deletes the file.
+    pub fn put(&self, name: &str, contents: Option<&[u8]>) {
+        self.entries.borrow_mut().remove(name);
+        if let Some(bytes) = contents {
+            let file = File { bytes: bytes.to_vec(), synced_bytes: bytes.len() };
+            self.entries.borrow_mut().insert(name.to_owned(), Rc::new(file.into()));
+        }
+        self.synced.replace(self.entries.borrow().clone());
+    }
+
     fn burn(&self) -> io::Result<()> {
         match self.fuse.replace(self.fuse.get().map(|left| left.saturating_sub(1))) {
             Some(0) => Err(io::ErrorKind::StorageFull.into()),

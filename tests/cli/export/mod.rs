@@ -3,9 +3,11 @@
 mod copies;
 mod files;
 mod formats;
+mod hostile;
 mod kills;
 mod refusals;
 mod resuming;
+mod small_files;
 mod topics;
 
 use std::fs::File;

@@ -178,7 +178,8 @@ fn a_gzip_that_fails_its_checksum_is_not_committed() {
     let checksum_at = packed.len() - 8;
     packed[checksum_at] ^= 1;
     sandbox.write("a.gz", packed);
-    sandbox.export(&format!("--to t {KEYS} --input a.gz --commit-every 1h"), 2);
+    let export = sandbox.spawn(&format!("export --to t {KEYS} --input a.gz --commit-every 1h"));
+    crate::support::assert_refusal(&export.finish(), "matching checksum", "a whole file");
     assert_eq!(sandbox.numbers("t"), [0; 0]);
 }
 

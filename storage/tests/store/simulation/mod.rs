@@ -4,10 +4,12 @@
 
 mod model;
 mod rot;
+mod small_files;
 
 use linerate_storage::Durability::{Synced, Written};
 use linerate_storage::{Action, AppendError, Layout};
 use model::{Model, Sent};
+use small_files::SmallFiles;
 
 use crate::memory_folder::simulate_group_offsets;
 use crate::rig::{MIB, Rig};
@@ -19,11 +21,12 @@ const IN_FLIGHT_MAX: usize = 5;
 /// One seed in so many has segments of a real size, which span pages.
 const FULL_SIZE_EVERY: u64 = 50;
 /// Each reaches a case that few others do.
-const RARE_SEEDS: [u64; 3] = [14_537, 28_361, 83_158];
+const RARE_SEEDS: [u64; 3] = [2096, 20_098, 27_878];
 
 struct Simulation {
     rig: Rig,
     model: Model,
+    small_files: SmallFiles,
     batch_bytes_max: usize,
     /// The idempotent producer's epoch and next sequence, and what it has to send again.
     producer: (i16, i32),
@@ -36,13 +39,18 @@ fn nothing_acknowledged_is_lost_moved_or_invented() {
     let (first, end) = seeds.split_once("..").expect("SEEDS is like 0..500");
     // Each start maps new pages, and clearing huge ones would take most of the time.
     rustix::thread::disable_transparent_huge_pages(true).unwrap();
-    for seed in (first.parse().unwrap()..end.parse().unwrap()).chain(RARE_SEEDS) {
+    let (seeds, mut rotted) = (first.parse().unwrap()..end.parse::<u64>().unwrap(), 0);
+    for seed in seeds.clone().chain(RARE_SEEDS) {
         let outcome = std::panic::catch_unwind(|| {
-            Simulation::new(seed).run();
             simulate_group_offsets(seed);
+            Simulation::new(seed).run()
         });
-        assert!(outcome.is_ok(), "it failed with SEEDS={seed}..{}", seed + 1);
+        let has_rotted =
+            outcome.unwrap_or_else(|_| panic!("it failed with SEEDS={seed}..{}", seed + 1));
+        rotted += u64::from(has_rotted);
     }
+    // Nothing rots if `rot` cannot read the format.
+    assert!(rotted >= (seeds.end - seeds.start) / 100 * 20, "only {rotted} seeds damaged the log");
 }
 
 impl Simulation {
@@ -60,37 +68,77 @@ impl Simulation {
         let mut rig = Rig::laid_out(seed, PARTITIONS as u32, layout);
         rig.disk.write_blocks_max =
             random.bool().then(|| random.usize(1..4) * batch_bytes_max / 12_000);
-        Self { rig, model, batch_bytes_max, producer: (0, 0), unanswered: Vec::new() }
+        let small_files = SmallFiles::new(&mut rig);
+        Self { rig, model, small_files, batch_bytes_max, producer: (0, 0), unanswered: Vec::new() }
     }
 
     fn chance(&mut self, share: f64) -> bool {
         self.rig.random.f64() < share
     }
 
-    fn run(mut self) {
+    /// Returns whether the log was damaged.
+    fn run(mut self) -> bool {
         let rot_round = self.rig.random.usize(..10);
         for round in 0..6 {
+            let strikes_small_file =
+                round != rot_round && !self.model.has_rotted() && self.chance(0.3);
+            let stops = strikes_small_file && self.chance(0.5);
             if round == rot_round {
+                self.rot();
+            } else {
+                let is_ailing = !stops && self.chance(0.3);
+                self.work(is_ailing);
+            }
+            if stops {
                 self.rig.close();
                 self.take_replies();
-                self.model.rot(rot::strike(&mut self.rig));
-            } else {
-                self.work();
+                self.small_files.strike_after_stop(&mut self.rig, &mut self.model);
             }
+            let boot = self.rig.boot;
             self.crash();
+            if strikes_small_file && !stops {
+                let has_lost_power = self.rig.boot != boot;
+                self.small_files.strike_after_crash(&mut self.rig, &self.model, has_lost_power);
+                self.rig.committed.clear();
+            }
             if self.model.has_damage() && self.chance(0.4) {
                 self.repair();
             }
             self.restart();
         }
+        self.model.has_rotted()
     }
 
-    fn work(&mut self) {
+    /// After an orderly stop, or after a kill that leaves the checkpoints behind the log.
+    fn rot(&mut self) {
+        let is_killed = self.chance(0.4);
+        if is_killed {
+            self.work(false);
+            self.rig.settle();
+            // A write that fills its last block has no trailer, so each lane ends with a short one.
+            for partition in 0..2 {
+                let id = self.model.new_id();
+                self.offer(Sent { id, partition, bytes: 30, durability: Written });
+            }
+            self.rig.settle();
+        } else {
+            self.rig.close();
+        }
+        self.take_replies();
+        let rot = rot::strike(&mut self.rig, is_killed);
+        if is_killed {
+            self.rig.restart().unwrap();
+            self.rig.close();
+        }
+        self.model.rot(rot);
+    }
+
+    fn work(&mut self, is_ailing: bool) {
         // Equal sizes make stale entries line up with new ones, which is the hard case.
         let size = *self.rig.random.choice(&[0, 0, 30, 3939, self.batch_bytes_max]).unwrap();
         let synced_share = *self.rig.random.choice(&[0.0, 0.05, 1.0]).unwrap();
         let partitions = if synced_share == 0.0 { 0..IDEMPOTENT } else { 0..PARTITIONS };
-        let (steps_max, is_ailing) = (self.rig.random.usize(1..6), self.chance(0.3));
+        let steps_max = self.rig.random.usize(1..6);
         for _ in 0..self.rig.random.usize(..80) {
             let partition = self.rig.random.i32(partitions.clone());
             let is_synced = partition == IDEMPOTENT || self.chance(synced_share);
@@ -103,6 +151,9 @@ impl Simulation {
                 self.rig.step();
             }
             self.rig.now_ms += *self.rig.random.choice(&[0, 0, 0, 0, 0, 0, 400, 3000]).unwrap();
+            if self.chance(0.02) {
+                self.small_files.change(&mut self.rig);
+            }
             if is_ailing && self.chance(0.1) {
                 self.change_the_weather();
             }
@@ -212,6 +263,7 @@ impl Simulation {
         }
         self.rig.faults.clear();
         self.rig.restart().unwrap();
+        self.small_files.reload(&mut self.rig);
         self.model.check(&mut self.rig);
         for (sent, sequence) in self.unanswered.clone() {
             match self.append(sent, Some(sequence)) {

@@ -16,7 +16,7 @@ pub struct Sent {
     pub durability: Durability,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Model {
     /// By partition and offset. `None` was lost, and its offset stays used.
     logs: [Vec<Option<u64>>; PARTITIONS as usize],
@@ -63,7 +63,7 @@ impl Model {
         }
     }
 
-    /// After an orderly stop, which syncs everything.
+    /// Once everything is synced.
     pub fn rot(&mut self, rot: Option<Rot>) {
         self.promised.values_mut().for_each(|durability| *durability = Durability::Synced);
         self.rot = rot;
@@ -79,6 +79,32 @@ impl Model {
 
     pub fn repaired(&mut self) {
         self.is_repaired = true;
+    }
+
+    /// Less than [`Self::check`], for a store that may take expired records for lost ones.
+    pub fn check_nothing_is_lost(&mut self, rig: &mut Rig) {
+        let ranges =
+            Vec::from_iter((0..PARTITIONS).map(|index| rig.store.offsets(rig.partition(index))));
+        for ((partition, log), offsets) in (0..).zip(&self.logs).zip(ranges) {
+            let expired = self.expired[partition as usize];
+            assert!(offsets.start <= expired, "records expired with a small file");
+            let found = BTreeMap::from_iter(rig.survey(partition));
+            let first = rig.store.offsets(rig.partition(partition)).start.max(expired);
+            for (offset, id) in (0..).zip(log).skip(first as usize) {
+                match (found.get(&offset), id) {
+                    (Some(Found::Record(found)), _) => assert_eq!(Some(*found), *id),
+                    (_, Some(id)) => assert!(
+                        !self.promised.contains_key(id),
+                        "record {id} went with a small file"
+                    ),
+                    (_, None) => {}
+                }
+            }
+        }
+        // Retention ran while it was read.
+        if self.has_budget {
+            self.note_expiry(rig);
+        }
     }
 
     /// Against a store that has just started. Forgets what it may lose and has lost.

@@ -11,6 +11,7 @@ use crate::rig::Rig;
 /// A partition and an offset.
 type Place = (i32, i64);
 
+#[derive(Clone)]
 pub struct Rot {
     pub destroyed: BTreeSet<Place>,
     /// Those that an index with damage may keep from readers, until a repair.
@@ -55,8 +56,9 @@ fn is_kept(rig: &Rig, (partition, offset): Place) -> bool {
     rig.store.offsets(rig.partition(partition)).contains(&offset)
 }
 
-/// The store has been closed. Nothing happens if it holds no record.
-pub fn strike(rig: &mut Rig) -> Option<Rot> {
+/// The store has nothing in flight. Nothing happens if it holds no record. If it `is_killed`, no
+/// checkpoint knows the newest offsets, and they stay known only through a single flipped bit.
+pub fn strike(rig: &mut Rig, is_killed: bool) -> Option<Rot> {
     let names = rig.disk.segment_files();
     let name = *rig.random.choice(&names)?;
     let before = rig.disk.contents(name);
@@ -66,21 +68,22 @@ pub fn strike(rig: &mut Rig) -> Option<Rot> {
     entries.retain(|(_, place)| place.map_or(is_sealed, |place| is_kept(rig, place)));
     let records = BTreeSet::from_iter(entries.iter().filter_map(|(_, place)| *place));
     let witness = *records.last()?;
-    if rig.random.u8(..12) == 0 {
+    if !is_killed && rig.random.u8(..12) == 0 {
         rig.disk.lose_file(name);
         return Some(Rot { destroyed: records, hidden: BTreeSet::new(), witness, evidence: None });
     }
 
     let mut last_hit = 0..0;
-    for _ in 0..rig.random.usize(1..4) {
+    for _ in 0..if is_killed { 1 } else { rig.random.usize(1..4) } {
         let target = rig.random.choice(&entries).unwrap().0.clone();
-        let at = if rig.random.u8(..20) == 0 {
-            rig.random.usize(..32)
-        } else {
-            rig.random.usize(target)
+        let at = match rig.random.u8(..10) {
+            0 => rig.random.usize(..32),
+            1..4 => target.start + rig.random.usize(..target.len().min(93)),
+            _ => rig.random.usize(target),
         };
-        if rig.random.bool() {
-            rig.disk.flip_bit(name, at);
+        if is_killed || rig.random.bool() {
+            let flipped = rig.disk.contents(name)[at] ^ (1 << rig.random.u8(..8));
+            rig.disk.overwrite(name, at, &[flipped]);
         } else {
             // A write that was meant for somewhere else.
             let source = rig.disk.contents(*rig.random.choice(&names).unwrap());
@@ -90,7 +93,12 @@ pub fn strike(rig: &mut Rig) -> Option<Rot> {
         last_hit = at..at + 1;
     }
     let after = rig.disk.contents(name);
-    let is_headless = before[..32] != after[..32];
+    let is_header_hit = before[..32] != after[..32];
+    // With more damage than that, nothing may be left that tells which segment it is.
+    let is_headless = is_header_hit && before[32..] != after[32..];
+    if is_header_hit && !is_headless {
+        assert_eq!(rig.inspect().damage, [Damage::Bytes { file: name, positions: 0..32 }]);
+    }
     let hit = Vec::from_iter(
         entries.iter().filter(|(at, _)| is_headless || before[at.clone()] != after[at.clone()]),
     );

@@ -1,0 +1,83 @@
+//! Checks what a reply held, and hands its records to the verifier, the meter and any sink.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::{Fetcher, Found};
+use crate::consumers::Desk;
+use crate::partition::Partition;
+use crate::sink::Passed;
+use crate::split::Piece;
+
+impl Fetcher {
+    /// A partition goes back to a damaged batch, until that has come often enough to be believed.
+    pub(super) fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64, waited: Option<Duration>) {
+        let Desk { meter, parser, parsing } = &mut *self.desk.borrow_mut();
+        meter.tick(now_us);
+        let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
+        let mut sink = self.common.sink();
+        let mut gone_back = BTreeSet::new();
+        for (slot, piece, offsets) in found {
+            let Partition { place, position, proof, verifier, .. } = &mut self.partitions[slot];
+            if gone_back.contains(&slot) {
+                continue;
+            }
+            let piece = piece.checked();
+            if matches!(piece, Piece::Corrupt) && !proof.confirms_damage(&offsets) {
+                *position = offsets.start;
+                gone_back.insert(slot);
+                continue;
+            }
+            consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
+            let wire_bytes =
+                if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
+            // Records of one time are counted together, which at `--rate max` is a whole batch.
+            let (mut time_us, mut records) = (0, 0);
+            let mut time = |scheduled_us: Option<u64>| {
+                let Some(scheduled_us) = scheduled_us else { return };
+                if scheduled_us != time_us && records > 0 {
+                    meter.latency(time_us, now_us, std::mem::take(&mut records));
+                }
+                (time_us, records) = (scheduled_us, records + 1);
+            };
+            let contents = match (parser.as_mut(), sink.as_mut()) {
+                // A loop of its own, with nothing to decide for each record.
+                (None, None) => {
+                    verifier.take(piece, offsets.clone(), |_, scheduled_us| time(scheduled_us))
+                }
+                (mut parser, mut sink) => verifier.take_by_offset(
+                    piece,
+                    offsets.clone(),
+                    |offset, payload, scheduled_us| {
+                        if let Some(parser) = &mut parser {
+                            parsing.time(payload.len(), || parser.take(payload));
+                        }
+                        match &mut sink {
+                            Some(sink) => sink.record(*place, offset, payload, scheduled_us),
+                            None => time(scheduled_us),
+                        }
+                    },
+                ),
+            };
+            if records > 0 {
+                meter.latency(time_us, now_us, records);
+                waited.inspect(|wait| meter.waited(time_us, *wait, contents.records));
+            }
+            if wire_bytes > 0 {
+                meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
+            }
+            if let Some(sink) = &mut sink {
+                let what = match piece {
+                    Piece::Expired => Passed::Expired,
+                    Piece::Corrupt => Passed::Corrupt,
+                    _ if contents.is_malformed => Passed::Corrupt,
+                    _ => Passed::Nothing,
+                };
+                sink.passed(*place, offsets.end, what);
+            }
+        }
+        drop(sink);
+        self.common.attend_sink(meter, false);
+    }
+}

@@ -1,0 +1,221 @@
+//! Moves a fetcher's positions past what a reply proves to lie there.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use linerate_client::{ClientError, Connection, Isolation, OffsetQuery};
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::*;
+
+use super::{Fetcher, Found, Setback};
+use crate::partition::Partition;
+use crate::proof::Doubt;
+use crate::split::{Piece, split};
+
+/// Between fetches that bring nothing that can be believed.
+const DOUBT_PAUSE_US: u64 = 20_000;
+
+impl Fetcher {
+    /// Returns the slots of the partitions whose position is outside the log.
+    pub(super) fn take_in<'r>(
+        &mut self,
+        response: &FetchResponse<'r>,
+        now_us: u64,
+        found: &mut Vec<Found<'r>>,
+    ) -> Result<Vec<usize>, ClientError> {
+        let common = Arc::clone(&self.common);
+        let answers = self.answers_in(response)?;
+        let throttle_us = (1000 * response.throttle_time_ms.max(0) as u64)
+            .min(common.plan.patience.as_micros() as u64);
+        self.throttles_in_vain += u32::from(throttle_us > 0);
+        (self.next_fetch_us, self.throttled_us) =
+            (now_us + throttle_us, self.throttled_us + throttle_us);
+        let is_catching_up = common.goal.get().is_none()
+            && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
+        let (mut is_full, mut is_stuck) = (false, false);
+        let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
+        for (slot, fetched) in answers {
+            let partition = &mut self.partitions[slot];
+            let (before, goal) = (partition.position, partition.end(&common));
+            let (end, served_end) =
+                (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
+            let topic = common.topic_of(partition.place);
+            let doubt = match fetched.error {
+                ErrorCode::NONE => take_batches(partition, fetched, end, |piece, offsets| {
+                    found.push((slot, piece, offsets))
+                })
+                .map_err(|reason| ClientError::Unreadable { topic: topic.to_owned(), reason })?,
+                ErrorCode::CORRUPT_MESSAGE if partition.proof.confirms_refusal(before) => {
+                    partition.position += 1;
+                    found.push((slot, Piece::Corrupt, before..partition.position));
+                    None
+                }
+                ErrorCode::CORRUPT_MESSAGE => None,
+                ErrorCode::OFFSET_OUT_OF_RANGE => {
+                    out_of_range.push(slot);
+                    is_behind = true;
+                    continue;
+                }
+                error => {
+                    partition.fail();
+                    self.setback =
+                        Some(Setback::Failed(ClientError::refused("serve", topic, error)));
+                    continue;
+                }
+            };
+            // Reading an overlap again does not show that the next fetch will work.
+            if partition.position > partition.furthest
+                || partition.position >= served_end.min(end)
+                || before >= partition.furthest
+            {
+                partition.outage = None;
+            }
+            let has_more = partition.position < served_end.min(end) || doubt.is_some();
+            is_full |= has_more;
+            is_behind |= partition.position < served_end || goal.is_some();
+            if is_catching_up && partition.position >= served_end {
+                partition.caught_up_us.get_or_insert(now_us);
+            }
+            if partition.position > before && fetched.error == ErrorCode::NONE {
+                (self.rotation, self.progressed, self.throttles_in_vain) =
+                    (slot + 1, Instant::now(), 0);
+            } else if has_more {
+                first_unserved.get_or_insert(slot);
+            }
+            // Behind the first partition of a request, a reply may just have been full.
+            if partition.position > before || !has_more || throttle_us > 0 {
+                partition.stuck = None;
+            } else if doubt.is_some() || self.first_asked == slot {
+                let since = partition.stuck.map_or_else(Instant::now, |(since, _)| since);
+                is_stuck |= partition.stuck.replace((since, doubt)).is_some();
+                if since.elapsed() > common.plan.patience {
+                    self.setback = Some(Setback::Starved(self.starvation(slot)));
+                }
+            }
+        }
+        self.desk.borrow_mut().meter.requested(now_us, is_full);
+        self.is_doubting = is_stuck && found.is_empty();
+        if self.is_doubting {
+            self.next_fetch_us = self.next_fetch_us.max(now_us + DOUBT_PAUSE_US);
+        }
+        // A batch above the fetch size is served only at the front.
+        self.rotation = first_unserved.unwrap_or(self.rotation);
+        if !is_behind && (common.goal.get().is_none() || throttle_us > 0) && self.is_excused() {
+            self.progressed = Instant::now();
+        } else if self.progressed.elapsed() > common.plan.patience {
+            self.setback =
+                Some(Setback::Starved(self.starvation(first_unserved.unwrap_or(self.first_asked))));
+        }
+        Ok(out_of_range)
+    }
+
+    /// By slot, without those that have gone back since they were asked for. Nothing in a reply
+    /// is believed if it names a partition twice, or one that was not asked for.
+    fn answers_in<'a, 'r>(
+        &mut self,
+        response: &'a FetchResponse<'r>,
+    ) -> Result<Vec<(usize, &'a FetchedPartition<'r>)>, ClientError> {
+        if response.error != ErrorCode::NONE {
+            let topic = self.common.topic_of(self.partitions[self.first_asked].place);
+            return Err(ClientError::refused("serve", topic, response.error));
+        }
+        let mut answers = Vec::new();
+        for topic in &response.topics {
+            let number = self.common.topic_numbers.get(topic.name).copied();
+            for fetched in &topic.partitions {
+                let slot = number.and_then(|number| self.slot_of(number, fetched.index));
+                let asked = slot.and_then(|slot| Some((slot, self.partitions[slot].asked.take()?)));
+                let (slot, offset) = asked.ok_or_else(|| {
+                    self.leader.not_kafka("it sent a partition that was not asked for")
+                })?;
+                answers
+                    .extend((offset == self.partitions[slot].position).then_some((slot, fetched)));
+            }
+        }
+        Ok(answers)
+    }
+
+    fn slot_of(&self, topic: usize, index: i32) -> Option<usize> {
+        let place = self.common.route.topics[topic].places.clone().nth(index.try_into().ok()?)?;
+        self.partitions.binary_search_by_key(&place, |partition| partition.place).ok()
+    }
+
+    fn starvation(&self, slot: usize) -> String {
+        let Partition { place, position, stuck, verifier, .. } = &self.partitions[slot];
+        let name = self.common.name_of(self.common.route.locate(*place));
+        let waited = Duration::from_millis(self.common.plan.patience.as_millis() as u64);
+        let (sent, cure) = match stuck.and_then(|(_, doubt)| doubt) {
+            Some(Doubt::Jump(base)) if !verifier.is_compacted() => (
+                format!("only batches whose offsets jump to {base}"),
+                "check the broker's log, or add --compacted if the topic is or was compacted",
+            ),
+            Some(Doubt::Jump(base) | Doubt::Back(base)) => (
+                format!("only batches whose offsets do not fit, from {base} on"),
+                "check whether the broker's log is damaged or has been cut back",
+            ),
+            Some(Doubt::Damage) => {
+                ("only damaged batches".to_owned(), "check the broker's log and the link")
+            }
+            None => ("no record".to_owned(), "check the broker, or raise --timeout"),
+        };
+        format!(
+            "{name} is not read to its end: asked for offset {position}, the broker sent {sent} for {waited:?}; {cure}"
+        )
+    }
+
+    /// Moves positions that have fallen out of the log back into it.
+    pub(super) async fn move_into_log(
+        &mut self,
+        connection: &mut Connection,
+        slots: &[usize],
+        found: &mut Vec<Found<'_>>,
+    ) -> Result<(), ClientError> {
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let places = Vec::from_iter(slots.iter().map(|slot| self.partitions[*slot].place));
+        let query = |timestamp| OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
+        let starts = self.common.route.offsets_at(connection, &places, query(EARLIEST)).await?;
+        let ends = self.common.route.offsets_at(connection, &places, query(LATEST)).await?;
+        for ((&slot, start), end) in slots.iter().zip(starts).zip(ends) {
+            let partition = &mut self.partitions[slot];
+            let before = partition.position;
+            // Beyond the end, the log has been cut back, and new records will reuse its offsets.
+            partition.position =
+                before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));
+            if partition.position > before {
+                found.push((slot, Piece::Expired, before..partition.position));
+                self.progressed = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fails on a batch that keeps coming in a format that cannot be read.
+fn take_batches<'r>(
+    partition: &mut Partition,
+    fetched: &FetchedPartition<'r>,
+    end: i64,
+    found: impl FnMut(Piece<'r>, std::ops::Range<i64>),
+) -> Result<Option<Doubt>, String> {
+    let Partition { position, proof, .. } = partition;
+    let (bytes, doubt) =
+        proof.believed(fetched.records.bytes(), *position..end, fetched.high_watermark);
+    let aborted = fetched.aborted_transactions.as_deref().unwrap_or_default();
+    match split(bytes, aborted, position, end, found) {
+        Ok(()) => Ok(doubt),
+        Err(reason) if proof.confirms_damage(&(*position..*position + 1)) => {
+            Err(reason.to_string())
+        }
+        Err(_) => Ok(Some(Doubt::Damage)),
+    }
+}
+
+/// Up to where the broker serves a partition at this isolation.
+fn served_end(fetched: &FetchedPartition<'_>, isolation: Isolation) -> i64 {
+    match (isolation, fetched.last_stable_offset) {
+        (Isolation::ReadCommitted, stable @ 0..) => stable,
+        _ => fetched.high_watermark,
+    }
+}

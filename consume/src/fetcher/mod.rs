@@ -1,0 +1,243 @@
+//! One consumer's connection to one leader, and the partitions that it reads there. It ends at
+//! the first failure, and hands them back.
+
+mod hand_on;
+mod intake;
+
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use linerate_client::{Broker, ClientError, Connection, Reply, sleep_until, timeout};
+use linerate_wire::messages::*;
+
+use crate::consumers::{Common, Desk};
+use crate::partition::Partition;
+use crate::split::Piece;
+
+/// Also how soon a fetcher notices that it has reached its goal, or is to stop.
+const LONG_POLL: Duration = Duration::from_millis(100);
+/// For all of a fetch's partitions together, unless one alone may have more.
+const RESPONSE_BYTES: i32 = 4 << 20;
+const THROTTLES_EXCUSED: u32 = 3;
+
+/// The partition's slot in the fetcher, what was found, and at which offsets.
+type Found<'a> = (usize, Piece<'a>, Range<i64>);
+
+pub(crate) enum Setback {
+    /// The partitions that it concerns are marked.
+    Failed(ClientError),
+    /// The leader has more, and has sent nothing of use for too long.
+    Starved(String),
+}
+
+pub(crate) struct Fetcher {
+    common: Arc<Common>,
+    desk: Rc<RefCell<Desk>>,
+    subscription: usize,
+    pub(crate) leader: Arc<Broker>,
+    /// In order of their places.
+    pub(crate) partitions: Vec<Partition>,
+    /// Set when the consumer wants the partitions back.
+    recall: Rc<Cell<bool>>,
+    /// Where the next fetch starts. A broker serves from the front, so the front must move.
+    rotation: usize,
+    /// The slot at the front of the last fetch.
+    first_asked: usize,
+    /// A broker refuses a fetch under an older one, so no change of leader goes unnoticed.
+    leader_epochs: Arc<[i32]>,
+    /// Whether each fetch is followed by a request for the topics' ids.
+    checks_ids: bool,
+    progressed: Instant,
+    /// No fetch leaves before then.
+    next_fetch_us: u64,
+    /// That wait is for no quota, and so counts as time without progress.
+    is_doubting: bool,
+    pub(crate) throttled_us: u64,
+    /// Since it last got anything.
+    throttles_in_vain: u32,
+    setback: Option<Setback>,
+}
+
+impl Fetcher {
+    pub(crate) fn new(
+        common: &Arc<Common>,
+        desk: &Rc<RefCell<Desk>>,
+        subscription: usize,
+        leader: Arc<Broker>,
+        partitions: Vec<Partition>,
+        recall: &Rc<Cell<bool>>,
+    ) -> Self {
+        Self {
+            common: Arc::clone(common),
+            desk: Rc::clone(desk),
+            subscription,
+            leader,
+            partitions,
+            recall: Rc::clone(recall),
+            rotation: 0,
+            first_asked: 0,
+            leader_epochs: common.route.leader_epochs(),
+            checks_ids: common.is_strict() && common.route.id_request().is_some(),
+            progressed: Instant::now(),
+            next_fetch_us: 0,
+            is_doubting: false,
+            throttled_us: 0,
+            throttles_in_vain: 0,
+            setback: None,
+        }
+    }
+
+    /// Gives the connection back too, if it is fit for use.
+    pub(crate) async fn run(
+        mut self,
+        connection: Option<Connection>,
+    ) -> (Self, Option<Connection>, Option<Setback>) {
+        for partition in self.partitions.iter_mut().filter(|partition| partition.outage.is_some()) {
+            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.place))
+            {
+                partition.go_back_to(offset);
+            }
+        }
+        let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
+            self.partitions.iter_mut().for_each(Partition::fail);
+            self.setback = Some(Setback::Failed(error));
+            None
+        });
+        let setback = self.setback.take();
+        if setback.is_some() {
+            self.desk.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
+        }
+        (self, kept, setback)
+    }
+
+    /// The next fetch leaves before the last one's records are verified, so that the broker and
+    /// the consumer work at the same time.
+    async fn fetch_to_goal(
+        &mut self,
+        connection: Option<Connection>,
+    ) -> Result<Option<Connection>, ClientError> {
+        let mut connection = match connection {
+            Some(connection) => connection,
+            None => Connection::open(&self.leader).await?,
+        };
+        let (mut reply, mut ids, mut is_fetching) = (Reply::default(), Reply::default(), false);
+        loop {
+            if !is_fetching {
+                self.sit_out().await;
+                if !self.request(&mut connection).await? {
+                    return Ok(Some(connection));
+                }
+            }
+            if !self.receive(&mut connection, &mut reply).await? {
+                return Ok(None);
+            }
+            if self.checks_ids {
+                if !self.receive(&mut connection, &mut ids).await? {
+                    return Ok(None);
+                }
+                self.common.route.check_ids(&ids.decode()?)?;
+            }
+            let (now_us, mut found) = (self.common.clock.now_us(), Vec::new());
+            // Whatever fails here, the positions have moved past `found`.
+            let next = async {
+                let out_of_range = self.take_in(&reply.decode()?, now_us, &mut found)?;
+                self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
+                Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
+            };
+            let next = next.await;
+            self.verify(found, now_us, reply.waited());
+            connection.reuse(&mut reply);
+            is_fetching = next?;
+        }
+    }
+
+    /// Returns whether a reply came before the consumers were stopped.
+    async fn receive(
+        &self,
+        connection: &mut Connection,
+        reply: &mut Reply,
+    ) -> Result<bool, ClientError> {
+        let (asked, patience) = (Instant::now(), self.leader.request_timeout());
+        loop {
+            match timeout(Instant::now() + 2 * LONG_POLL, connection.receive(reply)).await {
+                Some(received) => return received.map(|()| true),
+                None if self.common.is_stopped() => return Ok(false),
+                None if asked.elapsed() > patience => return Err(self.leader.silent(patience)),
+                None => {}
+            }
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
+    }
+
+    /// A quota explains a few empty replies, and not any number.
+    fn is_excused(&self) -> bool {
+        self.throttles_in_vain <= THROTTLES_EXCUSED || self.common.goal.get().is_none()
+    }
+
+    /// By a broker's quota, after a reply of no use, or while a backlog builds.
+    fn held_until_us(&self, now_us: u64) -> u64 {
+        let pause = self.common.pause_us.get().filter(|pause| pause.contains(&now_us));
+        self.next_fetch_us.max(pause.map_or(0, |pause| pause.end))
+    }
+
+    async fn sit_out(&mut self) {
+        let clock = self.common.clock;
+        while self.is_wanted() && clock.now_us() < self.held_until_us(clock.now_us()) {
+            sleep_until(
+                clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
+            )
+            .await;
+            if self.is_excused() && !self.is_doubting {
+                self.progressed = Instant::now();
+            }
+        }
+    }
+
+    /// Returns whether there was anything to ask for.
+    async fn request(&mut self, connection: &mut Connection) -> Result<bool, ClientError> {
+        let Common { plan, route, .. } = &*self.common;
+        for partition in &mut self.partitions {
+            partition.asked = partition.is_unfinished(&self.common).then_some(partition.position);
+        }
+        let count = self.partitions.len();
+        let slots = (self.rotation..self.rotation + count).map(|slot| slot % count);
+        let asked = slots.filter_map(|slot| Some((slot, self.partitions[slot].asked?)));
+        self.first_asked = asked.clone().next().map_or(0, |(slot, _)| slot);
+        let entries = asked.map(|(slot, fetch_offset)| {
+            let (place, max_bytes) = (self.partitions[slot].place, plan.fetch_bytes);
+            let current_leader_epoch = self.leader_epochs[place];
+            (place, move |index| FetchPartition {
+                index,
+                current_leader_epoch,
+                fetch_offset,
+                max_bytes,
+                ..Default::default()
+            })
+        });
+        let topics = Vec::from_iter(
+            route.by_topic(entries).map(|(name, partitions)| FetchTopic { name, partitions }),
+        );
+        if topics.is_empty() || !self.is_wanted() {
+            return Ok(false);
+        }
+        connection.send(&FetchRequest {
+            max_wait_ms: LONG_POLL.as_millis() as i32,
+            min_bytes: 1,
+            max_bytes: plan.fetch_bytes.max(RESPONSE_BYTES),
+            isolation_level: plan.isolation as i8,
+            topics,
+            ..Default::default()
+        })?;
+        if let Some(request) = self.checks_ids.then(|| route.id_request()).flatten() {
+            connection.send(&request)?;
+        }
+        connection.flush().await?;
+        Ok(true)
+    }
+}

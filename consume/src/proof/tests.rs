@@ -1,0 +1,83 @@
+use linerate_wire::BatchBuilder;
+
+use super::*;
+
+const END: i64 = 1000;
+
+/// Batches of ten offsets each.
+fn reply(bases: &[i64]) -> Vec<u8> {
+    bases.iter().flat_map(|base| BatchBuilder::gap(*base..base + 10)).collect()
+}
+
+/// How many of the batches are believed, and why no more.
+fn judge(proof: &mut Proof, position: i64, bases: &[i64]) -> (usize, Option<Doubt>) {
+    let bytes = reply(bases);
+    let (believed, doubt) = proof.believed(&bytes, position..i64::MAX, END);
+    (believed.len() * bases.len() / bytes.len(), doubt)
+}
+
+#[test]
+fn without_compaction_no_jump_is_ever_believed() {
+    let proof = &mut Proof::new(false, false);
+    assert_eq!(judge(proof, 0, &[0, 10, 20]), (3, None));
+    assert_eq!(judge(proof, 30, &[30, 50, 60]), (1, Some(Doubt::Jump(50))));
+    for _ in 0..5 {
+        assert_eq!(judge(proof, 40, &[50, 60]), (0, Some(Doubt::Jump(50))));
+    }
+}
+
+#[test]
+fn a_batch_never_goes_back_over_the_one_before() {
+    for may_have_gaps in [false, true] {
+        let proof = &mut Proof::new(may_have_gaps, false);
+        assert_eq!(judge(proof, 0, &[0, 8, 20]), (1, Some(Doubt::Back(8))));
+        for _ in 0..3 {
+            assert_eq!(judge(proof, 10, &[8]), (0, Some(Doubt::Back(8))));
+        }
+    }
+}
+
+#[test]
+fn a_start_inside_a_batch_needs_a_second_witness() {
+    let new = || Proof::new(false, false);
+    assert_eq!(judge(&mut new(), 5, &[0, 10]), (2, None));
+    assert_eq!(judge(&mut new(), END - 5, &[END - 10]), (1, None));
+    let proof = &mut new();
+    assert_eq!([0, 1].map(|_| judge(proof, 5, &[0])), [(0, Some(Doubt::Back(0))), (1, None)]);
+    let proof = &mut new();
+    assert_eq!([0, 1].map(|_| judge(proof, 10, &[8, 20]).0), [0, 0]);
+}
+
+#[test]
+fn a_gap_of_a_compacted_topic_needs_a_second_witness() {
+    let new = || Proof::new(true, false);
+    assert_eq!(judge(&mut new(), 0, &[30, 70, 90]), (2, Some(Doubt::Jump(90))));
+    assert_eq!(judge(&mut new(), 0, &[30, END - 10]), (2, None));
+    // The first was at 50, and must not vanish in the gap before the second.
+    assert_eq!(judge(&mut new(), 40, &[18, 60, 70]).1, Some(Doubt::Jump(60)));
+    for bases in [&[286, 40][..], &[END]] {
+        let proof = &mut new();
+        assert_eq!([0, 1].map(|_| judge(proof, 0, bases).0), [0, 0]);
+    }
+}
+
+#[test]
+fn a_strict_reader_sees_each_gap_twice() {
+    let proof = &mut Proof::new(true, true);
+    assert_eq!(judge(proof, 0, &[0, 30, 70]), (1, Some(Doubt::Jump(30))));
+    assert_eq!(judge(proof, 10, &[30, 70, 90]), (2, Some(Doubt::Jump(90))));
+    assert_eq!(judge(proof, 80, &[80, 90]), (2, None));
+}
+
+#[test]
+fn damage_is_believed_the_third_time() {
+    let proof = &mut Proof::default();
+    assert_eq!(
+        [0, 10, 10, 10].map(|at| proof.confirms_damage(&(at..at + 10))),
+        [false, false, false, true]
+    );
+    assert_eq!(
+        [50, 50, 50, 51, 53].map(|at| proof.confirms_refusal(at)),
+        [false, false, true, true, false]
+    );
+}

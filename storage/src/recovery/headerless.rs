@@ -1,0 +1,126 @@
+//! Segment files that have lost their header. Their entries give the salt back, and their
+//! trailers or their offsets say which segment they hold.
+
+use linerate_ring::PagePool;
+
+use super::segment::{Promise, scan};
+use super::trailers::LastTrailer;
+use super::window::Window;
+use crate::disk::Disk;
+use crate::error::StorageError;
+use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader};
+use crate::ids::PartitionKey;
+use crate::lane::log::Log;
+use crate::spares::SegmentFile;
+
+/// Beside its own, a file may hold stale entries, damaged ones, and those of a misdirected write.
+const SALTS_MAX: usize = 8;
+/// A file that starts with this many zeros is a spare that was never written.
+const SPARE_ZEROS: usize = 64 << 10;
+
+/// A file as it reads under one salt.
+pub(super) struct Headerless {
+    pub(super) file: SegmentFile,
+    pub(super) salt: u64,
+    pub(super) last_trailer: Option<LastTrailer>,
+    /// Of each partition in it.
+    pub(super) first_offsets: Vec<(PartitionKey, i64)>,
+    pub(super) batches: usize,
+    /// A write that was lost leaves zeros or an older header, and never this.
+    pub(super) is_garbled: bool,
+}
+
+impl Headerless {
+    pub(super) fn readings(
+        disk: &mut impl Disk,
+        pool: &PagePool,
+        file: SegmentFile,
+    ) -> Result<Vec<Self>, StorageError> {
+        let mut window = Window::new(disk, pool, file.name());
+        if is_zero(window.get(0, SPARE_ZEROS)?) {
+            return Ok(Vec::new());
+        }
+        window.expect_sequential_reads();
+        let header = window.get(0, SEGMENT_HEADER_BYTES)?;
+        let is_garbled = !is_zero(header) && SegmentHeader::decode(header).is_none();
+        let stored_salts = SegmentHeader::salts_within_one_bit(header);
+        let mut readings = Vec::new();
+        for Candidate { salt, position, entries } in candidates(&mut window, file.bytes as usize)? {
+            // Any entry's header fits some salt, even if it is damaged. Something else must agree.
+            let last_trailer = LastTrailer::find(&mut window, salt, 0)?;
+            let entry = window.get(position as usize, ENTRY_HEADER_BYTES)?;
+            let decodes = |stored: &u64| EntryHeader::decode(entry, *stored, position).is_some();
+            if entries == 1 && last_trailer.is_none() && !stored_salts.iter().any(decodes) {
+                continue;
+            }
+            let mut log = Log::default();
+            log.add_segment(file, salt);
+            scan(&mut window, &mut log, Promise { until: u32::MAX, ..Promise::default() })?;
+            let spans = || {
+                let partitions = log.partitions.iter();
+                partitions.filter_map(|(key, partition)| Some((*key, partition.spans.front()?)))
+            };
+            readings.push(Self {
+                file,
+                salt,
+                last_trailer,
+                first_offsets: spans().map(|(key, span)| (key, span.offsets.start)).collect(),
+                batches: spans().map(|(_, span)| span.rows.len()).sum(),
+                is_garbled,
+            });
+        }
+        Ok(readings)
+    }
+
+    /// Whether it is the next segment of `log`.
+    pub(super) fn continues(&self, log: &Log, is_live: impl Fn(PartitionKey) -> bool) -> bool {
+        let mut firsts = self.first_offsets.iter();
+        match self.last_trailer {
+            Some(last) => {
+                last.trailer.segment == log.end_segment()
+                    && firsts.all(|(key, first)| *first >= log.next_offset(*key))
+            }
+            None => firsts.all(|(key, first)| *first == log.next_offset(*key) || !is_live(*key)),
+        }
+    }
+}
+
+fn is_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| *byte == 0)
+}
+
+/// A salt under which some entries are whole, and the position of the first.
+struct Candidate {
+    salt: u64,
+    position: u32,
+    entries: usize,
+}
+
+fn candidates(
+    window: &mut Window<'_, impl Disk>,
+    file_bytes: usize,
+) -> Result<Vec<Candidate>, StorageError> {
+    let (mut salts, mut position) = (Vec::<Candidate>::new(), SEGMENT_HEADER_BYTES);
+    while position < file_bytes && salts.len() < SALTS_MAX {
+        let body_start = position + ENTRY_HEADER_BYTES;
+        let found = EntryHeader::decode_with_any_salt(
+            window.get(position, ENTRY_HEADER_BYTES)?,
+            position as u32,
+        )
+        .filter(|(header, _)| body_start + header.body_bytes as usize <= file_bytes);
+        match found {
+            Some((header, salt))
+                if header.body_bytes > 0
+                    && header.vouches_for(window.get(body_start, header.body_bytes as usize)?) =>
+            {
+                match salts.iter_mut().find(|known| known.salt == salt) {
+                    Some(known) => known.entries += 1,
+                    None => salts.push(Candidate { salt, position: position as u32, entries: 1 }),
+                }
+                position = body_start + header.body_bytes as usize;
+            }
+            _ => position += 1,
+        }
+    }
+    Ok(salts)
+}
