@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 use linerate_ingest::boot_id;
 use linerate_results::Verdict;
-use linerate_results::units::{count, printable};
+use linerate_results::units::{count, plural, printable};
 use linerate_ring::Ring;
 use linerate_storage::{
     BlockingDisk, CATALOG_FILE, Catalog, Damage, Directory, Folder, GroupOffsets, Inspection,
@@ -68,6 +68,11 @@ impl Checker {
                 let contents = self.read()?;
                 self.judge(contents)
             }
+            Ok(contents) if self.repairs && contents.log.has_unlisted_topic => {
+                self.repair_catalog()?;
+                let contents = self.read()?;
+                self.judge(contents)
+            }
             contents => self.judge(contents?),
         }
     }
@@ -80,16 +85,21 @@ impl Checker {
     }
 
     fn repair_catalog(&mut self) -> Result<()> {
-        let salvaged = Catalog::salvage(&self.directory);
+        let (salvaged, is_verified) = Catalog::salvage(&self.directory);
         let catalog = rebuild_catalog(&mut self.disk, &self.directory, &salvaged, boot_id())?;
         self.set_aside(CATALOG_FILE, 0..u64::MAX)?;
         self.directory.save(&catalog)?;
-        for (label, these, those) in
-            [("dropped", &salvaged, &catalog), ("added", &catalog, &salvaged)]
-        {
-            let only_here = these.names().filter(|name| those.get(name).is_none());
-            self.lines
-                .extend(only_here.map(|name| format!("{label} in the catalog: the topic {name}")));
+        let dropped = salvaged.names().filter(|name| catalog.get(name).is_none());
+        self.lines
+            .extend(dropped.map(|name| format!("dropped from the catalog: the topic {name}")));
+        for (name, topic) in catalog.names().filter_map(|name| Some((name, catalog.get(name)?))) {
+            let label = match salvaged.get(name) {
+                None => "added to the catalog",
+                Some(_) if !is_verified => "kept from the unverified catalog, so check its records",
+                Some(_) => continue,
+            };
+            let partitions = plural(topic.partition_count() as u64, "partition");
+            self.lines.push(format!("{label}: the topic {name}, with {partitions}"));
         }
         Ok(())
     }
@@ -122,6 +132,10 @@ impl Checker {
             if !is_journal_sound {
                 self.set_aside(JOURNAL_FILE, 0..u64::MAX)?;
                 offsets.rewrite_after(&self.directory, log.journal_line)?;
+                self.lines.push(format!(
+                    "rewritten: {JOURNAL_FILE}; a group may be back at an earlier commit, or have \
+                     none, and then reads records again"
+                ));
             }
             self.repair_log(log)?;
             (Verdict::Pass, format!("REPAIRED: {readable}, and {lost} are written off."))

@@ -147,7 +147,7 @@ pub struct ConsumeArguments {
 
 impl RunArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(self.keys.general.out.as_deref())?;
+        withdraw_result(out_folder(&self.keys.general, &self.scenario))?;
         let has_server_flags = self.keys.server != ServerKeys::default();
         let scenario = Scenario::resolve(Role::Run, &self.scenario, self.keys)?;
         ensure!(
@@ -161,7 +161,7 @@ impl RunArguments {
 
 impl ProduceArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(self.general.out.as_deref())?;
+        withdraw_result(out_folder(&self.general, &self.scenario))?;
         let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
         Scenario::resolve(Role::Produce, &self.scenario, keys)
     }
@@ -169,8 +169,9 @@ impl ProduceArguments {
 
 impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        check_out_is_apart(self.expect.as_deref(), self.general.out.as_deref())?;
-        withdraw_result(self.general.out.as_deref())?;
+        let out = out_folder(&self.general, &self.scenario);
+        check_out_is_apart(self.expect.as_deref(), out.as_deref())?;
+        withdraw_result(out)?;
         let keys =
             Keys { general: self.general, read: self.read, table: self.table, ..Keys::default() };
         ensure!(
@@ -178,7 +179,6 @@ impl ConsumeArguments {
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
         let mut scenario = Scenario::resolve(Role::Consume, &self.scenario, keys)?;
-        check_out_is_apart(self.expect.as_deref(), scenario.out.as_deref())?;
         scenario.change_all(|each| {
             (each.expect, each.from, each.until) = (self.expect.clone(), self.from, self.until)
         });
@@ -186,9 +186,14 @@ impl ConsumeArguments {
     }
 }
 
+/// As the flags or else the scenario give it. A scenario that cannot be read is refused later.
+fn out_folder(flags: &GeneralKeys, scenario: &Path) -> Option<PathBuf> {
+    flags.out.clone().or_else(|| Scenario::out_in(scenario))
+}
+
 /// Before anything can be refused.
-fn withdraw_result(out: Option<&Path>) -> Result<()> {
-    Ok(out.map_or(Ok(()), harness::withdraw_result)?)
+fn withdraw_result(out: Option<PathBuf>) -> Result<()> {
+    Ok(out.as_deref().map_or(Ok(()), harness::withdraw_result)?)
 }
 
 fn check_out_is_apart(expected: Option<&Path>, out: Option<&Path>) -> Result<()> {

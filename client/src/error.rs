@@ -86,6 +86,7 @@ fn refusal_cure(error: ErrorCode) -> &'static str {
         ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "check that as many replicas are up as min.insync.replicas asks for"
         }
+        ErrorCode::KAFKA_STORAGE_ERROR => "check the broker's disk for room and for errors",
         ErrorCode::INCONSISTENT_TOPIC_ID => "start afresh, and for an export with a new table",
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => "check whether the topic has been deleted",
         ErrorCode::LEADER_NOT_AVAILABLE => {

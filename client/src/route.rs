@@ -133,9 +133,11 @@ impl Route {
         Arc::clone(&self.state().leaders)
     }
 
-    /// By place, and -1 where the cluster has none.
+    /// By place. They are -1 on a cluster without topic ids, since Kafka before 2.4 can give stale
+    /// ones during a reassignment, and then refuses every fetch that carries them.
     pub fn leader_epochs(&self) -> Arc<[i32]> {
-        Arc::clone(&self.state().epochs)
+        let epochs = Arc::clone(&self.state().epochs);
+        if self.topic_id(0).is_some() { epochs } else { vec![-1; epochs.len()].into() }
     }
 
     /// The longest wait for one reply.
@@ -201,7 +203,11 @@ impl Route {
             let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
             known.swap_remove(state.refreshes % known.len())
         };
-        Cluster::through(next, &self.bootstrap).await
+        self.connect_to(next).await
+    }
+
+    pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
+        Cluster::through(broker, &self.bootstrap).await
     }
 }
 

@@ -44,13 +44,17 @@ impl Route {
         Ok(())
     }
 
-    /// Asks any broker, and goes on trying for `patience`.
+    /// Asks a leader, since other known addresses may be dead, and then any broker for `patience`.
     pub async fn confirm_ids(&self, patience: Duration) -> Result<(), ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let Some(request) = self.id_request() else { return Ok(()) };
+        let mut leader = self.leaders().first().cloned();
         loop {
             let asking = async {
-                let mut cluster = self.connect_to_next().await?;
+                let mut cluster = match leader.take() {
+                    Some(leader) => self.connect_to(leader).await?,
+                    None => self.connect_to_next().await?,
+                };
                 self.check_ids(&cluster.ask_metadata(&request).await?)
             };
             match asking.await {

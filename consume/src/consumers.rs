@@ -58,9 +58,8 @@ impl Common {
         &self.route.topics[self.route.locate(place).0].name
     }
 
-    /// Whether the records go to a sink that nothing verifies afterwards. Each reply then has to be
-    /// beyond doubt before it is handed on, whatever that costs.
-    pub(crate) fn is_strict(&self) -> bool {
+    /// Whether the records go to a sink that nothing verifies afterwards.
+    pub(crate) fn has_unverified_sink(&self) -> bool {
         self.sink().is_some_and(|sink| sink.overlap(self.plan.places.start).is_some())
     }
 

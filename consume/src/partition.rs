@@ -17,6 +17,8 @@ pub(crate) struct Partition {
     pub(crate) furthest: i64,
     /// The offset in the fetch that is in flight.
     pub(crate) asked: Option<i64>,
+    /// The log is known to reach this far.
+    pub(crate) log_end: i64,
     pub(crate) proof: Proof,
     /// Since when fetches have not moved it though the broker has more, and what was wrong last.
     pub(crate) stuck: Option<(Instant, Option<Doubt>)>,
@@ -41,12 +43,13 @@ impl Partition {
             .starting_at(position, plan.before)
             .compacted(plan.is_compacted[topic])
             .one_of(plan.places.len());
-        let proof = Proof::new(plan.is_compacted[topic], common.is_strict());
+        let proof = Proof::new(plan.is_compacted[topic]);
         Self {
             place,
             position,
             furthest: position,
             asked: None,
+            log_end: position,
             proof,
             stuck: None,
             verifier,

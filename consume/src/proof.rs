@@ -3,6 +3,7 @@
 //! A batch's base offset lies outside its CRC, so it is believed only if it follows from the batch
 //! before, or if something else agrees with it. Damage is believed only when it keeps coming.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use linerate_wire::Batch;
@@ -15,6 +16,8 @@ const DAMAGED_REPLIES_MIN: u32 = 3;
 pub(crate) enum Doubt {
     /// The next batch starts at this later offset.
     Jump(i64),
+    /// The next batch starts where it should, but nothing else says that it belongs there.
+    Unconfirmed,
     /// The next batch starts at this earlier offset.
     Back(i64),
     Damage,
@@ -24,13 +27,11 @@ pub(crate) enum Doubt {
 #[derive(Default)]
 pub(crate) struct Proof {
     may_have_gaps: bool,
-    /// Whether a gap must be seen in two replies, even where the batches around it agree.
-    is_strict: bool,
     /// The end of the last batch that was believed.
     boundary: Option<i64>,
-    /// In the last doubted reply: each offset that was due, with the one that came instead.
+    /// For each batch of the last doubted reply, the offset that was due and the one that came.
     /// A reply's size bounds it.
-    mismatches: Vec<(i64, i64)>,
+    doubted: Vec<(i64, i64)>,
     /// An offset, and how many replies were damaged there.
     damage: (i64, u32),
     /// The end of the last offsets that were found to be corrupt.
@@ -38,8 +39,8 @@ pub(crate) struct Proof {
 }
 
 impl Proof {
-    pub(crate) fn new(may_have_gaps: bool, is_strict: bool) -> Self {
-        Self { may_have_gaps, is_strict, ..Self::default() }
+    pub(crate) fn new(may_have_gaps: bool) -> Self {
+        Self { may_have_gaps, ..Self::default() }
     }
 
     /// The start of `bytes` whose offsets can be believed, for a fetch of the offsets `wanted`.
@@ -49,7 +50,7 @@ impl Proof {
         wanted: Range<i64>,
         high_watermark: i64,
     ) -> (&'a [u8], Option<Doubt>) {
-        let (mut rest, mut due, mut is_stale) = (bytes, wanted.start, false);
+        let (mut rest, mut due) = (bytes, wanted.start);
         while due < wanted.end {
             let before = &bytes[..bytes.len() - rest.len()];
             // Whoever splits the bytes finds a batch that is cut short or malformed.
@@ -58,29 +59,24 @@ impl Proof {
             let doubt = match offsets.start {
                 // A broker's high watermark can trail its batches by a little.
                 _ if offsets.end > high_watermark && !batch.crc_matches() => Some(Doubt::Damage),
-                base if base == due => None,
+                base if base == due && self.boundary == Some(due) && !self.may_have_gaps => None,
                 base if base < due && due > wanted.start => Some(Doubt::Back(base)),
                 base if base < due && !batch.crc_matches() => {
                     return (&bytes[..bytes.len() - rest.len()], None);
                 }
-                _ if offsets.end <= due => {
-                    is_stale = true;
-                    continue;
-                }
+                _ if offsets.end <= due => continue,
                 base => {
                     let next_base = Batch::take(&mut { rest }).ok().map(|next| next.base_offset());
-                    let takes_its_word = !is_stale && offsets.end <= wanted.end;
-                    let is_proven =
-                        self.is_proven(due, &offsets, next_base, high_watermark, takes_its_word);
-                    (!is_proven).then_some(if base > due {
-                        Doubt::Jump(base)
-                    } else {
-                        Doubt::Back(base)
+                    let is_proven = self.is_proven(due, &offsets, next_base, high_watermark);
+                    (!is_proven).then_some(match base.cmp(&due) {
+                        Ordering::Greater => Doubt::Jump(base),
+                        Ordering::Equal => Doubt::Unconfirmed,
+                        Ordering::Less => Doubt::Back(base),
                     })
                 }
             };
             if doubt.is_some() {
-                self.remember_mismatches(&bytes[before.len()..], due);
+                self.remember_doubted(&bytes[before.len()..], due);
                 return (before, doubt);
             }
             due = due.max(offsets.end);
@@ -89,39 +85,34 @@ impl Proof {
         (bytes, None)
     }
 
-    /// For a batch that reaches beyond `due` and does not start there.
+    /// For a batch that reaches beyond `due`, and whose place the batch before it does not settle.
     fn is_proven(
         &self,
         due: i64,
         offsets: &Range<i64>,
         next_base: Option<i64>,
         high_watermark: i64,
-        may_trust_one_reply: bool,
     ) -> bool {
         let is_contradicted = next_base
             .is_some_and(|base| base < offsets.end || (base > offsets.end && !self.may_have_gaps));
         let is_adjoined = next_base.unwrap_or(high_watermark) == offsets.end;
-        let was_seen = self.mismatches.binary_search(&(due, offsets.start)).is_ok();
-        if is_contradicted {
-            false
-        } else if offsets.start < due {
+        let was_seen = self.doubted.binary_search(&(due, offsets.start)).is_ok();
+        match offsets.start.cmp(&due) {
+            Ordering::Equal => is_adjoined || was_seen,
+            _ if is_contradicted => false,
             // A fetch from the middle of a batch gets all of it.
-            is_adjoined || (was_seen && self.boundary != Some(due))
-        } else {
-            let fits =
-                may_trust_one_reply && !self.is_strict && (is_adjoined || next_base.is_some());
-            self.may_have_gaps && offsets.end <= high_watermark && (was_seen || fits)
+            Ordering::Less => self.boundary != Some(due) && (is_adjoined || was_seen),
+            Ordering::Greater => self.may_have_gaps && offsets.end <= high_watermark && was_seen,
         }
     }
 
-    fn remember_mismatches(&mut self, mut bytes: &[u8], mut due: i64) {
-        self.mismatches.clear();
+    fn remember_doubted(&mut self, mut bytes: &[u8], mut due: i64) {
+        self.doubted.clear();
         while let Ok(batch) = Batch::take(&mut bytes) {
-            self.mismatches
-                .extend((batch.base_offset() != due).then_some((due, batch.base_offset())));
+            self.doubted.push((due, batch.base_offset()));
             due = due.max(batch.next_offset());
         }
-        self.mismatches.sort_unstable();
+        self.doubted.sort_unstable();
     }
 
     /// Counts a reply that is damaged at `offsets`. Returns whether they are corrupt for good.

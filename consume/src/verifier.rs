@@ -47,6 +47,8 @@ pub struct Verifier {
     forgotten: [u64; 2],
     /// How often offsets have been passed without being read.
     skips: u64,
+    /// Offsets without a record, where there is no compaction to explain them.
+    vacant_offsets: u64,
     before: Before,
     /// Offsets before the start that may have held records to be checked.
     offsets_before: u64,
@@ -66,6 +68,7 @@ impl Verifier {
             tracked_max: TRACKED_MAX,
             forgotten: [0; 2],
             skips: 0,
+            vacant_offsets: 0,
             before: Before::Nothing,
             offsets_before: 0,
             findings: Verification::default(),
@@ -260,6 +263,8 @@ impl Verifier {
         if self.is_compacted && !offsets.is_empty() {
             self.skips += 1;
             self.findings.compacted += length(&offsets);
+        } else {
+            self.vacant_offsets += length(&offsets);
         }
     }
 
@@ -285,8 +290,9 @@ impl Verifier {
             }
             _ => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
-                self.findings.gaps =
-                    forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
+                let missing = forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
+                // The two overlap, and only the offsets tell of records without a stamp.
+                self.findings.gaps = missing.max(self.vacant_offsets);
             }
         }
         if self.before == Before::Expired {

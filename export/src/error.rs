@@ -29,8 +29,9 @@ pub enum ExportError {
     )]
     Diverged { topic: String, partition: usize, offset: i64 },
     #[error(
-        "cannot write {}: {cause}; make room or choose another --to, and run it again",
-        path.display()
+        "cannot write {}: {cause}; {}, and run it again",
+        path.display(),
+        write_cure(cause)
     )]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot read {}: {cause}; give --to a folder that this user may read and write", path.display())]
@@ -42,7 +43,7 @@ pub enum ExportError {
     #[error("another export is writing {}; let it end, or choose another --to", .0.display())]
     Locked(PathBuf),
     #[error(
-        "{} holds `{found}` and no checkpoint, so rows could be doubled; choose a new or empty folder for --to",
+        "{} holds `{found}` and no checkpoint, so rows could be doubled; restore its _checkpoint.json, or choose a new or empty folder for --to",
         path.display()
     )]
     Foreign { path: PathBuf, found: String },
@@ -53,6 +54,13 @@ pub enum ExportError {
          export less in one run, or use a --partition-by with fewer values and a new --to"
     )]
     TooManyPartitions { example: String },
+}
+
+fn write_cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::FileTooLarge => "raise `ulimit -f`",
+        _ => "make room or choose another --to",
+    }
 }
 
 pub(crate) type Result<T> = std::result::Result<T, ExportError>;

@@ -86,6 +86,11 @@ impl Export {
         })
     }
 
+    /// The commit that the checkpoint ended with, if only earlier ones had their manifests.
+    pub fn missing_commit(&self) -> Option<u64> {
+        self.table.missing_commit
+    }
+
     pub fn root(&self) -> &Path {
         self.table.root()
     }

@@ -2,16 +2,36 @@
 #![no_main]
 
 use linerate_wire::messages::*;
-use linerate_wire::{Request, RequestHeader, decode_response, encode_response};
+use linerate_wire::{Api, Request, RequestHeader, decode_response, encode_response};
+
+fn header(api: Api, version: u8) -> RequestHeader {
+    let version = api.versions().cycle().nth(version.into()).unwrap();
+    RequestHeader { api, version, correlation_id: 0 }
+}
 
 fn read<'a, R: Request<'a>>(version: u8, frame: &[u8]) {
-    let version = R::API.versions().cycle().nth(version.into()).unwrap();
-    let header = RequestHeader { api: R::API, version, correlation_id: 0 };
-    let again = |frame: &[u8]| {
+    let header = header(R::API, version);
+    check_is_stable(frame, |frame| {
         let mut out = Vec::new();
         encode_response(&mut out, header, &decode_response::<R::Response<'_>>(frame, header).ok()?);
         Some(out)
-    };
+    });
+}
+
+fn read_topic_ids(version: u8, frame: &[u8]) {
+    let header = header(Api::Metadata, version);
+    check_is_stable(frame, |frame| {
+        let mut out = Vec::new();
+        encode_response(
+            &mut out,
+            header,
+            &decode_response::<IdentifiedMetadata<'_>>(frame, header).ok()?,
+        );
+        Some(out)
+    });
+}
+
+fn check_is_stable(frame: &[u8], again: impl Fn(&[u8]) -> Option<Vec<u8>>) {
     if let Some(once) = again(frame) {
         assert_eq!(again(&once), Some(once));
     }
@@ -22,6 +42,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let readers = [
         read::<ApiVersionsRequest>,
         read::<MetadataRequest>,
+        read_topic_ids,
         read::<CreateTopicsRequest>,
         read::<DeleteTopicsRequest>,
         read::<DescribeConfigsRequest>,

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use linerate_ring::{Io, Ring, Unavailable};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, StorageError, recover,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, StorageError,
+    recover_checking_journal,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
@@ -140,12 +141,15 @@ impl Server {
             boot: boot_id(),
             seed: RandomState::new().hash_one(()),
         };
-        let shares =
-            recover(&mut BlockingDisk { files: directory.files(&ring)?, ring }, &catalog, start)?;
-        offsets.check_reaches(&directory, shares[0].journal_line())?;
+        let mut disk = BlockingDisk { files: directory.files(&ring)?, ring };
         offsets.sync_loaded(&directory)?;
+        let shares = recover_checking_journal(&mut disk, &catalog, start, |line| {
+            offsets.check_reaches(&directory, line)
+        })?;
+        drop(disk);
+        // On a full disk it must still start, since that is how room is made.
         if catalog.lacks_checksum() {
-            directory.save(&catalog)?;
+            directory.save(&catalog).unwrap_or_else(|error| (config.report)(&error));
         }
         let recovery_notes = shares.iter().flat_map(Share::notes).map(str::to_owned).collect();
 

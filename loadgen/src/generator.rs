@@ -86,7 +86,10 @@ impl Generator {
             ..Default::default()
         };
         let (mut ranges, mut lateness, mut breakdown) = (Vec::new(), Latencies::default(), None);
-        for findings in self.workers.join()? {
+        let parts = self.workers.join()?;
+        // A new topic's leader often refuses once, which must not hide a missing ACL.
+        facts.first_error = parts.iter().find_map(|findings| findings.first_lasting_error.clone());
+        for findings in parts {
             facts.refused += findings.refused;
             facts.unknown += findings.unknown;
             facts.unsent += findings.unsent;

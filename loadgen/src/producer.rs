@@ -80,7 +80,7 @@ impl<'a> Producer<'a> {
         worker.enrol().await;
         sleep_until(worker.common.clock.instant(worker.start_us)).await;
         while let Err(failure) = self.exchange().await {
-            worker.findings.borrow_mut().first_error.get_or_insert_with(|| failure.to_string());
+            worker.note_error(&failure);
             match self.recover(failure).or(worker.stop(Ok(()))).await {
                 Ok(()) if worker.stopped_us.get().is_none() => {}
                 Ok(()) => break,

@@ -48,6 +48,8 @@ pub(crate) struct Findings {
     pub(crate) retried: u64,
     pub(crate) longest_stall: Option<Stall>,
     pub(crate) first_error: Option<String>,
+    /// The first that no retry can cure.
+    pub(crate) first_lasting_error: Option<String>,
     /// Why a producer gave up.
     pub(crate) breakdown: Option<String>,
     /// Summed over producers, as is the next.
@@ -105,6 +107,14 @@ impl Worker {
     }
 
     /// One producer has given up, so the run cannot pass and the others need not go on.
+    pub(crate) fn note_error(&self, error: &ClientError) {
+        let mut findings = self.findings.borrow_mut();
+        findings.first_error.get_or_insert_with(|| error.to_string());
+        if !error.is_retriable() {
+            findings.first_lasting_error.get_or_insert_with(|| error.to_string());
+        }
+    }
+
     pub(crate) fn break_down(&self, error: ClientError) {
         self.findings.borrow_mut().breakdown.get_or_insert_with(|| error.to_string());
         self.common.is_stopped.store(true, Ordering::Relaxed);

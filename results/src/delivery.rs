@@ -5,6 +5,8 @@ use crate::units::{count, percent};
 
 /// Of the records that were sent.
 const FAILED_SHARE_MAX: f64 = 0.01;
+/// Of the window. A shorter stall, as for a new topic's leader, does not explain a missed rate.
+const STALLED_SHARE_MAX: f64 = 0.05;
 /// How the conclusion of a run that broke down says so.
 pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
 
@@ -26,17 +28,19 @@ impl RunResult {
         }
     }
 
-    /// The first error, if errors are why the run failed or missed its rate. It has its conclusion
+    /// The error that is why the run broke down, failed or missed its rate. It has its conclusion
     /// and its warnings.
     pub(crate) fn deciding_error(&self) -> Option<&str> {
-        let has_broken_down = self.conclusion.contains(COULD_NOT_FINISH);
-        let of_producers =
-            self.generator.as_ref().and_then(|generator| generator.first_error.as_deref());
-        let of_consumers =
-            self.consumers.as_ref().and_then(|consumers| consumers.first_error.as_deref());
-        let has_suffered = self.send_failure().is_some() || self.has_warning("rate_missed");
-        of_producers
-            .filter(|_| has_broken_down || has_suffered)
-            .or(of_consumers.filter(|_| has_broken_down))
+        let of_consumers = self.consumers.as_ref().and_then(|facts| facts.first_error.as_deref());
+        let of_producers = self.generator.as_ref().and_then(|facts| facts.first_error.as_deref());
+        if let Some((_, reason)) = self.conclusion.split_once(COULD_NOT_FINISH) {
+            let reason = reason.trim_start_matches(": ").trim_end_matches('.');
+            return of_producers.or(of_consumers).map(|_| reason);
+        }
+        let generator = self.generator.as_ref()?;
+        let stall_seconds = generator.longest_stall.map_or(0.0, |stall| stall.seconds);
+        let has_cost_rate = self.has_warning("rate_missed")
+            && (generator.refused > 0 || stall_seconds > STALLED_SHARE_MAX * self.produce.seconds);
+        of_producers.filter(|_| has_cost_rate || self.send_failure().is_some())
     }
 }

@@ -9,7 +9,7 @@ use crate::{REPORT_FILE, RESULT_FILE, report};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {
-    #[error("cannot write {}: {cause}; choose an --out that this user may write", path.display())]
+    #[error("cannot write {}: {cause}; {}", path.display(), write_cure(cause))]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot read {}: {cause}; give the folder that a run wrote", path.display())]
     Read { path: PathBuf, cause: io::Error },
@@ -20,6 +20,13 @@ pub enum ResultError {
         path.display()
     )]
     Newer { path: PathBuf, found: u32 },
+}
+
+fn write_cure(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::FileTooLarge => "raise `ulimit -f`",
+        _ => "choose an --out that this user may write",
+    }
 }
 
 pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
@@ -55,8 +62,12 @@ impl ResultFile {
             format: u32,
         }
         let path = if run.is_file() { run.to_owned() } else { run.join(RESULT_FILE) };
-        let json =
-            fs::read(&path).map_err(|cause| ResultError::Read { path: path.clone(), cause })?;
+        let json = fs::read(&path).map_err(|mut cause| {
+            if cause.kind() == io::ErrorKind::NotFound && path.with_extension("json.old").exists() {
+                cause = io::Error::other("the last run there could not start, or has not ended");
+            }
+            ResultError::Read { path: path.clone(), cause }
+        })?;
         let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
         match serde_json::from_slice(&json).map_err(damaged)? {
             Versioned { format: ..=FORMAT } => {

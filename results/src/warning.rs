@@ -202,7 +202,7 @@ impl From<Warning> for Notice {
             ),
             Warning::Gaps(records) => (
                 "gaps",
-                format!("{} records are missing from their sequences. --expect RUN tells whether they were \
+                format!("{} records are missing from their sequences or offsets. --expect RUN tells whether they were \
                          acknowledged.", count(records)),
             ),
             Warning::Approximate => (

@@ -149,3 +149,22 @@ fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
         slow.verdict == Verdict::Pass && slow.conclusion.starts_with("Only 25% of the target rate")
     );
 }
+
+#[test]
+fn an_error_is_the_diagnosis_only_if_it_decided_the_run() {
+    let summary = |stall_seconds, ending| {
+        let mut run = easy_run();
+        run.generator = Some(GeneratorFacts {
+            target_records_per_second: Some(2e6),
+            first_error: Some("NOT_LEADER".to_owned()),
+            longest_stall: Some(Stall { start_seconds: 0.0, seconds: stall_seconds }),
+            ..Default::default()
+        });
+        run.verify.acknowledged = 990;
+        judge(&mut run, ending, 0.0);
+        run.diagnosis.unwrap().summary
+    };
+    assert!(!summary(0.1, Ending::Complete).contains("NOT_LEADER"));
+    assert!(summary(4.0, Ending::Complete).ends_with("bottleneck: NOT_LEADER."));
+    assert!(summary(0.1, Ending::Broken("no ACL".to_owned())).ends_with("bottleneck: no ACL."));
+}

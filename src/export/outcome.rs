@@ -103,7 +103,7 @@ fn excess(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
     let (rejected, read) = (counters.rejected_in_all(), counters.read);
     if let Some(corrupt) = counters.rejected.get("corrupt") {
         return Some(format!(
-            "{} could not be read, however often they were fetched.",
+            "{} could not be read, however often they were fetched. This table has passed them, so once the log is restored, export to a new one.",
             plural(*corrupt, "corrupt record")
         ));
     }
@@ -142,7 +142,14 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
             format!("`{name}` is null for {} of another type.", plural(*values, "value")),
         )
     });
-    losses.chain(missing).chain(mistyped).collect()
+    let missing_commit = export.missing_commit().map(|commit| {
+        let warning = format!(
+            "Commit {commit} has no manifest, though earlier ones have. If the table was restored \
+             from a backup that is older than its checkpoint, it lacks rows; export to a new table."
+        );
+        ("commit".to_owned(), warning)
+    });
+    losses.chain(missing_commit).chain(missing).chain(mistyped).collect()
 }
 
 fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {

@@ -13,21 +13,25 @@ const RUNS: &str = "runs";
 
 /// The run's folder, and its latency log, whose creation shows that the folder can be written.
 pub(super) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> {
-    let folder = match &scenario.out {
-        Some(folder) => fs::create_dir_all(folder)
-            .map(|()| folder.clone())
-            .map_err(|cause| ResultError::Write { path: folder.clone(), cause }),
-        None => default_folder(&scenario.name),
-    }?;
-    withdraw_result(&folder)?;
+    let folder = prepare(scenario)?;
     forget_withdrawn(&folder);
     let path = folder.join(LATENCY_LOG_FILE);
     File::create(&path).map(|log| (folder, log)).map_err(|cause| ResultError::Write { path, cause })
 }
 
-/// Renames an earlier run's result and report, so that they cannot stand in for those of a run
-/// that is refused or killed.
+/// The folder alone, without an earlier result.
+pub(super) fn prepare(scenario: &Scenario) -> Result<PathBuf, ResultError> {
+    let Some(folder) = &scenario.out else { return default_folder(&scenario.name) };
+    fs::create_dir_all(folder)
+        .map_err(|cause| ResultError::Write { path: folder.clone(), cause })?;
+    withdraw_result(folder).map(|()| folder.clone())
+}
+
+/// Renames an earlier run's result and report, and its trials', so that they cannot stand in for
+/// those of a run that is refused or killed.
 pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
+    let trials = (1..).map(|number| folder.join(format!("trial-{number}")));
+    trials.take_while(|trial| trial.is_dir()).try_for_each(|trial| withdraw_result(&trial))?;
     for name in [RESULT_FILE, REPORT_FILE] {
         let path = folder.join(name);
         if path.exists() {

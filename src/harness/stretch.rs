@@ -20,23 +20,28 @@ pub struct Stretch {
 
 impl Topics {
     pub fn stretch(&self, scenario: &Scenario) -> Result<Stretch> {
-        let ask = |timestamp| self.offsets(scenario, timestamp, Duration::ZERO);
+        let ask = |timestamp| -> Result<Vec<i64>> {
+            let offsets = self.offsets(scenario, timestamp, Duration::ZERO)?;
+            // -1 means that no record is that late.
+            Ok(offsets
+                .into_iter()
+                .map(|at| if at < 0 && timestamp >= 0 { i64::MAX } else { at })
+                .collect())
+        };
         // No checksum covers these replies, and one wrong figure would leave records out.
         let ask_twice = |timestamp, wider: fn(i64, i64) -> i64| -> Result<Vec<i64>> {
             Ok(ask(timestamp)?.into_iter().zip(ask(timestamp)?).map(|(a, b)| wider(a, b)).collect())
         };
         let (earliest, latest) = (ask_twice(EARLIEST, i64::min)?, ask_twice(LATEST, i64::max)?);
-        let resolve = |bound| -> Result<Vec<i64>> {
+        let resolve = |bound, wider| -> Result<Vec<i64>> {
             let wanted = match bound {
                 Bound::Start => earliest.clone(),
                 Bound::End => latest.clone(),
                 Bound::Offset(offset) => vec![offset; latest.len()],
-                Bound::Time(time) => ask(time.as_millisecond())?,
+                Bound::Time(time) => ask_twice(time.as_millisecond(), wider)?,
             };
-            // -1 means that no record is that late.
-            let within_log = |((wanted, first), end): ((i64, &i64), &i64)| {
-                if wanted < 0 { *end } else { wanted.min(*end).max(*first) }
-            };
+            let within_log =
+                |((wanted, first), end): ((i64, &i64), &i64)| wanted.min(*end).max(*first);
             Ok(wanted.into_iter().zip(&earliest).zip(&latest).map(within_log).collect())
         };
         let highest = latest.iter().copied().max().unwrap_or(0);
@@ -47,8 +52,8 @@ impl Topics {
             );
         }
         let (starts, ends) = (
-            resolve(scenario.from.unwrap_or(Bound::Start))?,
-            resolve(scenario.until.unwrap_or(Bound::End))?,
+            resolve(scenario.from.unwrap_or(Bound::Start), i64::min)?,
+            resolve(scenario.until.unwrap_or(Bound::End), i64::max)?,
         );
         let is_backwards = match scenario.from.zip(scenario.until) {
             // Both may lie before the first record, or after the last.

@@ -51,6 +51,7 @@ impl Series {
         fs::copy(self.folder.join(name).join(LATENCY_LOG_FILE), &path)
             .map_err(|cause| ResultError::Write { path, cause })?;
         result.save(&self.folder)?;
+        out_folder::forget_withdrawn(&self.folder);
         if !self.is_quiet {
             summary::print(result, Some(&self.folder));
         }
@@ -65,7 +66,6 @@ impl Series {
 
 /// Runs a scenario as often as it asks for.
 pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
-    scenario.out.as_deref().map(out_folder::withdraw_result).transpose()?;
     // Each place has ceilings of its own.
     let moves = |(swept, _): &(Sweep, _)| ["data-dir", "brokers"].contains(&swept.key.as_str());
     if scenario.ceilings.is_none() && !scenario.sweep.as_ref().is_some_and(moves) {
@@ -76,7 +76,7 @@ pub fn conduct(mut scenario: Scenario, once: Once) -> Result<Verdict> {
         return once(scenario);
     }
     let series =
-        Series { folder: out_folder::make(&scenario)?.0, once, is_quiet: scenario.is_quiet };
+        Series { folder: out_folder::prepare(&scenario)?, once, is_quiet: scenario.is_quiet };
     match scenario.sweep.take() {
         Some((swept, variants)) => sweep::sweep(&series, &swept, variants),
         None if scenario.finds_max => search::find_max(&series, &scenario),

@@ -160,6 +160,11 @@ impl Scenario {
         Ok(Self { sweep: Some((sweep, variants)), ..first })
     }
 
+    /// The `out` key of a scenario that may be wrong in other ways.
+    pub fn out_in(source: &Path) -> Option<PathBuf> {
+        file::load(source).ok()?.general.out
+    }
+
     /// Those of a sweep too.
     pub fn change_all(&mut self, change: impl Fn(&mut Self)) {
         change(self);

@@ -15,6 +15,9 @@ pub const PARTITIONS_MAX: usize = 50_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Catalog {
+    /// Tells it from another directory's catalog. It is 0 until a topic is made.
+    #[serde(default)]
+    directory_id: u32,
     next_topic_id: u32,
     topics: BTreeMap<String, Topic>,
     /// First and last ids, in order. A topic's absence alone is no reason to free its records.
@@ -93,6 +96,9 @@ impl Catalog {
     pub fn insert(&mut self, name: &str, partitions: u32, lanes: u32) {
         let lanes = lanes.try_into().expect("a layout has at least one lane");
         self.remove(name);
+        if self.directory_id == 0 {
+            self.directory_id = fastrand::u32(1..);
+        }
         self.topics.insert(name.to_owned(), Topic::new(self.next_topic_id, partitions, lanes));
         self.next_topic_id += 1;
     }
@@ -118,6 +124,14 @@ impl Catalog {
         self.is_unchecked
     }
 
+    pub(crate) fn directory_id(&self) -> u32 {
+        self.directory_id
+    }
+
+    pub(crate) fn forget_deletions(&mut self) {
+        self.deleted.clear();
+    }
+
     pub(crate) fn by_id(&self) -> FxHashMap<u32, &Topic> {
         self.topics.values().map(|topic| (topic.id, topic)).collect()
     }
@@ -138,7 +152,7 @@ impl Catalog {
     }
 
     pub(crate) fn checksum(&self) -> u32 {
-        let mut bytes = self.next_topic_id.to_le_bytes().to_vec();
+        let mut bytes = [self.directory_id, self.next_topic_id].map(u32::to_le_bytes).concat();
         for (name, &Topic { id, partitions, first_lane, lanes, nonce }) in &self.topics {
             bytes.put_slice(name.as_bytes());
             bytes.put_u8(0);
@@ -167,10 +181,11 @@ impl Catalog {
         topics: BTreeMap<String, Topic>,
         first_free_id: u32,
         revision: u64,
+        directory_id: u32,
     ) -> Self {
         let past_revision = ((revision + topics.len() as u64) / 2 + 1) as u32;
         let past_topics = topics.values().map(|topic| topic.id + 1).max().unwrap_or(0);
         let next_topic_id = first_free_id.max(past_revision).max(past_topics);
-        Self { next_topic_id, topics, ..Self::default() }
+        Self { directory_id, next_topic_id, topics, ..Self::default() }
     }
 }

@@ -33,9 +33,15 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// For a repair: whatever the file says, checked or not.
-    pub fn salvage(folder: &impl Folder) -> Self {
-        parse(folder).map(|(catalog, _)| catalog).unwrap_or_default()
+    /// For a repair: what the file says, and whether its checksum vouches for that. No topic
+    /// counts as deleted on the word of a file that fails its checksum.
+    pub fn salvage(folder: &impl Folder) -> (Self, bool) {
+        let (mut catalog, crc) = parse(folder).unwrap_or_default();
+        let is_verified = crc == Some(catalog.checksum());
+        if !is_verified {
+            catalog.forget_deletions();
+        }
+        (catalog, is_verified)
     }
 
     /// Atomically and durably.

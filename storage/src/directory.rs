@@ -93,7 +93,13 @@ impl Directory {
     pub fn files<T>(&self, ring: &Ring<T>) -> Result<Files, StorageError> {
         let log = self.path.join(LOG_FOLDER);
         let files = ring.hold(self.lock.as_fd()).and_then(|()| Files::new(&log, self.direct_io));
-        files.map_err(|cause| StorageError::Directory { path: log, cause })
+        files.map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => {
+                let reason = "it is missing, and a repair needs an empty folder there".to_owned();
+                StorageError::Unreadable { path: log, reason }
+            }
+            _ => StorageError::Directory { path: log, cause },
+        })
     }
 
     pub fn save(&self, catalog: &Catalog) -> Result<(), StorageError> {

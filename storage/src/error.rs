@@ -10,7 +10,7 @@ const REPAIR: &str =
 pub enum StorageError {
     #[error("cannot use {}: {cause}; choose a --data-dir that this user may write", path.display())]
     Directory { path: PathBuf, cause: io::Error },
-    #[error("another server is using {}; stop it, or choose another --data-dir", .0.display())]
+    #[error("another server is using {}; stop it first, or give a new server another --data-dir", .0.display())]
     Locked(PathBuf),
     #[error(
         "{} is in format {found}, and this linerate reads format {known}; upgrade linerate",

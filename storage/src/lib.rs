@@ -35,5 +35,8 @@ pub use lane::{AppendError, Durability};
 pub use layout::Layout;
 pub use outbox::{Event, Ticket};
 pub use read::{Read, ReadError, ReadLimit, TimeLookup};
-pub use recovery::{Damage, Inspection, Loss, Share, Start, inspect, rebuild_catalog, recover};
+pub use recovery::{
+    Damage, Inspection, Loss, Share, Start, inspect, rebuild_catalog, recover,
+    recover_checking_journal,
+};
 pub use store::Store;

@@ -83,6 +83,13 @@ fn damage_is_found_refused_and_repaired_and_costs_one_batch() {
     let kept = std::fs::read(sandbox.path("data/damaged/00000000.segment.32.1")).unwrap();
     assert_eq!(&kept[150 - 32..][..3], b"rot");
     read([99, 0, 1]);
+    // Without the ledger, only the offset that was written off tells of the loss.
+    let (_server, address) = serve();
+    let source = format!("--brokers {address} --topic logs");
+    assert_eq!(verified(&sandbox.run(&format!("consume {source}"), "read", 0), ["gaps"]), [1]);
+    let exported = sandbox.spawn(&format!("export {source} --to table")).finish();
+    let said = String::from_utf8(exported.stdout).unwrap();
+    assert!(said.starts_with("FAIL export: 100 read, 99 written, 1 rejected."), "{said}");
     assert_refusal(&sandbox.spawn("check nowhere").finish(), "not a data directory", "--data-dir");
 }
 

@@ -181,6 +181,9 @@ fn a_repair_gets_every_record_back_without_the_right_file() {
         sandbox.put(&format!("data/{name}"), contents);
         let (status, said) = check(&sandbox, "--repair");
         assert!(status == 0 && said.contains("REPAIRED"), "{said}");
+        let is_unverified =
+            said.contains("unverified catalog, so check its records: the topic logs");
+        assert_eq!(is_unverified, contents == Some(flipped.as_bytes()), "{said}");
         assert_eq!(check(&sandbox, "").0, 0, "{said}");
         let served = serve(&sandbox).ok().unwrap();
         assert_eq!(
@@ -192,6 +195,23 @@ fn a_repair_gets_every_record_back_without_the_right_file() {
 }
 
 #[test]
+fn a_newer_catalog_of_another_directory_is_refused() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let (server, address) = sandbox.serve(SERVE);
+    let mut peer = Peer::connect(address.parse().unwrap());
+    assert_eq!([peer.create("a", 1), peer.create("b", 1)], [ErrorCode::NONE; 2]);
+    write(&mut peer, "b", 1);
+    let (topics, _) = contents(&address);
+    server.terminate();
+    // It has deleted the topic with the id of `b`.
+    sandbox.put("data/catalog.json", Some(&history(&other).0[3]["catalog.json"]));
+    assert_refusal(&serve(&sandbox).err().unwrap().finish(), "another data directory", "--repair");
+    assert_eq!(check(&sandbox, "--repair").0, 0);
+    let repaired = BTreeMap::from([("recovered-1".to_owned(), topics["b"].clone())]);
+    assert_eq!(serve(&sandbox).ok().unwrap().0, repaired);
+}
+
+#[test]
 fn a_limit_on_file_size_is_met_with_an_error() {
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -200,7 +220,7 @@ fn a_limit_on_file_size_is_met_with_an_error() {
     );
     for (arguments, cause, cure) in [
         ("serve --listen 127.0.0.1:0 --data-dir data", "`ulimit -f` allows", "raise"),
-        ("export --input in.jsonl --to table", "File too large", "run it again"),
+        ("export --input in.jsonl --to table", "File too large", "raise `ulimit -f`"),
     ] {
         let mut command = std::process::Command::new("sh");
         let script = format!("ulimit -f 8; exec \"$0\" {arguments}");

@@ -1,8 +1,8 @@
 //! Every way in which the sweeps of small files spoil one.
 
 /// `SWEEP_STRIDE=1` flips a bit in every byte.
-fn stride() -> usize {
-    std::env::var("SWEEP_STRIDE").map_or(97, |stride| stride.parse().unwrap())
+fn stride(bytes: usize) -> usize {
+    std::env::var("SWEEP_STRIDE").map_or((bytes / 6).clamp(1, 97), |stride| stride.parse().unwrap())
 }
 
 pub struct Spoilt {
@@ -25,7 +25,8 @@ pub fn spoilings(
         .filter(move |copy| copy != right)
         .map(move |copy| whole("an older copy", Some(copy)));
     let mut random = fastrand::Rng::with_seed(right.len() as u64);
-    let flips = (0..right.len().min(bytes_max)).step_by(stride()).map(move |at| {
+    let bytes = right.len().min(bytes_max);
+    let flips = (0..bytes).step_by(stride(bytes)).map(move |at| {
         let (mut contents, bit) = (right.to_vec(), random.u8(..8));
         contents[at] ^= 1 << bit;
         Spoilt {

@@ -37,7 +37,17 @@ fn refused_writes_fail_a_run_and_are_its_diagnosis() {
     assert!(
         result["diagnosis"]["summary"].as_str().unwrap().contains("TOPIC_AUTHORIZATION_FAILED")
     );
-    assert_refusal(&sandbox.spawn("plan out --ingest 1TB/day").finish(), "fail", ";");
+    // The first release called such a run a pass.
+    let mut passed = result.clone();
+    passed["verdict"] = "pass".into();
+    sandbox.write("passed.json", passed.to_string());
+    for run in ["out", "passed.json"] {
+        assert_refusal(
+            &sandbox.spawn(&format!("plan {run} --ingest 1TB/day")).finish(),
+            "fail",
+            ";",
+        );
+    }
 }
 
 #[test]
@@ -50,6 +60,8 @@ fn a_run_that_cannot_start_leaves_no_earlier_pass() {
         "run --retention 1MiB --out new",
         "run missing.toml --out new",
         "run out.toml --retention 1MiB",
+        "run out.toml --brokers 127.0.0.1:1 --shards 2",
+        "run --repeat 2 --retention 1MiB --out new",
         "merge base --out new",
     ] {
         sandbox.restore("new", &passed);
@@ -59,10 +71,17 @@ fn a_run_that_cannot_start_leaves_no_earlier_pass() {
             ["latency.hlog", "report.html.old", "result.json.old"],
             "{refused}"
         );
-        assert_eq!(sandbox.spawn("compare base new").finish().status.code(), Some(2), "{refused}");
+        assert_refusal(&sandbox.spawn("compare base new").finish(), "could not start", "folder");
     }
     sandbox.run("run --records 10 --retention 64MiB", "new", 0);
     assert_eq!(sandbox.listing("new"), sandbox.listing("base"));
+
+    sandbox.run("run --records 10 --retention 64MiB --repeat 2", "trials", 0);
+    sandbox.spawn("run missing.toml --out trials").finish();
+    assert_eq!(
+        sandbox.listing("trials/trial-2"),
+        ["latency.hlog", "report.html.old", "result.json.old"]
+    );
 }
 
 #[test]

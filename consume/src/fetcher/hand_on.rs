@@ -71,6 +71,12 @@ impl Fetcher {
                 let what = match piece {
                     Piece::Expired => Passed::Expired,
                     Piece::Corrupt => Passed::Corrupt,
+                    // Without compaction, only a repair leaves an empty batch, for lost records.
+                    Piece::Intact(batch)
+                        if batch.record_count() == 0 && !verifier.is_compacted() =>
+                    {
+                        Passed::Corrupt
+                    }
                     _ if contents.is_malformed => Passed::Corrupt,
                     _ => Passed::Nothing,
                 };

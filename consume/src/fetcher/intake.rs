@@ -1,5 +1,6 @@
 //! Moves a fetcher's positions past what a reply proves to lie there.
 
+use std::iter::zip;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use crate::split::{Piece, split};
 const DOUBT_PAUSE_US: u64 = 20_000;
 
 impl Fetcher {
-    /// Returns the slots of the partitions whose position is outside the log.
+    /// Returns the slots of the partitions whose position may be outside the log.
     pub(super) fn take_in<'r>(
         &mut self,
         response: &FetchResponse<'r>,
@@ -25,8 +26,7 @@ impl Fetcher {
     ) -> Result<Vec<usize>, ClientError> {
         let common = Arc::clone(&self.common);
         let answers = self.answers_in(response)?;
-        let throttle_us = (1000 * response.throttle_time_ms.max(0) as u64)
-            .min(common.plan.patience.as_micros() as u64);
+        let throttle_us = self.throttle_in(response).as_micros() as u64;
         self.throttles_in_vain += u32::from(throttle_us > 0);
         (self.next_fetch_us, self.throttled_us) =
             (now_us + throttle_us, self.throttled_us + throttle_us);
@@ -45,6 +45,12 @@ impl Fetcher {
                     found.push((slot, piece, offsets))
                 })
                 .map_err(|reason| ClientError::Unreadable { topic: topic.to_owned(), reason })?,
+                // Only an offset that is in the log can be corrupt.
+                ErrorCode::CORRUPT_MESSAGE if before >= goal.unwrap_or(partition.log_end) => {
+                    out_of_range.push(slot);
+                    is_behind = true;
+                    continue;
+                }
                 ErrorCode::CORRUPT_MESSAGE if partition.proof.confirms_refusal(before) => {
                     partition.position += 1;
                     found.push((slot, Piece::Corrupt, before..partition.position));
@@ -153,7 +159,7 @@ impl Fetcher {
                 format!("only batches whose offsets do not fit, from {base} on"),
                 "check whether the broker's log is damaged or has been cut back",
             ),
-            Some(Doubt::Damage) => {
+            Some(Doubt::Damage | Doubt::Unconfirmed) => {
                 ("only damaged batches".to_owned(), "check the broker's log and the link")
             }
             None => ("no record".to_owned(), "check the broker, or raise --timeout"),
@@ -175,11 +181,17 @@ impl Fetcher {
         }
         let places = Vec::from_iter(slots.iter().map(|slot| self.partitions[*slot].place));
         let query = |timestamp| OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
-        let starts = self.common.route.offsets_at(connection, &places, query(EARLIEST)).await?;
-        let ends = self.common.route.offsets_at(connection, &places, query(LATEST)).await?;
+        let route = &self.common.route;
+        let mut ask =
+            async |timestamp| route.offsets_at(connection, &places, query(timestamp)).await;
+        // No checksum covers these replies, so the wider of two answers counts.
+        let (starts, ends) = (ask(EARLIEST).await?, ask(LATEST).await?);
+        let starts = zip(starts, ask(EARLIEST).await?).map(|(one, other)| one.min(other));
+        let ends = zip(ends, ask(LATEST).await?).map(|(one, other)| one.max(other));
         for ((&slot, start), end) in slots.iter().zip(starts).zip(ends) {
             let partition = &mut self.partitions[slot];
             let before = partition.position;
+            partition.log_end = end;
             // Beyond the end, the log has been cut back, and new records will reuse its offsets.
             partition.position =
                 before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));

@@ -80,7 +80,7 @@ impl Fetcher {
             rotation: 0,
             first_asked: 0,
             leader_epochs: common.route.leader_epochs(),
-            checks_ids: common.is_strict() && common.route.id_request().is_some(),
+            checks_ids: common.has_unverified_sink() && common.route.id_request().is_some(),
             progressed: Instant::now(),
             next_fetch_us: 0,
             is_doubting: false,
@@ -131,24 +131,28 @@ impl Fetcher {
                     return Ok(Some(connection));
                 }
             }
-            if !self.receive(&mut connection, &mut reply).await? {
+            if !self.receive(&mut connection, &mut reply, Duration::ZERO).await? {
                 return Ok(None);
             }
+            let (now_us, mut found) = (self.common.clock.now_us(), Vec::new());
+            let response: FetchResponse<'_> = reply.decode()?;
             if self.checks_ids {
-                if !self.receive(&mut connection, &mut ids).await? {
+                // A broker reads no further request until a quota's throttle has passed.
+                if !self.receive(&mut connection, &mut ids, self.throttle_in(&response)).await? {
                     return Ok(None);
                 }
                 self.common.route.check_ids(&ids.decode()?)?;
             }
-            let (now_us, mut found) = (self.common.clock.now_us(), Vec::new());
             // Whatever fails here, the positions have moved past `found`.
             let next = async {
-                let out_of_range = self.take_in(&reply.decode()?, now_us, &mut found)?;
+                let out_of_range = self.take_in(&response, now_us, &mut found)?;
                 self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
                 Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
+            let verifying = Instant::now();
             self.verify(found, now_us, reply.waited());
+            self.discount(verifying.elapsed());
             connection.reuse(&mut reply);
             is_fetching = next?;
         }
@@ -159,8 +163,9 @@ impl Fetcher {
         &self,
         connection: &mut Connection,
         reply: &mut Reply,
+        throttle: Duration,
     ) -> Result<bool, ClientError> {
-        let (asked, patience) = (Instant::now(), self.leader.request_timeout());
+        let (asked, patience) = (Instant::now(), self.leader.request_timeout() + throttle);
         loop {
             match timeout(Instant::now() + 2 * LONG_POLL, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
@@ -169,6 +174,18 @@ impl Fetcher {
                 None => {}
             }
         }
+    }
+
+    fn throttle_in(&self, response: &FetchResponse<'_>) -> Duration {
+        Duration::from_millis(response.throttle_time_ms.max(0) as u64)
+            .min(self.common.plan.patience)
+    }
+
+    /// Time that was spent here, as on a sink's commit, is not the broker's.
+    fn discount(&mut self, own_time: Duration) {
+        let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
+        stuck.for_each(|(since, _)| *since += own_time);
+        self.progressed += own_time;
     }
 
     fn is_wanted(&self) -> bool {

@@ -18,7 +18,7 @@ fn judge(proof: &mut Proof, position: i64, bases: &[i64]) -> (usize, Option<Doub
 
 #[test]
 fn without_compaction_no_jump_is_ever_believed() {
-    let proof = &mut Proof::new(false, false);
+    let proof = &mut Proof::new(false);
     assert_eq!(judge(proof, 0, &[0, 10, 20]), (3, None));
     assert_eq!(judge(proof, 30, &[30, 50, 60]), (1, Some(Doubt::Jump(50))));
     for _ in 0..5 {
@@ -29,17 +29,18 @@ fn without_compaction_no_jump_is_ever_believed() {
 #[test]
 fn a_batch_never_goes_back_over_the_one_before() {
     for may_have_gaps in [false, true] {
-        let proof = &mut Proof::new(may_have_gaps, false);
-        assert_eq!(judge(proof, 0, &[0, 8, 20]), (1, Some(Doubt::Back(8))));
-        for _ in 0..3 {
-            assert_eq!(judge(proof, 10, &[8]), (0, Some(Doubt::Back(8))));
+        let proof = &mut Proof::new(may_have_gaps);
+        let tries = [0, 1].map(|_| judge(proof, 0, &[0, 8, 20]));
+        assert_eq!(tries, [(0, Some(Doubt::Unconfirmed)), (1, Some(Doubt::Back(8)))]);
+        for bases in [&[8][..], &[8], &[8, 18]] {
+            assert_eq!(judge(proof, 10, bases), (0, Some(Doubt::Back(8))));
         }
     }
 }
 
 #[test]
 fn a_start_inside_a_batch_needs_a_second_witness() {
-    let new = || Proof::new(false, false);
+    let new = || Proof::new(false);
     assert_eq!(judge(&mut new(), 5, &[0, 10]), (2, None));
     assert_eq!(judge(&mut new(), END - 5, &[END - 10]), (1, None));
     let proof = &mut new();
@@ -49,24 +50,24 @@ fn a_start_inside_a_batch_needs_a_second_witness() {
 }
 
 #[test]
-fn a_gap_of_a_compacted_topic_needs_a_second_witness() {
-    let new = || Proof::new(true, false);
-    assert_eq!(judge(&mut new(), 0, &[30, 70, 90]), (2, Some(Doubt::Jump(90))));
-    assert_eq!(judge(&mut new(), 0, &[30, END - 10]), (2, None));
-    // The first was at 50, and must not vanish in the gap before the second.
-    assert_eq!(judge(&mut new(), 40, &[18, 60, 70]).1, Some(Doubt::Jump(60)));
+fn a_gap_of_a_compacted_topic_must_come_twice() {
+    let proof = &mut Proof::new(true);
+    assert_eq!(judge(proof, 0, &[0, 10, 30, 70]), (1, Some(Doubt::Unconfirmed)));
+    assert_eq!(judge(proof, 10, &[10, 30, 70, 90]), (3, Some(Doubt::Jump(90))));
+    assert_eq!(judge(proof, 80, &[80, 90]), (1, Some(Doubt::Unconfirmed)));
+    assert_eq!(judge(proof, END - 10, &[END - 10]), (1, None));
     for bases in [&[286, 40][..], &[END]] {
-        let proof = &mut new();
+        let proof = &mut Proof::new(true);
         assert_eq!([0, 1].map(|_| judge(proof, 0, bases).0), [0, 0]);
     }
 }
 
 #[test]
-fn a_strict_reader_sees_each_gap_twice() {
-    let proof = &mut Proof::new(true, true);
-    assert_eq!(judge(proof, 0, &[0, 30, 70]), (1, Some(Doubt::Jump(30))));
-    assert_eq!(judge(proof, 10, &[30, 70, 90]), (2, Some(Doubt::Jump(90))));
-    assert_eq!(judge(proof, 80, &[80, 90]), (2, None));
+fn a_flipped_offset_is_not_believed_for_being_the_one_that_was_due() {
+    // The first batch is at 24, after a gap.
+    assert_eq!(judge(&mut Proof::new(true), 8, &[8, 34]), (0, Some(Doubt::Unconfirmed)));
+    // It is at 8, and the reader starts inside it.
+    assert_eq!(judge(&mut Proof::new(false), 12, &[12, 18]), (0, Some(Doubt::Unconfirmed)));
 }
 
 #[test]

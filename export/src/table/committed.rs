@@ -32,6 +32,14 @@ pub(super) fn file_after(commit: u64, folder: &Path) -> io::Result<Option<PathBu
     Ok(None)
 }
 
+/// Whether earlier commits have their manifests and `commit` has none. A downstream job takes the
+/// oldest first, so the table has more likely been put together from different backups.
+pub(super) fn lacks_manifest_of(commit: u64, root: &Path) -> bool {
+    let entries = fs::read_dir(root.join(MANIFEST_FOLDER)).into_iter().flatten().flatten();
+    let commits = entries.filter_map(|entry| commit_of(&entry.file_name().to_string_lossy(), true));
+    commits.max().is_some_and(|newest| newest < commit)
+}
+
 pub(super) fn commit_of_staged(name: &str) -> Option<u64> {
     let name = name.strip_suffix(".staged")?;
     commit_of(name, true).or_else(|| commit_of(name, false))

@@ -41,6 +41,8 @@ pub(crate) struct Table {
     root: PathBuf,
     /// As it is on the disk.
     pub(crate) checkpoint: Checkpoint,
+    /// The last commit when it was opened, if the folder did not show that one.
+    pub(crate) missing_commit: Option<u64>,
     /// The kernel lets go of it however the process ends.
     lock: File,
 }
@@ -71,8 +73,10 @@ impl Table {
             return Err(ExportError::Damaged { path: root.join(CHECKPOINT_FILE), reason });
         }
         checkpoint.check_is_of(definition, root)?;
-        let table = Self { root: root.to_owned(), checkpoint, lock };
+        let commit = checkpoint.commit;
+        let mut table = Self { root: root.to_owned(), checkpoint, missing_commit: None, lock };
         table.publish()?;
+        table.missing_commit = committed::lacks_manifest_of(commit, root).then_some(commit);
         let staging = root.join(STAGING_FOLDER);
         if staging.exists() {
             fs::remove_dir_all(&staging).writing(&staging)?;

@@ -109,7 +109,9 @@ impl ParquetFile {
 /// A full disk should be reported in its own words.
 fn cause(error: ParquetError) -> io::Error {
     match error {
-        ParquetError::External(inner) => io::Error::other(inner),
+        ParquetError::External(inner) => {
+            inner.downcast().map_or_else(io::Error::other, |cause| *cause)
+        }
         other => other.into(),
     }
 }

@@ -113,8 +113,7 @@ impl Diagnosis {
         let side = strained_side(run);
         let (mut suspects, unmeasured) = evidence::gather(run, side);
         if let Some(error) = run.deciding_error() {
-            let summary =
-                format!("Errors held the run back, so it shows no bottleneck. The first: {error}.");
+            let summary = format!("Errors held the run back, so it shows no bottleneck: {error}.");
             return Self { bottleneck: None, summary, suspects: Vec::new(), unmeasured };
         }
         let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);

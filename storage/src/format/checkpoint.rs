@@ -79,6 +79,7 @@ impl Snapshot {
 /// All is 0 in a checkpoint of the first release.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct SmallFiles {
+    pub(crate) directory_id: u32,
     pub(crate) catalog_revision: u64,
     pub(crate) catalog_checksum: u32,
     pub(crate) journal_line: u64,
@@ -86,7 +87,12 @@ pub(crate) struct SmallFiles {
 
 impl SmallFiles {
     pub(crate) fn with_catalog(self, catalog: &Catalog) -> Self {
-        Self { catalog_revision: catalog.revision(), catalog_checksum: catalog.checksum(), ..self }
+        Self {
+            directory_id: catalog.directory_id(),
+            catalog_revision: catalog.revision(),
+            catalog_checksum: catalog.checksum(),
+            ..self
+        }
     }
 }
 
@@ -131,6 +137,7 @@ impl Checkpoint {
         self.snapshot.repairs.encode(&mut body);
         body.put_u64_le(self.snapshot.last_table.segment);
         body.put_u32_le(self.snapshot.last_table.position);
+        body.put_u32_le(self.small_files.directory_id);
         body.put_u64_le(self.small_files.catalog_revision);
         body.put_u32_le(self.small_files.catalog_checksum);
         body.put_u64_le(self.small_files.journal_line);
@@ -177,6 +184,7 @@ impl Checkpoint {
         }
         if !body.is_empty() {
             checkpoint.small_files = SmallFiles {
+                directory_id: body.try_get_u32_le()?,
                 catalog_revision: body.try_get_u64_le()?,
                 catalog_checksum: body.try_get_u32_le()?,
                 journal_line: body.try_get_u64_le()?,

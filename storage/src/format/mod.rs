@@ -9,7 +9,7 @@ mod segment_header;
 mod trailer;
 
 pub(crate) use checkpoint::{Checkpoint, RememberedBatch, SmallFiles, Snapshot};
-pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, Kind};
+pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, FILLER_BODY, FILLER_PARTITION, Kind};
 pub(crate) use index::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
 pub(crate) use repairs::{Repairs, Stretch};
 pub(crate) use segment_header::{SEGMENT_HEADER_BYTES, SegmentHeader};

@@ -5,15 +5,18 @@ use std::ops::Range;
 use linerate_wire::CheckedBatch;
 
 use super::committer::{Commit, Durability};
+use super::log::Health;
 use super::producers::Admission;
 use super::{Lane, Shared};
 use crate::cache::Cache;
 use crate::disk::BLOCK_BYTES;
 use crate::format::{
-    ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES,
-    SegmentHeader,
+    ENTRY_HEADER_BYTES, EntryHeader, FILLER_BODY, FILLER_PARTITION, Kind, RememberedBatch, Row,
+    SEGMENT_HEADER_BYTES, SegmentHeader, TRAILER_BYTES,
 };
 use crate::ids::PartitionKey;
+
+const FILLER_BYTES: usize = ENTRY_HEADER_BYTES + FILLER_BODY.len();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AppendError {
@@ -70,12 +73,18 @@ impl<W> Lane<W> {
         shared: &mut Shared<W>,
     ) -> Result<Range<i64>, AppendError> {
         let batch_bytes = batch.batch().bytes().len();
-        self.make_room(ENTRY_HEADER_BYTES + batch_bytes, shared)?;
-        self.appender.begin_entry(ENTRY_HEADER_BYTES + batch_bytes);
+        let entry_bytes = ENTRY_HEADER_BYTES + batch_bytes;
+        self.make_room(entry_bytes + FILLER_BYTES, shared)?;
+        let end = self.appender.tail().position as usize + entry_bytes;
+        let needs_filler = end.next_multiple_of(BLOCK_BYTES) - end < TRAILER_BYTES;
+        self.appender.begin_entry(entry_bytes + if needs_filler { FILLER_BYTES } else { 0 });
         let base_offset = self.log.next_offset(partition);
         let end_offset = base_offset + i64::from(batch.batch().record_count());
         let (prefix, rest) = batch.placed_at(base_offset);
         let position = self.put_entry(Kind::Batch, partition, &prefix, rest, &mut shared.cache);
+        if needs_filler {
+            self.put_entry(Kind::Rows, FILLER_PARTITION, &FILLER_BODY, &[], &mut shared.cache);
+        }
         let max_timestamp = batch.max_timestamp();
         self.log.add_row(
             partition,
@@ -98,7 +107,9 @@ impl<W> Lane<W> {
         if let Some(open) = self.log.open_segment() {
             let end = (self.appender.tail().position as usize + entry_bytes)
                 .next_multiple_of(BLOCK_BYTES);
-            if end + self.log.index_bytes(1) > open.file.bytes as usize && !self.seal(shared) {
+            let is_full = end + self.log.index_bytes(1) > open.file.bytes as usize;
+            // New records must not depend on a damaged file, which may be restored or unreadable.
+            if (is_full || open.health == Health::Damaged) && !self.seal(shared) {
                 return Err(AppendError::Busy);
             }
         }

@@ -146,7 +146,11 @@ impl<W> Lane<W> {
             first_segment: self.log.first_segment,
             written: self.appender.written(),
             durable: self.durable,
-            small_files: shared.small_files,
+            // One lane is enough, and each commit of a group then costs the others no checkpoint.
+            small_files: match self.number {
+                0 => shared.small_files,
+                _ => SmallFiles { journal_line: 0, ..shared.small_files },
+            },
             is_final: shared.is_closing && self.durable == self.appender.appended(),
         }
     }

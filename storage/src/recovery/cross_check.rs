@@ -1,6 +1,7 @@
 //! The catalog against the checkpoints and the log. A catalog can be whole and still be out of
 //! date, or another directory's.
 
+use std::cmp;
 use std::collections::{BTreeMap, BTreeSet};
 
 use linerate_ring::PagePool;
@@ -24,10 +25,14 @@ pub(super) fn check_catalog(reading: &Reading, lane: &RecoveredLane) -> Result<(
         let topic = topics.get(&partition.key.topic)?;
         (!topic.has(partition)).then(|| topic.id())
     });
-    let reason = if then.catalog_revision > now.catalog_revision
+    let reason = if is_foreign(catalog, then) {
+        "it belongs to another data directory".to_owned()
+    } else if then.catalog_revision > now.catalog_revision
         || partitions_of(lane).any(|partition| catalog.predates(partition.key.topic))
     {
         "it is older than the log, which has seen topics made or deleted since".to_owned()
+    } else if then.directory_id != 0 && now.directory_id == 0 {
+        "it lacks the id of this data directory".to_owned()
     } else if let Some(name) = misplaced.min().and_then(|id| catalog.name_of(id)) {
         format!("the log does not hold the partitions of `{name}` as it describes them")
     } else if then.catalog_revision == now.catalog_revision
@@ -40,6 +45,11 @@ pub(super) fn check_catalog(reading: &Reading, lane: &RecoveredLane) -> Result<(
         return Ok(());
     };
     Err(StorageError::Unreadable { path: CATALOG_FILE.into(), reason })
+}
+
+fn is_foreign(catalog: &Catalog, seen: SmallFiles) -> bool {
+    let ids = [catalog.directory_id(), seen.directory_id];
+    !ids.contains(&0) && ids[0] != ids[1]
 }
 
 fn partitions_of(lane: &RecoveredLane) -> impl Iterator<Item = PartitionId> {
@@ -57,14 +67,18 @@ pub fn rebuild_catalog(
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let (reading, survey) =
         (Reading::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
-    let (lane_count, mut revision) = (survey.lane_count(), 0);
+    let (lane_count, mut newest) = (survey.lane_count(), SmallFiles::default());
     let (mut stored, mut live) = (BTreeMap::<u32, Vec<PartitionId>>::new(), BTreeSet::new());
     for (number, files) in survey.lanes {
         let lane = reading.lane(disk, number, files)?;
-        revision = revision.max(lane.checkpoint.small_files.catalog_revision);
+        newest = cmp::max_by_key(newest, lane.checkpoint.small_files, |seen| seen.catalog_revision);
         live.extend(lane.checkpoint.snapshot.topics());
         partitions_of(&lane).for_each(|id| stored.entry(id.key.topic).or_default().push(id));
     }
+    let salvaged = if is_foreign(salvaged, newest) { &Catalog::default() } else { salvaged };
+    // An older catalog may name a topic that has been deleted since, and perhaps made again.
+    let is_stale = salvaged.revision() < newest.catalog_revision;
+    let is_gone = |id: &u32| is_stale && stored.contains_key(id) && !live.contains(id);
     let last_id = stored.keys().last().copied().max(GroupOffsets::highest_topic(folder)?);
     let first_free_id = last_id.map_or(0, |id| id.saturating_add(1));
     let fits = |topic: &Topic| {
@@ -75,7 +89,10 @@ pub fn rebuild_catalog(
     let impossible = salvaged.impossible_topics();
     let named = salvaged.names().filter(|name| !impossible.contains(name));
     let mut topics = BTreeMap::from_iter(named.filter_map(|name| {
-        Some((name.to_owned(), salvaged.get(name).filter(|topic| fits(topic))?.clone()))
+        Some((
+            name.to_owned(),
+            salvaged.get(name).filter(|topic| fits(topic) && !is_gone(&topic.id()))?.clone(),
+        ))
     }));
     let named = BTreeSet::from_iter(topics.values().map(Topic::id));
     for (id, partitions) in &stored {
@@ -91,5 +108,5 @@ pub fn rebuild_catalog(
         let topic = layouts.map(|lanes| Topic::new(*id, count, lanes)).find(fits);
         topics.extend(topic.map(|topic| (name, topic)));
     }
-    Ok(Catalog::rebuilt(topics, first_free_id, revision))
+    Ok(Catalog::rebuilt(topics, first_free_id, newest.catalog_revision, newest.directory_id))
 }

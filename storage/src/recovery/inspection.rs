@@ -11,7 +11,7 @@ use crate::catalog::Catalog;
 use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
 use crate::error::StorageError;
 use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES};
-use crate::ids::LanePosition;
+use crate::ids::{LanePosition, PartitionKey};
 
 /// For a lane whose checkpoints are lost: more starts than can have left no entry behind.
 const EPOCH_MARGIN: u32 = 1 << 16;
@@ -51,6 +51,8 @@ pub struct Inspection {
     pub records: u64,
     /// As [`super::Share::notes`].
     pub notes: Vec<String>,
+    /// Whether there are records of a topic that the catalog neither lists nor knows to be deleted.
+    pub has_unlisted_topic: bool,
     /// For [`crate::GroupOffsets::check_reaches`].
     pub journal_line: u64,
     unsound: Vec<RecoveredLane>,
@@ -69,7 +71,7 @@ pub fn inspect(
     reading.is_thorough = true;
     let (mut damage, mut losses, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
     let (mut segments, mut records, mut journal_line) = (0, 0, 0);
-    let (mut notes, mut in_use) = (Vec::new(), Vec::new());
+    let (mut notes, mut in_use, mut has_unlisted_topic) = (Vec::new(), Vec::new(), false);
     for number in 0..survey.lane_count().max(catalog.lanes()) {
         let mut files = survey.lanes.remove(&number).unwrap_or_default();
         let is_rebuilt = files.lacks_checkpoint(number, catalog);
@@ -90,7 +92,7 @@ pub fn inspect(
         }
         let mut lane = reading.lane(disk, number, files)?;
         cross_check::check_catalog(&reading, &lane)?;
-        reading.forget_deleted_topics(&mut lane);
+        has_unlisted_topic |= reading.forget_deleted_topics(&mut lane);
         notes.append(&mut lane.notes);
         in_use.extend(lane.rebuilt_headers.iter().map(|(file, _)| *file));
         journal_line = journal_line.max(lane.checkpoint.small_files.journal_line);
@@ -105,9 +107,11 @@ pub fn inspect(
         }));
         let log = &mut lane.log;
         segments += log.segments.iter().filter(|segment| !segment.file.is_missing()).count();
-        let kept =
-            log.partitions.values().map(|partition| partition.next_offset - partition.start_offset);
-        let skipped = log.holes.iter().map(|(_, hole)| hole.end - hole.start);
+        let is_listed = |key: &PartitionKey| reading.topics.contains_key(&key.topic);
+        let kept = log.partitions.iter().filter(|(key, _)| is_listed(key));
+        let kept = kept.map(|(_, partition)| partition.next_offset - partition.start_offset);
+        let skipped = log.holes.iter().filter(|(key, _)| is_listed(key));
+        let skipped = skipped.map(|(_, hole)| hole.end - hole.start);
         records += (kept.sum::<i64>() - skipped.sum::<i64>()) as u64;
         log.holes.retain(|(key, hole)| {
             log.repairs.lost_until(*key, hole.start).is_none_or(|end| end < hole.end)
@@ -130,7 +134,18 @@ pub fn inspect(
     let strays = if lacks_segment { survey.strays(disk, &pool)? } else { Vec::new() };
     let strays =
         strays.into_iter().map(FileName::Segment).filter(|file| !in_use.contains(file)).collect();
-    Ok(Inspection { damage, losses, strays, segments, records, notes, journal_line, unsound, boot })
+    Ok(Inspection {
+        damage,
+        losses,
+        strays,
+        segments,
+        records,
+        notes,
+        has_unlisted_topic,
+        journal_line,
+        unsound,
+        boot,
+    })
 }
 
 impl Inspection {

@@ -10,10 +10,15 @@ use super::window::Window;
 use crate::catalog::{Catalog, Topic};
 use crate::disk::{Disk, FileName};
 use crate::error::StorageError;
-use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch};
+use crate::format::{
+    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch,
+};
 use crate::ids::{LanePosition, PartitionKey};
 use crate::lane::log::{Health, Log, Partition};
 use crate::spares::SegmentFile;
+
+/// How far beyond the end of a log whole entries are looked for, since a full page has no trailer.
+const LOOK_AHEAD_BYTES: u32 = 2 * PAGE_BYTES as u32;
 
 pub(crate) struct RecoveredLane {
     pub(crate) number: u32,
@@ -31,6 +36,7 @@ pub(crate) struct RecoveredLane {
     /// What a crash can explain, and the operator should hear of all the same.
     pub(crate) notes: Vec<String>,
     damaged_ends: Vec<(PartitionKey, i64)>,
+    has_entries_beyond_end: bool,
 }
 
 #[derive(Default)]
@@ -95,6 +101,7 @@ impl<'a> Reading<'a> {
             rebuilt_headers: Vec::new(),
             notes: files.bad_slots.iter().map(bad_slot).collect(),
             damaged_ends: Vec::new(),
+            has_entries_beyond_end: false,
         };
         let end = loop {
             if let Some(end) = self.segment(disk, &files, frontier, indexed_until, &mut lane)? {
@@ -102,10 +109,12 @@ impl<'a> Reading<'a> {
             }
         };
 
+        let is_cut =
+            lane.has_entries_beyond_end || last_trailer.is_some_and(|last| last.is_beyond(end));
         let RecoveredLane { log, checkpoint, damage, notes, damaged_ends, .. } = &mut lane;
         checkpoint.written = end;
         checkpoint.epoch = checkpoint.epoch.max(last_trailer.map_or(0, |last| last.trailer.epoch));
-        if last_trailer.is_some_and(|last| last.is_beyond(end)) {
+        if is_cut {
             notes.push(format!(
                 "lane {number} ends at byte {} of its segment {}, in a write that a crash left \
                  unfinished or that was damaged since; what follows is not known to have been \
@@ -128,20 +137,23 @@ impl<'a> Reading<'a> {
 
     /// A topic is known to be deleted if the catalog says so. The first release kept no such list,
     /// so it also counts if neither the catalog nor the lane's checkpoint has the topic.
-    pub(super) fn forget_deleted_topics(&self, lane: &mut RecoveredLane) {
+    /// Returns whether the lane holds records of a topic that is neither listed nor deleted.
+    pub(super) fn forget_deleted_topics(&self, lane: &mut RecoveredLane) -> bool {
         let mut unlisted = FxHashSet::from_iter(lane.checkpoint.snapshot.topics());
         unlisted.retain(|id| !self.topics.contains_key(id) && !self.catalog.is_deleted(*id));
         lane.log.keep_topics(|id| self.topics.contains_key(&id) || unlisted.contains(&id));
         let holds_records = |(key, partition): (&PartitionKey, &Partition)| {
             unlisted.contains(&key.topic) && !partition.spans.is_empty()
         };
-        if lane.log.partitions.iter().any(holds_records) {
+        let has_unlisted = lane.log.partitions.iter().any(holds_records);
+        if has_unlisted {
             lane.notes.push(format!(
                 "lane {} holds records of a topic that the catalog neither lists nor knows to be \
-                 deleted; they are kept until they expire",
+                 deleted; they are kept until they expire, and `linerate check --repair` lists the topic",
                 lane.number
             ));
         }
+        has_unlisted
     }
 
     /// The newest of those that were written since the checkpoint's start of the server.
@@ -263,6 +275,14 @@ impl<'a> Reading<'a> {
                 // The rest of this block is never overwritten, and no later search may take it.
                 if segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some() {
                     lane.log.repairs.set_aside(Stretch { segment, positions: position..resume });
+                }
+                if !lane.checkpoint.is_final {
+                    let beyond = resume..resume.saturating_add(LOOK_AHEAD_BYTES);
+                    let is_later = |_, header: &EntryHeader| {
+                        header.ordinal > next_ordinal && header.epoch >= lane.checkpoint.epoch
+                    };
+                    lane.has_entries_beyond_end =
+                        segment::search(&mut window, salt, beyond, is_later)?.is_some();
                 }
                 let filled = resume as usize % PAGE_BYTES;
                 lane.tail.next_ordinal = next_ordinal;

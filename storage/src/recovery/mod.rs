@@ -49,11 +49,6 @@ pub struct Share {
 }
 
 impl Share {
-    /// For [`crate::GroupOffsets::check_reaches`].
-    pub fn journal_line(&self) -> u64 {
-        self.small_files.journal_line
-    }
-
     /// What recovery passed over or dropped, though it is no damage that needs a repair.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.lanes.iter().flat_map(|lane| &lane.notes).map(String::as_str)
@@ -65,6 +60,17 @@ pub fn recover(
     disk: &mut impl Disk,
     catalog: &Catalog,
     start: Start,
+) -> Result<Vec<Share>, StorageError> {
+    recover_checking_journal(disk, catalog, start, |_| Ok(()))
+}
+
+/// The same, unless `check_journal` fails. It is given the line for
+/// [`crate::GroupOffsets::check_reaches`], before anything has been changed.
+pub fn recover_checking_journal(
+    disk: &mut impl Disk,
+    catalog: &Catalog,
+    start: Start,
+    check_journal: impl FnOnce(u64) -> Result<(), StorageError>,
 ) -> Result<Vec<Share>, StorageError> {
     let Start { layout, now_ms, seed, boot } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
@@ -84,6 +90,7 @@ pub fn recover(
     let journal_lines = lanes.iter().map(|lane| lane.checkpoint.small_files.journal_line);
     let small_files =
         SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reading.small_files };
+    check_journal(small_files.journal_line)?;
 
     let segments = || lanes.iter().flat_map(|lane| &lane.log.segments);
     let mut in_use: FxHashSet<u64> = segments().map(|segment| segment.file.number).collect();

@@ -9,7 +9,8 @@ use super::window::Window;
 use crate::disk::{BLOCK_BYTES, Disk};
 use crate::error::StorageError;
 use crate::format::{
-    ENTRY_HEADER_BYTES, EntryHeader, Kind, RememberedBatch, Row, SEGMENT_HEADER_BYTES, SpanTable,
+    ENTRY_HEADER_BYTES, EntryHeader, FILLER_PARTITION, Kind, RememberedBatch, Row,
+    SEGMENT_HEADER_BYTES, SpanTable,
 };
 use crate::ids::PartitionKey;
 use crate::lane::log::{Log, Rows};
@@ -176,6 +177,9 @@ pub(super) fn scan(
         match header.kind {
             Kind::Batch => {
                 add_batch(log, &header, body, position);
+                ending = Ending::Open { position: end, next_ordinal: ordinal };
+            }
+            Kind::Rows if header.partition == FILLER_PARTITION => {
                 ending = Ending::Open { position: end, next_ordinal: ordinal };
             }
             // Without their table the rows count for nothing, and appending resumes over them.

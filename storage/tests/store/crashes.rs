@@ -214,10 +214,10 @@ fn a_damaged_span_table_costs_only_a_scan() {
 }
 
 /// Twenty synced writes of one record each, of which no checkpoint knows.
-fn killed_after_synced_writes() -> Rig {
+fn killed_after_synced_writes(bytes: usize) -> Rig {
     let mut rig = Rig::new(1, 1, Some(16 * MIB));
     for _ in 0..20 {
-        rig.append(0, 100, Synced);
+        rig.append(0, bytes, Synced);
         rig.settle();
     }
     rig
@@ -227,7 +227,7 @@ fn killed_after_synced_writes() -> Rig {
 fn a_flipped_bit_in_the_newest_writes_costs_one_record_and_no_offset() {
     for (write, boot) in [(2, 0), (19, 0), (2, 1), (18, 1)] {
         for byte in (0..100).step_by(3) {
-            let mut rig = killed_after_synced_writes();
+            let mut rig = killed_after_synced_writes(100);
             rig.disk.flip_bit(FileName::Segment(0), 4096 * write + byte);
             rig.boot = boot;
             rig.restart().unwrap();
@@ -241,8 +241,30 @@ fn a_flipped_bit_in_the_newest_writes_costs_one_record_and_no_offset() {
 }
 
 #[test]
+fn a_batch_that_fills_its_block_is_followed_by_a_trailer_all_the_same() {
+    for bytes in 3890..3950 {
+        let mut rig = killed_after_synced_writes(bytes);
+        rig.disk.flip_bit(FileName::Segment(0), 200);
+        rig.restart().unwrap();
+        let records = rig.survey(0).into_iter().filter(|(_, found)| *found != Found::Refused);
+        assert_eq!(records.count(), 19, "{bytes} bytes");
+    }
+}
+
+#[test]
+fn whole_entries_beyond_the_end_are_noted_without_any_trailer() {
+    let mut rig = killed_after_synced_writes(100);
+    for block in 1..=20 {
+        rig.disk.overwrite(FileName::Segment(0), 4096 * block - 32, &[0; 32]);
+    }
+    assert_eq!(rig.inspect().notes, [""; 0]);
+    rig.disk.flip_bit(FileName::Segment(0), 4096 * 5 + 100);
+    assert!(rig.inspect().notes[0].contains("is dropped"));
+}
+
+#[test]
 fn a_last_write_that_may_be_torn_is_dropped_with_a_note() {
-    let mut rig = killed_after_synced_writes();
+    let mut rig = killed_after_synced_writes(100);
     rig.boot += 1;
     assert_eq!(rig.inspect().notes, [""; 0]);
     rig.disk.flip_bit(FileName::Segment(0), 4096 * 19 + 100);
@@ -277,9 +299,14 @@ fn a_segment_outlives_its_header_and_its_first_block() {
 fn a_topic_that_is_only_absent_from_the_catalog_keeps_its_records() {
     let mut rig = three_closed_segments();
     let right = rig.catalog.clone();
-    rig.catalog = serde_json::from_str(r#"{"next_topic_id":1,"topics":{}}"#).unwrap();
-    assert!(rig.inspect().notes[0].contains("neither lists nor knows to be deleted"));
-    let mut store = Store::<u64>::new(rig.recover(&rig.catalog.clone()).unwrap()).unwrap();
+    let mut without_topics = serde_json::to_value(&right).unwrap();
+    without_topics["topics"] = serde_json::json!({});
+    rig.catalog = serde_json::from_value(without_topics).unwrap();
+    let inspection = rig.inspect();
+    assert!(inspection.notes[0].contains("neither lists nor knows to be deleted"));
+    assert_eq!((inspection.has_unlisted_topic, inspection.records), (true, 0));
+    let mut store =
+        Store::<u64>::new(rig.recover(&rig.catalog.clone(), |_| Ok(())).unwrap()).unwrap();
     store.advance(1);
     assert!(store.next_request().is_none());
     let rebuilt = rebuild_catalog(&mut rig.disk, &MemoryFolder::default(), &right, 0).unwrap();

@@ -67,18 +67,22 @@ impl Rig {
 
     /// As after `kill -9`: requests in flight never happen.
     pub fn restart(&mut self) -> Result<(), StorageError> {
-        self.store = Store::new(self.recover(&self.catalog.clone())?)?;
+        self.store = Store::new(self.recover(&self.catalog.clone(), |_| Ok(()))?)?;
         Ok(())
     }
 
-    pub fn recover(&mut self, catalog: &Catalog) -> Result<Share, StorageError> {
+    pub fn recover(
+        &mut self,
+        catalog: &Catalog,
+        check_journal: impl FnOnce(u64) -> Result<(), StorageError>,
+    ) -> Result<Share, StorageError> {
         self.in_flight.clear();
         let layout =
             self.layout.map_or_else(|| Layout::new(self.retention, 1, catalog.lanes()), Ok)?;
         let layout = layout.expiring_after(self.age_max);
         let start =
             Start { layout, now_ms: self.now_ms, boot: self.boot, seed: self.random.u64(..) };
-        Ok(recover(&mut self.disk, catalog, start)?.remove(0))
+        Ok(recover_checking_journal(&mut self.disk, catalog, start, check_journal)?.remove(0))
     }
 
     pub fn close(&mut self) {

@@ -13,8 +13,11 @@ use crate::support::verified;
 
 const PARTITIONS: usize = 2;
 const BATCHES: usize = 12;
-const BATCH_RECORDS: usize = 5;
+const BATCH_RECORDS: usize = 4;
 const RECORDS: usize = PARTITIONS * BATCHES * BATCH_RECORDS;
+
+/// As `consume` and `export` conclude.
+const CORRUPT: [&str; 2] = [" corrupt.", "corrupt records could not be read"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Fault {
@@ -80,8 +83,10 @@ impl Case {
             Fault::Empty | Fault::CutShort | Fault::Repeat => &["sent no record"],
             Fault::DropBatch => &["offsets jump", "sent no record"],
             Fault::DamageOffset => &["offsets jump", "do not fit", "sent no record"],
-            Fault::DamageRecords | Fault::ClaimCorrupt => &["corrupt"],
-            Fault::FlipAnyBit => &["corrupt", "the broker sent", "as Kafka does", "refused"],
+            Fault::DamageRecords | Fault::ClaimCorrupt => &CORRUPT,
+            Fault::FlipAnyBit => {
+                &[CORRUPT[0], CORRUPT[1], "the broker sent", "as Kafka does", "refused"]
+            }
         }
     }
 }
@@ -204,9 +209,7 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let (case, table) = (Case::of(seed), format!("t{seed}"));
         let is_dropped_unseen = case.fault == Fault::DropBatch && case.is_compacted;
-        let timeout = if case.is_lasting { "300ms" } else { "30s" };
-        let source =
-            format!("--brokers {address} --topic logs --fetch-size 1KiB --timeout {timeout}");
+        let source = format!("--brokers {address} --topic logs --fetch-size 1KiB");
         let mut run = |command: &str, strikes_max: usize| {
             let strikes_left = match case.fault {
                 // A broker that leaves a batch of a compacted topic out twice is believed.
@@ -226,7 +229,8 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
                 strikes: 0,
                 earlier: Default::default(),
             });
-            let output = sandbox.spawn(&format!("{command} {source}")).finish();
+            let timeout = if strikes_left == usize::MAX { "300ms" } else { "30s" };
+            let output = sandbox.spawn(&format!("{command} {source} --timeout {timeout}")).finish();
             let strikes = broker.lock().unwrap().take().unwrap().strikes;
             let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
             let is_named = case.causes().iter().any(|cause| said.contains(cause));
@@ -242,8 +246,7 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
         };
 
         make_topic(&address, 0);
-        // Only an export fetches each gap of a compacted topic twice.
-        if !is_dropped_unseen && run("consume --out out", usize::MAX) {
+        if run("consume --out out", usize::MAX) {
             let result: Value = serde_json::from_str(&sandbox.read("out/result.json")).unwrap();
             let found = verified(&result, ["received", "duplicated", "gaps"]);
             assert_eq!(found, [case.numbers().len() as u64, 0, 0], "seed {seed}, {case:?}");
@@ -295,10 +298,10 @@ fn gaps_in_a_topic_that_does_not_say_it_is_compacted_need_a_flag() {
     make_topic(&address, 0);
     let source = format!("--brokers {address} --topic logs");
     let output = sandbox.spawn(&format!("export {source} --to t --timeout 300ms")).finish();
-    crate::support::assert_refusal(&output, "offsets jump to 10", "add --compacted");
+    crate::support::assert_refusal(&output, "offsets jump to 8", "add --compacted");
     sandbox.export(&format!("{source} --to t --compacted"), 0);
     assert_eq!(sandbox.numbers("t"), case.numbers());
     let result = sandbox.run(&format!("consume {source} --compacted"), "out", 0);
     let again = result["command"].as_str().unwrap().strip_prefix("linerate ").unwrap();
-    assert_eq!(verified(&sandbox.run(again, "again", 0), ["compacted"]), [30]);
+    assert_eq!(verified(&sandbox.run(again, "again", 0), ["compacted"]), [24]);
 }

@@ -37,7 +37,9 @@ fn any_damage_to_a_small_file_is_harmless_or_reported_and_the_right_file_undoes_
                 sandbox.put(&format!("t/{name}"), contents.as_deref());
                 let output = sandbox.spawn(EXPORT).finish();
                 if !output.status.success() {
-                    assert_refusal(&output, "t", ";");
+                    let said = String::from_utf8_lossy(&output.stderr);
+                    let cure = if said.contains("newer") { "upgrade" } else { "restore" };
+                    assert_refusal(&output, "error: t", cure);
                     sandbox.put(&format!("t/{name}"), Some(&sound[name]));
                     assert!(sandbox.spawn(EXPORT).finish().status.success(), "{name}, {how}");
                     refusals += 1;
@@ -69,4 +71,20 @@ fn an_older_checkpoint_shows_even_when_the_manifests_have_been_taken() {
     sandbox.write("t/_checkpoint.json", checkpoints[1].replace('\n', "\r\n").replace("  ", "\t"));
     assert!(sandbox.spawn(EXPORT).finish().status.success());
     assert_eq!(sandbox.numbers("t"), [0, 1, 2]);
+}
+
+#[test]
+fn a_table_that_is_older_than_its_checkpoint_draws_a_warning() {
+    let sandbox = Sandbox::new();
+    let export = |count| {
+        sandbox.write("a.log", events(0..count));
+        String::from_utf8(sandbox.spawn(EXPORT).finish().stdout).unwrap()
+    };
+    export(2);
+    let backup = sandbox.snapshot("t");
+    assert!(!(export(3) + &export(3)).contains("warning"));
+    let checkpoint = sandbox.read("t/_checkpoint.json");
+    sandbox.restore("t", &backup);
+    sandbox.write("t/_checkpoint.json", checkpoint);
+    assert!(export(3).contains("warning: Commit 2 has no manifest"));
 }

@@ -115,10 +115,11 @@ impl Simulation {
         if is_killed {
             self.work(false);
             self.rig.settle();
-            // A write that fills its last block has no trailer, so each lane ends with a short one.
+            // Only a write that begins after the last one has completed can vouch for it.
             for partition in 0..2 {
-                let id = self.model.new_id();
-                self.offer(Sent { id, partition, bytes: 30, durability: Written });
+                let (id, bytes) =
+                    (self.model.new_id(), *self.rig.random.choice(&[30, 3939]).unwrap());
+                self.offer(Sent { id, partition, bytes, durability: Written });
             }
             self.rig.settle();
         } else {

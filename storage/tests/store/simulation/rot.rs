@@ -23,7 +23,7 @@ pub struct Rot {
 
 /// Each with its record, unless it is part of the index.
 fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
-    let (mut found, mut at, mut epoch) = (Vec::new(), 32, 0);
+    let (mut found, mut at, mut epoch, mut ordinal) = (Vec::new(), 32, 0, 0);
     while let Some(header) = bytes.get(at..at + 32) {
         let field = |index: usize| u32::from_le_bytes(*header[4 * index..].first_chunk().unwrap());
         let end = at + 32 + field(5) as usize;
@@ -32,7 +32,7 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
             && field(7)
                 == crc(&[&bytes[16..24], &(at as u32).to_le_bytes(), &header[..28]].concat())
             && field(1) >= epoch
-            && field(2) as usize == found.len()
+            && field(2) == ordinal
             && match (field(0), &bytes[at + 32..end]) {
                 (1, body) => {
                     field(6) == crc(&body[..21]) && body[17..21] == crc(&body[21..]).to_be_bytes()
@@ -41,8 +41,11 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
             };
         if is_whole {
             let offset = || i64::from_be_bytes(*bytes[at + 32..].first_chunk().unwrap());
-            found.push((at..end, (field(0) == 1).then(|| (field(4) as i32, offset()))));
-            (at, epoch) = (end, field(1));
+            let is_filler = field(3) == u32::MAX;
+            if !is_filler {
+                found.push((at..end, (field(0) == 1).then(|| (field(4) as i32, offset()))));
+            }
+            (at, epoch, ordinal) = (end, field(1), ordinal + 1);
         } else if at % BLOCK == 0 {
             break;
         } else {

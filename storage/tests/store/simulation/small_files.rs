@@ -92,8 +92,7 @@ impl SmallFiles {
     fn start(&self, rig: &mut Rig) -> Result<(Catalog, GroupOffsets), StorageError> {
         let catalog = Catalog::load(&self.folder)?;
         let offsets = GroupOffsets::load(&self.folder, &catalog)?;
-        let share = rig.recover(&catalog)?;
-        offsets.check_reaches(&self.folder, share.journal_line())?;
+        let share = rig.recover(&catalog, |line| offsets.check_reaches(&self.folder, line))?;
         rig.store = Store::new(share)?;
         Ok((catalog, offsets))
     }
