@@ -1,0 +1,1 @@
+//! Flags, scenario files and client properties of linerate, settled into one scenario.

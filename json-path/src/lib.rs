@@ -1,0 +1,1 @@
+//! The JSON paths of linerate's --fields, --column and --partition-by.

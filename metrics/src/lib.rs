@@ -1,0 +1,1 @@
+//! What linerate counts during a run.
