@@ -1,25 +1,19 @@
-//! The commands, and which keys each takes.
+//! The list of commands, with their examples.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use clap::error::{ContextKind, ErrorKind};
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use linerate_results::RESULT_FILE;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::check::CheckArguments;
-use crate::compare::CompareArguments;
-use crate::export::ExportArguments;
-use crate::harness;
-use crate::merge::MergeArguments;
-use crate::plan::PlanArguments;
-use crate::probe::ProbeArguments;
-use crate::report::ReportArguments;
-use crate::scenario::{
-    self, Bound, GeneralKeys, Keys, LoadKeys, ReadKeys, Role, Scenario, ServerKeys, TableKeys,
-};
-use crate::serve::ServeArguments;
+use crate::commands::check::CheckArguments;
+use crate::commands::compare::CompareArguments;
+use crate::commands::export::ExportArguments;
+use crate::commands::merge::MergeArguments;
+use crate::commands::plan::PlanArguments;
+use crate::commands::probe::ProbeArguments;
+use crate::commands::report::ReportArguments;
+use crate::commands::run::{ConsumeArguments, ProduceArguments, RunArguments};
+use crate::commands::serve::ServeArguments;
 
 /// Measures how fast logs go through the Kafka protocol, and verifies every record.
 #[derive(Parser)]
@@ -101,130 +95,9 @@ pub enum Command {
     },
 }
 
-const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
-
-#[derive(Args)]
-#[command(args_override_self = true)]
-pub struct RunArguments {
-    #[arg(default_value = scenario::DEFAULT, help = SCENARIO_HELP)]
-    scenario: PathBuf,
-    #[command(flatten)]
-    keys: Keys,
-}
-
-#[derive(Args)]
-#[command(args_override_self = true)]
-pub struct ProduceArguments {
-    #[arg(default_value = scenario::DEFAULT, help = SCENARIO_HELP)]
-    scenario: PathBuf,
-    #[command(flatten)]
-    general: GeneralKeys,
-    #[command(flatten)]
-    load: LoadKeys,
-}
-
-#[derive(Args)]
-#[command(args_override_self = true)]
-pub struct ConsumeArguments {
-    #[arg(default_value = scenario::DEFAULT, help = SCENARIO_HELP)]
-    scenario: PathBuf,
-    /// The folder of the run that produced the records. What it had acknowledged must be there
-    #[arg(long, value_name = "RUN")]
-    expect: Option<PathBuf>,
-    /// In each partition: an offset, or a time like 2026-01-13T06:00:00Z or '1h ago' [default: start]
-    #[arg(long, value_name = "OFFSET|TIME")]
-    from: Option<Bound>,
-    /// The first offset or time that is left out [default: end]
-    #[arg(long, value_name = "OFFSET|TIME")]
-    until: Option<Bound>,
-    #[command(flatten)]
-    general: GeneralKeys,
-    #[command(flatten)]
-    read: ReadKeys,
-    #[command(flatten)]
-    table: TableKeys,
-}
-
-impl RunArguments {
-    pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.keys.general, &self.scenario))?;
-        let has_server_flags = self.keys.server != ServerKeys::default();
-        let scenario = Scenario::resolve(Role::Run, &self.scenario, self.keys)?;
-        ensure!(
-            scenario.server.is_some() || !has_server_flags,
-            "--shards, --retention, --data-dir and --server-cores set up linerate's own server; \
-             leave out either them or --brokers"
-        );
-        Ok(scenario)
-    }
-}
-
-impl ProduceArguments {
-    pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.general, &self.scenario))?;
-        let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
-        Scenario::resolve(Role::Produce, &self.scenario, keys)
-    }
-}
-
-impl ConsumeArguments {
-    pub fn scenario(self) -> Result<Scenario> {
-        let out = out_folder(&self.general, &self.scenario);
-        check_out_is_apart(self.expect.as_deref(), out.as_deref())?;
-        withdraw_result(out)?;
-        let keys =
-            Keys { general: self.general, read: self.read, table: self.table, ..Keys::default() };
-        ensure!(
-            self.expect.is_none() || self.from.or(self.until).is_none(),
-            "--expect looks for all of a run's records; leave out either it, or --from and --until"
-        );
-        let mut scenario = Scenario::resolve(Role::Consume, &self.scenario, keys)?;
-        scenario.change_all(|each| {
-            (each.expect, each.from, each.until) = (self.expect.clone(), self.from, self.until)
-        });
-        Ok(scenario)
-    }
-}
-
-/// As the flags or else the scenario give it. A scenario that cannot be read is refused later.
-fn out_folder(flags: &GeneralKeys, scenario: &Path) -> Option<PathBuf> {
-    flags.out.clone().or_else(|| Scenario::out_in(scenario))
-}
-
-/// Before anything can be refused.
-fn withdraw_result(out: Option<PathBuf>) -> Result<()> {
-    Ok(out.as_deref().map_or(Ok(()), harness::withdraw_result)?)
-}
-
-fn check_out_is_apart(expected: Option<&Path>, out: Option<&Path>) -> Result<()> {
-    let overwritten = out.and_then(|out| out.join(RESULT_FILE).canonicalize().ok());
-    let is_same = |path: &Path| overwritten.is_some() && path.canonicalize().ok() == overwritten;
-    ensure!(
-        !expected.is_some_and(|run| is_same(run) || is_same(&run.join(RESULT_FILE))),
-        "--out would overwrite the run in --expect; choose another folder"
-    );
-    Ok(())
-}
-
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     // It panics on a failed write, which a closed pipe must not cause.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "linerate", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
-}
-
-/// A usage error as its cause and its cure.
-pub fn one_line(error: &clap::Error) -> String {
-    let rendered = error.render().to_string();
-    let first_paragraph =
-        rendered.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-    let cause = first_paragraph.split_whitespace().collect::<Vec<_>>().join(" ");
-    let suggestions =
-        [ContextKind::SuggestedArg, ContextKind::SuggestedSubcommand, ContextKind::SuggestedValue];
-    match suggestions.into_iter().find_map(|kind| error.get(kind)) {
-        Some(suggestion) => format!("{cause}; did you mean {suggestion}?"),
-        // The value's parser has said what to write.
-        None if error.kind() == ErrorKind::ValueValidation => cause,
-        None => format!("{cause}; see --help"),
-    }
 }

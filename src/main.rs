@@ -1,38 +1,25 @@
-//! The `linerate` command: flags, scenarios, wiring and terminal output.
+//! The `linerate` command: its flags, and what it prints.
 
-mod check;
 mod cli;
-mod compare;
-mod cores;
-mod export;
-mod harness;
-mod limits;
-mod merge;
-mod page;
-mod plan;
-mod probe;
-mod quantity;
-mod report;
-mod run_folders;
-mod scenario;
+mod commands;
 mod scrape;
-mod serve;
+mod terminal;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
+use commands::{check, compare, export, merge, plan, probe, report, serve};
+use linerate_config::usage_error;
+use linerate_harness::{EXIT_BAD_VERDICT, conduct, limits};
 use linerate_results::Verdict;
-use linerate_results::units::printable;
+use terminal::{Terminal, tell};
 
-/// It ran, and the verdict is not a pass.
-const EXIT_BAD_VERDICT: u8 = 1;
 const EXIT_COULD_NOT_RUN: u8 = 2;
 
 fn main() -> ExitCode {
-    // As in a release build. Setting that for tests too would compile every crate twice.
+    // A panic aborts, as in a release build. Setting that in the dev profile would compile every crate twice.
     if cfg!(panic = "unwind") {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
@@ -49,7 +36,7 @@ fn main() -> ExitCode {
         {
             help.exit()
         }
-        Err(error) => Err(anyhow::Error::msg(cli::one_line(&error))),
+        Err(error) => Err(anyhow::Error::msg(usage_error(&error))),
     };
     match outcome {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
@@ -63,9 +50,9 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(arguments) => harness::conduct(arguments.scenario()?, harness::run),
-        Command::Produce(arguments) => harness::conduct(arguments.scenario()?, harness::run),
-        Command::Consume(arguments) => harness::conduct(arguments.scenario()?, harness::consume),
+        Command::Run(arguments) => conduct(arguments.scenario()?, &Terminal),
+        Command::Produce(arguments) => conduct(arguments.scenario()?, &Terminal),
+        Command::Consume(arguments) => conduct(arguments.scenario()?, &Terminal),
         Command::Export(arguments) => export::export(arguments),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
@@ -76,9 +63,4 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Completions { shell } => cli::completions(shell).map(|()| Verdict::Pass),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
     }
-}
-
-/// One line on standard error. Unlike `eprintln!`, it survives a closed pipe.
-fn tell(label: &str, message: &dyn std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{label}: {}", printable(&message.to_string()));
 }

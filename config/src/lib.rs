@@ -1,1 +1,50 @@
-//! Flags, scenario files and client properties of linerate, settled into one scenario.
+//! Flags, scenario files, client properties and workloads, settled into one [`Scenario`].
+//!
+//! Every key is declared once, in `keys.rs`. Sources are stacked in `layers.rs`, and checked
+//! against each other in `resolve.rs`.
+
+mod access;
+mod bound;
+mod chaos;
+mod cores;
+mod declare;
+mod export_job;
+mod flags;
+mod key_value;
+mod keys;
+mod layers;
+mod load;
+mod open_messaging;
+mod overriding;
+mod probing;
+mod properties;
+pub mod quantity;
+mod resolve;
+mod scenario;
+mod scenario_file;
+mod slo;
+mod sweep;
+mod table;
+mod toml_file;
+mod topic_settings;
+pub mod values;
+mod workers;
+
+pub use bound::Bound;
+pub use chaos::Chaos;
+pub use cores::Cores;
+pub use export_job::{ExportInput, ExportJob, ExportKeys};
+pub use flags::usage_error;
+pub use keys::{
+    General, GeneralKeys, Keys, Load, LoadKeys, OwnServer, Range, RangeKeys, Read, ReadKeys,
+    SHARDS_MAX, ServerKeys, Table, TableKeys, how_compared,
+};
+pub use load::{Timing, TopicOverrides};
+pub use probing::{Peer, Probing};
+pub use resolve::resolve;
+pub use scenario::{Role, Scenario};
+pub use scenario_file::{DEFAULT_SCENARIO, out_folder_in};
+pub use slo::Slo;
+pub use sweep::Sweep;
+pub use topic_settings::TopicSettings;
+pub use workers::{StartAt, Worker};

@@ -1,0 +1,295 @@
+//! Every key of a scenario, declared once. See [`keys!`] for the form of a declaration.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::BoolishValueParser;
+use linerate_export::{Codec, Fields, Format};
+use linerate_results::Compared;
+
+use crate::bound::Bound;
+use crate::cores::Cores;
+use crate::declare::{Recorded, keys};
+use crate::flags::parse_as;
+use crate::probing::Probing;
+use crate::quantity::{Rate, Size, Span};
+use crate::slo::Slo;
+use crate::sweep::Sweep;
+use crate::topic_settings::TopicSettings;
+use crate::values::*;
+use crate::workers::{StartAt, Worker};
+
+pub const SHARDS_MAX: u64 = 256;
+
+keys! {
+    "General" struct GeneralKeys => General {
+        /// The cluster to use, like host1:9092,host2:9092
+        #[arg(value_name = "HOST:PORT,...", value_parser = brokers, visible_alias = "bootstrap-server")]
+        brokers: String => Incidental,
+        /// Kafka client properties: TLS, SASL, and those that are keys here under other names
+        #[arg(value_name = "FILE", visible_alias = "command-config")]
+        client_config: PathBuf => Incidental,
+        /// An OpenMessaging driver file: the cluster, and settings for topics and clients
+        #[arg(value_name = "FILE")]
+        driver: PathBuf => Incidental,
+        /// One that exists is used as it is. Without it, `run` makes a topic and deletes it afterwards
+        #[arg(value_name = "NAME,...", value_parser = topics)]
+        topic: String => Incidental,
+        /// Use this many topics, with -0, -1 and so on after the name
+        #[arg(value_name = "N", value_parser = count::<1, 10_000>)]
+        topics: u64 = "1",
+        /// The longest wait for a reply, and how long to go on trying after a failure
+        #[arg(value_name = "TIME", value_parser = duration)]
+        timeout: Span = "30s" => Incidental,
+        /// Fail unless these goals and --rate are met, like p99=10ms,ack-p99.9=50ms,rate=100MB/s
+        #[arg(value_name = "GOALS")]
+        slo: Slo => Incidental,
+        /// Run this many trials, and keep them in one result for `compare`
+        #[arg(value_name = "N", value_parser = count::<1, 1000>)]
+        repeat: u64 = "1" => Incidental,
+        /// Run once for each value of any key, and plot them, like fetch-size=16KiB,128KiB,1MiB
+        #[arg(value_name = "KEY=A,B,...")]
+        sweep: Sweep => Omitted,
+        /// First measure the bare disk, link and ingest, for the report. For a cluster, name a host that runs `probe --listen`
+        #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        probe: Probing = "false" => Omitted,
+        /// What the result is called
+        name: String = "quick" => Incidental,
+        /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
+        #[arg(value_name = "DIR")]
+        out: PathBuf => Omitted,
+        /// The cores for the load generator and the consumers, like 1-7
+        #[arg(value_name = "LIST")]
+        client_cores: Cores => Incidental,
+        /// How the clients, and a run's own server, do their I/O
+        #[arg(ignore_case = true)]
+        io: IoChoice = "auto" => Incidental,
+    }
+
+    "Load" struct LoadKeys => Load {
+        /// For a topic that has to be created
+        #[arg(value_name = "N", value_parser = count::<1, 50_000>)]
+        partitions: u64 = "16",
+        /// For a topic that has to be created [default: the cluster's]
+        #[arg(value_name = "N", value_parser = count::<1, 100>)]
+        replication_factor: u64,
+        /// For a topic that has to be created, like min.insync.replicas=2. May be repeated
+        #[arg(value_name = "KEY=VALUE")]
+        topic_config: Vec<TopicSettings>,
+        /// Simulated front ends over all topics, each with its own connections
+        #[arg(value_name = "N", value_parser = count::<1, 100_000>)]
+        producers: u64 = "200",
+        /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, or max
+        rate: Rate = "1000000/s",
+        /// In place of --rate, search for the highest that meets --slo with no growing backlog
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        find_max: bool = "false" => Omitted,
+        /// How each producer's records are spaced
+        #[arg(ignore_case = true)]
+        arrivals: Arrivals = "constant",
+        /// How long to measure, like 10s
+        #[arg(value_name = "TIME", value_parser = duration)]
+        duration: Span = "10s",
+        /// How long to run before measuring
+        #[arg(value_name = "TIME")]
+        warmup: Span = "2s",
+        /// Send exactly this many in all, with no warm-up, in place of --duration
+        #[arg(value_name = "N", value_parser = count::<1, 100_000_000_000_000>, visible_alias = "num-records")]
+        records: u64,
+        /// Consumers wait until this much payload is there, and catch up during --duration. At --rate max it is written first, then read again and again
+        #[arg(value_name = "SIZE", value_parser = size::<0, { 1 << 50 }>)]
+        backlog: Size,
+        /// Make every event this long, like 1KiB, in place of about 200 bytes
+        #[arg(value_name = "SIZE", value_parser = size::<1, { linerate_loadgen::RECORD_BYTES_MAX as u64 }>)]
+        record_size: Size,
+        /// Replay this file's lines in place of generated events
+        #[arg(value_name = "FILE")]
+        payload_file: PathBuf => Presence,
+        /// Send this whole file as every record
+        #[arg(value_name = "FILE")]
+        record_file: PathBuf => Presence,
+        /// In place of events, fill --record-size with this share of random bytes and then zeros
+        #[arg(value_name = "0-1", value_parser = share)]
+        random_share: f64,
+        /// How many different payloads --random-share makes [default: 4MiB of them]
+        #[arg(value_name = "N", value_parser = count::<1, 1_000_000>)]
+        payload_pool: u64,
+        /// How each record's key is drawn. Java's murmur2 partitioner places it
+        #[arg(ignore_case = true)]
+        keys: KeyChoice = "none",
+        /// How many different keys there are
+        #[arg(value_name = "N", value_parser = count::<1, { linerate_loadgen::Keys::COUNT_MAX }>)]
+        key_count: u64 = "10000",
+        /// Where records without keys go
+        #[arg(ignore_case = true)]
+        partitioner: Partitioner = "fixed",
+        /// The most that one batch holds, like 64KiB
+        #[arg(value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
+        batch_size: Size = "64KiB",
+        /// How long a batch waits for more records, like 10ms
+        #[arg(value_name = "TIME")]
+        linger: Span = "10ms",
+        /// Of each batch, after it has been filled to --batch-size
+        #[arg(ignore_case = true)]
+        compression: Compression = "none",
+        /// Unanswered requests that each producer may have with each broker
+        #[arg(value_name = "N", value_parser = count::<1, 1024>)]
+        in_flight: u64 = "5",
+        /// When a batch is acknowledged. 0 is not offered, since only acknowledged records count
+        #[arg(ignore_case = true)]
+        acks: Acks = "1",
+        /// Lets a batch of unknown fate be sent again [default: true with --acks all and up to 5 in flight]
+        #[arg(value_name = "true|false", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        idempotence: bool,
+        /// For payloads, keys and Poisson arrivals
+        #[arg(value_name = "N", value_parser = count::<0, { u64::MAX }>)]
+        seed: u64 = "1",
+        /// Take this share of the producers and partitions, for `merge`. Count from 0 or from 1
+        #[arg(value_name = "I/N")]
+        worker: Worker,
+        /// When to begin, like 2026-01-13T06:00:00Z, or in seconds since 1970
+        #[arg(value_name = "TIME")]
+        start_at: StartAt => Incidental,
+        /// Kill or pause the run's own server at seeded moments
+        #[arg(ignore_case = true)]
+        chaos: FaultKind,
+        /// Run this with sh at seeded moments. It should harm the cluster, and restore it before it ends
+        #[arg(value_name = "COMMAND")]
+        chaos_command: String,
+        /// The mean time between faults [default: 3s, or a third of --duration]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        chaos_every: Span,
+    }
+
+    "Consumers" struct ReadKeys => Read {
+        /// In each subscription. They share the partitions. 0 measures ingest alone, and verifies nothing
+        #[arg(value_name = "N", value_parser = count::<0, 10_000>)]
+        consumers: u64 = "1",
+        /// How many sets of consumers each read everything
+        #[arg(value_name = "N", value_parser = count::<1, 1000>)]
+        subscriptions: u64 = "1",
+        /// What consumers do with each record's JSON
+        #[arg(ignore_case = true)]
+        parse: Parse = "none",
+        /// What --parse takes from each record, like '$.TimeStamp,$.Properties.StackId'
+        #[arg(value_name = "PATH,...", value_parser = fields)]
+        fields: String = "$.TimeStamp,$.Properties.StackId",
+        /// How to read transactions
+        #[arg(ignore_case = true)]
+        isolation: Isolation = "read-committed",
+        /// Accept gaps between offsets, in a topic that was compacted or does not tell its cleanup.policy
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        compacted: bool,
+        /// The most that one fetch takes from one partition, like 1MiB
+        #[arg(value_name = "SIZE", value_parser = size::<1, { 128 << 20 }>)]
+        fetch_size: Size = "1MiB",
+    }
+
+    "Table" struct TableKeys => Table {
+        /// The table's folder. In a run, any key here makes the consumer export, and this one keeps the table
+        #[arg(value_name = "DIR")]
+        to: PathBuf => Incidental,
+        /// One level of folders, like 'ts=date($.TimeStamp)' or 'stackid=$.Properties.StackId'. May be repeated
+        #[arg(value_name = "NAME=PATH")]
+        partition_by: Vec<Fields>,
+        /// Beside the raw record, like 'status=$.Status:int'. Types: string, int, double, boolean, timestamp, date. May be repeated
+        #[arg(value_name = "NAME=PATH[:TYPE]")]
+        column: Vec<Fields>,
+        /// json, apache, w3c or protobuf
+        format: Format = "json",
+        /// For protobuf, from `protoc --include_imports --descriptor_set_out=FILE`
+        #[arg(value_name = "FILE")]
+        descriptor_set: PathBuf => Presence,
+        /// The records' type, if the descriptor set has several
+        #[arg(value_name = "NAME")]
+        message: String,
+        /// How long a record may wait for its commit. A longer time makes larger files
+        #[arg(value_name = "TIME", value_parser = duration)]
+        commit_every: Span = "5s",
+        /// snappy or zstd
+        #[arg(value_name = "CODEC")]
+        parquet_compression: Codec = "snappy",
+    }
+
+    "Its own server" struct ServerKeys => OwnServer {
+        /// Server threads
+        #[arg(value_name = "N", value_parser = count::<1, SHARDS_MAX>)]
+        shards: u64 = "1",
+        /// The most disk that it may use [default: 1GiB, or what --backlog needs]
+        #[arg(value_name = "SIZE")]
+        retention: Size,
+        /// A folder on the disk to measure. The run's data is deleted afterwards, and nothing else
+        #[arg(value_name = "DIR")]
+        data_dir: PathBuf => Incidental,
+        /// The cores to pin shards to, like 0,2-3
+        #[arg(value_name = "LIST")]
+        server_cores: Cores => Incidental,
+    }
+
+    "What to read" struct RangeKeys => Range {
+        /// The folder of the run that produced the records. What it had acknowledged must be there
+        #[arg(value_name = "RUN")]
+        expect: PathBuf => Incidental,
+        /// In each partition: an offset, or a time like 2026-01-13T06:00:00Z or '1h ago' [default: start]
+        #[arg(value_name = "OFFSET|TIME")]
+        from: Bound,
+        /// The first offset or time that is left out [default: end]
+        #[arg(value_name = "OFFSET|TIME")]
+        until: Bound,
+    }
+}
+
+/// What one source says. Only `consume` and `export` set `range`, and only by flags.
+#[derive(Debug, Clone, Default, Args)]
+pub struct Keys {
+    #[command(flatten)]
+    pub general: GeneralKeys,
+    #[command(flatten)]
+    pub load: LoadKeys,
+    #[command(flatten)]
+    pub read: ReadKeys,
+    #[command(flatten)]
+    pub table: TableKeys,
+    #[command(flatten)]
+    pub server: ServerKeys,
+    #[arg(skip)]
+    pub range: RangeKeys,
+}
+
+impl Keys {
+    /// A later flag overrides an earlier one.
+    pub(crate) fn parse(flags: impl IntoIterator<Item = (impl Display, String)>) -> Result<Self> {
+        parse_as(flags, "run")
+    }
+
+    pub(crate) fn resolve_paths(&mut self, file: &Path) {
+        self.general.resolve_paths(file);
+        self.load.resolve_paths(file);
+        self.read.resolve_paths(file);
+        self.table.resolve_paths(file);
+        self.server.resolve_paths(file);
+        self.range.resolve_paths(file);
+    }
+}
+
+/// Whether two runs may differ in a key of their results, and still be compared.
+pub fn how_compared(key: &str) -> Compared {
+    let groups = [
+        GeneralKeys::DECLARED,
+        LoadKeys::DECLARED,
+        ReadKeys::DECLARED,
+        TableKeys::DECLARED,
+        ServerKeys::DECLARED,
+        RangeKeys::DECLARED,
+    ];
+    let declared = groups.into_iter().flatten().find(|declared| declared.key() == key);
+    match declared.map_or(Recorded::Workload, |declared| declared.recorded) {
+        Recorded::Workload => Compared::ByValue,
+        Recorded::Presence => Compared::ByPresence,
+        Recorded::Incidental | Recorded::Omitted => Compared::Never,
+    }
+}

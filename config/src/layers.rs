@@ -1,0 +1,51 @@
+//! Every source of settings, each over the last: the scenario, a driver, client properties, and
+//! the flags.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use linerate_client::Access;
+
+use crate::keys::Keys;
+use crate::properties::Properties;
+use crate::{access, open_messaging, scenario_file, toml_file};
+
+pub(crate) struct Layered {
+    pub(crate) keys: Keys,
+    pub(crate) access: Access,
+    /// The names of settings that have no effect.
+    pub(crate) ignored: Vec<String>,
+}
+
+pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
+    let mut ignored = Vec::new();
+    let chosen = match open_messaging::is_workload(source) {
+        true => open_messaging::workload(source, &flags, &mut ignored)?,
+        false => scenario_file::load(source)?,
+    };
+    let mut keys = chosen.over(Keys::default())?;
+    let (general, mut properties) =
+        (flags.general.clone().over(keys.general.clone()), Properties::default());
+    if let Some(path) = &general.driver {
+        let (for_topics, mut for_clients) = open_messaging::driver(path, &mut ignored)?;
+        keys = for_clients.take_keys().map_err(within(path))?.over(for_topics.over(keys)?)?;
+        properties = for_clients;
+    }
+    if let Some(path) = &general.client_config {
+        let mut given = Properties::parse(&toml_file::read(path)?, &path.display().to_string())?;
+        keys = given.take_keys().map_err(within(path))?.over(keys)?;
+        properties = given.over(properties);
+    }
+    let (keys, access) = (flags.over(keys)?, access::take(&mut properties)?);
+    ensure!(
+        keys.general.brokers.is_some()
+            || (general.driver.is_none() && access.tls.is_none() && access.sasl.is_none()),
+        "the client's settings are for a cluster, and name none; add --brokers HOST:PORT"
+    );
+    ignored.extend(properties.leftovers());
+    Ok(Layered { keys, access, ignored })
+}
+
+fn within(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {
+    move |error| anyhow!("{}: {error}", path.display())
+}

@@ -1,0 +1,251 @@
+//! Sizes, times and rates as people type them. Each must carry its unit.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use linerate_results::Goal;
+use serde::{Serialize, Serializer};
+
+use crate::key_value::plain_key_values;
+
+pub const SPAN_MAX: Duration = Duration::from_secs(366 * 24 * 3600);
+
+/// Splits `12.5 MB` into its number and its unit.
+fn split(text: &str) -> Option<(f64, &str)> {
+    let text = text.trim();
+    let unit_at =
+        text.find(|c: char| !c.is_ascii_digit() && !"._".contains(c)).unwrap_or(text.len());
+    Some((text[..unit_at].replace('_', "").parse().ok()?, text[unit_at..].trim()))
+}
+
+fn bytes_in(unit: &str) -> Option<f64> {
+    let is_spelt_out = unit.ends_with(['b', 'B']) && unit.chars().all(char::is_alphabetic);
+    is_spelt_out
+        .then(|| format!("1{unit}").parse::<ByteSize>().ok())
+        .flatten()
+        .map(|size| size.0 as f64)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Size(pub u64);
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match split(text) {
+            Some((_, "")) => Err("a size needs a unit; write it like 200B, 64KiB or 10GB"),
+            parts => parts
+                .and_then(|(number, unit)| Some(Self((number * bytes_in(unit)?).round() as u64)))
+                .ok_or("that is not a size; write it like 200B, 64KiB or 10GB"),
+        }
+    }
+}
+
+/// Exact, so that it reads back as the same size.
+impl std::fmt::Display for Size {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let units = [
+            (1 << 30, "GiB"),
+            (1_000_000_000, "GB"),
+            (1 << 20, "MiB"),
+            (1_000_000, "MB"),
+            (1 << 10, "KiB"),
+        ];
+        let (bytes, unit) = units
+            .into_iter()
+            .find(|(bytes, _)| self.0 > 0 && self.0.is_multiple_of(*bytes))
+            .unwrap_or((1, "B"));
+        write!(formatter, "{}{unit}", self.0 / bytes)
+    }
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span(pub Duration);
+
+impl Span {
+    pub fn microseconds(self) -> u64 {
+        self.0.as_micros() as u64
+    }
+}
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match humantime::parse_duration(&text.trim().to_lowercase()) {
+            Ok(span) if span <= SPAN_MAX => Ok(Self(span)),
+            Ok(_) => Err("that is more than a year; give a shorter time"),
+            Err(_) if matches!(split(text), Some((_, ""))) => {
+                Err("a time needs a unit; write it like 100ms, 10s or 5min")
+            }
+            Err(_) => Err("that is not a time; write it like 100ms, 10s or 5min"),
+        }
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(self.0))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum PerSecond {
+    Records(f64),
+    PayloadBytes(f64),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Rate {
+    text: String,
+    /// `None` is `max`.
+    #[serde(skip)]
+    amount: Option<PerSecond>,
+}
+
+impl Rate {
+    /// `None` for `max`.
+    pub fn as_goal(&self) -> Option<Goal> {
+        self.amount.map(|amount| match amount {
+            PerSecond::Records(records) => Goal::RecordsPerSecond(records),
+            PerSecond::PayloadBytes(bytes) => Goal::PayloadBytesPerSecond(bytes),
+        })
+    }
+
+    pub fn records_per_second(&self, mean_payload_bytes: f64) -> Option<f64> {
+        self.amount.map(|amount| match amount {
+            PerSecond::Records(records) => records,
+            PerSecond::PayloadBytes(bytes) => bytes / mean_payload_bytes,
+        })
+    }
+}
+
+impl FromStr for Rate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const NOT_A_RATE: &str =
+            "that is not a rate; write it like 200000/s, 100MB/s, 10Gbit/s or max";
+        let text = text.trim();
+        if text.eq_ignore_ascii_case("max") {
+            return Ok(Self { text: "max".to_owned(), amount: None });
+        }
+        let (amount, period) = text
+            .split_once('/')
+            .ok_or("a rate needs a unit; write it like 200000/s, 100MB/s, 10Gbit/s or max")?;
+        let (number, unit) = split(amount).ok_or(NOT_A_RATE)?;
+        let period: Span = format!("1{}", period.trim())
+            .parse()
+            .ok()
+            .filter(|_| period.trim().starts_with(char::is_alphabetic))
+            .ok_or(NOT_A_RATE)?;
+        let per_second = number / period.0.as_secs_f64();
+        let lower = unit.to_lowercase();
+        let amount = match (lower.as_str(), lower.strip_suffix("bit")) {
+            _ if ["Kb", "Mb", "Gb", "Tb"].contains(&unit) => {
+                return Err("that could be bits or bytes; write it like 10Gbit/s or 10GB/s");
+            }
+            ("" | "records", _) => PerSecond::Records(per_second),
+            ("k", _) => PerSecond::Records(per_second * 1e3),
+            ("m", _) => PerSecond::Records(per_second * 1e6),
+            (_, Some(prefix)) => PerSecond::PayloadBytes(
+                per_second * bytes_in(&format!("{prefix}b")).ok_or(NOT_A_RATE)? / 8.0,
+            ),
+            (_, None) => PerSecond::PayloadBytes(per_second * bytes_in(unit).ok_or(NOT_A_RATE)?),
+        };
+        match amount {
+            PerSecond::Records(1e-6..=1e12) | PerSecond::PayloadBytes(1e-3..=1e15) => {
+                Ok(Self { text: text.replace(' ', ""), amount: Some(amount) })
+            }
+            _ => Err("that rate is out of range; give one above 0, or max for no limit"),
+        }
+    }
+}
+
+/// As a share of 1.
+pub fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    number
+        .filter(|number| (0.0..=1000.0).contains(number))
+        .map(|number| number / 100.0)
+        .ok_or("write it like 5%")
+}
+
+plain_key_values!(Rate, Size, Span);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_is_records_bytes_or_bits() {
+        let cases = [
+            ("200000/s", 200e3),
+            (" 200_000 / S ", 200e3),
+            ("200k/s", 200e3),
+            ("1.5M/s", 1.5e6),
+            ("60/min", 1.0),
+            ("100MB/s", 1e6),
+            ("100 mb/s", 1e6),
+            ("100MiB/s", 1_048_576.0),
+            ("10Gbit/s", 12.5e6),
+            ("8.64TB/day", 1e6),
+        ];
+        for (text, records) in cases {
+            let parsed = text.parse::<Rate>().unwrap().records_per_second(100.0).unwrap();
+            assert!((parsed / records - 1.0).abs() < 1e-12, "{text}: {parsed}");
+        }
+        assert_eq!("MAX".parse::<Rate>().unwrap().records_per_second(1.0), None);
+        for text in [
+            "100000",
+            "100MB",
+            "10Gb/s",
+            "0/s",
+            "-5/s",
+            "1,500/s",
+            "5/",
+            "5/0s",
+            "NaN/s",
+            "/s",
+            "5 apples/s",
+        ] {
+            assert!(text.parse::<Rate>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_size_needs_a_unit_and_reads_back_exactly() {
+        for (text, bytes, shown) in [
+            ("64KiB", 65_536, "64KiB"),
+            ("1.5 kb", 1500, "1500B"),
+            ("10GB", 10_000_000_000, "10GB"),
+        ] {
+            let size: Size = text.parse().unwrap();
+            assert_eq!((size.0, size.to_string().as_str()), (bytes, shown));
+        }
+        for text in ["64", "64k", "KiB", "-1B", "1,5MB", ""] {
+            assert!(text.parse::<Size>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_needs_a_unit_unless_it_is_zero() {
+        for (text, microseconds) in
+            [("0", 0), ("1.5s", 1_500_000), (" 100 MS", 100_000), ("2M", 120_000_000)]
+        {
+            assert_eq!(text.parse::<Span>().unwrap().microseconds(), microseconds, "{text}");
+        }
+        for text in ["10", "-1s", "5 years", "soon"] {
+            assert!(text.parse::<Span>().is_err(), "{text}");
+        }
+    }
+}

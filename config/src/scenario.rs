@@ -1,0 +1,153 @@
+//! A scenario: what a run is to do, with every key settled.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use linerate_client::{Access, Share};
+use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
+use serde_json::{Map, Value};
+
+use crate::chaos::{CHAOS_KEYS, Chaos};
+use crate::keys::{General, Load, OwnServer, Range, Read, Table};
+use crate::load::TopicOverrides;
+use crate::quantity::Size;
+use crate::values::Parse;
+use crate::workers::{StartAt, Worker};
+
+pub(crate) const DEFAULT_RETENTION: Size = Size(1 << 30);
+
+/// The command that a scenario is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Run,
+    Produce,
+    Consume,
+}
+
+/// A group of keys is `None` where the run has no use for it.
+#[derive(Clone)]
+pub struct Scenario {
+    pub role: Role,
+    pub general: General,
+    pub load: Option<Load>,
+    pub read: Option<Read>,
+    pub table: Option<Table>,
+    pub server: Option<OwnServer>,
+    pub range: Range,
+    pub chaos: Option<Chaos>,
+    pub topic_overrides: TopicOverrides,
+    pub access: Arc<Access>,
+    /// For a sweep, a scenario for each value. This one is otherwise the first of them.
+    pub variants: Vec<Scenario>,
+    /// The names of settings that have no effect.
+    pub ignored: Vec<String>,
+}
+
+impl Scenario {
+    pub fn finds_max(&self) -> bool {
+        self.load.as_ref().is_some_and(|load| load.find_max)
+    }
+
+    /// Whether it makes one result of several runs.
+    pub fn is_series(&self) -> bool {
+        self.general.repeat > 1 || self.general.sweep.is_some() || self.finds_max()
+    }
+
+    pub fn worker(&self) -> Option<Worker> {
+        self.load.as_ref()?.worker
+    }
+
+    pub fn start_at(&self) -> Option<StartAt> {
+        self.load.as_ref()?.start_at
+    }
+
+    /// The part of the producers and partitions that this host takes.
+    pub fn share(&self) -> Share {
+        self.worker().map_or(Share::WHOLE, |worker| worker.0)
+    }
+
+    pub fn consumers_in_all(&self) -> u64 {
+        self.read.as_ref().map_or(0, |read| read.consumers * read.subscriptions)
+    }
+
+    /// `fallback` stands in where no name was given.
+    pub fn topic_names(&self, fallback: &str) -> Result<Vec<String>> {
+        let given = self.general.topic.as_deref().unwrap_or(fallback);
+        if self.general.topics == 1 || given.contains(',') {
+            return Ok(given.split(',').map(str::to_owned).collect());
+        }
+        let names =
+            Vec::from_iter((0..self.general.topics).map(|number| format!("{given}-{number}")));
+        ensure!(
+            names.iter().all(|name| is_topic_name(name)),
+            "with its number, a topic's name is {TOPIC_NAME_RULE}; shorten --topic"
+        );
+        Ok(names)
+    }
+
+    /// The keys that make this scenario again, as a result records them. Those that have no effect
+    /// are null or absent, so that they cannot make two runs look different.
+    pub fn keys(&self) -> Map<String, Value> {
+        let mut keys = Map::from_iter(self.general.recorded());
+        let (mut null, mut absent) = (Vec::new(), Vec::new());
+        match &self.load {
+            Some(load) => {
+                keys.extend(load.recorded());
+                null.push(if load.has_keys() { "partitioner" } else { "key-count" });
+                absent.extend(["warmup", "duration"].iter().filter(|_| load.records.is_some()));
+                absent.extend(CHAOS_KEYS.iter().filter(|_| self.chaos.is_none()));
+            }
+            None => null.extend(["worker", "start-at"]),
+        }
+        if let Some(read) = &self.read {
+            keys.extend(read.recorded());
+            null.extend((read.parse == Parse::None).then_some("fields"));
+            absent.extend((read.compacted != Some(true)).then_some("compacted"));
+        }
+        keys.extend(self.table.iter().flat_map(Table::recorded));
+        keys.extend(self.server.iter().flat_map(OwnServer::recorded));
+        keys.extend(self.range.recorded());
+        keys.extend(null.into_iter().map(|key| (key.to_owned(), Value::Null)));
+        keys.retain(|key, _| !absent.contains(&key.as_str()));
+        keys
+    }
+
+    /// Spells out every key, so that it needs no file and outlives a change of defaults.
+    pub fn command_line(&self) -> String {
+        let mut words = vec!["linerate".to_owned(), self.role.command().to_owned()];
+        for (key, value) in self.keys().into_iter().filter(|(_, value)| !value.is_null()) {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let separator = if text.starts_with('-') || value.is_boolean() { '=' } else { ' ' };
+            // A file can hold a NUL, which no argument can. All else can be quoted.
+            words.push(format!(
+                "--{key}{separator}{}",
+                shlex::try_quote(&text.replace('\0', "")).unwrap_or_default()
+            ));
+        }
+        words.join(" ")
+    }
+}
+
+impl OwnServer {
+    /// The retention to run with, where `backlog_bytes` of batches must all be kept.
+    pub fn retention_for(&self, backlog_bytes: u64) -> Result<Size> {
+        // Open and spare segments take up to a quarter of it.
+        let needed = Size((backlog_bytes + backlog_bytes / 2).next_multiple_of(1 << 20));
+        let retention = self.retention.unwrap_or(needed.max(DEFAULT_RETENTION));
+        ensure!(
+            retention >= needed,
+            "the backlog would expire before it is read; give --retention {needed} or more"
+        );
+        Ok(retention)
+    }
+}
+
+impl Role {
+    pub(crate) fn command(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Produce => "produce",
+            Self::Consume => "consume",
+        }
+    }
+}

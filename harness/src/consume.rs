@@ -1,0 +1,70 @@
+//! A run that only reads.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use linerate_config::{Bound, Scenario};
+use linerate_consume::{Before, Consumers, Goal, Plan};
+use linerate_results::{Ledger, Side, Verdict};
+
+use crate::context::Context;
+use crate::cores::Placement;
+use crate::interrupts::catch_interrupts;
+use crate::offset_ranges::OffsetRanges;
+use crate::session::Session;
+use crate::setup::Setup;
+use crate::topics::Topics;
+use crate::warehouse::Warehouse;
+use crate::workload::one_pass_window;
+
+pub(crate) fn consume(scenario: Scenario, context: &Context) -> Result<Verdict> {
+    let scenario = &scenario;
+    let ledger = scenario.range.expect.as_deref().map(ledger_of).transpose()?;
+    let setup = Setup::new(scenario)?;
+    setup.client_cores.confine()?;
+    let topics = Topics::find(scenario)?;
+    topics.check(scenario, &setup)?;
+    let OffsetRanges { starts, ends, .. } = topics.offset_ranges(scenario)?;
+    let warehouse =
+        Warehouse::open(scenario, None, &topics, &starts, setup.clock, context.listener)?;
+    let plan = Plan {
+        before: if scenario.range.from.is_none_or(|from| from == Bound::Start) {
+            Before::Expired
+        } else {
+            Before::LeftOut
+        },
+        run: ledger.as_ref().map(|ledger| ledger.run),
+        ..topics.plan_to_read(scenario, starts).expect("a scenario to consume has consumers")
+    };
+    let mut consumers =
+        Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
+    warehouse.iter().for_each(|warehouse| warehouse.attach(&consumers));
+    consumers.set_goal(Goal::new(Some(ends), ledger.as_ref()));
+
+    let session = Session::begin(
+        scenario,
+        context,
+        &setup,
+        None,
+        &topics,
+        catch_interrupts()?,
+        [Duration::ZERO; 2],
+    )?;
+    let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
+    let window = one_pass_window(session.origin_us);
+    consumers.start(|| session.meter(Side::Consume, window));
+    session.await_consumers(consumers)?;
+    warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
+    session.finish(|_| 0.0)
+}
+
+fn ledger_of(run: &Path) -> Result<Ledger> {
+    linerate_results::load(run)?.ledger.ok_or_else(|| {
+        anyhow!(
+            "{} produced nothing; give --expect the folder of a `produce` or a `run`",
+            run.display()
+        )
+    })
+}

@@ -1,0 +1,14 @@
+//! What a run is given besides its scenario.
+
+use linerate_results::Ceilings;
+
+use crate::listener::Listener;
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) listener: &'static dyn Listener,
+    /// Once they have been probed.
+    pub(crate) ceilings: Option<Ceilings>,
+    /// The run is one of several, and only their joint result is announced.
+    pub(crate) is_in_series: bool,
+}

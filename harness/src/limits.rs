@@ -1,0 +1,22 @@
+//! The process's resource limits.
+
+use std::sync::Arc;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::SIGXFSZ;
+
+/// Raises the open-file limit to its hard limit, and beyond that to `needed` if this user may.
+/// Returns the limit that then holds.
+pub fn raise_open_files(needed: u64) -> u64 {
+    let ceiling = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+    for limit in [ceiling, ceiling.max(needed)] {
+        // Whether it worked shows in the limit that is returned.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum: Some(limit) });
+    }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// A write beyond `ulimit -f` then fails with an error, where it would end the process in silence.
+pub fn survive_file_size_limit() {
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).expect("this signal can be caught");
+}

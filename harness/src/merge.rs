@@ -1,0 +1,57 @@
+//! Makes and saves one result from those of a run's workers.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use linerate_config::Slo;
+use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
+
+use crate::listener::Listener;
+use crate::out_folder::{default_folder, forget_withdrawn, withdraw_result};
+use crate::run_folders::all_runs;
+
+pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) -> Result<Verdict> {
+    let mut runs = all_runs(runs);
+    if let Some(out) = out.as_ref().and_then(|out| out.canonicalize().ok()) {
+        ensure!(
+            !linerate_results::load(&out).is_ok_and(|earlier| earlier.worker.is_some()),
+            "--out would overwrite a worker's result; choose another folder"
+        );
+        // An earlier merge may lie among the workers.
+        runs.retain(|run| !run.canonicalize().is_ok_and(|run| run == out));
+        ensure!(!runs.is_empty(), "--out names the only run; give the workers' folders");
+        withdraw_result(&out)?;
+    }
+    let (Merged { result, ending, rate_slack_records, latency_log }, instrument) =
+        linerate_results::merge_with_instrument(&runs)?;
+    let mut result = ResultFile::from(result);
+    result.instrument = instrument;
+    if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
+        let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
+        result.goals = slo.check(&result);
+    }
+    result.command = for_any_workers(&result.command);
+    result.judge(ending, rate_slack_records);
+
+    let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
+    let path = folder.join(LATENCY_LOG_FILE);
+    fs::create_dir_all(&folder)
+        .and_then(|()| fs::write(&path, latency_log))
+        .map_err(|cause| ResultError::Write { path, cause })?;
+    result.save(&folder)?;
+    forget_withdrawn(&folder);
+    listener.conclude(&result, Some(&folder));
+    Ok(result.verdict)
+}
+
+/// The first worker's command without its `--worker` and `--start-at`, which `scripts/workers.sh` adds.
+fn for_any_workers(command: &str) -> String {
+    let mut words = shlex::split(command).unwrap_or_default();
+    for flag in ["--worker", "--start-at"] {
+        if let Some(at) = words.iter().position(|word| word == flag) {
+            words.drain(at..words.len().min(at + 2));
+        }
+    }
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
+}

@@ -1,0 +1,76 @@
+//! Where a run's files go.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use linerate_config::Scenario;
+use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError};
+
+const RUNS: &str = "runs";
+
+/// The run's folder, and its latency log, whose creation shows that the folder can be written.
+pub(crate) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> {
+    let folder = prepare(scenario)?;
+    forget_withdrawn(&folder);
+    let path = folder.join(LATENCY_LOG_FILE);
+    File::create(&path).map(|log| (folder, log)).map_err(|cause| ResultError::Write { path, cause })
+}
+
+/// The folder alone, without an earlier result.
+pub(crate) fn prepare(scenario: &Scenario) -> Result<PathBuf, ResultError> {
+    let Some(folder) = &scenario.general.out else { return default_folder(&scenario.general.name) };
+    fs::create_dir_all(folder)
+        .map_err(|cause| ResultError::Write { path: folder.clone(), cause })?;
+    withdraw_result(folder).map(|()| folder.clone())
+}
+
+/// Renames an earlier run's result and report, and its trials', so that they cannot stand in for
+/// those of a run that is refused or killed.
+pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
+    let trials = (1..).map(|number| folder.join(format!("trial-{number}")));
+    trials.take_while(|trial| trial.is_dir()).try_for_each(|trial| withdraw_result(&trial))?;
+    for name in [RESULT_FILE, REPORT_FILE] {
+        let path = folder.join(name);
+        if path.exists() {
+            fs::rename(&path, folder.join(format!("{name}.old")))
+                .map_err(|cause| ResultError::Write { path, cause })?;
+        }
+    }
+    Ok(())
+}
+
+/// Once a new run has begun in the folder.
+pub(crate) fn forget_withdrawn(folder: &Path) {
+    // Neither need be there, and one that stays misleads nobody.
+    [RESULT_FILE, REPORT_FILE]
+        .iter()
+        .for_each(|name| _ = fs::remove_file(folder.join(format!("{name}.old"))));
+}
+
+/// A new one, named by the time.
+pub fn default_folder(name: &str) -> Result<PathBuf, ResultError> {
+    make_default_folder(name).map_err(|cause| ResultError::Write { path: RUNS.into(), cause })
+}
+
+fn make_default_folder(name: &str) -> io::Result<PathBuf> {
+    let time =
+        humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace([':', '-'], "");
+    let name =
+        String::from_iter(name.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }));
+    fs::create_dir_all(RUNS)?;
+    let mut folder = Path::new(RUNS).join(format!("{time}-{name}"));
+    for attempt in 2.. {
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                folder.set_file_name(format!("{time}-{name}-{attempt}"))
+            }
+            made => {
+                made?;
+                break;
+            }
+        }
+    }
+    Ok(folder)
+}

@@ -1,0 +1,354 @@
+//! A run that produces, with or without consumers.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use linerate_client::{Share, block_on};
+use linerate_config::quantity::Size;
+use linerate_config::{Load, OwnServer, Scenario, Timing};
+use linerate_consume::{Consumers, Goal, Lookout};
+use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
+use linerate_results::{Ending, LatencyKind, Side, Verdict};
+use linerate_wire::messages::LATEST;
+
+use crate::context::Context;
+use crate::cores::Placement;
+use crate::interrupts::catch_interrupts;
+use crate::own_server::ChildServer;
+use crate::session::Session;
+use crate::setup::Setup;
+use crate::start;
+use crate::topics::{Topics, connect};
+use crate::warehouse::Warehouse;
+use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
+
+/// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
+/// not known.
+const FOREIGN_LEAD_BYTES: u64 = 1 << 30;
+/// Time for the workers to wake and spawn their tasks, so that the first records are not late.
+const START_LEAD: Duration = Duration::from_millis(5);
+const START_LEAD_PER_PRODUCER: Duration = Duration::from_micros(3);
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
+
+const HAS_A_LOAD: &str = "a scenario to run has a load";
+
+pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> {
+    let workload = workload::of(&mut scenario)?;
+    scenario.start_at().map(|at| start::wait_to_connect(at, context.listener)).transpose()?;
+    let setup = Setup::new(&scenario)?;
+    let names = scenario.topic_names(&format!("linerate-{:08x}", workload.plan.run))?;
+    let start = |settings| start_server(settings, &scenario, &workload, &setup, context);
+    let mut server = scenario.server.as_ref().map(start).transpose()?;
+    setup.client_cores.confine()?;
+    let own_address = server.as_ref().map(|server| server.address.clone());
+    let brokers =
+        scenario.general.brokers.clone().or(own_address).expect("it has one or the other");
+
+    let mut created = Vec::new();
+    let (is_interrupted, topics) = block_on(async {
+        let mut cluster = connect(&scenario, &brokers).await?;
+        // From here on there may be a topic to delete, so a signal must not end the process.
+        Ok(match catch_interrupts() {
+            Ok(flag) => {
+                Ok((flag, Topics::provide(&mut cluster, &names, &mut scenario, &mut created).await))
+            }
+            Err(error) => Err(error),
+        })
+    })??;
+    let verdict = topics.map_err(Into::into).and_then(|topics| {
+        topics.check(&scenario, &setup)?;
+        let (load, Workload { plan, backlog }) =
+            (scenario.load.as_ref().expect(HAS_A_LOAD), workload);
+        Run { scenario: &scenario, context, load, plan, backlog, setup: &setup, topics }
+            .measure(server.as_mut(), is_interrupted)
+    });
+    // Only topics under names of our own making are ours to delete.
+    if server.is_none() && scenario.general.topic.is_none() && !created.is_empty() {
+        let deleted =
+            block_on(async { connect(&scenario, &brokers).await?.delete(&created).await });
+        if let (Err(error), Ok(_)) = (deleted, &verdict) {
+            let others = if created.len() > 1 { ", with the others" } else { "" };
+            context.listener.tell(
+                "warning",
+                &format_args!("the topic `{}` is left behind{others}: {error}", created[0]),
+            );
+        }
+    }
+    verdict
+}
+
+fn start_server(
+    settings: &OwnServer,
+    scenario: &Scenario,
+    workload: &Workload,
+    setup: &Setup,
+    context: &Context,
+) -> Result<ChildServer> {
+    let load = scenario.load.as_ref().expect(HAS_A_LOAD);
+    let retention = settings.retention_for(workload.backlog.map_or(0, |backlog| backlog.bytes))?;
+    let server = ChildServer::start(
+        settings,
+        retention,
+        &setup.server_cores,
+        scenario.general.io.wanted(),
+        scenario.general.timeout.0,
+        context.listener,
+    )?;
+    let limit = Size(server.facts.storage.batch_bytes_max);
+    ensure!(
+        load.batch_size <= limit,
+        "with a retention of {retention}, a batch holds up to {limit}; raise --retention, or lower --batch-size"
+    );
+    Ok(server)
+}
+
+struct Run<'a> {
+    scenario: &'a Scenario,
+    context: &'a Context,
+    load: &'a Load,
+    plan: Arc<Plan>,
+    setup: &'a Setup,
+    backlog: Option<Backlog>,
+    topics: Topics,
+}
+
+impl Run<'_> {
+    fn measure(
+        &self,
+        server: Option<&mut ChildServer>,
+        is_interrupted: Arc<AtomicBool>,
+    ) -> Result<Verdict> {
+        let Self { scenario, context, load, plan, setup, topics, .. } = self;
+        let crew = self.crew()?;
+        let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
+        // The server deletes its folder however the run ends.
+        let folder = server.as_deref().map(ChildServer::folder);
+        let warehouse =
+            Warehouse::open(scenario, folder, topics, &starts, setup.clock, context.listener)?;
+        let passes = load
+            .timing()
+            .filter(|_| self.backlog.is_some_and(|backlog| backlog.build_us.is_none()));
+        let mut consumers = if passes.is_none() {
+            self.connect_consumers(&starts, None, warehouse.as_ref())?
+        } else {
+            None
+        };
+        let hold_back =
+            consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
+        let generator = Generator::connect(
+            Arc::clone(plan),
+            &crew,
+            Arc::clone(&topics.route),
+            &setup.generator_cores,
+            setup.clock,
+            hold_back,
+        )?;
+
+        let lead = START_LEAD + START_LEAD_PER_PRODUCER * crew.producers();
+        let build =
+            Duration::from_micros(self.backlog.and_then(|backlog| backlog.build_us).unwrap_or(0));
+        let length = build + load.timing().map_or(Duration::ZERO, |timing| timing.duration.0);
+        let session = Session::begin(
+            scenario,
+            context,
+            setup,
+            server,
+            topics,
+            is_interrupted,
+            [lead, length],
+        )?;
+        let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
+        let Produced { facts, ledger, ends, breakdown } =
+            self.produce(&mut session, generator, consumers.as_mut(), &starts)?;
+        breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
+        // Without consumers too, since a `consume` may follow.
+        let needs_ends = scenario.consumers_in_all() > 0 || topics.route.replicas > 1;
+        let ends = needs_ends.then(|| self.await_ends(&mut session, &ends)).flatten();
+        match (consumers, passes) {
+            (Some(consumers), _) => {
+                if ends.is_none() {
+                    consumers.stop();
+                }
+                consumers.set_goal(Goal::new(ends, Some(&ledger)));
+                session.await_consumers(consumers)?
+            }
+            (None, Some(timing)) if !session.is_cut_short() => {
+                let goal = Goal::new(ends, Some(&ledger));
+                self.read_backlog(&mut session, &starts, timing, goal, warehouse.as_ref())?
+            }
+            (None, _) => {}
+        }
+        warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
+
+        let acknowledged = ledger.records();
+        if let Some(records) = crew.records(plan)
+            && acknowledged < records
+        {
+            session.cut_short(Ending::Broken(format!(
+                "only {acknowledged} of {records} records were acknowledged"
+            )));
+        }
+        session.result.verify.acknowledged = acknowledged;
+        session.result.durability = Some(topics.durability(load.acks).to_owned());
+        session.result.generator = Some(facts);
+        session.result.partition_records = topics.records_by_partition(&ledger);
+        session.result.ledger = Some(ledger);
+        session.finish(|seconds| plan.rate_slack_records(crew.producers(), seconds))
+    }
+
+    /// Checks every worker's assignment, so that a bad split fails on all hosts.
+    fn crew(&self) -> Result<Crew> {
+        let (share, route) = (self.scenario.share(), &self.topics.route);
+        let crew = |index| Crew::of(&self.plan, &route.topics, Share { index, ..share });
+        let has_work = |crew: Crew| crew.producers() > 0 && crew.records(&self.plan) != Some(0);
+        ensure!(
+            (0..share.count).map(crew).all(has_work),
+            "{} producers on {} partitions leave one of {} workers with nothing to send; use more of both, or fewer workers",
+            self.plan.producers,
+            route.partition_count(),
+            share.count
+        );
+        Ok(crew(share.index))
+    }
+
+    /// A paced run is never held back.
+    fn hold_back(&self, consumers: &Consumers, server: Option<&ChildServer>) -> Option<HoldBack> {
+        let lead_bytes = server.map_or(FOREIGN_LEAD_BYTES, |server| {
+            // Further behind than the cache reaches, consumers would read from the disk.
+            (server.retention.0 / 4).min(server.facts.storage.cache_bytes / 2)
+                / server.cores.len() as u64
+        });
+        let route = &self.topics.route;
+        self.plan.pace.is_none().then(|| {
+            let share_bytes =
+                lead_bytes / self.plan.partitions_in_use(route.partition_count()) as u64;
+            let kept_bytes = self.topics.retention_bytes().unwrap_or(u64::MAX);
+            let lead_records = share_bytes.min(kept_bytes / 4) / self.plan.record_bytes();
+            HoldBack::new(consumers.progress(), route.partition_count(), lead_records)
+        })
+    }
+
+    fn produce(
+        &self,
+        session: &mut Session<'_>,
+        mut generator: Generator,
+        mut consumers: Option<&mut Consumers>,
+        starts: &[i64],
+    ) -> Result<Produced> {
+        let window = live_window(self.load, &self.plan, session.origin_us);
+        if let Some(consumers) = &mut consumers {
+            if let Some(build_us) = self.backlog.and_then(|backlog| backlog.build_us) {
+                consumers.pause(window.start_us..window.start_us + build_us);
+            }
+            consumers.start(|| session.meter(Side::Consume, window));
+        }
+        generator.start(session.origin_us, || session.meter(Side::Produce, window));
+        if let Some(chaos) = &self.scenario.chaos {
+            session.begin_chaos(chaos.clone(), self.load.seed, window);
+        }
+        let (route, share) = (&*self.topics.route, self.scenario.share());
+        let lookout = Lookout { route, share, run: self.plan.run, clock: self.setup.clock, starts };
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let watching = (share.count > 1)
+                .then(|| scope.spawn(|| block_on(async { Ok(lookout.watch(&is_over).await) })));
+            session.poll_until(|is_cut_short| {
+                if is_cut_short
+                    || consumers.as_ref().is_some_and(|consumers| consumers.has_given_up())
+                {
+                    generator.stop();
+                }
+                generator.is_finished()
+            });
+            is_over.store(true, Ordering::Relaxed);
+            if let Some((worker, watching)) = session.result.worker.as_mut().zip(watching) {
+                worker.sightings =
+                    watching.join().expect("a panic ends the process").unwrap_or_default();
+            }
+        });
+        session.end_chaos();
+        Ok(generator.join()?)
+    }
+
+    /// The partitions' ends, once they have passed what was `acknowledged`. At acks=1 a leader
+    /// acknowledges before its followers have the records, and only then can they be read.
+    fn await_ends(&self, session: &mut Session<'_>, acknowledged: &[i64]) -> Option<Vec<i64>> {
+        let deadline = Instant::now() + self.scenario.general.timeout.0;
+        loop {
+            let timeout = if session.is_cut_short() { Duration::ZERO } else { ASK_AGAIN_AFTER };
+            let ends = thread::scope(|scope| {
+                let asking = scope.spawn(|| self.topics.offsets(self.scenario, LATEST, timeout));
+                session.poll_until(|_| asking.is_finished());
+                asking.join().expect("a panic ends the process")
+            });
+            let is_behind = |ends: &[i64]| {
+                self.topics.route.replicas > 1
+                    && ends.iter().zip(acknowledged).any(|(end, least)| end < least)
+            };
+            let has_time = Instant::now() < deadline;
+            match ends {
+                Ok(ends) if !is_behind(&ends) || !has_time => return Some(ends),
+                // What has yet to be replicated must not be called lost.
+                Ok(_) if session.is_cut_short() => return None,
+                Err(error) if session.is_cut_short() || !has_time || !error.is_retriable() => {
+                    session.cut_short(Ending::Broken(error.to_string()));
+                    return None;
+                }
+                _ => {
+                    let again = Instant::now() + ASK_AGAIN_AFTER;
+                    session.poll_until(|_| Instant::now() >= again);
+                }
+            }
+        }
+    }
+
+    fn read_backlog(
+        &self,
+        session: &mut Session<'_>,
+        starts: &[i64],
+        timing: Timing,
+        goal: Goal,
+        warehouse: Option<&Warehouse>,
+    ) -> Result<()> {
+        let now_us = self.setup.clock.now_us();
+        // A table takes each record once, so its window is that one pass.
+        let window = match warehouse {
+            Some(_) => one_pass_window(now_us),
+            None => timed_window(timing, now_us, LatencyKind::Age),
+        };
+        let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us), warehouse)?
+        else {
+            return Ok(());
+        };
+        consumers.set_goal(goal);
+        consumers.start(|| session.meter(Side::Consume, window));
+        session.await_consumers(consumers)
+    }
+
+    /// `None` if the scenario has no consumers.
+    fn connect_consumers(
+        &self,
+        starts: &[i64],
+        repeat_until_us: Option<u64>,
+        warehouse: Option<&Warehouse>,
+    ) -> Result<Option<Consumers>> {
+        let connect = |plan| {
+            let plan = linerate_consume::Plan { run: Some(self.plan.run), repeat_until_us, ..plan };
+            Consumers::connect(
+                plan,
+                Arc::clone(&self.topics.route),
+                &self.setup.consumer_cores,
+                self.setup.clock,
+            )
+        };
+        let consumers =
+            self.topics.plan_to_read(self.scenario, starts.to_vec()).map(connect).transpose()?;
+        warehouse
+            .zip(consumers.as_ref())
+            .inspect(|(warehouse, consumers)| warehouse.attach(consumers));
+        Ok(consumers)
+    }
+}

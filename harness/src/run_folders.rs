@@ -1,0 +1,61 @@
+//! Finding runs in the folders that a user names.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE, ResultFile, load, unlike_keys};
+
+/// One that never finished has only its log. It counts, so that reading it fails.
+fn is_run(folder: &Path) -> bool {
+    [RESULT_FILE, LATENCY_LOG_FILE].iter().any(|name| folder.join(name).exists())
+}
+
+fn is_loose_result(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "json") && load(path).is_ok()
+}
+
+/// By name. `None` unless it is a folder of runs, and not itself a run.
+pub fn runs_in(folder: &Path) -> Option<Vec<PathBuf>> {
+    let entries = folder.read_dir().ok().filter(|_| !is_run(folder))?.flatten();
+    let mut inside = Vec::from_iter(
+        entries.map(|entry| entry.path()).filter(|path| is_run(path) || is_loose_result(path)),
+    );
+    inside.sort();
+    (!inside.is_empty()).then_some(inside)
+}
+
+/// Replaces each folder of runs with the runs inside it.
+pub fn all_runs(named: &[PathBuf]) -> Vec<PathBuf> {
+    named.iter().flat_map(|path| runs_in(path).unwrap_or_else(|| vec![path.clone()])).collect()
+}
+
+/// The name of a run's folder, however its path was typed.
+pub fn label(run: &Path) -> String {
+    let whole = run.canonicalize().unwrap_or_else(|_| run.to_owned());
+    let folder = if whole.ends_with(RESULT_FILE) { whole.with_file_name("") } else { whole };
+    folder.file_name().unwrap_or(folder.as_os_str()).display().to_string()
+}
+
+/// Whether both runs of each pair began before either of the next.
+pub fn took_turns(base: &[ResultFile], new: &[ResultFile]) -> bool {
+    let pairs = Vec::from_iter(base.iter().zip(new).map(|(a, b)| [&a.started_at, &b.started_at]));
+    base.len() == new.len()
+        && base.iter().chain(new).all(|run| run.trials.is_empty())
+        && pairs.windows(2).all(|two| two[0].iter().max() < two[1].iter().min())
+}
+
+/// A run, or the runs in a folder with the oldest first.
+pub fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
+    let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
+    let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
+    for (run, path) in runs.iter().zip(&inside) {
+        let keys = unlike_keys(&runs[0], run).join(", ");
+        ensure!(
+            keys.is_empty(),
+            "{} differs from the runs beside it in {keys}; keep one scenario's trials in a folder",
+            path.display()
+        );
+    }
+    runs.sort_by(|a, b| a.started_at.cmp(&b.started_at));
+    Ok(runs)
+}

@@ -1,0 +1,315 @@
+//! A run from its start to its files: it collects, samples, shows progress and watches for an
+//! early end while the workers are at it.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use linerate_client::{Route, block_on};
+use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
+use linerate_consume::Consumers;
+use linerate_results::*;
+
+use crate::chaos::FaultInjector;
+use crate::context::Context;
+use crate::listener::{Listener, ProgressView};
+use crate::own_server::ChildServer;
+use crate::setup::Setup;
+use crate::topics::Topics;
+use crate::usage::Sampler;
+use crate::{machine, out_folder, start};
+
+const POLL: Duration = Duration::from_millis(25);
+/// A long run takes longer intervals, so that its result stays small.
+const INTERVAL_MIN: Duration = Duration::from_millis(250);
+const INTERVALS_MAX: u32 = 2400;
+/// How long consumers may go on after an early end, to verify what was acknowledged.
+const CONSUMER_GRACE_US: u64 = 3_000_000;
+
+pub(crate) struct Session<'a> {
+    setup: &'a Setup,
+    server: Option<&'a mut ChildServer>,
+    is_interrupted: Arc<AtomicBool>,
+    route: Arc<Route>,
+    timeout: Duration,
+    slo: Option<Slo>,
+    listener: &'static dyn Listener,
+    is_in_series: bool,
+    folder: PathBuf,
+    pub(crate) origin_us: u64,
+    collector: Collector<BufWriter<File>>,
+    sampler: Sampler,
+    display: Box<dyn ProgressView>,
+    /// The window that the display goes by.
+    window: Option<Window>,
+    injector: Option<FaultInjector>,
+    /// Only while the producers are at work.
+    may_inject: bool,
+    ending: Ending,
+    cut_us: Option<u64>,
+    pub(crate) result: ResultFile,
+}
+
+impl<'a> Session<'a> {
+    /// Call it once all are connected. The run starts at its set time or else `lead` from now,
+    /// and is to take `length`. `None` if it is interrupted before then.
+    pub(crate) fn begin(
+        scenario: &Scenario,
+        context: &Context,
+        setup: &'a Setup,
+        server: Option<&'a mut ChildServer>,
+        topics: &Topics,
+        is_interrupted: Arc<AtomicBool>,
+        [lead, length]: [Duration; 2],
+    ) -> Result<Option<Self>> {
+        let connect_seconds = setup.began.elapsed().as_secs_f64();
+        if let Some(start) = scenario.start_at()
+            && !start::wait_to_begin(start, setup.clock, lead, &is_interrupted)?
+        {
+            return Ok(None);
+        }
+        let (folder, log) = out_folder::make(scenario)?;
+        let interval = INTERVAL_MIN
+            * (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
+        let mut result = ResultFile::from(RunResult {
+            format: FORMAT,
+            name: scenario.general.name.clone(),
+            command: scenario.command_line(),
+            scenario: scenario.keys(),
+            hardware: machine::hardware(setup.allowed_cores),
+            versions: machine::versions(),
+            ignored_settings: scenario.ignored.clone(),
+            cluster: topics.facts(scenario),
+            probe: context.ceilings.as_ref().map(|ceilings| ceilings.probe.clone()),
+            server: server.as_ref().map(|server| server.facts.storage.clone()),
+            connect_seconds,
+            interval_seconds: interval.as_secs_f64(),
+            ..RunResult::default()
+        });
+        result.ingest_ceiling = context.ceilings.as_ref().and_then(|ceilings| ceilings.ingest);
+        result.instrument.client_io = Some(setup.client_io.to_string());
+        let sampler = Sampler::start(server.as_deref());
+        let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
+        let origin_us = scenario.start_at().map_or(soonest_us, StartAt::epoch_us);
+        result.worker = scenario.worker().map(|Worker(share)| WorkerFacts {
+            index: share.index,
+            count: share.count,
+            host: machine::host_name(),
+            partitions: topics.own_partitions(scenario),
+            origin_us,
+            ..WorkerFacts::default()
+        });
+        result.started_at = humantime::format_rfc3339_millis(
+            SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us),
+        )
+        .to_string();
+        let collector = Collector::new(origin_us, interval, BufWriter::new(log));
+        Ok(Some(Self {
+            setup,
+            server,
+            is_interrupted,
+            route: Arc::clone(&topics.route),
+            timeout: scenario.general.timeout.0,
+            slo: scenario.general.slo.clone(),
+            listener: context.listener,
+            is_in_series: context.is_in_series,
+            folder,
+            origin_us,
+            collector,
+            sampler,
+            display: context.listener.begin_progress(),
+            window: None,
+            injector: None,
+            may_inject: false,
+            ending: Ending::Complete,
+            cut_us: None,
+            result,
+        }))
+    }
+
+    pub(crate) fn meter(&mut self, side: Side, window: Window) -> Meter {
+        self.window = Some(window);
+        self.collector.meter(side, window, self.setup.clock.now_us())
+    }
+
+    /// Faults begin with the window.
+    pub(crate) fn begin_chaos(&mut self, chaos: Chaos, seed: u64, window: Window) {
+        let from = (window.start_us - self.origin_us) as f64 / 1e6;
+        (self.injector, self.may_inject) = (Some(FaultInjector::new(chaos, seed, from)), true);
+    }
+
+    /// Lets the current fault end, since a command may have a cluster to restore.
+    pub(crate) fn end_chaos(&mut self) {
+        self.may_inject = false;
+        let deadline = Instant::now() + self.timeout;
+        while let Some(injector) = &self.injector
+            && injector.is_awaited(self.is_interrupted.load(Ordering::Relaxed))
+        {
+            if injector.is_running_command() && Instant::now() >= deadline {
+                let reason = "--chaos-command did not end within --timeout, and is left running";
+                return self.cut_short(Ending::Broken(reason.to_owned()));
+            }
+            let soon = Instant::now() + POLL;
+            self.poll_until(|_| Instant::now() >= soon);
+        }
+    }
+
+    /// Fails the run if a topic was deleted and made again. That reason replaces any other.
+    fn confirm_topics(&mut self) {
+        let timeout = match self.ending {
+            Ending::Interrupted => return,
+            Ending::Broken(_) => Duration::ZERO,
+            Ending::Complete => self.timeout,
+        };
+        if let Err(error) = block_on(self.route.confirm_ids(timeout))
+            && (self.ending == Ending::Complete || error.is_about_recreation())
+        {
+            self.ending = Ending::Broken(error.to_string());
+        }
+    }
+
+    fn inject_faults(&mut self) {
+        let (clock, origin_us) = (self.setup.clock, self.origin_us);
+        let now = || clock.now_us().saturating_sub(origin_us) as f64 / 1e6;
+        let is_over = |window: Window| !window.is_whole_run && clock.now_us() >= window.end_us;
+        let may_inject =
+            self.may_inject && !self.is_cut_short() && !self.window.is_some_and(is_over);
+        let Some(injector) = &mut self.injector else { return };
+        if let Err(error) = injector.advance(now, may_inject, self.server.as_deref_mut()) {
+            self.cut_short(Ending::Broken(error.to_string()));
+        }
+        self.server.iter().for_each(|server| self.sampler.follow(server));
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.cut_us.is_some()
+    }
+
+    /// The first reason stands.
+    pub(crate) fn cut_short(&mut self, ending: Ending) {
+        if !self.is_cut_short() {
+            (self.ending, self.cut_us) = (ending, Some(self.setup.clock.now_us()));
+        }
+    }
+
+    /// Collects, samples and injects faults until `is_done`, which is told whether the run has been cut short.
+    pub(crate) fn poll_until(&mut self, mut is_done: impl FnMut(bool) -> bool) {
+        while !is_done(self.is_cut_short()) {
+            self.collector.collect_until(Instant::now() + POLL);
+            if self.is_interrupted.load(Ordering::Relaxed) {
+                self.cut_short(Ending::Interrupted);
+            }
+            self.inject_faults();
+            if let Some(reason) = self.server.as_mut().and_then(|server| server.exit_reason()) {
+                self.cut_short(Ending::Broken(reason));
+            }
+            let (seconds, interval) = (self.seconds(), self.result.interval_seconds);
+            if self
+                .sampler
+                .series
+                .last()
+                .is_none_or(|last| (last.seconds / interval).floor() < (seconds / interval).floor())
+            {
+                self.sampler.sample(seconds);
+                let sides =
+                    [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
+                self.display.show(seconds, self.phase(), interval, sides);
+            }
+        }
+        self.sampler.sample(self.seconds());
+    }
+
+    pub(crate) fn await_consumers(&mut self, consumers: Consumers) -> Result<()> {
+        let (clock, mut stop_us) = (self.setup.clock, None);
+        // Only a run that produces has a moving end that is worth catching up with.
+        let is_live = self.window.is_some_and(|window| window.kind != LatencyKind::Age);
+        let grace_us = if is_live { CONSUMER_GRACE_US } else { 0 };
+        self.poll_until(|is_cut_short| {
+            if is_cut_short && clock.now_us() >= *stop_us.get_or_insert(clock.now_us() + grace_us) {
+                consumers.stop();
+            }
+            consumers.is_finished()
+        });
+        let consumed = consumers.join()?;
+        (self.result.verify, self.result.consumers) = (consumed.verification, Some(consumed.facts));
+        self.result.partition_records = consumed.passed;
+        consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
+        Ok(())
+    }
+
+    fn seconds(&self) -> f64 {
+        self.setup.clock.now_us().saturating_sub(self.origin_us) as f64 / 1e6
+    }
+
+    fn phase(&self) -> &'static str {
+        let now_us = self.setup.clock.now_us();
+        match self.window {
+            _ if self.is_cut_short() => "stopping",
+            Some(window) if now_us < window.start_us => "warming up",
+            Some(window) if !window.is_whole_run && now_us >= window.end_us => "draining",
+            _ => "measuring",
+        }
+    }
+
+    /// `rate_slack` gives the shortfall in records that a window of so many seconds excuses.
+    pub(crate) fn finish(mut self, rate_slack: impl Fn(f64) -> f64) -> Result<Verdict> {
+        self.confirm_topics();
+        let Self {
+            setup,
+            server,
+            route,
+            slo,
+            listener,
+            is_in_series,
+            folder,
+            mut collector,
+            sampler,
+            display,
+            injector,
+            mut ending,
+            cut_us,
+            mut result,
+            ..
+        } = self;
+        drop(display);
+        result.cluster.leader_changes = route.leader_changes();
+        let instrument = &mut result.instrument;
+        [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
+        // After `--chaos`, that of its last start.
+        if let Some(facts) = server.as_ref().map(|server| server.facts.clone()) {
+            (instrument.server_io, instrument.server_fallback) = (Some(facts.io), facts.fallback);
+        }
+        let ([produce, consume], logged) = collector.finish(cut_us);
+        result.resources = sampler.finish([&produce, &consume], setup, server.as_deref());
+        let slack_records = rate_slack(produce.seconds);
+        (result.produce, result.consume) = (produce, consume);
+        if let Some(FaultInjector { faults, .. }) = injector {
+            if faults.is_empty() && ending == Ending::Complete {
+                let reason =
+                    "it ended before the first strike; lower --chaos-every, or run for longer";
+                ending = Ending::Broken(reason.to_owned());
+            }
+            result.set_strikes(faults);
+        }
+        match (&mut result.run.worker, slo) {
+            // Goals are for the whole, so `merge` checks them.
+            (Some(worker), _) => worker.rate_slack_records = slack_records,
+            (None, Some(slo)) => result.goals = slo.check(&result),
+            (None, None) => {}
+        }
+        result.judge(ending, slack_records);
+        // The summary is announced in any case, so that a full disk cannot cost the figures.
+        let saved = result.save(&folder);
+        if !is_in_series || saved.is_err() {
+            listener.conclude(&result, saved.is_ok().then_some(&folder));
+        }
+        saved?;
+        logged
+            .map_err(|cause| ResultError::Write { path: folder.join(LATENCY_LOG_FILE), cause })?;
+        Ok(result.verdict)
+    }
+}

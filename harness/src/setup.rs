@@ -1,0 +1,88 @@
+//! What is checked and arranged before any load: the clients' I/O, cores and open files.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use linerate_client::Clock;
+use linerate_config::{Cores, Scenario};
+use linerate_ingest::Server;
+use linerate_ring::Io;
+
+use crate::cores::Placement;
+use crate::limits;
+
+/// For each client thread's rings, and the run's own files.
+const DESCRIPTORS_PER_THREAD: u64 = 16;
+
+pub(crate) struct Setup {
+    pub(crate) clock: Clock,
+    pub(crate) began: Instant,
+    pub(crate) client_io: Io,
+    pub(crate) allowed_cores: usize,
+    pub(crate) server_cores: Cores,
+    pub(crate) client_cores: Cores,
+    pub(crate) generator_cores: Vec<usize>,
+    pub(crate) consumer_cores: Vec<usize>,
+}
+
+impl Setup {
+    pub(crate) fn new(scenario: &Scenario) -> Result<Self> {
+        let client_io = linerate_client::use_io(scenario.general.io.wanted())?;
+        let producers = scenario.load.as_ref().map_or(0, |load| load.producers);
+        let consumers = scenario.consumers_in_all();
+        let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
+
+        let allowed = Cores::allowed()?;
+        let for_server = allowed.check(
+            "--server-cores",
+            scenario.server.as_ref().and_then(|server| server.server_cores.as_ref()),
+        )?;
+        let for_clients =
+            allowed.check("--client-cores", scenario.general.client_cores.as_ref())?;
+        let (server_cores, client_cores) = allowed.divide(shards as usize, for_server, for_clients);
+        let (generator_cores, consumer_cores) =
+            client_cores.for_clients(producers as usize, consumers as usize);
+
+        let setup = Self {
+            clock: Clock::start(),
+            began: Instant::now(),
+            client_io,
+            allowed_cores: allowed.count(),
+            server_cores,
+            client_cores,
+            generator_cores,
+            consumer_cores,
+        };
+        // The server inherits the limit, and holds the other end of each connection.
+        setup.reserve_files(scenario, shards.max(1))?;
+        Ok(setup)
+    }
+
+    /// For a topic whose partitions have this many leaders.
+    pub(crate) fn reserve_files(&self, scenario: &Scenario, leaders: u64) -> Result<()> {
+        let (producers, each) = scenario.load.as_ref().map_or((0, 0), |load| {
+            (
+                load.producers.div_ceil(scenario.share().count as u64),
+                if load.is_spread() { leaders } else { 1 },
+            )
+        });
+        let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
+        let threads = (self.generator_cores.len() + self.consumer_cores.len() + 1) as u64;
+        let reserve = (threads * DESCRIPTORS_PER_THREAD)
+            .max(2 * Server::descriptors_reserved(shards as usize) as u64);
+        let consumers = scenario.consumers_in_all();
+        let needed = producers * each + consumers * leaders + reserve;
+        let limit = limits::raise_open_files(needed);
+        let (clients, noun) = if producers * each >= consumers * leaders {
+            (producers, "producers")
+        } else {
+            (consumers, "consumers")
+        };
+        ensure!(
+            limit >= needed,
+            "{clients} {noun} need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --{noun}",
+            needed.next_power_of_two(),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! A run's topics on its cluster: providing them, what they are like, and how to read them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use linerate_client::{ClientError, Cluster, OffsetQuery, Route, TopicPlan, block_on};
+use linerate_config::Scenario;
+use linerate_config::values::{Acks, Isolation, Parse, field_paths};
+use linerate_consume::{Before, Plan};
+use linerate_results::units::count;
+use linerate_results::{ClusterFacts, Ledger};
+
+use crate::setup::Setup;
+
+/// Each pair of a partition and a producer or subscription has state of its own, and a
+/// producer's also has a range in the result.
+const PAIRS_MAX: u64 = 1_000_000;
+
+pub(crate) struct Topics {
+    pub route: Arc<Route>,
+    /// By topic, where the cluster would tell.
+    settings: Vec<Option<BTreeMap<String, String>>>,
+    round_trip: Option<Duration>,
+}
+
+/// With the scenario's logins, and with its `--timeout` on every wait.
+pub(crate) async fn connect(scenario: &Scenario, brokers: &str) -> Result<Cluster, ClientError> {
+    Cluster::connect_within(brokers, &scenario.access, scenario.general.timeout.0).await
+}
+
+impl Topics {
+    /// Those that a scenario is to consume, which must exist.
+    pub fn find(scenario: &Scenario) -> Result<Self> {
+        let brokers =
+            scenario.general.brokers.as_ref().expect("a scenario to consume has a cluster");
+        let names = scenario.topic_names("")?;
+        Ok(block_on(async {
+            let mut cluster = connect(scenario, brokers).await?;
+            let route = cluster.route(&names).await?;
+            Self::describe(&mut cluster, route).await
+        })?)
+    }
+
+    async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
+        let names = Vec::from_iter(route.topics.iter().map(|topic| topic.name.clone()));
+        let settings = cluster.settings(&names).await?;
+        // A leader that cannot be reached is reported by whatever needs it.
+        let round_trip = route.round_trip().await.ok();
+        Ok(Self { settings, round_trip, route: Arc::new(route) })
+    }
+
+    /// Creates those that are missing, and corrects `scenario` to what it found.
+    pub(crate) async fn provide(
+        cluster: &mut Cluster,
+        names: &[String],
+        scenario: &mut Scenario,
+        created: &mut Vec<String>,
+    ) -> Result<Self, ClientError> {
+        let load = scenario.load.as_mut().expect("a scenario to run has a load");
+        // A file that is written for any cluster should also run on the one that has no replicas.
+        let is_linerate = is_linerate(&cluster.id);
+        let (overrides, mut settings) = (&scenario.topic_overrides, load.topic_settings());
+        let (replicas, asked_settings) = match is_linerate {
+            true => (overrides.replication_factor, &overrides.settings),
+            false => (load.replication_factor, &settings),
+        };
+        let plan = TopicPlan {
+            partitions: load.partitions as i32,
+            replicas: replicas.map(|replicas| replicas as i16),
+            settings: asked_settings.0.clone(),
+        };
+        let route = cluster.route_or_create(names, &plan, created).await?;
+        let topics = Self::describe(cluster, route).await?;
+
+        let route = &topics.route;
+        if overrides.partitions.is_some_and(|count| {
+            route.topics.iter().any(|topic| topic.places.len() as u64 != count)
+        }) {
+            scenario.ignored.push("partitions".to_owned());
+        }
+        load.partitions = route.topics[0].places.len() as u64;
+        if let Some(replicas) =
+            load.replication_factor.as_mut().filter(|replicas| **replicas != route.replicas as u64)
+        {
+            *replicas = route.replicas as u64;
+            scenario.ignored.push("replication-factor".to_owned());
+        }
+        settings.0.retain(|key, value| {
+            let was_set = created.len() == names.len() && plan.settings.contains_key(key);
+            let holds = was_set
+                || (!is_linerate
+                    && (0..names.len()).all(|topic| topics.setting(topic, key) == Some(value)));
+            scenario.ignored.extend((!holds).then(|| format!("the topic's {key}")));
+            holds
+        });
+        load.topic_config = Some(vec![settings]);
+        Ok(topics)
+    }
+
+    /// The partitions that this host writes and reads.
+    pub(crate) fn own_partitions(&self, scenario: &Scenario) -> Range<usize> {
+        scenario.share().of(0..self.route.partition_count())
+    }
+
+    /// For each partition, how many records were acknowledged.
+    pub(crate) fn records_by_partition(&self, ledger: &Ledger) -> Vec<u64> {
+        let mut records = vec![0; self.route.partition_count()];
+        for range in &ledger.ranges {
+            let first = self.route.topics[range.topic as usize].places.start;
+            records[first + range.partition as usize] += range.end - range.first;
+        }
+        records
+    }
+
+    fn setting(&self, topic: usize, key: &str) -> Option<&str> {
+        self.settings[topic].as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The least that any partition keeps, where that is limited and known.
+    pub(crate) fn retention_bytes(&self) -> Option<u64> {
+        (0..self.settings.len())
+            .filter_map(|topic| self.setting(topic, "retention.bytes")?.parse().ok())
+            .min()
+    }
+
+    fn is_compacted(&self, topic: usize) -> bool {
+        self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
+    }
+
+    /// Whether the scenario suits the topics as they turn out to be.
+    pub(crate) fn check(&self, scenario: &Scenario, setup: &Setup) -> Result<()> {
+        let lacks_keys = scenario.load.as_ref().is_some_and(|load| !load.has_keys());
+        ensure!(
+            !lacks_keys || !(0..self.settings.len()).any(|topic| self.is_compacted(topic)),
+            "a compacted topic takes only records with keys; add --keys uniform"
+        );
+        let widest =
+            self.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64;
+        let spread =
+            scenario.load.as_ref().filter(|load| load.is_spread()).map_or(0, |load| load.producers);
+        let subscriptions = scenario.read.as_ref().map_or(0, |read| read.subscriptions);
+        for (clients, noun, partitions) in [
+            (spread, "producers", widest),
+            (subscriptions, "subscriptions", self.route.partition_count() as u64),
+        ] {
+            ensure!(
+                clients * partitions <= PAIRS_MAX,
+                "{clients} {noun} on {partitions} partitions each make more than {} pairs; lower --{noun} or --partitions",
+                count(PAIRS_MAX)
+            );
+        }
+        let leaders = BTreeSet::from_iter(self.route.leaders().iter().map(|leader| leader.node_id));
+        setup.reserve_files(scenario, leaders.len() as u64)
+    }
+
+    pub(crate) fn offsets(
+        &self,
+        scenario: &Scenario,
+        timestamp: i64,
+        timeout: Duration,
+    ) -> Result<Vec<i64>, ClientError> {
+        // A run must reach all of its own records, even those behind another's open transaction.
+        let isolation = if scenario.load.is_some() {
+            linerate_client::Isolation::ReadUncommitted
+        } else {
+            isolation(scenario)
+        };
+        block_on(self.route.offsets(OffsetQuery { timestamp, isolation }, timeout))
+    }
+
+    /// One pass from `starts`, unless the scenario has no consumers.
+    pub fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
+        let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
+        Some(Plan {
+            places: self.own_partitions(scenario),
+            subscriptions: read.subscriptions as usize,
+            consumers: read.consumers as usize,
+            fetch_bytes: read.fetch_size.0 as i32,
+            isolation: isolation(scenario),
+            parse: match read.parse {
+                Parse::None => None,
+                Parse::Fields => Some(linerate_consume::Parse::Fields),
+                Parse::Full => Some(linerate_consume::Parse::Full),
+            }
+            .map(|how| (how, field_paths(&read.fields).expect("they were checked"))),
+            starts,
+            before: Before::Nothing,
+            is_compacted: (0..self.settings.len())
+                .map(|topic| read.compacted == Some(true) || self.is_compacted(topic))
+                .collect(),
+            run: None,
+            repeat_until_us: None,
+            patience: scenario.general.timeout.0,
+        })
+    }
+
+    pub(crate) fn facts(&self, scenario: &Scenario) -> ClusterFacts {
+        let route = &self.route;
+        ClusterFacts {
+            id: route.cluster_id.clone(),
+            brokers: route.broker_count,
+            topic: route.topics[0].name.clone(),
+            topics: route.topics.iter().map(|topic| topic.name.clone()).collect(),
+            partitions: route.partition_count(),
+            replicas: route.replicas,
+            topic_settings: self.settings[0].clone(),
+            security: scenario.access.describe(),
+            leader_changes: 0,
+            round_trip_us: self.round_trip.map(|trip| trip.as_micros() as u64),
+        }
+    }
+
+    pub(crate) fn durability(&self, acks: Acks) -> &'static str {
+        let is_linerate = is_linerate(&self.route.cluster_id);
+        let syncs = (0..self.settings.len())
+            .all(|topic| self.setting(topic, "flush.messages") == Some("1"));
+        match (is_linerate, acks, syncs) {
+            (true, Acks::One, _) => {
+                "acks=1: written to one disk and not synced, so perhaps still in the disk's own cache"
+            }
+            (true, Acks::All, _) => "acks=all: written and synced to one disk, with no replica",
+            (false, Acks::One, false) => {
+                "acks=1: taken by the leader, which in Kafka means its page cache"
+            }
+            (false, Acks::One, true) => {
+                "acks=1: taken and synced by the leader, with flush.messages=1"
+            }
+            (false, Acks::All, false) => {
+                "acks=all: taken by every in-sync replica; Kafka does not sync first unless flush.messages=1"
+            }
+            (false, Acks::All, true) => {
+                "acks=all: taken and synced by every in-sync replica, with flush.messages=1"
+            }
+        }
+    }
+}
+
+pub fn is_linerate(cluster_id: &Option<String>) -> bool {
+    cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
+}
+
+fn isolation(scenario: &Scenario) -> linerate_client::Isolation {
+    match scenario.read.as_ref().map(|read| read.isolation) {
+        Some(Isolation::ReadCommitted) => linerate_client::Isolation::ReadCommitted,
+        Some(Isolation::ReadUncommitted) | None => linerate_client::Isolation::ReadUncommitted,
+    }
+}

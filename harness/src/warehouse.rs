@@ -1,0 +1,75 @@
+//! The table that a run's consumer exports to.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use linerate_client::Clock;
+use linerate_config::Scenario;
+use linerate_config::quantity::Size;
+use linerate_consume::Consumers;
+use linerate_export::{Log, Source, TopicExport};
+use linerate_results::Ending;
+
+use crate::listener::Listener;
+use crate::scratch::Scratch;
+use crate::session::Session;
+use crate::table_sink::TableSink;
+use crate::topics::Topics;
+
+pub(crate) struct Warehouse {
+    sink: Arc<Mutex<TableSink>>,
+    /// Unless the table is to be kept.
+    _scratch: Option<Scratch>,
+}
+
+impl Warehouse {
+    /// `None` if the scenario has no table. Unless it is to be kept, it goes into `location`.
+    pub(crate) fn open(
+        scenario: &Scenario,
+        location: Option<&Path>,
+        topics: &Topics,
+        starts: &[i64],
+        clock: Clock,
+        listener: &'static dyn Listener,
+    ) -> Result<Option<Self>> {
+        let Some(table) = &scenario.table else { return Ok(None) };
+        let scratch =
+            table.to.is_none().then(|| Scratch::make(location, Size(0), listener)).transpose()?;
+        let root = table
+            .to
+            .as_deref()
+            .or(scratch.as_ref().map(Scratch::path))
+            .expect("it has one or the other");
+        let reader = table.reader(Source::Topic(topics.route.topics[0].name.clone()))?;
+        let mut topic = TopicExport::open(root, reader, table.settings(false))?;
+        let logs = Vec::from_iter(
+            starts.iter().map(|&start| Log { offsets: start..start, wanted_start: None }),
+        );
+        topic.identify(topics.route.topic_id(0))?;
+        topic.resume(topics.route.cluster_id.as_deref(), &logs)?;
+        Ok(Some(Self {
+            sink: Arc::new(Mutex::new(TableSink::new(topic, Some(clock)))),
+            _scratch: scratch,
+        }))
+    }
+
+    pub(crate) fn attach(&self, consumers: &Consumers) {
+        consumers.hand_on_to(self.sink.clone());
+    }
+
+    /// Once the consumer has ended.
+    pub(crate) fn close(self, session: &mut Session<'_>) {
+        let mut sink = self.sink.lock().expect("a panic ends the process");
+        let facts = sink.facts();
+        let all_rejected = facts.first_rejection.as_ref().filter(|_| facts.written == 0);
+        let all_rejected =
+            all_rejected.map(|first| format!("the export rejected every record, first at {first}"));
+        if let Some(reason) =
+            sink.take_failure().map(|failure| failure.to_string()).or(all_rejected)
+        {
+            session.cut_short(Ending::Broken(reason));
+        }
+        session.result.export = Some(facts);
+    }
+}

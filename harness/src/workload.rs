@@ -1,0 +1,151 @@
+//! From a scenario's load to the generator's plan and the windows that measure it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+use linerate_config::quantity::SPAN_MAX;
+use linerate_config::values::{Acks, Arrivals, Compression, KeyChoice};
+use linerate_config::{Load, Scenario, Timing};
+use linerate_loadgen::{Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan};
+use linerate_results::{LatencyKind, Window};
+
+pub(crate) struct Workload {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) backlog: Option<Backlog>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Backlog {
+    /// Counted in batches, as they are stored.
+    pub(crate) bytes: u64,
+    /// How long the consumers pause. Without it, they start once the producers have finished.
+    pub(crate) build_us: Option<u64>,
+}
+
+fn payloads(load: &Load) -> Result<Payloads, PayloadError> {
+    let bytes = load.record_size.map(|size| size.0 as usize);
+    match (&load.payload_file, &load.record_file, bytes.zip(load.random_share)) {
+        (Some(lines), ..) => Payloads::from_file(lines),
+        (_, Some(record), _) => Payloads::whole_file(record),
+        (.., Some((bytes, share))) => Ok(Payloads::partly_random(
+            bytes,
+            share,
+            load.payload_pool.map(|count| count as usize),
+            load.seed,
+        )),
+        _ => Ok(Payloads::events(bytes, load.seed, SystemTime::now())),
+    }
+}
+
+fn placement(load: &Load) -> Placement {
+    let keyed = |choice| Placement::Keyed(Keys::new(choice, load.key_count as u32));
+    match load.keys {
+        KeyChoice::None if load.is_spread() => Placement::Sticky,
+        KeyChoice::None => Placement::Fixed,
+        KeyChoice::Sequential => keyed(linerate_loadgen::KeyChoice::Sequential),
+        KeyChoice::Uniform => keyed(linerate_loadgen::KeyChoice::Uniform),
+        KeyChoice::Zipf => keyed(linerate_loadgen::KeyChoice::Zipf),
+    }
+}
+
+/// May lengthen the scenario's warm-up.
+pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
+    let (has_consumers, start_at) = (scenario.consumers_in_all() > 0, scenario.start_at());
+    let load = scenario.load.as_mut().expect("a scenario to run has a load");
+    let payloads = payloads(load)?;
+    let arrivals = match load.arrivals {
+        Arrivals::Constant => linerate_loadgen::Arrivals::Constant,
+        Arrivals::Poisson => linerate_loadgen::Arrivals::Poisson,
+    };
+    let mut plan = Plan {
+        // Workers must agree on it, and have nothing in common but their start.
+        run: start_at.map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32),
+        producers: load.producers as u32,
+        pace: load
+            .rate
+            .records_per_second(payloads.mean_bytes())
+            .map(|records_per_second| Pace { records_per_second, arrivals }),
+        extent: Extent::Records(load.records.unwrap_or(0)),
+        linger_us: load.linger.microseconds(),
+        batch_bytes: load.batch_size.0 as usize,
+        compression: match load.compression {
+            Compression::None => linerate_wire::Compression::None,
+            Compression::Gzip => linerate_wire::Compression::Gzip,
+            Compression::Snappy => linerate_wire::Compression::Snappy,
+            Compression::Lz4 => linerate_wire::Compression::Lz4,
+            Compression::Zstd => linerate_wire::Compression::Zstd,
+        },
+        in_flight: load.in_flight as usize,
+        acks: if load.acks == Acks::All { -1 } else { 1 },
+        is_idempotent: load.idempotence == Some(true),
+        patience_us: scenario.general.timeout.microseconds(),
+        placement: placement(load),
+        seed: load.seed,
+        payloads,
+    };
+    let backlog_records =
+        load.backlog.map(|backlog| (backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64);
+    // Only consumers that follow a set rate can catch up with it.
+    let build_seconds = backlog_records
+        .zip(plan.pace)
+        .map(|(records, pace)| records as f64 / pace.records_per_second);
+    ensure!(
+        build_seconds.is_none_or(|seconds| seconds <= SPAN_MAX.as_secs_f64()),
+        "at this rate the backlog would take more than a year; raise --rate, or lower --backlog"
+    );
+    let build_us = build_seconds.filter(|_| has_consumers).map(|seconds| (seconds * 1e6) as u64);
+    match (backlog_records, build_us, load.timing()) {
+        (Some(records), None, _) => plan.extent = Extent::Records(records),
+        (.., Some(Timing { duration, .. })) => {
+            let warmup = &mut load.warmup;
+            // Until the first full batches leave, less flows out than is scheduled.
+            if !warmup.0.is_zero() {
+                warmup.0 = warmup.0.max(Duration::from_micros(plan.batch_open_us()));
+            }
+            plan.extent = Extent::Microseconds(
+                warmup.microseconds() + build_us.unwrap_or(0) + duration.microseconds(),
+            );
+        }
+        (.., None) => {}
+    }
+    let backlog =
+        backlog_records.map(|records| Backlog { bytes: records * plan.record_bytes(), build_us });
+    Ok(Workload { plan: Arc::new(plan), backlog })
+}
+
+pub(crate) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) -> Window {
+    let start_us = origin_us + timing.warmup.microseconds();
+    Window {
+        start_us,
+        end_us: start_us + timing.duration.microseconds(),
+        is_whole_run: timing.warmup.0.is_zero(),
+        kind,
+    }
+}
+
+/// For stored records that are read once. It lasts until the last has ended.
+pub(crate) fn one_pass_window(start_us: u64) -> Window {
+    Window { start_us, end_us: start_us, is_whole_run: true, kind: LatencyKind::Age }
+}
+
+/// The generator's window, which consumers that follow it share.
+pub(crate) fn live_window(load: &Load, plan: &Plan, origin_us: u64) -> Window {
+    let kind = if plan.pace.is_some() { LatencyKind::OpenLoop } else { LatencyKind::ClosedLoop };
+    // N evenly spaced records take N gaps, though the last is sent after N - 1.
+    let schedule_us = match (plan.extent, plan.pace, load.timing()) {
+        (Extent::Microseconds(length), _, Some(timing)) => {
+            return Window { end_us: origin_us + length, ..timed_window(timing, origin_us, kind) };
+        }
+        (Extent::Records(records), Some(pace), _) if load.arrivals == Arrivals::Constant => {
+            (records as f64 / pace.records_per_second * 1e6) as u64
+        }
+        _ => 0,
+    };
+    Window {
+        start_us: origin_us,
+        end_us: origin_us.saturating_add(schedule_us),
+        is_whole_run: true,
+        kind,
+    }
+}

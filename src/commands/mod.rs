@@ -1,0 +1,12 @@
+//! A file for each command: its flags, and the calls that do its work.
+
+pub mod check;
+pub mod compare;
+pub mod export;
+pub mod merge;
+mod page;
+pub mod plan;
+pub mod probe;
+pub mod report;
+pub mod run;
+pub mod serve;

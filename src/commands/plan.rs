@@ -1,0 +1,85 @@
+//! `linerate plan`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use linerate_config::quantity::{Rate, Size, Span, percentage};
+use linerate_config::values::count;
+use linerate_harness::is_linerate;
+use linerate_harness::run_folders::label;
+use linerate_results::{Basis, Demand, Goal, Plan, load, report};
+
+use super::page::PageOut;
+
+#[derive(Args)]
+pub struct PlanArguments {
+    /// The folder of a run that passed, best from --find-max on the brokers that you will use
+    run: PathBuf,
+    /// The mean load, in payload or in records like the run's: 7TB/day, 100MB/s or 500M/day
+    #[arg(long, value_name = "RATE")]
+    ingest: Rate,
+    /// How many times the mean the peak is
+    #[arg(long, value_name = "FACTOR", default_value = "1")]
+    peak: f64,
+    /// How long records are kept
+    #[arg(long, value_name = "TIME", default_value = "7d")]
+    keep: Span,
+    #[arg(long, value_name = "N", default_value = "3", value_parser = count::<1, 100>)]
+    replication: u64,
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<0, 10_000>)]
+    consumer_groups: u64,
+    /// Each node's link
+    #[arg(long, value_name = "RATE", default_value = "10Gbit/s")]
+    nic: Rate,
+    /// Each node's disk
+    #[arg(long, value_name = "SIZE", default_value = "10TB")]
+    disk: Size,
+    /// The share of every resource that stays unused
+    #[arg(long, default_value = "30%", value_parser = percentage)]
+    headroom: f64,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    page: PageOut,
+}
+
+pub fn plan(arguments: &PlanArguments) -> Result<()> {
+    let &PlanArguments { peak, replication, consumer_groups, disk, headroom, .. } = arguments;
+    ensure!(
+        (1.0..=1e6).contains(&peak),
+        "a peak is at least the mean; give --peak a number like 3"
+    );
+    ensure!(
+        headroom < 1.0 && disk.0 > 0,
+        "that leaves nothing to use; give --headroom below 100% and a --disk above 0B"
+    );
+    let Some(Goal::PayloadBytesPerSecond(nic_bytes_per_second)) = arguments.nic.as_goal() else {
+        return Err(anyhow!("--nic is no link's speed; write it like 10Gbit/s"));
+    };
+    let run = load(&arguments.run)?;
+    let is_own_server = is_linerate(&run.cluster.id);
+    let basis = Basis::of(&run, is_own_server)?;
+    let bytes_per_second = match arguments.ingest.as_goal() {
+        Some(Goal::PayloadBytesPerSecond(bytes)) => bytes,
+        Some(Goal::RecordsPerSecond(records)) => records * basis.record_bytes,
+        _ => return Err(anyhow!("--ingest needs an amount; write it like 7TB/day")),
+    };
+    let demand = Demand {
+        bytes_per_second,
+        peak_factor: peak,
+        keep_seconds: arguments.keep.0.as_secs_f64(),
+        replication,
+        consumer_groups,
+        nic_bytes_per_second,
+        disk_bytes: disk.0 as f64,
+        headroom,
+    };
+    let plan = Plan::new(basis, demand).qualified_by(&run, is_own_server);
+    let text =
+        if arguments.json { serde_json::to_string_pretty(&plan)? + "\n" } else { plan.to_string() };
+    io::stdout().write_all(text.as_bytes())?;
+    arguments.page.write(|| report::of_plan(&plan, &label(&arguments.run)))
+}

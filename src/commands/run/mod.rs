@@ -1,0 +1,107 @@
+//! `linerate run`, and `produce` and `consume`, which are its two halves.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use linerate_config::{
+    DEFAULT_SCENARIO, GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys,
+    TableKeys, out_folder_in, resolve,
+};
+use linerate_results::RESULT_FILE;
+
+const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct RunArguments {
+    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
+    scenario: PathBuf,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct ProduceArguments {
+    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
+    scenario: PathBuf,
+    #[command(flatten)]
+    general: GeneralKeys,
+    #[command(flatten)]
+    load: LoadKeys,
+}
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct ConsumeArguments {
+    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
+    scenario: PathBuf,
+    #[command(flatten)]
+    range: RangeKeys,
+    #[command(flatten)]
+    general: GeneralKeys,
+    #[command(flatten)]
+    read: ReadKeys,
+    #[command(flatten)]
+    table: TableKeys,
+}
+
+impl RunArguments {
+    pub fn scenario(self) -> Result<Scenario> {
+        withdraw_result(out_folder(&self.keys.general, &self.scenario))?;
+        let has_server_flags = self.keys.server != ServerKeys::default();
+        let scenario = resolve(Role::Run, &self.scenario, self.keys)?;
+        ensure!(
+            scenario.server.is_some() || !has_server_flags,
+            "--shards, --retention, --data-dir and --server-cores set up linerate's own server; \
+             leave out either them or --brokers"
+        );
+        Ok(scenario)
+    }
+}
+
+impl ProduceArguments {
+    pub fn scenario(self) -> Result<Scenario> {
+        withdraw_result(out_folder(&self.general, &self.scenario))?;
+        let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
+        resolve(Role::Produce, &self.scenario, keys)
+    }
+}
+
+impl ConsumeArguments {
+    pub fn scenario(self) -> Result<Scenario> {
+        let out = out_folder(&self.general, &self.scenario);
+        check_out_is_apart(self.range.expect.as_deref(), out.as_deref())?;
+        withdraw_result(out)?;
+        ensure!(
+            self.range.expect.is_none() || self.range.from.or(self.range.until).is_none(),
+            "--expect looks for all of a run's records; leave out either it, or --from and --until"
+        );
+        let Self { scenario, range, general, read, table } = self;
+        resolve(Role::Consume, &scenario, Keys { general, read, table, range, ..Keys::default() })
+    }
+}
+
+/// As the flags or else the scenario give it. A scenario that cannot be read is refused later.
+fn out_folder(flags: &GeneralKeys, scenario: &Path) -> Option<PathBuf> {
+    flags.out.clone().or_else(|| out_folder_in(scenario))
+}
+
+/// This comes first, so that a run that is refused leaves no earlier result in its folder.
+fn withdraw_result(out: Option<PathBuf>) -> Result<()> {
+    Ok(out.as_deref().map_or(Ok(()), linerate_harness::withdraw_result)?)
+}
+
+fn check_out_is_apart(expected: Option<&Path>, out: Option<&Path>) -> Result<()> {
+    let overwritten = out.and_then(|out| out.join(RESULT_FILE).canonicalize().ok());
+    let is_same = |path: &Path| overwritten.is_some() && path.canonicalize().ok() == overwritten;
+    ensure!(
+        !expected.is_some_and(|run| is_same(run) || is_same(&run.join(RESULT_FILE))),
+        "--out would overwrite the run in --expect; choose another folder"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

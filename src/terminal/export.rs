@@ -1,0 +1,157 @@
+//! What an export shows while it runs, and when it ends.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use linerate_export::{CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary};
+use linerate_harness::{ExportOutcome, ExportView};
+use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
+
+use super::progress::ProgressLine;
+use super::summary::print_with_rows;
+
+const REFRESH: Duration = Duration::from_millis(100);
+
+pub struct ExportDisplay {
+    began: Instant,
+    shown: Instant,
+    line: ProgressLine,
+    /// What has been warned of while it ran.
+    told: BTreeSet<String>,
+}
+
+impl ExportDisplay {
+    pub fn start() -> Self {
+        Self {
+            began: Instant::now(),
+            shown: Instant::now(),
+            line: ProgressLine::new(),
+            told: BTreeSet::new(),
+        }
+    }
+}
+
+impl ExportView for ExportDisplay {
+    fn show(&mut self, export: &Export, share_done: &dyn Fn() -> Option<f64>) {
+        if self.shown.elapsed() < REFRESH {
+            return;
+        }
+        self.shown = Instant::now();
+        let (seconds, counters) = (self.began.elapsed().as_secs_f64(), export.counters_so_far());
+        let share_done = share_done();
+        // An export that follows its topic may never print a summary, so it warns as it goes.
+        if share_done.is_none() {
+            let first = export.summary().first_rejection.as_ref();
+            let first = first
+                .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
+            for (about, warning) in warnings(export).into_iter().chain(first) {
+                if self.told.insert(about) {
+                    self.line.warn(&warning);
+                }
+            }
+        }
+        let line = format!(
+            "{seconds:3.0} s {} | read {}, {} | committed {} | rejected {}",
+            share_done.map_or("following".to_owned(), |share| format!("{} done", percent(share))),
+            count(counters.read),
+            byte_rate(export.summary().record_bytes as f64 / seconds),
+            count(export.summary().counters.written),
+            count(counters.rejected_in_all()),
+        );
+        self.line.show_line(seconds, line);
+    }
+
+    fn conclude(&mut self, export: &Export, outcome: &ExportOutcome, notes: &[String]) {
+        self.line.clear();
+        let (ExportOutcome { verdict, failure, is_cut_short }, run) =
+            (outcome, &export.summary().counters);
+        let news =
+            if run.read + run.expired > 0 { tally(run) } else { "nothing new to read".to_owned() };
+        let mut lines = vec![format!("{} export: {news}.", verdict.as_str().to_uppercase())];
+        lines.extend(failure.clone());
+        lines.extend(is_cut_short.then(|| "Run it again to go on from here.".to_owned()));
+        lines.extend(warnings(export).iter().map(|(_, warning)| format!("warning: {warning}")));
+        lines.extend(notes.iter().map(|note| format!("note: {note}")));
+        lines.push(String::new());
+        print_with_rows(lines, rows(export, self.began.elapsed().as_secs_f64()));
+    }
+}
+
+fn tally(counters: &Counters) -> String {
+    let [read, written, rejected] =
+        [counters.read, counters.written, counters.rejected_in_all()].map(count);
+    let expired =
+        (counters.expired > 0).then(|| format!("; {} had expired", count(counters.expired)));
+    format!("{read} read, {written} written, {rejected} rejected{}", expired.unwrap_or_default())
+}
+
+/// Each with what it is about.
+fn warnings(export: &Export) -> Vec<(String, String)> {
+    let Counters { expired, mistyped, rejected, .. } = &export.summary().counters;
+    let losses = [
+        (*expired, "expired before they were exported. Export more often, or raise the retention."),
+        (
+            rejected.get("corrupt").copied().unwrap_or(0),
+            "were in damaged batches, and only their offsets are kept. Check the brokers' disks.",
+        ),
+    ];
+    let losses = losses.into_iter().filter(|(records, _)| *records > 0);
+    let losses = losses
+        .map(|(records, fate)| (fate.to_owned(), format!("{} records {fate}", count(records))));
+    let missing = export.never_found().into_iter().map(|path| {
+        (
+            path.clone(),
+            format!("No record had a value at {path}. Check its spelling and letter case."),
+        )
+    });
+    let mistyped = mistyped.iter().map(|(name, values)| {
+        (
+            format!("`{name}`"),
+            format!("`{name}` is null for {} of another type.", plural(*values, "value")),
+        )
+    });
+    let missing_commit = export.missing_commit().map(|commit| {
+        let warning = format!(
+            "Commit {commit} has no manifest, though earlier ones have. If the table was restored \
+             from a backup that is older than its checkpoint, it lacks rows; export to a new table."
+        );
+        ("commit".to_owned(), warning)
+    });
+    losses.chain(missing_commit).chain(missing).chain(mistyped).collect()
+}
+
+fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
+    let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
+        export.summary();
+    let reasons =
+        counters.rejected.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
+    let (reasons, root) = (Vec::from_iter(reasons).join(", "), export.root());
+    let speed = format!(
+        "{seconds:.2} s: {}, {}",
+        record_rate(counters.read as f64 / seconds),
+        byte_rate(*record_bytes as f64 / seconds)
+    );
+    let written = format!(
+        "{}, {}, in {}",
+        plural(*files, "file"),
+        megabytes(*stored_bytes),
+        plural(*commits, "commit")
+    );
+    [
+        ("took", (counters.read > 0).then_some(speed)),
+        ("written", (*files > 0).then_some(written)),
+        (
+            "rejected",
+            first_rejection
+                .as_ref()
+                .map(|_| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
+        ),
+        ("the first", first_rejection.clone()),
+        (
+            "all runs",
+            (export.totals().read > 0).then(|| {
+                format!("{}, in {}", tally(export.totals()), root.join(CHECKPOINT_FILE).display())
+            }),
+        ),
+    ]
+}

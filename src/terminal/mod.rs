@@ -1,0 +1,31 @@
+//! What the commands print.
+
+mod export;
+mod messages;
+mod progress;
+mod summary;
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub use export::ExportDisplay;
+use linerate_harness::{Listener, ProgressView};
+use linerate_results::ResultFile;
+pub use messages::tell;
+
+/// Prints what the harness reports.
+pub struct Terminal;
+
+impl Listener for Terminal {
+    fn tell(&self, label: &str, message: &dyn Display) {
+        tell(label, message);
+    }
+
+    fn begin_progress(&self) -> Box<dyn ProgressView> {
+        Box::new(progress::ProgressLine::new())
+    }
+
+    fn conclude(&self, result: &ResultFile, folder: Option<&Path>) {
+        summary::print(result, folder);
+    }
+}
