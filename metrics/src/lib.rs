@@ -1,1 +1,27 @@
-//! What linerate counts during a run.
+//! What linerate counts during a run: meters, histograms, counts and the Prometheus endpoint.
+
+mod ceilings;
+mod clock_sample;
+mod collector;
+mod endpoint;
+mod facts;
+mod flow;
+mod latency;
+pub mod latency_log;
+mod meter;
+pub mod units;
+mod verification;
+
+pub use ceilings::{
+    Ceilings, DiskCeilings, Figure, IngestCeiling, LINE_RATE, LinkCeilings, Note, Probe,
+};
+/// The former name of [`ClockSample`].
+pub use clock_sample::ClockSample as Sighting;
+pub use clock_sample::ClockSample;
+pub use collector::{Collector, Progress};
+pub use endpoint::serve_metrics;
+pub use facts::{Backlog, ConsumerFacts, GeneratorFacts, Parsed, Stall};
+pub use flow::{Flow, Point};
+pub use latency::{Bands, Latencies, Latency, LatencyKind};
+pub use meter::{Meter, Side, Window};
+pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

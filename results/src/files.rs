@@ -1,33 +1,20 @@
 //! Saving a result with its report, and reading one back.
 
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use crate::model::{FORMAT, RunResult};
-use crate::result_file::ResultFile;
-use crate::{REPORT_FILE, RESULT_FILE, report};
+use serde::de::{DeserializeOwned, Error};
+use serde_json::Value;
 
-#[derive(Debug, thiserror::Error)]
-pub enum ResultError {
-    #[error("cannot write {}: {cause}; {}", path.display(), write_cure(cause))]
-    Write { path: PathBuf, cause: io::Error },
-    #[error("cannot read {}: {cause}; give the folder that a run wrote", path.display())]
-    Read { path: PathBuf, cause: io::Error },
-    #[error("{} is not a linerate result: {cause}; give the folder that a run wrote", path.display())]
-    Damaged { path: PathBuf, cause: serde_json::Error },
-    #[error(
-        "{} is in format {found}, and this linerate reads format {FORMAT}; upgrade linerate",
-        path.display()
-    )]
-    Newer { path: PathBuf, found: u32 },
-}
+use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers};
+use crate::error::ResultError;
+use crate::report;
+use crate::schema::{FORMAT, Instrument, ResultFile, RunResult};
 
-fn write_cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::FileTooLarge => "raise `ulimit -f`",
-        _ => "choose an --out that this user may write",
-    }
-}
+pub const RESULT_FILE: &str = "result.json";
+pub const REPORT_FILE: &str = "report.html";
+pub const LATENCY_LOG_FILE: &str = "latency.hlog";
 
 pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
     ResultFile::from(result.clone()).save(folder)
@@ -38,12 +25,34 @@ pub fn load(run: &Path) -> Result<RunResult, ResultError> {
     ResultFile::load(run).map(|file| file.run)
 }
 
-/// The file appears whole or not at all.
+/// Merges the results in the workers' `folders`, which must not be empty.
+pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
+    merge_with_instrument(folders).map(|(merged, _)| merged)
+}
+
+/// Like [`merge`], and also returns the workers' instruments merged into one.
+pub fn merge_with_instrument(folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
+    let load_worker = |path: &PathBuf| {
+        let folder = if path.is_file() { path.with_file_name("") } else { path.clone() };
+        WorkerResult::new(path, folder, ResultFile::load(path)?)
+    };
+    let workers = folders.iter().map(load_worker).collect::<Result<_, _>>()?;
+    merge_workers(workers, |folder| {
+        let path = folder.join(LATENCY_LOG_FILE);
+        fs::read(&path).map_err(|cause| ResultError::Read { path, cause })
+    })
+}
+
+/// Replaces the file atomically, so that a reader never sees a part of it.
 pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
-    let staged =
-        path.with_file_name(format!(".{}.new", path.file_name().unwrap_or_default().display()));
-    let written = fs::write(&staged, contents).and_then(|()| fs::rename(&staged, path));
-    written.map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
+    let replace = || {
+        let folder = path.parent().unwrap_or(Path::new("."));
+        // `tempfile_in` would make a file that only its owner can read.
+        let mut staged = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        staged.as_file_mut().write_all(contents.as_bytes())?;
+        staged.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    replace().map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
 }
 
 impl ResultFile {
@@ -69,22 +78,26 @@ impl ResultFile {
             ResultError::Read { path: path.clone(), cause }
         })?;
         let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
-        match serde_json::from_slice(&json).map_err(damaged)? {
+        let value = serde_json::from_slice(&json).map_err(damaged)?;
+        match from_value(&value, &json).map_err(damaged)? {
+            Versioned { format: ..=FORMAT } if is_plausible(&value) => {
+                from_value(&value, &json).map_err(damaged)
+            }
             Versioned { format: ..=FORMAT } => {
-                let value = serde_json::from_slice(&json).map_err(damaged)?;
-                let result = is_plausible(&value).then(|| serde_json::from_slice(&json));
-                result
-                    .unwrap_or(Err(serde::de::Error::custom("a figure is out of range")))
-                    .map_err(damaged)
+                Err(damaged(Error::custom("a figure is out of range")))
             }
             Versioned { format: found } => Err(ResultError::Newer { path, found }),
         }
     }
 }
 
+/// `value` is `json`, parsed. A failure parses the text again, to get an error with a line number.
+fn from_value<T: DeserializeOwned>(value: &Value, json: &[u8]) -> serde_json::Result<T> {
+    T::deserialize(value).or_else(|_| serde_json::from_slice(json))
+}
+
 /// No run measures a figure so large that a chart could not draw it.
-fn is_plausible(value: &serde_json::Value) -> bool {
-    use serde_json::Value;
+fn is_plausible(value: &Value) -> bool {
     match value {
         Value::Number(number) => number.as_f64().is_some_and(|figure| figure.abs() < 1e20),
         Value::Array(items) => items.iter().all(is_plausible),

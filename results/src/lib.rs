@@ -1,55 +1,33 @@
-//! What a run measures and leaves behind: meters, histograms, the result file, its verdict and
-//! its report. `docs/results.md` describes the files.
+//! What a run leaves behind: the result file, its verdict and its report. `docs/results.md`
+//! describes the files.
+//!
+//! Each of `schema`, `error`, `analysis`, `report` and `files` uses only those before it.
 
-mod ceilings;
-mod collector;
-mod compare;
-mod delivery;
-mod diagnosis;
+mod analysis;
+mod error;
 mod files;
-mod goal;
-mod instrument;
-mod judge;
-mod latency;
-mod latency_log;
-mod merge;
-mod meter;
-mod metric;
-mod model;
-mod plan;
 pub mod report;
-mod resources;
-mod result_file;
-mod strike;
-pub mod units;
-mod verification;
-mod warning;
+mod schema;
 
-pub use ceilings::{Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Note, Probe};
-pub use collector::{Collector, Progress};
-pub use compare::{CompareError, Comparison, Format, Judgement, unlike_keys};
-pub use diagnosis::{Cause, Diagnosis, Suspect};
-pub use files::{ResultError, load, save, write_whole};
-pub use goal::{Goal, Outcome, Percentile};
-pub use instrument::Instrument;
-pub use judge::{Ending, is_memory_backed, judge};
-pub use latency::{Bands, Latencies, Latency, LatencyKind};
-pub use merge::{
-    Fleet, FleetWorker, MergeError, Merged, Sighting, WorkerFacts, merge, merge_with_instrument,
+pub use analysis::compare::{CompareError, Comparison, Judgement, unlike_keys};
+pub use analysis::goal::{Goal, Percentile};
+pub use analysis::judge::{Ending, is_memory_backed, judge};
+pub use analysis::merge::{MergeError, Merged};
+pub use analysis::plan::{Basis, Demand, Need, Plan, PlanError};
+pub use analysis::resources::mean_rate;
+pub use analysis::warning::Warning;
+pub use error::ResultError;
+pub use files::{
+    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_with_instrument, save,
+    write_whole,
 };
-pub use meter::{Meter, Side, Window};
-pub use metric::Trial;
-pub use model::*;
-pub use plan::{Basis, Demand, Need, Plan, PlanError};
-pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage, mean_rate};
-pub use result_file::ResultFile;
-pub use strike::Strike;
-pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};
-pub use warning::{Notice, Warning};
-
-pub const RESULT_FILE: &str = "result.json";
-pub const REPORT_FILE: &str = "report.html";
-pub const LATENCY_LOG_FILE: &str = "latency.hlog";
-
-/// 10GbE, in bytes of record batches a second.
-pub const LINE_RATE: f64 = 1.25e9;
+pub use linerate_metrics::{
+    AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,
+    DiskCeilings, Example, Finding, Flow, GeneratorFacts, IngestCeiling, LINE_RATE, Latencies,
+    Latency, LatencyKind, Ledger, LinkCeilings, Meter, Note, Parsed, Point, Probe, Progress, Side,
+    Sighting, Stall, Verification, Window, units,
+};
+pub use report::comparison_text::Format;
+/// The former name of [`Fault`].
+pub use schema::Fault as Strike;
+pub use schema::*;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::plot::Line;
-use crate::units::{count, duration, figure, printable};
+use linerate_metrics::units::{count, duration, figure, printable};
+
+use super::line::Line;
 
 const NINES_MAX: u32 = 4;
 const NAME_LETTERS_MAX: usize = 14;

@@ -1,13 +1,15 @@
 //! The pages of `compare`, `plan` and `probe`.
 
+use linerate_metrics::units::{byte_rate, figure, percent};
+use linerate_metrics::{Ceilings, Probe};
+
 use super::axis::Axis;
+use super::line::{Line, Stroke};
 use super::page::{Block, Headline, Page, Table, or_dash};
-use super::plot::{Line, PALETTE, Plot, Stroke};
-use crate::ceilings::{Ceilings, Probe};
-use crate::compare::{Comparison, Judgement, Row};
-use crate::model::Verdict;
-use crate::plan::Plan;
-use crate::units::{byte_rate, figure, percent};
+use super::plot::{PALETTE, Plot};
+use crate::analysis::compare::{Comparison, Judgement, Row};
+use crate::analysis::plan::Plan;
+use crate::schema::Verdict;
 
 pub fn of_comparison(comparison: &Comparison) -> String {
     let (judgement, rows) = (comparison.judgement(), &comparison.rows);

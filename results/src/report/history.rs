@@ -1,13 +1,17 @@
 //! Many runs, as a trend for each scenario.
 
-use super::Labelled;
+use linerate_metrics::units::{byte_rate, figure};
+
 use super::axis::Axis;
+use super::labelled::Labelled;
+use super::line::{Line, Stroke};
 use super::page::{Block, Page, Table, or_dash, typed};
-use super::plot::{Line, PALETTE, Plot, Stroke};
-use crate::compare::{has_like_hardware, unlike_keys};
-use crate::metric::{METRICS, Metric, median};
-use crate::model::{RunResult, Verdict};
-use crate::units::{byte_rate, figure};
+use super::plot::{PALETTE, Plot};
+use crate::analysis::compare::{has_like_hardware, unlike_keys};
+use crate::analysis::diagnosis::bottleneck;
+use crate::analysis::metric::{METRICS, Metric, median};
+use crate::analysis::trials::all_trials;
+use crate::schema::{RunResult, Verdict};
 
 /// Runs of one name and one workload, oldest first.
 struct Trend<'a> {
@@ -50,20 +54,20 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
     for labelled @ (_, run) in in_order {
         let is_alike = |first: &RunResult| {
             first.name == run.name
-                && first.cluster_kind() == run.cluster_kind()
+                && cluster_kind(first) == cluster_kind(run)
                 && chosen_differences(first, run).is_empty()
         };
         if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].1)) {
             trend.runs.push(labelled);
             continue;
         }
-        let namesake =
+        let same_name =
             trends.iter().map(|trend| &trend.runs[0].1).find(|first| first.name == run.name);
-        let title = namesake.map_or(run.name.clone(), |first| {
+        let title = same_name.map_or(run.name.clone(), |first| {
             let keys = chosen_differences(first, run)
                 .into_iter()
                 .map(|key| format!("{key} {}", or_dash(run.key(&key).map(typed))));
-            let cluster = (first.cluster_kind() != run.cluster_kind()).then(|| run.cluster_kind());
+            let cluster = (cluster_kind(first) != cluster_kind(run)).then(|| cluster_kind(run));
             format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))
         });
         trends.push(Trend { title, runs: vec![labelled] });
@@ -82,13 +86,11 @@ fn chosen_differences(one: &RunResult, other: &RunResult) -> Vec<String> {
     keys
 }
 
-impl RunResult {
-    fn cluster_kind(&self) -> String {
-        match (&self.server, &self.durability) {
-            (Some(_), _) => "its own server".to_owned(),
-            (None, Some(promise)) => format!("replicas {}, {promise}", self.cluster.replicas),
-            (None, None) => format!("replicas {}", self.cluster.replicas),
-        }
+fn cluster_kind(run: &RunResult) -> String {
+    match (&run.server, &run.durability) {
+        (Some(_), _) => "its own server".to_owned(),
+        (None, Some(promise)) => format!("replicas {}, {promise}", run.cluster.replicas),
+        (None, None) => format!("replicas {}", run.cluster.replicas),
     }
 }
 
@@ -98,7 +100,7 @@ impl Trend<'_> {
         let passed =
             self.runs.iter().enumerate().filter(|(_, (_, run))| run.verdict == Verdict::Pass);
         let value = |run: &RunResult| {
-            median(run.all_trials().iter().filter_map(|trial| trial.get(metric.name).copied()))
+            median(all_trials(run).iter().filter_map(|trial| trial.get(metric.name).copied()))
         };
         passed.filter_map(|(number, (_, run))| Some((number as f64, value(run)?))).collect()
     }
@@ -167,7 +169,7 @@ impl Trend<'_> {
                 verdict,
                 rate,
                 or_dash(run.shown_p99()),
-                run.bottleneck().to_owned(),
+                bottleneck(run).to_owned(),
             ]
         });
         let table = Table::new(

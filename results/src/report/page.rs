@@ -2,8 +2,7 @@
 
 use askama::Template;
 
-use super::plot::Chart;
-use crate::model::Verdict;
+use crate::schema::Verdict;
 
 pub(super) type Facts = Vec<(String, String)>;
 
@@ -34,6 +33,23 @@ pub(super) enum Block {
     /// Short lists, side by side where there is room.
     Facts(Vec<(&'static str, Facts)>),
     Command(&'static str, String),
+}
+
+pub(super) struct Chart {
+    pub(super) title: String,
+    pub(super) note: String,
+    pub(super) svgs: [String; 2],
+    /// Each line's style and label.
+    pub(super) legend: Vec<(String, String)>,
+    pub(super) hovers: Vec<Hover>,
+}
+
+/// A column of the plot that shows its values when it is pointed at.
+pub(super) struct Hover {
+    pub(super) width_percent: f64,
+    pub(super) is_on_the_right: bool,
+    pub(super) heading: String,
+    pub(super) values: Vec<String>,
 }
 
 pub(super) struct Table {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use plotters::prelude::*;
 
 use super::axis::Axis;
-use super::page::Block;
+use super::line::{Line, Stroke};
+use super::page::{Block, Chart, Hover};
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.
 pub(super) const PALETTE: [RGBColor; 6] = [
@@ -23,60 +24,6 @@ const MARGINS: [u32; 4] = [10, 24, 48, 72];
 const SIZES: [((u32, u32), usize); 2] = [((880, 280), 9), ((400, 260), 4)];
 const HOVERS_MAX: f64 = 120.0;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stroke {
-    Bold,
-    Thin,
-    Dashed,
-    /// A line with its points marked.
-    Marked,
-    /// A large ring around each point.
-    Rings,
-    /// A line from the bottom to the top, at each point.
-    Uprights,
-    /// On an axis of names.
-    Bars,
-}
-
-pub(super) struct Line {
-    label: String,
-    colour: RGBColor,
-    stroke: Stroke,
-    pub(super) points: Vec<(f64, f64)>,
-    /// It holds all along the axis.
-    is_level: bool,
-}
-
-impl Line {
-    pub(super) fn new(
-        label: impl Into<String>,
-        colour: RGBColor,
-        stroke: Stroke,
-        points: impl Iterator<Item = (f64, f64)>,
-    ) -> Self {
-        let points = points.filter(|(x, y)| x.is_finite() && y.is_finite()).collect();
-        Self { label: label.into(), colour, stroke, points, is_level: false }
-    }
-
-    pub(super) fn level(label: &str, colour: RGBColor, along: &Axis, value: f64) -> Self {
-        let ends = [along.range.start, along.range.end].map(|x| (x, value));
-        Self { is_level: true, ..Self::new(label, colour, Stroke::Dashed, ends.into_iter()) }
-    }
-
-    fn css(&self) -> String {
-        let RGBColor(red, green, blue) = self.colour;
-        let shape = match self.stroke {
-            Stroke::Bold | Stroke::Marked => "border-top: 3px solid",
-            Stroke::Thin => "border-top: 1px solid",
-            Stroke::Dashed => "border-top: 2px dashed",
-            Stroke::Rings => "width: .6rem; height: .6rem; border-radius: 50%; border: 2px solid",
-            Stroke::Uprights => "width: 0; height: .8rem; border-left: 1px solid",
-            Stroke::Bars => "border-top: .7rem solid",
-        };
-        format!("{shape} rgb({red} {green} {blue})")
-    }
-}
-
 /// A patch of a heat map.
 pub(super) struct Cell {
     pub(super) corners: [(f64, f64); 2],
@@ -90,23 +37,6 @@ pub(super) struct Plot {
     pub(super) shaded: Vec<Range<f64>>,
     pub(super) cells: Vec<Cell>,
     pub(super) lines: Vec<Line>,
-}
-
-pub(super) struct Chart {
-    pub(super) title: String,
-    pub(super) note: String,
-    pub(super) svgs: [String; 2],
-    /// Each line's style and label.
-    pub(super) legend: Vec<(String, String)>,
-    pub(super) hovers: Vec<Hover>,
-}
-
-/// A column of the plot that shows its values when it is pointed at.
-pub(super) struct Hover {
-    pub(super) width_percent: f64,
-    pub(super) is_on_the_right: bool,
-    pub(super) heading: String,
-    pub(super) values: Vec<String>,
 }
 
 impl Plot {
@@ -152,7 +82,7 @@ impl Plot {
                 let nearest =
                     line.points.iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
                 (line.is_level || distance(&nearest) < near).then(|| match line.stroke {
-                    Stroke::Uprights => line.label.clone(),
+                    Stroke::Verticals => line.label.clone(),
                     _ => format!("{}: {}", line.label, self.y.value(nearest.1)),
                 })
             };
@@ -193,13 +123,13 @@ impl Plot {
             .x_label_formatter(&|at| x.tick(*at))
             .y_label_formatter(&|at| y.tick(*at))
             .draw()?;
-        let shade = |stretch: &Range<f64>| {
+        let shade = |range: &Range<f64>| {
             Rectangle::new(
-                [(stretch.start, y.range.start), (stretch.end, y.range.end)],
+                [(range.start, y.range.start), (range.end, y.range.end)],
                 GREY.mix(0.13).filled(),
             )
         };
-        chart.draw_series(self.shaded.iter().filter(|stretch| !stretch.is_empty()).map(shade))?;
+        chart.draw_series(self.shaded.iter().filter(|range| !range.is_empty()).map(shade))?;
         chart.draw_series(
             self.cells
                 .iter()
@@ -211,7 +141,7 @@ impl Plot {
                 Stroke::Rings => {
                     chart.draw_series(points.map(|point| Circle::new(point, 8, bold)))?
                 }
-                Stroke::Uprights => chart.draw_series(points.map(|(at, _)| {
+                Stroke::Verticals => chart.draw_series(points.map(|(at, _)| {
                     PathElement::new([(at, y.range.start), (at, y.range.end)], line.colour)
                 }))?,
                 Stroke::Bars => chart.draw_series(points.map(|(at, height)| {

@@ -1,14 +1,12 @@
 //! `report.html`: the page of one run.
 
+use linerate_metrics::units::{byte_rate, count, duration, memory, percent, record_rate};
+use linerate_metrics::{Flow, LINE_RATE, Latency};
+
 use super::page::{Block, Facts, Headline, Page, Table, facts, or_dash, typed};
 use super::{decisions, run_charts, series};
-use crate::LINE_RATE;
-use crate::diagnosis::Diagnosis;
-use crate::latency::Latency;
-use crate::model::{Flow, RunResult};
-use crate::resources::CpuUse;
-use crate::result_file::ResultFile;
-use crate::units::{byte_rate, count, duration, memory, percent, record_rate};
+use crate::analysis::faults::describe_faults;
+use crate::schema::{CpuUse, Diagnosis, ResultFile, RunResult};
 
 pub fn of_run(result: &RunResult) -> String {
     of_result(&result.clone().into())
@@ -61,7 +59,7 @@ pub fn of_result(result: &ResultFile) -> String {
         badge: Some((result.verdict.as_str(), result.verdict)),
         conclusions: [result.conclusion.clone()]
             .into_iter()
-            .chain(result.about_strikes().map(|strikes| format!("Strikes: {strikes}.")))
+            .chain(describe_faults(result).map(|strikes| format!("Strikes: {strikes}.")))
             .chain([diagnosis.summary.clone()])
             .collect(),
         byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),

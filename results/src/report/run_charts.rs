@@ -1,21 +1,20 @@
 //! The charts of one run.
 
+use linerate_metrics::{Bands, Flow, LINE_RATE, Point};
 use plotters::style::RGBColor;
 
 use super::axis::{Axis, decades, nines};
+use super::line::{Line, Stroke};
 use super::page::Block;
-use super::plot::{Cell, GREY, Line, PALETTE, Plot, Stroke};
-use crate::LINE_RATE;
-use crate::latency::Bands;
-use crate::model::{Flow, Point, RunResult};
-use crate::resources::Usage;
-use crate::result_file::ResultFile;
+use super::plot::{Cell, GREY, PALETTE, Plot};
+use crate::analysis::resources::disk_write_ceiling;
+use crate::schema::{ResultFile, RunResult, Usage};
 
 const PRODUCE: RGBColor = PALETTE[0];
 const CONSUME: RGBColor = PALETTE[1];
 const SERVER: RGBColor = PALETTE[2];
 const INGEST: RGBColor = RGBColor(137, 87, 229);
-const STRIKE: RGBColor = RGBColor(207, 34, 46);
+const FAULT: RGBColor = RGBColor(207, 34, 46);
 /// A longer series is drawn in buckets.
 const POINTS_MAX: usize = 300;
 const COLUMNS_MAX: usize = 100;
@@ -85,7 +84,7 @@ fn latency_points<'a>(
 
 fn over_time(run: &RunResult, y: Axis, mut lines: Vec<Line>) -> Plot {
     let strikes = run.strikes.iter().map(|strike| (strike.seconds, y.range.start));
-    lines.push(Line::new("a strike", STRIKE, Stroke::Uprights, strikes));
+    lines.push(Line::new("a strike", FAULT, Stroke::Verticals, strikes));
     let (end, last) = (run_seconds(run), run.last_flow());
     let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
     Plot { shaded, ..Plot::new(Axis::seconds(end), y, lines) }
@@ -112,7 +111,7 @@ fn throughput(run: &ResultFile) -> Option<Block> {
             INGEST,
             run.ingest_ceiling.map(|ingest| ingest.bytes_per_second).filter(|_| writes),
         ),
-        ("bare disk, writing", SERVER, run.disk_write_ceiling().filter(|_| writes)),
+        ("bare disk, writing", SERVER, disk_write_ceiling(run).filter(|_| writes)),
         (
             "bare disk, reading",
             PALETTE[4],
@@ -129,11 +128,9 @@ fn throughput(run: &ResultFile) -> Option<Block> {
             link.map(|link| link.receive_bytes_per_second).filter(|_| reads),
         ),
     ];
-    lines.extend(
-        ceilings.into_iter().filter_map(|(label, colour, rate)| {
-            Some(Line::level(label, colour, &time, rate? / 1e6))
-        }),
-    );
+    lines.extend(ceilings.into_iter().filter_map(|(label, colour, rate)| {
+        Some(Line::level(label, colour, &time.range, rate? / 1e6))
+    }));
     over_time(run, Axis::of_values("MB/s", &lines), lines).block(
         "Throughput",
         "Bytes of record batches. Grey stretches lie outside the measured window.",
@@ -226,11 +223,14 @@ fn partitions(run: &RunResult) -> Option<Block> {
             let (index, records) = group.iter().enumerate().max_by_key(|(_, records)| **records)?;
             Some((number * width + index, 100.0 * *records as f64 / all))
         }));
-    let x = Axis::names("partition", busiest.iter().map(|(place, _)| place.to_string()).collect());
+    let x = Axis::names(
+        "partition",
+        busiest.iter().map(|(partition, _)| partition.to_string()).collect(),
+    );
     let shares = busiest.iter().enumerate().map(|(number, (_, share))| (number as f64, *share));
     let lines = vec![
         Line::new("records", PRODUCE, Stroke::Bars, shares),
-        Line::level("an even share", GREY, &x, 100.0 / run.own_partitions() as f64),
+        Line::level("an even share", GREY, &x.range, 100.0 / run.own_partitions() as f64),
     ];
     let grouped =
         if width > 1 { format!(" Each bar is the busiest of {width}.") } else { String::new() };
@@ -271,7 +271,7 @@ fn cpu(run: &RunResult) -> Option<Block> {
             .consumer
             .as_ref()
             .map(|_| busy("consumers", CONSUME, |usage| usage.consumer_cpu_seconds)),
-        Some(Line::level("one core", GREY, &Axis::seconds(run_seconds(run)), 100.0)),
+        Some(Line::level("one core", GREY, &Axis::seconds(run_seconds(run)).range, 100.0)),
     ];
     let lines = Vec::from_iter(lines.into_iter().flatten());
     over_time(run, Axis::of_values("% of a core", &lines), lines).block(

@@ -1,11 +1,12 @@
 //! What a result shows if it stands for several runs: a search, a sweep or a fleet.
 
+use linerate_metrics::units::{byte_rate, duration, record_rate};
+
 use super::axis::{Axis, decades};
+use super::line::{Line, Stroke};
 use super::page::{Block, Table, or_dash};
-use super::plot::{Line, PALETTE, Plot, Stroke};
-use crate::merge::Fleet;
-use crate::model::{RunResult, Search, Step, Sweep, SweepPoint};
-use crate::units::{byte_rate, duration, record_rate};
+use super::plot::{PALETTE, Plot};
+use crate::schema::{Fleet, RunResult, Search, Step, Sweep, SweepPoint};
 
 pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
     let blocks = [run.search.as_ref().and_then(knee), run.fleet.as_ref().and_then(workers)];

@@ -2,15 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::Labelled;
+use linerate_metrics::LatencyKind;
+use linerate_metrics::units::{byte_rate, duration, figure, record_rate};
+
 use super::axis::Axis;
+use super::labelled::Labelled;
+use super::line::{Line, Stroke};
 use super::page::{Block, Headline, Page, Table, or_dash, typed};
-use super::plot::{Line, PALETTE, Plot, Stroke};
+use super::plot::{PALETTE, Plot};
 use super::run_charts::{percentile_points, rate_points, run_seconds};
-use crate::compare::{has_like_hardware, unlike_keys};
-use crate::metric::METRICS;
-use crate::model::{RunResult, Verdict};
-use crate::units::{byte_rate, duration, figure, record_rate};
+use crate::analysis::compare::{has_like_hardware, unlike_keys};
+use crate::analysis::diagnosis::bottleneck;
+use crate::analysis::metric::METRICS;
+use crate::schema::{RunResult, Verdict};
 
 /// Each has a colour.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
@@ -75,8 +79,7 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
         ),
         _ => "Fewer than two of the runs passed, so none is ranked.".to_owned(),
     };
-    let is_paced =
-        |run: &RunResult| run.last_flow().latency_us.kind == crate::LatencyKind::OpenLoop;
+    let is_paced = |run: &RunResult| run.last_flow().latency_us.kind == LatencyKind::OpenLoop;
     let is_open_loop = runs
         .iter()
         .all(|(_, run)| is_paced(run) && (run.verify.passes > 0) == (runs[0].1.verify.passes > 0));
@@ -145,7 +148,7 @@ fn figures(runs: &[Labelled]) -> Option<Block> {
     });
     let words = [
         row(runs, "verdict", |run| Some(run.verdict.as_str().to_owned())),
-        row(runs, "bottleneck", |run| Some(run.bottleneck().to_owned())),
+        row(runs, "bottleneck", |run| Some(bottleneck(run).to_owned())),
     ];
     table(
         runs,

@@ -1,0 +1,181 @@
+//! Merges the workers' intervals into totals, a time series and the latency log.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::flow::{Flow, Point};
+use crate::latency::{Latencies, Latency, LatencyKind};
+use crate::latency_log;
+use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, Side, Tally, Window};
+
+const REPORTS_MAX: usize = 256;
+
+#[derive(Default)]
+struct Totals {
+    window: Option<Window>,
+    measured: Tally,
+    waits: Latencies,
+    series: Vec<Point>,
+    records: u64,
+}
+
+/// The latest of one side, for a live display.
+pub struct Progress<'a> {
+    /// In the whole run so far.
+    pub records: u64,
+    pub latest: Option<&'a Point>,
+}
+
+pub struct Collector<W> {
+    grid: IntervalGrid,
+    sender: Sender<IntervalReport>,
+    reports: Receiver<IntervalReport>,
+    /// Each meter's side, and the first interval that it has not finished.
+    meters: Vec<(Side, u64)>,
+    /// Intervals that some meter has yet to finish.
+    open: BTreeMap<(u64, Side), Interval>,
+    totals: [Totals; 2],
+    log: W,
+    /// The first failure to write the log. The run goes on, since its result is worth more.
+    log_outcome: io::Result<()>,
+}
+
+impl<W: Write> Collector<W> {
+    pub fn new(origin_us: u64, interval: Duration, mut log: W) -> Self {
+        let log_outcome = latency_log::begin(&mut log, origin_us);
+        let (sender, reports) = crossbeam_channel::bounded(REPORTS_MAX);
+        let grid = IntervalGrid { origin_us, interval_us: interval.as_micros() as u64 };
+        Self {
+            grid,
+            sender,
+            reports,
+            meters: Vec::new(),
+            open: BTreeMap::new(),
+            totals: Default::default(),
+            log,
+            log_outcome,
+        }
+    }
+
+    /// For one more worker, which starts at `now_us`. A side's workers share one window.
+    pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
+        self.totals[side as usize].window = Some(window);
+        let (id, index) = (self.meters.len(), self.grid.index_at(now_us));
+        self.meters.push((side, index));
+        Meter {
+            id,
+            window,
+            grid: self.grid,
+            index,
+            interval: Interval::default(),
+            waits: Latencies::default(),
+            reports: self.sender.clone(),
+        }
+    }
+
+    /// Takes in deliveries until `deadline`, and at least those that are waiting.
+    pub fn collect_until(&mut self, deadline: Instant) {
+        while let Ok(IntervalReport { meter, index, next_index, interval, waits }) =
+            self.reports.recv_deadline(deadline)
+        {
+            let side = self.meters[meter].0;
+            self.meters[meter].1 = next_index;
+            waits.iter().for_each(|waits| self.totals[side as usize].waits.add(waits));
+            let open = self.open.entry((index, side)).or_default();
+            open.measured.add(&interval.measured);
+            open.outside.add(&interval.outside);
+            let unfinished =
+                self.meters.iter().map(|(_, next_index)| *next_index).min().unwrap_or(0);
+            while let Some(first) =
+                self.open.first_entry().filter(|first| first.key().0 < unfinished)
+            {
+                let ((index, side), interval) = first.remove_entry();
+                self.close(index, side, interval);
+            }
+        }
+    }
+
+    fn close(&mut self, index: u64, side: Side, Interval { measured, outside: mut all }: Interval) {
+        let length = Duration::from_micros(self.grid.interval_us);
+        let start = Duration::from_micros(index * self.grid.interval_us);
+        if self.log_outcome.is_ok() && !measured.latencies.histogram.is_empty() {
+            self.log_outcome =
+                latency_log::append(&mut self.log, side, start, length, &measured.latencies);
+        }
+        let totals = &mut self.totals[side as usize];
+        totals.measured.add(&measured);
+        all.add(&measured);
+        totals.records += all.counts.records;
+        // A worker that was held up for whole intervals moved nothing in them.
+        let first_unlisted = totals
+            .series
+            .last()
+            .map_or(index, |last| (last.seconds / length.as_secs_f64()).round() as u64 + 1);
+        let at = |index: u64| Point {
+            seconds: (index * self.grid.interval_us) as f64 / 1e6,
+            ..Point::default()
+        };
+        totals.series.extend((first_unlisted..index).map(at));
+        let [p50_us, p99_us, max_us] =
+            [0.5, 0.99, 1.0].map(|quantile| all.latencies.quantile(quantile));
+        let counts = all.counts;
+        totals.series.push(Point {
+            records: counts.records,
+            payload_bytes: counts.payload_bytes,
+            wire_bytes: counts.wire_bytes,
+            errors: counts.errors,
+            p50_us,
+            p99_us,
+            max_us,
+            bands: all.latencies.bands(),
+            ..at(index)
+        });
+    }
+
+    pub fn progress(&self, side: Side) -> Progress<'_> {
+        let totals = &self.totals[side as usize];
+        Progress { records: totals.records, latest: totals.series.last() }
+    }
+
+    /// How long each side's replies lay unread, once every meter has been dropped.
+    pub fn waits(&mut self) -> [Latency; 2] {
+        self.collect_until(Instant::now());
+        self.totals.each_ref().map(|totals| totals.waits.summary(LatencyKind::OpenLoop))
+    }
+
+    /// Both sides' figures, once every meter has been dropped. `cut_us` is when the run was
+    /// stopped early, if it was.
+    pub fn finish(mut self, cut_us: Option<u64>) -> ([Flow; 2], io::Result<()>) {
+        self.collect_until(Instant::now());
+        let flows = self.totals.map(|totals| flow(totals, self.grid.origin_us, cut_us));
+        (flows, self.log_outcome.and_then(|()| self.log.flush()))
+    }
+}
+
+fn flow(
+    Totals { window, measured, series, .. }: Totals,
+    origin_us: u64,
+    cut_us: Option<u64>,
+) -> Flow {
+    let Some(window) = window else { return Flow::default() };
+    let counts = measured.counts;
+    let end_us = window.end_us.min(cut_us.unwrap_or(u64::MAX)).max(counts.last_us);
+    let seconds = end_us.saturating_sub(window.start_us) as f64 / 1e6;
+    Flow {
+        records: counts.records,
+        payload_bytes: counts.payload_bytes,
+        wire_bytes: counts.wire_bytes,
+        seconds,
+        errors: counts.errors,
+        requests: counts.requests,
+        full_requests: counts.full_requests,
+        start_seconds: window.start_us.saturating_sub(origin_us) as f64 / 1e6,
+        latency_us: measured.latencies.summary(window.kind),
+        series,
+        ..Flow::default()
+    }
+    .with_rates()
+}

@@ -1,0 +1,96 @@
+//! The HTTP endpoint that Prometheus scrapes.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::{Duration, Instant};
+
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// The time allowed for a whole request, and again for the whole response.
+const TIMEOUT: Duration = Duration::from_secs(2);
+const REQUEST_BYTES_MAX: usize = 8 << 10;
+const HEADERS_MAX: usize = 128;
+
+/// Answers every request, whatever its path, with the OpenMetrics text that `render` returns.
+/// It never returns, so give it a thread.
+///
+/// It serves one connection at a time, with limits on time and size, so a peer that is silent or
+/// never stops sending can only delay the next scrape by a few seconds.
+pub fn serve_metrics(listener: TcpListener, render: impl Fn() -> String) {
+    for stream in listener.incoming() {
+        match stream {
+            // A failed connection affects only that scrape.
+            Ok(stream) => drop(answer(&stream, &render)),
+            // The likely cause is a lack of file descriptors, and retrying at once would spin.
+            Err(_) => std::thread::sleep(TIMEOUT),
+        }
+    }
+}
+
+fn answer(stream: &TcpStream, render: impl Fn() -> String) -> io::Result<()> {
+    // Closing with the request unread would reset the connection.
+    read_request(stream)?;
+    let body = render();
+    let headers = format!(
+        "Content-Type: {CONTENT_TYPE}\r\nContent-Length: {}\r\nConnection: close",
+        body.len()
+    );
+    write_response(stream, format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n{body}").as_bytes())
+}
+
+/// Reads until the headers end, turn out not to be HTTP, or reach the size limit.
+fn read_request(mut stream: &TcpStream) -> io::Result<()> {
+    let deadline = Instant::now() + TIMEOUT;
+    let (mut request, mut length) = ([0; REQUEST_BYTES_MAX], 0);
+    while length < request.len() && is_partial(&request[..length]) {
+        stream.set_read_timeout(Some(time_left(deadline)?))?;
+        match stream.read(&mut request[length..]) {
+            Ok(0) => break,
+            Ok(read) => length += read,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn is_partial(request: &[u8]) -> bool {
+    let mut headers = [httparse::EMPTY_HEADER; HEADERS_MAX];
+    httparse::Request::new(&mut headers).parse(request).is_ok_and(|status| status.is_partial())
+}
+
+fn write_response(mut stream: &TcpStream, mut response: &[u8]) -> io::Result<()> {
+    let deadline = Instant::now() + TIMEOUT;
+    while !response.is_empty() {
+        stream.set_write_timeout(Some(time_left(deadline)?))?;
+        match stream.write(response) {
+            Ok(written) => response = &response[written..],
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn time_left(deadline: Instant) -> io::Result<Duration> {
+    let left = deadline.saturating_duration_since(Instant::now());
+    if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scrape_is_answered_after_a_silent_peer_and_an_oversized_request() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        std::thread::spawn(move || serve_metrics(listener, || "# EOF\n".to_owned()));
+        let [_silent, mut oversized, mut scraper] =
+            [(); 3].map(|()| TcpStream::connect(address).unwrap());
+        write!(oversized, "GET /{}", "a".repeat(2 * REQUEST_BYTES_MAX)).unwrap();
+        scraper.write_all(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n").unwrap();
+        scraper.set_read_timeout(Some(10 * TIMEOUT)).unwrap();
+        let response = io::read_to_string(scraper).unwrap();
+        assert!(response.contains(CONTENT_TYPE) && response.ends_with("\r\n\r\n# EOF\n"));
+    }
+}

@@ -1,0 +1,100 @@
+//! What the load generator and the consumers report when a run ends.
+
+use serde::{Deserialize, Serialize};
+
+use crate::latency::Latency;
+
+/// Counts are of records, over the whole run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct GeneratorFacts {
+    pub producers: u32,
+    #[serde(default)]
+    pub partitions_used: usize,
+    pub target_records_per_second: Option<f64>,
+    pub refused: u64,
+    /// Sent, with no word of whether they were stored.
+    pub unknown: u64,
+    /// Scheduled, and still not sent when the run ended.
+    pub unsent: u64,
+    /// Acknowledged only after being sent again.
+    #[serde(default)]
+    pub retried: u64,
+    /// From when a batch that failed was made until its producer could go on.
+    pub longest_stall: Option<Stall>,
+    pub first_error: Option<String>,
+    /// How long brokers' quotas held a producer up, on average.
+    #[serde(default)]
+    pub throttled_seconds: f64,
+    /// How long a producer waited for the consumers on average, so that nothing would expire unread.
+    pub held_back_seconds: f64,
+    /// How late batches left for no reason but the generator itself.
+    pub lateness_us: Latency,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Stall {
+    pub start_seconds: f64,
+    pub seconds: f64,
+}
+
+impl Stall {
+    pub fn between(start_us: u64, end_us: u64) -> Self {
+        Self { start_seconds: start_us as f64 / 1e6, seconds: (end_us - start_us) as f64 / 1e6 }
+    }
+
+    pub fn longer(one: Option<Self>, other: Option<Self>) -> Option<Self> {
+        one.into_iter().chain(other).max_by(|a, b| a.seconds.total_cmp(&b.seconds))
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ConsumerFacts {
+    pub subscriptions: usize,
+    pub first_error: Option<String>,
+    /// The longest that brokers' quotas held up any consumer's connection, in all.
+    pub throttled_seconds: f64,
+    pub backlog: Option<Backlog>,
+    pub parsed: Option<Parsed>,
+    /// The mean over a sample of the records.
+    pub parse_ns_per_record: Option<f64>,
+    /// Each has one fetch in flight.
+    #[serde(default)]
+    pub connections: usize,
+}
+
+/// Counts of records, over the whole run and all passes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parsed {
+    /// With every field.
+    pub whole: u64,
+    pub incomplete: u64,
+    pub malformed: u64,
+}
+
+impl Parsed {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            whole: self.whole + other.whole,
+            incomplete: self.incomplete + other.incomplete,
+            malformed: self.malformed + other.malformed,
+        }
+    }
+}
+
+/// One that builds while the consumers pause, and drains while the producers carry on.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Backlog {
+    pub build_seconds: f64,
+    /// `None` if the producers finished first.
+    pub drain_seconds: Option<f64>,
+}
+
+impl std::fmt::Display for Backlog {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "built for {:.2} s, ", self.build_seconds)?;
+        match self.drain_seconds {
+            Some(seconds) => write!(formatter, "drained in {seconds:.2} s"),
+            None => formatter.write_str("not drained while the producers ran"),
+        }
+    }
+}

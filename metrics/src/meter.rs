@@ -1,0 +1,198 @@
+//! What one worker thread counts. It is handed the time, and passes each interval on whole.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crossbeam_channel::Sender;
+
+use crate::latency::{Latencies, LatencyKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Produce,
+    Consume,
+}
+
+/// The one stretch of time over which all of a side's workers are measured.
+#[derive(Debug, Clone, Copy)]
+pub struct Window {
+    pub start_us: u64,
+    /// Where the schedule ends, or the start if that is not known.
+    pub end_us: u64,
+    /// After a warm-up, what flows in at the start makes up for what flows out at the end.
+    /// Without one nothing flows in, so the window goes on until the last record has ended.
+    pub is_whole_run: bool,
+    pub kind: LatencyKind,
+}
+
+impl Window {
+    #[inline]
+    fn contains(&self, time_us: u64) -> bool {
+        self.is_whole_run || (self.start_us..self.end_us).contains(&time_us)
+    }
+
+    pub fn overlap_us(&self, range_us: Range<u64>) -> u64 {
+        let end_us = if self.is_whole_run { range_us.end } else { range_us.end.min(self.end_us) };
+        end_us.saturating_sub(range_us.start.max(self.start_us))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) records: u64,
+    pub(crate) payload_bytes: u64,
+    pub(crate) wire_bytes: u64,
+    pub(crate) errors: u64,
+    pub(crate) requests: u64,
+    pub(crate) full_requests: u64,
+    pub(crate) last_us: u64,
+}
+
+impl Counts {
+    fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.payload_bytes += other.payload_bytes;
+        self.wire_bytes += other.wire_bytes;
+        self.errors += other.errors;
+        self.requests += other.requests;
+        self.full_requests += other.full_requests;
+        self.last_us = self.last_us.max(other.last_us);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    pub(crate) counts: Counts,
+    pub(crate) latencies: Latencies,
+}
+
+impl Tally {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.counts.add(other.counts);
+        self.latencies.add(&other.latencies);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Interval {
+    pub(crate) measured: Tally,
+    /// Warm-up and drain.
+    pub(crate) outside: Tally,
+}
+
+pub(crate) struct IntervalReport {
+    pub(crate) meter: usize,
+    pub(crate) index: u64,
+    /// The meter has nothing more for intervals below this.
+    pub(crate) next_index: u64,
+    pub(crate) interval: Interval,
+    /// Only in a meter's last delivery.
+    pub(crate) waits: Option<Latencies>,
+}
+
+/// Intervals count from `origin_us`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct IntervalGrid {
+    pub(crate) origin_us: u64,
+    pub(crate) interval_us: u64,
+}
+
+impl IntervalGrid {
+    pub(crate) fn index_at(&self, time_us: u64) -> u64 {
+        time_us.saturating_sub(self.origin_us) / self.interval_us
+    }
+}
+
+/// Delivers its last interval when it is dropped.
+pub struct Meter {
+    pub(crate) id: usize,
+    pub(crate) window: Window,
+    pub(crate) grid: IntervalGrid,
+    pub(crate) index: u64,
+    pub(crate) interval: Interval,
+    /// Of the whole window.
+    pub(crate) waits: Latencies,
+    pub(crate) reports: Sender<IntervalReport>,
+}
+
+impl Meter {
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    /// Moves on to the interval that holds `now_us`. An idle worker must call it too.
+    pub fn tick(&mut self, now_us: u64) {
+        let index = self.grid.index_at(now_us);
+        if index > self.index {
+            self.deliver(index, None);
+        }
+    }
+
+    fn deliver(&mut self, next_index: u64, waits: Option<Latencies>) {
+        let index = std::mem::replace(&mut self.index, next_index);
+        let interval = std::mem::take(&mut self.interval);
+        // The collector is gone only if the run has been given up.
+        let _ = self.reports.send(IntervalReport {
+            meter: self.id,
+            index,
+            next_index,
+            interval,
+            waits,
+        });
+    }
+
+    #[inline]
+    fn tally_at(&mut self, time_us: u64) -> &mut Tally {
+        if self.window.contains(time_us) {
+            &mut self.interval.measured
+        } else {
+            &mut self.interval.outside
+        }
+    }
+
+    /// Throughput counts what completes inside the window.
+    pub fn transferred(&mut self, now_us: u64, records: u64, payload_bytes: u64, wire_bytes: u64) {
+        self.tick(now_us);
+        self.tally_at(now_us).counts.add(Counts {
+            records,
+            payload_bytes,
+            wire_bytes,
+            last_us: now_us,
+            ..Counts::default()
+        });
+    }
+
+    /// One round trip to a broker. It `is_full` if it could not carry all that was waiting.
+    pub fn requested(&mut self, now_us: u64, is_full: bool) {
+        let counts = &mut self.tally_at(now_us).counts;
+        counts.requests += 1;
+        counts.full_requests += u64::from(is_full);
+    }
+
+    pub fn failed(&mut self, now_us: u64, errors: u64) {
+        self.tick(now_us);
+        self.tally_at(now_us).counts.add(Counts { errors, last_us: now_us, ..Counts::default() });
+    }
+
+    /// Latency counts what was scheduled inside the window, however long after it that ends.
+    /// Follows a call that was given the same `now_us`.
+    #[inline]
+    pub fn latency(&mut self, scheduled_us: u64, now_us: u64, records: u64) {
+        let belongs_us = if self.window.kind == LatencyKind::Age { now_us } else { scheduled_us };
+        self.tally_at(belongs_us).latencies.record(scheduled_us, now_us, records);
+    }
+
+    /// Of these records' latency, their reply spent `wait` unread on this host.
+    pub fn waited(&mut self, scheduled_us: u64, wait: Duration, records: u64) {
+        if self.window.kind != LatencyKind::Age && self.window.contains(scheduled_us) {
+            self.waits.record(0, wait.as_micros() as u64, records);
+        }
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        let waits = std::mem::take(&mut self.waits);
+        self.deliver(u64::MAX, Some(waits));
+    }
+}

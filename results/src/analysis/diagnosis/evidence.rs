@@ -1,0 +1,300 @@
+//! How near each resource was to its limit.
+
+use std::ops::RangeInclusive;
+
+use linerate_metrics::units::{byte_rate, count, duration, figure, percent};
+use linerate_metrics::{LatencyKind, Side};
+
+use crate::analysis::resources::{
+    ContendedCores, client_core_loads, contended_client_cores, contended_server_cores,
+    disk_write_ceiling,
+};
+use crate::analysis::thresholds::SATURATED;
+use crate::schema::{Cause, CpuUse, RunResult, Suspect};
+
+/// Of a probe's figure. A run that is well above it shows that it was no ceiling.
+const AT_CEILING: RangeInclusive<f64> = 0.8..=1.2;
+/// Of a connection's time, with requests that could carry no more.
+const ROUND_TRIPS: f64 = 0.5;
+const FULL_FETCHES: f64 = 0.8;
+/// Of the consumers' CPU time.
+const PARSING: f64 = 0.4;
+const THROTTLED: f64 = 0.1;
+/// Two sides' readings of one core differ by less.
+pub(super) const SAME_LOAD: f64 = 0.01;
+
+/// Among those at their limit, the highest is the likeliest. What only waits comes before a busy
+/// core, since clients that wait less batch less. A disk can be busy and still take more.
+type Ranked = (f64, Suspect);
+const WAITING_RANK: f64 = 2.0;
+const BUSY_DISK_RANK: f64 = 0.0;
+
+fn suspect(cause: Cause, load: f64, is_at_limit: bool, evidence: String, advice: &str) -> Suspect {
+    Suspect { cause, load, is_at_limit, evidence, advice: advice.to_owned() }
+}
+
+/// The suspects, with those at their limit first, and what could not be seen.
+pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, Vec<String>) {
+    let side =
+        limiting.unwrap_or(if run.verify.passes > 0 { Side::Consume } else { Side::Produce });
+    let (server, disk, link) = (server(run), disk(run), link(run, side));
+    let unmeasured = [
+        (server.is_none(), "the brokers' CPU"),
+        (
+            disk.is_none(),
+            if run.server.is_some() { "the disk (see --probe)" } else { "the brokers' disks" },
+        ),
+        (run.probe.is_none() && run.server.is_none(), "the link (see --probe)"),
+    ];
+    let generator = generator(run).filter(|_| limiting != Some(Side::Consume));
+    let all = [
+        quota(run),
+        cpu_quota(run),
+        link,
+        round_trips(run, side),
+        generator,
+        consumers(run),
+        server,
+        disk,
+    ];
+    let mut all = Vec::from_iter(all.into_iter().flatten());
+    let key = |(rank, suspect): &Ranked| match suspect.is_at_limit {
+        true => 10.0 + rank,
+        false => suspect.load + SAME_LOAD * rank.min(1.0),
+    };
+    all.sort_by(|a, b| key(b).total_cmp(&key(a)));
+    (
+        all.into_iter().map(|(_, suspect)| suspect).collect(),
+        unmeasured
+            .into_iter()
+            .filter(|(is_so, _)| *is_so)
+            .map(|(_, name)| name.to_owned())
+            .collect(),
+    )
+}
+
+/// Sides that share a full core are ranked by how much of it each had. One whose core was taken
+/// by other processes is not to blame.
+fn cpu(
+    cause: Cause,
+    whose: &str,
+    used: &CpuUse,
+    loads: &[f64],
+    taken: Option<ContendedCores>,
+    advice: &str,
+) -> Option<Ranked> {
+    let (load, own) =
+        (loads.iter().copied().reduce(f64::max)?, used.busy_cores / loads.len() as f64);
+    let evidence = match loads.len() {
+        1 => format!(
+            "{whose} core was {} busy, and {} with its own work.",
+            percent(load),
+            percent(own)
+        ),
+        cores => format!(
+            "{whose} busiest core was {} busy; its own work averaged {} over {cores}.",
+            percent(load),
+            percent(own)
+        ),
+    };
+    let load = taken.map_or(load, |taken| taken.own);
+    Some((own, suspect(cause, load, load >= SATURATED, evidence, advice)))
+}
+
+fn generator(run: &RunResult) -> Option<Ranked> {
+    let [loads, _] = client_core_loads(run);
+    let advice = "Give it more --client-cores, or share the load with --worker.";
+    cpu(
+        Cause::GeneratorCpu,
+        "The load generator's",
+        run.resources.generator.as_ref()?,
+        &loads,
+        contended_client_cores(run)[0],
+        advice,
+    )
+}
+
+fn server(run: &RunResult) -> Option<Ranked> {
+    let used = run.resources.server.as_ref()?;
+    cpu(
+        Cause::ServerCpu,
+        "The server's",
+        used,
+        &used.loads(None),
+        contended_server_cores(run),
+        "Add --shards, or send larger batches.",
+    )
+}
+
+fn consumers(run: &RunResult) -> Option<Ranked> {
+    let ([_, loads], used) = (client_core_loads(run), run.resources.consumer.as_ref()?);
+    let (rank, mut found) = cpu(
+        Cause::ConsumerCpu,
+        "The consumer's",
+        used,
+        &loads,
+        contended_client_cores(run)[1],
+        match run.export {
+            Some(_) => {
+                "An export has one thread; give it a core of its own, or spread the load over topics."
+            }
+            None => "Add --consumers and --client-cores.",
+        },
+    )?;
+    if let Some(each_ns) = run.consumers.as_ref()?.parse_ns_per_record {
+        let share = (each_ns * 1e-9 * run.consume.records_per_second / used.busy_cores).min(1.0);
+        found.evidence += &format!(
+            " Parsing took {} ns a record, about {} of that.",
+            figure(each_ns),
+            percent(share)
+        );
+        if share >= PARSING {
+            found.cause = Cause::Parsing;
+            if run.key("parse").is_some_and(|parse| parse == "full") {
+                found.advice = "Read only what you need with --parse fields, or add --consumers and --client-cores.".to_owned();
+            }
+        }
+    }
+    Some((rank, found))
+}
+
+fn quota(run: &RunResult) -> Option<Ranked> {
+    let of_producers = run.generator.iter().map(|facts| facts.throttled_seconds);
+    let seconds = of_producers
+        .chain(run.consumers.iter().map(|facts| facts.throttled_seconds))
+        .fold(0.0, f64::max);
+    let flow = run.last_flow();
+    let load =
+        Some((seconds / (flow.start_seconds + flow.seconds)).min(1.0)).filter(|_| seconds > 0.0)?;
+    let evidence = format!("Brokers held the clients up for {seconds:.1} s.");
+    Some((
+        WAITING_RANK + 2.0,
+        suspect(
+            Cause::Quota,
+            load,
+            load >= THROTTLED,
+            evidence,
+            "Raise it, or use another client.id or user.",
+        ),
+    ))
+}
+
+fn cpu_quota(run: &RunResult) -> Option<Ranked> {
+    let cores = Some(run.resources.machine?.throttled_cores).filter(|cores| *cores > 0.0)?;
+    let evidence = format!("Its control group was paused for {} of a core.", percent(cores));
+    let advice = "Lift the container's CPU limit.";
+    Some((
+        WAITING_RANK + 2.0,
+        suspect(Cause::CpuQuota, cores.min(1.0), cores >= THROTTLED, evidence, advice),
+    ))
+}
+
+/// Loopback has no limit apart from the cores.
+fn link(run: &RunResult, side: Side) -> Option<Ranked> {
+    let link = run.probe.as_ref()?.link.as_ref().filter(|link| link.peer.is_some())?;
+    let (flow, ceiling) = match side {
+        Side::Produce => (&run.produce, link.send_bytes_per_second),
+        Side::Consume => (&run.consume, link.receive_bytes_per_second),
+    };
+    let load = Some(flow.wire_bytes_per_second / ceiling).filter(|load| load.is_finite())?;
+    let evidence = format!(
+        "It carried {}, and one bare stream carries {}.",
+        byte_rate(flow.wire_bytes_per_second),
+        byte_rate(ceiling)
+    );
+    Some((
+        WAITING_RANK + 1.0,
+        suspect(
+            Cause::Link,
+            load,
+            AT_CEILING.contains(&load),
+            evidence,
+            "Use --compression, or a faster link.",
+        ),
+    ))
+}
+
+/// By Little's law, requests a second times the round trip is the number that only travel.
+fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
+    let trip_us = run.cluster.round_trip_us?;
+    let (flow, slots, advice) = match side {
+        Side::Produce => {
+            let slots =
+                f64::from(run.generator.as_ref()?.producers) * run.key("in-flight")?.as_f64()?;
+            (&run.produce, slots, "Raise --batch-size, --in-flight or --producers.")
+        }
+        Side::Consume => (
+            &run.consume,
+            run.consumers.as_ref()?.connections as f64,
+            "Raise --fetch-size, or add --consumers.",
+        ),
+    };
+    let (requests, trip_seconds) =
+        (Some(flow.requests as f64).filter(|requests| *requests > 0.0)?, trip_us as f64 / 1e6);
+    // Small fetches are no limit to a consumer that has caught up.
+    let full = if side == Side::Consume { flow.full_requests as f64 / requests } else { 1.0 };
+    let load = Some((full * flow.per_second(flow.requests) * trip_seconds / slots).min(1.0))
+        .filter(|_| slots > 0.0)?;
+    let bytes = flow.wire_bytes as f64 / requests;
+    let evidence = format!(
+        "With {} bytes a request, {slots} in flight and a round trip of {}, the most is {}; it moved {}.",
+        count(bytes as u64),
+        duration(trip_us),
+        byte_rate(bytes * slots / trip_seconds),
+        byte_rate(flow.wire_bytes_per_second),
+    );
+    Some((
+        WAITING_RANK,
+        suspect(
+            Cause::RoundTrips,
+            load,
+            load >= ROUND_TRIPS && full >= FULL_FETCHES,
+            evidence,
+            advice,
+        ),
+    ))
+}
+
+fn disk(run: &RunResult) -> Option<Ranked> {
+    let (used, advice) =
+        (run.resources.disk, "Put --data-dir on a faster one, or use --compression.");
+    let is_writing = run.consume.latency_us.kind != LatencyKind::Age;
+    let written = if is_writing { run.produce.wire_bytes_per_second } else { 0.0 };
+    let read = used.map_or(0.0, |used| used.read_bytes_per_second);
+    let mut evidence = format!("It wrote {} and read {}", byte_rate(written), byte_rate(read));
+    let near_ceiling = run.probe.as_ref().and_then(|probe| probe.disk.as_ref()).map(|bare| {
+        let (writes, reads) =
+            (disk_write_ceiling(run).unwrap_or(f64::INFINITY), bare.read_bytes_per_second);
+        evidence +=
+            &format!(", where the bare disk does {} or {}", byte_rate(writes), byte_rate(reads));
+        written / writes + read / reads
+    });
+    evidence += &used.map_or(".".to_owned(), |used| {
+        format!(", and had a request {} of the time.", percent(used.busy))
+    });
+    let (rank, load, is_at_limit) =
+        match (near_ceiling.filter(|load| AT_CEILING.contains(load)), used) {
+            (Some(load), _) => (load, load, true),
+            (None, Some(used)) => (BUSY_DISK_RANK, used.busy, used.busy >= SATURATED),
+            (None, None) => (0.0, near_ceiling.filter(|load| load.is_finite())?, false),
+        };
+    Some((rank, suspect(Cause::Disk, load, is_at_limit, evidence, advice)))
+}
+
+pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {
+    let records = &run.partition_records;
+    let (partition, most) = records.iter().enumerate().max_by_key(|(_, records)| **records)?;
+    let partitions = run.own_partitions();
+    let (share, fair) = (
+        *most as f64 / records.iter().map(|records| *records as f64).sum::<f64>(),
+        1.0 / partitions as f64,
+    );
+    let evidence = format!(
+        "Partition {partition} had {} of the records, where an even share is {}%.",
+        percent(share),
+        figure(100.0 * fair)
+    );
+    let advice = "Spread the load with more keys or producers.";
+    (partitions > 1 && share >= (4.0 * fair).clamp(0.25, 0.9))
+        .then(|| suspect(Cause::HotPartition, share, true, evidence, advice))
+}

@@ -1,0 +1,155 @@
+//! What held a run back, and how that is known. `docs/diagnosis.md` gives the rules.
+
+mod evidence;
+
+use linerate_metrics::units::percent;
+use linerate_metrics::{LatencyKind, Side};
+
+use crate::analysis::deciding_errors::deciding_error;
+use crate::analysis::instrument::CLIENT_WAIT;
+use crate::analysis::resources::contended_client_cores;
+use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
+use crate::analysis::warning::GENERATOR_LATE;
+use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
+
+/// Of the window. Producers that waited this long for the consumers were not the limit.
+const HELD_BACK: f64 = 0.1;
+const TAKEN_CORES: f64 = 0.5;
+
+/// The side that went as fast as it could. `None` if both kept a set pace, and its goals.
+fn limiting_side(run: &RunResult) -> Option<Side> {
+    let produce = &run.produce;
+    let Some(generator) =
+        run.generator.as_ref().filter(|_| run.consume.latency_us.kind != LatencyKind::Age)
+    else {
+        return Some(Side::Consume);
+    };
+    let fell_behind =
+        run.records_per_second() < produce.records_per_second * (1.0 - 2.0 * RATE_TOLERANCE);
+    match generator.target_records_per_second {
+        None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
+        None => Some(Side::Produce),
+        Some(_) if run.has_warning("rate_missed") => Some(Side::Produce),
+        Some(_) if run.goals.iter().any(|goal| !goal.is_met) && !fell_behind => Some(Side::Produce),
+        Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
+    }
+}
+
+/// Whether spreading the records over the partitions would relieve `limit`.
+fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bool {
+    let threads = |cpu: &Option<CpuUse>| cpu.as_ref().map_or(0, |cpu| cpu.cores.len());
+    match limit {
+        Some(Cause::ConsumerCpu | Cause::Parsing) => threads(&run.resources.consumer) > 1,
+        Some(Cause::ServerCpu) => threads(&run.resources.server) > 1,
+        // Both the fetch size and the producers' lead are for each partition.
+        Some(Cause::RoundTrips) => side == Side::Consume,
+        Some(_) => false,
+        None => true,
+    }
+}
+
+/// By anything but the run and its own server.
+fn taken_cores(run: &RunResult) -> Option<f64> {
+    let (machine, server) = (run.resources.machine?, run.resources.server.as_ref());
+    Some(machine.other_cores + machine.stolen_cores - server.map_or(0.0, |cpu| cpu.busy_cores))
+}
+
+impl Diagnosis {
+    /// `run` has its warnings.
+    pub fn of(run: &RunResult) -> Self {
+        let side = limiting_side(run);
+        let (mut suspects, unmeasured) = evidence::gather(run, side);
+        if let Some(error) = deciding_error(run) {
+            let summary = format!("Errors held the run back, so it shows no bottleneck: {error}.");
+            return Self { bottleneck: None, summary, suspects: Vec::new(), unmeasured };
+        }
+        let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);
+        if let Some(hot) = evidence::hot_partition(run) {
+            let is_root = side.is_some_and(|side| gains_from_spreading(run, side, limit));
+            suspects.insert(
+                if is_root { 0 } else { suspects.partition_point(|suspect| suspect.is_at_limit) },
+                hot,
+            );
+        }
+        let is_long_enough = run.last_flow().seconds >= CPU_SECONDS_MIN;
+        let is_core_taken = has_contended_core(run);
+        let is_delayed = [CLIENT_WAIT, GENERATOR_LATE].iter().any(|code| run.has_warning(code));
+        let explains = |suspect: &Suspect| match suspect.cause {
+            Cause::GeneratorCpu | Cause::ConsumerCpu | Cause::Parsing if is_delayed => true,
+            // A disk can be busy and still take more.
+            Cause::Disk if is_core_taken => false,
+            _ => side.is_some(),
+        };
+        let at = suspects.iter().position(|one| one.is_at_limit && is_long_enough && explains(one));
+        at.inspect(|at| suspects[..=*at].rotate_right(1));
+        let first = at.map(|_| &suspects[0]);
+        let mut summary = match (first, side) {
+            _ if !is_long_enough => {
+                "The run was too short to show a bottleneck. Measure for at least a second."
+                    .to_owned()
+            }
+            (Some(Suspect { cause, evidence, advice, .. }), _) => {
+                format!("The likely bottleneck is {}. {evidence} {advice}", cause.name())
+            }
+            (None, _) if is_core_taken => {
+                "Other processes or the host had the clients' cores, so this run says little about the server."
+                    .to_owned()
+            }
+            (None, None) if is_delayed => {
+                "The run kept its rate, but the clients added so much to its latency that it says little about the server's."
+                    .to_owned()
+            }
+            (None, None) => {
+                let mut limits =
+                    suspects.iter().filter(|suspect| suspect.cause != Cause::HotPartition);
+                let highest = limits.clone().map(|suspect| suspect.load).fold(0.0, f64::max);
+                let nearest = limits.find(|suspect| suspect.load >= highest - evidence::SAME_LOAD);
+                let nearest = nearest.map(|near| {
+                    format!(
+                        " Nearest to its limit was {}, at {}.",
+                        near.cause.name(),
+                        percent(near.load)
+                    )
+                });
+                format!(
+                    "No bottleneck showed, since the run kept its rate.{}",
+                    nearest.unwrap_or_default()
+                )
+            }
+            (None, Some(_)) => "Nothing that was measured was at its limit.".to_owned(),
+        };
+        let taken = taken_cores(run)
+            .filter(|cores| *cores >= TAKEN_CORES && side.is_some() && is_long_enough);
+        summary.extend(taken.map(|cores| {
+            format!(" Other processes or the host took {} of a core.", percent(cores))
+        }));
+        let others = suspects.iter().skip(usize::from(first.is_some())).filter(|suspect| {
+            suspect.is_at_limit
+                && is_long_enough
+                && (side.is_some() || suspect.cause == Cause::HotPartition)
+        });
+        for (label, names) in [
+            ("Also suspect", Vec::from_iter(others.map(|suspect| suspect.cause.name()))),
+            ("Unmeasured", unmeasured.iter().map(String::as_str).collect()),
+        ] {
+            summary.extend((!names.is_empty()).then(|| format!(" {label}: {}.", names.join(", "))));
+        }
+        Self { bottleneck: first.map(|first| first.cause), summary, suspects, unmeasured }
+    }
+}
+
+fn has_contended_core(run: &RunResult) -> bool {
+    contended_client_cores(run).iter().any(Option::is_some)
+}
+
+/// In a few words, for a table.
+pub(crate) fn bottleneck(run: &RunResult) -> &'static str {
+    let diagnosis = run.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(run));
+    match (diagnosis.bottleneck, limiting_side(run)) {
+        (Some(cause), _) => cause.name(),
+        (None, _) if deciding_error(run).is_some() => "errors",
+        (None, _) if has_contended_core(run) => "other processes",
+        (None, None) => "none",
+        (None, Some(_)) => "unknown",
+    }
+}

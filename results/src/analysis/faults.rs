@@ -1,0 +1,71 @@
+//! Faults that a run caused on purpose, and what each cost.
+
+use linerate_metrics::units::{count, duration};
+use linerate_metrics::{LatencyKind, Point};
+
+use crate::schema::{Fault, RunResult};
+
+/// It has its series by now.
+pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
+    let interval_of =
+        |seconds: f64| (seconds / run.interval_seconds).floor() * run.interval_seconds;
+    // An age is no wait, and a wait for a table's commit is not the fault's doing.
+    let counts_consumers = run.consume.latency_us.kind != LatencyKind::Age && run.export.is_none();
+    let flows = [&run.produce.series[..], if counts_consumers { &run.consume.series } else { &[] }];
+    for index in 0..faults.len() {
+        let Fault { seconds, down_seconds, .. } = faults[index];
+        let next = faults.get(index + 1).map_or(f64::INFINITY, |next| interval_of(next.seconds));
+        let is_back = |point: &&Point| point.seconds >= seconds + down_seconds && point.records > 0;
+        faults[index].recovery_us = flows[0].iter().find(is_back).and_then(|back| {
+            let is_after = |point: &&Point| {
+                point.seconds >= interval_of(seconds)
+                    && (point.seconds < next || point.seconds <= back.seconds)
+            };
+            flows.into_iter().flatten().filter(is_after).filter_map(|point| point.max_us).max()
+        });
+    }
+    run.strikes = faults;
+}
+
+/// In a line, if there were any.
+pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
+    let mut times_us = Vec::from_iter(run.strikes.iter().filter_map(|fault| fault.recovery_us));
+    times_us.sort_unstable();
+    let mut line = count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?);
+    if let Some(longest_us) = times_us.last() {
+        let [median, longest] = [times_us[times_us.len() / 2], *longest_us].map(duration);
+        line += &format!(", with recovery in {median} at the median and {longest} at worst");
+    }
+    let open = run.strikes.len() - times_us.len();
+    line.extend(
+        (open > 0).then(|| format!("; after {open} the run ended before a recovery was seen")),
+    );
+    Some(line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_strike_is_over_only_once_records_flow_again() {
+        let mut run = RunResult { interval_seconds: 1.0, ..RunResult::default() };
+        run.produce.latency_us.kind = LatencyKind::OpenLoop;
+        let point = |(seconds, max_us): (u8, Option<u64>)| Point {
+            seconds: seconds.into(),
+            records: max_us.is_some().into(),
+            max_us,
+            ..Point::default()
+        };
+        run.produce.series =
+            (0..).zip([Some(5), None, None, Some(3000), Some(5)]).map(point).collect();
+        set_faults(
+            &mut run,
+            [0.5, 1.5, 4.5]
+                .map(|seconds| Fault { seconds, down_seconds: 0.1, recovery_us: None })
+                .into(),
+        );
+        let found = Vec::from_iter(run.strikes.iter().map(|fault| fault.recovery_us));
+        assert_eq!(found, [Some(3000), Some(3000), None]);
+    }
+}

@@ -1,0 +1,57 @@
+//! Warnings that the harness itself affected the figures.
+
+use linerate_metrics::units::duration;
+use linerate_metrics::{Latency, LatencyKind};
+
+use super::resources::advice_for_clients;
+use crate::schema::{Instrument, Notice, RunResult};
+
+pub(crate) const CLIENT_WAIT: &str = "client_wait";
+pub(crate) const NO_IO_URING: &str = "no_io_uring";
+/// The clients' part of a latency matters once it is this long, and a quarter of that latency.
+const CLIENT_PART_US_MIN: u64 = 1000;
+
+/// Whether the clients' `part_us` is a material part of `whole` at p99.
+pub(crate) fn is_material(part_us: u64, whole: &Latency) -> bool {
+    part_us >= CLIENT_PART_US_MIN.max(whole.p99.unwrap_or(0) / 4)
+}
+
+pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> Option<Notice> {
+    let late_us = run.generator.as_ref().and_then(|facts| facts.lateness_us.p99).unwrap_or(0);
+    // Stored records have no latency, and an export's own work is what its run measures.
+    let is_live = run.consume.latency_us.kind != LatencyKind::Age;
+    let sides = [
+        (is_live, "replies", &instrument.reply_wait_us, "acknowledgement", &run.produce),
+        (
+            is_live && run.export.is_none(),
+            "fetches",
+            &instrument.fetch_wait_us,
+            "end-to-end",
+            &run.consume,
+        ),
+    ];
+    let parts = sides.into_iter().filter_map(|(counts, what, wait, name, flow)| {
+        let wait_us = wait.p99.filter(|wait_us| counts && *wait_us >= CLIENT_PART_US_MIN)?;
+        let whole = duration(flow.latency_us.p99?);
+        is_material(wait_us + late_us, &flow.latency_us).then(|| {
+            format!("{what} lay unread for {} of an {name} p99 of {whole}", duration(wait_us))
+        })
+    });
+    let parts = Vec::from_iter(parts);
+    let lateness = Some(late_us).filter(|late_us| *late_us > 0).map(duration);
+    let message = format!(
+        "The clients themselves are a large part of the latency. At p99, {}{}. {}",
+        lateness.map(|late| format!("batches left {late} late; ")).unwrap_or_default(),
+        parts.join(", and "),
+        advice_for_clients(run)
+    );
+    (!parts.is_empty()).then(|| Notice { code: CLIENT_WAIT.to_owned(), message })
+}
+
+pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
+    let cause = instrument.server_fallback.as_ref()?;
+    let message = format!(
+        "The server ran on epoll, which may be slower. {cause}. --io epoll chooses that without this warning."
+    );
+    Some(Notice { code: NO_IO_URING.to_owned(), message })
+}

@@ -1,0 +1,312 @@
+//! From figures to a verdict and its warnings.
+
+use std::collections::BTreeSet;
+
+use linerate_metrics::units::{count, percent};
+use linerate_metrics::{GeneratorFacts, LatencyKind};
+
+use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
+use super::instrument::{client_wait_warning, fallback_warning, is_material};
+use super::resources::{client_core_loads, contended_client_cores};
+use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
+use super::warning::{CORE_TAKEN, Warning};
+use crate::schema::{Diagnosis, ResultFile, RunResult, Verdict};
+
+/// One may fall into the warm-up, and the last always follows the window.
+const COMMITS_MIN: u64 = 4;
+
+/// How a run ended, apart from what it found.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    Interrupted,
+    /// It could not go on, for this reason.
+    Broken(String),
+}
+
+/// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
+/// the schedule itself can cause at the window's edges.
+pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
+    set_verdict_and_warnings(result, ending, rate_slack_records);
+    result.diagnosis = Some(Diagnosis::of(result));
+}
+
+/// Like [`judge`], and adds the warnings about the instrument, on which the diagnosis depends.
+pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_records: f64) {
+    let ResultFile { run, instrument, .. } = file;
+    set_verdict_and_warnings(run, ending, rate_slack_records);
+    run.warnings.extend(fallback_warning(instrument));
+    if let Some(notice) = client_wait_warning(instrument, run) {
+        // A contended core causes the wait, so that warning stays ahead of this one.
+        run.warnings.insert(usize::from(run.has_warning(CORE_TAKEN)), notice);
+        put_errors_first(run);
+    }
+    run.diagnosis = Some(Diagnosis::of(run));
+}
+
+fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
+    (result.verdict, result.conclusion) = conclude(result, ending);
+    let mut warnings = Vec::new();
+    if let Some(generator) = &result.generator {
+        warn_about_load(result, generator, rate_slack_records, &mut warnings);
+    }
+    warn_about_consumers(result, &mut warnings);
+    warn_about_environment(result, &mut warnings);
+    let is_short =
+        |warning: &Warning| matches!(warning, Warning::RateMissed { .. } | Warning::Unsent(_));
+    let missed = result.goals.iter().filter(|outcome| !outcome.is_met);
+    let mut missed =
+        Vec::from_iter(missed.map(|outcome| format!("{} ({})", outcome.goal, outcome.measured)));
+    missed.extend(
+        (!result.goals.is_empty() && warnings.iter().any(is_short))
+            .then(|| "the target rate".to_owned()),
+    );
+    if result.verdict == Verdict::Pass && !missed.is_empty() {
+        (result.verdict, result.conclusion) =
+            (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
+    }
+    let share_sent = warnings.iter().find_map(|warning| match warning {
+        Warning::RateMissed { achieved, target, .. } => Some(achieved / target),
+        _ => None,
+    });
+    if let Some(share) = share_sent.filter(|_| result.verdict == Verdict::Pass) {
+        result.conclusion =
+            format!("Only {} of the target rate was sent. {}", percent(share), result.conclusion);
+    }
+    let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
+    result.warnings = taken.chain(warnings.into_iter().map(Into::into)).collect();
+    put_errors_first(result);
+}
+
+/// Errors that decided the run come first, since the other warnings follow from them.
+fn put_errors_first(result: &mut RunResult) {
+    if deciding_error(result).is_some() {
+        result
+            .warnings
+            .sort_by_key(|notice| !["send_errors", "fetch_errors"].contains(&&*notice.code));
+    }
+}
+
+fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
+    let verify = &result.verify;
+    let (acknowledged, received) = (count(verify.acknowledged), count(verify.received));
+    let failure = match ending {
+        _ if verify.faults() > 0 => {
+            let kinds = [
+                (verify.lost, "lost"),
+                (verify.duplicated, "duplicated"),
+                (verify.reordered, "reordered"),
+                (verify.corrupt, "corrupt"),
+            ];
+            let found = kinds
+                .iter()
+                .filter(|(records, _)| *records > 0)
+                .map(|(records, kind)| format!("{} {kind}", count(*records)));
+            let cause = match ending {
+                Ending::Broken(reason) => format!(" {COULD_NOT_FINISH}: {reason}."),
+                Ending::Complete | Ending::Interrupted => String::new(),
+            };
+            format!("Records were faulty: {}.{cause}", found.collect::<Vec<_>>().join(", "))
+        }
+        Ending::Interrupted => {
+            return (
+                Verdict::Interrupted,
+                "The run was stopped early, so its figures are partial.".to_owned(),
+            );
+        }
+        Ending::Broken(reason) => format!("{COULD_NOT_FINISH}: {reason}."),
+        Ending::Complete if result.generator.is_some() && verify.acknowledged == 0 => {
+            "No record was acknowledged.".to_owned()
+        }
+        Ending::Complete => {
+            if let Some(failure) = send_failure(result) {
+                return (Verdict::Fail, failure);
+            }
+            let conclusion = if verify.passes == 0 {
+                format!("{acknowledged} records were acknowledged. Nothing was verified.")
+            } else if verify.acknowledged > 0 && verify.expired + verify.compacted == 0 {
+                let each = match result.subscriptions() {
+                    1 => String::new(),
+                    several => format!(", in each of {several} subscriptions"),
+                };
+                format!("All {acknowledged} acknowledged records arrived, once and in order{each}.")
+            } else if stamped(result) == 0 && verify.acknowledged > 0 {
+                format!(
+                    "None of the {acknowledged} acknowledged records was found. They may all have expired."
+                )
+            } else if stamped(result) == 0 {
+                format!("{received} records were read intact. None had a stamp to verify.")
+            } else {
+                format!("{received} records were read, with none duplicated, reordered or corrupt.")
+            };
+            return (Verdict::Pass, conclusion);
+        }
+    };
+    (Verdict::Fail, failure)
+}
+
+fn stamped(result: &RunResult) -> u64 {
+    result.verify.received - result.verify.unstamped - result.verify.other_runs
+}
+
+/// The generator's and the consumers' busy shares, where their own work saturated their cores.
+fn saturation(result: &RunResult) -> [Option<f64>; 2] {
+    let [generator, consumer] = client_core_loads(result);
+    let taken = contended_client_cores(result);
+    [(generator, &result.produce, taken[0]), (consumer, &result.consume, taken[1])].map(
+        |(loads, flow, taken)| {
+            let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+            // One full host holds back its share, however idle the others are.
+            let busy =
+                if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
+            (busy >= SATURATED && taken.is_none() && flow.seconds >= CPU_SECONDS_MIN)
+                .then_some(busy)
+        },
+    )
+}
+
+fn warn_about_load(
+    result: &RunResult,
+    generator: &GeneratorFacts,
+    slack_records: f64,
+    warnings: &mut Vec<Warning>,
+) {
+    let produce = &result.produce;
+    let late_us = generator.lateness_us.p99.filter(|late| is_material(*late, &produce.latency_us));
+    warnings.extend(late_us.map(|p99_us| Warning::GeneratorLate { p99_us }));
+    let is_paced = generator.target_records_per_second.is_some();
+    let mut is_missed = false;
+    if let Some(target) = generator.target_records_per_second {
+        let expected = target * produce.seconds;
+        is_missed =
+            expected - produce.records as f64 > (expected * RATE_TOLERANCE).max(slack_records);
+        warnings.extend(is_missed.then_some(Warning::RateMissed {
+            achieved: produce.records_per_second,
+            target,
+            is_explained: generator.first_error.is_some(),
+        }));
+    }
+    // Clients batch more as they get busier, so full cores alone do not mean a paced run suffered.
+    if is_missed || !is_paced {
+        warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
+    }
+    if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
+        warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
+    }
+    if generator.throttled_seconds > 0.0 {
+        warnings
+            .push(Warning::Throttled { side: "producers", seconds: generator.throttled_seconds });
+    }
+    let (&GeneratorFacts { refused, unknown, retried, .. }, first) =
+        (generator, generator.first_error.clone().unwrap_or_default());
+    warnings.extend(generator.longest_stall.map(|stall| Warning::Stalled {
+        stall,
+        retried,
+        first: generator.first_error.clone(),
+    }));
+    warnings.extend((refused + unknown > 0).then_some(Warning::SendErrors {
+        refused,
+        unknown,
+        first,
+    }));
+    warnings.extend((generator.unsent > 0).then_some(Warning::Unsent(generator.unsent)));
+}
+
+fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
+    let (verify, consume) = (&result.verify, &result.consume);
+    let is_flat_out = consume.latency_us.kind != LatencyKind::OpenLoop;
+    if is_flat_out
+        || consume.records_per_second / (result.subscriptions() as f64)
+            < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
+    {
+        warnings.extend(saturation(result)[1].map(|busy| match result.export {
+            Some(_) => Warning::ExportSaturated { busy },
+            None => Warning::ConsumerSaturated { busy },
+        }));
+    }
+    if let Some(consumers) = &result.consumers {
+        let (seconds, errors) =
+            (consumers.throttled_seconds, consume.series.iter().map(|point| point.errors).sum());
+        warnings
+            .extend((seconds > 0.0).then_some(Warning::Throttled { side: "consumers", seconds }));
+        warnings.extend(
+            consumers.first_error.clone().map(|first| Warning::FetchErrors { errors, first }),
+        );
+        warnings.extend(
+            consumers
+                .parsed
+                .filter(|parsed| parsed.incomplete + parsed.malformed > 0)
+                .map(Warning::Unparsed),
+        );
+        let is_behind = consumers.backlog.is_some_and(|backlog| backlog.drain_seconds.is_none());
+        warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
+    }
+    if let Some(export) = &result.export {
+        let (records, paths) = (export.read.saturating_sub(export.written), &export.never_found);
+        warnings.extend(
+            export.first_rejection.clone().map(|first| Warning::Rejected { records, first }),
+        );
+        warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
+        // A window without a warm-up lasts until the last commit.
+        let has_warm_up = result.key("warmup").is_some_and(|warmup| warmup != "0s")
+            && consume.latency_us.kind != LatencyKind::Age;
+        warnings
+            .extend((has_warm_up && export.commits < COMMITS_MIN).then_some(Warning::FewCommits));
+        warnings.extend(is_memory_backed(&export.file_system).then_some(Warning::TableInMemory));
+    }
+    warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
+    warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
+    let mut if_any = |records: u64, warning: fn(u64) -> Warning| {
+        warnings.extend((records > 0).then(|| warning(records)))
+    };
+    if_any(result.cluster.leader_changes, Warning::LeadersChanged);
+    if_any(verify.unread, Warning::Unread);
+    if_any(verify.expired, Warning::Expired);
+    if_any(verify.compacted, Warning::Compacted);
+    if_any(verify.gaps, Warning::Gaps);
+    if_any(consume.latency_us.negative, Warning::NegativeLatency);
+    if_any(consume.latency_us.clamped + result.produce.latency_us.clamped, Warning::ClampedLatency);
+}
+
+fn warn_about_environment(result: &RunResult, warnings: &mut Vec<Warning>) {
+    if let Some(server) = &result.server {
+        let file_system = server.file_system.clone();
+        if !server.direct_io {
+            warnings.push(Warning::BufferedIo { file_system: file_system.clone() });
+        }
+        warnings.extend(
+            is_memory_backed(&file_system).then_some(Warning::MemoryBacked { file_system }),
+        );
+    }
+    let resources = &result.resources;
+    if let Some(server) = &resources.server {
+        let cores: BTreeSet<_> = server.cores.iter().collect();
+        let mut clients =
+            resources.generator.iter().chain(&resources.consumer).flat_map(|side| &side.cores);
+        let is_shared =
+            cores.len() < server.cores.len() || clients.any(|core| cores.contains(core));
+        warnings.extend(is_shared.then_some(Warning::SharedCores));
+    }
+    if let Some(generator) = &result.generator {
+        let all = result.own_partitions();
+        let used = generator.partitions_used;
+        warnings.extend((1..all).contains(&used).then_some(Warning::IdlePartitions { used, all }));
+    }
+    if let Some(fleet) = &result.fleet {
+        let tolerated_us = result.last_flow().seconds * RATE_TOLERANCE * 1e6;
+        let is_loose = fleet.clock_bound_us.is_none_or(|bound_us| bound_us as f64 > tolerated_us);
+        warnings.extend(is_loose.then_some(Warning::ClockOffset(fleet.clock_bound_us)));
+    }
+    let workers = result.fleet.as_ref().map(|fleet| fleet.workers.len());
+    let workers = workers.or(result.worker.as_ref().map(|worker| worker.count)).unwrap_or(1);
+    warnings
+        .extend((workers > 1 && result.key("key-count").is_some()).then_some(Warning::KeysSpread));
+    if !result.ignored_settings.is_empty() {
+        warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));
+    }
+    warnings.extend(result.versions.is_debug_build.then_some(Warning::DebugBuild));
+}
+
+pub fn is_memory_backed(file_system: &str) -> bool {
+    matches!(file_system, "tmpfs" | "ramfs" | "devtmpfs")
+}

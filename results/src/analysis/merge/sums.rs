@@ -1,0 +1,230 @@
+//! The workers' figures, added up. Percentiles come from added histograms, and rates from totals
+//! over the one window that covers every worker's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::Duration;
+
+use linerate_metrics::latency_log;
+use linerate_metrics::{
+    Backlog, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed, Point,
+    Side, Stall,
+};
+
+use super::error::MergeError;
+use super::worker_result::WorkerResult;
+use crate::analysis::resources::value_at;
+use crate::error::ResultError;
+use crate::schema::{CpuUse, Instrument, MachineUse, Resources, RunResult, Usage};
+
+fn flow_of(run: &RunResult, side: Side) -> &Flow {
+    [&run.produce, &run.consume][side as usize]
+}
+
+fn latency<'a>(
+    parts: &'a [WorkerResult],
+    kind: LatencyKind,
+    of: impl Fn(&'a WorkerResult) -> Option<&'a Latency>,
+) -> Result<Latency, MergeError> {
+    let mut all = Latencies::default();
+    for part in parts {
+        if let Some(latency) = of(part).filter(|latency| latency.count > 0) {
+            all.add(&latency.decode().ok_or_else(|| MergeError::Latencies(part.folder.clone()))?);
+        }
+    }
+    Ok(all.summary(kind))
+}
+
+/// Both sides, and their latency log.
+pub(super) fn flows(
+    parts: &[WorkerResult],
+    read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
+) -> Result<([Flow; 2], Vec<u8>), MergeError> {
+    let mut flows = [flow(parts, Side::Produce)?, flow(parts, Side::Consume)?];
+    let read = |part: &WorkerResult| read_latency_log(&part.folder);
+    let logs = parts.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    let damaged = |number: usize| MergeError::Latencies(parts[number].folder.clone());
+    let mut rows = BTreeMap::<_, Vec<_>>::new();
+    for (number, log) in logs.iter().enumerate() {
+        for (start, side, encoded) in latency_log::rows(log).ok_or_else(|| damaged(number))? {
+            rows.entry((start, side)).or_default().push((number, encoded));
+        }
+    }
+
+    const IN_MEMORY: &str = "a Vec takes any write";
+    let (mut log, mut logged) = (Vec::new(), vec![0u64; parts.len()]);
+    let interval =
+        Duration::try_from_secs_f64(parts[0].run.interval_seconds).map_err(|_| damaged(0))?;
+    latency_log::begin(&mut log, parts[0].worker.origin_us).expect(IN_MEMORY);
+    for ((start, side), encoded) in rows {
+        let mut all = Latencies::default();
+        for (number, encoded) in encoded {
+            let latencies = Latencies::decode(encoded).ok_or_else(|| damaged(number))?;
+            logged[number] += latencies.count();
+            all.add(&latencies);
+        }
+        latency_log::append(&mut log, side, start, interval, &all).expect(IN_MEMORY);
+        let series = &mut flows[side as usize].series;
+        let at = series.partition_point(|point| point.seconds < start.as_secs_f64() - 1e-4);
+        if let Some(point) = series.get_mut(at) {
+            (point.p50_us, point.p99_us) = (all.quantile(0.5), all.quantile(0.99));
+        }
+    }
+    let counted = |WorkerResult { run, .. }: &WorkerResult| {
+        run.produce.latency_us.count + run.consume.latency_us.count
+    };
+    match parts.iter().zip(logged).position(|(part, logged)| counted(part) != logged) {
+        Some(number) => Err(damaged(number)),
+        None => Ok((flows, log)),
+    }
+}
+
+/// Its points have no percentiles yet.
+fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
+    let flows = || parts.iter().map(|part| flow_of(&part.run, side));
+    let sum = |of: fn(&Flow) -> u64| flows().map(of).sum();
+    let start_seconds = flows().map(|flow| flow.start_seconds).fold(f64::INFINITY, f64::min);
+    let end_seconds = flows().map(|flow| flow.start_seconds + flow.seconds).fold(0.0, f64::max);
+    let mut series = BTreeMap::<u64, Point>::new();
+    for point in flows().flat_map(|flow| &flow.series) {
+        let all = series.entry((point.seconds * 1e3).round() as u64).or_default();
+        all.seconds = point.seconds;
+        all.records += point.records;
+        all.payload_bytes += point.payload_bytes;
+        all.wire_bytes += point.wire_bytes;
+        all.errors += point.errors;
+        all.max_us = all.max_us.max(point.max_us);
+        all.bands = all.bands.iter().chain(point.bands.iter()).collect();
+    }
+    let kind = flow_of(&parts[0].run, side).latency_us.kind;
+    let flow = Flow {
+        records: sum(|flow| flow.records),
+        payload_bytes: sum(|flow| flow.payload_bytes),
+        wire_bytes: sum(|flow| flow.wire_bytes),
+        errors: sum(|flow| flow.errors),
+        requests: sum(|flow| flow.requests),
+        full_requests: sum(|flow| flow.full_requests),
+        start_seconds,
+        seconds: end_seconds - start_seconds,
+        latency_us: latency(parts, kind, |WorkerResult { run, .. }| {
+            Some(&flow_of(run, side).latency_us)
+        })?,
+        series: series.into_values().collect(),
+        ..Flow::default()
+    };
+    Ok(flow.with_rates())
+}
+
+pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>, MergeError> {
+    let lateness = latency(parts, LatencyKind::OpenLoop, |WorkerResult { run, .. }| {
+        Some(&run.generator.as_ref()?.lateness_us)
+    })?;
+    let each = parts.iter().filter_map(|part| part.run.generator.clone());
+    let all = each.reduce(|one, other| {
+        let producers = one.producers + other.producers;
+        let mean = |of: fn(&GeneratorFacts) -> f64| {
+            (of(&one) * f64::from(one.producers) + of(&other) * f64::from(other.producers))
+                / f64::from(producers)
+        };
+        GeneratorFacts {
+            producers,
+            throttled_seconds: mean(|facts| facts.throttled_seconds),
+            held_back_seconds: mean(|facts| facts.held_back_seconds),
+            partitions_used: one.partitions_used + other.partitions_used,
+            target_records_per_second: one
+                .target_records_per_second
+                .zip(other.target_records_per_second)
+                .map(|(a, b)| a + b),
+            refused: one.refused + other.refused,
+            unknown: one.unknown + other.unknown,
+            unsent: one.unsent + other.unsent,
+            retried: one.retried + other.retried,
+            longest_stall: Stall::longer(one.longest_stall, other.longest_stall),
+            first_error: one.first_error.or(other.first_error),
+            lateness_us: Latency::default(),
+        }
+    });
+    Ok(all.map(|all| GeneratorFacts { lateness_us: lateness, ..all }))
+}
+
+pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
+    let each = || parts.iter().filter_map(|part| part.run.consumers.clone());
+    let parse_ns = Vec::from_iter(each().filter_map(|facts| facts.parse_ns_per_record));
+    let parse_ns_per_record =
+        (!parse_ns.is_empty()).then(|| parse_ns.iter().sum::<f64>() / parse_ns.len() as f64);
+    each().reduce(|one, other| ConsumerFacts {
+        subscriptions: one.subscriptions,
+        first_error: one.first_error.or(other.first_error),
+        throttled_seconds: one.throttled_seconds.max(other.throttled_seconds),
+        backlog: one.backlog.zip(other.backlog).map(|(one, other)| Backlog {
+            drain_seconds: one.drain_seconds.zip(other.drain_seconds).map(|(a, b)| a.max(b)),
+            ..one
+        }),
+        parsed: one.parsed.into_iter().chain(other.parsed).reduce(Parsed::plus),
+        parse_ns_per_record,
+        connections: one.connections + other.connections,
+    })
+}
+
+/// Workers have no server of their own.
+pub(super) fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
+    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.instrument.io_of(&part.run).0));
+    let kind = LatencyKind::OpenLoop;
+    Ok(Instrument {
+        client_io: Some(Vec::from_iter(kinds).join(",")),
+        reply_wait_us: latency(parts, kind, |part| Some(&part.instrument.reply_wait_us))?,
+        fetch_wait_us: latency(parts, kind, |part| Some(&part.instrument.fetch_wait_us))?,
+        ..Instrument::default()
+    })
+}
+
+pub(super) fn partition_records(parts: &[WorkerResult]) -> Vec<u64> {
+    let of =
+        |partition| parts.iter().filter_map(|part| part.run.partition_records.get(partition)).sum();
+    (0..parts[0].run.partition_records.len()).map(of).collect()
+}
+
+pub(super) fn resources(parts: &[WorkerResult]) -> Resources {
+    let each = || parts.iter().map(|part| &part.run.resources);
+    let cpu = |of: fn(&Resources) -> &Option<CpuUse>| {
+        let sampled =
+            each().flat_map(of).map(|cpu| CpuUse { core_loads: cpu.loads(None), ..cpu.clone() });
+        sampled.reduce(|one, other| CpuUse {
+            cores: [one.cores, other.cores].concat(),
+            busy_cores: one.busy_cores + other.busy_cores,
+            core_loads: [one.core_loads, other.core_loads].concat(),
+        })
+    };
+    let mut series = Vec::from_iter(
+        parts[0]
+            .run
+            .resources
+            .series
+            .iter()
+            .map(|usage| Usage { seconds: usage.seconds, ..Usage::default() }),
+    );
+    let mut add = |read: fn(&Usage) -> f64, write: fn(&mut Usage, f64)| {
+        for resources in each() {
+            let samples =
+                Vec::from_iter(resources.series.iter().map(|usage| (usage.seconds, read(usage))));
+            series.iter_mut().for_each(|usage| write(usage, value_at(&samples, usage.seconds)));
+        }
+    };
+    add(|usage| usage.generator_cpu_seconds, |usage, more| usage.generator_cpu_seconds += more);
+    add(|usage| usage.consumer_cpu_seconds, |usage, more| usage.consumer_cpu_seconds += more);
+    add(|usage| usage.other_cpu_seconds, |usage, more| usage.other_cpu_seconds += more);
+    add(|usage| usage.stolen_seconds, |usage, more| usage.stolen_seconds += more);
+    add(|usage| usage.harness_bytes as f64, |usage, more| usage.harness_bytes += more as u64);
+    Resources {
+        generator: cpu(|resources| &resources.generator),
+        consumer: cpu(|resources| &resources.consumer),
+        harness_peak_bytes: each().map(|resources| resources.harness_peak_bytes).sum(),
+        machine: each().filter_map(|resources| resources.machine).reduce(|one, other| MachineUse {
+            other_cores: one.other_cores + other.other_cores,
+            throttled_cores: one.throttled_cores + other.throttled_cores,
+            stolen_cores: one.stolen_cores + other.stolen_cores,
+        }),
+        series,
+        ..Resources::default()
+    }
+}

@@ -1,0 +1,49 @@
+//! The input of a merge.
+
+use std::path::{Path, PathBuf};
+
+use super::error::MergeError;
+use crate::analysis::compare::unlike_keys;
+use crate::schema::{Instrument, ResultFile, RunResult, WorkerFacts};
+
+/// One worker's result, and the folder that it came from.
+pub(crate) struct WorkerResult {
+    pub(super) folder: PathBuf,
+    pub(super) run: RunResult,
+    pub(super) instrument: Instrument,
+    pub(super) worker: WorkerFacts,
+}
+
+impl WorkerResult {
+    /// `path` is where `file` was read from, and `folder` holds its latency log.
+    pub(crate) fn new(path: &Path, folder: PathBuf, file: ResultFile) -> Result<Self, MergeError> {
+        let ResultFile { run, instrument, .. } = file;
+        let worker = run.worker.clone().filter(|worker| worker.index < worker.count);
+        Ok(Self {
+            folder,
+            worker: worker.ok_or_else(|| MergeError::NoWorker(path.to_owned()))?,
+            run,
+            instrument,
+        })
+    }
+
+    pub(super) fn unlike(&self, first: &Self) -> Vec<String> {
+        let mut keys = unlike_keys(&first.run, &self.run);
+        keys.retain(|key| key != "worker");
+        let [ours, theirs] = [self, first].map(|part| &part.run.cluster);
+        let others = [
+            (self.worker.origin_us != first.worker.origin_us, "start-at"),
+            (self.worker.count != first.worker.count, "the number of workers"),
+            (self.run.key("slo") != first.run.key("slo"), "slo"),
+            (
+                (&ours.id, &ours.topics, ours.partitions)
+                    != (&theirs.id, &theirs.topics, theirs.partitions),
+                "its cluster or topics",
+            ),
+        ];
+        keys.extend(
+            others.into_iter().filter(|(differs, _)| *differs).map(|(_, key)| key.to_owned()),
+        );
+        keys
+    }
+}

@@ -1,0 +1,48 @@
+//! The exported methods of the schema's types that need analysis. Each only forwards, so that
+//! the schema stays free of it.
+
+use super::diagnosis::bottleneck;
+use super::faults::{describe_faults, set_faults};
+use super::judge::{Ending, judge_file};
+use super::trials::{all_trials, combine_files, combine_runs};
+use crate::schema::{Fault, ResultFile, RunResult, Trial};
+
+impl RunResult {
+    /// Stores the injected faults, each with its time to recover. Call it once the time series are set.
+    pub fn set_strikes(&mut self, faults: Vec<Fault>) {
+        set_faults(self, faults);
+    }
+
+    /// A one-line summary of the injected faults, if there were any.
+    pub fn about_strikes(&self) -> Option<String> {
+        describe_faults(self)
+    }
+
+    /// The trials that `--repeat` kept, or this run as the only trial.
+    pub fn all_trials(&self) -> Vec<Trial> {
+        all_trials(self)
+    }
+
+    /// One result for several runs of one scenario, and the index of the run that it describes:
+    /// the first that did not pass, or else the one with the median throughput.
+    pub fn of_trials(runs: Vec<Self>) -> (usize, Self) {
+        combine_runs(runs)
+    }
+
+    /// The bottleneck in a few words, for a table.
+    pub fn bottleneck(&self) -> &'static str {
+        bottleneck(self)
+    }
+}
+
+impl ResultFile {
+    /// Like [`judge`](crate::judge), and adds the warnings about the instrument.
+    pub fn judge(&mut self, ending: Ending, rate_slack_records: f64) {
+        judge_file(self, ending, rate_slack_records);
+    }
+
+    /// Like [`RunResult::of_trials`], and keeps a warning about the instrument from any trial.
+    pub fn of_trials(files: Vec<Self>) -> (usize, Self) {
+        combine_files(files)
+    }
+}

@@ -1,0 +1,83 @@
+//! The figures by which trials are compared.
+
+use linerate_metrics::{Flow, Latency, LatencyKind};
+
+use super::thresholds::CPU_SECONDS_MIN;
+use crate::schema::{CpuUse, RunResult};
+
+pub struct Metric {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub is_more_better: bool,
+    read: fn(&RunResult) -> Option<f64>,
+}
+
+impl Metric {
+    pub(crate) fn of(&self, result: &RunResult) -> Option<f64> {
+        (self.read)(result).filter(|value| value.is_normal())
+    }
+}
+
+pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+const fn throughput(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {
+    Metric { name, unit: "MB/s", is_more_better: true, read }
+}
+
+const fn cost(
+    name: &'static str,
+    unit: &'static str,
+    read: fn(&RunResult) -> Option<f64>,
+) -> Metric {
+    Metric { name, unit, is_more_better: false, read }
+}
+
+/// Bytes are of payload, so that better compression is not a loss of throughput.
+pub(crate) static METRICS: [Metric; 9] = [
+    throughput("produce", |result| {
+        producing(result).map(|flow| flow.payload_bytes_per_second / 1e6)
+    }),
+    throughput("consume", |result| Some(result.consume.payload_bytes_per_second / 1e6)),
+    cost("ack p50", "ms", |result| {
+        milliseconds(&producing(result)?.latency_us, |latency| latency.p50)
+    }),
+    cost("ack p99", "ms", |result| {
+        milliseconds(&producing(result)?.latency_us, |latency| latency.p99)
+    }),
+    cost("end-to-end p50", "ms", |result| {
+        milliseconds(&result.consume.latency_us, |latency| latency.p50)
+    }),
+    cost("end-to-end p99", "ms", |result| {
+        milliseconds(&result.consume.latency_us, |latency| latency.p99)
+    }),
+    cost("server CPU", "s/GB", |result| {
+        per_gigabyte(&result.resources.server, producing(result).unwrap_or(&result.consume))
+    }),
+    cost("generator CPU", "s/GB", |result| {
+        per_gigabyte(&result.resources.generator, producing(result)?)
+    }),
+    cost("consumer CPU", "s/GB", |result| {
+        per_gigabyte(&result.resources.consumer, &result.consume)
+    }),
+];
+
+/// Unless it only prepared what was then read.
+pub(super) fn producing(result: &RunResult) -> Option<&Flow> {
+    (result.consume.latency_us.kind != LatencyKind::Age).then_some(&result.produce)
+}
+
+/// A closed loop's latency only mirrors its throughput.
+fn milliseconds(latency: &Latency, pick: fn(&Latency) -> Option<u64>) -> Option<f64> {
+    pick(latency)
+        .filter(|_| latency.kind == LatencyKind::OpenLoop)
+        .map(|found_us| found_us as f64 / 1e3)
+}
+
+fn per_gigabyte(cpu: &Option<CpuUse>, flow: &Flow) -> Option<f64> {
+    let cpu = cpu.as_ref().filter(|_| flow.seconds >= CPU_SECONDS_MIN)?;
+    Some(cpu.busy_cores / flow.payload_bytes_per_second * 1e9)
+}

@@ -1,0 +1,17 @@
+//! What follows from results: verdicts, diagnoses, comparisons, merges and plans. No I/O.
+
+pub(crate) mod compare;
+mod deciding_errors;
+pub(crate) mod diagnosis;
+pub(crate) mod faults;
+pub(crate) mod goal;
+mod instrument;
+pub(crate) mod judge;
+pub(crate) mod merge;
+mod methods;
+pub(crate) mod metric;
+pub(crate) mod plan;
+pub(crate) mod resources;
+mod thresholds;
+pub(crate) mod trials;
+pub(crate) mod warning;

@@ -1,0 +1,244 @@
+//! What a reader must know before trusting a result. Each warning says what to do about it.
+
+use linerate_metrics::units::{count, duration, percent, record_rate};
+use linerate_metrics::{Parsed, Stall};
+
+use super::resources::ContendedCores;
+use crate::schema::Notice;
+
+pub(crate) const CORE_TAKEN: &str = "core_taken";
+pub(crate) const GENERATOR_LATE: &str = "generator_late";
+
+#[derive(Debug, Clone)]
+pub enum Warning {
+    /// `is_explained` by another warning.
+    RateMissed {
+        achieved: f64,
+        target: f64,
+        is_explained: bool,
+    },
+    GeneratorSaturated {
+        busy: f64,
+    },
+    GeneratorLate {
+        p99_us: u64,
+    },
+    ConsumerSaturated {
+        busy: f64,
+    },
+    ExportSaturated {
+        busy: f64,
+    },
+    HeldBack {
+        seconds: f64,
+    },
+    SendErrors {
+        refused: u64,
+        unknown: u64,
+        first: String,
+    },
+    Stalled {
+        stall: Stall,
+        retried: u64,
+        first: Option<String>,
+    },
+    LeadersChanged(u64),
+    Throttled {
+        side: &'static str,
+        seconds: f64,
+    },
+    Unsent(u64),
+    FetchErrors {
+        errors: u64,
+        first: String,
+    },
+    BacklogNotDrained,
+    Unparsed(Parsed),
+    Rejected {
+        records: u64,
+        first: String,
+    },
+    NeverFound(Vec<String>),
+    FewCommits,
+    TableInMemory,
+    Compacted(u64),
+    SettingsIgnored(Vec<String>),
+    NothingVerified,
+    Unread(u64),
+    Expired(u64),
+    Gaps(u64),
+    Approximate,
+    NegativeLatency(u64),
+    ClampedLatency(u64),
+    BufferedIo {
+        file_system: String,
+    },
+    MemoryBacked {
+        file_system: String,
+    },
+    SharedCores,
+    IdlePartitions {
+        used: usize,
+        all: usize,
+    },
+    /// The bound, if there is one.
+    ClockOffset(Option<u64>),
+    KeysSpread,
+    DebugBuild,
+}
+
+impl From<ContendedCores> for Notice {
+    fn from(ContendedCores { others, own }: ContendedCores) -> Self {
+        let message = format!(
+            "Other processes or the host had {} of the clients' cores, and this run {}. Stop those processes, or name free cores with --client-cores.",
+            percent(others),
+            percent(own)
+        );
+        Self { code: CORE_TAKEN.to_owned(), message }
+    }
+}
+
+impl From<Warning> for Notice {
+    fn from(warning: Warning) -> Self {
+        let (code, message) = match warning {
+            Warning::RateMissed { achieved, target, is_explained } => (
+                "rate_missed",
+                format!("The target rate was missed: {} against {}.{}", record_rate(achieved), record_rate(target),
+                        if is_explained { "" } else { " Lower --rate to find what holds." }),
+            ),
+            Warning::GeneratorSaturated { busy } => (
+                "generator_saturated",
+                format!("The load generator's cores were {} busy, so the server may be able to take more. \
+                         Give it more --client-cores.", percent(busy)),
+            ),
+            Warning::GeneratorLate { p99_us } => (
+                GENERATOR_LATE,
+                format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
+                         It needs more --client-cores, or cores on which nothing pauses it.", duration(p99_us)),
+            ),
+            Warning::ConsumerSaturated { busy } => (
+                "consumer_saturated",
+                format!("The consumers' cores were {} busy, so the server may be able to hand out more. \
+                         Add --consumers and --client-cores.", percent(busy)),
+            ),
+            Warning::ExportSaturated { busy } => (
+                "consumer_saturated",
+                format!("The export's core was {} busy, so the server may be able to hand out more.", percent(busy)),
+            ),
+            Warning::HeldBack { seconds } => (
+                "consumer_bottleneck",
+                format!("Producers waited {seconds:.1} s for the consumers, so that nothing would expire unread. \
+                         --consumers 0 measures ingest alone."),
+            ),
+            Warning::SendErrors { refused, unknown, first } => (
+                "send_errors",
+                format!("{} records were refused and {} have an unknown fate; none of them counts as sent. \
+                         The first error: {first}", count(refused), count(unknown)),
+            ),
+            Warning::Unsent(records) => (
+                "unsent",
+                format!("{} scheduled records were never sent and are in no percentile, so latency is \
+                         understated. Lower --rate.", count(records)),
+            ),
+            Warning::Stalled { stall, retried, first } => (
+                "stalled",
+                format!("Writes stalled for up to {:.1} s, from {:.1} s on{}", stall.seconds, stall.start_seconds, match first {
+                    Some(first) => format!(", and {} records were sent again. The first error: {first}", count(retried)),
+                    None => ", with no error. A broker paused, or could not keep up.".to_owned(),
+                }),
+            ),
+            Warning::LeadersChanged(changes) => (
+                "leaders_changed",
+                format!("Leaders changed during the run ({} in all). Look at the brokers' logs.", count(changes)),
+            ),
+            Warning::Throttled { side, seconds } => (
+                "throttled",
+                format!("Brokers held the {side} up for {seconds:.1} s, so this measured a quota. Raise it, or use another \
+                         client.id or user."),
+            ),
+            Warning::FetchErrors { errors, first } => ("fetch_errors", format!("{} fetches failed. The first error: {first}", count(errors))),
+            Warning::BacklogNotDrained => (
+                "backlog_not_drained",
+                "The consumers had not caught up when the producers finished. Lengthen --duration, or add --consumers.".to_owned(),
+            ),
+            Warning::Unparsed(Parsed { incomplete, malformed, .. }) => (
+                "unparsed",
+                format!("{} records were not JSON and {} lacked a field, so this is not the cost of parsing the usual \
+                         record. Check --fields.", count(malformed), count(incomplete)),
+            ),
+            Warning::Rejected { records, first } => (
+                "rejected",
+                format!("The export rejected {} records, which count in its throughput and in no percentile. \
+                         The first was at {first}", count(records)),
+            ),
+            Warning::NeverFound(paths) => (
+                "never_found",
+                format!("No record had a value at {}, so this is not the cost of the usual table. Check \
+                         --partition-by and --column.", paths.join(", ")),
+            ),
+            Warning::FewCommits => (
+                "few_commits",
+                "The export hardly committed inside the window, so its throughput leaves out some of that work. \
+                 Lengthen --duration, or lower --commit-every.".to_owned(),
+            ),
+            Warning::TableInMemory => ("memory_backed", "The table was held in memory. Put --to on a disk.".to_owned()),
+            Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
+            Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),
+            Warning::NothingVerified => (
+                "nothing_verified",
+                "Nothing was verified, because no consumer read a stamped record.".to_owned(),
+            ),
+            Warning::Unread(records) => ("unread", format!("{} records were not reached, and so were not verified.", count(records))),
+            Warning::Expired(records) => (
+                "expired",
+                format!("{} records expired before they were read, and so were not verified. Raise the retention.", count(records)),
+            ),
+            Warning::Gaps(records) => (
+                "gaps",
+                format!("{} records are missing from their sequences or offsets. --expect RUN tells whether they were \
+                         acknowledged.", count(records)),
+            ),
+            Warning::Approximate => (
+                "approximate_counts",
+                "There were too many holes or producers to track, so the counts of faults are approximate.".to_owned(),
+            ),
+            Warning::NegativeLatency(records) => (
+                "negative_latency",
+                format!("{} records arrived before their time, and count as 0. Synchronise the hosts' clocks.", count(records)),
+            ),
+            Warning::ClampedLatency(records) => ("clamped_latency", format!("{} latencies were above a day, and count as a day.", count(records))),
+            Warning::BufferedIo { file_system } => (
+                "no_direct_io",
+                format!("The file system ({file_system}) refuses direct I/O, so this measured the page cache. \
+                         Put --data-dir on ext4 or XFS."),
+            ),
+            Warning::MemoryBacked { file_system } => (
+                "memory_backed",
+                format!("The data was on {file_system}, which is memory. Put --data-dir on a disk."),
+            ),
+            Warning::SharedCores => (
+                "shared_cores",
+                "A shard shared its core with another shard or with the clients, so this understates the \
+                 server. Use fewer --shards, or more cores.".to_owned(),
+            ),
+            Warning::IdlePartitions { used, all } => (
+                "idle_partitions",
+                format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky with a small --batch-size.",
+                        count(used as u64), count(all as u64)),
+            ),
+            Warning::ClockOffset(bound_us) => (
+                "clock_offset",
+                format!("The workers' clocks {}, so their windows may not have been the same, and the sum of their \
+                         throughputs may be too high. Synchronise the hosts, or run for longer.",
+                        bound_us.map_or("could not be compared".to_owned(), |bound_us| format!("may differ by {}", duration(bound_us)))),
+            ),
+            Warning::KeysSpread => (
+                "keys_spread",
+                "Each worker hashed the keys over its own partitions, so a hot key was spread over several. \
+                 Measure skew from one host.".to_owned(),
+            ),
+            Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
+        };
+        Self { code: code.to_owned(), message }
+    }
+}

@@ -1,0 +1,37 @@
+//! What a run's export wrote.
+
+use std::collections::BTreeMap;
+
+use linerate_metrics::units::{count, megabytes, plural};
+use serde::{Deserialize, Serialize};
+
+/// Over the whole run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ExportFacts {
+    pub read: u64,
+    pub written: u64,
+    /// By reason.
+    pub rejected: BTreeMap<String, u64>,
+    pub first_rejection: Option<String>,
+    /// The paths at which no record had a value.
+    pub never_found: Vec<String>,
+    pub commits: u64,
+    pub files: u64,
+    pub stored_bytes: u64,
+    pub file_system: String,
+}
+
+impl std::fmt::Display for ExportFacts {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [rows, files, commits] =
+            [(self.written, "row"), (self.files, "file"), (self.commits, "commit")]
+                .map(|(number, noun)| plural(number, noun));
+        let (rejected, stored) =
+            (count(self.read.saturating_sub(self.written)), megabytes(self.stored_bytes));
+        write!(
+            formatter,
+            "{rows}, {rejected} rejected; {stored} on {}, in {files} and {commits}",
+            self.file_system
+        )
+    }
+}

@@ -1,0 +1,25 @@
+//! The contents of `result.json`, as data. Keys may be added, but never changed or removed.
+
+mod diagnosis;
+mod environment;
+mod export;
+mod fault;
+mod fleet;
+mod instrument;
+mod resources;
+mod result_file;
+mod run_result;
+mod series;
+mod verdict;
+
+pub use diagnosis::{Cause, Diagnosis, Suspect};
+pub use environment::{ClusterFacts, Hardware, ServerFacts, Versions};
+pub use export::ExportFacts;
+pub use fault::Fault;
+pub use fleet::{Fleet, FleetWorker, WorkerFacts};
+pub use instrument::Instrument;
+pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
+pub use result_file::ResultFile;
+pub use run_result::{FORMAT, RunResult};
+pub use series::{Search, Step, Sweep, SweepPoint, Trial};
+pub use verdict::{Notice, Outcome, Verdict};

@@ -1,0 +1,41 @@
+//! All that `result.json` holds.
+
+use std::ops::{Deref, DerefMut};
+
+use linerate_metrics::IngestCeiling;
+use serde::{Deserialize, Serialize};
+
+use super::instrument::Instrument;
+use super::run_result::RunResult;
+
+/// New keys go here. Programs build a [`RunResult`] field by field, so that type cannot grow.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ResultFile {
+    #[serde(flatten)]
+    pub run: RunResult,
+    #[serde(default)]
+    pub instrument: Instrument,
+    /// With `--probe` and the run's own server.
+    pub ingest_ceiling: Option<IngestCeiling>,
+}
+
+impl From<RunResult> for ResultFile {
+    fn from(run: RunResult) -> Self {
+        Self { run, ..Self::default() }
+    }
+}
+
+impl Deref for ResultFile {
+    type Target = RunResult;
+
+    fn deref(&self) -> &RunResult {
+        &self.run
+    }
+}
+
+impl DerefMut for ResultFile {
+    fn deref_mut(&mut self) -> &mut RunResult {
+        &mut self.run
+    }
+}

@@ -1,0 +1,38 @@
+//! Whether a run passed, and the warnings and goals that go with that.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    /// Also the verdict of a result that has not been judged.
+    #[default]
+    Interrupted,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
+/// A warning as it is stored.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Notice {
+    pub code: String,
+    pub message: String,
+}
+
+/// A goal as it was typed, and how the run did.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    pub goal: String,
+    pub measured: String,
+    pub is_met: bool,
+}
