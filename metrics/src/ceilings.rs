@@ -20,22 +20,23 @@ pub struct DiskCeilings {
     pub write_bytes_per_second: f64,
     pub synced_write_bytes_per_second: f64,
     pub read_bytes_per_second: f64,
-    /// Of one small write and its sync.
+    /// The latency of one small write and its sync.
     pub sync_p50_us: u64,
     pub sync_p99_us: u64,
 }
 
-/// Of one TCP stream.
+/// What one TCP stream achieves.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LinkCeilings {
-    /// `None` is loopback.
+    /// `None` for loopback.
     pub peer: Option<String>,
     pub send_bytes_per_second: f64,
     pub receive_bytes_per_second: f64,
     pub round_trip_us: u64,
 }
 
-/// What one core takes in from another over loopback and writes, with no protocol and no index.
+/// The rate at which one core can receive over loopback and write to disk, with no protocol and no
+/// index.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct IngestCeiling {
@@ -44,7 +45,8 @@ pub struct IngestCeiling {
     pub batch_bytes: usize,
 }
 
-/// All that a probe finds. Programs build a [`Probe`] field by field, so that type cannot grow.
+/// Everything that a probe finds. New fields go here, because callers build a [`Probe`] with a
+/// struct literal.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Ceilings {
@@ -84,7 +86,7 @@ impl Ceilings {
 pub struct Note {
     pub name: String,
     pub value: String,
-    /// What to do, if it would.
+    /// What to do about it, if this value would spoil a run.
     pub advice: Option<String>,
 }
 

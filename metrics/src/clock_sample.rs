@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-/// No record is read before its time, so this worker's clock is at most `age_us` ahead of the
-/// other's.
+/// An upper bound on clock skew. A record cannot be read before its scheduled time, so this
+/// worker's clock is at most `age_us` ahead of `worker`'s.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct ClockSample {
     pub worker: usize,
-    /// The least by which one of that worker's records was read after its time.
+    /// The shortest time between the timestamp of one of that worker's records and its being read
+    /// here.
     pub age_us: i64,
 }

@@ -22,9 +22,9 @@ struct Totals {
     records: u64,
 }
 
-/// The latest of one side, for a live display.
+/// The progress of the producers or the consumers, for a live display.
 pub struct Progress<'a> {
-    /// In the whole run so far.
+    /// The total since the run began.
     pub records: u64,
     pub latest: Option<&'a Point>,
 }
@@ -39,7 +39,8 @@ pub struct Collector<W> {
     open: BTreeMap<(u64, Side), Interval>,
     totals: [Totals; 2],
     log: W,
-    /// The first failure to write the log. The run goes on, since its result is worth more.
+    /// The first failure to write the log. The run continues, because its result matters more than
+    /// the log.
     log_outcome: io::Result<()>,
 }
 
@@ -60,7 +61,8 @@ impl<W: Write> Collector<W> {
         }
     }
 
-    /// For one more worker, which starts at `now_us`. A side's workers share one window.
+    /// Creates the meter for a worker thread that starts at `now_us`. All meters of a side must
+    /// have the same window.
     pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
         self.totals[side as usize].window = Some(window);
         let (id, index) = (self.meters.len(), self.grid.index_at(now_us));
@@ -76,7 +78,8 @@ impl<W: Write> Collector<W> {
         }
     }
 
-    /// Takes in deliveries until `deadline`, and at least those that are waiting.
+    /// Receives the meters' reports until `deadline`. Reports already queued are received even if
+    /// it has passed.
     pub fn collect_until(&mut self, deadline: Instant) {
         while let Ok(IntervalReport { meter, index, next_index, interval, waits }) =
             self.reports.recv_deadline(deadline)
@@ -109,7 +112,8 @@ impl<W: Write> Collector<W> {
         totals.measured.add(&measured);
         all.add(&measured);
         totals.records += all.counts.records;
-        // A worker that was held up for whole intervals moved nothing in them.
+        // Intervals that a stalled worker skipped get empty points, so that the series has no
+        // holes.
         let first_unlisted = totals
             .series
             .last()
@@ -140,14 +144,15 @@ impl<W: Write> Collector<W> {
         Progress { records: totals.records, latest: totals.series.last() }
     }
 
-    /// How long each side's replies lay unread, once every meter has been dropped.
+    /// How long each side's replies waited on this host before they were read. Call it after every
+    /// meter has been dropped.
     pub fn waits(&mut self) -> [Latency; 2] {
         self.collect_until(Instant::now());
         self.totals.each_ref().map(|totals| totals.waits.summary(LatencyKind::OpenLoop))
     }
 
-    /// Both sides' figures, once every meter has been dropped. `cut_us` is when the run was
-    /// stopped early, if it was.
+    /// The produce and consume figures. Call it after every meter has been dropped. `cut_us` is
+    /// when the run was stopped early, if it was.
     pub fn finish(mut self, cut_us: Option<u64>) -> ([Flow; 2], io::Result<()>) {
         self.collect_until(Instant::now());
         let flows = self.totals.map(|totals| flow(totals, self.grid.origin_us, cut_us));

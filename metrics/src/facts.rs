@@ -12,14 +12,14 @@ pub struct GeneratorFacts {
     pub partitions_used: usize,
     pub target_records_per_second: Option<f64>,
     pub refused: u64,
-    /// Sent, with no word of whether they were stored.
+    /// Sent but never answered, so they may or may not be stored.
     pub unknown: u64,
     /// Scheduled, and still not sent when the run ended.
     pub unsent: u64,
     /// Acknowledged only after being sent again.
     #[serde(default)]
     pub retried: u64,
-    /// From when a batch that failed was made until its producer could go on.
+    /// The longest time from the creation of a batch that failed until its producer could continue.
     pub longest_stall: Option<Stall>,
     pub first_error: Option<String>,
     /// How long brokers' quotas held a producer up, on average.
@@ -27,7 +27,7 @@ pub struct GeneratorFacts {
     pub throttled_seconds: f64,
     /// How long a producer waited for the consumers on average, so that nothing would expire unread.
     pub held_back_seconds: f64,
-    /// How late batches left for no reason but the generator itself.
+    /// How far behind schedule batches were sent because of the generator itself.
     pub lateness_us: Latency,
 }
 
@@ -51,13 +51,13 @@ impl Stall {
 pub struct ConsumerFacts {
     pub subscriptions: usize,
     pub first_error: Option<String>,
-    /// The longest that brokers' quotas held up any consumer's connection, in all.
+    /// The total time for which brokers' quotas throttled the worst-affected consumer connection.
     pub throttled_seconds: f64,
     pub backlog: Option<Backlog>,
     pub parsed: Option<Parsed>,
     /// The mean over a sample of the records.
     pub parse_ns_per_record: Option<f64>,
-    /// Each has one fetch in flight.
+    /// Each connection has one fetch in flight.
     #[serde(default)]
     pub connections: usize,
 }
@@ -65,7 +65,7 @@ pub struct ConsumerFacts {
 /// Counts of records, over the whole run and all passes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parsed {
-    /// With every field.
+    /// Records that had every requested field.
     pub whole: u64,
     pub incomplete: u64,
     pub malformed: u64,
@@ -81,7 +81,7 @@ impl Parsed {
     }
 }
 
-/// One that builds while the consumers pause, and drains while the producers carry on.
+/// A backlog that builds while the consumers pause, and drains while the producers continue.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Backlog {
     pub build_seconds: f64,

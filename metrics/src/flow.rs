@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::latency::{Bands, Latency};
 
-/// One side's measured window. `series` covers the whole run.
+/// The figures of the producers or the consumers in the measured window. `series` covers the whole
+/// run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Flow {
     pub records: u64,
     pub payload_bytes: u64,
-    /// Of record batches.
+    /// Bytes of record batches.
     pub wire_bytes: u64,
     pub seconds: f64,
     /// Records that were not acknowledged, or fetches that failed.
@@ -17,7 +18,7 @@ pub struct Flow {
     /// Fetches, or rounds of batches that a producer sent together.
     #[serde(default)]
     pub requests: u64,
-    /// Fetches that left records behind.
+    /// Fetches that hit their size limit while more records were waiting.
     #[serde(default)]
     pub full_requests: u64,
     pub records_per_second: f64,
@@ -34,7 +35,7 @@ impl Flow {
         if self.seconds > 0.0 { total as f64 / self.seconds } else { 0.0 }
     }
 
-    /// Works them out from the totals.
+    /// Computes the rates from the totals.
     pub fn with_rates(self) -> Self {
         Self {
             records_per_second: self.per_second(self.records),

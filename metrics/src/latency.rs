@@ -12,10 +12,11 @@ const SIGNIFICANT_DIGITS: u8 = 3;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LatencyKind {
-    /// From the moment at which the schedule had the record, however late it left.
+    /// From the record's scheduled time, even if it was sent late.
     #[default]
     OpenLoop,
-    /// From when the record was sent, which a slow server itself puts off.
+    /// From when the record was sent. A slow server delays the sends too, so this understates
+    /// latency.
     ClosedLoop,
     /// From when a stored record was produced.
     Age,
@@ -32,7 +33,7 @@ impl LatencyKind {
     }
 }
 
-/// Every sample, from a microsecond to a day.
+/// A histogram of latencies from a microsecond to a day.
 #[derive(Clone)]
 pub struct Latencies {
     pub(crate) histogram: Histogram<u64>,
@@ -113,7 +114,8 @@ impl Latencies {
     }
 }
 
-/// In microseconds. With no samples the percentiles are null, so that no gate passes on them.
+/// A histogram's summary, in microseconds. With no samples the percentiles are null, so that a
+/// check of them cannot pass by accident.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Latency {
     pub p50: Option<u64>,
@@ -126,7 +128,7 @@ pub struct Latency {
     pub count: u64,
     /// Samples above a day, which count as a day.
     pub clamped: u64,
-    /// Samples that ended before they began, which count as 0.
+    /// Samples with an end before their start, as under clock skew. They count as 0.
     pub negative: u64,
     /// HdrHistogram's V2 deflate encoding, in base 64.
     pub histogram: String,

@@ -1,4 +1,5 @@
-//! What one worker thread counts. It is handed the time, and passes each interval on whole.
+//! What one worker thread counts. A meter reads no clock, and sends each finished interval to the
+//! collector.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -13,14 +14,14 @@ pub enum Side {
     Consume,
 }
 
-/// The one stretch of time over which all of a side's workers are measured.
+/// The period over which all of a side's workers are measured.
 #[derive(Debug, Clone, Copy)]
 pub struct Window {
     pub start_us: u64,
     /// Where the schedule ends, or the start if that is not known.
     pub end_us: u64,
-    /// After a warm-up, what flows in at the start makes up for what flows out at the end.
-    /// Without one nothing flows in, so the window goes on until the last record has ended.
+    /// True without a warm-up, when the window lasts until the last record completes. With a
+    /// warm-up, the records in flight at the start make up for those in flight at the end.
     pub is_whole_run: bool,
     pub kind: LatencyKind,
 }
@@ -83,14 +84,14 @@ pub(crate) struct Interval {
 pub(crate) struct IntervalReport {
     pub(crate) meter: usize,
     pub(crate) index: u64,
-    /// The meter has nothing more for intervals below this.
+    /// The meter has finished all intervals before this one.
     pub(crate) next_index: u64,
     pub(crate) interval: Interval,
-    /// Only in a meter's last delivery.
+    /// Only in a meter's last report.
     pub(crate) waits: Option<Latencies>,
 }
 
-/// Intervals count from `origin_us`.
+/// Divides time into equal intervals, starting at `origin_us`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct IntervalGrid {
     pub(crate) origin_us: u64,
@@ -103,14 +104,14 @@ impl IntervalGrid {
     }
 }
 
-/// Delivers its last interval when it is dropped.
+/// Counts one thread's records and latencies. Dropping it sends its last interval to the collector.
 pub struct Meter {
     pub(crate) id: usize,
     pub(crate) window: Window,
     pub(crate) grid: IntervalGrid,
     pub(crate) index: u64,
     pub(crate) interval: Interval,
-    /// Of the whole window.
+    /// How long replies waited unread, over the whole window.
     pub(crate) waits: Latencies,
     pub(crate) reports: Sender<IntervalReport>,
 }
@@ -131,7 +132,7 @@ impl Meter {
     fn deliver(&mut self, next_index: u64, waits: Option<Latencies>) {
         let index = std::mem::replace(&mut self.index, next_index);
         let interval = std::mem::take(&mut self.interval);
-        // The collector is gone only if the run has been given up.
+        // Sending fails only if the run was abandoned and the collector dropped.
         let _ = self.reports.send(IntervalReport {
             meter: self.id,
             index,
@@ -150,7 +151,7 @@ impl Meter {
         }
     }
 
-    /// Throughput counts what completes inside the window.
+    /// Counts completed records. They add to the throughput if they complete inside the window.
     pub fn transferred(&mut self, now_us: u64, records: u64, payload_bytes: u64, wire_bytes: u64) {
         self.tick(now_us);
         self.tally_at(now_us).counts.add(Counts {
@@ -162,7 +163,8 @@ impl Meter {
         });
     }
 
-    /// One round trip to a broker. It `is_full` if it could not carry all that was waiting.
+    /// Counts one request to a broker. `is_full` means that it could not carry all the waiting
+    /// records.
     pub fn requested(&mut self, now_us: u64, is_full: bool) {
         let counts = &mut self.tally_at(now_us).counts;
         counts.requests += 1;
@@ -174,15 +176,16 @@ impl Meter {
         self.tally_at(now_us).counts.add(Counts { errors, last_us: now_us, ..Counts::default() });
     }
 
-    /// Latency counts what was scheduled inside the window, however long after it that ends.
-    /// Follows a call that was given the same `now_us`.
+    /// Records a latency. It is in the measured window if the record was scheduled there, however
+    /// late it completes. Call it after [`Self::tick`] or [`Self::transferred`] with the same
+    /// `now_us`.
     #[inline]
     pub fn latency(&mut self, scheduled_us: u64, now_us: u64, records: u64) {
         let belongs_us = if self.window.kind == LatencyKind::Age { now_us } else { scheduled_us };
         self.tally_at(belongs_us).latencies.record(scheduled_us, now_us, records);
     }
 
-    /// Of these records' latency, their reply spent `wait` unread on this host.
+    /// Records that the reply for these records waited unread on this host for `wait`.
     pub fn waited(&mut self, scheduled_us: u64, wait: Duration, records: u64) {
         if self.window.kind != LatencyKind::Age && self.window.contains(scheduled_us) {
             self.waits.record(0, wait.as_micros() as u64, records);

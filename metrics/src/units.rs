@@ -7,7 +7,7 @@ pub fn count(value: u64) -> String {
     groups.join(",")
 }
 
-/// At least three significant digits, and no fraction beyond them.
+/// Formats with three significant digits, and never rounds to less than a whole number's precision.
 pub fn figure(value: f64) -> String {
     match value {
         99.95.. => count(value.round() as u64),
@@ -53,7 +53,8 @@ pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-/// Names from users and brokers must not break a line, steer a terminal or spoil XML.
+/// Replaces control characters, so that a name from a user or broker cannot break a line, control a
+/// terminal or make XML invalid.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

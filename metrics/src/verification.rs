@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 const EXAMPLES_PER_KIND: usize = 3;
 
-/// What the producers of one run had acknowledged. Only these records can be lost.
+/// The records that brokers acknowledged in one run. Only these can count as lost.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
     pub run: u32,
@@ -15,7 +15,7 @@ pub struct Ledger {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AcknowledgedRange {
     pub producer: u32,
-    /// Its position among the run's topics.
+    /// The topic's index among the run's topics.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub topic: u32,
     pub partition: u32,
@@ -64,10 +64,11 @@ pub struct Verification {
     pub other_runs: u64,
     /// Not reached, because the consumer was stopped or gave up.
     pub unread: u64,
-    /// How often all of it was read; 0 with no consumer. Faults add up over passes.
+    /// How many times the records were read in full; 0 with no consumer. The counts of faulty
+    /// records add up over passes.
     pub passes: u64,
-    /// There were too many holes to track, so a late record may have been counted as both
-    /// missing and duplicated; or too many producers, whose records count under `other_runs`.
+    /// The verifier hit a memory limit. With too many gaps, a late record may count as both missing
+    /// and duplicated. With too many producers, their records count under `other_runs`.
     pub is_approximate: bool,
     /// The first few of each kind.
     pub examples: Vec<Example>,

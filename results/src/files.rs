@@ -56,7 +56,7 @@ pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
 }
 
 impl ResultFile {
-    /// With its report.
+    /// Writes the result and its report into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), ResultError> {
         let json =
             serde_json::to_string_pretty(self).expect("a result has only string keys") + "\n";
@@ -96,7 +96,7 @@ fn from_value<T: DeserializeOwned>(value: &Value, json: &[u8]) -> serde_json::Re
     T::deserialize(value).or_else(|_| serde_json::from_slice(json))
 }
 
-/// No run measures a figure so large that a chart could not draw it.
+/// Rejects numbers too large for a chart to draw. Only a damaged file has them.
 fn is_plausible(value: &Value) -> bool {
     match value {
         Value::Number(number) => number.as_f64().is_some_and(|figure| figure.abs() < 1e20),

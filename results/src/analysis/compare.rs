@@ -6,11 +6,13 @@ use super::metric::{METRICS, Metric};
 use super::trials::all_trials;
 use crate::schema::{Hardware, ResultFile, RunResult, Trial, Verdict};
 
-/// Fewer say nothing about the noise.
+/// The noise cannot be estimated from fewer trials.
 const TRIALS_MIN: usize = 3;
-/// Of each end of an interval. With nine metrics, a false alarm stays below one in twenty.
+/// The confidence of each end of an interval. Over nine metrics, it keeps false alarms below one in
+/// twenty.
 const CONFIDENCE: f64 = 0.995;
-/// Names, addresses and paths, and what changes only how a run is judged or placed.
+/// Keys that do not change the workload: names, addresses, paths, and how a run is judged or
+/// pinned.
 const INCIDENTAL_KEYS: [&str; 15] = [
     "name",
     "to",
@@ -28,7 +30,7 @@ const INCIDENTAL_KEYS: [&str; 15] = [
     "client-cores",
     "io",
 ];
-/// Their paths are incidental, but not whether there is one.
+/// For these keys only the presence of a file matters, and not its path.
 const FILE_KEYS: [&str; 3] = ["payload-file", "record-file", "descriptor-set"];
 
 #[derive(Debug, thiserror::Error)]
@@ -52,7 +54,7 @@ pub struct Row {
     /// Sorted, and not empty.
     pub(crate) base: Vec<f64>,
     pub(crate) new: Vec<f64>,
-    /// Of the geometric means: 0.1 is a tenth more.
+    /// The relative change in the geometric mean: 0.1 is 10% more.
     pub(crate) change: f64,
     /// Where the true change lies, given enough trials.
     pub(crate) interval: Option<[f64; 2]>,
@@ -68,8 +70,8 @@ pub struct Comparison {
     pub(crate) rows: Vec<Row>,
 }
 
-/// The scenario keys in which two runs' workloads differ. One that only one of them has, from a
-/// newer release or for its own server, does not count.
+/// The scenario keys in which two runs' workloads differ. A key that only one run has is ignored,
+/// since it comes from a newer release or belongs to the run's own server.
 pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
     let differs = |(key, value): &(&String, &serde_json::Value)| match other.scenario.get(*key) {
         Some(theirs) if FILE_KEYS.contains(&key.as_str()) => theirs.is_null() != value.is_null(),
@@ -77,7 +79,7 @@ pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
         None => false,
     };
     let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
-    // Only a run with strikes has these keys.
+    // Only a run with injected faults has the chaos keys, so the comparison above misses them.
     let has_faults = |run: &RunResult| run.key("chaos-every").is_some();
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
     keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
@@ -109,7 +111,8 @@ impl Comparison {
         Self::of(base, new, threshold, false)
     }
 
-    /// For runs whose trials took turns, so that each has its like in the same place of the other.
+    /// Compares pair by pair. For runs whose trials were interleaved, so that trials with the same
+    /// index ran next to each other.
     pub fn of_pairs(
         base: &RunResult,
         new: &RunResult,
@@ -242,8 +245,8 @@ impl Row {
     }
 }
 
-/// Of the logarithms, since noise here is in proportion to the figure: their mean, its variance,
-/// and the degrees of freedom.
+/// The mean of the logarithms, the variance of that mean, and the degrees of freedom. Logarithms
+/// are used because the noise is proportional to the figure.
 fn log_mean(values: &[f64]) -> (f64, f64, f64) {
     let count = values.len() as f64;
     let mean = values.iter().map(|value| value.ln()).sum::<f64>() / count;
@@ -266,7 +269,7 @@ fn log_difference(base: &[f64], new: &[f64]) -> (f64, Option<f64>) {
     (new_mean - base_mean, margin(variance, freedom))
 }
 
-/// The same from each pair's ratio, in which the machine's drift cancels.
+/// Like [`log_difference`], but from each pair's ratio, which cancels the machine's drift.
 fn log_ratio(base: &[f64], new: &[f64]) -> (f64, Option<f64>) {
     let (mean, variance, freedom) =
         log_mean(&Vec::from_iter(new.iter().zip(base).map(|(new, base)| new / base)));

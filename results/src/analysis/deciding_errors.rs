@@ -4,14 +4,16 @@ use linerate_metrics::units::{count, percent};
 
 use crate::schema::RunResult;
 
-/// Of the records that were sent.
+/// The share of the sent records that may fail in a run that passes.
 const FAILED_SHARE_MAX: f64 = 0.01;
-/// Of the window. A shorter stall, as for a new topic's leader, does not explain a missed rate.
+/// A stall explains a missed rate only above this share of the window. Electing a new topic's
+/// leader takes less.
 const STALLED_SHARE_MAX: f64 = 0.05;
-/// How the conclusion of a run that broke down says so.
+/// The words in the conclusion of a run that could not finish. The reason follows them.
 pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
 
-/// Why too little was acknowledged for a pass. A run with strikes expects failures.
+/// Why too few records were acknowledged for a pass, if so. A run with injected faults is expected
+/// to have failures.
 pub(crate) fn send_failure(run: &RunResult) -> Option<String> {
     let generator = run.generator.as_ref().filter(|_| run.strikes.is_empty())?;
     let failed = generator.refused.saturating_add(generator.unknown);
@@ -28,8 +30,8 @@ pub(crate) fn send_failure(run: &RunResult) -> Option<String> {
     }
 }
 
-/// The error that is why the run broke down, failed or missed its rate. It has its conclusion
-/// and its warnings.
+/// The error that made the run stop, fail or miss its rate. `run` must already have its conclusion
+/// and warnings.
 pub(crate) fn deciding_error(run: &RunResult) -> Option<&str> {
     let of_consumers = run.consumers.as_ref().and_then(|facts| facts.first_error.as_deref());
     let of_producers = run.generator.as_ref().and_then(|facts| facts.first_error.as_deref());

@@ -1,15 +1,16 @@
-//! Faults that a run caused on purpose, and what each cost.
+//! How long the cluster took to recover from each injected fault.
 
 use linerate_metrics::units::{count, duration};
 use linerate_metrics::{LatencyKind, Point};
 
 use crate::schema::{Fault, RunResult};
 
-/// It has its series by now.
+/// Stores `faults` with their recovery times. `run` must already have its time series.
 pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
     let interval_of =
         |seconds: f64| (seconds / run.interval_seconds).floor() * run.interval_seconds;
-    // An age is no wait, and a wait for a table's commit is not the fault's doing.
+    // The consumers' latency is left out if it is the age of stored records or includes a table's
+    // commits, since the fault causes neither.
     let counts_consumers = run.consume.latency_us.kind != LatencyKind::Age && run.export.is_none();
     let flows = [&run.produce.series[..], if counts_consumers { &run.consume.series } else { &[] }];
     for index in 0..faults.len() {
@@ -27,7 +28,7 @@ pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
     run.strikes = faults;
 }
 
-/// In a line, if there were any.
+/// A one-line summary, if any faults were injected.
 pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
     let mut times_us = Vec::from_iter(run.strikes.iter().filter_map(|fault| fault.recovery_us));
     times_us.sort_unstable();

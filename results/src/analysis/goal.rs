@@ -36,7 +36,7 @@ impl Percentile {
 }
 
 impl Goal {
-    /// What was not measured meets no goal.
+    /// Checks the goal, which the user wrote as `typed`. A figure that was not measured fails it.
     pub fn check(self, typed: &str, result: &RunResult) -> Outcome {
         let last = result.last_flow();
         let readers = result.subscriptions() as f64;

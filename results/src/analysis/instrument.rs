@@ -8,7 +8,7 @@ use crate::schema::{Instrument, Notice, RunResult};
 
 pub(crate) const CLIENT_WAIT: &str = "client_wait";
 pub(crate) const NO_IO_URING: &str = "no_io_uring";
-/// The clients' part of a latency matters once it is this long, and a quarter of that latency.
+/// The clients' own delay matters once it is this long and also a quarter of the latency.
 const CLIENT_PART_US_MIN: u64 = 1000;
 
 /// Whether the clients' `part_us` is a material part of `whole` at p99.
@@ -18,7 +18,8 @@ pub(crate) fn is_material(part_us: u64, whole: &Latency) -> bool {
 
 pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> Option<Notice> {
     let late_us = run.generator.as_ref().and_then(|facts| facts.lateness_us.p99).unwrap_or(0);
-    // Stored records have no latency, and an export's own work is what its run measures.
+    // No warning applies to stored records, which have no latency, or to an export, whose own work
+    // is what the run measures.
     let is_live = run.consume.latency_us.kind != LatencyKind::Age;
     let sides = [
         (is_live, "replies", &instrument.reply_wait_us, "acknowledgement", &run.produce),

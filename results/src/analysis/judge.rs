@@ -12,7 +12,8 @@ use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::warning::{CORE_TAKEN, Warning};
 use crate::schema::{Diagnosis, ResultFile, RunResult, Verdict};
 
-/// One may fall into the warm-up, and the last always follows the window.
+/// Fewer commits may leave almost none in the window: one can fall in the warm-up, and the last
+/// comes after the window.
 const COMMITS_MIN: u64 = 4;
 
 /// How a run ended, apart from what it found.
@@ -78,7 +79,7 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
     put_errors_first(result);
 }
 
-/// Errors that decided the run come first, since the other warnings follow from them.
+/// Moves errors that decided the run to the front, since they cause the other warnings.
 fn put_errors_first(result: &mut RunResult) {
     if deciding_error(result).is_some() {
         result
@@ -156,7 +157,7 @@ fn saturation(result: &RunResult) -> [Option<f64>; 2] {
     [(generator, &result.produce, taken[0]), (consumer, &result.consume, taken[1])].map(
         |(loads, flow, taken)| {
             let mean = loads.iter().sum::<f64>() / loads.len() as f64;
-            // One full host holds back its share, however idle the others are.
+            // One saturated host limits its share of the load, however idle the others are.
             let busy =
                 if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
             (busy >= SATURATED && taken.is_none() && flow.seconds >= CPU_SECONDS_MIN)
@@ -186,7 +187,8 @@ fn warn_about_load(
             is_explained: generator.first_error.is_some(),
         }));
     }
-    // Clients batch more as they get busier, so full cores alone do not mean a paced run suffered.
+    // Clients batch more as they get busier, so busy cores are a problem only if the run missed its
+    // rate or had none.
     if is_missed || !is_paced {
         warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
     }

@@ -65,12 +65,13 @@ pub(crate) static METRICS: [Metric; 9] = [
     }),
 ];
 
-/// Unless it only prepared what was then read.
+/// The producers' flow, unless they only wrote a backlog for the consumers to read.
 pub(super) fn producing(result: &RunResult) -> Option<&Flow> {
     (result.consume.latency_us.kind != LatencyKind::Age).then_some(&result.produce)
 }
 
-/// A closed loop's latency only mirrors its throughput.
+/// Only open-loop latency is compared, because closed-loop latency just follows from the
+/// throughput.
 fn milliseconds(latency: &Latency, pick: fn(&Latency) -> Option<u64>) -> Option<f64> {
     pick(latency)
         .filter(|_| latency.kind == LatencyKind::OpenLoop)

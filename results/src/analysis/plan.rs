@@ -11,23 +11,23 @@ use crate::schema::{RunResult, Verdict};
 pub(crate) const LINK_EFFICIENCY: f64 = 1.177e9 / LINE_RATE;
 const OUTAGE_SECONDS: f64 = 3600.0;
 
-/// All of it is the user's word.
+/// The load and hardware to plan for, as the user gave them.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Demand {
-    /// Of payload, on average.
+    /// The mean rate of payload.
     pub bytes_per_second: f64,
     pub peak_factor: f64,
     pub keep_seconds: f64,
     pub replication: u64,
     pub consumer_groups: u64,
-    /// Of each node, as is the next.
+    /// For each node, as is `disk_bytes`.
     pub nic_bytes_per_second: f64,
     pub disk_bytes: f64,
     /// The share of every resource that stays unused.
     pub headroom: f64,
 }
 
-/// Rates are of payload.
+/// What a run measured, on which a plan is based. Rates count payload bytes.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Basis {
     pub nodes: u64,
@@ -41,7 +41,7 @@ pub struct Basis {
 #[derive(Debug, Serialize)]
 pub struct Need {
     pub resource: &'static str,
-    /// With one to lose.
+    /// Includes one spare, so that a node may fail.
     pub nodes: u64,
     pub arithmetic: String,
 }
@@ -49,7 +49,7 @@ pub struct Need {
 #[derive(Debug, Serialize)]
 pub struct Plan {
     pub nodes: u64,
-    /// The resource that needs the most.
+    /// The resource that needs the most nodes.
     pub binding: &'static str,
     /// All replicas, before headroom.
     pub stored_bytes: f64,
@@ -83,7 +83,7 @@ impl Basis {
         if run.verdict != Verdict::Pass {
             return Err(PlanError::Unsound(run.verdict.as_str()));
         }
-        // The first release passed such runs.
+        // Results from the first release can have a passing verdict despite failed sends.
         if send_failure(run).is_some() {
             return Err(PlanError::Unsound(Verdict::Fail.as_str()));
         }

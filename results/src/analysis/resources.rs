@@ -7,18 +7,20 @@ use linerate_metrics::{Flow, LatencyKind};
 use super::thresholds::{CPU_SECONDS_MIN, SATURATED};
 use crate::schema::{CpuUse, Resources, RunResult};
 
-/// Of a full core. The kernel's own work for a busy side comes to less.
+/// Cores are contended if others had this share of their busy time. The kernel's own work for a
+/// busy client is less than this.
 const CONTENDED: f64 = 0.4;
 
-/// A side's cores, where they were full for the sake of other processes or the host.
+/// Cores that were saturated partly by other processes or by the virtual machine's host.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ContendedCores {
-    /// Both are shares of those cores.
+    /// The share of those cores that others had. `own` is this run's share.
     pub(crate) others: f64,
     pub(crate) own: f64,
 }
 
-/// What a counter stood at, between its samples: pairs of a time and a value, in order.
+/// A counter's value at `seconds`, interpolated between `samples`, which are pairs of a time and a
+/// value in order of time.
 pub(crate) fn value_at(samples: &[(f64, f64)], seconds: f64) -> f64 {
     match samples.split_at(samples.partition_point(|(time, _)| *time <= seconds)) {
         ([.., (from, before)], [(until, after), ..]) => {
@@ -37,8 +39,8 @@ pub fn mean_rate(flow: &Flow, samples: impl Iterator<Item = (f64, f64)>) -> f64 
 }
 
 impl CpuUse {
-    /// How busy each of its cores was. Where that was not sampled, it follows from its own time
-    /// and from what `other` did on the same cores.
+    /// How busy each of its cores was. Without samples, this is estimated from its own CPU time and
+    /// that of `other` on the same cores.
     pub(crate) fn loads(&self, other: Option<&Self>) -> Vec<f64> {
         if !self.core_loads.is_empty() {
             return self.core_loads.clone();
@@ -47,7 +49,7 @@ impl CpuUse {
         vec![(self.busy_cores_with(other.as_slice()) / cores.len() as f64).min(1.0); cores.len()]
     }
 
-    /// Its own time, and what `sides` did on the same cores.
+    /// Its own CPU time, plus that of `sides` on the same cores.
     fn busy_cores_with(&self, sides: &[&Self]) -> f64 {
         let beside = sides.iter().map(|side| {
             let sharing = side.cores.iter().filter(|core| self.cores.contains(core)).count();
@@ -56,7 +58,8 @@ impl CpuUse {
         self.busy_cores + beside.sum::<f64>()
     }
 
-    /// What the run's other `sides` did on the same cores was not taken from it.
+    /// `Some` if other processes competed for its cores. The run's other `sides` do not count as
+    /// competitors.
     fn taken(&self, sides: [Option<&Self>; 2]) -> Option<ContendedCores> {
         let sides = Vec::from_iter(sides.into_iter().flatten());
         let (loads, own) = (self.loads(None), self.busy_cores_with(&sides));
@@ -75,12 +78,12 @@ fn client_sides(run: &RunResult) -> [Option<(&CpuUse, Option<&CpuUse>)>; 2] {
         .map(|(side, other)| Some((side?, other.filter(|_| overlap))))
 }
 
-/// The generator's and the consumers'.
+/// For the generator, and then for the consumers.
 pub(crate) fn client_core_loads(run: &RunResult) -> [Vec<f64>; 2] {
     client_sides(run).map(|side| side.map_or(Vec::new(), |(side, other)| side.loads(other)))
 }
 
-/// The generator's and the consumers'.
+/// For the generator, and then for the consumers.
 pub(crate) fn contended_client_cores(run: &RunResult) -> [Option<ContendedCores>; 2] {
     let [generator, consumer] = client_sides(run);
     [(generator, &run.produce), (consumer, &run.consume)].map(|(side, flow)| {
@@ -95,7 +98,7 @@ pub(crate) fn contended_server_cores(run: &RunResult) -> Option<ContendedCores> 
     server.as_ref()?.taken([generator.as_ref().filter(|_| is_writing), consumer.as_ref()])
 }
 
-/// For clients that added to the latency.
+/// What to do about clients that added to the latency.
 pub(crate) fn advice_for_clients(run: &RunResult) -> &'static str {
     let is_full = client_core_loads(run).iter().flatten().any(|load| *load >= SATURATED);
     match contended_client_cores(run) {

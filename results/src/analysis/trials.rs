@@ -5,7 +5,7 @@ use super::metric::{METRICS, Metric, producing};
 use super::warning::{CORE_TAKEN, GENERATOR_LATE};
 use crate::schema::{Notice, ResultFile, RunResult, Trial, Verdict};
 
-/// Those that `--repeat` kept, or this run as the only one.
+/// The trials that `--repeat` kept, or this run as the only trial.
 pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
     let value = |metric: &Metric| Some((metric.name.to_owned(), metric.of(run)?));
     if run.trials.is_empty() {

@@ -11,7 +11,7 @@ pub(crate) const GENERATOR_LATE: &str = "generator_late";
 
 #[derive(Debug, Clone)]
 pub enum Warning {
-    /// `is_explained` by another warning.
+    /// `is_explained` if another warning gives the cause.
     RateMissed {
         achieved: f64,
         target: f64,
@@ -81,7 +81,7 @@ pub enum Warning {
         used: usize,
         all: usize,
     },
-    /// The bound, if there is one.
+    /// The upper bound on the clocks' skew in microseconds, if it was measured.
     ClockOffset(Option<u64>),
     KeysSpread,
     DebugBuild,

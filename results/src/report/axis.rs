@@ -18,11 +18,11 @@ pub(super) struct Axis {
 enum Scale {
     /// With its unit.
     Linear(&'static str),
-    /// Of microseconds; see [`decades`].
+    /// The base-10 logarithm of microseconds; see [`decades`].
     Decades,
     /// 2 is the 99th percentile.
     Nines,
-    /// One at each whole number from 0.
+    /// One name at each whole number from 0.
     Names(Vec<String>),
 }
 
@@ -83,7 +83,8 @@ impl Axis {
         }
     }
 
-    /// Of the `room` for them, how many ticks keep each on a value with a label.
+    /// How many ticks to draw, given `room` for that many, so that each falls on a value that has a
+    /// label.
     pub(super) fn ticks_max(&self, room: usize) -> usize {
         match &self.scale {
             Scale::Linear(_) => room,
@@ -110,7 +111,7 @@ impl Axis {
         }
     }
 
-    /// In full, with its unit.
+    /// The value at `at`, unabbreviated and with its unit.
     pub(super) fn value(&self, at: f64) -> String {
         match &self.scale {
             Scale::Linear(unit) if at.fract() == 0.0 => format!("{} {unit}", count(at as u64)),

@@ -23,7 +23,7 @@ pub enum Format {
 #[template(path = "junit.xml")]
 struct Junit<'a> {
     name: String,
-    /// Each with its element if it did not pass, and what there is to say.
+    /// Each case's name, its XML element if it did not pass, and its message.
     cases: Vec<(&'a str, Option<&'static str>, String)>,
 }
 
@@ -38,7 +38,7 @@ impl Judgement {
     }
 }
 
-/// What the change is worked out from.
+/// The change between two runs is the ratio of these means.
 fn geometric_mean(values: &[f64]) -> f64 {
     (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }

@@ -75,7 +75,7 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
     trends
 }
 
-/// Without the keys whose value was a finding of both.
+/// The keys in which the workloads differ, except those that a search or sweep varied in both runs.
 fn chosen_differences(one: &RunResult, other: &RunResult) -> Vec<String> {
     let was_found = |run: &RunResult, key: &str| {
         (run.search.is_some() && key == "rate")
@@ -95,7 +95,7 @@ fn cluster_kind(run: &RunResult) -> String {
 }
 
 impl Trend<'_> {
-    /// By run: the median of its trials.
+    /// For each run that passed, the median of its trials.
     fn points(&self, metric: &Metric) -> Vec<(f64, f64)> {
         let passed =
             self.runs.iter().enumerate().filter(|(_, (_, run))| run.verdict == Verdict::Pass);
@@ -105,7 +105,7 @@ impl Trend<'_> {
         passed.filter_map(|(number, (_, run))| Some((number as f64, value(run)?))).collect()
     }
 
-    /// The far end's throughput and p99.
+    /// How the latest throughput and p99 compare with earlier runs.
     fn conclusion(&self) -> String {
         let change = |names: [&str; 2]| {
             names.into_iter().find_map(|name| {

@@ -15,7 +15,7 @@ pub(super) enum Stroke {
     Rings,
     /// A line from the bottom to the top, at each point.
     Verticals,
-    /// On an axis of names.
+    /// Bars, for an axis of names.
     Bars,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Line {
     pub(super) colour: RGBColor,
     pub(super) stroke: Stroke,
     pub(super) points: Vec<(f64, f64)>,
-    /// It holds all along the axis.
+    /// A horizontal reference line across the whole chart.
     pub(super) is_level: bool,
 }
 

@@ -57,7 +57,7 @@ pub(super) struct Table {
     note: String,
     header: Vec<String>,
     rows: Vec<Vec<String>>,
-    /// Its last column is sentences.
+    /// The last column holds sentences, not figures.
     has_prose: bool,
 }
 

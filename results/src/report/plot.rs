@@ -8,7 +8,7 @@ use super::axis::Axis;
 use super::line::{Line, Stroke};
 use super::page::{Block, Chart, Hover};
 
-/// Okabe and Ito's, which colour-blind readers can tell apart.
+/// Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
 pub(super) const PALETTE: [RGBColor; 6] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
@@ -20,7 +20,7 @@ pub(super) const PALETTE: [RGBColor; 6] = [
 pub(super) const GREY: RGBColor = RGBColor(128, 128, 128);
 /// In pixels: top, right, bottom, left. The page's style sheet places the hovers by them.
 const MARGINS: [u32; 4] = [10, 24, 48, 72];
-/// Each with its room for ticks along the bottom.
+/// The sizes for a screen and for a phone, each with the number of ticks that fit on its x axis.
 const SIZES: [((u32, u32), usize); 2] = [((880, 280), 9), ((400, 260), 4)];
 const HOVERS_MAX: f64 = 120.0;
 
@@ -33,7 +33,7 @@ pub(super) struct Cell {
 pub(super) struct Plot {
     pub(super) x: Axis,
     pub(super) y: Axis,
-    /// Stretches of the x axis to grey out.
+    /// Ranges of the x axis to grey out.
     pub(super) shaded: Vec<Range<f64>>,
     pub(super) cells: Vec<Cell>,
     pub(super) lines: Vec<Line>,

@@ -36,7 +36,7 @@ fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str
     )
 }
 
-/// Runs of points, each with the time at its middle.
+/// Groups of consecutive points, each with the time at its middle.
 fn buckets<'a>(
     run: &RunResult,
     flow: &'a Flow,
@@ -72,7 +72,7 @@ pub(super) fn percentile_points(flow: &Flow) -> impl Iterator<Item = (f64, f64)>
     })
 }
 
-/// The highest in each bucket.
+/// The highest latency in each bucket.
 fn latency_points<'a>(
     buckets: impl Iterator<Item = (f64, &'a [Point])>,
     value: fn(&Point) -> Option<u64>,
@@ -92,7 +92,7 @@ fn over_time(run: &RunResult, y: Axis, mut lines: Vec<Line>) -> Plot {
 
 fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
     Vec::from_iter(sides(run).enumerate().map(|(number, (flow, colour, verb, _))| {
-        // Where the two agree, the second would hide the first.
+        // The second line is dashed, so that it does not hide the first where they coincide.
         let stroke = if number > 0 { Stroke::Dashed } else { Stroke::Bold };
         Line::new(verb, colour, stroke, rate_points(run, flow, amount))
     }))
@@ -152,7 +152,8 @@ fn latency_by_percentile(run: &RunResult) -> Option<Block> {
 }
 
 fn heat_map(run: &RunResult) -> Option<Block> {
-    /// A cell with a smaller share of its column than 10 to the minus this is the faintest.
+    /// A cell is drawn at its faintest once its share of the column is this many powers of ten
+    /// below 1.
     const DECADES: f64 = 4.0;
     let (flow, _, _, label) = sides(run).last()?;
     let mut cells = Vec::new();
@@ -250,7 +251,8 @@ fn usage(run: &RunResult) -> Vec<&Usage> {
 fn cpu(run: &RunResult) -> Option<Block> {
     let (resources, usage) = (&run.resources, usage(run));
     let busy = |label: &str, colour, cpu_seconds: fn(&Usage) -> f64| {
-        // A sample soon after another shows the counter's ticks and not the load.
+        // Samples that are close together are skipped, because the CPU counter's ticks would
+        // dominate them.
         let pairs = usage
             .windows(2)
             .filter(|pair| pair[1].seconds - pair[0].seconds > run.interval_seconds / 2.0);

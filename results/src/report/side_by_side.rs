@@ -16,9 +16,9 @@ use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
 use crate::schema::{RunResult, Verdict};
 
-/// Each has a colour.
+/// The most runs that fit side by side, since each needs a colour of its own.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
-/// Single runs that are closer than this tell nothing apart.
+/// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
 
 pub fn of_several(runs: &[Labelled]) -> String {

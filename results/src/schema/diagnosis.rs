@@ -20,7 +20,7 @@ pub enum Cause {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Suspect {
     pub cause: Cause,
-    /// The share of it that was in use.
+    /// The share of the resource that was in use.
     pub load: f64,
     pub is_at_limit: bool,
     pub evidence: String,

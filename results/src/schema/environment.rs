@@ -8,21 +8,21 @@ use serde::{Deserialize, Serialize};
 pub struct ClusterFacts {
     pub id: Option<String>,
     pub brokers: usize,
-    /// The first, if there are several.
+    /// The first topic, if there are several.
     pub topic: String,
     #[serde(default)]
     pub topics: Vec<String>,
     /// Over all topics.
     pub partitions: usize,
     pub replicas: usize,
-    /// Of `topic`, if the cluster would tell.
+    /// The settings of `topic`, if the cluster disclosed them.
     pub topic_settings: Option<BTreeMap<String, String>>,
     /// The protocol and mechanism, in Kafka's words.
     #[serde(default)]
     pub security: String,
     #[serde(default)]
     pub leader_changes: u64,
-    /// Of an empty request to the first leader, before any load.
+    /// The round trip of an empty request to the first leader, before any load.
     pub round_trip_us: Option<u64>,
 }
 
@@ -37,7 +37,7 @@ pub struct ServerFacts {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Hardware {
     pub cpu: String,
-    /// That the run was allowed to use.
+    /// The number of cores that the run was allowed to use.
     pub cores: usize,
     pub memory_bytes: u64,
     pub is_virtual: bool,

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use linerate_metrics::units::{count, megabytes, plural};
 use serde::{Deserialize, Serialize};
 
-/// Over the whole run.
+/// Counts over the whole run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ExportFacts {
     pub read: u64,
     pub written: u64,
-    /// By reason.
+    /// Rejected records, by reason.
     pub rejected: BTreeMap<String, u64>,
     pub first_rejection: Option<String>,
     /// The paths at which no record had a value.

@@ -8,18 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::Verdict;
 
-/// What one worker's result has beyond a whole run's.
+/// The fields that only a worker's result has.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct WorkerFacts {
-    /// From 0.
+    /// Counts from 0.
     pub index: usize,
     pub count: usize,
     pub host: String,
-    /// Its own, numbered through all the topics.
+    /// This worker's partitions, numbered across all the topics.
     pub partitions: Range<usize>,
     pub origin_us: u64,
     pub rate_slack_records: f64,
-    /// Worker 0 watches all the others, and they watch it.
+    /// Worker 0 has a sample of every other worker's clock, and each of the others has one of
+    /// worker 0's.
     pub sightings: Vec<ClockSample>,
 }
 

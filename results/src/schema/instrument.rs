@@ -9,13 +9,13 @@ use super::run_result::RunResult;
 #[serde(default)]
 #[non_exhaustive]
 pub struct Instrument {
-    /// `io-uring` or `epoll`. Workers that differed have both, with a comma.
+    /// `io-uring` or `epoll`. A merge of workers that differed has both, separated by a comma.
     pub client_io: Option<String>,
     /// Only for the run's own server.
     pub server_io: Option<String>,
-    /// Why that server was on epoll, if it was not asked to be.
+    /// Why the server fell back to epoll, if it did.
     pub server_fallback: Option<String>,
-    /// How long acknowledgements lay on the client's host unread.
+    /// How long acknowledgements waited on the client's host before they were read.
     pub reply_wait_us: Latency,
     /// The same for fetched records.
     pub fetch_wait_us: Latency,
@@ -29,9 +29,9 @@ impl Instrument {
         format!("clients on {clients}{server}")
     }
 
-    /// The clients', and that of the run's own server.
+    /// The I/O backend of the clients, and of the run's own server if it had one.
     pub(crate) fn io_of(&self, run: &RunResult) -> (&str, Option<&str>) {
-        // Before there was a key to choose it, all ran on io_uring.
+        // Results older than the `io` key always ran on io_uring.
         let default_io = if run.key("io").is_some() { "unrecorded I/O" } else { "io-uring" };
         let [clients, server] =
             [&self.client_io, &self.server_io].map(|io| io.as_deref().unwrap_or(default_io));

@@ -18,11 +18,11 @@ pub struct Resources {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct CpuUse {
-    /// The core of each thread.
+    /// The core to which each thread was pinned.
     pub cores: Vec<usize>,
     /// The mean over its measured window; 1 is one whole core.
     pub busy_cores: f64,
-    /// For each of `cores`, the share of the window in which it was not idle, whoever had it.
+    /// For each of `cores`, the share of the window in which any process kept it busy.
     #[serde(default)]
     pub core_loads: Vec<f64>,
 }
@@ -30,7 +30,8 @@ pub struct CpuUse {
 /// Means over the measured window; 1 is one whole core.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct MachineUse {
-    /// All but the harness: a server on this machine, the kernel's threads, and anything else.
+    /// Used by everything but the harness: a server on this machine, kernel threads and other
+    /// processes.
     pub other_cores: f64,
     /// Taken by a virtual machine's host.
     pub stolen_cores: f64,
@@ -42,7 +43,7 @@ pub struct MachineUse {
 /// Means over the measured window.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct DiskUse {
-    /// The share of the time in which it had a request.
+    /// The share of the time in which the device had a request outstanding.
     pub busy: f64,
     pub read_bytes_per_second: f64,
 }

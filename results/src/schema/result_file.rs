@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::instrument::Instrument;
 use super::run_result::RunResult;
 
-/// New keys go here. Programs build a [`RunResult`] field by field, so that type cannot grow.
+/// The whole of `result.json`. New keys go here, because callers build a [`RunResult`] with a
+/// struct literal.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ResultFile {

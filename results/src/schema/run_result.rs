@@ -1,4 +1,4 @@
-//! The contents of `result.json`. Keys are a contract: they may be added, never changed.
+//! One run's result. Keys may be added, but never changed.
 
 use linerate_metrics::units::duration;
 use linerate_metrics::{
@@ -27,14 +27,14 @@ pub struct RunResult {
     pub diagnosis: Option<Diagnosis>,
     #[serde(default)]
     pub goals: Vec<Outcome>,
-    /// With `--repeat`. All else here is from one of them.
+    /// Only with `--repeat`. The other fields describe one of the trials.
     #[serde(default)]
     pub trials: Vec<Trial>,
-    /// With `--find-max`. All else here is from its last step.
+    /// Only with `--find-max`. The other fields describe the search's last step.
     pub search: Option<Search>,
-    /// With `--sweep`. All else here is from one of its points.
+    /// Only with `--sweep`. The other fields describe one of the sweep's points.
     pub sweep: Option<Sweep>,
-    /// With `--chaos` or `--chaos-command`.
+    /// The faults that `--chaos` or `--chaos-command` injected.
     #[serde(default)]
     pub strikes: Vec<Fault>,
     /// With `--probe`.
@@ -46,7 +46,7 @@ pub struct RunResult {
     pub name: String,
     /// RFC 3339, UTC. Times in seconds count from here.
     pub started_at: String,
-    /// Repeats the run.
+    /// A command line that repeats the run.
     pub command: String,
     /// What an acknowledgement promised.
     pub durability: Option<String>,
@@ -57,23 +57,25 @@ pub struct RunResult {
     pub hardware: Hardware,
     pub versions: Versions,
     pub cluster: ClusterFacts,
-    /// Only when the run started its own.
+    /// Only when the run started its own server.
     pub server: Option<ServerFacts>,
-    /// Only when it produced.
+    /// Only when the run produced.
     pub generator: Option<GeneratorFacts>,
-    /// Only when it consumed.
+    /// Only when the run consumed.
     pub consumers: Option<ConsumerFacts>,
-    /// Only when its consumer exported. `consume`'s latency then ends when a record is queryable.
+    /// Only when the run's consumer was an export. The latency in `consume` then ends when a record
+    /// is queryable.
     pub export: Option<ExportFacts>,
     pub verify: Verification,
-    /// Spent before `started_at`.
+    /// Time spent connecting, before `started_at`.
     pub connect_seconds: f64,
     /// The length of a step in each time series.
     pub interval_seconds: f64,
     pub produce: Flow,
     pub consume: Flow,
     pub resources: Resources,
-    /// Of the whole run, through all the topics: those acknowledged, or else those read.
+    /// Records in each partition of all the topics, over the whole run. They are those
+    /// acknowledged, or those read if the run did not produce.
     #[serde(default)]
     pub partition_records: Vec<u64>,
     pub ledger: Option<Ledger>,
@@ -85,14 +87,14 @@ impl RunResult {
         self.scenario.get(name).filter(|value| !value.is_null())
     }
 
-    /// In each subscription, on all hosts, and with a partition to read.
+    /// The number of consumers in one subscription, over all hosts, that have a partition to read.
     pub(crate) fn active_consumers(&self) -> u64 {
         let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
         let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
     }
 
-    /// A worker's, or else all.
+    /// The number of partitions that this worker used, or all of them if the run had no workers.
     pub(crate) fn own_partitions(&self) -> usize {
         let all = self.cluster.partitions.max(self.partition_records.len());
         self.worker.as_ref().map_or(all, |worker| worker.partitions.len())
@@ -102,28 +104,29 @@ impl RunResult {
         self.warnings.iter().any(|warning| warning.code == code)
     }
 
-    /// Like [`Self::records_per_second`].
+    /// The wire bytes a second of [`Self::last_flow`], for each subscription.
     pub fn wire_bytes_per_second(&self) -> f64 {
         self.last_flow().wire_bytes_per_second / self.subscriptions() as f64
     }
 
-    /// With its kind, if that is not the usual.
+    /// The p99 as text, with a caveat unless it is open-loop.
     pub(crate) fn shown_p99(&self) -> Option<String> {
         Some(self.last_flow().latency_us.kind.qualify(&duration(self.p99_us()?)))
     }
 
-    /// At the far end, unless it would be the age of stored records.
+    /// The p99 of [`Self::last_flow`]. `None` if the run read stored records, whose age is not a
+    /// latency.
     pub fn p99_us(&self) -> Option<u64> {
         let latency = &self.last_flow().latency_us;
         latency.p99.filter(|_| latency.kind != LatencyKind::Age)
     }
 
-    /// The consumers', if there were any.
+    /// The consumers' flow, or the producers' if nothing was consumed.
     pub fn last_flow(&self) -> &Flow {
         if self.verify.passes > 0 { &self.consume } else { &self.produce }
     }
 
-    /// What came out at the far end, for each subscription.
+    /// The records a second of [`Self::last_flow`], for each subscription.
     pub fn records_per_second(&self) -> f64 {
         self.last_flow().records_per_second / self.subscriptions() as f64
     }
@@ -142,7 +145,7 @@ impl RunResult {
         self.consumers.as_ref().map_or(1, |consumers| consumers.subscriptions)
     }
 
-    /// Whether it is known what was acknowledged, without which nothing can be called lost.
+    /// Whether the acknowledged records are known. If not, no record can be counted as lost.
     pub fn knows_acknowledged(&self) -> bool {
         self.generator.is_some() || self.verify.acknowledged > 0
     }

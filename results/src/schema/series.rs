@@ -12,7 +12,7 @@ pub type Trial = BTreeMap<String, f64>;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Search {
-    /// If one was confirmed.
+    /// `None` if no rate was confirmed.
     pub highest_records_per_second: Option<f64>,
     pub steps: Vec<Step>,
 }
@@ -34,14 +34,15 @@ pub struct Sweep {
     pub points: Vec<SweepPoint>,
 }
 
-/// Rates are of what came out at the far end, for each subscription.
+/// One run of a sweep. Rates are those of [`RunResult::last_flow`](crate::RunResult::last_flow),
+/// for each subscription.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SweepPoint {
     pub value: String,
     pub verdict: Verdict,
     pub records_per_second: f64,
     pub payload_bytes_per_second: f64,
-    /// Unless it would be the age of stored records.
+    /// `None` if the run read stored records, whose age is not a latency.
     pub p99_us: Option<u64>,
     pub latency_kind: LatencyKind,
     pub bottleneck: String,

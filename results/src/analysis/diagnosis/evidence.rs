@@ -12,19 +12,21 @@ use crate::analysis::resources::{
 use crate::analysis::thresholds::SATURATED;
 use crate::schema::{Cause, CpuUse, RunResult, Suspect};
 
-/// Of a probe's figure. A run that is well above it shows that it was no ceiling.
+/// A resource is at its limit within this range of the probe's figure. Well above it, the figure
+/// was not a real ceiling.
 const AT_CEILING: RangeInclusive<f64> = 0.8..=1.2;
-/// Of a connection's time, with requests that could carry no more.
+/// Round trips are a limit once full requests spend this share of a connection's time in transit.
 const ROUND_TRIPS: f64 = 0.5;
 const FULL_FETCHES: f64 = 0.8;
-/// Of the consumers' CPU time.
+/// Parsing is named as the cause once it takes this share of the consumers' CPU time.
 const PARSING: f64 = 0.4;
 const THROTTLED: f64 = 0.1;
-/// Two sides' readings of one core differ by less.
+/// Loads closer than this count as equal, since two sides' readings of one core differ slightly.
 pub(super) const SAME_LOAD: f64 = 0.01;
 
-/// Among those at their limit, the highest is the likeliest. What only waits comes before a busy
-/// core, since clients that wait less batch less. A disk can be busy and still take more.
+/// A suspect and its rank. Among suspects at their limit, the highest rank is the likeliest cause.
+/// Causes of waiting rank above a busy core, because clients that wait less also batch less. A busy
+/// disk ranks last, because it may still take more.
 type Ranked = (f64, Suspect);
 const WAITING_RANK: f64 = 2.0;
 const BUSY_DISK_RANK: f64 = 0.0;
@@ -33,7 +35,7 @@ fn suspect(cause: Cause, load: f64, is_at_limit: bool, evidence: String, advice:
     Suspect { cause, load, is_at_limit, evidence, advice: advice.to_owned() }
 }
 
-/// The suspects, with those at their limit first, and what could not be seen.
+/// The suspects, with those at their limit first, and the names of what was not measured.
 pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, Vec<String>) {
     let side =
         limiting.unwrap_or(if run.verify.passes > 0 { Side::Consume } else { Side::Produce });
@@ -73,8 +75,8 @@ pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, 
     )
 }
 
-/// Sides that share a full core are ranked by how much of it each had. One whose core was taken
-/// by other processes is not to blame.
+/// Sides that share a saturated core are ranked by how much of it each used. A side is not blamed
+/// for time that other processes took.
 fn cpu(
     cause: Cause,
     whose: &str,
@@ -189,7 +191,7 @@ fn cpu_quota(run: &RunResult) -> Option<Ranked> {
     ))
 }
 
-/// Loopback has no limit apart from the cores.
+/// Only for a remote peer, because the speed of loopback depends only on the CPU.
 fn link(run: &RunResult, side: Side) -> Option<Ranked> {
     let link = run.probe.as_ref()?.link.as_ref().filter(|link| link.peer.is_some())?;
     let (flow, ceiling) = match side {
@@ -214,7 +216,7 @@ fn link(run: &RunResult, side: Side) -> Option<Ranked> {
     ))
 }
 
-/// By Little's law, requests a second times the round trip is the number that only travel.
+/// By Little's law, the request rate times the round trip is the number of requests in transit.
 fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
     let trip_us = run.cluster.round_trip_us?;
     let (flow, slots, advice) = match side {

@@ -12,11 +12,11 @@ use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
 use crate::analysis::warning::GENERATOR_LATE;
 use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
 
-/// Of the window. Producers that waited this long for the consumers were not the limit.
+/// Producers that waited for the consumers for this share of the window were not the limit.
 const HELD_BACK: f64 = 0.1;
 const TAKEN_CORES: f64 = 0.5;
 
-/// The side that went as fast as it could. `None` if both kept a set pace, and its goals.
+/// The side that ran as fast as it could. `None` if both kept the target rate and met the goals.
 fn limiting_side(run: &RunResult) -> Option<Side> {
     let produce = &run.produce;
     let Some(generator) =
@@ -48,14 +48,14 @@ fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bo
     }
 }
 
-/// By anything but the run and its own server.
+/// The cores used by anything other than the run and its own server.
 fn taken_cores(run: &RunResult) -> Option<f64> {
     let (machine, server) = (run.resources.machine?, run.resources.server.as_ref());
     Some(machine.other_cores + machine.stolen_cores - server.map_or(0.0, |cpu| cpu.busy_cores))
 }
 
 impl Diagnosis {
-    /// `run` has its warnings.
+    /// `run` must already have its warnings.
     pub fn of(run: &RunResult) -> Self {
         let side = limiting_side(run);
         let (mut suspects, unmeasured) = evidence::gather(run, side);
@@ -142,7 +142,7 @@ fn has_contended_core(run: &RunResult) -> bool {
     contended_client_cores(run).iter().any(Option::is_some)
 }
 
-/// In a few words, for a table.
+/// The bottleneck in a few words, for a table.
 pub(crate) fn bottleneck(run: &RunResult) -> &'static str {
     let diagnosis = run.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(run));
     match (diagnosis.bottleneck, limiting_side(run)) {

@@ -16,7 +16,7 @@ use crate::analysis::judge::Ending;
 use crate::error::ResultError;
 use crate::schema::{Fleet, FleetWorker, Instrument, RunResult, Verdict, WorkerFacts};
 
-/// Ready to be judged.
+/// The workers' results as one, with the arguments that [`judge`](crate::judge) needs.
 pub struct Merged {
     pub result: RunResult,
     pub ending: Ending,
@@ -49,7 +49,8 @@ fn sort_and_check(mut parts: Vec<WorkerResult>) -> Result<Vec<WorkerResult>, Mer
     }
 }
 
-/// Each clock's offset from worker 0's lies between two sightings.
+/// The largest possible skew between any two clocks. The samples in both directions bound each
+/// clock's offset from worker 0's.
 fn clock_bound_us(workers: &[&WorkerFacts]) -> Option<u64> {
     let age_us = |watcher: usize, watched: usize| {
         let sample = workers[watcher].sightings.iter().find(|sample| sample.worker == watched);
@@ -68,7 +69,7 @@ fn clock_bound_us(workers: &[&WorkerFacts]) -> Option<u64> {
     Some(gaps.max().unwrap_or(0).max(0) as u64)
 }
 
-/// The first worker's that did not simply finish.
+/// How the first worker that did not pass ended, or `Complete` if all passed.
 fn ending(parts: &[WorkerResult]) -> Ending {
     let of = |part: &WorkerResult| match part.run.verdict {
         Verdict::Pass => None,
@@ -150,7 +151,7 @@ mod tests {
 
     use super::*;
 
-    /// Of clocks with these offsets, between which a record takes 100 µs.
+    /// The bound for clocks with these offsets, if a record takes 100 µs between workers.
     fn bound(offsets_us: &[i64]) -> Option<u64> {
         let worker = |index: usize| {
             let watched = if index == 0 { 1..offsets_us.len() } else { 0..1 };

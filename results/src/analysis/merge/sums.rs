@@ -1,5 +1,5 @@
-//! The workers' figures, added up. Percentiles come from added histograms, and rates from totals
-//! over the one window that covers every worker's.
+//! Adds up the workers' figures. Percentiles come from the merged histograms. Rates are totals
+//! divided by a window that covers every worker's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -35,7 +35,7 @@ fn latency<'a>(
     Ok(all.summary(kind))
 }
 
-/// Both sides, and their latency log.
+/// The merged produce and consume flows, and the merged latency log.
 pub(super) fn flows(
     parts: &[WorkerResult],
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
@@ -79,7 +79,7 @@ pub(super) fn flows(
     }
 }
 
-/// Its points have no percentiles yet.
+/// Leaves the points' percentiles unset. They come from the latency logs.
 fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
     let flows = || parts.iter().map(|part| flow_of(&part.run, side));
     let sum = |of: fn(&Flow) -> u64| flows().map(of).sum();
@@ -166,7 +166,7 @@ pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
     })
 }
 
-/// Workers have no server of their own.
+/// The server's fields stay empty, because workers never start a server.
 pub(super) fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
     let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.instrument.io_of(&part.run).0));
     let kind = LatencyKind::OpenLoop;
