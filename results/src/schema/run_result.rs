@@ -1,0 +1,152 @@
+//! One run's result. Keys may be added, but never changed.
+
+use linerate_metrics::units::duration;
+use linerate_metrics::{
+    Backlog, ConsumerFacts, Flow, GeneratorFacts, LatencyKind, Ledger, Probe, Verification,
+};
+use serde::{Deserialize, Serialize};
+
+use super::diagnosis::Diagnosis;
+use super::environment::{ClusterFacts, Hardware, ServerFacts, Versions};
+use super::export::ExportFacts;
+use super::fault::Fault;
+use super::fleet::{Fleet, WorkerFacts};
+use super::resources::Resources;
+use super::series::{Search, Sweep, Trial};
+use super::verdict::{Notice, Outcome, Verdict};
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RunResult {
+    pub format: u32,
+    pub verdict: Verdict,
+    /// The reason for the verdict, in a sentence.
+    pub conclusion: String,
+    pub warnings: Vec<Notice>,
+    pub diagnosis: Option<Diagnosis>,
+    #[serde(default)]
+    pub goals: Vec<Outcome>,
+    /// Only with `--repeat`. The other fields describe one of the trials.
+    #[serde(default)]
+    pub trials: Vec<Trial>,
+    /// Only with `--find-max`. The other fields describe the search's last step.
+    pub search: Option<Search>,
+    /// Only with `--sweep`. The other fields describe one of the sweep's points.
+    pub sweep: Option<Sweep>,
+    /// The faults that `--chaos` or `--chaos-command` injected.
+    #[serde(default)]
+    pub strikes: Vec<Fault>,
+    /// With `--probe`.
+    pub probe: Option<Probe>,
+    /// With `--worker`.
+    pub worker: Option<WorkerFacts>,
+    /// From `merge`.
+    pub fleet: Option<Fleet>,
+    pub name: String,
+    /// RFC 3339, UTC. Times in seconds count from here.
+    pub started_at: String,
+    /// A command line that repeats the run.
+    pub command: String,
+    /// What an acknowledgement promised.
+    pub durability: Option<String>,
+    pub scenario: serde_json::Map<String, serde_json::Value>,
+    /// The names of settings that were asked for and had no effect.
+    #[serde(default)]
+    pub ignored_settings: Vec<String>,
+    pub hardware: Hardware,
+    pub versions: Versions,
+    pub cluster: ClusterFacts,
+    /// Only when the run started its own server.
+    pub server: Option<ServerFacts>,
+    /// Only when the run produced.
+    pub generator: Option<GeneratorFacts>,
+    /// Only when the run consumed.
+    pub consumers: Option<ConsumerFacts>,
+    /// Only when the run's consumer was an export. The latency in `consume` then ends when a record
+    /// is queryable.
+    pub export: Option<ExportFacts>,
+    pub verify: Verification,
+    /// Time spent connecting, before `started_at`.
+    pub connect_seconds: f64,
+    /// The length of a step in each time series.
+    pub interval_seconds: f64,
+    pub produce: Flow,
+    pub consume: Flow,
+    pub resources: Resources,
+    /// Records in each partition of all the topics, over the whole run. They are those
+    /// acknowledged, or those read if the run did not produce.
+    #[serde(default)]
+    pub partition_records: Vec<u64>,
+    pub ledger: Option<Ledger>,
+}
+
+impl RunResult {
+    /// A key of the scenario, if it has a value.
+    pub fn key(&self, name: &str) -> Option<&serde_json::Value> {
+        self.scenario.get(name).filter(|value| !value.is_null())
+    }
+
+    /// The number of consumers in one subscription, over all hosts, that have a partition to read.
+    pub(crate) fn active_consumers(&self) -> u64 {
+        let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
+        let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
+        each.saturating_mul(hosts).min(self.cluster.partitions as u64)
+    }
+
+    /// The number of partitions that this worker used, or all of them if the run had no workers.
+    pub(crate) fn own_partitions(&self) -> usize {
+        let all = self.cluster.partitions.max(self.partition_records.len());
+        self.worker.as_ref().map_or(all, |worker| worker.partitions.len())
+    }
+
+    pub fn has_warning(&self, code: &str) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
+    }
+
+    /// The wire bytes a second of [`Self::last_flow`], for each subscription.
+    pub fn wire_bytes_per_second(&self) -> f64 {
+        self.last_flow().wire_bytes_per_second / self.subscriptions() as f64
+    }
+
+    /// The p99 as text, with a caveat unless it is open-loop.
+    pub(crate) fn shown_p99(&self) -> Option<String> {
+        Some(self.last_flow().latency_us.kind.qualify(&duration(self.p99_us()?)))
+    }
+
+    /// The p99 of [`Self::last_flow`]. `None` if the run read stored records, whose age is not a
+    /// latency.
+    pub fn p99_us(&self) -> Option<u64> {
+        let latency = &self.last_flow().latency_us;
+        latency.p99.filter(|_| latency.kind != LatencyKind::Age)
+    }
+
+    /// The consumers' flow, or the producers' if nothing was consumed.
+    pub fn last_flow(&self) -> &Flow {
+        if self.verify.passes > 0 { &self.consume } else { &self.produce }
+    }
+
+    /// The records a second of [`Self::last_flow`], for each subscription.
+    pub fn records_per_second(&self) -> f64 {
+        self.last_flow().records_per_second / self.subscriptions() as f64
+    }
+
+    /// What the consumers' latency is called.
+    pub fn far_end(&self) -> &'static str {
+        if self.export.is_some() { "queryable" } else { "end to end" }
+    }
+
+    pub fn backlog(&self) -> Option<Backlog> {
+        self.consumers.as_ref()?.backlog
+    }
+
+    /// How many times each record is read.
+    pub fn subscriptions(&self) -> usize {
+        self.consumers.as_ref().map_or(1, |consumers| consumers.subscriptions)
+    }
+
+    /// Whether the acknowledged records are known. If not, no record can be counted as lost.
+    pub fn knows_acknowledged(&self) -> bool {
+        self.generator.is_some() || self.verify.acknowledged > 0
+    }
+}
