@@ -2,7 +2,6 @@
 
 mod cli;
 mod commands;
-mod scrape;
 mod terminal;
 
 use std::process::ExitCode;

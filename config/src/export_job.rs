@@ -18,7 +18,7 @@ use crate::scenario_file::DEFAULT_SCENARIO;
 use crate::{toml_file, values};
 
 keys! {
-    "Source" struct SourceKeys => SettledSource {
+    "Source" struct SourceKeys => ExportSource {
         /// Plain or gzip. Patterns like 'logs/*.gz' are expanded
         #[arg(value_name = "FILE", num_args = 1..)]
         input: Vec<PathBuf>,
@@ -163,7 +163,7 @@ impl SourceKeys {
             self.topic.as_ref().is_none_or(|names| !names.contains(',')),
             "a table holds one topic; export each to its own"
         );
-        let SettledSource {
+        let ExportSource {
             brokers,
             topic,
             client_config,

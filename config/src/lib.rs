@@ -33,7 +33,7 @@ mod workers;
 pub use bound::Bound;
 pub use chaos::Chaos;
 pub use cores::Cores;
-pub use export_job::{ExportInput, ExportJob, ExportKeys};
+pub use export_job::{ExportInput, ExportJob, ExportKeys, ExportSource};
 pub use flags::usage_error;
 pub use keys::{
     General, GeneralKeys, Keys, Load, LoadKeys, OwnServer, Range, RangeKeys, Read, ReadKeys,

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::Chaos;
 use linerate_config::values::FaultKind;
-use linerate_results::Strike;
+use linerate_results::Fault;
 use rustix::process::Signal;
 
 use crate::own_server::ChildServer;
@@ -25,7 +25,7 @@ pub(crate) struct FaultInjector {
     chaos: Chaos,
     random: fastrand::Rng,
     phase: Phase,
-    pub(crate) faults: Vec<Strike>,
+    pub(crate) faults: Vec<Fault>,
 }
 
 impl FaultInjector {
@@ -66,7 +66,7 @@ impl FaultInjector {
     ) -> Result<()> {
         match (&mut self.phase, server) {
             (&mut Phase::Waiting { until }, server) if may_inject && now() >= until => {
-                self.faults.push(Strike { seconds: now(), ..Strike::default() });
+                self.faults.push(Fault { seconds: now(), ..Fault::default() });
                 self.inject(now, server)?
             }
             (&mut Phase::Paused { until }, Some(server)) if now() >= until => {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::Slo;
+use linerate_config::{Slo, how_compared};
 use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
 
 use crate::listener::Listener;
@@ -24,7 +24,7 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
         withdraw_result(&out)?;
     }
     let (Merged { result, ending, rate_slack_records, latency_log }, instrument) =
-        linerate_results::merge_with_instrument(&runs)?;
+        linerate_results::merge_by(how_compared, &runs)?;
     let mut result = ResultFile::from(result);
     result.instrument = instrument;
     if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {

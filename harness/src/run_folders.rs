@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE, ResultFile, load, unlike_keys};
+use linerate_config::how_compared;
+use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE, ResultFile, load, unlike_keys_by};
 
 /// One that never finished has only its log. It counts, so that reading it fails.
 fn is_run(folder: &Path) -> bool {
@@ -49,7 +50,7 @@ pub fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
     let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
     let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
-        let keys = unlike_keys(&runs[0], run).join(", ");
+        let keys = unlike_keys_by(how_compared, &runs[0], run).join(", ");
         ensure!(
             keys.is_empty(),
             "{} differs from the runs beside it in {keys}; keep one scenario's trials in a folder",

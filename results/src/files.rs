@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
 use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers};
+use crate::analysis::workload::{KeyRule, first_release_rule};
 use crate::error::ResultError;
 use crate::report;
 use crate::schema::{FORMAT, Instrument, ResultFile, RunResult};
@@ -27,17 +28,17 @@ pub fn load(run: &Path) -> Result<RunResult, ResultError> {
 
 /// Merges the results in the workers' `folders`, which must not be empty.
 pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
-    merge_with_instrument(folders).map(|(merged, _)| merged)
+    merge_by(first_release_rule, folders).map(|(merged, _)| merged)
 }
 
-/// Like [`merge`], and also returns the workers' instruments merged into one.
-pub fn merge_with_instrument(folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
+/// Like [`merge`], with a rule for the keys. It also returns the workers' instruments merged into one.
+pub fn merge_by(rule: KeyRule, folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
     let load_worker = |path: &PathBuf| {
         let folder = if path.is_file() { path.with_file_name("") } else { path.clone() };
         WorkerResult::new(path, folder, ResultFile::load(path)?)
     };
     let workers = folders.iter().map(load_worker).collect::<Result<_, _>>()?;
-    merge_workers(workers, |folder| {
+    merge_workers(rule, workers, |folder| {
         let path = folder.join(LATENCY_LOG_FILE);
         fs::read(&path).map_err(|cause| ResultError::Read { path, cause })
     })

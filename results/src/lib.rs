@@ -9,17 +9,17 @@ mod files;
 pub mod report;
 mod schema;
 
-pub use analysis::compare::{CompareError, Comparison, Judgement, unlike_keys};
+pub use analysis::compare::{CompareError, Comparison, Judgement};
 pub use analysis::goal::{Goal, Percentile};
 pub use analysis::judge::{Ending, is_memory_backed, judge};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::plan::{Basis, Demand, Need, Plan, PlanError};
 pub use analysis::resources::mean_rate;
 pub use analysis::warning::Warning;
+pub use analysis::workload::{Compared, KeyRule, unlike_keys, unlike_keys_by};
 pub use error::ResultError;
 pub use files::{
-    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_with_instrument, save,
-    write_whole,
+    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_by, save, write_whole,
 };
 pub use linerate_metrics::{
     AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,

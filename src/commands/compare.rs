@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use linerate_config::how_compared;
 use linerate_config::quantity::percentage;
 use linerate_harness::run_folders::{took_turns, trials_in};
 use linerate_results::{Comparison, Judgement, ResultFile, Verdict, report};
@@ -52,9 +53,10 @@ enum Format {
 
 pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let (base, new) = (trials_in(&arguments.base)?, trials_in(&arguments.new)?);
-    let compare = if took_turns(&base, &new) { Comparison::of_pairs } else { Comparison::new };
+    let is_paired = took_turns(&base, &new);
     let [base, new] = [base, new].map(|runs| ResultFile::of_trials(runs).1);
-    let comparison = compare(&base, &new, arguments.threshold)?.noting_io(&base, &new);
+    let comparison = Comparison::by(how_compared, &base, &new, arguments.threshold, is_paired)?
+        .noting_io(&base, &new);
     let format = match arguments.format {
         Format::Terminal => linerate_results::Format::Terminal,
         Format::Markdown => linerate_results::Format::Markdown,

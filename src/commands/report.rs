@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use linerate_config::how_compared;
 use linerate_harness::default_folder;
 use linerate_harness::run_folders::{all_runs, label, runs_in};
 use linerate_results::report::{self, SIDE_BY_SIDE_MAX};
@@ -48,7 +49,10 @@ fn side_by_side(paths: &[PathBuf]) -> Result<String> {
         result.scenario.insert("io".to_owned(), io.into());
         Ok((if are_distinct { label(path) } else { path.display().to_string() }, result.run))
     };
-    Ok(report::of_several(&paths.iter().map(labelled).collect::<Result<Vec<_>>>()?))
+    Ok(report::of_several_by(
+        how_compared,
+        &paths.iter().map(labelled).collect::<Result<Vec<_>>>()?,
+    ))
 }
 
 /// One run that was killed must not cost the history of all.
@@ -64,5 +68,9 @@ fn history(paths: &[PathBuf]) -> Result<String> {
         return Err(left_out.swap_remove(0).into());
     }
     left_out.iter().for_each(|error| tell("left out", error));
-    Ok(report::of_history(&runs, left_out.iter().map(ToString::to_string).collect()))
+    Ok(report::of_history_by(
+        how_compared,
+        &runs,
+        left_out.iter().map(ToString::to_string).collect(),
+    ))
 }

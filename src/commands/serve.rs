@@ -13,11 +13,11 @@ use linerate_config::values::{IoChoice, count};
 use linerate_config::{Cores, SHARDS_MAX};
 use linerate_harness::{Placement, READY, Started, file_system_of, limits};
 use linerate_ingest::{Advertised, Config, Server, ServerError};
+use linerate_metrics::serve_metrics;
 use linerate_results::ServerFacts;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::scrape;
 use crate::terminal::tell;
 
 #[derive(Args)]
@@ -177,7 +177,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     if let Some(listener) = scrapes {
         let _ = writeln!(io::stdout(), "metrics on {}", listener.local_addr()?);
         let handle = server.handle();
-        thread::spawn(move || scrape::answer_forever(&listener, || handle.metrics()));
+        thread::spawn(move || serve_metrics(listener, || handle.metrics()));
     }
     if !listen.ip().is_loopback() {
         tell(

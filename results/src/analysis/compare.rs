@@ -4,6 +4,7 @@ use distrs::StudentsT;
 
 use super::metric::{METRICS, Metric};
 use super::trials::all_trials;
+use super::workload::{KeyRule, first_release_rule, unlike_keys_by};
 use crate::schema::{Hardware, ResultFile, RunResult, Trial, Verdict};
 
 /// The noise cannot be estimated from fewer trials.
@@ -11,27 +12,6 @@ const TRIALS_MIN: usize = 3;
 /// The confidence of each end of an interval. Over nine metrics, it keeps false alarms below one in
 /// twenty.
 const CONFIDENCE: f64 = 0.995;
-/// Keys that do not change the workload: names, addresses, paths, and how a run is judged or
-/// pinned.
-const INCIDENTAL_KEYS: [&str; 15] = [
-    "name",
-    "to",
-    "brokers",
-    "topic",
-    "client-config",
-    "driver",
-    "data-dir",
-    "expect",
-    "repeat",
-    "slo",
-    "timeout",
-    "start-at",
-    "server-cores",
-    "client-cores",
-    "io",
-];
-/// For these keys only the presence of a file matters, and not its path.
-const FILE_KEYS: [&str; 3] = ["payload-file", "record-file", "descriptor-set"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -70,24 +50,6 @@ pub struct Comparison {
     pub(crate) rows: Vec<Row>,
 }
 
-/// The scenario keys in which two runs' workloads differ. A key that only one run has is ignored,
-/// since it comes from a newer release or belongs to the run's own server.
-pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
-    let differs = |(key, value): &(&String, &serde_json::Value)| match other.scenario.get(*key) {
-        Some(theirs) if FILE_KEYS.contains(&key.as_str()) => theirs.is_null() != value.is_null(),
-        Some(theirs) => theirs != *value && !INCIDENTAL_KEYS.contains(&key.as_str()),
-        None => false,
-    };
-    let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
-    // Only a run with injected faults has the chaos keys, so the comparison above misses them.
-    let has_faults = |run: &RunResult| run.key("chaos-every").is_some();
-    keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
-    keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
-    let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
-    keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
-    keys
-}
-
 pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
     let [one, other] = [one, other].map(|run| {
         let (Hardware { cpu, cores, memory_bytes, .. }, brokers) =
@@ -108,7 +70,7 @@ pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
 impl Comparison {
     /// `threshold` is the share by which a metric may get worse.
     pub fn new(base: &RunResult, new: &RunResult, threshold: f64) -> Result<Self, CompareError> {
-        Self::of(base, new, threshold, false)
+        Self::by(first_release_rule, base, new, threshold, false)
     }
 
     /// Compares pair by pair. For runs whose trials were interleaved, so that trials with the same
@@ -118,16 +80,18 @@ impl Comparison {
         new: &RunResult,
         threshold: f64,
     ) -> Result<Self, CompareError> {
-        Self::of(base, new, threshold, true)
+        Self::by(first_release_rule, base, new, threshold, true)
     }
 
-    fn of(
+    /// [`Self::new`] or [`Self::of_pairs`], with a rule for the keys.
+    pub fn by(
+        rule: KeyRule,
         base: &RunResult,
         new: &RunResult,
         threshold: f64,
         is_paired: bool,
     ) -> Result<Self, CompareError> {
-        let keys = unlike_keys(base, new);
+        let keys = unlike_keys_by(rule, base, new);
         match (base.verdict, new.verdict) {
             (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
                 return Err(CompareError::Unsound("base", verdict.as_str()));

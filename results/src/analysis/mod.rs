@@ -15,3 +15,4 @@ pub(crate) mod resources;
 mod thresholds;
 pub(crate) mod trials;
 pub(crate) mod warning;
+pub(crate) mod workload;

@@ -7,10 +7,11 @@ use super::labelled::Labelled;
 use super::line::{Line, Stroke};
 use super::page::{Block, Page, Table, or_dash, typed};
 use super::plot::{PALETTE, Plot};
-use crate::analysis::compare::{has_like_hardware, unlike_keys};
+use crate::analysis::compare::has_like_hardware;
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::{METRICS, Metric, median};
 use crate::analysis::trials::all_trials;
+use crate::analysis::workload::{KeyRule, first_release_rule, unlike_keys_by};
 use crate::schema::{RunResult, Verdict};
 
 /// Runs of one name and one workload, oldest first.
@@ -19,9 +20,14 @@ struct Trend<'a> {
     runs: Vec<&'a Labelled>,
 }
 
-/// `left_out` says why other folders could not be read.
+/// [`of_history_by`], for the keys of the first release.
 pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
-    let trends = trends(runs);
+    of_history_by(first_release_rule, runs, left_out)
+}
+
+/// `left_out` says why other folders could not be read.
+pub fn of_history_by(rule: KeyRule, runs: &[Labelled], left_out: Vec<String>) -> String {
+    let trends = trends(rule, runs);
     let latest = |trend: &Trend<'_>| {
         let (label, run) = trend.runs.last()?;
         (run.verdict != Verdict::Pass).then(|| {
@@ -48,14 +54,14 @@ pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
     page.html()
 }
 
-fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
+fn trends(rule: KeyRule, runs: &[Labelled]) -> Vec<Trend<'_>> {
     let (mut in_order, mut trends) = (Vec::from_iter(runs), Vec::<Trend<'_>>::new());
     in_order.sort_by_key(|(_, run)| &run.started_at);
     for labelled @ (_, run) in in_order {
         let is_alike = |first: &RunResult| {
             first.name == run.name
                 && cluster_kind(first) == cluster_kind(run)
-                && chosen_differences(first, run).is_empty()
+                && chosen_differences(rule, first, run).is_empty()
         };
         if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].1)) {
             trend.runs.push(labelled);
@@ -64,7 +70,7 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
         let same_name =
             trends.iter().map(|trend| &trend.runs[0].1).find(|first| first.name == run.name);
         let title = same_name.map_or(run.name.clone(), |first| {
-            let keys = chosen_differences(first, run)
+            let keys = chosen_differences(rule, first, run)
                 .into_iter()
                 .map(|key| format!("{key} {}", or_dash(run.key(&key).map(typed))));
             let cluster = (cluster_kind(first) != cluster_kind(run)).then(|| cluster_kind(run));
@@ -76,12 +82,12 @@ fn trends(runs: &[Labelled]) -> Vec<Trend<'_>> {
 }
 
 /// The keys in which the workloads differ, except those that a search or sweep varied in both runs.
-fn chosen_differences(one: &RunResult, other: &RunResult) -> Vec<String> {
+fn chosen_differences(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let was_found = |run: &RunResult, key: &str| {
         (run.search.is_some() && key == "rate")
             || run.sweep.as_ref().is_some_and(|sweep| sweep.key == key)
     };
-    let mut keys = unlike_keys(one, other);
+    let mut keys = unlike_keys_by(rule, one, other);
     keys.retain(|key| !(was_found(one, key) && was_found(other, key)));
     keys
 }

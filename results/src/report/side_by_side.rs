@@ -11,9 +11,10 @@ use super::line::{Line, Stroke};
 use super::page::{Block, Headline, Page, Table, or_dash, typed};
 use super::plot::{PALETTE, Plot};
 use super::run_charts::{percentile_points, rate_points, run_seconds};
-use crate::analysis::compare::{has_like_hardware, unlike_keys};
+use crate::analysis::compare::has_like_hardware;
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
+use crate::analysis::workload::{KeyRule, first_release_rule, unlike_keys_by};
 use crate::schema::{RunResult, Verdict};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
@@ -21,7 +22,12 @@ pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
 /// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
 
+/// [`of_several_by`], for the keys of the first release.
 pub fn of_several(runs: &[Labelled]) -> String {
+    of_several_by(first_release_rule, runs)
+}
+
+pub fn of_several_by(rule: KeyRule, runs: &[Labelled]) -> String {
     let notes = |is_wanted: fn(&RunResult) -> bool, of: fn(&RunResult) -> Vec<&str>| {
         let wanted = runs.iter().filter(move |(_, run)| is_wanted(run));
         wanted.flat_map(move |(label, run)| {
@@ -47,7 +53,7 @@ pub fn of_several(runs: &[Labelled]) -> String {
         byline: "One run of each says nothing about noise; `linerate compare` judges that"
             .to_owned(),
         faults: notes(|run| run.verdict != Verdict::Pass, |run| vec![&run.conclusion]).collect(),
-        warnings: differences(runs).into_iter().chain(warnings).collect(),
+        warnings: differences(rule, runs).into_iter().chain(warnings).collect(),
         headlines: runs.iter().map(headline).collect(),
         blocks: [figures(runs), throughput(runs), latency(runs), settings(runs)]
             .into_iter()
@@ -100,10 +106,11 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
     [throughput].into_iter().chain(caveat).chain(latency).collect()
 }
 
-fn differences(runs: &[Labelled]) -> Vec<String> {
+fn differences(rule: KeyRule, runs: &[Labelled]) -> Vec<String> {
     let (first, others) = (&runs[0].1, || runs[1..].iter().map(|(_, run)| run));
-    let keys =
-        Vec::from_iter(BTreeSet::from_iter(others().flat_map(|run| unlike_keys(first, run))));
+    let keys = Vec::from_iter(BTreeSet::from_iter(
+        others().flat_map(|run| unlike_keys_by(rule, first, run)),
+    ));
     let differences = [
         (!keys.is_empty(), format!("The workloads differ in {}.", keys.join(", "))),
         (

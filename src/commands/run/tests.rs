@@ -153,3 +153,19 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
         json!({"rate": "max", "brokers": null}),
     );
 }
+
+#[test]
+fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
+    use linerate_results::{RunResult, unlike_keys, unlike_keys_by};
+    let run = |value: Value| {
+        let keys = resolve("linerate run warehouse --chaos kill").unwrap().keys();
+        let scenario = keys.into_iter().map(|(key, _)| (key, value.clone())).collect();
+        RunResult { scenario, ..RunResult::default() }
+    };
+    for other in [json!(2), Value::Null] {
+        let (one, other) = (run(json!(1)), run(other));
+        let unlike = unlike_keys_by(linerate_config::how_compared, &one, &other);
+        assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
+        assert_eq!(unlike, unlike_keys(&one, &other));
+    }
+}

@@ -13,6 +13,7 @@ pub(crate) use self::worker_result::WorkerResult;
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::faults::set_faults;
 use crate::analysis::judge::Ending;
+use crate::analysis::workload::KeyRule;
 use crate::error::ResultError;
 use crate::schema::{Fleet, FleetWorker, Instrument, RunResult, Verdict, WorkerFacts};
 
@@ -30,9 +31,12 @@ fn name(index: usize, count: usize) -> String {
 }
 
 /// Sorts the workers by index, and checks that each worker of one run is there exactly once.
-fn sort_and_check(mut parts: Vec<WorkerResult>) -> Result<Vec<WorkerResult>, MergeError> {
+fn sort_and_check(
+    rule: KeyRule,
+    mut parts: Vec<WorkerResult>,
+) -> Result<Vec<WorkerResult>, MergeError> {
     for part in &parts {
-        let keys = part.unlike(&parts[0]);
+        let keys = part.unlike(rule, &parts[0]);
         if !keys.is_empty() {
             return Err(MergeError::Unlike(part.folder.clone(), keys));
         }
@@ -86,10 +90,11 @@ fn ending(parts: &[WorkerResult]) -> Ending {
 
 /// `parts` must not be empty. `read_latency_log` is given each worker's folder.
 pub(crate) fn merge_workers(
+    rule: KeyRule,
     parts: Vec<WorkerResult>,
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
 ) -> Result<(Merged, Instrument), MergeError> {
-    let parts = sort_and_check(parts)?;
+    let parts = sort_and_check(rule, parts)?;
     let runs = || parts.iter().map(|part| &part.run);
     let (first, workers) = (&parts[0].run, Vec::from_iter(parts.iter().map(|part| &part.worker)));
     let ([produce, consume], latency_log) = sums::flows(&parts, read_latency_log)?;

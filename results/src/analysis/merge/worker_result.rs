@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::error::MergeError;
-use crate::analysis::compare::unlike_keys;
+use crate::analysis::workload::{KeyRule, unlike_keys_by};
 use crate::schema::{Instrument, ResultFile, RunResult, WorkerFacts};
 
 /// One worker's result, and the folder that it came from.
@@ -27,8 +27,8 @@ impl WorkerResult {
         })
     }
 
-    pub(super) fn unlike(&self, first: &Self) -> Vec<String> {
-        let mut keys = unlike_keys(&first.run, &self.run);
+    pub(super) fn unlike(&self, rule: KeyRule, first: &Self) -> Vec<String> {
+        let mut keys = unlike_keys_by(rule, &first.run, &self.run);
         keys.retain(|key| key != "worker");
         let [ours, theirs] = [self, first].map(|part| &part.run.cluster);
         let others = [
