@@ -1,31 +1,17 @@
 //! Takes a few fields out of a JSON document, and reads no further than the last of them.
 //!
-//! On a valid document it finds what a full parser finds, and of two equal keys the first. It does
-//! not validate: what it skips, or never reaches, may be anything.
+//! On a valid document it finds what a full parser finds. If a key repeats, the first one counts.
+//! It does not validate the parts that it skips or never reaches.
+
+mod path;
 
 use std::borrow::Cow;
-use std::str::FromStr;
 
+use linerate_json_path::{PathSet, PathTree};
+pub use path::FieldPath;
 use wide::u8x32;
 
-/// Like `$.Properties.StackId`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FieldPath(pub(crate) Vec<String>);
-
-impl FromStr for FieldPath {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let keys =
-            Vec::from_iter(text.trim().trim_start_matches("$.").split('.').map(str::to_owned));
-        let is_plain = |key: &String| !key.is_empty() && !key.contains(['[', '*', '"', '\\']);
-        (keys.len() <= 64 && keys.iter().all(is_plain)).then_some(Self(keys)).ok_or(
-            "a field is up to 64 keys with dots between them; write it like $.Properties.StackId",
-        )
-    }
-}
-
-/// A JSON value as it stands in its document.
+/// A JSON value as it is written in its document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Raw<'a> {
     pub bytes: &'a [u8],
@@ -48,17 +34,35 @@ fn unescape(string: &[u8]) -> Option<Vec<u8>> {
     serde_json::from_slice(string).ok().map(String::into_bytes)
 }
 
-/// A key, and the paths that lead through it or end at it, each as a bit.
+/// The paths that reach one value. Bit `n` stands for path `n`.
 #[derive(Default)]
-struct Branch {
-    key: String,
-    through: u64,
+struct PathBits {
+    passing: u64,
     ending: u64,
-    below: Vec<Branch>,
 }
 
+impl PathBits {
+    #[inline(always)]
+    fn all(&self) -> u64 {
+        self.passing | self.ending
+    }
+}
+
+impl PathSet for PathBits {
+    fn add_ending(&mut self, number: usize) {
+        self.ending |= 1 << number;
+    }
+
+    fn add_passing(&mut self, number: usize) {
+        self.passing |= 1 << number;
+    }
+}
+
+type Node = PathTree<PathBits>;
+
+/// Finds a fixed set of paths in one document after another.
 pub struct Fields {
-    root: Branch,
+    root: Node,
 }
 
 impl Fields {
@@ -66,51 +70,37 @@ impl Fields {
 
     pub fn new(paths: &[FieldPath]) -> Self {
         assert!(paths.len() <= Self::COUNT_MAX, "each path has a bit");
-        let mut root = Branch::default();
-        for (number, FieldPath(keys)) in paths.iter().enumerate() {
-            let mut branch = &mut root;
-            for key in keys {
-                branch.through |= 1 << number;
-                let at =
-                    branch.below.iter().position(|below| below.key == *key).unwrap_or_else(|| {
-                        branch.below.push(Branch { key: key.clone(), ..Branch::default() });
-                        branch.below.len() - 1
-                    });
-                branch = &mut branch.below[at];
-            }
-            branch.ending |= 1 << number;
-        }
-        Self { root }
+        Self { root: Node::new(paths.iter().map(|path| &path.0)) }
     }
 
-    /// Gives `found` the number and the value of each path that is there. `None` if the part that
-    /// it had to read is not JSON.
+    /// Calls `found` with the index and the value of each path that the document has. Returns
+    /// `None` if the part that had to be read is not JSON.
     #[inline]
     pub fn extract<'a>(
         &self,
         document: &'a [u8],
         mut found: impl FnMut(usize, Raw<'a>),
     ) -> Option<()> {
+        let (root, mut wanted) = (&self.root, self.root.paths.passing);
         match token(document, 0)? {
-            (at, b'{') => {
-                search(document, at, &self.root, &mut { self.root.through }, &mut found).map(drop)
+            (at, b'{') => search_object(document, at, root, &mut wanted, &mut found).map(drop),
+            (at, b'[') if !root.elements.is_empty() => {
+                search_array(document, at, root, &mut wanted, &mut found).map(drop)
             }
-            // It has no fields. Whether it is JSON at all is rarely asked, so a library may say.
+            // No path can match. This is rare, so serde_json may decide whether it is JSON.
             _ => serde_json::from_slice::<serde::de::IgnoredAny>(document).ok().map(drop),
         }
     }
 }
 
-impl Branch {
-    /// The branch below that a key in quotes names.
-    #[inline(always)]
-    fn named(&self, key: Raw<'_>) -> Option<&Self> {
-        let text = key.text()?;
-        self.below.iter().find(|below| is_same(below.key.as_bytes(), &text))
-    }
+/// The node for the member with this key, if any path leads there.
+#[inline(always)]
+fn member<'a>(node: &'a Node, key: Raw<'_>) -> Option<&'a Node> {
+    let text = key.text()?;
+    node.members.iter().find(|(name, _)| is_same(name.as_bytes(), &text)).map(|(_, child)| child)
 }
 
-/// Most keys have 4 to 16 bytes, and two overlapping words compare them without a call.
+/// Most keys have 4 to 16 bytes, so two overlapping words compare them without calling `memcmp`.
 #[inline(always)]
 fn is_same(one: &[u8], other: &[u8]) -> bool {
     fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
@@ -124,12 +114,12 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
     }
 }
 
-/// Looks through the object that opens at `at`. Returns where it ends, unless nothing is wanted
-/// any more.
-fn search<'a>(
+/// Searches the object that opens at `at`, and returns the position after it. It returns early once
+/// `wanted`, the set of paths still to be found, is empty.
+fn search_object<'a>(
     document: &'a [u8],
     mut at: usize,
-    branch: &Branch,
+    node: &Node,
     wanted: &mut u64,
     found: &mut impl FnMut(usize, Raw<'a>),
 ) -> Option<usize> {
@@ -142,25 +132,8 @@ fn search<'a>(
         let (colon_at, _) =
             token(document, key_at + key.bytes.len()).filter(|(_, byte)| *byte == b':')?;
         let (value_at, first) = token(document, colon_at + 1)?;
-        let below = branch.named(key).filter(|below| (below.through | below.ending) & *wanted != 0);
-        at = match below {
-            Some(below) if first == b'{' && below.ending == 0 => {
-                search(document, value_at, below, wanted, found)?
-            }
-            _ => {
-                let raw = value(document, value_at, first)?;
-                let mut ending = below.map_or(0, |below| below.ending);
-                while ending != 0 {
-                    found(ending.trailing_zeros() as usize, raw);
-                    ending &= ending - 1;
-                }
-                if let Some(below) = below.filter(|below| first == b'{' && below.through != 0) {
-                    search(document, value_at, below, wanted, found)?;
-                }
-                value_at + raw.bytes.len()
-            }
-        };
-        *wanted &= !below.map_or(0, |below| below.through | below.ending);
+        let child = member(node, key).filter(|child| child.paths.all() & *wanted != 0);
+        at = visit::<b'}'>(document, value_at, first, child, wanted, found)?;
         if *wanted == 0 {
             return Some(at);
         }
@@ -169,6 +142,73 @@ fn search<'a>(
             (end, last) => return (last == b'}').then_some(end + 1),
         };
     }
+}
+
+/// Like [`search_object`], for an array. It is not inlined, to keep the loop over keys small.
+#[inline(never)]
+fn search_array<'a>(
+    document: &'a [u8],
+    mut at: usize,
+    node: &Node,
+    wanted: &mut u64,
+    found: &mut impl FnMut(usize, Raw<'a>),
+) -> Option<usize> {
+    let mut index = 0;
+    loop {
+        let (value_at, first) = token(document, at + 1)?;
+        if first == b']' {
+            return Some(value_at + 1);
+        }
+        at = visit::<b']'>(document, value_at, first, node.element(index), wanted, found)?;
+        if *wanted == 0 {
+            return Some(at);
+        }
+        at = match token(document, at)? {
+            (comma_at, b',') => comma_at,
+            (end, last) => return (last == b']').then_some(end + 1),
+        };
+        index += 1;
+    }
+}
+
+/// Reports the paths that end at the value at `at` or inside it, and takes them out of `wanted`.
+/// Returns the position after the value, which is meaningful only while something is still wanted.
+/// `first` is the value's first byte, and `CLOSING` the bracket that ends its container.
+#[inline(always)]
+fn visit<'a, const CLOSING: u8>(
+    document: &'a [u8],
+    at: usize,
+    first: u8,
+    node: Option<&Node>,
+    wanted: &mut u64,
+    found: &mut impl FnMut(usize, Raw<'a>),
+) -> Option<usize> {
+    let end = match node {
+        Some(node) if first == b'{' && node.paths.ending == 0 => {
+            search_object(document, at, node, wanted, found)?
+        }
+        Some(node) if node.paths.ending == 0 && first == b'[' && !node.elements.is_empty() => {
+            search_array(document, at, node, wanted, found)?
+        }
+        _ => {
+            let raw = value::<CLOSING>(document, at, first)?;
+            let mut ending = node.map_or(0, |node| node.paths.ending);
+            while ending != 0 {
+                found(ending.trailing_zeros() as usize, raw);
+                ending &= ending - 1;
+            }
+            if let Some(node) = node.filter(|node| node.paths.passing != 0) {
+                if first == b'{' {
+                    search_object(document, at, node, wanted, found)?;
+                } else if first == b'[' && !node.elements.is_empty() {
+                    search_array(document, at, node, wanted, found)?;
+                }
+            }
+            at + raw.bytes.len()
+        }
+    };
+    *wanted &= !node.map_or(0, |node| node.paths.all());
+    Some(end)
 }
 
 /// The first byte from `at` on that is not white space, and where it is.
@@ -181,19 +221,20 @@ fn token(document: &[u8], mut at: usize) -> Option<(usize, u8)> {
 }
 
 #[inline(always)]
-fn value(document: &[u8], at: usize, first: u8) -> Option<Raw<'_>> {
+fn value<const CLOSING: u8>(document: &[u8], at: usize, first: u8) -> Option<Raw<'_>> {
     let length = match first {
         b'"' => return string(document, at),
         b'{' | b'[' => nested_end(document, at)? - at,
         _ => document[at..]
             .iter()
-            .position(|byte| matches!(byte, b',' | b'}' | ..=b' '))
+            .position(|byte| matches!(byte, b',' | ..=b' ') || *byte == CLOSING)
             .filter(|length| *length > 0)?,
     };
     Some(Raw { bytes: &document[at..at + length], has_escapes: false })
 }
 
-/// It counts brackets and does not recurse, so no nesting is too deep for it.
+/// The position after the object or array at `at`. It counts brackets instead of recursing, so deep
+/// nesting cannot overflow the stack.
 #[inline(never)]
 fn nested_end(document: &[u8], mut at: usize) -> Option<usize> {
     let mut depth = 0usize;

@@ -1,7 +1,9 @@
-//! The work that a real consumer does on each record's JSON. What it finds is only counted.
+//! Parses each record's JSON, so that a benchmark pays what a real consumer pays. The values are
+//! counted and then dropped.
 
 use std::hint::black_box;
 
+use linerate_json_path::Step;
 use linerate_results::Parsed;
 use simd_json::{Buffers, Tape};
 
@@ -66,9 +68,10 @@ impl Parser {
                 copy.extend_from_slice(payload);
                 let mut tape = std::mem::replace(kept, Tape(Vec::new())).reset();
                 let found = simd_json::fill_tape(copy, buffers, &mut tape).ok().map(|()| {
-                    let look_up = |FieldPath(keys): &FieldPath| {
-                        keys.iter().try_fold(tape.as_value(), |value, key| {
-                            value.as_object()?.get(key.as_str())
+                    let look_up = |FieldPath(path): &FieldPath| {
+                        path.steps().iter().try_fold(tape.as_value(), |value, step| match step {
+                            Step::Key(key) => value.as_object()?.get(key.as_str()),
+                            Step::Index(index) => value.as_array()?.get(*index),
                         })
                     };
                     self.paths.iter().filter_map(look_up).count()

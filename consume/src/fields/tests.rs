@@ -1,9 +1,11 @@
 //! Against simd-json, on random documents with everything that JSON allows.
 
 use fastrand::Rng;
+use linerate_json_path::{JsonPath, Step};
 use simd_json::prelude::*;
 
 use super::*;
+use crate::parser::{Parse, Parser};
 
 /// Few, so that paths hit and keys repeat.
 const KEYS: [&str; 8] = [
@@ -58,21 +60,36 @@ fn document(random: &mut Rng, depth: u32) -> String {
     format!("{}{value}{}", space(random), space(random))
 }
 
-fn paths(random: &mut Rng) -> Vec<FieldPath> {
+fn any_key(random: &mut Rng) -> Step {
+    Step::Key(random.choice(KEYS).unwrap().to_owned())
+}
+
+fn any_step(random: &mut Rng) -> Step {
+    if random.bool() { any_key(random) } else { Step::Index(random.usize(..4)) }
+}
+
+fn paths(random: &mut Rng, step: fn(&mut Rng) -> Step) -> Vec<FieldPath> {
     let path = |random: &mut Rng| {
-        FieldPath(
-            (0..random.usize(1..4)).map(|_| random.choice(KEYS).unwrap().to_owned()).collect(),
-        )
+        FieldPath(JsonPath::new((0..random.usize(1..4)).map(|_| step(random)).collect()).unwrap())
     };
     (0..random.usize(1..6)).map(|_| path(random)).collect()
 }
 
 #[test]
 fn it_agrees_with_simd_json_on_valid_documents() {
+    compare_with_simd_json(any_key);
+}
+
+#[test]
+fn it_agrees_with_simd_json_on_paths_with_indexes() {
+    compare_with_simd_json(any_step);
+}
+
+fn compare_with_simd_json(step: fn(&mut Rng) -> Step) {
     let mut hits = 0;
     for seed in 0..40_000 {
         let mut random = Rng::with_seed(seed);
-        let (text, paths) = (document(&mut random, 0), paths(&mut random));
+        let (text, paths) = (document(&mut random, 0), paths(&mut random, step));
         let mut ours = vec![None; paths.len()];
         let walk = Fields::new(&paths)
             .extract(text.as_bytes(), |path, raw| assert!(ours[path].replace(raw).is_none()));
@@ -80,17 +97,18 @@ fn it_agrees_with_simd_json_on_valid_documents() {
 
         let mut copy = text.clone().into_bytes();
         let tape = simd_json::to_tape(&mut copy).unwrap();
-        for (FieldPath(keys), ours) in paths.iter().zip(ours) {
-            let theirs = keys
-                .iter()
-                .try_fold(tape.as_value(), |value, key| value.as_object()?.get(key.as_str()));
+        for (FieldPath(path), ours) in paths.iter().zip(ours) {
+            let theirs = path.steps().iter().try_fold(tape.as_value(), |value, step| match step {
+                Step::Key(key) => value.as_object()?.get(key.as_str()),
+                Step::Index(index) => value.as_array()?.iter().nth(*index),
+            });
             let mut raw = ours.map(|raw| raw.bytes.to_vec());
             let reparsed =
                 raw.as_mut().map(|raw| simd_json::to_tape(raw).unwrap().as_value().encode());
             assert_eq!(
                 reparsed,
                 theirs.map(|value| value.encode()),
-                "seed {seed}: {keys:?} in {text}"
+                "seed {seed}: {path} in {text}"
             );
             if let Some(string) = theirs.as_ref().and_then(|value| value.as_str()) {
                 assert_eq!(ours.unwrap().text().unwrap(), string.as_bytes(), "seed {seed}");
@@ -103,6 +121,18 @@ fn it_agrees_with_simd_json_on_valid_documents() {
 
 #[test]
 fn a_damaged_document_gives_an_answer_and_no_panic() {
+    let refused = read_damaged_documents(any_key);
+    assert!(refused > 5000, "{refused}");
+}
+
+#[test]
+fn a_damaged_array_gives_an_answer_and_no_panic() {
+    let refused = read_damaged_documents(any_step);
+    assert!(refused > 2000, "{refused}");
+}
+
+/// Returns how many were refused.
+fn read_damaged_documents(step: fn(&mut Rng) -> Step) -> u32 {
     let mut refused = 0;
     for seed in 0..20_000 {
         let mut random = Rng::with_seed(seed);
@@ -111,10 +141,12 @@ fn a_damaged_document_gives_an_answer_and_no_panic() {
         bytes[at] = random.choice(*b"\"\\{}[],: \xff\0").unwrap();
         bytes.truncate(random.usize(..2 * bytes.len()));
         refused += u32::from(
-            Fields::new(&paths(&mut random)).extract(&bytes, |_, raw| drop(raw.text())).is_none(),
+            Fields::new(&paths(&mut random, step))
+                .extract(&bytes, |_, raw| drop(raw.text()))
+                .is_none(),
         );
     }
-    assert!(refused > 5000, "{refused}");
+    refused
 }
 
 #[test]
@@ -126,4 +158,41 @@ fn it_reads_no_further_than_it_must_and_any_depth_will_do() {
     assert!(fields.extract(document.as_bytes(), |_, raw| found.push(raw.bytes)).is_some());
     assert_eq!(found, [b"7"]);
     assert!(fields.extract(b"127.0.0.1 - - GET /", |_, _| {}).is_none());
+}
+
+#[test]
+fn indexes_and_quoted_keys_give_their_values_in_both_parsers() {
+    let document = br#"{"a":[10,{"b":"x"},[true,7]],"c.d,e":1,"f":{"0":2},"g":[],"h":[3]}"#;
+    for (list, expected) in [
+        ("$.a[0], a[1].b, $.a[2][1]", vec![Some("10"), Some("x"), Some("7")]),
+        ("$.a[2], $.a[2][0]", vec![Some("[true,7]"), Some("true")]),
+        (r#"$["c.d,e"], $['f'].0"#, vec![Some("1"), Some("2")]),
+        ("$.a[3], $.g[0], $.h[0]", vec![None, None, Some("3")]),
+        ("$.f[0], $.a.0, $[0]", vec![None, None, None]),
+    ] {
+        let paths = FieldPath::parse_list(list).unwrap();
+        let mut found = vec![None; paths.len()];
+        let keep = |number: usize, raw: Raw<'_>| {
+            found[number] = String::from_utf8(raw.text().unwrap().into_owned()).ok()
+        };
+        Fields::new(&paths).extract(document, keep).unwrap();
+        assert_eq!(Vec::from_iter(found.iter().map(Option::as_deref)), expected, "{list}");
+
+        for how in [Parse::Fields, Parse::Full] {
+            for (path, value) in paths.iter().zip(&expected) {
+                let mut parser = Parser::new(how, std::slice::from_ref(path));
+                parser.take(document);
+                let counts = parser.counts();
+                let wanted = if value.is_some() { (1, 0) } else { (0, 1) };
+                assert_eq!((counts.whole, counts.incomplete), wanted, "{how:?} {path:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn it_reads_an_array_no_further_than_the_wanted_element() {
+    let (fields, mut found) = (Fields::new(&["$[1][0]".parse().unwrap()]), Vec::new());
+    assert!(fields.extract(b"[0, [7, garbage", |_, raw| found.push(raw.bytes)).is_some());
+    assert_eq!(found, [b"7"]);
 }
