@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::field::Kind;
+use crate::definition::Kind;
 use crate::time::{self, DAY_US};
 
-/// `T` is a string, or the place of one in a buffer.
+/// `T` is a string, or the range of one in a buffer.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Cell<T> {
     Null,
@@ -38,7 +38,7 @@ impl<'a> Cell<&'a str> {
     }
 }
 
-/// Like `200.0` or `2e3`, as far as a double is exact.
+/// Reads an integer written like `200.0` or `2e3`, if a double holds it exactly.
 fn whole_number(text: &str) -> Option<i64> {
     let number: f64 = text.parse().ok()?;
     (number.fract() == 0.0 && number.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64)
@@ -47,10 +47,10 @@ fn whole_number(text: &str) -> Option<i64> {
 
 impl<T> Cell<T> {
     #[inline]
-    pub(crate) fn map<U>(self, place: impl FnOnce(T) -> U) -> Cell<U> {
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Cell<U> {
         match self {
             Self::Null => Cell::Null,
-            Self::Text(text) => Cell::Text(place(text)),
+            Self::Text(text) => Cell::Text(convert(text)),
             Self::Int(number) => Cell::Int(number),
             Self::Double(number) => Cell::Double(number),
             Self::Boolean(truth) => Cell::Boolean(truth),

@@ -1,4 +1,4 @@
-//! What became of every record.
+//! Counts of the records that were read, written and rejected.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
-    /// Always those written plus those rejected.
+    /// Always `written` plus all of `rejected`.
     pub read: u64,
     pub written: u64,
-    /// By reason.
+    /// Rejected records, by reason.
     pub rejected: BTreeMap<String, u64>,
-    /// By field: values that were not of its type, and became null.
+    /// Values that became null because they did not have their field's type, by field name.
     pub mistyped: BTreeMap<String, u64>,
     /// Offsets that retention removed before they were read.
     pub expired: u64,
@@ -32,42 +32,4 @@ impl Counters {
             theirs.iter().for_each(|(name, count)| *ours.entry(name.clone()).or_default() += count);
         }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reason {
-    Malformed,
-    BadDate,
-    Empty,
-    NotUtf8,
-    TooLarge,
-    TooDeep,
-    LongPartitionValue,
-    Corrupt,
-}
-
-impl Reason {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Malformed => "malformed",
-            Self::BadDate => "bad_date",
-            Self::Empty => "empty",
-            Self::NotUtf8 => "not_utf8",
-            Self::TooLarge => "too_large",
-            Self::TooDeep => "too_deep",
-            Self::LongPartitionValue => "long_partition_value",
-            Self::Corrupt => "corrupt",
-        }
-    }
-
-    #[cold]
-    pub(crate) fn because(self, detail: impl ToString) -> Rejection {
-        Rejection { reason: self, detail: detail.to_string() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Rejection {
-    pub(crate) reason: Reason,
-    pub(crate) detail: String,
 }

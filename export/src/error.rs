@@ -1,11 +1,13 @@
+//! The errors that stop an export.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::PARTITIONS_MAX;
+use crate::limits::PARTITIONS_MAX;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
-    /// It ends with its cure.
+    /// The options cannot define a table. The message says how to correct them.
     #[error("{0}")]
     Definition(String),
     #[error("cannot read {}: {cause}; give a whole file that this user may read, plain or gzip", path.display())]
@@ -66,12 +68,12 @@ fn write_cure(cause: &io::Error) -> &'static str {
 pub(crate) type Result<T> = std::result::Result<T, ExportError>;
 
 /// Names the file that an I/O error is about.
-pub(crate) trait Concerning<T> {
+pub(crate) trait IoContext<T> {
     fn reading(self, path: &Path) -> Result<T>;
     fn writing(self, path: &Path) -> Result<T>;
 }
 
-impl<T, E: Into<io::Error>> Concerning<T> for std::result::Result<T, E> {
+impl<T, E: Into<io::Error>> IoContext<T> for std::result::Result<T, E> {
     fn reading(self, path: &Path) -> Result<T> {
         self.map_err(|cause| ExportError::Input { path: path.to_owned(), cause: cause.into() })
     }

@@ -1,35 +1,35 @@
 //! Lands log records in a Hive-partitioned Parquet table, exactly once.
 //!
-//! A source ([`FileExport`] or [`TopicExport`]) hands records to an [`Export`], which reads their
-//! fields, buffers them by partition, stages Parquet files and commits those together with the
-//! source's position. `docs/tables.md` describes the table.
+//! | module | its job |
+//! |---|---|
+//! | `source` | reads files ([`FileExport`]) or a topic ([`TopicExport`]), and tracks its position |
+//! | `pipeline` | turns records into buffered rows or rejections, and commits them ([`Export`]) |
+//! | `destination` | stores rows, rejections and the checkpoint in one atomic commit |
+//! | `checkpoint` | what a commit records, including the source's position |
+//! | `format` | validates one record and finds its fields ([`Reader`]) |
+//! | `definition` | the table's source, format, partition keys and columns |
+//!
+//! Each imports only those below it, and the small shared modules beside this file.
+//! `docs/tables.md` describes the table.
 
-mod buffer;
 mod cell;
+mod checkpoint;
 mod counters;
 mod definition;
+mod destination;
 mod error;
-mod export;
-mod field;
-mod files;
 mod format;
-mod hive;
-mod path;
-mod table;
+mod limits;
+mod pipeline;
+mod rejection;
+mod source;
 mod time;
-mod topic;
 
 pub use counters::Counters;
-pub use definition::{Definition, Source};
+pub use definition::{Definition, Fields, Format, Source};
+pub use destination::{CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, ddl, definition_of};
 pub use error::ExportError;
-pub use export::{Export, Settings, Summary};
-pub use field::Fields;
-pub use files::FileExport;
-pub use format::{Format, Reader};
-pub use hive::{Dialect, ddl};
-pub use table::{CHECKPOINT_FILE, Codec, REJECTED_FOLDER, definition_of};
-pub use topic::{Log, TopicExport};
-
-pub const RECORD_BYTES_MAX: usize = 8 << 20;
-/// That one run fills. More almost always means a key such as a request id.
-pub const PARTITIONS_MAX: usize = 20_000;
+pub use format::Reader;
+pub use limits::{PARTITIONS_MAX, RECORD_BYTES_MAX};
+pub use pipeline::{Export, Settings, Summary};
+pub use source::{FileExport, Log, TopicExport};

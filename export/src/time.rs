@@ -1,15 +1,15 @@
-//! Times as logs spell them.
+//! Parses the timestamps that logs contain.
 
 use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 
 pub(crate) const DAY_US: i64 = 86_400_000_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
-/// The years 1 to 9999, which every engine has.
+/// The years 1 to 9999, which every SQL engine supports.
 const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
-/// As seconds this is the year 5138, and as milliseconds 1973.
+/// Smaller numbers are seconds. The limit is the year 5138 as seconds, and 1973 as milliseconds.
 const SECONDS_BELOW: f64 = 1e11;
-/// The year 2286. Above it lie microseconds, and spellings like 20140113061059.
+/// The year 2286. Larger numbers are refused: they may be microseconds, or like 20140113061059.
 const MILLISECONDS_BELOW: f64 = 1e13;
 
 /// Microseconds since 1970. A time without an offset is in UTC.
@@ -28,7 +28,8 @@ pub(crate) fn date(day: i32) -> Date {
     EPOCH.saturating_add(SignedDuration::from_hours(24 * i64::from(day)))
 }
 
-/// jiff's parser stops at nine digits of a fraction, and would take a tenth of an export's time.
+/// Written by hand because jiff's parser stops at nine digits of a fraction, and would
+/// take a tenth of an export's time.
 fn rfc_3339(text: &[u8]) -> Option<i64> {
     let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else {
         return None;
@@ -56,7 +57,7 @@ fn rfc_3339(text: &[u8]) -> Option<i64> {
     Some((day + time + second - offset(zone)?) * 1_000_000 + decimals(fraction, 6))
 }
 
-/// In seconds.
+/// The zone's offset from UTC, in seconds.
 #[inline(always)]
 fn offset(zone: &[u8]) -> Option<i64> {
     if zone == b"Z" {
@@ -89,7 +90,7 @@ fn pair(tens: u8, ones: u8) -> Option<i64> {
         .then(|| i64::from(10 * (tens - b'0') + ones - b'0'))
 }
 
-/// The first so many places of a fraction, as a whole number.
+/// The first `places` digits of a fraction, as a whole number.
 #[inline(always)]
 fn decimals(digits: &[u8], places: usize) -> i64 {
     (0..places)
@@ -103,7 +104,7 @@ fn apache(text: &str) -> Option<i64> {
 }
 
 fn epoch(text: &str) -> Option<i64> {
-    // 20140113 and 201401130610 are a day of 2014 to some, and to others moments in the 1970s.
+    // 20140113 and 201401130610 are ambiguous: a day in 2014, or a count since 1970.
     let is_day =
         |digits: &str| digits.parse::<Date>().is_ok_and(|day| (1970..2100).contains(&day.year()));
     if matches!(text.len(), 8 | 12) && text.get(..8).is_some_and(is_day) {

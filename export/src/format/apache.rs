@@ -6,11 +6,12 @@
 
 use std::borrow::Cow;
 
-use super::Values;
-use crate::counters::{Reason, Rejection};
-use crate::path::FieldPath;
+use linerate_json_path::JsonPath;
 
-/// In the order that `parse` gives them, each with its other spellings.
+use super::values::Values;
+use crate::rejection::{Reason, Rejection};
+
+/// The fields in the order that `parse` returns them, each with its other spellings.
 const NAMES: [&[&str]; 12] = [
     &["host", "client", "ip", "remote_addr"],
     &["ident"],
@@ -27,39 +28,39 @@ const NAMES: [&[&str]; 12] = [
 ];
 
 pub(super) struct Reader {
-    /// By field, its place in `NAMES`.
+    /// For each field, its index in `NAMES`.
     wanted: Vec<usize>,
 }
 
 impl Reader {
-    pub(super) fn new(paths: &[&FieldPath]) -> Result<Self, String> {
-        let place = |path: &&FieldPath| {
+    pub(super) fn new(paths: &[&JsonPath]) -> Result<Self, String> {
+        let index_of = |path: &&JsonPath| {
             let key = path.only_key().unwrap_or_default().to_lowercase().replace('-', "_");
             NAMES.iter().position(|names| names.contains(&key.as_str())).ok_or_else(|| {
                 let all = NAMES.map(|names| names[0]).join(", ");
                 format!("an Apache log has no field {path}; give one of {all}")
             })
         };
-        Ok(Self { wanted: paths.iter().map(place).collect::<Result<_, _>>()? })
+        Ok(Self { wanted: paths.iter().map(index_of).collect::<Result<_, _>>()? })
     }
 
     pub(super) fn read(&self, line: &str, values: &mut Values) -> Result<(), Rejection> {
         let parts = parse(line).map_err(|detail| Reason::Malformed.because(detail))?;
-        for (field, place) in self.wanted.iter().enumerate() {
-            if parts[*place] != "-" {
-                values.set(field, &unescape(parts[*place]));
+        for (field, index) in self.wanted.iter().enumerate() {
+            if parts[*index] != "-" {
+                values.set(field, &unescape(parts[*index]));
             }
         }
         Ok(())
     }
 }
 
-/// What is missing is `-`, as in the log itself.
+/// A missing part is `-`, as in the log itself.
 fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
     let (front, rest) = line.split_at(line.find("] \"").ok_or("it has no [time] and \"request\"")?);
     let (who, time) = front.rsplit_once(" [").ok_or("it has no [time]")?;
     let mut names = who.splitn(3, ' ');
-    // A user's name may have spaces. After any other ident, they mean a field too many.
+    // A user name may have spaces, but only after the ident `-`. Otherwise they mean an extra field.
     let (host, ident, user) = match (names.next(), names.next(), names.next()) {
         (Some(host), Some(ident), Some(user)) if ident == "-" || !user.contains(' ') => {
             (host, ident, user)
@@ -88,7 +89,7 @@ fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
     Ok([host, ident, user, time, request, method, path, protocol, status, bytes, referer, agent])
 }
 
-/// The contents of the quotes that `text` starts with, and the next field on.
+/// The contents of the quotes that `text` starts with, and the rest from the next field on.
 fn quoted(text: &str) -> Option<(&str, &str)> {
     let (text, mut at) = (text.strip_prefix('"')?, 0);
     loop {
@@ -104,7 +105,7 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-/// Only `\"` and `\\`. A byte like `\xe4` stays as it is, since its encoding is not known.
+/// Unescapes only `\"` and `\\`. A byte like `\xe4` stays as it is, since its encoding is not known.
 fn unescape(text: &str) -> Cow<'_, str> {
     if !text.contains('\\') {
         return text.into();

@@ -6,44 +6,40 @@ use std::io::Read;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use linerate_json_path::{JsonPath, Step};
 use prost_reflect::{
     DescriptorPool, DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, Value,
 };
 
-use super::Values;
-use crate::counters::{Reason, Rejection};
-use crate::path::{FieldPath, Step};
+use super::values::Values;
+use crate::rejection::{Reason, Rejection};
 
-/// Once it is decoded, a message can be a hundred times as large.
+/// Lower than the limit for records, because a decoded message can be a hundred times as large.
 pub(crate) const MESSAGE_BYTES_MAX: usize = 1 << 20;
 const DESCRIPTOR_BYTES_MAX: u64 = 16 << 20;
 const TIMESTAMP: &str = "google.protobuf.Timestamp";
 
 /// A field, and the part of it that is wanted.
-enum Hop {
+enum Access {
     Whole(FieldDescriptor),
     Element(FieldDescriptor, usize),
     Entry(FieldDescriptor, MapKey),
 }
 
-/// The way to a value, and that value's type.
-struct Route(Vec<Hop>, Kind);
+/// A path resolved against the descriptors, and the type of its value.
+struct ResolvedPath(Vec<Access>, Kind);
 
 pub(super) struct Reader {
     pub(super) message: MessageDescriptor,
-    /// By field.
-    routes: Vec<Route>,
+    /// One for each field.
+    paths: Vec<ResolvedPath>,
 }
 
 impl Reader {
-    pub(super) fn new(
-        set: &Path,
-        name: Option<&str>,
-        paths: &[&FieldPath],
-    ) -> Result<Self, String> {
+    pub(super) fn new(set: &Path, name: Option<&str>, paths: &[&JsonPath]) -> Result<Self, String> {
         let message = choose(&load(set)?, name)?;
-        let routes = paths.iter().map(|path| Route::of(path, &message));
-        Ok(Self { routes: routes.collect::<Result<_, _>>()?, message })
+        let resolved = paths.iter().map(|path| ResolvedPath::of(path, &message));
+        Ok(Self { paths: resolved.collect::<Result<_, _>>()?, message })
     }
 
     pub(super) fn read(&self, record: &[u8], values: &mut Values) -> Result<(), Rejection> {
@@ -55,8 +51,8 @@ impl Reader {
         }
         let message = DynamicMessage::decode(self.message.clone(), record)
             .map_err(|error| Reason::Malformed.because(error))?;
-        for (field, Route(hops, kind)) in self.routes.iter().enumerate() {
-            if let Some(text) = follow(&message, hops, kind) {
+        for (field, ResolvedPath(accesses, kind)) in self.paths.iter().enumerate() {
+            if let Some(text) = follow(&message, accesses, kind) {
                 values.set(field, &text);
             }
         }
@@ -99,10 +95,10 @@ fn choose(pool: &DescriptorPool, name: Option<&str>) -> Result<MessageDescriptor
     }
 }
 
-impl Route {
-    fn of(path: &FieldPath, root: &MessageDescriptor) -> Result<Self, String> {
-        let (mut steps, mut hops, mut kind) =
-            (path.0.iter(), Vec::new(), Kind::Message(root.clone()));
+impl ResolvedPath {
+    fn of(path: &JsonPath, root: &MessageDescriptor) -> Result<Self, String> {
+        let (mut steps, mut accesses, mut kind) =
+            (path.steps().iter(), Vec::new(), Kind::Message(root.clone()));
         while let Some(step) = steps.next() {
             let (Kind::Message(message), Step::Key(key)) = (&kind, step) else {
                 return Err(format!("{path} goes on past a single value; shorten it"));
@@ -118,16 +114,16 @@ impl Route {
                 )
             })?;
             let part = if field.is_list() || field.is_map() { steps.next() } else { None };
-            let (hop, next) = match (field.kind(), part) {
+            let (access, next) = match (field.kind(), part) {
                 (Kind::Message(entry), Some(part)) if field.is_map() => {
                     let key = map_key(part, &entry.map_entry_key_field().kind());
-                    (key.map(|key| Hop::Entry(field, key)), entry.map_entry_value_field().kind())
+                    (key.map(|key| Access::Entry(field, key)), entry.map_entry_value_field().kind())
                 }
-                (kind, Some(Step::Index(index))) => (Some(Hop::Element(field, *index)), kind),
+                (kind, Some(Step::Index(index))) => (Some(Access::Element(field, *index)), kind),
                 (kind, _) if field.is_list() || field.is_map() => (None, kind),
-                (kind, _) => (Some(Hop::Whole(field)), kind),
+                (kind, _) => (Some(Access::Whole(field)), kind),
             };
-            hops.push(hop.ok_or_else(|| {
+            accesses.push(access.ok_or_else(|| {
                 format!("`{key}` in {path} holds many values; pick one, like {key}[0] or {key}[\"name\"]")
             })?);
             kind = next;
@@ -136,7 +132,7 @@ impl Route {
             Some(message) if message.full_name() != TIMESTAMP => {
                 Err(format!("{path} is a whole {}; name one of its fields", message.full_name()))
             }
-            _ => Ok(Self(hops, kind)),
+            _ => Ok(Self(accesses, kind)),
         }
     }
 }
@@ -156,23 +152,23 @@ fn map_key(step: &Step, kind: &Kind) -> Option<MapKey> {
     }
 }
 
-/// A field that cannot tell whether it was set has its default, as in any other reader.
-fn follow(message: &DynamicMessage, hops: &[Hop], kind: &Kind) -> Option<String> {
-    let (hop, rest) = hops.split_first()?;
-    let (Hop::Whole(field) | Hop::Element(field, _) | Hop::Entry(field, _)) = hop;
+/// An unset field without presence tracking gives its default, as in any protobuf reader.
+fn follow(message: &DynamicMessage, accesses: &[Access], kind: &Kind) -> Option<String> {
+    let (access, rest) = accesses.split_first()?;
+    let (Access::Whole(field) | Access::Element(field, _) | Access::Entry(field, _)) = access;
     if field.supports_presence() && !message.has_field(field) {
         return None;
     }
     let whole: Cow<'_, Value> = message.get_field(field);
-    let value = match hop {
-        Hop::Whole(_) => &whole,
-        Hop::Element(_, index) => whole.as_list()?.get(*index)?,
-        Hop::Entry(_, key) => whole.as_map()?.get(key)?,
+    let value = match access {
+        Access::Whole(_) => &whole,
+        Access::Element(_, index) => whole.as_list()?.get(*index)?,
+        Access::Entry(_, key) => whole.as_map()?.get(key)?,
     };
     if rest.is_empty() { text_of(value, kind) } else { follow(value.as_message()?, rest, kind) }
 }
 
-/// As in protobuf's own mapping to JSON.
+/// Spells a value as protobuf's JSON mapping does.
 fn text_of(value: &Value, kind: &Kind) -> Option<String> {
     Some(match value {
         Value::Bool(truth) => truth.to_string(),

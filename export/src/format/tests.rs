@@ -6,7 +6,9 @@ use prost_reflect::prost_types::{
 };
 
 use super::*;
-use crate::definition::Source;
+use crate::definition::{Definition, Format, Source};
+use crate::limits::RECORD_BYTES_MAX;
+use crate::rejection::Reason;
 
 fn definition(format: &str, columns: &str) -> Definition {
     let (format, columns) = (format.parse().unwrap(), columns.parse().unwrap());
@@ -25,7 +27,7 @@ pub(super) fn reader(format: &str, columns: &str) -> Reader {
 
 fn read_under(
     reader: &mut Reader,
-    heading: &Heading,
+    heading: &W3cHeader,
     record: &[u8],
 ) -> Result<Vec<Option<String>>, Reason> {
     reader.read(record, heading).map_err(|rejection| rejection.reason)?;
@@ -38,7 +40,7 @@ pub(super) fn read(
     reader: &mut Reader,
     record: impl AsRef<[u8]>,
 ) -> Result<Vec<Option<String>>, Reason> {
-    read_under(reader, &Heading::default(), record.as_ref())
+    read_under(reader, &W3cHeader::default(), record.as_ref())
 }
 
 fn joined(values: Result<Vec<Option<String>>, Reason>) -> String {
@@ -84,7 +86,7 @@ fn apache_lines_give_their_fields() {
 #[test]
 fn w3c_lines_go_by_the_last_heading() {
     let (mut reader, mut heading) =
-        (reader("w3c", "t=timestamp,s=SC-Status,a=cs(User-Agent)"), Heading::default());
+        (reader("w3c", "t=timestamp,s=SC-Status,a=cs(User-Agent)"), W3cHeader::default());
     let lines = [
         "early 200",
         "\u{feff}#Software: IIS",
@@ -100,7 +102,7 @@ fn w3c_lines_go_by_the_last_heading() {
     ];
     let mut found = Vec::new();
     for line in lines.map(str::as_bytes) {
-        if !Format::W3c.take_directive(line, &mut heading) {
+        if !take_directive(Format::W3c, line, &mut heading) {
             found.push(joined(read_under(&mut reader, &heading, line)));
         }
     }
@@ -113,7 +115,7 @@ fn w3c_lines_go_by_the_last_heading() {
 
 #[test]
 fn w3c_values_between_tabs_may_be_empty_or_have_spaces() {
-    let (mut reader, mut heading) = (reader("w3c", "a=a,b=b,c=c"), Heading::default());
+    let (mut reader, mut heading) = (reader("w3c", "a=a,b=b,c=c"), W3cHeader::default());
     heading.take_directive(b"#Fields: a b c");
     for (line, expected) in [
         ("1\t\t3", "1||3"),

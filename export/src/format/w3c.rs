@@ -3,11 +3,11 @@
 
 use std::borrow::Cow;
 
+use linerate_json_path::JsonPath;
 use serde::{Deserialize, Serialize};
 
-use super::Values;
-use crate::counters::{Reason, Rejection};
-use crate::path::FieldPath;
+use super::values::Values;
+use crate::rejection::{Reason, Rejection};
 
 /// Stands for `date` and `time` together, unless the log has a field of this name.
 const TIMESTAMP: &str = "timestamp";
@@ -16,9 +16,9 @@ const HEADING_BYTES_MAX: usize = 16 << 10;
 
 /// The names in the last `#Fields` line, in lower case.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Heading(Vec<String>);
+pub(crate) struct W3cHeader(Vec<String>);
 
-impl Heading {
+impl W3cHeader {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -37,13 +37,13 @@ impl Heading {
 }
 
 pub(super) struct Reader {
-    /// By field, in lower case.
+    /// Each field's name, in lower case.
     wanted: Vec<String>,
 }
 
 impl Reader {
-    pub(super) fn new(paths: &[&FieldPath]) -> Result<Self, String> {
-        let name = |path: &&FieldPath| {
+    pub(super) fn new(paths: &[&JsonPath]) -> Result<Self, String> {
+        let name = |path: &&JsonPath| {
             path.only_key().map(str::to_lowercase).ok_or_else(|| {
                 format!("a W3C log has nothing nested like {path}; give a name from its #Fields line, like $.sc-status")
             })
@@ -54,7 +54,7 @@ impl Reader {
     pub(super) fn read(
         &self,
         line: &str,
-        Heading(names): &Heading,
+        W3cHeader(names): &W3cHeader,
         values: &mut Values,
     ) -> Result<(), Rejection> {
         if names.is_empty() {
@@ -86,14 +86,14 @@ impl Reader {
     }
 }
 
-/// If tabs alone make `count` values, those may be empty or have spaces.
+/// Splits at tabs alone, if that gives `count` values. Such values may be empty or have spaces.
 fn split_at_tabs(line: &str, count: usize) -> Option<Vec<Cow<'_, str>>> {
     let words = line.split('\t').map(|word| unquote(word.trim_ascii()));
     (count > 1 && line.split('\t').count() == count).then(|| words.collect())
 }
 
-/// Spaces or tabs part the values, and one with spaces is in quotes, which it doubles. `None` if
-/// a quote has no end.
+/// Splits at spaces and tabs. A value with spaces is quoted, and quotes inside it are doubled.
+/// `None` if a quote is not closed.
 fn split(mut line: &str, count_max: usize) -> Option<Vec<Cow<'_, str>>> {
     let (mut words, is_gap) = (Vec::with_capacity(count_max), |c: char| c == ' ' || c == '\t');
     while !line.is_empty() && words.len() < count_max {

@@ -1,15 +1,18 @@
 //! Validates a JSON document in one pass that builds nothing, and stops only at the wanted keys.
 //! It accepts what `serde_json` does, as the tests check, and takes about half as long.
 //!
-//! Each function takes the place where something starts, and returns the place after it.
+//! Each function takes the position where something starts, and returns the position after it.
 
+use linerate_json_path::PathTree;
 use wide::u8x16;
 
-use super::{Branch, DEPTH_MAX};
-use crate::format::Values;
-use crate::path::Step;
+use crate::format::values::Values;
 
+pub(super) const DEPTH_MAX: usize = 512;
 const BLOCK_BYTES: usize = u64::BITS as usize;
+
+/// Each node lists the numbers of the fields whose paths end at it.
+pub(super) type Node = PathTree<Vec<usize>>;
 
 pub(super) struct Scan<'a> {
     text: &'a str,
@@ -17,9 +20,9 @@ pub(super) struct Scan<'a> {
     values: &'a mut Values,
     depth: usize,
     block_at: usize,
-    /// A bit for each byte of the block that ends a string or needs a look.
+    /// A bit for each byte of the block that is a quote, a backslash or a control character.
     stops: u64,
-    /// Whether the last string had any.
+    /// Whether the last string that was scanned had escapes.
     has_escapes: bool,
 }
 
@@ -37,9 +40,9 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Whether it is one valid value.
+    /// Whether the text is exactly one valid JSON value.
     #[inline]
-    pub(super) fn document(&mut self, root: &Branch) -> bool {
+    pub(super) fn document(&mut self, root: &Node) -> bool {
         self.value(0, Some(root)) == Some(self.bytes.len())
     }
 
@@ -48,17 +51,17 @@ impl<'a> Scan<'a> {
     }
 
     #[inline(always)]
-    fn value(&mut self, at: usize, branch: Option<&Branch>) -> Option<usize> {
+    fn value(&mut self, at: usize, node: Option<&Node>) -> Option<usize> {
         // Most values are strings, and one comparison is cheaper than a table of jumps.
         let (at, first) =
             if self.bytes.get(at) == Some(&b'"') { (at, b'"') } else { self.token(at)? };
         let end = match first {
             b'"' => self.string(at),
-            b'{' => self.object(at, branch),
-            b'[' => self.array(at, branch),
+            b'{' => self.object(at, node),
+            b'[' => self.array(at, node),
             _ => self.scalar(at),
         }?;
-        if let Some(Branch { ending, .. }) = branch.filter(|branch| !branch.ending.is_empty()) {
+        if let Some(Node { paths: ending, .. }) = node.filter(|node| !node.paths.is_empty()) {
             // A string gives its contents, and any other value but null its JSON.
             match first {
                 b'n' => {}
@@ -75,28 +78,28 @@ impl<'a> Scan<'a> {
         fields.iter().for_each(|field| self.values.set(*field, text));
     }
 
-    fn object(&mut self, at: usize, branch: Option<&Branch>) -> Option<usize> {
-        let below = branch.map_or(&[][..], |branch| &branch.below);
-        // A bit for each key that has not come yet.
-        let mut wanted = (1u128 << below.len()) - 1;
+    fn object(&mut self, at: usize, node: Option<&Node>) -> Option<usize> {
+        let children = node.map_or(&[][..], |node| &node.members);
+        // A bit for each wanted key that has not been seen yet.
+        let mut wanted = (1u128 << children.len()) - 1;
         self.members(at, b'}', |scan, key_at| {
             let key_at = scan.past(b'"', key_at)? - 1;
             let key_end = scan.string(key_at)?;
             let value_at = scan.past(b':', key_end)?;
             if wanted != 0
-                && let Some(found) = scan.find(below, key_at, key_end)
+                && let Some(found) = scan.find(children, key_at, key_end)
                 && wanted >> found & 1 == 1
             {
                 wanted &= !(1 << found);
-                return scan.value(value_at, Some(&below[found].1));
+                return scan.value(value_at, Some(&children[found].1));
             }
             scan.value(value_at, None)
         })
     }
 
-    /// Which of `below` the key in quotes names.
+    /// The index in `children` of the quoted key at `at..end`.
     #[inline(always)]
-    fn find(&self, below: &[(Step, Branch)], at: usize, end: usize) -> Option<usize> {
+    fn find(&self, children: &[(String, Node)], at: usize, end: usize) -> Option<usize> {
         let unescaped;
         let key = if self.has_escapes {
             unescaped = unescape(&self.text[at..end])?;
@@ -106,21 +109,19 @@ impl<'a> Scan<'a> {
         };
         // The first byte rules out most keys without a call.
         let is_key = |name: &[u8]| name.first() == key.first() && name == key;
-        below
-            .iter()
-            .position(|(step, _)| matches!(step, Step::Key(name) if is_key(name.as_bytes())))
+        children.iter().position(|(name, _)| is_key(name.as_bytes()))
     }
 
-    fn array(&mut self, at: usize, branch: Option<&Branch>) -> Option<usize> {
-        let (below, mut index) = (branch.map_or(&[][..], |branch| &branch.below), 0);
+    fn array(&mut self, at: usize, node: Option<&Node>) -> Option<usize> {
+        let mut index = 0;
         self.members(at, b']', |scan, at| {
-            let found = below.iter().find(|(step, _)| *step == Step::Index(index));
+            let found = node.and_then(|node| node.element(index));
             index += 1;
-            scan.value(at, found.map(|(_, branch)| branch))
+            scan.value(at, found)
         })
     }
 
-    /// From an opening bracket to its `closing` one.
+    /// Calls `member` for each item between the bracket at `at` and its `closing` bracket.
     #[inline(always)]
     fn members(
         &mut self,
@@ -214,7 +215,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Of the block at the start of `bytes`.
+/// A bit for each quote, backslash and control character in the first block of `bytes`.
 #[inline(never)]
 fn stops_in(bytes: &[u8]) -> u64 {
     let Some(block) = bytes.first_chunk::<BLOCK_BYTES>() else {
@@ -240,7 +241,7 @@ fn escape_length(rest: &[u8]) -> Option<usize> {
     }
 }
 
-/// `None` for half of a surrogate pair, which is no text.
+/// `None` for half of a surrogate pair, which is not valid Unicode.
 #[cold]
 fn unescape(quoted: &str) -> Option<String> {
     serde_json::from_str(quoted).ok()

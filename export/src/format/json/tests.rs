@@ -1,8 +1,11 @@
 use fastrand::Rng;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::scan::DEPTH_MAX;
 use super::*;
 use crate::format::tests::{read, reader};
+use crate::rejection::Reason;
 
 const KEYS: [&str; 5] =
     ["a", "b", "é\"", "", "a long key that reaches into the next block of the scan"];
@@ -125,7 +128,7 @@ fn one_document_is_told_from_lines_with_a_bad_first() {
         ("", true, None),
     ] {
         assert_eq!(
-            misshapen(head.as_bytes(), is_whole).map(|(_, filter)| filter),
+            detect_single_document(head.as_bytes(), is_whole).map(|(_, filter)| filter),
             filter,
             "{head}"
         );

@@ -1,0 +1,11 @@
+//! What a table holds: its source, format, partition keys and columns.
+
+mod field;
+mod format;
+mod table;
+
+pub use field::Fields;
+pub(crate) use field::{Field, Kind};
+pub use format::Format;
+pub(crate) use table::{DEFAULT_PARTITION, RECORD_COLUMN};
+pub use table::{Definition, Source};

@@ -1,0 +1,7 @@
+//! Encodes rows as Parquet.
+
+mod file;
+mod record_column;
+
+pub(super) use file::{ParquetFile, Schema};
+pub(super) use record_column::Compressor;

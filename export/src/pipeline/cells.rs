@@ -1,0 +1,38 @@
+//! Converts the text of a record's fields to their declared types.
+
+use crate::cell::Cell;
+use crate::definition::{Definition, Field, Kind};
+use crate::format::Values;
+use crate::rejection::{Reason, Rejection};
+
+/// How much of a bad value a rejection quotes.
+const QUOTED_CHARS_MAX: usize = 60;
+
+/// A time that cannot be read rejects the record. Any other value that is not of its type becomes
+/// null, and its field's name is returned.
+#[inline]
+pub(super) fn read_cells<'a>(
+    definition: &'a Definition,
+    values: &Values,
+    cells: &mut Vec<Cell<()>>,
+) -> Result<Vec<&'a str>, Rejection> {
+    let mut mistyped = Vec::new();
+    cells.clear();
+    for (number, Field { name, path, kind }) in definition.fields().enumerate() {
+        cells.push(match values.get(number).map(|text| (Cell::read(text, *kind), text)) {
+            None => Cell::Null,
+            Some((Some(cell), _)) => cell.map(drop),
+            Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
+                return Err(Reason::BadDate.because(format!(
+                    "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \
+                     or seconds or milliseconds since 1970"
+                )));
+            }
+            Some((None, _)) => {
+                mistyped.push(name.as_str());
+                Cell::Null
+            }
+        });
+    }
+    Ok(mistyped)
+}

@@ -1,0 +1,7 @@
+//! Turns records into rows or rejections, buffers the rows, and commits them to a destination.
+
+mod buffer;
+mod cells;
+mod export;
+
+pub use export::{Export, Settings, Summary};

@@ -1,0 +1,235 @@
+//! A topic as the source. Its caller fetches, and hands over each partition's offsets in order.
+
+use std::ops::Range;
+use std::path::Path;
+
+use twox_hash::XxHash3_64;
+
+use crate::checkpoint::{Marks, PartitionMark};
+use crate::definition::Source;
+use crate::destination::{self, Origin};
+use crate::error::{ExportError, Result};
+use crate::format::{Reader, take_directive};
+use crate::pipeline::{Export, Settings};
+use crate::rejection::Reason;
+
+/// A partition's offsets on the broker now.
+#[derive(Debug, Clone)]
+pub struct Log {
+    pub offsets: Range<i64>,
+    /// Where a new table is to start, if not with the first offset.
+    pub wanted_start: Option<i64>,
+}
+
+pub struct TopicExport {
+    export: Export,
+    topic: String,
+    marks: Marks,
+}
+
+impl TopicExport {
+    pub fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
+        let Source::Topic(topic) = reader.definition.source.clone() else {
+            panic!("the definition is of a topic")
+        };
+        let destination = destination::open(root, &reader.definition, settings.codec, &[])?;
+        let export = Export::new(destination, reader, settings, Vec::new());
+        Ok(Self { marks: export.marks().clone(), export, topic })
+    }
+
+    pub fn export(&self) -> &Export {
+        &self.export
+    }
+
+    /// Refuses a topic that was deleted and created again. Call it before `resume`. `id` is the
+    /// topic id, if the cluster has them.
+    pub fn identify(&mut self, id: Option<u128>) -> Result<()> {
+        let Some(id) = id.map(|id| format!("{id:032x}")) else { return Ok(()) };
+        if self.marks.topic_id.as_ref().is_some_and(|known| *known != id) {
+            // A table without a record has nothing of the old topic.
+            if self.export.has_commits() {
+                return Err(self.diverged(0));
+            }
+            self.marks.partitions.clear();
+        }
+        self.marks.topic_id = Some(id);
+        Ok(())
+    }
+
+    /// Whether a wanted start is ignored, because it is outside the offsets that the table has.
+    /// Call it after `resume`.
+    pub fn overrules(&self, logs: &[Log]) -> bool {
+        let mut both = self.marks.partitions.iter().zip(logs);
+        both.any(|(mark, log)| {
+            log.wanted_start.is_some_and(|start| !(mark.first..=mark.next).contains(&start))
+        })
+    }
+
+    /// Where to fetch each partition from. A new table's starts are committed at once, since a
+    /// time like `1h ago` would mean another offset after a crash.
+    pub fn resume(&mut self, cluster: Option<&str>, logs: &[Log]) -> Result<Vec<i64>> {
+        let is_new = self.marks.partitions.is_empty();
+        if let Some((made, given)) =
+            self.marks.cluster.as_deref().zip(cluster).filter(|(a, b)| a != b)
+        {
+            let [made, given] = [made, given].map(|id| format!("the cluster {id}"));
+            return Err(ExportError::Unlike { path: self.export.root().to_owned(), made, given });
+        }
+        for (mark, log) in self.marks.partitions.iter_mut().zip(logs) {
+            // Until it has a record, a table can start earlier without leaving a hole.
+            if let Some(start) =
+                log.wanted_start.filter(|start| *start < mark.first && !self.export.has_commits())
+            {
+                *mark = PartitionMark::at(start);
+            }
+        }
+        for (partition, mark) in self.marks.partitions.iter().enumerate() {
+            if logs.get(partition).is_none_or(|log| log.offsets.end < mark.next) {
+                return Err(self.diverged(partition));
+            }
+        }
+        self.marks.cluster = cluster.map(str::to_owned).or(self.marks.cluster.take());
+        for log in &logs[self.marks.partitions.len()..] {
+            // All of a partition that was added later is newer than the table.
+            let first = if is_new { log.wanted_start.unwrap_or(log.offsets.start) } else { 0 };
+            self.marks.partitions.push(PartitionMark::at(first));
+        }
+        for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
+            self.expired(partition, offsets.start);
+        }
+        self.commit()?;
+        let start =
+            |(partition, log): (usize, &Log)| self.overlap(partition).max(log.offsets.start);
+        Ok(logs.iter().enumerate().map(start).collect())
+    }
+
+    /// Where to fetch from after an interruption. The last record is read again, to check that the
+    /// log is still the same.
+    pub fn overlap(&self, partition: usize) -> i64 {
+        let PartitionMark { next, last, .. } = self.marks.partitions[partition];
+        last.map_or(next, |(offset, _)| offset)
+    }
+
+    /// Exports one record, and returns whether it became a row.
+    #[inline]
+    pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
+        let (mark, this) =
+            (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
+        if offset < mark.next {
+            return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
+        }
+        (mark.next, mark.last) = (offset + 1, Some(this));
+        if take_directive(self.export.format(), value, &mut mark.heading) {
+            return Ok(false);
+        }
+        self.export.add(Origin { part: partition as u32, position: offset }, value, &mark.heading)
+    }
+
+    /// Skips to `end`, over offsets that hold no record to export. Returns the skipped offsets.
+    pub fn passed(&mut self, partition: usize, end: i64) -> Range<i64> {
+        let next = &mut self.marks.partitions[partition].next;
+        std::mem::replace(next, end.max(*next))..*next
+    }
+
+    /// Skips to `end`, and counts the skipped offsets as removed by retention.
+    pub fn expired(&mut self, partition: usize, end: i64) {
+        let offsets = self.passed(partition, end);
+        self.export.count_expired(offsets.end.abs_diff(offsets.start));
+    }
+
+    /// Skips to `end`, and rejects the skipped offsets as part of a damaged batch.
+    pub fn corrupt(&mut self, partition: usize, end: i64) -> Result<()> {
+        // Forget the last record. Fetching from there would read these offsets again, and if they
+        // had been repaired the log would seem to have diverged.
+        self.marks.partitions[partition].last = None;
+        let rejection = Reason::Corrupt.because("its batch is damaged");
+        self.passed(partition, end).try_for_each(|position| {
+            self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
+        })
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.export.commit(self.marks.clone())
+    }
+
+    fn diverged(&self, partition: usize) -> ExportError {
+        let offset = self.marks.partitions[partition].next;
+        ExportError::Diverged { topic: self.topic.clone(), partition, offset }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::{Codec, Definition, Format, Source};
+
+    fn open(root: &Path) -> TopicExport {
+        let (partition_by, columns) = Default::default();
+        let definition = Definition {
+            source: Source::Topic("logs".into()),
+            format: Format::W3c,
+            message: None,
+            partition_by,
+            columns,
+        };
+        let settings =
+            Settings { codec: Codec::Zstd, commit_every: Duration::MAX, is_endless: false };
+        TopicExport::open(root, Reader::new(definition, None).unwrap(), settings).unwrap()
+    }
+
+    fn log(offsets: Range<i64>) -> Log {
+        Log { wanted_start: None, offsets }
+    }
+
+    /// A heading, a row at offset 1, and a transaction's marker.
+    fn begun() -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        let mut topic = open(root.path());
+        assert_eq!(topic.resume(Some("one"), &[log(0..3)]).unwrap(), [0]);
+        assert!(
+            !topic.record(0, 0, b"#Fields: a b").unwrap() && topic.record(0, 1, b"1 2").unwrap()
+        );
+        topic.passed(0, 3);
+        topic.commit().unwrap();
+        root
+    }
+
+    #[test]
+    fn it_goes_on_under_the_same_heading_and_accounts_for_every_offset() {
+        let root = begun();
+        let mut topic = open(root.path());
+        assert_eq!(topic.resume(Some("one"), &[log(0..9), log(5..9)]).unwrap(), [1, 5]);
+        assert!(!topic.record(0, 1, b"1 2").unwrap() && topic.record(0, 3, b"3 4").unwrap());
+        topic.corrupt(0, 6).unwrap();
+        topic.expired(0, 8);
+        topic.commit().unwrap();
+        let totals = topic.export().totals();
+        assert_eq!(
+            (totals.read, totals.written, totals.rejected["corrupt"], totals.expired),
+            (4, 2, 2, 7)
+        );
+    }
+
+    #[test]
+    fn damage_is_not_read_again() {
+        let root = begun();
+        let mut topic = open(root.path());
+        topic.corrupt(0, 5).unwrap();
+        assert_eq!(topic.resume(Some("one"), &[log(0..9)]).unwrap(), [5]);
+    }
+
+    #[test]
+    fn another_log_under_the_same_name_is_refused() {
+        let root = begun();
+        let mut topic = open(root.path());
+        assert!(matches!(topic.resume(Some("two"), &[log(0..9)]), Err(ExportError::Unlike { .. })));
+        assert!(matches!(
+            topic.resume(Some("one"), &[log(0..2)]),
+            Err(ExportError::Diverged { .. })
+        ));
+        topic.resume(Some("one"), &[log(0..9)]).unwrap();
+        assert!(matches!(topic.record(0, 1, b"5 6"), Err(ExportError::Diverged { .. })));
+    }
+}
