@@ -35,8 +35,8 @@ if [[ ${1:-} == mutants ]]; then
     git ls-files -z | tar --null -T - -c | tar -xm -C target/mutants/source
     cd target/mutants/source
     "$(simulation)" -q simulation
-    mutant "the sync" lane/mod.rs 'self.appender.written(), self.durable)' 'self.appender.written(), self.appender.written())'
-    mutant "the folder's sync" lane/mod.rs 'if file.is_listed {' 'if true {'
+    mutant "the sync" lane/state.rs 'self.appender.written(), self.durable)' 'self.appender.written(), self.appender.written())'
+    mutant "the folder's sync" lane/advance.rs 'if file.is_listed {' 'if true {'
     mutant "the frontier check" recovery/segment.rs 'end >= promise.until' 'true'
     mutant "the salt against stale batches" format/entry.rs 'out.put_u64_le(salt)' 'out.put_u64_le(0)'
     mutant "the epoch against stale batches" recovery/segment.rs '== ordinal && header.epoch >= least_epoch' '== ordinal'

@@ -17,6 +17,7 @@ use linerate_wire::{
 use crate::broker::Broker;
 use crate::error::ClientError;
 use crate::runtime::Arrival;
+use crate::stream::Stream;
 use crate::timers::timeout;
 
 /// Small, so that another protocol's first bytes are unlikely to pass for a length.
@@ -32,11 +33,6 @@ thread_local! {
     /// that stay in the CPU's cache.
     static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
-
-/// A socket, with or without TLS.
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
 
 /// A received frame. It is separate from its connection, which can go on while it is read.
 #[derive(Default)]

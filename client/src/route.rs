@@ -10,7 +10,6 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, PartitionMetadata};
 
 use crate::broker::Broker;
-use crate::cluster::Cluster;
 use crate::error::ClientError;
 
 /// When a broker fails, thousands of producers ask at once. One of them is enough.
@@ -35,7 +34,7 @@ pub struct Route {
     /// The others are reached in the same way.
     controller: Arc<Broker>,
     /// As the user gave them.
-    bootstrap: String,
+    pub(crate) bootstrap: String,
     state: Mutex<State>,
 }
 
@@ -150,20 +149,10 @@ impl Route {
         self.state().leader_changes
     }
 
-    /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
-    /// are tried again, and a partition without a leader keeps its last one.
-    pub async fn refresh(&self) {
-        if !self.take_turn_to_refresh() {
-            return;
-        }
-        let Ok(mut cluster) = self.connect_to_next().await else { return };
-        let Ok(metadata) =
-            cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
-        else {
-            return;
-        };
+    /// Adopts the leaders and brokers in `metadata`, except leaders with an older epoch.
+    pub(crate) fn update(&self, metadata: &IdentifiedMetadata<'_>) {
         let (brokers, described) =
-            (brokers_in(&metadata, &self.controller), partitions_in(&metadata));
+            (brokers_in(metadata, &self.controller), partitions_in(metadata));
         let mut state = self.state();
         let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
         for Topic { name, places } in &self.topics {
@@ -182,32 +171,25 @@ impl Route {
         (state.leaders, state.brokers) = (leaders.into(), brokers.into_values().collect());
     }
 
-    fn take_turn_to_refresh(&self) -> bool {
+    /// Rotates through all known brokers, since any of them may be down or have stale metadata.
+    pub(crate) fn next_broker(&self) -> Arc<Broker> {
+        let (mut state, access) = (self.state(), &self.controller.access);
+        state.refreshes += 1;
+        let named = self
+            .bootstrap
+            .split(',')
+            .map(|name| Broker::named(name, access, self.request_timeout()));
+        let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
+        known.swap_remove(state.refreshes % known.len())
+    }
+
+    pub(crate) fn take_turn_to_refresh(&self) -> bool {
         let (mut state, now) = (self.state(), Instant::now());
         let is_due = now >= state.next_refresh;
         if is_due {
             state.next_refresh = now + REFRESH_GAP;
         }
         is_due
-    }
-
-    /// Goes round all that are known, since any of them may be down or behind.
-    pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
-        let next = {
-            let (mut state, access) = (self.state(), &self.controller.access);
-            state.refreshes += 1;
-            let named = self
-                .bootstrap
-                .split(',')
-                .map(|name| Broker::named(name, access, self.request_timeout()));
-            let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
-            known.swap_remove(state.refreshes % known.len())
-        };
-        self.connect_to(next).await
-    }
-
-    pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
-        Cluster::through(broker, &self.bootstrap).await
     }
 }
 

@@ -14,7 +14,7 @@ use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
 use linerate_results::Verification;
 use linerate_wire::ErrorCode;
 
-use crate::consumers::{Common, Desk, Findings};
+use crate::common::{Common, Desk, Findings};
 use crate::fetcher::{Fetcher, Setback};
 use crate::partition::Partition;
 

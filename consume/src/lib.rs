@@ -1,5 +1,6 @@
 //! Consumers that fetch topics, check every batch and verify every record's stamp.
 
+mod common;
 mod consumer;
 mod consumers;
 mod fetcher;

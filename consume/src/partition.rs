@@ -6,7 +6,7 @@ use std::time::Instant;
 use linerate_client::BackOff;
 use linerate_results::Verification;
 
-use crate::consumers::Common;
+use crate::common::Common;
 use crate::proof::{Doubt, Proof};
 use crate::verifier::Verifier;
 

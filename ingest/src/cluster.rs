@@ -10,6 +10,9 @@ use rustix::event::{EventfdFlags, eventfd};
 
 use crate::metrics::Counters;
 
+/// What Metadata gives as the cluster's id.
+pub const CLUSTER_ID: &str = "linerate";
+
 pub(crate) struct Cluster {
     /// By shard, which is also the broker id.
     pub(crate) ports: Vec<u16>,

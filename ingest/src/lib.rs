@@ -4,12 +4,15 @@
 
 mod api;
 mod cluster;
+mod config;
+mod connection;
 mod control;
+mod error;
 mod metrics;
 mod server;
 mod shard;
 
-pub use server::{Advertised, Config, Handle, Server, ServerError, boot_id};
-
-/// What Metadata gives as the cluster's id.
-pub const CLUSTER_ID: &str = "linerate";
+pub use cluster::CLUSTER_ID;
+pub use config::{Advertised, Config};
+pub use error::ServerError;
+pub use server::{Handle, Server, boot_id};

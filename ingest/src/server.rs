@@ -3,22 +3,22 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use linerate_ring::{Io, Ring, Unavailable};
+use linerate_ring::{Io, Ring};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, StorageError,
-    recover_checking_journal,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, recover_checking_journal,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
 
 use crate::cluster::Cluster;
+use crate::config::Config;
 use crate::control::{self, Controller};
+use crate::error::ServerError;
 use crate::metrics;
 use crate::shard::{Shard, ShardParts, epoch_ms};
 
@@ -29,57 +29,6 @@ const PORT_PATIENCE: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
 const CONNECTIONS_PER_SHARD_MAX: usize = 1 << 17;
-
-/// The address that clients are told to use.
-#[derive(Debug, Clone)]
-pub struct Advertised {
-    pub host: String,
-    /// Of shard 0; the others have the next ones. Without it, the ports are those listened on.
-    pub first_port: Option<u16>,
-}
-
-pub struct Config {
-    pub data_dir: PathBuf,
-    /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
-    pub listen: SocketAddr,
-    /// The others take any free ports in either case.
-    pub takes_free_ports: bool,
-    /// Without it, each client is told the address at which it reached the server.
-    pub advertised: Option<Advertised>,
-    /// One shard is pinned to each entry.
-    pub cores: Vec<usize>,
-    /// A budget for the whole data directory.
-    pub retention_bytes: Option<u64>,
-    /// How long records are kept at least, unless the budget takes them first.
-    pub retention_time: Option<Duration>,
-    /// Told of disk errors while serving.
-    pub report: fn(&StorageError),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ServerError {
-    #[error(transparent)]
-    Ring(#[from] Unavailable),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-    #[error("cannot listen on {address}: {cause}; {}", listen_cure(cause))]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot run on core {0}; choose among the cores that this process may use")]
-    Core(usize),
-    #[error(
-        "cannot start a shard: {0}; raise the limits in `ulimit -a`, or lower --shards or --retention"
-    )]
-    Resources(#[from] io::Error),
-    #[error("the disk failed while serving, as reported above; check it before starting again")]
-    DiskFailed,
-}
-
-fn listen_cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::AddrInUse => "stop what holds that port, or choose another with --listen",
-        _ => "give --listen an address of this machine, with a free port from 1024 for each shard",
-    }
-}
 
 pub struct Server {
     address: SocketAddr,

@@ -10,7 +10,7 @@ use linerate_results::DiskCeilings;
 use memmap2::{Advice, MmapMut};
 use rustix::fs::{FallocateFlags, OFlags};
 
-use crate::time_calls;
+use crate::timing::time_calls;
 
 /// The most that it takes of the disk.
 pub const DISK_BYTES: u64 = 512 << 20;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use linerate_results::LinkCeilings;
 
-use crate::time_calls;
+use crate::timing::time_calls;
 
 const GREETING: [u8; 16] = *b"linerate probe 1";
 const SEND: u8 = b's';

@@ -13,8 +13,8 @@ use rustix::io::Errno;
 
 use crate::catalog::Catalog;
 use crate::catalog_file::CATALOG_FILE;
-use crate::disk::{FileName, LOG_FOLDER};
 use crate::error::StorageError;
+use crate::file_name::{FileName, LOG_FOLDER};
 use crate::files::Files;
 use crate::folder::Folder;
 

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::disk::FileName;
+use crate::file_name::FileName;
 
 const REPAIR: &str =
     "with the server stopped, restore from a backup or run `linerate check --repair`";

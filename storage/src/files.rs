@@ -11,7 +11,8 @@ use std::time::Duration;
 use linerate_ring::{Fd, Op, Returned, Ring};
 use rustix::fs::{Mode, OFlags};
 
-use crate::disk::{Action, Disk, FileName, Reply, Request};
+use crate::disk::{Action, Disk, Reply, Request};
+use crate::file_name::FileName;
 
 /// One thread's view of the log folder.
 pub struct Files {

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use std::io;
 
 use crate::cache::PageKey;
-use crate::disk::{Action, FileName, Request};
+use crate::disk::{Action, Request};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::ids::{LanePosition, PartitionId};
 
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! One shard's stock of segment files, and its account of the retention budget.
 
-use crate::disk::{Action, FileName};
+use crate::disk::Action;
+use crate::file_name::FileName;
 use crate::layout::Layout;
 use crate::outbox::{Outbox, Purpose};
 

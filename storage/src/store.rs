@@ -6,8 +6,9 @@ use linerate_wire::CheckedBatch;
 
 use crate::cache::{Cache, PageKey};
 use crate::catalog::Catalog;
-use crate::disk::{FileName, Reply, Request};
+use crate::disk::{Reply, Request};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::ids::PartitionId;
 use crate::lane::{AppendError, Durability, Lane, Shared};
 use crate::layout::Layout;

@@ -17,7 +17,8 @@
 //! 61 records
 //! ```
 
-use crate::compression::{Compression, EXPANDED_BYTES_MAX, Expanded};
+use crate::batch_error::BatchError;
+use crate::compression::{Compression, Expanded};
 use crate::record::{Record, Records};
 
 pub(crate) const LENGTH_AT: usize = 8;
@@ -41,24 +42,6 @@ pub const BATCH_PREFIX_BYTES: usize = ATTRIBUTES_AT;
 const CODEC_BITS: i16 = 0b111;
 const TRANSACTIONAL_BIT: i16 = 1 << 4;
 const CONTROL_BIT: i16 = 1 << 5;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum BatchError {
-    #[error("the batch is cut short")]
-    Truncated,
-    #[error("the batch is in message format {0}, and only format 2 is supported")]
-    OldFormat(u8),
-    #[error("the batch fails its CRC")]
-    Checksum,
-    #[error("the batch is compressed with an unknown codec")]
-    UnknownCodec,
-    #[error("the batch expands to more than {} MiB", EXPANDED_BYTES_MAX >> 20)]
-    ExpandsTooFar,
-    #[error("the batch belongs to a transaction, which is not supported")]
-    Transactional,
-    #[error("the batch does not match its own header")]
-    Malformed,
-}
 
 /// Where an idempotent producer's batch lies in its sequence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

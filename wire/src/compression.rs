@@ -6,10 +6,8 @@ use std::io::{self, Read, Write};
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer};
 
-use crate::batch::BatchError;
+use crate::batch_error::{BatchError, EXPANDED_BYTES_MAX};
 
-/// What one batch's records may expand to.
-pub(crate) const EXPANDED_BYTES_MAX: usize = 64 << 20;
 /// Java frames snappy blocks with this, two version numbers, and a length before each block.
 const XERIAL_MAGIC: &[u8; 8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;

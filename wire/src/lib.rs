@@ -4,6 +4,7 @@
 
 mod api;
 mod batch;
+mod batch_error;
 mod builder;
 mod codec;
 mod compression;
@@ -15,7 +16,8 @@ mod stamp;
 mod varint;
 
 pub use api::{Api, Request};
-pub use batch::{BATCH_PREFIX_BYTES, Batch, BatchError, CheckedBatch, Sequenced};
+pub use batch::{BATCH_PREFIX_BYTES, Batch, CheckedBatch, Sequenced};
+pub use batch_error::BatchError;
 pub use builder::BatchBuilder;
 pub use codec::{DecodeError, Field, RecordSet};
 pub use compression::Compression;

@@ -11,8 +11,9 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use super::{SecurityError, Store};
-use crate::connection::Stream;
+use super::error::SecurityError;
+use super::store::Store;
+use crate::stream::Stream;
 
 /// For mutual TLS. The two are often the same file.
 pub struct Identity {

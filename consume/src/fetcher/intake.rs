@@ -8,7 +8,7 @@ use linerate_client::{ClientError, Connection, Isolation, OffsetQuery};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::{Fetcher, Found, Setback};
+use super::state::{Fetcher, Found, Setback};
 use crate::partition::Partition;
 use crate::proof::Doubt;
 use crate::split::{Piece, split};

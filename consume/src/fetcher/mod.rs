@@ -1,95 +1,25 @@
 //! One consumer's connection to one leader, and the partitions that it reads there. It ends at
 //! the first failure, and hands them back.
 
-mod hand_on;
+mod deliver;
 mod intake;
+mod state;
 
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linerate_client::{Broker, ClientError, Connection, Reply, sleep_until, timeout};
+use linerate_client::{ClientError, Connection, Reply, sleep_until, timeout};
 use linerate_wire::messages::*;
+pub(crate) use state::{Fetcher, Setback};
 
-use crate::consumers::{Common, Desk};
+use crate::common::Common;
 use crate::partition::Partition;
-use crate::split::Piece;
 
 /// Also how soon a fetcher notices that it has reached its goal, or is to stop.
 const LONG_POLL: Duration = Duration::from_millis(100);
 /// For all of a fetch's partitions together, unless one alone may have more.
 const RESPONSE_BYTES: i32 = 4 << 20;
-const THROTTLES_EXCUSED: u32 = 3;
-
-/// The partition's slot in the fetcher, what was found, and at which offsets.
-type Found<'a> = (usize, Piece<'a>, Range<i64>);
-
-pub(crate) enum Setback {
-    /// The partitions that it concerns are marked.
-    Failed(ClientError),
-    /// The leader has more, and has sent nothing of use for too long.
-    Starved(String),
-}
-
-pub(crate) struct Fetcher {
-    common: Arc<Common>,
-    desk: Rc<RefCell<Desk>>,
-    subscription: usize,
-    pub(crate) leader: Arc<Broker>,
-    /// In order of their places.
-    pub(crate) partitions: Vec<Partition>,
-    /// Set when the consumer wants the partitions back.
-    recall: Rc<Cell<bool>>,
-    /// Where the next fetch starts. A broker serves from the front, so the front must move.
-    rotation: usize,
-    /// The slot at the front of the last fetch.
-    first_asked: usize,
-    /// A broker refuses a fetch under an older one, so no change of leader goes unnoticed.
-    leader_epochs: Arc<[i32]>,
-    /// Whether each fetch is followed by a request for the topics' ids.
-    checks_ids: bool,
-    progressed: Instant,
-    /// No fetch leaves before then.
-    next_fetch_us: u64,
-    /// That wait is for no quota, and so counts as time without progress.
-    is_doubting: bool,
-    pub(crate) throttled_us: u64,
-    /// Since it last got anything.
-    throttles_in_vain: u32,
-    setback: Option<Setback>,
-}
 
 impl Fetcher {
-    pub(crate) fn new(
-        common: &Arc<Common>,
-        desk: &Rc<RefCell<Desk>>,
-        subscription: usize,
-        leader: Arc<Broker>,
-        partitions: Vec<Partition>,
-        recall: &Rc<Cell<bool>>,
-    ) -> Self {
-        Self {
-            common: Arc::clone(common),
-            desk: Rc::clone(desk),
-            subscription,
-            leader,
-            partitions,
-            recall: Rc::clone(recall),
-            rotation: 0,
-            first_asked: 0,
-            leader_epochs: common.route.leader_epochs(),
-            checks_ids: common.has_unverified_sink() && common.route.id_request().is_some(),
-            progressed: Instant::now(),
-            next_fetch_us: 0,
-            is_doubting: false,
-            throttled_us: 0,
-            throttles_in_vain: 0,
-            setback: None,
-        }
-    }
-
     /// Gives the connection back too, if it is fit for use.
     pub(crate) async fn run(
         mut self,
@@ -176,11 +106,6 @@ impl Fetcher {
         }
     }
 
-    fn throttle_in(&self, response: &FetchResponse<'_>) -> Duration {
-        Duration::from_millis(response.throttle_time_ms.max(0) as u64)
-            .min(self.common.plan.patience)
-    }
-
     /// Time that was spent here, as on a sink's commit, is not the broker's.
     fn discount(&mut self, own_time: Duration) {
         let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
@@ -190,11 +115,6 @@ impl Fetcher {
 
     fn is_wanted(&self) -> bool {
         self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
-    }
-
-    /// A quota explains a few empty replies, and not any number.
-    fn is_excused(&self) -> bool {
-        self.throttles_in_vain <= THROTTLES_EXCUSED || self.common.goal.get().is_none()
     }
 
     /// By a broker's quota, after a reply of no use, or while a backlog builds.

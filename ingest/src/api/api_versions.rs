@@ -1,7 +1,7 @@
 use linerate_wire::messages::{ApiVersionsResponse, VersionRange};
 use linerate_wire::{Api, ErrorCode, RequestHeader};
 
-use super::{Context, Step};
+use super::context::{Context, Step};
 
 pub(super) fn handle(context: &mut Context<'_>, mut header: RequestHeader) -> Step {
     let range = |api: Api| VersionRange {

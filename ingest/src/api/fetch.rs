@@ -1,52 +1,17 @@
-use std::hash::BuildHasher;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use linerate_ring::Slice;
-use linerate_storage::{PartitionId, ReadError, ReadLimit, Topic};
+use linerate_storage::{ReadError, ReadLimit, Topic};
 use linerate_wire::messages::*;
 use linerate_wire::{BatchBuilder, ErrorCode, RecordSet, RequestHeader};
-use rustc_hash::FxBuildHasher;
 
-use super::{Context, Step};
+use super::context::{Context, Step};
+use super::long_poll::{Interest, LongPoll, WAIT_MAX};
 use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
 /// While readers that do not read have made memory short.
 const FRUGAL_BYTES_MAX: usize = 256 << 10;
-/// A waiting connection is not read, so this is also how long a vanished client lingers.
-const WAIT_MAX: Duration = Duration::from_secs(30);
-/// A fetch that waits for the disk looks again this often, in case its read was not queued.
-const DISK_RETRY: Duration = Duration::from_millis(100);
-
-/// A set of partitions that may hold a few too many. A long poll needs no entry in each of its
-/// partitions, and a false match costs only a second look.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Interest(u128);
-
-impl Interest {
-    pub(crate) const ALL: Self = Self(u128::MAX);
-
-    pub(crate) fn add(&mut self, partition: PartitionId) {
-        self.0 |= 1 << (FxBuildHasher.hash_one(partition) % u64::from(u128::BITS));
-    }
-
-    pub(crate) fn overlaps(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-}
-
-pub(crate) struct LongPoll {
-    pub(crate) interest: Interest,
-    pub(crate) awaits_disk: bool,
-    pub(crate) deadline: Instant,
-}
-
-impl LongPoll {
-    pub(super) fn for_disk(context: &Context<'_>) -> Self {
-        let deadline = (context.now + DISK_RETRY).min(context.received + WAIT_MAX);
-        Self { interest: Interest::default(), awaits_disk: true, deadline }
-    }
-}
 
 pub(super) fn read_error(error: ReadError) -> ErrorCode {
     match error {
@@ -103,7 +68,7 @@ pub(super) fn handle(
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
         // The records exist, so however impatient the client is, it should get some.
-        deadline = LongPoll::for_disk(context).deadline;
+        deadline = LongPoll::for_disk(context.now, context.received).deadline;
     }
     let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
     let is_cut_short = context.is_draining || (context.is_jammed && context.now > context.received);

@@ -4,8 +4,9 @@ use linerate_storage::{PartitionId, ReadError, ReadLimit, TimeLookup};
 use linerate_wire::messages::*;
 use linerate_wire::{Batch, ErrorCode, RequestHeader};
 
-use super::fetch::{LongPoll, read_error};
-use super::{Context, Step};
+use super::context::{Context, Step};
+use super::fetch::read_error;
+use super::long_poll::LongPoll;
 
 /// An offset and its record's timestamp.
 type Found = (i64, i64);
@@ -50,7 +51,7 @@ pub(super) fn handle(
     });
     let response = ListOffsetsResponse { throttle_time_ms: 0, topics: topics.collect() };
     context.store.load_missing();
-    let poll = LongPoll::for_disk(context);
+    let poll = LongPoll::for_disk(context.now, context.received);
     if awaits_disk && context.now < poll.deadline && !context.is_draining {
         return Step::AwaitRecords(poll);
     }

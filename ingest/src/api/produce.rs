@@ -2,7 +2,7 @@ use linerate_storage::{AppendError, Durability, Topic};
 use linerate_wire::messages::*;
 use linerate_wire::{Batch, BatchError, CheckedBatch, ErrorCode, RequestHeader};
 
-use super::{Context, Step, Waiter};
+use super::context::{Context, Step, Waiter};
 use crate::metrics::Counter;
 
 /// The first version that carries v2 batches.

@@ -9,7 +9,7 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
 use super::group::{Client, Group};
-use super::{Caller, Outbox};
+use super::outbox::{Caller, Outbox};
 
 /// Over all groups.
 const MEMBERS_MAX: usize = 10_000;

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::{Caller, Outbox};
+use super::outbox::{Caller, Outbox};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Phase {

@@ -6,8 +6,12 @@ use linerate_storage::Topic;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::{Caller, Controller, NO_TRANSACTIONS, Outbox};
-use crate::CLUSTER_ID;
+use super::controller::Controller;
+use super::outbox::{Caller, Outbox};
+use crate::cluster::CLUSTER_ID;
+
+/// Of the errors that these requests may have, the one that clients do not retry.
+pub(super) const NO_TRANSACTIONS: ErrorCode = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
 
 impl Controller {
     fn broker<'a>(&self, shard: usize, host: &'a str) -> BrokerMetadata<'a> {

@@ -1,111 +1,30 @@
 //! The control thread. It owns the catalog and the groups, and may block on the disk, which no shard may do.
 
+mod controller;
 mod coordinator;
 mod group;
+mod job;
 mod metadata;
 mod offsets;
+mod outbox;
 mod topics;
 
-use std::net::IpAddr;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use coordinator::Coordinator;
+pub(crate) use controller::Controller;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use group::Client;
-use linerate_storage::{Directory, GroupOffsets, Layout};
+pub(crate) use job::{ANSWERS_MAX, Answer, JOBS_MAX, Job, REQUEST_BYTES_MAX, has_room};
 use linerate_wire::messages::*;
-use linerate_wire::{
-    Api, DecodeError, ErrorCode, Field, RequestFrame, RequestHeader, encode_response,
-};
+use linerate_wire::{Api, DecodeError, ErrorCode, RequestFrame};
+use metadata::NO_TRANSACTIONS;
+use outbox::{Caller, Outbox};
 
-use crate::cluster::Cluster;
-use crate::server::Advertised;
-use crate::shard::ConnectionId;
-
-pub(crate) const JOBS_MAX: usize = 64;
-pub(crate) const ANSWERS_MAX: usize = 16;
-pub(crate) const REQUEST_BYTES_MAX: usize = 1 << 20;
 /// How often silent group members are looked for.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Only a few long requests may wait, so that the queue stays within 8 MiB.
-pub(crate) fn has_room(jobs: usize, request_bytes: usize) -> bool {
-    jobs < if request_bytes > 64 << 10 { 4 } else { JOBS_MAX }
-}
-
-/// A whole request, from a connection that does nothing else until it has its answer.
-pub(crate) struct Job {
-    pub(crate) shard: usize,
-    pub(crate) connection: ConnectionId,
-    /// The address at which the client reached this server.
-    pub(crate) local_ip: IpAddr,
-    pub(crate) peer_ip: IpAddr,
-    pub(crate) queued: Instant,
-    pub(crate) frame: Vec<u8>,
-}
-
-pub(crate) struct Answer {
-    pub(crate) connection: ConnectionId,
-    pub(crate) frame: Result<Vec<u8>, DecodeError>,
-}
-
-/// Where an answer goes.
-#[derive(Clone, Copy)]
-struct Caller {
-    shard: usize,
-    connection: ConnectionId,
-    header: RequestHeader,
-}
-
-/// Answers by shard. It is emptied after each job, and holds at most one for each connection.
-#[derive(Default)]
-struct Outbox(Vec<(usize, Answer)>);
-
-impl Outbox {
-    fn answer<'a>(&mut self, to: Caller, response: &impl Field<'a>) {
-        let mut frame = Vec::new();
-        encode_response(&mut frame, to.header, response);
-        self.0.push((to.shard, Answer { connection: to.connection, frame: Ok(frame) }));
-    }
-
-    /// For a JoinGroup or a SyncGroup.
-    fn refuse_member(&mut self, to: Caller, error: ErrorCode) {
-        match to.header.api {
-            Api::JoinGroup => self.answer(to, &JoinGroupResponse { error, ..Default::default() }),
-            _ => self.answer(to, &SyncGroupResponse { error, ..Default::default() }),
-        }
-    }
-}
-
-pub(crate) struct Controller {
-    directory: Arc<Directory>,
-    layout: Layout,
-    cluster: Arc<Cluster>,
-    advertised: Option<Advertised>,
-    offsets: GroupOffsets,
-    coordinator: Coordinator,
-}
-
 impl Controller {
-    pub(crate) fn new(
-        directory: Arc<Directory>,
-        layout: Layout,
-        cluster: Arc<Cluster>,
-        advertised: Option<Advertised>,
-        offsets: GroupOffsets,
-    ) -> Self {
-        Self {
-            directory,
-            layout,
-            cluster,
-            advertised,
-            offsets,
-            coordinator: Coordinator::default(),
-        }
-    }
-
     /// `answers` has a queue for each shard. Ends when the last shard has.
     pub(crate) fn run(mut self, jobs: &Receiver<Job>, answers: &[Sender<Answer>]) {
         let (mut outbox, mut next_tick) = (Outbox::default(), Instant::now());
@@ -208,6 +127,3 @@ fn init_producer_id(request: &InitProducerIdRequest<'_>) -> InitProducerIdRespon
         Some(_) => InitProducerIdResponse { error: NO_TRANSACTIONS, ..Default::default() },
     }
 }
-
-/// Of the errors that these requests may have, the one that clients do not retry.
-const NO_TRANSACTIONS: ErrorCode = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;

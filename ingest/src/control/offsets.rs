@@ -8,7 +8,7 @@ use linerate_storage::{Catalog, Committed, StorageError};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::Controller;
+use super::controller::Controller;
 use super::coordinator::is_group_id;
 
 /// Over all groups.

@@ -6,7 +6,8 @@ use linerate_storage::{Catalog, PARTITIONS_MAX, TOPICS_MAX};
 use linerate_wire::messages::*;
 use linerate_wire::{ErrorCode, TOPIC_NAME_RULE, is_topic_name};
 
-use super::{Caller, Controller, Outbox};
+use super::controller::Controller;
+use super::outbox::{Caller, Outbox};
 
 type Refusal = (ErrorCode, &'static str);
 

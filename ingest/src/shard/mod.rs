@@ -1,10 +1,9 @@
 //! A shard: one pinned thread, one ring, and a loop of turns.
 
-mod budget;
-mod connection;
-mod input;
 mod pressure;
-mod replies;
+mod relief;
+mod serve;
+mod state;
 mod waits;
 
 use std::collections::VecDeque;
@@ -13,22 +12,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use budget::Budget;
-use connection::Connection;
 use crossbeam_channel::{Receiver, Sender};
-use linerate_ring::{Completion, Fd, Op, Returned, Ring};
-use linerate_storage::{Catalog, Directory, Event, Files, Share, Store, Ticket};
+use linerate_ring::{Completion, Op, Returned, Ring};
+use linerate_storage::{Directory, Event, Files, Share, Store};
 use pressure::Pressure;
-pub(crate) use replies::Replies;
 use rustix::net::Shutdown;
 use slotmap::SlotMap;
+pub(crate) use state::Shard;
+use state::Token;
 use waits::Waits;
 
 use crate::api::{Interest, Waiter};
 use crate::cluster::Cluster;
+use crate::connection::{Budget, ConnectionId};
 use crate::control::{Answer, Job};
+use crate::error::ServerError;
 use crate::metrics::Counter;
-use crate::server::ServerError;
 
 /// For requests that are incomplete or waiting.
 const REQUEST_BUDGET_BYTES: usize = 32 << 20;
@@ -38,18 +37,6 @@ const ACCEPTS_IN_FLIGHT: usize = 16;
 const TICK: Duration = Duration::from_millis(100);
 /// How long a stopping server waits for clients to take their replies.
 const DRAIN_MAX: Duration = Duration::from_secs(5);
-
-slotmap::new_key_type! {
-    /// Never names a later connection, so a late completion finds nobody.
-    pub(crate) struct ConnectionId;
-}
-
-pub(crate) enum Token {
-    Accept,
-    Bell,
-    Socket(ConnectionId),
-    Disk(Ticket),
-}
 
 /// What a shard is made from, on its own thread.
 pub(crate) struct ShardParts {
@@ -61,35 +48,6 @@ pub(crate) struct ShardParts {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) jobs: Sender<Job>,
     pub(crate) answers: Receiver<Answer>,
-}
-
-pub(crate) struct Shard {
-    index: usize,
-    cluster: Arc<Cluster>,
-    catalog: Arc<Catalog>,
-    catalog_version: u64,
-    jobs: Sender<Job>,
-    answers: Receiver<Answer>,
-    ring: Ring<Token>,
-    listener: Fd,
-    bell: Fd,
-    /// Accepts to start at the next tick. One that failed would fail again at once.
-    accepts_due: usize,
-    files: Files,
-    store: Store<Waiter>,
-    connections: SlotMap<ConnectionId, Connection>,
-    /// To be driven in this turn: one entry for each completion or event.
-    ready: Vec<ConnectionId>,
-    waits: Waits,
-    /// Oldest first. Some may have spoken or gone since the last tick.
-    newcomers: VecDeque<ConnectionId>,
-    pressure: Pressure,
-    request_budget: Budget,
-    reply_budget: Budget,
-    now: Instant,
-    tick: u64,
-    next_tick: Instant,
-    is_draining: bool,
 }
 
 impl Shard {

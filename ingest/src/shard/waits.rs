@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::ConnectionId;
 use crate::api::{Interest, LongPoll};
+use crate::connection::ConnectionId;
 
 #[derive(Default)]
 pub(super) struct Waits {

@@ -1,7 +1,8 @@
 use bytes::{Buf, BufMut};
 use linerate_wire::{Batch, Sequenced};
 
-use super::{CRC_BYTES, Repairs, append_crc, checked};
+use super::checksum::{CRC_BYTES, append_crc, checked};
+use super::repairs::Repairs;
 use crate::catalog::Catalog;
 use crate::disk::BLOCK_BYTES;
 use crate::ids::{LanePosition, PartitionKey};

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 use linerate_wire::{BATCH_PREFIX_BYTES, Batch};
 
-use super::{CRC_BYTES, crc};
+use super::checksum::{CRC_BYTES, crc};
 use crate::ids::PartitionKey;
 
 pub(crate) const ENTRY_HEADER_BYTES: usize = 32;

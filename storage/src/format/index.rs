@@ -3,7 +3,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::ENTRY_HEADER_BYTES;
+use super::entry::ENTRY_HEADER_BYTES;
 use crate::ids::PartitionKey;
 
 /// Equal to an entry header, so rows in a block-aligned entry never straddle a page.

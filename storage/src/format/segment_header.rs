@@ -1,6 +1,6 @@
 use bytes::{Buf, BufMut};
 
-use super::{append_crc, checked};
+use super::checksum::{append_crc, checked};
 
 pub(crate) const SEGMENT_HEADER_BYTES: usize = 32;
 const SALT_POSITION: usize = 16;

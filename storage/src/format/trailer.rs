@@ -3,7 +3,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::CRC_BYTES;
+use super::checksum::CRC_BYTES;
 use super::entry::placed_crc;
 use crate::ids::LanePosition;
 

@@ -7,7 +7,7 @@ use linerate_wire::CheckedBatch;
 use super::committer::{Commit, Durability};
 use super::log::Health;
 use super::producers::Admission;
-use super::{Lane, Shared};
+use super::state::{Lane, Shared};
 use crate::cache::Cache;
 use crate::disk::BLOCK_BYTES;
 use crate::format::{

@@ -9,7 +9,8 @@ use std::ops::Range;
 use linerate_ring::{PAGE_BYTES, Slice};
 
 use crate::cache::{Cache, PageKey};
-use crate::disk::{Action, BLOCK_BYTES, FileName};
+use crate::disk::{Action, BLOCK_BYTES};
+use crate::file_name::FileName;
 use crate::format::{TRAILER_BYTES, Trailer};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};

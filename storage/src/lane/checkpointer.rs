@@ -11,7 +11,8 @@ use std::collections::VecDeque;
 use std::io;
 
 use crate::cache::Cache;
-use crate::disk::{Action, FileName, Reply};
+use crate::disk::{Action, Reply};
+use crate::file_name::FileName;
 use crate::format::{Checkpoint, SmallFiles, Snapshot};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};

@@ -6,7 +6,8 @@ use linerate_ring::{PAGE_BYTES, Page};
 use rustc_hash::FxHashSet;
 
 use crate::cache::{Cache, Cached, PageKey};
-use crate::disk::{Action, FileName};
+use crate::disk::Action;
+use crate::file_name::FileName;
 use crate::outbox::{Outbox, Purpose};
 
 /// How far a reader is kept ahead of, in each lane.

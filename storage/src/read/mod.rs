@@ -10,7 +10,7 @@ pub(crate) use loader::Loader;
 use loader::READ_AHEAD_PAGES;
 
 use crate::cache::{Cache, PageKey};
-use crate::disk::FileName;
+use crate::file_name::FileName;
 use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, Kind, Row};
 use crate::ids::PartitionId;
 use crate::lane::log::{Log, Partition, Rows};

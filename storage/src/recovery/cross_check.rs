@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use linerate_ring::PagePool;
 
-use super::lane::{Reading, RecoveredLane};
+use super::lane::Reading;
 use super::survey::survey;
 use crate::catalog::{Catalog, Topic};
 use crate::catalog_file::CATALOG_FILE;
@@ -16,6 +16,7 @@ use crate::folder::Folder;
 use crate::format::SmallFiles;
 use crate::group_offsets::GroupOffsets;
 use crate::ids::PartitionId;
+use crate::lane::RecoveredLane;
 
 /// Fails if the lane was written under a newer catalog, or another one.
 pub(super) fn check_catalog(reading: &Reading, lane: &RecoveredLane) -> Result<(), StorageError> {

@@ -4,14 +4,17 @@ use std::ops::Range;
 
 use linerate_ring::PagePool;
 
-use super::lane::{Reading, RecoveredLane};
+use super::commit::{commit_lane, prepare_slots, write_durably};
+use super::lane::Reading;
 use super::window::Window;
-use super::{commit_lane, cross_check, prepare_slots, survey, write_durably};
+use super::{cross_check, survey};
 use crate::catalog::Catalog;
-use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
+use crate::disk::{Action, BLOCK_BYTES, Disk, execute};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES};
 use crate::ids::{LanePosition, PartitionKey};
+use crate::lane::RecoveredLane;
 
 /// For a lane whose checkpoints are lost: more starts than can have left no entry behind.
 const EPOCH_MARGIN: u32 = 1 << 16;

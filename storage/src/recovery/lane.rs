@@ -8,44 +8,19 @@ use super::survey::LaneFiles;
 use super::trailers::LastTrailer;
 use super::window::Window;
 use crate::catalog::{Catalog, Topic};
-use crate::disk::{Disk, FileName};
+use crate::disk::Disk;
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::format::{
     Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch,
 };
 use crate::ids::{LanePosition, PartitionKey};
-use crate::lane::log::{Health, Log, Partition};
+use crate::lane::log::{Log, Partition};
+use crate::lane::{RecoveredLane, Tail};
 use crate::spares::SegmentFile;
 
 /// How far beyond the end of a log whole entries are looked for, since a full page has no trailer.
 const LOOK_AHEAD_BYTES: u32 = 2 * PAGE_BYTES as u32;
-
-pub(crate) struct RecoveredLane {
-    pub(crate) number: u32,
-    pub(crate) log: Log,
-    /// Its `written` is the end of the log.
-    pub(crate) checkpoint: Checkpoint,
-    pub(crate) slot: u8,
-    /// The slots that have a file.
-    pub(crate) slots: Vec<u8>,
-    pub(crate) tail: Tail,
-    /// Apart from what has been set aside.
-    pub(crate) damage: Vec<Stretch>,
-    /// Headers that would serve in place of damaged ones.
-    pub(crate) rebuilt_headers: Vec<(FileName, SegmentHeader)>,
-    /// What a crash can explain, and the operator should hear of all the same.
-    pub(crate) notes: Vec<String>,
-    damaged_ends: Vec<(PartitionKey, i64)>,
-    has_entries_beyond_end: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Tail {
-    /// The open segment's last page, as far as it is filled.
-    pub(crate) page: Vec<u8>,
-    pub(crate) next_ordinal: u32,
-    pub(crate) last_table: u32,
-}
 
 pub(super) struct Reading<'a> {
     pool: &'a PagePool,
@@ -291,31 +266,5 @@ impl<'a> Reading<'a> {
                 Ok(Some(end))
             }
         }
-    }
-}
-
-impl RecoveredLane {
-    /// In the newest segment.
-    fn note_damage(&mut self, stretch: Stretch) {
-        let is_known = self.log.repairs.covers(stretch.segment, &stretch.positions);
-        let health = &mut self.log.newest_mut().health;
-        *health = (*health).max(if is_known { Health::Repaired } else { Health::Damaged });
-        // Once sealed, its index would hide the damage. An empty stretch has it scanned for good.
-        self.log.repairs.set_aside(Stretch { positions: 0..0, ..stretch });
-        self.damage.extend((!is_known).then_some(stretch));
-    }
-
-    pub(crate) fn errors(&self) -> impl Iterator<Item = StorageError> {
-        self.damage.iter().map(|Stretch { segment, positions }| {
-            match self.log.segment(*segment).map(|kept| kept.file).filter(|file| !file.is_missing())
-            {
-                Some(file) => {
-                    StorageError::Damaged { file: file.name(), position: positions.start }
-                }
-                None => {
-                    StorageError::Missing { lane: self.number, what: format!("segment {segment}") }
-                }
-            }
-        })
     }
 }

@@ -1,7 +1,8 @@
 use linerate_ring::{PAGE_BYTES, PagePool};
 
-use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, Reply, execute};
+use crate::disk::{Action, BLOCK_BYTES, Disk, Reply, execute};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 
 /// Reads any range of a file through aligned requests, and keeps the last range that it read.
 pub(super) struct Window<'a, D> {

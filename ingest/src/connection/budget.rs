@@ -9,7 +9,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(limit: usize) -> Self {
+    pub(crate) fn new(limit: usize) -> Self {
         Self { used: Rc::default(), limit }
     }
 
@@ -26,24 +26,24 @@ impl Budget {
         self.limit + self.limit / 2
     }
 
-    pub(super) fn open_account(&self) -> Account {
+    pub(crate) fn open_account(&self) -> Account {
         Account { budget: self.clone(), bytes: 0 }
     }
 }
 
 /// One connection's part of a budget, given back when it is dropped.
-pub(super) struct Account {
+pub(crate) struct Account {
     budget: Budget,
     bytes: usize,
 }
 
 impl Account {
-    pub(super) fn set(&mut self, bytes: usize) {
+    pub(crate) fn set(&mut self, bytes: usize) {
         self.budget.used.set(self.budget.used.get() - self.bytes + bytes);
         self.bytes = bytes;
     }
 
-    pub(super) fn try_set(&mut self, bytes: usize, may_use_reserve: bool) -> bool {
+    pub(crate) fn try_set(&mut self, bytes: usize, may_use_reserve: bool) -> bool {
         let limit = if may_use_reserve { self.budget.with_reserve() } else { self.budget.limit };
         let fits = bytes <= self.bytes || self.budget.used.get() - self.bytes + bytes <= limit;
         if fits {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::{Fetcher, Found};
-use crate::consumers::Desk;
+use super::state::{Fetcher, Found};
+use crate::common::Desk;
 use crate::partition::Partition;
 use crate::sink::Passed;
 use crate::split::Piece;

@@ -6,7 +6,7 @@ use linerate_wire::{LENGTH_BYTES, frame_bytes};
 
 use super::budget::Account;
 
-pub(super) const REQUEST_BYTES_MAX: usize = 16 << 20;
+pub(crate) const REQUEST_BYTES_MAX: usize = 16 << 20;
 const CLAIM_WHILE_WAITING_MAX: usize = 1 << 20;
 
 enum Source {
@@ -14,20 +14,20 @@ enum Source {
     Held(Vec<u8>),
 }
 
-pub(super) enum Next<'a> {
+pub(crate) enum Next<'a> {
     Frame(&'a [u8]),
     Incomplete,
     TooLarge,
 }
 
-pub(super) struct Input {
+pub(crate) struct Input {
     source: Source,
     handled: usize,
     account: Account,
 }
 
 impl Input {
-    pub(super) fn new(account: Account) -> Self {
+    pub(crate) fn new(account: Account) -> Self {
         Self { source: Source::Held(Vec::new()), handled: 0, account }
     }
 
@@ -38,11 +38,11 @@ impl Input {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.unhandled().is_empty()
     }
 
-    pub(super) fn next(&self) -> Next<'_> {
+    pub(crate) fn next(&self) -> Next<'_> {
         match frame_bytes(self.unhandled()) {
             Some(length) if length > REQUEST_BYTES_MAX => Next::TooLarge,
             length => length
@@ -51,13 +51,13 @@ impl Input {
         }
     }
 
-    pub(super) fn consume(&mut self, bytes: usize) {
+    pub(crate) fn consume(&mut self, bytes: usize) {
         self.handled += bytes;
     }
 
     /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
     /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
-    pub(super) fn settle(&mut self, may_use_reserve: bool) -> bool {
+    pub(crate) fn settle(&mut self, may_use_reserve: bool) -> bool {
         let needed = room_for_frames(self.unhandled());
         if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
         {
@@ -80,30 +80,30 @@ impl Input {
     }
 
     /// For a connection that will not be read for now, and so may not claim much on a mere length.
-    pub(super) fn shelve(&mut self) {
+    pub(crate) fn shelve(&mut self) {
         if self.missing_bytes() <= CLAIM_WHILE_WAITING_MAX {
             self.settle(false);
         }
     }
 
     /// Of the frame in progress.
-    pub(super) fn missing_bytes(&self) -> usize {
+    pub(crate) fn missing_bytes(&self) -> usize {
         room_for_frames(self.unhandled()) - self.unhandled().len()
     }
 
     /// After a `settle` that succeeded: the frame in progress, to be received into.
-    pub(super) fn lend(&mut self) -> Vec<u8> {
+    pub(crate) fn lend(&mut self) -> Vec<u8> {
         match &mut self.source {
             Source::Held(bytes) => std::mem::take(bytes),
             Source::Leased(_) => unreachable!("settled input is on the heap"),
         }
     }
 
-    pub(super) fn restore(&mut self, bytes: Vec<u8>) {
+    pub(crate) fn restore(&mut self, bytes: Vec<u8>) {
         self.source = Source::Held(bytes);
     }
 
-    pub(super) fn receive(&mut self, lease: Lease) {
+    pub(crate) fn receive(&mut self, lease: Lease) {
         self.source = Source::Leased(lease);
     }
 }

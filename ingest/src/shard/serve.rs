@@ -1,73 +1,24 @@
 //! One connection's life on a shard: receive, handle, reply, wait, close.
 
 use std::io;
-use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
-use linerate_ring::{Fd, Op, Returned};
+use linerate_ring::{Op, Returned};
 use linerate_wire::LENGTH_BYTES;
 use rustix::io::Errno;
 use rustix::net::Shutdown;
 
-use super::input::{Input, Next};
-use super::replies::Replies;
-use super::{ConnectionId, Shard, Token};
+use super::state::{Shard, Token};
 use crate::api::{self, Context, Effort, Step};
+use crate::connection::{Connection, ConnectionId, Input, Next, PROGRESS_BYTES, Replies, State};
 use crate::control::{self, Answer, Job};
 use crate::metrics::Counter;
 
-/// Less than this, of an unfinished request, is no progress. Any socket's buffer holds more.
-pub(super) const PROGRESS_BYTES: usize = 32 << 10;
 /// A longer answer from the control thread needs room in the budget.
 const SMALL_ANSWER_BYTES: usize = 64 << 10;
 const BUFFERS_FEW: usize = 16;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
-    /// Its input is looked at whenever it is driven.
-    Active,
-    /// In a queue of [`super::Waits`], or with the control thread.
-    Parked,
-    /// The ring is waiting for a new request, or will be once it has a buffer.
-    Listening,
-    /// The ring is waiting for the rest of a request.
-    Receiving,
-}
-
-pub(super) struct Connection {
-    socket: Fd,
-    pub(super) state: State,
-    pub(super) input: Input,
-    pub(super) replies: Replies,
-    /// When the request at the head of the input was first seen.
-    received: Option<Instant>,
-    /// It has yet to send a whole request.
-    pub(super) is_new: bool,
-    pub(super) admitted_tick: u64,
-    pub(super) send_tick: u64,
-    /// When the request in progress began or last got on, and how much of it was missing then.
-    pub(super) progress_tick: u64,
-    missing_then: usize,
-}
-
-impl Connection {
-    /// In the kernel.
-    pub(super) fn unread_bytes(&self) -> usize {
-        rustix::io::ioctl_fionread(&self.socket).map_or(0, |bytes| bytes as usize)
-    }
-
-    /// Ours and the peer's.
-    fn socket_ips(&self) -> Option<[IpAddr; 2]> {
-        let socket = socket2::SockRef::from(&self.socket);
-        let ip = |address: io::Result<socket2::SockAddr>| {
-            Some(address.ok()?.as_socket()?.ip().to_canonical())
-        };
-        Some([ip(socket.local_addr())?, ip(socket.peer_addr())?])
-    }
-}
 
 impl Shard {
     pub(super) fn admit(&mut self, socket: OwnedFd) {

@@ -41,7 +41,7 @@ pub(crate) struct Replies {
 }
 
 impl Replies {
-    pub(super) fn new(account: Account) -> Self {
+    pub(crate) fn new(account: Account) -> Self {
         Self {
             pending: VecDeque::new(),
             pending_bytes: 0,
@@ -62,11 +62,11 @@ impl Replies {
             && (self.pending.len() >= PENDING_MAX || self.pending_bytes >= PENDING_BYTES_MAX)
     }
 
-    pub(super) fn holds_pages(&self) -> bool {
+    pub(crate) fn holds_pages(&self) -> bool {
         self.holds_pages
     }
 
-    pub(super) fn is_sending(&self) -> bool {
+    pub(crate) fn is_sending(&self) -> bool {
         self.outgoing.is_none()
     }
 
@@ -114,7 +114,7 @@ impl Replies {
         self.push_frame(&frame[copied..]);
     }
 
-    pub(super) fn push_frame(&mut self, frame: &[u8]) {
+    pub(crate) fn push_frame(&mut self, frame: &[u8]) {
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
         outgoing.push_bytes(frame);
         self.outgoing_bytes = outgoing.heap_bytes();
@@ -162,14 +162,14 @@ impl Replies {
         self.produce_in_hand().frame = Some(frame);
     }
 
-    pub(super) fn batch_ended(&mut self, number: u64, is_committed: bool) {
+    pub(crate) fn batch_ended(&mut self, number: u64, is_committed: bool) {
         let pending = &mut self.pending[(number - self.first_number) as usize];
         pending.awaited -= 1;
         pending.has_failed |= !is_committed;
     }
 
     /// What can be sent now. It comes back through [`Self::sent`].
-    pub(super) fn take_outgoing(&mut self) -> Option<Outgoing> {
+    pub(crate) fn take_outgoing(&mut self) -> Option<Outgoing> {
         let outgoing = self.outgoing.as_mut()?;
         // Adding to what a slow reader has left would grow it without end.
         let is_fresh = outgoing.is_empty();
@@ -194,7 +194,7 @@ impl Replies {
         Some(outgoing)
     }
 
-    pub(super) fn sent(&mut self, rest: Outgoing) {
+    pub(crate) fn sent(&mut self, rest: Outgoing) {
         self.outgoing_bytes = 0;
         self.holds_pages &= !rest.is_empty();
         self.charge();

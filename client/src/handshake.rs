@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use linerate_wire::messages::ApiVersionsRequest;
 
 use crate::broker::Broker;
-use crate::connection::{Connection, Reply, Stream};
+use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::runtime::{self, Socket};
+use crate::stream::Stream;
 use crate::timers::timeout;
 
 /// For the name and TCP, and again for the rest: a wrong address is known within 10 s.

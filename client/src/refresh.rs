@@ -1,0 +1,33 @@
+//! Asks the cluster for a route's current leaders.
+
+use std::sync::Arc;
+
+use crate::broker::Broker;
+use crate::cluster::Cluster;
+use crate::error::ClientError;
+use crate::route::Route;
+
+impl Route {
+    /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
+    /// are tried again, and a partition without a leader keeps its last one.
+    pub async fn refresh(&self) {
+        if !self.take_turn_to_refresh() {
+            return;
+        }
+        let Ok(mut cluster) = self.connect_to_next().await else { return };
+        let Ok(metadata) =
+            cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
+        else {
+            return;
+        };
+        self.update(&metadata);
+    }
+
+    pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
+        self.connect_to(self.next_broker()).await
+    }
+
+    pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
+        Cluster::through(broker, &self.bootstrap).await
+    }
+}

@@ -1,0 +1,33 @@
+//! What the shards and the control thread send each other, and the bounds on those queues.
+
+use std::net::IpAddr;
+use std::time::Instant;
+
+use linerate_wire::DecodeError;
+
+use crate::connection::ConnectionId;
+
+pub(crate) const JOBS_MAX: usize = 64;
+pub(crate) const ANSWERS_MAX: usize = 16;
+pub(crate) const REQUEST_BYTES_MAX: usize = 1 << 20;
+
+/// Only a few long requests may wait, so that the queue stays within 8 MiB.
+pub(crate) fn has_room(jobs: usize, request_bytes: usize) -> bool {
+    jobs < if request_bytes > 64 << 10 { 4 } else { JOBS_MAX }
+}
+
+/// A whole request, from a connection that does nothing else until it has its answer.
+pub(crate) struct Job {
+    pub(crate) shard: usize,
+    pub(crate) connection: ConnectionId,
+    /// The address at which the client reached this server.
+    pub(crate) local_ip: IpAddr,
+    pub(crate) peer_ip: IpAddr,
+    pub(crate) queued: Instant,
+    pub(crate) frame: Vec<u8>,
+}
+
+pub(crate) struct Answer {
+    pub(crate) connection: ConnectionId,
+    pub(crate) frame: Result<Vec<u8>, DecodeError>,
+}

@@ -1,0 +1,88 @@
+//! What a shard does when peers hold on to its memory, its time or its descriptors. None of it
+//! acts while there is enough.
+
+use super::pressure::STALL_TICKS;
+use super::state::Shard;
+use crate::api::Interest;
+use crate::connection::{Connection, ConnectionId, PROGRESS_BYTES, State};
+
+/// For a reader that keeps producers from the cache.
+const PINNING_TICKS: u64 = 3;
+
+impl Shard {
+    /// Once a tick.
+    pub(super) fn relieve(&mut self) {
+        let lacks_pages = self.store.take_ran_short();
+        let lacks_input = !self.waits.memory.is_empty() || self.ring.receive_buffers() == 0;
+        let lacks_output = !self.reply_budget.has_room();
+        // Requests that wait for the disk will free their memory, and the queue then moves in order.
+        let is_jam = lacks_input && self.waits.disk.is_empty();
+        self.pressure.jammed_ticks = if is_jam { self.pressure.jammed_ticks + 1 } else { 0 };
+        if lacks_pages {
+            self.pressure.frugal_until_tick = self.tick + 5 * STALL_TICKS;
+        }
+        if self.pressure.is_jammed() {
+            // A long poll holds its request, and now ends.
+            self.waits.written = Interest::ALL;
+            self.sift_memory_queue();
+        }
+        if lacks_pages || lacks_input || lacks_output {
+            self.close_stalled(lacks_pages);
+        }
+        self.newcomers.retain(|id| self.connections.get(*id).is_some_and(|known| known.is_new));
+    }
+
+    /// Takes up requests whose rest has arrived, and drops those whose sender has stopped.
+    fn sift_memory_queue(&mut self) {
+        for id in std::mem::take(&mut self.waits.memory) {
+            let Some(connection) = self.connections.get(id) else { continue };
+            let unread = connection.unread_bytes();
+            if unread >= connection.input.missing_bytes() {
+                self.resume(id);
+            } else if unread < PROGRESS_BYTES && self.tick - connection.progress_tick > STALL_TICKS
+            {
+                self.close(id);
+            } else {
+                self.waits.memory.push_back(id);
+            }
+        }
+    }
+
+    fn close_stalled(&mut self, lacks_pages: bool) {
+        let is_stalled = |connection: &Connection| {
+            let is_urgent = (lacks_pages && connection.replies.holds_pages())
+                || !self.reply_budget.has_reserve();
+            let send_ticks_max = if is_urgent { PINNING_TICKS } else { STALL_TICKS };
+            (connection.state == State::Receiving
+                && self.tick - connection.progress_tick > STALL_TICKS)
+                || (connection.replies.is_sending()
+                    && self.tick - connection.send_tick > send_ticks_max)
+        };
+        let stalled = self.connections.iter().filter(|(_, connection)| is_stalled(connection));
+        for id in Vec::from_iter(stalled.map(|(id, _)| id)) {
+            self.close(id);
+        }
+    }
+
+    /// The oldest that has had its chance, and has yet to send a whole request.
+    pub(super) fn silent_newcomer(&mut self) -> Option<ConnectionId> {
+        while let Some(&id) = self.newcomers.front() {
+            match self.connections.get(id).filter(|connection| connection.is_new) {
+                Some(connection) => {
+                    return (self.tick > connection.admitted_tick + 1).then_some(id);
+                }
+                None => self.newcomers.pop_front(),
+            };
+        }
+        None
+    }
+
+    /// One a turn, once they have rested.
+    pub(super) fn resume_costly(&mut self) {
+        if (self.now >= self.pressure.rested() || self.is_draining)
+            && let Some(id) = self.waits.costly.pop_front()
+        {
+            self.resume(id);
+        }
+    }
+}
