@@ -62,10 +62,31 @@ pub enum Op {
     },
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
 impl Op {
+    /// The descriptor whose readiness it waits for, or `None` for an operation on a file.
+    pub(crate) fn polled_source(&self) -> Option<(&Fd, Direction)> {
+        match self {
+            Self::Accept { listener: source }
+            | Self::Receive { socket: source }
+            | Self::ReceiveInto { socket: source, .. }
+            | Self::Poll { source } => Some((source, Direction::Read)),
+            Self::Send { socket, .. } => Some((socket, Direction::Write)),
+            Self::Read { .. }
+            | Self::Write { .. }
+            | Self::Sync { .. }
+            | Self::Allocate { .. }
+            | Self::Remove { .. } => None,
+        }
+    }
+
     pub(crate) fn is_on_disk(&self) -> bool {
-        use Op::{Allocate, Read, Remove, Sync, Write};
-        matches!(self, Read { .. } | Write { .. } | Sync { .. } | Allocate { .. } | Remove { .. })
+        self.polled_source().is_none()
     }
 }
 

@@ -36,6 +36,11 @@ impl LanePosition {
 
     /// Itself, if it is the start of a block.
     pub(crate) fn next_block(self) -> Self {
-        Self { position: self.position.next_multiple_of(BLOCK_BYTES as u32), ..self }
+        Self { position: next_block(self.position), ..self }
     }
+}
+
+/// Rounds up to a block boundary, or to `u32::MAX` if there is none.
+pub(crate) fn next_block(position: u32) -> u32 {
+    position.checked_next_multiple_of(BLOCK_BYTES as u32).unwrap_or(u32::MAX)
 }

@@ -58,7 +58,11 @@ impl Input {
     /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
     /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
     pub(crate) fn settle(&mut self, may_use_reserve: bool) -> bool {
-        let needed = room_for_frames(self.unhandled());
+        self.move_into(room_for_frames(self.unhandled()), may_use_reserve)
+    }
+
+    /// `needed` is what [`room_for_frames`] gives for the unhandled bytes.
+    fn move_into(&mut self, needed: usize, may_use_reserve: bool) -> bool {
         if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
         {
             return true;
@@ -81,8 +85,9 @@ impl Input {
 
     /// For a connection that will not be read for now, and so may not claim much on a mere length.
     pub(crate) fn shelve(&mut self) {
-        if self.missing_bytes() <= CLAIM_WHILE_WAITING_MAX {
-            self.settle(false);
+        let needed = room_for_frames(self.unhandled());
+        if needed - self.unhandled().len() <= CLAIM_WHILE_WAITING_MAX {
+            self.move_into(needed, false);
         }
     }
 

@@ -16,9 +16,9 @@ use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, Event, EventData, EventFlags};
 use rustix::io::Errno;
 use slab::Slab;
-use socket_calls::{Attempt, Direction, attempt};
+use socket_calls::{Attempt, attempt};
 
-use crate::op::{Completion, Fd, InFlight, Op};
+use crate::op::{Completion, Direction, Fd, InFlight, Op};
 use crate::provided::{Lease, Provided};
 
 /// Few, so that what is received is still in the CPU's cache when it is handled.
@@ -122,7 +122,7 @@ impl<T> Epoll<T> {
 
     fn start(&mut self, slot: usize) {
         let op = &mut self.in_flight[slot].op;
-        let Some((source, direction)) = socket_calls::source_of(op) else {
+        let Some((source, direction)) = op.polled_source() else {
             // SAFETY: the slot keeps `op` until its result is collected, or the threads have ended.
             return unsafe { self.disk.start(slot, op) };
         };

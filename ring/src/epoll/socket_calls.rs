@@ -7,14 +7,8 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags, SocketFlags, accept_with, recv, send};
 
-use crate::op::{Fd, Op, code_of_call};
+use crate::op::{Op, code_of_call};
 use crate::provided::{Lease, Provided};
-
-#[derive(Clone, Copy)]
-pub(super) enum Direction {
-    Read,
-    Write,
-}
 
 pub(super) enum Attempt {
     WouldBlock,
@@ -25,18 +19,6 @@ pub(super) enum Attempt {
         /// It read less than it had room for, so the next read would block.
         has_drained: bool,
     },
-}
-
-/// `None` for an operation on a file.
-pub(super) fn source_of(op: &Op) -> Option<(&Fd, Direction)> {
-    match op {
-        Op::Accept { listener: source }
-        | Op::Receive { socket: source }
-        | Op::ReceiveInto { socket: source, .. }
-        | Op::Poll { source } => Some((source, Direction::Read)),
-        Op::Send { socket, .. } => Some((socket, Direction::Write)),
-        _ => None,
-    }
 }
 
 pub(super) fn attempt(op: &mut Op, provided: &Rc<Provided>) -> Attempt {

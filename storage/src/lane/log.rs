@@ -258,7 +258,7 @@ impl Log {
         }
         self.holes.retain(|(key, _)| is_kept(key.topic));
         self.repairs.lost.retain(|(key, _)| is_kept(key.topic));
-        self.forget_unstored_batches();
+        self.producers.retain(|batch| is_kept(batch.partition.topic));
     }
 
     /// A checkpoint can know of batches that a crash took. Their retries must be stored.

@@ -81,9 +81,9 @@ impl Producers {
         }
     }
 
-    pub(crate) fn retain(&mut self, is_stored: impl Fn(&RememberedBatch) -> bool) {
+    pub(crate) fn retain(&mut self, is_kept: impl Fn(&RememberedBatch) -> bool) {
         self.pairs.retain(|_, recent| {
-            recent.batches.retain(&is_stored);
+            recent.batches.retain(&is_kept);
             !recent.batches.is_empty()
         });
     }

@@ -44,17 +44,19 @@ impl RecoveredLane {
         self.damage.extend((!is_known).then_some(stretch));
     }
 
+    /// The file in which a damaged range lies, or `None` if the whole segment is missing.
+    pub(crate) fn file_of(&self, stretch: &Stretch) -> Option<FileName> {
+        let file = self.log.segment(stretch.segment)?.file;
+        (!file.is_missing()).then(|| file.name())
+    }
+
     pub(crate) fn errors(&self) -> impl Iterator<Item = StorageError> {
-        self.damage.iter().map(|Stretch { segment, positions }| {
-            match self.log.segment(*segment).map(|kept| kept.file).filter(|file| !file.is_missing())
-            {
-                Some(file) => {
-                    StorageError::Damaged { file: file.name(), position: positions.start }
-                }
-                None => {
-                    StorageError::Missing { lane: self.number, what: format!("segment {segment}") }
-                }
-            }
+        self.damage.iter().map(|stretch| match self.file_of(stretch) {
+            Some(file) => StorageError::Damaged { file, position: stretch.positions.start },
+            None => StorageError::Missing {
+                lane: self.number,
+                what: format!("segment {}", stretch.segment),
+            },
         })
     }
 }

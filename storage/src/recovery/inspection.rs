@@ -100,13 +100,9 @@ pub fn inspect(
         in_use.extend(lane.rebuilt_headers.iter().map(|(file, _)| *file));
         journal_line = journal_line.max(lane.checkpoint.small_files.journal_line);
         lane.checkpoint.epoch += if is_rebuilt { EPOCH_MARGIN } else { 0 };
-        damage.extend(lane.damage.iter().map(|stretch| {
-            match lane.log.segment(stretch.segment).map(|kept| kept.file) {
-                Some(file) if !file.is_missing() => {
-                    Damage::Bytes { file: file.name(), positions: stretch.positions.clone() }
-                }
-                _ => Damage::Segment { lane: number, number: stretch.segment },
-            }
+        damage.extend(lane.damage.iter().map(|stretch| match lane.file_of(stretch) {
+            Some(file) => Damage::Bytes { file, positions: stretch.positions.clone() },
+            None => Damage::Segment { lane: number, number: stretch.segment },
         }));
         let log = &mut lane.log;
         segments += log.segments.iter().filter(|segment| !segment.file.is_missing()).count();

@@ -12,7 +12,7 @@ use crate::format::{
     ENTRY_HEADER_BYTES, EntryHeader, FILLER_PARTITION, Kind, RememberedBatch, Row,
     SEGMENT_HEADER_BYTES, SpanTable,
 };
-use crate::ids::PartitionKey;
+use crate::ids::{PartitionKey, next_block};
 use crate::lane::log::{Log, Rows};
 
 const SEARCH_BYTES: u32 = 64 << 10;
@@ -46,10 +46,6 @@ pub(super) struct Scanned {
     pub(super) damaged_ends: Vec<(PartitionKey, i64)>,
     /// Of its last entry.
     pub(super) epoch: u32,
-}
-
-fn next_block(position: u32) -> u32 {
-    position.checked_next_multiple_of(BLOCK_BYTES as u32).unwrap_or(u32::MAX)
 }
 
 /// The entry at `position`, if it is whole and belongs to this use of the file.
