@@ -37,7 +37,7 @@ if [[ ${1:-} == mutants ]]; then
     "$(simulation)" -q simulation
     mutant "the sync" lane/state.rs 'self.appender.written(), self.durable)' 'self.appender.written(), self.appender.written())'
     mutant "the folder's sync" lane/advance.rs 'if file.is_listed {' 'if true {'
-    mutant "the frontier check" recovery/segment.rs 'end >= promise.until' 'true'
+    mutant "the frontier check" recovery/segment.rs 'end >= bounds.until' 'true'
     mutant "the salt against stale batches" format/entry.rs 'out.put_u64_le(salt)' 'out.put_u64_le(0)'
     mutant "the epoch against stale batches" recovery/segment.rs '== ordinal && header.epoch >= least_epoch' '== ordinal'
     mutant "the journal's sync" group_offsets.rs '|()| folder.sync(JOURNAL_FILE)' '|()| Ok(())'

@@ -141,12 +141,12 @@ impl Broker {
         ClientError::Denied { broker: self.name(), reason: reason.to_string() }
     }
 
-    pub(crate) fn lacks(&self, api: linerate_wire::Api) -> ClientError {
+    pub(crate) fn missing_error(&self, api: linerate_wire::Api) -> ClientError {
         ClientError::NoCommonVersion { broker: self.name(), api }
     }
 
-    pub fn silent(&self, patience: Duration) -> ClientError {
-        ClientError::Silent { broker: self.name(), seconds: patience.as_secs() }
+    pub fn silent(&self, timeout: Duration) -> ClientError {
+        ClientError::Silent { broker: self.name(), seconds: timeout.as_secs() }
     }
 
     pub fn not_kafka(&self, reason: impl ToString) -> ClientError {

@@ -17,9 +17,9 @@ use crate::route::Route;
 use crate::timers::sleep;
 
 /// For a topic that exists. A new one may take longer to get its leaders.
-const ELECTION_PATIENCE: Duration = Duration::from_secs(3);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
 /// These decide what an acknowledgement means and what is kept, so even their defaults are told.
-const TELLING_SETTINGS: [&str; 8] = [
+const ALWAYS_REPORTED_SETTINGS: [&str; 8] = [
     "cleanup.policy",
     "compression.type",
     "flush.messages",
@@ -59,7 +59,7 @@ impl Cluster {
         access: &Arc<Access>,
         timeout: Duration,
     ) -> Result<Self, ClientError> {
-        let attempt = |name| Self::through(Broker::named(name, access, timeout), brokers);
+        let attempt = |name| Self::connect_via(Broker::named(name, access, timeout), brokers);
         let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
         let mut errors = Vec::new();
         while let Some(outcome) = attempts.next().await {
@@ -69,12 +69,15 @@ impl Cluster {
             }
         }
         // A broker that is up and says no tells more than one that is down.
-        let telling =
+        let most_useful =
             errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
-        Err(telling.expect("at least one broker is given"))
+        Err(most_useful.expect("at least one broker is given"))
     }
 
-    pub(crate) async fn through(broker: Arc<Broker>, bootstrap: &str) -> Result<Self, ClientError> {
+    pub(crate) async fn connect_via(
+        broker: Arc<Broker>,
+        bootstrap: &str,
+    ) -> Result<Self, ClientError> {
         let mut cluster = Self {
             connection: Connection::open(&broker).await?,
             reply: Reply::default(),
@@ -105,10 +108,10 @@ impl Cluster {
         &mut self,
         topics: impl IntoIterator<Item = &str>,
     ) -> Result<IdentifiedMetadata<'_>, ClientError> {
-        self.ask_metadata(&metadata_request(topics)).await
+        self.request_metadata(&metadata_request(topics)).await
     }
 
-    pub(crate) async fn ask_metadata(
+    pub(crate) async fn request_metadata(
         &mut self,
         request: &MetadataRequest<'_>,
     ) -> Result<IdentifiedMetadata<'_>, ClientError> {
@@ -125,7 +128,7 @@ impl Cluster {
     pub async fn route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
         match self.missing(topics).await?.first() {
             Some(name) => Err(ClientError::NoSuchTopic((*name).to_owned())),
-            None => self.await_route(topics, ELECTION_PATIENCE).await,
+            None => self.await_route(topics, ELECTION_TIMEOUT).await,
         }
     }
 
@@ -143,15 +146,15 @@ impl Cluster {
     async fn await_route(
         &mut self,
         topics: &[String],
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Route, ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let (bootstrap, controller) = (self.bootstrap.clone(), Arc::clone(&self.controller));
-        let patience = patience.min(controller.request_timeout());
+        let timeout = timeout.min(controller.request_timeout());
         loop {
             let metadata = self.metadata(topics.iter().map(String::as_str)).await?;
             match Route::new(&metadata, topics, &bootstrap, &controller) {
-                Err(error) if error.is_retriable() && began.elapsed() < patience => {
+                Err(error) if error.is_retriable() && began.elapsed() < timeout => {
                     sleep(back_off.next_wait()).await
                 }
                 outcome => return outcome,
@@ -173,7 +176,7 @@ impl Cluster {
         }
         self.await_route(
             topics,
-            if missing.is_empty() { ELECTION_PATIENCE } else { REQUEST_TIMEOUT },
+            if missing.is_empty() { ELECTION_TIMEOUT } else { REQUEST_TIMEOUT },
         )
         .await
     }
@@ -250,17 +253,18 @@ impl Cluster {
                 Err(ClientError::NoCommonVersion { .. }) => Vec::new(),
                 response => response?.resources,
             };
-            let told = resources.into_iter().filter(|resource| resource.error == ErrorCode::NONE);
-            let mut told =
-                BTreeMap::from_iter(told.map(|resource| (resource.name, resource.configs)));
+            let described =
+                resources.into_iter().filter(|resource| resource.error == ErrorCode::NONE);
+            let mut described =
+                BTreeMap::from_iter(described.map(|resource| (resource.name, resource.configs)));
             let setting = |config: DescribedConfig<'_>| {
-                let is_telling =
-                    config.source != DEFAULT_SOURCE || TELLING_SETTINGS.contains(&config.name);
-                let value = config.value.filter(|_| is_telling && !config.is_sensitive)?;
+                let is_reported = config.source != DEFAULT_SOURCE
+                    || ALWAYS_REPORTED_SETTINGS.contains(&config.name);
+                let value = config.value.filter(|_| is_reported && !config.is_sensitive)?;
                 Some((config.name.to_owned(), value.to_owned()))
             };
             all.extend(names.iter().map(|name| {
-                Some(told.remove(name.as_str())?.into_iter().filter_map(setting).collect())
+                Some(described.remove(name.as_str())?.into_iter().filter_map(setting).collect())
             }));
         }
         Ok(all)

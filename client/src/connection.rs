@@ -92,7 +92,7 @@ impl Connection {
         }
     }
 
-    pub(crate) fn agree_on(&mut self, offered: &[VersionRange]) {
+    pub(crate) fn negotiate_versions(&mut self, offered: &[VersionRange]) {
         self.versions = Api::ALL.map(|api| newest_common(api, offered));
         self.reply_bytes_max = REPLY_BYTES_MAX;
     }
@@ -117,7 +117,7 @@ impl Connection {
             .iter()
             .zip(self.versions)
             .find_map(|(api, version)| version.filter(|_| *api == R::API));
-        let version = version.ok_or_else(|| self.broker.lacks(R::API))?;
+        let version = version.ok_or_else(|| self.broker.missing_error(R::API))?;
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
@@ -216,9 +216,9 @@ impl Connection {
         reply: &mut Reply,
     ) -> Result<(), ClientError> {
         self.send(request)?;
-        let patience = self.broker.request_timeout();
-        let received = timeout(Instant::now() + patience, self.receive(reply)).await;
-        received.ok_or_else(|| self.broker.silent(patience))?
+        let time_limit = self.broker.request_timeout();
+        let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
+        received.ok_or_else(|| self.broker.silent(time_limit))?
     }
 
     fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {
@@ -255,7 +255,7 @@ impl Connection {
                     return Poll::Ready(Ok(length));
                 }
                 Some(length) if length > self.reply_bytes_max => {
-                    return Poll::Ready(Err(self.misframed(length)));
+                    return Poll::Ready(Err(self.framing_error(length)));
                 }
                 // It grows with what arrives, and not on the word of a length.
                 length => length
@@ -284,7 +284,7 @@ impl Connection {
         self.waited = self.waited.max(waited);
     }
 
-    fn misframed(&self, length: usize) -> ClientError {
+    fn framing_error(&self, length: usize) -> ClientError {
         match self.incoming[..] {
             // A TLS alert.
             [0x15, 3, ..] => self.broker.denied(

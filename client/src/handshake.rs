@@ -14,19 +14,19 @@ use crate::stream::Stream;
 use crate::timers::timeout;
 
 /// For the name and TCP, and again for the rest: a wrong address is known within 10 s.
-const PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT: Duration = Duration::from_secs(4);
 
 impl Connection {
     pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
-        let patience = PATIENCE.min(broker.request_timeout());
-        let socket = dial(broker, Instant::now() + patience).await?;
-        match timeout(Instant::now() + patience, greet(broker, socket)).await {
+        let time_limit = TIMEOUT.min(broker.request_timeout());
+        let socket = dial(broker, Instant::now() + time_limit).await?;
+        match timeout(Instant::now() + time_limit, handshake(broker, socket)).await {
             Some(Err(ClientError::Broken { .. })) if broker.access.tls.is_some() => Err(broker.denied(
                 "hung up while TLS was being set up; check that this port is a Kafka listener with TLS, \
                  and whether it wants a client certificate (ssl.keystore.location)",
             )),
             Some(outcome) => outcome,
-            None => Err(broker.silent(patience)),
+            None => Err(broker.silent(time_limit)),
         }
     }
 }
@@ -34,10 +34,10 @@ impl Connection {
 async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientError> {
     let (addresses, mut failure) =
         (broker.addresses(deadline).await?, io::ErrorKind::NotFound.into());
-    let patience =
+    let time_limit =
         deadline.saturating_duration_since(Instant::now()) / addresses.len().max(1) as u32;
     for address in addresses {
-        match runtime::connect(*address, Instant::now() + patience).await {
+        match runtime::connect(*address, Instant::now() + time_limit).await {
             Ok(socket) => return Ok(socket),
             Err(cause) => failure = cause,
         }
@@ -45,7 +45,7 @@ async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientE
     Err(broker.unreachable(failure))
 }
 
-async fn greet(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, ClientError> {
+async fn handshake(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, ClientError> {
     let arrival = socket.arrival();
     let stream: Box<dyn Stream> = match &broker.access.tls {
         Some(tls) => {
@@ -55,7 +55,7 @@ async fn greet(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, Clien
     };
     let (mut connection, mut reply) = (Connection::new(broker, stream, arrival), Reply::default());
     let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
-    connection.agree_on(&offered);
+    connection.negotiate_versions(&offered);
     if let Some(sasl) = &broker.access.sasl {
         sasl.log_in(&mut connection).await?;
     }

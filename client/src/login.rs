@@ -12,14 +12,14 @@ use crate::security::Sasl;
 
 impl Sasl {
     pub(crate) async fn log_in(&self, connection: &mut Connection) -> Result<(), ClientError> {
-        match self.converse(connection).await? {
+        match self.authenticate(connection).await? {
             Ok(()) => Ok(()),
             Err(reason) => Err(connection.broker().denied(reason)),
         }
     }
 
     /// The inner error is why the broker cannot be used, with the cure.
-    async fn converse(
+    async fn authenticate(
         &self,
         connection: &mut Connection,
     ) -> Result<Result<(), String>, ClientError> {
@@ -61,7 +61,7 @@ impl Sasl {
                         answer.error
                     )));
                 }
-                if asks_too_much(answer.token) {
+                if has_too_many_iterations(answer.token) {
                     return Ok(Err(format!(
                         "asks for over {ITERATIONS_MAX} SCRAM iterations; check that this is the right broker"
                     )));
@@ -78,7 +78,7 @@ impl Sasl {
 /// Kafka allows 16,384. They are worked through with no way to stop.
 const ITERATIONS_MAX: u64 = 100_000;
 
-fn asks_too_much(challenge: &[u8]) -> bool {
+fn has_too_many_iterations(challenge: &[u8]) -> bool {
     let text = String::from_utf8_lossy(challenge);
     text.split(',')
         .filter_map(|field| field.strip_prefix("i=")?.parse::<u64>().ok())

@@ -27,12 +27,12 @@ pub struct OffsetQuery {
 }
 
 impl Route {
-    /// By place. A leader may need a moment to take up its partition, and is given it. One that
-    /// cannot be reached is given `patience`.
+    /// By slot. A leader may need a moment to take up its partition, and is given it. One that
+    /// cannot be reached is given `timeout`.
     pub async fn offsets(
         &self,
         query: OffsetQuery,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Vec<i64>, ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         loop {
@@ -41,8 +41,8 @@ impl Route {
                 Err(error) => error,
             };
             let is_refusal = matches!(error, ClientError::Refused { .. });
-            let patience = if is_refusal { patience.max(self.request_timeout()) } else { patience };
-            if !error.is_retriable() || began.elapsed() >= patience {
+            let timeout = if is_refusal { timeout.max(self.request_timeout()) } else { timeout };
+            if !error.is_retriable() || began.elapsed() >= timeout {
                 return Err(error);
             }
             sleep(back_off.next_wait()).await;
@@ -55,25 +55,25 @@ impl Route {
         leaders
             .iter()
             .enumerate()
-            .for_each(|(place, leader)| led.entry(leader.node_id).or_default().push(place));
+            .for_each(|(slot, leader)| led.entry(leader.node_id).or_default().push(slot));
         let mut offsets = vec![0; leaders.len()];
-        for places in led.values() {
-            let mut connection = Connection::open(&leaders[places[0]]).await?;
-            let listed = self.offsets_at(&mut connection, places, query).await?;
-            places.iter().zip(listed).for_each(|(place, offset)| offsets[*place] = offset);
+        for slots in led.values() {
+            let mut connection = Connection::open(&leaders[slots[0]]).await?;
+            let listed = self.offsets_at(&mut connection, slots, query).await?;
+            slots.iter().zip(listed).for_each(|(slot, offset)| offsets[*slot] = offset);
         }
         Ok(offsets)
     }
 
-    /// Asks one leader once. `places` are in order.
+    /// Asks one leader once. `slots` are in order.
     pub async fn offsets_at(
         &self,
         leader: &mut Connection,
-        places: &[usize],
+        slots: &[usize],
         OffsetQuery { timestamp, isolation }: OffsetQuery,
     ) -> Result<Vec<i64>, ClientError> {
         let entry = |index| ListOffsetsPartition { index, timestamp, ..Default::default() };
-        let topics = self.by_topic(places.iter().map(|place| (*place, entry)));
+        let topics = self.by_topic(slots.iter().map(|slot| (*slot, entry)));
         let request = ListOffsetsRequest {
             isolation_level: isolation as i8,
             topics: topics
@@ -86,8 +86,8 @@ impl Route {
         let listed = BTreeMap::from_iter(response.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|partition| ((topic.name, partition.index), partition))
         }));
-        let offset_of = |place: &usize| {
-            let (topic, index) = self.locate(*place);
+        let offset_of = |slot: &usize| {
+            let (topic, index) = self.locate(*slot);
             let name = self.topics[topic].name.as_str();
             let error = match listed.get(&(name, index)) {
                 Some(partition) if partition.error == ErrorCode::NONE => {
@@ -98,6 +98,6 @@ impl Route {
             };
             Err(ClientError::refused("list the offsets of", name, error))
         };
-        places.iter().map(offset_of).collect()
+        slots.iter().map(offset_of).collect()
     }
 }

@@ -11,7 +11,7 @@ impl Route {
     /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
     /// are tried again, and a partition without a leader keeps its last one.
     pub async fn refresh(&self) {
-        if !self.take_turn_to_refresh() {
+        if !self.claim_refresh() {
             return;
         }
         let Ok(mut cluster) = self.connect_to_next().await else { return };
@@ -28,6 +28,6 @@ impl Route {
     }
 
     pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
-        Cluster::through(broker, &self.bootstrap).await
+        Cluster::connect_via(broker, &self.bootstrap).await
     }
 }

@@ -1,5 +1,5 @@
 //! A run's topics, and who leads each partition now. Partitions are numbered through all the
-//! topics, one after another; such a number is a *place*.
+//! topics, one after another; such a number is a *slot*.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,7 +20,7 @@ pub struct Topic {
     pub places: Range<usize>,
 }
 
-/// By place.
+/// By slot.
 pub type Leaders = Arc<[Arc<Broker>]>;
 
 pub struct Route {
@@ -40,7 +40,7 @@ pub struct Route {
 
 struct State {
     leaders: Leaders,
-    /// By place. A broker that is behind names an older leader, with a lower one.
+    /// By slot. A broker that is behind names an older leader, with a lower one.
     epochs: Arc<[i32]>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
@@ -106,20 +106,20 @@ impl Route {
         self.topics.last().map_or(0, |topic| topic.places.end)
     }
 
-    /// The number of a place's topic, and its partition there.
-    pub fn locate(&self, place: usize) -> (usize, i32) {
-        let topic = self.topics.partition_point(|topic| topic.places.end <= place);
-        (topic, (place - self.topics[topic].places.start) as i32)
+    /// The number of a slot's topic, and its partition there.
+    pub fn locate(&self, slot: usize) -> (usize, i32) {
+        let topic = self.topics.partition_point(|topic| topic.places.end <= slot);
+        (topic, (slot - self.topics[topic].places.start) as i32)
     }
 
     /// Gathers the entries of a request under their topics' names.
     pub fn by_topic<T>(
         &self,
-        places: impl Iterator<Item = (usize, impl FnOnce(i32) -> T)>,
+        slots: impl Iterator<Item = (usize, impl FnOnce(i32) -> T)>,
     ) -> impl Iterator<Item = (&str, Vec<T>)> {
         let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
-        for (place, entry) in places {
-            let (topic, partition) = self.locate(place);
+        for (slot, entry) in slots {
+            let (topic, partition) = self.locate(slot);
             match groups.last_mut() {
                 Some((last, entries)) if *last == topic => entries.push(entry(partition)),
                 _ => groups.push((topic, vec![entry(partition)])),
@@ -132,7 +132,7 @@ impl Route {
         Arc::clone(&self.state().leaders)
     }
 
-    /// By place. They are -1 on a cluster without topic ids, since Kafka before 2.4 can give stale
+    /// By slot. They are -1 on a cluster without topic ids, since Kafka before 2.4 can give stale
     /// ones during a reassignment, and then refuses every fetch that carries them.
     pub fn leader_epochs(&self) -> Arc<[i32]> {
         let epochs = Arc::clone(&self.state().epochs);
@@ -155,15 +155,15 @@ impl Route {
             (brokers_in(metadata, &self.controller), partitions_in(metadata));
         let mut state = self.state();
         let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
-        for Topic { name, places } in &self.topics {
+        for Topic { name, places: slots } in &self.topics {
             let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
-            for (index, place) in (0..).zip(places.clone()) {
+            for (index, slot) in (0..).zip(slots.clone()) {
                 if let Some(partition) = partitions.get(&index)
                     && let Some(new) = brokers.get(&partition.leader_id)
-                    && (partition.leader_epoch >= epochs[place] || partition.leader_epoch < 0)
+                    && (partition.leader_epoch >= epochs[slot] || partition.leader_epoch < 0)
                 {
-                    state.leader_changes += u64::from(new.node_id != leaders[place].node_id);
-                    (leaders[place], epochs[place]) = (Arc::clone(new), partition.leader_epoch);
+                    state.leader_changes += u64::from(new.node_id != leaders[slot].node_id);
+                    (leaders[slot], epochs[slot]) = (Arc::clone(new), partition.leader_epoch);
                 }
             }
         }
@@ -183,7 +183,7 @@ impl Route {
         known.swap_remove(state.refreshes % known.len())
     }
 
-    pub(crate) fn take_turn_to_refresh(&self) -> bool {
+    pub(crate) fn claim_refresh(&self) -> bool {
         let (mut state, now) = (self.state(), Instant::now());
         let is_due = now >= state.next_refresh;
         if is_due {

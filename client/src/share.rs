@@ -11,8 +11,8 @@ pub struct Share {
 impl Share {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    pub fn of(self, places: Range<usize>) -> Range<usize> {
-        let edge = |index| places.start + places.len() * index / self.count;
+    pub fn of(self, slots: Range<usize>) -> Range<usize> {
+        let edge = |index| slots.start + slots.len() * index / self.count;
         edge(self.index)..edge(self.index + 1)
     }
 }

@@ -44,8 +44,8 @@ impl Route {
         Ok(())
     }
 
-    /// Asks a leader, since other known addresses may be dead, and then any broker for `patience`.
-    pub async fn confirm_ids(&self, patience: Duration) -> Result<(), ClientError> {
+    /// Asks a leader, since other known addresses may be dead, and then any broker for `timeout`.
+    pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let Some(request) = self.id_request() else { return Ok(()) };
         let mut leader = self.leaders().first().cloned();
@@ -55,10 +55,10 @@ impl Route {
                     Some(leader) => self.connect_to(leader).await?,
                     None => self.connect_to_next().await?,
                 };
-                self.check_ids(&cluster.ask_metadata(&request).await?)
+                self.check_ids(&cluster.request_metadata(&request).await?)
             };
             match asking.await {
-                Err(error) if error.is_retriable() && began.elapsed() < patience => {
+                Err(error) if error.is_retriable() && began.elapsed() < timeout => {
                     sleep(back_off.next_wait()).await
                 }
                 outcome => return outcome,

@@ -20,7 +20,7 @@ pub(crate) struct Common {
     pub(crate) clock: Clock,
     pub(crate) pause_us: OnceLock<Range<u64>>,
     pub(crate) goal: OnceLock<Goal>,
-    /// By subscription, and then by place.
+    /// By subscription, and then by slot.
     pub(crate) consumed: Arc<[AtomicU64]>,
     pub(crate) sink: OnceLock<SharedSink>,
     pub(crate) stopped: AtomicBool,
@@ -37,15 +37,15 @@ impl Common {
     }
 
     /// A sink that can take no more ends the consumers.
-    pub(crate) fn attend_sink(&self, meter: &mut Meter, is_last: bool) {
+    pub(crate) fn poll_sink(&self, meter: &mut Meter, is_last: bool) {
         if self.sink().is_some_and(|mut sink| !sink.attend(meter, is_last)) {
             self.stopped.store(true, Ordering::Relaxed);
             self.has_given_up.store(true, Ordering::Relaxed);
         }
     }
 
-    pub(crate) fn topic_of(&self, place: usize) -> &str {
-        &self.route.topics[self.route.locate(place).0].name
+    pub(crate) fn topic_of(&self, slot: usize) -> &str {
+        &self.route.topics[self.route.locate(slot).0].name
     }
 
     /// Whether the records go to a sink that nothing verifies afterwards.
@@ -63,7 +63,7 @@ impl Common {
 }
 
 /// What the consumers on one thread share.
-pub(crate) struct Desk {
+pub(crate) struct ThreadState {
     pub(crate) meter: Meter,
     pub(crate) parser: Option<Parser>,
     pub(crate) parsing: Stopwatch,
@@ -73,7 +73,7 @@ pub(crate) struct Desk {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) verification: Verification,
-    pub(crate) breakdown: Option<String>,
+    pub(crate) fatal_error: Option<String>,
     pub(crate) first_error: Option<String>,
     pub(crate) throttled_us: u64,
     pub(crate) connections: usize,

@@ -14,8 +14,8 @@ use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
 use linerate_results::Verification;
 use linerate_wire::ErrorCode;
 
-use crate::common::{Common, Desk, Findings};
-use crate::fetcher::{Fetcher, Setback};
+use crate::common::{Common, Findings, ThreadState};
+use crate::fetcher::{FetchFailure, Fetcher};
 use crate::partition::Partition;
 
 type NodeId = Option<i32>;
@@ -23,7 +23,7 @@ type NodeId = Option<i32>;
 pub(crate) struct Consumer {
     common: Arc<Common>,
     subscription: usize,
-    places: Range<usize>,
+    slots: Range<usize>,
     /// Those that no fetcher has at the moment.
     connections: BTreeMap<NodeId, Connection>,
     throttled_us: BTreeMap<NodeId, u64>,
@@ -33,10 +33,10 @@ pub(crate) struct Consumer {
 impl Consumer {
     pub(crate) async fn connect(common: Arc<Common>, number: usize) -> Result<Self, ClientError> {
         let (plan, leaders) = (&common.plan, common.route.leaders());
-        let (subscription, places) = (number / plan.consumers, plan.share(number % plan.consumers));
+        let (subscription, slots) = (number / plan.consumers, plan.share(number % plan.consumers));
         let mut connections = BTreeMap::new();
         for (node_id, leader) in BTreeMap::from_iter(
-            leaders[places.clone()].iter().map(|leader| (leader.node_id, leader)),
+            leaders[slots.clone()].iter().map(|leader| (leader.node_id, leader)),
         ) {
             connections.insert(node_id, Connection::open(leader).await?);
         }
@@ -44,21 +44,24 @@ impl Consumer {
             found: Findings { connections: connections.len(), ..Findings::default() },
             common,
             subscription,
-            places,
+            slots,
             connections,
             throttled_us: BTreeMap::new(),
         })
     }
 
-    pub(crate) async fn run(mut self, desk: Rc<RefCell<Desk>>) -> Result<Findings, ClientError> {
+    pub(crate) async fn run(
+        mut self,
+        thread_state: Rc<RefCell<ThreadState>>,
+    ) -> Result<Findings, ClientError> {
         let common = Arc::clone(&self.common);
-        let mut verification = Verification { passes: 1, ..self.pass(&desk).await? };
+        let mut verification = Verification { passes: 1, ..self.pass(&thread_state).await? };
         let is_wanted = || {
             common.plan.repeat_until_us.is_some_and(|end_us| common.clock.now_us() < end_us)
                 && !common.is_stopped()
         };
-        while self.found.breakdown.is_none() && verification.received > 0 && is_wanted() {
-            let again = self.pass(&desk).await?;
+        while self.found.fatal_error.is_none() && verification.received > 0 && is_wanted() {
+            let again = self.pass(&thread_state).await?;
             verification.passes += u64::from(again.unread == 0);
             verification.add_faults(again);
         }
@@ -66,35 +69,44 @@ impl Consumer {
         Ok(Findings { verification, throttled_us, ..self.found })
     }
 
-    async fn pass(&mut self, desk: &Rc<RefCell<Desk>>) -> Result<Verification, ClientError> {
+    async fn pass(
+        &mut self,
+        thread_state: &Rc<RefCell<ThreadState>>,
+    ) -> Result<Verification, ClientError> {
         let common = Arc::clone(&self.common);
-        let mut resting =
-            Vec::from_iter(self.places.clone().map(|place| Partition::new(&common, place)));
-        let (mut fetchers, mut recalls) =
+        let mut unassigned =
+            Vec::from_iter(self.slots.clone().map(|slot| Partition::new(&common, slot)));
+        let (mut fetchers, mut revocations) =
             (FuturesUnordered::new(), BTreeMap::<NodeId, Rc<Cell<bool>>>::new());
         loop {
-            let is_ending = common.is_stopped() || self.found.breakdown.is_some();
+            let is_ending = common.is_stopped() || self.found.fatal_error.is_some();
             let mut retry_at = None;
             if is_ending {
-                recalls.values().for_each(|recall| recall.set(true));
+                revocations.values().for_each(|is_revoked| is_revoked.set(true));
             } else {
                 let now = Instant::now();
-                for (leader, partitions) in self.take_ready(&mut resting, now).await {
-                    if let Some(recall) = recalls.get(&leader.node_id) {
-                        recall.set(true);
-                        resting.extend(partitions);
+                for (leader, partitions) in self.take_ready(&mut unassigned, now).await {
+                    if let Some(is_revoked) = revocations.get(&leader.node_id) {
+                        is_revoked.set(true);
+                        unassigned.extend(partitions);
                         continue;
                     }
-                    let (recall, connection) = (
-                        recalls.entry(leader.node_id).or_default(),
+                    let (is_revoked, connection) = (
+                        revocations.entry(leader.node_id).or_default(),
                         self.connections.remove(&leader.node_id),
                     );
-                    let fetcher =
-                        Fetcher::new(&common, desk, self.subscription, leader, partitions, recall);
+                    let fetcher = Fetcher::new(
+                        &common,
+                        thread_state,
+                        self.subscription,
+                        leader,
+                        partitions,
+                        is_revoked,
+                    );
                     fetchers.push(spawn(fetcher.run(connection)));
                 }
                 let unfinished =
-                    resting.iter().filter(|partition| partition.is_unfinished(&common));
+                    unassigned.iter().filter(|partition| partition.is_unfinished(&common));
                 retry_at = unfinished
                     .filter_map(|partition| Some(partition.outage.as_ref()?.retry_at))
                     .filter(|at| *at > now)
@@ -106,18 +118,18 @@ impl Consumer {
                 Some(at) if fetchers.is_empty() => timeout(at, future::pending()).await,
                 Some(at) => timeout(at, fetchers.next()).await.flatten(),
             };
-            if let Some((fetcher, connection, setback)) = returned {
+            if let Some((fetcher, connection, failure)) = returned {
                 let node_id = fetcher.leader.node_id;
-                recalls.remove(&node_id);
+                revocations.remove(&node_id);
                 self.connections.extend(connection.map(|connection| (node_id, connection)));
                 *self.throttled_us.entry(node_id).or_default() += fetcher.throttled_us;
-                self.weigh(setback, &fetcher.partitions)?;
-                resting.extend(fetcher.partitions);
+                self.handle_failure(failure, &fetcher.partitions)?;
+                unassigned.extend(fetcher.partitions);
             }
         }
-        resting.sort_unstable_by_key(|partition| partition.place);
+        unassigned.sort_unstable_by_key(|partition| partition.slot);
         let mut verification = Verification::default();
-        for partition in resting {
+        for partition in unassigned {
             self.found.caught_up_us =
                 self.found.caught_up_us.max(partition.caught_up_us.unwrap_or(u64::MAX));
             verification.add(partition.finish(&common));
@@ -128,29 +140,29 @@ impl Consumer {
     /// The unfinished partitions that are not backing off, by leader.
     async fn take_ready(
         &self,
-        resting: &mut Vec<Partition>,
+        unassigned: &mut Vec<Partition>,
         now: Instant,
     ) -> Vec<(Arc<Broker>, Vec<Partition>)> {
         let is_ready = |partition: &mut Partition| {
             partition.is_unfinished(&self.common)
                 && partition.outage.as_ref().is_none_or(|outage| outage.retry_at <= now)
         };
-        let mut ready = Vec::from_iter(resting.extract_if(.., is_ready));
+        let mut ready = Vec::from_iter(unassigned.extract_if(.., is_ready));
         if ready.iter().any(|partition| partition.outage.is_some()) {
             self.common.route.refresh().await;
         }
-        ready.sort_unstable_by_key(|partition| partition.place);
+        ready.sort_unstable_by_key(|partition| partition.slot);
         let (leaders, mut groups) = (self.common.route.leaders(), BTreeMap::<_, Vec<_>>::new());
         ready.into_iter().for_each(|partition| {
-            groups.entry(leaders[partition.place].node_id).or_default().push(partition)
+            groups.entry(leaders[partition.slot].node_id).or_default().push(partition)
         });
-        groups.into_values().map(|group| (Arc::clone(&leaders[group[0].place]), group)).collect()
+        groups.into_values().map(|group| (Arc::clone(&leaders[group[0].slot]), group)).collect()
     }
 
     /// Decides whether to go on.
-    fn weigh(
+    fn handle_failure(
         &mut self,
-        setback: Option<Setback>,
+        failure: Option<FetchFailure>,
         partitions: &[Partition],
     ) -> Result<(), ClientError> {
         let is_too_long = |partition: &Partition| {
@@ -159,11 +171,13 @@ impl Consumer {
                 .as_ref()
                 .is_some_and(|outage| outage.since.elapsed() >= self.common.plan.patience)
         };
-        let (error, gives_up) = match setback {
+        let (error, gives_up) = match failure {
             None => return Ok(()),
-            Some(Setback::Failed(error @ ClientError::Unreadable { .. })) => return Err(error),
-            Some(Setback::Starved(reason)) => (reason, true),
-            Some(Setback::Failed(error)) => {
+            Some(FetchFailure::Failed(error @ ClientError::Unreadable { .. })) => {
+                return Err(error);
+            }
+            Some(FetchFailure::NoProgress(reason)) => (reason, true),
+            Some(FetchFailure::Failed(error)) => {
                 let is_final = error.is_about_recreation()
                     || matches!(
                         error,
@@ -174,7 +188,7 @@ impl Consumer {
         };
         self.found.first_error.get_or_insert_with(|| error.clone());
         if gives_up {
-            self.found.breakdown.get_or_insert(error);
+            self.found.fatal_error.get_or_insert(error);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
 use linerate_results::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
 
-use crate::common::{Common, Desk, Findings};
+use crate::common::{Common, Findings, ThreadState};
 use crate::consumer::Consumer;
 use crate::parser::Parser;
 use crate::plan::{Goal, Plan};
@@ -29,7 +29,7 @@ type Report = (Vec<Findings>, Option<(Parsed, Stopwatch)>);
 pub struct Consumed {
     pub verification: Verification,
     pub facts: ConsumerFacts,
-    /// By place: the offsets that the first subscription passed.
+    /// By slot: the offsets that the first subscription passed.
     pub passed: Vec<u64>,
     /// Why a consumer gave up, if one did.
     pub breakdown: Option<String>,
@@ -72,7 +72,7 @@ impl Consumers {
         Ok(Self { common, workers })
     }
 
-    /// Counts the offsets that have been passed, by subscription and then by place.
+    /// Counts the offsets that have been passed, by subscription and then by slot.
     pub fn progress(&self) -> Arc<[AtomicU64]> {
         Arc::clone(&self.common.consumed)
     }
@@ -83,8 +83,13 @@ impl Consumers {
     }
 
     /// Only before they start.
-    pub fn hand_on_to(&self, sink: SharedSink) {
+    pub fn set_sink(&self, sink: SharedSink) {
         assert!(self.common.sink.set(sink).is_ok(), "consumers have one sink");
+    }
+
+    /// The earlier name of [`Self::set_sink`].
+    pub fn hand_on_to(&self, sink: SharedSink) {
+        self.set_sink(sink);
     }
 
     /// Each thread takes a meter. Until they have a goal, they follow the topics.
@@ -120,7 +125,7 @@ impl Consumers {
         all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
         for part in parts {
             all.verification.add(part.verification);
-            all.breakdown = all.breakdown.or(part.breakdown);
+            all.fatal_error = all.fatal_error.or(part.fatal_error);
             all.first_error = all.first_error.or(part.first_error);
             all.throttled_us = all.throttled_us.max(part.throttled_us);
             all.connections += part.connections;
@@ -135,7 +140,8 @@ impl Consumers {
             drain_seconds: (all.caught_up_us < u64::MAX)
                 .then(|| seconds(all.caught_up_us - pause.end)),
         });
-        let Findings { verification, breakdown, first_error, throttled_us, connections, .. } = all;
+        let Findings { verification, fatal_error, first_error, throttled_us, connections, .. } =
+            all;
         let facts = ConsumerFacts {
             subscriptions,
             first_error,
@@ -147,7 +153,7 @@ impl Consumers {
         };
         let passed = common.consumed[..common.plan.starts.len()].iter();
         let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
-        Ok(Consumed { verification, facts, passed, breakdown })
+        Ok(Consumed { verification, facts, passed, breakdown: fatal_error })
     }
 }
 
@@ -177,13 +183,16 @@ async fn work(
         consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
     }
     let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
-    let desk =
-        Rc::new(RefCell::new(Desk { parser, parsing: Stopwatch::default(), meter: gate.pass()? }));
+    let thread_state = Rc::new(RefCell::new(ThreadState {
+        parser,
+        parsing: Stopwatch::default(),
+        meter: gate.pass()?,
+    }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
-        let (common, desk) = (Arc::clone(&common), Rc::clone(&desk));
+        let (common, thread_state) = (Arc::clone(&common), Rc::clone(&thread_state));
         spawn(async move {
-            let ending = consumer.run(desk).await;
-            let is_sound = matches!(ending, Ok(Findings { breakdown: None, .. }));
+            let ending = consumer.run(thread_state).await;
+            let is_sound = matches!(ending, Ok(Findings { fatal_error: None, .. }));
             common.has_given_up.fetch_or(!is_sound, Ordering::Relaxed);
             ending
         })
@@ -193,18 +202,21 @@ async fn work(
         for task in tasks {
             parts.push(task.await?);
         }
-        let desk = desk.borrow();
-        Ok((parts, desk.parser.as_ref().map(|parser| (parser.counts(), desk.parsing))))
+        let thread_state = thread_state.borrow();
+        Ok((
+            parts,
+            thread_state.parser.as_ref().map(|parser| (parser.counts(), thread_state.parsing)),
+        ))
     };
     let ticks = async {
         loop {
             sleep(TICK).await;
-            let meter = &mut desk.borrow_mut().meter;
+            let meter = &mut thread_state.borrow_mut().meter;
             meter.tick(common.clock.now_us());
-            common.attend_sink(meter, false);
+            common.poll_sink(meter, false);
         }
     };
     let report = all.or(ticks).await;
-    common.attend_sink(&mut desk.borrow_mut().meter, true);
+    common.poll_sink(&mut thread_state.borrow_mut().meter, true);
     report
 }

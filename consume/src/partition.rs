@@ -7,11 +7,11 @@ use linerate_client::BackOff;
 use linerate_results::Verification;
 
 use crate::common::Common;
-use crate::proof::{Doubt, Proof};
+use crate::offset_check::{OffsetCheck, Rejection};
 use crate::verifier::Verifier;
 
 pub(crate) struct Partition {
-    pub(crate) place: usize,
+    pub(crate) slot: usize,
     pub(crate) position: i64,
     /// Where it was before it last went back for a sink's overlap.
     pub(crate) furthest: i64,
@@ -19,9 +19,9 @@ pub(crate) struct Partition {
     pub(crate) asked: Option<i64>,
     /// The log is known to reach this far.
     pub(crate) log_end: i64,
-    pub(crate) proof: Proof,
+    pub(crate) offset_check: OffsetCheck,
     /// Since when fetches have not moved it though the broker has more, and what was wrong last.
-    pub(crate) stuck: Option<(Instant, Option<Doubt>)>,
+    pub(crate) stuck: Option<(Instant, Option<Rejection>)>,
     pub(crate) verifier: Verifier,
     /// Until it is next served.
     pub(crate) outage: Option<Outage>,
@@ -36,21 +36,21 @@ pub(crate) struct Outage {
 }
 
 impl Partition {
-    pub(crate) fn new(common: &Common, place: usize) -> Self {
-        let (plan, (topic, index)) = (&common.plan, common.route.locate(place));
-        let position = plan.starts[place];
+    pub(crate) fn new(common: &Common, slot: usize) -> Self {
+        let (plan, (topic, index)) = (&common.plan, common.route.locate(slot));
+        let position = plan.starts[slot];
         let verifier = Verifier::new(common.name_of((topic, index)), plan.run)
             .starting_at(position, plan.before)
             .compacted(plan.is_compacted[topic])
             .one_of(plan.places.len());
-        let proof = Proof::new(plan.is_compacted[topic]);
+        let offset_check = OffsetCheck::new(plan.is_compacted[topic]);
         Self {
-            place,
+            slot,
             position,
             furthest: position,
             asked: None,
             log_end: position,
-            proof,
+            offset_check,
             stuck: None,
             verifier,
             outage: None,
@@ -59,7 +59,7 @@ impl Partition {
     }
 
     pub(crate) fn end(&self, common: &Common) -> Option<i64> {
-        common.goal.get()?.end_of(self.place)
+        common.goal.get()?.end_of(self.slot)
     }
 
     pub(crate) fn is_unfinished(&self, common: &Common) -> bool {
@@ -82,10 +82,8 @@ impl Partition {
     }
 
     pub(crate) fn finish(self, common: &Common) -> Verification {
-        let acknowledged = common
-            .goal
-            .get()
-            .and_then(|goal| goal.acknowledged_in(common.route.locate(self.place)));
+        let acknowledged =
+            common.goal.get().and_then(|goal| goal.acknowledged_in(common.route.locate(self.slot)));
         let unread = self.end(common).map(|end| end.saturating_sub(self.position).max(0) as u64);
         self.verifier.finish(acknowledged, unread)
     }

@@ -1,4 +1,4 @@
-//! What to read, and where it ends. Both go by the route's places.
+//! What to read, and where it ends. Both go by the route's slots.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,7 +15,7 @@ pub struct Plan {
     pub places: Range<usize>,
     /// Each reads them all.
     pub subscriptions: usize,
-    /// In each subscription. They take equal ranges of the places.
+    /// In each subscription. They take equal ranges of the slots.
     pub consumers: usize,
     /// For each partition in each fetch.
     pub fetch_bytes: i32,
@@ -73,8 +73,8 @@ impl Goal {
         Self { ends, acknowledged: ledger.map(by_partition) }
     }
 
-    pub(crate) fn end_of(&self, place: usize) -> Option<i64> {
-        self.ends.as_ref().map(|ends| ends[place])
+    pub(crate) fn end_of(&self, slot: usize) -> Option<i64> {
+        self.ends.as_ref().map(|ends| ends[slot])
     }
 
     pub(crate) fn acknowledged_in(&self, partition: (usize, i32)) -> Option<&[AcknowledgedRange]> {

@@ -14,14 +14,14 @@ pub(crate) enum Arrival {
 #[derive(Debug, Clone, Copy)]
 struct Hole {
     end: u64,
-    is_excusable: bool,
+    may_be_skipped: bool,
 }
 
 /// Sequence numbers that have not been seen.
 pub(crate) struct Missing {
     pub(crate) range: Range<u64>,
     /// Offsets were skipped where these records would have been, so they may have been there.
-    pub(crate) is_excusable: bool,
+    pub(crate) may_be_skipped: bool,
 }
 
 #[derive(Default)]
@@ -57,19 +57,19 @@ impl Sequence {
             return Arrival::InOrder;
         }
         match self.holes.range(..=number).next_back() {
-            Some((&first, &Hole { end, is_excusable })) if number < end => {
+            Some((&first, &Hole { end, may_be_skipped })) if number < end => {
                 self.holes.remove(&first);
-                self.add_hole(first..number, is_excusable);
-                self.add_hole(number + 1..end, is_excusable);
+                self.add_hole(first..number, may_be_skipped);
+                self.add_hole(number + 1..end, may_be_skipped);
                 Arrival::Reordered
             }
             _ => Arrival::Duplicated,
         }
     }
 
-    fn add_hole(&mut self, range: Range<u64>, is_excusable: bool) {
+    fn add_hole(&mut self, range: Range<u64>, may_be_skipped: bool) {
         if !range.is_empty() {
-            self.holes.insert(range.start, Hole { end: range.end, is_excusable });
+            self.holes.insert(range.start, Hole { end: range.end, may_be_skipped });
         }
     }
 
@@ -78,8 +78,8 @@ impl Sequence {
     }
 
     pub(crate) fn forget_oldest_hole(&mut self) -> Option<Missing> {
-        let (first, Hole { end, is_excusable }) = self.holes.pop_first()?;
-        Some(Missing { range: first..end, is_excusable })
+        let (first, Hole { end, may_be_skipped }) = self.holes.pop_first()?;
+        Some(Missing { range: first..end, may_be_skipped })
     }
 
     /// The holes that overlap `within`, cut to it.
@@ -87,7 +87,7 @@ impl Sequence {
         let from = self.holes.range(..=within.start).next_back().map_or(0, |(first, _)| *first);
         let cut = move |(first, hole): (&u64, &Hole)| Missing {
             range: within.start.max(*first)..within.end.min(hole.end),
-            is_excusable: hole.is_excusable,
+            may_be_skipped: hole.may_be_skipped,
         };
         self.holes
             .range(from..within.end.max(from))
@@ -98,6 +98,6 @@ impl Sequence {
     /// The part of `within` that lies beyond the highest seen.
     pub(crate) fn tail(&self, within: Range<u64>, skips: u64) -> Option<Missing> {
         let range = within.start.max(self.next)..within.end;
-        (!range.is_empty()).then_some(Missing { range, is_excusable: skips != self.skips })
+        (!range.is_empty()).then_some(Missing { range, may_be_skipped: skips != self.skips })
     }
 }

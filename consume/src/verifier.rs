@@ -202,7 +202,7 @@ impl Verifier {
         };
         let is_next = self.sequences[index].take_if_next(stamp.sequence, self.skips);
         if !is_next {
-            self.out_of_step(index, stamp, offset);
+            self.out_of_sequence(index, stamp, offset);
         }
         is_next.then_some(index)
     }
@@ -226,14 +226,14 @@ impl Verifier {
     }
 
     #[cold]
-    fn out_of_step(&mut self, index: usize, stamp: Stamp, offset: i64) {
+    fn out_of_sequence(&mut self, index: usize, stamp: Stamp, offset: i64) {
         let sequence = &mut self.sequences[index];
         self.holes -= sequence.hole_count();
         let arrival = sequence.take(stamp.sequence, self.skips);
         if self.holes + sequence.hole_count() > HOLES_MAX.min(self.tracked_max)
             && let Some(hole) = sequence.forget_oldest_hole()
         {
-            self.forgotten[usize::from(hole.is_excusable)] += hole.range.end - hole.range.start;
+            self.forgotten[usize::from(hole.may_be_skipped)] += hole.range.end - hole.range.start;
             self.findings.is_approximate = true;
         }
         self.holes += sequence.hole_count();
@@ -275,28 +275,30 @@ impl Verifier {
         acknowledged: Option<&[AcknowledgedRange]>,
         unread: Option<u64>,
     ) -> Verification {
-        let mut excuses = Excuses {
+        let mut unread_offsets = UnreadOffsets {
             skipped: self.findings.corrupt + self.findings.expired + self.findings.compacted,
             before: self.offsets_before,
         };
-        let [plain, excusable] = self.forgotten;
-        let forgotten =
-            plain + excuses.unexplained(&Missing { range: 0..excusable, is_excusable: true });
+        let [plain, maybe_skipped] = self.forgotten;
+        let forgotten = plain
+            + unread_offsets
+                .unexplained(&Missing { range: 0..maybe_skipped, may_be_skipped: true });
         self.findings.unread = unread.unwrap_or(0);
         match (acknowledged, self.run) {
             (Some(acknowledged), Some(run)) => {
                 self.findings.lost = forgotten;
-                self.reconcile(run, acknowledged, unread == Some(0), &mut excuses)
+                self.reconcile(run, acknowledged, unread == Some(0), &mut unread_offsets)
             }
             _ => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
-                let missing = forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
+                let missing =
+                    forgotten + holes.map(|hole| unread_offsets.unexplained(&hole)).sum::<u64>();
                 // The two overlap, and only the offsets tell of records without a stamp.
                 self.findings.gaps = missing.max(self.vacant_offsets);
             }
         }
         if self.before == Before::Expired {
-            self.findings.expired += self.offsets_before - excuses.before;
+            self.findings.expired += self.offsets_before - unread_offsets.before;
         }
         let (name, expired) = (&self.name, self.findings.expired);
         if expired > 0 {
@@ -310,7 +312,7 @@ impl Verifier {
         run: u32,
         acknowledged: &[AcknowledgedRange],
         is_at_end: bool,
-        excuses: &mut Excuses,
+        unread_offsets: &mut UnreadOffsets,
     ) {
         let (unseen, name, findings) = (Sequence::default(), &self.name, &mut self.findings);
         for range in acknowledged {
@@ -321,7 +323,7 @@ impl Verifier {
             // The rest of a sequence may lie in what was not reached.
             let tail = sequence.tail(range.first..range.end, self.skips).filter(|_| is_at_end);
             for missing in sequence.holes(range.first..range.end).chain(tail) {
-                let lost = excuses.unexplained(&missing);
+                let lost = unread_offsets.unexplained(&missing);
                 if lost > 0 {
                     findings.lost += lost;
                     let sequences =
@@ -338,19 +340,19 @@ impl Verifier {
 
 /// Offsets that were never read. Each can stand for one missing record and no more, so a real
 /// loss cannot hide behind an expiry.
-struct Excuses {
+struct UnreadOffsets {
     /// Already counted as corrupt, expired or compacted.
     skipped: u64,
     before: u64,
 }
 
-impl Excuses {
+impl UnreadOffsets {
     fn unexplained(&mut self, missing: &Missing) -> u64 {
         let mut records = missing.range.end - missing.range.start;
-        if missing.is_excusable {
-            for excuse in [&mut self.skipped, &mut self.before] {
-                let used = records.min(*excuse);
-                *excuse -= used;
+        if missing.may_be_skipped {
+            for allowance in [&mut self.skipped, &mut self.before] {
+                let used = records.min(*allowance);
+                *allowance -= used;
                 records -= used;
             }
         }

@@ -16,7 +16,7 @@ pub const CLUSTER_ID: &str = "linerate";
 pub(crate) struct Cluster {
     /// By shard, which is also the broker id.
     pub(crate) ports: Vec<u16>,
-    pub(crate) bells: Vec<Bell>,
+    pub(crate) wakeups: Vec<EventFd>,
     pub(crate) counters: Vec<Counters>,
     pub(crate) is_stopping: AtomicBool,
     /// How many more connections the open-file limit has room for.
@@ -36,7 +36,7 @@ impl Cluster {
         report: fn(&StorageError),
     ) -> io::Result<Self> {
         Ok(Self {
-            bells: ports.iter().map(|_| Bell::new()).collect::<io::Result<_>>()?,
+            wakeups: ports.iter().map(|_| EventFd::new()).collect::<io::Result<_>>()?,
             counters: ports.iter().map(|_| Counters::default()).collect(),
             ports,
             is_stopping: AtomicBool::new(false),
@@ -64,29 +64,29 @@ impl Cluster {
     pub(crate) fn publish(&self, catalog: Catalog) {
         *self.catalog.lock().expect("a panic ends the process") = Arc::new(catalog);
         self.catalog_version.fetch_add(1, Ordering::Release);
-        self.bells.iter().for_each(Bell::ring);
+        self.wakeups.iter().for_each(EventFd::notify);
     }
 
     pub(crate) fn stop(&self) {
         self.is_stopping.store(true, Ordering::Relaxed);
-        self.bells.iter().for_each(Bell::ring);
+        self.wakeups.iter().for_each(EventFd::notify);
     }
 }
 
 /// Wakes a shard that is waiting on its ring.
-pub(crate) struct Bell(pub(crate) OwnedFd);
+pub(crate) struct EventFd(pub(crate) OwnedFd);
 
-impl Bell {
+impl EventFd {
     fn new() -> io::Result<Self> {
         Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
     }
 
-    pub(crate) fn ring(&self) {
+    pub(crate) fn notify(&self) {
         // It fails only when its counter is full, and then it is ringing already.
         let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
-    pub(crate) fn silence(&self) {
+    pub(crate) fn clear(&self) {
         // It fails only when it is silent already.
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }

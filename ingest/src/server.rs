@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use linerate_ring::{Io, Ring};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, recover_checking_journal,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, RecoveredShard, Start,
+    recover_checking_journal,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
@@ -25,7 +26,7 @@ use crate::shard::{Shard, ShardParts, epoch_ms};
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
 /// The kernel closes a killed server's ports a moment after the process has gone.
-const PORT_PATIENCE: Duration = Duration::from_secs(1);
+const BIND_TIMEOUT: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
 const CONNECTIONS_PER_SHARD_MAX: usize = 1 << 17;
@@ -92,7 +93,7 @@ impl Server {
         };
         let mut disk = BlockingDisk { files: directory.files(&ring)?, ring };
         offsets.sync_loaded(&directory)?;
-        let shares = recover_checking_journal(&mut disk, &catalog, start, |line| {
+        let recovered_shards = recover_checking_journal(&mut disk, &catalog, start, |line| {
             offsets.check_reaches(&directory, line)
         })?;
         drop(disk);
@@ -100,7 +101,8 @@ impl Server {
         if catalog.lacks_checksum() {
             directory.save(&catalog).unwrap_or_else(|error| (config.report)(&error));
         }
-        let recovery_notes = shares.iter().flat_map(Share::notes).map(str::to_owned).collect();
+        let recovery_notes =
+            recovered_shards.iter().flat_map(RecoveredShard::notes).map(str::to_owned).collect();
 
         let ports: Vec<u16> = listeners.iter().map(|(_, port)| *port).collect();
         let address = SocketAddr::new(config.listen.ip(), ports[0]);
@@ -115,7 +117,9 @@ impl Server {
         let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
         let (started, starts) = crossbeam_channel::bounded(shard_count);
         let (mut shards, mut answer_queues) = (Vec::new(), Vec::new());
-        for (index, (share, (listener, _))) in shares.into_iter().zip(listeners).enumerate() {
+        for (index, (recovered, (listener, _))) in
+            recovered_shards.into_iter().zip(listeners).enumerate()
+        {
             let (answer_queue, answers) = crossbeam_channel::bounded(control::ANSWERS_MAX);
             answer_queues.push(answer_queue);
             let (cluster, directory, jobs) =
@@ -124,7 +128,7 @@ impl Server {
                 index,
                 core: config.cores[index],
                 listener,
-                share,
+                recovered,
                 directory,
                 cluster,
                 jobs,
@@ -249,7 +253,7 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
         // Accepted sockets inherit these.
         socket.set_tcp_nodelay(true)?;
         socket.set_keepalive(true)?;
-        let deadline = Instant::now() + PORT_PATIENCE;
+        let deadline = Instant::now() + BIND_TIMEOUT;
         while let Err(error) = socket.bind(&address.into()) {
             if error.kind() != io::ErrorKind::AddrInUse || Instant::now() >= deadline {
                 return Err(error);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use linerate_wire::{BatchBuilder, Stamp};
 use rustc_hash::FxHashMap;
 
-use crate::placement::Placer;
+use crate::placement::Partitioner;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
 
@@ -22,7 +22,7 @@ pub(crate) struct Entry {
 /// What a batch is built from. Keeping this and not the bytes makes a retry cost no memory.
 #[derive(Default)]
 pub(crate) struct Draft {
-    pub(crate) place: usize,
+    pub(crate) slot: usize,
     pub(crate) entries: Vec<Entry>,
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
@@ -44,7 +44,7 @@ pub(crate) struct Batcher<'a> {
     plan: &'a Plan,
     producer: u32,
     schedule: Option<Schedule>,
-    placer: Placer<'a>,
+    partitioner: Partitioner<'a>,
     end_us: u64,
     records_left: u64,
     linger_us: u64,
@@ -52,8 +52,8 @@ pub(crate) struct Batcher<'a> {
     /// They all leave once the oldest has lingered or one is full, much as Java's producer sends
     /// all that it has for a broker once anything for it is ready.
     open: Vec<Draft>,
-    /// For a keyed producer, where each place is in `open`.
-    slots: FxHashMap<usize, usize>,
+    /// For a keyed producer, where each slot is in `open`.
+    open_indices: FxHashMap<usize, usize>,
     round_bytes: usize,
     /// The last batch's number of entries, as a guess at the next one's.
     entries_hint: usize,
@@ -62,7 +62,12 @@ pub(crate) struct Batcher<'a> {
 }
 
 impl<'a> Batcher<'a> {
-    pub(crate) fn new(plan: &'a Plan, producer: u32, reach: Range<usize>, start_us: u64) -> Self {
+    pub(crate) fn new(
+        plan: &'a Plan,
+        producer: u32,
+        writable_slots: Range<usize>,
+        start_us: u64,
+    ) -> Self {
         let (index, producers, payloads) =
             (u64::from(producer), u64::from(plan.producers), plan.payloads.count() as u64);
         let (end_us, records_left, first_payload) = match plan.extent {
@@ -84,9 +89,9 @@ impl<'a> Batcher<'a> {
         Self {
             plan,
             producer,
-            placer: Placer::new(
+            partitioner: Partitioner::new(
                 &plan.placement,
-                reach,
+                writable_slots,
                 index as f64 / producers as f64,
                 random.fork(),
             ),
@@ -99,7 +104,7 @@ impl<'a> Batcher<'a> {
             linger_us: plan.linger_us * (index + 1) / producers,
             next_payload: first_payload as usize,
             open: Vec::new(),
-            slots: FxHashMap::default(),
+            open_indices: FxHashMap::default(),
             round_bytes: 0,
             entries_hint: 0,
             due_us: None,
@@ -107,7 +112,7 @@ impl<'a> Batcher<'a> {
     }
 
     pub(crate) fn candidates(&self) -> Range<usize> {
-        self.placer.candidates()
+        self.partitioner.candidates()
     }
 
     /// When the next round should leave, unless there are no more.
@@ -177,13 +182,13 @@ impl<'a> Batcher<'a> {
     /// Adds up to `wanted` records to the next one's batch, and returns whether any fitted.
     #[inline]
     fn add(&mut self, scheduled_us: u64, wanted: u64) -> bool {
-        let (plan, place, key_bytes) =
-            (self.plan, self.placer.place, self.plan.placement.key_bytes());
-        let (slot, wanted) = match plan.placement.keys() {
-            Some(_) => (*self.slots.entry(place).or_insert(self.open.len()), 1),
+        let (plan, slot, key_bytes) =
+            (self.plan, self.partitioner.slot, self.plan.placement.key_bytes());
+        let (open_index, wanted) = match plan.placement.keys() {
+            Some(_) => (*self.open_indices.entry(slot).or_insert(self.open.len()), 1),
             None => (0, wanted),
         };
-        let held = self.open.get(slot).map(|draft| draft.bytes);
+        let held = self.open.get(open_index).map(|draft| draft.bytes);
         let header_bytes = if held.is_none() { BatchBuilder::HEADER_BYTES } else { 0 };
         let room =
             (plan.batch_bytes.saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
@@ -202,18 +207,18 @@ impl<'a> Batcher<'a> {
         }
         if held.is_none() {
             self.open.push(Draft {
-                place,
+                slot,
                 entries: Vec::with_capacity(self.entries_hint),
                 ..Draft::default()
             });
         }
-        let (first_payload, key) = (self.next_payload as u32, self.placer.key);
+        let (first_payload, key) = (self.next_payload as u32, self.partitioner.key);
         let entry = Entry { scheduled_us, records: records as u32, first_payload, key };
-        self.open[slot].take(entry, payload_bytes, bytes);
+        self.open[open_index].take(entry, payload_bytes, bytes);
         self.round_bytes += header_bytes + bytes;
         self.next_payload = plan.payloads.after_many(self.next_payload, records as usize);
         self.records_left -= records;
-        self.placer.record_taken();
+        self.partitioner.record_taken();
         true
     }
 
@@ -223,11 +228,11 @@ impl<'a> Batcher<'a> {
         let next_bytes =
             BatchBuilder::record_bytes_max(self.plan.payloads.get(self.next_payload).len());
         let nearly_full_bytes = self.plan.batch_bytes.saturating_sub(next_bytes);
-        self.placer.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
+        self.partitioner.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
         self.entries_hint = if let [only] = &self.open[..] { only.entries.len() } else { 0 };
         (self.due_us, self.linger_us) = (None, self.plan.linger_us);
-        self.slots.clear();
-        self.open.sort_unstable_by_key(|draft| draft.place);
+        self.open_indices.clear();
+        self.open.sort_unstable_by_key(|draft| draft.slot);
         std::mem::take(&mut self.open)
     }
 

@@ -10,7 +10,7 @@ use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
 use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
 use rustc_hash::FxHashSet;
 
-use crate::crew::Crew;
+use crate::assignment::ProducerAssignment;
 use crate::hold_back::HoldBack;
 use crate::links::Links;
 use crate::plan::Plan;
@@ -31,7 +31,7 @@ pub struct Generator {
 pub struct Produced {
     pub facts: GeneratorFacts,
     pub ledger: Ledger,
-    /// By place: the offset after the last record that was acknowledged.
+    /// By slot: the offset after the last record that was acknowledged.
     pub ends: Vec<i64>,
     /// Why a producer gave up, if one did.
     pub breakdown: Option<String>,
@@ -41,7 +41,7 @@ impl Generator {
     /// Returns once every producer is connected. There is a thread for each of `cores`.
     pub fn connect(
         plan: Arc<Plan>,
-        crew: &Crew,
+        assignment: &ProducerAssignment,
         route: Arc<Route>,
         cores: &[usize],
         clock: Clock,
@@ -56,11 +56,12 @@ impl Generator {
             hold_back,
             is_stopped: AtomicBool::new(false),
         });
-        let (shared, members, threads) = (Arc::clone(&common), crew.members.clone(), cores.len());
+        let (shared, producers, threads) =
+            (Arc::clone(&common), assignment.producers.clone(), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
-            work(shared, members.into_iter().skip(index).step_by(threads).collect(), gate).await
+            work(shared, producers.into_iter().skip(index).step_by(threads).collect(), gate).await
         })?;
-        Ok(Self { common, producers: crew.producers(), workers })
+        Ok(Self { common, producers: assignment.producers(), workers })
     }
 
     /// Every schedule counts from `start_us`. Each thread takes a meter.
@@ -85,10 +86,11 @@ impl Generator {
             target_records_per_second,
             ..Default::default()
         };
-        let (mut ranges, mut lateness, mut breakdown) = (Vec::new(), Latencies::default(), None);
+        let (mut ranges, mut lateness, mut fatal_error) = (Vec::new(), Latencies::default(), None);
         let parts = self.workers.join()?;
         // A new topic's leader often refuses once, which must not hide a missing ACL.
-        facts.first_error = parts.iter().find_map(|findings| findings.first_lasting_error.clone());
+        facts.first_error =
+            parts.iter().find_map(|findings| findings.first_permanent_error.clone());
         for findings in parts {
             facts.refused += findings.refused;
             facts.unknown += findings.unknown;
@@ -101,14 +103,19 @@ impl Generator {
             facts.throttled_seconds += mean_seconds(findings.throttled_us);
             ranges.extend(findings.acknowledged);
             lateness.add(&findings.lateness);
-            breakdown = breakdown.or(findings.breakdown);
+            fatal_error = fatal_error.or(findings.fatal_error);
         }
         ranges.sort_unstable_by_key(|range| (range.producer, range.partition, range.first));
         facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
         facts.partitions_used =
             FxHashSet::from_iter(ranges.iter().map(|range| (range.topic, range.partition))).len();
         let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
-        Ok(Produced { facts, ends, ledger: Ledger { run: plan.run, ranges }, breakdown })
+        Ok(Produced {
+            facts,
+            ends,
+            ledger: Ledger { run: plan.run, ranges },
+            breakdown: fatal_error,
+        })
     }
 }
 
@@ -119,11 +126,11 @@ async fn work(
 ) -> Result<Findings, ClientError> {
     let mut connections = Vec::new();
     for group in producers.chunks(CONNECTS_IN_FLIGHT) {
-        let connect = |(_, reach): &(u32, Range<usize>)| {
-            let (common, reach) = (Arc::clone(&common), reach.clone());
+        let connect = |(_, writable_slots): &(u32, Range<usize>)| {
+            let (common, writable_slots) = (Arc::clone(&common), writable_slots.clone());
             spawn(async move {
                 let Common { plan, route, .. } = &*common;
-                let mut links = Links::connect(route, reach).await?;
+                let mut links = Links::connect(route, writable_slots).await?;
                 let producer_id =
                     if plan.is_idempotent { Some(links.new_producer_id().await?) } else { None };
                 Ok::<_, ClientError>((links, producer_id))

@@ -1,7 +1,7 @@
 //! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
+mod assignment;
 mod batcher;
-mod crew;
 mod events;
 mod generator;
 mod hold_back;
@@ -15,7 +15,9 @@ mod producer;
 mod schedule;
 mod worker;
 
-pub use crew::Crew;
+pub use assignment::ProducerAssignment;
+/// The earlier name of [`ProducerAssignment`].
+pub use assignment::ProducerAssignment as Crew;
 pub use generator::{Generator, Produced, THREAD_NAME};
 pub use hold_back::HoldBack;
 pub use keys::{KeyChoice, Keys};

@@ -18,14 +18,17 @@ pub(crate) struct Link {
 }
 
 pub(crate) struct Links {
-    pub(crate) reach: Range<usize>,
+    pub(crate) writable_slots: Range<usize>,
     leaders: Leaders,
     pub(crate) open: Vec<Link>,
 }
 
 impl Links {
-    pub(crate) async fn connect(route: &Route, reach: Range<usize>) -> Result<Self, ClientError> {
-        let mut links = Self { reach, leaders: route.leaders(), open: Vec::new() };
+    pub(crate) async fn connect(
+        route: &Route,
+        writable_slots: Range<usize>,
+    ) -> Result<Self, ClientError> {
+        let mut links = Self { writable_slots, leaders: route.leaders(), open: Vec::new() };
         links.follow(route).await?;
         Ok(links)
     }
@@ -34,25 +37,25 @@ impl Links {
     pub(crate) async fn follow(&mut self, route: &Route) -> Result<(), ClientError> {
         self.leaders = route.leaders();
         let leaders = Arc::clone(&self.leaders);
-        let wanted = &leaders[self.reach.clone()];
+        let wanted = &leaders[self.writable_slots.clone()];
         self.open.retain(|link| {
             !link.is_broken
                 && wanted.iter().any(|leader| leader.node_id == link.connection.broker().node_id)
         });
-        for place in self.reach.clone() {
-            if self.to(place).is_none() {
-                let connection = Connection::open(&leaders[place]).await?;
+        for slot in self.writable_slots.clone() {
+            if self.to(slot).is_none() {
+                let connection = Connection::open(&leaders[slot]).await?;
                 self.open.push(Link { connection, unanswered: VecDeque::new(), is_broken: false });
             }
         }
         Ok(())
     }
 
-    /// The number of the link to a place's leader.
-    pub(crate) fn to(&self, place: usize) -> Option<usize> {
+    /// The number of the link to a slot's leader.
+    pub(crate) fn to(&self, slot: usize) -> Option<usize> {
         self.open
             .iter()
-            .position(|link| link.connection.broker().node_id == self.leaders[place].node_id)
+            .position(|link| link.connection.broker().node_id == self.leaders[slot].node_id)
     }
 
     /// The link whose oldest request will time out first, and when.
@@ -84,14 +87,14 @@ impl Links {
     pub(crate) async fn new_producer_id(&mut self) -> Result<i64, ClientError> {
         let (began, mut back_off, mut reply) =
             (Instant::now(), BackOff::default(), Reply::default());
-        let patience = self.open[0].connection.broker().request_timeout();
+        let timeout = self.open[0].connection.broker().request_timeout();
         loop {
             let given =
                 self.open[0].connection.call(&InitProducerIdRequest::default(), &mut reply).await?;
             match given.error {
                 ErrorCode::NONE => return Ok(given.producer_id),
                 // A broker fetches ids from the controller a block at a time.
-                error if error.is_retriable() && began.elapsed() < patience => {
+                error if error.is_retriable() && began.elapsed() < timeout => {
                     sleep(back_off.next_wait()).await
                 }
                 error => return Err(ClientError::NoProducerId(error)),

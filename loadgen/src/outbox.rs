@@ -1,7 +1,7 @@
 //! One producer's batches from when they are made until their fate is known, and the rules for
 //! sending one again. It has no sockets and no clock.
 //!
-//! After any failure the producer sends nothing until every reply is in. Then [`Outbox::review`]
+//! After any failure the producer sends nothing until every reply is in. Then [`Outbox::plan_retries`]
 //! decides what can go again without being stored twice or out of order.
 
 use std::collections::VecDeque;
@@ -36,7 +36,7 @@ pub(crate) struct Pending {
     pub(crate) may_be_stored: bool,
 }
 
-/// Batches that leave together, at most one for each partition, in order of their places.
+/// Batches that leave together, at most one for each partition, in order of their slots.
 pub(crate) struct Round {
     pub(crate) batches: Vec<Pending>,
     pub(crate) made_us: u64,
@@ -85,7 +85,7 @@ impl Outbox {
 
     pub(crate) fn add(&mut self, drafts: Vec<Draft>, made_us: u64) {
         let pending = |draft: Draft| {
-            let stream = self.streams.entry(draft.place).or_default();
+            let stream = self.streams.entry(draft.slot).or_default();
             let first = stream.next_sequence;
             stream.next_sequence += draft.records;
             Pending {
@@ -120,7 +120,7 @@ impl Outbox {
             }
             _ => is_stored,
         };
-        let stream = self.streams.get_mut(&batch.draft.place).expect("it was added");
+        let stream = self.streams.get_mut(&batch.draft.slot).expect("it was added");
         if batch.may_be_stored {
             stream.stored_until = stream.stored_until.max(batch.sequences.end);
         }
@@ -133,7 +133,7 @@ impl Outbox {
     }
 
     /// For when a link breaks with requests on it.
-    pub(crate) fn cut_off(&mut self, link: usize) {
+    pub(crate) fn disconnect(&mut self, link: usize) {
         for round in 0..self.rounds.len() {
             for batch in 0..self.rounds[round].batches.len() {
                 if self.rounds[round].batches[batch].state == State::Sent(link) {
@@ -144,7 +144,7 @@ impl Outbox {
     }
 
     /// Drops the oldest rounds that are settled.
-    pub(crate) fn tidy(&mut self) {
+    pub(crate) fn drop_settled(&mut self) {
         let is_settled =
             |round: &Round| round.batches.iter().all(|batch| batch.state == State::Settled);
         while self.rounds.front().is_some_and(is_settled) {
@@ -154,12 +154,12 @@ impl Outbox {
     }
 
     /// With nothing on the wire: makes each failed batch ready to go again, or gives it up.
-    pub(crate) fn review(&mut self, mut give_up: impl FnMut(&Pending)) {
+    pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) {
         let (mut seen, mut restarted) = (FxHashSet::default(), FxHashSet::default());
         for batch in self.rounds.iter_mut().flat_map(|round| &mut round.batches) {
             let State::Failed(error) = batch.state else { continue };
-            let (place, is_first) = (batch.draft.place, seen.insert(batch.draft.place));
-            let stream = self.streams.get_mut(&place).expect("it was added");
+            let (slot, is_first) = (batch.draft.slot, seen.insert(batch.draft.slot));
+            let stream = self.streams.get_mut(&slot).expect("it was added");
             // Behind a failed batch this is to be expected. At the front, the broker has lost track.
             let is_out_of_step = matches!(
                 error,
@@ -168,9 +168,9 @@ impl Outbox {
             let is_final = !error.is_retriable() && !is_out_of_step;
             if is_first && !error.is_retriable() && self.producer_id.is_some() {
                 (stream.epoch, stream.next_wire_sequence) = (stream.epoch.saturating_add(1), 0);
-                restarted.insert(place);
+                restarted.insert(slot);
             }
-            let is_recognised = self.producer_id.is_some() && !restarted.contains(&place);
+            let is_recognised = self.producer_id.is_some() && !restarted.contains(&slot);
             let is_safe = is_recognised || stream.stored_until <= batch.sequences.start;
             // One that is given up behind others would leave a hole in their numbering.
             if !is_safe || (is_final && (is_first || !is_recognised)) {
@@ -183,10 +183,10 @@ impl Outbox {
                 batch.sequenced = stream.number(self.producer_id, batch.draft.records);
             }
         }
-        self.tidy();
+        self.drop_settled();
     }
 
-    /// Gives up what is left, and returns each place's acknowledged sequence numbers.
+    /// Gives up what is left, and returns each slot's acknowledged sequence numbers.
     pub(crate) fn close(
         self,
         mut give_up: impl FnMut(&Pending),
@@ -197,8 +197,8 @@ impl Outbox {
                 give_up(&batch);
             }
         }
-        let ranges = |(place, stream): (usize, Stream)| {
-            stream.acknowledged.into_iter().map(move |range| (place, range))
+        let ranges = |(slot, stream): (usize, Stream)| {
+            stream.acknowledged.into_iter().map(move |range| (slot, range))
         };
         self.streams.into_iter().flat_map(ranges)
     }

@@ -25,37 +25,38 @@ impl Placement {
     }
 }
 
-/// Knows the place and key of one producer's next record.
-pub(crate) struct Placer<'a> {
+/// Knows the slot and key of one producer's next record.
+pub(crate) struct Partitioner<'a> {
     placement: &'a Placement,
-    reach: Range<usize>,
-    pub(crate) place: usize,
+    writable_slots: Range<usize>,
+    pub(crate) slot: usize,
     pub(crate) key: u32,
     random: Rng,
-    /// Sent to `place` since it was chosen.
+    /// Sent to `slot` since it was chosen.
     bytes: usize,
 }
 
-impl<'a> Placer<'a> {
+impl<'a> Partitioner<'a> {
     /// `phase`, from 0 up to 1, spreads the producers' starting points.
     pub(crate) fn new(
         placement: &'a Placement,
-        reach: Range<usize>,
+        writable_slots: Range<usize>,
         phase: f64,
         random: Rng,
     ) -> Self {
-        let place = reach.start + (reach.len() as f64 * phase) as usize;
+        let slot = writable_slots.start + (writable_slots.len() as f64 * phase) as usize;
         let key = placement.keys().map_or(0, |keys| (f64::from(keys.count()) * phase) as u32);
-        let mut placer = Self { placement, reach, place, key, random, bytes: 0 };
-        placer.record_taken();
-        placer
+        let mut partitioner = Self { placement, writable_slots, slot, key, random, bytes: 0 };
+        partitioner.record_taken();
+        partitioner
     }
 
     #[inline]
     pub(crate) fn record_taken(&mut self) {
         if let Some(keys) = self.placement.keys() {
             self.key = keys.after(self.key, &mut self.random);
-            self.place = self.reach.start + keys.partition(self.key, self.reach.len());
+            self.slot =
+                self.writable_slots.start + keys.partition(self.key, self.writable_slots.len());
         }
     }
 
@@ -63,8 +64,11 @@ impl<'a> Placer<'a> {
     pub(crate) fn batch_taken(&mut self, bytes: usize, nearly_full_bytes: usize) {
         self.bytes += bytes;
         if matches!(self.placement, Placement::Sticky) && self.bytes > nearly_full_bytes {
-            self.place =
-                if self.place + 1 == self.reach.end { self.reach.start } else { self.place + 1 };
+            self.slot = if self.slot + 1 == self.writable_slots.end {
+                self.writable_slots.start
+            } else {
+                self.slot + 1
+            };
             self.bytes = 0;
         }
     }
@@ -72,9 +76,9 @@ impl<'a> Placer<'a> {
     /// Where the next round may go.
     pub(crate) fn candidates(&self) -> Range<usize> {
         if self.placement.keys().is_some() {
-            self.reach.clone()
+            self.writable_slots.clone()
         } else {
-            self.place..self.place + 1
+            self.slot..self.slot + 1
         }
     }
 }

@@ -22,7 +22,7 @@ const STOP_GRACE_US: u64 = 2_000_000;
 enum Pause {
     Until(u64),
     ForReply,
-    /// In this place.
+    /// In this slot.
     ForConsumers(usize),
     Finished,
 }
@@ -58,9 +58,9 @@ impl<'a> Producer<'a> {
         Self {
             worker,
             id,
-            topic: common.route.locate(links.reach.start).0,
+            topic: common.route.locate(links.writable_slots.start).0,
             reply: Reply::default(),
-            batcher: Batcher::new(&common.plan, id, links.reach.clone(), worker.start_us),
+            batcher: Batcher::new(&common.plan, id, links.writable_slots.clone(), worker.start_us),
             links,
             outbox: Outbox::new(producer_id, common.plan.acks),
             failure: None,
@@ -77,7 +77,7 @@ impl<'a> Producer<'a> {
     /// Returns its connections, since closing them would disturb those that are still at work.
     pub(crate) async fn run(mut self) -> Links {
         let worker = self.worker;
-        worker.enrol().await;
+        worker.register_for_stop().await;
         sleep_until(worker.common.clock.instant(worker.start_us)).await;
         while let Err(failure) = self.exchange().await {
             worker.note_error(&failure);
@@ -85,17 +85,17 @@ impl<'a> Producer<'a> {
                 Ok(()) if worker.stopped_us.get().is_none() => {}
                 Ok(()) => break,
                 Err(error) => {
-                    worker.break_down(error);
+                    worker.abort_run(error);
                     break;
                 }
             }
         }
         let overdue = self.batcher.overdue(self.now_us());
-        let ranges = Vec::from_iter(self.outbox.close(|batch| worker.write_off(batch)).map(
-            |(place, range)| AcknowledgedRange {
+        let ranges = Vec::from_iter(self.outbox.close(|batch| worker.count_failed(batch)).map(
+            |(slot, range)| AcknowledgedRange {
                 producer: self.id,
                 topic: self.topic as u32,
-                partition: worker.common.route.locate(place).1 as u32,
+                partition: worker.common.route.locate(slot).1 as u32,
                 first: range.start,
                 end: range.end,
             },
@@ -125,7 +125,7 @@ impl<'a> Producer<'a> {
                     Pause::Until(due_us) => {
                         _ = timeout(clock.instant(due_us), worker.stop(())).await
                     }
-                    Pause::ForConsumers(place) => worker.wait_for_room(place).await,
+                    Pause::ForConsumers(slot) => worker.wait_for_room(slot).await,
                     Pause::ForReply | Pause::Finished => {
                         return self.failure.take().map_or(Ok(()), Err);
                     }
@@ -143,12 +143,12 @@ impl<'a> Producer<'a> {
             match timeout(clock.instant(wake_us), reply).await.flatten() {
                 Some((link, received)) => {
                     if let Err(error) = received.and_then(|()| self.take_reply(link, pause)) {
-                        self.cut_off(link, error);
+                        self.disconnect(link, error);
                     }
                 }
                 None if self.now_us() < expiry_us => {}
-                None if stopped_us.is_some() => self.cut_off(oldest, ClientError::Stopped),
-                None => self.cut_off(
+                None if stopped_us.is_some() => self.disconnect(oldest, ClientError::Stopped),
+                None => self.disconnect(
                     oldest,
                     self.links.open[oldest]
                         .connection
@@ -174,10 +174,9 @@ impl<'a> Producer<'a> {
             if allowed_us > now_us {
                 return Pause::Until(allowed_us);
             }
-            if let Some(place) =
-                self.batcher.candidates().find(|place| !self.worker.may_send(*place))
+            if let Some(slot) = self.batcher.candidates().find(|slot| !self.worker.may_send(*slot))
             {
-                return Pause::ForConsumers(place);
+                return Pause::ForConsumers(slot);
             }
             if let Some(outage) = &mut self.outage {
                 outage.since_us +=
@@ -194,17 +193,17 @@ impl<'a> Producer<'a> {
     fn send(&mut self, round: usize, now_us: u64) {
         let common = &*self.worker.common;
         let topic = &common.route.topics[self.topic];
-        let (builder, earlier) = &mut *self.worker.workbench.borrow_mut();
+        let (builder, earlier) = &mut *self.worker.scratch_buffers.borrow_mut();
         for link in 0..self.links.open.len() {
             earlier.clear();
             let (mut lengths, mut last) = (Vec::new(), &[][..]);
             for batch in &mut self.outbox.rounds[round].batches {
-                if batch.state == State::Unsent && self.links.to(batch.draft.place) == Some(link) {
+                if batch.state == State::Unsent && self.links.to(batch.draft.slot) == Some(link) {
                     // The last, which is often the only one, stays where it was built.
                     earlier.extend_from_slice(last);
                     self.batcher.build(&batch.draft, batch.sequences.start, builder);
                     last = builder.finish(batch.sequenced);
-                    lengths.push(((batch.draft.place - topic.places.start) as i32, last.len()));
+                    lengths.push(((batch.draft.slot - topic.places.start) as i32, last.len()));
                     (batch.state, batch.wire_bytes) = (State::Sent(link), last.len() as u64);
                     batch.attempts += 1;
                 }
@@ -232,7 +231,7 @@ impl<'a> Producer<'a> {
             let open = &mut self.links.open[link];
             open.unanswered.push_back((self.outbox.first_round + round, expiry_us));
             if let Err(error) = open.connection.send_with_records(&request, last) {
-                self.cut_off(link, error);
+                self.disconnect(link, error);
             }
         }
     }
@@ -245,8 +244,8 @@ impl<'a> Producer<'a> {
             - self.outbox.first_round;
         for outcome in response.topics.iter().flat_map(|topic| &topic.partitions) {
             let batches = &self.outbox.rounds[round].batches;
-            let place = topic.places.start.wrapping_add(outcome.index as usize);
-            let found = batches.binary_search_by_key(&place, |batch| batch.draft.place).ok();
+            let slot = topic.places.start.wrapping_add(outcome.index as usize);
+            let found = batches.binary_search_by_key(&slot, |batch| batch.draft.slot).ok();
             let Some(index) = found.filter(|index| batches[*index].state == State::Sent(link))
             else {
                 return Err(open
@@ -285,12 +284,12 @@ impl<'a> Producer<'a> {
         }
         let waited_until_us = if pause == Pause::ForReply { now_us } else { 0 };
         self.free_since_us = self.free_since_us.max(waited_until_us).max(self.throttled_until_us);
-        self.outbox.tidy();
+        self.outbox.drop_settled();
         Ok(())
     }
 
-    fn cut_off(&mut self, link: usize, error: ClientError) {
-        self.outbox.cut_off(link);
+    fn disconnect(&mut self, link: usize, error: ClientError) {
+        self.outbox.disconnect(link);
         self.links.open[link].unanswered.clear();
         self.links.open[link].is_broken = true;
         self.failure.get_or_insert(error);
@@ -300,9 +299,9 @@ impl<'a> Producer<'a> {
     /// left to send: a run whose server never came back must not pass.
     async fn recover(&mut self, mut failure: ClientError) -> Result<(), ClientError> {
         let (worker, common) = (self.worker, &*self.worker.common);
-        let (failed_us, is_passing) = (self.now_us(), failure.is_retriable());
+        let (failed_us, is_transient) = (self.now_us(), failure.is_retriable());
         let stalled_us = self.outbox.rounds.front().map_or(failed_us, |round| round.made_us);
-        self.outbox.review(|batch| worker.write_off(batch));
+        self.outbox.plan_retries(|batch| worker.count_failed(batch));
         let outage = self.outage.get_or_insert(Outage {
             since_us: failed_us,
             idle_since_us: None,
@@ -323,7 +322,7 @@ impl<'a> Producer<'a> {
         let now_us = common.clock.now_us();
         outage.idle_since_us = self.outbox.rounds.is_empty().then_some(now_us);
         self.free_since_us = self.free_since_us.max(now_us);
-        if is_passing {
+        if is_transient {
             worker.note_stall(stalled_us.min(outage.since_us), now_us);
             self.give_up_us = self.give_up_us.max(now_us + CATCH_UP_US);
         }

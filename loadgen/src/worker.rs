@@ -34,7 +34,7 @@ pub(crate) struct Common {
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) hold_back: Option<HoldBack>,
-    /// By place: the offset after the last record that was acknowledged.
+    /// By slot: the offset after the last record that was acknowledged.
     pub(crate) ends: Vec<AtomicI64>,
     pub(crate) is_stopped: AtomicBool,
 }
@@ -49,9 +49,9 @@ pub(crate) struct Findings {
     pub(crate) longest_stall: Option<Stall>,
     pub(crate) first_error: Option<String>,
     /// The first that no retry can cure.
-    pub(crate) first_lasting_error: Option<String>,
+    pub(crate) first_permanent_error: Option<String>,
     /// Why a producer gave up.
-    pub(crate) breakdown: Option<String>,
+    pub(crate) fatal_error: Option<String>,
     /// Summed over producers, as is the next.
     pub(crate) held_back_us: u64,
     pub(crate) throttled_us: u64,
@@ -64,21 +64,21 @@ pub(crate) struct Worker {
     pub(crate) window: Window,
     pub(crate) meter: RefCell<Meter>,
     /// A builder, and the batches of the request that is being put together.
-    pub(crate) workbench: RefCell<(BatchBuilder, Vec<u8>)>,
+    pub(crate) scratch_buffers: RefCell<(BatchBuilder, Vec<u8>)>,
     pub(crate) findings: RefCell<Findings>,
     pub(crate) connects: Semaphore,
     /// When this thread learnt of a stop.
     pub(crate) stopped_us: Cell<Option<u64>>,
     /// One for each producer.
     wakers: RefCell<Vec<Waker>>,
-    /// Producers that wait for the consumers, by place.
+    /// Producers that wait for the consumers, by slot.
     held: RefCell<BTreeMap<usize, VecDeque<Waker>>>,
 }
 
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
         Self {
-            workbench: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
+            scratch_buffers: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
             common,
             start_us,
             window: meter.window(),
@@ -92,7 +92,7 @@ impl Worker {
     }
 
     /// Has the calling task woken when the run is stopped.
-    pub(crate) async fn enrol(&self) {
+    pub(crate) async fn register_for_stop(&self) {
         let waker = future::poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         self.wakers.borrow_mut().push(waker);
     }
@@ -111,12 +111,12 @@ impl Worker {
         let mut findings = self.findings.borrow_mut();
         findings.first_error.get_or_insert_with(|| error.to_string());
         if !error.is_retriable() {
-            findings.first_lasting_error.get_or_insert_with(|| error.to_string());
+            findings.first_permanent_error.get_or_insert_with(|| error.to_string());
         }
     }
 
-    pub(crate) fn break_down(&self, error: ClientError) {
-        self.findings.borrow_mut().breakdown.get_or_insert_with(|| error.to_string());
+    pub(crate) fn abort_run(&self, error: ClientError) {
+        self.findings.borrow_mut().fatal_error.get_or_insert_with(|| error.to_string());
         self.common.is_stopped.store(true, Ordering::Relaxed);
     }
 
@@ -128,7 +128,7 @@ impl Worker {
             self.findings.borrow_mut().lateness.record(allowed_us, now_us, records);
         }
         if let Some(hold_back) = &self.common.hold_back {
-            drafts.iter().for_each(|draft| hold_back.add(draft.place, draft.records));
+            drafts.iter().for_each(|draft| hold_back.add(draft.slot, draft.records));
         }
     }
 
@@ -149,7 +149,7 @@ impl Worker {
             meter.waited(first.scheduled_us, wait, draft.records);
         }
         if base_offset >= 0 {
-            self.common.ends[draft.place]
+            self.common.ends[draft.slot]
                 .fetch_max(base_offset.saturating_add(draft.records as i64), Ordering::Relaxed);
         }
         if batch.attempts > 1 {
@@ -167,7 +167,7 @@ impl Worker {
         *longest = Stall::longer(*longest, Some(stall));
     }
 
-    pub(crate) fn write_off(&self, Pending { draft, may_be_stored, .. }: &Pending) {
+    pub(crate) fn count_failed(&self, Pending { draft, may_be_stored, .. }: &Pending) {
         let findings = &mut *self.findings.borrow_mut();
         *if *may_be_stored { &mut findings.unknown } else { &mut findings.refused } +=
             draft.records;
@@ -177,21 +177,21 @@ impl Worker {
         self.common
             .hold_back
             .iter()
-            .for_each(|hold_back| hold_back.withdraw(draft.place, draft.records));
+            .for_each(|hold_back| hold_back.subtract(draft.slot, draft.records));
     }
 
-    pub(crate) fn may_send(&self, place: usize) -> bool {
-        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(place) > 0)
+    pub(crate) fn may_send(&self, slot: usize) -> bool {
+        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(slot) > 0)
     }
 
     /// Ends when the calling task is next woken, which a tick does once there is room.
-    pub(crate) async fn wait_for_room(&self, place: usize) {
+    pub(crate) async fn wait_for_room(&self, slot: usize) {
         let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
         let woken = future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
             }
-            self.held.borrow_mut().entry(place).or_default().push_back(context.waker().clone());
+            self.held.borrow_mut().entry(slot).or_default().push_back(context.waker().clone());
             Poll::Pending
         });
         let (clock, limit_us) =
@@ -199,7 +199,7 @@ impl Worker {
         timeout(clock.instant(limit_us), woken).await;
         let now_us = clock.now_us();
         if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {
-            hold_back.write_off(place);
+            hold_back.treat_as_consumed(slot);
         }
         self.findings.borrow_mut().held_back_us += self.window.overlap_us(since_us..now_us);
     }
@@ -217,8 +217,8 @@ impl Worker {
                 self.wakers.take().into_iter().for_each(Waker::wake);
             }
             if let Some(hold_back) = &common.hold_back {
-                self.held.borrow_mut().retain(|place, held| {
-                    let batches = hold_back.room(*place).div_ceil(batch_records);
+                self.held.borrow_mut().retain(|slot, held| {
+                    let batches = hold_back.room(*slot).div_ceil(batch_records);
                     held.drain(..held.len().min(batches as usize)).for_each(Waker::wake);
                     !held.is_empty()
                 });

@@ -25,7 +25,7 @@ type Work<'a> = dyn Fn(&mut [u8], u64) -> io::Result<()> + Sync + 'a;
 
 /// Fills an empty file with direct I/O: the server recycles its files, so it is overwriting that
 /// counts. Returns memory to write from, and the file's bytes, of which a slow disk gets fewer.
-pub(crate) fn lay_out(file: &File, length: Duration) -> io::Result<(MmapMut, u64)> {
+pub(crate) fn prefill(file: &File, length: Duration) -> io::Result<(MmapMut, u64)> {
     rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?;
     // Without it, a file system may take the first writes one at a time.
     let _ = rustix::fs::fallocate(file, FallocateFlags::empty(), 0, DISK_BYTES);
@@ -41,7 +41,7 @@ pub(crate) fn lay_out(file: &File, length: Duration) -> io::Result<(MmapMut, u64
 
 /// Each figure is measured for `length`. `file` is empty.
 pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Result<DiskCeilings> {
-    let (mut memory, laid_bytes) = lay_out(&file, length)?;
+    let (mut memory, file_bytes) = prefill(&file, length)?;
     let write = |block: &mut [u8], position| file.write_all_at(block, position);
     let read = |block: &mut [u8], position| file.read_exact_at(block, position);
     let write_and_sync = |block: &mut [u8], position| {
@@ -51,7 +51,7 @@ pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Re
     let mut rate = |work: &Work<'_>| {
         file.sync_data()?;
         let began = Instant::now();
-        let bytes = stream(&mut memory, length, work, |at| Some(at % laid_bytes))?;
+        let bytes = stream(&mut memory, length, work, |at| Some(at % file_bytes))?;
         io::Result::Ok(bytes as f64 / began.elapsed().as_secs_f64())
     };
     let rates = [rate(&write)?, rate(&write_and_sync)?, rate(&read)?];
@@ -75,7 +75,7 @@ fn stream(
     position: impl Fn(u64) -> Option<u64> + Sync,
 ) -> io::Result<u64> {
     let (taken_bytes, end) = (AtomicU64::new(0), Instant::now() + length);
-    let keep_on = |block: &mut [u8]| {
+    let transfer_blocks = |block: &mut [u8]| {
         let mut bytes = 0;
         while (bytes == 0 || Instant::now() < end)
             && let Some(at) = position(taken_bytes.fetch_add(BLOCK_BYTES as u64, Ordering::Relaxed))
@@ -87,7 +87,7 @@ fn stream(
     };
     thread::scope(|scope| {
         let threads = Vec::from_iter(
-            memory.chunks_mut(BLOCK_BYTES).map(|block| scope.spawn(|| keep_on(block))),
+            memory.chunks_mut(BLOCK_BYTES).map(|block| scope.spawn(|| transfer_blocks(block))),
         );
         threads.into_iter().map(|thread| thread.join().expect("a panic ends the process")).sum()
     })

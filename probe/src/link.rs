@@ -17,7 +17,7 @@ const SEND: u8 = b's';
 const RECEIVE: u8 = b'r';
 const ECHO: u8 = b'e';
 const BUFFER_BYTES: usize = 128 << 10;
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// The listener ends any test after this.
 const TEST_MAX: Duration = Duration::from_secs(90);
 /// Hosts that start together queue for the listener.
@@ -33,7 +33,7 @@ pub fn measure_link(peer: SocketAddr, length: Duration) -> io::Result<LinkCeilin
     drop(stream);
 
     let (mut stream, began) = (open(peer, SEND)?, Instant::now());
-    let bytes = pour(&mut stream, length)?;
+    let bytes = send_for(&mut stream, length)?;
     stream.shutdown(Shutdown::Write)?;
     // Until the listener has it all, some is only in buffers.
     stream.set_read_timeout(Some(TURN_MAX))?;
@@ -68,7 +68,7 @@ pub fn answer(mut stream: TcpStream) -> io::Result<()> {
     match byte {
         [SEND] => drain(&mut stream, TEST_MAX).and_then(|_| stream.write_all(&byte)),
         // The other end hangs up when it has had enough.
-        [RECEIVE] => pour(&mut stream, TEST_MAX).map(drop).or(Ok(())),
+        [RECEIVE] => send_for(&mut stream, TEST_MAX).map(drop).or(Ok(())),
         [ECHO] => {
             let end = Instant::now() + TEST_MAX;
             while Instant::now() < end && stream.read(&mut byte)? > 0 {
@@ -76,18 +76,18 @@ pub fn answer(mut stream: TcpStream) -> io::Result<()> {
             }
             Ok(())
         }
-        _ => Err(stranger()),
+        _ => Err(not_a_probe()),
     }
 }
 
 fn prepare(stream: &TcpStream) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))
 }
 
 fn open(peer: SocketAddr, test: u8) -> io::Result<TcpStream> {
-    let mut stream = TcpStream::connect_timeout(&peer, PATIENCE)?;
+    let mut stream = TcpStream::connect_timeout(&peer, TIMEOUT)?;
     stream.write_all(&[&GREETING[..], &[test]].concat())?;
     stream.set_read_timeout(Some(TURN_MAX))?;
     expect_greeting(&mut stream)?;
@@ -97,14 +97,14 @@ fn open(peer: SocketAddr, test: u8) -> io::Result<TcpStream> {
 fn expect_greeting(stream: &mut TcpStream) -> io::Result<()> {
     let mut greeting = [0; GREETING.len()];
     let is_greeted = stream.read_exact(&mut greeting).is_ok() && greeting == GREETING;
-    is_greeted.then_some(()).ok_or_else(stranger)
+    is_greeted.then_some(()).ok_or_else(not_a_probe)
 }
 
-fn stranger() -> io::Error {
+fn not_a_probe() -> io::Error {
     io::Error::new(ErrorKind::InvalidData, "it did not answer as a linerate probe")
 }
 
-fn pour(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
+fn send_for(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
     let (end, mut buffer, mut bytes) = (Instant::now() + length, vec![0; BUFFER_BYTES], 0);
     fastrand::fill(&mut buffer);
     while Instant::now() < end {

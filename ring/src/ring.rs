@@ -102,9 +102,9 @@ impl<T> Ring<T> {
         either!(&mut self.driver, driver => driver.submit(in_flight))
     }
 
-    /// Starts what is queued, and waits up to `patience` for a completion.
-    pub fn enter(&mut self, patience: Duration) {
-        either!(&mut self.driver, driver => driver.enter(patience))
+    /// Starts what is queued, and waits up to `timeout` for a completion.
+    pub fn enter(&mut self, timeout: Duration) {
+        either!(&mut self.driver, driver => driver.enter(timeout))
     }
 
     pub fn reap(&mut self) -> Option<Completion<T>> {

@@ -102,27 +102,27 @@ impl<T> Uring<T> {
 
     /// The kernel counts any wait in the ring as a wait for I/O, unless it is told otherwise.
     /// That is true only while the disk has work.
-    pub(crate) fn enter(&mut self, patience: Duration) {
-        if patience.is_zero() || self.disk_operations > 0 {
-            return self.wait_in_ring(patience, EnterFlags::empty());
+    pub(crate) fn enter(&mut self, timeout: Duration) {
+        if timeout.is_zero() || self.disk_operations > 0 {
+            return self.wait_in_ring(timeout, EnterFlags::empty());
         }
         let Some(event) = &self.completion_event else {
-            return self.wait_in_ring(patience, EnterFlags::NO_IOWAIT);
+            return self.wait_in_ring(timeout, EnterFlags::NO_IOWAIT);
         };
         self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
         if self.uring.completion().is_empty() {
             let mut polled = [PollFd::new(event, PollFlags::IN)];
             // A signal only ends the wait early, and after a time-out there is nothing to read.
-            let _ = rustix::event::poll(&mut polled, patience.try_into().ok().as_ref());
+            let _ = rustix::event::poll(&mut polled, timeout.try_into().ok().as_ref());
             let _ = rustix::io::read(event, &mut [0; 8]);
             self.wait_in_ring(Duration::ZERO, EnterFlags::empty());
         }
     }
 
-    fn wait_in_ring(&self, patience: Duration, flags: EnterFlags) {
-        let timeout = Timespec::from(patience);
-        let arguments = SubmitArgs::new().timespec(&timeout);
-        let (submitter, wanted) = (self.uring.submitter(), usize::from(!patience.is_zero()));
+    fn wait_in_ring(&self, timeout: Duration, flags: EnterFlags) {
+        let timespec = Timespec::from(timeout);
+        let arguments = SubmitArgs::new().timespec(&timespec);
+        let (submitter, wanted) = (self.uring.submitter(), usize::from(!timeout.is_zero()));
         if let Err(error) = submitter.submit_with_args_and_flags(wanted, &arguments, flags) {
             let passing = [Errno::TIME, Errno::INTR, Errno::BUSY, Errno::AGAIN, Errno::NOMEM];
             let passes = Errno::from_io_error(&error).is_some_and(|errno| passing.contains(&errno));
@@ -235,9 +235,9 @@ mod tests {
             std::thread::sleep(Duration::from_millis(20));
             theirs.write_all(b"late")
         });
-        let (began, patience) = (std::time::Instant::now(), Duration::from_secs(60));
-        ring.enter(patience);
-        assert!(began.elapsed() < patience);
+        let (began, timeout) = (std::time::Instant::now(), Duration::from_secs(60));
+        ring.enter(timeout);
+        assert!(began.elapsed() < timeout);
         let Returned::Lease(lease) = ring.reap().unwrap().returned else { panic!() };
         assert_eq!(&*lease, b"late");
         writer.join().unwrap().unwrap();

@@ -20,7 +20,7 @@ use crate::folder::Folder;
 
 const DAMAGED_FOLDER: &str = "damaged";
 /// A server that has just been killed keeps the lock until its last writes have landed.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Holds the lock until it is dropped or the process ends.
 pub struct Directory {
@@ -62,7 +62,7 @@ impl Directory {
         let unusable = |cause| StorageError::Directory { path: path.to_owned(), cause };
         let lock =
             File::options().create(true).append(true).open(path.join("lock")).map_err(unusable)?;
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         let mut locked = lock.try_lock();
         while matches!(locked, Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(5));

@@ -33,7 +33,7 @@ pub(crate) struct Spares {
     ready: Vec<SegmentFile>,
     ready_max: usize,
     /// Files being allocated, retired or removed. Each ends as a spare or as room for one.
-    underway: usize,
+    in_transition: usize,
     used_bytes: u64,
     /// The part of `used_bytes` that is being retired or removed.
     leaving_bytes: u64,
@@ -49,7 +49,7 @@ impl Spares {
             layout,
             ready: Vec::new(),
             ready_max: lanes,
-            underway: 0,
+            in_transition: 0,
             used_bytes,
             leaving_bytes: 0,
             next_number,
@@ -70,14 +70,19 @@ impl Spares {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.underway == 0
+        self.in_transition == 0
     }
 
     /// Allocates towards `wanted` spares. Returns whether a segment has to be retired.
-    pub(crate) fn stock<W>(&mut self, wanted: usize, now_ms: u64, outbox: &mut Outbox<W>) -> bool {
+    pub(crate) fn replenish<W>(
+        &mut self,
+        wanted: usize,
+        now_ms: u64,
+        outbox: &mut Outbox<W>,
+    ) -> bool {
         let budget = self.layout.budget_bytes.unwrap_or(u64::MAX);
         let length = u64::from(self.layout.segment_bytes);
-        while self.ready.len() + self.underway < wanted {
+        while self.ready.len() + self.in_transition < wanted {
             if self.used_bytes + length > budget {
                 return true;
             }
@@ -87,7 +92,7 @@ impl Spares {
             let file = self.next_number;
             self.next_number += self.layout.shards as u64;
             self.used_bytes += length;
-            self.underway += 1;
+            self.in_transition += 1;
             outbox.request(
                 Purpose::Allocate { file },
                 FileName::Segment(file),
@@ -106,7 +111,7 @@ impl Spares {
     ) {
         let file = SegmentFile { number, bytes: self.layout.segment_bytes, is_listed: false };
         if succeeded {
-            self.underway -= 1;
+            self.in_transition -= 1;
             self.retry_ms = None;
             self.ready.push(file);
         } else {
@@ -118,13 +123,13 @@ impl Spares {
 
     /// `file` has expired, and comes to [`Self::release`] once a checkpoint says so.
     pub(crate) fn expect(&mut self, file: SegmentFile) {
-        self.underway += 1;
+        self.in_transition += 1;
         self.leaving_bytes += u64::from(file.bytes);
     }
 
     /// `file` will not come after all: its lane has failed.
     pub(crate) fn write_off(&mut self, file: SegmentFile) {
-        self.underway -= 1;
+        self.in_transition -= 1;
         self.leaving_bytes -= u64::from(file.bytes);
     }
 
@@ -150,7 +155,7 @@ impl Spares {
     }
 
     pub(crate) fn removed(&mut self, bytes: u32, is_gone: bool) {
-        self.underway -= 1;
+        self.in_transition -= 1;
         self.leaving_bytes -= u64::from(bytes);
         if is_gone {
             self.used_bytes -= u64::from(bytes);

@@ -14,7 +14,7 @@ use crate::lane::{AppendError, Durability, Lane, Shared};
 use crate::layout::Layout;
 use crate::outbox::{Event, Outbox, Purpose, Ticket};
 use crate::read::{Loader, Read, ReadError, ReadLimit, Reader, TimeLookup};
-use crate::recovery::Share;
+use crate::recovery::RecoveredShard;
 use crate::spares::Spares;
 
 /// One shard's lanes. `W` names whoever waits for an append.
@@ -31,8 +31,9 @@ pub struct Store<W> {
 }
 
 impl<W> Store<W> {
-    pub fn new(share: Share) -> Result<Self, StorageError> {
-        let Share { layout, lanes, next_file_number, seed, now_ms, small_files } = share;
+    pub fn new(recovered: RecoveredShard) -> Result<Self, StorageError> {
+        let RecoveredShard { layout, lanes, next_file_number, seed, now_ms, small_files } =
+            recovered;
         let mut cache =
             Cache::new(layout.cache_pages + lanes.len()).map_err(StorageError::Memory)?;
         let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
@@ -182,7 +183,7 @@ impl<W> Store<W> {
 
     fn enforce_retention(&mut self) {
         let wanted = self.lanes.iter().filter(|lane| lane.wants_spare()).count();
-        while self.shared.spares.stock(wanted, self.shared.now_ms, &mut self.shared.outbox) {
+        while self.shared.spares.replenish(wanted, self.shared.now_ms, &mut self.shared.outbox) {
             let candidates =
                 self.lanes.iter_mut().filter_map(|lane| Some((lane.oldest_sealed_ms()?, lane)));
             match candidates.min_by_key(|(sealed_ms, _)| *sealed_ms) {

@@ -207,10 +207,10 @@ fn detached_records_splice_into_the_same_frame() {
         let header = RequestHeader { api: Api::Fetch, version, correlation_id: 1 };
         let (mut inline, mut detached) = (Vec::new(), Vec::new());
         encode_response(&mut inline, header, &fetch_response(RecordSet::Inline(b"batch")));
-        let places =
+        let positions =
             encode_response(&mut detached, header, &fetch_response(RecordSet::Detached(5)));
-        let [(place, 5)] = places[..] else { panic!("{places:?}") };
-        detached.splice(place..place, *b"batch");
+        let [(position, 5)] = positions[..] else { panic!("{positions:?}") };
+        detached.splice(position..position, *b"batch");
         assert_eq!(detached, inline);
     }
 }

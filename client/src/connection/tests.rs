@@ -62,7 +62,7 @@ fn connect() -> (Connection, Rc<RefCell<Peer>>, Arrival) {
     let (peer, arrival) = (Rc::<RefCell<Peer>>::default(), Arrival::default());
     let broker = Broker::named("127.0.0.1:1", &Arc::default(), Duration::MAX);
     let mut connection = Connection::new(&broker, Box::new(End(peer.clone())), arrival.clone());
-    connection.agree_on(&[VersionRange { key: Api::Produce as i16, min: 3, max: 7 }]);
+    connection.negotiate_versions(&[VersionRange { key: Api::Produce as i16, min: 3, max: 7 }]);
     (connection, peer, arrival)
 }
 

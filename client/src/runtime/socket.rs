@@ -18,7 +18,7 @@ use socket2::{Domain, Type};
 const CONTROL_BYTES: usize = 32;
 
 /// What a runtime does for a socket that never blocks.
-pub(super) trait Driven: AsRawFd {
+pub(super) trait SocketDriver: AsRawFd {
     /// Ready when a read is likely to get bytes, the end or an error.
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>>;
 
@@ -39,14 +39,14 @@ pub(super) trait Driven: AsRawFd {
 pub(crate) type Arrival = Rc<Cell<Option<SystemTime>>>;
 
 pub(crate) struct Socket {
-    driven: Box<dyn Driven>,
+    driver: Box<dyn SocketDriver>,
     arrival: Arrival,
 }
 
 impl Socket {
     pub(super) async fn connect(
         address: SocketAddr,
-        drive: impl FnOnce(socket2::Socket) -> io::Result<Box<dyn Driven>>,
+        drive: impl FnOnce(socket2::Socket) -> io::Result<Box<dyn SocketDriver>>,
     ) -> io::Result<Self> {
         let kind = Type::STREAM.nonblocking();
         let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
@@ -59,9 +59,9 @@ impl Socket {
             }
             _ => {}
         }
-        let mut driven = drive(socket)?;
-        future::poll_fn(|context| driven.poll_connected(context)).await?;
-        Ok(Self { driven, arrival: Arrival::default() })
+        let mut driver = drive(socket)?;
+        future::poll_fn(|context| driver.poll_connected(context)).await?;
+        Ok(Self { driver, arrival: Arrival::default() })
     }
 
     pub(crate) fn arrival(&self) -> Arrival {
@@ -92,16 +92,16 @@ impl AsyncRead for Socket {
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         loop {
-            ready!(self.driven.poll_readable(context))?;
-            match receive(self.driven.as_raw_fd(), buffer) {
+            ready!(self.driver.poll_readable(context))?;
+            match receive(self.driver.as_raw_fd(), buffer) {
                 Ok((bytes, arrival)) => {
                     if (1..buffer.len()).contains(&bytes) {
-                        self.driven.drained();
+                        self.driver.drained();
                     }
                     self.arrival.set(arrival);
                     return Poll::Ready(Ok(bytes));
                 }
-                Err(Errno::EAGAIN) => self.driven.drained(),
+                Err(Errno::EAGAIN) => self.driver.drained(),
                 Err(errno) => return Poll::Ready(Err(errno.into())),
             }
         }
@@ -122,7 +122,7 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.driven.poll_send(context, parts)
+        self.driver.poll_send(context, parts)
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -131,7 +131,7 @@ impl AsyncWrite for Socket {
 
     fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         let closed =
-            nix::sys::socket::shutdown(self.driven.as_raw_fd(), nix::sys::socket::Shutdown::Write);
+            nix::sys::socket::shutdown(self.driver.as_raw_fd(), nix::sys::socket::Shutdown::Write);
         Poll::Ready(closed.map_err(Into::into))
     }
 }

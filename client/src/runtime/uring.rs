@@ -13,7 +13,7 @@ use glommio::timer::Timer;
 use glommio::{LocalExecutorBuilder, Placement};
 use rustix::process::{Resource, getrlimit};
 
-use super::socket::Driven;
+use super::socket::SocketDriver;
 
 /// For file I/O, of which there is none. The default would not fit an 8 MiB memlock limit.
 const IO_MEMORY_BYTES: usize = 64 << 10;
@@ -64,7 +64,7 @@ impl AsRawFd for Stream {
 }
 
 /// glommio tells of readiness only by reading or writing, so these do that with no bytes.
-impl Driven for Stream {
+impl SocketDriver for Stream {
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.0).poll_read(context, &mut []).map_ok(drop)
     }

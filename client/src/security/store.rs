@@ -38,18 +38,23 @@ impl Store {
             self.pkcs12(Pkcs12ImportPolicy::Raw)?.entries().filter_map(der).collect()
         };
         let certificates = Certificates::from_iter(ders.into_iter().map(CertificateDer::from));
-        if certificates.is_empty() { Err(self.lacks("certificate")) } else { Ok(certificates) }
+        if certificates.is_empty() {
+            Err(self.missing_error("certificate"))
+        } else {
+            Ok(certificates)
+        }
     }
 
     pub(super) fn key(&self) -> Result<PrivateKeyDer<'static>, SecurityError> {
         let blocks = self.pem()?;
         if blocks.is_empty() {
             let store = self.pkcs12(Pkcs12ImportPolicy::Strict)?;
-            let (_, chain) = store.private_key_chain().ok_or_else(|| self.lacks("private key"))?;
+            let (_, chain) =
+                store.private_key_chain().ok_or_else(|| self.missing_error("private key"))?;
             return Ok(PrivatePkcs8KeyDer::from(chain.key().as_der().to_vec()).into());
         }
         let block = blocks.into_iter().find(|block| block.tag().ends_with("PRIVATE KEY"));
-        let block = block.ok_or_else(|| self.lacks("private key"))?;
+        let block = block.ok_or_else(|| self.missing_error("private key"))?;
         let old = || SecurityError::OldEncryption(self.name.clone());
         let der = if block.tag().starts_with("ENCRYPTED") {
             let encrypted =
@@ -83,7 +88,7 @@ impl Store {
         })
     }
 
-    fn lacks(&self, wanted: &'static str) -> SecurityError {
+    fn missing_error(&self, wanted: &'static str) -> SecurityError {
         SecurityError::Lacks { name: self.name.clone(), wanted }
     }
 

@@ -46,7 +46,7 @@ impl Tls {
             .with_safe_default_protocol_versions()
             .expect("ring has the default versions")
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AsJava {
+            .with_custom_certificate_verifier(Arc::new(JavaStyleVerifier {
                 roots,
                 trusted,
                 checks_name,
@@ -113,14 +113,14 @@ fn explain_certificate(problem: &CertificateError) -> String {
 /// The usual checks, with two things that Kafka's Java client allows: the broker's own
 /// certificate may be the trusted one, and the check of its name may be turned off.
 #[derive(Debug)]
-struct AsJava {
+struct JavaStyleVerifier {
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for AsJava {
+impl ServerCertVerifier for JavaStyleVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::state::{Fetcher, Found};
-use crate::common::Desk;
+use crate::common::ThreadState;
 use crate::partition::Partition;
 use crate::sink::Passed;
 use crate::split::Piece;
@@ -13,23 +13,24 @@ use crate::split::Piece;
 impl Fetcher {
     /// A partition goes back to a damaged batch, until that has come often enough to be believed.
     pub(super) fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64, waited: Option<Duration>) {
-        let Desk { meter, parser, parsing } = &mut *self.desk.borrow_mut();
+        let ThreadState { meter, parser, parsing } = &mut *self.thread_state.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         let mut sink = self.common.sink();
         let mut gone_back = BTreeSet::new();
-        for (slot, piece, offsets) in found {
-            let Partition { place, position, proof, verifier, .. } = &mut self.partitions[slot];
-            if gone_back.contains(&slot) {
+        for (local_index, piece, offsets) in found {
+            let Partition { slot, position, offset_check, verifier, .. } =
+                &mut self.partitions[local_index];
+            if gone_back.contains(&local_index) {
                 continue;
             }
             let piece = piece.checked();
-            if matches!(piece, Piece::Corrupt) && !proof.confirms_damage(&offsets) {
+            if matches!(piece, Piece::Corrupt) && !offset_check.confirms_damage(&offsets) {
                 *position = offsets.start;
-                gone_back.insert(slot);
+                gone_back.insert(local_index);
                 continue;
             }
-            consumed[*place].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
+            consumed[*slot].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
             let wire_bytes =
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
             // Records of one time are counted together, which at `--rate max` is a whole batch.
@@ -54,7 +55,7 @@ impl Fetcher {
                             parsing.time(payload.len(), || parser.take(payload));
                         }
                         match &mut sink {
-                            Some(sink) => sink.record(*place, offset, payload, scheduled_us),
+                            Some(sink) => sink.record(*slot, offset, payload, scheduled_us),
                             None => time(scheduled_us),
                         }
                     },
@@ -80,10 +81,10 @@ impl Fetcher {
                     _ if contents.is_malformed => Passed::Corrupt,
                     _ => Passed::Nothing,
                 };
-                sink.passed(*place, offsets.end, what);
+                sink.passed(*slot, offsets.end, what);
             }
         }
         drop(sink);
-        self.common.attend_sink(meter, false);
+        self.common.poll_sink(meter, false);
     }
 }

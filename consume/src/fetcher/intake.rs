@@ -8,17 +8,17 @@ use linerate_client::{ClientError, Connection, Isolation, OffsetQuery};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::state::{Fetcher, Found, Setback};
+use super::state::{FetchFailure, Fetcher, Found};
+use crate::offset_check::Rejection;
 use crate::partition::Partition;
-use crate::proof::Doubt;
 use crate::split::{Piece, split};
 
 /// Between fetches that bring nothing that can be believed.
-const DOUBT_PAUSE_US: u64 = 20_000;
+const REJECTION_BACK_OFF_US: u64 = 20_000;
 
 impl Fetcher {
     /// Returns the slots of the partitions whose position may be outside the log.
-    pub(super) fn take_in<'r>(
+    pub(super) fn advance_positions<'r>(
         &mut self,
         response: &FetchResponse<'r>,
         now_us: u64,
@@ -27,45 +27,45 @@ impl Fetcher {
         let common = Arc::clone(&self.common);
         let answers = self.answers_in(response)?;
         let throttle_us = self.throttle_in(response).as_micros() as u64;
-        self.throttles_in_vain += u32::from(throttle_us > 0);
+        self.empty_throttles += u32::from(throttle_us > 0);
         (self.next_fetch_us, self.throttled_us) =
             (now_us + throttle_us, self.throttled_us + throttle_us);
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
         let (mut is_full, mut is_stuck) = (false, false);
         let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
-        for (slot, fetched) in answers {
-            let partition = &mut self.partitions[slot];
+        for (local_index, fetched) in answers {
+            let partition = &mut self.partitions[local_index];
             let (before, goal) = (partition.position, partition.end(&common));
             let (end, served_end) =
                 (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
-            let topic = common.topic_of(partition.place);
-            let doubt = match fetched.error {
+            let topic = common.topic_of(partition.slot);
+            let rejection = match fetched.error {
                 ErrorCode::NONE => take_batches(partition, fetched, end, |piece, offsets| {
-                    found.push((slot, piece, offsets))
+                    found.push((local_index, piece, offsets))
                 })
                 .map_err(|reason| ClientError::Unreadable { topic: topic.to_owned(), reason })?,
                 // Only an offset that is in the log can be corrupt.
                 ErrorCode::CORRUPT_MESSAGE if before >= goal.unwrap_or(partition.log_end) => {
-                    out_of_range.push(slot);
+                    out_of_range.push(local_index);
                     is_behind = true;
                     continue;
                 }
-                ErrorCode::CORRUPT_MESSAGE if partition.proof.confirms_refusal(before) => {
+                ErrorCode::CORRUPT_MESSAGE if partition.offset_check.confirms_refusal(before) => {
                     partition.position += 1;
-                    found.push((slot, Piece::Corrupt, before..partition.position));
+                    found.push((local_index, Piece::Corrupt, before..partition.position));
                     None
                 }
                 ErrorCode::CORRUPT_MESSAGE => None,
                 ErrorCode::OFFSET_OUT_OF_RANGE => {
-                    out_of_range.push(slot);
+                    out_of_range.push(local_index);
                     is_behind = true;
                     continue;
                 }
                 error => {
                     partition.fail();
-                    self.setback =
-                        Some(Setback::Failed(ClientError::refused("serve", topic, error)));
+                    self.failure =
+                        Some(FetchFailure::Failed(ClientError::refused("serve", topic, error)));
                     continue;
                 }
             };
@@ -76,41 +76,46 @@ impl Fetcher {
             {
                 partition.outage = None;
             }
-            let has_more = partition.position < served_end.min(end) || doubt.is_some();
+            let has_more = partition.position < served_end.min(end) || rejection.is_some();
             is_full |= has_more;
             is_behind |= partition.position < served_end || goal.is_some();
             if is_catching_up && partition.position >= served_end {
                 partition.caught_up_us.get_or_insert(now_us);
             }
             if partition.position > before && fetched.error == ErrorCode::NONE {
-                (self.rotation, self.progressed, self.throttles_in_vain) =
-                    (slot + 1, Instant::now(), 0);
+                (self.rotation, self.last_progress, self.empty_throttles) =
+                    (local_index + 1, Instant::now(), 0);
             } else if has_more {
-                first_unserved.get_or_insert(slot);
+                first_unserved.get_or_insert(local_index);
             }
             // Behind the first partition of a request, a reply may just have been full.
             if partition.position > before || !has_more || throttle_us > 0 {
                 partition.stuck = None;
-            } else if doubt.is_some() || self.first_asked == slot {
+            } else if rejection.is_some() || self.first_asked == local_index {
                 let since = partition.stuck.map_or_else(Instant::now, |(since, _)| since);
-                is_stuck |= partition.stuck.replace((since, doubt)).is_some();
+                is_stuck |= partition.stuck.replace((since, rejection)).is_some();
                 if since.elapsed() > common.plan.patience {
-                    self.setback = Some(Setback::Starved(self.starvation(slot)));
+                    self.failure =
+                        Some(FetchFailure::NoProgress(self.no_progress_message(local_index)));
                 }
             }
         }
-        self.desk.borrow_mut().meter.requested(now_us, is_full);
-        self.is_doubting = is_stuck && found.is_empty();
-        if self.is_doubting {
-            self.next_fetch_us = self.next_fetch_us.max(now_us + DOUBT_PAUSE_US);
+        self.thread_state.borrow_mut().meter.requested(now_us, is_full);
+        self.is_backing_off = is_stuck && found.is_empty();
+        if self.is_backing_off {
+            self.next_fetch_us = self.next_fetch_us.max(now_us + REJECTION_BACK_OFF_US);
         }
         // A batch above the fetch size is served only at the front.
         self.rotation = first_unserved.unwrap_or(self.rotation);
-        if !is_behind && (common.goal.get().is_none() || throttle_us > 0) && self.is_excused() {
-            self.progressed = Instant::now();
-        } else if self.progressed.elapsed() > common.plan.patience {
-            self.setback =
-                Some(Setback::Starved(self.starvation(first_unserved.unwrap_or(self.first_asked))));
+        if !is_behind
+            && (common.goal.get().is_none() || throttle_us > 0)
+            && self.is_throttle_tolerated()
+        {
+            self.last_progress = Instant::now();
+        } else if self.last_progress.elapsed() > common.plan.patience {
+            self.failure = Some(FetchFailure::NoProgress(
+                self.no_progress_message(first_unserved.unwrap_or(self.first_asked)),
+            ));
         }
         Ok(out_of_range)
     }
@@ -122,44 +127,49 @@ impl Fetcher {
         response: &'a FetchResponse<'r>,
     ) -> Result<Vec<(usize, &'a FetchedPartition<'r>)>, ClientError> {
         if response.error != ErrorCode::NONE {
-            let topic = self.common.topic_of(self.partitions[self.first_asked].place);
+            let topic = self.common.topic_of(self.partitions[self.first_asked].slot);
             return Err(ClientError::refused("serve", topic, response.error));
         }
         let mut answers = Vec::new();
         for topic in &response.topics {
             let number = self.common.topic_numbers.get(topic.name).copied();
             for fetched in &topic.partitions {
-                let slot = number.and_then(|number| self.slot_of(number, fetched.index));
-                let asked = slot.and_then(|slot| Some((slot, self.partitions[slot].asked.take()?)));
-                let (slot, offset) = asked.ok_or_else(|| {
+                let local_index =
+                    number.and_then(|number| self.local_index_of(number, fetched.index));
+                let asked = local_index.and_then(|local_index| {
+                    Some((local_index, self.partitions[local_index].asked.take()?))
+                });
+                let (local_index, offset) = asked.ok_or_else(|| {
                     self.leader.not_kafka("it sent a partition that was not asked for")
                 })?;
-                answers
-                    .extend((offset == self.partitions[slot].position).then_some((slot, fetched)));
+                answers.extend(
+                    (offset == self.partitions[local_index].position)
+                        .then_some((local_index, fetched)),
+                );
             }
         }
         Ok(answers)
     }
 
-    fn slot_of(&self, topic: usize, index: i32) -> Option<usize> {
-        let place = self.common.route.topics[topic].places.clone().nth(index.try_into().ok()?)?;
-        self.partitions.binary_search_by_key(&place, |partition| partition.place).ok()
+    fn local_index_of(&self, topic: usize, index: i32) -> Option<usize> {
+        let slot = self.common.route.topics[topic].places.clone().nth(index.try_into().ok()?)?;
+        self.partitions.binary_search_by_key(&slot, |partition| partition.slot).ok()
     }
 
-    fn starvation(&self, slot: usize) -> String {
-        let Partition { place, position, stuck, verifier, .. } = &self.partitions[slot];
-        let name = self.common.name_of(self.common.route.locate(*place));
+    fn no_progress_message(&self, local_index: usize) -> String {
+        let Partition { slot, position, stuck, verifier, .. } = &self.partitions[local_index];
+        let name = self.common.name_of(self.common.route.locate(*slot));
         let waited = Duration::from_millis(self.common.plan.patience.as_millis() as u64);
-        let (sent, cure) = match stuck.and_then(|(_, doubt)| doubt) {
-            Some(Doubt::Jump(base)) if !verifier.is_compacted() => (
+        let (sent, cure) = match stuck.and_then(|(_, rejection)| rejection) {
+            Some(Rejection::Jump(base)) if !verifier.is_compacted() => (
                 format!("only batches whose offsets jump to {base}"),
                 "check the broker's log, or add --compacted if the topic is or was compacted",
             ),
-            Some(Doubt::Jump(base) | Doubt::Back(base)) => (
+            Some(Rejection::Jump(base) | Rejection::Back(base)) => (
                 format!("only batches whose offsets do not fit, from {base} on"),
                 "check whether the broker's log is damaged or has been cut back",
             ),
-            Some(Doubt::Damage | Doubt::Unconfirmed) => {
+            Some(Rejection::Damage | Rejection::Unconfirmed) => {
                 ("only damaged batches".to_owned(), "check the broker's log and the link")
             }
             None => ("no record".to_owned(), "check the broker, or raise --timeout"),
@@ -173,31 +183,33 @@ impl Fetcher {
     pub(super) async fn move_into_log(
         &mut self,
         connection: &mut Connection,
-        slots: &[usize],
+        local_indices: &[usize],
         found: &mut Vec<Found<'_>>,
     ) -> Result<(), ClientError> {
-        if slots.is_empty() {
+        if local_indices.is_empty() {
             return Ok(());
         }
-        let places = Vec::from_iter(slots.iter().map(|slot| self.partitions[*slot].place));
+        let slots = Vec::from_iter(
+            local_indices.iter().map(|local_index| self.partitions[*local_index].slot),
+        );
         let query = |timestamp| OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
         let route = &self.common.route;
         let mut ask =
-            async |timestamp| route.offsets_at(connection, &places, query(timestamp)).await;
+            async |timestamp| route.offsets_at(connection, &slots, query(timestamp)).await;
         // No checksum covers these replies, so the wider of two answers counts.
         let (starts, ends) = (ask(EARLIEST).await?, ask(LATEST).await?);
         let starts = zip(starts, ask(EARLIEST).await?).map(|(one, other)| one.min(other));
         let ends = zip(ends, ask(LATEST).await?).map(|(one, other)| one.max(other));
-        for ((&slot, start), end) in slots.iter().zip(starts).zip(ends) {
-            let partition = &mut self.partitions[slot];
+        for ((&local_index, start), end) in local_indices.iter().zip(starts).zip(ends) {
+            let partition = &mut self.partitions[local_index];
             let before = partition.position;
             partition.log_end = end;
             // Beyond the end, the log has been cut back, and new records will reuse its offsets.
             partition.position =
                 before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));
             if partition.position > before {
-                found.push((slot, Piece::Expired, before..partition.position));
-                self.progressed = Instant::now();
+                found.push((local_index, Piece::Expired, before..partition.position));
+                self.last_progress = Instant::now();
             }
         }
         Ok(())
@@ -210,17 +222,20 @@ fn take_batches<'r>(
     fetched: &FetchedPartition<'r>,
     end: i64,
     found: impl FnMut(Piece<'r>, std::ops::Range<i64>),
-) -> Result<Option<Doubt>, String> {
-    let Partition { position, proof, .. } = partition;
-    let (bytes, doubt) =
-        proof.believed(fetched.records.bytes(), *position..end, fetched.high_watermark);
+) -> Result<Option<Rejection>, String> {
+    let Partition { position, offset_check, .. } = partition;
+    let (bytes, rejection) = offset_check.trusted_prefix(
+        fetched.records.bytes(),
+        *position..end,
+        fetched.high_watermark,
+    );
     let aborted = fetched.aborted_transactions.as_deref().unwrap_or_default();
     match split(bytes, aborted, position, end, found) {
-        Ok(()) => Ok(doubt),
-        Err(reason) if proof.confirms_damage(&(*position..*position + 1)) => {
+        Ok(()) => Ok(rejection),
+        Err(reason) if offset_check.confirms_damage(&(*position..*position + 1)) => {
             Err(reason.to_string())
         }
-        Err(_) => Ok(Some(Doubt::Damage)),
+        Err(_) => Ok(Some(Rejection::Damage)),
     }
 }
 

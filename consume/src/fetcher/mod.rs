@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use linerate_client::{ClientError, Connection, Reply, sleep_until, timeout};
 use linerate_wire::messages::*;
-pub(crate) use state::{Fetcher, Setback};
+pub(crate) use state::{FetchFailure, Fetcher};
 
 use crate::common::Common;
 use crate::partition::Partition;
@@ -24,23 +24,22 @@ impl Fetcher {
     pub(crate) async fn run(
         mut self,
         connection: Option<Connection>,
-    ) -> (Self, Option<Connection>, Option<Setback>) {
+    ) -> (Self, Option<Connection>, Option<FetchFailure>) {
         for partition in self.partitions.iter_mut().filter(|partition| partition.outage.is_some()) {
-            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.place))
-            {
+            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.slot)) {
                 partition.go_back_to(offset);
             }
         }
         let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
             self.partitions.iter_mut().for_each(Partition::fail);
-            self.setback = Some(Setback::Failed(error));
+            self.failure = Some(FetchFailure::Failed(error));
             None
         });
-        let setback = self.setback.take();
-        if setback.is_some() {
-            self.desk.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
+        let failure = self.failure.take();
+        if failure.is_some() {
+            self.thread_state.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
         }
-        (self, kept, setback)
+        (self, kept, failure)
     }
 
     /// The next fetch leaves before the last one's records are verified, so that the broker and
@@ -56,7 +55,7 @@ impl Fetcher {
         let (mut reply, mut ids, mut is_fetching) = (Reply::default(), Reply::default(), false);
         loop {
             if !is_fetching {
-                self.sit_out().await;
+                self.wait_until_fetch_allowed().await;
                 if !self.request(&mut connection).await? {
                     return Ok(Some(connection));
                 }
@@ -75,14 +74,14 @@ impl Fetcher {
             }
             // Whatever fails here, the positions have moved past `found`.
             let next = async {
-                let out_of_range = self.take_in(&response, now_us, &mut found)?;
+                let out_of_range = self.advance_positions(&response, now_us, &mut found)?;
                 self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
                 Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
             let verifying = Instant::now();
             self.verify(found, now_us, reply.waited());
-            self.discount(verifying.elapsed());
+            self.exclude_own_time(verifying.elapsed());
             connection.reuse(&mut reply);
             is_fetching = next?;
         }
@@ -95,26 +94,26 @@ impl Fetcher {
         reply: &mut Reply,
         throttle: Duration,
     ) -> Result<bool, ClientError> {
-        let (asked, patience) = (Instant::now(), self.leader.request_timeout() + throttle);
+        let (asked, time_limit) = (Instant::now(), self.leader.request_timeout() + throttle);
         loop {
             match timeout(Instant::now() + 2 * LONG_POLL, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
                 None if self.common.is_stopped() => return Ok(false),
-                None if asked.elapsed() > patience => return Err(self.leader.silent(patience)),
+                None if asked.elapsed() > time_limit => return Err(self.leader.silent(time_limit)),
                 None => {}
             }
         }
     }
 
     /// Time that was spent here, as on a sink's commit, is not the broker's.
-    fn discount(&mut self, own_time: Duration) {
+    fn exclude_own_time(&mut self, own_time: Duration) {
         let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
         stuck.for_each(|(since, _)| *since += own_time);
-        self.progressed += own_time;
+        self.last_progress += own_time;
     }
 
     fn is_wanted(&self) -> bool {
-        self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
+        self.failure.is_none() && !self.is_revoked.get() && !self.common.is_stopped()
     }
 
     /// By a broker's quota, after a reply of no use, or while a backlog builds.
@@ -123,15 +122,15 @@ impl Fetcher {
         self.next_fetch_us.max(pause.map_or(0, |pause| pause.end))
     }
 
-    async fn sit_out(&mut self) {
+    async fn wait_until_fetch_allowed(&mut self) {
         let clock = self.common.clock;
         while self.is_wanted() && clock.now_us() < self.held_until_us(clock.now_us()) {
             sleep_until(
                 clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
             )
             .await;
-            if self.is_excused() && !self.is_doubting {
-                self.progressed = Instant::now();
+            if self.is_throttle_tolerated() && !self.is_backing_off {
+                self.last_progress = Instant::now();
             }
         }
     }
@@ -143,13 +142,15 @@ impl Fetcher {
             partition.asked = partition.is_unfinished(&self.common).then_some(partition.position);
         }
         let count = self.partitions.len();
-        let slots = (self.rotation..self.rotation + count).map(|slot| slot % count);
-        let asked = slots.filter_map(|slot| Some((slot, self.partitions[slot].asked?)));
-        self.first_asked = asked.clone().next().map_or(0, |(slot, _)| slot);
-        let entries = asked.map(|(slot, fetch_offset)| {
-            let (place, max_bytes) = (self.partitions[slot].place, plan.fetch_bytes);
-            let current_leader_epoch = self.leader_epochs[place];
-            (place, move |index| FetchPartition {
+        let local_indices =
+            (self.rotation..self.rotation + count).map(|local_index| local_index % count);
+        let asked = local_indices
+            .filter_map(|local_index| Some((local_index, self.partitions[local_index].asked?)));
+        self.first_asked = asked.clone().next().map_or(0, |(local_index, _)| local_index);
+        let entries = asked.map(|(local_index, fetch_offset)| {
+            let (slot, max_bytes) = (self.partitions[local_index].slot, plan.fetch_bytes);
+            let current_leader_epoch = self.leader_epochs[slot];
+            (slot, move |index| FetchPartition {
                 index,
                 current_leader_epoch,
                 fetch_offset,

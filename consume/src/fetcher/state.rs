@@ -9,31 +9,31 @@ use std::time::{Duration, Instant};
 use linerate_client::{Broker, ClientError};
 use linerate_wire::messages::FetchResponse;
 
-use crate::common::{Common, Desk};
+use crate::common::{Common, ThreadState};
 use crate::partition::Partition;
 use crate::split::Piece;
 
-const THROTTLES_EXCUSED: u32 = 3;
+const EMPTY_THROTTLES_MAX: u32 = 3;
 
 /// The partition's slot in the fetcher, what was found, and at which offsets.
 pub(super) type Found<'a> = (usize, Piece<'a>, Range<i64>);
 
-pub(crate) enum Setback {
+pub(crate) enum FetchFailure {
     /// The partitions that it concerns are marked.
     Failed(ClientError),
     /// The leader has more, and has sent nothing of use for too long.
-    Starved(String),
+    NoProgress(String),
 }
 
 pub(crate) struct Fetcher {
     pub(super) common: Arc<Common>,
-    pub(super) desk: Rc<RefCell<Desk>>,
+    pub(super) thread_state: Rc<RefCell<ThreadState>>,
     pub(super) subscription: usize,
     pub(crate) leader: Arc<Broker>,
-    /// In order of their places.
+    /// In order of their slots.
     pub(crate) partitions: Vec<Partition>,
     /// Set when the consumer wants the partitions back.
-    pub(super) recall: Rc<Cell<bool>>,
+    pub(super) is_revoked: Rc<Cell<bool>>,
     /// Where the next fetch starts. A broker serves from the front, so the front must move.
     pub(super) rotation: usize,
     /// The slot at the front of the last fetch.
@@ -42,43 +42,43 @@ pub(crate) struct Fetcher {
     pub(super) leader_epochs: Arc<[i32]>,
     /// Whether each fetch is followed by a request for the topics' ids.
     pub(super) checks_ids: bool,
-    pub(super) progressed: Instant,
+    pub(super) last_progress: Instant,
     /// No fetch leaves before then.
     pub(super) next_fetch_us: u64,
     /// That wait is for no quota, and so counts as time without progress.
-    pub(super) is_doubting: bool,
+    pub(super) is_backing_off: bool,
     pub(crate) throttled_us: u64,
     /// Since it last got anything.
-    pub(super) throttles_in_vain: u32,
-    pub(super) setback: Option<Setback>,
+    pub(super) empty_throttles: u32,
+    pub(super) failure: Option<FetchFailure>,
 }
 
 impl Fetcher {
     pub(crate) fn new(
         common: &Arc<Common>,
-        desk: &Rc<RefCell<Desk>>,
+        thread_state: &Rc<RefCell<ThreadState>>,
         subscription: usize,
         leader: Arc<Broker>,
         partitions: Vec<Partition>,
-        recall: &Rc<Cell<bool>>,
+        is_revoked: &Rc<Cell<bool>>,
     ) -> Self {
         Self {
             common: Arc::clone(common),
-            desk: Rc::clone(desk),
+            thread_state: Rc::clone(thread_state),
             subscription,
             leader,
             partitions,
-            recall: Rc::clone(recall),
+            is_revoked: Rc::clone(is_revoked),
             rotation: 0,
             first_asked: 0,
             leader_epochs: common.route.leader_epochs(),
             checks_ids: common.has_unverified_sink() && common.route.id_request().is_some(),
-            progressed: Instant::now(),
+            last_progress: Instant::now(),
             next_fetch_us: 0,
-            is_doubting: false,
+            is_backing_off: false,
             throttled_us: 0,
-            throttles_in_vain: 0,
-            setback: None,
+            empty_throttles: 0,
+            failure: None,
         }
     }
 
@@ -88,7 +88,7 @@ impl Fetcher {
     }
 
     /// A quota explains a few empty replies, and not any number.
-    pub(super) fn is_excused(&self) -> bool {
-        self.throttles_in_vain <= THROTTLES_EXCUSED || self.common.goal.get().is_none()
+    pub(super) fn is_throttle_tolerated(&self) -> bool {
+        self.empty_throttles <= EMPTY_THROTTLES_MAX || self.common.goal.get().is_none()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use linerate_storage::{Catalog, PartitionId, Store, Topic};
 use linerate_wire::ErrorCode;
 
-use super::effort::Effort;
+use super::decompression_budget::DecompressionBudget;
 use super::long_poll::LongPoll;
 use crate::connection::{Budget, ConnectionId, Replies};
 use crate::metrics::Counters;
@@ -24,9 +24,9 @@ pub(crate) enum Step {
     AwaitDisk,
     AwaitRecords(LongPoll),
     /// Other connections' unsent replies take too much memory.
-    AwaitRoom,
+    AwaitCapacity,
     /// It has cost too much time, and others come first.
-    Rest,
+    Throttle,
     /// It is the control thread's to answer.
     Forward,
     /// The protocol has no reply for this.
@@ -42,11 +42,11 @@ pub(crate) struct Context<'a> {
     pub(crate) now: Instant,
     pub(crate) is_draining: bool,
     /// Requests lack room, so none may wait for long.
-    pub(crate) is_jammed: bool,
+    pub(crate) is_input_blocked: bool,
     /// Replies lack room.
-    pub(crate) is_frugal: bool,
+    pub(crate) is_low_memory: bool,
     pub(crate) reply_budget: &'a Budget,
-    pub(crate) effort: &'a mut Effort,
+    pub(crate) decompression_budget: &'a mut DecompressionBudget,
     pub(crate) connection: ConnectionId,
     pub(crate) replies: &'a mut Replies,
     /// When the request in hand was first seen.

@@ -11,7 +11,7 @@ use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
 /// While readers that do not read have made memory short.
-const FRUGAL_BYTES_MAX: usize = 256 << 10;
+const LOW_MEMORY_BYTES_MAX: usize = 256 << 10;
 
 pub(super) fn read_error(error: ReadError) -> ErrorCode {
     match error {
@@ -46,7 +46,7 @@ pub(super) fn handle(
         context.replies.push(header, &response, Vec::new());
         return Step::Done;
     }
-    let limit = if context.is_frugal { FRUGAL_BYTES_MAX } else { RECORD_BYTES_MAX };
+    let limit = if context.is_low_memory { LOW_MEMORY_BYTES_MAX } else { RECORD_BYTES_MAX };
     let mut gathered =
         Gathered { bytes_max: size(request.max_bytes).min(limit), ..Default::default() };
     let catalog = context.catalog;
@@ -71,7 +71,8 @@ pub(super) fn handle(
         deadline = LongPoll::for_disk(context.now, context.received).deadline;
     }
     let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
-    let is_cut_short = context.is_draining || (context.is_jammed && context.now > context.received);
+    let is_cut_short =
+        context.is_draining || (context.is_input_blocked && context.now > context.received);
     if !is_enough && !has_error && gaps.is_empty() && !is_cut_short && context.now < deadline {
         return Step::AwaitRecords(LongPoll { interest, awaits_disk, deadline });
     }
@@ -82,7 +83,7 @@ pub(super) fn handle(
         let (_, fetched) = partitions.find(|(at, _)| at == number).expect("they are in order");
         fetched.records = RecordSet::Inline(gap);
     }
-    if context.is_frugal {
+    if context.is_low_memory {
         context.replies.push_copied(header, &response, slices);
     } else {
         context.replies.push(header, &response, slices);

@@ -75,7 +75,7 @@ fn first_record_from(
     let bytes = Vec::from_iter(slices.iter().map(|slice| &**slice)).concat();
     let Ok(batch) = Batch::take(&mut &bytes[..]) else { return Ok(None) };
     let mut found = None;
-    let walk = context.effort.spend(bytes.len(), || {
+    let walk = context.decompression_budget.spend(bytes.len(), || {
         batch.for_each_record(|record| {
             let time = batch.base_timestamp().saturating_add(record.timestamp_delta);
             found = found.or((time >= timestamp).then_some((offset + record.offset_delta, time)));

@@ -3,14 +3,14 @@
 
 mod api_versions;
 mod context;
-mod effort;
+mod decompression_budget;
 mod fetch;
 mod list_offsets;
 mod long_poll;
 mod produce;
 
 pub(crate) use context::{Context, Step, Waiter};
-pub(crate) use effort::Effort;
+pub(crate) use decompression_budget::DecompressionBudget;
 use linerate_wire::{Api, DecodeError, RequestFrame};
 pub(crate) use long_poll::{Interest, LongPoll};
 
@@ -22,14 +22,14 @@ pub(crate) fn handle(context: &mut Context<'_>, frame: &[u8]) -> Result<Step, De
     let header = request.header;
     Ok(match header.api {
         api if api != Api::ApiVersions && !api.versions().contains(&header.version) => Step::Close,
-        _ if context.effort.is_excessive() => Step::Rest,
+        _ if context.decompression_budget.is_exceeded() => Step::Throttle,
         Api::Produce if context.replies.is_full() => Step::AwaitReplies,
         Api::Produce => produce::handle(context, header, &request.body()?),
         _ if !context.replies.is_idle() => Step::AwaitReplies,
         Api::ApiVersions => api_versions::handle(context, header),
-        _ if !context.reply_budget.has_reserve() => Step::AwaitRoom,
+        _ if !context.reply_budget.has_reserve() => Step::AwaitCapacity,
         _ if !context.reply_budget.has_room() && frame.len() > SMALL_REQUEST_BYTES => {
-            Step::AwaitRoom
+            Step::AwaitCapacity
         }
         Api::Fetch => fetch::handle(context, header, &request.body()?),
         Api::ListOffsets => list_offsets::handle(context, header, &request.body()?),

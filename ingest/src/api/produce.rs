@@ -27,25 +27,25 @@ pub(super) fn handle(
         .map(|topic| 1 + topic.partitions.len() + topic.name.len() / 256)
         .sum();
     if entries > SMALL_ENTRIES && !context.reply_budget.has_room() {
-        return Step::AwaitRoom;
+        return Step::AwaitCapacity;
     }
     let waiter =
         Waiter { connection: context.connection, reply: context.replies.begin_produce(header) };
     // A request that met a busy disk goes on after the partitions that it has done.
-    let mut done = context.replies.produce_in_hand().results.len();
+    let mut done = context.replies.current_produce().results.len();
     for asked in &request.topics {
         let topic = context.catalog.get(asked.name);
         let skipped = done.min(asked.partitions.len());
         done -= skipped;
         for partition in &asked.partitions[skipped..] {
-            if context.effort.is_excessive() {
-                return Step::Rest;
+            if context.decompression_budget.is_exceeded() {
+                return Step::Throttle;
             }
             let outcome = match durability(header, request) {
                 Ok(durability) => append(context, topic, partition, durability, waiter),
                 Err(error) => Outcome::Refused(error),
             };
-            let reply = context.replies.produce_in_hand();
+            let reply = context.replies.current_produce();
             match outcome {
                 Outcome::Appended { base_offset, records } => {
                     context.counters.add(Counter::AppendedRecords, records as usize);
@@ -65,7 +65,7 @@ pub(super) fn handle(
             }
         }
     }
-    let mut results = std::mem::take(&mut context.replies.produce_in_hand().results).into_iter();
+    let mut results = std::mem::take(&mut context.replies.current_produce().results).into_iter();
     let topics = request.topics.iter().map(|topic| {
         let partitions =
             topic.partitions.iter().zip(&mut results).map(|(asked, (error, base_offset))| {
@@ -105,7 +105,7 @@ fn append(
         Err(error) => return Outcome::Refused(error),
     };
     let checked = if Batch::take(&mut &*bytes).is_ok_and(|batch| batch.is_compressed()) {
-        context.effort.spend(bytes.len(), || CheckedBatch::new(bytes))
+        context.decompression_budget.spend(bytes.len(), || CheckedBatch::new(bytes))
     } else {
         CheckedBatch::new(bytes)
     };

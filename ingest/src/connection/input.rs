@@ -57,7 +57,7 @@ impl Input {
 
     /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
     /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
-    pub(crate) fn settle(&mut self, may_use_reserve: bool) -> bool {
+    pub(crate) fn move_to_heap(&mut self, may_use_reserve: bool) -> bool {
         self.move_into(room_for_frames(self.unhandled()), may_use_reserve)
     }
 
@@ -67,9 +67,9 @@ impl Input {
         {
             return true;
         }
-        let is_paid = self.account.try_set(needed, may_use_reserve);
+        let is_reserved = self.account.try_set(needed, may_use_reserve);
         let capacity = match self.source {
-            _ if is_paid => needed,
+            _ if is_reserved => needed,
             Source::Leased(_) => return false,
             Source::Held(ref bytes) if self.handled == 0 && bytes.len() == bytes.capacity() => {
                 return false;
@@ -80,11 +80,11 @@ impl Input {
         let mut bytes = Vec::with_capacity(capacity);
         bytes.extend_from_slice(self.unhandled());
         (self.source, self.handled) = (Source::Held(bytes), 0);
-        is_paid
+        is_reserved
     }
 
     /// For a connection that will not be read for now, and so may not claim much on a mere length.
-    pub(crate) fn shelve(&mut self) {
+    pub(crate) fn release_receive_buffer(&mut self) {
         let needed = room_for_frames(self.unhandled());
         if needed - self.unhandled().len() <= CLAIM_WHILE_WAITING_MAX {
             self.move_into(needed, false);
@@ -96,7 +96,7 @@ impl Input {
         room_for_frames(self.unhandled()) - self.unhandled().len()
     }
 
-    /// After a `settle` that succeeded: the frame in progress, to be received into.
+    /// After a `move_to_heap` that succeeded: the frame in progress, to be received into.
     pub(crate) fn lend(&mut self) -> Vec<u8> {
         match &mut self.source {
             Source::Held(bytes) => std::mem::take(bytes),

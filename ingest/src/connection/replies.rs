@@ -58,7 +58,7 @@ impl Replies {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        !self.has_produce_in_hand()
+        !self.has_current_produce()
             && (self.pending.len() >= PENDING_MAX || self.pending_bytes >= PENDING_BYTES_MAX)
     }
 
@@ -99,12 +99,12 @@ impl Replies {
         add: impl Fn(&mut Outgoing, Slice),
     ) {
         let mut frame = Vec::new();
-        let places = encode_response(&mut frame, to, response);
+        let positions = encode_response(&mut frame, to, response);
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
         let (mut slices, mut copied) = (slices.into_iter(), 0);
-        for (place, mut length) in places {
-            outgoing.push_bytes(&frame[copied..place]);
-            copied = place;
+        for (position, mut length) in positions {
+            outgoing.push_bytes(&frame[copied..position]);
+            copied = position;
             while length > 0 {
                 let slice = slices.next().expect("the slices add up to the record sets");
                 length -= slice.len();
@@ -125,13 +125,13 @@ impl Replies {
         self.account.set(self.pending_bytes + self.outgoing_bytes);
     }
 
-    fn has_produce_in_hand(&self) -> bool {
+    fn has_current_produce(&self) -> bool {
         self.pending.back().is_some_and(|pending| pending.frame.is_none())
     }
 
     /// Starts a reply, unless one is in hand. Returns its number.
     pub(crate) fn begin_produce(&mut self, header: RequestHeader) -> u64 {
-        if !self.has_produce_in_hand() {
+        if !self.has_current_produce() {
             self.pending.push_back(Pending {
                 header,
                 results: Vec::new(),
@@ -143,7 +143,7 @@ impl Replies {
         self.first_number + self.pending.len() as u64 - 1
     }
 
-    pub(crate) fn produce_in_hand(&mut self) -> &mut Pending {
+    pub(crate) fn current_produce(&mut self) -> &mut Pending {
         self.pending.back_mut().expect("a produce request is in hand")
     }
 
@@ -151,15 +151,15 @@ impl Replies {
         let mut frame = Vec::new();
         if let Some(response) = response {
             frame.reserve(128);
-            encode_response(&mut frame, self.produce_in_hand().header, response);
-        } else if self.produce_in_hand().awaited == 0 {
+            encode_response(&mut frame, self.current_produce().header, response);
+        } else if self.current_produce().awaited == 0 {
             // No commit and no send would ever come to clear it from the queue.
             self.pending.pop_back();
             return;
         }
         self.pending_bytes += frame.len();
         self.charge();
-        self.produce_in_hand().frame = Some(frame);
+        self.current_produce().frame = Some(frame);
     }
 
     pub(crate) fn batch_ended(&mut self, number: u64, is_committed: bool) {

@@ -42,7 +42,7 @@ pub(crate) struct Connection {
     pub(crate) send_tick: u64,
     /// When the request in progress began or last got on, and how much of it was missing then.
     pub(crate) progress_tick: u64,
-    pub(crate) missing_then: usize,
+    pub(crate) missing_at_progress: usize,
 }
 
 impl Connection {

@@ -179,7 +179,7 @@ impl Coordinator {
     }
 
     /// For a server that is stopping.
-    pub(super) fn dismiss(&mut self, outbox: &mut Outbox) {
+    pub(super) fn refuse_all_waiting(&mut self, outbox: &mut Outbox) {
         for group in self.groups.values_mut() {
             group.refuse_waiting(ErrorCode::COORDINATOR_NOT_AVAILABLE, Instant::now(), outbox);
         }

@@ -99,7 +99,7 @@ impl Group {
     }
 
     /// A member of this generation, which counts as a sign of life.
-    fn hear(
+    fn note_heartbeat(
         &mut self,
         id: &str,
         instance_id: Option<&str>,
@@ -208,7 +208,7 @@ impl Group {
         generation: i32,
         now: Instant,
     ) -> Result<(), ErrorCode> {
-        self.hear(id, instance_id, generation, now)?;
+        self.note_heartbeat(id, instance_id, generation, now)?;
         if matches!(self.phase, Phase::Joining { .. }) {
             Err(ErrorCode::REBALANCE_IN_PROGRESS)
         } else {
@@ -222,7 +222,7 @@ impl Group {
         request: &OffsetCommitRequest<'_>,
         now: Instant,
     ) -> Result<(), ErrorCode> {
-        self.hear(request.member_id, request.instance_id, request.generation, now)?;
+        self.note_heartbeat(request.member_id, request.instance_id, request.generation, now)?;
         if matches!(self.phase, Phase::Syncing { .. }) {
             Err(ErrorCode::REBALANCE_IN_PROGRESS)
         } else {
@@ -240,7 +240,7 @@ impl Group {
         let holder = self.holder_of(leaving.instance_id).filter(|_| leaving.member_id.is_empty());
         let id = holder.map_or(leaving.member_id, String::as_str).to_owned();
         self.member(&id, leaving.instance_id)?;
-        self.go_on_without(&[id], now, outbox);
+        self.remove_and_rebalance(&[id], now, outbox);
         Ok(())
     }
 
@@ -255,11 +255,11 @@ impl Group {
             self.members.iter().filter(|(_, member)| is_gone(member)).map(|(id, _)| id.clone()),
         );
         if !gone.is_empty() {
-            self.go_on_without(&gone, now, outbox);
+            self.remove_and_rebalance(&gone, now, outbox);
         }
     }
 
-    fn go_on_without(&mut self, ids: &[String], now: Instant, outbox: &mut Outbox) {
+    fn remove_and_rebalance(&mut self, ids: &[String], now: Instant, outbox: &mut Outbox) {
         ids.iter().for_each(|id| self.remove(id, ErrorCode::UNKNOWN_MEMBER_ID, outbox));
         self.begin_rebalance(now, outbox);
         self.finish_joining(now, outbox);

@@ -52,11 +52,11 @@ impl Controller {
                     .push((job.shard, Answer { connection: job.connection, frame: Err(error) }));
             }
             if self.cluster.is_stopping.load(Ordering::Relaxed) {
-                self.coordinator.dismiss(&mut outbox);
+                self.coordinator.refuse_all_waiting(&mut outbox);
             }
             for (shard, answer) in outbox.0.drain(..) {
                 if answers[shard].send(answer).is_ok() {
-                    self.cluster.bells[shard].ring();
+                    self.cluster.wakeups[shard].notify();
                 }
             }
         }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
 use linerate_ring::{Completion, Op, Returned, Ring};
-use linerate_storage::{Directory, Event, Files, Share, Store};
+use linerate_storage::{Directory, Event, Files, RecoveredShard, Store};
 use pressure::Pressure;
 use rustix::net::Shutdown;
 use slotmap::SlotMap;
@@ -43,7 +43,7 @@ pub(crate) struct ShardParts {
     pub(crate) index: usize,
     pub(crate) core: usize,
     pub(crate) listener: socket2::Socket,
-    pub(crate) share: Share,
+    pub(crate) recovered: RecoveredShard,
     pub(crate) directory: Arc<Directory>,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) jobs: Sender<Job>,
@@ -52,20 +52,21 @@ pub(crate) struct ShardParts {
 
 impl Shard {
     pub(crate) fn new(parts: ShardParts, ring: Ring<Token>) -> Result<Self, ServerError> {
-        let ShardParts { index, core, listener, share, directory, cluster, jobs, answers } = parts;
+        let ShardParts { index, core, listener, recovered, directory, cluster, jobs, answers } =
+            parts;
         // In this order, since `pin_workers` also refuses a number that no CPU set can hold.
         if ring.pin_workers(core).is_err()
             || !core_affinity::set_for_current(core_affinity::CoreId { id: core })
         {
             return Err(ServerError::Core(core));
         }
-        let store = Store::new(share)?;
+        let store = Store::new(recovered)?;
         store.prefault();
         Ok(Self {
             index,
             catalog_version: cluster.catalog_version(),
             catalog: cluster.catalog(),
-            bell: Rc::new(cluster.bells[index].0.try_clone()?),
+            wakeup: Rc::new(cluster.wakeups[index].0.try_clone()?),
             cluster,
             jobs,
             answers,
@@ -77,7 +78,7 @@ impl Shard {
             connections: SlotMap::with_key(),
             ready: Vec::new(),
             waits: Waits::default(),
-            newcomers: VecDeque::new(),
+            new_connections: VecDeque::new(),
             pressure: Pressure::new(),
             request_budget: Budget::new(REQUEST_BUDGET_BYTES),
             reply_budget: Budget::new(REPLY_BUDGET_BYTES),
@@ -89,7 +90,7 @@ impl Shard {
     }
 
     pub(crate) fn run(mut self) -> Result<(), ServerError> {
-        self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+        self.ring.submit(Token::Wakeup, Op::Poll { source: Rc::clone(&self.wakeup) });
         while !self.cluster.is_stopping.load(Ordering::Relaxed) {
             self.turn();
         }
@@ -116,7 +117,7 @@ impl Shard {
     }
 
     fn turn(&mut self) {
-        self.ring.enter(self.patience());
+        self.ring.enter(self.wait_timeout());
         self.now = Instant::now();
         while let Some(completion) = self.ring.reap() {
             self.complete(completion);
@@ -136,7 +137,7 @@ impl Shard {
         } else {
             self.resume_in_order(|waits| &mut waits.room);
         }
-        self.resume_costly();
+        self.resume_throttled();
         for id in self.waits.take_due_polls(self.now) {
             self.resume(id);
         }
@@ -147,7 +148,7 @@ impl Shard {
         self.listen();
     }
 
-    fn patience(&self) -> Duration {
+    fn wait_timeout(&self) -> Duration {
         let can_listen = !self.waits.receive_buffer.is_empty() && self.ring.receive_buffers() > 0;
         if can_listen || !self.ready.is_empty() || self.waits.has_loaded {
             return Duration::ZERO;
@@ -156,8 +157,11 @@ impl Shard {
             .waits
             .next_deadline()
             .map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
-        let rested = (!self.waits.costly.is_empty()).then(|| self.pressure.rested());
-        rested.map_or(deadline, |rested| rested.min(deadline)).saturating_duration_since(self.now)
+        let throttled_until =
+            (!self.waits.throttled.is_empty()).then(|| self.pressure.throttled_until());
+        throttled_until
+            .map_or(deadline, |throttled_until| throttled_until.min(deadline))
+            .saturating_duration_since(self.now)
     }
 
     fn complete(&mut self, Completion { token, result, returned }: Completion<Token>) {
@@ -172,9 +176,9 @@ impl Shard {
                 self.accept();
             }
             (Token::Accept, _) => self.accepts_due += 1,
-            (Token::Bell, _) => {
-                self.cluster.bells[self.index].silence();
-                self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+            (Token::Wakeup, _) => {
+                self.cluster.wakeups[self.index].clear();
+                self.ring.submit(Token::Wakeup, Op::Poll { source: Rc::clone(&self.wakeup) });
                 while let Ok(answer) = self.answers.try_recv() {
                     self.answered(answer);
                 }
@@ -225,7 +229,7 @@ impl Shard {
         for _ in 0..std::mem::take(&mut self.accepts_due) {
             self.accept();
         }
-        self.relieve();
+        self.relieve_pressure();
     }
 
     /// Resumes a queue's connections up to the first that has to wait again, which stays first.

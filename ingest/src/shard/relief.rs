@@ -11,29 +11,31 @@ const PINNING_TICKS: u64 = 3;
 
 impl Shard {
     /// Once a tick.
-    pub(super) fn relieve(&mut self) {
+    pub(super) fn relieve_pressure(&mut self) {
         let lacks_pages = self.store.take_ran_short();
         let lacks_input = !self.waits.memory.is_empty() || self.ring.receive_buffers() == 0;
         let lacks_output = !self.reply_budget.has_room();
         // Requests that wait for the disk will free their memory, and the queue then moves in order.
-        let is_jam = lacks_input && self.waits.disk.is_empty();
-        self.pressure.jammed_ticks = if is_jam { self.pressure.jammed_ticks + 1 } else { 0 };
+        let is_input_blocked = lacks_input && self.waits.disk.is_empty();
+        self.pressure.input_blocked_ticks =
+            if is_input_blocked { self.pressure.input_blocked_ticks + 1 } else { 0 };
         if lacks_pages {
-            self.pressure.frugal_until_tick = self.tick + 5 * STALL_TICKS;
+            self.pressure.low_memory_until_tick = self.tick + 5 * STALL_TICKS;
         }
-        if self.pressure.is_jammed() {
+        if self.pressure.is_input_blocked() {
             // A long poll holds its request, and now ends.
             self.waits.written = Interest::ALL;
-            self.sift_memory_queue();
+            self.recheck_memory_queue();
         }
         if lacks_pages || lacks_input || lacks_output {
             self.close_stalled(lacks_pages);
         }
-        self.newcomers.retain(|id| self.connections.get(*id).is_some_and(|known| known.is_new));
+        self.new_connections
+            .retain(|id| self.connections.get(*id).is_some_and(|known| known.is_new));
     }
 
     /// Takes up requests whose rest has arrived, and drops those whose sender has stopped.
-    fn sift_memory_queue(&mut self) {
+    fn recheck_memory_queue(&mut self) {
         for id in std::mem::take(&mut self.waits.memory) {
             let Some(connection) = self.connections.get(id) else { continue };
             let unread = connection.unread_bytes();
@@ -65,22 +67,22 @@ impl Shard {
     }
 
     /// The oldest that has had its chance, and has yet to send a whole request.
-    pub(super) fn silent_newcomer(&mut self) -> Option<ConnectionId> {
-        while let Some(&id) = self.newcomers.front() {
+    pub(super) fn oldest_unused_connection(&mut self) -> Option<ConnectionId> {
+        while let Some(&id) = self.new_connections.front() {
             match self.connections.get(id).filter(|connection| connection.is_new) {
                 Some(connection) => {
                     return (self.tick > connection.admitted_tick + 1).then_some(id);
                 }
-                None => self.newcomers.pop_front(),
+                None => self.new_connections.pop_front(),
             };
         }
         None
     }
 
     /// One a turn, once they have rested.
-    pub(super) fn resume_costly(&mut self) {
-        if (self.now >= self.pressure.rested() || self.is_draining)
-            && let Some(id) = self.waits.costly.pop_front()
+    pub(super) fn resume_throttled(&mut self) {
+        if (self.now >= self.pressure.throttled_until() || self.is_draining)
+            && let Some(id) = self.waits.throttled.pop_front()
         {
             self.resume(id);
         }

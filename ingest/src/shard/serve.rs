@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::net::Shutdown;
 
 use super::state::{Shard, Token};
-use crate::api::{self, Context, Effort, Step};
+use crate::api::{self, Context, DecompressionBudget, Step};
 use crate::connection::{Connection, ConnectionId, Input, Next, PROGRESS_BYTES, Replies, State};
 use crate::control::{self, Answer, Job};
 use crate::metrics::Counter;
@@ -23,7 +23,7 @@ const BUFFERS_FEW: usize = 16;
 impl Shard {
     pub(super) fn admit(&mut self, socket: OwnedFd) {
         if self.cluster.connections_left.load(Ordering::Relaxed) == 0
-            && let Some(id) = self.silent_newcomer()
+            && let Some(id) = self.oldest_unused_connection()
         {
             self.close(id);
         }
@@ -45,9 +45,9 @@ impl Shard {
                 admitted_tick: self.tick,
                 send_tick: 0,
                 progress_tick: 0,
-                missing_then: 0,
+                missing_at_progress: 0,
             });
-            self.newcomers.push_back(id);
+            self.new_connections.push_back(id);
             self.ready.push(id);
         }
     }
@@ -136,7 +136,8 @@ impl Shard {
     }
 
     fn handle_input(&mut self, id: ConnectionId) {
-        let (connection, mut effort) = (&mut self.connections[id], Effort::default());
+        let (connection, mut decompression_budget) =
+            (&mut self.connections[id], DecompressionBudget::default());
         while connection.state == State::Active {
             let frame = match connection.input.next() {
                 Next::Frame(frame) => frame,
@@ -151,10 +152,11 @@ impl Shard {
                 store: &mut self.store,
                 now: self.now,
                 is_draining: self.is_draining,
-                is_jammed: self.pressure.is_jammed(),
-                is_frugal: self.pressure.is_frugal(self.tick) || !self.reply_budget.has_room(),
+                is_input_blocked: self.pressure.is_input_blocked(),
+                is_low_memory: self.pressure.is_low_memory(self.tick)
+                    || !self.reply_budget.has_room(),
                 reply_budget: &self.reply_budget,
-                effort: &mut effort,
+                decompression_budget: &mut decompression_budget,
                 connection: id,
                 replies: &mut connection.replies,
                 received: *connection.received.get_or_insert(self.now),
@@ -170,10 +172,10 @@ impl Shard {
                 }
                 Step::AwaitDisk => self.waits.disk.push_back(id),
                 Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
-                Step::AwaitRoom => self.waits.room.push_back(id),
-                Step::Rest => {
-                    self.pressure.rest_after(effort.excess());
-                    self.waits.costly.push_back(id);
+                Step::AwaitCapacity => self.waits.room.push_back(id),
+                Step::Throttle => {
+                    self.pressure.throttle_after(decompression_budget.excess());
+                    self.waits.throttled.push_back(id);
                 }
                 Step::Forward if !control::has_room(self.jobs.len(), frame.len()) => {
                     self.waits.room.push_back(id)
@@ -200,13 +202,13 @@ impl Shard {
             }
             if is_handled {
                 self.cluster.counters[self.index].add(Counter::Requests, 1);
-                (connection.received, connection.is_new, connection.missing_then) =
+                (connection.received, connection.is_new, connection.missing_at_progress) =
                     (None, false, 0);
                 connection.input.consume(frame.len());
             }
         }
         // Without room on the heap, it keeps its receive buffer, and so slows everyone's intake.
-        connection.input.shelve();
+        connection.input.release_receive_buffer();
     }
 
     /// Asks for more bytes. A connection is not read while it has a whole request unhandled, so
@@ -218,17 +220,18 @@ impl Shard {
         }
         let missing = connection.input.missing_bytes();
         let has_arrived = |connection: &Connection| {
-            self.pressure.is_jammed() && connection.unread_bytes() >= missing
+            self.pressure.is_input_blocked() && connection.unread_bytes() >= missing
         };
-        let is_paid = connection.input.settle(false)
-            || (has_arrived(connection) && connection.input.settle(true));
+        let is_reserved = connection.input.move_to_heap(false)
+            || (has_arrived(connection) && connection.input.move_to_heap(true));
         // The time in the queue is not the peer's fault, so the clock starts again after it.
-        let stage = if is_paid { missing } else { usize::MAX };
-        if connection.missing_then == 0 || connection.missing_then.abs_diff(stage) >= PROGRESS_BYTES
+        let stage = if is_reserved { missing } else { usize::MAX };
+        if connection.missing_at_progress == 0
+            || connection.missing_at_progress.abs_diff(stage) >= PROGRESS_BYTES
         {
-            (connection.progress_tick, connection.missing_then) = (self.tick, stage);
+            (connection.progress_tick, connection.missing_at_progress) = (self.tick, stage);
         }
-        if !is_paid {
+        if !is_reserved {
             connection.state = State::Parked;
             self.waits.memory.push_back(id);
         } else if !connection.input.is_empty() {
@@ -245,15 +248,15 @@ impl Shard {
     pub(super) fn listen(&mut self) {
         let (waiting, buffers) = (self.waits.receive_buffer.len(), self.ring.receive_buffers());
         // Where stuck requests hold most buffers, a length alone is read, which needs none.
-        let goes_without = self.pressure.is_jammed() && buffers < BUFFERS_FEW;
+        let reads_length_only = self.pressure.is_input_blocked() && buffers < BUFFERS_FEW;
         for id in self
             .waits
             .receive_buffer
-            .drain(..if goes_without { waiting } else { waiting.min(buffers) })
+            .drain(..if reads_length_only { waiting } else { waiting.min(buffers) })
         {
             if let Some(connection) = self.connections.get(id) {
                 let socket = Rc::clone(&connection.socket);
-                let op = match goes_without {
+                let op = match reads_length_only {
                     true => Op::ReceiveInto { socket, bytes: Vec::with_capacity(LENGTH_BYTES) },
                     false => Op::Receive { socket },
                 };

@@ -18,7 +18,7 @@ use crate::control::{Answer, Job};
 
 pub(crate) enum Token {
     Accept,
-    Bell,
+    Wakeup,
     Socket(ConnectionId),
     Disk(Ticket),
 }
@@ -32,7 +32,7 @@ pub(crate) struct Shard {
     pub(super) answers: Receiver<Answer>,
     pub(super) ring: Ring<Token>,
     pub(super) listener: Fd,
-    pub(super) bell: Fd,
+    pub(super) wakeup: Fd,
     /// Accepts to start at the next tick. One that failed would fail again at once.
     pub(super) accepts_due: usize,
     pub(super) files: Files,
@@ -42,7 +42,7 @@ pub(crate) struct Shard {
     pub(super) ready: Vec<ConnectionId>,
     pub(super) waits: Waits,
     /// Oldest first. Some may have spoken or gone since the last tick.
-    pub(super) newcomers: VecDeque<ConnectionId>,
+    pub(super) new_connections: VecDeque<ConnectionId>,
     pub(super) pressure: Pressure,
     pub(super) request_budget: Budget,
     pub(super) reply_budget: Budget,

@@ -16,7 +16,7 @@ pub(super) struct Waits {
     /// For room among the control thread's jobs, or in the budget for replies.
     pub(super) room: VecDeque<ConnectionId>,
     /// For their turn, after they took too much time.
-    pub(super) costly: VecDeque<ConnectionId>,
+    pub(super) throttled: VecDeque<ConnectionId>,
     polls: Vec<(ConnectionId, LongPoll)>,
     /// Since the polls were last looked at.
     pub(super) written: Interest,

@@ -77,12 +77,12 @@ fn producers_share_a_record_count_and_a_file_exactly() {
     }
 }
 
-/// The place and the number of records of each batch, round by round.
-fn rounds(plan: &Plan, reach: Range<usize>) -> Vec<Vec<(usize, u64)>> {
-    let mut batcher = Batcher::new(plan, 0, reach, 0);
+/// The slot and the number of records of each batch, round by round.
+fn rounds(plan: &Plan, writable_slots: Range<usize>) -> Vec<Vec<(usize, u64)>> {
+    let mut batcher = Batcher::new(plan, 0, writable_slots, 0);
     let round = || {
         let due_us = batcher.due_us(0)?;
-        Some(Vec::from_iter(batcher.take(due_us).iter().map(|draft| (draft.place, draft.records))))
+        Some(Vec::from_iter(batcher.take(due_us).iter().map(|draft| (draft.slot, draft.records))))
     };
     std::iter::from_fn(round).collect()
 }

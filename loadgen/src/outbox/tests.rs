@@ -39,13 +39,13 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
     while made < 60 || !outbox.rounds.is_empty() {
         while made < 60 && outbox.rounds.len() < 5 {
             outbox.add(
-                (0..2).map(|place| Draft { place, records: 2, ..Draft::default() }).collect(),
+                (0..2).map(|slot| Draft { slot, records: 2, ..Draft::default() }).collect(),
                 0,
             );
             made += 1;
         }
-        for (round, place) in (0..outbox.rounds.len()).flat_map(|round| [(round, 0), (round, 1)]) {
-            let (batch, partition) = (&outbox.rounds[round].batches[place], &mut partitions[place]);
+        for (round, slot) in (0..outbox.rounds.len()).flat_map(|round| [(round, 0), (round, 1)]) {
+            let (batch, partition) = (&outbox.rounds[round].batches[slot], &mut partitions[slot]);
             if batch.state == State::Unsent {
                 // The first is let through: a leader takes any number from a producer that is new to it.
                 let fault = faults
@@ -54,16 +54,16 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
                 let appended = fault
                     .is_none_or(|(_, is_appended)| *is_appended)
                     .then(|| partition.append(batch));
-                outbox.answer(round, place, fault.map(|(error, _)| *error).or(appended).unwrap());
+                outbox.answer(round, slot, fault.map(|(error, _)| *error).or(appended).unwrap());
             }
         }
-        outbox.review(|batch| {
-            given_up.push((batch.draft.place, batch.sequences.clone(), batch.may_be_stored))
+        outbox.plan_retries(|batch| {
+            given_up.push((batch.draft.slot, batch.sequences.clone(), batch.may_be_stored))
         });
     }
     let acknowledged = Vec::from_iter(outbox.close(|_| panic!("nothing is left")));
     let is_stored =
-        |place: usize, number| partitions[place].stored.iter().any(|range| range.contains(&number));
+        |slot: usize, number| partitions[slot].stored.iter().any(|range| range.contains(&number));
     for partition in &partitions {
         assert!(
             partition.stored.is_sorted_by(|a, b| a.end <= b.start),
@@ -73,13 +73,13 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
     assert!(
         acknowledged
             .iter()
-            .all(|(place, range)| range.clone().all(|number| is_stored(*place, number))),
+            .all(|(slot, range)| range.clone().all(|number| is_stored(*slot, number))),
         "seed {seed}"
     );
     assert!(
         given_up
             .iter()
-            .all(|(place, range, may_be_stored)| *may_be_stored || !is_stored(*place, range.start)),
+            .all(|(slot, range, may_be_stored)| *may_be_stored || !is_stored(*slot, range.start)),
         "seed {seed}"
     );
     let acknowledged: u64 = acknowledged.iter().map(|(_, range)| range.end - range.start).sum();
@@ -121,7 +121,7 @@ fn without_idempotence_only_a_clear_no_is_sent_again() {
             outbox.answer(round, 0, error);
         }
         let mut given_up = Vec::new();
-        outbox.review(|batch| given_up.push(batch.sequences.start));
+        outbox.plan_retries(|batch| given_up.push(batch.sequences.start));
         given_up
     };
     let moved = ErrorCode::NOT_LEADER_OR_FOLLOWER;

@@ -25,10 +25,10 @@ pub(super) fn watch(streams: &[TcpStream]) -> io::Result<OwnedFd> {
 pub(super) fn wait(
     poller: &OwnedFd,
     ready: &mut Vec<epoll::Event>,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<()> {
     ready.clear();
-    let timeout = patience.try_into().ok();
+    let timeout = timeout.try_into().ok();
     match epoll::wait(poller, rustix::buffer::spare_capacity(ready), timeout.as_ref()) {
         Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
         Err(errno) => Err(errno.into()),

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use memmap2::MmapMut;
 
 use super::exchange::{BATCH_BYTES, CRC_BYTES, REPLY_BYTES, checksum, wait, watch};
-use crate::disk::{BLOCK_BYTES, lay_out};
+use crate::disk::{BLOCK_BYTES, prefill};
 
 /// Each has a thread that writes it.
 const BUFFERS: usize = 8;
@@ -29,7 +29,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn prepare(file: File, length: Duration) -> io::Result<Self> {
-        let (memory, bytes) = lay_out(&file, length)?;
+        let (memory, bytes) = prefill(&file, length)?;
         file.sync_data().map(|()| Self { file, bytes, memory })
     }
 }

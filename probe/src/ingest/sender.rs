@@ -43,8 +43,8 @@ pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<f64> 
             crc.copy_from_slice(&checksum(body));
             (&streams[producer]).write_all(&batch)?;
         }
-        let patience = Duration::from_millis(if idle.is_empty() { 10 } else { 0 });
-        wait(&poller, &mut ready, patience)?;
+        let timeout = Duration::from_millis(if idle.is_empty() { 10 } else { 0 });
+        wait(&poller, &mut ready, timeout)?;
         for producer in ready.iter().map(|event| event.data.u64() as usize) {
             (&streams[producer]).read_exact(&mut [0; REPLY_BYTES])?;
             idle.push_back(producer);

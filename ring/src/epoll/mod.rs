@@ -93,12 +93,12 @@ impl<T> Epoll<T> {
         self.queued.push_back(self.in_flight.insert(in_flight));
     }
 
-    pub(crate) fn enter(&mut self, patience: Duration) {
+    pub(crate) fn enter(&mut self, timeout: Duration) {
         while let Some(slot) = self.queued.pop_front() {
             self.start(slot);
         }
-        let patience = if self.completed.is_empty() { patience } else { Duration::ZERO };
-        let timeout = patience.min(Duration::from_millis(i32::MAX as u64)).try_into().ok();
+        let timeout = if self.completed.is_empty() { timeout } else { Duration::ZERO };
+        let timeout = timeout.min(Duration::from_millis(i32::MAX as u64)).try_into().ok();
         match epoll::wait(&self.epoll, spare_capacity(&mut self.events), timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(errno) => panic!("epoll_wait failed: {errno}"),

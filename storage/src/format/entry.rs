@@ -58,7 +58,7 @@ impl EntryHeader {
         ] {
             out.put_u32_le(field);
         }
-        check.copy_from_slice(&placed_crc(fields, salt, position));
+        check.copy_from_slice(&positional_crc(fields, salt, position));
         bytes
     }
 
@@ -70,7 +70,7 @@ impl EntryHeader {
     /// Succeeds only for a header that was written at this position in this use of the file.
     pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
         let (mut fields, check) = bytes.get(..ENTRY_HEADER_BYTES)?.split_at(FIELD_BYTES);
-        if check != placed_crc(fields, salt, position) {
+        if check != positional_crc(fields, salt, position) {
             return None;
         }
         let kind = fields.get_u32_le();
@@ -110,7 +110,7 @@ impl EntryHeader {
         Self::decode(bytes, salt, position).map(|header| (header, salt))
     }
 
-    pub(crate) fn vouches_for(&self, mut body: &[u8]) -> bool {
+    pub(crate) fn matches_body(&self, mut body: &[u8]) -> bool {
         body.len() == self.body_bytes as usize
             && match self.kind {
                 Kind::Batch => {
@@ -132,7 +132,7 @@ fn crc_step_back(state: u32, byte: &u8) -> u32 {
     (0..8).fold(state, bit_back) ^ u32::from(*byte)
 }
 
-pub(super) fn placed_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
+pub(super) fn positional_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
     let mut covered = [0; 12 + FIELD_BYTES];
     let mut out = &mut covered[..];
     out.put_u64_le(salt);

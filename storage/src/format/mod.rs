@@ -12,6 +12,6 @@ mod trailer;
 pub(crate) use checkpoint::{Checkpoint, RememberedBatch, SmallFiles, Snapshot};
 pub(crate) use entry::{ENTRY_HEADER_BYTES, EntryHeader, FILLER_BODY, FILLER_PARTITION, Kind};
 pub(crate) use index::{ROW_BYTES, Row, SpanTable, StoredSpan, index_bytes};
-pub(crate) use repairs::{Repairs, Stretch};
+pub(crate) use repairs::{Repairs, SegmentRange};
 pub(crate) use segment_header::{SEGMENT_HEADER_BYTES, SegmentHeader};
 pub(crate) use trailer::{TRAILER_BYTES, Trailer};

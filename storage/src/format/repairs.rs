@@ -8,7 +8,7 @@ use crate::ids::PartitionKey;
 
 /// Some bytes of a segment.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Stretch {
+pub(crate) struct SegmentRange {
     pub(crate) segment: u64,
     pub(crate) positions: Range<u32>,
 }
@@ -16,25 +16,27 @@ pub(crate) struct Stretch {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Repairs {
     /// Known to hold nothing of the log.
-    stretches: Vec<Stretch>,
+    ranges: Vec<SegmentRange>,
     /// Offsets that readers are led past. In order, and none touches another.
     pub(crate) lost: Vec<(PartitionKey, Range<i64>)>,
 }
 
 impl Repairs {
     pub(crate) fn touches(&self, segment: u64) -> bool {
-        self.stretches.iter().any(|stretch| stretch.segment == segment)
+        self.ranges.iter().any(|range| range.segment == segment)
     }
 
     pub(crate) fn covers(&self, segment: u64, positions: &Range<u32>) -> bool {
-        self.stretches.iter().any(|Stretch { segment: known, positions: Range { start, end } }| {
-            *known == segment && *start <= positions.start && positions.end <= *end
-        })
+        self.ranges.iter().any(
+            |SegmentRange { segment: known, positions: Range { start, end } }| {
+                *known == segment && *start <= positions.start && positions.end <= *end
+            },
+        )
     }
 
-    pub(crate) fn set_aside(&mut self, stretch: Stretch) {
-        if !self.covers(stretch.segment, &stretch.positions) {
-            self.stretches.push(stretch);
+    pub(crate) fn set_aside(&mut self, range: SegmentRange) {
+        if !self.covers(range.segment, &range.positions) {
+            self.ranges.push(range);
         }
     }
 
@@ -56,12 +58,12 @@ impl Repairs {
     }
 
     pub(crate) fn forget_before(&mut self, segment: u64) {
-        self.stretches.retain(|stretch| stretch.segment >= segment);
+        self.ranges.retain(|range| range.segment >= segment);
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_u32_le(self.stretches.len() as u32);
-        for Stretch { segment, positions } in &self.stretches {
+        out.put_u32_le(self.ranges.len() as u32);
+        for SegmentRange { segment, positions } in &self.ranges {
             out.put_u64_le(*segment);
             out.put_u32_le(positions.start);
             out.put_u32_le(positions.end);
@@ -80,7 +82,7 @@ impl Repairs {
         for _ in 0..body.try_get_u32_le()? {
             let segment = body.try_get_u64_le()?;
             let positions = body.try_get_u32_le()?..body.try_get_u32_le()?;
-            repairs.stretches.push(Stretch { segment, positions });
+            repairs.ranges.push(SegmentRange { segment, positions });
         }
         for _ in 0..body.try_get_u32_le()? {
             let key = PartitionKey { topic: body.try_get_u32_le()?, index: body.try_get_u32_le()? };

@@ -4,7 +4,7 @@
 use bytes::{Buf, BufMut};
 
 use super::checksum::CRC_BYTES;
-use super::entry::placed_crc;
+use super::entry::positional_crc;
 use crate::ids::LanePosition;
 
 pub(crate) const TRAILER_BYTES: usize = 32;
@@ -30,13 +30,13 @@ impl Trailer {
         out.put_u32_le(self.written);
         out.put_u64_le(self.durable.segment);
         out.put_u32_le(self.durable.position);
-        check.copy_from_slice(&placed_crc(fields, !salt, position));
+        check.copy_from_slice(&positional_crc(fields, !salt, position));
         bytes
     }
 
     pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
         let (mut fields, check) = bytes.get(..TRAILER_BYTES)?.split_at(TRAILER_BYTES - CRC_BYTES);
-        (check == placed_crc(fields, !salt, position)).then(|| Self {
+        (check == positional_crc(fields, !salt, position)).then(|| Self {
             epoch: fields.get_u32_le(),
             segment: fields.get_u64_le(),
             written: fields.get_u32_le(),

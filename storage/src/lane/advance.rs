@@ -82,7 +82,7 @@ impl<W> Lane<W> {
         self.appender.start_writes(self.progress(), &mut shared.cache, &mut shared.outbox);
         self.raise_sync_goal(shared);
         self.start_sync(shared);
-        let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_promises();
+        let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_durable_acks();
         let marks = self.marks(shared);
         let needs_sync = (is_held_up && !self.checkpointer.has_synced(marks))
             || (marks.is_final && !self.checkpointer.has_synced_twice(marks));
@@ -126,7 +126,7 @@ impl<W> Lane<W> {
 
     /// One sync at a time, oldest segment first. It covers all that was written before it began.
     fn start_sync(&mut self, shared: &mut Shared<W>) {
-        if self.syncing.is_some() || !self.checkpointer.permits_promises() {
+        if self.syncing.is_some() || !self.checkpointer.permits_durable_acks() {
             return;
         }
         let first_kept = LanePosition::start_of(self.log.first_segment);

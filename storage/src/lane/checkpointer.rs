@@ -62,7 +62,7 @@ pub(crate) struct Checkpointer {
     retired: VecDeque<(u64, SegmentFile)>,
     /// The first segment that a synced checkpoint must name, under each of the two rules.
     first_before_reuse: u64,
-    first_before_promise: u64,
+    first_before_durable_ack: u64,
 }
 
 impl Checkpointer {
@@ -93,7 +93,7 @@ impl Checkpointer {
             attempt: None,
             retired: VecDeque::new(),
             first_before_reuse: 0,
-            first_before_promise: 0,
+            first_before_durable_ack: 0,
         }
     }
 
@@ -101,19 +101,19 @@ impl Checkpointer {
         self.epoch
     }
 
-    /// `promised` is as far as records are, or are about to be, called durable.
-    pub(crate) fn retire(&mut self, segment: u64, file: SegmentFile, promised: LanePosition) {
+    /// `durable` is as far as records are, or are about to be, called durable.
+    pub(crate) fn retire(&mut self, segment: u64, file: SegmentFile, durable: LanePosition) {
         self.retired.push_back((segment, file));
-        if promised > LanePosition::start_of(segment) {
+        if durable > LanePosition::start_of(segment) {
             self.first_before_reuse = segment + 1;
         }
-        if promised < LanePosition::start_of(segment + 1) {
-            self.first_before_promise = segment + 1;
+        if durable < LanePosition::start_of(segment + 1) {
+            self.first_before_durable_ack = segment + 1;
         }
     }
 
-    pub(crate) fn permits_promises(&self) -> bool {
-        self.synced.marks.first_segment >= self.first_before_promise
+    pub(crate) fn permits_durable_acks(&self) -> bool {
+        self.synced.marks.first_segment >= self.first_before_durable_ack
     }
 
     pub(crate) fn has_synced(&self, marks: Marks) -> bool {

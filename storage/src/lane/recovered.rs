@@ -3,7 +3,7 @@
 use super::log::{Health, Log};
 use crate::error::StorageError;
 use crate::file_name::FileName;
-use crate::format::{Checkpoint, SegmentHeader, Stretch};
+use crate::format::{Checkpoint, SegmentHeader, SegmentRange};
 use crate::ids::PartitionKey;
 
 pub(crate) struct RecoveredLane {
@@ -16,7 +16,7 @@ pub(crate) struct RecoveredLane {
     pub(crate) slots: Vec<u8>,
     pub(crate) tail: Tail,
     /// Apart from what has been set aside.
-    pub(crate) damage: Vec<Stretch>,
+    pub(crate) damage: Vec<SegmentRange>,
     /// Headers that would serve in place of damaged ones.
     pub(crate) rebuilt_headers: Vec<(FileName, SegmentHeader)>,
     /// What a crash can explain, and the operator should hear of all the same.
@@ -35,27 +35,27 @@ pub(crate) struct Tail {
 
 impl RecoveredLane {
     /// In the newest segment.
-    pub(crate) fn note_damage(&mut self, stretch: Stretch) {
-        let is_known = self.log.repairs.covers(stretch.segment, &stretch.positions);
+    pub(crate) fn note_damage(&mut self, range: SegmentRange) {
+        let is_known = self.log.repairs.covers(range.segment, &range.positions);
         let health = &mut self.log.newest_mut().health;
         *health = (*health).max(if is_known { Health::Repaired } else { Health::Damaged });
         // Once sealed, its index would hide the damage. An empty stretch has it scanned for good.
-        self.log.repairs.set_aside(Stretch { positions: 0..0, ..stretch });
-        self.damage.extend((!is_known).then_some(stretch));
+        self.log.repairs.set_aside(SegmentRange { positions: 0..0, ..range });
+        self.damage.extend((!is_known).then_some(range));
     }
 
     /// The file in which a damaged range lies, or `None` if the whole segment is missing.
-    pub(crate) fn file_of(&self, stretch: &Stretch) -> Option<FileName> {
-        let file = self.log.segment(stretch.segment)?.file;
+    pub(crate) fn file_of(&self, range: &SegmentRange) -> Option<FileName> {
+        let file = self.log.segment(range.segment)?.file;
         (!file.is_missing()).then(|| file.name())
     }
 
     pub(crate) fn errors(&self) -> impl Iterator<Item = StorageError> {
-        self.damage.iter().map(|stretch| match self.file_of(stretch) {
-            Some(file) => StorageError::Damaged { file, position: stretch.positions.start },
+        self.damage.iter().map(|range| match self.file_of(range) {
+            Some(file) => StorageError::Damaged { file, position: range.positions.start },
             None => StorageError::Missing {
                 lane: self.number,
-                what: format!("segment {}", stretch.segment),
+                what: format!("segment {}", range.segment),
             },
         })
     }

@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Read, ReadError> {
         let mut read = Read::default();
         if let Err(stop) = self.gather(partition, offset, limit, &mut read, out) {
-            match self.wait_out(stop) {
+            match self.request_missing(stop) {
                 Ok(()) => read.awaits_disk = true,
                 // The good batches before a bad one are served, and the next read meets the error.
                 Err(_) if read.bytes > 0 => {}
@@ -102,11 +102,11 @@ impl<'a> Reader<'a> {
             }
             Ok(TimeLookup::AllOlder)
         };
-        search().or_else(|stop| self.wait_out(stop).map(|()| TimeLookup::AwaitsDisk))
+        search().or_else(|stop| self.request_missing(stop).map(|()| TimeLookup::AwaitsDisk))
     }
 
     /// Succeeds if the disk can still deliver what is missing.
-    fn wait_out(&mut self, stop: Stop) -> Result<(), ReadError> {
+    fn request_missing(&mut self, stop: Stop) -> Result<(), ReadError> {
         match stop {
             Stop::Missing(key) if self.loader.has_failed(key) => Err(ReadError::Unreadable),
             Stop::Missing(key) => {
@@ -157,11 +157,11 @@ impl<'a> Reader<'a> {
             cursor.step();
         }
         if outcome.is_ok() && read.bytes == 0 && cursor.current()?.is_none() {
-            let place = partition.spans.back().and_then(|span| match span.rows {
+            let location = partition.spans.back().and_then(|span| match span.rows {
                 Rows::Stored { position, .. } => Some((span.segment, position)),
                 Rows::Resident(_) => None,
             });
-            return Err(self.missing(offset, place));
+            return Err(self.missing(offset, location));
         }
         if is_cold && let Err(Stop::Missing(index_page)) = self.read_ahead(&mut cursor) {
             self.loader.want(index_page);
@@ -169,11 +169,11 @@ impl<'a> Reader<'a> {
         outcome
     }
 
-    /// No row has `offset`. Unless that is known, the index is damaged near `place`.
-    fn missing(&self, offset: i64, place: Option<(u64, u32)>) -> Stop {
+    /// No row has `offset`. Unless that is known, the index is damaged near `location`.
+    fn missing(&self, offset: i64, location: Option<(u64, u32)>) -> Stop {
         let is_known =
             self.log.holes.iter().any(|(key, hole)| *key == self.id.key && hole.contains(&offset));
-        place
+        location
             .filter(|_| !is_known)
             .map_or(Stop::Hole, |(segment, position)| Stop::Damaged { segment, position })
     }
@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
         EntryHeader::decode(entry, salt, row.position).is_some_and(|header| {
             header.kind == Kind::Batch
                 && header.partition == self.id.key
-                && header.vouches_for(body)
+                && header.matches_body(body)
         }) && Batch::take(&mut body).is_ok_and(|batch| {
             (batch.base_offset(), batch.next_offset()) == (row.base_offset, row.end_offset)
         })

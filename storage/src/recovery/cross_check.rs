@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use linerate_ring::PagePool;
 
-use super::lane::Reading;
+use super::lane::LaneReader;
 use super::survey::survey;
 use crate::catalog::{Catalog, Topic};
 use crate::catalog_file::CATALOG_FILE;
@@ -19,8 +19,8 @@ use crate::ids::PartitionId;
 use crate::lane::RecoveredLane;
 
 /// Fails if the lane was written under a newer catalog, or another one.
-pub(super) fn check_catalog(reading: &Reading, lane: &RecoveredLane) -> Result<(), StorageError> {
-    let Reading { catalog, topics, small_files: now, .. } = reading;
+pub(super) fn check_catalog(reader: &LaneReader, lane: &RecoveredLane) -> Result<(), StorageError> {
+    let LaneReader { catalog, topics, small_files: now, .. } = reader;
     let then = lane.checkpoint.small_files;
     let misplaced = partitions_of(lane).filter_map(|partition| {
         let topic = topics.get(&partition.key.topic)?;
@@ -66,12 +66,12 @@ pub fn rebuild_catalog(
     boot: u64,
 ) -> Result<Catalog, StorageError> {
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
-    let (reading, survey) =
-        (Reading::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
+    let (reader, survey) =
+        (LaneReader::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
     let (lane_count, mut newest) = (survey.lane_count(), SmallFiles::default());
     let (mut stored, mut live) = (BTreeMap::<u32, Vec<PartitionId>>::new(), BTreeSet::new());
     for (number, files) in survey.lanes {
-        let lane = reading.lane(disk, number, files)?;
+        let lane = reader.lane(disk, number, files)?;
         newest = cmp::max_by_key(newest, lane.checkpoint.small_files, |seen| seen.catalog_revision);
         live.extend(lane.checkpoint.snapshot.topics());
         partitions_of(&lane).for_each(|id| stored.entry(id.key.topic).or_default().push(id));

@@ -3,7 +3,7 @@
 
 use linerate_ring::PagePool;
 
-use super::segment::{Promise, scan};
+use super::segment::{ScanBounds, scan};
 use super::trailers::LastTrailer;
 use super::window::Window;
 use crate::disk::Disk;
@@ -27,7 +27,7 @@ pub(super) struct Headerless {
     pub(super) first_offsets: Vec<(PartitionKey, i64)>,
     pub(super) batches: usize,
     /// A write that was lost leaves zeros or an older header, and never this.
-    pub(super) is_garbled: bool,
+    pub(super) is_header_corrupt: bool,
 }
 
 impl Headerless {
@@ -42,7 +42,7 @@ impl Headerless {
         }
         window.expect_sequential_reads();
         let header = window.get(0, SEGMENT_HEADER_BYTES)?;
-        let is_garbled = !is_zero(header) && SegmentHeader::decode(header).is_none();
+        let is_header_corrupt = !is_zero(header) && SegmentHeader::decode(header).is_none();
         let stored_salts = SegmentHeader::salts_within_one_bit(header);
         let mut readings = Vec::new();
         for Candidate { salt, position, entries } in candidates(&mut window, file.bytes as usize)? {
@@ -55,7 +55,7 @@ impl Headerless {
             }
             let mut log = Log::default();
             log.add_segment(file, salt);
-            scan(&mut window, &mut log, Promise { until: u32::MAX, ..Promise::default() })?;
+            scan(&mut window, &mut log, ScanBounds { until: u32::MAX, ..ScanBounds::default() })?;
             let spans = || {
                 let partitions = log.partitions.iter();
                 partitions.filter_map(|(key, partition)| Some((*key, partition.spans.front()?)))
@@ -66,7 +66,7 @@ impl Headerless {
                 last_trailer,
                 first_offsets: spans().map(|(key, span)| (key, span.offsets.start)).collect(),
                 batches: spans().map(|(_, span)| span.rows.len()).sum(),
-                is_garbled,
+                is_header_corrupt,
             });
         }
         Ok(readings)
@@ -111,7 +111,7 @@ fn candidates(
         match found {
             Some((header, salt))
                 if header.body_bytes > 0
-                    && header.vouches_for(window.get(body_start, header.body_bytes as usize)?) =>
+                    && header.matches_body(window.get(body_start, header.body_bytes as usize)?) =>
             {
                 match salts.iter_mut().find(|known| known.salt == salt) {
                     Some(known) => known.entries += 1,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use linerate_ring::PagePool;
 
 use super::commit::{commit_lane, prepare_slots, write_durably};
-use super::lane::Reading;
+use super::lane::LaneReader;
 use super::window::Window;
 use super::{cross_check, survey};
 use crate::catalog::Catalog;
@@ -52,7 +52,7 @@ pub struct Inspection {
     pub segments: usize,
     /// That can be read.
     pub records: u64,
-    /// As [`super::Share::notes`].
+    /// As [`super::RecoveredShard::notes`].
     pub notes: Vec<String>,
     /// Whether there are records of a topic that the catalog neither lists nor knows to be deleted.
     pub has_unlisted_topic: bool,
@@ -70,8 +70,8 @@ pub fn inspect(
 ) -> Result<Inspection, StorageError> {
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let mut survey = survey::survey(disk, &pool, catalog)?;
-    let mut reading = Reading::new(&pool, catalog, boot, 0);
-    reading.is_thorough = true;
+    let mut reader = LaneReader::new(&pool, catalog, boot, 0);
+    reader.is_thorough = true;
     let (mut damage, mut losses, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
     let (mut segments, mut records, mut journal_line) = (0, 0, 0);
     let (mut notes, mut in_use, mut has_unlisted_topic) = (Vec::new(), Vec::new(), false);
@@ -93,20 +93,20 @@ pub fn inspect(
             (files.checkpoint, files.bad_slots) = (Some((rebuilt, 0)), Vec::new());
             damage.push(Damage::Checkpoints { lane: number });
         }
-        let mut lane = reading.lane(disk, number, files)?;
-        cross_check::check_catalog(&reading, &lane)?;
-        has_unlisted_topic |= reading.forget_deleted_topics(&mut lane);
+        let mut lane = reader.lane(disk, number, files)?;
+        cross_check::check_catalog(&reader, &lane)?;
+        has_unlisted_topic |= reader.forget_deleted_topics(&mut lane);
         notes.append(&mut lane.notes);
         in_use.extend(lane.rebuilt_headers.iter().map(|(file, _)| *file));
         journal_line = journal_line.max(lane.checkpoint.small_files.journal_line);
         lane.checkpoint.epoch += if is_rebuilt { EPOCH_MARGIN } else { 0 };
-        damage.extend(lane.damage.iter().map(|stretch| match lane.file_of(stretch) {
-            Some(file) => Damage::Bytes { file, positions: stretch.positions.clone() },
-            None => Damage::Segment { lane: number, number: stretch.segment },
+        damage.extend(lane.damage.iter().map(|range| match lane.file_of(range) {
+            Some(file) => Damage::Bytes { file, positions: range.positions.clone() },
+            None => Damage::Segment { lane: number, number: range.segment },
         }));
         let log = &mut lane.log;
         segments += log.segments.iter().filter(|segment| !segment.file.is_missing()).count();
-        let is_listed = |key: &PartitionKey| reading.topics.contains_key(&key.topic);
+        let is_listed = |key: &PartitionKey| reader.topics.contains_key(&key.topic);
         let kept = log.partitions.iter().filter(|(key, _)| is_listed(key));
         let kept = kept.map(|(_, partition)| partition.next_offset - partition.start_offset);
         let skipped = log.holes.iter().filter(|(key, _)| is_listed(key));
@@ -164,7 +164,7 @@ impl Inspection {
                 write_durably(disk, &pool, *file, &block)?;
             }
             let log = &mut lane.log;
-            lane.damage.drain(..).for_each(|stretch| log.repairs.set_aside(stretch));
+            lane.damage.drain(..).for_each(|range| log.repairs.set_aside(range));
             log.repairs.write_off(std::mem::take(&mut log.holes));
             prepare_slots(disk, &lane)?;
             execute(disk, FileName::Folder, Action::Sync)?;

@@ -3,7 +3,7 @@
 use linerate_ring::{PAGE_BYTES, PagePool};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::segment::{self, Ending, Promise};
+use super::segment::{self, Ending, ScanBounds};
 use super::survey::LaneFiles;
 use super::trailers::LastTrailer;
 use super::window::Window;
@@ -12,7 +12,7 @@ use crate::disk::Disk;
 use crate::error::StorageError;
 use crate::file_name::FileName;
 use crate::format::{
-    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch,
+    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SegmentRange, SmallFiles,
 };
 use crate::ids::{LanePosition, PartitionKey};
 use crate::lane::log::{Log, Partition};
@@ -22,7 +22,7 @@ use crate::spares::SegmentFile;
 /// How far beyond the end of a log whole entries are looked for, since a full page has no trailer.
 const LOOK_AHEAD_BYTES: u32 = 2 * PAGE_BYTES as u32;
 
-pub(super) struct Reading<'a> {
+pub(super) struct LaneReader<'a> {
     pool: &'a PagePool,
     pub(super) catalog: &'a Catalog,
     pub(super) topics: FxHashMap<u32, &'a Topic>,
@@ -34,7 +34,7 @@ pub(super) struct Reading<'a> {
     pub(super) is_thorough: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> LaneReader<'a> {
     pub(super) fn new(pool: &'a PagePool, catalog: &'a Catalog, boot: u64, now_ms: u64) -> Self {
         let (topics, small_files) = (catalog.by_id(), SmallFiles::default().with_catalog(catalog));
         Self { pool, catalog, topics, small_files, boot, now_ms, is_thorough: false }
@@ -156,7 +156,7 @@ impl<'a> Reading<'a> {
             }
         }
         let headerless = files.headerless.iter().filter_map(|reading| reading.last_trailer);
-        Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::place))
+        Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::lane_position))
     }
 
     /// The file that holds the lane's next segment without saying so, and its salt.
@@ -166,9 +166,9 @@ impl<'a> Reading<'a> {
         frontier: LanePosition,
         lane: &RecoveredLane,
     ) -> Option<(SegmentFile, u64)> {
-        let is_promised = LanePosition::start_of(lane.log.end_segment()) < frontier;
+        let is_below_frontier = LanePosition::start_of(lane.log.end_segment()) < frontier;
         let fitting = files.headerless.iter().filter(|reading| {
-            (is_promised || reading.is_garbled)
+            (is_below_frontier || reading.is_header_corrupt)
                 && reading.continues(&lane.log, |key| self.topics.contains_key(&key.topic))
                 && lane.rebuilt_headers.iter().all(|(taken, _)| *taken != reading.file.name())
         });
@@ -196,7 +196,7 @@ impl<'a> Reading<'a> {
             }
             lane.log.add_segment(SegmentFile::MISSING, 0);
             lane.log.newest_mut().sealed_ms = Some(self.now_ms);
-            lane.note_damage(Stretch { segment, positions: 0..u32::MAX });
+            lane.note_damage(SegmentRange { segment, positions: 0..u32::MAX });
             lane.tail.last_table = 0;
             return Ok(None);
         };
@@ -205,7 +205,7 @@ impl<'a> Reading<'a> {
             let previous_table = lane.tail.last_table;
             let header = SegmentHeader { lane: lane.number, number: segment, salt, previous_table };
             lane.rebuilt_headers.push((file.name(), header));
-            lane.note_damage(Stretch { segment, positions: 0..SEGMENT_HEADER_BYTES as u32 });
+            lane.note_damage(SegmentRange { segment, positions: 0..SEGMENT_HEADER_BYTES as u32 });
         }
         let mut window = Window::new(disk, self.pool, file.name());
         let is_below = segment < frontier.segment;
@@ -228,14 +228,14 @@ impl<'a> Reading<'a> {
             None => 0,
         };
         let sealed_by_ms = is_below.then_some(self.now_ms);
-        let promise = Promise { until, epoch: lane.checkpoint.epoch, sealed_by_ms };
-        let scanned = segment::scan(&mut window, &mut lane.log, promise)?;
+        let bounds = ScanBounds { until, epoch: lane.checkpoint.epoch, sealed_by_ms };
+        let scanned = segment::scan(&mut window, &mut lane.log, bounds)?;
         lane.checkpoint.epoch = lane.checkpoint.epoch.max(scanned.epoch);
         lane.damaged_ends.extend(scanned.damaged_ends);
         scanned
             .damage
             .into_iter()
-            .for_each(|positions| lane.note_damage(Stretch { segment, positions }));
+            .for_each(|positions| lane.note_damage(SegmentRange { segment, positions }));
         match scanned.ending {
             Ending::Sealed { table_position } => {
                 lane.tail.last_table = table_position;
@@ -249,7 +249,9 @@ impl<'a> Reading<'a> {
                 let resume = end.next_block().position;
                 // The rest of this block is never overwritten, and no later search may take it.
                 if segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some() {
-                    lane.log.repairs.set_aside(Stretch { segment, positions: position..resume });
+                    lane.log
+                        .repairs
+                        .set_aside(SegmentRange { segment, positions: position..resume });
                 }
                 if !lane.checkpoint.is_final {
                     let beyond = resume..resume.saturating_add(LOOK_AHEAD_BYTES);

@@ -15,7 +15,7 @@ mod window;
 use commit::{commit_lane, prepare_slots};
 pub use cross_check::rebuild_catalog;
 pub use inspection::{Damage, Inspection, Loss, inspect};
-use lane::Reading;
+use lane::LaneReader;
 use linerate_ring::PagePool;
 use rustc_hash::FxHashSet;
 
@@ -41,7 +41,7 @@ pub struct Start {
 }
 
 /// One shard's part of the log, from which its thread makes a [`crate::Store`].
-pub struct Share {
+pub struct RecoveredShard {
     pub(crate) layout: Layout,
     pub(crate) lanes: Vec<RecoveredLane>,
     pub(crate) next_file_number: u64,
@@ -50,7 +50,7 @@ pub struct Share {
     pub(crate) small_files: SmallFiles,
 }
 
-impl Share {
+impl RecoveredShard {
     /// What recovery passed over or dropped, though it is no damage that needs a repair.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.lanes.iter().flat_map(|lane| &lane.notes).map(String::as_str)
@@ -62,7 +62,7 @@ pub fn recover(
     disk: &mut impl Disk,
     catalog: &Catalog,
     start: Start,
-) -> Result<Vec<Share>, StorageError> {
+) -> Result<Vec<RecoveredShard>, StorageError> {
     recover_checking_journal(disk, catalog, start, |_| Ok(()))
 }
 
@@ -73,25 +73,25 @@ pub fn recover_checking_journal(
     catalog: &Catalog,
     start: Start,
     check_journal: impl FnOnce(u64) -> Result<(), StorageError>,
-) -> Result<Vec<Share>, StorageError> {
+) -> Result<Vec<RecoveredShard>, StorageError> {
     let Start { layout, now_ms, seed, boot } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let mut survey = survey::survey(disk, &pool, catalog)?;
-    let reading = Reading::new(&pool, catalog, boot, now_ms);
+    let reader = LaneReader::new(&pool, catalog, boot, now_ms);
     let mut lanes = Vec::new();
     for number in 0..survey.lane_count().max(catalog.lanes()).max(layout.new_topic_lanes()) {
         let files = survey.lanes.remove(&number).unwrap_or_default();
         if files.lacks_checkpoint(number, catalog) {
             return Err(StorageError::Missing { lane: number, what: "checkpoint".to_owned() });
         }
-        let mut lane = reading.lane(disk, number, files)?;
-        cross_check::check_catalog(&reading, &lane)?;
-        reading.forget_deleted_topics(&mut lane);
+        let mut lane = reader.lane(disk, number, files)?;
+        cross_check::check_catalog(&reader, &lane)?;
+        reader.forget_deleted_topics(&mut lane);
         lanes.push(lane);
     }
     let journal_lines = lanes.iter().map(|lane| lane.checkpoint.small_files.journal_line);
     let small_files =
-        SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reading.small_files };
+        SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reader.small_files };
     check_journal(small_files.journal_line)?;
 
     let segments = || lanes.iter().flat_map(|lane| &lane.log.segments);
@@ -109,8 +109,8 @@ pub fn recover_checking_journal(
 
     let first_free = survey.segment_files.iter().max().map_or(0, |number| number + 1);
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut shares: Vec<Share> = (0..layout.shards as u64)
-        .map(|shard| Share {
+    let mut shards: Vec<RecoveredShard> = (0..layout.shards as u64)
+        .map(|shard| RecoveredShard {
             layout,
             lanes: Vec::new(),
             next_file_number: first_free + shard,
@@ -123,9 +123,9 @@ pub fn recover_checking_journal(
         resize_open_segment(disk, &mut lane, layout)?;
         lane.checkpoint.small_files = small_files;
         commit_lane(disk, &pool, &mut lane, boot)?;
-        shares[lane.number as usize % layout.shards].lanes.push(lane);
+        shards[lane.number as usize % layout.shards].lanes.push(lane);
     }
-    Ok(shares)
+    Ok(shards)
 }
 
 /// Under a new budget, it takes the new size or the least that holds it.

@@ -30,7 +30,7 @@ pub(super) enum Ending {
 
 /// What a checkpoint says of a segment.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Promise {
+pub(super) struct ScanBounds {
     /// Below this, a bad entry is damage and not an unfinished write.
     pub(super) until: u32,
     /// Of whatever was written from there on.
@@ -70,7 +70,7 @@ fn entry_at<'w>(
                 && EntryHeader::decode(rest, salt, boundary as u32).is_some()
         });
     let body = &bytes[..body_bytes.min(bytes.len())];
-    Ok((!is_overwritten && header.vouches_for(body)).then_some((header, body)))
+    Ok((!is_overwritten && header.matches_body(body)).then_some((header, body)))
 }
 
 /// The first whole entry that starts in `positions`, trying every byte.
@@ -126,7 +126,7 @@ pub(super) fn load_index(
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
-    promise: Promise,
+    bounds: ScanBounds,
 ) -> Result<Scanned, StorageError> {
     window.expect_sequential_reads();
     let (salt, file_bytes) = (log.newest_mut().salt, log.newest_mut().file.bytes);
@@ -136,7 +136,7 @@ pub(super) fn scan(
     let (mut ending, mut damaged_ends) = (Ending::Open { position, next_ordinal: 0 }, Vec::new());
     loop {
         // An older one up here was torn when the log was last cut, and must stay so.
-        let least_epoch = if position >= promise.until { epoch.max(promise.epoch) } else { epoch };
+        let least_epoch = if position >= bounds.until { epoch.max(bounds.epoch) } else { epoch };
         let entry = entry_at(window, salt, position)?;
         let Some((header, body)) =
             entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= least_epoch)
@@ -145,25 +145,25 @@ pub(super) fn scan(
             if position != next_block(position) {
                 position = next_block(position);
                 continue;
-            } else if end >= promise.until {
+            } else if end >= bounds.until {
                 break;
             }
             for at in [end, position] {
                 let batch = damaged_batch::read(window, salt, at)?;
                 // One of an earlier epoch was torn, or else is known to the checkpoint.
                 let batch = batch.filter(|(header, _)| {
-                    header.ordinal == ordinal && header.epoch >= promise.epoch
+                    header.ordinal == ordinal && header.epoch >= bounds.epoch
                 });
                 damaged_ends.extend(batch.map(|(EntryHeader { partition, .. }, records)| {
                     (partition, log.next_offset(partition) + records)
                 }));
             }
-            let resumed = resume(window, log, end, [ordinal, epoch], promise)?;
-            let last = promise.sealed_by_ms.map_or(next_block(promise.until), |_| file_bytes);
+            let resumed = resume(window, log, end, [ordinal, epoch], bounds)?;
+            let last = bounds.sealed_by_ms.map_or(next_block(bounds.until), |_| file_bytes);
             let stop = resumed.map_or(last, |(at, _)| at);
             damage.push(end..stop.max(end + 1));
             // Skipping an ordinal keeps the damage in sight once more has been appended.
-            ending = Ending::Open { position: promise.until, next_ordinal: ordinal + 1 };
+            ending = Ending::Open { position: bounds.until, next_ordinal: ordinal + 1 };
             let Some(resumed) = resumed else { break };
             (position, ordinal) = resumed;
             continue;
@@ -190,9 +190,9 @@ pub(super) fn scan(
         }
         position = end;
     }
-    if promise.sealed_by_ms.is_some() {
-        log.newest_mut().sealed_ms = promise.sealed_by_ms;
-        ending = Ending::Sealed { table_position: (promise.until - 1).min(file_bytes) };
+    if bounds.sealed_by_ms.is_some() {
+        log.newest_mut().sealed_ms = bounds.sealed_by_ms;
+        ending = Ending::Sealed { table_position: (bounds.until - 1).min(file_bytes) };
     }
     Ok(Scanned { ending, damage, damaged_ends, epoch })
 }
@@ -203,16 +203,16 @@ fn resume(
     log: &Log,
     from: u32,
     [ordinal, epoch]: [u32; 2],
-    promise: Promise,
+    bounds: ScanBounds,
 ) -> Result<Option<(u32, u32)>, StorageError> {
     let number = log.end_segment() - 1;
     let salt = log.segment(number).expect("it is being scanned").salt;
     // Above the frontier lie the remains of earlier crashes. Only what follows it at once counts.
-    let after = [promise.until, next_block(promise.until)];
+    let after = [bounds.until, next_block(bounds.until)];
     let is_later = |at: u32, header: &EntryHeader| {
         header.ordinal > ordinal
             && header.epoch >= epoch
-            && (at < promise.until || (after.contains(&at) && header.epoch >= promise.epoch))
+            && (at < bounds.until || (after.contains(&at) && header.epoch >= bounds.epoch))
             && !log.repairs.covers(number, &(at..at + 1))
     };
     let Some(at) = search(window, salt, from..after[1].saturating_add(1), is_later)? else {

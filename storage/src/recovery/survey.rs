@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use linerate_ring::{PAGE_BYTES, PagePool};
 
 use super::headerless::Headerless;
-use super::segment::{Ending, Promise, scan};
+use super::segment::{Ending, ScanBounds, scan};
 use super::window::Window;
 use crate::catalog::Catalog;
 use crate::disk::Disk;
@@ -95,7 +95,7 @@ fn reach(
 ) -> Result<(u32, u32), StorageError> {
     let mut log = Log::default();
     log.add_segment(file, header.salt);
-    let scanned = scan(&mut Window::new(disk, pool, file.name()), &mut log, Promise::default())?;
+    let scanned = scan(&mut Window::new(disk, pool, file.name()), &mut log, ScanBounds::default())?;
     let (Ending::Sealed { table_position: position } | Ending::Open { position, .. }) =
         scanned.ending;
     Ok((scanned.epoch, position))
@@ -127,11 +127,11 @@ pub(super) fn survey(
                 let mut claim = (header, file);
                 let segments = &mut survey.lanes.entry(header.lane).or_default().segments;
                 // A misdirected write can give one file the first block of another.
-                if let Some(mut rival) = segments.remove(&header.number) {
-                    if reach(disk, pool, rival)? >= reach(disk, pool, claim)? {
-                        std::mem::swap(&mut rival, &mut claim);
+                if let Some(mut other_claim) = segments.remove(&header.number) {
+                    if reach(disk, pool, other_claim)? >= reach(disk, pool, claim)? {
+                        std::mem::swap(&mut other_claim, &mut claim);
                     }
-                    headerless.push(rival.1);
+                    headerless.push(other_claim.1);
                 }
                 segments.insert(header.number, claim);
             }

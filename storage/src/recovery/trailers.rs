@@ -41,14 +41,15 @@ impl LastTrailer {
         Ok(last)
     }
 
-    pub(super) fn place(&self) -> LanePosition {
+    pub(super) fn lane_position(&self) -> LanePosition {
         LanePosition { segment: self.trailer.segment, position: self.position }
     }
 
     /// Whether it ends a write that holds more than a log that ends at `end`.
     pub(super) fn is_beyond(&self, end: LanePosition) -> bool {
         let Trailer { segment, written, .. } = self.trailer;
-        self.place() >= end.next_block() || LanePosition { segment, position: written } > end
+        self.lane_position() >= end.next_block()
+            || LanePosition { segment, position: written } > end
     }
 
     /// As [`Checkpoint::frontier`], for a trailer that is no older than `checkpoint`.

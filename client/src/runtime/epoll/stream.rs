@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
 
 use super::reactor::{Direction, Reactor};
-use crate::runtime::socket::Driven;
+use crate::runtime::socket::SocketDriver;
 
 /// A socket that a reactor watches for as long as it lives.
 pub(in crate::runtime) struct Stream {
@@ -34,7 +34,7 @@ impl AsRawFd for Stream {
     }
 }
 
-impl Driven for Stream {
+impl SocketDriver for Stream {
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.reactor.poll_ready(self.key, Direction::Read, context).map(Ok)
     }

@@ -129,24 +129,28 @@ impl Model {
                 assert!(!self.promised.contains_key(&id), "acknowledged record {id} is gone");
             }
             for (offset, found) in rig.survey(partition) {
-                let (place, expected) = ((partition, offset), &mut log[offset as usize]);
+                let (record_at, expected) = ((partition, offset), &mut log[offset as usize]);
                 let is_promised = expected.is_some_and(|id| self.promised.contains_key(&id));
                 match found {
                     Found::Record(id) => {
-                        assert_eq!(Some(id), *expected, "{place:?} was invented, moved or revived");
+                        assert_eq!(
+                            Some(id),
+                            *expected,
+                            "{record_at:?} was invented, moved or revived"
+                        );
                         // Recovery syncs all that it keeps.
                         self.promised.insert(id, Durability::Synced);
                     }
-                    Found::Refused if hidden.contains(&place) => was_refused = true,
+                    Found::Refused if hidden.contains(&record_at) => was_refused = true,
                     Found::Refused | Found::WrittenOff => {
-                        assert!(self.rot.is_some(), "{place:?} is missing, with no damage");
+                        assert!(self.rot.is_some(), "{record_at:?} is missing, with no damage");
                         assert!(
-                            !is_promised || destroyed.contains(&place),
-                            "sound {place:?} is missing"
+                            !is_promised || destroyed.contains(&record_at),
+                            "sound {record_at:?} is missing"
                         );
                         assert!(
                             has_damage || found == Found::WrittenOff,
-                            "{place:?} was not repaired"
+                            "{record_at:?} was not repaired"
                         );
                         was_refused |= found == Found::Refused && is_promised;
                         *expected = expected.filter(|_| is_promised);

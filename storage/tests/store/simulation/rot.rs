@@ -9,20 +9,20 @@ use crate::memory_disk::BLOCK;
 use crate::rig::Rig;
 
 /// A partition and an offset.
-type Place = (i32, i64);
+type PartitionOffset = (i32, i64);
 
 #[derive(Clone)]
 pub struct Rot {
-    pub destroyed: BTreeSet<Place>,
+    pub destroyed: BTreeSet<PartitionOffset>,
     /// Those that an index with damage may keep from readers, until a repair.
-    pub hidden: BTreeSet<Place>,
+    pub hidden: BTreeSet<PartitionOffset>,
     /// A record of the file that was hit, and that file as it was left, unless it is gone.
-    witness: Place,
+    witness: PartitionOffset,
     evidence: Option<(FileName, Range<usize>, Vec<u8>)>,
 }
 
 /// Each with its record, unless it is part of the index.
-fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
+fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<PartitionOffset>)> {
     let (mut found, mut at, mut epoch, mut ordinal) = (Vec::new(), 32, 0, 0);
     while let Some(header) = bytes.get(at..at + 32) {
         let field = |index: usize| u32::from_le_bytes(*header[4 * index..].first_chunk().unwrap());
@@ -55,7 +55,7 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<Place>)> {
     found
 }
 
-fn is_kept(rig: &Rig, (partition, offset): Place) -> bool {
+fn is_kept(rig: &Rig, (partition, offset): PartitionOffset) -> bool {
     rig.store.offsets(rig.partition(partition)).contains(&offset)
 }
 
@@ -67,9 +67,10 @@ pub fn strike(rig: &mut Rig, is_killed: bool) -> Option<Rot> {
     let before = rig.disk.contents(name);
     let mut entries = entries(&before);
     // What follows the last record of an open segment may be left from a crash.
-    let is_sealed = entries.iter().filter(|(_, place)| place.is_none()).count() == 2;
-    entries.retain(|(_, place)| place.map_or(is_sealed, |place| is_kept(rig, place)));
-    let records = BTreeSet::from_iter(entries.iter().filter_map(|(_, place)| *place));
+    let is_sealed = entries.iter().filter(|(_, record_at)| record_at.is_none()).count() == 2;
+    entries
+        .retain(|(_, record_at)| record_at.map_or(is_sealed, |record_at| is_kept(rig, record_at)));
+    let records = BTreeSet::from_iter(entries.iter().filter_map(|(_, record_at)| *record_at));
     let witness = *records.last()?;
     if !is_killed && rig.random.u8(..12) == 0 {
         rig.disk.lose_file(name);
@@ -123,9 +124,9 @@ pub fn strike(rig: &mut Rig, is_killed: bool) -> Option<Rot> {
     // A file with another's header may pass for that one, and one of zeros holds nothing.
     let has_header = after[28..32] == crc_fast::crc32_iscsi(&after[..28]).to_le_bytes();
     let is_evidence = !is_headless || (!has_header && after.iter().any(|byte| *byte != 0));
-    let is_index_hit = hit.iter().any(|(_, place)| place.is_none());
+    let is_index_hit = hit.iter().any(|(_, record_at)| record_at.is_none());
     Some(Rot {
-        destroyed: hit.iter().filter_map(|(_, place)| *place).collect(),
+        destroyed: hit.iter().filter_map(|(_, record_at)| *record_at).collect(),
         hidden: if is_index_hit { records } else { BTreeSet::new() },
         witness,
         evidence: (is_evidence && !hit.is_empty())

@@ -16,42 +16,42 @@ use crate::split::split;
 use crate::verifier::Verifier;
 
 /// Of each other worker. More would only add load.
-const SIGHTINGS: usize = 10;
+const SAMPLES_PER_WORKER: usize = 10;
 const PERIOD: Duration = Duration::from_millis(100);
 const FETCH_BYTES: i32 = 64 << 10;
 /// A broker that hangs must not hold up the run's end.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct Lookout<'a> {
+pub struct ClockSkewProbe<'a> {
     pub route: &'a Route,
     pub share: Share,
     pub run: u32,
     pub clock: Clock,
-    /// By place, from before the run.
+    /// By slot, from before the run.
     pub starts: &'a [i64],
 }
 
-impl Lookout<'_> {
+impl ClockSkewProbe<'_> {
     /// Worker 0 watches all the others, and they watch it. A failure only costs a sighting.
     pub async fn watch(&self, is_over: &AtomicBool) -> Vec<Sighting> {
         let watched = if self.share.index == 0 { 1..self.share.count } else { 0..1 };
         let mut ages_us = BTreeMap::from_iter(watched.map(|worker| (worker, Vec::new())));
         let mut connections = BTreeMap::new();
         let is_on = || !is_over.load(Ordering::Relaxed);
-        while is_on() && ages_us.values().any(|ages_us| ages_us.len() < SIGHTINGS) {
+        while is_on() && ages_us.values().any(|ages_us| ages_us.len() < SAMPLES_PER_WORKER) {
             let next = Instant::now() + PERIOD;
             let query = OffsetQuery { timestamp: LATEST, isolation: Isolation::ReadUncommitted };
-            let ends = timeout(next + PATIENCE, self.route.offsets(query, Duration::ZERO)).await;
+            let ends = timeout(next + TIMEOUT, self.route.offsets(query, Duration::ZERO)).await;
             let ends = ends.and_then(Result::ok).unwrap_or_else(|| self.starts.to_vec());
             for (&index, ages_us) in &mut ages_us {
-                let growth = |place: &usize| ends[*place].saturating_sub(self.starts[*place]);
+                let growth = |slot: &usize| ends[*slot].saturating_sub(self.starts[*slot]);
                 let busiest = Share { index, ..self.share }.of(0..ends.len()).max_by_key(growth);
-                if let Some(place) =
-                    busiest.filter(|place| growth(place) > 0 && ages_us.len() < SIGHTINGS)
+                if let Some(slot) =
+                    busiest.filter(|slot| growth(slot) > 0 && ages_us.len() < SAMPLES_PER_WORKER)
                     && is_on()
                 {
-                    let look = self.look(&mut connections, place);
-                    match timeout(Instant::now() + PATIENCE, look).await {
+                    let sample_age = self.sample_age(&mut connections, slot);
+                    match timeout(Instant::now() + TIMEOUT, sample_age).await {
                         Some(Ok(age_us)) => ages_us.extend(age_us),
                         Some(Err(_)) | None => connections.clear(),
                     }
@@ -65,20 +65,20 @@ impl Lookout<'_> {
         ages_us.into_iter().filter_map(least).collect()
     }
 
-    /// Waits for the place's next records, and gives the age of the newest.
-    async fn look(
+    /// Waits for the slot's next records, and gives the age of the newest.
+    async fn sample_age(
         &self,
         connections: &mut BTreeMap<Option<i32>, Connection>,
-        place: usize,
+        slot: usize,
     ) -> Result<Option<i64>, ClientError> {
-        let leader = &self.route.leaders()[place];
+        let leader = &self.route.leaders()[slot];
         let connection = match connections.entry(leader.node_id) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(none) => none.insert(Connection::open(leader).await?),
         };
         let query = OffsetQuery { timestamp: LATEST, isolation: Isolation::ReadUncommitted };
-        let mut position = self.route.offsets_at(connection, &[place], query).await?[0];
-        let (topic, index) = self.route.locate(place);
+        let mut position = self.route.offsets_at(connection, &[slot], query).await?[0];
+        let (topic, index) = self.route.locate(slot);
         let partition = FetchPartition {
             index,
             fetch_offset: position,
@@ -86,7 +86,7 @@ impl Lookout<'_> {
             ..Default::default()
         };
         let request = FetchRequest {
-            max_wait_ms: PATIENCE.as_millis() as i32 / 4,
+            max_wait_ms: TIMEOUT.as_millis() as i32 / 4,
             min_bytes: 1,
             max_bytes: FETCH_BYTES,
             topics: vec![FetchTopic {
@@ -100,7 +100,7 @@ impl Lookout<'_> {
         let (now_us, mut newest_us) = (self.clock.now_us(), None);
         let mut verifier = Verifier::new(String::new(), Some(self.run));
         for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
-            // The place's own worker reports what cannot be read.
+            // The slot's own worker reports what cannot be read.
             let _ =
                 split(fetched.records.bytes(), &[], &mut position, i64::MAX, |piece, offsets| {
                     verifier.take(piece, offsets, |_, time_us| newest_us = newest_us.max(time_us));

@@ -8,12 +8,12 @@ use crate::placement::Placement;
 use crate::plan::{Extent, Plan};
 
 /// Producers keep their numbers, and so their schedules and payloads, however a run is shared out.
-pub struct Crew {
-    /// Each one's number and places.
-    pub(crate) members: Vec<(u32, Range<usize>)>,
+pub struct ProducerAssignment {
+    /// Each one's number and slots.
+    pub(crate) producers: Vec<(u32, Range<usize>)>,
 }
 
-impl Crew {
+impl ProducerAssignment {
     /// Producers are dealt out over the topics, and each belongs to the share that has its home
     /// partition. It writes only within that share, so that one host can verify all that it sent.
     pub fn of(plan: &Plan, topics: &[Topic], share: Share) -> Self {
@@ -21,26 +21,26 @@ impl Crew {
         let member = |producer: u32| {
             let (rank, topic) =
                 (producer as usize / topics.len(), producer as usize % topics.len());
-            let places = &topics[topic].places;
-            let fellows = (plan.producers as usize - topic).div_ceil(topics.len());
+            let slots = &topics[topic].places;
+            let topic_producers = (plan.producers as usize - topic).div_ceil(topics.len());
             // A few producers are spaced out, or the first share would have them all.
-            let home = places.start
-                + if fellows < places.len() && share != Share::WHOLE {
-                    rank * places.len() / fellows
+            let home = slots.start
+                + if topic_producers < slots.len() && share != Share::WHOLE {
+                    rank * slots.len() / topic_producers
                 } else {
-                    rank % places.len()
+                    rank % slots.len()
                 };
-            let reach = match plan.placement {
+            let writable_slots = match plan.placement {
                 Placement::Fixed => home..home + 1,
-                _ => places.start.max(own.start)..places.end.min(own.end),
+                _ => slots.start.max(own.start)..slots.end.min(own.end),
             };
-            own.contains(&home).then_some((producer, reach))
+            own.contains(&home).then_some((producer, writable_slots))
         };
-        Self { members: (0..plan.producers).filter_map(member).collect() }
+        Self { producers: (0..plan.producers).filter_map(member).collect() }
     }
 
     pub fn producers(&self) -> u32 {
-        self.members.len() as u32
+        self.producers.len() as u32
     }
 
     /// How many records it is to send, if the plan has a number.
@@ -49,6 +49,6 @@ impl Crew {
             return None;
         };
         let of = |producer: u32| all / producers + u64::from(u64::from(producer) < all % producers);
-        Some(self.members.iter().map(|(producer, _)| of(*producer)).sum())
+        Some(self.producers.iter().map(|(producer, _)| of(*producer)).sum())
     }
 }

@@ -6,11 +6,11 @@ const EXCESS_MAX: Duration = Duration::from_millis(20);
 
 /// The time that a connection has cost in one turn beyond what its bytes explain, as a bomb does.
 #[derive(Default)]
-pub(crate) struct Effort {
+pub(crate) struct DecompressionBudget {
     excess: Duration,
 }
 
-impl Effort {
+impl DecompressionBudget {
     pub(super) fn spend<T>(&mut self, bytes: usize, work: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         let outcome = work();
@@ -19,7 +19,7 @@ impl Effort {
         outcome
     }
 
-    pub(crate) fn is_excessive(&self) -> bool {
+    pub(crate) fn is_exceeded(&self) -> bool {
         self.excess > EXCESS_MAX
     }
 

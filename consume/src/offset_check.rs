@@ -13,7 +13,7 @@ const DAMAGED_REPLIES_MIN: u32 = 3;
 
 /// Why the rest of a reply is not believed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Doubt {
+pub(crate) enum Rejection {
     /// The next batch starts at this later offset.
     Jump(i64),
     /// The next batch starts where it should, but nothing else says that it belongs there.
@@ -25,42 +25,44 @@ pub(crate) enum Doubt {
 
 /// What is known of a partition, apart from the reply in hand.
 #[derive(Default)]
-pub(crate) struct Proof {
+pub(crate) struct OffsetCheck {
     may_have_gaps: bool,
     /// The end of the last batch that was believed.
     boundary: Option<i64>,
     /// For each batch of the last doubted reply, the offset that was due and the one that came.
     /// A reply's size bounds it.
-    doubted: Vec<(i64, i64)>,
+    rejected: Vec<(i64, i64)>,
     /// An offset, and how many replies were damaged there.
     damage: (i64, u32),
     /// The end of the last offsets that were found to be corrupt.
     corrupt_until: Option<i64>,
 }
 
-impl Proof {
+impl OffsetCheck {
     pub(crate) fn new(may_have_gaps: bool) -> Self {
         Self { may_have_gaps, ..Self::default() }
     }
 
     /// The start of `bytes` whose offsets can be believed, for a fetch of the offsets `wanted`.
-    pub(crate) fn believed<'a>(
+    pub(crate) fn trusted_prefix<'a>(
         &mut self,
         bytes: &'a [u8],
         wanted: Range<i64>,
         high_watermark: i64,
-    ) -> (&'a [u8], Option<Doubt>) {
+    ) -> (&'a [u8], Option<Rejection>) {
         let (mut rest, mut due) = (bytes, wanted.start);
         while due < wanted.end {
             let before = &bytes[..bytes.len() - rest.len()];
             // Whoever splits the bytes finds a batch that is cut short or malformed.
             let Ok(batch) = Batch::take(&mut rest) else { break };
             let offsets = batch.base_offset()..batch.next_offset();
-            let doubt = match offsets.start {
+            let rejection = match offsets.start {
                 // A broker's high watermark can trail its batches by a little.
-                _ if offsets.end > high_watermark && !batch.crc_matches() => Some(Doubt::Damage),
+                _ if offsets.end > high_watermark && !batch.crc_matches() => {
+                    Some(Rejection::Damage)
+                }
                 base if base == due && self.boundary == Some(due) && !self.may_have_gaps => None,
-                base if base < due && due > wanted.start => Some(Doubt::Back(base)),
+                base if base < due && due > wanted.start => Some(Rejection::Back(base)),
                 base if base < due && !batch.crc_matches() => {
                     return (&bytes[..bytes.len() - rest.len()], None);
                 }
@@ -69,15 +71,15 @@ impl Proof {
                     let next_base = Batch::take(&mut { rest }).ok().map(|next| next.base_offset());
                     let is_proven = self.is_proven(due, &offsets, next_base, high_watermark);
                     (!is_proven).then_some(match base.cmp(&due) {
-                        Ordering::Greater => Doubt::Jump(base),
-                        Ordering::Equal => Doubt::Unconfirmed,
-                        Ordering::Less => Doubt::Back(base),
+                        Ordering::Greater => Rejection::Jump(base),
+                        Ordering::Equal => Rejection::Unconfirmed,
+                        Ordering::Less => Rejection::Back(base),
                     })
                 }
             };
-            if doubt.is_some() {
-                self.remember_doubted(&bytes[before.len()..], due);
-                return (before, doubt);
+            if rejection.is_some() {
+                self.remember_rejected(&bytes[before.len()..], due);
+                return (before, rejection);
             }
             due = due.max(offsets.end);
             self.boundary = Some(due);
@@ -96,7 +98,7 @@ impl Proof {
         let is_contradicted = next_base
             .is_some_and(|base| base < offsets.end || (base > offsets.end && !self.may_have_gaps));
         let is_adjoined = next_base.unwrap_or(high_watermark) == offsets.end;
-        let was_seen = self.doubted.binary_search(&(due, offsets.start)).is_ok();
+        let was_seen = self.rejected.binary_search(&(due, offsets.start)).is_ok();
         match offsets.start.cmp(&due) {
             Ordering::Equal => is_adjoined || was_seen,
             _ if is_contradicted => false,
@@ -106,13 +108,13 @@ impl Proof {
         }
     }
 
-    fn remember_doubted(&mut self, mut bytes: &[u8], mut due: i64) {
-        self.doubted.clear();
+    fn remember_rejected(&mut self, mut bytes: &[u8], mut due: i64) {
+        self.rejected.clear();
         while let Ok(batch) = Batch::take(&mut bytes) {
-            self.doubted.push((due, batch.base_offset()));
+            self.rejected.push((due, batch.base_offset()));
             due = due.max(batch.next_offset());
         }
-        self.doubted.sort_unstable();
+        self.rejected.sort_unstable();
     }
 
     /// Counts a reply that is damaged at `offsets`. Returns whether they are corrupt for good.
