@@ -11,7 +11,7 @@ use crate::security::{Sasl, Tls};
 use crate::timers::sleep;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// A busy host can take this long over a sound reply.
+/// A busy host can take this long to send a valid reply.
 const REQUEST_TIMEOUT_MIN: Duration = Duration::from_secs(1);
 
 /// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
@@ -29,7 +29,7 @@ impl Default for Access {
 }
 
 impl Access {
-    /// In Kafka's words, like `SASL_SSL, SCRAM-SHA-512`.
+    /// The security protocol and mechanism as Kafka names them, like `SASL_SSL, SCRAM-SHA-512`.
     pub fn describe(&self) -> String {
         let transport = if self.tls.is_some() { "SSL" } else { "PLAINTEXT" };
         match &self.sasl {
@@ -40,7 +40,7 @@ impl Access {
 }
 
 pub struct Broker {
-    /// `None` for one that the user named.
+    /// `None` for a bootstrap broker, whose id is not known.
     pub node_id: Option<i32>,
     pub(crate) host: String,
     port: u16,
@@ -57,7 +57,7 @@ impl Broker {
         Self::new(None, (host.trim_matches(['[', ']']), port.parse().unwrap_or(0)), access, timeout)
     }
 
-    /// Another of the same cluster.
+    /// Another broker of the same cluster, reached with the same settings.
     pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
         Self::new(
             Some(other.node_id),

@@ -16,9 +16,10 @@ use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
 
-/// For a topic that exists. A new one may take longer to get its leaders.
+/// How long to wait for the leaders of an existing topic. A new topic is given longer.
 const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
-/// These decide what an acknowledgement means and what is kept, so even their defaults are told.
+/// These decide what an acknowledgement means and what is kept, so they are reported even when they
+/// have their default values.
 const ALWAYS_REPORTED_SETTINGS: [&str; 8] = [
     "cleanup.policy",
     "compression.type",
@@ -30,10 +31,10 @@ const ALWAYS_REPORTED_SETTINGS: [&str; 8] = [
     "unclean.leader.election.enable",
 ];
 
-/// For a topic that has to be created.
+/// The settings for a topic that has to be created.
 pub struct TopicPlan {
     pub partitions: i32,
-    /// Without it, the cluster chooses.
+    /// `None` uses the cluster's default replication factor.
     pub replicas: Option<i16>,
     pub settings: BTreeMap<String, String>,
 }
@@ -53,7 +54,8 @@ impl Cluster {
         Self::connect_within(brokers, access, REQUEST_TIMEOUT).await
     }
 
-    /// No wait for one of its brokers is longer than `timeout`, or than a second if that is less.
+    /// Like [`Self::connect`], but no wait for a broker is longer than `timeout`. A timeout below
+    /// one second is raised to one second.
     pub async fn connect_within(
         brokers: &str,
         access: &Arc<Access>,
@@ -68,7 +70,7 @@ impl Cluster {
                 Err(error) => errors.push(error),
             }
         }
-        // A broker that is up and says no tells more than one that is down.
+        // A refusal from a running broker says more about the cause than a broker that is down.
         let most_useful =
             errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
         Err(most_useful.expect("at least one broker is given"))
@@ -86,7 +88,7 @@ impl Cluster {
             controller: Arc::clone(&broker),
         };
         let metadata = cluster.metadata([]).await.map_err(|error| match error {
-            // This is all that Kafka does to a client that has not logged in.
+            // Kafka closes the connection, with no error, on a client that has not logged in.
             ClientError::Broken { .. } if broker.access.sasl.is_none() => broker.denied(
                 "hung up on the first request, as a listener with SASL does; give a --client-config \
                  with security.protocol=SASL_SSL or SASL_PLAINTEXT",
@@ -162,8 +164,8 @@ impl Cluster {
         }
     }
 
-    /// A topic that exists is used as it is. `created` gets the names of the others, even if
-    /// this then fails.
+    /// Creates the topics that are missing, and uses the others as they are. The names of the new
+    /// ones are added to `created` even if this then fails, so that the caller can delete them.
     pub async fn route_or_create(
         &mut self,
         topics: &[String],
@@ -234,8 +236,8 @@ impl Cluster {
         })
     }
 
-    /// For each topic: those that are not Kafka's defaults, and a few that always matter. `None`
-    /// where the cluster will not tell this user.
+    /// Each topic's settings that are not Kafka's defaults, and a few that always matter. `None`
+    /// for a topic that the cluster will not describe to this user.
     pub async fn settings(
         &mut self,
         topics: &[String],
@@ -243,7 +245,8 @@ impl Cluster {
         const TOPIC: i8 = 2;
         const DEFAULT_SOURCE: i8 = 5;
         let mut all = Vec::new();
-        // Kafka gives dozens for each topic, and a reply's entries are limited.
+        // Kafka returns dozens of settings for each topic, and the decoder limits a reply's
+        // entries.
         for names in topics.chunks(1000) {
             let resources =
                 names.iter().map(|name| ConfigResource { kind: TOPIC, name, keys: None });

@@ -44,7 +44,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// At least how long it lay on this host unread, if the kernel tells.
+    /// A lower bound on how long the reply waited unread on this host, if the kernel reports it.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
     }
@@ -58,23 +58,23 @@ impl Reply {
 pub struct Connection {
     broker: Arc<Broker>,
     stream: Box<dyn Stream>,
-    /// The newest that both sides speak, in the order of [`Api::ALL`].
+    /// For each API, the newest version that both sides speak, in the order of [`Api::ALL`].
     versions: [Option<i16>; Api::ALL.len()],
     reply_bytes_max: usize,
     next_correlation_id: i32,
-    /// Callers bound it by their number of requests in flight.
+    /// Requests that await a reply. Callers bound it by their limit on requests in flight.
     unanswered: VecDeque<RequestHeader>,
     outgoing: Vec<u8>,
     sent: usize,
     incoming: Vec<u8>,
     filled: usize,
     arrival: Arrival,
-    /// Of the reply that is being received.
+    /// How long the reply that is being received has waited unread.
     waited: Option<Duration>,
 }
 
 impl Connection {
-    /// It can ask only for versions until it has been told them.
+    /// Only ApiVersions can be sent until [`Self::negotiate_versions`] is called.
     pub(crate) fn new(broker: &Arc<Broker>, stream: Box<dyn Stream>, arrival: Arrival) -> Self {
         Self {
             broker: Arc::clone(broker),
@@ -121,7 +121,8 @@ impl Connection {
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
-        // Only once that moves fewer bytes than it frees, so a long queue is not moved each time.
+        // Drop sent bytes only once they are half of the buffer, so a long queue is not moved each
+        // time.
         if 2 * self.sent >= self.outgoing.len() {
             self.outgoing.drain(..std::mem::take(&mut self.sent));
         }
@@ -145,7 +146,8 @@ impl Connection {
         let (before, after) = self.outgoing.split_at(at);
         let parts = [&before[self.sent..], records, after].map(IoSlice::new);
         let context = &mut Context::from_waker(Waker::noop());
-        // The next `write_some` meets the same wait or failure, with a task to wake or tell.
+        // An error or a full socket is ignored here. The next `write_some` meets it again, with a
+        // real waker and a caller to report to.
         let written = match Pin::new(&mut self.stream).poll_write_vectored(context, &parts) {
             Poll::Ready(Ok(written)) => written,
             Poll::Ready(Err(_)) | Poll::Pending => 0,
@@ -233,7 +235,7 @@ impl Connection {
                 Poll::Pending => return Ok(()),
             }
         }
-        // TLS may still hold some of it.
+        // TLS may still have buffered some of the bytes.
         match Pin::new(&mut self.stream).poll_flush(context) {
             Poll::Ready(flushed) => flushed.map_err(|cause| self.broker.broken(cause))?,
             Poll::Pending => return Ok(()),
@@ -257,7 +259,8 @@ impl Connection {
                 Some(length) if length > self.reply_bytes_max => {
                     return Poll::Ready(Err(self.framing_error(length)));
                 }
-                // It grows with what arrives, and not on the word of a length.
+                // The buffer grows with the bytes that arrive, so a forged length cannot force a
+                // big allocation.
                 length => length
                     .unwrap_or(0)
                     .clamp(READ_BYTES_MIN, (2 * self.filled).max(GROWTH_BYTES_MIN)),

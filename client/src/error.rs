@@ -25,7 +25,7 @@ pub enum ClientError {
     Silent { broker: String, seconds: u64 },
     #[error("{broker} does not answer as Kafka does: {reason}; check the port in --brokers")]
     NotKafka { broker: String, reason: String },
-    /// TLS or SASL failed. The reason ends with its cure.
+    /// TLS or SASL failed. The reason ends with advice on how to fix it.
     #[error("{broker} {reason}")]
     Denied { broker: String, reason: String },
     #[error("{broker} has no version of {api:?} that linerate speaks; use Kafka 2.1 or later")]

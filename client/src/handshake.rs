@@ -13,7 +13,8 @@ use crate::runtime::{self, Socket};
 use crate::stream::Stream;
 use crate::timers::timeout;
 
-/// For the name and TCP, and again for the rest: a wrong address is known within 10 s.
+/// Applies once to the name lookup and TCP connect, and again to the handshake, so a wrong address
+/// is reported within 10 s.
 const TIMEOUT: Duration = Duration::from_secs(4);
 
 impl Connection {

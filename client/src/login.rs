@@ -18,7 +18,7 @@ impl Sasl {
         }
     }
 
-    /// The inner error is why the broker cannot be used, with the cure.
+    /// The inner error says why the login failed, and how to fix it.
     async fn authenticate(
         &self,
         connection: &mut Connection,
@@ -53,7 +53,7 @@ impl Sasl {
             if state.has_sent_message() {
                 let answer =
                     connection.call(&SaslAuthenticateRequest { token: &token }, &mut reply).await?;
-                // Its own words are left out, since they could repeat what it was sent.
+                // The broker's error message is left out, since it could repeat the password.
                 if answer.error != ErrorCode::NONE {
                     return Ok(Err(format!(
                         "refused the user name or password ({mechanism} authentication failed: {}); \
@@ -75,7 +75,8 @@ impl Sasl {
     }
 }
 
-/// Kafka allows 16,384. They are worked through with no way to stop.
+/// Kafka allows 16,384 SCRAM iterations. Hashing cannot be interrupted, so a huge count would hang
+/// the client.
 const ITERATIONS_MAX: u64 = 100_000;
 
 fn has_too_many_iterations(challenge: &[u8]) -> bool {

@@ -27,8 +27,8 @@ pub struct OffsetQuery {
 }
 
 impl Route {
-    /// By slot. A leader may need a moment to take up its partition, and is given it. One that
-    /// cannot be reached is given `timeout`.
+    /// The offset of each partition, by slot. Retriable errors are retried for `timeout`. A leader
+    /// that refuses gets at least the request timeout, since it may only just have been elected.
     pub async fn offsets(
         &self,
         query: OffsetQuery,
@@ -65,7 +65,7 @@ impl Route {
         Ok(offsets)
     }
 
-    /// Asks one leader once. `slots` are in order.
+    /// Asks one leader, without retries. `slots` must be in ascending order.
     pub async fn offsets_at(
         &self,
         leader: &mut Connection,

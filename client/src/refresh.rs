@@ -8,8 +8,8 @@ use crate::error::ClientError;
 use crate::route::Route;
 
 impl Route {
-    /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
-    /// are tried again, and a partition without a leader keeps its last one.
+    /// Updates the leaders, unless that has just been done. A failure is ignored, since callers see
+    /// it when they try the old leaders again. A partition without a leader keeps its last one.
     pub async fn refresh(&self) {
         if !self.claim_refresh() {
             return;

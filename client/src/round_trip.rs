@@ -9,7 +9,7 @@ use crate::route::Route;
 const TRIES: usize = 5;
 
 impl Route {
-    /// The least of a few, to the first leader, with the request that costs it least.
+    /// The shortest of a few round trips to the first leader, using the cheapest request.
     pub async fn round_trip(&self) -> Result<Duration, ClientError> {
         let mut connection = Connection::open(&self.leaders()[0]).await?;
         let (mut reply, mut least) = (Reply::default(), Duration::MAX);

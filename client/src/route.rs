@@ -1,5 +1,7 @@
-//! A run's topics, and who leads each partition now. Partitions are numbered through all the
-//! topics, one after another; such a number is a *slot*.
+//! A run's topics, and the current leader of each partition. The partitions of all topics are
+//! numbered in one sequence, topic after topic. Such a number is a partition *slot*: with two
+//! topics of three partitions, slot 4 is partition 1 of the second. Fields called `places` hold
+//! slots.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,11 +14,13 @@ use linerate_wire::messages::{IdentifiedMetadata, PartitionMetadata};
 use crate::broker::Broker;
 use crate::error::ClientError;
 
-/// When a broker fails, thousands of producers ask at once. One of them is enough.
+/// The least time between refreshes. When a broker fails, thousands of producers ask for one at
+/// once, and one is enough.
 const REFRESH_GAP: Duration = Duration::from_millis(100);
 
 pub struct Topic {
     pub name: String,
+    /// The slots of its partitions.
     pub places: Range<usize>,
 }
 
@@ -27,20 +31,20 @@ pub struct Route {
     pub topics: Vec<Topic>,
     pub cluster_id: Option<String>,
     pub broker_count: usize,
-    /// Of the partition that has the fewest.
+    /// The smallest replica count of any partition.
     pub replicas: usize,
-    /// By topic, and 0 where there is none.
+    /// Each topic's id, or 0 if the cluster gives none.
     pub(crate) topic_ids: Vec<u128>,
-    /// The others are reached in the same way.
+    /// Its access settings and timeout are used for every other broker too.
     controller: Arc<Broker>,
-    /// As the user gave them.
+    /// The bootstrap brokers, as the user gave them.
     pub(crate) bootstrap: String,
     state: Mutex<State>,
 }
 
 struct State {
     leaders: Leaders,
-    /// By slot. A broker that is behind names an older leader, with a lower one.
+    /// Leader epochs by slot. Stale metadata has a lower epoch, and is ignored.
     epochs: Arc<[i32]>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
@@ -106,7 +110,7 @@ impl Route {
         self.topics.last().map_or(0, |topic| topic.places.end)
     }
 
-    /// The number of a slot's topic, and its partition there.
+    /// The index of a slot's topic, and its partition within that topic.
     pub fn locate(&self, slot: usize) -> (usize, i32) {
         let topic = self.topics.partition_point(|topic| topic.places.end <= slot);
         (topic, (slot - self.topics[topic].places.start) as i32)
@@ -132,8 +136,8 @@ impl Route {
         Arc::clone(&self.state().leaders)
     }
 
-    /// By slot. They are -1 on a cluster without topic ids, since Kafka before 2.4 can give stale
-    /// ones during a reassignment, and then refuses every fetch that carries them.
+    /// Leader epochs by slot. They are -1 on a cluster without topic ids, because Kafka before 2.4
+    /// can give stale epochs during a reassignment, and then refuses every fetch that carries them.
     pub fn leader_epochs(&self) -> Arc<[i32]> {
         let epochs = Arc::clone(&self.state().epochs);
         if self.topic_id(0).is_some() { epochs } else { vec![-1; epochs.len()].into() }

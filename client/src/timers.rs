@@ -15,7 +15,7 @@ struct Deadlines {
     waiting: BTreeMap<(Instant, u64), Waker>,
     next_id: u64,
     driver: Option<Waker>,
-    /// When the driver will next look.
+    /// The deadline that the driver's timer is set to.
     armed: Option<Instant>,
 }
 

@@ -19,13 +19,14 @@ impl Route {
         Some(self.topic_ids[topic]).filter(|id| *id != 0)
     }
 
-    /// What to ask for [`Self::check_ids`], unless there is no id to check.
+    /// The request whose reply [`Self::check_ids`] checks, or `None` if the topics have no ids.
     pub fn id_request(&self) -> Option<MetadataRequest<'_>> {
         let has_ids = self.topic_ids.iter().any(|id| *id != 0);
         has_ids.then(|| metadata_request(self.topics.iter().map(|topic| topic.name.as_str())))
     }
 
-    /// No id is used twice, so this vouches for all that the broker sent before `metadata`.
+    /// Fails if a topic has been deleted or recreated. Ids are never reused, so a match also covers
+    /// everything that the broker sent before `metadata`.
     pub fn check_ids(&self, metadata: &IdentifiedMetadata<'_>) -> Result<(), ClientError> {
         let described =
             BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic)));
@@ -44,7 +45,8 @@ impl Route {
         Ok(())
     }
 
-    /// Asks a leader, since other known addresses may be dead, and then any broker for `timeout`.
+    /// Checks the topic ids with a leader first, since other known addresses may be dead. Then it
+    /// retries with any broker until `timeout` has passed.
     pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let Some(request) = self.id_request() else { return Ok(()) };

@@ -65,7 +65,7 @@ impl<S: Send + 'static, T: Send + 'static> Workers<S, T> {
 
     pub fn start(&mut self, mut start: impl FnMut() -> S) {
         for starter in self.starts.drain(..) {
-            // A worker that has gone gives its reason to `join`.
+            // If the worker has already exited, `join` returns its error.
             let _ = starter.send(start());
         }
     }

@@ -1,4 +1,4 @@
-//! Bounds the offset between hosts' clocks, by how old each other's newest records look.
+//! Bounds the clock skew between hosts, from the apparent age of each other's newest records.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -15,7 +15,7 @@ use linerate_wire::messages::{FetchPartition, FetchRequest, FetchTopic, LATEST};
 use crate::split::split;
 use crate::verifier::Verifier;
 
-/// Of each other worker. More would only add load.
+/// More samples would only add load.
 const SAMPLES_PER_WORKER: usize = 10;
 const PERIOD: Duration = Duration::from_millis(100);
 const FETCH_BYTES: i32 = 64 << 10;
@@ -27,12 +27,12 @@ pub struct ClockSkewProbe<'a> {
     pub share: Share,
     pub run: u32,
     pub clock: Clock,
-    /// By slot, from before the run.
+    /// Each partition's end offset before the run, by slot.
     pub starts: &'a [i64],
 }
 
 impl ClockSkewProbe<'_> {
-    /// Worker 0 watches all the others, and they watch it. A failure only costs a sighting.
+    /// Worker 0 samples all the others, and they sample it. A failure only loses one sample.
     pub async fn watch(&self, is_over: &AtomicBool) -> Vec<Sighting> {
         let watched = if self.share.index == 0 { 1..self.share.count } else { 0..1 };
         let mut ages_us = BTreeMap::from_iter(watched.map(|worker| (worker, Vec::new())));
@@ -100,7 +100,7 @@ impl ClockSkewProbe<'_> {
         let (now_us, mut newest_us) = (self.clock.now_us(), None);
         let mut verifier = Verifier::new(String::new(), Some(self.run));
         for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
-            // The slot's own worker reports what cannot be read.
+            // Ignore errors. The worker that consumes this partition reports them.
             let _ =
                 split(fetched.records.bytes(), &[], &mut position, i64::MAX, |piece, offsets| {
                     verifier.take(piece, offsets, |_, time_us| newest_us = newest_us.max(time_us));

@@ -20,7 +20,7 @@ pub(crate) struct Common {
     pub(crate) clock: Clock,
     pub(crate) pause_us: OnceLock<Range<u64>>,
     pub(crate) goal: OnceLock<Goal>,
-    /// By subscription, and then by slot.
+    /// How many offsets have been consumed, by subscription and then by slot.
     pub(crate) consumed: Arc<[AtomicU64]>,
     pub(crate) sink: OnceLock<SharedSink>,
     pub(crate) stopped: AtomicBool,
@@ -36,7 +36,7 @@ impl Common {
         self.sink.get().map(|sink| sink.lock().expect("a panic ends the process"))
     }
 
-    /// A sink that can take no more ends the consumers.
+    /// Lets the sink do its periodic work. If it can take no more records, the consumers stop.
     pub(crate) fn poll_sink(&self, meter: &mut Meter, is_last: bool) {
         if self.sink().is_some_and(|mut sink| !sink.attend(meter, is_last)) {
             self.stopped.store(true, Ordering::Relaxed);
@@ -77,6 +77,6 @@ pub(crate) struct Findings {
     pub(crate) first_error: Option<String>,
     pub(crate) throttled_us: u64,
     pub(crate) connections: usize,
-    /// When the last of its partitions had, after the pause. `u64::MAX` if one never did.
+    /// When the last partition caught up after the backlog pause. `u64::MAX` if one never did.
     pub(crate) caught_up_us: u64,
 }

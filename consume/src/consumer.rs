@@ -1,5 +1,5 @@
-//! One consumer. It deals its partitions out to a fetcher for each leader, and deals again
-//! whenever one comes back, so a failed broker holds up only the partitions that it led.
+//! One consumer. It assigns its partitions to one fetcher for each leader, and reassigns them
+//! whenever a fetcher returns, so a failed broker holds up only the partitions that it led.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ pub(crate) struct Consumer {
     common: Arc<Common>,
     subscription: usize,
     slots: Range<usize>,
-    /// Those that no fetcher has at the moment.
+    /// Connections that no fetcher is using at the moment.
     connections: BTreeMap<NodeId, Connection>,
     throttled_us: BTreeMap<NodeId, u64>,
     found: Findings,
@@ -159,7 +159,7 @@ impl Consumer {
         groups.into_values().map(|group| (Arc::clone(&leaders[group[0].slot]), group)).collect()
     }
 
-    /// Decides whether to go on.
+    /// Records a fetcher's failure, and decides whether the consumer gives up.
     fn handle_failure(
         &mut self,
         failure: Option<FetchFailure>,

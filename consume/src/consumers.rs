@@ -1,4 +1,4 @@
-//! The consumers' threads: connect, start together, read to a goal, and hand in their findings.
+//! The consumer threads: they connect, start together, read to a goal and return their findings.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -19,17 +19,17 @@ use crate::sink::SharedSink;
 use crate::stopwatch::Stopwatch;
 use crate::verifier::Verifier;
 
-/// Its threads are called this, a dash and a number.
+/// The prefix of the threads' names, as in `consume-0`.
 pub const THREAD_NAME: &str = "consume";
 const TICK: Duration = Duration::from_millis(50);
 
-/// Of one thread.
+/// What one thread returns.
 type Report = (Vec<Findings>, Option<(Parsed, Stopwatch)>);
 
 pub struct Consumed {
     pub verification: Verification,
     pub facts: ConsumerFacts,
-    /// By slot: the offsets that the first subscription passed.
+    /// How many offsets the first subscription consumed, by partition slot.
     pub passed: Vec<u64>,
     /// Why a consumer gave up, if one did.
     pub breakdown: Option<String>,
@@ -72,17 +72,17 @@ impl Consumers {
         Ok(Self { common, workers })
     }
 
-    /// Counts the offsets that have been passed, by subscription and then by slot.
+    /// Live counts of consumed offsets, by subscription and then by partition slot.
     pub fn progress(&self) -> Arc<[AtomicU64]> {
         Arc::clone(&self.common.consumed)
     }
 
-    /// They fetch nothing in this time, so that a backlog builds.
+    /// The consumers fetch nothing during this time, so that a backlog builds.
     pub fn pause(&self, during_us: Range<u64>) {
         assert!(self.common.pause_us.set(during_us).is_ok(), "consumers pause once");
     }
 
-    /// Only before they start.
+    /// Sends verified records to `sink`. Call it before [`Self::start`].
     pub fn set_sink(&self, sink: SharedSink) {
         assert!(self.common.sink.set(sink).is_ok(), "consumers have one sink");
     }
@@ -92,7 +92,8 @@ impl Consumers {
         self.set_sink(sink);
     }
 
-    /// Each thread takes a meter. Until they have a goal, they follow the topics.
+    /// Starts the consumers, with a meter for each thread. Until a goal is set, they tail the
+    /// topics.
     pub fn start(&mut self, meter: impl FnMut() -> Meter) {
         self.workers.start(meter);
     }
@@ -101,12 +102,12 @@ impl Consumers {
         assert!(self.common.goal.set(goal).is_ok(), "consumers have one goal");
     }
 
-    /// Ends them where they are.
+    /// Stops the consumers without waiting for them to reach their goal.
     pub fn stop(&self) {
         self.common.stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Whether any of them has, after which the run cannot pass.
+    /// Whether any consumer has given up, after which the run cannot pass.
     pub fn has_given_up(&self) -> bool {
         self.common.has_given_up.load(Ordering::Relaxed)
     }
@@ -157,7 +158,7 @@ impl Consumers {
     }
 }
 
-/// What was acknowledged in a partition that these topics lack is lost too.
+/// Counts records as lost if they were acknowledged in a partition that no longer exists.
 fn add_lost_partitions(common: &Common, verification: &mut Verification) {
     let acknowledged = common.goal.get().and_then(|goal| goal.acknowledged.as_ref());
     for (&(topic, partition), ranges) in acknowledged.into_iter().flatten() {

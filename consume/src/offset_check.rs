@@ -1,17 +1,17 @@
-//! What a reply has to show before a partition's position may move.
+//! Checks the offsets in a fetch reply before a partition's position may move.
 //!
-//! A batch's base offset lies outside its CRC, so it is believed only if it follows from the batch
-//! before, or if something else agrees with it. Damage is believed only when it keeps coming.
+//! A batch's CRC does not cover its base offset, so that is trusted only if it follows the batch
+//! before, or if something else confirms it. Damage counts only if it repeats across fetches.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
 use linerate_wire::Batch;
 
-/// Replies in a row that must be damaged at one offset, before the broker's copy is taken to be.
+/// After this many replies in a row are damaged at one offset, the broker's copy counts as corrupt.
 const DAMAGED_REPLIES_MIN: u32 = 3;
 
-/// Why the rest of a reply is not believed.
+/// Why the rest of a reply is rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Rejection {
     /// The next batch starts at this later offset.
@@ -23,14 +23,14 @@ pub(crate) enum Rejection {
     Damage,
 }
 
-/// What is known of a partition, apart from the reply in hand.
+/// What earlier replies have shown about a partition.
 #[derive(Default)]
 pub(crate) struct OffsetCheck {
     may_have_gaps: bool,
-    /// The end of the last batch that was believed.
+    /// The end of the last trusted batch.
     boundary: Option<i64>,
-    /// For each batch of the last doubted reply, the offset that was due and the one that came.
-    /// A reply's size bounds it.
+    /// For each batch of the last rejected reply, the offset that was expected and the one that
+    /// came. A reply's size bounds it.
     rejected: Vec<(i64, i64)>,
     /// An offset, and how many replies were damaged there.
     damage: (i64, u32),
@@ -43,7 +43,7 @@ impl OffsetCheck {
         Self { may_have_gaps, ..Self::default() }
     }
 
-    /// The start of `bytes` whose offsets can be believed, for a fetch of the offsets `wanted`.
+    /// The prefix of `bytes` whose offsets can be trusted, for a fetch of the offsets `wanted`.
     pub(crate) fn trusted_prefix<'a>(
         &mut self,
         bytes: &'a [u8],
@@ -53,7 +53,7 @@ impl OffsetCheck {
         let (mut rest, mut due) = (bytes, wanted.start);
         while due < wanted.end {
             let before = &bytes[..bytes.len() - rest.len()];
-            // Whoever splits the bytes finds a batch that is cut short or malformed.
+            // A truncated or malformed batch is left for `split` to report.
             let Ok(batch) = Batch::take(&mut rest) else { break };
             let offsets = batch.base_offset()..batch.next_offset();
             let rejection = match offsets.start {
@@ -87,7 +87,8 @@ impl OffsetCheck {
         (bytes, None)
     }
 
-    /// For a batch that reaches beyond `due`, and whose place the batch before it does not settle.
+    /// Whether the next batch, the high watermark or an earlier reply confirms a batch's offsets.
+    /// It is used when the batch before does not.
     fn is_proven(
         &self,
         due: i64,
@@ -128,8 +129,8 @@ impl OffsetCheck {
         self.corrupt_until == Some(offsets.end)
     }
 
-    /// The same for the broker's own word. It does not say how far the damage reaches, so it is
-    /// asked for each offset, and believed at once where corrupt offsets have just ended.
+    /// The same for a CORRUPT_MESSAGE error. That does not say how far the damage reaches, so each
+    /// offset is fetched in turn. An error right after confirmed damage is accepted at once.
     pub(crate) fn confirms_refusal(&mut self, offset: i64) -> bool {
         let next = offset.saturating_add(1);
         if self.corrupt_until == Some(offset) {

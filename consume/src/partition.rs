@@ -13,19 +13,20 @@ use crate::verifier::Verifier;
 pub(crate) struct Partition {
     pub(crate) slot: usize,
     pub(crate) position: i64,
-    /// Where it was before it last went back for a sink's overlap.
+    /// The highest position before a rewind for [`crate::Sink::overlap`].
     pub(crate) furthest: i64,
     /// The offset in the fetch that is in flight.
     pub(crate) asked: Option<i64>,
     /// The log is known to reach this far.
     pub(crate) log_end: i64,
     pub(crate) offset_check: OffsetCheck,
-    /// Since when fetches have not moved it though the broker has more, and what was wrong last.
+    /// Since when fetches have brought no progress though the broker has more, and the last
+    /// rejection.
     pub(crate) stuck: Option<(Instant, Option<Rejection>)>,
     pub(crate) verifier: Verifier,
-    /// Until it is next served.
+    /// Set from a failure until the partition is next served.
     pub(crate) outage: Option<Outage>,
-    /// When it first had all that there was, after the consumers' pause.
+    /// When it first caught up after the backlog pause.
     pub(crate) caught_up_us: Option<u64>,
 }
 

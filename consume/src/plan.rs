@@ -1,4 +1,4 @@
-//! What to read, and where it ends. Both go by the route's slots.
+//! What to read, and where reading ends. Partitions are numbered by their slot in the route.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,33 +11,35 @@ use crate::fields::FieldPath;
 use crate::parser::Parse;
 
 pub struct Plan {
-    /// Those that this host reads.
+    /// The partition slots that this host reads.
     pub places: Range<usize>,
-    /// Each reads them all.
+    /// Each subscription reads all of those partitions, as a consumer group would.
     pub subscriptions: usize,
-    /// In each subscription. They take equal ranges of the slots.
+    /// Consumers in each subscription. They take equal ranges of the slots.
     pub consumers: usize,
-    /// For each partition in each fetch.
+    /// The byte limit for each partition in each fetch.
     pub fetch_bytes: i32,
     pub isolation: Isolation,
     /// How each record is parsed, and for which fields.
     pub parse: Option<(Parse, Vec<FieldPath>)>,
+    /// The offset at which each partition is first read, by slot.
     pub starts: Vec<i64>,
     pub before: Before,
     /// By topic.
     pub is_compacted: Vec<bool>,
     /// If set, the only run whose records are checked.
     pub run: Option<u32>,
-    /// Until then, each pass is followed by another.
+    /// The partitions are read again and again until this time.
     pub repeat_until_us: Option<u64>,
-    /// How long a consumer that knows of more records goes without getting any.
+    /// How long a consumer waits without progress, while it knows of more records, before it gives
+    /// up.
     pub patience: Duration,
 }
 
 /// What lies before the starting offsets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Before {
-    /// None of the records that are to be checked.
+    /// No record that is to be checked.
     Nothing,
     Expired,
     /// The user chose to start later.
@@ -52,9 +54,9 @@ impl Plan {
 
 /// Where reading ends, and what must have been read by then.
 pub struct Goal {
-    /// If the cluster could be asked.
+    /// End offsets by slot, if the cluster could be asked for them.
     ends: Option<Vec<i64>>,
-    /// By topic and partition.
+    /// The acknowledged sequence numbers, by topic and partition.
     pub(crate) acknowledged: Option<BTreeMap<(usize, i32), Vec<AcknowledgedRange>>>,
 }
 

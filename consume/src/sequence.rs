@@ -35,7 +35,7 @@ pub(crate) struct Sequence {
 }
 
 impl Sequence {
-    /// The common case, which is all that a sound log needs.
+    /// The fast path: accepts `number` if it is the next one expected.
     #[inline]
     pub(crate) fn take_if_next(&mut self, number: u64, skips: u64) -> bool {
         let is_next = number == self.next;
@@ -45,7 +45,7 @@ impl Sequence {
         is_next
     }
 
-    /// The `count` numbers after the highest, with no skip since that.
+    /// Accepts the next `count` numbers. No offsets may have been skipped since the last one.
     pub(crate) fn take_following(&mut self, count: u64) {
         self.next += count;
     }

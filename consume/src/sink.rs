@@ -1,4 +1,4 @@
-//! Where consumers hand their records on to, once they have verified them.
+//! Where consumers send their records once they have verified them.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,19 +12,20 @@ pub enum Passed {
     Corrupt,
 }
 
-/// A slot's offsets come in order, unless its log is cut back. A record's way ends in the sink,
-/// so it is the sink that gives the meter its latency.
+/// Takes verified records. Each partition's offsets come in order, unless its log is truncated.
+/// End-to-end latency ends in the sink, so the sink records it in the meter.
 pub trait Sink: Send {
     /// `scheduled_us` is there if its stamp was checked.
     fn record(&mut self, slot: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>);
 
-    /// The slot has been read up to `end`.
+    /// The partition at `slot` has been read up to `end`.
     fn passed(&mut self, slot: usize, end: i64, what: Passed);
 
-    /// After an outage: an earlier offset to go back to, to see that the log is still the same.
+    /// An earlier offset to reread after an outage, so that the sink can check that the log is
+    /// unchanged.
     fn overlap(&self, slot: usize) -> Option<i64>;
 
-    /// Follows each fetch, and comes now and then without one. Returns whether it can take more.
+    /// Called after each fetch, and periodically. Returns whether the sink can take more records.
     fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool;
 }
 

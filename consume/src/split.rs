@@ -69,7 +69,7 @@ pub fn split<'a>(
             }
             Some(batch) if batch.crc_matches() => (transactions.sort(batch), offsets(batch)),
             Some(batch) if is_consistent(&batch) => (Piece::Corrupt, offsets(batch)),
-            // Its header cannot say how far it reaches. Each fetch gets one offset further.
+            // The header is too damaged to give its offsets. Skip one offset, and fetch again.
             _ => {
                 bytes = &[];
                 (Piece::Corrupt, *position..*position + 1)
@@ -87,7 +87,8 @@ pub fn split<'a>(
 
 /// A broker lists where each aborted transaction began. It ends at its producer's next marker.
 struct Transactions {
-    /// First offsets and producers, the next one last.
+    /// The first offset and producer id of each aborted transaction still to come, in reverse
+    /// order.
     ahead: Vec<(i64, i64)>,
     aborting: FxHashSet<i64>,
 }

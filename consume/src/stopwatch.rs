@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// A prime, so that it does not fall in step with batches.
 const ONE_IN: u32 = 61;
-/// A call that took this much longer than its bytes explain was pre-empted.
+/// A call that takes this much more than `NS_PER_BYTE_MAX` a byte was pre-empted, and is left out.
 const PREEMPTED: Duration = Duration::from_micros(50);
 const NS_PER_BYTE_MAX: u64 = 50;
 

@@ -11,9 +11,11 @@ use crate::plan::Before;
 use crate::sequence::{Arrival, Missing, Sequence};
 use crate::split::Piece;
 
-/// In one partition. Beyond it the counts become approximate, and the result says so.
+/// The most sequence holes tracked in one partition. Beyond it the counts become approximate, and
+/// the result says so.
 const HOLES_MAX: usize = 1 << 18;
-/// Of holes, and of producers, over a subscription's partitions: twice what a run may have.
+/// The most holes, and the most producers, tracked over a subscription's partitions. It is twice
+/// the producers that a run may have.
 const TRACKED_MAX: usize = 1 << 21;
 /// Each partition's share of that is at least this.
 const SHARE_MIN: usize = 64;
@@ -26,24 +28,25 @@ type Source = (u32, u32);
 pub struct Contents {
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
-    /// The rest of it could not be read.
+    /// The rest of the batch could not be read.
     pub(crate) is_malformed: bool,
 }
 
 pub struct Verifier {
-    /// For the examples in a result.
+    /// The partition's name, for the examples in a result.
     name: String,
     is_compacted: bool,
     /// If set, the only run whose records are checked.
     run: Option<u32>,
     sources: FxHashMap<Source, usize>,
     sequences: Vec<Sequence>,
-    /// A batch nearly always has one source.
+    /// Caches the last lookup in `sources`, since a batch nearly always has one source.
     latest: Option<(Source, usize)>,
     holes: usize,
     /// The most sources, and the most holes, that it keeps track of.
     tracked_max: usize,
-    /// Records in holes that are no longer tracked: those that nothing excuses, and the others.
+    /// Records in holes that are no longer tracked: those that are certainly missing, and those
+    /// that may lie at skipped offsets.
     forgotten: [u64; 2],
     /// How often offsets have been passed without being read.
     skips: u64,
@@ -84,7 +87,7 @@ impl Verifier {
         Self { tracked_max: (TRACKED_MAX / partitions).max(SHARE_MIN), ..self }
     }
 
-    /// Only in a compacted topic does an offset without a record excuse a missing one.
+    /// Only in a compacted topic can an offset without a record explain a missing record.
     pub(crate) fn compacted(self, is_compacted: bool) -> Self {
         Self { is_compacted, ..self }
     }
@@ -180,7 +183,8 @@ impl Verifier {
         contents
     }
 
-    /// Counts the record if it has none.
+    /// The record's stamp, if it is to be checked. Otherwise counts it as unstamped or another
+    /// run's.
     #[inline]
     fn stamp_to_check(&mut self, header: Option<&[u8]>) -> Option<Stamp> {
         // A header of another size under the same key is somebody else's.
@@ -192,7 +196,7 @@ impl Verifier {
         None
     }
 
-    /// Returns the index of its sequence, if it was the next of that.
+    /// Checks a stamp. Returns the index of its sequence, if it was the next number expected there.
     #[inline]
     fn stamp(&mut self, stamp: Stamp, offset: i64) -> Option<usize> {
         let source = (stamp.run, stamp.producer);
@@ -268,8 +272,8 @@ impl Verifier {
         }
     }
 
-    /// Settles what is missing. `acknowledged` is this partition's part of the run's ledger,
-    /// and `unread` the number of offsets that were not reached, if that is known.
+    /// Works out what is missing. `acknowledged` is this partition's part of the run's ledger, and
+    /// `unread` the number of offsets that were not reached, if that is known.
     pub(crate) fn finish(
         mut self,
         acknowledged: Option<&[AcknowledgedRange]>,
@@ -293,7 +297,8 @@ impl Verifier {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
                 let missing =
                     forgotten + holes.map(|hole| unread_offsets.unexplained(&hole)).sum::<u64>();
-                // The two overlap, and only the offsets tell of records without a stamp.
+                // Both counts may include the same records, and only the offsets show unstamped
+                // ones.
                 self.findings.gaps = missing.max(self.vacant_offsets);
             }
         }

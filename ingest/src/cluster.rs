@@ -73,7 +73,7 @@ impl Cluster {
     }
 }
 
-/// Wakes a shard that is waiting on its ring.
+/// Wakes a shard that is waiting for I/O.
 pub(crate) struct EventFd(pub(crate) OwnedFd);
 
 impl EventFd {
@@ -82,12 +82,12 @@ impl EventFd {
     }
 
     pub(crate) fn notify(&self) {
-        // It fails only when its counter is full, and then it is ringing already.
+        // It fails only when the counter is full, and then a wake-up is pending already.
         let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
     pub(crate) fn clear(&self) {
-        // It fails only when it is silent already.
+        // It fails only when no wake-up is pending.
         let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }
 }

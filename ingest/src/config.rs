@@ -10,15 +10,16 @@ use linerate_storage::StorageError;
 #[derive(Debug, Clone)]
 pub struct Advertised {
     pub host: String,
-    /// Of shard 0; the others have the next ones. Without it, the ports are those listened on.
+    /// The port of shard 0; the others have the next ones. Without it, the listening ports are
+    /// used.
     pub first_port: Option<u16>,
 }
 
 pub struct Config {
     pub data_dir: PathBuf,
-    /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
+    /// The address of shard 0. The others take the next ports, or any free ones if this port is 0.
     pub listen: SocketAddr,
-    /// The others take any free ports in either case.
+    /// Shards other than 0 take any free ports, even if `listen` names a port.
     pub takes_free_ports: bool,
     /// Without it, each client is told the address at which it reached the server.
     pub advertised: Option<Advertised>,
@@ -28,6 +29,6 @@ pub struct Config {
     pub retention_bytes: Option<u64>,
     /// How long records are kept at least, unless the budget takes them first.
     pub retention_time: Option<Duration>,
-    /// Told of disk errors while serving.
+    /// Called with each disk error while serving.
     pub report: fn(&StorageError),
 }

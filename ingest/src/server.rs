@@ -43,11 +43,11 @@ pub struct Server {
     controller: JoinHandle<()>,
 }
 
-/// For other threads than the one that waits for the server.
+/// Lets another thread stop the server or read its metrics.
 pub struct Handle(Arc<Cluster>);
 
 impl Handle {
-    /// Makes the server finish the requests in hand, sync its log and end.
+    /// Makes the server finish the requests that it has received, sync its log and exit.
     pub fn stop(&self) {
         self.0.stop();
     }
@@ -64,7 +64,7 @@ impl Server {
         Self::start_on(config, None)
     }
 
-    /// The same on `wanted` and nothing else, if that is given.
+    /// Like [`Self::start`]. If `wanted` is given, it uses that I/O backend or fails.
     pub fn start_on(config: Config, wanted: Option<Io>) -> Result<Self, ServerError> {
         let shard_count = config.cores.len();
         let ring = Ring::on(wanted)?;
@@ -97,7 +97,8 @@ impl Server {
             offsets.check_reaches(&directory, line)
         })?;
         drop(disk);
-        // On a full disk it must still start, since that is how room is made.
+        // A failed save is only reported: the server must start on a full disk, so that topics can
+        // be deleted.
         if catalog.lacks_checksum() {
             directory.save(&catalog).unwrap_or_else(|error| (config.report)(&error));
         }
@@ -183,7 +184,7 @@ impl Server {
         shards * (Files::OPEN_MAX + SPARE_DESCRIPTORS)
     }
 
-    /// Of shard 0, from which clients learn the others.
+    /// The address of shard 0, from which clients learn the others.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -197,12 +198,12 @@ impl Server {
         self.io
     }
 
-    /// Why it is on epoll, with the cure, if that was not asked for.
+    /// Why it fell back to epoll, and how to fix that. `None` if it did not fall back.
     pub fn fallback_cause(&self) -> Option<&str> {
         self.fallback_cause.as_deref()
     }
 
-    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+    /// What recovery skipped or dropped, apart from damage that needs a repair.
     pub fn recovery_notes(&self) -> &[String] {
         &self.recovery_notes
     }
@@ -267,7 +268,8 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
     bind().map_err(|cause| ServerError::Listen { address, cause })
 }
 
-/// Where the kernel does not tell, every start counts as a new boot, which is the safe side.
+/// Identifies this boot of the machine. If the kernel gives no id, every start counts as a new
+/// boot, which is the safe assumption.
 pub fn boot_id() -> u64 {
     let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_default()

@@ -9,13 +9,14 @@ use crate::plan::{Extent, Plan};
 
 /// Producers keep their numbers, and so their schedules and payloads, however a run is shared out.
 pub struct ProducerAssignment {
-    /// Each one's number and slots.
+    /// Each producer's number, and the partition slots that it may write to.
     pub(crate) producers: Vec<(u32, Range<usize>)>,
 }
 
 impl ProducerAssignment {
-    /// Producers are dealt out over the topics, and each belongs to the share that has its home
-    /// partition. It writes only within that share, so that one host can verify all that it sent.
+    /// Producers are spread round-robin over the topics, and each runs on the host whose share has
+    /// its home partition. It writes only within that share, so that one host can verify all that
+    /// it sent.
     pub fn of(plan: &Plan, topics: &[Topic], share: Share) -> Self {
         let own = share.of(0..topics.last().map_or(0, |topic| topic.places.end));
         let member = |producer: u32| {
@@ -23,7 +24,8 @@ impl ProducerAssignment {
                 (producer as usize / topics.len(), producer as usize % topics.len());
             let slots = &topics[topic].places;
             let topic_producers = (plan.producers as usize - topic).div_ceil(topics.len());
-            // A few producers are spaced out, or the first share would have them all.
+            // With fewer producers than partitions, space them out, or the first share would have
+            // them all.
             let home = slots.start
                 + if topic_producers < slots.len() && share != Share::WHOLE {
                     rank * slots.len() / topic_producers

@@ -49,8 +49,9 @@ pub(crate) struct Batcher<'a> {
     records_left: u64,
     linger_us: u64,
     next_payload: usize,
-    /// They all leave once the oldest has lingered or one is full, much as Java's producer sends
-    /// all that it has for a broker once anything for it is ready.
+    /// The open batches. They are sent together, as one *round*, once the oldest has lingered or
+    /// one is full. Java's producer likewise sends all that it has for a broker once any of it is
+    /// ready.
     open: Vec<Draft>,
     /// For a keyed producer, where each slot is in `open`.
     open_indices: FxHashMap<usize, usize>,
@@ -74,7 +75,8 @@ impl<'a> Batcher<'a> {
             Extent::Microseconds(length) => {
                 (start_us + length, u64::MAX, payloads * index / producers)
             }
-            // Shares lie end to end, so as many records as a file has lines send each line once.
+            // Producers take consecutive ranges, so sending as many records as a file has lines
+            // sends each line once.
             Extent::Records(all) => {
                 let (share, extra) = (all / producers, all % producers);
                 (
@@ -149,8 +151,8 @@ impl<'a> Batcher<'a> {
         last_us
     }
 
-    /// Without keys, the scheduled records after a batch's first have only to be counted in, which
-    /// takes far fewer steps than `add`. Returns the time of the last that fitted.
+    /// The fast path for unkeyed records after a batch's first, which only have to be counted in.
+    /// Returns the time of the last that fitted.
     fn add_following(&mut self, until_us: u64) -> Option<u64> {
         let (plan, mut last_us) = (self.plan, None);
         let schedule = self.schedule.as_mut().filter(|_| plan.placement.keys().is_none())?;
@@ -179,7 +181,8 @@ impl<'a> Batcher<'a> {
         last_us
     }
 
-    /// Adds up to `wanted` records to the next one's batch, and returns whether any fitted.
+    /// Adds up to `wanted` records to the batch of the next record's partition. Returns whether any
+    /// fitted.
     #[inline]
     fn add(&mut self, scheduled_us: u64, wanted: u64) -> bool {
         let (plan, slot, key_bytes) =
@@ -196,7 +199,7 @@ impl<'a> Batcher<'a> {
         let (mut records, mut bytes, mut payload_bytes) = (0, 0, 0);
         for length in plan.payloads.lengths_from(self.next_payload).take(wanted as usize) {
             let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
-            // A record that fits no batch leaves alone.
+            // A record that is larger than a batch is sent in a batch of its own.
             if with_it > room && (records > 0 || !self.open.is_empty()) {
                 break;
             }

@@ -1,4 +1,4 @@
-//! The generator's threads: connect, start together, and hand in what they found.
+//! The generator's threads: they connect, start together and return their findings.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ use crate::plan::Plan;
 use crate::producer::Producer;
 use crate::worker::{CONNECTS_IN_FLIGHT, Common, Findings, Worker};
 
-/// Its threads are called this, a dash and a number.
+/// The prefix of the threads' names, as in `loadgen-0`.
 pub const THREAD_NAME: &str = "loadgen";
 
 type Start = (u64, Meter);
@@ -88,7 +88,8 @@ impl Generator {
         };
         let (mut ranges, mut lateness, mut fatal_error) = (Vec::new(), Latencies::default(), None);
         let parts = self.workers.join()?;
-        // A new topic's leader often refuses once, which must not hide a missing ACL.
+        // Prefer a permanent error: a new topic's leader often refuses once, which must not hide a
+        // missing ACL.
         facts.first_error =
             parts.iter().find_map(|findings| findings.first_permanent_error.clone());
         for findings in parts {

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// Keeps unpaced producers from running so far ahead that records expire unread. Each partition
-/// has its share of the lead: one that held all of it would be read too late.
+/// Keeps unpaced producers from running so far ahead that records expire unread. The limit applies
+/// to each partition, since one partition with the whole lead would be read too late.
 pub struct HoldBack {
     /// The records that the consumers have passed, by subscription and then by slot.
     consumed: Arc<[AtomicU64]>,
-    /// By slot.
+    /// Records sent, by slot.
     sent: Vec<AtomicU64>,
     lead_max: u64,
 }
@@ -39,7 +39,7 @@ impl HoldBack {
         self.consumed(slot).for_each(|count| _ = count.fetch_max(sent, Ordering::Relaxed));
     }
 
-    /// For records that no consumer may ever see.
+    /// Takes back failed records, which consumers may never see.
     pub(crate) fn subtract(&self, slot: usize, records: u64) {
         self.sent[slot].fetch_sub(records, Ordering::Relaxed);
     }

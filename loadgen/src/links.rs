@@ -12,7 +12,7 @@ use linerate_wire::messages::InitProducerIdRequest;
 
 pub(crate) struct Link {
     pub(crate) connection: Connection,
-    /// The round of each request, and when its time is up.
+    /// The round and the deadline of each request in flight.
     pub(crate) unanswered: VecDeque<(usize, u64)>,
     pub(crate) is_broken: bool,
 }
@@ -68,7 +68,7 @@ impl Links {
         expiries.min_by_key(|(_, expiry_us)| *expiry_us)
     }
 
-    /// Also sends what is queued.
+    /// Polls every link for a reply, and sends what is queued.
     pub(crate) fn poll_reply(
         &mut self,
         context: &mut Context<'_>,

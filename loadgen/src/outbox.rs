@@ -1,5 +1,5 @@
-//! One producer's batches from when they are made until their fate is known, and the rules for
-//! sending one again. It has no sockets and no clock.
+//! One producer's batches until they are acknowledged or given up, and the rules for retrying them.
+//! It has no sockets and no clock.
 //!
 //! After any failure the producer sends nothing until every reply is in. Then [`Outbox::plan_retries`]
 //! decides what can go again without being stored twice or out of order.
@@ -26,13 +26,13 @@ pub(crate) enum State {
 
 pub(crate) struct Pending {
     pub(crate) draft: Draft,
-    /// Those of its records' stamps.
+    /// The sequence numbers in its records' stamps.
     pub(crate) sequences: Range<u64>,
     pub(crate) sequenced: Option<Sequenced>,
     pub(crate) state: State,
     pub(crate) wire_bytes: u64,
     pub(crate) attempts: u32,
-    /// An attempt ended without a clear no.
+    /// An attempt failed in a way that does not rule out that the broker stored the batch.
     pub(crate) may_be_stored: bool,
 }
 
@@ -67,7 +67,7 @@ pub(crate) struct Outbox {
     waits_for_replicas: bool,
     /// Bounded by the producer's limit on what is in flight.
     pub(crate) rounds: VecDeque<Round>,
-    /// The number of the first of them.
+    /// The number of `rounds[0]`.
     pub(crate) first_round: usize,
     streams: FxHashMap<usize, Stream>,
 }
@@ -102,10 +102,10 @@ impl Outbox {
         self.rounds.push_back(Round { batches, made_us });
     }
 
-    /// Takes the broker's word on a batch. Returns whether that is an acknowledgement.
+    /// Records the broker's answer for a batch. Returns whether it is an acknowledgement.
     pub(crate) fn answer(&mut self, round: usize, batch: usize, error: ErrorCode) -> bool {
         let batch = &mut self.rounds[round].batches[batch];
-        // The second is how older brokers say that they have it already.
+        // Older brokers answer a retry of a stored batch with DUPLICATE_SEQUENCE_NUMBER.
         let is_stored = matches!(error, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER);
         batch.state = if is_stored { State::Settled } else { State::Failed(error) };
         batch.may_be_stored |= match error {
@@ -114,7 +114,8 @@ impl Outbox {
             | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND
             | ErrorCode::KAFKA_STORAGE_ERROR
             | ErrorCode::UNKNOWN_SERVER_ERROR => true,
-            // A leader can be deposed between its append and its reply only if it waits.
+            // A broker can lose leadership between its append and its reply only if it waits for
+            // replicas.
             ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
                 self.waits_for_replicas
             }
@@ -132,7 +133,7 @@ impl Outbox {
         is_stored
     }
 
-    /// For when a link breaks with requests on it.
+    /// Fails the batches that were in flight on a broken link.
     pub(crate) fn disconnect(&mut self, link: usize) {
         for round in 0..self.rounds.len() {
             for batch in 0..self.rounds[round].batches.len() {
@@ -153,14 +154,15 @@ impl Outbox {
         }
     }
 
-    /// With nothing on the wire: makes each failed batch ready to go again, or gives it up.
+    /// Marks each failed batch for a retry, or gives it up. No request may be in flight.
     pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) {
         let (mut seen, mut restarted) = (FxHashSet::default(), FxHashSet::default());
         for batch in self.rounds.iter_mut().flat_map(|round| &mut round.batches) {
             let State::Failed(error) = batch.state else { continue };
             let (slot, is_first) = (batch.draft.slot, seen.insert(batch.draft.slot));
             let stream = self.streams.get_mut(&slot).expect("it was added");
-            // Behind a failed batch this is to be expected. At the front, the broker has lost track.
+            // These errors are expected after an earlier batch failed. For a partition's first
+            // failed batch, they mean that the broker has lost the producer's state.
             let is_out_of_step = matches!(
                 error,
                 ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::UNKNOWN_PRODUCER_ID
@@ -172,7 +174,7 @@ impl Outbox {
             }
             let is_recognised = self.producer_id.is_some() && !restarted.contains(&slot);
             let is_safe = is_recognised || stream.stored_until <= batch.sequences.start;
-            // One that is given up behind others would leave a hole in their numbering.
+            // Giving up a batch behind others would leave a gap in the idempotent sequence.
             if !is_safe || (is_final && (is_first || !is_recognised)) {
                 batch.state = State::Settled;
                 give_up(batch);

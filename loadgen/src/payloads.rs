@@ -1,4 +1,4 @@
-//! The payloads of a run, made beforehand and sent round and round.
+//! The payloads of a run, made beforehand and sent in a cycle.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -137,7 +137,7 @@ impl Payloads {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    /// Round and round.
+    /// The payloads' lengths from `index` on, cycling without end.
     #[inline]
     pub(crate) fn lengths_from(&self, mut index: usize) -> impl Iterator<Item = usize> {
         let bounds = &self.bounds[..];
@@ -147,8 +147,8 @@ impl Payloads {
         })
     }
 
-    /// Round and round. Each producer is at its own place in a pool that outgrows the CPU's
-    /// caches, so this asks for bytes a few records ahead.
+    /// The payloads from `index` on, cycling without end. Each producer reads its own part of a
+    /// pool that is larger than the CPU's caches, so this prefetches a few records ahead.
     #[inline]
     pub(crate) fn starting_at(&self, mut index: usize) -> impl Iterator<Item = &[u8]> {
         let (bytes, bounds) = (&self.bytes[..], &self.bounds[..]);

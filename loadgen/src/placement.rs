@@ -32,7 +32,7 @@ pub(crate) struct Partitioner<'a> {
     pub(crate) slot: usize,
     pub(crate) key: u32,
     random: Rng,
-    /// Sent to `slot` since it was chosen.
+    /// Bytes sent to `slot` since it was chosen.
     bytes: usize,
 }
 
@@ -73,7 +73,7 @@ impl<'a> Partitioner<'a> {
         }
     }
 
-    /// Where the next round may go.
+    /// The slots that the next round may write to.
     pub(crate) fn candidates(&self) -> Range<usize> {
         if self.placement.keys().is_some() {
             self.writable_slots.clone()

@@ -15,10 +15,10 @@ pub struct Plan {
     pub pace: Option<Pace>,
     pub extent: Extent,
     pub linger_us: u64,
-    /// Before compression.
+    /// The most bytes in a batch, before compression.
     pub batch_bytes: usize,
     pub compression: Compression,
-    /// Requests, on each of a producer's connections.
+    /// The most requests in flight on each of a producer's connections.
     pub in_flight: usize,
     /// As on the wire: 1, or -1 for all.
     pub acks: i16,

@@ -22,14 +22,15 @@ const STOP_GRACE_US: u64 = 2_000_000;
 enum Pause {
     Until(u64),
     ForReply,
-    /// In this slot.
+    /// The consumers of this slot are too far behind.
     ForConsumers(usize),
     Finished,
 }
 
 /// From a failure until the next acknowledgement.
 struct Outage {
-    /// Moved on by any time with nothing to send, which tells nothing of the cluster.
+    /// When it began. Time with nothing to send is left out, since it says nothing about the
+    /// cluster.
     since_us: u64,
     idle_since_us: Option<u64>,
     back_off: BackOff,
@@ -43,10 +44,10 @@ pub(crate) struct Producer<'a> {
     reply: Reply,
     batcher: Batcher<'a>,
     outbox: Outbox,
-    /// The first since batches were last sent. While there is one, nothing is sent.
+    /// The first error since batches were last sent. While there is one, nothing is sent.
     failure: Option<ClientError>,
     outage: Option<Outage>,
-    /// Before this it may not send, so lateness up to here is not the generator's own.
+    /// It could not send before this time, so lateness up to here is not the generator's own.
     free_since_us: u64,
     throttled_until_us: u64,
     give_up_us: u64,
@@ -199,7 +200,8 @@ impl<'a> Producer<'a> {
             let (mut lengths, mut last) = (Vec::new(), &[][..]);
             for batch in &mut self.outbox.rounds[round].batches {
                 if batch.state == State::Unsent && self.links.to(batch.draft.slot) == Some(link) {
-                    // The last, which is often the only one, stays where it was built.
+                    // The last batch, often the only one, is sent from the builder's buffer without
+                    // a copy.
                     earlier.extend_from_slice(last);
                     self.batcher.build(&batch.draft, batch.sequences.start, builder);
                     last = builder.finish(batch.sequenced);

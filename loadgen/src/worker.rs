@@ -18,14 +18,16 @@ use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;
 
-/// For each thread. More would overflow a broker's accept queue, or time their handshakes out.
+/// Connection attempts at once, on each thread. More would overflow a broker's accept queue, or
+/// time the handshakes out.
 pub(crate) const CONNECTS_IN_FLIGHT: usize = 32;
-/// A wait for an acknowledgement that is told of even if nothing failed.
+/// A wait for an acknowledgement above this is reported as a stall, even if nothing failed.
 const STALL_US: u64 = 1_000_000;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
-/// Added to the time after which a consumer gives up. If it has not, the records are not coming.
+/// Added to the consumers' timeout. If they have neither read the records nor given up by then, the
+/// producer stops waiting for them.
 const HOLD_MARGIN_US: u64 = 10_000_000;
 
 /// What all threads share.
@@ -48,11 +50,11 @@ pub(crate) struct Findings {
     pub(crate) retried: u64,
     pub(crate) longest_stall: Option<Stall>,
     pub(crate) first_error: Option<String>,
-    /// The first that no retry can cure.
+    /// The first error that is not retriable.
     pub(crate) first_permanent_error: Option<String>,
     /// Why a producer gave up.
     pub(crate) fatal_error: Option<String>,
-    /// Summed over producers, as is the next.
+    /// This and `throttled_us` are summed over producers.
     pub(crate) held_back_us: u64,
     pub(crate) throttled_us: u64,
     pub(crate) lateness: Latencies,
@@ -91,13 +93,14 @@ impl Worker {
         }
     }
 
-    /// Has the calling task woken when the run is stopped.
+    /// Makes a stop of the run wake the calling task.
     pub(crate) async fn register_for_stop(&self) {
         let waker = future::poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         self.wakers.borrow_mut().push(waker);
     }
 
-    /// Gives `value` once the run is stopped. For tasks that have enrolled.
+    /// Returns `value` once the run is stopped. The task must have called
+    /// [`Self::register_for_stop`].
     pub(crate) async fn stop<T>(&self, value: T) -> T {
         future::poll_fn(|_| {
             if self.stopped_us.get().is_some() { Poll::Ready(()) } else { Poll::Pending }
@@ -106,7 +109,7 @@ impl Worker {
         value
     }
 
-    /// One producer has given up, so the run cannot pass and the others need not go on.
+    /// Remembers the first error, and the first that is not retriable.
     pub(crate) fn note_error(&self, error: &ClientError) {
         let mut findings = self.findings.borrow_mut();
         findings.first_error.get_or_insert_with(|| error.to_string());
@@ -115,12 +118,13 @@ impl Worker {
         }
     }
 
+    /// One producer has given up, so the run cannot pass and the others need not go on.
     pub(crate) fn abort_run(&self, error: ClientError) {
         self.findings.borrow_mut().fatal_error.get_or_insert_with(|| error.to_string());
         self.common.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Nothing but the generator itself held the round up after `allowed_us`.
+    /// Counts a round as it is sent. Any delay after `allowed_us` is the generator's own lateness.
     pub(crate) fn note_round(&self, drafts: &[Draft], due_us: u64, allowed_us: u64, now_us: u64) {
         self.meter.borrow_mut().requested(now_us, false);
         if self.common.plan.pace.is_some() && due_us >= self.window.start_us {

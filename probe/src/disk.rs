@@ -12,7 +12,7 @@ use rustix::fs::{FallocateFlags, OFlags};
 
 use crate::timing::time_calls;
 
-/// The most that it takes of the disk.
+/// The most disk space that the probe uses.
 pub const DISK_BYTES: u64 = 512 << 20;
 pub(crate) const BLOCK_BYTES: usize = 1 << 20;
 const SMALL_BYTES: usize = 4 << 10;
@@ -20,11 +20,12 @@ const SMALL_BYTES: usize = 4 << 10;
 const DEPTH: usize = 32;
 const BYTES_PER_SYNC: u64 = 32 << 20;
 
-/// Moves one block at a position.
+/// Reads or writes one block at a position.
 type Work<'a> = dyn Fn(&mut [u8], u64) -> io::Result<()> + Sync + 'a;
 
-/// Fills an empty file with direct I/O: the server recycles its files, so it is overwriting that
-/// counts. Returns memory to write from, and the file's bytes, of which a slow disk gets fewer.
+/// Fills an empty file with direct I/O, because the server recycles its files, so overwrites are
+/// what must be measured. Returns memory to write from, and the bytes written, which are fewer on a
+/// slow disk.
 pub(crate) fn prefill(file: &File, length: Duration) -> io::Result<(MmapMut, u64)> {
     rustix::fs::fcntl_setfl(file, OFlags::DIRECT)?;
     // Without it, a file system may take the first writes one at a time.
@@ -66,8 +67,8 @@ pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Re
     })
 }
 
-/// Moves block after block, for `length` or until `position` has none for the bytes so far.
-/// Returns the bytes that were moved.
+/// Reads or writes blocks on all threads, for `length` or until `position` returns `None`. Returns
+/// the bytes that were moved.
 fn stream(
     memory: &mut [u8],
     length: Duration,

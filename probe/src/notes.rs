@@ -17,7 +17,7 @@ const MEGABITS_MIN: u64 = 10_000;
 /// The `front-ends` scenario's connections, with room to spare.
 const FILES_MIN: u64 = 8192;
 
-/// Made before the measurements, since a host steals only from a guest that is busy.
+/// Create it before the measurements, since steal time shows only while the machine is busy.
 pub struct Observer {
     ticks: Option<[u64; 2]>,
 }
@@ -69,7 +69,7 @@ fn text(path: PathBuf) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim().to_owned())
 }
 
-/// The last in the file.
+/// The last number in the file.
 fn number(path: PathBuf) -> Option<u64> {
     text(path)?.split_whitespace().next_back()?.parse().ok()
 }
@@ -130,7 +130,8 @@ fn notes_from(root: &Path, stolen: Option<f64>) -> Vec<Note> {
     ]
 }
 
-/// It spoils a run if even the best of those that are up is below `least`.
+/// A note on one setting of the network interfaces that are up. It advises if all are below
+/// `least`.
 fn of_interfaces(root: &Path, [name, file, unit]: [&str; 3], least: u64, advice: &str) -> Note {
     let interfaces = entries(root.join("sys/class/net"));
     let has_cards = interfaces.iter().any(|path| path.join("device").exists());
@@ -151,7 +152,7 @@ fn of_interfaces(root: &Path, [name, file, unit]: [&str; 3], least: u64, advice:
     )
 }
 
-/// Only if a control group grants less than the cores that may be used.
+/// A note only if a cgroup grants less CPU than the cores that may be used.
 fn cpu_quota() -> Option<Note> {
     let cores = rustix::thread::sched_getaffinity(None).ok()?.count() as usize;
     let granted = std::thread::available_parallelism().ok()?.get();

@@ -1,4 +1,4 @@
-//! The two ways to do I/O, and why the first may be out of reach.
+//! The two I/O backends, and the error for one that is not available.
 
 use std::{fmt, io};
 

@@ -106,8 +106,8 @@ pub struct Completion<T> {
     pub returned: Returned,
 }
 
-/// Every pointer that the kernel is given leads to the heap or a mapping, so this may move while
-/// in flight.
+/// An operation that has been submitted. It may be moved, since every pointer that the kernel is
+/// given leads to the heap or a mapping.
 pub(crate) struct InFlight<T> {
     token: T,
     pub(crate) op: Op,

@@ -1,5 +1,5 @@
-/// Asks the CPU to bring the cache line at `address` near, without waiting for it. Any address
-/// will do. On CPUs for which Rust has no stable way to ask, it does nothing.
+/// Prefetches the cache line at `address`. The address need not be valid. On CPUs for which Rust
+/// has no stable prefetch, it does nothing.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]

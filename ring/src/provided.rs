@@ -51,7 +51,7 @@ impl Provided {
         Ok(provided)
     }
 
-    /// For [`Self::fill`].
+    /// Buffers for epoll, which picks them through [`Self::fill`].
     pub(crate) fn unregistered() -> io::Result<Rc<Self>> {
         Self::new(Free::Stacked(RefCell::default()))
     }

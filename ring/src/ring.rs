@@ -42,7 +42,7 @@ impl<T> Ring<T> {
         Self::on(None)
     }
 
-    /// On `wanted` and nothing else. `None` is as [`Self::new`].
+    /// Uses `wanted` or fails. `None` is the same as [`Self::new`].
     pub fn on(wanted: Option<Io>) -> Result<Self, Unavailable> {
         let set_up = |io| {
             let driver = match io {
@@ -66,12 +66,12 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Why it is on epoll, if that was not asked for.
+    /// Why it fell back to epoll. `None` if it did not fall back.
     pub fn fallback_cause(&self) -> Option<&Unavailable> {
         self.fallback_cause.as_ref()
     }
 
-    /// Keeps the threads that do its blocking work on `core`, so that one core means one core.
+    /// Pins the threads that do its blocking work to `core`, so that a shard uses no other core.
     pub fn pin_workers(&self, core: usize) -> io::Result<()> {
         if core >= libc::CPU_SETSIZE as usize {
             return Err(Errno::INVAL.into());

@@ -30,8 +30,8 @@ pub(crate) struct Uring<T> {
     provided: Rc<Provided>,
     in_flight: Slab<InFlight<T>>,
     disk_operations: usize,
-    /// Before Linux 6.15, which cannot be told that a wait in the ring is idle, the thread waits
-    /// for this instead. Polling the ring itself would miss deferred completions there.
+    /// Before Linux 6.15 a wait in the ring always counts as iowait, so an idle thread polls this
+    /// eventfd instead. Polling the ring itself would miss deferred completions there.
     completion_event: Option<OwnedFd>,
 }
 
@@ -100,8 +100,8 @@ impl<T> Uring<T> {
         }
     }
 
-    /// The kernel counts any wait in the ring as a wait for I/O, unless it is told otherwise.
-    /// That is true only while the disk has work.
+    /// The kernel accounts any wait in the ring as iowait, unless it is told otherwise. That is
+    /// right only while disk operations are in flight, so other waits opt out.
     pub(crate) fn enter(&mut self, timeout: Duration) {
         if timeout.is_zero() || self.disk_operations > 0 {
             return self.wait_in_ring(timeout, EnterFlags::empty());

@@ -10,17 +10,18 @@ use serde::{Deserialize, Serialize};
 use crate::ids::{PartitionId, PartitionKey};
 
 pub const TOPICS_MAX: usize = 10_000;
-/// Over all topics.
+/// The limit over all topics.
 pub const PARTITIONS_MAX: usize = 50_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Catalog {
-    /// Tells it from another directory's catalog. It is 0 until a topic is made.
+    /// Distinguishes it from another directory's catalog. It is 0 until a topic is made.
     #[serde(default)]
     directory_id: u32,
     next_topic_id: u32,
     topics: BTreeMap<String, Topic>,
-    /// First and last ids, in order. A topic's absence alone is no reason to free its records.
+    /// Ranges of deleted topic ids, in order. Records are freed only for these, and never merely
+    /// because a topic is absent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     deleted: Vec<[u32; 2]>,
     /// It was read from a file without a checksum, as the first release wrote them.
@@ -28,14 +29,14 @@ pub struct Catalog {
     pub(crate) is_unchecked: bool,
 }
 
-/// Partitions go round `lanes` lanes, starting at `first_lane`.
+/// Partitions are spread round-robin over `lanes` lanes, starting at `first_lane`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Topic {
     id: u32,
     partitions: u32,
     first_lane: u32,
     lanes: NonZeroU32,
-    /// Tells it from the topic with the same id in another data directory.
+    /// Distinguishes it from the topic with the same id in another data directory.
     #[serde(default)]
     nonce: u32,
 }

@@ -33,8 +33,8 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// For a repair: what the file says, and whether its checksum vouches for that. No topic
-    /// counts as deleted on the word of a file that fails its checksum.
+    /// For a repair: the file's contents, and whether they match its checksum. If they do not, no
+    /// topic counts as deleted.
     pub fn salvage(folder: &impl Folder) -> (Self, bool) {
         let (mut catalog, crc) = parse(folder).unwrap_or_default();
         let is_verified = crc == Some(catalog.checksum());
@@ -44,7 +44,7 @@ impl Catalog {
         (catalog, is_verified)
     }
 
-    /// Atomically and durably.
+    /// Replaces the file atomically and durably.
     pub fn save(&self, folder: &impl Folder) -> Result<(), StorageError> {
         let stored = Stored { format: FORMAT, contents: self, crc: Some(self.checksum()) };
         let json = serde_json::to_vec(&stored).expect("it has only string keys");

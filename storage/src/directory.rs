@@ -42,14 +42,14 @@ impl Directory {
         Ok((directory, catalog))
     }
 
-    /// Makes nothing new.
+    /// Like [`Self::open`], but fails if `path` is not a data directory.
     pub fn open_existing(path: &Path) -> Result<(Self, Catalog), StorageError> {
         let directory = Self::lock_existing(path)?;
         let catalog = Catalog::load(&directory)?;
         Ok((directory, catalog))
     }
 
-    /// The same, for a directory whose catalog may be damaged.
+    /// Locks an existing directory without loading its catalog, which may be damaged.
     pub fn lock_existing(path: &Path) -> Result<Self, StorageError> {
         if is_in_use(path) {
             Self::lock(path)
@@ -88,8 +88,8 @@ impl Directory {
         self.direct_io
     }
 
-    /// For use on `ring`, which from now on holds the lock too. Otherwise a killed server's
-    /// write could land on top of its successor's.
+    /// The log's files, for use on `ring`. The ring holds the lock too from now on, so that a
+    /// killed server's last write cannot land on top of the next server's.
     pub fn files<T>(&self, ring: &Ring<T>) -> Result<Files, StorageError> {
         let log = self.path.join(LOG_FOLDER);
         let files = ring.hold(self.lock.as_fd()).and_then(|()| Files::new(&log, self.direct_io));
@@ -129,7 +129,8 @@ impl Directory {
         let unusable = |cause| StorageError::Directory { path: log.clone(), cause };
         fs::create_dir_all(&log).map_err(unusable)?;
         self.save(&Catalog::default())?;
-        // Any folder above may be new too. One that this user cannot read is not.
+        // The parent folders may be new too, so sync them. One that this user cannot read is not
+        // new.
         let above = self.path.canonicalize().map_err(unusable)?;
         for folder in above.ancestors().skip(1).filter_map(|folder| File::open(folder).ok()) {
             // Some file systems, such as a container's read-only root, cannot sync a folder.

@@ -1,4 +1,4 @@
-//! The seam between the log and whatever holds its bytes.
+//! The interface between the log and the disk, which a simulation can replace.
 
 use std::io;
 

@@ -1,4 +1,5 @@
-//! The seam under the small files: the catalog and the group offsets.
+//! The interface to the small files, the catalog and the group offsets, which a simulation can
+//! replace.
 
 use std::io;
 use std::path::Path;
@@ -16,7 +17,7 @@ pub trait Folder {
     fn sync(&self, name: &str) -> io::Result<()>;
 }
 
-/// Atomically and durably.
+/// Replaces the file atomically and durably.
 pub(crate) fn replace(folder: &impl Folder, name: &str, contents: &[u8]) -> io::Result<()> {
     let staged = format!("{name}.new");
     folder.create(&staged)?;

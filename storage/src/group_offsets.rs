@@ -20,7 +20,7 @@ const SLACK_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Committed {
-    /// Its id, so that a new topic under an old name starts afresh.
+    /// The topic's id and not its name, so that a recreated topic starts with no offsets.
     pub topic: u32,
     pub partition: i32,
     pub offset: i64,
@@ -43,7 +43,7 @@ struct Line {
     group: String,
     /// Null deletes the group.
     offsets: Option<Vec<Committed>>,
-    /// Of the two fields above. It is optional.
+    /// The checksum of the two fields above. It is optional.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     crc: Option<u32>,
     /// One more than the line before. The first release wrote none.
@@ -98,7 +98,7 @@ impl GroupOffsets {
         damaged.first().map_or(Ok(offsets), |&line| Err(StorageError::DamagedLine { path, line }))
     }
 
-    /// Without the damaged lines, whose numbers it also gives.
+    /// Loads the journal without its damaged lines, and also returns their line numbers.
     pub fn salvage(
         folder: &impl Folder,
         catalog: &Catalog,
@@ -140,7 +140,8 @@ impl GroupOffsets {
                     offsets.apply(line);
                     previous.is_none_or(|previous: u64| number == previous.checked_add(1))
                 }
-                // The first is synced before the file gets its name.
+                // The first line cannot be torn, since it is synced before the file is renamed into
+                // place.
                 None => position > 1 && lines.peek().is_none() && may_be_torn(bytes),
             };
             damaged.extend((!is_sound).then_some(position));
@@ -232,7 +233,8 @@ impl GroupOffsets {
         self.record(folder, Line::new(group, None))
     }
 
-    /// At an orderly stop, so that damage to the last commit cannot pass for a torn write.
+    /// Appends an empty line at an orderly stop, so that damage to the last commit cannot pass for
+    /// a torn write.
     pub fn close(&mut self, folder: &impl Folder) -> Result<(), StorageError> {
         if self.bytes_until_rewrite > 0 { self.delete(folder, "") } else { Ok(()) }
     }

@@ -1,4 +1,5 @@
-//! Names of places. An *offset* counts records in a partition; a *position* counts bytes.
+//! Identifiers of partitions and positions. An *offset* counts records in a partition; a *position*
+//! counts bytes.
 
 use crate::disk::BLOCK_BYTES;
 
@@ -34,7 +35,7 @@ impl LanePosition {
         Self { segment, position: 0 }
     }
 
-    /// Itself, if it is the start of a block.
+    /// Rounds the position up to a block boundary.
     pub(crate) fn next_block(self) -> Self {
         Self { position: next_block(self.position), ..self }
     }

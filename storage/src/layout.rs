@@ -11,7 +11,8 @@ const MIB: u64 = PAGE_BYTES as u64;
 const LANES_PER_SHARD_MAX: u64 = 4;
 /// The smallest holds a batch of Kafka's default limit.
 const SEGMENT_MIB: std::ops::RangeInclusive<u64> = 2..=64;
-/// A lane's open and spare segments hold less than they cost. This keeps them a small share.
+/// A lane's open and spare segments use budget without being full of records. With this many
+/// segments they are a small share of it.
 const SEGMENTS_PER_LANE: u64 = 8;
 /// An open one, a spare one, and one full of records.
 const SEGMENTS_PER_LANE_MIN: u64 = 3;

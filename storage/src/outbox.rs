@@ -1,5 +1,5 @@
-//! What a store wants from its owner. Both queues are drained every turn, and are bounded by
-//! the limits on writes, reads and waiting batches that fill them.
+//! The disk requests and events that a store has for its owner. Both queues are drained every turn,
+//! and are bounded by the limits on writes, reads and waiting batches that fill them.
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,7 +18,7 @@ pub enum Event<W> {
     Failed { waiter: W },
     /// A read that waited for the disk is worth trying again.
     Loaded,
-    /// For the operator.
+    /// An error to report to the operator.
     Fault(StorageError),
 }
 

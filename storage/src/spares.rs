@@ -37,7 +37,7 @@ pub(crate) struct Spares {
     used_bytes: u64,
     /// The part of `used_bytes` that is being retired or removed.
     leaving_bytes: u64,
-    /// Shards take turns at file numbers, so they need not ask each other.
+    /// Each shard uses every nth file number, so shards need not coordinate.
     next_number: u64,
     /// While set, appends that need a segment are refused. Allocation is tried again then.
     retry_ms: Option<u64>,

@@ -161,7 +161,7 @@ impl<W> Store<W> {
         self.lanes.iter_mut().for_each(|lane| lane.log.keep_topics(|id| !catalog.is_deleted(id)));
     }
 
-    /// Has the checkpoints remember [`crate::GroupOffsets::synced_line`].
+    /// Makes the checkpoints record [`crate::GroupOffsets::synced_line`].
     pub fn note_journal_line(&mut self, line: u64) {
         let known = &mut self.shared.small_files.journal_line;
         *known = line.max(*known);
@@ -248,7 +248,8 @@ impl<W> Store<W> {
         Ok(())
     }
 
-    /// Whether sends have kept so many pages that some work had to wait, since the last call.
+    /// Whether unsent replies have held so many pages that some work had to wait, since the last
+    /// call.
     pub fn take_ran_short(&mut self) -> bool {
         // With half the cache waiting for the disk, it is not the readers' fault.
         let unwritten: usize = self.lanes.iter().map(Lane::unwritten_bytes).sum();

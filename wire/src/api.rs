@@ -26,7 +26,7 @@ macro_rules! apis {
 }
 
 apis! {
-    // Only 3 and up carry v2 batches, but librdkafka takes 0 as its sign to compress.
+    // Only 3 and up carry v2 batches, but librdkafka compresses only if version 0 is advertised.
     Produce = 0, 0..=8;
     // 13 replaces topic names with ids.
     Fetch = 1, 4..=12;
@@ -41,7 +41,8 @@ apis! {
     SyncGroup = 14, 0..=3;
     DescribeGroups = 15, 0..=4;
     ListGroups = 16, 0..=2;
-    // Without 0 on offer, librdkafka does not ask, and so is not told why it cannot log in.
+    // Unless version 0 is advertised, librdkafka sends no handshake, and so never learns why it
+    // cannot log in.
     SaslHandshake = 17, 0..=1;
     ApiVersions = 18, 0..=3;
     CreateTopics = 19, 2..=4;

@@ -90,7 +90,7 @@ impl<'a> Batch<'a> {
         i64::from_be_bytes(self.at(0))
     }
 
-    /// Where a reader goes on. Compaction can leave this beyond the last record.
+    /// The offset after this batch. Compaction can leave a gap between the last record and this.
     pub fn next_offset(&self) -> i64 {
         let last_delta = i32::from_be_bytes(self.at(LAST_OFFSET_DELTA_AT));
         self.base_offset().saturating_add(i64::from(last_delta) + 1)
@@ -116,7 +116,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// The producer whose transaction it is part of, or ends.
+    /// The producer id, if the batch is part of a transaction or ends one.
     pub fn transaction(&self) -> Option<i64> {
         (self.attributes() & TRANSACTIONAL_BIT != 0)
             .then(|| i64::from_be_bytes(self.at(PRODUCER_ID_AT)))

@@ -6,7 +6,7 @@ use crate::record::NULL;
 use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
 use crate::varint::{ONE_BYTE_END, TWO_BYTES_END, put_signed, signed_bytes, two_bytes};
 
-/// With these, the value's length and the record's both take two bytes.
+/// For values of these sizes, the value's length and the record's both take two bytes.
 const USUAL_VALUE_BYTES: Range<usize> = ONE_BYTE_END..TWO_BYTES_END - 2 * STAMP_BYTES;
 const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_sequence: -1 };
 
@@ -16,7 +16,7 @@ pub struct BatchBuilder {
     compression: Compression,
     compressor: Compressor,
     compressed: Vec<u8>,
-    /// Longer than `length` after the first batch, so a record is written with one check of its room.
+    /// It stays at its largest size, so writing a record needs only one bounds check.
     bytes: Vec<u8>,
     length: usize,
     count: i32,
@@ -97,9 +97,10 @@ impl BatchBuilder {
         }
     }
 
-    /// Goes on after the record with `stamp` while all but the offset delta have their usual
-    /// widths, and the buffer has room. Returns the first record for which that does not hold.
-    // On its own, the loop keeps its state in registers.
+    /// The fast path of `push_all`. It appends records after the one with `stamp` while their
+    /// varints have the usual widths and the buffer has room. Returns the first record that it
+    /// could not take.
+    // Not inlined, so that the loop keeps its state in registers.
     #[inline(never)]
     fn push_usual<'v>(
         &mut self,
@@ -149,7 +150,7 @@ impl BatchBuilder {
         self.seal(count, count - 1, sequenced)
     }
 
-    /// No records, at these offsets. As after compaction, it leads a reader past them.
+    /// An empty batch that covers `offsets`. As after compaction, it leads a reader past them.
     pub fn gap(offsets: Range<i64>) -> Vec<u8> {
         let mut bytes = offsets.start.to_be_bytes().to_vec();
         bytes.resize(HEADER_BYTES, 0);

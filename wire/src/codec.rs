@@ -105,7 +105,7 @@ impl Writer<'_> {
     }
 }
 
-/// Anything that has a place in a message.
+/// A value that can be encoded in a message.
 pub trait Field<'a>: Sized {
     fn read(reader: &mut Reader<'a>) -> Result<Self, DecodeError>;
     fn write(&self, writer: &mut Writer<'_>);

@@ -11,7 +11,7 @@ use crate::batch_error::{BatchError, EXPANDED_BYTES_MAX};
 /// Java frames snappy blocks with this, two version numbers, and a length before each block.
 const XERIAL_MAGIC: &[u8; 8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;
-/// Its longest copy makes 64 bytes of 3.
+/// Snappy's best case expands 3 bytes to 64.
 const SNAPPY_RATIO_MAX: usize = 22;
 /// A buffer or a context that has grown past this is not kept for the next batch.
 const KEPT_BYTES_MAX: usize = 4 << 20;
@@ -82,7 +82,7 @@ impl Compressor {
     }
 }
 
-/// One batch's records. Its buffer goes back to its thread.
+/// One batch's decompressed records. Dropping it keeps the buffer for the thread's next batch.
 pub(crate) struct Expanded(Vec<u8>);
 
 impl Expanded {

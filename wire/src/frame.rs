@@ -76,7 +76,7 @@ pub fn encode_split_request<'a, R: Request<'a>>(
     (RequestHeader { api: R::API, version, correlation_id }, detached.first().map(|(at, _)| *at))
 }
 
-/// Appends a response frame to `out`. Returns, for each detached record set, the place in `out`
+/// Appends a response frame to `out`. Returns, for each detached record set, the index in `out`
 /// where it belongs and its length.
 pub fn encode_response<'a>(
     out: &mut Vec<u8>,

@@ -1,6 +1,6 @@
 //! Kafka bytes: frames, messages, record batches and the stamp. No I/O and no clock.
 //!
-//! Decoding borrows from the input and never allocates on the word of a length field.
+//! Decoding borrows from the input, and checks a length field before it allocates.
 
 mod api;
 mod batch;

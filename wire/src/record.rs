@@ -9,9 +9,9 @@
 use crate::stamp::{self, Stamp};
 use crate::varint::{INT, LONG, take_short, take_signed};
 
-/// All before the value, with no key and numbers of up to two bytes.
+/// The most bytes before the value, in a record with no key and varints of up to two bytes.
 const SHORT_HEAD_BYTES_MAX: usize = 10;
-/// The length -1.
+/// The length -1, as a zigzag varint.
 pub(crate) const NULL: u8 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl<'a> Records<'a> {
     /// the same producer, with the next sequence number. The first follows `offset_delta` and
     /// `stamp`. `visit` gets each one's value and scheduled time. Returns how many there were,
     /// and may stop sooner than it has to.
-    // On its own, the loop keeps all of its state in registers.
+    // Not inlined, so that the loop keeps its state in registers.
     #[inline(never)]
     pub fn take_following(
         &mut self,
@@ -82,8 +82,8 @@ impl<'a> Record<'a> {
         Self::take_any(bytes)
     }
 
-    /// The load generator's record without a key, in fewer steps: short numbers that are
-    /// not negative, and the stamp as its only header.
+    /// The fast path for the load generator's unkeyed records: short varints that are not negative,
+    /// and the stamp as the only header.
     #[inline(always)]
     fn split_usual(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (head, mut at) = (bytes.first_chunk::<SHORT_HEAD_BYTES_MAX>()?, 0);

@@ -32,7 +32,7 @@ impl Stamp {
     pub(crate) fn encode(&self, header: &mut [u8; HEADER_BYTES]) {
         let (lead, bytes) = header.split_at_mut(LEAD.len());
         lead.copy_from_slice(&LEAD);
-        // Whole words, of which each covers the spare end of the one before.
+        // Write whole 8-byte words. Each overwrites the unused end of the one before.
         let source = u64::from(self.run) | u64::from(self.producer) << 32;
         let last = self.sequence >> 40 & 0xff | self.scheduled_us << 8;
         for (at, word) in [(0, source), (7, self.sequence), (12, last)] {

@@ -1,5 +1,5 @@
-//! The seam between clients and what runs them: tasks, one timer and sockets, on epoll or on
-//! io_uring. Nothing outside this folder knows which.
+//! The async runtime under the clients: tasks, one timer and sockets, on epoll or on io_uring.
+//! Nothing outside this folder knows which.
 
 mod epoll;
 mod socket;
@@ -23,8 +23,8 @@ thread_local! {
     static RUNNING_ON: Cell<Io> = const { Cell::new(Io::Epoll) };
 }
 
-/// Chooses what every later [`block_on`] of this process runs on, and returns it. Without a
-/// wish that is epoll, which `docs/performance.md` shows to be the faster.
+/// Chooses what every later [`block_on`] of this process runs on, and returns it. The default is
+/// epoll, which `docs/performance.md` shows to be the faster.
 pub fn use_io(wanted: Option<Io>) -> io::Result<Io> {
     let io = wanted.unwrap_or(Io::Epoll);
     if io == Io::IoUring {

@@ -22,7 +22,7 @@ pub(super) trait SocketDriver: AsRawFd {
     /// Ready when a read is likely to get bytes, the end or an error.
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>>;
 
-    /// A read has taken all that there was.
+    /// Called when a read has emptied the socket.
     fn drained(&mut self);
 
     fn poll_send(
@@ -34,8 +34,8 @@ pub(super) trait SocketDriver: AsRawFd {
     fn poll_connected(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>>;
 }
 
-/// When the kernel received the newest of the bytes that were last read, if it told. It is shared
-/// with the connection, since TLS may lie between the two.
+/// The kernel's receive timestamp for the last read, if it gave one. The socket shares it with the
+/// connection, since TLS may lie between the two.
 pub(crate) type Arrival = Rc<Cell<Option<SystemTime>>>;
 
 pub(crate) struct Socket {
@@ -51,7 +51,7 @@ impl Socket {
         let kind = Type::STREAM.nonblocking();
         let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
         socket.set_tcp_nodelay(true)?;
-        // Where a sandbox refuses, the result shows the replies' wait as unmeasured.
+        // If a sandbox refuses timestamps, the result shows the replies' wait as unmeasured.
         let _ = setsockopt(&socket, sockopt::ReceiveTimestampns, &true);
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(Errno::EINPROGRESS as i32) => {

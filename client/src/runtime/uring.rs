@@ -21,7 +21,7 @@ const IO_MEMORY_BYTES: usize = 64 << 10;
 /// glommio refuses to start with less.
 const LOCKED_BYTES_MIN: u64 = 512 << 10;
 
-/// The error gives the cause and a cure.
+/// The error gives the cause and how to fix it.
 pub(super) fn check_available() -> Result<(), String> {
     linerate_ring::check_available().map_err(|error| error.to_string())?;
     match getrlimit(Resource::Memlock).current {

@@ -1,5 +1,5 @@
-//! Certificates and keys, from PEM or PKCS#12. What a file holds decides how it is read, since
-//! Java does not hold people to `ssl.truststore.type` either.
+//! Certificates and keys, from PEM or PKCS#12. The format is detected from the contents, since Java
+//! does not enforce `ssl.truststore.type` either.
 
 use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
 use pkcs8::EncryptedPrivateKeyInfoRef;
@@ -20,7 +20,7 @@ pub struct Store {
 type Certificates = Vec<CertificateDer<'static>>;
 
 impl Store {
-    /// Every one, or with `is_chain` those that go with the key, leaf first.
+    /// All certificates, or with `is_chain` only the private key's chain, leaf first.
     pub(super) fn certificates(&self, is_chain: bool) -> Result<Certificates, SecurityError> {
         let blocks = self.pem()?;
         let ders: Vec<Vec<u8>> = if !blocks.is_empty() {
@@ -69,7 +69,7 @@ impl Store {
         PrivateKeyDer::try_from(der).map_err(|reason| self.unreadable(reason))
     }
 
-    /// None if it is not PEM.
+    /// The PEM blocks, or an empty list if the store is not PEM.
     fn pem(&self) -> Result<Vec<pem::Pem>, SecurityError> {
         let is_begun = self.bytes.trim_ascii_start().starts_with(b"-----");
         let blocks =

@@ -75,7 +75,7 @@ impl Tls {
         self.0.connect(name, socket).await
     }
 
-    /// If TLS itself failed: what the broker did, and the cure.
+    /// If `cause` is a TLS error, says what the broker did and how to fix it.
     pub(crate) fn explain(cause: &io::Error) -> Option<String> {
         Some(match cause.get_ref()?.downcast_ref::<Error>()? {
             Error::InvalidCertificate(problem) => explain_certificate(problem),

@@ -11,7 +11,8 @@ use crate::sink::Passed;
 use crate::split::Piece;
 
 impl Fetcher {
-    /// A partition goes back to a damaged batch, until that has come often enough to be believed.
+    /// A batch that fails its CRC is fetched again. It counts as corrupt only after repeated
+    /// failures, since the damage may have happened in transit.
     pub(super) fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64, waited: Option<Duration>) {
         let ThreadState { meter, parser, parsing } = &mut *self.thread_state.borrow_mut();
         meter.tick(now_us);
@@ -43,7 +44,7 @@ impl Fetcher {
                 (time_us, records) = (scheduled_us, records + 1);
             };
             let contents = match (parser.as_mut(), sink.as_mut()) {
-                // A loop of its own, with nothing to decide for each record.
+                // A separate loop for the common case, so that it has no branches for each record.
                 (None, None) => {
                     verifier.take(piece, offsets.clone(), |_, scheduled_us| time(scheduled_us))
                 }

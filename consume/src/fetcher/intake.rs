@@ -1,4 +1,4 @@
-//! Moves a fetcher's positions past what a reply proves to lie there.
+//! Advances a fetcher's positions over the batches in a reply whose offsets can be trusted.
 
 use std::iter::zip;
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use crate::offset_check::Rejection;
 use crate::partition::Partition;
 use crate::split::{Piece, split};
 
-/// Between fetches that bring nothing that can be believed.
+/// The pause after a fetch in which every batch was rejected.
 const REJECTION_BACK_OFF_US: u64 = 20_000;
 
 impl Fetcher {
-    /// Returns the slots of the partitions whose position may be outside the log.
+    /// Returns the local indices of the partitions whose position may be outside the log.
     pub(super) fn advance_positions<'r>(
         &mut self,
         response: &FetchResponse<'r>,
@@ -69,7 +69,8 @@ impl Fetcher {
                     continue;
                 }
             };
-            // Reading an overlap again does not show that the next fetch will work.
+            // Rereading offsets for a sink does not end an outage, since the next fetch may still
+            // fail.
             if partition.position > partition.furthest
                 || partition.position >= served_end.min(end)
                 || before >= partition.furthest
@@ -88,7 +89,8 @@ impl Fetcher {
             } else if has_more {
                 first_unserved.get_or_insert(local_index);
             }
-            // Behind the first partition of a request, a reply may just have been full.
+            // An empty answer shows that a partition is stuck only if it was first in the request.
+            // For the others, the reply may just have been full.
             if partition.position > before || !has_more || throttle_us > 0 {
                 partition.stuck = None;
             } else if rejection.is_some() || self.first_asked == local_index {
@@ -105,7 +107,8 @@ impl Fetcher {
         if self.is_backing_off {
             self.next_fetch_us = self.next_fetch_us.max(now_us + REJECTION_BACK_OFF_US);
         }
-        // A batch above the fetch size is served only at the front.
+        // Ask for an unserved partition first next time, since a broker returns a batch above the
+        // fetch size only for the first partition.
         self.rotation = first_unserved.unwrap_or(self.rotation);
         if !is_behind
             && (common.goal.get().is_none() || throttle_us > 0)
@@ -120,8 +123,8 @@ impl Fetcher {
         Ok(out_of_range)
     }
 
-    /// By slot, without those that have gone back since they were asked for. Nothing in a reply
-    /// is believed if it names a partition twice, or one that was not asked for.
+    /// Each partition's answer with its local index, except for partitions that were rewound since
+    /// the request. Fails if the reply names a partition twice, or one that was not asked for.
     fn answers_in<'a, 'r>(
         &mut self,
         response: &'a FetchResponse<'r>,
@@ -196,7 +199,7 @@ impl Fetcher {
         let route = &self.common.route;
         let mut ask =
             async |timestamp| route.offsets_at(connection, &slots, query(timestamp)).await;
-        // No checksum covers these replies, so the wider of two answers counts.
+        // No checksum covers ListOffsets replies, so ask twice and use the wider range.
         let (starts, ends) = (ask(EARLIEST).await?, ask(LATEST).await?);
         let starts = zip(starts, ask(EARLIEST).await?).map(|(one, other)| one.min(other));
         let ends = zip(ends, ask(LATEST).await?).map(|(one, other)| one.max(other));
@@ -204,7 +207,8 @@ impl Fetcher {
             let partition = &mut self.partitions[local_index];
             let before = partition.position;
             partition.log_end = end;
-            // Beyond the end, the log has been cut back, and new records will reuse its offsets.
+            // A position beyond the end means that the log was truncated, and new records will
+            // reuse those offsets.
             partition.position =
                 before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));
             if partition.position > before {
@@ -239,7 +243,7 @@ fn take_batches<'r>(
     }
 }
 
-/// Up to where the broker serves a partition at this isolation.
+/// The offset up to which the broker serves a partition at this isolation level.
 fn served_end(fetched: &FetchedPartition<'_>, isolation: Isolation) -> i64 {
     match (isolation, fetched.last_stable_offset) {
         (Isolation::ReadCommitted, stable @ 0..) => stable,

@@ -14,13 +14,14 @@ pub(crate) use state::{FetchFailure, Fetcher};
 use crate::common::Common;
 use crate::partition::Partition;
 
-/// Also how soon a fetcher notices that it has reached its goal, or is to stop.
+/// A fetch's `max_wait_ms`. It also bounds how late a fetcher notices its goal or a stop.
 const LONG_POLL: Duration = Duration::from_millis(100);
-/// For all of a fetch's partitions together, unless one alone may have more.
+/// A fetch's `max_bytes`, unless the limit for one partition is larger.
 const RESPONSE_BYTES: i32 = 4 << 20;
 
 impl Fetcher {
-    /// Gives the connection back too, if it is fit for use.
+    /// Fetches until the goal, a failure or a revocation. Also returns the connection, if it is
+    /// usable.
     pub(crate) async fn run(
         mut self,
         connection: Option<Connection>,
@@ -72,7 +73,8 @@ impl Fetcher {
                 }
                 self.common.route.check_ids(&ids.decode()?)?;
             }
-            // Whatever fails here, the positions have moved past `found`.
+            // The positions move past `found` here, so it must be verified below even if this
+            // fails.
             let next = async {
                 let out_of_range = self.advance_positions(&response, now_us, &mut found)?;
                 self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
@@ -105,7 +107,7 @@ impl Fetcher {
         }
     }
 
-    /// Time that was spent here, as on a sink's commit, is not the broker's.
+    /// Keeps the consumer's own time, such as a sink's commit, out of the no-progress timeouts.
     fn exclude_own_time(&mut self, own_time: Duration) {
         let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
         stuck.for_each(|(since, _)| *since += own_time);
@@ -116,7 +118,7 @@ impl Fetcher {
         self.failure.is_none() && !self.is_revoked.get() && !self.common.is_stopped()
     }
 
-    /// By a broker's quota, after a reply of no use, or while a backlog builds.
+    /// When the next fetch may be sent, given quotas, the back-off and the backlog pause.
     fn held_until_us(&self, now_us: u64) -> u64 {
         let pause = self.common.pause_us.get().filter(|pause| pause.contains(&now_us));
         self.next_fetch_us.max(pause.map_or(0, |pause| pause.end))

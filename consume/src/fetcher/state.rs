@@ -15,13 +15,14 @@ use crate::split::Piece;
 
 const EMPTY_THROTTLES_MAX: u32 = 3;
 
-/// The partition's slot in the fetcher, what was found, and at which offsets.
+/// The partition's *local index* (in [`Fetcher::partitions`]), what was found, and at which
+/// offsets.
 pub(super) type Found<'a> = (usize, Piece<'a>, Range<i64>);
 
 pub(crate) enum FetchFailure {
-    /// The partitions that it concerns are marked.
+    /// A request failed. The affected partitions have their `outage` set.
     Failed(ClientError),
-    /// The leader has more, and has sent nothing of use for too long.
+    /// The leader has more records, but has sent nothing usable for too long.
     NoProgress(String),
 }
 
@@ -30,25 +31,26 @@ pub(crate) struct Fetcher {
     pub(super) thread_state: Rc<RefCell<ThreadState>>,
     pub(super) subscription: usize,
     pub(crate) leader: Arc<Broker>,
-    /// In order of their slots.
+    /// Sorted by slot.
     pub(crate) partitions: Vec<Partition>,
     /// Set when the consumer wants the partitions back.
     pub(super) is_revoked: Rc<Cell<bool>>,
-    /// Where the next fetch starts. A broker serves from the front, so the front must move.
+    /// The local index that the next fetch lists first. A broker fills a reply in request order, so
+    /// the order rotates to keep any partition from starving.
     pub(super) rotation: usize,
-    /// The slot at the front of the last fetch.
+    /// The local index that the last fetch listed first.
     pub(super) first_asked: usize,
-    /// A broker refuses a fetch under an older one, so no change of leader goes unnoticed.
+    /// A broker refuses a fetch with a stale leader epoch, so no change of leader goes unnoticed.
     pub(super) leader_epochs: Arc<[i32]>,
     /// Whether each fetch is followed by a request for the topics' ids.
     pub(super) checks_ids: bool,
     pub(super) last_progress: Instant,
-    /// No fetch leaves before then.
+    /// No fetch is sent before this time.
     pub(super) next_fetch_us: u64,
-    /// That wait is for no quota, and so counts as time without progress.
+    /// The wait follows rejected batches and not a quota, so it counts as time without progress.
     pub(super) is_backing_off: bool,
     pub(crate) throttled_us: u64,
-    /// Since it last got anything.
+    /// Throttled replies since the last one with records.
     pub(super) empty_throttles: u32,
     pub(super) failure: Option<FetchFailure>,
 }
@@ -87,7 +89,7 @@ impl Fetcher {
             .min(self.common.plan.patience)
     }
 
-    /// A quota explains a few empty replies, and not any number.
+    /// A quota explains a few empty replies in a row. With a goal, more count as no progress.
     pub(super) fn is_throttle_tolerated(&self) -> bool {
         self.empty_throttles <= EMPTY_THROTTLES_MAX || self.common.goal.get().is_none()
     }

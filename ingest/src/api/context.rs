@@ -10,7 +10,7 @@ use super::long_poll::LongPoll;
 use crate::connection::{Budget, ConnectionId, Replies};
 use crate::metrics::Counters;
 
-/// The reply that an appended batch holds up.
+/// Names the produce reply that waits for an appended batch.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Waiter {
     pub(crate) connection: ConnectionId,
@@ -25,9 +25,9 @@ pub(crate) enum Step {
     AwaitRecords(LongPoll),
     /// Other connections' unsent replies take too much memory.
     AwaitCapacity,
-    /// It has cost too much time, and others come first.
+    /// The connection has used up its decompression budget, and others go first.
     Throttle,
-    /// It is the control thread's to answer.
+    /// The control thread answers this request.
     Forward,
     /// The protocol has no reply for this.
     Close,
@@ -41,15 +41,15 @@ pub(crate) struct Context<'a> {
     pub(crate) store: &'a mut Store<Waiter>,
     pub(crate) now: Instant,
     pub(crate) is_draining: bool,
-    /// Requests lack room, so none may wait for long.
+    /// Memory for requests is short, so none may wait for long.
     pub(crate) is_input_blocked: bool,
-    /// Replies lack room.
+    /// Memory for replies is short.
     pub(crate) is_low_memory: bool,
     pub(crate) reply_budget: &'a Budget,
     pub(crate) decompression_budget: &'a mut DecompressionBudget,
     pub(crate) connection: ConnectionId,
     pub(crate) replies: &'a mut Replies,
-    /// When the request in hand was first seen.
+    /// When the current request was first seen.
     pub(crate) received: Instant,
 }
 

@@ -1,10 +1,11 @@
 use std::time::{Duration, Instant};
 
-/// Several times what gzip takes for each byte of compressed logs.
+/// Decompression time allowed for each compressed byte: several times what gzip needs for logs.
 const ALLOWED_PER_BYTE: Duration = Duration::from_nanos(100);
 const EXCESS_MAX: Duration = Duration::from_millis(20);
 
-/// The time that a connection has cost in one turn beyond what its bytes explain, as a bomb does.
+/// A connection's decompression time in one turn, above 100 ns a byte. It throttles decompression
+/// bombs.
 #[derive(Default)]
 pub(crate) struct DecompressionBudget {
     excess: Duration,

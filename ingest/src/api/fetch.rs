@@ -10,7 +10,7 @@ use super::long_poll::{Interest, LongPoll, WAIT_MAX};
 use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
-/// While readers that do not read have made memory short.
+/// The limit on a fetch reply while slow readers have made memory short.
 const LOW_MEMORY_BYTES_MAX: usize = 256 << 10;
 
 pub(super) fn read_error(error: ReadError) -> ErrorCode {
@@ -29,7 +29,8 @@ struct Gathered {
     interest: Interest,
     awaits_disk: bool,
     has_error: bool,
-    /// Each with the number of its partition in the request.
+    /// Empty batches that lead a reader past lost offsets, each with its partition's index in the
+    /// request.
     gaps: Vec<(usize, Vec<u8>)>,
     partitions: usize,
 }
@@ -56,7 +57,7 @@ pub(super) fn handle(
         FetchedTopic { name: asked.name, partitions: partitions.collect() }
     });
     let mut response = FetchResponse { topics: topics.collect(), ..Default::default() };
-    // The last batch rarely fits exactly.
+    // Over half full counts as full, since the last batch rarely fits exactly.
     if gathered.bytes > size(request.min_bytes).max(gathered.bytes_max / 2) {
         context.store.read_ahead();
     } else {
@@ -67,7 +68,7 @@ pub(super) fn handle(
     let mut deadline =
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
-        // The records exist, so however impatient the client is, it should get some.
+        // The records exist, so wait for the disk even beyond the client's `max_wait_ms`.
         deadline = LongPoll::for_disk(context.now, context.received).deadline;
     }
     let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);

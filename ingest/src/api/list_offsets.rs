@@ -11,7 +11,7 @@ use super::long_poll::LongPoll;
 /// An offset and its record's timestamp.
 type Found = (i64, i64);
 const NOTHING: Found = (-1, -1);
-/// Of the shard's time, for one request. Each lookup may expand a batch.
+/// The most time that one request's lookups may take. Each may decompress a batch.
 const LOOKUPS_MAX: Duration = Duration::from_secs(1);
 
 pub(super) fn handle(

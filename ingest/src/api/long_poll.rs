@@ -11,8 +11,8 @@ pub(super) const WAIT_MAX: Duration = Duration::from_secs(30);
 /// A fetch that waits for the disk looks again this often, in case its read was not queued.
 const DISK_RETRY: Duration = Duration::from_millis(100);
 
-/// A set of partitions that may hold a few too many. A long poll needs no entry in each of its
-/// partitions, and a false match costs only a second look.
+/// A set of partitions, as a 128-bit hash filter. A long poll then needs no entry in each of its
+/// partitions, and a false match only makes it fetch again.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Interest(u128);
 

@@ -31,7 +31,7 @@ pub(super) fn handle(
     }
     let waiter =
         Waiter { connection: context.connection, reply: context.replies.begin_produce(header) };
-    // A request that met a busy disk goes on after the partitions that it has done.
+    // A request that had to wait resumes after the partitions that it has already appended.
     let mut done = context.replies.current_produce().results.len();
     for asked in &request.topics {
         let topic = context.catalog.get(asked.name);
@@ -55,7 +55,8 @@ pub(super) fn handle(
                 }
                 Outcome::Refused(error) => {
                     context.counters.add(Counter::RefusedBatches, 1);
-                    // With no reply to carry the error, closing is the only way to tell.
+                    // At `acks=0` there is no reply, so closing the connection is the only way to
+                    // report the error.
                     if request.acks == 0 {
                         return Step::Close;
                     }

@@ -55,8 +55,9 @@ impl Input {
         self.handled += bytes;
     }
 
-    /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
-    /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
+    /// Copies the unhandled bytes to the heap, and frees the receive buffer. Fails if the budget
+    /// has no room. Memory is reserved for whole frames, so any connection that holds some can
+    /// finish.
     pub(crate) fn move_to_heap(&mut self, may_use_reserve: bool) -> bool {
         self.move_into(room_for_frames(self.unhandled()), may_use_reserve)
     }
@@ -83,7 +84,8 @@ impl Input {
         is_reserved
     }
 
-    /// For a connection that will not be read for now, and so may not claim much on a mere length.
+    /// Like [`Self::move_to_heap`], for a connection that has to wait. It does nothing if much of
+    /// the frame is missing, so that a length prefix alone cannot reserve much memory.
     pub(crate) fn release_receive_buffer(&mut self) {
         let needed = room_for_frames(self.unhandled());
         if needed - self.unhandled().len() <= CLAIM_WHILE_WAITING_MAX {
@@ -91,7 +93,7 @@ impl Input {
         }
     }
 
-    /// Of the frame in progress.
+    /// How many bytes the last, unfinished frame still lacks.
     pub(crate) fn missing_bytes(&self) -> usize {
         room_for_frames(self.unhandled()) - self.unhandled().len()
     }

@@ -18,11 +18,11 @@ const KEPT_PENDING_MAX: usize = 8;
 /// A produce request's reply, held until its batches are committed.
 pub(crate) struct Pending {
     header: RequestHeader,
-    /// Each partition's error and base offset, while the request is in hand.
+    /// Each partition's error and base offset, while the request is being handled.
     pub(crate) results: Vec<(ErrorCode, i64)>,
     pub(crate) awaited: u32,
     has_failed: bool,
-    /// `None` while the request is in hand. Empty at `acks=0`.
+    /// `None` while the request is being handled. Empty at `acks=0`.
     frame: Option<Vec<u8>>,
 }
 
@@ -33,9 +33,9 @@ pub(crate) struct Replies {
     first_number: u64,
     /// `None` while the ring has it.
     outgoing: Option<Outgoing>,
-    /// What that takes of the heap.
+    /// The heap memory that `outgoing` takes.
     outgoing_bytes: usize,
-    /// Whether what is unsent has records from the cache.
+    /// Whether the unsent bytes hold pages of the cache.
     holds_pages: bool,
     account: Account,
 }
@@ -81,7 +81,7 @@ impl Replies {
         self.splice(to, response, slices, Outgoing::push_slice);
     }
 
-    /// The same, without keeping the slices' pages.
+    /// Like [`Self::push`], but copies the slices, so that their pages can be reused.
     pub(crate) fn push_copied<'a>(
         &mut self,
         to: RequestHeader,
@@ -129,7 +129,7 @@ impl Replies {
         self.pending.back().is_some_and(|pending| pending.frame.is_none())
     }
 
-    /// Starts a reply, unless one is in hand. Returns its number.
+    /// Starts a produce reply, unless the request is being resumed and has one. Returns its number.
     pub(crate) fn begin_produce(&mut self, header: RequestHeader) -> u64 {
         if !self.has_current_produce() {
             self.pending.push_back(Pending {

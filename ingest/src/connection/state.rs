@@ -10,16 +10,17 @@ use super::input::Input;
 use super::replies::Replies;
 
 slotmap::new_key_type! {
-    /// Never names a later connection, so a late completion finds nobody.
+    /// Never reused, so a late completion cannot reach a newer connection.
     pub(crate) struct ConnectionId;
 }
 
-/// Less than this, of an unfinished request, is no progress. Any socket's buffer holds more.
+/// An unfinished request must grow by this much to count as progressing. Any socket buffer holds
+/// more.
 pub(crate) const PROGRESS_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum State {
-    /// Its input is looked at whenever it is driven.
+    /// Its requests are handled whenever it is driven.
     Active,
     /// In one of the shard's wait queues, or with the control thread.
     Parked,
@@ -40,18 +41,19 @@ pub(crate) struct Connection {
     pub(crate) is_new: bool,
     pub(crate) admitted_tick: u64,
     pub(crate) send_tick: u64,
-    /// When the request in progress began or last got on, and how much of it was missing then.
+    /// When the unfinished request began or last made progress, and how much of it was missing
+    /// then.
     pub(crate) progress_tick: u64,
     pub(crate) missing_at_progress: usize,
 }
 
 impl Connection {
-    /// In the kernel.
+    /// Bytes that wait in the socket's receive buffer.
     pub(crate) fn unread_bytes(&self) -> usize {
         rustix::io::ioctl_fionread(&self.socket).map_or(0, |bytes| bytes as usize)
     }
 
-    /// Ours and the peer's.
+    /// The local address and the peer's.
     pub(crate) fn socket_ips(&self) -> Option<[IpAddr; 2]> {
         let socket = socket2::SockRef::from(&self.socket);
         let ip = |address: io::Result<socket2::SockAddr>| {

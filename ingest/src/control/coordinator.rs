@@ -19,13 +19,13 @@ const NAME_BYTES_MAX: usize = 255;
 /// In one request.
 const LEAVERS_MAX: usize = 1000;
 const SESSION_TIMEOUT_MS: RangeInclusive<i32> = 100..=30 * 60 * 1000;
-/// What a group that has only offsets is taken to be.
+/// The protocol type reported for a group that has offsets and no members.
 const CONSUMER: &str = "consumer";
 
 #[derive(Default)]
 pub(super) struct Coordinator {
     groups: BTreeMap<String, Group>,
-    /// Ids that have been handed out and not used yet, each with when it lapses.
+    /// Member ids that have been handed out and not used yet, each with its expiry.
     offered_ids: BTreeMap<String, Instant>,
 }
 
@@ -82,7 +82,8 @@ impl Coordinator {
             && request.instance_id.is_none()
             && caller.header.version >= 4
         {
-            // A newcomer that knows its id can leave, and its retries add no ghosts to the group.
+            // A new member gets its id before it joins (KIP-394), so its retries add no dead
+            // members.
             let member_id = &new_id(client.id);
             self.offered_ids.insert(
                 member_id.clone(),
@@ -178,7 +179,7 @@ impl Coordinator {
         }
     }
 
-    /// For a server that is stopping.
+    /// Fails every waiting JoinGroup and SyncGroup, because the server is stopping.
     pub(super) fn refuse_all_waiting(&mut self, outbox: &mut Outbox) {
         for group in self.groups.values_mut() {
             group.refuse_waiting(ErrorCode::COORDINATOR_NOT_AVAILABLE, Instant::now(), outbox);

@@ -33,11 +33,11 @@ struct Member {
     client_host: String,
     session_timeout: Duration,
     rebalance_timeout: Duration,
-    /// With its metadata, in order of preference.
+    /// Each protocol's name and metadata, in order of preference.
     protocols: Vec<(String, Vec<u8>)>,
     assignment: Vec<u8>,
     last_heard: Instant,
-    /// Its join or its sync, whichever the phase is waiting to answer.
+    /// Its JoinGroup or SyncGroup request, while that waits for an answer.
     waiting: Option<Caller>,
 }
 
@@ -68,7 +68,7 @@ impl Group {
         self.members.len()
     }
 
-    /// What its members' requests have left in memory.
+    /// The memory that its members' metadata and assignments take.
     pub(super) fn bytes(&self) -> usize {
         let protocols = |member: &Member| {
             member
@@ -98,7 +98,7 @@ impl Group {
         self.members.get_mut(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
     }
 
-    /// A member of this generation, which counts as a sign of life.
+    /// Renews a member's session, and checks that it is of the current generation.
     fn note_heartbeat(
         &mut self,
         id: &str,
@@ -216,7 +216,7 @@ impl Group {
         }
     }
 
-    /// Members commit on their way into a rebalance, but not before they have their new share.
+    /// Members may commit while they rejoin, but not while they wait for their new assignment.
     pub(super) fn permit_commit(
         &mut self,
         request: &OffsetCommitRequest<'_>,
@@ -230,7 +230,7 @@ impl Group {
         }
     }
 
-    /// An operator names a static member by its instance alone.
+    /// An admin client may name a static member by its instance id alone.
     pub(super) fn leave(
         &mut self,
         leaving: &LeavingMember<'_>,
@@ -278,7 +278,8 @@ impl Group {
         }
     }
 
-    /// Their sessions start afresh, since they could not send heartbeats while they waited.
+    /// Fails the waiting requests. Those members' sessions are renewed, since they could not send
+    /// heartbeats while they waited.
     pub(super) fn refuse_waiting(&mut self, error: ErrorCode, now: Instant, outbox: &mut Outbox) {
         for member in self.members.values_mut() {
             if let Some(caller) = member.waiting.take() {

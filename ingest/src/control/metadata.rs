@@ -10,7 +10,8 @@ use super::controller::Controller;
 use super::outbox::{Caller, Outbox};
 use crate::cluster::CLUSTER_ID;
 
-/// Of the errors that these requests may have, the one that clients do not retry.
+/// The answer to transactional requests. Of the errors that they may get, clients do not retry this
+/// one.
 pub(super) const NO_TRANSACTIONS: ErrorCode = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
 
 impl Controller {

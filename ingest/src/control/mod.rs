@@ -21,7 +21,7 @@ use linerate_wire::{Api, DecodeError, ErrorCode, RequestFrame};
 use metadata::NO_TRANSACTIONS;
 use outbox::{Caller, Outbox};
 
-/// How often silent group members are looked for.
+/// How often expired group members are looked for.
 const TICK: Duration = Duration::from_millis(100);
 
 impl Controller {
@@ -38,7 +38,8 @@ impl Controller {
                 }
                 received => received.ok(),
             };
-            // Every heartbeat up to here has been handled, so a slow disk costs no member its session.
+            // Expire members as of the time when this job was queued. Every earlier heartbeat has
+            // been handled, so a slow disk costs no member its session.
             let handled_until = job.as_ref().map_or_else(Instant::now, |job| job.queued);
             if handled_until >= next_tick {
                 self.coordinator.expire(handled_until, &mut outbox);

@@ -15,7 +15,7 @@ use super::coordinator::is_group_id;
 const OFFSETS_MAX: usize = 200_000;
 const GROUPS_MAX: usize = 10_000;
 const TEXT_BYTES_MAX: usize = 16 << 20;
-/// Of one offset.
+/// The limit for one committed offset's metadata.
 const METADATA_BYTES_MAX: usize = 512;
 
 impl Controller {

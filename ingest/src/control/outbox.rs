@@ -25,7 +25,7 @@ impl Outbox {
         self.0.push((to.shard, Answer { connection: to.connection, frame: Ok(frame) }));
     }
 
-    /// For a JoinGroup or a SyncGroup.
+    /// Answers a JoinGroup or a SyncGroup with an error.
     pub(super) fn refuse_member(&mut self, to: Caller, error: ErrorCode) {
         match to.header.api {
             Api::JoinGroup => self.answer(to, &JoinGroupResponse { error, ..Default::default() }),

@@ -29,9 +29,9 @@ use crate::control::{Answer, Job};
 use crate::error::ServerError;
 use crate::metrics::Counter;
 
-/// For requests that are incomplete or waiting.
+/// Memory for requests that are incomplete or waiting.
 const REQUEST_BUDGET_BYTES: usize = 32 << 20;
-/// For replies that are being sent, apart from the records in them.
+/// Memory for replies that are being sent, apart from the records in them.
 const REPLY_BUDGET_BYTES: usize = 32 << 20;
 const ACCEPTS_IN_FLIGHT: usize = 16;
 const TICK: Duration = Duration::from_millis(100);
@@ -131,7 +131,7 @@ impl Shard {
         }
         self.resume_in_order(|waits| &mut waits.disk);
         self.resume_in_order(|waits| &mut waits.memory);
-        // What one waits for says nothing of the next.
+        // These wait for different things, so at each tick all are tried, and not only the first.
         if is_tick {
             std::mem::take(&mut self.waits.room).into_iter().for_each(|id| self.resume(id));
         } else {

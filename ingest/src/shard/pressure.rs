@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-/// Ticks and not seconds, so that a pause of the server is no peer's fault.
+/// A peer that makes no progress for this long is stalled. It counts ticks and not seconds, so that
+/// a pause of the server is not held against peers.
 pub(super) const STALL_TICKS: u64 = 20;
-/// After so many ticks on end without room for requests, those that have arrived whole go first.
+/// After this many ticks in a row without memory for requests, those that have fully arrived go
+/// first.
 const INPUT_BLOCKED_TICKS: u64 = 3;
-/// Costly connections together rest this many times as long as they worked.
+/// Throttled connections wait this many times as long as their excess work took.
 const THROTTLE_PER_WORK: u32 = 3;
 
 pub(super) struct Pressure {
     pub(super) input_blocked_ticks: u64,
-    /// Until then, fetches get little and hold no pages.
+    /// Until this tick, fetch replies are small, and are copied so that they hold no cache pages.
     pub(super) low_memory_until_tick: u64,
     throttled_until: Instant,
 }

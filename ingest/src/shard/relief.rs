@@ -6,11 +6,12 @@ use super::state::Shard;
 use crate::api::Interest;
 use crate::connection::{Connection, ConnectionId, PROGRESS_BYTES, State};
 
-/// For a reader that keeps producers from the cache.
+/// The shorter limit for a slow reader whose unsent reply holds pages or memory that others need.
 const PINNING_TICKS: u64 = 3;
 
 impl Shard {
-    /// Once a tick.
+    /// Updates the pressure, and closes stalled connections if memory is short. It runs once a
+    /// tick.
     pub(super) fn relieve_pressure(&mut self) {
         let lacks_pages = self.store.take_ran_short();
         let lacks_input = !self.waits.memory.is_empty() || self.ring.receive_buffers() == 0;
@@ -23,7 +24,7 @@ impl Shard {
             self.pressure.low_memory_until_tick = self.tick + 5 * STALL_TICKS;
         }
         if self.pressure.is_input_blocked() {
-            // A long poll holds its request, and now ends.
+            // End all long polls, since each holds its request's memory.
             self.waits.written = Interest::ALL;
             self.recheck_memory_queue();
         }
@@ -66,7 +67,7 @@ impl Shard {
         }
     }
 
-    /// The oldest that has had its chance, and has yet to send a whole request.
+    /// The oldest connection that has been open for a whole tick without sending a whole request.
     pub(super) fn oldest_unused_connection(&mut self) -> Option<ConnectionId> {
         while let Some(&id) = self.new_connections.front() {
             match self.connections.get(id).filter(|connection| connection.is_new) {
@@ -79,7 +80,7 @@ impl Shard {
         None
     }
 
-    /// One a turn, once they have rested.
+    /// Resumes one throttled connection each turn, once the throttle has passed.
     pub(super) fn resume_throttled(&mut self) {
         if (self.now >= self.pressure.throttled_until() || self.is_draining)
             && let Some(id) = self.waits.throttled.pop_front()

@@ -1,4 +1,4 @@
-//! One connection's life on a shard: receive, handle, reply, wait, close.
+//! How a shard serves a connection: receive, handle, reply, wait, close.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -207,7 +207,8 @@ impl Shard {
                 connection.input.consume(frame.len());
             }
         }
-        // Without room on the heap, it keeps its receive buffer, and so slows everyone's intake.
+        // If the budget has no room, the connection keeps its receive buffer, which slows all
+        // intake.
         connection.input.release_receive_buffer();
     }
 
@@ -224,7 +225,7 @@ impl Shard {
         };
         let is_reserved = connection.input.move_to_heap(false)
             || (has_arrived(connection) && connection.input.move_to_heap(true));
-        // The time in the queue is not the peer's fault, so the clock starts again after it.
+        // Waiting for memory is not the peer's fault, so the stall timer restarts afterwards.
         let stage = if is_reserved { missing } else { usize::MAX };
         if connection.missing_at_progress == 0
             || connection.missing_at_progress.abs_diff(stage) >= PROGRESS_BYTES
@@ -247,7 +248,8 @@ impl Shard {
     /// Starts as many receives as there are buffers, for those who have waited longest.
     pub(super) fn listen(&mut self) {
         let (waiting, buffers) = (self.waits.receive_buffer.len(), self.ring.receive_buffers());
-        // Where stuck requests hold most buffers, a length alone is read, which needs none.
+        // When stuck requests hold most buffers, read only the length prefix, which needs no
+        // buffer.
         let reads_length_only = self.pressure.is_input_blocked() && buffers < BUFFERS_FEW;
         for id in self
             .waits

@@ -38,10 +38,10 @@ pub(crate) struct Shard {
     pub(super) files: Files,
     pub(super) store: Store<Waiter>,
     pub(super) connections: SlotMap<ConnectionId, Connection>,
-    /// To be driven in this turn: one entry for each completion or event.
+    /// Connections to drive in this turn: one entry for each completion or event.
     pub(super) ready: Vec<ConnectionId>,
     pub(super) waits: Waits,
-    /// Oldest first. Some may have spoken or gone since the last tick.
+    /// Connections that have sent no request, oldest first. The list is pruned at each tick.
     pub(super) new_connections: VecDeque<ConnectionId>,
     pub(super) pressure: Pressure,
     pub(super) request_budget: Budget,

@@ -15,10 +15,10 @@ pub(super) struct Waits {
     pub(super) receive_buffer: VecDeque<ConnectionId>,
     /// For room among the control thread's jobs, or in the budget for replies.
     pub(super) room: VecDeque<ConnectionId>,
-    /// For their turn, after they took too much time.
+    /// Connections that used up their decompression budget.
     pub(super) throttled: VecDeque<ConnectionId>,
     polls: Vec<(ConnectionId, LongPoll)>,
-    /// Since the polls were last looked at.
+    /// The partitions that were written since the polls were last checked.
     pub(super) written: Interest,
     pub(super) has_loaded: bool,
 }

@@ -1,4 +1,5 @@
-//! Peers that forge, hoard and stall. `scripts/faults.sh` sets all of them on one server at once.
+//! Clients that forge lengths, hold memory and stall. `scripts/faults.sh` runs all of them against
+//! one server at once.
 
 use std::io::Write;
 

@@ -1,4 +1,5 @@
-//! What both sides agree on: a batch is a CRC and its records, and a reply says nothing more.
+//! The protocol between the two sides: a batch is a CRC and its records, and a reply has no
+//! content.
 
 use std::io;
 use std::net::TcpStream;

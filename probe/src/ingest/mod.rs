@@ -1,6 +1,6 @@
-//! The least work that ingest can be. One core stamps, checksums and sends batches over many
-//! loopback connections. Another checks each, writes it with direct I/O and then replies.
-//! There is no protocol, no index and no recovery.
+//! The least work that ingest can take. One core stamps, checksums and sends batches over many
+//! loopback connections. Another checks each, writes it with direct I/O and then replies. There is
+//! no protocol, no index and no recovery.
 
 mod exchange;
 mod receiver;
@@ -55,7 +55,7 @@ pub fn measure_ingest(
     Ok(IngestCeiling::new(bytes_per_second, connections, BATCH_BYTES))
 }
 
-/// Also for the threads that this one starts.
+/// Pins this thread, and any that it starts later, to `core`.
 fn pin(core: usize) -> io::Result<()> {
     let mut cores = CpuSet::new();
     cores.set(core);

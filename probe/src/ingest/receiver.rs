@@ -41,7 +41,7 @@ struct Buffer<'a> {
     position: u64,
 }
 
-/// Until the other side closes its connections.
+/// Receives and writes batches until the sender closes its connections.
 pub(super) fn run(streams: Vec<TcpStream>, mut log: Log) -> io::Result<()> {
     let (fill, filled) = crossbeam_channel::bounded(BUFFERS);
     let (free, freed) = crossbeam_channel::bounded(BUFFERS);

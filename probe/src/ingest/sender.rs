@@ -12,10 +12,10 @@ const PAYLOAD_BYTES: usize = 200;
 const HEAD_BYTES: usize = 34;
 const POOL_BYTES: usize = 1 << 20;
 const WARM_UP_MAX: Duration = Duration::from_secs(1);
-/// Between two looks for replies.
+/// Batches sent before replies are checked again.
 const SENDS_PER_TURN: usize = 16;
 const REPLIES_PER_TURN: usize = 64;
-/// For the first reply inside the window, on a disk so slow that none came in time.
+/// Extra time to wait for a first reply, on a disk so slow that none came inside the window.
 const OVERTIME_MAX: Duration = Duration::from_secs(30);
 
 /// Returns the batches that were acknowledged in a second.

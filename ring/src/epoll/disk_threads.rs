@@ -81,13 +81,13 @@ impl Call {
 }
 
 pub(super) struct DiskThreads {
-    /// Dropping it ends the threads.
+    /// Dropping this sender ends the threads.
     calls: Option<Sender<(usize, Call)>>,
     results: Receiver<(usize, i32)>,
-    /// Written after each result.
+    /// An eventfd that is written after each result, to wake epoll.
     event: Arc<OwnedFd>,
     handed_over: usize,
-    /// Those beyond `CALLS_MAX`. The ring's owner bounds its operations.
+    /// Calls beyond `CALLS_MAX`. The ring's owner bounds how many there are.
     waiting: VecDeque<(usize, Call)>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -137,7 +137,7 @@ impl DiskThreads {
         self.hand_over();
     }
 
-    /// Gives `ended` the slot and the result of each call that has.
+    /// Calls `ended` with the slot and the result of each call that has finished.
     pub(super) fn collect(&mut self, mut ended: impl FnMut(usize, i32)) {
         for (slot, code) in self.results.try_iter() {
             self.handed_over -= 1;

@@ -31,11 +31,11 @@ const ENDED: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFl
 /// finds that it no longer holds.
 #[derive(Default)]
 struct Watched {
-    /// Tells it from an earlier descriptor of the same number.
+    /// Distinguishes it from an earlier descriptor with the same number.
     source: Weak<OwnedFd>,
     /// By direction.
     is_blocked: [bool; 2],
-    /// No event follows the end, which a short read may have left unread.
+    /// The peer has closed. No event follows that, so a short read must no longer count as blocked.
     has_ended: bool,
     /// The slots of the operations that wait, by direction.
     waiting: [VecDeque<usize>; 2],
@@ -52,7 +52,7 @@ pub(crate) struct Epoll<T> {
     queued: VecDeque<usize>,
     /// By descriptor number.
     watched: Vec<Watched>,
-    /// With a result as io_uring gives it.
+    /// Finished slots, each with its result in io_uring's form.
     completed: VecDeque<(usize, i32, Option<Lease>)>,
     held: Cell<Option<OwnedFd>>,
 }
@@ -136,7 +136,7 @@ impl<T> Epoll<T> {
         }
     }
 
-    /// Returns its number.
+    /// Adds `source` to epoll if it is new, and returns its descriptor number.
     fn watch(&mut self, source: &Fd, is_listener: bool) -> Result<usize, Errno> {
         let number = source.as_raw_fd() as usize;
         if self.watched.len() <= number {

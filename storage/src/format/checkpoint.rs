@@ -70,14 +70,14 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    /// Those that had not been deleted, of the ones that ever had records in the lane.
+    /// The ids of the topics that ever had records in the lane and had not been deleted.
     pub(crate) fn topics(&self) -> impl Iterator<Item = u32> {
         self.start_offsets.iter().chain(&self.end_offsets).map(|(key, _)| key.topic)
     }
 }
 
-/// How far the catalog and the offsets journal had come, so that an older copy of either shows.
-/// All is 0 in a checkpoint of the first release.
+/// The versions of the catalog and the offsets journal, so that an older copy of either is
+/// detected. All fields are 0 in a checkpoint of the first release.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct SmallFiles {
     pub(crate) directory_id: u32,
@@ -97,7 +97,7 @@ impl SmallFiles {
     }
 }
 
-/// What a lane's segments cannot say of themselves.
+/// The state of a lane that cannot be rebuilt from its segments.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Checkpoint {
     /// Of a lane's slots, the valid one with the highest generation counts.

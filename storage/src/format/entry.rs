@@ -62,7 +62,8 @@ impl EntryHeader {
         bytes
     }
 
-    /// A cheap test for a search, by the kind.
+    /// Whether `bytes` start with a valid kind. It is a cheap first test when searching for a
+    /// header.
     pub(crate) fn may_start(bytes: &[u8]) -> bool {
         matches!(bytes, [1..=3, 0, 0, 0, ..])
     }
@@ -97,13 +98,13 @@ impl EntryHeader {
             .or_else(|| (0..8 * ENTRY_HEADER_BYTES).find_map(with_flip))
     }
 
-    /// Also gives a salt under which it decodes. If the header is sound, that salt yields the
-    /// same checksums as the one that it was written with.
+    /// Decodes a header whose salt is unknown, and derives a salt from its checksum. If the header
+    /// is sound, that salt yields the same checksums as the one that it was written with.
     pub(crate) fn decode_with_any_salt(bytes: &[u8], position: u32) -> Option<(Self, u64)> {
         let bytes = bytes.get(..ENTRY_HEADER_BYTES).filter(|bytes| Self::may_start(bytes))?;
         let (fields, mut check) = bytes.split_at(FIELD_BYTES);
-        // A CRC can be run backwards, to the state that it was in before some bytes. Run over a
-        // salt of 0, it misses its true start, all ones, by the low half of a salt that fits.
+        // A CRC can be run backwards to its starting state. With a salt of 0 in the input, that
+        // state differs from the true start, all ones, by exactly the low half of a salt that fits.
         let covered = [&[0; 8][..], &position.to_le_bytes(), fields].concat();
         let state = covered.iter().rev().fold(!check.get_u32_le(), crc_step_back);
         let salt = u64::from(!state);

@@ -21,7 +21,7 @@ pub(crate) struct Row {
     pub(crate) base_offset: i64,
     pub(crate) end_offset: i64,
     pub(crate) max_timestamp: i64,
-    /// Of the entry's header.
+    /// Where the entry's header lies in the segment.
     pub(crate) position: u32,
     pub(crate) batch_bytes: u32,
 }

@@ -15,7 +15,7 @@ pub(crate) struct SegmentRange {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Repairs {
-    /// Known to hold nothing of the log.
+    /// Ranges that are known to hold no valid entries.
     ranges: Vec<SegmentRange>,
     /// Offsets that readers are led past. In order, and none touches another.
     pub(crate) lost: Vec<(PartitionKey, Range<i64>)>,

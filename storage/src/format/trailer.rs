@@ -1,5 +1,5 @@
-//! The last bytes of a write's padding, which say how far the lane had come. A checkpoint says
-//! the same up to a second later.
+//! The last bytes of a write's padding, which record how far the lane was written and synced. A
+//! checkpoint records the same, but up to a second later.
 
 use bytes::{Buf, BufMut};
 
@@ -12,7 +12,7 @@ pub(crate) const TRAILER_BYTES: usize = 32;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Trailer {
     pub(crate) epoch: u32,
-    /// The one that it lies in.
+    /// The segment that it lies in.
     pub(crate) segment: u64,
     /// The end of this write's last entry, if all earlier writes had completed. Otherwise 0.
     pub(crate) written: u32,

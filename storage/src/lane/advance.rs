@@ -15,12 +15,13 @@ use crate::outbox::{Event, LaneStep, Purpose};
 /// Records that nobody asked to sync are synced after this long, which bounds both what a loss
 /// of power can take and what recovery then has to read.
 const UNSYNCED_MS_MAX: u64 = 30_000;
-/// Under a limit on age, a segment stays open for this share of it, and records outlive it by as much.
+/// With time-based retention, a segment is sealed after the retention time divided by this. Records
+/// can outlive the retention time by that much.
 const SEGMENTS_PER_AGE: u64 = 4;
 const FULL_DISK_RETRY_MS: u64 = 1000;
 
 impl<W> Lane<W> {
-    /// Half a segment ahead is early enough, and an idle lane then holds no spare.
+    /// A lane asks for a spare file once its open segment is half full, so an idle lane holds none.
     pub(crate) fn wants_spare(&self) -> bool {
         let is_past_half = |open: &Segment| self.appender.tail().position > open.file.bytes / 2;
         !self.has_failed && self.log.open_segment().map_or(self.is_starved, is_past_half)
@@ -32,7 +33,8 @@ impl<W> Lane<W> {
         self.log.segments.front()?.sealed_ms.filter(|_| is_written && !self.has_failed)
     }
 
-    /// Retiring would bar syncs until the next checkpoint, and steady expiry would bar them for good.
+    /// Whether the oldest segment is being synced. Retiring it then would block syncs until the
+    /// next checkpoint, and steady expiry would block them for ever.
     pub(crate) fn is_syncing_oldest(&self) -> bool {
         self.durable < self.sync_goal && self.durable.segment <= self.log.first_segment
     }
@@ -64,7 +66,8 @@ impl<W> Lane<W> {
             first_segment: self.log.first_segment,
             written: self.appender.written(),
             durable: self.durable,
-            // One lane is enough, and each commit of a group then costs the others no checkpoint.
+            // Only lane 0 records the journal line, so an offset commit costs the other lanes no
+            // checkpoint.
             small_files: match self.number {
                 0 => shared.small_files,
                 _ => SmallFiles { journal_line: 0, ..shared.small_files },
@@ -184,7 +187,8 @@ impl<W> Lane<W> {
         Ok(())
     }
 
-    /// A write that found no room can be made again. A failed sync never can.
+    /// Handles a failed disk request. A write that found the disk full is retried. Any other
+    /// failure, and above all a failed sync, makes the lane read-only.
     pub(crate) fn fail(&mut self, step: LaneStep, cause: &io::Error, shared: &mut Shared<W>) {
         let is_full =
             matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);

@@ -102,7 +102,7 @@ impl<W> Lane<W> {
         Ok(base_offset..end_offset)
     }
 
-    /// Ends with an open segment that fits the entry, and pages to put it in.
+    /// Makes sure that there is an open segment with room for the entry, and pages to put it in.
     fn make_room(&mut self, entry_bytes: usize, shared: &mut Shared<W>) -> Result<(), AppendError> {
         if let Some(open) = self.log.open_segment() {
             let end = (self.appender.tail().position as usize + entry_bytes)

@@ -32,7 +32,7 @@ struct Write {
     position: u64,
     /// What is still to be written. Holding it keeps the page in the cache.
     data: Slice,
-    /// Names the write.
+    /// Where the write ends. It also identifies the write.
     end: LanePosition,
     /// The end of the last entry that is whole with this write and those before it.
     completes: LanePosition,
@@ -103,7 +103,7 @@ impl Appender {
         self.file = file;
     }
 
-    /// The next `bytes` count only together.
+    /// Marks the next `bytes` as one entry, which counts as written only once all of it is.
     pub(crate) fn begin_entry(&mut self, bytes: usize) {
         let end = LanePosition { position: self.tail.position + bytes as u32, ..self.tail };
         self.entry = self.entry.end..end;
@@ -150,7 +150,7 @@ impl Appender {
         }
     }
 
-    /// Must follow a `put`, whose write then completes the segment.
+    /// Ends the segment. It must follow a `put`, so that there is a write to complete the segment.
     pub(crate) fn end_segment(&mut self, progress: Progress, cache: &mut Cache) {
         // A frontier is never at the end of an index, but at the start of the next segment.
         self.pad(0, progress, cache);

@@ -22,7 +22,7 @@ use crate::spares::SegmentFile;
 pub(crate) const SLOTS: u8 = 3;
 const INTERVAL_MS: u64 = 1000;
 
-/// How far a lane has come.
+/// The progress of a lane, as a checkpoint records it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Marks {
     pub(crate) first_segment: u64,
@@ -101,7 +101,8 @@ impl Checkpointer {
         self.epoch
     }
 
-    /// `durable` is as far as records are, or are about to be, called durable.
+    /// Queues a segment's file for reuse. `durable` includes what a sync in flight will make
+    /// durable.
     pub(crate) fn retire(&mut self, segment: u64, file: SegmentFile, durable: LanePosition) {
         self.retired.push_back((segment, file));
         if durable > LanePosition::start_of(segment) {
@@ -120,12 +121,12 @@ impl Checkpointer {
         self.attempt.is_none() && self.synced.marks == marks
     }
 
-    /// A stop leaves two alike, so that damage to one costs nothing.
+    /// An orderly stop syncs the same checkpoint twice, so that damage to one copy loses nothing.
     pub(crate) fn has_synced_twice(&self, marks: Marks) -> bool {
         self.has_synced(marks) && self.has_copy
     }
 
-    /// Starts a checkpoint if one is due. `needs_sync` is the lane's own wish for a synced one.
+    /// Starts a checkpoint if one is due. `needs_sync` forces one, and has it synced.
     pub(crate) fn consider(
         &mut self,
         marks: Marks,

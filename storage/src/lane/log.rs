@@ -20,7 +20,7 @@ pub(crate) struct Segment {
     pub(crate) health: Health,
 }
 
-/// As recovery found it.
+/// A segment's condition, as recovery found it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Health {
     Sound,
@@ -29,7 +29,7 @@ pub(crate) enum Health {
 }
 
 impl Segment {
-    /// Damaged bytes are kept, though no record in them can be read.
+    /// A damaged segment never counts as empty, so its bytes are kept for a repair.
     pub(crate) fn is_empty(&self) -> bool {
         self.live_spans == 0 && self.health != Health::Damaged
     }
@@ -175,7 +175,7 @@ impl Log {
         partition.spans.push_back(Span { segment, offsets, max_timestamp, rows });
     }
 
-    /// Leaves a hole, unless the partition has come as far as `offset`.
+    /// Advances a partition to `offset`, and records any skipped offsets as a hole.
     pub(crate) fn skip_to(&mut self, key: PartitionKey, offset: i64) {
         let next = self.next_offset(key);
         if offset > next {
@@ -235,7 +235,7 @@ impl Log {
                 partition.start_offset = span.offsets.end;
                 partition.spans.pop_front();
             }
-            // Its holes go with it.
+            // A damaged segment's holes expire with it.
             if oldest.health != Health::Sound {
                 let first = partition.spans.front().map(|span| span.offsets.start);
                 partition.start_offset = first.unwrap_or(partition.next_offset);

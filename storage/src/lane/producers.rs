@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::format::RememberedBatch;
 use crate::ids::PartitionKey;
 
-/// As many as a Kafka producer may have in flight.
+/// Batches remembered for each producer and partition: as many as it may have in flight.
 const BATCHES_MAX: usize = 5;
 /// Pairs of a producer and a partition. The one that has been silent longest is forgotten first.
 const PAIRS_MAX: usize = 1 << 15;

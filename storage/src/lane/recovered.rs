@@ -15,11 +15,11 @@ pub(crate) struct RecoveredLane {
     /// The slots that have a file.
     pub(crate) slots: Vec<u8>,
     pub(crate) tail: Tail,
-    /// Apart from what has been set aside.
+    /// Damage that no repair has set aside yet.
     pub(crate) damage: Vec<SegmentRange>,
     /// Headers that would serve in place of damaged ones.
     pub(crate) rebuilt_headers: Vec<(FileName, SegmentHeader)>,
-    /// What a crash can explain, and the operator should hear of all the same.
+    /// Findings that a crash can explain, but that the operator should still see.
     pub(crate) notes: Vec<String>,
     pub(crate) damaged_ends: Vec<(PartitionKey, i64)>,
     pub(crate) has_entries_beyond_end: bool,
@@ -34,12 +34,13 @@ pub(crate) struct Tail {
 }
 
 impl RecoveredLane {
-    /// In the newest segment.
+    /// Records damage in the newest segment.
     pub(crate) fn note_damage(&mut self, range: SegmentRange) {
         let is_known = self.log.repairs.covers(range.segment, &range.positions);
         let health = &mut self.log.newest_mut().health;
         *health = (*health).max(if is_known { Health::Repaired } else { Health::Damaged });
-        // Once sealed, its index would hide the damage. An empty stretch has it scanned for good.
+        // Once the segment is sealed, its index would hide the damage. Setting an empty range aside
+        // makes every later recovery scan it.
         self.log.repairs.set_aside(SegmentRange { positions: 0..0, ..range });
         self.damage.extend((!is_known).then_some(range));
     }

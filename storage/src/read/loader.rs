@@ -10,7 +10,7 @@ use crate::disk::Action;
 use crate::file_name::FileName;
 use crate::outbox::{Outbox, Purpose};
 
-/// How far a reader is kept ahead of, in each lane.
+/// How many pages are loaded ahead of a reader, in each lane.
 pub(super) const READ_AHEAD_PAGES: usize = 8;
 const LOADS_IN_FLIGHT_MAX: usize = 8;
 const LOADS_QUEUED_MAX: usize = 64;
@@ -20,7 +20,7 @@ const RETRY_MS: u64 = 1000;
 
 #[derive(Default)]
 pub(crate) struct Loader {
-    /// What the fetch in hand has missed or will soon need: at most a read-ahead's worth for
+    /// Pages that the current fetch has missed or will soon need: at most `READ_AHEAD_PAGES` for
     /// each of its partitions.
     wanted: BTreeSet<PageKey>,
     queue: VecDeque<PageKey>,
@@ -31,7 +31,7 @@ pub(crate) struct Loader {
     failed_ms: u64,
     /// About how much has been loaded, or is on its way, and has yet to be served.
     unserved_bytes: usize,
-    /// Whether the fetch in hand got anything that came from the disk.
+    /// Whether the current fetch got anything that came from the disk.
     has_served: bool,
 }
 
@@ -49,8 +49,8 @@ impl Loader {
         self.has_served = true;
     }
 
-    /// For a fetch that had room for more. If no loaded page was of use to it, those count no
-    /// longer: their readers may have gone, or have wanted only a part of each.
+    /// Queues loads after a fetch that had room for more. If it used no loaded page, those pages
+    /// stop counting as unserved: their readers may have gone, or have wanted only a part of each.
     pub(crate) fn load_missing(&mut self) {
         if !std::mem::take(&mut self.has_served) && !self.wanted.is_empty() {
             self.unserved_bytes = self.pending.len() * PAGE_BYTES;
@@ -58,8 +58,8 @@ impl Loader {
         self.queue_wanted();
     }
 
-    /// For a fetch that got all that it may hold. While such fetches are filled from loaded
-    /// pages, loading for each would outrun them, and evict pages before their turn.
+    /// Queues loads after a full fetch, unless too much is loaded and unserved already. Otherwise
+    /// loading would outrun the readers, and evict pages before they are served.
     pub(crate) fn read_ahead(&mut self) {
         if std::mem::take(&mut self.has_served) && self.unserved_bytes >= UNSERVED_BYTES_MAX {
             self.wanted.clear();
@@ -84,7 +84,8 @@ impl Loader {
         }
     }
 
-    /// `file_of` gives a page's file, unless it has expired. Returns whether one had.
+    /// Starts queued loads. `file_of` gives a page's file, or `None` if its segment has expired.
+    /// Returns whether any had expired.
     pub(crate) fn start_loads<W>(
         &mut self,
         now_ms: u64,

@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
         search().or_else(|stop| self.request_missing(stop).map(|()| TimeLookup::AwaitsDisk))
     }
 
-    /// Succeeds if the disk can still deliver what is missing.
+    /// Asks for a missing page to be loaded. Any other reason to stop becomes an error.
     fn request_missing(&mut self, stop: Stop) -> Result<(), ReadError> {
         match stop {
             Stop::Missing(key) if self.loader.has_failed(key) => Err(ReadError::Unreadable),
@@ -169,7 +169,8 @@ impl<'a> Reader<'a> {
         outcome
     }
 
-    /// No row has `offset`. Unless that is known, the index is damaged near `location`.
+    /// Explains why no row has `offset`: it is in a known hole, or the index is damaged near
+    /// `location`.
     fn missing(&self, offset: i64, location: Option<(u64, u32)>) -> Stop {
         let is_known =
             self.log.holes.iter().any(|(key, hole)| *key == self.id.key && hole.contains(&offset));

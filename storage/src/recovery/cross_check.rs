@@ -1,5 +1,5 @@
-//! The catalog against the checkpoints and the log. A catalog can be whole and still be out of
-//! date, or another directory's.
+//! Checks the catalog against the checkpoints and the log. A catalog can be intact and still be out
+//! of date, or another directory's.
 
 use std::cmp;
 use std::collections::{BTreeMap, BTreeSet};
@@ -57,8 +57,8 @@ fn partitions_of(lane: &RecoveredLane) -> impl Iterator<Item = PartitionId> {
     lane.log.partitions.keys().map(|key| PartitionId { lane: lane.number, key: *key })
 }
 
-/// A catalog that agrees with the log. It has those of `salvaged`'s topics that do, and any other
-/// topic with records as `recovered-` and its id. It changes nothing.
+/// Builds a catalog that agrees with the log. It keeps the topics of `salvaged` that agree, and
+/// names any other topic with records `recovered-` and its id. It writes nothing.
 pub fn rebuild_catalog(
     disk: &mut impl Disk,
     folder: &impl Folder,

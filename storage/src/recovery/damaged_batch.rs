@@ -1,5 +1,5 @@
-//! The offsets that a damaged entry held. No checkpoint may know them yet, and they must not be
-//! given out again.
+//! Works out which offsets a damaged entry held. No checkpoint may know them yet, and they must not
+//! be given out again.
 
 use linerate_wire::Batch;
 
@@ -8,11 +8,11 @@ use crate::disk::Disk;
 use crate::error::StorageError;
 use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, Kind};
 
-/// Of a Kafka batch's fields outside its CRC.
+/// Where a batch's length and magic byte lie. Its CRC covers neither.
 const LENGTH: std::ops::Range<usize> = 8..12;
 const MAGIC_AT: usize = 16;
 
-/// Its header and how many records it held, if a flipped bit is all that hides them.
+/// The entry's header and record count, if at most one flipped bit hides them.
 pub(super) fn read(
     window: &mut Window<'_, impl Disk>,
     salt: u64,
@@ -25,7 +25,8 @@ pub(super) fn read(
     Ok(record_count(body.to_vec()).map(|count| (header, count)))
 }
 
-/// A batch says it twice: as a count, and as its last offset.
+/// A batch stores its record count twice, as a count and as its last offset delta, so one checks
+/// the other.
 fn record_count(mut body: Vec<u8>) -> Option<i64> {
     *body.get_mut(MAGIC_AT)? = 2;
     let length = (body.len() - LENGTH.end) as u32;

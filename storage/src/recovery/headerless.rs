@@ -13,7 +13,8 @@ use crate::ids::PartitionKey;
 use crate::lane::log::Log;
 use crate::spares::SegmentFile;
 
-/// Beside its own, a file may hold stale entries, damaged ones, and those of a misdirected write.
+/// The most salts tried for one file. Beside its own entries, it may hold stale ones, damaged ones,
+/// and those of a misdirected write.
 const SALTS_MAX: usize = 8;
 /// A file that starts with this many zeros is a spare that was never written.
 const SPARE_ZEROS: usize = 64 << 10;
@@ -23,10 +24,10 @@ pub(super) struct Headerless {
     pub(super) file: SegmentFile,
     pub(super) salt: u64,
     pub(super) last_trailer: Option<LastTrailer>,
-    /// Of each partition in it.
+    /// The first offset of each partition in the file.
     pub(super) first_offsets: Vec<(PartitionKey, i64)>,
     pub(super) batches: usize,
-    /// A write that was lost leaves zeros or an older header, and never this.
+    /// The header is neither valid nor zeros. A lost write cannot cause that, so it is damage.
     pub(super) is_header_corrupt: bool,
 }
 

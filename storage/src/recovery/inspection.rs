@@ -16,7 +16,8 @@ use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES};
 use crate::ids::{LanePosition, PartitionKey};
 use crate::lane::RecoveredLane;
 
-/// For a lane whose checkpoints are lost: more starts than can have left no entry behind.
+/// Added to the epoch of a lane whose checkpoints are lost. Starts that wrote no entry have raised
+/// it too, and this is more than there can have been.
 const EPOCH_MARGIN: u32 = 1 << 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,14 +44,14 @@ pub struct Loss {
     pub offsets: Range<i64>,
 }
 
-/// It leaves out what has been repaired.
+/// What a check found, apart from damage that has already been repaired.
 pub struct Inspection {
     pub damage: Vec<Damage>,
     pub losses: Vec<Loss>,
     /// Files that no lane uses, and that may hold a lost segment.
     pub strays: Vec<FileName>,
     pub segments: usize,
-    /// That can be read.
+    /// Records that can be read.
     pub records: u64,
     /// As [`super::RecoveredShard::notes`].
     pub notes: Vec<String>,

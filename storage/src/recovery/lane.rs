@@ -1,4 +1,4 @@
-//! Reads and judges one lane, and changes nothing.
+//! Reads one lane and finds its end and any damage. It writes nothing.
 
 use linerate_ring::{PAGE_BYTES, PagePool};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,7 +26,7 @@ pub(super) struct LaneReader<'a> {
     pool: &'a PagePool,
     pub(super) catalog: &'a Catalog,
     pub(super) topics: FxHashMap<u32, &'a Topic>,
-    /// As of `catalog`.
+    /// The revision and checksum of `catalog`.
     pub(super) small_files: SmallFiles,
     boot: u64,
     now_ms: u64,
@@ -40,7 +40,7 @@ impl<'a> LaneReader<'a> {
         Self { pool, catalog, topics, small_files, boot, now_ms, is_thorough: false }
     }
 
-    /// With whatever topics it holds, deleted or not.
+    /// Reads one lane, including the records of deleted topics.
     pub(super) fn lane(
         &self,
         disk: &mut impl Disk,
@@ -131,7 +131,7 @@ impl<'a> LaneReader<'a> {
         has_unlisted
     }
 
-    /// The newest of those that were written since the checkpoint's start of the server.
+    /// The newest trailer whose epoch is not older than the checkpoint's.
     fn last_trailer(
         &self,
         disk: &mut impl Disk,
@@ -159,7 +159,8 @@ impl<'a> LaneReader<'a> {
         Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::lane_position))
     }
 
-    /// The file that holds the lane's next segment without saying so, and its salt.
+    /// Finds the lane's next segment among files with a damaged header. Returns the file and its
+    /// salt.
     fn find_headerless(
         &self,
         files: &LaneFiles,
@@ -177,8 +178,9 @@ impl<'a> LaneReader<'a> {
         Some((best.file, best.salt))
     }
 
-    /// Adds the next one. Returns the end of the log, once that has been reached. From
-    /// `indexed_until` on it is scanned, since the checkpoint lacks its producers' batches.
+    /// Adds the lane's next segment. Returns the end of the log, once that has been reached.
+    /// Segments from `indexed_until` on are scanned, since the checkpoint lacks their producers'
+    /// batches.
     fn segment(
         &self,
         disk: &mut impl Disk,

@@ -1,5 +1,5 @@
-//! Start-up. First every lane is read and judged, which changes nothing. Then what they hold is
-//! made durable, and what they do not need is removed.
+//! Start-up. First every lane is read and checked, which changes nothing. Then the lanes are made
+//! durable, and files that they do not need are removed.
 
 mod commit;
 mod cross_check;
@@ -51,13 +51,13 @@ pub struct RecoveredShard {
 }
 
 impl RecoveredShard {
-    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+    /// What recovery skipped or dropped, apart from damage that needs a repair.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.lanes.iter().flat_map(|lane| &lane.notes).map(String::as_str)
     }
 }
 
-/// Returns a share for each shard. Lane `n` goes to shard `n % shards`.
+/// Returns each shard's part of the log. Lane `n` goes to shard `n % shards`.
 pub fn recover(
     disk: &mut impl Disk,
     catalog: &Catalog,
@@ -128,7 +128,8 @@ pub fn recover_checking_journal(
     Ok(shards)
 }
 
-/// Under a new budget, it takes the new size or the least that holds it.
+/// Resizes the open segment's file to the layout's segment size, or to the least that holds its
+/// contents. The retention budget may have changed since the last start.
 fn resize_open_segment(
     disk: &mut impl Disk,
     lane: &mut RecoveredLane,

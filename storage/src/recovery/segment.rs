@@ -33,9 +33,10 @@ pub(super) enum Ending {
 pub(super) struct ScanBounds {
     /// Below this, a bad entry is damage and not an unfinished write.
     pub(super) until: u32,
-    /// Of whatever was written from there on.
+    /// The lowest epoch that an entry from `until` on may have.
     pub(super) epoch: u32,
-    /// If it lies wholly below the frontier.
+    /// Set if the segment lies wholly below the frontier, and so must have been sealed by this
+    /// time.
     pub(super) sealed_by_ms: Option<u64>,
 }
 
@@ -44,7 +45,7 @@ pub(super) struct Scanned {
     pub(super) damage: Vec<Range<u32>>,
     /// The end offsets of damaged batches, where they can be told.
     pub(super) damaged_ends: Vec<(PartitionKey, i64)>,
-    /// Of its last entry.
+    /// The epoch of the last entry.
     pub(super) epoch: u32,
 }
 
@@ -101,7 +102,8 @@ pub(super) fn search(
     Ok(None)
 }
 
-/// Returns whether it could. If the table is damaged, it adds nothing.
+/// Adds a sealed segment's spans from its span table. Returns false, and adds nothing, if the table
+/// is damaged.
 pub(super) fn load_index(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
@@ -121,7 +123,7 @@ pub(super) fn load_index(
     Ok(true)
 }
 
-/// Reads entries for as long as each is the one that was written next. Below the promise it also
+/// Reads entries for as long as each is the one that was written next. Below `bounds.until` it also
 /// steps over damage.
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
@@ -135,7 +137,8 @@ pub(super) fn scan(
     let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
     let (mut ending, mut damaged_ends) = (Ending::Open { position, next_ordinal: 0 }, Vec::new());
     loop {
-        // An older one up here was torn when the log was last cut, and must stay so.
+        // Above the frontier, an entry of an older epoch was dropped by an earlier recovery, and
+        // must not come back.
         let least_epoch = if position >= bounds.until { epoch.max(bounds.epoch) } else { epoch };
         let entry = entry_at(window, salt, position)?;
         let Some((header, body)) =
@@ -162,7 +165,8 @@ pub(super) fn scan(
             let last = bounds.sealed_by_ms.map_or(next_block(bounds.until), |_| file_bytes);
             let stop = resumed.map_or(last, |(at, _)| at);
             damage.push(end..stop.max(end + 1));
-            // Skipping an ordinal keeps the damage in sight once more has been appended.
+            // Skip an ordinal, so that a later scan still finds the damage after more has been
+            // appended.
             ending = Ending::Open { position: bounds.until, next_ordinal: ordinal + 1 };
             let Some(resumed) = resumed else { break };
             (position, ordinal) = resumed;
@@ -222,7 +226,8 @@ fn resume(
 }
 
 fn add_batch(log: &mut Log, header: &EntryHeader, mut body: &[u8], position: u32) {
-    // One that was stored under other limits is served all the same.
+    // A batch that fails today's checks may have been stored under other limits, and is still
+    // served.
     let max_timestamp = CheckedBatch::new(body).map(|checked| checked.max_timestamp());
     let batch = Batch::take(&mut body).expect("its entry vouches for it");
     let row = Row {

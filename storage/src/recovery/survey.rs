@@ -1,4 +1,4 @@
-//! The first look at a log folder: each lane's newest checkpoint, and what each file holds.
+//! The first pass over a log folder: each lane's newest checkpoint, and what each file holds.
 
 use std::collections::BTreeMap;
 
@@ -17,13 +17,13 @@ use crate::spares::SegmentFile;
 
 #[derive(Default)]
 pub(super) struct LaneFiles {
-    /// With its slot.
+    /// The newest valid checkpoint, and its slot.
     pub(super) checkpoint: Option<(Checkpoint, u8)>,
     /// The slots that have a file.
     pub(super) slots: Vec<u8>,
     /// By segment number.
     pub(super) segments: BTreeMap<u64, (SegmentHeader, SegmentFile)>,
-    /// Those that hold some of the lane's partitions.
+    /// Files without a valid header that hold some of the lane's partitions.
     pub(super) headerless: Vec<Headerless>,
     /// Slots that have been written, and hold no checkpoint.
     pub(super) bad_slots: Vec<u8>,
@@ -33,7 +33,7 @@ pub(super) struct LaneFiles {
 pub(super) struct Survey {
     pub(super) lanes: BTreeMap<u32, LaneFiles>,
     pub(super) segment_files: Vec<u64>,
-    /// Those with no header of their own, or an expired segment's, which a lost write leaves.
+    /// Files with no header of their own, or with an expired segment's, as a lost write leaves.
     unclaimed: Vec<u64>,
 }
 

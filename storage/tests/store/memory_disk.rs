@@ -84,7 +84,7 @@ impl MemoryDisk {
         u32::from_le_bytes(*self.contents(name)[position..].first_chunk().unwrap())
     }
 
-    /// For good, and within one block.
+    /// Damages bytes permanently, within one block.
     pub fn overwrite(&mut self, name: FileName, position: usize, bytes: &[u8]) {
         let (file, index) = (self.files.get_mut(&name).unwrap(), position / BLOCK);
         let mut block = file.blocks.get(&index).map_or(vec![0; BLOCK], |block| block.to_vec());
@@ -97,7 +97,7 @@ impl MemoryDisk {
         self.overwrite(name, position, &[self.contents(name)[position] ^ 1]);
     }
 
-    /// For good. `None` deletes the file.
+    /// Replaces a file permanently. `None` deletes it.
     pub fn put(&mut self, name: FileName, contents: Option<&[u8]>) {
         self.lose_file(name);
         if let Some(bytes) = contents {

@@ -25,7 +25,7 @@ pub struct MemoryFolder {
 }
 
 impl MemoryFolder {
-    /// For good. `None` deletes the file.
+    /// Replaces a file permanently. `None` deletes it.
     pub fn put(&self, name: &str, contents: Option<&[u8]>) {
         self.entries.borrow_mut().remove(name);
         if let Some(bytes) = contents {

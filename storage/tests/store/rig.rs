@@ -13,7 +13,7 @@ pub struct Rig {
     pub store: Store<u64>,
     pub random: fastrand::Rng,
     pub retention: Option<u64>,
-    /// In place of the one that follows from the retention.
+    /// Overrides the layout that follows from the retention.
     pub layout: Option<Layout>,
     pub age_max: Option<std::time::Duration>,
     pub boot: u64,

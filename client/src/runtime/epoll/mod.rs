@@ -20,7 +20,7 @@ use futures_lite::future;
 use reactor::{Interrupter, Reactor};
 use stream::Stream;
 
-/// Polls between two looks at the sockets and the alarm.
+/// How many tasks are polled before the sockets and the timer are checked again.
 const TASKS_PER_TURN: usize = 64;
 
 thread_local! {
@@ -34,7 +34,7 @@ fn with_current<T>(read: impl FnOnce(&Arc<RunQueue>, &Rc<Reactor>) -> T) -> T {
     })
 }
 
-/// What has been woken. A waker may be used on any thread.
+/// The tasks that have been woken. A waker may be used on any thread.
 struct RunQueue {
     /// A task is in it at most once.
     tasks: Mutex<VecDeque<Runnable>>,

@@ -105,7 +105,7 @@ impl Reactor {
         self.interrupter.clone()
     }
 
-    /// Returns its key.
+    /// Registers the socket and returns its key.
     pub(super) fn add(&self, socket: impl AsFd) -> io::Result<usize> {
         let mut sockets = self.sockets.borrow_mut();
         let interest = EventFlags::IN | EventFlags::OUT | EventFlags::RDHUP | EventFlags::ET;
@@ -114,7 +114,7 @@ impl Reactor {
     }
 
     pub(super) fn remove(&self, socket: impl AsFd, key: usize) {
-        // Closing alone would leave it there while a child that is being started has a copy.
+        // Closing the socket would not remove it from epoll while a forked child still has a copy.
         let _ = epoll::delete(&self.epoll, socket);
         let _readiness = self.sockets.borrow_mut().remove(key);
     }
@@ -140,14 +140,15 @@ impl Reactor {
         self.sockets.borrow_mut()[key].flags.remove(direction.flag());
     }
 
-    /// Takes the place of the alarm before it.
+    /// Replaces any earlier alarm.
     pub(super) fn set_alarm(&self, deadline: Instant, waker: Waker) {
         self.alarm.replace(Some((deadline, waker)));
     }
 
-    /// Wakes whoever can go on. If the thread `is_idle`, it first waits until someone can.
+    /// Wakes the tasks whose socket or alarm is ready. If `is_idle`, it first blocks until one is.
     pub(super) fn turn(&self, is_idle: impl Fn() -> bool) -> io::Result<()> {
-        // Asked again once wakes interrupt, so that none from another thread is missed.
+        // Check `is_idle` again after setting the waiting flag, so that a wake from another thread
+        // is not missed.
         let waits = is_idle() && self.arm_timer()? && {
             self.interrupter.set_waiting(true);
             is_idle()

@@ -20,7 +20,7 @@ const IDEMPOTENT: i32 = PARTITIONS - 1;
 const IN_FLIGHT_MAX: usize = 5;
 /// One seed in so many has segments of a real size, which span pages.
 const FULL_SIZE_EVERY: u64 = 50;
-/// Each reaches a case that few others do.
+/// Seeds that each reach a rare case.
 const RARE_SEEDS: [u64; 3] = [2096, 20_098, 27_878];
 
 struct Simulation {

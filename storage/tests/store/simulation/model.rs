@@ -81,7 +81,7 @@ impl Model {
         self.is_repaired = true;
     }
 
-    /// Less than [`Self::check`], for a store that may take expired records for lost ones.
+    /// A weaker [`Self::check`], for a store that may take expired records for lost ones.
     pub fn check_nothing_is_lost(&mut self, rig: &mut Rig) {
         let ranges =
             Vec::from_iter((0..PARTITIONS).map(|index| rig.store.offsets(rig.partition(index))));

@@ -1,4 +1,5 @@
-//! Damage to a log at rest, and which records it hit, by a reading of the format of its own.
+//! Damages a stopped log, and works out which records were hit. It has its own parser of the
+//! format, so that it is independent of the code under test.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -14,7 +15,7 @@ type PartitionOffset = (i32, i64);
 #[derive(Clone)]
 pub struct Rot {
     pub destroyed: BTreeSet<PartitionOffset>,
-    /// Those that an index with damage may keep from readers, until a repair.
+    /// Records that a damaged index may keep from readers, until a repair.
     pub hidden: BTreeSet<PartitionOffset>,
     /// A record of the file that was hit, and that file as it was left, unless it is gone.
     witness: PartitionOffset,

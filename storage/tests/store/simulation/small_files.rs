@@ -156,7 +156,7 @@ impl SmallFiles {
         rig.disk = sound_disk;
     }
 
-    /// With the rig's own start.
+    /// Uses the rig's own start of the store.
     pub fn reload(&mut self, rig: &mut Rig) {
         self.offsets = GroupOffsets::load(&self.folder, &rig.catalog).unwrap();
         assert_eq!(group_offset(&self.offsets), self.committed);
