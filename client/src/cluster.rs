@@ -16,10 +16,11 @@ use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
 
-/// For a topic that exists. A new one may take longer to get its leaders.
-const ELECTION_PATIENCE: Duration = Duration::from_secs(3);
-/// These decide what an acknowledgement means and what is kept, so even their defaults are told.
-const TELLING_SETTINGS: [&str; 8] = [
+/// How long to wait for the leaders of an existing topic. A new topic is given longer.
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
+/// These decide what an acknowledgement means and what is kept, so they are reported even when they
+/// have their default values.
+const ALWAYS_REPORTED_SETTINGS: [&str; 8] = [
     "cleanup.policy",
     "compression.type",
     "flush.messages",
@@ -30,10 +31,10 @@ const TELLING_SETTINGS: [&str; 8] = [
     "unclean.leader.election.enable",
 ];
 
-/// For a topic that has to be created.
+/// The settings for a topic that has to be created.
 pub struct TopicPlan {
     pub partitions: i32,
-    /// Without it, the cluster chooses.
+    /// `None` uses the cluster's default replication factor.
     pub replicas: Option<i16>,
     pub settings: BTreeMap<String, String>,
 }
@@ -53,13 +54,14 @@ impl Cluster {
         Self::connect_within(brokers, access, REQUEST_TIMEOUT).await
     }
 
-    /// No wait for one of its brokers is longer than `timeout`, or than a second if that is less.
+    /// Like [`Self::connect`], but no wait for a broker is longer than `timeout`. A timeout below
+    /// one second is raised to one second.
     pub async fn connect_within(
         brokers: &str,
         access: &Arc<Access>,
         timeout: Duration,
     ) -> Result<Self, ClientError> {
-        let attempt = |name| Self::through(Broker::named(name, access, timeout), brokers);
+        let attempt = |name| Self::connect_via(Broker::named(name, access, timeout), brokers);
         let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
         let mut errors = Vec::new();
         while let Some(outcome) = attempts.next().await {
@@ -68,13 +70,16 @@ impl Cluster {
                 Err(error) => errors.push(error),
             }
         }
-        // A broker that is up and says no tells more than one that is down.
-        let telling =
+        // A refusal from a running broker says more about the cause than a broker that is down.
+        let most_useful =
             errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
-        Err(telling.expect("at least one broker is given"))
+        Err(most_useful.expect("at least one broker is given"))
     }
 
-    pub(crate) async fn through(broker: Arc<Broker>, bootstrap: &str) -> Result<Self, ClientError> {
+    pub(crate) async fn connect_via(
+        broker: Arc<Broker>,
+        bootstrap: &str,
+    ) -> Result<Self, ClientError> {
         let mut cluster = Self {
             connection: Connection::open(&broker).await?,
             reply: Reply::default(),
@@ -83,7 +88,7 @@ impl Cluster {
             controller: Arc::clone(&broker),
         };
         let metadata = cluster.metadata([]).await.map_err(|error| match error {
-            // This is all that Kafka does to a client that has not logged in.
+            // Kafka closes the connection, with no error, on a client that has not logged in.
             ClientError::Broken { .. } if broker.access.sasl.is_none() => broker.denied(
                 "hung up on the first request, as a listener with SASL does; give a --client-config \
                  with security.protocol=SASL_SSL or SASL_PLAINTEXT",
@@ -105,10 +110,10 @@ impl Cluster {
         &mut self,
         topics: impl IntoIterator<Item = &str>,
     ) -> Result<IdentifiedMetadata<'_>, ClientError> {
-        self.ask_metadata(&metadata_request(topics)).await
+        self.request_metadata(&metadata_request(topics)).await
     }
 
-    pub(crate) async fn ask_metadata(
+    pub(crate) async fn request_metadata(
         &mut self,
         request: &MetadataRequest<'_>,
     ) -> Result<IdentifiedMetadata<'_>, ClientError> {
@@ -125,7 +130,7 @@ impl Cluster {
     pub async fn route(&mut self, topics: &[String]) -> Result<Route, ClientError> {
         match self.missing(topics).await?.first() {
             Some(name) => Err(ClientError::NoSuchTopic((*name).to_owned())),
-            None => self.await_route(topics, ELECTION_PATIENCE).await,
+            None => self.await_route(topics, ELECTION_TIMEOUT).await,
         }
     }
 
@@ -143,15 +148,15 @@ impl Cluster {
     async fn await_route(
         &mut self,
         topics: &[String],
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Route, ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
         let (bootstrap, controller) = (self.bootstrap.clone(), Arc::clone(&self.controller));
-        let patience = patience.min(controller.request_timeout());
+        let timeout = timeout.min(controller.request_timeout());
         loop {
             let metadata = self.metadata(topics.iter().map(String::as_str)).await?;
             match Route::new(&metadata, topics, &bootstrap, &controller) {
-                Err(error) if error.is_retriable() && began.elapsed() < patience => {
+                Err(error) if error.is_retriable() && began.elapsed() < timeout => {
                     sleep(back_off.next_wait()).await
                 }
                 outcome => return outcome,
@@ -159,8 +164,8 @@ impl Cluster {
         }
     }
 
-    /// A topic that exists is used as it is. `created` gets the names of the others, even if
-    /// this then fails.
+    /// Creates the topics that are missing, and uses the others as they are. The names of the new
+    /// ones are added to `created` even if this then fails, so that the caller can delete them.
     pub async fn route_or_create(
         &mut self,
         topics: &[String],
@@ -173,7 +178,7 @@ impl Cluster {
         }
         self.await_route(
             topics,
-            if missing.is_empty() { ELECTION_PATIENCE } else { REQUEST_TIMEOUT },
+            if missing.is_empty() { ELECTION_TIMEOUT } else { REQUEST_TIMEOUT },
         )
         .await
     }
@@ -231,8 +236,8 @@ impl Cluster {
         })
     }
 
-    /// For each topic: those that are not Kafka's defaults, and a few that always matter. `None`
-    /// where the cluster will not tell this user.
+    /// Each topic's settings that are not Kafka's defaults, and a few that always matter. `None`
+    /// for a topic that the cluster will not describe to this user.
     pub async fn settings(
         &mut self,
         topics: &[String],
@@ -240,7 +245,8 @@ impl Cluster {
         const TOPIC: i8 = 2;
         const DEFAULT_SOURCE: i8 = 5;
         let mut all = Vec::new();
-        // Kafka gives dozens for each topic, and a reply's entries are limited.
+        // Kafka returns dozens of settings for each topic, and the decoder limits a reply's
+        // entries.
         for names in topics.chunks(1000) {
             let resources =
                 names.iter().map(|name| ConfigResource { kind: TOPIC, name, keys: None });
@@ -250,17 +256,18 @@ impl Cluster {
                 Err(ClientError::NoCommonVersion { .. }) => Vec::new(),
                 response => response?.resources,
             };
-            let told = resources.into_iter().filter(|resource| resource.error == ErrorCode::NONE);
-            let mut told =
-                BTreeMap::from_iter(told.map(|resource| (resource.name, resource.configs)));
+            let described =
+                resources.into_iter().filter(|resource| resource.error == ErrorCode::NONE);
+            let mut described =
+                BTreeMap::from_iter(described.map(|resource| (resource.name, resource.configs)));
             let setting = |config: DescribedConfig<'_>| {
-                let is_telling =
-                    config.source != DEFAULT_SOURCE || TELLING_SETTINGS.contains(&config.name);
-                let value = config.value.filter(|_| is_telling && !config.is_sensitive)?;
+                let is_reported = config.source != DEFAULT_SOURCE
+                    || ALWAYS_REPORTED_SETTINGS.contains(&config.name);
+                let value = config.value.filter(|_| is_reported && !config.is_sensitive)?;
                 Some((config.name.to_owned(), value.to_owned()))
             };
             all.extend(names.iter().map(|name| {
-                Some(told.remove(name.as_str())?.into_iter().filter_map(setting).collect())
+                Some(described.remove(name.as_str())?.into_iter().filter_map(setting).collect())
             }));
         }
         Ok(all)

@@ -17,6 +17,7 @@ use linerate_wire::{
 use crate::broker::Broker;
 use crate::error::ClientError;
 use crate::runtime::Arrival;
+use crate::stream::Stream;
 use crate::timers::timeout;
 
 /// Small, so that another protocol's first bytes are unlikely to pass for a length.
@@ -33,11 +34,6 @@ thread_local! {
     static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A socket, with or without TLS.
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin> Stream for T {}
-
 /// A received frame. It is separate from its connection, which can go on while it is read.
 #[derive(Default)]
 pub struct Reply {
@@ -48,7 +44,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// At least how long it lay on this host unread, if the kernel tells.
+    /// A lower bound on how long the reply waited unread on this host, if the kernel reports it.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
     }
@@ -62,23 +58,23 @@ impl Reply {
 pub struct Connection {
     broker: Arc<Broker>,
     stream: Box<dyn Stream>,
-    /// The newest that both sides speak, in the order of [`Api::ALL`].
+    /// For each API, the newest version that both sides speak, in the order of [`Api::ALL`].
     versions: [Option<i16>; Api::ALL.len()],
     reply_bytes_max: usize,
     next_correlation_id: i32,
-    /// Callers bound it by their number of requests in flight.
+    /// Requests that await a reply. Callers bound it by their limit on requests in flight.
     unanswered: VecDeque<RequestHeader>,
     outgoing: Vec<u8>,
     sent: usize,
     incoming: Vec<u8>,
     filled: usize,
     arrival: Arrival,
-    /// Of the reply that is being received.
+    /// How long the reply that is being received has waited unread.
     waited: Option<Duration>,
 }
 
 impl Connection {
-    /// It can ask only for versions until it has been told them.
+    /// Only ApiVersions can be sent until [`Self::negotiate_versions`] is called.
     pub(crate) fn new(broker: &Arc<Broker>, stream: Box<dyn Stream>, arrival: Arrival) -> Self {
         Self {
             broker: Arc::clone(broker),
@@ -96,7 +92,7 @@ impl Connection {
         }
     }
 
-    pub(crate) fn agree_on(&mut self, offered: &[VersionRange]) {
+    pub(crate) fn negotiate_versions(&mut self, offered: &[VersionRange]) {
         self.versions = Api::ALL.map(|api| newest_common(api, offered));
         self.reply_bytes_max = REPLY_BYTES_MAX;
     }
@@ -121,11 +117,12 @@ impl Connection {
             .iter()
             .zip(self.versions)
             .find_map(|(api, version)| version.filter(|_| *api == R::API));
-        let version = version.ok_or_else(|| self.broker.lacks(R::API))?;
+        let version = version.ok_or_else(|| self.broker.missing_error(R::API))?;
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
-        // Only once that moves fewer bytes than it frees, so a long queue is not moved each time.
+        // Drop sent bytes only once they are half of the buffer, so a long queue is not moved each
+        // time.
         if 2 * self.sent >= self.outgoing.len() {
             self.outgoing.drain(..std::mem::take(&mut self.sent));
         }
@@ -149,7 +146,8 @@ impl Connection {
         let (before, after) = self.outgoing.split_at(at);
         let parts = [&before[self.sent..], records, after].map(IoSlice::new);
         let context = &mut Context::from_waker(Waker::noop());
-        // The next `write_some` meets the same wait or failure, with a task to wake or tell.
+        // An error or a full socket is ignored here. The next `write_some` meets it again, with a
+        // real waker and a caller to report to.
         let written = match Pin::new(&mut self.stream).poll_write_vectored(context, &parts) {
             Poll::Ready(Ok(written)) => written,
             Poll::Ready(Err(_)) | Poll::Pending => 0,
@@ -220,9 +218,9 @@ impl Connection {
         reply: &mut Reply,
     ) -> Result<(), ClientError> {
         self.send(request)?;
-        let patience = self.broker.request_timeout();
-        let received = timeout(Instant::now() + patience, self.receive(reply)).await;
-        received.ok_or_else(|| self.broker.silent(patience))?
+        let time_limit = self.broker.request_timeout();
+        let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
+        received.ok_or_else(|| self.broker.silent(time_limit))?
     }
 
     fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {
@@ -237,7 +235,7 @@ impl Connection {
                 Poll::Pending => return Ok(()),
             }
         }
-        // TLS may still hold some of it.
+        // TLS may still have buffered some of the bytes.
         match Pin::new(&mut self.stream).poll_flush(context) {
             Poll::Ready(flushed) => flushed.map_err(|cause| self.broker.broken(cause))?,
             Poll::Pending => return Ok(()),
@@ -259,9 +257,10 @@ impl Connection {
                     return Poll::Ready(Ok(length));
                 }
                 Some(length) if length > self.reply_bytes_max => {
-                    return Poll::Ready(Err(self.misframed(length)));
+                    return Poll::Ready(Err(self.framing_error(length)));
                 }
-                // It grows with what arrives, and not on the word of a length.
+                // The buffer grows with the bytes that arrive, so a forged length cannot force a
+                // big allocation.
                 length => length
                     .unwrap_or(0)
                     .clamp(READ_BYTES_MIN, (2 * self.filled).max(GROWTH_BYTES_MIN)),
@@ -288,7 +287,7 @@ impl Connection {
         self.waited = self.waited.max(waited);
     }
 
-    fn misframed(&self, length: usize) -> ClientError {
+    fn framing_error(&self, length: usize) -> ClientError {
         match self.incoming[..] {
             // A TLS alert.
             [0x15, 3, ..] => self.broker.denied(

@@ -1,5 +1,7 @@
-//! A run's topics, and who leads each partition now. Partitions are numbered through all the
-//! topics, one after another; such a number is a *place*.
+//! A run's topics, and the current leader of each partition. The partitions of all topics are
+//! numbered in one sequence, topic after topic. Such a number is a partition *slot*: with two
+//! topics of three partitions, slot 4 is partition 1 of the second. Fields called `places` hold
+//! slots.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,38 +12,39 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, PartitionMetadata};
 
 use crate::broker::Broker;
-use crate::cluster::Cluster;
 use crate::error::ClientError;
 
-/// When a broker fails, thousands of producers ask at once. One of them is enough.
+/// The least time between refreshes. When a broker fails, thousands of producers ask for one at
+/// once, and one is enough.
 const REFRESH_GAP: Duration = Duration::from_millis(100);
 
 pub struct Topic {
     pub name: String,
+    /// The slots of its partitions.
     pub places: Range<usize>,
 }
 
-/// By place.
+/// By slot.
 pub type Leaders = Arc<[Arc<Broker>]>;
 
 pub struct Route {
     pub topics: Vec<Topic>,
     pub cluster_id: Option<String>,
     pub broker_count: usize,
-    /// Of the partition that has the fewest.
+    /// The smallest replica count of any partition.
     pub replicas: usize,
-    /// By topic, and 0 where there is none.
+    /// Each topic's id, or 0 if the cluster gives none.
     pub(crate) topic_ids: Vec<u128>,
-    /// The others are reached in the same way.
+    /// Its access settings and timeout are used for every other broker too.
     controller: Arc<Broker>,
-    /// As the user gave them.
-    bootstrap: String,
+    /// The bootstrap brokers, as the user gave them.
+    pub(crate) bootstrap: String,
     state: Mutex<State>,
 }
 
 struct State {
     leaders: Leaders,
-    /// By place. A broker that is behind names an older leader, with a lower one.
+    /// Leader epochs by slot. Stale metadata has a lower epoch, and is ignored.
     epochs: Arc<[i32]>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
@@ -107,20 +110,20 @@ impl Route {
         self.topics.last().map_or(0, |topic| topic.places.end)
     }
 
-    /// The number of a place's topic, and its partition there.
-    pub fn locate(&self, place: usize) -> (usize, i32) {
-        let topic = self.topics.partition_point(|topic| topic.places.end <= place);
-        (topic, (place - self.topics[topic].places.start) as i32)
+    /// The index of a slot's topic, and its partition within that topic.
+    pub fn locate(&self, slot: usize) -> (usize, i32) {
+        let topic = self.topics.partition_point(|topic| topic.places.end <= slot);
+        (topic, (slot - self.topics[topic].places.start) as i32)
     }
 
     /// Gathers the entries of a request under their topics' names.
     pub fn by_topic<T>(
         &self,
-        places: impl Iterator<Item = (usize, impl FnOnce(i32) -> T)>,
+        slots: impl Iterator<Item = (usize, impl FnOnce(i32) -> T)>,
     ) -> impl Iterator<Item = (&str, Vec<T>)> {
         let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
-        for (place, entry) in places {
-            let (topic, partition) = self.locate(place);
+        for (slot, entry) in slots {
+            let (topic, partition) = self.locate(slot);
             match groups.last_mut() {
                 Some((last, entries)) if *last == topic => entries.push(entry(partition)),
                 _ => groups.push((topic, vec![entry(partition)])),
@@ -133,8 +136,8 @@ impl Route {
         Arc::clone(&self.state().leaders)
     }
 
-    /// By place. They are -1 on a cluster without topic ids, since Kafka before 2.4 can give stale
-    /// ones during a reassignment, and then refuses every fetch that carries them.
+    /// Leader epochs by slot. They are -1 on a cluster without topic ids, because Kafka before 2.4
+    /// can give stale epochs during a reassignment, and then refuses every fetch that carries them.
     pub fn leader_epochs(&self) -> Arc<[i32]> {
         let epochs = Arc::clone(&self.state().epochs);
         if self.topic_id(0).is_some() { epochs } else { vec![-1; epochs.len()].into() }
@@ -150,31 +153,21 @@ impl Route {
         self.state().leader_changes
     }
 
-    /// Asks who leads now, unless that has just been done. A failure shows when the old leaders
-    /// are tried again, and a partition without a leader keeps its last one.
-    pub async fn refresh(&self) {
-        if !self.take_turn_to_refresh() {
-            return;
-        }
-        let Ok(mut cluster) = self.connect_to_next().await else { return };
-        let Ok(metadata) =
-            cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
-        else {
-            return;
-        };
+    /// Adopts the leaders and brokers in `metadata`, except leaders with an older epoch.
+    pub(crate) fn update(&self, metadata: &IdentifiedMetadata<'_>) {
         let (brokers, described) =
-            (brokers_in(&metadata, &self.controller), partitions_in(&metadata));
+            (brokers_in(metadata, &self.controller), partitions_in(metadata));
         let mut state = self.state();
         let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
-        for Topic { name, places } in &self.topics {
+        for Topic { name, places: slots } in &self.topics {
             let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
-            for (index, place) in (0..).zip(places.clone()) {
+            for (index, slot) in (0..).zip(slots.clone()) {
                 if let Some(partition) = partitions.get(&index)
                     && let Some(new) = brokers.get(&partition.leader_id)
-                    && (partition.leader_epoch >= epochs[place] || partition.leader_epoch < 0)
+                    && (partition.leader_epoch >= epochs[slot] || partition.leader_epoch < 0)
                 {
-                    state.leader_changes += u64::from(new.node_id != leaders[place].node_id);
-                    (leaders[place], epochs[place]) = (Arc::clone(new), partition.leader_epoch);
+                    state.leader_changes += u64::from(new.node_id != leaders[slot].node_id);
+                    (leaders[slot], epochs[slot]) = (Arc::clone(new), partition.leader_epoch);
                 }
             }
         }
@@ -182,32 +175,25 @@ impl Route {
         (state.leaders, state.brokers) = (leaders.into(), brokers.into_values().collect());
     }
 
-    fn take_turn_to_refresh(&self) -> bool {
+    /// Rotates through all known brokers, since any of them may be down or have stale metadata.
+    pub(crate) fn next_broker(&self) -> Arc<Broker> {
+        let (mut state, access) = (self.state(), &self.controller.access);
+        state.refreshes += 1;
+        let named = self
+            .bootstrap
+            .split(',')
+            .map(|name| Broker::named(name, access, self.request_timeout()));
+        let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
+        known.swap_remove(state.refreshes % known.len())
+    }
+
+    pub(crate) fn claim_refresh(&self) -> bool {
         let (mut state, now) = (self.state(), Instant::now());
         let is_due = now >= state.next_refresh;
         if is_due {
             state.next_refresh = now + REFRESH_GAP;
         }
         is_due
-    }
-
-    /// Goes round all that are known, since any of them may be down or behind.
-    pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
-        let next = {
-            let (mut state, access) = (self.state(), &self.controller.access);
-            state.refreshes += 1;
-            let named = self
-                .bootstrap
-                .split(',')
-                .map(|name| Broker::named(name, access, self.request_timeout()));
-            let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
-            known.swap_remove(state.refreshes % known.len())
-        };
-        self.connect_to(next).await
-    }
-
-    pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
-        Cluster::through(broker, &self.bootstrap).await
     }
 }
 

@@ -1,103 +1,35 @@
-//! The consumers' threads: connect, start together, read to a goal, and hand in their findings.
+//! The consumer threads: they connect, start together, read to a goal and return their findings.
 
 use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
 use linerate_results::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
-use rustc_hash::FxHashMap;
 
+use crate::common::{Common, Findings, ThreadState};
 use crate::consumer::Consumer;
 use crate::parser::Parser;
 use crate::plan::{Goal, Plan};
-use crate::sink::{SharedSink, Sink};
+use crate::sink::SharedSink;
 use crate::stopwatch::Stopwatch;
 use crate::verifier::Verifier;
 
-/// Its threads are called this, a dash and a number.
+/// The prefix of the threads' names, as in `consume-0`.
 pub const THREAD_NAME: &str = "consume";
 const TICK: Duration = Duration::from_millis(50);
 
-pub(crate) struct Common {
-    pub(crate) plan: Plan,
-    pub(crate) route: Arc<Route>,
-    pub(crate) topic_numbers: FxHashMap<String, usize>,
-    pub(crate) clock: Clock,
-    pub(crate) pause_us: OnceLock<Range<u64>>,
-    pub(crate) goal: OnceLock<Goal>,
-    /// By subscription, and then by place.
-    pub(crate) consumed: Arc<[AtomicU64]>,
-    sink: OnceLock<SharedSink>,
-    stopped: AtomicBool,
-    has_given_up: AtomicBool,
-}
-
-impl Common {
-    pub(crate) fn is_stopped(&self) -> bool {
-        self.stopped.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn sink(&self) -> Option<MutexGuard<'_, dyn Sink + 'static>> {
-        self.sink.get().map(|sink| sink.lock().expect("a panic ends the process"))
-    }
-
-    /// A sink that can take no more ends the consumers.
-    pub(crate) fn attend_sink(&self, meter: &mut Meter, is_last: bool) {
-        if self.sink().is_some_and(|mut sink| !sink.attend(meter, is_last)) {
-            self.stopped.store(true, Ordering::Relaxed);
-            self.has_given_up.store(true, Ordering::Relaxed);
-        }
-    }
-
-    pub(crate) fn topic_of(&self, place: usize) -> &str {
-        &self.route.topics[self.route.locate(place).0].name
-    }
-
-    /// Whether the records go to a sink that nothing verifies afterwards.
-    pub(crate) fn has_unverified_sink(&self) -> bool {
-        self.sink().is_some_and(|sink| sink.overlap(self.plan.places.start).is_some())
-    }
-
-    pub(crate) fn name_of(&self, (topic, partition): (usize, i32)) -> String {
-        match (&self.route.topics[..], self.route.topics.get(topic)) {
-            ([_], Some(_)) => format!("partition {partition}"),
-            (_, Some(topic)) => format!("{}, partition {partition}", topic.name),
-            (_, None) => format!("topic number {topic}, partition {partition}"),
-        }
-    }
-}
-
-/// What the consumers on one thread share.
-pub(crate) struct Desk {
-    pub(crate) meter: Meter,
-    pub(crate) parser: Option<Parser>,
-    pub(crate) parsing: Stopwatch,
-}
-
-/// What one consumer found.
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub(crate) verification: Verification,
-    pub(crate) breakdown: Option<String>,
-    pub(crate) first_error: Option<String>,
-    pub(crate) throttled_us: u64,
-    pub(crate) connections: usize,
-    /// When the last of its partitions had, after the pause. `u64::MAX` if one never did.
-    pub(crate) caught_up_us: u64,
-}
-
-/// Of one thread.
+/// What one thread returns.
 type Report = (Vec<Findings>, Option<(Parsed, Stopwatch)>);
 
 pub struct Consumed {
     pub verification: Verification,
     pub facts: ConsumerFacts,
-    /// By place: the offsets that the first subscription passed.
+    /// How many offsets the first subscription consumed, by partition slot.
     pub passed: Vec<u64>,
     /// Why a consumer gave up, if one did.
     pub breakdown: Option<String>,
@@ -140,22 +72,28 @@ impl Consumers {
         Ok(Self { common, workers })
     }
 
-    /// Counts the offsets that have been passed, by subscription and then by place.
+    /// Live counts of consumed offsets, by subscription and then by partition slot.
     pub fn progress(&self) -> Arc<[AtomicU64]> {
         Arc::clone(&self.common.consumed)
     }
 
-    /// They fetch nothing in this time, so that a backlog builds.
+    /// The consumers fetch nothing during this time, so that a backlog builds.
     pub fn pause(&self, during_us: Range<u64>) {
         assert!(self.common.pause_us.set(during_us).is_ok(), "consumers pause once");
     }
 
-    /// Only before they start.
-    pub fn hand_on_to(&self, sink: SharedSink) {
+    /// Sends verified records to `sink`. Call it before [`Self::start`].
+    pub fn set_sink(&self, sink: SharedSink) {
         assert!(self.common.sink.set(sink).is_ok(), "consumers have one sink");
     }
 
-    /// Each thread takes a meter. Until they have a goal, they follow the topics.
+    /// The earlier name of [`Self::set_sink`].
+    pub fn hand_on_to(&self, sink: SharedSink) {
+        self.set_sink(sink);
+    }
+
+    /// Starts the consumers, with a meter for each thread. Until a goal is set, they tail the
+    /// topics.
     pub fn start(&mut self, meter: impl FnMut() -> Meter) {
         self.workers.start(meter);
     }
@@ -164,12 +102,12 @@ impl Consumers {
         assert!(self.common.goal.set(goal).is_ok(), "consumers have one goal");
     }
 
-    /// Ends them where they are.
+    /// Stops the consumers without waiting for them to reach their goal.
     pub fn stop(&self) {
         self.common.stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Whether any of them has, after which the run cannot pass.
+    /// Whether any consumer has given up, after which the run cannot pass.
     pub fn has_given_up(&self) -> bool {
         self.common.has_given_up.load(Ordering::Relaxed)
     }
@@ -188,7 +126,7 @@ impl Consumers {
         all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
         for part in parts {
             all.verification.add(part.verification);
-            all.breakdown = all.breakdown.or(part.breakdown);
+            all.fatal_error = all.fatal_error.or(part.fatal_error);
             all.first_error = all.first_error.or(part.first_error);
             all.throttled_us = all.throttled_us.max(part.throttled_us);
             all.connections += part.connections;
@@ -203,7 +141,8 @@ impl Consumers {
             drain_seconds: (all.caught_up_us < u64::MAX)
                 .then(|| seconds(all.caught_up_us - pause.end)),
         });
-        let Findings { verification, breakdown, first_error, throttled_us, connections, .. } = all;
+        let Findings { verification, fatal_error, first_error, throttled_us, connections, .. } =
+            all;
         let facts = ConsumerFacts {
             subscriptions,
             first_error,
@@ -215,11 +154,11 @@ impl Consumers {
         };
         let passed = common.consumed[..common.plan.starts.len()].iter();
         let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
-        Ok(Consumed { verification, facts, passed, breakdown })
+        Ok(Consumed { verification, facts, passed, breakdown: fatal_error })
     }
 }
 
-/// What was acknowledged in a partition that these topics lack is lost too.
+/// Counts records as lost if they were acknowledged in a partition that no longer exists.
 fn add_lost_partitions(common: &Common, verification: &mut Verification) {
     let acknowledged = common.goal.get().and_then(|goal| goal.acknowledged.as_ref());
     for (&(topic, partition), ranges) in acknowledged.into_iter().flatten() {
@@ -245,13 +184,16 @@ async fn work(
         consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
     }
     let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
-    let desk =
-        Rc::new(RefCell::new(Desk { parser, parsing: Stopwatch::default(), meter: gate.pass()? }));
+    let thread_state = Rc::new(RefCell::new(ThreadState {
+        parser,
+        parsing: Stopwatch::default(),
+        meter: gate.pass()?,
+    }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
-        let (common, desk) = (Arc::clone(&common), Rc::clone(&desk));
+        let (common, thread_state) = (Arc::clone(&common), Rc::clone(&thread_state));
         spawn(async move {
-            let ending = consumer.run(desk).await;
-            let is_sound = matches!(ending, Ok(Findings { breakdown: None, .. }));
+            let ending = consumer.run(thread_state).await;
+            let is_sound = matches!(ending, Ok(Findings { fatal_error: None, .. }));
             common.has_given_up.fetch_or(!is_sound, Ordering::Relaxed);
             ending
         })
@@ -261,18 +203,21 @@ async fn work(
         for task in tasks {
             parts.push(task.await?);
         }
-        let desk = desk.borrow();
-        Ok((parts, desk.parser.as_ref().map(|parser| (parser.counts(), desk.parsing))))
+        let thread_state = thread_state.borrow();
+        Ok((
+            parts,
+            thread_state.parser.as_ref().map(|parser| (parser.counts(), thread_state.parsing)),
+        ))
     };
     let ticks = async {
         loop {
             sleep(TICK).await;
-            let meter = &mut desk.borrow_mut().meter;
+            let meter = &mut thread_state.borrow_mut().meter;
             meter.tick(common.clock.now_us());
-            common.attend_sink(meter, false);
+            common.poll_sink(meter, false);
         }
     };
     let report = all.or(ticks).await;
-    common.attend_sink(&mut desk.borrow_mut().meter, true);
+    common.poll_sink(&mut thread_state.borrow_mut().meter, true);
     report
 }

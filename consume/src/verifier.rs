@@ -11,9 +11,11 @@ use crate::plan::Before;
 use crate::sequence::{Arrival, Missing, Sequence};
 use crate::split::Piece;
 
-/// In one partition. Beyond it the counts become approximate, and the result says so.
+/// The most sequence holes tracked in one partition. Beyond it the counts become approximate, and
+/// the result says so.
 const HOLES_MAX: usize = 1 << 18;
-/// Of holes, and of producers, over a subscription's partitions: twice what a run may have.
+/// The most holes, and the most producers, tracked over a subscription's partitions. It is twice
+/// the producers that a run may have.
 const TRACKED_MAX: usize = 1 << 21;
 /// Each partition's share of that is at least this.
 const SHARE_MIN: usize = 64;
@@ -26,24 +28,25 @@ type Source = (u32, u32);
 pub struct Contents {
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
-    /// The rest of it could not be read.
+    /// The rest of the batch could not be read.
     pub(crate) is_malformed: bool,
 }
 
 pub struct Verifier {
-    /// For the examples in a result.
+    /// The partition's name, for the examples in a result.
     name: String,
     is_compacted: bool,
     /// If set, the only run whose records are checked.
     run: Option<u32>,
     sources: FxHashMap<Source, usize>,
     sequences: Vec<Sequence>,
-    /// A batch nearly always has one source.
+    /// Caches the last lookup in `sources`, since a batch nearly always has one source.
     latest: Option<(Source, usize)>,
     holes: usize,
     /// The most sources, and the most holes, that it keeps track of.
     tracked_max: usize,
-    /// Records in holes that are no longer tracked: those that nothing excuses, and the others.
+    /// Records in holes that are no longer tracked: those that are certainly missing, and those
+    /// that may lie at skipped offsets.
     forgotten: [u64; 2],
     /// How often offsets have been passed without being read.
     skips: u64,
@@ -84,7 +87,7 @@ impl Verifier {
         Self { tracked_max: (TRACKED_MAX / partitions).max(SHARE_MIN), ..self }
     }
 
-    /// Only in a compacted topic does an offset without a record excuse a missing one.
+    /// Only in a compacted topic can an offset without a record explain a missing record.
     pub(crate) fn compacted(self, is_compacted: bool) -> Self {
         Self { is_compacted, ..self }
     }
@@ -180,7 +183,8 @@ impl Verifier {
         contents
     }
 
-    /// Counts the record if it has none.
+    /// The record's stamp, if it is to be checked. Otherwise counts it as unstamped or another
+    /// run's.
     #[inline]
     fn stamp_to_check(&mut self, header: Option<&[u8]>) -> Option<Stamp> {
         // A header of another size under the same key is somebody else's.
@@ -192,7 +196,7 @@ impl Verifier {
         None
     }
 
-    /// Returns the index of its sequence, if it was the next of that.
+    /// Checks a stamp. Returns the index of its sequence, if it was the next number expected there.
     #[inline]
     fn stamp(&mut self, stamp: Stamp, offset: i64) -> Option<usize> {
         let source = (stamp.run, stamp.producer);
@@ -202,7 +206,7 @@ impl Verifier {
         };
         let is_next = self.sequences[index].take_if_next(stamp.sequence, self.skips);
         if !is_next {
-            self.out_of_step(index, stamp, offset);
+            self.out_of_sequence(index, stamp, offset);
         }
         is_next.then_some(index)
     }
@@ -226,14 +230,14 @@ impl Verifier {
     }
 
     #[cold]
-    fn out_of_step(&mut self, index: usize, stamp: Stamp, offset: i64) {
+    fn out_of_sequence(&mut self, index: usize, stamp: Stamp, offset: i64) {
         let sequence = &mut self.sequences[index];
         self.holes -= sequence.hole_count();
         let arrival = sequence.take(stamp.sequence, self.skips);
         if self.holes + sequence.hole_count() > HOLES_MAX.min(self.tracked_max)
             && let Some(hole) = sequence.forget_oldest_hole()
         {
-            self.forgotten[usize::from(hole.is_excusable)] += hole.range.end - hole.range.start;
+            self.forgotten[usize::from(hole.may_be_skipped)] += hole.range.end - hole.range.start;
             self.findings.is_approximate = true;
         }
         self.holes += sequence.hole_count();
@@ -268,35 +272,38 @@ impl Verifier {
         }
     }
 
-    /// Settles what is missing. `acknowledged` is this partition's part of the run's ledger,
-    /// and `unread` the number of offsets that were not reached, if that is known.
+    /// Works out what is missing. `acknowledged` is this partition's part of the run's ledger, and
+    /// `unread` the number of offsets that were not reached, if that is known.
     pub(crate) fn finish(
         mut self,
         acknowledged: Option<&[AcknowledgedRange]>,
         unread: Option<u64>,
     ) -> Verification {
-        let mut excuses = Excuses {
+        let mut unread_offsets = UnreadOffsets {
             skipped: self.findings.corrupt + self.findings.expired + self.findings.compacted,
             before: self.offsets_before,
         };
-        let [plain, excusable] = self.forgotten;
-        let forgotten =
-            plain + excuses.unexplained(&Missing { range: 0..excusable, is_excusable: true });
+        let [plain, maybe_skipped] = self.forgotten;
+        let forgotten = plain
+            + unread_offsets
+                .unexplained(&Missing { range: 0..maybe_skipped, may_be_skipped: true });
         self.findings.unread = unread.unwrap_or(0);
         match (acknowledged, self.run) {
             (Some(acknowledged), Some(run)) => {
                 self.findings.lost = forgotten;
-                self.reconcile(run, acknowledged, unread == Some(0), &mut excuses)
+                self.reconcile(run, acknowledged, unread == Some(0), &mut unread_offsets)
             }
             _ => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
-                let missing = forgotten + holes.map(|hole| excuses.unexplained(&hole)).sum::<u64>();
-                // The two overlap, and only the offsets tell of records without a stamp.
+                let missing =
+                    forgotten + holes.map(|hole| unread_offsets.unexplained(&hole)).sum::<u64>();
+                // Both counts may include the same records, and only the offsets show unstamped
+                // ones.
                 self.findings.gaps = missing.max(self.vacant_offsets);
             }
         }
         if self.before == Before::Expired {
-            self.findings.expired += self.offsets_before - excuses.before;
+            self.findings.expired += self.offsets_before - unread_offsets.before;
         }
         let (name, expired) = (&self.name, self.findings.expired);
         if expired > 0 {
@@ -310,7 +317,7 @@ impl Verifier {
         run: u32,
         acknowledged: &[AcknowledgedRange],
         is_at_end: bool,
-        excuses: &mut Excuses,
+        unread_offsets: &mut UnreadOffsets,
     ) {
         let (unseen, name, findings) = (Sequence::default(), &self.name, &mut self.findings);
         for range in acknowledged {
@@ -321,7 +328,7 @@ impl Verifier {
             // The rest of a sequence may lie in what was not reached.
             let tail = sequence.tail(range.first..range.end, self.skips).filter(|_| is_at_end);
             for missing in sequence.holes(range.first..range.end).chain(tail) {
-                let lost = excuses.unexplained(&missing);
+                let lost = unread_offsets.unexplained(&missing);
                 if lost > 0 {
                     findings.lost += lost;
                     let sequences =
@@ -338,19 +345,19 @@ impl Verifier {
 
 /// Offsets that were never read. Each can stand for one missing record and no more, so a real
 /// loss cannot hide behind an expiry.
-struct Excuses {
+struct UnreadOffsets {
     /// Already counted as corrupt, expired or compacted.
     skipped: u64,
     before: u64,
 }
 
-impl Excuses {
+impl UnreadOffsets {
     fn unexplained(&mut self, missing: &Missing) -> u64 {
         let mut records = missing.range.end - missing.range.start;
-        if missing.is_excusable {
-            for excuse in [&mut self.skipped, &mut self.before] {
-                let used = records.min(*excuse);
-                *excuse -= used;
+        if missing.may_be_skipped {
+            for allowance in [&mut self.skipped, &mut self.before] {
+                let used = records.min(*allowance);
+                *allowance -= used;
                 records -= used;
             }
         }

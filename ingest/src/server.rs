@@ -3,83 +3,33 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use linerate_ring::{Io, Ring, Unavailable};
+use linerate_ring::{Io, Ring};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, Share, Start, StorageError,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, RecoveredShard, Start,
     recover_checking_journal,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
 
 use crate::cluster::Cluster;
+use crate::config::Config;
 use crate::control::{self, Controller};
+use crate::error::ServerError;
 use crate::metrics;
 use crate::shard::{Shard, ShardParts, epoch_ms};
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
 /// The kernel closes a killed server's ports a moment after the process has gone.
-const PORT_PATIENCE: Duration = Duration::from_secs(1);
+const BIND_TIMEOUT: Duration = Duration::from_secs(1);
 /// Descriptors that a shard needs apart from its connections and its open log files.
 const SPARE_DESCRIPTORS: usize = 32;
 const CONNECTIONS_PER_SHARD_MAX: usize = 1 << 17;
-
-/// The address that clients are told to use.
-#[derive(Debug, Clone)]
-pub struct Advertised {
-    pub host: String,
-    /// Of shard 0; the others have the next ones. Without it, the ports are those listened on.
-    pub first_port: Option<u16>,
-}
-
-pub struct Config {
-    pub data_dir: PathBuf,
-    /// Of shard 0. The others take the next ports, or any free ones if this port is 0.
-    pub listen: SocketAddr,
-    /// The others take any free ports in either case.
-    pub takes_free_ports: bool,
-    /// Without it, each client is told the address at which it reached the server.
-    pub advertised: Option<Advertised>,
-    /// One shard is pinned to each entry.
-    pub cores: Vec<usize>,
-    /// A budget for the whole data directory.
-    pub retention_bytes: Option<u64>,
-    /// How long records are kept at least, unless the budget takes them first.
-    pub retention_time: Option<Duration>,
-    /// Told of disk errors while serving.
-    pub report: fn(&StorageError),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ServerError {
-    #[error(transparent)]
-    Ring(#[from] Unavailable),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-    #[error("cannot listen on {address}: {cause}; {}", listen_cure(cause))]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot run on core {0}; choose among the cores that this process may use")]
-    Core(usize),
-    #[error(
-        "cannot start a shard: {0}; raise the limits in `ulimit -a`, or lower --shards or --retention"
-    )]
-    Resources(#[from] io::Error),
-    #[error("the disk failed while serving, as reported above; check it before starting again")]
-    DiskFailed,
-}
-
-fn listen_cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::AddrInUse => "stop what holds that port, or choose another with --listen",
-        _ => "give --listen an address of this machine, with a free port from 1024 for each shard",
-    }
-}
 
 pub struct Server {
     address: SocketAddr,
@@ -93,11 +43,11 @@ pub struct Server {
     controller: JoinHandle<()>,
 }
 
-/// For other threads than the one that waits for the server.
+/// Lets another thread stop the server or read its metrics.
 pub struct Handle(Arc<Cluster>);
 
 impl Handle {
-    /// Makes the server finish the requests in hand, sync its log and end.
+    /// Makes the server finish the requests that it has received, sync its log and exit.
     pub fn stop(&self) {
         self.0.stop();
     }
@@ -114,7 +64,7 @@ impl Server {
         Self::start_on(config, None)
     }
 
-    /// The same on `wanted` and nothing else, if that is given.
+    /// Like [`Self::start`]. If `wanted` is given, it uses that I/O backend or fails.
     pub fn start_on(config: Config, wanted: Option<Io>) -> Result<Self, ServerError> {
         let shard_count = config.cores.len();
         let ring = Ring::on(wanted)?;
@@ -143,15 +93,17 @@ impl Server {
         };
         let mut disk = BlockingDisk { files: directory.files(&ring)?, ring };
         offsets.sync_loaded(&directory)?;
-        let shares = recover_checking_journal(&mut disk, &catalog, start, |line| {
+        let recovered_shards = recover_checking_journal(&mut disk, &catalog, start, |line| {
             offsets.check_reaches(&directory, line)
         })?;
         drop(disk);
-        // On a full disk it must still start, since that is how room is made.
+        // A failed save is only reported: the server must start on a full disk, so that topics can
+        // be deleted.
         if catalog.lacks_checksum() {
             directory.save(&catalog).unwrap_or_else(|error| (config.report)(&error));
         }
-        let recovery_notes = shares.iter().flat_map(Share::notes).map(str::to_owned).collect();
+        let recovery_notes =
+            recovered_shards.iter().flat_map(RecoveredShard::notes).map(str::to_owned).collect();
 
         let ports: Vec<u16> = listeners.iter().map(|(_, port)| *port).collect();
         let address = SocketAddr::new(config.listen.ip(), ports[0]);
@@ -166,7 +118,9 @@ impl Server {
         let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
         let (started, starts) = crossbeam_channel::bounded(shard_count);
         let (mut shards, mut answer_queues) = (Vec::new(), Vec::new());
-        for (index, (share, (listener, _))) in shares.into_iter().zip(listeners).enumerate() {
+        for (index, (recovered, (listener, _))) in
+            recovered_shards.into_iter().zip(listeners).enumerate()
+        {
             let (answer_queue, answers) = crossbeam_channel::bounded(control::ANSWERS_MAX);
             answer_queues.push(answer_queue);
             let (cluster, directory, jobs) =
@@ -175,7 +129,7 @@ impl Server {
                 index,
                 core: config.cores[index],
                 listener,
-                share,
+                recovered,
                 directory,
                 cluster,
                 jobs,
@@ -230,7 +184,7 @@ impl Server {
         shards * (Files::OPEN_MAX + SPARE_DESCRIPTORS)
     }
 
-    /// Of shard 0, from which clients learn the others.
+    /// The address of shard 0, from which clients learn the others.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -244,12 +198,12 @@ impl Server {
         self.io
     }
 
-    /// Why it is on epoll, with the cure, if that was not asked for.
+    /// Why it fell back to epoll, and how to fix that. `None` if it did not fall back.
     pub fn fallback_cause(&self) -> Option<&str> {
         self.fallback_cause.as_deref()
     }
 
-    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+    /// What recovery skipped or dropped, apart from damage that needs a repair.
     pub fn recovery_notes(&self) -> &[String] {
         &self.recovery_notes
     }
@@ -300,7 +254,7 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
         // Accepted sockets inherit these.
         socket.set_tcp_nodelay(true)?;
         socket.set_keepalive(true)?;
-        let deadline = Instant::now() + PORT_PATIENCE;
+        let deadline = Instant::now() + BIND_TIMEOUT;
         while let Err(error) = socket.bind(&address.into()) {
             if error.kind() != io::ErrorKind::AddrInUse || Instant::now() >= deadline {
                 return Err(error);
@@ -314,7 +268,8 @@ fn listen(first: SocketAddr, shard: usize) -> Result<(Socket, u16), ServerError>
     bind().map_err(|cause| ServerError::Listen { address, cause })
 }
 
-/// Where the kernel does not tell, every start counts as a new boot, which is the safe side.
+/// Identifies this boot of the machine. If the kernel gives no id, every start counts as a new
+/// boot, which is the safe assumption.
 pub fn boot_id() -> u64 {
     let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_default()

@@ -1,7 +1,7 @@
-//! One producer's batches from when they are made until their fate is known, and the rules for
-//! sending one again. It has no sockets and no clock.
+//! One producer's batches until they are acknowledged or given up, and the rules for retrying them.
+//! It has no sockets and no clock.
 //!
-//! After any failure the producer sends nothing until every reply is in. Then [`Outbox::review`]
+//! After any failure the producer sends nothing until every reply is in. Then [`Outbox::plan_retries`]
 //! decides what can go again without being stored twice or out of order.
 
 use std::collections::VecDeque;
@@ -26,17 +26,17 @@ pub(crate) enum State {
 
 pub(crate) struct Pending {
     pub(crate) draft: Draft,
-    /// Those of its records' stamps.
+    /// The sequence numbers in its records' stamps.
     pub(crate) sequences: Range<u64>,
     pub(crate) sequenced: Option<Sequenced>,
     pub(crate) state: State,
     pub(crate) wire_bytes: u64,
     pub(crate) attempts: u32,
-    /// An attempt ended without a clear no.
+    /// An attempt failed in a way that does not rule out that the broker stored the batch.
     pub(crate) may_be_stored: bool,
 }
 
-/// Batches that leave together, at most one for each partition, in order of their places.
+/// Batches that leave together, at most one for each partition, in order of their slots.
 pub(crate) struct Round {
     pub(crate) batches: Vec<Pending>,
     pub(crate) made_us: u64,
@@ -67,7 +67,7 @@ pub(crate) struct Outbox {
     waits_for_replicas: bool,
     /// Bounded by the producer's limit on what is in flight.
     pub(crate) rounds: VecDeque<Round>,
-    /// The number of the first of them.
+    /// The number of `rounds[0]`.
     pub(crate) first_round: usize,
     streams: FxHashMap<usize, Stream>,
 }
@@ -85,7 +85,7 @@ impl Outbox {
 
     pub(crate) fn add(&mut self, drafts: Vec<Draft>, made_us: u64) {
         let pending = |draft: Draft| {
-            let stream = self.streams.entry(draft.place).or_default();
+            let stream = self.streams.entry(draft.slot).or_default();
             let first = stream.next_sequence;
             stream.next_sequence += draft.records;
             Pending {
@@ -102,10 +102,10 @@ impl Outbox {
         self.rounds.push_back(Round { batches, made_us });
     }
 
-    /// Takes the broker's word on a batch. Returns whether that is an acknowledgement.
+    /// Records the broker's answer for a batch. Returns whether it is an acknowledgement.
     pub(crate) fn answer(&mut self, round: usize, batch: usize, error: ErrorCode) -> bool {
         let batch = &mut self.rounds[round].batches[batch];
-        // The second is how older brokers say that they have it already.
+        // Older brokers answer a retry of a stored batch with DUPLICATE_SEQUENCE_NUMBER.
         let is_stored = matches!(error, ErrorCode::NONE | ErrorCode::DUPLICATE_SEQUENCE_NUMBER);
         batch.state = if is_stored { State::Settled } else { State::Failed(error) };
         batch.may_be_stored |= match error {
@@ -114,13 +114,14 @@ impl Outbox {
             | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND
             | ErrorCode::KAFKA_STORAGE_ERROR
             | ErrorCode::UNKNOWN_SERVER_ERROR => true,
-            // A leader can be deposed between its append and its reply only if it waits.
+            // A broker can lose leadership between its append and its reply only if it waits for
+            // replicas.
             ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => {
                 self.waits_for_replicas
             }
             _ => is_stored,
         };
-        let stream = self.streams.get_mut(&batch.draft.place).expect("it was added");
+        let stream = self.streams.get_mut(&batch.draft.slot).expect("it was added");
         if batch.may_be_stored {
             stream.stored_until = stream.stored_until.max(batch.sequences.end);
         }
@@ -132,8 +133,8 @@ impl Outbox {
         is_stored
     }
 
-    /// For when a link breaks with requests on it.
-    pub(crate) fn cut_off(&mut self, link: usize) {
+    /// Fails the batches that were in flight on a broken link.
+    pub(crate) fn disconnect(&mut self, link: usize) {
         for round in 0..self.rounds.len() {
             for batch in 0..self.rounds[round].batches.len() {
                 if self.rounds[round].batches[batch].state == State::Sent(link) {
@@ -144,7 +145,7 @@ impl Outbox {
     }
 
     /// Drops the oldest rounds that are settled.
-    pub(crate) fn tidy(&mut self) {
+    pub(crate) fn drop_settled(&mut self) {
         let is_settled =
             |round: &Round| round.batches.iter().all(|batch| batch.state == State::Settled);
         while self.rounds.front().is_some_and(is_settled) {
@@ -153,14 +154,15 @@ impl Outbox {
         }
     }
 
-    /// With nothing on the wire: makes each failed batch ready to go again, or gives it up.
-    pub(crate) fn review(&mut self, mut give_up: impl FnMut(&Pending)) {
+    /// Marks each failed batch for a retry, or gives it up. No request may be in flight.
+    pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) {
         let (mut seen, mut restarted) = (FxHashSet::default(), FxHashSet::default());
         for batch in self.rounds.iter_mut().flat_map(|round| &mut round.batches) {
             let State::Failed(error) = batch.state else { continue };
-            let (place, is_first) = (batch.draft.place, seen.insert(batch.draft.place));
-            let stream = self.streams.get_mut(&place).expect("it was added");
-            // Behind a failed batch this is to be expected. At the front, the broker has lost track.
+            let (slot, is_first) = (batch.draft.slot, seen.insert(batch.draft.slot));
+            let stream = self.streams.get_mut(&slot).expect("it was added");
+            // These errors are expected after an earlier batch failed. For a partition's first
+            // failed batch, they mean that the broker has lost the producer's state.
             let is_out_of_step = matches!(
                 error,
                 ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::UNKNOWN_PRODUCER_ID
@@ -168,11 +170,11 @@ impl Outbox {
             let is_final = !error.is_retriable() && !is_out_of_step;
             if is_first && !error.is_retriable() && self.producer_id.is_some() {
                 (stream.epoch, stream.next_wire_sequence) = (stream.epoch.saturating_add(1), 0);
-                restarted.insert(place);
+                restarted.insert(slot);
             }
-            let is_recognised = self.producer_id.is_some() && !restarted.contains(&place);
+            let is_recognised = self.producer_id.is_some() && !restarted.contains(&slot);
             let is_safe = is_recognised || stream.stored_until <= batch.sequences.start;
-            // One that is given up behind others would leave a hole in their numbering.
+            // Giving up a batch behind others would leave a gap in the idempotent sequence.
             if !is_safe || (is_final && (is_first || !is_recognised)) {
                 batch.state = State::Settled;
                 give_up(batch);
@@ -183,10 +185,10 @@ impl Outbox {
                 batch.sequenced = stream.number(self.producer_id, batch.draft.records);
             }
         }
-        self.tidy();
+        self.drop_settled();
     }
 
-    /// Gives up what is left, and returns each place's acknowledged sequence numbers.
+    /// Gives up what is left, and returns each slot's acknowledged sequence numbers.
     pub(crate) fn close(
         self,
         mut give_up: impl FnMut(&Pending),
@@ -197,8 +199,8 @@ impl Outbox {
                 give_up(&batch);
             }
         }
-        let ranges = |(place, stream): (usize, Stream)| {
-            stream.acknowledged.into_iter().map(move |range| (place, range))
+        let ranges = |(slot, stream): (usize, Stream)| {
+            stream.acknowledged.into_iter().map(move |range| (slot, range))
         };
         self.streams.into_iter().flat_map(ranges)
     }

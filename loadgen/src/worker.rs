@@ -18,14 +18,16 @@ use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;
 
-/// For each thread. More would overflow a broker's accept queue, or time their handshakes out.
+/// Connection attempts at once, on each thread. More would overflow a broker's accept queue, or
+/// time the handshakes out.
 pub(crate) const CONNECTS_IN_FLIGHT: usize = 32;
-/// A wait for an acknowledgement that is told of even if nothing failed.
+/// A wait for an acknowledgement above this is reported as a stall, even if nothing failed.
 const STALL_US: u64 = 1_000_000;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
-/// Added to the time after which a consumer gives up. If it has not, the records are not coming.
+/// Added to the consumers' timeout. If they have neither read the records nor given up by then, the
+/// producer stops waiting for them.
 const HOLD_MARGIN_US: u64 = 10_000_000;
 
 /// What all threads share.
@@ -34,7 +36,7 @@ pub(crate) struct Common {
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) hold_back: Option<HoldBack>,
-    /// By place: the offset after the last record that was acknowledged.
+    /// By slot: the offset after the last record that was acknowledged.
     pub(crate) ends: Vec<AtomicI64>,
     pub(crate) is_stopped: AtomicBool,
 }
@@ -48,11 +50,11 @@ pub(crate) struct Findings {
     pub(crate) retried: u64,
     pub(crate) longest_stall: Option<Stall>,
     pub(crate) first_error: Option<String>,
-    /// The first that no retry can cure.
-    pub(crate) first_lasting_error: Option<String>,
+    /// The first error that is not retriable.
+    pub(crate) first_permanent_error: Option<String>,
     /// Why a producer gave up.
-    pub(crate) breakdown: Option<String>,
-    /// Summed over producers, as is the next.
+    pub(crate) fatal_error: Option<String>,
+    /// This and `throttled_us` are summed over producers.
     pub(crate) held_back_us: u64,
     pub(crate) throttled_us: u64,
     pub(crate) lateness: Latencies,
@@ -64,21 +66,21 @@ pub(crate) struct Worker {
     pub(crate) window: Window,
     pub(crate) meter: RefCell<Meter>,
     /// A builder, and the batches of the request that is being put together.
-    pub(crate) workbench: RefCell<(BatchBuilder, Vec<u8>)>,
+    pub(crate) scratch_buffers: RefCell<(BatchBuilder, Vec<u8>)>,
     pub(crate) findings: RefCell<Findings>,
     pub(crate) connects: Semaphore,
     /// When this thread learnt of a stop.
     pub(crate) stopped_us: Cell<Option<u64>>,
     /// One for each producer.
     wakers: RefCell<Vec<Waker>>,
-    /// Producers that wait for the consumers, by place.
+    /// Producers that wait for the consumers, by slot.
     held: RefCell<BTreeMap<usize, VecDeque<Waker>>>,
 }
 
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
         Self {
-            workbench: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
+            scratch_buffers: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
             common,
             start_us,
             window: meter.window(),
@@ -91,13 +93,14 @@ impl Worker {
         }
     }
 
-    /// Has the calling task woken when the run is stopped.
-    pub(crate) async fn enrol(&self) {
+    /// Makes a stop of the run wake the calling task.
+    pub(crate) async fn register_for_stop(&self) {
         let waker = future::poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         self.wakers.borrow_mut().push(waker);
     }
 
-    /// Gives `value` once the run is stopped. For tasks that have enrolled.
+    /// Returns `value` once the run is stopped. The task must have called
+    /// [`Self::register_for_stop`].
     pub(crate) async fn stop<T>(&self, value: T) -> T {
         future::poll_fn(|_| {
             if self.stopped_us.get().is_some() { Poll::Ready(()) } else { Poll::Pending }
@@ -106,21 +109,22 @@ impl Worker {
         value
     }
 
-    /// One producer has given up, so the run cannot pass and the others need not go on.
+    /// Remembers the first error, and the first that is not retriable.
     pub(crate) fn note_error(&self, error: &ClientError) {
         let mut findings = self.findings.borrow_mut();
         findings.first_error.get_or_insert_with(|| error.to_string());
         if !error.is_retriable() {
-            findings.first_lasting_error.get_or_insert_with(|| error.to_string());
+            findings.first_permanent_error.get_or_insert_with(|| error.to_string());
         }
     }
 
-    pub(crate) fn break_down(&self, error: ClientError) {
-        self.findings.borrow_mut().breakdown.get_or_insert_with(|| error.to_string());
+    /// One producer has given up, so the run cannot pass and the others need not go on.
+    pub(crate) fn abort_run(&self, error: ClientError) {
+        self.findings.borrow_mut().fatal_error.get_or_insert_with(|| error.to_string());
         self.common.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Nothing but the generator itself held the round up after `allowed_us`.
+    /// Counts a round as it is sent. Any delay after `allowed_us` is the generator's own lateness.
     pub(crate) fn note_round(&self, drafts: &[Draft], due_us: u64, allowed_us: u64, now_us: u64) {
         self.meter.borrow_mut().requested(now_us, false);
         if self.common.plan.pace.is_some() && due_us >= self.window.start_us {
@@ -128,7 +132,7 @@ impl Worker {
             self.findings.borrow_mut().lateness.record(allowed_us, now_us, records);
         }
         if let Some(hold_back) = &self.common.hold_back {
-            drafts.iter().for_each(|draft| hold_back.add(draft.place, draft.records));
+            drafts.iter().for_each(|draft| hold_back.add(draft.slot, draft.records));
         }
     }
 
@@ -149,7 +153,7 @@ impl Worker {
             meter.waited(first.scheduled_us, wait, draft.records);
         }
         if base_offset >= 0 {
-            self.common.ends[draft.place]
+            self.common.ends[draft.slot]
                 .fetch_max(base_offset.saturating_add(draft.records as i64), Ordering::Relaxed);
         }
         if batch.attempts > 1 {
@@ -167,7 +171,7 @@ impl Worker {
         *longest = Stall::longer(*longest, Some(stall));
     }
 
-    pub(crate) fn write_off(&self, Pending { draft, may_be_stored, .. }: &Pending) {
+    pub(crate) fn count_failed(&self, Pending { draft, may_be_stored, .. }: &Pending) {
         let findings = &mut *self.findings.borrow_mut();
         *if *may_be_stored { &mut findings.unknown } else { &mut findings.refused } +=
             draft.records;
@@ -177,21 +181,21 @@ impl Worker {
         self.common
             .hold_back
             .iter()
-            .for_each(|hold_back| hold_back.withdraw(draft.place, draft.records));
+            .for_each(|hold_back| hold_back.subtract(draft.slot, draft.records));
     }
 
-    pub(crate) fn may_send(&self, place: usize) -> bool {
-        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(place) > 0)
+    pub(crate) fn may_send(&self, slot: usize) -> bool {
+        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(slot) > 0)
     }
 
     /// Ends when the calling task is next woken, which a tick does once there is room.
-    pub(crate) async fn wait_for_room(&self, place: usize) {
+    pub(crate) async fn wait_for_room(&self, slot: usize) {
         let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
         let woken = future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
             }
-            self.held.borrow_mut().entry(place).or_default().push_back(context.waker().clone());
+            self.held.borrow_mut().entry(slot).or_default().push_back(context.waker().clone());
             Poll::Pending
         });
         let (clock, limit_us) =
@@ -199,7 +203,7 @@ impl Worker {
         timeout(clock.instant(limit_us), woken).await;
         let now_us = clock.now_us();
         if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {
-            hold_back.write_off(place);
+            hold_back.treat_as_consumed(slot);
         }
         self.findings.borrow_mut().held_back_us += self.window.overlap_us(since_us..now_us);
     }
@@ -217,8 +221,8 @@ impl Worker {
                 self.wakers.take().into_iter().for_each(Waker::wake);
             }
             if let Some(hold_back) = &common.hold_back {
-                self.held.borrow_mut().retain(|place, held| {
-                    let batches = hold_back.room(*place).div_ceil(batch_records);
+                self.held.borrow_mut().retain(|slot, held| {
+                    let batches = hold_back.room(*slot).div_ceil(batch_records);
                     held.drain(..held.len().min(batches as usize)).for_each(Waker::wake);
                     !held.is_empty()
                 });

@@ -1,4 +1,5 @@
-//! Names of places. An *offset* counts records in a partition; a *position* counts bytes.
+//! Identifiers of partitions and positions. An *offset* counts records in a partition; a *position*
+//! counts bytes.
 
 use crate::disk::BLOCK_BYTES;
 
@@ -34,8 +35,13 @@ impl LanePosition {
         Self { segment, position: 0 }
     }
 
-    /// Itself, if it is the start of a block.
+    /// Rounds the position up to a block boundary.
     pub(crate) fn next_block(self) -> Self {
-        Self { position: self.position.next_multiple_of(BLOCK_BYTES as u32), ..self }
+        Self { position: next_block(self.position), ..self }
     }
+}
+
+/// Rounds up to a block boundary, or to `u32::MAX` if there is none.
+pub(crate) fn next_block(position: u32) -> u32 {
+    position.checked_next_multiple_of(BLOCK_BYTES as u32).unwrap_or(u32::MAX)
 }

@@ -9,6 +9,7 @@ mod catalog_file;
 mod directory;
 mod disk;
 mod error;
+mod file_name;
 mod files;
 mod folder;
 mod format;
@@ -25,8 +26,9 @@ mod store;
 pub use catalog::{Catalog, PARTITIONS_MAX, TOPICS_MAX, Topic};
 pub use catalog_file::CATALOG_FILE;
 pub use directory::Directory;
-pub use disk::{Action, Disk, FileName, Reply, Request};
+pub use disk::{Action, Disk, Reply, Request};
 pub use error::StorageError;
+pub use file_name::FileName;
 pub use files::{BlockingDisk, Files};
 pub use folder::Folder;
 pub use group_offsets::{Committed, GroupOffsets, JOURNAL_FILE};
@@ -35,8 +37,10 @@ pub use lane::{AppendError, Durability};
 pub use layout::Layout;
 pub use outbox::{Event, Ticket};
 pub use read::{Read, ReadError, ReadLimit, TimeLookup};
+/// The earlier name of [`RecoveredShard`].
+pub use recovery::RecoveredShard as Share;
 pub use recovery::{
-    Damage, Inspection, Loss, Share, Start, inspect, rebuild_catalog, recover,
+    Damage, Inspection, Loss, RecoveredShard, Start, inspect, rebuild_catalog, recover,
     recover_checking_journal,
 };
 pub use store::Store;

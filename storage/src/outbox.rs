@@ -1,12 +1,13 @@
-//! What a store wants from its owner. Both queues are drained every turn, and are bounded by
-//! the limits on writes, reads and waiting batches that fill them.
+//! The disk requests and events that a store has for its owner. Both queues are drained every turn,
+//! and are bounded by the limits on writes, reads and waiting batches that fill them.
 
 use std::collections::VecDeque;
 use std::io;
 
 use crate::cache::PageKey;
-use crate::disk::{Action, FileName, Request};
+use crate::disk::{Action, Request};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::ids::{LanePosition, PartitionId};
 
 #[derive(Debug)]
@@ -17,7 +18,7 @@ pub enum Event<W> {
     Failed { waiter: W },
     /// A read that waited for the disk is worth trying again.
     Loaded,
-    /// For the operator.
+    /// An error to report to the operator.
     Fault(StorageError),
 }
 

@@ -6,14 +6,15 @@ use linerate_wire::CheckedBatch;
 
 use crate::cache::{Cache, PageKey};
 use crate::catalog::Catalog;
-use crate::disk::{FileName, Reply, Request};
+use crate::disk::{Reply, Request};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::ids::PartitionId;
 use crate::lane::{AppendError, Durability, Lane, Shared};
 use crate::layout::Layout;
 use crate::outbox::{Event, Outbox, Purpose, Ticket};
 use crate::read::{Loader, Read, ReadError, ReadLimit, Reader, TimeLookup};
-use crate::recovery::Share;
+use crate::recovery::RecoveredShard;
 use crate::spares::Spares;
 
 /// One shard's lanes. `W` names whoever waits for an append.
@@ -30,8 +31,9 @@ pub struct Store<W> {
 }
 
 impl<W> Store<W> {
-    pub fn new(share: Share) -> Result<Self, StorageError> {
-        let Share { layout, lanes, next_file_number, seed, now_ms, small_files } = share;
+    pub fn new(recovered: RecoveredShard) -> Result<Self, StorageError> {
+        let RecoveredShard { layout, lanes, next_file_number, seed, now_ms, small_files } =
+            recovered;
         let mut cache =
             Cache::new(layout.cache_pages + lanes.len()).map_err(StorageError::Memory)?;
         let segments = lanes.iter().flat_map(|lane| &lane.log.segments);
@@ -159,7 +161,7 @@ impl<W> Store<W> {
         self.lanes.iter_mut().for_each(|lane| lane.log.keep_topics(|id| !catalog.is_deleted(id)));
     }
 
-    /// Has the checkpoints remember [`crate::GroupOffsets::synced_line`].
+    /// Makes the checkpoints record [`crate::GroupOffsets::synced_line`].
     pub fn note_journal_line(&mut self, line: u64) {
         let known = &mut self.shared.small_files.journal_line;
         *known = line.max(*known);
@@ -181,7 +183,7 @@ impl<W> Store<W> {
 
     fn enforce_retention(&mut self) {
         let wanted = self.lanes.iter().filter(|lane| lane.wants_spare()).count();
-        while self.shared.spares.stock(wanted, self.shared.now_ms, &mut self.shared.outbox) {
+        while self.shared.spares.replenish(wanted, self.shared.now_ms, &mut self.shared.outbox) {
             let candidates =
                 self.lanes.iter_mut().filter_map(|lane| Some((lane.oldest_sealed_ms()?, lane)));
             match candidates.min_by_key(|(sealed_ms, _)| *sealed_ms) {
@@ -246,7 +248,8 @@ impl<W> Store<W> {
         Ok(())
     }
 
-    /// Whether sends have kept so many pages that some work had to wait, since the last call.
+    /// Whether unsent replies have held so many pages that some work had to wait, since the last
+    /// call.
     pub fn take_ran_short(&mut self) -> bool {
         // With half the cache waiting for the disk, it is not the readers' fault.
         let unwritten: usize = self.lanes.iter().map(Lane::unwritten_bytes).sum();

@@ -18,11 +18,11 @@ use socket2::{Domain, Type};
 const CONTROL_BYTES: usize = 32;
 
 /// What a runtime does for a socket that never blocks.
-pub(super) trait Driven: AsRawFd {
+pub(super) trait SocketDriver: AsRawFd {
     /// Ready when a read is likely to get bytes, the end or an error.
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>>;
 
-    /// A read has taken all that there was.
+    /// Called when a read has emptied the socket.
     fn drained(&mut self);
 
     fn poll_send(
@@ -34,24 +34,24 @@ pub(super) trait Driven: AsRawFd {
     fn poll_connected(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>>;
 }
 
-/// When the kernel received the newest of the bytes that were last read, if it told. It is shared
-/// with the connection, since TLS may lie between the two.
+/// The kernel's receive timestamp for the last read, if it gave one. The socket shares it with the
+/// connection, since TLS may lie between the two.
 pub(crate) type Arrival = Rc<Cell<Option<SystemTime>>>;
 
 pub(crate) struct Socket {
-    driven: Box<dyn Driven>,
+    driver: Box<dyn SocketDriver>,
     arrival: Arrival,
 }
 
 impl Socket {
     pub(super) async fn connect(
         address: SocketAddr,
-        drive: impl FnOnce(socket2::Socket) -> io::Result<Box<dyn Driven>>,
+        drive: impl FnOnce(socket2::Socket) -> io::Result<Box<dyn SocketDriver>>,
     ) -> io::Result<Self> {
         let kind = Type::STREAM.nonblocking();
         let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
         socket.set_tcp_nodelay(true)?;
-        // Where a sandbox refuses, the result shows the replies' wait as unmeasured.
+        // If a sandbox refuses timestamps, the result shows the replies' wait as unmeasured.
         let _ = setsockopt(&socket, sockopt::ReceiveTimestampns, &true);
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(Errno::EINPROGRESS as i32) => {
@@ -59,9 +59,9 @@ impl Socket {
             }
             _ => {}
         }
-        let mut driven = drive(socket)?;
-        future::poll_fn(|context| driven.poll_connected(context)).await?;
-        Ok(Self { driven, arrival: Arrival::default() })
+        let mut driver = drive(socket)?;
+        future::poll_fn(|context| driver.poll_connected(context)).await?;
+        Ok(Self { driver, arrival: Arrival::default() })
     }
 
     pub(crate) fn arrival(&self) -> Arrival {
@@ -92,16 +92,16 @@ impl AsyncRead for Socket {
         buffer: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         loop {
-            ready!(self.driven.poll_readable(context))?;
-            match receive(self.driven.as_raw_fd(), buffer) {
+            ready!(self.driver.poll_readable(context))?;
+            match receive(self.driver.as_raw_fd(), buffer) {
                 Ok((bytes, arrival)) => {
                     if (1..buffer.len()).contains(&bytes) {
-                        self.driven.drained();
+                        self.driver.drained();
                     }
                     self.arrival.set(arrival);
                     return Poll::Ready(Ok(bytes));
                 }
-                Err(Errno::EAGAIN) => self.driven.drained(),
+                Err(Errno::EAGAIN) => self.driver.drained(),
                 Err(errno) => return Poll::Ready(Err(errno.into())),
             }
         }
@@ -122,7 +122,7 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.driven.poll_send(context, parts)
+        self.driver.poll_send(context, parts)
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -131,7 +131,7 @@ impl AsyncWrite for Socket {
 
     fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         let closed =
-            nix::sys::socket::shutdown(self.driven.as_raw_fd(), nix::sys::socket::Shutdown::Write);
+            nix::sys::socket::shutdown(self.driver.as_raw_fd(), nix::sys::socket::Shutdown::Write);
         Poll::Ready(closed.map_err(Into::into))
     }
 }

@@ -13,7 +13,7 @@ use glommio::timer::Timer;
 use glommio::{LocalExecutorBuilder, Placement};
 use rustix::process::{Resource, getrlimit};
 
-use super::socket::Driven;
+use super::socket::SocketDriver;
 
 /// For file I/O, of which there is none. The default would not fit an 8 MiB memlock limit.
 const IO_MEMORY_BYTES: usize = 64 << 10;
@@ -21,7 +21,7 @@ const IO_MEMORY_BYTES: usize = 64 << 10;
 /// glommio refuses to start with less.
 const LOCKED_BYTES_MIN: u64 = 512 << 10;
 
-/// The error gives the cause and a cure.
+/// The error gives the cause and how to fix it.
 pub(super) fn check_available() -> Result<(), String> {
     linerate_ring::check_available().map_err(|error| error.to_string())?;
     match getrlimit(Resource::Memlock).current {
@@ -64,7 +64,7 @@ impl AsRawFd for Stream {
 }
 
 /// glommio tells of readiness only by reading or writing, so these do that with no bytes.
-impl Driven for Stream {
+impl SocketDriver for Stream {
     fn poll_readable(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.0).poll_read(context, &mut []).map_ok(drop)
     }

@@ -1,11 +1,11 @@
-//! Certificates and keys, from PEM or PKCS#12. What a file holds decides how it is read, since
-//! Java does not hold people to `ssl.truststore.type` either.
+//! Certificates and keys, from PEM or PKCS#12. The format is detected from the contents, since Java
+//! does not enforce `ssl.truststore.type` either.
 
 use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
 use pkcs8::EncryptedPrivateKeyInfoRef;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 
-use super::SecurityError;
+use super::error::SecurityError;
 
 const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
@@ -20,7 +20,7 @@ pub struct Store {
 type Certificates = Vec<CertificateDer<'static>>;
 
 impl Store {
-    /// Every one, or with `is_chain` those that go with the key, leaf first.
+    /// All certificates, or with `is_chain` only the private key's chain, leaf first.
     pub(super) fn certificates(&self, is_chain: bool) -> Result<Certificates, SecurityError> {
         let blocks = self.pem()?;
         let ders: Vec<Vec<u8>> = if !blocks.is_empty() {
@@ -38,18 +38,23 @@ impl Store {
             self.pkcs12(Pkcs12ImportPolicy::Raw)?.entries().filter_map(der).collect()
         };
         let certificates = Certificates::from_iter(ders.into_iter().map(CertificateDer::from));
-        if certificates.is_empty() { Err(self.lacks("certificate")) } else { Ok(certificates) }
+        if certificates.is_empty() {
+            Err(self.missing_error("certificate"))
+        } else {
+            Ok(certificates)
+        }
     }
 
     pub(super) fn key(&self) -> Result<PrivateKeyDer<'static>, SecurityError> {
         let blocks = self.pem()?;
         if blocks.is_empty() {
             let store = self.pkcs12(Pkcs12ImportPolicy::Strict)?;
-            let (_, chain) = store.private_key_chain().ok_or_else(|| self.lacks("private key"))?;
+            let (_, chain) =
+                store.private_key_chain().ok_or_else(|| self.missing_error("private key"))?;
             return Ok(PrivatePkcs8KeyDer::from(chain.key().as_der().to_vec()).into());
         }
         let block = blocks.into_iter().find(|block| block.tag().ends_with("PRIVATE KEY"));
-        let block = block.ok_or_else(|| self.lacks("private key"))?;
+        let block = block.ok_or_else(|| self.missing_error("private key"))?;
         let old = || SecurityError::OldEncryption(self.name.clone());
         let der = if block.tag().starts_with("ENCRYPTED") {
             let encrypted =
@@ -64,7 +69,7 @@ impl Store {
         PrivateKeyDer::try_from(der).map_err(|reason| self.unreadable(reason))
     }
 
-    /// None if it is not PEM.
+    /// The PEM blocks, or an empty list if the store is not PEM.
     fn pem(&self) -> Result<Vec<pem::Pem>, SecurityError> {
         let is_begun = self.bytes.trim_ascii_start().starts_with(b"-----");
         let blocks =
@@ -83,7 +88,7 @@ impl Store {
         })
     }
 
-    fn lacks(&self, wanted: &'static str) -> SecurityError {
+    fn missing_error(&self, wanted: &'static str) -> SecurityError {
         SecurityError::Lacks { name: self.name.clone(), wanted }
     }
 

@@ -11,8 +11,9 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use super::{SecurityError, Store};
-use crate::connection::Stream;
+use super::error::SecurityError;
+use super::store::Store;
+use crate::stream::Stream;
 
 /// For mutual TLS. The two are often the same file.
 pub struct Identity {
@@ -45,7 +46,7 @@ impl Tls {
             .with_safe_default_protocol_versions()
             .expect("ring has the default versions")
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(AsJava {
+            .with_custom_certificate_verifier(Arc::new(JavaStyleVerifier {
                 roots,
                 trusted,
                 checks_name,
@@ -74,7 +75,7 @@ impl Tls {
         self.0.connect(name, socket).await
     }
 
-    /// If TLS itself failed: what the broker did, and the cure.
+    /// If `cause` is a TLS error, says what the broker did and how to fix it.
     pub(crate) fn explain(cause: &io::Error) -> Option<String> {
         Some(match cause.get_ref()?.downcast_ref::<Error>()? {
             Error::InvalidCertificate(problem) => explain_certificate(problem),
@@ -112,14 +113,14 @@ fn explain_certificate(problem: &CertificateError) -> String {
 /// The usual checks, with two things that Kafka's Java client allows: the broker's own
 /// certificate may be the trusted one, and the check of its name may be turned off.
 #[derive(Debug)]
-struct AsJava {
+struct JavaStyleVerifier {
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
     checks_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl ServerCertVerifier for AsJava {
+impl ServerCertVerifier for JavaStyleVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,

@@ -1,116 +1,46 @@
 //! One consumer's connection to one leader, and the partitions that it reads there. It ends at
 //! the first failure, and hands them back.
 
-mod hand_on;
+mod deliver;
 mod intake;
+mod state;
 
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-use std::rc::Rc;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linerate_client::{Broker, ClientError, Connection, Reply, sleep_until, timeout};
+use linerate_client::{ClientError, Connection, Reply, sleep_until, timeout};
 use linerate_wire::messages::*;
+pub(crate) use state::{FetchFailure, Fetcher};
 
-use crate::consumers::{Common, Desk};
+use crate::common::Common;
 use crate::partition::Partition;
-use crate::split::Piece;
 
-/// Also how soon a fetcher notices that it has reached its goal, or is to stop.
+/// A fetch's `max_wait_ms`. It also bounds how late a fetcher notices its goal or a stop.
 const LONG_POLL: Duration = Duration::from_millis(100);
-/// For all of a fetch's partitions together, unless one alone may have more.
+/// A fetch's `max_bytes`, unless the limit for one partition is larger.
 const RESPONSE_BYTES: i32 = 4 << 20;
-const THROTTLES_EXCUSED: u32 = 3;
-
-/// The partition's slot in the fetcher, what was found, and at which offsets.
-type Found<'a> = (usize, Piece<'a>, Range<i64>);
-
-pub(crate) enum Setback {
-    /// The partitions that it concerns are marked.
-    Failed(ClientError),
-    /// The leader has more, and has sent nothing of use for too long.
-    Starved(String),
-}
-
-pub(crate) struct Fetcher {
-    common: Arc<Common>,
-    desk: Rc<RefCell<Desk>>,
-    subscription: usize,
-    pub(crate) leader: Arc<Broker>,
-    /// In order of their places.
-    pub(crate) partitions: Vec<Partition>,
-    /// Set when the consumer wants the partitions back.
-    recall: Rc<Cell<bool>>,
-    /// Where the next fetch starts. A broker serves from the front, so the front must move.
-    rotation: usize,
-    /// The slot at the front of the last fetch.
-    first_asked: usize,
-    /// A broker refuses a fetch under an older one, so no change of leader goes unnoticed.
-    leader_epochs: Arc<[i32]>,
-    /// Whether each fetch is followed by a request for the topics' ids.
-    checks_ids: bool,
-    progressed: Instant,
-    /// No fetch leaves before then.
-    next_fetch_us: u64,
-    /// That wait is for no quota, and so counts as time without progress.
-    is_doubting: bool,
-    pub(crate) throttled_us: u64,
-    /// Since it last got anything.
-    throttles_in_vain: u32,
-    setback: Option<Setback>,
-}
 
 impl Fetcher {
-    pub(crate) fn new(
-        common: &Arc<Common>,
-        desk: &Rc<RefCell<Desk>>,
-        subscription: usize,
-        leader: Arc<Broker>,
-        partitions: Vec<Partition>,
-        recall: &Rc<Cell<bool>>,
-    ) -> Self {
-        Self {
-            common: Arc::clone(common),
-            desk: Rc::clone(desk),
-            subscription,
-            leader,
-            partitions,
-            recall: Rc::clone(recall),
-            rotation: 0,
-            first_asked: 0,
-            leader_epochs: common.route.leader_epochs(),
-            checks_ids: common.has_unverified_sink() && common.route.id_request().is_some(),
-            progressed: Instant::now(),
-            next_fetch_us: 0,
-            is_doubting: false,
-            throttled_us: 0,
-            throttles_in_vain: 0,
-            setback: None,
-        }
-    }
-
-    /// Gives the connection back too, if it is fit for use.
+    /// Fetches until the goal, a failure or a revocation. Also returns the connection, if it is
+    /// usable.
     pub(crate) async fn run(
         mut self,
         connection: Option<Connection>,
-    ) -> (Self, Option<Connection>, Option<Setback>) {
+    ) -> (Self, Option<Connection>, Option<FetchFailure>) {
         for partition in self.partitions.iter_mut().filter(|partition| partition.outage.is_some()) {
-            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.place))
-            {
+            if let Some(offset) = self.common.sink().and_then(|sink| sink.overlap(partition.slot)) {
                 partition.go_back_to(offset);
             }
         }
         let kept = self.fetch_to_goal(connection).await.unwrap_or_else(|error| {
             self.partitions.iter_mut().for_each(Partition::fail);
-            self.setback = Some(Setback::Failed(error));
+            self.failure = Some(FetchFailure::Failed(error));
             None
         });
-        let setback = self.setback.take();
-        if setback.is_some() {
-            self.desk.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
+        let failure = self.failure.take();
+        if failure.is_some() {
+            self.thread_state.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
         }
-        (self, kept, setback)
+        (self, kept, failure)
     }
 
     /// The next fetch leaves before the last one's records are verified, so that the broker and
@@ -126,7 +56,7 @@ impl Fetcher {
         let (mut reply, mut ids, mut is_fetching) = (Reply::default(), Reply::default(), false);
         loop {
             if !is_fetching {
-                self.sit_out().await;
+                self.wait_until_fetch_allowed().await;
                 if !self.request(&mut connection).await? {
                     return Ok(Some(connection));
                 }
@@ -143,16 +73,17 @@ impl Fetcher {
                 }
                 self.common.route.check_ids(&ids.decode()?)?;
             }
-            // Whatever fails here, the positions have moved past `found`.
+            // The positions move past `found` here, so it must be verified below even if this
+            // fails.
             let next = async {
-                let out_of_range = self.take_in(&response, now_us, &mut found)?;
+                let out_of_range = self.advance_positions(&response, now_us, &mut found)?;
                 self.move_into_log(&mut connection, &out_of_range, &mut found).await?;
                 Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
             let verifying = Instant::now();
             self.verify(found, now_us, reply.waited());
-            self.discount(verifying.elapsed());
+            self.exclude_own_time(verifying.elapsed());
             connection.reuse(&mut reply);
             is_fetching = next?;
         }
@@ -165,53 +96,43 @@ impl Fetcher {
         reply: &mut Reply,
         throttle: Duration,
     ) -> Result<bool, ClientError> {
-        let (asked, patience) = (Instant::now(), self.leader.request_timeout() + throttle);
+        let (asked, time_limit) = (Instant::now(), self.leader.request_timeout() + throttle);
         loop {
             match timeout(Instant::now() + 2 * LONG_POLL, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
                 None if self.common.is_stopped() => return Ok(false),
-                None if asked.elapsed() > patience => return Err(self.leader.silent(patience)),
+                None if asked.elapsed() > time_limit => return Err(self.leader.silent(time_limit)),
                 None => {}
             }
         }
     }
 
-    fn throttle_in(&self, response: &FetchResponse<'_>) -> Duration {
-        Duration::from_millis(response.throttle_time_ms.max(0) as u64)
-            .min(self.common.plan.patience)
-    }
-
-    /// Time that was spent here, as on a sink's commit, is not the broker's.
-    fn discount(&mut self, own_time: Duration) {
+    /// Keeps the consumer's own time, such as a sink's commit, out of the no-progress timeouts.
+    fn exclude_own_time(&mut self, own_time: Duration) {
         let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
         stuck.for_each(|(since, _)| *since += own_time);
-        self.progressed += own_time;
+        self.last_progress += own_time;
     }
 
     fn is_wanted(&self) -> bool {
-        self.setback.is_none() && !self.recall.get() && !self.common.is_stopped()
+        self.failure.is_none() && !self.is_revoked.get() && !self.common.is_stopped()
     }
 
-    /// A quota explains a few empty replies, and not any number.
-    fn is_excused(&self) -> bool {
-        self.throttles_in_vain <= THROTTLES_EXCUSED || self.common.goal.get().is_none()
-    }
-
-    /// By a broker's quota, after a reply of no use, or while a backlog builds.
+    /// When the next fetch may be sent, given quotas, the back-off and the backlog pause.
     fn held_until_us(&self, now_us: u64) -> u64 {
         let pause = self.common.pause_us.get().filter(|pause| pause.contains(&now_us));
         self.next_fetch_us.max(pause.map_or(0, |pause| pause.end))
     }
 
-    async fn sit_out(&mut self) {
+    async fn wait_until_fetch_allowed(&mut self) {
         let clock = self.common.clock;
         while self.is_wanted() && clock.now_us() < self.held_until_us(clock.now_us()) {
             sleep_until(
                 clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
             )
             .await;
-            if self.is_excused() && !self.is_doubting {
-                self.progressed = Instant::now();
+            if self.is_throttle_tolerated() && !self.is_backing_off {
+                self.last_progress = Instant::now();
             }
         }
     }
@@ -223,13 +144,15 @@ impl Fetcher {
             partition.asked = partition.is_unfinished(&self.common).then_some(partition.position);
         }
         let count = self.partitions.len();
-        let slots = (self.rotation..self.rotation + count).map(|slot| slot % count);
-        let asked = slots.filter_map(|slot| Some((slot, self.partitions[slot].asked?)));
-        self.first_asked = asked.clone().next().map_or(0, |(slot, _)| slot);
-        let entries = asked.map(|(slot, fetch_offset)| {
-            let (place, max_bytes) = (self.partitions[slot].place, plan.fetch_bytes);
-            let current_leader_epoch = self.leader_epochs[place];
-            (place, move |index| FetchPartition {
+        let local_indices =
+            (self.rotation..self.rotation + count).map(|local_index| local_index % count);
+        let asked = local_indices
+            .filter_map(|local_index| Some((local_index, self.partitions[local_index].asked?)));
+        self.first_asked = asked.clone().next().map_or(0, |(local_index, _)| local_index);
+        let entries = asked.map(|(local_index, fetch_offset)| {
+            let (slot, max_bytes) = (self.partitions[local_index].slot, plan.fetch_bytes);
+            let current_leader_epoch = self.leader_epochs[slot];
+            (slot, move |index| FetchPartition {
                 index,
                 current_leader_epoch,
                 fetch_offset,

@@ -1,52 +1,17 @@
-use std::hash::BuildHasher;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use linerate_ring::Slice;
-use linerate_storage::{PartitionId, ReadError, ReadLimit, Topic};
+use linerate_storage::{ReadError, ReadLimit, Topic};
 use linerate_wire::messages::*;
 use linerate_wire::{BatchBuilder, ErrorCode, RecordSet, RequestHeader};
-use rustc_hash::FxBuildHasher;
 
-use super::{Context, Step};
+use super::context::{Context, Step};
+use super::long_poll::{Interest, LongPoll, WAIT_MAX};
 use crate::metrics::Counter;
 
 const RECORD_BYTES_MAX: usize = 16 << 20;
-/// While readers that do not read have made memory short.
-const FRUGAL_BYTES_MAX: usize = 256 << 10;
-/// A waiting connection is not read, so this is also how long a vanished client lingers.
-const WAIT_MAX: Duration = Duration::from_secs(30);
-/// A fetch that waits for the disk looks again this often, in case its read was not queued.
-const DISK_RETRY: Duration = Duration::from_millis(100);
-
-/// A set of partitions that may hold a few too many. A long poll needs no entry in each of its
-/// partitions, and a false match costs only a second look.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Interest(u128);
-
-impl Interest {
-    pub(crate) const ALL: Self = Self(u128::MAX);
-
-    pub(crate) fn add(&mut self, partition: PartitionId) {
-        self.0 |= 1 << (FxBuildHasher.hash_one(partition) % u64::from(u128::BITS));
-    }
-
-    pub(crate) fn overlaps(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-}
-
-pub(crate) struct LongPoll {
-    pub(crate) interest: Interest,
-    pub(crate) awaits_disk: bool,
-    pub(crate) deadline: Instant,
-}
-
-impl LongPoll {
-    pub(super) fn for_disk(context: &Context<'_>) -> Self {
-        let deadline = (context.now + DISK_RETRY).min(context.received + WAIT_MAX);
-        Self { interest: Interest::default(), awaits_disk: true, deadline }
-    }
-}
+/// The limit on a fetch reply while slow readers have made memory short.
+const LOW_MEMORY_BYTES_MAX: usize = 256 << 10;
 
 pub(super) fn read_error(error: ReadError) -> ErrorCode {
     match error {
@@ -64,7 +29,8 @@ struct Gathered {
     interest: Interest,
     awaits_disk: bool,
     has_error: bool,
-    /// Each with the number of its partition in the request.
+    /// Empty batches that lead a reader past lost offsets, each with its partition's index in the
+    /// request.
     gaps: Vec<(usize, Vec<u8>)>,
     partitions: usize,
 }
@@ -81,7 +47,7 @@ pub(super) fn handle(
         context.replies.push(header, &response, Vec::new());
         return Step::Done;
     }
-    let limit = if context.is_frugal { FRUGAL_BYTES_MAX } else { RECORD_BYTES_MAX };
+    let limit = if context.is_low_memory { LOW_MEMORY_BYTES_MAX } else { RECORD_BYTES_MAX };
     let mut gathered =
         Gathered { bytes_max: size(request.max_bytes).min(limit), ..Default::default() };
     let catalog = context.catalog;
@@ -91,7 +57,7 @@ pub(super) fn handle(
         FetchedTopic { name: asked.name, partitions: partitions.collect() }
     });
     let mut response = FetchResponse { topics: topics.collect(), ..Default::default() };
-    // The last batch rarely fits exactly.
+    // Over half full counts as full, since the last batch rarely fits exactly.
     if gathered.bytes > size(request.min_bytes).max(gathered.bytes_max / 2) {
         context.store.read_ahead();
     } else {
@@ -102,11 +68,12 @@ pub(super) fn handle(
     let mut deadline =
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
-        // The records exist, so however impatient the client is, it should get some.
-        deadline = LongPoll::for_disk(context).deadline;
+        // The records exist, so wait for the disk even beyond the client's `max_wait_ms`.
+        deadline = LongPoll::for_disk(context.now, context.received).deadline;
     }
     let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
-    let is_cut_short = context.is_draining || (context.is_jammed && context.now > context.received);
+    let is_cut_short =
+        context.is_draining || (context.is_input_blocked && context.now > context.received);
     if !is_enough && !has_error && gaps.is_empty() && !is_cut_short && context.now < deadline {
         return Step::AwaitRecords(LongPoll { interest, awaits_disk, deadline });
     }
@@ -117,7 +84,7 @@ pub(super) fn handle(
         let (_, fetched) = partitions.find(|(at, _)| at == number).expect("they are in order");
         fetched.records = RecordSet::Inline(gap);
     }
-    if context.is_frugal {
+    if context.is_low_memory {
         context.replies.push_copied(header, &response, slices);
     } else {
         context.replies.push(header, &response, slices);

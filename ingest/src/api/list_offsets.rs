@@ -4,13 +4,14 @@ use linerate_storage::{PartitionId, ReadError, ReadLimit, TimeLookup};
 use linerate_wire::messages::*;
 use linerate_wire::{Batch, ErrorCode, RequestHeader};
 
-use super::fetch::{LongPoll, read_error};
-use super::{Context, Step};
+use super::context::{Context, Step};
+use super::fetch::read_error;
+use super::long_poll::LongPoll;
 
 /// An offset and its record's timestamp.
 type Found = (i64, i64);
 const NOTHING: Found = (-1, -1);
-/// Of the shard's time, for one request. Each lookup may expand a batch.
+/// The most time that one request's lookups may take. Each may decompress a batch.
 const LOOKUPS_MAX: Duration = Duration::from_secs(1);
 
 pub(super) fn handle(
@@ -50,7 +51,7 @@ pub(super) fn handle(
     });
     let response = ListOffsetsResponse { throttle_time_ms: 0, topics: topics.collect() };
     context.store.load_missing();
-    let poll = LongPoll::for_disk(context);
+    let poll = LongPoll::for_disk(context.now, context.received);
     if awaits_disk && context.now < poll.deadline && !context.is_draining {
         return Step::AwaitRecords(poll);
     }
@@ -74,7 +75,7 @@ fn first_record_from(
     let bytes = Vec::from_iter(slices.iter().map(|slice| &**slice)).concat();
     let Ok(batch) = Batch::take(&mut &bytes[..]) else { return Ok(None) };
     let mut found = None;
-    let walk = context.effort.spend(bytes.len(), || {
+    let walk = context.decompression_budget.spend(bytes.len(), || {
         batch.for_each_record(|record| {
             let time = batch.base_timestamp().saturating_add(record.timestamp_delta);
             found = found.or((time >= timestamp).then_some((offset + record.offset_delta, time)));

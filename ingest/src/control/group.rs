@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::{Caller, Outbox};
+use super::outbox::{Caller, Outbox};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 enum Phase {
@@ -33,11 +33,11 @@ struct Member {
     client_host: String,
     session_timeout: Duration,
     rebalance_timeout: Duration,
-    /// With its metadata, in order of preference.
+    /// Each protocol's name and metadata, in order of preference.
     protocols: Vec<(String, Vec<u8>)>,
     assignment: Vec<u8>,
     last_heard: Instant,
-    /// Its join or its sync, whichever the phase is waiting to answer.
+    /// Its JoinGroup or SyncGroup request, while that waits for an answer.
     waiting: Option<Caller>,
 }
 
@@ -68,7 +68,7 @@ impl Group {
         self.members.len()
     }
 
-    /// What its members' requests have left in memory.
+    /// The memory that its members' metadata and assignments take.
     pub(super) fn bytes(&self) -> usize {
         let protocols = |member: &Member| {
             member
@@ -98,8 +98,8 @@ impl Group {
         self.members.get_mut(id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
     }
 
-    /// A member of this generation, which counts as a sign of life.
-    fn hear(
+    /// Renews a member's session, and checks that it is of the current generation.
+    fn note_heartbeat(
         &mut self,
         id: &str,
         instance_id: Option<&str>,
@@ -208,7 +208,7 @@ impl Group {
         generation: i32,
         now: Instant,
     ) -> Result<(), ErrorCode> {
-        self.hear(id, instance_id, generation, now)?;
+        self.note_heartbeat(id, instance_id, generation, now)?;
         if matches!(self.phase, Phase::Joining { .. }) {
             Err(ErrorCode::REBALANCE_IN_PROGRESS)
         } else {
@@ -216,13 +216,13 @@ impl Group {
         }
     }
 
-    /// Members commit on their way into a rebalance, but not before they have their new share.
+    /// Members may commit while they rejoin, but not while they wait for their new assignment.
     pub(super) fn permit_commit(
         &mut self,
         request: &OffsetCommitRequest<'_>,
         now: Instant,
     ) -> Result<(), ErrorCode> {
-        self.hear(request.member_id, request.instance_id, request.generation, now)?;
+        self.note_heartbeat(request.member_id, request.instance_id, request.generation, now)?;
         if matches!(self.phase, Phase::Syncing { .. }) {
             Err(ErrorCode::REBALANCE_IN_PROGRESS)
         } else {
@@ -230,7 +230,7 @@ impl Group {
         }
     }
 
-    /// An operator names a static member by its instance alone.
+    /// An admin client may name a static member by its instance id alone.
     pub(super) fn leave(
         &mut self,
         leaving: &LeavingMember<'_>,
@@ -240,7 +240,7 @@ impl Group {
         let holder = self.holder_of(leaving.instance_id).filter(|_| leaving.member_id.is_empty());
         let id = holder.map_or(leaving.member_id, String::as_str).to_owned();
         self.member(&id, leaving.instance_id)?;
-        self.go_on_without(&[id], now, outbox);
+        self.remove_and_rebalance(&[id], now, outbox);
         Ok(())
     }
 
@@ -255,11 +255,11 @@ impl Group {
             self.members.iter().filter(|(_, member)| is_gone(member)).map(|(id, _)| id.clone()),
         );
         if !gone.is_empty() {
-            self.go_on_without(&gone, now, outbox);
+            self.remove_and_rebalance(&gone, now, outbox);
         }
     }
 
-    fn go_on_without(&mut self, ids: &[String], now: Instant, outbox: &mut Outbox) {
+    fn remove_and_rebalance(&mut self, ids: &[String], now: Instant, outbox: &mut Outbox) {
         ids.iter().for_each(|id| self.remove(id, ErrorCode::UNKNOWN_MEMBER_ID, outbox));
         self.begin_rebalance(now, outbox);
         self.finish_joining(now, outbox);
@@ -278,7 +278,8 @@ impl Group {
         }
     }
 
-    /// Their sessions start afresh, since they could not send heartbeats while they waited.
+    /// Fails the waiting requests. Those members' sessions are renewed, since they could not send
+    /// heartbeats while they waited.
     pub(super) fn refuse_waiting(&mut self, error: ErrorCode, now: Instant, outbox: &mut Outbox) {
         for member in self.members.values_mut() {
             if let Some(caller) = member.waiting.take() {

@@ -6,8 +6,13 @@ use linerate_storage::Topic;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::{Caller, Controller, NO_TRANSACTIONS, Outbox};
-use crate::CLUSTER_ID;
+use super::controller::Controller;
+use super::outbox::{Caller, Outbox};
+use crate::cluster::CLUSTER_ID;
+
+/// The answer to transactional requests. Of the errors that they may get, clients do not retry this
+/// one.
+pub(super) const NO_TRANSACTIONS: ErrorCode = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
 
 impl Controller {
     fn broker<'a>(&self, shard: usize, host: &'a str) -> BrokerMetadata<'a> {

@@ -1,10 +1,9 @@
 //! A shard: one pinned thread, one ring, and a loop of turns.
 
-mod budget;
-mod connection;
-mod input;
 mod pressure;
-mod replies;
+mod relief;
+mod serve;
+mod state;
 mod waits;
 
 use std::collections::VecDeque;
@@ -13,101 +12,61 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use budget::Budget;
-use connection::Connection;
 use crossbeam_channel::{Receiver, Sender};
-use linerate_ring::{Completion, Fd, Op, Returned, Ring};
-use linerate_storage::{Catalog, Directory, Event, Files, Share, Store, Ticket};
+use linerate_ring::{Completion, Op, Returned, Ring};
+use linerate_storage::{Directory, Event, Files, RecoveredShard, Store};
 use pressure::Pressure;
-pub(crate) use replies::Replies;
 use rustix::net::Shutdown;
 use slotmap::SlotMap;
+pub(crate) use state::Shard;
+use state::Token;
 use waits::Waits;
 
 use crate::api::{Interest, Waiter};
 use crate::cluster::Cluster;
+use crate::connection::{Budget, ConnectionId};
 use crate::control::{Answer, Job};
+use crate::error::ServerError;
 use crate::metrics::Counter;
-use crate::server::ServerError;
 
-/// For requests that are incomplete or waiting.
+/// Memory for requests that are incomplete or waiting.
 const REQUEST_BUDGET_BYTES: usize = 32 << 20;
-/// For replies that are being sent, apart from the records in them.
+/// Memory for replies that are being sent, apart from the records in them.
 const REPLY_BUDGET_BYTES: usize = 32 << 20;
 const ACCEPTS_IN_FLIGHT: usize = 16;
 const TICK: Duration = Duration::from_millis(100);
 /// How long a stopping server waits for clients to take their replies.
 const DRAIN_MAX: Duration = Duration::from_secs(5);
 
-slotmap::new_key_type! {
-    /// Never names a later connection, so a late completion finds nobody.
-    pub(crate) struct ConnectionId;
-}
-
-pub(crate) enum Token {
-    Accept,
-    Bell,
-    Socket(ConnectionId),
-    Disk(Ticket),
-}
-
 /// What a shard is made from, on its own thread.
 pub(crate) struct ShardParts {
     pub(crate) index: usize,
     pub(crate) core: usize,
     pub(crate) listener: socket2::Socket,
-    pub(crate) share: Share,
+    pub(crate) recovered: RecoveredShard,
     pub(crate) directory: Arc<Directory>,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) jobs: Sender<Job>,
     pub(crate) answers: Receiver<Answer>,
 }
 
-pub(crate) struct Shard {
-    index: usize,
-    cluster: Arc<Cluster>,
-    catalog: Arc<Catalog>,
-    catalog_version: u64,
-    jobs: Sender<Job>,
-    answers: Receiver<Answer>,
-    ring: Ring<Token>,
-    listener: Fd,
-    bell: Fd,
-    /// Accepts to start at the next tick. One that failed would fail again at once.
-    accepts_due: usize,
-    files: Files,
-    store: Store<Waiter>,
-    connections: SlotMap<ConnectionId, Connection>,
-    /// To be driven in this turn: one entry for each completion or event.
-    ready: Vec<ConnectionId>,
-    waits: Waits,
-    /// Oldest first. Some may have spoken or gone since the last tick.
-    newcomers: VecDeque<ConnectionId>,
-    pressure: Pressure,
-    request_budget: Budget,
-    reply_budget: Budget,
-    now: Instant,
-    tick: u64,
-    next_tick: Instant,
-    is_draining: bool,
-}
-
 impl Shard {
     pub(crate) fn new(parts: ShardParts, ring: Ring<Token>) -> Result<Self, ServerError> {
-        let ShardParts { index, core, listener, share, directory, cluster, jobs, answers } = parts;
+        let ShardParts { index, core, listener, recovered, directory, cluster, jobs, answers } =
+            parts;
         // In this order, since `pin_workers` also refuses a number that no CPU set can hold.
         if ring.pin_workers(core).is_err()
             || !core_affinity::set_for_current(core_affinity::CoreId { id: core })
         {
             return Err(ServerError::Core(core));
         }
-        let store = Store::new(share)?;
+        let store = Store::new(recovered)?;
         store.prefault();
         Ok(Self {
             index,
             catalog_version: cluster.catalog_version(),
             catalog: cluster.catalog(),
-            bell: Rc::new(cluster.bells[index].0.try_clone()?),
+            wakeup: Rc::new(cluster.wakeups[index].0.try_clone()?),
             cluster,
             jobs,
             answers,
@@ -119,7 +78,7 @@ impl Shard {
             connections: SlotMap::with_key(),
             ready: Vec::new(),
             waits: Waits::default(),
-            newcomers: VecDeque::new(),
+            new_connections: VecDeque::new(),
             pressure: Pressure::new(),
             request_budget: Budget::new(REQUEST_BUDGET_BYTES),
             reply_budget: Budget::new(REPLY_BUDGET_BYTES),
@@ -131,7 +90,7 @@ impl Shard {
     }
 
     pub(crate) fn run(mut self) -> Result<(), ServerError> {
-        self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+        self.ring.submit(Token::Wakeup, Op::Poll { source: Rc::clone(&self.wakeup) });
         while !self.cluster.is_stopping.load(Ordering::Relaxed) {
             self.turn();
         }
@@ -158,7 +117,7 @@ impl Shard {
     }
 
     fn turn(&mut self) {
-        self.ring.enter(self.patience());
+        self.ring.enter(self.wait_timeout());
         self.now = Instant::now();
         while let Some(completion) = self.ring.reap() {
             self.complete(completion);
@@ -172,13 +131,13 @@ impl Shard {
         }
         self.resume_in_order(|waits| &mut waits.disk);
         self.resume_in_order(|waits| &mut waits.memory);
-        // What one waits for says nothing of the next.
+        // These wait for different things, so at each tick all are tried, and not only the first.
         if is_tick {
             std::mem::take(&mut self.waits.room).into_iter().for_each(|id| self.resume(id));
         } else {
             self.resume_in_order(|waits| &mut waits.room);
         }
-        self.resume_costly();
+        self.resume_throttled();
         for id in self.waits.take_due_polls(self.now) {
             self.resume(id);
         }
@@ -189,7 +148,7 @@ impl Shard {
         self.listen();
     }
 
-    fn patience(&self) -> Duration {
+    fn wait_timeout(&self) -> Duration {
         let can_listen = !self.waits.receive_buffer.is_empty() && self.ring.receive_buffers() > 0;
         if can_listen || !self.ready.is_empty() || self.waits.has_loaded {
             return Duration::ZERO;
@@ -198,8 +157,11 @@ impl Shard {
             .waits
             .next_deadline()
             .map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
-        let rested = (!self.waits.costly.is_empty()).then(|| self.pressure.rested());
-        rested.map_or(deadline, |rested| rested.min(deadline)).saturating_duration_since(self.now)
+        let throttled_until =
+            (!self.waits.throttled.is_empty()).then(|| self.pressure.throttled_until());
+        throttled_until
+            .map_or(deadline, |throttled_until| throttled_until.min(deadline))
+            .saturating_duration_since(self.now)
     }
 
     fn complete(&mut self, Completion { token, result, returned }: Completion<Token>) {
@@ -214,9 +176,9 @@ impl Shard {
                 self.accept();
             }
             (Token::Accept, _) => self.accepts_due += 1,
-            (Token::Bell, _) => {
-                self.cluster.bells[self.index].silence();
-                self.ring.submit(Token::Bell, Op::Poll { source: Rc::clone(&self.bell) });
+            (Token::Wakeup, _) => {
+                self.cluster.wakeups[self.index].clear();
+                self.ring.submit(Token::Wakeup, Op::Poll { source: Rc::clone(&self.wakeup) });
                 while let Ok(answer) = self.answers.try_recv() {
                     self.answered(answer);
                 }
@@ -267,7 +229,7 @@ impl Shard {
         for _ in 0..std::mem::take(&mut self.accepts_due) {
             self.accept();
         }
-        self.relieve();
+        self.relieve_pressure();
     }
 
     /// Resumes a queue's connections up to the first that has to wait again, which stays first.

@@ -1,4 +1,5 @@
-//! What both sides agree on: a batch is a CRC and its records, and a reply says nothing more.
+//! The protocol between the two sides: a batch is a CRC and its records, and a reply has no
+//! content.
 
 use std::io;
 use std::net::TcpStream;
@@ -25,10 +26,10 @@ pub(super) fn watch(streams: &[TcpStream]) -> io::Result<OwnedFd> {
 pub(super) fn wait(
     poller: &OwnedFd,
     ready: &mut Vec<epoll::Event>,
-    patience: Duration,
+    timeout: Duration,
 ) -> io::Result<()> {
     ready.clear();
-    let timeout = patience.try_into().ok();
+    let timeout = timeout.try_into().ok();
     match epoll::wait(poller, rustix::buffer::spare_capacity(ready), timeout.as_ref()) {
         Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
         Err(errno) => Err(errno.into()),

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use memmap2::MmapMut;
 
 use super::exchange::{BATCH_BYTES, CRC_BYTES, REPLY_BYTES, checksum, wait, watch};
-use crate::disk::{BLOCK_BYTES, lay_out};
+use crate::disk::{BLOCK_BYTES, prefill};
 
 /// Each has a thread that writes it.
 const BUFFERS: usize = 8;
@@ -29,7 +29,7 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn prepare(file: File, length: Duration) -> io::Result<Self> {
-        let (memory, bytes) = lay_out(&file, length)?;
+        let (memory, bytes) = prefill(&file, length)?;
         file.sync_data().map(|()| Self { file, bytes, memory })
     }
 }
@@ -41,7 +41,7 @@ struct Buffer<'a> {
     position: u64,
 }
 
-/// Until the other side closes its connections.
+/// Receives and writes batches until the sender closes its connections.
 pub(super) fn run(streams: Vec<TcpStream>, mut log: Log) -> io::Result<()> {
     let (fill, filled) = crossbeam_channel::bounded(BUFFERS);
     let (free, freed) = crossbeam_channel::bounded(BUFFERS);

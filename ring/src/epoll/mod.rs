@@ -16,9 +16,9 @@ use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, Event, EventData, EventFlags};
 use rustix::io::Errno;
 use slab::Slab;
-use socket_calls::{Attempt, Direction, attempt};
+use socket_calls::{Attempt, attempt};
 
-use crate::op::{Completion, Fd, InFlight, Op};
+use crate::op::{Completion, Direction, Fd, InFlight, Op};
 use crate::provided::{Lease, Provided};
 
 /// Few, so that what is received is still in the CPU's cache when it is handled.
@@ -31,11 +31,11 @@ const ENDED: EventFlags = EventFlags::RDHUP.union(EventFlags::HUP).union(EventFl
 /// finds that it no longer holds.
 #[derive(Default)]
 struct Watched {
-    /// Tells it from an earlier descriptor of the same number.
+    /// Distinguishes it from an earlier descriptor with the same number.
     source: Weak<OwnedFd>,
     /// By direction.
     is_blocked: [bool; 2],
-    /// No event follows the end, which a short read may have left unread.
+    /// The peer has closed. No event follows that, so a short read must no longer count as blocked.
     has_ended: bool,
     /// The slots of the operations that wait, by direction.
     waiting: [VecDeque<usize>; 2],
@@ -52,7 +52,7 @@ pub(crate) struct Epoll<T> {
     queued: VecDeque<usize>,
     /// By descriptor number.
     watched: Vec<Watched>,
-    /// With a result as io_uring gives it.
+    /// Finished slots, each with its result in io_uring's form.
     completed: VecDeque<(usize, i32, Option<Lease>)>,
     held: Cell<Option<OwnedFd>>,
 }
@@ -93,12 +93,12 @@ impl<T> Epoll<T> {
         self.queued.push_back(self.in_flight.insert(in_flight));
     }
 
-    pub(crate) fn enter(&mut self, patience: Duration) {
+    pub(crate) fn enter(&mut self, timeout: Duration) {
         while let Some(slot) = self.queued.pop_front() {
             self.start(slot);
         }
-        let patience = if self.completed.is_empty() { patience } else { Duration::ZERO };
-        let timeout = patience.min(Duration::from_millis(i32::MAX as u64)).try_into().ok();
+        let timeout = if self.completed.is_empty() { timeout } else { Duration::ZERO };
+        let timeout = timeout.min(Duration::from_millis(i32::MAX as u64)).try_into().ok();
         match epoll::wait(&self.epoll, spare_capacity(&mut self.events), timeout.as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(errno) => panic!("epoll_wait failed: {errno}"),
@@ -122,7 +122,7 @@ impl<T> Epoll<T> {
 
     fn start(&mut self, slot: usize) {
         let op = &mut self.in_flight[slot].op;
-        let Some((source, direction)) = socket_calls::source_of(op) else {
+        let Some((source, direction)) = op.polled_source() else {
             // SAFETY: the slot keeps `op` until its result is collected, or the threads have ended.
             return unsafe { self.disk.start(slot, op) };
         };
@@ -136,7 +136,7 @@ impl<T> Epoll<T> {
         }
     }
 
-    /// Returns its number.
+    /// Adds `source` to epoll if it is new, and returns its descriptor number.
     fn watch(&mut self, source: &Fd, is_listener: bool) -> Result<usize, Errno> {
         let number = source.as_raw_fd() as usize;
         if self.watched.len() <= number {

@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut};
 use linerate_wire::{BATCH_PREFIX_BYTES, Batch};
 
-use super::{CRC_BYTES, crc};
+use super::checksum::{CRC_BYTES, crc};
 use crate::ids::PartitionKey;
 
 pub(crate) const ENTRY_HEADER_BYTES: usize = 32;
@@ -58,11 +58,12 @@ impl EntryHeader {
         ] {
             out.put_u32_le(field);
         }
-        check.copy_from_slice(&placed_crc(fields, salt, position));
+        check.copy_from_slice(&positional_crc(fields, salt, position));
         bytes
     }
 
-    /// A cheap test for a search, by the kind.
+    /// Whether `bytes` start with a valid kind. It is a cheap first test when searching for a
+    /// header.
     pub(crate) fn may_start(bytes: &[u8]) -> bool {
         matches!(bytes, [1..=3, 0, 0, 0, ..])
     }
@@ -70,7 +71,7 @@ impl EntryHeader {
     /// Succeeds only for a header that was written at this position in this use of the file.
     pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
         let (mut fields, check) = bytes.get(..ENTRY_HEADER_BYTES)?.split_at(FIELD_BYTES);
-        if check != placed_crc(fields, salt, position) {
+        if check != positional_crc(fields, salt, position) {
             return None;
         }
         let kind = fields.get_u32_le();
@@ -97,20 +98,20 @@ impl EntryHeader {
             .or_else(|| (0..8 * ENTRY_HEADER_BYTES).find_map(with_flip))
     }
 
-    /// Also gives a salt under which it decodes. If the header is sound, that salt yields the
-    /// same checksums as the one that it was written with.
+    /// Decodes a header whose salt is unknown, and derives a salt from its checksum. If the header
+    /// is sound, that salt yields the same checksums as the one that it was written with.
     pub(crate) fn decode_with_any_salt(bytes: &[u8], position: u32) -> Option<(Self, u64)> {
         let bytes = bytes.get(..ENTRY_HEADER_BYTES).filter(|bytes| Self::may_start(bytes))?;
         let (fields, mut check) = bytes.split_at(FIELD_BYTES);
-        // A CRC can be run backwards, to the state that it was in before some bytes. Run over a
-        // salt of 0, it misses its true start, all ones, by the low half of a salt that fits.
+        // A CRC can be run backwards to its starting state. With a salt of 0 in the input, that
+        // state differs from the true start, all ones, by exactly the low half of a salt that fits.
         let covered = [&[0; 8][..], &position.to_le_bytes(), fields].concat();
         let state = covered.iter().rev().fold(!check.get_u32_le(), crc_step_back);
         let salt = u64::from(!state);
         Self::decode(bytes, salt, position).map(|header| (header, salt))
     }
 
-    pub(crate) fn vouches_for(&self, mut body: &[u8]) -> bool {
+    pub(crate) fn matches_body(&self, mut body: &[u8]) -> bool {
         body.len() == self.body_bytes as usize
             && match self.kind {
                 Kind::Batch => {
@@ -132,7 +133,7 @@ fn crc_step_back(state: u32, byte: &u8) -> u32 {
     (0..8).fold(state, bit_back) ^ u32::from(*byte)
 }
 
-pub(super) fn placed_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
+pub(super) fn positional_crc(fields: &[u8], salt: u64, position: u32) -> [u8; CRC_BYTES] {
     let mut covered = [0; 12 + FIELD_BYTES];
     let mut out = &mut covered[..];
     out.put_u64_le(salt);

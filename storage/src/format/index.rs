@@ -3,7 +3,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::ENTRY_HEADER_BYTES;
+use super::entry::ENTRY_HEADER_BYTES;
 use crate::ids::PartitionKey;
 
 /// Equal to an entry header, so rows in a block-aligned entry never straddle a page.
@@ -21,7 +21,7 @@ pub(crate) struct Row {
     pub(crate) base_offset: i64,
     pub(crate) end_offset: i64,
     pub(crate) max_timestamp: i64,
-    /// Of the entry's header.
+    /// Where the entry's header lies in the segment.
     pub(crate) position: u32,
     pub(crate) batch_bytes: u32,
 }

@@ -1,10 +1,10 @@
-//! The last bytes of a write's padding, which say how far the lane had come. A checkpoint says
-//! the same up to a second later.
+//! The last bytes of a write's padding, which record how far the lane was written and synced. A
+//! checkpoint records the same, but up to a second later.
 
 use bytes::{Buf, BufMut};
 
-use super::CRC_BYTES;
-use super::entry::placed_crc;
+use super::checksum::CRC_BYTES;
+use super::entry::positional_crc;
 use crate::ids::LanePosition;
 
 pub(crate) const TRAILER_BYTES: usize = 32;
@@ -12,7 +12,7 @@ pub(crate) const TRAILER_BYTES: usize = 32;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Trailer {
     pub(crate) epoch: u32,
-    /// The one that it lies in.
+    /// The segment that it lies in.
     pub(crate) segment: u64,
     /// The end of this write's last entry, if all earlier writes had completed. Otherwise 0.
     pub(crate) written: u32,
@@ -30,13 +30,13 @@ impl Trailer {
         out.put_u32_le(self.written);
         out.put_u64_le(self.durable.segment);
         out.put_u32_le(self.durable.position);
-        check.copy_from_slice(&placed_crc(fields, !salt, position));
+        check.copy_from_slice(&positional_crc(fields, !salt, position));
         bytes
     }
 
     pub(crate) fn decode(bytes: &[u8], salt: u64, position: u32) -> Option<Self> {
         let (mut fields, check) = bytes.get(..TRAILER_BYTES)?.split_at(TRAILER_BYTES - CRC_BYTES);
-        (check == placed_crc(fields, !salt, position)).then(|| Self {
+        (check == positional_crc(fields, !salt, position)).then(|| Self {
             epoch: fields.get_u32_le(),
             segment: fields.get_u64_le(),
             written: fields.get_u32_le(),

@@ -11,7 +11,8 @@ use std::collections::VecDeque;
 use std::io;
 
 use crate::cache::Cache;
-use crate::disk::{Action, FileName, Reply};
+use crate::disk::{Action, Reply};
+use crate::file_name::FileName;
 use crate::format::{Checkpoint, SmallFiles, Snapshot};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};
@@ -21,7 +22,7 @@ use crate::spares::SegmentFile;
 pub(crate) const SLOTS: u8 = 3;
 const INTERVAL_MS: u64 = 1000;
 
-/// How far a lane has come.
+/// The progress of a lane, as a checkpoint records it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Marks {
     pub(crate) first_segment: u64,
@@ -61,7 +62,7 @@ pub(crate) struct Checkpointer {
     retired: VecDeque<(u64, SegmentFile)>,
     /// The first segment that a synced checkpoint must name, under each of the two rules.
     first_before_reuse: u64,
-    first_before_promise: u64,
+    first_before_durable_ack: u64,
 }
 
 impl Checkpointer {
@@ -92,7 +93,7 @@ impl Checkpointer {
             attempt: None,
             retired: VecDeque::new(),
             first_before_reuse: 0,
-            first_before_promise: 0,
+            first_before_durable_ack: 0,
         }
     }
 
@@ -100,31 +101,32 @@ impl Checkpointer {
         self.epoch
     }
 
-    /// `promised` is as far as records are, or are about to be, called durable.
-    pub(crate) fn retire(&mut self, segment: u64, file: SegmentFile, promised: LanePosition) {
+    /// Queues a segment's file for reuse. `durable` includes what a sync in flight will make
+    /// durable.
+    pub(crate) fn retire(&mut self, segment: u64, file: SegmentFile, durable: LanePosition) {
         self.retired.push_back((segment, file));
-        if promised > LanePosition::start_of(segment) {
+        if durable > LanePosition::start_of(segment) {
             self.first_before_reuse = segment + 1;
         }
-        if promised < LanePosition::start_of(segment + 1) {
-            self.first_before_promise = segment + 1;
+        if durable < LanePosition::start_of(segment + 1) {
+            self.first_before_durable_ack = segment + 1;
         }
     }
 
-    pub(crate) fn permits_promises(&self) -> bool {
-        self.synced.marks.first_segment >= self.first_before_promise
+    pub(crate) fn permits_durable_acks(&self) -> bool {
+        self.synced.marks.first_segment >= self.first_before_durable_ack
     }
 
     pub(crate) fn has_synced(&self, marks: Marks) -> bool {
         self.attempt.is_none() && self.synced.marks == marks
     }
 
-    /// A stop leaves two alike, so that damage to one costs nothing.
+    /// An orderly stop syncs the same checkpoint twice, so that damage to one copy loses nothing.
     pub(crate) fn has_synced_twice(&self, marks: Marks) -> bool {
         self.has_synced(marks) && self.has_copy
     }
 
-    /// Starts a checkpoint if one is due. `needs_sync` is the lane's own wish for a synced one.
+    /// Starts a checkpoint if one is due. `needs_sync` forces one, and has it synced.
     pub(crate) fn consider(
         &mut self,
         marks: Marks,

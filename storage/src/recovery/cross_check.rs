@@ -1,12 +1,12 @@
-//! The catalog against the checkpoints and the log. A catalog can be whole and still be out of
-//! date, or another directory's.
+//! Checks the catalog against the checkpoints and the log. A catalog can be intact and still be out
+//! of date, or another directory's.
 
 use std::cmp;
 use std::collections::{BTreeMap, BTreeSet};
 
 use linerate_ring::PagePool;
 
-use super::lane::{Reading, RecoveredLane};
+use super::lane::LaneReader;
 use super::survey::survey;
 use crate::catalog::{Catalog, Topic};
 use crate::catalog_file::CATALOG_FILE;
@@ -16,10 +16,11 @@ use crate::folder::Folder;
 use crate::format::SmallFiles;
 use crate::group_offsets::GroupOffsets;
 use crate::ids::PartitionId;
+use crate::lane::RecoveredLane;
 
 /// Fails if the lane was written under a newer catalog, or another one.
-pub(super) fn check_catalog(reading: &Reading, lane: &RecoveredLane) -> Result<(), StorageError> {
-    let Reading { catalog, topics, small_files: now, .. } = reading;
+pub(super) fn check_catalog(reader: &LaneReader, lane: &RecoveredLane) -> Result<(), StorageError> {
+    let LaneReader { catalog, topics, small_files: now, .. } = reader;
     let then = lane.checkpoint.small_files;
     let misplaced = partitions_of(lane).filter_map(|partition| {
         let topic = topics.get(&partition.key.topic)?;
@@ -56,8 +57,8 @@ fn partitions_of(lane: &RecoveredLane) -> impl Iterator<Item = PartitionId> {
     lane.log.partitions.keys().map(|key| PartitionId { lane: lane.number, key: *key })
 }
 
-/// A catalog that agrees with the log. It has those of `salvaged`'s topics that do, and any other
-/// topic with records as `recovered-` and its id. It changes nothing.
+/// Builds a catalog that agrees with the log. It keeps the topics of `salvaged` that agree, and
+/// names any other topic with records `recovered-` and its id. It writes nothing.
 pub fn rebuild_catalog(
     disk: &mut impl Disk,
     folder: &impl Folder,
@@ -65,12 +66,12 @@ pub fn rebuild_catalog(
     boot: u64,
 ) -> Result<Catalog, StorageError> {
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
-    let (reading, survey) =
-        (Reading::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
+    let (reader, survey) =
+        (LaneReader::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
     let (lane_count, mut newest) = (survey.lane_count(), SmallFiles::default());
     let (mut stored, mut live) = (BTreeMap::<u32, Vec<PartitionId>>::new(), BTreeSet::new());
     for (number, files) in survey.lanes {
-        let lane = reading.lane(disk, number, files)?;
+        let lane = reader.lane(disk, number, files)?;
         newest = cmp::max_by_key(newest, lane.checkpoint.small_files, |seen| seen.catalog_revision);
         live.extend(lane.checkpoint.snapshot.topics());
         partitions_of(&lane).for_each(|id| stored.entry(id.key.topic).or_default().push(id));

@@ -3,7 +3,7 @@
 
 use linerate_ring::PagePool;
 
-use super::segment::{Promise, scan};
+use super::segment::{ScanBounds, scan};
 use super::trailers::LastTrailer;
 use super::window::Window;
 use crate::disk::Disk;
@@ -13,7 +13,8 @@ use crate::ids::PartitionKey;
 use crate::lane::log::Log;
 use crate::spares::SegmentFile;
 
-/// Beside its own, a file may hold stale entries, damaged ones, and those of a misdirected write.
+/// The most salts tried for one file. Beside its own entries, it may hold stale ones, damaged ones,
+/// and those of a misdirected write.
 const SALTS_MAX: usize = 8;
 /// A file that starts with this many zeros is a spare that was never written.
 const SPARE_ZEROS: usize = 64 << 10;
@@ -23,11 +24,11 @@ pub(super) struct Headerless {
     pub(super) file: SegmentFile,
     pub(super) salt: u64,
     pub(super) last_trailer: Option<LastTrailer>,
-    /// Of each partition in it.
+    /// The first offset of each partition in the file.
     pub(super) first_offsets: Vec<(PartitionKey, i64)>,
     pub(super) batches: usize,
-    /// A write that was lost leaves zeros or an older header, and never this.
-    pub(super) is_garbled: bool,
+    /// The header is neither valid nor zeros. A lost write cannot cause that, so it is damage.
+    pub(super) is_header_corrupt: bool,
 }
 
 impl Headerless {
@@ -42,7 +43,7 @@ impl Headerless {
         }
         window.expect_sequential_reads();
         let header = window.get(0, SEGMENT_HEADER_BYTES)?;
-        let is_garbled = !is_zero(header) && SegmentHeader::decode(header).is_none();
+        let is_header_corrupt = !is_zero(header) && SegmentHeader::decode(header).is_none();
         let stored_salts = SegmentHeader::salts_within_one_bit(header);
         let mut readings = Vec::new();
         for Candidate { salt, position, entries } in candidates(&mut window, file.bytes as usize)? {
@@ -55,7 +56,7 @@ impl Headerless {
             }
             let mut log = Log::default();
             log.add_segment(file, salt);
-            scan(&mut window, &mut log, Promise { until: u32::MAX, ..Promise::default() })?;
+            scan(&mut window, &mut log, ScanBounds { until: u32::MAX, ..ScanBounds::default() })?;
             let spans = || {
                 let partitions = log.partitions.iter();
                 partitions.filter_map(|(key, partition)| Some((*key, partition.spans.front()?)))
@@ -66,7 +67,7 @@ impl Headerless {
                 last_trailer,
                 first_offsets: spans().map(|(key, span)| (key, span.offsets.start)).collect(),
                 batches: spans().map(|(_, span)| span.rows.len()).sum(),
-                is_garbled,
+                is_header_corrupt,
             });
         }
         Ok(readings)
@@ -111,7 +112,7 @@ fn candidates(
         match found {
             Some((header, salt))
                 if header.body_bytes > 0
-                    && header.vouches_for(window.get(body_start, header.body_bytes as usize)?) =>
+                    && header.matches_body(window.get(body_start, header.body_bytes as usize)?) =>
             {
                 match salts.iter_mut().find(|known| known.salt == salt) {
                     Some(known) => known.entries += 1,

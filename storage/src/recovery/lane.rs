@@ -1,57 +1,32 @@
-//! Reads and judges one lane, and changes nothing.
+//! Reads one lane and finds its end and any damage. It writes nothing.
 
 use linerate_ring::{PAGE_BYTES, PagePool};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::segment::{self, Ending, Promise};
+use super::segment::{self, Ending, ScanBounds};
 use super::survey::LaneFiles;
 use super::trailers::LastTrailer;
 use super::window::Window;
 use crate::catalog::{Catalog, Topic};
-use crate::disk::{Disk, FileName};
+use crate::disk::Disk;
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::format::{
-    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SmallFiles, Stretch,
+    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SegmentRange, SmallFiles,
 };
 use crate::ids::{LanePosition, PartitionKey};
-use crate::lane::log::{Health, Log, Partition};
+use crate::lane::log::{Log, Partition};
+use crate::lane::{RecoveredLane, Tail};
 use crate::spares::SegmentFile;
 
 /// How far beyond the end of a log whole entries are looked for, since a full page has no trailer.
 const LOOK_AHEAD_BYTES: u32 = 2 * PAGE_BYTES as u32;
 
-pub(crate) struct RecoveredLane {
-    pub(crate) number: u32,
-    pub(crate) log: Log,
-    /// Its `written` is the end of the log.
-    pub(crate) checkpoint: Checkpoint,
-    pub(crate) slot: u8,
-    /// The slots that have a file.
-    pub(crate) slots: Vec<u8>,
-    pub(crate) tail: Tail,
-    /// Apart from what has been set aside.
-    pub(crate) damage: Vec<Stretch>,
-    /// Headers that would serve in place of damaged ones.
-    pub(crate) rebuilt_headers: Vec<(FileName, SegmentHeader)>,
-    /// What a crash can explain, and the operator should hear of all the same.
-    pub(crate) notes: Vec<String>,
-    damaged_ends: Vec<(PartitionKey, i64)>,
-    has_entries_beyond_end: bool,
-}
-
-#[derive(Default)]
-pub(crate) struct Tail {
-    /// The open segment's last page, as far as it is filled.
-    pub(crate) page: Vec<u8>,
-    pub(crate) next_ordinal: u32,
-    pub(crate) last_table: u32,
-}
-
-pub(super) struct Reading<'a> {
+pub(super) struct LaneReader<'a> {
     pool: &'a PagePool,
     pub(super) catalog: &'a Catalog,
     pub(super) topics: FxHashMap<u32, &'a Topic>,
-    /// As of `catalog`.
+    /// The revision and checksum of `catalog`.
     pub(super) small_files: SmallFiles,
     boot: u64,
     now_ms: u64,
@@ -59,13 +34,13 @@ pub(super) struct Reading<'a> {
     pub(super) is_thorough: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> LaneReader<'a> {
     pub(super) fn new(pool: &'a PagePool, catalog: &'a Catalog, boot: u64, now_ms: u64) -> Self {
         let (topics, small_files) = (catalog.by_id(), SmallFiles::default().with_catalog(catalog));
         Self { pool, catalog, topics, small_files, boot, now_ms, is_thorough: false }
     }
 
-    /// With whatever topics it holds, deleted or not.
+    /// Reads one lane, including the records of deleted topics.
     pub(super) fn lane(
         &self,
         disk: &mut impl Disk,
@@ -156,7 +131,7 @@ impl<'a> Reading<'a> {
         has_unlisted
     }
 
-    /// The newest of those that were written since the checkpoint's start of the server.
+    /// The newest trailer whose epoch is not older than the checkpoint's.
     fn last_trailer(
         &self,
         disk: &mut impl Disk,
@@ -181,19 +156,20 @@ impl<'a> Reading<'a> {
             }
         }
         let headerless = files.headerless.iter().filter_map(|reading| reading.last_trailer);
-        Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::place))
+        Ok(headerless.filter(is_current).chain(found).max_by_key(LastTrailer::lane_position))
     }
 
-    /// The file that holds the lane's next segment without saying so, and its salt.
+    /// Finds the lane's next segment among files with a damaged header. Returns the file and its
+    /// salt.
     fn find_headerless(
         &self,
         files: &LaneFiles,
         frontier: LanePosition,
         lane: &RecoveredLane,
     ) -> Option<(SegmentFile, u64)> {
-        let is_promised = LanePosition::start_of(lane.log.end_segment()) < frontier;
+        let is_below_frontier = LanePosition::start_of(lane.log.end_segment()) < frontier;
         let fitting = files.headerless.iter().filter(|reading| {
-            (is_promised || reading.is_garbled)
+            (is_below_frontier || reading.is_header_corrupt)
                 && reading.continues(&lane.log, |key| self.topics.contains_key(&key.topic))
                 && lane.rebuilt_headers.iter().all(|(taken, _)| *taken != reading.file.name())
         });
@@ -202,8 +178,9 @@ impl<'a> Reading<'a> {
         Some((best.file, best.salt))
     }
 
-    /// Adds the next one. Returns the end of the log, once that has been reached. From
-    /// `indexed_until` on it is scanned, since the checkpoint lacks its producers' batches.
+    /// Adds the lane's next segment. Returns the end of the log, once that has been reached.
+    /// Segments from `indexed_until` on are scanned, since the checkpoint lacks their producers'
+    /// batches.
     fn segment(
         &self,
         disk: &mut impl Disk,
@@ -221,7 +198,7 @@ impl<'a> Reading<'a> {
             }
             lane.log.add_segment(SegmentFile::MISSING, 0);
             lane.log.newest_mut().sealed_ms = Some(self.now_ms);
-            lane.note_damage(Stretch { segment, positions: 0..u32::MAX });
+            lane.note_damage(SegmentRange { segment, positions: 0..u32::MAX });
             lane.tail.last_table = 0;
             return Ok(None);
         };
@@ -230,7 +207,7 @@ impl<'a> Reading<'a> {
             let previous_table = lane.tail.last_table;
             let header = SegmentHeader { lane: lane.number, number: segment, salt, previous_table };
             lane.rebuilt_headers.push((file.name(), header));
-            lane.note_damage(Stretch { segment, positions: 0..SEGMENT_HEADER_BYTES as u32 });
+            lane.note_damage(SegmentRange { segment, positions: 0..SEGMENT_HEADER_BYTES as u32 });
         }
         let mut window = Window::new(disk, self.pool, file.name());
         let is_below = segment < frontier.segment;
@@ -253,14 +230,14 @@ impl<'a> Reading<'a> {
             None => 0,
         };
         let sealed_by_ms = is_below.then_some(self.now_ms);
-        let promise = Promise { until, epoch: lane.checkpoint.epoch, sealed_by_ms };
-        let scanned = segment::scan(&mut window, &mut lane.log, promise)?;
+        let bounds = ScanBounds { until, epoch: lane.checkpoint.epoch, sealed_by_ms };
+        let scanned = segment::scan(&mut window, &mut lane.log, bounds)?;
         lane.checkpoint.epoch = lane.checkpoint.epoch.max(scanned.epoch);
         lane.damaged_ends.extend(scanned.damaged_ends);
         scanned
             .damage
             .into_iter()
-            .for_each(|positions| lane.note_damage(Stretch { segment, positions }));
+            .for_each(|positions| lane.note_damage(SegmentRange { segment, positions }));
         match scanned.ending {
             Ending::Sealed { table_position } => {
                 lane.tail.last_table = table_position;
@@ -274,7 +251,9 @@ impl<'a> Reading<'a> {
                 let resume = end.next_block().position;
                 // The rest of this block is never overwritten, and no later search may take it.
                 if segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some() {
-                    lane.log.repairs.set_aside(Stretch { segment, positions: position..resume });
+                    lane.log
+                        .repairs
+                        .set_aside(SegmentRange { segment, positions: position..resume });
                 }
                 if !lane.checkpoint.is_final {
                     let beyond = resume..resume.saturating_add(LOOK_AHEAD_BYTES);
@@ -291,31 +270,5 @@ impl<'a> Reading<'a> {
                 Ok(Some(end))
             }
         }
-    }
-}
-
-impl RecoveredLane {
-    /// In the newest segment.
-    fn note_damage(&mut self, stretch: Stretch) {
-        let is_known = self.log.repairs.covers(stretch.segment, &stretch.positions);
-        let health = &mut self.log.newest_mut().health;
-        *health = (*health).max(if is_known { Health::Repaired } else { Health::Damaged });
-        // Once sealed, its index would hide the damage. An empty stretch has it scanned for good.
-        self.log.repairs.set_aside(Stretch { positions: 0..0, ..stretch });
-        self.damage.extend((!is_known).then_some(stretch));
-    }
-
-    pub(crate) fn errors(&self) -> impl Iterator<Item = StorageError> {
-        self.damage.iter().map(|Stretch { segment, positions }| {
-            match self.log.segment(*segment).map(|kept| kept.file).filter(|file| !file.is_missing())
-            {
-                Some(file) => {
-                    StorageError::Damaged { file: file.name(), position: positions.start }
-                }
-                None => {
-                    StorageError::Missing { lane: self.number, what: format!("segment {segment}") }
-                }
-            }
-        })
     }
 }

@@ -1,6 +1,7 @@
-//! Start-up. First every lane is read and judged, which changes nothing. Then what they hold is
-//! made durable, and what they do not need is removed.
+//! Start-up. First every lane is read and checked, which changes nothing. Then the lanes are made
+//! durable, and files that they do not need are removed.
 
+mod commit;
 mod cross_check;
 mod damaged_batch;
 mod headerless;
@@ -11,18 +12,19 @@ mod survey;
 mod trailers;
 mod window;
 
+use commit::{commit_lane, prepare_slots};
 pub use cross_check::rebuild_catalog;
 pub use inspection::{Damage, Inspection, Loss, inspect};
-use lane::Reading;
-pub(crate) use lane::RecoveredLane;
+use lane::LaneReader;
 use linerate_ring::PagePool;
 use rustc_hash::FxHashSet;
 
 use crate::catalog::Catalog;
-use crate::disk::{Action, BLOCK_BYTES, Disk, FileName, execute};
+use crate::disk::{Action, BLOCK_BYTES, Disk, execute};
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::format::SmallFiles;
-use crate::lane::SLOTS;
+use crate::lane::RecoveredLane;
 use crate::lane::log::Health;
 use crate::layout::Layout;
 
@@ -39,7 +41,7 @@ pub struct Start {
 }
 
 /// One shard's part of the log, from which its thread makes a [`crate::Store`].
-pub struct Share {
+pub struct RecoveredShard {
     pub(crate) layout: Layout,
     pub(crate) lanes: Vec<RecoveredLane>,
     pub(crate) next_file_number: u64,
@@ -48,19 +50,19 @@ pub struct Share {
     pub(crate) small_files: SmallFiles,
 }
 
-impl Share {
-    /// What recovery passed over or dropped, though it is no damage that needs a repair.
+impl RecoveredShard {
+    /// What recovery skipped or dropped, apart from damage that needs a repair.
     pub fn notes(&self) -> impl Iterator<Item = &str> {
         self.lanes.iter().flat_map(|lane| &lane.notes).map(String::as_str)
     }
 }
 
-/// Returns a share for each shard. Lane `n` goes to shard `n % shards`.
+/// Returns each shard's part of the log. Lane `n` goes to shard `n % shards`.
 pub fn recover(
     disk: &mut impl Disk,
     catalog: &Catalog,
     start: Start,
-) -> Result<Vec<Share>, StorageError> {
+) -> Result<Vec<RecoveredShard>, StorageError> {
     recover_checking_journal(disk, catalog, start, |_| Ok(()))
 }
 
@@ -71,25 +73,25 @@ pub fn recover_checking_journal(
     catalog: &Catalog,
     start: Start,
     check_journal: impl FnOnce(u64) -> Result<(), StorageError>,
-) -> Result<Vec<Share>, StorageError> {
+) -> Result<Vec<RecoveredShard>, StorageError> {
     let Start { layout, now_ms, seed, boot } = start;
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
     let mut survey = survey::survey(disk, &pool, catalog)?;
-    let reading = Reading::new(&pool, catalog, boot, now_ms);
+    let reader = LaneReader::new(&pool, catalog, boot, now_ms);
     let mut lanes = Vec::new();
     for number in 0..survey.lane_count().max(catalog.lanes()).max(layout.new_topic_lanes()) {
         let files = survey.lanes.remove(&number).unwrap_or_default();
         if files.lacks_checkpoint(number, catalog) {
             return Err(StorageError::Missing { lane: number, what: "checkpoint".to_owned() });
         }
-        let mut lane = reading.lane(disk, number, files)?;
-        cross_check::check_catalog(&reading, &lane)?;
-        reading.forget_deleted_topics(&mut lane);
+        let mut lane = reader.lane(disk, number, files)?;
+        cross_check::check_catalog(&reader, &lane)?;
+        reader.forget_deleted_topics(&mut lane);
         lanes.push(lane);
     }
     let journal_lines = lanes.iter().map(|lane| lane.checkpoint.small_files.journal_line);
     let small_files =
-        SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reading.small_files };
+        SmallFiles { journal_line: journal_lines.max().unwrap_or(0), ..reader.small_files };
     check_journal(small_files.journal_line)?;
 
     let segments = || lanes.iter().flat_map(|lane| &lane.log.segments);
@@ -107,8 +109,8 @@ pub fn recover_checking_journal(
 
     let first_free = survey.segment_files.iter().max().map_or(0, |number| number + 1);
     let mut random = fastrand::Rng::with_seed(seed);
-    let mut shares: Vec<Share> = (0..layout.shards as u64)
-        .map(|shard| Share {
+    let mut shards: Vec<RecoveredShard> = (0..layout.shards as u64)
+        .map(|shard| RecoveredShard {
             layout,
             lanes: Vec::new(),
             next_file_number: first_free + shard,
@@ -121,12 +123,13 @@ pub fn recover_checking_journal(
         resize_open_segment(disk, &mut lane, layout)?;
         lane.checkpoint.small_files = small_files;
         commit_lane(disk, &pool, &mut lane, boot)?;
-        shares[lane.number as usize % layout.shards].lanes.push(lane);
+        shards[lane.number as usize % layout.shards].lanes.push(lane);
     }
-    Ok(shares)
+    Ok(shards)
 }
 
-/// Under a new budget, it takes the new size or the least that holds it.
+/// Resizes the open segment's file to the layout's segment size, or to the least that holds its
+/// contents. The retention budget may have changed since the last start.
 fn resize_open_segment(
     disk: &mut impl Disk,
     lane: &mut RecoveredLane,
@@ -141,58 +144,4 @@ fn resize_open_segment(
         execute(disk, file.name(), Action::Allocate { length: u64::from(file.bytes) })?;
     }
     Ok(())
-}
-
-/// Creates the slots that a lane lacks. Its checkpoint is synced before anything relies on it.
-fn prepare_slots(disk: &mut impl Disk, lane: &RecoveredLane) -> Result<(), StorageError> {
-    let file = |slot| FileName::Checkpoint { lane: lane.number, slot };
-    for slot in (0..SLOTS).filter(|slot| !lane.slots.contains(slot)) {
-        execute(disk, file(slot), Action::Allocate { length: BLOCK_BYTES as u64 })?;
-    }
-    execute(disk, file(lane.slot), Action::Sync).map(drop)
-}
-
-/// Syncs what was recovered, and opens a new epoch with a checkpoint.
-fn commit_lane(
-    disk: &mut impl Disk,
-    pool: &PagePool,
-    lane: &mut RecoveredLane,
-    boot: u64,
-) -> Result<(), StorageError> {
-    let RecoveredLane { number, log, checkpoint, slot, tail, .. } = lane;
-    let unsynced =
-        (checkpoint.durable.segment..log.end_segment()).filter_map(|number| log.segment(number));
-    for segment in unsynced.filter(|segment| !segment.file.is_missing()) {
-        execute(disk, segment.file.name(), Action::Sync)?;
-    }
-    checkpoint.generation += 1;
-    checkpoint.epoch += 1;
-    checkpoint.boot = boot;
-    checkpoint.is_final = false;
-    checkpoint.durable = checkpoint.written;
-    checkpoint.snapshot = log.snapshot(tail.last_table);
-    *slot = (*slot + 1) % SLOTS;
-    let file = FileName::Checkpoint { lane: *number, slot: *slot };
-    write_durably(disk, pool, file, &checkpoint.encode())
-}
-
-/// `bytes` are whole blocks, for the start of the file.
-fn write_durably(
-    disk: &mut impl Disk,
-    pool: &PagePool,
-    file: FileName,
-    bytes: &[u8],
-) -> Result<(), StorageError> {
-    let mut position = 0;
-    while position < bytes.len() {
-        let mut page = pool.take().expect("recovery uses one page at a time");
-        let length = page.append(&bytes[position..]);
-        let write = Action::Write { position: position as u64, data: page.slice(0..length) };
-        position += execute(disk, file, write)?.written().map_err(|cause| StorageError::Disk {
-            operation: "write",
-            file,
-            cause,
-        })?;
-    }
-    execute(disk, file, Action::Sync).map(drop)
 }

@@ -12,7 +12,7 @@ use crate::format::{
     ENTRY_HEADER_BYTES, EntryHeader, FILLER_PARTITION, Kind, RememberedBatch, Row,
     SEGMENT_HEADER_BYTES, SpanTable,
 };
-use crate::ids::PartitionKey;
+use crate::ids::{PartitionKey, next_block};
 use crate::lane::log::{Log, Rows};
 
 const SEARCH_BYTES: u32 = 64 << 10;
@@ -30,12 +30,13 @@ pub(super) enum Ending {
 
 /// What a checkpoint says of a segment.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Promise {
+pub(super) struct ScanBounds {
     /// Below this, a bad entry is damage and not an unfinished write.
     pub(super) until: u32,
-    /// Of whatever was written from there on.
+    /// The lowest epoch that an entry from `until` on may have.
     pub(super) epoch: u32,
-    /// If it lies wholly below the frontier.
+    /// Set if the segment lies wholly below the frontier, and so must have been sealed by this
+    /// time.
     pub(super) sealed_by_ms: Option<u64>,
 }
 
@@ -44,12 +45,8 @@ pub(super) struct Scanned {
     pub(super) damage: Vec<Range<u32>>,
     /// The end offsets of damaged batches, where they can be told.
     pub(super) damaged_ends: Vec<(PartitionKey, i64)>,
-    /// Of its last entry.
+    /// The epoch of the last entry.
     pub(super) epoch: u32,
-}
-
-fn next_block(position: u32) -> u32 {
-    position.checked_next_multiple_of(BLOCK_BYTES as u32).unwrap_or(u32::MAX)
 }
 
 /// The entry at `position`, if it is whole and belongs to this use of the file.
@@ -74,7 +71,7 @@ fn entry_at<'w>(
                 && EntryHeader::decode(rest, salt, boundary as u32).is_some()
         });
     let body = &bytes[..body_bytes.min(bytes.len())];
-    Ok((!is_overwritten && header.vouches_for(body)).then_some((header, body)))
+    Ok((!is_overwritten && header.matches_body(body)).then_some((header, body)))
 }
 
 /// The first whole entry that starts in `positions`, trying every byte.
@@ -105,7 +102,8 @@ pub(super) fn search(
     Ok(None)
 }
 
-/// Returns whether it could. If the table is damaged, it adds nothing.
+/// Adds a sealed segment's spans from its span table. Returns false, and adds nothing, if the table
+/// is damaged.
 pub(super) fn load_index(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
@@ -125,12 +123,12 @@ pub(super) fn load_index(
     Ok(true)
 }
 
-/// Reads entries for as long as each is the one that was written next. Below the promise it also
+/// Reads entries for as long as each is the one that was written next. Below `bounds.until` it also
 /// steps over damage.
 pub(super) fn scan(
     window: &mut Window<'_, impl Disk>,
     log: &mut Log,
-    promise: Promise,
+    bounds: ScanBounds,
 ) -> Result<Scanned, StorageError> {
     window.expect_sequential_reads();
     let (salt, file_bytes) = (log.newest_mut().salt, log.newest_mut().file.bytes);
@@ -139,8 +137,9 @@ pub(super) fn scan(
     let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
     let (mut ending, mut damaged_ends) = (Ending::Open { position, next_ordinal: 0 }, Vec::new());
     loop {
-        // An older one up here was torn when the log was last cut, and must stay so.
-        let least_epoch = if position >= promise.until { epoch.max(promise.epoch) } else { epoch };
+        // Above the frontier, an entry of an older epoch was dropped by an earlier recovery, and
+        // must not come back.
+        let least_epoch = if position >= bounds.until { epoch.max(bounds.epoch) } else { epoch };
         let entry = entry_at(window, salt, position)?;
         let Some((header, body)) =
             entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= least_epoch)
@@ -149,25 +148,26 @@ pub(super) fn scan(
             if position != next_block(position) {
                 position = next_block(position);
                 continue;
-            } else if end >= promise.until {
+            } else if end >= bounds.until {
                 break;
             }
             for at in [end, position] {
                 let batch = damaged_batch::read(window, salt, at)?;
                 // One of an earlier epoch was torn, or else is known to the checkpoint.
                 let batch = batch.filter(|(header, _)| {
-                    header.ordinal == ordinal && header.epoch >= promise.epoch
+                    header.ordinal == ordinal && header.epoch >= bounds.epoch
                 });
                 damaged_ends.extend(batch.map(|(EntryHeader { partition, .. }, records)| {
                     (partition, log.next_offset(partition) + records)
                 }));
             }
-            let resumed = resume(window, log, end, [ordinal, epoch], promise)?;
-            let last = promise.sealed_by_ms.map_or(next_block(promise.until), |_| file_bytes);
+            let resumed = resume(window, log, end, [ordinal, epoch], bounds)?;
+            let last = bounds.sealed_by_ms.map_or(next_block(bounds.until), |_| file_bytes);
             let stop = resumed.map_or(last, |(at, _)| at);
             damage.push(end..stop.max(end + 1));
-            // Skipping an ordinal keeps the damage in sight once more has been appended.
-            ending = Ending::Open { position: promise.until, next_ordinal: ordinal + 1 };
+            // Skip an ordinal, so that a later scan still finds the damage after more has been
+            // appended.
+            ending = Ending::Open { position: bounds.until, next_ordinal: ordinal + 1 };
             let Some(resumed) = resumed else { break };
             (position, ordinal) = resumed;
             continue;
@@ -194,9 +194,9 @@ pub(super) fn scan(
         }
         position = end;
     }
-    if promise.sealed_by_ms.is_some() {
-        log.newest_mut().sealed_ms = promise.sealed_by_ms;
-        ending = Ending::Sealed { table_position: (promise.until - 1).min(file_bytes) };
+    if bounds.sealed_by_ms.is_some() {
+        log.newest_mut().sealed_ms = bounds.sealed_by_ms;
+        ending = Ending::Sealed { table_position: (bounds.until - 1).min(file_bytes) };
     }
     Ok(Scanned { ending, damage, damaged_ends, epoch })
 }
@@ -207,16 +207,16 @@ fn resume(
     log: &Log,
     from: u32,
     [ordinal, epoch]: [u32; 2],
-    promise: Promise,
+    bounds: ScanBounds,
 ) -> Result<Option<(u32, u32)>, StorageError> {
     let number = log.end_segment() - 1;
     let salt = log.segment(number).expect("it is being scanned").salt;
     // Above the frontier lie the remains of earlier crashes. Only what follows it at once counts.
-    let after = [promise.until, next_block(promise.until)];
+    let after = [bounds.until, next_block(bounds.until)];
     let is_later = |at: u32, header: &EntryHeader| {
         header.ordinal > ordinal
             && header.epoch >= epoch
-            && (at < promise.until || (after.contains(&at) && header.epoch >= promise.epoch))
+            && (at < bounds.until || (after.contains(&at) && header.epoch >= bounds.epoch))
             && !log.repairs.covers(number, &(at..at + 1))
     };
     let Some(at) = search(window, salt, from..after[1].saturating_add(1), is_later)? else {
@@ -226,7 +226,8 @@ fn resume(
 }
 
 fn add_batch(log: &mut Log, header: &EntryHeader, mut body: &[u8], position: u32) {
-    // One that was stored under other limits is served all the same.
+    // A batch that fails today's checks may have been stored under other limits, and is still
+    // served.
     let max_timestamp = CheckedBatch::new(body).map(|checked| checked.max_timestamp());
     let batch = Batch::take(&mut body).expect("its entry vouches for it");
     let row = Row {

@@ -1,28 +1,29 @@
-//! The first look at a log folder: each lane's newest checkpoint, and what each file holds.
+//! The first pass over a log folder: each lane's newest checkpoint, and what each file holds.
 
 use std::collections::BTreeMap;
 
 use linerate_ring::{PAGE_BYTES, PagePool};
 
 use super::headerless::Headerless;
-use super::segment::{Ending, Promise, scan};
+use super::segment::{Ending, ScanBounds, scan};
 use super::window::Window;
 use crate::catalog::Catalog;
-use crate::disk::{Disk, FileName};
+use crate::disk::Disk;
 use crate::error::StorageError;
+use crate::file_name::FileName;
 use crate::format::{Checkpoint, SEGMENT_HEADER_BYTES, SegmentHeader};
 use crate::lane::log::Log;
 use crate::spares::SegmentFile;
 
 #[derive(Default)]
 pub(super) struct LaneFiles {
-    /// With its slot.
+    /// The newest valid checkpoint, and its slot.
     pub(super) checkpoint: Option<(Checkpoint, u8)>,
     /// The slots that have a file.
     pub(super) slots: Vec<u8>,
     /// By segment number.
     pub(super) segments: BTreeMap<u64, (SegmentHeader, SegmentFile)>,
-    /// Those that hold some of the lane's partitions.
+    /// Files without a valid header that hold some of the lane's partitions.
     pub(super) headerless: Vec<Headerless>,
     /// Slots that have been written, and hold no checkpoint.
     pub(super) bad_slots: Vec<u8>,
@@ -32,7 +33,7 @@ pub(super) struct LaneFiles {
 pub(super) struct Survey {
     pub(super) lanes: BTreeMap<u32, LaneFiles>,
     pub(super) segment_files: Vec<u64>,
-    /// Those with no header of their own, or an expired segment's, which a lost write leaves.
+    /// Files with no header of their own, or with an expired segment's, as a lost write leaves.
     unclaimed: Vec<u64>,
 }
 
@@ -94,7 +95,7 @@ fn reach(
 ) -> Result<(u32, u32), StorageError> {
     let mut log = Log::default();
     log.add_segment(file, header.salt);
-    let scanned = scan(&mut Window::new(disk, pool, file.name()), &mut log, Promise::default())?;
+    let scanned = scan(&mut Window::new(disk, pool, file.name()), &mut log, ScanBounds::default())?;
     let (Ending::Sealed { table_position: position } | Ending::Open { position, .. }) =
         scanned.ending;
     Ok((scanned.epoch, position))
@@ -126,11 +127,11 @@ pub(super) fn survey(
                 let mut claim = (header, file);
                 let segments = &mut survey.lanes.entry(header.lane).or_default().segments;
                 // A misdirected write can give one file the first block of another.
-                if let Some(mut rival) = segments.remove(&header.number) {
-                    if reach(disk, pool, rival)? >= reach(disk, pool, claim)? {
-                        std::mem::swap(&mut rival, &mut claim);
+                if let Some(mut other_claim) = segments.remove(&header.number) {
+                    if reach(disk, pool, other_claim)? >= reach(disk, pool, claim)? {
+                        std::mem::swap(&mut other_claim, &mut claim);
                     }
-                    headerless.push(rival.1);
+                    headerless.push(other_claim.1);
                 }
                 segments.insert(header.number, claim);
             }

@@ -1,19 +1,19 @@
-//! What a reply has to show before a partition's position may move.
+//! Checks the offsets in a fetch reply before a partition's position may move.
 //!
-//! A batch's base offset lies outside its CRC, so it is believed only if it follows from the batch
-//! before, or if something else agrees with it. Damage is believed only when it keeps coming.
+//! A batch's CRC does not cover its base offset, so that is trusted only if it follows the batch
+//! before, or if something else confirms it. Damage counts only if it repeats across fetches.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
 use linerate_wire::Batch;
 
-/// Replies in a row that must be damaged at one offset, before the broker's copy is taken to be.
+/// After this many replies in a row are damaged at one offset, the broker's copy counts as corrupt.
 const DAMAGED_REPLIES_MIN: u32 = 3;
 
-/// Why the rest of a reply is not believed.
+/// Why the rest of a reply is rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Doubt {
+pub(crate) enum Rejection {
     /// The next batch starts at this later offset.
     Jump(i64),
     /// The next batch starts where it should, but nothing else says that it belongs there.
@@ -23,44 +23,46 @@ pub(crate) enum Doubt {
     Damage,
 }
 
-/// What is known of a partition, apart from the reply in hand.
+/// What earlier replies have shown about a partition.
 #[derive(Default)]
-pub(crate) struct Proof {
+pub(crate) struct OffsetCheck {
     may_have_gaps: bool,
-    /// The end of the last batch that was believed.
+    /// The end of the last trusted batch.
     boundary: Option<i64>,
-    /// For each batch of the last doubted reply, the offset that was due and the one that came.
-    /// A reply's size bounds it.
-    doubted: Vec<(i64, i64)>,
+    /// For each batch of the last rejected reply, the offset that was expected and the one that
+    /// came. A reply's size bounds it.
+    rejected: Vec<(i64, i64)>,
     /// An offset, and how many replies were damaged there.
     damage: (i64, u32),
     /// The end of the last offsets that were found to be corrupt.
     corrupt_until: Option<i64>,
 }
 
-impl Proof {
+impl OffsetCheck {
     pub(crate) fn new(may_have_gaps: bool) -> Self {
         Self { may_have_gaps, ..Self::default() }
     }
 
-    /// The start of `bytes` whose offsets can be believed, for a fetch of the offsets `wanted`.
-    pub(crate) fn believed<'a>(
+    /// The prefix of `bytes` whose offsets can be trusted, for a fetch of the offsets `wanted`.
+    pub(crate) fn trusted_prefix<'a>(
         &mut self,
         bytes: &'a [u8],
         wanted: Range<i64>,
         high_watermark: i64,
-    ) -> (&'a [u8], Option<Doubt>) {
+    ) -> (&'a [u8], Option<Rejection>) {
         let (mut rest, mut due) = (bytes, wanted.start);
         while due < wanted.end {
             let before = &bytes[..bytes.len() - rest.len()];
-            // Whoever splits the bytes finds a batch that is cut short or malformed.
+            // A truncated or malformed batch is left for `split` to report.
             let Ok(batch) = Batch::take(&mut rest) else { break };
             let offsets = batch.base_offset()..batch.next_offset();
-            let doubt = match offsets.start {
+            let rejection = match offsets.start {
                 // A broker's high watermark can trail its batches by a little.
-                _ if offsets.end > high_watermark && !batch.crc_matches() => Some(Doubt::Damage),
+                _ if offsets.end > high_watermark && !batch.crc_matches() => {
+                    Some(Rejection::Damage)
+                }
                 base if base == due && self.boundary == Some(due) && !self.may_have_gaps => None,
-                base if base < due && due > wanted.start => Some(Doubt::Back(base)),
+                base if base < due && due > wanted.start => Some(Rejection::Back(base)),
                 base if base < due && !batch.crc_matches() => {
                     return (&bytes[..bytes.len() - rest.len()], None);
                 }
@@ -69,15 +71,15 @@ impl Proof {
                     let next_base = Batch::take(&mut { rest }).ok().map(|next| next.base_offset());
                     let is_proven = self.is_proven(due, &offsets, next_base, high_watermark);
                     (!is_proven).then_some(match base.cmp(&due) {
-                        Ordering::Greater => Doubt::Jump(base),
-                        Ordering::Equal => Doubt::Unconfirmed,
-                        Ordering::Less => Doubt::Back(base),
+                        Ordering::Greater => Rejection::Jump(base),
+                        Ordering::Equal => Rejection::Unconfirmed,
+                        Ordering::Less => Rejection::Back(base),
                     })
                 }
             };
-            if doubt.is_some() {
-                self.remember_doubted(&bytes[before.len()..], due);
-                return (before, doubt);
+            if rejection.is_some() {
+                self.remember_rejected(&bytes[before.len()..], due);
+                return (before, rejection);
             }
             due = due.max(offsets.end);
             self.boundary = Some(due);
@@ -85,7 +87,8 @@ impl Proof {
         (bytes, None)
     }
 
-    /// For a batch that reaches beyond `due`, and whose place the batch before it does not settle.
+    /// Whether the next batch, the high watermark or an earlier reply confirms a batch's offsets.
+    /// It is used when the batch before does not.
     fn is_proven(
         &self,
         due: i64,
@@ -96,7 +99,7 @@ impl Proof {
         let is_contradicted = next_base
             .is_some_and(|base| base < offsets.end || (base > offsets.end && !self.may_have_gaps));
         let is_adjoined = next_base.unwrap_or(high_watermark) == offsets.end;
-        let was_seen = self.doubted.binary_search(&(due, offsets.start)).is_ok();
+        let was_seen = self.rejected.binary_search(&(due, offsets.start)).is_ok();
         match offsets.start.cmp(&due) {
             Ordering::Equal => is_adjoined || was_seen,
             _ if is_contradicted => false,
@@ -106,13 +109,13 @@ impl Proof {
         }
     }
 
-    fn remember_doubted(&mut self, mut bytes: &[u8], mut due: i64) {
-        self.doubted.clear();
+    fn remember_rejected(&mut self, mut bytes: &[u8], mut due: i64) {
+        self.rejected.clear();
         while let Ok(batch) = Batch::take(&mut bytes) {
-            self.doubted.push((due, batch.base_offset()));
+            self.rejected.push((due, batch.base_offset()));
             due = due.max(batch.next_offset());
         }
-        self.doubted.sort_unstable();
+        self.rejected.sort_unstable();
     }
 
     /// Counts a reply that is damaged at `offsets`. Returns whether they are corrupt for good.
@@ -126,8 +129,8 @@ impl Proof {
         self.corrupt_until == Some(offsets.end)
     }
 
-    /// The same for the broker's own word. It does not say how far the damage reaches, so it is
-    /// asked for each offset, and believed at once where corrupt offsets have just ended.
+    /// The same for a CORRUPT_MESSAGE error. That does not say how far the damage reaches, so each
+    /// offset is fetched in turn. An error right after confirmed damage is accepted at once.
     pub(crate) fn confirms_refusal(&mut self, offset: i64) -> bool {
         let next = offset.saturating_add(1);
         if self.corrupt_until == Some(offset) {

@@ -1,78 +1,29 @@
-//! One connection's life on a shard: receive, handle, reply, wait, close.
+//! How a shard serves a connection: receive, handle, reply, wait, close.
 
 use std::io;
-use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
-use linerate_ring::{Fd, Op, Returned};
+use linerate_ring::{Op, Returned};
 use linerate_wire::LENGTH_BYTES;
 use rustix::io::Errno;
 use rustix::net::Shutdown;
 
-use super::input::{Input, Next};
-use super::replies::Replies;
-use super::{ConnectionId, Shard, Token};
-use crate::api::{self, Context, Effort, Step};
+use super::state::{Shard, Token};
+use crate::api::{self, Context, DecompressionBudget, Step};
+use crate::connection::{Connection, ConnectionId, Input, Next, PROGRESS_BYTES, Replies, State};
 use crate::control::{self, Answer, Job};
 use crate::metrics::Counter;
 
-/// Less than this, of an unfinished request, is no progress. Any socket's buffer holds more.
-pub(super) const PROGRESS_BYTES: usize = 32 << 10;
 /// A longer answer from the control thread needs room in the budget.
 const SMALL_ANSWER_BYTES: usize = 64 << 10;
 const BUFFERS_FEW: usize = 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
-    /// Its input is looked at whenever it is driven.
-    Active,
-    /// In a queue of [`super::Waits`], or with the control thread.
-    Parked,
-    /// The ring is waiting for a new request, or will be once it has a buffer.
-    Listening,
-    /// The ring is waiting for the rest of a request.
-    Receiving,
-}
-
-pub(super) struct Connection {
-    socket: Fd,
-    pub(super) state: State,
-    pub(super) input: Input,
-    pub(super) replies: Replies,
-    /// When the request at the head of the input was first seen.
-    received: Option<Instant>,
-    /// It has yet to send a whole request.
-    pub(super) is_new: bool,
-    pub(super) admitted_tick: u64,
-    pub(super) send_tick: u64,
-    /// When the request in progress began or last got on, and how much of it was missing then.
-    pub(super) progress_tick: u64,
-    missing_then: usize,
-}
-
-impl Connection {
-    /// In the kernel.
-    pub(super) fn unread_bytes(&self) -> usize {
-        rustix::io::ioctl_fionread(&self.socket).map_or(0, |bytes| bytes as usize)
-    }
-
-    /// Ours and the peer's.
-    fn socket_ips(&self) -> Option<[IpAddr; 2]> {
-        let socket = socket2::SockRef::from(&self.socket);
-        let ip = |address: io::Result<socket2::SockAddr>| {
-            Some(address.ok()?.as_socket()?.ip().to_canonical())
-        };
-        Some([ip(socket.local_addr())?, ip(socket.peer_addr())?])
-    }
-}
-
 impl Shard {
     pub(super) fn admit(&mut self, socket: OwnedFd) {
         if self.cluster.connections_left.load(Ordering::Relaxed) == 0
-            && let Some(id) = self.silent_newcomer()
+            && let Some(id) = self.oldest_unused_connection()
         {
             self.close(id);
         }
@@ -94,9 +45,9 @@ impl Shard {
                 admitted_tick: self.tick,
                 send_tick: 0,
                 progress_tick: 0,
-                missing_then: 0,
+                missing_at_progress: 0,
             });
-            self.newcomers.push_back(id);
+            self.new_connections.push_back(id);
             self.ready.push(id);
         }
     }
@@ -185,7 +136,8 @@ impl Shard {
     }
 
     fn handle_input(&mut self, id: ConnectionId) {
-        let (connection, mut effort) = (&mut self.connections[id], Effort::default());
+        let (connection, mut decompression_budget) =
+            (&mut self.connections[id], DecompressionBudget::default());
         while connection.state == State::Active {
             let frame = match connection.input.next() {
                 Next::Frame(frame) => frame,
@@ -200,10 +152,11 @@ impl Shard {
                 store: &mut self.store,
                 now: self.now,
                 is_draining: self.is_draining,
-                is_jammed: self.pressure.is_jammed(),
-                is_frugal: self.pressure.is_frugal(self.tick) || !self.reply_budget.has_room(),
+                is_input_blocked: self.pressure.is_input_blocked(),
+                is_low_memory: self.pressure.is_low_memory(self.tick)
+                    || !self.reply_budget.has_room(),
                 reply_budget: &self.reply_budget,
-                effort: &mut effort,
+                decompression_budget: &mut decompression_budget,
                 connection: id,
                 replies: &mut connection.replies,
                 received: *connection.received.get_or_insert(self.now),
@@ -219,10 +172,10 @@ impl Shard {
                 }
                 Step::AwaitDisk => self.waits.disk.push_back(id),
                 Step::AwaitRecords(poll) => self.waits.add_poll(id, poll),
-                Step::AwaitRoom => self.waits.room.push_back(id),
-                Step::Rest => {
-                    self.pressure.rest_after(effort.excess());
-                    self.waits.costly.push_back(id);
+                Step::AwaitCapacity => self.waits.room.push_back(id),
+                Step::Throttle => {
+                    self.pressure.throttle_after(decompression_budget.excess());
+                    self.waits.throttled.push_back(id);
                 }
                 Step::Forward if !control::has_room(self.jobs.len(), frame.len()) => {
                     self.waits.room.push_back(id)
@@ -249,13 +202,14 @@ impl Shard {
             }
             if is_handled {
                 self.cluster.counters[self.index].add(Counter::Requests, 1);
-                (connection.received, connection.is_new, connection.missing_then) =
+                (connection.received, connection.is_new, connection.missing_at_progress) =
                     (None, false, 0);
                 connection.input.consume(frame.len());
             }
         }
-        // Without room on the heap, it keeps its receive buffer, and so slows everyone's intake.
-        connection.input.shelve();
+        // If the budget has no room, the connection keeps its receive buffer, which slows all
+        // intake.
+        connection.input.release_receive_buffer();
     }
 
     /// Asks for more bytes. A connection is not read while it has a whole request unhandled, so
@@ -267,17 +221,18 @@ impl Shard {
         }
         let missing = connection.input.missing_bytes();
         let has_arrived = |connection: &Connection| {
-            self.pressure.is_jammed() && connection.unread_bytes() >= missing
+            self.pressure.is_input_blocked() && connection.unread_bytes() >= missing
         };
-        let is_paid = connection.input.settle(false)
-            || (has_arrived(connection) && connection.input.settle(true));
-        // The time in the queue is not the peer's fault, so the clock starts again after it.
-        let stage = if is_paid { missing } else { usize::MAX };
-        if connection.missing_then == 0 || connection.missing_then.abs_diff(stage) >= PROGRESS_BYTES
+        let is_reserved = connection.input.move_to_heap(false)
+            || (has_arrived(connection) && connection.input.move_to_heap(true));
+        // Waiting for memory is not the peer's fault, so the stall timer restarts afterwards.
+        let stage = if is_reserved { missing } else { usize::MAX };
+        if connection.missing_at_progress == 0
+            || connection.missing_at_progress.abs_diff(stage) >= PROGRESS_BYTES
         {
-            (connection.progress_tick, connection.missing_then) = (self.tick, stage);
+            (connection.progress_tick, connection.missing_at_progress) = (self.tick, stage);
         }
-        if !is_paid {
+        if !is_reserved {
             connection.state = State::Parked;
             self.waits.memory.push_back(id);
         } else if !connection.input.is_empty() {
@@ -293,16 +248,17 @@ impl Shard {
     /// Starts as many receives as there are buffers, for those who have waited longest.
     pub(super) fn listen(&mut self) {
         let (waiting, buffers) = (self.waits.receive_buffer.len(), self.ring.receive_buffers());
-        // Where stuck requests hold most buffers, a length alone is read, which needs none.
-        let goes_without = self.pressure.is_jammed() && buffers < BUFFERS_FEW;
+        // When stuck requests hold most buffers, read only the length prefix, which needs no
+        // buffer.
+        let reads_length_only = self.pressure.is_input_blocked() && buffers < BUFFERS_FEW;
         for id in self
             .waits
             .receive_buffer
-            .drain(..if goes_without { waiting } else { waiting.min(buffers) })
+            .drain(..if reads_length_only { waiting } else { waiting.min(buffers) })
         {
             if let Some(connection) = self.connections.get(id) {
                 let socket = Rc::clone(&connection.socket);
-                let op = match goes_without {
+                let op = match reads_length_only {
                     true => Op::ReceiveInto { socket, bytes: Vec::with_capacity(LENGTH_BYTES) },
                     false => Op::Receive { socket },
                 };

@@ -6,7 +6,7 @@ use linerate_wire::{LENGTH_BYTES, frame_bytes};
 
 use super::budget::Account;
 
-pub(super) const REQUEST_BYTES_MAX: usize = 16 << 20;
+pub(crate) const REQUEST_BYTES_MAX: usize = 16 << 20;
 const CLAIM_WHILE_WAITING_MAX: usize = 1 << 20;
 
 enum Source {
@@ -14,20 +14,20 @@ enum Source {
     Held(Vec<u8>),
 }
 
-pub(super) enum Next<'a> {
+pub(crate) enum Next<'a> {
     Frame(&'a [u8]),
     Incomplete,
     TooLarge,
 }
 
-pub(super) struct Input {
+pub(crate) struct Input {
     source: Source,
     handled: usize,
     account: Account,
 }
 
 impl Input {
-    pub(super) fn new(account: Account) -> Self {
+    pub(crate) fn new(account: Account) -> Self {
         Self { source: Source::Held(Vec::new()), handled: 0, account }
     }
 
@@ -38,11 +38,11 @@ impl Input {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.unhandled().is_empty()
     }
 
-    pub(super) fn next(&self) -> Next<'_> {
+    pub(crate) fn next(&self) -> Next<'_> {
         match frame_bytes(self.unhandled()) {
             Some(length) if length > REQUEST_BYTES_MAX => Next::TooLarge,
             length => length
@@ -51,21 +51,26 @@ impl Input {
         }
     }
 
-    pub(super) fn consume(&mut self, bytes: usize) {
+    pub(crate) fn consume(&mut self, bytes: usize) {
         self.handled += bytes;
     }
 
-    /// Lets go of the receive buffer and of handled bytes. Fails if the budget has no room for
-    /// the rest. A frame is paid for whole, so any connection that holds memory can finish.
-    pub(super) fn settle(&mut self, may_use_reserve: bool) -> bool {
-        let needed = room_for_frames(self.unhandled());
+    /// Copies the unhandled bytes to the heap, and frees the receive buffer. Fails if the budget
+    /// has no room. Memory is reserved for whole frames, so any connection that holds some can
+    /// finish.
+    pub(crate) fn move_to_heap(&mut self, may_use_reserve: bool) -> bool {
+        self.move_into(room_for_frames(self.unhandled()), may_use_reserve)
+    }
+
+    /// `needed` is what [`room_for_frames`] gives for the unhandled bytes.
+    fn move_into(&mut self, needed: usize, may_use_reserve: bool) -> bool {
         if matches!(&self.source, Source::Held(bytes) if needed > 0 && self.handled + needed == bytes.capacity())
         {
             return true;
         }
-        let is_paid = self.account.try_set(needed, may_use_reserve);
+        let is_reserved = self.account.try_set(needed, may_use_reserve);
         let capacity = match self.source {
-            _ if is_paid => needed,
+            _ if is_reserved => needed,
             Source::Leased(_) => return false,
             Source::Held(ref bytes) if self.handled == 0 && bytes.len() == bytes.capacity() => {
                 return false;
@@ -76,34 +81,36 @@ impl Input {
         let mut bytes = Vec::with_capacity(capacity);
         bytes.extend_from_slice(self.unhandled());
         (self.source, self.handled) = (Source::Held(bytes), 0);
-        is_paid
+        is_reserved
     }
 
-    /// For a connection that will not be read for now, and so may not claim much on a mere length.
-    pub(super) fn shelve(&mut self) {
-        if self.missing_bytes() <= CLAIM_WHILE_WAITING_MAX {
-            self.settle(false);
+    /// Like [`Self::move_to_heap`], for a connection that has to wait. It does nothing if much of
+    /// the frame is missing, so that a length prefix alone cannot reserve much memory.
+    pub(crate) fn release_receive_buffer(&mut self) {
+        let needed = room_for_frames(self.unhandled());
+        if needed - self.unhandled().len() <= CLAIM_WHILE_WAITING_MAX {
+            self.move_into(needed, false);
         }
     }
 
-    /// Of the frame in progress.
-    pub(super) fn missing_bytes(&self) -> usize {
+    /// How many bytes the last, unfinished frame still lacks.
+    pub(crate) fn missing_bytes(&self) -> usize {
         room_for_frames(self.unhandled()) - self.unhandled().len()
     }
 
-    /// After a `settle` that succeeded: the frame in progress, to be received into.
-    pub(super) fn lend(&mut self) -> Vec<u8> {
+    /// After a `move_to_heap` that succeeded: the frame in progress, to be received into.
+    pub(crate) fn lend(&mut self) -> Vec<u8> {
         match &mut self.source {
             Source::Held(bytes) => std::mem::take(bytes),
             Source::Leased(_) => unreachable!("settled input is on the heap"),
         }
     }
 
-    pub(super) fn restore(&mut self, bytes: Vec<u8>) {
+    pub(crate) fn restore(&mut self, bytes: Vec<u8>) {
         self.source = Source::Held(bytes);
     }
 
-    pub(super) fn receive(&mut self, lease: Lease) {
+    pub(crate) fn receive(&mut self, lease: Lease) {
         self.source = Source::Leased(lease);
     }
 }

@@ -18,11 +18,11 @@ const KEPT_PENDING_MAX: usize = 8;
 /// A produce request's reply, held until its batches are committed.
 pub(crate) struct Pending {
     header: RequestHeader,
-    /// Each partition's error and base offset, while the request is in hand.
+    /// Each partition's error and base offset, while the request is being handled.
     pub(crate) results: Vec<(ErrorCode, i64)>,
     pub(crate) awaited: u32,
     has_failed: bool,
-    /// `None` while the request is in hand. Empty at `acks=0`.
+    /// `None` while the request is being handled. Empty at `acks=0`.
     frame: Option<Vec<u8>>,
 }
 
@@ -33,15 +33,15 @@ pub(crate) struct Replies {
     first_number: u64,
     /// `None` while the ring has it.
     outgoing: Option<Outgoing>,
-    /// What that takes of the heap.
+    /// The heap memory that `outgoing` takes.
     outgoing_bytes: usize,
-    /// Whether what is unsent has records from the cache.
+    /// Whether the unsent bytes hold pages of the cache.
     holds_pages: bool,
     account: Account,
 }
 
 impl Replies {
-    pub(super) fn new(account: Account) -> Self {
+    pub(crate) fn new(account: Account) -> Self {
         Self {
             pending: VecDeque::new(),
             pending_bytes: 0,
@@ -58,15 +58,15 @@ impl Replies {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        !self.has_produce_in_hand()
+        !self.has_current_produce()
             && (self.pending.len() >= PENDING_MAX || self.pending_bytes >= PENDING_BYTES_MAX)
     }
 
-    pub(super) fn holds_pages(&self) -> bool {
+    pub(crate) fn holds_pages(&self) -> bool {
         self.holds_pages
     }
 
-    pub(super) fn is_sending(&self) -> bool {
+    pub(crate) fn is_sending(&self) -> bool {
         self.outgoing.is_none()
     }
 
@@ -81,7 +81,7 @@ impl Replies {
         self.splice(to, response, slices, Outgoing::push_slice);
     }
 
-    /// The same, without keeping the slices' pages.
+    /// Like [`Self::push`], but copies the slices, so that their pages can be reused.
     pub(crate) fn push_copied<'a>(
         &mut self,
         to: RequestHeader,
@@ -99,12 +99,12 @@ impl Replies {
         add: impl Fn(&mut Outgoing, Slice),
     ) {
         let mut frame = Vec::new();
-        let places = encode_response(&mut frame, to, response);
+        let positions = encode_response(&mut frame, to, response);
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
         let (mut slices, mut copied) = (slices.into_iter(), 0);
-        for (place, mut length) in places {
-            outgoing.push_bytes(&frame[copied..place]);
-            copied = place;
+        for (position, mut length) in positions {
+            outgoing.push_bytes(&frame[copied..position]);
+            copied = position;
             while length > 0 {
                 let slice = slices.next().expect("the slices add up to the record sets");
                 length -= slice.len();
@@ -114,7 +114,7 @@ impl Replies {
         self.push_frame(&frame[copied..]);
     }
 
-    pub(super) fn push_frame(&mut self, frame: &[u8]) {
+    pub(crate) fn push_frame(&mut self, frame: &[u8]) {
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
         outgoing.push_bytes(frame);
         self.outgoing_bytes = outgoing.heap_bytes();
@@ -125,13 +125,13 @@ impl Replies {
         self.account.set(self.pending_bytes + self.outgoing_bytes);
     }
 
-    fn has_produce_in_hand(&self) -> bool {
+    fn has_current_produce(&self) -> bool {
         self.pending.back().is_some_and(|pending| pending.frame.is_none())
     }
 
-    /// Starts a reply, unless one is in hand. Returns its number.
+    /// Starts a produce reply, unless the request is being resumed and has one. Returns its number.
     pub(crate) fn begin_produce(&mut self, header: RequestHeader) -> u64 {
-        if !self.has_produce_in_hand() {
+        if !self.has_current_produce() {
             self.pending.push_back(Pending {
                 header,
                 results: Vec::new(),
@@ -143,7 +143,7 @@ impl Replies {
         self.first_number + self.pending.len() as u64 - 1
     }
 
-    pub(crate) fn produce_in_hand(&mut self) -> &mut Pending {
+    pub(crate) fn current_produce(&mut self) -> &mut Pending {
         self.pending.back_mut().expect("a produce request is in hand")
     }
 
@@ -151,25 +151,25 @@ impl Replies {
         let mut frame = Vec::new();
         if let Some(response) = response {
             frame.reserve(128);
-            encode_response(&mut frame, self.produce_in_hand().header, response);
-        } else if self.produce_in_hand().awaited == 0 {
+            encode_response(&mut frame, self.current_produce().header, response);
+        } else if self.current_produce().awaited == 0 {
             // No commit and no send would ever come to clear it from the queue.
             self.pending.pop_back();
             return;
         }
         self.pending_bytes += frame.len();
         self.charge();
-        self.produce_in_hand().frame = Some(frame);
+        self.current_produce().frame = Some(frame);
     }
 
-    pub(super) fn batch_ended(&mut self, number: u64, is_committed: bool) {
+    pub(crate) fn batch_ended(&mut self, number: u64, is_committed: bool) {
         let pending = &mut self.pending[(number - self.first_number) as usize];
         pending.awaited -= 1;
         pending.has_failed |= !is_committed;
     }
 
     /// What can be sent now. It comes back through [`Self::sent`].
-    pub(super) fn take_outgoing(&mut self) -> Option<Outgoing> {
+    pub(crate) fn take_outgoing(&mut self) -> Option<Outgoing> {
         let outgoing = self.outgoing.as_mut()?;
         // Adding to what a slow reader has left would grow it without end.
         let is_fresh = outgoing.is_empty();
@@ -194,7 +194,7 @@ impl Replies {
         Some(outgoing)
     }
 
-    pub(super) fn sent(&mut self, rest: Outgoing) {
+    pub(crate) fn sent(&mut self, rest: Outgoing) {
         self.outgoing_bytes = 0;
         self.holds_pages &= !rest.is_empty();
         self.charge();

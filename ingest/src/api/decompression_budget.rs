@@ -1,16 +1,17 @@
 use std::time::{Duration, Instant};
 
-/// Several times what gzip takes for each byte of compressed logs.
+/// Decompression time allowed for each compressed byte: several times what gzip needs for logs.
 const ALLOWED_PER_BYTE: Duration = Duration::from_nanos(100);
 const EXCESS_MAX: Duration = Duration::from_millis(20);
 
-/// The time that a connection has cost in one turn beyond what its bytes explain, as a bomb does.
+/// A connection's decompression time in one turn, above 100 ns a byte. It throttles decompression
+/// bombs.
 #[derive(Default)]
-pub(crate) struct Effort {
+pub(crate) struct DecompressionBudget {
     excess: Duration,
 }
 
-impl Effort {
+impl DecompressionBudget {
     pub(super) fn spend<T>(&mut self, bytes: usize, work: impl FnOnce() -> T) -> T {
         let began = Instant::now();
         let outcome = work();
@@ -19,7 +20,7 @@ impl Effort {
         outcome
     }
 
-    pub(crate) fn is_excessive(&self) -> bool {
+    pub(crate) fn is_exceeded(&self) -> bool {
         self.excess > EXCESS_MAX
     }
 
