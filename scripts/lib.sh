@@ -36,3 +36,13 @@ expect() {
     [[ $2 == "$3" ]] || die "$1: expected $2, got $3"
     echo "ok: $1"
 }
+
+# need_rust_linters: installs rustfmt and clippy if they are missing.
+need_rust_linters() {
+    if ! cargo fmt --version >/dev/null || ! cargo clippy --version >/dev/null; then
+        if ! rustup component add rustfmt clippy; then
+            [[ -d target/rust ]] || micromamba create -y -q -p target/rust -c conda-forge rust
+            PATH=$PWD/target/rust/bin:$PATH
+        fi
+    fi
+}

@@ -110,7 +110,7 @@ pub enum FaultKind {
 }
 
 pub fn field_paths(text: &str) -> Result<Vec<FieldPath>, String> {
-    let paths = text.split(',').map(str::parse).collect::<Result<Vec<_>, _>>()?;
+    let paths = FieldPath::parse_list(text)?;
     (paths.len() <= Fields::COUNT_MAX)
         .then_some(paths)
         .ok_or_else(|| format!("give up to {} fields", Fields::COUNT_MAX))

@@ -9,7 +9,7 @@ use linerate_client::{
     ClientError, Clock, Connection, Isolation, OffsetQuery, Reply, Route, Share, sleep_until,
     timeout,
 };
-use linerate_results::Sighting;
+use linerate_metrics::ClockSample;
 use linerate_wire::messages::{FetchPartition, FetchRequest, FetchTopic, LATEST};
 
 use crate::split::split;
@@ -33,7 +33,7 @@ pub struct ClockSkewProbe<'a> {
 
 impl ClockSkewProbe<'_> {
     /// Worker 0 samples all the others, and they sample it. A failure only loses one sample.
-    pub async fn watch(&self, is_over: &AtomicBool) -> Vec<Sighting> {
+    pub async fn watch(&self, is_over: &AtomicBool) -> Vec<ClockSample> {
         let watched = if self.share.index == 0 { 1..self.share.count } else { 0..1 };
         let mut ages_us = BTreeMap::from_iter(watched.map(|worker| (worker, Vec::new())));
         let mut connections = BTreeMap::new();
@@ -60,7 +60,7 @@ impl ClockSkewProbe<'_> {
             sleep_until(next).await;
         }
         let least = |(worker, ages_us): (usize, Vec<i64>)| {
-            Some(Sighting { worker, age_us: ages_us.into_iter().min()? })
+            Some(ClockSample { worker, age_us: ages_us.into_iter().min()? })
         };
         ages_us.into_iter().filter_map(least).collect()
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, MutexGuard, OnceLock};
 
 use linerate_client::{Clock, Route};
-use linerate_results::{Meter, Verification};
+use linerate_metrics::{Meter, Verification};
 use rustc_hash::FxHashMap;
 
 use crate::parser::Parser;

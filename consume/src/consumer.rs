@@ -11,7 +11,7 @@ use std::time::Instant;
 use futures_lite::{StreamExt, future};
 use futures_util::stream::FuturesUnordered;
 use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
-use linerate_results::Verification;
+use linerate_metrics::Verification;
 use linerate_wire::ErrorCode;
 
 use crate::common::{Common, Findings, ThreadState};

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
-use linerate_results::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
+use linerate_metrics::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
 
 use crate::common::{Common, Findings, ThreadState};
 use crate::consumer::Consumer;

@@ -4,7 +4,7 @@
 use std::hint::black_box;
 
 use linerate_json_path::Step;
-use linerate_results::Parsed;
+use linerate_metrics::Parsed;
 use simd_json::{Buffers, Tape};
 
 use crate::fields::{FieldPath, Fields};

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use linerate_client::BackOff;
-use linerate_results::Verification;
+use linerate_metrics::Verification;
 
 use crate::common::Common;
 use crate::offset_check::{OffsetCheck, Rejection};

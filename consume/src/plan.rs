@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use linerate_client::{Isolation, Share};
-use linerate_results::{AcknowledgedRange, Ledger};
+use linerate_metrics::{AcknowledgedRange, Ledger};
 
 use crate::fields::FieldPath;
 use crate::parser::Parse;

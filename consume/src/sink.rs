@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use linerate_results::Meter;
+use linerate_metrics::Meter;
 
 /// What lay at some offsets, apart from the records that were handed on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 
-use linerate_results::{AcknowledgedRange, Finding, Verification};
+use linerate_metrics::{AcknowledgedRange, Finding, Verification};
 use linerate_wire::{Batch, Stamp};
 use rustc_hash::FxHashMap;
 

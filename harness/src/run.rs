@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use linerate_client::{Share, block_on};
 use linerate_config::quantity::Size;
 use linerate_config::{Load, OwnServer, Scenario, Timing};
-use linerate_consume::{Consumers, Goal, Lookout};
-use linerate_loadgen::{Crew, Generator, HoldBack, Plan, Produced};
+use linerate_consume::{ClockSkewProbe, Consumers, Goal};
+use linerate_loadgen::{Generator, HoldBack, Plan, Produced, ProducerAssignment};
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
@@ -122,7 +122,7 @@ impl Run<'_> {
         is_interrupted: Arc<AtomicBool>,
     ) -> Result<Verdict> {
         let Self { scenario, context, load, plan, setup, topics, .. } = self;
-        let crew = self.crew()?;
+        let assignment = self.assignment()?;
         let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
         // The server deletes its folder however the run ends.
         let folder = server.as_deref().map(ChildServer::folder);
@@ -140,14 +140,14 @@ impl Run<'_> {
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
         let generator = Generator::connect(
             Arc::clone(plan),
-            &crew,
+            &assignment,
             Arc::clone(&topics.route),
             &setup.generator_cores,
             setup.clock,
             hold_back,
         )?;
 
-        let lead = START_LEAD + START_LEAD_PER_PRODUCER * crew.producers();
+        let lead = START_LEAD + START_LEAD_PER_PRODUCER * assignment.producers();
         let build =
             Duration::from_micros(self.backlog.and_then(|backlog| backlog.build_us).unwrap_or(0));
         let length = build + load.timing().map_or(Duration::ZERO, |timing| timing.duration.0);
@@ -184,7 +184,7 @@ impl Run<'_> {
         warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
 
         let acknowledged = ledger.records();
-        if let Some(records) = crew.records(plan)
+        if let Some(records) = assignment.records(plan)
             && acknowledged < records
         {
             session.cut_short(Ending::Broken(format!(
@@ -196,22 +196,25 @@ impl Run<'_> {
         session.result.generator = Some(facts);
         session.result.partition_records = topics.records_by_partition(&ledger);
         session.result.ledger = Some(ledger);
-        session.finish(|seconds| plan.rate_slack_records(crew.producers(), seconds))
+        session.finish(|seconds| plan.rate_slack_records(assignment.producers(), seconds))
     }
 
     /// Checks every worker's assignment, so that a bad split fails on all hosts.
-    fn crew(&self) -> Result<Crew> {
+    fn assignment(&self) -> Result<ProducerAssignment> {
         let (share, route) = (self.scenario.share(), &self.topics.route);
-        let crew = |index| Crew::of(&self.plan, &route.topics, Share { index, ..share });
-        let has_work = |crew: Crew| crew.producers() > 0 && crew.records(&self.plan) != Some(0);
+        let assignment =
+            |index| ProducerAssignment::of(&self.plan, &route.topics, Share { index, ..share });
+        let has_work = |assignment: ProducerAssignment| {
+            assignment.producers() > 0 && assignment.records(&self.plan) != Some(0)
+        };
         ensure!(
-            (0..share.count).map(crew).all(has_work),
+            (0..share.count).map(assignment).all(has_work),
             "{} producers on {} partitions leave one of {} workers with nothing to send; use more of both, or fewer workers",
             self.plan.producers,
             route.partition_count(),
             share.count
         );
-        Ok(crew(share.index))
+        Ok(assignment(share.index))
     }
 
     /// A paced run is never held back.
@@ -250,11 +253,12 @@ impl Run<'_> {
             session.begin_chaos(chaos.clone(), self.load.seed, window);
         }
         let (route, share) = (&*self.topics.route, self.scenario.share());
-        let lookout = Lookout { route, share, run: self.plan.run, clock: self.setup.clock, starts };
+        let skew_probe =
+            ClockSkewProbe { route, share, run: self.plan.run, clock: self.setup.clock, starts };
         let is_over = AtomicBool::new(false);
         thread::scope(|scope| {
             let watching = (share.count > 1)
-                .then(|| scope.spawn(|| block_on(async { Ok(lookout.watch(&is_over).await) })));
+                .then(|| scope.spawn(|| block_on(async { Ok(skew_probe.watch(&is_over).await) })));
             session.poll_until(|is_cut_short| {
                 if is_cut_short
                     || consumers.as_ref().is_some_and(|consumers| consumers.has_given_up())

@@ -55,7 +55,7 @@ impl Warehouse {
     }
 
     pub(crate) fn attach(&self, consumers: &Consumers) {
-        consumers.hand_on_to(self.sink.clone());
+        consumers.set_sink(self.sink.clone());
     }
 
     /// Once the consumer has ended.

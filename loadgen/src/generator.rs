@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
-use linerate_results::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
+use linerate_metrics::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
 use rustc_hash::FxHashSet;
 
 use crate::assignment::ProducerAssignment;

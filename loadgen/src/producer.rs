@@ -2,7 +2,7 @@
 
 use futures_lite::{FutureExt, future};
 use linerate_client::{BackOff, ClientError, Reply, sleep, sleep_until, timeout};
-use linerate_results::AcknowledgedRange;
+use linerate_metrics::AcknowledgedRange;
 use linerate_wire::RecordSet;
 use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceResponse, ProduceTopic};
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use async_lock::Semaphore;
 use futures_lite::future;
 use linerate_client::{ClientError, Clock, Route, sleep, timeout};
-use linerate_results::{AcknowledgedRange, Latencies, Meter, Stall, Window};
+use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, Window};
 use linerate_wire::BatchBuilder;
 
 use crate::batcher::Draft;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use linerate_results::DiskCeilings;
+use linerate_metrics::DiskCeilings;
 use memmap2::{Advice, MmapMut};
 use rustix::fs::{FallocateFlags, OFlags};
 

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use linerate_results::LinkCeilings;
+use linerate_metrics::LinkCeilings;
 
 use crate::timing::time_calls;
 

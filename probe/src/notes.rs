@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use linerate_results::Note;
-use linerate_results::units::{count, memory, percent};
+use linerate_metrics::Note;
+use linerate_metrics::units::{count, memory, percent};
 use procfs::{CurrentSI, KernelStats};
 use rustix::process::{Resource, getrlimit};
 

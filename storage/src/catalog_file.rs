@@ -35,7 +35,7 @@ impl Catalog {
 
     /// For a repair: the file's contents, and whether they match its checksum. If they do not, no
     /// topic counts as deleted.
-    pub fn salvage(folder: &impl Folder) -> (Self, bool) {
+    pub(crate) fn salvage(folder: &impl Folder) -> (Self, bool) {
         let (mut catalog, crc) = parse(folder).unwrap_or_default();
         let is_verified = crc == Some(catalog.checksum());
         if !is_verified {

@@ -50,7 +50,7 @@ impl Directory {
     }
 
     /// Locks an existing directory without loading its catalog, which may be damaged.
-    pub fn lock_existing(path: &Path) -> Result<Self, StorageError> {
+    pub(crate) fn lock_existing(path: &Path) -> Result<Self, StorageError> {
         if is_in_use(path) {
             Self::lock(path)
         } else {

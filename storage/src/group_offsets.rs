@@ -175,7 +175,11 @@ impl GroupOffsets {
     }
 
     /// For a repair: accepts the loss of any lines up to `line`, and rewrites the journal.
-    pub fn rewrite_after(&mut self, folder: &impl Folder, line: u64) -> Result<(), StorageError> {
+    pub(crate) fn rewrite_after(
+        &mut self,
+        folder: &impl Folder,
+        line: u64,
+    ) -> Result<(), StorageError> {
         self.last_line = self.last_line.max(line);
         self.rewrite(folder)
     }

@@ -6,6 +6,7 @@
 mod cache;
 mod catalog;
 mod catalog_file;
+mod check;
 mod directory;
 mod disk;
 mod error;
@@ -25,6 +26,7 @@ mod store;
 
 pub use catalog::{Catalog, PARTITIONS_MAX, TOPICS_MAX, Topic};
 pub use catalog_file::CATALOG_FILE;
+pub use check::{Checker, Condition, Totals};
 pub use directory::Directory;
 pub use disk::{Action, Disk, Reply, Request};
 pub use error::StorageError;

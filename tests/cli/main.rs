@@ -10,6 +10,7 @@ mod formats;
 mod gate;
 mod gateway;
 mod halves;
+mod manual;
 #[allow(dead_code)]
 #[path = "../../ingest/tests/server/peer.rs"]
 mod peer;

@@ -118,7 +118,7 @@ impl TopicReader<'_> {
         let (plan, clock) = (Plan { before: Before::LeftOut, ..plan }, Clock::start());
         let mut consumers =
             Consumers::connect(plan, Arc::clone(&topics.route), &[ANY_CORE], clock)?;
-        consumers.hand_on_to(self.sink.clone());
+        consumers.set_sink(self.sink.clone());
         if !self.follows {
             consumers.set_goal(Goal::new(Some(ranges.ends), None));
         }

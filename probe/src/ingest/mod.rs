@@ -13,7 +13,7 @@ use std::thread;
 use std::time::Duration;
 
 use exchange::BATCH_BYTES;
-use linerate_results::IngestCeiling;
+use linerate_metrics::IngestCeiling;
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 /// As in the `line-rate` scenario, where each connection also has one batch in flight.

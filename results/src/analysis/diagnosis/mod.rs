@@ -44,7 +44,7 @@ fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bo
         // Both the fetch size and the producers' lead are for each partition.
         Some(Cause::RoundTrips) => side == Side::Consume,
         Some(_) => false,
-        None => true,
+        None => !has_contended_core(run),
     }
 }
 

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Builds the first release's tests, benchmarks and fuzz targets against today's crates, and runs its
+# tests. They may fail only where they asserted a result that was wrong.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/lib.sh
+source scripts/lib.sh
+release=42e95c2
+# Each of these tests expects a result that has since been corrected.
+corrected=(
+)
+
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target/compatibility}
+copy=$PWD/target/compatibility/source
+rm -rf "$copy"
+mkdir -p "$copy"
+git ls-files -z | tar --null -T - -c | tar -x -C "$copy"
+mapfile -t folders < <(git ls-tree -rd --name-only "$release" | grep -E '^(([a-z]+/)?tests|benches|fuzz/targets)$')
+(cd "$copy" && rm -r "${folders[@]}")
+git archive "$release" "${folders[@]}" | tar -xm -C "$copy"
+cd "$copy"
+
+cargo check --locked --benches
+cargo check --locked --examples --manifest-path fuzz/Cargo.toml
+cargo test --locked --no-run
+cargo test --locked --no-fail-fast 2>&1 | tee tests.log | grep '^test result' || true
+expect "only tests of corrected results fail" "$(printf '%s\n' "${corrected[@]}" | sort)" \
+    "$(sed -n 's/^test \(.*\) \.\.\. FAILED$/\1/p' tests.log | sort)"
