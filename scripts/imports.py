@@ -19,9 +19,9 @@ Module = tuple[str, ...]
 
 
 def product_code(file: Path) -> str:
-    """The file without its tests, comments and visibility markers."""
+    """The file without its tests, strings, comments and visibility markers."""
     text = re.split(r"#\[cfg\(test\)\]\s*mod \w+ \{", file.read_text())[0]
-    return re.sub(r"//.*|pub\(in [\w:]+\)", "", text)
+    return re.sub(r'r#".*?"#|\'"\'|"(?:\\.|[^"\\])*"|//[^\n]*|pub\(in [\w:]+\)', "", text, flags=re.DOTALL)
 
 
 def expand(tree: str) -> Iterator[Module]:

@@ -271,7 +271,7 @@ macro_rules! messages {
         }
 
         impl<'a> $crate::codec::Field<'a> for $name $(<$lifetime>)? {
-            fn read(reader: &mut $crate::codec::Reader<'a>) -> Result<Self, $crate::DecodeError> {
+            fn read(reader: &mut $crate::codec::Reader<'a>) -> Result<Self, $crate::codec::DecodeError> {
                 let message = Self {$(
                     $field: if true $(&& ($versions).contains(&reader.version))? {
                         reader.read()?
