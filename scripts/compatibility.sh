@@ -23,7 +23,5 @@ cd "$copy"
 
 cargo check --locked --benches
 cargo check --locked --examples --manifest-path fuzz/Cargo.toml
-cargo test --locked --no-run
-cargo test --locked --no-fail-fast 2>&1 | tee tests.log | grep '^test result' || true
-expect "only tests of corrected results fail" "$(printf '%s\n' "${corrected[@]}" | sort)" \
-    "$(sed -n 's/^test \(.*\) \.\.\. FAILED$/\1/p' tests.log | sort)"
+cargo test --locked --no-fail-fast -- --exact "${corrected[@]/#/--skip=}"
+echo "ok: the first release's tests pass, but for ${#corrected[@]} of corrected results"

@@ -28,13 +28,13 @@ impl Chaos {
         if kind.is_none() && command.is_none() {
             ensure!(
                 load.chaos_every.is_none(),
-                "nothing would strike; add --chaos or --chaos-command"
+                "no fault would be injected; add --chaos or --chaos-command"
             );
             return Ok(None);
         }
         ensure!(
             kind.is_none() || (has_own_server && command.is_none()),
-            "--chaos strikes only a run's own server; for a cluster, give only --chaos-command"
+            "--chaos acts only on a run's own server; for a cluster, give only --chaos-command"
         );
         let third = load.timing().map_or(USUAL_GAP, |timing| timing.duration.0 / 3);
         let usual = Span(Duration::from_millis(third.min(USUAL_GAP).as_millis().max(1) as u64));

@@ -38,15 +38,15 @@ pub(crate) fn defaults<K: Args>(declarations: &[Declaration]) -> K {
     parse_as(flags, "run").expect("a declared default is a valid value")
 }
 
-/// Adds a key's default to its help.
+/// Adds a key's default to its help, unless the help describes it in its own words.
 pub(crate) fn with_default(flag: Arg, declarations: &[Declaration]) -> Arg {
     let declared = declarations.iter().find(|key| flag.get_id() == key.field);
     match declared.and_then(|key| key.default).zip(flag.get_help()) {
-        Some((default, help)) => {
+        Some((default, help)) if !help.to_string().contains("[default:") => {
             let help = format!("{help} [default: {default}]");
             flag.help(help)
         }
-        None => flag,
+        _ => flag,
     }
 }
 

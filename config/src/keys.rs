@@ -55,7 +55,7 @@ keys! {
         /// First measure the bare disk, link and ingest, for the report. For a cluster, name a host that runs `probe --listen`
         #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         probe: Probing = "false" => Omitted,
-        /// What the result is called
+        /// What the result is called [default: the scenario's name]
         name: String = "quick" => Incidental,
         /// Where result.json, report.html and latency.hlog go [default: runs/TIME-NAME]
         #[arg(value_name = "DIR")]

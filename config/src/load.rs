@@ -8,7 +8,8 @@ use crate::quantity::Span;
 use crate::topic_settings::TopicSettings;
 use crate::values::{Acks, KeyChoice, Partitioner};
 
-/// What flags ask of a topic. A file's values may be meant for any cluster, and so bind less.
+/// What flags ask of a topic. linerate's own server must honour these, and may ignore the values in a
+/// file, which can be written for a cluster with replicas.
 #[derive(Debug, Clone, Default)]
 pub struct TopicOverrides {
     pub partitions: Option<u64>,

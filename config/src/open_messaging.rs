@@ -144,7 +144,7 @@ fn workload_keys(
     );
     let file = payloads(fields, path, &mut given)?;
     let mut keys = Keys::parse(given)?;
-    // There, it is what all the subscriptions together have yet to read.
+    // In OpenMessaging, the backlog is what all the subscriptions together have yet to read.
     let subscriptions = flags.read.subscriptions.or(keys.read.subscriptions).unwrap_or(1);
     keys.load.backlog.iter_mut().for_each(|backlog| backlog.0 /= subscriptions);
     keys.load.record_file = file;

@@ -56,7 +56,7 @@ impl Keys {
                 .flatten()
                 .collect(),
         );
-        // Names say how many topics there are, unless there is one to number.
+        // A list of names gives the number of topics. `topics` only numbers a single name.
         if self.general.topic.as_ref().is_some_and(|names| names.contains(',')) {
             base.general.topics = None;
         }

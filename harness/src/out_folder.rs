@@ -43,7 +43,7 @@ pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
 
 /// Once a new run has begun in the folder.
 pub(crate) fn forget_withdrawn(folder: &Path) {
-    // Neither need be there, and one that stays misleads nobody.
+    // Errors are ignored: the files may not exist, and no command reads a `.old` file.
     [RESULT_FILE, REPORT_FILE]
         .iter()
         .for_each(|name| _ = fs::remove_file(folder.join(format!("{name}.old"))));

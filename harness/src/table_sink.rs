@@ -9,7 +9,7 @@ use crate::machine::file_system_of;
 
 pub(crate) struct TableSink {
     pub(crate) topic: TopicExport,
-    /// After it, nothing more is taken or committed.
+    /// Once it has failed, nothing more is taken or committed.
     failure: Option<ExportError>,
     /// Only in a measured run.
     clock: Option<Clock>,

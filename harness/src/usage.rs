@@ -36,7 +36,7 @@ pub(crate) struct Sampler {
     latest: Usage,
     start: Usage,
     pub(crate) series: Vec<Usage>,
-    /// The one under the server's data.
+    /// The device that holds the server's data.
     device: Option<u64>,
     cpu_stat: Option<PathBuf>,
     readings: Vec<Reading>,

@@ -59,7 +59,7 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
         Arrivals::Poisson => linerate_loadgen::Arrivals::Poisson,
     };
     let mut plan = Plan {
-        // Workers must agree on it, and have nothing in common but their start.
+        // Workers need the same run id, and their start time is the only value that they share.
         run: start_at.map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32),
         producers: load.producers as u32,
         pace: load

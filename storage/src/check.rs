@@ -104,7 +104,9 @@ impl Checker {
                 Some(_) => continue,
             };
             let partitions = topic.partition_count();
-            self.findings.push(format!("{label}: the topic {name} (partitions: {partitions})"));
+            let plural = if partitions == 1 { "" } else { "s" };
+            self.findings
+                .push(format!("{label}: the topic {name}, with {partitions} partition{plural}"));
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ pub trait Folder {
     fn sync(&self, name: &str) -> io::Result<()>;
 }
 
-/// Replaces the file atomically and durably.
+/// Replaces the file atomically and durably. Each step goes through `folder`, so that the
+/// simulation can lose power between any two.
 pub(crate) fn replace(folder: &impl Folder, name: &str, contents: &[u8]) -> io::Result<()> {
     let staged = format!("{name}.new");
     folder.create(&staged)?;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use linerate_json_path::{JsonPath, parse_lenient, parse_lenient_list};
 
 const NOT_A_PATH: &str =
-    "a field is up to 64 keys with dots between them; write it like $.Properties.StackId";
+    "a field is a path of up to 64 steps; write it like $.Properties.StackId or $.peers[0]";
 
 /// Like `$.Properties.StackId`, `$.peers[0]` or `$["a.b"]`.
 #[derive(Debug, Clone, PartialEq, Eq)]

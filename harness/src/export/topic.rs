@@ -36,7 +36,7 @@ enum End {
 struct TopicReader<'a> {
     scenario: &'a Scenario,
     follows: bool,
-    /// Until it has been used.
+    /// `--from`, which applies only to the first pass.
     from: Option<Bound>,
     sink: Arc<Mutex<TableSink>>,
     is_interrupted: Arc<AtomicBool>,

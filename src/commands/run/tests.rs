@@ -157,9 +157,12 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
 #[test]
 fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
     use linerate_results::{RunResult, unlike_keys, unlike_keys_by};
+    let released: Value =
+        serde_json::from_str(include_str!("../../../tests/formats/1/result.json")).unwrap();
+    let released = released["scenario"].as_object().unwrap().keys().map(String::as_str);
+    let keys = Vec::from_iter(released.chain(["to", "descriptor-set", "column", "data-dir", "io"]));
     let run = |value: Value| {
-        let keys = resolve("linerate run warehouse --chaos kill").unwrap().keys();
-        let scenario = keys.into_iter().map(|(key, _)| (key, value.clone())).collect();
+        let scenario = keys.iter().map(|key| ((*key).to_owned(), value.clone())).collect();
         RunResult { scenario, ..RunResult::default() }
     };
     for other in [json!(2), Value::Null] {

@@ -102,6 +102,7 @@ impl Table {
         }
         self.sync(written)?;
         let path = self.root.join(CHECKPOINT_FILE);
+        // This is the commit. It is no plain atomic write, since one sync must cover all its files.
         fs::rename(&staged, &path).writing(&path)?;
         self.checkpoint = next;
         Ok(())
