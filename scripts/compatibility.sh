@@ -9,6 +9,10 @@ source scripts/lib.sh
 release=42e95c2
 # Each of these tests expects a result that has since been corrected.
 corrected=(
+    # It expects a refusal to run, where epoll is now used.
+    bad_input::blocked_io_uring
+    # It expects a damaged header to cost its whole segment.
+    crashes::damage_below_the_frontier_costs_only_its_own_batch_and_can_be_undone
 )
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target/compatibility}

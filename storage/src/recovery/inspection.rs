@@ -164,6 +164,10 @@ impl Inspection {
                 block[..SEGMENT_HEADER_BYTES].copy_from_slice(&header.encode());
                 write_durably(disk, &pool, *file, &block)?;
             }
+            // A repair that was interrupted may have rewritten a header, and not synced it.
+            for segment in lane.log.segments.iter().filter(|segment| !segment.file.is_missing()) {
+                execute(disk, segment.file.name(), Action::Sync)?;
+            }
             let log = &mut lane.log;
             lane.damage.drain(..).for_each(|range| log.repairs.set_aside(range));
             log.repairs.write_off(std::mem::take(&mut log.holes));

@@ -314,3 +314,20 @@ fn a_topic_that_is_only_absent_from_the_catalog_keeps_its_records() {
     rig.restart().unwrap();
     assert_eq!(rig.read_all(0..1).unwrap().len(), 50);
 }
+
+#[test]
+fn a_repair_makes_the_header_durable_that_an_interrupted_one_rewrote() {
+    for fuse in 0..8 {
+        let (mut rig, file) = (three_closed_segments(), FileName::Segment(0));
+        rig.disk.flip_bit(file, 5);
+        rig.disk.flip_bit(file, 200);
+        let inspection = rig.inspect();
+        rig.disk.fuse = Some(fuse);
+        _ = inspection.write_off(&mut rig.disk);
+        rig.disk.fuse = None;
+        rig.inspect().write_off(&mut rig.disk).unwrap();
+        rig.disk.lose_power(&mut rig.random, 1.0);
+        rig.boot += 1;
+        assert!(rig.inspect().is_sound(), "interrupted after {fuse} requests");
+    }
+}
