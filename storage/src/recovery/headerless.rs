@@ -1,12 +1,14 @@
 //! Segment files that have lost their header. Their entries give the salt back, and their
 //! trailers or their offsets say which segment they hold.
 
+use std::ops::Range;
+
 use linerate_ring::PagePool;
 
 use super::segment::{ScanBounds, scan};
 use super::trailers::LastTrailer;
 use super::window::Window;
-use crate::disk::Disk;
+use crate::disk::{BLOCK_BYTES, Disk};
 use crate::error::StorageError;
 use crate::format::{ENTRY_HEADER_BYTES, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader};
 use crate::ids::PartitionKey;
@@ -46,12 +48,12 @@ impl Headerless {
         let is_header_corrupt = !is_zero(header) && SegmentHeader::decode(header).is_none();
         let stored_salts = SegmentHeader::salts_within_one_bit(header);
         let mut readings = Vec::new();
-        for Candidate { salt, position, entries } in candidates(&mut window, file.bytes as usize)? {
-            // Any entry's header fits some salt, even if it is damaged. Something else must agree.
+        for candidate in candidates(&mut window, file.bytes as usize)? {
+            let (salt, position) = (candidate.salt, candidate.positions.start);
             let last_trailer = LastTrailer::find(&mut window, salt, 0)?;
             let entry = window.get(position as usize, ENTRY_HEADER_BYTES)?;
             let decodes = |stored: &u64| EntryHeader::decode(entry, *stored, position).is_some();
-            if entries == 1 && last_trailer.is_none() && !stored_salts.iter().any(decodes) {
+            if !candidate.is_credible(last_trailer) && !stored_salts.iter().any(decodes) {
                 continue;
             }
             let mut log = Log::default();
@@ -90,11 +92,25 @@ fn is_zero(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| *byte == 0)
 }
 
-/// A salt under which some entries are whole, and the position of the first.
+/// A salt under which some entries are whole.
 struct Candidate {
     salt: u64,
-    position: u32,
+    /// From the first of them to the end of the last.
+    positions: Range<u32>,
     entries: usize,
+    has_first_entry: bool,
+}
+
+impl Candidate {
+    /// Any one entry's header fits some salt, even if it is damaged, so a second entry or a trailer
+    /// must agree. All of a block that was written to the wrong place fits one salt too, so they
+    /// must also lie in more than one block, unless they begin the segment.
+    fn is_credible(&self, last_trailer: Option<LastTrailer>) -> bool {
+        let block = |position: u32| position / BLOCK_BYTES as u32;
+        let last = last_trailer.map_or(0, |last| last.position).max(self.positions.end - 1);
+        (self.entries > 1 || last_trailer.is_some())
+            && (self.has_first_entry || block(last) > block(self.positions.start))
+    }
 }
 
 fn candidates(
@@ -114,11 +130,14 @@ fn candidates(
                 if header.body_bytes > 0
                     && header.matches_body(window.get(body_start, header.body_bytes as usize)?) =>
             {
-                match salts.iter_mut().find(|known| known.salt == salt) {
-                    Some(known) => known.entries += 1,
-                    None => salts.push(Candidate { salt, position: position as u32, entries: 1 }),
+                let positions = position as u32..body_start as u32 + header.body_bytes;
+                position = positions.end as usize;
+                if let Some(known) = salts.iter_mut().find(|known| known.salt == salt) {
+                    (known.entries, known.positions.end) = (known.entries + 1, positions.end);
+                } else {
+                    let has_first_entry = header.ordinal == 0;
+                    salts.push(Candidate { salt, positions, entries: 1, has_first_entry });
                 }
-                position = body_start + header.body_bytes as usize;
             }
             _ => position += 1,
         }
