@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the storage simulation on every core, or shows that it notices a safeguard's removal.
 #
-# Usage: scripts/simulate.sh [SEEDS]    (default: 100000, about 8 ms each)
+# Usage: scripts/simulate.sh [SEEDS]    (default: 100000, about 10 ms each)
 #        scripts/simulate.sh mutants
 set -euo pipefail
 

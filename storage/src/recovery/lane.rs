@@ -167,6 +167,10 @@ impl<'a> LaneReader<'a> {
         frontier: LanePosition,
         lane: &RecoveredLane,
     ) -> Option<(SegmentFile, u64)> {
+        // Records that a repair has written off must not come back.
+        if lane.log.repairs.covers(lane.log.end_segment(), &(0..u32::MAX)) {
+            return None;
+        }
         let is_below_frontier = LanePosition::start_of(lane.log.end_segment()) < frontier;
         let fitting = files.headerless.iter().filter(|reading| {
             (is_below_frontier || reading.is_header_corrupt)
