@@ -121,7 +121,7 @@ impl Spares {
         }
     }
 
-    /// `file` has expired, and comes to [`Self::release`] once a checkpoint says so.
+    /// `file` has expired, and comes to [`Self::release`] once the checkpoints say so.
     pub(crate) fn expect(&mut self, file: SegmentFile) {
         self.in_transition += 1;
         self.leaving_bytes += u64::from(file.bytes);

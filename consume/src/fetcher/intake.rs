@@ -40,28 +40,27 @@ impl Fetcher {
             let (end, served_end) =
                 (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
             let topic = common.topic_of(partition.slot);
+            let is_out_of_range = match fetched.error {
+                // Only an offset that is in the log can be corrupt.
+                ErrorCode::CORRUPT_MESSAGE => before >= goal.unwrap_or(partition.log_end),
+                error => error == ErrorCode::OFFSET_OUT_OF_RANGE,
+            };
+            if is_out_of_range {
+                out_of_range.push(local_index);
+                is_behind = true;
+                continue;
+            }
             let rejection = match fetched.error {
                 ErrorCode::NONE => take_batches(partition, fetched, end, |piece, offsets| {
                     found.push((local_index, piece, offsets))
                 })
                 .map_err(|reason| ClientError::Unreadable { topic: topic.to_owned(), reason })?,
-                // Only an offset that is in the log can be corrupt.
-                ErrorCode::CORRUPT_MESSAGE if before >= goal.unwrap_or(partition.log_end) => {
-                    out_of_range.push(local_index);
-                    is_behind = true;
-                    continue;
-                }
                 ErrorCode::CORRUPT_MESSAGE if partition.offset_check.confirms_refusal(before) => {
                     partition.position += 1;
                     found.push((local_index, Piece::Corrupt, before..partition.position));
                     None
                 }
                 ErrorCode::CORRUPT_MESSAGE => None,
-                ErrorCode::OFFSET_OUT_OF_RANGE => {
-                    out_of_range.push(local_index);
-                    is_behind = true;
-                    continue;
-                }
                 error => {
                     partition.fail();
                     self.failure =

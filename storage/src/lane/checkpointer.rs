@@ -6,6 +6,9 @@
 //! - A file that holds synced records is reused only after a synced checkpoint has retired it.
 //! - After a segment retires unsynced, no record is called durable until a synced checkpoint
 //!   starts beyond that segment. Recovery would otherwise stop at its torn remains.
+//!
+//! A file is also reused only after two checkpoints have retired it. If one of them is lost, the
+//! other still starts at a segment that exists, and recovery finds the rest of the log from there.
 
 use std::collections::VecDeque;
 use std::io;
@@ -54,7 +57,9 @@ pub(crate) struct Checkpointer {
     boot: u64,
     written: Saved,
     synced: Saved,
-    /// Whether the checkpoint that was synced before that one says the same.
+    /// The first segment of the checkpoint that was written before `written`.
+    previous_first_segment: u64,
+    /// Whether the checkpoint that was synced before `synced` says the same.
     has_copy: bool,
     started_ms: u64,
     attempt: Option<Attempt>,
@@ -88,6 +93,7 @@ impl Checkpointer {
             boot,
             written: saved,
             synced: saved,
+            previous_first_segment: first_segment,
             has_copy: false,
             started_ms: 0,
             attempt: None,
@@ -137,7 +143,7 @@ impl Checkpointer {
         let saved = self.written.marks;
         let must_sync = needs_sync || self.synced.marks.first_segment < self.first_before_reuse;
         let is_due = must_sync
-            || marks.first_segment != saved.first_segment
+            || !self.retired.is_empty()
             || marks.written.segment != saved.written.segment
             || (marks != saved && now_ms.abs_diff(self.started_ms) >= INTERVAL_MS);
         if self.attempt.is_some() || !is_due {
@@ -198,6 +204,7 @@ impl Checkpointer {
                 return Ok(());
             }
         }
+        self.previous_first_segment = self.written.marks.first_segment;
         self.written = attempt.saved;
         self.attempt = None;
         Ok(())
@@ -213,7 +220,7 @@ impl Checkpointer {
     /// A retired file that may now be overwritten.
     pub(crate) fn next_released(&mut self) -> Option<SegmentFile> {
         let (segment, _) = self.retired.front()?;
-        (*segment < self.written.marks.first_segment).then(|| self.next_retired())?
+        (*segment < self.previous_first_segment).then(|| self.next_retired())?
     }
 
     pub(crate) fn next_retired(&mut self) -> Option<SegmentFile> {

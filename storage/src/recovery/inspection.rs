@@ -58,7 +58,7 @@ pub struct Inspection {
     /// Whether there are records of a topic that the catalog neither lists nor knows to be deleted.
     pub has_unlisted_topic: bool,
     /// For [`crate::GroupOffsets::check_reaches`].
-    pub journal_line: u64,
+    pub(crate) journal_line: u64,
     unsound: Vec<RecoveredLane>,
     boot: u64,
 }
