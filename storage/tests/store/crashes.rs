@@ -331,3 +331,21 @@ fn a_repair_makes_the_header_durable_that_an_interrupted_one_rewrote() {
         assert!(rig.inspect().is_sound(), "interrupted after {fuse} requests");
     }
 }
+
+#[test]
+fn the_loss_of_any_one_checkpoint_leaves_the_start_of_the_log() {
+    let mut rig = Rig::laid_out(1, 1, linerate_storage::Layout::miniature(32 << 10, Some(3), 1));
+    for _ in 0..40 {
+        rig.append(0, 12_000, Written);
+        while rig.step() {
+            for slot in 0..3 {
+                let mut disk = rig.disk.clone();
+                disk.put(FileName::Checkpoint { lane: 0, slot }, Some(&[]));
+                let found = linerate_storage::inspect(&mut disk, &rig.catalog, rig.boot).unwrap();
+                let lacks_segment = |damage: &Damage| matches!(damage, Damage::Segment { .. });
+                assert!(!found.damage.iter().any(lacks_segment), "{:?}", found.damage);
+            }
+        }
+    }
+    assert!(rig.store.offsets(rig.partition(0)).start > 20, "files were recycled");
+}
