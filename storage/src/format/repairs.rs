@@ -22,8 +22,9 @@ pub(crate) struct Repairs {
 }
 
 impl Repairs {
-    pub(crate) fn touches(&self, segment: u64) -> bool {
-        self.ranges.iter().any(|range| range.segment == segment)
+    /// Damage sets aside a range from position 0, if only an empty one. A torn entry does not.
+    pub(crate) fn has_damage(&self, segment: u64) -> bool {
+        self.covers(segment, &(0..0))
     }
 
     pub(crate) fn covers(&self, segment: u64, positions: &Range<u32>) -> bool {

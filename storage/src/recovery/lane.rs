@@ -12,7 +12,8 @@ use crate::disk::Disk;
 use crate::error::StorageError;
 use crate::file_name::FileName;
 use crate::format::{
-    Checkpoint, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SegmentRange, SmallFiles,
+    Checkpoint, ENTRY_HEADER_BYTES, EntryHeader, SEGMENT_HEADER_BYTES, SegmentHeader, SegmentRange,
+    SmallFiles,
 };
 use crate::ids::{LanePosition, PartitionKey};
 use crate::lane::log::{Log, Partition};
@@ -54,7 +55,7 @@ impl<'a> LaneReader<'a> {
         if let Some((last, _)) = files.segments.last_key_value()
             && !files.segments.contains_key(&checkpoint.first_segment)
             && LanePosition::start_of(checkpoint.first_segment) < frontier
-            && !checkpoint.snapshot.repairs.touches(checkpoint.first_segment)
+            && !checkpoint.snapshot.repairs.has_damage(checkpoint.first_segment)
         {
             frontier = frontier.max(LanePosition::start_of(*last));
         }
@@ -220,7 +221,7 @@ impl<'a> LaneReader<'a> {
         let table =
             table.or(newest.map(|at| at.position)).filter(|position| is_below && *position > 0);
         if let Some(table) = table.filter(|_| {
-            !self.is_thorough && segment < indexed_until && !lane.log.repairs.touches(segment)
+            !self.is_thorough && segment < indexed_until && !lane.log.repairs.has_damage(segment)
         }) && segment::load_index(&mut window, &mut lane.log, table)?
         {
             lane.tail.last_table = table;
@@ -253,8 +254,14 @@ impl<'a> LaneReader<'a> {
             Ending::Open { position, next_ordinal } => {
                 let end = LanePosition { segment, position };
                 let resume = end.next_block().position;
-                // The rest of this block is never overwritten, and no later search may take it.
-                if segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some() {
+                // The rest of this block is never overwritten. No later scan may take an entry in
+                // it, not even a torn one that damage to the next block happens to complete.
+                let header = window.get(position as usize, ENTRY_HEADER_BYTES)?;
+                let is_torn =
+                    position < resume && EntryHeader::decode(header, salt, position).is_some();
+                if is_torn
+                    || segment::search(&mut window, salt, position..resume, |_, _| true)?.is_some()
+                {
                     lane.log
                         .repairs
                         .set_aside(SegmentRange { segment, positions: position..resume });

@@ -140,7 +140,8 @@ pub(super) fn scan(
         // Above the frontier, an entry of an older epoch was dropped by an earlier recovery, and
         // must not come back.
         let least_epoch = if position >= bounds.until { epoch.max(bounds.epoch) } else { epoch };
-        let entry = entry_at(window, salt, position)?;
+        let is_set_aside = log.repairs.covers(log.end_segment() - 1, &(position..position + 1));
+        let entry = entry_at(window, salt, position)?.filter(|_| !is_set_aside);
         let Some((header, body)) =
             entry.filter(|(header, _)| header.ordinal == ordinal && header.epoch >= least_epoch)
         else {

@@ -46,6 +46,22 @@ fn a_torn_entry_is_not_completed_by_the_one_that_takes_its_place() {
 }
 
 #[test]
+fn a_torn_entry_is_not_completed_by_damage_to_the_one_that_took_its_place() {
+    let mut rig = Rig::new(1, 1, None);
+    rig.scheduled_us = 1 << 48;
+    rig.append(0, 3939, Written);
+    rig.settle();
+    rig.disk.overwrite(FileName::Segment(0), 4096, &[0]);
+    rig.boot += 1;
+    rig.restart().unwrap();
+    rig.append(0, 100, Synced);
+    rig.close();
+    rig.disk.overwrite(FileName::Segment(0), 4096, &[1; 64]);
+    rig.restart().unwrap();
+    assert_eq!(rig.survey(0), [(0, Found::Refused)]);
+}
+
+#[test]
 fn a_torn_entry_is_not_completed_by_the_zeros_of_a_longer_file() {
     let mut rig = Rig::new(1, 1, None);
     rig.append(0, 3939, Written);
