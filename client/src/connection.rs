@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use futures_lite::{AsyncRead, AsyncWrite, future};
 use linerate_wire::messages::VersionRange;
 use linerate_wire::{
-    Api, Field, Request, RequestHeader, decode_response, encode_split_request, frame_bytes,
+    Api, ClientOnlyRequest, Field, Request, RequestHeader, decode_response, encode_split_request,
+    frame_bytes,
 };
 
 use crate::broker::Broker;
@@ -221,6 +222,25 @@ impl Connection {
         let time_limit = self.broker.request_timeout();
         let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
         received.ok_or_else(|| self.broker.silent(time_limit))?
+    }
+
+    /// As [`Self::call`]. The caller must know that the broker speaks the request's version.
+    pub(crate) async fn call_client_only<'a, 'r, R: ClientOnlyRequest<'a>>(
+        &'r mut self,
+        request: &R,
+    ) -> Result<R::Response<'r>, ClientError> {
+        self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
+        request.encode(&mut self.outgoing, self.next_correlation_id, &self.broker.access.client_id);
+        let time_limit = self.broker.request_timeout();
+        let receive = future::poll_fn(|context| {
+            self.write_some(context)?;
+            self.poll_frame(context)
+        });
+        let received = timeout(Instant::now() + time_limit, receive).await;
+        let length = received.ok_or_else(|| self.broker.silent(time_limit))??;
+        self.filled = 0;
+        R::decode_response(&self.incoming[..length], self.next_correlation_id)
+            .map_err(|error| self.broker.not_kafka(error))
     }
 
     fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {

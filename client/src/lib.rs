@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod error;
 mod handshake;
+mod log_sizes;
 mod login;
 mod offsets;
 mod refresh;

@@ -51,15 +51,10 @@ impl Route {
     }
 
     async fn ask_every_leader(&self, query: OffsetQuery) -> Result<Vec<i64>, ClientError> {
-        let (leaders, mut led) = (self.leaders(), BTreeMap::<_, Vec<_>>::new());
-        leaders
-            .iter()
-            .enumerate()
-            .for_each(|(slot, leader)| led.entry(leader.node_id).or_default().push(slot));
-        let mut offsets = vec![0; leaders.len()];
-        for slots in led.values() {
-            let mut connection = Connection::open(&leaders[slots[0]]).await?;
-            let listed = self.offsets_at(&mut connection, slots, query).await?;
+        let mut offsets = vec![0; self.partition_count()];
+        for (leader, slots) in self.slots_by_leader() {
+            let mut connection = Connection::open(&leader).await?;
+            let listed = self.offsets_at(&mut connection, &slots, query).await?;
             slots.iter().zip(listed).for_each(|(slot, offset)| offsets[*slot] = offset);
         }
         Ok(offsets)

@@ -132,6 +132,15 @@ impl Route {
         groups.into_iter().map(|(topic, entries)| (self.topics[topic].name.as_str(), entries))
     }
 
+    /// Each leader, with its slots in ascending order.
+    pub(crate) fn slots_by_leader(&self) -> Vec<(Arc<Broker>, Vec<usize>)> {
+        let mut led = BTreeMap::new();
+        for (slot, leader) in self.leaders().iter().enumerate() {
+            led.entry(leader.node_id).or_insert((Arc::clone(leader), Vec::new())).1.push(slot);
+        }
+        led.into_values().collect()
+    }
+
     pub fn leaders(&self) -> Leaders {
         Arc::clone(&self.state().leaders)
     }

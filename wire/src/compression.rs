@@ -36,6 +36,11 @@ pub enum Compression {
 
 impl Compression {
     pub const ALL: [Self; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
+
+    /// As a producer's `compression.type` spells it.
+    pub fn name(self) -> &'static str {
+        ["none", "gzip", "snappy", "lz4", "zstd"][self as usize]
+    }
 }
 
 /// Keeps each codec's tables from one batch to the next.

@@ -107,7 +107,7 @@ pub fn decode_response<'a, T: Field<'a>>(
     reader.read()
 }
 
-fn encode_frame(
+pub(crate) fn encode_frame(
     out: &mut Vec<u8>,
     version: i16,
     fill: impl FnOnce(&mut Writer<'_>),

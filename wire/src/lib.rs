@@ -6,6 +6,7 @@ mod api;
 mod batch;
 mod batch_error;
 mod builder;
+mod client_only;
 mod codec;
 mod compression;
 mod error_code;
@@ -13,12 +14,14 @@ mod frame;
 pub mod messages;
 mod record;
 mod stamp;
+mod unstamped;
 mod varint;
 
 pub use api::{Api, Request};
 pub use batch::{BATCH_PREFIX_BYTES, Batch, CheckedBatch, Sequenced};
 pub use batch_error::BatchError;
 pub use builder::BatchBuilder;
+pub use client_only::ClientOnlyRequest;
 pub use codec::{DecodeError, Field, RecordSet};
 pub use compression::Compression;
 pub use error_code::ErrorCode;
@@ -28,6 +31,7 @@ pub use frame::{
 };
 pub use record::{Record, Records};
 pub use stamp::Stamp;
+pub use unstamped::UnstampedSizer;
 
 /// Kafka's rule for topic names, as a phrase for error messages.
 pub const TOPIC_NAME_RULE: &str = "1 to 249 letters, digits, dots, dashes or underscores";

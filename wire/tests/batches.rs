@@ -2,7 +2,7 @@ use bytes::{Bytes, BytesMut};
 use kafka_protocol::records::{
     Compression, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions,
 };
-use linerate_wire::{BatchBuilder, BatchError, CheckedBatch, Stamp};
+use linerate_wire::{BatchBuilder, BatchError, CheckedBatch, Stamp, UnstampedSizer};
 
 fn random_records(seed: u64) -> Vec<(Vec<u8>, Stamp)> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -150,5 +150,25 @@ fn a_codec_carries_nothing_over_from_one_batch_to_the_next() {
             assert_eq!(CheckedBatch::new(&cut).unwrap_err(), BatchError::Malformed, "{codec:?}");
             assert!(CheckedBatch::new(&sound).is_ok(), "{codec:?}");
         }
+    }
+}
+
+#[test]
+fn an_unstamped_batch_has_the_size_that_another_encoder_gives_it() {
+    for seed in 0..50 {
+        let stamped = build(&random_records(seed), linerate_wire::Compression::None);
+        let mut records = RecordBatchDecoder::decode(&mut Bytes::from(stamped)).unwrap().records;
+        for record in &mut records {
+            (record.timestamp, record.key) =
+                (1, (seed % 2 == 0).then(|| Bytes::from_static(b"a key")));
+            record.headers.clear();
+        }
+        let (mut theirs, options) =
+            (BytesMut::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
+        RecordBatchEncoder::encode(&mut theirs, &records, &options).unwrap();
+        let parts =
+            records.iter().map(|record| (record.key.as_deref(), record.value.as_deref().unwrap()));
+        let ours = UnstampedSizer::default().batch_bytes(linerate_wire::Compression::None, parts);
+        assert_eq!(ours, theirs.len(), "seed {seed}");
     }
 }

@@ -445,3 +445,41 @@ fn sasl() {
         (&b"a"[..], &b"b"[..], 9)
     );
 }
+
+#[test]
+fn describe_log_dirs_agrees() {
+    use oracle::describe_log_dirs_response::*;
+    let (mut ours, topics) =
+        (Vec::new(), vec![LogDirsTopic { name: "logs", partitions: vec![0, 7] }]);
+    DescribeLogDirsRequest { topics }.encode(&mut ours, 77, "client");
+    let mut input = Bytes::copy_from_slice(&ours[4..]);
+    let header = oracle::RequestHeader::decode(&mut input, 1).unwrap();
+    assert_eq!(
+        (header.request_api_key, header.request_api_version),
+        (oracle::ApiKey::DescribeLogDirs as i16, 1)
+    );
+    let asked = oracle::DescribeLogDirsRequest::decode(&mut input, 1).unwrap().topics.unwrap();
+    assert_eq!(
+        (asked[0].topic.as_str(), &asked[0].partitions[..], input.len()),
+        ("logs", &[0, 7][..], 0)
+    );
+
+    let partition = DescribeLogDirsPartition::default()
+        .with_partition_index(7)
+        .with_partition_size(1 << 40)
+        .with_is_future_key(true);
+    let topic = DescribeLogDirsTopic::default()
+        .with_name(asked[0].topic.clone())
+        .with_partitions(vec![partition]);
+    let directory = DescribeLogDirsResult::default().with_topics(vec![topic]);
+    let mut theirs = BytesMut::from(&[0, 0, 0, 0, 0, 0, 0, 77][..]);
+    oracle::DescribeLogDirsResponse::default()
+        .with_results(vec![directory])
+        .encode(&mut theirs, 1)
+        .unwrap();
+    let told =
+        &DescribeLogDirsRequest::decode_response(&theirs, 77).unwrap().directories[0].topics[0];
+    let PartitionOnDisk { index, bytes, is_future, .. } = told.partitions[0];
+    assert_eq!((told.name, index, bytes, is_future), ("logs", 7, 1 << 40, true));
+    assert!(DescribeLogDirsRequest::decode_response(&theirs, 78).is_err());
+}
