@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::commands::ab::AbArguments;
 use crate::commands::check::CheckArguments;
 use crate::commands::compare::CompareArguments;
 use crate::commands::export::ExportArguments;
@@ -68,17 +69,24 @@ pub enum Command {
     #[command(after_help = examples!("probe --data-dir /mnt/nvme", "probe --listen", "probe host2 --only link"))]
     Probe(ProbeArguments),
     /// Make a page of one run, of several side by side, or of a folder's history
-    #[command(after_help = examples!("report ours kafka --out both.html", "report runs"))]
+    #[command(after_help = examples!("report ours kafka --out both.html", "report runs", "report first --csv series"))]
     Report(ReportArguments),
     /// Judge whether NEW is slower than BASE, against the noise between their trials
     #[command(after_help = examples!(
         "run latency --repeat 5 --out base",
         "run latency --repeat 5 --out new",
-        "compare base new"
+        "compare base new",
+        "compare base new --vary linger --metric p99=20% --metric consume"
     ))]
     Compare(CompareArguments),
-    /// Work out the nodes, partitions and consumers for a load, from a run
-    #[command(after_help = examples!("plan found --ingest 7TB/day --peak 3 --keep 7d --consumer-groups 2"))]
+    /// Run two sides in turns, until it can judge whether the new one is slower
+    #[command(after_help = examples!(
+        "ab latency --duration 2s --base '--linger 1ms' --new '--linger 5ms' --metric p99=20%",
+        "ab --brokers kafka1:9092 --rate max --base-command ./old.sh --new-command ./new.sh --metric consume --budget 20min"
+    ))]
+    Ab(Box<AbArguments>),
+    /// Work out the nodes, disks and links to buy for a load, from a run
+    #[command(after_help = examples!("plan found --ingest 7TB/day --peak 3 --keep 7d --consumer-groups 2", "plan found --ingest 7TB/day --producers 5000 --linger 100ms"))]
     Plan(PlanArguments),
     /// Make one result from those of a run's workers
     #[command(after_help = examples!(

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
-use commands::{check, compare, export, merge, plan, probe, report, serve};
+use commands::{ab, check, compare, export, merge, plan, probe, report, serve};
 use linerate_config::usage_error;
 use linerate_harness::{EXIT_BAD_VERDICT, conduct, limits};
 use linerate_results::Verdict;
@@ -54,6 +54,7 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Consume(arguments) => conduct(arguments.scenario()?, &Terminal),
         Command::Export(arguments) => export::export(arguments),
         Command::Compare(arguments) => compare::compare(&arguments),
+        Command::Ab(arguments) => ab::ab(*arguments),
         Command::Plan(arguments) => plan::plan(&arguments).map(|()| Verdict::Pass),
         Command::Probe(arguments) => probe::probe(&arguments).map(|()| Verdict::Pass),
         Command::Report(arguments) => report::report(arguments).map(|()| Verdict::Pass),

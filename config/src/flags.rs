@@ -19,10 +19,17 @@ pub(crate) fn parse_as<K: Args>(
     flags: impl IntoIterator<Item = (impl Display, String)>,
     command: &'static str,
 ) -> Result<K> {
+    parse_words(flags.into_iter().map(|(key, value)| format!("--{key}={value}")), command)
+}
+
+/// The same for the words of a command line.
+pub(crate) fn parse_words<K: Args>(
+    words: impl IntoIterator<Item = String>,
+    command: &'static str,
+) -> Result<K> {
     let parser =
         Command::new(command).no_binary_name(true).disable_help_flag(true).args_override_self(true);
-    let flags = flags.into_iter().map(|(key, value)| format!("--{key}={value}"));
-    let matches = K::augment_args(parser).try_get_matches_from(flags);
+    let matches = K::augment_args(parser).try_get_matches_from(words);
     matches.and_then(|matches| K::from_arg_matches(&matches)).map_err(|error| {
         let key =
             |kind| error.get(kind).map(|flag| flag.to_string().trim_start_matches('-').to_owned());

@@ -11,7 +11,7 @@ use linerate_results::Compared;
 
 use crate::bound::Bound;
 use crate::cores::Cores;
-use crate::declare::{Recorded, keys};
+use crate::declare::{Declaration, Recorded, keys};
 use crate::flags::parse_as;
 use crate::probing::Probing;
 use crate::quantity::{Rate, Size, Span};
@@ -43,7 +43,7 @@ keys! {
         /// The longest wait for a reply, and how long to go on trying after a failure
         #[arg(value_name = "TIME", value_parser = duration)]
         timeout: Span = "30s" => Incidental,
-        /// Fail unless these goals and --rate are met, like p99=10ms,ack-p99.9=50ms,rate=100MB/s
+        /// Fail unless these goals and --rate are met, like p95=10ms,ack-p99.9=50ms,rate=100MB/s
         #[arg(value_name = "GOALS")]
         slo: Slo => Incidental,
         /// Run this many trials, and keep them in one result for `compare`
@@ -276,8 +276,7 @@ impl Keys {
     }
 }
 
-/// Whether two runs may differ in a key of their results, and still be compared.
-pub fn how_compared(key: &str) -> Compared {
+pub(crate) fn declaration(key: &str) -> Option<&'static Declaration> {
     let groups = [
         GeneralKeys::DECLARED,
         LoadKeys::DECLARED,
@@ -286,8 +285,12 @@ pub fn how_compared(key: &str) -> Compared {
         ServerKeys::DECLARED,
         RangeKeys::DECLARED,
     ];
-    let declared = groups.into_iter().flatten().find(|declared| declared.key() == key);
-    match declared.map_or(Recorded::Workload, |declared| declared.recorded) {
+    groups.into_iter().flatten().find(|declared| declared.key() == key)
+}
+
+/// Whether two runs may differ in a key of their results, and still be compared.
+pub fn how_compared(key: &str) -> Compared {
+    match declaration(key).map_or(Recorded::Workload, |declared| declared.recorded) {
         Recorded::Workload => Compared::ByValue,
         Recorded::Presence => Compared::ByPresence,
         Recorded::Incidental | Recorded::Omitted => Compared::Never,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_export::Source;
-use linerate_results::Goal;
 
 use crate::chaos::Chaos;
 use crate::keys::{GeneralKeys, Keys, Load, ServerKeys, TableKeys};
@@ -128,9 +127,8 @@ fn check_load(Scenario { general, load, .. }: &Scenario) -> Result<()> {
         !load.find_max || (load.records.is_none() && load.backlog.is_none() && general.repeat == 1),
         "--find-max makes timed runs of its own; leave out either it, or --records, --backlog and --repeat"
     );
-    let is_latency = |(_, goal): &(String, Goal)| matches!(goal, Goal::Latency { .. });
     ensure!(
-        !load.find_max || general.slo.iter().flat_map(|slo| &slo.0).all(is_latency),
+        !load.find_max || general.slo.iter().all(|slo| slo.latency_limits().count() == slo.0.len()),
         "--find-max chooses the rate, so it cannot be a goal; leave `rate` out of --slo"
     );
     ensure!(

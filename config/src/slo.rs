@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use linerate_results::{Goal, Outcome, Percentile, RunResult};
+use linerate_results::{Goal, LatencyPercentile, Outcome, RunResult};
 use serde::{Serialize, Serializer};
 
 use crate::key_value::plain_key_values;
@@ -12,14 +12,20 @@ const CURE: &str = "write goals like p99=10ms,ack-p99.9=50ms,rate=100MB/s";
 
 /// Each goal with its text.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Slo(pub Vec<(String, Goal)>);
+pub struct Slo(pub Vec<(String, Objective)>);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Objective {
+    Rate(Goal),
+    Latency { percentile: LatencyPercentile, limit_us: u64 },
+}
 
 impl FromStr for Slo {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.split(',')
-            .map(|typed| Ok((typed.trim().to_owned(), goal(typed)?)))
+            .map(|typed| Ok((typed.trim().to_owned(), objective(typed)?)))
             .collect::<Result<_, _>>()
             .map(Self)
     }
@@ -27,26 +33,31 @@ impl FromStr for Slo {
 
 impl Slo {
     pub fn check(&self, result: &RunResult) -> Vec<Outcome> {
-        self.0.iter().map(|(typed, goal)| goal.check(typed, result)).collect()
+        let check = |(typed, objective): &(String, Objective)| match *objective {
+            Objective::Rate(goal) => goal.check(typed, result),
+            Objective::Latency { percentile, limit_us } => {
+                percentile.check(limit_us, typed, result)
+            }
+        };
+        self.0.iter().map(check).collect()
+    }
+
+    /// Each goal for a latency, with its limit in microseconds.
+    pub fn latency_limits(&self) -> impl Iterator<Item = (LatencyPercentile, u64)> {
+        self.0.iter().filter_map(|(_, objective)| match *objective {
+            Objective::Latency { percentile, limit_us } => Some((percentile, limit_us)),
+            Objective::Rate(_) => None,
+        })
     }
 }
 
-fn goal(typed: &str) -> Result<Goal, &'static str> {
+fn objective(typed: &str) -> Result<Objective, &'static str> {
     let (name, limit) = typed.split_once('=').ok_or(CURE)?;
-    let name = name.trim().to_lowercase().replace('.', "");
-    let percentile = match name.trim_start_matches("ack-") {
-        "p50" => Percentile::P50,
-        "p90" => Percentile::P90,
-        "p99" => Percentile::P99,
-        "p999" => Percentile::P999,
-        "p9999" => Percentile::P9999,
-        "max" => Percentile::Max,
-        _ if name == "rate" => return limit.parse::<Rate>()?.as_goal().ok_or(CURE),
-        _ => return Err(CURE),
-    };
-    Ok(Goal::Latency {
-        percentile,
-        is_ack: name.starts_with("ack-"),
+    if name.trim().eq_ignore_ascii_case("rate") {
+        return limit.parse::<Rate>()?.as_goal().map(Objective::Rate).ok_or(CURE);
+    }
+    Ok(Objective::Latency {
+        percentile: name.parse().map_err(|_| CURE)?,
         limit_us: limit.parse::<Span>()?.microseconds(),
     })
 }

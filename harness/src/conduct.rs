@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use linerate_config::{Role, Scenario, Sweep};
-use linerate_results::{ResultFile, Verdict};
+use linerate_results::{ResultFile, Verdict, trial_folder};
 
 use crate::context::Context;
 use crate::listener::Listener;
@@ -36,7 +36,7 @@ fn run_all(scenario: Scenario, context: &Context) -> Result<Verdict> {
     }
 }
 
-fn run_once(scenario: Scenario, context: &Context) -> Result<Verdict> {
+pub(crate) fn run_once(scenario: Scenario, context: &Context) -> Result<Verdict> {
     match scenario.role {
         Role::Run | Role::Produce => run::run(scenario, context),
         Role::Consume => consume::consume(scenario, context),
@@ -45,13 +45,12 @@ fn run_once(scenario: Scenario, context: &Context) -> Result<Verdict> {
 
 /// It ends at the first trial that does not pass.
 fn repeat(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
-    let (name, mut runs) =
-        (|index: usize| format!("trial-{}", index + 1), Vec::<ResultFile>::new());
+    let mut runs = Vec::<ResultFile>::new();
     while runs.len() < scenario.general.repeat as usize
         && runs.last().is_none_or(|run| run.verdict == Verdict::Pass)
     {
-        runs.push(series.run(&name(runs.len()), scenario.clone())?);
+        runs.push(series.run(&trial_folder(runs.len()), scenario.clone())?);
     }
     let (chosen, result) = ResultFile::of_trials(runs);
-    series.conclude(&name(chosen), &result)
+    series.conclude(&trial_folder(chosen), &result)
 }

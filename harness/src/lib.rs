@@ -1,7 +1,9 @@
 //! Conducts runs: their topics, windows, trials, searches, sweeps and faults, their own server,
 //! and the host that they run on. It prints nothing, and tells a [`Listener`] what happens.
 
+mod ab;
 mod chaos;
+mod command_line;
 mod conduct;
 mod consume;
 mod context;
@@ -15,6 +17,7 @@ mod merge;
 mod offset_ranges;
 mod out_folder;
 mod own_server;
+mod payload_facts;
 mod probe;
 mod run;
 pub mod run_folders;
@@ -31,6 +34,7 @@ mod usage;
 mod warehouse;
 mod workload;
 
+pub use ab::{AbOutcome, AbSide, AbTest};
 pub use conduct::conduct;
 pub use cores::Placement;
 pub use export::{ExportOutcome, ExportView, export};

@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use linerate_config::{Slo, how_compared};
 use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
 
+use crate::command_line::without_flags;
 use crate::listener::Listener;
 use crate::out_folder::{default_folder, forget_withdrawn, withdraw_result};
 use crate::run_folders::all_runs;
@@ -27,11 +28,14 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
         linerate_results::merge_by(how_compared, &runs)?;
     let mut result = ResultFile::from(result);
     result.instrument = instrument;
+    let first = ResultFile::load(&runs[0])?;
+    (result.payloads, result.log_size) = (first.payloads, first.log_size);
     if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
         let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
         result.goals = slo.check(&result);
     }
-    result.command = for_any_workers(&result.command);
+    // `scripts/workers.sh` adds these.
+    result.command = without_flags(&result.command, &["--worker", "--start-at"]);
     result.judge(ending, rate_slack_records);
 
     let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
@@ -43,15 +47,4 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     forget_withdrawn(&folder);
     listener.conclude(&result, Some(&folder));
     Ok(result.verdict)
-}
-
-/// The first worker's command without its `--worker` and `--start-at`, which `scripts/workers.sh` adds.
-fn for_any_workers(command: &str) -> String {
-    let mut words = shlex::split(command).unwrap_or_default();
-    for flag in ["--worker", "--start-at"] {
-        if let Some(at) = words.iter().position(|word| word == flag) {
-            words.drain(at..words.len().min(at + 2));
-        }
-    }
-    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }

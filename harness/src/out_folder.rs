@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use linerate_config::Scenario;
-use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError};
+use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError, trial_folder};
 
 const RUNS: &str = "runs";
 
@@ -29,7 +29,7 @@ pub(crate) fn prepare(scenario: &Scenario) -> Result<PathBuf, ResultError> {
 /// Renames an earlier run's result and report, and its trials', so that they cannot stand in for
 /// those of a run that is refused or killed.
 pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
-    let trials = (1..).map(|number| folder.join(format!("trial-{number}")));
+    let trials = (0..).map(|index| folder.join(trial_folder(index)));
     trials.take_while(|trial| trial.is_dir()).try_for_each(|trial| withdraw_result(&trial))?;
     for name in [RESULT_FILE, REPORT_FILE] {
         let path = folder.join(name);

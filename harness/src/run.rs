@@ -20,10 +20,10 @@ use crate::interrupts::catch_interrupts;
 use crate::own_server::ChildServer;
 use crate::session::Session;
 use crate::setup::Setup;
-use crate::start;
 use crate::topics::{Topics, connect};
 use crate::warehouse::Warehouse;
 use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
+use crate::{payload_facts, start};
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
 /// not known.
@@ -196,6 +196,12 @@ impl Run<'_> {
         session.result.generator = Some(facts);
         session.result.partition_records = topics.records_by_partition(&ledger);
         session.result.ledger = Some(ledger);
+        session.result.payloads = Some(payload_facts::measure(plan, load, topics));
+        if !session.is_cut_short() {
+            let acknowledged = &session.result.partition_records;
+            session.result.log_size =
+                payload_facts::log_size(scenario, topics, &starts, acknowledged);
+        }
         session.finish(|seconds| plan.rate_slack_records(assignment.producers(), seconds))
     }
 

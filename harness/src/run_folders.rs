@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use linerate_config::how_compared;
-use linerate_results::{LATENCY_LOG_FILE, RESULT_FILE, ResultFile, load, unlike_keys_by};
+use linerate_results::{
+    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, load, unlike_workloads,
+};
 
 /// One that never finished has only its log. It counts, so that reading it fails.
 fn is_run(folder: &Path) -> bool {
@@ -37,6 +39,15 @@ pub fn label(run: &Path) -> String {
     folder.file_name().unwrap_or(folder.as_os_str()).display().to_string()
 }
 
+/// The relative path from a page to a run's folder, for a link. `None` unless that has a report.
+pub fn path_from_page(page: &Path, run: &Path) -> Option<String> {
+    let run = run.canonicalize().ok()?;
+    let folder = if run.ends_with(RESULT_FILE) { run.parent()? } else { &run };
+    let from = std::path::absolute(page).ok()?.parent()?.canonicalize().ok()?;
+    let path = Path::new(".").join(pathdiff::diff_paths(folder, from)?);
+    path.to_str().filter(|_| folder.join(REPORT_FILE).exists()).map(str::to_owned)
+}
+
 /// Whether both runs of each pair began before either of the next.
 pub fn took_turns(base: &[ResultFile], new: &[ResultFile]) -> bool {
     let pairs = Vec::from_iter(base.iter().zip(new).map(|(a, b)| [&a.started_at, &b.started_at]));
@@ -50,7 +61,7 @@ pub fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
     let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
     let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
-        let keys = unlike_keys_by(how_compared, &runs[0], run).join(", ");
+        let keys = unlike_workloads(how_compared, &runs[0], run).join(", ");
         ensure!(
             keys.is_empty(),
             "{} differs from the runs beside it in {keys}; keep one scenario's trials in a folder",

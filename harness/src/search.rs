@@ -6,8 +6,12 @@ use anyhow::Result;
 use linerate_config::quantity::Span;
 use linerate_config::{Scenario, Slo};
 use linerate_results::units::record_rate;
-use linerate_results::{Diagnosis, Search, Step, Verdict};
+use linerate_results::{
+    Diagnosis, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails, Verdict,
+    step_folder,
+};
 
+use crate::command_line::without_flags;
 use crate::series::{Series, is_unsound};
 
 /// The share of the target rate that must reach the consumers.
@@ -95,12 +99,36 @@ fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Sce
     step
 }
 
+fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
+    let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
+    let limits = limits.map(|(percentile, limit_us)| {
+        let mut goal = GoalLimit::default();
+        (goal.percentile, goal.limit_us) = (percentile.to_string(), limit_us);
+        goal
+    });
+    limits.collect()
+}
+
+fn details_of(scenario: &Scenario, result: &ResultFile) -> StepDetails {
+    let (mut details, limits) =
+        (StepDetails::default(), scenario.general.slo.iter().flat_map(Slo::latency_limits));
+    details.failure = (result.verdict != Verdict::Pass).then(|| result.conclusion.clone());
+    details.bottleneck = result.bottleneck().to_owned();
+    details.is_client_limited = result.is_client_limited();
+    details.measured_us =
+        limits.map(|(percentile, _)| percentile.microseconds_in(result)).collect();
+    details
+}
+
 pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
+    let command = without_flags(&scenario.command_line(), &["--rate"]) + " --find-max=true";
     let mut name = "flat-out".to_owned();
     let mut result = series.run(&name, step_of(scenario, None, false))?;
     if result.verdict != Verdict::Pass {
         return series.conclude(&name, &result);
     }
+    let mut details = SearchDetails::default();
+    details.goals = goal_limits(scenario);
     let flat_out = result.diagnosis.take();
     let (mut bisection, mut search) =
         (Bisection::below(result.records_per_second()), Search::default());
@@ -108,7 +136,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
         .next()
         .filter(|_| search.highest_records_per_second.is_none() && !is_unsound(&result))
     {
-        name = format!("step-{}", search.steps.len() + 1);
+        name = step_folder(search.steps.len());
         result = series.run(&name, step_of(scenario, Some(rate), is_confirmation))?;
         let holds = result.verdict == Verdict::Pass;
         search.steps.push(Step {
@@ -118,6 +146,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             holds,
             is_confirmation,
         });
+        details.steps.push(details_of(scenario, &result));
         search.highest_records_per_second = (holds && is_confirmation).then_some(rate.round());
         bisection.note((rate, is_confirmation), holds);
     }
@@ -141,7 +170,8 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
         summary: format!("Flat out: {}", diagnosis.summary),
         ..diagnosis
     });
-    result.search = Some(search);
+    (result.run.search, result.search_details) = (Some(search), Some(details));
+    result.command = command;
     series.conclude(&name, &result)
 }
 

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use anyhow::Result;
 use linerate_config::Scenario;
-use linerate_results::units::byte_rate;
+use linerate_results::units::wire_rate;
 use linerate_results::{LATENCY_LOG_FILE, ResultError, ResultFile, Verdict};
 
 use crate::context::Context;
@@ -30,7 +30,7 @@ impl Series<'_> {
             .join()
             .expect("a panic ends the process")?;
         let result = ResultFile::load(&folder)?;
-        let rate = byte_rate(result.last_flow().wire_bytes_per_second);
+        let rate = wire_rate(result.last_flow().wire_bytes_per_second);
         self.context.listener.tell(name, &format_args!("{rate}. {}", result.conclusion));
         Ok(result)
     }

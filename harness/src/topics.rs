@@ -115,7 +115,7 @@ impl Topics {
         records
     }
 
-    fn setting(&self, topic: usize, key: &str) -> Option<&str> {
+    pub(crate) fn setting(&self, topic: usize, key: &str) -> Option<&str> {
         self.settings[topic].as_ref()?.get(key).map(String::as_str)
     }
 
@@ -126,7 +126,7 @@ impl Topics {
             .min()
     }
 
-    fn is_compacted(&self, topic: usize) -> bool {
+    pub(crate) fn is_compacted(&self, topic: usize) -> bool {
         self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
     }
 

@@ -1,6 +1,7 @@
 //! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
 mod assignment;
+mod batch_sample;
 mod batcher;
 mod events;
 mod generator;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustc_hash::FxHashSet;
+use twox_hash::XxHash3_64;
 
 use crate::events::Events;
 
@@ -130,6 +132,16 @@ impl Payloads {
 
     pub fn count(&self) -> usize {
         self.bounds.len() - 1
+    }
+
+    /// How many of the first `among` payloads differ.
+    pub fn distinct(&self, among: usize) -> usize {
+        FxHashSet::from_iter((0..self.count().min(among)).map(|index| self.get(index))).len()
+    }
+
+    /// A hash that tells these payloads from others, and reveals none of them.
+    pub fn fingerprint(&self) -> u64 {
+        XxHash3_64::oneshot_with_seed(self.count() as u64, &self.bytes)
     }
 
     #[inline]

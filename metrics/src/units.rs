@@ -28,6 +28,16 @@ pub fn byte_rate(per_second: f64) -> String {
     format!("{} MB/s", figure(per_second / 1e6))
 }
 
+/// `20.0 MB/s of payload`
+pub fn payload_rate(per_second: f64) -> String {
+    format!("{} of payload", byte_rate(per_second))
+}
+
+/// `24.0 MB/s on the wire`
+pub fn wire_rate(per_second: f64) -> String {
+    format!("{} on the wire", byte_rate(per_second))
+}
+
 pub fn megabytes(bytes: u64) -> String {
     format!("{} MB", figure(bytes as f64 / 1e6))
 }
@@ -53,10 +63,13 @@ pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-/// Replaces control characters, so that a name from a user or broker cannot break a line, control a
-/// terminal or make XML invalid.
+/// Replaces control characters and the two that XML forbids, so that a name from a user or broker
+/// cannot break a line, control a terminal or make XML invalid.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(
+        |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'),
+        " ",
+    )
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::report;
 use crate::schema::{FORMAT, Instrument, ResultFile, RunResult};
 
 pub const RESULT_FILE: &str = "result.json";
-pub const REPORT_FILE: &str = "report.html";
+pub const REPORT_FILE: &str = report::REPORT_FILE;
 pub const LATENCY_LOG_FILE: &str = "latency.hlog";
 
 pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
@@ -62,7 +62,7 @@ impl ResultFile {
         let json =
             serde_json::to_string_pretty(self).expect("a result has only string keys") + "\n";
         write_whole(&folder.join(RESULT_FILE), &json)?;
-        write_whole(&folder.join(REPORT_FILE), &report::of_result(self))
+        write_whole(&folder.join(REPORT_FILE), &report::of_result(self, Some("")))
     }
 
     /// `run` is a run's folder, or its result file.

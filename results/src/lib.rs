@@ -9,14 +9,19 @@ mod files;
 pub mod report;
 mod schema;
 
-pub use analysis::compare::{CompareError, Comparison, Judgement};
+pub use analysis::compare::{
+    CompareError, Comparison, Criterion, GateError, GateRules, Judgement, Method, pairs_needed,
+};
 pub use analysis::goal::{Goal, Percentile};
 pub use analysis::judge::{Ending, is_memory_backed, judge};
 pub use analysis::merge::{MergeError, Merged};
-pub use analysis::plan::{Basis, Demand, Need, Plan, PlanError};
+pub use analysis::percentile::LatencyPercentile;
+pub use analysis::plan::{
+    Basis, Batching, BrokerSpeed, Demand, FillOutcome, Footprint, Need, Plan, PlanError, Sizing,
+};
 pub use analysis::resources::mean_rate;
 pub use analysis::warning::Warning;
-pub use analysis::workload::{Compared, KeyRule, unlike_keys, unlike_keys_by};
+pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_keys, unlike_workloads};
 pub use error::ResultError;
 pub use files::{
     LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_by, save, write_whole,
@@ -27,7 +32,7 @@ pub use linerate_metrics::{
     Latency, LatencyKind, Ledger, LinkCeilings, Meter, Note, Parsed, Point, Probe, Progress, Side,
     Sighting, Stall, Verification, Window, units,
 };
-pub use report::comparison_text::Format;
+pub use report::comparison::Format;
 /// The former name of [`Fault`].
 pub use schema::Fault as Strike;
 pub use schema::*;

@@ -110,3 +110,166 @@ fn pairs_show_a_change_that_drift_would_hide() {
     assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Inconclusive);
     assert_eq!(Comparison::of_pairs(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
 }
+
+fn compare(
+    rules: &GateRules,
+    base: impl Into<ResultFile>,
+    new: impl Into<ResultFile>,
+) -> Result<Comparison, GateError> {
+    Comparison::by(
+        rules,
+        &NamedResult::new("before", base.into()),
+        &NamedResult::new("after", new.into()),
+    )
+}
+
+fn rules(method: Method, metrics: &[(&str, Option<f64>)]) -> GateRules {
+    let mut rules = GateRules::new(|_| Compared::ByValue, 0.05);
+    rules.method = method;
+    rules.criteria =
+        metrics.iter().map(|(name, share)| Criterion::new(name, *share).unwrap()).collect();
+    rules
+}
+
+#[test]
+fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
+    // A quota lets the first trial through on its credit, and holds up the others.
+    let (quick, held) = ([39.0, 40.0, 38.0], [14.0, 12_000.0, 12_200.0]);
+    assert_eq!(judge("produce", &[10.0; 3], &[10.0, 3.2, 3.2]), Judgement::Worse);
+    assert_eq!(judge("produce", &[10.0, 3.2, 3.2], &[10.0; 3]), Judgement::Better);
+    let comparison =
+        Comparison::new(&result("ack p99", quick), &result("ack p99", held), 0.05).unwrap();
+    let shown = comparison.render(Format::Terminal);
+    assert!(shown.contains("32.6× (under 0.001× to over 1,000×)  worse"), "{shown}");
+    assert_eq!(judge("ack p99", &quick, &[39.0, 39.0, 900.0]), Judgement::Inconclusive);
+
+    let lasting = |speed| {
+        let mut run = result("produce", [speed]);
+        run.produce.seconds = 10.0;
+        run
+    };
+    let against =
+        |speed| Comparison::new(&lasting(100.0), &lasting(speed), 0.05).unwrap().judgement();
+    assert_eq!([against(9.0), against(30.0)], [Judgement::Worse, Judgement::Inconclusive]);
+}
+
+#[test]
+fn only_the_chosen_metrics_decide_each_at_its_threshold() {
+    let run = |speed: f64, cpu: f64| RunResult {
+        trials: vec![
+            Trial::from([("produce".to_owned(), speed), ("server CPU".to_owned(), cpu)]);
+            3
+        ],
+        ..result("", [])
+    };
+    let judged = |metrics: &[(&str, Option<f64>)]| {
+        compare(&rules(Method::Independent, metrics), run(100.0, 1.0), run(100.0, 1.15))
+    };
+    assert_eq!(judged(&[]).unwrap().judgement(), Judgement::Worse);
+    assert_eq!(
+        judged(&[("produce", None), ("Server_CPU", None)]).unwrap().judgement(),
+        Judgement::Worse
+    );
+    assert_eq!(judged(&[("server-cpu", Some(0.2))]).unwrap().judgement(), Judgement::Same);
+    let by_speed = judged(&[("produce", None)]).unwrap();
+    assert_eq!(by_speed.judgement(), Judgement::Same);
+    assert!(!by_speed.render(Format::Junit).contains("<failure"));
+    let unmeasured = judged(&[("consume", None)]).err().unwrap().to_string();
+    assert!(unmeasured.starts_with("the base run did not measure `consume`;"), "{unmeasured}");
+}
+
+#[test]
+fn any_percentile_is_a_metric_and_a_goal() {
+    // A tenth of the records take `slow_us`.
+    let trial = |slow_us: u64| {
+        let (mut run, mut latencies) = (result("", []), Latencies::default());
+        latencies.record(0, 1000, 90);
+        latencies.record(0, slow_us, 10);
+        run.produce.latency_us = latencies.summary(LatencyKind::OpenLoop);
+        ResultFile::from(run)
+    };
+    let trials = |slow_us| ResultFile::of_trials(vec![trial(slow_us); 3]).1;
+    let judged = |name| {
+        compare(&rules(Method::Independent, &[(name, None)]), trials(1500), trials(2000))
+            .unwrap()
+            .judgement()
+    };
+    assert_eq!(
+        ["p95", "ack-p99", "p85", "ACK-P50"].map(judged),
+        [Judgement::Worse, Judgement::Worse, Judgement::Same, Judgement::Same]
+    );
+    let found =
+        |name: &str| Some(name.parse::<LatencyPercentile>().ok()?.microseconds_in(&trial(1500)));
+    assert_eq!(
+        ["p9.9", "p90.5", "p999", "max"].map(found),
+        [1000, 1500, 1500, 1500].map(|us| Some(Some(us)))
+    );
+    assert_eq!(["p0", "p101", "p", "p9e1", "pnan", "95"].map(found), [None; 6]);
+}
+
+#[test]
+fn looking_after_each_pair_decides_soon_and_hardly_ever_wrongly() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut outcomes = |factor: f64, wanted: Judgement| {
+        let mut decide = || {
+            let (mut base, mut new) = (Vec::new(), Vec::new());
+            for _ in 0..60 {
+                // One trial in twenty is hit by a stall.
+                let mut draw =
+                    || (0.95 + 0.1 * random.f64()) * if random.u8(..20) == 0 { 0.2 } else { 1.0 };
+                base.push(draw());
+                new.push(draw() * factor);
+                let [base, new] = [&base, &new].map(|values| result("produce", values.clone()));
+                let rules = rules(Method::Sequential { is_last_look: false }, &[]);
+                match compare(&rules, base, new).unwrap().judgement() {
+                    Judgement::Inconclusive => {}
+                    decided => return decided,
+                }
+            }
+            Judgement::Inconclusive
+        };
+        (0..100).filter(|_| decide() == wanted).count()
+    };
+    assert!(outcomes(1.0, Judgement::Worse) <= 1 && outcomes(1.0, Judgement::Same) >= 90);
+    assert!(outcomes(0.9, Judgement::Worse) >= 98);
+}
+
+#[test]
+fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
+    let (base, mut new) =
+        (result("produce", [9.0, 10.0, 11.0]), result("produce", [7.0, 9.0, 12.0, 10.0]));
+    new.name = "=1+1\u{ffff},\"|".to_owned();
+    new.warnings.push(Notice { code: String::new(), message: "A quota applied".to_owned() });
+    new.diagnosis =
+        Some(Diagnosis { summary: "It was the link".to_owned(), ..Diagnosis::of(&new) });
+    let label = new.name.clone();
+    let comparison = Comparison::by(
+        &rules(Method::Independent, &[]),
+        &NamedResult::new("before", base.into()),
+        &NamedResult::new(label, new.into()),
+    )
+    .unwrap();
+    let formats = [
+        Format::Terminal,
+        Format::Markdown,
+        Format::Junit,
+        Format::Github { is_more_better: true },
+    ];
+    let texts = formats.map(|format| comparison.render(format));
+    for text in
+        texts.into_iter().chain([report::of_comparison(&comparison), comparison.notes().join("\n")])
+    {
+        for wanted in
+            ["before", "3 trials", "4 trials", "A quota applied", "It was the link", "To settle it"]
+        {
+            assert!(text.contains(wanted), "no `{wanted}` in {text}");
+        }
+    }
+    assert!(!comparison.render(Format::Junit).contains('\u{ffff}'));
+    let csv = comparison.to_csv();
+    assert_eq!(csv.lines().nth(4), Some(r#"produce,MB/s,inconclusive,new,"'=1+1 ,""|",1,7"#));
+    let bencher: serde_json::Value = serde_json::from_str(&comparison.to_bencher_v1()).unwrap();
+    let measures =
+        json!([{"measures": {"produce": {"value": 9.5, "lower_value": 7.0, "upper_value": 12.0}}}]);
+    assert_eq!(Vec::from_iter(bencher.as_object().unwrap().values()), [&measures]);
+}

@@ -168,3 +168,24 @@ fn an_error_is_the_diagnosis_only_if_it_decided_the_run() {
     assert!(summary(4.0, Ending::Complete).ends_with("bottleneck: NOT_LEADER."));
     assert!(summary(0.1, Ending::Broken("no ACL".to_owned())).ends_with("bottleneck: no ACL."));
 }
+
+#[test]
+fn the_evidence_for_round_trips_works_out_to_their_share() {
+    for (full_requests, share, evidence) in [
+        (9000, 0.9, "the most is 111 MB/s on the wire; it moved 100 MB/s."),
+        (
+            900,
+            0.09,
+            "Only 10% of the fetches left records behind. Their round trips of 1.00 ms took 9% of the time.",
+        ),
+    ] {
+        let mut run = easy_run();
+        fetch(&mut run, full_requests);
+        let suspects = Diagnosis::of(&run).suspects;
+        let trips = suspects.iter().find(|suspect| suspect.cause == Cause::RoundTrips).unwrap();
+        assert!(
+            (trips.load - share).abs() < 1e-9 && trips.evidence.ends_with(evidence),
+            "{trips:?}"
+        );
+    }
+}

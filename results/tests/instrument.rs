@@ -87,7 +87,9 @@ fn a_result_that_names_no_io_ran_on_io_uring() {
     for (io, differs) in [("io-uring", false), ("epoll", true)] {
         let mut new = old.clone();
         new.instrument.client_io = Some(io.to_owned());
-        let comparison = Comparison::new(&old, &new, 0.05).unwrap().noting_io(&old, &new);
+        let [old, new] = [old.clone(), new].map(|result| NamedResult::new("run", result));
+        let comparison =
+            Comparison::by(&GateRules::new(|_| Compared::ByValue, 0.05), &old, &new).unwrap();
         assert_eq!(comparison.render(Format::Terminal).contains("I/O differed"), differs);
     }
 }
@@ -99,7 +101,7 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     (result.interval_seconds, result.ingest_ceiling) =
         (1.0, Some(IngestCeiling::new(7e8, 2000, 32 << 10)));
     result.save(folder.path()).unwrap();
-    let page = report::of_result(&ResultFile::load(folder.path()).unwrap());
+    let page = report::of_result(&ResultFile::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));
 }
 

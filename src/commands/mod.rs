@@ -1,8 +1,10 @@
 //! A file for each command: its flags, and the calls that do its work.
 
+pub mod ab;
 pub mod check;
 pub mod compare;
 pub mod export;
+mod gate;
 pub mod merge;
 mod page;
 pub mod plan;

@@ -19,14 +19,16 @@ pub struct PageOut {
 impl PageOut {
     pub fn write(&self, page: impl FnOnce() -> String) -> Result<()> {
         if let Some(out) = &self.out {
-            tell("report", &write_page(out, &page())?.display());
+            let path = prepare_page(out)?;
+            write_whole(&path, &page())?;
+            tell("report", &path.display());
         }
         Ok(())
     }
 }
 
-/// Returns the file's path.
-pub fn write_page(out: &Path, page: &str) -> Result<PathBuf> {
+/// Makes the page's folder, and returns the page's path.
+pub fn prepare_page(out: &Path) -> Result<PathBuf> {
     let is_file = out.extension().is_some_and(|ending| {
         ending.eq_ignore_ascii_case("html") || ending.eq_ignore_ascii_case("htm")
     });
@@ -38,6 +40,5 @@ pub fn write_page(out: &Path, page: &str) -> Result<PathBuf> {
     let path = if is_file { out.to_owned() } else { out.join(REPORT_FILE) };
     fs::create_dir_all(path.with_file_name(""))
         .map_err(|cause| ResultError::Write { path: path.clone(), cause })?;
-    write_whole(&path, page)?;
     Ok(path)
 }

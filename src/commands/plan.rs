@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_config::quantity::{Rate, Size, Span, percentage};
-use linerate_config::values::count;
+use linerate_config::values::{count, size};
 use linerate_harness::is_linerate;
 use linerate_harness::run_folders::label;
-use linerate_results::{Basis, Demand, Goal, Plan, load, report};
+use linerate_results::{Basis, Batching, Demand, Goal, ResultFile, Sizing, report};
 
 use super::page::PageOut;
 
@@ -30,6 +30,15 @@ pub struct PlanArguments {
     replication: u64,
     #[arg(long, value_name = "N", default_value = "1", value_parser = count::<0, 10_000>)]
     consumer_groups: u64,
+    /// The producers that share the load. With it or --linger, batches are only as full as they can make them [default: full batches]
+    #[arg(long, value_name = "N", value_parser = count::<1, 1_000_000_000>)]
+    producers: Option<u64>,
+    /// How long their batches wait for more records [default: the run's, with --producers]
+    #[arg(long, value_name = "TIME")]
+    linger: Option<Span>,
+    /// The most that one of their batches holds, before compression [default: the run's]
+    #[arg(long, value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
+    batch_size: Option<Size>,
     /// Each node's link
     #[arg(long, value_name = "RATE", default_value = "10Gbit/s")]
     nic: Rate,
@@ -59,7 +68,7 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
     let Some(Goal::PayloadBytesPerSecond(nic_bytes_per_second)) = arguments.nic.as_goal() else {
         return Err(anyhow!("--nic is no link's speed; write it like 10Gbit/s"));
     };
-    let run = load(&arguments.run)?;
+    let run = ResultFile::load(&arguments.run)?;
     let is_own_server = is_linerate(&run.cluster.id);
     let basis = Basis::of(&run, is_own_server)?;
     let bytes_per_second = match arguments.ingest.as_goal() {
@@ -77,9 +86,13 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
         disk_bytes: disk.0 as f64,
         headroom,
     };
-    let plan = Plan::new(basis, demand).qualified_by(&run, is_own_server);
+    let mut batching = Batching::default();
+    batching.batch_bytes = arguments.batch_size.map(|size| size.0);
+    batching.producers = arguments.producers;
+    batching.linger_us = arguments.linger.map(Span::microseconds);
+    let plan = Sizing::new(&run, is_own_server, basis, demand, batching);
     let text =
         if arguments.json { serde_json::to_string_pretty(&plan)? + "\n" } else { plan.to_string() };
     io::stdout().write_all(text.as_bytes())?;
-    arguments.page.write(|| report::of_plan(&plan, &label(&arguments.run)))
+    arguments.page.write(|| report::of_sizing(&plan, &label(&arguments.run)))
 }

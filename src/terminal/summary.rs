@@ -13,6 +13,7 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
         result.name,
         result.conclusion
     )];
+    lines.extend(result.about_outages().into_iter().chain(result.about_trials()));
     lines.extend(result.verify.examples.iter().map(|example| format!("  {example}")));
     lines.extend(result.warnings.iter().map(|warning| format!("warning: {}", warning.message)));
     lines.extend(result.diagnosis.iter().map(|diagnosis| diagnosis.summary.clone()));

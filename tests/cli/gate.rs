@@ -10,8 +10,9 @@ const RUN: &str = "run --records 200 --producers 16 --rate max --retention 64MiB
 #[test]
 fn a_missed_goal_or_rate_fails_a_run() {
     let sandbox = Sandbox::new();
-    let met = sandbox.run(&format!("{RUN} --slo 'P99.9 = 1h, ack-max=1h,rate=1/day'"), "out", 0);
-    assert_eq!(met["goals"].as_array().unwrap().len(), 3);
+    let met =
+        sandbox.run(&format!("{RUN} --slo 'P99.9 = 1h, ack-max=1h,p95=1h,rate=1/day'"), "out", 0);
+    assert_eq!(met["goals"].as_array().unwrap().len(), 4);
     for (flags, reason) in [
         ("--records 200 --slo p50=1h,p99=1us", "p99=1us"),
         ("--records 200 --slo rate=900TB/s", "rate=900TB/s"),
@@ -36,7 +37,7 @@ fn a_missed_goal_or_rate_fails_a_run() {
         sandbox.run(&format!("{slowed} --slo p99=1h"), "out", 1)["conclusion"],
         "It missed the target rate."
     );
-    assert_refusal(&sandbox.spawn("run --slo p98=1s").finish(), "--slo", "p99=10ms");
+    assert_refusal(&sandbox.spawn("run --slo p101=1s").finish(), "--slo", "p99=10ms");
 }
 
 #[test]
@@ -74,4 +75,102 @@ fn trials_are_kept_in_one_result_and_compared() {
         "differ in acks",
         "same scenario",
     );
+}
+
+#[test]
+fn workloads_may_differ_only_in_what_is_declared() {
+    let sandbox = Sandbox::new();
+    for (name, lines) in
+        [("a.log", "one\ntwo\n"), ("copy.log", "one\r\ntwo"), ("b.log", "one\nsix\n")]
+    {
+        sandbox.write(name, lines);
+    }
+    for (out, flags) in [
+        ("a", "a.log"),
+        ("copy", "copy.log"),
+        ("b", "b.log"),
+        ("slow", "a.log --linger 20ms --acks all"),
+    ] {
+        sandbox.run(&format!("{RUN} --payload-file {flags}"), out, 0);
+    }
+    let compare = |arguments: &str| sandbox.spawn(&format!("compare a {arguments}")).finish();
+    for accepted in
+        ["copy", "b --vary payload-file", "b --vary payloads", "slow --vary Linger --vary acks"]
+    {
+        assert_eq!(compare(accepted).status.code(), Some(0), "{accepted}");
+    }
+    let said = String::from_utf8(compare("slow --vary linger,acks").stdout).unwrap();
+    assert!(said.contains("Varied: linger from 10ms to 20ms; acks from 1 to all"), "{said}");
+    assert_refusal(&compare("b"), "differ in payloads", "--vary");
+    assert_refusal(&compare("slow --vary acks"), "differ in linger;", "--vary");
+    assert_refusal(&compare("slow --vary lingr"), "no key `lingr`", "flags of");
+    assert_refusal(&compare("a --metric speed"), "no such metric", "server-cpu");
+    assert_refusal(&compare("a --metric p99"), "did not measure `end-to-end p99`", "--rate");
+}
+
+/// The switch commands record their order.
+const AB: &str = "ab --records 4 --rate 1000/s --producers 1 --partitions 1 --retention 64MiB \
+    --base-command 'echo base >> switches' --new-command 'echo new >> switches' --out ab";
+
+#[test]
+fn ab_stops_once_it_can_decide_and_leaves_the_system_on_the_base() {
+    let sandbox = Sandbox::new();
+    let arguments = format!(
+        "{AB} --base '--linger 0s' --new '--linger 0s --record-size 1B' --metric produce=50% --budget 1h"
+    );
+    let output = sandbox.spawn(&arguments).finish();
+    let said = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.code() == Some(1) && said.starts_with("quick: worse"), "{output:?}");
+    let pairs = sandbox.listing("ab/new").len();
+    assert!(
+        (10..100).contains(&pairs)
+            && said.contains(&format!("base: quick --linger 0s, {pairs} trials")),
+        "{said}"
+    );
+    let switches = sandbox.read("switches");
+    let order = Vec::from_iter(switches.lines());
+    assert!(
+        order.len() > pairs
+            && order.windows(2).all(|two| two[0] != two[1])
+            && switches.ends_with("base\n")
+    );
+    assert!(sandbox.read("ab/report.html").contains("record-size from nothing to 1B"));
+    assert_refusal(&sandbox.spawn(&arguments).finish(), "earlier comparison", "another --out");
+}
+
+#[test]
+fn ab_ends_with_its_budget_or_at_a_failure() {
+    let ab = |flags: &str| {
+        let sandbox = Sandbox::new();
+        let output = sandbox.spawn(&format!("{AB} {flags}")).finish();
+        let said =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap()).concat();
+        (
+            output.status.code().unwrap(),
+            said,
+            std::fs::read_to_string(sandbox.path("switches")).unwrap_or_default(),
+        )
+    };
+    for (flags, status, wanted) in [
+        ("--budget 1ms", 0, "raise --budget"),
+        ("--budget 1ms --fail-on inconclusive", 1, "base: quick, 1 trial\n"),
+        ("--new '--slo p50=1us'", 1, "It missed p50=1us"),
+        ("--base '--slo p50=1us'", 2, "error: the base side failed"),
+        ("--new '--payload-file none'", 2, "error: the new side: cannot read none"),
+        ("--new-command 'exit 3'", 2, "error: --new-command failed (exit status: 3)"),
+    ] {
+        let (found, said, switches) = ab(flags);
+        assert!(
+            found == status && said.contains(wanted) && switches.ends_with("base\n"),
+            "{flags}: {found}, {said}, {switches}"
+        );
+    }
+    for (flags, wanted) in [
+        ("--new '--repeat 2'", "trials of its own"),
+        ("--new \"--name 'a\"", "quote"),
+        ("--new --lingr=1s", "`linger`"),
+    ] {
+        let (found, said, switches) = ab(flags);
+        assert!(found == 2 && said.contains(wanted) && switches.is_empty(), "{flags}: {said}");
+    }
 }

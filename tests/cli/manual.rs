@@ -106,8 +106,10 @@ fn assert_flags_are_listed(sandbox: &Sandbox, page: &Path, arguments: &str) {
     let listed = Vec::from_iter(help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'));
 
     let own_words = words.iter().take_while(|word| !word.starts_with(['|', '&', ';']));
-    for word in own_words.filter(|word| word.starts_with("--")) {
-        let flag = word.split_once('=').map_or(word.as_str(), |(flag, _)| flag);
+    // One word can hold several flags, as the sides of `ab` do.
+    let flags = own_words.filter(|word| word.starts_with("--")).flat_map(|word| word.split(' '));
+    for word in flags.filter(|word| word.starts_with("--")) {
+        let flag = word.split_once('=').map_or(word, |(flag, _)| flag);
         assert!(listed.contains(&flag), "--help does not list {flag}: {context}");
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_refusal};
+use crate::support::{Sandbox, assert_refusal, has_foreign_markup};
 
 const RUN: &str = "run --records 300 --producers 16 --rate max --retention 64MiB";
 
@@ -28,6 +28,24 @@ fn a_sweep_runs_each_value_with_its_trials() {
     let missed = sandbox.run(&format!("{RUN} --sweep slo=p99=1us,p99=1h"), "goals", 1);
     let verdicts = [0, 1].map(|point| &missed["sweep"]["points"][point]["verdict"]);
     assert_eq!(verdicts, ["fail", "pass"]);
+    let conclusion = missed["conclusion"].as_str().unwrap();
+    assert!(
+        conclusion.ends_with("that passed, the highest throughput was with slo p99=1h."),
+        "{conclusion}"
+    );
+    assert!(sandbox.read("out/report.html").contains("/trial-2/report.html"));
+
+    succeed(&sandbox, "report out --csv series");
+    assert_eq!(
+        sandbox.listing("series"),
+        ["consume.csv", "produce.csv", "resources.csv", "sweep.csv", "trials.csv"]
+    );
+    let produced = sandbox.read("series/produce.csv");
+    let records = produced
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').nth(1).unwrap().parse::<u64>().unwrap());
+    assert!(produced.starts_with("seconds,records,") && records.sum::<u64>() == 300, "{produced}");
 
     for (flags, cause, cure) in [
         ("--sweep producers=1", "--sweep", "2 to 50 values"),
@@ -60,8 +78,12 @@ fn every_page_keeps_a_name_as_text() {
         succeed(&sandbox, &format!("{command} --out pages/page.html"));
         let page = sandbox.read("pages/page.html");
         assert!(page.contains(telling), "{command}");
-        assert!(!page.contains("<script") && !page.contains("<img"), "{command}");
+        assert!(!has_foreign_markup(&page), "{command}");
     }
+    succeed(&sandbox, "report runs --out pages/history.html");
+    assert!(
+        sandbox.read("pages/history.html").contains("href=\"./../runs/%3Cimg%3E/report.html\"")
+    );
     let refuses = |arguments: &str, cause, cure| {
         assert_refusal(&sandbox.spawn(arguments).finish(), cause, cure)
     };

@@ -9,7 +9,8 @@ use hdrhistogram::serialization::interval_log::{IntervalLogIterator, LogEntry};
 use rustix::process::{Signal, kill_process};
 
 use crate::support::{
-    Sandbox, assert_all_arrived, eventually, has_warning, pause, unread_connections, verified,
+    Sandbox, assert_all_arrived, eventually, has_foreign_markup, has_warning, pause,
+    unread_connections, verified,
 };
 
 fn logged(log: &str, tag: &str) -> Histogram<u64> {
@@ -188,9 +189,7 @@ fn a_name_stays_text_in_the_report_and_in_the_folder_s_name() {
     let [folder] = &sandbox.listing("runs")[..] else { panic!() };
     assert!(folder.ends_with("Z-----script-x--script-"), "{folder}");
     let report = sandbox.read(&format!("runs/{folder}/report.html"));
-    assert!(
-        report.contains("&#60;script") && !report.contains("<script") && !report.contains("src=")
-    );
+    assert!(report.contains("&#60;script") && !has_foreign_markup(&report));
 }
 
 #[test]

@@ -1,9 +1,12 @@
-//! How long the cluster took to recover from each injected fault.
+//! Injected faults: what they did, and how long the cluster took to recover from each.
 
-use linerate_metrics::units::{count, duration};
+use linerate_metrics::units::{count, duration, plural};
 use linerate_metrics::{LatencyKind, Point};
 
-use crate::schema::{Fault, RunResult};
+use crate::schema::{Fault, RunResult, typed};
+
+/// A sentence lists this many faults, and counts the rest.
+const LISTED_MAX: usize = 6;
 
 /// Stores `faults` with their recovery times. `run` must already have its time series.
 pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
@@ -28,16 +31,50 @@ pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
     run.strikes = faults;
 }
 
-/// A one-line summary, if any faults were injected.
-pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
+/// What the faults did, when and for how long, if any were injected.
+pub(crate) fn describe_outages(run: &RunResult) -> Option<String> {
+    let faults = Some(&run.strikes).filter(|faults| !faults.is_empty())?;
+    let what = match (run.key("chaos-command"), run.key("chaos")) {
+        (Some(command), _) => format!("ran `{}`", typed(command)),
+        (None, Some(kind)) if kind == "pause" => "paused its own server".to_owned(),
+        (None, _) => "killed and restarted its own server".to_owned(),
+    };
+    let mut times = Vec::from_iter(faults.iter().take(LISTED_MAX).map(|fault| {
+        format!("at {:.1} s for {}", fault.seconds, duration((fault.down_seconds * 1e6) as u64))
+    }));
+    times.extend(
+        (faults.len() > LISTED_MAX).then(|| format!("and {} more", faults.len() - LISTED_MAX)),
+    );
+    Some(format!("The run {what} {}: {}.", plural(faults.len() as u64, "time"), times.join(", ")))
+}
+
+/// The median and the longest time to recover, and the number of faults that have none.
+fn recoveries(run: &RunResult) -> (Option<[String; 2]>, usize) {
     let mut times_us = Vec::from_iter(run.strikes.iter().filter_map(|fault| fault.recovery_us));
     times_us.sort_unstable();
-    let mut line = count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?);
-    if let Some(longest_us) = times_us.last() {
-        let [median, longest] = [times_us[times_us.len() / 2], *longest_us].map(duration);
-        line += &format!(", with recovery in {median} at the median and {longest} at worst");
-    }
-    let open = run.strikes.len() - times_us.len();
+    let times =
+        times_us.last().map(|longest| [times_us[times_us.len() / 2], *longest].map(duration));
+    (times, run.strikes.len() - times_us.len())
+}
+
+/// Sentences to follow [`describe_outages`], each after a space.
+pub(crate) fn describe_recovery(run: &RunResult) -> String {
+    let (times, open) = recoveries(run);
+    let times = times.map(|[median, longest]| {
+        format!(" Recovery took {median} at the median, and {longest} at worst.")
+    });
+    let open =
+        (open > 0).then(|| format!(" After {open}, the run ended before a recovery was seen."));
+    times.into_iter().chain(open).collect()
+}
+
+/// A one-line summary, if any faults were injected.
+pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
+    let (mut line, (times, open)) =
+        (count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?), recoveries(run));
+    line.extend(times.map(|[median, longest]| {
+        format!(", with recovery in {median} at the median and {longest} at worst")
+    }));
     line.extend(
         (open > 0).then(|| format!("; after {open} the run ended before a recovery was seen")),
     );

@@ -1,8 +1,8 @@
 //! Goals that a single run must meet, as `--slo` gives them.
 
-use linerate_metrics::units::{byte_rate, duration, record_rate};
-use linerate_metrics::{Latency, LatencyKind};
+use linerate_metrics::units::{payload_rate, record_rate};
 
+use super::percentile::LatencyPercentile;
 use crate::schema::{Outcome, RunResult};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,34 +27,24 @@ pub enum Goal {
     PayloadBytesPerSecond(f64),
 }
 
-impl Percentile {
-    fn of(self, latency: &Latency) -> Option<u64> {
-        let Latency { p50, p90, p99, p999, p9999, max, .. } = *latency;
-        [p50, p90, p99, p999, p9999, max][self as usize]
-            .filter(|_| latency.kind != LatencyKind::Age)
-    }
-}
-
 impl Goal {
     /// Checks the goal, which the user wrote as `typed`. A figure that was not measured fails it.
     pub fn check(self, typed: &str, result: &RunResult) -> Outcome {
-        let last = result.last_flow();
-        let readers = result.subscriptions() as f64;
-        let at_least = |least: f64, rate: f64, show: fn(f64) -> String| {
-            (show(rate / readers), rate / readers >= least)
+        let (last, readers) = (result.last_flow(), result.subscriptions() as f64);
+        let at_least = |least: f64, rate: f64, show: fn(f64) -> String| Outcome {
+            goal: typed.to_owned(),
+            measured: show(rate / readers),
+            is_met: rate / readers >= least,
         };
-        let (measured, is_met) = match self {
+        match self {
             Self::Latency { percentile, is_ack, limit_us } => {
-                let found = percentile.of(&if is_ack { &result.produce } else { last }.latency_us);
-                found.map_or(("not measured".to_owned(), false), |found| {
-                    (duration(found), found <= limit_us)
-                })
+                let percent = [50.0, 90.0, 99.0, 99.9, 99.99, 100.0][percentile as usize];
+                LatencyPercentile::new(is_ack, percent).check(limit_us, typed, result)
             }
             Self::RecordsPerSecond(least) => at_least(least, last.records_per_second, record_rate),
             Self::PayloadBytesPerSecond(least) => {
-                at_least(least, last.payload_bytes_per_second, byte_rate)
+                at_least(least, last.payload_bytes_per_second, payload_rate)
             }
-        };
-        Outcome { goal: typed.to_owned(), measured, is_met }
+        }
     }
 }

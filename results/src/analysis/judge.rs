@@ -10,7 +10,7 @@ use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::resources::{client_core_loads, contended_client_cores};
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::warning::{CORE_TAKEN, Warning};
-use crate::schema::{Diagnosis, ResultFile, RunResult, Verdict};
+use crate::schema::{Diagnosis, Notice, ResultFile, RunResult, Verdict};
 
 /// Fewer commits may leave almost none in the window: one can fall in the warm-up, and the last
 /// comes after the window.
@@ -75,7 +75,8 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             format!("Only {} of the target rate was sent. {}", percent(share), result.conclusion);
     }
     let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
-    result.warnings = taken.chain(warnings.into_iter().map(Into::into)).collect();
+    let notice = if result.strikes.is_empty() { Notice::from } else { Warning::under_faults };
+    result.warnings = taken.chain(warnings.into_iter().map(notice)).collect();
     put_errors_first(result);
 }
 

@@ -1,10 +1,10 @@
 //! The exported methods of the schema's types that need analysis. Each only forwards, so that
 //! the schema stays free of it.
 
-use super::diagnosis::bottleneck;
-use super::faults::{describe_faults, set_faults};
+use super::diagnosis::{bottleneck, is_client_limited};
+use super::faults::{describe_faults, describe_outages, set_faults};
 use super::judge::{Ending, judge_file};
-use super::trials::{all_trials, combine_files, combine_runs};
+use super::trials::{all_trials, combine_files, combine_runs, describe_trials};
 use crate::schema::{Fault, ResultFile, RunResult, Trial};
 
 impl RunResult {
@@ -16,6 +16,21 @@ impl RunResult {
     /// A one-line summary of the injected faults, if there were any.
     pub fn about_strikes(&self) -> Option<String> {
         describe_faults(self)
+    }
+
+    /// What the injected faults did, when and for how long, as a sentence.
+    pub fn about_outages(&self) -> Option<String> {
+        describe_outages(self)
+    }
+
+    /// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
+    pub fn is_client_limited(&self) -> bool {
+        is_client_limited(self)
+    }
+
+    /// The spread of the trials in a sentence, if there are several.
+    pub fn about_trials(&self) -> Option<String> {
+        describe_trials(self)
     }
 
     /// The trials that `--repeat` kept, or this run as the only trial.

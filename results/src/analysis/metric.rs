@@ -5,6 +5,10 @@ use linerate_metrics::{Flow, Latency, LatencyKind};
 use super::thresholds::CPU_SECONDS_MIN;
 use crate::schema::{CpuUse, RunResult};
 
+pub(crate) const THROUGHPUT_UNIT: &str = "MB/s";
+pub(crate) const LATENCY_UNIT: &str = "ms";
+
+#[derive(Debug)]
 pub struct Metric {
     pub name: &'static str,
     pub unit: &'static str,
@@ -12,7 +16,16 @@ pub struct Metric {
     read: fn(&RunResult) -> Option<f64>,
 }
 
+/// A metric's name as `--metric` and Bencher take it: `server CPU` is `server-cpu`.
+pub(crate) fn slug(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '_'], "-")
+}
+
 impl Metric {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        METRICS.iter().find(|metric| slug(metric.name) == slug(name))
+    }
+
     pub(crate) fn of(&self, result: &RunResult) -> Option<f64> {
         (self.read)(result).filter(|value| value.is_normal())
     }
@@ -25,7 +38,7 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 const fn throughput(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {
-    Metric { name, unit: "MB/s", is_more_better: true, read }
+    Metric { name, unit: THROUGHPUT_UNIT, is_more_better: true, read }
 }
 
 const fn cost(
@@ -42,16 +55,16 @@ pub(crate) static METRICS: [Metric; 9] = [
         producing(result).map(|flow| flow.payload_bytes_per_second / 1e6)
     }),
     throughput("consume", |result| Some(result.consume.payload_bytes_per_second / 1e6)),
-    cost("ack p50", "ms", |result| {
+    cost("ack p50", LATENCY_UNIT, |result| {
         milliseconds(&producing(result)?.latency_us, |latency| latency.p50)
     }),
-    cost("ack p99", "ms", |result| {
+    cost("ack p99", LATENCY_UNIT, |result| {
         milliseconds(&producing(result)?.latency_us, |latency| latency.p99)
     }),
-    cost("end-to-end p50", "ms", |result| {
+    cost("end-to-end p50", LATENCY_UNIT, |result| {
         milliseconds(&result.consume.latency_us, |latency| latency.p50)
     }),
-    cost("end-to-end p99", "ms", |result| {
+    cost("end-to-end p99", LATENCY_UNIT, |result| {
         milliseconds(&result.consume.latency_us, |latency| latency.p99)
     }),
     cost("server CPU", "s/GB", |result| {

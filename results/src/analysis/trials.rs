@@ -1,9 +1,11 @@
 //! Combines the trials of one scenario into one result.
 
+use linerate_metrics::units::figure;
+
 use super::instrument::{CLIENT_WAIT, NO_IO_URING};
-use super::metric::{METRICS, Metric, producing};
+use super::metric::{METRICS, Metric, median, producing};
 use super::warning::{CORE_TAKEN, GENERATOR_LATE};
-use crate::schema::{Notice, ResultFile, RunResult, Trial, Verdict};
+use crate::schema::{Notice, ResultFile, RunResult, Trial, TrialHistograms, Verdict};
 
 /// The trials that `--repeat` kept, or this run as the only trial.
 pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
@@ -13,6 +15,50 @@ pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
     } else {
         run.trials.clone()
     }
+}
+
+/// Each trial's histograms. `None` for trials that an earlier release combined.
+pub(crate) fn all_histograms(file: &ResultFile) -> Option<Vec<TrialHistograms>> {
+    if file.trials.is_empty() {
+        let [produce, consume] =
+            [&file.produce, &file.consume].map(|flow| flow.latency_us.histogram.clone());
+        return Some(vec![TrialHistograms { produce, consume }]);
+    }
+    (file.trial_histograms.len() == file.trials.len()).then(|| file.trial_histograms.clone())
+}
+
+/// The lowest, median and highest of a metric, over the trials that have it.
+pub(crate) fn spread(run: &RunResult, metric: &Metric) -> Option<[f64; 3]> {
+    let trials = all_trials(run);
+    let values = || trials.iter().filter_map(|trial| trial.get(metric.name).copied());
+    Some([values().reduce(f64::min)?, median(values())?, values().reduce(f64::max)?])
+}
+
+/// The throughput and the p99 at the far end of the run, in its consumers or else in its producers.
+pub(crate) fn headline_metrics(run: &RunResult) -> [&'static Metric; 2] {
+    let names =
+        if run.verify.passes > 0 { ["consume", "end-to-end p99"] } else { ["produce", "ack p99"] };
+    names.map(|name| Metric::named(name).expect("it is one of the metrics"))
+}
+
+/// The spread of the trials in a sentence, if there are several.
+pub(crate) fn describe_trials(run: &RunResult) -> Option<String> {
+    let ranges = headline_metrics(run).into_iter().filter_map(|metric| {
+        let [lowest, median, highest] = spread(run, metric)?.map(figure);
+        let basis = if metric.is_more_better { " of payload" } else { "" };
+        Some(format!("{} {median} {}{basis} ({lowest} to {highest})", metric.name, metric.unit))
+    });
+    (run.trials.len() > 1).then(|| {
+        format!(
+            "The medians of {} trials: {}. The other figures are those of {}.",
+            run.trials.len(),
+            Vec::from_iter(ranges).join(", and "),
+            match run.verdict {
+                Verdict::Pass => "the trial with the median throughput",
+                Verdict::Fail | Verdict::Interrupted => "the trial that did not pass",
+            }
+        )
+    })
 }
 
 /// One result for several runs of one scenario: the first that did not pass, or else the one
@@ -42,6 +88,8 @@ pub(crate) fn combine_files(files: Vec<ResultFile>) -> (usize, ResultFile) {
         })
     };
     let notices = [CORE_TAKEN, CLIENT_WAIT, GENERATOR_LATE, NO_IO_URING].map(first_with);
+    let histograms: Option<Vec<_>> = files.iter().map(all_histograms).collect();
+    let trial_histograms = histograms.unwrap_or_default().concat();
     let take_run = |mut file: ResultFile| (std::mem::take(&mut file.run), file);
     let (runs, mut remainders): (_, Vec<_>) = files.into_iter().map(take_run).unzip();
     let (chosen, mut run) = combine_runs(runs);
@@ -50,5 +98,5 @@ pub(crate) fn combine_files(files: Vec<ResultFile>) -> (usize, ResultFile) {
             run.warnings.push(notice);
         }
     }
-    (chosen, ResultFile { run, ..remainders.swap_remove(chosen) })
+    (chosen, ResultFile { run, trial_histograms, ..remainders.swap_remove(chosen) })
 }

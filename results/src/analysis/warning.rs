@@ -98,6 +98,42 @@ impl From<ContendedCores> for Notice {
     }
 }
 
+impl Warning {
+    /// For a run that injected faults. It has no advice to look for the cause of what they did.
+    pub(crate) fn under_faults(self) -> Notice {
+        const EXPECTED: &str = "Faults were being injected.";
+        // An error gives its cure after a semicolon.
+        let cause = |error: &str| error.split(';').next().unwrap_or(error).to_owned();
+        let message = match &self {
+            Self::Stalled { stall, retried, .. } => format!(
+                "Writes stalled for up to {:.1} s, from {:.1} s on, and {} records were sent again. {EXPECTED}",
+                stall.seconds,
+                stall.start_seconds,
+                count(*retried)
+            ),
+            Self::LeadersChanged(changes) => {
+                format!("Leaders changed during the run ({} in all). {EXPECTED}", count(*changes))
+            }
+            Self::SendErrors { refused, unknown, first } => {
+                return Self::SendErrors {
+                    refused: *refused,
+                    unknown: *unknown,
+                    first: cause(first),
+                }
+                .into();
+            }
+            Self::FetchErrors { errors, first } => {
+                return Self::FetchErrors { errors: *errors, first: cause(first) }.into();
+            }
+            &Self::RateMissed { achieved, target, .. } => {
+                return Self::RateMissed { achieved, target, is_explained: true }.into();
+            }
+            _ => return self.into(),
+        };
+        Notice { message, ..self.into() }
+    }
+}
+
 impl From<Warning> for Notice {
     fn from(warning: Warning) -> Self {
         let (code, message) = match warning {

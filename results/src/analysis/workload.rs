@@ -1,6 +1,11 @@
-//! Whether two runs had the same workload.
+//! Whether two runs had the same workload, on the same hardware.
 
-use crate::schema::RunResult;
+use crate::schema::{Hardware, ResultFile, RunResult};
+
+/// Stands among the keys for what the records hold, which no key's value shows.
+pub const PAYLOADS: &str = "payloads";
+/// Without fingerprints, payloads count as different if their mean sizes differ by this factor.
+const UNLIKE_SIZE: f64 = 1.1;
 
 /// How a scenario key counts when two runs are compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,14 +32,14 @@ pub(crate) fn first_release_rule(key: &str) -> Compared {
     }
 }
 
-/// [`unlike_keys_by`], for the keys of the first release.
+/// The keys of the first release in which two runs' workloads differ.
 pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
     unlike_keys_by(first_release_rule, one, other)
 }
 
 /// The scenario keys in which two runs' workloads differ. A key that only one run has is ignored,
 /// since it comes from a newer release or belongs to the run's own server.
-pub fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
+pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let differs = |(key, value): &(&String, &serde_json::Value)| {
         other.scenario.get(*key).is_some_and(|theirs| match rule(key) {
             Compared::ByValue => theirs != *value,
@@ -50,4 +55,43 @@ pub fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
     keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
     keys
+}
+
+/// The keys in which two runs' workloads differ, and [`PAYLOADS`] if their records held different things.
+pub fn unlike_workloads(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
+    let mut keys = unlike_keys_by(rule, one, other);
+    keys.extend(have_unlike_payloads(one, other).then(|| PAYLOADS.to_owned()));
+    keys
+}
+
+fn have_unlike_payloads(one: &ResultFile, other: &ResultFile) -> bool {
+    let fingerprints = [one, other].map(|file| file.payloads.as_ref()?.fingerprint.as_ref());
+    if let [Some(one), Some(other)] = fingerprints {
+        return one != other;
+    }
+    // Generated payloads follow from keys, which are compared as such.
+    let mean_bytes = |run: &RunResult| {
+        let has_file = run.key("payload-file").or(run.key("record-file")).is_some();
+        let flow = run.last_flow();
+        ((has_file || run.generator.is_none()) && flow.records > 0)
+            .then(|| flow.payload_bytes as f64 / flow.records as f64)
+    };
+    mean_bytes(one).zip(mean_bytes(other)).is_some_and(|(a, b)| a.max(b) > UNLIKE_SIZE * a.min(b))
+}
+
+pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
+    let [one, other] = [one, other].map(|run| {
+        let (Hardware { cpu, cores, memory_bytes, .. }, brokers) =
+            (&run.hardware, run.cluster.brokers);
+        let hosts = run.fleet.as_ref().map(|fleet| fleet.workers.len());
+        (
+            cpu,
+            cores,
+            memory_bytes >> 30,
+            brokers,
+            hosts,
+            ["server-cores", "client-cores"].map(|key| run.key(key)),
+        )
+    });
+    one == other
 }

@@ -2,50 +2,51 @@
 
 use linerate_metrics::units::{byte_rate, figure};
 
-use super::axis::Axis;
-use super::labelled::Labelled;
-use super::line::{Line, Stroke};
-use super::page::{Block, Page, Table, or_dash, typed};
-use super::plot::{PALETTE, Plot};
-use crate::analysis::compare::has_like_hardware;
+use super::chart::{Axis, Line, PALETTE, Plot, RED, Stroke};
+use super::labelled::{Labelled, named};
+use super::page::{Block, Page, Table, or_dash};
 use crate::analysis::diagnosis::bottleneck;
-use crate::analysis::metric::{METRICS, Metric, median};
-use crate::analysis::trials::all_trials;
-use crate::analysis::workload::{KeyRule, first_release_rule, unlike_keys_by};
-use crate::schema::{RunResult, Verdict};
+use crate::analysis::metric::{LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, median};
+use crate::analysis::step_changes::{StepChange, step_changes};
+use crate::analysis::trials::{headline_metrics, spread};
+use crate::analysis::workload::{
+    KeyRule, PAYLOADS, first_release_rule, has_like_hardware, unlike_workloads,
+};
+use crate::schema::{NamedResult, ResultFile, RunResult, Verdict, typed};
 
 /// Runs of one name and one workload, oldest first.
 struct Trend<'a> {
     title: String,
-    runs: Vec<&'a Labelled>,
+    runs: Vec<&'a NamedResult>,
 }
 
 /// [`of_history_by`], for the keys of the first release.
 pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
-    of_history_by(first_release_rule, runs, left_out)
+    of_history_by(first_release_rule, &named(runs), left_out)
 }
 
 /// `left_out` says why other folders could not be read.
-pub fn of_history_by(rule: KeyRule, runs: &[Labelled], left_out: Vec<String>) -> String {
+pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
     let trends = trends(rule, runs);
     let latest = |trend: &Trend<'_>| {
-        let (label, run) = trend.runs.last()?;
-        (run.verdict != Verdict::Pass).then(|| {
-            format!("The latest run of {}, {label}, did not pass. {}", trend.title, run.conclusion)
+        let NamedResult { label, result, .. } = trend.runs.last()?;
+        (result.verdict != Verdict::Pass).then(|| {
+            format!(
+                "The latest run of {}, {label}, did not pass. {}",
+                trend.title, result.conclusion
+            )
         })
     };
     let moved = trends.iter().filter(|trend| {
-        trend.runs.iter().any(|(_, run)| !has_like_hardware(run, &trend.runs[0].1))
+        trend.runs.iter().any(|run| !has_like_hardware(&run.result, &trend.runs[0].result))
     });
     let moved = moved.map(|trend| {
         format!("The runs of {} had different CPUs, cores, memory or brokers.", trend.title)
     });
     let page = Page {
         title: format!("A history of {} runs", runs.len()),
-        conclusions: trends.iter().map(Trend::conclusion).collect(),
-        byline:
-            "Only runs that passed are drawn. `linerate compare` judges a change against its noise"
-                .to_owned(),
+        conclusions: trends.iter().flat_map(Trend::conclusions).collect(),
+        byline: "Only runs that passed are drawn, each as the median of its trials".to_owned(),
         faults: trends.iter().filter_map(latest).collect(),
         warnings: left_out.into_iter().chain(moved).collect(),
         blocks: trends.iter().flat_map(Trend::blocks).flatten().collect(),
@@ -54,40 +55,41 @@ pub fn of_history_by(rule: KeyRule, runs: &[Labelled], left_out: Vec<String>) ->
     page.html()
 }
 
-fn trends(rule: KeyRule, runs: &[Labelled]) -> Vec<Trend<'_>> {
+fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
     let (mut in_order, mut trends) = (Vec::from_iter(runs), Vec::<Trend<'_>>::new());
-    in_order.sort_by_key(|(_, run)| &run.started_at);
-    for labelled @ (_, run) in in_order {
-        let is_alike = |first: &RunResult| {
+    in_order.sort_by_key(|named| &named.result.started_at);
+    for named @ NamedResult { label, result: run, .. } in in_order {
+        let is_alike = |first: &ResultFile| {
             first.name == run.name
                 && cluster_kind(first) == cluster_kind(run)
                 && chosen_differences(rule, first, run).is_empty()
         };
-        if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].1)) {
-            trend.runs.push(labelled);
+        if let Some(trend) = trends.iter_mut().find(|trend| is_alike(&trend.runs[0].result)) {
+            trend.runs.push(named);
             continue;
         }
         let same_name =
-            trends.iter().map(|trend| &trend.runs[0].1).find(|first| first.name == run.name);
+            trends.iter().map(|trend| &trend.runs[0].result).find(|first| first.name == run.name);
         let title = same_name.map_or(run.name.clone(), |first| {
-            let keys = chosen_differences(rule, first, run)
-                .into_iter()
-                .map(|key| format!("{key} {}", or_dash(run.key(&key).map(typed))));
+            let keys = chosen_differences(rule, first, run).into_iter().map(|key| match &*key {
+                PAYLOADS => format!("the payloads of {label}"),
+                _ => format!("{key} {}", or_dash(run.key(&key).map(typed))),
+            });
             let cluster = (cluster_kind(first) != cluster_kind(run)).then(|| cluster_kind(run));
             format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))
         });
-        trends.push(Trend { title, runs: vec![labelled] });
+        trends.push(Trend { title, runs: vec![named] });
     }
     trends
 }
 
 /// The keys in which the workloads differ, except those that a search or sweep varied in both runs.
-fn chosen_differences(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
+fn chosen_differences(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
     let was_found = |run: &RunResult, key: &str| {
         (run.search.is_some() && key == "rate")
             || run.sweep.as_ref().is_some_and(|sweep| sweep.key == key)
     };
-    let mut keys = unlike_keys_by(rule, one, other);
+    let mut keys = unlike_workloads(rule, one, other);
     keys.retain(|key| !(was_found(one, key) && was_found(other, key)));
     keys
 }
@@ -100,93 +102,127 @@ fn cluster_kind(run: &RunResult) -> String {
     }
 }
 
+/// To the second, like `2026-01-13 06:10:59`.
+fn start_time(run: &RunResult) -> String {
+    String::from_iter(run.started_at.chars().take("2026-01-13T06:10:59".len())).replace('T', " ")
+}
+
+fn shown(value: f64, metric: &Metric) -> String {
+    let basis = if metric.is_more_better { " of payload" } else { "" };
+    format!("{} {}{basis}", figure(value), metric.unit)
+}
+
 impl Trend<'_> {
-    /// For each run that passed, the median of its trials.
-    fn points(&self, metric: &Metric) -> Vec<(f64, f64)> {
+    /// For each run that passed, its index and the median of its trials.
+    fn medians(&self, metric: &Metric) -> Vec<(usize, f64)> {
         let passed =
-            self.runs.iter().enumerate().filter(|(_, (_, run))| run.verdict == Verdict::Pass);
-        let value = |run: &RunResult| {
-            median(all_trials(run).iter().filter_map(|trial| trial.get(metric.name).copied()))
-        };
-        passed.filter_map(|(number, (_, run))| Some((number as f64, value(run)?))).collect()
+            self.runs.iter().enumerate().filter(|(_, run)| run.result.verdict == Verdict::Pass);
+        passed.filter_map(|(index, run)| Some((index, spread(&run.result, metric)?[1]))).collect()
+    }
+
+    /// Their indices are those of `runs`.
+    fn steps(&self, metric: &Metric) -> Vec<StepChange> {
+        let (indices, values): (Vec<_>, Vec<_>) = self.medians(metric).into_iter().unzip();
+        let steps = step_changes(&values).into_iter();
+        steps.map(|step| StepChange { index: indices[step.index], ..step }).collect()
+    }
+
+    /// A sentence for each run at which a metric stepped, and one on the latest run.
+    fn conclusions(&self) -> Vec<String> {
+        let mut steps = Vec::from_iter(
+            METRICS
+                .iter()
+                .flat_map(|metric| self.steps(metric).into_iter().map(move |step| (metric, step))),
+        );
+        steps.sort_by_key(|(_, step)| step.index);
+        let sentences = steps.chunk_by(|a, b| a.1.index == b.1.index).map(|at_one_run| {
+            let changes = at_one_run.iter().map(|(metric, StepChange { before, after, .. })| {
+                let verb = if after > before { "rose" } else { "fell" };
+                format!(
+                    "{} {verb} from {} to {}",
+                    metric.name,
+                    figure(*before),
+                    shown(*after, metric)
+                )
+            });
+            let NamedResult { label, result, .. } = self.runs[at_one_run[0].1.index];
+            let changes = Vec::from_iter(changes).join("; ");
+            format!(
+                "{} stepped at the run {label}, of {}: {changes}.",
+                self.title,
+                start_time(result)
+            )
+        });
+        sentences.chain([self.about_latest()]).collect()
     }
 
     /// How the latest throughput and p99 compare with earlier runs.
-    fn conclusion(&self) -> String {
-        let change = |names: [&str; 2]| {
-            names.into_iter().find_map(|name| {
-                let metric = METRICS.iter().find(|metric| metric.name == name)?;
-                let mut earlier = self.points(metric);
-                let (_, latest) = earlier.pop()?;
-                let usual = median(earlier.into_iter().map(|(_, value)| value))?;
-                Some(format!(
-                    "{name} {} {} ({:+.1}%)",
-                    figure(latest),
-                    metric.unit,
-                    100.0 * (latest / usual - 1.0)
-                ))
-            })
+    fn about_latest(&self) -> String {
+        let change = |metric: &Metric| {
+            let mut earlier = self.medians(metric);
+            let (_, latest) = earlier.pop()?;
+            let usual = median(earlier.into_iter().map(|(_, value)| value))?;
+            Some(format!("{} {}, against {}", metric.name, shown(latest, metric), figure(usual)))
         };
-        let changes = Vec::from_iter(
-            [["consume", "produce"], ["end-to-end p99", "ack p99"]].into_iter().filter_map(change),
-        );
+        let changes =
+            Vec::from_iter(headline_metrics(&self.runs[0].result).into_iter().filter_map(change));
         if changes.is_empty() {
             format!("{}: no trend until two runs have passed.", self.title)
         } else {
             format!(
-                "{}: the latest pass had {}, against the median of those before.",
+                "{}: the latest pass had {} for the median of those before.",
                 self.title,
-                changes.join(" and ")
+                changes.join(", and ")
             )
         }
     }
 
-    fn blocks(&self) -> impl Iterator<Item = Option<Block>> {
-        let time = |run: &RunResult| {
-            String::from_iter(run.started_at.chars().take("2026-01-13T06:10:59".len()))
-                .replace('T', " ")
-        };
-        let chart = move |(title, unit, note): (&str, &'static str, &str)| {
-            let metrics = METRICS.iter().filter(|metric| metric.unit == unit).zip(PALETTE);
-            let lines = Vec::from_iter(metrics.map(|(metric, colour)| {
-                Line::new(metric.name, colour, Stroke::Marked, self.points(metric).into_iter())
-            }));
-            let names =
-                self.runs.iter().map(|(_, run)| time(run).chars().skip("2026-".len()).collect());
-            Plot::new(
-                Axis::names("each run's start, UTC", names.collect()),
-                Axis::of_values(unit, &lines),
-                lines,
-            )
+    fn chart(&self, title: &str, unit: &'static str, note: &str) -> Option<Block> {
+        let metrics = || METRICS.iter().filter(|metric| metric.unit == unit);
+        let points =
+            |metric| self.medians(metric).into_iter().map(|(index, value)| (index as f64, value));
+        let mut lines = Vec::from_iter(metrics().zip(PALETTE).map(|(metric, colour)| {
+            Line::new(metric.name, colour, Stroke::Marked, points(metric))
+        }));
+        let steps = metrics().flat_map(|metric| {
+            let steps = self.steps(metric);
+            points(metric).filter(move |(at, _)| steps.iter().any(|step| step.index as f64 == *at))
+        });
+        lines.push(Line::new("a step", RED, Stroke::Rings, steps));
+        let x = Axis::names(
+            "run, oldest first",
+            self.runs.iter().map(|run| run.label.clone()).collect(),
+        );
+        Plot::new(x, Axis::of_values(unit, &lines), lines)
             .block(title, note)
             .filter(|_| self.runs.len() > 1)
-        };
-        let charts = [
-            ("Throughput", "MB/s", "Of payload."),
-            ("Latency", "ms", "At a set rate."),
-            ("CPU", "s/GB", "For each gigabyte of payload."),
-        ];
-        let rows = self.runs.iter().rev().map(|(label, run)| {
-            let (verdict, rate) =
-                (run.verdict.as_str().to_owned(), byte_rate(run.wire_bytes_per_second()));
+    }
+
+    fn blocks(&self) -> [Option<Block>; 5] {
+        let rows = self.runs.iter().rev().map(|NamedResult { label, result: run, .. }| {
+            let [throughput, p99] =
+                headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
             [
                 label.clone(),
-                time(run),
-                verdict,
-                rate,
-                or_dash(run.shown_p99()),
+                start_time(run),
+                run.verdict.as_str().to_owned(),
+                or_dash(throughput.map(|megabytes| byte_rate(megabytes * 1e6))),
+                or_dash(
+                    p99.map(|milliseconds| format!("{} ms", figure(milliseconds)))
+                        .or(run.shown_p99()),
+                ),
                 bottleneck(run).to_owned(),
             ]
         });
-        let table = Table::new(
-            "Runs",
-            "The latest first.",
-            &["folder", "started", "verdict", "on the wire", "p99", "bottleneck"],
-            rows,
-        );
-        [Some(Block::Heading(self.title.clone()))]
-            .into_iter()
-            .chain(charts.map(chart))
-            .chain([table.block()])
+        let header = ["folder", "started, UTC", "verdict", "payload", "p99", "bottleneck"];
+        [
+            Some(Block::Heading(self.title.clone())),
+            self.chart("Throughput", THROUGHPUT_UNIT, "Of payload."),
+            self.chart("Latency", LATENCY_UNIT, "At a set rate."),
+            self.chart("CPU", "s/GB", "For each gigabyte of payload."),
+            Table::new("Runs", "The latest first.", &header, rows)
+                .with_links(self.runs.iter().rev().map(|run| run.link.clone()))
+                .block(),
+        ]
     }
 }

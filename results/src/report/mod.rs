@@ -1,21 +1,22 @@
-//! Pages of HTML, each one file that needs nothing else and runs no script.
+//! Pages of HTML, each one file that needs nothing else, and the other forms of a result.
 
-mod axis;
-pub(crate) mod comparison_text;
-mod decisions;
+mod chart;
+pub(crate) mod comparison;
+mod csv;
 mod history;
 mod labelled;
-mod line;
 mod page;
-mod plan_text;
-mod plot;
+mod plan;
+mod probe;
 mod run;
-mod run_charts;
-mod series;
 mod side_by_side;
 
-pub use decisions::{of_ceilings, of_comparison, of_plan, of_probe};
+pub use self::csv::series_as_csv;
+pub use comparison::of_comparison;
 pub use history::{of_history, of_history_by};
 pub use labelled::Labelled;
+pub use plan::{of_plan, of_sizing};
+pub use probe::{of_ceilings, of_probe};
+pub(crate) use run::REPORT_FILE;
 pub use run::{of_result, of_run};
 pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several, of_several_by};

@@ -5,57 +5,68 @@ use std::collections::BTreeSet;
 use linerate_metrics::LatencyKind;
 use linerate_metrics::units::{byte_rate, duration, figure, record_rate};
 
-use super::axis::Axis;
-use super::labelled::Labelled;
-use super::line::{Line, Stroke};
-use super::page::{Block, Headline, Page, Table, or_dash, typed};
-use super::plot::{PALETTE, Plot};
-use super::run_charts::{percentile_points, rate_points, run_seconds};
-use crate::analysis::compare::has_like_hardware;
+use super::chart::{Axis, Line, PALETTE, Plot, Stroke};
+use super::labelled::{Labelled, named};
+use super::page::{Block, Headline, Page, Table, or_dash};
+use super::run::{percentile_points, rate_points, run_seconds};
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
-use crate::analysis::workload::{KeyRule, first_release_rule, unlike_keys_by};
-use crate::schema::{RunResult, Verdict};
+use crate::analysis::trials::{headline_metrics, spread};
+use crate::analysis::workload::{KeyRule, first_release_rule, has_like_hardware, unlike_workloads};
+use crate::schema::{NamedResult, RunResult, Verdict, typed};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
 /// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
 
-/// [`of_several_by`], for the keys of the first release.
-pub fn of_several(runs: &[Labelled]) -> String {
-    of_several_by(first_release_rule, runs)
+/// A run's figures at its far end and for each subscription, as the medians of its trials.
+struct Medians {
+    payload_bytes_per_second: f64,
+    records_per_second: f64,
+    p99_us: Option<u64>,
 }
 
-pub fn of_several_by(rule: KeyRule, runs: &[Labelled]) -> String {
-    let notes = |is_wanted: fn(&RunResult) -> bool, of: fn(&RunResult) -> Vec<&str>| {
-        let wanted = runs.iter().filter(move |(_, run)| is_wanted(run));
-        wanted.flat_map(move |(label, run)| {
-            of(run).into_iter().map(move |text| format!("{label}: {text}"))
-        })
-    };
-    let warnings = notes(
-        |_| true,
-        |run| run.warnings.iter().map(|warning| warning.message.as_str()).collect(),
-    );
-    let headline = |(label, run): &Labelled| Headline {
-        label: label.clone(),
-        value: byte_rate(run.wire_bytes_per_second()),
-        detail: format!(
-            "{}, p99 {}",
-            record_rate(run.records_per_second()),
-            or_dash(run.shown_p99())
-        ),
+impl Medians {
+    fn of(run: &RunResult) -> Self {
+        let [megabytes, milliseconds] =
+            headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
+        let shown = run.last_flow().payload_bytes_per_second;
+        let to_median =
+            megabytes.map(|median| median * 1e6 / shown).filter(|ratio| ratio.is_normal());
+        let to_median = to_median.unwrap_or(1.0);
+        Self {
+            payload_bytes_per_second: to_median * shown / run.subscriptions() as f64,
+            records_per_second: to_median * run.records_per_second(),
+            p99_us: milliseconds.map(|median| (median * 1e3).round() as u64).or(run.p99_us()),
+        }
+    }
+}
+
+/// [`of_several_by`], for the keys of the first release.
+pub fn of_several(runs: &[Labelled]) -> String {
+    of_several_by(first_release_rule, &named(runs))
+}
+
+pub fn of_several_by(rule: KeyRule, runs: &[NamedResult]) -> String {
+    let failed = runs.iter().filter(|run| run.result.verdict != Verdict::Pass);
+    let warnings = runs.iter().flat_map(|NamedResult { label, result, .. }| {
+        result.warnings.iter().map(move |warning| format!("{label}: {}", warning.message))
+    });
+    let byline = match has_trials(runs) {
+        true => {
+            "Figures are the medians of each run's trials; `linerate compare` judges their noise"
+        }
+        false => "One run of each says nothing about noise; `linerate compare` judges that",
     };
     let page = Page {
-        title: Vec::from_iter(runs.iter().map(|(label, _)| label.as_str())).join(" against "),
+        title: Vec::from_iter(runs.iter().map(|run| run.label.as_str())).join(" against "),
         conclusions: conclusions(runs),
-        byline: "One run of each says nothing about noise; `linerate compare` judges that"
-            .to_owned(),
-        faults: notes(|run| run.verdict != Verdict::Pass, |run| vec![&run.conclusion]).collect(),
+        byline: byline.to_owned(),
+        faults: failed.map(|run| format!("{}: {}", run.label, run.result.conclusion)).collect(),
         warnings: differences(rule, runs).into_iter().chain(warnings).collect(),
         headlines: runs.iter().map(headline).collect(),
-        blocks: [figures(runs), throughput(runs), latency(runs), settings(runs)]
+        blocks: [figures(runs), throughput(runs), latency(runs), settings(runs), reports(runs)]
             .into_iter()
             .flatten()
             .collect(),
@@ -64,18 +75,31 @@ pub fn of_several_by(rule: KeyRule, runs: &[Labelled]) -> String {
     page.html()
 }
 
+fn has_trials(runs: &[NamedResult]) -> bool {
+    runs.iter().any(|run| run.result.trials.len() > 1)
+}
+
+fn headline(NamedResult { label, result, .. }: &NamedResult) -> Headline {
+    let medians = Medians::of(result);
+    let p99 =
+        medians.p99_us.map(|p99_us| result.last_flow().latency_us.kind.qualify(&duration(p99_us)));
+    let detail =
+        format!("of payload; {}; p99 {}", record_rate(medians.records_per_second), or_dash(p99));
+    Headline::new(label, byte_rate(medians.payload_bytes_per_second), detail)
+}
+
 /// Only runs that passed are ranked.
-fn conclusions(runs: &[Labelled]) -> Vec<String> {
-    let ranked = |value: fn(&RunResult) -> Option<f64>| {
-        let passed = runs.iter().filter(|(_, run)| run.verdict == Verdict::Pass);
+fn conclusions(runs: &[NamedResult]) -> Vec<String> {
+    let ranked = |value: fn(Medians) -> Option<f64>| {
+        let passed = runs.iter().filter(|run| run.result.verdict == Verdict::Pass);
         let mut values =
-            Vec::from_iter(passed.filter_map(|(label, run)| {
-                Some((value(run).filter(|value| *value > 0.0)?, label))
+            Vec::from_iter(passed.filter_map(|NamedResult { label, result, .. }| {
+                Some((value(Medians::of(result)).filter(|value| *value > 0.0)?, label))
             }));
         values.sort_by(|a, b| a.0.total_cmp(&b.0));
         values
     };
-    let throughput = match &ranked(|run| Some(run.records_per_second()))[..] {
+    let throughput = match &ranked(|medians| Some(medians.records_per_second))[..] {
         [.., (next, second), (most, first)] if most / next < ALIKE => {
             format!("{first} and {second} carried about as many records a second.")
         }
@@ -86,16 +110,17 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
         _ => "Fewer than two of the runs passed, so none is ranked.".to_owned(),
     };
     let is_paced = |run: &RunResult| run.last_flow().latency_us.kind == LatencyKind::OpenLoop;
+    let has_consumers = |run: &NamedResult| run.result.verify.passes > 0;
     let is_open_loop = runs
         .iter()
-        .all(|(_, run)| is_paced(run) && (run.verify.passes > 0) == (runs[0].1.verify.passes > 0));
-    let kept_pace = runs.iter().filter(|(_, run)| {
-        is_paced(run) && run.search.is_none() && !run.has_warning("rate_missed")
+        .all(|run| is_paced(&run.result) && has_consumers(run) == has_consumers(&runs[0]));
+    let kept_pace = runs.iter().filter(|NamedResult { result, .. }| {
+        is_paced(result) && result.search.is_none() && !result.has_warning("rate_missed")
     });
-    let kept_pace = Vec::from_iter(kept_pace.map(|(label, _)| label.as_str())).join(", ");
+    let kept_pace = Vec::from_iter(kept_pace.map(|run| run.label.as_str())).join(", ");
     let caveat = (!kept_pace.is_empty())
         .then(|| format!("These only kept a set rate, and may do more: {kept_pace}."));
-    let latency = match &ranked(|run| Some(run.p99_us()? as f64))[..] {
+    let latency = match &ranked(|medians| Some(medians.p99_us? as f64))[..] {
         [(least, first), (next, second), ..] if is_open_loop => Some(format!(
             "{first} had the lowest p99, {}, against {} for {second}.",
             duration(*least as u64),
@@ -106,10 +131,10 @@ fn conclusions(runs: &[Labelled]) -> Vec<String> {
     [throughput].into_iter().chain(caveat).chain(latency).collect()
 }
 
-fn differences(rule: KeyRule, runs: &[Labelled]) -> Vec<String> {
-    let (first, others) = (&runs[0].1, || runs[1..].iter().map(|(_, run)| run));
+fn differences(rule: KeyRule, runs: &[NamedResult]) -> Vec<String> {
+    let (first, others) = (&runs[0].result, || runs[1..].iter().map(|run| &run.result));
     let keys = Vec::from_iter(BTreeSet::from_iter(
-        others().flat_map(|run| unlike_keys_by(rule, first, run)),
+        others().flat_map(|run| unlike_workloads(rule, first, run)),
     ));
     let differences = [
         (!keys.is_empty(), format!("The workloads differ in {}.", keys.join(", "))),
@@ -127,11 +152,11 @@ fn differences(rule: KeyRule, runs: &[Labelled]) -> Vec<String> {
 
 /// `None` if no run has a value.
 fn row(
-    runs: &[Labelled],
+    runs: &[NamedResult],
     name: &str,
     value: impl Fn(&RunResult) -> Option<String>,
 ) -> Option<Vec<String>> {
-    let values = Vec::from_iter(runs.iter().map(|(_, run)| value(run)));
+    let values = Vec::from_iter(runs.iter().map(|run| value(&run.result)));
     values
         .iter()
         .any(Option::is_some)
@@ -139,37 +164,40 @@ fn row(
 }
 
 fn table(
-    runs: &[Labelled],
+    runs: &[NamedResult],
     title: &str,
     note: &str,
     rows: impl Iterator<Item = Option<Vec<String>>>,
 ) -> Option<Block> {
-    let header =
-        Vec::from_iter([""].into_iter().chain(runs.iter().map(|(label, _)| label.as_str())));
+    let header = Vec::from_iter([""].into_iter().chain(runs.iter().map(|run| run.label.as_str())));
     Table::new(title, note, &header, rows.flatten()).block()
 }
 
-fn figures(runs: &[Labelled]) -> Option<Block> {
+fn figures(runs: &[NamedResult]) -> Option<Block> {
     let metrics = METRICS.iter().map(|metric| {
-        row(runs, metric.name, |run| Some(format!("{} {}", figure(metric.of(run)?), metric.unit)))
+        row(runs, metric.name, |run| {
+            let [lowest, median, highest] = spread(run, metric)?.map(figure);
+            let range = (run.trials.len() > 1).then(|| format!(" ({lowest} to {highest})"));
+            Some(format!("{median} {}{}", metric.unit, range.unwrap_or_default()))
+        })
     });
     let words = [
         row(runs, "verdict", |run| Some(run.verdict.as_str().to_owned())),
         row(runs, "bottleneck", |run| Some(bottleneck(run).to_owned())),
+        row(runs, "trials", |run| Some(run.trials.len().max(1).to_string())),
     ];
-    table(
-        runs,
-        "Figures",
-        "Bytes here are of payload. Latency is given for runs at a set rate.",
-        words.into_iter().chain(metrics),
-    )
+    let mut note = "Bytes are of payload. Latency is given for runs at a set rate.".to_owned();
+    if has_trials(runs) {
+        note += " The lowest and the highest trial are in brackets.";
+    }
+    table(runs, "Figures", &note, words.into_iter().chain(metrics))
 }
 
-fn settings(runs: &[Labelled]) -> Option<Block> {
-    let keys = BTreeSet::from_iter(runs.iter().flat_map(|(_, run)| run.scenario.keys()));
+fn settings(runs: &[NamedResult]) -> Option<Block> {
+    let keys = BTreeSet::from_iter(runs.iter().flat_map(|run| run.result.scenario.keys()));
     let unlike = keys
         .into_iter()
-        .filter(|key| runs.iter().any(|(_, run)| run.key(key) != runs[0].1.key(key)));
+        .filter(|key| runs.iter().any(|run| run.result.key(key) != runs[0].result.key(key)));
     let facts = [
         row(runs, "started", |run| Some(run.started_at.clone())),
         row(runs, "durability", |run| run.durability.clone()),
@@ -189,28 +217,41 @@ fn settings(runs: &[Labelled]) -> Option<Block> {
     )
 }
 
-fn lines(runs: &[Labelled], points: impl Fn(&RunResult) -> Vec<(f64, f64)>) -> Vec<Line> {
-    runs.iter()
-        .zip(PALETTE)
-        .map(|((label, run), colour)| {
-            Line::new(label, colour, Stroke::Bold, points(run).into_iter())
-        })
-        .collect()
+fn reports(runs: &[NamedResult]) -> Option<Block> {
+    let linked = || runs.iter().filter(|run| run.link.is_some());
+    let rows = linked().map(|run| [run.label.clone(), run.result.conclusion.clone()]);
+    Table::new("Each run's report", "", &[""; 0], rows)
+        .with_prose()
+        .with_links(linked().map(|run| run.link.clone()))
+        .block()
 }
 
-fn throughput(runs: &[Labelled]) -> Option<Block> {
+fn lines(runs: &[NamedResult], points: impl Fn(&RunResult) -> Vec<(f64, f64)>) -> Vec<Line> {
+    let line = |(NamedResult { label, result, .. }, colour): (&NamedResult, _)| {
+        let label = match result.trials.len() {
+            ..=1 => label.clone(),
+            trials => format!("{label} (one trial of {trials})"),
+        };
+        Line::new(label, colour, Stroke::Bold, points(result).into_iter())
+    };
+    runs.iter().zip(PALETTE).map(line).collect()
+}
+
+fn throughput(runs: &[NamedResult]) -> Option<Block> {
     let lines = lines(runs, |run| {
         rate_points(run, run.last_flow(), |point| {
-            point.wire_bytes as f64 / 1e6 / run.subscriptions() as f64
+            point.payload_bytes as f64 / 1e6 / run.subscriptions() as f64
         })
         .collect()
     });
-    let time = Axis::seconds(runs.iter().map(|(_, run)| run_seconds(run)).fold(0.0, f64::max));
-    Plot::new(time, Axis::of_values("MB/s", &lines), lines)
-        .block("Throughput", "Bytes of record batches at the far end, warm-up included.")
+    let time = Axis::seconds(runs.iter().map(|run| run_seconds(&run.result)).fold(0.0, f64::max));
+    Plot::new(time, Axis::of_values("MB/s", &lines), lines).block(
+        "Throughput of payload",
+        "At the far end and for each subscription, warm-up included.",
+    )
 }
 
-fn latency(runs: &[Labelled]) -> Option<Block> {
+fn latency(runs: &[NamedResult]) -> Option<Block> {
     let lines = lines(runs, |run| {
         run.p99_us().into_iter().flat_map(|_| percentile_points(run.last_flow())).collect()
     });

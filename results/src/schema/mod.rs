@@ -6,6 +6,8 @@ mod export;
 mod fault;
 mod fleet;
 mod instrument;
+mod named_result;
+mod payloads;
 mod resources;
 mod result_file;
 mod run_result;
@@ -18,8 +20,14 @@ pub use export::ExportFacts;
 pub use fault::Fault;
 pub use fleet::{Fleet, FleetWorker, WorkerFacts};
 pub use instrument::Instrument;
+pub use named_result::NamedResult;
+pub use payloads::{LogSize, PayloadFacts, SizeCurve};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
 pub use result_file::ResultFile;
+pub(crate) use run_result::typed;
 pub use run_result::{FORMAT, RunResult};
-pub use series::{Search, Step, Sweep, SweepPoint, Trial};
+pub use series::{
+    GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial, TrialHistograms,
+    step_folder, sweep_folder, trial_folder,
+};
 pub use verdict::{Notice, Outcome, Verdict};

@@ -6,7 +6,9 @@ use linerate_metrics::IngestCeiling;
 use serde::{Deserialize, Serialize};
 
 use super::instrument::Instrument;
+use super::payloads::{LogSize, PayloadFacts};
 use super::run_result::RunResult;
+use super::series::{SearchDetails, TrialHistograms};
 
 /// The whole of `result.json`. New keys go here, because callers build a [`RunResult`] with a
 /// struct literal.
@@ -19,6 +21,15 @@ pub struct ResultFile {
     pub instrument: Instrument,
     /// With `--probe` and the run's own server.
     pub ingest_ceiling: Option<IngestCeiling>,
+    /// Only when the run produced.
+    pub payloads: Option<PayloadFacts>,
+    /// Only if the brokers told.
+    pub log_size: Option<LogSize>,
+    /// One for each of `trials`.
+    #[serde(default)]
+    pub trial_histograms: Vec<TrialHistograms>,
+    /// Only with `search`.
+    pub search_details: Option<SearchDetails>,
 }
 
 impl From<RunResult> for ResultFile {

@@ -150,3 +150,8 @@ impl RunResult {
         self.generator.is_some() || self.verify.acknowledged > 0
     }
 }
+
+/// A scenario's value as it would be typed.
+pub(crate) fn typed(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

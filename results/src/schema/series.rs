@@ -10,6 +10,14 @@ use super::verdict::Verdict;
 /// One trial's value of each metric that it has, by name.
 pub type Trial = BTreeMap<String, f64>;
 
+/// One trial's latencies, each encoded as a flow's `histogram` is.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TrialHistograms {
+    pub produce: String,
+    pub consume: String,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Search {
     /// `None` if no rate was confirmed.
@@ -24,6 +32,34 @@ pub struct Step {
     pub p99_us: Option<u64>,
     pub holds: bool,
     pub is_confirmation: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SearchDetails {
+    pub goals: Vec<GoalLimit>,
+    /// One for each of the search's steps.
+    pub steps: Vec<StepDetails>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GoalLimit {
+    /// As `--slo` spells it, like `ack-p99.9`.
+    pub percentile: String,
+    pub limit_us: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepDetails {
+    /// Why the step did not hold.
+    pub failure: Option<String>,
+    pub bottleneck: String,
+    /// Whether the clients or a quota held it back, and not the brokers.
+    pub is_client_limited: bool,
+    /// What it measured for each of the goals.
+    pub measured_us: Vec<Option<u64>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,4 +82,19 @@ pub struct SweepPoint {
     pub p99_us: Option<u64>,
     pub latency_kind: LatencyKind,
     pub bottleneck: String,
+}
+
+/// The folder, inside the result's, of the trial with this index.
+pub fn trial_folder(index: usize) -> String {
+    format!("trial-{}", index + 1)
+}
+
+/// The same for a step of a search.
+pub fn step_folder(index: usize) -> String {
+    format!("step-{}", index + 1)
+}
+
+/// The same for a value of a sweep over `key`.
+pub fn sweep_folder(key: &str, index: usize) -> String {
+    format!("{key}-{}", index + 1)
 }

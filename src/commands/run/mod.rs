@@ -10,7 +10,7 @@ use linerate_config::{
 };
 use linerate_results::RESULT_FILE;
 
-const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
+pub(super) const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
 
 #[derive(Args)]
 #[command(args_override_self = true)]

@@ -156,18 +156,18 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
 
 #[test]
 fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
-    use linerate_results::{RunResult, unlike_keys, unlike_keys_by};
+    use linerate_results::{ResultFile, RunResult, unlike_keys, unlike_workloads};
     let released: Value =
         serde_json::from_str(include_str!("../../../tests/formats/1/result.json")).unwrap();
     let released = released["scenario"].as_object().unwrap().keys().map(String::as_str);
     let keys = Vec::from_iter(released.chain(["to", "descriptor-set", "column", "data-dir", "io"]));
     let run = |value: Value| {
         let scenario = keys.iter().map(|key| ((*key).to_owned(), value.clone())).collect();
-        RunResult { scenario, ..RunResult::default() }
+        ResultFile::from(RunResult { scenario, ..RunResult::default() })
     };
     for other in [json!(2), Value::Null] {
         let (one, other) = (run(json!(1)), run(other));
-        let unlike = unlike_keys_by(linerate_config::how_compared, &one, &other);
+        let unlike = unlike_workloads(linerate_config::how_compared, &one, &other);
         assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
         assert_eq!(unlike, unlike_keys(&one, &other));
     }

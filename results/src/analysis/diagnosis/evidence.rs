@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use linerate_metrics::units::{byte_rate, count, duration, figure, percent};
+use linerate_metrics::units::{byte_rate, count, duration, figure, percent, wire_rate};
 use linerate_metrics::{LatencyKind, Side};
 
 use crate::analysis::resources::{
@@ -201,7 +201,7 @@ fn link(run: &RunResult, side: Side) -> Option<Ranked> {
     let load = Some(flow.wire_bytes_per_second / ceiling).filter(|load| load.is_finite())?;
     let evidence = format!(
         "It carried {}, and one bare stream carries {}.",
-        byte_rate(flow.wire_bytes_per_second),
+        wire_rate(flow.wire_bytes_per_second),
         byte_rate(ceiling)
     );
     Some((
@@ -235,25 +235,28 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
         (Some(flow.requests as f64).filter(|requests| *requests > 0.0)?, trip_us as f64 / 1e6);
     // Small fetches are no limit to a consumer that has caught up.
     let full = if side == Side::Consume { flow.full_requests as f64 / requests } else { 1.0 };
-    let load = Some((full * flow.per_second(flow.requests) * trip_seconds / slots).min(1.0))
+    let in_transit = flow.per_second(flow.requests) * trip_seconds / slots;
+    let (bytes, are_full) = (flow.wire_bytes as f64 / requests, full >= FULL_FETCHES);
+    let load = Some(if are_full { in_transit } else { full * in_transit }.min(1.0))
         .filter(|_| slots > 0.0)?;
-    let bytes = flow.wire_bytes as f64 / requests;
-    let evidence = format!(
-        "With {} bytes a request, {slots} in flight and a round trip of {}, the most is {}; it moved {}.",
-        count(bytes as u64),
-        duration(trip_us),
-        byte_rate(bytes * slots / trip_seconds),
-        byte_rate(flow.wire_bytes_per_second),
-    );
+    let evidence = match are_full {
+        true => format!(
+            "With {} bytes a request, {slots} in flight and a round trip of {}, the most is {}; it moved {}.",
+            count(bytes as u64),
+            duration(trip_us),
+            wire_rate(bytes * slots / trip_seconds),
+            byte_rate(flow.wire_bytes_per_second),
+        ),
+        false => format!(
+            "Only {} of the fetches left records behind. Their round trips of {} took {} of the time.",
+            percent(full),
+            duration(trip_us),
+            percent(load),
+        ),
+    };
     Some((
         WAITING_RANK,
-        suspect(
-            Cause::RoundTrips,
-            load,
-            load >= ROUND_TRIPS && full >= FULL_FETCHES,
-            evidence,
-            advice,
-        ),
+        suspect(Cause::RoundTrips, load, load >= ROUND_TRIPS && are_full, evidence, advice),
     ))
 }
 
@@ -263,7 +266,8 @@ fn disk(run: &RunResult) -> Option<Ranked> {
     let is_writing = run.consume.latency_us.kind != LatencyKind::Age;
     let written = if is_writing { run.produce.wire_bytes_per_second } else { 0.0 };
     let read = used.map_or(0.0, |used| used.read_bytes_per_second);
-    let mut evidence = format!("It wrote {} and read {}", byte_rate(written), byte_rate(read));
+    let mut evidence =
+        format!("It wrote {} and read {} of whole batches", byte_rate(written), byte_rate(read));
     let near_ceiling = run.probe.as_ref().and_then(|probe| probe.disk.as_ref()).map(|bare| {
         let (writes, reads) =
             (disk_write_ceiling(run).unwrap_or(f64::INFINITY), bare.read_bytes_per_second);

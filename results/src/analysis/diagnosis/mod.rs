@@ -9,7 +9,7 @@ use crate::analysis::deciding_errors::deciding_error;
 use crate::analysis::instrument::CLIENT_WAIT;
 use crate::analysis::resources::contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
-use crate::analysis::warning::GENERATOR_LATE;
+use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE};
 use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
 
 /// Producers that waited for the consumers for this share of the window were not the limit.
@@ -140,6 +140,22 @@ impl Diagnosis {
 
 fn has_contended_core(run: &RunResult) -> bool {
     contended_client_cores(run).iter().any(Option::is_some)
+}
+
+/// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
+pub(crate) fn is_client_limited(run: &RunResult) -> bool {
+    use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
+    let cause = run.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
+    let codes = [
+        "generator_saturated",
+        "consumer_saturated",
+        "consumer_bottleneck",
+        "throttled",
+        CORE_TAKEN,
+        GENERATOR_LATE,
+    ];
+    matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
+        || codes.into_iter().any(|code| run.has_warning(code))
 }
 
 /// The bottleneck in a few words, for a table.

@@ -1,23 +1,23 @@
 //! The charts of one run.
 
+use linerate_metrics::units::byte_rate;
 use linerate_metrics::{Bands, Flow, LINE_RATE, Point};
-use plotters::style::RGBColor;
 
-use super::axis::{Axis, decades, nines};
-use super::line::{Line, Stroke};
-use super::page::Block;
-use super::plot::{Cell, GREY, PALETTE, Plot};
+use super::points::{latency_points, percentile_points, rate_points, run_seconds};
 use crate::analysis::resources::disk_write_ceiling;
+use crate::report::chart::{Axis, Cell, Colour, GREY, Line, PALETTE, Plot, Stroke};
+use crate::report::page::Block;
 use crate::schema::{ResultFile, RunResult, Usage};
 
-const PRODUCE: RGBColor = PALETTE[0];
-const CONSUME: RGBColor = PALETTE[1];
-const SERVER: RGBColor = PALETTE[2];
-const INGEST: RGBColor = RGBColor(137, 87, 229);
-const FAULT: RGBColor = RGBColor(207, 34, 46);
-/// A longer series is drawn in buckets.
-const POINTS_MAX: usize = 300;
-const COLUMNS_MAX: usize = 100;
+const PRODUCE: Colour = PALETTE[0];
+const CONSUME: Colour = PALETTE[1];
+const SERVER: Colour = PALETTE[2];
+const INGEST: Colour = "#8957e5";
+const BARS_MAX: usize = 100;
+const HEAT_COLUMNS_MAX: usize = 480;
+/// A ceiling above this multiple of the highest throughput is named and not drawn, since it would
+/// flatten the chart.
+const CEILING_FACTOR_MAX: f64 = 2.0;
 const MIB: f64 = (1 << 20) as f64;
 
 pub(super) fn all(run: &ResultFile) -> impl Iterator<Item = Block> {
@@ -26,7 +26,7 @@ pub(super) fn all(run: &ResultFile) -> impl Iterator<Item = Block> {
     throughput(run).into_iter().chain(charts.into_iter().filter_map(|chart| chart(run)))
 }
 
-fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str, String)> {
+fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, Colour, &'static str, String)> {
     let sides = [
         (&run.produce, PRODUCE, "produced", "acknowledgement"),
         (&run.consume, CONSUME, "consumed", run.far_end()),
@@ -36,58 +36,11 @@ fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, RGBColor, &'static str
     )
 }
 
-/// Groups of consecutive points, each with the time at its middle.
-fn buckets<'a>(
-    run: &RunResult,
-    flow: &'a Flow,
-    count_max: usize,
-) -> impl Iterator<Item = (f64, &'a [Point])> + use<'a> {
-    let (buckets, step) =
-        (flow.series.chunks(flow.series.len().div_ceil(count_max).max(1)), run.interval_seconds);
-    buckets.map(move |bucket| (bucket[0].seconds + bucket.len() as f64 * step / 2.0, bucket))
-}
-
-pub(super) fn run_seconds(run: &RunResult) -> f64 {
-    let ends = sides(run).filter_map(|(flow, ..)| flow.series.last()).map(|point| point.seconds);
-    ends.fold(0.0, f64::max) + run.interval_seconds
-}
-
-pub(super) fn rate_points(
-    run: &RunResult,
-    flow: &Flow,
-    amount: impl Fn(&Point) -> f64,
-) -> impl Iterator<Item = (f64, f64)> {
-    buckets(run, flow, POINTS_MAX).map(move |(seconds, bucket)| {
-        (
-            seconds,
-            bucket.iter().map(&amount).sum::<f64>() / (bucket.len() as f64 * run.interval_seconds),
-        )
-    })
-}
-
-pub(super) fn percentile_points(flow: &Flow) -> impl Iterator<Item = (f64, f64)> {
-    let latencies = flow.latency_us.decode();
-    nines().filter_map(move |nines| {
-        Some((nines, decades(latencies.as_ref()?.quantile(1.0 - 0.1f64.powf(nines))?)))
-    })
-}
-
-/// The highest latency in each bucket.
-fn latency_points<'a>(
-    buckets: impl Iterator<Item = (f64, &'a [Point])>,
-    value: fn(&Point) -> Option<u64>,
-) -> impl Iterator<Item = (f64, f64)> {
-    buckets.filter_map(move |(seconds, bucket)| {
-        Some((seconds, decades(bucket.iter().filter_map(value).max()?)))
-    })
-}
-
-fn over_time(run: &RunResult, y: Axis, mut lines: Vec<Line>) -> Plot {
-    let strikes = run.strikes.iter().map(|strike| (strike.seconds, y.range.start));
-    lines.push(Line::new("a strike", FAULT, Stroke::Verticals, strikes));
+fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
     let (end, last) = (run_seconds(run), run.last_flow());
     let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
-    Plot { shaded, ..Plot::new(Axis::seconds(end), y, lines) }
+    let outages = run.strikes.iter().map(|fault| fault.seconds..fault.seconds + fault.down_seconds);
+    Plot { shaded, outages: outages.collect(), ..Plot::new(Axis::seconds(end), y, lines) }
 }
 
 fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
@@ -128,13 +81,23 @@ fn throughput(run: &ResultFile) -> Option<Block> {
             link.map(|link| link.receive_bytes_per_second).filter(|_| reads),
         ),
     ];
-    lines.extend(ceilings.into_iter().filter_map(|(label, colour, rate)| {
-        Some(Line::level(label, colour, &time.range, rate? / 1e6))
-    }));
-    over_time(run, Axis::of_values("MB/s", &lines), lines).block(
-        "Throughput",
-        "Bytes of record batches. Grey stretches lie outside the measured window.",
-    )
+    let highest = lines.iter().map(Line::highest).fold(0.0, f64::max);
+    let mut too_high = Vec::new();
+    for (label, colour, rate) in ceilings {
+        match rate {
+            Some(rate) if rate / 1e6 <= CEILING_FACTOR_MAX * highest => {
+                lines.push(Line::level(label, colour, &time.range, rate / 1e6))
+            }
+            Some(rate) => too_high.push(format!("{label} ({})", byte_rate(rate))),
+            None => {}
+        }
+    }
+    let mut note =
+        "Bytes of record batches. Grey stretches lie outside the measured window.".to_owned();
+    if !too_high.is_empty() {
+        note += &format!(" Far above the chart: {}.", too_high.join("; "));
+    }
+    over_time(run, Axis::of_values("MB/s", &lines), lines).block("Throughput on the wire", &note)
 }
 
 fn records(run: &RunResult) -> Option<Block> {
@@ -157,36 +120,24 @@ fn heat_map(run: &RunResult) -> Option<Block> {
     const DECADES: f64 = 4.0;
     let (flow, _, _, label) = sides(run).last()?;
     let mut cells = Vec::new();
-    for (middle, bucket) in buckets(run, flow, COLUMNS_MAX) {
-        let bands = Bands::from_iter(bucket.iter().flat_map(|point| point.bands.iter()));
+    for column in flow.series.chunks(flow.series.len().div_ceil(HEAT_COLUMNS_MAX)) {
+        let bands = Bands::from_iter(column.iter().flat_map(|point| point.bands.iter()));
         let (records, start) =
-            (bands.iter().map(|(_, records)| records as f64).sum::<f64>(), bucket[0].seconds);
+            (bands.iter().map(|(_, records)| records as f64).sum::<f64>(), column[0].seconds);
         cells.extend(bands.iter().map(|(band, found)| {
+            let strength = 1.0 + (found as f64 / records).log10() / DECADES;
             Cell {
-                corners: [(start, 0.0), (2.0 * middle - start, 1.0)]
-                    .map(|(x, up)| (x, (f64::from(band) + up) / Bands::PER_DECADE)),
-                opacity: (100.0 * (1.0 + (found as f64 / records).log10() / DECADES).max(0.1))
-                    .round()
-                    / 100.0,
+                x: start..start + column.len() as f64 * run.interval_seconds,
+                y: f64::from(band) / Bands::PER_DECADE..(f64::from(band) + 1.0) / Bands::PER_DECADE,
+                opacity_percent: (100.0 * strength.max(0.1)).round() as u8,
             }
         }));
     }
-    let y = Axis::latency_over(
-        cells.first().and(Some(&cells))?.iter().flat_map(|cell| cell.corners.map(|(_, y)| y)),
-    );
+    cells.first()?;
+    let y = Axis::latency_over(cells.iter().flat_map(|cell| [cell.y.start, cell.y.end]));
     let lines = vec![
-        Line::new(
-            "p50",
-            CONSUME,
-            Stroke::Dashed,
-            latency_points(buckets(run, flow, COLUMNS_MAX), |point| point.p50_us),
-        ),
-        Line::new(
-            "p99",
-            CONSUME,
-            Stroke::Bold,
-            latency_points(buckets(run, flow, COLUMNS_MAX), |point| point.p99_us),
-        ),
+        Line::new("p50", CONSUME, Stroke::Dashed, latency_points(run, flow, |point| point.p50_us)),
+        Line::new("p99", CONSUME, Stroke::Bold, latency_points(run, flow, |point| point.p99_us)),
     ];
     let note = format!(
         "Where each moment's records fell: {label}. The strongest blue is all of them, and the faintest one in 4,000 or fewer."
@@ -202,7 +153,7 @@ fn latency_over_time(run: &RunResult) -> Option<Block> {
                 format!("{label} {name}"),
                 colour,
                 stroke,
-                latency_points(buckets(run, flow, POINTS_MAX), value),
+                latency_points(run, flow, value),
             ));
         };
         add("p50", Stroke::Dashed, |point| point.p50_us);
@@ -210,13 +161,13 @@ fn latency_over_time(run: &RunResult) -> Option<Block> {
         add("max", Stroke::Thin, |point| point.max_us);
     }
     over_time(run, Axis::latency(&lines), lines)
-        .block("Latency over time", "A record is drawn at the time when it completed.")
+        .block("Latency over time", "A record is drawn at the time when it completed. The pointer shows the worst of its column.")
 }
 
 fn partitions(run: &RunResult) -> Option<Block> {
     let records = Some(&run.partition_records).filter(|records| records.len() > 1)?;
     let (width, all) = (
-        records.len().div_ceil(COLUMNS_MAX),
+        records.len().div_ceil(BARS_MAX),
         records.iter().map(|records| *records as f64).sum::<f64>(),
     );
     let busiest =
@@ -240,12 +191,8 @@ fn partitions(run: &RunResult) -> Option<Block> {
 }
 
 fn usage(run: &RunResult) -> Vec<&Usage> {
-    let (series, end) = (&run.resources.series, run_seconds(run));
-    series
-        .iter()
-        .step_by(series.len().div_ceil(POINTS_MAX).max(1))
-        .filter(|usage| usage.seconds <= end)
-        .collect()
+    let end = run_seconds(run);
+    run.resources.series.iter().filter(|usage| usage.seconds <= end).collect()
 }
 
 fn cpu(run: &RunResult) -> Option<Block> {

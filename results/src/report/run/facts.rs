@@ -1,119 +1,19 @@
-//! `report.html`: the page of one run.
+//! The short lists at the end of a run's page.
 
-use linerate_metrics::units::{byte_rate, count, duration, memory, percent, record_rate};
-use linerate_metrics::{Flow, LINE_RATE, Latency};
+use linerate_metrics::Flow;
+use linerate_metrics::units::{byte_rate, count, duration, memory, percent};
 
-use super::page::{Block, Facts, Headline, Page, Table, facts, or_dash, typed};
-use super::{decisions, run_charts, series};
-use crate::analysis::faults::describe_faults;
-use crate::schema::{CpuUse, Diagnosis, ResultFile, RunResult};
+use crate::report::page::{Block, Facts, facts};
+use crate::schema::{CpuUse, ResultFile, RunResult, typed};
 
-pub fn of_run(result: &RunResult) -> String {
-    of_result(&result.clone().into())
-}
-
-pub fn of_result(result: &ResultFile) -> String {
-    let diagnosis = result.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(result));
-    let examples = |are_faults| {
-        let examples = result.verify.examples.iter();
-        examples.filter(move |example| example.is_fault() == are_faults).map(ToString::to_string)
-    };
-    let warnings = result.warnings.iter().map(|warning| warning.message.clone());
-    let advice = result.probe.iter().flat_map(|probe| probe.advice());
-    let latencies = [
-        ("Acknowledgement", &result.produce.latency_us),
-        (
-            if result.export.is_some() { "Queryable" } else { "End to end" },
-            &result.consume.latency_us,
-        ),
-    ];
-    let client_parts = result.instrument.client_parts(result).into_iter();
-    let rows = (latencies.into_iter().map(|(name, latency)| percentiles(name, latency)))
-        .chain(
-            client_parts.map(|(name, part)| percentiles(&format!("Clients' part: {name}"), part)),
-        )
-        .flatten();
-    let lists = [
+pub(super) fn all(result: &ResultFile) -> Block {
+    Block::Facts(vec![
         ("Verification", verification(result)),
         ("Measurement", measurement(result)),
         ("Hardware", hardware(result)),
         ("Cluster", cluster(result)),
         ("Scenario", scenario(result)),
-    ];
-    let strikes = (1..).zip(&result.strikes).map(|(number, strike): (u64, _)| {
-        let [at, down] = [strike.seconds, strike.down_seconds].map(|time| format!("{time:.2} s"));
-        [number.to_string(), at, down, or_dash(strike.recovery_us.map(duration))]
-    });
-    let note = "The time to recover is the longest that any record then waited.";
-    let details = [
-        Table::new("Strikes", note, &["", "at", "lasted", "time to recover"], strikes).block(),
-        Table::new("Percentiles", "", &["", "p50", "p90", "p99", "p99.9", "p99.99", "max"], rows)
-            .block(),
-        Some(Block::Facts(lists.into())),
-        result.probe.as_ref().and_then(decisions::machine_notes),
-        Some(Block::Command("To repeat this run", result.command.clone())),
-    ];
-    let rates = [throughput("Produced", &result.produce), throughput("Consumed", &result.consume)];
-    let page = Page {
-        title: result.name.clone(),
-        badge: Some((result.verdict.as_str(), result.verdict)),
-        conclusions: [result.conclusion.clone()]
-            .into_iter()
-            .chain(describe_faults(result).map(|strikes| format!("Strikes: {strikes}.")))
-            .chain([diagnosis.summary.clone()])
-            .collect(),
-        byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),
-        faults: examples(true).collect(),
-        warnings: examples(false).chain(warnings).chain(advice).collect(),
-        headlines: rates
-            .into_iter()
-            .chain(latencies.map(|(name, latency)| tail(name, latency)))
-            .flatten()
-            .collect(),
-        blocks: series::all(result)
-            .chain(limits(diagnosis))
-            .chain(run_charts::all(result))
-            .chain(details.into_iter().flatten())
-            .collect(),
-    };
-    page.html()
-}
-
-fn limits(Diagnosis { suspects, unmeasured, .. }: Diagnosis) -> Option<Block> {
-    let measured = suspects
-        .into_iter()
-        .map(|suspect| [suspect.cause.name().to_owned(), percent(suspect.load), suspect.evidence]);
-    let rows = measured
-        .chain(unmeasured.into_iter().map(|name| [name, "unmeasured".to_owned(), String::new()]));
-    Table::new("How near each limit was", "", &["", "in use", "evidence"], rows)
-        .with_prose()
-        .block()
-}
-
-fn throughput(label: &str, flow: &Flow) -> Option<Headline> {
-    (flow.records > 0).then(|| Headline {
-        label: label.to_owned(),
-        value: byte_rate(flow.wire_bytes_per_second),
-        detail: format!(
-            "{}, {} of line rate",
-            record_rate(flow.records_per_second),
-            percent(flow.wire_bytes_per_second / LINE_RATE)
-        ),
-    })
-}
-
-fn tail(name: &str, latency: &Latency) -> Option<Headline> {
-    Some(Headline {
-        label: latency.kind.qualify(&format!("{name} p99")),
-        value: duration(latency.p99?),
-        detail: format!("p50 {}, max {}", duration(latency.p50?), duration(latency.max?)),
-    })
-}
-
-fn percentiles(name: &str, latency: &Latency) -> Option<Vec<String>> {
-    let values =
-        [latency.p50?, latency.p90?, latency.p99?, latency.p999?, latency.p9999?, latency.max?];
-    Some([latency.kind.qualify(name)].into_iter().chain(values.map(duration)).collect())
+    ])
 }
 
 fn verification(result: &RunResult) -> Facts {
@@ -165,11 +65,6 @@ fn measurement(result: &RunResult) -> Facts {
         })
     };
     facts([
-        (
-            "Trials",
-            (!result.trials.is_empty())
-                .then(|| format!("{}, of which this page shows one", result.trials.len())),
-        ),
         ("Connecting", Some(format!("{:.2} s", result.connect_seconds))),
         ("Produce window", window(&result.produce)),
         ("Consume window", window(&result.consume)),

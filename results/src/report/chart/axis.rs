@@ -5,19 +5,23 @@ use std::ops::Range;
 use linerate_metrics::units::{count, duration, figure, printable};
 
 use super::line::Line;
+use crate::report::page::Tick;
 
 const NINES_MAX: u32 = 4;
 const NAME_LETTERS_MAX: usize = 14;
+const TICKS_MAX: usize = 7;
 
-pub(super) struct Axis {
-    pub(super) title: String,
-    pub(super) range: Range<f64>,
+pub(crate) struct Axis {
+    pub(crate) title: String,
+    pub(crate) range: Range<f64>,
     scale: Scale,
 }
 
 enum Scale {
     /// With its unit.
     Linear(&'static str),
+    /// Since the start of a run.
+    Seconds,
     /// The base-10 logarithm of microseconds; see [`decades`].
     Decades,
     /// 2 is the 99th percentile.
@@ -26,12 +30,12 @@ enum Scale {
     Names(Vec<String>),
 }
 
-pub(super) fn decades(microseconds: u64) -> f64 {
+pub(crate) fn decades(microseconds: u64) -> f64 {
     (microseconds.max(1) as f64).log10()
 }
 
 /// The steps of a percentile axis.
-pub(super) fn nines() -> impl Iterator<Item = f64> {
+pub(crate) fn nines() -> impl Iterator<Item = f64> {
     (0..=NINES_MAX * 25).map(|step| f64::from(step) / 25.0)
 }
 
@@ -40,24 +44,24 @@ fn values(lines: &[Line]) -> impl Iterator<Item = f64> {
 }
 
 impl Axis {
-    pub(super) fn up_to(end: f64, title: &str, unit: &'static str) -> Self {
+    pub(crate) fn up_to(end: f64, title: &str, unit: &'static str) -> Self {
         let end = if end.is_normal() { end.clamp(1e-6, 1e18) } else { 1.0 };
         Self { title: title.to_owned(), range: 0.0..end, scale: Scale::Linear(unit) }
     }
 
-    pub(super) fn of_values(unit: &'static str, lines: &[Line]) -> Self {
+    pub(crate) fn of_values(unit: &'static str, lines: &[Line]) -> Self {
         Self::up_to(values(lines).fold(0.0, f64::max) * 1.08, unit, unit)
     }
 
-    pub(super) fn seconds(end: f64) -> Self {
-        Self::up_to(end, "seconds", "s")
+    pub(crate) fn seconds(end: f64) -> Self {
+        Self { scale: Scale::Seconds, ..Self::up_to(end, "seconds", "s") }
     }
 
-    pub(super) fn latency(lines: &[Line]) -> Self {
+    pub(crate) fn latency(lines: &[Line]) -> Self {
         Self::latency_over(values(lines))
     }
 
-    pub(super) fn latency_over(decades: impl Iterator<Item = f64>) -> Self {
+    pub(crate) fn latency_over(decades: impl Iterator<Item = f64>) -> Self {
         let (low, high) =
             decades.fold((19.0f64, 0.0f64), |(low, high), value| (low.min(value), high.max(value)));
         Self {
@@ -67,7 +71,7 @@ impl Axis {
         }
     }
 
-    pub(super) fn percentiles() -> Self {
+    pub(crate) fn percentiles() -> Self {
         Self {
             title: "percentile".to_owned(),
             range: 0.0..f64::from(NINES_MAX),
@@ -75,7 +79,7 @@ impl Axis {
         }
     }
 
-    pub(super) fn names(title: &str, names: Vec<String>) -> Self {
+    pub(crate) fn names(title: &str, names: Vec<String>) -> Self {
         Self {
             title: printable(title),
             range: -0.5..names.len().max(1) as f64 - 0.5,
@@ -83,24 +87,43 @@ impl Axis {
         }
     }
 
-    /// How many ticks to draw, given `room` for that many, so that each falls on a value that has a
-    /// label.
-    pub(super) fn ticks_max(&self, room: usize) -> usize {
-        match &self.scale {
-            Scale::Linear(_) => room,
-            Scale::Decades | Scale::Nines => (self.range.end - self.range.start) as usize + 1,
-            Scale::Names(names) => room.min(names.len() + 1),
-        }
+    pub(crate) fn is_time(&self) -> bool {
+        matches!(self.scale, Scale::Seconds)
     }
 
-    pub(super) fn tick(&self, at: f64) -> String {
+    /// `None` for an axis of latencies or of names.
+    pub(crate) fn unit(&self) -> Option<&'static str> {
+        if let Scale::Linear(unit) = self.scale { Some(unit) } else { None }
+    }
+
+    /// Where `at` lies, from 0 at the axis's start to 1 at its end.
+    pub(crate) fn share(&self, at: f64) -> f64 {
+        ((at - self.range.start) / (self.range.end - self.range.start)).clamp(0.0, 1.0)
+    }
+
+    pub(crate) fn ticks(&self) -> Vec<Tick> {
+        let least_step = (self.range.end - self.range.start) / TICKS_MAX as f64;
+        let step = match &self.scale {
+            Scale::Linear(_) | Scale::Seconds => {
+                let power = 10f64.powf(least_step.log10().floor());
+                let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
+                steps.into_iter().find(|step| *step >= least_step).unwrap_or(10.0 * power)
+            }
+            Scale::Decades | Scale::Nines | Scale::Names(_) => least_step.ceil(),
+        };
+        let first = (self.range.start / step).ceil();
+        let all = (0..=TICKS_MAX).map(|number| (first + number as f64) * step);
+        let tick = |at| Tick { percent: 100.0 * self.share(at), label: self.tick_label(at) };
+        all.filter(|at| *at <= self.range.end).map(tick).collect()
+    }
+
+    fn tick_label(&self, at: f64) -> String {
         let whole = at.round();
         match &self.scale {
             Scale::Linear(_) if at >= 1e6 => format!("{}M", (at / 1e3).round() / 1e3),
             Scale::Linear(_) if at >= 1e4 => format!("{}k", at.round() / 1e3),
             Scale::Linear(_) if at == whole => count(at as u64),
-            Scale::Linear(_) => ((at * 1e6).round() / 1e6).to_string(),
-            _ if (at - whole).abs() > 1e-6 => String::new(),
+            Scale::Linear(_) | Scale::Seconds => ((at * 1e6).round() / 1e6).to_string(),
             Scale::Decades => match whole as u32 {
                 exponent @ ..3 => format!("{} µs", 10u64.pow(exponent)),
                 exponent @ 3..6 => format!("{} ms", 10u64.pow(exponent - 3)),
@@ -112,10 +135,11 @@ impl Axis {
     }
 
     /// The value at `at`, unabbreviated and with its unit.
-    pub(super) fn value(&self, at: f64) -> String {
+    pub(crate) fn value(&self, at: f64) -> String {
         match &self.scale {
             Scale::Linear(unit) if at.fract() == 0.0 => format!("{} {unit}", count(at as u64)),
             Scale::Linear(unit) => format!("{} {unit}", figure(at)),
+            Scale::Seconds => format!("{at:.2} s"),
             Scale::Decades => duration(10f64.powf(at).round() as u64),
             Scale::Nines => format!("p{:.*}", at as usize + 1, 100.0 * (1.0 - 0.1f64.powf(at))),
             Scale::Names(names) => {

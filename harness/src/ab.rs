@@ -1,0 +1,200 @@
+//! `ab`: two sides in turns, until their comparison is decided or the time is spent.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use anyhow::{Result, anyhow, ensure};
+use linerate_config::Scenario;
+use linerate_results::{
+    Comparison, GateRules, Judgement, Method, NamedResult, ResultFile, Verdict, pairs_needed,
+    unlike_workloads,
+};
+
+use crate::conduct::run_once;
+use crate::context::Context;
+use crate::interrupts::catch_interrupts;
+use crate::listener::Listener;
+use crate::series::Series;
+use crate::{out_folder, probe};
+
+const PAIRS_MAX: usize = 500;
+const POLL: Duration = Duration::from_millis(5);
+const NAMES: [&str; 2] = ["base", "new"];
+const BASE: usize = 0;
+const NEW: usize = 1;
+
+pub struct AbSide {
+    pub label: String,
+    pub scenario: Scenario,
+    /// Run with `sh`, to switch the system under test to this side.
+    pub switch_command: Option<String>,
+}
+
+pub struct AbTest {
+    /// The base, and the new side.
+    pub sides: [AbSide; 2],
+    /// Its method and varied keys are set here.
+    pub rules: GateRules,
+    pub budget: Duration,
+}
+
+pub struct AbOutcome {
+    /// `None` if it was interrupted before one pair had run.
+    pub comparison: Option<Comparison>,
+    pub is_interrupted: bool,
+    /// It has the trials, in `base` and `new`.
+    pub folder: PathBuf,
+}
+
+impl AbTest {
+    /// Leaves the system switched to the base, however it ends.
+    pub fn run(&self, listener: &'static dyn Listener) -> Result<AbOutcome> {
+        let deadline = Instant::now() + self.budget;
+        let folder = self.prepare_folder()?;
+        let ceilings = probe::before(&self.sides[BASE].scenario, listener)?;
+        let context = Context { listener, ceilings, is_in_series: false };
+        let series = Series { folder: folder.clone(), runner: run_once, context: &context };
+        let mut turns =
+            Turns { test: self, series, deadline, current: None, trials: Default::default() };
+        let outcome = turns.alternate();
+        let restored = turns.current.map_or(Ok(()), |_| turns.switch_to(BASE));
+        if let (Err(error), Err(_)) = (&restored, &outcome) {
+            listener.tell("warning", error);
+        }
+        let comparison = outcome?;
+        restored?;
+        Ok(AbOutcome { comparison, is_interrupted: is_interrupted()?, folder })
+    }
+
+    fn prepare_folder(&self) -> Result<PathBuf> {
+        let scenario = &self.sides[NEW].scenario;
+        let has_trials = |out: &Path| NAMES.iter().any(|side| out.join(side).exists());
+        if let Some(out) = scenario.general.out.as_deref().filter(|out| has_trials(out)) {
+            return Err(anyhow!(
+                "{} has the trials of an earlier comparison; remove it, or choose another --out",
+                out.display()
+            ));
+        }
+        Ok(out_folder::prepare(scenario)?)
+    }
+}
+
+fn is_interrupted() -> Result<bool> {
+    Ok(catch_interrupts()?.load(Ordering::Relaxed))
+}
+
+struct Turns<'a> {
+    test: &'a AbTest,
+    series: Series<'a>,
+    deadline: Instant,
+    /// The side that the system was last switched to.
+    current: Option<usize>,
+    trials: [Vec<ResultFile>; 2],
+}
+
+impl Turns<'_> {
+    fn alternate(&mut self) -> Result<Option<Comparison>> {
+        let began = Instant::now();
+        while self.run_pair()? {
+            let pairs = self.trials[BASE].len();
+            let pair_time = began.elapsed() / pairs as u32;
+            let comparison = self.compare(false)?;
+            if comparison.judgement() != Judgement::Inconclusive {
+                return Ok(Some(comparison));
+            }
+            if pairs == 1 {
+                self.warn_if_short(pair_time);
+            }
+            if pairs == PAIRS_MAX || Instant::now() + pair_time > self.deadline {
+                break;
+            }
+        }
+        (!self.trials[BASE].is_empty()).then(|| self.compare(true)).transpose()
+    }
+
+    /// Returns `false` if it was interrupted.
+    fn run_pair(&mut self) -> Result<bool> {
+        let (number, mut pair) = (self.trials[BASE].len() + 1, [None, None]);
+        // A random order keeps drift, and any effect of going first, from favouring one side.
+        for side in if fastrand::bool() { [BASE, NEW] } else { [NEW, BASE] } {
+            if is_interrupted()? {
+                return Ok(false);
+            }
+            self.switch_to(side)?;
+            let (name, scenario) = (NAMES[side], self.test.sides[side].scenario.clone());
+            let mut trial = match self.series.run(&format!("{name}/{number}"), scenario) {
+                _ if is_interrupted()? => return Ok(false),
+                outcome => outcome.map_err(|error| anyhow!("the {name} side: {error}"))?,
+            };
+            ensure!(
+                side == NEW || trial.verdict == Verdict::Pass,
+                "the base side failed, so it is no measure; mend that first. {}",
+                trial.conclusion
+            );
+            // These are large, and a comparison does not need them.
+            (trial.ledger, trial.run.produce.series, trial.run.consume.series) = Default::default();
+            trial.resources.series = Vec::new();
+            pair[side] = Some(trial);
+        }
+        self.trials.iter_mut().zip(pair).for_each(|(trials, trial)| trials.extend(trial));
+        Ok(true)
+    }
+
+    fn compare(&self, is_last_look: bool) -> Result<Comparison> {
+        let [base, new] = [BASE, NEW].map(|side| {
+            let (_, result) = ResultFile::of_trials(self.trials[side].clone());
+            NamedResult::new(&self.test.sides[side].label, result)
+        });
+        let mut rules = self.test.rules.clone();
+        rules.method = Method::Sequential { is_last_look };
+        // The two sides' flags say what is meant to differ.
+        rules.varied = unlike_workloads(rules.key_rule, &base.result, &new.result);
+        Ok(Comparison::by(&rules, &base, &new)?)
+    }
+
+    fn warn_if_short(&self, pair_time: Duration) {
+        let needed = pair_time * pairs_needed() as u32;
+        if needed > self.test.budget {
+            let message = format!(
+                "a decision takes at least {} pairs, or about {:.0} s; raise --budget, or shorten --warmup and --duration",
+                pairs_needed(),
+                needed.as_secs_f64().ceil()
+            );
+            self.series.context.listener.tell("warning", &message);
+        }
+    }
+
+    fn switch_to(&mut self, side: usize) -> Result<()> {
+        let AbSide { scenario, switch_command, .. } = &self.test.sides[side];
+        let is_there = self.current.replace(side) == Some(side);
+        let Some(command) = switch_command.as_ref().filter(|_| !is_there) else { return Ok(()) };
+        let (flag, deadline) = (
+            format!("--{}-command", NAMES[side]),
+            self.deadline.max(Instant::now() + scenario.general.timeout.0),
+        );
+        let mut child = Command::new("sh")
+            .args(["-c", command])
+            .stdin(Stdio::null())
+            .stdout(io::stderr())
+            .spawn()
+            .map_err(|error| anyhow!("cannot start sh for {flag}: {error}"))?;
+        let status = loop {
+            if let Some(status) = child.try_wait()? {
+                break status;
+            }
+            ensure!(
+                Instant::now() < deadline,
+                "{flag} outlasted --budget and --timeout, and is left running; make it end once the system has switched"
+            );
+            thread::sleep(POLL);
+        };
+        ensure!(
+            status.success(),
+            "{flag} failed ({status}); check the state that it left the system in"
+        );
+        Ok(())
+    }
+}

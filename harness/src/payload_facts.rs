@@ -1,0 +1,100 @@
+//! What a plan needs to know of a run's payloads. It is measured after the window.
+
+use std::time::Duration;
+
+use linerate_client::block_on;
+use linerate_config::{Load, Scenario};
+use linerate_loadgen::Plan;
+use linerate_results::{LogSize, PayloadFacts, SizeCurve};
+use linerate_wire::Compression;
+use linerate_wire::messages::{EARLIEST, LATEST};
+
+use crate::topics::{Topics, is_linerate};
+
+/// Closer together where a batch's header and a codec's start-up matter most.
+const RECORDS_IN_A_BATCH: [usize; 11] = [1, 2, 4, 8, 16, 64, 256, 1024, 4096, 16_384, 65_536];
+/// Curves reach Kafka's default limit on a batch, or `--batch-size` if that is more.
+const BATCH_BYTES_LEAST: u64 = 1 << 20;
+const DISTINCT_AMONG: usize = 1 << 17;
+
+pub(crate) fn measure(plan: &Plan, load: &Load, topics: &Topics) -> PayloadFacts {
+    let (payloads, stored_codec) = (&plan.payloads, stored_codec(plan, load, topics));
+    let (distinct, largest_bytes) =
+        (payloads.distinct(DISTINCT_AMONG), load.batch_size.0.max(BATCH_BYTES_LEAST));
+    let fullest = (largest_bytes as f64 / payloads.mean_bytes()).ceil() as usize;
+    let fullest = fullest.min(DISTINCT_AMONG);
+    // A payload that a batch holds twice compresses to nearly nothing, which real traffic would not.
+    let unstamped = |codec| {
+        let most = if codec == Compression::None { fullest } else { fullest.min(distinct) };
+        curve(most, |records| plan.unstamped_ratio(codec, records))
+    };
+
+    let mut facts = PayloadFacts::default();
+    let is_from_file = load.payload_file.is_some() || load.record_file.is_some();
+    facts.fingerprint = is_from_file.then(|| format!("{:016x}", payloads.fingerprint()));
+    (facts.distinct, facts.mean_bytes) = (distinct as u64, payloads.mean_bytes());
+    (facts.batch_bytes, facts.linger_us) = (load.batch_size.0, plan.linger_us);
+    [facts.sent_codec, facts.stored_codec] =
+        [plan.compression, stored_codec].map(|codec| codec.name().to_owned());
+    facts.uncompressed = unstamped(Compression::None);
+    facts.sent = match plan.compression {
+        Compression::None => facts.uncompressed.clone(),
+        codec => unstamped(codec),
+    };
+    if stored_codec == plan.compression {
+        facts.stored = facts.sent.clone();
+    } else {
+        facts.stored = unstamped(stored_codec);
+        facts.stored_with_stamps =
+            Some(curve(fullest, |records| plan.stamped_ratio(stored_codec, records)));
+    }
+    facts
+}
+
+fn curve(records_max: usize, ratio: impl Fn(usize) -> f64) -> SizeCurve {
+    let fewer = RECORDS_IN_A_BATCH.into_iter().filter(|records| *records < records_max);
+    SizeCurve(fewer.chain([records_max]).map(|records| (records as u64, ratio(records))).collect())
+}
+
+/// The topic's `compression.type`, as the cluster tells it or else as the run set it.
+fn stored_codec(plan: &Plan, load: &Load, topics: &Topics) -> Compression {
+    const KEY: &str = "compression.type";
+    let asked = load.topic_settings();
+    match topics.setting(0, KEY).or(asked.0.get(KEY).map(String::as_str)) {
+        Some("uncompressed") => Compression::None,
+        name => (Compression::ALL.into_iter())
+            .find(|codec| Some(codec.name()) == name)
+            .unwrap_or(plan.compression),
+    }
+}
+
+/// The size of the logs that hold only this run's records. It is a cross-check, so a cluster that
+/// refuses or fails to answer gives `None`. Both slices are by slot.
+pub(crate) fn log_size(
+    scenario: &Scenario,
+    topics: &Topics,
+    starts: &[i64],
+    acknowledged: &[u64],
+) -> Option<LogSize> {
+    if is_linerate(&topics.route.cluster_id) {
+        return None;
+    }
+    let offsets = |timestamp| topics.offsets(scenario, timestamp, Duration::ZERO).ok();
+    let firsts = offsets(EARLIEST)?;
+    let sizes = block_on(topics.route.log_sizes()).ok()?;
+    let (firsts_after, ends) = (offsets(EARLIEST)?, offsets(LATEST)?);
+    let mut size = LogSize::default();
+    for (slot, bytes) in sizes {
+        let (start, first, end) = (starts[slot], firsts[slot], ends[slot]);
+        let is_only_ours =
+            (start..=end).contains(&first) && end.abs_diff(start) == acknowledged[slot];
+        // Retention or compaction would have changed the size, unseen.
+        let is_steady =
+            first == firsts_after[slot] && !topics.is_compacted(topics.route.locate(slot).0);
+        if is_only_ours && is_steady {
+            size.records += end.abs_diff(first);
+            size.bytes = size.bytes.saturating_add(bytes);
+        }
+    }
+    (size.records > 0 && size.bytes > 0).then_some(size)
+}

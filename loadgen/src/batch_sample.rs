@@ -1,0 +1,57 @@
+//! What a plan's payloads weigh in batches of a given number of records.
+
+use linerate_wire::{BatchBuilder, Compression, Stamp, UnstampedSizer};
+
+use crate::plan::Plan;
+
+/// How much payload is sampled for one figure, unless that is fewer or more batches than these.
+const SAMPLE_BYTES: f64 = (2 << 20) as f64;
+const BATCHES_MIN: usize = 2;
+const BATCHES_MAX: usize = 512;
+
+type Record<'a> = (Option<&'a [u8]>, &'a [u8]);
+
+impl Plan {
+    /// Bytes of batches for each byte of payload, as an ordinary producer would send them.
+    pub fn unstamped_ratio(&self, codec: Compression, records_each: usize) -> f64 {
+        let mut sizer = UnstampedSizer::default();
+        self.sample(records_each, |records| sizer.batch_bytes(codec, records.iter().copied()))
+    }
+
+    /// The same as this plan sends them, with stamps.
+    pub fn stamped_ratio(&self, codec: Compression, records_each: usize) -> f64 {
+        let (mut builder, gap_us) =
+            (BatchBuilder::new(codec), self.rate_of(1).map_or(0.0, |rate| 1e6 / rate));
+        self.sample(records_each, |records| {
+            for (sequence, (key, value)) in (0..).zip(records) {
+                // Any recent time has as many significant bytes as a real one.
+                let scheduled_us = (1.7e15 + sequence as f64 * gap_us) as u64;
+                let stamp = Stamp { run: self.run, producer: 0, sequence, scheduled_us };
+                builder.push(*key, value, stamp);
+            }
+            builder.finish(None).len()
+        })
+    }
+
+    /// Each batch has consecutive payloads, and the batches are spread evenly over all of them.
+    fn sample(&self, records_each: usize, mut bytes_of: impl FnMut(&[Record<'_>]) -> usize) -> f64 {
+        let (payloads, keys) = (&self.payloads, self.placement.keys());
+        let batches = (SAMPLE_BYTES / payloads.mean_bytes()) as usize / records_each;
+        let batches = batches.clamp(BATCHES_MIN, BATCHES_MAX);
+        let (mut random, mut key) = (fastrand::Rng::with_seed(self.seed), 0);
+        let (mut batch_bytes, mut payload_bytes) = (0, 0);
+        for batch in 0..batches {
+            let values = payloads.starting_at(batch * payloads.count() / batches);
+            let records = Vec::from_iter(values.take(records_each).map(|value| {
+                let text = keys.map(|keys| {
+                    key = keys.after(key, &mut random);
+                    keys.text(key)
+                });
+                (text, value)
+            }));
+            batch_bytes += bytes_of(&records);
+            payload_bytes += records.iter().map(|(_, value)| value.len()).sum::<usize>();
+        }
+        batch_bytes as f64 / payload_bytes as f64
+    }
+}

@@ -1,0 +1,196 @@
+//! Two results, checked for likeness and judged metric by metric.
+
+use super::error::{CompareError, GateError};
+use super::interval::TRIALS_MIN;
+use super::row::{Judgement, Row};
+use super::rules::{GateRules, Method, Subject};
+use super::trial_values::TrialValues;
+use crate::analysis::metric::METRICS;
+use crate::analysis::thresholds::CPU_SECONDS_MIN;
+use crate::analysis::workload::{first_release_rule, has_like_hardware, unlike_workloads};
+use crate::schema::{Diagnosis, NamedResult, ResultFile, RunResult, Verdict, typed};
+
+pub struct Comparison {
+    pub(crate) name: String,
+    pub(crate) threshold: f64,
+    pub(crate) method: Method,
+    /// The base, and the new run.
+    pub(crate) runs: [RunSummary; 2],
+    /// Each key in which the workloads differ on purpose, with its two values.
+    pub(crate) varied: Vec<String>,
+    /// Why the new run is worse, whatever its figures.
+    pub(crate) fault: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) rows: Vec<Row>,
+}
+
+pub(crate) struct RunSummary {
+    /// `base` or `new`.
+    pub(crate) side: &'static str,
+    pub(crate) label: String,
+    pub(crate) trials: usize,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) diagnosis: String,
+}
+
+impl RunSummary {
+    fn new(side: &'static str, NamedResult { label, result, .. }: &NamedResult) -> Self {
+        Self {
+            side,
+            label: label.clone(),
+            trials: result.trials.len().max(1),
+            warnings: result.warnings.iter().map(|warning| warning.message.clone()).collect(),
+            diagnosis: result.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(result)).summary,
+        }
+    }
+}
+
+impl Comparison {
+    /// `threshold` is the share by which a metric may get worse.
+    pub fn new(base: &RunResult, new: &RunResult, threshold: f64) -> Result<Self, CompareError> {
+        Self::of_runs([base, new], threshold, Method::Independent)
+    }
+
+    /// Compares pair by pair. For runs whose trials were interleaved, so that trials with the same
+    /// index ran next to each other.
+    pub fn of_pairs(
+        base: &RunResult,
+        new: &RunResult,
+        threshold: f64,
+    ) -> Result<Self, CompareError> {
+        Self::of_runs([base, new], threshold, Method::Paired)
+    }
+
+    fn of_runs(
+        runs: [&RunResult; 2],
+        threshold: f64,
+        method: Method,
+    ) -> Result<Self, CompareError> {
+        let [base, new] = runs.map(|run| NamedResult::of_run(&run.name, run));
+        let rules = GateRules { method, ..GateRules::new(first_release_rule, threshold) };
+        Self::of_standard_metrics(&rules, &base, &new)
+    }
+
+    pub fn by(rules: &GateRules, base: &NamedResult, new: &NamedResult) -> Result<Self, GateError> {
+        let mut comparison = Self::of_standard_metrics(rules, base, new)?;
+        let (base, new) = (&base.result, &new.result);
+        comparison.note_io(base, new);
+        comparison.rows.iter_mut().for_each(|row| row.decides = rules.criteria.is_empty());
+        for criterion in &rules.criteria {
+            let sides = [base, new].map(|file| TrialValues::of(criterion.subject, file));
+            // A new run that failed is worse, whatever it left unmeasured.
+            let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
+            for (values, (side, file, is_needed)) in sides.iter().zip(needed) {
+                if is_needed && values.is_empty() {
+                    let (metric, cure) = (values.name.clone(), values.cure(file));
+                    return Err(GateError::Unmeasured { side, metric, cure });
+                }
+            }
+            let threshold = criterion.threshold.unwrap_or(rules.threshold);
+            if let Some(row) = Row::new(sides, threshold, rules.method, are_brief(base, new)) {
+                match comparison.rows.iter_mut().find(|standard| standard.name == row.name) {
+                    Some(standard) => *standard = row,
+                    None => comparison.rows.push(row),
+                }
+            }
+        }
+        Ok(comparison)
+    }
+
+    fn of_standard_metrics(
+        rules: &GateRules,
+        base: &NamedResult,
+        new: &NamedResult,
+    ) -> Result<Self, CompareError> {
+        let runs = [RunSummary::new("base", base), RunSummary::new("new", new)];
+        let (base, new) = (&base.result, &new.result);
+        let (varied, unlike): (Vec<_>, Vec<_>) = unlike_workloads(rules.key_rule, base, new)
+            .into_iter()
+            .partition(|key| rules.varied.contains(key));
+        match (base.verdict, new.verdict) {
+            (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
+                return Err(CompareError::Unsound("base", verdict.as_str()));
+            }
+            (_, verdict @ Verdict::Interrupted) => {
+                return Err(CompareError::Unsound("new", verdict.as_str()));
+            }
+            _ if !unlike.is_empty() => return Err(CompareError::Unlike(unlike)),
+            _ => {}
+        }
+        let mut warnings = Vec::new();
+        if !has_like_hardware(base, new) {
+            warnings.push("The runs had different CPUs, cores, memory or brokers, which may explain any change.".to_owned());
+        }
+        let is_sequential = matches!(rules.method, Method::Sequential { .. });
+        if runs.iter().any(|run| run.trials < TRIALS_MIN) && !is_sequential {
+            warnings.push(format!("Noise cannot be judged from fewer than {TRIALS_MIN} trials of each. Run both with --repeat 5."));
+        }
+        let metrics = METRICS
+            .each_ref()
+            .map(|metric| [base, new].map(|file| TrialValues::of(Subject::Standard(metric), file)));
+        let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
+        let stopped = (metrics.iter())
+            .find(|[before, after]| before.is_more_better && is_whole(before) && !is_whole(after))
+            .map(|[TrialValues { name, .. }, _]| {
+                format!("In a trial of the new run, `{name}` moved nothing inside the window.")
+            });
+        let row = |sides| Row::new(sides, rules.threshold, rules.method, are_brief(base, new));
+        Ok(Self {
+            name: new.name.clone(),
+            threshold: rules.threshold,
+            method: rules.method,
+            runs,
+            varied: varied.iter().map(|key| describe_change(key, base, new)).collect(),
+            fault: (new.verdict == Verdict::Fail).then(|| new.conclusion.clone()).or(stopped),
+            warnings,
+            rows: metrics.into_iter().filter_map(row).collect(),
+        })
+    }
+
+    /// Warns if the clients, or the runs' own servers, did their I/O in different ways.
+    fn note_io(&mut self, base: &ResultFile, new: &ResultFile) {
+        let [(clients, server), (new_clients, new_server)] =
+            [base, new].map(|file| file.instrument.io_of(file));
+        if clients != new_clients || server.zip(new_server).is_some_and(|(old, new)| old != new) {
+            let [base, new] = [base, new].map(|file| file.instrument.describe_io(file));
+            self.warnings.push(format!(
+                "The runs' I/O differed, which may explain any change: the base had {base}, and the new one {new}. Choose it with --io."
+            ));
+        }
+    }
+
+    /// Adds a warning about the comparison as a whole.
+    pub fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        let deciding = || self.rows.iter().filter(|row| row.decides);
+        match self.fault {
+            Some(_) => Judgement::Worse,
+            None => [Judgement::Worse, Judgement::Inconclusive, Judgement::Better, Judgement::Same]
+                .into_iter()
+                .find(|judgement| deciding().any(|row| row.judgement == *judgement))
+                .unwrap_or(Judgement::Inconclusive),
+        }
+    }
+}
+
+fn are_brief(base: &RunResult, new: &RunResult) -> bool {
+    [base, new].iter().any(|run| run.last_flow().seconds < CPU_SECONDS_MIN)
+}
+
+/// Like `linger from 10ms to 50ms`.
+fn describe_change(key: &str, base: &RunResult, new: &RunResult) -> String {
+    match [base, new].map(|run| run.key(key).map(typed).filter(|text| !text.is_empty())) {
+        [None, None] => key.to_owned(),
+        values => {
+            let [before, after] = values.map(|value| value.unwrap_or("nothing".to_owned()));
+            format!("{key} from {before} to {after}")
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Why two results cannot be compared.
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error(
+        "the workloads differ in {}; run both with the same scenario, or name what is meant to differ in --vary",
+        .0.join(", ")
+    )]
+    Unlike(Vec<String>),
+    #[error("the {0} run's verdict is `{1}`, so its figures are no measure; run it again")]
+    Unsound(&'static str, &'static str),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GateError {
+    #[error(transparent)]
+    Compare(#[from] CompareError),
+    #[error("the {side} run did not measure `{metric}`; {cure}")]
+    Unmeasured { side: &'static str, metric: String, cure: &'static str },
+}

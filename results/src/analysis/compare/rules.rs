@@ -1,0 +1,63 @@
+//! What the user asks of a comparison.
+
+use crate::analysis::metric::Metric;
+use crate::analysis::percentile::LatencyPercentile;
+use crate::analysis::workload::KeyRule;
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct GateRules {
+    pub key_rule: KeyRule,
+    /// The share by which a metric may get worse, unless its criterion has its own.
+    pub threshold: f64,
+    /// The keys in which the workloads may differ.
+    pub varied: Vec<String>,
+    /// The metrics that decide. If there are none, all do.
+    pub criteria: Vec<Criterion>,
+    pub method: Method,
+}
+
+impl GateRules {
+    pub fn new(key_rule: KeyRule, threshold: f64) -> Self {
+        let method = Method::Independent;
+        Self { key_rule, threshold, varied: Vec::new(), criteria: Vec::new(), method }
+    }
+}
+
+/// How the trials were run, which decides how their noise is judged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    Independent,
+    /// Trials with the same index ran next to each other.
+    Paired,
+    /// Paired, and judged after every pair.
+    Sequential {
+        is_last_look: bool,
+    },
+}
+
+/// A metric that decides, with its own threshold if it has one.
+#[derive(Debug, Clone, Copy)]
+pub struct Criterion {
+    pub(super) subject: Subject,
+    pub(super) threshold: Option<f64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Subject {
+    Standard(&'static Metric),
+    Percentile(LatencyPercentile),
+}
+
+impl Criterion {
+    /// `name` is like `produce`, `server-cpu` or `ack-p99.9`.
+    pub fn new(name: &str, threshold: Option<f64>) -> Result<Self, &'static str> {
+        let standard = Metric::named(name).map(Subject::Standard);
+        let subject = standard.or(name.parse().ok().map(Subject::Percentile)).ok_or(
+            "there is no such metric; give produce, consume, server-cpu, generator-cpu, \
+             consumer-cpu, or a percentile like p99 or ack-p50",
+        )?;
+        Ok(Self { subject, threshold })
+    }
+}

@@ -1,0 +1,65 @@
+//! One metric's value in each trial of a result.
+
+use linerate_metrics::{Latencies, LatencyKind};
+
+use super::rules::Subject;
+use crate::analysis::metric::{LATENCY_UNIT, Metric};
+use crate::analysis::percentile::LatencyPercentile;
+use crate::analysis::trials::{all_histograms, all_trials};
+use crate::schema::ResultFile;
+
+pub(super) struct TrialValues {
+    pub(super) name: String,
+    pub(super) unit: &'static str,
+    pub(super) is_more_better: bool,
+    /// In the order of the trials. A value is above 0.
+    pub(super) values: Vec<Option<f64>>,
+}
+
+impl TrialValues {
+    pub(super) fn of(subject: Subject, file: &ResultFile) -> Self {
+        match subject {
+            Subject::Standard(metric) => Self::of_metric(metric, file),
+            Subject::Percentile(percentile) => Self::of_percentile(percentile, file),
+        }
+    }
+
+    fn of_metric(&Metric { name, unit, is_more_better, .. }: &Metric, file: &ResultFile) -> Self {
+        let trials = all_trials(file);
+        let values =
+            trials.iter().map(|trial| trial.get(name).copied().filter(|value| *value > 0.0));
+        Self { name: name.to_owned(), unit, is_more_better, values: values.collect() }
+    }
+
+    fn of_percentile(percentile: LatencyPercentile, file: &ResultFile) -> Self {
+        let is_ack = percentile.is_ack || file.verify.passes == 0;
+        let name = format!("{} {}", if is_ack { "ack" } else { "end-to-end" }, percentile.rank());
+        if let Some(metric) = Metric::named(&name) {
+            return Self::of_metric(metric, file);
+        }
+        let kind = if is_ack { &file.produce } else { &file.consume }.latency_us.kind;
+        let histograms = all_histograms(file).filter(|_| kind == LatencyKind::OpenLoop);
+        let values = histograms.into_iter().flatten().map(|trial| {
+            let latencies =
+                Latencies::decode(if is_ack { &trial.produce } else { &trial.consume })?;
+            Some(latencies.quantile(percentile.quantile())?.max(1) as f64 / 1e3)
+        });
+        Self { name, unit: LATENCY_UNIT, is_more_better: false, values: values.collect() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.values.iter().all(Option::is_none)
+    }
+
+    /// What to do if `file` has no value.
+    pub(super) fn cure(&self, file: &ResultFile) -> &'static str {
+        match self.unit {
+            LATENCY_UNIT if all_histograms(file).is_none() => {
+                "an earlier release kept only p50 and p99 of each trial, so run it again"
+            }
+            LATENCY_UNIT => "latency is compared only at a set rate, so give both runs a --rate",
+            _ if self.is_more_better => "choose a --metric of a side that ran",
+            _ => "CPU needs a window of 0.5 s, and the server's needs linerate's own server",
+        }
+    }
+}

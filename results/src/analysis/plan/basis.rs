@@ -1,0 +1,99 @@
+//! What a run measured of the brokers, and how far a plan can rely on it.
+
+use serde::Serialize;
+
+use crate::analysis::deciding_errors::send_failure;
+use crate::analysis::diagnosis::is_client_limited;
+use crate::schema::{RunResult, SearchDetails, Verdict};
+
+/// What a run measured, on which a plan is based. Rates count payload bytes.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Basis {
+    pub nodes: u64,
+    pub replication: u64,
+    pub bytes_per_second: f64,
+    pub record_bytes: f64,
+    pub wire_per_payload: f64,
+    pub consumer_bytes_per_second: Option<f64>,
+}
+
+/// What a run shows of the most that a broker carries.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BrokerSpeed {
+    Measured,
+    /// The run went as fast as it could, and something other than the brokers held it back.
+    LowerBound,
+    /// The run had a set rate, which may be any distance below the brokers' limit.
+    Unmeasured,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("the run's verdict is `{0}`, so its figures are no measure; plan from one that passed")]
+    Unsound(&'static str),
+    #[error("the run measured no writing; plan from a `run` or a `produce` without --backlog")]
+    NoWrites,
+    #[error(
+        "the run is one worker's share of a load; plan from what `linerate merge` makes of all"
+    )]
+    Partial,
+}
+
+impl Basis {
+    /// `is_own_server` if the cluster was linerate's, whose shards are all one node.
+    pub fn of(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
+        if run.verdict != Verdict::Pass {
+            return Err(PlanError::Unsound(run.verdict.as_str()));
+        }
+        // Results from the first release can have a passing verdict despite failed sends.
+        if send_failure(run).is_some() {
+            return Err(PlanError::Unsound(Verdict::Fail.as_str()));
+        }
+        if run.worker.is_some() {
+            return Err(PlanError::Partial);
+        }
+        let (produce, has_backlog) = (&run.produce, run.key("backlog").is_some());
+        let wire_per_payload = produce
+            .wire_per_payload
+            .filter(|_| !has_backlog && produce.payload_bytes_per_second > 0.0);
+        let consumers = run.active_consumers();
+        let each =
+            run.consume.payload_bytes_per_second / (consumers as f64 * run.subscriptions() as f64);
+        Ok(Self {
+            // Only a broker that holds a replica took any of the load.
+            nodes: if is_own_server {
+                1
+            } else {
+                run.cluster.brokers.min(run.cluster.partitions * run.cluster.replicas).max(1) as u64
+            },
+            replication: run.cluster.replicas.max(1) as u64,
+            bytes_per_second: produce.payload_bytes_per_second,
+            record_bytes: produce.payload_bytes as f64 / produce.records as f64,
+            wire_per_payload: wire_per_payload.ok_or(PlanError::NoWrites)?,
+            consumer_bytes_per_second: Some(each).filter(|each| each.is_normal()),
+        })
+    }
+}
+
+impl BrokerSpeed {
+    pub(super) fn of(run: &RunResult, details: Option<&SearchDetails>) -> Self {
+        let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
+        let is_limited = match (&run.search, details) {
+            (None, _) if target.is_some() => return Self::Unmeasured,
+            // The slowest step that failed above the answer is what ended the search.
+            (Some(search), Some(details)) => (search.steps.iter().zip(&details.steps))
+                .filter(|(step, _)| {
+                    !step.holds
+                        && Some(step.target_records_per_second) > search.highest_records_per_second
+                })
+                .min_by(|(a, _), (b, _)| {
+                    a.target_records_per_second.total_cmp(&b.target_records_per_second)
+                })
+                .is_none_or(|(_, step)| step.is_client_limited),
+            _ => is_client_limited(run),
+        };
+        if is_limited || !run.strikes.is_empty() { Self::LowerBound } else { Self::Measured }
+    }
+}

@@ -1,0 +1,126 @@
+//! The ways in which a run may understate or overstate what the planned cluster needs.
+
+use linerate_metrics::units::{figure, percent, plural};
+
+use super::basis::BrokerSpeed;
+use super::footprint::{Footprint, records_per_batch_in};
+use super::needs::{Plan, terabytes};
+use crate::schema::{ResultFile, RunResult};
+
+/// How far the brokers' log sizes may be from what was expected.
+const LOG_SIZE_TOLERANCE: f64 = 0.1;
+/// Batches that differ by this factor in their records cost a broker noticeably more or less.
+const UNLIKE_FILL: f64 = 2.0;
+
+impl Plan {
+    /// Adds the ways in which `run` may understate or overstate what a broker can do.
+    pub fn qualified_by(mut self, run: &RunResult, is_own_server: bool) -> Self {
+        self.caveats = about_brokers(&self, run, is_own_server, BrokerSpeed::of(run, None));
+        self
+    }
+}
+
+pub(super) fn about_brokers(
+    plan: &Plan,
+    run: &RunResult,
+    is_own_server: bool,
+    speed: BrokerSpeed,
+) -> Vec<String> {
+    let Plan { measured, assumed, .. } = plan;
+    let written_by_each =
+        run.produce.wire_bytes as f64 * measured.replication as f64 / measured.nodes as f64;
+    let read_times = if run.consume.records > 0 { run.subscriptions() as u64 } else { 0 };
+    let waited_for_replicas = run.scenario.get("acks").is_some_and(|acks| acks == "all");
+    let caveats = [
+        (
+            speed == BrokerSpeed::Unmeasured,
+            "The run had a set rate, so it does not show how much a broker carries. Use --find-max.",
+        ),
+        (
+            speed == BrokerSpeed::LowerBound,
+            "The run is a lower bound: the generator, the consumers, a quota or injected faults were its limit.",
+        ),
+        (
+            measured.replication > 1 && !waited_for_replicas,
+            "The run is an upper bound: at acks=1, followers may have been falling behind. Use --acks all.",
+        ),
+        (
+            is_own_server,
+            "The run is an upper bound: it used linerate's server, which does not replicate. Measure the brokers that you will run.",
+        ),
+        (
+            speed != BrokerSpeed::Unmeasured && written_by_each < run.hardware.memory_bytes as f64,
+            "The run is an upper bound: each broker took less than the load host's memory, which a cache may have absorbed. Run for longer.",
+        ),
+        (
+            assumed.replication != measured.replication,
+            "The run had another replication. A replica's write is assumed to cost the same.",
+        ),
+        (
+            assumed.consumer_groups > read_times,
+            "The run had fewer consumer groups. What the others cost a broker, beyond its network, is unmeasured.",
+        ),
+        (
+            plan.consumers_per_group.is_some(),
+            "A consumer is taken to read only as fast as it did in the run, where it kept pace with the producers.",
+        ),
+        (
+            run.export.is_some(),
+            "The run's consumer was an export, which takes a whole topic. Each consumer here needs a topic of its own.",
+        ),
+    ];
+    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_owned()).collect()
+}
+
+/// `at_peak` has the fullest batches that the plan uses.
+pub(super) fn about_bytes(
+    plan: &Plan,
+    file: &ResultFile,
+    at_peak: Footprint,
+    log_size_ratio: Option<f64>,
+) -> Vec<String> {
+    let Some((facts, records)) = file.payloads.as_ref().zip(at_peak.records_per_batch) else {
+        return vec![
+            "This result is from an earlier release, which did not weigh its payloads. Disks and links \
+             are sized from the test's own batches and stamps, whatever --producers, --linger, \
+             --batch-size or the topic's compression.type say, and may be far too large. Run it again."
+                .to_owned(),
+        ];
+    };
+    let is_compressed = facts.sent_codec != "none" || facts.stored_codec != "none";
+    let is_generated = facts.fingerprint.is_none();
+    let mut caveats = Vec::new();
+    if is_compressed && (facts.distinct as f64) < records {
+        caveats.push(format!(
+            "The run had only {}, and a planned batch holds {}. Batches are taken to compress no \
+             better than one of those, so disks and links may be too large. Give --payload-file a \
+             longer sample.",
+            plural(facts.distinct, "different payload"),
+            plural(records as u64, "record"),
+        ));
+    } else if is_compressed && is_generated {
+        caveats.push(
+            "The run's payloads were generated, and yours will compress differently. Give \
+             --payload-file a sample."
+                .to_owned(),
+        );
+    }
+    if let Some(ratio) = log_size_ratio.filter(|ratio| (ratio - 1.0).abs() > LOG_SIZE_TOLERANCE) {
+        caveats.push(format!(
+            "The brokers' logs took {} of the size that was expected for the run's records. At that \
+             ratio the cluster would store {}. Check the topic's compression settings.",
+            percent(ratio),
+            terabytes(plan.stored_bytes * ratio),
+        ));
+    }
+    if let Some(in_run) = records_per_batch_in(file).filter(|in_run| in_run / records > UNLIKE_FILL)
+    {
+        caveats.push(format!(
+            "The run is an upper bound: its batches held {} records and the planned ones hold {}, \
+             which costs a broker more for each byte. Run with the planned --producers and --linger.",
+            figure(in_run),
+            figure(records),
+        ));
+    }
+    caveats
+}

@@ -1,0 +1,13 @@
+//! Capacity for a stated load, from one run. `docs/planning.md` works a case through.
+
+mod basis;
+mod caveats;
+mod footprint;
+mod needs;
+mod sizing;
+
+pub use basis::{Basis, BrokerSpeed, PlanError};
+pub use footprint::{Batching, Footprint};
+pub(crate) use needs::{BROKERS, LINK_EFFICIENCY, terabytes};
+pub use needs::{Demand, Need, Plan};
+pub use sizing::{FillOutcome, Sizing};

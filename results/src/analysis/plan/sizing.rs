@@ -1,0 +1,109 @@
+//! A plan for the user's traffic, in place of the test's.
+
+use serde::Serialize;
+
+use super::basis::{Basis, BrokerSpeed};
+use super::caveats;
+use super::footprint::{Batching, Footprint, log_size_ratio};
+use super::needs::{Demand, LINK_EFFICIENCY, Plan};
+use crate::schema::ResultFile;
+
+/// The records in a batch at which the answer is also shown, as far as a full batch holds them.
+const FILLS: [f64; 6] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0];
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Sizing {
+    #[serde(flatten)]
+    pub plan: Plan,
+    /// The least disk and link with which the plan's nodes do, with headroom and one node lost.
+    pub node_disk_bytes: f64,
+    pub node_link_bytes_per_second: f64,
+    pub broker_speed: BrokerSpeed,
+    pub batching: Batching,
+    /// At the mean load.
+    pub footprint: Footprint,
+    /// The producers' codec and the topic's, unless the result has no payload facts.
+    pub codecs: Option<[String; 2]>,
+    pub by_fill: Vec<FillOutcome>,
+    /// The size that the brokers reported for the run's own records, over the expected size.
+    pub log_size_ratio: Option<f64>,
+}
+
+/// The answer if every batch held so many records.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct FillOutcome {
+    pub records_per_batch: f64,
+    pub stored_per_payload: f64,
+    pub stored_bytes: f64,
+    pub nodes: u64,
+}
+
+impl Sizing {
+    /// `measured` is [`Basis::of`] the same `file` and `is_own_server`.
+    pub fn new(
+        file: &ResultFile,
+        is_own_server: bool,
+        measured: Basis,
+        assumed: Demand,
+        batching: Batching,
+    ) -> Self {
+        let (facts, speed) =
+            (file.payloads.as_ref(), BrokerSpeed::of(file, file.search_details.as_ref()));
+        let footprints @ [at_mean, at_peak] =
+            [assumed.bytes_per_second, assumed.peak_bytes_per_second()].map(|rate| {
+                facts
+                    .and_then(|facts| Footprint::at(facts, batching.records_at(file, facts, rate)))
+                    .unwrap_or(Footprint::as_measured(measured.wire_per_payload))
+            });
+        let (mut plan, log_size_ratio) =
+            (Plan::with(measured, assumed, footprints, speed), log_size_ratio(file));
+        plan.caveats = caveats::about_bytes(&plan, file, at_peak, log_size_ratio);
+        plan.caveats.extend(caveats::about_brokers(&plan, file, is_own_server, speed));
+
+        let outcome = |records_per_batch| {
+            let footprint = Footprint::at(facts?, records_per_batch)?;
+            let Plan { stored_bytes, nodes, .. } =
+                Plan::with(measured, assumed, [footprint; 2], speed);
+            let stored_per_payload = footprint.stored_per_payload;
+            Some(FillOutcome { records_per_batch, stored_per_payload, stored_bytes, nodes })
+        };
+        let full = facts.map_or(0.0, |facts| batching.full_records(facts));
+        let fewer = FILLS.into_iter().filter(|records| *records < full);
+        let mut fills = Vec::from_iter(fewer.chain([full]).chain(at_mean.records_per_batch));
+        fills.sort_by(f64::total_cmp);
+        fills.dedup();
+        Self {
+            broker_speed: speed,
+            batching,
+            codecs: facts.map(|facts| [facts.sent_codec.clone(), facts.stored_codec.clone()]),
+            by_fill: fills.into_iter().filter_map(outcome).collect(),
+            log_size_ratio,
+            ..Self::around(plan, footprints)
+        }
+    }
+
+    fn around(plan: Plan, [at_mean, at_peak]: [Footprint; 2]) -> Self {
+        let usable_nodes = plan.nodes.saturating_sub(1) as f64 * (1.0 - plan.assumed.headroom);
+        let [inward, outward] = plan.assumed.network(at_peak);
+        Self {
+            node_disk_bytes: plan.stored_bytes / usable_nodes,
+            node_link_bytes_per_second: inward.max(outward) / usable_nodes / LINK_EFFICIENCY,
+            broker_speed: BrokerSpeed::Measured,
+            batching: Batching::default(),
+            footprint: at_mean,
+            codecs: None,
+            by_fill: Vec::new(),
+            log_size_ratio: None,
+            plan,
+        }
+    }
+}
+
+impl From<Plan> for Sizing {
+    fn from(plan: Plan) -> Self {
+        let footprint = Footprint::as_measured(plan.measured.wire_per_payload);
+        Self::around(plan, [footprint; 2])
+    }
+}

@@ -1,0 +1,77 @@
+//! The formats of a comparison, and the two that are for people.
+
+use super::words::HEADER;
+use crate::analysis::compare::Comparison;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Terminal,
+    Markdown,
+    Junit,
+    /// Version 0 of the Bencher Metric Format.
+    Bencher,
+    /// For github-action-benchmark, which takes one direction in each file.
+    Github {
+        is_more_better: bool,
+    },
+}
+
+impl Comparison {
+    pub fn render(&self, format: Format) -> String {
+        let lines = match format {
+            Format::Terminal => self.terminal(),
+            Format::Markdown => self.markdown(),
+            Format::Junit => vec![self.junit()],
+            Format::Bencher => vec![self.bencher_v0()],
+            Format::Github { is_more_better } => vec![self.github(is_more_better)],
+        };
+        lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
+    fn table(&self) -> Vec<[String; 5]> {
+        [HEADER.map(str::to_owned)]
+            .into_iter()
+            .chain(self.rows.iter().map(|row| self.cells(row)))
+            .collect()
+    }
+
+    fn terminal(&self) -> Vec<String> {
+        let table = self.table();
+        let [name_width, change_width] = [0, 3].map(|column| {
+            table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0)
+        });
+        let mut lines = Vec::from_iter([self.title()].into_iter().chain(self.remarks()));
+        lines.push(String::new());
+        lines.extend(table.into_iter().map(|[name, base, new, change, word]| {
+            format!("  {name:<name_width$}{base:>13}{new:>13}  {change:<change_width$}  {word}")
+        }));
+        lines.extend([format!("  {}", self.legend()), String::new()]);
+        for run in &self.runs {
+            lines.push(run.heading());
+            lines.extend(run.remarks().map(|remark| format!("  {remark}")));
+        }
+        lines
+    }
+
+    /// As blocks, with an empty line between them.
+    fn markdown(&self) -> Vec<String> {
+        let mut rows =
+            Vec::from_iter(self.table().iter().map(|cells| format!("| {} |", cells.join(" | "))));
+        rows.insert(1, "|---|--:|--:|--:|---|".to_owned());
+        let mut blocks = vec![format!("### {}", escape_markdown(&self.title()))];
+        blocks.extend(self.remarks().map(|remark| escape_markdown(&remark)));
+        blocks.extend([rows.join("\n"), self.legend()]);
+        for run in &self.runs {
+            let items = run.remarks().map(|remark| format!("- {}", escape_markdown(&remark)));
+            blocks.push(format!("**{}**", escape_markdown(&run.heading())));
+            blocks.push(Vec::from_iter(items).join("\n"));
+        }
+        vec![blocks.join("\n\n")]
+    }
+}
+
+fn escape_markdown(text: &str) -> String {
+    let escape =
+        |letter: char| letter.is_ascii_punctuation().then_some('\\').into_iter().chain([letter]);
+    text.trim().chars().flat_map(escape).collect()
+}

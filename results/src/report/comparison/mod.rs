@@ -1,0 +1,9 @@
+//! A comparison for people, as a page, and for the tools around a CI job.
+
+mod format;
+mod page;
+mod tools;
+mod words;
+
+pub use format::Format;
+pub use page::of_comparison;

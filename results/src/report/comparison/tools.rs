@@ -1,0 +1,124 @@
+//! A comparison for programs: JUnit, Bencher, github-action-benchmark and CSV.
+
+use askama::Template;
+use linerate_metrics::units::{figure, printable};
+use serde_json::{Map, Value, json};
+
+use crate::analysis::compare::{Comparison, Judgement, Row};
+use crate::analysis::metric::{median, slug};
+use crate::report::csv::{self, number};
+
+/// Bencher refuses a longer name.
+const BENCHER_NAME_BYTES_MAX: usize = 1024;
+
+#[derive(Template)]
+#[template(path = "junit.xml")]
+struct Junit<'a> {
+    name: String,
+    /// Each case's name, its XML element if it did not pass, and its message.
+    cases: Vec<(&'a str, Option<&'static str>, String)>,
+    notes: String,
+}
+
+impl Junit<'_> {
+    fn count(&self, element: &str) -> usize {
+        self.cases.iter().filter(|case| case.1 == Some(element)).count()
+    }
+}
+
+impl Row {
+    /// The new run's lowest, median and highest.
+    fn range(&self) -> [f64; 3] {
+        let values = || self.values[1].iter().flatten().copied();
+        [values().reduce(f64::min), median(values()), values().reduce(f64::max)]
+            .map(|value| value.expect("a row has values"))
+    }
+}
+
+impl Comparison {
+    pub(super) fn junit(&self) -> String {
+        let records = (
+            "the run",
+            self.fault.as_ref().map(|_| "failure"),
+            printable(self.fault.as_deref().unwrap_or("it passed")),
+        );
+        let metrics = self.rows.iter().map(|row| {
+            let [_, base, new, change, word] = self.cells(row);
+            let message = format!("{word}: from {base} to {new}, {change}");
+            match row.judgement {
+                Judgement::Worse if row.decides => (&*row.name, Some("failure"), message),
+                Judgement::Inconclusive if row.decides => {
+                    let advice = self.advice().unwrap_or_default();
+                    (&*row.name, Some("skipped"), format!("{message}. {advice}"))
+                }
+                _ => (&*row.name, None, message),
+            }
+        });
+        let suite = Junit {
+            name: printable(&self.name),
+            cases: [records].into_iter().chain(metrics).collect(),
+            notes: self.notes().join("\n"),
+        };
+        suite.render().expect("writing to a string cannot fail")
+    }
+
+    pub(super) fn bencher_v0(&self) -> String {
+        format!("{:#}", json!({self.bencher_name(): self.bencher_measures()}))
+    }
+
+    /// The new run, in version 1 of the Bencher Metric Format.
+    pub fn to_bencher_v1(&self) -> String {
+        format!("{:#}\n", json!({self.bencher_name(): [{"measures": self.bencher_measures()}]}))
+    }
+
+    fn bencher_name(&self) -> &str {
+        match &self.name[..self.name.floor_char_boundary(BENCHER_NAME_BYTES_MAX)] {
+            "" => "linerate",
+            name => name,
+        }
+    }
+
+    fn bencher_measures(&self) -> Map<String, Value> {
+        Map::from_iter(self.rows.iter().map(|row| {
+            let [lower, value, upper] = row.range();
+            let measure = json!({"value": value, "lower_value": lower, "upper_value": upper});
+            (slug(&row.name).replace('.', "-"), measure)
+        }))
+    }
+
+    pub(super) fn github(&self, is_more_better: bool) -> String {
+        let (rows, notes) =
+            (self.rows.iter().filter(|row| row.is_more_better == is_more_better), self.notes());
+        let entries = rows.map(|row| {
+            let [lower, value, upper] = row.range();
+            json!({
+                "name": format!("{}: {}", self.name, row.name),
+                "unit": row.unit,
+                "value": value,
+                "range": format!("± {}", figure((upper - lower) / 2.0)),
+                "extra": notes.join("\n"),
+            })
+        });
+        format!("{:#}", Value::from_iter(entries))
+    }
+
+    /// A line for each metric, side and trial.
+    pub fn to_csv(&self) -> String {
+        let lines = self.rows.iter().flat_map(|row| {
+            self.runs.iter().zip(&row.values).flat_map(move |(run, values)| {
+                (1..).zip(values).map(move |(trial, value): (usize, _)| {
+                    vec![
+                        slug(&row.name),
+                        row.unit.to_owned(),
+                        row.judgement.word().to_owned(),
+                        run.side.to_owned(),
+                        csv::text(&run.label),
+                        trial.to_string(),
+                        number(*value),
+                    ]
+                })
+            })
+        });
+        csv::table(&["metric", "unit", "judgement", "side", "run", "trial", "value"], lines)
+    }
+}

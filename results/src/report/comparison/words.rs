@@ -1,0 +1,160 @@
+//! The sentences and cells that every format of a comparison shares.
+
+use linerate_metrics::units::{figure, plural, printable};
+
+use crate::analysis::compare::{Comparison, Judgement, Method, Row, RunSummary, pairs_needed};
+
+pub(super) const HEADER: [&str; 5] = ["metric", "base", "new", "change (99% interval)", ""];
+/// Beyond these ratios a change is written as a factor.
+const AS_PERCENT: std::ops::RangeInclusive<f64> = 0.5..=2.0;
+
+impl Judgement {
+    pub(super) fn word(self) -> &'static str {
+        match self {
+            Self::Better => "better",
+            Self::Same => "same",
+            Self::Worse => "worse",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+fn factor(ratio: f64) -> String {
+    match ratio {
+        ..0.001 => "under 0.001×".to_owned(),
+        ..=1000.0 => format!("{}×", figure(ratio)),
+        _ => "over 1,000×".to_owned(),
+    }
+}
+
+fn signed_percent(ratio: f64) -> String {
+    format!("{:+.1}%", 100.0 * (ratio - 1.0))
+}
+
+/// As it was typed: `2.5%`.
+fn threshold(share: f64) -> String {
+    format!("{}%", (share * 1e6).round() / 1e4)
+}
+
+impl Row {
+    fn change(&self) -> String {
+        let mut ratios = self.interval.iter().flatten().chain([&self.ratio]);
+        let show =
+            if ratios.all(|ratio| AS_PERCENT.contains(ratio)) { signed_percent } else { factor };
+        let interval =
+            self.interval.map(|[low, high]| format!(" ({} to {})", show(low), show(high)));
+        show(self.ratio) + &interval.unwrap_or_default()
+    }
+}
+
+impl RunSummary {
+    /// Like `base: trials/base, 5 trials`.
+    pub(super) fn heading(&self) -> String {
+        printable(&format!(
+            "{}: {}, {}",
+            self.side,
+            self.label,
+            plural(self.trials as u64, "trial")
+        ))
+    }
+
+    /// Its diagnosis, and then its warnings.
+    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
+        [self.diagnosis.clone()].into_iter().chain(warnings).map(|remark| printable(&remark))
+    }
+}
+
+impl Comparison {
+    pub(super) fn title(&self) -> String {
+        format!(
+            "{}: {}, {}",
+            printable(&self.name),
+            self.judgement().word(),
+            self.about_threshold()
+        )
+    }
+
+    pub(super) fn about_threshold(&self) -> String {
+        let mut deciding = self.rows.iter().filter(|row| row.decides).map(|row| row.threshold);
+        let first = deciding.next().unwrap_or(self.threshold);
+        match deciding.all(|other| other == first) {
+            true => format!("at a threshold of {}", threshold(first)),
+            false => "at each metric's own threshold".to_owned(),
+        }
+    }
+
+    pub(super) fn cells(&self, row: &Row) -> [String; 5] {
+        let [base, new] = row.centres.map(|centre| format!("{} {}", figure(centre), row.unit));
+        let word = row.judgement.word();
+        let outcome = match row.decides {
+            false => format!("({word})"),
+            true if row.threshold == self.threshold => word.to_owned(),
+            true => format!("{word}, at {}", threshold(row.threshold)),
+        };
+        [row.name.clone(), base, new, row.change(), outcome]
+    }
+
+    /// How to read the table.
+    pub(super) fn legend(&self) -> String {
+        let centres = match self.method {
+            Method::Sequential { .. } => "Medians of the trials, and of the changes within pairs.",
+            _ => "Geometric means of the trials.",
+        };
+        let mut legend = format!("{centres} Bytes are of payload.");
+        if self.rows.iter().any(|row| !row.decides) {
+            legend += " A word in brackets does not decide.";
+        }
+        legend
+    }
+
+    /// What follows the judgement: what was varied, what was judged by size, and what to do next.
+    pub(super) fn explanations(&self) -> Vec<String> {
+        let gross = self
+            .names_where(|row| row.is_gross)
+            .map(|names| format!("Judged by the size of the change, whatever the noise: {names}."));
+        let varied =
+            (!self.varied.is_empty()).then(|| format!("Varied: {}.", self.varied.join("; ")));
+        [varied, gross, self.advice()].into_iter().flatten().map(|text| printable(&text)).collect()
+    }
+
+    /// Of the rows that decide.
+    pub(super) fn names_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Option<String> {
+        let wanted = self.rows.iter().filter(|row| row.decides && is_wanted(row));
+        let names = Vec::from_iter(wanted.map(|row| row.name.as_str()));
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    pub(super) fn advice(&self) -> Option<String> {
+        let more = match self.method {
+            Method::Sequential { .. } => format!(
+                "raise --budget or shorten the trials (it takes at least {} pairs)",
+                pairs_needed()
+            ),
+            _ => "run more trials, best in turns as `linerate ab` does".to_owned(),
+        };
+        (self.judgement() == Judgement::Inconclusive).then(|| {
+            format!(
+                "Inconclusive means that a loss was neither shown nor ruled out. To settle it, {more}, \
+                 or choose what decides and by how much, like --metric p99=20%. It fails a job only \
+                 with --fail-on inconclusive."
+            )
+        })
+    }
+
+    /// All that the comparison says apart from its table, for a format that has no place for it.
+    pub fn notes(&self) -> Vec<String> {
+        let runs = self.runs.iter().flat_map(|run| {
+            let remarks = run.remarks().map(|remark| format!("{}: {remark}", run.side));
+            [run.heading()].into_iter().chain(remarks)
+        });
+        [self.title()].into_iter().chain(self.remarks()).chain(runs).collect()
+    }
+
+    /// The fault, the warnings and the explanations.
+    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
+        let urgent = self.fault.iter().cloned().chain(warnings);
+        urgent.map(|remark| printable(&remark)).chain(self.explanations())
+    }
+}

@@ -1,0 +1,6 @@
+//! A plan, for the terminal and as a page.
+
+mod page;
+mod text;
+
+pub use page::{of_plan, of_sizing};

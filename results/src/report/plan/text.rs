@@ -1,0 +1,161 @@
+//! A plan in words, for the terminal and for its page.
+
+use std::fmt;
+
+use linerate_metrics::units::{byte_rate, figure, percent, plural};
+
+use crate::analysis::plan::{
+    BROKERS, Batching, BrokerSpeed, FillOutcome, LINK_EFFICIENCY, Need, Plan, Sizing, terabytes,
+};
+
+pub(super) const ROUNDING: &str = "then rounded up, and one more to lose";
+pub(super) const FILL_HEADER: [&str; 5] =
+    ["records in a batch", "bytes per payload byte", "stored", "nodes", ""];
+
+pub(super) fn gigabits(bytes_per_second: f64) -> String {
+    format!("{} Gbit/s", figure(bytes_per_second * 8.0 / 1e9))
+}
+
+impl Sizing {
+    /// The first is what to buy.
+    pub(super) fn conclusions(&self) -> Vec<String> {
+        let Plan { nodes, binding, partitions, assumed, needs, .. } = &self.plan;
+        let at_most = if self.is_upper_bound(binding) { "at most " } else { "" };
+        let purchase = format!(
+            "Buy {at_most}{nodes} nodes, each with {} of disk and a link of {}.",
+            terabytes(assumed.disk_bytes),
+            gigabits(assumed.nic_bytes_per_second)
+        );
+        let brokers = needs.iter().find(|need| need.resource == BROKERS && need.nodes > *nodes);
+        let doubt = brokers.map(|brokers| {
+            format!(
+                "That covers disks and links only. A run at a set rate gives no count for the brokers' speed, beyond at most {}.",
+                plural(brokers.nodes, "node")
+            )
+        });
+        let reason = format!(
+            "The count is bound by {binding}. Each node needs at least {} and {}, and the topics at least {partitions} partitions.",
+            terabytes(self.node_disk_bytes),
+            gigabits(self.node_link_bytes_per_second)
+        );
+        [purchase].into_iter().chain(doubt).chain([reason, self.about_consumers()]).collect()
+    }
+
+    /// Whether fewer nodes than the plan gives for this resource may do.
+    pub(super) fn is_upper_bound(&self, resource: &str) -> bool {
+        resource == BROKERS && self.broker_speed != BrokerSpeed::Measured
+    }
+
+    fn about_consumers(&self) -> String {
+        match (self.plan.consumers_per_group, self.plan.catch_up_seconds) {
+            (Some(consumers), Some(seconds)) => format!(
+                "Consumers in each group: {consumers}. After an hour's outage, with one node lost, they catch up in {} min.",
+                figure(seconds / 60.0)
+            ),
+            (Some(consumers), None) => format!(
+                "Consumers in each group: {consumers}. They would never catch up after an outage."
+            ),
+            (None, _) if self.broker_speed == BrokerSpeed::Unmeasured => {
+                "Consumers are not planned, since a set rate does not show their speed.".to_owned()
+            }
+            (None, _) => {
+                "Consumers are not planned, since the run or the load has none.".to_owned()
+            }
+        }
+    }
+
+    pub(super) fn need_cells(&self, Need { resource, nodes, arithmetic }: &Need) -> [String; 3] {
+        let at_most = if self.is_upper_bound(resource) { "at most " } else { "" };
+        [(*resource).to_owned(), format!("{at_most}{nodes}"), arithmetic.clone()]
+    }
+
+    pub(super) fn fill_cells(&self, fill: &FillOutcome) -> [String; 5] {
+        let is_planned = Some(fill.records_per_batch) == self.footprint.records_per_batch;
+        [
+            records(fill.records_per_batch),
+            format!("{:.3}", fill.stored_per_payload),
+            terabytes(fill.stored_bytes),
+            fill.nodes.to_string(),
+            if is_planned { "planned" } else { "" }.to_owned(),
+        ]
+    }
+
+    /// What was measured, assumed and checked.
+    pub(super) fn grounds(&self) -> Vec<(&'static str, String)> {
+        let Plan { measured, assumed, .. } = &self.plan;
+        let from_the_run = format!(
+            "{} of payload (nodes: {}, replicas: {}), and {} for each consumer",
+            byte_rate(measured.bytes_per_second),
+            measured.nodes,
+            measured.replication,
+            measured.consumer_bytes_per_second.map_or("nothing".to_owned(), byte_rate),
+        );
+        let from_the_user = format!(
+            "{} of payload and {} times that at the peak, kept {} days; {} of each link; load spread evenly",
+            byte_rate(assumed.bytes_per_second),
+            assumed.peak_factor,
+            figure(assumed.keep_seconds / 86_400.0),
+            percent(LINK_EFFICIENCY),
+        );
+        let checked = self.log_size_ratio.map(|ratio| {
+            format!("the brokers' logs took {} of the size expected for the run", percent(ratio))
+        });
+        let grounds = [
+            ("measured", Some(from_the_run)),
+            ("assumed", Some(from_the_user)),
+            ("batches", self.about_batches()),
+            ("checked", checked),
+        ];
+        grounds.into_iter().filter_map(|(kind, text)| Some((kind, text?))).collect()
+    }
+
+    fn about_batches(&self) -> Option<String> {
+        let ([sent, stored], Batching { producers, linger_us, .. }) =
+            (self.codecs.as_ref()?, self.batching);
+        let fill = records(self.footprint.records_per_batch?);
+        let fill = match producers.or(linger_us) {
+            Some(_) => format!("{fill} records each at the mean load"),
+            None => format!("full, with {fill} records each (see --producers and --linger)"),
+        };
+        let codec = match sent == stored {
+            true => sent.clone(),
+            false => format!("{sent} from the producers, and {stored} on the brokers"),
+        };
+        Some(format!("{fill}; no stamps; compression {codec}"))
+    }
+}
+
+fn records(count: f64) -> String {
+    if count.fract() == 0.0 { linerate_metrics::units::count(count as u64) } else { figure(count) }
+}
+
+impl fmt::Display for Sizing {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.conclusions().iter().try_for_each(|sentence| writeln!(out, "{sentence}"))?;
+        self.plan.caveats.iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
+        writeln!(out, "\n  {:<12}{:>12}  arithmetic; {ROUNDING}", "resource", "nodes")?;
+        for [resource, nodes, arithmetic] in
+            self.plan.needs.iter().map(|need| self.need_cells(need))
+        {
+            writeln!(out, "  {resource:<12}{nodes:>12}  {arithmetic}")?;
+        }
+        if self.by_fill.len() > 1 {
+            writeln!(out)?;
+            let rows = self.by_fill.iter().map(|fill| self.fill_cells(fill));
+            for [records, ratio, stored, nodes, mark] in
+                [FILL_HEADER.map(str::to_owned)].into_iter().chain(rows)
+            {
+                let row = format!("  {records:>18}{ratio:>24}{stored:>12}{nodes:>7}  {mark}");
+                writeln!(out, "{}", row.trim_end())?;
+            }
+        }
+        writeln!(out)?;
+        self.grounds().iter().try_for_each(|(kind, text)| writeln!(out, "  {kind:<10}{text}"))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Sizing::from(self.clone()).fmt(out)
+    }
+}

@@ -1,0 +1,13 @@
+//! `report.html`: the page of one run.
+
+mod charts;
+mod facts;
+mod links;
+mod page;
+mod points;
+mod search;
+mod series;
+
+pub use links::REPORT_FILE;
+pub use page::{of_result, of_run};
+pub(super) use points::{percentile_points, rate_points, run_seconds};

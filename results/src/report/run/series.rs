@@ -1,0 +1,128 @@
+//! What a result shows if it stands for several runs: a sweep, a search, trials or a fleet.
+
+use linerate_metrics::units::{byte_rate, duration, figure, percent, record_rate};
+
+use super::links::Links;
+use super::search;
+use crate::analysis::metric::METRICS;
+use crate::analysis::trials::spread;
+use crate::report::chart::{Axis, Line, PALETTE, Plot, RED, Stroke, decades};
+use crate::report::page::{Block, Table, or_dash};
+use crate::schema::{
+    Fleet, ResultFile, RunResult, Sweep, SweepPoint, Verdict, sweep_folder, trial_folder,
+};
+
+pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
+    let (inner, details) =
+        (links.of_shown_run(run), run.search_details.clone().unwrap_or_default());
+    let mut blocks = Vec::from_iter(run.sweep.iter().flat_map(|swept| sweep(swept, links)));
+    blocks.extend(run.search.iter().flat_map(|found| search::all(found, &details, &inner)));
+    blocks.extend((run.trials.len() > 1).then(|| trials(run, &inner)).into_iter().flatten());
+    blocks.push(run.fleet.as_ref().and_then(workers));
+    blocks.into_iter().flatten().collect()
+}
+
+fn trials(run: &RunResult, links: &Links) -> [Option<Block>; 3] {
+    let spreads = METRICS.iter().filter_map(|metric| {
+        let ends @ [lowest, median, highest] = spread(run, metric)?;
+        let figures = ends.map(|value| format!("{} {}", figure(value), metric.unit));
+        let range = percent((highest - lowest) / median);
+        Some(Vec::from_iter([metric.name.to_owned()].into_iter().chain(figures).chain([range])))
+    });
+    let shown = Vec::from_iter(METRICS.iter().filter(|metric| {
+        (metric.is_more_better || metric.name.ends_with("p99")) && spread(run, metric).is_some()
+    }));
+    let header = Vec::from_iter([""].into_iter().chain(shown.iter().map(|metric| metric.name)));
+    let rows = (1..).zip(&run.trials).map(|(number, trial): (usize, _)| {
+        let cells = shown.iter().map(|metric| {
+            or_dash(
+                trial.get(metric.name).map(|value| format!("{} {}", figure(*value), metric.unit)),
+            )
+        });
+        Vec::from_iter([format!("trial {number}")].into_iter().chain(cells))
+    });
+    let note =
+        "Bytes are of payload. The range is the highest less the lowest, as a share of the median.";
+    [
+        Table::new(
+            "The spread of the trials",
+            note,
+            &["", "lowest", "median", "highest", "range"],
+            spreads,
+        )
+        .block(),
+        Table::new("Each trial", "Bytes are of payload.", &header, rows)
+            .with_links((0..run.trials.len()).map(|index| links.report_in(&trial_folder(index))))
+            .block(),
+        Some(Block::Heading("One of the trials".to_owned())),
+    ]
+}
+
+fn sweep(Sweep { key, shown, points }: &Sweep, links: &Links) -> [Option<Block>; 4] {
+    let x = || Axis::names(key, points.iter().map(|point| point.value.clone()).collect());
+    let line = |label: &str, value: fn(&SweepPoint) -> Option<f64>| {
+        let values = |is_wanted: fn(&SweepPoint) -> bool| {
+            let wanted = points.iter().enumerate().filter(move |(_, point)| is_wanted(point));
+            wanted.filter_map(move |(number, point)| Some((number as f64, value(point)?)))
+        };
+        let failed = values(|point| point.verdict != Verdict::Pass);
+        vec![
+            Line::new(label, PALETTE[0], Stroke::Marked, values(|_| true)),
+            Line::new("a run that did not pass", RED, Stroke::Rings, failed),
+        ]
+    };
+    let rates = line("payload", |point| Some(point.payload_bytes_per_second / 1e6));
+    let label = points.first().map_or(String::new(), |first| first.latency_kind.qualify("p99"));
+    let tails = line(&label, |point| point.p99_us.map(decades));
+    let rows = points.iter().map(|point| {
+        [
+            point.value.clone(),
+            point.verdict.as_str().to_owned(),
+            byte_rate(point.payload_bytes_per_second),
+            record_rate(point.records_per_second),
+            or_dash(point.p99_us.map(|p99_us| point.latency_kind.qualify(&duration(p99_us)))),
+            point.bottleneck.clone(),
+        ]
+    });
+    [
+        Plot::new(x(), Axis::of_values("MB/s", &rates), rates).block(
+            &format!("Throughput against {key}"),
+            "Payload at the far end, for each subscription.",
+        ),
+        Plot::new(x(), Axis::latency(&tails), tails).block(
+            &format!("p99 against {key}"),
+            "End to end, which for an export is until a record is queryable, or without consumers to the acknowledgement.",
+        ),
+        Table::new(
+            "The sweep",
+            "",
+            &[key, "verdict", "payload", "records", "p99", "bottleneck"],
+            rows,
+        )
+        .with_links((0..points.len()).map(|index| links.report_in(&sweep_folder(key, index))))
+        .block(),
+        Some(Block::Heading(format!("The run with {key} {shown}"))),
+    ]
+}
+
+fn workers(fleet: &Fleet) -> Option<Block> {
+    let rows = fleet.workers.iter().enumerate().map(|(index, worker)| {
+        [
+            format!("{index} on {}", worker.host),
+            worker.verdict.as_str().to_owned(),
+            worker.partitions.to_string(),
+            byte_rate(worker.wire_bytes_per_second),
+            or_dash(worker.p99_us.map(duration)),
+            worker.bottleneck.clone(),
+        ]
+    });
+    let note =
+        format!("Each times its own records on one clock. Between them, {}.", fleet.about_clocks());
+    Table::new(
+        "Workers",
+        &note,
+        &["worker", "verdict", "partitions", "on the wire", "p99", "bottleneck"],
+        rows,
+    )
+    .block()
+}

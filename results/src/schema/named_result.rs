@@ -1,0 +1,24 @@
+//! A result among others.
+
+use super::result_file::ResultFile;
+use super::run_result::RunResult;
+
+/// A result, with what a page or a comparison calls it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct NamedResult {
+    pub label: String,
+    pub result: ResultFile,
+    /// The path of its own report, from the page that names it.
+    pub link: Option<String>,
+}
+
+impl NamedResult {
+    pub fn new(label: impl Into<String>, result: ResultFile) -> Self {
+        Self { label: label.into(), result, link: None }
+    }
+
+    pub(crate) fn of_run(label: &str, run: &RunResult) -> Self {
+        Self::new(label, run.clone().into())
+    }
+}

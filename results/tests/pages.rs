@@ -1,0 +1,148 @@
+//! What pages show, from figures that are set here.
+
+use linerate_results::*;
+
+/// It takes in 20 MB/s of payload at a p99 of 10 ms, and ends early in one more interval.
+fn steady(intervals: usize) -> ResultFile {
+    let point = |index: usize, records: u64| Point {
+        seconds: index as f64 * 0.25,
+        records,
+        payload_bytes: 100 * records,
+        wire_bytes: 120 * records,
+        p99_us: Some(10_000),
+        ..Point::default()
+    };
+    let series = (0..intervals).map(|index| point(index, 50_000)).chain([point(intervals, 700)]);
+    let records = 50_000 * intervals as u64;
+    let produce = Flow {
+        records,
+        payload_bytes: 100 * records,
+        wire_bytes: 120 * records,
+        seconds: intervals as f64 * 0.25,
+        series: series.collect(),
+        ..Flow::default()
+    };
+    let run = RunResult {
+        verdict: Verdict::Pass,
+        interval_seconds: 0.25,
+        produce: produce.with_rates(),
+        ..Default::default()
+    };
+    run.into()
+}
+
+fn section<'a>(page: &'a str, title: &str) -> &'a str {
+    let (_, rest) =
+        page.split_once(&format!("<h2>{title}</h2>")).unwrap_or_else(|| panic!("no {title}"));
+    rest.split("</section>").next().unwrap()
+}
+
+fn with_trials(label: &str, speeds: &[f64]) -> NamedResult {
+    let mut file = steady(4);
+    file.trials =
+        speeds.iter().map(|speed| Trial::from([("produce".to_owned(), *speed)])).collect();
+    file.started_at = label.to_owned();
+    let mut named = NamedResult::new(label, file);
+    named.link = Some(format!("../{label}/report.html"));
+    named
+}
+
+#[test]
+fn no_thinning_hides_a_spike_or_a_dip() {
+    for (intervals, at) in [(8, 3), (480, 241), (480, 242), (2400, 1007), (20_000, 12_345)] {
+        let mut file = steady(intervals);
+        (file.produce.series[at].p99_us, file.produce.series[at].wire_bytes) = (Some(900_000), 0);
+        let page = report::of_result(&file, None);
+        assert_eq!(
+            section(&page, "Latency over time").matches("p99: 900 ms").count(),
+            1,
+            "{intervals}"
+        );
+        assert_eq!(
+            section(&page, "Throughput on the wire").matches("produced: 0 MB/s").count(),
+            1,
+            "{intervals}"
+        );
+    }
+}
+
+#[test]
+fn a_far_ceiling_and_a_last_part_of_an_interval_are_not_drawn() {
+    let page = report::of_result(&steady(8), None);
+    let chart = section(&page, "Throughput on the wire");
+    assert_eq!(
+        [chart.matches("produced: ").count(), chart.matches("produced: 24 MB/s").count()],
+        [8, 8]
+    );
+    assert!(
+        chart.contains("Far above the chart: 10GbE line rate (1,250 MB/s)")
+            && !chart.contains("data-level")
+    );
+    assert!(
+        page.contains("Produced, on the wire</span><strong>24.0 MB/s")
+            && page.contains("20.0 MB/s of payload")
+    );
+}
+
+#[test]
+fn a_stall_at_the_end_of_the_window_is_drawn() {
+    let mut file = steady(8);
+    for point in &mut file.produce.series[6..] {
+        *point = Point { seconds: point.seconds, ..Point::default() };
+    }
+    let page = report::of_result(&file, None);
+    assert_eq!(section(&page, "Throughput on the wire").matches("produced: 0 MB/s").count(), 2);
+}
+
+#[test]
+fn trials_show_their_spread_and_side_by_side_uses_their_medians() {
+    let runs =
+        [with_trials("old", &[90.0, 100.0, 112.0]), with_trials("new", &[124.0, 139.0, 150.0])];
+    let page = report::of_several_by(|_| Compared::ByValue, &runs);
+    for wanted in ["1.39 times as many", "139 MB/s (124 to 150)", "new (one trial of 3)"] {
+        assert!(page.contains(wanted), "{wanted}");
+    }
+    let page = report::of_result(&runs[0].result, Some("../old"));
+    assert!(page.contains("The medians of 3 trials: produce 100 MB/s of payload (90.0 to 112)."));
+    assert!(page.contains("<a href=\"../old/trial-3/report.html\">"));
+}
+
+#[test]
+fn a_history_names_the_run_at_which_a_metric_stepped() {
+    let speeds = [100.0, 101.0, 99.0, 100.0, 70.0, 71.0, 70.0];
+    let runs = Vec::from_iter(
+        (1..).zip(speeds).map(|(day, speed)| with_trials(&format!("day#{day}"), &[speed])),
+    );
+    let page = report::of_history_by(|_| Compared::ByValue, &runs, Vec::new());
+    assert_eq!(page.matches("stepped at").count(), 1);
+    assert!(page.contains(
+        "stepped at the run day#5, of day#5: produce fell from 100 to 70.0 MB/s of payload."
+    ));
+    assert_eq!(page.matches("<a href=\"../day%23").count(), 7);
+}
+
+#[test]
+fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
+    let mut file = steady(40);
+    file.scenario.insert("chaos".to_owned(), "kill".into());
+    let first_error = Some("cannot reach the broker; check that it is running".to_owned());
+    let longest_stall = Some(Stall { start_seconds: 3.0, seconds: 1.5 });
+    file.generator =
+        Some(GeneratorFacts { first_error, longest_stall, unknown: 1, ..Default::default() });
+    (file.cluster.leader_changes, file.verify.acknowledged) = (1, file.produce.records);
+    let page = |mut file: ResultFile| {
+        file.judge(Ending::Complete, 0.0);
+        report::of_result(&file, None)
+    };
+    let gives_advice =
+        |page: &str| ["check that it", "Look at the brokers"].map(|advice| page.contains(advice));
+    assert_eq!(gives_advice(&page(file.clone())), [true; 2]);
+    file.set_strikes(vec![Fault { seconds: 3.0, down_seconds: 1.5, recovery_us: None }]);
+    let page = page(file);
+    assert_eq!(gives_advice(&page), [false; 2]);
+    let top = page.split("</header>").next().unwrap();
+    assert!(
+        top.contains("The run killed and restarted its own server 1 time: at 3.0 s for 1.50 s.")
+    );
+    assert!(section(&page, "Latency over time").contains("<path class=\"outage\""));
+}

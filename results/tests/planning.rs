@@ -1,0 +1,139 @@
+//! The plan, from figures that are set here.
+
+use linerate_results::*;
+
+const DEMAND: Demand = Demand {
+    bytes_per_second: 100e6,
+    peak_factor: 1.0,
+    keep_seconds: 1e6,
+    replication: 3,
+    consumer_groups: 1,
+    nic_bytes_per_second: 1.25e9,
+    disk_bytes: 10e12,
+    headroom: 0.0,
+};
+
+/// One broker took 10 MB/s flat out, in batches of 4 records of 100 bytes, and compressed them.
+fn flat_out() -> ResultFile {
+    let mut facts = PayloadFacts::default();
+    (facts.mean_bytes, facts.distinct, facts.batch_bytes) = (100.0, 10_000, 28_200);
+    (facts.sent_codec, facts.stored_codec) = ("none".to_owned(), "zstd".to_owned());
+    facts.uncompressed = SizeCurve(vec![(1, 1.7), (256, 1.1)]);
+    (facts.sent, facts.stored) =
+        (facts.uncompressed.clone(), SizeCurve(vec![(1, 1.6), (16, 0.4), (256, 0.1)]));
+    facts.stored_with_stamps = Some(SizeCurve(vec![(4, 1.2)]));
+    let produce = Flow {
+        records: 100_000,
+        payload_bytes: 10_000_000,
+        wire_bytes: 15_000_000,
+        seconds: 1.0,
+        requests: 25_000,
+        ..Flow::default()
+    };
+    let mut file = ResultFile::from(RunResult {
+        verdict: Verdict::Pass,
+        generator: Some(GeneratorFacts { producers: 10, ..Default::default() }),
+        produce: produce.with_rates(),
+        ..RunResult::default()
+    });
+    file.payloads = Some(facts);
+    file
+}
+
+fn size(file: &ResultFile, batching: Batching) -> Sizing {
+    Sizing::new(file, false, Basis::of(file, false).unwrap(), DEMAND, batching)
+}
+
+fn has_caveat(sizing: &Sizing, text: &str) -> bool {
+    sizing.plan.caveats.iter().any(|caveat| caveat.contains(text))
+}
+
+#[test]
+fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
+    let full = size(&flat_out(), Batching::default());
+    assert_eq!(
+        (full.footprint.records_per_batch, full.plan.stored_bytes.round()),
+        (Some(256.0), 30e12)
+    );
+    assert!(full.plan.needs[1].arithmetic.contains("(1.100 + 2 followers × 0.100) = 130 MB/s"));
+    let fills = Vec::from_iter(
+        full.by_fill
+            .iter()
+            .map(|fill| (fill.records_per_batch, (fill.stored_bytes / 1e12).round())),
+    );
+    assert_eq!(fills, [(1.0, 480.0), (4.0, 300.0), (16.0, 120.0), (64.0, 75.0), (256.0, 30.0)]);
+
+    // Each producer has 1,000 records a second, so 15 follow the one that opens a batch.
+    let mut batching = Batching::default();
+    (batching.producers, batching.linger_us) = (Some(1000), Some(15_000));
+    let sparse = size(&flat_out(), batching);
+    assert_eq!(
+        (sparse.footprint.records_per_batch, sparse.plan.stored_bytes.round()),
+        (Some(16.0), 120e12)
+    );
+}
+
+#[test]
+fn a_paced_run_gives_no_broker_count() {
+    let mut file = flat_out();
+    let measured = size(&file, Batching::default());
+    assert!(
+        measured
+            .to_string()
+            .starts_with("Buy 31 nodes, each with 10.0 TB of disk and a link of 10.0 Gbit/s.\n")
+    );
+    file.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
+    let paced = size(&file, Batching::default());
+    assert_eq!((paced.plan.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
+    assert!(paced.plan.nodes <= 5 && paced.to_string().contains("at most 31 nodes"), "{paced}");
+}
+
+#[test]
+fn a_search_that_the_generator_ended_is_a_lower_bound() {
+    let step = |rate, holds| Step {
+        target_records_per_second: rate,
+        records_per_second: rate,
+        p99_us: None,
+        holds,
+        is_confirmation: false,
+    };
+    for (limited_step, speed) in [(1, BrokerSpeed::LowerBound), (0, BrokerSpeed::Measured)] {
+        let (mut file, mut details) = (flat_out(), SearchDetails::default());
+        let steps = vec![step(4e5, false), step(1.1e5, false), step(1e5, true)];
+        file.search = Some(Search { highest_records_per_second: Some(1e5), steps });
+        details.steps = vec![StepDetails::default(); 3];
+        details.steps[limited_step].is_client_limited = true;
+        file.search_details = Some(details);
+        let sizing = size(&file, Batching::default());
+        assert_eq!(sizing.broker_speed, speed);
+        assert_eq!(
+            sizing.to_string().starts_with("Buy at most 31"),
+            speed == BrokerSpeed::LowerBound
+        );
+    }
+}
+
+#[test]
+fn the_brokers_own_sizes_are_checked() {
+    for (bytes, warns) in [(120_000, false), (180_000, true)] {
+        let (mut file, mut logs) = (flat_out(), LogSize::default());
+        (logs.records, logs.bytes) = (1000, bytes);
+        file.log_size = Some(logs);
+        let sizing = size(&file, Batching::default());
+        assert_eq!(
+            has_caveat(
+                &sizing,
+                "took 150% of the size that was expected for the run's records. At that ratio the cluster would store 45.0 TB"
+            ),
+            warns
+        );
+    }
+}
+
+#[test]
+fn an_older_result_plans_with_its_own_bytes_and_says_so() {
+    let mut file = flat_out();
+    file.payloads = None;
+    let sizing = size(&file, Batching::default());
+    assert!(sizing.plan.stored_bytes == 450e12 && has_caveat(&sizing, "earlier release"));
+}

@@ -1,0 +1,91 @@
+//! `linerate ab`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use linerate_config::gate::resolve_side;
+use linerate_config::quantity::Span;
+use linerate_config::values::duration;
+use linerate_config::{DEFAULT_SCENARIO, GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
+use linerate_harness::{AbOutcome, AbSide, AbTest};
+use linerate_results::{REPORT_FILE, Verdict, report, write_whole};
+
+use super::gate::{GateArguments, Output};
+use super::run::SCENARIO_HELP;
+use crate::terminal::{Terminal, tell};
+
+/// The table's keys are left out, since its `--format` is another. They can be in a side's flags.
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct AbArguments {
+    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
+    scenario: PathBuf,
+    /// Flags of `run` for the base side only, in quotes, like '--linger 5ms'
+    #[arg(
+        long,
+        value_name = "FLAGS",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
+    base: String,
+    /// The same for the side that is to be judged
+    #[arg(
+        long,
+        value_name = "FLAGS",
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
+    new: String,
+    /// Run with sh to switch the system to the base side, and at the end. It should return once the system is ready
+    #[arg(long, value_name = "COMMAND", requires = "new_command")]
+    base_command: Option<String>,
+    /// Run with sh to switch the system to the new side
+    #[arg(long, value_name = "COMMAND", requires = "base_command")]
+    new_command: Option<String>,
+    /// How long it may take in all. It stops sooner once it can decide
+    #[arg(long, value_name = "TIME", default_value = "10min", value_parser = duration)]
+    budget: Span,
+    #[command(flatten)]
+    gate: GateArguments,
+    #[arg(long, default_value = "terminal", ignore_case = true)]
+    format: Output,
+    #[command(flatten)]
+    general: GeneralKeys,
+    #[command(flatten)]
+    load: LoadKeys,
+    #[command(flatten)]
+    read: ReadKeys,
+    #[command(flatten)]
+    server: ServerKeys,
+}
+
+pub fn ab(arguments: AbArguments) -> Result<Verdict> {
+    let AbArguments { scenario, gate, format, general, load, read, server, .. } = arguments;
+    let shared = Keys { general, load, read, server, ..Keys::default() };
+    let side = |name: &str, flags: String, switch_command: Option<String>| -> Result<AbSide> {
+        let resolved = resolve_side(&scenario, &shared, &flags).map_err(|error| match &*flags {
+            "" => error,
+            _ => anyhow!("the {name} side: {error}"),
+        })?;
+        let words = [&resolved.general.name, &flags].map(|text| text.trim()).join(" ");
+        Ok(AbSide { label: words.trim().to_owned(), scenario: resolved, switch_command })
+    };
+    let sides = [
+        side("base", arguments.base, arguments.base_command)?,
+        side("new", arguments.new, arguments.new_command)?,
+    ];
+    let test = AbTest { sides, rules: gate.rules(), budget: arguments.budget.0 };
+    let AbOutcome { comparison, is_interrupted, folder } = test.run(&Terminal)?;
+    let Some(mut comparison) = comparison else { return Ok(Verdict::Interrupted) };
+    if is_interrupted {
+        comparison.warn("It was interrupted, so it exits with 1 whatever the figures.".to_owned());
+    }
+    format.print(&comparison)?;
+    let path = folder.join(REPORT_FILE);
+    write_whole(&path, &report::of_comparison(&comparison))?;
+    tell("report", &path.display());
+    Ok(if is_interrupted { Verdict::Interrupted } else { gate.verdict(&comparison) })
+}
