@@ -45,7 +45,8 @@ impl Headerless {
         }
         window.expect_sequential_reads();
         let header = window.get(0, SEGMENT_HEADER_BYTES)?;
-        let is_header_corrupt = !is_zero(header) && SegmentHeader::decode(header).is_none();
+        let valid_salt = SegmentHeader::decode(header).map(|header| header.salt);
+        let is_header_corrupt = !is_zero(header) && valid_salt.is_none();
         let stored_salts = SegmentHeader::salts_within_one_bit(header);
         let mut readings = Vec::new();
         for candidate in candidates(&mut window, file.bytes as usize)? {
@@ -53,7 +54,10 @@ impl Headerless {
             let last_trailer = LastTrailer::find(&mut window, salt, 0)?;
             let entry = window.get(position as usize, ENTRY_HEADER_BYTES)?;
             let decodes = |stored: &u64| EntryHeader::decode(entry, *stored, position).is_some();
-            if !candidate.is_credible(last_trailer) && !stored_salts.iter().any(decodes) {
+            let is_credible =
+                candidate.is_credible(last_trailer) || stored_salts.iter().any(decodes);
+            // What fits a valid header belongs to the segment that it names, and to no other.
+            if !is_credible || valid_salt.iter().any(decodes) {
                 continue;
             }
             let mut log = Log::default();

@@ -21,7 +21,7 @@ const IN_FLIGHT_MAX: usize = 5;
 /// One seed in so many has segments of a real size, which span pages.
 const FULL_SIZE_EVERY: u64 = 50;
 /// Seeds that each reach a rare case.
-const RARE_SEEDS: [u64; 2] = [27_736, 105_046];
+const RARE_SEEDS: [u64; 3] = [27_736, 105_046, 203_028];
 
 struct Simulation {
     rig: Rig,
