@@ -2,7 +2,7 @@
 # Checks linerate's judgements on this machine, against causes that are known. It needs two cores
 # with nothing else on them. docs/calibration.md has the method.
 #
-# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate
+# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -22,6 +22,8 @@ start() {
 
 stop() {
     ((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null || true
+    # One that is stopped ends only once it runs again.
+    ((${#started[@]} == 0)) || kill -CONT "${started[@]}" 2>/dev/null || true
     wait
     started=()
 }
@@ -138,7 +140,37 @@ gate() {
     cut -d: -f1 "$work/verdicts" | sort | uniq -c
 }
 
+# tries LABEL COUNT ARGUMENT...: of `ab` with a budget of two minutes.
+tries() {
+    local began
+    for _ in $(seq "$2"); do
+        rm -rf "$work/ab"
+        began=$SECONDS
+        "$linerate" ab "${@:3}" --budget 2min --server-cores 0 --client-cores 1 --retention 64MiB --out "$work/ab" >"$work/said" 2>"$work/told" ||
+            (($? == 1)) || die "$(tail -n1 "$work/told")"
+        echo "$1, $(sed -n '1s/.*: \([a-z]*\),.*/\1/p' "$work/said"): $((SECONDS - began)) s, $(find "$work/ab/new" -name result.json | wc -l) pairs," \
+            "$(grep -E '(worse|better|same|inconclusive)(, at .*)?$' "$work/said" | tr -s ' ')"
+    done
+}
+
+# The slower side has its client core taken a tenth of the time. The later side has twice the linger.
+ab() {
+    local throughput=(single-consumer --backlog 8MiB --producers 16 --warmup 20ms --duration 100ms --metric consume)
+    local latency=(--rate 20000/s --producers 16 --linger 10ms --warmup 50ms --duration 200ms --metric p99=20%)
+    start python3 scripts/calibrate/thief.py 1 0.1 tail --pid=$$ -f /dev/null
+    local thief=${started[-1]}
+    sleep 1
+    kill -STOP "$thief"
+    {
+        tries "throughput, unchanged" "${SAME:-20}" "${throughput[@]}"
+        tries "throughput, a tenth less" "${SLOWER:-10}" "${throughput[@]}" --base-command "kill -STOP $thief" --new-command "kill -CONT $thief"
+        tries "p99, unchanged" "${SAME:-20}" "${latency[@]}"
+        tries "p99, doubled" "${SLOWER:-10}" "${latency[@]}" --new '--linger 21ms'
+    } | tee "$work/verdicts"
+    cut -d: -f1 "$work/verdicts" | sort | uniq -c
+}
+
 case ${1:-} in
-diagnosis | probe | search | shaped-search | gate) "$@" ;;
-*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate" ;;
+diagnosis | probe | search | shaped-search | gate | ab) "$@" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab" ;;
 esac

@@ -7,12 +7,17 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
 release=42e95c2
-# Each of these tests expects a result that has since been corrected.
+# Each of these tests expects a result that has since been corrected, or a limit that has been lifted.
 corrected=(
     # It expects a refusal to run, where epoll is now used.
     bad_input::blocked_io_uring
     # It expects a damaged header to cost its whole segment.
     crashes::damage_below_the_frontier_costs_only_its_own_batch_and_can_be_undone
+    # It expects --slo to refuse p98.
+    gate::a_missed_goal_or_rate_fails_a_run
+    # They expect a page to have no script at all.
+    reports::every_page_keeps_a_name_as_text
+    runs::a_name_stays_text_in_the_report_and_in_the_folder_s_name
 )
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target/compatibility}

@@ -42,7 +42,12 @@ impl Route {
 async fn speaks<'a, R: ClientOnlyRequest<'a>>(
     connection: &mut Connection,
 ) -> Result<bool, ClientError> {
+    // From version 3 on, Kafka refuses a request without these.
+    let request = ApiVersionsRequest {
+        software_name: "linerate",
+        software_version: env!("CARGO_PKG_VERSION"),
+    };
     let mut reply = Reply::default();
-    let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
+    let offered = connection.call(&request, &mut reply).await?.apis;
     Ok(offered.iter().any(|api| api.key == R::KEY && (api.min..=api.max).contains(&R::VERSION)))
 }

@@ -1,7 +1,7 @@
 """Opens pages in Chromium, in light, in dark, on a phone and in print, and saves screenshots here.
 
 It fails on anything in the console, any request but the page itself, any element that a user's
-text could have made, a page wider than its screen, and a chart that shows no value on hover.
+text could have made, a page or a table wider than its screen, and a chart that shows no value on hover.
 """
 
 import shutil
@@ -28,7 +28,7 @@ def hover_faults(page: Page) -> list[str]:
     for chart in charts:
         chart.locator(".hovers div").last.hover(force=True)
         if chart.locator(".hovers p:visible").count() != 1:
-            faults.append(f"no value on hover in {chart.get_attribute('aria-label')}")
+            faults.append(f"no value on hover in {chart.locator('.area').get_attribute('aria-label')}")
     page.mouse.move(0, 0)
     return faults
 
@@ -47,10 +47,13 @@ def faults_of(browser: Browser, path: Path, look: str) -> list[str]:
     page.screenshot(path=f"{name}-{look}.png", full_page=True)
     if look == "light":
         faults += hover_faults(page)
-    if page.locator("img, script, iframe, object").count() > 0:
+    own_scripts = min(page.locator("[data-seconds]").count(), 1)
+    if page.locator("img, script, iframe, object").count() != own_scripts:
         faults.append("text became an element")
     if page.evaluate("document.documentElement.scrollWidth") > width:
         faults.append("it is wider than the screen")
+    if any(page.locator(".wide").evaluate_all("all => all.map(one => one.scrollWidth > one.clientWidth)")):
+        faults.append("a table is cut off")
     page.close()
     return faults + [f"it asked for {url}" for url in requests if url != path.as_uri()]
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Checks the harness against three Apache Kafka brokers. scripts/interop/install.sh must have run.
+# Usage: scripts/interop/harness.sh [LOG_FILE]    (by its full path, for the plan; default: generated events)
 set -euo pipefail
 
 cd "$(dirname "$0")/../.."
@@ -143,6 +144,25 @@ check_quota() {
         --client-config "$work/limited.properties" --partitions 1 --producers 1 --in-flight 1 --rate max --records 6000
 }
 
+# It uses the quota of the check before.
+check_the_gate_under_a_quota() {
+    local load=(run --brokers "$kafka" --partitions 1 --producers 1 --rate 300KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
+    "$linerate" "${load[@]}" --out "$work/free" >"$work/said" 2>&1 || die "$(cat "$work/said")"
+    "$linerate" "${load[@]}" --client-config "$work/limited.properties" --out "$work/limited" >"$work/said" 2>&1 || (($? == 1))
+    "$linerate" compare "$work/free" "$work/limited" >"$work/said" || status=$?
+    expect "the gate fails a run under a quota, and tells of it" "1 true" \
+        "$status $(grep -q 'this measured a quota' "$work/said" && echo true)"
+}
+
+check_the_plan() {
+    local sample=${1:-$work/events.log}
+    if (($# == 0)); then
+        measure . produce --brokers "$kafka" --topic events --partitions 1 --producers 1 --records 10000 >/dev/null
+        kcat -C -b "$kafka" -t events -e -q >"$sample"
+    fi
+    LINERATE=$linerate scripts/interop/plan.sh "$kafka" "$sample"
+}
+
 check_a_lagging_follower() {
     local follower
     follower=$(sed -n 3p "$files/pids")
@@ -168,6 +188,8 @@ check_refusals
 check_keys
 check_other_producers_topics
 check_export
+check_the_plan "$@"
 check_quota
+check_the_gate_under_a_quota
 check_a_lagging_follower
 check_a_killed_leader

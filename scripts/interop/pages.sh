@@ -15,6 +15,10 @@ mkdir -p target/pages
 cd target/pages
 
 small=(--producers 32 --warmup 250ms --duration 1s --retention 256MiB)
+python=$root/target/interop/python/bin/python
+port=${PAGES_PORT:-19690}
+started=()
+trap 'kill "${started[@]}" 2>/dev/null || true; wait; rm -rf "$root/target/pages/data"' EXIT
 name='<img src=x onerror=alert(1)> & "so" on'
 
 quietly() {
@@ -23,7 +27,7 @@ quietly() {
 
 # status ARGUMENT...: of `compare`.
 status() {
-    "$linerate" compare "$@" >said 2>&1 && echo 0 || echo $?
+    "$linerate" compare "$@" >printed 2>said && echo 0 || echo $?
 }
 
 # The verdicts come from figures that are set here, so the machine's speed decides nothing.
@@ -34,22 +38,71 @@ check_the_gate() {
         jq --argjson speed "$speed" '.trials = [0, 1, 0.5 | {produce: ($speed + .)}]' gate/base/1/result.json >"$speed.json"
     done
     expect "the gate fails a 20% slowdown" 1 "$(status 100.json 80.json --format junit)"
-    expect "its JUnit is XML with one failure" 1 "$(xmllint --xpath 'count(//testcase/failure)' said)"
+    expect "its JUnit is XML with one failure" 1 "$(xmllint --xpath 'count(//testcase/failure)' printed)"
     jq '.scenario.producers = 1' 80.json >unlike.json
     expect "the gate refuses another workload" 2 "$(status 100.json unlike.json)"
     grep -q 'differ in producers' said || die "$(cat said)"
     (($(status gate/base gate/new --out compare.html) < 2)) || die "$(cat said)"
 }
 
+await_port() {
+    local deadline=$((SECONDS + 30))
+    until (: <>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; do
+        ((SECONDS < deadline)) || die "nothing listens on port $1"
+        sleep 0.1
+    done
+}
+
+# serve PORT ARGUMENT...: its process id is then the last of `started`.
+serve() {
+    "$linerate" serve --data-dir "data/$1" --retention 128MiB --listen "127.0.0.1:$1" "${@:2}" >/dev/null &
+    started+=($!)
+    await_port "$1"
+}
+
+# Two minutes in the background, with one pause of the server.
+start_long_run() {
+    serve "$port"
+    local server=${started[-1]}
+    "$linerate" run --brokers "127.0.0.1:$port" --producers 8 --rate 2000/s --duration 2min --chaos-every 80s \
+        --chaos-command "kill -STOP $server; sleep 0.9; kill -CONT $server" --out long >long.said 2>&1 &
+    long_run=$!
+    started+=($!)
+}
+
+# Eight runs of one workload. From the fifth on, the link is slower.
+make_history() {
+    local night=0 delay_ms
+    serve $((port + 2)) --advertise "127.0.0.1:$((port + 1))"
+    for delay_ms in 2 50; do
+        "$python" "$root/scripts/calibrate/delay.py" $((port + 1)) $((port + 2)) $delay_ms &
+        started+=($!)
+        await_port $((port + 1))
+        for _ in 1 2 3 4; do
+            quietly "$linerate" run --brokers "127.0.0.1:$((port + 1))" --producers 2 --rate 2000/s --warmup 250ms --duration 1s \
+                --name nightly --out "nights/night-$((night += 1))"
+        done
+        kill "${started[-1]}"
+        wait "${started[-1]}" || true
+    done
+    quietly "$linerate" report nights --out stepped.html
+}
+
+start_long_run
+make_history
 check_the_gate
 quietly "$linerate" run "${small[@]}" --rate max --keys zipf --parse full --probe --name "$name" --out run
 quietly "$linerate" run "${small[@]}" --rate max --sweep batch-size=1KiB,8KiB,64KiB --out sweep
 "$linerate" run "${small[@]}" --find-max --slo p99=200ms --out search >said 2>&1 ||
     grep -q 'No rate could be confirmed' said || die "$(cat said)"
 quietly "$linerate" run "${small[@]}" --rate 20000/s --acks all --duration 3s --chaos kill --out chaos
-quietly "$linerate" report gate/base/1 gate/new/1 run --out several.html
+quietly "$linerate" run "${small[@]}" --rate 20000/s --repeat 3 --out trials
+quietly "$linerate" report gate/base/1 trials run --out several.html
 quietly "$linerate" report gate/base gate/new run --out history.html
 quietly "$linerate" plan run --ingest 7TB/day --peak 3 --out plan.html
 quietly "$linerate" probe --duration 100ms --out probe.html
-"$root/target/interop/python/bin/python" "$root/scripts/interop/browse.py" {compare,several,history,plan,probe}.html \
-    {run,sweep,search,chaos}/report.html "$@"
+"$python" "$root/scripts/interop/browse.py" {compare,several,history,stepped,plan,probe}.html \
+    {run,sweep,search,chaos,trials}/report.html "$@"
+wait "$long_run" || die "$(cat long.said)"
+"$python" "$root/scripts/interop/browse.py" long/report.html
+"$python" "$root/scripts/interop/answers.py" long search stepped.html night-5
