@@ -11,7 +11,7 @@ use crate::quantity::percentage;
 use crate::resolve::resolve;
 use crate::scenario::{Role, Scenario};
 
-/// Each key, and what changes with it unless it was given.
+/// Each key, and those that may differ with it, because their defaults follow from it.
 const FOLLOWERS: [(&str, &[&str]); 16] = [
     ("acks", &["idempotence"]),
     ("in-flight", &["idempotence"]),

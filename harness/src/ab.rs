@@ -1,5 +1,6 @@
 //! `ab`: two sides in turns, until their comparison is decided or the time is spent.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
@@ -50,17 +51,25 @@ pub struct AbOutcome {
 }
 
 impl AbTest {
-    /// Leaves the system switched to the base, however it ends.
+    /// Leaves the system switched to the base, however it ends, unless a command hangs.
     pub fn run(&self, listener: &'static dyn Listener) -> Result<AbOutcome> {
         let deadline = Instant::now() + self.budget;
         let folder = self.prepare_folder()?;
         let ceilings = probe::before(&self.sides[BASE].scenario, listener)?;
         let context = Context { listener, ceilings, is_in_series: false };
         let series = Series { folder: folder.clone(), runner: run_once, context: &context };
-        let mut turns =
-            Turns { test: self, series, deadline, current: None, trials: Default::default() };
+        let mut turns = Turns {
+            test: self,
+            series,
+            deadline,
+            system: System::Untouched,
+            trials: Default::default(),
+        };
         let outcome = turns.alternate();
-        let restored = turns.current.map_or(Ok(()), |_| turns.switch_to(BASE));
+        let restored = match turns.system {
+            System::Untouched | System::Switching => Ok(()),
+            System::On(_) | System::Unknown => turns.switch_to(BASE),
+        };
         if let (Err(error), Err(_)) = (&restored, &outcome) {
             listener.tell("warning", error);
         }
@@ -86,12 +95,22 @@ fn is_interrupted() -> Result<bool> {
     Ok(catch_interrupts()?.load(Ordering::Relaxed))
 }
 
+/// What the switch commands have done to the system under test.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum System {
+    Untouched,
+    On(usize),
+    /// A command failed.
+    Unknown,
+    /// A command is still running, and another beside it could be undone by it.
+    Switching,
+}
+
 struct Turns<'a> {
     test: &'a AbTest,
     series: Series<'a>,
     deadline: Instant,
-    /// The side that the system was last switched to.
-    current: Option<usize>,
+    system: System,
     trials: [Vec<ResultFile>; 2],
 }
 
@@ -169,7 +188,7 @@ impl Turns<'_> {
 
     fn switch_to(&mut self, side: usize) -> Result<()> {
         let AbSide { scenario, switch_command, .. } = &self.test.sides[side];
-        let is_there = self.current.replace(side) == Some(side);
+        let is_there = self.system == System::On(side);
         let Some(command) = switch_command.as_ref().filter(|_| !is_there) else { return Ok(()) };
         let (flag, deadline) = (
             format!("--{}-command", NAMES[side]),
@@ -179,18 +198,22 @@ impl Turns<'_> {
             .args(["-c", command])
             .stdin(Stdio::null())
             .stdout(io::stderr())
+            // Ctrl-C must not stop it halfway through a switch.
+            .process_group(0)
             .spawn()
             .map_err(|error| anyhow!("cannot start sh for {flag}: {error}"))?;
+        self.system = System::Switching;
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;
             }
             ensure!(
                 Instant::now() < deadline,
-                "{flag} outlasted --budget and --timeout, and is left running; make it end once the system has switched"
+                "{flag} outlasted --budget and --timeout, and is left running with nothing switched back; make it end once the system has switched"
             );
             thread::sleep(POLL);
         };
+        self.system = if status.success() { System::On(side) } else { System::Unknown };
         ensure!(
             status.success(),
             "{flag} failed ({status}); check the state that it left the system in"

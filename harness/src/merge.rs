@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::{Slo, how_compared};
-use linerate_results::{LATENCY_LOG_FILE, Merged, ResultError, ResultFile, Verdict};
+use linerate_results::{LATENCY_LOG_FILE, Merged, Notice, ResultError, ResultFile, Verdict};
 
 use crate::command_line::without_flags;
 use crate::listener::Listener;
@@ -28,8 +28,7 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
         linerate_results::merge_by(how_compared, &runs)?;
     let mut result = ResultFile::from(result);
     result.instrument = instrument;
-    let first = ResultFile::load(&runs[0])?;
-    (result.payloads, result.log_size) = (first.payloads, first.log_size);
+    let have_like_payloads = add_payload_facts(&mut result, &runs)?;
     if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
         let slo: Slo = goals.parse().map_err(|cure| anyhow!("the workers' --slo: {cure}"))?;
         result.goals = slo.check(&result);
@@ -37,6 +36,10 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     // `scripts/workers.sh` adds these.
     result.command = without_flags(&result.command, &["--worker", "--start-at"]);
     result.judge(ending, rate_slack_records);
+    result.warnings.extend((!have_like_payloads).then(|| Notice {
+        code: "payloads_differ".to_owned(),
+        message: "The workers' payload files differ, and `plan` and `compare` know only the first. Give all the same file.".to_owned(),
+    }));
 
     let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
     let path = folder.join(LATENCY_LOG_FILE);
@@ -47,4 +50,22 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     forget_withdrawn(&folder);
     listener.conclude(&result, Some(&folder));
     Ok(result.verdict)
+}
+
+/// Takes the first worker's payloads, and the sum of all log sizes. Returns whether all had those payloads.
+fn add_payload_facts(result: &mut ResultFile, runs: &[PathBuf]) -> Result<bool> {
+    let mut are_alike = true;
+    for run in runs {
+        let ResultFile { payloads, log_size, .. } = ResultFile::load(run)?;
+        if let Some(own) = payloads {
+            let fingerprint = own.fingerprint.clone();
+            are_alike &= result.payloads.get_or_insert(own).fingerprint == fingerprint;
+        }
+        if let Some(own) = log_size {
+            let sum = result.log_size.get_or_insert_default();
+            sum.records = sum.records.saturating_add(own.records);
+            sum.bytes = sum.bytes.saturating_add(own.bytes);
+        }
+    }
+    Ok(are_alike)
 }

@@ -7,8 +7,8 @@ use linerate_config::quantity::Span;
 use linerate_config::{Scenario, Slo};
 use linerate_results::units::record_rate;
 use linerate_results::{
-    Diagnosis, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails, Verdict,
-    step_folder,
+    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails,
+    Verdict, step_folder,
 };
 
 use crate::command_line::without_flags;
@@ -122,9 +122,10 @@ fn details_of(scenario: &Scenario, result: &ResultFile) -> StepDetails {
 
 pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
     let command = without_flags(&scenario.command_line(), &["--rate"]) + " --find-max=true";
-    let mut name = "flat-out".to_owned();
+    let mut name = FLAT_OUT_FOLDER.to_owned();
     let mut result = series.run(&name, step_of(scenario, None, false))?;
     if result.verdict != Verdict::Pass {
+        result.command = command;
         return series.conclude(&name, &result);
     }
     let mut details = SearchDetails::default();

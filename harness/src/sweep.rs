@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use linerate_config::{Scenario, Sweep};
-use linerate_results::{LatencyKind, ResultFile, SweepPoint, Verdict, sweep_folder};
+use linerate_results::{LatencyKind, Medians, ResultFile, SweepPoint, Verdict, sweep_folder};
 
 use crate::series::{Series, is_unsound};
 
@@ -26,15 +26,17 @@ pub(crate) fn sweep(
             break;
         }
     }
-    let point = |(run, value): (&ResultFile, &String)| SweepPoint {
-        value: value.clone(),
-        verdict: run.verdict,
-        records_per_second: run.records_per_second(),
-        payload_bytes_per_second: run.last_flow().payload_bytes_per_second
-            / run.subscriptions() as f64,
-        p99_us: run.p99_us(),
-        latency_kind: run.last_flow().latency_us.kind,
-        bottleneck: run.bottleneck().to_owned(),
+    let point = |(run, value): (&ResultFile, &String)| {
+        let Medians { records_per_second, payload_bytes_per_second, p99_us, .. } = Medians::of(run);
+        SweepPoint {
+            value: value.clone(),
+            verdict: run.verdict,
+            records_per_second,
+            payload_bytes_per_second,
+            p99_us,
+            latency_kind: run.last_flow().latency_us.kind,
+            bottleneck: run.bottleneck().to_owned(),
+        }
     };
     let points = Vec::from_iter(runs.iter().zip(values).map(point));
     let best = best_that_passed(&runs, &points);

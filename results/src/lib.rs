@@ -20,6 +20,7 @@ pub use analysis::plan::{
     Basis, Batching, BrokerSpeed, Demand, FillOutcome, Footprint, Need, Plan, PlanError, Sizing,
 };
 pub use analysis::resources::mean_rate;
+pub use analysis::trials::Medians;
 pub use analysis::warning::Warning;
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_keys, unlike_workloads};
 pub use error::ResultError;

@@ -90,7 +90,7 @@ function makeHovers({ lines, unit }) {
     const right = end < stops.length ? share((last + stops[end]) / 2) : 1;
     const heading = element("b", {}, span(`${first.toFixed(2)} s`, `${last.toFixed(2)} s`));
     const text = element("p", {}, heading, ...lines.flatMap((line) => describe(line, unit, first, last)));
-    const hover = element("div", { width: `${100 * (right - left)}%` }, text);
+    const hover = element("div", { flexGrow: 100 * (right - left) }, text);
     hover.classList.toggle("right", left + right > 1);
     hovers.push(hover);
     left = right;

@@ -136,6 +136,7 @@ fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
     // A quota lets the first trial through on its credit, and holds up the others.
     let (quick, held) = ([39.0, 40.0, 38.0], [14.0, 12_000.0, 12_200.0]);
     assert_eq!(judge("produce", &[10.0; 3], &[10.0, 3.2, 3.2]), Judgement::Worse);
+    assert_eq!(judge("produce", &[100.0, 101.0, 99.0], &[90.0, 41.0, 42.0]), Judgement::Worse);
     assert_eq!(judge("produce", &[10.0, 3.2, 3.2], &[10.0; 3]), Judgement::Better);
     let comparison =
         Comparison::new(&result("ack p99", quick), &result("ack p99", held), 0.05).unwrap();
@@ -143,14 +144,16 @@ fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
     assert!(shown.contains("32.6× (under 0.001× to over 1,000×)  worse"), "{shown}");
     assert_eq!(judge("ack p99", &quick, &[39.0, 39.0, 900.0]), Judgement::Inconclusive);
 
-    let lasting = |speed| {
-        let mut run = result("produce", [speed]);
+    let lasting = |speeds: &[f64]| {
+        let mut run = result("produce", speeds.iter().copied());
         run.produce.seconds = 10.0;
         run
     };
-    let against =
-        |speed| Comparison::new(&lasting(100.0), &lasting(speed), 0.05).unwrap().judgement();
-    assert_eq!([against(9.0), against(30.0)], [Judgement::Worse, Judgement::Inconclusive]);
+    let against = |speeds| {
+        Comparison::new(&lasting(&[100.0; 2]), &lasting(speeds), 0.05).unwrap().judgement()
+    };
+    assert_eq!([against(&[9.0]), against(&[30.0, 31.0])], [Judgement::Worse; 2]);
+    assert_eq!([against(&[30.0]), against(&[10.0, 101.0])], [Judgement::Inconclusive; 2]);
 }
 
 #[test]
@@ -267,7 +270,10 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
     }
     assert!(!comparison.render(Format::Junit).contains('\u{ffff}'));
     let csv = comparison.to_csv();
-    assert_eq!(csv.lines().nth(4), Some(r#"produce,MB/s,inconclusive,new,"'=1+1 ,""|",1,7"#));
+    assert_eq!(
+        csv.lines().nth(4),
+        Some(r#"produce,MB/s of payload,inconclusive,new,"'=1+1 ,""|",1,7"#)
+    );
     let bencher: serde_json::Value = serde_json::from_str(&comparison.to_bencher_v1()).unwrap();
     let measures =
         json!([{"measures": {"produce": {"value": 9.5, "lower_value": 7.0, "upper_value": 12.0}}}]);

@@ -127,8 +127,13 @@ fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
     file.scenario.insert("chaos".to_owned(), "kill".into());
     let first_error = Some("cannot reach the broker; check that it is running".to_owned());
     let longest_stall = Some(Stall { start_seconds: 3.0, seconds: 1.5 });
-    file.generator =
-        Some(GeneratorFacts { first_error, longest_stall, unknown: 1, ..Default::default() });
+    file.generator = Some(GeneratorFacts {
+        first_error,
+        longest_stall,
+        unknown: 1,
+        target_records_per_second: Some(1e6),
+        ..Default::default()
+    });
     (file.cluster.leader_changes, file.verify.acknowledged) = (1, file.produce.records);
     let page = |mut file: ResultFile| {
         file.judge(Ending::Complete, 0.0);
@@ -141,8 +146,6 @@ fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
     let page = page(file);
     assert_eq!(gives_advice(&page), [false; 2]);
     let top = page.split("</header>").next().unwrap();
-    assert!(
-        top.contains("The run killed and restarted its own server 1 time: at 3.0 s for 1.50 s.")
-    );
+    assert!(top.contains("The run killed and restarted its own server once: at 3.0 s for 1.50 s."));
     assert!(section(&page, "Latency over time").contains("<path class=\"outage\""));
 }

@@ -30,20 +30,24 @@ def section(page: Page, title: str) -> Locator:
     return page.locator("section").filter(has=page.get_by_role("heading", name=title, exact=True))
 
 
-def point_at(page: Page, chart: Locator, share: float) -> None:
-    area = chart.locator(".area")
+def point_at(page: Page, chart: Locator, share: float, pixels_off: int = 0) -> None:
+    area = chart.locator(".hovers")
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
     assert box is not None
-    page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+    page.mouse.move(box["x"] + share * box["width"] + pixels_off, box["y"] + box["height"] / 2)
+
+
+def shown_p99_us(page: Page, chart: Locator, share: float, pixels_off: int) -> float:
+    point_at(page, chart, share, pixels_off)
+    shown = re.search(r"end to end p99: ([\d.]+) (\S+)", chart.locator(".hovers p:visible").inner_text())
+    return float(shown[1]) * MICROSECONDS[shown[2]] if shown else 0
 
 
 def check_hover(what: str, page: Page, chart: Locator, share: float, p99_us: int) -> None:
-    point_at(page, chart, share)
-    text = chart.locator(".hovers p:visible").inner_text()
-    shown = re.search(r"end to end p99: ([\d.]+) (\S+)", text)
-    is_true = shown is not None and abs(float(shown[1]) * MICROSECONDS[shown[2]] / p99_us - 1) < 0.01
-    expect(f"{what} gives the true p99 of {p99_us} µs", is_true, text)
+    # A point at the edge of its column is less than a pixel from the next one.
+    shown = max(shown_p99_us(page, chart, share, pixels_off) for pixels_off in (-1, 1, 0))
+    expect(f"{what} gives the true p99 of {p99_us} µs", abs(shown / p99_us - 1) < 0.01, shown)
 
 
 def view_boxes(page: Page) -> set[str]:
@@ -78,7 +82,7 @@ def check_long_run(page: Page, without_script: Page, folder: str) -> None:
 
 def check_search(page: Page, folder: str) -> None:
     result = open_run(page, folder)
-    steps, rows = result["search"]["steps"], section(page, "Steps").locator("tr").all_inner_texts()[1:]
+    steps, rows = result["search"]["steps"], section(page, "Steps").locator("tr").all_inner_texts()[2:]
     offered = [f"{step['target_records_per_second']:,.0f}" for step in steps]
     expect("each step is listed with its rate", all(rate in row for rate, row in zip(offered, rows, strict=True)), rows)
     failed = next(index for index, step in enumerate(steps) if not step["holds"])

@@ -58,7 +58,7 @@ impl ProgressView for ProgressLine {
                 .map(|p99_us| format!(", p99 {}", duration(p99_us)))
                 .unwrap_or_default();
             Some(format!(
-                " | {name} {}, {}{p99}",
+                " | {name} {}, {} wire{p99}",
                 count(progress.records),
                 byte_rate(point.wire_bytes as f64 / interval_seconds)
             ))

@@ -1,9 +1,12 @@
 //! Goals, trials and the comparison. No verdict here depends on how fast the machine is.
 
+use std::os::unix::process::CommandExt;
+
+use rustix::process::{Signal, kill_process_group};
 use serde_json::json;
 
 use crate::gateway::Gateway;
-use crate::support::{Sandbox, assert_refusal};
+use crate::support::{Sandbox, assert_refusal, eventually};
 
 const RUN: &str = "run --records 200 --producers 16 --rate max --retention 64MiB";
 
@@ -173,4 +176,18 @@ fn ab_ends_with_its_budget_or_at_a_failure() {
         let (found, said, switches) = ab(flags);
         assert!(found == 2 && said.contains(wanted) && switches.is_empty(), "{flags}: {said}");
     }
+}
+
+#[test]
+fn ctrl_c_lets_a_switch_finish_and_ab_switch_back() {
+    let sandbox = Sandbox::new();
+    let wait = "touch began; until [ -e go ]; do sleep 0.02; done; echo new >> switches";
+    let mut command = sandbox.command(&format!("{AB} --new-command '{wait}'"));
+    command.process_group(0);
+    let mut ab = sandbox.spawn_command(command);
+    eventually("the switch has begun", || sandbox.path("began").exists());
+    kill_process_group(ab.id(), Signal::INT).unwrap();
+    sandbox.write("go", "");
+    assert_eq!(ab.finish().status.code(), Some(1));
+    assert!(sandbox.read("switches").ends_with("new\nbase\n"));
 }

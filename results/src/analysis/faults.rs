@@ -45,7 +45,11 @@ pub(crate) fn describe_outages(run: &RunResult) -> Option<String> {
     times.extend(
         (faults.len() > LISTED_MAX).then(|| format!("and {} more", faults.len() - LISTED_MAX)),
     );
-    Some(format!("The run {what} {}: {}.", plural(faults.len() as u64, "time"), times.join(", ")))
+    let how_often = match faults.len() {
+        1 => "once".to_owned(),
+        several => format!("{several} times"),
+    };
+    Some(format!("The run {what} {how_often}: {}.", times.join(", ")))
 }
 
 /// The median and the longest time to recover, and the number of faults that have none.
@@ -61,10 +65,14 @@ fn recoveries(run: &RunResult) -> (Option<[String; 2]>, usize) {
 pub(crate) fn describe_recovery(run: &RunResult) -> String {
     let (times, open) = recoveries(run);
     let times = times.map(|[median, longest]| {
-        format!(" Recovery took {median} at the median, and {longest} at worst.")
+        format!(" The longest that a record then waited was {longest}, and {median} for the median fault.")
     });
-    let open =
-        (open > 0).then(|| format!(" After {open}, the run ended before a recovery was seen."));
+    let open = (open > 0).then(|| {
+        format!(
+            " No recovery was seen after {}, since the run ended.",
+            plural(open as u64, "fault")
+        )
+    });
     times.into_iter().chain(open).collect()
 }
 

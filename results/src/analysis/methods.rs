@@ -56,7 +56,7 @@ impl ResultFile {
         judge_file(self, ending, rate_slack_records);
     }
 
-    /// Like [`RunResult::of_trials`], and keeps a warning about the instrument from any trial.
+    /// Like [`RunResult::of_trials`], and keeps a warning from any trial.
     pub fn of_trials(files: Vec<Self>) -> (usize, Self) {
         combine_files(files)
     }

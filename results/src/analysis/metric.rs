@@ -16,6 +16,11 @@ pub struct Metric {
     read: fn(&RunResult) -> Option<f64>,
 }
 
+/// For where nothing else says which bytes a throughput counts.
+pub(crate) fn labelled_unit(unit: &str) -> &str {
+    if unit == THROUGHPUT_UNIT { "MB/s of payload" } else { unit }
+}
+
 /// A metric's name as `--metric` and Bencher take it: `server CPU` is `server-cpu`.
 pub(crate) fn slug(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '_'], "-")
@@ -35,6 +40,10 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut sorted = Vec::from_iter(values);
     sorted.sort_by(f64::total_cmp);
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+pub(crate) fn lowest_median_highest(values: impl Iterator<Item = f64> + Clone) -> Option<[f64; 3]> {
+    Some([values.clone().reduce(f64::min)?, median(values.clone())?, values.reduce(f64::max)?])
 }
 
 const fn throughput(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {

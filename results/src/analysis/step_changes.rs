@@ -35,10 +35,11 @@ pub(crate) fn step_changes(values: &[f64]) -> Vec<StepChange> {
         let [before, after] = [earlier, later]
             .map(|values| median(values.iter().copied()).expect("both sides have values"));
         let direction = (after - before).signum();
-        if earlier.len() >= BEFORE_MIN
-            && later.iter().all(|value| direction * (value / before).ln() > least)
-        {
-            steps.push(StepChange { index, before, after });
+        let has_moved = |value: &f64| direction * (value / before).ln() > least;
+        if earlier.len() >= BEFORE_MIN && later.iter().all(has_moved) {
+            // A level that lasted too few runs to be known is left before the step can be seen.
+            let moved_before = earlier.iter().rev().take_while(|value| has_moved(value)).count();
+            steps.push(StepChange { index: index - moved_before, before, after });
         }
     }
     steps
@@ -60,6 +61,8 @@ mod tests {
         let levels = [[100.0; 5], [70.0; 5], [100.0; 5]].concat();
         assert!((0..100).all(|seed| indices(&levels, 0.06, seed) == [5, 10]));
         assert_eq!(indices(&[9.0, 9.0, 9.0, 20.0, 20.0], 0.0, 0), [3]);
+        assert_eq!(indices(&[100.0, 100.0, 70.0, 70.0, 70.0, 70.0], 0.0, 0), [2]);
+        assert_eq!(indices(&[&[100.0; 5][..], &[70.0; 2], &[40.0; 4]].concat(), 0.0, 0), [5, 7]);
     }
 
     #[test]

@@ -2,9 +2,7 @@
 
 use linerate_metrics::units::figure;
 
-use super::instrument::{CLIENT_WAIT, NO_IO_URING};
-use super::metric::{METRICS, Metric, median, producing};
-use super::warning::{CORE_TAKEN, GENERATOR_LATE};
+use super::metric::{METRICS, Metric, labelled_unit, lowest_median_highest, producing};
 use crate::schema::{Notice, ResultFile, RunResult, Trial, TrialHistograms, Verdict};
 
 /// The trials that `--repeat` kept, or this run as the only trial.
@@ -29,9 +27,9 @@ pub(crate) fn all_histograms(file: &ResultFile) -> Option<Vec<TrialHistograms>> 
 
 /// The lowest, median and highest of a metric, over the trials that have it.
 pub(crate) fn spread(run: &RunResult, metric: &Metric) -> Option<[f64; 3]> {
-    let trials = all_trials(run);
-    let values = || trials.iter().filter_map(|trial| trial.get(metric.name).copied());
-    Some([values().reduce(f64::min)?, median(values())?, values().reduce(f64::max)?])
+    lowest_median_highest(
+        all_trials(run).iter().filter_map(|trial| trial.get(metric.name).copied()),
+    )
 }
 
 /// The throughput and the p99 at the far end of the run, in its consumers or else in its producers.
@@ -41,12 +39,40 @@ pub(crate) fn headline_metrics(run: &RunResult) -> [&'static Metric; 2] {
     names.map(|name| Metric::named(name).expect("it is one of the metrics"))
 }
 
+/// A run's figures at its far end and for each subscription, as the medians of its trials.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Medians {
+    pub payload_bytes_per_second: f64,
+    pub records_per_second: f64,
+    pub p99_us: Option<u64>,
+}
+
+impl Medians {
+    pub fn of(run: &RunResult) -> Self {
+        let [megabytes, milliseconds] =
+            headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
+        let shown = run.last_flow().payload_bytes_per_second;
+        let to_median =
+            megabytes.map(|median| median * 1e6 / shown).filter(|ratio| ratio.is_normal());
+        let to_median = to_median.unwrap_or(1.0);
+        Self {
+            payload_bytes_per_second: to_median * shown / run.subscriptions() as f64,
+            records_per_second: to_median * run.records_per_second(),
+            p99_us: milliseconds.map(|median| (median * 1e3).round() as u64).or(run.p99_us()),
+        }
+    }
+}
+
 /// The spread of the trials in a sentence, if there are several.
 pub(crate) fn describe_trials(run: &RunResult) -> Option<String> {
     let ranges = headline_metrics(run).into_iter().filter_map(|metric| {
         let [lowest, median, highest] = spread(run, metric)?.map(figure);
-        let basis = if metric.is_more_better { " of payload" } else { "" };
-        Some(format!("{} {median} {}{basis} ({lowest} to {highest})", metric.name, metric.unit))
+        Some(format!(
+            "{} {median} {} ({lowest} to {highest})",
+            metric.name,
+            labelled_unit(metric.unit)
+        ))
     });
     (run.trials.len() > 1).then(|| {
         format!(
@@ -75,25 +101,26 @@ pub(crate) fn combine_runs(mut runs: Vec<RunResult>) -> (usize, RunResult) {
     (chosen, RunResult { trials, ..runs.swap_remove(chosen) })
 }
 
-/// As [`combine_runs`]. Every trial's figures count, so a warning about the instrument
-/// is kept from whichever trial had it.
+/// As [`combine_runs`]. Every trial's figures count, so a warning is kept from whichever trial had
+/// it first.
 pub(crate) fn combine_files(files: Vec<ResultFile>) -> (usize, ResultFile) {
-    let first_with = |code: &str| {
-        (1..).zip(&files).find_map(|(number, file): (usize, _)| {
-            let notice = file.warnings.iter().find(|notice| notice.code == code)?;
-            Some(Notice {
-                message: format!("In trial {number}: {}", notice.message),
-                ..notice.clone()
-            })
-        })
-    };
-    let notices = [CORE_TAKEN, CLIENT_WAIT, GENERATOR_LATE, NO_IO_URING].map(first_with);
+    let mut notices = Vec::<Notice>::new();
+    for (number, file) in (1usize..).zip(&files) {
+        for Notice { code, message } in &file.warnings {
+            if notices.iter().all(|kept| kept.code != *code) {
+                notices.push(Notice {
+                    code: code.clone(),
+                    message: format!("In trial {number}: {message}"),
+                });
+            }
+        }
+    }
     let histograms: Option<Vec<_>> = files.iter().map(all_histograms).collect();
     let trial_histograms = histograms.unwrap_or_default().concat();
     let take_run = |mut file: ResultFile| (std::mem::take(&mut file.run), file);
     let (runs, mut remainders): (_, Vec<_>) = files.into_iter().map(take_run).unzip();
     let (chosen, mut run) = combine_runs(runs);
-    for notice in notices.into_iter().flatten() {
+    for notice in notices {
         if !run.has_warning(&notice.code) {
             run.warnings.push(notice);
         }

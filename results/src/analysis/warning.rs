@@ -98,12 +98,16 @@ impl From<ContendedCores> for Notice {
     }
 }
 
+/// An error gives its cure after a semicolon.
+pub(crate) fn without_cure(error: &str) -> &str {
+    error.split_once(';').map_or(error, |(cause, _)| cause)
+}
+
 impl Warning {
     /// For a run that injected faults. It has no advice to look for the cause of what they did.
     pub(crate) fn under_faults(self) -> Notice {
         const EXPECTED: &str = "Faults were being injected.";
-        // An error gives its cure after a semicolon.
-        let cause = |error: &str| error.split(';').next().unwrap_or(error).to_owned();
+        let cause = |error: &str| without_cure(error).to_owned();
         let message = match &self {
             Self::Stalled { stall, retried, .. } => format!(
                 "Writes stalled for up to {:.1} s, from {:.1} s on, and {} records were sent again. {EXPECTED}",

@@ -53,7 +53,8 @@ pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) 
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
     keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
-    keys.extend((keys.is_empty() && sides(one) != sides(other)).then(|| "the command".to_owned()));
+    let is_explained = keys.iter().any(|key| key == "consumers") && sides(one).0 == sides(other).0;
+    keys.extend((sides(one) != sides(other) && !is_explained).then(|| "the command".to_owned()));
     keys
 }
 

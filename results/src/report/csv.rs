@@ -3,7 +3,7 @@
 use linerate_metrics::Flow;
 use linerate_metrics::units::printable;
 
-use crate::analysis::metric::{METRICS, slug};
+use crate::analysis::metric::{METRICS, labelled_unit, slug};
 use crate::schema::{Fault, ResultFile, Search, Sweep, Trial, Usage};
 
 /// Each series that the result has, with a name for its file.
@@ -91,7 +91,12 @@ fn trials(trials: &[Trial]) -> Option<String> {
     let lines = (1..).zip(trials).flat_map(|(number, trial): (usize, _)| {
         METRICS.iter().filter_map(move |metric| {
             let value = trial.get(metric.name)?.to_string();
-            Some(vec![number.to_string(), slug(metric.name), metric.unit.to_owned(), value])
+            Some(vec![
+                number.to_string(),
+                slug(metric.name),
+                labelled_unit(metric.unit).to_owned(),
+                value,
+            ])
         })
     });
     (!trials.is_empty()).then(|| table(&["trial", "metric", "unit", "value"], lines))

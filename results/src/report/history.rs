@@ -6,7 +6,9 @@ use super::chart::{Axis, Line, PALETTE, Plot, RED, Stroke};
 use super::labelled::{Labelled, named};
 use super::page::{Block, Page, Table, or_dash};
 use crate::analysis::diagnosis::bottleneck;
-use crate::analysis::metric::{LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, median};
+use crate::analysis::metric::{
+    LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, labelled_unit, median,
+};
 use crate::analysis::step_changes::{StepChange, step_changes};
 use crate::analysis::trials::{headline_metrics, spread};
 use crate::analysis::workload::{
@@ -108,8 +110,7 @@ fn start_time(run: &RunResult) -> String {
 }
 
 fn shown(value: f64, metric: &Metric) -> String {
-    let basis = if metric.is_more_better { " of payload" } else { "" };
-    format!("{} {}{basis}", figure(value), metric.unit)
+    format!("{} {}", figure(value), labelled_unit(metric.unit))
 }
 
 impl Trend<'_> {
@@ -162,7 +163,7 @@ impl Trend<'_> {
             let mut earlier = self.medians(metric);
             let (_, latest) = earlier.pop()?;
             let usual = median(earlier.into_iter().map(|(_, value)| value))?;
-            Some(format!("{} {}, against {}", metric.name, shown(latest, metric), figure(usual)))
+            Some(format!("{} {} (before: {})", metric.name, shown(latest, metric), figure(usual)))
         };
         let changes =
             Vec::from_iter(headline_metrics(&self.runs[0].result).into_iter().filter_map(change));
@@ -170,7 +171,7 @@ impl Trend<'_> {
             format!("{}: no trend until two runs have passed.", self.title)
         } else {
             format!(
-                "{}: the latest pass had {} for the median of those before.",
+                "{}: the latest pass had {}. Each is beside the median of the earlier runs.",
                 self.title,
                 changes.join(", and ")
             )

@@ -11,7 +11,7 @@ use super::page::{Block, Headline, Page, Table, or_dash};
 use super::run::{percentile_points, rate_points, run_seconds};
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
-use crate::analysis::trials::{headline_metrics, spread};
+use crate::analysis::trials::{Medians, spread};
 use crate::analysis::workload::{KeyRule, first_release_rule, has_like_hardware, unlike_workloads};
 use crate::schema::{NamedResult, RunResult, Verdict, typed};
 
@@ -19,29 +19,6 @@ use crate::schema::{NamedResult, RunResult, Verdict, typed};
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
 /// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
-
-/// A run's figures at its far end and for each subscription, as the medians of its trials.
-struct Medians {
-    payload_bytes_per_second: f64,
-    records_per_second: f64,
-    p99_us: Option<u64>,
-}
-
-impl Medians {
-    fn of(run: &RunResult) -> Self {
-        let [megabytes, milliseconds] =
-            headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
-        let shown = run.last_flow().payload_bytes_per_second;
-        let to_median =
-            megabytes.map(|median| median * 1e6 / shown).filter(|ratio| ratio.is_normal());
-        let to_median = to_median.unwrap_or(1.0);
-        Self {
-            payload_bytes_per_second: to_median * shown / run.subscriptions() as f64,
-            records_per_second: to_median * run.records_per_second(),
-            p99_us: milliseconds.map(|median| (median * 1e3).round() as u64).or(run.p99_us()),
-        }
-    }
-}
 
 /// [`of_several_by`], for the keys of the first release.
 pub fn of_several(runs: &[Labelled]) -> String {

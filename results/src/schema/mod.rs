@@ -27,7 +27,7 @@ pub use result_file::ResultFile;
 pub(crate) use run_result::typed;
 pub use run_result::{FORMAT, RunResult};
 pub use series::{
-    GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial, TrialHistograms,
-    step_folder, sweep_folder, trial_folder,
+    FLAT_OUT_FOLDER, GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial,
+    TrialHistograms, step_folder, sweep_folder, trial_folder,
 };
 pub use verdict::{Notice, Outcome, Verdict};

@@ -30,15 +30,19 @@ pub struct PayloadFacts {
 pub struct SizeCurve(pub Vec<(u64, f64)>);
 
 impl SizeCurve {
-    /// Interpolated in the logarithm of `records`, and level beyond the ends. `None` if it is empty.
+    /// Interpolated in the logarithm of `records`, and level beyond the ends. `None` if the curve
+    /// is empty or damaged.
     pub fn at(&self, records: f64) -> Option<f64> {
-        match self.0.split_at(self.0.partition_point(|(count, _)| *count as f64 <= records)) {
-            ([.., (fewer, before)], [(more, after), ..]) => {
-                let share = (records / *fewer as f64).ln() / (*more as f64 / *fewer as f64).ln();
-                Some(before + share * (after - before))
-            }
-            (before, after) => before.last().or(after.first()).map(|(_, ratio)| *ratio),
-        }
+        let ratio =
+            match self.0.split_at(self.0.partition_point(|(count, _)| *count as f64 <= records)) {
+                ([.., (fewer, before)], [(more, after), ..]) => {
+                    let share =
+                        (records / *fewer as f64).ln() / (*more as f64 / *fewer as f64).ln();
+                    Some(before + share * (after - before))
+                }
+                (before, after) => before.last().or(after.first()).map(|(_, ratio)| *ratio),
+            };
+        ratio.filter(|ratio| *ratio > 0.0)
     }
 }
 

@@ -84,6 +84,9 @@ pub struct SweepPoint {
     pub bottleneck: String,
 }
 
+/// The folder of the run with which a search begins.
+pub const FLAT_OUT_FOLDER: &str = "flat-out";
+
 /// The folder, inside the result's, of the trial with this index.
 pub fn trial_folder(index: usize) -> String {
     format!("trial-{}", index + 1)

@@ -365,3 +365,23 @@ fn the_loss_of_any_one_checkpoint_leaves_the_start_of_the_log() {
     }
     assert!(rig.store.offsets(rig.partition(0)).start > 20, "files were recycled");
 }
+
+#[test]
+fn an_expired_segment_does_not_stand_in_for_a_missing_one() {
+    let mut rig = Rig::laid_out(1, 1, linerate_storage::Layout::miniature(32 << 10, None, 1));
+    rig.append(0, 100, Written);
+    rig.settle();
+    // It has no trailer, so only its offset could tell which segment it is.
+    let mut expired = rig.disk.contents(FileName::Segment(0));
+    expired[4096 - 32..4096].fill(0);
+    rig.disk.flip_bit(FileName::Segment(0), 100);
+    rig.boot += 1;
+    rig.restart().unwrap();
+    rig.settle();
+    rig.append(0, 100, Synced);
+    rig.close();
+    rig.disk.segment_files().into_iter().for_each(|file| rig.disk.lose_file(file));
+    rig.disk.put(FileName::Segment(99), Some(&expired));
+    rig.restart().unwrap();
+    assert_eq!(rig.survey(0), [(0, Found::Refused)]);
+}

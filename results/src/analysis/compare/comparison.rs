@@ -77,7 +77,7 @@ impl Comparison {
         comparison.note_io(base, new);
         comparison.rows.iter_mut().for_each(|row| row.decides = rules.criteria.is_empty());
         for criterion in &rules.criteria {
-            let sides = [base, new].map(|file| TrialValues::of(criterion.subject, file));
+            let sides = TrialValues::of(criterion.subject, [base, new]);
             // A new run that failed is worse, whatever it left unmeasured.
             let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
             for (values, (side, file, is_needed)) in sides.iter().zip(needed) {
@@ -127,7 +127,7 @@ impl Comparison {
         }
         let metrics = METRICS
             .each_ref()
-            .map(|metric| [base, new].map(|file| TrialValues::of(Subject::Standard(metric), file)));
+            .map(|metric| TrialValues::of(Subject::Standard(metric), [base, new]));
         let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
         let stopped = (metrics.iter())
             .find(|[before, after]| before.is_more_better && is_whole(before) && !is_whole(after))
@@ -162,10 +162,6 @@ impl Comparison {
     /// Adds a warning about the comparison as a whole.
     pub fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     pub fn judgement(&self) -> Judgement {

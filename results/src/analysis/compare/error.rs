@@ -3,7 +3,7 @@
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
     #[error(
-        "the workloads differ in {}; run both with the same scenario, or name what is meant to differ in --vary",
+        "the workloads differ in {}; run both with the same scenario, or name the keys that are meant to differ in --vary",
         .0.join(", ")
     )]
     Unlike(Vec<String>),

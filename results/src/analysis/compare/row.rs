@@ -4,7 +4,7 @@ use super::interval::{LogChange, TRIALS_MIN, geometric_mean, paired, welch};
 use super::rules::Method;
 use super::sequential::sequential;
 use super::trial_values::TrialValues;
-use crate::analysis::metric::{LATENCY_UNIT, median};
+use crate::analysis::metric::{LATENCY_UNIT, lowest_median_highest, median};
 
 /// A change by one of these factors is judged whatever its interval. A few trials that are far
 /// apart, as when a quota sets in, give an interval so wide that it would hide any change.
@@ -67,15 +67,9 @@ impl Row {
             Method::Paired if is_whole => (paired(&ratios), means),
             Method::Paired | Method::Independent => (welch(&before, &after), means),
         };
-        let gross_factor = match method {
-            // Applied at every look, the rule would add to the false alarms each time.
-            Method::Sequential { is_last_look: false } => None,
-            _ if before.len().min(after.len()) < TRIALS_MIN => {
-                (!are_windows_brief).then_some(GROSS_WITHOUT_TRIALS)
-            }
-            _ if new.unit == LATENCY_UNIT => Some(GROSS_LATENCY),
-            _ => Some(GROSS),
-        };
+        // Applied at every look, the rule would add to the false alarms each time.
+        let is_large = method != Method::Sequential { is_last_look: false }
+            && is_gross([&before, &after], estimate, new.unit, are_windows_brief);
         let mut row = Self {
             name: new.name,
             unit: new.unit,
@@ -89,18 +83,16 @@ impl Row {
             is_gross: false,
             decides: true,
         };
-        row.judge(gross_factor);
+        row.judge(is_large);
         Some(row)
     }
 
-    fn judge(&mut self, gross_factor: Option<f64>) {
+    fn judge(&mut self, is_large: bool) {
         let harm_of = |ratio: f64| if self.is_more_better { 1.0 - ratio } else { ratio - 1.0 };
         let (harm, threshold) = (harm_of(self.ratio), self.threshold);
         let harms =
             self.interval.map_or([f64::NEG_INFINITY, f64::INFINITY], |ends| ends.map(harm_of));
         let (least_harm, most_harm) = (harms[0].min(harms[1]), harms[0].max(harms[1]));
-        let is_large =
-            gross_factor.is_some_and(|gross| self.ratio.max(self.ratio.recip()) >= gross);
         (self.judgement, self.is_gross) = if harm > threshold && least_harm > 0.0 {
             (Judgement::Worse, false)
         } else if -harm > threshold && most_harm < 0.0 {
@@ -114,5 +106,21 @@ impl Row {
         } else {
             (Judgement::Inconclusive, false)
         };
+    }
+}
+
+/// Whether the change is by a gross factor, or the sides' trials lie wholly apart and their medians
+/// differ by one. `log_change` is the logarithm of new over base.
+fn is_gross(sides: [&[f64]; 2], log_change: f64, unit: &str, are_windows_brief: bool) -> bool {
+    let trials = sides[0].len().min(sides[1].len());
+    let factor = if unit == LATENCY_UNIT { GROSS_LATENCY } else { GROSS };
+    let [[base_low, base, base_high], [new_low, new, new_high]] = sides
+        .map(|values| lowest_median_highest(values.iter().copied()).expect("a side has values"));
+    let are_far_apart =
+        (new_high < base_low || base_high < new_low) && (new / base).ln().abs() >= factor.ln();
+    match trials {
+        TRIALS_MIN.. => are_far_apart || log_change.abs() >= factor.ln(),
+        _ if are_windows_brief => false,
+        _ => (trials > 1 && are_far_apart) || log_change.abs() >= GROSS_WITHOUT_TRIALS.ln(),
     }
 }

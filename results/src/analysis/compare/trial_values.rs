@@ -17,11 +17,15 @@ pub(super) struct TrialValues {
 }
 
 impl TrialValues {
-    pub(super) fn of(subject: Subject, file: &ResultFile) -> Self {
-        match subject {
+    /// The same metric of both sides.
+    pub(super) fn of(subject: Subject, sides: [&ResultFile; 2]) -> [Self; 2] {
+        let has_consumers = sides.iter().any(|file| file.verify.passes > 0);
+        sides.map(|file| match subject {
             Subject::Standard(metric) => Self::of_metric(metric, file),
-            Subject::Percentile(percentile) => Self::of_percentile(percentile, file),
-        }
+            Subject::Percentile(percentile) => {
+                Self::of_percentile(percentile, percentile.is_ack || !has_consumers, file)
+            }
+        })
     }
 
     fn of_metric(&Metric { name, unit, is_more_better, .. }: &Metric, file: &ResultFile) -> Self {
@@ -31,8 +35,7 @@ impl TrialValues {
         Self { name: name.to_owned(), unit, is_more_better, values: values.collect() }
     }
 
-    fn of_percentile(percentile: LatencyPercentile, file: &ResultFile) -> Self {
-        let is_ack = percentile.is_ack || file.verify.passes == 0;
+    fn of_percentile(percentile: LatencyPercentile, is_ack: bool, file: &ResultFile) -> Self {
         let name = format!("{} {}", if is_ack { "ack" } else { "end-to-end" }, percentile.rank());
         if let Some(metric) = Metric::named(&name) {
             return Self::of_metric(metric, file);
@@ -54,6 +57,9 @@ impl TrialValues {
     /// What to do if `file` has no value.
     pub(super) fn cure(&self, file: &ResultFile) -> &'static str {
         match self.unit {
+            LATENCY_UNIT if file.verify.passes == 0 && !self.name.starts_with("ack") => {
+                "it had no consumers, so choose a latency like ack-p99"
+            }
             LATENCY_UNIT if all_histograms(file).is_none() => {
                 "an earlier release kept only p50 and p99 of each trial, so run it again"
             }

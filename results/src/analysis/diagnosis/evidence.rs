@@ -267,7 +267,7 @@ fn disk(run: &RunResult) -> Option<Ranked> {
     let written = if is_writing { run.produce.wire_bytes_per_second } else { 0.0 };
     let read = used.map_or(0.0, |used| used.read_bytes_per_second);
     let mut evidence =
-        format!("It wrote {} and read {} of whole batches", byte_rate(written), byte_rate(read));
+        format!("In wire bytes, it wrote {} and read {}", byte_rate(written), byte_rate(read));
     let near_ceiling = run.probe.as_ref().and_then(|probe| probe.disk.as_ref()).map(|bare| {
         let (writes, reads) =
             (disk_write_ceiling(run).unwrap_or(f64::INFINITY), bare.read_bytes_per_second);

@@ -9,7 +9,7 @@ use crate::analysis::deciding_errors::deciding_error;
 use crate::analysis::instrument::CLIENT_WAIT;
 use crate::analysis::resources::contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
-use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE};
+use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE, without_cure};
 use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
 
 /// Producers that waited for the consumers for this share of the window were not the limit.
@@ -60,7 +60,13 @@ impl Diagnosis {
         let side = limiting_side(run);
         let (mut suspects, unmeasured) = evidence::gather(run, side);
         if let Some(error) = deciding_error(run) {
-            let summary = format!("Errors held the run back, so it shows no bottleneck: {error}.");
+            let summary = match run.strikes.is_empty() {
+                true => format!("Errors held the run back, so it shows no bottleneck: {error}."),
+                false => format!(
+                    "Errors held the run back while faults were injected, so it shows no bottleneck: {}.",
+                    without_cure(error)
+                ),
+            };
             return Self { bottleneck: None, summary, suspects: Vec::new(), unmeasured };
         }
         let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);
@@ -85,7 +91,7 @@ impl Diagnosis {
         let first = at.map(|_| &suspects[0]);
         let mut summary = match (first, side) {
             _ if !is_long_enough => {
-                "The run was too short to show a bottleneck. Measure for at least a second."
+                "The run was too short to show a bottleneck. Lengthen --duration."
                     .to_owned()
             }
             (Some(Suspect { cause, evidence, advice, .. }), _) => {

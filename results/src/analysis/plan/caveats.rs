@@ -81,7 +81,7 @@ pub(super) fn about_bytes(
 ) -> Vec<String> {
     let Some((facts, records)) = file.payloads.as_ref().zip(at_peak.records_per_batch) else {
         return vec![
-            "This result is from an earlier release, which did not weigh its payloads. Disks and links \
+            "This result has no sizes of its payloads, as one from an earlier release has not. Disks and links \
              are sized from the test's own batches and stamps, whatever --producers, --linger, \
              --batch-size or the topic's compression.type say, and may be far too large. Run it again."
                 .to_owned(),

@@ -59,6 +59,13 @@ pub(crate) fn terabytes(bytes: f64) -> String {
     format!("{} TB", figure(bytes / 1e12))
 }
 
+impl Need {
+    /// Whether the answer covers it.
+    pub(crate) fn counts(&self, speed: BrokerSpeed) -> bool {
+        self.resource != BROKERS || speed != BrokerSpeed::Unmeasured
+    }
+}
+
 impl Demand {
     pub(super) fn peak_bytes_per_second(&self) -> f64 {
         self.bytes_per_second * self.peak_factor
@@ -98,7 +105,7 @@ impl Plan {
             (footprints[0].stored_per_payload, speed == BrokerSpeed::Unmeasured);
         let stored_bytes = mean * assumed.keep_seconds * replicas * stored;
         let needs = needs(measured, assumed, footprints, stored_bytes);
-        let counted = needs.iter().rev().filter(|need| !is_paced || need.resource != BROKERS);
+        let counted = needs.iter().rev().filter(|need| need.counts(speed));
         let most = counted.max_by_key(|need| need.nodes).expect("there are needs");
         let (nodes, binding) = (most.nodes, most.resource);
 

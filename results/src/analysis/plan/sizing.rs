@@ -49,8 +49,10 @@ impl Sizing {
         assumed: Demand,
         batching: Batching,
     ) -> Self {
-        let (facts, speed) =
-            (file.payloads.as_ref(), BrokerSpeed::of(file, file.search_details.as_ref()));
+        let (facts, speed) = (
+            file.payloads.as_ref().filter(|facts| facts.mean_bytes >= 1.0),
+            BrokerSpeed::of(file, file.search_details.as_ref()),
+        );
         let footprints @ [at_mean, at_peak] =
             [assumed.bytes_per_second, assumed.peak_bytes_per_second()].map(|rate| {
                 facts

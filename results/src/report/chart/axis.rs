@@ -8,7 +8,10 @@ use super::line::Line;
 use crate::report::page::Tick;
 
 const NINES_MAX: u32 = 4;
-const NAME_LETTERS_MAX: usize = 14;
+/// Enough for the time with which the name of a run's folder begins.
+const NAME_LETTERS_MAX: usize = 16;
+/// How many letters fit along an axis.
+const AXIS_LETTERS: usize = 80;
 const TICKS_MAX: usize = 7;
 
 pub(crate) struct Axis {
@@ -109,7 +112,12 @@ impl Axis {
                 let steps = [1.0, 2.0, 5.0].map(|factor| factor * power);
                 steps.into_iter().find(|step| *step >= least_step).unwrap_or(10.0 * power)
             }
-            Scale::Decades | Scale::Nines | Scale::Names(_) => least_step.ceil(),
+            Scale::Decades | Scale::Nines => least_step.ceil(),
+            Scale::Names(names) => {
+                let longest = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+                let letters = names.len() * (longest.min(NAME_LETTERS_MAX) + 2);
+                least_step.ceil().max(letters.div_ceil(AXIS_LETTERS) as f64)
+            }
         };
         let first = (self.range.start / step).ceil();
         let all = (0..=TICKS_MAX).map(|number| (first + number as f64) * step);

@@ -5,7 +5,7 @@ use linerate_metrics::units::{figure, printable};
 use serde_json::{Map, Value, json};
 
 use crate::analysis::compare::{Comparison, Judgement, Row};
-use crate::analysis::metric::{median, slug};
+use crate::analysis::metric::{labelled_unit, lowest_median_highest, slug};
 use crate::report::csv::{self, number};
 
 /// Bencher refuses a longer name.
@@ -29,9 +29,7 @@ impl Junit<'_> {
 impl Row {
     /// The new run's lowest, median and highest.
     fn range(&self) -> [f64; 3] {
-        let values = || self.values[1].iter().flatten().copied();
-        [values().reduce(f64::min), median(values()), values().reduce(f64::max)]
-            .map(|value| value.expect("a row has values"))
+        lowest_median_highest(self.values[1].iter().flatten().copied()).expect("a row has values")
     }
 }
 
@@ -109,7 +107,7 @@ impl Comparison {
                 (1..).zip(values).map(move |(trial, value): (usize, _)| {
                     vec![
                         slug(&row.name),
-                        row.unit.to_owned(),
+                        labelled_unit(row.unit).to_owned(),
                         row.judgement.word().to_owned(),
                         run.side.to_owned(),
                         csv::text(&run.label),

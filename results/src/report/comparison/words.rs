@@ -136,7 +136,7 @@ impl Comparison {
         (self.judgement() == Judgement::Inconclusive).then(|| {
             format!(
                 "Inconclusive means that a loss was neither shown nor ruled out. To settle it, {more}, \
-                 or choose what decides and by how much, like --metric p99=20%. It fails a job only \
+                 or let fewer metrics decide or widen their thresholds, like --metric p99=20%. It fails a job only \
                  with --fail-on inconclusive."
             )
         })
@@ -148,7 +148,12 @@ impl Comparison {
             let remarks = run.remarks().map(|remark| format!("{}: {remark}", run.side));
             [run.heading()].into_iter().chain(remarks)
         });
-        [self.title()].into_iter().chain(self.remarks()).chain(runs).collect()
+        [self.title()]
+            .into_iter()
+            .chain(self.remarks())
+            .chain([self.legend()])
+            .chain(runs)
+            .collect()
     }
 
     /// The fault, the warnings and the explanations.

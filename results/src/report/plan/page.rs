@@ -3,7 +3,7 @@
 use linerate_metrics::units::byte_rate;
 
 use super::text::{FILL_HEADER, ROUNDING, gigabits};
-use crate::analysis::plan::{BROKERS, BrokerSpeed, Plan, Sizing, terabytes};
+use crate::analysis::plan::{Plan, Sizing, terabytes};
 use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use crate::report::page::{Block, Headline, Page, Table};
 
@@ -56,8 +56,7 @@ pub fn of_sizing(sizing: &Sizing, run_name: &str) -> String {
 }
 
 fn nodes_chart(sizing: &Sizing) -> Option<Block> {
-    let is_paced = sizing.broker_speed == BrokerSpeed::Unmeasured;
-    let counted = || sizing.plan.needs.iter().filter(|need| !is_paced || need.resource != BROKERS);
+    let counted = || sizing.plan.needs.iter().filter(|need| need.counts(sizing.broker_speed));
     let bars = counted().enumerate().map(|(number, need)| (number as f64, need.nodes as f64));
     let lines = vec![Line::new("needed", PALETTE[0], Stroke::Bars, bars)];
     let resources =

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use linerate_metrics::units::{byte_rate, figure, percent, plural};
+use linerate_metrics::units::{byte_rate, count, figure, percent, printable};
 
 use crate::analysis::plan::{
     BROKERS, Batching, BrokerSpeed, FillOutcome, LINK_EFFICIENCY, Need, Plan, Sizing, terabytes,
@@ -29,8 +29,8 @@ impl Sizing {
         let brokers = needs.iter().find(|need| need.resource == BROKERS && need.nodes > *nodes);
         let doubt = brokers.map(|brokers| {
             format!(
-                "That covers disks and links only. A run at a set rate gives no count for the brokers' speed, beyond at most {}.",
-                plural(brokers.nodes, "node")
+                "That covers disks and links only. A run at a set rate gives no count for the brokers' speed, beyond at most {} nodes.",
+                brokers.nodes
             )
         });
         let reason = format!(
@@ -121,12 +121,12 @@ impl Sizing {
             true => sent.clone(),
             false => format!("{sent} from the producers, and {stored} on the brokers"),
         };
-        Some(format!("{fill}; no stamps; compression {codec}"))
+        Some(format!("{fill}; no stamps; compression {}", printable(&codec)))
     }
 }
 
-fn records(count: f64) -> String {
-    if count.fract() == 0.0 { linerate_metrics::units::count(count as u64) } else { figure(count) }
+fn records(mean: f64) -> String {
+    if mean.fract() == 0.0 { count(mean as u64) } else { figure(mean) }
 }
 
 impl fmt::Display for Sizing {

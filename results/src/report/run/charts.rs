@@ -197,12 +197,15 @@ fn usage(run: &RunResult) -> Vec<&Usage> {
 
 fn cpu(run: &RunResult) -> Option<Block> {
     let (resources, usage) = (&run.resources, usage(run));
-    let busy = |label: &str, colour, cpu_seconds: fn(&Usage) -> f64| {
+    // A side's threads end within its last interval, and their last CPU time is never read.
+    let [generator_end, consumer_end] = [&run.produce, &run.consume]
+        .map(|flow| flow.series.last().map_or(0.0, |last| last.seconds));
+    let busy = |label: &str, colour, end: f64, cpu_seconds: fn(&Usage) -> f64| {
         // Samples that are close together are skipped, because the CPU counter's ticks would
         // dominate them.
-        let pairs = usage
-            .windows(2)
-            .filter(|pair| pair[1].seconds - pair[0].seconds > run.interval_seconds / 2.0);
+        let pairs = usage.windows(2).filter(|pair| {
+            pair[1].seconds - pair[0].seconds > run.interval_seconds / 2.0 && pair[1].seconds <= end
+        });
         let points = pairs.map(|pair| {
             let share =
                 (cpu_seconds(pair[1]) - cpu_seconds(pair[0])) / (pair[1].seconds - pair[0].seconds);
@@ -211,15 +214,17 @@ fn cpu(run: &RunResult) -> Option<Block> {
         Line::new(label, colour, Stroke::Bold, points)
     };
     let lines = [
-        resources.server.as_ref().map(|_| busy("server", SERVER, |usage| usage.server_cpu_seconds)),
         resources
-            .generator
+            .server
             .as_ref()
-            .map(|_| busy("load generator", PRODUCE, |usage| usage.generator_cpu_seconds)),
+            .map(|_| busy("server", SERVER, f64::MAX, |usage| usage.server_cpu_seconds)),
+        resources.generator.as_ref().map(|_| {
+            busy("load generator", PRODUCE, generator_end, |usage| usage.generator_cpu_seconds)
+        }),
         resources
             .consumer
             .as_ref()
-            .map(|_| busy("consumers", CONSUME, |usage| usage.consumer_cpu_seconds)),
+            .map(|_| busy("consumers", CONSUME, consumer_end, |usage| usage.consumer_cpu_seconds)),
         Some(Line::level("one core", GREY, &Axis::seconds(run_seconds(run)).range, 100.0)),
     ];
     let lines = Vec::from_iter(lines.into_iter().flatten());

@@ -71,7 +71,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         blocks: series::all(result, &Links(folder.map(str::to_owned)))
             .into_iter()
             .chain(faults(result))
-            .chain(limits(diagnosis))
+            .chain(limits(diagnosis, result.search.is_some()))
             .chain(charts::all(result))
             .chain(details.into_iter().flatten())
             .collect(),
@@ -88,13 +88,14 @@ fn faults(result: &RunResult) -> Option<Block> {
     Table::new("Injected faults", note, &["", "at", "lasted", "time to recover"], rows).block()
 }
 
-fn limits(Diagnosis { suspects, unmeasured, .. }: Diagnosis) -> Option<Block> {
+fn limits(Diagnosis { suspects, unmeasured, .. }: Diagnosis, is_search: bool) -> Option<Block> {
     let measured = suspects
         .into_iter()
         .map(|suspect| [suspect.cause.name().to_owned(), percent(suspect.load), suspect.evidence]);
     let rows = measured
         .chain(unmeasured.into_iter().map(|name| [name, "unmeasured".to_owned(), String::new()]));
-    Table::new("How near each limit was", "", &["", "in use", "evidence"], rows)
+    let note = if is_search { "In the run that went flat out." } else { "" };
+    Table::new("How near each limit was", note, &["", "in use", "evidence"], rows)
         .with_prose()
         .block()
 }

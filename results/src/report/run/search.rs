@@ -5,7 +5,7 @@ use linerate_metrics::units::{count, duration};
 use super::links::Links;
 use crate::report::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
-use crate::schema::{Search, SearchDetails, Step, step_folder};
+use crate::schema::{FLAT_OUT_FOLDER, Search, SearchDetails, Step, StepDetails, step_folder};
 
 pub(super) fn all(search: &Search, details: &SearchDetails, links: &Links) -> [Option<Block>; 3] {
     let heading = format!("Step {}, the last", search.steps.len());
@@ -50,11 +50,11 @@ fn table(search: &Search, details: &SearchDetails, links: &Links) -> Option<Bloc
             (true, _) if step.is_confirmation => "It held for the whole duration.".to_owned(),
             (true, _) => "It held.".to_owned(),
             (false, None) => "It failed.".to_owned(),
-            (false, Some(details)) => format!(
-                "{} Bottleneck: {}.",
-                details.failure.as_deref().unwrap_or("It failed."),
-                details.bottleneck
-            ),
+            (false, Some(StepDetails { failure, bottleneck, .. })) => {
+                let is_named = !["none", "unknown"].contains(&bottleneck.as_str());
+                let limit = is_named.then(|| format!(" Its bottleneck: {bottleneck}."));
+                failure.iter().cloned().chain(limit).collect()
+            }
         };
         let [offered, achieved] = [step.target_records_per_second, step.records_per_second]
             .map(|rate| count(rate.round() as u64));
@@ -66,9 +66,18 @@ fn table(search: &Search, details: &SearchDetails, links: &Links) -> Option<Bloc
             outcome,
         ]
     });
+    let flat_out = ["flat out", "–", "–", "–", "It gave the first guess, and the diagnosis."]
+        .map(str::to_owned);
+    let folders =
+        [FLAT_OUT_FOLDER.to_owned()].into_iter().chain((0..search.steps.len()).map(step_folder));
     let note = "In the order in which they ran. Rates are in records a second.";
-    Table::new("Steps", note, &["", "offered", "achieved", "p99", "outcome"], rows)
-        .with_prose()
-        .with_links((0..search.steps.len()).map(|index| links.report_in(&step_folder(index))))
-        .block()
+    Table::new(
+        "Steps",
+        note,
+        &["", "offered", "achieved", "p99", "outcome"],
+        [flat_out].into_iter().chain(rows),
+    )
+    .with_prose()
+    .with_links(folders.map(|folder| links.report_in(&folder)))
+    .block()
 }
