@@ -176,7 +176,7 @@ fn the_evidence_for_round_trips_works_out_to_their_share() {
         (
             900,
             0.09,
-            "Only 10% of the fetches left records behind. Their round trips of 1.00 ms took 9% of the time.",
+            "10% of the fetches left records behind, and their round trips of 1.00 ms took 9% of the time.",
         ),
     ] {
         let mut run = easy_run();

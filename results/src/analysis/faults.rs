@@ -64,8 +64,11 @@ fn recoveries(run: &RunResult) -> (Option<[String; 2]>, usize) {
 /// Sentences to follow [`describe_outages`], each after a space.
 pub(crate) fn describe_recovery(run: &RunResult) -> String {
     let (times, open) = recoveries(run);
-    let times = times.map(|[median, longest]| {
-        format!(" The longest that a record then waited was {longest}, and {median} for the median fault.")
+    let times = times.map(|[median, longest]| match run.strikes.len() {
+        1 => format!(" Records then waited for up to {longest}."),
+        _ => format!(
+            " Records then waited for up to {longest}, and {median} after the median fault."
+        ),
     });
     let open = (open > 0).then(|| {
         format!(

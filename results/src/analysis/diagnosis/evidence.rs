@@ -248,7 +248,7 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
             byte_rate(flow.wire_bytes_per_second),
         ),
         false => format!(
-            "Only {} of the fetches left records behind. Their round trips of {} took {} of the time.",
+            "{} of the fetches left records behind, and their round trips of {} took {} of the time.",
             percent(full),
             duration(trip_us),
             percent(load),
