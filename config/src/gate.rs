@@ -38,7 +38,9 @@ pub fn varied_key(text: &str) -> Result<String, String> {
     if key == PAYLOADS || declaration(&key).is_some() {
         return Ok(key);
     }
-    Err(format!("there is no key `{key}`; name flags of `linerate run`, like linger,topic-config"))
+    // The parser of keys knows the nearest name.
+    let unknown = Keys::parse([(&key, String::new())]).err();
+    Err(unknown.map_or_else(|| format!("there is no key `{key}`"), |error| error.to_string()))
 }
 
 /// `keys`, and those that change with them.
@@ -59,6 +61,10 @@ pub fn criterion(text: &str) -> Result<Criterion, &'static str> {
 /// One side of `ab`. `flags` are split as a shell would, and override `shared`.
 pub fn resolve_side(source: &Path, shared: &Keys, flags: &str) -> Result<Scenario> {
     let words = shlex::split(flags).ok_or_else(|| anyhow!("a quote is left open; close it"))?;
+    ensure!(
+        words.first().is_none_or(|word| word.starts_with("--")),
+        "`{flags}` does not begin with a flag; write it like '--linger 5ms'"
+    );
     let own: Keys = parse_words(words, "run")?;
     ensure!(own.general.out.is_none(), "both sides share one --out; give it outside the quotes");
     let scenario = resolve(Role::Run, source, own.over(shared.clone())?)?;

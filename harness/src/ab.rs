@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::Scenario;
@@ -117,7 +117,11 @@ struct Turns<'a> {
 impl Turns<'_> {
     fn alternate(&mut self) -> Result<Option<Comparison>> {
         let began = Instant::now();
-        while self.run_pair()? {
+        while !is_interrupted()? {
+            if !self.run_pair()? {
+                self.remove_unfinished_pair();
+                break;
+            }
             let pairs = self.trials[BASE].len();
             let pair_time = began.elapsed() / pairs as u32;
             let comparison = self.compare(false)?;
@@ -139,10 +143,10 @@ impl Turns<'_> {
         let (number, mut pair) = (self.trials[BASE].len() + 1, [None, None]);
         // A random order keeps drift, and any effect of going first, from favouring one side.
         for side in if fastrand::bool() { [BASE, NEW] } else { [NEW, BASE] } {
+            self.switch_to(side)?;
             if is_interrupted()? {
                 return Ok(false);
             }
-            self.switch_to(side)?;
             let (name, scenario) = (NAMES[side], self.test.sides[side].scenario.clone());
             let mut trial = match self.series.run(&format!("{name}/{number}"), scenario) {
                 _ if is_interrupted()? => return Ok(false),
@@ -162,6 +166,15 @@ impl Turns<'_> {
         Ok(true)
     }
 
+    /// `compare` would refuse all the trials for one that was interrupted.
+    fn remove_unfinished_pair(&self) {
+        let number = self.trials[BASE].len() + 1;
+        // One of the two may not have begun.
+        NAMES.iter().for_each(|side| {
+            _ = fs::remove_dir_all(self.series.folder.join(format!("{side}/{number}")))
+        });
+    }
+
     fn compare(&self, is_last_look: bool) -> Result<Comparison> {
         let [base, new] = [BASE, NEW].map(|side| {
             let (_, result) = ResultFile::of_trials(self.trials[side].clone());
@@ -178,7 +191,7 @@ impl Turns<'_> {
         let needed = pair_time * pairs_needed() as u32;
         if needed > self.test.budget {
             let message = format!(
-                "a decision takes at least {} pairs, or about {:.0} s; raise --budget, or shorten --warmup and --duration",
+                "stopping early takes at least {} pairs, or about {:.0} s, so it will judge once at the end; raise --budget, or shorten --warmup and --duration",
                 pairs_needed(),
                 needed.as_secs_f64().ceil()
             );
@@ -203,6 +216,7 @@ impl Turns<'_> {
             .spawn()
             .map_err(|error| anyhow!("cannot start sh for {flag}: {error}"))?;
         self.system = System::Switching;
+        let mut has_told = false;
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;
@@ -211,6 +225,12 @@ impl Turns<'_> {
                 Instant::now() < deadline,
                 "{flag} outlasted --budget and --timeout, and is left running with nothing switched back; make it end once the system has switched"
             );
+            if !has_told && is_interrupted()? {
+                let message =
+                    format!("waiting for {flag}; another Ctrl-C leaves the system as it is");
+                self.series.context.listener.tell("interrupted", &message);
+                has_told = true;
+            }
             thread::sleep(POLL);
         };
         self.system = if status.success() { System::On(side) } else { System::Unknown };

@@ -109,10 +109,34 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
     limits.collect()
 }
 
-fn details_of(scenario: &Scenario, result: &ResultFile) -> StepDetails {
+/// Why a step failed, without the goal that the search added itself.
+fn failure_of(result: &ResultFile, rate: f64) -> String {
+    let Some((keeping_up, goals)) =
+        result.goals.split_last().filter(|_| result.conclusion.starts_with("It missed"))
+    else {
+        return result.conclusion.clone();
+    };
+    let missed = goals.iter().filter(|outcome| !outcome.is_met);
+    let mut reasons = Vec::from_iter(
+        missed.map(|outcome| format!("It missed {} ({}).", outcome.goal, outcome.measured)),
+    );
+    let share = |achieved: f64| format!("{:.1}%", 100.0 * achieved / rate);
+    if !keeping_up.is_met {
+        reasons
+            .push(format!("It delivered only {} of the rate.", share(result.records_per_second())));
+    } else if reasons.is_empty() {
+        reasons.push(format!(
+            "Its producers fell behind, and sent {} of the rate.",
+            share(result.produce.records_per_second)
+        ));
+    }
+    reasons.join(" ")
+}
+
+fn details_of(scenario: &Scenario, result: &ResultFile, rate: f64) -> StepDetails {
     let (mut details, limits) =
         (StepDetails::default(), scenario.general.slo.iter().flat_map(Slo::latency_limits));
-    details.failure = (result.verdict != Verdict::Pass).then(|| result.conclusion.clone());
+    details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
     details.bottleneck = result.bottleneck().to_owned();
     details.is_client_limited = result.is_client_limited();
     details.measured_us =
@@ -147,7 +171,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             holds,
             is_confirmation,
         });
-        details.steps.push(details_of(scenario, &result));
+        details.steps.push(details_of(scenario, &result, rate));
         search.highest_records_per_second = (holds && is_confirmation).then_some(rate.round());
         bisection.note((rate, is_confirmation), holds);
     }

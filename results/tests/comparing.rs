@@ -279,3 +279,13 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
         json!([{"measures": {"produce": {"value": 9.5, "lower_value": 7.0, "upper_value": 12.0}}}]);
     assert_eq!(Vec::from_iter(bencher.as_object().unwrap().values()), [&measures]);
 }
+
+#[test]
+fn a_budget_that_ends_before_ten_pairs_still_judges_a_steady_loss() {
+    let judged = |is_last_look| {
+        let (base, new) =
+            (result("produce", [100.0, 101.0, 99.0, 100.0]), result("produce", [55.0; 4]));
+        compare(&rules(Method::Sequential { is_last_look }, &[]), base, new).unwrap().judgement()
+    };
+    assert_eq!([judged(false), judged(true)], [Judgement::Inconclusive, Judgement::Worse]);
+}

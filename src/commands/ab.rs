@@ -21,24 +21,12 @@ use crate::terminal::{Terminal, tell};
 pub struct AbArguments {
     #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
     scenario: PathBuf,
-    /// Flags of `run` for the base side only, in quotes, like '--linger 5ms'
-    #[arg(
-        long,
-        value_name = "FLAGS",
-        default_value = "",
-        hide_default_value = true,
-        allow_hyphen_values = true
-    )]
-    base: String,
+    /// Flags of `run` for the base side only, in quotes, like '--linger 5ms'. May be repeated
+    #[arg(long, value_name = "'FLAGS'", allow_hyphen_values = true)]
+    base: Vec<String>,
     /// The same for the side that is to be judged
-    #[arg(
-        long,
-        value_name = "FLAGS",
-        default_value = "",
-        hide_default_value = true,
-        allow_hyphen_values = true
-    )]
-    new: String,
+    #[arg(long, value_name = "'FLAGS'", allow_hyphen_values = true)]
+    new: Vec<String>,
     /// Run with sh to switch the system to the base side, and at the end. It should return once the system is ready
     #[arg(long, value_name = "COMMAND", requires = "new_command")]
     base_command: Option<String>,
@@ -74,8 +62,8 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
         Ok(AbSide { label: words.trim().to_owned(), scenario: resolved, switch_command })
     };
     let sides = [
-        side("base", arguments.base, arguments.base_command)?,
-        side("new", arguments.new, arguments.new_command)?,
+        side("base", arguments.base.join(" "), arguments.base_command)?,
+        side("new", arguments.new.join(" "), arguments.new_command)?,
     ];
     let test = AbTest { sides, rules: gate.rules(), budget: arguments.budget.0 };
     let AbOutcome { comparison, is_interrupted, folder } = test.run(&Terminal)?;

@@ -1,7 +1,9 @@
 //! `linerate plan`.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
@@ -18,13 +20,13 @@ pub struct PlanArguments {
     /// The folder of a run that passed, best from --find-max on the brokers that you will use
     run: PathBuf,
     /// The mean load, in payload or in records like the run's: 7TB/day, 100MB/s or 500M/day
-    #[arg(long, value_name = "RATE")]
+    #[arg(long, value_name = "RATE", value_parser = like::<Rate>("7TB/day"))]
     ingest: Rate,
     /// How many times the mean the peak is
-    #[arg(long, value_name = "FACTOR", default_value = "1")]
+    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = like::<f64>("3"))]
     peak: f64,
     /// How long records are kept
-    #[arg(long, value_name = "TIME", default_value = "7d")]
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = like::<Span>("7d"), alias = "retention")]
     keep: Span,
     #[arg(long, value_name = "N", default_value = "3", value_parser = count::<1, 100>)]
     replication: u64,
@@ -40,10 +42,10 @@ pub struct PlanArguments {
     #[arg(long, value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
     batch_size: Option<Size>,
     /// Each node's link
-    #[arg(long, value_name = "RATE", default_value = "10Gbit/s")]
+    #[arg(long, value_name = "RATE", default_value = "10Gbit/s", value_parser = like::<Rate>("10Gbit/s"))]
     nic: Rate,
     /// Each node's disk
-    #[arg(long, value_name = "SIZE", default_value = "10TB")]
+    #[arg(long, value_name = "SIZE", default_value = "10TB", value_parser = like::<Size>("10TB"))]
     disk: Size,
     /// The share of every resource that stays unused
     #[arg(long, default_value = "30%", value_parser = percentage)]
@@ -53,6 +55,21 @@ pub struct PlanArguments {
     json: bool,
     #[command(flatten)]
     page: PageOut,
+}
+
+/// Parses as usual, and fails with an example that suits a plan.
+fn like<T: FromStr<Err: Display>>(
+    example: &'static str,
+) -> impl Fn(&str) -> Result<T, String> + Clone {
+    move |text| {
+        text.parse().map_err(|error: T::Err| {
+            match error.to_string().split_once("; write it like") {
+                Some((cause, _)) => format!("{cause}; write it like {example}"),
+                None if error.to_string().contains(';') => error.to_string(),
+                None => format!("write it like {example}"),
+            }
+        })
+    }
 }
 
 pub fn plan(arguments: &PlanArguments) -> Result<()> {

@@ -24,6 +24,7 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         (result.far_end(), latency(&result.consume)),
+        ("goals", goals(result)),
         ("clients", client_parts(result)),
         ("table", table(result)),
         ("backlog", result.backlog().map(|backlog| backlog.to_string())),
@@ -91,6 +92,14 @@ fn latency(flow: &Flow) -> Option<String> {
     let [p50, p99, p999, max] =
         [latency.p50?, latency.p99?, latency.p999?, latency.max?].map(duration);
     Some(latency.kind.qualify(&format!("p50 {p50}, p99 {p99}, p99.9 {p999}, max {max}")))
+}
+
+fn goals(result: &RunResult) -> Option<String> {
+    let goals = Vec::from_iter(result.goals.iter().map(|outcome| {
+        let word = if outcome.is_met { "met" } else { "missed" };
+        format!("{} {word} ({})", outcome.goal, outcome.measured)
+    }));
+    (!goals.is_empty()).then(|| goals.join(", "))
 }
 
 fn client_parts(result: &ResultFile) -> Option<String> {

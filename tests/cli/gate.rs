@@ -106,7 +106,7 @@ fn workloads_may_differ_only_in_what_is_declared() {
     assert!(said.contains("Varied: linger from 10ms to 20ms; acks from 1 to all"), "{said}");
     assert_refusal(&compare("b"), "differ in payloads", "--vary");
     assert_refusal(&compare("slow --vary acks"), "differ in linger;", "--vary");
-    assert_refusal(&compare("slow --vary lingr"), "no key `lingr`", "flags of");
+    assert_refusal(&compare("slow --vary lingr"), "no key `lingr`", "`linger`");
     assert_refusal(&compare("a --metric speed"), "no such metric", "server-cpu");
     assert_refusal(&compare("a --metric p99"), "did not measure `end-to-end p99`", "--rate");
 }

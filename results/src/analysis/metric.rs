@@ -5,6 +5,8 @@ use linerate_metrics::{Flow, Latency, LatencyKind};
 use super::thresholds::CPU_SECONDS_MIN;
 use crate::schema::{CpuUse, RunResult};
 
+/// CPU time comes in ticks of 10 ms. With fewer than 20, one tick would be a change of over 5%.
+const BUSY_SECONDS_MIN: f64 = 0.2;
 pub(crate) const THROUGHPUT_UNIT: &str = "MB/s";
 pub(crate) const LATENCY_UNIT: &str = "ms";
 
@@ -101,6 +103,8 @@ fn milliseconds(latency: &Latency, pick: fn(&Latency) -> Option<u64>) -> Option<
 }
 
 fn per_gigabyte(cpu: &Option<CpuUse>, flow: &Flow) -> Option<f64> {
-    let cpu = cpu.as_ref().filter(|_| flow.seconds >= CPU_SECONDS_MIN)?;
+    let cpu = cpu.as_ref().filter(|cpu| {
+        flow.seconds >= CPU_SECONDS_MIN && cpu.busy_cores * flow.seconds >= BUSY_SECONDS_MIN
+    })?;
     Some(cpu.busy_cores / flow.payload_bytes_per_second * 1e9)
 }

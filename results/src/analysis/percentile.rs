@@ -20,7 +20,7 @@ impl FromStr for LatencyPercentile {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim().to_lowercase();
+        let text = text.trim().to_lowercase().replace('_', "-");
         let (is_ack, name) = text.strip_prefix("ack-").map_or((false, &*text), |name| (true, name));
         let is_number =
             |digits: &&str| digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));

@@ -117,7 +117,7 @@ fn differences(rule: KeyRule, runs: &[NamedResult]) -> Vec<String> {
         (!keys.is_empty(), format!("The workloads differ in {}.", keys.join(", "))),
         (
             others().any(|run| run.durability != first.durability),
-            "An acknowledgement promised more in one run than in another.".to_owned(),
+            "The runs differ in how durable an acknowledged record was.".to_owned(),
         ),
         (
             others().any(|run| !has_like_hardware(first, run)),

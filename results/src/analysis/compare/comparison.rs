@@ -129,7 +129,10 @@ impl Comparison {
             .each_ref()
             .map(|metric| TrialValues::of(Subject::Standard(metric), [base, new]));
         let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
+        let has_lost_consumers =
+            base.verify.passes > 0 && new.key("consumers").is_some_and(|count| count == 0);
         let stopped = (metrics.iter())
+            .filter(|[before, _]| before.name != "consume" || !has_lost_consumers)
             .find(|[before, after]| before.is_more_better && is_whole(before) && !is_whole(after))
             .map(|[TrialValues { name, .. }, _]| {
                 format!("In a trial of the new run, `{name}` moved nothing inside the window.")

@@ -2,7 +2,7 @@
 
 use super::interval::{LogChange, TRIALS_MIN, geometric_mean, paired, welch};
 use super::rules::Method;
-use super::sequential::sequential;
+use super::sequential::{pairs_needed, sequential};
 use super::trial_values::TrialValues;
 use crate::analysis::metric::{LATENCY_UNIT, lowest_median_highest, median};
 
@@ -62,7 +62,13 @@ impl Row {
             Method::Sequential { .. } if ratios.is_empty() => return None,
             Method::Sequential { .. } => {
                 let [before, after] = [&before, &after].map(|side| median(side.iter().copied()));
-                (sequential(&ratios), [before?, after?])
+                // No earlier look could decide, so this is the only one, and a fixed test is valid.
+                let is_only_look = method == Method::Sequential { is_last_look: true }
+                    && ratios.len() < pairs_needed();
+                (
+                    if is_only_look { paired(&ratios) } else { sequential(&ratios) },
+                    [before?, after?],
+                )
             }
             Method::Paired if is_whole => (paired(&ratios), means),
             Method::Paired | Method::Independent => (welch(&before, &after), means),

@@ -65,7 +65,9 @@ impl TrialValues {
             }
             LATENCY_UNIT => "latency is compared only at a set rate, so give both runs a --rate",
             _ if self.is_more_better => "choose a --metric of a side that ran",
-            _ => "CPU needs a window of 0.5 s, and the server's needs linerate's own server",
+            _ => {
+                "CPU needs a window of 0.5 s in which it was busy for 0.2 s, and the server's needs linerate's own server"
+            }
         }
     }
 }

@@ -91,7 +91,7 @@ impl Diagnosis {
         let first = at.map(|_| &suspects[0]);
         let mut summary = match (first, side) {
             _ if !is_long_enough => {
-                "The run was too short to show a bottleneck. Lengthen --duration."
+                "The run was too short to show a bottleneck. Give it longer to run."
                     .to_owned()
             }
             (Some(Suspect { cause, evidence, advice, .. }), _) => {

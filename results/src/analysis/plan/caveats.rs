@@ -12,7 +12,14 @@ const LOG_SIZE_TOLERANCE: f64 = 0.1;
 /// Batches that differ by this factor in their records cost a broker noticeably more or less.
 const UNLIKE_FILL: f64 = 2.0;
 
+/// How each caveat begins that says that the run may have overstated a broker.
+const MAY_NEED_MORE: &str = "You may need more nodes";
+
 impl Plan {
+    pub(crate) fn may_need_more_nodes(&self) -> bool {
+        self.caveats.iter().any(|caveat| caveat.starts_with(MAY_NEED_MORE))
+    }
+
     /// Adds the ways in which `run` may understate or overstate what a broker can do.
     pub fn qualified_by(mut self, run: &RunResult, is_own_server: bool) -> Self {
         self.caveats = about_brokers(&self, run, is_own_server, BrokerSpeed::of(run, None));
@@ -38,23 +45,23 @@ pub(super) fn about_brokers(
         ),
         (
             speed == BrokerSpeed::LowerBound,
-            "The run is a lower bound: the generator, the consumers, a quota or injected faults were its limit.",
+            "The run is a lower bound on the brokers' speed: the generator, the consumers, a quota or injected faults were its limit.",
         ),
         (
             measured.replication > 1 && !waited_for_replicas,
-            "The run is an upper bound: at acks=1, followers may have been falling behind. Use --acks all.",
+            "You may need more nodes: at acks=1, followers may have been falling behind. Use --acks all.",
         ),
         (
             is_own_server,
-            "The run is an upper bound: it used linerate's server, which does not replicate. Measure the brokers that you will run.",
+            "You may need more nodes: the run used linerate's server, which does not replicate. Measure the brokers that you will run.",
         ),
         (
             speed != BrokerSpeed::Unmeasured && written_by_each < run.hardware.memory_bytes as f64,
-            "The run is an upper bound: each broker took less than the load host's memory, which a cache may have absorbed. Run for longer.",
+            "You may need more nodes: each broker took less than the load host's memory, which a cache may have absorbed. Run for longer.",
         ),
         (
             assumed.replication != measured.replication,
-            "The run had another replication. A replica's write is assumed to cost the same.",
+            "The run had a different number of replicas. A replica's write is assumed to cost the same.",
         ),
         (
             assumed.consumer_groups > read_times,
@@ -81,7 +88,7 @@ pub(super) fn about_bytes(
 ) -> Vec<String> {
     let Some((facts, records)) = file.payloads.as_ref().zip(at_peak.records_per_batch) else {
         return vec![
-            "This result has no sizes of its payloads, as one from an earlier release has not. Disks and links \
+            "This result does not have the sizes of its payloads, which an earlier release did not measure. Disks and links \
              are sized from the test's own batches and stamps, whatever --producers, --linger, \
              --batch-size or the topic's compression.type say, and may be far too large. Run it again."
                 .to_owned(),
@@ -116,7 +123,7 @@ pub(super) fn about_bytes(
     if let Some(in_run) = records_per_batch_in(file).filter(|in_run| in_run / records > UNLIKE_FILL)
     {
         caveats.push(format!(
-            "The run is an upper bound: its batches held {} records and the planned ones hold {}, \
+            "You may need more nodes: the run's batches held {} records and the planned ones hold {}, \
              which costs a broker more for each byte. Run with the planned --producers and --linger.",
             figure(in_run),
             figure(records),

@@ -76,11 +76,20 @@ impl Sizing {
         let mut fills = Vec::from_iter(fewer.chain([full]).chain(at_mean.records_per_batch));
         fills.sort_by(f64::total_cmp);
         fills.dedup();
+        let by_fill = Vec::from_iter(fills.into_iter().filter_map(outcome));
+        if batching.producers.or(batching.linger_us).is_none()
+            && let Some(single) = by_fill.first().filter(|single| single.nodes > plan.nodes)
+        {
+            plan.caveats.insert(0, format!(
+                "This assumes full batches, which is the best case. With one record in each it takes {} nodes. Give --producers and --linger.",
+                single.nodes
+            ));
+        }
         Self {
             broker_speed: speed,
             batching,
             codecs: facts.map(|facts| [facts.sent_codec.clone(), facts.stored_codec.clone()]),
-            by_fill: fills.into_iter().filter_map(outcome).collect(),
+            by_fill,
             log_size_ratio,
             ..Self::around(plan, footprints)
         }

@@ -71,7 +71,8 @@ impl Comparison {
 }
 
 fn escape_markdown(text: &str) -> String {
-    let escape =
-        |letter: char| letter.is_ascii_punctuation().then_some('\\').into_iter().chain([letter]);
+    let escape = |letter: char| {
+        "\\`*_[]<>|&~#$".contains(letter).then_some('\\').into_iter().chain([letter])
+    };
     text.trim().chars().flat_map(escape).collect()
 }

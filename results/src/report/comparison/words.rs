@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::{figure, plural, printable};
 
-use crate::analysis::compare::{Comparison, Judgement, Method, Row, RunSummary, pairs_needed};
+use crate::analysis::compare::{Comparison, Judgement, Method, Row, RunSummary};
 
 pub(super) const HEADER: [&str; 5] = ["metric", "base", "new", "change (99% interval)", ""];
 /// Beyond these ratios a change is written as a factor.
@@ -98,7 +98,7 @@ impl Comparison {
     /// How to read the table.
     pub(super) fn legend(&self) -> String {
         let centres = match self.method {
-            Method::Sequential { .. } => "Medians of the trials, and of the changes within pairs.",
+            Method::Sequential { .. } => "Medians of the trials, and the change within pairs.",
             _ => "Geometric means of the trials.",
         };
         let mut legend = format!("{centres} Bytes are of payload.");
@@ -127,11 +127,8 @@ impl Comparison {
 
     pub(super) fn advice(&self) -> Option<String> {
         let more = match self.method {
-            Method::Sequential { .. } => format!(
-                "raise --budget or shorten the trials (it takes at least {} pairs)",
-                pairs_needed()
-            ),
-            _ => "run more trials, best in turns as `linerate ab` does".to_owned(),
+            Method::Sequential { .. } => "raise --budget or shorten the trials",
+            _ => "run more trials, best in turns as `linerate ab` does",
         };
         (self.judgement() == Judgement::Inconclusive).then(|| {
             format!(

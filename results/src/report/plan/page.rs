@@ -29,7 +29,7 @@ pub fn of_sizing(sizing: &Sizing, run_name: &str) -> String {
         .block(),
         Table::new("Grounds", "", &[""; 0], grounds).with_prose().block(),
     ];
-    let at_most = if sizing.is_upper_bound(plan.binding) { "at most, " } else { "" };
+    let at_most = if sizing.is_most_needed() { "at most, " } else { "" };
     let page = Page {
         title: format!("Capacity for {} of payload", byte_rate(plan.assumed.bytes_per_second)),
         conclusions: sizing.conclusions(),

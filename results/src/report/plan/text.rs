@@ -16,11 +16,22 @@ pub(super) fn gigabits(bytes_per_second: f64) -> String {
     format!("{} Gbit/s", figure(bytes_per_second * 8.0 / 1e9))
 }
 
+fn retention(seconds: f64) -> String {
+    let units = [(86_400.0, "day"), (3600.0, "hour"), (60.0, "minute")];
+    let (length, unit) =
+        units.into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1.0, "second"));
+    format!(
+        "{} {unit}{}",
+        whole_or_figure(seconds / length),
+        if seconds == length { "" } else { "s" }
+    )
+}
+
 impl Sizing {
     /// The first is what to buy.
     pub(super) fn conclusions(&self) -> Vec<String> {
         let Plan { nodes, binding, partitions, assumed, needs, .. } = &self.plan;
-        let at_most = if self.is_upper_bound(binding) { "at most " } else { "" };
+        let at_most = if self.is_most_needed() { "at most " } else { "" };
         let purchase = format!(
             "Buy {at_most}{nodes} nodes, each with {} of disk and a link of {}.",
             terabytes(assumed.disk_bytes),
@@ -29,20 +40,26 @@ impl Sizing {
         let brokers = needs.iter().find(|need| need.resource == BROKERS && need.nodes > *nodes);
         let doubt = brokers.map(|brokers| {
             format!(
-                "That covers disks and links only. A run at a set rate gives no count for the brokers' speed, beyond at most {} nodes.",
+                "That covers disks and links only. A run at a set rate does not show the brokers' speed. If they carry no more than in the run, it takes {} nodes.",
                 brokers.nodes
             )
         });
         let reason = format!(
-            "The count is bound by {binding}. Each node needs at least {} and {}, and the topics at least {partitions} partitions.",
+            "The count is bound by {binding}. To keep records for {}, each node needs at least {} and {}. Use at least {partitions} partitions.",
+            retention(assumed.keep_seconds),
             terabytes(self.node_disk_bytes),
             gigabits(self.node_link_bytes_per_second)
         );
         [purchase].into_iter().chain(doubt).chain([reason, self.about_consumers()]).collect()
     }
 
+    /// Whether the answer can only be too high.
+    pub(super) fn is_most_needed(&self) -> bool {
+        self.is_upper_bound(self.plan.binding) && !self.plan.may_need_more_nodes()
+    }
+
     /// Whether fewer nodes than the plan gives for this resource may do.
-    pub(super) fn is_upper_bound(&self, resource: &str) -> bool {
+    fn is_upper_bound(&self, resource: &str) -> bool {
         resource == BROKERS && self.broker_speed != BrokerSpeed::Measured
     }
 
@@ -72,7 +89,7 @@ impl Sizing {
     pub(super) fn fill_cells(&self, fill: &FillOutcome) -> [String; 5] {
         let is_planned = Some(fill.records_per_batch) == self.footprint.records_per_batch;
         [
-            records(fill.records_per_batch),
+            whole_or_figure(fill.records_per_batch),
             format!("{:.3}", fill.stored_per_payload),
             terabytes(fill.stored_bytes),
             fill.nodes.to_string(),
@@ -83,18 +100,20 @@ impl Sizing {
     /// What was measured, assumed and checked.
     pub(super) fn grounds(&self) -> Vec<(&'static str, String)> {
         let Plan { measured, assumed, .. } = &self.plan;
+        let consumer = measured
+            .consumer_bytes_per_second
+            .map(|each| format!(", and {} for each consumer", byte_rate(each)));
         let from_the_run = format!(
-            "{} of payload (nodes: {}, replicas: {}), and {} for each consumer",
+            "{} of payload (nodes: {}, replicas: {}){}",
             byte_rate(measured.bytes_per_second),
             measured.nodes,
             measured.replication,
-            measured.consumer_bytes_per_second.map_or("nothing".to_owned(), byte_rate),
+            consumer.unwrap_or_default(),
         );
         let from_the_user = format!(
-            "{} of payload and {} times that at the peak, kept {} days; {} of each link; load spread evenly",
+            "{} of payload, and {} at the peak; {} of each link; load spread evenly",
             byte_rate(assumed.bytes_per_second),
-            assumed.peak_factor,
-            figure(assumed.keep_seconds / 86_400.0),
+            byte_rate(self.plan.peak_bytes_per_second),
             percent(LINK_EFFICIENCY),
         );
         let checked = self.log_size_ratio.map(|ratio| {
@@ -112,7 +131,7 @@ impl Sizing {
     fn about_batches(&self) -> Option<String> {
         let ([sent, stored], Batching { producers, linger_us, .. }) =
             (self.codecs.as_ref()?, self.batching);
-        let fill = records(self.footprint.records_per_batch?);
+        let fill = whole_or_figure(self.footprint.records_per_batch?);
         let fill = match producers.or(linger_us) {
             Some(_) => format!("{fill} records each at the mean load"),
             None => format!("full, with {fill} records each (see --producers and --linger)"),
@@ -125,8 +144,8 @@ impl Sizing {
     }
 }
 
-fn records(mean: f64) -> String {
-    if mean.fract() == 0.0 { count(mean as u64) } else { figure(mean) }
+fn whole_or_figure(number: f64) -> String {
+    if number.fract() == 0.0 { count(number as u64) } else { figure(number) }
 }
 
 impl fmt::Display for Sizing {
