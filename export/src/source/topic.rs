@@ -111,7 +111,6 @@ impl TopicExport {
     }
 
     /// Exports one record, and returns whether it became a row.
-    #[inline]
     pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
         let (mark, this) =
             (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
