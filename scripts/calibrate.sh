@@ -149,11 +149,11 @@ tries() {
         "$linerate" ab "${@:3}" --budget 2min --server-cores 0 --client-cores 1 --retention 64MiB --out "$work/ab" >"$work/said" 2>"$work/told" ||
             (($? == 1)) || die "$(tail -n1 "$work/told")"
         echo "$1, $(sed -n '1s/.*: \([a-z]*\),.*/\1/p' "$work/said"): $((SECONDS - began)) s, $(find "$work/ab/new" -name result.json | wc -l) pairs," \
-            "$(grep -E '(worse|better|same|inconclusive)(, at .*)?$' "$work/said" | tr -s ' ')"
+            "$(grep -E '^  .*  (worse|better|same|inconclusive)(, at .*)?$' "$work/said" | tr -s ' ')"
     done
 }
 
-# The slower side has its client core taken a tenth of the time. The later side has twice the linger.
+# The slower side has its client core taken a tenth of the time. The side with the doubled p99 has a longer linger.
 ab() {
     local throughput=(single-consumer --backlog 8MiB --producers 16 --warmup 20ms --duration 100ms --metric consume)
     local latency=(--rate 20000/s --producers 16 --linger 10ms --warmup 50ms --duration 200ms --metric p99=20%)
