@@ -1,6 +1,6 @@
 //! Ctrl-C, and the other signals that ask a run to stop.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -31,4 +31,9 @@ pub(crate) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     Ok(is_interrupted)
+}
+
+/// It also begins to catch them.
+pub(crate) fn is_interrupted() -> Result<bool> {
+    Ok(catch_interrupts()?.load(Ordering::Relaxed))
 }

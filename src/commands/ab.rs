@@ -66,8 +66,8 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
         side("new", arguments.new.join(" "), arguments.new_command)?,
     ];
     let test = AbTest { sides, rules: gate.rules(), budget: arguments.budget.0 };
-    let AbOutcome { comparison, is_interrupted, folder } = test.run(&Terminal)?;
-    let Some(mut comparison) = comparison else { return Ok(Verdict::Interrupted) };
+    let AbOutcome { comparison, is_interrupted, folder, restored } = test.run(&Terminal)?;
+    let Some(mut comparison) = comparison else { return restored.map(|()| Verdict::Interrupted) };
     if is_interrupted {
         comparison.warn("It was interrupted, so it exits with 1 whatever the figures.".to_owned());
     }
@@ -75,5 +75,6 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
     let path = folder.join(REPORT_FILE);
     write_whole(&path, &report::of_comparison(&comparison))?;
     tell("report", &path.display());
+    restored?;
     Ok(if is_interrupted { Verdict::Interrupted } else { gate.verdict(&comparison) })
 }

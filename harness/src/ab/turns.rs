@@ -1,38 +1,25 @@
-//! `ab`: two sides in turns, until their comparison is decided or the time is spent.
+//! Runs pairs of trials, and judges after each.
 
-use std::os::unix::process::CommandExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::Scenario;
 use linerate_results::{
     Comparison, GateRules, Judgement, Method, NamedResult, ResultFile, Verdict, pairs_needed,
     unlike_workloads,
 };
 
+use super::side::{AbSide, BASE, NAMES, NEW};
+use super::switch::Switch;
 use crate::conduct::run_once;
 use crate::context::Context;
-use crate::interrupts::catch_interrupts;
+use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
 use crate::series::Series;
 use crate::{out_folder, probe};
 
 const PAIRS_MAX: usize = 500;
-const POLL: Duration = Duration::from_millis(5);
-const NAMES: [&str; 2] = ["base", "new"];
-const BASE: usize = 0;
-const NEW: usize = 1;
-
-pub struct AbSide {
-    pub label: String,
-    pub scenario: Scenario,
-    /// Run with `sh`, to switch the system under test to this side.
-    pub switch_command: Option<String>,
-}
 
 pub struct AbTest {
     /// The base, and the new side.
@@ -48,6 +35,8 @@ pub struct AbOutcome {
     pub is_interrupted: bool,
     /// It has the trials, in `base` and `new`.
     pub folder: PathBuf,
+    /// Whether the system was switched back to the base. A failure must not cost the comparison.
+    pub restored: Result<()>,
 }
 
 impl AbTest {
@@ -58,24 +47,14 @@ impl AbTest {
         let ceilings = probe::before(&self.sides[BASE].scenario, listener)?;
         let context = Context { listener, ceilings, is_in_series: false };
         let series = Series { folder: folder.clone(), runner: run_once, context: &context };
-        let mut turns = Turns {
-            test: self,
-            series,
-            deadline,
-            system: System::Untouched,
-            trials: Default::default(),
-        };
+        let switch = Switch::new(&self.sides, deadline, listener);
+        let mut turns = Turns { test: self, series, deadline, switch, trials: Default::default() };
         let outcome = turns.alternate();
-        let restored = match turns.system {
-            System::Untouched | System::Switching => Ok(()),
-            System::On(_) | System::Unknown => turns.switch_to(BASE),
-        };
+        let restored = turns.switch.restore();
         if let (Err(error), Err(_)) = (&restored, &outcome) {
             listener.tell("warning", error);
         }
-        let comparison = outcome?;
-        restored?;
-        Ok(AbOutcome { comparison, is_interrupted: is_interrupted()?, folder })
+        Ok(AbOutcome { comparison: outcome?, is_interrupted: is_interrupted()?, folder, restored })
     }
 
     fn prepare_folder(&self) -> Result<PathBuf> {
@@ -91,26 +70,11 @@ impl AbTest {
     }
 }
 
-fn is_interrupted() -> Result<bool> {
-    Ok(catch_interrupts()?.load(Ordering::Relaxed))
-}
-
-/// What the switch commands have done to the system under test.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum System {
-    Untouched,
-    On(usize),
-    /// A command failed.
-    Unknown,
-    /// A command is still running, and another beside it could be undone by it.
-    Switching,
-}
-
 struct Turns<'a> {
     test: &'a AbTest,
     series: Series<'a>,
     deadline: Instant,
-    system: System,
+    switch: Switch<'a>,
     trials: [Vec<ResultFile>; 2],
 }
 
@@ -143,7 +107,7 @@ impl Turns<'_> {
         let (number, mut pair) = (self.trials[BASE].len() + 1, [None, None]);
         // A random order keeps drift, and any effect of going first, from favouring one side.
         for side in if fastrand::bool() { [BASE, NEW] } else { [NEW, BASE] } {
-            self.switch_to(side)?;
+            self.switch.select(side)?;
             if is_interrupted()? {
                 return Ok(false);
             }
@@ -197,47 +161,5 @@ impl Turns<'_> {
             );
             self.series.context.listener.tell("warning", &message);
         }
-    }
-
-    fn switch_to(&mut self, side: usize) -> Result<()> {
-        let AbSide { scenario, switch_command, .. } = &self.test.sides[side];
-        let is_there = self.system == System::On(side);
-        let Some(command) = switch_command.as_ref().filter(|_| !is_there) else { return Ok(()) };
-        let (flag, deadline) = (
-            format!("--{}-command", NAMES[side]),
-            self.deadline.max(Instant::now() + scenario.general.timeout.0),
-        );
-        let mut child = Command::new("sh")
-            .args(["-c", command])
-            .stdin(Stdio::null())
-            .stdout(io::stderr())
-            // Ctrl-C must not stop it halfway through a switch.
-            .process_group(0)
-            .spawn()
-            .map_err(|error| anyhow!("cannot start sh for {flag}: {error}"))?;
-        self.system = System::Switching;
-        let mut has_told = false;
-        let status = loop {
-            if let Some(status) = child.try_wait()? {
-                break status;
-            }
-            ensure!(
-                Instant::now() < deadline,
-                "{flag} outlasted --budget and --timeout, and is left running with nothing switched back; make it end once the system has switched"
-            );
-            if !has_told && is_interrupted()? {
-                let message =
-                    format!("waiting for {flag}; another Ctrl-C leaves the system as it is");
-                self.series.context.listener.tell("interrupted", &message);
-                has_told = true;
-            }
-            thread::sleep(POLL);
-        };
-        self.system = if status.success() { System::On(side) } else { System::Unknown };
-        ensure!(
-            status.success(),
-            "{flag} failed ({status}); check the state that it left the system in"
-        );
-        Ok(())
     }
 }
