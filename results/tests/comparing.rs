@@ -289,3 +289,20 @@ fn a_budget_that_ends_before_ten_pairs_still_judges_a_steady_loss() {
     };
     assert_eq!([judged(false), judged(true)], [Judgement::Inconclusive, Judgement::Worse]);
 }
+
+#[test]
+fn at_a_set_rate_one_trial_that_loses_half_is_worse() {
+    let judged = |target_records_per_second, lowest| {
+        let [base, mut new] = [10.0, lowest].map(|last| {
+            let mut run = result("produce", [10.0, 10.0, last]);
+            run.generator =
+                Some(GeneratorFacts { target_records_per_second, ..Default::default() });
+            run.produce.seconds = 10.0;
+            run
+        });
+        new.warnings.push(Notice { code: "rate_missed".to_owned(), message: String::new() });
+        Comparison::new(&base, &new, 0.05).unwrap().judgement()
+    };
+    assert_eq!(judged(Some(5e4), 4.0), Judgement::Worse);
+    assert_eq!([judged(Some(5e4), 6.0), judged(None, 4.0)], [Judgement::Inconclusive; 2]);
+}

@@ -146,10 +146,11 @@ check_quota() {
 
 # It uses the quota of the check before.
 check_the_gate_under_a_quota() {
-    local load=(run --brokers "$kafka" --partitions 1 --producers 1 --rate 300KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
+    local load=(run --brokers "$kafka" --partitions 1 --producers 1 --rate 500KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
     "$linerate" "${load[@]}" --out "$work/free" >"$work/said" 2>&1 || die "$(cat "$work/said")"
     "$linerate" "${load[@]}" --client-config "$work/limited.properties" --out "$work/limited" >"$work/said" 2>&1 || (($? == 1))
     "$linerate" compare "$work/free" "$work/limited" >"$work/said" || status=$?
+    ((status == 1)) || cat "$work/said" >&2
     expect "the gate fails a run under a quota, and tells of it" "1 true" \
         "$status $(grep -q 'this measured a quota' "$work/said" && echo true)"
 }

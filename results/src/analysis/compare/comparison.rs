@@ -1,5 +1,7 @@
 //! Two results, checked for likeness and judged metric by metric.
 
+use linerate_metrics::units::percent;
+
 use super::error::{CompareError, GateError};
 use super::interval::TRIALS_MIN;
 use super::row::{Judgement, Row};
@@ -137,6 +139,9 @@ impl Comparison {
             .map(|[TrialValues { name, .. }, _]| {
                 format!("In a trial of the new run, `{name}` moved nothing inside the window.")
             });
+        // Among the many short trials of a sequential test, one stall is no evidence.
+        let collapsed =
+            metrics.iter().filter(|_| !is_sequential).find_map(|sides| collapse(sides, base, new));
         let row = |sides| Row::new(sides, rules.threshold, rules.method, are_brief(base, new));
         Ok(Self {
             name: new.name.clone(),
@@ -144,7 +149,10 @@ impl Comparison {
             method: rules.method,
             runs,
             varied: varied.iter().map(|key| describe_change(key, base, new)).collect(),
-            fault: (new.verdict == Verdict::Fail).then(|| new.conclusion.clone()).or(stopped),
+            fault: (new.verdict == Verdict::Fail)
+                .then(|| new.conclusion.clone())
+                .or(stopped)
+                .or(collapsed),
             warnings,
             rows: metrics.into_iter().filter_map(row).collect(),
         })
@@ -177,6 +185,27 @@ impl Comparison {
                 .unwrap_or(Judgement::Inconclusive),
         }
     }
+}
+
+/// At a set rate a throughput has no noise, so one trial that lost half of it is enough. A quota does
+/// that, once its credit is spent.
+fn collapse(
+    [before, after]: &[TrialValues; 2],
+    base: &RunResult,
+    new: &RunResult,
+) -> Option<String> {
+    let target = |run: &RunResult| run.generator.as_ref()?.target_records_per_second;
+    let is_one_rate = target(base).is_some() && target(base) == target(new);
+    let lowest = |side: &TrialValues| side.values.iter().flatten().copied().reduce(f64::min);
+    let share = lowest(after)? / lowest(before)?;
+    let has_fallen = share <= 0.5 && new.has_warning("rate_missed");
+    (before.is_more_better && is_one_rate && has_fallen && !are_brief(base, new)).then(|| {
+        format!(
+            "In a trial of the new run, `{}` fell to {} of the base's lowest, at the same set rate.",
+            before.name,
+            percent(share)
+        )
+    })
 }
 
 fn are_brief(base: &RunResult, new: &RunResult) -> bool {
