@@ -144,9 +144,9 @@ check_quota() {
         --client-config "$work/limited.properties" --partitions 1 --producers 1 --in-flight 1 --rate max --records 6000
 }
 
-# It uses the quota of the check before.
+# It uses the quota of the check before. Each broker counts for itself, so all trials share one partition.
 check_the_gate_under_a_quota() {
-    local load=(run --brokers "$kafka" --partitions 1 --producers 1 --rate 500KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
+    local load=(run --brokers "$kafka" --topic gated --partitions 1 --producers 1 --rate 500KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
     "$linerate" "${load[@]}" --out "$work/free" >"$work/said" 2>&1 || die "$(cat "$work/said")"
     "$linerate" "${load[@]}" --client-config "$work/limited.properties" --out "$work/limited" >"$work/said" 2>&1 || (($? == 1))
     "$linerate" compare "$work/free" "$work/limited" >"$work/said" || status=$?
