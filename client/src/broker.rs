@@ -8,11 +8,8 @@ use linerate_wire::messages::BrokerMetadata;
 
 use crate::error::ClientError;
 use crate::security::{Sasl, Tls};
+use crate::settings::ConnectionSettings;
 use crate::timers::sleep;
-
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// A busy host can take this long to send a valid reply.
-const REQUEST_TIMEOUT_MIN: Duration = Duration::from_secs(1);
 
 /// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
 pub struct Access {
@@ -45,40 +42,44 @@ pub struct Broker {
     pub(crate) host: String,
     port: u16,
     pub(crate) access: Arc<Access>,
-    request_timeout: Duration,
+    pub(crate) settings: ConnectionSettings,
     lookup: Once,
     addresses: OnceLock<Result<Vec<SocketAddr>, String>>,
 }
 
 impl Broker {
     /// `name` is `HOST:PORT`.
-    pub(crate) fn named(name: &str, access: &Arc<Access>, timeout: Duration) -> Arc<Self> {
+    pub(crate) fn named(
+        name: &str,
+        access: &Arc<Access>,
+        settings: ConnectionSettings,
+    ) -> Arc<Self> {
         let (host, port) = name.rsplit_once(':').unwrap_or((name, ""));
-        Self::new(None, (host.trim_matches(['[', ']']), port.parse().unwrap_or(0)), access, timeout)
+        Self::new(
+            None,
+            (host.trim_matches(['[', ']']), port.parse().unwrap_or(0)),
+            access,
+            settings,
+        )
     }
 
     /// Another broker of the same cluster, reached with the same settings.
-    pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
-        Self::new(
-            Some(other.node_id),
-            (other.host, other.port as u16),
-            &self.access,
-            self.request_timeout,
-        )
+    pub fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
+        Self::new(Some(other.node_id), (other.host, other.port as u16), &self.access, self.settings)
     }
 
     fn new(
         node_id: Option<i32>,
         (host, port): (&str, u16),
         access: &Arc<Access>,
-        timeout: Duration,
+        settings: ConnectionSettings,
     ) -> Arc<Self> {
         Arc::new(Self {
             node_id,
             host: host.to_owned(),
             port,
             access: Arc::clone(access),
-            request_timeout: timeout.clamp(REQUEST_TIMEOUT_MIN, REQUEST_TIMEOUT),
+            settings,
             lookup: Once::new(),
             addresses: OnceLock::new(),
         })
@@ -86,7 +87,12 @@ impl Broker {
 
     /// The longest wait for one of its replies.
     pub fn request_timeout(&self) -> Duration {
-        self.request_timeout
+        self.settings.request_timeout
+    }
+
+    /// The same broker, with its name yet to be looked up.
+    pub(crate) fn afresh(&self) -> Arc<Self> {
+        Self::new(self.node_id, (&self.host, self.port), &self.access, self.settings)
     }
 
     fn name(&self) -> String {
@@ -146,7 +152,10 @@ impl Broker {
     }
 
     pub fn silent(&self, timeout: Duration) -> ClientError {
-        ClientError::Silent { broker: self.name(), seconds: timeout.as_secs() }
+        ClientError::Silent {
+            broker: self.name(),
+            seconds: timeout.as_secs_f64().round().max(1.0) as u64,
+        }
     }
 
     pub fn not_kafka(&self, reason: impl ToString) -> ClientError {

@@ -66,10 +66,24 @@ impl ClientError {
     /// Whether trying again, perhaps at another broker, could help.
     pub fn is_retriable(&self) -> bool {
         match self {
+            _ if self.is_about_recreation() => false,
             Self::Refused { error, .. } | Self::NoProducerId(error) => error.is_retriable(),
             Self::Unreadable { .. } | Self::NoCommonVersion { .. } => false,
             _ => true,
         }
+    }
+
+    /// Whether a broker was out of reach, slow or hung up, as it is while it starts or limits
+    /// connections.
+    pub fn is_about_connecting(&self) -> bool {
+        matches!(
+            self,
+            Self::Resolve { .. }
+                | Self::Connect { .. }
+                | Self::Advertised { .. }
+                | Self::Broken { .. }
+                | Self::Silent { .. }
+        )
     }
 }
 
@@ -86,6 +100,14 @@ fn refusal_cure(error: ErrorCode) -> &'static str {
         ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "check that as many replicas are up as min.insync.replicas asks for"
         }
+        ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => {
+            "use a cluster that has transactions, and a --transactional-id that this user's ACLs allow as a prefix"
+        }
+        ErrorCode::INVALID_PRODUCER_EPOCH | ErrorCode::PRODUCER_FENCED => {
+            "give each run its own --transactional-id, and keep transactions within --transaction-timeout"
+        }
+        ErrorCode::INVALID_TRANSACTION_TIMEOUT => "lower --transaction-timeout",
+        ErrorCode::THROTTLING_QUOTA_EXCEEDED => "raise --timeout, or this user's controller quota",
         ErrorCode::KAFKA_STORAGE_ERROR => "check the broker's disk for room and for errors",
         ErrorCode::INCONSISTENT_TOPIC_ID => "start afresh, and for an export with a new table",
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => "check whether the topic has been deleted",

@@ -6,29 +6,80 @@ use std::time::{Duration, Instant};
 
 use linerate_wire::messages::ApiVersionsRequest;
 
+use crate::back_off::BackOff;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::runtime::{self, Socket};
 use crate::stream::Stream;
-use crate::timers::timeout;
+use crate::timers::{sleep, timeout};
 
-/// Applies once to the name lookup and TCP connect, and again to the handshake, so a wrong address
-/// is reported within 10 s.
-const TIMEOUT: Duration = Duration::from_secs(4);
+/// For one attempt, as Java's `socket.connection.setup.timeout.ms`. It doubles when it runs out.
+const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// However little time is left, an attempt gets this long.
+const ATTEMPT_MIN: Duration = Duration::from_secs(1);
 
 impl Connection {
+    /// Makes one attempt.
     pub async fn open(broker: &Arc<Broker>) -> Result<Self, ClientError> {
-        let time_limit = TIMEOUT.min(broker.request_timeout());
-        let socket = dial(broker, Instant::now() + time_limit).await?;
-        match timeout(Instant::now() + time_limit, handshake(broker, socket)).await {
-            Some(Err(ClientError::Broken { .. })) if broker.access.tls.is_some() => Err(broker.denied(
-                "hung up while TLS was being set up; check that this port is a Kafka listener with TLS, \
-                 and whether it wants a client certificate (ssl.keystore.location)",
-            )),
-            Some(outcome) => outcome,
-            None => Err(broker.silent(time_limit)),
+        Self::open_within(broker, SETUP_TIMEOUT.min(broker.request_timeout())).await
+    }
+
+    /// Tries again while the broker is slow, out of reach or hangs up, until the retry timeout.
+    pub async fn open_with_retries(broker: &Arc<Broker>) -> Result<Self, ClientError> {
+        let timeout = broker.settings.retry_timeout;
+        with_retries(broker, timeout, async |broker, limit| Self::open_within(broker, limit).await)
+            .await
+    }
+
+    /// Brokers close connections that are quiet. Call this before one is used after a pause.
+    pub async fn reopen_if_closed(&mut self) -> Result<(), ClientError> {
+        if self.is_closed() {
+            *self = Self::open_with_retries(&self.shared_broker()).await?;
         }
+        Ok(())
+    }
+
+    pub(crate) async fn open_within(
+        broker: &Arc<Broker>,
+        time_limit: Duration,
+    ) -> Result<Self, ClientError> {
+        if let Some(sasl) = &broker.access.sasl {
+            let deadline = Instant::now() + broker.settings.retry_timeout.max(time_limit);
+            sasl.prepare(deadline).await.map_err(|reason| broker.denied(reason))?;
+        }
+        let deadline = Instant::now() + time_limit;
+        let socket = dial(broker, deadline).await?;
+        let opened = timeout(deadline, handshake(broker, socket)).await;
+        opened.ok_or_else(|| broker.silent(time_limit))?
+    }
+}
+
+/// Repeats `attempt`, which is given a time limit, while it fails to connect. A broker that is
+/// silent gets the whole retry timeout, and one that fails in another way `refusal_timeout`.
+pub(crate) async fn with_retries<T>(
+    broker: &Arc<Broker>,
+    refusal_timeout: Duration,
+    attempt: impl AsyncFn(&Arc<Broker>, Duration) -> Result<T, ClientError>,
+) -> Result<T, ClientError> {
+    let (began, mut back_off) = (Instant::now(), BackOff::default());
+    let (mut broker, mut time_limit) = (Arc::clone(broker), SETUP_TIMEOUT);
+    let retry_timeout = broker.settings.retry_timeout;
+    loop {
+        let time_left = retry_timeout.saturating_sub(began.elapsed()).max(ATTEMPT_MIN);
+        let error = match attempt(&broker, time_limit.min(time_left)).await {
+            Err(error) if error.is_about_connecting() => error,
+            outcome => return outcome,
+        };
+        let wait = back_off.next_wait();
+        match error {
+            ClientError::Silent { .. } if began.elapsed() + wait < retry_timeout => time_limit *= 2,
+            ClientError::Silent { .. } => return Err(broker.silent(began.elapsed())),
+            _ if began.elapsed() + wait < refusal_timeout => {}
+            _ => return Err(error),
+        }
+        sleep(wait).await;
+        broker = broker.afresh();
     }
 }
 
@@ -38,7 +89,7 @@ async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientE
     let time_limit =
         deadline.saturating_duration_since(Instant::now()) / addresses.len().max(1) as u32;
     for address in addresses {
-        match runtime::connect(*address, Instant::now() + time_limit).await {
+        match runtime::connect(*address, &broker.settings, Instant::now() + time_limit).await {
             Ok(socket) => return Ok(socket),
             Err(cause) => failure = cause,
         }
@@ -58,7 +109,7 @@ async fn handshake(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, C
     let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
     connection.negotiate_versions(&offered);
     if let Some(sasl) = &broker.access.sasl {
-        sasl.log_in(&mut connection).await?;
+        connection.log_in(sasl).await?;
     }
     Ok(connection)
 }

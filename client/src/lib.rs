@@ -1,36 +1,42 @@
 //! Connections to any Kafka cluster, and the threads that they run on.
 
+mod admin;
 mod back_off;
+mod bootstrap;
 mod broker;
 mod clock;
 mod cluster;
 mod connection;
+mod description;
 mod error;
 mod handshake;
 mod log_sizes;
-mod login;
 mod offsets;
 mod refresh;
 mod round_trip;
 mod route;
 mod runtime;
 mod security;
+mod settings;
 mod share;
 mod stream;
 mod timers;
 mod topic_ids;
+mod topic_settings;
 mod workers;
 
+pub use admin::TopicPlan;
 pub use back_off::BackOff;
-pub use broker::{Access, Broker, REQUEST_TIMEOUT};
+pub use broker::{Access, Broker};
 pub use clock::Clock;
-pub use cluster::{Cluster, TopicPlan};
+pub use cluster::Cluster;
 pub use connection::{Connection, Reply};
 pub use error::ClientError;
 pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};
 pub use runtime::{block_on, spawn, use_io};
 pub use security::{Identity, Sasl, SecurityError, Store, Tls};
+pub use settings::{ConnectionSettings, REQUEST_TIMEOUT};
 pub use share::Share;
 pub use timers::{sleep, sleep_until, timeout};
 pub use workers::{ANY_CORE, Gate, Workers};

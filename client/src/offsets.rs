@@ -12,6 +12,9 @@ use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
 
+/// So that a request and its reply stay within what the decoders accept.
+const PARTITIONS_PER_REQUEST: usize = 50_000;
+
 /// Numbered as on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Isolation {
@@ -54,8 +57,10 @@ impl Route {
         let mut offsets = vec![0; self.partition_count()];
         for (leader, slots) in self.slots_by_leader() {
             let mut connection = Connection::open(&leader).await?;
-            let listed = self.offsets_at(&mut connection, &slots, query).await?;
-            slots.iter().zip(listed).for_each(|(slot, offset)| offsets[*slot] = offset);
+            for slots in slots.chunks(PARTITIONS_PER_REQUEST) {
+                let listed = self.offsets_at(&mut connection, slots, query).await?;
+                slots.iter().zip(listed).for_each(|(slot, offset)| offsets[*slot] = offset);
+            }
         }
         Ok(offsets)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::broker::Broker;
 use crate::cluster::Cluster;
+use crate::connection::Connection;
 use crate::error::ClientError;
 use crate::route::Route;
 
@@ -15,12 +16,9 @@ impl Route {
             return;
         }
         let Ok(mut cluster) = self.connect_to_next().await else { return };
-        let Ok(metadata) =
-            cluster.metadata(self.topics.iter().map(|topic| topic.name.as_str())).await
-        else {
-            return;
-        };
-        self.update(&metadata);
+        if let Ok(description) = cluster.describe(&self.names()).await {
+            self.update(description);
+        }
     }
 
     pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
@@ -28,6 +26,6 @@ impl Route {
     }
 
     pub(crate) async fn connect_to(&self, broker: Arc<Broker>) -> Result<Cluster, ClientError> {
-        Cluster::connect_via(broker, &self.bootstrap).await
+        Cluster::over(Connection::open(&broker).await?, &self.bootstrap).await
     }
 }

@@ -9,14 +9,16 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
-use linerate_wire::messages::{IdentifiedMetadata, PartitionMetadata};
 
 use crate::broker::Broker;
+use crate::description::Description;
 use crate::error::ClientError;
 
 /// The least time between refreshes. When a broker fails, thousands of producers ask for one at
 /// once, and one is enough.
 const REFRESH_GAP: Duration = Duration::from_millis(100);
+/// The gap grows by [`REFRESH_GAP`] for so many partitions, since each refresh describes them all.
+const PARTITIONS_PER_GAP: usize = 10_000;
 
 pub struct Topic {
     pub name: String,
@@ -39,6 +41,8 @@ pub struct Route {
     controller: Arc<Broker>,
     /// The bootstrap brokers, as the user gave them.
     pub(crate) bootstrap: String,
+    /// -1 for every slot.
+    no_epochs: Arc<[i32]>,
     state: Mutex<State>,
 }
 
@@ -55,42 +59,38 @@ struct State {
 impl Route {
     /// Fails unless every partition has a leader.
     pub(crate) fn new(
-        metadata: &IdentifiedMetadata<'_>,
+        description: Description,
         names: &[String],
         bootstrap: &str,
         controller: &Arc<Broker>,
     ) -> Result<Self, ClientError> {
-        let (brokers, described) = (brokers_in(metadata, controller), partitions_in(metadata));
+        let Description { cluster_id, brokers, topics: described, .. } = description;
         let (mut topics, mut leaders, mut replicas) = (Vec::new(), Vec::new(), usize::MAX);
-        let mut epochs = Vec::new();
-        for name in names {
+        let (mut epochs, mut topic_ids) = (Vec::new(), Vec::new());
+        for (name, topic) in names.iter().zip(described) {
             let refused = |error| ClientError::refused("describe", name, error);
-            let found = described
-                .get(name.as_str())
-                .ok_or_else(|| refused(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))?;
-            let (partitions, first) =
-                (found.as_ref().map_err(|error| refused(*error))?, leaders.len());
-            for index in 0..partitions.len().max(1) as i32 {
-                let led = partitions
-                    .get(&index)
+            let (topic, first) = (topic.map_err(refused)?, leaders.len());
+            topic_ids.push(topic.id);
+            for partition in topic.partitions {
+                let led = partition
                     .and_then(|partition| Some((partition, brokers.get(&partition.leader_id)?)));
                 let (partition, leader) =
                     led.ok_or_else(|| refused(ErrorCode::LEADER_NOT_AVAILABLE))?;
                 leaders.push(Arc::clone(leader));
                 epochs.push(partition.leader_epoch);
-                replicas = replicas.min(partition.replicas.len());
+                replicas = replicas.min(partition.replicas);
             }
             topics.push(Topic { name: name.clone(), places: first..leaders.len() });
         }
-        let ids = BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic.id)));
         Ok(Self {
-            topic_ids: names.iter().map(|name| ids[name.as_str()]).collect(),
+            topic_ids,
             topics,
-            cluster_id: metadata.cluster_id.map(str::to_owned),
+            cluster_id,
             broker_count: brokers.len(),
             replicas,
             controller: Arc::clone(controller),
             bootstrap: bootstrap.to_owned(),
+            no_epochs: vec![-1; epochs.len()].into(),
             state: Mutex::new(State {
                 leaders: leaders.into(),
                 epochs: epochs.into(),
@@ -149,7 +149,7 @@ impl Route {
     /// can give stale epochs during a reassignment, and then refuses every fetch that carries them.
     pub fn leader_epochs(&self) -> Arc<[i32]> {
         let epochs = Arc::clone(&self.state().epochs);
-        if self.topic_id(0).is_some() { epochs } else { vec![-1; epochs.len()].into() }
+        if self.topic_id(0).is_some() { epochs } else { Arc::clone(&self.no_epochs) }
     }
 
     /// The longest wait for one reply.
@@ -162,16 +162,28 @@ impl Route {
         self.state().leader_changes
     }
 
-    /// Adopts the leaders and brokers in `metadata`, except leaders with an older epoch.
-    pub(crate) fn update(&self, metadata: &IdentifiedMetadata<'_>) {
-        let (brokers, described) =
-            (brokers_in(metadata, &self.controller), partitions_in(metadata));
+    /// The longest that a first connection, or a request that sets a run up, is tried again.
+    pub fn retry_timeout(&self) -> Duration {
+        self.controller.settings.retry_timeout
+    }
+
+    /// The broker with this id, if the last refresh found it.
+    pub fn broker(&self, node_id: i32) -> Option<Arc<Broker>> {
+        self.state().brokers.iter().find(|broker| broker.node_id == Some(node_id)).cloned()
+    }
+
+    pub(crate) fn names(&self) -> Vec<&str> {
+        self.topics.iter().map(|topic| topic.name.as_str()).collect()
+    }
+
+    /// Adopts the leaders and brokers in `description`, except leaders with an older epoch.
+    pub(crate) fn update(&self, Description { brokers, topics, .. }: Description) {
         let mut state = self.state();
         let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
-        for Topic { name, places: slots } in &self.topics {
-            let Some(Ok(partitions)) = described.get(name.as_str()) else { continue };
-            for (index, slot) in (0..).zip(slots.clone()) {
-                if let Some(partition) = partitions.get(&index)
+        for (Topic { places: slots, .. }, described) in self.topics.iter().zip(topics) {
+            let Ok(described) = described else { continue };
+            for (slot, partition) in slots.clone().zip(described.partitions) {
+                if let Some(partition) = partition
                     && let Some(new) = brokers.get(&partition.leader_id)
                     && (partition.leader_epoch >= epochs[slot] || partition.leader_epoch < 0)
                 {
@@ -191,7 +203,7 @@ impl Route {
         let named = self
             .bootstrap
             .split(',')
-            .map(|name| Broker::named(name, access, self.request_timeout()));
+            .map(|name| Broker::named(name, access, self.controller.settings));
         let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
         known.swap_remove(state.refreshes % known.len())
     }
@@ -200,29 +212,9 @@ impl Route {
         let (mut state, now) = (self.state(), Instant::now());
         let is_due = now >= state.next_refresh;
         if is_due {
-            state.next_refresh = now + REFRESH_GAP;
+            state.next_refresh =
+                now + REFRESH_GAP * (1 + self.partition_count() / PARTITIONS_PER_GAP) as u32;
         }
         is_due
     }
-}
-
-fn brokers_in(metadata: &IdentifiedMetadata<'_>, known: &Broker) -> BTreeMap<i32, Arc<Broker>> {
-    metadata.brokers.iter().map(|broker| (broker.node_id, known.advertised(broker))).collect()
-}
-
-type Partitions<'m> = Result<BTreeMap<i32, &'m PartitionMetadata>, ErrorCode>;
-
-fn partitions_in<'m>(metadata: &'m IdentifiedMetadata<'_>) -> BTreeMap<&'m str, Partitions<'m>> {
-    let described = metadata.topics.iter().map(|topic| {
-        let partitions = topic.partitions.iter().map(|partition| (partition.index, partition));
-        (
-            topic.name,
-            if topic.error == ErrorCode::NONE {
-                Ok(partitions.collect())
-            } else {
-                Err(topic.error)
-            },
-        )
-    });
-    described.collect()
 }

@@ -1,14 +1,13 @@
 //! Whether a run's topics are still the ones that it began with. One that is deleted and made
 //! again has the same name and, soon, the same offsets.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, MetadataRequest};
 
 use crate::back_off::BackOff;
-use crate::cluster::metadata_request;
+use crate::description::{TopicState, metadata_request, topics_in};
 use crate::error::ClientError;
 use crate::route::Route;
 use crate::timers::sleep;
@@ -21,25 +20,25 @@ impl Route {
 
     /// The request whose reply [`Self::check_ids`] checks, or `None` if the topics have no ids.
     pub fn id_request(&self) -> Option<MetadataRequest<'_>> {
-        let has_ids = self.topic_ids.iter().any(|id| *id != 0);
-        has_ids.then(|| metadata_request(self.topics.iter().map(|topic| topic.name.as_str())))
+        self.has_ids().then(|| metadata_request(self.names()))
+    }
+
+    fn has_ids(&self) -> bool {
+        self.topic_ids.iter().any(|id| *id != 0)
     }
 
     /// Fails if a topic has been deleted or recreated. Ids are never reused, so a match also covers
     /// everything that the broker sent before `metadata`.
     pub fn check_ids(&self, metadata: &IdentifiedMetadata<'_>) -> Result<(), ClientError> {
-        let described =
-            BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic)));
-        for (topic, known_id) in self.topics.iter().zip(&self.topic_ids) {
-            let name = topic.name.as_str();
-            match described.get(name).map(|topic| (topic.error, topic.id)) {
-                Some((ErrorCode::NONE, id)) if id == *known_id || id == 0 || *known_id == 0 => {}
-                Some((ErrorCode::NONE, _)) => return Err(ClientError::recreated(name)),
-                Some((error, _)) => return Err(ClientError::refused("describe", name, error)),
-                None => {
-                    let error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
-                    return Err(ClientError::refused("describe", name, error));
-                }
+        self.check_states(topics_in(metadata, self.names().into_iter()))
+    }
+
+    fn check_states(&self, states: Vec<Result<TopicState, ErrorCode>>) -> Result<(), ClientError> {
+        for ((topic, known_id), state) in self.topics.iter().zip(&self.topic_ids).zip(states) {
+            let id =
+                state.map_err(|error| ClientError::refused("describe", &topic.name, error))?.id;
+            if id != *known_id && id != 0 && *known_id != 0 {
+                return Err(ClientError::recreated(&topic.name));
             }
         }
         Ok(())
@@ -49,7 +48,9 @@ impl Route {
     /// retries with any broker until `timeout` has passed.
     pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
         let (began, mut back_off) = (Instant::now(), BackOff::default());
-        let Some(request) = self.id_request() else { return Ok(()) };
+        if !self.has_ids() {
+            return Ok(());
+        }
         let mut leader = self.leaders().first().cloned();
         loop {
             let asking = async {
@@ -57,7 +58,7 @@ impl Route {
                     Some(leader) => self.connect_to(leader).await?,
                     None => self.connect_to_next().await?,
                 };
-                self.check_ids(&cluster.request_metadata(&request).await?)
+                self.check_states(cluster.describe(&self.names()).await?.topics)
             };
             match asking.await {
                 Err(error) if error.is_retriable() && began.elapsed() < timeout => {

@@ -40,7 +40,7 @@ pub(crate) const MAGIC: u8 = 2;
 pub const BATCH_PREFIX_BYTES: usize = ATTRIBUTES_AT;
 
 const CODEC_BITS: i16 = 0b111;
-const TRANSACTIONAL_BIT: i16 = 1 << 4;
+pub(crate) const TRANSACTIONAL_BIT: i16 = 1 << 4;
 const CONTROL_BIT: i16 = 1 << 5;
 
 /// Where an idempotent producer's batch lies in its sequence.

@@ -15,6 +15,7 @@ const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_
 pub struct BatchBuilder {
     compression: Compression,
     compressor: Compressor,
+    is_transactional: bool,
     compressed: Vec<u8>,
     /// It stays at its largest size, so writing a record needs only one bounds check.
     bytes: Vec<u8>,
@@ -29,6 +30,21 @@ impl BatchBuilder {
 
     pub fn new(compression: Compression) -> Self {
         Self { compression, ..Self::default() }
+    }
+
+    /// In place of the codec's default level. It must be one of [`Compression::levels`].
+    pub fn at_level(self, level: Option<i32>) -> Self {
+        Self { compressor: Compressor::at_level(level), ..self }
+    }
+
+    /// Marks every batch as part of a transaction.
+    pub fn transactional(self, is_transactional: bool) -> Self {
+        Self { is_transactional, ..self }
+    }
+
+    /// The size of the open batch's records, before compression.
+    pub fn records_bytes(&self) -> usize {
+        if self.count == 0 { 0 } else { self.length - HEADER_BYTES }
     }
 
     /// The most that a record adds to a batch, for deltas below 2^20. `value_bytes` includes its
@@ -171,7 +187,8 @@ impl BatchBuilder {
         self.put(LENGTH_AT, &length.to_be_bytes());
         self.put(LEADER_EPOCH_AT, &(-1i32).to_be_bytes());
         self.put(MAGIC_AT, &[MAGIC]);
-        self.put(ATTRIBUTES_AT, &(self.compression as i16).to_be_bytes());
+        let flags = if self.is_transactional { TRANSACTIONAL_BIT } else { 0 };
+        self.put(ATTRIBUTES_AT, &(self.compression as i16 | flags).to_be_bytes());
         self.put(LAST_OFFSET_DELTA_AT, &last_offset_delta.to_be_bytes());
         self.put(BASE_TIMESTAMP_AT, &self.base_timestamp.to_be_bytes());
         self.put(MAX_TIMESTAMP_AT, &self.max_timestamp.to_be_bytes());

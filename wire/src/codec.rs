@@ -4,7 +4,7 @@ use crate::varint;
 
 /// Array entries in one message, over all its arrays. Bounds what decoding can allocate.
 const ENTRIES_MAX: usize = 1 << 19;
-/// Twice the topics and partitions that a server can have.
+/// Room for one fetch of 50,000 partitions, each of its own topic.
 const REQUEST_ENTRIES_MAX: usize = 1 << 17;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Read, Write};
+use std::ops::RangeInclusive;
 
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer};
@@ -17,6 +18,8 @@ const SNAPPY_RATIO_MAX: usize = 22;
 const KEPT_BYTES_MAX: usize = 4 << 20;
 /// The least room that zstd is given, so that it expands a usual batch in one pass.
 const ZSTD_ROOM_BYTES: usize = 128 << 10;
+/// Kafka's default. It alone means the fast mode to Java's producer, even beside lower levels.
+const LZ4_FAST_LEVEL: i32 = 9;
 
 thread_local! {
     static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
@@ -41,18 +44,34 @@ impl Compression {
     pub fn name(self) -> &'static str {
         ["none", "gzip", "snappy", "lz4", "zstd"][self as usize]
     }
+
+    /// The levels that Kafka's producer accepts for it. Snappy has none.
+    pub fn levels(self) -> Option<RangeInclusive<i32>> {
+        match self {
+            Self::None | Self::Snappy => None,
+            Self::Gzip => Some(1..=9),
+            Self::Lz4 => Some(1..=17),
+            Self::Zstd => Some(-131_072..=22),
+        }
+    }
 }
 
 /// Keeps each codec's tables from one batch to the next.
 #[derive(Default)]
 pub(crate) struct Compressor {
+    /// `None` is the level that Kafka's producer uses by default.
+    level: Option<i32>,
     snappy: Option<Box<snap::raw::Encoder>>,
     lz4: Option<FrameEncoder<Vec<u8>>>,
     zstd: Option<zstd::bulk::Compressor<'static>>,
 }
 
 impl Compressor {
-    /// Appends to `out`, at the level that Kafka's own producer uses by default.
+    pub(crate) fn at_level(level: Option<i32>) -> Self {
+        Self { level, ..Self::default() }
+    }
+
+    /// Appends to `out`.
     pub(crate) fn compress(
         &mut self,
         codec: Compression,
@@ -62,13 +81,16 @@ impl Compressor {
         match codec {
             Compression::None => out.write_all(records),
             Compression::Gzip => {
-                let mut encoder =
-                    flate2::write::GzEncoder::new(out, flate2::Compression::default());
+                let level = self.level.map(|level| flate2::Compression::new(level as u32));
+                let mut encoder = flate2::write::GzEncoder::new(out, level.unwrap_or_default());
                 encoder.write_all(records).and_then(|()| encoder.try_finish())
             }
             Compression::Snappy => {
                 let encoder = self.snappy.get_or_insert_with(|| snap::raw::Encoder::new().into());
                 out.write_all(&encoder.compress_vec(records)?)
+            }
+            Compression::Lz4 if self.level.is_some_and(|level| level != LZ4_FAST_LEVEL) => {
+                compress_lz4_hard(self.level.unwrap_or_default(), records, out)
             }
             Compression::Lz4 => {
                 let frame = FrameInfo::new().block_size(BlockSize::Max64KB);
@@ -80,11 +102,29 @@ impl Compressor {
                 Ok(())
             }
             Compression::Zstd => {
-                // A new one is at zstd's default level, which is Kafka's too.
-                out.write_all(&self.zstd.get_or_insert_default().compress(records)?)
+                let zstd = match &mut self.zstd {
+                    Some(zstd) => zstd,
+                    // Level 0 is zstd's default, which is Kafka's too.
+                    none => none.insert(zstd::bulk::Compressor::new(self.level.unwrap_or(0))?),
+                };
+                out.write_all(&zstd.compress(records)?)
             }
         }
     }
+}
+
+/// LZ4's high-compression mode, which only the C library has.
+fn compress_lz4_hard(level: i32, records: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+    /// The library's frames use the fast mode below this.
+    const LEVEL_MIN: i32 = 3;
+    let mut encoder = lz4::EncoderBuilder::new()
+        .level(level.max(LEVEL_MIN) as u32)
+        .block_size(lz4::BlockSize::Max64KB)
+        .block_mode(lz4::BlockMode::Independent)
+        .block_checksum(lz4::liblz4::BlockChecksum::NoBlockChecksum)
+        .checksum(lz4::ContentChecksum::NoChecksum)
+        .build(out)?;
+    encoder.write_all(records).and(encoder.finish().1)
 }
 
 /// One batch's decompressed records. Dropping it keeps the buffer for the thread's next batch.

@@ -38,6 +38,7 @@ named! {
     NETWORK_EXCEPTION = 13,
     COORDINATOR_LOAD_IN_PROGRESS = 14,
     COORDINATOR_NOT_AVAILABLE = 15,
+    NOT_COORDINATOR = 16,
     INVALID_TOPIC_EXCEPTION = 17,
     RECORD_LIST_TOO_LARGE = 18,
     NOT_ENOUGH_REPLICAS = 19,
@@ -68,22 +69,40 @@ named! {
     OUT_OF_ORDER_SEQUENCE_NUMBER = 45,
     DUPLICATE_SEQUENCE_NUMBER = 46,
     INVALID_PRODUCER_EPOCH = 47,
+    INVALID_TXN_STATE = 48,
+    INVALID_PRODUCER_ID_MAPPING = 49,
+    INVALID_TRANSACTION_TIMEOUT = 50,
+    CONCURRENT_TRANSACTIONS = 51,
     TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53,
+    OPERATION_NOT_ATTEMPTED = 55,
     KAFKA_STORAGE_ERROR = 56,
     SASL_AUTHENTICATION_FAILED = 58,
     UNKNOWN_PRODUCER_ID = 59,
     NON_EMPTY_GROUP = 68,
     GROUP_ID_NOT_FOUND = 69,
     FETCH_SESSION_ID_NOT_FOUND = 70,
+    INVALID_FETCH_SESSION_EPOCH = 71,
+    LISTENER_NOT_FOUND = 72,
     FENCED_LEADER_EPOCH = 74,
     UNKNOWN_LEADER_EPOCH = 75,
     UNSUPPORTED_COMPRESSION_TYPE = 76,
     OFFSET_NOT_AVAILABLE = 78,
     MEMBER_ID_REQUIRED = 79,
+    PREFERRED_LEADER_NOT_AVAILABLE = 80,
     GROUP_MAX_SIZE_REACHED = 81,
     FENCED_INSTANCE_ID = 82,
+    ELIGIBLE_LEADERS_NOT_AVAILABLE = 83,
+    ELECTION_NOT_NEEDED = 84,
     INVALID_RECORD = 87,
+    UNSTABLE_OFFSET_COMMIT = 88,
+    THROTTLING_QUOTA_EXCEEDED = 89,
+    PRODUCER_FENCED = 90,
+    UNKNOWN_TOPIC_ID = 100,
     INCONSISTENT_TOPIC_ID = 103,
+    FETCH_SESSION_TOPIC_ID_ERROR = 106,
+    SHARE_SESSION_NOT_FOUND = 122,
+    INVALID_SHARE_SESSION_EPOCH = 123,
+    SHARE_SESSION_LIMIT_REACHED = 133,
 }
 
 impl ErrorCode {
@@ -92,11 +111,13 @@ impl ErrorCode {
         outcome.err().unwrap_or(Self::NONE)
     }
 
-    /// Whether the same request may succeed later, or at the partition's next leader.
+    /// Whether the same request may succeed later, or at another broker. These are the codes that
+    /// Kafka 4.3 gives a `RetriableException`.
     pub fn is_retriable(self) -> bool {
         matches!(
             self,
-            Self::UNKNOWN_TOPIC_OR_PARTITION
+            Self::CORRUPT_MESSAGE
+                | Self::UNKNOWN_TOPIC_OR_PARTITION
                 | Self::LEADER_NOT_AVAILABLE
                 | Self::NOT_LEADER_OR_FOLLOWER
                 | Self::REQUEST_TIMED_OUT
@@ -104,12 +125,29 @@ impl ErrorCode {
                 | Self::NETWORK_EXCEPTION
                 | Self::COORDINATOR_LOAD_IN_PROGRESS
                 | Self::COORDINATOR_NOT_AVAILABLE
+                | Self::NOT_COORDINATOR
                 | Self::NOT_ENOUGH_REPLICAS
                 | Self::NOT_ENOUGH_REPLICAS_AFTER_APPEND
+                | Self::NOT_CONTROLLER
+                | Self::CONCURRENT_TRANSACTIONS
                 | Self::KAFKA_STORAGE_ERROR
+                | Self::FETCH_SESSION_ID_NOT_FOUND
+                | Self::INVALID_FETCH_SESSION_EPOCH
+                | Self::LISTENER_NOT_FOUND
                 | Self::FENCED_LEADER_EPOCH
                 | Self::UNKNOWN_LEADER_EPOCH
                 | Self::OFFSET_NOT_AVAILABLE
+                | Self::PREFERRED_LEADER_NOT_AVAILABLE
+                | Self::ELIGIBLE_LEADERS_NOT_AVAILABLE
+                | Self::ELECTION_NOT_NEEDED
+                | Self::UNSTABLE_OFFSET_COMMIT
+                | Self::THROTTLING_QUOTA_EXCEEDED
+                | Self::UNKNOWN_TOPIC_ID
+                | Self::INCONSISTENT_TOPIC_ID
+                | Self::FETCH_SESSION_TOPIC_ID_ERROR
+                | Self::SHARE_SESSION_NOT_FOUND
+                | Self::INVALID_SHARE_SESSION_EPOCH
+                | Self::SHARE_SESSION_LIMIT_REACHED
         )
     }
 }
@@ -127,5 +165,20 @@ impl Field<'_> for ErrorCode {
 
     fn write(&self, writer: &mut Writer<'_>) {
         self.0.write(writer);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_retriable_codes_are_those_of_kafka_s_table() {
+        let retriable = Vec::from_iter((-1..200).filter(|code| ErrorCode(*code).is_retriable()));
+        let kafka_s = [
+            2, 3, 5, 6, 7, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83,
+            84, 88, 89, 100, 103, 106, 122, 123, 133,
+        ];
+        assert_eq!(retriable, kafka_s);
     }
 }

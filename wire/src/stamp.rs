@@ -28,6 +28,10 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// Set in `producer` if the record's transaction is to be aborted. Such records have a sequence
+    /// of their own, so that the committed ones have no holes.
+    pub const TO_BE_ABORTED: u32 = 1 << 23;
+
     #[inline(always)]
     pub(crate) fn encode(&self, header: &mut [u8; HEADER_BYTES]) {
         let (lead, bytes) = header.split_at_mut(LEAD.len());

@@ -13,6 +13,11 @@ pub struct UnstampedSizer {
 }
 
 impl UnstampedSizer {
+    /// See [`BatchBuilder::at_level`](crate::BatchBuilder::at_level).
+    pub fn at_level(level: Option<i32>) -> Self {
+        Self { compressor: Compressor::at_level(level), ..Self::default() }
+    }
+
     /// The bytes of one batch of these keys and values. They have one timestamp, and no headers.
     pub fn batch_bytes<'a>(
         &mut self,

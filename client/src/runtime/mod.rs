@@ -15,6 +15,7 @@ use linerate_ring::Io;
 pub(crate) use socket::{Arrival, Socket};
 
 use crate::error::ClientError;
+use crate::settings::ConnectionSettings;
 use crate::timers;
 
 static WANTS_IO_URING: AtomicBool = AtomicBool::new(false);
@@ -74,8 +75,12 @@ fn alarm(deadline: Instant) -> impl Future<Output = ()> + Unpin {
     }
 }
 
-pub(crate) async fn connect(address: net::SocketAddr, deadline: Instant) -> io::Result<Socket> {
-    let connecting = Socket::connect(address, |socket| {
+pub(crate) async fn connect(
+    address: net::SocketAddr,
+    settings: &ConnectionSettings,
+    deadline: Instant,
+) -> io::Result<Socket> {
+    let connecting = Socket::connect(address, settings, |socket| {
         Ok(match RUNNING_ON.get() {
             Io::Epoll => Box::new(epoll::stream(socket)?),
             Io::IoUring => Box::new(uring::Stream::new(socket)),

@@ -14,6 +14,8 @@ use nix::errno::Errno;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use socket2::{Domain, Type};
 
+use crate::settings::ConnectionSettings;
+
 /// Room for one control message that holds a time.
 const CONTROL_BYTES: usize = 32;
 
@@ -46,11 +48,18 @@ pub(crate) struct Socket {
 impl Socket {
     pub(super) async fn connect(
         address: SocketAddr,
+        settings: &ConnectionSettings,
         drive: impl FnOnce(socket2::Socket) -> io::Result<Box<dyn SocketDriver>>,
     ) -> io::Result<Self> {
         let kind = Type::STREAM.nonblocking();
         let socket = socket2::Socket::new(Domain::for_address(address), kind, None)?;
         socket.set_tcp_nodelay(true)?;
+        // Before connecting, since TCP agrees on its window's scale then.
+        settings.send_buffer_bytes.map(|bytes| socket.set_send_buffer_size(bytes)).transpose()?;
+        settings
+            .receive_buffer_bytes
+            .map(|bytes| socket.set_recv_buffer_size(bytes))
+            .transpose()?;
         // If a sandbox refuses timestamps, the result shows the replies' wait as unmeasured.
         let _ = setsockopt(&socket, sockopt::ReceiveTimestampns, &true);
         match socket.connect(&address.into()) {

@@ -78,8 +78,12 @@ fn more_than_a_socket_holds_goes_both_ways_and_then_it_ends() {
             let (mut stream, mut bytes) = (listener.accept()?.0, Vec::new());
             stream.read_to_end(&mut bytes).and_then(|_| stream.write_all(&bytes))
         });
-        let (mut socket, mut echoed) =
-            (connect(address, Instant::now() + HOUR).await.unwrap(), Vec::new());
+        let (mut socket, mut echoed) = (
+            connect(address, &ConnectionSettings::within(HOUR), Instant::now() + HOUR)
+                .await
+                .unwrap(),
+            Vec::new(),
+        );
         socket.write_all(&sent).await.unwrap();
         socket.close().await.unwrap();
         socket.read_to_end(&mut echoed).await.unwrap();
@@ -92,7 +96,9 @@ fn more_than_a_socket_holds_goes_both_ways_and_then_it_ends() {
 fn an_end_that_came_with_the_last_bytes_is_seen() {
     on_each(async || {
         let (listener, address) = listen();
-        let mut socket = connect(address, Instant::now() + HOUR).await.unwrap();
+        let mut socket = connect(address, &ConnectionSettings::within(HOUR), Instant::now() + HOUR)
+            .await
+            .unwrap();
         listener.accept().unwrap().0.write_all(b"bye").unwrap();
         let mut buffer = [0; 64];
         assert_eq!(socket.read(&mut buffer).await.unwrap(), 3);
@@ -103,7 +109,13 @@ fn an_end_that_came_with_the_last_bytes_is_seen() {
 #[test]
 fn a_closed_port_is_refused() {
     on_each(async || {
-        let refusal = connect("127.0.0.1:1".parse().unwrap(), Instant::now() + HOUR).await.err();
+        let refusal = connect(
+            "127.0.0.1:1".parse().unwrap(),
+            &ConnectionSettings::within(HOUR),
+            Instant::now() + HOUR,
+        )
+        .await
+        .err();
         assert_eq!(refusal.unwrap().kind(), io::ErrorKind::ConnectionRefused);
     });
 }

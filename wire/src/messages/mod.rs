@@ -11,6 +11,7 @@ mod metadata;
 mod produce;
 mod sasl;
 mod topics;
+mod transactions;
 
 pub use admin::*;
 pub use api_versions::*;
@@ -23,6 +24,7 @@ pub use metadata::*;
 pub use produce::*;
 pub use sasl::*;
 pub use topics::*;
+pub use transactions::*;
 
 use crate::api::{Api, Request};
 

@@ -60,7 +60,11 @@ impl AsyncWrite for End {
 
 fn connect() -> (Connection, Rc<RefCell<Peer>>, Arrival) {
     let (peer, arrival) = (Rc::<RefCell<Peer>>::default(), Arrival::default());
-    let broker = Broker::named("127.0.0.1:1", &Arc::default(), Duration::MAX);
+    let broker = Broker::named(
+        "127.0.0.1:1",
+        &Arc::default(),
+        crate::ConnectionSettings::within(Duration::MAX),
+    );
     let mut connection = Connection::new(&broker, Box::new(End(peer.clone())), arrival.clone());
     connection.negotiate_versions(&[VersionRange { key: Api::Produce as i16, min: 3, max: 7 }]);
     (connection, peer, arrival)

@@ -1,4 +1,4 @@
-//! One pipelined connection to one broker.
+//! Requests out and replies in, in order, over one byte stream.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -9,15 +9,17 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
-use linerate_wire::messages::VersionRange;
+use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange};
 use linerate_wire::{
-    Api, ClientOnlyRequest, Field, Request, RequestHeader, decode_response, encode_split_request,
-    frame_bytes,
+    Api, ClientOnlyRequest, Request, RequestHeader, encode_split_request, frame_bytes,
 };
 
+use super::reply::Reply;
+use super::session::{Held, Renewal, Session, check_offer};
 use crate::broker::Broker;
 use crate::error::ClientError;
 use crate::runtime::Arrival;
+use crate::security::Message;
 use crate::stream::Stream;
 use crate::timers::timeout;
 
@@ -33,27 +35,6 @@ thread_local! {
     /// A request is nearly always sent at once, so all connections take turns with a few buffers
     /// that stay in the CPU's cache.
     static SPARE_BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
-}
-
-/// A received frame. It is separate from its connection, which can go on while it is read.
-#[derive(Default)]
-pub struct Reply {
-    buffer: Vec<u8>,
-    /// The frame's length and its request, once there is one.
-    received: Option<(usize, RequestHeader, Arc<Broker>)>,
-    waited: Option<Duration>,
-}
-
-impl Reply {
-    /// A lower bound on how long the reply waited unread on this host, if the kernel reports it.
-    pub fn waited(&self) -> Option<Duration> {
-        self.waited
-    }
-
-    pub fn decode<'a, T: Field<'a>>(&'a self) -> Result<T, ClientError> {
-        let (length, to, broker) = self.received.as_ref().expect("a reply has been received");
-        decode_response(&self.buffer[..*length], *to).map_err(|error| broker.not_kafka(error))
-    }
 }
 
 pub struct Connection {
@@ -72,6 +53,8 @@ pub struct Connection {
     arrival: Arrival,
     /// How long the reply that is being received has waited unread.
     waited: Option<Duration>,
+    last_sent: Instant,
+    pub(super) session: Session,
 }
 
 impl Connection {
@@ -90,6 +73,8 @@ impl Connection {
             filled: 0,
             arrival,
             waited: None,
+            last_sent: Instant::now(),
+            session: Session::default(),
         }
     }
 
@@ -100,6 +85,18 @@ impl Connection {
 
     pub fn broker(&self) -> &Broker {
         &self.broker
+    }
+
+    pub(crate) fn shared_broker(&self) -> Arc<Broker> {
+        Arc::clone(&self.broker)
+    }
+
+    /// Whether it was closed with nothing in flight, or has been quiet for longer than the idle
+    /// timeout. It never waits.
+    pub fn is_closed(&mut self) -> bool {
+        self.unanswered.is_empty()
+            && (self.last_sent.elapsed() > self.broker.settings.idle_timeout
+                || self.poll_frame(&mut Context::from_waker(Waker::noop())).is_ready())
     }
 
     /// Queues a request. It leaves during [`Self::flush`] or [`Self::receive`].
@@ -114,11 +111,37 @@ impl Connection {
         request: &R,
         records: &[u8],
     ) -> Result<(), ClientError> {
+        self.renew_session_if_due()?;
+        self.queue(request, records)
+    }
+
+    /// Call it after sending a request that gets no reply, which is Produce with `acks=0`.
+    pub fn expect_no_reply(&mut self) {
+        match self.session.held() {
+            Some(held) => held.headers.pop(),
+            None => self.unanswered.pop_back(),
+        };
+    }
+
+    fn queue<'a, R: Request<'a>>(
+        &mut self,
+        request: &R,
+        records: &[u8],
+    ) -> Result<(), ClientError> {
         let version = Api::ALL
             .iter()
             .zip(self.versions)
             .find_map(|(api, version)| version.filter(|_| *api == R::API));
         let version = version.ok_or_else(|| self.broker.missing_error(R::API))?;
+        self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
+        self.last_sent = Instant::now();
+        let (id, client_id) = (self.next_correlation_id, &self.broker.access.client_id);
+        if let Some(Held { bytes, headers }) = self.session.held() {
+            let (header, records_at) = encode_split_request(bytes, version, id, client_id, request);
+            headers.push(header);
+            records_at.inspect(|at| _ = bytes.splice(*at..*at, records.iter().copied()));
+            return Ok(());
+        }
         if self.outgoing.is_empty() {
             self.outgoing = SPARE_BUFFERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         }
@@ -127,14 +150,8 @@ impl Connection {
         if 2 * self.sent >= self.outgoing.len() {
             self.outgoing.drain(..std::mem::take(&mut self.sent));
         }
-        self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
-        let (header, records_at) = encode_split_request(
-            &mut self.outgoing,
-            version,
-            self.next_correlation_id,
-            &self.broker.access.client_id,
-            request,
-        );
+        let (header, records_at) =
+            encode_split_request(&mut self.outgoing, version, id, client_id, request);
         self.unanswered.push_back(header);
         if let Some(at) = records_at {
             self.write_around(at, records);
@@ -167,12 +184,29 @@ impl Connection {
         future::poll_fn(|context| Poll::Ready(self.write_some(context))).await
     }
 
+    /// For a connection that awaits no reply: ready once the socket has taken all that is queued.
+    pub fn poll_sent(&mut self, context: &mut Context<'_>) -> Poll<Result<(), ClientError>> {
+        _ = self.poll_renewal(context)?;
+        self.write_some(context)?;
+        let is_sent = self.outgoing.is_empty() && self.session.held().is_none();
+        if is_sent { Poll::Ready(Ok(())) } else { Poll::Pending }
+    }
+
     /// Waits for the oldest request's reply, and sends meanwhile. Cancelling it loses nothing.
     pub async fn receive(&mut self, reply: &mut Reply) -> Result<(), ClientError> {
         future::poll_fn(|context| self.poll_receive(context, reply)).await
     }
 
     pub fn poll_receive(
+        &mut self,
+        context: &mut Context<'_>,
+        reply: &mut Reply,
+    ) -> Poll<Result<(), ClientError>> {
+        ready!(self.poll_renewal(context))?;
+        self.poll_next_reply(context, reply)
+    }
+
+    fn poll_next_reply(
         &mut self,
         context: &mut Context<'_>,
         reply: &mut Reply,
@@ -191,6 +225,53 @@ impl Connection {
         let to = self.unanswered.pop_front().expect("a request was sent");
         (reply.received, reply.waited) =
             (Some((length, to, Arc::clone(&self.broker))), self.waited.take());
+        Poll::Ready(Ok(()))
+    }
+
+    fn renew_session_if_due(&mut self) -> Result<(), ClientError> {
+        if !self.session.take_is_due() {
+            return Ok(());
+        }
+        let broker = self.shared_broker();
+        let sasl = broker.access.sasl.as_ref().expect("only a login begins a session");
+        let mut exchange = sasl.begin(&broker.host).map_err(|reason| broker.denied(reason))?;
+        let first = exchange.step(None).map_err(|reason| broker.denied(reason))?;
+        self.queue(&SaslHandshakeRequest { mechanism: sasl.mechanism() }, &[])?;
+        self.continue_renewal(Box::new(Renewal { exchange, held: Some(Held::default()) }), first)
+    }
+
+    /// Sends the login's next message, and behind its last the requests that were held.
+    fn continue_renewal(
+        &mut self,
+        mut renewal: Box<Renewal>,
+        next: Option<Message>,
+    ) -> Result<(), ClientError> {
+        let Some(Message { token, is_last }) = next else { return Ok(()) };
+        self.queue(&SaslAuthenticateRequest { token: &token }, &[])?;
+        if let Some(Held { bytes, headers }) = renewal.held.take_if(|_| is_last) {
+            self.outgoing.extend(bytes);
+            self.unanswered.extend(headers);
+        }
+        self.session.renewal = Some(renewal);
+        Ok(())
+    }
+
+    /// Takes a renewal's answers, for as long as one of them is the next reply.
+    fn poll_renewal(&mut self, context: &mut Context<'_>) -> Poll<Result<(), ClientError>> {
+        while self.session.renewal.is_some()
+            && let Some(api @ (Api::SaslHandshake | Api::SaslAuthenticate)) =
+                self.unanswered.front().map(|header| header.api)
+        {
+            let (broker, mut reply) = (self.shared_broker(), Reply::default());
+            ready!(self.poll_next_reply(context, &mut reply))?;
+            if api == Api::SaslHandshake {
+                check_offer("the mechanism", &reply.decode()?)
+                    .map_err(|reason| broker.denied(reason))?;
+            } else if let Some(mut renewal) = self.session.renewal.take() {
+                let next = self.session.take_answer(&mut renewal.exchange, &reply.decode()?);
+                self.continue_renewal(renewal, next.map_err(|reason| broker.denied(reason))?)?;
+            }
+        }
         Poll::Ready(Ok(()))
     }
 
@@ -225,18 +306,28 @@ impl Connection {
     }
 
     /// As [`Self::call`]. The caller must know that the broker speaks the request's version.
-    pub(crate) async fn call_client_only<'a, 'r, R: ClientOnlyRequest<'a>>(
+    pub async fn call_client_only<'a, 'r, R: ClientOnlyRequest<'a>>(
         &'r mut self,
         request: &R,
     ) -> Result<R::Response<'r>, ClientError> {
-        self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
-        request.encode(&mut self.outgoing, self.next_correlation_id, &self.broker.access.client_id);
         let time_limit = self.broker.request_timeout();
-        let receive = future::poll_fn(|context| {
-            self.write_some(context)?;
-            self.poll_frame(context)
-        });
-        let received = timeout(Instant::now() + time_limit, receive).await;
+        let exchange = async {
+            self.renew_session_if_due()?;
+            future::poll_fn(|context| self.poll_renewal(context)).await?;
+            self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
+            self.last_sent = Instant::now();
+            request.encode(
+                &mut self.outgoing,
+                self.next_correlation_id,
+                &self.broker.access.client_id,
+            );
+            let receive = future::poll_fn(|context| {
+                self.write_some(context)?;
+                self.poll_frame(context)
+            });
+            receive.await
+        };
+        let received = timeout(Instant::now() + time_limit, exchange).await;
         let length = received.ok_or_else(|| self.broker.silent(time_limit))??;
         self.filled = 0;
         R::decode_response(&self.incoming[..length], self.next_correlation_id)

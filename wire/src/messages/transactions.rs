@@ -1,0 +1,58 @@
+//! What a producer tells its transaction coordinator.
+
+use crate::ErrorCode;
+use crate::client_only::ClientOnlyRequest;
+use crate::codec::messages;
+
+messages! {
+    struct AddPartitionsToTxnRequest<'a> {
+        transactional_id: &'a str,
+        producer_id: i64,
+        producer_epoch: i16,
+        topics: Vec<TopicToAdd<'a>>,
+    }
+
+    struct TopicToAdd<'a> {
+        name: &'a str,
+        partitions: Vec<i32>,
+    }
+
+    struct AddPartitionsToTxnResponse<'a> {
+        throttle_time_ms: i32,
+        topics: Vec<AddedTopic<'a>>,
+    }
+
+    struct AddedTopic<'a> {
+        name: &'a str,
+        partitions: Vec<AddedPartition>,
+    }
+
+    struct AddedPartition {
+        index: i32,
+        error: ErrorCode,
+    }
+
+    struct EndTxnRequest<'a> {
+        transactional_id: &'a str,
+        producer_id: i64,
+        producer_epoch: i16,
+        is_committed: bool,
+    }
+
+    struct EndTxnResponse {
+        throttle_time_ms: i32,
+        error: ErrorCode,
+    }
+}
+
+impl<'a> ClientOnlyRequest<'a> for AddPartitionsToTxnRequest<'a> {
+    const KEY: i16 = 24;
+    const VERSION: i16 = 1;
+    type Response<'r> = AddPartitionsToTxnResponse<'r>;
+}
+
+impl<'a> ClientOnlyRequest<'a> for EndTxnRequest<'a> {
+    const KEY: i16 = 26;
+    const VERSION: i16 = 1;
+    type Response<'r> = EndTxnResponse;
+}
