@@ -9,11 +9,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
-use commands::{ab, check, compare, export, merge, plan, probe, report, serve};
+use commands::{ab, check, compare, export, merge, plan, probe, report, run, serve};
 use linerate_config::usage_error;
-use linerate_harness::{EXIT_BAD_VERDICT, conduct, limits};
+use linerate_harness::{EXIT_BAD_VERDICT, limits};
 use linerate_results::Verdict;
-use terminal::{Terminal, tell};
+use terminal::tell;
 
 const EXIT_COULD_NOT_RUN: u8 = 2;
 
@@ -49,9 +49,9 @@ fn main() -> ExitCode {
 
 fn execute(command: Command) -> anyhow::Result<Verdict> {
     match command {
-        Command::Run(arguments) => conduct(arguments.scenario()?, &Terminal),
-        Command::Produce(arguments) => conduct(arguments.scenario()?, &Terminal),
-        Command::Consume(arguments) => conduct(arguments.scenario()?, &Terminal),
+        Command::Run(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
+        Command::Produce(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
+        Command::Consume(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
         Command::Export(arguments) => export::export(arguments),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Ab(arguments) => ab::ab(*arguments),

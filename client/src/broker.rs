@@ -64,7 +64,7 @@ impl Broker {
     }
 
     /// Another broker of the same cluster, reached with the same settings.
-    pub fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
+    pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
         Self::new(Some(other.node_id), (other.host, other.port as u16), &self.access, self.settings)
     }
 

@@ -32,6 +32,12 @@ impl Connection {
             .await
     }
 
+    /// Replaces it, in one attempt.
+    pub async fn reopen(&mut self) -> Result<(), ClientError> {
+        *self = Self::open(&self.shared_broker()).await?;
+        Ok(())
+    }
+
     /// Brokers close connections that are quiet. Call this before one is used after a pause.
     pub async fn reopen_if_closed(&mut self) -> Result<(), ClientError> {
         if self.is_closed() {

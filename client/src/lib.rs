@@ -7,6 +7,7 @@ mod broker;
 mod clock;
 mod cluster;
 mod connection;
+mod coordinator;
 mod description;
 mod error;
 mod handshake;

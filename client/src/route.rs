@@ -3,7 +3,7 @@
 //! topics of three partitions, slot 4 is partition 1 of the second. Fields called `places` hold
 //! slots.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -41,6 +41,8 @@ pub struct Route {
     controller: Arc<Broker>,
     /// The bootstrap brokers, as the user gave them.
     pub(crate) bootstrap: String,
+    /// Each topic's index, by name.
+    indices: HashMap<String, usize>,
     /// -1 for every slot.
     no_epochs: Arc<[i32]>,
     state: Mutex<State>,
@@ -90,6 +92,7 @@ impl Route {
             replicas,
             controller: Arc::clone(controller),
             bootstrap: bootstrap.to_owned(),
+            indices: names.iter().cloned().zip(0..).collect(),
             no_epochs: vec![-1; epochs.len()].into(),
             state: Mutex::new(State {
                 leaders: leaders.into(),
@@ -116,6 +119,15 @@ impl Route {
         (topic, (slot - self.topics[topic].places.start) as i32)
     }
 
+    /// The slot of a partition that a reply names, if it is one of the run's.
+    pub fn slot_of(&self, topic: &str, index: i32) -> Option<usize> {
+        let topic = match &self.topics[..] {
+            [only] => Some(only).filter(|only| only.name == topic)?,
+            all => &all[*self.indices.get(topic)?],
+        };
+        topic.places.clone().nth(index.try_into().ok()?)
+    }
+
     /// Gathers the entries of a request under their topics' names.
     pub fn by_topic<T>(
         &self,
@@ -123,7 +135,14 @@ impl Route {
     ) -> impl Iterator<Item = (&str, Vec<T>)> {
         let mut groups: Vec<(usize, Vec<T>)> = Vec::new();
         for (slot, entry) in slots {
-            let (topic, partition) = self.locate(slot);
+            // Slots mostly come in order, so the search is seldom needed.
+            let near = groups.last().map_or(0, |(last, _)| *last);
+            let holds = |topic: &usize| {
+                self.topics.get(*topic).is_some_and(|topic| topic.places.contains(&slot))
+            };
+            let topic =
+                [near, near + 1].into_iter().find(holds).unwrap_or_else(|| self.locate(slot).0);
+            let partition = (slot - self.topics[topic].places.start) as i32;
             match groups.last_mut() {
                 Some((last, entries)) if *last == topic => entries.push(entry(partition)),
                 _ => groups.push((topic, vec![entry(partition)])),

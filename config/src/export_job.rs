@@ -41,7 +41,10 @@ keys! {
         /// Kafka client properties, for TLS and SASL
         #[arg(value_name = "FILE", visible_alias = "command-config")]
         client_config: PathBuf,
-        /// The longest wait for a reply, and how long to go on trying after a failure [default: 30s]
+        /// For OAUTHBEARER: run this with sh whenever a token is needed. It prints the token
+        #[arg(value_name = "COMMAND")]
+        token_command: String,
+        /// How long to go on trying at the start, and after a failure [default: 30s]
         #[arg(value_name = "TIME", value_parser = values::duration)]
         timeout: Span,
         /// The most that one fetch takes from one partition [default: 1MiB]
@@ -129,6 +132,11 @@ impl ExportJob {
 /// Its paths count from the file, so that it can be run from anywhere.
 fn load(path: &Path) -> Result<ExportKeys> {
     let mut keys: ExportKeys = toml_file::keys_in(path, "export")?;
+    ensure!(
+        keys.source.token_command.is_none(),
+        "{}: a file may not run commands; give --token-command as a flag",
+        path.display()
+    );
     keys.source.resolve_paths(path);
     keys.table.resolve_paths(path);
     Ok(keys)
@@ -167,6 +175,7 @@ impl SourceKeys {
             brokers,
             topic,
             client_config,
+            token_command,
             timeout,
             fetch_size,
             compacted,
@@ -180,6 +189,7 @@ impl SourceKeys {
                 brokers,
                 topic,
                 client_config,
+                token_command,
                 timeout,
                 io,
                 ..GeneralKeys::default()

@@ -25,7 +25,7 @@ macro_rules! plain_key_values {
 }
 pub(crate) use plain_key_values;
 
-plain_key_values!(bool, u64, f64, String, Codec, Format);
+plain_key_values!(bool, i32, u64, f64, String, Codec, Format);
 
 impl<T: KeyValue> KeyValue for Option<T> {
     fn to_json(&self) -> Value {

@@ -18,10 +18,15 @@ use crate::quantity::{Rate, Size, Span};
 use crate::slo::Slo;
 use crate::sweep::Sweep;
 use crate::topic_settings::TopicSettings;
+use crate::transactions::TransactionLength;
 use crate::values::*;
 use crate::workers::{StartAt, Worker};
 
 pub const SHARDS_MAX: u64 = 256;
+/// The most producers, and the most consumers. A stamp has 23 bits for a producer's number.
+pub(crate) const CLIENTS_MAX: u64 = 8_000_000;
+/// Over all the topics that a run creates.
+pub(crate) const PARTITIONS_MAX: u64 = 1_000_000;
 
 keys! {
     "General" struct GeneralKeys => General {
@@ -31,6 +36,9 @@ keys! {
         /// Kafka client properties: TLS, SASL, and those that are keys here under other names
         #[arg(value_name = "FILE", visible_alias = "command-config")]
         client_config: PathBuf => Incidental,
+        /// For OAUTHBEARER: run this with sh whenever a token is needed. It prints the token
+        #[arg(value_name = "COMMAND")]
+        token_command: String => Omitted,
         /// An OpenMessaging driver file: the cluster, and settings for topics and clients
         #[arg(value_name = "FILE")]
         driver: PathBuf => Incidental,
@@ -38,11 +46,26 @@ keys! {
         #[arg(value_name = "NAME,...", value_parser = topics)]
         topic: String => Incidental,
         /// Use this many topics, with -0, -1 and so on after the name
-        #[arg(value_name = "N", value_parser = count::<1, 10_000>)]
+        #[arg(value_name = "N", value_parser = count::<1, PARTITIONS_MAX>)]
         topics: u64 = "1",
-        /// The longest wait for a reply, and how long to go on trying after a failure
+        /// How long to go on trying at the start, and after a failure
         #[arg(value_name = "TIME", value_parser = duration)]
         timeout: Span = "30s" => Incidental,
+        /// The longest wait for a reply [default: --timeout, from 1s to 30s]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        request_timeout: Span => Incidental,
+        /// Replace a connection that has been quiet for this long [default: 9min]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        idle_timeout: Span => Incidental,
+        /// Each socket's send buffer. 0B lets the kernel choose [default: 0B]
+        #[arg(value_name = "SIZE", value_parser = size::<0, { 1 << 30 }>)]
+        send_buffer: Size,
+        /// Each socket's receive buffer. 0B lets the kernel choose [default: 0B]
+        #[arg(value_name = "SIZE", value_parser = size::<0, { 1 << 30 }>)]
+        receive_buffer: Size,
+        /// Connect at most this many producers, and as many consumers. Each then does the work of several
+        #[arg(value_name = "N", value_parser = count::<1, CLIENTS_MAX>)]
+        max_clients: u64,
         /// Fail unless these goals and --rate are met, like p95=10ms,ack-p99.9=50ms,rate=100MB/s
         #[arg(value_name = "GOALS")]
         slo: Slo => Incidental,
@@ -79,7 +102,7 @@ keys! {
         #[arg(value_name = "KEY=VALUE")]
         topic_config: Vec<TopicSettings>,
         /// Simulated front ends over all topics, each with its own connections
-        #[arg(value_name = "N", value_parser = count::<1, 100_000>)]
+        #[arg(value_name = "N", value_parser = count::<1, CLIENTS_MAX>)]
         producers: u64 = "200",
         /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, or max
         rate: Rate = "1000000/s",
@@ -129,21 +152,43 @@ keys! {
         /// The most that one batch holds, like 64KiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
         batch_size: Size = "64KiB",
+        /// Count --batch-size after compression, as Kafka's batch.size does
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        batch_size_compressed: bool,
+        /// The most that one request holds [default: 1MiB, or one batch if that is more]
+        #[arg(value_name = "SIZE", value_parser = size::<1024, { i32::MAX as u64 }>)]
+        max_request_size: Size,
         /// How long a batch waits for more records, like 10ms
         #[arg(value_name = "TIME")]
         linger: Span = "10ms",
         /// Of each batch, after it has been filled to --batch-size
         #[arg(ignore_case = true)]
         compression: Compression = "none",
+        /// As Kafka numbers them: gzip 1 to 9, lz4 1 to 17, zstd up to 22 [default: Kafka's]
+        #[arg(value_name = "N")]
+        compression_level: i32,
         /// Unanswered requests that each producer may have with each broker
         #[arg(value_name = "N", value_parser = count::<1, 1024>)]
         in_flight: u64 = "5",
-        /// When a batch is acknowledged. 0 is not offered, since only acknowledged records count
+        /// When a batch is acknowledged
         #[arg(ignore_case = true)]
         acks: Acks = "1",
         /// Lets a batch of unknown fate be sent again [default: true with --acks all and up to 5 in flight]
         #[arg(value_name = "true|false", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
         idempotence: bool,
+        /// Produce in transactions. Each producer ends one after this time or this many records, like 100ms or 1000
+        #[arg(value_name = "TIME|N")]
+        transaction_every: TransactionLength,
+        /// Each producer's id is this, then -linerate- and its number. Without --transaction-every, that is 100ms
+        #[arg(value_name = "PREFIX", value_parser = text::<200>)]
+        transactional_id: String => Incidental,
+        /// The brokers abort a transaction that is open for longer [default: 60s]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        transaction_timeout: Span => Incidental,
+        /// Abort this share of the transactions, and verify that none of their records is read
+        #[arg(value_name = "0-1", value_parser = share)]
+        abort_share: f64,
         /// For payloads, keys and Poisson arrivals
         #[arg(value_name = "N", value_parser = count::<0, { u64::MAX }>)]
         seed: u64 = "1",
@@ -166,7 +211,7 @@ keys! {
 
     "Consumers" struct ReadKeys => Read {
         /// In each subscription. They share the partitions. 0 measures ingest alone, and verifies nothing
-        #[arg(value_name = "N", value_parser = count::<0, 10_000>)]
+        #[arg(value_name = "N", value_parser = count::<0, CLIENTS_MAX>)]
         consumers: u64 = "1",
         /// How many sets of consumers each read everything
         #[arg(value_name = "N", value_parser = count::<1, 1000>)]
@@ -187,6 +232,18 @@ keys! {
         /// The most that one fetch takes from one partition, like 1MiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 128 << 20 }>)]
         fetch_size: Size = "1MiB",
+        /// The most that one fetch takes from all partitions [default: 4MiB, or --fetch-size if that is more]
+        #[arg(value_name = "SIZE", value_parser = size::<0, { i32::MAX as u64 }>)]
+        fetch_max_size: Size,
+        /// A broker holds a fetch until it has this much, or until --fetch-wait has passed [default: 1B]
+        #[arg(value_name = "SIZE", value_parser = size::<0, { i32::MAX as u64 }>)]
+        fetch_min_size: Size,
+        /// The longest that a broker holds a fetch. Tiered storage needs more [default: 100ms]
+        #[arg(value_name = "TIME")]
+        fetch_wait: Span,
+        /// Where the consumers are, so that a leader can send them to a nearer replica
+        #[arg(value_name = "NAME", value_parser = text::<1024>)]
+        rack: String,
     }
 
     "Table" struct TableKeys => Table {

@@ -28,15 +28,20 @@ pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
         (flags.general.clone().over(keys.general.clone()), Properties::default());
     if let Some(path) = &general.driver {
         let (for_topics, mut for_clients) = open_messaging::driver(path, &mut ignored)?;
+        for_clients.substitute_variables().map_err(within(path))?;
         keys = for_clients.take_keys().map_err(within(path))?.over(for_topics.over(keys)?)?;
         properties = for_clients;
     }
     if let Some(path) = &general.client_config {
         let mut given = Properties::parse(&toml_file::read(path)?, &path.display().to_string())?;
+        given.substitute_variables().map_err(within(path))?;
         keys = given.take_keys().map_err(within(path))?.over(keys)?;
         properties = given.over(properties);
     }
-    let (keys, access) = (flags.over(keys)?, access::take(&mut properties)?);
+    let mut keys = flags.over(keys)?;
+    let access = access::take(&mut properties)?;
+    let level = keys.load.compression.map(|codec| properties.take_level(codec)).transpose()?;
+    keys.load.compression_level = keys.load.compression_level.or(level.flatten());
     ensure!(
         keys.general.brokers.is_some()
             || (general.driver.is_none() && access.tls.is_none() && access.sasl.is_none()),

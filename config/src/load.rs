@@ -1,12 +1,12 @@
 //! What follows from a scenario's load keys.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use linerate_loadgen::IDEMPOTENT_IN_FLIGHT_MAX;
 
 use crate::keys::{Load, LoadKeys};
 use crate::quantity::Span;
 use crate::topic_settings::TopicSettings;
-use crate::values::{Acks, KeyChoice, Partitioner};
+use crate::values::{Acks, Compression, KeyChoice, Partitioner};
 
 /// What flags ask of a topic. linerate's own server must honour these, and may ignore the values in a
 /// file, which can be written for a cluster with replicas.
@@ -37,6 +37,24 @@ impl Load {
             load.random_share.is_none() || load.record_size.is_some(),
             "random payloads need a length; add --record-size"
         );
+        if let Some(level) = load.compression_level {
+            let codec = load.compression.codec();
+            let Some(levels) = codec.levels() else {
+                bail!(
+                    "--compression {} has no levels; choose gzip, lz4 or zstd, or leave out --compression-level",
+                    codec.name()
+                )
+            };
+            ensure!(
+                levels.contains(&level),
+                "{} has no level {level}; give {} to {}",
+                codec.name(),
+                levels.start(),
+                levels.end()
+            );
+        }
+        load.batch_size_compressed
+            .take_if(|is_set| !*is_set || load.compression == Compression::None);
         load.backlog.take_if(|backlog| backlog.0 == 0);
         load.payload_pool = load.payload_pool.filter(|_| load.random_share.is_some());
         Ok(load)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::flags::Flags;
-use crate::keys::Keys;
+use crate::keys::{CLIENTS_MAX, Keys};
 use crate::properties::Properties;
 use crate::toml_file::read;
 use crate::topic_settings::TopicSettings;
@@ -23,8 +23,19 @@ const AS_KEYS: [(&str, &str, &str); 8] = [
     ("warmupDurationMinutes", "warmup", "min"),
     ("producerRate", "rate", "/s"),
 ];
-/// What its Kafka driver gets from Java's clients, where the file is silent.
-const JAVA_DEFAULTS: &str = "acks=all\nlinger.ms=5\nbatch.size=16384\ndelivery.timeout.ms=120000\nisolation.level=read_uncommitted";
+/// Where a driver file is silent, it gets these from the Java clients that it ships, which are 3.x.
+const JAVA_DEFAULTS: &str = "
+acks=all
+batch.size=16384
+delivery.timeout.ms=120000
+fetch.max.bytes=52428800
+fetch.max.wait.ms=500
+isolation.level=read_uncommitted
+linger.ms=0
+max.request.size=1048576
+receive.buffer.bytes=65536
+send.buffer.bytes=131072
+";
 
 /// A flat YAML mapping. What is understood is taken out.
 struct Fields {
@@ -60,7 +71,7 @@ impl Fields {
     }
 
     fn take_count(&mut self, name: &str) -> Result<Option<u64>> {
-        let count = self.take(name).map(|text| count::<0, 100_000>(&text));
+        let count = self.take(name).map(|text| count::<0, CLIENTS_MAX>(&text));
         count.transpose().map_err(|cure| anyhow!("{name} is not a count; {cure}"))
     }
 

@@ -43,10 +43,24 @@ impl Keys {
         if files > 0 {
             (under.record_size, under.random_share, under.payload_pool) = (None, None, None);
         }
-        if load.idempotence == Some(true) {
+        if load.batch_size.is_some() {
+            under.batch_size_compressed = None;
+        }
+        if load.compression.is_some()
+            && load.compression != under.compression
+            && under.compression.is_some()
+        {
+            under.compression_level = None;
+        }
+        if load.idempotence == Some(true)
+            || load.transaction_every.is_some()
+            || load.transactional_id.is_some()
+        {
             load.acks.get_or_insert(Acks::All);
         }
-        if load.acks == Some(Acks::One) || load.in_flight > Some(IDEMPOTENT_IN_FLIGHT_MAX) {
+        if load.acks.is_some_and(|acks| acks != Acks::All)
+            || load.in_flight > Some(IDEMPOTENT_IN_FLIGHT_MAX)
+        {
             under.idempotence = None;
         }
         load.topic_config = Some(

@@ -3,28 +3,56 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use java_properties::{LineContent, PropertiesIter};
 use regex::Regex;
 
 use crate::flags::Flags;
 use crate::keys::Keys;
+use crate::providers;
+use crate::values::Compression;
 
-/// Each property, the key that it sets, and the unit that Kafka's value is in.
-const AS_KEYS: [(&str, &str, &str); 11] = [
+/// Each property, the key that it sets, and the unit that Kafka's value is in. Where librdkafka has
+/// its own name, that comes first, so that Java's wins.
+const AS_KEYS: [(&str, &str, &str); 27] = [
     ("bootstrap.servers", "brokers", ""),
     ("acks", "acks", ""),
     ("batch.size", "batch-size", "B"),
+    ("client.rack", "rack", ""),
     ("compression.type", "compression", ""),
     ("compression.codec", "compression", ""),
+    ("connections.max.idle.ms", "idle-timeout", "ms"),
     ("delivery.timeout.ms", "timeout", "ms"),
     ("enable.idempotence", "idempotence", ""),
+    ("fetch.max.bytes", "fetch-max-size", "B"),
+    ("fetch.wait.max.ms", "fetch-wait", "ms"),
+    ("fetch.max.wait.ms", "fetch-wait", "ms"),
+    ("fetch.min.bytes", "fetch-min-size", "B"),
     ("isolation.level", "isolation", ""),
     ("linger.ms", "linger", "ms"),
     ("max.in.flight.requests.per.connection", "in-flight", ""),
+    ("fetch.message.max.bytes", "fetch-size", "B"),
     ("max.partition.fetch.bytes", "fetch-size", "B"),
+    ("message.max.bytes", "max-request-size", "B"),
+    ("max.request.size", "max-request-size", "B"),
+    ("socket.receive.buffer.bytes", "receive-buffer", "B"),
+    ("receive.buffer.bytes", "receive-buffer", "B"),
+    ("request.timeout.ms", "request-timeout", "ms"),
+    ("socket.send.buffer.bytes", "send-buffer", "B"),
+    ("send.buffer.bytes", "send-buffer", "B"),
+    ("transaction.timeout.ms", "transaction-timeout", "ms"),
+    ("transactional.id", "transactional-id", ""),
 ];
-const CONSUMERS_OWN: [&str; 2] = ["isolation.level", "max.partition.fetch.bytes"];
+/// Only consumers receive much, so the receive buffer is among them.
+const CONSUMERS_OWN: [&str; 7] = [
+    "client.rack",
+    "fetch.max.bytes",
+    "fetch.max.wait.ms",
+    "fetch.min.bytes",
+    "isolation.level",
+    "max.partition.fetch.bytes",
+    "receive.buffer.bytes",
+];
 /// These ask for what linerate does anyway.
 const ALREADY_TRUE: [(&str, &str); 4] = [
     ("auto.offset.reset", "earliest"),
@@ -43,8 +71,12 @@ pub(crate) struct Properties {
 impl Properties {
     pub(crate) fn parse(text: &str, source: &str) -> Result<Self> {
         let mut properties = Self::default();
-        let swallowed = Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*[=:]|password\s*=")
-            .expect("it is valid");
+        // A host like `kafka-ssl.example.com:9093` or `ssl.example.com:9093` has a port after its
+        // colon.
+        let swallowed =
+            Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*(=|:\s*[^\d\s/$])|password\s*=")
+                .expect("it is valid");
+        let variable = Regex::new(r"\$\{[^}]*\}").expect("it is valid");
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
             let line = line.map_err(|error| {
                 anyhow!(
@@ -57,10 +89,9 @@ impl Properties {
                 let key = key.trim().to_lowercase();
                 // Such a value could be quoted in a message or kept in the result.
                 ensure!(
-                    key.ends_with("jaas.config")
-                        || key.ends_with("password")
+                    is_never_shown(&key)
                         || !is_like_a_key(&key)
-                        || !swallowed.is_match(&value),
+                        || !swallowed.is_match(&variable.replace_all(&value, "")),
                     "{source}, line {number}: one property runs on into another; give each a line of its own, with no backslash at its end"
                 );
                 // A line that was meant to continue another can put a password where a key belongs.
@@ -72,6 +103,11 @@ impl Properties {
             }
         }
         Ok(properties)
+    }
+
+    /// Call it once the file's blocks are together, since any of them may declare the providers.
+    pub(crate) fn substitute_variables(&mut self) -> Result<()> {
+        providers::substitute(&mut self.values)
     }
 
     /// These, with `base` for the rest.
@@ -109,10 +145,12 @@ impl Properties {
         let mut flags = Flags::new();
         for (property, key, unit) in AS_KEYS {
             let value = match (property, self.values.get(property).map(String::as_str)) {
-                // Only acknowledged records count, so this stays, and is reported as ignored.
-                (_, None) | ("acks", Some("0")) => continue,
+                (_, None) => continue,
                 // No batching: each record leaves alone.
                 ("batch.size", Some("0")) => "1",
+                (_, Some("-1")) if key.ends_with("-buffer") => "0",
+                // Java's -1 and librdkafka's 0 mean never.
+                (_, Some("-1" | "0")) if key == "idle-timeout" => "31536000000",
                 (_, Some(value)) => value,
             };
             let flag = (key, format!("{value}{unit}"));
@@ -122,13 +160,56 @@ impl Properties {
             flags.push(flag);
             self.values.remove(property);
         }
-        Keys::parse(flags)
+        let mut keys = Keys::parse(flags)?;
+        keys.load.batch_size_compressed = keys.load.batch_size.map(|_| true);
+        Ok(keys)
+    }
+
+    /// The level that is set for `compression`, in Java's property for that codec or in librdkafka's.
+    pub(crate) fn take_level(&mut self, compression: Compression) -> Result<Option<i32>> {
+        let (codec, java_s) =
+            (compression.codec(), format!("compression.{}.level", compression.codec().name()));
+        let Some(levels) = codec.levels() else { return Ok(None) };
+        let (text, is_java_s) = match (self.take(&java_s), self.take("compression.level")) {
+            (Some(text), _) => (text, true),
+            (None, Some(text)) => (text, false),
+            (None, None) => return Ok(None),
+        };
+        match text.parse() {
+            Ok(-1) if !is_java_s || compression == Compression::Gzip => Ok(None),
+            // To librdkafka, the lowest levels are lz4's fast mode.
+            Ok(0..=2) if !is_java_s && compression == Compression::Lz4 => Ok(None),
+            Ok(level) if levels.contains(&level) => Ok(Some(level)),
+            _ => bail!(
+                "the client's compression level is not one of {}; give {} to {}",
+                codec.name(),
+                levels.start(),
+                levels.end()
+            ),
+        }
     }
 
     pub(crate) fn leftovers(mut self) -> Vec<String> {
         self.values.retain(|key, value| !ALREADY_TRUE.contains(&(key, &value.to_lowercase())));
         self.values.into_keys().chain(self.set_aside).collect()
     }
+}
+
+/// Whether its value is free text that reaches no message and no result.
+fn is_never_shown(key: &str) -> bool {
+    [
+        "jaas.config",
+        "password",
+        "secret",
+        "oauthbearer.config",
+        ".pem",
+        ".key",
+        ".certificates",
+        ".chain",
+        ".token",
+    ]
+    .iter()
+    .any(|ending| key.ends_with(ending))
 }
 
 fn is_like_a_key(key: &str) -> bool {

@@ -7,15 +7,14 @@ use anyhow::{Result, anyhow, ensure};
 use linerate_export::Source;
 
 use crate::chaos::Chaos;
-use crate::keys::{GeneralKeys, Keys, Load, ServerKeys, TableKeys};
+use crate::keys::{GeneralKeys, Keys, Load, PARTITIONS_MAX, ServerKeys, TableKeys};
 use crate::layers::{self, Layered};
 use crate::load::TopicOverrides;
+use crate::open_messaging::is_workload;
 use crate::scenario::{DEFAULT_RETENTION, Role, Scenario};
 use crate::scenario_file::DEFAULT_SCENARIO;
 use crate::sweep::Sweep;
 
-/// Over all the topics that a run creates.
-const PARTITIONS_MAX: u64 = 50_000;
 /// These shape only a topic that has to be created.
 const CREATING_KEYS: [&str; 3] = ["partitions", "replication-factor", "topic-config"];
 
@@ -79,6 +78,9 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         Role::Consume => None,
         Role::Run | Role::Produce => Chaos::resolve(&mut load, has_own_server)?,
     };
+    if role != Role::Consume {
+        load.resolve_transactions(has_own_server)?;
+    }
     count_topics(&mut general)?;
     let is_default =
         source == Path::new(DEFAULT_SCENARIO) && general.name.as_deref() == Some(DEFAULT_SCENARIO);
@@ -93,6 +95,9 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
     server.retention = server.retention.or(load.backlog.is_none().then_some(DEFAULT_RETENTION));
     let scenario = Scenario {
         role,
+        has_given_timeout: general.timeout.is_some()
+            && (general.driver.is_none() || flags.general.timeout.is_some()),
+        is_workload: is_workload(source),
         general: general.settle(),
         load: (role != Role::Consume).then_some(load),
         read: (role != Role::Produce).then_some(read),

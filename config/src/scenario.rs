@@ -1,9 +1,10 @@
 //! A scenario: what a run is to do, with every key settled.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use linerate_client::{Access, Share};
+use linerate_client::{Access, ConnectionSettings, Share};
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde_json::{Map, Value};
 
@@ -15,6 +16,9 @@ use crate::values::Parse;
 use crate::workers::{StartAt, Worker};
 
 pub(crate) const DEFAULT_RETENTION: Size = Size(1 << 30);
+
+/// Unless `--timeout` is given, a wrong address is reported after this long.
+const BOOTSTRAP_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// The command that a scenario is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +32,10 @@ pub enum Role {
 #[derive(Clone)]
 pub struct Scenario {
     pub role: Role,
+    /// Whether the user chose `timeout`.
+    pub(crate) has_given_timeout: bool,
+    /// Whether it comes from an OpenMessaging workload.
+    pub is_workload: bool,
     pub general: General,
     pub load: Option<Load>,
     pub read: Option<Read>,
@@ -66,8 +74,37 @@ impl Scenario {
         self.worker().map_or(Share::WHOLE, |worker| worker.0)
     }
 
+    /// The producers that connect, over all workers.
+    pub fn producers(&self) -> u64 {
+        self.load
+            .as_ref()
+            .map_or(0, |load| load.producers.min(self.general.max_clients.unwrap_or(u64::MAX)))
+    }
+
+    /// The consumers that run in each subscription.
+    pub fn consumers_each(&self) -> u64 {
+        let clients_max = self.general.max_clients.unwrap_or(u64::MAX);
+        self.read
+            .as_ref()
+            .map_or(0, |read| read.consumers.min((clients_max / read.subscriptions).max(1)))
+    }
+
     pub fn consumers_in_all(&self) -> u64 {
-        self.read.as_ref().map_or(0, |read| read.consumers * read.subscriptions)
+        self.read.as_ref().map_or(0, |read| self.consumers_each() * read.subscriptions)
+    }
+
+    pub fn connection_settings(&self) -> ConnectionSettings {
+        let General { timeout, request_timeout, idle_timeout, send_buffer, receive_buffer, .. } =
+            self.general;
+        let mut settings = ConnectionSettings::within(timeout.0);
+        settings.request_timeout = request_timeout.map_or(settings.request_timeout, |span| span.0);
+        settings.idle_timeout = idle_timeout.map_or(settings.idle_timeout, |span| span.0);
+        if !self.has_given_timeout {
+            settings.bootstrap_timeout = BOOTSTRAP_TIMEOUT;
+        }
+        [settings.send_buffer_bytes, settings.receive_buffer_bytes] = [send_buffer, receive_buffer]
+            .map(|size| size.map(|size| size.0 as usize).filter(|bytes| *bytes > 0));
+        settings
     }
 
     /// `fallback` stands in where no name was given.

@@ -33,12 +33,17 @@ pub(crate) fn load(source: &Path) -> Result<Keys> {
             keys_in(source, "run")?,
         ),
     };
-    ensure!(
-        keys.load.chaos_command.is_none()
-            && keys.general.sweep.as_ref().is_none_or(|sweep| sweep.key != "chaos-command"),
-        "{}: a file may not run commands; give --chaos-command as a flag",
-        source.display()
-    );
+    let swept = keys.general.sweep.as_ref().map(|sweep| sweep.key.as_str());
+    for (key, command) in [
+        ("chaos-command", &keys.load.chaos_command),
+        ("token-command", &keys.general.token_command),
+    ] {
+        ensure!(
+            command.is_none() && swept != Some(key),
+            "{}: a file may not run commands; give --{key} as a flag",
+            source.display()
+        );
+    }
     keys.general.name.get_or_insert(name);
     // A scenario and its files can then be kept together and run from anywhere.
     keys.resolve_paths(source);

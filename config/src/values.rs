@@ -13,6 +13,10 @@ use crate::quantity::{Size, Span};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
 pub enum Acks {
+    /// Never. A batch counts as sent once its socket has taken it
+    #[value(name = "0")]
+    #[serde(rename = "0")]
+    Zero,
     /// Once the leader has written the batch
     #[value(name = "1")]
     #[serde(rename = "1")]
@@ -38,6 +42,18 @@ pub enum Compression {
     Snappy,
     Lz4,
     Zstd,
+}
+
+impl Compression {
+    pub fn codec(self) -> linerate_wire::Compression {
+        match self {
+            Self::None => linerate_wire::Compression::None,
+            Self::Gzip => linerate_wire::Compression::Gzip,
+            Self::Snappy => linerate_wire::Compression::Snappy,
+            Self::Lz4 => linerate_wire::Compression::Lz4,
+            Self::Zstd => linerate_wire::Compression::Zstd,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
@@ -129,6 +145,11 @@ pub fn count<const MIN: u64, const MAX: u64>(text: &str) -> Result<u64, String> 
 pub fn size<const MIN: u64, const MAX: u64>(text: &str) -> Result<Size, String> {
     let size = Some(text.parse::<Size>()?).filter(|size| (MIN..=MAX).contains(&size.0));
     size.ok_or_else(|| format!("give a size from {} to {}", Size(MIN), Size(MAX)))
+}
+
+pub(crate) fn text<const BYTES_MAX: usize>(text: &str) -> Result<String, String> {
+    let text = Some(text.trim()).filter(|text| (1..=BYTES_MAX).contains(&text.len()));
+    text.map(str::to_owned).ok_or_else(|| format!("give 1 to {BYTES_MAX} bytes of text"))
 }
 
 pub fn duration(text: &str) -> Result<Span, &'static str> {

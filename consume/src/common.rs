@@ -6,17 +6,16 @@ use std::sync::{Arc, MutexGuard, OnceLock};
 
 use linerate_client::{Clock, Route};
 use linerate_metrics::{Meter, Verification};
-use rustc_hash::FxHashMap;
 
 use crate::parser::Parser;
-use crate::plan::{Goal, Plan};
+use crate::plan::{FetchSettings, Goal, Plan};
 use crate::sink::{SharedSink, Sink};
 use crate::stopwatch::Stopwatch;
 
 pub(crate) struct Common {
     pub(crate) plan: Plan,
+    pub(crate) fetching: FetchSettings,
     pub(crate) route: Arc<Route>,
-    pub(crate) topic_numbers: FxHashMap<String, usize>,
     pub(crate) clock: Clock,
     pub(crate) pause_us: OnceLock<Range<u64>>,
     pub(crate) goal: OnceLock<Goal>,

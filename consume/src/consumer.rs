@@ -1,4 +1,4 @@
-//! One consumer. It assigns its partitions to one fetcher for each leader, and reassigns them
+//! One consumer. It assigns its partitions to one fetcher for each broker, and reassigns them
 //! whenever a fetcher returns, so a failed broker holds up only the partitions that it led.
 
 use std::cell::{Cell, RefCell};
@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use futures_lite::{StreamExt, future};
 use futures_util::stream::FuturesUnordered;
-use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
+use linerate_client::{Broker, ClientError, Connection, Isolation, spawn, timeout};
 use linerate_metrics::Verification;
 use linerate_wire::ErrorCode;
 
@@ -38,7 +38,7 @@ impl Consumer {
         for (node_id, leader) in BTreeMap::from_iter(
             leaders[slots.clone()].iter().map(|leader| (leader.node_id, leader)),
         ) {
-            connections.insert(node_id, Connection::open(leader).await?);
+            connections.insert(node_id, Connection::open_with_retries(leader).await?);
         }
         Ok(Self {
             found: Findings { connections: connections.len(), ..Findings::default() },
@@ -119,7 +119,7 @@ impl Consumer {
                 Some(at) => timeout(at, fetchers.next()).await.flatten(),
             };
             if let Some((fetcher, connection, failure)) = returned {
-                let node_id = fetcher.leader.node_id;
+                let node_id = fetcher.broker.node_id;
                 revocations.remove(&node_id);
                 self.connections.extend(connection.map(|connection| (node_id, connection)));
                 *self.throttled_us.entry(node_id).or_default() += fetcher.throttled_us;
@@ -132,12 +132,17 @@ impl Consumer {
         for partition in unassigned {
             self.found.caught_up_us =
                 self.found.caught_up_us.max(partition.caught_up_us.unwrap_or(u64::MAX));
+            if common.plan.isolation == Isolation::ReadCommitted
+                && let Some(fault) = partition.verifier.aborted_records_read()
+            {
+                self.found.fatal_error.get_or_insert(fault);
+            }
             verification.add(partition.finish(&common));
         }
         Ok(verification)
     }
 
-    /// The unfinished partitions that are not backing off, by leader.
+    /// The unfinished partitions that are not backing off, by the broker that is to serve them.
     async fn take_ready(
         &self,
         unassigned: &mut Vec<Partition>,
@@ -153,10 +158,13 @@ impl Consumer {
         }
         ready.sort_unstable_by_key(|partition| partition.slot);
         let (leaders, mut groups) = (self.common.route.leaders(), BTreeMap::<_, Vec<_>>::new());
+        let source = |partition: &Partition| {
+            Arc::clone(partition.replica().unwrap_or(&leaders[partition.slot]))
+        };
         ready.into_iter().for_each(|partition| {
-            groups.entry(leaders[partition.slot].node_id).or_default().push(partition)
+            groups.entry(source(&partition).node_id).or_default().push(partition)
         });
-        groups.into_values().map(|group| (Arc::clone(&leaders[group[0].slot]), group)).collect()
+        groups.into_values().map(|group| (source(&group[0]), group)).collect()
     }
 
     /// Records a fetcher's failure, and decides whether the consumer gives up.

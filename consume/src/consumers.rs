@@ -14,7 +14,7 @@ use linerate_metrics::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
 use crate::common::{Common, Findings, ThreadState};
 use crate::consumer::Consumer;
 use crate::parser::Parser;
-use crate::plan::{Goal, Plan};
+use crate::plan::{FetchSettings, Goal, Plan};
 use crate::sink::SharedSink;
 use crate::stopwatch::Stopwatch;
 use crate::verifier::Verifier;
@@ -48,12 +48,23 @@ impl Consumers {
         cores: &[usize],
         clock: Clock,
     ) -> Result<Self, ClientError> {
+        Self::connect_with(plan, FetchSettings::default(), route, cores, clock)
+    }
+
+    /// Like [`Self::connect`], with further settings.
+    pub fn connect_with(
+        plan: Plan,
+        fetching: FetchSettings,
+        route: Arc<Route>,
+        cores: &[usize],
+        clock: Clock,
+    ) -> Result<Self, ClientError> {
         let common = Arc::new(Common {
             consumed: (0..plan.subscriptions * plan.starts.len())
                 .map(|_| AtomicU64::new(0))
                 .collect(),
             plan,
-            topic_numbers: route.topics.iter().map(|topic| topic.name.clone()).zip(0..).collect(),
+            fetching,
             route,
             clock,
             pause_us: OnceLock::new(),

@@ -22,7 +22,7 @@ pub use clock_skew::ClockSkewProbe as Lookout;
 pub use consumers::{Consumed, Consumers, THREAD_NAME};
 pub use fields::{FieldPath, Fields, Raw};
 pub use parser::{Parse, Parser};
-pub use plan::{Before, Goal, Plan};
+pub use plan::{Before, FetchSettings, Goal, Plan};
 pub use sink::{Passed, SharedSink, Sink};
 #[doc(hidden)]
 pub use {split::split, verifier::Verifier};

@@ -1,14 +1,18 @@
 //! One subscription's progress through one partition. It moves from fetcher to fetcher as the
 //! partition's leader changes.
 
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use linerate_client::BackOff;
+use linerate_client::{BackOff, Broker};
 use linerate_metrics::Verification;
 
 use crate::common::Common;
 use crate::offset_check::{OffsetCheck, Rejection};
 use crate::verifier::Verifier;
+
+/// How long a leader's choice of replica holds, as Java's `metadata.max.age.ms`.
+const REPLICA_LEASE: Duration = Duration::from_secs(300);
 
 pub(crate) struct Partition {
     pub(crate) slot: usize,
@@ -28,6 +32,8 @@ pub(crate) struct Partition {
     pub(crate) outage: Option<Outage>,
     /// When it first caught up after the backlog pause.
     pub(crate) caught_up_us: Option<u64>,
+    /// The follower that the leader has sent it to, and when.
+    pub(crate) replica: Option<(Arc<Broker>, Instant)>,
 }
 
 pub(crate) struct Outage {
@@ -56,6 +62,7 @@ impl Partition {
             verifier,
             outage: None,
             caught_up_us: None,
+            replica: None,
         }
     }
 
@@ -72,7 +79,17 @@ impl Partition {
         self.position = self.position.min(offset);
     }
 
+    pub(crate) fn replica(&self) -> Option<&Arc<Broker>> {
+        self.replica.as_ref().map(|(replica, _)| replica)
+    }
+
+    /// Returns whether it has to go back to its leader now.
+    pub(crate) fn end_expired_lease(&mut self) -> bool {
+        self.replica.take_if(|(_, since)| since.elapsed() > REPLICA_LEASE).is_some()
+    }
+
     pub(crate) fn fail(&mut self) {
+        self.replica = None;
         let now = Instant::now();
         let outage = self.outage.get_or_insert(Outage {
             since: now,

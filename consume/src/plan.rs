@@ -36,6 +36,28 @@ pub struct Plan {
     pub patience: Duration,
 }
 
+/// Kafka's consumer settings that a [`Plan`] does not hold.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FetchSettings {
+    /// A broker answers once it has this much, or once `wait` has passed.
+    pub bytes_min: i32,
+    pub wait: Duration,
+    /// For a whole reply. `None` is 4 MiB, or the limit for one partition if that is more.
+    pub bytes_max: Option<i32>,
+    /// Lets a leader send the consumers to a replica in this rack.
+    pub rack: String,
+    /// Whether aborted records count towards the throughput, as they do for the run's producers.
+    pub meters_aborted: bool,
+}
+
+impl Default for FetchSettings {
+    fn default() -> Self {
+        let wait = Duration::from_millis(100);
+        Self { bytes_min: 1, wait, bytes_max: None, rack: String::new(), meters_aborted: false }
+    }
+}
+
 /// What lies before the starting offsets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Before {

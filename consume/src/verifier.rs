@@ -15,7 +15,7 @@ use crate::split::Piece;
 /// the result says so.
 const HOLES_MAX: usize = 1 << 18;
 /// The most holes, and the most producers, tracked over a subscription's partitions. It is twice
-/// the producers that a run may have.
+/// the pairs of a producer and a partition that a run may have.
 const TRACKED_MAX: usize = 1 << 21;
 /// Each partition's share of that is at least this.
 const SHARE_MIN: usize = 64;
@@ -270,6 +270,17 @@ impl Verifier {
         } else {
             self.vacant_offsets += length(&offsets);
         }
+    }
+
+    /// Says so if it has been given records whose producer aborted them, or was going to.
+    pub(crate) fn aborted_records_read(&self) -> Option<String> {
+        let sources =
+            self.sources.keys().filter(|(_, producer)| producer & Stamp::TO_BE_ABORTED != 0);
+        let producer = sources.map(|(_, producer)| producer ^ Stamp::TO_BE_ABORTED).min()?;
+        Some(format!(
+            "{} served aborted records of producer {producer} as committed; check that the cluster supports transactions",
+            self.name
+        ))
     }
 
     /// Works out what is missing. `acknowledged` is this partition's part of the run's ledger, and

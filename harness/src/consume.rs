@@ -1,14 +1,14 @@
 //! A run that only reads.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use linerate_config::{Bound, Scenario};
-use linerate_consume::{Before, Consumers, Goal, Plan};
+use linerate_consume::{Before, Goal, Plan};
 use linerate_results::{Ledger, Side, Verdict};
 
+use crate::clients;
 use crate::context::Context;
 use crate::cores::Placement;
 use crate::interrupts::catch_interrupts;
@@ -19,7 +19,8 @@ use crate::topics::Topics;
 use crate::warehouse::Warehouse;
 use crate::workload::one_pass_window;
 
-pub(crate) fn consume(scenario: Scenario, context: &Context) -> Result<Verdict> {
+pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdict> {
+    clients::fit_to_host(&mut scenario);
     let scenario = &scenario;
     let ledger = scenario.range.expect.as_deref().map(ledger_of).transpose()?;
     let setup = Setup::new(scenario)?;
@@ -39,7 +40,7 @@ pub(crate) fn consume(scenario: Scenario, context: &Context) -> Result<Verdict> 
         ..topics.plan_to_read(scenario, starts).expect("a scenario to consume has consumers")
     };
     let mut consumers =
-        Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
+        topics.connect_consumers(scenario, plan, &setup.consumer_cores, setup.clock)?;
     warehouse.iter().for_each(|warehouse| warehouse.attach(&consumers));
     consumers.set_goal(Goal::new(Some(ends), ledger.as_ref()));
 

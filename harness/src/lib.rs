@@ -3,6 +3,7 @@
 
 mod ab;
 mod chaos;
+mod clients;
 mod command_line;
 mod conduct;
 mod consume;
@@ -14,6 +15,7 @@ pub mod limits;
 mod listener;
 mod machine;
 mod merge;
+mod needs;
 mod offset_ranges;
 mod out_folder;
 mod own_server;
@@ -42,6 +44,7 @@ pub use interrupts::EXIT_BAD_VERDICT;
 pub use listener::{Listener, ProgressView};
 pub use machine::{file_system_of, host_name};
 pub use merge::merge;
+pub use needs::{Needs, needs};
 pub use out_folder::{default_folder, withdraw_result};
 pub use own_server::{READY, Started};
 pub use probe::{PROBE_LENGTH, ProbePart, probe};

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::{Slo, how_compared};
-use linerate_results::{LATENCY_LOG_FILE, Merged, Notice, ResultError, ResultFile, Verdict};
+use linerate_results::{
+    LATENCY_LOG_FILE, Merged, Notice, ResultError, ResultFile, TransactionFacts, Verdict,
+};
 
 use crate::command_line::without_flags;
 use crate::listener::Listener;
@@ -52,11 +54,17 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     Ok(result.verdict)
 }
 
-/// Takes the first worker's payloads, and the sum of all log sizes. Returns whether all had those payloads.
+/// Takes the first worker's payloads, and the sums of all log sizes and transactions. Returns whether all had those payloads.
 fn add_payload_facts(result: &mut ResultFile, runs: &[PathBuf]) -> Result<bool> {
     let mut are_alike = true;
     for run in runs {
-        let ResultFile { payloads, log_size, .. } = ResultFile::load(run)?;
+        let ResultFile { payloads, log_size, transactions, .. } = ResultFile::load(run)?;
+        result.transactions = result
+            .transactions
+            .take()
+            .into_iter()
+            .chain(transactions)
+            .reduce(TransactionFacts::plus);
         if let Some(own) = payloads {
             let fingerprint = own.fingerprint.clone();
             are_alike &= result.payloads.get_or_insert(own).fingerprint == fingerprint;

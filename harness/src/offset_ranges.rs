@@ -1,7 +1,5 @@
 //! The part of each partition that lies between `--from` and `--until`.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use linerate_config::{Bound, Scenario};
 use linerate_wire::messages::{EARLIEST, LATEST};
@@ -21,7 +19,7 @@ pub(crate) struct OffsetRanges {
 impl Topics {
     pub(crate) fn offset_ranges(&self, scenario: &Scenario) -> Result<OffsetRanges> {
         let ask = |timestamp| -> Result<Vec<i64>> {
-            let offsets = self.offsets(scenario, timestamp, Duration::ZERO)?;
+            let offsets = self.offsets(scenario, timestamp, scenario.general.timeout.0)?;
             // -1 means that no record is that late.
             Ok(offsets
                 .into_iter()

@@ -23,10 +23,11 @@ pub(crate) fn measure(plan: &Plan, load: &Load, topics: &Topics) -> PayloadFacts
         (payloads.distinct(DISTINCT_AMONG), load.batch_size.0.max(BATCH_BYTES_LEAST));
     let fullest = (largest_bytes as f64 / payloads.mean_bytes()).ceil() as usize;
     let fullest = fullest.min(DISTINCT_AMONG);
+    let level = |codec| load.compression_level.filter(|_| codec == plan.compression);
     // A payload that a batch holds twice compresses to nearly nothing, which real traffic would not.
     let unstamped = |codec| {
         let most = if codec == Compression::None { fullest } else { fullest.min(distinct) };
-        curve(most, |records| plan.unstamped_ratio(codec, records))
+        curve(most, |records| plan.unstamped_ratio(codec, level(codec), records))
     };
 
     let mut facts = PayloadFacts::default();
@@ -41,14 +42,27 @@ pub(crate) fn measure(plan: &Plan, load: &Load, topics: &Topics) -> PayloadFacts
         Compression::None => facts.uncompressed.clone(),
         codec => unstamped(codec),
     };
+    if load.batch_size_compressed == Some(true) {
+        facts.batch_bytes = uncompressed_bytes(load.batch_size.0, &facts);
+    }
     if stored_codec == plan.compression {
         facts.stored = facts.sent.clone();
     } else {
         facts.stored = unstamped(stored_codec);
         facts.stored_with_stamps =
-            Some(curve(fullest, |records| plan.stamped_ratio(stored_codec, records)));
+            Some(curve(fullest, |records| plan.stamped_ratio(stored_codec, None, records)));
     }
     facts
+}
+
+/// What a batch holds that compresses to `batch_bytes`. A fuller batch compresses better, so this
+/// approaches the answer from below.
+fn uncompressed_bytes(batch_bytes: u64, facts: &PayloadFacts) -> u64 {
+    const STEPS: usize = 4;
+    (0..STEPS).fold(batch_bytes, |bytes, _| {
+        let ratio = facts.sent.at(bytes as f64 / facts.mean_bytes).unwrap_or(1.0);
+        batch_bytes.max((batch_bytes as f64 / ratio) as u64)
+    })
 }
 
 fn curve(records_max: usize, ratio: impl Fn(usize) -> f64) -> SizeCurve {

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use linerate_client::{Share, block_on};
 use linerate_config::quantity::Size;
+use linerate_config::values::Acks;
 use linerate_config::{Load, OwnServer, Scenario, Timing};
 use linerate_consume::{ClockSkewProbe, Consumers, Goal};
-use linerate_loadgen::{Generator, HoldBack, Plan, Produced, ProducerAssignment};
+use linerate_loadgen::{Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings};
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
@@ -23,7 +24,7 @@ use crate::setup::Setup;
 use crate::topics::{Topics, connect};
 use crate::warehouse::Warehouse;
 use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
-use crate::{payload_facts, start};
+use crate::{clients, payload_facts, start, topics};
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
 /// not known.
@@ -36,6 +37,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 const HAS_A_LOAD: &str = "a scenario to run has a load";
 
 pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> {
+    clients::fit_to_host(&mut scenario);
     let workload = workload::of(&mut scenario)?;
     scenario.start_at().map(|at| start::wait_to_connect(at, context.listener)).transpose()?;
     let setup = Setup::new(&scenario)?;
@@ -60,15 +62,14 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     })??;
     let verdict = topics.map_err(Into::into).and_then(|topics| {
         topics.check(&scenario, &setup)?;
-        let (load, Workload { plan, backlog }) =
+        let (load, Workload { plan, settings, backlog }) =
             (scenario.load.as_ref().expect(HAS_A_LOAD), workload);
-        Run { scenario: &scenario, context, load, plan, backlog, setup: &setup, topics }
+        Run { scenario: &scenario, context, load, plan, settings, backlog, setup: &setup, topics }
             .measure(server.as_mut(), is_interrupted)
     });
     // Only topics under names of our own making are ours to delete.
     if server.is_none() && scenario.general.topic.is_none() && !created.is_empty() {
-        let deleted =
-            block_on(async { connect(&scenario, &brokers).await?.delete(&created).await });
+        let deleted = block_on(topics::delete(&scenario, &brokers, &created));
         if let (Err(error), Ok(_)) = (deleted, &verdict) {
             let others = if created.len() > 1 { ", with the others" } else { "" };
             context.listener.tell(
@@ -110,6 +111,7 @@ struct Run<'a> {
     context: &'a Context,
     load: &'a Load,
     plan: Arc<Plan>,
+    settings: ProducerSettings,
     setup: &'a Setup,
     backlog: Option<Backlog>,
     topics: Topics,
@@ -123,7 +125,7 @@ impl Run<'_> {
     ) -> Result<Verdict> {
         let Self { scenario, context, load, plan, setup, topics, .. } = self;
         let assignment = self.assignment()?;
-        let starts = topics.offsets(scenario, LATEST, Duration::ZERO)?;
+        let starts = topics.offsets(scenario, LATEST, scenario.general.timeout.0)?;
         // The server deletes its folder however the run ends.
         let folder = server.as_deref().map(ChildServer::folder);
         let warehouse =
@@ -138,8 +140,9 @@ impl Run<'_> {
         };
         let hold_back =
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
-        let generator = Generator::connect(
+        let generator = Generator::connect_with(
             Arc::clone(plan),
+            self.settings.clone(),
             &assignment,
             Arc::clone(&topics.route),
             &setup.generator_cores,
@@ -165,8 +168,26 @@ impl Run<'_> {
             self.produce(&mut session, generator, consumers.as_mut(), &starts)?;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
         // Without consumers too, since a `consume` may follow.
-        let needs_ends = scenario.consumers_in_all() > 0 || topics.route.replicas > 1;
-        let ends = needs_ends.then(|| self.await_ends(&mut session, &ends)).flatten();
+        let needs_ends =
+            scenario.consumers_in_all() > 0 || topics.route.replicas > 1 || load.acks == Acks::Zero;
+        let partition_records = topics.records_by_partition(&ledger);
+        let least_ends = match load.acks {
+            // No reply told where the records went, but the logs must have grown by their number.
+            Acks::Zero => Vec::from_iter(
+                starts.iter().zip(&partition_records).map(|(start, sent)| start + *sent as i64),
+            ),
+            Acks::One | Acks::All => ends,
+        };
+        let ends = needs_ends.then(|| self.await_ends(&mut session, &least_ends)).flatten();
+        if let Some(ends) = ends.as_ref().filter(|_| load.acks == Acks::Zero) {
+            let missing: i64 =
+                least_ends.iter().zip(ends).map(|(least, end)| (least - end).max(0)).sum();
+            if missing > 0 {
+                session.cut_short(Ending::Broken(format!(
+                    "{missing} records that were sent with acks=0 never reached the log"
+                )));
+            }
+        }
         match (consumers, passes) {
             (Some(consumers), _) => {
                 if ends.is_none() {
@@ -184,17 +205,18 @@ impl Run<'_> {
         warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
 
         let acknowledged = ledger.records();
+        let aborted = session.result.transactions.as_ref().map_or(0, |facts| facts.aborted_records);
         if let Some(records) = assignment.records(plan)
-            && acknowledged < records
+            && acknowledged + aborted < records
         {
             session.cut_short(Ending::Broken(format!(
                 "only {acknowledged} of {records} records were acknowledged"
             )));
         }
-        session.result.verify.acknowledged = acknowledged;
+        session.result.verify.acknowledged = if load.acks == Acks::Zero { 0 } else { acknowledged };
         session.result.durability = Some(topics.durability(load.acks).to_owned());
         session.result.generator = Some(facts);
-        session.result.partition_records = topics.records_by_partition(&ledger);
+        session.result.partition_records = partition_records;
         session.result.ledger = Some(ledger);
         session.result.payloads = Some(payload_facts::measure(plan, load, topics));
         if !session.is_cut_short() {
@@ -280,7 +302,9 @@ impl Run<'_> {
             }
         });
         session.end_chaos();
-        Ok(generator.join()?)
+        let (produced, transactions) = generator.join_with_transactions()?;
+        session.result.transactions = transactions;
+        Ok(produced)
     }
 
     /// The partitions' ends, once they have passed what was `acknowledged`. At acks=1 a leader
@@ -347,9 +371,9 @@ impl Run<'_> {
     ) -> Result<Option<Consumers>> {
         let connect = |plan| {
             let plan = linerate_consume::Plan { run: Some(self.plan.run), repeat_until_us, ..plan };
-            Consumers::connect(
+            self.topics.connect_consumers(
+                self.scenario,
                 plan,
-                Arc::clone(&self.topics.route),
                 &self.setup.consumer_cores,
                 self.setup.clock,
             )

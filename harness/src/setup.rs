@@ -8,6 +8,7 @@ use linerate_config::{Cores, Scenario};
 use linerate_ingest::Server;
 use linerate_ring::Io;
 
+use crate::clients::Shape;
 use crate::cores::Placement;
 use crate::limits;
 
@@ -28,7 +29,7 @@ pub(crate) struct Setup {
 impl Setup {
     pub(crate) fn new(scenario: &Scenario) -> Result<Self> {
         let client_io = linerate_client::use_io(scenario.general.io.wanted())?;
-        let producers = scenario.load.as_ref().map_or(0, |load| load.producers);
+        let producers = scenario.producers();
         let consumers = scenario.consumers_in_all();
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
 
@@ -54,33 +55,25 @@ impl Setup {
             consumer_cores,
         };
         // The server inherits the limit, and holds the other end of each connection.
-        setup.reserve_files(scenario, shards.max(1))?;
+        setup.reserve_files(scenario, Shape::planned(scenario))?;
         Ok(setup)
     }
 
-    /// For a topic whose partitions have this many leaders.
-    pub(crate) fn reserve_files(&self, scenario: &Scenario, leaders: u64) -> Result<()> {
-        let (producers, each) = scenario.load.as_ref().map_or((0, 0), |load| {
-            (
-                load.producers.div_ceil(scenario.share().count as u64),
-                if load.is_spread() { leaders } else { 1 },
-            )
-        });
+    pub(crate) fn reserve_files(&self, scenario: &Scenario, shape: Shape) -> Result<()> {
+        let [of_producers, of_consumers] = shape.connections(scenario);
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
         let threads = (self.generator_cores.len() + self.consumer_cores.len() + 1) as u64;
         let reserve = (threads * DESCRIPTORS_PER_THREAD)
             .max(2 * Server::descriptors_reserved(shards as usize) as u64);
-        let consumers = scenario.consumers_in_all();
-        let needed = producers * each + consumers * leaders + reserve;
+        let needed = of_producers + of_consumers + reserve;
         let limit = limits::raise_open_files(needed);
-        let (clients, noun) = if producers * each >= consumers * leaders {
-            (producers, "producers")
-        } else {
-            (consumers, "consumers")
+        let (clients, noun) = match of_producers >= of_consumers {
+            true => (scenario.producers().div_ceil(scenario.share().count as u64), "producers"),
+            false => (scenario.consumers_in_all(), "consumers"),
         };
         ensure!(
             limit >= needed,
-            "{clients} {noun} need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --{noun}",
+            "{clients} {noun} need {needed} open files, and the limit is {limit}; raise it with `ulimit -n {}`, or lower --{noun} or --max-clients",
             needed.next_power_of_two(),
         );
         Ok(())

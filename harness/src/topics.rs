@@ -6,29 +6,49 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use linerate_client::{ClientError, Cluster, OffsetQuery, Route, TopicPlan, block_on};
+use linerate_client::{ClientError, Clock, Cluster, OffsetQuery, Route, TopicPlan, block_on};
 use linerate_config::Scenario;
 use linerate_config::values::{Acks, Isolation, Parse, field_paths};
-use linerate_consume::{Before, Plan};
-use linerate_results::units::count;
+use linerate_consume::{Before, Consumers, FetchSettings, Plan};
 use linerate_results::{ClusterFacts, Ledger};
 
+use crate::clients::Shape;
 use crate::setup::Setup;
 
-/// Each pair of a partition and a producer or subscription has state of its own, and a
-/// producer's also has a range in the result.
-const PAIRS_MAX: u64 = 1_000_000;
+/// linerate's own server saves its whole catalog for each request, so it is given a few large ones.
+const LINERATE_REQUEST_BYTES: usize = 6 << 20;
+const LINERATE_REQUEST_TOPICS: usize = 100_000;
+/// Topics are described so many at a time, and those with the same settings share one copy.
+const SETTINGS_CHUNK: usize = 1000;
 
 pub(crate) struct Topics {
     pub route: Arc<Route>,
     /// By topic, where the cluster would tell.
-    settings: Vec<Option<BTreeMap<String, String>>>,
+    settings: Vec<Option<Arc<BTreeMap<String, String>>>>,
     round_trip: Option<Duration>,
 }
 
 /// With the scenario's logins, and with its `--timeout` on every wait.
 pub(crate) async fn connect(scenario: &Scenario, brokers: &str) -> Result<Cluster, ClientError> {
-    Cluster::connect_within(brokers, &scenario.access, scenario.general.timeout.0).await
+    Cluster::connect_with(brokers, &scenario.access, scenario.connection_settings()).await
+}
+
+pub(crate) async fn delete(
+    scenario: &Scenario,
+    brokers: &str,
+    names: &[String],
+) -> Result<(), ClientError> {
+    let mut cluster = connect(scenario, brokers).await?;
+    match is_linerate(&cluster.id) {
+        true => cluster.delete_in_chunks(names, linerate_chunk(names)).await,
+        false => cluster.delete(names).await,
+    }
+}
+
+fn linerate_chunk(names: &[String]) -> usize {
+    const OTHER_BYTES: usize = 16;
+    let longest = names.iter().map(String::len).max().unwrap_or(0);
+    LINERATE_REQUEST_TOPICS.min(LINERATE_REQUEST_BYTES / (longest + OTHER_BYTES))
 }
 
 impl Topics {
@@ -45,8 +65,14 @@ impl Topics {
     }
 
     async fn describe(cluster: &mut Cluster, route: Route) -> Result<Self, ClientError> {
-        let names = Vec::from_iter(route.topics.iter().map(|topic| topic.name.clone()));
-        let settings = cluster.settings(&names).await?;
+        let mut settings = Vec::<Option<Arc<_>>>::new();
+        for topics in route.topics.chunks(SETTINGS_CHUNK) {
+            let names = Vec::from_iter(topics.iter().map(|topic| topic.name.clone()));
+            for own in cluster.settings(&names).await? {
+                let same = settings.last().filter(|last| last.as_deref() == own.as_ref());
+                settings.push(same.cloned().unwrap_or_else(|| own.map(Arc::new)));
+            }
+        }
         // A leader that cannot be reached is reported by whatever needs it.
         let round_trip = route.round_trip().await.ok();
         Ok(Self { settings, round_trip, route: Arc::new(route) })
@@ -72,7 +98,14 @@ impl Topics {
             replicas: replicas.map(|replicas| replicas as i16),
             settings: asked_settings.0.clone(),
         };
-        let route = cluster.route_or_create(names, &plan, created).await?;
+        let route = match is_linerate {
+            true => {
+                cluster
+                    .route_or_create_in_chunks(names, &plan, linerate_chunk(names), created)
+                    .await?
+            }
+            false => cluster.route_or_create(names, &plan, created).await?,
+        };
         let topics = Self::describe(cluster, route).await?;
 
         let route = &topics.route;
@@ -137,23 +170,16 @@ impl Topics {
             !lacks_keys || !(0..self.settings.len()).any(|topic| self.is_compacted(topic)),
             "a compacted topic takes only records with keys; add --keys uniform"
         );
-        let widest =
-            self.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64;
-        let spread =
-            scenario.load.as_ref().filter(|load| load.is_spread()).map_or(0, |load| load.producers);
-        let subscriptions = scenario.read.as_ref().map_or(0, |read| read.subscriptions);
-        for (clients, noun, partitions) in [
-            (spread, "producers", widest),
-            (subscriptions, "subscriptions", self.route.partition_count() as u64),
-        ] {
-            ensure!(
-                clients * partitions <= PAIRS_MAX,
-                "{clients} {noun} on {partitions} partitions each make more than {} pairs; lower --{noun} or --partitions",
-                count(PAIRS_MAX)
-            );
-        }
-        let leaders = BTreeSet::from_iter(self.route.leaders().iter().map(|leader| leader.node_id));
-        setup.reserve_files(scenario, leaders.len() as u64)
+        let Route { topics, .. } = &*self.route;
+        let shape = Shape {
+            topics: topics.len() as u64,
+            partitions: self.route.partition_count() as u64,
+            widest: topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64,
+            leaders: BTreeSet::from_iter(self.route.leaders().iter().map(|leader| leader.node_id))
+                .len() as u64,
+        };
+        shape.check(scenario)?;
+        setup.reserve_files(scenario, shape)
     }
 
     pub(crate) fn offsets(
@@ -177,7 +203,7 @@ impl Topics {
         Some(Plan {
             places: self.own_partitions(scenario),
             subscriptions: read.subscriptions as usize,
-            consumers: read.consumers as usize,
+            consumers: scenario.consumers_each() as usize,
             fetch_bytes: read.fetch_size.0 as i32,
             isolation: isolation(scenario),
             parse: match read.parse {
@@ -197,6 +223,23 @@ impl Topics {
         })
     }
 
+    /// Connects the consumers of a plan from [`Self::plan_to_read`].
+    pub(crate) fn connect_consumers(
+        &self,
+        scenario: &Scenario,
+        plan: Plan,
+        cores: &[usize],
+        clock: Clock,
+    ) -> Result<Consumers, ClientError> {
+        Consumers::connect_with(
+            plan,
+            fetch_settings(scenario),
+            Arc::clone(&self.route),
+            cores,
+            clock,
+        )
+    }
+
     pub(crate) fn facts(&self, scenario: &Scenario) -> ClusterFacts {
         let route = &self.route;
         ClusterFacts {
@@ -206,7 +249,7 @@ impl Topics {
             topics: route.topics.iter().map(|topic| topic.name.clone()).collect(),
             partitions: route.partition_count(),
             replicas: route.replicas,
-            topic_settings: self.settings[0].clone(),
+            topic_settings: self.settings[0].as_deref().cloned(),
             security: scenario.access.describe(),
             leader_changes: 0,
             round_trip_us: self.round_trip.map(|trip| trip.as_micros() as u64),
@@ -218,6 +261,9 @@ impl Topics {
         let syncs = (0..self.settings.len())
             .all(|topic| self.setting(topic, "flush.messages") == Some("1"));
         match (is_linerate, acks, syncs) {
+            (_, Acks::Zero, _) => {
+                "acks=0: nothing was acknowledged, and a record may be lost without a word"
+            }
             (true, Acks::One, _) => {
                 "acks=1: written to one disk and not synced, so perhaps still in the disk's own cache"
             }
@@ -240,6 +286,19 @@ impl Topics {
 
 pub fn is_linerate(cluster_id: &Option<String>) -> bool {
     cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
+}
+
+fn fetch_settings(scenario: &Scenario) -> FetchSettings {
+    /// The client accepts no longer reply, whatever its first batch adds.
+    const REPLY_BYTES_MAX: u64 = 128 << 20;
+    let mut settings = FetchSettings::default();
+    let Some(read) = &scenario.read else { return settings };
+    settings.bytes_min = read.fetch_min_size.map_or(settings.bytes_min, |size| size.0 as i32);
+    settings.bytes_max = read.fetch_max_size.map(|size| size.0.min(REPLY_BYTES_MAX) as i32);
+    settings.wait = read.fetch_wait.map_or(settings.wait, |wait| wait.0);
+    settings.rack = read.rack.clone().unwrap_or_default();
+    settings.meters_aborted = scenario.load.as_ref().is_some_and(|load| load.abort_share.is_some());
+    settings
 }
 
 fn isolation(scenario: &Scenario) -> linerate_client::Isolation {

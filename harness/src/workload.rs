@@ -5,13 +5,17 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use linerate_config::quantity::SPAN_MAX;
-use linerate_config::values::{Acks, Arrivals, Compression, KeyChoice};
+use linerate_config::values::{Acks, Arrivals, KeyChoice};
 use linerate_config::{Load, Scenario, Timing};
-use linerate_loadgen::{Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan};
+use linerate_loadgen::{
+    Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan, ProducerSettings,
+};
 use linerate_results::{LatencyKind, Window};
+use linerate_wire::Compression;
 
 pub(crate) struct Workload {
     pub(crate) plan: Arc<Plan>,
+    pub(crate) settings: ProducerSettings,
     pub(crate) backlog: Option<Backlog>,
 }
 
@@ -52,6 +56,7 @@ fn placement(load: &Load) -> Placement {
 /// May lengthen the scenario's warm-up.
 pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
     let (has_consumers, start_at) = (scenario.consumers_in_all() > 0, scenario.start_at());
+    let (producers, framing_bytes) = (scenario.producers() as u32, framing_bytes(scenario));
     let load = scenario.load.as_mut().expect("a scenario to run has a load");
     let payloads = payloads(load)?;
     let arrivals = match load.arrivals {
@@ -61,7 +66,7 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
     let mut plan = Plan {
         // Workers need the same run id, and their start time is the only value that they share.
         run: start_at.map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32),
-        producers: load.producers as u32,
+        producers,
         pace: load
             .rate
             .records_per_second(payloads.mean_bytes())
@@ -69,21 +74,20 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
         extent: Extent::Records(load.records.unwrap_or(0)),
         linger_us: load.linger.microseconds(),
         batch_bytes: load.batch_size.0 as usize,
-        compression: match load.compression {
-            Compression::None => linerate_wire::Compression::None,
-            Compression::Gzip => linerate_wire::Compression::Gzip,
-            Compression::Snappy => linerate_wire::Compression::Snappy,
-            Compression::Lz4 => linerate_wire::Compression::Lz4,
-            Compression::Zstd => linerate_wire::Compression::Zstd,
-        },
+        compression: load.compression.codec(),
         in_flight: load.in_flight as usize,
-        acks: if load.acks == Acks::All { -1 } else { 1 },
+        acks: match load.acks {
+            Acks::Zero => 0,
+            Acks::One => 1,
+            Acks::All => -1,
+        },
         is_idempotent: load.idempotence == Some(true),
         patience_us: scenario.general.timeout.microseconds(),
         placement: placement(load),
         seed: load.seed,
         payloads,
     };
+    let settings = producer_settings(load, &plan, scenario.access.client_id.len(), framing_bytes)?;
     let backlog_records =
         load.backlog.map(|backlog| (backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64);
     // Only consumers that follow a set rate can catch up with it.
@@ -111,7 +115,45 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
     }
     let backlog =
         backlog_records.map(|records| Backlog { bytes: records * plan.record_bytes(), build_us });
-    Ok(Workload { plan: Arc::new(plan), backlog })
+    Ok(Workload { plan: Arc::new(plan), settings, backlog })
+}
+
+/// What a batch adds to a request at most: its topic's name, its partition and three lengths.
+fn framing_bytes(scenario: &Scenario) -> usize {
+    const OWN_NAME_BYTES: usize = "linerate-01234567".len();
+    const NUMBER_BYTES: usize = "-999999".len();
+    let names = scenario.general.topic.iter().flat_map(|names| names.split(','));
+    names.map(str::len).max().unwrap_or(OWN_NAME_BYTES) + NUMBER_BYTES + 14
+}
+
+fn producer_settings(
+    load: &Load,
+    plan: &Plan,
+    client_id_bytes: usize,
+    framing_bytes: usize,
+) -> Result<ProducerSettings> {
+    /// A request's length, header and fixed fields, and a producer's number in its transactional id.
+    const FIXED_BYTES: usize = 40;
+    let mut settings = ProducerSettings::default();
+    settings.limits_compressed_bytes = load.batch_size_compressed == Some(true);
+    settings.compression_level = load.compression_level;
+    settings.transactions = load.transactions(plan.run);
+    let Some(limit) = load.max_request_size else { return Ok(settings) };
+    let id_bytes =
+        settings.transactions.as_ref().map_or(0, |transactions| transactions.id_prefix.len());
+    // Records that do not compress grow a little in any codec.
+    let growth =
+        if plan.compression == Compression::None { 0 } else { 32 + limit.0 as usize / 1024 };
+    let room = (limit.0 as usize).saturating_sub(FIXED_BYTES + client_id_bytes + id_bytes + growth);
+    let largest = framing_bytes + plan.largest_single_batch_bytes();
+    ensure!(
+        largest <= room,
+        "a request with the largest record takes {} bytes, and the limit is {}; raise --max-request-size (max.request.size), or send smaller records",
+        limit.0 as usize + largest - room,
+        limit.0
+    );
+    (settings.request_bytes_max, settings.framing_bytes) = (Some(room), framing_bytes);
+    Ok(settings)
 }
 
 pub(crate) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) -> Window {

@@ -16,7 +16,7 @@ pub struct ProducerAssignment {
 impl ProducerAssignment {
     /// Producers are spread round-robin over the topics, and each runs on the host whose share has
     /// its home partition. It writes only within that share, so that one host can verify all that
-    /// it sent.
+    /// it sent. With fewer producers than topics, each has a range of topics.
     pub fn of(plan: &Plan, topics: &[Topic], share: Share) -> Self {
         let own = share.of(0..topics.last().map_or(0, |topic| topic.places.end));
         let member = |producer: u32| {
@@ -38,7 +38,17 @@ impl ProducerAssignment {
             };
             own.contains(&home).then_some((producer, writable_slots))
         };
-        Self { producers: (0..plan.producers).filter_map(member).collect() }
+        let with_many_topics = |producer: u32| {
+            let part = Share { index: producer as usize, count: plan.producers as usize };
+            let topics = &topics[part.of(0..topics.len())];
+            let slots = topics[0].places.start..topics[topics.len() - 1].places.end;
+            own.contains(&slots.start).then_some((producer, slots.start..slots.end.min(own.end)))
+        };
+        let producers = match (plan.producers as usize) < topics.len() {
+            true => (0..plan.producers).filter_map(with_many_topics).collect(),
+            false => (0..plan.producers).filter_map(member).collect(),
+        };
+        Self { producers }
     }
 
     pub fn producers(&self) -> u32 {

@@ -13,15 +13,27 @@ type Record<'a> = (Option<&'a [u8]>, &'a [u8]);
 
 impl Plan {
     /// Bytes of batches for each byte of payload, as an ordinary producer would send them.
-    pub fn unstamped_ratio(&self, codec: Compression, records_each: usize) -> f64 {
-        let mut sizer = UnstampedSizer::default();
+    pub fn unstamped_ratio(
+        &self,
+        codec: Compression,
+        level: Option<i32>,
+        records_each: usize,
+    ) -> f64 {
+        let mut sizer = UnstampedSizer::at_level(level);
         self.sample(records_each, |records| sizer.batch_bytes(codec, records.iter().copied()))
     }
 
     /// The same as this plan sends them, with stamps.
-    pub fn stamped_ratio(&self, codec: Compression, records_each: usize) -> f64 {
-        let (mut builder, gap_us) =
-            (BatchBuilder::new(codec), self.rate_of(1).map_or(0.0, |rate| 1e6 / rate));
+    pub fn stamped_ratio(
+        &self,
+        codec: Compression,
+        level: Option<i32>,
+        records_each: usize,
+    ) -> f64 {
+        let (mut builder, gap_us) = (
+            BatchBuilder::new(codec).at_level(level),
+            self.rate_of(1).map_or(0.0, |rate| 1e6 / rate),
+        );
         self.sample(records_each, |records| {
             for (sequence, (key, value)) in (0..).zip(records) {
                 // Any recent time has as many significant bytes as a real one.

@@ -6,9 +6,11 @@ use std::ops::Range;
 use linerate_wire::{BatchBuilder, Stamp};
 use rustc_hash::FxHashMap;
 
+use crate::batch_limits::BatchLimits;
 use crate::placement::Partitioner;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
+use crate::settings::ProducerSettings;
 
 /// One record, or at `--rate max` without keys a whole batch, whose payloads follow each other.
 #[derive(Clone, Copy)]
@@ -38,22 +40,34 @@ impl Draft {
         self.payload_bytes += payload_bytes;
         self.bytes += bytes;
     }
+
+    /// Both must be paced, so that each entry is one record.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.entries.extend(later.entries);
+        self.records += later.records;
+        self.payload_bytes += later.payload_bytes;
+        self.bytes += later.bytes;
+    }
 }
 
 pub(crate) struct Batcher<'a> {
     plan: &'a Plan,
-    producer: u32,
+    pub(crate) limits: BatchLimits,
     schedule: Option<Schedule>,
     partitioner: Partitioner<'a>,
+    /// These two bound the open transaction, if there is one, and otherwise the run.
     end_us: u64,
     records_left: u64,
+    run_end_us: u64,
+    /// The run's records beyond `records_left`.
+    records_later: u64,
     linger_us: u64,
     next_payload: usize,
     /// The open batches. They are sent together, as one *round*, once the oldest has lingered or
     /// one is full. Java's producer likewise sends all that it has for a broker once any of it is
     /// ready.
     open: Vec<Draft>,
-    /// For a keyed producer, where each slot is in `open`.
+    /// For a producer that scatters its records, where each slot is in `open`.
     open_indices: FxHashMap<usize, usize>,
     round_bytes: usize,
     /// The last batch's number of entries, as a guess at the next one's.
@@ -90,7 +104,7 @@ impl<'a> Batcher<'a> {
             fastrand::Rng::with_seed(fastrand::Rng::with_seed(plan.seed).u64(..) ^ index).fork();
         Self {
             plan,
-            producer,
+            limits: BatchLimits::new(plan, &ProducerSettings::default()),
             partitioner: Partitioner::new(
                 &plan.placement,
                 writable_slots,
@@ -102,6 +116,8 @@ impl<'a> Batcher<'a> {
                 .map(|pace| Schedule::new(pace, producer, plan.producers, start_us, random)),
             end_us,
             records_left,
+            run_end_us: end_us,
+            records_later: 0,
             // Real front ends did not all start at once. A shorter first linger spreads them out.
             linger_us: plan.linger_us * (index + 1) / producers,
             next_payload: first_payload as usize,
@@ -111,6 +127,27 @@ impl<'a> Batcher<'a> {
             entries_hint: 0,
             due_us: None,
         }
+    }
+
+    pub(crate) fn with(mut self, settings: &ProducerSettings, spans_topics: bool) -> Self {
+        self.limits = BatchLimits::new(self.plan, settings);
+        self.partitioner.spans_topics = spans_topics;
+        self
+    }
+
+    /// Gives out only the records of one transaction of `length`, whose last batch does not linger
+    /// beyond it. Returns whether the run has any records left.
+    pub(crate) fn begin_transaction(&mut self, length: Extent, now_us: u64) -> bool {
+        let next_us = self.schedule.as_ref().map_or(now_us, Schedule::next_us);
+        let records = self.records_left + self.records_later;
+        (self.end_us, self.records_left) = match length {
+            Extent::Microseconds(length) => {
+                (self.run_end_us.min(next_us.max(now_us) + length), records)
+            }
+            Extent::Records(length) => (self.run_end_us, records.min(length)),
+        };
+        self.records_later = records - self.records_left;
+        records > 0 && next_us < self.run_end_us
     }
 
     pub(crate) fn candidates(&self) -> Range<usize> {
@@ -155,15 +192,15 @@ impl<'a> Batcher<'a> {
     /// Returns the time of the last that fitted.
     fn add_following(&mut self, until_us: u64) -> Option<u64> {
         let (plan, mut last_us) = (self.plan, None);
-        let schedule = self.schedule.as_mut().filter(|_| plan.placement.keys().is_none())?;
-        let draft = &mut self.open[0];
+        let schedule = self.schedule.as_mut().filter(|_| !self.partitioner.is_scattering())?;
+        let (draft, batch_bytes) = (&mut self.open[0], self.limits.batch_bytes);
         while self.records_left > 0 {
             let (time_us, length) =
                 (schedule.next_us(), plan.payloads.get(self.next_payload).len());
             let bytes = BatchBuilder::record_bytes_max(length);
             if time_us > until_us
                 || time_us >= self.end_us
-                || self.round_bytes + bytes > plan.batch_bytes
+                || self.round_bytes + bytes > batch_bytes
             {
                 break;
             }
@@ -187,15 +224,22 @@ impl<'a> Batcher<'a> {
     fn add(&mut self, scheduled_us: u64, wanted: u64) -> bool {
         let (plan, slot, key_bytes) =
             (self.plan, self.partitioner.slot, self.plan.placement.key_bytes());
-        let (open_index, wanted) = match plan.placement.keys() {
-            Some(_) => (*self.open_indices.entry(slot).or_insert(self.open.len()), 1),
-            None => (0, wanted),
+        let is_scattering = self.partitioner.is_scattering();
+        let (open_index, wanted) = match is_scattering {
+            true => (*self.open_indices.entry(slot).or_insert(self.open.len()), 1),
+            false => (0, wanted),
         };
         let held = self.open.get(open_index).map(|draft| draft.bytes);
-        let header_bytes = if held.is_none() { BatchBuilder::HEADER_BYTES } else { 0 };
-        let room =
-            (plan.batch_bytes.saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
-                .min(plan.round_bytes().saturating_sub(self.round_bytes + header_bytes));
+        let header_bytes = match held {
+            Some(_) => 0,
+            None if is_scattering => self.limits.overhead_bytes(),
+            None => BatchBuilder::HEADER_BYTES,
+        };
+        let room = (self
+            .limits
+            .batch_bytes
+            .saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
+        .min(self.limits.request_bytes.saturating_sub(self.round_bytes + header_bytes));
         let (mut records, mut bytes, mut payload_bytes) = (0, 0, 0);
         for length in plan.payloads.lengths_from(self.next_payload).take(wanted as usize) {
             let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
@@ -206,6 +250,9 @@ impl<'a> Batcher<'a> {
             (records, bytes, payload_bytes) = (records + 1, with_it, payload_bytes + length as u64);
         }
         if records == 0 {
+            if held.is_none() {
+                self.open_indices.remove(&slot);
+            }
             return false;
         }
         if held.is_none() {
@@ -230,7 +277,7 @@ impl<'a> Batcher<'a> {
         self.fill(now_us);
         let next_bytes =
             BatchBuilder::record_bytes_max(self.plan.payloads.get(self.next_payload).len());
-        let nearly_full_bytes = self.plan.batch_bytes.saturating_sub(next_bytes);
+        let nearly_full_bytes = self.limits.batch_bytes.saturating_sub(next_bytes);
         self.partitioner.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
         self.entries_hint = if let [only] = &self.open[..] { only.entries.len() } else { 0 };
         (self.due_us, self.linger_us) = (None, self.plan.linger_us);
@@ -239,10 +286,15 @@ impl<'a> Batcher<'a> {
         std::mem::take(&mut self.open)
     }
 
-    pub(crate) fn build(&self, draft: &Draft, first_sequence: u64, builder: &mut BatchBuilder) {
+    pub(crate) fn build(
+        &self,
+        draft: &Draft,
+        producer: u32,
+        first_sequence: u64,
+        builder: &mut BatchBuilder,
+    ) {
         let Plan { payloads, placement, run, .. } = self.plan;
-        let first =
-            Stamp { run: *run, producer: self.producer, sequence: first_sequence, scheduled_us: 0 };
+        let first = Stamp { run: *run, producer, sequence: first_sequence, scheduled_us: 0 };
         let payload_of = |entry: &Entry| payloads.get(entry.first_payload as usize);
         match (placement.keys(), &draft.entries[..]) {
             (Some(keys), entries) => {
@@ -272,8 +324,8 @@ impl<'a> Batcher<'a> {
         let beyond = self
             .schedule
             .as_ref()
-            .map_or(0, |schedule| schedule.records_before(now_us.min(self.end_us)));
-        open.sum::<u64>() + beyond.min(self.records_left)
+            .map_or(0, |schedule| schedule.records_before(now_us.min(self.run_end_us)));
+        open.sum::<u64>() + beyond.min(self.records_left + self.records_later)
     }
 }
 

@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
-use linerate_metrics::{GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall};
+use linerate_metrics::{
+    GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall, TransactionFacts,
+};
 use rustc_hash::FxHashSet;
 
 use crate::assignment::ProducerAssignment;
 use crate::hold_back::HoldBack;
-use crate::links::Links;
 use crate::plan::Plan;
-use crate::producer::Producer;
+use crate::producer::{Connected, Producer};
+use crate::settings::ProducerSettings;
 use crate::worker::{CONNECTS_IN_FLIGHT, Common, Findings, Worker};
 
 /// The prefix of the threads' names, as in `loadgen-0`.
@@ -47,9 +49,31 @@ impl Generator {
         clock: Clock,
         hold_back: Option<HoldBack>,
     ) -> Result<Self, ClientError> {
+        Self::connect_with(
+            plan,
+            ProducerSettings::default(),
+            assignment,
+            route,
+            cores,
+            clock,
+            hold_back,
+        )
+    }
+
+    /// Like [`Self::connect`], with further settings.
+    pub fn connect_with(
+        plan: Arc<Plan>,
+        settings: ProducerSettings,
+        assignment: &ProducerAssignment,
+        route: Arc<Route>,
+        cores: &[usize],
+        clock: Clock,
+        hold_back: Option<HoldBack>,
+    ) -> Result<Self, ClientError> {
         let ends = (0..route.partition_count()).map(|_| AtomicI64::new(0)).collect();
         let common = Arc::new(Common {
             plan,
+            settings,
             route,
             ends,
             clock,
@@ -79,6 +103,13 @@ impl Generator {
     }
 
     pub fn join(self) -> Result<Produced, ClientError> {
+        self.join_with_transactions().map(|(produced, _)| produced)
+    }
+
+    /// Also returns what the transactions came to, if there were any.
+    pub fn join_with_transactions(
+        self,
+    ) -> Result<(Produced, Option<TransactionFacts>), ClientError> {
         let plan = &self.common.plan;
         let target_records_per_second = plan.rate_of(self.producers);
         let mut facts = GeneratorFacts {
@@ -92,7 +123,11 @@ impl Generator {
         // missing ACL.
         facts.first_error =
             parts.iter().find_map(|findings| findings.first_permanent_error.clone());
-        for findings in parts {
+        let mut transactions =
+            self.common.settings.transactions.as_ref().map(|_| TransactionFacts::default());
+        for mut findings in parts {
+            findings.transactions.commit_us = findings.commits.summary(LatencyKind::OpenLoop);
+            transactions = transactions.map(|sum| sum.plus(findings.transactions));
             facts.refused += findings.refused;
             facts.unknown += findings.unknown;
             facts.unsent += findings.unsent;
@@ -106,17 +141,15 @@ impl Generator {
             lateness.add(&findings.lateness);
             fatal_error = fatal_error.or(findings.fatal_error);
         }
-        ranges.sort_unstable_by_key(|range| (range.producer, range.partition, range.first));
+        ranges.sort_unstable_by_key(|range| {
+            (range.producer, range.topic, range.partition, range.first)
+        });
         facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
         facts.partitions_used =
             FxHashSet::from_iter(ranges.iter().map(|range| (range.topic, range.partition))).len();
         let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
-        Ok(Produced {
-            facts,
-            ends,
-            ledger: Ledger { run: plan.run, ranges },
-            breakdown: fatal_error,
-        })
+        let ledger = Ledger { run: plan.run, ranges };
+        Ok((Produced { facts, ends, ledger, breakdown: fatal_error }, transactions))
     }
 }
 
@@ -127,15 +160,9 @@ async fn work(
 ) -> Result<Findings, ClientError> {
     let mut connections = Vec::new();
     for group in producers.chunks(CONNECTS_IN_FLIGHT) {
-        let connect = |(_, writable_slots): &(u32, Range<usize>)| {
-            let (common, writable_slots) = (Arc::clone(&common), writable_slots.clone());
-            spawn(async move {
-                let Common { plan, route, .. } = &*common;
-                let mut links = Links::connect(route, writable_slots).await?;
-                let producer_id =
-                    if plan.is_idempotent { Some(links.new_producer_id().await?) } else { None };
-                Ok::<_, ClientError>((links, producer_id))
-            })
+        let connect = |(id, writable_slots): &(u32, Range<usize>)| {
+            let (common, id, writable_slots) = (Arc::clone(&common), *id, writable_slots.clone());
+            spawn(async move { Connected::new(&common, id, writable_slots).await })
         };
         for connection in Vec::from_iter(group.iter().map(connect)) {
             connections.push(connection.await?);
@@ -143,11 +170,11 @@ async fn work(
     }
     let (start_us, meter) = gate.pass()?;
     let worker = Rc::new(Worker::new(common, start_us, meter));
-    let run = |((id, _), (links, producer_id))| {
+    let run = |connected| {
         let worker = Rc::clone(&worker);
-        spawn(async move { Producer::new(&worker, id, links, producer_id).run().await })
+        spawn(async move { Producer::new(&worker, connected).run().await })
     };
-    let tasks = Vec::from_iter(producers.into_iter().zip(connections).map(run));
+    let tasks = Vec::from_iter(connections.into_iter().map(run));
     let mut finished = Vec::new();
     let all = async {
         for task in tasks {

@@ -1,6 +1,7 @@
 //! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
 mod assignment;
+mod batch_limits;
 mod batch_sample;
 mod batcher;
 mod events;
@@ -14,6 +15,8 @@ mod placement;
 mod plan;
 mod producer;
 mod schedule;
+mod settings;
+mod transaction;
 mod worker;
 
 pub use assignment::ProducerAssignment;
@@ -26,3 +29,4 @@ pub use outbox::IDEMPOTENT_IN_FLIGHT_MAX;
 pub use payloads::{PayloadError, Payloads, RECORD_BYTES_MAX};
 pub use placement::Placement;
 pub use plan::{Arrivals, Extent, Pace, Plan};
+pub use settings::{ProducerSettings, Transactions};

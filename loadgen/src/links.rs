@@ -4,17 +4,25 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use linerate_client::{BackOff, ClientError, Connection, Leaders, Reply, Route, sleep};
+use linerate_client::{BackOff, Broker, ClientError, Connection, Leaders, Reply, Route, sleep};
 use linerate_wire::ErrorCode;
-use linerate_wire::messages::InitProducerIdRequest;
+use linerate_wire::messages::{ApiVersionsRequest, InitProducerIdRequest};
 
 pub(crate) struct Link {
     pub(crate) connection: Connection,
     /// The round and the deadline of each request in flight.
     pub(crate) unanswered: VecDeque<(usize, u64)>,
+    /// The broker reads nothing more from this connection until then, because of a quota.
+    pub(crate) throttled_until_us: u64,
     pub(crate) is_broken: bool,
+}
+
+impl Link {
+    pub(crate) fn is_free(&self, in_flight_max: usize, now_us: u64) -> bool {
+        self.unanswered.len() < in_flight_max && self.throttled_until_us <= now_us
+    }
 }
 
 pub(crate) struct Links {
@@ -29,7 +37,7 @@ impl Links {
         writable_slots: Range<usize>,
     ) -> Result<Self, ClientError> {
         let mut links = Self { writable_slots, leaders: route.leaders(), open: Vec::new() };
-        links.follow(route).await?;
+        links.open_missing(async |leader| Connection::open_with_retries(leader).await).await?;
         Ok(links)
     }
 
@@ -42,10 +50,22 @@ impl Links {
             !link.is_broken
                 && wanted.iter().any(|leader| leader.node_id == link.connection.broker().node_id)
         });
+        self.open_missing(async |leader| Connection::open(leader).await).await
+    }
+
+    async fn open_missing(
+        &mut self,
+        open: impl AsyncFn(&Arc<Broker>) -> Result<Connection, ClientError>,
+    ) -> Result<(), ClientError> {
         for slot in self.writable_slots.clone() {
             if self.to(slot).is_none() {
-                let connection = Connection::open(&leaders[slot]).await?;
-                self.open.push(Link { connection, unanswered: VecDeque::new(), is_broken: false });
+                let (connection, unanswered) = (open(&self.leaders[slot]).await?, VecDeque::new());
+                self.open.push(Link {
+                    connection,
+                    unanswered,
+                    throttled_until_us: 0,
+                    is_broken: false,
+                });
             }
         }
         Ok(())
@@ -68,36 +88,62 @@ impl Links {
         expiries.min_by_key(|(_, expiry_us)| *expiry_us)
     }
 
-    /// Polls every link for a reply, and sends what is queued.
+    /// When the first of the throttles that hold now will end.
+    pub(crate) fn first_throttle_end(&self, now_us: u64) -> Option<u64> {
+        self.open.iter().map(|link| link.throttled_until_us).filter(|end_us| *end_us > now_us).min()
+    }
+
+    /// Sends what is queued, and polls every busy link for a reply. Without `reply`, as at
+    /// `acks=0`, a link is ready once its socket has taken everything.
     pub(crate) fn poll_reply(
         &mut self,
         context: &mut Context<'_>,
-        reply: &mut Reply,
+        mut reply: Option<&mut Reply>,
     ) -> Poll<(usize, Result<(), ClientError>)> {
-        for (number, link) in self.open.iter_mut().enumerate() {
-            if !link.unanswered.is_empty()
-                && let Poll::Ready(received) = link.connection.poll_receive(context, reply)
-            {
+        let busy = self.open.iter_mut().enumerate().filter(|(_, link)| !link.unanswered.is_empty());
+        for (number, Link { connection, .. }) in busy {
+            let polled = match &mut reply {
+                Some(reply) => connection.poll_receive(context, reply),
+                None => connection.poll_sent(context),
+            };
+            if let Poll::Ready(received) = polled {
                 return Poll::Ready((number, received));
             }
         }
         Poll::Pending
     }
 
-    pub(crate) async fn new_producer_id(&mut self) -> Result<i64, ClientError> {
+    /// For `acks=0`: waits until the brokers have read all that was sent. They serve a connection
+    /// in order, so the reply to any later request shows that.
+    pub(crate) async fn await_brokers(&mut self) -> Result<(), ClientError> {
+        for Link { connection, is_broken, .. } in &mut self.open {
+            if !*is_broken && !connection.is_closed() {
+                connection.call(&ApiVersionsRequest::default(), &mut Reply::default()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn new_producer_id(&mut self, timeout: Duration) -> Result<i64, ClientError> {
         let (began, mut back_off, mut reply) =
             (Instant::now(), BackOff::default(), Reply::default());
-        let timeout = self.open[0].connection.broker().request_timeout();
+        let connection = &mut self.open[0].connection;
         loop {
-            let given =
-                self.open[0].connection.call(&InitProducerIdRequest::default(), &mut reply).await?;
-            match given.error {
-                ErrorCode::NONE => return Ok(given.producer_id),
-                // A broker fetches ids from the controller a block at a time.
-                error if error.is_retriable() && began.elapsed() < timeout => {
-                    sleep(back_off.next_wait()).await
-                }
-                error => return Err(ClientError::NoProducerId(error)),
+            connection.reopen_if_closed().await?;
+            let error = match connection.call(&InitProducerIdRequest::default(), &mut reply).await {
+                Ok(given) if given.error == ErrorCode::NONE => return Ok(given.producer_id),
+                Ok(given) => ClientError::NoProducerId(given.error),
+                Err(error) => error,
+            };
+            // A broker fetches ids from the controller a block at a time.
+            if !error.is_retriable()
+                || began.elapsed() >= timeout.max(connection.broker().request_timeout())
+            {
+                return Err(error);
+            }
+            sleep(back_off.next_wait()).await;
+            if error.is_about_connecting() {
+                connection.reopen().await?;
             }
         }
     }

@@ -7,9 +7,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use linerate_wire::{ErrorCode, Sequenced};
+use linerate_wire::{BatchBuilder, ErrorCode, Sequenced};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::batch_limits::BatchLimits;
 use crate::batcher::Draft;
 
 /// A broker recognises a retry only among a producer's last five batches.
@@ -36,16 +37,30 @@ pub(crate) struct Pending {
     pub(crate) may_be_stored: bool,
 }
 
-/// Batches that leave together, at most one for each partition, in order of their slots.
+/// Batches that leave in one request, at most one for each partition, in order of their slots.
+/// If leaders change, a retry takes one request for each.
 pub(crate) struct Round {
+    pub(crate) number: usize,
     pub(crate) batches: Vec<Pending>,
     pub(crate) made_us: u64,
+    /// Of its records before compression.
+    bytes: usize,
+    /// Some of its batches have yet to be sent.
+    pub(crate) is_queued: bool,
+    /// The link that it waits for, while none of it has been sent. It can then take more records.
+    pub(crate) waits_for: Option<usize>,
 }
 
 /// One producer's records in one partition.
 #[derive(Default)]
 struct Stream {
     next_sequence: u64,
+    /// Records that are to be aborted are numbered apart.
+    next_aborted_sequence: u64,
+    /// In transactions, no record from here on is known to be committed.
+    committed_until: u64,
+    /// The number of the last round that has one of its batches.
+    last_round: usize,
     /// No record from here on has been stored, as far as is known.
     stored_until: u64,
     epoch: i16,
@@ -54,6 +69,29 @@ struct Stream {
 }
 
 impl Stream {
+    fn pending(
+        &mut self,
+        draft: Draft,
+        producer_id: Option<i64>,
+        is_to_be_aborted: bool,
+    ) -> Pending {
+        let next = if is_to_be_aborted {
+            &mut self.next_aborted_sequence
+        } else {
+            &mut self.next_sequence
+        };
+        *next += draft.records;
+        Pending {
+            sequences: *next - draft.records..*next,
+            sequenced: self.number(producer_id, draft.records),
+            draft,
+            state: State::Unsent,
+            wire_bytes: 0,
+            attempts: 0,
+            may_be_stored: false,
+        }
+    }
+
     fn number(&mut self, producer_id: Option<i64>, records: u64) -> Option<Sequenced> {
         let first_sequence = self.next_wire_sequence;
         self.next_wire_sequence = first_sequence.wrapping_add(records as i32) & i32::MAX;
@@ -65,10 +103,13 @@ pub(crate) struct Outbox {
     /// Set for an idempotent producer.
     producer_id: Option<i64>,
     waits_for_replicas: bool,
-    /// Bounded by the producer's limit on what is in flight.
+    /// The epoch that the coordinator gave, for a producer with transactions.
+    transaction_epoch: Option<i16>,
+    /// Whether the open transaction will be aborted. It changes only while the outbox is empty.
+    pub(crate) is_to_be_aborted: bool,
+    /// In order of their numbers. Bounded by the producer's limits on what is in flight and queued.
     pub(crate) rounds: VecDeque<Round>,
-    /// The number of `rounds[0]`.
-    pub(crate) first_round: usize,
+    next_round: usize,
     streams: FxHashMap<usize, Stream>,
 }
 
@@ -76,30 +117,108 @@ impl Outbox {
     pub(crate) fn new(producer_id: Option<i64>, acks: i16) -> Self {
         Self {
             producer_id,
-            waits_for_replicas: acks != 1,
+            waits_for_replicas: acks == -1,
+            transaction_epoch: None,
+            is_to_be_aborted: false,
             rounds: VecDeque::new(),
-            first_round: 0,
+            next_round: 0,
             streams: FxHashMap::default(),
         }
     }
 
-    pub(crate) fn add(&mut self, drafts: Vec<Draft>, made_us: u64) {
-        let pending = |draft: Draft| {
-            let stream = self.streams.entry(draft.slot).or_default();
-            let first = stream.next_sequence;
-            stream.next_sequence += draft.records;
-            Pending {
-                sequences: first..stream.next_sequence,
-                sequenced: stream.number(self.producer_id, draft.records),
-                draft,
-                state: State::Unsent,
-                wire_bytes: 0,
-                attempts: 0,
-                may_be_stored: false,
-            }
+    pub(crate) fn for_transactions(producer_id: i64, epoch: i16) -> Self {
+        Self { transaction_epoch: Some(epoch), ..Self::new(Some(producer_id), -1) }
+    }
+
+    /// Numbers a draft's records, which go into the round with this number.
+    fn pending(&mut self, draft: Draft, round: usize) -> Pending {
+        let epoch = self.transaction_epoch.unwrap_or(0);
+        let stream =
+            self.streams.entry(draft.slot).or_insert_with(|| Stream { epoch, ..Stream::default() });
+        stream.last_round = round;
+        stream.pending(draft, self.producer_id, self.is_to_be_aborted)
+    }
+
+    /// Makes a new round of `drafts`, whose partitions all have their leader on `link`.
+    pub(crate) fn add(&mut self, drafts: Vec<Draft>, link: usize, made_us: u64) {
+        let (number, bytes) = (self.next_round, drafts.iter().map(|draft| draft.bytes).sum());
+        let batches = drafts.into_iter().map(|draft| self.pending(draft, number)).collect();
+        self.rounds.push_back(Round {
+            number,
+            batches,
+            made_us,
+            bytes,
+            is_queued: true,
+            waits_for: Some(link),
+        });
+        self.next_round += 1;
+    }
+
+    /// Adds `draft` to the last round that waits for `link`, as batches grow in Java's producer
+    /// while their broker is busy. Returns it if there is no room.
+    pub(crate) fn merge(
+        &mut self,
+        draft: Draft,
+        link: usize,
+        limits: &BatchLimits,
+    ) -> Option<Draft> {
+        let Some(at) = self.rounds.iter().rposition(|round| round.waits_for == Some(link)) else {
+            return Some(draft);
         };
-        let batches = drafts.into_iter().map(pending).collect();
-        self.rounds.push_back(Round { batches, made_us });
+        let round = &self.rounds[at];
+        let found = round.batches.binary_search_by_key(&draft.slot, |batch| batch.draft.slot);
+        let batch_bytes = draft.bytes + found.map_or(0, |index| round.batches[index].draft.bytes);
+        let overhead_bytes = (round.batches.len() + 1) * limits.overhead_bytes();
+        if BatchBuilder::HEADER_BYTES + batch_bytes > limits.batch_bytes
+            || overhead_bytes + round.bytes + draft.bytes > limits.request_bytes
+            || self.streams.get(&draft.slot).is_some_and(|stream| stream.last_round > round.number)
+        {
+            return Some(draft);
+        }
+        let later = self.pending(draft, round.number);
+        let round = &mut self.rounds[at];
+        round.bytes += later.draft.bytes;
+        match found {
+            Ok(index) => {
+                round.batches[index].sequences.end = later.sequences.end;
+                round.batches[index].draft.append(later.draft);
+            }
+            Err(index) => round.batches.insert(index, later),
+        }
+        None
+    }
+
+    /// The index of the round with this number, which must be unsettled.
+    pub(crate) fn find(&self, number: usize) -> usize {
+        self.rounds.partition_point(|round| round.number < number)
+    }
+
+    /// How many rounds have batches to send, and their bytes.
+    pub(crate) fn queued(&self) -> (usize, usize) {
+        let queued = self.rounds.iter().filter(|round| round.is_queued);
+        queued.fold((0, 0), |(rounds, bytes), round| (rounds + 1, bytes + round.bytes))
+    }
+
+    /// Drops the batches that have never been sent, and returns how many records they had. No more
+    /// may be added afterwards, since they leave a gap in the sequences.
+    pub(crate) fn drop_never_sent(&mut self) -> u64 {
+        let mut records = 0;
+        for round in self.rounds.iter_mut().filter(|round| round.is_queued) {
+            let dropped = round.batches.extract_if(.., |batch| batch.attempts == 0);
+            records += dropped.map(|batch| batch.draft.records).sum::<u64>();
+            round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
+        }
+        self.drop_settled();
+        records
+    }
+
+    /// Notes that all that was sent to these partitions is committed.
+    pub(crate) fn commit(&mut self, slots: impl Iterator<Item = usize>) {
+        for slot in slots {
+            self.streams
+                .entry(slot)
+                .and_modify(|stream| stream.committed_until = stream.next_sequence);
+        }
     }
 
     /// Records the broker's answer for a batch. Returns whether it is an acknowledgement.
@@ -126,7 +245,7 @@ impl Outbox {
             stream.stored_until = stream.stored_until.max(batch.sequences.end);
         }
         match stream.acknowledged.last_mut() {
-            _ if !is_stored => {}
+            _ if !is_stored || self.is_to_be_aborted => {}
             Some(last) if last.end == batch.sequences.start => last.end = batch.sequences.end,
             _ => stream.acknowledged.push(batch.sequences.clone()),
         }
@@ -144,22 +263,25 @@ impl Outbox {
         }
     }
 
-    /// Drops the oldest rounds that are settled.
     pub(crate) fn drop_settled(&mut self) {
-        let is_settled =
-            |round: &Round| round.batches.iter().all(|batch| batch.state == State::Settled);
-        while self.rounds.front().is_some_and(is_settled) {
-            self.rounds.pop_front();
-            self.first_round += 1;
-        }
+        self.rounds.retain(|round| round.batches.iter().any(|batch| batch.state != State::Settled));
     }
 
-    /// Marks each failed batch for a retry, or gives it up. No request may be in flight.
-    pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) {
+    /// Marks each failed batch for a retry, or gives it up. No request may be in flight. Returns
+    /// whether every partition's sequence goes on unbroken, which a transaction needs.
+    pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) -> bool {
         let (mut seen, mut restarted) = (FxHashSet::default(), FxHashSet::default());
         for batch in self.rounds.iter_mut().flat_map(|round| &mut round.batches) {
-            let State::Failed(error) = batch.state else { continue };
-            let (slot, is_first) = (batch.draft.slot, seen.insert(batch.draft.slot));
+            let slot = batch.draft.slot;
+            let error = match batch.state {
+                State::Failed(error) => error,
+                // It was numbered to follow a batch that has been given up or numbered anew.
+                State::Unsent if restarted.contains(&slot) => {
+                    ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
+                }
+                _ => continue,
+            };
+            let is_first = seen.insert(slot);
             let stream = self.streams.get_mut(&slot).expect("it was added");
             // These errors are expected after an earlier batch failed. For a partition's first
             // failed batch, they mean that the broker has lost the producer's state.
@@ -185,10 +307,17 @@ impl Outbox {
                 batch.sequenced = stream.number(self.producer_id, batch.draft.records);
             }
         }
+        for round in &mut self.rounds {
+            round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
+            // Links are numbered anew after a failure.
+            round.waits_for = None;
+        }
         self.drop_settled();
+        restarted.is_empty()
     }
 
-    /// Gives up what is left, and returns each slot's acknowledged sequence numbers.
+    /// Gives up what is left, and returns each slot's acknowledged sequence numbers. In
+    /// transactions, those are only the committed ones.
     pub(crate) fn close(
         self,
         mut give_up: impl FnMut(&Pending),
@@ -199,8 +328,11 @@ impl Outbox {
                 give_up(&batch);
             }
         }
-        let ranges = |(slot, stream): (usize, Stream)| {
-            stream.acknowledged.into_iter().map(move |range| (slot, range))
+        let has_transactions = self.transaction_epoch.is_some();
+        let ranges = move |(slot, stream): (usize, Stream)| {
+            let end = if has_transactions { stream.committed_until } else { u64::MAX };
+            let kept = stream.acknowledged.into_iter().filter(move |range| range.start < end);
+            kept.map(move |range| (slot, range.start..range.end.min(end)))
         };
         self.streams.into_iter().flat_map(ranges)
     }

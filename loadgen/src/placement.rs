@@ -34,6 +34,8 @@ pub(crate) struct Partitioner<'a> {
     random: Rng,
     /// Bytes sent to `slot` since it was chosen.
     bytes: usize,
+    /// The slots are those of several topics, which take turns record by record.
+    pub(crate) spans_topics: bool,
 }
 
 impl<'a> Partitioner<'a> {
@@ -46,7 +48,8 @@ impl<'a> Partitioner<'a> {
     ) -> Self {
         let slot = writable_slots.start + (writable_slots.len() as f64 * phase) as usize;
         let key = placement.keys().map_or(0, |keys| (f64::from(keys.count()) * phase) as u32);
-        let mut partitioner = Self { placement, writable_slots, slot, key, random, bytes: 0 };
+        let mut partitioner =
+            Self { placement, writable_slots, slot, key, random, bytes: 0, spans_topics: false };
         partitioner.record_taken();
         partitioner
     }
@@ -57,28 +60,36 @@ impl<'a> Partitioner<'a> {
             self.key = keys.after(self.key, &mut self.random);
             self.slot =
                 self.writable_slots.start + keys.partition(self.key, self.writable_slots.len());
+        } else if self.spans_topics {
+            self.move_on();
         }
+    }
+
+    fn move_on(&mut self) {
+        let Range { start, end } = self.writable_slots;
+        self.slot = if self.slot + 1 == end { start } else { self.slot + 1 };
+    }
+
+    /// Whether consecutive records go to different partitions.
+    #[inline]
+    pub(crate) fn is_scattering(&self) -> bool {
+        self.spans_topics || self.placement.keys().is_some()
     }
 
     /// A batch with more than `nearly_full_bytes` has no room for another record.
     pub(crate) fn batch_taken(&mut self, bytes: usize, nearly_full_bytes: usize) {
         self.bytes += bytes;
-        if matches!(self.placement, Placement::Sticky) && self.bytes > nearly_full_bytes {
-            self.slot = if self.slot + 1 == self.writable_slots.end {
-                self.writable_slots.start
-            } else {
-                self.slot + 1
-            };
+        if matches!(self.placement, Placement::Sticky)
+            && !self.spans_topics
+            && self.bytes > nearly_full_bytes
+        {
+            self.move_on();
             self.bytes = 0;
         }
     }
 
     /// The slots that the next round may write to.
     pub(crate) fn candidates(&self) -> Range<usize> {
-        if self.placement.keys().is_some() {
-            self.writable_slots.clone()
-        } else {
-            self.slot..self.slot + 1
-        }
+        if self.is_scattering() { self.writable_slots.clone() } else { self.slot..self.slot + 1 }
     }
 }

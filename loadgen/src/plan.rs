@@ -4,7 +4,7 @@ use crate::payloads::Payloads;
 use crate::placement::Placement;
 
 /// Java's default limit on a request.
-const ROUND_BYTES: usize = 1 << 20;
+pub(crate) const ROUND_BYTES: usize = 1 << 20;
 
 /// What to send.
 pub struct Plan {
@@ -20,7 +20,7 @@ pub struct Plan {
     pub compression: Compression,
     /// The most requests in flight on each of a producer's connections.
     pub in_flight: usize,
-    /// As on the wire: 1, or -1 for all.
+    /// As on the wire: 0, 1, or -1 for all.
     pub acks: i16,
     pub is_idempotent: bool,
     /// How long a producer goes on trying after a failure.
@@ -58,9 +58,15 @@ impl Plan {
         ) as u64
     }
 
+    /// The size before compression of a batch that holds only the largest record.
+    pub fn largest_single_batch_bytes(&self) -> usize {
+        let largest = self.payloads.lengths_from(0).take(self.payloads.count()).max().unwrap_or(0);
+        BatchBuilder::HEADER_BYTES
+            + BatchBuilder::record_bytes_max(self.placement.key_bytes() + largest)
+    }
+
     /// The most that the batches which leave together hold.
-    #[inline]
-    pub(crate) fn round_bytes(&self) -> usize {
+    fn round_bytes(&self) -> usize {
         if self.placement.keys().is_some() {
             self.batch_bytes.max(ROUND_BYTES)
         } else {

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::task::{Poll, Waker};
@@ -10,19 +11,22 @@ use std::time::Duration;
 use async_lock::Semaphore;
 use futures_lite::future;
 use linerate_client::{ClientError, Clock, Route, sleep, timeout};
-use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, Window};
+use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, TransactionFacts, Window};
 use linerate_wire::BatchBuilder;
 
 use crate::batcher::Draft;
 use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;
+use crate::settings::ProducerSettings;
 
 /// Connection attempts at once, on each thread. More would overflow a broker's accept queue, or
 /// time the handshakes out.
 pub(crate) const CONNECTS_IN_FLIGHT: usize = 32;
 /// A wait for an acknowledgement above this is reported as a stall, even if nothing failed.
 const STALL_US: u64 = 1_000_000;
+/// How long a stopped producer waits for its replies.
+pub(crate) const STOP_GRACE_US: u64 = 2_000_000;
 const TICK: Duration = Duration::from_millis(50);
 /// Short enough that consumers do not run dry while producers are held.
 const HOLD_BACK_TICK: Duration = Duration::from_millis(2);
@@ -33,6 +37,7 @@ const HOLD_MARGIN_US: u64 = 10_000_000;
 /// What all threads share.
 pub(crate) struct Common {
     pub(crate) plan: Arc<Plan>,
+    pub(crate) settings: ProducerSettings,
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) hold_back: Option<HoldBack>,
@@ -58,6 +63,9 @@ pub(crate) struct Findings {
     pub(crate) held_back_us: u64,
     pub(crate) throttled_us: u64,
     pub(crate) lateness: Latencies,
+    /// Its latencies are in `commits` until the end.
+    pub(crate) transactions: TransactionFacts,
+    pub(crate) commits: Latencies,
 }
 
 pub(crate) struct Worker {
@@ -79,8 +87,11 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
+        let builder = BatchBuilder::new(common.plan.compression)
+            .at_level(common.settings.compression_level)
+            .transactional(common.settings.transactions.is_some());
         Self {
-            scratch_buffers: RefCell::new((BatchBuilder::new(common.plan.compression), Vec::new())),
+            scratch_buffers: RefCell::new((builder, Vec::new())),
             common,
             start_us,
             window: meter.window(),
@@ -109,6 +120,13 @@ impl Worker {
         value
     }
 
+    /// As [`Self::stop`], but it leaves time for a last reply.
+    pub(crate) async fn after_stop_grace<T>(&self, value: T) -> T {
+        self.stop(()).await;
+        sleep(Duration::from_micros(STOP_GRACE_US)).await;
+        value
+    }
+
     /// Remembers the first error, and the first that is not retriable.
     pub(crate) fn note_error(&self, error: &ClientError) {
         let mut findings = self.findings.borrow_mut();
@@ -124,9 +142,8 @@ impl Worker {
         self.common.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Counts a round as it is sent. Any delay after `allowed_us` is the generator's own lateness.
+    /// Counts batches as they are closed. Any delay after `allowed_us` is the generator's own lateness.
     pub(crate) fn note_round(&self, drafts: &[Draft], due_us: u64, allowed_us: u64, now_us: u64) {
-        self.meter.borrow_mut().requested(now_us, false);
         if self.common.plan.pace.is_some() && due_us >= self.window.start_us {
             let records = drafts.iter().map(|draft| draft.records).sum();
             self.findings.borrow_mut().lateness.record(allowed_us, now_us, records);
@@ -134,6 +151,15 @@ impl Worker {
         if let Some(hold_back) = &self.common.hold_back {
             drafts.iter().for_each(|draft| hold_back.add(draft.slot, draft.records));
         }
+    }
+
+    pub(crate) fn count_sent(&self, Pending { draft, wire_bytes, .. }: &Pending, now_us: u64) {
+        self.meter.borrow_mut().transferred(
+            now_us,
+            draft.records,
+            draft.payload_bytes,
+            *wire_bytes,
+        );
     }
 
     pub(crate) fn acknowledge(
@@ -144,8 +170,8 @@ impl Worker {
         now_us: u64,
         waited: Option<Duration>,
     ) {
+        self.count_sent(batch, now_us);
         let (draft, mut meter) = (&batch.draft, self.meter.borrow_mut());
-        meter.transferred(now_us, draft.records, draft.payload_bytes, batch.wire_bytes);
         for entry in &draft.entries {
             meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
         }
@@ -162,6 +188,23 @@ impl Worker {
         // At `--rate max`, long queues are what was asked for.
         if batch.attempts > 1 || (now_us - made_us > STALL_US && self.common.plan.pace.is_some()) {
             self.note_stall(made_us, now_us);
+        }
+    }
+
+    /// `ending_us` is from the request to end it until the answer.
+    pub(crate) fn note_transaction(&self, is_committed: bool, records: u64, ending_us: Range<u64>) {
+        if self.common.plan.pace.is_some() && ending_us.end - ending_us.start > STALL_US {
+            self.note_stall(ending_us.start, ending_us.end);
+        }
+        let Findings { transactions, commits, .. } = &mut *self.findings.borrow_mut();
+        if !is_committed {
+            transactions.aborted += 1;
+            transactions.aborted_records += records;
+            return;
+        }
+        transactions.committed += 1;
+        if ending_us.start >= self.window.start_us {
+            commits.record(ending_us.start, ending_us.end, 1);
         }
     }
 
@@ -184,8 +227,10 @@ impl Worker {
             .for_each(|hold_back| hold_back.subtract(draft.slot, draft.records));
     }
 
-    pub(crate) fn may_send(&self, slot: usize) -> bool {
-        self.common.hold_back.as_ref().is_none_or(|hold_back| hold_back.room(slot) > 0)
+    /// The first of `slots` whose consumers are too far behind.
+    pub(crate) fn first_held_back(&self, mut slots: Range<usize>) -> Option<usize> {
+        let hold_back = self.common.hold_back.as_ref()?;
+        slots.find(|slot| hold_back.room(*slot) == 0)
     }
 
     /// Ends when the calling task is next woken, which a tick does once there is room.

@@ -9,6 +9,7 @@ mod flow;
 mod latency;
 pub mod latency_log;
 mod meter;
+mod transactions;
 pub mod units;
 mod verification;
 
@@ -24,4 +25,5 @@ pub use facts::{Backlog, ConsumerFacts, GeneratorFacts, Parsed, Stall};
 pub use flow::{Flow, Point};
 pub use latency::{Bands, Latencies, Latency, LatencyKind};
 pub use meter::{Meter, Side, Window};
+pub use transactions::TransactionFacts;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

@@ -31,7 +31,7 @@ pub use linerate_metrics::{
     AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,
     DiskCeilings, Example, Finding, Flow, GeneratorFacts, IngestCeiling, LINE_RATE, Latencies,
     Latency, LatencyKind, Ledger, LinkCeilings, Meter, Note, Parsed, Point, Probe, Progress, Side,
-    Sighting, Stall, Verification, Window, units,
+    Sighting, Stall, TransactionFacts, Verification, Window, units,
 };
 pub use report::comparison::Format;
 /// The former name of [`Fault`].

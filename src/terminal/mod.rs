@@ -1,5 +1,6 @@
 //! What the commands print.
 
+pub mod dry_run;
 mod export;
 mod messages;
 mod progress;

@@ -24,6 +24,7 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         (result.far_end(), latency(&result.consume)),
+        ("commits", result.transactions.as_ref().map(ToString::to_string)),
         ("goals", goals(result)),
         ("clients", client_parts(result)),
         ("table", table(result)),

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::ids::{PartitionId, PartitionKey};
 
-pub const TOPICS_MAX: usize = 10_000;
+pub const TOPICS_MAX: usize = 1_000_000;
 /// The limit over all topics.
-pub const PARTITIONS_MAX: usize = 50_000;
+pub const PARTITIONS_MAX: usize = 1_000_000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Catalog {

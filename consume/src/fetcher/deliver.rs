@@ -69,6 +69,18 @@ impl Fetcher {
             if wire_bytes > 0 {
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }
+            if let Piece::Aborted(batch) = piece
+                && self.common.fetching.meters_aborted
+            {
+                let mut payload_bytes = 0;
+                _ = batch.for_each_record(|record| payload_bytes += record.value.len() as u64);
+                meter.transferred(
+                    now_us,
+                    batch.record_count().into(),
+                    payload_bytes,
+                    batch.bytes().len() as u64,
+                );
+            }
             if let Some(sink) = &mut sink {
                 let what = match piece {
                     Piece::Expired => Passed::Expired,

@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linerate_client::{ClientError, Connection, Isolation, OffsetQuery};
+use linerate_client::{ClientError, Connection, Isolation, OffsetQuery, Route};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
@@ -25,7 +25,7 @@ impl Fetcher {
         found: &mut Vec<Found<'r>>,
     ) -> Result<Vec<usize>, ClientError> {
         let common = Arc::clone(&self.common);
-        let answers = self.answers_in(response)?;
+        let (answers, patience) = (self.answers_in(response)?, self.patience());
         let throttle_us = self.throttle_in(response).as_micros() as u64;
         self.empty_throttles += u32::from(throttle_us > 0);
         (self.next_fetch_us, self.throttled_us) =
@@ -39,7 +39,14 @@ impl Fetcher {
             let (before, goal) = (partition.position, partition.end(&common));
             let (end, served_end) =
                 (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
-            let topic = common.topic_of(partition.slot);
+            let slot = partition.slot;
+            if is_redirected(partition, fetched, &common.route) {
+                self.is_revoked.set(true);
+                continue;
+            }
+            if partition.end_expired_lease() {
+                self.is_revoked.set(true);
+            }
             let is_out_of_range = match fetched.error {
                 // Only an offset that is in the log can be corrupt.
                 ErrorCode::CORRUPT_MESSAGE => before >= goal.unwrap_or(partition.log_end),
@@ -54,7 +61,10 @@ impl Fetcher {
                 ErrorCode::NONE => take_batches(partition, fetched, end, |piece, offsets| {
                     found.push((local_index, piece, offsets))
                 })
-                .map_err(|reason| ClientError::Unreadable { topic: topic.to_owned(), reason })?,
+                .map_err(|reason| ClientError::Unreadable {
+                    topic: common.topic_of(slot).to_owned(),
+                    reason,
+                })?,
                 ErrorCode::CORRUPT_MESSAGE if partition.offset_check.confirms_refusal(before) => {
                     partition.position += 1;
                     found.push((local_index, Piece::Corrupt, before..partition.position));
@@ -63,8 +73,11 @@ impl Fetcher {
                 ErrorCode::CORRUPT_MESSAGE => None,
                 error => {
                     partition.fail();
-                    self.failure =
-                        Some(FetchFailure::Failed(ClientError::refused("serve", topic, error)));
+                    self.failure = Some(FetchFailure::Failed(ClientError::refused(
+                        "serve",
+                        common.topic_of(slot),
+                        error,
+                    )));
                     continue;
                 }
             };
@@ -95,7 +108,7 @@ impl Fetcher {
             } else if rejection.is_some() || self.first_asked == local_index {
                 let since = partition.stuck.map_or_else(Instant::now, |(since, _)| since);
                 is_stuck |= partition.stuck.replace((since, rejection)).is_some();
-                if since.elapsed() > common.plan.patience {
+                if since.elapsed() > patience {
                     self.failure =
                         Some(FetchFailure::NoProgress(self.no_progress_message(local_index)));
                 }
@@ -114,7 +127,7 @@ impl Fetcher {
             && self.is_throttle_tolerated()
         {
             self.last_progress = Instant::now();
-        } else if self.last_progress.elapsed() > common.plan.patience {
+        } else if self.last_progress.elapsed() > patience {
             self.failure = Some(FetchFailure::NoProgress(
                 self.no_progress_message(first_unserved.unwrap_or(self.first_asked)),
             ));
@@ -134,15 +147,13 @@ impl Fetcher {
         }
         let mut answers = Vec::new();
         for topic in &response.topics {
-            let number = self.common.topic_numbers.get(topic.name).copied();
             for fetched in &topic.partitions {
-                let local_index =
-                    number.and_then(|number| self.local_index_of(number, fetched.index));
+                let local_index = self.local_index_of(topic.name, fetched.index);
                 let asked = local_index.and_then(|local_index| {
                     Some((local_index, self.partitions[local_index].asked.take()?))
                 });
                 let (local_index, offset) = asked.ok_or_else(|| {
-                    self.leader.not_kafka("it sent a partition that was not asked for")
+                    self.broker.not_kafka("it sent a partition that was not asked for")
                 })?;
                 answers.extend(
                     (offset == self.partitions[local_index].position)
@@ -153,15 +164,15 @@ impl Fetcher {
         Ok(answers)
     }
 
-    fn local_index_of(&self, topic: usize, index: i32) -> Option<usize> {
-        let slot = self.common.route.topics[topic].places.clone().nth(index.try_into().ok()?)?;
+    fn local_index_of(&self, topic: &str, index: i32) -> Option<usize> {
+        let slot = self.common.route.slot_of(topic, index)?;
         self.partitions.binary_search_by_key(&slot, |partition| partition.slot).ok()
     }
 
     fn no_progress_message(&self, local_index: usize) -> String {
         let Partition { slot, position, stuck, verifier, .. } = &self.partitions[local_index];
         let name = self.common.name_of(self.common.route.locate(*slot));
-        let waited = Duration::from_millis(self.common.plan.patience.as_millis() as u64);
+        let waited = Duration::from_millis(self.patience().as_millis() as u64);
         let (sent, cure) = match stuck.and_then(|(_, rejection)| rejection) {
             Some(Rejection::Jump(base)) if !verifier.is_compacted() => (
                 format!("only batches whose offsets jump to {base}"),
@@ -240,6 +251,24 @@ fn take_batches<'r>(
         }
         Err(_) => Ok(Some(Rejection::Damage)),
     }
+}
+
+/// Returns whether the partition has to move: to the follower that its leader names, or back from
+/// a follower that lacks its position.
+fn is_redirected(partition: &mut Partition, fetched: &FetchedPartition<'_>, route: &Route) -> bool {
+    if fetched.error == ErrorCode::OFFSET_OUT_OF_RANGE && partition.replica.is_some() {
+        partition.fail();
+        return true;
+    }
+    if fetched.error != ErrorCode::NONE || fetched.preferred_read_replica < 0 {
+        return false;
+    }
+    match route.broker(fetched.preferred_read_replica) {
+        Some(replica) => partition.replica = Some((replica, Instant::now())),
+        // The retry refreshes the list of brokers.
+        None => partition.fail(),
+    }
+    true
 }
 
 /// The offset up to which the broker serves a partition at this isolation level.

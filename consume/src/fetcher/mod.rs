@@ -1,4 +1,4 @@
-//! One consumer's connection to one leader, and the partitions that it reads there. It ends at
+//! One consumer's connection to one broker, and the partitions that it reads there. It ends at
 //! the first failure, and hands them back.
 
 mod deliver;
@@ -14,9 +14,9 @@ pub(crate) use state::{FetchFailure, Fetcher};
 use crate::common::Common;
 use crate::partition::Partition;
 
-/// A fetch's `max_wait_ms`. It also bounds how late a fetcher notices its goal or a stop.
-const LONG_POLL: Duration = Duration::from_millis(100);
-/// A fetch's `max_bytes`, unless the limit for one partition is larger.
+/// How often a waiting fetcher looks for its goal or a stop.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// A fetch's `max_bytes` by default, unless the limit for one partition is larger.
 const RESPONSE_BYTES: i32 = 4 << 20;
 
 impl Fetcher {
@@ -51,12 +51,15 @@ impl Fetcher {
     ) -> Result<Option<Connection>, ClientError> {
         let mut connection = match connection {
             Some(connection) => connection,
-            None => Connection::open(&self.leader).await?,
+            None => Connection::open(&self.broker).await?,
         };
         let (mut reply, mut ids, mut is_fetching) = (Reply::default(), Reply::default(), false);
         loop {
             if !is_fetching {
                 self.wait_until_fetch_allowed().await;
+                if connection.is_closed() && self.is_wanted() && self.has_unfinished() {
+                    connection.reopen().await?;
+                }
                 if !self.request(&mut connection).await? {
                     return Ok(Some(connection));
                 }
@@ -89,19 +92,20 @@ impl Fetcher {
         }
     }
 
-    /// Returns whether a reply came before the consumers were stopped.
+    /// Returns whether a reply came while it was still needed.
     async fn receive(
         &self,
         connection: &mut Connection,
         reply: &mut Reply,
         throttle: Duration,
     ) -> Result<bool, ClientError> {
-        let (asked, time_limit) = (Instant::now(), self.leader.request_timeout() + throttle);
+        let (asked, time_limit) =
+            (Instant::now(), self.broker.request_timeout() + self.common.fetching.wait + throttle);
         loop {
-            match timeout(Instant::now() + 2 * LONG_POLL, connection.receive(reply)).await {
+            match timeout(Instant::now() + 2 * LOOK_EVERY, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
-                None if self.common.is_stopped() => return Ok(false),
-                None if asked.elapsed() > time_limit => return Err(self.leader.silent(time_limit)),
+                None if self.common.is_stopped() || !self.has_unfinished() => return Ok(false),
+                None if asked.elapsed() > time_limit => return Err(self.broker.silent(time_limit)),
                 None => {}
             }
         }
@@ -112,6 +116,10 @@ impl Fetcher {
         let stuck = self.partitions.iter_mut().filter_map(|partition| partition.stuck.as_mut());
         stuck.for_each(|(since, _)| *since += own_time);
         self.last_progress += own_time;
+    }
+
+    fn has_unfinished(&self) -> bool {
+        self.partitions.iter().any(|partition| partition.is_unfinished(&self.common))
     }
 
     fn is_wanted(&self) -> bool {
@@ -128,7 +136,7 @@ impl Fetcher {
         let clock = self.common.clock;
         while self.is_wanted() && clock.now_us() < self.held_until_us(clock.now_us()) {
             sleep_until(
-                clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LONG_POLL),
+                clock.instant(self.held_until_us(clock.now_us())).min(Instant::now() + LOOK_EVERY),
             )
             .await;
             if self.is_throttle_tolerated() && !self.is_backing_off {
@@ -139,7 +147,7 @@ impl Fetcher {
 
     /// Returns whether there was anything to ask for.
     async fn request(&mut self, connection: &mut Connection) -> Result<bool, ClientError> {
-        let Common { plan, route, .. } = &*self.common;
+        let Common { plan, fetching, route, .. } = &*self.common;
         for partition in &mut self.partitions {
             partition.asked = partition.is_unfinished(&self.common).then_some(partition.position);
         }
@@ -167,9 +175,10 @@ impl Fetcher {
             return Ok(false);
         }
         connection.send(&FetchRequest {
-            max_wait_ms: LONG_POLL.as_millis() as i32,
-            min_bytes: 1,
-            max_bytes: plan.fetch_bytes.max(RESPONSE_BYTES),
+            max_wait_ms: i32::try_from(fetching.wait.as_millis()).unwrap_or(i32::MAX),
+            min_bytes: fetching.bytes_min,
+            max_bytes: fetching.bytes_max.unwrap_or(plan.fetch_bytes.max(RESPONSE_BYTES)),
+            rack_id: &fetching.rack,
             isolation_level: plan.isolation as i8,
             topics,
             ..Default::default()

@@ -11,6 +11,7 @@ use linerate_wire::messages::FetchResponse;
 
 use crate::common::{Common, ThreadState};
 use crate::partition::Partition;
+use crate::plan::FetchSettings;
 use crate::split::Piece;
 
 const EMPTY_THROTTLES_MAX: u32 = 3;
@@ -30,10 +31,11 @@ pub(crate) struct Fetcher {
     pub(super) common: Arc<Common>,
     pub(super) thread_state: Rc<RefCell<ThreadState>>,
     pub(super) subscription: usize,
-    pub(crate) leader: Arc<Broker>,
+    /// The partitions' leader, or the follower that it chose.
+    pub(crate) broker: Arc<Broker>,
     /// Sorted by slot.
     pub(crate) partitions: Vec<Partition>,
-    /// Set when the consumer wants the partitions back.
+    /// Set when the consumer wants the partitions back, or one of them has to move.
     pub(super) is_revoked: Rc<Cell<bool>>,
     /// The local index that the next fetch lists first. A broker fills a reply in request order, so
     /// the order rotates to keep any partition from starving.
@@ -60,7 +62,7 @@ impl Fetcher {
         common: &Arc<Common>,
         thread_state: &Rc<RefCell<ThreadState>>,
         subscription: usize,
-        leader: Arc<Broker>,
+        broker: Arc<Broker>,
         partitions: Vec<Partition>,
         is_revoked: &Rc<Cell<bool>>,
     ) -> Self {
@@ -68,7 +70,7 @@ impl Fetcher {
             common: Arc::clone(common),
             thread_state: Rc::clone(thread_state),
             subscription,
-            leader,
+            broker,
             partitions,
             is_revoked: Rc::clone(is_revoked),
             rotation: 0,
@@ -87,6 +89,12 @@ impl Fetcher {
     pub(super) fn throttle_in(&self, response: &FetchResponse<'_>) -> Duration {
         Duration::from_millis(response.throttle_time_ms.max(0) as u64)
             .min(self.common.plan.patience)
+    }
+
+    /// How long it may go without progress. A broker may hold each fetch for its whole wait.
+    pub(super) fn patience(&self) -> Duration {
+        let FetchSettings { wait, .. } = self.common.fetching;
+        self.common.plan.patience.max(3 * wait)
     }
 
     /// A quota explains a few empty replies in a row. With a goal, more count as no progress.

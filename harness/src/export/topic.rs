@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use linerate_client::{ANY_CORE, Clock, block_on};
 use linerate_config::{Bound, ExportJob, General, Scenario};
-use linerate_consume::{Before, Consumers, Goal, Plan};
+use linerate_consume::{Before, Goal, Plan};
 use linerate_export::{Log, TopicExport};
 use linerate_results::{Collector, Side, Verdict};
 
@@ -116,8 +116,7 @@ impl TopicReader<'_> {
             starts.iter().zip(&ranges.ends).map(|(start, end)| (end - start).max(0)).sum();
         let plan = topics.plan_to_read(self.scenario, starts).expect("it has a consumer");
         let (plan, clock) = (Plan { before: Before::LeftOut, ..plan }, Clock::start());
-        let mut consumers =
-            Consumers::connect(plan, Arc::clone(&topics.route), &[ANY_CORE], clock)?;
+        let mut consumers = topics.connect_consumers(self.scenario, plan, &[ANY_CORE], clock)?;
         consumers.set_sink(self.sink.clone());
         if !self.follows {
             consumers.set_goal(Goal::new(Some(ranges.ends), None));

@@ -26,6 +26,9 @@ struct Gathered {
     slices: Vec<Slice>,
     bytes: usize,
     bytes_max: usize,
+    /// What the partitions could give within their limits, if batches could be cut. Kafka measures
+    /// this against `min_bytes`.
+    bytes_available: usize,
     interest: Interest,
     awaits_disk: bool,
     has_error: bool,
@@ -64,14 +67,16 @@ pub(super) fn handle(
         context.store.load_missing();
     }
 
-    let Gathered { slices, bytes, interest, awaits_disk, has_error, gaps, .. } = gathered;
+    let Gathered { slices, bytes, bytes_available, interest, awaits_disk, has_error, gaps, .. } =
+        gathered;
     let mut deadline =
         context.received + Duration::from_millis(size(request.max_wait_ms) as u64).min(WAIT_MAX);
     if awaits_disk && bytes == 0 {
         // The records exist, so wait for the disk even beyond the client's `max_wait_ms`.
         deadline = LongPoll::for_disk(context.now, context.received).deadline;
     }
-    let is_enough = bytes >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
+    let is_enough =
+        bytes_available >= size(request.min_bytes).min(limit / 2) && (bytes > 0 || !awaits_disk);
     let is_cut_short =
         context.is_draining || (context.is_input_blocked && context.now > context.received);
     if !is_enough && !has_error && gaps.is_empty() && !is_cut_short && context.now < deadline {
@@ -111,7 +116,10 @@ impl Gathered {
             self.interest.add(id);
             let bytes = size(asked.max_bytes).min(self.bytes_max.saturating_sub(self.bytes));
             let limit = ReadLimit { bytes, at_least_one: self.bytes == 0 };
-            context.store.read(id, asked.fetch_offset, limit, &mut self.slices).map_err(read_error)
+            let read = context.store.read_to_limit(id, asked.fetch_offset, limit, &mut self.slices);
+            let (read, is_cut) = read.map_err(read_error)?;
+            self.bytes_available += if is_cut { bytes.max(read.bytes) } else { read.bytes };
+            Ok(read)
         });
         match read {
             Ok(read) => {

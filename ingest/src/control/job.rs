@@ -9,11 +9,17 @@ use crate::connection::ConnectionId;
 
 pub(crate) const JOBS_MAX: usize = 64;
 pub(crate) const ANSWERS_MAX: usize = 16;
-pub(crate) const REQUEST_BYTES_MAX: usize = 1 << 20;
+/// Room for 100,000 new topics. Each such request saves the whole catalog, so fewer are quicker.
+pub(crate) const REQUEST_BYTES_MAX: usize = 8 << 20;
+const SHORT_BYTES: usize = 64 << 10;
+const MEDIUM_BYTES: usize = 1 << 20;
 
-/// Only a few long requests may wait, so that the queue stays within 8 MiB.
+/// The longer a request, the fewer may wait before it, so that the queue stays within 16 MiB.
 pub(crate) fn has_room(jobs: usize, request_bytes: usize) -> bool {
-    jobs < if request_bytes > 64 << 10 { 4 } else { JOBS_MAX }
+    if request_bytes > MEDIUM_BYTES {
+        return jobs == 0;
+    }
+    jobs < if request_bytes > SHORT_BYTES { 4 } else { JOBS_MAX }
 }
 
 /// A whole request, from a connection that does nothing else until it has its answer.

@@ -9,6 +9,9 @@ use linerate_wire::{ErrorCode, TOPIC_NAME_RULE, is_topic_name};
 use super::controller::Controller;
 use super::outbox::{Caller, Outbox};
 
+/// So that clients can decode the Metadata reply for any one topic.
+const TOPIC_PARTITIONS_MAX: usize = 50_000;
+
 type Refusal = (ErrorCode, &'static str);
 
 impl Controller {
@@ -125,8 +128,13 @@ fn admit(topic: &NewTopic<'_>, catalog: &Catalog, partitions_left: usize) -> Res
         (ErrorCode::INVALID_REPLICA_ASSIGNMENT, "this server places partitions itself")
     } else if !topic.configs.is_empty() {
         (ErrorCode::INVALID_CONFIG, "this server has no per-topic settings")
-    } else if catalog.names().len() >= TOPICS_MAX || partitions as usize > partitions_left {
-        (ErrorCode::POLICY_VIOLATION, "this server holds up to 10,000 topics and 50,000 partitions")
+    } else if catalog.names().len() >= TOPICS_MAX
+        || partitions as usize > partitions_left.min(TOPIC_PARTITIONS_MAX)
+    {
+        (
+            ErrorCode::POLICY_VIOLATION,
+            "this server holds up to 1,000,000 partitions, and 50,000 in a topic",
+        )
     } else {
         return Ok(partitions as u32);
     })

@@ -29,7 +29,7 @@ fn batches(plan: &Plan, producer: u32, blocked_until_us: u64) -> (Vec<(u64, Vec<
     let (mut batches, mut payloads) = (Vec::new(), Vec::new());
     while let Some(due_us) = batcher.due_us(0) {
         let drafts = batcher.take(due_us.max(blocked_until_us));
-        batcher.build(&drafts[0], payloads.len() as u64, &mut builder);
+        batcher.build(&drafts[0], producer, payloads.len() as u64, &mut builder);
         let batch = linerate_wire::CheckedBatch::new(builder.finish(None)).unwrap().batch();
         assert!(batch.bytes().len() <= plan.batch_bytes || batch.record_count() == 1);
         let mut times = Vec::new();
@@ -113,5 +113,29 @@ fn a_keyed_round_has_a_batch_for_each_partition_and_stays_within_its_limits() {
             assert!(sizes.clone().max() <= Some(1 << 16) && sizes.sum::<u64>() <= 1 << 20);
             assert!(round.is_sorted_by(|a, b| a.0 < b.0) && round[0].0 >= 7);
         }
+    }
+}
+
+#[test]
+fn a_producer_with_several_topics_serves_them_in_turn() {
+    let plan = plan(1, Extent::Records(3));
+    let mut batcher = Batcher::new(&plan, 0, 4..6, 0).with(&ProducerSettings::default(), true);
+    let due_us = batcher.due_us(0).unwrap();
+    let round =
+        Vec::from_iter(batcher.take(due_us).iter().map(|draft| (draft.slot, draft.records)));
+    assert_eq!(round, [(4, 2), (5, 1)]);
+}
+
+#[test]
+fn transactions_divide_the_schedule_by_time_or_by_count() {
+    for length in [Extent::Microseconds(2000), Extent::Records(2)] {
+        let plan = plan(1, Extent::Microseconds(5000));
+        let (mut batcher, mut sizes) = (Batcher::new(&plan, 0, 0..1, 0), Vec::new());
+        while batcher.begin_transaction(length, 0) {
+            let due_us = batcher.due_us(0).unwrap();
+            sizes.push(batcher.take(due_us)[0].records);
+            assert_eq!(batcher.due_us(0), None);
+        }
+        assert_eq!(sizes, [2, 2, 1]);
     }
 }

@@ -41,10 +41,13 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
             outbox.add(
                 (0..2).map(|slot| Draft { slot, records: 2, ..Draft::default() }).collect(),
                 0,
+                0,
             );
             made += 1;
         }
-        for (round, slot) in (0..outbox.rounds.len()).flat_map(|round| [(round, 0), (round, 1)]) {
+        // The last rounds may stay queued, as behind a busy link.
+        let sent_rounds = random.usize(1..=outbox.rounds.len());
+        for (round, slot) in (0..sent_rounds).flat_map(|round| [(round, 0), (round, 1)]) {
             let (batch, partition) = (&outbox.rounds[round].batches[slot], &mut partitions[slot]);
             if batch.state == State::Unsent {
                 // The first is let through: a leader takes any number from a producer that is new to it.
@@ -117,7 +120,7 @@ fn without_idempotence_only_a_clear_no_is_sent_again() {
     let after = |acks, errors: [ErrorCode; 2]| {
         let mut outbox = Outbox::new(None, acks);
         for (round, error) in errors.into_iter().enumerate() {
-            outbox.add(vec![Draft { records: 1, ..Draft::default() }], 0);
+            outbox.add(vec![Draft { records: 1, ..Draft::default() }], 0, 0);
             outbox.answer(round, 0, error);
         }
         let mut given_up = Vec::new();
@@ -136,4 +139,38 @@ fn sequence_numbers_wrap_at_two_to_the_31() {
     let mut stream = Stream { next_wire_sequence: i32::MAX - 1, ..Stream::default() };
     stream.number(Some(1), 5);
     assert_eq!(stream.next_wire_sequence, 3);
+}
+
+fn draft(slot: usize, records: u64) -> Draft {
+    Draft { slot, records, bytes: 100 * records as usize, ..Draft::default() }
+}
+
+#[test]
+fn records_join_a_waiting_batch_while_it_has_room() {
+    let (mut outbox, limits) = (Outbox::new(Some(1), -1), BatchLimits::fixed(400, 1000));
+    outbox.add(vec![draft(5, 2)], 0, 0);
+    let is_taken = [(5, 1, 0), (5, 1, 0), (4, 3, 1), (4, 3, 0), (6, 3, 0)]
+        .map(|(slot, records, link)| outbox.merge(draft(slot, records), link, &limits).is_none());
+    assert_eq!(is_taken, [true, false, false, true, false]);
+    outbox.add(vec![draft(5, 1)], 0, 0);
+    let batches = outbox.rounds.iter().flat_map(|round| &round.batches);
+    let numbers =
+        batches.map(|batch| (batch.sequences.clone(), batch.sequenced.unwrap().first_sequence));
+    assert_eq!(Vec::from_iter(numbers), [(0..3, 0), (0..3, 0), (3..4, 3)]);
+}
+
+#[test]
+fn only_committed_records_count_as_acknowledged() {
+    let mut outbox = Outbox::for_transactions(1, 7);
+    for (is_to_be_aborted, is_committed) in
+        [(false, true), (true, false), (false, true), (false, false)]
+    {
+        outbox.is_to_be_aborted = is_to_be_aborted;
+        outbox.add(vec![draft(0, 2)], 0, 0);
+        assert_eq!(outbox.rounds[0].batches[0].sequenced.unwrap().epoch, 7);
+        outbox.answer(0, 0, ErrorCode::NONE);
+        outbox.drop_settled();
+        outbox.commit(is_committed.then_some(0).into_iter());
+    }
+    assert_eq!(Vec::from_iter(outbox.close(|_| panic!("nothing is left"))), [(0, 0..4)]);
 }

@@ -17,7 +17,7 @@ pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
 pub(crate) fn send_failure(run: &RunResult) -> Option<String> {
     let generator = run.generator.as_ref().filter(|_| run.strikes.is_empty())?;
     let failed = generator.refused.saturating_add(generator.unknown);
-    let sent = failed.saturating_add(run.verify.acknowledged);
+    let sent = failed.saturating_add(run.sent_without_acks().unwrap_or(run.verify.acknowledged));
     if failed as f64 > FAILED_SHARE_MAX * sent as f64 {
         let [failed, sent] = [failed, sent].map(count);
         Some(format!(

@@ -8,6 +8,7 @@ use linerate_metrics::{GeneratorFacts, LatencyKind};
 use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::resources::{client_core_loads, contended_client_cores};
+use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::warning::{CORE_TAKEN, Warning};
 use crate::schema::{Diagnosis, Notice, ResultFile, RunResult, Verdict};
@@ -76,7 +77,8 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
     }
     let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
     let notice = if result.strikes.is_empty() { Notice::from } else { Warning::under_faults };
-    result.warnings = taken.chain(warnings.into_iter().map(notice)).collect();
+    result.warnings =
+        taken.chain(setting_warnings(result)).chain(warnings.into_iter().map(notice)).collect();
     put_errors_first(result);
 }
 
@@ -91,7 +93,12 @@ fn put_errors_first(result: &mut RunResult) {
 
 fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
     let verify = &result.verify;
-    let (acknowledged, received) = (count(verify.acknowledged), count(verify.received));
+    let (expected, state) = match result.sent_without_acks() {
+        Some(sent) => (sent, "sent"),
+        None if result.key("transaction-every").is_some() => (verify.acknowledged, "committed"),
+        None => (verify.acknowledged, "acknowledged"),
+    };
+    let [in_all, received] = [expected, verify.received].map(count);
     let failure = match ending {
         _ if verify.faults() > 0 => {
             let kinds = [
@@ -117,24 +124,24 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
             );
         }
         Ending::Broken(reason) => format!("{COULD_NOT_FINISH}: {reason}."),
-        Ending::Complete if result.generator.is_some() && verify.acknowledged == 0 => {
-            "No record was acknowledged.".to_owned()
+        Ending::Complete if result.generator.is_some() && expected == 0 => {
+            format!("No record was {state}.")
         }
         Ending::Complete => {
             if let Some(failure) = send_failure(result) {
                 return (Verdict::Fail, failure);
             }
             let conclusion = if verify.passes == 0 {
-                format!("{acknowledged} records were acknowledged. Nothing was verified.")
-            } else if verify.acknowledged > 0 && verify.expired + verify.compacted == 0 {
+                format!("{in_all} records were {state}. Nothing was verified.")
+            } else if expected > 0 && verify.expired + verify.compacted == 0 {
                 let each = match result.subscriptions() {
                     1 => String::new(),
                     several => format!(", in each of {several} subscriptions"),
                 };
-                format!("All {acknowledged} acknowledged records arrived, once and in order{each}.")
-            } else if stamped(result) == 0 && verify.acknowledged > 0 {
+                format!("All {in_all} {state} records arrived, once and in order{each}.")
+            } else if stamped(result) == 0 && expected > 0 {
                 format!(
-                    "None of the {acknowledged} acknowledged records was found. They may all have expired."
+                    "None of the {in_all} {state} records was found. They may all have expired."
                 )
             } else if stamped(result) == 0 {
                 format!("{received} records were read intact. None had a stamp to verify.")

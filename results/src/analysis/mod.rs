@@ -13,6 +13,7 @@ pub(crate) mod metric;
 pub(crate) mod percentile;
 pub(crate) mod plan;
 pub(crate) mod resources;
+mod settings;
 pub(crate) mod step_changes;
 mod thresholds;
 pub(crate) mod trials;

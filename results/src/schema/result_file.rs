@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use linerate_metrics::IngestCeiling;
+use linerate_metrics::{IngestCeiling, TransactionFacts};
 use serde::{Deserialize, Serialize};
 
 use super::instrument::Instrument;
@@ -25,6 +25,8 @@ pub struct ResultFile {
     pub payloads: Option<PayloadFacts>,
     /// Only if the brokers told.
     pub log_size: Option<LogSize>,
+    /// Only if the producers used transactions.
+    pub transactions: Option<TransactionFacts>,
     /// One for each of `trials`.
     #[serde(default)]
     pub trial_histograms: Vec<TrialHistograms>,

@@ -91,7 +91,17 @@ impl RunResult {
     pub(crate) fn active_consumers(&self) -> u64 {
         let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
         let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
+        let each = each.min(self.clients_max().unwrap_or(u64::MAX));
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
+    }
+
+    pub(crate) fn clients_max(&self) -> Option<u64> {
+        self.key("max-clients")?.as_u64()
+    }
+
+    /// At `acks=0`, how many records the producers' sockets took.
+    pub(crate) fn sent_without_acks(&self) -> Option<u64> {
+        self.key("acks").filter(|acks| *acks == "0").and(self.ledger.as_ref()).map(Ledger::records)
     }
 
     /// The number of partitions that this worker used, or all of them if the run had no workers.

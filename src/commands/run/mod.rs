@@ -8,15 +8,34 @@ use linerate_config::{
     DEFAULT_SCENARIO, GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys,
     TableKeys, out_folder_in, resolve,
 };
-use linerate_results::RESULT_FILE;
+use linerate_harness::{conduct, needs};
+use linerate_results::{RESULT_FILE, Verdict};
+
+use crate::terminal::{Terminal, dry_run};
 
 pub(super) const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
+
+const DRY_RUN_HELP: &str = "Print the scenario as it would take effect, with the connections, memory, disk and bandwidth that it needs. It contacts nothing";
+
+/// A dry run of a sweep prints a scenario for each value.
+pub fn run(is_dry: bool, mut scenario: Scenario) -> Result<Verdict> {
+    if !is_dry {
+        return conduct(scenario, &Terminal);
+    }
+    let variants = std::mem::take(&mut scenario.variants);
+    for scenario in if variants.is_empty() { vec![scenario] } else { variants } {
+        dry_run::print(&needs(scenario)?);
+    }
+    Ok(Verdict::Pass)
+}
 
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct RunArguments {
     #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
     scenario: PathBuf,
+    #[arg(long, help = DRY_RUN_HELP)]
+    pub dry_run: bool,
     #[command(flatten)]
     keys: Keys,
 }
@@ -26,6 +45,8 @@ pub struct RunArguments {
 pub struct ProduceArguments {
     #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
     scenario: PathBuf,
+    #[arg(long, help = DRY_RUN_HELP)]
+    pub dry_run: bool,
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
@@ -37,6 +58,8 @@ pub struct ProduceArguments {
 pub struct ConsumeArguments {
     #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
     scenario: PathBuf,
+    #[arg(long, help = DRY_RUN_HELP)]
+    pub dry_run: bool,
     #[command(flatten)]
     range: RangeKeys,
     #[command(flatten)]
@@ -49,7 +72,7 @@ pub struct ConsumeArguments {
 
 impl RunArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.keys.general, &self.scenario))?;
+        withdraw_result(out_folder(&self.keys.general, &self.scenario), self.dry_run)?;
         let has_server_flags = self.keys.server != ServerKeys::default();
         let scenario = resolve(Role::Run, &self.scenario, self.keys)?;
         ensure!(
@@ -63,7 +86,7 @@ impl RunArguments {
 
 impl ProduceArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.general, &self.scenario))?;
+        withdraw_result(out_folder(&self.general, &self.scenario), self.dry_run)?;
         let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
         resolve(Role::Produce, &self.scenario, keys)
     }
@@ -73,12 +96,12 @@ impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
         let out = out_folder(&self.general, &self.scenario);
         check_out_is_apart(self.range.expect.as_deref(), out.as_deref())?;
-        withdraw_result(out)?;
+        withdraw_result(out, self.dry_run)?;
         ensure!(
             self.range.expect.is_none() || self.range.from.or(self.range.until).is_none(),
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
-        let Self { scenario, range, general, read, table } = self;
+        let Self { scenario, range, general, read, table, .. } = self;
         resolve(Role::Consume, &scenario, Keys { general, read, table, range, ..Keys::default() })
     }
 }
@@ -89,8 +112,8 @@ fn out_folder(flags: &GeneralKeys, scenario: &Path) -> Option<PathBuf> {
 }
 
 /// This comes first, so that a run that is refused leaves no earlier result in its folder.
-fn withdraw_result(out: Option<PathBuf>) -> Result<()> {
-    Ok(out.as_deref().map_or(Ok(()), linerate_harness::withdraw_result)?)
+fn withdraw_result(out: Option<PathBuf>, is_dry: bool) -> Result<()> {
+    Ok(out.as_deref().filter(|_| !is_dry).map_or(Ok(()), linerate_harness::withdraw_result)?)
 }
 
 fn check_out_is_apart(expected: Option<&Path>, out: Option<&Path>) -> Result<()> {

@@ -60,6 +60,8 @@ pub(crate) struct Reader<'a> {
     pub(crate) log: &'a Log,
     pub(crate) cache: &'a Cache,
     pub(crate) loader: &'a mut Loader,
+    /// Set once a read has stopped at a batch that did not fit its limit.
+    pub(crate) is_cut: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -135,6 +137,7 @@ impl<'a> Reader<'a> {
             if read.bytes + row.batch_bytes as usize > limit.bytes
                 && (read.bytes > 0 || !limit.at_least_one)
             {
+                self.is_cut = true;
                 break;
             }
             if !(row.base_offset..row.end_offset).contains(&next_offset) {

@@ -16,7 +16,7 @@ pub(super) fn all(result: &ResultFile) -> Block {
     ])
 }
 
-fn verification(result: &RunResult) -> Facts {
+fn verification(result: &ResultFile) -> Facts {
     let verify = &result.verify;
     let checked =
         |records| Some(if verify.passes > 0 { count(records) } else { "not checked".to_owned() });
@@ -24,6 +24,8 @@ fn verification(result: &RunResult) -> Facts {
     let has_ledger = result.knows_acknowledged();
     facts([
         ("Acknowledged", has_ledger.then(|| count(verify.acknowledged))),
+        ("Sent without acks", result.sent_without_acks().map(count)),
+        ("Transactions", result.transactions.as_ref().map(ToString::to_string)),
         ("Received", checked(verify.received)),
         (
             "Lost",

@@ -1,0 +1,139 @@
+//! Sends and takes replies until there is nothing left, and recovers from failures on the way.
+
+use futures_lite::{FutureExt, future};
+use linerate_client::{BackOff, ClientError, sleep, timeout};
+
+use super::send::Pause;
+use super::state::{CATCH_UP_US, Outage, Producer};
+use crate::worker::STOP_GRACE_US;
+
+impl Producer<'_> {
+    /// Ends with the schedule, the open transaction or a stop. An error means that it gave up.
+    pub(super) async fn send_all(&mut self) -> Result<(), ClientError> {
+        let worker = self.worker;
+        while let Some(failure) = self.exchange().await? {
+            worker.note_error(&failure);
+            self.recover(failure).or(worker.stop(Ok(()))).await?;
+            if self.is_stopped() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// After a failure that it may recover from, it takes the replies that are still due and then
+    /// returns that failure.
+    async fn exchange(&mut self) -> Result<Option<ClientError>, ClientError> {
+        let (worker, clock) = (self.worker, self.worker.common.clock);
+        loop {
+            let now_us = self.now_us();
+            let pause = self.send_due(now_us);
+            let is_blocked = self.failure.is_none()
+                && !self.is_stopped()
+                && (pause == Pause::ForRoom || self.outbox.queued().0 > 0);
+            let due_us = if let Pause::Until(due_us) = pause { Some(due_us) } else { None };
+            let unblocked_us = self.links.first_throttle_end(now_us).filter(|_| is_blocked);
+            let wake_us = due_us.into_iter().chain(unblocked_us).min();
+            match (pause, self.links.first_expiry(), wake_us) {
+                (Pause::ForConnection(link), ..) => self.reconnect(link).await,
+                (Pause::ForCoordinator, ..) if self.is_stopped() => return Ok(None),
+                (Pause::ForCoordinator, ..) => {
+                    let transaction = self.transaction.as_mut().expect("it asked for this");
+                    transaction
+                        .add_partitions(&worker.common.route)
+                        .or(worker.stop(Ok(())))
+                        .await?;
+                    self.free_since_us = self.now_us();
+                }
+                (_, Some(expiry), _) => self.await_reply(expiry, wake_us).await,
+                (_, None, Some(wake_us)) => {
+                    _ = timeout(clock.instant(wake_us), worker.stop(())).await
+                }
+                (Pause::ForConsumers(slot), None, None) => worker.wait_for_room(slot).await,
+                (_, None, None) => return Ok(self.failure.take()),
+            }
+        }
+    }
+
+    /// Nothing was in flight on the link, so its closing is no failure.
+    async fn reconnect(&mut self, link: usize) {
+        let (worker, connection) = (self.worker, &mut self.links.open[link].connection);
+        let reopening = async {
+            let _turn = worker.connects.acquire().await;
+            connection.reopen().await
+        };
+        if let Err(error) = reopening.or(worker.stop(Err(ClientError::Stopped))).await {
+            self.disconnect(link, error);
+        }
+        self.free_since_us = self.now_us();
+    }
+
+    /// Takes one reply, unless `wake_us` comes first or the oldest request times out.
+    async fn await_reply(&mut self, (oldest, expiry_us): (usize, u64), wake_us: Option<u64>) {
+        let (worker, common) = (self.worker, &*self.worker.common);
+        let (stopped_us, has_replies) = (worker.stopped_us.get(), common.plan.acks != 0);
+        let expiry_us = stopped_us.map_or(expiry_us, |stopped_us| stopped_us + STOP_GRACE_US);
+        let wake = common.clock.instant(wake_us.unwrap_or(u64::MAX).min(expiry_us));
+        let reply = future::poll_fn(|context| match worker.stopped_us.get() == stopped_us {
+            true => {
+                self.links.poll_reply(context, has_replies.then_some(&mut self.reply)).map(Some)
+            }
+            false => None.into(),
+        });
+        match timeout(wake, reply).await.flatten() {
+            Some((link, Ok(()))) if !has_replies => {
+                self.take_as_sent(link);
+                // A socket that never fills would otherwise keep the thread from other producers.
+                future::yield_now().await;
+            }
+            Some((link, received)) => {
+                if let Err(error) = received.and_then(|()| self.take_reply(link)) {
+                    self.disconnect(link, error);
+                }
+            }
+            None if self.now_us() < expiry_us => {}
+            None if stopped_us.is_some() => self.disconnect(oldest, ClientError::Stopped),
+            None => {
+                let broker = self.links.open[oldest].connection.broker();
+                self.disconnect(oldest, broker.silent(common.route.request_timeout()));
+            }
+        }
+    }
+
+    /// Finds the leaders again, and queues what may be sent again. It reconnects even with nothing
+    /// left to send: a run whose server never came back must not pass.
+    async fn recover(&mut self, mut failure: ClientError) -> Result<(), ClientError> {
+        let (worker, common) = (self.worker, &*self.worker.common);
+        let (failed_us, is_transient) = (self.now_us(), failure.is_retriable());
+        let stalled_us = self.outbox.rounds.front().map_or(failed_us, |round| round.made_us);
+        let is_unbroken = self.outbox.plan_retries(|batch| worker.count_failed(batch));
+        if !is_unbroken && self.transaction.is_some() {
+            return Err(failure);
+        }
+        let outage = self.outage.get_or_insert(Outage {
+            since_us: failed_us,
+            idle_since_us: None,
+            back_off: BackOff::default(),
+        });
+        loop {
+            if common.clock.now_us() >= outage.since_us + common.plan.patience_us {
+                return Err(failure);
+            }
+            sleep(outage.back_off.next_wait()).await;
+            common.route.refresh().await;
+            let _turn = worker.connects.acquire().await;
+            match self.links.follow(&common.route).await {
+                Ok(()) => break,
+                Err(error) => failure = error,
+            }
+        }
+        let now_us = common.clock.now_us();
+        outage.idle_since_us = self.outbox.rounds.is_empty().then_some(now_us);
+        self.free_since_us = self.free_since_us.max(now_us);
+        if is_transient {
+            worker.note_stall(stalled_us.min(outage.since_us), now_us);
+            self.give_up_us = self.give_up_us.max(now_us + CATCH_UP_US);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Settles a request's batches by its reply.
+
+use linerate_client::ClientError;
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::ProduceResponse;
+
+use super::state::Producer;
+use crate::outbox::State;
+
+impl Producer<'_> {
+    pub(super) fn take_reply(&mut self, link: usize) -> Result<(), ClientError> {
+        let (now_us, reply) = (self.now_us(), std::mem::take(&mut self.reply));
+        let (response, route) = (reply.decode::<ProduceResponse<'_>>()?, &self.worker.common.route);
+        let (number, _) =
+            self.links.open[link].unanswered.pop_front().expect("a request was in flight");
+        let round = self.outbox.find(number);
+        for (topic, outcome) in response
+            .topics
+            .iter()
+            .flat_map(|topic| topic.partitions.iter().map(|one| (topic.name, one)))
+        {
+            let batches = &self.outbox.rounds[round].batches;
+            let found = route.slot_of(topic, outcome.index).and_then(|slot| {
+                batches.binary_search_by_key(&slot, |batch| batch.draft.slot).ok()
+            });
+            let Some(index) = found.filter(|index| batches[*index].state == State::Sent(link))
+            else {
+                return Err(self.not_kafka(link, "it answers for a partition that was not sent"));
+            };
+            if self.outbox.answer(round, index, outcome.error) {
+                let round = &self.outbox.rounds[round];
+                let batch = &round.batches[index];
+                self.worker.acknowledge(
+                    batch,
+                    outcome.base_offset,
+                    round.made_us,
+                    now_us,
+                    reply.waited(),
+                );
+                self.transaction.iter_mut().for_each(|open| open.records += batch.draft.records);
+                self.outage = None;
+            } else {
+                self.failure
+                    .get_or_insert_with(|| ClientError::refused("write to", topic, outcome.error));
+            }
+        }
+        if self.outbox.rounds[round].batches.iter().any(|batch| batch.state == State::Sent(link)) {
+            return Err(self.not_kafka(link, "a reply lacks a partition"));
+        }
+        self.throttle(link, response.throttle_time_ms, now_us);
+        self.outbox.drop_settled();
+        self.reply = reply;
+        Ok(())
+    }
+
+    /// At `acks=0` there is no reply, and all that a link's socket has taken counts as sent.
+    pub(super) fn take_as_sent(&mut self, link: usize) {
+        let now_us = self.now_us();
+        while let Some((number, _)) = self.links.open[link].unanswered.pop_front() {
+            let round = self.outbox.find(number);
+            for index in 0..self.outbox.rounds[round].batches.len() {
+                if self.outbox.rounds[round].batches[index].state == State::Sent(link) {
+                    self.outbox.answer(round, index, ErrorCode::NONE);
+                    self.worker.count_sent(&self.outbox.rounds[round].batches[index], now_us);
+                }
+            }
+        }
+        self.outage = None;
+        self.outbox.drop_settled();
+    }
+
+    fn throttle(&mut self, link: usize, throttle_time_ms: i32, now_us: u64) {
+        let throttle_us =
+            (1000 * throttle_time_ms.max(0) as u64).min(self.worker.common.plan.patience_us);
+        if throttle_us == 0 {
+            return;
+        }
+        let open = &mut self.links.open[link];
+        open.unanswered.iter_mut().for_each(|(_, expiry_us)| *expiry_us += throttle_us);
+        open.throttled_until_us = open.throttled_until_us.max(now_us + throttle_us);
+        let since_us = self.throttled_until_us.max(now_us);
+        self.throttled_until_us = since_us.max(now_us + throttle_us);
+        self.worker.findings.borrow_mut().throttled_us +=
+            self.worker.window.overlap_us(since_us..self.throttled_until_us);
+    }
+
+    fn not_kafka(&self, link: usize, reason: &str) -> ClientError {
+        self.links.open[link].connection.broker().not_kafka(reason)
+    }
+}

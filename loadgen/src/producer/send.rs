@@ -1,0 +1,196 @@
+//! Takes the batches that are due, and sends each as soon as its own link is free.
+
+use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
+use linerate_wire::{RecordSet, Stamp};
+
+use super::state::Producer;
+use crate::batcher::Draft;
+use crate::outbox::State;
+
+/// While some links are busy and others free, a paced producer queues up to Java's `buffer.memory`
+/// of records. Many producers share [`QUEUED_BYTES_IN_ALL`].
+const QUEUED_BYTES_MAX: usize = 32 << 20;
+const QUEUED_BYTES_IN_ALL: usize = 1 << 30;
+const QUEUED_ROUNDS_MAX: usize = 1024;
+
+/// Why no more is being sent at the moment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pause {
+    Until(u64),
+    /// For a reply or the end of a throttle.
+    ForRoom,
+    /// The consumers of this slot are too far behind.
+    ForConsumers(usize),
+    /// This link was closed while it was idle.
+    ForConnection(usize),
+    /// It has to be told of the partitions that are new to the transaction.
+    ForCoordinator,
+    /// With the run, or with the open transaction.
+    Finished,
+}
+
+impl Producer<'_> {
+    pub(super) fn send_due(&mut self, mut now_us: u64) -> Pause {
+        let is_over = self.is_over(now_us);
+        if is_over {
+            let dropped = self.outbox.drop_never_sent();
+            self.worker.findings.borrow_mut().unsent += if self.is_stopped() { 0 } else { dropped };
+        }
+        loop {
+            if let Err(pause) = self.send_queued(now_us) {
+                return pause;
+            }
+            if !self.has_room(now_us) {
+                self.was_full = true;
+                let has_more = !is_over && self.batcher.due_us(now_us).is_some();
+                return if has_more { Pause::ForRoom } else { Pause::Finished };
+            }
+            if std::mem::take(&mut self.was_full) {
+                self.free_since_us = now_us;
+            }
+            now_us = self.now_us();
+            let Some(due_us) = self.batcher.due_us(now_us).filter(|_| !is_over) else {
+                return Pause::Finished;
+            };
+            if due_us > now_us {
+                return Pause::Until(due_us);
+            }
+            if let Some(slot) = self.worker.first_held_back(self.batcher.candidates()) {
+                // Consumers cannot read on until the transaction ends.
+                let is_in_transaction =
+                    self.transaction.as_ref().is_some_and(|open| open.is_open());
+                return if is_in_transaction { Pause::Finished } else { Pause::ForConsumers(slot) };
+            }
+            if let Some(outage) = &mut self.outage {
+                outage.since_us +=
+                    outage.idle_since_us.take().map_or(0, |idle_us| now_us - idle_us);
+            }
+            let drafts = self.batcher.take(now_us);
+            self.worker.note_round(&drafts, due_us, due_us.max(self.free_since_us), now_us);
+            self.queue(drafts, now_us);
+        }
+    }
+
+    /// Whether some link could take a request, and not too much waits for the others.
+    fn has_room(&self, now_us: u64) -> bool {
+        let plan = &self.worker.common.plan;
+        let bytes_max = match plan.pace {
+            Some(_) => QUEUED_BYTES_MAX.min(QUEUED_BYTES_IN_ALL / plan.producers as usize),
+            None => 0,
+        };
+        let (rounds, bytes) = self.outbox.queued();
+        self.links.open.iter().any(|link| link.is_free(plan.in_flight, now_us))
+            && bytes <= bytes_max
+            && rounds < QUEUED_ROUNDS_MAX
+    }
+
+    fn queue(&mut self, mut drafts: Vec<Draft>, now_us: u64) {
+        if let Some(transaction) = &mut self.transaction {
+            drafts.iter().for_each(|draft| transaction.include(draft.slot));
+        }
+        if self.links.open.len() == 1 {
+            return self.outbox.add(drafts, 0, now_us);
+        }
+        for link in 0..self.links.open.len() {
+            let own = drafts.extract_if(.., |draft| self.links.to(draft.slot) == Some(link));
+            let rest = Vec::from_iter(
+                own.filter_map(|draft| self.outbox.merge(draft, link, &self.batcher.limits)),
+            );
+            if !rest.is_empty() {
+                self.outbox.add(rest, link, now_us);
+            }
+        }
+    }
+
+    /// Oldest first, so that each partition's batches stay in order.
+    fn send_queued(&mut self, now_us: u64) -> Result<(), Pause> {
+        let in_flight = self.worker.common.plan.in_flight;
+        if self.failure.is_some() {
+            return Err(Pause::ForRoom);
+        }
+        if self.transaction.as_ref().is_some_and(|open| open.has_partitions_to_add()) {
+            return Err(Pause::ForCoordinator);
+        }
+        for round in 0..self.outbox.rounds.len() {
+            for link in 0..self.links.open.len() {
+                if !self.links.open[link].is_free(in_flight, now_us)
+                    || !self.has_unsent(round, link)
+                {
+                    continue;
+                }
+                let open = &mut self.links.open[link];
+                if open.unanswered.is_empty() && open.connection.is_closed() {
+                    return Err(Pause::ForConnection(link));
+                }
+                self.send(round, link, now_us);
+                if self.failure.is_some() {
+                    return Err(Pause::ForRoom);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn has_unsent(&self, round: usize, link: usize) -> bool {
+        let round = &self.outbox.rounds[round];
+        let mut unsent = round.batches.iter().filter(|batch| batch.state == State::Unsent);
+        match round.waits_for {
+            Some(awaited) => awaited == link,
+            None => {
+                round.is_queued && unsent.any(|batch| self.links.to(batch.draft.slot) == Some(link))
+            }
+        }
+    }
+
+    /// Sends those of a round's unsent batches that are for `link`, in one request.
+    fn send(&mut self, round: usize, link: usize, now_us: u64) {
+        let common = &*self.worker.common;
+        let (builder, earlier) = &mut *self.worker.scratch_buffers.borrow_mut();
+        let producer =
+            self.id | if self.outbox.is_to_be_aborted { Stamp::TO_BE_ABORTED } else { 0 };
+        let round = &mut self.outbox.rounds[round];
+        let (mut lengths, mut last) = (Vec::new(), &[][..]);
+        earlier.clear();
+        (round.is_queued, round.waits_for) = (false, None);
+        for batch in round.batches.iter_mut().filter(|batch| batch.state == State::Unsent) {
+            if self.links.to(batch.draft.slot) != Some(link) {
+                round.is_queued = true;
+                continue;
+            }
+            // The last batch, often the only one, is sent from the builder's buffer without a copy.
+            earlier.extend_from_slice(last);
+            self.batcher.build(&batch.draft, producer, batch.sequences.start, builder);
+            let records_bytes = builder.records_bytes();
+            last = builder.finish(batch.sequenced);
+            if batch.attempts == 0 {
+                self.batcher.limits.observe(records_bytes, last.len());
+            }
+            lengths.push((batch.draft.slot, last.len()));
+            (batch.state, batch.wire_bytes) = (State::Sent(link), last.len() as u64);
+            batch.attempts += 1;
+        }
+        let mut rest = &earlier[..];
+        let partitions = lengths.into_iter().map(|(slot, length)| {
+            let records =
+                rest.split_off(..length).map_or(RecordSet::Detached(length), RecordSet::Inline);
+            (slot, move |index| ProducePartition { index, records })
+        });
+        let timeout = common.route.request_timeout();
+        let request = ProduceRequest {
+            transactional_id: self.transaction.as_ref().map(|open| open.id.as_str()),
+            acks: common.plan.acks,
+            timeout_ms: i32::try_from(timeout.as_millis()).unwrap_or(i32::MAX),
+            topics: (common.route.by_topic(partitions))
+                .map(|(name, partitions)| ProduceTopic { name, partitions })
+                .collect(),
+        };
+        let open = &mut self.links.open[link];
+        open.unanswered.push_back((round.number, now_us + timeout.as_micros() as u64));
+        self.worker.meter.borrow_mut().requested(now_us, false);
+        match open.connection.send_with_records(&request, last) {
+            Ok(()) if common.plan.acks == 0 => open.connection.expect_no_reply(),
+            Ok(()) => {}
+            Err(error) => self.disconnect(link, error),
+        }
+    }
+}

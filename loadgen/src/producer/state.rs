@@ -1,0 +1,123 @@
+//! What a producer keeps, from its first connection to its last reply.
+
+use std::ops::Range;
+
+use linerate_client::{BackOff, ClientError, Reply};
+
+use crate::batcher::Batcher;
+use crate::links::Links;
+use crate::outbox::Outbox;
+use crate::plan::Extent;
+use crate::transaction::Transaction;
+use crate::worker::{Common, Worker};
+
+/// How long after the end of its schedule, or of an outage, a late producer goes on catching up.
+pub(super) const CATCH_UP_US: u64 = 5_000_000;
+
+/// A producer that is ready to start.
+pub(crate) struct Connected {
+    id: u32,
+    links: Links,
+    outbox: Outbox,
+    transaction: Option<Box<Transaction>>,
+}
+
+impl Connected {
+    pub(crate) async fn new(
+        common: &Common,
+        id: u32,
+        writable_slots: Range<usize>,
+    ) -> Result<Self, ClientError> {
+        let Common { plan, route, settings, .. } = common;
+        let (mut links, mut transaction) = (Links::connect(route, writable_slots).await?, None);
+        let outbox = match &settings.transactions {
+            Some(settings) => {
+                let registered = Box::new(Transaction::register(route, settings, id).await?);
+                let registered = transaction.insert(registered);
+                Outbox::for_transactions(registered.producer_id, registered.epoch)
+            }
+            None if plan.is_idempotent => {
+                Outbox::new(Some(links.new_producer_id(route.retry_timeout()).await?), plan.acks)
+            }
+            None => Outbox::new(None, plan.acks),
+        };
+        Ok(Self { id, links, outbox, transaction })
+    }
+}
+
+/// From a failure until the next acknowledgement.
+pub(super) struct Outage {
+    /// When it began. Time with nothing to send is left out, since it says nothing about the
+    /// cluster.
+    pub(super) since_us: u64,
+    pub(super) idle_since_us: Option<u64>,
+    pub(super) back_off: BackOff,
+}
+
+pub(crate) struct Producer<'a> {
+    pub(super) worker: &'a Worker,
+    pub(super) id: u32,
+    pub(super) links: Links,
+    pub(super) reply: Reply,
+    pub(super) batcher: Batcher<'a>,
+    pub(super) outbox: Outbox,
+    pub(super) transaction: Option<Box<Transaction>>,
+    /// The first error since batches were last sent. While there is one, nothing is sent.
+    pub(super) failure: Option<ClientError>,
+    pub(super) outage: Option<Outage>,
+    /// It could not send before this time, so lateness up to here is not the generator's own.
+    pub(super) free_since_us: u64,
+    /// Whether it had no room for more batches when it last looked.
+    pub(super) was_full: bool,
+    /// The latest end of a throttle on any of its links.
+    pub(super) throttled_until_us: u64,
+    pub(super) give_up_us: u64,
+}
+
+impl<'a> Producer<'a> {
+    pub(crate) fn new(
+        worker: &'a Worker,
+        Connected { id, links, outbox, transaction }: Connected,
+    ) -> Self {
+        let (Common { plan, route, settings, .. }, slots) =
+            (&*worker.common, links.writable_slots.clone());
+        let spans_topics = route.locate(slots.start).0 != route.locate(slots.end - 1).0;
+        Self {
+            worker,
+            id,
+            reply: Reply::default(),
+            batcher: Batcher::new(plan, id, slots, worker.start_us).with(settings, spans_topics),
+            links,
+            outbox,
+            transaction,
+            failure: None,
+            outage: None,
+            free_since_us: 0,
+            was_full: false,
+            throttled_until_us: 0,
+            give_up_us: match plan.extent {
+                Extent::Microseconds(length) => worker.start_us + length + CATCH_UP_US,
+                Extent::Records(_) => u64::MAX,
+            },
+        }
+    }
+
+    pub(super) fn now_us(&self) -> u64 {
+        self.worker.common.clock.now_us()
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.worker.stopped_us.get().is_some()
+    }
+
+    pub(super) fn is_over(&self, now_us: u64) -> bool {
+        now_us >= self.give_up_us || self.is_stopped()
+    }
+
+    pub(super) fn disconnect(&mut self, link: usize, error: ClientError) {
+        self.outbox.disconnect(link);
+        self.links.open[link].unanswered.clear();
+        self.links.open[link].is_broken = true;
+        self.failure.get_or_insert(error);
+    }
+}

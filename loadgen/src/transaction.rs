@@ -1,0 +1,158 @@
+//! One producer's dealings with its transaction coordinator.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use linerate_client::{BackOff, ClientError, Connection, Reply, Route, sleep};
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::*;
+
+use crate::settings::Transactions;
+
+/// As in Java's producer, the wait while the coordinator is still ending the last transaction.
+const CONCURRENT_BACK_OFF: Duration = Duration::from_millis(20);
+
+/// The connection to a coordinator, wherever that moves.
+#[derive(Default)]
+struct Coordinator(Option<Connection>);
+
+impl Coordinator {
+    /// Repeats `ask` while it fails in a way that may pass, for up to the route's retry timeout.
+    async fn ask<T>(
+        &mut self,
+        route: &Route,
+        id: &str,
+        ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
+    ) -> Result<T, ClientError> {
+        let (began, mut back_off) = (Instant::now(), BackOff::default());
+        loop {
+            let asking = async {
+                self.0.take_if(|connection| connection.is_closed());
+                // Taken out, so that one with an unanswered request is never used again.
+                let mut connection = match self.0.take() {
+                    Some(connection) => connection,
+                    None => Connection::open(&route.transaction_coordinator(id).await?).await?,
+                };
+                let outcome = ask(&mut connection).await;
+                self.0 = (outcome.as_ref().err().is_none_or(is_concurrent)).then_some(connection);
+                outcome
+            };
+            match asking.await {
+                Err(error) if error.is_retriable() && began.elapsed() < route.retry_timeout() => {
+                    sleep(if is_concurrent(&error) {
+                        CONCURRENT_BACK_OFF
+                    } else {
+                        back_off.next_wait()
+                    })
+                    .await
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+fn is_concurrent(error: &ClientError) -> bool {
+    matches!(error, ClientError::Refused { error: ErrorCode::CONCURRENT_TRANSACTIONS, .. })
+}
+
+fn check(action: &'static str, name: &str, error: ErrorCode) -> Result<(), ClientError> {
+    if error == ErrorCode::NONE { Ok(()) } else { Err(ClientError::refused(action, name, error)) }
+}
+
+/// A producer's transactional id, and its open transaction.
+pub(crate) struct Transaction {
+    pub(crate) id: String,
+    pub(crate) producer_id: i64,
+    pub(crate) epoch: i16,
+    coordinator: Coordinator,
+    /// The slots that the coordinator knows to be in the transaction.
+    added: BTreeSet<usize>,
+    /// Those that it has to be told of before their batches may leave.
+    to_add: BTreeSet<usize>,
+    /// Acknowledged in the open transaction.
+    pub(crate) records: u64,
+}
+
+impl Transaction {
+    /// Also aborts whatever an earlier producer with this id left open.
+    pub(crate) async fn register(
+        route: &Route,
+        settings: &Transactions,
+        producer: u32,
+    ) -> Result<Self, ClientError> {
+        let (id, mut coordinator) =
+            (format!("{}-{producer}", settings.id_prefix), Coordinator::default());
+        let request = InitProducerIdRequest {
+            transactional_id: Some(&id),
+            transaction_timeout_ms: i32::try_from(settings.timeout.as_millis()).unwrap_or(i32::MAX),
+        };
+        let ask = async |connection: &mut Connection| {
+            let given = connection.call(&request, &mut Reply::default()).await?;
+            check("begin transactions for", &id, given.error).map(|()| given)
+        };
+        let InitProducerIdResponse { producer_id, producer_epoch: epoch, .. } =
+            coordinator.ask(route, &id, ask).await?;
+        let (added, to_add) = Default::default();
+        Ok(Self { id, producer_id, epoch, coordinator, added, to_add, records: 0 })
+    }
+
+    pub(crate) fn include(&mut self, slot: usize) {
+        if !self.added.contains(&slot) {
+            self.to_add.insert(slot);
+        }
+    }
+
+    pub(crate) fn has_partitions_to_add(&self) -> bool {
+        !self.to_add.is_empty()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.added.is_empty()
+    }
+
+    pub(crate) async fn add_partitions(&mut self, route: &Route) -> Result<(), ClientError> {
+        let topics = route.by_topic(self.to_add.iter().map(|slot| (*slot, |index| index)));
+        let request = AddPartitionsToTxnRequest {
+            transactional_id: &self.id,
+            producer_id: self.producer_id,
+            producer_epoch: self.epoch,
+            topics: topics.map(|(name, partitions)| TopicToAdd { name, partitions }).collect(),
+        };
+        let ask = async |connection: &mut Connection| {
+            let topics = connection.call_client_only(&request).await?.topics;
+            let errors = topics
+                .iter()
+                .flat_map(|topic| topic.partitions.iter().map(|one| (topic.name, one.error)));
+            // If one partition is refused, the others are not attempted.
+            let mut causes =
+                errors.filter(|(_, error)| *error != ErrorCode::OPERATION_NOT_ATTEMPTED);
+            causes.try_for_each(|(name, error)| check("extend a transaction to", name, error))
+        };
+        self.coordinator.ask(route, &self.id, ask).await?;
+        self.added.append(&mut self.to_add);
+        Ok(())
+    }
+
+    /// Returns the transaction's slots. A coordinator that has done so already says yes again.
+    pub(crate) async fn end(
+        &mut self,
+        route: &Route,
+        is_committed: bool,
+    ) -> Result<BTreeSet<usize>, ClientError> {
+        let Self { id, producer_id, epoch, .. } = self;
+        let request = EndTxnRequest {
+            transactional_id: id,
+            producer_id: *producer_id,
+            producer_epoch: *epoch,
+            is_committed,
+        };
+        let action =
+            if is_committed { "commit a transaction of" } else { "abort a transaction of" };
+        let ask = async |connection: &mut Connection| {
+            check(action, id, connection.call_client_only(&request).await?.error)
+        };
+        self.coordinator.ask(route, id, ask).await?;
+        Ok(std::mem::take(&mut self.added))
+    }
+}

@@ -1,0 +1,90 @@
+//! `--dry-run`: a scenario as a TOML file, with what it needs in comments.
+
+use std::io::{self, Write};
+
+use linerate_harness::Needs;
+use linerate_results::units::{count, memory, printable, wire_rate};
+
+pub fn print(needs: &Needs) {
+    let scenario = &needs.scenario;
+    let given = scenario.keys().into_iter().filter(|(_, value)| !value.is_null());
+    // JSON's strings, numbers and booleans are TOML's too.
+    let mut lines = Vec::from_iter(given.map(|(key, value)| format!("{key} = {value}")));
+    lines.extend(scenario.finds_max().then(|| "find-max = true".to_owned()));
+    lines.retain(|line| !(scenario.finds_max() && line.starts_with("rate = ")));
+    lines.push(String::new());
+    let rows = [
+        ("security", scenario.general.brokers.as_ref().map(|_| scenario.access.describe())),
+        ("connections", Some(connections(needs))),
+        ("memory", Some(memory_of(needs))),
+        ("disk", scenario.load.as_ref().map(|_| disk(needs))),
+        ("bandwidth", Some(bandwidth(needs))),
+        ("ignored", (!scenario.ignored.is_empty()).then(|| scenario.ignored.join(", "))),
+    ];
+    lines.extend(
+        rows.into_iter().filter_map(|(label, text)| Some(format!("# {label:<13}{}", text?))),
+    );
+    let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+}
+
+fn connections(Needs { scenario, connections, connections_per_broker, .. }: &Needs) -> String {
+    let [of_producers, of_consumers] = connections.map(count);
+    let mut text = format!("{of_producers} for producers and {of_consumers} for consumers");
+    if scenario.server.is_none() && *connections_per_broker > 0 {
+        text += &format!(
+            " with one broker, and up to {} more for each further one",
+            count(*connections_per_broker)
+        );
+    }
+    let is_shared = scenario
+        .load
+        .as_ref()
+        .is_some_and(|load| load.producers > scenario.producers())
+        || scenario.read.as_ref().is_some_and(|read| read.consumers > scenario.consumers_each());
+    if is_shared {
+        text += "; because of max-clients, each client does the work of several";
+    }
+    text
+}
+
+fn memory_of(needs: &Needs) -> String {
+    let server =
+        needs.server_memory_bytes.map(|bytes| format!(", and {} for the server", memory(bytes)));
+    format!(
+        "about {} for the clients{}",
+        memory(needs.client_memory_bytes),
+        server.unwrap_or_default()
+    )
+}
+
+fn disk(needs: &Needs) -> String {
+    let written = match needs.written_bytes {
+        Some(bytes) => format!("{} is written", memory(bytes)),
+        None => "as much is written as the brokers take".to_owned(),
+    };
+    match (needs.retention, needs.replicas.zip(needs.written_bytes)) {
+        (Some(retention), _) => format!("{written}; the server keeps up to {retention}"),
+        (None, Some((replicas, bytes))) => {
+            format!(
+                "{written}; with {replicas} of each record, the brokers keep up to {}",
+                memory(bytes.saturating_mul(replicas))
+            )
+        }
+        (None, None) => format!("{written}, to each replica"),
+    }
+}
+
+fn bandwidth(Needs { scenario, sent_bytes_per_second, replicas, .. }: &Needs) -> String {
+    let Some(sent) = sent_bytes_per_second else { return "as much as the brokers give".to_owned() };
+    let readers = scenario
+        .read
+        .as_ref()
+        .filter(|read| read.consumers > 0)
+        .map_or(0, |read| read.subscriptions);
+    let followers =
+        replicas.filter(|_| scenario.server.is_none()).map_or(0, |replicas| replicas - 1);
+    let flows = [(1, "to the brokers"), (readers, "from them"), (followers, "between them")];
+    let flows = flows.into_iter().filter(|(copies, _)| *copies > 0);
+    Vec::from_iter(flows.map(|(copies, way)| format!("{} {way}", wire_rate(sent * copies as f64))))
+        .join(", ")
+}
