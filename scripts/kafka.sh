@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts and stops Apache Kafka in KRaft mode on loopback, with its files in target/kafka.
+# Starts and stops Apache Kafka on loopback, with its files in target/kafka.
 #
 #   scripts/kafka.sh start [1|3] [secure]    prints the brokers' addresses once they serve
 #   scripts/kafka.sh kill 2|3                kills one broker; broker 1 is also the controller
@@ -9,6 +9,7 @@
 # With `secure` they also listen with TLS and SASL, 10 ports up, and with mutual TLS, 20 ports up.
 # target/kafka/sasl.properties and mutual.properties are for those, and hold their addresses.
 #
+# KAFKA_VERSION, like 3.9.1, chooses another release than the tests' own. Before 3.5 it runs with ZooKeeper.
 # KAFKA_PORT (19092) is the first port. KAFKA_PARTITION_MIB (32) is each partition's retention.
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
 # KAFKA_PROPERTIES names a file of further broker settings, KAFKA_JVM holds Java's flags, and
@@ -19,11 +20,15 @@ cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
 home=$PWD/target/kafka
-classes=$PWD/target/interop/jars/'*'
+classes=$PWD/target/interop/jars${KAFKA_VERSION:+-$KAFKA_VERSION}/'*'
 first_port=${KAFKA_PORT:-19092}
 controller=127.0.0.1:$((first_port + 3))
 password=
 read -rd "" -a jvm <<<"${KAFKA_JVM:--Xmx1g}" || true
+
+has_zookeeper() {
+    kafka_is_before 3.5
+}
 
 # address NODE [PORTS_UP]
 address() {
@@ -90,19 +95,21 @@ properties() {
         security_properties
     fi
     listeners=$advertised
-    if (($1 == 1)); then
-        roles+=,controller
-        listeners+=,CONTROLLER://$controller
+    if has_zookeeper; then
+        printf '%s\n' "broker.id=$1" "zookeeper.connect=$controller" zookeeper.session.timeout.ms=9000
+    else
+        if (($1 == 1)); then
+            roles+=,controller
+            listeners+=,CONTROLLER://$controller
+        fi
+        printf '%s\n' "node.id=$1" "process.roles=$roles" controller.listener.names=CONTROLLER "controller.quorum.voters=1@$controller"
     fi
     # Without the last four, Kafka keeps over a minute of writes whatever its retention says.
     cat <<EOF
-node.id=$1
-process.roles=$roles
+broker.rack=rack-$1
 listeners=$listeners
 advertised.listeners=$advertised
-controller.listener.names=CONTROLLER
 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL
-controller.quorum.voters=1@$controller
 log.dirs=$home/data/$1
 offsets.topic.replication.factor=1
 transaction.state.log.replication.factor=1
@@ -117,19 +124,20 @@ EOF
     cat "${KAFKA_PROPERTIES:-/dev/null}"
 }
 
-# The ids of this script's brokers that are running. An id in an old file may be another's by now.
+# running [FILE]: the ids of this script's brokers, or those in FILE, that are running.
+# An id in an old file may be another's by now.
 running() {
     local id
-    [[ -f $home/pids ]] || return 0
+    [[ -f $home/${1:-pids} ]] || return 0
     while read -r id; do
         if grep -qsF "$home/" "/proc/$id/cmdline"; then echo "$id"; fi
-    done <"$home/pids"
+    done <"$home/${1:-pids}"
 }
 
 stop() {
-    running | xargs -r kill -KILL
-    while [[ -n $(running) ]]; do sleep 0.1; done
-    rm -rf "$home/data" "$home/pids"
+    (running && running zookeeper.pid) | xargs -r kill -KILL
+    while [[ -n $(running && running zookeeper.pid) ]]; do sleep 0.1; done
+    rm -rf "$home/data" "$home/pids" "$home/zookeeper.pid"
 }
 
 guard_disk() {
@@ -147,10 +155,18 @@ kill_broker() {
     kill -KILL "$id"
 }
 
+start_zookeeper() {
+    java -Xmx128m -Dzookeeper.admin.enableServer=false -cp "$classes" org.apache.zookeeper.server.ZooKeeperServerMain \
+        "$home/zookeeper.properties" </dev/null >"$home/zookeeper.log" 2>&1 &
+    echo $! >"$home/zookeeper.pid"
+    [[ -z $password ]] || java -cp "$classes" kafka.admin.ConfigCommand --zookeeper "$controller" --alter --entity-type users \
+        --entity-name linerate --add-config "SCRAM-SHA-256=[password=$password],SCRAM-SHA-512=[password=$password]" >>"$home/secure.log" 2>&1
+}
+
 start() {
     local count=$1 node cluster users=() deadline=$((SECONDS + 120))
     [[ -z $(running) ]] || die "Kafka is running already; stop it with scripts/kafka.sh stop"
-    fetch_kafka_jars >&2
+    fetch_kafka_jars "${KAFKA_VERSION:-}" >&2
     need kcat jq >&2
     stop
     mkdir -p "$home/data"
@@ -160,10 +176,15 @@ start() {
         users=("--add-scram=SCRAM-SHA-"{256,512}"=[name=linerate,password=$password]")
         secure "$count" >"$home/secure.log" 2>&1
     fi
-    cluster=$(java -cp "$classes" kafka.tools.StorageTool random-uuid)
+    if has_zookeeper; then
+        printf '%s\n' "dataDir=$home/data/zookeeper" "clientPortAddress=${controller%:*}" "clientPort=${controller#*:}" >"$home/zookeeper.properties"
+        start_zookeeper
+    else
+        cluster=$(java -cp "$classes" kafka.tools.StorageTool random-uuid)
+    fi
     for ((node = 1; node <= count; node++)); do
         properties "$node" >"$home/$node.properties"
-        java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
+        has_zookeeper || java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
             "${users[@]}" >/dev/null
         ${KAFKA_CORES:+taskset -c "$KAFKA_CORES"} java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
         echo $! >>"$home/pids"

@@ -25,10 +25,19 @@ build() {
         jq -r '.executable // empty'
 }
 
-# fetch_kafka_jars: puts Kafka's broker, Java client and tools into target/interop/jars.
+# fetch_kafka_jars [VERSION]: puts Kafka's broker, Java client and tools into target/interop/jars[-VERSION].
 fetch_kafka_jars() {
-    need java:default-jre-headless mvn:maven
-    mvn -q -B -f scripts/interop/pom.xml dependency:copy-dependencies -DoutputDirectory="$PWD/target/interop/jars"
+    local choice=()
+    need javac:default-jdk-headless mvn:maven
+    [[ -z ${1:-} ]] || choice=("-Dkafka=$1")
+    [[ ${1:-} != 2.1.* ]] || choice+=(-Pkafka-2.1)
+    mvn -q -B -f scripts/interop/pom.xml "${choice[@]}" dependency:copy-dependencies \
+        -DoutputDirectory="$PWD/target/interop/jars${1:+-$1}"
+}
+
+# kafka_is_before VERSION: whether KAFKA_VERSION is set, and older.
+kafka_is_before() {
+    [[ -n ${KAFKA_VERSION:-} ]] && ! printf '%s\n' "$1" "$KAFKA_VERSION" | sort -CV
 }
 
 # expect WHAT EXPECTED FOUND

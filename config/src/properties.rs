@@ -74,7 +74,7 @@ impl Properties {
         // A host like `kafka-ssl.example.com:9093` or `ssl.example.com:9093` has a port after its
         // colon.
         let swallowed =
-            Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*(=|:\s*[^\d\s/$])|password\s*=")
+            Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*(=|:\s*[^\d\s/$])|password\s*(=|:\s*[^\d\s])|\.password\s*:")
                 .expect("it is valid");
         let variable = Regex::new(r"\$\{[^}]*\}").expect("it is valid");
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {

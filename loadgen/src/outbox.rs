@@ -37,6 +37,13 @@ pub(crate) struct Pending {
     pub(crate) may_be_stored: bool,
 }
 
+impl Pending {
+    /// See [`Outbox::is_retrying`].
+    pub(crate) fn is_ready(&self, is_retrying: bool) -> bool {
+        self.state == State::Unsent && (self.attempts > 0 || !is_retrying)
+    }
+}
+
 /// Batches that leave in one request, at most one for each partition, in order of their slots.
 /// If leaders change, a retry takes one request for each.
 pub(crate) struct Round {
@@ -110,6 +117,9 @@ pub(crate) struct Outbox {
     /// In order of their numbers. Bounded by the producer's limits on what is in flight and queued.
     pub(crate) rounds: VecDeque<Round>,
     next_round: usize,
+    /// Until every retry is settled, nothing new is sent. New batches could otherwise push a stored
+    /// one out of the five that the broker remembers.
+    pub(crate) is_retrying: bool,
     streams: FxHashMap<usize, Stream>,
 }
 
@@ -122,6 +132,7 @@ impl Outbox {
             is_to_be_aborted: false,
             rounds: VecDeque::new(),
             next_round: 0,
+            is_retrying: false,
             streams: FxHashMap::default(),
         }
     }
@@ -265,6 +276,8 @@ impl Outbox {
 
     pub(crate) fn drop_settled(&mut self) {
         self.rounds.retain(|round| round.batches.iter().any(|batch| batch.state != State::Settled));
+        let mut batches = self.rounds.iter().flat_map(|round| &round.batches);
+        self.is_retrying = self.is_retrying && batches.any(|batch| batch.attempts > 0 && batch.state != State::Settled);
     }
 
     /// Marks each failed batch for a retry, or gives it up. No request may be in flight. Returns
@@ -312,6 +325,7 @@ impl Outbox {
             // Links are numbered anew after a failure.
             round.waits_for = None;
         }
+        self.is_retrying = true;
         self.drop_settled();
         restarted.is_empty()
     }

@@ -4,16 +4,20 @@
   <groupId>linerate</groupId>
   <artifactId>interop</artifactId>
   <version>0</version>
+  <properties>
+    <kafka>4.3.2</kafka>
+    <scala>2.13</scala>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>org.apache.kafka</groupId>
-      <artifactId>kafka_2.13</artifactId>
-      <version>4.3.2</version>
+      <artifactId>kafka_${scala}</artifactId>
+      <version>${kafka}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
-      <version>4.3.2</version>
+      <version>${kafka}</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
@@ -21,4 +25,20 @@
       <version>1.7.36</version>
     </dependency>
   </dependencies>
+  <profiles>
+    <profile>
+      <id>kafka-2.1</id>
+      <properties>
+        <scala>2.12</scala>
+      </properties>
+      <dependencies>
+        <!-- The one that Kafka 2.1 names cannot connect on Java 14 and later. -->
+        <dependency>
+          <groupId>org.apache.zookeeper</groupId>
+          <artifactId>zookeeper</artifactId>
+          <version>3.4.14</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

@@ -10,16 +10,19 @@ mod formats;
 mod gate;
 mod gateway;
 mod halves;
+mod interceptor;
 mod manual;
 #[allow(dead_code)]
 #[path = "../../ingest/tests/server/peer.rs"]
 mod peer;
 mod planning;
+mod policies;
 mod reports;
 mod runs;
 mod security;
 mod small_files;
 mod spoil;
 mod support;
+mod transactions;
 mod verdicts;
 mod workers;

@@ -296,3 +296,16 @@ fn forged_producers_and_holes_are_tracked_only_up_to_a_limit() {
         (300, 108, 128, true)
     );
 }
+
+#[test]
+fn a_record_that_its_producer_aborted_is_noticed_if_it_is_served() {
+    let read = |log: Log| {
+        let mut verifier = verifier(Some(RUN));
+        log.read(&mut verifier, 0..log.end());
+        verifier.aborted_records_read()
+    };
+    let written = || log().with(3, 0..2).with(3 | Stamp::TO_BE_ABORTED, 0..2).in_transaction_of(9);
+    assert!(read(written()).unwrap().contains("aborted records of producer 3"));
+    let aborted = vec![AbortedTransaction { producer_id: 9, first_offset: 2 }];
+    assert_eq!(read(Log { aborted, ..written() }.with_marker_of(9).with(3, 2..4)), None);
+}

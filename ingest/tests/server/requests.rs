@@ -45,6 +45,17 @@ fn a_long_poll_ends_with_a_record_or_with_its_wait() {
 }
 
 #[test]
+fn a_fetch_that_its_limit_cuts_short_has_its_minimum() {
+    with_server(|peer, _| {
+        (0..3).for_each(|_| _ = peer.produce(1, 1, &batch(&[&[0; 600]])).unwrap());
+        let asked = peer.send(&FetchRequest { min_bytes: 1000, ..fetch(1, 0, 1000, 30_000) });
+        // Far less than the fetch's own wait.
+        peer.stream.set_read_timeout(Some(std::time::Duration::from_secs(15))).unwrap();
+        assert_eq!(peer.fetched(asked).unwrap().len(), 1);
+    });
+}
+
+#[test]
 fn lookup_by_time_finds_the_first_record_at_or_after_it_even_on_disk() {
     let folder = tempfile::tempdir().unwrap();
     let server = start(folder.path(), 1);
@@ -116,7 +127,7 @@ fn topics_are_checked_deleted_and_made_on_first_use() {
         assert_eq!(peer.create("logs", 1), ErrorCode::TOPIC_ALREADY_EXISTS);
         assert_eq!(peer.create("../x", 1), ErrorCode::INVALID_TOPIC_EXCEPTION);
         assert_eq!(peer.create("none", 0), ErrorCode::INVALID_PARTITIONS);
-        assert_eq!(peer.create("huge", 49_999), ErrorCode::POLICY_VIOLATION);
+        assert_eq!(peer.create("huge", 50_001), ErrorCode::POLICY_VIOLATION);
         peer.produce(0, 1, &batch(&[b"old"])).unwrap();
         let delete = DeleteTopicsRequest { names: vec!["logs"], timeout_ms: 0 };
         assert_eq!(peer.call(&delete).topics[0].error, ErrorCode::NONE);

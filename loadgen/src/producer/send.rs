@@ -80,6 +80,7 @@ impl Producer<'_> {
         };
         let (rounds, bytes) = self.outbox.queued();
         self.links.open.iter().any(|link| link.is_free(plan.in_flight, now_us))
+            && !self.outbox.is_retrying
             && bytes <= bytes_max
             && rounds < QUEUED_ROUNDS_MAX
     }
@@ -132,10 +133,10 @@ impl Producer<'_> {
     }
 
     fn has_unsent(&self, round: usize, link: usize) -> bool {
-        let round = &self.outbox.rounds[round];
-        let mut unsent = round.batches.iter().filter(|batch| batch.state == State::Unsent);
+        let (round, is_retrying) = (&self.outbox.rounds[round], self.outbox.is_retrying);
+        let mut unsent = round.batches.iter().filter(|batch| batch.is_ready(is_retrying));
         match round.waits_for {
-            Some(awaited) => awaited == link,
+            Some(awaited) => awaited == link && !is_retrying,
             None => {
                 round.is_queued && unsent.any(|batch| self.links.to(batch.draft.slot) == Some(link))
             }
@@ -148,12 +149,12 @@ impl Producer<'_> {
         let (builder, earlier) = &mut *self.worker.scratch_buffers.borrow_mut();
         let producer =
             self.id | if self.outbox.is_to_be_aborted { Stamp::TO_BE_ABORTED } else { 0 };
-        let round = &mut self.outbox.rounds[round];
+        let (round, is_retrying) = (&mut self.outbox.rounds[round], self.outbox.is_retrying);
         let (mut lengths, mut last) = (Vec::new(), &[][..]);
         earlier.clear();
         (round.is_queued, round.waits_for) = (false, None);
         for batch in round.batches.iter_mut().filter(|batch| batch.state == State::Unsent) {
-            if self.links.to(batch.draft.slot) != Some(link) {
+            if self.links.to(batch.draft.slot) != Some(link) || !batch.is_ready(is_retrying) {
                 round.is_queued = true;
                 continue;
             }

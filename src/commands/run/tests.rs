@@ -116,20 +116,60 @@ fn open_messaging_files_become_keys_under_properties_and_flags() {
             "duration": "5m", "record-size": "1KiB", "random-share": 0.5, "payload-pool": 1000,
             "replication-factor": 3, "topic-config": "flush.ms=0,min.insync.replicas=2", "acks": "all",
             "idempotence": true, "linger": "1ms", "batch-size": "16KiB", "compression": "lz4", "fetch-size": "2KiB",
+            "batch-size-compressed": true, "fetch-wait": "500ms", "max-request-size": "1MiB", "send-buffer": "128KiB",
         }),
     );
-    assert_eq!(scenario.ignored, ["novelty", "request.timeout.ms", "the consumers' linger.ms"]);
+    assert_eq!(scenario.ignored, ["novelty", "the consumers' linger.ms"]);
 
     let flags = "--client-config {}/c --brokers b:2 --topics 1 --batch-size 1KiB --topic-config flush.ms=9 --duration 3s";
     let scenario = with_files(&files, &format!("{line} {flags}")).unwrap();
     assert_has(
         &scenario,
         json!({
-            "brokers": "b:2", "producers": 4, "linger": "7ms", "batch-size": "1KiB", "acks": "all", "warmup": "2s",
+            "brokers": "b:2", "producers": 4, "linger": "7ms", "batch-size": "1KiB", "acks": "0", "warmup": "2s",
+            "batch-size-compressed": null, "idempotence": false,
             "topic-config": "flush.ms=9,min.insync.replicas=2",
         }),
     );
-    assert!(scenario.ignored.contains(&"acks".to_owned()));
+}
+
+#[test]
+fn kafka_s_settings_become_keys_under_java_s_names_and_librdkafka_s() {
+    let java_s = "compression.type=zstd\ncompression.zstd.level=-5\ncompression.gzip.level=2\nmax.request.size=1046528\n\
+        fetch.min.bytes=100\nfetch.max.bytes=2048\nfetch.max.wait.ms=700\nclient.rack=use1-az2\nrequest.timeout.ms=60000\n\
+        send.buffer.bytes=-1\nreceive.buffer.bytes=4096\ntransactional.id=app\nconnections.max.idle.ms=180000";
+    let scenario = with_files(&[("c", java_s)], "linerate run --brokers a:1 --client-config {}/c").unwrap();
+    assert_has(
+        &scenario,
+        json!({
+            "compression-level": -5, "max-request-size": "1022KiB", "fetch-min-size": "100B", "fetch-max-size": "2KiB",
+            "fetch-wait": "700ms", "rack": "use1-az2", "request-timeout": "1m", "send-buffer": "0B", "receive-buffer": "4KiB",
+            "transactional-id": "app", "transaction-every": "100ms", "acks": "all", "idle-timeout": "3m",
+        }),
+    );
+    assert_eq!(scenario.ignored, ["compression.gzip.level"]);
+    assert_eq!(scenario.load.unwrap().transactions(1).unwrap().id_prefix, "app-linerate");
+
+    let librdkafka_s = "compression.codec=gzip\ncompression.level=2\nmessage.max.bytes=4096\nfetch.wait.max.ms=0";
+    let scenario = with_files(&[("c", librdkafka_s)], "linerate run --client-config {}/c").unwrap();
+    assert_has(&scenario, json!({"compression-level": 2, "max-request-size": "4KiB", "fetch-wait": "0s"}));
+}
+
+#[test]
+fn a_valid_file_is_not_taken_for_one_whose_lines_run_on() {
+    for line in [
+        "bootstrap.servers=kafka-ssl.example.com:9093,sasl.example.com:9094",
+        "bootstrap.servers=SSL://security.example.com:9093",
+        "ssl.truststore.location=/etc/ssl.d/ca.pem",
+        "sasl.oauthbearer.token.endpoint.url=https://ssl.example.com:8443/token",
+        "sasl.oauthbearer.client.secret=password=",
+    ] {
+        assert!(with_files(&[("c", line)], "linerate run --client-config {}/c").is_ok(), "{line}");
+    }
+    for line in ["client.id=a sasl.password=b", "client.id=a \\\nssl.key.password: 123", "client.id=a security.protocol:SSL"] {
+        let refusal = with_files(&[("c", line)], "linerate run --client-config {}/c").err().unwrap();
+        assert!(refusal.to_string().contains("runs on"), "{line}");
+    }
 }
 
 #[test]
