@@ -184,7 +184,7 @@ impl Run<'_> {
                 least_ends.iter().zip(ends).map(|(least, end)| (least - end).max(0)).sum();
             if missing > 0 {
                 session.cut_short(Ending::Broken(format!(
-                    "{missing} records that were sent with acks=0 never reached the log"
+                    "{missing} records that were sent with acks=0 never reached the log; run with --acks 1 to hear why"
                 )));
             }
         }

@@ -118,7 +118,11 @@ impl Links {
     pub(crate) async fn await_brokers(&mut self) -> Result<(), ClientError> {
         for Link { connection, is_broken, .. } in &mut self.open {
             if !*is_broken && !connection.is_closed() {
-                connection.call(&ApiVersionsRequest::default(), &mut Reply::default()).await?;
+                match connection.call(&ApiVersionsRequest::default(), &mut Reply::default()).await {
+                    // A broker refuses by hanging up. The logs' ends show what it has stored.
+                    Ok(_) | Err(ClientError::Broken { .. }) => {}
+                    Err(error) => return Err(error),
+                }
             }
         }
         Ok(())
