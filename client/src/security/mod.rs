@@ -1,13 +1,25 @@
-//! TLS and SASL. No message here quotes a password or a key.
+//! TLS and SASL. No message here quotes a password, a key or a token, nor anything that could
+//! repeat one: a reply's body, a command's output, or more of a URL than its host.
 
+mod aws;
+mod command;
 mod error;
 mod exchange;
+mod fetch;
+mod http;
+mod https;
+mod jks;
+mod oauth;
+mod password;
+mod refresher;
 mod sasl;
 mod store;
 mod tls;
 
+pub use aws::AwsOptions;
 pub use error::SecurityError;
 pub(crate) use exchange::{Exchange, Message};
+pub use oauth::{OAuthClient, TokenSource};
 pub use sasl::Sasl;
 pub use store::Store;
 pub use tls::{Identity, Tls};

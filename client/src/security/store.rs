@@ -1,13 +1,14 @@
-//! Certificates and keys, from PEM or PKCS#12. The format is detected from the contents, since Java
-//! does not enforce `ssl.truststore.type` either.
+//! Certificates and keys, from PEM, PKCS#12 or JKS. The format is detected from the contents, since
+//! Java does not enforce `ssl.truststore.type` either.
 
 use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
 use pkcs8::EncryptedPrivateKeyInfoRef;
+use pkcs8::der::{AnyRef, Decode, Encode};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 
 use super::error::SecurityError;
+use super::jks::{self, Jks};
 
-const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
 const JCEKS_MAGIC: [u8; 4] = [0xce; 4];
 
 pub struct Store {
@@ -20,10 +21,23 @@ pub struct Store {
 type Certificates = Vec<CertificateDer<'static>>;
 
 impl Store {
+    /// In JKS, a key has a password of its own, which may differ from the store's.
+    pub fn is_jks(&self) -> bool {
+        self.bytes.starts_with(&jks::MAGIC)
+    }
+
     /// All certificates, or with `is_chain` only the private key's chain, leaf first.
     pub(super) fn certificates(&self, is_chain: bool) -> Result<Certificates, SecurityError> {
         let blocks = self.pem()?;
-        let ders: Vec<Vec<u8>> = if !blocks.is_empty() {
+        let ders: Vec<Vec<u8>> = if self.is_jks() {
+            let store = self.jks()?;
+            // As in Java, the password only guards against changes, and may be left out.
+            if !self.password.is_empty() && !store.is_sealed_with(&self.password) {
+                return Err(self.password_error());
+            }
+            let ders = if is_chain { store.first_chain() } else { store.trusted() };
+            ders.into_iter().map(<[u8]>::to_vec).collect()
+        } else if !blocks.is_empty() {
             let certificates = blocks.into_iter().filter(|block| block.tag() == "CERTIFICATE");
             certificates.map(pem::Pem::into_contents).collect()
         } else if is_chain {
@@ -35,7 +49,7 @@ impl Store {
                 KeyStoreEntry::Certificate(certificate) => Some(certificate.as_der().to_vec()),
                 _ => None,
             };
-            self.pkcs12(Pkcs12ImportPolicy::Raw)?.entries().filter_map(der).collect()
+            self.pkcs12_to_trust()?.entries().filter_map(der).collect()
         };
         let certificates = Certificates::from_iter(ders.into_iter().map(CertificateDer::from));
         if certificates.is_empty() {
@@ -46,6 +60,14 @@ impl Store {
     }
 
     pub(super) fn key(&self) -> Result<PrivateKeyDer<'static>, SecurityError> {
+        if self.is_jks() {
+            let store = self.jks()?;
+            let key = store.first_key().ok_or_else(|| self.missing_error("private key"))?;
+            let der = key.decrypt(&self.password).ok_or_else(|| {
+                SecurityError::Password(format!("the key in {} (ssl.key.password)", self.name))
+            })?;
+            return Ok(PrivatePkcs8KeyDer::from(der).into());
+        }
         let blocks = self.pem()?;
         if blocks.is_empty() {
             let store = self.pkcs12(Pkcs12ImportPolicy::Strict)?;
@@ -60,7 +82,7 @@ impl Store {
             let encrypted =
                 EncryptedPrivateKeyInfoRef::try_from(block.contents()).map_err(|_| old())?;
             let plain = encrypted.decrypt(&self.password);
-            plain.map_err(|_| SecurityError::Password(self.name.clone()))?.as_bytes().to_vec()
+            plain.map_err(|_| self.password_error())?.as_bytes().to_vec()
         } else if block.headers().get("DEK-Info").is_some() {
             return Err(old());
         } else {
@@ -77,15 +99,37 @@ impl Store {
         blocks.ok_or_else(|| SecurityError::BrokenPem(self.name.clone()))
     }
 
+    fn jks(&self) -> Result<Jks<'_>, SecurityError> {
+        Jks::parse(&self.bytes).ok_or_else(|| self.unreadable("it is cut short or damaged"))
+    }
+
     fn pkcs12(&self, policy: Pkcs12ImportPolicy) -> Result<KeyStore, SecurityError> {
-        if matches!(self.bytes.first_chunk(), Some(&(JKS_MAGIC | JCEKS_MAGIC))) {
+        use p12_keystore::error::Error::{MacError, Pkcs5Error, UnpadError};
+        if self.bytes.starts_with(&JCEKS_MAGIC) {
             let quoted = shlex::try_quote(&self.name).unwrap_or_default().into_owned();
             return Err(SecurityError::Jks { name: self.name.clone(), quoted });
         }
         KeyStore::from_pkcs12(&self.bytes, &self.password, policy).map_err(|error| match error {
-            p12_keystore::error::Error::MacError(_) => SecurityError::Password(self.name.clone()),
+            // Without a MAC, a wrong password shows only when decrypting.
+            MacError(_) | Pkcs5Error(_) | UnpadError => self.password_error(),
             other => self.unreadable(other),
         })
+    }
+
+    /// Without a password, Java skips the MAC and reads the certificates that are not encrypted.
+    fn pkcs12_to_trust(&self) -> Result<KeyStore, SecurityError> {
+        let without_mac = || {
+            let mut fields = Vec::<AnyRef<'_>>::from_der(&self.bytes).ok()?;
+            // The version and the contents.
+            fields.truncate(2);
+            KeyStore::from_pkcs12(&fields.to_der().ok()?, "", Pkcs12ImportPolicy::Raw).ok()
+        };
+        self.pkcs12(Pkcs12ImportPolicy::Raw)
+            .or_else(|error| self.password.is_empty().then(without_mac).flatten().ok_or(error))
+    }
+
+    fn password_error(&self) -> SecurityError {
+        SecurityError::Password(self.name.clone())
     }
 
     fn missing_error(&self, wanted: &'static str) -> SecurityError {

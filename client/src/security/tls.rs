@@ -21,7 +21,7 @@ pub struct Identity {
     pub key: Store,
 }
 
-pub struct Tls(TlsConnector);
+pub struct Tls(pub(super) Arc<ClientConfig>);
 
 impl Tls {
     /// Without `trust`, the system's authorities are trusted.
@@ -63,7 +63,7 @@ impl Tls {
                 })?,
             None => builder.with_no_client_auth(),
         };
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self(Arc::new(config)))
     }
 
     pub(crate) async fn connect<S: Stream>(
@@ -72,7 +72,7 @@ impl Tls {
         socket: S,
     ) -> io::Result<impl Stream + use<S>> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        self.0.connect(name, socket).await
+        TlsConnector::from(Arc::clone(&self.0)).connect(name, socket).await
     }
 
     /// If `cause` is a TLS error, says what the broker did and how to fix it.

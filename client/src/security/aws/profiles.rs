@@ -1,0 +1,63 @@
+//! The shared `config` and `credentials` files.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use ini::{Ini, ParseOption};
+
+use super::options::variable;
+use crate::security::fetch::{FetchError, read_file};
+
+#[derive(Default)]
+pub(super) struct Profile(BTreeMap<String, String>);
+
+impl Profile {
+    pub(super) fn get(&self, key: &str) -> Option<String> {
+        self.0.get(key).filter(|value| !value.is_empty()).cloned()
+    }
+}
+
+pub(super) fn load() -> Result<BTreeMap<String, Profile>, FetchError> {
+    let mut profiles = BTreeMap::<String, Profile>::new();
+    // The second file overrides the first. Only the first writes "profile" before a name.
+    for (file, path_variable, prefix) in [
+        ("config", "AWS_CONFIG_FILE", "profile "),
+        ("credentials", "AWS_SHARED_CREDENTIALS_FILE", ""),
+    ] {
+        let path = variable(path_variable).unwrap_or(format!("~/.aws/{file}"));
+        for (section, settings) in &read(&path)? {
+            let section = section.unwrap_or_default();
+            if let Some(name) =
+                section.strip_prefix(prefix).or((section == "default").then_some(section))
+            {
+                let settings =
+                    settings.iter().map(|(key, value)| (key.to_lowercase(), value.to_owned()));
+                profiles.entry(name.trim().to_owned()).or_default().0.extend(settings);
+            }
+        }
+    }
+    Ok(profiles)
+}
+
+/// A file that is missing is empty.
+fn read(name: &str) -> Result<Ini, FetchError> {
+    let path = match (name.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(name),
+    };
+    let text = match read_file(&path) {
+        Ok(text) => text,
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        Err(error) => {
+            return Err(FetchError::lasting(format!(
+                "{name} cannot be read: {error}; check that file"
+            )));
+        }
+    };
+    // The quotes and backslashes of a credential_process are for the shell.
+    let options = ParseOption { enabled_quote: false, enabled_escape: false, ..Default::default() };
+    Ini::load_from_str_opt(&text, options).map_err(|error| {
+        FetchError::lasting(format!("{name} is malformed near line {}; correct it", error.line))
+    })
+}
