@@ -9,9 +9,10 @@ use std::thread;
 
 use linerate_wire::messages::*;
 use linerate_wire::{
-    Api, ErrorCode, RequestFrame, RequestHeader, decode_response, encode_response, frame_bytes,
+    Api, RequestFrame, RequestHeader, decode_response, encode_response, frame_bytes,
 };
 
+use crate::login::{Login, Session};
 use crate::support::{Process, Sandbox};
 
 /// Replaces any reply. It is also given the address of the server behind the gateway.
@@ -20,8 +21,7 @@ type Rewrite = dyn Fn(RequestHeader, &[u8], &str) -> Vec<u8> + Send + Sync;
 #[derive(Default)]
 pub struct Gateway {
     pub tls: Option<Arc<rustls::ServerConfig>>,
-    /// PLAIN's token.
-    pub login: Option<String>,
+    pub login: Option<Arc<Login>>,
     pub throttle_ms: i32,
     /// Of every so many requests to produce or fetch, one is served and its connection then cut.
     pub cut_every: Option<usize>,
@@ -67,36 +67,19 @@ impl Gateway {
     }
 
     fn relay(&self, mut client: impl Read + Write, behind: &str) -> io::Result<()> {
-        let (mut server, mut is_in) = (TcpStream::connect(behind)?, self.login.is_none());
+        let mut server = TcpStream::connect(behind)?;
+        let mut session = self.login.as_deref().map(Session::new);
         loop {
             let (frame, mut out) = (read_frame(&mut client)?, Vec::new());
             let request = RequestFrame::parse(&frame).unwrap();
             let header = request.header;
             let mut ask = || server.write_all(&frame).and_then(|()| read_frame(&mut server));
-            let refusal_unless = |is_fine, error| if is_fine { ErrorCode::NONE } else { error };
-            match (header.api, &self.login) {
-                (Api::SaslHandshake, Some(_)) => {
-                    let is_plain =
-                        request.body::<SaslHandshakeRequest>().unwrap().mechanism == "PLAIN";
-                    let error = refusal_unless(is_plain, ErrorCode::UNSUPPORTED_SASL_MECHANISM);
-                    encode_response(
-                        &mut out,
-                        header,
-                        &SaslHandshakeResponse { error, mechanisms: vec!["PLAIN"] },
-                    );
-                }
-                (Api::SaslAuthenticate, Some(login)) => {
-                    is_in = request.body::<SaslAuthenticateRequest>().unwrap().token
-                        == login.as_bytes();
-                    let error = refusal_unless(is_in, ErrorCode::SASL_AUTHENTICATION_FAILED);
-                    encode_response(
-                        &mut out,
-                        header,
-                        &SaslAuthenticateResponse { error, ..Default::default() },
-                    );
+            match (header.api, &mut session) {
+                (Api::SaslHandshake | Api::SaslAuthenticate, Some(session)) => {
+                    session.answer(&request, &mut out);
                 }
                 (Api::ApiVersions, _) => out = ask()?,
-                _ if !is_in => return Ok(()),
+                (_, Some(session)) if !session.is_open() => return Ok(()),
                 (Api::Produce | Api::Fetch, _) => {
                     let (reply, throttle_time_ms) = (ask()?, self.throttle_ms);
                     let number = 1 + self.requests.fetch_add(1, Ordering::Relaxed);

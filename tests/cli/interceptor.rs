@@ -48,7 +48,11 @@ impl<'a> Call<'a> {
         let correlation_id = i32::from_be_bytes(self.frame[8..12].try_into().unwrap());
         let unknown = RequestHeader { api: Api::Heartbeat, version: 1, correlation_id };
         let mut out = Vec::new();
-        encode_response(&mut out, Api::from_key(self.key()).map_or(unknown, |_| self.header()), response);
+        encode_response(
+            &mut out,
+            Api::from_key(self.key()).map_or(unknown, |_| self.header()),
+            response,
+        );
         Some(out)
     }
 }
@@ -62,14 +66,22 @@ pub fn intercept(
 ) -> (Process, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, handle) = (listener.local_addr().unwrap(), Arc::new(handle));
-    let (server, behind) = sandbox.serve(&format!("--data-dir data-{} --retention 64MiB --advertise {address}", address.port()));
+    let (server, behind) = sandbox.serve(&format!(
+        "--data-dir data-{} --retention 64MiB --advertise {address}",
+        address.port()
+    ));
     thread::spawn(move || {
         for (connection, mut client) in listener.incoming().flatten().enumerate() {
             let (handle, behind) = (Arc::clone(&handle), behind.clone());
             thread::spawn(move || -> io::Result<()> {
                 let server = &TcpStream::connect(behind)?;
                 client.set_nodelay(true).and(client.set_read_timeout(idle))?;
-                while let Some(reply) = handle(&Call { frame: &read_frame(&mut client)?, connection, port: address.port(), server }) {
+                while let Some(reply) = handle(&Call {
+                    frame: &read_frame(&mut client)?,
+                    connection,
+                    port: address.port(),
+                    server,
+                }) {
                     client.write_all(&reply)?;
                 }
                 Ok(())

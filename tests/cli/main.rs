@@ -1,6 +1,7 @@
 //! The binary, as a user runs it.
 
 mod any_linux;
+mod aws;
 mod bad_input;
 mod clusters;
 mod endings;
@@ -11,6 +12,7 @@ mod gate;
 mod gateway;
 mod halves;
 mod interceptor;
+mod login;
 mod manual;
 #[allow(dead_code)]
 #[path = "../../ingest/tests/server/peer.rs"]
@@ -23,6 +25,8 @@ mod security;
 mod small_files;
 mod spoil;
 mod support;
+mod tokens;
 mod transactions;
 mod verdicts;
+mod web;
 mod workers;

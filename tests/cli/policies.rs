@@ -25,16 +25,28 @@ fn a_connection_that_is_closed_while_idle_costs_nothing() {
         connections.lock().unwrap().extend(call.is(Api::Produce).then_some(call.connection));
         call.forward()
     });
-    let result = sandbox.run(&format!("run --brokers {address} --producers 1 --rate 0.4/s --records 3"), "out", 0);
+    let result = sandbox.run(
+        &format!("run --brokers {address} --producers 1 --rate 0.4/s --records 3"),
+        "out",
+        0,
+    );
     assert_eq!(verified(&result, ["acknowledged", "received"]), [3, 3]);
-    assert_eq!((&result["generator"]["first_error"], seen.lock().unwrap().len()), (&Value::Null, 3));
+    assert_eq!(
+        (&result["generator"]["first_error"], seen.lock().unwrap().len()),
+        (&Value::Null, 3)
+    );
 }
 
 #[test]
 fn connections_that_fail_at_the_start_are_tried_again() {
     let sandbox = Sandbox::new();
-    let (_server, address) = intercept(&sandbox, None, |call| (call.connection % 2 == 1).then(|| call.forward())?);
-    assert_all_arrived(&sandbox.run(&format!("run --brokers {address} --topic logs --producers 1 --records 10 --acks all"), "out", 0));
+    let (_server, address) =
+        intercept(&sandbox, None, |call| (call.connection % 2 == 1).then(|| call.forward())?);
+    assert_all_arrived(&sandbox.run(
+        &format!("run --brokers {address} --topic logs --producers 1 --records 10 --acks all"),
+        "out",
+        0,
+    ));
 }
 
 #[test]
@@ -51,12 +63,15 @@ fn topics_are_created_in_chunks_and_a_controller_s_refusals_are_waited_out() {
             3 => ErrorCode::THROTTLING_QUOTA_EXCEEDED,
             _ => return call.forward(),
         };
-        let topics = asked.iter().map(|topic| CreatedTopic { name: topic.name, error, error_message: None });
+        let topics =
+            asked.iter().map(|topic| CreatedTopic { name: topic.name, error, error_message: None });
         call.answer(&CreateTopicsResponse { throttle_time_ms: 100, topics: topics.collect() })
     });
     // The harness would know the server by its cluster id, and send it one large request.
-    let plan = linerate_client::TopicPlan { partitions: 16, replicas: None, settings: Default::default() };
-    let (names, mut created) = (Vec::from_iter((0..600).map(|number| format!("logs-{number}"))), Vec::new());
+    let plan =
+        linerate_client::TopicPlan { partitions: 16, replicas: None, settings: Default::default() };
+    let (names, mut created) =
+        (Vec::from_iter((0..600).map(|number| format!("logs-{number}"))), Vec::new());
     let route = linerate_client::block_on(async {
         let mut cluster = linerate_client::Cluster::connect(&address, &Arc::default()).await?;
         cluster.route_or_create(&names, &plan, &mut created).await
@@ -85,9 +100,13 @@ fn a_throttle_holds_up_only_its_own_broker_and_batches_grow_meanwhile() {
         if !call.is(Api::Produce) {
             return as_two_brokers(call);
         }
-        let (reply, partition) = (call.forward()?, call.body::<ProduceRequest>().topics[0].partitions[0].index);
+        let (reply, partition) =
+            (call.forward()?, call.body::<ProduceRequest>().topics[0].partitions[0].index);
         requests.lock().unwrap()[partition as usize] += 1;
-        call.answer(&ProduceResponse { throttle_time_ms: 1000 * partition, ..decode_response(&reply, call.header()).unwrap() })
+        call.answer(&ProduceResponse {
+            throttle_time_ms: 1000 * partition,
+            ..decode_response(&reply, call.header()).unwrap()
+        })
     });
     let load = "--producers 1 --partitions 2 --keys sequential --rate 200/s --records 600 --linger 20ms --acks all";
     let result = sandbox.run(&format!("run --brokers {address} {load}"), "out", 0);
@@ -111,12 +130,18 @@ fn a_consumer_goes_to_the_replica_that_the_leader_names() {
             return call.forward();
         }
         let partitions = vec![FetchedPartition { preferred_read_replica: 1, ..Default::default() }];
-        call.answer(&FetchResponse { topics: vec![FetchedTopic { name: "logs", partitions }], ..Default::default() })
+        call.answer(&FetchResponse {
+            topics: vec![FetchedTopic { name: "logs", partitions }],
+            ..Default::default()
+        })
     });
     let fetching = "--rack east --fetch-min-size 10B --fetch-max-size 64KiB --fetch-wait 150ms";
     let result = sandbox.run(&format!("run --brokers {address} --topic logs --partitions 1 --producers 1 --records 50 {fetching}"), "out", 0);
     assert_all_arrived(&result);
-    assert_eq!((&result["consumers"]["first_error"], seen.lock().unwrap().len()), (&Value::Null, 2));
+    assert_eq!(
+        (&result["consumers"]["first_error"], seen.lock().unwrap().len()),
+        (&Value::Null, 2)
+    );
 }
 
 #[test]
@@ -128,11 +153,18 @@ fn no_request_is_above_the_limit_and_batch_size_counts_compressed_bytes() {
     });
     let longest_with = |properties: &str, flags: &str| {
         sandbox.write("client.properties", properties);
-        let run = format!("run --brokers {address} --client-config client.properties --producers 1 --rate max --records 30000");
+        let run = format!(
+            "run --brokers {address} --client-config client.properties --producers 1 --rate max --records 30000"
+        );
         assert_all_arrived(&sandbox.run(&format!("{run} {flags}"), "out", 0));
         seen.lock().unwrap().drain(..).max().unwrap()
     };
-    for flags in ["", "--keys uniform", "--topics 50", "--record-size 500B --random-share 1 --compression gzip"] {
+    for flags in [
+        "",
+        "--keys uniform",
+        "--topics 50",
+        "--record-size 500B --random-share 1 --compression gzip",
+    ] {
         let longest = longest_with("max.request.size=20000\nbatch.size=1000000", flags);
         assert!((18_000..=20_000).contains(&longest), "{flags}: {longest}");
     }
@@ -145,28 +177,53 @@ fn no_request_is_above_the_limit_and_batch_size_counts_compressed_bytes() {
 fn acks_0_acknowledges_nothing_and_says_so() {
     let sandbox = Sandbox::new();
     for rate in ["20000/s", "max"] {
-        let result = sandbox.run(&format!("run --acks 0 --producers 3 --records 5000 --rate {rate} --retention 64MiB"), "out", 0);
+        let result = sandbox.run(
+            &format!("run --acks 0 --producers 3 --records 5000 --rate {rate} --retention 64MiB"),
+            "out",
+            0,
+        );
         assert_eq!(verified(&result, ["acknowledged", "received", "lost"]), [0, 5000, 0]);
         assert_eq!(result["conclusion"], "All 5,000 sent records arrived, once and in order.");
-        assert!(has_warning(&result, "no_acks") && result["produce"]["latency_us"]["p99"].is_null());
+        assert!(
+            has_warning(&result, "no_acks") && result["produce"]["latency_us"]["p99"].is_null()
+        );
     }
 }
 
 #[test]
 fn records_that_a_broker_drops_at_acks_0_fail_the_run() {
     let sandbox = Sandbox::new();
-    let (_server, address) = intercept(&sandbox, None, |call| if call.is(Api::Produce) { Some(Vec::new()) } else { call.forward() });
-    let result = sandbox.run(&format!("produce --brokers {address} --topic logs --acks 0 --producers 1 --records 7"), "out", 1);
-    assert!(result["conclusion"].as_str().unwrap().contains("7 records that were sent with acks=0 never reached"));
+    let (_server, address) = intercept(&sandbox, None, |call| {
+        if call.is(Api::Produce) { Some(Vec::new()) } else { call.forward() }
+    });
+    let result = sandbox.run(
+        &format!("produce --brokers {address} --topic logs --acks 0 --producers 1 --records 7"),
+        "out",
+        1,
+    );
+    assert!(
+        result["conclusion"]
+            .as_str()
+            .unwrap()
+            .contains("7 records that were sent with acks=0 never reached")
+    );
 }
 
 #[test]
 fn fewer_producers_than_topics_write_to_them_all() {
     let sandbox = Sandbox::new();
-    let shape = "--topics 30 --partitions 2 --producers 90 --consumers 90 --max-clients 4 --shards 2";
-    let result = sandbox.run(&format!("run {shape} --records 2400 --rate 20000/s --retention 128MiB"), "out", 0);
+    let shape =
+        "--topics 30 --partitions 2 --producers 90 --consumers 90 --max-clients 4 --shards 2";
+    let result = sandbox.run(
+        &format!("run {shape} --records 2400 --rate 20000/s --retention 128MiB"),
+        "out",
+        0,
+    );
     assert_all_arrived(&result);
-    assert_eq!((&result["generator"]["producers"], &result["generator"]["partitions_used"]), (&json!(4), &json!(60)));
+    assert_eq!(
+        (&result["generator"]["producers"], &result["generator"]["partitions_used"]),
+        (&json!(4), &json!(60))
+    );
     assert!(has_warning(&result, "clients_shared"));
 }
 
@@ -186,7 +243,11 @@ fn a_dry_run_contacts_nothing_and_prints_a_scenario_that_reads_back() {
     sandbox.run("run --records 1 --retention 64MiB", "out", 0);
     let load = "--rate 1000/s --record-size 1000B --linger 0s --warmup 0s --duration 100s --subscriptions 2 --replication-factor 3";
     let first = printed(&format!("--brokers {address} {load}"));
-    for line in ["200 for producers and 2 for consumers", "105 MiB is written", "2.19 MB/s on the wire from them"] {
+    for line in [
+        "200 for producers and 2 for consumers",
+        "105 MiB is written",
+        "2.19 MB/s on the wire from them",
+    ] {
         assert!(first.contains(line), "{first}");
     }
     sandbox.write("again.toml", &first);
@@ -210,9 +271,18 @@ fn config_providers_fill_in_properties() {
         "config.providers=env,vault\nconfig.providers.vault.class=org.apache.kafka.common.config.provider.FileConfigProvider\n\
          bootstrap.servers=${env:KAFKA_HOST}:9093\nlinger.ms=${vault:secrets.properties:Linger}\nclient.rack=${directory:.:rack}-${a:b}",
     );
-    for line in [r#"brokers = "kafka-ssl.example.com:9093""#, r#"linger = "7ms""#, r#"rack = "east-${a:b}""#] {
+    for line in [
+        r#"brokers = "kafka-ssl.example.com:9093""#,
+        r#"linger = "7ms""#,
+        r#"rack = "east-${a:b}""#,
+    ] {
         assert!(found.contains(line) && !found.contains("ignored"), "{found}");
     }
-    assert!(printed("sasl.password=${env:NOT_SET_ANYWHERE}").contains("NOT_SET_ANYWHERE; set that variable"));
-    assert!(printed("sasl.password=${file:secrets.properties:pass}").contains("has no property pass"));
+    assert!(
+        printed("sasl.password=${env:NOT_SET_ANYWHERE}")
+            .contains("NOT_SET_ANYWHERE; set that variable")
+    );
+    assert!(
+        printed("sasl.password=${file:secrets.properties:pass}").contains("has no property pass")
+    );
 }

@@ -27,12 +27,20 @@ struct Coordinator {
 impl Coordinator {
     fn handle(&mut self, call: &Call<'_>) -> Option<Vec<u8>> {
         match call.key() {
-            _ if call.is(Api::FindCoordinator) => {
-                call.answer(&FindCoordinatorResponse { host: "127.0.0.1", port: call.port.into(), ..Default::default() })
-            }
+            _ if call.is(Api::FindCoordinator) => call.answer(&FindCoordinatorResponse {
+                host: "127.0.0.1",
+                port: call.port.into(),
+                ..Default::default()
+            }),
             _ if call.is(Api::InitProducerId) => {
-                self.ids.extend(call.body::<InitProducerIdRequest>().transactional_id.map(str::to_owned));
-                call.answer(&InitProducerIdResponse { producer_id: 5, producer_epoch: EPOCH, ..Default::default() })
+                self.ids.extend(
+                    call.body::<InitProducerIdRequest>().transactional_id.map(str::to_owned),
+                );
+                call.answer(&InitProducerIdResponse {
+                    producer_id: 5,
+                    producer_epoch: EPOCH,
+                    ..Default::default()
+                })
             }
             _ if call.is(Api::Produce) => self.produce(call),
             AddPartitionsToTxnRequest::KEY => {
@@ -44,7 +52,8 @@ impl Coordinator {
                     return call.answer(&EndTxnResponse { throttle_time_ms: 0, error: refusal? });
                 }
                 self.is_added = false;
-                self.ended.push((std::mem::take(&mut self.open_records), call.frame.ends_with(&[1])));
+                self.ended
+                    .push((std::mem::take(&mut self.open_records), call.frame.ends_with(&[1])));
                 call.answer(&EndTxnResponse::default())
             }
             _ => call.forward(),
@@ -53,38 +62,53 @@ impl Coordinator {
 
     fn produce(&mut self, call: &Call<'_>) -> Option<Vec<u8>> {
         let request: ProduceRequest = call.body();
-        let RecordSet::Inline(mut bytes) = request.topics[0].partitions[0].records else { panic!("it has no batch") };
+        let RecordSet::Inline(mut bytes) = request.topics[0].partitions[0].records else {
+            panic!("it has no batch")
+        };
         let batch = Batch::take(&mut bytes).unwrap();
-        assert!(self.is_added && batch.is_transactional() && self.ids.contains(request.transactional_id.unwrap()));
+        assert!(
+            self.is_added
+                && batch.is_transactional()
+                && self.ids.contains(request.transactional_id.unwrap())
+        );
         assert_eq!(batch.sequenced().map(|sequenced| sequenced.epoch), Some(EPOCH));
         self.open_records += u64::from(batch.record_count());
-        let topics = vec![ProducedTopic { name: "logs", partitions: vec![ProducedPartition::default()] }];
+        let topics =
+            vec![ProducedTopic { name: "logs", partitions: vec![ProducedPartition::default()] }];
         call.answer(&ProduceResponse { topics, throttle_time_ms: 0 })
     }
 }
 
 fn produce(refusals: Vec<Option<ErrorCode>>, exit_code: i32) -> (Value, Coordinator) {
-    let (sandbox, coordinator) = (Sandbox::new(), Arc::new(Mutex::new(Coordinator { refusals, ..Default::default() })));
+    let (sandbox, coordinator) =
+        (Sandbox::new(), Arc::new(Mutex::new(Coordinator { refusals, ..Default::default() })));
     let shared = Arc::clone(&coordinator);
-    let (_server, address) = intercept(&sandbox, None, move |call| shared.lock().unwrap().handle(call));
+    let (_server, address) =
+        intercept(&sandbox, None, move |call| shared.lock().unwrap().handle(call));
     let load = "--producers 1 --partitions 1 --records 45 --transaction-every 10 --abort-share 0.25 --transactional-id app";
-    let result = sandbox.run(&format!("produce --brokers {address} --topic logs {load}"), "out", exit_code);
+    let result =
+        sandbox.run(&format!("produce --brokers {address} --topic logs {load}"), "out", exit_code);
     (result, std::mem::take(&mut coordinator.lock().unwrap()))
 }
 
 #[test]
 fn a_share_is_aborted_and_a_coordinator_that_moves_is_followed() {
-    let refusals = vec![None, Some(ErrorCode::NOT_COORDINATOR), Some(ErrorCode::CONCURRENT_TRANSACTIONS)];
+    let refusals =
+        vec![None, Some(ErrorCode::NOT_COORDINATOR), Some(ErrorCode::CONCURRENT_TRANSACTIONS)];
     let (result, coordinator) = produce(refusals, 0);
     assert_eq!(coordinator.ended, [(10, true), (10, false), (10, true), (10, true), (5, true)]);
     assert_eq!(Vec::from_iter(coordinator.ids), ["app-linerate-0"]);
-    let counts = ["committed", "aborted", "aborted_records"].map(|key| result["transactions"][key].as_u64().unwrap());
+    let counts = ["committed", "aborted", "aborted_records"]
+        .map(|key| result["transactions"][key].as_u64().unwrap());
     assert_eq!((verified(&result, ["acknowledged"]), counts), ([35], [4, 1, 10]));
 }
 
 #[test]
 fn records_whose_commit_fails_are_not_acknowledged() {
     let (result, _) = produce(vec![Some(ErrorCode::PRODUCER_FENCED)], 1);
-    assert_eq!((verified(&result, ["acknowledged"]), result["generator"]["unknown"].as_u64()), ([0], Some(10)));
+    assert_eq!(
+        (verified(&result, ["acknowledged"]), result["generator"]["unknown"].as_u64()),
+        ([0], Some(10))
+    );
     assert!(result["conclusion"].as_str().unwrap().contains("its own --transactional-id"));
 }
