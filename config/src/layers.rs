@@ -39,7 +39,7 @@ pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
         properties = given.over(properties);
     }
     let mut keys = flags.over(keys)?;
-    let access = access::take(&mut properties, None)?;
+    let access = access::take(&mut properties, keys.general.token_command.as_deref())?;
     let level = keys.load.compression.map(|codec| properties.take_level(codec)).transpose()?;
     keys.load.compression_level = keys.load.compression_level.or(level.flatten());
     ensure!(

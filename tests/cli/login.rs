@@ -103,7 +103,8 @@ impl<'a> Session<'a> {
                 false => ErrorCode::UNSUPPORTED_SASL_MECHANISM,
             };
             let response = SaslHandshakeResponse { error, mechanisms: vec![mechanism] };
-            return encode_response(out, request.header, &response);
+            encode_response(out, request.header, &response);
+            return;
         }
         let message = request.body::<SaslAuthenticateRequest>().unwrap().token;
         let challenge = self.step(str::from_utf8(message).unwrap());

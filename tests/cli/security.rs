@@ -299,7 +299,7 @@ fn a_port_that_is_not_what_it_was_taken_for_is_named() {
     let (_server, address) =
         sandbox.serve(&format!("--data-dir data --retention 64MiB --advertise {nowhere}"));
     refusal(&address, "", "the advertised address of broker 0", "advertised.listeners");
-    refusal(&address, "security.protocol=SSL", "TLS", "listener with TLS");
+    refusal(&address, "security.protocol=SSL", "hung up", "listener with TLS");
     let plain =
         "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=b";
     refusal(&address, plain, "has no SASL", "security.protocol");
