@@ -17,7 +17,7 @@ import time
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest import mock
-from urllib.parse import parse_qs, urlparse
+from urllib.parse import parse_qs
 
 TOKEN_SECONDS = 4
 SASL_HANDSHAKE, API_VERSIONS, SASL_AUTHENTICATE = 17, 18, 36
@@ -75,19 +75,20 @@ def take_token() -> str:
                 client.sendall(len(answer).to_bytes(4) + answer)
 
 
-def signed_url(token: str) -> str:
-    """Without the user agent, which is not signed."""
-    return base64.urlsafe_b64decode(token + "==").decode().split("&User-Agent=")[0]
+def signed_parts(token: str) -> tuple[str, dict[str, list[str]]]:
+    """The address and the parameters. Their order and the user agent are not signed."""
+    address, query = base64.urlsafe_b64decode(token + "==").decode().split("?")
+    return address, {name: values for name, values in parse_qs(query).items() if name != "User-Agent"}
 
 
 def compare_msk_token() -> None:
     # Only this command needs a package.
     from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
 
-    ours = signed_url(take_token())
-    signed_at = datetime.strptime(parse_qs(urlparse(ours).query)["X-Amz-Date"][0], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
+    ours = signed_parts(take_token())
+    signed_at = datetime.strptime(ours[1]["X-Amz-Date"][0], "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC)
     with mock.patch("botocore.auth.get_current_datetime", return_value=signed_at):
-        theirs = signed_url(MSKAuthTokenProvider.generate_auth_token(os.environ["AWS_REGION"])[0])
+        theirs = signed_parts(MSKAuthTokenProvider.generate_auth_token(os.environ["AWS_REGION"])[0])
     print("same" if ours == theirs else "different")
 
 

@@ -1,7 +1,7 @@
 //! Gives the HTTP client the TLS that brokers get, so that trust stores mean the same for both.
 
 use std::fmt;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
@@ -59,7 +59,11 @@ impl Transport for TlsTransport {
 
     fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
         self.stream.sock.set_timeout(timeout);
-        let amount = self.stream.read(self.buffers.input_append_buf())?;
+        let amount = match self.stream.read(self.buffers.input_append_buf()) {
+            // Many servers just hang up. A reply that is cut short then fails to parse.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => 0,
+            outcome => outcome?,
+        };
         self.buffers.input_appended(amount);
         Ok(amount > 0)
     }
