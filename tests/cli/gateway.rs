@@ -31,7 +31,7 @@ pub struct Gateway {
     pub requests: AtomicUsize,
 }
 
-fn read_frame(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+pub fn read_frame(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut frame = vec![0; 4];
     stream.read_exact(&mut frame)?;
     let length = frame_bytes(&frame).filter(|length| *length < 1 << 24);
