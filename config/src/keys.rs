@@ -18,7 +18,7 @@ use crate::quantity::{Rate, Size, Span};
 use crate::slo::Slo;
 use crate::sweep::Sweep;
 use crate::topic_settings::TopicSettings;
-use crate::transactions::TransactionLength;
+use crate::transaction_length::TransactionLength;
 use crate::values::*;
 use crate::workers::{StartAt, Worker};
 

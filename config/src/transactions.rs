@@ -1,40 +1,18 @@
 //! The keys that make producers use transactions.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use linerate_loadgen::{Extent, Transactions};
-use serde::Serialize;
 
-use crate::key_value::plain_key_values;
 use crate::keys::Load;
 use crate::quantity::Span;
-use crate::values::{count, duration};
+use crate::transaction_length::TransactionLength;
 
 /// As Kafka Streams commits for exactly-once processing.
 const USUAL_LENGTH: TransactionLength = TransactionLength::Time(Span(Duration::from_millis(100)));
 /// Java's `transaction.timeout.ms`.
 const USUAL_TIMEOUT: Duration = Duration::from_secs(60);
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(untagged)]
-pub enum TransactionLength {
-    Time(Span),
-    Records(u64),
-}
-
-plain_key_values!(TransactionLength);
-
-impl FromStr for TransactionLength {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let records = count::<1, 1_000_000_000>(text).map(Self::Records);
-        (records.or_else(|_| duration(text).map(Self::Time)))
-            .map_err(|_| "give a time like 100ms, or a number of records like 1000")
-    }
-}
 
 impl Load {
     pub(crate) fn resolve_transactions(&mut self, has_own_server: bool) -> Result<()> {

@@ -277,7 +277,8 @@ impl Outbox {
     pub(crate) fn drop_settled(&mut self) {
         self.rounds.retain(|round| round.batches.iter().any(|batch| batch.state != State::Settled));
         let mut batches = self.rounds.iter().flat_map(|round| &round.batches);
-        self.is_retrying = self.is_retrying && batches.any(|batch| batch.attempts > 0 && batch.state != State::Settled);
+        self.is_retrying = self.is_retrying
+            && batches.any(|batch| batch.attempts > 0 && batch.state != State::Settled);
     }
 
     /// Marks each failed batch for a retry, or gives it up. No request may be in flight. Returns

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use linerate_wire::{Api, Field, RequestFrame, RequestHeader, encode_response};
+use linerate_wire::{Api, Field, Request, RequestFrame, RequestHeader, encode_response};
 
 use crate::gateway::read_frame;
 use crate::support::{Process, Sandbox};
@@ -33,7 +33,7 @@ impl<'a> Call<'a> {
         RequestFrame::parse(self.frame).unwrap().header
     }
 
-    pub fn body<T: Field<'a>>(&self) -> T {
+    pub fn body<T: Request<'a>>(&self) -> T {
         RequestFrame::parse(self.frame).unwrap().body().unwrap()
     }
 

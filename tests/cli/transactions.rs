@@ -68,7 +68,7 @@ impl Coordinator {
         let batch = Batch::take(&mut bytes).unwrap();
         assert!(
             self.is_added
-                && batch.is_transactional()
+                && batch.transaction() == Some(5)
                 && self.ids.contains(request.transactional_id.unwrap())
         );
         assert_eq!(batch.sequenced().map(|sequenced| sequenced.epoch), Some(EPOCH));

@@ -48,9 +48,10 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
         // The last rounds may stay queued, as behind a busy link.
         let sent_rounds = random.usize(1..=outbox.rounds.len());
         for (round, slot) in (0..sent_rounds).flat_map(|round| [(round, 0), (round, 1)]) {
-            let (batch, partition) = (&mut outbox.rounds[round].batches[slot], &mut partitions[slot]);
+            let (batch, partition) =
+                (&mut outbox.rounds[round].batches[slot], &mut partitions[slot]);
             if batch.is_ready(outbox.is_retrying) {
- batch.attempts += 1;
+                batch.attempts += 1;
                 // The first is let through: a leader takes any number from a producer that is new to it.
                 let fault = faults
                     .get(random.usize(..4 * faults.len()))

@@ -138,7 +138,8 @@ fn kafka_s_settings_become_keys_under_java_s_names_and_librdkafka_s() {
     let java_s = "compression.type=zstd\ncompression.zstd.level=-5\ncompression.gzip.level=2\nmax.request.size=1046528\n\
         fetch.min.bytes=100\nfetch.max.bytes=2048\nfetch.max.wait.ms=700\nclient.rack=use1-az2\nrequest.timeout.ms=60000\n\
         send.buffer.bytes=-1\nreceive.buffer.bytes=4096\ntransactional.id=app\nconnections.max.idle.ms=180000";
-    let scenario = with_files(&[("c", java_s)], "linerate run --brokers a:1 --client-config {}/c").unwrap();
+    let scenario =
+        with_files(&[("c", java_s)], "linerate run --brokers a:1 --client-config {}/c").unwrap();
     assert_has(
         &scenario,
         json!({
@@ -150,9 +151,13 @@ fn kafka_s_settings_become_keys_under_java_s_names_and_librdkafka_s() {
     assert_eq!(scenario.ignored, ["compression.gzip.level"]);
     assert_eq!(scenario.load.unwrap().transactions(1).unwrap().id_prefix, "app-linerate");
 
-    let librdkafka_s = "compression.codec=gzip\ncompression.level=2\nmessage.max.bytes=4096\nfetch.wait.max.ms=0";
+    let librdkafka_s =
+        "compression.codec=gzip\ncompression.level=2\nmessage.max.bytes=4096\nfetch.wait.max.ms=0";
     let scenario = with_files(&[("c", librdkafka_s)], "linerate run --client-config {}/c").unwrap();
-    assert_has(&scenario, json!({"compression-level": 2, "max-request-size": "4KiB", "fetch-wait": "0s"}));
+    assert_has(
+        &scenario,
+        json!({"compression-level": 2, "max-request-size": "4KiB", "fetch-wait": "0s"}),
+    );
 }
 
 #[test]
@@ -166,8 +171,13 @@ fn a_valid_file_is_not_taken_for_one_whose_lines_run_on() {
     ] {
         assert!(with_files(&[("c", line)], "linerate run --client-config {}/c").is_ok(), "{line}");
     }
-    for line in ["client.id=a sasl.password=b", "client.id=a \\\nssl.key.password: 123", "client.id=a security.protocol:SSL"] {
-        let refusal = with_files(&[("c", line)], "linerate run --client-config {}/c").err().unwrap();
+    for line in [
+        "client.id=a sasl.password=b",
+        "client.id=a \\\nssl.key.password: 123",
+        "client.id=a security.protocol:SSL",
+    ] {
+        let refusal =
+            with_files(&[("c", line)], "linerate run --client-config {}/c").err().unwrap();
         assert!(refusal.to_string().contains("runs on"), "{line}");
     }
 }

@@ -1,0 +1,28 @@
+//! The value of `--transaction-every`.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::key_value::plain_key_values;
+use crate::quantity::Span;
+use crate::values::{count, duration};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum TransactionLength {
+    Time(Span),
+    Records(u64),
+}
+
+plain_key_values!(TransactionLength);
+
+impl FromStr for TransactionLength {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let records = count::<1, 1_000_000_000>(text).map(Self::Records);
+        (records.or_else(|_| duration(text).map(Self::Time)))
+            .map_err(|_| "give a time like 100ms, or a number of records like 1000")
+    }
+}
