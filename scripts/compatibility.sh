@@ -15,6 +15,12 @@ corrected=(
     crashes::damage_below_the_frontier_costs_only_its_own_batch_and_can_be_undone
     # It expects --slo to refuse p98.
     gate::a_missed_goal_or_rate_fails_a_run
+    # They expect lower limits on producers and partitions, or a refusal of acks=0.
+    bad_input::mistakes_in_flags_and_files
+    requests::topics_are_checked_deleted_and_made_on_first_use
+    # They expect a refusal of OAUTHBEARER and JKS, or one try of 4 s at a connection.
+    security::each_mistake_in_security_is_named
+    security::a_port_that_is_not_what_it_was_taken_for_is_named
     # They expect a page to have no script at all.
     reports::every_page_keeps_a_name_as_text
     runs::a_name_stays_text_in_the_report_and_in_the_folder_s_name

@@ -155,6 +155,9 @@ shards=1 check_repair
 echo "== Apache Kafka"
 export LINERATE=$linerate
 scripts/interop/harness.sh
+scripts/interop/policies.sh
+scripts/interop/logins.sh
+scripts/interop/like_java.py "$linerate"
 echo "== Tables in DuckDB and Spark"
 mkdir "$work/tables"
 target/interop/python/bin/python scripts/interop/tables.py "$linerate" "$work/tables"

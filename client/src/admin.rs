@@ -1,5 +1,6 @@
 //! Creates and deletes topics, in requests that a controller accepts and at the pace of its quota.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::slice::Chunks;
 use std::time::{Duration, Instant};
@@ -59,11 +60,16 @@ impl Cluster {
     ) -> Result<Route, ClientError> {
         let missing = self.missing(topics).await?;
         let timeout_ms = self.admin_timeout_ms();
+        // A request whose reply is lost may have made its topics all the same.
+        let has_lost_a_reply = Cell::new(false);
         let ask = async |controller: &mut Connection, names: &[&str]| {
-            create(controller, names, plan, timeout_ms).await
+            create(controller, names, plan, timeout_ms)
+                .await
+                .inspect_err(|_| has_lost_a_reply.set(true))
         };
         let is_done = |name: &str, error| {
-            let is_ours = matches!(error, ErrorCode::NONE | ErrorCode::REQUEST_TIMED_OUT);
+            let is_ours = matches!(error, ErrorCode::NONE | ErrorCode::REQUEST_TIMED_OUT)
+                || (error == ErrorCode::TOPIC_ALREADY_EXISTS && has_lost_a_reply.get());
             created.extend(is_ours.then(|| name.to_owned()));
             is_ours || error == ErrorCode::TOPIC_ALREADY_EXISTS
         };
@@ -99,7 +105,7 @@ impl Cluster {
     }
 
     /// Asks about each chunk until all its topics are done. It gives up after the retry timeout
-    /// without progress, not counting the waits that a quota imposes between requests.
+    /// without progress. A quota's wait after a request that succeeded does not count.
     async fn change(
         &mut self,
         action: &'static str,

@@ -48,7 +48,7 @@ keys! {
         /// Use this many topics, with -0, -1 and so on after the name
         #[arg(value_name = "N", value_parser = count::<1, PARTITIONS_MAX>)]
         topics: u64 = "1",
-        /// How long to go on trying at the start, and after a failure
+        /// How long to go on trying at the start, and after a failure [default: 30s, but 8s while the first broker only refuses]
         #[arg(value_name = "TIME", value_parser = duration)]
         timeout: Span = "30s" => Incidental,
         /// The longest wait for a reply [default: --timeout, from 1s to 30s]
@@ -180,7 +180,7 @@ keys! {
         /// Produce in transactions. Each producer ends one after this time or this many records, like 100ms or 1000
         #[arg(value_name = "TIME|N")]
         transaction_every: TransactionLength,
-        /// Each producer's id is this, then -linerate- and its number. Without --transaction-every, that is 100ms
+        /// Turns transactions on, every 100ms by default. Each producer's id is this, then -linerate- and its number
         #[arg(value_name = "PREFIX", value_parser = text::<200>)]
         transactional_id: String => Incidental,
         /// The brokers abort a transaction that is open for longer [default: 60s]

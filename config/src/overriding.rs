@@ -70,6 +70,9 @@ impl Keys {
                 .flatten()
                 .collect(),
         );
+        if load.abort_share.is_some() {
+            base.read.isolation = None;
+        }
         // A list of names gives the number of topics. `topics` only numbers a single name.
         if self.general.topic.as_ref().is_some_and(|names| names.contains(',')) {
             base.general.topics = None;

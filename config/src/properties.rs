@@ -71,12 +71,16 @@ pub(crate) struct Properties {
 impl Properties {
     pub(crate) fn parse(text: &str, source: &str) -> Result<Self> {
         let mut properties = Self::default();
-        // A host like `kafka-ssl.example.com:9093` or `ssl.example.com:9093` has a port after its
-        // colon.
         let swallowed =
-            Regex::new(r"(?i)(ssl|sasl|security)\.[a-z.]+\s*(=|:\s*[^\d\s/$])|password\s*(=|:\s*[^\d\s])|\.password\s*:")
+            Regex::new(r"(?i)(ssl|sasl|security|oauth)\.[a-z.]+\s*[=:]|(password|secret)\s*=")
                 .expect("it is valid");
-        let variable = Regex::new(r"\$\{[^}]*\}").expect("it is valid");
+        // Neither a variable nor a host like `ssl.example.com:9093` is a property.
+        let harmless =
+            Regex::new(r":(\d{1,5}|\$\{[^}]*\})\s*([,/]|$)|\$\{[^}]*\}").expect("it is valid");
+        let secret = Regex::new(r"(?i)\.(password|secret|token)\s*:").expect("it is valid");
+        let runs_on = |value: &str| {
+            swallowed.is_match(&harmless.replace_all(value, ",")) || secret.is_match(value)
+        };
         for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8) {
             let line = line.map_err(|error| {
                 anyhow!(
@@ -89,9 +93,7 @@ impl Properties {
                 let key = key.trim().to_lowercase();
                 // Such a value could be quoted in a message or kept in the result.
                 ensure!(
-                    is_never_shown(&key)
-                        || !is_like_a_key(&key)
-                        || !swallowed.is_match(&variable.replace_all(&value, "")),
+                    is_never_shown(&key) || !is_like_a_key(&key) || !runs_on(&value),
                     "{source}, line {number}: one property runs on into another; give each a line of its own, with no backslash at its end"
                 );
                 // A line that was meant to continue another can put a password where a key belongs.
@@ -144,6 +146,10 @@ impl Properties {
     pub(crate) fn take_keys(&mut self) -> Result<Keys> {
         let mut flags = Flags::new();
         for (property, key, unit) in AS_KEYS {
+            // A variable may stand for nothing, which is Kafka's way to leave a property unset.
+            if self.values.get(property).is_some_and(String::is_empty) {
+                self.values.remove(property);
+            }
             let value = match (property, self.values.get(property).map(String::as_str)) {
                 (_, None) => continue,
                 // No batching: each record leaves alone.

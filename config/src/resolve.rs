@@ -14,6 +14,7 @@ use crate::open_messaging::is_workload;
 use crate::scenario::{DEFAULT_RETENTION, Role, Scenario};
 use crate::scenario_file::DEFAULT_SCENARIO;
 use crate::sweep::Sweep;
+use crate::values::Isolation;
 
 /// These shape only a topic that has to be created.
 const CREATING_KEYS: [&str; 3] = ["partitions", "replication-factor", "topic-config"];
@@ -81,6 +82,12 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
     if role != Role::Consume {
         load.resolve_transactions(has_own_server)?;
     }
+    ensure!(
+        role != Role::Run
+            || load.abort_share.is_none()
+            || read.isolation == Isolation::ReadCommitted,
+        "consumers that read uncommitted records cannot verify --abort-share; add --isolation read-committed"
+    );
     count_topics(&mut general)?;
     let is_default =
         source == Path::new(DEFAULT_SCENARIO) && general.name.as_deref() == Some(DEFAULT_SCENARIO);

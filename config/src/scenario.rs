@@ -131,6 +131,7 @@ impl Scenario {
             Some(load) => {
                 keys.extend(load.recorded());
                 null.push(if load.has_keys() { "partitioner" } else { "key-count" });
+                null.extend((self.producers() < self.general.topics).then_some("partitioner"));
                 absent.extend(["warmup", "duration"].iter().filter(|_| load.records.is_some()));
                 absent.extend(CHAOS_KEYS.iter().filter(|_| self.chaos.is_none()));
             }

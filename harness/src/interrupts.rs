@@ -1,13 +1,17 @@
 //! Ctrl-C, and the other signals that ask a run to stop.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use linerate_client::timeout;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 /// The exit status of a command that ran and did not pass.
 pub const EXIT_BAD_VERDICT: u8 = 1;
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// From now on a first Ctrl-C sets the flag, and a second ends the process at once.
 pub(crate) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
@@ -36,4 +40,18 @@ pub(crate) fn catch_interrupts() -> Result<Arc<AtomicBool>> {
 /// It also begins to catch them.
 pub(crate) fn is_interrupted() -> Result<bool> {
     Ok(catch_interrupts()?.load(Ordering::Relaxed))
+}
+
+/// `None` if `flag` is set before `future` ends.
+pub(crate) async fn unless_interrupted<T>(
+    flag: &AtomicBool,
+    future: impl Future<Output = T>,
+) -> Option<T> {
+    let mut future = pin!(future);
+    while !flag.load(Ordering::Relaxed) {
+        if let Some(outcome) = timeout(Instant::now() + LOOK_EVERY, &mut future).await {
+            return Some(outcome);
+        }
+    }
+    None
 }

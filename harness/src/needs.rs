@@ -12,9 +12,9 @@ use crate::workload::{self, Workload};
 const CLIENT_BASE_BYTES: u64 = 30 << 20;
 const CONNECTION_BYTES: u64 = 8 << 10;
 const CLIENT_PARTITION_BYTES: u64 = 500;
-const PAIR_BYTES: u64 = 900;
+const PAIR_BYTES: u64 = 1050;
 const SERVER_BASE_BYTES: u64 = 270 << 20;
-const SERVER_PARTITION_BYTES: u64 = 1000;
+const SERVER_PARTITION_BYTES: u64 = 800;
 
 pub struct Needs {
     /// With everything settled, as a run would have it.

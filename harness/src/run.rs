@@ -17,7 +17,7 @@ use linerate_wire::messages::LATEST;
 
 use crate::context::Context;
 use crate::cores::Placement;
-use crate::interrupts::catch_interrupts;
+use crate::interrupts::{catch_interrupts, unless_interrupted};
 use crate::own_server::ChildServer;
 use crate::session::Session;
 use crate::setup::Setup;
@@ -55,12 +55,15 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
         // From here on there may be a topic to delete, so a signal must not end the process.
         Ok(match catch_interrupts() {
             Ok(flag) => {
-                Ok((flag, Topics::provide(&mut cluster, &names, &mut scenario, &mut created).await))
+                let providing = Topics::provide(&mut cluster, &names, &mut scenario, &mut created);
+                let topics = unless_interrupted(&flag, providing).await;
+                Ok((flag, topics))
             }
             Err(error) => Err(error),
         })
     })??;
-    let verdict = topics.map_err(Into::into).and_then(|topics| {
+    let verdict = topics.map_or(Ok(Verdict::Interrupted), |topics| {
+        let topics = topics?;
         topics.check(&scenario, &setup)?;
         let (load, Workload { plan, settings, backlog }) =
             (scenario.load.as_ref().expect(HAS_A_LOAD), workload);

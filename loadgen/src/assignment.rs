@@ -38,11 +38,16 @@ impl ProducerAssignment {
             };
             own.contains(&home).then_some((producer, writable_slots))
         };
+        let first_slot = |producer: u32| {
+            let topic = producer as usize * topics.len() / plan.producers as usize;
+            topics.get(topic).map_or(usize::MAX, |topic| topic.places.start)
+        };
         let with_many_topics = |producer: u32| {
-            let part = Share { index: producer as usize, count: plan.producers as usize };
-            let topics = &topics[part.of(0..topics.len())];
-            let slots = topics[0].places.start..topics[topics.len() - 1].places.end;
-            own.contains(&slots.start).then_some((producer, slots.start..slots.end.min(own.end)))
+            // The share's first producer also takes what another host's leaves at its start.
+            let is_first = producer == 0 || first_slot(producer - 1) < own.start;
+            let start = if is_first { own.start } else { first_slot(producer) };
+            own.contains(&first_slot(producer))
+                .then(|| (producer, start..first_slot(producer + 1).min(own.end)))
         };
         let producers = match (plan.producers as usize) < topics.len() {
             true => (0..plan.producers).filter_map(with_many_topics).collect(),

@@ -72,6 +72,12 @@ impl BatchLimits {
         [self.batch_bytes, self.request_bytes] = self.given.map(expand);
     }
 
+    /// Whether the estimate was so wrong that these built batches do not fit into a request.
+    pub(crate) fn is_exceeded(&self, batches: usize, bytes: usize) -> bool {
+        let [_, request_bytes] = self.given;
+        self.ratio.is_some() && bytes + batches * self.framing_bytes > request_bytes
+    }
+
     /// What one more batch takes of `request_bytes`, beside its records. Its header and framing
     /// are not compressed, so they count for more where records are.
     pub(crate) fn overhead_bytes(&self) -> usize {

@@ -7,48 +7,11 @@ use linerate_wire::{BatchBuilder, Stamp};
 use rustc_hash::FxHashMap;
 
 use crate::batch_limits::BatchLimits;
+use crate::draft::{Draft, Entry};
 use crate::placement::Partitioner;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
 use crate::settings::ProducerSettings;
-
-/// One record, or at `--rate max` without keys a whole batch, whose payloads follow each other.
-#[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub(crate) scheduled_us: u64,
-    pub(crate) records: u32,
-    first_payload: u32,
-    key: u32,
-}
-
-/// What a batch is built from. Keeping this and not the bytes makes a retry cost no memory.
-#[derive(Default)]
-pub(crate) struct Draft {
-    pub(crate) slot: usize,
-    pub(crate) entries: Vec<Entry>,
-    pub(crate) records: u64,
-    pub(crate) payload_bytes: u64,
-    /// The most that its records take.
-    pub(crate) bytes: usize,
-}
-
-impl Draft {
-    #[inline]
-    fn take(&mut self, entry: Entry, payload_bytes: u64, bytes: usize) {
-        self.entries.push(entry);
-        self.records += u64::from(entry.records);
-        self.payload_bytes += payload_bytes;
-        self.bytes += bytes;
-    }
-
-    /// Both must be paced, so that each entry is one record.
-    pub(crate) fn append(&mut self, later: Self) {
-        self.entries.extend(later.entries);
-        self.records += later.records;
-        self.payload_bytes += later.payload_bytes;
-        self.bytes += later.bytes;
-    }
-}
 
 pub(crate) struct Batcher<'a> {
     plan: &'a Plan,

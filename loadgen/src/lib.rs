@@ -4,6 +4,7 @@ mod assignment;
 mod batch_limits;
 mod batch_sample;
 mod batcher;
+mod draft;
 mod events;
 mod generator;
 mod hold_back;

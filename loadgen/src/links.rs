@@ -71,6 +71,14 @@ impl Links {
         Ok(())
     }
 
+    /// A slot whose leader in `route` is another than when it last connected.
+    pub(crate) fn first_moved(&self, route: &Route) -> Option<usize> {
+        let leaders = route.leaders();
+        self.writable_slots
+            .clone()
+            .find(|slot| leaders[*slot].node_id != self.leaders[*slot].node_id)
+    }
+
     /// The number of the link to a slot's leader.
     pub(crate) fn to(&self, slot: usize) -> Option<usize> {
         self.open
@@ -121,6 +129,12 @@ impl Links {
                 match connection.call(&ApiVersionsRequest::default(), &mut Reply::default()).await {
                     // A broker refuses by hanging up. The logs' ends show what it has stored.
                     Ok(_) | Err(ClientError::Broken { .. }) => {}
+                    Err(ClientError::Silent { broker, seconds }) => {
+                        let reason = format!(
+                            "had not read all that was sent with acks=0 after {seconds} s; look for a quota, or raise --request-timeout"
+                        );
+                        return Err(ClientError::Denied { broker, reason });
+                    }
                     Err(error) => return Err(error),
                 }
             }

@@ -11,7 +11,8 @@ use linerate_wire::{BatchBuilder, ErrorCode, Sequenced};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::batch_limits::BatchLimits;
-use crate::batcher::Draft;
+use crate::draft::Draft;
+use crate::payloads::Payloads;
 
 /// A broker recognises a retry only among a producer's last five batches.
 pub const IDEMPOTENT_IN_FLIGHT_MAX: u64 = 5;
@@ -38,6 +39,21 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
+    fn split_off_half(&mut self, payloads: &Payloads) -> Self {
+        let (draft, end) = (self.draft.split_off_half(payloads), self.sequences.end);
+        self.sequences.end -= draft.records;
+        let follow = |first: Sequenced| Sequenced {
+            first_sequence: first.first_sequence.wrapping_add(self.draft.records as i32) & i32::MAX,
+            ..first
+        };
+        Self {
+            draft,
+            sequences: self.sequences.end..end,
+            sequenced: self.sequenced.map(follow),
+            ..*self
+        }
+    }
+
     /// See [`Outbox::is_retrying`].
     pub(crate) fn is_ready(&self, is_retrying: bool) -> bool {
         self.state == State::Unsent && (self.attempts > 0 || !is_retrying)
@@ -114,7 +130,7 @@ pub(crate) struct Outbox {
     transaction_epoch: Option<i16>,
     /// Whether the open transaction will be aborted. It changes only while the outbox is empty.
     pub(crate) is_to_be_aborted: bool,
-    /// In order of their numbers. Bounded by the producer's limits on what is in flight and queued.
+    /// In the order in which they are to be sent. Bounded by the producer's limits on what is in flight and queued.
     pub(crate) rounds: VecDeque<Round>,
     next_round: usize,
     /// Until every retry is settled, nothing new is sent. New batches could otherwise push a stored
@@ -199,9 +215,34 @@ impl Outbox {
         None
     }
 
+    /// Moves half of a round's records to a new round behind it. Returns whether it could, which it
+    /// cannot for a single record, or once any has been sent.
+    pub(crate) fn split(&mut self, index: usize, payloads: &Payloads) -> bool {
+        let round = &mut self.rounds[index];
+        if round.batches.iter().any(|batch| batch.attempts > 0) {
+            return false;
+        }
+        let long = round.batches.iter_mut().filter(|batch| batch.draft.records > 1);
+        let mut batches = Vec::from_iter(long.map(|batch| batch.split_off_half(payloads)));
+        if batches.is_empty() {
+            batches = round.batches.split_off(round.batches.len().div_ceil(2));
+        }
+        if batches.is_empty() {
+            return false;
+        }
+        round.bytes /= 2;
+        let later = Round { number: self.next_round, batches, waits_for: None, ..*round };
+        self.rounds.insert(index + 1, later);
+        self.next_round += 1;
+        true
+    }
+
     /// The index of the round with this number, which must be unsettled.
     pub(crate) fn find(&self, number: usize) -> usize {
-        self.rounds.partition_point(|round| round.number < number)
+        self.rounds
+            .iter()
+            .position(|round| round.number == number)
+            .expect("it has a batch in flight")
     }
 
     /// How many rounds have batches to send, and their bytes.

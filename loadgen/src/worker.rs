@@ -14,7 +14,7 @@ use linerate_client::{ClientError, Clock, Route, sleep, timeout};
 use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, TransactionFacts, Window};
 use linerate_wire::BatchBuilder;
 
-use crate::batcher::Draft;
+use crate::draft::Draft;
 use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;

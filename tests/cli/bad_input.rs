@@ -29,6 +29,11 @@ fn mistakes_in_flags_and_files() {
             "raise --max-request-size",
         ),
         ("run --transaction-every 1s", "has no transactions", "--brokers"),
+        (
+            "run --brokers 127.0.0.1:1 --transaction-every 1s --abort-share 0.1 --isolation read-uncommitted",
+            "cannot verify",
+            "read-committed",
+        ),
         ("run --abort-share 0.1", "no transaction to abort", "--transaction-every"),
         (
             "run --brokers 127.0.0.1:1 --transaction-every 1s --acks 1",

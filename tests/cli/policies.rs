@@ -168,6 +168,19 @@ fn no_request_is_above_the_limit_and_batch_size_counts_compressed_bytes() {
         let longest = longest_with("max.request.size=20000\nbatch.size=1000000", flags);
         assert!((18_000..=20_000).contains(&longest), "{flags}: {longest}");
     }
+    // The estimate is far too low when the lines stop compressing.
+    let noise =
+        || String::from_iter(std::iter::repeat_with(fastrand::alphanumeric).take(200)) + "\n";
+    sandbox.write(
+        "lines",
+        ("a".repeat(200) + "\n").repeat(25_000)
+            + &String::from_iter(std::iter::repeat_with(noise).take(5000)),
+    );
+    for flags in ["", "--keys uniform"] {
+        let properties =
+            "max.request.size=20000\nbatch.size=1000000\ncompression.type=lz4\nacks=all";
+        assert!(longest_with(properties, &format!("--payload-file lines {flags}")) <= 20_000);
+    }
     let properties = "batch.size=16384\ncompression.type=zstd";
     assert!((14_000..=16_500).contains(&longest_with(properties, "")));
     assert!(longest_with(properties, "--batch-size 16KiB") < 6000);

@@ -229,6 +229,10 @@ impl Connection {
     }
 
     fn renew_session_if_due(&mut self) -> Result<(), ClientError> {
+        if self.session.renewal.is_some() {
+            // At `acks=0`, nothing else may have read the last renewal's answers.
+            _ = self.poll_renewal(&mut Context::from_waker(Waker::noop()))?;
+        }
         if !self.session.take_is_due() {
             return Ok(());
         }

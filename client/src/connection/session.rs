@@ -11,13 +11,15 @@ use linerate_wire::{ErrorCode, RequestHeader};
 
 use crate::security::{Exchange, Message};
 
-/// A broker refuses to renew a session more often.
-const RENEWAL_GAP_MIN: Duration = Duration::from_secs(1);
+/// A broker refuses to renew a session twice in a second, by its own clock.
+const RENEWAL_GAP_MIN: Duration = Duration::from_millis(1100);
 
 #[derive(Default)]
 pub(super) struct Session {
     /// `None` if the session does not expire.
     renew_at: Option<Instant>,
+    /// When the last renewal began. Its answer may be read much later, as at `acks=0`.
+    login_began: Option<Instant>,
     pub(super) renewal: Option<Box<Renewal>>,
 }
 
@@ -37,7 +39,11 @@ pub(super) struct Held {
 impl Session {
     /// True once for each session.
     pub(super) fn take_is_due(&mut self) -> bool {
-        self.renew_at.take_if(|at| *at <= Instant::now()).is_some()
+        let is_due = self.renew_at.take_if(|at| *at <= Instant::now()).is_some();
+        if is_due {
+            self.login_began = Some(Instant::now());
+        }
+        is_due
     }
 
     pub(super) fn held(&mut self) -> Option<&mut Held> {
@@ -58,7 +64,8 @@ impl Session {
             // The spread keeps thousands of connections from logging in at once.
             let lifetime = Duration::from_millis(answer.session_lifetime_ms as u64);
             let used = lifetime.mul_f64(0.7 + 0.15 * fastrand::f64());
-            self.renew_at = Instant::now().checked_add(used.max(RENEWAL_GAP_MIN));
+            let began = self.login_began.unwrap_or_else(Instant::now);
+            self.renew_at = began.checked_add(used.max(RENEWAL_GAP_MIN));
         }
         Ok(next)
     }

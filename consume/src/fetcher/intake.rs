@@ -4,7 +4,7 @@ use std::iter::zip;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linerate_client::{ClientError, Connection, Isolation, OffsetQuery, Route};
+use linerate_client::{Broker, ClientError, Connection, Isolation, OffsetQuery, Route};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
@@ -32,6 +32,8 @@ impl Fetcher {
             (now_us + throttle_us, self.throttled_us + throttle_us);
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
+        // A server may send first what it has in memory. With a goal, the others' records run out.
+        let serves_others = answers.iter().any(|(_, fetched)| !fetched.records.bytes().is_empty());
         let (mut is_full, mut is_stuck) = (false, false);
         let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
         for (local_index, fetched) in answers {
@@ -40,9 +42,21 @@ impl Fetcher {
             let (end, served_end) =
                 (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
             let slot = partition.slot;
-            if is_redirected(partition, fetched, &common.route) {
-                self.is_revoked.set(true);
-                continue;
+            match redirect(partition, fetched, &self.broker, &common.route) {
+                Ok(false) => {}
+                Ok(true) => {
+                    self.is_revoked.set(true);
+                    continue;
+                }
+                Err(error) => {
+                    partition.fail();
+                    self.failure = Some(FetchFailure::Failed(ClientError::refused(
+                        "serve",
+                        common.topic_of(slot),
+                        error,
+                    )));
+                    continue;
+                }
             }
             if partition.end_expired_lease() {
                 self.is_revoked.set(true);
@@ -103,7 +117,8 @@ impl Fetcher {
             }
             // An empty answer shows that a partition is stuck only if it was first in the request.
             // For the others, the reply may just have been full.
-            if partition.position > before || !has_more || throttle_us > 0 {
+            let is_put_off = rejection.is_none() && serves_others && goal.is_some();
+            if partition.position > before || !has_more || throttle_us > 0 || is_put_off {
                 partition.stuck = None;
             } else if rejection.is_some() || self.first_asked == local_index {
                 let since = partition.stuck.map_or_else(Instant::now, |(since, _)| since);
@@ -253,22 +268,26 @@ fn take_batches<'r>(
     }
 }
 
-/// Returns whether the partition has to move: to the follower that its leader names, or back from
-/// a follower that lacks its position.
-fn is_redirected(partition: &mut Partition, fetched: &FetchedPartition<'_>, route: &Route) -> bool {
-    if fetched.error == ErrorCode::OFFSET_OUT_OF_RANGE && partition.replica.is_some() {
-        partition.fail();
-        return true;
+/// Returns whether `broker` has sent the partition to another replica. After an error, the retry
+/// goes to its leader.
+fn redirect(
+    partition: &mut Partition,
+    fetched: &FetchedPartition<'_>,
+    broker: &Broker,
+    route: &Route,
+) -> Result<bool, ErrorCode> {
+    let named = fetched.preferred_read_replica;
+    match fetched.error {
+        // Only the leader can tell where the log begins and ends.
+        error @ ErrorCode::OFFSET_OUT_OF_RANGE if partition.replica.is_some() => Err(error),
+        ErrorCode::NONE if named >= 0 && Some(named) != broker.node_id => {
+            let replica = route.broker(named).filter(|_| partition.replica.is_none());
+            partition.replica =
+                Some((replica.ok_or(ErrorCode::REPLICA_NOT_AVAILABLE)?, Instant::now()));
+            Ok(true)
+        }
+        _ => Ok(false),
     }
-    if fetched.error != ErrorCode::NONE || fetched.preferred_read_replica < 0 {
-        return false;
-    }
-    match route.broker(fetched.preferred_read_replica) {
-        Some(replica) => partition.replica = Some((replica, Instant::now())),
-        // The retry refreshes the list of brokers.
-        None => partition.fail(),
-    }
-    true
 }
 
 /// The offset up to which the broker serves a partition at this isolation level.

@@ -2,6 +2,7 @@
 
 use futures_lite::{FutureExt, future};
 use linerate_client::{BackOff, ClientError, sleep, timeout};
+use linerate_wire::ErrorCode;
 
 use super::send::Pause;
 use super::state::{CATCH_UP_US, Outage, Producer};
@@ -57,7 +58,19 @@ impl Producer<'_> {
 
     /// Nothing was in flight on the link, so its closing is no failure.
     async fn reconnect(&mut self, link: usize) {
-        let (worker, connection) = (self.worker, &mut self.links.open[link].connection);
+        let (worker, route) = (self.worker, &self.worker.common.route);
+        // At `acks=0`, hanging up is also how a broker says that it no longer leads.
+        if worker.common.plan.acks == 0 {
+            route.refresh().or(worker.stop(())).await;
+            if let Some(slot) = self.links.first_moved(route) {
+                let topic = &route.topics[route.locate(slot).0].name;
+                return self.disconnect(
+                    link,
+                    ClientError::refused("write to", topic, ErrorCode::NOT_LEADER_OR_FOLLOWER),
+                );
+            }
+        }
+        let connection = &mut self.links.open[link].connection;
         let reopening = async {
             let _turn = worker.connects.acquire().await;
             connection.reopen().await

@@ -4,8 +4,8 @@ use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
 use linerate_wire::{RecordSet, Stamp};
 
 use super::state::Producer;
-use crate::batcher::Draft;
-use crate::outbox::State;
+use crate::draft::Draft;
+use crate::outbox::{Pending, State};
 
 /// While some links are busy and others free, a paced producer queues up to Java's `buffer.memory`
 /// of records. Many producers share [`QUEUED_BYTES_IN_ALL`].
@@ -34,6 +34,7 @@ impl Producer<'_> {
         let is_over = self.is_over(now_us);
         if is_over {
             let dropped = self.outbox.drop_never_sent();
+            self.has_given_up |= dropped > 0;
             self.worker.findings.borrow_mut().unsent += if self.is_stopped() { 0 } else { dropped };
         }
         loop {
@@ -144,32 +145,45 @@ impl Producer<'_> {
     }
 
     /// Sends those of a round's unsent batches that are for `link`, in one request.
-    fn send(&mut self, round: usize, link: usize, now_us: u64) {
+    fn send(&mut self, index: usize, link: usize, now_us: u64) {
         let common = &*self.worker.common;
         let (builder, earlier) = &mut *self.worker.scratch_buffers.borrow_mut();
         let producer =
             self.id | if self.outbox.is_to_be_aborted { Stamp::TO_BE_ABORTED } else { 0 };
-        let (round, is_retrying) = (&mut self.outbox.rounds[round], self.outbox.is_retrying);
+        let is_retrying = self.outbox.is_retrying;
+        let is_wanted = |batch: &Pending| {
+            batch.is_ready(is_retrying) && self.links.to(batch.draft.slot) == Some(link)
+        };
         let (mut lengths, mut last) = (Vec::new(), &[][..]);
-        earlier.clear();
-        (round.is_queued, round.waits_for) = (false, None);
-        for batch in round.batches.iter_mut().filter(|batch| batch.state == State::Unsent) {
-            if self.links.to(batch.draft.slot) != Some(link) || !batch.is_ready(is_retrying) {
-                round.is_queued = true;
-                continue;
+        loop {
+            earlier.clear();
+            for batch in self.outbox.rounds[index].batches.iter().filter(|batch| is_wanted(batch)) {
+                // The last batch, often the only one, is sent from the builder's buffer without a copy.
+                earlier.extend_from_slice(last);
+                self.batcher.build(&batch.draft, producer, batch.sequences.start, builder);
+                let records_bytes = builder.records_bytes();
+                last = builder.finish(batch.sequenced);
+                if batch.attempts == 0 {
+                    self.batcher.limits.observe(records_bytes, last.len());
+                }
+                lengths.push((batch.draft.slot, last.len()));
             }
-            // The last batch, often the only one, is sent from the builder's buffer without a copy.
-            earlier.extend_from_slice(last);
-            self.batcher.build(&batch.draft, producer, batch.sequences.start, builder);
-            let records_bytes = builder.records_bytes();
-            last = builder.finish(batch.sequenced);
-            if batch.attempts == 0 {
-                self.batcher.limits.observe(records_bytes, last.len());
+            let is_too_long =
+                self.batcher.limits.is_exceeded(lengths.len(), earlier.len() + last.len());
+            if !is_too_long || !self.outbox.split(index, &common.plan.payloads) {
+                break;
             }
-            lengths.push((batch.draft.slot, last.len()));
-            (batch.state, batch.wire_bytes) = (State::Sent(link), last.len() as u64);
+            (lengths, last) = (Vec::new(), &[][..]);
+        }
+        let round = &mut self.outbox.rounds[index];
+        for (batch, (_, length)) in
+            round.batches.iter_mut().filter(|batch| is_wanted(batch)).zip(&lengths)
+        {
+            (batch.state, batch.wire_bytes) = (State::Sent(link), *length as u64);
             batch.attempts += 1;
         }
+        round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
+        round.waits_for = None;
         let mut rest = &earlier[..];
         let partitions = lengths.into_iter().map(|(slot, length)| {
             let records =

@@ -72,6 +72,8 @@ pub(crate) struct Producer<'a> {
     /// The latest end of a throttle on any of its links.
     pub(super) throttled_until_us: u64,
     pub(super) give_up_us: u64,
+    /// It has dropped batches that it had numbered, so it may send no later ones.
+    pub(super) has_given_up: bool,
 }
 
 impl<'a> Producer<'a> {
@@ -94,6 +96,7 @@ impl<'a> Producer<'a> {
             outage: None,
             free_since_us: 0,
             was_full: false,
+            has_given_up: false,
             throttled_until_us: 0,
             give_up_us: match plan.extent {
                 Extent::Microseconds(length) => worker.start_us + length + CATCH_UP_US,
@@ -111,7 +114,7 @@ impl<'a> Producer<'a> {
     }
 
     pub(super) fn is_over(&self, now_us: u64) -> bool {
-        now_us >= self.give_up_us || self.is_stopped()
+        now_us >= self.give_up_us || self.has_given_up || self.is_stopped()
     }
 
     pub(super) fn disconnect(&mut self, link: usize, error: ClientError) {

@@ -165,6 +165,7 @@ fn a_valid_file_is_not_taken_for_one_whose_lines_run_on() {
     for line in [
         "bootstrap.servers=kafka-ssl.example.com:9093,sasl.example.com:9094",
         "bootstrap.servers=SSL://security.example.com:9093",
+        "client.id=a-ssl.example.com:${a:b},b-ssl.example.com:${a:b}",
         "ssl.truststore.location=/etc/ssl.d/ca.pem",
         "sasl.oauthbearer.token.endpoint.url=https://ssl.example.com:8443/token",
         "sasl.oauthbearer.client.secret=password=",
@@ -175,6 +176,8 @@ fn a_valid_file_is_not_taken_for_one_whose_lines_run_on() {
         "client.id=a sasl.password=b",
         "client.id=a \\\nssl.key.password: 123",
         "client.id=a security.protocol:SSL",
+        "client.rack=a oauth.access.token=b",
+        "client.rack=a sasl.oauthbearer.client.secret:8",
     ] {
         let refusal =
             with_files(&[("c", line)], "linerate run --client-config {}/c").err().unwrap();
