@@ -149,7 +149,7 @@ keys! {
         /// Where records without keys go
         #[arg(ignore_case = true)]
         partitioner: Partitioner = "fixed",
-        /// The most that one batch holds, like 64KiB
+        /// The most that one batch holds, like 64KiB, up to 8MiB
         #[arg(value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
         batch_size: Size = "64KiB",
         /// Count --batch-size after compression, as Kafka's batch.size does
@@ -168,7 +168,7 @@ keys! {
         /// As Kafka numbers them: gzip 1 to 9, lz4 1 to 17, zstd up to 22 [default: Kafka's]
         #[arg(value_name = "N")]
         compression_level: i32,
-        /// Unanswered requests that each producer may have with each broker
+        /// Unanswered requests that each producer may have with each broker, up to 1024
         #[arg(value_name = "N", value_parser = count::<1, 1024>)]
         in_flight: u64 = "5",
         /// When a batch is acknowledged

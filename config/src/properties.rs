@@ -14,14 +14,17 @@ use crate::values::Compression;
 
 /// Each property, the key that it sets, and the unit that Kafka's value is in. Where librdkafka has
 /// its own name, that comes first, so that Java's wins.
-const AS_KEYS: [(&str, &str, &str); 27] = [
+const AS_KEYS: [(&str, &str, &str); 32] = [
+    ("metadata.broker.list", "brokers", ""),
     ("bootstrap.servers", "brokers", ""),
+    ("request.required.acks", "acks", ""),
     ("acks", "acks", ""),
     ("batch.size", "batch-size", "B"),
     ("client.rack", "rack", ""),
     ("compression.type", "compression", ""),
     ("compression.codec", "compression", ""),
     ("connections.max.idle.ms", "idle-timeout", "ms"),
+    ("message.timeout.ms", "timeout", "ms"),
     ("delivery.timeout.ms", "timeout", "ms"),
     ("enable.idempotence", "idempotence", ""),
     ("fetch.max.bytes", "fetch-max-size", "B"),
@@ -29,7 +32,9 @@ const AS_KEYS: [(&str, &str, &str); 27] = [
     ("fetch.max.wait.ms", "fetch-wait", "ms"),
     ("fetch.min.bytes", "fetch-min-size", "B"),
     ("isolation.level", "isolation", ""),
+    ("queue.buffering.max.ms", "linger", "ms"),
     ("linger.ms", "linger", "ms"),
+    ("max.in.flight", "in-flight", ""),
     ("max.in.flight.requests.per.connection", "in-flight", ""),
     ("fetch.message.max.bytes", "fetch-size", "B"),
     ("max.partition.fetch.bytes", "fetch-size", "B"),
@@ -112,6 +117,10 @@ impl Properties {
         providers::substitute(&mut self.values)
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty() && self.set_aside.is_empty()
+    }
+
     /// These, with `base` for the rest.
     pub(crate) fn over(self, mut base: Self) -> Self {
         base.values.extend(self.values);
@@ -152,6 +161,8 @@ impl Properties {
             }
             let value = match (property, self.values.get(property).map(String::as_str)) {
                 (_, None) => continue,
+                // librdkafka's default, which means no limit.
+                (_, Some("1000000")) if key == "in-flight" => "1024",
                 // No batching: each record leaves alone.
                 ("batch.size", Some("0")) => "1",
                 (_, Some("-1")) if key.ends_with("-buffer") => "0",

@@ -65,6 +65,9 @@ fn provider_named(name: &str, declared: &BTreeMap<String, String>) -> Result<Opt
 impl Provider {
     fn look_up(self, path: &str, key: &str) -> Result<String> {
         match self {
+            Self::Environment if !path.is_empty() => {
+                bail!("a variable cannot have a default; write it like ${{env:{path}}}")
+            }
             Self::Environment => std::env::var(key)
                 .map_err(|_| anyhow!("the environment has no text in {key}; set that variable")),
             _ if path.is_empty() => {

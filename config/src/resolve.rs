@@ -13,8 +13,9 @@ use crate::load::TopicOverrides;
 use crate::open_messaging::is_workload;
 use crate::scenario::{DEFAULT_RETENTION, Role, Scenario};
 use crate::scenario_file::DEFAULT_SCENARIO;
+use crate::slo::Slo;
 use crate::sweep::Sweep;
-use crate::values::Isolation;
+use crate::values::{Acks, Isolation};
 
 /// These shape only a topic that has to be created.
 const CREATING_KEYS: [&str; 3] = ["partitions", "replication-factor", "topic-config"];
@@ -142,6 +143,15 @@ fn check_load(Scenario { general, load, .. }: &Scenario) -> Result<()> {
     ensure!(
         !load.find_max || general.slo.iter().all(|slo| slo.latency_limits().count() == slo.0.len()),
         "--find-max chooses the rate, so it cannot be a goal; leave `rate` out of --slo"
+    );
+    ensure!(
+        load.acks != Acks::Zero
+            || general
+                .slo
+                .iter()
+                .flat_map(Slo::latency_limits)
+                .all(|(percentile, _)| !percentile.is_ack),
+        "with --acks 0 there is no ack latency; leave that goal out of --slo"
     );
     ensure!(
         general.topics * load.partitions <= PARTITIONS_MAX,

@@ -162,6 +162,13 @@ impl Scenario {
                 shlex::try_quote(&text.replace('\0', "")).unwrap_or_default()
             ));
         }
+        // The command itself could hold a secret.
+        words.extend(
+            self.general
+                .token_command
+                .as_ref()
+                .map(|_| "--token-command \"$TOKEN_COMMAND\"".to_owned()),
+        );
         words.join(" ")
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Partition {
     /// Since when fetches have brought no progress though the broker has more, and the last
     /// rejection.
     pub(crate) stuck: Option<(Instant, Option<Rejection>)>,
+    /// It has reached an open transaction, and the log goes on behind that.
+    pub(crate) is_behind_transaction: bool,
     pub(crate) verifier: Verifier,
     /// Set from a failure until the partition is next served.
     pub(crate) outage: Option<Outage>,
@@ -59,6 +61,7 @@ impl Partition {
             log_end: position,
             offset_check,
             stuck: None,
+            is_behind_transaction: false,
             verifier,
             outage: None,
             caught_up_us: None,

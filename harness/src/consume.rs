@@ -1,11 +1,13 @@
 //! A run that only reads.
 
+use std::iter::zip;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use linerate_config::{Bound, Scenario};
 use linerate_consume::{Before, Goal, Plan};
+use linerate_results::units::count;
 use linerate_results::{Ledger, Side, Verdict};
 
 use crate::clients;
@@ -27,7 +29,14 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
     setup.client_cores.confine()?;
     let topics = Topics::find(scenario)?;
     topics.check(scenario, &setup)?;
-    let OffsetRanges { starts, ends, .. } = topics.offset_ranges(scenario)?;
+    // Asked first, so that it is beyond the readable end only where a transaction is open.
+    let log_ends = topics.log_ends(scenario)?;
+    let OffsetRanges { starts, mut ends, latest, .. } = topics.offset_ranges(scenario)?;
+    let held_back: i64 = zip(&log_ends, &latest).map(|(log_end, end)| (log_end - end).max(0)).sum();
+    if ledger.is_some() {
+        // The expected records may lie behind it, and must not be called lost.
+        zip(&mut ends, log_ends).for_each(|(end, log_end)| *end = log_end.max(*end));
+    }
     let warehouse =
         Warehouse::open(scenario, None, &topics, &starts, setup.clock, context.listener)?;
     let plan = Plan {
@@ -54,6 +63,13 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
         [Duration::ZERO; 2],
     )?;
     let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
+    if held_back > 0 && ledger.is_none() && scenario.range.until.is_none() {
+        let message = format!(
+            "{} offsets lie behind an open transaction, and were not read. Wait until it ends, or add --isolation read-uncommitted.",
+            count(held_back as u64)
+        );
+        session.warn("open_transaction", message);
+    }
     let window = one_pass_window(session.origin_us);
     consumers.start(|| session.meter(Side::Consume, window));
     session.await_consumers(consumers)?;

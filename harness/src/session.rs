@@ -51,6 +51,8 @@ pub(crate) struct Session<'a> {
     may_inject: bool,
     ending: Ending,
     cut_us: Option<u64>,
+    /// Those that the result alone does not show.
+    warnings: Vec<Notice>,
     pub(crate) result: ResultFile,
 }
 
@@ -127,6 +129,7 @@ impl<'a> Session<'a> {
             may_inject: false,
             ending: Ending::Complete,
             cut_us: None,
+            warnings: Vec::new(),
             result,
         }))
     }
@@ -183,6 +186,10 @@ impl<'a> Session<'a> {
             self.cut_short(Ending::Broken(error.to_string()));
         }
         self.server.iter().for_each(|server| self.sampler.follow(server));
+    }
+
+    pub(crate) fn warn(&mut self, code: &str, message: String) {
+        self.warnings.push(Notice { code: code.to_owned(), message });
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {
@@ -272,6 +279,7 @@ impl<'a> Session<'a> {
             injector,
             mut ending,
             cut_us,
+            warnings,
             mut result,
             ..
         } = self;
@@ -302,6 +310,7 @@ impl<'a> Session<'a> {
             (None, None) => {}
         }
         result.judge(ending, slack_records);
+        result.warnings.splice(..0, warnings);
         // The summary is announced in any case, so that a full disk cannot cost the figures.
         let saved = result.save(&folder);
         if !is_in_series || saved.is_err() {

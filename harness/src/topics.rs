@@ -11,6 +11,7 @@ use linerate_config::Scenario;
 use linerate_config::values::{Acks, Isolation, Parse, field_paths};
 use linerate_consume::{Before, Consumers, FetchSettings, Plan};
 use linerate_results::{ClusterFacts, Ledger};
+use linerate_wire::messages::LATEST;
 
 use crate::clients::Shape;
 use crate::setup::Setup;
@@ -195,6 +196,15 @@ impl Topics {
             isolation(scenario)
         };
         block_on(self.route.offsets(OffsetQuery { timestamp, isolation }, timeout))
+    }
+
+    /// Whatever transactions are open.
+    pub(crate) fn log_ends(&self, scenario: &Scenario) -> Result<Vec<i64>, ClientError> {
+        let query = OffsetQuery {
+            timestamp: LATEST,
+            isolation: linerate_client::Isolation::ReadUncommitted,
+        };
+        block_on(self.route.offsets(query, scenario.general.timeout.0))
     }
 
     /// One pass from `starts`, unless the scenario has no consumers.

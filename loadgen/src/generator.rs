@@ -125,7 +125,9 @@ impl Generator {
             parts.iter().find_map(|findings| findings.first_permanent_error.clone());
         let mut transactions =
             self.common.settings.transactions.as_ref().map(|_| TransactionFacts::default());
+        let mut slots = FxHashSet::default();
         for mut findings in parts {
+            slots.extend(findings.slots);
             findings.transactions.commit_us = findings.commits.summary(LatencyKind::OpenLoop);
             transactions = transactions.map(|sum| sum.plus(findings.transactions));
             facts.refused += findings.refused;
@@ -145,8 +147,7 @@ impl Generator {
             (range.producer, range.topic, range.partition, range.first)
         });
         facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
-        facts.partitions_used =
-            FxHashSet::from_iter(ranges.iter().map(|range| (range.topic, range.partition))).len();
+        facts.partitions_used = slots.len();
         let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
         let ledger = Ledger { run: plan.run, ranges };
         Ok((Produced { facts, ends, ledger, breakdown: fatal_error }, transactions))

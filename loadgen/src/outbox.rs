@@ -264,6 +264,11 @@ impl Outbox {
         records
     }
 
+    /// The partitions that it has had records for.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = usize> {
+        self.streams.keys().copied()
+    }
+
     /// Notes that all that was sent to these partitions is committed.
     pub(crate) fn commit(&mut self, slots: impl Iterator<Item = usize>) {
         for slot in slots {

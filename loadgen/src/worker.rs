@@ -13,6 +13,7 @@ use futures_lite::future;
 use linerate_client::{ClientError, Clock, Route, sleep, timeout};
 use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, TransactionFacts, Window};
 use linerate_wire::BatchBuilder;
+use rustc_hash::FxHashSet;
 
 use crate::draft::Draft;
 use crate::hold_back::HoldBack;
@@ -49,6 +50,8 @@ pub(crate) struct Common {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) acknowledged: Vec<AcknowledgedRange>,
+    /// The partitions that were sent to.
+    pub(crate) slots: FxHashSet<usize>,
     pub(crate) refused: u64,
     pub(crate) unknown: u64,
     pub(crate) unsent: u64,

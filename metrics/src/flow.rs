@@ -15,7 +15,7 @@ pub struct Flow {
     pub seconds: f64,
     /// Records that were not acknowledged, or fetches that failed.
     pub errors: u64,
-    /// Fetches, or rounds of batches that a producer sent together.
+    /// Fetches, or Produce requests.
     #[serde(default)]
     pub requests: u64,
     /// Fetches that hit their size limit while more records were waiting.

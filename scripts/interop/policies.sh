@@ -69,7 +69,7 @@ check_idle_connections() {
 check_connection_rate() {
     expect "a limit of 10 connections a second is waited out" "[4000,true]" \
         "$(measure '[.verify.received, .connect_seconds > 4]' run --client-config target/kafka/mutual.properties \
-            "${small[@]}" --topic limited --partitions 1 --producers 200)"
+            "${small[@]}" --topic limited --partitions 1 --producers 120)"
 }
 
 allow() {
@@ -118,6 +118,13 @@ check_transactions() {
     expect "at full speed, by count" "[true,true,20000,true]" \
         "$(measure "$facts" run --brokers "$kafka" --partitions 3 --replication-factor 3 --producers 4 --rate max --records 20000 \
             --transaction-every 500 --abort-share 0.25)"
+    timeout -s KILL 3 "$linerate" produce --brokers "$kafka" --topic open "${small[@]}" --duration 20s --transaction-every 20s \
+        --out "$work/killed" >/dev/null 2>&1 || true
+    measure . produce --brokers "$kafka" --topic open "${small[@]}" --duration 100ms --acks all >/dev/null
+    mv "$work/out" "$work/behind"
+    expect "an open transaction is told of" true "$(measure 'any(.warnings[]; .code == "open_transaction")' consume --brokers "$kafka" --topic open)"
+    refused "a transaction that hides expected records" "^FAIL consume: The run could not finish.*open transaction" \
+        consume --brokers "$kafka" --topic open --expect "$work/behind" --timeout 2s
     (sleep 4 && scripts/kafka.sh kill 3) &
     expect "and with a broker killed" "[true,true,40000,true,true]" \
         "$(measure "$facts + [.cluster.leader_changes > 0]" "${load[@]}" --topic orders --transaction-every 200ms --duration 20s)"

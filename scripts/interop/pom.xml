@@ -36,7 +36,7 @@
         <dependency>
           <groupId>org.apache.zookeeper</groupId>
           <artifactId>zookeeper</artifactId>
-          <version>3.4.14</version>
+          <version>3.5.9</version>
         </dependency>
       </dependencies>
     </profile>

@@ -103,6 +103,8 @@ impl Fetcher {
             {
                 partition.outage = None;
             }
+            partition.is_behind_transaction =
+                (served_end..fetched.high_watermark).contains(&partition.position);
             let has_more = partition.position < served_end.min(end) || rejection.is_some();
             is_full |= has_more;
             is_behind |= partition.position < served_end || goal.is_some();
@@ -200,6 +202,10 @@ impl Fetcher {
             Some(Rejection::Damage | Rejection::Unconfirmed) => {
                 ("only damaged batches".to_owned(), "check the broker's log and the link")
             }
+            None if self.partitions[local_index].is_behind_transaction => (
+                "nothing behind an open transaction".to_owned(),
+                "wait until that ends or times out, or add --isolation read-uncommitted",
+            ),
             None => ("no record".to_owned(), "check the broker, or raise --timeout"),
         };
         format!(

@@ -79,6 +79,8 @@ impl Producer<'_> {
             self.disconnect(link, error);
         }
         self.free_since_us = self.now_us();
+        // A broker that limits connections may have kept it waiting until after its schedule.
+        self.give_up_us = self.give_up_us.max(self.free_since_us + CATCH_UP_US);
     }
 
     /// Takes one reply, unless `wake_us` comes first or the oldest request times out.

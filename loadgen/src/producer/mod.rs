@@ -33,6 +33,7 @@ impl Producer<'_> {
             worker.abort_run(error);
         }
         let overdue = if self.is_stopped() { 0 } else { self.batcher.overdue(self.now_us()) };
+        worker.findings.borrow_mut().slots.extend(self.outbox.slots());
         let ranges = Vec::from_iter(self.outbox.close(|batch| worker.count_failed(batch)).map(
             |(slot, range)| {
                 let (topic, partition) = common.route.locate(slot);

@@ -11,7 +11,7 @@ use crate::schema::{Outcome, RunResult};
 /// Like `p99`, `ack-p99.9` or `max`. Without `ack-` it is end to end, unless the run has no consumers.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct LatencyPercentile {
-    pub(crate) is_ack: bool,
+    pub is_ack: bool,
     /// Above 0, and up to 100.
     percent: f64,
 }
