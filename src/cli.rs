@@ -12,9 +12,11 @@ use crate::commands::export::ExportArguments;
 use crate::commands::merge::MergeArguments;
 use crate::commands::plan::PlanArguments;
 use crate::commands::probe::ProbeArguments;
+use crate::commands::profile::ProfileArguments;
 use crate::commands::report::ReportArguments;
 use crate::commands::run::{ConsumeArguments, ProduceArguments, RunArguments};
 use crate::commands::serve::ServeArguments;
+use crate::commands::watch::WatchArguments;
 
 /// Measures how fast logs go through the Kafka protocol, and verifies every record.
 #[derive(Parser)]
@@ -39,6 +41,8 @@ pub enum Command {
         "run line-rate --consumers 0 --probe",
         "run --payload-file access.log --producers 1000 --rate 100000/s",
         "run --brokers kafka1:9092 --find-max --slo p99=10ms",
+        "run --brokers kafka1:9092 --topic load --watch-group billing --find-max --slo lag=10s",
+        "run --rate 1000/s..50000/s --group mine --consumers 4 --process-time 100us",
         "run --chaos kill --acks all --rate 50000/s",
         "run single-consumer --sweep fetch-size=16KiB,128KiB,1MiB"
     ))]
@@ -55,6 +59,15 @@ pub enum Command {
         "consume --brokers kafka1:9092 --topic logs --from '1h ago' --parse fields"
     ))]
     Consume(ConsumeArguments),
+    /// Follow an application's consumer group, with no load, and say why it is behind
+    #[command(after_help = examples!(
+        "watch --brokers kafka1:9092 --group billing --duration 1min",
+        "watch --brokers kafka1:9092 --group billing,search --metrics 0.0.0.0:9464"
+    ))]
+    Watch(WatchArguments),
+    /// Sample a live topic, and write a scenario with the same traffic
+    #[command(after_help = examples!("profile --brokers kafka1:9092 --topic logs --out logs", "run logs/scenario.toml --brokers test1:9092 --duration 5min"))]
+    Profile(ProfileArguments),
     /// Land a topic or files in a Hive-partitioned Parquet table, exactly once
     #[command(after_help = examples!(
         "export --brokers kafka1:9092 --topic logs --to table --partition-by 'ts=date($.TimeStamp)' --follow",

@@ -9,7 +9,9 @@ use std::process::ExitCode;
 use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
-use commands::{ab, check, compare, export, merge, plan, probe, report, run, serve};
+use commands::{
+    ab, check, compare, export, merge, plan, probe, profile, report, run, serve, watch,
+};
 use linerate_config::usage_error;
 use linerate_harness::{EXIT_BAD_VERDICT, limits};
 use linerate_results::Verdict;
@@ -52,6 +54,8 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Run(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
         Command::Produce(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
         Command::Consume(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
+        Command::Watch(arguments) => watch::watch(arguments),
+        Command::Profile(arguments) => profile::profile(arguments).map(|()| Verdict::Pass),
         Command::Export(arguments) => export::export(arguments),
         Command::Compare(arguments) => compare::compare(&arguments),
         Command::Ab(arguments) => ab::ab(*arguments),

@@ -1,29 +1,99 @@
-//! Finds the broker that coordinates a transactional id.
+//! The connection to the broker that coordinates a group or a transactional id, wherever that moves.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{BrokerMetadata, FindCoordinatorRequest, FindCoordinatorResponse};
 
+use crate::back_off::BackOff;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::route::Route;
+use crate::timers::sleep;
 
-const TRANSACTION: i8 = 1;
+/// As in Java's producer, the wait while the coordinator is still ending the last transaction.
+const CONCURRENT_BACK_OFF: Duration = Duration::from_millis(20);
 
-impl Route {
-    /// Asks one broker, and another on the next call.
-    pub async fn transaction_coordinator(&self, id: &str) -> Result<Arc<Broker>, ClientError> {
-        let (broker, mut reply) = (self.next_broker(), Reply::default());
-        let request = FindCoordinatorRequest { key: id, key_type: TRANSACTION };
-        let FindCoordinatorResponse { error, node_id, host, port, .. } =
-            Connection::open(&broker).await?.call(&request, &mut reply).await?;
-        match error {
-            ErrorCode::NONE => {
-                Ok(broker.advertised(&BrokerMetadata { node_id, host, port, rack: None }))
+/// Numbered as on the wire.
+#[derive(Clone, Copy)]
+enum Kind {
+    Group,
+    Transaction,
+}
+
+pub struct Coordinator {
+    kind: Kind,
+    key: String,
+    connection: Option<Connection>,
+}
+
+impl Coordinator {
+    pub fn of_group(id: &str) -> Self {
+        Self { kind: Kind::Group, key: id.to_owned(), connection: None }
+    }
+
+    pub fn of_transactions(id: &str) -> Self {
+        Self { kind: Kind::Transaction, key: id.to_owned(), connection: None }
+    }
+
+    pub fn disconnect(&mut self) {
+        self.connection = None;
+    }
+
+    /// Repeats `ask` while it fails in a way that may pass, for up to the route's retry timeout.
+    /// It may be cancelled at any point.
+    pub async fn ask<T>(
+        &mut self,
+        route: &Route,
+        ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
+    ) -> Result<T, ClientError> {
+        let (mut failing_since, mut back_off) = (None, BackOff::default());
+        loop {
+            let error = match self.ask_once(route, &ask).await {
+                Err(error) if error.is_retriable() => error,
+                outcome => return outcome,
+            };
+            if failing_since.get_or_insert_with(Instant::now).elapsed() >= route.retry_timeout() {
+                return Err(error);
             }
-            error => Err(ClientError::refused("coordinate the transactions of", id, error)),
+            sleep(if is_concurrent(&error) { CONCURRENT_BACK_OFF } else { back_off.next_wait() })
+                .await;
         }
     }
+
+    pub async fn ask_once<T>(
+        &mut self,
+        route: &Route,
+        ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
+    ) -> Result<T, ClientError> {
+        self.connection.take_if(|connection| connection.is_closed());
+        // Taken out, so that one with an unanswered request is never used again.
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => Connection::open(&self.find(route).await?).await?,
+        };
+        let outcome = ask(&mut connection).await;
+        self.connection = outcome.as_ref().err().is_none_or(is_concurrent).then_some(connection);
+        outcome
+    }
+
+    /// Asks one broker, and another on the next call.
+    async fn find(&self, route: &Route) -> Result<Arc<Broker>, ClientError> {
+        let (broker, mut reply) = (route.next_broker(), Reply::default());
+        let request = FindCoordinatorRequest { key: &self.key, key_type: self.kind as i8 };
+        let FindCoordinatorResponse { error, node_id, host, port, .. } =
+            Connection::open(&broker).await?.call(&request, &mut reply).await?;
+        let action = match self.kind {
+            Kind::Group => "coordinate the group",
+            Kind::Transaction => "coordinate the transactions of",
+        };
+        ClientError::check(action, &self.key, error)?;
+        Ok(broker.advertised(&BrokerMetadata { node_id, host, port, rack: None }))
+    }
+}
+
+fn is_concurrent(error: &ClientError) -> bool {
+    matches!(error, ClientError::Refused { error: ErrorCode::CONCURRENT_TRANSACTIONS, .. })
 }

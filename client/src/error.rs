@@ -51,6 +51,11 @@ impl ClientError {
         Self::Refused { action, topic: topic.to_owned(), error, reason: error.to_string() }
     }
 
+    /// A refusal, unless `error` is none.
+    pub fn check(action: &'static str, name: &str, error: ErrorCode) -> Result<(), Self> {
+        if error == ErrorCode::NONE { Ok(()) } else { Err(Self::refused(action, name, error)) }
+    }
+
     pub(crate) fn recreated(topic: &str) -> Self {
         let (error, reason) = (
             ErrorCode::INCONSISTENT_TOPIC_ID,
@@ -106,6 +111,16 @@ fn refusal_cure(error: ErrorCode) -> &'static str {
         ErrorCode::INVALID_PRODUCER_EPOCH | ErrorCode::PRODUCER_FENCED => {
             "give each run its own --transactional-id, and keep transactions within --transaction-timeout"
         }
+        ErrorCode::GROUP_AUTHORIZATION_FAILED => {
+            "check that this user's ACLs allow the group: Describe to watch it, and Read to join it"
+        }
+        ErrorCode::INCONSISTENT_GROUP_PROTOCOL => {
+            "give the --assignor and the --group-protocol of the group's other members"
+        }
+        ErrorCode::INVALID_SESSION_TIMEOUT => {
+            "give a --session-timeout that the brokers allow, which is usually 6s to 30min"
+        }
+        ErrorCode::UNSUPPORTED_VERSION => "the brokers are too old for it, or have it turned off",
         ErrorCode::INVALID_TRANSACTION_TIMEOUT => "lower --transaction-timeout",
         ErrorCode::THROTTLING_QUOTA_EXCEEDED => "raise --timeout, or this user's controller quota",
         ErrorCode::KAFKA_STORAGE_ERROR => "check the broker's disk for room and for errors",

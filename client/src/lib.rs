@@ -32,6 +32,7 @@ pub use broker::{Access, Broker};
 pub use clock::Clock;
 pub use cluster::Cluster;
 pub use connection::{Connection, Reply};
+pub use coordinator::Coordinator;
 pub use error::ClientError;
 pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};

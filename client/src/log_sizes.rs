@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use linerate_wire::messages::{ApiVersionsRequest, DescribeLogDirsRequest, LogDirsTopic};
-use linerate_wire::{ClientOnlyRequest, ErrorCode};
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::{DescribeLogDirsRequest, LogDirsTopic};
 
-use crate::connection::{Connection, Reply};
+use crate::connection::Connection;
 use crate::error::ClientError;
 use crate::route::Route;
 
@@ -16,7 +16,7 @@ impl Route {
         let mut sizes = BTreeMap::new();
         for (leader, slots) in self.slots_by_leader() {
             let mut connection = Connection::open(&leader).await?;
-            if !speaks::<DescribeLogDirsRequest<'_>>(&mut connection).await? {
+            if !connection.speaks::<DescribeLogDirsRequest<'_>>().await? {
                 continue;
             }
             let topics = self.by_topic(slots.iter().map(|slot| (*slot, |index| index)));
@@ -37,17 +37,4 @@ impl Route {
         }
         Ok(sizes)
     }
-}
-
-async fn speaks<'a, R: ClientOnlyRequest<'a>>(
-    connection: &mut Connection,
-) -> Result<bool, ClientError> {
-    // From version 3 on, Kafka refuses a request without these.
-    let request = ApiVersionsRequest {
-        software_name: "linerate",
-        software_version: env!("CARGO_PKG_VERSION"),
-    };
-    let mut reply = Reply::default();
-    let offered = connection.call(&request, &mut reply).await?.apis;
-    Ok(offered.iter().any(|api| api.key == R::KEY && (api.min..=api.max).contains(&R::VERSION)))
 }

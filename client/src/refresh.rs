@@ -21,6 +21,20 @@ impl Route {
         }
     }
 
+    /// How many partitions each of these topics has now. One that does not exist has none.
+    pub async fn partition_counts(&self, topics: &[&str]) -> Result<Vec<usize>, ClientError> {
+        let described = self.connect_to_next().await?.describe(topics).await?.topics;
+        Ok(described
+            .into_iter()
+            .map(|topic| topic.map_or(0, |topic| topic.partitions.len()))
+            .collect())
+    }
+
+    /// A route to other topics of the same cluster.
+    pub async fn to_topics(&self, topics: &[String]) -> Result<Self, ClientError> {
+        self.connect_to_next().await?.route(topics).await
+    }
+
     pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
         self.connect_to(self.next_broker()).await
     }

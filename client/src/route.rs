@@ -152,7 +152,7 @@ impl Route {
     }
 
     /// Each leader, with its slots in ascending order.
-    pub(crate) fn slots_by_leader(&self) -> Vec<(Arc<Broker>, Vec<usize>)> {
+    pub fn slots_by_leader(&self) -> Vec<(Arc<Broker>, Vec<usize>)> {
         let mut led = BTreeMap::new();
         for (slot, leader) in self.leaders().iter().enumerate() {
             led.entry(leader.node_id).or_insert((Arc::clone(leader), Vec::new())).1.push(slot);

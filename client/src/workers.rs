@@ -2,11 +2,13 @@
 //! outside what is measured.
 
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, Sender, TryRecvError};
 
 use crate::error::ClientError;
 use crate::runtime::block_on;
+use crate::timers::sleep;
 
 /// In place of a core, for a thread that is not to be pinned.
 pub const ANY_CORE: usize = usize::MAX;
@@ -23,12 +25,28 @@ pub struct Gate<S> {
 }
 
 impl<S> Gate<S> {
+    /// Like [`Self::pass`], but the thread's other tasks go on meanwhile.
+    pub async fn pass_without_blocking(self) -> Result<S, ClientError> {
+        let _ = self.ready.try_send(());
+        loop {
+            match self.start.try_recv() {
+                Ok(start) => return Ok(start),
+                Err(TryRecvError::Empty) => sleep(Duration::from_millis(1)).await,
+                Err(TryRecvError::Disconnected) => return Err(called_off()),
+            }
+        }
+    }
+
     /// Blocks the thread until the start. Fails if the run is called off.
     pub fn pass(self) -> Result<S, ClientError> {
         let _ = self.ready.send(());
         drop(self.ready);
-        self.start.recv().map_err(|_| ClientError::Runtime("the run was called off".to_owned()))
+        self.start.recv().map_err(|_| called_off())
     }
+}
+
+fn called_off() -> ClientError {
+    ClientError::Runtime("the run was called off".to_owned())
 }
 
 impl<S: Send + 'static, T: Send + 'static> Workers<S, T> {

@@ -1,4 +1,4 @@
-//! The faults that a run injects into its brokers.
+//! The faults that a run injects into its brokers or its group.
 
 use std::time::Duration;
 
@@ -32,10 +32,17 @@ impl Chaos {
             );
             return Ok(None);
         }
-        ensure!(
-            kind.is_none() || (has_own_server && command.is_none()),
-            "--chaos acts only on a run's own server; for a cluster, give only --chaos-command"
-        );
+        if kind == Some(FaultKind::Rebalance) {
+            ensure!(
+                command.is_none(),
+                "a run injects one kind of fault; leave out either --chaos or --chaos-command"
+            );
+        } else {
+            ensure!(
+                kind.is_none() || (has_own_server && command.is_none()),
+                "--chaos kill and pause act only on a run's own server; for a cluster, give only --chaos-command"
+            );
+        }
         let third = load.timing().map_or(USUAL_GAP, |timing| timing.duration.0 / 3);
         let usual = Span(Duration::from_millis(third.min(USUAL_GAP).as_millis().max(1) as u64));
         Ok(Some(Self { kind, command, gap: *load.chaos_every.get_or_insert(usual) }))

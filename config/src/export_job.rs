@@ -65,6 +65,9 @@ pub struct ExportKeys {
     /// Exit with 1 if more than this share is rejected, like 0.5% [default: only if all is]
     #[arg(long, value_name = "SHARE", value_parser = share, allow_negative_numbers = true)]
     max_rejected: Option<f64>,
+    /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
     #[command(flatten)]
     source: SourceKeys,
     #[command(flatten)]
@@ -86,11 +89,12 @@ pub struct ExportJob {
     pub to: PathBuf,
     pub table: Table,
     pub max_rejected: Option<f64>,
+    pub metrics: Option<String>,
 }
 
 impl ExportJob {
     pub fn new(file: Option<&Path>, flags: ExportKeys) -> Result<Self> {
-        let ExportKeys { mut max_rejected, mut source, mut table } = flags;
+        let ExportKeys { mut max_rejected, mut metrics, mut source, mut table } = flags;
         if let Some(job) =
             source.input.iter().flatten().find(|path| path.extension() == Some("toml".as_ref()))
         {
@@ -105,7 +109,8 @@ impl ExportJob {
                 base.source.input = None;
             }
             (source, table) = (source.over(base.source), table.over(base.table));
-            max_rejected = max_rejected.or(base.max_rejected);
+            (max_rejected, metrics) =
+                (max_rejected.or(base.max_rejected), metrics.or(base.metrics));
         }
         let table = table.settle();
         let to =
@@ -115,7 +120,7 @@ impl ExportJob {
             "{} is a URL, and a table needs a file system that can rename; give --to a folder",
             to.display()
         );
-        Ok(Self { source, to, table, max_rejected })
+        Ok(Self { source, to, table, max_rejected, metrics })
     }
 
     /// The kind of source, which decides some of the table's columns.

@@ -11,10 +11,12 @@ use linerate_results::Compared;
 
 use crate::bound::Bound;
 use crate::cores::Cores;
+use crate::curve::CurveSource;
 use crate::declare::{Declaration, Recorded, keys};
 use crate::flags::parse_as;
 use crate::probing::Probing;
 use crate::quantity::{Rate, Size, Span};
+use crate::record_size::RecordSize;
 use crate::slo::Slo;
 use crate::sweep::Sweep;
 use crate::topic_settings::TopicSettings;
@@ -66,15 +68,22 @@ keys! {
         /// Connect at most this many producers, and as many consumers. Each then does the work of several
         #[arg(value_name = "N", value_parser = count::<1, CLIENTS_MAX>)]
         max_clients: u64,
-        /// Fail unless these goals and --rate are met, like p95=10ms,ack-p99.9=50ms,rate=100MB/s
+        /// Fail unless these goals and --rate are met, like p95=10ms,ack-p99.9=50ms,rate=100MB/s,lag=5s
         #[arg(value_name = "GOALS")]
         slo: Slo => Incidental,
         /// Run this many trials, and keep them in one result for `compare`
         #[arg(value_name = "N", value_parser = count::<1, 1000>)]
         repeat: u64 = "1" => Incidental,
-        /// Run once for each value of any key, and plot them, like fetch-size=16KiB,128KiB,1MiB
+        /// Run once for each value of any key, and plot them, like fetch-size=16KiB,128KiB,1MiB. Given twice, it runs every pair
         #[arg(value_name = "KEY=A,B,...")]
-        sweep: Sweep => Omitted,
+        sweep: Vec<Sweep> => Omitted,
+        /// With two --sweep, vary both keys together: first with first, second with second
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        sweep_together: bool => Omitted,
+        /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
+        #[arg(value_name = "HOST:PORT")]
+        metrics: String => Omitted,
         /// First measure the bare disk, link and ingest, for the report. For a cluster, name a host that runs `probe --listen`
         #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         probe: Probing = "false" => Omitted,
@@ -104,8 +113,11 @@ keys! {
         /// Simulated front ends over all topics, each with its own connections
         #[arg(value_name = "N", value_parser = count::<1, CLIENTS_MAX>)]
         producers: u64 = "200",
-        /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, or max
+        /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, a ramp like 1000/s..50000/s, or max
         rate: Rate = "1000000/s",
+        /// Scale the rate through the window, keeping its mean. FILE is a CSV of time and rate, and gives the rate if nothing else does
+        #[arg(value_name = "daily|burst|FILE")]
+        rate_curve: CurveSource,
         /// In place of --rate, search for the highest that meets --slo with no growing backlog
         #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
@@ -125,9 +137,9 @@ keys! {
         /// Consumers wait until this much payload is there, and catch up during --duration. At --rate max it is written first, then read again and again
         #[arg(value_name = "SIZE", value_parser = size::<0, { 1 << 50 }>)]
         backlog: Size,
-        /// Make every event this long, like 1KiB, in place of about 200 bytes
-        #[arg(value_name = "SIZE", value_parser = size::<1, { linerate_loadgen::RECORD_BYTES_MAX as u64 }>)]
-        record_size: Size,
+        /// Make every event this long, like 1KiB or evenly over 100B..4KiB, in place of about 200 bytes
+        #[arg(value_name = "SIZE[..SIZE]")]
+        record_size: RecordSize,
         /// Replay this file's lines in place of generated events
         #[arg(value_name = "FILE")]
         payload_file: PathBuf => Presence,
@@ -198,7 +210,10 @@ keys! {
         /// When to begin, like 2026-01-13T06:00:00Z, or in seconds since 1970
         #[arg(value_name = "TIME")]
         start_at: StartAt => Incidental,
-        /// Kill or pause the run's own server at seeded moments
+        /// Follow these consumer groups on --topic, and say why they fall behind. It never joins them
+        #[arg(value_name = "GROUP,...", value_parser = groups)]
+        watch_group: String => Presence,
+        /// At seeded moments, kill or pause the run's own server, or rebalance its --group
         #[arg(ignore_case = true)]
         chaos: FaultKind,
         /// Run this with sh at seeded moments. It should harm the cluster, and restore it before it ends
@@ -244,6 +259,33 @@ keys! {
         /// Where the consumers are, so that a leader can send them to a nearer replica
         #[arg(value_name = "NAME", value_parser = text::<1024>)]
         rack: String,
+        /// Each record keeps its consumer busy for this long, like 2ms, as an application's work would
+        #[arg(value_name = "TIME")]
+        process_time: Span,
+        /// The consumers join this group, and move its offsets. A group.id in a file never makes them join
+        #[arg(value_name = "NAME", value_parser = text::<GROUP_BYTES_MAX>)]
+        group: String => Presence,
+        /// How the group shares its partitions [default: classic]
+        #[arg(ignore_case = true)]
+        group_protocol: GroupProtocol,
+        /// For the classic protocol [default: range]
+        #[arg(ignore_case = true)]
+        assignor: Assignor,
+        /// How often each member commits. 0s commits after every poll [default: 5s]
+        #[arg(value_name = "TIME")]
+        commit_interval: Span,
+        /// The records that a member takes in one poll [default: 500]
+        #[arg(value_name = "N", value_parser = count::<1, { i32::MAX as u64 }>)]
+        max_poll_records: u64,
+        /// How long a rebalance waits for a member to finish its poll [default: 5min]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        max_poll_interval: Span,
+        /// How long the group waits for a silent member [default: 45s, or 6s with --chaos rebalance]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        session_timeout: Span,
+        /// How often a member asks whether the group rebalances [default: 3s, or a sixth of a shorter session]
+        #[arg(value_name = "TIME", value_parser = duration)]
+        heartbeat_interval: Span,
     }
 
     "Table" struct TableKeys => Table {

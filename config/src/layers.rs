@@ -15,21 +15,36 @@ pub(crate) struct Layered {
     pub(crate) access: Access,
     /// The names of settings that have no effect.
     pub(crate) ignored: Vec<String>,
+    pub(crate) stream_count: usize,
 }
 
-pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
+/// With `stream`, the keys of that stream lie over the scenario's.
+pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Result<Layered> {
     let mut ignored = Vec::new();
-    let chosen = match open_messaging::is_workload(source) {
-        true => open_messaging::workload(source, &flags, &mut ignored)?,
+    let (chosen, mut streams) = match open_messaging::is_workload(source) {
+        true => (open_messaging::workload(source, &flags, &mut ignored)?, Vec::new()),
         false => scenario_file::load(source)?,
     };
-    let mut keys = chosen.over(Keys::default())?;
+    let (mut keys, stream_count) = (chosen.over(Keys::default())?, streams.len());
+    if let Some(number) = stream {
+        let mut own = streams.swap_remove(number);
+        let name = own.general.name.clone().or(own.general.topic.clone());
+        let name =
+            own.general.name.insert(name.unwrap_or_else(|| format!("stream-{}", number + 1)));
+        // These describe the whole run. Its topic's name serves as a prefix.
+        let prefix = flags.general.topic.take().or(keys.general.topic.take());
+        own.general.topic = own.general.topic.or(prefix.map(|prefix| format!("{prefix}-{name}")));
+        (flags.general.name, flags.general.slo, keys.general.slo) = (None, None, None);
+        keys = own.over(keys)?;
+    }
     let (general, mut properties) =
         (flags.general.clone().over(keys.general.clone()), Properties::default());
+    let has_group = flags.read.group.is_some() || keys.read.group.is_some();
     if let Some(path) = &general.driver {
         let (for_topics, mut for_clients) = open_messaging::driver(path, &mut ignored)?;
         for_clients.substitute_variables().map_err(within(path))?;
-        keys = for_clients.take_keys().map_err(within(path))?.over(for_topics.over(keys)?)?;
+        keys =
+            for_clients.take_keys(has_group).map_err(within(path))?.over(for_topics.over(keys)?)?;
         properties = for_clients;
     }
     if let Some(path) = &general.client_config {
@@ -40,7 +55,7 @@ pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
             path.display()
         );
         given.substitute_variables().map_err(within(path))?;
-        keys = given.take_keys().map_err(within(path))?.over(keys)?;
+        keys = given.take_keys(has_group).map_err(within(path))?.over(keys)?;
         properties = given.over(properties);
     }
     let mut keys = flags.over(keys)?;
@@ -53,7 +68,7 @@ pub(crate) fn stack(source: &Path, flags: Keys) -> Result<Layered> {
         "the client's settings are for a cluster, and name none; add --brokers HOST:PORT"
     );
     ignored.extend(properties.leftovers());
-    Ok(Layered { keys, access, ignored })
+    Ok(Layered { keys, access, ignored, stream_count })
 }
 
 fn within(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {

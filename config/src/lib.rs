@@ -1,16 +1,20 @@
 //! Flags, scenario files, client properties and workloads, settled into one [`Scenario`].
 //!
 //! Every key is declared once, in `keys.rs`. Sources are stacked in `layers.rs`, and checked
-//! against each other in `resolve.rs`.
+//! against each other in `checks.rs`.
 
 mod access;
 mod bound;
 mod chaos;
+mod checks;
+mod cluster;
 mod cores;
+mod curve;
 mod declare;
 mod export_job;
 mod flags;
 pub mod gate;
+mod group;
 mod key_value;
 mod keys;
 mod layers;
@@ -21,6 +25,7 @@ mod probing;
 mod properties;
 mod providers;
 pub mod quantity;
+mod record_size;
 mod resolve;
 mod scenario;
 mod scenario_file;
@@ -36,6 +41,7 @@ mod workers;
 
 pub use bound::Bound;
 pub use chaos::Chaos;
+pub use cluster::{ClusterAccess, ClusterFlags};
 pub use cores::Cores;
 pub use export_job::{ExportInput, ExportJob, ExportKeys, ExportSource};
 pub use flags::usage_error;
@@ -49,7 +55,7 @@ pub use resolve::resolve;
 pub use scenario::{Role, Scenario};
 pub use scenario_file::{DEFAULT_SCENARIO, out_folder_in};
 pub use slo::{Objective, Slo};
-pub use sweep::Sweep;
+pub use sweep::{Sweep, Sweeps};
 pub use topic_settings::TopicSettings;
 pub use transaction_length::TransactionLength;
 pub use workers::{StartAt, Worker};

@@ -34,6 +34,9 @@ impl Keys {
         if load.rate.is_some() {
             under.find_max = None;
         }
+        if load.rate.as_ref().is_some_and(|rate| rate.is_max() || rate.ramp.is_some()) {
+            under.rate_curve = None;
+        }
         if load.records.is_some() {
             under.backlog = None;
         }

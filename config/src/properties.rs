@@ -2,6 +2,7 @@
 //! A value may be a secret, so none is ever quoted.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use java_properties::{LineContent, PropertiesIter};
@@ -10,7 +11,8 @@ use regex::Regex;
 use crate::flags::Flags;
 use crate::keys::Keys;
 use crate::providers;
-use crate::values::Compression;
+use crate::quantity::Span;
+use crate::values::{Assignor, Compression};
 
 /// Each property, the key that it sets, and the unit that Kafka's value is in. Where librdkafka has
 /// its own name, that comes first, so that Java's wins.
@@ -48,8 +50,21 @@ const AS_KEYS: [(&str, &str, &str); 32] = [
     ("transaction.timeout.ms", "transaction-timeout", "ms"),
     ("transactional.id", "transactional-id", ""),
 ];
+/// The same for those that take effect only with `--group`.
+const AS_GROUP_KEYS: [(&str, &str, &str); 6] = [
+    ("auto.commit.interval.ms", "commit-interval", "ms"),
+    ("group.protocol", "group-protocol", ""),
+    ("heartbeat.interval.ms", "heartbeat-interval", "ms"),
+    ("max.poll.interval.ms", "max-poll-interval", "ms"),
+    ("max.poll.records", "max-poll-records", ""),
+    ("session.timeout.ms", "session-timeout", "ms"),
+];
+const AUTO_COMMIT: &str = "enable.auto.commit";
+const ASSIGNORS: &str = "partition.assignment.strategy";
 /// Only consumers receive much, so the receive buffer is among them.
-const CONSUMERS_OWN: [&str; 7] = [
+const CONSUMERS_OWN: [&str; 9] = [
+    ASSIGNORS,
+    AUTO_COMMIT,
     "client.rack",
     "fetch.max.bytes",
     "fetch.max.wait.ms",
@@ -62,7 +77,7 @@ const CONSUMERS_OWN: [&str; 7] = [
 const ALREADY_TRUE: [(&str, &str); 4] = [
     ("auto.offset.reset", "earliest"),
     ("client.dns.lookup", "use_all_dns_ips"),
-    ("enable.auto.commit", "false"),
+    (AUTO_COMMIT, "false"),
     ("retries", "2147483647"),
 ];
 
@@ -130,8 +145,11 @@ impl Properties {
 
     /// Adds what only consumers use. For the rest, the producers' value has to serve for both.
     pub(crate) fn with_consumers(mut self, mut theirs: Self) -> Self {
-        self.values
-            .extend(theirs.values.extract_if(.., |key, _| CONSUMERS_OWN.contains(&key.as_str())));
+        let is_own = |key: &str| {
+            CONSUMERS_OWN.contains(&key)
+                || AS_GROUP_KEYS.iter().any(|(property, ..)| *property == key)
+        };
+        self.values.extend(theirs.values.extract_if(.., |key, _| is_own(key)));
         theirs.values.retain(|key, value| self.values.get(key) != Some(value));
         self.set_aside
             .extend(theirs.leftovers().into_iter().map(|name| format!("the consumers' {name}")));
@@ -152,9 +170,11 @@ impl Properties {
     }
 
     /// Takes those that are scenario keys under other names.
-    pub(crate) fn take_keys(&mut self) -> Result<Keys> {
+    pub(crate) fn take_keys(&mut self, has_group: bool) -> Result<Keys> {
         let mut flags = Flags::new();
-        for (property, key, unit) in AS_KEYS {
+        for (property, key, unit) in
+            AS_KEYS.into_iter().chain(AS_GROUP_KEYS.into_iter().filter(|_| has_group))
+        {
             // A variable may stand for nothing, which is Kafka's way to leave a property unset.
             if self.values.get(property).is_some_and(String::is_empty) {
                 self.values.remove(property);
@@ -179,7 +199,26 @@ impl Properties {
         }
         let mut keys = Keys::parse(flags)?;
         keys.load.batch_size_compressed = keys.load.batch_size.map(|_| true);
+        if has_group {
+            keys.read.assignor = self.take_assignor();
+            // Such an application commits for itself, as OpenMessaging's does after every poll.
+            if self.take(AUTO_COMMIT).is_some_and(|value| value.eq_ignore_ascii_case("false")) {
+                keys.read.commit_interval = Some(Span(Duration::ZERO));
+            }
+        }
         Ok(keys)
+    }
+
+    /// The first that linerate has, by its class in Java or its name in librdkafka.
+    fn take_assignor(&mut self) -> Option<Assignor> {
+        let known = |name: &str| match name.rsplit('.').next()?.trim().to_lowercase().as_str() {
+            "range" | "rangeassignor" => Some(Assignor::Range),
+            "cooperative-sticky" | "cooperativestickyassignor" => Some(Assignor::CooperativeSticky),
+            _ => None,
+        };
+        let assignor = self.values.get(ASSIGNORS)?.split(',').find_map(known)?;
+        self.values.remove(ASSIGNORS);
+        Some(assignor)
     }
 
     /// The level that is set for `compression`, in Java's property for that codec or in librdkafka's.

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use linerate_loadgen::RateCurve;
 use linerate_results::Goal;
 use serde::{Serialize, Serializer};
 
@@ -110,14 +111,49 @@ pub struct Rate {
     /// `None` is `max`.
     #[serde(skip)]
     amount: Option<PerSecond>,
+    /// For a ramp, whose `amount` is its mean.
+    #[serde(skip)]
+    pub(crate) ramp: Option<RateCurve>,
 }
 
 impl Rate {
-    /// `None` for `max`.
+    /// `None` for `max` and for a ramp.
     pub fn as_goal(&self) -> Option<Goal> {
-        self.amount.map(|amount| match amount {
+        self.amount.filter(|_| self.ramp.is_none()).map(|amount| match amount {
             PerSecond::Records(records) => Goal::RecordsPerSecond(records),
             PerSecond::PayloadBytes(bytes) => Goal::PayloadBytesPerSecond(bytes),
+        })
+    }
+
+    pub fn is_max(&self) -> bool {
+        self.amount.is_none()
+    }
+
+    fn ramp(from: &str, to: &str) -> Result<Self, &'static str> {
+        const NOT_A_RAMP: &str = "a ramp goes between two rates of one kind; write it like 1000/s..50000/s or 0..100MB/s";
+        let end = |text: &str| match text.split_once('/').map_or(text, |(amount, _)| amount) {
+            amount if split(amount).is_some_and(|(number, _)| number == 0.0) => Ok(None),
+            _ => text
+                .parse::<Self>()?
+                .amount
+                .filter(|_| !text.contains(".."))
+                .map(Some)
+                .ok_or(NOT_A_RAMP),
+        };
+        use PerSecond::{PayloadBytes, Records};
+        let ends = [end(from)?, end(to)?];
+        let kind: fn(f64) -> PerSecond = match ends {
+            [Some(Records(_)) | None, Some(Records(_)) | None] => Records,
+            [Some(PayloadBytes(_)) | None, Some(PayloadBytes(_)) | None] => PayloadBytes,
+            _ => return Err(NOT_A_RAMP),
+        };
+        let [first, last] =
+            ends.map(|end| end.map_or(0.0, |(Records(rate) | PayloadBytes(rate))| rate));
+        let (curve, mean) = RateCurve::through(&[(0.0, first), (1.0, last)]).ok_or(NOT_A_RAMP)?;
+        Ok(Self {
+            text: format!("{from}..{to}").replace(' ', ""),
+            amount: Some(kind(mean)),
+            ramp: Some(curve),
         })
     }
 
@@ -137,7 +173,10 @@ impl FromStr for Rate {
             "that is not a rate; write it like 200000/s, 100MB/s, 10Gbit/s or max";
         let text = text.trim();
         if text.eq_ignore_ascii_case("max") {
-            return Ok(Self { text: "max".to_owned(), amount: None });
+            return Ok(Self { text: "max".to_owned(), amount: None, ramp: None });
+        }
+        if let Some((from, to)) = text.split_once("..") {
+            return Self::ramp(from, to);
         }
         let (amount, period) = text
             .split_once('/')
@@ -164,7 +203,7 @@ impl FromStr for Rate {
         };
         match amount {
             PerSecond::Records(1e-6..=1e12) | PerSecond::PayloadBytes(1e-3..=1e15) => {
-                Ok(Self { text: text.replace(' ', ""), amount: Some(amount) })
+                Ok(Self { text: text.replace(' ', ""), amount: Some(amount), ramp: None })
             }
             _ => Err("that rate is out of range; give one above 0, or max for no limit"),
         }
@@ -199,6 +238,9 @@ mod tests {
             ("100MiB/s", 1_048_576.0),
             ("10Gbit/s", 12.5e6),
             ("8.64TB/day", 1e6),
+            ("1000/s .. 5k/s", 3000.0),
+            ("0..1MB/s", 5000.0),
+            ("10/s..0/s", 5.0),
         ];
         for (text, records) in cases {
             let parsed = text.parse::<Rate>().unwrap().records_per_second(100.0).unwrap();
@@ -207,6 +249,10 @@ mod tests {
         assert_eq!("MAX".parse::<Rate>().unwrap().records_per_second(1.0), None);
         for text in [
             "100000",
+            "0..0/s",
+            "1/s..1MB/s",
+            "1/s..max",
+            "1/s..2/s..3/s",
             "100MB",
             "10Gb/s",
             "0/s",

@@ -1,80 +1,106 @@
-//! From a scenario's name and some flags to a [`Scenario`], with the checks between its keys.
+//! From a scenario's name and some flags to a [`Scenario`].
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_export::Source;
+use linerate_loadgen::RateCurve;
 
 use crate::chaos::Chaos;
-use crate::keys::{GeneralKeys, Keys, Load, PARTITIONS_MAX, ServerKeys, TableKeys};
+use crate::checks;
+use crate::keys::{GeneralKeys, Keys, Load, LoadKeys, ServerKeys, TableKeys};
 use crate::layers::{self, Layered};
 use crate::load::TopicOverrides;
-use crate::open_messaging::is_workload;
+use crate::quantity::Rate;
 use crate::scenario::{DEFAULT_RETENTION, Role, Scenario};
 use crate::scenario_file::DEFAULT_SCENARIO;
-use crate::slo::Slo;
-use crate::sweep::Sweep;
-use crate::values::{Acks, Isolation};
+use crate::sweep::{Sweep, Sweeps};
+use crate::values::{FaultKind, Isolation};
 
 /// These shape only a topic that has to be created.
 const CREATING_KEYS: [&str; 3] = ["partitions", "replication-factor", "topic-config"];
 
 /// `source` is a built-in scenario's name, a TOML file or an OpenMessaging workload.
 pub fn resolve(role: Role, source: &Path, flags: Keys) -> Result<Scenario> {
-    let layered = layers::stack(source, flags.clone())?;
-    let Some(sweep) = layered.keys.general.sweep.clone() else {
-        return settle(role, source, &flags, layered);
-    };
-    let mut variants = variants(&sweep, role, source, &flags)?;
+    let layered = layers::stack(source, flags.clone(), None)?;
+    let is_together = layered.keys.general.sweep_together == Some(true);
+    if layered.keys.general.sweep.is_none() && !is_together {
+        return with_streams(role, source, &flags, layered);
+    }
+    let sweeps =
+        Sweeps::new(layered.keys.general.sweep.as_deref().unwrap_or_default(), is_together)?;
+    let mut variants = variants(&sweeps, role, source, &flags)?;
     let first = variants[0].clone();
     variants.iter_mut().for_each(|variant| variant.general.sweep = None);
-    Ok(Scenario { variants, ..first })
+    Ok(Scenario { sweeps: Some(sweeps), variants, ..first })
 }
 
-/// A scenario for each value. All are checked before the first runs.
-fn variants(sweep: &Sweep, role: Role, source: &Path, flags: &Keys) -> Result<Vec<Scenario>> {
-    let key = sweep.key.as_str();
+/// A scenario for each run of a sweep. All are checked before the first runs.
+fn variants(sweeps: &Sweeps, role: Role, source: &Path, flags: &Keys) -> Result<Vec<Scenario>> {
     ensure!(
-        key != "rate" || flags.load.find_max != Some(true),
+        sweeps.keys().all(|key| key != "rate") || flags.load.find_max != Some(true),
         "--find-max chooses the rate; sweep another key, or leave it out"
     );
-    let vary = |value: &String| {
-        let flags = Keys::parse([(key, value.clone())])?.over(flags.clone())?;
-        settle(role, source, &flags, layers::stack(source, flags.clone())?)
+    let vary = |values: &[String]| {
+        let flags = Keys::parse(sweeps.keys().zip(values.iter().cloned()))?.over(flags.clone())?;
+        with_streams(role, source, &flags, layers::stack(source, flags.clone(), None)?)
     };
-    let (mut scenarios, mut settled) = (Vec::new(), Vec::new());
-    for value in &sweep.values {
-        let scenario = vary(value).map_err(|error| anyhow!("--sweep {key}={value}: {error}"))?;
-        let keys = scenario.keys();
+    let (Sweep { key, values }, mut scenarios, mut settled) =
+        (sweeps.joined(), Vec::new(), Vec::new());
+    for (point, value) in sweeps.points.iter().zip(values) {
+        let scenario = vary(point).map_err(|error| anyhow!("--sweep {key}={value}: {error}"))?;
+        let (keys, each) = (scenario.keys(), scenario.streams.first().unwrap_or(&scenario).keys());
         ensure!(
-            keys.contains_key(key) && !settled.contains(&keys),
+            sweeps.keys().all(|key| each.contains_key(key)) && !settled.contains(&keys),
             "--sweep {key}={value} would change nothing here; give each value once, for a key that this run uses"
         );
-        ensure!(
-            !CREATING_KEYS.contains(&key)
-                || scenario.server.is_some()
-                || scenario.general.topic.is_none(),
-            "a topic that exists is used as it is; to sweep {key}, leave out --topic"
-        );
+        if let Some(key) = sweeps.keys().find(|key| CREATING_KEYS.contains(key)) {
+            ensure!(
+                scenario.server.is_some() || scenario.general.topic.is_none(),
+                "a topic that exists is used as it is; to sweep {key}, leave out --topic"
+            );
+        }
         settled.push(keys);
         scenarios.push(scenario);
     }
     Ok(scenarios)
 }
 
+fn with_streams(role: Role, source: &Path, flags: &Keys, mut layered: Layered) -> Result<Scenario> {
+    let stream = |number| {
+        let scenario = layers::stack(source, flags.clone(), Some(number))
+            .and_then(|own| settle(role, source, flags, own));
+        scenario.map_err(|error| anyhow!("stream {}: {error}", number + 1))
+    };
+    let streams = (0..layered.stream_count).map(stream).collect::<Result<Vec<_>>>()?;
+    if let Some(first) = streams.first() {
+        layered.keys.general.topic = first.general.topic.clone();
+    }
+    let scenario = Scenario { streams, ..settle(role, source, flags, layered)? };
+    checks::check_streams(&scenario)?;
+    Ok(scenario)
+}
+
 fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<Scenario> {
-    let Layered { keys, access, mut ignored } = layered;
-    let Keys { mut general, load, read, table, server, range } = keys;
+    let Layered { keys, access, mut ignored, .. } = layered;
+    let Keys { mut general, mut load, read, table, server, range } = keys;
     ensure!(
         role == Role::Run || (general.brokers.is_some() && general.topic.is_some()),
         "it needs a cluster and a topic; add --brokers HOST:PORT and --topic NAME"
     );
-    let read = read.settle();
+    let read = read.resolve(load.chaos == Some(FaultKind::Rebalance), &mut ignored)?;
     ensure!(
         role != Role::Consume || read.consumers > 0,
         "no consumer would read anything; give --consumers 1 or more"
     );
+    if load.watch_group.is_some() && load.backlog.is_some_and(|size| size.0 > 0) {
+        ensure!(
+            flags.load.rate.as_ref().is_none_or(Rate::is_max),
+            "a watched group cannot be paused, so its backlog is written at once; leave out --rate"
+        );
+        load.rate = "max".parse().ok();
+    }
+    let curve = curve_of(&mut load)?;
     let (mut load, has_own_server) = (Load::resolve(load)?, general.brokers.is_none());
     let chaos = match role {
         Role::Consume => None,
@@ -105,7 +131,6 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         role,
         has_given_timeout: general.timeout.is_some()
             && (general.driver.is_none() || flags.general.timeout.is_some()),
-        is_workload: is_workload(source),
         general: general.settle(),
         load: (role != Role::Consume).then_some(load),
         read: (role != Role::Produce).then_some(read),
@@ -115,13 +140,36 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         chaos,
         topic_overrides: TopicOverrides::of(&flags.load),
         access: Arc::new(access),
+        curve,
+        source: source.to_owned(),
+        sweeps: None,
+        streams: Vec::new(),
         variants: Vec::new(),
         ignored,
     };
-    check_load(&scenario)?;
-    check_workers(&scenario)?;
-    check_table(&scenario)?;
+    checks::check(&scenario)?;
     Ok(scenario)
+}
+
+/// A curve's file also gives the rate, if nothing else does.
+fn curve_of(load: &mut LoadKeys) -> Result<Option<RateCurve>> {
+    let mut curve = load.rate.as_ref().and_then(|rate| rate.ramp.clone());
+    if let Some(source) = &load.rate_curve {
+        ensure!(
+            curve.is_none(),
+            "a ramp is a curve already; give --rate-curve with one rate, like 20000/s"
+        );
+        let (shape, mean) = source.load()?;
+        (curve, load.rate) = (Some(shape), load.rate.take().or(mean));
+    }
+    ensure!(
+        curve.is_none()
+            || (load.records.is_none()
+                && load.backlog.is_none_or(|size| size.0 == 0)
+                && !load.rate.as_ref().is_some_and(Rate::is_max)),
+        "a ramp or a curve shapes a set rate over --duration; leave out either it, or --records, --backlog and --rate max"
+    );
+    Ok(curve)
 }
 
 fn count_topics(general: &mut GeneralKeys) -> Result<()> {
@@ -132,65 +180,4 @@ fn count_topics(general: &mut GeneralKeys) -> Result<()> {
         "--topic names {listed} topics, and --topics is {topics}; leave --topics out"
     );
     Ok(())
-}
-
-fn check_load(Scenario { general, load, .. }: &Scenario) -> Result<()> {
-    let Some(load) = load else { return Ok(()) };
-    ensure!(
-        !load.find_max || (load.records.is_none() && load.backlog.is_none() && general.repeat == 1),
-        "--find-max makes timed runs of its own; leave out either it, or --records, --backlog and --repeat"
-    );
-    ensure!(
-        !load.find_max || general.slo.iter().all(|slo| slo.latency_limits().count() == slo.0.len()),
-        "--find-max chooses the rate, so it cannot be a goal; leave `rate` out of --slo"
-    );
-    ensure!(
-        load.acks != Acks::Zero
-            || general
-                .slo
-                .iter()
-                .flat_map(Slo::latency_limits)
-                .all(|(percentile, _)| !percentile.is_ack),
-        "with --acks 0 there is no ack latency; leave that goal out of --slo"
-    );
-    ensure!(
-        general.topics * load.partitions <= PARTITIONS_MAX,
-        "a run has up to {PARTITIONS_MAX} partitions in all; lower --topics or --partitions"
-    );
-    Ok(())
-}
-
-fn check_workers(scenario: &Scenario) -> Result<()> {
-    let has_topic = scenario.general.brokers.is_some() && scenario.general.topic.is_some();
-    ensure!(
-        scenario.worker().is_none() || (has_topic && scenario.start_at().is_some()),
-        "workers must meet; give each the same --brokers, --topic and --start-at"
-    );
-    ensure!(
-        scenario.start_at().is_none() || !scenario.is_series(),
-        "--start-at starts one run; leave out either it, or --repeat, --find-max and --sweep"
-    );
-    Ok(())
-}
-
-fn check_table(scenario: &Scenario) -> Result<()> {
-    let Some(table) = &scenario.table else { return Ok(()) };
-    ensure!(
-        scenario.consumers_in_all() == 1
-            && scenario.general.topics == 1
-            && scenario.worker().is_none(),
-        "an export is one consumer of one topic; leave out --consumers, --subscriptions, --topics and --worker"
-    );
-    if let Some(to) = &table.to {
-        ensure!(
-            !scenario.is_series(),
-            "--to keeps the table of one run; leave out either it, or --repeat, --find-max and --sweep"
-        );
-        ensure!(
-            !to.read_dir().is_ok_and(|mut entries| entries.next().is_some()),
-            "{} is not empty, and a run measures a new table; choose another --to",
-            to.display()
-        );
-    }
-    table.reader(Source::Topic(String::new())).map(drop)
 }

@@ -1,24 +1,31 @@
 //! A scenario: what a run is to do, with every key settled.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use linerate_client::{Access, ConnectionSettings, Share};
+use linerate_loadgen::RateCurve;
+use linerate_results::Compared;
 use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
 use serde_json::{Map, Value};
 
 use crate::chaos::{CHAOS_KEYS, Chaos};
-use crate::keys::{General, Load, OwnServer, Range, Read, Table};
+use crate::cluster::TOKEN_COMMAND_WORDS;
+use crate::keys::{General, Load, OwnServer, Range, Read, Table, how_compared};
 use crate::load::TopicOverrides;
+use crate::open_messaging::is_workload;
 use crate::quantity::Size;
+use crate::scenario_file::STREAM_KEYS;
+use crate::sweep::Sweeps;
 use crate::values::Parse;
 use crate::workers::{StartAt, Worker};
 
 pub(crate) const DEFAULT_RETENTION: Size = Size(1 << 30);
 
-/// Unless `--timeout` is given, a wrong address is reported after this long.
-const BOOTSTRAP_TIMEOUT: Duration = Duration::from_secs(8);
+/// The key under which a result lists its streams' workloads.
+const STREAMS: &str = "streams";
 
 /// The command that a scenario is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,8 +41,8 @@ pub struct Scenario {
     pub role: Role,
     /// Whether the user chose `timeout`.
     pub(crate) has_given_timeout: bool,
-    /// Whether it comes from an OpenMessaging workload.
-    pub is_workload: bool,
+    /// Its name or its file, as it was given.
+    pub(crate) source: PathBuf,
     pub general: General,
     pub load: Option<Load>,
     pub read: Option<Read>,
@@ -45,6 +52,11 @@ pub struct Scenario {
     pub chaos: Option<Chaos>,
     pub topic_overrides: TopicOverrides,
     pub access: Arc<Access>,
+    /// From a ramp or from `--rate-curve`.
+    pub curve: Option<RateCurve>,
+    /// A scenario for each `[[stream]]`. This one then holds only what they share.
+    pub streams: Vec<Scenario>,
+    pub sweeps: Option<Sweeps>,
     /// For a sweep, a scenario for each value. This one is otherwise the first of them.
     pub variants: Vec<Scenario>,
     /// The names of settings that have no effect.
@@ -52,6 +64,11 @@ pub struct Scenario {
 }
 
 impl Scenario {
+    /// Whether it comes from an OpenMessaging workload.
+    pub fn is_workload(&self) -> bool {
+        is_workload(&self.source)
+    }
+
     pub fn finds_max(&self) -> bool {
         self.load.as_ref().is_some_and(|load| load.find_max)
     }
@@ -59,6 +76,20 @@ impl Scenario {
     /// Whether it makes one result of several runs.
     pub fn is_series(&self) -> bool {
         self.general.repeat > 1 || self.general.sweep.is_some() || self.finds_max()
+    }
+
+    /// The group that its own consumers join.
+    pub fn group(&self) -> Option<&str> {
+        self.read.as_ref()?.group.as_deref()
+    }
+
+    pub fn watched_groups(&self) -> Vec<&str> {
+        let names = self.load.as_ref().and_then(|load| load.watch_group.as_ref());
+        names.into_iter().flat_map(|names| names.split(',')).collect()
+    }
+
+    pub fn process_time(&self) -> Option<Duration> {
+        Some(self.read.as_ref().filter(|read| read.consumers > 0)?.process_time?.0)
     }
 
     pub fn worker(&self) -> Option<Worker> {
@@ -94,17 +125,7 @@ impl Scenario {
     }
 
     pub fn connection_settings(&self) -> ConnectionSettings {
-        let General { timeout, request_timeout, idle_timeout, send_buffer, receive_buffer, .. } =
-            self.general;
-        let mut settings = ConnectionSettings::within(timeout.0);
-        settings.request_timeout = request_timeout.map_or(settings.request_timeout, |span| span.0);
-        settings.idle_timeout = idle_timeout.map_or(settings.idle_timeout, |span| span.0);
-        if !self.has_given_timeout {
-            settings.bootstrap_timeout = BOOTSTRAP_TIMEOUT;
-        }
-        [settings.send_buffer_bytes, settings.receive_buffer_bytes] = [send_buffer, receive_buffer]
-            .map(|size| size.map(|size| size.0 as usize).filter(|bytes| *bytes > 0));
-        settings
+        self.general.connection_settings(self.has_given_timeout)
     }
 
     /// `fallback` stands in where no name was given.
@@ -147,13 +168,34 @@ impl Scenario {
         keys.extend(self.range.recorded());
         keys.extend(null.into_iter().map(|key| (key.to_owned(), Value::Null)));
         keys.retain(|key, _| !absent.contains(&key.as_str()));
+        if !self.streams.is_empty() {
+            let is_a_stream_s = |key: &String| {
+                STREAM_KEYS.contains(&key.as_str()) && !["name", "slo"].contains(&key.as_str())
+            };
+            let is_workload = |(key, value): &(String, Value)| {
+                is_a_stream_s(key) && how_compared(key) == Compared::ByValue && !value.is_null()
+            };
+            let of = |stream: &Self| {
+                Value::Object(stream.keys().into_iter().filter(is_workload).collect())
+            };
+            keys.retain(|key, _| !is_a_stream_s(key));
+            keys.insert(STREAMS.to_owned(), self.streams.iter().map(of).collect());
+        }
         keys
     }
 
     /// Spells out every key, so that it needs no file and outlives a change of defaults.
     pub fn command_line(&self) -> String {
         let mut words = vec!["linerate".to_owned(), self.role.command().to_owned()];
-        for (key, value) in self.keys().into_iter().filter(|(_, value)| !value.is_null()) {
+        // Streams can only be in a file.
+        let source = self.source.to_string_lossy();
+        words.extend(
+            (!self.streams.is_empty())
+                .then(|| shlex::try_quote(&source).unwrap_or_default().into_owned()),
+        );
+        for (key, value) in
+            self.keys().into_iter().filter(|(key, value)| !value.is_null() && key != STREAMS)
+        {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let separator = if text.starts_with('-') || value.is_boolean() { '=' } else { ' ' };
             // A file can hold a NUL, which no argument can. All else can be quoted.
@@ -162,13 +204,7 @@ impl Scenario {
                 shlex::try_quote(&text.replace('\0', "")).unwrap_or_default()
             ));
         }
-        // The command itself could hold a secret.
-        words.extend(
-            self.general
-                .token_command
-                .as_ref()
-                .map(|_| "--token-command \"$TOKEN_COMMAND\"".to_owned()),
-        );
+        words.extend(self.general.token_command.as_ref().map(|_| TOKEN_COMMAND_WORDS.to_owned()));
         words.join(" ")
     }
 }

@@ -40,28 +40,35 @@ pub(crate) fn read(path: &Path) -> Result<String> {
     }
 }
 
-pub(crate) fn parse<K: Args>(text: &str, command: &'static str) -> Result<K> {
-    let table: Table = text.parse().map_err(|error: toml::de::Error| {
+fn parse<K: Args>(text: &str, command: &'static str) -> Result<K> {
+    keys_of(&table(text)?, command)
+}
+
+pub(crate) fn table(text: &str) -> Result<Table> {
+    text.parse().map_err(|error: toml::de::Error| {
         let line = 1 + text
             .bytes()
             .take(error.span().map_or(0, |span| span.start))
             .filter(|byte| *byte == b'\n')
             .count();
         anyhow!("line {line}: {}; write one key a line, like timeout = \"10s\"", error.message())
-    })?;
+    })
+}
+
+pub(crate) fn keys_of<K: Args>(table: &Table, command: &'static str) -> Result<K> {
     let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
-    for (key, value) in &table {
+    for (key, value) in table {
         ensure!(seen.insert(canonical(key)), "`{key}` is there twice, in two spellings; keep one");
         let values: Option<Vec<_>> = match (canonical(key).as_str(), value) {
             ("topic-config", Value::Table(settings)) => {
                 as_settings("", settings).map(|all| vec![all])
             }
-            // A file's name may have a comma.
-            ("input", Value::Array(paths)) => paths.iter().map(as_typed).collect(),
+            // A file's name may have a comma, and a sweep has.
+            ("input" | "sweep", Value::Array(items)) => items.iter().map(as_typed).collect(),
             _ => as_typed(value).map(|value| vec![value]),
         };
         let values = values.ok_or_else(|| {
-            anyhow!("`{key}` is not a plain value or a list; the only section is a scenario's [topic-config]")
+            anyhow!("`{key}` is not a plain value or a list; the only sections are a scenario's [topic-config] and [[stream]]")
         })?;
         flags.extend(values.into_iter().map(|value| (canonical(key), value)));
     }

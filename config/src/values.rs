@@ -11,6 +11,8 @@ use serde::Serialize;
 use crate::key_value::plain_key_values;
 use crate::quantity::{Size, Span};
 
+pub(crate) const GROUP_BYTES_MAX: usize = 1024;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
 pub enum Acks {
     /// Never. A batch counts as sent once its socket has taken it
@@ -123,6 +125,26 @@ pub enum FaultKind {
     Kill,
     /// SIGSTOP, for a third of --chaos-every
     Pause,
+    /// Members of --group leave, die and join, on any cluster
+    Rebalance,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GroupProtocol {
+    /// One member assigns, with --assignor
+    Classic,
+    /// The broker assigns. It needs Kafka 4
+    Consumer,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assignor {
+    /// Every member stops during a rebalance
+    Range,
+    /// Only the partitions that move are stopped
+    CooperativeSticky,
 }
 
 pub fn field_paths(text: &str) -> Result<Vec<FieldPath>, String> {
@@ -176,6 +198,15 @@ pub fn topics(text: &str) -> Result<String, String> {
     is_distinct.then(|| names.join(",")).ok_or_else(|| "give each topic once".to_owned())
 }
 
+/// Normalised to `a,b`.
+pub fn groups(names: &str) -> Result<String, String> {
+    const GROUPS_MAX: usize = 32;
+    let names = names.split(',').map(text::<GROUP_BYTES_MAX>).collect::<Result<Vec<_>, _>>()?;
+    (names.len() <= GROUPS_MAX && BTreeSet::from_iter(&names).len() == names.len())
+        .then(|| names.join(","))
+        .ok_or_else(|| format!("give up to {GROUPS_MAX} groups, each once"))
+}
+
 /// Normalised to `a:1,b:2`.
 pub fn brokers(text: &str) -> Result<String, &'static str> {
     // Kafka's clients skip a listener's name, as in `SSL://host:9093`.
@@ -193,8 +224,10 @@ pub fn brokers(text: &str) -> Result<String, &'static str> {
 plain_key_values!(
     Acks,
     Arrivals,
+    Assignor,
     Compression,
     FaultKind,
+    GroupProtocol,
     IoChoice,
     Isolation,
     KeyChoice,

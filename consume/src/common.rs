@@ -11,6 +11,7 @@ use crate::parser::Parser;
 use crate::plan::{FetchSettings, Goal, Plan};
 use crate::sink::{SharedSink, Sink};
 use crate::stopwatch::Stopwatch;
+use crate::verified_counts::VerifiedCounts;
 
 pub(crate) struct Common {
     pub(crate) plan: Plan,
@@ -22,11 +23,18 @@ pub(crate) struct Common {
     /// How many offsets have been consumed, by subscription and then by slot.
     pub(crate) consumed: Arc<[AtomicU64]>,
     pub(crate) sink: OnceLock<SharedSink>,
+    pub(crate) verified_counts: Arc<VerifiedCounts>,
+    /// The process time no longer applies.
+    pub(crate) skips_work: AtomicBool,
     pub(crate) stopped: AtomicBool,
     pub(crate) has_given_up: AtomicBool,
 }
 
 impl Common {
+    pub(crate) fn stop(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
     pub(crate) fn is_stopped(&self) -> bool {
         self.stopped.load(Ordering::Relaxed)
     }

@@ -4,155 +4,198 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_lite::{StreamExt, future};
 use futures_util::stream::FuturesUnordered;
-use linerate_client::{Broker, ClientError, Connection, Isolation, spawn, timeout};
+use linerate_client::{Broker, ClientError, Connection, spawn, timeout};
 use linerate_metrics::Verification;
 use linerate_wire::ErrorCode;
 
+use crate::application::Application;
 use crate::common::{Common, Findings, ThreadState};
 use crate::fetcher::{FetchFailure, Fetcher};
 use crate::partition::Partition;
 
 type NodeId = Option<i32>;
+type Returned = (Fetcher, Option<Connection>, Option<FetchFailure>);
 
 pub(crate) struct Consumer {
-    common: Arc<Common>,
+    pub(crate) common: Arc<Common>,
+    pub(crate) application: Option<Rc<Application>>,
     subscription: usize,
+    /// Its partitions, unless a group gives them.
     slots: Range<usize>,
+    /// Those of its partitions that no fetcher has at the moment.
+    pub(crate) unassigned: Vec<Partition>,
+    fetchers: FuturesUnordered<Pin<Box<dyn Future<Output = Returned>>>>,
+    /// For each fetcher, what asks it for its partitions back.
+    revocations: BTreeMap<NodeId, Rc<Cell<bool>>>,
     /// Connections that no fetcher is using at the moment.
     connections: BTreeMap<NodeId, Connection>,
     throttled_us: BTreeMap<NodeId, u64>,
-    found: Findings,
+    pub(crate) found: Findings,
 }
 
 impl Consumer {
-    pub(crate) async fn connect(common: Arc<Common>, number: usize) -> Result<Self, ClientError> {
-        let (plan, leaders) = (&common.plan, common.route.leaders());
-        let (subscription, slots) = (number / plan.consumers, plan.share(number % plan.consumers));
-        let mut connections = BTreeMap::new();
-        for (node_id, leader) in BTreeMap::from_iter(
-            leaders[slots.clone()].iter().map(|leader| (leader.node_id, leader)),
-        ) {
-            connections.insert(node_id, Connection::open_with_retries(leader).await?);
-        }
-        Ok(Self {
-            found: Findings { connections: connections.len(), ..Findings::default() },
-            common,
-            subscription,
-            slots,
-            connections,
+    pub(crate) fn new(common: Arc<Common>, number: usize) -> Self {
+        let plan = &common.plan;
+        Self {
+            application: Application::new(&common.fetching).map(Rc::new),
+            subscription: number / plan.consumers,
+            slots: plan.share(number % plan.consumers),
+            unassigned: Vec::new(),
+            fetchers: FuturesUnordered::new(),
+            revocations: BTreeMap::new(),
+            connections: BTreeMap::new(),
             throttled_us: BTreeMap::new(),
-        })
+            found: Findings::default(),
+            common,
+        }
     }
 
+    pub(crate) async fn connect_to_own_share(&mut self) -> Result<(), ClientError> {
+        self.connect(self.slots.clone()).await
+    }
+
+    pub(crate) async fn connect(
+        &mut self,
+        slots: impl Iterator<Item = usize>,
+    ) -> Result<(), ClientError> {
+        let leaders = self.common.route.leaders();
+        for (node_id, leader) in
+            BTreeMap::from_iter(slots.map(|slot| (leaders[slot].node_id, &leaders[slot])))
+        {
+            self.connections.insert(node_id, Connection::open_with_retries(leader).await?);
+        }
+        self.found.connections = self.connections.len();
+        Ok(())
+    }
+
+    /// Reads its own share of the partitions.
     pub(crate) async fn run(
         mut self,
         thread_state: Rc<RefCell<ThreadState>>,
     ) -> Result<Findings, ClientError> {
-        let common = Arc::clone(&self.common);
         let mut verification = Verification { passes: 1, ..self.pass(&thread_state).await? };
-        let is_wanted = || {
-            common.plan.repeat_until_us.is_some_and(|end_us| common.clock.now_us() < end_us)
-                && !common.is_stopped()
-        };
-        while self.found.fatal_error.is_none() && verification.received > 0 && is_wanted() {
+        while verification.received > 0 && self.wants_another_pass() {
             let again = self.pass(&thread_state).await?;
             verification.passes += u64::from(again.unread == 0);
             verification.add_faults(again);
         }
-        let throttled_us = self.throttled_us.into_values().max().unwrap_or(0);
-        Ok(Findings { verification, throttled_us, ..self.found })
+        Ok(Findings { verification, ..self.into_findings() })
+    }
+
+    pub(crate) fn wants_another_pass(&self) -> bool {
+        !self.is_ending()
+            && self
+                .common
+                .plan
+                .repeat_until_us
+                .is_some_and(|end_us| self.common.clock.now_us() < end_us)
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        self.common.is_stopped() || self.found.fatal_error.is_some()
+    }
+
+    pub(crate) fn into_findings(self) -> Findings {
+        Findings { throttled_us: self.throttled_us.into_values().max().unwrap_or(0), ..self.found }
     }
 
     async fn pass(
         &mut self,
         thread_state: &Rc<RefCell<ThreadState>>,
     ) -> Result<Verification, ClientError> {
-        let common = Arc::clone(&self.common);
-        let mut unassigned =
-            Vec::from_iter(self.slots.clone().map(|slot| Partition::new(&common, slot)));
-        let (mut fetchers, mut revocations) =
-            (FuturesUnordered::new(), BTreeMap::<NodeId, Rc<Cell<bool>>>::new());
+        self.unassigned =
+            self.slots.clone().map(|slot| Partition::new(&self.common, slot)).collect();
         loop {
-            let is_ending = common.is_stopped() || self.found.fatal_error.is_some();
-            let mut retry_at = None;
-            if is_ending {
-                revocations.values().for_each(|is_revoked| is_revoked.set(true));
-            } else {
-                let now = Instant::now();
-                for (leader, partitions) in self.take_ready(&mut unassigned, now).await {
-                    if let Some(is_revoked) = revocations.get(&leader.node_id) {
-                        is_revoked.set(true);
-                        unassigned.extend(partitions);
-                        continue;
-                    }
-                    let (is_revoked, connection) = (
-                        revocations.entry(leader.node_id).or_default(),
-                        self.connections.remove(&leader.node_id),
-                    );
-                    let fetcher = Fetcher::new(
-                        &common,
-                        thread_state,
-                        self.subscription,
-                        leader,
-                        partitions,
-                        is_revoked,
-                    );
-                    fetchers.push(spawn(fetcher.run(connection)));
-                }
-                let unfinished =
-                    unassigned.iter().filter(|partition| partition.is_unfinished(&common));
-                retry_at = unfinished
-                    .filter_map(|partition| Some(partition.outage.as_ref()?.retry_at))
-                    .filter(|at| *at > now)
-                    .min();
-            }
-            let returned = match retry_at {
-                None if fetchers.is_empty() => break,
-                None => fetchers.next().await,
-                Some(at) if fetchers.is_empty() => timeout(at, future::pending()).await,
-                Some(at) => timeout(at, fetchers.next()).await.flatten(),
-            };
-            if let Some((fetcher, connection, failure)) = returned {
-                let node_id = fetcher.broker.node_id;
-                revocations.remove(&node_id);
-                self.connections.extend(connection.map(|connection| (node_id, connection)));
-                *self.throttled_us.entry(node_id).or_default() += fetcher.throttled_us;
-                self.handle_failure(failure, &fetcher.partitions)?;
-                unassigned.extend(fetcher.partitions);
+            match self.start_fetchers(thread_state).await {
+                None if self.is_idle() => break,
+                None => self.take_back().await?,
+                Some(retry_at) => timeout(retry_at, self.take_back()).await.unwrap_or(Ok(()))?,
             }
         }
-        unassigned.sort_unstable_by_key(|partition| partition.slot);
+        self.unassigned.sort_unstable_by_key(|partition| partition.slot);
         let mut verification = Verification::default();
-        for partition in unassigned {
-            self.found.caught_up_us =
-                self.found.caught_up_us.max(partition.caught_up_us.unwrap_or(u64::MAX));
-            if common.plan.isolation == Isolation::ReadCommitted
-                && let Some(fault) = partition.verifier.aborted_records_read()
-            {
-                self.found.fatal_error.get_or_insert(fault);
-            }
-            verification.add(partition.finish(&common));
+        for partition in self.unassigned.drain(..) {
+            verification.add(partition.finish(&self.common, &mut self.found));
         }
         Ok(verification)
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        self.fetchers.is_empty()
+    }
+
+    pub(crate) fn revoke_fetchers(&self) {
+        self.revocations.values().for_each(|is_revoked| is_revoked.set(true));
+    }
+
+    /// Gives every partition that is ready to a fetcher. Returns when the next will be ready, if
+    /// one is backing off.
+    pub(crate) async fn start_fetchers(
+        &mut self,
+        thread_state: &Rc<RefCell<ThreadState>>,
+    ) -> Option<Instant> {
+        if self.is_ending() {
+            self.revoke_fetchers();
+            return None;
+        }
+        let now = Instant::now();
+        for (broker, partitions) in self.take_ready(now).await {
+            if let Some(is_revoked) = self.revocations.get(&broker.node_id) {
+                is_revoked.set(true);
+                self.unassigned.extend(partitions);
+                continue;
+            }
+            let (is_revoked, connection) = (
+                self.revocations.entry(broker.node_id).or_default(),
+                self.connections.remove(&broker.node_id),
+            );
+            let fetcher = Fetcher::new(
+                &self.common,
+                thread_state,
+                self.application.clone(),
+                self.subscription,
+                broker,
+                partitions,
+                is_revoked,
+            );
+            self.fetchers.push(Box::pin(spawn(fetcher.run(connection))));
+        }
+        let unfinished =
+            self.unassigned.iter().filter(|partition| partition.is_unfinished(&self.common));
+        unfinished
+            .filter_map(|partition| Some(partition.outage.as_ref()?.retry_at))
+            .filter(|at| *at > now)
+            .min()
+    }
+
+    /// Waits for a fetcher to return its partitions, for ever if there is none. It may be cancelled.
+    pub(crate) async fn take_back(&mut self) -> Result<(), ClientError> {
+        let Some((fetcher, connection, failure)) = self.fetchers.next().await else {
+            return future::pending().await;
+        };
+        let node_id = fetcher.broker.node_id;
+        self.revocations.remove(&node_id);
+        self.connections.extend(connection.map(|connection| (node_id, connection)));
+        *self.throttled_us.entry(node_id).or_default() += fetcher.throttled_us;
+        self.handle_failure(failure, &fetcher.partitions)?;
+        self.unassigned.extend(fetcher.partitions);
+        Ok(())
+    }
+
     /// The unfinished partitions that are not backing off, by the broker that is to serve them.
-    async fn take_ready(
-        &self,
-        unassigned: &mut Vec<Partition>,
-        now: Instant,
-    ) -> Vec<(Arc<Broker>, Vec<Partition>)> {
+    async fn take_ready(&mut self, now: Instant) -> Vec<(Arc<Broker>, Vec<Partition>)> {
         let is_ready = |partition: &mut Partition| {
             partition.is_unfinished(&self.common)
                 && partition.outage.as_ref().is_none_or(|outage| outage.retry_at <= now)
         };
-        let mut ready = Vec::from_iter(unassigned.extract_if(.., is_ready));
+        let mut ready = Vec::from_iter(self.unassigned.extract_if(.., is_ready));
         if ready.iter().any(|partition| partition.outage.is_some()) {
             self.common.route.refresh().await;
         }

@@ -1,30 +1,22 @@
 //! The consumer threads: they connect, start together, read to a goal and return their findings.
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use futures_lite::FutureExt;
-use linerate_client::{ClientError, Clock, Gate, Route, Workers, sleep, spawn};
-use linerate_metrics::{Backlog, ConsumerFacts, Meter, Parsed, Verification};
+use linerate_client::{ClientError, Clock, Route, Workers, block_on};
+use linerate_metrics::{Backlog, ConsumerFacts, GroupFacts, Meter, Verification};
 
-use crate::common::{Common, Findings, ThreadState};
-use crate::consumer::Consumer;
-use crate::parser::Parser;
-use crate::plan::{FetchSettings, Goal, Plan};
+use crate::common::{Common, Findings};
+use crate::group::{self, GroupControl, Pool};
+use crate::plan::{Before, FetchSettings, Goal, Plan};
 use crate::sink::SharedSink;
-use crate::stopwatch::Stopwatch;
+use crate::thread::{Report, work};
+use crate::verified_counts::VerifiedCounts;
 use crate::verifier::Verifier;
 
 /// The prefix of the threads' names, as in `consume-0`.
 pub const THREAD_NAME: &str = "consume";
-const TICK: Duration = Duration::from_millis(50);
-
-/// What one thread returns.
-type Report = (Vec<Findings>, Option<(Parsed, Stopwatch)>);
 
 pub struct Consumed {
     pub verification: Verification,
@@ -37,6 +29,8 @@ pub struct Consumed {
 
 pub struct Consumers {
     common: Arc<Common>,
+    /// One for each subscription, if the consumers form groups.
+    pools: Arc<[Pool]>,
     workers: Workers<Meter, Report>,
 }
 
@@ -53,12 +47,26 @@ impl Consumers {
 
     /// Like [`Self::connect`], with further settings.
     pub fn connect_with(
-        plan: Plan,
+        mut plan: Plan,
         fetching: FetchSettings,
         route: Arc<Route>,
         cores: &[usize],
         clock: Clock,
     ) -> Result<Self, ClientError> {
+        let groups = match &fetching.group {
+            Some(settings) => {
+                block_on(group::earlier_commits(settings, plan.subscriptions, &route))?
+            }
+            None => Vec::new(),
+        };
+        if fetching.group.as_ref().is_some_and(|settings| settings.resumes) {
+            for (slot, start) in plan.starts.iter_mut().enumerate() {
+                let committed = groups.iter().map(|(_, offsets)| offsets[slot]).min().flatten();
+                if let Some(committed) = committed.filter(|committed| committed > start) {
+                    (*start, plan.before) = (committed, Before::LeftOut);
+                }
+            }
+        }
         let common = Arc::new(Common {
             consumed: (0..plan.subscriptions * plan.starts.len())
                 .map(|_| AtomicU64::new(0))
@@ -70,17 +78,30 @@ impl Consumers {
             pause_us: OnceLock::new(),
             goal: OnceLock::new(),
             sink: OnceLock::new(),
+            verified_counts: Arc::default(),
+            skips_work: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
             has_given_up: AtomicBool::new(false),
         });
-        let (shared, threads) = (Arc::clone(&common), cores.len());
+        let pools = group::pools(&common, groups);
+        let (shared, shared_pools, threads) =
+            (Arc::clone(&common), Arc::clone(&pools), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
             let numbers = (index..shared.plan.subscriptions * shared.plan.consumers)
                 .step_by(threads)
                 .collect();
-            work(shared, numbers, gate).await
+            work(shared, shared_pools, numbers, gate).await
         })?;
-        Ok(Self { common, workers })
+        Ok(Self { common, pools, workers })
+    }
+
+    pub fn verified_counts(&self) -> Arc<VerifiedCounts> {
+        Arc::clone(&self.common.verified_counts)
+    }
+
+    /// `None` unless the consumers form groups.
+    pub fn group_control(&self) -> Option<GroupControl> {
+        (!self.pools.is_empty()).then(|| GroupControl(Arc::clone(&self.pools)))
     }
 
     /// Live counts of consumed offsets, by subscription and then by partition slot.
@@ -106,6 +127,7 @@ impl Consumers {
     /// Starts the consumers, with a meter for each thread. Until a goal is set, they tail the
     /// topics.
     pub fn start(&mut self, meter: impl FnMut() -> Meter) {
+        self.pools.iter().for_each(Pool::begin);
         self.workers.start(meter);
     }
 
@@ -113,9 +135,14 @@ impl Consumers {
         assert!(self.common.goal.set(goal).is_ok(), "consumers have one goal");
     }
 
+    /// From now on a record takes no process time, so that what is left is soon verified.
+    pub fn skip_work(&self) {
+        self.common.skips_work.store(true, Ordering::Relaxed);
+    }
+
     /// Stops the consumers without waiting for them to reach their goal.
     pub fn stop(&self) {
-        self.common.stopped.store(true, Ordering::Relaxed);
+        self.common.stop();
     }
 
     /// Whether any consumer has given up, after which the run cannot pass.
@@ -128,9 +155,21 @@ impl Consumers {
     }
 
     pub fn join(self) -> Result<Consumed, ClientError> {
-        let Self { common, workers } = self;
+        self.join_with_group().map(|(consumed, _)| consumed)
+    }
+
+    /// Also returns what their group did, if they formed one.
+    pub fn join_with_group(self) -> Result<(Consumed, Option<GroupFacts>), ClientError> {
+        let Self { common, pools, workers } = self;
         let (parts, parsed): (Vec<_>, Vec<_>) = workers.join()?.into_iter().unzip();
-        let parts = Vec::from_iter(parts.into_iter().flatten());
+        let mut parts = Vec::from_iter(parts.into_iter().flatten());
+        let group = common.fetching.group.as_ref().map(|settings| {
+            let mut facts = GroupFacts::default();
+            (facts.name, facts.protocol) =
+                (settings.name.clone(), settings.protocol.name().to_owned());
+            parts.extend(pools.iter().flat_map(|pool| pool.finish(&common, &mut facts)));
+            facts
+        });
         let parsed = parsed.into_iter().flatten().reduce(|a, b| (a.0.plus(b.0), a.1.plus(b.1)));
         let reading = parts.iter().map(|part| &part.verification).filter(|part| part.received > 0);
         let mut all = Findings::default();
@@ -165,7 +204,7 @@ impl Consumers {
         };
         let passed = common.consumed[..common.plan.starts.len()].iter();
         let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
-        Ok(Consumed { verification, facts, passed, breakdown: fatal_error })
+        Ok((Consumed { verification, facts, passed, breakdown: fatal_error }, group))
     }
 }
 
@@ -183,52 +222,4 @@ fn add_lost_partitions(common: &Common, verification: &mut Verification) {
             verification.add(nothing_read.finish(Some(ranges), Some(0)));
         }
     }
-}
-
-async fn work(
-    common: Arc<Common>,
-    numbers: Vec<usize>,
-    gate: Gate<Meter>,
-) -> Result<Report, ClientError> {
-    let mut consumers = Vec::new();
-    for number in numbers {
-        consumers.push(Consumer::connect(Arc::clone(&common), number).await?);
-    }
-    let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
-    let thread_state = Rc::new(RefCell::new(ThreadState {
-        parser,
-        parsing: Stopwatch::default(),
-        meter: gate.pass()?,
-    }));
-    let tasks = Vec::from_iter(consumers.into_iter().map(|consumer| {
-        let (common, thread_state) = (Arc::clone(&common), Rc::clone(&thread_state));
-        spawn(async move {
-            let ending = consumer.run(thread_state).await;
-            let is_sound = matches!(ending, Ok(Findings { fatal_error: None, .. }));
-            common.has_given_up.fetch_or(!is_sound, Ordering::Relaxed);
-            ending
-        })
-    }));
-    let all = async {
-        let mut parts = Vec::new();
-        for task in tasks {
-            parts.push(task.await?);
-        }
-        let thread_state = thread_state.borrow();
-        Ok((
-            parts,
-            thread_state.parser.as_ref().map(|parser| (parser.counts(), thread_state.parsing)),
-        ))
-    };
-    let ticks = async {
-        loop {
-            sleep(TICK).await;
-            let meter = &mut thread_state.borrow_mut().meter;
-            meter.tick(common.clock.now_us());
-            common.poll_sink(meter, false);
-        }
-    };
-    let report = all.or(ticks).await;
-    common.poll_sink(&mut thread_state.borrow_mut().meter, true);
-    report
 }

@@ -1,28 +1,42 @@
-//! Consumers that fetch topics, check every batch and verify every record's stamp.
+//! Consumers that fetch topics, check every batch and verify every record's stamp, and a watcher of
+//! other consumers' groups.
 
+mod application;
+mod assignors;
 mod clock_skew;
+mod committed;
 mod common;
 mod consumer;
 mod consumers;
 mod fetcher;
 mod fields;
+mod group;
 mod offset_check;
 mod parser;
 mod partition;
 mod plan;
 mod sequence;
+mod signal;
+mod single_fetch;
 mod sink;
 mod split;
 mod stopwatch;
+mod thread;
+mod verified_counts;
 mod verifier;
+mod watch;
 
 pub use clock_skew::ClockSkewProbe;
 /// The earlier name of [`ClockSkewProbe`].
 pub use clock_skew::ClockSkewProbe as Lookout;
 pub use consumers::{Consumed, Consumers, THREAD_NAME};
 pub use fields::{FieldPath, Fields, Raw};
+pub use group::GroupControl;
 pub use parser::{Parse, Parser};
-pub use plan::{Before, FetchSettings, Goal, Plan};
+pub use plan::{Before, FetchSettings, Goal, GroupProtocol, GroupSettings, Plan};
+pub use single_fetch::fetch_batches;
 pub use sink::{Passed, SharedSink, Sink};
+pub use verified_counts::VerifiedCounts;
+pub use watch::Watcher;
 #[doc(hidden)]
 pub use {split::split, verifier::Verifier};

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use linerate_client::{BackOff, Broker};
+use linerate_client::{BackOff, Broker, Isolation};
 use linerate_metrics::Verification;
 
-use crate::common::Common;
+use crate::common::{Common, Findings};
 use crate::offset_check::{OffsetCheck, Rejection};
 use crate::verifier::Verifier;
 
@@ -34,6 +34,12 @@ pub(crate) struct Partition {
     pub(crate) outage: Option<Outage>,
     /// When it first caught up after the backlog pause.
     pub(crate) caught_up_us: Option<u64>,
+    /// In a group, the records below this have been verified, by whichever member.
+    pub(crate) verified_until: i64,
+    /// The records below this are for members that are not linerate's.
+    pub(crate) others_until: i64,
+    pub(crate) redelivered: u64,
+    pub(crate) read_by_others: u64,
     /// The follower that the leader has sent it to, and when.
     pub(crate) replica: Option<(Arc<Broker>, Instant)>,
 }
@@ -65,6 +71,10 @@ impl Partition {
             verifier,
             outage: None,
             caught_up_us: None,
+            verified_until: position,
+            others_until: position,
+            redelivered: 0,
+            read_by_others: 0,
             replica: None,
         }
     }
@@ -102,7 +112,16 @@ impl Partition {
         outage.retry_at = now + outage.back_off.next_wait();
     }
 
-    pub(crate) fn finish(self, common: &Common) -> Verification {
+    /// Adds what was found to `found`, except the verification, which it returns.
+    pub(crate) fn finish(self, common: &Common, found: &mut Findings) -> Verification {
+        found.caught_up_us = found.caught_up_us.max(self.caught_up_us.unwrap_or(u64::MAX));
+        if let Some(fault) = self
+            .verifier
+            .aborted_records_read()
+            .filter(|_| common.plan.isolation == Isolation::ReadCommitted)
+        {
+            found.fatal_error.get_or_insert(fault);
+        }
         let acknowledged =
             common.goal.get().and_then(|goal| goal.acknowledged_in(common.route.locate(self.slot)));
         let unread = self.end(common).map(|end| end.saturating_sub(self.position).max(0) as u64);

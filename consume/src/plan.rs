@@ -49,12 +49,56 @@ pub struct FetchSettings {
     pub rack: String,
     /// Whether aborted records count towards the throughput, as they do for the run's producers.
     pub meters_aborted: bool,
+    /// How long each record keeps its consumer busy.
+    pub process_time: Duration,
+    /// The records that a consumer takes at a time. It commits and hands over only in between.
+    pub poll_records: u64,
+    /// With it, the consumers of each subscription form a group.
+    pub group: Option<GroupSettings>,
+}
+
+#[derive(Debug, Clone)]
+pub struct GroupSettings {
+    /// With several subscriptions, each adds its number.
+    pub name: String,
+    pub protocol: GroupProtocol,
+    /// Zero commits after every poll.
+    pub commit_interval: Duration,
+    /// The broker decides these two for [`GroupProtocol::Consumer`].
+    pub session_timeout: Duration,
+    pub heartbeat_interval: Duration,
+    pub rebalance_timeout: Duration,
+    /// Whether reading begins at the group's committed offsets, where those are later.
+    pub resumes: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GroupProtocol {
+    Range,
+    CooperativeSticky,
+    /// The broker assigns.
+    Consumer,
+}
+
+impl GroupProtocol {
+    /// As Kafka names it.
+    pub fn name(self) -> &'static str {
+        ["range", "cooperative-sticky", "consumer"][self as usize]
+    }
 }
 
 impl Default for FetchSettings {
     fn default() -> Self {
-        let wait = Duration::from_millis(100);
-        Self { bytes_min: 1, wait, bytes_max: None, rack: String::new(), meters_aborted: false }
+        Self {
+            bytes_min: 1,
+            wait: Duration::from_millis(100),
+            bytes_max: None,
+            rack: String::new(),
+            meters_aborted: false,
+            process_time: Duration::ZERO,
+            poll_records: 500,
+            group: None,
+        }
     }
 }
 

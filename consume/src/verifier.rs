@@ -272,6 +272,13 @@ impl Verifier {
         }
     }
 
+    /// In the order of [`crate::FaultCounts::NAMES`].
+    #[inline]
+    pub(crate) fn counts_so_far(&self) -> [u64; 5] {
+        let Verification { received, duplicated, reordered, corrupt, expired, .. } = self.findings;
+        [received, duplicated, reordered, corrupt, expired]
+    }
+
     /// Says so if it has been given records whose producer aborted them, or was going to.
     pub(crate) fn aborted_records_read(&self) -> Option<String> {
         let sources =

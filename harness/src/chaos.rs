@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::Chaos;
 use linerate_config::values::FaultKind;
+use linerate_consume::GroupControl;
 use linerate_results::Fault;
 use rustix::process::Signal;
 
@@ -18,6 +19,7 @@ enum Phase {
     Waiting { until: f64 },
     Paused { until: f64 },
     RunningCommand(Child),
+    Rebalancing,
 }
 
 /// Times are in seconds since the run's start.
@@ -25,13 +27,14 @@ pub(crate) struct FaultInjector {
     chaos: Chaos,
     random: fastrand::Rng,
     phase: Phase,
+    group: Option<GroupControl>,
     pub(crate) faults: Vec<Fault>,
 }
 
 impl FaultInjector {
-    pub(crate) fn new(chaos: Chaos, seed: u64, from: f64) -> Self {
+    pub(crate) fn new(chaos: Chaos, seed: u64, from: f64, group: Option<GroupControl>) -> Self {
         let (random, phase) = (fastrand::Rng::with_seed(seed), Phase::Waiting { until: 0.0 });
-        let mut injector = Self { chaos, random, phase, faults: Vec::new() };
+        let mut injector = Self { chaos, random, phase, group, faults: Vec::new() };
         injector.wait_for_next(from);
         injector
     }
@@ -49,12 +52,19 @@ impl FaultInjector {
         match self.phase {
             Phase::Waiting { .. } => false,
             Phase::Paused { .. } => true,
-            Phase::RunningCommand(_) => !is_interrupted,
+            Phase::RunningCommand(_) | Phase::Rebalancing => !is_interrupted,
         }
     }
 
-    pub(crate) fn is_running_command(&self) -> bool {
-        matches!(self.phase, Phase::RunningCommand(_))
+    /// What to say if the current fault does not end. `None` if it is sure to.
+    pub(crate) fn overdue_reason(&self) -> Option<&'static str> {
+        match self.phase {
+            Phase::RunningCommand(_) => {
+                Some("--chaos-command did not end within --timeout, and is left running")
+            }
+            Phase::Rebalancing => Some("the group's last rebalance did not end within --timeout"),
+            Phase::Waiting { .. } | Phase::Paused { .. } => None,
+        }
     }
 
     /// Ends a fault that is due to end, and begins one if `may_inject`.
@@ -78,6 +88,14 @@ impl FaultInjector {
                     self.wait_for_next(now());
                     ensure!(status.success(), "--chaos-command failed ({status})");
                 }
+            }
+            (Phase::Rebalancing, _) => {
+                let group = self.group.clone().expect("only a group rebalances");
+                if group.is_settled() {
+                    self.wait_for_next(now());
+                }
+                self.faults.last_mut().expect("it is under way").down_seconds =
+                    group.longest_pause().as_secs_f64();
             }
             _ => {}
         }
@@ -106,6 +124,10 @@ impl FaultInjector {
                 let restarted = server.kill_and_restart();
                 self.wait_for_next(now());
                 restarted.map_err(|error| anyhow!("the server did not come back: {error}"))?;
+            }
+            (None, Some(FaultKind::Rebalance), _) => {
+                self.group.iter().for_each(|group| group.strike(self.faults.len() - 1));
+                self.phase = Phase::Rebalancing;
             }
             _ => unreachable!("a scenario's chaos has a command, or a kind and a server"),
         }

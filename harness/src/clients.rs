@@ -93,7 +93,7 @@ impl Shape {
 /// Some OpenMessaging workloads have millions of clients. Unless the user has set a limit, this
 /// sets one if the host lacks the open files or the ports for them.
 pub(crate) fn fit_to_host(scenario: &mut Scenario) {
-    if !scenario.is_workload || scenario.general.max_clients.is_some() {
+    if !scenario.is_workload() || scenario.general.max_clients.is_some() {
         return;
     }
     let needed: u64 = Shape::planned(scenario).connections(scenario).iter().sum();

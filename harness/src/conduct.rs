@@ -1,23 +1,30 @@
 //! Runs a scenario once, or as trials, a search or a sweep.
 
 use anyhow::Result;
-use linerate_config::{Role, Scenario, Sweep};
+use linerate_config::{Role, Scenario, Sweeps};
 use linerate_results::{ResultFile, Verdict, trial_folder};
 
 use crate::context::Context;
 use crate::listener::Listener;
+use crate::live::with_metrics;
 use crate::series::Series;
-use crate::{consume, out_folder, probe, run, search, sweep};
+use crate::{consume, out_folder, probe, run, search, streams, sweep};
 
 /// Runs a scenario as often as it asks for, and saves the result.
 pub fn conduct(scenario: Scenario, listener: &'static dyn Listener) -> Result<Verdict> {
-    run_all(scenario, &Context { listener, ceilings: None, is_in_series: false })
+    with_metrics(scenario.general.metrics.clone().as_deref(), |live| {
+        run_all(
+            scenario,
+            &Context { listener, ceilings: None, is_in_series: false, streams: None, live },
+        )
+    })
 }
 
 fn run_all(scenario: Scenario, context: &Context) -> Result<Verdict> {
-    let (mut context, swept) = (context.clone(), scenario.general.sweep.clone());
+    let (mut context, swept) = (context.clone(), scenario.sweeps.clone());
     // Each disk and each cluster has ceilings of its own, so those are probed for each value.
-    let changes_hardware = |sweep: &Sweep| ["data-dir", "brokers"].contains(&sweep.key.as_str());
+    let changes_hardware =
+        |sweeps: &Sweeps| sweeps.keys().any(|key| ["data-dir", "brokers"].contains(&key));
     if context.ceilings.is_none() && !swept.as_ref().is_some_and(changes_hardware) {
         context.ceilings = probe::before(&scenario, context.listener)?;
     }
@@ -38,6 +45,7 @@ fn run_all(scenario: Scenario, context: &Context) -> Result<Verdict> {
 
 pub(crate) fn run_once(scenario: Scenario, context: &Context) -> Result<Verdict> {
     match scenario.role {
+        _ if !scenario.streams.is_empty() => streams::run(scenario, context),
         Role::Run | Role::Produce => run::run(scenario, context),
         Role::Consume => consume::consume(scenario, context),
     }

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use linerate_config::{Bound, Scenario};
 use linerate_consume::{Before, Goal, Plan};
 use linerate_results::units::count;
-use linerate_results::{Ledger, Side, Verdict};
+use linerate_results::{Ledger, Verdict};
 
 use crate::clients;
 use crate::context::Context;
@@ -71,7 +71,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
         session.warn("open_transaction", message);
     }
     let window = one_pass_window(session.origin_us);
-    consumers.start(|| session.meter(Side::Consume, window));
+    session.start_consumers(&mut consumers, window);
     session.await_consumers(consumers)?;
     warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
     session.finish(|_| 0.0)

@@ -1,7 +1,10 @@
 //! What a run is given besides its scenario.
 
-use linerate_results::Ceilings;
+use std::sync::Arc;
 
+use linerate_results::{Ceilings, LiveMetrics};
+
+use crate::joint_start::JointStart;
 use crate::listener::Listener;
 
 #[derive(Clone)]
@@ -11,4 +14,8 @@ pub(crate) struct Context {
     pub(crate) ceilings: Option<Ceilings>,
     /// The run is one of several, and only their joint result is announced.
     pub(crate) is_in_series: bool,
+    /// The run is one of several streams.
+    pub(crate) streams: Option<Arc<JointStart>>,
+    /// With `--metrics`.
+    pub(crate) live: Option<Arc<LiveMetrics>>,
 }

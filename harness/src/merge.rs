@@ -58,7 +58,9 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
 fn add_payload_facts(result: &mut ResultFile, runs: &[PathBuf]) -> Result<bool> {
     let mut are_alike = true;
     for run in runs {
-        let ResultFile { payloads, log_size, transactions, .. } = ResultFile::load(run)?;
+        let ResultFile { payloads, log_size, transactions, rate_curve, .. } =
+            ResultFile::load(run)?;
+        result.rate_curve = rate_curve;
         result.transactions = result
             .transactions
             .take()

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use linerate_config::Scenario;
 use linerate_config::quantity::Size;
-use linerate_loadgen::{Extent, Plan};
+use linerate_loadgen::{Extent, Plan, RateCurve};
 
 use crate::clients::{self, Shape};
 use crate::workload::{self, Workload};
@@ -31,7 +31,7 @@ pub struct Needs {
     pub written_bytes: Option<u64>,
     /// The most that the run's own server keeps.
     pub retention: Option<Size>,
-    /// Batches a second that producers send, in bytes. `None` without a set rate.
+    /// Batches a second that producers send at their peak, in bytes. `None` without a set rate.
     pub sent_bytes_per_second: Option<f64>,
 }
 
@@ -90,7 +90,11 @@ fn traffic(
         Extent::Records(records) => Some(records as f64),
         Extent::Microseconds(length) => rate.map(|rate| rate * length as f64 / 1e6),
     };
-    (rate.map(|rate| rate * record_bytes), records.map(|records| (records * record_bytes) as u64))
+    let peak = scenario.curve.as_ref().map_or(1.0, RateCurve::peak);
+    (
+        rate.map(|rate| peak * rate * record_bytes),
+        records.map(|records| (records * record_bytes) as u64),
+    )
 }
 
 /// If every batch leaves on time.

@@ -20,10 +20,15 @@ pub(crate) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> 
 
 /// The folder alone, without an earlier result.
 pub(crate) fn prepare(scenario: &Scenario) -> Result<PathBuf, ResultError> {
-    let Some(folder) = &scenario.general.out else { return default_folder(&scenario.general.name) };
+    prepare_at(scenario.general.out.as_deref(), &scenario.general.name)
+}
+
+/// Without `out`, it makes a new folder for a run called `name`.
+pub(crate) fn prepare_at(out: Option<&Path>, name: &str) -> Result<PathBuf, ResultError> {
+    let Some(folder) = out else { return default_folder(name) };
     fs::create_dir_all(folder)
-        .map_err(|cause| ResultError::Write { path: folder.clone(), cause })?;
-    withdraw_result(folder).map(|()| folder.clone())
+        .map_err(|cause| ResultError::Write { path: folder.to_owned(), cause })?;
+    withdraw_result(folder).map(|()| folder.to_owned())
 }
 
 /// Renames an earlier run's result and report, and its trials', so that they cannot stand in for

@@ -54,6 +54,12 @@ pub(crate) struct ChildServer {
 }
 
 impl ChildServer {
+    /// How far unpaced producers may get ahead. Further behind than the cache reaches, consumers
+    /// would read from the disk.
+    pub(crate) fn lead_bytes(&self) -> u64 {
+        (self.retention.0 / 4).min(self.facts.storage.cache_bytes / 2) / self.cores.len() as u64
+    }
+
     pub(crate) fn start(
         settings: &OwnServer,
         retention: Size,

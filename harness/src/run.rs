@@ -10,8 +10,10 @@ use linerate_client::{Share, block_on};
 use linerate_config::quantity::Size;
 use linerate_config::values::Acks;
 use linerate_config::{Load, OwnServer, Scenario, Timing};
-use linerate_consume::{ClockSkewProbe, Consumers, Goal};
-use linerate_loadgen::{Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings};
+use linerate_consume::{ClockSkewProbe, Consumers, Goal, Watcher};
+use linerate_loadgen::{
+    Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings,
+};
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
@@ -24,7 +26,7 @@ use crate::setup::Setup;
 use crate::topics::{Topics, connect};
 use crate::warehouse::Warehouse;
 use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
-use crate::{clients, payload_facts, start, topics};
+use crate::{clients, payload_facts, start, topics, watching};
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
 /// not known.
@@ -128,6 +130,8 @@ impl Run<'_> {
     ) -> Result<Verdict> {
         let Self { scenario, context, load, plan, setup, topics, .. } = self;
         let assignment = self.assignment()?;
+        let watcher =
+            watching::start(scenario, context, &topics.route, setup.clock, &is_interrupted)?;
         let starts = topics.offsets(scenario, LATEST, scenario.general.timeout.0)?;
         // The server deletes its folder however the run ends.
         let folder = server.as_deref().map(ChildServer::folder);
@@ -167,8 +171,11 @@ impl Run<'_> {
             [lead, length],
         )?;
         let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
+        let interval_us = (session.result.interval_seconds * 1e6) as u64;
+        session.result.rate_curve =
+            self.settings.rate_steps.as_ref().map(|steps| steps.factors(interval_us));
         let Produced { facts, ledger, ends, breakdown } =
-            self.produce(&mut session, generator, consumers.as_mut(), &starts)?;
+            self.produce(&mut session, generator, consumers.as_mut(), watcher, &starts)?;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
         // Without consumers too, since a `consume` may follow.
         let needs_ends =
@@ -227,7 +234,10 @@ impl Run<'_> {
             session.result.log_size =
                 payload_facts::log_size(scenario, topics, &starts, acknowledged);
         }
-        session.finish(|seconds| plan.rate_slack_records(assignment.producers(), seconds))
+        // What is in flight at the window's end grows with the rate there.
+        let at_end =
+            self.settings.rate_steps.as_ref().map_or(1.0, |steps| steps.last_factor().max(1.0));
+        session.finish(|seconds| at_end * plan.rate_slack_records(assignment.producers(), seconds))
     }
 
     /// Checks every worker's assignment, so that a bad split fails on all hosts.
@@ -250,11 +260,9 @@ impl Run<'_> {
 
     /// A paced run is never held back.
     fn hold_back(&self, consumers: &Consumers, server: Option<&ChildServer>) -> Option<HoldBack> {
-        let lead_bytes = server.map_or(FOREIGN_LEAD_BYTES, |server| {
-            // Further behind than the cache reaches, consumers would read from the disk.
-            (server.retention.0 / 4).min(server.facts.storage.cache_bytes / 2)
-                / server.cores.len() as u64
-        });
+        let of_streams = self.context.streams.as_ref().and_then(|streams| streams.lead_bytes);
+        let lead_bytes =
+            server.map(ChildServer::lead_bytes).or(of_streams).unwrap_or(FOREIGN_LEAD_BYTES);
         let route = &self.topics.route;
         self.plan.pace.is_none().then(|| {
             let share_bytes =
@@ -270,6 +278,7 @@ impl Run<'_> {
         session: &mut Session<'_>,
         mut generator: Generator,
         mut consumers: Option<&mut Consumers>,
+        watcher: Option<Watcher>,
         starts: &[i64],
     ) -> Result<Produced> {
         let window = live_window(self.load, &self.plan, session.origin_us);
@@ -277,11 +286,17 @@ impl Run<'_> {
             if let Some(build_us) = self.backlog.and_then(|backlog| backlog.build_us) {
                 consumers.pause(window.start_us..window.start_us + build_us);
             }
-            consumers.start(|| session.meter(Side::Consume, window));
+            session.start_consumers(consumers, window);
         }
+        watcher.into_iter().for_each(|watcher| session.begin_watch(watcher, window));
         generator.start(session.origin_us, || session.meter(Side::Produce, window));
         if let Some(chaos) = &self.scenario.chaos {
-            session.begin_chaos(chaos.clone(), self.load.seed, window);
+            session.begin_chaos(
+                chaos.clone(),
+                self.load.seed,
+                window,
+                consumers.as_ref().and_then(|consumers| consumers.group_control()),
+            );
         }
         let (route, share) = (&*self.topics.route, self.scenario.share());
         let skew_probe =
@@ -304,7 +319,12 @@ impl Run<'_> {
                     watching.join().expect("a panic ends the process").unwrap_or_default();
             }
         });
-        session.end_chaos();
+        let has_backlog =
+            self.plan.pace.is_none() && matches!(self.plan.extent, Extent::Records(_));
+        session.end_watch(has_backlog.then_some(self.load.duration.0));
+        // A member that dies is missed only when its session ends.
+        let group = self.scenario.read.as_ref().and_then(|read| read.group_settings(false));
+        session.end_chaos(group.map_or(Duration::ZERO, |group| group.session_timeout));
         let (produced, transactions) = generator.join_with_transactions()?;
         session.result.transactions = transactions;
         Ok(produced)
@@ -361,7 +381,7 @@ impl Run<'_> {
             return Ok(());
         };
         consumers.set_goal(goal);
-        consumers.start(|| session.meter(Side::Consume, window));
+        session.start_consumers(&mut consumers, window);
         session.await_consumers(consumers)
     }
 

@@ -11,23 +11,26 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use linerate_client::{Route, block_on};
 use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
-use linerate_consume::Consumers;
+use linerate_consume::{Consumers, GroupControl, VerifiedCounts, Watcher};
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
 use crate::context::Context;
 use crate::listener::{Listener, ProgressView};
+use crate::live_counts::LiveCounts;
 use crate::own_server::ChildServer;
+use crate::partial::PartialSaver;
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::usage::Sampler;
-use crate::{machine, out_folder, start};
+use crate::{machine, out_folder, start, watching};
 
 const POLL: Duration = Duration::from_millis(25);
-/// A long run takes longer intervals, so that its result stays small.
+/// The meters' interval. A long run joins several into each point, so that its result stays small.
 const INTERVAL_MIN: Duration = Duration::from_millis(250);
 const INTERVALS_MAX: u32 = 2400;
-/// How long consumers may go on after an early end, to verify what was acknowledged.
+/// How long consumers may go on after an early end, to verify what was acknowledged. It is also
+/// how long they keep to their process time after the window.
 const CONSUMER_GRACE_US: u64 = 3_000_000;
 
 pub(crate) struct Session<'a> {
@@ -43,7 +46,14 @@ pub(crate) struct Session<'a> {
     pub(crate) origin_us: u64,
     collector: Collector<BufWriter<File>>,
     sampler: Sampler,
-    display: Box<dyn ProgressView>,
+    partial: PartialSaver,
+    live: Option<LiveCounts>,
+    /// Once the consumers have started, with their number of subscriptions.
+    verified: Option<(Arc<VerifiedCounts>, u64)>,
+    /// Until its figures are taken.
+    watcher: Option<Watcher>,
+    /// A stream has none, since all share one.
+    display: Option<Box<dyn ProgressView>>,
     /// The window that the display goes by.
     window: Option<Window>,
     injector: Option<FaultInjector>,
@@ -75,8 +85,9 @@ impl<'a> Session<'a> {
             return Ok(None);
         }
         let (folder, log) = out_folder::make(scenario)?;
-        let interval = INTERVAL_MIN
-            * (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
+        let intervals_per_point =
+            (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
+        let interval = INTERVAL_MIN * intervals_per_point;
         let mut result = ResultFile::from(RunResult {
             format: FORMAT,
             name: scenario.general.name.clone(),
@@ -96,7 +107,11 @@ impl<'a> Session<'a> {
         result.instrument.client_io = Some(setup.client_io.to_string());
         let sampler = Sampler::start(server.as_deref());
         let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
-        let origin_us = scenario.start_at().map_or(soonest_us, StartAt::epoch_us);
+        let origin_us = match &context.streams {
+            Some(streams) => streams.agree(soonest_us),
+            None => Some(scenario.start_at().map_or(soonest_us, StartAt::epoch_us)),
+        };
+        let Some(origin_us) = origin_us else { return Ok(None) };
         result.worker = scenario.worker().map(|Worker(share)| WorkerFacts {
             index: share.index,
             count: share.count,
@@ -109,7 +124,10 @@ impl<'a> Session<'a> {
             SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us),
         )
         .to_string();
-        let collector = Collector::new(origin_us, interval, BufWriter::new(log));
+        let collector = Collector::new(origin_us, INTERVAL_MIN, BufWriter::new(log))
+            .thinned(intervals_per_point.into())
+            .published_to(context.live.clone());
+        let stream = context.streams.as_ref().map(|_| scenario.general.name.as_str());
         Ok(Some(Self {
             setup,
             server,
@@ -119,11 +137,15 @@ impl<'a> Session<'a> {
             slo: scenario.general.slo.clone(),
             listener: context.listener,
             is_in_series: context.is_in_series,
+            partial: PartialSaver::new(folder.clone()),
+            live: context.live.as_ref().map(|live| LiveCounts::new(live, stream)),
+            verified: None,
+            watcher: None,
             folder,
             origin_us,
             collector,
             sampler,
-            display: context.listener.begin_progress(),
+            display: context.streams.is_none().then(|| context.listener.begin_progress()),
             window: None,
             injector: None,
             may_inject: false,
@@ -139,25 +161,60 @@ impl<'a> Session<'a> {
         self.collector.meter(side, window, self.setup.clock.now_us())
     }
 
-    /// Faults begin with the window.
-    pub(crate) fn begin_chaos(&mut self, chaos: Chaos, seed: u64, window: Window) {
-        let from = (window.start_us - self.origin_us) as f64 / 1e6;
-        (self.injector, self.may_inject) = (Some(FaultInjector::new(chaos, seed, from)), true);
+    pub(crate) fn start_consumers(&mut self, consumers: &mut Consumers, window: Window) {
+        let subscriptions =
+            self.result.key("subscriptions").and_then(|count| count.as_u64()).unwrap_or(1);
+        self.verified = Some((consumers.verified_counts(), subscriptions));
+        consumers.start(|| self.meter(Side::Consume, window));
     }
 
-    /// Lets the current fault end, since a command may have a cluster to restore.
-    pub(crate) fn end_chaos(&mut self) {
+    pub(crate) fn begin_watch(&mut self, watcher: Watcher, window: Window) {
+        watcher.begin(self.origin_us, window.start_us);
+        self.watcher = Some(watcher);
+    }
+
+    /// Takes the watched groups' figures. With `drain_time`, they first have that long to read all.
+    pub(crate) fn end_watch(&mut self, drain_time: Option<Duration>) {
+        let (written_us, began) = (self.setup.clock.now_us(), Instant::now());
+        let is_drained = |watcher: &Watcher| watcher.lag_records(written_us) == Some(0);
+        while drain_time.is_some_and(|time| began.elapsed() < time)
+            && !self.is_cut_short()
+            && !self.watcher.iter().all(is_drained)
+        {
+            self.poll_once();
+        }
+        self.result.watched = self
+            .watcher
+            .take()
+            .map(|watcher| watcher.figures(drain_time.is_some()))
+            .unwrap_or_default();
+    }
+
+    /// Faults begin with the window.
+    pub(crate) fn begin_chaos(
+        &mut self,
+        chaos: Chaos,
+        seed: u64,
+        window: Window,
+        group: Option<GroupControl>,
+    ) {
+        let from = (window.start_us - self.origin_us) as f64 / 1e6;
+        (self.injector, self.may_inject) =
+            (Some(FaultInjector::new(chaos, seed, from, group)), true);
+    }
+
+    /// Lets the current fault end, since a command may have a cluster to restore. It is
+    /// given `longest`, and the timeout on top.
+    pub(crate) fn end_chaos(&mut self, longest: Duration) {
         self.may_inject = false;
-        let deadline = Instant::now() + self.timeout;
+        let deadline = Instant::now() + self.timeout + longest;
         while let Some(injector) = &self.injector
             && injector.is_awaited(self.is_interrupted.load(Ordering::Relaxed))
         {
-            if injector.is_running_command() && Instant::now() >= deadline {
-                let reason = "--chaos-command did not end within --timeout, and is left running";
+            if let Some(reason) = injector.overdue_reason().filter(|_| Instant::now() >= deadline) {
                 return self.cut_short(Ending::Broken(reason.to_owned()));
             }
-            let soon = Instant::now() + POLL;
-            self.poll_until(|_| Instant::now() >= soon);
+            self.poll_once();
         }
     }
 
@@ -206,28 +263,62 @@ impl<'a> Session<'a> {
     /// Collects, samples and injects faults until `is_done`, which is told whether the run has been cut short.
     pub(crate) fn poll_until(&mut self, mut is_done: impl FnMut(bool) -> bool) {
         while !is_done(self.is_cut_short()) {
-            self.collector.collect_until(Instant::now() + POLL);
-            if self.is_interrupted.load(Ordering::Relaxed) {
-                self.cut_short(Ending::Interrupted);
-            }
-            self.inject_faults();
-            if let Some(reason) = self.server.as_mut().and_then(|server| server.exit_reason()) {
-                self.cut_short(Ending::Broken(reason));
-            }
-            let (seconds, interval) = (self.seconds(), self.result.interval_seconds);
-            if self
-                .sampler
-                .series
-                .last()
-                .is_none_or(|last| (last.seconds / interval).floor() < (seconds / interval).floor())
-            {
-                self.sampler.sample(seconds);
-                let sides =
-                    [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
-                self.display.show(seconds, self.phase(), interval, sides);
-            }
+            self.poll_once();
         }
         self.sampler.sample(self.seconds());
+    }
+
+    fn poll_once(&mut self) {
+        self.collector.collect_until(Instant::now() + POLL);
+        if self.is_interrupted.load(Ordering::Relaxed) {
+            self.cut_short(Ending::Interrupted);
+        }
+        self.inject_faults();
+        if let Some(reason) = self.server.as_mut().and_then(|server| server.exit_reason()) {
+            self.cut_short(Ending::Broken(reason));
+        }
+        self.publish();
+        let (seconds, interval) = (self.seconds(), self.result.interval_seconds);
+        if self
+            .sampler
+            .series
+            .last()
+            .is_none_or(|last| (last.seconds / interval).floor() < (seconds / interval).floor())
+        {
+            self.sampler.sample(seconds);
+            let sides = [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
+            let phase = self.phase().to_owned()
+                + &self.watcher.as_ref().map(watching::describe_lag).unwrap_or_default();
+            if let Some(display) = &mut self.display {
+                display.show(seconds, &phase, interval, sides);
+            }
+        }
+        if self.partial.is_due() {
+            self.save_partial(seconds);
+        }
+    }
+
+    fn publish(&mut self) {
+        let Some((live, (verified, subscriptions))) =
+            self.live.as_mut().zip(self.verified.as_ref())
+        else {
+            return;
+        };
+        let [sent, read] =
+            [Side::Produce, Side::Consume].map(|side| self.collector.progress(side).records);
+        live.set_verified(&verified.so_far());
+        live.set_lag((sent * subscriptions).saturating_sub(read));
+    }
+
+    fn save_partial(&mut self, seconds: f64) {
+        let (mut result, [produce, consume]) = (self.result.clone(), self.collector.so_far());
+        result.resources =
+            self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
+        (result.run.produce, result.run.consume) = (produce, consume);
+        self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
+        self.watcher.iter().for_each(|watcher| result.watched = watcher.figures(false));
+        self.injector.iter().for_each(|injector| result.set_strikes(injector.faults.clone()));
+        self.partial.save(result, seconds);
     }
 
     pub(crate) fn await_consumers(&mut self, consumers: Consumers) -> Result<()> {
@@ -235,15 +326,23 @@ impl<'a> Session<'a> {
         // Only a run that produces has a moving end that is worth catching up with.
         let is_live = self.window.is_some_and(|window| window.kind != LatencyKind::Age);
         let grace_us = if is_live { CONSUMER_GRACE_US } else { 0 };
+        // What is read after the window is in no figure.
+        let hurry_us = self
+            .window
+            .filter(|window| !window.is_whole_run)
+            .map_or(u64::MAX, |window| window.end_us + grace_us);
         self.poll_until(|is_cut_short| {
+            if is_cut_short || clock.now_us() >= hurry_us {
+                consumers.skip_work();
+            }
             if is_cut_short && clock.now_us() >= *stop_us.get_or_insert(clock.now_us() + grace_us) {
                 consumers.stop();
             }
             consumers.is_finished()
         });
-        let consumed = consumers.join()?;
+        let (consumed, group) = consumers.join_with_group()?;
         (self.result.verify, self.result.consumers) = (consumed.verification, Some(consumed.facts));
-        self.result.partition_records = consumed.passed;
+        (self.result.run.partition_records, self.result.group) = (consumed.passed, group);
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
     }
@@ -275,6 +374,8 @@ impl<'a> Session<'a> {
             folder,
             mut collector,
             sampler,
+            partial,
+            live,
             display,
             injector,
             mut ending,
@@ -283,7 +384,7 @@ impl<'a> Session<'a> {
             mut result,
             ..
         } = self;
-        drop(display);
+        drop((display, partial));
         result.cluster.leader_changes = route.leader_changes();
         let instrument = &mut result.instrument;
         [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
@@ -292,7 +393,7 @@ impl<'a> Session<'a> {
             (instrument.server_io, instrument.server_fallback) = (Some(facts.io), facts.fallback);
         }
         let ([produce, consume], logged) = collector.finish(cut_us);
-        result.resources = sampler.finish([&produce, &consume], setup, server.as_deref());
+        result.resources = sampler.resources([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         (result.produce, result.consume) = (produce, consume);
         if let Some(FaultInjector { faults, .. }) = injector {
@@ -311,6 +412,11 @@ impl<'a> Session<'a> {
         }
         result.judge(ending, slack_records);
         result.warnings.splice(..0, warnings);
+        if let Some(mut live) = live {
+            live.set_verified(&result.verify);
+            live.set_lag(result.verify.unread);
+            live.count_run(result.verdict);
+        }
         // The summary is announced in any case, so that a full disk cannot cost the figures.
         let saved = result.save(&folder);
         if !is_in_series || saved.is_err() {

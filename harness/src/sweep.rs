@@ -1,7 +1,7 @@
 //! `--sweep`: a run for each value, and their figures side by side.
 
 use anyhow::{Result, anyhow};
-use linerate_config::{Scenario, Sweep};
+use linerate_config::{Scenario, Sweep, Sweeps};
 use linerate_results::{LatencyKind, Medians, ResultFile, SweepPoint, Verdict, sweep_folder};
 
 use crate::series::{Series, is_unsound};
@@ -10,10 +10,10 @@ use crate::series::{Series, is_unsound};
 /// pass, or else the best.
 pub(crate) fn sweep(
     series: &Series<'_>,
-    sweep: &Sweep,
+    sweeps: &Sweeps,
     variants: Vec<Scenario>,
 ) -> Result<Verdict> {
-    let (Sweep { key, values }, mut runs) = (sweep, Vec::<ResultFile>::new());
+    let (Sweep { key, values }, mut runs) = (&sweeps.joined(), Vec::<ResultFile>::new());
     let name = |index: usize| sweep_folder(key, index);
     let mut refusal = None;
     for (variant, value) in variants.into_iter().zip(values) {
@@ -63,8 +63,7 @@ pub(crate) fn sweep(
         result.conclusion =
             format!("The sweep is incomplete, since {refusal}. {}", result.conclusion);
     }
-    let typed = format!("{key}={}", values.join(","));
-    result.command += &format!(" --sweep {}", shlex::try_quote(&typed).unwrap_or_default());
+    result.command += &sweeps.flags();
     result.sweep =
         Some(linerate_results::Sweep { key: key.clone(), shown: values[shown].clone(), points });
     let verdict = series.conclude(&name(shown), &result)?;

@@ -190,8 +190,8 @@ impl Sampler {
     }
 
     /// Means over each side's window.
-    pub(crate) fn finish(
-        self,
+    pub(crate) fn resources(
+        &self,
         [produce, consume]: [&Flow; 2],
         setup: &Setup,
         server: Option<&ChildServer>,
@@ -221,7 +221,7 @@ impl Sampler {
             }),
             server_peak_bytes,
             harness_peak_bytes: harness_peak_bytes.unwrap_or(0),
-            series: self.series,
+            series: self.series.clone(),
         }
     }
 }

@@ -28,17 +28,20 @@ pub(crate) struct Backlog {
 }
 
 fn payloads(load: &Load) -> Result<Payloads, PayloadError> {
-    let bytes = load.record_size.map(|size| size.0 as usize);
-    match (&load.payload_file, &load.record_file, bytes.zip(load.random_share)) {
+    let bytes = load.record_size.map(|size| size.bytes());
+    match (&load.payload_file, &load.record_file, bytes.clone().zip(load.random_share)) {
         (Some(lines), ..) => Payloads::from_file(lines),
         (_, Some(record), _) => Payloads::whole_file(record),
-        (.., Some((bytes, share))) => Ok(Payloads::partly_random(
+        (.., Some((bytes, share))) => Ok(Payloads::partly_random_between(
             bytes,
             share,
             load.payload_pool.map(|count| count as usize),
             load.seed,
         )),
-        _ => Ok(Payloads::events(bytes, load.seed, SystemTime::now())),
+        _ => Ok(match bytes {
+            Some(bytes) => Payloads::events_between(bytes, load.seed, SystemTime::now()),
+            None => Payloads::events(None, load.seed, SystemTime::now()),
+        }),
     }
 }
 
@@ -87,7 +90,8 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
         seed: load.seed,
         payloads,
     };
-    let settings = producer_settings(load, &plan, scenario.access.client_id.len(), framing_bytes)?;
+    let mut settings =
+        producer_settings(load, &plan, scenario.access.client_id.len(), framing_bytes)?;
     let backlog_records =
         load.backlog.map(|backlog| (backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64);
     // Only consumers that follow a set rate can catch up with it.
@@ -107,6 +111,10 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
             if !warmup.0.is_zero() {
                 warmup.0 = warmup.0.max(Duration::from_micros(plan.batch_open_us()));
             }
+            settings.rate_steps = scenario
+                .curve
+                .as_ref()
+                .map(|curve| curve.over(warmup.microseconds(), duration.microseconds()));
             plan.extent = Extent::Microseconds(
                 warmup.microseconds() + build_us.unwrap_or(0) + duration.microseconds(),
             );

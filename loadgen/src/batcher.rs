@@ -95,6 +95,9 @@ impl<'a> Batcher<'a> {
     pub(crate) fn with(mut self, settings: &ProducerSettings, spans_topics: bool) -> Self {
         self.limits = BatchLimits::new(self.plan, settings);
         self.partitioner.spans_topics = spans_topics;
+        if let Some((schedule, steps)) = self.schedule.as_mut().zip(settings.rate_steps.clone()) {
+            schedule.follow(steps);
+        }
         self
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -38,6 +39,20 @@ pub enum PayloadError {
     LongLine { path: PathBuf, bytes: usize },
 }
 
+/// The lengths of `count` payloads, or of a usual pool, in a random order. They are evenly spaced,
+/// so that even a few have the mean of the range.
+fn lengths(bytes: RangeInclusive<usize>, count: Option<usize>, seed: u64) -> Vec<usize> {
+    let (least, most) = bytes.into_inner();
+    let mean = least.midpoint(most);
+    let usual = POOL_BYTES.div_ceil(mean).min(POOL_RECORDS_MAX);
+    let count = count.unwrap_or(usual).min(FILE_BYTES_MAX as usize / mean);
+    let mut lengths = Vec::from_iter(
+        (0..count).map(|number| least + (most - least + 1) * (2 * number + 1) / (2 * count)),
+    );
+    fastrand::Rng::with_seed(seed).shuffle(&mut lengths);
+    lengths
+}
+
 pub struct Payloads {
     bytes: Vec<u8>,
     /// Payload `n` lies between `bounds[n]` and `bounds[n + 1]`.
@@ -58,13 +73,31 @@ impl Payloads {
         payloads
     }
 
+    /// Events whose lengths are spread evenly over `bytes`.
+    pub fn events_between(bytes: RangeInclusive<usize>, seed: u64, time: SystemTime) -> Self {
+        let (mut events, mut payloads) = (Events::new(seed, time), Self::empty());
+        for length in lengths(bytes, None, seed) {
+            payloads.push(events.sized(length).as_bytes());
+        }
+        payloads
+    }
+
     /// Payloads that start with random bytes and end with zeros, as OpenMessaging makes them.
     pub fn partly_random(bytes: usize, random_share: f64, count: Option<usize>, seed: u64) -> Self {
+        Self::partly_random_between(bytes..=bytes, random_share, count, seed)
+    }
+
+    /// The same, with lengths that are spread evenly over `bytes`.
+    pub fn partly_random_between(
+        bytes: RangeInclusive<usize>,
+        random_share: f64,
+        count: Option<usize>,
+        seed: u64,
+    ) -> Self {
         let (mut random, mut payloads) = (fastrand::Rng::with_seed(seed), Self::empty());
-        let (mut payload, usual) =
-            (vec![0; bytes], POOL_BYTES.div_ceil(bytes).min(POOL_RECORDS_MAX));
-        for _ in 0..count.unwrap_or(usual).min(FILE_BYTES_MAX as usize / bytes) {
-            random.fill(&mut payload[..(bytes as f64 * random_share) as usize]);
+        for length in lengths(bytes, count, seed) {
+            let mut payload = vec![0; length];
+            random.fill(&mut payload[..(length as f64 * random_share) as usize]);
             payloads.push(&payload);
         }
         payloads

@@ -1,8 +1,9 @@
-//! Kafka's producer settings that a [`Plan`](crate::Plan) does not hold.
+//! The producers' settings that a [`Plan`](crate::Plan) does not hold.
 
 use std::time::Duration;
 
 use crate::plan::Extent;
+use crate::rate_curve::RateSteps;
 
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
@@ -15,6 +16,8 @@ pub struct ProducerSettings {
     /// What each batch adds to a request beside its own bytes.
     pub framing_bytes: usize,
     pub compression_level: Option<i32>,
+    /// Scales the plan's pace through the run.
+    pub rate_steps: Option<RateSteps>,
     pub transactions: Option<Transactions>,
 }
 

@@ -1,64 +1,12 @@
 //! One producer's dealings with its transaction coordinator.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
-use linerate_client::{BackOff, ClientError, Connection, Reply, Route, sleep};
+use linerate_client::{ClientError, Connection, Coordinator, Reply, Route};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
 use crate::settings::Transactions;
-
-/// As in Java's producer, the wait while the coordinator is still ending the last transaction.
-const CONCURRENT_BACK_OFF: Duration = Duration::from_millis(20);
-
-/// The connection to a coordinator, wherever that moves.
-#[derive(Default)]
-struct Coordinator(Option<Connection>);
-
-impl Coordinator {
-    /// Repeats `ask` while it fails in a way that may pass, for up to the route's retry timeout.
-    async fn ask<T>(
-        &mut self,
-        route: &Route,
-        id: &str,
-        ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
-    ) -> Result<T, ClientError> {
-        let (began, mut back_off) = (Instant::now(), BackOff::default());
-        loop {
-            let asking = async {
-                self.0.take_if(|connection| connection.is_closed());
-                // Taken out, so that one with an unanswered request is never used again.
-                let mut connection = match self.0.take() {
-                    Some(connection) => connection,
-                    None => Connection::open(&route.transaction_coordinator(id).await?).await?,
-                };
-                let outcome = ask(&mut connection).await;
-                self.0 = (outcome.as_ref().err().is_none_or(is_concurrent)).then_some(connection);
-                outcome
-            };
-            match asking.await {
-                Err(error) if error.is_retriable() && began.elapsed() < route.retry_timeout() => {
-                    sleep(if is_concurrent(&error) {
-                        CONCURRENT_BACK_OFF
-                    } else {
-                        back_off.next_wait()
-                    })
-                    .await
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-}
-
-fn is_concurrent(error: &ClientError) -> bool {
-    matches!(error, ClientError::Refused { error: ErrorCode::CONCURRENT_TRANSACTIONS, .. })
-}
-
-fn check(action: &'static str, name: &str, error: ErrorCode) -> Result<(), ClientError> {
-    if error == ErrorCode::NONE { Ok(()) } else { Err(ClientError::refused(action, name, error)) }
-}
 
 /// A producer's transactional id, and its open transaction.
 pub(crate) struct Transaction {
@@ -81,18 +29,18 @@ impl Transaction {
         settings: &Transactions,
         producer: u32,
     ) -> Result<Self, ClientError> {
-        let (id, mut coordinator) =
-            (format!("{}-{producer}", settings.id_prefix), Coordinator::default());
+        let id = format!("{}-{producer}", settings.id_prefix);
+        let mut coordinator = Coordinator::of_transactions(&id);
         let request = InitProducerIdRequest {
             transactional_id: Some(&id),
             transaction_timeout_ms: i32::try_from(settings.timeout.as_millis()).unwrap_or(i32::MAX),
         };
         let ask = async |connection: &mut Connection| {
             let given = connection.call(&request, &mut Reply::default()).await?;
-            check("begin transactions for", &id, given.error).map(|()| given)
+            ClientError::check("begin transactions for", &id, given.error).map(|()| given)
         };
         let InitProducerIdResponse { producer_id, producer_epoch: epoch, .. } =
-            coordinator.ask(route, &id, ask).await?;
+            coordinator.ask(route, ask).await?;
         let (added, to_add) = Default::default();
         Ok(Self { id, producer_id, epoch, coordinator, added, to_add, records: 0 })
     }
@@ -127,9 +75,11 @@ impl Transaction {
             // If one partition is refused, the others are not attempted.
             let mut causes =
                 errors.filter(|(_, error)| *error != ErrorCode::OPERATION_NOT_ATTEMPTED);
-            causes.try_for_each(|(name, error)| check("extend a transaction to", name, error))
+            causes.try_for_each(|(name, error)| {
+                ClientError::check("extend a transaction to", name, error)
+            })
         };
-        self.coordinator.ask(route, &self.id, ask).await?;
+        self.coordinator.ask(route, ask).await?;
         self.added.append(&mut self.to_add);
         Ok(())
     }
@@ -150,9 +100,9 @@ impl Transaction {
         let action =
             if is_committed { "commit a transaction of" } else { "abort a transaction of" };
         let ask = async |connection: &mut Connection| {
-            check(action, id, connection.call_client_only(&request).await?.error)
+            ClientError::check(action, id, connection.call_client_only(&request).await?.error)
         };
-        self.coordinator.ask(route, id, ask).await?;
+        self.coordinator.ask(route, ask).await?;
         Ok(std::mem::take(&mut self.added))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
@@ -9,17 +10,28 @@ use crossbeam_channel::{Receiver, Sender};
 use crate::flow::{Flow, Point};
 use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::latency_log;
+use crate::live::LiveMetrics;
 use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, Side, Tally, Window};
 
 const REPORTS_MAX: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Totals {
     window: Option<Window>,
     measured: Tally,
     waits: Latencies,
     series: Vec<Point>,
     records: u64,
+    unfinished: Option<UnfinishedPoint>,
+}
+
+#[derive(Clone, Default)]
+struct UnfinishedPoint {
+    index: u64,
+    measured: Latencies,
+    all: Tally,
+    /// The worst of its intervals', which the p99 of all of them together would hide.
+    p99_us: Option<u64>,
 }
 
 /// The progress of the producers or the consumers, for a live display.
@@ -30,7 +42,11 @@ pub struct Progress<'a> {
 }
 
 pub struct Collector<W> {
+    /// The meters' intervals.
     grid: IntervalGrid,
+    /// How many of those make one point of a series, and one row of the log.
+    intervals_per_point: u64,
+    live: Option<Arc<LiveMetrics>>,
     sender: Sender<IntervalReport>,
     reports: Receiver<IntervalReport>,
     /// Each meter's side, and the first interval that it has not finished.
@@ -51,6 +67,8 @@ impl<W: Write> Collector<W> {
         let grid = IntervalGrid { origin_us, interval_us: interval.as_micros() as u64 };
         Self {
             grid,
+            intervals_per_point: 1,
+            live: None,
             sender,
             reports,
             meters: Vec::new(),
@@ -59,6 +77,16 @@ impl<W: Write> Collector<W> {
             log,
             log_outcome,
         }
+    }
+
+    /// Makes each point of the series from this many intervals, so that a long run's stays short.
+    pub fn thinned(self, intervals_per_point: u64) -> Self {
+        Self { intervals_per_point, ..self }
+    }
+
+    /// Also adds each interval to `live`.
+    pub fn published_to(self, live: Option<Arc<LiveMetrics>>) -> Self {
+        Self { live, ..self }
     }
 
     /// Creates the meter for a worker thread that starts at `now_us`. All meters of a side must
@@ -101,30 +129,63 @@ impl<W: Write> Collector<W> {
         }
     }
 
-    fn close(&mut self, index: u64, side: Side, Interval { measured, outside: mut all }: Interval) {
-        let length = Duration::from_micros(self.grid.interval_us);
-        let start = Duration::from_micros(index * self.grid.interval_us);
-        if self.log_outcome.is_ok() && !measured.latencies.histogram.is_empty() {
-            self.log_outcome =
-                latency_log::append(&mut self.log, side, start, length, &measured.latencies);
+    fn close(&mut self, index: u64, side: Side, interval: Interval) {
+        self.live.iter().for_each(|live| live.add_interval(side, &interval));
+        let (Interval { measured, outside: mut all }, point_index) =
+            (interval, index / self.intervals_per_point);
+        if self.totals[side as usize]
+            .unfinished
+            .as_ref()
+            .is_some_and(|point| point.index != point_index)
+        {
+            self.finish_point(side);
         }
         let totals = &mut self.totals[side as usize];
         totals.measured.add(&measured);
         all.add(&measured);
         totals.records += all.counts.records;
+        let p99_us = all.latencies.quantile(0.99);
+        match &mut totals.unfinished {
+            Some(point) => {
+                point.measured.add(&measured.latencies);
+                point.all.add(&all);
+                point.p99_us = point.p99_us.max(p99_us);
+            }
+            none => {
+                *none = Some(UnfinishedPoint {
+                    index: point_index,
+                    measured: measured.latencies,
+                    all,
+                    p99_us,
+                })
+            }
+        }
+        if (index + 1).is_multiple_of(self.intervals_per_point) {
+            self.finish_point(side);
+        }
+    }
+
+    fn finish_point(&mut self, side: Side) {
+        let totals = &mut self.totals[side as usize];
+        let Some(UnfinishedPoint { index, measured, all, p99_us }) = totals.unfinished.take()
+        else {
+            return;
+        };
+        let length_us = self.grid.interval_us * self.intervals_per_point;
+        let [start, length] = [index * length_us, length_us].map(Duration::from_micros);
+        if self.log_outcome.is_ok() && !measured.histogram.is_empty() {
+            self.log_outcome = latency_log::append(&mut self.log, side, start, length, &measured);
+        }
         // Intervals that a stalled worker skipped get empty points, so that the series has no
         // holes.
         let first_unlisted = totals
             .series
             .last()
             .map_or(index, |last| (last.seconds / length.as_secs_f64()).round() as u64 + 1);
-        let at = |index: u64| Point {
-            seconds: (index * self.grid.interval_us) as f64 / 1e6,
-            ..Point::default()
-        };
+        let at =
+            |index: u64| Point { seconds: (index * length_us) as f64 / 1e6, ..Point::default() };
         totals.series.extend((first_unlisted..index).map(at));
-        let [p50_us, p99_us, max_us] =
-            [0.5, 0.99, 1.0].map(|quantile| all.latencies.quantile(quantile));
+        let [p50_us, max_us] = [0.5, 1.0].map(|quantile| all.latencies.quantile(quantile));
         let counts = all.counts;
         totals.series.push(Point {
             records: counts.records,
@@ -151,10 +212,22 @@ impl<W: Write> Collector<W> {
         self.totals.each_ref().map(|totals| totals.waits.summary(LatencyKind::OpenLoop))
     }
 
+    /// The figures as far as every meter has reported, with the log flushed to there.
+    pub fn so_far(&mut self) -> [Flow; 2] {
+        if self.log_outcome.is_ok() {
+            self.log_outcome = self.log.flush();
+        }
+        let reported = self.meters.iter().map(|(_, next_index)| *next_index).min().unwrap_or(0);
+        let until_us =
+            self.grid.origin_us.saturating_add(reported.saturating_mul(self.grid.interval_us));
+        self.totals.clone().map(|totals| flow(totals, self.grid.origin_us, Some(until_us)))
+    }
+
     /// The produce and consume figures. Call it after every meter has been dropped. `cut_us` is
     /// when the run was stopped early, if it was.
     pub fn finish(mut self, cut_us: Option<u64>) -> ([Flow; 2], io::Result<()>) {
         self.collect_until(Instant::now());
+        [Side::Produce, Side::Consume].into_iter().for_each(|side| self.finish_point(side));
         let flows = self.totals.map(|totals| flow(totals, self.grid.origin_us, cut_us));
         (flows, self.log_outcome.and_then(|()| self.log.flush()))
     }
@@ -183,4 +256,33 @@ fn flow(
         ..Flow::default()
     }
     .with_rates()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thinned_series_keeps_the_worst_p99_of_each_point() {
+        let mut collector = Collector::new(0, Duration::from_secs(1), io::sink()).thinned(200);
+        let window =
+            Window { start_us: 0, end_us: 0, is_whole_run: true, kind: LatencyKind::OpenLoop };
+        let mut meter = collector.meter(Side::Produce, window, 0);
+        for second in 1..250 {
+            meter.transferred(second * 1_000_000, 1, 0, 0);
+            meter.latency(
+                second * 1_000_000 - if second == 7 { 900 } else { 10 },
+                second * 1_000_000,
+                1,
+            );
+        }
+        drop(meter);
+        let ([flow, _], _) = collector.finish(None);
+        let points = Vec::from_iter(
+            flow.series
+                .iter()
+                .map(|point| (point.seconds, point.records, point.p50_us, point.p99_us)),
+        );
+        assert_eq!(points, [(0.0, 199, Some(10), Some(900)), (200.0, 50, Some(10), Some(10))]);
+    }
 }

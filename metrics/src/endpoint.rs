@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PLAIN_CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// The time allowed for a whole request, and again for the whole response.
 const TIMEOUT: Duration = Duration::from_secs(2);
 const REQUEST_BYTES_MAX: usize = 8 << 10;
@@ -16,22 +17,46 @@ const HEADERS_MAX: usize = 128;
 /// It serves one connection at a time, with limits on time and size, so a peer that is silent or
 /// never stops sending can only delay the next scrape by a few seconds.
 pub fn serve_metrics(listener: TcpListener, render: impl Fn() -> String) {
+    serve(listener, CONTENT_TYPE, render);
+}
+
+/// Like [`serve_metrics`], but it sends Prometheus's older text format, which every tool reads.
+pub fn serve_plain_metrics(listener: TcpListener, render: impl Fn() -> String) {
+    serve(listener, PLAIN_CONTENT_TYPE, || plain(&render()));
+}
+
+/// The older format differs in that a counter's HELP and TYPE lines give its name with `_total`.
+fn plain(open_metrics: &str) -> String {
+    let lines = || open_metrics.lines().filter(|line| *line != "# EOF");
+    let counters = Vec::from_iter(
+        lines().filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter")),
+    );
+    let convert = |line: &str| match Vec::from_iter(line.splitn(4, ' '))[..] {
+        ["#", kind, name, rest] if counters.contains(&name) => {
+            format!("# {kind} {name}_total {rest}\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    lines().map(convert).collect()
+}
+
+fn serve(listener: TcpListener, content_type: &str, render: impl Fn() -> String) {
     for stream in listener.incoming() {
         match stream {
             // A failed connection affects only that scrape.
-            Ok(stream) => drop(answer(&stream, &render)),
+            Ok(stream) => drop(answer(&stream, content_type, &render)),
             // The likely cause is a lack of file descriptors, and retrying at once would spin.
             Err(_) => std::thread::sleep(TIMEOUT),
         }
     }
 }
 
-fn answer(stream: &TcpStream, render: impl Fn() -> String) -> io::Result<()> {
+fn answer(stream: &TcpStream, content_type: &str, render: impl Fn() -> String) -> io::Result<()> {
     // Closing with the request unread would reset the connection.
     read_request(stream)?;
     let body = render();
     let headers = format!(
-        "Content-Type: {CONTENT_TYPE}\r\nContent-Length: {}\r\nConnection: close",
+        "Content-Type: {content_type}\r\nContent-Length: {}\r\nConnection: close",
         body.len()
     );
     write_response(stream, format!("HTTP/1.1 200 OK\r\n{headers}\r\n\r\n{body}").as_bytes())

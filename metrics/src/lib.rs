@@ -6,8 +6,10 @@ mod collector;
 mod endpoint;
 mod facts;
 mod flow;
+mod groups;
 mod latency;
 pub mod latency_log;
+mod live;
 mod meter;
 mod transactions;
 pub mod units;
@@ -20,10 +22,15 @@ pub use ceilings::{
 pub use clock_sample::ClockSample as Sighting;
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
-pub use endpoint::serve_metrics;
+pub use endpoint::{serve_metrics, serve_plain_metrics};
 pub use facts::{Backlog, ConsumerFacts, GeneratorFacts, Parsed, Stall};
 pub use flow::{Flow, Point};
+pub use groups::{
+    Drain, GroupDiagnosis, GroupFacts, LagCause, LagPoint, Rebalance, WatchedGroup, WatchedMember,
+    WatchedPartition,
+};
 pub use latency::{Bands, Latencies, Latency, LatencyKind};
+pub use live::{LiveFigure, LiveMetrics};
 pub use meter::{Meter, Side, Window};
 pub use transactions::TransactionFacts;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

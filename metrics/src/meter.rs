@@ -50,7 +50,7 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
-    fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.records += other.records;
         self.payload_bytes += other.payload_bytes;
         self.wire_bytes += other.wire_bytes;

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::de::{DeserializeOwned, Error};
 use serde_json::Value;
 
-use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers};
+use crate::analysis::judge::Ending;
+use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers, streams};
 use crate::analysis::workload::{KeyRule, first_release_rule};
 use crate::error::ResultError;
 use crate::report;
-use crate::schema::{FORMAT, Instrument, ResultFile, RunResult};
+use crate::schema::{FORMAT, Instrument, ResultFile, RunResult, stream_folder};
 
 pub const RESULT_FILE: &str = "result.json";
 pub const REPORT_FILE: &str = report::REPORT_FILE;
@@ -38,10 +39,26 @@ pub fn merge_by(rule: KeyRule, folders: &[PathBuf]) -> Result<(Merged, Instrumen
         WorkerResult::new(path, folder, ResultFile::load(path)?)
     };
     let workers = folders.iter().map(load_worker).collect::<Result<_, _>>()?;
-    merge_workers(rule, workers, |folder| {
-        let path = folder.join(LATENCY_LOG_FILE);
-        fs::read(&path).map_err(|cause| ResultError::Read { path, cause })
-    })
+    merge_workers(rule, workers, read_latency_log)
+}
+
+/// The totals of the `count` streams that began at `origin_us` and have their results in `folder`,
+/// how they ended, and their latency log. [`ResultFile::judge_streams`] completes them.
+pub fn merge_streams(
+    folder: &Path,
+    count: usize,
+    origin_us: u64,
+) -> Result<(ResultFile, Ending, Vec<u8>), MergeError> {
+    let load = |folder: PathBuf| ResultFile::load(&folder).map(|file| (folder, file));
+    let files = (0..count)
+        .map(|index| load(folder.join(stream_folder(index))))
+        .collect::<Result<_, _>>()?;
+    streams::merge(files, origin_us, read_latency_log)
+}
+
+fn read_latency_log(folder: &Path) -> Result<Vec<u8>, ResultError> {
+    let path = folder.join(LATENCY_LOG_FILE);
+    fs::read(&path).map_err(|cause| ResultError::Read { path, cause })
 }
 
 /// Replaces the file atomically, so that a reader never sees a part of it.

@@ -13,6 +13,7 @@ pub use analysis::compare::{
     CompareError, Comparison, Criterion, GateError, GateRules, Judgement, Method, pairs_needed,
 };
 pub use analysis::goal::{Goal, Percentile};
+pub use analysis::groups::GroupGoal;
 pub use analysis::judge::{Ending, is_memory_backed, judge};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::percentile::LatencyPercentile;
@@ -25,13 +26,15 @@ pub use analysis::warning::Warning;
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_keys, unlike_workloads};
 pub use error::ResultError;
 pub use files::{
-    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_by, save, write_whole,
+    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_by, merge_streams, save,
+    write_whole,
 };
 pub use linerate_metrics::{
     AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,
-    DiskCeilings, Example, Finding, Flow, GeneratorFacts, IngestCeiling, LINE_RATE, Latencies,
-    Latency, LatencyKind, Ledger, LinkCeilings, Meter, Note, Parsed, Point, Probe, Progress, Side,
-    Sighting, Stall, TransactionFacts, Verification, Window, units,
+    DiskCeilings, Example, Finding, Flow, GeneratorFacts, GroupFacts, IngestCeiling, LINE_RATE,
+    LagCause, Latencies, Latency, LatencyKind, Ledger, LinkCeilings, LiveFigure, LiveMetrics,
+    Meter, Note, Parsed, Point, Probe, Progress, Side, Sighting, Stall, TransactionFacts,
+    Verification, WatchedGroup, Window, serve_plain_metrics, units,
 };
 pub use report::comparison::Format;
 /// The former name of [`Fault`].

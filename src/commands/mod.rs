@@ -9,6 +9,8 @@ pub mod merge;
 mod page;
 pub mod plan;
 pub mod probe;
+pub mod profile;
 pub mod report;
 pub mod run;
 pub mod serve;
+pub mod watch;

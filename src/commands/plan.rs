@@ -9,22 +9,28 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use linerate_config::quantity::{Rate, Size, Span, percentage};
 use linerate_config::values::{count, size};
-use linerate_harness::is_linerate;
 use linerate_harness::run_folders::label;
+use linerate_harness::{is_linerate, load_of};
 use linerate_results::{Basis, Batching, Demand, Goal, ResultFile, Sizing, report};
 
 use super::page::PageOut;
+
+/// A run is no replay of a profile if their mean record sizes differ by this share.
+const UNLIKE_SIZE: f64 = 0.05;
 
 #[derive(Args)]
 pub struct PlanArguments {
     /// The folder of a run that passed, best from --find-max on the brokers that you will use
     run: PathBuf,
     /// The mean load, in payload or in records like the run's: 7TB/day, 100MB/s or 500M/day
-    #[arg(long, value_name = "RATE", value_parser = like::<Rate>("7TB/day"))]
-    ingest: Rate,
-    /// How many times the mean the peak is
-    #[arg(long, value_name = "FACTOR", default_value = "1", value_parser = like::<f64>("3"))]
-    peak: f64,
+    #[arg(long, value_name = "RATE", value_parser = like::<Rate>("7TB/day"), required_unless_present = "profile")]
+    ingest: Option<Rate>,
+    /// Take the mean load and the peak from what `linerate profile` wrote. --ingest and --peak override them
+    #[arg(long, value_name = "DIR")]
+    profile: Option<PathBuf>,
+    /// How many times the mean the peak is [default: 1]
+    #[arg(long, value_name = "FACTOR", value_parser = like::<f64>("3"))]
+    peak: Option<f64>,
     /// How long records are kept
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = like::<Span>("7d"), alias = "retention")]
     keep: Span,
@@ -73,7 +79,9 @@ fn like<T: FromStr<Err: Display>>(
 }
 
 pub fn plan(arguments: &PlanArguments) -> Result<()> {
-    let &PlanArguments { peak, replication, consumer_groups, disk, headroom, .. } = arguments;
+    let &PlanArguments { replication, consumer_groups, disk, headroom, .. } = arguments;
+    let profile = arguments.profile.as_deref().map(load_of).transpose()?;
+    let peak = arguments.peak.or(profile.as_ref().map(|load| load.peak.max(1.0))).unwrap_or(1.0);
     ensure!(
         (1.0..=1e6).contains(&peak),
         "a peak is at least the mean; give --peak a number like 3"
@@ -87,10 +95,11 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
     };
     let run = ResultFile::load(&arguments.run)?;
     let is_own_server = is_linerate(&run.cluster.id);
-    let basis = Basis::of(&run, is_own_server)?;
-    let bytes_per_second = match arguments.ingest.as_goal() {
-        Some(Goal::PayloadBytesPerSecond(bytes)) => bytes,
-        Some(Goal::RecordsPerSecond(records)) => records * basis.record_bytes,
+    let basis = Basis::of_file(&run, is_own_server)?;
+    let bytes_per_second = match (arguments.ingest.as_ref().map(Rate::as_goal), &profile) {
+        (Some(Some(Goal::PayloadBytesPerSecond(bytes))), _) => bytes,
+        (Some(Some(Goal::RecordsPerSecond(records))), _) => records * basis.record_bytes,
+        (None, Some(load)) => load.records_per_second * load.record_bytes,
         _ => return Err(anyhow!("--ingest needs an amount; write it like 7TB/day")),
     };
     let demand = Demand {
@@ -107,7 +116,12 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
     batching.batch_bytes = arguments.batch_size.map(|size| size.0);
     batching.producers = arguments.producers;
     batching.linger_us = arguments.linger.map(Span::microseconds);
-    let plan = Sizing::new(&run, is_own_server, basis, demand, batching);
+    let mut plan = Sizing::new(&run, is_own_server, basis, demand, batching);
+    if profile
+        .is_some_and(|load| (basis.record_bytes / load.record_bytes - 1.0).abs() > UNLIKE_SIZE)
+    {
+        plan.plan.caveats.insert(0, "The run's records are not like the profile's, and disks and links follow the run's. Plan from a run of the profile's scenario.".to_owned());
+    }
     let text =
         if arguments.json { serde_json::to_string_pretty(&plan)? + "\n" } else { plan.to_string() };
     io::stdout().write_all(text.as_bytes())?;

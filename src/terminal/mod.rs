@@ -3,6 +3,7 @@
 pub mod dry_run;
 mod export;
 mod messages;
+mod profile;
 mod progress;
 mod summary;
 
@@ -13,6 +14,7 @@ pub use export::ExportDisplay;
 use linerate_harness::{Listener, ProgressView};
 use linerate_results::ResultFile;
 pub use messages::tell;
+pub use profile::print_profile;
 
 /// Prints what the harness reports.
 pub struct Terminal;

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
-use linerate_results::{CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, Sweep};
+use linerate_results::{
+    CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, StreamSummary, Sweep,
+};
 
 pub fn print(result: &ResultFile, folder: Option<&Path>) {
     let mut lines = vec![format!(
@@ -19,12 +21,22 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
     lines.extend(result.diagnosis.iter().map(|diagnosis| diagnosis.summary.clone()));
     lines.push(String::new());
     lines.extend(result.sweep.iter().flat_map(sweep));
+    lines.extend(streams(&result.streams));
+    for about in result.about_watched() {
+        lines.extend(
+            ["watched", "its lag", ""]
+                .into_iter()
+                .zip(about)
+                .map(|(label, text)| row(label, &text)),
+        );
+    }
     let rows = [
         ("produced", throughput(&result.produce)),
         ("consumed", throughput(&result.consume)),
         ("ack", latency(&result.produce)),
         (result.far_end(), latency(&result.consume)),
         ("commits", result.transactions.as_ref().map(ToString::to_string)),
+        ("group", result.group.as_ref().map(ToString::to_string)),
         ("goals", goals(result)),
         ("clients", client_parts(result)),
         ("table", table(result)),
@@ -39,17 +51,19 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
         ("strikes", result.about_strikes()),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
-        ("I/O", Some(result.instrument.describe_io(result))),
+        ("I/O", (!result.is_only_watched()).then(|| result.instrument.describe_io(result))),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
     ];
     print_with_rows(lines, rows);
 }
 
+fn row(label: &str, text: &str) -> String {
+    format!("  {label:<11}{text}")
+}
+
 /// A row without a text is left out.
 pub fn print_with_rows<const N: usize>(mut lines: Vec<String>, rows: [(&str, Option<String>); N]) {
-    lines.extend(
-        rows.into_iter().filter_map(|(label, text)| Some(format!("  {label:<11}{}", text?))),
-    );
+    lines.extend(rows.into_iter().filter_map(|(label, text)| Some(row(label, &text?))));
     // The figures are on disk, so a closed pipe loses nothing.
     let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
 }
@@ -68,6 +82,31 @@ fn sweep(Sweep { key, points, .. }: &Sweep) -> Vec<String> {
     });
     let heading = row([key, "payload", "p99", "verdict", "bottleneck"]);
     [heading].into_iter().chain(rows).chain([String::new()]).collect()
+}
+
+fn streams(streams: &[StreamSummary]) -> Vec<String> {
+    let width = streams.iter().map(|stream| stream.name.len()).fold("stream".len(), usize::max);
+    let row = |[name, rate, bytes, ack, p99]: [&str; 5]| {
+        format!("  {name:<width$}{rate:>22}{bytes:>14}{ack:>11}{p99:>11}")
+    };
+    let rows = streams.iter().map(|stream| {
+        let [ack, p99] = [stream.ack_p99_us, stream.p99_us]
+            .map(|p99_us| p99_us.map(duration).unwrap_or_default());
+        row([
+            &stream.name,
+            &record_rate(stream.records_per_second),
+            &byte_rate(stream.wire_bytes_per_second),
+            &ack,
+            &p99,
+        ])
+    });
+    let heading = row(["stream", "produced", "on the wire", "ack p99", "p99"]);
+    [heading]
+        .into_iter()
+        .chain(rows)
+        .chain([String::new()])
+        .filter(|_| !streams.is_empty())
+        .collect()
 }
 
 fn table(result: &RunResult) -> Option<String> {
@@ -146,5 +185,6 @@ fn cpu(result: &RunResult) -> Option<String> {
     let busy = |(name, side): (&str, &Option<CpuUse>)| {
         side.as_ref().map(|side| format!("{name} {}", percent(side.busy_cores)))
     };
-    Some(format!("{} of a core", Vec::from_iter(sides.into_iter().filter_map(busy)).join(", ")))
+    let busy = Vec::from_iter(sides.into_iter().filter_map(busy));
+    (!busy.is_empty()).then(|| format!("{} of a core", busy.join(", ")))
 }

@@ -131,6 +131,11 @@ impl<'a> Batch<'a> {
         self.attributes() & CODEC_BITS != 0
     }
 
+    /// `None` for a codec that Kafka does not have.
+    pub fn compression(&self) -> Option<Compression> {
+        Compression::ALL.get((self.attributes() & CODEC_BITS) as usize).copied()
+    }
+
     pub fn crc_matches(&self) -> bool {
         crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..]) == u32::from_be_bytes(self.at(CRC_AT))
     }

@@ -4,10 +4,12 @@
 use crate::codec::{DecodeError, Field, Reader};
 use crate::frame::encode_frame;
 
-/// It is sent in one version, which has no tagged fields.
+/// It is sent in one version.
 pub trait ClientOnlyRequest<'a>: Field<'a> {
     const KEY: i16;
     const VERSION: i16;
+    /// Whether that version has varint lengths and tagged fields.
+    const IS_FLEXIBLE: bool = false;
     type Response<'r>: Field<'r>;
 
     /// Appends its frame to `out`.
@@ -17,6 +19,8 @@ pub trait ClientOnlyRequest<'a>: Field<'a> {
             Self::VERSION.write(writer);
             correlation_id.write(writer);
             client_id.write(writer);
+            writer.flexible = Self::IS_FLEXIBLE;
+            writer.no_tagged_fields();
             self.write(writer);
         });
     }
@@ -25,8 +29,9 @@ pub trait ClientOnlyRequest<'a>: Field<'a> {
         frame: &[u8],
         correlation_id: i32,
     ) -> Result<Self::Response<'_>, DecodeError> {
-        let mut reader = Reader::new(frame, Self::VERSION, false);
+        let mut reader = Reader::new(frame, Self::VERSION, Self::IS_FLEXIBLE);
         let (_length, answered): (i32, i32) = (reader.read()?, reader.read()?);
+        reader.skip_tagged_fields()?;
         if answered == correlation_id { reader.read() } else { Err(DecodeError::WrongCorrelation) }
     }
 }

@@ -9,7 +9,9 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
-use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange};
+use linerate_wire::messages::{
+    ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange,
+};
 use linerate_wire::{
     Api, ClientOnlyRequest, Request, RequestHeader, encode_split_request, frame_bytes,
 };
@@ -307,6 +309,31 @@ impl Connection {
         let time_limit = self.broker.request_timeout();
         let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
         received.ok_or_else(|| self.broker.silent(time_limit))?
+    }
+
+    /// As [`Self::call`], for a request that the broker may hold for `wait`.
+    pub async fn call_and_wait<'a, 'r, R: Request<'a>>(
+        &mut self,
+        request: &R,
+        reply: &'r mut Reply,
+        wait: Duration,
+    ) -> Result<R::Response<'r>, ClientError> {
+        self.send(request)?;
+        let time_limit = self.broker.request_timeout() + wait;
+        let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
+        received.ok_or_else(|| self.broker.silent(time_limit))??;
+        reply.decode()
+    }
+
+    /// Asks the broker whether [`Self::call_client_only`] may send it an `R`.
+    pub async fn speaks<'a, R: ClientOnlyRequest<'a>>(&mut self) -> Result<bool, ClientError> {
+        // From version 3 on, Kafka refuses a request without these.
+        let request = ApiVersionsRequest {
+            software_name: "linerate",
+            software_version: env!("CARGO_PKG_VERSION"),
+        };
+        let offered = self.call(&request, &mut Reply::default()).await?.apis;
+        Ok(offered.iter().any(|api| api.key == R::KEY && (api.min..=api.max).contains(&R::VERSION)))
     }
 
     /// As [`Self::call`]. The caller must know that the broker speaks the request's version.

@@ -12,8 +12,15 @@ use crate::split::Piece;
 
 impl Fetcher {
     /// A batch that fails its CRC is fetched again. It counts as corrupt only after repeated
-    /// failures, since the damage may have happened in transit.
-    pub(super) fn verify(&mut self, found: Vec<Found<'_>>, now_us: u64, waited: Option<Duration>) {
+    /// failures, since the damage may have happened in transit. Records that are not
+    /// `is_metered` are in no rate or latency.
+    pub(super) fn verify<'r>(
+        &mut self,
+        found: impl IntoIterator<Item = Found<'r>>,
+        now_us: u64,
+        waited: Option<Duration>,
+        is_metered: bool,
+    ) {
         let ThreadState { meter, parser, parsing } = &mut *self.thread_state.borrow_mut();
         meter.tick(now_us);
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
@@ -32,12 +39,13 @@ impl Fetcher {
                 continue;
             }
             consumed[*slot].fetch_add(offsets.end.abs_diff(offsets.start), Ordering::Relaxed);
+            let counts_before = verifier.counts_so_far();
             let wire_bytes =
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
             // Records of one time are counted together, which at `--rate max` is a whole batch.
             let (mut time_us, mut records) = (0, 0);
             let mut time = |scheduled_us: Option<u64>| {
-                let Some(scheduled_us) = scheduled_us else { return };
+                let Some(scheduled_us) = scheduled_us.filter(|_| is_metered) else { return };
                 if scheduled_us != time_us && records > 0 {
                     meter.latency(time_us, now_us, std::mem::take(&mut records));
                 }
@@ -66,7 +74,19 @@ impl Fetcher {
                 meter.latency(time_us, now_us, records);
                 waited.inspect(|wait| meter.waited(time_us, *wait, contents.records));
             }
-            if wire_bytes > 0 {
+            self.common.verified_counts.add_since(counts_before, verifier.counts_so_far());
+            if wire_bytes > 0 && is_metered {
+                // An application may take a batch in parts, and each has its share of the bytes.
+                let wire_bytes = match piece {
+                    Piece::Intact(batch) if self.application.is_some() => {
+                        let bytes_until = |offset: i64| {
+                            wire_bytes * offset.abs_diff(batch.base_offset())
+                                / batch.next_offset().abs_diff(batch.base_offset()).max(1)
+                        };
+                        bytes_until(offsets.end) - bytes_until(offsets.start)
+                    }
+                    _ => wire_bytes,
+                };
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }
             if let Piece::Aborted(batch) = piece

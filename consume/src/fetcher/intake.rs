@@ -242,6 +242,8 @@ impl Fetcher {
             // reuse those offsets.
             partition.position =
                 before.min(end).max(start).min(partition.end(&self.common).unwrap_or(i64::MAX));
+            // Offsets that a truncated log uses again hold other records.
+            partition.verified_until = partition.verified_until.min(end);
             if partition.position > before {
                 found.push((local_index, Piece::Expired, before..partition.position));
                 self.last_progress = Instant::now();

@@ -3,6 +3,7 @@
 
 mod deliver;
 mod intake;
+mod process;
 mod state;
 
 use std::time::{Duration, Instant};
@@ -85,7 +86,12 @@ impl Fetcher {
             };
             let next = next.await;
             let verifying = Instant::now();
-            self.verify(found, now_us, reply.waited());
+            match self.application.clone() {
+                Some(application) => {
+                    self.process(&application, found, now_us, reply.waited()).await
+                }
+                None => self.verify(found, now_us, reply.waited(), true),
+            }
             self.exclude_own_time(verifying.elapsed());
             connection.reuse(&mut reply);
             is_fetching = next?;
@@ -104,7 +110,12 @@ impl Fetcher {
         loop {
             match timeout(Instant::now() + 2 * LOOK_EVERY, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
-                None if self.common.is_stopped() || !self.has_unfinished() => return Ok(false),
+                None if self.common.is_stopped()
+                    || self.is_revoked.get()
+                    || !self.has_unfinished() =>
+                {
+                    return Ok(false);
+                }
                 None if asked.elapsed() > time_limit => return Err(self.broker.silent(time_limit)),
                 None => {}
             }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use linerate_client::{Broker, ClientError};
 use linerate_wire::messages::FetchResponse;
 
+use crate::application::Application;
 use crate::common::{Common, ThreadState};
 use crate::partition::Partition;
 use crate::plan::FetchSettings;
@@ -30,6 +31,7 @@ pub(crate) enum FetchFailure {
 pub(crate) struct Fetcher {
     pub(super) common: Arc<Common>,
     pub(super) thread_state: Rc<RefCell<ThreadState>>,
+    pub(super) application: Option<Rc<Application>>,
     pub(super) subscription: usize,
     /// The partitions' leader, or the follower that it chose.
     pub(crate) broker: Arc<Broker>,
@@ -61,6 +63,7 @@ impl Fetcher {
     pub(crate) fn new(
         common: &Arc<Common>,
         thread_state: &Rc<RefCell<ThreadState>>,
+        application: Option<Rc<Application>>,
         subscription: usize,
         broker: Arc<Broker>,
         partitions: Vec<Partition>,
@@ -69,6 +72,7 @@ impl Fetcher {
         Self {
             common: Arc::clone(common),
             thread_state: Rc::clone(thread_state),
+            application,
             subscription,
             broker,
             partitions,

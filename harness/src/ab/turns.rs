@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_results::{
-    Comparison, GateRules, Judgement, Method, NamedResult, ResultFile, Verdict, pairs_needed,
-    unlike_workloads,
+    Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, ResultFile, Verdict,
+    pairs_needed, unlike_workloads,
 };
 
 use super::side::{AbSide, BASE, NAMES, NEW};
@@ -16,6 +17,7 @@ use crate::conduct::run_once;
 use crate::context::Context;
 use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
+use crate::live::with_metrics;
 use crate::series::Series;
 use crate::{out_folder, probe};
 
@@ -42,10 +44,20 @@ pub struct AbOutcome {
 impl AbTest {
     /// Leaves the system switched to the base, however it ends, unless a command hangs.
     pub fn run(&self, listener: &'static dyn Listener) -> Result<AbOutcome> {
+        with_metrics(self.sides[BASE].scenario.general.metrics.as_deref(), |live| {
+            self.run_with(live, listener)
+        })
+    }
+
+    fn run_with(
+        &self,
+        live: Option<Arc<LiveMetrics>>,
+        listener: &'static dyn Listener,
+    ) -> Result<AbOutcome> {
         let deadline = Instant::now() + self.budget;
         let folder = self.prepare_folder()?;
         let ceilings = probe::before(&self.sides[BASE].scenario, listener)?;
-        let context = Context { listener, ceilings, is_in_series: false };
+        let context = Context { listener, ceilings, is_in_series: false, streams: None, live };
         let series = Series { folder: folder.clone(), runner: run_once, context: &context };
         let switch = Switch::new(&self.sides, deadline, listener);
         let mut turns = Turns { test: self, series, deadline, switch, trials: Default::default() };

@@ -10,11 +10,13 @@ use linerate_client::{ANY_CORE, Clock, block_on};
 use linerate_config::{Bound, ExportJob, General, Scenario};
 use linerate_consume::{Before, Goal, Plan};
 use linerate_export::{Log, TopicExport};
-use linerate_results::{Collector, Side, Verdict};
+use linerate_results::{Collector, LiveMetrics, Side, Verdict};
+use linerate_wire::messages::LATEST;
 
 use super::outcome::{ExportOutcome, ExportView};
 use crate::interrupts::catch_interrupts;
 use crate::listener::Listener;
+use crate::live_counts::LiveCounts;
 use crate::offset_ranges::OffsetRanges;
 use crate::table_sink::TableSink;
 use crate::topics::{Topics, connect};
@@ -23,8 +25,11 @@ use crate::workload::one_pass_window;
 const POLL: Duration = Duration::from_millis(25);
 /// How often a followed topic is asked whether it has more partitions.
 const GROWTH_CHECK: Duration = Duration::from_secs(10);
-/// A consumer needs a meter, and nobody reads this one.
-const METER_INTERVAL: Duration = Duration::from_secs(24 * 3600);
+/// Only the metrics read the meter, so its series gets one point a day.
+const METER_INTERVAL: Duration = Duration::from_secs(1);
+const INTERVALS_PER_POINT: u64 = 24 * 3600;
+/// How often the metrics' lag is brought up to date with the topic's end.
+const LAG_CHECK: Duration = Duration::from_secs(5);
 
 #[derive(PartialEq)]
 enum End {
@@ -42,6 +47,7 @@ struct TopicReader<'a> {
     is_interrupted: Arc<AtomicBool>,
     view: &'a mut dyn ExportView,
     listener: &'a dyn Listener,
+    live: Option<Arc<LiveMetrics>>,
 }
 
 pub(super) fn export(
@@ -50,6 +56,7 @@ pub(super) fn export(
     follows: bool,
     view: &mut dyn ExportView,
     listener: &dyn Listener,
+    live: Option<Arc<LiveMetrics>>,
 ) -> Result<Verdict> {
     let source = job.source().expect("it has a topic");
     let reader = job.table.reader(source)?;
@@ -66,6 +73,7 @@ pub(super) fn export(
         is_interrupted: catch_interrupts()?,
         view,
         listener,
+        live,
     };
     let end = loop {
         match topic_reader.read(&topics, ranges)? {
@@ -114,6 +122,7 @@ impl TopicReader<'_> {
         }
         let offsets: i64 =
             starts.iter().zip(&ranges.ends).map(|(start, end)| (end - start).max(0)).sum();
+        let start: i64 = starts.iter().sum();
         let plan = topics.plan_to_read(self.scenario, starts).expect("it has a consumer");
         let (plan, clock) = (Plan { before: Before::LeftOut, ..plan }, Clock::start());
         let mut consumers = topics.connect_consumers(self.scenario, plan, &[ANY_CORE], clock)?;
@@ -122,12 +131,31 @@ impl TopicReader<'_> {
             consumers.set_goal(Goal::new(Some(ranges.ends), None));
         }
         let now_us = clock.now_us();
-        let mut collector = Collector::new(now_us, METER_INTERVAL, io::sink());
+        let mut collector = Collector::new(now_us, METER_INTERVAL, io::sink())
+            .thinned(INTERVALS_PER_POINT)
+            .published_to(self.live.clone());
         consumers.start(|| collector.meter(Side::Consume, one_pass_window(now_us), now_us));
 
         let (passed, mut end, mut checked) = (consumers.progress(), End::Reached, Instant::now());
+        let passed_in_all =
+            || passed.iter().map(|count| count.load(Ordering::Relaxed)).sum::<u64>();
+        let (mut counts, mut lag_due) =
+            (self.live.as_ref().map(|live| LiveCounts::new(live, None)), Instant::now());
         while !consumers.is_finished() {
             collector.collect_until(Instant::now() + POLL);
+            if let Some(counts) = &mut counts {
+                counts.set_verified(&consumers.verified_counts().so_far());
+                if Instant::now() >= lag_due {
+                    lag_due = Instant::now() + LAG_CHECK;
+                    // A cluster that cannot be asked is for the consumer to deal with.
+                    for ends in topics.offsets(self.scenario, LATEST, Duration::ZERO).iter() {
+                        counts.set_lag(
+                            (ends.iter().sum::<i64>() - start - passed_in_all() as i64).max(0)
+                                as u64,
+                        );
+                    }
+                }
+            }
             if self.is_interrupted.load(Ordering::Relaxed) {
                 end = End::Interrupted;
             } else if self.follows && checked.elapsed() >= GROWTH_CHECK {
@@ -140,11 +168,15 @@ impl TopicReader<'_> {
                 consumers.stop();
             }
             self.view.show(lock(&self.sink).topic.export(), &|| {
-                let passed: u64 = passed.iter().map(|count| count.load(Ordering::Relaxed)).sum();
-                (!self.follows).then(|| (passed as f64 / offsets.max(1) as f64).min(1.0))
+                (!self.follows).then(|| (passed_in_all() as f64 / offsets.max(1) as f64).min(1.0))
             });
         }
         let consumed = consumers.join();
+        collector.collect_until(Instant::now());
+        counts
+            .iter_mut()
+            .zip(&consumed)
+            .for_each(|(counts, consumed)| counts.set_verified(&consumed.verification));
         if let Some(failure) = lock(&self.sink).take_failure() {
             return Err(failure.into());
         } else if let Some(reason) = consumed?.breakdown {

@@ -37,6 +37,9 @@ pub(crate) fn describe_outages(run: &RunResult) -> Option<String> {
     let what = match (run.key("chaos-command"), run.key("chaos")) {
         (Some(command), _) => format!("ran `{}`", typed(command)),
         (None, Some(kind)) if kind == "pause" => "paused its own server".to_owned(),
+        (None, Some(kind)) if kind == "rebalance" => {
+            "made a member of its group leave, die or join".to_owned()
+        }
         (None, _) => "killed and restarted its own server".to_owned(),
     };
     let mut times = Vec::from_iter(faults.iter().take(LISTED_MAX).map(|fault| {

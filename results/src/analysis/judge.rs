@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use linerate_metrics::units::{count, percent};
 use linerate_metrics::{GeneratorFacts, LatencyKind};
 
+use super::curve::judge_curve;
 use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
+use super::groups::judge_groups;
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::resources::{client_core_loads, contended_client_cores};
 use super::settings::setting_warnings;
@@ -43,7 +45,54 @@ pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_recor
         run.warnings.insert(usize::from(run.has_warning(CORE_TAKEN)), notice);
         put_errors_first(run);
     }
-    run.diagnosis = Some(Diagnosis::of(run));
+    judge_curve(file);
+    file.diagnosis = Some(Diagnosis::of(file));
+    judge_groups(file);
+}
+
+/// For a result that has only watched groups.
+pub(crate) fn judge_watch(file: &mut ResultFile) {
+    let missed = missed_goals(file);
+    (file.run.verdict, file.run.conclusion) = match missed.is_empty() {
+        true => (Verdict::Pass, String::new()),
+        false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
+    };
+    judge_only_groups(file, "");
+}
+
+/// For a result that is saved while its run goes on.
+pub(crate) fn judge_partial(file: &mut ResultFile, seconds: f64) {
+    let (verdict, conclusion) = conclude(file, Ending::Interrupted);
+    let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
+    (file.run.verdict, file.run.conclusion) = (
+        verdict,
+        format!(
+            "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
+        ),
+    );
+    judge_only_groups(
+        file,
+        if file.is_only_watched() {
+            ""
+        } else {
+            "Lost records and a bottleneck are known only when a run ends."
+        },
+    );
+}
+
+fn judge_only_groups(file: &mut ResultFile, summary: &str) {
+    file.diagnosis = Some(Diagnosis {
+        bottleneck: None,
+        summary: summary.to_owned(),
+        suspects: Vec::new(),
+        unmeasured: Vec::new(),
+    });
+    judge_groups(file);
+}
+
+fn missed_goals(result: &RunResult) -> Vec<String> {
+    let missed = result.goals.iter().filter(|outcome| !outcome.is_met);
+    missed.map(|outcome| format!("{} ({})", outcome.goal, outcome.measured)).collect()
 }
 
 fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
@@ -56,9 +105,7 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
     warn_about_environment(result, &mut warnings);
     let is_short =
         |warning: &Warning| matches!(warning, Warning::RateMissed { .. } | Warning::Unsent(_));
-    let missed = result.goals.iter().filter(|outcome| !outcome.is_met);
-    let mut missed =
-        Vec::from_iter(missed.map(|outcome| format!("{} ({})", outcome.goal, outcome.measured)));
+    let mut missed = missed_goals(result);
     missed.extend(
         (!result.goals.is_empty() && warnings.iter().any(is_short))
             .then(|| "the target rate".to_owned()),

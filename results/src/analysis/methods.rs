@@ -1,9 +1,13 @@
 //! The exported methods of the schema's types that need analysis. Each only forwards, so that
 //! the schema stays free of it.
 
+use linerate_metrics::WatchedGroup;
+
 use super::diagnosis::{bottleneck, is_client_limited};
 use super::faults::{describe_faults, describe_outages, set_faults};
-use super::judge::{Ending, judge_file};
+use super::groups::{about_coarseness, about_lag, about_speed, fails_at_any_rate};
+use super::judge::{Ending, judge_file, judge_partial, judge_watch};
+use super::merge::streams::judge_streams;
 use super::trials::{all_trials, combine_files, combine_runs, describe_trials};
 use crate::schema::{Fault, ResultFile, RunResult, Trial};
 
@@ -54,6 +58,38 @@ impl ResultFile {
     /// Like [`judge`](crate::judge), and adds the warnings about the instrument.
     pub fn judge(&mut self, ending: Ending, rate_slack_records: f64) {
         judge_file(self, ending, rate_slack_records);
+    }
+
+    /// Like [`Self::judge`], for a result that has only watched groups.
+    pub fn judge_watch(&mut self) {
+        judge_watch(self);
+    }
+
+    /// Like [`Self::judge`], `seconds` into a run that goes on.
+    pub fn judge_partial(&mut self, seconds: f64) {
+        judge_partial(self, seconds);
+    }
+
+    /// For each watched group: its speed, its lag, and how coarse those are.
+    pub fn about_watched(&self) -> Vec<[String; 3]> {
+        let about = |group: &WatchedGroup| {
+            [
+                format!("{}: {}", group.group, about_speed(group)),
+                about_lag(group),
+                about_coarseness(group),
+            ]
+        };
+        self.watched.iter().map(about).collect()
+    }
+
+    /// Whether a watched group would miss its goals however low the rate.
+    pub fn fails_at_any_rate(&self) -> bool {
+        fails_at_any_rate(self)
+    }
+
+    /// Like [`Self::judge`], for the totals of several streams.
+    pub fn judge_streams(&mut self, ending: Ending) {
+        judge_streams(self, ending);
     }
 
     /// Like [`RunResult::of_trials`], and keeps a warning from any trial.

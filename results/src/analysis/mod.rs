@@ -1,10 +1,12 @@
 //! What follows from results: verdicts, diagnoses, comparisons, merges and plans. No I/O.
 
 pub(crate) mod compare;
+mod curve;
 mod deciding_errors;
 pub(crate) mod diagnosis;
 pub(crate) mod faults;
 pub(crate) mod goal;
+pub(crate) mod groups;
 mod instrument;
 pub(crate) mod judge;
 pub(crate) mod merge;

@@ -12,6 +12,7 @@ mod resources;
 mod result_file;
 mod run_result;
 mod series;
+mod stream;
 mod verdict;
 
 pub use diagnosis::{Cause, Diagnosis, Suspect};
@@ -30,4 +31,5 @@ pub use series::{
     FLAT_OUT_FOLDER, GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial,
     TrialHistograms, step_folder, sweep_folder, trial_folder,
 };
+pub use stream::{StreamSummary, stream_folder};
 pub use verdict::{Notice, Outcome, Verdict};

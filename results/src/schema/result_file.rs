@@ -2,13 +2,14 @@
 
 use std::ops::{Deref, DerefMut};
 
-use linerate_metrics::{IngestCeiling, TransactionFacts};
+use linerate_metrics::{GroupFacts, IngestCeiling, TransactionFacts, WatchedGroup};
 use serde::{Deserialize, Serialize};
 
 use super::instrument::Instrument;
 use super::payloads::{LogSize, PayloadFacts};
 use super::run_result::RunResult;
 use super::series::{SearchDetails, TrialHistograms};
+use super::stream::StreamSummary;
 
 /// The whole of `result.json`. New keys go here, because callers build a [`RunResult`] with a
 /// struct literal.
@@ -27,11 +28,28 @@ pub struct ResultFile {
     pub log_size: Option<LogSize>,
     /// Only if the producers used transactions.
     pub transactions: Option<TransactionFacts>,
+    /// With a ramp or a curve: the scheduled rate in each interval, as a multiple of the target.
+    pub rate_curve: Option<Vec<f64>>,
+    /// One for each `[[stream]]`. The other fields are their totals.
+    #[serde(default)]
+    pub streams: Vec<StreamSummary>,
+    /// Only with `--group`.
+    pub group: Option<GroupFacts>,
+    /// One for each group that was watched.
+    #[serde(default)]
+    pub watched: Vec<WatchedGroup>,
     /// One for each of `trials`.
     #[serde(default)]
     pub trial_histograms: Vec<TrialHistograms>,
     /// Only with `search`.
     pub search_details: Option<SearchDetails>,
+}
+
+impl ResultFile {
+    /// Whether it only watched groups, with no load.
+    pub fn is_only_watched(&self) -> bool {
+        !self.watched.is_empty() && self.key("rate").is_none()
+    }
 }
 
 impl From<RunResult> for ResultFile {

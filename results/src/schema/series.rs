@@ -37,6 +37,9 @@ pub struct Step {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SearchDetails {
+    /// It began at a low rate, and had no run that went flat out.
+    #[serde(default)]
+    pub has_climbed: bool,
     pub goals: Vec<GoalLimit>,
     /// One for each of the search's steps.
     pub steps: Vec<StepDetails>,

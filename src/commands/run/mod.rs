@@ -17,14 +17,17 @@ pub(super) const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, s
 
 const DRY_RUN_HELP: &str = "Print the scenario as it would take effect, with the connections, memory, disk and bandwidth that it needs. It contacts nothing";
 
-/// A dry run of a sweep prints a scenario for each value.
+/// A dry run prints a scenario for each value of a sweep, and for each stream.
 pub fn run(is_dry: bool, mut scenario: Scenario) -> Result<Verdict> {
     if !is_dry {
         return conduct(scenario, &Terminal);
     }
     let variants = std::mem::take(&mut scenario.variants);
     for scenario in if variants.is_empty() { vec![scenario] } else { variants } {
-        dry_run::print(&needs(scenario)?);
+        let streams = scenario.streams.clone();
+        for scenario in if streams.is_empty() { vec![scenario] } else { streams } {
+            dry_run::print(&needs(scenario)?);
+        }
     }
     Ok(Verdict::Pass)
 }

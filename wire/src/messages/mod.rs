@@ -2,6 +2,8 @@
 
 mod admin;
 mod api_versions;
+mod consumer_groups;
+mod consumer_protocol;
 mod fetch;
 mod group_offsets;
 mod groups;
@@ -15,6 +17,8 @@ mod transactions;
 
 pub use admin::*;
 pub use api_versions::*;
+pub use consumer_groups::*;
+pub use consumer_protocol::*;
 pub use fetch::*;
 pub use group_offsets::*;
 pub use groups::*;

@@ -6,6 +6,7 @@ use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
 
 use crate::analysis::deciding_errors::deciding_error;
+use crate::analysis::groups::{GROUP_BEHIND, PROCESS_TIME_LIMIT};
 use crate::analysis::instrument::CLIENT_WAIT;
 use crate::analysis::resources::contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
@@ -29,7 +30,9 @@ fn limiting_side(run: &RunResult) -> Option<Side> {
     match generator.target_records_per_second {
         None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
         None => Some(Side::Produce),
-        Some(_) if run.has_warning("rate_missed") => Some(Side::Produce),
+        Some(_) if run.has_warning("rate_missed") || run.has_warning("curve_missed") => {
+            Some(Side::Produce)
+        }
         Some(_) if run.goals.iter().any(|goal| !goal.is_met) && !fell_behind => Some(Side::Produce),
         Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
     }
@@ -159,6 +162,7 @@ pub(crate) fn is_client_limited(run: &RunResult) -> bool {
         "throttled",
         CORE_TAKEN,
         GENERATOR_LATE,
+        PROCESS_TIME_LIMIT,
     ];
     matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
         || codes.into_iter().any(|code| run.has_warning(code))
@@ -170,6 +174,8 @@ pub(crate) fn bottleneck(run: &RunResult) -> &'static str {
     match (diagnosis.bottleneck, limiting_side(run)) {
         (Some(cause), _) => cause.name(),
         (None, _) if deciding_error(run).is_some() => "errors",
+        (None, _) if run.has_warning(GROUP_BEHIND) => "the watched group",
+        (None, _) if run.has_warning(PROCESS_TIME_LIMIT) => "the process time",
         (None, _) if has_contended_core(run) => "other processes",
         (None, None) => "none",
         (None, Some(_)) => "unknown",

@@ -1,6 +1,7 @@
 //! One result from those of a run's workers.
 
 mod error;
+pub(crate) mod streams;
 mod sums;
 mod worker_result;
 

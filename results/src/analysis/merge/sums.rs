@@ -17,6 +17,9 @@ use crate::analysis::resources::value_at;
 use crate::error::ResultError;
 use crate::schema::{CpuUse, Instrument, MachineUse, Resources, RunResult, Usage};
 
+/// A run whose points are longer than this has made each from several intervals.
+const THINNED_ABOVE: Duration = Duration::from_millis(250);
+
 fn flow_of(run: &RunResult, side: Side) -> &Flow {
     [&run.produce, &run.consume][side as usize]
 }
@@ -67,7 +70,9 @@ pub(super) fn flows(
         let series = &mut flows[side as usize].series;
         let at = series.partition_point(|point| point.seconds < start.as_secs_f64() - 1e-4);
         if let Some(point) = series.get_mut(at) {
-            (point.p50_us, point.p99_us) = (all.quantile(0.5), all.quantile(0.99));
+            // A long run's points have the worst p99 of their intervals, which the log cannot give.
+            (point.p50_us, point.p99_us) =
+                (all.quantile(0.5), all.quantile(0.99).max(point.p99_us));
         }
     }
     let counted = |WorkerResult { run, .. }: &WorkerResult| {
@@ -94,6 +99,10 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
         all.wire_bytes += point.wire_bytes;
         all.errors += point.errors;
         all.max_us = all.max_us.max(point.max_us);
+        all.p99_us = all
+            .p99_us
+            .max(point.p99_us)
+            .filter(|_| parts[0].run.interval_seconds > THINNED_ABOVE.as_secs_f64());
         all.bands = all.bands.iter().chain(point.bands.iter()).collect();
     }
     let kind = flow_of(&parts[0].run, side).latency_us.kind;

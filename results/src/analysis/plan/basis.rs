@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::analysis::deciding_errors::send_failure;
 use crate::analysis::diagnosis::is_client_limited;
-use crate::schema::{RunResult, SearchDetails, Verdict};
+use crate::analysis::groups::member_speed;
+use crate::schema::{ResultFile, RunResult, SearchDetails, Verdict};
 
 /// What a run measured, on which a plan is based. Rates count payload bytes.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -44,6 +45,23 @@ pub enum PlanError {
 impl Basis {
     /// `is_own_server` if the cluster was linerate's, whose shards are all one node.
     pub fn of(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
+        Self::unless(run.key("backlog").is_some(), run, is_own_server)
+    }
+
+    /// Like [`Self::of`]. If the run watched a group, the consumer is one member of that.
+    pub fn of_file(file: &ResultFile, is_own_server: bool) -> Result<Self, PlanError> {
+        if file.watched.is_empty() {
+            return Self::of(file, is_own_server);
+        }
+        let basis = Self::unless(false, file, is_own_server)?;
+        Ok(Self {
+            consumer_bytes_per_second: member_speed(file)
+                .map(|records| records * basis.record_bytes),
+            ..basis
+        })
+    }
+
+    fn unless(only_reads: bool, run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
         if run.verdict != Verdict::Pass {
             return Err(PlanError::Unsound(run.verdict.as_str()));
         }
@@ -54,10 +72,10 @@ impl Basis {
         if run.worker.is_some() {
             return Err(PlanError::Partial);
         }
-        let (produce, has_backlog) = (&run.produce, run.key("backlog").is_some());
+        let produce = &run.produce;
         let wire_per_payload = produce
             .wire_per_payload
-            .filter(|_| !has_backlog && produce.payload_bytes_per_second > 0.0);
+            .filter(|_| !only_reads && produce.payload_bytes_per_second > 0.0);
         let consumers = run.active_consumers();
         let each =
             run.consume.payload_bytes_per_second / (consumers as f64 * run.subscriptions() as f64);
@@ -81,6 +99,7 @@ impl BrokerSpeed {
     pub(super) fn of(run: &RunResult, details: Option<&SearchDetails>) -> Self {
         let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
         let is_limited = match (&run.search, details) {
+            _ if measures_application(run) => return Self::Unmeasured,
             (None, _) if target.is_some() => return Self::Unmeasured,
             // The slowest step that failed above the answer is what ended the search.
             (Some(search), Some(details)) => (search.steps.iter().zip(&details.steps))
@@ -96,4 +115,9 @@ impl BrokerSpeed {
         };
         if is_limited || !run.strikes.is_empty() { Self::LowerBound } else { Self::Measured }
     }
+}
+
+/// Whether the run's limit was meant to be an application, and not the brokers.
+pub(super) fn measures_application(run: &RunResult) -> bool {
+    run.key("watch-group").is_some() || run.key("process-time").is_some()
 }

@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::{figure, percent, plural};
 
-use super::basis::BrokerSpeed;
+use super::basis::{BrokerSpeed, measures_application};
 use super::footprint::{Footprint, records_per_batch_in};
 use super::needs::{Plan, terabytes};
 use crate::schema::{ResultFile, RunResult};
@@ -38,9 +38,14 @@ pub(super) fn about_brokers(
         run.produce.wire_bytes as f64 * measured.replication as f64 / measured.nodes as f64;
     let read_times = if run.consume.records > 0 { run.subscriptions() as u64 } else { 0 };
     let waited_for_replicas = run.scenario.get("acks").is_some_and(|acks| acks == "all");
+    let is_watched = run.key("watch-group").is_some();
     let caveats = [
         (
-            speed == BrokerSpeed::Unmeasured,
+            measures_application(run),
+            "The run measured an application, so it does not show how much a broker carries. For that, use --find-max without --watch-group and --process-time.",
+        ),
+        (
+            speed == BrokerSpeed::Unmeasured && !measures_application(run),
             "The run had a set rate, so it does not show how much a broker carries. Use --find-max.",
         ),
         (
@@ -68,7 +73,11 @@ pub(super) fn about_brokers(
             "The run had fewer consumer groups. What the others cost a broker, beyond its network, is unmeasured.",
         ),
         (
-            plan.consumers_per_group.is_some(),
+            plan.consumers_per_group.is_some() && is_watched,
+            "A consumer is taken to be as fast as one member of the watched group was, and the load to spread evenly over them.",
+        ),
+        (
+            plan.consumers_per_group.is_some() && !is_watched,
             "A consumer is taken to read only as fast as it did in the run, where it kept pace with the producers.",
         ),
         (

@@ -89,7 +89,7 @@ impl Plan {
     /// [`Sizing`](crate::Sizing) does not.
     pub fn new(measured: Basis, assumed: Demand) -> Self {
         let footprint = Footprint::as_measured(measured.wire_per_payload);
-        Self::with(measured, assumed, [footprint; 2], BrokerSpeed::Measured)
+        Self::with(measured, assumed, [footprint; 2], BrokerSpeed::Measured, true)
     }
 
     /// `footprints` are at the mean load and at the peak.
@@ -98,18 +98,19 @@ impl Plan {
         assumed: Demand,
         footprints: [Footprint; 2],
         speed: BrokerSpeed,
+        plans_consumers: bool,
     ) -> Self {
         let (replicas, groups) = (assumed.replication as f64, assumed.consumer_groups as f64);
         let (mean, peak) = (assumed.bytes_per_second, assumed.peak_bytes_per_second());
-        let (stored, is_paced) =
-            (footprints[0].stored_per_payload, speed == BrokerSpeed::Unmeasured);
+        let stored = footprints[0].stored_per_payload;
         let stored_bytes = mean * assumed.keep_seconds * replicas * stored;
         let needs = needs(measured, assumed, footprints, stored_bytes);
         let counted = needs.iter().rev().filter(|need| need.counts(speed));
         let most = counted.max_by_key(|need| need.nodes).expect("there are needs");
         let (nodes, binding) = (most.nodes, most.resource);
 
-        let consumer = measured.consumer_bytes_per_second.filter(|_| groups > 0.0 && !is_paced);
+        let consumer =
+            measured.consumer_bytes_per_second.filter(|_| groups > 0.0 && plans_consumers);
         let consumers_per_group =
             consumer.map(|each| (peak / (each * (1.0 - assumed.headroom))).ceil() as u64);
         let catch_up_seconds = consumer.zip(consumers_per_group).and_then(|(each, consumers)| {

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::basis::{Basis, BrokerSpeed};
+use super::basis::{Basis, BrokerSpeed, measures_application};
 use super::caveats;
 use super::footprint::{Batching, Footprint, log_size_ratio};
 use super::needs::{Demand, LINK_EFFICIENCY, Plan};
+use crate::analysis::groups::PROCESS_TIME_LIMIT;
 use crate::schema::ResultFile;
 
 /// The records in a batch at which the answer is also shown, as far as a full batch holds them.
@@ -41,7 +42,7 @@ pub struct FillOutcome {
 }
 
 impl Sizing {
-    /// `measured` is [`Basis::of`] the same `file` and `is_own_server`.
+    /// `measured` is [`Basis::of_file`] the same `file` and `is_own_server`.
     pub fn new(
         file: &ResultFile,
         is_own_server: bool,
@@ -59,15 +60,21 @@ impl Sizing {
                     .and_then(|facts| Footprint::at(facts, batching.records_at(file, facts, rate)))
                     .unwrap_or(Footprint::as_measured(measured.wire_per_payload))
             });
-        let (mut plan, log_size_ratio) =
-            (Plan::with(measured, assumed, footprints, speed), log_size_ratio(file));
+        let plans_consumers = speed != BrokerSpeed::Unmeasured
+            || !file.watched.is_empty()
+            || (measures_application(file)
+                && (file.search.is_some() || file.has_warning(PROCESS_TIME_LIMIT)));
+        let (mut plan, log_size_ratio) = (
+            Plan::with(measured, assumed, footprints, speed, plans_consumers),
+            log_size_ratio(file),
+        );
         plan.caveats = caveats::about_bytes(&plan, file, at_peak, log_size_ratio);
         plan.caveats.extend(caveats::about_brokers(&plan, file, is_own_server, speed));
 
         let outcome = |records_per_batch| {
             let footprint = Footprint::at(facts?, records_per_batch)?;
             let Plan { stored_bytes, nodes, .. } =
-                Plan::with(measured, assumed, [footprint; 2], speed);
+                Plan::with(measured, assumed, [footprint; 2], speed, plans_consumers);
             let stored_per_payload = footprint.stored_per_payload;
             Some(FillOutcome { records_per_batch, stored_per_payload, stored_bytes, nodes })
         };

@@ -25,13 +25,22 @@ pub(crate) struct Plot {
     pub(crate) shaded: Vec<Range<f64>>,
     /// Ranges of it in which an injected fault lasted.
     pub(crate) outages: Vec<Range<f64>>,
+    pub(crate) outage_label: &'static str,
     pub(crate) cells: Vec<Cell>,
     pub(crate) lines: Vec<Line>,
 }
 
 impl Plot {
     pub(crate) fn new(x: Axis, y: Axis, lines: Vec<Line>) -> Self {
-        Self { x, y, shaded: Vec::new(), outages: Vec::new(), cells: Vec::new(), lines }
+        Self {
+            x,
+            y,
+            shaded: Vec::new(),
+            outages: Vec::new(),
+            outage_label: "an injected fault",
+            cells: Vec::new(),
+            lines,
+        }
     }
 
     /// `None` if it has nothing to show.
@@ -42,7 +51,7 @@ impl Plot {
             |class, colour, label: &str| LegendEntry { class, colour, label: label.to_owned() };
         let lines =
             self.lines.iter().map(|line| entry(line.stroke.class(), line.colour, &line.label));
-        let outage = self.outages.first().map(|_| entry("outage", RED, "an injected fault"));
+        let outage = self.outages.first().map(|_| entry("outage", RED, self.outage_label));
         let mut shapes = self.background();
         shapes.extend(self.lines.iter().flat_map(|line| self.shapes_of(line)));
         Some(Block::Chart(Box::new(Chart {

@@ -40,7 +40,7 @@ impl Sizing {
         let brokers = needs.iter().find(|need| need.resource == BROKERS && need.nodes > *nodes);
         let doubt = brokers.map(|brokers| {
             format!(
-                "That covers disks and links only. A run at a set rate does not show the brokers' speed. If they carry no more than in the run, it takes {} nodes.",
+                "That covers disks and links only. This run does not show the brokers' speed. If they carry no more than in the run, it takes {} nodes.",
                 brokers.nodes
             )
         });

@@ -21,9 +21,11 @@ const CEILING_FACTOR_MAX: f64 = 2.0;
 const MIB: f64 = (1 << 20) as f64;
 
 pub(super) fn all(run: &ResultFile) -> impl Iterator<Item = Block> {
-    let charts =
-        [records, latency_by_percentile, heat_map, latency_over_time, partitions, cpu, memory];
-    throughput(run).into_iter().chain(charts.into_iter().filter_map(|chart| chart(run)))
+    let charts = [latency_by_percentile, heat_map, latency_over_time, partitions, cpu, memory];
+    throughput(run)
+        .into_iter()
+        .chain(records(run))
+        .chain(charts.into_iter().filter_map(|chart| chart(run)))
 }
 
 fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, Colour, &'static str, String)> {
@@ -100,8 +102,18 @@ fn throughput(run: &ResultFile) -> Option<Block> {
     over_time(run, Axis::of_values("MB/s", &lines), lines).block("Throughput on the wire", &note)
 }
 
-fn records(run: &RunResult) -> Option<Block> {
-    let lines = rates(run, |point| point.records as f64);
+fn records(run: &ResultFile) -> Option<Block> {
+    let mut lines = rates(run, |point| point.records as f64);
+    let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
+    lines.extend(run.rate_curve.as_ref().zip(target).map(|(factors, target)| {
+        let middles = (0..).map(|index| (f64::from(index) + 0.5) * run.interval_seconds);
+        Line::new(
+            "scheduled",
+            GREY,
+            Stroke::Thin,
+            middles.zip(factors.iter().map(|factor| factor * target)),
+        )
+    }));
     over_time(run, Axis::of_values("records/s", &lines), lines)
         .block("Records", "The same flow, at its own scale.")
 }

@@ -26,6 +26,7 @@ fn verification(result: &ResultFile) -> Facts {
         ("Acknowledged", has_ledger.then(|| count(verify.acknowledged))),
         ("Sent without acks", result.sent_without_acks().map(count)),
         ("Transactions", result.transactions.as_ref().map(ToString::to_string)),
+        ("Group", result.group.as_ref().map(ToString::to_string)),
         ("Received", checked(verify.received)),
         (
             "Lost",

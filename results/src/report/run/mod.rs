@@ -2,6 +2,7 @@
 
 mod charts;
 mod facts;
+mod groups;
 mod links;
 mod page;
 mod points;

@@ -4,7 +4,7 @@ use linerate_metrics::units::{byte_rate, duration, payload_rate, percent, record
 use linerate_metrics::{Flow, LINE_RATE, Latency};
 
 use super::links::Links;
-use super::{charts, facts, series};
+use super::{charts, facts, groups, series};
 use crate::analysis::faults::{describe_outages, describe_recovery};
 use crate::analysis::trials::describe_trials;
 use crate::report::page::{Block, Headline, Page, Table, or_dash};
@@ -45,7 +45,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
     let details = [
         Table::new("Percentiles", "", &["", "p50", "p90", "p99", "p99.9", "p99.99", "max"], rows)
             .block(),
-        Some(facts::all(result)),
+        (!result.is_only_watched()).then(|| facts::all(result)),
         result.probe.as_ref().and_then(machine_notes),
         Some(Block::Command(repeat, result.command.clone())),
     ];
@@ -63,15 +63,23 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),
         faults: examples(true).collect(),
         warnings: examples(false).chain(warnings).chain(advice).collect(),
-        headlines: rates
-            .into_iter()
-            .chain(latencies.map(|(name, latency)| tail(name, latency)))
-            .flatten()
+        headlines: (result.watched.iter().flat_map(groups::headlines))
+            .chain(
+                rates
+                    .into_iter()
+                    .chain(latencies.map(|(name, latency)| tail(name, latency)))
+                    .flatten(),
+            )
             .collect(),
         blocks: series::all(result, &Links(folder.map(str::to_owned)))
             .into_iter()
+            .chain(groups::all(result))
             .chain(faults(result))
-            .chain(limits(diagnosis, result.search.is_some()))
+            .chain(limits(
+                diagnosis,
+                result.search.is_some()
+                    && !result.search_details.as_ref().is_some_and(|details| details.has_climbed),
+            ))
             .chain(charts::all(result))
             .chain(details.into_iter().flatten())
             .collect(),

@@ -68,14 +68,15 @@ fn table(search: &Search, details: &SearchDetails, links: &Links) -> Option<Bloc
     });
     let flat_out = ["flat out", "–", "–", "–", "It gave the first guess, and the diagnosis."]
         .map(str::to_owned);
-    let folders =
-        [FLAT_OUT_FOLDER.to_owned()].into_iter().chain((0..search.steps.len()).map(step_folder));
+    let (flat_out, first) =
+        (!details.has_climbed).then(|| (flat_out, FLAT_OUT_FOLDER.to_owned())).unzip();
+    let folders = first.into_iter().chain((0..search.steps.len()).map(step_folder));
     let note = "In the order in which they ran. Rates are in records a second.";
     Table::new(
         "Steps",
         note,
         &["", "offered", "achieved", "p99", "outcome"],
-        [flat_out].into_iter().chain(rows),
+        flat_out.into_iter().chain(rows),
     )
     .with_prose()
     .with_links(folders.map(|folder| links.report_in(&folder)))

@@ -9,7 +9,8 @@ use crate::analysis::trials::spread;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
 use crate::schema::{
-    Fleet, ResultFile, RunResult, Sweep, SweepPoint, Verdict, sweep_folder, trial_folder,
+    Fleet, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint, Verdict, stream_folder,
+    sweep_folder, trial_folder,
 };
 
 pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
@@ -19,7 +20,30 @@ pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
     blocks.extend(run.search.iter().flat_map(|found| search::all(found, &details, &inner)));
     blocks.extend((run.trials.len() > 1).then(|| trials(run, &inner)).into_iter().flatten());
     blocks.push(run.fleet.as_ref().and_then(workers));
+    blocks.push(streams(
+        &run.streams,
+        &if run.trials.len() > 1 || run.sweep.is_some() { Links(None) } else { links.clone() },
+    ));
     blocks.into_iter().flatten().collect()
+}
+
+fn streams(streams: &[StreamSummary], links: &Links) -> Option<Block> {
+    let rows = streams.iter().map(|stream| {
+        [
+            stream.name.clone(),
+            stream.verdict.as_str().to_owned(),
+            stream.target_records_per_second.map_or("max".to_owned(), record_rate),
+            record_rate(stream.records_per_second),
+            byte_rate(stream.wire_bytes_per_second),
+            or_dash(stream.ack_p99_us.map(duration)),
+            or_dash(stream.p99_us.map(duration)),
+        ]
+    });
+    let header =
+        ["stream", "verdict", "target", "produced", "on the wire", "ack p99", "end-to-end p99"];
+    Table::new("Streams", "The rest of this page is their total.", &header, rows)
+        .with_links((0..streams.len()).map(|index| links.report_in(&stream_folder(index))))
+        .block()
 }
 
 fn trials(run: &RunResult, links: &Links) -> [Option<Block>; 3] {

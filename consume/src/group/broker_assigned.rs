@@ -1,0 +1,118 @@
+//! The protocol of `group.protocol=consumer`, in which heartbeats carry the broker's assignment.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use linerate_client::{ClientError, Connection};
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::{ConsumerGroupHeartbeatRequest, IdentifiedPartitions};
+
+use super::member::{Member, milliseconds};
+
+const ACTION: &str = "use --group-protocol consumer for the group";
+const LEAVING_EPOCH: i32 = -1;
+const HEARTBEAT_INTERVAL_MIN: Duration = Duration::from_millis(10);
+
+impl Member<'_> {
+    /// It ends only with an error.
+    pub(super) async fn take_part_as_assigned(&mut self) -> Result<(), ClientError> {
+        let ask =
+            async |to: &mut Connection| to.speaks::<ConsumerGroupHeartbeatRequest<'_>>().await;
+        if !self.coordinator.ask(&self.common.route, ask).await? {
+            return Err(ClientError::refused(
+                ACTION,
+                &self.pool.group,
+                ErrorCode::UNSUPPORTED_VERSION,
+            ));
+        }
+        loop {
+            match self.report().await? {
+                None => self.forget_membership().await?,
+                Some(assigned) if assigned.iter().eq(self.owned.keys()) => {
+                    self.set_rebalancing(false);
+                    self.commit_until_heartbeat().await?;
+                }
+                // The next heartbeat, which confirms the change, follows at once.
+                Some(assigned) => {
+                    self.set_rebalancing(true);
+                    while !self.stop_reading(&assigned).await {
+                        self.report().await?;
+                    }
+                    self.give_up(&assigned, true).await?;
+                    self.take_on(&assigned).await?;
+                }
+            }
+        }
+    }
+
+    /// Sends a heartbeat. Returns what it is to own, or `None` if the group has dropped it.
+    async fn report(&mut self) -> Result<Option<BTreeSet<usize>>, ClientError> {
+        let (route, group_id) = (&*self.common.route, self.pool.group.as_str());
+        let id_of = |name| {
+            route
+                .slot_of(name, 0)
+                .and_then(|slot| route.topic_id(route.locate(slot).0))
+                .unwrap_or(0)
+        };
+        let owned = route.by_topic(self.owned.keys().map(|slot| (*slot, |index| index)));
+        let request = ConsumerGroupHeartbeatRequest {
+            group_id,
+            member_id: &self.id,
+            member_epoch: self.generation,
+            rebalance_timeout_ms: milliseconds(self.settings.rebalance_timeout),
+            topics: Some(self.topic_names()),
+            owned: Some(
+                owned
+                    .map(|(name, partitions)| IdentifiedPartitions {
+                        topic_id: id_of(name),
+                        partitions,
+                    })
+                    .collect(),
+            ),
+            ..Default::default()
+        };
+        let ask = async |to: &mut Connection| {
+            let answer = to.call_client_only(&request).await?;
+            if matches!(answer.error, ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_MEMBER_EPOCH)
+            {
+                return Ok(None);
+            }
+            ClientError::check(ACTION, group_id, answer.error)?;
+            Ok(Some((
+                answer.member_id.map(str::to_owned),
+                answer.member_epoch,
+                answer.heartbeat_interval_ms,
+                answer.assignment,
+            )))
+        };
+        let Some((id, epoch, interval_ms, assignment)) = self.coordinator.ask(route, ask).await?
+        else {
+            return Ok(None);
+        };
+        (self.id, self.generation) = (id.unwrap_or_else(|| self.id.clone()), epoch);
+        self.heartbeat_interval =
+            Duration::from_millis(interval_ms.max(0) as u64).max(HEARTBEAT_INTERVAL_MIN);
+        let Some(assignment) = assignment else {
+            return Ok(Some(self.owned.keys().copied().collect()));
+        };
+        let slots = |IdentifiedPartitions { topic_id, partitions }| {
+            let topic =
+                (0..route.topics.len()).find(|topic| route.topic_id(*topic) == Some(topic_id));
+            partitions
+                .into_iter()
+                .filter_map(move |index| route.slot_of(&route.topics[topic?].name, index))
+        };
+        Ok(Some(assignment.topics.into_iter().flat_map(slots).collect()))
+    }
+
+    pub(super) async fn leave_as_assigned(&mut self) -> Result<(), ClientError> {
+        let request = ConsumerGroupHeartbeatRequest {
+            group_id: &self.pool.group,
+            member_id: &self.id,
+            member_epoch: LEAVING_EPOCH,
+            ..Default::default()
+        };
+        let ask = async |to: &mut Connection| to.call_client_only(&request).await.map(drop);
+        self.coordinator.ask_once(&self.common.route, ask).await
+    }
+}

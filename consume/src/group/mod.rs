@@ -1,0 +1,154 @@
+//! Consumers as the members of a real consumer group.
+//!
+//! Each is two tasks: a *member*, which talks to the coordinator, and a *reader*, which fetches what
+//! the member is given. A partition's verification passes from reader to reader through the pool.
+
+mod broker_assigned;
+mod classic;
+mod holdings;
+mod member;
+mod membership;
+mod pool;
+mod reader;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use holdings::Holdings;
+use linerate_client::{ClientError, Connection, Coordinator, Route, sleep, spawn};
+pub(crate) use pool::Pool;
+use reader::Reader;
+
+use crate::committed::committed_offsets;
+use crate::common::{Common, Findings, ThreadState};
+use crate::consumer::Consumer;
+use crate::plan::GroupSettings;
+
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+
+/// Each subscription's group, and by slot what that has committed.
+pub(crate) async fn earlier_commits(
+    settings: &GroupSettings,
+    subscriptions: usize,
+    route: &Route,
+) -> Result<Vec<(String, Vec<Option<i64>>)>, ClientError> {
+    let mut groups = Vec::new();
+    for number in 0..subscriptions {
+        let name = if subscriptions == 1 {
+            settings.name.clone()
+        } else {
+            format!("{}-{number}", settings.name)
+        };
+        let ask = async |to: &mut Connection| {
+            committed_offsets(to, &name, route, 0..route.partition_count()).await
+        };
+        let mut offsets = vec![None; route.partition_count()];
+        Coordinator::of_group(&name)
+            .ask(route, ask)
+            .await?
+            .into_iter()
+            .for_each(|(slot, offset)| offsets[slot] = Some(offset));
+        groups.push((name, offsets));
+    }
+    Ok(groups)
+}
+
+pub(crate) fn pools(common: &Common, groups: Vec<(String, Vec<Option<i64>>)>) -> Arc<[Pool]> {
+    groups.into_iter().map(|(name, offsets)| Pool::new(common, name, &offsets)).collect()
+}
+
+/// A consumer whose member has begun to join.
+pub(crate) struct Joining<M> {
+    consumer: Consumer,
+    pools: Arc<[Pool]>,
+    subscription: usize,
+    holdings: Rc<Holdings>,
+    member: M,
+}
+
+pub(crate) fn join(
+    consumer: Consumer,
+    pools: &Arc<[Pool]>,
+    number: usize,
+) -> Joining<impl Future<Output = ()> + use<>> {
+    let (common, holdings) = (Arc::clone(&consumer.common), Rc::<Holdings>::default());
+    let (subscription, number) = (number / common.plan.consumers, number % common.plan.consumers);
+    let application = consumer.application.clone().expect("a group's consumers have one");
+    let (own_pools, own_holdings) = (Arc::clone(pools), Rc::clone(&holdings));
+    let member = spawn(async move {
+        membership::take_part(
+            &common,
+            &own_pools[subscription],
+            number,
+            &own_holdings,
+            &application,
+        )
+        .await
+    });
+    Joining { consumer, pools: Arc::clone(pools), subscription, holdings, member }
+}
+
+impl<M: Future<Output = ()>> Joining<M> {
+    /// Waits until its group has settled, and connects to the leaders of what it was given.
+    pub(crate) async fn settle(&mut self) -> Result<(), ClientError> {
+        let (pool, common) = (&self.pools[self.subscription], &self.consumer.common);
+        // Members of an earlier run that was killed stay in the group until their sessions end.
+        let time_limit = common.plan.patience
+            + common.fetching.group.as_ref().map_or(Duration::ZERO, |group| group.session_timeout);
+        let deadline = Instant::now() + time_limit;
+        while !pool.is_settled() {
+            let reason = match self.holdings.failure.take() {
+                Some(failure) => failure,
+                None if Instant::now() < deadline => {
+                    sleep(LOOK_EVERY).await;
+                    continue;
+                }
+                None => format!(
+                    "it was still rebalancing after {} s; check its other members, or raise --timeout",
+                    time_limit.as_secs()
+                ),
+            };
+            return Err(ClientError::Denied {
+                broker: format!("the group `{}`", pool.group),
+                reason: format!("could not be joined: {reason}"),
+            });
+        }
+        let slots = Vec::from_iter(self.holdings.wanted.borrow().keys().copied());
+        self.consumer.connect(slots.into_iter()).await
+    }
+
+    pub(crate) async fn run(
+        self,
+        thread_state: Rc<RefCell<ThreadState>>,
+    ) -> Result<Findings, ClientError> {
+        let mut found = Reader::new(self.consumer, &self.pools[self.subscription], &self.holdings)
+            .run(thread_state)
+            .await?;
+        self.member.await;
+        found.first_error = found.first_error.or(self.holdings.failure.take());
+        Ok(found)
+    }
+}
+
+/// Makes the members of the run's groups leave, die and join.
+#[derive(Clone)]
+pub struct GroupControl(pub(crate) Arc<[Pool]>);
+
+impl GroupControl {
+    /// In turn, a member leaves, it joins again, another dies, and it joins again. `number` counts from 0.
+    pub fn strike(&self, number: usize) {
+        self.0.iter().for_each(|pool| pool.strike(number));
+    }
+
+    /// Whether the rebalances are over.
+    pub fn is_settled(&self) -> bool {
+        self.0.iter().all(Pool::is_settled)
+    }
+
+    /// The longest that a partition has been without a reader, since the last strike.
+    pub fn longest_pause(&self) -> Duration {
+        self.0.iter().map(Pool::longest_pause).max().unwrap_or_default()
+    }
+}

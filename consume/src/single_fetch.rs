@@ -1,0 +1,43 @@
+//! One fetch from one partition, for those who only want a look at it.
+
+use linerate_client::{ClientError, Connection, Reply, Route};
+use linerate_wire::Batch;
+use linerate_wire::messages::{FetchPartition, FetchRequest, FetchTopic};
+
+/// Long enough for a broker that reads from tiered storage.
+const WAIT_MS: i32 = 500;
+
+/// The intact batches of records from `offset` on: about `bytes` of them, and at least one.
+pub async fn fetch_batches<'r>(
+    leader: &mut Connection,
+    route: &Route,
+    (slot, offset): (usize, i64),
+    bytes: i32,
+    reply: &'r mut Reply,
+) -> Result<Vec<Batch<'r>>, ClientError> {
+    let (topic, index) = route.locate(slot);
+    let partitions = vec![FetchPartition {
+        index,
+        fetch_offset: offset,
+        max_bytes: bytes,
+        ..Default::default()
+    }];
+    let topics = vec![FetchTopic { name: &route.topics[topic].name, partitions }];
+    let request = FetchRequest {
+        max_wait_ms: WAIT_MS,
+        min_bytes: 1,
+        max_bytes: bytes,
+        topics,
+        ..Default::default()
+    };
+    let (response, mut batches) = (leader.call(&request, reply).await?, Vec::new());
+    for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
+        ClientError::check("serve", &route.topics[topic].name, fetched.error)?;
+        let mut rest = fetched.records.bytes();
+        let all = std::iter::from_fn(|| Batch::take(&mut rest).ok());
+        batches.extend(all.filter(|batch| {
+            !batch.is_control() && batch.record_count() > 0 && batch.crc_matches()
+        }));
+    }
+    Ok(batches)
+}

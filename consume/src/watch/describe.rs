@@ -1,0 +1,92 @@
+//! Asks a group's coordinator for its members and its topics.
+
+use std::collections::BTreeSet;
+
+use linerate_client::{ClientError, Connection, Reply};
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::*;
+
+use super::sample::{Key, Member, Membership};
+
+const ACTION: &str = "describe the group";
+
+fn keys<'a>(topics: impl Iterator<Item = (&'a str, &'a Vec<i32>)>) -> Vec<Key> {
+    let mut keys = Vec::from_iter(
+        topics.flat_map(|(name, indices)| indices.iter().map(|index| (name.to_owned(), *index))),
+    );
+    keys.sort();
+    keys
+}
+
+/// A group that does not exist has no members.
+pub(super) async fn membership(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<Membership, ClientError> {
+    let (request, mut reply) = (
+        DescribeGroupsRequest { group_ids: vec![group], include_operations: false },
+        Reply::default(),
+    );
+    let described = coordinator.call(&request, &mut reply).await?.groups.pop().unwrap_or_default();
+    // Kafka calls a group dead if it is not a classic one.
+    if described.state == "Dead" || described.error == ErrorCode::GROUP_ID_NOT_FOUND {
+        return broker_assigned_membership(coordinator, group).await;
+    }
+    ClientError::check(ACTION, group, described.error)?;
+    let member = |member: &DescribedMember<'_>| {
+        let assigned = Assignment::decode(member.assignment).unwrap_or_default().topics;
+        Member {
+            id: member.member_id.to_owned(),
+            client_id: member.client_id.to_owned(),
+            host: member.client_host.trim_start_matches('/').to_owned(),
+            partitions: keys(assigned.iter().map(|topic| (topic.name, &topic.partitions))),
+        }
+    };
+    Ok(Membership {
+        protocol: described.protocol.to_owned(),
+        is_stable: matches!(described.state, "Stable" | "Empty"),
+        members: described.members.iter().map(member).collect(),
+    })
+}
+
+async fn broker_assigned_membership(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<Membership, ClientError> {
+    let nobody = Membership { is_stable: true, ..Membership::default() };
+    if !coordinator.speaks::<ConsumerGroupDescribeRequest<'_>>().await? {
+        return Ok(nobody);
+    }
+    let request =
+        ConsumerGroupDescribeRequest { group_ids: vec![group], include_operations: false };
+    let described = coordinator.call_client_only(&request).await?.groups.pop().unwrap_or_default();
+    if matches!(described.error, ErrorCode::GROUP_ID_NOT_FOUND | ErrorCode::UNSUPPORTED_VERSION) {
+        return Ok(nobody);
+    }
+    ClientError::check(ACTION, group, described.error)?;
+    let member = |member: &ConsumerGroupMember<'_>| Member {
+        id: member.member_id.to_owned(),
+        client_id: member.client_id.to_owned(),
+        host: member.client_host.trim_start_matches('/').to_owned(),
+        partitions: keys(
+            member.assignment.topics.iter().map(|topic| (topic.name, &topic.partitions)),
+        ),
+    };
+    Ok(Membership {
+        protocol: "consumer".to_owned(),
+        is_stable: matches!(described.state, "Stable" | "Empty"),
+        members: described.members.iter().map(member).collect(),
+    })
+}
+
+/// Those in which it has committed, which its members may since have left.
+pub(super) async fn committed_topics(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<BTreeSet<String>, ClientError> {
+    let mut reply = Reply::default();
+    let response =
+        coordinator.call(&OffsetFetchRequest { group_id: group, topics: None }, &mut reply).await?;
+    ClientError::check(ACTION, group, response.error)?;
+    Ok(response.topics.iter().map(|topic| topic.name.to_owned()).collect())
+}

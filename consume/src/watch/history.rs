@@ -1,0 +1,283 @@
+//! Turns the samples of a group into its figures. It has no socket and no clock.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use linerate_metrics::{Drain, LagPoint, Rebalance, WatchedGroup, WatchedMember, WatchedPartition};
+
+use super::progress::Progress;
+use super::sample::{Key, Member, Membership, Sample};
+
+const POINT_US: u64 = 250_000;
+/// Beyond this, pairs of points become one.
+const POINTS_MAX: usize = 2400;
+const COMMIT_GAPS_MAX: usize = 1000;
+const REBALANCES_MAX: usize = 10_000;
+/// Beyond this, those that have left are forgotten.
+const MEMBERS_MAX: usize = 1000;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// Its name, first error, maxima, rebalances and series. The rest is worked out when it is asked for.
+    pub(super) facts: WatchedGroup,
+    /// The run's start and the window's. Until they are set, only the latest state counts.
+    times_us: Option<[u64; 2]>,
+    is_in_window: bool,
+    now_us: u64,
+    point_us: u64,
+    partitions: BTreeMap<Key, Progress>,
+    /// As of the last stable sample.
+    present: Option<Vec<Member>>,
+    owners: BTreeMap<Key, String>,
+    /// Every member that has been seen, with the records that it committed in the window.
+    members: BTreeMap<String, (Member, u64)>,
+    is_rebalancing: bool,
+    /// By member: since when it has had records to commit, and has not.
+    waiting_since_us: BTreeMap<Option<String>, u64>,
+    commit_gaps_us: VecDeque<u64>,
+    /// Since the run's start.
+    pub(super) committed: u64,
+    /// The time and `committed` at the first sample with a commit, and at the last.
+    commits: Option<[(u64, u64); 2]>,
+}
+
+fn seconds(time_us: u64) -> f64 {
+    time_us as f64 / 1e6
+}
+
+impl History {
+    pub(super) fn begin(&mut self, origin_us: u64, window_start_us: u64) {
+        (self.times_us, self.point_us) = (Some([origin_us, window_start_us]), POINT_US);
+    }
+
+    pub(super) fn add(&mut self, Sample { time_us, membership, partitions }: Sample) {
+        if !self.is_in_window && self.times_us.is_some_and(|[_, start_us]| time_us >= start_us) {
+            self.is_in_window = true;
+            self.partitions.values_mut().for_each(Progress::begin_window);
+        }
+        let (mut records, mut movers) = (0, BTreeSet::new());
+        for sample in partitions {
+            let Some(progress) = self.partitions.get_mut(&sample.key) else {
+                self.partitions.insert(sample.key.clone(), Progress::new(time_us, &sample));
+                continue;
+            };
+            let committed = progress.add(time_us, &sample);
+            records += committed;
+            movers.extend((committed > 0).then(|| self.owners.get(&sample.key).cloned()));
+            let owner = self.owners.get(&sample.key).and_then(|id| self.members.get_mut(id));
+            owner.into_iter().filter(|_| self.is_in_window).for_each(|(_, own)| *own += committed);
+        }
+        self.time_commits(&movers, time_us);
+        self.follow_membership(membership, time_us);
+        self.now_us = time_us;
+        self.add_point(records);
+    }
+
+    /// Commits are timed by member, since one that is busy leaves some of its partitions waiting.
+    fn time_commits(&mut self, movers: &BTreeSet<Option<String>>, time_us: u64) {
+        let since_us = |owner: &Option<String>| {
+            self.waiting_since_us.get(owner).copied().unwrap_or(self.now_us)
+        };
+        self.commit_gaps_us.extend(movers.iter().map(|owner| time_us - since_us(owner)));
+        self.commit_gaps_us.drain(..self.commit_gaps_us.len().saturating_sub(COMMIT_GAPS_MAX));
+        let behind = self.partitions.iter().filter(|(_, progress)| progress.lag_records() > 0);
+        let owners = BTreeSet::from_iter(behind.map(|(key, _)| self.owners.get(key).cloned()));
+        let waiting = owners.into_iter().map(|owner| {
+            let since_us = if movers.contains(&owner) || self.present.is_none() {
+                time_us
+            } else {
+                since_us(&owner)
+            };
+            (owner, since_us)
+        });
+        self.waiting_since_us = waiting.collect();
+    }
+
+    fn since_origin(&self, time_us: u64) -> f64 {
+        seconds(time_us.saturating_sub(self.times_us.map_or(time_us, |[origin_us, _]| origin_us)))
+    }
+
+    fn follow_membership(
+        &mut self,
+        Membership { protocol, is_stable, mut members }: Membership,
+        time_us: u64,
+    ) {
+        members.sort_by(|a, b| a.id.cmp(&b.id));
+        let is_changed =
+            !is_stable || self.present.as_ref().is_some_and(|present| *present != members);
+        // It began after the sample before, so its length is at most what is given here.
+        let [before, now] =
+            [self.now_us.max(self.times_us.map_or(0, |[origin_us, _]| origin_us)), time_us]
+                .map(|time_us| self.since_origin(time_us));
+        let rebalances = &mut self.facts.rebalances;
+        if is_changed
+            && !self.is_rebalancing
+            && self.is_in_window
+            && rebalances.len() < REBALANCES_MAX
+        {
+            self.is_rebalancing = true;
+            let members_before = self.present.as_ref().map_or(0, Vec::len);
+            rebalances.push(Rebalance { seconds: before, members_before, ..Rebalance::default() });
+        }
+        if let Some(last) = rebalances.last_mut().filter(|_| self.is_rebalancing) {
+            (last.length_seconds, last.members_after) = (now - last.seconds, members.len());
+        }
+        if !is_stable {
+            return;
+        }
+        self.is_rebalancing = false;
+        if self.present.as_ref() != Some(&members) {
+            if self.members.len() > MEMBERS_MAX {
+                self.members.retain(|id, _| members.iter().any(|member| member.id == *id));
+            }
+            members.iter().for_each(|member| {
+                self.members.entry(member.id.clone()).or_default().0 = member.clone()
+            });
+            let owned = |member: &Member| {
+                Vec::from_iter(member.partitions.iter().map(|key| (key.clone(), member.id.clone())))
+            };
+            self.owners = members.iter().flat_map(owned).collect();
+            self.facts.protocol = if protocol.is_empty() {
+                std::mem::take(&mut self.facts.protocol)
+            } else {
+                protocol
+            };
+            self.present = Some(members);
+        }
+    }
+
+    /// The lag in records and in seconds, and the number of members.
+    pub(super) fn latest(&self) -> (u64, f64, usize) {
+        let lag_us = self.partitions.values().map(Progress::lag_us).max().unwrap_or(0);
+        (
+            self.partitions.values().map(Progress::lag_records).sum(),
+            seconds(lag_us),
+            self.present.as_ref().map_or(0, Vec::len),
+        )
+    }
+
+    pub(super) fn is_known_since(&self, time_us: u64) -> bool {
+        self.now_us >= time_us
+    }
+
+    fn add_point(&mut self, records: u64) {
+        let Some([origin_us, _]) = self.times_us.filter(|[origin_us, _]| self.now_us >= *origin_us)
+        else {
+            return;
+        };
+        let (lag_records, lag_seconds, members) = self.latest();
+        if self.is_in_window {
+            self.facts.lag_records_max = self.facts.lag_records_max.max(lag_records);
+            self.facts.lag_seconds_max = self.facts.lag_seconds_max.max(lag_seconds);
+        }
+        if records > 0 {
+            self.committed += records;
+            self.commits.get_or_insert([(self.now_us, self.committed); 2])[1] =
+                (self.now_us, self.committed);
+        }
+        let mut points = vec![LagPoint {
+            seconds: seconds(self.now_us - origin_us),
+            records,
+            lag_records,
+            lag_seconds,
+            members,
+        }];
+        if self.facts.series.len() >= POINTS_MAX {
+            self.point_us *= 2;
+            points.splice(..0, std::mem::take(&mut self.facts.series));
+        }
+        for point in points {
+            let start =
+                seconds((point.seconds * 1e6).round() as u64 / self.point_us * self.point_us);
+            match self.facts.series.last_mut().filter(|last| last.seconds == start) {
+                Some(last) => {
+                    (last.records, last.members) = (last.records + point.records, point.members);
+                    last.lag_records = last.lag_records.max(point.lag_records);
+                    last.lag_seconds = last.lag_seconds.max(point.lag_seconds);
+                }
+                None => self.facts.series.push(LagPoint { seconds: start, ..point }),
+            }
+        }
+    }
+
+    fn commit_interval_us(&self) -> Option<u64> {
+        let mut gaps_us = Vec::from_iter(self.commit_gaps_us.iter().copied());
+        gaps_us.sort_unstable();
+        gaps_us.get(gaps_us.len() / 2).copied()
+    }
+
+    pub(super) fn figures(&self) -> WatchedGroup {
+        let (mut facts, interval_us) = (self.facts.clone(), self.commit_interval_us());
+        let arrived =
+            |progress: &Progress| (progress.latest.end - progress.window_start.end).max(0) as f64;
+        let arrived_in_all = self.partitions.values().map(arrived).sum::<f64>().max(1.0);
+        let partition = |(key, progress): (&Key, &Progress)| {
+            let [records_per_second, arriving_records_per_second] =
+                progress.rates(interval_us.unwrap_or(0));
+            WatchedPartition {
+                topic: key.0.clone(),
+                partition: key.1,
+                member: self.owners.get(key).cloned(),
+                share: arrived(progress) / arrived_in_all,
+                records_per_second,
+                arriving_records_per_second,
+                lag_records: progress.lag_records(),
+                lag_seconds: seconds(progress.lag_us()),
+                seconds_since_commit: seconds(
+                    self.now_us - progress.last_commit.unwrap_or(progress.window_start).time_us,
+                ),
+            }
+        };
+        facts.partitions = self.partitions.iter().map(partition).collect();
+        facts.members = self.member_figures(&facts.partitions);
+        facts.records_per_second =
+            facts.partitions.iter().fold(0.0, |sum, one| sum + one.records_per_second);
+        facts.arriving_records_per_second =
+            facts.partitions.iter().fold(0.0, |sum, one| sum + one.arriving_records_per_second);
+        (facts.lag_records, facts.lag_seconds, _) = self.latest();
+        facts.commit_interval_seconds = interval_us.map(seconds);
+        facts.seconds = self
+            .times_us
+            .map_or(0.0, |[_, start_us]| seconds(self.now_us.saturating_sub(start_us)));
+        facts
+    }
+
+    fn member_figures(&self, partitions: &[WatchedPartition]) -> Vec<WatchedMember> {
+        let in_all = self.members.values().map(|(_, records)| records).sum::<u64>().max(1);
+        let figures = |(Member { id, client_id, host, .. }, records): &(Member, u64)| {
+            let own = partitions.iter().filter(|partition| partition.member.as_ref() == Some(id));
+            WatchedMember {
+                id: id.clone(),
+                client_id: client_id.clone(),
+                host: host.clone(),
+                partitions: own.clone().count(),
+                records_per_second: own
+                    .fold(0.0, |sum, partition| sum + partition.records_per_second),
+                share: *records as f64 / in_all as f64,
+                is_present: self.present.iter().flatten().any(|member| member.id == *id),
+            }
+        };
+        self.members
+            .values()
+            .map(figures)
+            .filter(|member| member.is_present || member.share > 0.0)
+            .collect()
+    }
+
+    /// How fast the group went through a backlog that was written from the run's start.
+    pub(super) fn drain(&self) -> Drain {
+        let Some([(first_us, first), (last_us, last)]) = self.commits else {
+            return Drain::default();
+        };
+        let records_per_second = match first_us < last_us {
+            true => (last - first) as f64 / seconds(last_us - first_us),
+            false => last as f64 / self.since_origin(last_us).max(seconds(POINT_US)),
+        };
+        Drain {
+            records_per_second,
+            seconds: (self.latest().0 == 0).then(|| self.since_origin(last_us)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,208 @@
+//! `--find-max`: the highest rate that meets the goals with no growing backlog.
+
+mod bisection;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bisection::Bisection;
+use linerate_config::quantity::Span;
+use linerate_config::{Scenario, Slo};
+use linerate_results::units::record_rate;
+use linerate_results::{
+    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails,
+    Verdict, step_folder,
+};
+
+use crate::command_line::without_flags;
+use crate::series::{Series, is_unsound};
+
+/// The share of the target rate that must reach the consumers, and that a watched group must commit.
+const KEPT_UP: f64 = 0.97;
+/// A step takes a third of the scenario's duration, and neither a step nor its warm-up is longer.
+const STEP_MAX: Duration = Duration::from_secs(10);
+/// A search for an application's limit begins at this rate, and multiplies it until a step fails.
+const CLIMB_FROM: f64 = 200.0;
+const CLIMB_FACTOR: f64 = 3.0;
+
+/// Without a `rate`, flat out and with no goals.
+fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Scenario {
+    let (mut step, is_watched) = (scenario.clone(), !scenario.watched_groups().is_empty());
+    let load = step.load.as_mut().expect("a search has a load");
+    load.rate =
+        rate.map_or("max".to_owned(), |rate| format!("{rate:.0}/s")).parse().expect("it is a rate");
+    if !is_confirmation {
+        load.warmup = Span(load.warmup.0.min(STEP_MAX));
+        let third = Duration::from_millis((load.duration.0 / 3).as_millis().max(1) as u64);
+        // A watched group shows only through its commits, and a step must hold several.
+        load.duration = Span(if is_watched {
+            third.max(STEP_MAX).min(load.duration.0)
+        } else {
+            third.min(STEP_MAX)
+        });
+    }
+    step.general.slo = rate.map(|rate| {
+        let of_groups =
+            if is_watched { format!("group-rate={:.0}%,", 100.0 * KEPT_UP) } else { String::new() };
+        let keeps_up: Slo = format!("{of_groups}rate={:.0}/s", (KEPT_UP * rate).max(1.0))
+            .parse()
+            .expect("they are goals");
+        Slo(scenario.general.slo.iter().chain([&keeps_up]).flat_map(|slo| slo.0.clone()).collect())
+    });
+    step
+}
+
+fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
+    let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
+    let limits = limits.map(|(percentile, limit_us)| {
+        let mut goal = GoalLimit::default();
+        (goal.percentile, goal.limit_us) = (percentile.to_string(), limit_us);
+        goal
+    });
+    limits.collect()
+}
+
+/// Why a step failed, without the goal that the search added itself.
+fn failure_of(result: &ResultFile, rate: f64) -> String {
+    let Some((keeping_up, goals)) =
+        result.goals.split_last().filter(|_| result.conclusion.starts_with("It missed"))
+    else {
+        return result.conclusion.clone();
+    };
+    let missed = goals.iter().filter(|outcome| !outcome.is_met);
+    let mut reasons = Vec::from_iter(
+        missed.map(|outcome| format!("It missed {} ({}).", outcome.goal, outcome.measured)),
+    );
+    let share = |achieved: f64| format!("{:.1}%", 100.0 * achieved / rate);
+    if !keeping_up.is_met {
+        reasons
+            .push(format!("It delivered only {} of the rate.", share(result.records_per_second())));
+    } else if reasons.is_empty() {
+        reasons.push(format!(
+            "Its producers fell behind, and sent {} of the rate.",
+            share(result.produce.records_per_second)
+        ));
+    }
+    reasons.join(" ")
+}
+
+fn details_of(scenario: &Scenario, result: &ResultFile, rate: f64) -> StepDetails {
+    let (mut details, limits) =
+        (StepDetails::default(), scenario.general.slo.iter().flat_map(Slo::latency_limits));
+    details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
+    details.bottleneck = result.bottleneck().to_owned();
+    details.is_client_limited = result.is_client_limited();
+    details.measured_us =
+        limits.map(|(percentile, _)| percentile.microseconds_in(result)).collect();
+    details
+}
+
+struct Searcher<'a> {
+    series: &'a Series<'a>,
+    scenario: &'a Scenario,
+    search: Search,
+    details: SearchDetails,
+    /// The name of the last run, and its result.
+    last: (String, ResultFile),
+}
+
+impl Searcher<'_> {
+    /// Returns whether the rate holds.
+    fn step(&mut self, rate: f64, is_confirmation: bool) -> Result<bool> {
+        let name = step_folder(self.search.steps.len());
+        let result = self.series.run(&name, step_of(self.scenario, Some(rate), is_confirmation))?;
+        let holds = result.verdict == Verdict::Pass;
+        self.search.steps.push(Step {
+            target_records_per_second: rate.round(),
+            records_per_second: achieved(&result),
+            p99_us: result.last_flow().latency_us.p99,
+            holds,
+            is_confirmation,
+        });
+        self.details.steps.push(details_of(self.scenario, &result, rate));
+        self.search.highest_records_per_second = (holds && is_confirmation).then_some(rate.round());
+        self.last = (name, result);
+        Ok(holds)
+    }
+
+    /// In place of a run that goes flat out, which would leave an application hours of work.
+    fn climb(&mut self) -> Result<Bisection> {
+        let (mut held, mut rate) = (0.0, CLIMB_FROM);
+        while self.step(rate, false)? {
+            (held, rate) = (rate, rate * CLIMB_FACTOR);
+        }
+        Ok(Bisection::between(held, achieved(&self.last.1)))
+    }
+
+    fn can_go_on(&self) -> bool {
+        let is_hopeless =
+            self.last.1.fails_at_any_rate() && self.search.steps.iter().all(|step| !step.holds);
+        self.search.highest_records_per_second.is_none()
+            && !is_unsound(&self.last.1)
+            && !is_hopeless
+    }
+}
+
+/// By the run's consumers, or by a watched group if that is slower.
+fn achieved(result: &ResultFile) -> f64 {
+    result
+        .watched
+        .iter()
+        .map(|group| group.records_per_second)
+        .fold(result.records_per_second(), f64::min)
+}
+
+pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
+    let command = without_flags(&scenario.command_line(), &["--rate"]) + " --find-max=true";
+    let mut searcher = Searcher {
+        series,
+        scenario,
+        search: Search::default(),
+        details: SearchDetails::default(),
+        last: Default::default(),
+    };
+    searcher.details.goals = goal_limits(scenario);
+    searcher.details.has_climbed =
+        !scenario.watched_groups().is_empty() || scenario.process_time().is_some();
+    let (mut bisection, label) = if searcher.details.has_climbed {
+        (searcher.climb()?, "Above it")
+    } else {
+        let mut result = series.run(FLAT_OUT_FOLDER, step_of(scenario, None, false))?;
+        if result.verdict != Verdict::Pass {
+            result.command = command;
+            return series.conclude(FLAT_OUT_FOLDER, &result);
+        }
+        searcher.last = (FLAT_OUT_FOLDER.to_owned(), result);
+        (Bisection::below(searcher.last.1.records_per_second()), "Flat out")
+    };
+    // A rate that holds shows no bottleneck.
+    let overloaded = searcher.last.1.diagnosis.clone();
+    while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
+        bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
+    }
+    let Searcher { search, details, last: (name, mut result), .. } = searcher;
+    match search.highest_records_per_second {
+        Some(rate) => {
+            result.conclusion = format!(
+                "The highest rate that holds is {}. {}",
+                record_rate(rate),
+                result.conclusion
+            )
+        }
+        None if is_unsound(&result) => {}
+        None => {
+            result.verdict = Verdict::Fail;
+            result.conclusion =
+                format!("No rate could be confirmed. The last try: {}", result.conclusion);
+        }
+    }
+    if search.highest_records_per_second.is_some() || !details.has_climbed {
+        result.diagnosis = overloaded.map(|diagnosis| Diagnosis {
+            summary: format!("{label}: {}", diagnosis.summary),
+            ..diagnosis
+        });
+    }
+    (result.run.search, result.search_details) = (Some(search), Some(details));
+    result.command = command;
+    series.conclude(&name, &result)
+}

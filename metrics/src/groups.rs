@@ -1,0 +1,185 @@
+//! What is known of consumer groups: the run's own, and those that it watched.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{count, plural};
+
+/// The group of the run's own consumers, over all subscriptions.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct GroupFacts {
+    pub name: String,
+    /// `range`, `cooperative-sticky` or `consumer`.
+    pub protocol: String,
+    /// Since the start.
+    pub rebalances: u64,
+    pub commits: u64,
+    /// Records that were read again, because their last reader had not committed them.
+    pub redelivered: u64,
+    /// Records that the group gave to members that are not linerate's. They were read beside
+    /// those, to be verified, and are in no rate or latency.
+    pub read_by_others: u64,
+}
+
+impl fmt::Display for GroupFacts {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [rebalances, commits] = [(self.rebalances, "rebalance"), (self.commits, "commit")]
+            .map(|(number, noun)| plural(number, noun));
+        write!(
+            formatter,
+            "{} ({}): {rebalances}, {commits}, {} redelivered",
+            self.name,
+            self.protocol,
+            count(self.redelivered)
+        )?;
+        if self.read_by_others > 0 {
+            write!(formatter, ", {} left to other members", count(self.read_by_others))?;
+        }
+        Ok(())
+    }
+}
+
+/// A group as its commits and its membership show it. Figures are of the measured window.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct WatchedGroup {
+    pub group: String,
+    /// Its assignor, or `consumer` if the broker assigns.
+    pub protocol: String,
+    pub seconds: f64,
+    /// From commit to commit.
+    pub records_per_second: f64,
+    /// What reached its partitions between the same commits.
+    pub arriving_records_per_second: f64,
+    /// The most records that were written and not committed, over all its partitions.
+    pub lag_records_max: u64,
+    /// The highest age of such a record.
+    pub lag_seconds_max: f64,
+    /// These two are at the window's end.
+    pub lag_records: u64,
+    pub lag_seconds: f64,
+    /// The usual time between a member's commits. A lag may be overstated by this much.
+    pub commit_interval_seconds: Option<f64>,
+    /// How often the group was looked at.
+    pub sample_interval_seconds: f64,
+    /// Only with a backlog.
+    pub drain: Option<Drain>,
+    pub diagnosis: Option<GroupDiagnosis>,
+    /// Why the group could not always be seen.
+    pub first_error: Option<String>,
+    pub members: Vec<WatchedMember>,
+    pub partitions: Vec<WatchedPartition>,
+    pub rebalances: Vec<Rebalance>,
+    /// Over the whole run.
+    pub series: Vec<LagPoint>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Drain {
+    /// From the group's first commit to its last.
+    pub records_per_second: f64,
+    /// From the start until nothing was left. `None` if some was left at the end.
+    pub seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct WatchedMember {
+    pub id: String,
+    pub client_id: String,
+    pub host: String,
+    /// How many it has at the end, and what is committed in them.
+    pub partitions: usize,
+    pub records_per_second: f64,
+    /// Of the records that the group committed, those of partitions that it had at the time.
+    pub share: f64,
+    /// Whether it is a member at the end.
+    pub is_present: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct WatchedPartition {
+    pub topic: String,
+    pub partition: i32,
+    /// The id of its member at the end.
+    pub member: Option<String>,
+    /// Of the records that arrived.
+    pub share: f64,
+    pub records_per_second: f64,
+    pub arriving_records_per_second: f64,
+    /// These three are at the end.
+    pub lag_records: u64,
+    pub lag_seconds: f64,
+    pub seconds_since_commit: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Rebalance {
+    /// When it was first seen.
+    pub seconds: f64,
+    /// Until the group was seen to be stable again, or until the end.
+    pub length_seconds: f64,
+    pub members_before: usize,
+    pub members_after: usize,
+}
+
+/// The interval that starts at `seconds`, with its highest lags.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct LagPoint {
+    pub seconds: f64,
+    /// Committed in it.
+    pub records: u64,
+    pub lag_records: u64,
+    pub lag_seconds: f64,
+    pub members: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GroupDiagnosis {
+    /// `None` if the group kept up.
+    pub cause: Option<LagCause>,
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LagCause {
+    NoMembers,
+    BrokerOrLink,
+    Rebalances,
+    StuckMember,
+    HotPartition,
+    SlowMember,
+    IdleMembers,
+    Application,
+}
+
+impl LagCause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoMembers => "a group without members",
+            Self::BrokerOrLink => "the broker or the link",
+            Self::Rebalances => "rebalances",
+            Self::StuckMember => "a stuck member",
+            Self::HotPartition => "a hot partition",
+            Self::SlowMember => "a slow member",
+            Self::IdleMembers => "idle members",
+            Self::Application => "the application's own work",
+        }
+    }
+}
+
+impl WatchedGroup {
+    /// How much of what arrived it committed. `None` if nothing arrived.
+    pub fn kept_up_share(&self) -> Option<f64> {
+        (self.arriving_records_per_second > 0.0)
+            .then(|| self.records_per_second / self.arriving_records_per_second)
+    }
+
+    /// The members that have a partition at the end.
+    pub fn active_members(&self) -> usize {
+        self.members.iter().filter(|member| member.partitions > 0).count()
+    }
+}

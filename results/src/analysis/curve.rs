@@ -1,0 +1,50 @@
+//! Whether the producers followed a rate that changes. Totals alone would hide a peak that they
+//! fell behind on and then caught up with.
+
+use linerate_metrics::units::record_rate;
+
+use crate::schema::{Notice, ResultFile, Verdict};
+
+/// How far the acknowledgements may trail the schedule, beyond the linger.
+const TRAIL_SECONDS: f64 = 0.5;
+
+/// Warns if they did not, and fails a run that has goals.
+pub(super) fn judge_curve(file: &mut ResultFile) {
+    let Some((seconds, rate)) = first_shortfall(file) else { return };
+    let message = format!(
+        "The producers fell behind the rate's curve at {seconds:.1} s, where it asked for {}.",
+        record_rate(rate)
+    );
+    if file.verdict == Verdict::Pass && !file.goals.is_empty() {
+        (file.run.verdict, file.run.conclusion) =
+            (Verdict::Fail, "It missed the target rate.".to_owned());
+    }
+    file.warnings.insert(0, Notice { code: "curve_missed".to_owned(), message });
+}
+
+/// When the first records were due that were acknowledged too late, and the scheduled rate then.
+fn first_shortfall(file: &ResultFile) -> Option<(f64, f64)> {
+    let (factors, target) =
+        (file.rate_curve.as_ref()?, file.generator.as_ref()?.target_records_per_second?);
+    let (step, linger_seconds) =
+        (file.interval_seconds, file.payloads.as_ref()?.linger_us as f64 / 1e6);
+    let grace = ((linger_seconds + TRAIL_SECONDS) / step).ceil() * step;
+    let (mut points, mut scheduled, mut produced) =
+        (file.produce.series.iter().peekable(), 0.0, 0.0);
+    let is_poisson = file.key("arrivals").is_some_and(|arrivals| arrivals == "poisson");
+    let intervals = (0..).map(|index| f64::from(index) * step).zip(factors);
+    // A run that was cut short has no fault in what it did not reach.
+    let end_seconds = file.produce.series.last()?.seconds;
+    for (seconds, factor) in intervals.take_while(|(seconds, _)| seconds + grace <= end_seconds) {
+        scheduled += target * factor * step;
+        while let Some(point) = points.next_if(|point| point.seconds < seconds + grace + step / 2.0)
+        {
+            produced += point.records as f64;
+        }
+        let chance = 1.0 + if is_poisson { 4.0 * scheduled.sqrt() } else { 0.0 };
+        if produced + chance < scheduled {
+            return Some((seconds, target * factor));
+        }
+    }
+    None
+}

@@ -1,0 +1,317 @@
+//! Why a watched group fell behind. `docs/groups.md` gives the rules.
+
+use linerate_metrics::units::{count, duration, percent, plural, record_rate};
+use linerate_metrics::{
+    GroupDiagnosis, LagCause, LatencyKind, WatchedGroup, WatchedMember, WatchedPartition,
+};
+
+use super::words::{member_name, time};
+use crate::schema::RunResult;
+
+/// Kafka's default, for a group that has not been seen to commit.
+const USUAL_COMMIT_SECONDS: f64 = 5.0;
+const KEPT_UP: f64 = 0.95;
+/// A lagging member is slow below this share of the fastest member's speed.
+const SLOW: f64 = 0.7;
+/// A partition is hot at this multiple of the others' mean.
+const HOT: f64 = 2.0;
+/// So many rebalances are a storm, if they come at least so often.
+const STORM: usize = 3;
+const STORM_GAP_SECONDS: f64 = 15.0;
+
+/// The run's own consumer, where it did nothing but read the same records.
+#[derive(Clone, Copy)]
+pub(super) struct OwnConsumer {
+    records_per_second: f64,
+    /// `None` if it read stored records.
+    p99_us: Option<u64>,
+}
+
+impl OwnConsumer {
+    pub(super) fn of(run: &RunResult) -> Option<Self> {
+        let is_own_limit = run.key("process-time").is_some()
+            || run.export.is_some()
+            || run.has_warning("consumer_saturated");
+        // A record's wait in its producer is over before any consumer can have it.
+        let ack_us = run.produce.latency_us.p99.unwrap_or(0);
+        (run.verify.passes > 0 && !is_own_limit).then(|| Self {
+            records_per_second: run.records_per_second(),
+            p99_us: (run.consume.latency_us.kind != LatencyKind::Age)
+                .then(|| run.p99_us().unwrap_or(0).saturating_sub(ack_us)),
+        })
+    }
+}
+
+struct Evidence<'a> {
+    group: &'a WatchedGroup,
+    own: Option<OwnConsumer>,
+    /// The lag that its commit interval alone may cause.
+    allowed_seconds: f64,
+}
+
+type Finding = Option<(LagCause, String)>;
+
+pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupDiagnosis {
+    let interval = group.commit_interval_seconds.unwrap_or(USUAL_COMMIT_SECONDS)
+        + 2.0 * group.sample_interval_seconds;
+    let evidence = Evidence { group, own, allowed_seconds: 1.5 * interval + 0.5 };
+    let is_losing_ground = group.kept_up_share().is_some_and(|share| share < KEPT_UP)
+        && group.lag_seconds > interval + 0.25;
+    let is_behind = group.drain.is_some()
+        || group.lag_seconds_max > evidence.allowed_seconds
+        || is_losing_ground;
+    let found = evidence.no_members().or_else(|| {
+        let rules = [
+            Evidence::broker_or_link,
+            Evidence::rebalances,
+            Evidence::stuck_member,
+            Evidence::slow_member,
+            Evidence::hot_partition,
+            Evidence::idle_members,
+            Evidence::application,
+        ];
+        rules.into_iter().filter(|_| is_behind).find_map(|rule| rule(&evidence))
+    });
+    let name = &group.group;
+    match found {
+        Some((cause, text)) => GroupDiagnosis {
+            cause: Some(cause),
+            summary: format!("What holds `{name}` back is {}. {text}", cause.name()),
+        },
+        None => GroupDiagnosis {
+            cause: None,
+            summary: format!("The lag of `{name}` stayed within what its commits explain."),
+        },
+    }
+}
+
+fn partition_name(partition: &WatchedPartition) -> String {
+    format!("{}/{}", partition.topic, partition.partition)
+}
+
+impl Evidence<'_> {
+    fn rate(&self) -> f64 {
+        self.group.drain.map_or(self.group.records_per_second, |drain| drain.records_per_second)
+    }
+
+    fn active_members(&self) -> impl Iterator<Item = &WatchedMember> {
+        self.group.members.iter().filter(|member| member.partitions > 0)
+    }
+
+    fn partitions_of<'a>(
+        &'a self,
+        member: &'a WatchedMember,
+    ) -> impl Iterator<Item = &'a WatchedPartition> {
+        self.group
+            .partitions
+            .iter()
+            .filter(|partition| partition.member.as_ref() == Some(&member.id))
+    }
+
+    /// Whether it has a partition that is among those furthest behind at the end.
+    fn is_lagging(&self, member: &WatchedMember) -> bool {
+        let least =
+            (self.group.lag_seconds / 2.0).max(self.group.commit_interval_seconds.unwrap_or(0.0));
+        self.partitions_of(member).any(|partition| partition.lag_seconds > least)
+    }
+
+    /// A group that assigns itself partitions has commits and no members.
+    fn no_members(&self) -> Finding {
+        let group = self.group;
+        let is_absent = self.active_members().next().is_none() && group.rebalances.len() < STORM;
+        let has_stopped = !group.members.is_empty() || group.commit_interval_seconds.is_none();
+        let text = match group.members.iter().filter(|member| member.is_present).count() {
+            0 => "Check the group's name, and that the application is running.".to_owned(),
+            members => format!(
+                "It has {}, but none reads this topic. Check --topic.",
+                plural(members as u64, "member")
+            ),
+        };
+        (is_absent && has_stopped && (group.lag_records > 0 || group.partitions.is_empty()))
+            .then_some((LagCause::NoMembers, text))
+    }
+
+    fn broker_or_link(&self) -> Finding {
+        let own = self.own?;
+        let is_slow = match own.p99_us {
+            Some(p99_us) => {
+                own.records_per_second < KEPT_UP * self.group.arriving_records_per_second
+                    && own.records_per_second < 2.0 * self.rate()
+                    || p99_us as f64 / 1e6 > self.group.lag_seconds_max / 2.0
+            }
+            None => own.records_per_second < 1.5 * self.rate(),
+        };
+        let text = format!(
+            "linerate's own consumer, which only reads, did no better: it took {}, and the group {}. Look at quotas, the brokers' load and the network.",
+            record_rate(own.records_per_second),
+            record_rate(self.rate())
+        );
+        is_slow.then_some((LagCause::BrokerOrLink, text))
+    }
+
+    fn rebalances(&self) -> Finding {
+        let WatchedGroup { rebalances, seconds, lag_seconds_max, .. } = self.group;
+        let paused: f64 = rebalances.iter().map(|rebalance| rebalance.length_seconds).sum();
+        let is_storm =
+            rebalances.len() >= STORM && *seconds <= STORM_GAP_SECONDS * rebalances.len() as f64;
+        let text = format!(
+            "It rebalanced {} in {}, which took {}. Look for members that restart or exceed max.poll.interval.ms, and use cooperative-sticky or group.protocol=consumer.",
+            if rebalances.len() == 1 {
+                "once".to_owned()
+            } else {
+                format!("{} times", rebalances.len())
+            },
+            time(*seconds),
+            time(paused)
+        );
+        (is_storm || (paused > 0.0 && paused >= lag_seconds_max / 2.0))
+            .then_some((LagCause::Rebalances, text))
+    }
+
+    fn stuck_member(&self) -> Finding {
+        let silence = |member| {
+            self.partitions_of(member)
+                .map(|partition| partition.seconds_since_commit)
+                .fold(f64::MAX, f64::min)
+        };
+        let waiting = |member| {
+            self.partitions_of(member)
+                .filter(|partition| partition.lag_seconds > self.allowed_seconds)
+        };
+        let is_stuck = |member: &_| {
+            silence(*member) > self.allowed_seconds && waiting(*member).next().is_some()
+        };
+        let stuck = Vec::from_iter(self.active_members().filter(is_stuck));
+        let first = *stuck.first()?;
+        let others = if stuck.len() > 1 {
+            format!(", like {} more", stuck.len() - 1)
+        } else {
+            String::new()
+        };
+        let text = format!(
+            "{} has committed nothing for {}{others}, and {} records wait for it. It still holds its partitions, so take a thread dump or restart it.",
+            member_name(first),
+            time(silence(first)),
+            count(waiting(first).map(|partition| partition.lag_records).sum())
+        );
+        Some((LagCause::StuckMember, text))
+    }
+
+    fn slow_member(&self) -> Finding {
+        let by_speed = |a: &&WatchedMember, b: &&WatchedMember| {
+            a.records_per_second.total_cmp(&b.records_per_second)
+        };
+        let slowest =
+            self.active_members().filter(|member| self.is_lagging(member)).min_by(by_speed)?;
+        let fastest = self.active_members().max_by(by_speed)?;
+        let text = format!(
+            "{} handles {} and falls behind, where another handles {}. Look at its host, and at the records of its partitions.",
+            member_name(slowest),
+            record_rate(slowest.records_per_second),
+            record_rate(fastest.records_per_second)
+        );
+        (slowest.records_per_second < SLOW * fastest.records_per_second)
+            .then_some((LagCause::SlowMember, text))
+    }
+
+    /// Only if its member is fast enough for an even share.
+    fn hot_partition(&self) -> Finding {
+        let WatchedGroup { partitions, arriving_records_per_second: arriving, drain, .. } =
+            self.group;
+        let hot = partitions
+            .iter()
+            .max_by(|a, b| a.share.total_cmp(&b.share))
+            .filter(|_| drain.is_none())?;
+        let member =
+            self.active_members().find(|member| hot.member.as_ref() == Some(&member.id))?;
+        let others = (1.0 - hot.share) / (partitions.len() - 1) as f64;
+        let would_do = member.records_per_second * self.group.active_members() as f64 >= *arriving;
+        let text = format!(
+            "{} gets {} of the records, where an even share is {}. Its member handles {}, which would do for an even spread. Spread the keys; more members cannot help.",
+            partition_name(hot),
+            percent(hot.share),
+            percent(1.0 / partitions.len() as f64),
+            record_rate(member.records_per_second)
+        );
+        (hot.share >= HOT * others && self.is_lagging(member) && would_do)
+            .then_some((LagCause::HotPartition, text))
+    }
+
+    fn idle_members(&self) -> Finding {
+        let present = self.group.members.iter().filter(|member| member.is_present).count();
+        let (idle, partitions) =
+            (present - self.group.active_members(), self.group.partitions.len());
+        let cure = if partitions < present {
+            "Add partitions."
+        } else {
+            "Use an assignor that spreads them, such as cooperative-sticky."
+        };
+        let text = format!(
+            "Of its {present} members, {idle} had none of the {}. {cure}",
+            plural(partitions as u64, "partition")
+        );
+        (idle > 0).then_some((LagCause::IdleMembers, text))
+    }
+
+    fn application(&self) -> Finding {
+        let group = self.group;
+        let members = group.active_members().max(1);
+        let mut text = match self.own {
+            Some(OwnConsumer { p99_us: Some(_), .. }) => "linerate's own consumer kept up with the same records.".to_owned(),
+            Some(own) => format!("linerate's own consumer read the same backlog at {}.", record_rate(own.records_per_second)),
+            None => "No consumer of linerate's read beside it, so the broker and the link are not ruled out.".to_owned(),
+        };
+        // Only a member that had records waiting all along shows its speed.
+        let lagging = Vec::from_iter(
+            self.active_members()
+                .filter(|member| self.is_lagging(member))
+                .map(|member| member.records_per_second),
+        );
+        let each = match lagging.len() {
+            _ if group.drain.is_some() || group.members.is_empty() => self.rate() / members as f64,
+            0 => {
+                return Some((
+                    LagCause::Application,
+                    text + " The group had caught up by the end, so look for a pause or a burst in its lag's chart.",
+                ));
+            }
+            count => lagging.iter().sum::<f64>() / count as f64,
+        };
+        if each > 0.0 {
+            text += &format!(
+                " A member handles {}, which is {} a record.",
+                record_rate(each),
+                duration((1e6 / each) as u64)
+            );
+        }
+        let (needed, partitions) =
+            ((group.arriving_records_per_second / each).ceil(), group.partitions.len());
+        if group.drain.is_none() && each > 0.0 {
+            text += &match needed as usize {
+                _ if group.kept_up_share().is_none_or(|share| share > 1.0) => {
+                    format!(
+                        " It is catching up, and needs about {} more.",
+                        time(
+                            group.lag_records as f64
+                                / (self.rate() - group.arriving_records_per_second)
+                        )
+                    )
+                }
+                needed if needed <= members => {
+                    " Its members would do if the load were spread evenly over them.".to_owned()
+                }
+                needed if needed <= partitions => {
+                    format!(" This load needs {needed} members, and it has {members}.")
+                }
+                needed => format!(
+                    " This load needs {needed} members, and so more than its {}.",
+                    plural(partitions as u64, "partition")
+                ),
+            };
+        }
+        Some((LagCause::Application, text))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,85 @@
+//! A watched group's figures in words.
+
+use linerate_metrics::units::{count, duration, plural, record_rate};
+use linerate_metrics::{Drain, WatchedGroup, WatchedMember};
+
+pub(crate) fn time(seconds: f64) -> String {
+    duration((seconds * 1e6) as u64)
+}
+
+/// Members often share a client id and a host, and their own ids end differently.
+pub(crate) fn member_name(WatchedMember { id, client_id, host, .. }: &WatchedMember) -> String {
+    let ending = id.get(id.len().saturating_sub(6)..).unwrap_or(id);
+    format!("{client_id} on {host} (…{ending})")
+}
+
+/// A sentence for a result's first line.
+pub(super) fn lead(group: &WatchedGroup, is_behind: bool) -> String {
+    let name = &group.group;
+    match group.drain {
+        Some(Drain { records_per_second, seconds: Some(_) }) => format!(
+            "The group `{name}` drained the backlog at {}.",
+            record_rate(records_per_second)
+        ),
+        Some(Drain { records_per_second, seconds: None }) => format!(
+            "The group `{name}` was draining the backlog at {}, with {} records left.",
+            record_rate(records_per_second),
+            count(group.lag_records)
+        ),
+        None if is_behind => format!(
+            "The group `{name}` fell behind, by up to {} records and {}.",
+            count(group.lag_records_max),
+            time(group.lag_seconds_max)
+        ),
+        None if group.partitions.is_empty() => {
+            format!("The group `{name}` has no member and no commit.")
+        }
+        None if group.kept_up_share().is_none() && group.records_per_second == 0.0 => {
+            format!("The group `{name}` had nothing to read.")
+        }
+        None => format!("The group `{name}` kept up."),
+    }
+}
+
+pub(crate) fn about_speed(group: &WatchedGroup) -> String {
+    let rate = match group.drain {
+        Some(drain) => format!("drained {}", record_rate(drain.records_per_second)),
+        None => format!(
+            "committed {} of {}",
+            record_rate(group.records_per_second),
+            record_rate(group.arriving_records_per_second)
+        ),
+    };
+    let members = group.members.iter().filter(|member| member.is_present).count();
+    format!(
+        "{rate}; {}, {}",
+        plural(members as u64, "member"),
+        plural(group.rebalances.len() as u64, "rebalance")
+    )
+}
+
+pub(crate) fn about_lag(group: &WatchedGroup) -> String {
+    format!(
+        "up to {} records and {}; {} records at the end",
+        count(group.lag_records_max),
+        time(group.lag_seconds_max),
+        count(group.lag_records)
+    )
+}
+
+/// How far the figures can be from what the application has really processed.
+pub(crate) fn about_coarseness(group: &WatchedGroup) -> String {
+    match group.commit_interval_seconds {
+        Some(interval) if interval > 1.5 * group.sample_interval_seconds => {
+            format!(
+                "it commits about every {}, so a lag may be overstated by that much",
+                time(interval)
+            )
+        }
+        Some(_) => format!(
+            "it commits at least as often as it was sampled, which was every {}",
+            time(group.sample_interval_seconds)
+        ),
+        None => "it made no commit, so nothing shows what it has processed".to_owned(),
+    }
+}

@@ -1,0 +1,132 @@
+//! What a page shows of each watched group.
+
+use linerate_metrics::units::{count, percent, record_rate};
+use linerate_metrics::{LagPoint, WatchedGroup};
+
+use crate::analysis::groups::{about_coarseness, member_name, time};
+use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
+use crate::report::page::{Block, Headline, Table, or_dash};
+use crate::schema::ResultFile;
+
+/// A table has the partitions that are furthest behind, and the first members and rebalances.
+const ROWS_MAX: usize = 64;
+
+pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
+    let (name, arriving) = (&group.group, record_rate(group.arriving_records_per_second));
+    let speed = match group.drain {
+        Some(drain) => Headline::new(
+            format!("Drained by {name}"),
+            record_rate(drain.records_per_second),
+            "from its first commit to its last",
+        ),
+        None => Headline::new(
+            format!("Committed by {name}"),
+            record_rate(group.records_per_second),
+            format!("of {arriving} that arrived"),
+        ),
+    };
+    let detail = format!(
+        "and {} records; {} at the end",
+        count(group.lag_records_max),
+        count(group.lag_records)
+    );
+    [speed, Headline::new(format!("Highest lag of {name}"), time(group.lag_seconds_max), detail)]
+}
+
+pub(super) fn all(result: &ResultFile) -> Vec<Block> {
+    let of = |group: &WatchedGroup| {
+        let lag = |title, unit, value| lag_chart(result, group, title, unit, value);
+        [
+            Some(Block::Heading(format!("The group {}", group.group))),
+            lag("Lag in time", "s", |point| point.lag_seconds),
+            lag("Lag in records", "records", |point| point.lag_records as f64),
+            members(group),
+            partitions(group),
+            rebalances(group),
+        ]
+    };
+    let has_both = !result.watched.is_empty() && !result.is_only_watched();
+    let own = has_both.then(|| Block::Heading("linerate's own producers and consumers".to_owned()));
+    result.watched.iter().flat_map(of).flatten().chain(own).collect()
+}
+
+fn lag_chart(
+    result: &ResultFile,
+    group: &WatchedGroup,
+    title: &str,
+    unit: &'static str,
+    value: fn(&LagPoint) -> f64,
+) -> Option<Block> {
+    let points = group.series.iter().map(|point| (point.seconds, value(point)));
+    let lines = vec![Line::new("lag", PALETTE[3], Stroke::Bold, points)];
+    let pauses = group.rebalances.iter().map(|one| one.seconds..one.seconds + one.length_seconds);
+    let plot = Plot {
+        shaded: vec![0.0..result.produce.start_seconds],
+        outages: pauses.collect(),
+        outage_label: "a rebalance",
+        ..Plot::new(
+            Axis::seconds(group.series.last()?.seconds.max(1.0)),
+            Axis::of_values(unit, &lines),
+            lines,
+        )
+    };
+    let what = if unit == "s" {
+        "The age of the oldest record that it had not committed"
+    } else {
+        "Written and not committed, over all partitions"
+    };
+    plot.block(title, &format!("{what}; {}.", about_coarseness(group)))
+}
+
+fn members(group: &WatchedGroup) -> Option<Block> {
+    let rows = group.members.iter().take(ROWS_MAX).map(|member| {
+        let partitions =
+            if member.is_present { member.partitions.to_string() } else { "it left".to_owned() };
+        [
+            member_name(member),
+            partitions,
+            or_dash(member.is_present.then(|| record_rate(member.records_per_second))),
+            percent(member.share),
+        ]
+    });
+    let note = format!("Partitions are those at the end. Assigned by: {}.", group.protocol);
+    Table::new("Members", &note, &["member", "partitions", "committed", "share"], rows).block()
+}
+
+fn partitions(group: &WatchedGroup) -> Option<Block> {
+    let mut sorted = Vec::from_iter(&group.partitions);
+    sorted.sort_by_key(|partition| std::cmp::Reverse(partition.lag_records));
+    let rows = sorted.into_iter().take(ROWS_MAX).map(|partition| {
+        let member =
+            group.members.iter().find(|member| partition.member.as_ref() == Some(&member.id));
+        [
+            format!("{}/{}", partition.topic, partition.partition),
+            percent(partition.share),
+            record_rate(partition.arriving_records_per_second),
+            record_rate(partition.records_per_second),
+            count(partition.lag_records),
+            time(partition.lag_seconds),
+            or_dash(member.map(member_name)),
+        ]
+    });
+    let header = ["partition", "share", "arrived", "committed", "lag", "its age", "member"];
+    Table::new("Partitions", "Those furthest behind at the end come first.", &header, rows)
+        .with_prose()
+        .block()
+}
+
+fn rebalances(group: &WatchedGroup) -> Option<Block> {
+    let rows = (1..).zip(&group.rebalances).take(ROWS_MAX).map(|(number, one): (u64, _)| {
+        [
+            number.to_string(),
+            format!("{:.1} s", one.seconds),
+            time(one.length_seconds),
+            format!("{} to {}", one.members_before, one.members_after),
+        ]
+    });
+    let note = format!(
+        "A length may be up to two samples too long, which were {} apart.",
+        time(group.sample_interval_seconds)
+    );
+    Table::new("Rebalances", &note, &["", "at", "lasted", "members"], rows).block()
+}

@@ -1,0 +1,30 @@
+//! One of the streams of a scenario.
+
+use serde::{Deserialize, Serialize};
+
+use super::verdict::{Notice, Verdict};
+
+/// Its whole result is in its [`stream_folder`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StreamSummary {
+    pub name: String,
+    pub topic: String,
+    pub verdict: Verdict,
+    pub conclusion: String,
+    pub target_records_per_second: Option<f64>,
+    /// Of its producers.
+    pub records_per_second: f64,
+    pub payload_bytes_per_second: f64,
+    pub wire_bytes_per_second: f64,
+    pub ack_p99_us: Option<u64>,
+    /// End to end.
+    pub p99_us: Option<u64>,
+    /// Those about its own rate.
+    pub warnings: Vec<Notice>,
+}
+
+/// `index` counts from 0.
+pub fn stream_folder(index: usize) -> String {
+    format!("stream-{}", index + 1)
+}

@@ -1,0 +1,72 @@
+//! `linerate watch`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use linerate_config::quantity::Span;
+use linerate_config::{ClusterFlags, Slo, values};
+use linerate_harness::{Watch, withdraw_result};
+use linerate_results::Verdict;
+
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct WatchArguments {
+    /// The consumer groups to follow. It never joins them
+    #[arg(long, value_name = "GROUP,...", value_parser = values::groups, alias = "watch-group")]
+    group: String,
+    /// Only these topics [default: all that a group reads]
+    #[arg(long, value_name = "NAME,...", value_parser = values::topics)]
+    topic: Option<String>,
+    /// How long to watch, like 1min [default: until Ctrl-C or SIGTERM]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    duration: Option<Span>,
+    /// Fail unless these goals are met, like lag=5s,group-rate=97%
+    #[arg(long, value_name = "GOALS")]
+    slo: Option<Slo>,
+    /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
+    /// What the result is called
+    #[arg(long, default_value = "watch")]
+    name: String,
+    /// Where result.json and report.html go [default: runs/TIME-NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub fn watch(
+    WatchArguments { group, topic, duration, slo, metrics, name, out, cluster }: WatchArguments,
+) -> Result<Verdict> {
+    out.as_deref().map(withdraw_result).transpose()?;
+    let names = |list: &str| Vec::from_iter(list.split(',').map(str::to_owned));
+    let (mut words, cluster) = (cluster.words(), cluster.resolve()?);
+    let goals = slo.as_ref().map(ToString::to_string);
+    let own = [
+        ("group", Some(group.clone())),
+        ("topic", topic.clone()),
+        ("duration", duration.map(|span| format!("{}ms", span.0.as_millis()))),
+        ("slo", goals),
+    ];
+    words.extend(
+        own.into_iter().filter_map(|(flag, value)| {
+            Some(format!("--{flag}={}", shlex::try_quote(&value?).ok()?))
+        }),
+    );
+    let watch = Watch {
+        cluster,
+        groups: names(&group),
+        topics: topic.as_deref().map(names).unwrap_or_default(),
+        duration: duration.map(|span| span.0),
+        slo,
+        metrics,
+        name,
+        out,
+        command: format!("linerate watch {}", words.join(" ")),
+    };
+    watch.run(&Terminal)
+}

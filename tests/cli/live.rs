@@ -1,0 +1,61 @@
+//! `--metrics`.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+use crate::support::*;
+
+fn scrape(address: &str) -> Option<String> {
+    let (mut stream, mut page) = (TcpStream::connect(address).ok()?, String::new());
+    stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").ok()?;
+    stream.read_to_string(&mut page).ok()?;
+    Some(page).filter(|page| !page.is_empty())
+}
+
+/// Scrapes a command at intervals until it ends, and returns the last page.
+fn last_page(sandbox: &Sandbox, arguments: &str) -> String {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let mut process = sandbox.spawn(&format!("{arguments} --metrics {address}"));
+    let (id, mut last) = (process.id(), String::new());
+    while is_running(id) {
+        last = scrape(&address).unwrap_or(last);
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let output = process.finish();
+    assert!(output.status.success(), "{output:?}");
+    last
+}
+
+fn sum(page: &str, start: &str) -> u64 {
+    let lines = page.lines().filter(|line| line.starts_with(start));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn the_counters_run_on_across_trials_and_end_at_their_sum() {
+    let page = last_page(
+        &Sandbox::new(),
+        "run --records 5000 --rate 10000/s --producers 2 --repeat 2 --out out",
+    );
+    for start in [
+        "linerate_records_total{side=\"produce\"",
+        "linerate_records_total{side=\"consume\"",
+        "linerate_latency_seconds_count{side=\"consume\"",
+        "linerate_verified_records_total",
+    ] {
+        assert_eq!(sum(&page, start), 10_000, "{start} in {page}");
+    }
+    assert_eq!(sum(&page, "linerate_runs_total{verdict=\"pass\""), 2);
+}
+
+#[test]
+fn an_export_counts_what_it_commits() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lines", "{\"a\":1}\n".repeat(500_000) + "cut\n");
+    let page = last_page(&sandbox, "export --input lines --to table --column a=$.a:int");
+    let counts = ["written", "rejected"].map(|outcome| {
+        sum(&page, &format!("linerate_exported_records_total{{outcome=\"{outcome}\""))
+    });
+    assert_eq!(counts, [500_000, 1]);
+}

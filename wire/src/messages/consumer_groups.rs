@@ -1,0 +1,120 @@
+//! Groups whose partitions the broker assigns (`group.protocol=consumer`, KIP-848).
+
+use super::group_offsets::{OffsetCommitRequest, OffsetCommitResponse};
+use crate::ErrorCode;
+use crate::client_only::ClientOnlyRequest;
+use crate::codec::{DecodeError, Field, Reader, Writer, messages};
+
+messages! {
+    struct ConsumerGroupHeartbeatRequest<'a> {
+        group_id: &'a str,
+        member_id: &'a str,
+        /// 0 to join, and -1 to leave.
+        member_epoch: i32,
+        instance_id: Option<&'a str>,
+        rack_id: Option<&'a str>,
+        rebalance_timeout_ms: i32 = -1,
+        topics: Option<Vec<&'a str>>,
+        assignor: Option<&'a str>,
+        owned: Option<Vec<IdentifiedPartitions>>,
+    }
+
+    struct IdentifiedPartitions {
+        topic_id: u128,
+        partitions: Vec<i32>,
+    }
+
+    struct ConsumerGroupHeartbeatResponse<'a> {
+        throttle_time_ms: i32,
+        error: ErrorCode,
+        error_message: Option<&'a str>,
+        member_id: Option<&'a str>,
+        member_epoch: i32,
+        heartbeat_interval_ms: i32,
+        /// `None` if it has not changed.
+        assignment: Option<IdentifiedAssignment>,
+    }
+
+    struct IdentifiedAssignment {
+        topics: Vec<IdentifiedPartitions>,
+    }
+
+    struct ConsumerGroupDescribeRequest<'a> {
+        group_ids: Vec<&'a str>,
+        include_operations: bool,
+    }
+
+    struct ConsumerGroupDescribeResponse<'a> {
+        throttle_time_ms: i32,
+        groups: Vec<ConsumerGroup<'a>>,
+    }
+
+    struct ConsumerGroup<'a> {
+        error: ErrorCode,
+        error_message: Option<&'a str>,
+        group_id: &'a str,
+        state: &'a str,
+        epoch: i32,
+        assignment_epoch: i32,
+        assignor: &'a str,
+        members: Vec<ConsumerGroupMember<'a>>,
+        operations: i32,
+    }
+
+    struct ConsumerGroupMember<'a> {
+        member_id: &'a str,
+        instance_id: Option<&'a str>,
+        rack_id: Option<&'a str>,
+        epoch: i32,
+        client_id: &'a str,
+        client_host: &'a str,
+        topics: Vec<&'a str>,
+        topic_pattern: Option<&'a str>,
+        assignment: NamedAssignment<'a>,
+        target: NamedAssignment<'a>,
+    }
+
+    struct NamedAssignment<'a> {
+        topics: Vec<NamedPartitions<'a>>,
+    }
+
+    struct NamedPartitions<'a> {
+        topic_id: u128,
+        name: &'a str,
+        partitions: Vec<i32>,
+    }
+}
+
+/// A struct that may be null follows a byte, which is negative if it is.
+impl<'a> Field<'a> for Option<IdentifiedAssignment> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        (reader.read::<i8>()? >= 0).then(|| reader.read()).transpose()
+    }
+
+    fn write(&self, writer: &mut Writer<'_>) {
+        (if self.is_some() { 1i8 } else { -1 }).write(writer);
+        self.iter().for_each(|assignment| assignment.write(writer));
+    }
+}
+
+impl<'a> ClientOnlyRequest<'a> for ConsumerGroupHeartbeatRequest<'a> {
+    const KEY: i16 = 68;
+    const VERSION: i16 = 0;
+    const IS_FLEXIBLE: bool = true;
+    type Response<'r> = ConsumerGroupHeartbeatResponse<'r>;
+}
+
+impl<'a> ClientOnlyRequest<'a> for ConsumerGroupDescribeRequest<'a> {
+    const KEY: i16 = 69;
+    const VERSION: i16 = 0;
+    const IS_FLEXIBLE: bool = true;
+    type Response<'r> = ConsumerGroupDescribeResponse<'r>;
+}
+
+/// Members of such a group must commit with version 9 or later.
+impl<'a> ClientOnlyRequest<'a> for OffsetCommitRequest<'a> {
+    const KEY: i16 = 8;
+    const VERSION: i16 = 9;
+    const IS_FLEXIBLE: bool = true;
+    type Response<'r> = OffsetCommitResponse<'r>;
+}
