@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, DuckDB, Spark, network
-# namespaces and a browser. It installs what it needs.
+# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, Prometheus, DuckDB, Spark,
+# network namespaces and a browser. It installs what it needs.
 # Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
@@ -158,6 +158,11 @@ scripts/interop/harness.sh
 scripts/interop/policies.sh
 scripts/interop/logins.sh
 scripts/interop/like_java.py "$linerate"
+echo "== Consumer groups, and Prometheus"
+scripts/interop/prometheus.py "$linerate" &
+scraping=$!
+scripts/interop/groups.sh
+wait "$scraping"
 echo "== Tables in DuckDB and Spark"
 mkdir "$work/tables"
 target/interop/python/bin/python scripts/interop/tables.py "$linerate" "$work/tables"

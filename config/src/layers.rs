@@ -49,11 +49,6 @@ pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Re
     }
     if let Some(path) = &general.client_config {
         let mut given = Properties::parse(&toml_file::read(path)?, &path.display().to_string())?;
-        ensure!(
-            !given.is_empty(),
-            "{} has no properties; check the file, or leave out --client-config",
-            path.display()
-        );
         given.substitute_variables().map_err(within(path))?;
         keys = given.take_keys(has_group).map_err(within(path))?.over(keys)?;
         properties = given.over(properties);

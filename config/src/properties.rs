@@ -132,10 +132,6 @@ impl Properties {
         providers::substitute(&mut self.values)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.values.is_empty() && self.set_aside.is_empty()
-    }
-
     /// These, with `base` for the rest.
     pub(crate) fn over(self, mut base: Self) -> Self {
         base.values.extend(self.values);

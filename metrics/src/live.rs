@@ -169,7 +169,7 @@ impl Collector for State {
             encoder.encode_descriptor("latency_seconds", help, None, MetricType::Histogram)?;
         for (side, (sum_seconds, found)) in SIDES.into_iter().zip(&self.latencies) {
             let bound =
-                |bound_us| if bound_us == u64::MAX { f64::MAX } else { bound_us as f64 / 1e6 };
+                |bound_us| if bound_us == u64::MAX { f64::INFINITY } else { bound_us as f64 / 1e6 };
             let buckets = Vec::from_iter(
                 bounds_us()
                     .map(|bound_us| (bound(bound_us), found.get(&bound_us).copied().unwrap_or(0))),

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Has a real Prometheus scrape a run and an export, and puts the dashboard's queries to it.
 
-Usage: prometheus.py LINERATE    (prometheus and promtool must be on the path)
+Usage: prometheus.py LINERATE    (scripts/interop/install.sh must have run)
 
 It also kills a long run after a minute, which must leave a partial result.
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 DASHBOARD = Path(__file__).parent / "../../deploy/grafana-dashboard.json"
+PROGRAMS = Path(__file__).parent / "../../target/interop/prometheus/usr/bin"
 LINERATE = sys.argv[1]
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -70,7 +71,7 @@ def check_scrapes(work: Path, topic: list[str], prometheus: str, targets: list[s
         with running([LINERATE, "export", *topic, "--to", f"{work}/table", "--follow", "--commit-every", "1s", "--metrics", targets[1]]):
             time.sleep(3)
             for target in targets:
-                checked = subprocess.run(["promtool", "check", "metrics"], input=get(f"http://{target}/metrics"), check=False)
+                checked = subprocess.run([f"{PROGRAMS}/promtool", "check", "metrics"], input=get(f"http://{target}/metrics"), check=False)
                 expect("promtool accepts the metrics", 0, checked.returncode)
             expect("the run passes", 0, run.wait())
     time.sleep(2)
@@ -97,7 +98,7 @@ def main() -> None:
         job = {"job_name": "linerate", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
         (work / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
         flags = [f"--config.file={work}/prometheus.yml", f"--storage.tsdb.path={work}/tsdb", f"--web.listen-address={prometheus}"]
-        stack.enter_context(running(["prometheus", *flags]))
+        stack.enter_context(running([f"{PROGRAMS}/prometheus", *flags]))
         while not query(prometheus, "up", 5):
             time.sleep(0.5)
         check_scrapes(work, [*brokers, "--topic", "logs"], prometheus, targets)

@@ -42,6 +42,7 @@ fn the_counters_run_on_across_trials_and_end_at_their_sum() {
         "linerate_records_total{side=\"produce\"",
         "linerate_records_total{side=\"consume\"",
         "linerate_latency_seconds_count{side=\"consume\"",
+        "linerate_latency_seconds_bucket{le=\"+Inf\",side=\"consume\"",
         "linerate_verified_records_total",
     ] {
         assert_eq!(sum(&page, start), 10_000, "{start} in {page}");

@@ -69,11 +69,11 @@ impl<'a> Member<'a> {
     }
 
     pub(super) fn set_rebalancing(&self, is_rebalancing: bool) {
-        // A broker that assigns tells each member at its next heartbeat.
-        let handover = if self.settings.protocol == GroupProtocol::Consumer {
-            3 * self.heartbeat_interval
-        } else {
-            Duration::ZERO
+        // Except with `range`, a partition moves in two steps, and each waits for a heartbeat.
+        let handover = match self.settings.protocol {
+            GroupProtocol::Range => Duration::ZERO,
+            GroupProtocol::CooperativeSticky => 2 * self.heartbeat_interval,
+            GroupProtocol::Consumer => 3 * self.heartbeat_interval,
         };
         self.pool.set_generation(
             self.number,

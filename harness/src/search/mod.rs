@@ -120,7 +120,10 @@ impl Searcher<'_> {
             is_confirmation,
         });
         self.details.steps.push(details_of(self.scenario, &result, rate));
-        self.search.highest_records_per_second = (holds && is_confirmation).then_some(rate.round());
+        // A step holds at a little more than a group commits, but the group would not sustain that.
+        let sustained = if result.watched.is_empty() { rate } else { rate.min(achieved(&result)) };
+        self.search.highest_records_per_second =
+            (holds && is_confirmation).then_some(sustained.round());
         self.last = (name, result);
         Ok(holds)
     }
