@@ -49,7 +49,7 @@ pub fn watch(
     let own = [
         ("group", Some(group.clone())),
         ("topic", topic.clone()),
-        ("duration", duration.map(|span| format!("{}ms", span.0.as_millis()))),
+        ("duration", duration.map(|span| format!("{}s", span.0.as_secs_f64()))),
         ("slo", goals),
     ];
     words.extend(

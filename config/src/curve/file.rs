@@ -55,7 +55,9 @@ fn parse(text: &str) -> Result<(RateCurve, Rate)> {
     if let Some(heading) = heading.filter(|heading| heading.len() == 2) {
         let names_time =
             |cell: &String| ["time", "timestamp", "date"].contains(&cell.to_lowercase().as_str());
-        ensure!(!names_time(&heading[1]), "its second column is the time; put the time first");
+        if names_time(&heading[1]) {
+            rows.iter_mut().for_each(|row| row.cells.reverse());
+        }
     }
     rows.retain(|row| {
         row.cells.get(1).is_some_and(|rate| !NO_VALUE.contains(&rate.to_lowercase().as_str()))
@@ -121,6 +123,7 @@ mod tests {
         let expected = RateCurve::through(&[(0.0, 500.0), (1.0, 1500.0), (4.0, 2500.0)]).unwrap().0;
         for text in [
             "0,500\n60,1500\n240,2500",
+            "rate,time\n500,0\n1500,60\n,70\n2500,240",
             "\"Time\",\"sum(rate(x[1m]))\"\r\n2026-01-13 06:00:00,500\r\n2026-01-13 06:01:00,1500\r\n2026-01-13 06:02:00,\r\n2026-01-13 06:04:00,2500\r\n\r\n,\r\n",
             "sep=,\nTime,Value\n1768284240000,2.50 K\n1768284060000,1.50 K\n1768284000000,500",
             "Zeit;Rate\r13.01.2026 06:00;500,0\r13.01.2026 06:01;1.500,0\r13.01.2026 06:04;2.500,0",
@@ -148,7 +151,6 @@ mod tests {
     fn what_is_unclear_is_refused_with_its_cause() {
         for (text, cause) in [
             ("Time,a,b\n0,1,2\n1,1,2", "line 2 has 3 columns"),
-            ("rate,time\n5,0\n6,1", "put the time first"),
             ("0,1\n1,-2", "line 2"),
             ("0,1\nsoon,2", "line 2"),
             ("0,1\n1,lots", "line 2"),

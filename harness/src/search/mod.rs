@@ -168,7 +168,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
     searcher.details.has_climbed =
         !scenario.watched_groups().is_empty() || scenario.process_time().is_some();
     let (mut bisection, label) = if searcher.details.has_climbed {
-        (searcher.climb()?, "Above it")
+        (searcher.climb()?, "At a higher rate")
     } else {
         let mut result = series.run(FLAT_OUT_FOLDER, step_of(scenario, None, false))?;
         if result.verdict != Verdict::Pass {

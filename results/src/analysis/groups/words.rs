@@ -27,7 +27,8 @@ pub(super) fn lead(group: &WatchedGroup, is_behind: bool) -> String {
             count(group.lag_records)
         ),
         None if is_behind => format!(
-            "The group `{name}` fell behind, by up to {} records and {}.",
+            "The group `{name}` {} behind, by up to {} records and {}.",
+            if group.kept_up_share().is_some_and(|share| share < 1.0) { "fell" } else { "was" },
             count(group.lag_records_max),
             time(group.lag_seconds_max)
         ),
@@ -45,7 +46,7 @@ pub(crate) fn about_speed(group: &WatchedGroup) -> String {
     let rate = match group.drain {
         Some(drain) => format!("drained {}", record_rate(drain.records_per_second)),
         None => format!(
-            "committed {} of {}",
+            "committed {} while {} arrived",
             record_rate(group.records_per_second),
             record_rate(group.arriving_records_per_second)
         ),

@@ -116,8 +116,8 @@ pub(super) fn about_bytes(
         ));
     } else if is_compressed && is_generated {
         caveats.push(
-            "The run's payloads were generated, and yours will compress differently. Give \
-             --payload-file a sample."
+            "The run's payloads were generated, and yours will compress differently, unless this is \
+             a replay of their profile at its own batch size. Give --payload-file a sample."
                 .to_owned(),
         );
     }

@@ -22,7 +22,7 @@ pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
         None => Headline::new(
             format!("Committed by {name}"),
             record_rate(group.records_per_second),
-            format!("of {arriving} that arrived"),
+            format!("while {arriving} arrived"),
         ),
     };
     let detail = format!(
