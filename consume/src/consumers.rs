@@ -59,6 +59,11 @@ impl Consumers {
             }
             None => Vec::new(),
         };
+        if plan.before == Before::Nothing {
+            groups.iter().try_for_each(|(name, offsets)| {
+                group::check_nothing_is_skipped(name, offsets, &plan.starts)
+            })?;
+        }
         if fetching.group.as_ref().is_some_and(|settings| settings.resumes) {
             for (slot, start) in plan.starts.iter_mut().enumerate() {
                 let committed = groups.iter().map(|(_, offsets)| offsets[slot]).min().flatten();

@@ -237,7 +237,19 @@ impl Run<'_> {
         // What is in flight at the window's end grows with the rate there.
         let at_end =
             self.settings.rate_steps.as_ref().map_or(1.0, |steps| steps.last_factor().max(1.0));
-        session.finish(|seconds| at_end * plan.rate_slack_records(assignment.producers(), seconds))
+        // A run that ends early has had only the start of its curve.
+        let share = f64::from(assignment.producers()) / f64::from(plan.producers);
+        let unscheduled = |seconds: f64| {
+            let steps = self.settings.rate_steps.as_ref().zip(plan.pace);
+            steps.map_or(0.0, |(steps, pace)| {
+                share
+                    * pace.records_per_second
+                    * (seconds - steps.flat_seconds(load.warmup.microseconds(), seconds)).max(0.0)
+            })
+        };
+        session.finish(|seconds| {
+            at_end * plan.rate_slack_records(assignment.producers(), seconds) + unscheduled(seconds)
+        })
     }
 
     /// Checks every worker's assignment, so that a bad split fails on all hosts.

@@ -332,7 +332,7 @@ impl<'a> Session<'a> {
             .filter(|window| !window.is_whole_run)
             .map_or(u64::MAX, |window| window.end_us + grace_us);
         self.poll_until(|is_cut_short| {
-            if is_cut_short || clock.now_us() >= hurry_us {
+            if clock.now_us() >= hurry_us {
                 consumers.skip_work();
             }
             if is_cut_short && clock.now_us() >= *stop_us.get_or_insert(clock.now_us() + grace_us) {

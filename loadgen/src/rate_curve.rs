@@ -100,6 +100,15 @@ impl RateCurve {
 }
 
 impl RateSteps {
+    /// How long the mean rate takes for the records that are due in the `seconds` after `from_us`.
+    pub fn flat_seconds(&self, from_us: u64, seconds: f64) -> f64 {
+        let flat_us = |time_us: u64| {
+            let step = self.0[self.0.partition_point(|step| step.start_us <= time_us) - 1];
+            step.flat_us + (time_us - step.start_us) as f64 * step.factor
+        };
+        (flat_us(from_us + (seconds * 1e6) as u64) - flat_us(from_us)) / 1e6
+    }
+
     /// How long the mean rate takes for the records that are due within `time_us` of the start.
     pub(crate) fn flat_us(&self, time_us: u64) -> f64 {
         let step = self.0[self.0.partition_point(|step| step.start_us <= time_us) - 1];

@@ -64,6 +64,14 @@ pub struct WatchedGroup {
     pub commit_interval_seconds: Option<f64>,
     /// How often the group was looked at.
     pub sample_interval_seconds: f64,
+    /// The longest time without a sample.
+    pub unseen_seconds: f64,
+    /// Whether it has a committed offset in any of the partitions.
+    pub has_offsets: bool,
+    /// It ended inside a backlog whose age could not be read, so its lag in time is a lower bound.
+    pub is_older_than_known: bool,
+    /// What its members read beside the watched topics.
+    pub other_topics: Vec<String>,
     /// Only with a backlog.
     pub drain: Option<Drain>,
     pub diagnosis: Option<GroupDiagnosis>,
@@ -78,7 +86,8 @@ pub struct WatchedGroup {
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Drain {
-    /// From the group's first commit to its last.
+    /// Its members' speed while they had records waiting. If their commits do not show that, all
+    /// that it committed over the time until its last commit, which is a lower bound.
     pub records_per_second: f64,
     /// From the start until nothing was left. `None` if some was left at the end.
     pub seconds: Option<f64>,
@@ -92,6 +101,8 @@ pub struct WatchedMember {
     /// How many it has at the end, and what is committed in them.
     pub partitions: usize,
     pub records_per_second: f64,
+    /// Between commits at which it had records waiting, and so the most that it handles.
+    pub busy_records_per_second: Option<f64>,
     /// Of the records that the group committed, those of partitions that it had at the time.
     pub share: f64,
     /// Whether it is a member at the end.
@@ -147,6 +158,7 @@ pub struct GroupDiagnosis {
 #[non_exhaustive]
 pub enum LagCause {
     NoMembers,
+    NoCommits,
     BrokerOrLink,
     Rebalances,
     StuckMember,
@@ -160,6 +172,7 @@ impl LagCause {
     pub fn name(self) -> &'static str {
         match self {
             Self::NoMembers => "a group without members",
+            Self::NoCommits => "unknown, since it did not commit",
             Self::BrokerOrLink => "the broker or the link",
             Self::Rebalances => "rebalances",
             Self::StuckMember => "a stuck member",
@@ -176,6 +189,12 @@ impl WatchedGroup {
     pub fn kept_up_share(&self) -> Option<f64> {
         (self.arriving_records_per_second > 0.0)
             .then(|| self.records_per_second / self.arriving_records_per_second)
+    }
+
+    /// The mean of what its members were shown to handle at the most.
+    pub fn member_speed(&self) -> Option<f64> {
+        let speeds = self.members.iter().filter_map(|member| member.busy_records_per_second);
+        Some(speeds.clone().sum::<f64>() / speeds.count() as f64).filter(|speed| speed.is_normal())
     }
 
     /// The members that have a partition at the end.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use linerate_config::gate::{varied_key, with_followers};
 use linerate_harness::run_folders::{took_turns, trials_in};
@@ -30,6 +30,10 @@ pub struct CompareArguments {
 
 pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let (base, new) = (trials_in(&arguments.base)?, trials_in(&arguments.new)?);
+    ensure!(
+        !base.iter().chain(&new).any(ResultFile::is_only_watched),
+        "a watch has no figures to compare; gate the application with `watch --slo lag=5s`"
+    );
     let mut rules = arguments.gate.rules();
     rules.varied = with_followers(&arguments.vary);
     rules.method = if took_turns(&base, &new) { Method::Paired } else { Method::Independent };

@@ -38,8 +38,8 @@ pub fn print_profile(topic: &str, Profile { shape, rates, scenario }: &Profile, 
     );
     let keys = shape.keys.map_or("none".to_owned(), |keys| {
         format!(
-            "like {} keys; the commonest has {} of the records",
-            count(keys.count.into()),
+            "about {}; the commonest has {} of the records",
+            count(keys.distinct),
             percent(keys.commonest_share)
         )
     });

@@ -61,6 +61,11 @@ fn a_group_resumes_from_its_commits_and_a_file_s_group_id_moves_nothing() {
         (&"0s".into(), &10.into())
     );
     produce(30);
+    assert_refusal(
+        &sandbox.spawn(&format!("run {topic} --group mine --records 1")).finish(),
+        "has 30 records to read",
+        "--watch-group",
+    );
     assert_eq!(verified(&consume("--group mine"), ["received", "gaps"]), [30, 0]);
     assert_eq!(verified(&consume("--group mine --from start"), ["received"]), [930]);
     server.terminate();

@@ -118,6 +118,9 @@ fn a_group_that_nobody_runs_is_said_to_have_no_members() {
     eventually("it watches", || sandbox.path("alone").exists());
     std::thread::sleep(std::time::Duration::from_secs(1));
     watch.signal(Signal::INT);
-    assert_eq!(sandbox.result_of(watch, "alone", 1)["goals"][0]["measured"], "not measured");
+    assert_eq!(
+        sandbox.result_of(watch, "alone", 1)["goals"][0]["measured"],
+        "not measured: it has never committed"
+    );
     server.terminate();
 }

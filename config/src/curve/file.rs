@@ -46,18 +46,23 @@ fn parse(text: &str) -> Result<(RateCurve, Rate)> {
     };
     let headings = rows.iter().position(is_sample).unwrap_or(rows.len());
     let heading = rows.drain(..headings).next_back().map(|row| row.cells);
+    let mut heading = heading.unwrap_or_default();
+    if heading.len() == 3 && heading[..2].iter().all(|cell| names_time(cell)) {
+        heading.remove(0);
+        for Row { cells, .. } in rows.iter_mut().filter(|row| row.cells.len() >= 2) {
+            let date = cells.remove(0);
+            cells[0] = format!("{date} {}", cells[0]);
+        }
+    }
     if let Some(Row { line, cells }) = rows.iter().find(|row| row.cells.len() > 2) {
         bail!(
             "line {line} has {} columns; keep only the time and one rate, such as the sum of the series",
             cells.len()
         );
     }
-    if let Some(heading) = heading.filter(|heading| heading.len() == 2) {
-        let names_time =
-            |cell: &String| ["time", "timestamp", "date"].contains(&cell.to_lowercase().as_str());
-        if names_time(&heading[1]) {
-            rows.iter_mut().for_each(|row| row.cells.reverse());
-        }
+    if matches!(&heading[..], [first, second] if names_time(second) && !names_time(first)) {
+        heading.reverse();
+        rows.iter_mut().for_each(|row| row.cells.reverse());
     }
     rows.retain(|row| {
         row.cells.get(1).is_some_and(|rate| !NO_VALUE.contains(&rate.to_lowercase().as_str()))
@@ -69,7 +74,10 @@ fn parse(text: &str) -> Result<(RateCurve, Rate)> {
     let column = |number: usize| {
         Vec::from_iter(rows.iter().map(|row| (row.line, row.cells[number].as_str())))
     };
-    let (times, rates) = (times::read(&column(0), delimiter)?, Rates::read(&column(1), delimiter)?);
+    let (times, rates) = (
+        times::read(&column(0), delimiter)?,
+        Rates::read(&column(1), heading.get(1).map_or("", String::as_str), delimiter)?,
+    );
     let mut points = Vec::from_iter(times.into_iter().zip(rates.values));
     if points.first().map(|first| first.0) > points.last().map(|last| last.0) {
         points.reverse();
@@ -84,6 +92,18 @@ fn parse(text: &str) -> Result<(RateCurve, Rate)> {
         mean.parse()
             .map_err(|_| anyhow!("its mean rate is out of range; check its second column"))?,
     ))
+}
+
+fn names_time(heading: &str) -> bool {
+    let word = heading
+        .split(|c: char| !c.is_alphabetic())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
+        .to_lowercase();
+    ["time", "date", "second", "minute", "hour", "elapsed"]
+        .iter()
+        .any(|start| word.starts_with(start))
+        || ["t", "sec", "secs", "ms"].contains(&&*word)
 }
 
 /// The rows that have any text, without their empty cells at the end, and the delimiter.
@@ -119,10 +139,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_heading_gives_the_unit_and_a_night_has_its_order() {
+        for (heading, mean) in [
+            ("Throughput (MB/s)", "120MB/s"),
+            ("messages per minute", "2/s"),
+            ("records a second", "120/s"),
+        ] {
+            assert_eq!(
+                parse(&format!("Time,{heading}\n0,60\n9,180")).unwrap().1.as_goal(),
+                mean.parse::<Rate>().unwrap().as_goal(),
+                "{heading}"
+            );
+        }
+        assert_eq!(parse("22:00,100\n02:00,900").unwrap().0, parse("0,100\n1,900").unwrap().0);
+        assert!(parse("0\t950\n1\t1.200").unwrap_err().to_string().contains("group thousands"));
+    }
+
+    #[test]
     fn every_way_to_save_a_curve_gives_the_same_one() {
         let expected = RateCurve::through(&[(0.0, 500.0), (1.0, 1500.0), (4.0, 2500.0)]).unwrap().0;
         for text in [
             "0,500\n60,1500\n240,2500",
+            "Value,Time (ms)\n500,0\n1500,60\n2500,240",
+            "Date,Time,Rate\n2026-01-13,06:00,500 mps\n2026-01-13,06:01,1500 mps\n2026-01-13,06:04,2500 mps",
             "rate,time\n500,0\n1500,60\n,70\n2500,240",
             "\"Time\",\"sum(rate(x[1m]))\"\r\n2026-01-13 06:00:00,500\r\n2026-01-13 06:01:00,1500\r\n2026-01-13 06:02:00,\r\n2026-01-13 06:04:00,2500\r\n\r\n,\r\n",
             "sep=,\nTime,Value\n1768284240000,2.50 K\n1768284060000,1.50 K\n1768284000000,500",

@@ -38,7 +38,8 @@ fn has_decimal_commas(column: &Column<'_>, delimiter: u8) -> Result<bool> {
     );
     let Some(clear) = marked.iter().find(|number| !could_group.is_match(number)) else {
         ensure!(
-            delimiter != b';' || marked.is_empty(),
+            delimiter == b','
+                || marked.iter().all(|number| delimiter != b';' && number.contains(',')),
             "in `{}` the mark could be a decimal point or group thousands; save the numbers without grouping",
             marked[0]
         );
@@ -62,14 +63,33 @@ pub(super) fn read<'a>(column: &Column<'a>, delimiter: u8) -> Result<Vec<Option<
 }
 
 impl Rates {
-    pub(super) fn read(column: &Column<'_>, delimiter: u8) -> Result<Self> {
+    /// A cell without a unit has that of the `heading`, if it names one.
+    pub(super) fn read(column: &Column<'_>, heading: &str, delimiter: u8) -> Result<Self> {
         let unit = Regex::new(
-            r"^(?:(?<scale>Mil|Bil|[kKMGT]i?)\s*)?(?:(?<bytes>B)|(?<bits>b|bit)|(?i:c|ops|req|rd|wr|io|evt|msg|rec|rows|messages|records|events))?(?:/s|ps|(?<minute>/m|/min))?$",
+            r"^(?:(?<scale>Mil|Bil|[kKMGT]i?)\s*)?(?:(?<bytes>B)|(?<bits>b|bit)|(?i:c|ops|req|rd|wr|io|evt|msg|rec|rows|messages|records|events))?(?:/s|m?ps|(?<minute>/m|/min))?$",
         )
         .expect("it is valid");
-        let mut rates = Self { values: Vec::new(), are_bytes: false };
+        let named = |pattern| {
+            Regex::new(pattern)
+                .expect("it is valid")
+                .find(heading)
+                .map_or("", |found| found.as_str())
+        };
+        let per_minute = if named(r"(?i)(per|a|/) ?min").is_empty() { "" } else { "/min" };
+        let amount = match named(r"\b[kKMGT]i?(B|bit|b)(ps)?\b").trim_end_matches("ps") {
+            "" if !named("(?i)bytes").is_empty() => "B",
+            amount => amount,
+        };
+        ensure!(
+            named(r"(?i)(per|an?|/) ?(hour|day)").is_empty(),
+            "its rates are for an hour or a day; save them for a second"
+        );
+        let (usual, mut rates) =
+            (format!("{amount}{per_minute}"), Self { values: Vec::new(), are_bytes: false });
         for ((line, cell), number) in column.iter().zip(read(column, delimiter)?) {
-            let found = number.and_then(|(number, rest)| Some((number, unit.captures(rest)?)));
+            let found = number.and_then(|(number, rest)| {
+                Some((number, unit.captures(if rest.is_empty() { &usual } else { rest })?))
+            });
             let (number, unit) = found.ok_or_else(|| {
                 anyhow!("line {line}: `{cell}` is no rate; write it like 1500, 1.5K or 20 MB/s")
             })?;

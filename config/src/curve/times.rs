@@ -88,7 +88,9 @@ fn time_of_day(moment: &Captures<'_>) -> f64 {
 /// A time of day that falls by over half a day is on the next, and one that rises so is on the last.
 fn past_midnight(times: impl Iterator<Item = f64>) -> Vec<f64> {
     let times = Vec::from_iter(times);
-    if times.is_sorted() || times.iter().rev().is_sorted() {
+    if times.is_sorted()
+        || times.windows(2).all(|pair| (0.0..DAY_SECONDS / 2.0).contains(&(pair[0] - pair[1])))
+    {
         return times;
     }
     let follow = |last: &mut Option<f64>, time: f64| {

@@ -55,6 +55,29 @@ pub(crate) async fn earlier_commits(
     Ok(groups)
 }
 
+/// A run reads from the topics' ends, and its commits would take an application's backlog from it.
+pub(crate) fn check_nothing_is_skipped(
+    group: &str,
+    commits: &[Option<i64>],
+    starts: &[i64],
+) -> Result<(), ClientError> {
+    // A commit may stop short of a transaction's marker.
+    let behind = commits
+        .iter()
+        .zip(starts)
+        .filter_map(|(commit, start)| Some(start - (*commit)?))
+        .filter(|offsets| *offsets > 1);
+    match behind.sum::<i64>() {
+        0 => Ok(()),
+        records => Err(ClientError::Denied {
+            broker: format!("the group `{group}`"),
+            reason: format!(
+                "has {records} records to read, which joining it would skip; give --group another name, or follow it with --watch-group"
+            ),
+        }),
+    }
+}
+
 pub(crate) fn pools(common: &Common, groups: Vec<(String, Vec<Option<i64>>)>) -> Arc<[Pool]> {
     groups.into_iter().map(|(name, offsets)| Pool::new(common, name, &offsets)).collect()
 }

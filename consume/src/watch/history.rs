@@ -1,16 +1,16 @@
 //! Turns the samples of a group into its figures. It has no socket and no clock.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use linerate_metrics::{Drain, LagPoint, Rebalance, WatchedGroup, WatchedMember, WatchedPartition};
 
+use super::commits::{Commits, Owner, Share};
 use super::progress::Progress;
 use super::sample::{Key, Member, Membership, Sample};
 
 const POINT_US: u64 = 250_000;
 /// Beyond this, pairs of points become one.
 const POINTS_MAX: usize = 2400;
-const COMMIT_GAPS_MAX: usize = 1000;
 const REBALANCES_MAX: usize = 10_000;
 /// Beyond this, those that have left are forgotten.
 const MEMBERS_MAX: usize = 1000;
@@ -31,13 +31,10 @@ pub(super) struct History {
     /// Every member that has been seen, with the records that it committed in the window.
     members: BTreeMap<String, (Member, u64)>,
     is_rebalancing: bool,
-    /// By member: since when it has had records to commit, and has not.
-    waiting_since_us: BTreeMap<Option<String>, u64>,
-    commit_gaps_us: VecDeque<u64>,
+    timing: Commits,
     /// Since the run's start.
     pub(super) committed: u64,
-    /// The time and `committed` at the first sample with a commit, and at the last.
-    commits: Option<[(u64, u64); 2]>,
+    last_commit_us: Option<u64>,
 }
 
 fn seconds(time_us: u64) -> f64 {
@@ -54,42 +51,33 @@ impl History {
             self.is_in_window = true;
             self.partitions.values_mut().for_each(Progress::begin_window);
         }
-        let (mut records, mut movers) = (0, BTreeSet::new());
+        let (mut records, mut shares) = (0, BTreeMap::<Owner, Share>::new());
         for sample in partitions {
+            self.facts.has_offsets |= sample.committed.is_some();
             let Some(progress) = self.partitions.get_mut(&sample.key) else {
                 self.partitions.insert(sample.key.clone(), Progress::new(time_us, &sample));
                 continue;
             };
-            let committed = progress.add(time_us, &sample);
+            let (committed, owner) = (progress.add(time_us, &sample), self.owners.get(&sample.key));
+            let share = shares.entry(owner.cloned()).or_default();
+            share.committed += committed;
+            (share.has_lag, share.lag_us) =
+                (share.has_lag || progress.lag_records() > 0, share.lag_us.max(progress.lag_us()));
             records += committed;
-            movers.extend((committed > 0).then(|| self.owners.get(&sample.key).cloned()));
-            let owner = self.owners.get(&sample.key).and_then(|id| self.members.get_mut(id));
+            let owner = owner.and_then(|id| self.members.get_mut(id));
             owner.into_iter().filter(|_| self.is_in_window).for_each(|(_, own)| *own += committed);
         }
-        self.time_commits(&movers, time_us);
+        self.timing.add(shares, self.now_us, time_us);
+        self.facts.unseen_seconds = self.unseen_seconds(time_us);
         self.follow_membership(membership, time_us);
         self.now_us = time_us;
         self.add_point(records);
     }
 
-    /// Commits are timed by member, since one that is busy leaves some of its partitions waiting.
-    fn time_commits(&mut self, movers: &BTreeSet<Option<String>>, time_us: u64) {
-        let since_us = |owner: &Option<String>| {
-            self.waiting_since_us.get(owner).copied().unwrap_or(self.now_us)
-        };
-        self.commit_gaps_us.extend(movers.iter().map(|owner| time_us - since_us(owner)));
-        self.commit_gaps_us.drain(..self.commit_gaps_us.len().saturating_sub(COMMIT_GAPS_MAX));
-        let behind = self.partitions.iter().filter(|(_, progress)| progress.lag_records() > 0);
-        let owners = BTreeSet::from_iter(behind.map(|(key, _)| self.owners.get(key).cloned()));
-        let waiting = owners.into_iter().map(|owner| {
-            let since_us = if movers.contains(&owner) || self.present.is_none() {
-                time_us
-            } else {
-                since_us(&owner)
-            };
-            (owner, since_us)
-        });
-        self.waiting_since_us = waiting.collect();
+    /// The longest time of the window without a sample, up to `time_us`.
+    fn unseen_seconds(&self, time_us: u64) -> f64 {
+        let since_us = self.times_us.map_or(time_us, |[_, start_us]| start_us.max(self.now_us));
+        self.facts.unseen_seconds.max(seconds(time_us.saturating_sub(since_us)))
     }
 
     fn since_origin(&self, time_us: u64) -> f64 {
@@ -171,8 +159,7 @@ impl History {
         }
         if records > 0 {
             self.committed += records;
-            self.commits.get_or_insert([(self.now_us, self.committed); 2])[1] =
-                (self.now_us, self.committed);
+            self.last_commit_us = Some(self.now_us);
         }
         let mut points = vec![LagPoint {
             seconds: seconds(self.now_us - origin_us),
@@ -199,14 +186,8 @@ impl History {
         }
     }
 
-    fn commit_interval_us(&self) -> Option<u64> {
-        let mut gaps_us = Vec::from_iter(self.commit_gaps_us.iter().copied());
-        gaps_us.sort_unstable();
-        gaps_us.get(gaps_us.len() / 2).copied()
-    }
-
-    pub(super) fn figures(&self) -> WatchedGroup {
-        let (mut facts, interval_us) = (self.facts.clone(), self.commit_interval_us());
+    pub(super) fn figures(&self, now_us: u64) -> WatchedGroup {
+        let (mut facts, interval_us) = (self.facts.clone(), self.timing.interval_us());
         let arrived =
             |progress: &Progress| (progress.latest.end - progress.window_start.end).max(0) as f64;
         let arrived_in_all = self.partitions.values().map(arrived).sum::<f64>().max(1.0);
@@ -234,6 +215,11 @@ impl History {
         facts.arriving_records_per_second =
             facts.partitions.iter().fold(0.0, |sum, one| sum + one.arriving_records_per_second);
         (facts.lag_records, facts.lag_seconds, _) = self.latest();
+        facts.unseen_seconds = self.unseen_seconds(now_us);
+        facts.is_older_than_known = self.partitions.values().any(Progress::is_older_than_known);
+        let others = self.owners.keys().filter(|key| !self.partitions.contains_key(key));
+        facts.other_topics =
+            BTreeSet::from_iter(others.map(|(topic, _)| topic.clone())).into_iter().collect();
         facts.commit_interval_seconds = interval_us.map(seconds);
         facts.seconds = self
             .times_us
@@ -252,6 +238,7 @@ impl History {
                 partitions: own.clone().count(),
                 records_per_second: own
                     .fold(0.0, |sum, partition| sum + partition.records_per_second),
+                busy_records_per_second: self.timing.busy_rate(id),
                 share: *records as f64 / in_all as f64,
                 is_present: self.present.iter().flatten().any(|member| member.id == *id),
             }
@@ -264,17 +251,17 @@ impl History {
     }
 
     /// How fast the group went through a backlog that was written from the run's start.
-    pub(super) fn drain(&self) -> Drain {
-        let Some([(first_us, first), (last_us, last)]) = self.commits else {
+    pub(super) fn drain(&self, figures: &WatchedGroup) -> Drain {
+        let Some(seconds) = self.last_commit_us.map(|last_us| self.since_origin(last_us)) else {
             return Drain::default();
         };
-        let records_per_second = match first_us < last_us {
-            true => (last - first) as f64 / seconds(last_us - first_us),
-            false => last as f64 / self.since_origin(last_us).max(seconds(POINT_US)),
-        };
+        let active = figures.members.iter().filter(|member| member.partitions > 0);
+        let while_busy = active.map(|member| member.busy_records_per_second).sum::<Option<f64>>();
         Drain {
-            records_per_second,
-            seconds: (self.latest().0 == 0).then(|| self.since_origin(last_us)),
+            records_per_second: while_busy
+                .filter(|rate| *rate > 0.0)
+                .unwrap_or(self.committed as f64 / seconds.max(figures.sample_interval_seconds)),
+            seconds: (self.latest().0 == 0).then_some(seconds),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Follows other people's consumer groups, from their commits and their membership.
 
+mod commits;
 mod describe;
 mod history;
 mod observer;
@@ -28,6 +29,7 @@ struct Shared {
 /// It samples on a thread of its own, until it is stopped or dropped.
 pub struct Watcher {
     shared: Arc<Shared>,
+    clock: Clock,
 }
 
 fn lock(history: &Mutex<History>) -> MutexGuard<'_, History> {
@@ -74,7 +76,7 @@ impl Watcher {
             Ok(())
         })?;
         workers.start(|| ());
-        Ok(Self { shared })
+        Ok(Self { shared, clock })
     }
 
     fn histories(&self) -> impl Iterator<Item = MutexGuard<'_, History>> {
@@ -105,8 +107,8 @@ impl Watcher {
     /// The figures so far.
     pub fn figures(&self, has_backlog: bool) -> Vec<WatchedGroup> {
         let figures = |history: MutexGuard<'_, History>| {
-            let mut figures = history.figures();
-            figures.drain = has_backlog.then(|| history.drain());
+            let mut figures = history.figures(self.clock.now_us());
+            figures.drain = has_backlog.then(|| history.drain(&figures));
             figures
         };
         self.histories().map(figures).collect()

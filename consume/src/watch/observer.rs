@@ -10,7 +10,7 @@ use linerate_client::{
 use linerate_wire::messages::LATEST;
 
 use super::describe::{committed_topics, membership};
-use super::sample::{Membership, PartitionSample, Sample};
+use super::sample::{Membership, Oldest, PartitionSample, Sample};
 use crate::committed::committed_offsets;
 use crate::single_fetch::fetch_batches;
 
@@ -76,15 +76,15 @@ impl Observer {
             {
                 let ((topic, index), committed) =
                     (route.locate(*slot), committed.get(slot).copied());
-                let oldest_us = match committed.filter(|offset| is_first && *offset < end) {
-                    Some(offset) => timestamp_us(connection, &route, (*slot, offset)).await?,
-                    None => None,
+                let oldest = match committed.filter(|offset| is_first && *offset < end) {
+                    Some(offset) => oldest_at(connection, &route, (*slot, offset)).await?,
+                    None => Oldest::Nothing,
                 };
                 partitions.push(PartitionSample {
                     key: (route.topics[topic].name.clone(), index),
                     committed,
                     end,
-                    oldest_us,
+                    oldest,
                 });
             }
         }
@@ -128,17 +128,20 @@ impl Observer {
     }
 }
 
-/// Of the batch that holds the offset. `None` if that has expired, or may not be read.
-async fn timestamp_us(
+/// By the timestamp of the batch that holds the offset.
+async fn oldest_at(
     leader: &mut Connection,
     route: &Route,
     at: (usize, i64),
-) -> Result<Option<u64>, ClientError> {
+) -> Result<Oldest, ClientError> {
     match fetch_batches(leader, route, at, 1, &mut Reply::default()).await {
-        Ok(batches) => Ok(batches
-            .first()
-            .and_then(|batch| u64::try_from(batch.base_timestamp()).ok()?.checked_mul(1000))),
-        Err(ClientError::Refused { .. }) => Ok(None),
+        Ok(batches) => {
+            let time_us = batches
+                .first()
+                .and_then(|batch| u64::try_from(batch.base_timestamp()).ok()?.checked_mul(1000));
+            Ok(time_us.map_or(Oldest::Nothing, |time_us| Oldest::WrittenAt { time_us }))
+        }
+        Err(error @ ClientError::Refused { .. }) if !error.is_retriable() => Ok(Oldest::Unreadable),
         Err(error) => Err(error),
     }
 }

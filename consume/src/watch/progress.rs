@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::sample::PartitionSample;
+use super::sample::{Oldest, PartitionSample};
 
-/// Beyond this, every other one is dropped.
+/// Beyond this, about half are dropped, so that the rest are evenly spaced.
 const ARRIVALS_MAX: usize = 256;
 
 /// Where the group and the log's end were at one moment.
@@ -25,6 +25,8 @@ pub(super) struct Progress {
     pub(super) window_start: Mark,
     /// The last commit before the window, and the first in it.
     commits_around_start: [Option<Mark>; 2],
+    /// The records before this offset are older than `arrivals` says.
+    undated_until: i64,
 }
 
 impl Progress {
@@ -32,7 +34,12 @@ impl Progress {
     pub(super) fn new(time_us: u64, sample: &PartitionSample) -> Self {
         let latest =
             Mark { time_us, position: sample.committed.unwrap_or(sample.end), end: sample.end };
-        let oldest = sample.oldest_us.map(|oldest_us| (oldest_us.min(time_us), latest.position));
+        let oldest = match sample.oldest {
+            Oldest::WrittenAt { time_us: oldest_us } => {
+                Some((oldest_us.min(time_us), latest.position))
+            }
+            Oldest::Nothing | Oldest::Unreadable => None,
+        };
         let arrivals = oldest.into_iter().chain([(time_us, sample.end)]).collect();
         Self {
             arrivals,
@@ -40,6 +47,7 @@ impl Progress {
             last_commit: None,
             window_start: latest,
             commits_around_start: [None; 2],
+            undated_until: if sample.oldest == Oldest::Unreadable { sample.end } else { 0 },
         }
     }
 
@@ -64,7 +72,14 @@ impl Progress {
             self.arrivals.pop_front();
         }
         if self.arrivals.len() > ARRIVALS_MAX {
-            self.arrivals = self.arrivals.iter().copied().step_by(2).collect();
+            // The first may be a backlog's start, long before the others.
+            let (mut next_us, gap_us) =
+                (0, (time_us - self.arrivals[1].0) / (ARRIVALS_MAX as u64 / 2));
+            self.arrivals.retain(|(at_us, _)| {
+                let is_kept = *at_us >= next_us || *at_us == time_us;
+                next_us = if is_kept { at_us + gap_us } else { next_us };
+                is_kept
+            });
         }
         if self.latest.position == before.position {
             return 0;
@@ -72,6 +87,10 @@ impl Progress {
         self.last_commit = Some(self.latest);
         self.commits_around_start[1].get_or_insert(self.latest);
         (self.latest.position - before.position).max(0) as u64
+    }
+
+    pub(super) fn is_older_than_known(&self) -> bool {
+        self.latest.position < self.undated_until
     }
 
     pub(super) fn lag_records(&self) -> u64 {

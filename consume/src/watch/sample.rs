@@ -30,6 +30,17 @@ pub(super) struct PartitionSample {
     pub(super) key: Key,
     pub(super) committed: Option<i64>,
     pub(super) end: i64,
-    /// In a partition's first sample, the timestamp of its first uncommitted record.
-    pub(super) oldest_us: Option<u64>,
+    /// In a partition's first sample.
+    pub(super) oldest: Oldest,
+}
+
+/// What is known of a partition's first uncommitted record.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Oldest {
+    Nothing,
+    WrittenAt {
+        time_us: u64,
+    },
+    /// It has expired, or may not be read.
+    Unreadable,
 }

@@ -64,6 +64,10 @@ pub fn profile(
         "the topic `{topic}` has no record that can be read; profile one that has traffic"
     );
     let (shape, rates) = (TopicShape::of(&sample), RateHistory::of(&sample.progress));
+    ensure!(
+        shape.mean_bytes >= 1.0,
+        "the records of `{topic}` have no values, and a scenario cannot send such; profile another topic"
+    );
     let samples = keeps_samples.then(|| lines_of(&sample)).transpose()?;
 
     let cannot_write =

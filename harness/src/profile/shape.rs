@@ -36,7 +36,9 @@ pub struct TopicShape {
 #[derive(Debug, Clone, Copy)]
 pub struct KeyShape {
     pub choice: KeyChoice,
+    /// In the scenario, and as estimated for the topic.
     pub count: u32,
+    pub distinct: u64,
     pub commonest_share: f64,
 }
 
@@ -188,10 +190,17 @@ fn key_shape(batches: &[SampledBatch]) -> Option<KeyShape> {
             (KeyChoice::Uniform, distinct)
         }
         // The hottest key matters more than the number of keys, and fewer keys make it hotter.
-        share if share > 1.5 * zipf_share => (KeyChoice::Zipf, (1.0 / share - EULER).exp()),
+        share if share > 1.5 * zipf_share => {
+            (KeyChoice::Zipf, (1.0 / share - EULER).exp().max(2.0))
+        }
         _ => (KeyChoice::Zipf, distinct),
     };
-    Some(KeyShape { choice, count: count.max(1.0) as u32, commonest_share })
+    Some(KeyShape {
+        choice,
+        count: count.max(1.0) as u32,
+        distinct: distinct as u64,
+        commonest_share,
+    })
 }
 
 #[cfg(test)]

@@ -179,7 +179,10 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
         (Bisection::below(searcher.last.1.records_per_second()), "Flat out")
     };
     // A rate that holds shows no bottleneck.
-    let overloaded = searcher.last.1.diagnosis.clone();
+    let (overloaded, has_cause) = (
+        searcher.last.1.diagnosis.clone(),
+        !["none", "unknown"].contains(&searcher.last.1.bottleneck()),
+    );
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
         bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
     }
@@ -199,7 +202,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
                 format!("No rate could be confirmed. The last try: {}", result.conclusion);
         }
     }
-    if search.highest_records_per_second.is_some() || !details.has_climbed {
+    if (search.highest_records_per_second.is_some() && has_cause) || !details.has_climbed {
         result.diagnosis = overloaded.map(|diagnosis| Diagnosis {
             summary: format!("{label}: {}", diagnosis.summary),
             ..diagnosis

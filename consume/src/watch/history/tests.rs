@@ -1,5 +1,5 @@
 use super::*;
-use crate::watch::sample::PartitionSample;
+use crate::watch::sample::{Oldest, PartitionSample};
 
 /// One partition that gets 1,000 records a second, sampled ten times a second. The window begins
 /// after 2 s. Both functions are given the sample's number.
@@ -18,7 +18,7 @@ fn watch(
             key: key.clone(),
             committed: Some(committed(number)),
             end: 100 * number as i64,
-            oldest_us: None,
+            oldest: Oldest::Nothing,
         };
         history.add(Sample {
             time_us: 100_000 * number,
@@ -26,7 +26,7 @@ fn watch(
             partitions: vec![partition],
         });
     }
-    history.figures()
+    history.figures(100_000 * samples)
 }
 
 #[test]
@@ -87,4 +87,54 @@ fn a_long_series_stays_short_and_keeps_its_spike() {
     assert!(found.series.len() <= POINTS_MAX);
     assert_eq!(found.series.iter().map(|point| point.lag_records).max(), Some(2900));
     assert_eq!(found.series.iter().map(|point| point.records).sum::<u64>(), 3_000_000);
+}
+
+/// Samples one partition without a member ten times a second. `at` gives its commit and its end.
+fn history_of(samples: u64, oldest: Oldest, at: impl Fn(i64) -> (Option<i64>, i64)) -> History {
+    let mut history = History::default();
+    history.begin(0, 0);
+    for number in 0..=samples {
+        let (committed, end) = at(number as i64);
+        let partitions =
+            vec![PartitionSample { key: ("logs".to_owned(), 0), committed, end, oldest }];
+        history.add(Sample { time_us: 100_000 * number, partitions, ..Sample::default() });
+    }
+    history
+}
+
+#[test]
+fn the_age_of_a_burst_is_kept_through_a_long_watch() {
+    let history = history_of(12_000, Oldest::Nothing, |number| {
+        (Some(number), 200 * number.min(100) + number)
+    });
+    assert!((history.latest().1 - 1194.0).abs() < 12.0, "{:?}", history.latest());
+}
+
+#[test]
+fn what_could_not_be_seen_is_said() {
+    let found = history_of(10, Oldest::Unreadable, |_| (Some(0), 5000)).figures(9_000_000);
+    assert_eq!(
+        (found.unseen_seconds, found.is_older_than_known, found.has_offsets),
+        (8.0, true, true)
+    );
+    assert!(!history_of(10, Oldest::Nothing, |_| (None, 5000)).figures(1_000_000).has_offsets);
+}
+
+#[test]
+fn a_member_s_speed_is_that_of_its_busy_time() {
+    let found = watch(
+        400,
+        |number| 100 * number.min(200) as i64 + 40 * number.saturating_sub(200) as i64,
+        |_| (true, "a"),
+    );
+    assert_eq!(found.member_speed(), Some(400.0));
+}
+
+#[test]
+fn a_backlog_that_one_commit_ends_gives_a_lower_bound() {
+    let history = history_of(60, Oldest::Nothing, |number| {
+        (Some(if number < 50 { 0 } else { 6000 }), 6000 * number.min(1))
+    });
+    let drain = history.drain(&history.figures(6_000_000));
+    assert_eq!((drain.records_per_second, drain.seconds), (1200.0, Some(5.0)));
 }

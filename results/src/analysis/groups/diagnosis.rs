@@ -52,19 +52,26 @@ struct Evidence<'a> {
 type Finding = Option<(LagCause, String)>;
 
 pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupDiagnosis {
-    let interval = group.commit_interval_seconds.unwrap_or(USUAL_COMMIT_SECONDS)
+    // One commit for each member shows only a part of the time between two.
+    let has_repeated = group.series.iter().filter(|point| point.records > 0).count()
+        > group.active_members().max(1);
+    let seen = group.commit_interval_seconds.unwrap_or(0.0);
+    let interval = if has_repeated { seen } else { seen.max(USUAL_COMMIT_SECONDS) }
         + 2.0 * group.sample_interval_seconds;
     let evidence = Evidence { group, own, allowed_seconds: 1.5 * interval + 0.5 };
-    let is_losing_ground = group.kept_up_share().is_some_and(|share| share < KEPT_UP)
-        && group.lag_seconds > interval + 0.25;
+    let is_losing_ground = group.kept_up_share().is_some_and(|share| {
+        let has_lost_time = (1.0 - share) * group.seconds > 1.0 && group.member_speed().is_some();
+        share < KEPT_UP && (has_lost_time || group.lag_seconds > interval + 0.25)
+    });
     let is_behind = group.drain.is_some()
         || group.lag_seconds_max > evidence.allowed_seconds
         || is_losing_ground;
-    let found = evidence.no_members().or_else(|| {
+    let found = evidence.no_members().or_else(|| evidence.no_commits()).or_else(|| {
         let rules = [
             Evidence::broker_or_link,
             Evidence::rebalances,
             Evidence::stuck_member,
+            Evidence::dead_member,
             Evidence::slow_member,
             Evidence::hot_partition,
             Evidence::idle_members,
@@ -83,6 +90,11 @@ pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupD
             summary: format!("The lag of `{name}` stayed within what its commits explain."),
         },
     }
+}
+
+/// The most that it was seen to handle.
+fn speed_of(member: &WatchedMember) -> f64 {
+    member.busy_records_per_second.unwrap_or(member.records_per_second)
 }
 
 fn partition_name(partition: &WatchedPartition) -> String {
@@ -127,8 +139,44 @@ impl Evidence<'_> {
                 plural(members as u64, "member")
             ),
         };
-        (is_absent && has_stopped && (group.lag_records > 0 || group.partitions.is_empty()))
+        (is_absent && has_stopped && (group.lag_records > 0 || !group.has_offsets))
             .then_some((LagCause::NoMembers, text))
+    }
+
+    fn no_commits(&self) -> Finding {
+        let group = self.group;
+        let text = format!(
+            "Its members committed nothing in {}. They may hang, or only commit more rarely than that. Watch for longer, or take a thread dump.",
+            time(group.seconds)
+        );
+        let is_silent = group.commit_interval_seconds.is_none()
+            && (group.lag_records > 0 || !group.has_offsets);
+        (is_silent && group.rebalances.len() < STORM).then_some((LagCause::NoCommits, text))
+    }
+
+    /// The lag peaked as the group lost a member, and then fell.
+    fn dead_member(&self) -> Finding {
+        let WatchedGroup { rebalances, series, lag_seconds, lag_seconds_max, members, .. } =
+            self.group;
+        let lag_before = |seconds: f64| {
+            series
+                .iter()
+                .rfind(|point| point.seconds <= seconds)
+                .map_or(0.0, |point| point.lag_seconds)
+        };
+        let loss = rebalances.iter().find(|one| {
+            one.members_after < one.members_before
+                && lag_before(one.seconds) > lag_seconds_max / 2.0
+        })?;
+        let text = format!(
+            "{} held its partitions without reading them, until the group dropped it at {:.0} s. A member that dies is missed only after session.timeout.ms.",
+            members
+                .iter()
+                .find(|member| !member.is_present)
+                .map_or("A member".to_owned(), member_name),
+            loss.seconds
+        );
+        (*lag_seconds < lag_seconds_max / 2.0).then_some((LagCause::StuckMember, text))
     }
 
     fn broker_or_link(&self) -> Finding {
@@ -198,20 +246,17 @@ impl Evidence<'_> {
     }
 
     fn slow_member(&self) -> Finding {
-        let by_speed = |a: &&WatchedMember, b: &&WatchedMember| {
-            a.records_per_second.total_cmp(&b.records_per_second)
-        };
+        let by_speed = |a: &&WatchedMember, b: &&WatchedMember| speed_of(a).total_cmp(&speed_of(b));
         let slowest =
             self.active_members().filter(|member| self.is_lagging(member)).min_by(by_speed)?;
         let fastest = self.active_members().max_by(by_speed)?;
         let text = format!(
             "{} handles {} and falls behind, where another handles {}. Look at its host, and at the records of its partitions.",
             member_name(slowest),
-            record_rate(slowest.records_per_second),
-            record_rate(fastest.records_per_second)
+            record_rate(speed_of(slowest)),
+            record_rate(speed_of(fastest))
         );
-        (slowest.records_per_second < SLOW * fastest.records_per_second)
-            .then_some((LagCause::SlowMember, text))
+        (speed_of(slowest) < SLOW * speed_of(fastest)).then_some((LagCause::SlowMember, text))
     }
 
     /// Only if its member is fast enough for an even share.
@@ -261,21 +306,15 @@ impl Evidence<'_> {
             Some(own) => format!("linerate's own consumer read the same backlog at {}.", record_rate(own.records_per_second)),
             None => "No consumer of linerate's read beside it, so the broker and the link are not ruled out.".to_owned(),
         };
-        // Only a member that had records waiting all along shows its speed.
-        let lagging = Vec::from_iter(
-            self.active_members()
-                .filter(|member| self.is_lagging(member))
-                .map(|member| member.records_per_second),
-        );
-        let each = match lagging.len() {
-            _ if group.drain.is_some() || group.members.is_empty() => self.rate() / members as f64,
-            0 => {
+        let each = match (group.drain, group.member_speed()) {
+            (None, Some(speed)) => speed,
+            (None, None) if !group.members.is_empty() => {
                 return Some((
                     LagCause::Application,
-                    text + " The group had caught up by the end, so look for a pause or a burst in its lag's chart.",
+                    text + " Its commits do not show its speed, so look for a pause in its lag's chart, or watch for longer.",
                 ));
             }
-            count => lagging.iter().sum::<f64>() / count as f64,
+            _ => self.rate() / members as f64,
         };
         if each > 0.0 {
             text += &format!(
@@ -288,7 +327,8 @@ impl Evidence<'_> {
             ((group.arriving_records_per_second / each).ceil(), group.partitions.len());
         if group.drain.is_none() && each > 0.0 {
             text += &match needed as usize {
-                _ if group.kept_up_share().is_none_or(|share| share > 1.0) => {
+                _ if group.lag_seconds < self.allowed_seconds && group.lag_seconds_max > 2.0 * self.allowed_seconds => " It had caught up by the end.".to_owned(),
+                _ if self.rate() > group.arriving_records_per_second => {
                     format!(
                         " It is catching up, and needs about {} more.",
                         time(
@@ -298,7 +338,7 @@ impl Evidence<'_> {
                     )
                 }
                 needed if needed <= members => {
-                    " Its members would do if the load were spread evenly over them.".to_owned()
+                    " Its members would do for the mean load, if that were even over time and over them.".to_owned()
                 }
                 needed if needed <= partitions => {
                     format!(" This load needs {needed} members, and it has {members}.")

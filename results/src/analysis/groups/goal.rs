@@ -6,6 +6,9 @@ use linerate_metrics::units::percent;
 use super::words::time;
 use crate::schema::Outcome;
 
+/// A rate is not judged if the group was out of sight for this share of the window.
+const UNSEEN_SHARE: f64 = 0.5;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum GroupGoal {
@@ -16,16 +19,31 @@ pub enum GroupGoal {
 }
 
 impl GroupGoal {
-    /// By the worst of the groups. One that could not be seen, or has no partition, fails it.
+    /// By the worst of the groups. A figure that was not measured fails it.
     pub fn check(self, typed: &str, groups: &[WatchedGroup]) -> Outcome {
-        let is_unseen = |group: &WatchedGroup| group.partitions.is_empty() || group.seconds == 0.0;
+        let worst = |of: fn(&WatchedGroup) -> f64| groups.iter().map(of).fold(0.0, f64::max);
+        let not_measured = |why: &str| (format!("not measured: {why}"), false);
+        let (lag, unseen) =
+            (worst(|group| group.lag_seconds_max), worst(|group| group.unseen_seconds));
         let (measured, is_met) = match self {
-            _ if groups.is_empty() || groups.iter().any(is_unseen) => {
-                ("not measured".to_owned(), false)
+            Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => (time(lag), false),
+            _ if groups.is_empty() || !groups.iter().all(|group| group.has_offsets) => {
+                not_measured("it has never committed")
             }
-            Self::Lag { limit_us } => {
-                let seconds = groups.iter().map(|group| group.lag_seconds_max).fold(0.0, f64::max);
-                (time(seconds), seconds * 1e6 <= limit_us as f64)
+            Self::Lag { limit_us } if unseen * 1e6 > limit_us as f64 => {
+                not_measured("it could not always be seen")
+            }
+            Self::Lag { .. } if groups.iter().any(|group| group.is_older_than_known) => {
+                not_measured("its backlog's age is unknown")
+            }
+            Self::Lag { .. } => (time(lag), true),
+            Self::KeptUp { .. }
+                if worst(|group| group.unseen_seconds / group.seconds) > UNSEEN_SHARE =>
+            {
+                not_measured("it could not always be seen")
+            }
+            Self::KeptUp { .. } if groups.iter().any(|group| group.kept_up_share().is_none()) => {
+                not_measured("nothing arrived")
             }
             Self::KeptUp { share } => {
                 let least =
@@ -34,5 +52,36 @@ impl GroupGoal {
             }
         };
         Outcome { goal: typed.to_owned(), measured, is_met }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_goal_is_not_met_by_what_could_not_be_seen() {
+        let (lag, kept_up) =
+            (GroupGoal::Lag { limit_us: 2_000_000 }, GroupGoal::KeptUp { share: 0.97 });
+        let is_met = |goal: GroupGoal, spoil: fn(&mut WatchedGroup)| {
+            let mut group = WatchedGroup::default();
+            (
+                group.has_offsets,
+                group.seconds,
+                group.records_per_second,
+                group.arriving_records_per_second,
+            ) = (true, 10.0, 5.0, 5.0);
+            spoil(&mut group);
+            goal.check("", &[group]).is_met
+        };
+        for goal in [lag, kept_up] {
+            assert!(is_met(goal, |_| {}));
+            assert!(
+                !is_met(goal, |group| group.has_offsets = false)
+                    && !is_met(goal, |group| group.unseen_seconds = 9.0)
+            );
+        }
+        assert!(!is_met(lag, |group| group.is_older_than_known = true));
+        assert!(!is_met(kept_up, |group| group.arriving_records_per_second = 0.0));
     }
 }

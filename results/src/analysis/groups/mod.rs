@@ -9,11 +9,13 @@ use linerate_metrics::units::{count, duration, percent, record_rate};
 use linerate_metrics::{LagCause, WatchedGroup};
 pub(crate) use words::{about_coarseness, about_lag, about_speed, member_name, time};
 
-use crate::schema::{Notice, ResultFile, Verdict};
+use crate::schema::{Notice, Outcome, ResultFile, Verdict};
 
 pub(crate) const GROUP_BEHIND: &str = "group_behind";
 pub(crate) const PROCESS_TIME_LIMIT: &str = "process_time_limit";
 const COMMITS_TOO_RARE: &str = "commits_too_rare";
+const COMMITS_IN_A_WINDOW: f64 = 3.0;
+const UNSEEN_SECONDS: f64 = 2.0;
 /// Consumers are at the limit of their process time when it takes this share of the window.
 const BUSY: f64 = 0.9;
 
@@ -24,57 +26,12 @@ pub(super) fn judge_groups(file: &mut ResultFile) {
     let (mut leads, mut summaries) = (Vec::new(), Vec::new());
     for group in watched {
         let found = diagnosis::diagnose(group, own);
-        let mut warn =
-            |code: &str, message| run.warnings.push(Notice { code: code.to_owned(), message });
-        if let Some(error) = &group.first_error {
-            warn(
-                "watch_errors",
-                format!(
-                    "The group `{}` could not always be seen, so its series has holes. First: {error}.",
-                    group.group
-                ),
-            );
-        }
-        if group.commit_interval_seconds.is_some_and(|interval| 3.0 * interval > group.seconds) {
-            warn(
-                "watch_too_short",
-                format!(
-                    "The group `{}` commits about every {}, which is coarse for this window. Raise --duration.",
-                    group.group,
-                    time(group.commit_interval_seconds.unwrap_or_default())
-                ),
-            );
-        }
-        let is_behind = found.cause.is_some() && group.drain.is_none();
-        if is_behind {
-            warn(
-                GROUP_BEHIND,
-                format!(
-                    "The group `{}` ended {} records and {} behind.",
-                    group.group,
-                    count(group.lag_records),
-                    time(group.lag_seconds)
-                ),
-            );
-        }
-        let misses_lag = run
-            .goals
-            .iter()
-            .any(|outcome| !outcome.is_met && outcome.goal.to_lowercase().starts_with("lag"));
-        if let Some(interval) = group.commit_interval_seconds.filter(|interval| {
-            misses_lag
-                && !is_behind
-                && group.drain.is_none()
-                && 2.0 * interval > group.lag_seconds_max
-        }) {
-            let message = format!(
-                "The group `{}` commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.",
-                group.group,
-                time(interval)
-            );
-            run.warnings.push(Notice { code: COMMITS_TOO_RARE.to_owned(), message });
-        }
-        leads.push(words::lead(group, is_behind));
+        let warnings = warnings(group, found.cause, &run.goals);
+        run.warnings.extend(warnings.into_iter().map(|(code, text)| Notice {
+            code: code.to_owned(),
+            message: format!("The group `{}` {text}", group.group),
+        }));
+        leads.push(words::lead(group, found.cause));
         summaries.push(found.summary.clone());
         group.diagnosis = Some(found);
     }
@@ -98,13 +55,59 @@ pub(super) fn judge_groups(file: &mut ResultFile) {
     }
 }
 
+/// Each code, with a sentence that lacks its subject.
+fn warnings(
+    group: &WatchedGroup,
+    cause: Option<LagCause>,
+    goals: &[Outcome],
+) -> Vec<(&'static str, String)> {
+    let (is_behind, interval) = (
+        cause.is_some() && group.drain.is_none() && group.lag_records_max > 0,
+        group.commit_interval_seconds.unwrap_or(0.0),
+    );
+    let highest = time(group.lag_seconds_max);
+    let misses_lag = goals.iter().any(|outcome| !outcome.is_met && outcome.measured == highest);
+    let (length, cure) = match group.drain.and_then(|drain| drain.seconds) {
+        Some(seconds) => (seconds, "Its drain rate may be far too low. Raise --backlog."),
+        None => (group.seconds, "Raise --duration."),
+    };
+    let error =
+        group.first_error.as_ref().map(|error| format!(" First: {error}.")).unwrap_or_default();
+    let all = [
+        (
+            group.first_error.is_some() || group.unseen_seconds > UNSEEN_SECONDS,
+            "watch_errors",
+            format!("could not be seen for up to {}, so its series has holes.{error}", time(group.unseen_seconds)),
+        ),
+        (
+            group.is_older_than_known,
+            "lag_age_unknown",
+            "has a backlog whose age could not be read, so its lag in time is too low. Its next records have expired, or this user may not read the topic.".to_owned(),
+        ),
+        (COMMITS_IN_A_WINDOW * interval > length, "watch_too_short", format!("commits about every {}, which is coarse for {}. {cure}", time(interval), time(length))),
+        (
+            !group.other_topics.is_empty(),
+            "other_topics",
+            format!("also reads {}. Its work on that counts here as slowness, so watch all its topics.", group.other_topics[..group.other_topics.len().min(3)].join(", ")),
+        ),
+        (is_behind, GROUP_BEHIND, format!("was up to {highest} behind, and had {} records to commit at the end.", count(group.lag_records))),
+        (
+            misses_lag && cause.is_none() && 2.0 * interval > group.lag_seconds_max,
+            COMMITS_TOO_RARE,
+            format!("commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.", time(interval)),
+        ),
+    ];
+    all.into_iter().filter(|(applies, ..)| *applies).map(|(_, code, text)| (code, text)).collect()
+}
+
 /// Says so if the run's own consumers spent nearly all their time on `--process-time`.
 fn judge_process_time(file: &mut ResultFile) -> Option<String> {
     let each = humantime::parse_duration(file.key("process-time")?.as_str()?).ok()?;
     let (consumers, rate) = (file.active_consumers(), file.records_per_second());
     let most = consumers as f64 / each.as_secs_f64();
     let arriving = file.produce.records_per_second;
-    if rate < BUSY * most && arriving <= most {
+    // The totals of streams have no consumers of their own.
+    if consumers == 0 || (rate < BUSY * most && arriving <= most) {
         return None;
     }
     let message = format!(
@@ -131,19 +134,24 @@ pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {
 /// Whether a watched group would miss its goals at any rate.
 pub(crate) fn fails_at_any_rate(file: &ResultFile) -> bool {
     file.has_warning(COMMITS_TOO_RARE)
-        || file.watched.iter().any(|group| cause_of(group) == Some(LagCause::NoMembers))
+        || file
+            .watched
+            .iter()
+            .any(|group| matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits)))
 }
 
 /// The records a second that one member of the slowest watched group was shown to handle. `None`
 /// unless that was the most that it can.
 pub(crate) fn member_speed(file: &ResultFile) -> Option<f64> {
     let speed = |group: &WatchedGroup| {
-        let rate = match (group.drain, cause_of(group)) {
-            (Some(drain), _) => drain.records_per_second,
-            (None, Some(LagCause::Application | LagCause::IdleMembers)) => group.records_per_second,
-            (None, _) => file.search.as_ref()?.highest_records_per_second?,
-        };
-        Some(rate / group.active_members().max(1) as f64).filter(|speed| speed.is_normal())
+        let of_group = group
+            .drain
+            .map(|drain| drain.records_per_second)
+            .or(file.search.as_ref().and_then(|search| search.highest_records_per_second));
+        let is_own_work =
+            matches!(cause_of(group), Some(LagCause::Application | LagCause::IdleMembers));
+        let each = of_group.map(|rate| rate / group.active_members().max(1) as f64);
+        each.or(group.member_speed().filter(|_| is_own_work)).filter(|speed| speed.is_normal())
     };
     file.watched.iter().filter_map(speed).reduce(f64::min)
 }

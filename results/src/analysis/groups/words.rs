@@ -1,7 +1,7 @@
 //! A watched group's figures in words.
 
 use linerate_metrics::units::{count, duration, plural, record_rate};
-use linerate_metrics::{Drain, WatchedGroup, WatchedMember};
+use linerate_metrics::{Drain, LagCause, WatchedGroup, WatchedMember};
 
 pub(crate) fn time(seconds: f64) -> String {
     duration((seconds * 1e6) as u64)
@@ -14,9 +14,13 @@ pub(crate) fn member_name(WatchedMember { id, client_id, host, .. }: &WatchedMem
 }
 
 /// A sentence for a result's first line.
-pub(super) fn lead(group: &WatchedGroup, is_behind: bool) -> String {
+pub(super) fn lead(group: &WatchedGroup, cause: Option<LagCause>) -> String {
     let name = &group.group;
     match group.drain {
+        _ if cause == Some(LagCause::NoMembers) && !group.has_offsets => {
+            format!("The group `{name}` has no member here, and has never committed.")
+        }
+        _ if cause == Some(LagCause::NoCommits) => format!("The group `{name}` made no commit."),
         Some(Drain { records_per_second, seconds: Some(_) }) => format!(
             "The group `{name}` drained the backlog at {}.",
             record_rate(records_per_second)
@@ -26,15 +30,12 @@ pub(super) fn lead(group: &WatchedGroup, is_behind: bool) -> String {
             record_rate(records_per_second),
             count(group.lag_records)
         ),
-        None if is_behind => format!(
+        None if cause.is_some() => format!(
             "The group `{name}` {} behind, by up to {} records and {}.",
             if group.kept_up_share().is_some_and(|share| share < 1.0) { "fell" } else { "was" },
             count(group.lag_records_max),
             time(group.lag_seconds_max)
         ),
-        None if group.partitions.is_empty() => {
-            format!("The group `{name}` has no member and no commit.")
-        }
         None if group.kept_up_share().is_none() && group.records_per_second == 0.0 => {
             format!("The group `{name}` had nothing to read.")
         }

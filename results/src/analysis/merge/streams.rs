@@ -12,7 +12,8 @@ use crate::error::ResultError;
 use crate::schema::{Notice, ResultFile, RunResult, StreamSummary, Verdict, WorkerFacts};
 
 /// These concern one stream, and the totals could hide them.
-const OWN_WARNINGS: [&str; 3] = ["rate_missed", "curve_missed", "idle_partitions"];
+const OWN_WARNINGS: [&str; 4] =
+    ["process_time_limit", "rate_missed", "curve_missed", "idle_partitions"];
 
 /// The totals, how they ended, and their latency log. The caller adds what the streams share, such
 /// as the scenario and the resources, and then calls [`judge_streams`].

@@ -34,7 +34,9 @@ pub enum BrokerSpeed {
 pub enum PlanError {
     #[error("the run's verdict is `{0}`, so its figures are no measure; plan from one that passed")]
     Unsound(&'static str),
-    #[error("the run measured no writing; plan from a `run` or a `produce` without --backlog")]
+    #[error(
+        "the run measured no writing; plan from a `run` or a `produce`, and with --backlog only if it has --watch-group"
+    )]
     NoWrites,
     #[error(
         "the run is one worker's share of a load; plan from what `linerate merge` makes of all"

@@ -95,6 +95,11 @@ pub(super) fn about_bytes(
     at_peak: Footprint,
     log_size_ratio: Option<f64>,
 ) -> Vec<String> {
+    if !file.streams.is_empty() {
+        return vec!["The run mixed streams, so disks and links are sized from its own batches and stamps, and may be far too large. \
+                     Plan each stream from its own folder, such as stream-1."
+            .to_owned()];
+    }
     let Some((facts, records)) = file.payloads.as_ref().zip(at_peak.records_per_batch) else {
         return vec![
             "This result does not have the sizes of its payloads, which an earlier release did not measure. Disks and links \

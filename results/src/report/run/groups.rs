@@ -17,7 +17,7 @@ pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
         Some(drain) => Headline::new(
             format!("Drained by {name}"),
             record_rate(drain.records_per_second),
-            "from its first commit to its last",
+            "while it had records waiting",
         ),
         None => Headline::new(
             format!("Committed by {name}"),

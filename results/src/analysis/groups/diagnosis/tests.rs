@@ -1,4 +1,4 @@
-use linerate_metrics::Rebalance;
+use linerate_metrics::{LagPoint, Rebalance};
 
 use super::*;
 
@@ -32,11 +32,13 @@ fn group(loads: &[(f64, f64)]) -> WatchedGroup {
             id,
             partitions: 1,
             records_per_second,
+            busy_records_per_second: (most > 0.0 && most < arriving).then_some(most),
             is_present: true,
             ..WatchedMember::default()
         });
     }
-    group.lag_seconds_max = group.lag_seconds;
+    (group.lag_seconds_max, group.has_offsets) = (group.lag_seconds, true);
+    group.series = vec![LagPoint { records: 1, ..LagPoint::default() }; 20];
     group
 }
 
@@ -98,4 +100,27 @@ fn members_without_partitions_and_partitions_without_members_are_named() {
     assert_eq!(cause(&behind), Some(LagCause::Application));
     behind.commit_interval_seconds = None;
     assert_eq!(cause(&behind), Some(LagCause::NoMembers));
+}
+
+#[test]
+fn rare_commits_hide_no_overload_and_no_commit_is_no_diagnosis() {
+    let mut overloaded = group(&[(150.0, 123.0); 2]);
+    overloaded.commit_interval_seconds = Some(5.0);
+    assert_eq!(cause(&overloaded), Some(LagCause::Application));
+    overloaded.commit_interval_seconds = None;
+    assert_eq!(cause(&overloaded), Some(LagCause::NoCommits));
+}
+
+#[test]
+fn a_member_that_died_is_not_taken_for_slow_work() {
+    let mut recovered = group(&[(100.0, 500.0)]);
+    recovered.series.push(LagPoint { seconds: 53.0, lag_seconds: 45.0, ..LagPoint::default() });
+    recovered.lag_seconds_max = 47.0;
+    recovered.rebalances.push(Rebalance {
+        seconds: 53.0,
+        length_seconds: 2.0,
+        members_before: 2,
+        members_after: 1,
+    });
+    assert_eq!(cause(&recovered), Some(LagCause::StuckMember));
 }
