@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 source scripts/lib.sh
 need c++:g++
 seconds=${1:-600} targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(requests responses batches recovery fields)
+((${#targets[@]} > 0)) || targets=(requests responses batches recovery fields logs)
 host=$(rustc --print host-tuple)
 
 sanitizer=
@@ -32,6 +32,7 @@ fuzz() {
     mkdir -p "$folder/corpus"
     data=$(mktemp -d)
     printf %s '{"a":"é\n","b":{"c":[1.5e3,null],"\u0061":{}}}' >"$folder/corpus/event"
+    [[ ! -d fuzz/seeds/$1 ]] || cp fuzz/seeds/"$1"/* "$folder/corpus"
     : >"$folder/log"
     while ((used < seconds && status == 0)); do
         { time TMPDIR=$data "target/fuzz/$host/release/examples/$1" "$folder/corpus" -timeout=20 \

@@ -11,8 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # From the top. A crate may use only those after it.
 LAYERS = [
-    ".", "harness", "config", "results", "loadgen", "consume", "export", "ingest", "probe",
-    "client", "storage", "metrics", "json-path", "wire", "ring",
+    ".", "harness", "config", "results", "loadgen", "consume", "ship", "export", "ingest", "probe",
+    "logfiles", "client", "storage", "metrics", "json-path", "wire", "ring",
 ]  # fmt: skip
 
 Module = tuple[str, ...]

@@ -163,6 +163,8 @@ scripts/interop/prometheus.py "$linerate" &
 scraping=$!
 scripts/interop/groups.sh
 wait "$scraping"
+echo "== Log files"
+scripts/interop/logs.sh
 echo "== Tables in DuckDB and Spark"
 mkdir "$work/tables"
 target/interop/python/bin/python scripts/interop/tables.py "$linerate" "$work/tables"

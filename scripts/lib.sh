@@ -55,3 +55,14 @@ need_rust_linters() {
         fi
     fi
 }
+
+# unpack PACKAGE...: puts Debian packages into target/interop/debian. Installing them would start services.
+unpack() {
+    local folder=target/interop/debian package
+    mkdir -p "$folder"
+    for package in "$@"; do
+        [[ ! -e $folder/$package.done ]] || continue
+        (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg -x "$package"_*.deb . &&
+            rm "$package"_*.deb && touch "$package.done")
+    done
+}

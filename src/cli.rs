@@ -16,6 +16,7 @@ use crate::commands::profile::ProfileArguments;
 use crate::commands::report::ReportArguments;
 use crate::commands::run::{ConsumeArguments, ProduceArguments, RunArguments};
 use crate::commands::serve::ServeArguments;
+use crate::commands::ship::ShipArguments;
 use crate::commands::watch::WatchArguments;
 
 /// Measures how fast logs go through the Kafka protocol, and verifies every record.
@@ -68,6 +69,12 @@ pub enum Command {
     /// Sample a live topic, and write a scenario with the same traffic
     #[command(after_help = examples!("profile --brokers kafka1:9092 --topic logs --out logs", "run logs/scenario.toml --brokers test1:9092 --duration 5min"))]
     Profile(ProfileArguments),
+    /// Send log files to topics, through growth, rotation and outages
+    #[command(after_help = examples!(
+        "ship --brokers kafka1:9092 --input 'web=/var/log/nginx/access.log*' --input 'app=/var/log/app/*.json' --state state --follow",
+        "ship /etc/linerate/ship.toml"
+    ))]
+    Ship(ShipArguments),
     /// Land a topic or files in a Hive-partitioned Parquet table, exactly once
     #[command(after_help = examples!(
         "export --brokers kafka1:9092 --topic logs --to table --partition-by 'ts=date($.TimeStamp)' --follow",

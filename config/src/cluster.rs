@@ -9,7 +9,7 @@ use clap::Args;
 use linerate_client::{Access, ConnectionSettings};
 use linerate_ring::Io;
 
-use crate::keys::{General, GeneralKeys, Keys};
+use crate::keys::{General, GeneralKeys, Keys, LoadKeys};
 use crate::quantity::Span;
 use crate::scenario_file::DEFAULT_SCENARIO;
 use crate::{layers, values};
@@ -24,19 +24,19 @@ pub(crate) const TOKEN_COMMAND_WORDS: &str = "--token-command \"$TOKEN_COMMAND\"
 pub struct ClusterFlags {
     /// The cluster, like host1:9092,host2:9092
     #[arg(long, value_name = "HOST:PORT,...", value_parser = values::brokers, visible_alias = "bootstrap-server")]
-    brokers: Option<String>,
+    pub(crate) brokers: Option<String>,
     /// Kafka client properties, for TLS and SASL
     #[arg(long, value_name = "FILE", visible_alias = "command-config")]
-    client_config: Option<PathBuf>,
+    pub(crate) client_config: Option<PathBuf>,
     /// For OAUTHBEARER: run this with sh whenever a token is needed. It prints the token
     #[arg(long, value_name = "COMMAND")]
-    token_command: Option<String>,
+    pub(crate) token_command: Option<String>,
     /// How long to go on trying at the start, and after a failure [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
-    timeout: Option<Span>,
+    pub(crate) timeout: Option<Span>,
     /// How to do the I/O with the cluster [default: auto]
     #[arg(long, ignore_case = true)]
-    io: Option<values::IoChoice>,
+    pub(crate) io: Option<values::IoChoice>,
 }
 
 pub struct ClusterAccess {
@@ -44,6 +44,9 @@ pub struct ClusterAccess {
     pub access: Arc<Access>,
     pub settings: ConnectionSettings,
     pub io: Option<Io>,
+    pub(crate) timeout: Duration,
+    /// What the client properties say of producers.
+    pub(crate) load: LoadKeys,
 }
 
 impl ClusterFlags {
@@ -77,6 +80,8 @@ impl ClusterFlags {
                 .ok_or_else(|| anyhow::anyhow!("it needs a cluster; add --brokers HOST:PORT"))?,
             access: Arc::new(layered.access),
             io: general.io.wanted(),
+            timeout: general.timeout.0,
+            load: layered.keys.load,
         })
     }
 }

@@ -15,11 +15,12 @@ use crate::quantity::{Size, Span};
 use crate::resolve::resolve;
 use crate::scenario::{Role, Scenario};
 use crate::scenario_file::DEFAULT_SCENARIO;
+use crate::ship_job::check_pattern;
 use crate::{toml_file, values};
 
 keys! {
     "Source" struct SourceKeys => ExportSource {
-        /// Plain or gzip. Patterns like 'logs/*.gz' are expanded
+        /// Plain, gzip, xz or zstd. Patterns like 'logs/*.gz' are expanded
         #[arg(value_name = "FILE", num_args = 1..)]
         input: Vec<PathBuf>,
         /// The cluster to read, like host1:9092,host2:9092
@@ -28,7 +29,7 @@ keys! {
         /// The topic to read
         #[arg(value_name = "NAME", value_parser = values::topics)]
         topic: String,
-        /// Go on past the topic's current end, until Ctrl-C or SIGTERM
+        /// Go on as the topic or the files grow, until Ctrl-C or SIGTERM
         #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
         follow: bool,
@@ -76,6 +77,8 @@ pub struct ExportKeys {
 
 pub enum ExportInput {
     Files(Vec<PathBuf>),
+    /// Files to follow.
+    Patterns(Vec<PathBuf>),
     /// It is read as by `consume`.
     Topic {
         scenario: Box<Scenario>,
@@ -112,7 +115,7 @@ impl ExportJob {
             (max_rejected, metrics) =
                 (max_rejected.or(base.max_rejected), metrics.or(base.metrics));
         }
-        let table = table.settle();
+        let table = table.resolve()?;
         let to =
             table.to.clone().ok_or_else(|| anyhow!("it needs a table's folder; add --to DIR"))?;
         ensure!(
@@ -150,18 +153,22 @@ fn load(path: &Path) -> Result<ExportKeys> {
 impl SourceKeys {
     fn input(mut self) -> Result<ExportInput> {
         let follows = self.follow.take() == Some(true);
-        let (files, is_for_topic) = (self.input.take(), follows || self != Self::default());
+        let (files, is_for_topic) = (self.input.take(), self != Self::default());
         if !is_for_topic {
             let Some(patterns) = files else {
                 bail!(
                     "it has nothing to read; give --input FILE..., or --brokers HOST:PORT and --topic NAME"
                 )
             };
+            if follows {
+                patterns.iter().try_for_each(|pattern| check_pattern(pattern))?;
+                return Ok(ExportInput::Patterns(patterns));
+            }
             return expand(&patterns).map(ExportInput::Files);
         }
         ensure!(
             files.is_none(),
-            "--brokers, --topic, --follow, --from, --until, --io and the client's settings are for a topic; \
+            "--brokers, --topic, --from, --until, --io and the client's settings are for a topic; \
              leave out either them or --input"
         );
         ensure!(
@@ -212,11 +219,13 @@ impl SourceKeys {
 fn expand(patterns: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for pattern in patterns {
-        let matches =
-            pattern.to_str().filter(|_| !pattern.exists()).and_then(|text| glob::glob(text).ok());
-        let found = matches.into_iter().flatten().collect::<Result<Vec<_>, _>>();
-        let found = found
-            .map_err(|error| anyhow!("{error}; give --input files that this user may read"))?;
+        let found = linerate_logfiles::expand(pattern).collect::<Result<Vec<_>, _>>();
+        let found = found.map_err(|(path, cause)| {
+            anyhow!(
+                "cannot list {}: {cause}; give --input files that this user may read",
+                path.display()
+            )
+        })?;
         paths.extend(if found.is_empty() { vec![pattern.clone()] } else { found });
     }
     Ok(paths)

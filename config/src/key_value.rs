@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use linerate_export::{Codec, Fields, Format};
+use linerate_export::{Codec, Fields};
 use serde_json::{Value, json};
 
 pub(crate) trait KeyValue {
@@ -25,7 +25,7 @@ macro_rules! plain_key_values {
 }
 pub(crate) use plain_key_values;
 
-plain_key_values!(bool, i32, u64, f64, String, Codec, Format);
+plain_key_values!(bool, i32, u64, f64, String, Codec);
 
 impl<T: KeyValue> KeyValue for Option<T> {
     fn to_json(&self) -> Value {

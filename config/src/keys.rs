@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use linerate_export::{Codec, Fields, Format};
+use linerate_export::{Codec, Fields};
 use linerate_results::Compared;
 
 use crate::bound::Bound;
@@ -298,8 +298,18 @@ keys! {
         /// Beside the raw record, like 'status=$.Status:int'. Types: string, int, double, boolean, timestamp, date. May be repeated
         #[arg(value_name = "NAME=PATH[:TYPE]")]
         column: Vec<Fields>,
-        /// json, apache, w3c or protobuf
-        format: Format = "json",
+        /// How the records are written [default: json, or what --log-format or --pattern needs]
+        #[arg(ignore_case = true)]
+        format: RecordFormat,
+        /// The server's own Apache LogFormat or nginx log_format, like '%h %l %u %t "%r" %>s %b %D'
+        #[arg(value_name = "FORMAT", value_parser = format_text, allow_hyphen_values = true)]
+        log_format: String,
+        /// For text: a regular expression whose named groups are the fields, like '^(?<time>\S+) (?<level>\w+)'
+        #[arg(value_name = "REGEX", value_parser = format_text, allow_hyphen_values = true)]
+        pattern: String,
+        /// For syslog: the zone of times that have none, like Europe/Paris or +01:00 [default: UTC]
+        #[arg(value_name = "ZONE", value_parser = text::<100>, allow_hyphen_values = true)]
+        timezone: String,
         /// For protobuf, from `protoc --include_imports --descriptor_set_out=FILE`
         #[arg(value_name = "FILE")]
         descriptor_set: PathBuf => Presence,

@@ -134,7 +134,9 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         general: general.settle(),
         load: (role != Role::Consume).then_some(load),
         read: (role != Role::Produce).then_some(read),
-        table: (role != Role::Produce && table != TableKeys::default()).then(|| table.settle()),
+        table: (role != Role::Produce && table != TableKeys::default())
+            .then(|| table.resolve())
+            .transpose()?,
         server: has_own_server.then_some(server),
         range: range.settle(),
         chaos,

@@ -1,25 +1,65 @@
 //! The table that an export writes, whether on its own or as a run's consumer.
 
-use anyhow::Result;
-use linerate_export::{Definition, Reader, Settings, Source};
+use anyhow::{Result, ensure};
+use linerate_export::{Definition, Format, LineLayout, Reader, Settings, Source};
 
-use crate::keys::Table;
+use crate::keys::{Table, TableKeys};
+use crate::values::RecordFormat;
+
+impl TableKeys {
+    /// Settles the keys, with the format that they imply.
+    pub(crate) fn resolve(self) -> Result<Table> {
+        let mut table = self.settle();
+        let needs = [
+            (table.log_format.is_some(), "--log-format", RecordFormat::Apache, "apache"),
+            (table.pattern.is_some(), "--pattern", RecordFormat::Text, "text"),
+            (table.timezone.is_some(), "--timezone", RecordFormat::Syslog, "syslog"),
+        ];
+        for (_, flag, format, name) in needs.into_iter().filter(|(is_given, ..)| *is_given) {
+            ensure!(
+                *table.format.get_or_insert(format) == format,
+                "{flag} is for --format {name}; give that format, or leave {flag} out"
+            );
+        }
+        table.format.get_or_insert(RecordFormat::Json);
+        ensure!(
+            table.layout().is_none() || (table.descriptor_set.is_none() && table.message.is_none()),
+            "--descriptor-set and --message describe protobuf; add --format protobuf"
+        );
+        Ok(table)
+    }
+}
 
 impl Table {
     pub fn definition(&self, source: Source) -> Definition {
         let [partition_by, columns] = [&self.partition_by, &self.column]
             .map(|fields| fields.iter().flatten().cloned().collect());
-        Definition {
-            source,
-            format: self.format,
-            message: self.message.clone(),
-            partition_by,
-            columns,
+        let format = match self.format {
+            Some(RecordFormat::Json) | None => Format::Json,
+            Some(RecordFormat::Apache | RecordFormat::Syslog | RecordFormat::Text) => {
+                Format::Apache
+            }
+            Some(RecordFormat::W3c) => Format::W3c,
+            Some(RecordFormat::Protobuf) => Format::Protobuf,
+        };
+        Definition { source, format, message: self.message.clone(), partition_by, columns }
+    }
+
+    fn layout(&self) -> Option<LineLayout> {
+        match self.format? {
+            RecordFormat::Syslog => Some(LineLayout::Syslog(
+                self.timezone.clone().filter(|zone| !zone.eq_ignore_ascii_case("utc")),
+            )),
+            RecordFormat::Text => Some(LineLayout::Text(self.pattern.clone())),
+            _ => self.log_format.clone().map(LineLayout::LogFormat),
         }
     }
 
     pub fn reader(&self, source: Source) -> Result<Reader> {
-        Ok(Reader::new(self.definition(source), self.descriptor_set.as_deref())?)
+        Ok(match self.layout() {
+            Some(layout) => Reader::with_layout(self.definition(source), layout)?,
+            None => Reader::new(self.definition(source), self.descriptor_set.as_deref())?,
+        })
     }
 
     pub fn settings(&self, is_endless: bool) -> Settings {

@@ -64,6 +64,13 @@ pub(crate) fn keys_of<K: Args>(table: &Table, command: &'static str) -> Result<K
                 as_settings("", settings).map(|all| vec![all])
             }
             // A file's name may have a comma, and a sweep has.
+            ("multiline-start", Value::Array(items)) => {
+                items.iter().map(|item| item.as_str().map(str::to_owned)).collect()
+            }
+            // Their spaces count.
+            ("multiline-start" | "pattern" | "log-format", Value::String(text)) => {
+                Some(vec![text.clone()])
+            }
             ("input" | "sweep", Value::Array(items)) => items.iter().map(as_typed).collect(),
             _ => as_typed(value).map(|value| vec![value]),
         };

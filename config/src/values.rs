@@ -147,6 +147,31 @@ pub enum Assignor {
     CooperativeSticky,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RecordFormat {
+    /// Objects, in any layout
+    Json,
+    /// An access log of Apache or nginx: common, combined, vhost_combined, or as --log-format says
+    #[value(alias = "nginx")]
+    Apache,
+    /// As IIS and CloudFront write it
+    W3c,
+    /// With a --descriptor-set
+    Protobuf,
+    /// RFC 3164 or 5424
+    Syslog,
+    /// Any line, with fields from --pattern
+    Text,
+}
+
+pub(crate) fn format_text(text: &str) -> Result<String, &'static str> {
+    (1..=16 << 10)
+        .contains(&text.len())
+        .then(|| text.to_owned())
+        .ok_or("give 1 byte to 16 KiB of text")
+}
+
 pub fn field_paths(text: &str) -> Result<Vec<FieldPath>, String> {
     let paths = FieldPath::parse_list(text)?;
     (paths.len() <= Fields::COUNT_MAX)
@@ -232,5 +257,6 @@ plain_key_values!(
     Isolation,
     KeyChoice,
     Parse,
-    Partitioner
+    Partitioner,
+    RecordFormat
 );

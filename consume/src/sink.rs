@@ -18,6 +18,11 @@ pub trait Sink: Send {
     /// `scheduled_us` is there if its stamp was checked.
     fn record(&mut self, slot: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>);
 
+    /// In place of [`Self::record`], for one that `linerate ship` sent.
+    fn shipped_record(&mut self, slot: usize, offset: i64, payload: &[u8], _origin: &[u8]) {
+        self.record(slot, offset, payload, None);
+    }
+
     /// The partition at `slot` has been read up to `end`.
     fn passed(&mut self, slot: usize, end: i64, what: Passed);
 

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use linerate_metrics::{AcknowledgedRange, Finding, Verification};
-use linerate_wire::{Batch, Stamp};
+use linerate_wire::{Batch, Records, Stamp};
 use rustc_hash::FxHashMap;
 
 use crate::plan::Before;
@@ -105,15 +105,18 @@ impl Verifier {
         offsets: Range<i64>,
         mut visit: impl FnMut(&[u8], Option<u64>),
     ) -> Contents {
-        self.take_by_offset(piece, offsets, |_, payload, scheduled_us| visit(payload, scheduled_us))
+        self.take_by_offset(piece, offsets, |_, payload, scheduled_us, _| {
+            visit(payload, scheduled_us)
+        })
     }
 
+    /// `visit` also gets the offset, and the batch from that record on, unless it has a stamp to check.
     #[inline]
     pub(crate) fn take_by_offset(
         &mut self,
         piece: Piece<'_>,
         offsets: Range<i64>,
-        visit: impl FnMut(i64, &[u8], Option<u64>),
+        visit: impl FnMut(i64, &[u8], Option<u64>, Records<'_>),
     ) -> Contents {
         match piece.checked() {
             Piece::Intact(batch) => return self.batch(batch, offsets, visit),
@@ -136,12 +139,12 @@ impl Verifier {
         &mut self,
         batch: Batch<'_>,
         offsets: Range<i64>,
-        mut visit: impl FnMut(i64, &[u8], Option<u64>),
+        mut visit: impl FnMut(i64, &[u8], Option<u64>, Records<'_>),
     ) -> Contents {
         let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
         let mut next_offset = offsets.start;
         let walk = batch.read_records(|records| {
-            while let Some(record) = records.next() {
+            while let (from_here, Some(record)) = (records.clone(), records.next()) {
                 let offset = base_offset.saturating_add(record.offset_delta);
                 if !offsets.contains(&offset) {
                     continue;
@@ -151,7 +154,7 @@ impl Verifier {
                 }
                 let stamp = self.stamp_to_check(record.stamp);
                 let sequence = stamp.and_then(|stamp| self.stamp(stamp, offset));
-                visit(offset, record.value, stamp.map(|stamp| stamp.scheduled_us));
+                visit(offset, record.value, stamp.map(|stamp| stamp.scheduled_us), from_here);
                 let (mut last_offset, mut payload_bytes) = (offset, record.value.len() as u64);
                 // In a sound log, the rest of the batch simply goes on from its first record.
                 if let Some((stamp, index)) = stamp.zip(sequence) {
@@ -163,7 +166,7 @@ impl Verifier {
                         |value, scheduled_us| {
                             last_offset += 1;
                             payload_bytes += value.len() as u64;
-                            visit(last_offset, value, Some(scheduled_us));
+                            visit(last_offset, value, Some(scheduled_us), Records::default());
                         },
                     );
                     self.sequences[index].take_following(count);

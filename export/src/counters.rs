@@ -33,3 +33,22 @@ impl Counters {
         }
     }
 }
+
+/// Records that took more than a plain reading.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Oddities {
+    /// Rows that had a value like `NaN`, an escape that JSON lacks, or bytes that are not UTF-8.
+    pub odd_values: u64,
+    /// Shipped records that were left out, because the table had them.
+    pub sent_twice: u64,
+}
+
+impl Oddities {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            odd_values: self.odd_values + other.odd_values,
+            sent_twice: self.sent_twice + other.sent_twice,
+        }
+    }
+}

@@ -10,10 +10,11 @@ pub enum ExportError {
     /// The options cannot define a table. The message says how to correct them.
     #[error("{0}")]
     Definition(String),
-    #[error("cannot read {}: {cause}; give a whole file that this user may read, plain or gzip", path.display())]
+    #[error("cannot read {}: {cause}; give a whole file that this user may read, plain or gzip, xz or zstd", path.display())]
     Input { path: PathBuf, cause: io::Error },
     #[error("{} is a folder or a pipe, which cannot be resumed; give the files themselves", .0.display())]
     NotAFile(PathBuf),
+    /// No longer returned, since JSON is read in any layout.
     #[error(
         "{} is {shape}, and not one JSON object a line; convert it with `jq -c '{filter}'`",
         path.display()

@@ -25,11 +25,11 @@ mod rejection;
 mod source;
 mod time;
 
-pub use counters::Counters;
-pub use definition::{Definition, Fields, Format, Source};
+pub use counters::{Counters, Oddities};
+pub use definition::{Definition, Fields, Format, LineLayout, Source};
 pub use destination::{CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, ddl, definition_of};
 pub use error::ExportError;
-pub use format::Reader;
+pub use format::{Hint, Reader};
 pub use limits::{PARTITIONS_MAX, RECORD_BYTES_MAX};
 pub use pipeline::{Export, Settings, Summary};
 pub use source::{FileExport, Log, TopicExport};

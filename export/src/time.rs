@@ -9,7 +9,8 @@ const EPOCH: Date = Date::constant(1970, 1, 1);
 const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
 /// Smaller numbers are seconds. The limit is the year 5138 as seconds, and 1973 as milliseconds.
 const SECONDS_BELOW: f64 = 1e11;
-/// The year 2286. Larger numbers are refused: they may be microseconds, or like 20140113061059.
+/// The year 2286. Microseconds and nanoseconds span the same years, and the numbers in between, like
+/// 20140113061059, are refused.
 const MILLISECONDS_BELOW: f64 = 1e13;
 
 /// Microseconds since 1970. A time without an offset is in UTC.
@@ -17,6 +18,8 @@ pub(crate) fn microseconds(text: &str) -> Option<i64> {
     let text = text.trim_ascii();
     let time_us = match text.as_bytes() {
         [b'0'..=b'9', _, _, _, b'-', ..] => rfc_3339(text.as_bytes()),
+        [b'0'..=b'9', _, _, _, b'/', ..] => rfc_3339(text.replacen('/', "-", 2).as_bytes()),
+        [b'A'..=b'Z', _, _, b' ', ..] => c_time(text),
         [b'[', .., b']'] => apache(&text[1..text.len() - 1]),
         [_, _, b'/', ..] | [_, b'/', ..] => apache(text),
         _ => epoch(text),
@@ -103,6 +106,12 @@ fn apache(text: &str) -> Option<i64> {
     Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", text).ok().map(Timestamp::as_microsecond)
 }
 
+/// As in Apache's error log: `Mon Jan 13 06:10:59.250000 2014`.
+fn c_time(text: &str) -> Option<i64> {
+    let time = jiff::civil::DateTime::strptime("%a %b %d %H:%M:%S%.f %Y", text).ok()?;
+    jiff::tz::TimeZone::UTC.to_timestamp(time).ok().map(Timestamp::as_microsecond)
+}
+
 fn epoch(text: &str) -> Option<i64> {
     // 20140113 and 201401130610 are ambiguous: a day in 2014, or a count since 1970.
     let is_day =
@@ -114,6 +123,12 @@ fn epoch(text: &str) -> Option<i64> {
     let (unit_us, places) = match number.abs() {
         ..SECONDS_BELOW => (1_000_000, 6),
         SECONDS_BELOW..MILLISECONDS_BELOW => (1000, 3),
+        1e14..1e16 => (1, 0),
+        1e17..1e19 => {
+            return Some(
+                text.parse::<u64>().map_or((number / 1e3) as i64, |whole| (whole / 1000) as i64),
+            );
+        }
         _ => return None,
     };
     // A double would round the last instant of a day into the next.
@@ -147,6 +162,10 @@ mod tests {
             "1389593459.25",
             "1389593459250",
             "1.38959345925e9",
+            "1389593459250000",
+            "1389593459250000999",
+            "2014/01/13 06:10:59.25",
+            "Mon Jan 13 06:10:59.250000 2014",
         ] {
             assert_eq!(microseconds(text), Some(1_389_593_459_250_000), "{text}");
         }
@@ -199,7 +218,7 @@ mod tests {
             "20140113",
             "201401130610",
             "20140113061059",
-            "1389593459250000",
+            "20140113061059250",
             "NaN",
             "true",
             "[]",

@@ -31,3 +31,6 @@ pub(crate) fn local_ports() -> u64 {
 pub fn survive_file_size_limit() {
     signal_hook::flag::register(SIGXFSZ, Arc::default()).expect("this signal can be caught");
 }
+
+/// The open files that a follower of log files asks for.
+pub(crate) const FOLLOWED_FILES: u64 = 1 << 16;

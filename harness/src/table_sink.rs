@@ -76,6 +76,11 @@ impl Sink for TableSink {
         }
     }
 
+    fn shipped_record(&mut self, partition: usize, offset: i64, payload: &[u8], origin: &[u8]) {
+        self.has_new_records = true;
+        self.attempt(|topic| topic.shipped_record(partition, offset, payload, origin));
+    }
+
     fn passed(&mut self, partition: usize, end: i64, what: Passed) {
         self.attempt(|topic| {
             match what {

@@ -28,6 +28,12 @@ pub enum LiveFigure {
     GroupRecords,
     Rebalances,
     Exported,
+    Shipped,
+    ShippedBytes,
+    Oversized,
+    FailedFiles,
+    Files,
+    UnsentBytes,
 }
 
 impl LiveFigure {
@@ -62,6 +68,23 @@ impl LiveFigure {
             ),
             Self::Rebalances => {
                 ("group_rebalances", "group", "Rebalances of a watched group", true)
+            }
+            Self::Shipped => {
+                ("shipped_records", "topic", "Records that a shipper has had acknowledged", true)
+            }
+            Self::ShippedBytes => ("shipped_bytes", "topic", "Their payload", true),
+            Self::Oversized => {
+                ("ship_oversized_records", "topic", "Records that were too long to send", true)
+            }
+            Self::FailedFiles => (
+                "ship_failed_files",
+                "topic",
+                "Files that were removed unsent, or could not be read",
+                true,
+            ),
+            Self::Files => ("ship_files", "topic", "Files that a shipper follows", false),
+            Self::UnsentBytes => {
+                ("ship_unsent_bytes", "topic", "About how much of them it has yet to read", false)
             }
             Self::Exported => (
                 "exported_records",
@@ -136,11 +159,6 @@ fn add_latencies((sum_seconds, buckets): &mut (f64, BTreeMap<u64, u64>), latenci
     }
 }
 
-/// The library writes a label's value as it is.
-fn escaped(value: &str) -> String {
-    value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
-}
-
 impl Collector for State {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         type Read = fn(&Counts) -> u64;
@@ -186,7 +204,7 @@ impl Collector for State {
             let kind = if only_rises { MetricType::Counter } else { MetricType::Gauge };
             let mut family = encoder.encode_descriptor(name, help, None, kind)?;
             for (text, value) in values {
-                let labels = [(label, escaped(text))];
+                let labels = [(label, text.as_str())];
                 let mut metric = family.encode_family(&labels)?;
                 match only_rises {
                     true => metric.encode_counter::<NoLabelSet, _, u64>(&(*value as u64), None)?,
@@ -195,5 +213,17 @@ impl Collector for State {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_escaped_once() {
+        let live = LiveMetrics::new();
+        live.set(LiveFigure::Members, "a\"b\\c\n", 1.0);
+        assert!(live.render().contains(r#"{group="a\"b\\c\n"} 1"#), "{}", live.render());
     }
 }

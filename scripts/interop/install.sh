@@ -12,8 +12,4 @@ installed=$PWD/target/interop
 "$installed/python/bin/pip" install -q --disable-pip-version-check -r scripts/interop/requirements.txt
 fetch_kafka_jars
 go build -C scripts/interop/go -buildvcs=false -o "$installed/go-clients"
-
-# The package is only unpacked, since installing it would start a service.
-if [[ ! -x $installed/prometheus/usr/bin/promtool ]]; then
-    (cd "$installed" && apt-get download -qq prometheus && dpkg -x prometheus_*.deb prometheus && rm prometheus_*.deb)
-fi
+unpack prometheus logrotate libpopt0 nginx apache2-bin libapr1 libaprutil1 rsyslog rsyslog-kafka libestr0 libfastjson4

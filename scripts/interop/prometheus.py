@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Has a real Prometheus scrape a run and an export, and puts the dashboard's queries to it.
+"""Has a real Prometheus scrape a run, an export and a shipper, and puts the dashboard's queries to it.
 
 Usage: prometheus.py LINERATE    (scripts/interop/install.sh must have run)
 
@@ -8,35 +8,21 @@ It also kills a long run after a minute, which must leave a partial result.
 
 import contextlib
 import json
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.parse
 import urllib.request
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from programs import DEBIAN, await_port, expect, free_address, running, serve_words
+
 DASHBOARD = Path(__file__).parent / "../../deploy/grafana-dashboard.json"
-PROGRAMS = Path(__file__).parent / "../../target/interop/prometheus/usr/bin"
+PROGRAMS = DEBIAN / "usr/bin"
 LINERATE = sys.argv[1]
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
-
-
-@contextlib.contextmanager
-def running(words: list[str]) -> Iterator[subprocess.Popen[str]]:
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def get(url: str) -> bytes:
@@ -58,15 +44,11 @@ def query(prometheus: str, expression: str, seconds: float) -> list[float]:
     return [float(value) for series in found["data"]["result"] for _, value in series["values"] if value != "NaN"]
 
 
-def expect(what: str, expected: object, found: object) -> None:
-    if expected != found:
-        sys.exit(f"error: {what}: expected {expected}, got {found}")
-    print(f"ok: {what}")
-
-
 def check_scrapes(work: Path, topic: list[str], prometheus: str, targets: list[str]) -> None:
     load = ["--producers", "4", "--rate", "1000/s..5000/s", "--duration", "10s", "--group", "app", "--watch-group", "app", "--commit-interval", "500ms"]
-    with running([LINERATE, "run", *topic, *load, "--metrics", targets[0], "--out", f"{work}/run"]) as run:
+    (work / "a.log").write_text("a line\n")
+    shipper = [LINERATE, "ship", *topic[:2], "--input", f"web={work}/a.log", "--state", f"{work}/state", "--follow", "--metrics", targets[2]]
+    with running(shipper), running([LINERATE, "run", *topic, *load, "--metrics", targets[0], "--out", f"{work}/run"]) as run:
         time.sleep(4)
         with running([LINERATE, "export", *topic, "--to", f"{work}/table", "--follow", "--commit-every", "1s", "--metrics", targets[1]]):
             time.sleep(3)
@@ -89,10 +71,10 @@ def check_scrapes(work: Path, topic: list[str], prometheus: str, targets: list[s
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        work, prometheus, targets = Path(folder), free_address(), [free_address(), free_address()]
-        serve = [LINERATE, "serve", "--data-dir", f"{work}/data", "--listen", "127.0.0.1:0", "--retention", "256MiB"]
-        said = stack.enter_context(running(serve)).stdout
-        brokers = ["--brokers", said.readline().split()[-1] if said else ""]
+        work, prometheus, targets = Path(folder), free_address(), [free_address() for _ in range(3)]
+        brokers = ["--brokers", free_address()]
+        stack.enter_context(running(serve_words(LINERATE, work / "data", brokers[1])))
+        await_port(brokers[1])
         soak = stack.enter_context(running([LINERATE, "run", *brokers, "--rate", "100/s", "--producers", "1", "--duration", "2h", "--out", f"{work}/soak"]))
         killed_at = time.monotonic() + 65
         job = {"job_name": "linerate", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}

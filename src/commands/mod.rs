@@ -13,4 +13,5 @@ pub mod profile;
 pub mod report;
 pub mod run;
 pub mod serve;
+pub mod ship;
 pub mod watch;

@@ -10,6 +10,7 @@ use linerate_results::units::{byte_rate, count, megabytes, percent, plural, reco
 use super::progress::ProgressLine;
 use super::summary::print_with_rows;
 
+const HINT_SHARE: f64 = 0.01;
 const REFRESH: Duration = Duration::from_millis(100);
 
 pub struct ExportDisplay {
@@ -44,7 +45,16 @@ impl ExportView for ExportDisplay {
             let first = export.summary().first_rejection.as_ref();
             let first = first
                 .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
-            for (about, warning) in warnings(export).into_iter().chain(first) {
+            let advice = hint(export).map(|(line, advice)| {
+                (
+                    "hint".to_owned(),
+                    format!(
+                        "Many lines are rejected, like `{line}`. {}",
+                        advice.unwrap_or_default()
+                    ),
+                )
+            });
+            for (about, warning) in warnings(export).into_iter().chain(first).chain(advice) {
                 if self.told.insert(about) {
                     self.line.warn(&warning);
                 }
@@ -117,10 +127,22 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
         );
         ("commit".to_owned(), warning)
     });
-    losses.chain(missing_commit).chain(missing).chain(mistyped).collect()
+    let odd_values = Some(export.oddities().odd_values).filter(|rows| *rows > 0).map(|rows| {
+        ("odd".to_owned(), format!("{} had an odd value, such as NaN, an escape that JSON lacks, or bytes that are not UTF-8.", plural(rows, "row")))
+    });
+    losses.chain(missing_commit).chain(missing).chain(mistyped).chain(odd_values).collect()
 }
 
-fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
+/// The first rejected line and what may read it, if many were rejected.
+fn hint(export: &Export) -> Option<(&str, Option<&'static str>)> {
+    let counters = &export.summary().counters;
+    let hint = export.hint().filter(|_| {
+        counters.rejected_in_all() as f64 > HINT_SHARE * counters.read as f64 && counters.read > 0
+    })?;
+    Some((&hint.line, hint.advice))
+}
+
+fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 8] {
     let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
         export.summary();
     let reasons =
@@ -147,6 +169,14 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 5] {
                 .map(|_| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
         ),
         ("the first", first_rejection.clone()),
+        ("its text", hint(export).map(|(line, _)| line.to_owned())),
+        ("to read it", hint(export).and_then(|(_, advice)| Some(advice?.to_owned()))),
+        (
+            "sent twice",
+            Some(export.oddities().sent_twice)
+                .filter(|records| *records > 0)
+                .map(|records| format!("{}, left out", plural(records, "shipped record"))),
+        ),
         (
             "all runs",
             (export.totals().read > 0).then(|| {

@@ -5,6 +5,7 @@ mod export;
 mod messages;
 mod profile;
 mod progress;
+mod ship;
 mod summary;
 
 use std::fmt::Display;
@@ -15,6 +16,7 @@ use linerate_harness::{Listener, ProgressView};
 use linerate_results::ResultFile;
 pub use messages::tell;
 pub use profile::print_profile;
+pub use ship::ShipDisplay;
 
 /// Prints what the harness reports.
 pub struct Terminal;

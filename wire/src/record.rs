@@ -13,6 +13,8 @@ use crate::varint::{INT, LONG, take_short, take_signed};
 const SHORT_HEAD_BYTES_MAX: usize = 10;
 /// The length -1, as a zigzag varint.
 pub(crate) const NULL: u8 = 1;
+/// Where a shipped line came from: `HOST/LOG/LINE`.
+pub(crate) const ORIGIN_HEADER: &[u8] = b"lr-origin";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Record<'a> {
@@ -25,6 +27,7 @@ pub struct Record<'a> {
 }
 
 /// The records of one batch, up to the first that is malformed.
+#[derive(Clone, Default)]
 pub struct Records<'a> {
     pub(crate) rest: &'a [u8],
     pub(crate) left: u32,
@@ -45,10 +48,24 @@ impl<'a> Iterator for Records<'a> {
 impl<'a> Records<'a> {
     /// The next record's key, which is empty if it has none. The record stays to be taken.
     pub fn next_key(&self) -> Option<&'a [u8]> {
+        take_bytes(&mut self.next_from_key()?)
+    }
+
+    /// The next record's origin, if it was shipped. The record stays to be taken.
+    pub fn next_origin(&self) -> Option<&'a [u8]> {
+        let mut body = self.next_from_key()?;
+        let (_key, _value, count) =
+            (take_bytes(&mut body)?, take_bytes(&mut body)?, take_signed::<INT>(&mut body)?);
+        let mut headers =
+            (0..count).map_while(|_| take_bytes(&mut body).zip(take_bytes(&mut body)));
+        headers.find(|(name, _)| *name == ORIGIN_HEADER).map(|(_, value)| value)
+    }
+
+    fn next_from_key(&self) -> Option<&'a [u8]> {
         let mut body = take_bytes(&mut { self.rest })?;
         let _attributes = body.split_off_first()?;
         let _deltas = (take_signed::<LONG>(&mut body)?, take_signed::<INT>(&mut body)?);
-        take_bytes(&mut body)
+        Some(body)
     }
 
     /// Takes up to `count_max` records that each follow the one before: at the next offset, from

@@ -1,8 +1,9 @@
 //! The source's position. A mark says how much of one file or one partition has been exported.
 
+use linerate_logfiles::LogMark;
 use serde::{Deserialize, Serialize};
 
-use super::file_mark::FileMark;
+use super::shipped::ShippedLogs;
 use crate::format::W3cHeader;
 
 /// How far the source has been read.
@@ -10,7 +11,7 @@ use crate::format::W3cHeader;
 #[serde(default)]
 pub(crate) struct Marks {
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) files: Vec<FileMark>,
+    pub(crate) files: Vec<LogMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,10 +29,18 @@ pub(crate) struct PartitionMark {
     pub(crate) last: Option<(i64, u64)>,
     #[serde(default, skip_serializing_if = "W3cHeader::is_empty")]
     pub(crate) heading: W3cHeader,
+    #[serde(default, skip_serializing_if = "ShippedLogs::is_empty")]
+    pub(crate) shipped: ShippedLogs,
 }
 
 impl PartitionMark {
     pub(crate) fn at(first: i64) -> Self {
-        Self { first, next: first, last: None, heading: W3cHeader::default() }
+        Self {
+            first,
+            next: first,
+            last: None,
+            heading: W3cHeader::default(),
+            shipped: ShippedLogs::default(),
+        }
     }
 }

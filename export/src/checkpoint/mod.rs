@@ -2,10 +2,9 @@
 //!
 //! The serialized keys are a contract: keys may be added, but never changed.
 
-mod file_mark;
 mod marks;
+mod shipped;
 mod state;
 
-pub(crate) use file_mark::{FileMark, FileStamp};
 pub(crate) use marks::{Marks, PartitionMark};
 pub(crate) use state::{Checkpoint, FORMAT};

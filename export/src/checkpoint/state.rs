@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
-use crate::counters::Counters;
-use crate::definition::Definition;
+use crate::counters::{Counters, Oddities};
+use crate::definition::{Definition, LineLayout};
 use crate::error::{ExportError, Result};
 
 /// The version of the table format. A table with a higher one is refused.
@@ -23,13 +23,27 @@ pub(crate) struct Checkpoint {
     #[serde(default)]
     pub(crate) last_run: Counters,
     pub(crate) definition: Definition,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) layout: Option<LineLayout>,
+    /// The totals of what [`Counters`] does not have.
+    #[serde(default)]
+    pub(crate) oddities: Oddities,
     pub(crate) marks: Marks,
 }
 
 impl Checkpoint {
     pub(crate) fn new(definition: Definition) -> Self {
-        let (counters, last_run, marks) = Default::default();
-        Self { format: FORMAT, commit: 0, counters, last_run, definition, marks }
+        let (counters, last_run, oddities, marks) = Default::default();
+        Self {
+            format: FORMAT,
+            commit: 0,
+            counters,
+            last_run,
+            definition,
+            layout: None,
+            oddities,
+            marks,
+        }
     }
 
     /// A copy with other marks. It avoids cloning the old ones, since there is one for
@@ -39,6 +53,7 @@ impl Checkpoint {
             counters: self.counters.clone(),
             last_run: self.last_run.clone(),
             definition: self.definition.clone(),
+            layout: self.layout.clone(),
             marks,
             ..*self
         }

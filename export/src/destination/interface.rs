@@ -32,6 +32,9 @@ pub(crate) trait Destination: Send + Sync {
         None
     }
 
+    /// Adds an input file to those that `Origin::part` indexes.
+    fn add_file_name(&mut self, name: &str);
+
     /// Encodes buffered records into the form in which `write` wants them.
     fn page_encoder(&self) -> Box<dyn PageEncoder>;
 

@@ -8,12 +8,10 @@ use super::interface::Destination;
 use crate::definition::Definition;
 use crate::error::Result;
 
-/// `file_names` are the input files, which `Origin::part` indexes. A topic has none.
 pub(crate) fn open(
     location: &Path,
     definition: &Definition,
     codec: Codec,
-    file_names: &[String],
 ) -> Result<Box<dyn Destination>> {
-    Ok(Box::new(Folder::open(location, definition, codec, file_names)?))
+    Ok(Box::new(Folder::open(location, definition, codec)?))
 }

@@ -1,18 +1,19 @@
 //! Apache's common and combined log formats, which are also nginx's default.
 //!
 //! ```text
-//! host ident user [time] "method path protocol" status bytes "referer" "agent"
+//! [vhost:port] host ident user [time] "method path protocol" status bytes "referer" "agent"
 //! ```
 
-use std::borrow::Cow;
+use std::net::IpAddr;
 
 use linerate_json_path::JsonPath;
 
+use super::escapes::unescape;
 use super::values::Values;
 use crate::rejection::{Reason, Rejection};
 
 /// The fields in the order that `parse` returns them, each with its other spellings.
-const NAMES: [&[&str]; 12] = [
+pub(super) const NAMES: [&[&str]; 14] = [
     &["host", "client", "ip", "remote_addr"],
     &["ident"],
     &["user", "remote_user"],
@@ -25,6 +26,8 @@ const NAMES: [&[&str]; 12] = [
     &["bytes", "size"],
     &["referer", "referrer"],
     &["agent", "user_agent"],
+    &["vhost", "server_name"],
+    &["port", "server_port"],
 ];
 
 pub(super) struct Reader {
@@ -56,17 +59,11 @@ impl Reader {
 }
 
 /// A missing part is `-`, as in the log itself.
-fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
+pub(super) fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
     let (front, rest) = line.split_at(line.find("] \"").ok_or("it has no [time] and \"request\"")?);
     let (who, time) = front.rsplit_once(" [").ok_or("it has no [time]")?;
-    let mut names = who.splitn(3, ' ');
-    // A user name may have spaces, but only after the ident `-`. Otherwise they mean an extra field.
-    let (host, ident, user) = match (names.next(), names.next(), names.next()) {
-        (Some(host), Some(ident), Some(user)) if ident == "-" || !user.contains(' ') => {
-            (host, ident, user)
-        }
-        _ => return Err("it does not start with a host, an ident and a user"),
-    };
+    let [vhost, port, host, ident, user] =
+        who_asked(who).ok_or("it does not start with a host, an ident and a user")?;
     let (request, rest) = quoted(&rest[2..]).ok_or("its request is cut off")?;
     let mut words = rest.splitn(3, ' ');
     let mut number = || {
@@ -82,11 +79,48 @@ fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
             (referer, quoted(rest).ok_or("its user agent is cut off or has no quotes")?.0)
         }
     };
-    // A server logs whatever it was sent, and that need not be HTTP.
+    let [method, path, protocol] = request_parts(request);
+    Ok([
+        host, ident, user, time, request, method, path, protocol, status, bytes, referer, agent,
+        vhost, port,
+    ])
+}
+
+/// The method, the path and the protocol. A server logs whatever it was sent, and that need not be HTTP.
+pub(super) fn request_parts(request: &str) -> [&str; 3] {
     let (method, target) = request.split_once(' ').unwrap_or(("-", "-"));
     let versioned = target.rsplit_once(' ').filter(|(_, protocol)| protocol.starts_with("HTTP/"));
     let (path, protocol) = versioned.unwrap_or((target, "-"));
-    Ok([host, ident, user, time, request, method, path, protocol, status, bytes, referer, agent])
+    [method, path, protocol]
+}
+
+/// The virtual host and its port, the host, the ident and the user.
+fn who_asked(text: &str) -> Option<[&str; 5]> {
+    let (first, rest) = text.split_once(' ')?;
+    let has_vhost =
+        !rest.starts_with("- ") && !first.ends_with(',') && rest.split(' ').count() >= 3;
+    let (vhost, port, text) = match first
+        .rsplit_once(':')
+        .filter(|(name, port)| !name.contains(':') && port.parse::<u16>().is_ok())
+    {
+        Some((name, port)) if has_vhost => (name, port, rest),
+        None if has_vhost && rest.split([' ', ',']).next()?.parse::<IpAddr>().is_ok() => {
+            (first, "-", rest)
+        }
+        _ => ("-", "-", text),
+    };
+    // Behind proxies, the host may be a list of addresses.
+    let host_end =
+        text.match_indices(' ').map(|(at, _)| at).find(|at| !text[..*at].ends_with(','))?;
+    let (ident, user) = text[host_end + 1..].split_once(' ')?;
+    // A user name may have spaces, but only after the ident `-`. Otherwise they mean an extra field.
+    (ident == "-" || !user.contains(' ')).then_some([
+        vhost,
+        port,
+        &text[..host_end],
+        ident,
+        if user == "\"\"" { "" } else { user },
+    ])
 }
 
 /// The contents of the quotes that `text` starts with, and the rest from the next field on.
@@ -103,12 +137,4 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
         }
         at += 2;
     }
-}
-
-/// Unescapes only `\"` and `\\`. A byte like `\xe4` stays as it is, since its encoding is not known.
-fn unescape(text: &str) -> Cow<'_, str> {
-    if !text.contains('\\') {
-        return text.into();
-    }
-    Vec::from_iter(text.split(r"\\").map(|piece| piece.replace("\\\"", "\""))).join(r"\").into()
 }

@@ -7,15 +7,15 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use linerate_json_path::{JsonPath, Step};
+use linerate_logfiles::MESSAGE_BYTES_MAX;
 use prost_reflect::{
     DescriptorPool, DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, Value,
 };
 
+use super::registry;
 use super::values::Values;
 use crate::rejection::{Reason, Rejection};
 
-/// Lower than the limit for records, because a decoded message can be a hundred times as large.
-pub(crate) const MESSAGE_BYTES_MAX: usize = 1 << 20;
 const DESCRIPTOR_BYTES_MAX: u64 = 16 << 20;
 const TIMESTAMP: &str = "google.protobuf.Timestamp";
 
@@ -42,13 +42,17 @@ impl Reader {
         Ok(Self { paths: resolved.collect::<Result<_, _>>()?, message })
     }
 
-    pub(super) fn read(&self, record: &[u8], values: &mut Values) -> Result<(), Rejection> {
-        if record.len() > MESSAGE_BYTES_MAX {
+    /// Returns the length of the record's prefix.
+    pub(super) fn read(&self, whole: &[u8], values: &mut Values) -> Result<usize, Rejection> {
+        // The limit is lower than for other records, because a decoded message can be a hundred times as large.
+        if whole.len() > MESSAGE_BYTES_MAX {
             return Err(Reason::TooLarge.because("it is longer than 1 MiB"));
-        } else if record.is_empty() {
+        } else if whole.is_empty() {
             // It would decode, but is likelier a tombstone or padding than an event of defaults.
             return Err(Reason::Empty.because("it has no bytes"));
         }
+        let record =
+            registry::after_id(whole).map_or(Ok(whole), |rest| self.after_indexes(rest))?;
         let message = DynamicMessage::decode(self.message.clone(), record)
             .map_err(|error| Reason::Malformed.because(error))?;
         for (field, ResolvedPath(accesses, kind)) in self.paths.iter().enumerate() {
@@ -56,7 +60,19 @@ impl Reader {
                 values.set(field, &text);
             }
         }
-        Ok(())
+        Ok(whole.len() - record.len())
+    }
+
+    /// A message of another type would decode too, with wrong values.
+    fn after_indexes<'a>(&self, rest: &'a [u8]) -> Result<&'a [u8], Rejection> {
+        let (indexes, record) = registry::split_indexes(rest)
+            .ok_or_else(|| Reason::Malformed.because("its Schema Registry prefix is cut off"))?;
+        let top = self.message.parent_file().messages().nth(indexes[0]);
+        match indexes[1..].iter().fold(top, |outer, index| outer?.child_messages().nth(*index)) {
+            Some(named) if named != self.message => Err(Reason::Malformed
+                .because(format!("its prefix says that it is a {}", named.full_name()))),
+            _ => Ok(record),
+        }
     }
 }
 

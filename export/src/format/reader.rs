@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::values::Values;
 use super::w3c::W3cHeader;
-use super::{apache, json, protobuf, w3c};
-use crate::definition::{Definition, Format};
+use super::{apache, json, log_format, odd_bytes, protobuf, registry, syslog, text, w3c};
+use crate::definition::{Definition, Format, LineLayout};
 use crate::error::ExportError;
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::{Reason, Rejection};
@@ -16,13 +16,23 @@ enum Parser {
     Apache(apache::Reader),
     W3c(w3c::Reader),
     Protobuf(protobuf::Reader),
+    LogFormat(log_format::Reader),
+    Syslog(syslog::Reader),
+    Text(text::Reader),
 }
 
 /// Finds a definition's fields in records of its format.
 pub struct Reader {
     pub(crate) definition: Definition,
+    pub(crate) layout: Option<LineLayout>,
     parser: Parser,
     pub(crate) values: Values,
+    /// When the records were written at the latest, in seconds since 1970. `None` is now.
+    pub(crate) written_by: Option<i64>,
+    /// The last record's Schema Registry prefix.
+    prefix_bytes: usize,
+    /// The last record as text, if it was not.
+    escaped: Vec<u8>,
 }
 
 impl Reader {
@@ -56,43 +66,133 @@ impl Reader {
         if let Parser::Protobuf(reader) = &parser {
             definition.message = Some(reader.message.full_name().to_owned());
         }
-        Ok(Self { parser, values, definition })
+        Ok(Self::of(definition, None, parser, values))
     }
 
-    /// Validates the record, and leaves its fields in `values`.
+    /// Reads lines in `layout`, whatever the definition's format is.
+    pub fn with_layout(definition: Definition, layout: LineLayout) -> Result<Self, ExportError> {
+        definition.check()?;
+        let paths = Vec::from_iter(definition.fields().map(|field| &field.path));
+        let parser = match &layout {
+            LineLayout::LogFormat(format) => {
+                log_format::Reader::new(format, &paths).map(Parser::LogFormat)
+            }
+            LineLayout::Syslog(zone) => {
+                syslog::Reader::new(zone.as_deref(), &paths).map(Parser::Syslog)
+            }
+            LineLayout::Text(pattern) => {
+                text::Reader::new(pattern.as_deref(), &paths).map(Parser::Text)
+            }
+        };
+        let (parser, values) = (parser.map_err(ExportError::Definition)?, Values::new(paths.len()));
+        Ok(Self::of(
+            Definition { format: Format::Apache, ..definition },
+            Some(layout),
+            parser,
+            values,
+        ))
+    }
+
+    fn of(
+        definition: Definition,
+        layout: Option<LineLayout>,
+        parser: Parser,
+        values: Values,
+    ) -> Self {
+        Self {
+            definition,
+            layout,
+            parser,
+            values,
+            written_by: None,
+            prefix_bytes: 0,
+            escaped: Vec::new(),
+        }
+    }
+
+    /// Whether the record is one of its format, with its fields in bounds.
+    pub fn accepts(&mut self, record: &[u8]) -> bool {
+        self.read(record, &W3cHeader::default()).is_ok()
+    }
+
+    /// Validates the record, and leaves its fields in `values`. Returns whether it had an odd value.
     #[inline]
-    pub(crate) fn read(&mut self, record: &[u8], heading: &W3cHeader) -> Result<(), Rejection> {
+    pub(crate) fn read(&mut self, record: &[u8], heading: &W3cHeader) -> Result<bool, Rejection> {
         let too_large = |what| {
             Reason::TooLarge.because(format!("{what} longer than {} MiB", RECORD_BYTES_MAX >> 20))
         };
         if record.len() > RECORD_BYTES_MAX {
             return Err(too_large("it is"));
         }
-        let values = &mut self.values;
-        values.clear();
-        match &self.parser {
-            Parser::Json(reader) => reader.read(text(record)?.trim_ascii(), values),
-            Parser::Apache(reader) => reader.read(text(record)?.trim_ascii(), values),
-            Parser::W3c(reader) => reader.read(text(record)?, heading, values),
-            Parser::Protobuf(reader) => reader.read(record, values),
-        }?;
-        if values.is_too_large() {
+        self.values.clear();
+        self.escaped.clear();
+        let is_odd = if let Parser::Protobuf(reader) = &self.parser {
+            self.prefix_bytes = reader.read(record, &mut self.values)?;
+            false
+        } else {
+            let bare = registry::after_id(record)
+                .filter(|_| self.definition.format == Format::Json)
+                .unwrap_or(record);
+            self.prefix_bytes = record.len() - bare.len();
+            match simdutf8::compat::from_utf8(bare) {
+                Ok(text) => self.read_text(text, heading)?,
+                Err(error) => {
+                    self.read_odd_bytes(bare, error.valid_up_to(), heading).map(|()| true)?
+                }
+            }
+        };
+        if self.values.is_too_large() {
             return Err(too_large("its columns together are"));
         }
-        Ok(())
+        Ok(is_odd)
     }
-}
 
-/// The record as UTF-8 without a byte order mark. A file that was sent to a topic line by line may
-/// have one in its first record.
-#[inline]
-fn text(record: &[u8]) -> Result<&str, Rejection> {
-    let text = simdutf8::compat::from_utf8(record).map_err(|error| {
-        Reason::NotUtf8.because(format!("byte {} is not UTF-8", error.valid_up_to() + 1))
-    })?;
-    match text.strip_prefix('\u{feff}').unwrap_or(text) {
-        text if text.trim_ascii_start().is_empty() => Err(Reason::Empty.because("it has no value")),
-        text => Ok(text),
+    /// What the table keeps of the record that was read last.
+    #[inline]
+    pub(crate) fn stored<'a>(&'a self, record: &'a [u8]) -> &'a [u8] {
+        if self.escaped.is_empty() { &record[self.prefix_bytes..] } else { &self.escaped }
+    }
+
+    /// A file that was sent to a topic line by line may have a byte order mark in its first record.
+    #[inline]
+    fn read_text(&mut self, text: &str, heading: &W3cHeader) -> Result<bool, Rejection> {
+        let (text, values) = (text.strip_prefix('\u{feff}').unwrap_or(text), &mut self.values);
+        let (trimmed, line) = (text.trim_ascii(), || text.trim_end_matches(['\r', '\n']));
+        match &mut self.parser {
+            _ if trimmed.is_empty() => Err(Reason::Empty.because("it has no value")),
+            Parser::Json(reader) => return reader.read(trimmed, values),
+            Parser::Apache(reader) => reader.read(trimmed, values),
+            Parser::W3c(reader) => reader.read(text, heading, values),
+            Parser::LogFormat(reader) => reader.read(line(), values),
+            Parser::Syslog(reader) => {
+                reader.read(line().trim_ascii_start(), self.written_by, values)
+            }
+            Parser::Text(reader) => reader.read(line(), values),
+            Parser::Protobuf(_) => unreachable!("protobuf is not text"),
+        }
+        .map(|()| false)
+    }
+
+    /// Such a record is a row if its characters were only cut off, or if it has wanted fields and they are clear.
+    #[cold]
+    fn read_odd_bytes(
+        &mut self,
+        record: &[u8],
+        first_at: usize,
+        heading: &W3cHeader,
+    ) -> Result<(), Rejection> {
+        let is_readable = self.read_text(&String::from_utf8_lossy(record), heading).is_ok();
+        let mut wanted =
+            (0..self.values.spans.len()).filter_map(|field| self.values.get(field)).peekable();
+        let are_clear = wanted.peek().is_some()
+            && wanted.all(|value| !value.contains(char::REPLACEMENT_CHARACTER));
+        if is_readable && (are_clear || odd_bytes::are_cut_characters(record)) {
+            odd_bytes::escape(record, self.definition.format == Format::Json, &mut self.escaped);
+        }
+        match self.escaped.len() {
+            1..=RECORD_BYTES_MAX => Ok(()),
+            _ => Err(Reason::NotUtf8.because(format!("byte {} is not UTF-8", first_at + 1))),
+        }
     }
 }
 

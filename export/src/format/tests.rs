@@ -10,7 +10,7 @@ use crate::definition::{Definition, Format, Source};
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::Reason;
 
-fn definition(format: &str, columns: &str) -> Definition {
+pub(super) fn definition(format: &str, columns: &str) -> Definition {
     let (format, columns) = (format.parse().unwrap(), columns.parse().unwrap());
     Definition {
         source: Source::Files,
@@ -43,7 +43,7 @@ pub(super) fn read(
     read_under(reader, &W3cHeader::default(), record.as_ref())
 }
 
-fn joined(values: Result<Vec<Option<String>>, Reason>) -> String {
+pub(super) fn joined(values: Result<Vec<Option<String>>, Reason>) -> String {
     match values {
         Ok(values) => {
             Vec::from_iter(values.into_iter().map(|value| value.unwrap_or("null".into()))).join("|")
@@ -77,7 +77,17 @@ fn apache_lines_give_their_fields() {
         (format!(r#"h - - {at} "GET / HTTP/1.1" 200 7 "-""#), "malformed"),
         (format!(r#"h - - {at} "GET / HTTP/1.1" 200"#), "malformed"),
         (format!(r#"h - - {at} "GET /\"#), "malformed"),
-        (format!(r#"site:80 h - - {at} "GET / HTTP/1.1" 200 7"#), "malformed"),
+        (
+            format!(r#"site:80 h - - {at} "GET / HTTP/1.1" 200 7"#),
+            "h|null|GET|/|HTTP/1.1|200|7|null|null",
+        ),
+        (format!(r#"a.test ::1 - jo {at} "-" 200 7"#), "::1|jo|null|null|null|200|7|null|null"),
+        (format!(r#"h:80 - jo an {at} "-" 200 7"#), "h:80|jo an|null|null|null|200|7|null|null"),
+        (
+            format!(r#"a:80 h, i - - {at} "-" 200 7 "-" "caf\xC3\xA9 \x22\t""#),
+            "h, i|null|null|null|null|200|7|null|café \"\t",
+        ),
+        (format!(r#"a b c d {at} "-" 200 7"#), "malformed"),
     ] {
         assert_eq!(joined(read(&mut reader, &line)), expected, "{line}");
     }
@@ -217,6 +227,12 @@ fn protobuf_fields_are_found_by_their_descriptors() {
     assert_eq!(joined(read(&mut reader, event)), "1970-01-01T00:01:00.000000005Z|WARN|s1|b|7");
     assert_eq!(joined(read(&mut reader, b"\x22\x00")), "null|INFO|null|null|null");
     assert_eq!(joined(read(&mut reader, b"")), "empty");
+    for (prefix, expected) in [
+        (&b"\0\0\0\0\x2a\0"[..], "null|WARN|null|null|null"),
+        (b"\0\0\0\0\x2a\x02\x02", "malformed"),
+    ] {
+        assert_eq!(joined(read(&mut reader, [prefix, b"\x10\x01"].concat())), expected);
+    }
     assert_eq!(joined(read(&mut reader, &event[..event.len() - 1])), "malformed");
 }
 

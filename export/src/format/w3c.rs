@@ -12,9 +12,11 @@ use crate::rejection::{Reason, Rejection};
 /// Stands for `date` and `time` together, unless the log has a field of this name.
 const TIMESTAMP: &str = "timestamp";
 const FIELDS: &[u8] = b"Fields:";
+/// No field has this name, since it has a space.
+const IIS: &str = "by iis";
 const HEADING_BYTES_MAX: usize = 16 << 10;
 
-/// The names in the last `#Fields` line, in lower case.
+/// The names in the last `#Fields` line, in lower case. For IIS, they end with [`IIS`].
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct W3cHeader(Vec<String>);
 
@@ -23,15 +25,32 @@ impl W3cHeader {
         self.0.is_empty()
     }
 
-    pub(super) fn take_directive(&mut self, line: &[u8]) -> bool {
+    /// The names, and whether the server never quotes.
+    fn names(&self) -> (&[String], bool) {
+        let is_iis = self.0.last().is_some_and(|last| last == IIS);
+        (&self.0[..self.0.len() - usize::from(is_iis)], is_iis)
+    }
+
+    pub(crate) fn take_directive(&mut self, line: &[u8]) -> bool {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let Some(directive) = line.trim_ascii_start().strip_prefix(b"#") else { return false };
-        let fields = directive.trim_ascii_start().split_at_checked(FIELDS.len());
-        if let Some((_, names)) = fields.filter(|(key, _)| key.eq_ignore_ascii_case(FIELDS)) {
-            let names = if names.len() > HEADING_BYTES_MAX { &[] } else { names };
-            self.0 =
-                String::from_utf8_lossy(names).split_whitespace().map(str::to_lowercase).collect();
+        let after = |key: &[u8]| {
+            directive
+                .trim_ascii_start()
+                .split_at_checked(key.len())
+                .filter(|(found, _)| found.eq_ignore_ascii_case(key))
+                .map(|(_, rest)| rest)
+        };
+        let (names, mut is_iis) = self.names();
+        let mut names = names.to_vec();
+        if let Some(software) = after(b"Software:") {
+            is_iis = String::from_utf8_lossy(software).contains("Internet Information S");
+        } else if let Some(fields) = after(FIELDS) {
+            let fields = if fields.len() > HEADING_BYTES_MAX { &[] } else { fields };
+            names =
+                String::from_utf8_lossy(fields).split_whitespace().map(str::to_lowercase).collect();
         }
+        self.0 = names.into_iter().chain(is_iis.then(|| IIS.to_owned())).collect();
         true
     }
 }
@@ -54,16 +73,28 @@ impl Reader {
     pub(super) fn read(
         &self,
         line: &str,
-        W3cHeader(names): &W3cHeader,
+        heading: &W3cHeader,
         values: &mut Values,
     ) -> Result<(), Rejection> {
+        let (names, is_iis) = heading.names();
         if names.is_empty() {
             return Err(
                 Reason::Malformed.because("no #Fields line of up to 16 KiB comes before it")
             );
         }
         let count = names.len();
-        let words = split_at_tabs(line, count).or_else(|| split(line.trim_ascii(), count + 1));
+        // In a log that has lost its #Software line, a quote that is not closed may be IIS's too.
+        let plain =
+            || Some(Vec::from_iter(line.split_ascii_whitespace().take(count + 1).map(Cow::from)));
+        let is_whole = |words: &Vec<Cow<'_, str>>| words.len() == count;
+        let words = match is_iis {
+            true => plain(),
+            false => split_at_tabs(line, count).or_else(|| {
+                split(line.trim_ascii(), count + 1).or_else(|| {
+                    plain().filter(|words| is_whole(words) && !words[count - 1].starts_with('"'))
+                })
+            }),
+        };
         let words = words.ok_or_else(|| Reason::Malformed.because("a quote in it has no end"))?;
         if words.len() != count {
             return Err(Reason::Malformed

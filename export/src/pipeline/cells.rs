@@ -25,7 +25,7 @@ pub(super) fn read_cells<'a>(
             Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
                 return Err(Reason::BadDate.because(format!(
                     "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \
-                     or seconds or milliseconds since 1970"
+                     or a count since 1970"
                 )));
             }
             Some((None, _)) => {

@@ -8,11 +8,11 @@ use super::buffer::Buffer;
 use super::cells::read_cells;
 use crate::cell::Cell;
 use crate::checkpoint::Marks;
-use crate::counters::Counters;
-use crate::definition::{Format, Source};
-use crate::destination::{Codec, Destination, Origin, RejectedRecord};
+use crate::counters::{Counters, Oddities};
+use crate::definition::{Format, LineLayout, Source};
+use crate::destination::{self, Codec, Destination, Origin, RejectedRecord};
 use crate::error::{ExportError, Result};
-use crate::format::{Reader, W3cHeader};
+use crate::format::{Hint, Reader, W3cHeader};
 use crate::limits::PARTITIONS_MAX;
 use crate::rejection::Rejection;
 
@@ -52,6 +52,9 @@ pub struct Export {
     buffer: Buffer,
     /// The counters since the last commit.
     pending: Counters,
+    pending_oddities: Oddities,
+    oddities: Oddities,
+    hint: Option<Hint>,
     pending_since: Option<Instant>,
     spills: u32,
     /// For each field, whether any row had it.
@@ -62,26 +65,58 @@ pub struct Export {
 }
 
 impl Export {
-    /// `file_names` are the input files, which `Origin::part` indexes. A topic has none.
-    pub(crate) fn new(
-        destination: Box<dyn Destination>,
-        reader: Reader,
-        settings: Settings,
-        file_names: Vec<String>,
-    ) -> Self {
-        Self {
+    /// Opens the table at `root`.
+    pub(crate) fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
+        let destination = destination::open(root, &reader.definition, settings.codec)?;
+        let stored = destination.checkpoint();
+        if stored.commit > 0 && stored.layout != reader.layout {
+            let [made, given] =
+                [&stored.layout, &reader.layout].map(|layout| LineLayout::flags(layout.as_ref()));
+            return Err(ExportError::Unlike { path: root.to_owned(), made, given });
+        }
+        Ok(Self {
             was_found: vec![false; reader.definition.fields().count()],
             buffer: Buffer::new(destination.page_encoder()),
             destination,
             reader,
             settings,
-            file_names,
+            file_names: Vec::new(),
+            pending_oddities: Oddities::default(),
+            oddities: Oddities::default(),
+            hint: None,
             pending: Counters::default(),
             pending_since: None,
             spills: 0,
             cells: Vec::new(),
             summary: Summary::default(),
-        }
+        })
+    }
+
+    /// Returns its number, for `Origin::part`.
+    pub(crate) fn add_file_name(&mut self, name: String) -> u32 {
+        self.destination.add_file_name(&name);
+        self.file_names.push(name);
+        self.file_names.len() as u32 - 1
+    }
+
+    /// When the records that follow were written at the latest, in seconds since 1970.
+    pub(crate) fn set_written_by(&mut self, seconds: i64) {
+        self.reader.written_by = Some(seconds);
+    }
+
+    /// Those that this run has committed.
+    pub fn oddities(&self) -> Oddities {
+        self.oddities
+    }
+
+    /// About the first record that this run rejected.
+    pub fn hint(&self) -> Option<&Hint> {
+        self.hint.as_ref()
+    }
+
+    pub(crate) fn count_sent_twice(&mut self) {
+        self.pending_since.get_or_insert_with(Instant::now);
+        self.pending_oddities.sent_twice += 1;
     }
 
     /// The checkpoint's commit, if the table seems to lack it and so to be older than its checkpoint.
@@ -167,13 +202,15 @@ impl Export {
         record: &[u8],
         heading: &W3cHeader,
     ) -> std::result::Result<usize, Rejection> {
-        self.reader.read(record, heading)?;
-        let Reader { definition, values, .. } = &self.reader;
+        let is_odd = self.reader.read(record, heading)?;
+        let (Reader { definition, values, .. }, record) =
+            (&self.reader, self.reader.stored(record));
         let mistyped = read_cells(definition, values, &mut self.cells)?;
         let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
         let keys = &definition.partition_by.0;
         let partition = self.buffer.partition(&*self.destination, (0..keys.len()).map(cell))?;
         self.buffer.push(partition, origin, record, (keys.len()..self.cells.len()).map(cell));
+        self.pending_oddities.odd_values += u64::from(is_odd);
         for (number, was_found) in self.was_found.iter_mut().enumerate() {
             *was_found = *was_found || values.get(number).is_some();
         }
@@ -197,6 +234,8 @@ impl Export {
             Some(name) => format!("{name}:{position}: {}", rejection.detail),
             None => format!("partition {part}, offset {position}: {}", rejection.detail),
         });
+        self.hint =
+            self.hint.take().or_else(|| Some(Hint::about(record?, rejection.reason, &self.reader)));
         self.destination.reject(RejectedRecord { rejection, origin, file_name, record })?;
         *self.pending.rejected.entry(rejection.reason.name().to_owned()).or_default() += 1;
         self.count(record.unwrap_or_default());
@@ -234,6 +273,8 @@ impl Export {
     pub(crate) fn commit(&mut self, marks: Marks) -> Result<()> {
         let mut next = self.destination.checkpoint().with_marks(marks);
         next.counters.add(&self.pending);
+        (next.layout, next.oddities) =
+            (self.reader.layout.clone(), next.oddities.plus(self.pending_oddities));
         if self.pending.read > 0 {
             self.spill()?;
             next.commit += 1;
@@ -246,6 +287,7 @@ impl Export {
             self.summary.stored_bytes += stored.bytes;
         }
         self.summary.counters.add(&take(&mut self.pending));
+        self.oddities = self.oddities.plus(take(&mut self.pending_oddities));
         (self.pending_since, self.spills) = (None, 0);
         if self.settings.is_endless {
             self.buffer.forget_partitions();
@@ -263,7 +305,6 @@ mod tests {
 
     use super::*;
     use crate::definition::Definition;
-    use crate::destination;
 
     #[test]
     fn rows_keep_their_order_through_squeezes_and_row_groups() {
@@ -278,9 +319,8 @@ mod tests {
         let settings =
             Settings { codec: Codec::Snappy, commit_every: Duration::MAX, is_endless: false };
         let (root, reader) = (tempfile::tempdir().unwrap(), Reader::new(definition, None).unwrap());
-        let names = vec!["in".to_owned()];
-        let folder = destination::open(root.path(), &reader.definition, settings.codec, &names);
-        let mut export = Export::new(folder.unwrap(), reader, settings, names);
+        let mut export = Export::open(root.path(), reader, settings).unwrap();
+        export.add_file_name("in".to_owned());
         // More partitions than files stay open.
         let record = |position: i64| format!("{{\"k\":{},\"n\":{position}}}", position % 130);
         for position in 0..1560 {

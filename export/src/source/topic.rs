@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 
 use crate::checkpoint::{Marks, PartitionMark};
 use crate::definition::Source;
-use crate::destination::{self, Origin};
+use crate::destination::Origin;
 use crate::error::{ExportError, Result};
 use crate::format::{Reader, take_directive};
 use crate::pipeline::{Export, Settings};
@@ -32,8 +32,7 @@ impl TopicExport {
         let Source::Topic(topic) = reader.definition.source.clone() else {
             panic!("the definition is of a topic")
         };
-        let destination = destination::open(root, &reader.definition, settings.codec, &[])?;
-        let export = Export::new(destination, reader, settings, Vec::new());
+        let export = Export::open(root, reader, settings)?;
         Ok(Self { marks: export.marks().clone(), export, topic })
     }
 
@@ -112,12 +111,38 @@ impl TopicExport {
 
     /// Exports one record, and returns whether it became a row.
     pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
+        self.take(partition, offset, value, None)
+    }
+
+    /// The same for a record that `linerate ship` sent. What the table has had from that origin is left out.
+    pub fn shipped_record(
+        &mut self,
+        partition: usize,
+        offset: i64,
+        value: &[u8],
+        origin: &[u8],
+    ) -> Result<bool> {
+        self.take(partition, offset, value, Some(origin))
+    }
+
+    fn take(
+        &mut self,
+        partition: usize,
+        offset: i64,
+        value: &[u8],
+        origin: Option<&[u8]>,
+    ) -> Result<bool> {
         let (mark, this) =
             (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
         if offset < mark.next {
             return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
         }
         (mark.next, mark.last) = (offset + 1, Some(this));
+        let Some(value) = origin.map_or(Some(value), |origin| mark.shipped.take(origin, value))
+        else {
+            self.export.count_sent_twice();
+            return Ok(false);
+        };
         if take_directive(self.export.format(), value, &mut mark.heading) {
             return Ok(false);
         }
@@ -148,6 +173,7 @@ impl TopicExport {
     }
 
     pub fn commit(&mut self) -> Result<()> {
+        self.marks.partitions.iter_mut().for_each(|mark| mark.shipped.forget_stale());
         self.export.commit(self.marks.clone())
     }
 

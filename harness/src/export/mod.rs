@@ -24,6 +24,7 @@ pub fn export(
         let view = &mut LiveView { display: view, live: live.clone() };
         match input {
             ExportInput::Files(paths) => files::export(job, &paths, view),
+            ExportInput::Patterns(patterns) => files::follow(job, &patterns, view, listener),
             ExportInput::Topic { scenario, follows } => {
                 topic::export(job, &scenario, follows, view, listener, live)
             }

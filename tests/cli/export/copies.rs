@@ -179,7 +179,7 @@ fn an_edited_file_under_another_name_is_exported_whole() {
 }
 
 #[test]
-fn a_short_copy_that_can_no_longer_be_checked_is_refused() {
+fn a_short_copy_is_known_without_its_original() {
     // It may have been met while it was being made.
     for met in [0, 600] {
         let sandbox = Sandbox::new();
@@ -188,13 +188,12 @@ fn a_short_copy_that_can_no_longer_be_checked_is_refused() {
         sandbox.assert_exports("'a.log*'", 1002);
         sandbox.write("a.log.1", events(0..1000));
         sandbox.write("a.log", events(1002..1003));
-        assert_is_left_out(&sandbox, "'a.log*'");
-        assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..1003));
+        sandbox.assert_exports("'a.log*'", 1003);
     }
 }
 
 #[test]
-fn a_short_copy_stays_refused_through_later_rotations() {
+fn a_short_copy_stays_known_through_later_rotations() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", events(0..105));
     sandbox.assert_exports("a.log", 105);
@@ -202,13 +201,31 @@ fn a_short_copy_stays_refused_through_later_rotations() {
     for rotation in 1..4 {
         let count = 105 + 10 * rotation;
         sandbox.write("a.log", events(count - 10..count));
-        assert_is_left_out(&sandbox, "'a.log*'");
-        assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..count));
+        sandbox.assert_exports("'a.log*'", count);
         for older in (0..rotation).rev() {
             sandbox.rename(&format!("a.log.{older}"), &format!("a.log.{}", older + 1));
         }
         sandbox.rename("a.log", "a.log.0");
     }
+}
+
+#[test]
+fn two_copies_share_their_rows_without_their_original() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log.1", events(0..30));
+    sandbox.write("a.log.2.gz", gzip(events(0..20)));
+    sandbox.assert_exports("'a.log*'", 30);
+}
+
+#[test]
+fn a_log_that_was_cut_back_near_to_its_copy_doubles_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log.1", events(0..70));
+    sandbox.write("a.log", events(0..200));
+    sandbox.assert_exports("a.log.1 a.log", 200);
+    sandbox.write("a.log", events(0..100));
+    assert_is_left_out(&sandbox, "a.log.1 a.log");
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..200));
 }
 
 #[test]

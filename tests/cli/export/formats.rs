@@ -28,3 +28,31 @@ fn every_version_is_resumed() {
         assert_eq!(sandbox.counters(table)["read"], 51);
     }
 }
+
+#[test]
+fn json_in_any_layout_gives_the_same_rows_and_goes_on() {
+    let (sandbox, all) = (Sandbox::new(), events(0..5000));
+    let array = |count| format!("\u{feff}[\r\n{}]", events(0..count).replace('\n', ",\r\n"));
+    sandbox.write("a.json", array(10));
+    sandbox.assert_exports("a.json", 10);
+    sandbox.write("a.json", gzip(array(5000)));
+    sandbox.assert_exports("a.json", 5000);
+    for layout in [all.replace('\n', ""), all.replace(",\"", ",\n  \"")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.json", layout);
+        sandbox.assert_exports("a.json", 5000);
+    }
+}
+
+#[test]
+fn a_table_keeps_its_line_layout_and_a_wrong_format_gets_a_hint() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", "2014-01-13T06:10:59Z web cron[1]: up\n");
+    let said = sandbox.export("--to wrong --input a.log", 1);
+    assert!(said.contains("web cron[1]: up") && said.contains("try --format syslog"), "{said}");
+    sandbox.export("--to t --input a.log --format syslog --column app=app", 0);
+    let other = sandbox
+        .spawn("export --to t --input a.log --pattern '(?<app>cron)' --column app=app")
+        .finish();
+    crate::support::assert_refusal(&other, "made with --format syslog", "another --to");
+}

@@ -2,11 +2,13 @@
 
 mod copies;
 mod files;
+mod following;
 mod formats;
 mod hostile;
 mod kills;
 mod refusals;
 mod resuming;
+mod shipping;
 mod small_files;
 mod topics;
 

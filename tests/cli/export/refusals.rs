@@ -5,18 +5,20 @@ use crate::support::assert_refusal;
 fn a_mistake_is_refused_before_any_table_is_made() {
     let sandbox = Sandbox::new();
     sandbox.write("in.json", events(0..3));
-    sandbox.write("array.json", "\u{feff}[\r\n  {\r\n    \"a\": 1\r\n  }\r\n]\r\n");
-    sandbox.write("long.json.gz", gzip(format!("[\n{}]", events(0..5000).replace('\n', ",\n"))));
     sandbox.write("job.toml", "partition_bye = 'a=a'");
     for (arguments, cause, cure) in [
-        ("export --to t --input in.json array.json", "pretty-printed JSON array", "jq -c '.[]'"),
-        ("export --to t --input long.json.gz", "pretty-printed JSON array", "jq -c '.[]'"),
         ("export --to t --input in.json 'gone*'", "gone*", "give a whole file"),
         ("export --to t --input .", "folder or a pipe", "the files themselves"),
         ("export --to t", "nothing to read", "--input"),
         ("export --input in.json", "folder", "--to"),
         ("export --to s3://lake/t --input in.json", "is a URL", "a folder"),
-        ("export --to t --input in.json --follow", "for a topic", "leave out"),
+        ("export --to t --input in.json --from 5", "for a topic", "leave out"),
+        ("export --to t --input . --follow", "is a folder", "give its files"),
+        (
+            "export --to t --input in.json --format json --pattern .",
+            "is for --format text",
+            "leave --pattern out",
+        ),
         ("export --to t --topic logs", "needs a cluster", "--brokers"),
         ("export --to t --brokers 127.0.0.1:1 --topic a,b", "one topic", "its own"),
         ("export --to t --brokers 127.0.0.1:1 --topic a --follow --until 5", "no end", "leave out"),
@@ -50,7 +52,7 @@ fn a_mistake_is_refused_before_any_table_is_made() {
         ("run warehouse --to t --repeat 2", "one run", "leave out"),
     ] {
         assert_refusal(&sandbox.spawn(arguments).finish(), cause, cure);
-        assert_eq!(sandbox.listing(".").len(), 4, "{arguments}");
+        assert_eq!(sandbox.listing(".").len(), 2, "{arguments}");
     }
 }
 

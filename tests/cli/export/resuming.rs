@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
 use crate::support::assert_refusal;
 
@@ -196,7 +198,21 @@ fn a_hole_before_or_after_the_lines_is_no_record() {
 #[test]
 fn an_archive_of_another_kind_is_not_taken_for_bad_lines() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.log.1.xz", b"\xfd7zXZ\0\0\x04\xe6\xd6\xb4\x46");
-    let output = sandbox.spawn("export --to t --input a.log.1.xz").finish();
-    assert_refusal(&output, "compressed with xz", "plain or gzip");
+    sandbox.write("a.log.1.bz2", b"BZh91AY&SY");
+    let output = sandbox.spawn("export --to t --input a.log.1.bz2").finish();
+    assert_refusal(&output, "compressed with bzip2", "plain or gzip");
+}
+
+#[test]
+fn a_log_is_the_same_in_xz_and_zstd() {
+    let (sandbox, line) = (Sandbox::new(), "{\"n\":0}\n");
+    let xz = BASE64_STANDARD.decode("/Td6WFoAAATm1rRGAgAhAQwAAACPmEGcAQAHeyJuIjowfQoAmA4F7QSUNSUAASAIuxnZux+2830BAAAAAARZWg==").unwrap();
+    for (name, bytes) in [
+        ("a.log.1.xz", xz),
+        ("a.log.1.zst", zstd::encode_all(format!("{line}{{\"n\":1}}").as_bytes(), 1).unwrap()),
+    ] {
+        sandbox.write(name, bytes);
+        sandbox.export(&format!("--to t --input {name}"), 0);
+    }
+    assert_eq!(sandbox.numbers("t"), [0, 1]);
 }

@@ -25,23 +25,17 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    pub(crate) fn open(
-        root: &Path,
-        definition: &Definition,
-        codec: Codec,
-        file_names: &[String],
-    ) -> Result<Self> {
+    pub(crate) fn open(root: &Path, definition: &Definition, codec: Codec) -> Result<Self> {
         let table = Table::open(root, definition)?;
-        Ok(Self {
-            schema: Schema::new(definition, codec, file_names),
-            codec,
-            stage: table.stage(),
-            table,
-        })
+        Ok(Self { schema: Schema::new(definition, codec), codec, stage: table.stage(), table })
     }
 }
 
 impl Destination for Folder {
+    fn add_file_name(&mut self, name: &str) {
+        self.schema.file_names.iter_mut().for_each(|names| names.push(name.into()));
+    }
+
     fn location(&self) -> &Path {
         self.table.root()
     }

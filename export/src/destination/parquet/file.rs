@@ -35,11 +35,11 @@ pub(crate) struct Schema {
     properties: Arc<WriterProperties>,
     kinds: Vec<Kind>,
     /// The input files, which `Origin::part` indexes. `None` if the source is a topic.
-    file_names: Option<Vec<ByteArray>>,
+    pub(crate) file_names: Option<Vec<ByteArray>>,
 }
 
 impl Schema {
-    pub(crate) fn new(definition: &Definition, codec: Codec, file_names: &[String]) -> Self {
+    pub(crate) fn new(definition: &Definition, codec: Codec) -> Self {
         let [part, position] = definition.source.columns();
         let is_of_files = definition.source == Source::Files;
         let record = if definition.format.is_text() { "(STRING)" } else { "" };
@@ -74,8 +74,7 @@ impl Schema {
             codec,
             properties: Arc::new(properties.build()),
             kinds: definition.columns.0.iter().map(|column| column.kind).collect(),
-            file_names: is_of_files
-                .then(|| file_names.iter().map(|name| name.as_str().into()).collect()),
+            file_names: is_of_files.then(Vec::new),
         }
     }
 }

@@ -3,6 +3,7 @@
 use linerate_json_path::JsonPath;
 use serde::de::IgnoredAny;
 
+use super::odd_values;
 use super::scan::{DEPTH_MAX, Node, Scan};
 use crate::format::values::Values;
 use crate::rejection::{Reason, Rejection};
@@ -17,8 +18,18 @@ impl Reader {
         Self { root: Node::new(paths.iter().copied()) }
     }
 
+    /// Returns whether it had an odd value.
     #[inline]
-    pub(crate) fn read(&self, text: &str, values: &mut Values) -> Result<(), Rejection> {
+    pub(crate) fn read(&self, text: &str, values: &mut Values) -> Result<bool, Rejection> {
+        self.read_strictly(text, values).map(|()| false).or_else(|rejection| {
+            values.clear();
+            self.read_strictly(&odd_values::rewritten(text).ok_or(rejection)?, values)
+                .map(|()| true)
+        })
+    }
+
+    #[inline]
+    fn read_strictly(&self, text: &str, values: &mut Values) -> Result<(), Rejection> {
         let mut scan = Scan::new(text, values);
         if !text.starts_with('{') {
             Err(Reason::Malformed.because("it is not a JSON object"))
@@ -36,6 +47,6 @@ impl Reader {
 fn describe_error(text: &str) -> String {
     match serde_json::from_str::<IgnoredAny>(text) {
         Err(error) => error.to_string().replace(" at line 1 column ", " at column "),
-        Ok(_) => "a wanted value has half of a surrogate pair".to_owned(),
+        Ok(_) => "a wanted value is not valid Unicode".to_owned(),
     }
 }

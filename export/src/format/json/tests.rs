@@ -3,7 +3,6 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::scan::DEPTH_MAX;
-use super::*;
 use crate::format::tests::{read, reader};
 use crate::rejection::Reason;
 
@@ -98,7 +97,8 @@ fn keys_are_unescaped_and_the_first_of_two_counts() {
     ] {
         assert_eq!(read(&mut reader, text), Ok(vec![Some("é".to_owned())]), "{text}");
     }
-    for text in [r#"{"StackId":"\ud800"}"#, "[1]", "7", "{} {}", r#"{"StackId":"a","cut":"of"#] {
+    assert_eq!(read(&mut reader, r#"{"StackId":"\ud800"}"#), Ok(vec![Some("\u{fffd}".to_owned())]));
+    for text in ["[1]", "7", "{} {}", r#"{"StackId":"a","cut":"of"#] {
         assert_eq!(read(&mut reader, text), Err(Reason::Malformed), "{text}");
     }
 }
@@ -111,26 +111,4 @@ fn nesting_has_its_stated_limit() {
     assert_eq!(read(&mut reader, nested(DEPTH_MAX)), Ok(vec![]));
     assert_eq!(read(&mut reader, nested(DEPTH_MAX + 1)), Err(Reason::TooDeep));
     assert_eq!(read(&mut reader, nested(1_000_000)), Err(Reason::TooDeep));
-}
-
-#[test]
-fn one_document_is_told_from_lines_with_a_bad_first() {
-    for (head, is_whole, filter) in [
-        ("[\r\n {\"a\": 1}\r\n]\r\n", true, Some(".[]")),
-        ("\n[{\"a\":1},\n{\"a\":", false, Some(".[]")),
-        ("[{\"a\":1},{\"a\":2}]\n", true, Some(".[]")),
-        ("{\n \"a\": 1\n}\n{\n", true, Some(".")),
-        ("[\n{\"a\":1},\n{\"a\":2}", true, Some(".[]")),
-        ("[1,2]\n{\"a\":1}\n", true, None),
-        ("[INFO] up\n{\"a\":1}\n", true, None),
-        ("{\"a\":\n{\"a\":1}\n", true, None),
-        ("{\"a\":\"a very long line", false, None),
-        ("", true, None),
-    ] {
-        assert_eq!(
-            detect_single_document(head.as_bytes(), is_whole).map(|(_, filter)| filter),
-            filter,
-            "{head}"
-        );
-    }
 }

@@ -30,7 +30,7 @@ fn definition() -> Definition {
 /// A table with two files staged, and what would commit them.
 fn staged(root: &Path) -> (Table, Manifest, Checkpoint) {
     let table = Table::open(root, &definition()).unwrap();
-    let (mut stage, schema) = (table.stage(), Schema::new(&definition(), Codec::Snappy, &[]));
+    let (mut stage, schema) = (table.stage(), Schema::new(&definition(), Codec::Snappy));
     let mut encoder = Compressor::new(Codec::Snappy);
     for (partition, key) in ["a", "b"].into_iter().enumerate() {
         let folder = partition_folder(&definition().partition_by.0, &[key.to_owned()]).unwrap();

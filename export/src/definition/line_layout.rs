@@ -1,0 +1,31 @@
+//! The line formats that [`Format`](super::Format) has no name for.
+
+use serde::{Deserialize, Serialize};
+
+/// With one of these, a definition's format is `Apache`, and only says that its records are lines.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LineLayout {
+    /// Apache's `LogFormat` or nginx's `log_format`.
+    LogFormat(String),
+    /// With the zone of times that have none, unless it is UTC.
+    Syslog(Option<String>),
+    /// With a regular expression, whose named groups are the fields.
+    Text(Option<String>),
+}
+
+impl LineLayout {
+    /// As it would be typed.
+    pub(crate) fn flags(layout: Option<&Self>) -> String {
+        match layout {
+            None => "--format apache".to_owned(),
+            Some(Self::LogFormat(format)) => format!("--log-format '{format}'"),
+            Some(Self::Syslog(zone)) => {
+                format!("--format syslog --timezone {}", zone.as_deref().unwrap_or("UTC"))
+            }
+            Some(Self::Text(None)) => "--format text".to_owned(),
+            Some(Self::Text(Some(pattern))) => format!("--format text --pattern '{pattern}'"),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Guesses which flag would read a record that was rejected.
+
+use serde::de::IgnoredAny;
+
+use super::reader::Reader;
+use super::{apache, syslog};
+use crate::definition::{Format, LineLayout};
+use crate::rejection::Reason;
+
+const SHOWN_BYTES: usize = 200;
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Hint {
+    /// The record's start.
+    pub line: String,
+    /// A sentence, if any flag would help.
+    pub advice: Option<&'static str>,
+}
+
+impl Hint {
+    #[cold]
+    pub(crate) fn about(record: &[u8], reason: Reason, reader: &Reader) -> Self {
+        let advice = match reason {
+            Reason::Malformed | Reason::NotUtf8 => Some(advice(record, reason, reader)),
+            Reason::BadDate => {
+                Some("Make that --column a string, or name another field for the time.")
+            }
+            Reason::LongPartitionValue => Some("Make that --partition-by a --column."),
+            Reason::Empty | Reason::TooLarge | Reason::TooDeep | Reason::Corrupt => None,
+        };
+        let (start, more) = record.split_at(record.len().min(SHOWN_BYTES));
+        Self {
+            line: String::from_utf8_lossy(start).into_owned()
+                + if more.is_empty() { "" } else { "…" },
+            advice,
+        }
+    }
+}
+
+fn advice(
+    record: &[u8],
+    reason: Reason,
+    Reader { definition, layout, .. }: &Reader,
+) -> &'static str {
+    let (text, format) = (String::from_utf8_lossy(record), definition.format);
+    let (line, is_plain_apache) = (text.trim(), format == Format::Apache && layout.is_none());
+    let is_binary = record
+        .iter()
+        .any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace() && *byte != 0x1b);
+    let is_w3c = ["#Software:", "#Version:", "#Fields:", "#Date:"]
+        .iter()
+        .any(|start| line.starts_with(start));
+    match layout {
+        _ if format != Format::Json
+            && line.starts_with('{')
+            && serde_json::from_str::<IgnoredAny>(line).is_ok() =>
+        {
+            "It looks like JSON, so try --format json."
+        }
+        _ if format == Format::Protobuf && is_binary => "Check --message and --descriptor-set.",
+        _ if is_binary => "It looks binary, so try --format protobuf with a --descriptor-set.",
+        _ if reason == Reason::NotUtf8 => "Convert the log to UTF-8, as with iconv.",
+        _ if is_w3c => "It looks like a W3C log, so try --format w3c.",
+        _ if !is_plain_apache && apache::parse(line).is_ok() => {
+            "It looks like an access log, so try --format apache."
+        }
+        Some(LineLayout::LogFormat(_)) => {
+            "Compare --log-format with the server's own configuration."
+        }
+        _ if !matches!(layout, Some(LineLayout::Syslog(_)))
+            && syslog::parse(line).is_some_and(|parts| parts[3].is_some()) =>
+        {
+            "It looks like syslog, so try --format syslog."
+        }
+        _ if format == Format::Json && line.starts_with('{') => {
+            "It looks like JSON that is broken or cut off, so check its writer. --format text keeps every line."
+        }
+        None if line.contains(" HTTP/") => {
+            "Give --log-format the server's own LogFormat or log_format."
+        }
+        _ if text.starts_with([' ', '\t']) => {
+            "It may belong to the line before, which `ship --multiline-start` joins it to."
+        }
+        Some(LineLayout::Text(_)) => "Change --pattern so that it matches this line.",
+        _ => "Try --format text, with a --pattern for its fields.",
+    }
+}

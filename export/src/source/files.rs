@@ -1,0 +1,202 @@
+//! Files as the source, from where the last export left each log.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records};
+
+use crate::checkpoint::Marks;
+use crate::definition::Format;
+use crate::destination::Origin;
+use crate::error::{ExportError, IoContext, Result};
+use crate::format::{Reader, W3cHeader};
+use crate::limits::RECORD_BYTES_MAX;
+use crate::pipeline::{Export, Settings};
+use crate::rejection::Reason;
+
+/// How many bytes of records one step reads. The clock is checked only between steps.
+const STEP_BYTES: usize = 256 << 10;
+const NOTES_MAX: usize = 10;
+
+pub struct FileExport {
+    rows: RowMaker,
+    logs: LogReader,
+    follows: bool,
+    /// The first error that concerns only one file. It is returned after the others are exported.
+    deferred_error: Option<ExportError>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}
+
+struct RowMaker {
+    export: Export,
+    parts: HashMap<PathBuf, u32>,
+    /// The reader's context, for which the two below hold.
+    context: Option<u64>,
+    part: u32,
+    heading: W3cHeader,
+}
+
+fn framing(format: Format) -> Framing {
+    match format {
+        Format::Json => Framing::Json,
+        Format::Apache => Framing::Lines,
+        Format::W3c => Framing::W3c,
+        Format::Protobuf => Framing::Messages,
+    }
+}
+
+impl FileExport {
+    /// Checks the inputs first, so that an unusable one leaves the table untouched.
+    pub fn open(
+        root: &Path,
+        reader: Reader,
+        settings: Settings,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        paths.iter().try_for_each(|path| inspect(path, reader.definition.format))?;
+        Self::start(root, reader, settings, paths, false)
+    }
+
+    /// Follows the files that match `patterns`, now or later. A line waits for its end, and what
+    /// concerns only one file is a warning.
+    pub fn follow(
+        root: &Path,
+        reader: Reader,
+        settings: Settings,
+        patterns: &[PathBuf],
+    ) -> Result<Self> {
+        Self::start(root, reader, settings, patterns, true)
+    }
+
+    fn start(
+        root: &Path,
+        reader: Reader,
+        settings: Settings,
+        patterns: &[PathBuf],
+        follows: bool,
+    ) -> Result<Self> {
+        let options = Options {
+            framing: framing(reader.definition.format),
+            record_bytes_max: RECORD_BYTES_MAX,
+            follows,
+            is_shipping: false,
+        };
+        let export = Export::open(root, reader, settings)?;
+        let logs = LogReader::new(patterns.to_vec(), export.marks().files.clone(), options);
+        let rows = RowMaker {
+            export,
+            parts: HashMap::new(),
+            context: None,
+            part: 0,
+            heading: W3cHeader::default(),
+        };
+        let warnings = Vec::from_iter(
+            (follows && logs.file_count() == 0).then(|| "No file matches --input yet.".to_owned()),
+        );
+        Ok(Self { rows, logs, follows, deferred_error: None, notes: Vec::new(), warnings })
+    }
+
+    pub fn export(&self) -> &Export {
+        &self.rows.export
+    }
+
+    /// Messages about the first few files whose records were exported under another name.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// What has gone wrong with single files since the last call, while it follows them.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The share of the inputs' bytes that has been read, from 0 to 1.
+    pub fn share_done(&self) -> f64 {
+        let [all, left] = self.logs.bytes();
+        1.0 - (left as f64 / all.max(1) as f64).min(1.0)
+    }
+
+    /// Exports a little more, and commits if that is due or all is read. Returns whether
+    /// anything is left for now.
+    pub fn step(&mut self) -> Result<bool> {
+        if self.follows {
+            self.logs.look();
+        }
+        self.logs.read(STEP_BYTES, |record| self.rows.add(record))?;
+        self.logs.take_notices().into_iter().try_for_each(|notice| self.take_notice(notice))?;
+        let is_done = !self.follows && !self.logs.has_more();
+        if self.rows.export.is_due() || is_done {
+            self.commit()?;
+        }
+        self.deferred_error.take_if(|_| is_done).map_or(Ok(self.logs.has_more()), Err)
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.logs.settle();
+        self.rows.export.commit(Marks { files: self.logs.marks(), ..Marks::default() })
+    }
+
+    fn take_notice(&mut self, notice: Notice) -> Result<()> {
+        match notice {
+            notice if self.follows => self.warnings.push(notice.to_string()),
+            Notice::Known { path, other } => self.notes.extend((self.notes.len() < NOTES_MAX).then(|| {
+                format!("{} starts with records that were exported from {other}, and those were passed over.", path.display())
+            })),
+            Notice::Edited { path, records } => _ = self.deferred_error.get_or_insert(ExportError::Edited { path, records }),
+            // The records of a truncated file can be trusted. After a bad checksum they cannot.
+            Notice::Unreadable { path, cause } if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                self.deferred_error.get_or_insert(ExportError::Input { path, cause });
+            }
+            Notice::Unreadable { path, cause } => return Err(ExportError::Input { path, cause }),
+            Notice::Removed { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+impl RowMaker {
+    /// Returns whether the record became a row.
+    #[inline]
+    fn add(&mut self, record: Record<'_>) -> Result<bool> {
+        if self.context != Some(record.context) {
+            self.change_context(&record);
+        }
+        let origin = Origin { part: self.part, position: record.line };
+        let flaw = match record.grown {
+            Some(grown) if !grown.was_rejected => "it grew after its start had become a row",
+            _ if record.is_unfinished && !self.export.format().is_text() => {
+                "the file ends inside it, or its length is not in front of it"
+            }
+            _ => return self.export.add(origin, record.bytes, &self.heading),
+        };
+        self.export
+            .reject(origin, Some(record.bytes), &Reason::Malformed.because(flaw))
+            .map(|()| false)
+    }
+
+    #[cold]
+    fn change_context(&mut self, &Record { context, path, modified, directives, .. }: &Record<'_>) {
+        (self.context, self.heading) = (Some(context), W3cHeader::default());
+        self.part = *self
+            .parts
+            .entry(path.to_owned())
+            .or_insert_with(|| self.export.add_file_name(path.to_string_lossy().into_owned()));
+        directives.iter().for_each(|line| _ = self.heading.take_directive(line.as_bytes()));
+        self.export.set_written_by(modified);
+    }
+}
+
+/// Checks that the file can be exported.
+fn inspect(path: &Path, format: Format) -> Result<()> {
+    if !path.metadata().reading(path)?.is_file() {
+        return Err(ExportError::NotAFile(path.to_owned()));
+    }
+    File::open(path)
+        .and_then(|file| Records::open(&Arc::new(file), &framing(format), RECORD_BYTES_MAX))
+        .map(drop)
+        .reading(path)
+}

@@ -1,0 +1,66 @@
+//! Tells an edited log from a new one. An edited log has some of the records that were read, and
+//! the digests cannot say which, so reading it would double them.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use crate::logs::{Input, Logs};
+use crate::mark::{Digests, EDIT_OPENING_RECORDS};
+use crate::rotation::{are_related, origins};
+
+/// Two logs may start with the same banner, but seldom with this many equal records.
+const OPENING_RECORDS: u64 = 32;
+
+impl Logs {
+    /// Whether a file that is only a start of the log has taken the log's place.
+    pub(crate) fn is_cut(&self, log: usize, input: &Input) -> bool {
+        self.marks[log].name() == Some(&input.name) && self.file_of(log).is_none()
+    }
+
+    /// The log of which a file that seems new is an edit. More evidence is needed where the log is
+    /// still somewhere else.
+    pub(crate) fn edited_log(&self, input: &Input) -> io::Result<Option<usize>> {
+        // A failure recurs when the file is read, after the records before it.
+        let Ok((records, seen)) =
+            self.read_first(&input.file, &self.framing, EDIT_OPENING_RECORDS + 1)
+        else {
+            return Ok(None);
+        };
+        let is_last_unsettled =
+            seen.records > 1 && seen.records.is_power_of_two() && records.has_ended_inside_record;
+        let opening = &seen.opening[..seen.opening.len() - usize::from(is_last_unsettled)];
+        let own = self.named(&input.name).into_iter().filter(|log| self.is_at(*log, &input.name));
+        let named = own.chain(origins(&input.name).flat_map(|origin| self.named(&origin)));
+        let lost = Vec::from_iter(
+            named.filter(|log| self.marks[*log].read.records > 0 && self.file_of(*log).is_none()),
+        );
+        if let Some(log) = lost.iter().find(|log| self.marks[**log].read.opens_like(opening)) {
+            return Ok(Some(*log));
+        }
+        let related = self.starting_with(opening.first()).filter(|log| {
+            let mark = &self.marks[*log];
+            mark.read.shares_opening(opening, OPENING_RECORDS)
+                && mark.path.as_deref().is_some_and(|path| are_related(&input.name, path))
+        });
+        self.log_ending_in(input, &Vec::from_iter(related.chain(lost)))
+    }
+
+    /// One of `logs` whose last record the file has at the same position, or whose last two it has anywhere.
+    fn log_ending_in(&self, input: &Input, logs: &[usize]) -> io::Result<Option<usize>> {
+        let ends = logs.iter().map(|log| (&self.marks[*log].read, *log));
+        let by_pair = FxHashMap::from_iter(ends.clone().map(|(read, log)| (read.ending, log)));
+        let by_position =
+            FxHashMap::from_iter(ends.map(|(read, log)| ((read.records, read.ending[1]), log)));
+        let (mut records, mut seen) = (self.open(&input.file, &self.framing)?, Digests::default());
+        while !logs.is_empty() && records.advance()? {
+            seen.advance(records.record());
+            if let Some(log) =
+                by_pair.get(&seen.ending).or(by_position.get(&(seen.records, seen.ending[1])))
+            {
+                return Ok(Some(*log));
+            }
+        }
+        Ok(None)
+    }
+}

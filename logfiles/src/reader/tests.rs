@@ -1,0 +1,173 @@
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::*;
+use crate::{Framing, LogMark};
+
+/// Follows a folder as a shipper does, and drops what it has had as an export of its topic would.
+struct Follower {
+    reader: LogReader,
+    saved: Vec<LogMark>,
+    last_lines: std::collections::BTreeMap<u64, i64>,
+    lines: Vec<String>,
+}
+
+fn reader(folder: &Path, marks: Vec<LogMark>, follows: bool) -> LogReader {
+    let options = Options {
+        framing: Framing::Shipped(None),
+        record_bytes_max: 1000,
+        follows,
+        is_shipping: true,
+    };
+    LogReader::new(vec![folder.join("a.log*")], marks, options)
+}
+
+impl Follower {
+    fn new(folder: &Path) -> Self {
+        Self {
+            reader: reader(folder, Vec::new(), true),
+            saved: Vec::new(),
+            last_lines: Default::default(),
+            lines: Vec::new(),
+        }
+    }
+
+    fn read(&mut self, steps: usize) {
+        self.reader.inputs.list_at = Instant::now();
+        self.reader.look();
+        for _ in 0..steps {
+            let take = |record: Record<'_>| {
+                let last = self.last_lines.entry(record.log_id).or_default();
+                if record.line > *last {
+                    *last = record.line;
+                    self.lines.push(String::from_utf8(record.bytes.to_vec()).unwrap());
+                }
+                Ok::<_, ()>(true)
+            };
+            self.reader.read(2000, take).unwrap();
+            if self.reader.has_young_logs() {
+                self.saved = self.reader.marks();
+            }
+            self.reader.settle();
+        }
+    }
+}
+
+fn append(path: &Path, text: &str) {
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
+}
+
+fn pack(from: &Path, to: &Path) {
+    let mut packer =
+        flate2::write::GzEncoder::new(File::create(to).unwrap(), flate2::Compression::fast());
+    packer.write_all(&fs::read(from).unwrap()).unwrap();
+    packer.finish().unwrap().set_modified(SystemTime::now() - Duration::from_secs(5)).unwrap();
+    fs::remove_file(from).unwrap();
+}
+
+#[test]
+fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
+    for seed in 0..150 {
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
+        let (folder, banner) =
+            (folder.path(), "banner\n".repeat(random.choice([0, 0, 1, 40]).unwrap()));
+        let (live, mut follower, mut count, mut unwritten) =
+            (folder.join("a.log"), Follower::new(folder), 0, String::new());
+        append(&live, &banner);
+        for step in 0..40 {
+            match random.u8(..9) {
+                0..3 => {
+                    let more = random.choice([1, 5, 400]).unwrap();
+                    unwritten
+                        .extend((count..count + more).map(|number| format!("event {number}\n")));
+                    count += more;
+                    let rest = unwritten.split_off(unwritten.len() - random.usize(..4));
+                    append(&live, &std::mem::replace(&mut unwritten, rest));
+                }
+                3 => {
+                    append(&live, &std::mem::take(&mut unwritten));
+                    let rotated = folder.join(format!("a.log.{step}"));
+                    if random.bool() {
+                        fs::rename(&live, &rotated).unwrap()
+                    } else {
+                        _ = fs::copy(&live, &rotated).unwrap()
+                    }
+                    fs::write(&live, &banner).unwrap();
+                    if random.bool() {
+                        follower.read(random.usize(..2));
+                        pack(&rotated, &folder.join(format!("a.log.{step}.gz")));
+                    }
+                }
+                4 => follower.reader = reader(folder, follower.saved.clone(), true),
+                5 => follower.saved = follower.reader.marks(),
+                6 => {
+                    follower.read(0);
+                    follower.reader.survey();
+                }
+                _ => follower.read(random.usize(..8)),
+            }
+        }
+        append(&live, &unwritten);
+        follower.read(500);
+        let mut numbers = Vec::from_iter(
+            follower
+                .lines
+                .iter()
+                .filter(|line| *line != "banner")
+                .map(|line| line["event ".len()..].parse::<usize>().unwrap()),
+        );
+        numbers.sort_unstable();
+        assert!(numbers.iter().copied().eq(0..count), "seed {seed}: {} of {count}", numbers.len());
+        follower.reader.options.follows = false;
+        follower.reader.report_removed();
+        let notices = follower.reader.take_notices();
+        assert!(notices.is_empty(), "seed {seed}: {notices:?}");
+    }
+}
+
+#[test]
+fn a_log_that_goes_before_its_turn_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    for text in ["sent\n", "never sent\n", "later\n"] {
+        fs::write(&live, text).unwrap();
+        follower.read(usize::from(text == "sent\n"));
+        follower.reader.survey();
+    }
+    follower.read(9);
+    follower.reader.options.follows = false;
+    follower.reader.report_removed();
+    let notices = follower.reader.take_notices();
+    assert!(
+        matches!(
+            notices[..],
+            [
+                Notice::Removed { records: 1, is_sure: false, .. },
+                Notice::Removed { records: 0, is_sure: true, .. }
+            ]
+        ),
+        "{notices:?}"
+    );
+    assert_eq!(follower.lines, ["sent", "later"]);
+}
+
+#[test]
+fn a_file_that_leaves_the_pattern_is_read_to_its_end() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    append(&live, "one\ntw");
+    follower.read(3);
+    assert_eq!(follower.lines, ["one"]);
+    fs::rename(&live, folder.path().join("elsewhere")).unwrap();
+    append(&folder.path().join("elsewhere"), "o\n");
+    follower.read(3);
+    assert_eq!(follower.lines, ["one", "two"]);
+}

@@ -1,0 +1,295 @@
+//! A file's records, one at a time.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::buffer::{Buffer, LineEnd};
+use crate::framing::{Framing, MESSAGE_BYTES_MAX};
+use crate::json_scan::{self, Layout};
+use crate::stream::Stream;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const VARINT_BYTES_MAX: usize = 10;
+const DIRECTIVE_BYTES_MAX: usize = 17 << 10;
+
+/// A W3C log's latest `#Software` and `#Fields` lines.
+pub type Directives = [String; 2];
+
+/// Where a record starts in a plain file, with what is needed to read on from there.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    offset: u64,
+    line: i64,
+    guard: (u64, u64),
+    layout: Layout,
+    directives: Directives,
+}
+
+impl Bookmark {
+    /// How far its file had been read.
+    pub(crate) fn read_until(&self) -> u64 {
+        self.guard.0
+    }
+}
+
+/// Where a record starts, as cheaply as it can be noted for each.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Start {
+    offset: u64,
+    /// From 1. For a message, its number.
+    pub(crate) line: i64,
+    layout: Layout,
+}
+
+pub struct Records {
+    buffer: Buffer,
+    framing: Framing,
+    pub(crate) start: Start,
+    /// The record's length, and with its line end.
+    length: usize,
+    taken: usize,
+    next_line: i64,
+    layout: Layout,
+    pub(crate) directives: Directives,
+    /// How often they have changed.
+    pub(crate) directive_count: u64,
+    /// The file ends inside it, or inside its last line.
+    pub(crate) is_unfinished: bool,
+    /// It is whole, but lines that come later could join it.
+    pub(crate) may_go_on: bool,
+    /// The file has ended, and its last record was unfinished.
+    pub(crate) has_ended_inside_record: bool,
+}
+
+impl Records {
+    /// Of a record above `bytes_max`, only one byte more than that is kept.
+    pub fn open(file: &Arc<File>, framing: &Framing, bytes_max: usize) -> io::Result<Self> {
+        Ok(Self::new(
+            Buffer::new(Stream::open(file, !matches!(framing, Framing::Messages))?, 0, bytes_max),
+            framing,
+        ))
+    }
+
+    /// Before the bookmark's record. `None` unless the file is as it was.
+    pub(crate) fn resume(
+        file: &Arc<File>,
+        framing: &Framing,
+        bytes_max: usize,
+        at: &Bookmark,
+    ) -> Option<Self> {
+        let buffer = Buffer::new(Stream::resume(file, at.offset, at.guard)?, at.offset, bytes_max);
+        Some(Self {
+            next_line: at.line,
+            layout: at.layout,
+            directives: at.directives.clone(),
+            ..Self::new(buffer, framing)
+        })
+    }
+
+    fn new(buffer: Buffer, framing: &Framing) -> Self {
+        Self {
+            buffer,
+            framing: framing.clone(),
+            start: Start::default(),
+            length: 0,
+            taken: 0,
+            next_line: 1,
+            layout: Layout::Lines,
+            directives: Directives::default(),
+            directive_count: 0,
+            is_unfinished: false,
+            may_go_on: false,
+            has_ended_inside_record: false,
+        }
+    }
+
+    /// Only a plain file has bookmarks.
+    pub(crate) fn bookmark(&self, Start { offset, line, layout }: Start) -> Option<Bookmark> {
+        Some(Bookmark {
+            offset,
+            line,
+            layout,
+            guard: self.buffer.stream.guard()?,
+            directives: self.directives.clone(),
+        })
+    }
+
+    pub(crate) fn stream(&self) -> &Stream {
+        &self.buffer.stream
+    }
+
+    pub(crate) fn framing(&self) -> &Framing {
+        &self.framing
+    }
+
+    #[inline]
+    pub fn record(&self) -> &[u8] {
+        &self.buffer.unread()[..self.length]
+    }
+
+    /// Moves to the next record, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> io::Result<bool> {
+        loop {
+            self.buffer.consume(std::mem::take(&mut self.taken));
+            self.has_ended_inside_record |= self.is_unfinished;
+            (self.length, self.is_unfinished, self.may_go_on) = (0, false, false);
+            if matches!(self.framing, Framing::Messages) {
+                return self.read_message();
+            } else if self.layout != Layout::Lines {
+                return self.read_object();
+            } else if !self.skip_to_text()? {
+                return Ok(false);
+            }
+            self.note_start();
+            let ends_at_return = !matches!(self.framing, Framing::Shipped(_));
+            let end = self.buffer.line_end(0, ends_at_return)?;
+            if matches!(self.framing, Framing::Json)
+                && !end
+                    .is_some_and(|end| json_scan::is_one_record(&self.buffer.unread()[..end.text]))
+                && json_scan::starts_other_layout(&mut self.buffer)?
+            {
+                self.layout = Layout::Objects;
+                continue;
+            }
+            let end = end.map_or_else(|| self.buffer.first_line_end(ends_at_return), Ok)?;
+            self.take_line(end);
+            let text = self.record().trim_ascii_start();
+            match &self.framing {
+                _ if text.is_empty() && self.length < self.buffer.kept_max => {}
+                Framing::W3c if text.starts_with(b"#") => self.take_directive(),
+                Framing::Shipped(Some(_)) => return self.join_lines().map(|()| true),
+                _ => return Ok(true),
+            }
+        }
+    }
+
+    #[inline]
+    fn note_start(&mut self) {
+        self.start =
+            Start { offset: self.buffer.offset(), line: self.next_line, layout: self.layout };
+    }
+
+    #[inline]
+    fn take_line(&mut self, end: LineEnd) {
+        (self.length, self.taken, self.is_unfinished) =
+            (end.text.min(self.buffer.kept_max), end.next, end.is_missing);
+        self.next_line += 1;
+    }
+
+    /// A log has a hole if it was emptied while open, or preallocated. Files that were joined with
+    /// `cat` have byte order marks in the middle.
+    #[inline]
+    fn skip_to_text(&mut self) -> io::Result<bool> {
+        loop {
+            let length = match self.buffer.byte_at(0)? {
+                None => return Ok(false),
+                Some(0) => self.buffer.unread().iter().take_while(|byte| **byte == 0).count(),
+                Some(0xef)
+                    if self.buffer.byte_at(2)?.is_some()
+                        && self.buffer.unread().starts_with(BYTE_ORDER_MARK) =>
+                {
+                    BYTE_ORDER_MARK.len()
+                }
+                Some(_) => return Ok(true),
+            };
+            self.buffer.consume(length);
+        }
+    }
+
+    #[cold]
+    fn take_directive(&mut self) {
+        let line = String::from_utf8_lossy(&self.record()[..self.length.min(DIRECTIVE_BYTES_MAX)])
+            .into_owned();
+        let name = line.trim_start()[1..].trim_start().to_lowercase();
+        if let Some(kind) =
+            ["software:", "fields:"].iter().position(|start| name.starts_with(start))
+        {
+            (self.directives[kind], self.directive_count) = (line, self.directive_count + 1);
+        }
+    }
+
+    /// Adds the lines up to the next that starts a record, or that would make this one too long.
+    fn join_lines(&mut self) -> io::Result<()> {
+        let Framing::Shipped(Some(pattern)) = &self.framing else { return Ok(()) };
+        let pattern: &Regex = pattern;
+        while !self.is_unfinished
+            && self.taken < self.buffer.kept_max
+            && let Some(end) = self
+                .buffer
+                .line_end(self.taken, false)?
+                .filter(|end| end.text < self.buffer.kept_max)
+        {
+            let line = &self.buffer.unread()[self.taken..end.text];
+            if end.next == self.taken {
+                self.may_go_on = true;
+                break;
+            } else if pattern.is_match(line) {
+                break;
+            } else if !line.trim_ascii().is_empty() {
+                (self.length, self.is_unfinished) = (end.text, end.is_missing);
+            }
+            (self.taken, self.next_line) = (end.next, self.next_line + 1);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_object(&mut self) -> io::Result<bool> {
+        if !json_scan::skip_separators(&mut self.buffer, &mut self.layout, &mut self.next_line)? {
+            return Ok(false);
+        }
+        self.note_start();
+        let extent = json_scan::next_record(&mut self.buffer, self.layout)?;
+        (self.length, self.taken, self.is_unfinished) =
+            (extent.length.min(self.buffer.kept_max), extent.length, extent.is_unfinished);
+        if self.length < self.buffer.kept_max {
+            self.length = self.record().trim_ascii_end().len();
+        }
+        self.next_line += extent.line_ends;
+        Ok(true)
+    }
+
+    #[inline(never)]
+    fn read_message(&mut self) -> io::Result<bool> {
+        self.note_start();
+        self.next_line += 1;
+        let number = self.start.line;
+        let unframed = || {
+            io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                format!("message {number} does not have its length in front"),
+            )
+        };
+        self.buffer.byte_at(VARINT_BYTES_MAX)?;
+        let (mut rest, available) = (self.buffer.unread(), self.buffer.unread().len());
+        let length = match prost::decode_length_delimiter(&mut rest) {
+            Ok(length) => length,
+            Err(_) if available < VARINT_BYTES_MAX => {
+                (self.taken, self.is_unfinished) = (available, true);
+                return Ok(available > 0);
+            }
+            Err(_) => return Err(unframed()),
+        };
+        self.buffer.consume(available - rest.len());
+        let mut dropped = 0;
+        while self.buffer.unread().len() + dropped < length && !self.is_unfinished {
+            dropped += self.buffer.unread().len() - self.buffer.drop_excess();
+            self.is_unfinished = !self.buffer.fill()?;
+        }
+        // All later messages would otherwise count as one that is still being written.
+        if self.is_unfinished && length > MESSAGE_BYTES_MAX {
+            return Err(unframed());
+        }
+        self.taken = (length - dropped).min(self.buffer.unread().len());
+        self.length = self.taken.min(self.buffer.kept_max);
+        Ok(true)
+    }
+}
+
+#[cfg(test)]
+mod tests;

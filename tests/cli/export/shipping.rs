@@ -1,0 +1,198 @@
+//! `linerate ship`, and the table that is made of what it sent.
+
+use std::net::TcpListener;
+
+use rustix::process::Signal;
+
+use super::*;
+use crate::support::{Process, assert_refusal, eventually};
+
+struct Pipeline {
+    sandbox: Sandbox,
+    server: Option<Process>,
+    address: String,
+}
+
+impl Pipeline {
+    /// The server can be started again at the same address.
+    fn new() -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let mut pipeline = Self { sandbox: Sandbox::new(), server: None, address };
+        pipeline.serve();
+        pipeline
+    }
+
+    fn serve(&mut self) {
+        let mut server = self
+            .sandbox
+            .spawn(&format!("serve --data-dir data --retention 64MiB --listen {}", self.address));
+        assert!(server.next_line().starts_with("listening"));
+        self.server = Some(server);
+    }
+
+    fn shipper(&self, flags: &str) -> Process {
+        self.sandbox.spawn(&format!(
+            "ship --brokers {} --input 'web=a.log*' --state state --partitions 2 {flags}",
+            self.address
+        ))
+    }
+
+    /// Returns what it printed.
+    fn ship(&self, flags: &str, exit_code: i32) -> String {
+        let output = self.shipper(flags).finish();
+        assert_eq!(output.status.code(), Some(exit_code), "{output:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
+    fn export(&self, flags: &str) -> String {
+        self.sandbox.export(&format!("--brokers {} --topic web --to t {flags}", self.address), 0)
+    }
+
+    fn records(&self) -> Vec<String> {
+        self.export("--format text");
+        self.sandbox.rows("t").into_iter().map(|mut row| row.cells.swap_remove(0)).collect()
+    }
+
+    fn await_events(&self, count: usize) {
+        let export = format!("export --brokers {} --topic web --to t", self.address);
+        eventually("all have arrived", || {
+            self.sandbox.spawn(&export).finish().status.success()
+                && self.sandbox.numbers("t").len() >= count
+        });
+        assert_eq!(self.sandbox.numbers("t"), Vec::from_iter(0..count));
+    }
+}
+
+#[test]
+fn what_is_sent_twice_after_a_crash_is_in_the_table_once() {
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    sandbox.write("a.log", events(0..300));
+    assert!(pipeline.ship("--compression zstd", 0).contains("300 records sent"));
+    let before = sandbox.snapshot("state");
+    sandbox.append("a.log", events(300..500));
+    assert!(pipeline.ship("", 0).contains("200 records sent"));
+    pipeline.await_events(500);
+
+    sandbox.restore("state", &before);
+    sandbox.write("a.log.1.gz", gzip(events(0..520)));
+    sandbox.write("a.log", events(520..530));
+    assert!(
+        pipeline.ship("", 0).contains("230 records sent")
+            && pipeline.ship("", 0).contains("0 records sent")
+    );
+    assert!(pipeline.export("").contains("200 shipped records, left out"));
+    assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..530));
+}
+
+#[test]
+fn it_follows_through_rotations_kills_and_an_outage() {
+    let mut pipeline = Pipeline::new();
+    let (mut shipper, last) = (pipeline.shipper("--follow"), events(999..1000));
+    for round in 0..5 {
+        let (sandbox, rotated) = (&pipeline.sandbox, format!("a.log.{round}"));
+        sandbox.append("a.log", events(200 * round..200 * round + 100));
+        pipeline.await_events(200 * round + 100);
+        if round == 2 {
+            pipeline.server = None;
+        }
+        sandbox.append("a.log", events(200 * round + 100..(200 * round + 200).min(999)));
+        match round {
+            0 | 2 => sandbox.rename("a.log", &rotated),
+            1 | 3 => {
+                sandbox.write(&rotated, sandbox.read("a.log"));
+                sandbox.write("a.log", "");
+            }
+            _ => sandbox.append("a.log", &last[..20]),
+        }
+        if round % 2 == 1 {
+            drop(shipper);
+            shipper = pipeline.shipper("--follow");
+        } else if round == 2 {
+            pipeline.serve();
+        }
+    }
+    pipeline.await_events(999);
+    assert_refusal(&pipeline.shipper("").finish(), "another shipper", "--state");
+    pipeline.sandbox.append("a.log", &last[20..]);
+    pipeline.await_events(1000);
+    shipper.signal(Signal::TERM);
+    assert!(shipper.finish().status.success() && pipeline.sandbox.rejected("t").is_empty());
+}
+
+#[test]
+fn a_trace_is_one_record_and_a_later_pattern_sends_nothing_again() {
+    let pipeline = Pipeline::new();
+    let (sandbox, joined) = (&pipeline.sandbox, "--multiline-start 'web=^[0-9]'");
+    sandbox.write("a.log", "\u{feff}1 boom\r\n\tat a\r\n\r\n2 \rodd \n3 boom\n at b\n");
+    pipeline.ship(joined, 0);
+    sandbox.append("a.log", " at c\n4 end\n");
+    pipeline.ship(joined, 0);
+    sandbox.write("a.log.1.gz", gzip(sandbox.read("a.log")));
+    sandbox.write("a.log", "");
+    assert!(pipeline.ship("", 0).contains("0 records sent"));
+    assert_eq!(
+        pipeline.records(),
+        ["1 boom\r\n\tat a", "2 \rodd ", "3 boom\n at b", " at c", "4 end"]
+    );
+}
+
+#[test]
+fn an_oversized_line_is_named_and_blocks_nothing() {
+    let pipeline = Pipeline::new();
+    pipeline.sandbox.write(
+        "a.log",
+        format!("one\n{}\ntwo\n{}\nthree\n", "x".repeat(9 << 20), "y".repeat(7 << 20)),
+    );
+    let said = pipeline.ship("--max-request-size 8MiB", 1);
+    assert!(
+        said.contains("a.log:2 is longer than")
+            && said.contains("a.log:4 is too long for its topic"),
+        "{said}"
+    );
+    assert_eq!(pipeline.records(), ["one", "two", "three"]);
+}
+
+#[test]
+fn a_log_that_was_removed_while_the_brokers_were_away_is_named() {
+    let mut pipeline = Pipeline::new();
+    pipeline.server = None;
+    pipeline.sandbox.write("a.log", events(0..10));
+    assert!(pipeline.ship("--timeout 3s", 2).contains("error: "));
+    pipeline.sandbox.write("a.log", events(10..20));
+    pipeline.serve();
+    let said = pipeline.ship("", 1);
+    assert!(
+        said.contains("has been removed, and what it had after its first 0 records is lost")
+            && said.contains("10 records sent"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_file_holds_its_keys_and_mistakes_are_named() {
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    std::fs::create_dir(sandbox.path("etc")).unwrap();
+    sandbox.write("etc/a.log", events(0..3));
+    sandbox.write("etc/ship.toml", format!("Brokers = '{}'\r\ninput = ['web=*.log']\r\nstate = '../state'\r\nmultiline_start = '^\\{{'", pipeline.address));
+    assert!(sandbox.spawn("ship etc/ship.toml").finish().status.success());
+    pipeline.await_events(3);
+    for (flags, cause, cure) in [
+        ("--input a.log", "--input", "web=/var/log"),
+        ("--input web=etc", "is a folder", "etc/*.log"),
+        ("--input web=none", "--input", "--follow"),
+        ("--multiline-start '('", "unclosed group", "write it like"),
+    ] {
+        assert_refusal(
+            &sandbox.spawn(&format!("ship etc/ship.toml {flags}")).finish(),
+            cause,
+            cure,
+        );
+    }
+    sandbox.write(
+        "state/state.json",
+        sandbox.read("state/state.json").replace("\"records\":3", "\"records\":7"),
+    );
+    assert_refusal(&sandbox.spawn("ship etc/ship.toml").finish(), "checksum", "restore it");
+}
