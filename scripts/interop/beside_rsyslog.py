@@ -56,7 +56,8 @@ def main(work: Path, address: str) -> None:
     for number in range(IDLE_FILES):
         (work / f"idle-{number}.log").write_text(f"line {number}\n")
     with running([*ship, "--input", f"idle={work}/idle-*.log", "--state", f"{work}/state"]) as process:
-        time.sleep(3)
+        # A file counts as active for 10 s after it was written.
+        time.sleep(12)
         before = usage(process)[0]
         time.sleep(IDLE_SECONDS)
         seconds, peak = usage(process)
