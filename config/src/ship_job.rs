@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::BoolishValueParser;
 use linerate_client::TopicPlan;
 use linerate_ring::Io;
@@ -21,7 +21,7 @@ use crate::{toml_file, values};
 /// Kafka's default for a producer's request, and just under that for a broker's batch.
 const REQUEST_BYTES: Size = Size(1 << 20);
 const REQUEST_BYTES_MIN: u64 = 4 << 10;
-const REQUEST_BYTES_MAX: u64 = 8 << 20;
+const REQUEST_BYTES_MAX: u64 = linerate_ship::REQUEST_BYTES_MAX as u64;
 
 keys! {
     "Shipping" struct ShipKeys => ShipSettings {
@@ -182,6 +182,13 @@ fn categories(keys: &ShipSettings) -> Result<Vec<Category>> {
         let own = given
             .split_once('=')
             .filter(|(name, _)| categories.iter().any(|category| category.topic == *name));
+        if let (None, Some((name, _))) =
+            (own, given.split_once("=^").filter(|(name, _)| is_topic_name(name)))
+        {
+            bail!(
+                "--multiline-start is for the topic `{name}`, which no --input has; check its spelling"
+            );
+        }
         let start = Regex::new(own.map_or(given, |(_, pattern)| pattern)).map_err(|error| {
             let cause = error
                 .to_string()

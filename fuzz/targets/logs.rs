@@ -16,8 +16,13 @@ const NGINX: &str =
     r#"escape=json $remote_addr $time_local $request $uri$is_args$args "$http_user_agent""#;
 
 static FILE: LazyLock<Arc<File>> = LazyLock::new(|| Arc::new(tempfile::tempfile().unwrap()));
-static JOINED: LazyLock<Framing> =
-    LazyLock::new(|| Framing::Shipped(regex::bytes::Regex::new("^[0-9]").ok()));
+static JOINED: LazyLock<Framing> = LazyLock::new(|| {
+    Framing::Shipped(
+        regex::bytes::Regex::new("^[0-9]")
+            .ok()
+            .map(|start| linerate_logfiles::Joining { start, bytes_max: 1000 }),
+    )
+});
 
 fn definition(format: Format, columns: &str) -> Definition {
     Definition {

@@ -15,8 +15,22 @@ pub enum Framing {
     Json,
     /// Protobuf messages that each have their length in front.
     Messages,
-    /// Lines that end with LF or CRLF. With a pattern, a line that does not match it joins the one before.
-    Shipped(Option<Regex>),
+    /// Lines that end with LF or CRLF.
+    Shipped(Option<Joining>),
+}
+
+/// A line that does not match `start` joins the one before, up to a record of `bytes_max`.
+#[derive(Debug, Clone)]
+pub struct Joining {
+    pub start: Regex,
+    pub bytes_max: usize,
+}
+
+impl Joining {
+    fn of_tag(tag: &str) -> Option<Self> {
+        let (bytes_max, start) = tag.split_once(' ')?;
+        Some(Self { start: Regex::new(start).ok()?, bytes_max: bytes_max.parse().ok()? })
+    }
 }
 
 impl Framing {
@@ -24,7 +38,9 @@ impl Framing {
     pub(crate) fn tag(&self) -> Option<String> {
         match self {
             Self::Json => Some("json".to_owned()),
-            Self::Shipped(start) => start.as_ref().map(|start| start.as_str().to_owned()),
+            Self::Shipped(joining) => {
+                joining.as_ref().map(|Joining { start, bytes_max }| format!("{bytes_max} {start}"))
+            }
             Self::Lines | Self::W3c | Self::Messages => None,
         }
     }
@@ -33,9 +49,7 @@ impl Framing {
     pub(crate) fn of_tag(&self, tag: Option<&str>) -> Self {
         match (self, tag) {
             (Self::Json, None) => Self::Lines,
-            (Self::Shipped(_), start) => {
-                Self::Shipped(start.and_then(|start| Regex::new(start).ok()))
-            }
+            (Self::Shipped(_), tag) => Self::Shipped(tag.and_then(Joining::of_tag)),
             (same, _) => same.clone(),
         }
     }

@@ -1,6 +1,6 @@
 //! The files that the patterns name, and which of them have changed.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -66,18 +66,29 @@ pub(crate) struct Inputs {
     /// The files that may have something new.
     pub(crate) queue: VecDeque<FileId>,
     recent: Vec<FileId>,
+    /// What the last listing failed on.
+    failing: BTreeSet<PathBuf>,
     pub(crate) list_at: Instant,
     open_count: usize,
 }
 
 impl Inputs {
     pub(crate) fn new(patterns: Vec<PathBuf>, follows: bool) -> Self {
-        let (entries, queue, recent) = Default::default();
-        Self { patterns, follows, entries, queue, recent, list_at: Instant::now(), open_count: 0 }
+        let (entries, queue, recent, failing) = Default::default();
+        Self {
+            patterns,
+            follows,
+            entries,
+            queue,
+            recent,
+            failing,
+            list_at: Instant::now(),
+            open_count: 0,
+        }
     }
 
     /// Queues what is new or has changed: in the patterns' order, or with `is_oldest_first` by age.
-    /// Returns the paths that could not be listed.
+    /// Returns the paths that could not be listed, unless the last listing failed on them too.
     pub(crate) fn list(&mut self, is_oldest_first: bool) -> Vec<(PathBuf, io::Error)> {
         let (began, mut failures, mut changed) = (Instant::now(), Vec::new(), Vec::new());
         self.entries.values_mut().for_each(|entry| entry.is_listed = false);
@@ -135,6 +146,9 @@ impl Inputs {
                 .elapsed()
                 .div_f64(LISTING_SHARE)
                 .clamp(LISTING_INTERVAL[0], LISTING_INTERVAL[1]);
+        let failing = failures.iter().map(|(path, _)| path.clone()).collect();
+        let known = std::mem::replace(&mut self.failing, failing);
+        failures.retain(|(path, _)| !known.contains(path));
         failures
     }
 
@@ -169,7 +183,13 @@ impl Inputs {
                 entry.file.clone().map_or_else(|| File::open(&entry.path).map(Arc::new), Ok)?;
             let name = match &entry.name {
                 Some((name, of)) if *of == entry.path => name.clone(),
-                _ => entry.path.canonicalize()?.to_string_lossy().into_owned(),
+                _ => match entry.path.canonicalize() {
+                    // It has been deleted, and can still be read.
+                    Err(_) if entry.file.is_some() => std::path::absolute(&entry.path)?,
+                    found => found?,
+                }
+                .to_string_lossy()
+                .into_owned(),
             };
             io::Result::Ok(Input { metadata: file.metadata()?, file, name })
         })();

@@ -9,6 +9,9 @@ use crate::buffer::Buffer;
 
 /// What `jq --seq` writes before each value.
 const RECORD_SEPARATOR: u8 = 0x1e;
+/// A value that is nested deeper ends with its line. Otherwise each of many lines that open a
+/// bracket and close none would be scanned to the end of them all.
+const DEPTH_MAX: usize = 512;
 
 /// How a file's objects have been laid out so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +88,7 @@ impl Scanner {
             b',' | b']' | b'\n' | b'\r' if self.depth == 0 && at > 0 => {
                 return Some(End::Closed(at));
             }
+            b'\n' | b'\r' if self.depth > DEPTH_MAX => return Some(End::Broken(at)),
             b'\n' => self.line_ends += 1,
             b'"' => self.is_in_string = true,
             b'{' if !may_open => return Some(End::Broken(at)),

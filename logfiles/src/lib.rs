@@ -26,7 +26,7 @@ mod records;
 mod rotation;
 mod stream;
 
-pub use framing::{Framing, MESSAGE_BYTES_MAX};
+pub use framing::{Framing, Joining, MESSAGE_BYTES_MAX};
 pub use inputs::expand;
 pub use mark::LogMark;
 pub use reader::{Grown, LogReader, Notice, Options, Record};

@@ -219,7 +219,7 @@ impl Logs {
     ) -> io::Result<(Records, Digests)> {
         let (mut records, mut seen) = (self.open(file, framing)?, Digests::default());
         while seen.records < count && records.advance()? {
-            seen.advance(records.record());
+            seen.advance(records.certain_part());
         }
         Ok((records, seen))
     }

@@ -4,11 +4,10 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::buffer::{Buffer, LineEnd};
-use crate::framing::{Framing, MESSAGE_BYTES_MAX};
+use crate::framing::{Framing, Joining, MESSAGE_BYTES_MAX};
 use crate::json_scan::{self, Layout};
 use crate::stream::Stream;
 
@@ -52,6 +51,8 @@ pub struct Records {
     /// The record's length, and with its line end.
     length: usize,
     taken: usize,
+    /// What comes later may cut an unfinished record back to this length.
+    certain_length: Option<usize>,
     next_line: i64,
     layout: Layout,
     pub(crate) directives: Directives,
@@ -97,6 +98,7 @@ impl Records {
             start: Start::default(),
             length: 0,
             taken: 0,
+            certain_length: None,
             next_line: 1,
             layout: Layout::Lines,
             directives: Directives::default(),
@@ -131,6 +133,12 @@ impl Records {
         &self.buffer.unread()[..self.length]
     }
 
+    /// The start of the record that stays part of it, whatever is appended to the file.
+    #[inline]
+    pub(crate) fn certain_part(&self) -> &[u8] {
+        &self.buffer.unread()[..self.certain_length.unwrap_or(self.length)]
+    }
+
     /// Moves to the next record, if there is one.
     #[inline]
     pub fn advance(&mut self) -> io::Result<bool> {
@@ -138,6 +146,7 @@ impl Records {
             self.buffer.consume(std::mem::take(&mut self.taken));
             self.has_ended_inside_record |= self.is_unfinished;
             (self.length, self.is_unfinished, self.may_go_on) = (0, false, false);
+            self.certain_length = None;
             if matches!(self.framing, Framing::Messages) {
                 return self.read_message();
             } else if self.layout != Layout::Lines {
@@ -215,22 +224,23 @@ impl Records {
 
     /// Adds the lines up to the next that starts a record, or that would make this one too long.
     fn join_lines(&mut self) -> io::Result<()> {
-        let Framing::Shipped(Some(pattern)) = &self.framing else { return Ok(()) };
-        let pattern: &Regex = pattern;
+        let Framing::Shipped(Some(Joining { start, bytes_max })) = &self.framing else {
+            return Ok(());
+        };
+        let too_long = self.buffer.kept_max.min(bytes_max + 1);
         while !self.is_unfinished
-            && self.taken < self.buffer.kept_max
-            && let Some(end) = self
-                .buffer
-                .line_end(self.taken, false)?
-                .filter(|end| end.text < self.buffer.kept_max)
+            && self.taken < too_long
+            && let Some(end) =
+                self.buffer.line_end(self.taken, false)?.filter(|end| end.text < too_long)
         {
             let line = &self.buffer.unread()[self.taken..end.text];
             if end.next == self.taken {
                 self.may_go_on = true;
                 break;
-            } else if pattern.is_match(line) {
+            } else if start.is_match(line) {
                 break;
             } else if !line.trim_ascii().is_empty() {
+                self.certain_length = end.is_missing.then_some(self.length);
                 (self.length, self.is_unfinished) = (end.text, end.is_missing);
             }
             (self.taken, self.next_line) = (end.next, self.next_line + 1);
@@ -249,6 +259,10 @@ impl Records {
             (extent.length.min(self.buffer.kept_max), extent.length, extent.is_unfinished);
         if self.length < self.buffer.kept_max {
             self.length = self.record().trim_ascii_end().len();
+        }
+        if self.is_unfinished {
+            let first_end = memchr::memchr2(b'\n', b'\r', self.record());
+            self.certain_length = first_end.map(|end| self.record()[..end].trim_ascii_end().len());
         }
         self.next_line += extent.line_ends;
         Ok(true)

@@ -8,6 +8,9 @@ use linerate_client::{Access, ConnectionSettings, TopicPlan};
 use linerate_wire::Compression;
 use regex::bytes::Regex;
 
+/// The most that [`Job::request_bytes_max`] may be.
+pub const REQUEST_BYTES_MAX: usize = 8 << 20;
+
 pub struct Category {
     pub topic: String,
     pub patterns: Vec<PathBuf>,

@@ -12,5 +12,5 @@ mod shipper;
 mod state;
 
 pub use error::ShipError;
-pub use job::{Category, Counts, Job, Observer};
+pub use job::{Category, Counts, Job, Observer, REQUEST_BYTES_MAX};
 pub use shipper::ship;

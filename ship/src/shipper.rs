@@ -6,10 +6,11 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use linerate_client::{BackOff, ClientError, block_on, sleep, timeout};
-use linerate_logfiles::{Framing, LogReader, Notice, Options, Record};
+use linerate_logfiles::{Framing, Joining, LogReader, Notice, Options, Record};
+use regex::bytes::Regex;
 
 use crate::error::ShipError;
-use crate::job::{Counts, Job, Observer};
+use crate::job::{Counts, Job, Observer, REQUEST_BYTES_MAX};
 use crate::outbox::Outbox;
 use crate::sender::{Outcome, Sender};
 use crate::state::{State, StateFolder};
@@ -23,6 +24,8 @@ const OVERHEAD_BYTES: usize = 1024;
 /// A round that was not full is followed by this pause, so that the next has fuller batches.
 const PAUSE: Duration = Duration::from_millis(100);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// While each round has to save the state first, the pause grows with that, up to `SAVE_EVERY`.
+const PAUSE_PER_FILE: Duration = Duration::from_millis(1);
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 const FORGET_EVERY: Duration = Duration::from_secs(3600);
 /// A shorter outage, like a change of leader, is not worth a warning.
@@ -56,6 +59,11 @@ pub fn ship(job: &Job, observer: &mut dyn Observer) -> Result<(Vec<Counts>, bool
     let saved = shipper.save();
     outcome.and(saved)?;
     shipper.report_progress();
+    if shipper.failing_since.is_some() || shipper.readers.iter().any(LogReader::has_more) {
+        shipper
+            .observer
+            .warn("Some lines have not been sent. Keep their files until the next start.");
+    }
     Ok((shipper.counts, !shipper.is_stopped))
 }
 
@@ -66,10 +74,13 @@ impl<'a> Shipper<'a> {
             state.unwrap_or_else(|| State { host: job.host.clone(), logs: Default::default() });
         let mut readers = Vec::new();
         for category in &job.categories {
-            let framing = Framing::Shipped(category.multiline_start.clone());
+            let bytes_max = job.request_bytes_max - OVERHEAD_BYTES;
+            let joining =
+                category.multiline_start.clone().map(|start| Joining { start, bytes_max });
             let options = Options {
-                framing,
-                record_bytes_max: job.request_bytes_max - OVERHEAD_BYTES,
+                framing: Framing::Shipped(joining),
+                // A log's digests must not depend on the job's own limit.
+                record_bytes_max: REQUEST_BYTES_MAX,
                 follows: job.follows,
                 is_shipping: true,
             };
@@ -83,6 +94,12 @@ impl<'a> Shipper<'a> {
                     "No file matches the --input of `{}`{}.",
                     category.topic,
                     if job.follows { " yet" } else { "" }
+                ));
+            }
+            if reader.has_other_framings() {
+                observer.warn(&format!(
+                    "Until they are rotated, the logs of `{}` are joined as they were begun, whatever --multiline-start and --max-request-size say now.",
+                    category.topic
                 ));
             }
             readers.push(reader);
@@ -126,8 +143,11 @@ impl<'a> Shipper<'a> {
             self.attend();
             self.read_round(&sender, &mut outbox);
             // After a crash, a log must be recognised and keep its id.
+            let mut pause = PAUSE;
             if !outbox.is_empty() && self.readers.iter().any(LogReader::has_young_logs) {
                 self.save()?;
+                let files = self.readers.iter().map(LogReader::file_count).sum::<usize>();
+                pause = (PAUSE_PER_FILE * files as u32).clamp(PAUSE, SAVE_EVERY);
             }
             while !outbox.is_empty() {
                 let mut outcomes = Vec::new();
@@ -154,7 +174,7 @@ impl<'a> Shipper<'a> {
                 self.readers.iter_mut().for_each(LogReader::report_removed);
                 break;
             }
-            sleep(PAUSE).await;
+            sleep(pause).await;
         }
         self.take_notices();
         Ok(())
@@ -173,10 +193,9 @@ impl<'a> Shipper<'a> {
             let error = match self.meanwhile(attempt()).await {
                 None => return Ok(None),
                 Some(Ok(value)) => {
-                    if let Some(since) = self
-                        .failing_since
-                        .take()
-                        .filter(|_| std::mem::take(&mut self.has_warned_of_outage))
+                    self.has_warned_of_outage = false;
+                    if let Some(since) =
+                        self.failing_since.take().filter(|since| since.elapsed() >= WARN_AFTER)
                     {
                         self.observer.warn(&format!(
                             "The brokers are back, after {} s.",
@@ -206,6 +225,10 @@ impl<'a> Shipper<'a> {
         let (mut future, began) = (pin!(future), Instant::now());
         loop {
             let outcome = timeout(Instant::now() + PROGRESS_EVERY, &mut future).await;
+            if outcome.is_none() && self.failing_since.is_none() && began.elapsed() >= WARN_AFTER {
+                self.failing_since = Some(began);
+                self.observer.warn("The brokers do not answer, so the lines wait in their files.");
+            }
             if outcome.is_none() || self.failing_since.is_some() {
                 self.attend();
             }
@@ -259,6 +282,7 @@ impl<'a> Shipper<'a> {
         while bytes < ROUND_BYTES && self.readers.iter().any(LogReader::has_more) {
             self.turn = (self.turn + 1) % self.readers.len();
             let (category, mut log, mut oversized) = (self.turn, None, Vec::new());
+            let (start, mut unmatched) = (&self.job.categories[category].multiline_start, None);
             let Ok(()) = self.readers[category].read::<Infallible>(STEP_BYTES, |record| {
                 let (partition, prefix_bytes) = *log.get_or_insert_with(|| {
                     origin = format!("{}/{:016x}/", self.state.host, record.log_id).into_bytes();
@@ -273,12 +297,20 @@ impl<'a> Shipper<'a> {
                     ));
                     return Ok(false);
                 }
+                if record.line == 1
+                    && start.as_ref().is_some_and(|start| is_joined_without(start, record.bytes))
+                {
+                    unmatched = Some(record.path.to_owned());
+                }
                 let (line, value) = new_part(&record);
                 origin.truncate(prefix_bytes);
                 write!(origin, "{line}").expect("a Vec takes any write");
                 outbox.push((category, partition), value, &origin);
                 Ok(true)
             });
+            if let Some(path) = unmatched {
+                self.observer.warn(&format!("{}:1 does not match --multiline-start, and later lines were joined to it. Check the pattern.", path.display()));
+            }
             oversized
                 .into_iter()
                 .for_each(|cause| self.skip(category, &cause, "--max-request-size"));
@@ -324,6 +356,14 @@ impl<'a> Shipper<'a> {
         self.unsaved_since = None;
         self.folder.save(&self.state)
     }
+}
+
+/// Whether the record has several lines, and the first does not match `start`.
+fn is_joined_without(start: &Regex, record: &[u8]) -> bool {
+    let first_end = record.iter().position(|byte| *byte == b'\n');
+    first_end.is_some_and(|end| {
+        !start.is_match(record[..end].strip_suffix(b"\r").unwrap_or(&record[..end]))
+    })
 }
 
 /// The first line's number, and the lines that have not been sent whole.

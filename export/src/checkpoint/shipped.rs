@@ -10,10 +10,17 @@ use serde::{Deserialize, Serialize};
 const DAYS_KEPT: u64 = 30;
 const LOGS_MAX: usize = 20_000;
 
-/// By `HOST/LOG`: the last line's number and length, and the day of the commit that had it. The
-/// day is 0 until that commit.
+/// By `HOST/LOG`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ShippedLogs(BTreeMap<String, (u64, usize, u64)>);
+pub(crate) struct ShippedLogs(BTreeMap<String, Progress>);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Progress {
+    /// The number and the length of the last line.
+    last: (u64, usize),
+    /// Of the commit that had that line, and 0 until then.
+    day: u64,
+}
 
 impl ShippedLogs {
     pub(crate) fn is_empty(&self) -> bool {
@@ -37,8 +44,8 @@ impl ShippedLogs {
                 first.saturating_add(number),
                 value[start..end].strip_suffix(b"\r").map_or(end - start, <[u8]>::len),
             );
-            if line > (known.0, known.1) {
-                (*known, new_from) = ((line.0, line.1, 0), new_from.or(Some(start)));
+            if line > known.last {
+                (*known, new_from) = (Progress { last: line, day: 0 }, new_from.or(Some(start)));
             }
             start = end + 1;
         }
@@ -48,15 +55,15 @@ impl ShippedLogs {
     /// Call it before each commit.
     pub(crate) fn forget_stale(&mut self) {
         let today = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400;
-        if !self.0.values().any(|(.., day)| *day == 0) {
+        if !self.0.values().any(|log| log.day == 0) {
             return;
         }
-        self.0.values_mut().filter(|(.., day)| *day == 0).for_each(|(.., day)| *day = today);
-        let mut days = Vec::from_iter(self.0.values().map(|(.., day)| *day));
+        self.0.values_mut().filter(|log| log.day == 0).for_each(|log| log.day = today);
+        let mut days = Vec::from_iter(self.0.values().map(|log| log.day));
         days.sort_unstable();
         let oldest_day =
             days[days.len().saturating_sub(LOGS_MAX)].max(today.saturating_sub(DAYS_KEPT));
-        self.0.retain(|_, (.., day)| *day >= oldest_day);
+        self.0.retain(|_, log| log.day >= oldest_day);
     }
 }
 

@@ -72,6 +72,25 @@ fn nginx_s_own_format_string_is_followed_with_its_escapes() {
 }
 
 #[test]
+fn an_address_keeps_its_colons_and_a_last_number_takes_no_other_line() {
+    for format in [
+        "log_format a '$remote_addr:$remote_port ' # who\n '$request_time';",
+        "CustomLog logs/a \\\n \"%a:%{remote}p %T\"",
+    ] {
+        assert_reads(
+            log_format(format, "host remote_port"),
+            &[
+                ("2001:db8::1:2817 0.5", "2001:db8::1|2817"),
+                ("[::1]:80 0.5", "[::1]|80"),
+                ("10.0.0.1:80 0.5", "10.0.0.1|80"),
+                ("10.0.0.1:80 0.10.0.0.2:80 0.5", "malformed"),
+                ("10.0.0.1:80 ", "malformed"),
+            ],
+        );
+    }
+}
+
+#[test]
 fn a_format_that_cannot_be_followed_is_refused() {
     for (layout, columns, cause) in [
         (LineLayout::LogFormat(" - ".into()), "", "single quotes"),
@@ -152,6 +171,7 @@ fn one_odd_value_does_not_cost_a_record() {
     let mut json = reader("json", "n=n,s=s");
     for (record, expected, stored) in [
         (&br#"{"n":-Infinity,"s":"NaN \\x41","r":[NaN]}"#[..], r"-Infinity|NaN \x41", None),
+        (br#"{"n":-inf,"s":"inf","r":nan}"#, "-inf|inf", None),
         (br#"{"n":1,"s":"caf\xC3\xA9 \x22a\x22"}"#, "1|café \"a\"", None),
         (br#"{"n":1,"s":"\ud83d\ude00 \ud83d"}"#, "1|😀 \u{fffd}", None),
         (b"{\"n\":1,\"s\":\"a\xe2\x82\"}", "1|a\u{fffd}", Some(r#"{"n":1,"s":"a\\xE2\\x82"}"#)),

@@ -80,7 +80,7 @@ impl fmt::Display for Notice {
             Self::Removed { name, records, is_sure: false } => {
                 write!(
                     out,
-                    "The log that was in {name} has been replaced, and no input is a copy of it. Anything after its first {records} records is lost. Let --input match rotated files too."
+                    "The log that was in {name} has been replaced, and no input is a copy of it. If it had more than {records} records, the rest is lost. Let --input match rotated files too."
                 )
             }
         }

@@ -177,7 +177,8 @@ impl LogReader {
     }
 
     /// Works out the logs of the queued files without handing anything on, so that a file that is
-    /// removed before its turn is missed. Call it while the destination takes nothing.
+    /// removed before its turn is missed. For that, a log's first records go into its digests, and
+    /// `delivered` says where to go on. Call it while the destination takes nothing.
     pub fn survey(&mut self) {
         if let Some(opened) = self.current.take() {
             let id = opened.id;

@@ -119,9 +119,9 @@ impl LogReader {
                 was_rejected: mark.is_last_rejected,
             });
             if has_grown {
-                mark.read.replace_last(records.record())
+                mark.read.replace_last(records.certain_part())
             } else {
-                mark.read.advance(records.record())
+                mark.read.advance(records.certain_part())
             }
             let is_accepted = take(Record {
                 bytes: records.record(),
@@ -183,10 +183,16 @@ impl LogReader {
         }
         let marks = self.logs.marks.iter().enumerate().filter(|(_, mark)| mark.read.records > 0);
         let with_count = |(log, mark): (usize, &LogMark)| LogMark {
-            delivered: mark.delivered.or(self.unsettled.get(&log).copied()),
+            delivered: mark.delivered.into_iter().chain(self.unsettled.get(&log).copied()).min(),
             ..mark.clone()
         };
         marks.map(with_count).collect()
+    }
+
+    /// Whether a log that may still grow was begun with another framing, which it keeps.
+    pub fn has_other_framings(&self) -> bool {
+        let own = self.options.framing.tag();
+        self.logs.marks.iter().any(|mark| !mark.is_closed && mark.framing != own)
     }
 
     /// The file of the log with this id.

@@ -171,3 +171,78 @@ fn a_file_that_leaves_the_pattern_is_read_to_its_end() {
     follower.read(3);
     assert_eq!(follower.lines, ["one", "two"]);
 }
+
+#[test]
+fn what_was_under_way_in_an_outage_comes_again_after_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    append(&live, "sent\n");
+    follower.read(3);
+    append(&live, "under way\n");
+    follower.read(0);
+    follower.reader.read(2000, |_| Ok::<_, ()>(true)).unwrap();
+    append(&live, "surveyed\n");
+    follower.read(0);
+    follower.reader.survey();
+    follower.reader = reader(folder.path(), follower.reader.marks(), true);
+    follower.read(3);
+    assert_eq!(follower.lines, ["sent", "under way", "surveyed"]);
+}
+
+#[test]
+fn an_open_file_is_read_after_a_rename_and_a_deletion() {
+    let folder = tempfile::tempdir().unwrap();
+    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    append(&live, "one\n");
+    follower.read(3);
+    append(&live, "two\n");
+    fs::rename(&live, folder.path().join("a.log.1")).unwrap();
+    follower.read(0);
+    fs::remove_file(folder.path().join("a.log.1")).unwrap();
+    follower.read(3);
+    assert_eq!(follower.lines, ["one", "two"]);
+}
+
+#[test]
+fn a_path_that_cannot_be_listed_is_reported_once() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("a.log", folder.path().join("a.log")).unwrap();
+    let mut follower = Follower::new(folder.path());
+    (0..3).for_each(|_| follower.read(1));
+    assert_eq!(follower.reader.take_notices().len(), 1);
+}
+
+#[test]
+fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
+    let start = regex::bytes::Regex::new("^[0-9]{4}").unwrap();
+    for (framing, text) in [
+        (
+            Framing::Shipped(Some(crate::Joining { start, bytes_max: 30 })),
+            "2024 a\r\n at b \n\n2024 c\n2024 d\n at e\n at a long name that has no room\n2024 f\n",
+        ),
+        (
+            Framing::Json,
+            "{\"n\":1}\n{\"n\":2,\nKilled\n{\"n\":3}\n{\n \"n\":\n{\n \"n\": 4\n}\n{\n \"n\": 5\n}\n",
+        ),
+    ] {
+        for cut in 1..text.len() {
+            let (folder, mut marks) = (tempfile::tempdir().unwrap(), Vec::new());
+            for part in [&text[..cut], &text[cut..]] {
+                append(&folder.path().join("a.log"), part);
+                let options = Options {
+                    framing: framing.clone(),
+                    record_bytes_max: 1000,
+                    follows: false,
+                    is_shipping: true,
+                };
+                let mut reader = LogReader::new(vec![folder.path().join("a.log")], marks, options);
+                while reader.has_more() {
+                    reader.read(2000, |_| Ok::<_, ()>(true)).unwrap();
+                }
+                reader.settle();
+                marks = reader.marks();
+            }
+            assert_eq!(marks.len(), 1, "{:?}", &text[..cut]);
+        }
+    }
+}

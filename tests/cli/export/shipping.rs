@@ -154,6 +154,27 @@ fn an_oversized_line_is_named_and_blocks_nothing() {
 }
 
 #[test]
+fn a_new_limit_on_requests_sends_nothing_again() {
+    for flags in ["", "--multiline-start ^[ox]"] {
+        let pipeline = Pipeline::new();
+        let text = format!("one\n{}\none\n{}", "x".repeat(9000), " at a\n".repeat(1000));
+        pipeline.sandbox.write("a.log", &text);
+        pipeline.ship(&format!("--max-request-size 4KiB {flags}"), 1);
+        pipeline.sandbox.write("a.log.1.gz", gzip(text));
+        pipeline.sandbox.write("a.log", "");
+        assert!(pipeline.ship(flags, 0).contains("PASS ship: 0 records sent"));
+    }
+}
+
+#[test]
+fn a_pattern_that_the_first_line_does_not_match_is_named() {
+    let pipeline = Pipeline::new();
+    pipeline.sandbox.write("a.log", "1 one\n2 two\n");
+    assert!(pipeline.ship("--multiline-start ^d", 0).contains("a.log:1 does not match"));
+    assert!(pipeline.ship("--multiline-start ^[0-9]", 0).contains("joined as they were begun"));
+}
+
+#[test]
 fn a_log_that_was_removed_while_the_brokers_were_away_is_named() {
     let mut pipeline = Pipeline::new();
     pipeline.server = None;
@@ -182,6 +203,7 @@ fn a_file_holds_its_keys_and_mistakes_are_named() {
         ("--input a.log", "--input", "web=/var/log"),
         ("--input web=etc", "is a folder", "etc/*.log"),
         ("--input web=none", "--input", "--follow"),
+        ("--multiline-start wbe=^a", "`wbe`", "spelling"),
         ("--multiline-start '('", "unclosed group", "write it like"),
     ] {
         assert_refusal(

@@ -9,11 +9,11 @@ use regex::{Captures, Regex};
 pub(super) fn rewritten(text: &str) -> Option<String> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let escapes = r"(?<bytes>(?:\\x[[:xdigit:]]{2})+)|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|(?<half>\\u[dD][89a-fA-F][[:xdigit:]]{2})|\\.";
-        [r#"(?s)"(?:[^"\\]|\\.)*(?:"|\\?$)|(?<word>NaN|-?Infinity)"#, escapes]
+        [r#"(?s)"(?:[^"\\]|\\.)*(?:"|\\?$)|(?<word>-?(?:NaN|nan|Infinity|[Ii]nf))"#, escapes]
             .map(|pattern| Regex::new(pattern).expect("it is valid"))
     });
     let [values, escapes] = &*PATTERNS;
-    if !["NaN", "Infinity", "\\x", "\\ud", "\\uD"].iter().any(|sign| text.contains(sign)) {
+    if !["NaN", "nan", "Inf", "inf", "\\x", "\\ud", "\\uD"].iter().any(|sign| text.contains(sign)) {
         return None;
     }
     let escape = |found: &Captures<'_>| match (found.name("bytes"), found.name("half")) {

@@ -39,7 +39,7 @@ const LETTERS: [(&str, &[&str]); 29] = [
 /// `text` is the format, or the whole directive.
 pub(super) fn parse(text: &str) -> Result<Layout, String> {
     let [directive, parts] = [
-        r#"(?is)^\s*(?:LogFormat\s+)?"((?:[^"\\]|\\.)*)"(?:\s+[\w-]+)?\s*$"#,
+        r#"(?is)^\s*(?:LogFormat\s+|CustomLog\s+\S+\s+(?:\\\s+)?)?"((?:[^"\\]|\\.)*)"(?:\s+[\w-]+)?\s*$"#,
         r"(?s)%[!\d,<>]*(?:\{([^}]*)\})?[<>]?(\^..|.|$)|\\\r?\n|\\.|[^%]",
     ]
     .map(|pattern| Regex::new(pattern).expect("it is valid"));

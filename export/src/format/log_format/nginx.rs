@@ -31,7 +31,7 @@ const COMMON_NAMES: [(&str, &str); 19] = [
 pub(super) fn parse(text: &str) -> Layout {
     let [directive, pieces, parts] = [
         r"(?s)^\s*(?:log_format\s+\S+\s+(?:escape=(\w+)\s+)?|escape=(\w+)\s+)(.*?)[\s;]*$",
-        r#"(?s)'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s'"]+)"#,
+        r#"(?s)'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|#[^\n]*()|([^\s'"]+)"#,
         r"(?s)\$\{?(\w+)|\\.|.",
     ]
     .map(|pattern| Regex::new(pattern).expect("it is valid"));

@@ -1,6 +1,7 @@
 //! Finds a layout's fields in a line. A value ends where the text after it begins.
 
 use std::borrow::Cow;
+use std::net::Ipv6Addr;
 use std::ops::Range;
 
 use jiff::fmt::strtime::BrokenDownTime;
@@ -17,6 +18,20 @@ use crate::rejection::{Reason, Rejection};
 const REQUEST_PARTS: [&str; 3] = ["method", "path", "protocol"];
 /// These may follow a path with nothing between, since they begin with `?` or are empty.
 const AFTER_A_PATH: [&str; 2] = ["query", "is_args"];
+/// A line in which one of these is no number has been cut, or has another layout.
+const NUMBERS: [&str; 11] = [
+    "status",
+    "bytes",
+    "port",
+    "remote_port",
+    "local_port",
+    "pid",
+    "request_length",
+    "request_time",
+    "duration_s",
+    "duration_ms",
+    "duration_us",
+];
 
 /// A field's number in the layout, and for a request which of its parts.
 struct Wanted(usize, Option<usize>);
@@ -36,7 +51,7 @@ impl Reader {
             apache::parse(format)?
         };
         if layout.fields.is_empty() {
-            return Err("--log-format has no field like %h or $remote_addr; put it in single quotes for the shell".to_owned());
+            return Err("--log-format has no field like %h or $remote_addr; give the format itself, in single quotes for the shell, or --format apache for `common` and `combined`".to_owned());
         }
         let is_joined = |pair: &&[Field]| {
             pair[0].after.is_empty() && !AFTER_A_PATH.contains(&&*pair[1].names[0])
@@ -108,9 +123,11 @@ impl Reader {
                     field.after
                 ))
             })?;
-            if matches!(name, "status" | "bytes")
-                && !rest[..length].bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
-            {
+            let is_number = match &rest[..length] {
+                "" => *escapes != Escapes::Usual,
+                value => value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'.')),
+            };
+            if !is_number && NUMBERS.contains(&name) {
                 return Err(Reason::Malformed.because(format!(
                     "its `{name}` is no number, so it is not as in --log-format"
                 )));
@@ -159,6 +176,11 @@ fn value_length(
     Field { after, spaces, .. }: &Field,
     escapes: Escapes,
 ) -> Option<usize> {
+    if after == ":"
+        && let Some(length) = ipv6_length(text)
+    {
+        return Some(length);
+    }
     let bytes = text.as_bytes();
     let is_escaped = |at: usize| {
         escapes != Escapes::None
@@ -175,6 +197,13 @@ fn value_length(
     let mut ends =
         ends.filter(|at| !(after.starts_with('"') && is_escaped(*at) || is_in_list(*at)));
     ends.nth(if after == " " && !text.starts_with("- ") { *spaces } else { 0 })
+}
+
+/// Of an IPv6 address, in brackets or not, that a colon follows.
+fn ipv6_length(text: &str) -> Option<usize> {
+    let end = text.find(|letter: char| !letter.is_ascii_hexdigit() && !":.[]".contains(letter));
+    let mut colons = text[..end.unwrap_or(text.len())].rmatch_indices(':').map(|(at, _)| at);
+    colons.find(|at| text[..*at].trim_matches(['[', ']']).parse::<Ipv6Addr>().is_ok())
 }
 
 fn resolve(layout: &Layout, path: &JsonPath) -> Result<Wanted, String> {
