@@ -24,6 +24,11 @@ corrected=(
     # They expect a page to have no script at all.
     reports::every_page_keeps_a_name_as_text
     runs::a_name_stays_text_in_the_report_and_in_the_folder_s_name
+    # They expect a refusal of JSON arrays, of --input with --follow, of xz, or of a copy that can now be checked.
+    export::refusals::a_mistake_is_refused_before_any_table_is_made
+    export::resuming::an_archive_of_another_kind_is_not_taken_for_bad_lines
+    export::copies::a_short_copy_that_can_no_longer_be_checked_is_refused
+    export::copies::a_short_copy_stays_refused_through_later_rotations
 )
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target/compatibility}

@@ -11,7 +11,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from programs import Words, await_port, eventually, free_address, rsyslog_words, running, serve_words
+from programs import (
+    Words,
+    await_port,
+    eventually,
+    free_address,
+    rsyslog_words,
+    running,
+    serve_words,
+)
 
 LINERATE, SAMPLE = sys.argv[1:]
 LINES, ROUNDS, IDLE_FILES, IDLE_SECONDS = 1_000_000, 3, 1000, 10

@@ -11,7 +11,16 @@ import time
 from pathlib import Path
 
 import duckdb
-from programs import DEBIAN, await_port, connect, eventually, expect, free_address, rsyslog_words, running
+from programs import (
+    DEBIAN,
+    await_port,
+    connect,
+    eventually,
+    expect,
+    free_address,
+    rsyslog_words,
+    running,
+)
 
 LINERATE = sys.argv[1]
 AGENTS = ["plain/1", 'say "hi" \\', "café ☕", "a\ttab", '] "GET', "$host %h"]
@@ -48,7 +57,7 @@ def rows(log: Path, columns: str, *flags: str) -> list[tuple[object, ...]]:
     if done.returncode:
         sys.exit(f"error: {log.name}: {done.stdout}{done.stderr}")
     query = f"select {', '.join(columns.split())} from '{table}/*.parquet' where abs(epoch(t) - {time.time()}) < 60 order by source_line"
-    return duckdb.sql(query).fetchall()
+    return duckdb.execute(query).fetchall()
 
 
 def check_access_log(log: Path, *flags: str, host: str | None = None) -> None:

@@ -16,7 +16,15 @@ import time
 from pathlib import Path
 
 import duckdb
-from programs import DEBIAN, ENVIRONMENT, await_port, expect, free_address, running, serve_words
+from programs import (
+    DEBIAN,
+    ENVIRONMENT,
+    await_port,
+    expect,
+    free_address,
+    running,
+    serve_words,
+)
 
 LINERATE, *KAFKA = sys.argv[1:]
 LINES_A_WRITE, WRITE_EVERY = 500, 0.01
@@ -100,8 +108,8 @@ def check(mode: str, work: Path, servers: contextlib.ExitStack) -> None:
             lines = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
             kept.write(lines[: lines.rfind(b"\n") + 1])
     table, files = f"read_parquet('{work}/table/**/*.parquet')", f"read_ndjson('{work}/kept')"
-    [(rows, distinct)] = duckdb.sql(f"select count(*), count(distinct n) from {table}").fetchall()
-    [(missing,)] = duckdb.sql(f"select count(*) from {files} anti join {table} using (n)").fetchall()
+    [(rows, distinct)] = duckdb.execute(f"select count(*), count(distinct n) from {table}").fetchall()
+    [(missing,)] = duckdb.execute(f"select count(*) from {files} anti join {table} using (n)").fetchall()
     expected = rows if "copy" in mode else writer.count
     expect(f"{mode}: {rows} of {writer.count} lines are there once, with {twice} sent twice", (expected, expected, 0), (rows, distinct, missing))
 
