@@ -3,7 +3,7 @@
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Sandbox, eventually, is_running, verified};
+use crate::support::{Sandbox, eventually, is_running, pause, unread_connections, verified};
 
 const LONG_RUN: &str = "run --rate 2000/s --producers 16 --warmup 0s --duration 100s --retention 64MiB --data-dir new/data --out out";
 
@@ -47,11 +47,14 @@ fn a_run_whose_server_dies_fails_without_calling_the_unread_lost() {
 #[test]
 fn across_a_killed_and_restarted_server_only_acknowledged_records_count() {
     let sandbox = Sandbox::new();
-    let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    let (mut server, address) = sandbox.serve("--data-dir data --retention 64MiB");
     let mut run = sandbox.spawn(&format!(
         "run --brokers {address} --rate 2000/s --producers 16 --warmup 0s --duration 4s --out out"
     ));
     run.under_way();
+    let id = server.id();
+    pause(id);
+    eventually("records are in flight", || unread_connections(id) >= 8);
     drop(server);
     let (server, _) =
         sandbox.serve(&format!("--data-dir data --retention 64MiB --listen {address}"));
