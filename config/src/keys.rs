@@ -295,7 +295,7 @@ keys! {
         /// One level of folders, like 'ts=date($.TimeStamp)' or 'stackid=$.Properties.StackId'. May be repeated
         #[arg(value_name = "NAME=PATH")]
         partition_by: Vec<Fields>,
-        /// Beside the raw record, like 'status=$.Status:int'. Types: string, int, double, boolean, timestamp, date. May be repeated
+        /// Beside the raw record, like 'status=$.Status:int' or 'id=@key'. Types: string, int, double, boolean, timestamp, date. May be repeated
         #[arg(value_name = "NAME=PATH[:TYPE]")]
         column: Vec<Fields>,
         /// How the records are written [default: json, or what --log-format or --pattern needs]

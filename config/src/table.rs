@@ -1,7 +1,9 @@
 //! The table that an export writes, whether on its own or as a run's consumer.
 
 use anyhow::{Result, ensure};
-use linerate_export::{Definition, Format, LineLayout, Reader, Settings, Source};
+use linerate_export::{
+    Definition, Format, LineLayout, Reader, Settings, Source, completed_definition,
+};
 
 use crate::keys::{Table, TableKeys};
 use crate::values::RecordFormat;
@@ -42,7 +44,9 @@ impl Table {
             Some(RecordFormat::W3c) => Format::W3c,
             Some(RecordFormat::Protobuf) => Format::Protobuf,
         };
-        Definition { source, format, message: self.message.clone(), partition_by, columns }
+        let chosen =
+            Definition { source, format, message: self.message.clone(), partition_by, columns };
+        completed_definition(self.to.as_deref(), chosen)
     }
 
     fn layout(&self) -> Option<LineLayout> {

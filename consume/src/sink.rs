@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use linerate_metrics::Meter;
+use linerate_wire::Envelope;
 
 /// What lay at some offsets, apart from the records that were handed on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,9 +19,16 @@ pub trait Sink: Send {
     /// `scheduled_us` is there if its stamp was checked.
     fn record(&mut self, slot: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>);
 
-    /// In place of [`Self::record`], for one that `linerate ship` sent.
-    fn shipped_record(&mut self, slot: usize, offset: i64, payload: &[u8], _origin: &[u8]) {
-        self.record(slot, offset, payload, None);
+    /// What consumers call. A sink that wants more than the value takes it here.
+    fn whole_record(
+        &mut self,
+        slot: usize,
+        offset: i64,
+        payload: &[u8],
+        scheduled_us: Option<u64>,
+        _envelope: &Envelope<'_>,
+    ) {
+        self.record(slot, offset, payload, scheduled_us);
     }
 
     /// The partition at `slot` has been read up to `end`.

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use linerate_metrics::{AcknowledgedRange, Finding, Verification};
-use linerate_wire::{Batch, Records, Stamp};
+use linerate_wire::{Batch, Envelope, Stamp};
 use rustc_hash::FxHashMap;
 
 use crate::plan::Before;
@@ -105,21 +105,22 @@ impl Verifier {
         offsets: Range<i64>,
         mut visit: impl FnMut(&[u8], Option<u64>),
     ) -> Contents {
-        self.take_by_offset(piece, offsets, |_, payload, scheduled_us, _| {
+        self.take_by_offset(piece, offsets, false, |_, payload, scheduled_us, _| {
             visit(payload, scheduled_us)
         })
     }
 
-    /// `visit` also gets the offset, and the batch from that record on, unless it has a stamp to check.
+    /// `visit` also gets the offset, and the envelope, which is empty unless `wants_envelopes`.
     #[inline]
     pub(crate) fn take_by_offset(
         &mut self,
         piece: Piece<'_>,
         offsets: Range<i64>,
-        visit: impl FnMut(i64, &[u8], Option<u64>, Records<'_>),
+        wants_envelopes: bool,
+        visit: impl FnMut(i64, &[u8], Option<u64>, &Envelope<'_>),
     ) -> Contents {
         match piece.checked() {
-            Piece::Intact(batch) => return self.batch(batch, offsets, visit),
+            Piece::Intact(batch) => return self.batch(batch, offsets, wants_envelopes, visit),
             Piece::Aborted(batch) => {
                 self.findings.aborted += length(&offsets).min(batch.record_count().into())
             }
@@ -139,7 +140,8 @@ impl Verifier {
         &mut self,
         batch: Batch<'_>,
         offsets: Range<i64>,
-        mut visit: impl FnMut(i64, &[u8], Option<u64>, Records<'_>),
+        wants_envelopes: bool,
+        mut visit: impl FnMut(i64, &[u8], Option<u64>, &Envelope<'_>),
     ) -> Contents {
         let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
         let mut next_offset = offsets.start;
@@ -154,10 +156,17 @@ impl Verifier {
                 }
                 let stamp = self.stamp_to_check(record.stamp);
                 let sequence = stamp.and_then(|stamp| self.stamp(stamp, offset));
-                visit(offset, record.value, stamp.map(|stamp| stamp.scheduled_us), from_here);
+                let envelope =
+                    wants_envelopes.then(|| Envelope::of_next(&from_here, &batch)).flatten();
+                visit(
+                    offset,
+                    record.value,
+                    stamp.map(|stamp| stamp.scheduled_us),
+                    &envelope.unwrap_or_default(),
+                );
                 let (mut last_offset, mut payload_bytes) = (offset, record.value.len() as u64);
                 // In a sound log, the rest of the batch simply goes on from its first record.
-                if let Some((stamp, index)) = stamp.zip(sequence) {
+                if let Some((stamp, index)) = stamp.zip(sequence).filter(|_| !wants_envelopes) {
                     let count_max = length(&(offset + 1..offsets.end));
                     let count = records.take_following(
                         record.offset_delta,
@@ -166,7 +175,7 @@ impl Verifier {
                         |value, scheduled_us| {
                             last_offset += 1;
                             payload_bytes += value.len() as u64;
-                            visit(last_offset, value, Some(scheduled_us), Records::default());
+                            visit(last_offset, value, Some(scheduled_us), &Envelope::default());
                         },
                     );
                     self.sequences[index].take_following(count);

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::rejection::Reason;
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
     /// Always `written` plus all of `rejected`.
@@ -20,6 +22,11 @@ pub struct Counters {
 impl Counters {
     pub fn rejected_in_all(&self) -> u64 {
         self.rejected.values().sum()
+    }
+
+    /// They are among the rejected, since they make no row, but they are no fault.
+    pub fn tombstones(&self) -> u64 {
+        self.rejected.get(Reason::Tombstone.name()).copied().unwrap_or(0)
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

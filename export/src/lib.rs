@@ -27,7 +27,9 @@ mod time;
 
 pub use counters::{Counters, Oddities};
 pub use definition::{Definition, Fields, Format, LineLayout, Source};
-pub use destination::{CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, ddl, definition_of};
+pub use destination::{
+    CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, completed_definition, ddl, definition_of,
+};
 pub use error::ExportError;
 pub use format::{Hint, Reader};
 pub use limits::{PARTITIONS_MAX, RECORD_BYTES_MAX};

@@ -10,6 +10,7 @@ pub(crate) enum Reason {
     TooDeep,
     LongPartitionValue,
     Corrupt,
+    Tombstone,
 }
 
 impl Reason {
@@ -24,6 +25,7 @@ impl Reason {
             Self::TooDeep => "too_deep",
             Self::LongPartitionValue => "long_partition_value",
             Self::Corrupt => "corrupt",
+            Self::Tombstone => "tombstone",
         }
     }
 

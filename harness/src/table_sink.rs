@@ -4,6 +4,7 @@ use linerate_client::Clock;
 use linerate_consume::{Passed, Sink};
 use linerate_export::{ExportError, TopicExport};
 use linerate_results::{ExportFacts, LatencyKind, Meter};
+use linerate_wire::Envelope;
 
 use crate::machine::file_system_of;
 
@@ -67,18 +68,25 @@ impl TableSink {
 
 impl Sink for TableSink {
     fn record(&mut self, partition: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>) {
+        self.whole_record(partition, offset, payload, scheduled_us, &Envelope::default());
+    }
+
+    fn whole_record(
+        &mut self,
+        partition: usize,
+        offset: i64,
+        payload: &[u8],
+        scheduled_us: Option<u64>,
+        envelope: &Envelope<'_>,
+    ) {
         self.has_new_records = true;
-        let is_row = self.attempt(|topic| topic.record(partition, offset, payload)) == Some(true);
+        let is_row = self.attempt(|topic| topic.whole_record(partition, offset, payload, envelope))
+            == Some(true);
         match (scheduled_us.filter(|_| is_row && self.clock.is_some()), self.waiting.last_mut()) {
             (Some(time_us), Some((last_us, rows))) if time_us == *last_us => *rows += 1,
             (Some(time_us), _) => self.waiting.push((time_us, 1)),
             (None, _) => {}
         }
-    }
-
-    fn shipped_record(&mut self, partition: usize, offset: i64, payload: &[u8], origin: &[u8]) {
-        self.has_new_records = true;
-        self.attempt(|topic| topic.shipped_record(partition, offset, payload, origin));
     }
 
     fn passed(&mut self, partition: usize, end: i64, what: Passed) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::UNIX_EPOCH;
 
-use linerate_wire::{Batch, BatchBuilder, Compression};
+use linerate_wire::{Batch, BatchBuilder, Compression, Envelope};
 
 /// Beside its value: a record's lengths and its origin.
 const RECORD_OVERHEAD_BYTES: usize = 32;
@@ -104,7 +104,10 @@ impl Outbox {
             self.batch_bytes = self.batch_bytes.min(refused.payload_bytes as usize / 2);
         }
         let walk = batch.read_records(|records| {
-            while let Some((from, record)) = records.next_origin().zip(records.next()) {
+            while let Some((from, record)) = Envelope::of_next(records, &batch)
+                .and_then(|envelope| envelope.origin())
+                .zip(records.next())
+            {
                 match refused.records {
                     1 => origin = Some(String::from_utf8_lossy(from).into_owned()),
                     _ => self.push(to, record.value, from),

@@ -66,7 +66,7 @@ impl ExportView for ExportDisplay {
             count(counters.read),
             byte_rate(export.summary().record_bytes as f64 / seconds),
             count(export.summary().counters.written),
-            count(counters.rejected_in_all()),
+            count(counters.rejected_in_all() - counters.tombstones()),
         );
         self.line.show_line(seconds, line);
     }
@@ -89,10 +89,17 @@ impl ExportView for ExportDisplay {
 
 fn tally(counters: &Counters) -> String {
     let [read, written, rejected] =
-        [counters.read, counters.written, counters.rejected_in_all()].map(count);
+        [counters.read, counters.written, counters.rejected_in_all() - counters.tombstones()]
+            .map(count);
+    let tombstones = (counters.tombstones() > 0)
+        .then(|| format!(", {}", plural(counters.tombstones(), "tombstone")));
     let expired =
         (counters.expired > 0).then(|| format!("; {} had expired", count(counters.expired)));
-    format!("{read} read, {written} written, {rejected} rejected{}", expired.unwrap_or_default())
+    format!(
+        "{read} read, {written} written, {rejected} rejected{}{}",
+        tombstones.unwrap_or_default(),
+        expired.unwrap_or_default()
+    )
 }
 
 /// Each with what it is about.
@@ -137,7 +144,9 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
 fn hint(export: &Export) -> Option<(&str, Option<&'static str>)> {
     let counters = &export.summary().counters;
     let hint = export.hint().filter(|_| {
-        counters.rejected_in_all() as f64 > HINT_SHARE * counters.read as f64 && counters.read > 0
+        (counters.rejected_in_all() - counters.tombstones()) as f64
+            > HINT_SHARE * counters.read as f64
+            && counters.read > 0
     })?;
     Some((&hint.line, hint.advice))
 }
@@ -163,10 +172,9 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 8] {
         ("took", (counters.read > 0).then_some(speed)),
         ("written", (*files > 0).then_some(written)),
         (
-            "rejected",
-            first_rejection
-                .as_ref()
-                .map(|_| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
+            if first_rejection.is_some() { "rejected" } else { "set aside" },
+            (!reasons.is_empty())
+                .then(|| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
         ),
         ("the first", first_rejection.clone()),
         ("its text", hint(export).map(|(line, _)| line.to_owned())),

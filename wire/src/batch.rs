@@ -40,6 +40,7 @@ pub(crate) const MAGIC: u8 = 2;
 pub const BATCH_PREFIX_BYTES: usize = ATTRIBUTES_AT;
 
 const CODEC_BITS: i16 = 0b111;
+const LOG_APPEND_TIME_BIT: i16 = 1 << 3;
 pub(crate) const TRANSACTIONAL_BIT: i16 = 1 << 4;
 const CONTROL_BIT: i16 = 1 << 5;
 
@@ -102,6 +103,15 @@ impl<'a> Batch<'a> {
 
     pub fn base_timestamp(&self) -> i64 {
         i64::from_be_bytes(self.at(BASE_TIMESTAMP_AT))
+    }
+
+    /// A record's timestamp. A broker that sets its own writes only the batch's highest.
+    #[inline]
+    pub(crate) fn timestamp_at(&self, delta: i64) -> i64 {
+        match self.attributes() & LOG_APPEND_TIME_BIT {
+            0 => self.base_timestamp().saturating_add(delta),
+            _ => i64::from_be_bytes(self.at(MAX_TIMESTAMP_AT)),
+        }
     }
 
     /// `None` unless its producer is idempotent.

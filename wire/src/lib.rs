@@ -9,6 +9,7 @@ mod builder;
 mod client_only;
 mod codec;
 mod compression;
+mod envelope;
 mod error_code;
 mod frame;
 pub mod messages;
@@ -24,6 +25,7 @@ pub use builder::BatchBuilder;
 pub use client_only::ClientOnlyRequest;
 pub use codec::{DecodeError, Field, RecordSet};
 pub use compression::Compression;
+pub use envelope::Envelope;
 pub use error_code::ErrorCode;
 pub use frame::{
     LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,

@@ -48,24 +48,10 @@ impl<'a> Iterator for Records<'a> {
 impl<'a> Records<'a> {
     /// The next record's key, which is empty if it has none. The record stays to be taken.
     pub fn next_key(&self) -> Option<&'a [u8]> {
-        take_bytes(&mut self.next_from_key()?)
-    }
-
-    /// The next record's origin, if it was shipped. The record stays to be taken.
-    pub fn next_origin(&self) -> Option<&'a [u8]> {
-        let mut body = self.next_from_key()?;
-        let (_key, _value, count) =
-            (take_bytes(&mut body)?, take_bytes(&mut body)?, take_signed::<INT>(&mut body)?);
-        let mut headers =
-            (0..count).map_while(|_| take_bytes(&mut body).zip(take_bytes(&mut body)));
-        headers.find(|(name, _)| *name == ORIGIN_HEADER).map(|(_, value)| value)
-    }
-
-    fn next_from_key(&self) -> Option<&'a [u8]> {
         let mut body = take_bytes(&mut { self.rest })?;
         let _attributes = body.split_off_first()?;
         let _deltas = (take_signed::<LONG>(&mut body)?, take_signed::<INT>(&mut body)?);
-        Some(body)
+        take_bytes(&mut body)
     }
 
     /// Takes up to `count_max` records that each follow the one before: at the next offset, from
@@ -162,10 +148,15 @@ impl<'a> Record<'a> {
 }
 
 #[inline(always)]
-fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub(crate) fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    take_nullable(bytes).map(Option::unwrap_or_default)
+}
+
+#[inline(always)]
+pub(crate) fn take_nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match take_signed::<INT>(bytes)? {
-        -1 => Some(&[]),
-        length => bytes.split_off(..usize::try_from(length).ok()?),
+        -1 => Some(None),
+        length => bytes.split_off(..usize::try_from(length).ok()?).map(Some),
     }
 }
 

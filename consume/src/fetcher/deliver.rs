@@ -59,15 +59,15 @@ impl Fetcher {
                 (mut parser, mut sink) => verifier.take_by_offset(
                     piece,
                     offsets.clone(),
-                    |offset, payload, scheduled_us, from_here| {
+                    sink.is_some(),
+                    |offset, payload, scheduled_us, envelope| {
                         if let Some(parser) = &mut parser {
                             parsing.time(payload.len(), || parser.take(payload));
                         }
                         match &mut sink {
-                            Some(sink) => match from_here.next_origin() {
-                                Some(origin) => sink.shipped_record(*slot, offset, payload, origin),
-                                None => sink.record(*slot, offset, payload, scheduled_us),
-                            },
+                            Some(sink) => {
+                                sink.whole_record(*slot, offset, payload, scheduled_us, envelope)
+                            }
                             None => time(scheduled_us),
                         }
                     },

@@ -8,6 +8,8 @@ use linerate_json_path::{JsonPath, split_at_commas};
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::attribute::Attribute;
+
 /// A name starts with a letter because Hive and Spark ignore a folder whose name starts with `_`.
 const NAME_RULE: &str = "a letter and then up to 63 letters, digits and underscores";
 
@@ -49,7 +51,17 @@ impl Kind {
 pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) path: JsonPath,
+    /// What the path names, if that is outside the record's value.
+    pub(crate) attribute: Option<Attribute>,
     pub(crate) kind: Kind,
+}
+
+impl Field {
+    /// Its path in the canonical spelling, in which only an attribute lacks `$`.
+    pub(crate) fn spelt_path(&self) -> String {
+        let path = self.path.to_string();
+        path.strip_prefix("$.").filter(|_| self.attribute.is_some()).unwrap_or(&path).to_owned()
+    }
 }
 
 impl FromStr for Field {
@@ -76,13 +88,15 @@ impl FromStr for Field {
             }
             (None, None) => (rest, Kind::String),
         };
-        Ok(Self { name: name.to_owned(), path: path.parse()?, kind })
+        let (is_bare, path) = (path.trim_start().starts_with('@'), path.parse()?);
+        let attribute = Attribute::named(&path).filter(|_| is_bare);
+        Ok(Self { name: name.to_owned(), path, attribute, kind })
     }
 }
 
 impl fmt::Display for Field {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, path, kind } = self;
+        let (Self { name, kind, .. }, path) = (self, self.spelt_path());
         match kind {
             Kind::String => write!(formatter, "{name}={path}"),
             Kind::Date => write!(formatter, "{name}=date({path})"),
@@ -137,6 +151,8 @@ mod tests {
             (" ts = DATE( $.TimeStamp ) ", "ts=date($.TimeStamp)"),
             ("ts=TimeStamp:Date, n=$.a[1] : BIGINT,", "ts=date($.TimeStamp),n=$.a[1]:int"),
             (r#"a=$["x,y:int"],b=$.date:string"#, r#"a=$["x,y:int"],b=$.date"#),
+            ("a= @key :INT,b=$.@key,c=@keys", "a=@key:int,b=$.@key,c=$.@keys"),
+            ("a=@header.x.y,b=@header['x:y']", r#"a=@header.x.y,b=@header["x:y"]"#),
             ("agent=$.cs(User-Agent)", r#"agent=$["cs(User-Agent)"]"#),
         ] {
             let fields: Fields = typed.parse().unwrap();

@@ -1,13 +1,15 @@
 //! What a table holds: its source, format, partition keys and columns.
 
+mod attribute;
 mod field;
 mod format;
 mod line_layout;
 mod table;
 
+pub(crate) use attribute::Attribute;
 pub use field::Fields;
 pub(crate) use field::{Field, Kind};
 pub use format::Format;
 pub use line_layout::LineLayout;
-pub(crate) use table::{DEFAULT_PARTITION, RECORD_COLUMN};
+pub(crate) use table::{DEFAULT_PARTITION, KEY_COLUMN, RECORD_COLUMN, TIMESTAMP_COLUMN};
 pub use table::{Definition, Source};

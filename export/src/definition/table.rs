@@ -1,6 +1,7 @@
 //! A table's definition, which its first commit fixes for good.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,14 @@ use crate::error::{ExportError, Result};
 const PARTITION_KEYS_MAX: usize = 8;
 const COLUMNS_MAX: usize = 64;
 pub(crate) const RECORD_COLUMN: &str = "record";
+pub(crate) const KEY_COLUMN: &str = "source_key";
+pub(crate) const TIMESTAMP_COLUMN: &str = "source_timestamp";
+/// The last columns of a new table from a topic.
+static DEFAULT_COLUMNS: LazyLock<Fields> = LazyLock::new(|| {
+    format!("{KEY_COLUMN}=@key,{TIMESTAMP_COLUMN}=@kafka-timestamp:timestamp")
+        .parse()
+        .expect("they are valid")
+});
 /// Hive's name for a missing partition value. A record with this very value counts as missing it.
 pub(crate) const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -49,9 +58,55 @@ impl Definition {
         self.partition_by.0.iter().chain(&self.columns.0)
     }
 
+    /// The fields without the default columns.
+    pub(crate) fn chosen_fields(&self) -> impl Iterator<Item = &Field> {
+        self.partition_by.0.iter().chain(self.chosen_columns())
+    }
+
+    fn chosen_columns(&self) -> &[Field] {
+        let is_chosen = |column: &Field| !DEFAULT_COLUMNS.0.contains(column);
+        &self.columns.0[..self.columns.0.iter().rposition(is_chosen).map_or(0, |last| last + 1)]
+    }
+
+    /// As a new table has it. A default column gives way to a field of its name.
+    pub(crate) fn with_default_columns(mut self) -> Self {
+        for column in &DEFAULT_COLUMNS.0 {
+            if self.source != Source::Files
+                && !self.fields().any(|own| own.name.eq_ignore_ascii_case(&column.name))
+            {
+                self.columns.0.push(column.clone());
+            }
+        }
+        self
+    }
+
+    /// A path like `@key` is then a key in the record, as it is for files and was in the first release.
+    pub(crate) fn without_attributes(mut self) -> Self {
+        self.partition_by
+            .0
+            .iter_mut()
+            .chain(&mut self.columns.0)
+            .for_each(|field| field.attribute = None);
+        self
+    }
+
+    /// Files have no attributes. A table that was made without them, or without the default columns, stays so.
+    pub(crate) fn fitted_to(self, stored: Option<&Self>) -> Self {
+        match stored {
+            _ if self.source == Source::Files => self.without_attributes(),
+            Some(stored) if stored.fields().all(|field| field.attribute.is_none()) => {
+                self.without_attributes()
+            }
+            Some(stored) if stored.chosen_columns() == stored.columns.0 => self,
+            _ => self.with_default_columns(),
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let refuse = |message| Err(ExportError::Definition(message));
-        if self.partition_by.0.len() > PARTITION_KEYS_MAX || self.columns.0.len() > COLUMNS_MAX {
+        if self.partition_by.0.len() > PARTITION_KEYS_MAX
+            || self.chosen_columns().len() > COLUMNS_MAX
+        {
             return refuse(format!(
                 "a table has up to {PARTITION_KEYS_MAX} partition keys and {COLUMNS_MAX} columns; \
                  give fewer, since a query can take the rest from `{RECORD_COLUMN}`"
@@ -79,7 +134,7 @@ impl Definition {
         self.options().into_iter().zip(other.options()).find(|(ours, theirs)| ours != theirs)
     }
 
-    fn options(&self) -> [String; 5] {
+    fn options(&self) -> [String; 6] {
         let listed = |flag: &str, fields: &Fields| match fields.0.len() {
             0 => format!("no {flag}"),
             _ => format!("{flag} '{fields}'"),
@@ -92,7 +147,32 @@ impl Definition {
             format!("--format {}", self.format.name()),
             format!("--message {}", self.message.as_deref().unwrap_or_default()),
             listed("--partition-by", &self.partition_by),
+            listed("--column", &Fields(self.chosen_columns().to_vec())),
             listed("--column", &self.columns),
         ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_table_keeps_its_columns_and_their_meaning() {
+        let with = |columns: &str| Definition {
+            source: Source::Topic("logs".to_owned()),
+            format: Format::Json,
+            message: None,
+            partition_by: Fields::default(),
+            columns: columns.parse().unwrap(),
+        };
+        let (older, newer) = (with("id=$.@key"), with("id=@key").fitted_to(None));
+        assert_eq!(
+            newer.columns.to_string(),
+            "id=@key,source_key=@key,source_timestamp=@kafka-timestamp:timestamp"
+        );
+        for stored in [older, newer] {
+            assert_eq!(with("id=@key").fitted_to(Some(&stored)), stored);
+        }
     }
 }

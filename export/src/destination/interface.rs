@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use linerate_wire::Envelope;
+
 use super::pages::PageEncoder;
 use super::rows::{Origin, Rows};
 use crate::checkpoint::Checkpoint;
@@ -61,8 +63,9 @@ pub(crate) struct RejectedRecord<'a> {
     pub(crate) origin: Origin,
     /// `None` if the source is a topic.
     pub(crate) file_name: Option<&'a str>,
-    /// `None` if the record could not be read, as in a damaged batch.
+    /// `None` for a tombstone, or if the record could not be read, as in a damaged batch.
     pub(crate) record: Option<&'a [u8]>,
+    pub(crate) envelope: &'a Envelope<'a>,
 }
 
 /// What one commit stored for its rows.

@@ -11,7 +11,7 @@ mod parquet;
 mod rows;
 
 pub use codec::Codec;
-pub use folder::{CHECKPOINT_FILE, REJECTED_FOLDER, definition_of};
+pub use folder::{CHECKPOINT_FILE, REJECTED_FOLDER, completed_definition, definition_of};
 pub use hive::{Dialect, ddl};
 pub(crate) use interface::{Destination, RejectedRecord};
 pub(crate) use open::open;

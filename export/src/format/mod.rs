@@ -15,6 +15,7 @@ mod values;
 mod w3c;
 
 pub use hint::Hint;
+pub(crate) use odd_bytes::as_text;
 pub use reader::Reader;
 pub(crate) use reader::take_directive;
 pub(crate) use values::Values;

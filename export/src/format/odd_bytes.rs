@@ -1,5 +1,6 @@
 //! Records with bytes that are not UTF-8.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 /// Whether all such bytes are the starts of characters that were cut off. A single byte from E0 up
@@ -29,4 +30,14 @@ pub(super) fn escape(record: &[u8], is_json: bool, into: &mut Vec<u8>) {
             write!(into, "{backslash}x{byte:02X}").expect("a Vec takes any write")
         });
     }
+}
+
+/// A key or a header as text, with the same escapes.
+#[inline]
+pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
+        let mut escaped = Vec::new();
+        escape(bytes, false, &mut escaped);
+        String::from_utf8(escaped).expect("all else is escaped").into()
+    })
 }

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use linerate_json_path::JsonPath;
+
 use super::values::Values;
 use super::w3c::W3cHeader;
 use super::{apache, json, log_format, odd_bytes, protobuf, registry, syslog, text, w3c};
-use crate::definition::{Definition, Format, LineLayout};
+use crate::definition::{Definition, Format, LineLayout, Source};
 use crate::error::ExportError;
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::{Reason, Rejection};
@@ -42,8 +44,11 @@ impl Reader {
         descriptor_set: Option<&Path>,
     ) -> Result<Self, ExportError> {
         definition.check()?;
+        if definition.source == Source::Files {
+            definition = definition.without_attributes();
+        }
         let message = definition.message.as_deref();
-        let paths = Vec::from_iter(definition.fields().map(|field| &field.path));
+        let (numbers, paths) = parsed_fields(&definition, definition.format == Format::Json);
         let parser = match (definition.format, descriptor_set) {
             (Format::Protobuf, Some(set)) => {
                 protobuf::Reader::new(set, message, &paths).map(Parser::Protobuf)
@@ -61,7 +66,7 @@ impl Reader {
             (Format::Apache, _) => apache::Reader::new(&paths).map(Parser::Apache),
             (Format::W3c, _) => w3c::Reader::new(&paths).map(Parser::W3c),
         };
-        let values = Values::new(paths.len());
+        let values = Values::new(definition.fields().count(), numbers);
         let parser = parser.map_err(ExportError::Definition)?;
         if let Parser::Protobuf(reader) = &parser {
             definition.message = Some(reader.message.full_name().to_owned());
@@ -72,7 +77,7 @@ impl Reader {
     /// Reads lines in `layout`, whatever the definition's format is.
     pub fn with_layout(definition: Definition, layout: LineLayout) -> Result<Self, ExportError> {
         definition.check()?;
-        let paths = Vec::from_iter(definition.fields().map(|field| &field.path));
+        let (numbers, paths) = parsed_fields(&definition, false);
         let parser = match &layout {
             LineLayout::LogFormat(format) => {
                 log_format::Reader::new(format, &paths).map(Parser::LogFormat)
@@ -84,7 +89,10 @@ impl Reader {
                 text::Reader::new(pattern.as_deref(), &paths).map(Parser::Text)
             }
         };
-        let (parser, values) = (parser.map_err(ExportError::Definition)?, Values::new(paths.len()));
+        let (parser, values) = (
+            parser.map_err(ExportError::Definition)?,
+            Values::new(definition.fields().count(), numbers),
+        );
         Ok(Self::of(
             Definition { format: Format::Apache, ..definition },
             Some(layout),
@@ -194,6 +202,16 @@ impl Reader {
             _ => Err(Reason::NotUtf8.because(format!("byte {} is not UTF-8", first_at + 1))),
         }
     }
+}
+
+/// The numbers and paths of the fields that are looked for in a record's value. In JSON an
+/// attribute's path is also a key, which an older table may mean by it.
+fn parsed_fields(definition: &Definition, is_json: bool) -> (Vec<usize>, Vec<&JsonPath>) {
+    let parsed = definition
+        .chosen_fields()
+        .enumerate()
+        .filter(|(_, field)| is_json || field.attribute.is_none());
+    parsed.map(|(number, field)| (number, &field.path)).unzip()
 }
 
 /// Returns whether `line` is a directive, which describes the records after it and is not one.

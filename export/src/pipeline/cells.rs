@@ -1,5 +1,8 @@
 //! Converts the text of a record's fields to their declared types.
 
+use linerate_wire::Envelope;
+
+use super::attributes::time_cell;
 use crate::cell::Cell;
 use crate::definition::{Definition, Field, Kind};
 use crate::format::Values;
@@ -14,15 +17,17 @@ const QUOTED_CHARS_MAX: usize = 60;
 pub(super) fn read_cells<'a>(
     definition: &'a Definition,
     values: &Values,
+    envelope: &Envelope<'_>,
     cells: &mut Vec<Cell<()>>,
 ) -> Result<Vec<&'a str>, Rejection> {
     let mut mistyped = Vec::new();
     cells.clear();
-    for (number, Field { name, path, kind }) in definition.fields().enumerate() {
+    for (number, field @ Field { name, kind, .. }) in definition.fields().enumerate() {
         cells.push(match values.get(number).map(|text| (Cell::read(text, *kind), text)) {
-            None => Cell::Null,
+            None => time_cell(field, envelope).unwrap_or(Cell::Null),
             Some((Some(cell), _)) => cell.map(drop),
             Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
+                let path = field.spelt_path();
                 return Err(Reason::BadDate.because(format!(
                     "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \
                      or a count since 1970"

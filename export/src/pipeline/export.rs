@@ -4,6 +4,9 @@ use std::mem::take;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use linerate_wire::Envelope;
+
+use super::attributes::read_attributes;
 use super::buffer::Buffer;
 use super::cells::read_cells;
 use crate::cell::Cell;
@@ -14,7 +17,7 @@ use crate::destination::{self, Codec, Destination, Origin, RejectedRecord};
 use crate::error::{ExportError, Result};
 use crate::format::{Hint, Reader, W3cHeader};
 use crate::limits::PARTITIONS_MAX;
-use crate::rejection::Rejection;
+use crate::rejection::{Reason, Rejection};
 
 /// A commit is due after this many full buffers, since a destination may keep metadata in memory
 /// for each write until then.
@@ -57,7 +60,7 @@ pub struct Export {
     hint: Option<Hint>,
     pending_since: Option<Instant>,
     spills: u32,
-    /// For each field, whether any row had it.
+    /// For each field but the default columns, whether any row had it.
     was_found: Vec<bool>,
     /// The current record's values, by field. Strings stay in the reader, to avoid a copy.
     cells: Vec<Cell<()>>,
@@ -66,7 +69,14 @@ pub struct Export {
 
 impl Export {
     /// Opens the table at `root`.
-    pub(crate) fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
+    pub(crate) fn open(root: &Path, mut reader: Reader, settings: Settings) -> Result<Self> {
+        // In a table of the first release, a path like `@key` names a key in the record.
+        let plain = reader.definition.clone().without_attributes();
+        if plain != reader.definition
+            && destination::completed_definition(Some(root), reader.definition.clone()) == plain
+        {
+            reader.definition = plain;
+        }
         let destination = destination::open(root, &reader.definition, settings.codec)?;
         let stored = destination.checkpoint();
         if stored.commit > 0 && stored.layout != reader.layout {
@@ -75,7 +85,7 @@ impl Export {
             return Err(ExportError::Unlike { path: root.to_owned(), made, given });
         }
         Ok(Self {
-            was_found: vec![false; reader.definition.fields().count()],
+            was_found: vec![false; reader.definition.chosen_fields().count()],
             buffer: Buffer::new(destination.page_encoder()),
             destination,
             reader,
@@ -154,7 +164,7 @@ impl Export {
         let fields = self.reader.definition.fields().zip(&self.was_found);
         let missed =
             fields.filter(|(_, was_found)| !**was_found && self.summary.counters.written > 0);
-        missed.map(|(field, _)| field.path.to_string()).collect()
+        missed.map(|(field, _)| field.spelt_path()).collect()
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -175,11 +185,14 @@ impl Export {
         &mut self,
         origin: Origin,
         record: &[u8],
+        envelope: &Envelope<'_>,
         heading: &W3cHeader,
     ) -> Result<bool> {
-        let partition = match self.buffer_row(origin, record, heading) {
+        let partition = match self.buffer_row(origin, record, envelope, heading) {
             Ok(partition) => partition,
-            Err(rejection) => return self.reject(origin, Some(record), &rejection).map(|()| false),
+            Err(rejection) => {
+                return self.reject(origin, Some(record), envelope, &rejection).map(|()| false);
+            }
         };
         if partition >= PARTITIONS_MAX {
             return Err(ExportError::TooManyPartitions {
@@ -200,19 +213,25 @@ impl Export {
         &mut self,
         origin: Origin,
         record: &[u8],
+        envelope: &Envelope<'_>,
         heading: &W3cHeader,
     ) -> std::result::Result<usize, Rejection> {
         let is_odd = self.reader.read(record, heading)?;
+        read_attributes(&self.reader.definition, origin, envelope, &mut self.reader.values);
+        if self.reader.values.is_too_large() {
+            return Err(Reason::TooLarge.because("its key and headers make its columns too long"));
+        }
         let (Reader { definition, values, .. }, record) =
             (&self.reader, self.reader.stored(record));
-        let mistyped = read_cells(definition, values, &mut self.cells)?;
+        let mistyped = read_cells(definition, values, envelope, &mut self.cells)?;
         let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
         let keys = &definition.partition_by.0;
         let partition = self.buffer.partition(&*self.destination, (0..keys.len()).map(cell))?;
         self.buffer.push(partition, origin, record, (keys.len()..self.cells.len()).map(cell));
         self.pending_oddities.odd_values += u64::from(is_odd);
         for (number, was_found) in self.was_found.iter_mut().enumerate() {
-            *was_found = *was_found || values.get(number).is_some();
+            *was_found =
+                *was_found || values.get(number).is_some() || self.cells[number] != Cell::Null;
         }
         mistyped
             .into_iter()
@@ -225,18 +244,27 @@ impl Export {
         &mut self,
         origin: Origin,
         record: Option<&[u8]>,
+        envelope: &Envelope<'_>,
         rejection: &Rejection,
     ) -> Result<()> {
         let (definition, Origin { part, position }) = (&self.reader.definition, origin);
         let file_name =
             (definition.source == Source::Files).then(|| self.file_names[part as usize].as_str());
-        self.summary.first_rejection.get_or_insert_with(|| match file_name {
-            Some(name) => format!("{name}:{position}: {}", rejection.detail),
-            None => format!("partition {part}, offset {position}: {}", rejection.detail),
-        });
+        if rejection.reason != Reason::Tombstone {
+            self.summary.first_rejection.get_or_insert_with(|| match file_name {
+                Some(name) => format!("{name}:{position}: {}", rejection.detail),
+                None => format!("partition {part}, offset {position}: {}", rejection.detail),
+            });
+        }
         self.hint =
             self.hint.take().or_else(|| Some(Hint::about(record?, rejection.reason, &self.reader)));
-        self.destination.reject(RejectedRecord { rejection, origin, file_name, record })?;
+        self.destination.reject(RejectedRecord {
+            rejection,
+            origin,
+            file_name,
+            record,
+            envelope,
+        })?;
         *self.pending.rejected.entry(rejection.reason.name().to_owned()).or_default() += 1;
         self.count(record.unwrap_or_default());
         Ok(())
@@ -328,6 +356,7 @@ mod tests {
                 .add(
                     Origin { part: 0, position },
                     record(position).as_bytes(),
+                    &Envelope::default(),
                     &W3cHeader::default(),
                 )
                 .unwrap();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records};
+use linerate_wire::Envelope;
 
 use crate::checkpoint::Marks;
 use crate::definition::Format;
@@ -171,10 +172,15 @@ impl RowMaker {
             _ if record.is_unfinished && !self.export.format().is_text() => {
                 "the file ends inside it, or its length is not in front of it"
             }
-            _ => return self.export.add(origin, record.bytes, &self.heading),
+            _ => return self.export.add(origin, record.bytes, &Envelope::default(), &self.heading),
         };
         self.export
-            .reject(origin, Some(record.bytes), &Reason::Malformed.because(flaw))
+            .reject(
+                origin,
+                Some(record.bytes),
+                &Envelope::default(),
+                &Reason::Malformed.because(flaw),
+            )
             .map(|()| false)
     }
 

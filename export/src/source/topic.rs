@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use linerate_wire::Envelope;
 use twox_hash::XxHash3_64;
 
 use crate::checkpoint::{Marks, PartitionMark};
@@ -111,26 +112,16 @@ impl TopicExport {
 
     /// Exports one record, and returns whether it became a row.
     pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
-        self.take(partition, offset, value, None)
+        self.whole_record(partition, offset, value, &Envelope::default())
     }
 
-    /// The same for a record that `linerate ship` sent. What the table has had from that origin is left out.
-    pub fn shipped_record(
+    /// The same with its key, time and headers. A shipped line that the table has is left out.
+    pub fn whole_record(
         &mut self,
         partition: usize,
         offset: i64,
         value: &[u8],
-        origin: &[u8],
-    ) -> Result<bool> {
-        self.take(partition, offset, value, Some(origin))
-    }
-
-    fn take(
-        &mut self,
-        partition: usize,
-        offset: i64,
-        value: &[u8],
-        origin: Option<&[u8]>,
+        envelope: &Envelope<'_>,
     ) -> Result<bool> {
         let (mark, this) =
             (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
@@ -138,7 +129,13 @@ impl TopicExport {
             return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
         }
         (mark.next, mark.last) = (offset + 1, Some(this));
-        let Some(value) = origin.map_or(Some(value), |origin| mark.shipped.take(origin, value))
+        let origin = Origin { part: partition as u32, position: offset };
+        if envelope.is_tombstone {
+            let rejection = Reason::Tombstone.because("it deletes its key");
+            return self.export.reject(origin, None, envelope, &rejection).map(|()| false);
+        }
+        let Some(value) =
+            envelope.origin().map_or(Some(value), |line| mark.shipped.take(line, value))
         else {
             self.export.count_sent_twice();
             return Ok(false);
@@ -146,7 +143,7 @@ impl TopicExport {
         if take_directive(self.export.format(), value, &mut mark.heading) {
             return Ok(false);
         }
-        self.export.add(Origin { part: partition as u32, position: offset }, value, &mark.heading)
+        self.export.add(origin, value, envelope, &mark.heading)
     }
 
     /// Skips to `end`, over offsets that hold no record to export. Returns the skipped offsets.
@@ -168,7 +165,12 @@ impl TopicExport {
         self.marks.partitions[partition].last = None;
         let rejection = Reason::Corrupt.because("its batch is damaged");
         self.passed(partition, end).try_for_each(|position| {
-            self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
+            self.export.reject(
+                Origin { part: partition as u32, position },
+                None,
+                &Envelope::default(),
+                &rejection,
+            )
         })
     }
 

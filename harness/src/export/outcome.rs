@@ -38,7 +38,8 @@ impl ExportOutcome {
 }
 
 fn failure_of(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
-    let (rejected, read) = (counters.rejected_in_all(), counters.read);
+    let tombstones = counters.tombstones();
+    let (rejected, read) = (counters.rejected_in_all() - tombstones, counters.read - tombstones);
     if let Some(corrupt) = counters.rejected.get("corrupt") {
         return Some(format!(
             "{} could not be read, however often they were fetched. This table has passed them, so once the log is restored, export to a new one.",

@@ -1,5 +1,6 @@
 //! `linerate export`, and runs whose consumer exports.
 
+mod attributes;
 mod copies;
 mod files;
 mod following;

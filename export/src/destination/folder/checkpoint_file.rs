@@ -25,3 +25,11 @@ pub fn definition_of(root: &Path, wanted: Option<Definition>) -> Result<Option<D
         (stored, wanted) => Ok(wanted.or(stored.map(|stored| stored.definition))),
     }
 }
+
+/// `chosen` with the columns that it gets by default, or that the table in `root` was made with.
+pub fn completed_definition(root: Option<&Path>, chosen: Definition) -> Definition {
+    // Whoever opens the table reports a checkpoint that cannot be read.
+    let stored = root.and_then(|root| load_checkpoint(root).ok()?);
+    let stored = stored.filter(|stored| stored.applies_to(&chosen.clone().without_attributes()));
+    chosen.fitted_to(stored.as_ref().map(|stored| &stored.definition))
+}

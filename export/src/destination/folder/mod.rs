@@ -10,6 +10,6 @@ mod stage;
 mod table;
 mod writer;
 
-pub use checkpoint_file::definition_of;
+pub use checkpoint_file::{completed_definition, definition_of};
 pub use layout::{CHECKPOINT_FILE, REJECTED_FOLDER};
 pub(super) use writer::Folder;

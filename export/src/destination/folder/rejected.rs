@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use crate::definition::{Definition, Source};
+use crate::definition::{Definition, KEY_COLUMN, Source, TIMESTAMP_COLUMN};
 use crate::destination::interface::RejectedRecord;
 use crate::error::{IoContext, Result};
+use crate::format::as_text;
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::Rejection;
 
@@ -30,7 +31,7 @@ impl RejectedFile {
     /// A record that is not text is written in base 64.
     pub(super) fn append(
         &mut self,
-        RejectedRecord { rejection, origin, file_name, record }: RejectedRecord<'_>,
+        RejectedRecord { rejection, origin, file_name, record, envelope }: RejectedRecord<'_>,
         Definition { source, format, .. }: &Definition,
     ) -> Result<()> {
         let Rejection { reason, detail } = rejection;
@@ -39,6 +40,10 @@ impl RejectedFile {
         let mut line =
             Vec::from([("reason", reason.name().into()), ("detail", detail.as_str().into())]);
         line.extend(source.columns().into_iter().zip(origin));
+        line.extend(envelope.key.map(|key| (KEY_COLUMN, as_text(key).into())));
+        let time =
+            envelope.timestamp.and_then(|time_ms| jiff::Timestamp::from_millisecond(time_ms).ok());
+        line.extend(time.map(|time| (TIMESTAMP_COLUMN, format!("{time:.3}").into())));
         line.extend(record.map(|record| match str::from_utf8(record) {
             _ if record.len() > RECORD_BYTES_MAX && *source == Source::Files => {
                 ("excerpt", String::from_utf8_lossy(&record[..EXCERPT_BYTES]).into())

@@ -1,0 +1,46 @@
+//! What a record has beside its value.
+
+use crate::batch::Batch;
+use crate::record::{ORIGIN_HEADER, Records, take_bytes, take_nullable};
+use crate::varint::{INT, LONG, take_signed};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Envelope<'a> {
+    pub key: Option<&'a [u8]>,
+    /// In milliseconds since 1970.
+    pub timestamp: Option<i64>,
+    /// Its value is null, which is not the same as empty.
+    pub is_tombstone: bool,
+    /// Their count, and then each name and value.
+    headers: &'a [u8],
+}
+
+impl<'a> Envelope<'a> {
+    /// Of the next of `records`, which are those of `batch`. The record stays to be taken.
+    #[inline]
+    pub fn of_next(records: &Records<'a>, batch: &Batch<'_>) -> Option<Self> {
+        let mut body = take_bytes(&mut { records.rest })?;
+        let _attributes = body.split_off_first()?;
+        let (time_delta, _offset_delta) =
+            (take_signed::<LONG>(&mut body)?, take_signed::<INT>(&mut body)?);
+        let (key, value) = (take_nullable(&mut body)?, take_nullable(&mut body)?);
+        // Kafka writes -1 for a record without a time.
+        let timestamp = Some(batch.timestamp_at(time_delta)).filter(|time| *time >= 0);
+        Some(Self { key, timestamp, is_tombstone: value.is_none(), headers: body })
+    }
+
+    /// The value of the last header with this name, as in Kafka's `lastHeader`.
+    #[inline]
+    pub fn header(&self, name: &[u8]) -> Option<&'a [u8]> {
+        let mut rest = self.headers;
+        let count = take_signed::<INT>(&mut rest)?;
+        let all = (0..count).map_while(|_| take_bytes(&mut rest).zip(take_nullable(&mut rest)));
+        all.filter(|(own, _)| *own == name).last()?.1
+    }
+
+    /// Where its line came from, if it was shipped.
+    #[inline]
+    pub fn origin(&self) -> Option<&'a [u8]> {
+        self.header(ORIGIN_HEADER)
+    }
+}
