@@ -137,6 +137,17 @@ fn a_trace_is_one_record_and_a_later_pattern_sends_nothing_again() {
     );
 }
 
+/// The state is of a log of three lines, which were joined at `^[0-9]`.
+#[test]
+fn a_state_of_format_1_is_resumed() {
+    let pipeline = Pipeline::new();
+    std::fs::create_dir(pipeline.sandbox.path("state")).unwrap();
+    pipeline.sandbox.write("state/state.json", include_str!("../../formats/1/ship-state.json"));
+    pipeline.sandbox.write("a.log", "1 one\n at a\n2 two\n3 three\n at b\n");
+    pipeline.ship("", 0);
+    assert_eq!(pipeline.records(), ["3 three\n at b"]);
+}
+
 #[test]
 fn an_oversized_line_is_named_and_blocks_nothing() {
     let pipeline = Pipeline::new();
