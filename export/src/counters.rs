@@ -29,6 +29,13 @@ impl Counters {
         self.rejected.get(Reason::Tombstone.name()).copied().unwrap_or(0)
     }
 
+    /// What they would be if the topic had no tombstones.
+    pub fn without_tombstones(&self) -> Self {
+        let mut counters = Self { read: self.read - self.tombstones(), ..self.clone() };
+        counters.rejected.remove(Reason::Tombstone.name());
+        counters
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         self.read += other.read;
         self.written += other.written;

@@ -26,7 +26,7 @@ mod source;
 mod time;
 
 pub use counters::{Counters, Oddities};
-pub use definition::{Definition, Fields, Format, LineLayout, Source};
+pub use definition::{ATTRIBUTE_RULE, Definition, Fields, Format, LineLayout, Source};
 pub use destination::{
     CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, completed_definition, ddl, definition_of,
 };

@@ -41,10 +41,11 @@ impl TableSink {
     pub(crate) fn facts(&self) -> ExportFacts {
         let export = self.topic.export();
         let summary = export.summary();
+        let counters = summary.counters.without_tombstones();
         ExportFacts {
-            read: summary.counters.read,
-            written: summary.counters.written,
-            rejected: summary.counters.rejected.clone(),
+            read: counters.read,
+            written: counters.written,
+            rejected: counters.rejected,
             first_rejection: summary.first_rejection.clone(),
             never_found: export.never_found(),
             commits: summary.commits,

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use linerate_export::{CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary};
+use linerate_export::{
+    ATTRIBUTE_RULE, CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary,
+};
 use linerate_harness::{ExportOutcome, ExportView};
 use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
 
@@ -66,7 +68,7 @@ impl ExportView for ExportDisplay {
             count(counters.read),
             byte_rate(export.summary().record_bytes as f64 / seconds),
             count(export.summary().counters.written),
-            count(counters.rejected_in_all() - counters.tombstones()),
+            count(counters.without_tombstones().rejected_in_all()),
         );
         self.line.show_line(seconds, line);
     }
@@ -89,7 +91,7 @@ impl ExportView for ExportDisplay {
 
 fn tally(counters: &Counters) -> String {
     let [read, written, rejected] =
-        [counters.read, counters.written, counters.rejected_in_all() - counters.tombstones()]
+        [counters.read, counters.written, counters.without_tombstones().rejected_in_all()]
             .map(count);
     let tombstones = (counters.tombstones() > 0)
         .then(|| format!(", {}", plural(counters.tombstones(), "tombstone")));
@@ -118,7 +120,10 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
     let missing = export.never_found().into_iter().map(|path| {
         (
             path.clone(),
-            format!("No record had a value at {path}. Check its spelling and letter case."),
+            format!(
+                "No record had a value at {path}. Check its spelling and letter case.{}",
+                if path.starts_with("$.@") { format!(" {ATTRIBUTE_RULE}.") } else { String::new() }
+            ),
         )
     });
     let mistyped = mistyped.iter().map(|(name, values)| {
@@ -142,20 +147,19 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
 
 /// The first rejected line and what may read it, if many were rejected.
 fn hint(export: &Export) -> Option<(&str, Option<&'static str>)> {
-    let counters = &export.summary().counters;
+    let counters = export.summary().counters.without_tombstones();
     let hint = export.hint().filter(|_| {
-        (counters.rejected_in_all() - counters.tombstones()) as f64
-            > HINT_SHARE * counters.read as f64
-            && counters.read > 0
+        counters.rejected_in_all() as f64 > HINT_SHARE * counters.read as f64 && counters.read > 0
     })?;
     Some((&hint.line, hint.advice))
 }
 
-fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 8] {
+fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
     let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
         export.summary();
-    let reasons =
-        counters.rejected.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
+    let (faults, folder) =
+        (counters.without_tombstones().rejected, export.root().join(REJECTED_FOLDER));
+    let reasons = faults.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
     let (reasons, root) = (Vec::from_iter(reasons).join(", "), export.root());
     let speed = format!(
         "{seconds:.2} s: {}, {}",
@@ -172,9 +176,12 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 8] {
         ("took", (counters.read > 0).then_some(speed)),
         ("written", (*files > 0).then_some(written)),
         (
-            if first_rejection.is_some() { "rejected" } else { "set aside" },
-            (!reasons.is_empty())
-                .then(|| format!("{reasons}, in {}", root.join(REJECTED_FOLDER).display())),
+            "tombstones",
+            (counters.tombstones() > 0).then(|| format!("their keys are in {}", folder.display())),
+        ),
+        (
+            "rejected",
+            first_rejection.as_ref().map(|_| format!("{reasons}, in {}", folder.display())),
         ),
         ("the first", first_rejection.clone()),
         ("its text", hint(export).map(|(line, _)| line.to_owned())),

@@ -2,6 +2,9 @@
 
 use linerate_json_path::{JsonPath, Step};
 
+/// For a message about a path that starts with `@` and names no attribute.
+pub const ATTRIBUTE_RULE: &str = "@key, @timestamp, @header.NAME, @partition and @offset need a topic, and a table that was begun with source_key or one of them";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Attribute {
     Key,

@@ -6,6 +6,7 @@ mod format;
 mod line_layout;
 mod table;
 
+pub use attribute::ATTRIBUTE_RULE;
 pub(crate) use attribute::Attribute;
 pub use field::Fields;
 pub(crate) use field::{Field, Kind};

@@ -7,7 +7,7 @@ use linerate_json_path::JsonPath;
 use super::values::Values;
 use super::w3c::W3cHeader;
 use super::{apache, json, log_format, odd_bytes, protobuf, registry, syslog, text, w3c};
-use crate::definition::{Definition, Format, LineLayout, Source};
+use crate::definition::{ATTRIBUTE_RULE, Definition, Format, LineLayout, Source};
 use crate::error::ExportError;
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::{Reason, Rejection};
@@ -67,7 +67,7 @@ impl Reader {
             (Format::W3c, _) => w3c::Reader::new(&paths).map(Parser::W3c),
         };
         let values = Values::new(definition.fields().count(), numbers);
-        let parser = parser.map_err(ExportError::Definition)?;
+        let parser = parser.map_err(|cause| refusal(cause, &paths))?;
         if let Parser::Protobuf(reader) = &parser {
             definition.message = Some(reader.message.full_name().to_owned());
         }
@@ -77,6 +77,11 @@ impl Reader {
     /// Reads lines in `layout`, whatever the definition's format is.
     pub fn with_layout(definition: Definition, layout: LineLayout) -> Result<Self, ExportError> {
         definition.check()?;
+        let definition = if definition.source == Source::Files {
+            definition.without_attributes()
+        } else {
+            definition
+        };
         let (numbers, paths) = parsed_fields(&definition, false);
         let parser = match &layout {
             LineLayout::LogFormat(format) => {
@@ -90,7 +95,7 @@ impl Reader {
             }
         };
         let (parser, values) = (
-            parser.map_err(ExportError::Definition)?,
+            parser.map_err(|cause| refusal(cause, &paths))?,
             Values::new(definition.fields().count(), numbers),
         );
         Ok(Self::of(
@@ -212,6 +217,13 @@ fn parsed_fields(definition: &Definition, is_json: bool) -> (Vec<usize>, Vec<&Js
         .enumerate()
         .filter(|(_, field)| is_json || field.attribute.is_none());
     parsed.map(|(number, field)| (number, &field.path)).unzip()
+}
+
+fn refusal(cause: String, paths: &[&JsonPath]) -> ExportError {
+    let odd = paths.iter().map(ToString::to_string).find(|path| path.starts_with("$.@"));
+    ExportError::Definition(odd.map_or(cause, |path| {
+        format!("these records have no field {}; {ATTRIBUTE_RULE}", &path[2..])
+    }))
 }
 
 /// Returns whether `line` is a directive, which describes the records after it and is not one.

@@ -17,7 +17,8 @@ impl LiveView<'_> {
         let (Some(live), counters) = (&self.live, &export.summary().counters) else { return };
         for (outcome, records) in [
             ("written", counters.written),
-            ("rejected", counters.rejected_in_all()),
+            ("rejected", counters.without_tombstones().rejected_in_all()),
+            ("tombstone", counters.tombstones()),
             ("expired", counters.expired),
         ] {
             live.set(LiveFigure::Exported, outcome, records as f64);

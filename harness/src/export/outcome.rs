@@ -22,12 +22,13 @@ pub struct ExportOutcome {
 impl ExportOutcome {
     pub(super) fn of(export: &Export, max_rejected: Option<f64>, is_cut_short: bool) -> Self {
         // Merely trying again must not turn a failure into a pass.
-        let failure = failure_of(export.last_run(), max_rejected).map(|failure| {
-            match export.summary().counters.read {
-                0 => format!("The last run that read anything failed. {failure}"),
-                _ => failure,
-            }
-        });
+        let failure =
+            failure_of(&export.last_run().without_tombstones(), max_rejected).map(|failure| {
+                match export.summary().counters.read {
+                    0 => format!("The last run that read anything failed. {failure}"),
+                    _ => failure,
+                }
+            });
         let verdict = match failure {
             Some(_) => Verdict::Fail,
             None if is_cut_short => Verdict::Interrupted,
@@ -38,8 +39,7 @@ impl ExportOutcome {
 }
 
 fn failure_of(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
-    let tombstones = counters.tombstones();
-    let (rejected, read) = (counters.rejected_in_all() - tombstones, counters.read - tombstones);
+    let (rejected, read) = (counters.rejected_in_all(), counters.read);
     if let Some(corrupt) = counters.rejected.get("corrupt") {
         return Some(format!(
             "{} could not be read, however often they were fetched. This table has passed them, so once the log is restored, export to a new one.",

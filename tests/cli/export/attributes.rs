@@ -127,5 +127,9 @@ fn a_tombstone_is_no_failure_and_keeps_its_key() {
     );
     assert_eq!(topic.sandbox.counters("t")["rejected"], json!({"empty": 1, "tombstone": 3}));
     let other = topic.sandbox.spawn(&format!("export {} --to t --column id=@key", topic.source));
+    let of_file = topic
+        .sandbox
+        .spawn("export --input data/catalog.json --to f --format text --column id=@key");
+    assert_refusal(&of_file.finish(), "no field @key", "need a topic");
     assert_refusal(&other.finish(), "no --column", "--column 'id=@key'");
 }
