@@ -13,6 +13,7 @@ use commands::{
     ab, check, compare, export, merge, plan, probe, profile, report, run, serve, ship, watch,
 };
 use linerate_config::usage_error;
+use linerate_export::without_credentials;
 use linerate_harness::{EXIT_BAD_VERDICT, limits};
 use linerate_results::Verdict;
 use terminal::tell;
@@ -43,7 +44,7 @@ fn main() -> ExitCode {
         Ok(Verdict::Pass) => ExitCode::SUCCESS,
         Ok(Verdict::Fail | Verdict::Interrupted) => ExitCode::from(EXIT_BAD_VERDICT),
         Err(error) => {
-            tell("error", &error);
+            tell("error", &without_passwords(error.to_string()));
             ExitCode::from(EXIT_COULD_NOT_RUN)
         }
     }
@@ -68,4 +69,20 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Completions { shell } => cli::completions(shell).map(|()| Verdict::Pass),
         Command::Serve(arguments) => serve::serve(arguments).map(|()| Verdict::Pass),
     }
+}
+
+/// A URL that was typed in the wrong place is quoted by code that does not know it for one.
+fn without_passwords(message: String) -> String {
+    std::env::args_os().fold(message, |message, argument| {
+        let argument = argument.to_string_lossy();
+        let value = argument
+            .split_once('=')
+            .filter(|(flag, _)| flag.starts_with("--"))
+            .map_or(&*argument, |(_, value)| value);
+        if value.contains("://") {
+            message.replace(value, &without_credentials(value.as_ref()))
+        } else {
+            message
+        }
+    })
 }

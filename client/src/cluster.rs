@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
+use linerate_wire::messages::{IdentifiedMetadata, MetadataRequest};
 
 use crate::back_off::BackOff;
 use crate::broker::Broker;
@@ -96,6 +97,22 @@ impl Cluster {
                 outcome => return outcome,
             }
         }
+    }
+
+    /// All that this user may see, without Kafka's own, in order.
+    pub async fn topic_names(&mut self) -> Result<Vec<String>, ClientError> {
+        let request = MetadataRequest { topics: None, ..metadata_request([]) };
+        self.connection.exchange(&request, &mut self.reply).await?;
+        let metadata: IdentifiedMetadata<'_> = self.reply.decode()?;
+        let mut names = Vec::from_iter(
+            metadata
+                .topics
+                .iter()
+                .filter(|topic| !topic.is_internal)
+                .map(|topic| topic.name.to_owned()),
+        );
+        names.sort_unstable();
+        Ok(names)
     }
 
     /// Finds the topics' leaders, and changes nothing.

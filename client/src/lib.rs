@@ -37,7 +37,7 @@ pub use error::ClientError;
 pub use offsets::{Isolation, OffsetQuery};
 pub use route::{Leaders, Route, Topic};
 pub use runtime::{block_on, spawn, use_io};
-pub use security::{AwsOptions, OAuthClient, TokenSource};
+pub use security::{AwsCredentials, AwsOptions, OAuthClient, TokenSource};
 pub use security::{Identity, Sasl, SecurityError, Store, Tls};
 pub use settings::{ConnectionSettings, REQUEST_TIMEOUT};
 pub use share::Share;

@@ -157,5 +157,6 @@ fn check_table(scenario: &Scenario) -> Result<()> {
             to.display()
         );
     }
+    table.target(table.to.as_deref().unwrap_or("".as_ref())).backend()?;
     table.reader(Source::Topic(String::new())).map(drop)
 }

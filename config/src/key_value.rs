@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use linerate_export::{Codec, Fields};
+use linerate_export::{Codec, Fields, is_url, without_credentials};
 use serde_json::{Value, json};
 
 pub(crate) trait KeyValue {
@@ -39,11 +39,13 @@ impl<T: KeyValue> KeyValue for Option<T> {
 
 impl KeyValue for PathBuf {
     fn to_json(&self) -> Value {
-        self.to_string_lossy().into()
+        without_credentials(self).into()
     }
 
     fn resolve_path(&mut self, file: &Path) {
-        *self = file.with_file_name(&self);
+        if !is_url(self) {
+            *self = file.with_file_name(&self);
+        }
     }
 }
 
@@ -56,7 +58,7 @@ impl KeyValue for Vec<PathBuf> {
     fn resolve_path(&mut self, file: &Path) {
         // The folder's name is no part of a pattern.
         let escaped = PathBuf::from(glob::Pattern::escape(&file.to_string_lossy()));
-        for input in self {
+        for input in self.iter_mut().filter(|input| !is_url(input)) {
             let literal = file.with_file_name(&input);
             *input = if literal.exists() { literal } else { escaped.with_file_name(&input) };
         }

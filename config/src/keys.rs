@@ -289,9 +289,15 @@ keys! {
     }
 
     "Table" struct TableKeys => Table {
-        /// The table's folder. In a run, any key here makes the consumer export, and this one keeps the table
-        #[arg(value_name = "DIR")]
+        /// A folder, or a URL like s3://bucket/path, hdfs://namenode:8020/path, postgres://user@host/db or mysql://user@host/db. In a run, any key here makes the consumer export, and this one keeps the table
+        #[arg(value_name = "DIR|URL")]
         to: PathBuf => Incidental,
+        /// The table in a database, like events or logs.events. {topic} stands for the topic's name [default: {topic}]
+        #[arg(value_name = "NAME", value_parser = text::<200>)]
+        table: String => Incidental,
+        /// In a database, keep only the latest row for each value of this --column. A tombstone deletes it
+        #[arg(value_name = "COLUMN", value_parser = text::<64>)]
+        latest_by: String,
         /// One level of folders, like 'ts=date($.TimeStamp)' or 'stackid=$.Properties.StackId'. May be repeated
         #[arg(value_name = "NAME=PATH")]
         partition_by: Vec<Fields>,

@@ -1,8 +1,10 @@
 //! The table that an export writes, whether on its own or as a run's consumer.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use linerate_export::{
-    Definition, Format, LineLayout, Reader, Settings, Source, completed_definition,
+    Definition, Format, LineLayout, Reader, Settings, Source, Target, completed_definition,
 };
 
 use crate::keys::{Table, TableKeys};
@@ -64,6 +66,13 @@ impl Table {
             Some(layout) => Reader::with_layout(self.definition(source), layout)?,
             None => Reader::new(self.definition(source), self.descriptor_set.as_deref())?,
         })
+    }
+
+    /// With one thread. `to` stands in for the key, which a run may leave out.
+    pub fn target(&self, to: &Path) -> Target {
+        let mut target = Target::new(to);
+        (target.table, target.latest_by) = (self.table.clone(), self.latest_by.clone());
+        target
     }
 
     pub fn settings(&self, is_endless: bool) -> Settings {

@@ -3,7 +3,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -28,7 +27,7 @@ pub(crate) struct Consumer {
     pub(crate) application: Option<Rc<Application>>,
     subscription: usize,
     /// Its partitions, unless a group gives them.
-    slots: Range<usize>,
+    slots: Vec<usize>,
     /// Those of its partitions that no fetcher has at the moment.
     pub(crate) unassigned: Vec<Partition>,
     fetchers: FuturesUnordered<Pin<Box<dyn Future<Output = Returned>>>>,
@@ -46,7 +45,10 @@ impl Consumer {
         Self {
             application: Application::new(&common.fetching).map(Rc::new),
             subscription: number / plan.consumers,
-            slots: plan.share(number % plan.consumers),
+            slots: plan
+                .share(number % plan.consumers)
+                .filter(|slot| !common.fetching.skipped_slots.contains(slot))
+                .collect(),
             unassigned: Vec::new(),
             fetchers: FuturesUnordered::new(),
             revocations: BTreeMap::new(),
@@ -58,7 +60,7 @@ impl Consumer {
     }
 
     pub(crate) async fn connect_to_own_share(&mut self) -> Result<(), ClientError> {
-        self.connect(self.slots.clone()).await
+        self.connect(self.slots.clone().into_iter()).await
     }
 
     pub(crate) async fn connect(
@@ -111,7 +113,7 @@ impl Consumer {
         thread_state: &Rc<RefCell<ThreadState>>,
     ) -> Result<Verification, ClientError> {
         self.unassigned =
-            self.slots.clone().map(|slot| Partition::new(&self.common, slot)).collect();
+            self.slots.iter().map(|slot| Partition::new(&self.common, *slot)).collect();
         loop {
             match self.start_fetchers(thread_state).await {
                 None if self.is_idle() => break,

@@ -1,6 +1,6 @@
 //! What to read, and where reading ends. Partitions are numbered by their slot in the route.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -55,6 +55,8 @@ pub struct FetchSettings {
     pub poll_records: u64,
     /// With it, the consumers of each subscription form a group.
     pub group: Option<GroupSettings>,
+    /// Slots that are not read, though the plan has them. It does not apply to a group.
+    pub skipped_slots: BTreeSet<usize>,
 }
 
 #[derive(Debug, Clone)]
@@ -98,6 +100,7 @@ impl Default for FetchSettings {
             process_time: Duration::ZERO,
             poll_records: 500,
             group: None,
+            skipped_slots: BTreeSet::new(),
         }
     }
 }

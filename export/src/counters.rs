@@ -36,6 +36,21 @@ impl Counters {
         counters
     }
 
+    pub(crate) fn count_rejected(&mut self, reason: Reason, records: u64) {
+        if records > 0 {
+            *self.rejected.entry(reason.name().to_owned()).or_default() += records;
+        }
+    }
+
+    /// Of the rows and the tombstones that have been counted, a database has refused these.
+    pub(crate) fn count_refused(&mut self, rows: u64, tombstones: u64) {
+        self.written -= rows;
+        self.rejected
+            .entry(Reason::Tombstone.name().to_owned())
+            .and_modify(|count| *count -= tombstones);
+        self.count_rejected(Reason::Refused, rows + tombstones);
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         self.read += other.read;
         self.written += other.written;

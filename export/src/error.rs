@@ -10,7 +10,7 @@ pub enum ExportError {
     /// The options cannot define a table. The message says how to correct them.
     #[error("{0}")]
     Definition(String),
-    #[error("cannot read {}: {cause}; give a whole file that this user may read, plain or gzip, xz or zstd", path.display())]
+    #[error("cannot read {}: {cause}; {}", path.display(), read_cure(cause))]
     Input { path: PathBuf, cause: io::Error },
     #[error("{} is a folder or a pipe, which cannot be resumed; give the files themselves", .0.display())]
     NotAFile(PathBuf),
@@ -59,11 +59,61 @@ pub enum ExportError {
     TooManyPartitions { example: String },
 }
 
-fn write_cure(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::FileTooLarge => "raise `ulimit -f`",
-        _ => "make room or choose another --to",
+impl ExportError {
+    /// Whether a store or a database could not be reached, so that trying again may help.
+    pub fn is_outage(&self) -> bool {
+        let (Self::Input { cause, .. } | Self::Write { cause, .. }) = self else { return false };
+        remote(cause).is_some_and(|error| error.is_outage)
     }
+}
+
+fn read_cure(cause: &io::Error) -> &'static str {
+    remote(cause)
+        .map_or("give a whole file that this user may read, plain or gzip, xz or zstd", |error| {
+            error.cure
+        })
+}
+
+fn write_cure(cause: &io::Error) -> &'static str {
+    match (remote(cause), cause.kind()) {
+        (Some(error), _) => error.cure,
+        (None, io::ErrorKind::FileTooLarge) => "raise `ulimit -f`",
+        (None, _) => "make room or choose another --to",
+    }
+}
+
+/// What a store or a database reported. It travels inside an I/O error.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+struct RemoteError {
+    cause: String,
+    cure: &'static str,
+    is_outage: bool,
+}
+
+fn remote(cause: &io::Error) -> Option<&RemoteError> {
+    cause.get_ref()?.downcast_ref()
+}
+
+/// An error from a server that trying again would not cure.
+pub(crate) fn refusal(cause: impl ToString, cure: &'static str) -> io::Error {
+    io::Error::other(RemoteError { cause: cause.to_string(), cure, is_outage: false })
+}
+
+#[cfg(any(test, feature = "hdfs", feature = "s3", feature = "sql"))]
+pub(crate) fn outage(cause: impl ToString) -> io::Error {
+    let cure = "check that it is up and can be reached, or raise --timeout";
+    io::Error::other(RemoteError { cause: cause.to_string(), cure, is_outage: true })
+}
+
+/// An error with those of its sources that it does not already quote.
+#[cfg(any(feature = "postgres", feature = "s3"))]
+pub(crate) fn with_sources(error: &dyn std::error::Error) -> String {
+    let sources =
+        std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string);
+    sources.fold(error.to_string(), |text, source| {
+        if text.contains(&source) { text } else { format!("{text}: {source}") }
+    })
 }
 
 pub(crate) type Result<T> = std::result::Result<T, ExportError>;

@@ -11,6 +11,8 @@ pub(crate) enum Reason {
     LongPartitionValue,
     Corrupt,
     Tombstone,
+    /// By a database.
+    Refused,
 }
 
 impl Reason {
@@ -26,6 +28,7 @@ impl Reason {
             Self::LongPartitionValue => "long_partition_value",
             Self::Corrupt => "corrupt",
             Self::Tombstone => "tombstone",
+            Self::Refused => "refused",
         }
     }
 

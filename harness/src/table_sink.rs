@@ -1,15 +1,18 @@
-//! Writes the records that a consumer reads to a table.
+//! Writes the records that a consumer reads to a table for each topic.
 
-use linerate_client::Clock;
+use linerate_client::{Clock, Route};
 use linerate_consume::{Passed, Sink};
-use linerate_export::{ExportError, TopicExport};
+use linerate_export::{Backend, ExportError, TopicExport};
 use linerate_results::{ExportFacts, LatencyKind, Meter};
 use linerate_wire::Envelope;
 
 use crate::machine::file_system_of;
 
 pub(crate) struct TableSink {
-    pub(crate) topic: TopicExport,
+    /// In the order of the route's topics. A measured run has one.
+    pub(crate) topics: Vec<TopicExport>,
+    /// Each slot's topic and partition.
+    slots: Vec<(usize, usize)>,
     /// Once it has failed, nothing more is taken or committed.
     failure: Option<ExportError>,
     /// Only in a measured run.
@@ -23,9 +26,10 @@ pub(crate) struct TableSink {
 
 impl TableSink {
     /// With a `clock`, it measures how long records take to become queryable.
-    pub(crate) fn new(topic: TopicExport, clock: Option<Clock>) -> Self {
+    pub(crate) fn new(clock: Option<Clock>) -> Self {
         Self {
-            topic,
+            topics: Vec::new(),
+            slots: Vec::new(),
             failure: None,
             clock,
             waiting: Vec::new(),
@@ -34,12 +38,22 @@ impl TableSink {
         }
     }
 
+    /// Call it before each consumer starts.
+    pub(crate) fn route(&mut self, route: &Route) {
+        let topics = route.topics.iter().enumerate();
+        self.slots = topics
+            .flat_map(|(number, topic)| {
+                (0..topic.places.len()).map(move |partition| (number, partition))
+            })
+            .collect();
+    }
+
     pub(crate) fn take_failure(&mut self) -> Option<ExportError> {
         self.failure.take()
     }
 
     pub(crate) fn facts(&self) -> ExportFacts {
-        let export = self.topic.export();
+        let export = self.topics[0].export();
         let summary = export.summary();
         let counters = summary.counters.without_tombstones();
         ExportFacts {
@@ -51,69 +65,22 @@ impl TableSink {
             commits: summary.commits,
             files: summary.files,
             stored_bytes: summary.stored_bytes,
-            file_system: file_system_of(export.root()),
+            file_system: match export.target().backend() {
+                Ok(Backend::Folder) | Err(_) => file_system_of(export.root()),
+                Ok(other) => other.name().to_owned(),
+            },
         }
     }
 
-    #[inline]
-    fn attempt<T>(
-        &mut self,
-        work: impl FnOnce(&mut TopicExport) -> Result<T, ExportError>,
-    ) -> Option<T> {
-        if self.failure.is_some() {
-            return None;
-        }
-        work(&mut self.topic).map_err(|error| self.failure = Some(error)).ok()
-    }
-}
-
-impl Sink for TableSink {
-    fn record(&mut self, partition: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>) {
-        self.whole_record(partition, offset, payload, scheduled_us, &Envelope::default());
-    }
-
-    fn whole_record(
-        &mut self,
-        partition: usize,
-        offset: i64,
-        payload: &[u8],
-        scheduled_us: Option<u64>,
-        envelope: &Envelope<'_>,
-    ) {
-        self.has_new_records = true;
-        let is_row = self.attempt(|topic| topic.whole_record(partition, offset, payload, envelope))
-            == Some(true);
-        match (scheduled_us.filter(|_| is_row && self.clock.is_some()), self.waiting.last_mut()) {
-            (Some(time_us), Some((last_us, rows))) if time_us == *last_us => *rows += 1,
-            (Some(time_us), _) => self.waiting.push((time_us, 1)),
-            (None, _) => {}
-        }
-    }
-
-    fn passed(&mut self, partition: usize, end: i64, what: Passed) {
-        self.attempt(|topic| {
-            match what {
-                Passed::Nothing => _ = topic.passed(partition, end),
-                Passed::Expired => topic.expired(partition, end),
-                Passed::Corrupt => topic.corrupt(partition, end)?,
-            }
-            Ok(())
-        });
-    }
-
-    /// A measured run's verifier would take the overlap for duplicates, and checks the log itself.
-    fn overlap(&self, partition: usize) -> Option<i64> {
-        self.clock.is_none().then(|| self.topic.overlap(partition))
-    }
-
-    fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool {
-        let (export, began_us) = (self.topic.export(), self.clock.map(|clock| clock.now_us()));
+    fn commit_if_due(&mut self, topic: usize, meter: &mut Meter, is_last: bool) {
+        let (export, began_us) =
+            (self.topics[topic].export(), self.clock.map(|clock| clock.now_us()));
         let (is_due, early) = (export.is_due(), export.due_in().unwrap_or_default());
         if std::mem::take(&mut self.has_new_records) {
             self.busy_until_us = began_us.unwrap_or(0);
         }
         if (is_due || is_last)
-            && self.attempt(TopicExport::commit).is_some()
+            && self.attempt(topic, TopicExport::commit).is_some()
             && let Some((began_us, clock)) = began_us.zip(self.clock)
         {
             let now_us = clock.now_us();
@@ -131,6 +98,66 @@ impl Sink for TableSink {
                 .drain(..)
                 .for_each(|(time_us, rows)| meter.latency(time_us, done_us, rows));
         }
+    }
+
+    #[inline]
+    fn attempt<T>(
+        &mut self,
+        topic: usize,
+        work: impl FnOnce(&mut TopicExport) -> Result<T, ExportError>,
+    ) -> Option<T> {
+        if self.failure.is_some() {
+            return None;
+        }
+        work(&mut self.topics[topic]).map_err(|error| self.failure = Some(error)).ok()
+    }
+}
+
+impl Sink for TableSink {
+    fn record(&mut self, slot: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>) {
+        self.whole_record(slot, offset, payload, scheduled_us, &Envelope::default());
+    }
+
+    fn whole_record(
+        &mut self,
+        slot: usize,
+        offset: i64,
+        payload: &[u8],
+        scheduled_us: Option<u64>,
+        envelope: &Envelope<'_>,
+    ) {
+        self.has_new_records = true;
+        let (topic, partition) = self.slots[slot];
+        let is_row = self
+            .attempt(topic, |topic| topic.whole_record(partition, offset, payload, envelope))
+            == Some(true);
+        match (scheduled_us.filter(|_| is_row && self.clock.is_some()), self.waiting.last_mut()) {
+            (Some(time_us), Some((last_us, rows))) if time_us == *last_us => *rows += 1,
+            (Some(time_us), _) => self.waiting.push((time_us, 1)),
+            (None, _) => {}
+        }
+    }
+
+    fn passed(&mut self, slot: usize, end: i64, what: Passed) {
+        let (topic, partition) = self.slots[slot];
+        self.attempt(topic, |topic| {
+            match what {
+                Passed::Nothing => _ = topic.passed(partition, end),
+                Passed::Expired => topic.expired(partition, end),
+                Passed::Corrupt => topic.corrupt(partition, end)?,
+            }
+            Ok(())
+        });
+    }
+
+    /// A measured run's verifier would take the overlap for duplicates, and checks the log itself.
+    fn overlap(&self, slot: usize) -> Option<i64> {
+        let (topic, partition) = self.slots[slot];
+        self.clock.is_none().then(|| self.topics[topic].overlap(partition))
+    }
+
+    fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool {
+        (0..self.topics.len()).for_each(|topic| self.commit_if_due(topic, meter, is_last));
         self.failure.is_none()
     }
 }

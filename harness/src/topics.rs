@@ -55,12 +55,15 @@ fn linerate_chunk(names: &[String]) -> usize {
 impl Topics {
     /// Those that a scenario is to consume, which must exist.
     pub fn find(scenario: &Scenario) -> Result<Self> {
+        Self::named(scenario, &scenario.topic_names("")?)
+    }
+
+    pub fn named(scenario: &Scenario, names: &[String]) -> Result<Self> {
         let brokers =
             scenario.general.brokers.as_ref().expect("a scenario to consume has a cluster");
-        let names = scenario.topic_names("")?;
         Ok(block_on(async {
             let mut cluster = connect(scenario, brokers).await?;
-            let route = cluster.route(&names).await?;
+            let route = cluster.route(names).await?;
             Self::describe(&mut cluster, route).await
         })?)
     }
@@ -298,7 +301,7 @@ pub fn is_linerate(cluster_id: &Option<String>) -> bool {
     cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
 }
 
-fn fetch_settings(scenario: &Scenario) -> FetchSettings {
+pub(crate) fn fetch_settings(scenario: &Scenario) -> FetchSettings {
     /// The client accepts no longer reply, whatever its first batch adds.
     const REPLY_BYTES_MAX: u64 = 128 << 20;
     let mut settings = FetchSettings::default();

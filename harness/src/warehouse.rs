@@ -3,12 +3,12 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use linerate_client::Clock;
 use linerate_config::Scenario;
 use linerate_config::quantity::Size;
 use linerate_consume::Consumers;
-use linerate_export::{Log, Source, TopicExport};
+use linerate_export::{Log, Source, TopicExport, definition_at};
 use linerate_results::Ending;
 
 use crate::listener::Listener;
@@ -41,17 +41,27 @@ impl Warehouse {
             .as_deref()
             .or(scratch.as_ref().map(Scratch::path))
             .expect("it has one or the other");
-        let reader = table.reader(Source::Topic(topics.route.topics[0].name.clone()))?;
-        let mut topic = TopicExport::open(root, reader, table.settings(false))?;
+        let name = &topics.route.topics[0].name;
+        let (target, reader) = (
+            table.target(root).for_topic(name, false)?,
+            table.reader(Source::Topic(name.clone()))?,
+        );
+        // Opening it would stop an export that is writing there.
+        ensure!(
+            definition_at(&target, None)?.is_none(),
+            "{} is not empty, and a run measures a new table; choose another",
+            target.shown().display()
+        );
+        let mut topic = TopicExport::open_at(&target, reader, table.settings(false))?;
         let logs = Vec::from_iter(
             starts.iter().map(|&start| Log { offsets: start..start, wanted_start: None }),
         );
         topic.identify(topics.route.topic_id(0))?;
         topic.resume(topics.route.cluster_id.as_deref(), &logs)?;
-        Ok(Some(Self {
-            sink: Arc::new(Mutex::new(TableSink::new(topic, Some(clock)))),
-            _scratch: scratch,
-        }))
+        let mut sink = TableSink::new(Some(clock));
+        sink.topics.push(topic);
+        sink.route(&topics.route);
+        Ok(Some(Self { sink: Arc::new(Mutex::new(sink)), _scratch: scratch }))
     }
 
     pub(crate) fn attach(&self, consumers: &Consumers) {

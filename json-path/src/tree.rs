@@ -21,7 +21,7 @@ impl PathSet for Vec<usize> {
 
 /// A node stands for one JSON value. Keys and indexes are kept apart, so that scanning an object
 /// costs nothing for indexes.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct PathTree<S> {
     pub paths: S,
     /// The wanted members, if the value is an object.

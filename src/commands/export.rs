@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
 use linerate_config::{ExportJob, ExportKeys};
-use linerate_export::{Dialect, ddl, definition_of};
+use linerate_export::{Backend, Dialect, ddl, definition_of};
 use linerate_results::Verdict;
 
 use crate::terminal::{ExportDisplay, Terminal};
@@ -44,9 +44,17 @@ pub fn export(
 
 /// Without a source, it describes the table that is there.
 fn print_ddl(job: &ExportJob, dialects: Dialects) -> Result<()> {
-    let wanted = job.source().map(|source| job.table.definition(source));
+    ensure!(
+        !Backend::of(&job.to)?.is_database(),
+        "--print-ddl describes a Parquet table; leave it out, since the export creates a database's table itself"
+    );
+    // A database's own columns are known only from the table.
+    let wanted = job
+        .source()?
+        .filter(|_| !job.is_from_database())
+        .map(|source| job.table.definition(source));
     let definition = definition_of(&job.to, wanted)?.ok_or_else(|| {
-        anyhow!("the source decides the origin's columns, and there is no table yet; add --input or --topic")
+        anyhow!("the source decides the origin's columns, and there is no table yet; add --input FILE or --topic, or export first")
     })?;
     let dialects: &[Dialect] = match dialects {
         Dialects::Both => &[Dialect::Hive, Dialect::Spark],

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use linerate_export::{
-    ATTRIBUTE_RULE, CHECKPOINT_FILE, Counters, Export, REJECTED_FOLDER, Summary,
-};
+use linerate_export::{ATTRIBUTE_RULE, Counters, Export, Source, Summary};
 use linerate_harness::{ExportOutcome, ExportView};
 use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
 
@@ -21,6 +19,7 @@ pub struct ExportDisplay {
     line: ProgressLine,
     /// What has been warned of while it ran.
     told: BTreeSet<String>,
+    has_several_tables: bool,
 }
 
 impl ExportDisplay {
@@ -30,45 +29,59 @@ impl ExportDisplay {
             shown: Instant::now(),
             line: ProgressLine::new(),
             told: BTreeSet::new(),
+            has_several_tables: false,
+        }
+    }
+
+    /// Which table a line is about, if that needs saying.
+    fn subject(&self, export: &Export) -> Option<String> {
+        match &export.definition().source {
+            Source::Topic(name) if self.has_several_tables => Some(name.clone()),
+            _ => None,
+        }
+    }
+
+    /// Gives each warning once.
+    fn warn_of(&mut self, export: &Export) {
+        let first = export.summary().first_rejection.as_ref();
+        let first = first
+            .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
+        let advice = hint(export).map(|(line, advice)| {
+            (
+                "hint".to_owned(),
+                format!("Many lines are rejected, like `{line}`. {}", advice.unwrap_or_default()),
+            )
+        });
+        let prefix = self.subject(export).map(|name| name + ": ").unwrap_or_default();
+        for (about, warning) in warnings(export).into_iter().chain(first).chain(advice) {
+            if self.told.insert(format!("{prefix}{about}")) {
+                self.line.warn(&format!("{prefix}{warning}"));
+            }
         }
     }
 }
 
 impl ExportView for ExportDisplay {
-    fn show(&mut self, export: &Export, share_done: &dyn Fn() -> Option<f64>) {
+    fn show(&mut self, exports: &[&Export], share_done: &dyn Fn() -> Option<f64>) {
+        self.has_several_tables = exports.len() > 1;
         if self.shown.elapsed() < REFRESH {
             return;
         }
         self.shown = Instant::now();
-        let (seconds, counters) = (self.began.elapsed().as_secs_f64(), export.counters_so_far());
-        let share_done = share_done();
-        // An export that follows its topic may never print a summary, so it warns as it goes.
+        let (seconds, share_done) = (self.began.elapsed().as_secs_f64(), share_done());
+        // An export that follows its source may never print a summary, so it warns as it goes.
         if share_done.is_none() {
-            let first = export.summary().first_rejection.as_ref();
-            let first = first
-                .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
-            let advice = hint(export).map(|(line, advice)| {
-                (
-                    "hint".to_owned(),
-                    format!(
-                        "Many lines are rejected, like `{line}`. {}",
-                        advice.unwrap_or_default()
-                    ),
-                )
-            });
-            for (about, warning) in warnings(export).into_iter().chain(first).chain(advice) {
-                if self.told.insert(about) {
-                    self.line.warn(&warning);
-                }
-            }
+            exports.iter().for_each(|export| self.warn_of(export));
         }
+        let sum =
+            |figure: fn(&Export) -> u64| exports.iter().map(|export| figure(export)).sum::<u64>();
         let line = format!(
             "{seconds:3.0} s {} | read {}, {} | committed {} | rejected {}",
             share_done.map_or("following".to_owned(), |share| format!("{} done", percent(share))),
-            count(counters.read),
-            byte_rate(export.summary().record_bytes as f64 / seconds),
-            count(export.summary().counters.written),
-            count(counters.without_tombstones().rejected_in_all()),
+            count(sum(|export| export.counters_so_far().read)),
+            byte_rate(sum(|export| export.summary().record_bytes) as f64 / seconds),
+            count(sum(|export| export.summary().counters.written)),
+            count(sum(|export| export.counters_so_far().without_tombstones().rejected_in_all())),
         );
         self.line.show_line(seconds, line);
     }
@@ -79,7 +92,9 @@ impl ExportView for ExportDisplay {
             (outcome, &export.summary().counters);
         let news =
             if run.read + run.expired > 0 { tally(run) } else { "nothing new to read".to_owned() };
-        let mut lines = vec![format!("{} export: {news}.", verdict.as_str().to_uppercase())];
+        let subject = self.subject(export).map(|name| format!(" of {name}")).unwrap_or_default();
+        let mut lines =
+            vec![format!("{} export{subject}: {news}.", verdict.as_str().to_uppercase())];
         lines.extend(failure.clone());
         lines.extend(is_cut_short.then(|| "Run it again to go on from here.".to_owned()));
         lines.extend(warnings(export).iter().map(|(_, warning)| format!("warning: {warning}")));
@@ -157,32 +172,29 @@ fn hint(export: &Export) -> Option<(&str, Option<&'static str>)> {
 fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
     let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
         export.summary();
-    let (faults, folder) =
-        (counters.without_tombstones().rejected, export.root().join(REJECTED_FOLDER));
+    let (faults, [rejected, checkpoint]) =
+        (counters.without_tombstones().rejected, export.bookkeeping());
     let reasons = faults.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
-    let (reasons, root) = (Vec::from_iter(reasons).join(", "), export.root());
+    let reasons = Vec::from_iter(reasons).join(", ");
     let speed = format!(
         "{seconds:.2} s: {}, {}",
         record_rate(counters.read as f64 / seconds),
         byte_rate(*record_bytes as f64 / seconds)
     );
-    let written = format!(
-        "{}, {}, in {}",
-        plural(*files, "file"),
-        megabytes(*stored_bytes),
-        plural(*commits, "commit")
-    );
+    let place = match files {
+        0 => format!("to {}", export.root().display()),
+        _ => format!("{}, {}", plural(*files, "file"), megabytes(*stored_bytes)),
+    };
+    let written = format!("{place}, in {}", plural(*commits, "commit"));
+    let tombstones = match export.target().latest_by {
+        Some(_) => "their rows are deleted".to_owned(),
+        None => format!("their keys are in {rejected}"),
+    };
     [
         ("took", (counters.read > 0).then_some(speed)),
-        ("written", (*files > 0).then_some(written)),
-        (
-            "tombstones",
-            (counters.tombstones() > 0).then(|| format!("their keys are in {}", folder.display())),
-        ),
-        (
-            "rejected",
-            first_rejection.as_ref().map(|_| format!("{reasons}, in {}", folder.display())),
-        ),
+        ("written", (counters.written > 0).then_some(written)),
+        ("tombstones", (counters.tombstones() > 0).then_some(tombstones)),
+        ("rejected", first_rejection.as_ref().map(|_| format!("{reasons}, in {rejected}"))),
         ("the first", first_rejection.clone()),
         ("its text", hint(export).map(|(line, _)| line.to_owned())),
         ("to read it", hint(export).and_then(|(_, advice)| Some(advice?.to_owned()))),
@@ -194,9 +206,8 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
         ),
         (
             "all runs",
-            (export.totals().read > 0).then(|| {
-                format!("{}, in {}", tally(export.totals()), root.join(CHECKPOINT_FILE).display())
-            }),
+            (export.totals().read > 0)
+                .then(|| format!("{}, in {checkpoint}", tally(export.totals()))),
         ),
     ]
 }

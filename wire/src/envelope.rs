@@ -29,6 +29,18 @@ impl<'a> Envelope<'a> {
         Some(Self { key, timestamp, is_tombstone: value.is_none(), headers: body })
     }
 
+    /// Its headers as Kafka encodes them, for a copy that outlives the batch.
+    #[inline]
+    pub fn encoded_headers(&self) -> &'a [u8] {
+        self.headers
+    }
+
+    /// One with nothing but headers from [`Self::encoded_headers`].
+    #[inline]
+    pub fn with_encoded_headers(headers: &'a [u8]) -> Self {
+        Self { headers, ..Self::default() }
+    }
+
     /// The value of the last header with this name, as in Kafka's `lastHeader`.
     #[inline]
     pub fn header(&self, name: &[u8]) -> Option<&'a [u8]> {

@@ -16,7 +16,7 @@ mod sasl;
 mod store;
 mod tls;
 
-pub use aws::AwsOptions;
+pub use aws::{AwsCredentials, AwsOptions};
 pub use error::SecurityError;
 pub(crate) use exchange::{Exchange, Message};
 pub use oauth::{OAuthClient, TokenSource};

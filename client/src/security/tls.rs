@@ -34,6 +34,24 @@ impl Tls {
             Some(store) => store.certificates(false)?,
             None => rustls_native_certs::load_native_certs().certs,
         };
+        Self::build(trusted, identity, if checks_name { Check::Name } else { Check::Issuer })
+    }
+
+    /// It encrypts, and does not check who is at the other end.
+    pub fn trusting_anyone(identity: Option<Identity>) -> Result<Self, SecurityError> {
+        Self::build(Vec::new(), identity, Check::Nothing)
+    }
+
+    /// For a client of something other than Kafka.
+    pub fn client_config(&self) -> ClientConfig {
+        ClientConfig::clone(&self.0)
+    }
+
+    fn build(
+        trusted: Vec<CertificateDer<'static>>,
+        identity: Option<Identity>,
+        check: Check,
+    ) -> Result<Self, SecurityError> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
         #[allow(
@@ -49,7 +67,7 @@ impl Tls {
             .with_custom_certificate_verifier(Arc::new(JavaStyleVerifier {
                 roots,
                 trusted,
-                checks_name,
+                check,
                 algorithms,
             }));
         let config = match identity {
@@ -110,13 +128,22 @@ fn explain_certificate(problem: &CertificateError) -> String {
     }
 }
 
+/// How much of a server's certificate is checked.
+#[derive(Debug, PartialEq, Eq)]
+enum Check {
+    Nothing,
+    Issuer,
+    /// And its issuer.
+    Name,
+}
+
 /// The usual checks, with two things that Kafka's Java client allows: the broker's own
 /// certificate may be the trusted one, and the check of its name may be turned off.
 #[derive(Debug)]
 struct JavaStyleVerifier {
     roots: RootCertStore,
     trusted: Vec<CertificateDer<'static>>,
-    checks_name: bool,
+    check: Check,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -129,6 +156,9 @@ impl ServerCertVerifier for JavaStyleVerifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if self.check == Check::Nothing {
+            return Ok(ServerCertVerified::assertion());
+        }
         let parsed = ParsedCertificate::try_from(leaf)?;
         if !self.trusted.contains(leaf) {
             verify_server_cert_signed_by_trust_anchor(
@@ -139,7 +169,7 @@ impl ServerCertVerifier for JavaStyleVerifier {
                 self.algorithms.all,
             )?;
         }
-        if self.checks_name {
+        if self.check == Check::Name {
             verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())

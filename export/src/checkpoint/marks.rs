@@ -18,6 +18,16 @@ pub(crate) struct Marks {
     pub(crate) topic_id: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) partitions: Vec<PartitionMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) since: Option<SinceMark>,
+}
+
+/// The table has a database's rows up to `value` of the column that orders its changes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SinceMark {
+    pub(crate) value: String,
+    /// The hashes of the rows with that value, since more may come. `None` if there were too many.
+    pub(crate) rows: Option<Vec<u64>>,
 }
 
 /// The table has all of a partition from `first` up to `next`.

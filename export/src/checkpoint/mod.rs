@@ -6,5 +6,5 @@ mod marks;
 mod shipped;
 mod state;
 
-pub(crate) use marks::{Marks, PartitionMark};
+pub(crate) use marks::{Marks, PartitionMark, SinceMark};
 pub(crate) use state::{Checkpoint, FORMAT};

@@ -25,6 +25,14 @@ pub(crate) struct Checkpoint {
     pub(crate) definition: Definition,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) layout: Option<LineLayout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) latest_by: Option<String>,
+    /// How many exports share the table, each with a checkpoint of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) workers: Option<usize>,
+    /// If the source is a database: its table, and the column that orders its changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) input_table: Option<(String, String)>,
     /// The totals of what [`Counters`] does not have.
     #[serde(default)]
     pub(crate) oddities: Oddities,
@@ -41,6 +49,9 @@ impl Checkpoint {
             last_run,
             definition,
             layout: None,
+            latest_by: None,
+            workers: None,
+            input_table: None,
             oddities,
             marks,
         }
@@ -54,6 +65,8 @@ impl Checkpoint {
             last_run: self.last_run.clone(),
             definition: self.definition.clone(),
             layout: self.layout.clone(),
+            latest_by: self.latest_by.clone(),
+            input_table: self.input_table.clone(),
             marks,
             ..*self
         }
@@ -65,10 +78,55 @@ impl Checkpoint {
         self.commit > 0 || self.definition == *wanted
     }
 
-    /// Fails if the table at `location` has another definition.
-    pub(crate) fn check_is_of(&self, wanted: &Definition, location: &Path) -> Result<()> {
-        self.definition.difference(wanted).map_or(Ok(()), |(made, given)| {
-            Err(ExportError::Unlike { path: location.to_owned(), made, given })
-        })
+    /// The checkpoint from which an export of `self`, which is empty, goes on.
+    pub(crate) fn resumed(&self, stored: Option<Self>, location: &Path) -> Result<Self> {
+        match stored.filter(|stored| stored.applies_to(&self.definition)) {
+            None => Ok(self.clone()),
+            Some(Self { commit: 0, counters, marks, .. }) => {
+                Ok(Self { counters, marks, ..self.clone() })
+            }
+            Some(stored) => stored.check_is_like(self, location).map(|()| stored),
+        }
     }
+
+    /// Fails if the table at `location` was made with other options than `wanted`.
+    pub(crate) fn check_is_like(&self, wanted: &Self, location: &Path) -> Result<()> {
+        let mut options = self.options().into_iter().zip(wanted.options());
+        let difference = options.find(|(made, given)| made != given);
+        self.definition
+            .difference(&wanted.definition)
+            .or(difference)
+            .map_or(Ok(()), |(made, given)| {
+                Err(ExportError::Unlike { path: location.to_owned(), made, given })
+            })
+    }
+
+    /// Those beyond the definition, as they would be typed.
+    fn options(&self) -> [String; 4] {
+        let input = self
+            .input_table
+            .as_ref()
+            .map(|(table, column)| format!("--table {table} --since-column {column}"));
+        [
+            input.unwrap_or("--input FILE".to_owned()),
+            LineLayout::flags(self.layout.as_ref()),
+            self.latest_by
+                .as_ref()
+                .map_or("no --latest-by".to_owned(), |name| format!("--latest-by {name}")),
+            worker_flag(self.workers),
+        ]
+    }
+
+    /// The error for an export of `self`, if the table at `location` was made with other workers.
+    pub(crate) fn unlike_workers(&self, made: Option<usize>, location: &Path) -> ExportError {
+        ExportError::Unlike {
+            path: location.to_owned(),
+            made: worker_flag(made),
+            given: worker_flag(self.workers),
+        }
+    }
+}
+
+fn worker_flag(count: Option<usize>) -> String {
+    count.map_or("no --worker".to_owned(), |count| format!("--worker I/{count}"))
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use crate::backend::is_url;
 use crate::definition::{DEFAULT_PARTITION, Definition, Field, Kind, RECORD_COLUMN, Source};
 use crate::error::{IoContext, Result};
 use crate::rejection::{Reason, Rejection};
@@ -50,10 +51,16 @@ pub enum Dialect {
 /// The SQL that creates the table and registers its existing partitions.
 pub fn ddl(definition: &Definition, table: &Path, dialect: Dialect) -> Result<String> {
     definition.check()?;
-    let folder = table.canonicalize().or_else(|_| std::path::absolute(table)).writing(table)?;
+    let (folder, scheme) = match is_url(table) {
+        true => (table.to_owned(), ""),
+        false => (
+            table.canonicalize().or_else(|_| std::path::absolute(table)).writing(table)?,
+            "file://",
+        ),
+    };
     let name = folder.file_name().unwrap_or("logs".as_ref()).to_string_lossy().to_lowercase();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let location = literal(&format!("file://{}", folder.components().as_path().display()));
+    let location = literal(&format!("{scheme}{}", folder.components().as_path().display()));
 
     let [part, position] = definition.source.columns();
     let fixed = [

@@ -1,13 +1,12 @@
 //! What the pipeline needs from a destination.
 
-use std::path::Path;
-
 use linerate_wire::Envelope;
 
 use super::pages::PageEncoder;
 use super::rows::{Origin, Rows};
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
+use crate::definition::Field;
 use crate::error::Result;
 use crate::rejection::Rejection;
 
@@ -15,17 +14,14 @@ use crate::rejection::Rejection;
 ///
 /// Exactly-once delivery rests on three promises:
 ///
-/// - Opening it shuts out other exports, refuses a table of another definition, and completes or
-///   discards an interrupted commit.
+/// - Opening it refuses a table of another definition, makes sure that no other export can commit
+///   from then on, and completes or discards an interrupted commit.
 /// - Readers see nothing from `write` or `reject` before its checkpoint is durable.
 /// - After a crash, it has either all of a commit or none of it.
 ///
 /// No method is called for each row, so dynamic dispatch costs nothing that matters. After an error
 /// the destination is dropped.
 pub(crate) trait Destination: Send + Sync {
-    /// What `--to` named, for messages.
-    fn location(&self) -> &Path;
-
     /// The checkpoint of the last commit, or an empty one for a new table.
     fn checkpoint(&self) -> &Checkpoint;
 
@@ -37,15 +33,16 @@ pub(crate) trait Destination: Send + Sync {
     /// Adds an input file to those that `Origin::part` indexes.
     fn add_file_name(&mut self, name: &str);
 
-    /// Encodes buffered records into the form in which `write` wants them.
-    fn page_encoder(&self) -> Box<dyn PageEncoder>;
+    /// How `write` wants its rows.
+    fn row_form(&self) -> RowForm;
 
-    /// Names a new partition from the text of its keys' values, in which null is empty. An error
-    /// rejects the record.
-    fn partition_name(&self, values: &[String]) -> std::result::Result<String, Rejection>;
+    /// Adds rows to the next commit, which follows at once if they are the last.
+    fn write(&mut self, partitions: Vec<PartitionRows>, are_last: bool) -> Result<()>;
 
-    /// Adds rows to the next commit. Until then, `partition` always goes with the same `name`.
-    fn write(&mut self, partition: usize, name: &str, rows: Rows) -> Result<()>;
+    /// Which of the rows written since the last call it has rejected instead.
+    fn take_refusals(&mut self) -> Result<Refusals> {
+        Ok(Refusals::default())
+    }
 
     /// Adds a rejected record to the next commit.
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()>;
@@ -56,6 +53,35 @@ pub(crate) trait Destination: Send + Sync {
     /// Commits `next` with everything added since the last commit, which `counters` counts. If
     /// nothing was read, only the source's position moves.
     fn commit(&mut self, next: Checkpoint, counters: &Counters) -> Result<Stored>;
+}
+
+/// Names a partition from its keys and the text of their values, in which null is empty. An error
+/// rejects the record.
+pub(crate) type PartitionNaming = fn(&[Field], &[String]) -> std::result::Result<String, Rejection>;
+
+/// Each thread that buffers rows has its own.
+pub(crate) struct RowForm {
+    pub(crate) encoder: Box<dyn PageEncoder>,
+    /// Without it there is one partition, and the partition keys are cells like the columns.
+    pub(crate) partition_naming: Option<PartitionNaming>,
+    /// Whether tombstones come in order among the rows, and not as rejected records.
+    pub(crate) takes_tombstones: bool,
+    /// The memory that rows may take before they are written.
+    pub(crate) buffer_bytes: usize,
+}
+
+/// Until the next commit, `number` always goes with the same `name`.
+pub(crate) struct PartitionRows {
+    pub(crate) number: usize,
+    pub(crate) name: String,
+    pub(crate) rows: Rows,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Refusals {
+    pub(crate) rows: u64,
+    pub(crate) tombstones: u64,
+    pub(crate) first: Option<(Origin, Rejection)>,
 }
 
 pub(crate) struct RejectedRecord<'a> {

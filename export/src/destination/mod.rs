@@ -1,5 +1,6 @@
 //! Where rows are stored. The pipeline sees only the [`Destination`] trait and the types in its
-//! signatures. `folder` implements it, and `parquet` and `hive` serve any destination of files.
+//! signatures. `folder`, `store` and `sql` implement it. `parquet`, `hive` and `table_files` are
+//! what the first two share.
 
 mod codec;
 mod folder;
@@ -9,11 +10,18 @@ mod open;
 mod pages;
 mod parquet;
 mod rows;
+mod sql;
+mod store;
+mod table_files;
 
 pub use codec::Codec;
-pub use folder::{CHECKPOINT_FILE, REJECTED_FOLDER, completed_definition, definition_of};
+pub use folder::completed_definition;
 pub use hive::{Dialect, ddl};
-pub(crate) use interface::{Destination, RejectedRecord};
-pub(crate) use open::open;
+pub(crate) use interface::{
+    Destination, PartitionNaming, PartitionRows, Refusals, RejectedRecord, RowForm,
+};
+pub use open::{definition_at, definition_of};
+pub(crate) use open::{open, places_of, stored_checkpoint};
 pub(crate) use pages::PageEncoder;
 pub(crate) use rows::{Origin, Rows};
+pub use table_files::{CHECKPOINT_FILE, REJECTED_FOLDER};

@@ -3,15 +3,66 @@
 use std::path::Path;
 
 use super::codec::Codec;
-use super::folder::Folder;
+use super::folder::{self, Folder};
 use super::interface::Destination;
+use super::sql::{self, SqlTable};
+use super::store::{self, StoreTable};
+use super::table_files::{Layout, REJECTED_FOLDER};
+use crate::backend::Backend;
+use crate::checkpoint::Checkpoint;
 use crate::definition::Definition;
 use crate::error::Result;
+use crate::target::Target;
 
+/// `wanted` is the checkpoint that a new table would have.
 pub(crate) fn open(
-    location: &Path,
-    definition: &Definition,
+    target: &Target,
+    wanted: &Checkpoint,
     codec: Codec,
 ) -> Result<Box<dyn Destination>> {
-    Ok(Box::new(Folder::open(location, definition, codec)?))
+    Ok(match target.backend()? {
+        Backend::Folder => Box::new(Folder::open(target, wanted, codec)?),
+        Backend::S3 | Backend::Hdfs => {
+            Box::new(StoreTable::open(store::connect(target)?, target, wanted, codec)?)
+        }
+        Backend::Postgres | Backend::Mysql => Box::new(SqlTable::open(target, wanted)?),
+    })
+}
+
+/// A checkpoint with the options of the table that is there, if any. It disturbs no running export.
+pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
+    match target.backend()? {
+        Backend::Folder => folder::stored_checkpoint(&target.to),
+        Backend::S3 | Backend::Hdfs => store::stored_checkpoint(store::connect(target)?, target),
+        Backend::Postgres | Backend::Mysql => sql::stored_checkpoint(target),
+    }
+}
+
+/// Where the rejected records and the checkpoint are, for messages.
+pub(crate) fn places_of(target: &Target) -> [String; 2] {
+    if target.backend().is_ok_and(Backend::is_database) {
+        return [sql::REJECTED_TABLE, sql::CHECKPOINT_TABLE]
+            .map(|name| format!("the table {name}"));
+    }
+    [REJECTED_FOLDER, &Layout::new(target.worker).checkpoint()]
+        .map(|name| target.shown().join(name).display().to_string())
+}
+
+/// The definition of the table in `root`, or `wanted` if there is no table yet. Fails if the two
+/// differ.
+pub fn definition_of(root: &Path, wanted: Option<Definition>) -> Result<Option<Definition>> {
+    definition_at(&Target::new(root), wanted)
+}
+
+/// The same for any target.
+pub fn definition_at(target: &Target, wanted: Option<Definition>) -> Result<Option<Definition>> {
+    match (stored_checkpoint(target)?, wanted) {
+        (Some(stored), Some(wanted)) if stored.applies_to(&wanted) => {
+            // Only a descriptor set could complete the message's name.
+            let definition = Definition { message: stored.definition.message.clone(), ..wanted };
+            let wanted = Checkpoint { definition, ..stored.clone() };
+            stored.check_is_like(&wanted, &target.shown()).map(|()| Some(wanted.definition))
+        }
+        (stored, wanted) => Ok(wanted.or(stored.map(|stored| stored.definition))),
+    }
 }

@@ -8,6 +8,8 @@ use std::mem::take;
 
 /// Snappy looks back no further than this, so a larger page would not compress better.
 const PAGE_BYTES: usize = 64 << 10;
+/// A smaller page would compress badly.
+const EARLY_PAGE_BYTES_MIN: usize = 8 << 10;
 
 /// Turns a page of records into a destination's own form. One encoder serves all partitions.
 pub(crate) trait PageEncoder: Send + Sync {
@@ -44,6 +46,25 @@ impl RecordPages {
         self.page.capacity() + self.encoded.capacity()
     }
 
+    /// Moves `later` behind these records. It keeps its capacity.
+    pub(crate) fn append(&mut self, later: &mut Self, encoder: &mut dyn PageEncoder) {
+        if !later.encoded.is_empty() || self.page.len() + later.page.len() > PAGE_BYTES {
+            self.finish_page(encoder);
+        }
+        self.encoded.append(&mut later.encoded);
+        self.encoded_records += take(&mut later.encoded_records);
+        self.uncompressed_bytes += take(&mut later.uncompressed_bytes);
+        self.page.append(&mut later.page);
+        self.page_records += take(&mut later.page_records);
+    }
+
+    /// Encodes the unfinished page, unless it is better filled up after an `append`.
+    pub(crate) fn finish_large_page(&mut self, encoder: &mut dyn PageEncoder) {
+        if !self.encoded.is_empty() || self.page.len() >= EARLY_PAGE_BYTES_MIN {
+            self.finish_page(encoder);
+        }
+    }
+
     /// Encodes the unfinished page, and frees all spare capacity.
     pub(crate) fn compact(&mut self, encoder: &mut dyn PageEncoder) {
         self.finish_page(encoder);
@@ -60,5 +81,26 @@ impl RecordPages {
         self.encoded_records += u64::from(records);
         self.uncompressed_bytes += encoder.encode(&self.page, records, &mut self.encoded);
         self.page.clear();
+    }
+}
+
+/// Leaves pages as they are.
+pub(super) struct PlainPages;
+
+impl PageEncoder for PlainPages {
+    fn encode(&mut self, page: &[u8], _records: u32, output: &mut Vec<u8>) -> usize {
+        output.extend_from_slice(page);
+        page.len()
+    }
+}
+
+impl PlainPages {
+    /// The records in the finished pages.
+    pub(super) fn records(pages: &RecordPages) -> impl Iterator<Item = &[u8]> {
+        let mut rest = &pages.encoded[..];
+        std::iter::from_fn(move || {
+            let length = u32::from_le_bytes(*rest.split_off(..4)?.first_chunk()?);
+            rest.split_off(..length as usize)
+        })
     }
 }

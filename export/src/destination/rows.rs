@@ -37,6 +37,8 @@ pub(crate) struct Rows {
     /// The columns' values, row after row.
     pub(crate) cells: Vec<Cell<Span>>,
     pub(crate) texts: Vec<u8>,
+    /// The numbers of the rows that delete their key.
+    pub(crate) tombstones: Vec<usize>,
 }
 
 impl Rows {
@@ -60,6 +62,24 @@ impl Rows {
             Span { start, end: self.texts.len() as u32 }
         };
         self.cells.extend(cells.map(|cell| cell.map(&mut keep)));
+    }
+
+    /// Moves `later` behind these rows. It keeps its capacity.
+    pub(crate) fn append(&mut self, later: &mut Self, encoder: &mut dyn PageEncoder) {
+        let (rows, shift) = (self.positions.len(), self.texts.len() as u32);
+        let shifted = |Span { start, end }| Span { start: start + shift, end: end + shift };
+        self.records.append(&mut later.records, encoder);
+        self.parts.append(&mut later.parts);
+        self.positions.append(&mut later.positions);
+        self.cells.extend(later.cells.drain(..).map(|cell| cell.map(shifted)));
+        self.texts.append(&mut later.texts);
+        self.tombstones.extend(later.tombstones.drain(..).map(|row| rows + row));
+    }
+
+    pub(crate) fn origins(&self) -> impl Iterator<Item = Origin> {
+        let parts =
+            self.parts.iter().flat_map(|&(part, count)| std::iter::repeat_n(part, count as usize));
+        parts.zip(&self.positions).map(|(part, &position)| Origin { part, position })
     }
 
     #[inline]

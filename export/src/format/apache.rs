@@ -30,6 +30,7 @@ pub(super) const NAMES: [&[&str]; 14] = [
     &["port", "server_port"],
 ];
 
+#[derive(Clone)]
 pub(super) struct Reader {
     /// For each field, its index in `NAMES`.
     wanted: Vec<usize>,

@@ -31,7 +31,8 @@ impl Hint {
             | Reason::TooLarge
             | Reason::TooDeep
             | Reason::Corrupt
-            | Reason::Tombstone => None,
+            | Reason::Tombstone
+            | Reason::Refused => None,
         };
         let (start, more) = record.split_at(record.len().min(SHOWN_BYTES));
         Self {

@@ -20,6 +20,7 @@ const DESCRIPTOR_BYTES_MAX: u64 = 16 << 20;
 const TIMESTAMP: &str = "google.protobuf.Timestamp";
 
 /// A field, and the part of it that is wanted.
+#[derive(Clone)]
 enum Access {
     Whole(FieldDescriptor),
     Element(FieldDescriptor, usize),
@@ -27,8 +28,10 @@ enum Access {
 }
 
 /// A path resolved against the descriptors, and the type of its value.
+#[derive(Clone)]
 struct ResolvedPath(Vec<Access>, Kind);
 
+#[derive(Clone)]
 pub(super) struct Reader {
     pub(super) message: MessageDescriptor,
     /// One for each field.

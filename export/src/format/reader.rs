@@ -13,6 +13,7 @@ use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::{Reason, Rejection};
 
 /// An enum and not a trait object, because it is called for every record.
+#[derive(Clone)]
 enum Parser {
     Json(json::Reader),
     Apache(apache::Reader),
@@ -24,6 +25,7 @@ enum Parser {
 }
 
 /// Finds a definition's fields in records of its format.
+#[derive(Clone)]
 pub struct Reader {
     pub(crate) definition: Definition,
     pub(crate) layout: Option<LineLayout>,
@@ -158,6 +160,13 @@ impl Reader {
             return Err(too_large("its columns together are"));
         }
         Ok(is_odd)
+    }
+
+    /// For a tombstone, which has no fields.
+    pub(crate) fn read_nothing(&mut self) {
+        self.values.clear();
+        self.escaped.clear();
+        self.prefix_bytes = 0;
     }
 
     /// What the table keeps of the record that was read last.

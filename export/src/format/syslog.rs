@@ -39,12 +39,14 @@ const AHEAD_MAX: SignedDuration = SignedDuration::from_hours(48);
 
 type Parts<'a> = [Option<&'a str>; FACILITY];
 
+#[derive(Clone)]
 enum Wanted {
     Part(usize),
     /// An element's id, and a parameter's name.
     Parameter(String, String),
 }
 
+#[derive(Clone)]
 pub(super) struct Reader {
     zone: TimeZone,
     wanted: Vec<Wanted>,

@@ -6,6 +6,7 @@ use regex::{CaptureLocations, Regex, RegexBuilder};
 use super::values::Values;
 use crate::rejection::{Reason, Rejection};
 
+#[derive(Clone)]
 pub(super) struct Reader {
     pattern: Option<(Regex, CaptureLocations)>,
     /// Each field's group.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::limits::RECORD_BYTES_MAX;
 
 /// The text of one record's fields, by field number.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Values {
     text: String,
     pub(super) spans: Vec<Option<Range<usize>>>,

@@ -55,6 +55,7 @@ impl W3cHeader {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Reader {
     /// Each field's name, in lower case.
     wanted: Vec<String>,

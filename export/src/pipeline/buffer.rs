@@ -6,15 +6,16 @@ use std::mem::take;
 use ahash::AHashMap;
 
 use crate::cell::Cell;
-use crate::definition::DEFAULT_PARTITION;
-use crate::destination::{Destination, Origin, PageEncoder, Rows};
+use crate::definition::{DEFAULT_PARTITION, Field};
+use crate::destination::{Origin, PageEncoder, PartitionNaming, PartitionRows, Rows};
 use crate::rejection::Rejection;
 
-/// At either of these limits, the rows are written to the destination.
-const MEMORY_BYTES_MAX: usize = 128 << 20;
-const UNCOMPRESSED_BYTES_MAX: usize = 512 << 20;
+/// Rows are also written once they would take this many times their budget without compression.
+const COMPRESSION_MAX: usize = 4;
 
 struct Partition {
+    /// The values of the partition keys, in a form that is quicker to make than a name.
+    key: Box<[u8]>,
     /// What the destination calls it.
     name: String,
     rows: Rows,
@@ -26,9 +27,9 @@ pub(crate) struct Buffer {
     /// The records' size before compression.
     record_bytes: usize,
     partitions: Vec<Partition>,
-    /// Indexes into `partitions`, by `key`.
+    /// Indexes into `partitions`, by their keys.
     numbers: AHashMap<Box<[u8]>, usize>,
-    /// The values of the partition keys, in a form that is quicker to make than a name.
+    /// The key that is being looked up.
     key: Vec<u8>,
 }
 
@@ -48,7 +49,8 @@ impl Buffer {
     #[inline]
     pub(crate) fn partition<'a>(
         &mut self,
-        destination: &dyn Destination,
+        naming: PartitionNaming,
+        keys: &[Field],
         values: impl Iterator<Item = Cell<&'a str>> + Clone,
     ) -> Result<usize, Rejection> {
         self.key.clear();
@@ -66,25 +68,24 @@ impl Buffer {
         }
         match self.numbers.get(&self.key[..]) {
             Some(number) => Ok(*number),
-            None => self.add_partition(destination, values),
+            None => {
+                let name = naming(keys, &Vec::from_iter(values.map(|value| value.to_string())))?;
+                Ok(self.add_partition(self.key[..].into(), name))
+            }
         }
     }
 
     #[cold]
-    fn add_partition<'a>(
-        &mut self,
-        destination: &dyn Destination,
-        values: impl Iterator<Item = Cell<&'a str>>,
-    ) -> Result<usize, Rejection> {
-        let name =
-            destination.partition_name(&Vec::from_iter(values.map(|value| value.to_string())))?;
-        self.numbers.insert(self.key[..].into(), self.partitions.len());
-        self.partitions.push(Partition { name, rows: Rows::default() });
-        Ok(self.partitions.len() - 1)
+    fn add_partition(&mut self, key: Box<[u8]>, name: String) -> usize {
+        self.numbers.insert(key.clone(), self.partitions.len());
+        self.partitions.push(Partition { key, name, rows: Rows::default() });
+        self.partitions.len() - 1
     }
 
-    pub(crate) fn name(&self, partition: usize) -> &str {
-        &self.partitions[partition].name
+    /// The name of the partition that comes after the first `count`, if there are more.
+    #[inline]
+    pub(crate) fn partition_beyond(&self, count: usize) -> Option<&str> {
+        self.partitions.get(count).map(|partition| partition.name.as_str())
     }
 
     #[inline]
@@ -102,40 +103,75 @@ impl Buffer {
         self.record_bytes += record.len();
     }
 
+    /// Marks the partition's last row as a tombstone.
+    pub(crate) fn mark_tombstone(&mut self, partition: usize) {
+        let rows = &mut self.partitions[partition].rows;
+        rows.tombstones.push(rows.positions.len() - 1);
+    }
+
+    /// Compresses what can be, ahead of an `append` on another thread.
+    pub(crate) fn finish_large_pages(&mut self) {
+        self.partitions
+            .iter_mut()
+            .for_each(|partition| partition.rows.records.finish_large_page(&mut *self.encoder));
+        self.measure();
+    }
+
+    /// Moves the rows of `later` behind its own. `later` keeps its memory.
+    pub(crate) fn append(&mut self, later: &mut Self) {
+        for Partition { key, name, rows } in
+            later.partitions.iter_mut().filter(|partition| !partition.rows.positions.is_empty())
+        {
+            let number = self
+                .numbers
+                .get(key)
+                .copied()
+                .unwrap_or_else(|| self.add_partition(key.clone(), name.clone()));
+            let own = &mut self.partitions[number].rows;
+            let before = own.memory_bytes();
+            own.append(rows, &mut *self.encoder);
+            self.memory_bytes += own.memory_bytes() - before;
+        }
+        self.record_bytes += take(&mut later.record_bytes);
+    }
+
+    fn measure(&mut self) {
+        self.memory_bytes =
+            self.partitions.iter().map(|partition| partition.rows.memory_bytes()).sum();
+    }
+
     #[inline]
-    pub(crate) fn is_full(&self) -> bool {
-        self.memory_bytes >= MEMORY_BYTES_MAX || self.record_bytes >= UNCOMPRESSED_BYTES_MAX
+    pub(crate) fn is_full(&self, budget: usize) -> bool {
+        self.memory_bytes >= budget || self.record_bytes >= COMPRESSION_MAX * budget
     }
 
     /// Among thousands of partitions, few ever fill a page. Compressing theirs early makes room for
     /// more rows, and so for fewer files. Returns whether it freed enough to go on buffering.
-    pub(crate) fn compact(&mut self) -> bool {
+    pub(crate) fn compact(&mut self, budget: usize) -> bool {
         self.partitions
             .iter_mut()
             .for_each(|partition| partition.rows.records.compact(&mut *self.encoder));
-        self.memory_bytes =
-            self.partitions.iter().map(|partition| partition.rows.memory_bytes()).sum();
-        !self.is_full() && self.memory_bytes < MEMORY_BYTES_MAX / 4 * 3
+        self.measure();
+        !self.is_full(budget) && self.memory_bytes < budget / 4 * 3
     }
 
-    /// Empties the buffer, and gives `write` each partition that has rows, with its number and name.
-    pub(crate) fn drain<E>(
-        &mut self,
-        mut write: impl FnMut(usize, &str, Rows) -> Result<(), E>,
-    ) -> Result<(), E> {
+    /// Empties the buffer, and returns the partitions that had rows.
+    pub(crate) fn drain(&mut self) -> Vec<PartitionRows> {
         (self.memory_bytes, self.record_bytes) = (0, 0);
-        for (number, Partition { name, rows }) in self.partitions.iter_mut().enumerate() {
-            if !rows.positions.is_empty() {
-                rows.records.finish_page(&mut *self.encoder);
-                write(number, name, take(rows))?;
-            }
-        }
-        Ok(())
+        let filled = self
+            .partitions
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, partition)| !partition.rows.positions.is_empty());
+        Vec::from_iter(filled.map(|(number, Partition { name, rows, .. })| {
+            rows.records.compact(&mut *self.encoder);
+            PartitionRows { number, name: name.clone(), rows: take(rows) }
+        }))
     }
 
-    /// The buffer must be drained first.
+    /// With any rows that they have.
     pub(crate) fn forget_partitions(&mut self) {
-        assert_eq!(self.memory_bytes, 0, "no row is waiting");
+        (self.memory_bytes, self.record_bytes) = (0, 0);
         self.partitions.clear();
         self.numbers.clear();
     }

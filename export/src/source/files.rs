@@ -15,16 +15,18 @@ use crate::destination::Origin;
 use crate::error::{ExportError, IoContext, Result};
 use crate::format::{Reader, W3cHeader};
 use crate::limits::RECORD_BYTES_MAX;
-use crate::pipeline::{Export, Settings};
+use crate::pipeline::{self, Export, Settings};
 use crate::rejection::Reason;
+use crate::target::Target;
 
 /// How many bytes of records one step reads. The clock is checked only between steps.
 const STEP_BYTES: usize = 256 << 10;
 const NOTES_MAX: usize = 10;
 
 pub struct FileExport {
-    rows: RowMaker,
+    feeder: Feeder,
     logs: LogReader,
+    patterns: Vec<PathBuf>,
     follows: bool,
     /// The first error that concerns only one file. It is returned after the others are exported.
     deferred_error: Option<ExportError>,
@@ -32,13 +34,14 @@ pub struct FileExport {
     warnings: Vec<String>,
 }
 
-struct RowMaker {
+struct Feeder {
     export: Export,
     parts: HashMap<PathBuf, u32>,
-    /// The reader's context, for which the two below hold.
+    /// The reader's context, for which the three below hold.
     context: Option<u64>,
     part: u32,
     heading: W3cHeader,
+    modified: i64,
 }
 
 fn framing(format: Format) -> Framing {
@@ -50,6 +53,17 @@ fn framing(format: Format) -> Framing {
     }
 }
 
+/// Reads what the table lacks.
+fn logs_after(export: &Export, patterns: &[PathBuf], follows: bool) -> LogReader {
+    let options = Options {
+        framing: framing(export.definition().format),
+        record_bytes_max: RECORD_BYTES_MAX,
+        follows,
+        is_shipping: false,
+    };
+    LogReader::new(patterns.to_vec(), export.marks().files.clone(), options)
+}
+
 impl FileExport {
     /// Checks the inputs first, so that an unusable one leaves the table untouched.
     pub fn open(
@@ -58,51 +72,74 @@ impl FileExport {
         settings: Settings,
         paths: &[PathBuf],
     ) -> Result<Self> {
+        Self::open_at(&Target::new(root), reader, settings, paths)
+    }
+
+    /// The same for any target.
+    pub fn open_at(
+        target: &Target,
+        reader: Reader,
+        settings: Settings,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
         paths.iter().try_for_each(|path| inspect(path, reader.definition.format))?;
-        Self::start(root, reader, settings, paths, false)
+        Self::start(target, reader, settings, paths, false)
     }
 
     /// Follows the files that match `patterns`, now or later. A line waits for its end, and what
     /// concerns only one file is a warning.
     pub fn follow(
-        root: &Path,
+        target: &Target,
         reader: Reader,
         settings: Settings,
         patterns: &[PathBuf],
     ) -> Result<Self> {
-        Self::start(root, reader, settings, patterns, true)
+        Self::start(target, reader, settings, patterns, true)
     }
 
     fn start(
-        root: &Path,
+        target: &Target,
         reader: Reader,
         settings: Settings,
         patterns: &[PathBuf],
         follows: bool,
     ) -> Result<Self> {
-        let options = Options {
-            framing: framing(reader.definition.format),
-            record_bytes_max: RECORD_BYTES_MAX,
-            follows,
-            is_shipping: false,
-        };
-        let export = Export::open(root, reader, settings)?;
-        let logs = LogReader::new(patterns.to_vec(), export.marks().files.clone(), options);
-        let rows = RowMaker {
+        let export = Export::open(target, reader, settings, None)?;
+        let logs = logs_after(&export, patterns, follows);
+        let feeder = Feeder {
             export,
             parts: HashMap::new(),
             context: None,
             part: 0,
             heading: W3cHeader::default(),
+            modified: 0,
         };
         let warnings = Vec::from_iter(
             (follows && logs.file_count() == 0).then(|| "No file matches --input yet.".to_owned()),
         );
-        Ok(Self { rows, logs, follows, deferred_error: None, notes: Vec::new(), warnings })
+        let patterns = patterns.to_vec();
+        Ok(Self {
+            feeder,
+            logs,
+            patterns,
+            follows,
+            deferred_error: None,
+            notes: Vec::new(),
+            warnings,
+        })
+    }
+
+    /// After an [outage](ExportError::is_outage), it goes on from the last commit.
+    pub fn reconnect(&mut self) -> Result<()> {
+        self.feeder.export.reconnect()?;
+        (self.logs, self.feeder.context) =
+            (logs_after(&self.feeder.export, &self.patterns, self.follows), None);
+        self.notes.clear();
+        Ok(())
     }
 
     pub fn export(&self) -> &Export {
-        &self.rows.export
+        &self.feeder.export
     }
 
     /// Messages about the first few files whose records were exported under another name.
@@ -127,10 +164,10 @@ impl FileExport {
         if self.follows {
             self.logs.look();
         }
-        self.logs.read(STEP_BYTES, |record| self.rows.add(record))?;
+        self.logs.read(STEP_BYTES, |record| self.feeder.add(record))?;
         self.logs.take_notices().into_iter().try_for_each(|notice| self.take_notice(notice))?;
         let is_done = !self.follows && !self.logs.has_more();
-        if self.rows.export.is_due() || is_done {
+        if self.feeder.export.is_due() || is_done {
             self.commit()?;
         }
         self.deferred_error.take_if(|_| is_done).map_or(Ok(self.logs.has_more()), Err)
@@ -138,7 +175,7 @@ impl FileExport {
 
     pub fn commit(&mut self) -> Result<()> {
         self.logs.settle();
-        self.rows.export.commit(Marks { files: self.logs.marks(), ..Marks::default() })
+        self.feeder.export.commit(Marks { files: self.logs.marks(), ..Marks::default() })
     }
 
     fn take_notice(&mut self, notice: Notice) -> Result<()> {
@@ -159,28 +196,29 @@ impl FileExport {
     }
 }
 
-impl RowMaker {
-    /// Returns whether the record became a row.
+impl Feeder {
+    /// Returns whether the record became a row, if it may still grow.
     #[inline]
     fn add(&mut self, record: Record<'_>) -> Result<bool> {
         if self.context != Some(record.context) {
             self.change_context(&record);
         }
         let origin = Origin { part: self.part, position: record.line };
+        let whole = pipeline::Record {
+            origin,
+            value: record.bytes,
+            envelope: &Envelope::default(),
+            heading: &self.heading,
+            written_by: Some(self.modified),
+        };
         let flaw = match record.grown {
             Some(grown) if !grown.was_rejected => "it grew after its start had become a row",
-            _ if record.is_unfinished && !self.export.format().is_text() => {
-                "the file ends inside it, or its length is not in front of it"
-            }
-            _ => return self.export.add(origin, record.bytes, &Envelope::default(), &self.heading),
+            _ if !record.is_unfinished => return self.export.add(&whole),
+            _ if self.export.definition().format.is_text() => return self.export.add_now(&whole),
+            _ => "the file ends inside it, or its length is not in front of it",
         };
         self.export
-            .reject(
-                origin,
-                Some(record.bytes),
-                &Envelope::default(),
-                &Reason::Malformed.because(flaw),
-            )
+            .reject(origin, Some(record.bytes), &Reason::Malformed.because(flaw))
             .map(|()| false)
     }
 
@@ -192,7 +230,7 @@ impl RowMaker {
             .entry(path.to_owned())
             .or_insert_with(|| self.export.add_file_name(path.to_string_lossy().into_owned()));
         directives.iter().for_each(|line| _ = self.heading.take_directive(line.as_bytes()));
-        self.export.set_written_by(modified);
+        self.modified = modified;
     }
 }
 

@@ -1,7 +1,11 @@
 //! Where records come from. A source feeds an `Export`, and gives it its position at each commit.
 
+mod database;
 mod files;
+mod input_table;
 mod topic;
 
+pub use database::DatabaseExport;
 pub use files::FileExport;
+pub use input_table::DatabaseInput;
 pub use topic::{Log, TopicExport};

@@ -10,9 +10,10 @@ use crate::checkpoint::{Marks, PartitionMark};
 use crate::definition::Source;
 use crate::destination::Origin;
 use crate::error::{ExportError, Result};
-use crate::format::{Reader, take_directive};
-use crate::pipeline::{Export, Settings};
+use crate::format::{Reader, W3cHeader, take_directive};
+use crate::pipeline::{Export, Record, Settings};
 use crate::rejection::Reason;
+use crate::target::Target;
 
 /// A partition's offsets on the broker now.
 #[derive(Debug, Clone)]
@@ -30,11 +31,24 @@ pub struct TopicExport {
 
 impl TopicExport {
     pub fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
+        Self::open_at(&Target::new(root), reader, settings)
+    }
+
+    /// The same for any target. Give it records only of the partitions that the target owns.
+    pub fn open_at(target: &Target, reader: Reader, settings: Settings) -> Result<Self> {
         let Source::Topic(topic) = reader.definition.source.clone() else {
             panic!("the definition is of a topic")
         };
-        let export = Export::open(root, reader, settings)?;
+        let export = Export::open(target, reader, settings, None)?;
         Ok(Self { marks: export.marks().clone(), export, topic })
+    }
+
+    /// After an [outage](ExportError::is_outage), it goes back to the last commit. Call `identify`
+    /// and `resume` again.
+    pub fn reconnect(&mut self) -> Result<()> {
+        self.export.reconnect()?;
+        self.marks = self.export.marks().clone();
+        Ok(())
     }
 
     pub fn export(&self) -> &Export {
@@ -59,9 +73,10 @@ impl TopicExport {
     /// Whether a wanted start is ignored, because it is outside the offsets that the table has.
     /// Call it after `resume`.
     pub fn overrules(&self, logs: &[Log]) -> bool {
-        let mut both = self.marks.partitions.iter().zip(logs);
-        both.any(|(mark, log)| {
-            log.wanted_start.is_some_and(|start| !(mark.first..=mark.next).contains(&start))
+        let mut both = self.marks.partitions.iter().zip(logs).enumerate();
+        both.any(|(partition, (mark, log))| {
+            self.export.target().owns(partition)
+                && log.wanted_start.is_some_and(|start| !(mark.first..=mark.next).contains(&start))
         })
     }
 
@@ -95,7 +110,9 @@ impl TopicExport {
             self.marks.partitions.push(PartitionMark::at(first));
         }
         for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
-            self.expired(partition, offsets.start);
+            if self.export.target().owns(partition) {
+                self.expired(partition, offsets.start);
+            }
         }
         self.commit()?;
         let start =
@@ -110,7 +127,8 @@ impl TopicExport {
         last.map_or(next, |(offset, _)| offset)
     }
 
-    /// Exports one record, and returns whether it became a row.
+    /// Exports one record, and returns whether it became a row. With several threads, that is not
+    /// known yet, and it returns true for any record that it has taken.
     pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
         self.whole_record(partition, offset, value, &Envelope::default())
     }
@@ -130,9 +148,10 @@ impl TopicExport {
         }
         (mark.next, mark.last) = (offset + 1, Some(this));
         let origin = Origin { part: partition as u32, position: offset };
+        let record =
+            Record { origin, value, envelope, heading: &W3cHeader::default(), written_by: None };
         if envelope.is_tombstone {
-            let rejection = Reason::Tombstone.because("it deletes its key");
-            return self.export.reject(origin, None, envelope, &rejection).map(|()| false);
+            return self.export.add(&record).map(|_| false);
         }
         let Some(value) =
             envelope.origin().map_or(Some(value), |line| mark.shipped.take(line, value))
@@ -140,10 +159,10 @@ impl TopicExport {
             self.export.count_sent_twice();
             return Ok(false);
         };
-        if take_directive(self.export.format(), value, &mut mark.heading) {
+        if take_directive(self.export.definition().format, value, &mut mark.heading) {
             return Ok(false);
         }
-        self.export.add(origin, value, envelope, &mark.heading)
+        self.export.add(&Record { value, heading: &mark.heading, ..record })
     }
 
     /// Skips to `end`, over offsets that hold no record to export. Returns the skipped offsets.
@@ -165,12 +184,7 @@ impl TopicExport {
         self.marks.partitions[partition].last = None;
         let rejection = Reason::Corrupt.because("its batch is damaged");
         self.passed(partition, end).try_for_each(|position| {
-            self.export.reject(
-                Origin { part: partition as u32, position },
-                None,
-                &Envelope::default(),
-                &rejection,
-            )
+            self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
         })
     }
 

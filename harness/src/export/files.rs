@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use linerate_config::ExportJob;
-use linerate_export::{FileExport, Source};
+use linerate_export::{ExportError, FileExport, Source};
 use linerate_results::Verdict;
 
+use super::outage::Outages;
 use super::outcome::{ExportOutcome, ExportView};
 use crate::interrupts::catch_interrupts;
 use crate::limits;
@@ -17,52 +18,49 @@ use crate::listener::Listener;
 
 const PAUSE: Duration = Duration::from_millis(100);
 
+/// If it `follows` them, `inputs` are patterns, and it goes on until it is interrupted.
 pub(super) fn export(
     job: &ExportJob,
-    paths: &[PathBuf],
-    view: &mut dyn ExportView,
-) -> Result<Verdict> {
-    let reader = job.table.reader(Source::Files)?;
-    let mut files = FileExport::open(&job.to, reader, job.table.settings(false), paths)?;
-    let (is_interrupted, mut has_more) = (catch_interrupts()?, true);
-    while has_more && !is_interrupted.load(Ordering::Relaxed) {
-        has_more = files.step()?;
-        view.show(files.export(), &|| Some(files.share_done()));
-    }
-    // The last step commits by itself.
-    if has_more {
-        files.commit()?;
-    }
-    let outcome = ExportOutcome::of(files.export(), job.max_rejected, has_more);
-    view.conclude(files.export(), &outcome, files.notes());
-    Ok(outcome.verdict)
-}
-
-/// Until it is interrupted.
-pub(super) fn follow(
-    job: &ExportJob,
-    patterns: &[PathBuf],
+    inputs: &[PathBuf],
+    follows: bool,
     view: &mut dyn ExportView,
     listener: &dyn Listener,
 ) -> Result<Verdict> {
-    limits::raise_open_files(limits::FOLLOWED_FILES);
-    let mut files = FileExport::follow(
-        &job.to,
-        job.table.reader(Source::Files)?,
-        job.table.settings(true),
-        patterns,
-    )?;
-    let is_interrupted = catch_interrupts()?;
-    while !is_interrupted.load(Ordering::Relaxed) {
-        let has_more = files.step()?;
-        files.take_warnings().iter().for_each(|warning| listener.tell("warning", warning));
-        view.show(files.export(), &|| None);
-        if !has_more {
-            thread::sleep(PAUSE);
-        }
+    let (target, reader, settings) =
+        (job.target()?, job.table.reader(Source::Files)?, job.table.settings(follows));
+    if follows {
+        limits::raise_open_files(limits::FOLLOWED_FILES);
     }
-    files.commit()?;
-    let outcome = ExportOutcome::of(files.export(), job.max_rejected, false);
-    view.conclude(files.export(), &outcome, &[]);
+    let (mut outages, open) = (
+        Outages::new(job.patience(), listener),
+        if follows { FileExport::follow } else { FileExport::open_at },
+    );
+    let mut files = outages.retry(|| open(&target, reader.clone(), settings, inputs))?;
+    let is_interrupted = catch_interrupts()?;
+    let mut read = |files: &mut FileExport| -> Result<bool, ExportError> {
+        while !is_interrupted.load(Ordering::Relaxed) {
+            let has_more = files.step()?;
+            files.take_warnings().iter().for_each(|warning| listener.tell("warning", warning));
+            view.show(&[files.export()], &|| (!follows).then(|| files.share_done()));
+            match (has_more, follows) {
+                (true, _) => {}
+                (false, true) => thread::sleep(PAUSE),
+                // The last step commits by itself.
+                (false, false) => return Ok(true),
+            }
+        }
+        files.commit().map(|()| follows)
+    };
+    let is_complete = loop {
+        match read(&mut files) {
+            Ok(is_complete) => break is_complete,
+            Err(error) => {
+                outages.recover(error, files.export().summary().commits, || files.reconnect())?
+            }
+        }
+    };
+    view.show(&[files.export()], &|| Some(1.0));
+    let outcome = ExportOutcome::of(files.export(), job.max_rejected, !is_complete);
+    view.conclude(files.export(), &outcome, files.notes());
     Ok(outcome.verdict)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use linerate_export::Export;
+use linerate_export::{Counters, Export};
 use linerate_results::{LiveFigure, LiveMetrics};
 
 use super::outcome::{ExportOutcome, ExportView};
@@ -12,28 +12,24 @@ pub(super) struct LiveView<'a> {
     pub(super) live: Option<Arc<LiveMetrics>>,
 }
 
-impl LiveView<'_> {
-    fn publish(&self, export: &Export) {
-        let (Some(live), counters) = (&self.live, &export.summary().counters) else { return };
-        for (outcome, records) in [
-            ("written", counters.written),
-            ("rejected", counters.without_tombstones().rejected_in_all()),
-            ("tombstone", counters.tombstones()),
-            ("expired", counters.expired),
-        ] {
-            live.set(LiveFigure::Exported, outcome, records as f64);
-        }
-    }
-}
-
 impl ExportView for LiveView<'_> {
-    fn show(&mut self, export: &Export, share_done: &dyn Fn() -> Option<f64>) {
-        self.publish(export);
-        self.display.show(export, share_done);
+    fn show(&mut self, exports: &[&Export], share_done: &dyn Fn() -> Option<f64>) {
+        if let Some(live) = &self.live {
+            let all = || exports.iter().map(|export| &export.summary().counters);
+            let tombstones: u64 = all().map(Counters::tombstones).sum();
+            for (outcome, records) in [
+                ("written", all().map(|counters| counters.written).sum()),
+                ("rejected", all().map(Counters::rejected_in_all).sum::<u64>() - tombstones),
+                ("tombstone", tombstones),
+                ("expired", all().map(|counters| counters.expired).sum()),
+            ] {
+                live.set(LiveFigure::Exported, outcome, records as f64);
+            }
+        }
+        self.display.show(exports, share_done);
     }
 
     fn conclude(&mut self, export: &Export, outcome: &ExportOutcome, notes: &[String]) {
-        self.publish(export);
         self.display.conclude(export, outcome, notes);
     }
 }

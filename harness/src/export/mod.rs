@@ -1,9 +1,12 @@
-//! Drives an export from files or from a topic until it ends or is interrupted.
+//! Drives an export from files, topics or a database until it ends or is interrupted.
 
+mod database;
 mod files;
 mod live_view;
+mod outage;
 mod outcome;
 mod topic;
+mod topic_tables;
 
 use anyhow::Result;
 use linerate_config::{ExportInput, ExportJob};
@@ -23,10 +26,11 @@ pub fn export(
     with_metrics(job.metrics.as_deref(), |live| {
         let view = &mut LiveView { display: view, live: live.clone() };
         match input {
-            ExportInput::Files(paths) => files::export(job, &paths, view),
-            ExportInput::Patterns(patterns) => files::follow(job, &patterns, view, listener),
-            ExportInput::Topic { scenario, follows } => {
-                topic::export(job, &scenario, follows, view, listener, live)
+            ExportInput::Files(paths) => files::export(job, &paths, false, view, listener),
+            ExportInput::Patterns(patterns) => files::export(job, &patterns, true, view, listener),
+            ExportInput::Database(input) => database::export(job, &input, view, listener),
+            ExportInput::Topics { topics, scenario, follows } => {
+                topic::export(job, &topics, &scenario, follows, view, listener, live)
             }
         }
     })

@@ -5,9 +5,10 @@ use linerate_results::Verdict;
 use linerate_results::units::{count, plural};
 
 pub trait ExportView {
-    /// Called often. `share_done` gives `None` for an export that follows its topic.
-    fn show(&mut self, export: &Export, share_done: &dyn Fn() -> Option<f64>);
+    /// Called often, with an export for each table. `share_done` gives `None` if the end is not known.
+    fn show(&mut self, exports: &[&Export], share_done: &dyn Fn() -> Option<f64>);
 
+    /// Called once for each table.
     fn conclude(&mut self, export: &Export, outcome: &ExportOutcome, notes: &[String]);
 }
 
@@ -51,7 +52,7 @@ fn failure_of(counters: &Counters, max_rejected: Option<f64>) -> Option<String> 
             format!("{} of {} were rejected, which is above --max-rejected.", count(rejected), count(read))
         }),
         None => (read > 0 && rejected == read).then(|| {
-            "Every record was rejected. If --format or a path is wrong, correct it and export to a new folder.".to_owned()
+            "Every record was rejected. If --format or a path is wrong, correct it and export to a new table.".to_owned()
         }),
     }
 }

@@ -1,29 +1,32 @@
-//! Exports a topic, by way of one consumer.
+//! Exports topics, by way of one consumer.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use linerate_client::{ANY_CORE, Clock, block_on};
-use linerate_config::{Bound, ExportJob, General, Scenario};
-use linerate_consume::{Before, Goal, Plan};
-use linerate_export::{Log, TopicExport};
+use linerate_config::{Bound, ExportJob, Scenario, TopicChoice};
+use linerate_consume::{Before, Consumers, Goal, Plan};
+use linerate_export::{Export, ExportError, Log, Source, TopicExport};
 use linerate_results::{Collector, LiveMetrics, Side, Verdict};
 use linerate_wire::messages::LATEST;
 
+use super::outage::Outages;
 use super::outcome::{ExportOutcome, ExportView};
+use super::topic_tables::TopicTables;
 use crate::interrupts::catch_interrupts;
 use crate::listener::Listener;
 use crate::live_counts::LiveCounts;
 use crate::offset_ranges::OffsetRanges;
 use crate::table_sink::TableSink;
-use crate::topics::{Topics, connect};
+use crate::topics::{Topics, connect, fetch_settings};
 use crate::workload::one_pass_window;
 
 const POLL: Duration = Duration::from_millis(25);
-/// How often a followed topic is asked whether it has more partitions.
+/// How often a followed cluster is asked whether it has more topics or partitions.
 const GROWTH_CHECK: Duration = Duration::from_secs(10);
 /// Only the metrics read the meter, so its series gets one point a day.
 const METER_INTERVAL: Duration = Duration::from_secs(1);
@@ -40,7 +43,7 @@ enum End {
 
 struct TopicReader<'a> {
     scenario: &'a Scenario,
-    follows: bool,
+    tables: TopicTables<'a>,
     /// `--from`, which applies only to the first pass.
     from: Option<Bound>,
     sink: Arc<Mutex<TableSink>>,
@@ -52,41 +55,55 @@ struct TopicReader<'a> {
 
 pub(super) fn export(
     job: &ExportJob,
+    choice: &TopicChoice,
     scenario: &Scenario,
     follows: bool,
     view: &mut dyn ExportView,
     listener: &dyn Listener,
     live: Option<Arc<LiveMetrics>>,
 ) -> Result<Verdict> {
-    let source = job.source().expect("it has a topic");
-    let reader = job.table.reader(source)?;
+    job.table.reader(Source::Topic(String::new()))?;
+    let tables =
+        TopicTables { job, choice, scenario, target: job.target()?, follows, names: Vec::new() };
     linerate_client::use_io(scenario.general.io.wanted())?;
-    let mut topics = Topics::find(scenario)?;
-    let mut ranges = topics.offset_ranges(scenario)?;
-    let topic = TopicExport::open(&job.to, reader, job.table.settings(follows))?;
-    let sink = Arc::new(Mutex::new(TableSink::new(topic, None)));
-    let mut topic_reader = TopicReader {
+    let (sink, mut outages) =
+        (Arc::new(Mutex::new(TableSink::new(None))), Outages::new(job.patience(), listener));
+    let mut reader = TopicReader {
         scenario,
-        follows,
+        tables,
         from: scenario.range.from,
         sink,
-        is_interrupted: catch_interrupts()?,
+        is_interrupted: Arc::default(),
         view,
         listener,
         live,
     };
     let end = loop {
-        match topic_reader.read(&topics, ranges)? {
-            End::MorePartitions => topics = Topics::find(scenario)?,
-            end => break end,
+        match reader.pass(&outages).map_err(anyhow::Error::downcast::<ExportError>) {
+            Ok(End::MorePartitions) => {}
+            Ok(end) => break end,
+            Err(error) => {
+                let topics = &mut lock(&reader.sink).topics;
+                let commits = topics.iter().map(|topic| topic.export().summary().commits).sum();
+                outages.recover(error?, commits, || {
+                    topics.iter_mut().try_for_each(TopicExport::reconnect)
+                })?;
+            }
         }
-        ranges = topics.offset_ranges(scenario)?;
     };
-    let sink = lock(&topic_reader.sink);
-    let is_cut_short = end == End::Interrupted && !follows;
-    let outcome = ExportOutcome::of(sink.topic.export(), job.max_rejected, is_cut_short);
-    topic_reader.view.conclude(sink.topic.export(), &outcome, &[]);
-    Ok(outcome.verdict)
+    let (sink, mut verdict) = (lock(&reader.sink), Verdict::Pass);
+    reader.view.show(&exports(&sink), &|| Some(1.0));
+    for export in exports(&sink) {
+        let outcome =
+            ExportOutcome::of(export, job.max_rejected, end == End::Interrupted && !follows);
+        reader.view.conclude(export, &outcome, &[]);
+        verdict = if verdict == Verdict::Fail { verdict } else { outcome.verdict };
+    }
+    Ok(verdict)
+}
+
+fn exports(sink: &TableSink) -> Vec<&Export> {
+    sink.topics.iter().map(TopicExport::export).collect()
 }
 
 fn lock(sink: &Mutex<TableSink>) -> MutexGuard<'_, TableSink> {
@@ -109,26 +126,85 @@ fn logs(
 }
 
 impl TopicReader<'_> {
-    fn read(&mut self, topics: &Topics, ranges: OffsetRanges) -> Result<End> {
-        let cluster = topics.route.cluster_id.as_deref();
-        let logs = logs(&ranges, self.from.take());
-        lock(&self.sink).topic.identify(topics.route.topic_id(0))?;
-        let starts = lock(&self.sink).topic.resume(cluster, &logs)?;
-        if lock(&self.sink).topic.overrules(&logs) {
+    /// Reads the topics and partitions that there are now.
+    fn pass(&mut self, outages: &Outages<'_>) -> Result<End> {
+        let names = self.tables.find()?;
+        self.tables.check(&names)?;
+        let topics = Topics::named(self.scenario, &names)?;
+        let widest = topics.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0);
+        ensure!(
+            (0..widest).any(|partition| self.tables.target.owns(partition)),
+            "this worker has none of the {widest} partitions; give --worker an N of {widest} or less"
+        );
+        let mut ranges = topics.offset_ranges(self.scenario)?;
+        if names.len() > self.tables.names.len() {
+            // An outage here has had all its time.
+            let opened =
+                self.tables.open_new(names, outages).map_err(|error| anyhow!("{error}"))?;
+            lock(&self.sink).topics.extend(opened);
+            // Until the tables were open, another export could commit later offsets than these.
+            ranges = topics.offset_ranges(self.scenario)?;
+        }
+        self.is_interrupted = catch_interrupts()?;
+        let starts = self.resume(&topics, &ranges)?;
+        let skipped = topics.route.topics.iter().flat_map(|topic| topic.places.clone().enumerate());
+        let skipped = BTreeSet::from_iter(
+            skipped
+                .filter(|(partition, _)| !self.tables.target.owns(*partition))
+                .map(|(_, slot)| slot),
+        );
+        skipped.iter().for_each(|slot| ranges.ends[*slot] = starts[*slot]);
+        self.read(&topics, starts, ranges.ends, skipped)
+    }
+
+    /// Returns where to fetch each slot from.
+    fn resume(&mut self, topics: &Topics, ranges: &OffsetRanges) -> Result<Vec<i64>> {
+        let (route, logs, mut sink) = (&topics.route, logs(ranges, self.from), lock(&self.sink));
+        let (mut starts, mut is_overruled) = (Vec::new(), false);
+        for (number, topic) in sink.topics.iter_mut().enumerate() {
+            let logs = &logs[route.topics[number].places.clone()];
+            topic.identify(route.topic_id(number))?;
+            starts.extend(topic.resume(route.cluster_id.as_deref(), logs)?);
+            is_overruled |= topic.overrules(logs);
+        }
+        sink.route(route);
+        self.from = None;
+        if is_overruled {
             self.listener.tell(
                 "warning",
                 &"--from only starts a new table, and this one goes on from its checkpoint",
             );
         }
-        let offsets: i64 =
-            starts.iter().zip(&ranges.ends).map(|(start, end)| (end - start).max(0)).sum();
-        let start: i64 = starts.iter().sum();
+        Ok(starts)
+    }
+
+    fn read(
+        &mut self,
+        topics: &Topics,
+        starts: Vec<i64>,
+        ends: Vec<i64>,
+        skipped: BTreeSet<usize>,
+    ) -> Result<End> {
+        let follows = self.tables.follows;
+        let own_sum = |offsets: &[i64]| {
+            offsets
+                .iter()
+                .enumerate()
+                .filter(|(slot, _)| !skipped.contains(slot))
+                .map(|(_, offset)| offset)
+                .sum::<i64>()
+        };
+        let offsets: i64 = starts.iter().zip(&ends).map(|(start, end)| (end - start).max(0)).sum();
+        let start = own_sum(&starts);
         let plan = topics.plan_to_read(self.scenario, starts).expect("it has a consumer");
         let (plan, clock) = (Plan { before: Before::LeftOut, ..plan }, Clock::start());
-        let mut consumers = topics.connect_consumers(self.scenario, plan, &[ANY_CORE], clock)?;
+        let mut fetching = fetch_settings(self.scenario);
+        fetching.skipped_slots = skipped.clone();
+        let mut consumers =
+            Consumers::connect_with(plan, fetching, Arc::clone(&topics.route), &[ANY_CORE], clock)?;
         consumers.set_sink(self.sink.clone());
-        if !self.follows {
-            consumers.set_goal(Goal::new(Some(ranges.ends), None));
+        if !follows {
+            consumers.set_goal(Goal::new(Some(ends), None));
         }
         let now_us = clock.now_us();
         let mut collector = Collector::new(now_us, METER_INTERVAL, io::sink())
@@ -150,7 +226,7 @@ impl TopicReader<'_> {
                     // A cluster that cannot be asked is for the consumer to deal with.
                     for ends in topics.offsets(self.scenario, LATEST, Duration::ZERO).iter() {
                         counts.set_lag(
-                            (ends.iter().sum::<i64>() - start - passed_in_all() as i64).max(0)
+                            (own_sum(ends) - start - passed_in_all() as i64).max(0)
                                 as u64,
                         );
                     }
@@ -158,7 +234,7 @@ impl TopicReader<'_> {
             }
             if self.is_interrupted.load(Ordering::Relaxed) {
                 end = End::Interrupted;
-            } else if self.follows && checked.elapsed() >= GROWTH_CHECK {
+            } else if follows && checked.elapsed() >= GROWTH_CHECK {
                 checked = Instant::now();
                 if self.partition_count().is_some_and(|count| count > passed.len()) {
                     end = End::MorePartitions;
@@ -167,8 +243,8 @@ impl TopicReader<'_> {
             if end != End::Reached {
                 consumers.stop();
             }
-            self.view.show(lock(&self.sink).topic.export(), &|| {
-                (!self.follows).then(|| (passed_in_all() as f64 / offsets.max(1) as f64).min(1.0))
+            self.view.show(&exports(&lock(&self.sink)), &|| {
+                (!follows).then(|| (passed_in_all() as f64 / offsets.max(1) as f64).min(1.0))
             });
         }
         let consumed = consumers.join();
@@ -187,9 +263,8 @@ impl TopicReader<'_> {
 
     /// `None` while the cluster cannot be asked, which is for the consumer to deal with.
     fn partition_count(&self) -> Option<usize> {
-        let General { brokers, topic, .. } = &self.scenario.general;
-        let (brokers, names) = (brokers.as_ref()?, topic.as_slice());
-        let route = block_on(async { connect(self.scenario, brokers).await?.route(names).await });
+        let (brokers, names) = (self.scenario.general.brokers.as_ref()?, self.tables.find().ok()?);
+        let route = block_on(async { connect(self.scenario, brokers).await?.route(&names).await });
         route.ok().map(|route| route.partition_count())
     }
 }

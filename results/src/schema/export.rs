@@ -18,6 +18,7 @@ pub struct ExportFacts {
     pub commits: u64,
     pub files: u64,
     pub stored_bytes: u64,
+    /// Or the kind of store or database.
     pub file_system: String,
 }
 
@@ -28,10 +29,13 @@ impl std::fmt::Display for ExportFacts {
                 .map(|(number, noun)| plural(number, noun));
         let (rejected, stored) =
             (count(self.read.saturating_sub(self.written)), megabytes(self.stored_bytes));
-        write!(
-            formatter,
-            "{rows}, {rejected} rejected; {stored} on {}, in {files} and {commits}",
-            self.file_system
-        )
+        let place = &self.file_system;
+        match self.files {
+            0 => write!(formatter, "{rows}, {rejected} rejected; on {place}, in {commits}"),
+            _ => write!(
+                formatter,
+                "{rows}, {rejected} rejected; {stored} on {place}, in {files} and {commits}"
+            ),
+        }
     }
 }

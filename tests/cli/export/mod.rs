@@ -9,6 +9,7 @@ mod hostile;
 mod kills;
 mod refusals;
 mod resuming;
+mod sharing;
 mod shipping;
 mod small_files;
 mod topics;

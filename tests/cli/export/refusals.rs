@@ -11,7 +11,18 @@ fn a_mistake_is_refused_before_any_table_is_made() {
         ("export --to t --input .", "folder or a pipe", "the files themselves"),
         ("export --to t", "nothing to read", "--input"),
         ("export --input in.json", "folder", "--to"),
-        ("export --to s3://lake/t --input in.json", "is a URL", "a folder"),
+        ("export --to gs://lake/t --input in.json", "unknown kind", "s3://"),
+        ("export --to t --input in.json --table t", "in a database", "postgres://"),
+        ("export --to t --input in.json --latest-by id", "in a database", "postgres://"),
+        ("export --to t --input in.json --since-column id", "for a database", "leave it out"),
+        ("export --to t --input in.json --to-table t", "into another", "leave it out"),
+        ("export --to t --input in.json --worker 1/2", "for a topic", "leave out"),
+        (
+            "export postgres://ann:secret@127.0.0.1:1/db",
+            "read postgres://127.0.0.1:1/db:",
+            "give a text file",
+        ),
+        ("run warehouse --latest-by id", "in a database", "postgres://"),
         ("export --to t --input in.json --from 5", "for a topic", "leave out"),
         ("export --to t --input . --follow", "is a folder", "give its files"),
         (
@@ -20,7 +31,7 @@ fn a_mistake_is_refused_before_any_table_is_made() {
             "leave --pattern out",
         ),
         ("export --to t --topic logs", "needs a cluster", "--brokers"),
-        ("export --to t --brokers 127.0.0.1:1 --topic a,b", "one topic", "its own"),
+        ("export --to t --brokers 127.0.0.1:1 --topic *", "--topic", "regular expression"),
         ("export --to t --brokers 127.0.0.1:1 --topic a --follow --until 5", "no end", "leave out"),
         (
             "export --to t --brokers 127.0.0.1:1 --topic a --from 2100-01-01",

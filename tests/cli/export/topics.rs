@@ -7,10 +7,20 @@ use crate::gateway::Gateway;
 use crate::support::{assert_all_arrived, assert_refusal, eventually, has_warning};
 
 pub(super) fn produce(sandbox: &Sandbox, address: &str, partitions: usize, lines: &str) {
+    produce_to(sandbox, address, "logs", partitions, lines);
+}
+
+pub(super) fn produce_to(
+    sandbox: &Sandbox,
+    address: &str,
+    topic: &str,
+    partitions: usize,
+    lines: &str,
+) {
     sandbox.write("payloads", lines);
     let (count, flags) = (
         lines.lines().count(),
-        "--topic logs --payload-file payloads --rate max --batch-size 4KiB",
+        format!("--topic {topic} --payload-file payloads --rate max --batch-size 4KiB"),
     );
     let spread = format!("--partitions {partitions} --producers {partitions}");
     sandbox.run(

@@ -3,6 +3,7 @@
 //! A source that is configured and fails is an error. Going on to the next would log in as someone else.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::keys::Keys;
 use super::metadata::{container_keys, instance_keys};
@@ -28,6 +29,33 @@ impl Source for AwsOptions {
         let keys = chain.keys()?;
         let lifetime = keys.expires_at.map(time_until);
         Ok(Fetched { value: Signer { keys, default_region: chain.region }, lifetime })
+    }
+}
+
+/// For a client of another of AWS's services. It holds secrets, and so is not `Debug`.
+#[non_exhaustive]
+pub struct AwsCredentials {
+    pub key_id: String,
+    pub secret: String,
+    pub session_token: Option<String>,
+    /// `None` if they do not expire.
+    pub lifetime: Option<Duration>,
+    /// That of the environment or the profile.
+    pub region: Option<String>,
+}
+
+impl AwsOptions {
+    /// The error is a cause and its cure.
+    pub fn credentials(&self) -> Result<AwsCredentials, String> {
+        let Fetched { value: Signer { keys, default_region }, lifetime } =
+            self.fetch().map_err(|error| error.reason)?;
+        Ok(AwsCredentials {
+            key_id: keys.id,
+            secret: keys.secret,
+            session_token: keys.session_token,
+            lifetime,
+            region: default_region,
+        })
     }
 }
 

@@ -9,4 +9,5 @@ mod profiles;
 mod signature;
 mod sts;
 
+pub use chain::AwsCredentials;
 pub use options::AwsOptions;

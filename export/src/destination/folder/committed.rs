@@ -4,11 +4,15 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::layout::{MANIFEST_FOLDER, REJECTED_FOLDER};
+use crate::destination::table_files::{Layout, MANIFEST_FOLDER, REJECTED_FOLDER};
 
 /// A file of a commit after `commit`, if there is any. It looks at all of the table, since a
 /// downstream job may have taken the manifests away.
-pub(super) fn file_after(commit: u64, folder: &Path) -> io::Result<Option<PathBuf>> {
+pub(super) fn file_after(
+    commit: u64,
+    folder: &Path,
+    layout: &Layout,
+) -> io::Result<Option<PathBuf>> {
     let is_bookkeeping =
         [MANIFEST_FOLDER, REJECTED_FOLDER].iter().any(|name| folder.ends_with(name));
     let entries = match fs::read_dir(folder) {
@@ -21,9 +25,9 @@ pub(super) fn file_after(commit: u64, folder: &Path) -> io::Result<Option<PathBu
         let name = entry.file_name().to_string_lossy().into_owned();
         let is_ours = name.contains('=') || [MANIFEST_FOLDER, REJECTED_FOLDER].contains(&&*name);
         let found = if is_ours && entry.file_type()?.is_dir() {
-            file_after(commit, &entry.path())?
+            file_after(commit, &entry.path(), layout)?
         } else {
-            commit_of(&name, is_bookkeeping).filter(|of| *of > commit).map(|_| entry.path())
+            layout.commit_of(&name, is_bookkeeping).filter(|of| *of > commit).map(|_| entry.path())
         };
         if found.is_some() {
             return Ok(found);
@@ -34,21 +38,14 @@ pub(super) fn file_after(commit: u64, folder: &Path) -> io::Result<Option<PathBu
 
 /// Whether earlier commits have their manifests and `commit` has none. A downstream job takes the
 /// oldest first, so the table has more likely been put together from different backups.
-pub(super) fn lacks_manifest_of(commit: u64, root: &Path) -> bool {
+pub(super) fn lacks_manifest_of(commit: u64, root: &Path, layout: &Layout) -> bool {
     let entries = fs::read_dir(root.join(MANIFEST_FOLDER)).into_iter().flatten().flatten();
-    let commits = entries.filter_map(|entry| commit_of(&entry.file_name().to_string_lossy(), true));
+    let commits =
+        entries.filter_map(|entry| layout.commit_of(&entry.file_name().to_string_lossy(), true));
     commits.max().is_some_and(|newest| newest < commit)
 }
 
-pub(super) fn commit_of_staged(name: &str) -> Option<u64> {
+pub(super) fn commit_of_staged(name: &str, layout: &Layout) -> Option<u64> {
     let name = name.strip_suffix(".staged")?;
-    commit_of(name, true).or_else(|| commit_of(name, false))
-}
-
-fn commit_of(name: &str, is_bookkeeping: bool) -> Option<u64> {
-    let (digits, _) = match is_bookkeeping {
-        true => name.split_once(".json")?,
-        false => name.strip_prefix("part-")?.strip_suffix(".parquet")?.split_once('-')?,
-    };
-    digits.parse().ok().filter(|_| digits.len() == 10)
+    layout.commit_of(name, true).or_else(|| layout.commit_of(name, false))
 }

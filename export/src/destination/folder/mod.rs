@@ -3,13 +3,11 @@
 mod checkpoint_file;
 mod committed;
 mod json_file;
-mod layout;
-mod manifest;
-mod rejected;
+mod locks;
 mod stage;
 mod table;
 mod writer;
 
-pub use checkpoint_file::{completed_definition, definition_of};
-pub use layout::{CHECKPOINT_FILE, REJECTED_FOLDER};
+pub use checkpoint_file::completed_definition;
+pub(super) use checkpoint_file::stored_checkpoint;
 pub(super) use writer::Folder;

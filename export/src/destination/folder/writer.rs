@@ -1,43 +1,43 @@
 //! Implements [`Destination`] by staging Parquet files and committing them to a folder.
 
 use std::mem::replace;
-use std::path::Path;
+use std::sync::Arc;
 
 use super::stage::Stage;
 use super::table::Table;
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
-use crate::definition::Definition;
 use crate::destination::codec::Codec;
 use crate::destination::hive;
-use crate::destination::interface::{Destination, RejectedRecord, Stored};
-use crate::destination::pages::PageEncoder;
+use crate::destination::interface::{Destination, PartitionRows, RejectedRecord, RowForm, Stored};
 use crate::destination::parquet::{Compressor, Schema};
-use crate::destination::rows::Rows;
+use crate::destination::table_files::{Layout, Manifest, rejected_line};
 use crate::error::Result;
-use crate::rejection::Rejection;
+use crate::resources::Resources;
+use crate::target::Target;
+
+const BUFFER_BYTES: usize = 128 << 20;
 
 pub(crate) struct Folder {
     table: Table,
     schema: Schema,
     codec: Codec,
     stage: Stage,
+    resources: Arc<Resources>,
 }
 
 impl Folder {
-    pub(crate) fn open(root: &Path, definition: &Definition, codec: Codec) -> Result<Self> {
-        let table = Table::open(root, definition)?;
-        Ok(Self { schema: Schema::new(definition, codec), codec, stage: table.stage(), table })
+    pub(crate) fn open(target: &Target, wanted: &Checkpoint, codec: Codec) -> Result<Self> {
+        let table = Table::open(&target.to, Layout::new(target.worker), wanted)?;
+        let (schema, resources) =
+            (Schema::new(&wanted.definition, codec), Arc::clone(&target.resources));
+        Ok(Self { schema, codec, stage: table.stage(), table, resources })
     }
 }
 
 impl Destination for Folder {
     fn add_file_name(&mut self, name: &str) {
-        self.schema.file_names.iter_mut().for_each(|names| names.push(name.into()));
-    }
-
-    fn location(&self) -> &Path {
-        self.table.root()
+        self.schema.add_file_name(name);
     }
 
     fn checkpoint(&self) -> &Checkpoint {
@@ -48,20 +48,21 @@ impl Destination for Folder {
         self.table.missing_commit
     }
 
-    fn page_encoder(&self) -> Box<dyn PageEncoder> {
-        Box::new(Compressor::new(self.codec))
+    fn row_form(&self) -> RowForm {
+        RowForm {
+            encoder: Box::new(Compressor::new(self.codec)),
+            partition_naming: Some(hive::partition_folder),
+            takes_tombstones: false,
+            buffer_bytes: BUFFER_BYTES,
+        }
     }
 
-    fn partition_name(&self, values: &[String]) -> std::result::Result<String, Rejection> {
-        hive::partition_folder(&self.table.checkpoint.definition.partition_by.0, values)
-    }
-
-    fn write(&mut self, partition: usize, name: &str, rows: Rows) -> Result<()> {
-        self.stage.write(&self.schema, (partition, name), rows)
+    fn write(&mut self, partitions: Vec<PartitionRows>, are_last: bool) -> Result<()> {
+        self.stage.write(&self.schema, partitions, are_last, &self.resources)
     }
 
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()> {
-        self.stage.rejected()?.append(rejected, &self.table.checkpoint.definition)
+        self.stage.reject(&rejected_line(rejected, &self.table.checkpoint.definition, None))
     }
 
     fn is_full(&self) -> bool {
@@ -70,13 +71,12 @@ impl Destination for Folder {
 
     fn commit(&mut self, next: Checkpoint, counters: &Counters) -> Result<Stored> {
         let stage = replace(&mut self.stage, self.table.stage());
-        let manifest = (counters.read > 0).then(|| stage.finish(counters)).transpose()?;
+        let manifest = (counters.read > 0)
+            .then(|| stage.finish(counters, self.resources.threads()))
+            .transpose()?;
         self.table.commit(manifest.as_ref(), next)?;
         // Only now does the table know the number of the next commit.
         self.stage = self.table.stage();
-        Ok(manifest.map_or_else(Stored::default, |manifest| Stored {
-            files: manifest.files.len() as u64,
-            bytes: manifest.files.iter().map(|file| file.bytes).sum(),
-        }))
+        Ok(manifest.as_ref().map(Manifest::stored).unwrap_or_default())
     }
 }

@@ -1,8 +1,6 @@
 //! One Parquet file, written a row group at a time.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
-use std::path::Path;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::column::writer::ColumnWriterImpl;
@@ -14,7 +12,6 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
-use rustix::fs::{Advice, fadvise};
 
 use super::record_column::append_records;
 use crate::cell::Cell;
@@ -24,10 +21,6 @@ use crate::destination::rows::Rows;
 
 /// Values that are handed to the writer at once.
 const BATCH: usize = 1024;
-const EARLY_WRITE_BYTES_MIN: u64 = 1 << 20;
-const WRITE_BYTES: usize = 64 << 10;
-
-type RowGroup<'a> = SerializedRowGroupWriter<'a, BufWriter<File>>;
 
 pub(crate) struct Schema {
     columns: SchemaDescriptor,
@@ -35,10 +28,14 @@ pub(crate) struct Schema {
     properties: Arc<WriterProperties>,
     kinds: Vec<Kind>,
     /// The input files, which `Origin::part` indexes. `None` if the source is a topic.
-    pub(crate) file_names: Option<Vec<ByteArray>>,
+    file_names: Option<Vec<ByteArray>>,
 }
 
 impl Schema {
+    pub(crate) fn add_file_name(&mut self, name: &str) {
+        self.file_names.iter_mut().for_each(|names| names.push(name.into()));
+    }
+
     pub(crate) fn new(definition: &Definition, codec: Codec) -> Self {
         let [part, position] = definition.source.columns();
         let is_of_files = definition.source == Source::Files;
@@ -79,29 +76,30 @@ impl Schema {
     }
 }
 
-pub(crate) struct ParquetFile(SerializedFileWriter<BufWriter<File>>);
+pub(crate) struct ParquetFile<W: Write>(SerializedFileWriter<W>);
 
-impl ParquetFile {
-    pub(crate) fn create(path: &Path, schema: &Schema) -> io::Result<Self> {
+impl<W: Write + Send> ParquetFile<W> {
+    pub(crate) fn new(output: W, schema: &Schema) -> io::Result<Self> {
         let (message, properties) =
             (schema.columns.root_schema_ptr(), Arc::clone(&schema.properties));
-        let file = BufWriter::with_capacity(WRITE_BYTES, File::create(path)?);
-        SerializedFileWriter::new(file, message, properties).map(Self).map_err(cause)
+        SerializedFileWriter::new(output, message, properties).map(Self).map_err(cause)
     }
 
     pub(crate) fn append(&mut self, schema: &Schema, rows: Rows) -> io::Result<()> {
         self.0.next_row_group().and_then(|group| fill(group, schema, rows)).map_err(cause)
     }
 
-    /// Returns the file's row count and size in bytes.
-    pub(crate) fn close(mut self) -> io::Result<(u64, u64)> {
-        let rows = self.0.finish().map_err(cause)?.file_metadata().num_rows();
-        let bytes = self.0.bytes_written() as u64;
-        if bytes >= EARLY_WRITE_BYTES_MIN {
-            // Only a hint: the disk starts on this file while the next is encoded.
-            let _ = fadvise(self.0.inner().get_ref(), 0, None, Advice::DontNeed);
-        }
-        Ok((rows as u64, bytes))
+    /// Writes the footer, and returns the file's row count.
+    pub(crate) fn finish(&mut self) -> io::Result<u64> {
+        Ok(self.0.finish().map_err(cause)?.file_metadata().num_rows() as u64)
+    }
+
+    pub(crate) fn bytes_written(&self) -> u64 {
+        self.0.bytes_written() as u64
+    }
+
+    pub(crate) fn output(&self) -> &W {
+        self.0.inner()
     }
 }
 
@@ -116,9 +114,9 @@ fn cause(error: ParquetError) -> io::Error {
 }
 
 fn fill(
-    mut group: RowGroup<'_>,
+    mut group: SerializedRowGroupWriter<'_, impl Write + Send>,
     schema: &Schema,
-    Rows { records, parts, positions, cells, texts }: Rows,
+    Rows { records, parts, positions, cells, texts, .. }: Rows,
 ) -> Result<()> {
     append_records(records, &mut group, schema.columns.column(0), schema.codec)?;
     match &schema.file_names {
@@ -154,7 +152,7 @@ fn fill(
 }
 
 fn column<T: DataType>(
-    group: &mut RowGroup<'_>,
+    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
     write: impl FnOnce(&mut ColumnWriterImpl<'_, T>) -> Result<()>,
 ) -> Result<()> {
     let mut column = group.next_column()?.expect("the schema has this column");
@@ -163,7 +161,7 @@ fn column<T: DataType>(
 }
 
 fn runs<T: DataType>(
-    group: &mut RowGroup<'_>,
+    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
     runs: &[(u32, u32)],
     value: impl Fn(u32) -> T::T,
 ) -> Result<()> {
@@ -179,7 +177,7 @@ fn runs<T: DataType>(
 }
 
 fn optional<T: DataType>(
-    group: &mut RowGroup<'_>,
+    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
     mut cells: impl ExactSizeIterator<Item = Option<T::T>>,
 ) -> Result<()> {
     column::<T>(group, |writer| {

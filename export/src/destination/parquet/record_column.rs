@@ -1,7 +1,6 @@
 //! The `record` column, whose Parquet pages are written while the rows are still being buffered.
 
-use std::fs::File;
-use std::io::BufWriter;
+use std::io::Write;
 
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
@@ -77,7 +76,7 @@ impl PageEncoder for Compressor {
 /// Adds the pages to a row group as one column chunk. The last page must be finished.
 pub(super) fn append_records(
     pages: RecordPages,
-    group: &mut SerializedRowGroupWriter<'_, BufWriter<File>>,
+    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
     column: ColumnDescPtr,
     codec: Codec,
 ) -> Result<()> {

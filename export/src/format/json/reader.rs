@@ -8,6 +8,7 @@ use super::scan::{DEPTH_MAX, Node, Scan};
 use crate::format::values::Values;
 use crate::rejection::{Reason, Rejection};
 
+#[derive(Clone)]
 pub(crate) struct Reader {
     root: Node,
 }

@@ -8,7 +8,7 @@ pub(super) enum Escapes {
     None,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Field {
     /// The first is the one to show. All are in lower case, with `_` for `-`.
     pub(super) names: Vec<String>,
@@ -20,7 +20,7 @@ pub(super) struct Field {
     pub(super) after: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Layout {
     pub(super) before: String,
     pub(super) fields: Vec<Field>,

@@ -34,8 +34,10 @@ const NUMBERS: [&str; 11] = [
 ];
 
 /// A field's number in the layout, and for a request which of its parts.
+#[derive(Clone)]
 struct Wanted(usize, Option<usize>);
 
+#[derive(Clone)]
 pub(crate) struct Reader {
     layout: Layout,
     wanted: Vec<Wanted>,

@@ -6,9 +6,12 @@ use super::*;
 use crate::counters::Counters;
 use crate::destination::codec::Codec;
 use crate::destination::hive::partition_folder;
+use crate::destination::interface::PartitionRows;
 use crate::destination::parquet::{Compressor, Schema};
 use crate::destination::rows::{Origin, Rows};
-use crate::{Format, Source};
+use crate::destination::table_files::STAGING_FOLDER;
+use crate::resources::Resources;
+use crate::{Definition, Format, Source};
 
 const FILES: [&str; 3] = [
     "k=a/part-0000000001-000000.parquet",
@@ -27,9 +30,13 @@ fn definition() -> Definition {
     }
 }
 
+fn open(root: &Path) -> Result<Table> {
+    Table::open(root, Layout::default(), &Checkpoint::new(definition()))
+}
+
 /// A table with two files staged, and what would commit them.
 fn staged(root: &Path) -> (Table, Manifest, Checkpoint) {
-    let table = Table::open(root, &definition()).unwrap();
+    let table = open(root).unwrap();
     let (mut stage, schema) = (table.stage(), Schema::new(&definition(), Codec::Snappy));
     let mut encoder = Compressor::new(Codec::Snappy);
     for (partition, key) in ["a", "b"].into_iter().enumerate() {
@@ -37,17 +44,24 @@ fn staged(root: &Path) -> (Table, Manifest, Checkpoint) {
         let mut rows = Rows::default();
         rows.push(Origin { part: 0, position: 0 }, b"{}", [].into_iter(), &mut encoder);
         rows.records.finish_page(&mut encoder);
-        stage.write(&schema, (partition, &folder), rows).unwrap();
+        stage
+            .write(
+                &schema,
+                vec![PartitionRows { number: partition, name: folder, rows }],
+                false,
+                &Resources::new(1),
+            )
+            .unwrap();
     }
     let counters = Counters { read: 2, written: 2, ..Counters::default() };
-    let manifest = stage.finish(&counters).unwrap();
+    let manifest = stage.finish(&counters, 1).unwrap();
     let next = Checkpoint { commit: 1, counters, ..table.checkpoint.clone() };
     (table, manifest, next)
 }
 
 /// Opens it again. Returns its rows by the checkpoint, and which of `FILES` it has.
 fn recovered(root: &Path) -> (u64, [bool; 3]) {
-    let table = Table::open(root, &definition()).unwrap();
+    let table = open(root).unwrap();
     assert_eq!(fs::read_dir(root.join(STAGING_FOLDER)).unwrap().count(), 0);
     (table.checkpoint.counters.written, FILES.map(|path| root.join(path).exists()))
 }
@@ -83,5 +97,5 @@ fn a_committed_file_that_is_gone_is_reported() {
     table.write_checkpoint(Some(&manifest), next).unwrap();
     fs::remove_file(table.staged(FILES[1])).unwrap();
     drop(table);
-    assert!(matches!(Table::open(root.path(), &definition()), Err(ExportError::Damaged { .. })));
+    assert!(matches!(open(root.path()), Err(ExportError::Damaged { .. })));
 }

@@ -1,0 +1,186 @@
+//! Creates the tables that an export needs, or checks those that are there.
+
+use std::io;
+use std::path::Path;
+
+use super::checkpoints::{CHECKPOINT_TABLE, Checkpoints};
+use super::columns::{Column, Content, fitted_columns, new_columns};
+use super::latest::Latest;
+use crate::checkpoint::Checkpoint;
+use crate::database::{Connection, Dialect, TableName};
+use crate::definition::{KEY_COLUMN, Kind, Source};
+use crate::error::{ExportError, IoContext, Result};
+
+pub(crate) const REJECTED_TABLE: &str = "linerate_rejected";
+/// The most that InnoDB can index.
+const MYSQL_KEY_TYPE: &str = "varchar(768)";
+
+pub(super) struct Prepared {
+    pub(super) columns: Vec<Column>,
+    pub(super) latest: Option<Latest>,
+    pub(super) checkpoint: Checkpoint,
+}
+
+pub(super) struct Setup<'a> {
+    pub(super) connection: &'a mut dyn Connection,
+    pub(super) table: &'a TableName,
+    pub(super) wanted: &'a Checkpoint,
+    /// For messages.
+    pub(super) location: &'a Path,
+}
+
+impl Setup<'_> {
+    /// It ends with the claim. Exports take turns at it, since workers start at the same moment.
+    pub(super) fn prepare(mut self, checkpoints: &Checkpoints) -> Result<Prepared> {
+        if [CHECKPOINT_TABLE, REJECTED_TABLE].contains(&&*self.table.name) {
+            return Err(self.unfit("is for the export's own use; choose another --table"));
+        }
+        let [lock, unlock] = self.connection.dialect().choose(
+            ["SELECT pg_advisory_xact_lock(hashtext('linerate'))", "SELECT 1"],
+            ["DO GET_LOCK('linerate', 3600)", "DO RELEASE_LOCK('linerate')"],
+        );
+        self.execute("BEGIN")?;
+        self.execute(lock)?;
+        self.create_bookkeeping(&checkpoints.table).writing(self.location)?;
+        if self.table.columns(self.connection).writing(self.location)?.is_empty() {
+            checkpoints.forget(self.connection)?;
+            let columns = new_columns(&self.wanted.definition);
+            let latest = self.latest(&columns)?;
+            self.create_table(&columns, latest).writing(self.location)?;
+        }
+        // A changed option explains a missing column best.
+        checkpoints.check(self.connection, self.wanted)?;
+        let existing = self.table.columns(self.connection).writing(self.location)?;
+        let columns = fitted_columns(&self.wanted.definition, &existing)
+            .map_err(|reason| self.unfit(&reason))?;
+        let latest = self.latest(&columns)?;
+        if self.connection.dialect() == Dialect::Mysql {
+            self.check_mysql_table(latest.map(|latest| &columns[latest.key]))?;
+        }
+        let checkpoint = checkpoints.claim(self.connection, self.wanted)?;
+        self.execute("COMMIT")?;
+        self.execute(unlock)?;
+        Ok(Prepared { columns, latest, checkpoint })
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<()> {
+        self.connection.execute(statement).map(drop).writing(self.location)
+    }
+
+    fn unfit(&self, reason: &str) -> ExportError {
+        ExportError::Definition(format!("{} {reason}", self.location.display()))
+    }
+
+    fn latest(&self, columns: &[Column]) -> Result<Option<Latest>> {
+        let Some(name) = &self.wanted.latest_by else { return Ok(None) };
+        let is_key = |column: &Column| {
+            column.name.eq_ignore_ascii_case(name) && matches!(column.content, Content::Cell(..))
+        };
+        let Some(key) = columns.iter().position(is_key) else {
+            return Err(ExportError::Definition(format!(
+                "--latest-by names no --column; add one like --column {name}=@key"
+            )));
+        };
+        let record_key = Some(key)
+            .filter(|key| columns[*key].is_record_key)
+            .or(columns.iter().position(|column| column.is_record_key));
+        if record_key.is_none() && self.wanted.definition.source != Source::Files {
+            return Err(self.unfit(&format!("has no column by which a tombstone could find its row; add a text column `{KEY_COLUMN}`")));
+        }
+        Ok(Some(Latest { key, record_key }))
+    }
+
+    /// Without these, MySQL would double rows in silence. PostgreSQL refuses by itself.
+    fn check_mysql_table(&mut self, key: Option<&Column>) -> Result<()> {
+        let table = self.table.in_catalog(self.connection);
+        let query = format!(
+            "SELECT 'found' FROM information_schema.tables JOIN information_schema.engines USING (engine) WHERE {table} AND savepoints = 'YES'"
+        );
+        if self.connection.query(&query).writing(self.location)?.is_empty() {
+            return Err(self.unfit(
+                "has no transactions, so a crash could double rows; use a table with ENGINE=InnoDB",
+            ));
+        }
+        let Some(Column { name, .. }) = key else { return Ok(()) };
+        let query = format!(
+            "SELECT group_concat(column_name) FROM information_schema.statistics WHERE {table} AND non_unique = 0 GROUP BY index_name"
+        );
+        match self.connection.query(&query).writing(self.location)?.concat().contains(name) {
+            true => Ok(()),
+            false => Err(self
+                .unfit(&format!("has no unique index on `{name}` alone; add one for --latest-by"))),
+        }
+    }
+
+    fn create_bookkeeping(&mut self, checkpoints: &TableName) -> io::Result<()> {
+        let (text, name) = (
+            self.connection.dialect().choose("text", "longtext"),
+            "table_name varchar(64) NOT NULL",
+        );
+        let rejected = self.table.beside(self.connection, REJECTED_TABLE);
+        for (table, columns) in [
+            (
+                checkpoints,
+                format!(
+                    "{name}, worker integer NOT NULL, claim bigint NOT NULL, checkpoint {text} NOT NULL, PRIMARY KEY (table_name, worker)"
+                ),
+            ),
+            (&rejected, format!("{name}, reason varchar(64) NOT NULL, rejection {text} NOT NULL")),
+        ] {
+            // `IF NOT EXISTS` would need the right to create even then.
+            if table.columns(self.connection)?.is_empty() {
+                self.create(table, &columns)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Under `--latest-by` it has indexes for a key, for a tombstone, and for a range of its first time.
+    fn create_table(&mut self, columns: &[Column], latest: Option<Latest>) -> io::Result<()> {
+        let (dialect, key) = (self.connection.dialect(), latest.map(|latest| latest.key));
+        let mut parts = Vec::from_iter(columns.iter().enumerate().map(|(number, column)| {
+            let name = self.connection.name(&column.name);
+            match (key == Some(number), dialect) {
+                (true, Dialect::Mysql) if column.is_text() => {
+                    format!("{name} {MYSQL_KEY_TYPE} PRIMARY KEY")
+                }
+                (true, _) => format!("{name} {} PRIMARY KEY", column.sql_type(dialect)),
+                (false, _) => format!("{name} {}", column.sql_type(dialect)),
+            }
+        }));
+        let time = columns
+            .iter()
+            .position(|column| matches!(column.content, Content::Cell(_, Kind::Timestamp)));
+        let indexed = latest
+            .iter()
+            .flat_map(|latest| [latest.record_key, time])
+            .flatten()
+            .filter(|column| Some(*column) != key);
+        let mut statements = Vec::new();
+        for column in indexed.map(|column| &columns[column]) {
+            let name = self.connection.name(&column.name);
+            // Text can be too long for a plain index.
+            let (method, prefix) = if column.is_text() { ("hash", "(191)") } else { ("btree", "") };
+            match dialect {
+                Dialect::Postgres => statements
+                    .push(format!("CREATE INDEX ON {} USING {method} ({name})", self.table.quoted)),
+                Dialect::Mysql => parts.push(format!("INDEX ({name}{prefix})")),
+            }
+        }
+        self.create(self.table, &parts.join(", "))?;
+        statements.iter().try_for_each(|statement| self.connection.execute(statement).map(drop))
+    }
+
+    fn create(&mut self, table: &TableName, columns: &str) -> io::Result<()> {
+        let mut statement = format!("CREATE TABLE {} ({columns})", table.quoted);
+        if self.connection.dialect() == Dialect::Mysql {
+            // In any other collation, `a`, `A` or `a ` would be one key. The two servers name it differently.
+            let is_mariadb =
+                self.connection.query("SELECT VERSION()")?.concat().concat().contains("MariaDB");
+            statement +=
+                if is_mariadb { " COLLATE utf8mb4_nopad_bin" } else { " COLLATE utf8mb4_0900_bin" };
+            statement += " ENGINE=InnoDB";
+        }
+        self.connection.execute(&statement).map(drop)
+    }
+}

@@ -1,0 +1,47 @@
+//! Exports a database's table.
+
+use std::sync::atomic::Ordering;
+
+use anyhow::Result;
+use linerate_config::ExportJob;
+use linerate_export::{DatabaseExport, DatabaseInput, Source};
+use linerate_results::Verdict;
+
+use super::outage::Outages;
+use super::outcome::{ExportOutcome, ExportView};
+use crate::interrupts::catch_interrupts;
+use crate::listener::Listener;
+
+pub(super) fn export(
+    job: &ExportJob,
+    input: &DatabaseInput,
+    view: &mut dyn ExportView,
+    listener: &dyn Listener,
+) -> Result<Verdict> {
+    let (target, mut outages) = (job.target()?, Outages::new(job.patience(), listener));
+    let mut table = outages.retry(|| {
+        DatabaseExport::open(
+            &target,
+            input,
+            job.table.definition(Source::Files),
+            job.table.settings(false),
+        )
+    })?;
+    let is_interrupted = catch_interrupts()?;
+    let is_complete = loop {
+        let outcome = table.run(|export| {
+            view.show(&[export], &|| None);
+            !is_interrupted.load(Ordering::Relaxed)
+        });
+        match outcome {
+            Ok(is_complete) => break is_complete,
+            Err(error) => {
+                outages.recover(error, table.export().summary().commits, || table.reconnect())?
+            }
+        }
+    };
+    view.show(&[table.export()], &|| Some(1.0));
+    let outcome = ExportOutcome::of(table.export(), job.max_rejected, !is_complete);
+    view.conclude(table.export(), &outcome, table.notes());
+    Ok(outcome.verdict)
+}
