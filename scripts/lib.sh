@@ -19,9 +19,9 @@ need() {
     "${sudo[@]}" apt-get install -y -qq "${missing[@]}"
 }
 
-# build PROFILE: builds the binary and prints its path.
+# build PROFILE [FLAG...]: builds the binary and prints its path.
 build() {
-    cargo build --locked --profile "$1" --bin linerate --message-format json-render-diagnostics |
+    cargo build --locked --profile "$@" --bin linerate --message-format json-render-diagnostics |
         jq -r '.executable // empty'
 }
 
@@ -65,4 +65,25 @@ unpack() {
         (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg -x "$package"_*.deb . &&
             rm "$package"_*.deb && touch "$package.done")
     done
+}
+
+unpack_postgres() {
+    local version
+    version=$(apt-cache depends postgresql | sed -n 's/.*Depends: postgresql-//p')
+    unpack "postgresql-$version" "postgresql-client-$version" libpq5
+}
+
+# start_beside COMMAND...: runs it in the background. finish_beside prints what it said, and fails if it did.
+start_beside() {
+    beside_log=$(mktemp)
+    "$@" >"$beside_log" 2>&1 &
+    beside=$!
+}
+
+finish_beside() {
+    local status=0
+    wait "$beside" || status=$?
+    cat "$beside_log"
+    rm "$beside_log"
+    return "$status"
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches the outside clients into target/interop. Needs Go 1.26 or later, and installs the rest.
+# Fetches the outside clients and servers into target/interop. Needs Go 1.26 or later and micromamba, and installs the rest.
 set -euo pipefail
 
 cd "$(dirname "$0")/../.."
@@ -13,3 +13,8 @@ installed=$PWD/target/interop
 fetch_kafka_jars ""
 go build -C scripts/interop/go -buildvcs=false -o "$installed/go-clients"
 unpack prometheus logrotate libpopt0 nginx apache2-bin libapr1 libaprutil1 rsyslog rsyslog-kafka libestr0 libfastjson4
+mvn -q -B -f scripts/interop/hadoop.xml dependency:copy-dependencies -DoutputDirectory="$installed/hadoop"
+unpack_postgres
+unpack mariadb-server mariadb-server-core mariadb-client-core libmariadb3 libaio1 libnuma1 liburing2 libedit2 libncurses6
+command -v micromamba >/dev/null || die "MinIO comes from conda-forge; install micromamba"
+[[ -x $installed/conda/bin/minio ]] || micromamba create -y -q -p "$installed/conda" -c conda-forge minio-server duckdb-cli duckdb-extension-httpfs

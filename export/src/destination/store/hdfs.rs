@@ -11,6 +11,10 @@ use super::runtime::{REQUEST_TIMEOUT, RUNTIME};
 use crate::error::{ExportError, IoContext, Result, outage, refusal};
 
 const FOLDER_MODE: u32 = 0o755;
+/// Enough to find the active NameNode. By default the client would try for minutes, in silence and
+/// past `--timeout`.
+const FAILOVER: [(&str, &str); 2] =
+    [("dfs.client.failover.max.attempts", "5"), ("dfs.client.failover.sleep.max.millis", "100")];
 
 pub(super) struct Hdfs {
     client: Client,
@@ -29,7 +33,8 @@ impl Hdfs {
                 "{text} names no folder in HDFS; write it like hdfs://namenode:8020/path"
             )));
         }
-        let mut builder = ClientBuilder::new().with_io_runtime(RUNTIME.handle().clone());
+        let mut builder =
+            ClientBuilder::new().with_config(FAILOVER).with_io_runtime(RUNTIME.handle().clone());
         if !name_node.is_empty() {
             builder = builder.with_url(format!("hdfs://{name_node}"));
         }

@@ -1,0 +1,96 @@
+"""Runs exports into a warehouse, and fills the topics that they read."""
+
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+from warehouses import Warehouse
+
+KILLS = 30
+PARTITIONS = 4
+
+
+@dataclass
+class Exports:
+    linerate: str
+    brokers: str
+    warehouse: Warehouse
+    spawned: list[subprocess.Popen[str]] = field(default_factory=list)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.spawned:
+            process.kill()
+
+    def spawn(self, *words: str) -> subprocess.Popen[str]:
+        process = subprocess.Popen(
+            [self.linerate, *words],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            cwd=self.warehouse.folder,
+            env=self.warehouse.environment,
+        )
+        self.spawned.append(process)
+        return process
+
+    def finish(self, process: subprocess.Popen[str], *statuses: int) -> str:
+        """Returns what it printed."""
+        try:
+            said, _ = process.communicate(timeout=180)
+        finally:
+            process.kill()
+        if process.returncode not in (statuses or [0]):
+            sys.exit(f"error: {self.warehouse.name}: an export ended with {process.returncode}:\n{said}")
+        return said
+
+    def run(self, *flags: str, status: int = 0) -> str:
+        return self.finish(self.spawn("export", *flags), status)
+
+    def kill_often(self, flags: list[str], feed: Callable[[], object]) -> None:
+        """Each export gets new input from `feed`. The first and the last run to their end."""
+        draw, kills = random.Random(7), 0
+        feed()
+        self.run(*flags)
+        feed()
+        began = time.monotonic()
+        self.run(*flags)
+        # It follows how long a run takes, so that kills land all over one on any machine.
+        reach = time.monotonic() - began
+        while kills < KILLS:
+            feed()
+            process = self.spawn("export", *flags)
+            time.sleep(reach * draw.random())
+            process.kill()
+            self.finish(process, 0, -signal.SIGKILL)
+            kills += process.returncode != 0
+            reach *= 1.08 if process.returncode else 0.8
+        self.run(*flags)
+
+    def topic(self, name: str) -> "Topic":
+        return Topic(self.brokers, f"{self.warehouse.name.lower()}_{name}")
+
+
+class Topic:
+    def __init__(self, brokers: str, name: str) -> None:
+        self.name, self.flags = name, [f"--brokers={brokers}", f"--topic={name}"]
+        admin = AdminClient({"bootstrap.servers": brokers})
+        admin.create_topics([NewTopic(name, PARTITIONS)])[name].result()
+        self.producer = Producer({"bootstrap.servers": brokers, "linger.ms": 1})
+
+    def send(self, records: Iterable[tuple[str, str | None]]) -> None:
+        """Each is a key and a value."""
+        for key, value in records:
+            self.producer.produce(self.name, value, key)
+        if self.producer.flush(60):
+            sys.exit(f"error: records for {self.name} were not delivered")

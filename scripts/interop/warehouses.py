@@ -1,0 +1,259 @@
+"""Starts MinIO, HDFS, PostgreSQL and MariaDB on loopback, and reads their tables without linerate."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from programs import DEBIAN, LIBRARIES, Words, await_port, eventually, free_address
+
+CONDA = DEBIAN.parent / "conda/bin"
+PASSWORD = "p@ss/word"
+# Nothing may look for credentials on the network.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+    "AWS_EC2_METADATA_DISABLED": "true"
+}
+Rows = list[tuple[str, ...]]
+
+
+def run(words: Words, text: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
+    environment = ENVIRONMENT | {"LD_LIBRARY_PATH": str(LIBRARIES)} | variables
+    return subprocess.run(words, input=text, capture_output=True, text=True, env=environment, check=False)
+
+
+def output_of(words: Words, text: str = "", **variables: str) -> str:
+    done = run(words, text, **variables)
+    if done.returncode:
+        sys.exit(f"error: {words[0]}: {done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
+
+
+class Warehouse(ABC):
+    crash_signal = signal.SIGKILL
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self.folder, self.address = type(self).__name__, folder, free_address()
+        self.port = self.address.split(":")[1]
+        self.environment = dict(ENVIRONMENT)
+        self.processes: list[subprocess.Popen[bytes]] = []
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Makes its empty data folder."""
+
+    @abstractmethod
+    def start(self) -> None:
+        """Returns once it serves."""
+
+    @abstractmethod
+    def flags(self, table: str) -> list[str]:
+        """Those that make an export write `table`."""
+
+    @abstractmethod
+    def query(self, table: str, select: str, rest: str = "") -> Rows:
+        """Every value as text."""
+
+    def spawn(self, words: Words, **variables: str) -> None:
+        environment = ENVIRONMENT | {"LD_LIBRARY_PATH": str(LIBRARIES)} | variables
+        with (self.folder / "server.log").open("ab") as log:
+            self.processes.append(subprocess.Popen(words, stdout=log, stderr=log, env=environment))
+
+    def crash(self) -> None:
+        while self.processes:
+            process = self.processes.pop()
+            process.send_signal(self.crash_signal)
+            process.wait()
+
+    def close(self) -> None:
+        self.crash()
+
+
+class Minio(Warehouse):
+    def prepare(self) -> None:
+        (self.folder / "data/lake").mkdir(parents=True)
+        self.environment |= {
+            "AWS_ACCESS_KEY_ID": "linerate",
+            "AWS_SECRET_ACCESS_KEY": PASSWORD,
+            "AWS_ENDPOINT_URL": f"http://{self.address}",
+        }
+
+    def start(self) -> None:
+        words: Words = [CONDA / "minio", "server", "--address", self.address, self.folder / "data"]
+        self.spawn(words, MINIO_ROOT_USER="linerate", MINIO_ROOT_PASSWORD=PASSWORD, MINIO_UPDATE="off", MINIO_BROWSER="off")
+        await_port(self.address)
+
+    def flags(self, table: str) -> list[str]:
+        return [f"--to=s3://lake/{table}"]
+
+    def query(self, table: str, select: str, rest: str = "") -> Rows:
+        secret = f"type s3, key_id 'linerate', secret '{PASSWORD}', endpoint '{self.address}', url_style 'path', use_ssl false"
+        query = f"select columns(*)::varchar from (select {select} from 's3://lake/{table}/**/*.parquet' {rest})"
+        script = f".output /dev/null\nload httpfs; create secret ({secret});\n.output\n{query};"
+        # conda-forge does not sign its build of the extension.
+        printed = output_of([CONDA / "duckdb", "-unsigned", "-bail", "-json"], script)
+        return [tuple(row.values()) for row in json.loads(printed or "[]")]
+
+
+class Hdfs(Warehouse):
+    def java(self, node: str) -> Words:
+        classes = f"{self.folder}:{DEBIAN.parent}/hadoop/*"
+        main = f"org.apache.hadoop.hdfs.server.{node.lower()}.{node}"
+        return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-cp", classes, main]
+
+    def prepare(self) -> None:
+        settings = {
+            "fs.defaultFS": f"hdfs://{self.address}",
+            "hadoop.tmp.dir": self.folder / "data",
+            "dfs.replication": 1,
+            "dfs.heartbeat.interval": "1s",
+            "dfs.namenode.safemode.extension": 0,
+            "dfs.namenode.http-address": "127.0.0.1:0",
+            "dfs.datanode.http.address": "127.0.0.1:0",
+            "dfs.datanode.address": free_address(),
+            "dfs.datanode.ipc.address": free_address(),
+        }
+        properties = (f"<property><name>{name}</name><value>{value}</value></property>" for name, value in settings.items())
+        (self.folder / "hdfs-site.xml").write_text(f"<configuration>{''.join(properties)}</configuration>")
+        (self.folder / "log4j.properties").write_text(
+            "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n"
+            "log4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
+        )
+        # The jars leave out the nodes' web pages, without whose folders they do not start.
+        for name in ("hdfs", "datanode", "static"):
+            (self.folder / "webapps" / name).mkdir(parents=True)
+        output_of([*self.java("NameNode"), "-format"])
+
+    def start(self) -> None:
+        self.spawn(self.java("NameNode"))
+        self.spawn(self.java("DataNode"))
+        await_port(self.address)
+
+    def flags(self, table: str) -> list[str]:
+        return [f"--to=hdfs://{self.address}/lake/{table}"]
+
+    @cached_property
+    def spark(self) -> Any:
+        from pyspark.sql import SparkSession
+
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.sql.shuffle.partitions": "1",
+            "spark.log.level": "ERROR",
+            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        }
+        return SparkSession.builder.master("local[2]").config(map=dict(settings)).getOrCreate()
+
+    def query(self, table: str, select: str, rest: str = "") -> Rows:
+        self.spark.read.parquet(f"hdfs://{self.address}/lake/{table}").createOrReplaceTempView("t")
+        return [tuple(map(str, row)) for row in self.spark.sql(f"select {select} from t {rest}").collect()]
+
+
+class Database(Warehouse):
+    """It takes TLS, with a certificate for 127.0.0.1 from the authority in `ca.pem`."""
+
+    scheme: str
+    name_quote: str
+
+    @abstractmethod
+    def client(self) -> Words:
+        """It reads statements, and prints bare rows with tabs between their values."""
+
+    def make_certificates(self) -> None:
+        new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+        signed: Words = [
+            *("-CA", self.folder / "ca.pem", "-CAkey", self.folder / "ca.key"),
+            *("-addext", "basicConstraints=CA:FALSE", "-addext", "subjectAltName=IP:127.0.0.1"),
+        ]
+        for name, more in [("ca", []), ("other", []), ("server", signed)]:
+            files: Words = ["-keyout", self.folder / f"{name}.key", "-out", self.folder / f"{name}.pem"]
+            output_of([*new, "-subj", f"/CN={name}", *files, *more])
+
+    def await_client(self) -> None:
+        eventually(f"{self.name} answers", lambda: run(self.client(), "select 1;").returncode == 0)
+
+    def url(self, password: str = PASSWORD) -> str:
+        return f"{self.scheme}://linerate:{quote(password, safe='')}@{self.address}/lake"
+
+    def flags(self, table: str) -> list[str]:
+        return [f"--to={self.url()}", f"--table={table}"]
+
+    def sql(self, statements: str) -> Rows:
+        return [tuple(line.split("\t")) for line in output_of(self.client(), statements).splitlines()]
+
+    def query(self, table: str, select: str, rest: str = "") -> Rows:
+        quoted = self.name_quote + table.replace(self.name_quote, self.name_quote * 2) + self.name_quote
+        return self.sql(f"select {select} from {quoted} {rest};")
+
+
+class Postgres(Database):
+    scheme, name_quote = "postgres", '"'
+    # It then ends all its processes at once, and recovers as from a crash.
+    crash_signal = signal.SIGQUIT
+
+    def program(self, name: str) -> Words:
+        """It refuses to run as root."""
+        return ["unshare", "--map-user=65534", "--map-group=65534", next(DEBIAN.glob(f"usr/lib/postgresql/*/bin/{name}"))]
+
+    def prepare(self) -> None:
+        self.make_certificates()
+        login = ["--username=admin", "--auth-local=trust", "--auth-host=scram-sha-256"]
+        output_of([*self.program("initdb"), "--no-sync", "--no-locale", "--encoding=UTF8", *login, self.folder / "data"])
+        statements = f"create user linerate password '{PASSWORD}'\ncreate database lake owner linerate\n"
+        output_of([*self.program("postgres"), "--single", "-D", self.folder / "data", "postgres"], statements)
+
+    def start(self) -> None:
+        tls = ["--ssl=on", f"--ssl_cert_file={self.folder}/server.pem", f"--ssl_key_file={self.folder}/server.key"]
+        place: Words = ["-D", self.folder / "data", "-k", self.folder, "-h", "127.0.0.1", "-p", self.port]
+        self.spawn([*self.program("postgres"), *place, *tls, "--jit=off", "--timezone=Asia/Tokyo"])
+        self.await_client()
+
+    def client(self, user: str = "linerate") -> Words:
+        place: Words = ["-h", self.folder, "-p", self.port, "lake", user]
+        return [*self.program("psql"), "-XqAt", "-F", "\t", "-v", "ON_ERROR_STOP=1", *place]
+
+
+class Mariadb(Database):
+    scheme, name_quote = "mysql", "`"
+
+    def options(self) -> Words:
+        return ["--no-defaults", f"--basedir={DEBIAN}/usr", f"--datadir={self.folder}/data", "--innodb-log-file-size=16M"]
+
+    def prepare(self) -> None:
+        self.make_certificates()
+        output_of([DEBIAN / "usr/bin/mariadb-install-db", *self.options(), "--auth-root-authentication-method=normal", "--skip-test-db"])
+        (self.folder / "init.sql").write_text(
+            f"create database if not exists lake;\ngrant all on lake.* to linerate identified by '{PASSWORD}';\n"
+        )
+
+    def start(self) -> None:
+        tls = [f"--ssl-cert={self.folder}/server.pem", f"--ssl-key={self.folder}/server.key"]
+        place = [f"--socket={self.folder}/socket", "--bind-address=127.0.0.1", f"--port={self.port}"]
+        more = [f"--init-file={self.folder}/init.sql", "--user=root", "--default-time-zone=+09:00"]
+        self.spawn([DEBIAN / "usr/sbin/mariadbd", *self.options(), *place, *tls, *more])
+        self.await_client()
+
+    def client(self) -> Words:
+        login = [f"--socket={self.folder}/socket", "--user=root", "--default-character-set=utf8mb4"]
+        return [DEBIAN / "usr/bin/mariadb", "--no-defaults", *login, "--batch", "--raw", "--skip-column-names", "lake"]
+
+
+Kind = TypeVar("Kind", bound=Warehouse)
+
+
+@contextlib.contextmanager
+def started(kind: type[Kind]) -> Iterator[Kind]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(kind(Path(folder))) as warehouse:
+        warehouse.prepare()
+        warehouse.start()
+        yield warehouse
