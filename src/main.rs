@@ -75,14 +75,15 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
 fn without_passwords(message: String) -> String {
     std::env::args_os().fold(message, |message, argument| {
         let argument = argument.to_string_lossy();
-        let value = argument
-            .split_once('=')
-            .filter(|(flag, _)| flag.starts_with("--"))
-            .map_or(&*argument, |(_, value)| value);
-        if value.contains("://") {
-            message.replace(value, &without_credentials(value.as_ref()))
-        } else {
-            message
-        }
+        // One argument can hold a flag's name and several URLs, as that of `--sweep` does.
+        let is_in_scheme = |c: char| c.is_ascii_alphanumeric();
+        let starts = argument
+            .match_indices("://")
+            .map(|(at, _)| argument[..at].trim_end_matches(is_in_scheme).len());
+        let bounds = Vec::from_iter(starts.chain([argument.len()]));
+        let urls = bounds
+            .windows(2)
+            .map(|bound| argument[bound[0]..bound[1]].trim_end_matches([',', ' ']));
+        urls.fold(message, |message, url| message.replace(url, &without_credentials(url.as_ref())))
     })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
-use linerate_export::{Backend, Source, THREADS_MAX, Target, Worker, without_credentials};
+use linerate_export::{Backend, Source, THREADS_MAX, Target, Worker};
 
 use crate::export_source::{ExportInput, SourceKeys};
 use crate::keys::{Table, TableKeys};
@@ -113,7 +113,7 @@ impl ExportJob {
     }
 
     /// How long an outage may last.
-    pub fn patience(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.source.clone().settle().timeout.0
     }
 
@@ -129,17 +129,9 @@ impl ExportJob {
             .worker
             .map(|worker| Worker { index: worker.0.index, count: worker.0.count })
             .filter(|worker| worker.count > 1);
-        if let Some((url, input_table)) = self.source.database().zip(self.table.table.as_deref()) {
-            let bare_name =
-                |table: &str| table.split_once('.').map_or(table, |(_, name)| name).to_owned();
-            let written = self.to_table.clone().unwrap_or(bare_name(input_table));
-            let may_be_input = written == input_table
-                || (bare_name(&written) == bare_name(input_table)
-                    && !(written.contains('.') && input_table.contains('.')));
-            ensure!(
-                !may_be_input || without_credentials(url) != without_credentials(&self.to),
-                "the export would write the table that it reads; name another with --to-table"
-            );
+        if let Some(input_table) = self.table.table.as_deref().filter(|_| self.is_from_database()) {
+            let bare_name = input_table.split_once('.').map_or(input_table, |(_, name)| name);
+            let written = self.to_table.clone().unwrap_or(bare_name.to_owned());
             target.table = Backend::of(&self.to)?.is_database().then_some(written);
         }
         target.backend()?;

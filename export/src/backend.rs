@@ -23,6 +23,15 @@ impl Backend {
                 without_credentials(location)
             )));
         };
+        let start =
+            location.to_string_lossy().split_once(":/").map(|(start, _)| format!("{start}://"));
+        if let Some(start) =
+            start.filter(|start| backend != Self::named_by(start.as_ref()).unwrap_or(backend))
+        {
+            return Err(ExportError::Definition(format!(
+                "--to has one slash where a URL has two; start it with {start}, or with ./ for a folder"
+            )));
+        }
         if backend.is_built() { Ok(backend) } else { Err(backend.not_built()) }
     }
 
@@ -89,7 +98,13 @@ pub fn without_credentials(location: &Path) -> String {
     let before_password =
         rest.to_ascii_lowercase().find("password=").map_or(rest, |at| &rest[..at]);
     let place = before_password.rsplit('@').next().and_then(|place| place.split('?').next());
-    format!("{scheme}://{}", place.unwrap_or_default())
+    // Without its host, a login looks like a host and a port.
+    let has_port_or_none = |place: &&str| {
+        let host =
+            place.split('/').next().and_then(|host| host.rsplit(']').next()).unwrap_or_default();
+        host.split_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_ok())
+    };
+    format!("{scheme}://{}", place.filter(has_port_or_none).unwrap_or("..."))
 }
 
 #[cfg(test)]
@@ -103,12 +118,25 @@ mod tests {
             ("postgres://ann:se/cr?e@t#@db/logs", "postgres://db/logs"),
             ("mysql://db/logs?user=ann&Password=se@cret", "mysql://db/logs"),
             ("jdbc:postgresql://db/logs?password=secret", "jdbc:postgresql://db/logs"),
+            ("postgres://ann:secret/logs", "postgres://..."),
+            ("postgres://[::1]:5432/logs", "postgres://[::1]:5432/logs"),
             ("s3://key:se/cret@lake/logs", "s3://lake/logs"),
             ("s3://lake/ann@home?", "s3://lake/ann@home?"),
             ("lake/ann:a@b", "lake/ann:a@b"),
         ] {
             assert_eq!(without_credentials(typed.as_ref()), shown);
         }
+    }
+
+    #[test]
+    fn a_url_with_one_slash_is_not_taken_for_a_folder() {
+        assert!(
+            Backend::of("hdfs:/lake".as_ref())
+                .unwrap_err()
+                .to_string()
+                .contains("start it with hdfs://")
+        );
+        assert!(["./hdfs:/lake", "06:/logs"].iter().all(|path| Backend::of(path.as_ref()).is_ok()));
     }
 
     #[test]

@@ -100,10 +100,11 @@ pub(crate) fn refusal(cause: impl ToString, cure: &'static str) -> io::Error {
     io::Error::other(RemoteError { cause: cause.to_string(), cure, is_outage: false })
 }
 
-#[cfg(any(test, feature = "hdfs", feature = "s3", feature = "sql"))]
 pub(crate) fn outage(cause: impl ToString) -> io::Error {
     let cure = "check that it is up and can be reached, or raise --timeout";
-    io::Error::other(RemoteError { cause: cause.to_string(), cure, is_outage: true })
+    // rustls ends its message with a link to its manual.
+    let cause = cause.to_string().split(": https://docs.rs").next().unwrap_or_default().to_owned();
+    io::Error::other(RemoteError { cause, cure, is_outage: true })
 }
 
 /// An error with those of its sources that it does not already quote.

@@ -62,6 +62,11 @@ impl Target {
             let name = topic.to_lowercase().replace(['.', '-'], "_");
             target.table = Some(table.replace(TOPIC_PLACEHOLDER, &name));
         } else if is_one_of_several {
+            if self.to.to_string_lossy().contains(TOPIC_PLACEHOLDER) {
+                return Err(ExportError::Definition(format!(
+                    "each topic gets a folder below --to by itself; leave {TOPIC_PLACEHOLDER} out"
+                )));
+            }
             target.to.push(topic);
         }
         Ok(target)

@@ -2,11 +2,12 @@
 
 import json
 import random
+import signal
 
 import duckdb
 from exports import KILLS, Exports
-from programs import expect
-from warehouses import PASSWORD, Database, Postgres
+from programs import eventually, expect
+from warehouses import Database, Postgres
 
 ODD_TEXTS = ["'); drop table odd; --", 'a"b`c', "back\\slash\\", "\\N", "\\.", "tab\tline\nend\r", "é一😀", "%s ? $1", ""]
 
@@ -15,6 +16,10 @@ def write_records(database: Database, name: str, records: list[dict[str, object]
     """Returns the flag that reads them."""
     (database.folder / name).write_text("".join(json.dumps(record) + "\n" for record in records))
     return f"--input={name}"
+
+
+def passwords_in(text: str) -> list[str]:
+    return [start for start in ("p@ss", "p%40ss") if start in text]
 
 
 def in_hex(database: Database, column: str) -> str:
@@ -71,10 +76,71 @@ def check_logins(exports: Exports, database: Database) -> None:
         ("another host's certificate", f"{trusting}ca.pem".replace("127.0.0.1", "localhost"), "certificate"),
     ]:
         said = exports.run(*flags, f"--to={url}", status=2)
-        expect(f"{database.name}: {what} is refused", cause, cause if cause in said else said)
-        expect(f"{database.name}: with no password in the message", [], [part for part in ("p@ss", "p%40ss") if part in said])
+        exports.expect_said(f"{what} is refused", cause, said)
+        expect(f"{database.name}: with no password in the message", [], passwords_in(said))
     said = exports.run(*flags, f"--to={trusting}ca.pem")
-    expect(f"{database.name}: a verified connection lands its row", ([("1",)], False), (database.query("secure", "count(*)"), PASSWORD in said))
+    expect(f"{database.name}: a verified connection lands its row", ([("1",)], []), (database.query("secure", "count(*)"), passwords_in(said)))
+
+
+def check_own_keys(exports: Exports, database: Database) -> None:
+    """No key is made up, and no record takes the place of another key's row."""
+    records: list[dict[str, object]] = [{"id": 1, "mail": "a"}, {"id": 0, "mail": "b"}, {"mail": "c"}, {"id": 2, "mail": "a"}]
+    flags = [write_records(database, "keys.json", records), "--column=id=$.id:int,mail=$.mail", "--latest-by=id"]
+    is_postgres = isinstance(database, Postgres)
+    key = "id int unique" if is_postgres else "id int auto_increment primary key"
+    database.sql(f"create table own ({key}, mail varchar(9)); create table mails ({key}, mail varchar(9) unique);")
+    exports.run(*flags, *database.flags("own"))
+    expect(f"{database.name}: a null key is refused, and 0 is a key", [("0",), ("1",), ("2",)], database.query("own", "id", "order by id"))
+    said = exports.run(*flags, *database.flags("mails"), status=0 if is_postgres else 2)
+    exports.expect_said("a second unique index loses no row", "2 written, 2 rejected" if is_postgres else "unique index `mail`", said)
+
+
+def check_changed_tables(exports: Exports, database: Database) -> None:
+    source = write_records(database, "two.json", [{"n": 1}, {"n": 2}])
+    exports.run(source, *database.flags("first"))
+    database.sql("alter table first rename to renamed;")
+    exports.expect_said("a renamed table is refused", "no checkpoint", exports.run(source, *database.flags("renamed"), status=2))
+    exports.expect_said("a dropped one is filled again", "2 written", exports.run(source, *database.flags("first")))
+    if not isinstance(database, Postgres):
+        database.sql("create user stranger; grant all on linerate_checkpoints to stranger; grant all on linerate_rejected to stranger;")
+        exports.run(source, f"--to=mysql://stranger@{database.address}/lake", "--table=first", status=2)
+        exports.expect_said("one that a user may not see keeps its checkpoint", "nothing new", exports.run(source, *database.flags("first")))
+    database.sql("delete from first;")
+    exports.expect_said("an emptied one draws a warning", "The table was empty", exports.run(source, *database.flags("first")))
+
+
+def check_odd_input(exports: Exports, database: Database) -> None:
+    if isinstance(database, Postgres):
+        columns, values = 'a jsonb, b int[], c bytea, d bit(3), e date, record text', r"""'"123"', '{1,2}', '\x00ff', '101', 'infinity', 'r'"""
+    else:
+        columns, values = "a json, b int(5) zerofill, c blob, d bit(8), e date, record text", """'"123"', 42, x'00ff', 5, '0000-00-00', 'r'"""
+    database.sql(f"create table kinds (id int, {columns}); insert into kinds values (7, {values});")
+    database.sql(f"create table kinds_copy (id int, {columns.replace('record', 'record_2')});")
+    flags = [f"--input={database.url()}", "--table=kinds", "--since-column=id"]
+    same = f"--to={database.url().replace('127.0.0.1', 'localhost')}"
+    exports.expect_said("the input is not written", "the table that it reads", exports.run(*flags, same, status=2))
+    exports.expect_said("a date that is none is counted", "`e` is null for 1 value", exports.run(*flags, same, "--to-table=kinds_copy"))
+    select = "a, b, c, d" if isinstance(database, Postgres) else "a, b, hex(c), d + 0"
+    expect(f"{database.name}: a copy keeps odd types", database.query("kinds", f"{select}, record"), database.query("kinds_copy", f"{select}, record_2"))
+    database.sql("update kinds set id = 1;")
+    exports.expect_said("an input that began again is noticed", "No row's `id` reaches 7", exports.run(*flags, same, "--to-table=kinds_copy"))
+
+
+def check_input_outage(exports: Exports, database: Database) -> None:
+    """The export is stopped in the middle of its rows, while the database crashes."""
+    series = "generate_series(1, 300000) seq" if isinstance(database, Postgres) else "seq_1_to_300000"
+    database.sql(f"create table many (n int primary key, filler text); insert into many select seq, repeat('x', 100) from {series};")
+    flags = [f"--input={database.url()}", "--table=many", "--since-column=n", "--to=many"]
+    export = exports.spawn("export", *flags, "--commit-every=1ms", "--timeout=120s")
+    eventually("it commits", lambda: any(database.folder.glob("many/*.parquet")))
+    export.send_signal(signal.SIGSTOP)
+    database.crash()
+    export.send_signal(signal.SIGCONT)
+    exports.await_text(export, "trying again")
+    database.start()
+    exports.finish(export)
+    found = duckdb.execute("select count(*), count(distinct n) from read_parquet(?)", [f"{database.folder}/many/*.parquet"]).fetchall()
+    expect(f"{database.name}: each row is exported once, after an outage of the input", [(300_000, 300_000)], found)
 
 
 def check_round_trip(exports: Exports, database: Database) -> None:
@@ -96,8 +162,8 @@ def check_round_trip(exports: Exports, database: Database) -> None:
         insert into orders (id, changed) values (3, '2026-01-14 00:00:00');
         update orders set name = 'changed', changed = '2026-01-15 00:00:00' where id = 10;
     """)
-    for count in (2, 0):
-        expect(f"{database.name}: the next reads {count}", True, f": {count} read" in exports.run(*flags, "--to=orders"))
+    for said in (": 2 read", ": nothing new"):
+        expect(f"{database.name}: the next run says{said}", True, said in exports.run(*flags, "--to=orders"))
     latest = "select id, name, price, ratio, born::varchar born, paid, make_timestamp(epoch_us(changed))::varchar changed from read_parquet($files)"
     latest += " qualify row_number() over (partition by id order by source_line desc) = 1"
     table = duckdb.execute(latest, {"files": f"{database.folder}/orders/*.parquet"})
@@ -113,5 +179,7 @@ def check_round_trip(exports: Exports, database: Database) -> None:
 
 
 def check(exports: Exports, database: Database) -> None:
-    for each in (check_latest_by, check_text_stays_text, check_refused_values, check_logins, check_round_trip):
+    for each in (check_latest_by, check_text_stays_text, check_refused_values, check_own_keys, check_changed_tables, check_logins):
+        each(exports, database)
+    for each in (check_odd_input, check_input_outage, check_round_trip):
         each(exports, database)

@@ -16,10 +16,12 @@ from pathlib import Path
 
 import databases
 from exports import KILLS, Exports, Topic
-from programs import await_port, expect, free_address, running, serve_words
+from programs import await_port, eventually, expect, free_address, running, serve_words
 from warehouses import Database, Hdfs, Mariadb, Minio, Postgres, started
 
 FIELDS = ["--partition-by=day=date($.at)", "--column=n=$.n:int"]
+# Enough for an export to make several commits of them.
+EACH = 2000
 COMBINED_LINE = re.compile(r'\S+ \S+ \S+ \[([^]]+)\] "(?:[^"\\]|\\.)*" \d+ \S+(?: "(?:[^"\\]|\\.)*"){2}')
 
 
@@ -31,10 +33,10 @@ class Events:
 
     def take(self, count: int) -> list[str]:
         self.count += count
-        return [json.dumps({"n": n, "at": f"2014-01-{13 + n % 3}"}) for n in range(self.count - count, self.count)]
+        return [json.dumps({"n": n, "at": f"2014-01-{13 + n % 3}", "filler": "x" * 300}) for n in range(self.count - count, self.count)]
 
     def send(self, topic: Topic, count: int) -> None:
-        topic.send((event, event) for event in self.take(count))
+        topic.send((event[:20], event) for event in self.take(count))
 
     def expect_once(self, exports: Exports, table: str, what: str) -> None:
         found = exports.warehouse.query(table, "count(*), count(distinct n), min(n), max(n)")
@@ -57,12 +59,19 @@ def check_kills(exports: Exports) -> None:
 
     def feed() -> None:
         with log.open("a") as file:
-            print(*events.take(600), "no record", sep="\n", file=file)
+            print(*events.take(EACH), "no record", sep="\n", file=file)
+
+    # If a row were seen too early, it would later be doubled or taken back.
+    seen: list[tuple[int, ...]] = []
+
+    def inspect() -> None:
+        seen.append(tuple(map(int, exports.warehouse.query("killed", "count(*), count(distinct n)")[0])))
 
     flags = [f"--input={log}", *FIELDS, *exports.warehouse.flags("killed")]
-    exports.kill_often([*flags, "--commit-every=1ms"], feed)
+    exports.kill_often([*flags, "--commit-every=1ms"], feed, inspect)
+    expect(f"{exports.warehouse.name}: queries between kills see each row once, and for good", sorted((rows, rows) for rows, _ in seen), seen)
     events.expect_once(exports, "killed", f"after {KILLS} kills")
-    totals = f"{events.count:,} written, {events.count // 600} rejected"
+    totals = f"{events.count:,} written, {events.count // EACH} rejected"
     expect(f"{exports.warehouse.name}: its checkpoint counts {totals}", True, totals in exports.run(*flags))
 
 
@@ -80,15 +89,14 @@ def check_outage(exports: Exports) -> None:
     feeder.start()
     time.sleep(3)
     exports.warehouse.crash()
-    assert export.stdout
-    expect(f"{exports.warehouse.name}: an outage is reported", True, any("trying again" in line for line in export.stdout))
+    exports.await_text(export, "trying again")
     exports.warehouse.start()
+    exports.await_text(export, "is back")
     is_over.set()
     feeder.join()
-    expect(f"{exports.warehouse.name}: so is its end", True, any("is back" in line for line in export.stdout))
+    eventually("the export catches up", lambda: int(exports.warehouse.query("outage", "count(*)")[0][0]) >= events.count)
     export.terminate()
-    exports.finish(export)
-    exports.run(*flags)
+    exports.expect_said("it counts each record once", f"{events.count:,} read, {events.count:,} written", exports.finish(export))
     events.expect_once(exports, "outage", "after an outage")
 
 
@@ -105,8 +113,7 @@ def check_two_exporters(exports: Exports) -> None:
                 break
         fenced, other = sorted(pair, key=lambda export: export.poll() is None)
         other.terminate()
-        said = exports.finish(fenced, 2)
-        expect(f"{exports.warehouse.name}: one of two exports is fenced", "another export", "another export" if "another export" in said else said)
+        exports.expect_said("one of two exports is fenced", "another export", exports.finish(fenced, 2))
         exports.finish(other)
     exports.run(*flags)
     events.expect_once(exports, "rivals", "after two exports at once")
@@ -119,7 +126,7 @@ def check_workers(exports: Exports) -> None:
         events.send(topic, 5000)
         for worker in [exports.spawn("export", *flags, f"--worker={number}/3") for number in (1, 2, 3)]:
             exports.finish(worker)
-    exports.run(*flags, status=2)
+    exports.expect_said("a lone export may not join workers", "--worker I/3", exports.run(*flags, status=2))
     events.expect_once(exports, "shared", "from three workers")
 
 
@@ -138,6 +145,8 @@ def check_scenario(exports: Exports) -> None:
     load = ["--rate=2000/s", "--producers=4", "--warmup=0s", "--duration=2s", "--retention=64MiB"]
     exports.finish(exports.spawn("run", "warehouse", *load, "--out=measured", *exports.warehouse.flags("measured")))
     received = json.loads((exports.warehouse.folder / "measured/result.json").read_text())["verify"]["received"]
+    written = "".join(path.read_text() for path in (exports.warehouse.folder / "measured").iterdir())
+    expect(f"{exports.warehouse.name}: no result holds the password", [], databases.passwords_in(written))
     found = exports.warehouse.query("measured", "count(*)")
     expect(f"{exports.warehouse.name}: the warehouse scenario lands its {received} records", [(str(received),)], found)
 

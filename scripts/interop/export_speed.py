@@ -19,7 +19,16 @@ from statistics import median
 
 import zstandard
 from programs import Words
-from warehouses import ENVIRONMENT, Database, Hdfs, Mariadb, Minio, Postgres, output_of, started
+from warehouses import (
+    ENVIRONMENT,
+    Database,
+    Hdfs,
+    Mariadb,
+    Minio,
+    Postgres,
+    output_of,
+    started,
+)
 
 sys.path.append(str(Path(__file__).parent / "../peers"))
 from events import write_events

@@ -4,6 +4,7 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Self
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
+from programs import expect
 from warehouses import Warehouse
 
 KILLS = 30
@@ -57,8 +59,22 @@ class Exports:
     def run(self, *flags: str, status: int = 0) -> str:
         return self.finish(self.spawn("export", *flags), status)
 
-    def kill_often(self, flags: list[str], feed: Callable[[], object]) -> None:
-        """Each export gets new input from `feed`. The first and the last run to their end."""
+    def expect_said(self, what: str, text: str, said: str) -> None:
+        expect(f"{self.warehouse.name}: {what}", text, text if text in said else said)
+
+    def await_text(self, process: subprocess.Popen[str], text: str) -> None:
+        deadline = threading.Timer(150, process.kill)
+        deadline.start()
+        said = ""
+        for line in process.stdout or []:
+            said += line
+            if text in line:
+                break
+        deadline.cancel()
+        self.expect_said(f"it says `{text}`", text, said)
+
+    def kill_often(self, flags: list[str], feed: Callable[[], object], inspect: Callable[[], object] = list) -> None:
+        """Each export gets new input from `feed`, and `inspect` follows each. The last runs to its end."""
         draw, kills = random.Random(7), 0
         feed()
         self.run(*flags)
@@ -73,6 +89,7 @@ class Exports:
             time.sleep(reach * draw.random())
             process.kill()
             self.finish(process, 0, -signal.SIGKILL)
+            inspect()
             kills += process.returncode != 0
             reach *= 1.08 if process.returncode else 0.8
         self.run(*flags)

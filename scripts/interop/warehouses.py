@@ -115,6 +115,8 @@ class Hdfs(Warehouse):
             "hadoop.tmp.dir": self.folder / "data",
             "dfs.replication": 1,
             "dfs.heartbeat.interval": "1s",
+            # Otherwise closing a file often waits half a second for the DataNode's report.
+            "dfs.namenode.file.close.num-committed-allowed": 1,
             "dfs.namenode.safemode.extension": 0,
             "dfs.namenode.http-address": "127.0.0.1:0",
             "dfs.datanode.http.address": "127.0.0.1:0",

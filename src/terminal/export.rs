@@ -148,10 +148,17 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
         )
     });
     let missing_commit = export.missing_commit().map(|commit| {
-        let warning = format!(
-            "Commit {commit} has no manifest, though earlier ones have. If the table was restored \
-             from a backup that is older than its checkpoint, it lacks rows; export to a new table."
-        );
+        let warning = match export.target().table {
+            Some(_) => format!(
+                "The table was empty, though its checkpoint is at commit {commit}. To fill it again from the \
+                 start, empty it and delete its rows from {}.",
+                export.bookkeeping()[1]
+            ),
+            None => format!(
+                "Commit {commit} has no manifest, though earlier ones have. If the table was restored \
+                 from a backup that is older than its checkpoint, it lacks rows; export to a new table."
+            ),
+        };
         ("commit".to_owned(), warning)
     });
     let odd_values = Some(export.oddities().odd_values).filter(|rows| *rows > 0).map(|rows| {

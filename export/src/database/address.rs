@@ -86,7 +86,12 @@ impl Address {
                 "sslkey" => key = value.map(PathBuf::from),
                 _ => {
                     return Err(refusal(
-                        "the URL has an unknown parameter",
+                        format!(
+                            "the URL has the unknown parameter `{}`",
+                            name.split(|c: char| !c.is_ascii_alphabetic() && c != '_')
+                                .next()
+                                .unwrap_or_default()
+                        ),
                         "give only host, port, user, password, sslmode, sslrootcert, sslcert and sslkey",
                     ));
                 }

@@ -17,10 +17,16 @@ pub(crate) struct TableName {
 
 pub(crate) struct ExistingColumn {
     pub(crate) name: String,
-    /// In lower case and without its size, like `varchar`, but with any `unsigned`.
+    /// In lower case and without its size, like `varchar`. MySQL's may end in `unsigned` or `geometry`.
     pub(crate) data_type: String,
     /// A row cannot be inserted without it.
     pub(crate) is_required: bool,
+}
+
+impl ExistingColumn {
+    pub(crate) fn is_mysql_binary(&self) -> bool {
+        ["blob", "binary", "geom"].iter().any(|part| self.data_type.contains(part))
+    }
 }
 
 impl TableName {
@@ -59,6 +65,26 @@ impl TableName {
         Self::new(connection, self.schema.clone(), name)
     }
 
+    /// With its database, as in `shop.public.orders`.
+    pub(crate) fn in_full(&self, connection: &mut dyn Connection) -> Result<String> {
+        let query = connection.dialect().choose("SELECT current_database() || '.'", "SELECT ''");
+        Ok(format!("{}{}.{}", connection.query(query)?.concat().concat(), self.schema, self.name))
+    }
+
+    /// The same for one table, however its server's address was written.
+    pub(crate) fn identity(&self, connection: &mut dyn Connection) -> Result<(String, String)> {
+        let query = connection.dialect().choose(
+            "SELECT pg_postmaster_start_time()::text",
+            "SELECT concat(@@hostname, @@port, @@datadir)",
+        );
+        Ok((connection.query(query)?.concat().concat(), self.in_full(connection)?))
+    }
+
+    pub(crate) fn has_row(&self, connection: &mut dyn Connection, condition: &str) -> Result<bool> {
+        let query = format!("SELECT 'found' FROM {} WHERE {condition} LIMIT 1", self.quoted);
+        Ok(!connection.query(&query)?.is_empty())
+    }
+
     /// The condition that finds it in `information_schema`.
     pub(crate) fn in_catalog(&self, connection: &dyn Connection) -> String {
         format!(
@@ -72,7 +98,11 @@ impl TableName {
     pub(crate) fn columns(&self, connection: &mut dyn Connection) -> Result<Vec<ExistingColumn>> {
         let (sign, is_computed) = connection.dialect().choose(
             ("''", "is_identity = 'YES' OR is_generated <> 'NEVER'"),
-            ("IF(column_type LIKE '% unsigned%', ' unsigned', '')", "extra <> ''"),
+            (
+                "CASE WHEN column_type LIKE '% unsigned%' OR data_type = 'bit' THEN ' unsigned' \
+              WHEN data_type REGEXP 'point|linestring|polygon' THEN ' geometry' ELSE '' END",
+                "extra <> ''",
+            ),
         );
         let query = format!(
             "SELECT concat(column_name), concat(data_type, {sign}), \

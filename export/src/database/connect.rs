@@ -2,12 +2,26 @@
 
 use std::io;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use super::connection::Connection;
 use crate::backend::Backend;
+use crate::error::{outage, refusal};
+
+/// Neither driver limits its wait for a server that takes the connection and says nothing.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The session's times are in UTC, and its text in UTF-8.
 pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
+    let ((done, outcome), url) = (crossbeam_channel::bounded(1), url.to_owned());
+    thread::spawn(move || _ = done.send(log_in(&url)));
+    outcome
+        .recv_timeout(LOGIN_TIMEOUT)
+        .map_err(|_| outage(format!("no database has answered there in {LOGIN_TIMEOUT:?}")))?
+}
+
+fn log_in(url: &Path) -> io::Result<Box<dyn Connection>> {
     match Backend::named_by(url) {
         #[cfg(feature = "postgres")]
         Some(Backend::Postgres) => {
@@ -17,9 +31,6 @@ pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
         Some(Backend::Mysql) => {
             Ok(Box::new(super::mysql::Mysql::connect(super::address::Address::parse(url)?)?))
         }
-        _ => Err(crate::error::refusal(
-            "it is no database's URL",
-            "give one like postgres://user@host/database",
-        )),
+        _ => Err(refusal("it is no database's URL", "give one like postgres://user@host/database")),
     }
 }

@@ -70,3 +70,8 @@ pub(super) fn refused_value(cause: impl ToString) -> Error {
 pub(crate) fn is_refused_value(error: &Error) -> bool {
     error.kind() == ErrorKind::InvalidData
 }
+
+/// Only MySQL's driver tells this from other errors.
+pub(crate) fn is_missing_table(error: &Error) -> bool {
+    error.kind() == ErrorKind::NotFound
+}

@@ -12,4 +12,4 @@ mod postgres;
 
 pub(crate) use catalog::{ExistingColumn, TableName};
 pub(crate) use connect::connect;
-pub(crate) use connection::{Connection, Dialect, is_refused_value};
+pub(crate) use connection::{Connection, Dialect, is_missing_table, is_refused_value};

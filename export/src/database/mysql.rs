@@ -10,10 +10,12 @@ use super::connection::{Connection, Dialect, RowHandler, refused_value};
 use crate::error::{outage, refusal};
 
 /// Strictness refuses a value that would be cut short. The mode also keeps backslashes as escapes,
-/// which `literal` needs. The timeout lets a reader pause while its destination commits.
-const SESSION: [&str; 3] = [
+/// which `literal` needs. A reader may pause while its destination commits. A long wait for a lock
+/// becomes an outage, which is reported and has a time limit.
+const SESSION: [&str; 4] = [
     "SET NAMES utf8mb4",
-    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00', net_write_timeout = 3600",
+    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO', time_zone = '+00:00'",
+    "SET SESSION net_write_timeout = 3600, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10",
     "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
 /// What a packet needs beside its statement, and some more.
@@ -47,6 +49,7 @@ impl Mysql {
             .tcp_keepalive_time_ms(Some(SILENCE_MAX.as_millis() as u32 / 2))
             .tcp_keepalive_probe_interval_secs(Some(SILENCE_MAX.as_secs() as u32 / 6))
             .tcp_keepalive_probe_count(Some(3))
+            .tcp_user_timeout_ms(Some(SILENCE_MAX.as_millis() as u32))
             .init(SESSION.to_vec());
         let connected = match Conn::new(
             options.clone().ssl_opts((address.tls != TlsMode::Disable).then_some(tls)),
@@ -100,6 +103,10 @@ fn explained(error: Error) -> io::Error {
         (_, 1044 | 1142 | 1143) => {
             refusal(cause, "check the name, and grant the right to this user")
         }
+        (_, 1146) => io::Error::new(
+            io::ErrorKind::NotFound,
+            refusal(cause, "check its name").into_inner().expect("a refusal has a cause"),
+        ),
         (_, 1021 | 1114) => refusal(cause, "make room"),
         _ => refusal(cause, "check the table and the server's log"),
     }

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::field::{Field, Fields, Kind};
 use super::format::Format;
 use crate::error::{ExportError, Result};
+use crate::limits::COLUMNS_MAX;
 
 /// With names of up to 255 bytes, a file's path then stays well below the kernel's limit.
 const PARTITION_KEYS_MAX: usize = 8;
-const COLUMNS_MAX: usize = 64;
 pub(crate) const RECORD_COLUMN: &str = "record";
 pub(crate) const KEY_COLUMN: &str = "source_key";
 pub(crate) const TIMESTAMP_COLUMN: &str = "source_timestamp";

@@ -30,6 +30,9 @@ pub(crate) trait Destination: Send + Sync {
         None
     }
 
+    /// Frees any lock that would keep this export from opening it again.
+    fn unlock(&self) {}
+
     /// Adds an input file to those that `Origin::part` indexes.
     fn add_file_name(&mut self, name: &str);
 
@@ -53,6 +56,22 @@ pub(crate) trait Destination: Send + Sync {
     /// Commits `next` with everything added since the last commit, which `counters` counts. If
     /// nothing was read, only the source's position moves.
     fn commit(&mut self, next: Checkpoint, counters: &Counters) -> Result<Stored>;
+}
+
+/// How an export takes over a destination that has no lock.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Claim {
+    /// Random, and the same for all claims of one export.
+    pub(crate) writer: u64,
+    /// After an outage. It fails if another export has claimed the table meanwhile.
+    pub(crate) is_renewal: bool,
+}
+
+impl Claim {
+    /// Its number fits a database's signed integer.
+    pub(crate) fn first() -> Self {
+        Self { writer: fastrand::u64(..1 << 63), is_renewal: false }
+    }
 }
 
 /// Names a partition from its keys and the text of their values, in which null is empty. An error

@@ -18,7 +18,7 @@ pub use codec::Codec;
 pub use folder::completed_definition;
 pub use hive::{Dialect, ddl};
 pub(crate) use interface::{
-    Destination, PartitionNaming, PartitionRows, Refusals, RejectedRecord, RowForm,
+    Claim, Destination, PartitionNaming, PartitionRows, Refusals, RejectedRecord, RowForm,
 };
 pub use open::{definition_at, definition_of};
 pub(crate) use open::{open, places_of, stored_checkpoint};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::codec::Codec;
 use super::folder::{self, Folder};
-use super::interface::Destination;
+use super::interface::{Claim, Destination};
 use super::sql::{self, SqlTable};
 use super::store::{self, StoreTable};
 use super::table_files::{Layout, REJECTED_FOLDER};
@@ -19,13 +19,14 @@ pub(crate) fn open(
     target: &Target,
     wanted: &Checkpoint,
     codec: Codec,
+    claim: Claim,
 ) -> Result<Box<dyn Destination>> {
     Ok(match target.backend()? {
         Backend::Folder => Box::new(Folder::open(target, wanted, codec)?),
         Backend::S3 | Backend::Hdfs => {
-            Box::new(StoreTable::open(store::connect(target)?, target, wanted, codec)?)
+            Box::new(StoreTable::open(store::connect(target)?, target, wanted, codec, claim)?)
         }
-        Backend::Postgres | Backend::Mysql => Box::new(SqlTable::open(target, wanted)?),
+        Backend::Postgres | Backend::Mysql => Box::new(SqlTable::open(target, wanted, claim)?),
     })
 }
 

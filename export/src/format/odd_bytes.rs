@@ -33,15 +33,17 @@ pub(super) fn escape(record: &[u8], is_json: bool, into: &mut Vec<u8>) {
 }
 
 /// A key or a header as text, with the same escapes. The backslash of its own `\x` is escaped too,
-/// so that two keys never have the same text.
+/// so that two keys never have the same text. So is NUL, which binary keys have and PostgreSQL refuses.
 #[inline]
 pub(crate) fn as_text(bytes: &[u8]) -> Cow<'_, str> {
-    if let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains(r"\x")) {
+    if let Some(text) =
+        str::from_utf8(bytes).ok().filter(|text| !text.contains(r"\x") && !text.contains('\0'))
+    {
         return text.into();
     }
     let chunks = bytes.utf8_chunks().flat_map(|chunk| {
         let odd = chunk.invalid().iter().map(|byte| format!(r"\x{byte:02X}"));
-        [chunk.valid().replace(r"\x", r"\x5Cx")].into_iter().chain(odd)
+        [chunk.valid().replace(r"\x", r"\x5Cx").replace('\0', r"\x00")].into_iter().chain(odd)
     });
     String::from_iter(chunks).into()
 }
@@ -51,8 +53,8 @@ mod tests {
     #[test]
     fn a_byte_and_its_escape_are_different_keys() {
         assert_eq!(
-            [&b"a\xe9"[..], br"a\xE9", br"a\b"].map(super::as_text),
-            [r"a\xE9", r"a\x5CxE9", r"a\b"]
+            [&b"a\xe9"[..], br"a\xE9", br"a\b", b"\0"].map(super::as_text),
+            [r"a\xE9", r"a\x5CxE9", r"a\b", r"\x00"]
         );
     }
 }

@@ -33,6 +33,8 @@ pub struct Reader {
     pub(crate) values: Values,
     /// When the records were written at the latest, in seconds since 1970. `None` is now.
     pub(crate) written_by: Option<i64>,
+    /// Otherwise such a time is null, as for a database's `infinity` or `0000-00-00`.
+    pub(crate) rejects_bad_times: bool,
     /// The last record's Schema Registry prefix.
     prefix_bytes: usize,
     /// The last record as text, if it was not.
@@ -120,6 +122,7 @@ impl Reader {
             parser,
             values,
             written_by: None,
+            rejects_bad_times: true,
             prefix_bytes: 0,
             escaped: Vec::new(),
         }
@@ -149,11 +152,9 @@ impl Reader {
                 .filter(|_| self.definition.format == Format::Json)
                 .unwrap_or(record);
             self.prefix_bytes = record.len() - bare.len();
-            match simdutf8::compat::from_utf8(bare) {
+            match simdutf8::basic::from_utf8(bare) {
                 Ok(text) => self.read_text(text, heading)?,
-                Err(error) => {
-                    self.read_odd_bytes(bare, error.valid_up_to(), heading).map(|()| true)?
-                }
+                Err(_) => self.read_odd_bytes(bare, heading).map(|()| true)?,
             }
         };
         if self.values.is_too_large() {
@@ -197,12 +198,7 @@ impl Reader {
 
     /// Such a record is a row if its characters were only cut off, or if it has wanted fields and they are clear.
     #[cold]
-    fn read_odd_bytes(
-        &mut self,
-        record: &[u8],
-        first_at: usize,
-        heading: &W3cHeader,
-    ) -> Result<(), Rejection> {
+    fn read_odd_bytes(&mut self, record: &[u8], heading: &W3cHeader) -> Result<(), Rejection> {
         let is_readable = self.read_text(&String::from_utf8_lossy(record), heading).is_ok();
         let mut wanted =
             (0..self.values.spans.len()).filter_map(|field| self.values.get(field)).peekable();
@@ -213,7 +209,10 @@ impl Reader {
         }
         match self.escaped.len() {
             1..=RECORD_BYTES_MAX => Ok(()),
-            _ => Err(Reason::NotUtf8.because(format!("byte {} is not UTF-8", first_at + 1))),
+            _ => {
+                let valid = record.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+                Err(Reason::NotUtf8.because(format!("byte {} is not UTF-8", valid + 1)))
+            }
         }
     }
 }

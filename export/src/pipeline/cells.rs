@@ -4,19 +4,18 @@ use linerate_wire::Envelope;
 
 use super::attributes::time_cell;
 use crate::cell::Cell;
-use crate::definition::{Definition, Field, Kind};
-use crate::format::Values;
+use crate::definition::{Field, Kind};
+use crate::format::Reader;
 use crate::rejection::{Reason, Rejection};
 
 /// How much of a bad value a rejection quotes.
 const QUOTED_CHARS_MAX: usize = 60;
 
-/// A time that cannot be read rejects the record. Any other value that is not of its type becomes
-/// null, and its field's name is returned.
+/// A time that cannot be read usually rejects the record. Any other value that is not of its type
+/// becomes null, and its field's name is returned.
 #[inline]
 pub(super) fn read_cells<'a>(
-    definition: &'a Definition,
-    values: &Values,
+    Reader { definition, values, rejects_bad_times, .. }: &'a Reader,
     envelope: &Envelope<'_>,
     cells: &mut Vec<Cell<()>>,
 ) -> Result<Vec<&'a str>, Rejection> {
@@ -26,7 +25,9 @@ pub(super) fn read_cells<'a>(
         cells.push(match values.get(number).map(|text| (Cell::read(text, *kind), text)) {
             None => time_cell(field, envelope).unwrap_or(Cell::Null),
             Some((Some(cell), _)) => cell.map(drop),
-            Some((None, text)) if matches!(kind, Kind::Date | Kind::Timestamp) => {
+            Some((None, text))
+                if *rejects_bad_times && matches!(kind, Kind::Date | Kind::Timestamp) =>
+            {
                 let path = field.spelt_path();
                 return Err(Reason::BadDate.because(format!(
                     "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \

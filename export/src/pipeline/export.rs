@@ -12,7 +12,7 @@ use super::summary::Summary;
 use crate::checkpoint::{Checkpoint, Marks};
 use crate::counters::{Counters, Oddities};
 use crate::definition::{Definition, Source};
-use crate::destination::{self, Codec, Destination, Origin, Refusals, RejectedRecord};
+use crate::destination::{self, Claim, Codec, Destination, Origin, Refusals, RejectedRecord};
 use crate::error::{ExportError, Result};
 use crate::format::{Hint, Reader};
 use crate::limits::PARTITIONS_MAX;
@@ -37,6 +37,7 @@ pub struct Export {
     /// The checkpoint that a new table would have.
     wanted: Checkpoint,
     destination: Box<dyn Destination>,
+    claim: Claim,
     settings: Settings,
     file_names: Vec<String>,
     /// The rows that wait to be written, and the counters since the last commit.
@@ -69,6 +70,7 @@ impl Export {
         {
             reader.definition = plain;
         }
+        reader.rejects_bad_times = input_table.is_none();
         let wanted = Checkpoint {
             layout: reader.layout.clone(),
             latest_by: target.latest_by.as_deref().map(str::to_lowercase),
@@ -76,7 +78,8 @@ impl Export {
             input_table,
             ..Checkpoint::new(reader.definition.clone())
         };
-        let destination = destination::open(target, &wanted, settings.codec)?;
+        let claim = Claim::first();
+        let destination = destination::open(target, &wanted, settings.codec, claim)?;
         let form = destination.row_form();
         target.resources.add_table();
         Ok(Self {
@@ -84,6 +87,7 @@ impl Export {
             root: target.shown(),
             wanted,
             destination,
+            claim: Claim { is_renewal: true, ..claim },
             settings,
             file_names: Vec::new(),
             buffer_bytes: form.buffer_bytes,
@@ -100,7 +104,9 @@ impl Export {
 
     /// Opens the destination again, and forgets what was not committed.
     pub(crate) fn reconnect(&mut self) -> Result<()> {
-        self.destination = destination::open(&self.target, &self.wanted, self.settings.codec)?;
+        self.destination.unlock();
+        self.destination =
+            destination::open(&self.target, &self.wanted, self.settings.codec, self.claim)?;
         self.file_names.iter().for_each(|name| self.destination.add_file_name(name));
         if self.doubtful.take().as_ref() == Some(self.destination.checkpoint()) {
             self.count_commit();
@@ -134,7 +140,7 @@ impl Export {
         self.pending_sent_twice += 1;
     }
 
-    /// The checkpoint's commit, if the table seems to lack it and so to be older than its checkpoint.
+    /// The checkpoint's commit, if the table seems to lack its rows and so to be older than its checkpoint.
     pub fn missing_commit(&self) -> Option<u64> {
         self.destination.missing_commit()
     }

@@ -73,7 +73,7 @@ impl RowMaker {
             return Err(Reason::TooLarge.because("its key and headers make its columns too long"));
         }
         let (Reader { definition, values, .. }, value) = (&self.reader, self.reader.stored(value));
-        let mistyped = read_cells(definition, values, envelope, &mut self.cells)?;
+        let mistyped = read_cells(&self.reader, envelope, &mut self.cells)?;
         let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
         let (naming, keys): (PartitionNaming, _) = match self.partition_naming {
             Some(naming) => (naming, &definition.partition_by.0[..]),

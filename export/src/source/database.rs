@@ -1,27 +1,33 @@
 //! A database's table as the source: each row that is new or changed, as a JSON record.
 
+use std::io;
+
 use ahash::AHashMap;
 use linerate_wire::Envelope;
 use twox_hash::XxHash3_64;
 
 use super::input_table::{DatabaseInput, InputTable};
 use crate::checkpoint::{Marks, SinceMark};
+use crate::database::connect;
 use crate::definition::Definition;
 use crate::destination::{Origin, stored_checkpoint};
-use crate::error::{IoContext, Result};
+use crate::error::{ExportError, IoContext, Result};
 use crate::format::{Reader, W3cHeader};
+use crate::limits::COLUMNS_MAX;
 use crate::pipeline::{Export, Record, Settings};
 use crate::target::Target;
 
 /// Up to this many rows with the highest value are remembered, so that later ones with it are found.
 const TIED_ROWS_MAX: usize = 10_000;
 /// The clock and the caller are asked once in this many rows.
-const ROWS_PER_LOOK: u64 = 256;
+const ROWS_PER_CHECK: u64 = 256;
 
 pub struct DatabaseExport {
     export: Export,
     input: DatabaseInput,
     table: InputTable,
+    /// About columns that the table lacks, though none were chosen.
+    columns_note: Option<String>,
     notes: Vec<String>,
 }
 
@@ -33,7 +39,7 @@ struct Reading {
     exported: AHashMap<u64, usize>,
     /// Rows are numbered over all runs.
     number: i64,
-    unlooked: u64,
+    rows_since_check: u64,
 }
 
 impl DatabaseExport {
@@ -44,25 +50,44 @@ impl DatabaseExport {
         mut definition: Definition,
         settings: Settings,
     ) -> Result<Self> {
-        let table = InputTable::open(input).reading(&input.shown())?;
+        let mut table = InputTable::open(input).reading(&input.shown())?;
+        if let Some(name) = &target.table
+            && table.is(&target.to, name).writing(&target.shown())?
+        {
+            return Err(ExportError::Definition(
+                "the export would write the table that it reads; name another with --to-table"
+                    .to_owned(),
+            ));
+        }
+        let mut columns_note = None;
         if definition.columns.0.is_empty() {
-            match stored_checkpoint(target)?
-                .filter(|stored| stored.commit > 0 && stored.input_table.is_some())
-            {
-                Some(stored) => definition.columns = stored.definition.columns,
+            let stored = stored_checkpoint(target)?
+                .filter(|stored| stored.commit > 0 && stored.input_table.is_some());
+            match &stored {
+                Some(stored) => definition.columns = stored.definition.columns.clone(),
                 None => definition = table.with_all_columns(definition),
             }
+            table.keeps_text_form = target.table.is_some();
+            let left_out = table.left_out_of(&definition).join(", ");
+            if !left_out.is_empty() && stored.is_none() && target.table.is_some() {
+                return Err(ExportError::Definition(format!(
+                    "a copy has up to {COLUMNS_MAX} columns, and would lose {left_out}; choose the columns with --column"
+                )));
+            }
+            columns_note = (!left_out.is_empty())
+                .then(|| format!("These columns of the input have none in the table: {left_out}."));
         }
-        let input_table = Some((input.table.clone(), input.since_column.to_lowercase()));
+        let input_table =
+            Some((table.full_name().reading(&input.shown())?, input.since_column.to_lowercase()));
         let mut export =
             Export::open(target, Reader::new(definition, None)?, settings, input_table)?;
         export.add_file_name(input.table.clone());
-        Ok(Self { export, input: input.clone(), table, notes: Vec::new() })
+        Ok(Self { export, input: input.clone(), table, columns_note, notes: Vec::new() })
     }
 
     /// After an [outage](crate::ExportError::is_outage) of either side, it goes on from the last commit.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.table = InputTable::open(&self.input).reading(&self.input.shown())?;
+        self.table.connection = connect(&self.input.url).reading(&self.input.shown())?;
         self.export.reconnect()
     }
 
@@ -95,15 +120,25 @@ impl DatabaseExport {
         }
         read.reading(&self.input.shown())?;
         reading.commit(export)?;
-        let column = &self.input.since_column;
-        let has_nulls = self.table.has_rows_without_since().reading(&self.input.shown())?;
-        self.notes = Vec::from_iter(
-            has_nulls.then(|| format!("Rows in which `{column}` is null are not exported.")),
-        );
-        self.notes.extend(reading.mark.filter(|mark| mark.rows.is_none()).map(|SinceMark { value, .. }| {
-            format!("Over {TIED_ROWS_MAX} rows have the highest `{column}`, {value}. A later run will miss any more with that value.")
-        }));
+        self.notes = self.notes_at(reading.mark).reading(&self.input.shown())?;
         Ok(true)
+    }
+
+    fn notes_at(&mut self, mark: Option<SinceMark>) -> io::Result<Vec<String>> {
+        let (column, mut notes) =
+            (&self.input.since_column, Vec::from_iter(self.columns_note.clone()));
+        if self.table.has_rows_without_since()? {
+            notes.push(format!("Rows in which `{column}` is null are not exported."));
+        }
+        let Some(mark @ SinceMark { value, rows }) = &mark else { return Ok(notes) };
+        if !self.table.reaches(mark)? {
+            notes.push(format!(
+                "No row's `{column}` reaches {value}, which has been exported. If the input began again, its lower rows are missed; export to a new table."
+            ));
+        } else if rows.is_none() {
+            notes.push(format!("Over {TIED_ROWS_MAX} rows have the highest `{column}`, {value}. A later run will miss any more with that value."));
+        }
+        Ok(notes)
     }
 }
 
@@ -113,10 +148,11 @@ impl Reading {
         mark.iter()
             .flat_map(|mark| mark.rows.iter().flatten())
             .for_each(|hash| *exported.entry(*hash).or_default() += 1);
-        Self { mark, exported, number: rows_read as i64, unlooked: 0 }
+        Self { mark, exported, number: rows_read as i64, rows_since_check: 0 }
     }
 
-    /// Returns whether to go on. It commits only between two values, since rows with one value come in any order.
+    /// Returns whether to go on. It commits only between two values, since rows with one value come in
+    /// any order. What it has read when it stops among them is read again.
     fn take(
         &mut self,
         export: &mut Export,
@@ -125,19 +161,19 @@ impl Reading {
         goes_on: &mut impl FnMut(&Export) -> bool,
     ) -> Result<bool> {
         let is_new_value = self.mark.as_ref().is_none_or(|mark| mark.value != value);
-        self.unlooked += 1;
-        if self.unlooked >= ROWS_PER_LOOK
-            && (is_new_value || self.unlooked.is_multiple_of(ROWS_PER_LOOK))
+        self.rows_since_check += 1;
+        if self.rows_since_check >= ROWS_PER_CHECK
+            && (is_new_value || self.rows_since_check.is_multiple_of(ROWS_PER_CHECK))
         {
             let is_stopping = !goes_on(export);
             if is_new_value {
-                self.unlooked = 0;
+                self.rows_since_check = 0;
                 if is_stopping || export.is_due() {
                     self.commit(export)?;
                 }
-                if is_stopping {
-                    return Ok(false);
-                }
+            }
+            if is_stopping {
+                return Ok(false);
             }
         }
         let hash = XxHash3_64::oneshot(row.as_bytes());

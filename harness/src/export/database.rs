@@ -18,7 +18,7 @@ pub(super) fn export(
     view: &mut dyn ExportView,
     listener: &dyn Listener,
 ) -> Result<Verdict> {
-    let (target, mut outages) = (job.target()?, Outages::new(job.patience(), listener));
+    let (target, mut outages) = (job.target()?, Outages::new(job.timeout(), listener));
     let mut table = outages.retry(|| {
         DatabaseExport::open(
             &target,

@@ -32,7 +32,7 @@ pub(super) fn export(
         limits::raise_open_files(limits::FOLLOWED_FILES);
     }
     let (mut outages, open) = (
-        Outages::new(job.patience(), listener),
+        Outages::new(job.timeout(), listener),
         if follows { FileExport::follow } else { FileExport::open_at },
     );
     let mut files = outages.retry(|| open(&target, reader.clone(), settings, inputs))?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use linerate_client::BackOff;
 use linerate_export::ExportError;
 
@@ -10,7 +10,7 @@ use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
 
 pub(super) struct Outages<'a> {
-    patience: Duration,
+    timeout: Duration,
     listener: &'a dyn Listener,
     /// When the present one began, and how many commits there had been.
     began: Option<(Instant, u64)>,
@@ -18,13 +18,13 @@ pub(super) struct Outages<'a> {
 }
 
 impl<'a> Outages<'a> {
-    pub(super) fn new(patience: Duration, listener: &'a dyn Listener) -> Self {
-        Self { patience, listener, began: None, back_off: BackOff::default() }
+    pub(super) fn new(timeout: Duration, listener: &'a dyn Listener) -> Self {
+        Self { timeout, listener, began: None, back_off: BackOff::default() }
     }
 
     /// For work that comes before any commit.
     pub(super) fn retry<T>(&self, mut work: impl FnMut() -> Result<T, ExportError>) -> Result<T> {
-        let mut own = Self::new(self.patience, self.listener);
+        let mut own = Self::new(self.timeout, self.listener);
         loop {
             match work() {
                 Ok(done) => return Ok(done),
@@ -57,16 +57,20 @@ impl<'a> Outages<'a> {
         if !error.is_outage() {
             return Err(error.into());
         }
+        let text = error.to_string();
+        let (cause, _cure) = text.rsplit_once("; ").unwrap_or((&text, ""));
         self.began.take_if(|(_, earlier)| *earlier != commits);
         let (began, _) = *self.began.get_or_insert_with(|| {
-            let text = error.to_string();
-            let (cause, _cure) = text.rsplit_once("; ").unwrap_or((&text, ""));
             self.listener
-                .tell("warning", &format_args!("{cause}; trying again for {:.0?}", self.patience));
+                .tell("warning", &format_args!("{cause}; trying again for {:.0?}", self.timeout));
             self.back_off = BackOff::default();
             (Instant::now(), commits)
         });
-        if began.elapsed() >= self.patience || is_interrupted()? {
+        ensure!(
+            !is_interrupted()?,
+            "it was stopped during an outage: {cause}; run it again, and it goes on from its last commit"
+        );
+        if began.elapsed() >= self.timeout {
             return Err(error.into());
         }
         std::thread::sleep(self.back_off.next_wait());

@@ -67,7 +67,7 @@ pub(super) fn export(
         TopicTables { job, choice, scenario, target: job.target()?, follows, names: Vec::new() };
     linerate_client::use_io(scenario.general.io.wanted())?;
     let (sink, mut outages) =
-        (Arc::new(Mutex::new(TableSink::new(None))), Outages::new(job.patience(), listener));
+        (Arc::new(Mutex::new(TableSink::new(None))), Outages::new(job.timeout(), listener));
     let mut reader = TopicReader {
         scenario,
         tables,

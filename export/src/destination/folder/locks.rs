@@ -15,7 +15,7 @@ use crate::error::{ExportError, IoContext, Result};
 pub(super) struct Locks {
     pub(super) own: File,
     /// A worker shares the lock that a lone export would take.
-    _shared: Option<File>,
+    shared: Option<File>,
 }
 
 impl Locks {
@@ -37,7 +37,12 @@ impl Locks {
         // First for the clearer message, and again since a lone export races the first worker.
         check_workers()?;
         let own = lock(root, &layout.lock(), File::try_lock)?;
-        check_workers().map(|()| Self { own, _shared: shared })
+        check_workers().map(|()| Self { own, shared })
+    }
+
+    /// If that fails, taking them again does too.
+    pub(super) fn release(&self) {
+        self.shared.iter().chain([&self.own]).for_each(|file| _ = file.unlock());
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Table {
     pub(super) checkpoint: Checkpoint,
     /// The checkpoint's commit, if on opening only earlier commits had their manifests.
     pub(super) missing_commit: Option<u64>,
-    locks: Locks,
+    pub(super) locks: Locks,
 }
 
 impl Table {

@@ -48,6 +48,10 @@ impl Destination for Folder {
         self.table.missing_commit
     }
 
+    fn unlock(&self) {
+        self.table.locks.release();
+    }
+
     fn row_form(&self) -> RowForm {
         RowForm {
             encoder: Box::new(Compressor::new(self.codec)),

@@ -4,15 +4,14 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use parquet::column::writer::ColumnWriterImpl;
-use parquet::data_type::{
-    BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type,
-};
+use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 
+use super::part_column::append_parts;
 use super::record_column::append_records;
 use crate::cell::Cell;
 use crate::definition::{Definition, Kind, RECORD_COLUMN, Source};
@@ -28,7 +27,7 @@ pub(crate) struct Schema {
     properties: Arc<WriterProperties>,
     kinds: Vec<Kind>,
     /// The input files, which `Origin::part` indexes. `None` if the source is a topic.
-    file_names: Option<Vec<ByteArray>>,
+    file_names: Option<Vec<String>>,
 }
 
 impl Schema {
@@ -59,8 +58,6 @@ impl Schema {
         let properties = WriterProperties::builder()
             .set_compression(codec.into())
             .set_column_dictionary_enabled(position.into(), false)
-            // Its dictionary already says which files or partitions a row group has.
-            .set_column_statistics_enabled(part.into(), EnabledStatistics::None)
             // Readers use an index of pages only if every column has one, and `record` has none.
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
@@ -119,12 +116,7 @@ fn fill(
     Rows { records, parts, positions, cells, texts, .. }: Rows,
 ) -> Result<()> {
     append_records(records, &mut group, schema.columns.column(0), schema.codec)?;
-    match &schema.file_names {
-        Some(names) => {
-            runs::<ByteArrayType>(&mut group, &parts, |part| names[part as usize].clone())
-        }
-        None => runs::<Int32Type>(&mut group, &parts, |part| part as i32),
-    }?;
+    append_parts(&parts, schema.file_names.as_deref(), &mut group, schema.columns.column(1))?;
     column::<Int64Type>(&mut group, |writer| writer.write_batch(&positions, None, None).map(drop))?;
     for (number, kind) in schema.kinds.iter().enumerate() {
         macro_rules! write_cells {
@@ -158,22 +150,6 @@ fn column<T: DataType>(
     let mut column = group.next_column()?.expect("the schema has this column");
     write(column.typed())?;
     column.close()
-}
-
-fn runs<T: DataType>(
-    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
-    runs: &[(u32, u32)],
-    value: impl Fn(u32) -> T::T,
-) -> Result<()> {
-    column::<T>(group, |writer| {
-        for &(part, count) in runs {
-            let (count, batch) = (count as usize, vec![value(part); BATCH.min(count as usize)]);
-            for done in (0..count).step_by(BATCH) {
-                writer.write_batch(&batch[..BATCH.min(count - done)], None, None)?;
-            }
-        }
-        Ok(())
-    })
 }
 
 fn optional<T: DataType>(

@@ -1,6 +1,7 @@
 //! Encodes rows as Parquet.
 
 mod file;
+mod part_column;
 mod record_column;
 
 pub(super) use file::{ParquetFile, Schema};

@@ -5,8 +5,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::values::json_literal;
 use crate::checkpoint::Checkpoint;
 use crate::database::{Connection, TableName, connect};
+use crate::destination::interface::Claim;
 use crate::destination::table_files::json;
 use crate::error::{ExportError, IoContext, Result};
 use crate::target::Target;
@@ -18,7 +20,7 @@ pub(super) struct Checkpoints {
     /// The name of the table that is exported to, as a literal.
     subject: String,
     worker: usize,
-    claim: u64,
+    claim: Claim,
     /// For messages.
     location: PathBuf,
 }
@@ -36,7 +38,7 @@ pub(super) fn find_table(target: &Target) -> Result<(Box<dyn Connection>, TableN
 /// A checkpoint with the options of the table, if an export has written to it.
 pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
     let (mut connection, table) = find_table(target)?;
-    let checkpoints = Checkpoints::new(&*connection, &table, target);
+    let checkpoints = Checkpoints::new(&*connection, &table, target, Claim::first());
     for table in [&table, &checkpoints.table] {
         if table.columns(&mut *connection).writing(&checkpoints.location)?.is_empty() {
             return Ok(None);
@@ -46,12 +48,17 @@ pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
 }
 
 impl Checkpoints {
-    pub(super) fn new(connection: &dyn Connection, subject: &TableName, target: &Target) -> Self {
+    pub(super) fn new(
+        connection: &dyn Connection,
+        subject: &TableName,
+        target: &Target,
+        claim: Claim,
+    ) -> Self {
         Self {
             table: subject.beside(connection, CHECKPOINT_TABLE),
             subject: connection.literal(&subject.name),
             worker: target.worker.map_or(0, |worker| worker.index),
-            claim: fastrand::u64(..1 << 63),
+            claim,
             location: target.shown(),
         }
     }
@@ -70,6 +77,10 @@ impl Checkpoints {
             ))
         };
         connection.query(&query).writing(&self.location)?.into_iter().map(decode).collect()
+    }
+
+    pub(super) fn are_none(&self, connection: &mut dyn Connection) -> Result<bool> {
+        Ok(self.read(connection)?.is_empty())
     }
 
     /// For a table that has been dropped, and is to be filled again.
@@ -104,13 +115,24 @@ impl Checkpoints {
         connection: &mut dyn Connection,
         wanted: &Checkpoint,
     ) -> Result<Checkpoint> {
-        let Self { table: TableName { quoted, .. }, subject, worker, claim, .. } = self;
+        let Self {
+            table: TableName { quoted, .. },
+            subject,
+            worker,
+            claim: Claim { writer: claim, .. },
+            ..
+        } = self;
+        let own_row = format!("table_name = {subject} AND worker = {worker}");
+        if self.claim.is_renewal {
+            let query = format!("SELECT concat(claim) FROM {quoted} WHERE {own_row} FOR UPDATE");
+            if connection.query(&query).writing(&self.location)?.concat() != [claim.to_string()] {
+                return Err(ExportError::Locked(self.location.clone()));
+            }
+        }
         let statement = match self.check(connection, wanted)? {
-            Some(_) => format!(
-                "UPDATE {quoted} SET claim = {claim} WHERE table_name = {subject} AND worker = {worker}"
-            ),
+            Some(_) => format!("UPDATE {quoted} SET claim = {claim} WHERE {own_row}"),
             None => {
-                let text = connection.literal(&json::encode(wanted));
+                let text = json_literal(connection, &json::encode(wanted));
                 format!(
                     "INSERT INTO {quoted} (table_name, worker, claim, checkpoint) VALUES ({subject}, {worker}, {claim}, {text})"
                 )
@@ -123,8 +145,14 @@ impl Checkpoints {
     /// In the transaction of its rows. `next` must differ from what is stored, since MySQL counts
     /// only the rows that change.
     pub(super) fn replace(&self, connection: &mut dyn Connection, next: &Checkpoint) -> Result<()> {
-        let Self { table: TableName { quoted, .. }, subject, worker, claim, .. } = self;
-        let text = connection.literal(&json::encode(next));
+        let Self {
+            table: TableName { quoted, .. },
+            subject,
+            worker,
+            claim: Claim { writer: claim, .. },
+            ..
+        } = self;
+        let text = json_literal(connection, &json::encode(next));
         let statement = format!(
             "UPDATE {quoted} SET checkpoint = {text} WHERE table_name = {subject} AND worker = {worker} AND claim = {claim}"
         );

@@ -12,6 +12,8 @@ pub(super) enum Content {
     Position,
     /// A field, by its number.
     Cell(usize, Kind),
+    /// A string field for a binary column of MySQL, in which `\x00ff` is two bytes as in PostgreSQL.
+    HexCell(usize),
 }
 
 #[derive(Debug, Clone)]
@@ -30,7 +32,7 @@ impl Column {
             Content::RecordText | Content::FileName | Content::Cell(_, Kind::String) => {
                 dialect.choose("text", "longtext")
             }
-            Content::RecordBytes => dialect.choose("bytea", "longblob"),
+            Content::RecordBytes | Content::HexCell(_) => dialect.choose("bytea", "longblob"),
             Content::Partition => "integer",
             Content::Position | Content::Cell(_, Kind::Int) => "bigint",
             Content::Cell(_, Kind::Double) => "double precision",
@@ -91,10 +93,18 @@ pub(super) fn fitted_columns(
     let mut columns = Vec::new();
     for column in all_columns(definition) {
         match existing.iter().find(|other| other.name.eq_ignore_ascii_case(&column.name)) {
-            Some(other) => columns.push(Column { name: other.name.clone(), ..column }),
+            Some(other) => {
+                let content = match column.content {
+                    Content::Cell(number, Kind::String) if other.is_mysql_binary() => {
+                        Content::HexCell(number)
+                    }
+                    content => content,
+                };
+                columns.push(Column { name: other.name.clone(), content, ..column });
+            }
             None if column.is_chosen => {
                 return Err(format!(
-                    "has no column `{}`; add it, or choose another --table",
+                    "has no column `{}`; add it, or write to another table",
                     column.name
                 ));
             }

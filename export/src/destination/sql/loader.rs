@@ -6,7 +6,7 @@ use linerate_wire::Envelope;
 
 use super::columns::Column;
 use super::latest::Latest;
-use super::values::{Row, Value};
+use super::values::{Row, Value, json_literal};
 use crate::database::{Connection, Dialect, is_refused_value};
 use crate::definition::Definition;
 use crate::destination::interface::{Refusals, RejectedRecord};
@@ -72,7 +72,13 @@ impl Loader {
     pub(super) fn load(&mut self, rows: &Rows, mut rejected: Vec<RejectedRow>) -> Result<()> {
         self.begin()?;
         let file_names = std::mem::take(&mut self.file_names);
-        let outcome = self.load_or_split(&Row::all_of(rows, &file_names), &mut rejected);
+        let mut rows = Row::all_of(rows, &file_names);
+        if let Some(key) = self.latest.map(|latest| self.columns[latest.key].content) {
+            let keyless = rows.extract_if(.., |row| !row.is_tombstone && row.value(key).is_none());
+            rejected
+                .extend(keyless.map(|row| self.refuse(&row, "it has no value for --latest-by")));
+        }
+        let outcome = self.load_or_split(&rows, &mut rejected);
         self.file_names = file_names;
         outcome?;
         let (start, name) = (
@@ -87,7 +93,7 @@ impl Loader {
                 format!(
                     "({name}, {}, {})",
                     connection.literal(reason.name()),
-                    connection.literal(line)
+                    json_literal(connection, line)
                 )
             },
         )

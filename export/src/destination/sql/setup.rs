@@ -7,7 +7,7 @@ use super::checkpoints::{CHECKPOINT_TABLE, Checkpoints};
 use super::columns::{Column, Content, fitted_columns, new_columns};
 use super::latest::Latest;
 use crate::checkpoint::Checkpoint;
-use crate::database::{Connection, Dialect, TableName};
+use crate::database::{Connection, Dialect, TableName, is_missing_table};
 use crate::definition::{KEY_COLUMN, Kind, Source};
 use crate::error::{ExportError, IoContext, Result};
 
@@ -19,6 +19,8 @@ pub(super) struct Prepared {
     pub(super) columns: Vec<Column>,
     pub(super) latest: Option<Latest>,
     pub(super) checkpoint: Checkpoint,
+    /// The table has no row, though the checkpoint has written some and deleted none.
+    pub(super) is_emptied: bool,
 }
 
 pub(super) struct Setup<'a> {
@@ -37,12 +39,12 @@ impl Setup<'_> {
         }
         let [lock, unlock] = self.connection.dialect().choose(
             ["SELECT pg_advisory_xact_lock(hashtext('linerate'))", "SELECT 1"],
-            ["DO GET_LOCK('linerate', 3600)", "DO RELEASE_LOCK('linerate')"],
+            ["DO GET_LOCK('linerate', 600)", "DO RELEASE_LOCK('linerate')"],
         );
         self.execute("BEGIN")?;
         self.execute(lock)?;
         self.create_bookkeeping(&checkpoints.table).writing(self.location)?;
-        if self.table.columns(self.connection).writing(self.location)?.is_empty() {
+        if self.is_missing().writing(self.location)? {
             checkpoints.forget(self.connection)?;
             let columns = new_columns(&self.wanted.definition);
             let latest = self.latest(&columns)?;
@@ -55,12 +57,52 @@ impl Setup<'_> {
             .map_err(|reason| self.unfit(&reason))?;
         let latest = self.latest(&columns)?;
         if self.connection.dialect() == Dialect::Mysql {
-            self.check_mysql_table(latest.map(|latest| &columns[latest.key]))?;
+            self.check_mysql_engine()?;
+            latest.map_or(Ok(()), |latest| {
+                self.check_mysql_indexes(&columns, &columns[latest.key].name)
+            })?;
+        }
+        if checkpoints.are_none(self.connection)? {
+            self.check_is_not_exported(&columns)?;
         }
         let checkpoint = checkpoints.claim(self.connection, self.wanted)?;
+        let is_emptied =
+            checkpoint.counters.written > 0 && latest.is_none() && !self.has_row("TRUE")?;
         self.execute("COMMIT")?;
         self.execute(unlock)?;
-        Ok(Prepared { columns, latest, checkpoint })
+        Ok(Prepared { columns, latest, checkpoint, is_emptied })
+    }
+
+    /// The catalog also leaves out a table that this user may not see. In PostgreSQL creating it
+    /// then fails the whole transaction, but MySQL would commit what came before.
+    fn is_missing(&mut self) -> io::Result<bool> {
+        if self.connection.dialect() == Dialect::Postgres {
+            return Ok(self.table.columns(self.connection)?.is_empty());
+        }
+        match self.table.has_row(self.connection, "FALSE") {
+            Err(error) if is_missing_table(&error) => Ok(true),
+            outcome => outcome,
+        }
+    }
+
+    /// A table that was renamed or copied has left its checkpoint behind.
+    fn check_is_not_exported(&mut self, columns: &[Column]) -> Result<()> {
+        let Some(position) = columns.iter().find(|column| column.content == Content::Position)
+        else {
+            return Ok(());
+        };
+        if self.wanted.latest_by.is_some()
+            || !self.has_row(&format!("{} IS NOT NULL", self.connection.name(&position.name)))?
+        {
+            return Ok(());
+        }
+        Err(self.unfit(&format!(
+            "has exported rows and no checkpoint, so rows could be doubled; if it was renamed, change its table_name in {CHECKPOINT_TABLE} too"
+        )))
+    }
+
+    fn has_row(&mut self, condition: &str) -> Result<bool> {
+        self.table.has_row(self.connection, condition).writing(self.location)
     }
 
     fn execute(&mut self, statement: &str) -> Result<()> {
@@ -74,7 +116,8 @@ impl Setup<'_> {
     fn latest(&self, columns: &[Column]) -> Result<Option<Latest>> {
         let Some(name) = &self.wanted.latest_by else { return Ok(None) };
         let is_key = |column: &Column| {
-            column.name.eq_ignore_ascii_case(name) && matches!(column.content, Content::Cell(..))
+            column.name.eq_ignore_ascii_case(name)
+                && matches!(column.content, Content::Cell(..) | Content::HexCell(_))
         };
         let Some(key) = columns.iter().position(is_key) else {
             return Err(ExportError::Definition(format!(
@@ -90,8 +133,7 @@ impl Setup<'_> {
         Ok(Some(Latest { key, record_key }))
     }
 
-    /// Without these, MySQL would double rows in silence. PostgreSQL refuses by itself.
-    fn check_mysql_table(&mut self, key: Option<&Column>) -> Result<()> {
+    fn check_mysql_engine(&mut self) -> Result<()> {
         let table = self.table.in_catalog(self.connection);
         let query = format!(
             "SELECT 'found' FROM information_schema.tables JOIN information_schema.engines USING (engine) WHERE {table} AND savepoints = 'YES'"
@@ -101,14 +143,30 @@ impl Setup<'_> {
                 "has no transactions, so a crash could double rows; use a table with ENGINE=InnoDB",
             ));
         }
-        let Some(Column { name, .. }) = key else { return Ok(()) };
+        Ok(())
+    }
+
+    /// MySQL replaces whichever row conflicts in any unique index, and adds a row if none does.
+    fn check_mysql_indexes(&mut self, columns: &[Column], key: &str) -> Result<()> {
         let query = format!(
-            "SELECT group_concat(column_name) FROM information_schema.statistics WHERE {table} AND non_unique = 0 GROUP BY index_name"
+            "SELECT concat(index_name), concat(column_name), concat(sub_part) FROM information_schema.statistics \
+             WHERE {} AND non_unique = 0 ORDER BY index_name",
+            self.table.in_catalog(self.connection)
         );
-        match self.connection.query(&query).writing(self.location)?.concat().contains(name) {
-            true => Ok(()),
-            false => Err(self
-                .unfit(&format!("has no unique index on `{name}` alone; add one for --latest-by"))),
+        let parts = self.connection.query(&query).writing(self.location)?;
+        let indexes = || parts.chunk_by(|a, b| a[0] == b[0]);
+        let is_key = |part: &Vec<String>| part[1] == key && part[2].is_empty();
+        let is_filled = |part: &Vec<String>| columns.iter().any(|column| column.name == part[1]);
+        if !indexes().any(|index| index.iter().all(is_key)) {
+            return Err(self
+                .unfit(&format!("has no unique index on `{key}` alone; add one for --latest-by")));
+        }
+        match indexes().find(|index| !index.iter().any(is_key) && index.iter().any(is_filled)) {
+            Some(other) => Err(self.unfit(&format!(
+                "has the unique index `{}`, by which one key's record could replace another's row; make it a plain index",
+                other[0][0]
+            ))),
+            None => Ok(()),
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) enum Value<'a> {
     /// It is UTF-8.
     Text(&'a [u8]),
     Bytes(&'a [u8]),
+    /// Bytes, as their digits.
+    Hex(&'a [u8]),
     Int(i64),
     /// By its bits, so that it can be a key.
     Double(u64),
@@ -60,6 +62,14 @@ impl<'a> Row<'a> {
             Content::FileName => Value::Text(self.file_name?.as_bytes()),
             Content::Partition => Value::Int(self.origin.part.into()),
             Content::Position => Value::Int(self.origin.position),
+            Content::HexCell(number) => match self.value(Content::Cell(number, Kind::String))? {
+                Value::Text([b'\\', b'x', digits @ ..])
+                    if digits.len() % 2 == 0 && digits.iter().all(u8::is_ascii_hexdigit) =>
+                {
+                    Value::Hex(digits)
+                }
+                other => other,
+            },
             Content::Cell(number, kind) => match self.cells[number] {
                 Cell::Null => return None,
                 Cell::Text(span) => Value::Text(&self.texts[span.range()]),
@@ -95,6 +105,7 @@ impl Value<'_> {
                 }
             }
             Self::Bytes(bytes) => write!(output, "\\\\x{}", hex::encode(bytes)).expect(IN_MEMORY),
+            Self::Hex(digits) => output.extend(br"\\x".iter().chain(digits)),
             Self::Int(number) => {
                 output.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
             }
@@ -122,6 +133,7 @@ impl Value<'_> {
                 connection.literal(&format!("\\x{}", hex::encode(bytes)))
             }
             (Self::Bytes(bytes), Dialect::Mysql) => format!("X'{}'", hex::encode(bytes)),
+            (Self::Hex(digits), _) => format!("X'{}'", String::from_utf8_lossy(digits)),
             (Self::Int(number), Dialect::Mysql) => number.to_string(),
             _ => {
                 let mut text = Vec::new();
@@ -130,6 +142,18 @@ impl Value<'_> {
             }
         }
     }
+}
+
+/// In ASCII, which a database of any encoding takes.
+pub(super) fn json_literal(connection: &dyn Connection, json: &str) -> String {
+    let mut ascii = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit).ok().filter(u8::is_ascii) {
+            Some(byte) => ascii.push(byte.into()),
+            None => ascii += &format!("\\u{unit:04x}"),
+        }
+    }
+    connection.literal(&ascii)
 }
 
 fn write_day(day: i32, output: &mut Vec<u8>) {

@@ -5,6 +5,7 @@ use std::mem::take;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use super::checkpoints::{Checkpoints, find_table};
 use super::loader::{Loader, RejectedRow};
@@ -12,7 +13,7 @@ use super::setup::{Prepared, REJECTED_TABLE, Setup};
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
 use crate::destination::interface::{
-    Destination, PartitionRows, Refusals, RejectedRecord, RowForm, Stored,
+    Claim, Destination, PartitionRows, Refusals, RejectedRecord, RowForm, Stored,
 };
 use crate::destination::pages::PlainPages;
 use crate::destination::rows::Rows;
@@ -22,11 +23,15 @@ use crate::target::Target;
 
 /// Small, so that the server soon has work, and a refused row costs little to find.
 const BUFFER_BYTES: usize = 16 << 20;
+/// A commit is due then, since an export that takes over waits for this one's locks.
+const TRANSACTION_TIME_MAX: Duration = Duration::from_secs(5);
 const NO_PANIC: &str = "a panic ends the process";
 
 pub(crate) struct SqlTable {
     loader: Arc<Mutex<Loader>>,
     loading: Option<JoinHandle<io::Result<()>>>,
+    transaction_began: Option<Instant>,
+    missing_commit: Option<u64>,
     checkpoints: Checkpoints,
     checkpoint: Checkpoint,
     /// For messages.
@@ -39,12 +44,12 @@ pub(crate) struct SqlTable {
 }
 
 impl SqlTable {
-    pub(crate) fn open(target: &Target, wanted: &Checkpoint) -> Result<Self> {
+    pub(crate) fn open(target: &Target, wanted: &Checkpoint, claim: Claim) -> Result<Self> {
         let ((mut connection, table), location) = (find_table(target)?, target.shown());
-        let checkpoints = Checkpoints::new(&*connection, &table, target);
+        let checkpoints = Checkpoints::new(&*connection, &table, target, claim);
         let setup =
             Setup { connection: &mut *connection, table: &table, wanted, location: &location };
-        let Prepared { columns, latest, checkpoint } = setup.prepare(&checkpoints)?;
+        let Prepared { columns, latest, checkpoint, is_emptied } = setup.prepare(&checkpoints)?;
         let loader = Loader {
             rejected_table: table.beside(&*connection, REJECTED_TABLE).quoted,
             connection,
@@ -60,6 +65,8 @@ impl SqlTable {
         Ok(Self {
             loader: Arc::new(Mutex::new(loader)),
             loading: None,
+            transaction_began: None,
+            missing_commit: is_emptied.then_some(checkpoint.commit),
             checkpoints,
             checkpoint,
             location,
@@ -86,6 +93,7 @@ impl SqlTable {
         let (loader, file_names, rejected) =
             (Arc::clone(&self.loader), take(&mut self.file_names), take(&mut self.rejected));
         self.rejected_bytes = 0;
+        self.transaction_began.get_or_insert_with(Instant::now);
         self.loading = Some(thread::spawn(move || {
             let mut loader = loader.lock().expect(NO_PANIC);
             loader.file_names.extend(file_names);
@@ -98,6 +106,10 @@ impl SqlTable {
 impl Destination for SqlTable {
     fn checkpoint(&self) -> &Checkpoint {
         &self.checkpoint
+    }
+
+    fn missing_commit(&self) -> Option<u64> {
+        self.missing_commit
     }
 
     fn add_file_name(&mut self, name: &str) {
@@ -133,7 +145,7 @@ impl Destination for SqlTable {
     }
 
     fn is_full(&self) -> bool {
-        false
+        self.transaction_began.is_some_and(|began| began.elapsed() >= TRANSACTION_TIME_MAX)
     }
 
     fn commit(&mut self, next: Checkpoint, _counters: &Counters) -> Result<Stored> {
@@ -143,7 +155,7 @@ impl Destination for SqlTable {
         self.checkpoints.replace(&mut *loader.connection, &next)?;
         loader.commit().writing(&self.location)?;
         drop(loader);
-        self.checkpoint = next;
+        (self.checkpoint, self.transaction_began) = (next, None);
         Ok(Stored::default())
     }
 }

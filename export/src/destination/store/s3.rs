@@ -128,7 +128,8 @@ fn explained(error: Error) -> io::Error {
         (Some(code), message) => {
             format!("{code}: {}", message.unwrap_or_default().trim_end_matches('.'))
         }
-        (None, _) => text.clone(),
+        // Before this come the client's own counts of tries.
+        (None, _) => text.split_once("HTTP error: ").map_or(&*text, |(_, rest)| rest).to_owned(),
     };
     let status = between("status code: ", ' ').and_then(|status| status.parse::<u16>().ok());
     let cure = match (&error, status) {

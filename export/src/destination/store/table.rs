@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 use super::commit_log::{CommitLog, Entry};
 use super::interface::Store;
 use crate::checkpoint::Checkpoint;
+use crate::destination::interface::Claim;
 use crate::destination::table_files::{
     Layout, Manifest, STAGING_FOLDER, WORKERS_FILE, json, staged_name,
 };
@@ -73,6 +74,7 @@ impl Table {
         store: Arc<dyn Store>,
         target: &Target,
         wanted: &Checkpoint,
+        Claim { writer, is_renewal }: Claim,
     ) -> Result<Self> {
         let (location, layout) = (target.shown(), Layout::new(target.worker));
         let log = CommitLog {
@@ -80,7 +82,7 @@ impl Table {
             folder: layout.commit_log(),
             location: location.clone(),
         };
-        let entry = Entry { checkpoint: wanted.clone(), staging: None, writer: fastrand::u64(..) };
+        let entry = Entry { checkpoint: wanted.clone(), staging: None, writer };
         let mut table = Self { store, location, layout, log, claim: 0, entry, number: 0 };
         table.check_is_ours()?;
         table.check_workers(wanted)?;
@@ -92,11 +94,16 @@ impl Table {
                 .writing(&table.location)?;
             table.check_workers(wanted)?;
         }
-        table.claim(wanted)?;
+        let copied =
+            table.read::<Checkpoint>(&table.layout.checkpoint())?.map_or(0, |copy| copy.commit);
+        table.claim(wanted, copied, is_renewal)?;
         // A lone export and a first worker each write before they look, so one sees the other.
         table.check_workers(wanted)?;
         table
             .publish()
+            .and_then(|()| {
+                if copied < table.checkpoint().commit { table.copy_checkpoint() } else { Ok(()) }
+            })
             .and_then(|()| table.delete_earlier_staging())
             .map_err(|error| table.explained(error))?;
         Ok(table)
@@ -167,11 +174,14 @@ impl Table {
     }
 
     /// The table is checked first, so that a mistaken command does not stop the running export.
-    fn claim(&mut self, wanted: &Checkpoint) -> Result<()> {
-        let copied =
-            self.read::<Checkpoint>(&self.layout.checkpoint())?.map_or(0, |copy| copy.commit);
+    /// `copied` is the commit in the readers' copy of the checkpoint.
+    fn claim(&mut self, wanted: &Checkpoint, copied: u64, is_renewal: bool) -> Result<()> {
         for _ in 0..CLAIM_ATTEMPTS {
             let (number, newest) = self.log.newest()?;
+            if is_renewal && newest.as_ref().is_some_and(|entry| entry.writer != self.entry.writer)
+            {
+                break;
+            }
             self.entry.staging = newest.as_ref().and_then(|entry| entry.staging.clone());
             self.entry.checkpoint =
                 wanted.resumed(newest.map(|entry| entry.checkpoint), &self.location)?;

@@ -11,6 +11,7 @@ use super::table::Table;
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
 use crate::definition::{Definition, Format, Source};
+use crate::destination::interface::Claim;
 use crate::destination::table_files::{Manifest, NewFile};
 use crate::error::{ExportError, Result, outage};
 use crate::target::{Target, Worker};
@@ -95,6 +96,10 @@ impl Store for Memory {
 }
 
 fn open(store: Memory, worker: Option<Worker>) -> Result<Table> {
+    claim(store, worker, Claim::first())
+}
+
+fn claim(store: Memory, worker: Option<Worker>, claim: Claim) -> Result<Table> {
     let (partition_by, columns) = Default::default();
     let definition = Definition {
         source: Source::Files,
@@ -107,7 +112,7 @@ fn open(store: Memory, worker: Option<Worker>) -> Result<Table> {
         Checkpoint { workers: worker.map(|worker| worker.count), ..Checkpoint::new(definition) };
     let mut target = Target::new("s3://lake/t".as_ref());
     target.worker = worker;
-    Table::open(Arc::new(store), &target, &wanted)
+    Table::open(Arc::new(store), &target, &wanted, claim)
 }
 
 /// Exports the numbers below `end`, each as a file, with `each` in a commit.
@@ -229,4 +234,14 @@ fn a_table_keeps_its_number_of_workers() {
         assert!(matches!(open(sound(&files), other), Err(ExportError::Unlike { .. })));
         open(sound(&files), first).unwrap();
     }
+}
+
+#[test]
+fn an_export_that_comes_back_from_an_outage_yields_to_a_later_one() {
+    let (files, first) = (Files::default(), Claim::first());
+    let (store, renewal) = (|| Memory::new(&files, || Ok(())), Claim { is_renewal: true, ..first });
+    claim(store(), None, first).unwrap();
+    claim(store(), None, renewal).unwrap();
+    export(store(), 2, 1).unwrap();
+    assert!(matches!(claim(store(), None, renewal), Err(ExportError::Locked(_))));
 }

@@ -15,7 +15,9 @@ use crate::counters::Counters;
 use crate::definition::Field;
 use crate::destination::codec::Codec;
 use crate::destination::hive;
-use crate::destination::interface::{Destination, PartitionRows, RejectedRecord, RowForm, Stored};
+use crate::destination::interface::{
+    Claim, Destination, PartitionRows, RejectedRecord, RowForm, Stored,
+};
 use crate::destination::parquet::{Compressor, ParquetFile, Schema};
 use crate::destination::rows::Rows;
 use crate::destination::table_files::{Manifest, NewFile, rejected_line};
@@ -52,9 +54,10 @@ impl StoreTable {
         target: &Target,
         wanted: &Checkpoint,
         codec: Codec,
+        claim: Claim,
     ) -> Result<Self> {
         Ok(Self {
-            table: Table::open(store, target, wanted)?,
+            table: Table::open(store, target, wanted, claim)?,
             location: target.shown(),
             schema: Schema::new(&wanted.definition, codec),
             codec,

@@ -75,7 +75,9 @@ impl<'a> Scan<'a> {
 
     #[inline(always)]
     fn keep(&mut self, fields: &[usize], text: &str) {
-        fields.iter().for_each(|field| self.values.set(*field, text));
+        for field in fields {
+            self.values.set(*field, text);
+        }
     }
 
     fn object(&mut self, at: usize, node: Option<&Node>) -> Option<usize> {
