@@ -38,7 +38,7 @@ fn rfc_3339(text: &[u8]) -> Option<i64> {
         return None;
     };
     let (year, month, day) = (pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?);
-    let day = 86_400 * days_since_1970(year, month, day)?;
+    let day = Date::new(year as i16, month as i8, day as i8).ok()?.duration_since(EPOCH).as_secs();
     let (time, rest) = match *rest {
         [] => return Some(day * 1_000_000),
         [b'T' | b't' | b' ', h0, h1, b':', m0, m1, ref rest @ ..] => (clock(h0, h1, m0, m1)?, rest),
@@ -58,18 +58,6 @@ fn rfc_3339(text: &[u8]) -> Option<i64> {
         _ => (&[][..], rest),
     };
     Some((day + time + second - offset(zone)?) * 1_000_000 + decimals(fraction, 6))
-}
-
-/// `None` if there is no such day.
-#[inline(always)]
-fn days_since_1970(year: i64, month: i64, day: i64) -> Option<i64> {
-    if !(1..=12).contains(&month) || !(1..=28).contains(&day) {
-        Date::new(year as i16, month as i8, day as i8).ok()?;
-    }
-    // In years that start with March, and 400 years early so that none is negative.
-    let (year, month) = ((year + 400 - i64::from(month < 3)) as u32, (month + 9) as u32 % 12);
-    let before = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
-    Some(i64::from(before) + day - 865_566)
 }
 
 /// The zone's offset from UTC, in seconds.
@@ -156,24 +144,6 @@ fn epoch(text: &str) -> Option<i64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn days_are_counted_as_in_jiff() {
-        for year in (0..=2400).chain([9999]) {
-            for (month, day) in
-                (0..=13).flat_map(|month| [0, 1, 28, 29, 30, 31, 32].map(|day| (month, day)))
-            {
-                let expected = Date::new(year, month, day)
-                    .ok()
-                    .map(|date| date.duration_since(EPOCH).as_hours() / 24);
-                assert_eq!(
-                    days_since_1970(year.into(), month.into(), day.into()),
-                    expected,
-                    "{year}-{month}-{day}"
-                );
-            }
-        }
-    }
 
     fn day(text: &str) -> Option<String> {
         microseconds(text).map(|time_us| date(time_us.div_euclid(DAY_US) as i32).to_string())

@@ -110,18 +110,18 @@ class Hdfs(Warehouse):
         return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-cp", classes, main]
 
     def prepare(self) -> None:
+        self.data_nodes = [free_address(), free_address()]
         settings = {
             "fs.defaultFS": f"hdfs://{self.address}",
             "hadoop.tmp.dir": self.folder / "data",
-            "dfs.replication": 1,
+            "dfs.replication": 2,
             "dfs.heartbeat.interval": "1s",
-            # Otherwise closing a file often waits half a second for the DataNode's report.
+            # Otherwise closing a file often waits half a second for a report. It takes two replicas.
             "dfs.namenode.file.close.num-committed-allowed": 1,
             "dfs.namenode.safemode.extension": 0,
             "dfs.namenode.http-address": "127.0.0.1:0",
             "dfs.datanode.http.address": "127.0.0.1:0",
-            "dfs.datanode.address": free_address(),
-            "dfs.datanode.ipc.address": free_address(),
+            "dfs.datanode.ipc.address": "127.0.0.1:0",
         }
         properties = (f"<property><name>{name}</name><value>{value}</value></property>" for name, value in settings.items())
         (self.folder / "hdfs-site.xml").write_text(f"<configuration>{''.join(properties)}</configuration>")
@@ -136,7 +136,8 @@ class Hdfs(Warehouse):
 
     def start(self) -> None:
         self.spawn(self.java("NameNode"))
-        self.spawn(self.java("DataNode"))
+        for number, address in enumerate(self.data_nodes):
+            self.spawn([*self.java("DataNode"), f"-Ddfs.datanode.address={address}", f"-Ddfs.datanode.data.dir={self.folder}/blocks{number}"])
         await_port(self.address)
 
     def flags(self, table: str) -> list[str]:

@@ -9,8 +9,9 @@ use super::batch::Batch;
 use super::row_maker::{Record, RowMaker};
 use crate::resources::Resources;
 
-/// With some dozens of partitions, each then still fills a page.
-const BATCH_BYTES: usize = 2 << 20;
+/// The records of all batches that are under way. With two threads and some dozens of partitions,
+/// each partition still fills a page in each batch.
+const BYTES_IN_FLIGHT: usize = 8 << 20;
 /// Beyond one for each thread, so that none is idle while the committer takes a batch.
 const SPARE_BATCHES: usize = 2;
 
@@ -22,11 +23,15 @@ pub(super) struct Batches {
     idle: Vec<Batch>,
 }
 
+fn batch_bytes_of(resources: &Resources) -> usize {
+    resources.share_of(BYTES_IN_FLIGHT) / (resources.threads() + SPARE_BATCHES)
+}
+
 impl Batches {
     pub(super) fn new(resources: &Arc<Resources>) -> Self {
         Self {
             resources: Arc::clone(resources),
-            batch_bytes: resources.share_of(BATCH_BYTES),
+            batch_bytes: batch_bytes_of(resources),
             filling: None,
             parsing: VecDeque::new(),
             idle: Vec::new(),
@@ -67,8 +72,7 @@ impl Batches {
     pub(super) fn send(&mut self) {
         let Some(mut batch) = self.filling.take() else { return };
         // More tables may have come.
-        let batch_bytes =
-            std::mem::replace(&mut self.batch_bytes, self.resources.share_of(BATCH_BYTES));
+        let batch_bytes = std::mem::replace(&mut self.batch_bytes, batch_bytes_of(&self.resources));
         self.parsing.push_back(self.resources.spawn(move || {
             batch.parse(batch_bytes);
             batch

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
@@ -11,6 +12,9 @@ use super::runtime::{REQUEST_TIMEOUT, RUNTIME};
 use crate::error::{ExportError, IoContext, Result, outage, refusal};
 
 const FOLDER_MODE: u32 = 0o755;
+/// A write gets this, and a second for each megabyte. The client waits for ever if a DataNode dies
+/// during a sync.
+const WRITE_TIMEOUT_MIN: Duration = Duration::from_secs(15);
 /// Enough to find the active NameNode. By default the client would try for minutes, in silence and
 /// past `--timeout`.
 const FAILOVER: [(&str, &str); 2] =
@@ -58,10 +62,11 @@ impl Hdfs {
     }
 }
 
-fn within_timeout<T>(
+fn within<T>(
+    timeout: Duration,
     request: impl Future<Output = hdfs_native::Result<T>>,
 ) -> hdfs_native::Result<T> {
-    let outcome = RUNTIME.block_on(async { tokio::time::timeout(REQUEST_TIMEOUT, request).await });
+    let outcome = RUNTIME.block_on(async { tokio::time::timeout(timeout, request).await });
     outcome.map_err(io::Error::from)?
 }
 
@@ -69,7 +74,7 @@ fn within_timeout<T>(
 fn wait_for_file<T>(
     request: impl Future<Output = hdfs_native::Result<T>>,
 ) -> io::Result<Option<T>> {
-    match within_timeout(request) {
+    match within(REQUEST_TIMEOUT, request) {
         Err(HdfsError::FileNotFound(_)) => Ok(None),
         outcome => outcome.map(Some).map_err(explained),
     }
@@ -128,23 +133,24 @@ impl Store for Hdfs {
     }
 
     fn write(&self, path: &str, contents: Bytes) -> io::Result<()> {
-        let outcome = within_timeout(async {
-            let mut file = self
-                .client
-                .create(&self.absolute(path), WriteOptions::default().overwrite(true))
-                .await?;
-            file.write_bytes(contents).await?;
-            // Closing a file leaves its blocks in the DataNodes' page caches.
-            file.hsync().await?;
-            file.close().await
-        });
+        let outcome =
+            within(WRITE_TIMEOUT_MIN + Duration::from_micros(contents.len() as u64), async {
+                let mut file = self
+                    .client
+                    .create(&self.absolute(path), WriteOptions::default().overwrite(true))
+                    .await?;
+                file.write_bytes(contents).await?;
+                // Closing a file leaves its blocks in the DataNodes' page caches.
+                file.hsync().await?;
+                file.close().await
+            });
         outcome.map_err(explained)
     }
 
     fn create(&self, path: &str, contents: Bytes, scratch: &str) -> io::Result<bool> {
         let temporary = format!("{scratch}/{:016x}.tmp", fastrand::u64(..));
         self.write(&temporary, contents)?;
-        match within_timeout(self.move_file(&temporary, path, false)) {
+        match within(REQUEST_TIMEOUT, self.move_file(&temporary, path, false)) {
             Err(HdfsError::AlreadyExists(_)) => self.delete(&temporary).map(|()| false),
             outcome => outcome.map(|()| true).map_err(explained),
         }

@@ -159,10 +159,7 @@ impl Table {
         // The third is for when another export cleans up between the first two.
         for _ in 0..3 {
             is_honoured = is_honoured
-                || !self
-                    .store
-                    .create(&path, Bytes::from("probe"), &scratch)
-                    .writing(&self.location)?;
+                || !self.store.create(&path, Bytes::new(), &scratch).writing(&self.location)?;
         }
         self.store.delete(&path).writing(&self.location)?;
         if is_honoured {
