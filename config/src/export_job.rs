@@ -20,7 +20,7 @@ pub struct ExportKeys {
     /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
     #[arg(long, value_name = "HOST:PORT")]
     metrics: Option<String>,
-    /// The threads that parse and compress [default: one for each core, up to 8]
+    /// The threads that parse and compress [default: one for each core, up to 8; for a database, one less]
     #[arg(long, value_name = "N", value_parser = values::count::<1, { THREADS_MAX as u64 }>, allow_negative_numbers = true)]
     threads: Option<u64>,
     /// From one database into another: the table to write [default: the name in --table]
@@ -120,6 +120,8 @@ impl ExportJob {
     /// It starts the threads.
     pub fn target(&self) -> Result<Target> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // A database is loaded by a thread of its own.
+        let cores = cores - usize::from(Backend::of(&self.to)?.is_database());
         let mut target = self
             .table
             .target(&self.to)

@@ -53,6 +53,10 @@ impl Buffer {
         keys: &[Field],
         values: impl Iterator<Item = Cell<&'a str>> + Clone,
     ) -> Result<usize, Rejection> {
+        // Comparing two empty keys is slower than comparing any others.
+        if keys.is_empty() && !self.partitions.is_empty() {
+            return Ok(0);
+        }
         self.key.clear();
         for value in values.clone() {
             match value {
