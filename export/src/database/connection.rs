@@ -6,10 +6,6 @@
 use std::io::{Error, ErrorKind, Result, Write};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(
-    not(all(feature = "mysql", feature = "postgres")),
-    expect(dead_code, reason = "only a driver makes one")
-)]
 pub(crate) enum Dialect {
     Postgres,
     Mysql,

@@ -239,9 +239,18 @@ fn a_table_keeps_its_number_of_workers() {
 #[test]
 fn an_export_that_comes_back_from_an_outage_yields_to_a_later_one() {
     let (files, first) = (Files::default(), Claim::first());
-    let (store, renewal) = (|| Memory::new(&files, || Ok(())), Claim { is_renewal: true, ..first });
+    let (store, renewal) = (|| sound(&files), Claim { is_renewal: true, ..first });
     claim(store(), None, first).unwrap();
     claim(store(), None, renewal).unwrap();
     export(store(), 2, 1).unwrap();
     assert!(matches!(claim(store(), None, renewal), Err(ExportError::Locked(_))));
+}
+
+#[test]
+fn a_commit_entry_of_format_1_goes_on() {
+    let (files, entry) =
+        (Files::default(), include_str!("../../../../tests/formats/1/store-commit.json"));
+    files.lock().unwrap().insert("_commits/00000000000000000002.json".to_owned(), entry.into());
+    export(sound(&files), 3, 1).unwrap();
+    assert_eq!(visible(&files), [1, 2]);
 }
