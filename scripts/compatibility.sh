@@ -38,8 +38,8 @@ mkdir -p "$copy"
 git ls-files -z | tar --null -T - -c | tar -x -C "$copy"
 mapfile -t folders < <(git ls-tree -rd --name-only "$release" | grep -E '^(([a-z]+/)?tests|benches|fuzz/targets)$')
 (cd "$copy" && rm -r "${folders[@]}")
-# The manifest of the fuzz targets also names later ones.
-git ls-files -z fuzz/targets | tar --null -T - -c | tar -x -C "$copy"
+# The manifest of the fuzz targets also names later ones, and unit tests read later fixtures.
+git ls-files -z fuzz/targets tests/formats | tar --null -T - -c | tar -x -C "$copy"
 git archive "$release" "${folders[@]}" | tar -xm -C "$copy"
 cd "$copy"
 
