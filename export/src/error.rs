@@ -97,7 +97,16 @@ fn remote(cause: &io::Error) -> Option<&RemoteError> {
 
 /// An error from a server that trying again would not cure.
 pub(crate) fn refusal(cause: impl ToString, cure: &'static str) -> io::Error {
-    io::Error::other(RemoteError { cause: cause.to_string(), cure, is_outage: false })
+    refusal_of_kind(io::ErrorKind::Other, cause, cure)
+}
+
+/// The same, for one that a caller tells from others by its kind.
+pub(crate) fn refusal_of_kind(
+    kind: io::ErrorKind,
+    cause: impl ToString,
+    cure: &'static str,
+) -> io::Error {
+    io::Error::new(kind, RemoteError { cause: cause.to_string(), cure, is_outage: false })
 }
 
 pub(crate) fn outage(cause: impl ToString) -> io::Error {

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from pyspark.sql import SparkSession
+from spark import local_spark
 
 ROWS = 30_000
 FIRST_US, DAY_US = 1_389_593_459_977_460, 86_400_000_000
@@ -111,19 +111,7 @@ def check_duckdb() -> None:
 
 
 def check_spark(linerate: Path) -> None:
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "1",
-        "spark.log.level": "ERROR",
-    }
-    spark = (
-        SparkSession.builder.master("local[2]")
-        .config(map=dict(settings))
-        .enableHiveSupport()
-        .getOrCreate()
-    )
+    spark = local_spark().enableHiveSupport().getOrCreate()
 
     def query(sql: str) -> list[tuple[Any, ...]]:
         return [tuple(row) for row in spark.sql(sql).collect()]

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from programs import DEBIAN, LIBRARIES, Words, await_port, eventually, free_address
+from spark import local_spark
 
 CONDA = DEBIAN.parent / "conda/bin"
 PASSWORD = "p@ss/word"
@@ -145,17 +146,7 @@ class Hdfs(Warehouse):
 
     @cached_property
     def spark(self) -> Any:
-        from pyspark.sql import SparkSession
-
-        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        settings = {
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.sql.shuffle.partitions": "1",
-            "spark.log.level": "ERROR",
-            "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        }
-        return SparkSession.builder.master("local[2]").config(map=dict(settings)).getOrCreate()
+        return local_spark().config("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1").getOrCreate()
 
     def query(self, table: str, select: str, rest: str = "") -> Rows:
         self.spark.read.parquet(f"hdfs://{self.address}/lake/{table}").createOrReplaceTempView("t")

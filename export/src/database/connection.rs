@@ -58,9 +58,11 @@ pub(crate) trait Connection: Send {
 /// The database refused a statement for a value in it, and can take others.
 #[cfg(feature = "sql")]
 pub(super) fn refused_value(cause: impl ToString) -> Error {
-    let cause =
-        crate::error::refusal(cause, "check the table's types and constraints").into_inner();
-    Error::new(ErrorKind::InvalidData, cause.expect("a refusal has a cause"))
+    crate::error::refusal_of_kind(
+        ErrorKind::InvalidData,
+        cause,
+        "check the table's types and constraints",
+    )
 }
 
 pub(crate) fn is_refused_value(error: &Error) -> bool {

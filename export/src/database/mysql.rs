@@ -7,7 +7,7 @@ use mysql::{ClientIdentity, Conn, DriverError, Error, OptsBuilder, SslOpts, Valu
 
 use super::address::{Address, CONNECT_TIMEOUT, SILENCE_MAX, TlsMode};
 use super::connection::{Connection, Dialect, RowHandler, refused_value};
-use crate::error::{outage, refusal};
+use crate::error::{outage, refusal, refusal_of_kind};
 
 /// Strictness refuses a value that would be cut short. The mode also keeps backslashes as escapes,
 /// which `literal` needs. A reader may pause while its destination commits. A long wait for a lock
@@ -103,10 +103,7 @@ fn explained(error: Error) -> io::Error {
         (_, 1044 | 1142 | 1143) => {
             refusal(cause, "check the name, and grant the right to this user")
         }
-        (_, 1146) => io::Error::new(
-            io::ErrorKind::NotFound,
-            refusal(cause, "check its name").into_inner().expect("a refusal has a cause"),
-        ),
+        (_, 1146) => refusal_of_kind(io::ErrorKind::NotFound, cause, "check its name"),
         (_, 1021 | 1114) => refusal(cause, "make room"),
         _ => refusal(cause, "check the table and the server's log"),
     }

@@ -1,5 +1,6 @@
 //! Encodes rows as Parquet.
 
+mod chunk;
 mod file;
 mod part_column;
 mod record_column;

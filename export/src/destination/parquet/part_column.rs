@@ -8,11 +8,12 @@ use std::io::Write;
 use bytes::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+
+use super::chunk::append_chunk;
 
 /// `runs` are parts with their counts. Without `file_names`, a part's value is its number.
 pub(super) fn append_parts(
@@ -45,24 +46,13 @@ pub(super) fn append_parts(
         SerializedPageWriter::new(&mut output).write_page(CompressedPage::new(page, bytes))
     };
     let data_offset = write(dictionary).and_then(|_| write(data))?.offset;
-    let chunk = Bytes::from(output.into_inner()?);
+    let chunk = output.into_inner()?;
     let metadata = ColumnChunkMetaData::builder(column)
         .set_encodings(vec![Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY])
-        .set_num_values(rows.into())
-        .set_total_compressed_size(chunk.len() as i64)
         .set_total_uncompressed_size(chunk.len() as i64)
         .set_dictionary_page_offset(Some(0))
-        .set_data_page_offset(data_offset as i64)
-        .build()?;
-    let closed = ColumnCloseResult {
-        bytes_written: chunk.len() as u64,
-        rows_written: rows.into(),
-        metadata,
-        bloom_filter: None,
-        column_index: None,
-        offset_index: None,
-    };
-    group.append_column(&chunk, closed)
+        .set_data_page_offset(data_offset as i64);
+    append_chunk(chunk, rows.into(), metadata, group)
 }
 
 fn plain_values(parts: &[u32], file_names: Option<&[String]>) -> Bytes {

@@ -5,12 +5,12 @@ use std::io::Write;
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::chunk::append_chunk;
 use crate::destination::codec::Codec;
 use crate::destination::pages::{PageEncoder, RecordPages};
 
@@ -83,18 +83,7 @@ pub(super) fn append_records(
     let metadata = ColumnChunkMetaData::builder(column)
         .set_compression(codec.into())
         .set_encodings(vec![Encoding::PLAIN, Encoding::RLE])
-        .set_num_values(pages.encoded_records as i64)
-        .set_total_compressed_size(pages.encoded.len() as i64)
         .set_total_uncompressed_size(pages.uncompressed_bytes as i64)
-        .set_data_page_offset(0)
-        .build()?;
-    let closed = ColumnCloseResult {
-        bytes_written: pages.encoded.len() as u64,
-        rows_written: pages.encoded_records,
-        metadata,
-        bloom_filter: None,
-        column_index: None,
-        offset_index: None,
-    };
-    group.append_column(&Bytes::from(pages.encoded), closed)
+        .set_data_page_offset(0);
+    append_chunk(pages.encoded, pages.encoded_records, metadata, group)
 }

@@ -63,6 +63,11 @@ impl Checkpoints {
         }
     }
 
+    /// The condition that finds this worker's row.
+    fn own_row(&self) -> String {
+        format!("table_name = {} AND worker = {}", self.subject, self.worker)
+    }
+
     /// Each worker's.
     fn read(&self, connection: &mut dyn Connection) -> Result<Vec<(usize, Checkpoint)>> {
         let query = format!(
@@ -115,14 +120,7 @@ impl Checkpoints {
         connection: &mut dyn Connection,
         wanted: &Checkpoint,
     ) -> Result<Checkpoint> {
-        let Self {
-            table: TableName { quoted, .. },
-            subject,
-            worker,
-            claim: Claim { writer: claim, .. },
-            ..
-        } = self;
-        let own_row = format!("table_name = {subject} AND worker = {worker}");
+        let (quoted, own_row, claim) = (&self.table.quoted, self.own_row(), self.claim.writer);
         if self.claim.is_renewal {
             let query = format!("SELECT concat(claim) FROM {quoted} WHERE {own_row} FOR UPDATE");
             if connection.query(&query).writing(&self.location)?.concat() != [claim.to_string()] {
@@ -134,7 +132,8 @@ impl Checkpoints {
             None => {
                 let text = json_literal(connection, &json::encode(wanted));
                 format!(
-                    "INSERT INTO {quoted} (table_name, worker, claim, checkpoint) VALUES ({subject}, {worker}, {claim}, {text})"
+                    "INSERT INTO {quoted} (table_name, worker, claim, checkpoint) VALUES ({}, {}, {claim}, {text})",
+                    self.subject, self.worker
                 )
             }
         };
@@ -145,17 +144,10 @@ impl Checkpoints {
     /// In the transaction of its rows. `next` must differ from what is stored, since MySQL counts
     /// only the rows that change.
     pub(super) fn replace(&self, connection: &mut dyn Connection, next: &Checkpoint) -> Result<()> {
-        let Self {
-            table: TableName { quoted, .. },
-            subject,
-            worker,
-            claim: Claim { writer: claim, .. },
-            ..
-        } = self;
+        let (quoted, own_row, claim) = (&self.table.quoted, self.own_row(), self.claim.writer);
         let text = json_literal(connection, &json::encode(next));
-        let statement = format!(
-            "UPDATE {quoted} SET checkpoint = {text} WHERE table_name = {subject} AND worker = {worker} AND claim = {claim}"
-        );
+        let statement =
+            format!("UPDATE {quoted} SET checkpoint = {text} WHERE {own_row} AND claim = {claim}");
         match connection.execute(&statement).writing(&self.location)? {
             0 => Err(ExportError::Locked(self.location.clone())),
             _ => Ok(()),
