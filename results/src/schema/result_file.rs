@@ -11,8 +11,7 @@ use super::run_result::RunResult;
 use super::series::{SearchDetails, TrialHistograms};
 use super::stream::StreamSummary;
 
-/// The whole of `result.json`. New keys go here, because callers build a [`RunResult`] with a
-/// struct literal.
+/// The whole of `result.json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ResultFile {
