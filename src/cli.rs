@@ -7,6 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::ab::AbArguments;
 use crate::commands::check::CheckArguments;
+use crate::commands::clean::CleanArguments;
 use crate::commands::compare::CompareArguments;
 use crate::commands::export::ExportArguments;
 use crate::commands::merge::MergeArguments;
@@ -23,7 +24,7 @@ use crate::commands::watch::WatchArguments;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 pass; 1 a fault, a missed goal, a regression, or interrupted; 2 it could not run."
+    after_help = "Exit status: 0 pass; 1 a fault, a missed goal or rate, an unproven result, a regression, or interrupted; 2 it could not run."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -66,6 +67,9 @@ pub enum Command {
         "watch --brokers kafka1:9092 --group billing,search --metrics 0.0.0.0:9464"
     ))]
     Watch(WatchArguments),
+    /// List the topics that killed runs have left on a cluster, and delete them on request
+    #[command(after_help = examples!("clean --brokers kafka1:9092", "clean --brokers kafka1:9092 --delete"))]
+    Clean(CleanArguments),
     /// Sample a live topic, and write a scenario with the same traffic
     #[command(after_help = examples!("profile --brokers kafka1:9092 --topic logs --out logs", "run logs/scenario.toml --brokers test1:9092 --duration 5min"))]
     Profile(ProfileArguments),
@@ -102,6 +106,7 @@ pub enum Command {
     /// Run two sides in turns, until it can judge whether the new one is slower
     #[command(after_help = examples!(
         "ab latency --duration 2s --base '--linger 1ms' --new '--linger 5ms' --metric p99=20%",
+        "ab --brokers test1:9092 --topic load --watch-group billing --backlog 200KB --base-command ./old.sh --new-command ./new.sh",
         "ab --brokers kafka1:9092 --rate max --base-command ./old.sh --new-command ./new.sh --metric consume --budget 20min"
     ))]
     Ab(Box<AbArguments>),

@@ -10,7 +10,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
 use commands::{
-    ab, check, compare, export, merge, plan, probe, profile, report, run, serve, ship, watch,
+    ab, check, clean, compare, export, merge, plan, probe, profile, report, run, serve, ship, watch,
 };
 use linerate_config::usage_error;
 use linerate_export::without_credentials;
@@ -56,6 +56,7 @@ fn execute(command: Command) -> anyhow::Result<Verdict> {
         Command::Produce(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
         Command::Consume(arguments) => run::run(arguments.dry_run, arguments.scenario()?),
         Command::Watch(arguments) => watch::watch(arguments),
+        Command::Clean(arguments) => clean::clean(arguments),
         Command::Profile(arguments) => profile::profile(arguments).map(|()| Verdict::Pass),
         Command::Ship(arguments) => ship::ship(arguments),
         Command::Export(arguments) => export::export(arguments),

@@ -22,7 +22,7 @@ pub fn batch_loops(criterion: &mut Criterion) {
     });
     group.bench_function("verify", |bencher| {
         bencher.iter(|| {
-            let mut verifier = Verifier::new(String::new(), Some(1));
+            let mut verifier = Verifier::new(String::new(), [1].into());
             let take = |piece, offsets| _ = black_box(verifier.take(piece, offsets, |_, _| {}));
             split(&fetched, &[], &mut 0, i64::MAX, take).unwrap();
         })

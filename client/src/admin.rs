@@ -23,6 +23,7 @@ const DELETIONS_PER_REQUEST: usize = 1000;
 const THROTTLE_MAX: Duration = Duration::from_secs(3600);
 
 /// The settings for a topic that has to be created.
+#[derive(Clone)]
 pub struct TopicPlan {
     pub partitions: i32,
     /// `None` uses the cluster's default replication factor.

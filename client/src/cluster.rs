@@ -102,6 +102,7 @@ impl Cluster {
     /// All that this user may see, without Kafka's own, in order.
     pub async fn topic_names(&mut self) -> Result<Vec<String>, ClientError> {
         let request = MetadataRequest { topics: None, ..metadata_request([]) };
+        self.connection.reopen_if_closed().await?;
         self.connection.exchange(&request, &mut self.reply).await?;
         let metadata: IdentifiedMetadata<'_> = self.reply.decode()?;
         let mut names = Vec::from_iter(
@@ -123,10 +124,8 @@ impl Cluster {
         }
     }
 
-    pub(crate) async fn missing<'t>(
-        &mut self,
-        topics: &'t [String],
-    ) -> Result<Vec<&'t str>, ClientError> {
+    /// Those of `topics` that do not exist.
+    pub async fn missing<'t>(&mut self, topics: &'t [String]) -> Result<Vec<&'t str>, ClientError> {
         let described = topics.iter().zip(self.describe_with_retries(topics).await?.topics);
         let missing = described
             .filter(|(_, topic)| matches!(topic, Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)));

@@ -16,6 +16,9 @@ use crate::timers::sleep;
 /// As in Java's producer, the wait while the coordinator is still ending the last transaction.
 const CONCURRENT_BACK_OFF: Duration = Duration::from_millis(20);
 
+/// What the client id of a group's member ends with, if it is linerate's.
+const MEMBER_MARK: &str = "linerate";
+
 /// Numbered as on the wire.
 #[derive(Clone, Copy)]
 enum Kind {
@@ -26,16 +29,23 @@ enum Kind {
 pub struct Coordinator {
     kind: Kind,
     key: String,
+    is_member: bool,
     connection: Option<Connection>,
 }
 
 impl Coordinator {
     pub fn of_group(id: &str) -> Self {
-        Self { kind: Kind::Group, key: id.to_owned(), connection: None }
+        Self { kind: Kind::Group, key: id.to_owned(), is_member: false, connection: None }
+    }
+
+    /// For a member of the group. Its client id shows that it is linerate's, even if the client
+    /// properties are an application's.
+    pub fn for_member(group: &str) -> Self {
+        Self { is_member: true, ..Self::of_group(group) }
     }
 
     pub fn of_transactions(id: &str) -> Self {
-        Self { kind: Kind::Transaction, key: id.to_owned(), connection: None }
+        Self { kind: Kind::Transaction, ..Self::of_group(id) }
     }
 
     pub fn disconnect(&mut self) {
@@ -72,11 +82,21 @@ impl Coordinator {
         // Taken out, so that one with an unanswered request is never used again.
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => Connection::open(&self.find(route).await?).await?,
+            None => self.connect(route).await?,
         };
         let outcome = ask(&mut connection).await;
         self.connection = outcome.as_ref().err().is_none_or(is_concurrent).then_some(connection);
         outcome
+    }
+
+    async fn connect(&self, route: &Route) -> Result<Connection, ClientError> {
+        let broker = self.find(route).await?;
+        let mut connection = Connection::open(&broker).await?;
+        let client_id = &broker.access.client_id;
+        if self.is_member && !is_linerate_member(client_id) {
+            connection.client_id = Some(format!("{client_id}-{MEMBER_MARK}"));
+        }
+        Ok(connection)
     }
 
     /// Asks one broker, and another on the next call.
@@ -92,6 +112,11 @@ impl Coordinator {
         ClientError::check(action, &self.key, error)?;
         Ok(broker.advertised(&BrokerMetadata { node_id, host, port, rack: None }))
     }
+}
+
+/// Whether a member with this client id joined through [`Coordinator::for_member`].
+pub fn is_linerate_member(client_id: &str) -> bool {
+    client_id.rsplit('-').next() == Some(MEMBER_MARK)
 }
 
 fn is_concurrent(error: &ClientError) -> bool {

@@ -10,6 +10,7 @@ use linerate_client::{Access, ConnectionSettings};
 use linerate_ring::Io;
 
 use crate::keys::{General, GeneralKeys, Keys, LoadKeys};
+use crate::providers::Variables;
 use crate::quantity::Span;
 use crate::scenario_file::DEFAULT_SCENARIO;
 use crate::{layers, values};
@@ -44,6 +45,7 @@ pub struct ClusterAccess {
     pub access: Arc<Access>,
     pub settings: ConnectionSettings,
     pub io: Option<Io>,
+    pub variables: Variables,
     pub(crate) timeout: Duration,
     /// What the client properties say of producers.
     pub(crate) load: LoadKeys,
@@ -80,6 +82,7 @@ impl ClusterFlags {
                 .ok_or_else(|| anyhow::anyhow!("it needs a cluster; add --brokers HOST:PORT"))?,
             access: Arc::new(layered.access),
             io: general.io.wanted(),
+            variables: layered.variables,
             timeout: general.timeout.0,
             load: layered.keys.load,
         })

@@ -89,6 +89,12 @@ macro_rules! keys {
                 Self {$( $key: self.$key.or(base.$key), )*}
             }
 
+            #[allow(dead_code, reason = "client properties set the keys of only some groups")]
+            pub(crate) fn gives(&self, key: &str) -> bool {
+                let are_given = [$( self.$key.is_some(), )*];
+                Self::DECLARED.iter().zip(are_given).any(|(declared, is_given)| is_given && declared.key() == key)
+            }
+
             pub(crate) fn resolve_paths(&mut self, file: &std::path::Path) {
                 $( $crate::key_value::KeyValue::resolve_path(&mut self.$key, file); )*
             }

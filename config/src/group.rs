@@ -83,6 +83,7 @@ impl Read {
             heartbeat_interval: self.heartbeat_interval.map_or(HEARTBEAT, |interval| interval.0),
             rebalance_timeout: self.max_poll_interval?.0,
             resumes,
+            may_be_shared: self.shared_group == Some(true),
         })
     }
 }

@@ -14,6 +14,7 @@ use crate::cores::Cores;
 use crate::curve::CurveSource;
 use crate::declare::{Declaration, Recorded, keys};
 use crate::flags::parse_as;
+use crate::percent::Percent;
 use crate::probing::Probing;
 use crate::quantity::{Rate, Size, Span};
 use crate::record_size::RecordSize;
@@ -44,7 +45,7 @@ keys! {
         /// An OpenMessaging driver file: the cluster, and settings for topics and clients
         #[arg(value_name = "FILE")]
         driver: PathBuf => Incidental,
-        /// One that exists is used as it is. Without it, `run` makes a topic and deletes it afterwards
+        /// One that exists is used as it is, and written to only if its records are linerate's. Without it, `run` makes a topic and deletes it afterwards
         #[arg(value_name = "NAME,...", value_parser = topics)]
         topic: String => Incidental,
         /// Use this many topics, with -0, -1 and so on after the name
@@ -71,6 +72,10 @@ keys! {
         /// Fail unless these goals and --rate are met, like p95=10ms,ack-p99.9=50ms,rate=100MB/s,lag=5s
         #[arg(value_name = "GOALS")]
         slo: Slo => Incidental,
+        /// Pass even if acknowledged records expired, or were compacted, before they could be verified
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        allow_expired: bool => Incidental,
         /// Run this many trials, and keep them in one result for `compare`
         #[arg(value_name = "N", value_parser = count::<1, 1000>)]
         repeat: u64 = "1" => Incidental,
@@ -101,6 +106,10 @@ keys! {
     }
 
     "Load" struct LoadKeys => Load {
+        /// Write into --topic even if it holds someone else's records. Its readers get the load, and retention may evict its records
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        shared_topic: bool => Incidental,
         /// For a topic that has to be created
         #[arg(value_name = "N", value_parser = count::<1, 50_000>)]
         partitions: u64 = "16",
@@ -115,6 +124,9 @@ keys! {
         producers: u64 = "200",
         /// Over all producers: 200000/s, 100MB/s or 10Gbit/s of payload, a ramp like 1000/s..50000/s, or max
         rate: Rate = "1000000/s",
+        /// Fail below this share of the rate [default: 90%, or 0% if neither a rate nor a scenario is given]
+        #[arg(value_name = "SHARE")]
+        min_rate: Percent => Incidental,
         /// Scale the rate through the window, keeping its mean. FILE is a CSV of time and rate, and gives the rate if nothing else does
         #[arg(value_name = "daily|burst|FILE")]
         rate_curve: CurveSource,
@@ -265,6 +277,10 @@ keys! {
         /// The consumers join this group, and move its offsets. A group.id in a file never makes them join
         #[arg(value_name = "NAME", value_parser = text::<GROUP_BYTES_MAX>)]
         group: String => Presence,
+        /// Join --group even if it has members or commits that are not linerate's. That application then misses records
+        #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+        #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+        shared_group: bool => Incidental,
         /// How the group shares its partitions [default: classic]
         #[arg(ignore_case = true)]
         group_protocol: GroupProtocol,
@@ -379,6 +395,11 @@ impl Keys {
     /// A later flag overrides an earlier one.
     pub(crate) fn parse(flags: impl IntoIterator<Item = (impl Display, String)>) -> Result<Self> {
         parse_as(flags, "run")
+    }
+
+    /// Whether this source gives a value for `key`.
+    pub(crate) fn gives(&self, key: &str) -> bool {
+        self.general.gives(key) || self.load.gives(key) || self.read.gives(key)
     }
 
     pub(crate) fn resolve_paths(&mut self, file: &Path) {

@@ -8,6 +8,7 @@ use linerate_client::Access;
 
 use crate::keys::Keys;
 use crate::properties::Properties;
+use crate::providers::Variables;
 use crate::{access, open_messaging, scenario_file, toml_file};
 
 pub(crate) struct Layered {
@@ -15,6 +16,7 @@ pub(crate) struct Layered {
     pub(crate) access: Access,
     /// The names of settings that have no effect.
     pub(crate) ignored: Vec<String>,
+    pub(crate) variables: Variables,
     pub(crate) stream_count: usize,
 }
 
@@ -40,19 +42,19 @@ pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Re
     let (general, mut properties) =
         (flags.general.clone().over(keys.general.clone()), Properties::default());
     let has_group = flags.read.group.is_some() || keys.read.group.is_some();
+    let mut variables = Variables::default();
     if let Some(path) = &general.driver {
         let (for_topics, mut for_clients) = open_messaging::driver(path, &mut ignored)?;
-        for_clients.substitute_variables().map_err(within(path))?;
-        keys =
-            for_clients.take_keys(has_group).map_err(within(path))?.over(for_topics.over(keys)?)?;
+        let own = for_clients.take_keys(has_group, &mut variables).map_err(within(path))?;
+        keys = own.over(for_topics.over(keys)?)?;
         properties = for_clients;
     }
     if let Some(path) = &general.client_config {
         let mut given = Properties::parse(&toml_file::read(path)?, &path.display().to_string())?;
-        given.substitute_variables().map_err(within(path))?;
-        keys = given.take_keys(has_group).map_err(within(path))?.over(keys)?;
+        keys = given.take_keys(has_group, &mut variables).map_err(within(path))?.over(keys)?;
         properties = given.over(properties);
     }
+    variables.keys.retain(|key, _| !flags.gives(key));
     let mut keys = flags.over(keys)?;
     let access = access::take(&mut properties, keys.general.token_command.as_deref())?;
     let level = keys.load.compression.map(|codec| properties.take_level(codec)).transpose()?;
@@ -63,7 +65,7 @@ pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Re
         "the client's settings are for a cluster, and name none; add --brokers HOST:PORT"
     );
     ignored.extend(properties.leftovers());
-    Ok(Layered { keys, access, ignored, stream_count })
+    Ok(Layered { keys, access, ignored, variables, stream_count })
 }
 
 fn within(path: &Path) -> impl Fn(anyhow::Error) -> anyhow::Error {

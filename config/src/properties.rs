@@ -10,7 +10,7 @@ use regex::Regex;
 
 use crate::flags::Flags;
 use crate::keys::Keys;
-use crate::providers;
+use crate::providers::{self, Variables};
 use crate::quantity::Span;
 use crate::values::{Assignor, Compression};
 
@@ -59,6 +59,8 @@ const AS_GROUP_KEYS: [(&str, &str, &str); 6] = [
     ("max.poll.records", "max-poll-records", ""),
     ("session.timeout.ms", "session-timeout", "ms"),
 ];
+/// Each of these is one of a few words, which is no secret wherever it came from.
+const CHOICES: [&str; 5] = ["acks", "compression", "group-protocol", "idempotence", "isolation"];
 const AUTO_COMMIT: &str = "enable.auto.commit";
 const ASSIGNORS: &str = "partition.assignment.strategy";
 /// Only consumers receive much, so the receive buffer is among them.
@@ -127,11 +129,6 @@ impl Properties {
         Ok(properties)
     }
 
-    /// Call it once the file's blocks are together, since any of them may declare the providers.
-    pub(crate) fn substitute_variables(&mut self) -> Result<()> {
-        providers::substitute(&mut self.values)
-    }
-
     /// These, with `base` for the rest.
     pub(crate) fn over(self, mut base: Self) -> Self {
         base.values.extend(self.values);
@@ -165,8 +162,11 @@ impl Properties {
         std::mem::take(&mut self.values)
     }
 
-    /// Takes those that are scenario keys under other names.
-    pub(crate) fn take_keys(&mut self, has_group: bool) -> Result<Keys> {
+    /// Fills in the variables, and takes those that are scenario keys under other names. Call it
+    /// once the file's blocks are together, since any of them may declare the providers.
+    pub(crate) fn take_keys(&mut self, has_group: bool, variables: &mut Variables) -> Result<Keys> {
+        let as_written = self.values.clone();
+        variables.substitutions.extend(providers::substitute(&mut self.values)?);
         let mut flags = Flags::new();
         for (property, key, unit) in
             AS_KEYS.into_iter().chain(AS_GROUP_KEYS.into_iter().filter(|_| has_group))
@@ -191,7 +191,14 @@ impl Properties {
                 anyhow!("the client property {property} has a value that linerate cannot use; see --{key} in --help")
             })?;
             flags.push(flag);
-            self.values.remove(property);
+            let written = &as_written[property];
+            let may_be_secret = |value: String| {
+                value != *written && !CHOICES.contains(&key) && !is_round_number(&value)
+            };
+            match self.values.remove(property).is_some_and(may_be_secret) {
+                true => variables.keys.insert(key, written.clone()),
+                false => variables.keys.remove(key),
+            };
         }
         let mut keys = Keys::parse(flags)?;
         keys.load.batch_size_compressed = keys.load.batch_size.map(|_| true);
@@ -270,4 +277,10 @@ fn is_like_a_key(key: &str) -> bool {
             && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     };
     matches!(key, "acks" | "retries") || (key.contains('.') && key.split('.').all(is_word))
+}
+
+/// Like 5, 30000 or 16384, which are settings and no one's secret.
+fn is_round_number(text: &str) -> bool {
+    let is_round = |number: u64| number.is_power_of_two() || text.trim_end_matches('0').len() <= 3;
+    text.parse().is_ok_and(is_round)
 }

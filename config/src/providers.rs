@@ -6,11 +6,35 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use java_properties::PropertiesIter;
+use linerate_results::Substitution;
 use regex::Regex;
 
 use crate::toml_file::read;
 
 const DECLARATION: &str = "config.providers";
+
+/// A result gives these away through its figures, whatever it records of its keys.
+const SHOWN_BY_FIGURES: [&str; 2] = ["linger", "batch-size"];
+
+/// What variables have filled in. A file from someone else may name any secret of this host, so
+/// results get the variables and never their text.
+#[derive(Clone, Default)]
+pub struct Variables {
+    pub substitutions: Vec<Substitution>,
+    /// Each key whose value came from a variable, with its property's value as it was written.
+    pub keys: BTreeMap<&'static str, String>,
+}
+
+impl Variables {
+    pub(crate) fn check_nothing_shows(&self) -> Result<()> {
+        match self.keys.iter().find(|(key, _)| SHOWN_BY_FIGURES.contains(key)) {
+            Some((key, written)) => bail!(
+                "the client properties take {key} from `{written}`, which may be a secret, and a run's figures would show it; write the number itself, or give --{key}"
+            ),
+            None => Ok(()),
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Provider {
@@ -29,7 +53,8 @@ const PROVIDERS: [(Provider, &str, &str); 4] = [
 
 /// Replaces the variables in `values`, and takes the providers' declarations out. As in Kafka, a
 /// variable that names no provider is ordinary text.
-pub(crate) fn substitute(values: &mut BTreeMap<String, String>) -> Result<()> {
+pub(crate) fn substitute(values: &mut BTreeMap<String, String>) -> Result<Vec<Substitution>> {
+    let mut substitutions = Vec::new();
     let declared =
         BTreeMap::from_iter(values.extract_if(.., |key, _| key.starts_with(DECLARATION)));
     let variable = Regex::new(r"\$\{([^}:]*):(?:([^}]*?):)?([^}]*)\}").expect("it is valid");
@@ -40,13 +65,15 @@ pub(crate) fn substitute(values: &mut BTreeMap<String, String>) -> Result<()> {
             let in_key = |error| anyhow!("{key}: {error:#}");
             if let Some(provider) = provider_named(&found[1], &declared).map_err(in_key)? {
                 replaced += &value[done..whole.start()];
-                replaced += &provider.look_up(path, &found[3]).map_err(in_key)?;
+                let text = provider.look_up(path, &found[3]).map_err(in_key)?;
+                replaced += &text;
+                substitutions.push(Substitution { variable: whole.as_str().to_owned(), text });
                 done = whole.end();
             }
         }
         *value = replaced + &value[done..];
     }
-    Ok(())
+    Ok(substitutions)
 }
 
 fn provider_named(name: &str, declared: &BTreeMap<String, String>) -> Result<Option<Provider>> {

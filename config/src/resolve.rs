@@ -20,7 +20,7 @@ use crate::values::{FaultKind, Isolation};
 /// These shape only a topic that has to be created.
 const CREATING_KEYS: [&str; 3] = ["partitions", "replication-factor", "topic-config"];
 
-/// `source` is a built-in scenario's name, a TOML file or an OpenMessaging workload.
+/// `source` is a built-in scenario's name, a TOML file or an OpenMessaging workload, or else empty.
 pub fn resolve(role: Role, source: &Path, flags: Keys) -> Result<Scenario> {
     let layered = layers::stack(source, flags.clone(), None)?;
     let is_together = layered.keys.general.sweep_together == Some(true);
@@ -82,7 +82,10 @@ fn with_streams(role: Role, source: &Path, flags: &Keys, mut layered: Layered) -
 }
 
 fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<Scenario> {
-    let Layered { keys, access, mut ignored, .. } = layered;
+    let Layered { keys, access, mut ignored, variables, .. } = layered;
+    if role != Role::Consume {
+        variables.check_nothing_shows()?;
+    }
     let Keys { mut general, mut load, read, table, server, range } = keys;
     ensure!(
         role == Role::Run || (general.brokers.is_some() && general.topic.is_some()),
@@ -101,6 +104,7 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         load.rate = "max".parse().ok();
     }
     let curve = curve_of(&mut load)?;
+    let has_given_rate = load.rate.is_some();
     let (mut load, has_own_server) = (Load::resolve(load)?, general.brokers.is_none());
     let chaos = match role {
         Role::Consume => None,
@@ -116,8 +120,8 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         "consumers that read uncommitted records cannot verify --abort-share; add --isolation read-committed"
     );
     count_topics(&mut general)?;
-    let is_default =
-        source == Path::new(DEFAULT_SCENARIO) && general.name.as_deref() == Some(DEFAULT_SCENARIO);
+    let is_default = ["", DEFAULT_SCENARIO].map(Path::new).contains(&source)
+        && general.name.as_deref() == Some(DEFAULT_SCENARIO);
     if is_default && role != Role::Run {
         general.name = Some(role.command().to_owned());
     }
@@ -131,6 +135,7 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         role,
         has_given_timeout: general.timeout.is_some()
             && (general.driver.is_none() || flags.general.timeout.is_some()),
+        has_given_rate,
         general: general.settle(),
         load: (role != Role::Consume).then_some(load),
         read: (role != Role::Produce).then_some(read),
@@ -148,6 +153,7 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
         streams: Vec::new(),
         variants: Vec::new(),
         ignored,
+        variables,
     };
     checks::check(&scenario)?;
     Ok(scenario)

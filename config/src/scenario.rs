@@ -16,6 +16,8 @@ use crate::cluster::TOKEN_COMMAND_WORDS;
 use crate::keys::{General, Load, OwnServer, Range, Read, Table, how_compared};
 use crate::load::TopicOverrides;
 use crate::open_messaging::is_workload;
+use crate::percent::Percent;
+use crate::providers::Variables;
 use crate::quantity::Size;
 use crate::scenario_file::STREAM_KEYS;
 use crate::sweep::Sweeps;
@@ -23,6 +25,8 @@ use crate::values::Parse;
 use crate::workers::{StartAt, Worker};
 
 pub(crate) const DEFAULT_RETENTION: Size = Size(1 << 30);
+
+const DEFAULT_MIN_RATE: f64 = 0.9;
 
 /// The key under which a result lists its streams' workloads.
 const STREAMS: &str = "streams";
@@ -41,6 +45,7 @@ pub struct Scenario {
     pub role: Role,
     /// Whether the user chose `timeout`.
     pub(crate) has_given_timeout: bool,
+    pub(crate) has_given_rate: bool,
     /// Its name or its file, as it was given.
     pub(crate) source: PathBuf,
     pub general: General,
@@ -61,6 +66,7 @@ pub struct Scenario {
     pub variants: Vec<Scenario>,
     /// The names of settings that have no effect.
     pub ignored: Vec<String>,
+    pub variables: Variables,
 }
 
 impl Scenario {
@@ -73,6 +79,13 @@ impl Scenario {
         self.load.as_ref().is_some_and(|load| load.find_max)
     }
 
+    /// The share of its rate below which a run fails. A machine may well be too slow for a rate
+    /// that nobody chose.
+    pub fn min_rate(&self) -> f64 {
+        let given = self.load.as_ref().and_then(|load| load.min_rate).map(Percent::share);
+        given.unwrap_or(if self.has_given_rate { DEFAULT_MIN_RATE } else { 0.0 })
+    }
+
     /// Whether it makes one result of several runs.
     pub fn is_series(&self) -> bool {
         self.general.repeat > 1 || self.general.sweep.is_some() || self.finds_max()
@@ -81,6 +94,13 @@ impl Scenario {
     /// The group that its own consumers join.
     pub fn group(&self) -> Option<&str> {
         self.read.as_ref()?.group.as_deref()
+    }
+
+    /// That group, or with several subscriptions the group of each.
+    pub fn own_groups(&self) -> Vec<String> {
+        let names =
+            |read: &Read| Some(read.group_settings(false)?.names(read.subscriptions as usize));
+        self.read.as_ref().and_then(names).unwrap_or_default()
     }
 
     pub fn watched_groups(&self) -> Vec<&str> {
@@ -143,9 +163,20 @@ impl Scenario {
         Ok(names)
     }
 
-    /// The keys that make this scenario again, as a result records them. Those that have no effect
-    /// are null or absent, so that they cannot make two runs look different.
+    /// As a result records them, with the variables in place of their values.
     pub fn keys(&self) -> Map<String, Value> {
+        let mut keys = self.keys_in_effect();
+        for (key, written) in &self.variables.keys {
+            if let Some(value) = keys.get_mut(*key).filter(|value| !value.is_null()) {
+                *value = written.as_str().into();
+            }
+        }
+        keys
+    }
+
+    /// The keys that make this scenario again. Those that have no effect are null or absent, so
+    /// that they cannot make two runs look different.
+    fn keys_in_effect(&self) -> Map<String, Value> {
         let mut keys = Map::from_iter(self.general.recorded());
         let (mut null, mut absent) = (Vec::new(), Vec::new());
         match &self.load {
@@ -184,6 +215,20 @@ impl Scenario {
         keys
     }
 
+    /// The keys that can be typed again. They may hold secrets, so they are only for the terminal.
+    pub fn keys_to_type(&self) -> Map<String, Value> {
+        let mut keys = self.keys_in_effect();
+        keys.retain(|key, value| !value.is_null() && key != STREAMS);
+        keys
+    }
+
+    /// The same for one of a scenario's streams: those that its section may have.
+    pub fn stream_keys_to_type(&self) -> Map<String, Value> {
+        let mut keys = self.keys_to_type();
+        keys.retain(|key, _| STREAM_KEYS.contains(&key.as_str()));
+        keys
+    }
+
     /// Spells out every key, so that it needs no file and outlives a change of defaults.
     pub fn command_line(&self) -> String {
         let mut words = vec!["linerate".to_owned(), self.role.command().to_owned()];
@@ -193,9 +238,9 @@ impl Scenario {
             (!self.streams.is_empty())
                 .then(|| shlex::try_quote(&source).unwrap_or_default().into_owned()),
         );
-        for (key, value) in
-            self.keys().into_iter().filter(|(key, value)| !value.is_null() && key != STREAMS)
-        {
+        let mut keys = self.keys_to_type();
+        keys.retain(|key, _| !self.variables.keys.contains_key(key.as_str()));
+        for (key, value) in keys {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let separator = if text.starts_with('-') || value.is_boolean() { '=' } else { ' ' };
             // A file can hold a NUL, which no argument can. All else can be quoted.

@@ -9,7 +9,7 @@ use crate::flags::canonical;
 use crate::keys::Keys;
 use crate::toml_file::{keys_of, read, table};
 
-pub const DEFAULT_SCENARIO: &str = "quick";
+pub(crate) const DEFAULT_SCENARIO: &str = "quick";
 const BUILT_IN: [(&str, &str); 6] = [
     ("quick", include_str!("../scenarios/quick.toml")),
     ("front-ends", include_str!("../scenarios/front-ends.toml")),
@@ -50,10 +50,12 @@ pub(crate) const STREAM_KEYS: [&str; 25] = [
 const STREAMS_MAX: usize = 32;
 
 /// The keys of a built-in scenario or a file, with a name among them, and those of its streams.
+/// An empty `source` leaves every key at its default.
 pub(crate) fn load(source: &Path) -> Result<(Keys, Vec<Keys>)> {
     let wanted = canonical(&source.to_string_lossy());
     let (name, text) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
         Some((_, text)) => (wanted, (*text).to_owned()),
+        None if wanted.is_empty() => (DEFAULT_SCENARIO.to_owned(), String::new()),
         None if !source.exists() => bail!(
             "there is no scenario `{}`; give a TOML file, an OpenMessaging workload or one of {}",
             source.display(),

@@ -24,6 +24,8 @@ pub(crate) struct Application {
     commits_each_poll: bool,
     /// All of a consumer's fetchers share one worker.
     busy_until: Cell<Instant>,
+    /// How many it has been given.
+    pub(crate) records: Cell<u64>,
     /// As of the last poll's end.
     pub(crate) processed: RefCell<Offsets>,
     /// What each poll has left to be committed, if it commits after every poll.
@@ -41,6 +43,7 @@ impl Application {
             poll_records: *poll_records,
             commits_each_poll: group.as_ref().is_some_and(|group| group.commit_interval.is_zero()),
             busy_until: Cell::new(Instant::now()),
+            records: Cell::new(0),
             processed: RefCell::default(),
             commits: RefCell::default(),
             has_commit: Signal::default(),

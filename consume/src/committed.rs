@@ -1,7 +1,13 @@
 //! Asks a group's coordinator what the group has committed.
 
+use std::collections::BTreeMap;
+
 use linerate_client::{ClientError, Connection, Reply, Route};
 use linerate_wire::messages::{OffsetFetchRequest, OffsetFetchTopic};
+
+const ACTION: &str = "tell the offsets of the group";
+/// The metadata of linerate's commits, in a group that is its own.
+pub(crate) const OWN_COMMIT: &str = "linerate";
 
 /// The committed offset of each of `slots` that has one. They must be in ascending order.
 pub(crate) async fn committed_offsets(
@@ -10,7 +16,6 @@ pub(crate) async fn committed_offsets(
     route: &Route,
     slots: impl Iterator<Item = usize>,
 ) -> Result<Vec<(usize, i64)>, ClientError> {
-    const ACTION: &str = "tell the offsets of the group";
     let topics = route.by_topic(slots.map(|slot| (slot, |index| index)));
     let topics =
         Some(topics.map(|(name, partitions)| OffsetFetchTopic { name, partitions }).collect());
@@ -26,4 +31,23 @@ pub(crate) async fn committed_offsets(
         }
     }
     Ok(offsets)
+}
+
+/// Each topic in which the group has committed, with whether all those commits are linerate's.
+pub(crate) async fn committed_topics(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<BTreeMap<String, bool>, ClientError> {
+    let mut reply = Reply::default();
+    let request = OffsetFetchRequest { group_id: group, topics: None };
+    let response = coordinator.call(&request, &mut reply).await?;
+    ClientError::check(ACTION, group, response.error)?;
+    let mut topics = BTreeMap::new();
+    for topic in &response.topics {
+        for partition in topic.partitions.iter().filter(|partition| partition.offset >= 0) {
+            let is_own = topics.entry(topic.name.to_owned()).or_insert(true);
+            *is_own &= partition.metadata == Some(OWN_COMMIT);
+        }
+    }
+    Ok(topics)
 }

@@ -84,6 +84,8 @@ pub(crate) struct Findings {
     pub(crate) first_error: Option<String>,
     pub(crate) throttled_us: u64,
     pub(crate) connections: usize,
+    /// By its application, if it has one.
+    pub(crate) processed_records: u64,
     /// When the last partition caught up after the backlog pause. `u64::MAX` if one never did.
     pub(crate) caught_up_us: u64,
 }

@@ -105,7 +105,11 @@ impl Consumer {
     }
 
     pub(crate) fn into_findings(self) -> Findings {
-        Findings { throttled_us: self.throttled_us.into_values().max().unwrap_or(0), ..self.found }
+        Findings {
+            throttled_us: self.throttled_us.into_values().max().unwrap_or(0),
+            processed_records: self.application.map_or(0, |application| application.records.get()),
+            ..self.found
+        }
     }
 
     async fn pass(

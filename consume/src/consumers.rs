@@ -54,19 +54,15 @@ impl Consumers {
         clock: Clock,
     ) -> Result<Self, ClientError> {
         let groups = match &fetching.group {
-            Some(settings) => {
-                block_on(group::earlier_commits(settings, plan.subscriptions, &route))?
-            }
+            Some(settings) => block_on(group::find(settings, plan.subscriptions, &route))?,
             None => Vec::new(),
         };
         if plan.before == Before::Nothing {
-            groups.iter().try_for_each(|(name, offsets)| {
-                group::check_nothing_is_skipped(name, offsets, &plan.starts)
-            })?;
+            groups.iter().try_for_each(|group| group.check_nothing_is_skipped(&plan.starts))?;
         }
         if fetching.group.as_ref().is_some_and(|settings| settings.resumes) {
             for (slot, start) in plan.starts.iter_mut().enumerate() {
-                let committed = groups.iter().map(|(_, offsets)| offsets[slot]).min().flatten();
+                let committed = groups.iter().map(|group| group.commits[slot]).min().flatten();
                 if let Some(committed) = committed.filter(|committed| committed > start) {
                     (*start, plan.before) = (committed, Before::LeftOut);
                 }
@@ -88,7 +84,7 @@ impl Consumers {
             stopped: AtomicBool::new(false),
             has_given_up: AtomicBool::new(false),
         });
-        let pools = group::pools(&common, groups);
+        let pools = Arc::from_iter(groups.into_iter().map(|group| Pool::new(&common, group)));
         let (shared, shared_pools, threads) =
             (Arc::clone(&common), Arc::clone(&pools), cores.len());
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
@@ -177,6 +173,10 @@ impl Consumers {
         });
         let parsed = parsed.into_iter().flatten().reduce(|a, b| (a.0.plus(b.0), a.1.plus(b.1)));
         let reading = parts.iter().map(|part| &part.verification).filter(|part| part.received > 0);
+        let processed = parts.iter().map(|part| part.processed_records as f64);
+        let processed_by_each_set =
+            processed.clone().sum::<f64>() / common.plan.subscriptions as f64;
+        let busiest_share = Some(processed.fold(0.0, f64::max) / processed_by_each_set);
         let mut all = Findings::default();
         all.verification.passes = reading.map(|part| part.passes).min().unwrap_or(1);
         for part in parts {
@@ -191,10 +191,12 @@ impl Consumers {
         (0..subscriptions).for_each(|_| add_lost_partitions(&common, &mut all.verification));
         all.verification.acknowledged /= subscriptions as u64;
         let seconds = |time_us: u64| time_us as f64 / 1e6;
+        let has_expired = all.verification.expired > 0;
         let backlog = common.pause_us.get().map(|pause| Backlog {
             build_seconds: seconds(pause.end - pause.start),
-            drain_seconds: (all.caught_up_us < u64::MAX)
+            drain_seconds: (all.caught_up_us < u64::MAX && !has_expired)
                 .then(|| seconds(all.caught_up_us - pause.end)),
+            has_expired,
         });
         let Findings { verification, fatal_error, first_error, throttled_us, connections, .. } =
             all;
@@ -206,6 +208,7 @@ impl Consumers {
             parsed: parsed.map(|(counts, _)| counts),
             parse_ns_per_record: parsed.and_then(|(_, stopwatch)| stopwatch.mean_ns()),
             connections,
+            busiest_share: busiest_share.filter(|share| share.is_normal()),
         };
         let passed = common.consumed[..common.plan.starts.len()].iter();
         let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
@@ -223,7 +226,8 @@ fn add_lost_partitions(common: &Common, verification: &mut Verification) {
             .get(topic)
             .is_none_or(|topic| partition as usize >= topic.places.len())
         {
-            let nothing_read = Verifier::new(common.name_of((topic, partition)), common.plan.run);
+            let name = common.name_of((topic, partition));
+            let nothing_read = Verifier::new(name, Arc::clone(&common.plan.runs));
             verification.add(nothing_read.finish(Some(ranges), Some(0)));
         }
     }

@@ -3,13 +3,16 @@
 
 mod application;
 mod assignors;
+mod authors;
 mod clock_skew;
 mod committed;
 mod common;
 mod consumer;
 mod consumers;
+mod describe;
 mod fetcher;
 mod fields;
+mod glance;
 mod group;
 mod offset_check;
 mod parser;
@@ -26,17 +29,18 @@ mod verified_counts;
 mod verifier;
 mod watch;
 
+pub use authors::{Authors, find_authors};
 pub use clock_skew::ClockSkewProbe;
 /// The earlier name of [`ClockSkewProbe`].
 pub use clock_skew::ClockSkewProbe as Lookout;
 pub use consumers::{Consumed, Consumers, THREAD_NAME};
 pub use fields::{FieldPath, Fields, Raw};
-pub use group::GroupControl;
+pub use group::{GroupControl, check_groups, foreign_readers};
 pub use parser::{Parse, Parser};
 pub use plan::{Before, FetchSettings, Goal, GroupProtocol, GroupSettings, Plan};
 pub use single_fetch::fetch_batches;
 pub use sink::{Passed, SharedSink, Sink};
 pub use verified_counts::VerifiedCounts;
-pub use watch::Watcher;
+pub use watch::{GroupState, OwnProgress, Watcher};
 #[doc(hidden)]
 pub use {split::split, verifier::Verifier};

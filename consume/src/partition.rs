@@ -54,7 +54,7 @@ impl Partition {
     pub(crate) fn new(common: &Common, slot: usize) -> Self {
         let (plan, (topic, index)) = (&common.plan, common.route.locate(slot));
         let position = plan.starts[slot];
-        let verifier = Verifier::new(common.name_of((topic, index)), plan.run)
+        let verifier = Verifier::new(common.name_of((topic, index)), Arc::clone(&plan.runs))
             .starting_at(position, plan.before)
             .compacted(plan.is_compacted[topic])
             .one_of(plan.places.len());

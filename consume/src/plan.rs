@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use linerate_client::{Isolation, Share};
@@ -27,8 +28,8 @@ pub struct Plan {
     pub before: Before,
     /// By topic.
     pub is_compacted: Vec<bool>,
-    /// If set, the only run whose records are checked.
-    pub run: Option<u32>,
+    /// If there are any, the only runs whose records are checked, in ascending order.
+    pub runs: Arc<[u32]>,
     /// The partitions are read again and again until this time.
     pub repeat_until_us: Option<u64>,
     /// How long a consumer waits without progress, while it knows of more records, before it gives
@@ -72,6 +73,18 @@ pub struct GroupSettings {
     pub rebalance_timeout: Duration,
     /// Whether reading begins at the group's committed offsets, where those are later.
     pub resumes: bool,
+    /// Whether it may join a group that is not linerate's.
+    pub may_be_shared: bool,
+}
+
+impl GroupSettings {
+    /// The group of each subscription.
+    pub fn names(&self, subscriptions: usize) -> Vec<String> {
+        match subscriptions {
+            1 => vec![self.name.clone()],
+            _ => (0..subscriptions).map(|number| format!("{}-{number}", self.name)).collect(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -121,34 +134,42 @@ impl Plan {
     }
 }
 
+/// Records that a run had acknowledged.
+#[derive(Clone, Copy)]
+pub(crate) struct Expected {
+    pub(crate) run: u32,
+    pub(crate) range: AcknowledgedRange,
+}
+
 /// Where reading ends, and what must have been read by then.
 pub struct Goal {
     /// End offsets by slot, if the cluster could be asked for them.
     ends: Option<Vec<i64>>,
-    /// The acknowledged sequence numbers, by topic and partition.
-    pub(crate) acknowledged: Option<BTreeMap<(usize, i32), Vec<AcknowledgedRange>>>,
+    /// By topic and partition. `None` without a ledger.
+    pub(crate) acknowledged: Option<BTreeMap<(usize, i32), Vec<Expected>>>,
 }
 
 impl Goal {
-    pub fn new(ends: Option<Vec<i64>>, ledger: Option<&Ledger>) -> Self {
-        let by_partition = |ledger: &Ledger| {
-            let mut ranges = BTreeMap::<_, Vec<_>>::new();
-            for range in &ledger.ranges {
-                ranges
-                    .entry((range.topic as usize, range.partition as i32))
-                    .or_default()
-                    .push(*range);
+    /// The ledgers number their topics as the route does.
+    pub fn new(ends: Option<Vec<i64>>, ledgers: Option<&[Ledger]>) -> Self {
+        let by_partition = |ledgers: &[Ledger]| {
+            let mut expected = BTreeMap::<_, Vec<_>>::new();
+            for &Ledger { run, ref ranges } in ledgers {
+                for &range in ranges {
+                    let partition = (range.topic as usize, range.partition as i32);
+                    expected.entry(partition).or_default().push(Expected { run, range });
+                }
             }
-            ranges
+            expected
         };
-        Self { ends, acknowledged: ledger.map(by_partition) }
+        Self { ends, acknowledged: ledgers.map(by_partition) }
     }
 
     pub(crate) fn end_of(&self, slot: usize) -> Option<i64> {
         self.ends.as_ref().map(|ends| ends[slot])
     }
 
-    pub(crate) fn acknowledged_in(&self, partition: (usize, i32)) -> Option<&[AcknowledgedRange]> {
+    pub(crate) fn acknowledged_in(&self, partition: (usize, i32)) -> Option<&[Expected]> {
         Some(self.acknowledged.as_ref()?.get(&partition).map_or(&[], Vec::as_slice))
     }
 }

@@ -24,6 +24,12 @@ pub(crate) struct Missing {
     pub(crate) may_be_skipped: bool,
 }
 
+impl Missing {
+    pub(crate) fn records(&self) -> u64 {
+        self.range.end - self.range.start
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Sequence {
     /// One more than the highest seen.

@@ -2,12 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::sync::Arc;
 
-use linerate_metrics::{AcknowledgedRange, Finding, Verification};
+use linerate_metrics::{Finding, Verification};
 use linerate_wire::{Batch, Envelope, Stamp};
 use rustc_hash::FxHashMap;
 
-use crate::plan::Before;
+use crate::plan::{Before, Expected};
 use crate::sequence::{Arrival, Missing, Sequence};
 use crate::split::Piece;
 
@@ -36,8 +37,8 @@ pub struct Verifier {
     /// The partition's name, for the examples in a result.
     name: String,
     is_compacted: bool,
-    /// If set, the only run whose records are checked.
-    run: Option<u32>,
+    /// If there are any, the only runs whose records are checked, in ascending order.
+    runs: Arc<[u32]>,
     sources: FxHashMap<Source, usize>,
     sequences: Vec<Sequence>,
     /// Caches the last lookup in `sources`, since a batch nearly always has one source.
@@ -59,11 +60,11 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    pub fn new(name: String, run: Option<u32>) -> Self {
+    pub fn new(name: String, runs: Arc<[u32]>) -> Self {
         Self {
             name,
             is_compacted: false,
-            run,
+            runs,
             sources: FxHashMap::default(),
             sequences: Vec::new(),
             latest: None,
@@ -201,11 +202,18 @@ impl Verifier {
     fn stamp_to_check(&mut self, header: Option<&[u8]>) -> Option<Stamp> {
         // A header of another size under the same key is somebody else's.
         match header.and_then(Stamp::decode) {
-            Some(stamp) if self.run.is_none_or(|run| run == stamp.run) => return Some(stamp),
+            Some(stamp) if self.checks(stamp.run) => return Some(stamp),
             Some(_) => self.findings.other_runs += 1,
             None => self.findings.unstamped += 1,
         }
         None
+    }
+
+    #[inline]
+    fn checks(&self, run: u32) -> bool {
+        self.latest.is_some_and(|((latest, _), _)| latest == run)
+            || self.runs.is_empty()
+            || self.runs.binary_search(&run).is_ok()
     }
 
     /// Checks a stamp. Returns the index of its sequence, if it was the next number expected there.
@@ -249,7 +257,7 @@ impl Verifier {
         if self.holes + sequence.hole_count() > HOLES_MAX.min(self.tracked_max)
             && let Some(hole) = sequence.forget_oldest_hole()
         {
-            self.forgotten[usize::from(hole.may_be_skipped)] += hole.range.end - hole.range.start;
+            self.forgotten[usize::from(hole.may_be_skipped)] += hole.records();
             self.findings.is_approximate = true;
         }
         self.holes += sequence.hole_count();
@@ -302,11 +310,11 @@ impl Verifier {
         ))
     }
 
-    /// Works out what is missing. `acknowledged` is this partition's part of the run's ledger, and
+    /// Works out what is missing. `acknowledged` is this partition's part of the ledgers, and
     /// `unread` the number of offsets that were not reached, if that is known.
     pub(crate) fn finish(
         mut self,
-        acknowledged: Option<&[AcknowledgedRange]>,
+        acknowledged: Option<&[Expected]>,
         unread: Option<u64>,
     ) -> Verification {
         let mut unread_offsets = UnreadOffsets {
@@ -318,12 +326,13 @@ impl Verifier {
             + unread_offsets
                 .unexplained(&Missing { range: 0..maybe_skipped, may_be_skipped: true });
         self.findings.unread = unread.unwrap_or(0);
-        match (acknowledged, self.run) {
-            (Some(acknowledged), Some(run)) => {
+        match acknowledged {
+            Some(acknowledged) => {
                 self.findings.lost = forgotten;
-                self.reconcile(run, acknowledged, unread == Some(0), &mut unread_offsets)
+                self.findings.unverified = plain + maybe_skipped - forgotten;
+                self.reconcile(acknowledged, unread == Some(0), &mut unread_offsets)
             }
-            _ => {
+            None => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
                 let missing =
                     forgotten + holes.map(|hole| unread_offsets.unexplained(&hole)).sum::<u64>();
@@ -344,21 +353,24 @@ impl Verifier {
 
     fn reconcile(
         &mut self,
-        run: u32,
-        acknowledged: &[AcknowledgedRange],
+        acknowledged: &[Expected],
         is_at_end: bool,
         unread_offsets: &mut UnreadOffsets,
     ) {
         let (unseen, name, findings) = (Sequence::default(), &self.name, &mut self.findings);
-        for range in acknowledged {
+        for Expected { run, range } in acknowledged {
             let sequence = self
                 .sources
-                .get(&(run, range.producer))
+                .get(&(*run, range.producer))
                 .map_or(&unseen, |index| &self.sequences[*index]);
+            let mut tail = sequence.tail(range.first..range.end, self.skips);
             // The rest of a sequence may lie in what was not reached.
-            let tail = sequence.tail(range.first..range.end, self.skips).filter(|_| is_at_end);
+            if let Some(unreached) = tail.take_if(|_| !is_at_end) {
+                findings.unverified += unreached.records();
+            }
             for missing in sequence.holes(range.first..range.end).chain(tail) {
                 let lost = unread_offsets.unexplained(&missing);
+                findings.unverified += missing.records() - lost;
                 if lost > 0 {
                     findings.lost += lost;
                     let sequences =
@@ -383,7 +395,7 @@ struct UnreadOffsets {
 
 impl UnreadOffsets {
     fn unexplained(&mut self, missing: &Missing) -> u64 {
-        let mut records = missing.range.end - missing.range.start;
+        let mut records = missing.records();
         if missing.may_be_skipped {
             for allowance in [&mut self.skipped, &mut self.before] {
                 let used = records.min(*allowance);

@@ -5,7 +5,7 @@ use linerate_consume::{Verifier, split};
 use linerate_wire::CheckedBatch;
 
 fn verified_records(bytes: &[u8]) -> u64 {
-    let (mut verifier, mut records) = (Verifier::new(String::new(), None), 0);
+    let (mut verifier, mut records) = (Verifier::new(String::new(), [].into()), 0);
     let _ = split(bytes, &[], &mut 0, i64::MAX, |piece, offsets| {
         verifier.take(piece, offsets, |_, _| records += 1);
     });

@@ -13,10 +13,7 @@ use crate::{consume, out_folder, probe, run, search, streams, sweep};
 /// Runs a scenario as often as it asks for, and saves the result.
 pub fn conduct(scenario: Scenario, listener: &'static dyn Listener) -> Result<Verdict> {
     with_metrics(scenario.general.metrics.clone().as_deref(), |live| {
-        run_all(
-            scenario,
-            &Context { listener, ceilings: None, is_in_series: false, streams: None, live },
-        )
+        run_all(scenario, &Context::new(listener, live))
     })
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use linerate_results::{Ceilings, LiveMetrics};
 
+use crate::guest::CheckedTopics;
 use crate::joint_start::JointStart;
 use crate::listener::Listener;
 
@@ -18,4 +19,23 @@ pub(crate) struct Context {
     pub(crate) streams: Option<Arc<JointStart>>,
     /// With `--metrics`.
     pub(crate) live: Option<Arc<LiveMetrics>>,
+    pub(crate) checked_topics: Arc<CheckedTopics>,
+}
+
+impl Context {
+    pub(crate) fn new(listener: &'static dyn Listener, live: Option<Arc<LiveMetrics>>) -> Self {
+        Self {
+            listener,
+            ceilings: None,
+            is_in_series: false,
+            streams: None,
+            live,
+            checked_topics: Arc::default(),
+        }
+    }
+
+    /// Whether the run is one of several streams on a server of their own.
+    pub(crate) fn has_shared_server(&self) -> bool {
+        self.streams.as_ref().is_some_and(|streams| streams.lead_bytes.is_some())
+    }
 }

@@ -38,10 +38,10 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     // `scripts/workers.sh` adds these.
     result.command = without_flags(&result.command, &["--worker", "--start-at"]);
     result.judge(ending, rate_slack_records);
-    result.warnings.extend((!have_like_payloads).then(|| Notice {
-        code: "payloads_differ".to_owned(),
-        message: "The workers' payload files differ, and `plan` and `compare` know only the first. Give all the same file.".to_owned(),
-    }));
+    if !have_like_payloads {
+        let message = "The workers' payload files differ, and the result describes only the first. Give all the same file.";
+        result.warn(Notice::failing("payloads_differ", message.to_owned()));
+    }
 
     let folder = out.map_or_else(|| default_folder(&result.name), Ok)?;
     let path = folder.join(LATENCY_LOG_FILE);

@@ -76,6 +76,12 @@ pub fn needs(mut scenario: Scenario) -> Result<Needs> {
     })
 }
 
+/// One copy of all that a run will send. `None` if that depends on how fast the brokers are.
+pub(crate) fn written_bytes(workload: &Workload, scenario: &Scenario) -> Option<u64> {
+    let (_, in_all) = traffic(workload, Shape::planned(scenario), scenario);
+    in_all
+}
+
 /// The bytes of batches that are sent each second, and in all.
 fn traffic(
     Workload { plan, settings, .. }: &Workload,

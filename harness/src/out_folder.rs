@@ -9,6 +9,8 @@ use linerate_config::Scenario;
 use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError, trial_folder};
 
 const RUNS: &str = "runs";
+/// The folders of a comparison's trials.
+pub(crate) const SIDES: [&str; 2] = ["base", "new"];
 
 /// The run's folder, and its latency log, whose creation shows that the folder can be written.
 pub(crate) fn make(scenario: &Scenario) -> Result<(PathBuf, File), ResultError> {
@@ -34,6 +36,7 @@ pub(crate) fn prepare_at(out: Option<&Path>, name: &str) -> Result<PathBuf, Resu
 /// Renames an earlier run's result and report, and its trials', so that they cannot stand in for
 /// those of a run that is refused or killed.
 pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
+    check_holds_no_comparison(folder)?;
     let trials = (0..).map(|index| folder.join(trial_folder(index)));
     trials.take_while(|trial| trial.is_dir()).try_for_each(|trial| withdraw_result(&trial))?;
     for name in [RESULT_FILE, REPORT_FILE] {
@@ -44,6 +47,15 @@ pub fn withdraw_result(folder: &Path) -> Result<(), ResultError> {
         }
     }
     Ok(())
+}
+
+/// Nothing could make the page of `ab` again, so it must not be replaced.
+pub fn check_holds_no_comparison(folder: &Path) -> Result<(), ResultError> {
+    let has_trials = SIDES.iter().all(|side| folder.join(side).join("1").is_dir());
+    match has_trials && folder.join(REPORT_FILE).exists() {
+        true => Err(ResultError::HoldsComparison(folder.to_owned())),
+        false => Ok(()),
+    }
 }
 
 /// Once a new run has begun in the folder.

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use linerate_results::ResultFile;
+use linerate_config::Variables;
+use linerate_results::{ResultFile, Substitution, conceal};
 
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// Drawing the page must not take the clients' core from them.
@@ -13,13 +14,15 @@ const NICENESS: i32 = 19;
 /// Dropping it waits for the last save, which must not overwrite the whole result.
 pub(crate) struct PartialSaver {
     folder: PathBuf,
+    substitutions: Vec<Substitution>,
     due: Instant,
     saving: Option<JoinHandle<()>>,
 }
 
 impl PartialSaver {
-    pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, due: Instant::now() + SAVE_EVERY, saving: None }
+    pub(crate) fn new(folder: PathBuf, variables: &Variables) -> Self {
+        let substitutions = variables.substitutions.clone();
+        Self { folder, substitutions, due: Instant::now() + SAVE_EVERY, saving: None }
     }
 
     pub(crate) fn is_due(&self) -> bool {
@@ -29,10 +32,12 @@ impl PartialSaver {
     /// Judges and saves `result` in the background. It has the figures of the first `seconds`.
     pub(crate) fn save(&mut self, mut result: ResultFile, seconds: f64) {
         let folder = self.folder.clone();
+        let substitutions = self.substitutions.clone();
         self.due = Instant::now() + SAVE_EVERY;
         self.saving = Some(thread::spawn(move || {
             _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS);
             result.judge_partial(seconds);
+            conceal(&mut result, &substitutions);
             // A disk that stays full is reported by the last save.
             _ = result.save(&folder);
         }));

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{slice, thread};
 
 use anyhow::{Result, ensure};
 use linerate_client::{Share, block_on};
 use linerate_config::quantity::Size;
 use linerate_config::values::Acks;
 use linerate_config::{Load, OwnServer, Scenario, Timing};
-use linerate_consume::{ClockSkewProbe, Consumers, Goal, Watcher};
+use linerate_consume::{ClockSkewProbe, Consumers, Goal};
 use linerate_loadgen::{
     Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings,
 };
@@ -19,14 +19,15 @@ use linerate_wire::messages::LATEST;
 
 use crate::context::Context;
 use crate::cores::Placement;
-use crate::interrupts::{catch_interrupts, unless_interrupted};
 use crate::own_server::ChildServer;
+use crate::provision::{self, Provision};
 use crate::session::Session;
 use crate::setup::Setup;
-use crate::topics::{Topics, connect};
+use crate::topics::Topics;
 use crate::warehouse::Warehouse;
+use crate::watching::Watchers;
 use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
-use crate::{clients, payload_facts, start, topics, watching};
+use crate::{clients, payload_facts, start};
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
 /// not known.
@@ -43,46 +44,31 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     let workload = workload::of(&mut scenario)?;
     scenario.start_at().map(|at| start::wait_to_connect(at, context.listener)).transpose()?;
     let setup = Setup::new(&scenario)?;
-    let names = scenario.topic_names(&format!("linerate-{:08x}", workload.plan.run))?;
+    let names = provision::names(&scenario, &workload)?;
     let start = |settings| start_server(settings, &scenario, &workload, &setup, context);
     let mut server = scenario.server.as_ref().map(start).transpose()?;
     setup.client_cores.confine()?;
     let own_address = server.as_ref().map(|server| server.address.clone());
-    let brokers =
-        scenario.general.brokers.clone().or(own_address).expect("it has one or the other");
-
-    let mut created = Vec::new();
-    let (is_interrupted, topics) = block_on(async {
-        let mut cluster = connect(&scenario, &brokers).await?;
-        // From here on there may be a topic to delete, so a signal must not end the process.
-        Ok(match catch_interrupts() {
-            Ok(flag) => {
-                let providing = Topics::provide(&mut cluster, &names, &mut scenario, &mut created);
-                let topics = unless_interrupted(&flag, providing).await;
-                Ok((flag, topics))
+    let mut provision = Provision::new(&scenario, context, names, own_address);
+    let verdict =
+        provision.provide(&mut scenario, &workload).and_then(|(is_interrupted, topics)| {
+            let Some(topics) = topics else { return Ok(Verdict::Interrupted) };
+            topics.check(&scenario, &setup)?;
+            let load = scenario.load.as_ref().expect(HAS_A_LOAD);
+            let Workload { plan, settings, backlog } = workload;
+            Run {
+                scenario: &scenario,
+                context,
+                load,
+                plan,
+                settings,
+                backlog,
+                setup: &setup,
+                topics,
             }
-            Err(error) => Err(error),
-        })
-    })??;
-    let verdict = topics.map_or(Ok(Verdict::Interrupted), |topics| {
-        let topics = topics?;
-        topics.check(&scenario, &setup)?;
-        let (load, Workload { plan, settings, backlog }) =
-            (scenario.load.as_ref().expect(HAS_A_LOAD), workload);
-        Run { scenario: &scenario, context, load, plan, settings, backlog, setup: &setup, topics }
             .measure(server.as_mut(), is_interrupted)
-    });
-    // Only topics under names of our own making are ours to delete.
-    if server.is_none() && scenario.general.topic.is_none() && !created.is_empty() {
-        let deleted = block_on(topics::delete(&scenario, &brokers, &created));
-        if let (Err(error), Ok(_)) = (deleted, &verdict) {
-            let others = if created.len() > 1 { ", with the others" } else { "" };
-            context.listener.tell(
-                "warning",
-                &format_args!("the topic `{}` is left behind{others}: {error}", created[0]),
-            );
-        }
-    }
+        });
+    provision.take_back(&scenario, verdict.is_ok());
     verdict
 }
 
@@ -130,8 +116,8 @@ impl Run<'_> {
     ) -> Result<Verdict> {
         let Self { scenario, context, load, plan, setup, topics, .. } = self;
         let assignment = self.assignment()?;
-        let watcher =
-            watching::start(scenario, context, &topics.route, setup.clock, &is_interrupted)?;
+        let mut watchers =
+            Watchers::start(scenario, context, &topics.route, setup.clock, &is_interrupted)?;
         let starts = topics.offsets(scenario, LATEST, scenario.general.timeout.0)?;
         // The server deletes its folder however the run ends.
         let folder = server.as_deref().map(ChildServer::folder);
@@ -145,6 +131,13 @@ impl Run<'_> {
         } else {
             None
         };
+        // Only a group that follows a set rate can be said to keep up or to fall behind.
+        if let Some((group, consumers)) = scenario.own_groups().first().zip(consumers.as_ref())
+            && plan.pace.is_some()
+            && self.backlog.is_none()
+        {
+            watchers.add_own(group, consumers, &starts, &topics.route, setup.clock)?;
+        }
         let hold_back =
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
         let generator = Generator::connect_with(
@@ -174,8 +167,8 @@ impl Run<'_> {
         let interval_us = (session.result.interval_seconds * 1e6) as u64;
         session.result.rate_curve =
             self.settings.rate_steps.as_ref().map(|steps| steps.factors(interval_us));
-        let Produced { facts, ledger, ends, breakdown } =
-            self.produce(&mut session, generator, consumers.as_mut(), watcher, &starts)?;
+        let Produced { mut facts, ledger, ends, breakdown } =
+            self.produce(&mut session, generator, consumers.as_mut(), watchers, &starts)?;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
         // Without consumers too, since a `consume` may follow.
         let needs_ends =
@@ -203,11 +196,11 @@ impl Run<'_> {
                 if ends.is_none() {
                     consumers.stop();
                 }
-                consumers.set_goal(Goal::new(ends, Some(&ledger)));
+                consumers.set_goal(Goal::new(ends, Some(slice::from_ref(&ledger))));
                 session.await_consumers(consumers)?
             }
             (None, Some(timing)) if !session.is_cut_short() => {
-                let goal = Goal::new(ends, Some(&ledger));
+                let goal = Goal::new(ends, Some(slice::from_ref(&ledger)));
                 self.read_backlog(&mut session, &starts, timing, goal, warehouse.as_ref())?
             }
             (None, _) => {}
@@ -225,6 +218,7 @@ impl Run<'_> {
         }
         session.result.verify.acknowledged = if load.acks == Acks::Zero { 0 } else { acknowledged };
         session.result.durability = Some(topics.durability(load.acks).to_owned());
+        facts.min_rate = scenario.min_rate();
         session.result.generator = Some(facts);
         session.result.partition_records = partition_records;
         session.result.ledger = Some(ledger);
@@ -290,7 +284,7 @@ impl Run<'_> {
         session: &mut Session<'_>,
         mut generator: Generator,
         mut consumers: Option<&mut Consumers>,
-        watcher: Option<Watcher>,
+        watchers: Watchers,
         starts: &[i64],
     ) -> Result<Produced> {
         let window = live_window(self.load, &self.plan, session.origin_us);
@@ -300,7 +294,7 @@ impl Run<'_> {
             }
             session.start_consumers(consumers, window);
         }
-        watcher.into_iter().for_each(|watcher| session.begin_watch(watcher, window));
+        session.begin_watch(watchers, window);
         generator.start(session.origin_us, || session.meter(Side::Produce, window));
         if let Some(chaos) = &self.scenario.chaos {
             session.begin_chaos(
@@ -405,7 +399,8 @@ impl Run<'_> {
         warehouse: Option<&Warehouse>,
     ) -> Result<Option<Consumers>> {
         let connect = |plan| {
-            let plan = linerate_consume::Plan { run: Some(self.plan.run), repeat_until_us, ..plan };
+            let runs = [self.plan.run].into();
+            let plan = linerate_consume::Plan { runs, repeat_until_us, ..plan };
             self.topics.connect_consumers(
                 self.scenario,
                 plan,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use linerate_config::how_compared;
 use linerate_results::{
-    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, load, unlike_workloads,
+    CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, load, unlike_workloads,
 };
 
 /// One that never finished has only its log. It counts, so that reading it fails.
@@ -61,6 +61,7 @@ pub fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
     let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
     let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
+        ensure!(run.sweep.is_none(), CompareError::Sweep);
         let keys = unlike_workloads(how_compared, &runs[0], run).join(", ");
         ensure!(
             keys.is_empty(),

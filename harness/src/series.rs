@@ -48,8 +48,3 @@ impl Series<'_> {
         Ok(result.verdict)
     }
 }
-
-/// A run that was interrupted or found faults says nothing about speed, and ends a search or sweep.
-pub(crate) fn is_unsound(result: &ResultFile) -> bool {
-    result.verdict == Verdict::Interrupted || result.verify.faults() > 0
-}

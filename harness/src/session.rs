@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use linerate_client::{Route, block_on};
 use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
-use linerate_consume::{Consumers, GroupControl, VerifiedCounts, Watcher};
+use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
@@ -23,7 +23,8 @@ use crate::partial::PartialSaver;
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::usage::Sampler;
-use crate::{machine, out_folder, start, watching};
+use crate::watching::Watchers;
+use crate::{machine, out_folder, start};
 
 const POLL: Duration = Duration::from_millis(25);
 /// The meters' interval. A long run joins several into each point, so that its result stays small.
@@ -50,8 +51,9 @@ pub(crate) struct Session<'a> {
     live: Option<LiveCounts>,
     /// Once the consumers have started, with their number of subscriptions.
     verified: Option<(Arc<VerifiedCounts>, u64)>,
-    /// Until its figures are taken.
-    watcher: Option<Watcher>,
+    /// Until their figures are taken.
+    watchers: Option<Watchers>,
+    substitutions: Vec<Substitution>,
     /// A stream has none, since all share one.
     display: Option<Box<dyn ProgressView>>,
     /// The window that the display goes by.
@@ -137,10 +139,11 @@ impl<'a> Session<'a> {
             slo: scenario.general.slo.clone(),
             listener: context.listener,
             is_in_series: context.is_in_series,
-            partial: PartialSaver::new(folder.clone()),
+            partial: PartialSaver::new(folder.clone(), &scenario.variables),
             live: context.live.as_ref().map(|live| LiveCounts::new(live, stream)),
             verified: None,
-            watcher: None,
+            watchers: None,
+            substitutions: scenario.variables.substitutions.clone(),
             folder,
             origin_us,
             collector,
@@ -168,26 +171,27 @@ impl<'a> Session<'a> {
         consumers.start(|| self.meter(Side::Consume, window));
     }
 
-    pub(crate) fn begin_watch(&mut self, watcher: Watcher, window: Window) {
-        watcher.begin(self.origin_us, window.start_us);
-        self.watcher = Some(watcher);
+    pub(crate) fn begin_watch(&mut self, mut watchers: Watchers, window: Window) {
+        watchers.begin(self.origin_us, window.start_us);
+        if let Some(reason) = watchers.unreadiness.take() {
+            self.cut_short(Ending::Broken(reason));
+        }
+        self.watchers = Some(watchers);
     }
 
     /// Takes the watched groups' figures. With `drain_time`, they first have that long to read all.
     pub(crate) fn end_watch(&mut self, drain_time: Option<Duration>) {
-        let (written_us, began) = (self.setup.clock.now_us(), Instant::now());
-        let is_drained = |watcher: &Watcher| watcher.lag_records(written_us) == Some(0);
+        let written_us = self.setup.clock.now_us();
+        let began = Instant::now();
         while drain_time.is_some_and(|time| began.elapsed() < time)
             && !self.is_cut_short()
-            && !self.watcher.iter().all(is_drained)
+            && !self.watchers.iter().all(|watchers| watchers.have_drained(written_us))
         {
             self.poll_once();
         }
-        self.result.watched = self
-            .watcher
-            .take()
-            .map(|watcher| watcher.figures(drain_time.is_some()))
-            .unwrap_or_default();
+        if let Some(watchers) = self.watchers.take() {
+            watchers.report(&mut self.result, drain_time.is_some());
+        }
     }
 
     /// Faults begin with the window.
@@ -246,7 +250,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn warn(&mut self, code: &str, message: String) {
-        self.warnings.push(Notice { code: code.to_owned(), message });
+        self.warnings.push(Notice::new(code, message));
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {
@@ -288,7 +292,7 @@ impl<'a> Session<'a> {
             self.sampler.sample(seconds);
             let sides = [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
             let phase = self.phase().to_owned()
-                + &self.watcher.as_ref().map(watching::describe_lag).unwrap_or_default();
+                + &self.watchers.as_ref().map(Watchers::describe_lag).unwrap_or_default();
             if let Some(display) = &mut self.display {
                 display.show(seconds, &phase, interval, sides);
             }
@@ -316,7 +320,7 @@ impl<'a> Session<'a> {
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
         (result.run.produce, result.run.consume) = (produce, consume);
         self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
-        self.watcher.iter().for_each(|watcher| result.watched = watcher.figures(false));
+        self.watchers.iter().for_each(|watchers| watchers.report(&mut result, false));
         self.injector.iter().for_each(|injector| result.set_strikes(injector.faults.clone()));
         self.partial.save(result, seconds);
     }
@@ -381,6 +385,7 @@ impl<'a> Session<'a> {
             mut ending,
             cut_us,
             warnings,
+            substitutions,
             mut result,
             ..
         } = self;
@@ -412,6 +417,7 @@ impl<'a> Session<'a> {
         }
         result.judge(ending, slack_records);
         result.warnings.splice(..0, warnings);
+        conceal(&mut result, &substitutions);
         if let Some(mut live) = live {
             live.set_verified(&result.verify);
             live.set_lag(result.verify.unread);

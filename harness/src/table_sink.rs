@@ -56,11 +56,13 @@ impl TableSink {
         let export = self.topics[0].export();
         let summary = export.summary();
         let counters = summary.counters.without_tombstones();
+        // Its reason may quote the record, and a result is made to be passed on.
+        let place = summary.first_rejection.as_ref().and_then(|first| first.split(": ").next());
         ExportFacts {
             read: counters.read,
             written: counters.written,
             rejected: counters.rejected,
-            first_rejection: summary.first_rejection.clone(),
+            first_rejection: place.map(str::to_owned),
             never_found: export.never_found(),
             commits: summary.commits,
             files: summary.files,

@@ -34,15 +34,26 @@ pub(crate) async fn connect(scenario: &Scenario, brokers: &str) -> Result<Cluste
     Cluster::connect_with(brokers, &scenario.access, scenario.connection_settings()).await
 }
 
-pub(crate) async fn delete(
-    scenario: &Scenario,
-    brokers: &str,
-    names: &[String],
-) -> Result<(), ClientError> {
-    let mut cluster = connect(scenario, brokers).await?;
+pub(crate) async fn delete(cluster: &mut Cluster, names: &[String]) -> Result<(), ClientError> {
     match is_linerate(&cluster.id) {
         true => cluster.delete_in_chunks(names, linerate_chunk(names)).await,
         false => cluster.delete(names).await,
+    }
+}
+
+/// For the topics that a run has to create on this cluster.
+pub(crate) fn topic_plan(cluster: &Cluster, scenario: &Scenario) -> TopicPlan {
+    let load = scenario.load.as_ref().expect("a scenario to run has a load");
+    let overrides = &scenario.topic_overrides;
+    // A file that is written for any cluster should also run on the one that has no replicas.
+    let (replicas, settings) = match is_linerate(&cluster.id) {
+        true => (overrides.replication_factor, overrides.settings.clone()),
+        false => (load.replication_factor, load.topic_settings()),
+    };
+    TopicPlan {
+        partitions: load.partitions as i32,
+        replicas: replicas.map(|replicas| replicas as i16),
+        settings: settings.0,
     }
 }
 
@@ -89,19 +100,11 @@ impl Topics {
         scenario: &mut Scenario,
         created: &mut Vec<String>,
     ) -> Result<Self, ClientError> {
+        let plan = topic_plan(cluster, scenario);
         let load = scenario.load.as_mut().expect("a scenario to run has a load");
-        // A file that is written for any cluster should also run on the one that has no replicas.
         let is_linerate = is_linerate(&cluster.id);
-        let (overrides, mut settings) = (&scenario.topic_overrides, load.topic_settings());
-        let (replicas, asked_settings) = match is_linerate {
-            true => (overrides.replication_factor, &overrides.settings),
-            false => (load.replication_factor, &settings),
-        };
-        let plan = TopicPlan {
-            partitions: load.partitions as i32,
-            replicas: replicas.map(|replicas| replicas as i16),
-            settings: asked_settings.0.clone(),
-        };
+        let overrides = &scenario.topic_overrides;
+        let mut settings = load.topic_settings();
         let route = match is_linerate {
             true => {
                 cluster
@@ -230,7 +233,7 @@ impl Topics {
             is_compacted: (0..self.settings.len())
                 .map(|topic| read.compacted == Some(true) || self.is_compacted(topic))
                 .collect(),
-            run: None,
+            runs: Arc::default(),
             repeat_until_us: None,
             patience: scenario.general.timeout.0,
         })

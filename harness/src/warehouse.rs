@@ -21,6 +21,7 @@ pub(crate) struct Warehouse {
     sink: Arc<Mutex<TableSink>>,
     /// Unless the table is to be kept.
     _scratch: Option<Scratch>,
+    listener: &'static dyn Listener,
 }
 
 impl Warehouse {
@@ -61,7 +62,7 @@ impl Warehouse {
         let mut sink = TableSink::new(Some(clock));
         sink.topics.push(topic);
         sink.route(&topics.route);
-        Ok(Some(Self { sink: Arc::new(Mutex::new(sink)), _scratch: scratch }))
+        Ok(Some(Self { sink: Arc::new(Mutex::new(sink)), _scratch: scratch, listener }))
     }
 
     pub(crate) fn attach(&self, consumers: &Consumers) {
@@ -72,6 +73,9 @@ impl Warehouse {
     pub(crate) fn close(self, session: &mut Session<'_>) {
         let mut sink = self.sink.lock().expect("a panic ends the process");
         let facts = sink.facts();
+        if let Some(first) = &sink.topics[0].export().summary().first_rejection {
+            self.listener.tell("rejected", first);
+        }
         let all_rejected = facts.first_rejection.as_ref().filter(|_| facts.written == 0);
         let all_rejected =
             all_rejected.map(|first| format!("the export rejected every record, first at {first}"));

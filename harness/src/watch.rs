@@ -11,7 +11,7 @@ use linerate_client::{Clock, Cluster, Route, block_on};
 use linerate_config::{ClusterAccess, Slo};
 use linerate_consume::Watcher;
 use linerate_results::{
-    ClusterFacts, FORMAT, LiveMetrics, Progress, ResultFile, RunResult, Verdict,
+    ClusterFacts, FORMAT, LiveMetrics, Progress, ResultFile, RunResult, Verdict, conceal,
 };
 
 use crate::cores::Placement;
@@ -32,6 +32,8 @@ pub struct Watch {
     /// `None` goes on until it is interrupted.
     pub duration: Option<Duration>,
     pub slo: Option<Slo>,
+    /// Whether it passes if records expire before a group has committed them.
+    pub allows_expired: bool,
     pub metrics: Option<String>,
     pub name: String,
     pub out: Option<PathBuf>,
@@ -64,7 +66,7 @@ impl Watch {
         watcher.begin(origin_us, origin_us);
 
         let (mut display, mut partial) =
-            (listener.begin_progress(), PartialSaver::new(folder.clone()));
+            (listener.begin_progress(), PartialSaver::new(folder.clone(), &self.cluster.variables));
         let elapsed = || Duration::from_micros(clock.now_us() - origin_us);
         let phase = if self.duration.is_some() { "watching" } else { "watching until Ctrl-C" };
         while self.duration.is_none_or(|duration| elapsed() < duration)
@@ -94,6 +96,7 @@ impl Watch {
             result.goals = self.slo.iter().flat_map(|slo| slo.check(&result)).collect();
             result.judge_watch();
         }
+        conceal(&mut result, &self.cluster.variables.substitutions);
         let saved = result.save(&folder);
         listener.conclude(&result, saved.is_ok().then_some(&folder));
         Ok(saved.map(|()| result.verdict)?)
@@ -107,6 +110,7 @@ impl Watch {
             started_at: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             scenario: [("watch-group".to_owned(), self.groups.join(",").into())]
                 .into_iter()
+                .chain(self.allows_expired.then(|| ("allow-expired".to_owned(), true.into())))
                 .collect(),
             hardware: machine::hardware(linerate_config::Cores::allowed()?.count()),
             versions: machine::versions(),

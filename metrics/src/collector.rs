@@ -250,6 +250,7 @@ fn flow(
         errors: counts.errors,
         requests: counts.requests,
         full_requests: counts.full_requests,
+        sent_records: counts.sent_records,
         start_seconds: window.start_us.saturating_sub(origin_us) as f64 / 1e6,
         latency_us: measured.latencies.summary(window.kind),
         series,

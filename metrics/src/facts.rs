@@ -11,6 +11,9 @@ pub struct GeneratorFacts {
     #[serde(default)]
     pub partitions_used: usize,
     pub target_records_per_second: Option<f64>,
+    /// The share of that below which the run fails. It is 0 for a rate that the user did not choose.
+    #[serde(default)]
+    pub min_rate: f64,
     pub refused: u64,
     /// Sent but never answered, so they may or may not be stored.
     pub unknown: u64,
@@ -60,6 +63,8 @@ pub struct ConsumerFacts {
     /// Each connection has one fetch in flight.
     #[serde(default)]
     pub connections: usize,
+    /// With a process time or a group: the busiest consumer's share of its subscription's records.
+    pub busiest_share: Option<f64>,
 }
 
 /// Counts of records, over the whole run and all passes.
@@ -85,8 +90,11 @@ impl Parsed {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Backlog {
     pub build_seconds: f64,
-    /// `None` if the producers finished first.
+    /// `None` if the producers finished first, or if records expired.
     pub drain_seconds: Option<f64>,
+    /// Retention took a part of it, so the consumers caught up without reading it all.
+    #[serde(default)]
+    pub has_expired: bool,
 }
 
 impl std::fmt::Display for Backlog {
@@ -94,6 +102,7 @@ impl std::fmt::Display for Backlog {
         write!(formatter, "built for {:.2} s, ", self.build_seconds)?;
         match self.drain_seconds {
             Some(seconds) => write!(formatter, "drained in {seconds:.2} s"),
+            None if self.has_expired => formatter.write_str("expired before it was drained"),
             None => formatter.write_str("not drained while the producers ran"),
         }
     }

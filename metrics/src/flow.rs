@@ -21,6 +21,9 @@ pub struct Flow {
     /// Fetches that hit their size limit while more records were waiting.
     #[serde(default)]
     pub full_requests: u64,
+    /// Records that left the producers, whenever their acknowledgement came.
+    #[serde(default)]
+    pub sent_records: u64,
     pub records_per_second: f64,
     pub payload_bytes_per_second: f64,
     pub wire_bytes_per_second: f64,

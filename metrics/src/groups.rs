@@ -43,9 +43,11 @@ impl fmt::Display for GroupFacts {
 
 /// A group as its commits and its membership show it. Figures are of the measured window.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct WatchedGroup {
     pub group: String,
+    /// It is the run's own, and its figures are of what its members read and not of their commits.
+    #[serde(default)]
+    pub is_own: bool,
     /// Its assignor, or `consumer` if the broker assigns.
     pub protocol: String,
     pub seconds: f64,
@@ -60,18 +62,33 @@ pub struct WatchedGroup {
     /// These two are at the window's end.
     pub lag_records: u64,
     pub lag_seconds: f64,
+    /// The lag in time with which the run found it.
+    #[serde(default)]
+    pub lag_seconds_before: f64,
+    /// Records that retention removed before it had committed them. They are no lag.
+    #[serde(default)]
+    pub expired_records: u64,
+    /// Offsets behind an open transaction at the end. They are no lag either.
+    #[serde(default)]
+    pub held_back_offsets: u64,
     /// The usual time between a member's commits. A lag may be overstated by this much.
     pub commit_interval_seconds: Option<f64>,
     /// How often the group was looked at.
     pub sample_interval_seconds: f64,
     /// The longest time without a sample.
     pub unseen_seconds: f64,
+    /// The time from the last sample to the end.
+    #[serde(default)]
+    pub unseen_at_end_seconds: f64,
     /// Whether it has a committed offset in any of the partitions.
     pub has_offsets: bool,
     /// It ended inside a backlog whose age could not be read, so its lag in time is a lower bound.
     pub is_older_than_known: bool,
     /// What its members read beside the watched topics.
     pub other_topics: Vec<String>,
+    /// Those that were deleted while it was watched.
+    #[serde(default)]
+    pub deleted_topics: Vec<String>,
     /// Only with a backlog.
     pub drain: Option<Drain>,
     pub diagnosis: Option<GroupDiagnosis>,
@@ -123,6 +140,21 @@ pub struct WatchedPartition {
     pub lag_records: u64,
     pub lag_seconds: f64,
     pub seconds_since_commit: f64,
+    /// Why its lag may not be what is given here.
+    pub doubt: Option<LagDoubt>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LagDoubt {
+    /// The group's commit was beyond the log's end.
+    PastEnd,
+    /// It has records from before the watch, and no commit says whether the group needs them.
+    NoCommit,
+    /// The age of its oldest waiting record could not be read.
+    Undated,
+    /// One offset has waited long, and could not be read. It may be a transaction's marker.
+    MaybeMarker,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -148,8 +180,11 @@ pub struct LagPoint {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GroupDiagnosis {
-    /// `None` if the group kept up.
+    /// `None` if the group kept up, or if nothing shows that it did not.
     pub cause: Option<LagCause>,
+    /// Its lag could not be told everywhere, so the figures are a lower bound.
+    #[serde(default)]
+    pub is_lag_unknown: bool,
     pub summary: String,
 }
 

@@ -24,6 +24,7 @@ pub enum LiveFigure {
     Runs,
     LagRecords,
     LagSeconds,
+    LagKnown,
     Members,
     GroupRecords,
     Rebalances,
@@ -57,6 +58,12 @@ impl LiveFigure {
                 "lag_seconds",
                 "group",
                 "Age of the oldest record that a watched group has not committed",
+                false,
+            ),
+            Self::LagKnown => (
+                "lag_known",
+                "group",
+                "1 if the lag of a watched group is known in every partition, and otherwise 0",
                 false,
             ),
             Self::Members => ("group_members", "group", "Members of a watched group", false),
@@ -138,6 +145,11 @@ impl LiveMetrics {
 
     pub fn set(&self, figure: LiveFigure, label: &str, value: f64) {
         self.state().figures.entry(figure).or_default().insert(label.to_owned(), value);
+    }
+
+    /// For a gauge whose value is no longer known.
+    pub fn unset(&self, figure: LiveFigure, label: &str) {
+        self.state().figures.entry(figure).or_default().remove(label);
     }
 
     /// In the OpenMetrics text format.

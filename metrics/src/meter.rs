@@ -46,6 +46,7 @@ pub(crate) struct Counts {
     pub(crate) errors: u64,
     pub(crate) requests: u64,
     pub(crate) full_requests: u64,
+    pub(crate) sent_records: u64,
     pub(crate) last_us: u64,
 }
 
@@ -57,6 +58,7 @@ impl Counts {
         self.errors += other.errors;
         self.requests += other.requests;
         self.full_requests += other.full_requests;
+        self.sent_records += other.sent_records;
         self.last_us = self.last_us.max(other.last_us);
     }
 }
@@ -169,6 +171,11 @@ impl Meter {
         let counts = &mut self.tally_at(now_us).counts;
         counts.requests += 1;
         counts.full_requests += u64::from(is_full);
+    }
+
+    /// Counts records as they first leave for a broker.
+    pub fn sent(&mut self, now_us: u64, records: u64) {
+        self.tally_at(now_us).counts.sent_records += records;
     }
 
     pub fn failed(&mut self, now_us: u64, errors: u64) {

@@ -64,6 +64,9 @@ pub struct Verification {
     pub other_runs: u64,
     /// Not reached, because the consumer was stopped or gave up.
     pub unread: u64,
+    /// Acknowledged, and neither read nor shown to be lost: expired, compacted or not reached.
+    #[serde(default)]
+    pub unverified: u64,
     /// How many times the records were read in full; 0 with no consumer. The counts of faulty
     /// records add up over passes.
     pub passes: u64,
@@ -119,6 +122,7 @@ impl Verification {
         self.aborted += other.aborted;
         self.gaps += other.gaps;
         self.unread += other.unread;
+        self.unverified += other.unverified;
         self.add_faults(other);
     }
 

@@ -7,6 +7,8 @@ use crate::schema::FORMAT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {
+    #[error("{} holds the trials and the page of a comparison; choose another --out", .0.display())]
+    HoldsComparison(PathBuf),
     #[error("cannot write {}: {cause}; {}", path.display(), write_cure(cause))]
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot read {}: {cause}; give the folder that a run wrote", path.display())]

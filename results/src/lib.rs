@@ -12,6 +12,7 @@ mod schema;
 pub use analysis::compare::{
     CompareError, Comparison, Criterion, GateError, GateRules, Judgement, Method, pairs_needed,
 };
+pub use analysis::conceal::{Substitution, conceal};
 pub use analysis::goal::{Goal, Percentile};
 pub use analysis::groups::GroupGoal;
 pub use analysis::judge::{Ending, is_memory_backed, judge};
@@ -21,6 +22,7 @@ pub use analysis::plan::{
     Basis, Batching, BrokerSpeed, Demand, FillOutcome, Footprint, Need, Plan, PlanError, Sizing,
 };
 pub use analysis::resources::mean_rate;
+pub use analysis::sweep::sweep_result;
 pub use analysis::trials::Medians;
 pub use analysis::warning::Warning;
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_keys, unlike_workloads};

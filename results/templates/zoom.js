@@ -9,7 +9,7 @@ const DRAG_PIXELS_MIN = 6;
 const SECONDS_MIN = 0.5;
 
 const charts = [...document.querySelectorAll("[data-seconds]")].map(readChart);
-const runSeconds = charts[0].seconds;
+const runSeconds = Math.max(...charts.map(({ seconds }) => seconds));
 let view = { from: 0, to: runSeconds };
 
 /** A chart's parts, and its lines as they are drawn, in seconds and in the units of its y axis. */
@@ -104,8 +104,9 @@ function show(from, to) {
   for (const chart of charts) {
     const [x, width] = [from, to - from].map((seconds) => (seconds / chart.seconds) * GRID);
     chart.svg.setAttribute("viewBox", `${x} 0 ${width} ${GRID}`);
-    chart.ticks.replaceChildren(...(isWhole ? chart.whole.ticks : makeTicks()));
-    chart.hovers.replaceChildren(...(isWhole ? chart.whole.hovers : makeHovers(chart)));
+    const isAsDrawn = isWhole && chart.seconds === runSeconds;
+    chart.ticks.replaceChildren(...(isAsDrawn ? chart.whole.ticks : makeTicks()));
+    chart.hovers.replaceChildren(...(isAsDrawn ? chart.whole.hovers : makeHovers(chart)));
     chart.reset.textContent = isWhole ? "Drag to zoom" : "Show the whole run";
     chart.reset.disabled = isWhole;
   }

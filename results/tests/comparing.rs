@@ -242,7 +242,7 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
     let (base, mut new) =
         (result("produce", [9.0, 10.0, 11.0]), result("produce", [7.0, 9.0, 12.0, 10.0]));
     new.name = "=1+1\u{ffff},\"|".to_owned();
-    new.warnings.push(Notice { code: String::new(), message: "A quota applied".to_owned() });
+    new.warnings.push(Notice::new("", "A quota applied".to_owned()));
     new.diagnosis =
         Some(Diagnosis { summary: "It was the link".to_owned(), ..Diagnosis::of(&new) });
     let label = new.name.clone();
@@ -300,7 +300,7 @@ fn at_a_set_rate_one_trial_that_loses_half_is_worse() {
             run.produce.seconds = 10.0;
             run
         });
-        new.warnings.push(Notice { code: "rate_missed".to_owned(), message: String::new() });
+        new.warnings.push(Notice::new("rate_missed", String::new()));
         Comparison::new(&base, &new, 0.05).unwrap().judgement()
     };
     assert_eq!(judged(Some(5e4), 4.0), Judgement::Worse);

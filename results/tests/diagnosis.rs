@@ -130,7 +130,7 @@ fn a_run_that_kept_its_rate_has_no_bottleneck() {
 fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
     let judged = |refused, unknown, change: fn(&mut RunResult)| {
         let mut run = easy_run();
-        run.verify.acknowledged = 990;
+        (run.verify.acknowledged, run.verify.received) = (990, 990);
         run.generator = Some(GeneratorFacts { refused, unknown, ..Default::default() });
         change(&mut run);
         judge(&mut run, Ending::Complete, 0.0);
@@ -188,4 +188,14 @@ fn the_evidence_for_round_trips_works_out_to_their_share() {
             "{trips:?}"
         );
     }
+}
+
+#[test]
+fn the_disk_s_reads_are_named_as_the_device_s() {
+    let mut run = easy_run();
+    run.server = Some(ServerFacts::default());
+    run.resources.disk = Some(DiskUse { busy: 0.5, read_bytes_per_second: 22.9e6 });
+    let suspects = Diagnosis::of(&run).suspects;
+    let disk = suspects.iter().find(|suspect| suspect.cause == Cause::Disk).unwrap();
+    assert!(disk.evidence.contains("the device read 22.9 MB/s"), "{}", disk.evidence);
 }

@@ -133,7 +133,7 @@ fn a_missed_rate_and_a_saturated_generator_come_first_and_fail_nothing() {
 }
 
 #[test]
-fn a_fault_fails_even_an_interrupted_run_and_a_gap_fails_none() {
+fn a_fault_fails_even_an_interrupted_run_and_a_gap_a_complete_one() {
     let with = |change: fn(&mut Verification)| {
         let mut result = result(10_000, 0.5);
         change(&mut result.verify);
@@ -149,7 +149,7 @@ fn a_fault_fails_even_an_interrupted_run_and_a_gap_fails_none() {
     }
     assert_eq!(
         judged(with(|verify| verify.gaps = 1), Ending::Complete),
-        (Verdict::Pass, "gaps".into())
+        (Verdict::Fail, "gaps".into())
     );
     assert_eq!(judged(with(|verify| verify.acknowledged = 0), Ending::Complete).0, Verdict::Fail);
 }

@@ -1,5 +1,6 @@
 //! What pages show, from figures that are set here.
 
+use linerate_metrics::LagPoint;
 use linerate_results::*;
 
 /// It takes in 20 MB/s of payload at a p99 of 10 ms, and ends early in one more interval.
@@ -148,4 +149,66 @@ fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
     let top = page.split("</header>").next().unwrap();
     assert!(top.contains("The run killed and restarted its own server once: at 3.0 s for 1.50 s."));
     assert!(section(&page, "Latency over time").contains("<path class=\"outage\""));
+}
+
+#[test]
+fn every_chart_over_time_has_the_same_length() {
+    let mut file = steady(40);
+    // The group was watched for longer than the load lasted.
+    let series =
+        (0..130).map(|tenth| LagPoint { seconds: tenth as f64 / 10.0, ..Default::default() });
+    file.watched.push(WatchedGroup { series: series.collect(), ..Default::default() });
+    let page = report::of_result(&file, None);
+    let lengths = page.split("data-seconds=\"").skip(1);
+    let lengths = Vec::from_iter(lengths.map(|rest| rest.split('"').next().unwrap()));
+    assert!(lengths.len() >= 4 && lengths.iter().all(|one| *one == lengths[0]), "{lengths:?}");
+    assert!(lengths[0].parse::<f64>().unwrap() >= 12.9);
+}
+
+#[test]
+fn a_line_has_a_gap_where_no_record_completed() {
+    let strokes = |file: &ResultFile| {
+        let page = report::of_result(file, None);
+        let (_, rest) = section(&page, "Latency over time").split_once("data-label=").unwrap();
+        rest.split_once(" d=\"").unwrap().1.split('"').next().unwrap().matches('M').count()
+    };
+    let mut file = steady(40);
+    assert_eq!(strokes(&file), 1);
+    for point in &mut file.produce.series[10..26] {
+        *point = Point { seconds: point.seconds, ..Point::default() };
+    }
+    assert_eq!(strokes(&file), 2);
+}
+
+#[test]
+fn a_history_says_since_when_it_has_failed_and_draws_those_runs() {
+    let runs = Vec::from_iter((1..=7).map(|day| {
+        let has_failed = day >= 5;
+        let mut run = with_trials(&format!("day-{day}"), &[if has_failed { 40.0 } else { 100.0 }]);
+        run.result.verdict = if has_failed { Verdict::Fail } else { Verdict::Pass };
+        run
+    }));
+    let page = report::of_history_by(|_| Compared::ByValue, &runs, Vec::new());
+    assert!(page.contains("failing since the run day-5"));
+    assert!(page.contains("the latest run had produce 40.0 MB/s"));
+    assert_eq!(page.matches("a run that failed: 40").count(), 3);
+}
+
+#[test]
+fn a_search_shows_each_step_s_limits_under_that_step_s_name() {
+    let diagnosis = |evidence: &str| Diagnosis {
+        bottleneck: None,
+        summary: String::new(),
+        suspects: Vec::new(),
+        unmeasured: vec![evidence.to_owned()],
+    };
+    let mut details = SearchDetails::default();
+    (details.has_climbed, details.overloaded_step) = (true, Some(2));
+    details.last_diagnosis = Some(diagnosis("of the last"));
+    let mut file = steady(8);
+    file.diagnosis = Some(diagnosis("of the third"));
+    (file.search, file.search_details) = (Some(Search::default()), Some(details));
+    let page = report::of_result(&file, None);
+    assert!(section(&page, "How near each limit was in step 3").contains("of the third"));
+    assert!(section(&page, "How near each limit was").contains("of the last"));
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use linerate_config::gate::resolve_side;
 use linerate_config::quantity::Span;
 use linerate_config::values::duration;
-use linerate_config::{DEFAULT_SCENARIO, GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
+use linerate_config::{GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
 use linerate_harness::{AbOutcome, AbSide, AbTest};
 use linerate_results::{REPORT_FILE, Verdict, report, write_whole};
 
@@ -19,8 +19,8 @@ use crate::terminal::{Terminal, tell};
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct AbArguments {
-    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
-    scenario: PathBuf,
+    #[arg(help = SCENARIO_HELP)]
+    scenario: Option<PathBuf>,
     /// Flags of `run` for the base side only, in quotes, like '--linger 5ms'. May be repeated
     #[arg(long, value_name = "'FLAGS'", allow_hyphen_values = true)]
     base: Vec<String>,
@@ -52,6 +52,7 @@ pub struct AbArguments {
 
 pub fn ab(arguments: AbArguments) -> Result<Verdict> {
     let AbArguments { scenario, gate, format, general, load, read, server, .. } = arguments;
+    let scenario = scenario.unwrap_or_default();
     let shared = Keys { general, load, read, server, ..Keys::default() };
     let side = |name: &str, flags: String, switch_command: Option<String>| -> Result<AbSide> {
         let resolved = resolve_side(&scenario, &shared, &flags).map_err(|error| match &*flags {

@@ -14,7 +14,7 @@ pub struct GateArguments {
     /// How much worse a metric may get
     #[arg(long, default_value = "5%", value_parser = percentage)]
     threshold: f64,
-    /// What decides, like produce, consume, server-cpu, p99=20% or ack-p50. May be repeated [default: every metric]
+    /// What decides, like consume, server-cpu, p99=20%, lag, group-rate or drain. May be repeated [default: those of a watched group, or else every metric]
     #[arg(long, value_name = "NAME[=THRESHOLD]", value_parser = criterion, value_delimiter = ',')]
     metric: Vec<Criterion>,
     /// The least that gives exit status 1

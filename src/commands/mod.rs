@@ -2,6 +2,7 @@
 
 pub mod ab;
 pub mod check;
+pub mod clean;
 pub mod compare;
 pub mod export;
 mod gate;

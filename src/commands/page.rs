@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
+use linerate_harness::check_holds_no_comparison;
 use linerate_results::{REPORT_FILE, RESULT_FILE, ResultError, write_whole};
 
 use crate::terminal::tell;
@@ -37,6 +38,9 @@ pub fn prepare_page(out: &Path) -> Result<PathBuf> {
         "{} is a run's folder, and has its own report; give --out a file like page.html",
         out.display()
     );
+    if !is_file {
+        check_holds_no_comparison(out)?;
+    }
     let path = if is_file { out.to_owned() } else { out.join(REPORT_FILE) };
     fs::create_dir_all(path.with_file_name(""))
         .map_err(|cause| ResultError::Write { path: path.clone(), cause })?;

@@ -26,6 +26,9 @@ pub struct WatchArguments {
     /// Fail unless these goals are met, like lag=5s,group-rate=97%
     #[arg(long, value_name = "GOALS")]
     slo: Option<Slo>,
+    /// Pass even if records expire before a group has committed them
+    #[arg(long)]
+    allow_expired: bool,
     /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
     #[arg(long, value_name = "HOST:PORT")]
     metrics: Option<String>,
@@ -39,9 +42,9 @@ pub struct WatchArguments {
     cluster: ClusterFlags,
 }
 
-pub fn watch(
-    WatchArguments { group, topic, duration, slo, metrics, name, out, cluster }: WatchArguments,
-) -> Result<Verdict> {
+pub fn watch(arguments: WatchArguments) -> Result<Verdict> {
+    let WatchArguments { group, topic, duration, slo, allow_expired, metrics, name, out, cluster } =
+        arguments;
     out.as_deref().map(withdraw_result).transpose()?;
     let names = |list: &str| Vec::from_iter(list.split(',').map(str::to_owned));
     let (mut words, cluster) = (cluster.words(), cluster.resolve()?);
@@ -57,12 +60,14 @@ pub fn watch(
             Some(format!("--{flag}={}", shlex::try_quote(&value?).ok()?))
         }),
     );
+    words.extend(allow_expired.then(|| "--allow-expired".to_owned()));
     let watch = Watch {
         cluster,
         groups: names(&group),
         topics: topic.as_deref().map(names).unwrap_or_default(),
         duration: duration.map(|span| span.0),
         slo,
+        allows_expired: allow_expired,
         metrics,
         name,
         out,

@@ -2,29 +2,55 @@
 
 use std::io::{self, Write};
 
+use linerate_config::Scenario;
 use linerate_harness::Needs;
 use linerate_results::units::{count, memory, printable, wire_rate};
+use serde_json::{Map, Value};
 
 pub fn print(needs: &Needs) {
     let scenario = &needs.scenario;
-    let given = scenario.keys().into_iter().filter(|(_, value)| !value.is_null());
-    // JSON's strings, numbers and booleans are TOML's too.
-    let mut lines = Vec::from_iter(given.map(|(key, value)| format!("{key} = {value}")));
+    let mut lines = assignments(scenario.keys_to_type());
     lines.extend(scenario.finds_max().then(|| "find-max = true".to_owned()));
     lines.retain(|line| !(scenario.finds_max() && line.starts_with("rate = ")));
-    lines.push(String::new());
+    write(lines.into_iter().chain(comments(needs)));
+}
+
+/// What the streams share, and then a section for each.
+pub fn print_streams(scenario: &Scenario, streams: &[Needs]) {
+    write(assignments(scenario.keys_to_type()));
+    for stream in streams {
+        write(["", "[[stream]]"].map(str::to_owned));
+        write(
+            assignments(stream.scenario.stream_keys_to_type()).into_iter().chain(comments(stream)),
+        );
+    }
+}
+
+fn write(lines: impl IntoIterator<Item = String>) {
+    let _ = lines.into_iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(&line)));
+}
+
+fn assignments(keys: Map<String, Value>) -> Vec<String> {
+    // JSON's strings, numbers and booleans are TOML's too.
+    keys.into_iter().map(|(key, value)| format!("{key} = {value}")).collect()
+}
+
+fn comments(needs: &Needs) -> Vec<String> {
+    let scenario = &needs.scenario;
+    let variables =
+        scenario.variables.keys.iter().map(|(key, written)| format!("{key} is {written}"));
+    let variables = Vec::from_iter(variables).join(", ");
     let rows = [
         ("security", scenario.general.brokers.as_ref().map(|_| scenario.access.describe())),
         ("connections", Some(connections(needs))),
         ("memory", Some(memory_of(needs))),
         ("disk", scenario.load.as_ref().map(|_| disk(needs))),
         ("bandwidth", Some(bandwidth(needs))),
+        ("variables", (!variables.is_empty()).then_some(variables)),
         ("ignored", (!scenario.ignored.is_empty()).then(|| scenario.ignored.join(", "))),
     ];
-    lines.extend(
-        rows.into_iter().filter_map(|(label, text)| Some(format!("# {label:<13}{}", text?))),
-    );
-    let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
+    let rows = rows.into_iter().filter_map(|(label, text)| Some(format!("# {label:<13}{}", text?)));
+    [String::new()].into_iter().chain(rows).collect()
 }
 
 fn connections(Needs { scenario, connections, connections_per_broker, .. }: &Needs) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
 use linerate_results::{
-    CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, StreamSummary, Sweep,
+    CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint,
 };
 
 pub fn print(result: &ResultFile, folder: Option<&Path>) {
@@ -17,17 +17,15 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
     )];
     lines.extend(result.about_outages().into_iter().chain(result.about_trials()));
     lines.extend(result.verify.examples.iter().map(|example| format!("  {example}")));
-    lines.extend(result.warnings.iter().map(|warning| format!("warning: {}", warning.message)));
+    lines.extend(result.further_warnings().map(|warning| format!("warning: {}", warning.message)));
     lines.extend(result.diagnosis.iter().map(|diagnosis| diagnosis.summary.clone()));
     lines.push(String::new());
     lines.extend(result.sweep.iter().flat_map(sweep));
     lines.extend(streams(&result.streams));
-    for about in result.about_watched() {
+    let labels = result.watched.iter().map(|_| "watched").chain(["own group"]);
+    for (label, about) in labels.zip(result.about_watched()) {
         lines.extend(
-            ["watched", "its lag", ""]
-                .into_iter()
-                .zip(about)
-                .map(|(label, text)| row(label, &text)),
+            [label, "its lag", ""].into_iter().zip(about).map(|(label, text)| row(label, &text)),
         );
     }
     let rows = [
@@ -68,20 +66,27 @@ pub fn print_with_rows<const N: usize>(mut lines: Vec<String>, rows: [(&str, Opt
     let _ = lines.iter().try_for_each(|line| writeln!(io::stdout(), "{}", printable(line)));
 }
 
-fn sweep(Sweep { key, points, .. }: &Sweep) -> Vec<String> {
-    let width = points.iter().map(|point| point.value.len()).fold(key.len(), usize::max);
-    let row = |[value, rate, p99, verdict, bottleneck]: [&str; 5]| {
-        format!("  {value:<width$}{rate:>14}{p99:>11}  {verdict:<13}{bottleneck}")
-    };
-    let rows = points.iter().map(|point| {
-        let (rate, p99) = (
+fn sweep(Sweep { key, shown, points }: &Sweep) -> Vec<String> {
+    let cells = |point: &SweepPoint| {
+        [
+            point.value.clone(),
             byte_rate(point.payload_bytes_per_second),
-            point.p99_us.map(duration).unwrap_or_default(),
-        );
-        row([&point.value, &rate, &p99, point.verdict.as_str(), &point.bottleneck])
+            point.shown_p99().unwrap_or_default(),
+            point.outcome(),
+            point.bottleneck.clone(),
+        ]
+    };
+    let heading = [key, "payload", "p99", "verdict", "bottleneck"].map(str::to_owned);
+    let table = Vec::from_iter([heading].into_iter().chain(points.iter().map(cells)));
+    let widest =
+        |column: usize| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let value_width = widest(0);
+    let p99_width = (widest(2) + 2).max(11);
+    let verdict_width = (widest(3) + 2).max(13);
+    let rows = table.iter().map(|[value, rate, p99, verdict, bottleneck]| {
+        format!("  {value:<value_width$}{rate:>14}{p99:>p99_width$}  {verdict:<verdict_width$}{bottleneck}")
     });
-    let heading = row([key, "payload", "p99", "verdict", "bottleneck"]);
-    [heading].into_iter().chain(rows).chain([String::new()]).collect()
+    rows.chain([String::new(), format!("With {key} {shown}:")]).collect()
 }
 
 fn streams(streams: &[StreamSummary]) -> Vec<String> {

@@ -56,7 +56,7 @@ fn a_broker_that_never_answers_a_write_is_given_up_on() {
     for acks in ["1", "all"] {
         let load = format!("--records 1000000000 --producers 1 --acks {acks} --timeout 1s");
         let result =
-            sandbox.run(&format!("produce --brokers {address} --topic logs {load}"), "out", 1);
+            sandbox.run(&format!("produce --brokers {address} --topic {acks} {load}"), "out", 1);
         assert!(result["conclusion"].as_str().unwrap().contains("the connection to"));
     }
 }
@@ -159,7 +159,8 @@ fn consume_reads_between_offsets_or_times_and_changes_nothing() {
         ("--from '1h ago' --until 9999".to_owned(), 1000),
         ("--from 2999-01-01".to_owned(), 0),
     ] {
-        let result = sandbox.run(&format!("consume {target} {range}"), "out", 0);
+        let result =
+            sandbox.run(&format!("consume {target} {range}"), "out", (records == 0).into());
         assert_eq!(verified(&result, ["received", "gaps", "expired"]), [records, 0, 0], "{range}");
     }
     for range in [&format!("--from 400 --until {between}"), "--from '1h ago' --until '2h ago'"] {

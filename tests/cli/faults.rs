@@ -86,7 +86,7 @@ fn damage_is_found_refused_and_repaired_and_costs_one_batch() {
     // Without the ledger, only the offset that was written off tells of the loss.
     let (_server, address) = serve();
     let source = format!("--brokers {address} --topic logs");
-    assert_eq!(verified(&sandbox.run(&format!("consume {source}"), "read", 0), ["gaps"]), [1]);
+    assert_eq!(verified(&sandbox.run(&format!("consume {source}"), "read", 1), ["gaps"]), [1]);
     let exported = sandbox.spawn(&format!("export {source} --to table")).finish();
     let said = String::from_utf8(exported.stdout).unwrap();
     assert!(said.starts_with("FAIL export: 100 read, 99 written, 1 rejected."), "{said}");

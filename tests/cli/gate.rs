@@ -139,6 +139,13 @@ fn ab_stops_once_it_can_decide_and_leaves_the_system_on_the_base() {
     );
     assert!(sandbox.read("ab/report.html").contains("record-size from nothing to 1B"));
     assert_refusal(&sandbox.spawn(&arguments).finish(), "earlier comparison", "another --out");
+
+    let page = sandbox.read("ab/report.html");
+    for command in ["plan ab/base/1 --ingest 2TB/day", "report ab/base/1", RUN] {
+        let output = sandbox.spawn(&format!("{command} --out ab")).finish();
+        assert_refusal(&output, "comparison", "--out");
+    }
+    assert_eq!(sandbox.read("ab/report.html"), page);
 }
 
 #[test]

@@ -109,3 +109,31 @@ fn keys_that_cannot_take_effect_are_refused() {
         assert_refusal(&sandbox.spawn(&format!("run --producers 1 {flags}")).finish(), cause, cure);
     }
 }
+
+#[test]
+fn a_member_that_gets_more_than_it_can_take_is_reported_although_the_total_would_do() {
+    // One member has two of the partitions, so it gets 70 records a second and takes 50.
+    let members = "--group g --consumers 3 --partitions 4 --process-time 20ms";
+    let sandbox = Sandbox::new();
+    let load = "--producers 4 --rate 140/s --warmup 0s --duration 8s";
+    let result = sandbox.run(&format!("run {members} {load}"), "out", 0);
+    assert!(conclusion(&result).contains("`g` fell behind"), "{}", conclusion(&result));
+    assert!(has_warning(&result, "process_time_limit"));
+    let lengths =
+        ["members", "partitions"].map(|key| result["own_group"][key].as_array().unwrap().len());
+    assert_eq!(lengths, [3, 4]);
+    let page = sandbox.read("out/report.html");
+    for title in ["Lag in time", "Members", "Partitions"] {
+        assert!(page.contains(title), "{title}");
+    }
+}
+
+#[test]
+fn process_time_is_the_limit_of_a_ramp_or_a_burst_whose_mean_it_could_take() {
+    for rate in ["--rate 0/s..170/s", "--rate 70/s --rate-curve burst"] {
+        let load = format!("{rate} --producers 1 --warmup 0s --duration 8s --process-time 10ms");
+        let result = Sandbox::new().run(&format!("run {load}"), "out", 0);
+        let summary = result["diagnosis"]["summary"].as_str().unwrap();
+        assert!(summary.contains("their limit, from about 100 records/s"), "{rate}: {summary}");
+    }
+}

@@ -3,10 +3,8 @@
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
-use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
-use linerate_wire::{RecordSet, encode_request};
-
-use crate::support::{Sandbox, assert_all_arrived, copy_folder, has_warning, verified};
+use crate::outsider::Outsider;
+use crate::support::*;
 
 const SERVE: &str = "--data-dir data --retention 64MiB";
 
@@ -59,14 +57,47 @@ fn a_lost_tail_shows_only_against_what_was_acknowledged() {
 }
 
 #[test]
-fn what_retention_removed_is_expired_and_no_fault() {
+fn what_retention_removed_is_unverified_and_fails_unless_that_is_allowed() {
     let sandbox = Sandbox::new();
     let (_server, address) = sandbox.serve("--data-dir data --retention 16MiB");
-    produce(&sandbox, &address, "--records 40000 --record-size 1KB --producers 32");
-    let result = consume(&sandbox, &address, "--expect sent", 0);
-    let [received, expired, lost] = verified(&result, ["received", "expired", "lost"]);
+    let load = "--records 40000 --record-size 1KB --producers 32";
+    produce(&sandbox, &address, load);
+    assert_eq!(failing_warnings(&consume(&sandbox, &address, "--expect sent", 1)), ["expired"]);
+    let result = consume(&sandbox, &address, "--expect sent --allow-expired", 0);
+    let [received, expired, lost, unverified] =
+        verified(&result, ["received", "expired", "lost", "unverified"]);
     assert!(received > 0 && expired > 20_000 && has_warning(&result, "expired"));
-    assert_eq!((received + expired, lost), (40_000, 0));
+    assert_eq!((received + expired, lost, unverified), (40_000, 0, expired));
+
+    // A second run evicts all that the first one wrote.
+    std::fs::rename(sandbox.path("sent"), sandbox.path("first")).unwrap();
+    produce(&sandbox, &address, load);
+    let result = consume(&sandbox, &address, "--expect first --allow-expired", 1);
+    assert_eq!(failing_warnings(&result), ["nothing_verified"]);
+}
+
+#[test]
+fn every_trial_point_and_stream_of_a_result_is_expected() {
+    let streams = "warmup = '0s'\nduration = '1s'\nrate = '100/s'\n\
+                   [[stream]]\ntopic = 'logs'\n[[stream]]\ntopic = 'audit'";
+    for (flags, topics, records) in [
+        ("--topic logs --records 100 --repeat 3", "logs", 300),
+        ("--topic logs --records 100 --repeat 2 --sweep linger=1ms,2ms", "logs", 400),
+        ("streams.toml", "audit,logs", 200),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("streams.toml", streams);
+        let (_server, address) = sandbox.serve(SERVE);
+        let brokers = format!("--brokers {address}");
+        sandbox.run(&format!("run {brokers} --producers 1 --partitions 1 {flags}"), "sent", 0);
+        let consume = format!("consume {brokers} --topic {topics} --expect sent");
+        let result = sandbox.run(&consume, "read", 0);
+        assert_eq!(
+            verified(&result, ["acknowledged", "received", "other_runs"]),
+            [records, records, 0],
+            "{flags}"
+        );
+    }
 }
 
 #[test]
@@ -94,20 +125,7 @@ fn records_from_other_producers_are_unstamped_and_no_fault() {
     let sandbox = Sandbox::new();
     let (_server, address) = sandbox.serve(SERVE);
     produce(&sandbox, &address, "--records 5 --partitions 1");
-    // A batch's header, and one record with the value `hi` and no headers.
-    let header =
-        [&[0; 11][..], b"\x3a\0\0\0\0\x02\xac\xc6\xb0\x66", &[0; 22], &[0xff; 14], b"\0\0\0\x01"];
-    let batch = &[&header.concat()[..], b"\x10\0\0\0\x01\x04hi\0"].concat();
-    let partitions = vec![ProducePartition { index: 0, records: RecordSet::Inline(batch) }];
-    let request = ProduceRequest {
-        acks: 1,
-        topics: vec![ProduceTopic { name: "logs", partitions }],
-        ..Default::default()
-    };
-    let (mut stream, mut frame) = (std::net::TcpStream::connect(&address).unwrap(), Vec::new());
-    encode_request(&mut frame, 7, 1, "other", &request);
-    stream.write_all(&frame).unwrap();
-    stream.peek(&mut [0]).unwrap();
+    Outsider::connect(&address).write("logs");
     let result = consume(&sandbox, &address, "--expect sent", 0);
     assert_eq!(verified(&result, ["received", "unstamped", "lost"]), [6, 1, 0]);
 }

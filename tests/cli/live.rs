@@ -1,21 +1,14 @@
 //! `--metrics`.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::io::{ErrorKind, Read};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use crate::support::*;
 
-fn scrape(address: &str) -> Option<String> {
-    let (mut stream, mut page) = (TcpStream::connect(address).ok()?, String::new());
-    stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").ok()?;
-    stream.read_to_string(&mut page).ok()?;
-    Some(page).filter(|page| !page.is_empty())
-}
-
 /// Scrapes a command at intervals until it ends, and returns the last page.
 fn last_page(sandbox: &Sandbox, arguments: &str) -> String {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let address = free_address();
     let mut process = sandbox.spawn(&format!("{arguments} --metrics {address}"));
     let (id, mut last) = (process.id(), String::new());
     while is_running(id) {
@@ -59,4 +52,17 @@ fn an_export_counts_what_it_commits() {
         sum(&page, &format!("linerate_exported_records_total{{outcome=\"{outcome}\""))
     });
     assert_eq!(counts, [500_000, 1]);
+}
+
+#[test]
+fn a_client_that_sends_nothing_holds_up_no_scrape() {
+    let (sandbox, address) = (Sandbox::new(), free_address());
+    let load = "--rate 10/s --producers 1 --warmup 0s --duration 1h --retention 64MiB";
+    let mut run = sandbox.spawn(&format!("run {load} --metrics {address}"));
+    run.under_way();
+    let mut idle = TcpStream::connect(&address).unwrap();
+    assert!(scrape(&address).is_some());
+    // It is still waited for, so the scrape did not have to outlast it.
+    idle.set_nonblocking(true).unwrap();
+    assert_eq!(idle.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }

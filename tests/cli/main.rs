@@ -16,11 +16,13 @@ mod interceptor;
 mod live;
 mod login;
 mod manual;
+mod outsider;
 #[allow(dead_code)]
 #[path = "../../ingest/tests/server/peer.rs"]
 mod peer;
 mod planning;
 mod policies;
+mod production;
 mod profile;
 mod reports;
 mod runs;

@@ -26,7 +26,7 @@ fn a_connection_that_is_closed_while_idle_costs_nothing() {
         call.forward()
     });
     let result = sandbox.run(
-        &format!("run --brokers {address} --producers 1 --rate 0.4/s --records 3"),
+        &format!("run --brokers {address} --topic logs --producers 1 --rate 0.4/s --records 3"),
         "out",
         0,
     );

@@ -35,6 +35,9 @@ fn a_sweep_runs_each_value_with_its_trials() {
     );
     assert!(sandbox.read("out/report.html").contains("/trial-2/report.html"));
 
+    assert_refusal(&sandbox.spawn("compare out out").finish(), "a sweep", "a value's folder");
+    succeed(&sandbox, "compare out/record-size-1 out/record-size-1");
+
     succeed(&sandbox, "report out --csv series");
     assert_eq!(
         sandbox.listing("series"),

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -75,7 +76,17 @@ impl Sandbox {
         names
     }
 
+    /// A run is not held to its rate unless it names `--min-rate`, so no verdict depends on speed.
     pub fn command(&self, arguments: &str) -> Command {
+        match arguments.split_once(' ') {
+            Some((name @ ("run" | "produce" | "ab"), flags)) => {
+                self.command_as_typed(&format!("{name} --min-rate 0% {flags}"))
+            }
+            _ => self.command_as_typed(arguments),
+        }
+    }
+
+    pub fn command_as_typed(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_linerate"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -131,8 +142,9 @@ impl Process {
 
     /// Waits for a run's first line of progress, a second in, and returns its server's id.
     pub fn under_way(&mut self) -> Option<Pid> {
-        let mut line = String::new();
-        BufReader::new(self.child().stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let lines = BufReader::new(self.child().stderr.as_mut().unwrap()).lines();
+        let line =
+            lines.map(Result::unwrap).find(|line| !is_announcement(line)).unwrap_or_default();
         assert!(line.contains(" s measuring"), "{line}");
         let parent = self.id().as_raw_pid();
         let mut processes = procfs::process::all_processes().unwrap().flatten();
@@ -217,8 +229,14 @@ pub fn assert_all_arrived(result: &Value) {
     );
 }
 
+/// What a run says before it sends to a cluster.
+fn is_announcement(line: &str) -> bool {
+    line.starts_with("writing: ")
+}
+
 pub fn assert_refusal(output: &Output, cause: &str, cure: &str) {
-    let message = String::from_utf8_lossy(&output.stderr);
+    let said = String::from_utf8_lossy(&output.stderr);
+    let message = Vec::from_iter(said.lines().filter(|line| !is_announcement(line))).join("\n");
     assert_eq!((output.status.code(), message.lines().count()), (Some(2), 1), "{output:?}");
     let cure_at = message.rfind(cure).unwrap_or_else(|| panic!("no `{cure}` in: {message}"));
     assert!(
@@ -233,4 +251,26 @@ pub fn has_foreign_markup(page: &str) -> bool {
         format!("<script>\n{}</script>", include_str!("../../results/templates/zoom.js"));
     let rest = page.replacen(&own_script, "", 1);
     ["<script", "<img", "src="].iter().any(|markup| rest.contains(markup))
+}
+
+pub fn conclusion(result: &Value) -> &str {
+    result["conclusion"].as_str().unwrap()
+}
+
+/// The codes of the warnings that fail the run.
+pub fn failing_warnings(result: &Value) -> Vec<&str> {
+    let warnings = result["warnings"].as_array().unwrap().iter();
+    let failing = warnings.filter(|warning| warning["fails"] == true);
+    failing.map(|warning| warning["code"].as_str().unwrap()).collect()
+}
+
+pub fn free_address() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+}
+
+/// The page of `--metrics`, if it is being served.
+pub fn scrape(address: &str) -> Option<String> {
+    let mut stream = TcpStream::connect(address).ok()?;
+    stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").ok()?;
+    std::io::read_to_string(stream).ok().filter(|page| !page.is_empty())
 }

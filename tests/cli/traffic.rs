@@ -39,7 +39,9 @@ fn each_stream_has_its_own_traffic_and_its_own_result() {
          [[stream]]\nname = 'web'\nrate = '3000/s'\ncompression = 'zstd'\nrecord-size = '100B..500B'\n\
          [[stream]]\nname = 'audit'\nrate = '200/s'\nkeys = 'zipf'\nrecord-size = '1KiB'\n",
     );
-    let result = sandbox.run("run mix.toml", "out", 0);
+    // What a dry run prints is the same scenario.
+    sandbox.write("printed.toml", sandbox.spawn("run mix.toml --dry-run").finish().stdout);
+    let result = sandbox.run("run printed.toml", "out", 0);
     assert_eq!((sent(&result), &result["streams"][1]["name"]), (3200.0, &"audit".into()));
     for (folder, records, bytes) in [("stream-1", 3000.0, 300.0), ("stream-2", 200.0, 1024.0)] {
         let own: Value =

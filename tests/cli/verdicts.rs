@@ -4,16 +4,42 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use linerate_wire::messages::*;
 use linerate_wire::{Api, ErrorCode, RequestHeader, decode_response, encode_response};
-use serde_json::Value;
 
 use crate::gateway::Gateway;
 use crate::peer::Peer;
-use crate::support::{Sandbox, assert_refusal};
+use crate::support::{Sandbox, assert_refusal, conclusion, failing_warnings};
 
 const LOAD: &str = "--producers 2 --rate 1000/s --warmup 0 --duration 1s";
 
-fn conclusion(result: &Value) -> &str {
-    result["conclusion"].as_str().unwrap()
+#[test]
+fn a_run_fails_below_a_rate_that_was_given_and_a_bare_one_only_says_so() {
+    let sandbox = Sandbox::new();
+    // It takes one record in 100 ms, so every machine misses the rate.
+    let (_server, address) = Gateway { throttle_ms: 100, ..Gateway::default() }.start(&sandbox);
+    sandbox.write("rate.toml", "rate = '1000/s'");
+    let load = "--producers 1 --in-flight 1 --batch-size 1B --linger 0s --warmup 0s --duration 1s";
+    let runs = [
+        ("--rate 1000/s", 1),
+        ("rate.toml", 1),
+        ("latency", 1),
+        ("--rate 1000/s --min-rate 0%", 0),
+        ("", 0),
+    ];
+    let runs = (0..).zip(runs).map(|(number, (flags, status))| {
+        let line = format!("produce {flags} --brokers {address} --topic {number} {load}");
+        let command = sandbox.command_as_typed(&format!("{line} --out {number}"));
+        (sandbox.spawn_command(command), number.to_string(), status)
+    });
+    for (process, out, status) in Vec::from_iter(runs) {
+        let result = sandbox.result_of(process, &out, status);
+        assert!(conclusion(&result).starts_with("Only "), "{}", conclusion(&result));
+        assert_eq!(failing_warnings(&result).contains(&"rate_missed"), status == 1);
+    }
+
+    let sweep = format!("produce --brokers {address} --topic logs {load} --sweep rate=900/s,800/s");
+    let result = sandbox.run(&format!("{sweep} --min-rate 90%"), "sweep", 1);
+    let marks = [0, 1].map(|point| &result["sweep"]["points"][point]["has_missed_rate"]);
+    assert_eq!(marks, [true, true]);
 }
 
 #[test]

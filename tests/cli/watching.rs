@@ -1,8 +1,9 @@
 //! Watching a group. The application is another linerate, whose `run` joins the group.
 
 use rustix::process::Signal;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::outsider::Outsider;
 use crate::support::*;
 
 /// A server, and an application that follows the topic `logs` in the group `app`.
@@ -123,4 +124,80 @@ fn a_group_that_nobody_runs_is_said_to_have_no_members() {
         "not measured: it has never committed"
     );
     server.terminate();
+}
+
+#[test]
+fn what_a_watch_cannot_know_is_unknown_and_fails() {
+    let sandbox = Sandbox::new();
+    let (_server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    let mut application = Outsider::connect(&address);
+    application.create("logs", 1);
+    application.write("logs");
+    application.commit("ahead", "logs", 5000);
+    application.commit("level", "logs", 1);
+    let watch = |group: &str, status| {
+        let line = format!("watch --brokers {address} --topic logs --group {group} --duration 1s");
+        sandbox.run(&line, "out", status)
+    };
+    assert!(conclusion(&watch("level", 0)).contains("kept up"));
+    for (group, code) in [("nobody", "no_offsets"), ("ahead", "commit_past_end")] {
+        let result = watch(group, 1);
+        assert_eq!(failing_warnings(&result), [code]);
+        assert!(conclusion(&result).contains("is unknown"), "{}", conclusion(&result));
+        assert!(!sandbox.read("out/report.html").contains("kept up"));
+    }
+}
+
+#[test]
+fn a_watch_goes_on_when_one_of_its_topics_is_deleted() {
+    let sandbox = Sandbox::new();
+    let (_server, address) = sandbox.serve("--data-dir data --retention 64MiB");
+    let mut application = Outsider::connect(&address);
+    for topic in ["logs", "old"] {
+        application.create(topic, 1);
+        application.commit("app", topic, 0);
+    }
+    let metrics = free_address();
+    let mut watch = sandbox
+        .spawn(&format!("watch --brokers {address} --group app --metrics {metrics} --out out"));
+    let await_lag = |records: u64| {
+        let line = format!("linerate_lag_records{{group=\"app\"}} {records}\n");
+        eventually(&line, || scrape(&metrics).is_some_and(|page| page.contains(&line)));
+    };
+    await_lag(0);
+    application.delete("old");
+    application.write("logs");
+    await_lag(1);
+    application.commit("app", "logs", 1);
+    await_lag(0);
+    watch.signal(Signal::INT);
+    let result = sandbox.result_of(watch, "out", 0);
+    assert_eq!(result["watched"][0]["deleted_topics"][0], "old");
+}
+
+#[test]
+fn the_gate_judges_the_watched_group_and_each_trial_starts_from_no_lag() {
+    with_application("--process-time 5ms", |sandbox, brokers| {
+        let load = "--topic logs --producers 2 --rate 400/s --warmup 0s --duration 3s --repeat 2";
+        let mut result =
+            sandbox.run(&format!("produce {brokers} {load} --watch-group app"), "base", 0);
+        // A trial that began behind would have no lag to compare.
+        for trial in result["trials"].as_array().unwrap() {
+            assert!(trial["lag"].as_f64() > Some(1.0) && trial["group rate"].is_number());
+        }
+
+        for (name, own, group) in [("base", 100, 200), ("slow", 100, 160), ("noisy", 70, 200)] {
+            let trial =
+                |noise| json!({"produce": own + noise, "lag": 2, "group rate": group + noise});
+            result["trials"] = [0, 1, 0].map(trial).into();
+            sandbox.write(&format!("{name}.json"), result.to_string());
+        }
+        let status = |rest: &str| {
+            sandbox.spawn(&format!("compare base.json {rest}")).finish().status.code().unwrap()
+        };
+        assert_eq!([status("slow.json"), status("slow.json --metric lag")], [1, 0]);
+        assert_eq!([status("noisy.json"), status("noisy.json --metric produce")], [0, 1]);
+        let output = sandbox.spawn("compare base base --metric drain").finish();
+        assert_refusal(&output, "did not measure", "--backlog");
+    });
 }

@@ -57,6 +57,8 @@ pub struct Connection {
     waited: Option<Duration>,
     last_sent: Instant,
     pub(super) session: Session,
+    /// In place of the one that all connections to the cluster share.
+    pub(crate) client_id: Option<String>,
 }
 
 impl Connection {
@@ -77,6 +79,7 @@ impl Connection {
             waited: None,
             last_sent: Instant::now(),
             session: Session::default(),
+            client_id: None,
         }
     }
 
@@ -137,7 +140,8 @@ impl Connection {
         let version = version.ok_or_else(|| self.broker.missing_error(R::API))?;
         self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
         self.last_sent = Instant::now();
-        let (id, client_id) = (self.next_correlation_id, &self.broker.access.client_id);
+        let id = self.next_correlation_id;
+        let client_id = self.client_id.as_ref().unwrap_or(&self.broker.access.client_id);
         if let Some(Held { bytes, headers }) = self.session.held() {
             let (header, records_at) = encode_split_request(bytes, version, id, client_id, request);
             headers.push(header);
@@ -350,7 +354,7 @@ impl Connection {
             request.encode(
                 &mut self.outgoing,
                 self.next_correlation_id,
-                &self.broker.access.client_id,
+                self.client_id.as_ref().unwrap_or(&self.broker.access.client_id),
             );
             let receive = future::poll_fn(|context| {
                 self.write_some(context)?;

@@ -49,6 +49,7 @@ impl Fetcher {
                 );
                 let (slot, records) =
                     (partition.slot, if is_work { part.end.abs_diff(part.start) } else { 0 });
+                application.records.update(|before| before + records);
                 if takes_time {
                     application.work(records).await;
                     now_us = self.common.clock.now_us();

@@ -12,7 +12,7 @@ use linerate_wire::messages::{
 use super::holdings::Holdings;
 use super::pool::Pool;
 use crate::application::{Application, Offsets};
-use crate::committed::committed_offsets;
+use crate::committed::{OWN_COMMIT, committed_offsets};
 use crate::common::Common;
 use crate::plan::{GroupProtocol, GroupSettings};
 
@@ -55,7 +55,7 @@ impl<'a> Member<'a> {
             number,
             holdings,
             application,
-            coordinator: Coordinator::of_group(&pool.group),
+            coordinator: Coordinator::for_member(&pool.group),
             id: String::new(),
             generation: 0,
             heartbeat_interval: settings.heartbeat_interval,
@@ -183,8 +183,10 @@ impl<'a> Member<'a> {
             return Ok(());
         }
         let (route, group) = (&*self.common.route, self.pool.group.as_str());
+        // An application's group must not pass for linerate's once its members have stopped.
+        let metadata = self.pool.is_own.then_some(OWN_COMMIT);
         let partitions = offsets.iter().map(|(slot, &offset)| {
-            (*slot, move |index| CommitPartition { index, offset, ..Default::default() })
+            (*slot, move |index| CommitPartition { index, offset, metadata, ..Default::default() })
         });
         let request = OffsetCommitRequest {
             group_id: group,

@@ -8,6 +8,7 @@ mod classic;
 mod holdings;
 mod member;
 mod membership;
+mod ownership;
 mod pool;
 mod reader;
 
@@ -17,70 +18,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use holdings::Holdings;
-use linerate_client::{ClientError, Connection, Coordinator, Route, sleep, spawn};
+use linerate_client::{ClientError, sleep, spawn};
+pub(crate) use ownership::find;
+pub use ownership::{check_groups, foreign_readers};
 pub(crate) use pool::Pool;
 use reader::Reader;
 
-use crate::committed::committed_offsets;
-use crate::common::{Common, Findings, ThreadState};
+use crate::common::{Findings, ThreadState};
 use crate::consumer::Consumer;
-use crate::plan::GroupSettings;
 
 const LOOK_EVERY: Duration = Duration::from_millis(10);
-
-/// Each subscription's group, and by slot what that has committed.
-pub(crate) async fn earlier_commits(
-    settings: &GroupSettings,
-    subscriptions: usize,
-    route: &Route,
-) -> Result<Vec<(String, Vec<Option<i64>>)>, ClientError> {
-    let mut groups = Vec::new();
-    for number in 0..subscriptions {
-        let name = if subscriptions == 1 {
-            settings.name.clone()
-        } else {
-            format!("{}-{number}", settings.name)
-        };
-        let ask = async |to: &mut Connection| {
-            committed_offsets(to, &name, route, 0..route.partition_count()).await
-        };
-        let mut offsets = vec![None; route.partition_count()];
-        Coordinator::of_group(&name)
-            .ask(route, ask)
-            .await?
-            .into_iter()
-            .for_each(|(slot, offset)| offsets[slot] = Some(offset));
-        groups.push((name, offsets));
-    }
-    Ok(groups)
-}
-
-/// A run reads from the topics' ends, and its commits would take an application's backlog from it.
-pub(crate) fn check_nothing_is_skipped(
-    group: &str,
-    commits: &[Option<i64>],
-    starts: &[i64],
-) -> Result<(), ClientError> {
-    // A commit may stop short of a transaction's marker.
-    let behind = commits
-        .iter()
-        .zip(starts)
-        .filter_map(|(commit, start)| Some(start - (*commit)?))
-        .filter(|offsets| *offsets > 1);
-    match behind.sum::<i64>() {
-        0 => Ok(()),
-        records => Err(ClientError::Denied {
-            broker: format!("the group `{group}`"),
-            reason: format!(
-                "has {records} records to read, which joining it would skip; give --group another name, or follow it with --watch-group"
-            ),
-        }),
-    }
-}
-
-pub(crate) fn pools(common: &Common, groups: Vec<(String, Vec<Option<i64>>)>) -> Arc<[Pool]> {
-    groups.into_iter().map(|(name, offsets)| Pool::new(common, name, &offsets)).collect()
-}
 
 /// A consumer whose member has begun to join.
 pub(crate) struct Joining<M> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use linerate_metrics::{GroupFacts, Verification};
 
+use super::ownership::FoundGroup;
 use crate::common::{Common, Findings};
 use crate::partition::Partition;
 
@@ -50,12 +51,14 @@ struct State {
 
 pub(crate) struct Pool {
     pub(super) group: String,
+    /// It had no members and no commits but linerate's.
+    pub(super) is_own: bool,
     state: Mutex<State>,
 }
 
 impl Pool {
-    /// `earlier_commits` is by slot.
-    pub(super) fn new(common: &Common, group: String, earlier_commits: &[Option<i64>]) -> Self {
+    pub(crate) fn new(common: &Common, found: FoundGroup) -> Self {
+        let FoundGroup { name: group, is_own, commits: earlier_commits } = found;
         let slot = |(slot, earlier_commit): (usize, &Option<i64>)| Slot {
             partition: Some(Partition::new(common, slot)),
             owner: None,
@@ -76,7 +79,7 @@ impl Pool {
             rebalances: 0,
             commits: 0,
         };
-        Self { group, state: Mutex::new(state) }
+        Self { group, is_own, state: Mutex::new(state) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -1,5 +1,6 @@
 //! Each kind of fault, in real batches, with its exact count.
 
+use linerate_metrics::AcknowledgedRange;
 use linerate_wire::BatchBuilder;
 use linerate_wire::messages::AbortedTransaction;
 
@@ -81,14 +82,14 @@ impl Log {
 }
 
 fn verifier(run: Option<u32>) -> Verifier {
-    Verifier::new("partition 3".to_owned(), run)
+    Verifier::new("partition 3".to_owned(), run.into_iter().collect())
 }
 
 fn log() -> Log {
     Log::default()
 }
 
-fn ledger(ranges: &[(u32, Range<u64>)]) -> Vec<AcknowledgedRange> {
+fn ledger(ranges: &[(u32, Range<u64>)]) -> Vec<Expected> {
     let range = |(producer, range): &(u32, Range<u64>)| AcknowledgedRange {
         producer: *producer,
         topic: 0,
@@ -96,7 +97,7 @@ fn ledger(ranges: &[(u32, Range<u64>)]) -> Vec<AcknowledgedRange> {
         first: range.start,
         end: range.end,
     };
-    ranges.iter().map(range).collect()
+    ranges.iter().map(range).map(|range| Expected { run: RUN, range }).collect()
 }
 
 /// Lost, duplicated, reordered, corrupt, expired, gaps.
@@ -284,7 +285,8 @@ fn what_the_user_left_out_is_neither_a_gap_nor_expired() {
 #[test]
 fn forged_producers_and_holes_are_tracked_only_up_to_a_limit() {
     let log = (0..100).fold(Log::default(), |log, producer| log.with(producer, [0, 2, 4]));
-    let (mut verifier, mut position) = (Verifier::new(String::new(), None).one_of(usize::MAX), 0);
+    let (mut verifier, mut position) =
+        (Verifier::new(String::new(), Arc::default()).one_of(usize::MAX), 0);
     for (_, bytes) in &log.batches {
         let take = |piece, offsets| _ = verifier.take(piece, offsets, |_, _| {});
         split(bytes, &[], &mut position, i64::MAX, take).unwrap();

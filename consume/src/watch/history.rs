@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use linerate_metrics::{Drain, LagPoint, Rebalance, WatchedGroup, WatchedMember, WatchedPartition};
+use linerate_metrics::{
+    Drain, LagDoubt, LagPoint, Rebalance, WatchedGroup, WatchedMember, WatchedPartition,
+};
 
 use super::commits::{Commits, Owner, Share};
 use super::progress::Progress;
-use super::sample::{Key, Member, Membership, Sample};
+use super::sample::Sample;
+use crate::describe::{Key, Member, Membership};
 
 const POINT_US: u64 = 250_000;
 /// Beyond this, pairs of points become one.
@@ -14,6 +17,20 @@ const POINTS_MAX: usize = 2400;
 const REBALANCES_MAX: usize = 10_000;
 /// Beyond this, those that have left are forgotten.
 const MEMBERS_MAX: usize = 1000;
+
+/// A group at its latest sample.
+pub struct GroupState {
+    pub name: String,
+    pub sampled_us: u64,
+    pub lag_records: u64,
+    pub lag_seconds: f64,
+    /// Otherwise the lag is only a lower bound.
+    pub is_lag_known: bool,
+    pub members: usize,
+    pub is_rebalancing: bool,
+    /// It is a group that consumers join, and none of them has a partition.
+    pub lacks_members: bool,
+}
 
 #[derive(Default)]
 pub(super) struct History {
@@ -30,7 +47,10 @@ pub(super) struct History {
     owners: BTreeMap<Key, String>,
     /// Every member that has been seen, with the records that it committed in the window.
     members: BTreeMap<String, (Member, u64)>,
+    /// A rebalance is being timed.
     is_rebalancing: bool,
+    is_stable: bool,
+    is_joined: bool,
     timing: Commits,
     /// Since the run's start.
     pub(super) committed: u64,
@@ -43,30 +63,42 @@ fn seconds(time_us: u64) -> f64 {
 
 impl History {
     pub(super) fn begin(&mut self, origin_us: u64, window_start_us: u64) {
-        (self.times_us, self.point_us) = (Some([origin_us, window_start_us]), POINT_US);
+        self.times_us = Some([origin_us, window_start_us]);
+        self.point_us = POINT_US;
+        self.facts.lag_seconds_before = self.state().lag_seconds;
+        self.partitions.values_mut().for_each(|progress| progress.expired_records = 0);
     }
 
-    pub(super) fn add(&mut self, Sample { time_us, membership, partitions }: Sample) {
+    pub(super) fn add(&mut self, sample: Sample) {
+        let Sample { time_us, membership, partitions, deleted_topics } = sample;
         if !self.is_in_window && self.times_us.is_some_and(|[_, start_us]| time_us >= start_us) {
             self.is_in_window = true;
             self.partitions.values_mut().for_each(Progress::begin_window);
         }
         let (mut records, mut shares) = (0, BTreeMap::<Owner, Share>::new());
-        for sample in partitions {
+        for sample in &partitions {
             self.facts.has_offsets |= sample.committed.is_some();
-            let Some(progress) = self.partitions.get_mut(&sample.key) else {
-                self.partitions.insert(sample.key.clone(), Progress::new(time_us, &sample));
+            // A log that has shrunk was cut back, or its topic was made again.
+            let known = self.partitions.get_mut(&sample.key);
+            let Some(progress) = known.filter(|known| known.latest.end <= sample.log_end) else {
+                self.partitions.insert(sample.key.clone(), Progress::new(time_us, sample));
                 continue;
             };
-            let (committed, owner) = (progress.add(time_us, &sample), self.owners.get(&sample.key));
+            let committed = progress.add(time_us, sample);
+            let owner = self.owners.get(&sample.key);
             let share = shares.entry(owner.cloned()).or_default();
             share.committed += committed;
             (share.has_lag, share.lag_us) =
-                (share.has_lag || progress.lag_records() > 0, share.lag_us.max(progress.lag_us()));
+                (share.has_lag || progress.lag_records > 0, share.lag_us.max(progress.lag_us()));
             records += committed;
             let owner = owner.and_then(|id| self.members.get_mut(id));
             owner.into_iter().filter(|_| self.is_in_window).for_each(|(_, own)| *own += committed);
         }
+        if self.partitions.len() > partitions.len() {
+            let watched = BTreeSet::from_iter(partitions.iter().map(|sample| &sample.key));
+            self.partitions.retain(|key, _| watched.contains(key));
+        }
+        self.facts.deleted_topics = deleted_topics;
         self.timing.add(shares, self.now_us, time_us);
         self.facts.unseen_seconds = self.unseen_seconds(time_us);
         self.follow_membership(membership, time_us);
@@ -86,9 +118,11 @@ impl History {
 
     fn follow_membership(
         &mut self,
-        Membership { protocol, is_stable, mut members }: Membership,
+        Membership { protocol, is_stable, is_joined, mut members }: Membership,
         time_us: u64,
     ) {
+        self.is_stable = is_stable;
+        self.is_joined = is_joined;
         members.sort_by(|a, b| a.id.cmp(&b.id));
         let is_changed =
             !is_stable || self.present.as_ref().is_some_and(|present| *present != members);
@@ -133,18 +167,20 @@ impl History {
         }
     }
 
-    /// The lag in records and in seconds, and the number of members.
-    pub(super) fn latest(&self) -> (u64, f64, usize) {
-        let lag_us = self.partitions.values().map(Progress::lag_us).max().unwrap_or(0);
-        (
-            self.partitions.values().map(Progress::lag_records).sum(),
-            seconds(lag_us),
-            self.present.as_ref().map_or(0, Vec::len),
-        )
-    }
-
-    pub(super) fn is_known_since(&self, time_us: u64) -> bool {
-        self.now_us >= time_us
+    pub(super) fn state(&self) -> GroupState {
+        let partitions = || self.partitions.values();
+        GroupState {
+            name: self.facts.group.clone(),
+            sampled_us: self.now_us,
+            lag_records: partitions().map(|progress| progress.lag_records).sum(),
+            lag_seconds: seconds(partitions().map(Progress::lag_us).max().unwrap_or(0)),
+            is_lag_known: self.facts.has_offsets
+                && !self.partitions.is_empty()
+                && partitions().all(|progress| progress.doubt.is_none()),
+            members: self.present.as_ref().map_or(0, Vec::len),
+            is_rebalancing: !self.is_stable,
+            lacks_members: self.is_joined && self.owners.is_empty(),
+        }
     }
 
     fn add_point(&mut self, records: u64) {
@@ -152,7 +188,7 @@ impl History {
         else {
             return;
         };
-        let (lag_records, lag_seconds, members) = self.latest();
+        let GroupState { lag_records, lag_seconds, members, .. } = self.state();
         if self.is_in_window {
             self.facts.lag_records_max = self.facts.lag_records_max.max(lag_records);
             self.facts.lag_seconds_max = self.facts.lag_seconds_max.max(lag_seconds);
@@ -192,16 +228,16 @@ impl History {
             |progress: &Progress| (progress.latest.end - progress.window_start.end).max(0) as f64;
         let arrived_in_all = self.partitions.values().map(arrived).sum::<f64>().max(1.0);
         let partition = |(key, progress): (&Key, &Progress)| {
-            let [records_per_second, arriving_records_per_second] =
-                progress.rates(interval_us.unwrap_or(0));
+            let rates = progress.rates(interval_us.unwrap_or(0));
             WatchedPartition {
                 topic: key.0.clone(),
                 partition: key.1,
                 member: self.owners.get(key).cloned(),
                 share: arrived(progress) / arrived_in_all,
-                records_per_second,
-                arriving_records_per_second,
-                lag_records: progress.lag_records(),
+                records_per_second: rates.committed,
+                arriving_records_per_second: rates.arriving,
+                lag_records: progress.lag_records,
+                doubt: progress.doubt,
                 lag_seconds: seconds(progress.lag_us()),
                 seconds_since_commit: seconds(
                     self.now_us - progress.last_commit.unwrap_or(progress.window_start).time_us,
@@ -214,10 +250,17 @@ impl History {
             facts.partitions.iter().fold(0.0, |sum, one| sum + one.records_per_second);
         facts.arriving_records_per_second =
             facts.partitions.iter().fold(0.0, |sum, one| sum + one.arriving_records_per_second);
-        (facts.lag_records, facts.lag_seconds, _) = self.latest();
+        GroupState { lag_records: facts.lag_records, lag_seconds: facts.lag_seconds, .. } =
+            self.state();
+        let all = || self.partitions.values();
+        facts.expired_records = all().map(|progress| progress.expired_records).sum();
+        facts.held_back_offsets = all().map(|progress| progress.held_back_offsets).sum();
         facts.unseen_seconds = self.unseen_seconds(now_us);
-        facts.is_older_than_known = self.partitions.values().any(Progress::is_older_than_known);
-        let others = self.owners.keys().filter(|key| !self.partitions.contains_key(key));
+        facts.unseen_at_end_seconds = seconds(now_us.saturating_sub(self.now_us));
+        facts.is_older_than_known = all().any(|progress| progress.doubt == Some(LagDoubt::Undated));
+        let others = self.owners.keys().filter(|key| {
+            !self.partitions.contains_key(key) && !self.facts.deleted_topics.contains(&key.0)
+        });
         facts.other_topics =
             BTreeSet::from_iter(others.map(|(topic, _)| topic.clone())).into_iter().collect();
         facts.commit_interval_seconds = interval_us.map(seconds);
@@ -261,7 +304,7 @@ impl History {
             records_per_second: while_busy
                 .filter(|rate| *rate > 0.0)
                 .unwrap_or(self.committed as f64 / seconds.max(figures.sample_interval_seconds)),
-            seconds: (self.latest().0 == 0).then_some(seconds),
+            seconds: (figures.lag_records + figures.expired_records == 0).then_some(seconds),
         }
     }
 }

@@ -1,24 +1,32 @@
 //! Follows other people's consumer groups, from their commits and their membership.
 
 mod commits;
-mod describe;
 mod history;
 mod observer;
 mod progress;
+mod reading;
 mod sample;
+mod topics;
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+pub use history::GroupState;
 use history::History;
-use linerate_client::{ANY_CORE, BackOff, ClientError, Clock, Route, Workers, sleep, sleep_until};
+use linerate_client::{
+    ANY_CORE, BackOff, ClientError, Clock, Route, Workers, sleep, sleep_until, timeout,
+};
 use linerate_metrics::{LiveFigure, LiveMetrics, WatchedGroup};
 use observer::Observer;
+pub use observer::OwnProgress;
 
 /// The interval between samples grows by itself for so many partitions.
 const PARTITIONS_PER_INTERVAL: usize = 500;
+/// The gauges are withdrawn once a sample is this late.
+const STALE_AFTER: Duration = Duration::from_secs(2);
 
 struct Shared {
     histories: Vec<Mutex<History>>,
@@ -46,9 +54,33 @@ impl Watcher {
         interval: Duration,
         live: Option<Arc<LiveMetrics>>,
     ) -> Result<Self, ClientError> {
+        Self::spawn(groups, None, route, clock, interval, live)
+    }
+
+    /// The same for the group of the run's own consumers.
+    pub fn start_on_own(
+        group: &str,
+        progress: OwnProgress,
+        route: Arc<Route>,
+        clock: Clock,
+        interval: Duration,
+    ) -> Result<Self, ClientError> {
+        Self::spawn(&[group], Some(progress), route, clock, interval, None)
+    }
+
+    fn spawn(
+        groups: &[&str],
+        own_progress: Option<OwnProgress>,
+        route: Arc<Route>,
+        clock: Clock,
+        interval: Duration,
+        live: Option<Arc<LiveMetrics>>,
+    ) -> Result<Self, ClientError> {
         let history = |group: &&str| {
             let mut history = History::default();
             history.facts.group = (*group).to_owned();
+            history.facts.is_own = own_progress.is_some();
+            history.facts.sample_interval_seconds = interval.as_secs_f64();
             Mutex::new(history)
         };
         let shared = Arc::new(Shared {
@@ -60,8 +92,9 @@ impl Watcher {
         let mut workers = Workers::spawn("watch", &[ANY_CORE], async move |_, gate| {
             let mut observers = Vec::new();
             for history in &on_thread.histories {
+                let group = lock(history).facts.group.clone();
                 let mut observer =
-                    Observer::new(&lock(history).facts.group, Arc::clone(&route), clock);
+                    Observer::new(&group, Arc::clone(&route), clock, own_progress.clone());
                 let first = first_sample(&mut observer, route.retry_timeout()).await?;
                 lock(history).add(first);
                 observers.push((observer, history));
@@ -88,20 +121,16 @@ impl Watcher {
         self.histories().for_each(|mut history| history.begin(origin_us, window_start_us));
     }
 
-    /// The records that the groups have yet to commit. `None` unless all were sampled at `since_us` or later.
-    pub fn lag_records(&self, since_us: u64) -> Option<u64> {
-        self.histories()
-            .map(|history| history.is_known_since(since_us).then(|| history.latest().0))
-            .sum()
-    }
-
-    /// The lag in records and in seconds of the group that is furthest behind.
-    pub fn worst_lag(&self) -> (u64, f64) {
-        let lags = self
-            .histories()
-            .map(|history| history.latest())
-            .map(|(records, seconds, _)| (records, seconds));
-        lags.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default()
+    pub fn states(&self) -> Vec<GroupState> {
+        let state = |history: MutexGuard<'_, History>| {
+            let mut state = history.state();
+            let unseen =
+                Duration::from_micros(self.clock.now_us().saturating_sub(state.sampled_us));
+            let interval = Duration::from_secs_f64(history.facts.sample_interval_seconds);
+            state.is_lag_known &= unseen < interval + STALE_AFTER;
+            state
+        };
+        self.histories().map(state).collect()
     }
 
     /// The figures so far.
@@ -145,28 +174,57 @@ async fn follow(
     while !shared.is_stopped.load(Ordering::Relaxed) {
         let interval =
             least_interval * (1 + observer.partition_count() / PARTITIONS_PER_INTERVAL) as u32;
-        let (next, sample) = (Instant::now() + interval, observer.sample().await);
-        {
-            let history = &mut *lock(history);
-            let before = (history.committed, history.facts.rebalances.len());
-            history.facts.sample_interval_seconds = interval.as_secs_f64();
-            match sample {
-                Ok(sample) => history.add(sample),
-                Err(error) => {
-                    _ = history.facts.first_error.get_or_insert_with(|| error.to_string())
-                }
+        let next = Instant::now() + interval;
+        let mut sampling = pin!(observer.sample());
+        // A broker that hangs must not leave the last values standing.
+        let sample = match timeout(next + STALE_AFTER, &mut sampling).await {
+            Some(sample) => sample,
+            None => {
+                shared.live.iter().for_each(|live| withdraw(live, &lock(history).facts.group));
+                sampling.await
             }
-            shared.live.iter().for_each(|live| publish(live, history, before));
-        }
+        };
+        note(&mut lock(history), sample, interval, shared.live.as_deref());
         sleep_until(next).await;
     }
 }
 
-fn publish(live: &LiveMetrics, history: &History, (committed, rebalances): (u64, usize)) {
-    let (group, (lag_records, lag_seconds, members)) = (&history.facts.group, history.latest());
-    live.set(LiveFigure::LagRecords, group, lag_records as f64);
-    live.set(LiveFigure::LagSeconds, group, lag_seconds);
-    live.set(LiveFigure::Members, group, members as f64);
-    live.add(LiveFigure::GroupRecords, group, history.committed - committed);
-    live.add(LiveFigure::Rebalances, group, (history.facts.rebalances.len() - rebalances) as u64);
+fn note(
+    history: &mut History,
+    sample: Result<sample::Sample, ClientError>,
+    interval: Duration,
+    live: Option<&LiveMetrics>,
+) {
+    let committed_before = history.committed;
+    let rebalances_before = history.facts.rebalances.len();
+    history.facts.sample_interval_seconds = interval.as_secs_f64();
+    match sample {
+        Ok(sample) => history.add(sample),
+        Err(error) => {
+            history.facts.first_error.get_or_insert_with(|| error.to_string());
+            return live.into_iter().for_each(|live| withdraw(live, &history.facts.group));
+        }
+    }
+    let Some(live) = live else { return };
+    let GroupState { name, lag_records, lag_seconds, is_lag_known, members, .. } = history.state();
+    live.set(LiveFigure::LagKnown, &name, f64::from(is_lag_known));
+    // A lower bound can still raise an alarm, but a lower bound of 0 would only look healthy.
+    match is_lag_known || lag_records > 0 {
+        true => {
+            live.set(LiveFigure::LagRecords, &name, lag_records as f64);
+            live.set(LiveFigure::LagSeconds, &name, lag_seconds);
+        }
+        false => withdraw(live, &name),
+    }
+    live.set(LiveFigure::Members, &name, members as f64);
+    live.add(LiveFigure::GroupRecords, &name, history.committed - committed_before);
+    let rebalances = history.facts.rebalances.len() - rebalances_before;
+    live.add(LiveFigure::Rebalances, &name, rebalances as u64);
+}
+
+fn withdraw(live: &LiveMetrics, group: &str) {
+    live.set(LiveFigure::LagKnown, group, 0.0);
+    for gauge in [LiveFigure::LagRecords, LiveFigure::LagSeconds, LiveFigure::Members] {
+        live.unset(gauge, group);
+    }
 }

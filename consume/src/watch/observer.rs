@@ -1,147 +1,210 @@
 //! Takes the samples of one group. It only reads, and never joins.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use linerate_client::{
-    Broker, ClientError, Clock, Connection, Coordinator, Isolation, OffsetQuery, Reply, Route,
+    Broker, ClientError, Clock, Connection, Coordinator, Isolation, OffsetQuery, Route,
 };
-use linerate_wire::messages::LATEST;
+use linerate_wire::ErrorCode;
+use linerate_wire::messages::{EARLIEST, LATEST};
 
-use super::describe::{committed_topics, membership};
-use super::sample::{Membership, Oldest, PartitionSample, Sample};
-use crate::committed::committed_offsets;
-use crate::single_fetch::fetch_batches;
+use super::reading::Reading;
+use super::sample::{PartitionSample, Sample};
+use super::topics::Topics;
+use crate::committed::{committed_offsets, committed_topics};
+use crate::describe::{Key, membership};
+use crate::glance::glance;
+
+/// How often it looks for new topics and partitions.
+const SAMPLES_PER_UPDATE: u64 = 20;
+
+/// How far the run's own consumers have read, which is finer than their commits.
+#[derive(Clone)]
+pub struct OwnProgress {
+    /// By slot: where they began, and how many offsets they have passed since.
+    pub starts: Vec<i64>,
+    pub consumed: Arc<[AtomicU64]>,
+}
 
 pub(super) struct Observer {
     group: String,
     clock: Clock,
-    route: Arc<Route>,
-    /// Whether it follows the group to whatever topics that reads.
-    finds_topics: bool,
+    topics: Topics,
+    own_progress: Option<OwnProgress>,
     coordinator: Coordinator,
     /// By node id. They are kept, since brokers limit how often clients connect.
     leaders: BTreeMap<Option<i32>, Connection>,
-    /// Whether the route's partitions have had their first sample.
-    has_sampled: bool,
+    readings: BTreeMap<Key, Reading>,
+    /// It has committed behind an open transaction, so such records wait for it too.
+    reads_uncommitted: bool,
+    samples: u64,
 }
 
 impl Observer {
-    pub(super) fn new(group: &str, route: Arc<Route>, clock: Clock) -> Self {
-        let (finds_topics, coordinator) = (route.topics.is_empty(), Coordinator::of_group(group));
+    pub(super) fn new(
+        group: &str,
+        route: Arc<Route>,
+        clock: Clock,
+        own_progress: Option<OwnProgress>,
+    ) -> Self {
         Self {
             group: group.to_owned(),
             clock,
-            route,
-            finds_topics,
-            coordinator,
+            topics: Topics::new(route),
+            own_progress,
+            coordinator: Coordinator::of_group(group),
             leaders: BTreeMap::new(),
-            has_sampled: false,
+            readings: BTreeMap::new(),
+            reads_uncommitted: false,
+            samples: 0,
         }
     }
 
     pub(super) fn partition_count(&self) -> usize {
-        self.route.partition_count()
+        self.topics.route.partition_count()
     }
 
-    /// One attempt. After a failure, the next finds the brokers anew.
+    /// A failure may only mean that a leader has moved or a topic is gone, so it tries once more.
     pub(super) async fn sample(&mut self) -> Result<Sample, ClientError> {
-        let sample = self.try_to_sample().await;
-        if sample.is_err() {
-            self.leaders.clear();
-            self.route.refresh().await;
+        let error = match self.try_to_sample().await {
+            Ok(sample) => return Ok(sample),
+            Err(error) => error,
+        };
+        self.leaders.clear();
+        // The run's own progress is by the slots of the run's route.
+        if self.own_progress.is_some() || self.topics.update_route(true).await.is_err() {
+            self.topics.route.refresh().await;
+            return Err(error);
         }
-        sample
+        self.try_to_sample().await.inspect_err(|_| self.leaders.clear())
     }
 
     async fn try_to_sample(&mut self) -> Result<Sample, ClientError> {
         let group = self.group.clone();
-        let membership =
-            self.coordinator.ask_once(&self.route, async |to| membership(to, &group).await).await?;
-        if self.finds_topics {
-            self.follow_topics(&membership).await?;
+        let ask = async |to: &mut Connection| membership(to, &group).await;
+        let membership = self.coordinator.ask_once(&self.topics.route, ask).await?;
+        let has_new_partitions = self.topics.follow_members(&membership);
+        let is_update_due = has_new_partitions || self.samples.is_multiple_of(SAMPLES_PER_UPDATE);
+        if is_update_due && self.own_progress.is_none() {
+            self.update_topics().await?;
         }
-        let route = Arc::clone(&self.route);
-        let ask = async |to: &mut Connection| {
-            committed_offsets(to, &group, &route, 0..route.partition_count()).await
-        };
+        let route = Arc::clone(&self.topics.route);
         // Commits come first, so that none can be beyond the ends.
-        let committed = BTreeMap::from_iter(self.coordinator.ask_once(&route, ask).await?);
-        let (mut partitions, is_first) = (Vec::new(), !self.has_sampled);
+        let committed = self.positions(&route).await?;
+        let mut partitions = Vec::new();
         for (leader, slots) in route.slots_by_leader() {
-            let connection = self.connection_to(&leader).await?;
-            let query = OffsetQuery { timestamp: LATEST, isolation: Isolation::ReadUncommitted };
-            for (slot, end) in slots.iter().zip(route.offsets_at(connection, &slots, query).await?)
-            {
-                let ((topic, index), committed) =
-                    (route.locate(*slot), committed.get(slot).copied());
-                let oldest = match committed.filter(|offset| is_first && *offset < end) {
-                    Some(offset) => oldest_at(connection, &route, (*slot, offset)).await?,
-                    None => Oldest::Nothing,
-                };
-                partitions.push(PartitionSample {
-                    key: (route.topics[topic].name.clone(), index),
-                    committed,
-                    end,
-                    oldest,
-                });
-            }
+            partitions.extend(self.sample_leader(&route, &leader, &slots, &committed).await?);
         }
-        self.has_sampled = true;
-        Ok(Sample { time_us: self.clock.now_us(), membership, partitions })
+        self.samples += 1;
+        let deleted_topics = self.topics.deleted.clone();
+        Ok(Sample { time_us: self.clock.now_us(), membership, partitions, deleted_topics })
     }
 
-    async fn connection_to(
+    async fn update_topics(&mut self) -> Result<(), ClientError> {
+        if self.topics.goes_by_commits() {
+            let ask = async |to: &mut Connection| committed_topics(to, &self.group).await;
+            let topics = self.coordinator.ask_once(&self.topics.route, ask).await?;
+            self.topics.follow_commits(topics.into_keys());
+        }
+        self.topics.update_route(false).await?;
+        let route = &self.topics.route;
+        self.readings.retain(|(topic, index), _| route.slot_of(topic, *index).is_some());
+        Ok(())
+    }
+
+    /// By slot, for those that have one.
+    async fn positions(&mut self, route: &Route) -> Result<BTreeMap<usize, i64>, ClientError> {
+        if let Some(OwnProgress { starts, consumed }) = &self.own_progress {
+            let passed = consumed.iter().map(|offsets| offsets.load(Ordering::Relaxed) as i64);
+            let positions = starts.iter().zip(passed).map(|(start, passed)| start + passed);
+            return Ok(positions.enumerate().collect());
+        }
+        let ask = async |to: &mut Connection| {
+            committed_offsets(to, &self.group, route, 0..route.partition_count()).await
+        };
+        Ok(self.coordinator.ask_once(route, ask).await?.into_iter().collect())
+    }
+
+    async fn sample_leader(
         &mut self,
+        route: &Route,
         leader: &Arc<Broker>,
-    ) -> Result<&mut Connection, ClientError> {
+        slots: &[usize],
+        committed: &BTreeMap<usize, i64>,
+    ) -> Result<Vec<PartitionSample>, ClientError> {
         let connection = match self.leaders.entry(leader.node_id) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Connection::open(leader).await?),
         };
         connection.reopen_if_closed().await?;
-        Ok(connection)
-    }
+        let mut offsets = async |timestamp, isolation| {
+            route.offsets_at(connection, slots, OffsetQuery { timestamp, isolation }).await
+        };
+        let starts = offsets(EARLIEST, Isolation::ReadUncommitted).await?;
+        let stable_ends = offsets(LATEST, Isolation::ReadCommitted).await?;
+        let log_ends = offsets(LATEST, Isolation::ReadUncommitted).await?;
 
-    /// Adds what the members have been assigned. A group without members has only its commits to go by.
-    async fn follow_topics(
-        &mut self,
-        Membership { members, .. }: &Membership,
-    ) -> Result<(), ClientError> {
-        let mut assigned = members.iter().flat_map(|member| &member.partitions);
-        let mut names = BTreeSet::from_iter(assigned.clone().map(|(topic, _)| topic.clone()));
-        if names.is_empty() && self.route.topics.is_empty() {
-            names = self
-                .coordinator
-                .ask_once(&self.route, async |to| committed_topics(to, &self.group).await)
-                .await?;
-        } else if assigned.all(|(topic, index)| self.route.slot_of(topic, *index).is_some()) {
-            return Ok(());
+        let mut samples = BTreeMap::new();
+        for (number, &slot) in slots.iter().enumerate() {
+            let (topic, index) = route.locate(slot);
+            let committed = committed.get(&slot).copied();
+            let log_end = log_ends[number];
+            let behind_transaction = stable_ends[number] + 1..=log_end;
+            self.reads_uncommitted |= committed.is_some_and(|at| behind_transaction.contains(&at));
+            let end = if self.reads_uncommitted { log_end } else { stable_ends[number] };
+            let sample = PartitionSample {
+                key: (route.topics[topic].name.clone(), index),
+                committed,
+                readable: starts[number].min(end)..end,
+                log_end,
+                waiting: None,
+                is_hidden: false,
+                records_per_offset: 1.0,
+            };
+            samples.insert(slot, sample);
         }
-        names.extend(self.route.topics.iter().map(|topic| topic.name.clone()));
-        if !names.is_empty() {
-            (self.route, self.has_sampled) =
-                (Arc::new(self.route.to_topics(&Vec::from_iter(names)).await?), false);
+        // The run's own consumers pass markers as they come, and begin with no backlog.
+        if self.own_progress.is_none() {
+            let isolation = match self.reads_uncommitted {
+                true => Isolation::ReadUncommitted,
+                false => Isolation::ReadCommitted,
+            };
+            let now_us = self.clock.now_us();
+            read(connection, route, isolation, now_us, &mut self.readings, &mut samples).await?;
         }
-        Ok(())
+        Ok(samples.into_values().collect())
     }
 }
 
-/// By the timestamp of the batch that holds the offset.
-async fn oldest_at(
+/// Adds to the samples, by slot, what only their partitions' batches can tell.
+async fn read(
     leader: &mut Connection,
     route: &Route,
-    at: (usize, i64),
-) -> Result<Oldest, ClientError> {
-    match fetch_batches(leader, route, at, 1, &mut Reply::default()).await {
-        Ok(batches) => {
-            let time_us = batches
-                .first()
-                .and_then(|batch| u64::try_from(batch.base_timestamp()).ok()?.checked_mul(1000));
-            Ok(time_us.map_or(Oldest::Nothing, |time_us| Oldest::WrittenAt { time_us }))
-        }
-        Err(error @ ClientError::Refused { .. }) if !error.is_retriable() => Ok(Oldest::Unreadable),
-        Err(error) => Err(error),
+    isolation: Isolation,
+    now_us: u64,
+    readings: &mut BTreeMap<Key, Reading>,
+    samples: &mut BTreeMap<usize, PartitionSample>,
+) -> Result<(), ClientError> {
+    const PLANNED: &str = "every sample has its reading by now";
+    let mut wanted = BTreeMap::new();
+    for (slot, sample) in samples.iter() {
+        let reading = readings.entry(sample.key.clone()).or_default();
+        let offsets = reading.plan(now_us, sample.committed, &sample.readable);
+        wanted.extend(offsets.map(|offsets| (*slot, offsets)));
     }
+    let reached = glance(leader, route, &wanted, isolation, |slot, piece, offsets| {
+        readings.get_mut(&samples[&slot].key).expect(PLANNED).take(piece, offsets)
+    })
+    .await?;
+    for (slot, sample) in samples {
+        let reading = readings.get_mut(&sample.key).expect(PLANNED);
+        reading.is_hidden |= reached.get(slot) == Some(&Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED));
+        sample.waiting = reading.finish(now_us);
+        sample.is_hidden = reading.is_hidden;
+        sample.records_per_offset = reading.records_per_offset();
+    }
+    Ok(())
 }

@@ -2,104 +2,188 @@
 
 use std::collections::VecDeque;
 
-use super::sample::{Oldest, PartitionSample};
+use linerate_metrics::LagDoubt;
+
+use super::sample::PartitionSample;
 
 /// Beyond this, about half are dropped, so that the rest are evenly spaced.
 const ARRIVALS_MAX: usize = 256;
+/// Twice Kafka's default commit interval. A record would have been committed by then.
+const MARKER_SUSPECTED_US: u64 = 10_000_000;
 
 /// Where the group and the log's end were at one moment.
 #[derive(Clone, Copy)]
 pub(super) struct Mark {
     pub(super) time_us: u64,
-    pub(super) position: i64,
+    /// The offsets that the group has passed since the first sample. Expired ones do not count.
+    passed: i64,
     pub(super) end: i64,
+}
+
+/// Records a second.
+pub(super) struct Rates {
+    pub(super) committed: f64,
+    pub(super) arriving: f64,
 }
 
 pub(super) struct Progress {
     /// The log's end through time, from the last that is not beyond the group's position.
     arrivals: VecDeque<(u64, i64)>,
     pub(super) latest: Mark,
+    /// The first offset that may hold a record which the group has yet to commit.
+    position: i64,
+    committed: Option<i64>,
     /// When a commit was last seen to move the position.
     pub(super) last_commit: Option<Mark>,
     /// The partition's first sample, or the window's if that came later.
     pub(super) window_start: Mark,
     /// The last commit before the window, and the first in it.
     commits_around_start: [Option<Mark>; 2],
-    /// The records before this offset are older than `arrivals` says.
-    undated_until: i64,
+    /// The log's end at the first sample.
+    first_end: i64,
+    /// The commit has been beyond the log's end. That holds until it changes, since the records
+    /// that fill the gap are not read either.
+    is_past_end: bool,
+    records_per_offset: f64,
+    pub(super) lag_records: u64,
+    pub(super) expired_records: u64,
+    pub(super) held_back_offsets: u64,
+    pub(super) doubt: Option<LagDoubt>,
 }
 
 impl Progress {
-    /// Without a commit, the group is taken to need only what arrives from now on.
+    /// Without a commit that can be believed, only what arrives from now on counts as lag.
     pub(super) fn new(time_us: u64, sample: &PartitionSample) -> Self {
-        let latest =
-            Mark { time_us, position: sample.committed.unwrap_or(sample.end), end: sample.end };
-        let oldest = match sample.oldest {
-            Oldest::WrittenAt { time_us: oldest_us } => {
-                Some((oldest_us.min(time_us), latest.position))
-            }
-            Oldest::Nothing | Oldest::Unreadable => None,
-        };
-        let arrivals = oldest.into_iter().chain([(time_us, sample.end)]).collect();
-        Self {
-            arrivals,
+        let end = sample.readable.end;
+        let latest = Mark { time_us, passed: 0, end };
+        let mut progress = Self {
+            arrivals: [(time_us, end)].into(),
             latest,
+            position: end,
+            committed: None,
             last_commit: None,
             window_start: latest,
             commits_around_start: [None; 2],
-            undated_until: if sample.oldest == Oldest::Unreadable { sample.end } else { 0 },
-        }
+            first_end: end,
+            is_past_end: false,
+            records_per_offset: 1.0,
+            lag_records: 0,
+            expired_records: 0,
+            held_back_offsets: 0,
+            doubt: None,
+        };
+        progress.move_position(sample);
+        progress.assess(sample);
+        progress
     }
 
     pub(super) fn begin_window(&mut self) {
-        (self.window_start, self.commits_around_start) = (self.latest, [self.last_commit, None]);
+        self.window_start = self.latest;
+        self.commits_around_start = [self.last_commit, None];
     }
 
     /// Returns how many records were committed since the last sample.
     pub(super) fn add(&mut self, time_us: u64, sample: &PartitionSample) -> u64 {
-        let before = self.latest;
-        self.latest = Mark {
-            time_us,
-            position: sample.committed.unwrap_or(before.position),
-            end: sample.end,
+        let has_committed = sample.committed != self.committed;
+        let position_before = self.position;
+        self.move_position(sample);
+        let reached = self.believed_commit().unwrap_or(0).max(position_before);
+        let expired = (sample.readable.start - reached).max(0);
+        let passed = (self.position - position_before - expired).max(0);
+        self.expired_records += self.records_in(expired);
+        self.latest =
+            Mark { time_us, passed: self.latest.passed + passed, end: sample.readable.end };
+        self.note_arrivals();
+        self.assess(sample);
+        if !has_committed {
+            // Markers were found behind the last commit, which thereby had passed them.
+            self.last_commit.iter_mut().for_each(|commit| commit.passed += passed);
+            return 0;
+        }
+        if self.position != position_before {
+            self.last_commit = Some(self.latest);
+            self.commits_around_start[1].get_or_insert(self.latest);
+        }
+        self.records_in(passed)
+    }
+
+    fn believed_commit(&self) -> Option<i64> {
+        self.committed.filter(|_| !self.is_past_end)
+    }
+
+    fn move_position(&mut self, sample: &PartitionSample) {
+        // Kafka forgets the commits of a group that has long been empty.
+        let committed = sample.committed.or(self.committed);
+        self.is_past_end &= committed == self.committed;
+        self.is_past_end |= sample.committed.is_some_and(|offset| offset > sample.log_end);
+        self.committed = committed;
+        let from = match (self.believed_commit(), &sample.waiting) {
+            (Some(_), Some(waiting)) => waiting.first,
+            (Some(offset), None) => offset,
+            (None, _) => self.position,
         };
+        self.position = from.clamp(sample.readable.start, sample.readable.end);
+    }
+
+    fn note_arrivals(&mut self) {
+        let Mark { time_us, end, .. } = self.latest;
         // Of a stretch without arrivals, only the two ends matter.
-        if self.arrivals.len() >= 2 && self.arrivals[self.arrivals.len() - 2].1 == sample.end {
+        if self.arrivals.len() >= 2 && self.arrivals[self.arrivals.len() - 2].1 == end {
             self.arrivals.pop_back();
         }
-        self.arrivals.push_back((time_us, sample.end));
-        while self.arrivals.get(1).is_some_and(|(_, end)| *end <= self.latest.position) {
+        self.arrivals.push_back((time_us, end));
+        while self.arrivals.get(1).is_some_and(|(_, end)| *end <= self.position) {
             self.arrivals.pop_front();
         }
         if self.arrivals.len() > ARRIVALS_MAX {
             // The first may be a backlog's start, long before the others.
-            let (mut next_us, gap_us) =
-                (0, (time_us - self.arrivals[1].0) / (ARRIVALS_MAX as u64 / 2));
+            let gap_us = (time_us - self.arrivals[1].0) / (ARRIVALS_MAX as u64 / 2);
+            let mut next_us = 0;
             self.arrivals.retain(|(at_us, _)| {
                 let is_kept = *at_us >= next_us || *at_us == time_us;
                 next_us = if is_kept { at_us + gap_us } else { next_us };
                 is_kept
             });
         }
-        if self.latest.position == before.position {
-            return 0;
+    }
+
+    /// Works out the lag, and how far it can be trusted.
+    fn assess(&mut self, sample: &PartitionSample) {
+        let end = sample.readable.end;
+        let waiting = sample.waiting.as_ref().filter(|_| self.believed_commit().is_some());
+        let (known_us, known_from) = self.arrivals[0];
+        if let Some(written_us) = waiting.and_then(|waiting| waiting.first_time_us)
+            && self.position < known_from
+        {
+            self.arrivals.push_front((written_us.min(known_us), self.position));
         }
-        self.last_commit = Some(self.latest);
-        self.commits_around_start[1].get_or_insert(self.latest);
-        (self.latest.position - before.position).max(0) as u64
+        self.records_per_offset = sample.records_per_offset;
+        self.held_back_offsets = sample.log_end.saturating_sub(end).max(0) as u64;
+        self.lag_records = match waiting {
+            Some(waiting) => waiting.records + self.records_in(end - waiting.offsets.end),
+            None => self.records_in(end - self.position),
+        };
+        let is_one_old_offset = end - self.position == 1 && self.lag_us() > MARKER_SUSPECTED_US;
+        let doubts = [
+            (self.is_past_end, LagDoubt::PastEnd),
+            (
+                self.committed.is_none() && sample.readable.start < self.first_end,
+                LagDoubt::NoCommit,
+            ),
+            (self.position < self.arrivals[0].1, LagDoubt::Undated),
+            (sample.is_hidden && is_one_old_offset, LagDoubt::MaybeMarker),
+        ];
+        self.doubt = doubts.into_iter().find(|(applies, _)| *applies).map(|(_, doubt)| doubt);
     }
 
-    pub(super) fn is_older_than_known(&self) -> bool {
-        self.latest.position < self.undated_until
-    }
-
-    pub(super) fn lag_records(&self) -> u64 {
-        (self.latest.end - self.latest.position).max(0) as u64
+    fn records_in(&self, offsets: i64) -> u64 {
+        (offsets.max(0) as f64 * self.records_per_offset).ceil() as u64
     }
 
     /// How long ago the first uncommitted record arrived.
     pub(super) fn lag_us(&self) -> u64 {
-        let Mark { time_us, position, end } = self.latest;
+        let Mark { time_us, end, .. } = self.latest;
+        let position = self.position;
         let arrived_us = match (self.arrivals[0], self.arrivals.get(1)) {
             _ if position >= end => time_us,
             ((from_us, from), Some(&(to_us, to))) if from <= position && position < to => {
@@ -112,9 +196,9 @@ impl Progress {
         time_us - arrived_us
     }
 
-    /// The records a second that were committed in the window, and those that arrived. Where it
-    /// can, it measures from commit to commit, since the commits' steps would blur the window's edges.
-    pub(super) fn rates(&self, commit_interval_us: u64) -> [f64; 2] {
+    /// In the window. Where it can, it measures from commit to commit, since the commits' steps
+    /// would blur the window's edges.
+    pub(super) fn rates(&self, commit_interval_us: u64) -> Rates {
         let is_near = |commit: &Mark, edge: Mark| {
             commit.time_us.abs_diff(edge.time_us) <= 2 * commit_interval_us
         };
@@ -124,11 +208,12 @@ impl Progress {
             .flatten()
             .find(|commit| is_near(commit, self.window_start));
         let last = self.last_commit.filter(|commit| is_near(commit, self.latest));
-        let (from, to) = (first.unwrap_or(self.window_start), last.unwrap_or(self.latest));
-        let (from, to) =
-            if from.time_us < to.time_us { (from, to) } else { (self.window_start, self.latest) };
+        let (from, to) = match (first.unwrap_or(self.window_start), last.unwrap_or(self.latest)) {
+            (from, to) if from.time_us < to.time_us => (from, to),
+            _ => (self.window_start, self.latest),
+        };
         let seconds = (to.time_us - from.time_us).max(1) as f64 / 1e6;
-        [to.position - from.position, to.end - from.end]
-            .map(|records| records.max(0) as f64 / seconds)
+        let rate = |offsets: i64| offsets.max(0) as f64 * self.records_per_offset / seconds;
+        Rates { committed: rate(to.passed - from.passed), arriving: rate(to.end - from.end) }
     }
 }

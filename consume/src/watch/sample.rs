@@ -1,46 +1,47 @@
 //! One look at a group.
 
-/// A topic's name, and a partition of it.
-pub(super) type Key = (String, i32);
+use std::ops::Range;
+
+use crate::describe::{Key, Membership};
 
 #[derive(Default)]
 pub(super) struct Sample {
     pub(super) time_us: u64,
     pub(super) membership: Membership,
+    /// All that are being watched now.
     pub(super) partitions: Vec<PartitionSample>,
-}
-
-#[derive(Default)]
-pub(super) struct Membership {
-    pub(super) protocol: String,
-    /// While it is not, the members' partitions may be unknown.
-    pub(super) is_stable: bool,
-    pub(super) members: Vec<Member>,
-}
-
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Member {
-    pub(super) id: String,
-    pub(super) client_id: String,
-    pub(super) host: String,
-    pub(super) partitions: Vec<Key>,
+    pub(super) deleted_topics: Vec<String>,
 }
 
 pub(super) struct PartitionSample {
     pub(super) key: Key,
     pub(super) committed: Option<i64>,
-    pub(super) end: i64,
-    /// In a partition's first sample.
-    pub(super) oldest: Oldest,
+    /// The offsets that exist, and that the group can read.
+    pub(super) readable: Range<i64>,
+    /// It is beyond `readable` while a transaction is open.
+    pub(super) log_end: i64,
+    /// What lies at the commit, if that has been looked at.
+    pub(super) waiting: Option<Waiting>,
+    /// This user may not read the partition.
+    pub(super) is_hidden: bool,
+    /// Below 1 where transactions' markers and aborted records take up offsets.
+    pub(super) records_per_offset: f64,
 }
 
-/// What is known of a partition's first uncommitted record.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Oldest {
-    Nothing,
-    WrittenAt {
-        time_us: u64,
-    },
-    /// It has expired, or may not be read.
-    Unreadable,
+/// The stretch of a log that begins at a group's commit.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Waiting {
+    pub(super) offsets: Range<i64>,
+    /// How many of those hold a record that a consumer gets.
+    pub(super) records: u64,
+    /// The offset of the first such record, or the stretch's end.
+    pub(super) first: i64,
+    /// When that was written.
+    pub(super) first_time_us: Option<u64>,
+}
+
+impl Waiting {
+    pub(super) fn at(offset: i64) -> Self {
+        Self { offsets: offset..offset, records: 0, first: offset, first_time_us: None }
+    }
 }

@@ -2,10 +2,12 @@
 
 use linerate_config::Scenario;
 
+use crate::out_folder::SIDES;
+
 /// Indices into a pair, and their names.
 pub(super) const BASE: usize = 0;
 pub(super) const NEW: usize = 1;
-pub(super) const NAMES: [&str; 2] = ["base", "new"];
+pub(super) const NAMES: [&str; 2] = SIDES;
 
 pub struct AbSide {
     pub label: String,

@@ -57,7 +57,7 @@ impl AbTest {
         let deadline = Instant::now() + self.budget;
         let folder = self.prepare_folder()?;
         let ceilings = probe::before(&self.sides[BASE].scenario, listener)?;
-        let context = Context { listener, ceilings, is_in_series: false, streams: None, live };
+        let context = Context { ceilings, ..Context::new(listener, live) };
         let series = Series { folder: folder.clone(), runner: run_once, context: &context };
         let switch = Switch::new(&self.sides, deadline, listener);
         let mut turns = Turns { test: self, series, deadline, switch, trials: Default::default() };
@@ -123,8 +123,8 @@ impl Turns<'_> {
             if is_interrupted()? {
                 return Ok(false);
             }
-            let (name, scenario) = (NAMES[side], self.test.sides[side].scenario.clone());
-            let mut trial = match self.series.run(&format!("{name}/{number}"), scenario) {
+            let name = NAMES[side];
+            let mut trial = match self.run_trial(side, number) {
                 _ if is_interrupted()? => return Ok(false),
                 outcome => outcome.map_err(|error| anyhow!("the {name} side: {error}"))?,
             };
@@ -136,10 +136,21 @@ impl Turns<'_> {
             // These are large, and a comparison does not need them.
             (trial.ledger, trial.run.produce.series, trial.run.consume.series) = Default::default();
             trial.resources.series = Vec::new();
+            trial.own_group = None;
             pair[side] = Some(trial);
         }
         self.trials.iter_mut().zip(pair).for_each(|(trials, trial)| trials.extend(trial));
         Ok(true)
+    }
+
+    /// Among many short trials, one pause of the machine is no evidence. So a trial that only missed
+    /// its rate is run once more.
+    fn run_trial(&self, side: usize, number: usize) -> Result<ResultFile> {
+        let folder = format!("{}/{number}", NAMES[side]);
+        let run = || self.series.run(&folder, self.test.sides[side].scenario.clone());
+        let trial = run()?;
+        let is_slow = trial.warnings.iter().any(|one| one.fails && one.code == "rate_missed");
+        if is_slow && !trial.is_unsound() { run() } else { Ok(trial) }
     }
 
     /// `compare` would refuse all the trials for one that was interrupted.

@@ -15,7 +15,7 @@ use linerate_results::{
 };
 
 use crate::command_line::without_flags;
-use crate::series::{Series, is_unsound};
+use crate::series::Series;
 
 /// The share of the target rate that must reach the consumers, and that a watched group must commit.
 const KEPT_UP: f64 = 0.97;
@@ -28,7 +28,12 @@ const CLIMB_FACTOR: f64 = 3.0;
 /// Without a `rate`, flat out and with no goals.
 fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Scenario {
     let (mut step, is_watched) = (scenario.clone(), !scenario.watched_groups().is_empty());
+    // Going flat out gives only a first guess, and the rate that is found is verified whole.
+    if rate.is_none() {
+        step.general.allow_expired = Some(true);
+    }
     let load = step.load.as_mut().expect("a search has a load");
+    load.find_max = false;
     load.rate =
         rate.map_or("max".to_owned(), |rate| format!("{rate:.0}/s")).parse().expect("it is a rate");
     if !is_confirmation {
@@ -141,7 +146,7 @@ impl Searcher<'_> {
         let is_hopeless =
             self.last.1.fails_at_any_rate() && self.search.steps.iter().all(|step| !step.holds);
         self.search.highest_records_per_second.is_none()
-            && !is_unsound(&self.last.1)
+            && !self.last.1.is_unsound()
             && !is_hopeless
     }
 }
@@ -183,10 +188,11 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
         searcher.last.1.diagnosis.clone(),
         !["none", "unknown"].contains(&searcher.last.1.bottleneck()),
     );
+    let overloaded_step = searcher.search.steps.len().checked_sub(1);
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
         bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
     }
-    let Searcher { search, details, last: (name, mut result), .. } = searcher;
+    let Searcher { search, mut details, last: (name, mut result), .. } = searcher;
     match search.highest_records_per_second {
         Some(rate) => {
             result.conclusion = format!(
@@ -195,14 +201,16 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
                 result.conclusion
             )
         }
-        None if is_unsound(&result) => {}
+        None if result.is_unsound() => {}
         None => {
             result.verdict = Verdict::Fail;
             result.conclusion =
                 format!("No rate could be confirmed. The last try: {}", result.conclusion);
         }
     }
+    details.last_diagnosis = result.diagnosis.clone();
     if (search.highest_records_per_second.is_some() && has_cause) || !details.has_climbed {
+        details.overloaded_step = overloaded_step;
         result.diagnosis = overloaded.map(|diagnosis| Diagnosis {
             summary: format!("{label}: {}", diagnosis.summary),
             ..diagnosis

@@ -180,6 +180,10 @@ impl Producer<'_> {
             round.batches.iter_mut().filter(|batch| is_wanted(batch)).zip(&lengths)
         {
             (batch.state, batch.wire_bytes) = (State::Sent(link), *length as u64);
+            if batch.attempts == 0 {
+                let records = batch.sequences.end - batch.sequences.start;
+                self.worker.meter.borrow_mut().sent(now_us, records);
+            }
             batch.attempts += 1;
         }
         round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);

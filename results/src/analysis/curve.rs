@@ -19,7 +19,7 @@ pub(super) fn judge_curve(file: &mut ResultFile) {
         (file.run.verdict, file.run.conclusion) =
             (Verdict::Fail, "It missed the target rate.".to_owned());
     }
-    file.warnings.insert(0, Notice { code: "curve_missed".to_owned(), message });
+    file.warnings.insert(0, Notice::new("curve_missed", message));
 }
 
 /// When the first records were due that were acknowledged too late, and the scheduled rate then.

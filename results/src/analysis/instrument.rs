@@ -46,7 +46,7 @@ pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> O
         parts.join(", and "),
         advice_for_clients(run)
     );
-    (!parts.is_empty()).then(|| Notice { code: CLIENT_WAIT.to_owned(), message })
+    (!parts.is_empty()).then(|| Notice::new(CLIENT_WAIT, message))
 }
 
 pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
@@ -54,5 +54,5 @@ pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
     let message = format!(
         "The server ran on epoll, which may be slower. {cause}. --io epoll chooses that without this warning."
     );
-    Some(Notice { code: NO_IO_URING.to_owned(), message })
+    Some(Notice::new(NO_IO_URING, message))
 }

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use linerate_metrics::units::{count, percent};
+use linerate_metrics::units::count;
 use linerate_metrics::{GeneratorFacts, LatencyKind};
 
 use super::curve::judge_curve;
 use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
 use super::groups::judge_groups;
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
+use super::process_time::judge_process_time;
+use super::rate::Shortfall;
 use super::resources::{client_core_loads, contended_client_cores};
 use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
+use super::unproven::{fail_if_unproven, fails};
 use super::warning::{CORE_TAKEN, Warning};
 use crate::schema::{Diagnosis, Notice, ResultFile, RunResult, Verdict};
 
@@ -33,6 +36,7 @@ pub enum Ending {
 pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
     set_verdict_and_warnings(result, ending, rate_slack_records);
     result.diagnosis = Some(Diagnosis::of(result));
+    fail_if_unproven(result);
 }
 
 /// Like [`judge`], and adds the warnings about the instrument, on which the diagnosis depends.
@@ -47,7 +51,10 @@ pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_recor
     }
     judge_curve(file);
     file.diagnosis = Some(Diagnosis::of(file));
-    judge_groups(file);
+    let mut findings = judge_process_time(file);
+    findings.add(judge_groups(file));
+    findings.put_first(file);
+    fail_if_unproven(file);
 }
 
 /// For a result that has only watched groups.
@@ -58,6 +65,7 @@ pub(crate) fn judge_watch(file: &mut ResultFile) {
         false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
     };
     judge_only_groups(file, "");
+    fail_if_unproven(file);
 }
 
 /// For a result that is saved while its run goes on.
@@ -87,7 +95,7 @@ fn judge_only_groups(file: &mut ResultFile, summary: &str) {
         suspects: Vec::new(),
         unmeasured: Vec::new(),
     });
-    judge_groups(file);
+    judge_groups(file).put_first(file);
 }
 
 fn missed_goals(result: &RunResult) -> Vec<String> {
@@ -97,9 +105,10 @@ fn missed_goals(result: &RunResult) -> Vec<String> {
 
 fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
     (result.verdict, result.conclusion) = conclude(result, ending);
+    let shortfall = Shortfall::of(result, rate_slack_records);
     let mut warnings = Vec::new();
     if let Some(generator) = &result.generator {
-        warn_about_load(result, generator, rate_slack_records, &mut warnings);
+        warn_about_load(result, generator, shortfall.as_ref(), &mut warnings);
     }
     warn_about_consumers(result, &mut warnings);
     warn_about_environment(result, &mut warnings);
@@ -114,16 +123,20 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
         (result.verdict, result.conclusion) =
             (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
     }
-    let share_sent = warnings.iter().find_map(|warning| match warning {
-        Warning::RateMissed { achieved, target, .. } => Some(achieved / target),
-        _ => None,
-    });
-    if let Some(share) = share_sent.filter(|_| result.verdict == Verdict::Pass) {
-        result.conclusion =
-            format!("Only {} of the target rate was sent. {}", percent(share), result.conclusion);
+    if let Some(shortfall) = shortfall.as_ref().filter(|_| result.verdict == Verdict::Pass) {
+        result.conclusion = format!("{} {}", shortfall.sentence(), result.conclusion);
+        result.verdict = if shortfall.fails { Verdict::Fail } else { Verdict::Pass };
     }
     let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
-    let notice = if result.strikes.is_empty() { Notice::from } else { Warning::under_faults };
+    let notice = |warning: Warning| {
+        let fails = match warning {
+            Warning::RateMissed { .. } => shortfall.as_ref().is_some_and(|short| short.fails),
+            _ => fails(&warning, result),
+        };
+        let notice =
+            if result.strikes.is_empty() { warning.into() } else { warning.under_faults() };
+        Notice { fails, ..notice }
+    };
     result.warnings =
         taken.chain(setting_warnings(result)).chain(warnings.into_iter().map(notice)).collect();
     put_errors_first(result);
@@ -180,15 +193,16 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
             }
             let conclusion = if verify.passes == 0 {
                 format!("{in_all} records were {state}. Nothing was verified.")
-            } else if expected > 0 && verify.expired + verify.compacted == 0 {
+            } else if expected > 0 && verify.unverified == 0 {
                 let each = match result.subscriptions() {
                     1 => String::new(),
                     several => format!(", in each of {several} subscriptions"),
                 };
                 format!("All {in_all} {state} records arrived, once and in order{each}.")
-            } else if stamped(result) == 0 && expected > 0 {
+            } else if expected > 0 {
                 format!(
-                    "None of the {in_all} {state} records was found. They may all have expired."
+                    "{} {state} records went unverified. The others arrived, once and in order.",
+                    count(verify.unverified)
                 )
             } else if stamped(result) == 0 {
                 format!("{received} records were read intact. None had a stamp to verify.")
@@ -224,27 +238,21 @@ fn saturation(result: &RunResult) -> [Option<f64>; 2] {
 fn warn_about_load(
     result: &RunResult,
     generator: &GeneratorFacts,
-    slack_records: f64,
+    shortfall: Option<&Shortfall>,
     warnings: &mut Vec<Warning>,
 ) {
     let produce = &result.produce;
     let late_us = generator.lateness_us.p99.filter(|late| is_material(*late, &produce.latency_us));
     warnings.extend(late_us.map(|p99_us| Warning::GeneratorLate { p99_us }));
     let is_paced = generator.target_records_per_second.is_some();
-    let mut is_missed = false;
-    if let Some(target) = generator.target_records_per_second {
-        let expected = target * produce.seconds;
-        is_missed =
-            expected - produce.records as f64 > (expected * RATE_TOLERANCE).max(slack_records);
-        warnings.extend(is_missed.then_some(Warning::RateMissed {
-            achieved: produce.records_per_second,
-            target,
-            is_explained: generator.first_error.is_some(),
-        }));
-    }
+    warnings.extend(shortfall.map(|shortfall| Warning::RateMissed {
+        achieved: produce.records_per_second,
+        target: shortfall.target_records_per_second,
+        is_explained: generator.first_error.is_some(),
+    }));
     // Clients batch more as they get busier, so busy cores are a problem only if the run missed its
     // rate or had none.
-    if is_missed || !is_paced {
+    if shortfall.is_some() || !is_paced {
         warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
     }
     if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
@@ -270,7 +278,7 @@ fn warn_about_load(
 }
 
 fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
-    let (verify, consume) = (&result.verify, &result.consume);
+    let consume = &result.consume;
     let is_flat_out = consume.latency_us.kind != LatencyKind::OpenLoop;
     if is_flat_out
         || consume.records_per_second / (result.subscriptions() as f64)
@@ -295,14 +303,15 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
                 .filter(|parsed| parsed.incomplete + parsed.malformed > 0)
                 .map(Warning::Unparsed),
         );
-        let is_behind = consumers.backlog.is_some_and(|backlog| backlog.drain_seconds.is_none());
+        let is_behind = (consumers.backlog)
+            .is_some_and(|backlog| backlog.drain_seconds.is_none() && !backlog.has_expired);
         warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
     }
     if let Some(export) = &result.export {
         let (records, paths) = (export.read.saturating_sub(export.written), &export.never_found);
-        warnings.extend(
-            export.first_rejection.clone().map(|first| Warning::Rejected { records, first }),
-        );
+        let reasons = export.rejected.keys().cloned().collect();
+        let first = export.first_rejection.clone();
+        warnings.extend(first.map(|first| Warning::Rejected { records, reasons, first }));
         warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
         // A window without a warm-up lasts until the last commit.
         let has_warm_up = result.key("warmup").is_some_and(|warmup| warmup != "0s")
@@ -311,18 +320,34 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
             .extend((has_warm_up && export.commits < COMMITS_MIN).then_some(Warning::FewCommits));
         warnings.extend(is_memory_backed(&export.file_system).then_some(Warning::TableInMemory));
     }
-    warnings.extend((stamped(result) == 0).then_some(Warning::NothingVerified));
-    warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
+    warn_about_verification(result, warnings);
     let mut if_any = |records: u64, warning: fn(u64) -> Warning| {
         warnings.extend((records > 0).then(|| warning(records)))
     };
     if_any(result.cluster.leader_changes, Warning::LeadersChanged);
-    if_any(verify.unread, Warning::Unread);
-    if_any(verify.expired, Warning::Expired);
-    if_any(verify.compacted, Warning::Compacted);
-    if_any(verify.gaps, Warning::Gaps);
     if_any(consume.latency_us.negative, Warning::NegativeLatency);
     if_any(consume.latency_us.clamped + result.produce.latency_us.clamped, Warning::ClampedLatency);
+}
+
+fn warn_about_verification(result: &RunResult, warnings: &mut Vec<Warning>) {
+    let verify = &result.verify;
+    let expected = result.sent_without_acks().unwrap_or(verify.acknowledged);
+    warnings.extend((stamped(result) == 0).then_some(match verify.passes {
+        1.. if expected > 0 => Warning::NoneFound(expected),
+        1.. if verify.received + verify.aborted == 0 => Warning::NothingRead,
+        _ => Warning::NothingVerified,
+    }));
+    warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
+    warnings.extend((verify.expired > 0).then_some(match verify.unverified {
+        0 => Warning::Expired(verify.expired),
+        unverified => Warning::ExpiredUnverified {
+            records: unverified.min(verify.expired),
+            acknowledged: expected.saturating_mul(result.subscriptions() as u64),
+        },
+    }));
+    warnings.extend((verify.unread > 0).then_some(Warning::Unread(verify.unread)));
+    warnings.extend((verify.compacted > 0).then_some(Warning::Compacted(verify.compacted)));
+    warnings.extend((verify.gaps > 0).then_some(Warning::Gaps(verify.gaps)));
 }
 
 fn warn_about_environment(result: &RunResult, warnings: &mut Vec<Warning>) {

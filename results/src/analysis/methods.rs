@@ -9,7 +9,8 @@ use super::groups::{about_coarseness, about_lag, about_speed, fails_at_any_rate}
 use super::judge::{Ending, judge_file, judge_partial, judge_watch};
 use super::merge::streams::judge_streams;
 use super::trials::{all_trials, combine_files, combine_runs, describe_trials};
-use crate::schema::{Fault, ResultFile, RunResult, Trial};
+use super::unproven::fail_if_unproven;
+use crate::schema::{Fault, Notice, ResultFile, RunResult, Trial};
 
 impl RunResult {
     /// Stores the injected faults, each with its time to recover. Call it once the time series are set.
@@ -70,7 +71,7 @@ impl ResultFile {
         judge_partial(self, seconds);
     }
 
-    /// For each watched group: its speed, its lag, and how coarse those are.
+    /// For each watched group, and the run's own: its speed, its lag, and how coarse those are.
     pub fn about_watched(&self) -> Vec<[String; 3]> {
         let about = |group: &WatchedGroup| {
             [
@@ -79,12 +80,18 @@ impl ResultFile {
                 about_coarseness(group),
             ]
         };
-        self.watched.iter().map(about).collect()
+        self.watched.iter().chain(&self.own_group).map(about).collect()
     }
 
     /// Whether a watched group would miss its goals however low the rate.
     pub fn fails_at_any_rate(&self) -> bool {
         fails_at_any_rate(self)
+    }
+
+    /// Adds a warning to a result that has been judged. It may fail the run.
+    pub fn warn(&mut self, warning: Notice) {
+        self.warnings.push(warning);
+        fail_if_unproven(self);
     }
 
     /// Like [`Self::judge`], for the totals of several streams.

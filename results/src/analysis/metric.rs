@@ -1,7 +1,8 @@
 //! The figures by which trials are compared.
 
-use linerate_metrics::{Flow, Latency, LatencyKind};
+use linerate_metrics::{Flow, Latency, LatencyKind, WatchedGroup};
 
+use super::groups::allowed_seconds;
 use super::thresholds::CPU_SECONDS_MIN;
 use crate::schema::{CpuUse, RunResult};
 
@@ -9,6 +10,11 @@ use crate::schema::{CpuUse, RunResult};
 const BUSY_SECONDS_MIN: f64 = 0.2;
 pub(crate) const THROUGHPUT_UNIT: &str = "MB/s";
 pub(crate) const LATENCY_UNIT: &str = "ms";
+pub(crate) const LAG_UNIT: &str = "s";
+pub(crate) const GROUP_RATE_UNIT: &str = "records/s";
+pub(crate) const LAG: &str = "lag";
+pub(crate) const GROUP_RATE: &str = "group rate";
+pub(crate) const DRAIN: &str = "drain";
 
 #[derive(Debug)]
 pub struct Metric {
@@ -61,7 +67,7 @@ const fn cost(
 }
 
 /// Bytes are of payload, so that better compression is not a loss of throughput.
-pub(crate) static METRICS: [Metric; 9] = [
+pub(crate) static METRICS: [Metric; 12] = [
     throughput("produce", |result| {
         producing(result).map(|flow| flow.payload_bytes_per_second / 1e6)
     }),
@@ -87,7 +93,26 @@ pub(crate) static METRICS: [Metric; 9] = [
     cost("consumer CPU", "s/GB", |result| {
         per_gigabyte(&result.resources.consumer, &result.consume)
     }),
+    cost(LAG, LAG_UNIT, |result| {
+        over_groups(result, |group| {
+            // A lag that it brought along says nothing about this run. Below one sample, none shows.
+            (group.lag_seconds_before <= allowed_seconds(group))
+                .then(|| group.lag_seconds_max.max(group.sample_interval_seconds))
+        })
+    }),
+    group_rate(GROUP_RATE, |result| over_groups(result, |group| Some(group.records_per_second))),
+    group_rate(DRAIN, |result| over_groups(result, |group| Some(group.drain?.records_per_second))),
 ];
+
+const fn group_rate(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {
+    Metric { name, unit: GROUP_RATE_UNIT, is_more_better: true, read }
+}
+
+/// The geometric mean, in which a change of any one watched group shows.
+fn over_groups(result: &RunResult, figure: fn(&WatchedGroup) -> Option<f64>) -> Option<f64> {
+    let count = Some(result.watched.len() as f64).filter(|count| *count > 0.0)?;
+    result.watched.iter().map(|group| Some(figure(group)?.powf(1.0 / count))).product()
+}
 
 /// The producers' flow, unless they only wrote a backlog for the consumers to read.
 pub(super) fn producing(result: &RunResult) -> Option<&Flow> {

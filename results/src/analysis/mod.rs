@@ -1,10 +1,12 @@
 //! What follows from results: verdicts, diagnoses, comparisons, merges and plans. No I/O.
 
 pub(crate) mod compare;
+pub(crate) mod conceal;
 mod curve;
 mod deciding_errors;
 pub(crate) mod diagnosis;
 pub(crate) mod faults;
+mod findings;
 pub(crate) mod goal;
 pub(crate) mod groups;
 mod instrument;
@@ -14,10 +16,14 @@ mod methods;
 pub(crate) mod metric;
 pub(crate) mod percentile;
 pub(crate) mod plan;
+mod process_time;
+mod rate;
 pub(crate) mod resources;
 mod settings;
 pub(crate) mod step_changes;
+pub(crate) mod sweep;
 mod thresholds;
 pub(crate) mod trials;
+mod unproven;
 pub(crate) mod warning;
 pub(crate) mod workload;

@@ -6,9 +6,7 @@ use crate::schema::{Notice, RunResult};
 
 pub(super) fn setting_warnings(run: &RunResult) -> impl Iterator<Item = Notice> + use<> {
     let warnings = [("no_acks", without_acks(run)), ("clients_shared", shared_clients(run))];
-    warnings
-        .into_iter()
-        .filter_map(|(code, message)| Some(Notice { code: code.to_owned(), message: message? }))
+    warnings.into_iter().filter_map(|(code, message)| Some(Notice::new(code, message?)))
 }
 
 fn without_acks(run: &RunResult) -> Option<String> {

@@ -106,12 +106,10 @@ pub(crate) fn combine_runs(mut runs: Vec<RunResult>) -> (usize, RunResult) {
 pub(crate) fn combine_files(files: Vec<ResultFile>) -> (usize, ResultFile) {
     let mut notices = Vec::<Notice>::new();
     for (number, file) in (1usize..).zip(&files) {
-        for Notice { code, message } in &file.warnings {
-            if notices.iter().all(|kept| kept.code != *code) {
-                notices.push(Notice {
-                    code: code.clone(),
-                    message: format!("In trial {number}: {message}"),
-                });
+        for notice in &file.warnings {
+            if notices.iter().all(|kept| kept.code != notice.code) {
+                let message = format!("In trial {number}: {}", notice.message);
+                notices.push(Notice { message, ..notice.clone() });
             }
         }
     }

@@ -56,6 +56,7 @@ pub enum Warning {
     Unparsed(Parsed),
     Rejected {
         records: u64,
+        reasons: Vec<String>,
         first: String,
     },
     NeverFound(Vec<String>),
@@ -64,8 +65,16 @@ pub enum Warning {
     Compacted(u64),
     SettingsIgnored(Vec<String>),
     NothingVerified,
+    /// Of so many that it was to verify.
+    NoneFound(u64),
+    NothingRead,
     Unread(u64),
     Expired(u64),
+    /// Of so many acknowledged records.
+    ExpiredUnverified {
+        records: u64,
+        acknowledged: u64,
+    },
     Gaps(u64),
     Approximate,
     NegativeLatency(u64),
@@ -94,7 +103,7 @@ impl From<ContendedCores> for Notice {
             percent(others),
             percent(own)
         );
-        Self { code: CORE_TAKEN.to_owned(), message }
+        Self::new(CORE_TAKEN, message)
     }
 }
 
@@ -206,10 +215,10 @@ impl From<Warning> for Notice {
                 format!("{} records were not JSON and {} lacked a field, so this is not the cost of parsing the usual \
                          record. Check --fields.", count(malformed), count(incomplete)),
             ),
-            Warning::Rejected { records, first } => (
+            Warning::Rejected { records, reasons, first } => (
                 "rejected",
-                format!("The export rejected {} records, which count in its throughput and in no percentile. \
-                         The first was at {first}", count(records)),
+                format!("The export rejected {} records ({}), which count in its throughput and in no percentile. \
+                         The first was at {first}.", count(records), reasons.join(", ")),
             ),
             Warning::NeverFound(paths) => (
                 "never_found",
@@ -222,16 +231,30 @@ impl From<Warning> for Notice {
                  Lengthen --duration, or lower --commit-every.".to_owned(),
             ),
             Warning::TableInMemory => ("memory_backed", "The table was held in memory. Put --to on a disk.".to_owned()),
-            Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified.", count(records))),
+            Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified. --allow-expired accepts that.", count(records))),
             Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),
             Warning::NothingVerified => (
                 "nothing_verified",
                 "Nothing was verified, because no consumer read a stamped record.".to_owned(),
             ),
+            Warning::NoneFound(records) => (
+                "nothing_verified",
+                format!("None of the {} acknowledged records was found, so nothing was verified. Check the topic and its \
+                         retention.", count(records)),
+            ),
+            Warning::NothingRead => (
+                "nothing_verified",
+                "No record was read, so nothing was measured or verified. Check --topic, --from and --until.".to_owned(),
+            ),
             Warning::Unread(records) => ("unread", format!("{} records were not reached, and so were not verified.", count(records))),
             Warning::Expired(records) => (
                 "expired",
                 format!("{} records expired before they were read, and so were not verified. Raise the retention.", count(records)),
+            ),
+            Warning::ExpiredUnverified { records, acknowledged } => (
+                "expired",
+                format!("{} of {} acknowledged records expired before they were read, and so were not verified. Raise the \
+                         retention, or accept that with --allow-expired.", count(records), count(acknowledged)),
             ),
             Warning::Gaps(records) => (
                 "gaps",
@@ -279,6 +302,6 @@ impl From<Warning> for Notice {
             ),
             Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
         };
-        Self { code: code.to_owned(), message }
+        Self::new(code, message)
     }
 }

@@ -2,12 +2,13 @@
 
 use linerate_metrics::units::{byte_rate, figure};
 
-use super::chart::{Axis, Line, PALETTE, Plot, RED, Stroke};
+use super::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke};
 use super::labelled::{Labelled, named};
 use super::page::{Block, Page, Table, or_dash};
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::{
-    LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, labelled_unit, median,
+    GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, labelled_unit,
+    median,
 };
 use crate::analysis::step_changes::{StepChange, step_changes};
 use crate::analysis::trials::{headline_metrics, spread};
@@ -15,6 +16,8 @@ use crate::analysis::workload::{
     KeyRule, PAYLOADS, first_release_rule, has_like_hardware, unlike_workloads,
 };
 use crate::schema::{NamedResult, ResultFile, RunResult, Verdict, typed};
+
+const ENDED: &[Verdict] = &[Verdict::Pass, Verdict::Fail];
 
 /// Runs of one name and one workload, oldest first.
 struct Trend<'a> {
@@ -30,14 +33,10 @@ pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
 /// `left_out` says why other folders could not be read.
 pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
     let trends = trends(rule, runs);
-    let latest = |trend: &Trend<'_>| {
+    let failing = |trend: &Trend<'_>| {
         let NamedResult { label, result, .. } = trend.runs.last()?;
-        (result.verdict != Verdict::Pass).then(|| {
-            format!(
-                "The latest run of {}, {label}, did not pass. {}",
-                trend.title, result.conclusion
-            )
-        })
+        let latest = format!("The latest run of {}, {label}, did not pass.", trend.title);
+        (result.verdict != Verdict::Pass).then(|| format!("{latest} {}", result.conclusion))
     };
     let moved = trends.iter().filter(|trend| {
         trend.runs.iter().any(|run| !has_like_hardware(&run.result, &trend.runs[0].result))
@@ -48,8 +47,9 @@ pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>)
     let page = Page {
         title: format!("A history of {} runs", runs.len()),
         conclusions: trends.iter().flat_map(Trend::conclusions).collect(),
-        byline: "Only runs that passed are drawn, each as the median of its trials".to_owned(),
-        faults: trends.iter().filter_map(latest).collect(),
+        byline: "Each run is drawn as the median of its trials, unless it was interrupted"
+            .to_owned(),
+        faults: trends.iter().filter_map(failing).collect(),
         warnings: left_out.into_iter().chain(moved).collect(),
         blocks: trends.iter().flat_map(Trend::blocks).flatten().collect(),
         ..Page::default()
@@ -114,16 +114,23 @@ fn shown(value: f64, metric: &Metric) -> String {
 }
 
 impl Trend<'_> {
-    /// For each run that passed, its index and the median of its trials.
-    fn medians(&self, metric: &Metric) -> Vec<(usize, f64)> {
-        let passed =
-            self.runs.iter().enumerate().filter(|(_, run)| run.result.verdict == Verdict::Pass);
-        passed.filter_map(|(index, run)| Some((index, spread(&run.result, metric)?[1]))).collect()
+    /// For each run with one of these verdicts, its index and the median of its trials.
+    fn medians(&self, metric: &Metric, verdicts: &[Verdict]) -> Vec<(usize, f64)> {
+        let runs = self.runs.iter().map(|run| &run.result).enumerate();
+        let wanted = runs.filter(|(_, run)| verdicts.contains(&run.verdict));
+        wanted.filter_map(|(index, run)| Some((index, spread(run, metric)?[1]))).collect()
+    }
+
+    /// The first of the runs that have failed since the last pass.
+    fn failing_since(&self) -> Option<&NamedResult> {
+        let since_pass =
+            self.runs.iter().rev().take_while(|run| run.result.verdict != Verdict::Pass);
+        since_pass.filter(|run| run.result.verdict == Verdict::Fail).last().copied()
     }
 
     /// Their indices are those of `runs`.
     fn steps(&self, metric: &Metric) -> Vec<StepChange> {
-        let (indices, values): (Vec<_>, Vec<_>) = self.medians(metric).into_iter().unzip();
+        let (indices, values): (Vec<_>, Vec<_>) = self.medians(metric, ENDED).into_iter().unzip();
         let steps = step_changes(&values).into_iter();
         steps.map(|step| StepChange { index: indices[step.index], ..step }).collect()
     }
@@ -154,24 +161,27 @@ impl Trend<'_> {
                 start_time(result)
             )
         });
-        sentences.chain([self.about_latest()]).collect()
+        let failing = self.failing_since().map(|NamedResult { label, result, .. }| {
+            format!("{}: failing since the run {label}, of {}.", self.title, start_time(result))
+        });
+        failing.into_iter().chain(sentences).chain([self.about_latest()]).collect()
     }
 
-    /// How the latest throughput and p99 compare with earlier runs.
+    /// How the latest throughput and p99 compare with the earlier runs that passed.
     fn about_latest(&self) -> String {
         let change = |metric: &Metric| {
-            let mut earlier = self.medians(metric);
-            let (_, latest) = earlier.pop()?;
-            let usual = median(earlier.into_iter().map(|(_, value)| value))?;
+            let (index, latest) = self.medians(metric, ENDED).pop()?;
+            let passes = self.medians(metric, &[Verdict::Pass]).into_iter();
+            let usual = median(passes.filter(|(at, _)| *at < index).map(|(_, value)| value))?;
             Some(format!("{} {} (before: {})", metric.name, shown(latest, metric), figure(usual)))
         };
         let changes =
             Vec::from_iter(headline_metrics(&self.runs[0].result).into_iter().filter_map(change));
         if changes.is_empty() {
-            format!("{}: no trend until two runs have passed.", self.title)
+            format!("{}: no trend until a run follows one that passed.", self.title)
         } else {
             format!(
-                "{}: the latest pass had {}. Each is beside the median of the earlier runs.",
+                "{}: the latest run had {}. Each is beside the median of the earlier runs that passed.",
                 self.title,
                 changes.join(", and ")
             )
@@ -180,8 +190,10 @@ impl Trend<'_> {
 
     fn chart(&self, title: &str, unit: &'static str, note: &str) -> Option<Block> {
         let metrics = || METRICS.iter().filter(|metric| metric.unit == unit);
-        let points =
-            |metric| self.medians(metric).into_iter().map(|(index, value)| (index as f64, value));
+        let points_of = |metric, verdicts| {
+            self.medians(metric, verdicts).into_iter().map(|(index, value)| (index as f64, value))
+        };
+        let points = |metric| points_of(metric, ENDED);
         let mut lines = Vec::from_iter(metrics().zip(PALETTE).map(|(metric, colour)| {
             Line::new(metric.name, colour, Stroke::Marked, points(metric))
         }));
@@ -189,7 +201,9 @@ impl Trend<'_> {
             let steps = self.steps(metric);
             points(metric).filter(move |(at, _)| steps.iter().any(|step| step.index as f64 == *at))
         });
-        lines.push(Line::new("a step", RED, Stroke::Rings, steps));
+        let failed = metrics().flat_map(|metric| points_of(metric, &[Verdict::Fail]));
+        lines.push(Line::new("a step", GREY, Stroke::Rings, steps));
+        lines.push(Line::new("a run that failed", RED, Stroke::Rings, failed));
         let x = Axis::names(
             "run, oldest first",
             self.runs.iter().map(|run| run.label.clone()).collect(),
@@ -199,7 +213,7 @@ impl Trend<'_> {
             .filter(|_| self.runs.len() > 1)
     }
 
-    fn blocks(&self) -> [Option<Block>; 5] {
+    fn blocks(&self) -> [Option<Block>; 7] {
         let rows = self.runs.iter().rev().map(|NamedResult { label, result: run, .. }| {
             let [throughput, p99] =
                 headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
@@ -221,6 +235,8 @@ impl Trend<'_> {
             self.chart("Throughput", THROUGHPUT_UNIT, "Of payload."),
             self.chart("Latency", LATENCY_UNIT, "At a set rate."),
             self.chart("CPU", "s/GB", "For each gigabyte of payload."),
+            self.chart("Lag", LAG_UNIT, "The highest, of the watched groups."),
+            self.chart("Watched groups", GROUP_RATE_UNIT, "What they committed."),
             Table::new("Runs", "The latest first.", &header, rows)
                 .with_links(self.runs.iter().rev().map(|run| run.link.clone()))
                 .block(),

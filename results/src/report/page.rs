@@ -34,6 +34,11 @@ impl Headline {
     pub(super) fn new(label: impl Into<String>, value: String, detail: impl Into<String>) -> Self {
         Self { label: label.into(), value, detail: detail.into() }
     }
+
+    /// For a page that is about several runs.
+    pub(super) fn of(self, run: &str) -> Self {
+        Self { label: format!("With {run}: {}", self.label), ..self }
+    }
 }
 
 pub(crate) enum Block {

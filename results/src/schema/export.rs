@@ -12,6 +12,7 @@ pub struct ExportFacts {
     pub written: u64,
     /// Rejected records, by reason.
     pub rejected: BTreeMap<String, u64>,
+    /// Its partition and offset, and nothing of its text.
     pub first_rejection: Option<String>,
     /// The paths at which no record had a value.
     pub never_found: Vec<String>,

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::instrument::Instrument;
 use super::payloads::{LogSize, PayloadFacts};
 use super::run_result::RunResult;
-use super::series::{SearchDetails, TrialHistograms};
-use super::stream::StreamSummary;
+use super::series::{
+    FLAT_OUT_FOLDER, SearchDetails, TrialHistograms, step_folder, sweep_folder, trial_folder,
+};
+use super::stream::{StreamSummary, stream_folder};
 
 /// The whole of `result.json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -34,9 +36,8 @@ pub struct ResultFile {
     pub streams: Vec<StreamSummary>,
     /// Only with `--group`.
     pub group: Option<GroupFacts>,
-    /// One for each group that was watched.
-    #[serde(default)]
-    pub watched: Vec<WatchedGroup>,
+    /// With `--group` at a set rate: the lag, members and partitions of the first subscription.
+    pub own_group: Option<WatchedGroup>,
     /// One for each of `trials`.
     #[serde(default)]
     pub trial_histograms: Vec<TrialHistograms>,
@@ -45,6 +46,23 @@ pub struct ResultFile {
 }
 
 impl ResultFile {
+    /// The folders, inside its own, of the runs that it stands for. Each may have parts in turn.
+    pub fn part_folders(&self) -> Vec<String> {
+        if let Some(sweep) = &self.sweep {
+            return (0..sweep.points.len()).map(|index| sweep_folder(&sweep.key, index)).collect();
+        }
+        if let Some(search) = &self.search {
+            let has_climbed =
+                self.search_details.as_ref().is_some_and(|details| details.has_climbed);
+            let flat_out = (!has_climbed).then(|| FLAT_OUT_FOLDER.to_owned());
+            return flat_out.into_iter().chain((0..search.steps.len()).map(step_folder)).collect();
+        }
+        match self.trials.len() {
+            0 => (0..self.streams.len()).map(stream_folder).collect(),
+            trials => (0..trials).map(trial_folder).collect(),
+        }
+    }
+
     /// Whether it only watched groups, with no load.
     pub fn is_only_watched(&self) -> bool {
         !self.watched.is_empty() && self.key("rate").is_none()

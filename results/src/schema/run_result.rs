@@ -3,6 +3,7 @@
 use linerate_metrics::units::duration;
 use linerate_metrics::{
     Backlog, ConsumerFacts, Flow, GeneratorFacts, LatencyKind, Ledger, Probe, Verification,
+    WatchedGroup,
 };
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +67,9 @@ pub struct RunResult {
     /// Only when the run's consumer was an export. The latency in `consume` then ends when a record
     /// is queryable.
     pub export: Option<ExportFacts>,
+    /// One for each group that was watched.
+    #[serde(default)]
+    pub watched: Vec<WatchedGroup>,
     pub verify: Verification,
     /// Time spent connecting, before `started_at`.
     pub connect_seconds: f64,
@@ -95,6 +99,16 @@ impl RunResult {
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
     }
 
+    pub(crate) fn allows_expired(&self) -> bool {
+        self.key("allow-expired").is_some_and(|allows| allows == true)
+    }
+
+    /// How long injected faults, and the recovery from them, took in all.
+    pub(crate) fn outage_seconds(&self) -> f64 {
+        let recovery_seconds = |fault: &Fault| fault.recovery_us.unwrap_or(0) as f64 / 1e6;
+        self.strikes.iter().map(|fault| fault.down_seconds.max(recovery_seconds(fault))).sum()
+    }
+
     pub(crate) fn clients_max(&self) -> Option<u64> {
         self.key("max-clients")?.as_u64()
     }
@@ -110,8 +124,18 @@ impl RunResult {
         self.worker.as_ref().map_or(all, |worker| worker.partitions.len())
     }
 
+    /// A run that was interrupted or found faults says nothing about speed, and ends a search or sweep.
+    pub fn is_unsound(&self) -> bool {
+        self.verdict == Verdict::Interrupted || self.verify.faults() > 0
+    }
+
     pub fn has_warning(&self, code: &str) -> bool {
         self.warnings.iter().any(|warning| warning.code == code)
+    }
+
+    /// The warnings that the conclusion does not already give.
+    pub fn further_warnings(&self) -> impl Iterator<Item = &Notice> {
+        self.warnings.iter().filter(|warning| !self.conclusion.contains(&warning.message))
     }
 
     /// The wire bytes a second of [`Self::last_flow`], for each subscription.

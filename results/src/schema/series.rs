@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use linerate_metrics::LatencyKind;
+use linerate_metrics::units::duration;
 use serde::{Deserialize, Serialize};
 
+use super::diagnosis::Diagnosis;
 use super::verdict::Verdict;
 
 /// One trial's value of each metric that it has, by name.
@@ -43,6 +45,10 @@ pub struct SearchDetails {
     pub goals: Vec<GoalLimit>,
     /// One for each of the search's steps.
     pub steps: Vec<StepDetails>,
+    /// The last step's own. The result's is that of the run which showed the bottleneck.
+    pub last_diagnosis: Option<Diagnosis>,
+    /// After a climb, the index of the step whose diagnosis the result has, unless that is the last.
+    pub overloaded_step: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -84,7 +90,27 @@ pub struct SweepPoint {
     /// `None` if the run read stored records, whose age is not a latency.
     pub p99_us: Option<u64>,
     pub latency_kind: LatencyKind,
+    /// It had no consumers, so its p99 ends at the acknowledgement.
+    #[serde(default)]
+    pub is_ack_latency: bool,
+    /// Its producers fell behind their rate.
+    #[serde(default)]
+    pub has_missed_rate: bool,
     pub bottleneck: String,
+}
+
+impl SweepPoint {
+    /// Its verdict, and whether it missed its rate.
+    pub fn outcome(&self) -> String {
+        let rate = if self.has_missed_rate { ", rate missed" } else { "" };
+        format!("{}{rate}", self.verdict.as_str())
+    }
+
+    /// Marked if it cannot be set against an end-to-end p99.
+    pub fn shown_p99(&self) -> Option<String> {
+        let end = if self.is_ack_latency { " (ack)" } else { "" };
+        Some(format!("{}{end}", duration(self.p99_us?)))
+    }
 }
 
 /// The folder of the run with which a search begins.

@@ -27,6 +27,19 @@ impl Verdict {
 pub struct Notice {
     pub code: String,
     pub message: String,
+    /// It shows that the result is wrong or unproven, and so fails the run.
+    #[serde(default)]
+    pub fails: bool,
+}
+
+impl Notice {
+    pub fn new(code: &str, message: String) -> Self {
+        Self { code: code.to_owned(), message, fails: false }
+    }
+
+    pub fn failing(code: &str, message: String) -> Self {
+        Self { fails: true, ..Self::new(code, message) }
+    }
 }
 
 /// A goal as it was typed, and how the run did.

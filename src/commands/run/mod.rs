@@ -5,28 +5,29 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use linerate_config::{
-    DEFAULT_SCENARIO, GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys,
-    TableKeys, out_folder_in, resolve,
+    GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys, TableKeys,
+    out_folder_in, resolve,
 };
 use linerate_harness::{conduct, needs};
 use linerate_results::{RESULT_FILE, Verdict};
 
 use crate::terminal::{Terminal, dry_run};
 
-pub(super) const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys";
+pub(super) const SCENARIO_HELP: &str = "quick, front-ends, line-rate, latency, single-consumer, warehouse, a TOML file, or an OpenMessaging workload in YAML. Flags override its keys [default: as quick, but a missed rate does not fail]";
 
 const DRY_RUN_HELP: &str = "Print the scenario as it would take effect, with the connections, memory, disk and bandwidth that it needs. It contacts nothing";
 
-/// A dry run prints a scenario for each value of a sweep, and for each stream.
+/// A dry run prints a scenario for each value of a sweep.
 pub fn run(is_dry: bool, mut scenario: Scenario) -> Result<Verdict> {
     if !is_dry {
         return conduct(scenario, &Terminal);
     }
     let variants = std::mem::take(&mut scenario.variants);
     for scenario in if variants.is_empty() { vec![scenario] } else { variants } {
-        let streams = scenario.streams.clone();
-        for scenario in if streams.is_empty() { vec![scenario] } else { streams } {
-            dry_run::print(&needs(scenario)?);
+        let streams = scenario.streams.iter().cloned().map(needs).collect::<Result<Vec<_>>>()?;
+        match streams.is_empty() {
+            true => dry_run::print(&needs(scenario)?),
+            false => dry_run::print_streams(&scenario, &streams),
         }
     }
     Ok(Verdict::Pass)
@@ -35,8 +36,8 @@ pub fn run(is_dry: bool, mut scenario: Scenario) -> Result<Verdict> {
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct RunArguments {
-    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
-    scenario: PathBuf,
+    #[arg(help = SCENARIO_HELP)]
+    scenario: Option<PathBuf>,
     #[arg(long, help = DRY_RUN_HELP)]
     pub dry_run: bool,
     #[command(flatten)]
@@ -46,8 +47,8 @@ pub struct RunArguments {
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct ProduceArguments {
-    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
-    scenario: PathBuf,
+    #[arg(help = SCENARIO_HELP)]
+    scenario: Option<PathBuf>,
     #[arg(long, help = DRY_RUN_HELP)]
     pub dry_run: bool,
     #[command(flatten)]
@@ -59,8 +60,8 @@ pub struct ProduceArguments {
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct ConsumeArguments {
-    #[arg(default_value = DEFAULT_SCENARIO, help = SCENARIO_HELP)]
-    scenario: PathBuf,
+    #[arg(help = SCENARIO_HELP)]
+    scenario: Option<PathBuf>,
     #[arg(long, help = DRY_RUN_HELP)]
     pub dry_run: bool,
     #[command(flatten)]
@@ -75,9 +76,10 @@ pub struct ConsumeArguments {
 
 impl RunArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.keys.general, &self.scenario), self.dry_run)?;
+        let source = self.scenario.unwrap_or_default();
+        withdraw_result(out_folder(&self.keys.general, &source), self.dry_run)?;
         let has_server_flags = self.keys.server != ServerKeys::default();
-        let scenario = resolve(Role::Run, &self.scenario, self.keys)?;
+        let scenario = resolve(Role::Run, &source, self.keys)?;
         ensure!(
             scenario.server.is_some() || !has_server_flags,
             "--shards, --retention, --data-dir and --server-cores set up linerate's own server; \
@@ -89,23 +91,25 @@ impl RunArguments {
 
 impl ProduceArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        withdraw_result(out_folder(&self.general, &self.scenario), self.dry_run)?;
+        let source = self.scenario.unwrap_or_default();
+        withdraw_result(out_folder(&self.general, &source), self.dry_run)?;
         let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
-        resolve(Role::Produce, &self.scenario, keys)
+        resolve(Role::Produce, &source, keys)
     }
 }
 
 impl ConsumeArguments {
     pub fn scenario(self) -> Result<Scenario> {
-        let out = out_folder(&self.general, &self.scenario);
+        let source = self.scenario.unwrap_or_default();
+        let out = out_folder(&self.general, &source);
         check_out_is_apart(self.range.expect.as_deref(), out.as_deref())?;
         withdraw_result(out, self.dry_run)?;
         ensure!(
             self.range.expect.is_none() || self.range.from.or(self.range.until).is_none(),
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
-        let Self { scenario, range, general, read, table, .. } = self;
-        resolve(Role::Consume, &scenario, Keys { general, read, table, range, ..Keys::default() })
+        let Self { range, general, read, table, .. } = self;
+        resolve(Role::Consume, &source, Keys { general, read, table, range, ..Keys::default() })
     }
 }
 

@@ -122,9 +122,11 @@ fn a_run_s_table_takes_each_record_once_and_is_deleted() {
         "single-consumer --backlog 1MiB --partition-by a=$.Missing",
         "warehouse --rate 2000/s --warmup 0 --duration 1s --acks all --chaos kill --commit-every 100ms",
     ] {
-        let result = sandbox.run(&format!("run {flags} --retention 64MiB"), "out", 0);
+        let lacks_path = flags.contains("Missing");
+        let result =
+            sandbox.run(&format!("run {flags} --retention 64MiB"), "out", lacks_path.into());
         assert_eq!(result["export"]["written"], result["verify"]["acknowledged"]);
-        assert_eq!(has_warning(&result, "never_found"), flags.contains("Missing"));
+        assert_eq!(has_warning(&result, "never_found"), lacks_path);
         assert_eq!(sandbox.listing("."), ["out"]);
     }
     let result =

@@ -1,5 +1,17 @@
 use super::*;
-use crate::watch::sample::{Oldest, PartitionSample};
+use crate::watch::sample::{PartitionSample, Waiting};
+
+fn partition(committed: Option<i64>, readable: std::ops::Range<i64>) -> PartitionSample {
+    PartitionSample {
+        key: ("logs".to_owned(), 0),
+        committed,
+        log_end: readable.end,
+        readable,
+        waiting: None,
+        is_hidden: false,
+        records_per_offset: 1.0,
+    }
+}
 
 /// One partition that gets 1,000 records a second, sampled ten times a second. The window begins
 /// after 2 s. Both functions are given the sample's number.
@@ -14,16 +26,11 @@ fn watch(
         let (is_stable, id) = membership(number);
         let members =
             vec![Member { id: id.to_owned(), partitions: vec![key.clone()], ..Member::default() }];
-        let partition = PartitionSample {
-            key: key.clone(),
-            committed: Some(committed(number)),
-            end: 100 * number as i64,
-            oldest: Oldest::Nothing,
-        };
         history.add(Sample {
             time_us: 100_000 * number,
-            membership: Membership { protocol: String::new(), is_stable, members },
-            partitions: vec![partition],
+            membership: Membership { is_stable, members, ..Membership::default() },
+            partitions: vec![partition(Some(committed(number)), 0..100 * number as i64)],
+            deleted_topics: Vec::new(),
         });
     }
     history.figures(100_000 * samples)
@@ -89,35 +96,103 @@ fn a_long_series_stays_short_and_keeps_its_spike() {
     assert_eq!(found.series.iter().map(|point| point.records).sum::<u64>(), 3_000_000);
 }
 
-/// Samples one partition without a member ten times a second. `at` gives its commit and its end.
-fn history_of(samples: u64, oldest: Oldest, at: impl Fn(i64) -> (Option<i64>, i64)) -> History {
+/// Samples one partition without a member ten times a second. `at` is given the sample's number.
+fn history_of(samples: u64, at: impl Fn(i64) -> PartitionSample) -> History {
     let mut history = History::default();
     history.begin(0, 0);
     for number in 0..=samples {
-        let (committed, end) = at(number as i64);
-        let partitions =
-            vec![PartitionSample { key: ("logs".to_owned(), 0), committed, end, oldest }];
+        let partitions = vec![at(number as i64)];
         history.add(Sample { time_us: 100_000 * number, partitions, ..Sample::default() });
     }
     history
 }
 
+fn figures_of(samples: u64, at: impl Fn(i64) -> PartitionSample) -> WatchedGroup {
+    history_of(samples, at).figures(100_000 * samples)
+}
+
 #[test]
 fn the_age_of_a_burst_is_kept_through_a_long_watch() {
-    let history = history_of(12_000, Oldest::Nothing, |number| {
-        (Some(number), 200 * number.min(100) + number)
-    });
-    assert!((history.latest().1 - 1194.0).abs() < 12.0, "{:?}", history.latest());
+    let found =
+        figures_of(12_000, |number| partition(Some(number), 0..200 * number.min(100) + number));
+    assert!((found.lag_seconds - 1194.0).abs() < 12.0, "{}", found.lag_seconds);
 }
 
 #[test]
 fn what_could_not_be_seen_is_said() {
-    let found = history_of(10, Oldest::Unreadable, |_| (Some(0), 5000)).figures(9_000_000);
+    let found = history_of(10, |_| partition(Some(0), 0..5000)).figures(9_000_000);
+    assert_eq!((found.unseen_seconds, found.unseen_at_end_seconds), (8.0, 8.0));
+    assert!(found.is_older_than_known && found.has_offsets);
+    assert!(!figures_of(10, |_| partition(None, 0..5000)).has_offsets);
+}
+
+#[test]
+fn a_commit_beyond_the_end_is_not_believed_even_once_the_log_has_reached_it() {
+    let found = figures_of(100, |number| partition(Some(500), 0..10 * number));
+    assert_eq!((found.partitions[0].doubt, found.lag_records), (Some(LagDoubt::PastEnd), 1000));
+    let reset =
+        figures_of(100, |number| partition(Some(if number < 50 { 9999 } else { 70 }), 0..70));
+    assert_eq!((reset.partitions[0].doubt, reset.lag_records), (None, 0));
+}
+
+#[test]
+fn records_from_before_the_watch_are_in_doubt_until_there_is_a_commit() {
+    let doubt = |sample: fn(i64) -> PartitionSample| figures_of(10, sample).partitions[0].doubt;
+    assert_eq!(doubt(|_| partition(None, 0..7)), Some(LagDoubt::NoCommit));
+    assert_eq!(doubt(|number| partition(None, 7..7 + number)), None);
+    assert_eq!(doubt(|number| partition((number > 5).then_some(7), 0..7)), None);
+}
+
+#[test]
+fn a_commit_that_goes_back_has_the_age_of_its_record() {
+    let found = figures_of(600, |number| match number {
+        ..590 => partition(Some(number), 0..number),
+        _ => {
+            let known =
+                Waiting { offsets: 20..30, records: 10, first: 20, first_time_us: Some(2_000_000) };
+            PartitionSample { waiting: Some(known), ..partition(Some(20), 0..number) }
+        }
+    });
     assert_eq!(
-        (found.unseen_seconds, found.is_older_than_known, found.has_offsets),
-        (8.0, true, true)
+        (found.lag_records, found.lag_seconds, found.is_older_than_known),
+        (580, 58.0, false)
     );
-    assert!(!history_of(10, Oldest::Nothing, |_| (None, 5000)).figures(1_000_000).has_offsets);
+}
+
+#[test]
+fn expired_records_are_neither_lag_nor_progress() {
+    let history = history_of(50, |number| match number {
+        0 => partition(Some(0), 0..0),
+        1..20 => partition(Some(100), 0..5000),
+        20..30 => partition(Some(100), 4000..5000),
+        _ => partition(Some(5000), 4000..5000),
+    });
+    let found = history.figures(5_000_000);
+    assert_eq!((found.expired_records, history.committed), (3900, 1100));
+    assert_eq!(found.series.iter().find(|point| point.seconds == 2.5).unwrap().lag_records, 1000);
+    assert_eq!(history.drain(&found).seconds, None);
+}
+
+#[test]
+fn a_marker_is_no_lag_and_one_that_cannot_be_read_is_in_doubt() {
+    let before_marker = |number: i64| partition(Some(number.min(1)), 0..2 * number.min(1));
+    let seen = figures_of(200, |number| {
+        let marker = Waiting { offsets: 1..2, records: 0, first: 2, first_time_us: None };
+        PartitionSample { waiting: (number > 1).then_some(marker), ..before_marker(number) }
+    });
+    assert_eq!((seen.lag_records, seen.lag_seconds, seen.partitions[0].doubt), (0, 0.0, None));
+    let hidden =
+        figures_of(200, |number| PartitionSample { is_hidden: true, ..before_marker(number) });
+    assert_eq!(hidden.partitions[0].doubt, Some(LagDoubt::MaybeMarker));
+}
+
+#[test]
+fn a_topic_that_is_made_again_starts_afresh() {
+    let found = figures_of(20, |number| match number {
+        ..10 => partition(Some(900), 0..900),
+        _ => partition(None, 0..number - 10),
+    });
+    assert_eq!((found.lag_records, found.partitions[0].doubt), (10, None));
 }
 
 #[test]
@@ -132,8 +207,8 @@ fn a_member_s_speed_is_that_of_its_busy_time() {
 
 #[test]
 fn a_backlog_that_one_commit_ends_gives_a_lower_bound() {
-    let history = history_of(60, Oldest::Nothing, |number| {
-        (Some(if number < 50 { 0 } else { 6000 }), 6000 * number.min(1))
+    let history = history_of(60, |number| {
+        partition(Some(if number < 50 { 0 } else { 6000 }), 0..6000 * number.min(1))
     });
     let drain = history.drain(&history.figures(6_000_000));
     assert_eq!((drain.records_per_second, drain.seconds), (1200.0, Some(5.0)));

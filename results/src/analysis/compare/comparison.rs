@@ -7,7 +7,8 @@ use super::interval::TRIALS_MIN;
 use super::row::{Judgement, Row};
 use super::rules::{GateRules, Method, Subject};
 use super::trial_values::TrialValues;
-use crate::analysis::metric::METRICS;
+use crate::analysis::groups::cause_of;
+use crate::analysis::metric::{METRICS, THROUGHPUT_UNIT};
 use crate::analysis::thresholds::CPU_SECONDS_MIN;
 use crate::analysis::workload::{first_release_rule, has_like_hardware, unlike_workloads};
 use crate::schema::{Diagnosis, NamedResult, ResultFile, RunResult, Verdict, typed};
@@ -77,8 +78,10 @@ impl Comparison {
         let mut comparison = Self::of_standard_metrics(rules, base, new)?;
         let (base, new) = (&base.result, &new.result);
         comparison.note_io(base, new);
-        comparison.rows.iter_mut().for_each(|row| row.decides = rules.criteria.is_empty());
-        for criterion in &rules.criteria {
+        comparison.note_idle_groups(base, new);
+        let criteria = rules.deciding(base);
+        comparison.rows.iter_mut().for_each(|row| row.decides = criteria.is_empty());
+        for criterion in &criteria {
             let sides = TrialValues::of(criterion.subject, [base, new]);
             // A new run that failed is worse, whatever it left unmeasured.
             let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
@@ -110,6 +113,7 @@ impl Comparison {
             .into_iter()
             .partition(|key| rules.varied.contains(key));
         match (base.verdict, new.verdict) {
+            _ if base.sweep.is_some() || new.sweep.is_some() => return Err(CompareError::Sweep),
             (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
                 return Err(CompareError::Unsound("base", verdict.as_str()));
             }
@@ -135,6 +139,7 @@ impl Comparison {
             base.verify.passes > 0 && new.key("consumers").is_some_and(|count| count == 0);
         let stopped = (metrics.iter())
             .filter(|[before, _]| before.name != "consume" || !has_lost_consumers)
+            .filter(|[before, _]| before.unit == THROUGHPUT_UNIT || !new.watched.is_empty())
             .find(|[before, after]| before.is_more_better && is_whole(before) && !is_whole(after))
             .map(|[TrialValues { name, .. }, _]| {
                 format!("In a trial of the new run, `{name}` moved nothing inside the window.")
@@ -170,6 +175,16 @@ impl Comparison {
         }
     }
 
+    /// A group's speed shows only while records wait for it.
+    fn note_idle_groups(&mut self, base: &RunResult, new: &RunResult) {
+        let mut groups = base.watched.iter().chain(&new.watched).peekable();
+        if groups.peek().is_some() && groups.all(|group| cause_of(group).is_none()) {
+            self.warnings.push(
+                "The watched group was never behind at this rate, so a loss of speed would not show. To compare its speed, give --backlog, or a --rate above what it sustains.".to_owned(),
+            );
+        }
+    }
+
     /// Adds a warning about the comparison as a whole.
     pub fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
@@ -199,7 +214,7 @@ fn collapse(
     let lowest = |side: &TrialValues| side.values.iter().flatten().copied().reduce(f64::min);
     let share = lowest(after)? / lowest(before)?;
     let has_fallen = share <= 0.5 && new.has_warning("rate_missed");
-    (before.is_more_better && is_one_rate && has_fallen && !are_brief(base, new)).then(|| {
+    (before.unit == THROUGHPUT_UNIT && is_one_rate && has_fallen && !are_brief(base, new)).then(|| {
         format!(
             "In a trial of the new run, `{}` fell to {} of the base's lowest, at the same set rate.",
             before.name,

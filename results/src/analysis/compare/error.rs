@@ -9,6 +9,10 @@ pub enum CompareError {
     Unlike(Vec<String>),
     #[error("the {0} run's verdict is `{1}`, so its figures are no measure; run it again")]
     Unsound(&'static str, &'static str),
+    #[error(
+        "a sweep holds a run for each value, and only one of each side can be compared; name a value's folder in each, like base/linger-1 and new/linger-1"
+    )]
+    Sweep,
 }
 
 #[derive(Debug, thiserror::Error)]

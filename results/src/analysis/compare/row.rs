@@ -4,7 +4,7 @@ use super::interval::{LogChange, TRIALS_MIN, geometric_mean, paired, welch};
 use super::rules::Method;
 use super::sequential::{pairs_needed, sequential};
 use super::trial_values::TrialValues;
-use crate::analysis::metric::{LATENCY_UNIT, lowest_median_highest, median};
+use crate::analysis::metric::{LAG_UNIT, LATENCY_UNIT, lowest_median_highest, median};
 
 /// A change by one of these factors is judged whatever its interval. A few trials that are far
 /// apart, as when a quota sets in, give an interval so wide that it would hide any change.
@@ -119,7 +119,7 @@ impl Row {
 /// differ by one. `log_change` is the logarithm of new over base.
 fn is_gross(sides: [&[f64]; 2], log_change: f64, unit: &str, are_windows_brief: bool) -> bool {
     let trials = sides[0].len().min(sides[1].len());
-    let factor = if unit == LATENCY_UNIT { GROSS_LATENCY } else { GROSS };
+    let factor = if [LATENCY_UNIT, LAG_UNIT].contains(&unit) { GROSS_LATENCY } else { GROSS };
     let [[base_low, base, base_high], [new_low, new, new_high]] = sides
         .map(|values| lowest_median_highest(values.iter().copied()).expect("a side has values"));
     let are_far_apart =

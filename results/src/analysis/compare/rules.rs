@@ -1,8 +1,9 @@
 //! What the user asks of a comparison.
 
-use crate::analysis::metric::Metric;
+use crate::analysis::metric::{DRAIN, GROUP_RATE, LAG, Metric};
 use crate::analysis::percentile::LatencyPercentile;
 use crate::analysis::workload::KeyRule;
+use crate::schema::RunResult;
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -12,7 +13,7 @@ pub struct GateRules {
     pub threshold: f64,
     /// The keys in which the workloads may differ.
     pub varied: Vec<String>,
-    /// The metrics that decide. If there are none, all do.
+    /// The metrics that decide. If there are none, those of the watched groups do, or else all.
     pub criteria: Vec<Criterion>,
     pub method: Method,
 }
@@ -55,9 +56,21 @@ impl Criterion {
     pub fn new(name: &str, threshold: Option<f64>) -> Result<Self, &'static str> {
         let standard = Metric::named(name).map(Subject::Standard);
         let subject = standard.or(name.parse().ok().map(Subject::Percentile)).ok_or(
-            "there is no such metric; give produce, consume, server-cpu, generator-cpu, \
+            "there is no such metric; give produce, consume, lag, group-rate, drain, server-cpu, generator-cpu, \
              consumer-cpu, or a percentile like p99 or ack-p50",
         )?;
         Ok(Self { subject, threshold })
+    }
+}
+
+impl GateRules {
+    /// The metrics that decide. If there are none, all do.
+    pub(super) fn deciding(&self, base: &RunResult) -> Vec<Criterion> {
+        let names: &[&str] = match base.watched.first() {
+            Some(group) if self.criteria.is_empty() && group.drain.is_some() => &[DRAIN],
+            Some(_) if self.criteria.is_empty() => &[LAG, GROUP_RATE],
+            _ => return self.criteria.clone(),
+        };
+        names.iter().map(|name| Criterion::new(name, None).expect("it is a metric")).collect()
     }
 }

@@ -3,7 +3,7 @@
 use linerate_metrics::{Latencies, LatencyKind};
 
 use super::rules::Subject;
-use crate::analysis::metric::{LATENCY_UNIT, Metric};
+use crate::analysis::metric::{DRAIN, GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, Metric};
 use crate::analysis::percentile::LatencyPercentile;
 use crate::analysis::trials::{all_histograms, all_trials};
 use crate::schema::ResultFile;
@@ -57,6 +57,12 @@ impl TrialValues {
     /// What to do if `file` has no value.
     pub(super) fn cure(&self, file: &ResultFile) -> &'static str {
         match self.unit {
+            LAG_UNIT | GROUP_RATE_UNIT if file.watched.is_empty() => "add --watch-group NAME",
+            LAG_UNIT => "its group was behind from the start, so run trials with --repeat or `ab`",
+            GROUP_RATE_UNIT if self.name == DRAIN => {
+                "add --backlog SIZE, and let the group read it"
+            }
+            GROUP_RATE_UNIT => "its group must commit inside the window, so run it for longer",
             LATENCY_UNIT if file.verify.passes == 0 && !self.name.starts_with("ack") => {
                 "it had no consumers, so choose a latency like ack-p99"
             }

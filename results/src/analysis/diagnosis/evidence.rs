@@ -266,8 +266,11 @@ fn disk(run: &RunResult) -> Option<Ranked> {
     let is_writing = run.consume.latency_us.kind != LatencyKind::Age;
     let written = if is_writing { run.produce.wire_bytes_per_second } else { 0.0 };
     let read = used.map_or(0.0, |used| used.read_bytes_per_second);
-    let mut evidence =
-        format!("In wire bytes, it wrote {} and read {}", byte_rate(written), byte_rate(read));
+    let mut evidence = format!(
+        "It was given {} of wire bytes to write, and the device read {} for all processes, read-ahead included",
+        byte_rate(written),
+        byte_rate(read)
+    );
     let near_ceiling = run.probe.as_ref().and_then(|probe| probe.disk.as_ref()).map(|bare| {
         let (writes, reads) =
             (disk_write_ceiling(run).unwrap_or(f64::INFINITY), bare.read_bytes_per_second);
@@ -276,7 +279,7 @@ fn disk(run: &RunResult) -> Option<Ranked> {
         written / writes + read / reads
     });
     evidence += &used.map_or(".".to_owned(), |used| {
-        format!(", and had a request {} of the time.", percent(used.busy))
+        format!(". It had a request {} of the time.", percent(used.busy))
     });
     let (rank, load, is_at_limit) =
         match (near_ceiling.filter(|load| AT_CEILING.contains(load)), used) {

@@ -6,8 +6,9 @@ use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
 
 use crate::analysis::deciding_errors::deciding_error;
-use crate::analysis::groups::{GROUP_BEHIND, PROCESS_TIME_LIMIT};
+use crate::analysis::groups::GROUP_BEHIND;
 use crate::analysis::instrument::CLIENT_WAIT;
+use crate::analysis::process_time::PROCESS_TIME_LIMIT;
 use crate::analysis::resources::contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
 use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE, without_cure};

@@ -5,12 +5,10 @@ use linerate_metrics::{
     GroupDiagnosis, LagCause, LatencyKind, WatchedGroup, WatchedMember, WatchedPartition,
 };
 
-use super::words::{member_name, time};
+use super::unknown::{KEPT_UP, commit_seconds};
+use super::words::{member_name, partition_name, time};
 use crate::schema::RunResult;
 
-/// Kafka's default, for a group that has not been seen to commit.
-const USUAL_COMMIT_SECONDS: f64 = 5.0;
-const KEPT_UP: f64 = 0.95;
 /// A lagging member is slow below this share of the fastest member's speed.
 const SLOW: f64 = 0.7;
 /// A partition is hot at this multiple of the others' mean.
@@ -51,21 +49,30 @@ struct Evidence<'a> {
 
 type Finding = Option<(LagCause, String)>;
 
-pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupDiagnosis {
-    // One commit for each member shows only a part of the time between two.
-    let has_repeated = group.series.iter().filter(|point| point.records > 0).count()
-        > group.active_members().max(1);
-    let seen = group.commit_interval_seconds.unwrap_or(0.0);
-    let interval = if has_repeated { seen } else { seen.max(USUAL_COMMIT_SECONDS) }
-        + 2.0 * group.sample_interval_seconds;
-    let evidence = Evidence { group, own, allowed_seconds: 1.5 * interval + 0.5 };
+/// The time from one commit to the next, as the samples may show it.
+fn interval_seconds(group: &WatchedGroup) -> f64 {
+    commit_seconds(group) + 2.0 * group.sample_interval_seconds
+}
+
+/// The lag that its commit interval alone may cause.
+pub(crate) fn allowed_seconds(group: &WatchedGroup) -> f64 {
+    1.5 * interval_seconds(group) + 0.5
+}
+
+/// Whether its lag is more than its commits explain.
+pub(super) fn is_behind(group: &WatchedGroup) -> bool {
     let is_losing_ground = group.kept_up_share().is_some_and(|share| {
         let has_lost_time = (1.0 - share) * group.seconds > 1.0 && group.member_speed().is_some();
-        share < KEPT_UP && (has_lost_time || group.lag_seconds > interval + 0.25)
+        share < KEPT_UP && (has_lost_time || group.lag_seconds > interval_seconds(group) + 0.25)
     });
-    let is_behind = group.drain.is_some()
-        || group.lag_seconds_max > evidence.allowed_seconds
-        || is_losing_ground;
+    group.drain.is_some()
+        || group.expired_records > 0
+        || group.lag_seconds_max > allowed_seconds(group)
+        || is_losing_ground
+}
+
+pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupDiagnosis {
+    let evidence = Evidence { group, own, allowed_seconds: allowed_seconds(group) };
     let found = evidence.no_members().or_else(|| evidence.no_commits()).or_else(|| {
         let rules = [
             Evidence::broker_or_link,
@@ -77,28 +84,19 @@ pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupD
             Evidence::idle_members,
             Evidence::application,
         ];
-        rules.into_iter().filter(|_| is_behind).find_map(|rule| rule(&evidence))
+        rules.into_iter().filter(|_| is_behind(group)).find_map(|rule| rule(&evidence))
     });
     let name = &group.group;
-    match found {
-        Some((cause, text)) => GroupDiagnosis {
-            cause: Some(cause),
-            summary: format!("What holds `{name}` back is {}. {text}", cause.name()),
-        },
-        None => GroupDiagnosis {
-            cause: None,
-            summary: format!("The lag of `{name}` stayed within what its commits explain."),
-        },
-    }
+    let summary = match &found {
+        Some((cause, text)) => format!("What holds `{name}` back is {}. {text}", cause.name()),
+        None => format!("The lag of `{name}` stayed within what its commits explain."),
+    };
+    GroupDiagnosis { cause: found.map(|(cause, _)| cause), is_lag_unknown: false, summary }
 }
 
 /// The most that it was seen to handle.
 fn speed_of(member: &WatchedMember) -> f64 {
     member.busy_records_per_second.unwrap_or(member.records_per_second)
-}
-
-fn partition_name(partition: &WatchedPartition) -> String {
-    format!("{}/{}", partition.topic, partition.partition)
 }
 
 impl Evidence<'_> {
@@ -139,8 +137,13 @@ impl Evidence<'_> {
                 plural(members as u64, "member")
             ),
         };
-        (is_absent && has_stopped && (group.lag_records > 0 || !group.has_offsets))
-            .then_some((LagCause::NoMembers, text))
+        (is_absent && has_stopped && self.may_have_work()).then_some((LagCause::NoMembers, text))
+    }
+
+    /// Of a watched group. The run's own is known to have members, and is not judged by commits.
+    fn may_have_work(&self) -> bool {
+        let group = self.group;
+        !group.is_own && (group.lag_records + group.expired_records > 0 || !group.has_offsets)
     }
 
     fn no_commits(&self) -> Finding {
@@ -149,8 +152,7 @@ impl Evidence<'_> {
             "Its members committed nothing in {}. They may hang, or only commit more rarely than that. Watch for longer, or take a thread dump.",
             time(group.seconds)
         );
-        let is_silent = group.commit_interval_seconds.is_none()
-            && (group.lag_records > 0 || !group.has_offsets);
+        let is_silent = group.commit_interval_seconds.is_none() && self.may_have_work();
         (is_silent && group.rebalances.len() < STORM).then_some((LagCause::NoCommits, text))
     }
 
@@ -298,10 +300,26 @@ impl Evidence<'_> {
         (idle > 0).then_some((LagCause::IdleMembers, text))
     }
 
+    /// A sentence on the member that gets the most, if that is more than it can take.
+    fn overloaded_member(&self) -> Option<String> {
+        let arriving = |member: &WatchedMember| -> f64 {
+            self.partitions_of(member).map(|partition| partition.arriving_records_per_second).sum()
+        };
+        let busiest = self.active_members().max_by(|a, b| arriving(a).total_cmp(&arriving(b)))?;
+        let speed = busiest.busy_records_per_second.filter(|speed| *speed < arriving(busiest))?;
+        Some(format!(
+            " The member with {} gets {} and can take {}. Its members would do if each had an even share.",
+            plural(busiest.partitions as u64, "partition"),
+            record_rate(arriving(busiest)),
+            record_rate(speed)
+        ))
+    }
+
     fn application(&self) -> Finding {
         let group = self.group;
         let members = group.active_members().max(1);
         let mut text = match self.own {
+            _ if group.is_own => "Here that is --process-time.".to_owned(),
             Some(OwnConsumer { p99_us: Some(_), .. }) => "linerate's own consumer kept up with the same records.".to_owned(),
             Some(own) => format!("linerate's own consumer read the same backlog at {}.", record_rate(own.records_per_second)),
             None => "No consumer of linerate's read beside it, so the broker and the link are not ruled out.".to_owned(),
@@ -337,9 +355,9 @@ impl Evidence<'_> {
                         )
                     )
                 }
-                needed if needed <= members => {
+                needed if needed <= members => self.overloaded_member().unwrap_or(
                     " Its members would do for the mean load, if that were even over time and over them.".to_owned()
-                }
+                ),
                 needed if needed <= partitions => {
                     format!(" This load needs {needed} members, and it has {members}.")
                 }

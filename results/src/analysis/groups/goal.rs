@@ -1,8 +1,10 @@
 //! Goals for watched groups.
 
-use linerate_metrics::WatchedGroup;
 use linerate_metrics::units::percent;
+use linerate_metrics::{LagDoubt, WatchedGroup};
 
+use super::diagnosis::is_behind;
+use super::unknown::too_short;
 use super::words::time;
 use crate::schema::Outcome;
 
@@ -25,15 +27,28 @@ impl GroupGoal {
         let not_measured = |why: &str| (format!("not measured: {why}"), false);
         let (lag, unseen) =
             (worst(|group| group.lag_seconds_max), worst(|group| group.unseen_seconds));
+        let doubts = || groups.iter().flat_map(|group| &group.partitions).flat_map(|one| one.doubt);
         let (measured, is_met) = match self {
             Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => (time(lag), false),
             _ if groups.is_empty() || !groups.iter().all(|group| group.has_offsets) => {
                 not_measured("it has never committed")
             }
+            _ if doubts().any(|doubt| doubt == LagDoubt::PastEnd) => {
+                not_measured("its commit is beyond the log's end")
+            }
+            _ if doubts().any(|doubt| doubt == LagDoubt::NoCommit) => {
+                not_measured("a partition has no commit")
+            }
+            _ if groups.iter().any(|group| too_short(group, is_behind(group)).is_some()) => {
+                not_measured("too short to tell")
+            }
+            Self::Lag { .. } if groups.iter().any(|group| group.expired_records > 0) => {
+                not_measured("records expired before it committed them")
+            }
             Self::Lag { limit_us } if unseen * 1e6 > limit_us as f64 => {
                 not_measured("it could not always be seen")
             }
-            Self::Lag { .. } if groups.iter().any(|group| group.is_older_than_known) => {
+            Self::Lag { .. } if doubts().next().is_some() => {
                 not_measured("its backlog's age is unknown")
             }
             Self::Lag { .. } => (time(lag), true),
@@ -57,6 +72,8 @@ impl GroupGoal {
 
 #[cfg(test)]
 mod tests {
+    use linerate_metrics::WatchedPartition;
+
     use super::*;
 
     #[test]
@@ -81,7 +98,15 @@ mod tests {
                     && !is_met(goal, |group| group.unseen_seconds = 9.0)
             );
         }
-        assert!(!is_met(lag, |group| group.is_older_than_known = true));
+        fn doubt(group: &mut WatchedGroup, doubt: LagDoubt) {
+            group.partitions.push(WatchedPartition { doubt: Some(doubt), ..Default::default() });
+        }
+        assert!(!is_met(lag, |group| doubt(group, LagDoubt::Undated)));
+        assert!(!is_met(lag, |group| group.expired_records = 1));
+        for goal in [lag, kept_up] {
+            assert!(!is_met(goal, |group| doubt(group, LagDoubt::PastEnd)));
+            assert!(!is_met(goal, |group| doubt(group, LagDoubt::NoCommit)));
+        }
         assert!(!is_met(kept_up, |group| group.arriving_records_per_second = 0.0));
     }
 }

@@ -2,129 +2,153 @@
 
 mod diagnosis;
 mod goal;
+mod unknown;
 mod words;
 
+pub(crate) use diagnosis::allowed_seconds;
 pub use goal::GroupGoal;
-use linerate_metrics::units::{count, duration, percent, record_rate};
+use linerate_metrics::units::count;
 use linerate_metrics::{LagCause, WatchedGroup};
-pub(crate) use words::{about_coarseness, about_lag, about_speed, member_name, time};
+use unknown::{COMMITS_IN_A_WINDOW, WATCH_ERRORS, WATCH_TOO_SHORT, has_holes};
+pub(crate) use words::{
+    about_coarseness, about_lag, about_speed, is_lag_unknown, member_name, partition_name, time,
+    verb,
+};
 
-use crate::schema::{Notice, Outcome, ResultFile, Verdict};
+use super::findings::Findings;
+use crate::schema::{Notice, ResultFile, RunResult};
 
 pub(crate) const GROUP_BEHIND: &str = "group_behind";
-pub(crate) const PROCESS_TIME_LIMIT: &str = "process_time_limit";
 const COMMITS_TOO_RARE: &str = "commits_too_rare";
-const COMMITS_IN_A_WINDOW: f64 = 3.0;
-const UNSEEN_SECONDS: f64 = 2.0;
-/// Consumers are at the limit of their process time when it takes this share of the window.
-const BUSY: f64 = 0.9;
+const NAMED_TOPICS_MAX: usize = 3;
 
-/// Diagnoses each group, and lets what it finds lead the result. The run must already be judged.
-pub(super) fn judge_groups(file: &mut ResultFile) {
+/// Diagnoses each group, and adds its warnings. The run must already be judged.
+pub(super) fn judge_groups(file: &mut ResultFile) -> Findings {
     let own = diagnosis::OwnConsumer::of(file);
-    let ResultFile { run, watched, .. } = file;
-    let (mut leads, mut summaries) = (Vec::new(), Vec::new());
-    for group in watched {
-        let found = diagnosis::diagnose(group, own);
-        let warnings = warnings(group, found.cause, &run.goals);
-        run.warnings.extend(warnings.into_iter().map(|(code, text)| Notice {
-            code: code.to_owned(),
-            message: format!("The group `{}` {text}", group.group),
-        }));
-        leads.push(words::lead(group, found.cause));
-        summaries.push(found.summary.clone());
+    let has_process_time = file.key("process-time").is_some();
+    let own_group = file.own_group.as_mut();
+    let mut findings =
+        own_group.map(|group| judge_own_group(group, has_process_time)).unwrap_or_default();
+    let mut watched = std::mem::take(&mut file.watched);
+    for group in &mut watched {
+        let mut found = diagnosis::diagnose(group, own);
+        let outage_seconds = file.outage_seconds();
+        let unknown_lag = unknown::unknown_lag(group, outage_seconds);
+        found.is_lag_unknown = unknown_lag.is_some();
+        let unknown =
+            unknown_lag.or_else(|| unknown::too_short(group, diagnosis::is_behind(group)));
+        if unknown.is_some() && found.cause.is_none() {
+            found.summary = format!("Whether `{}` keeps up is unknown.", group.group);
+        }
+        if unknown.is_none() {
+            findings.leads.push(words::lead(group, found.cause, has_holes(group)));
+        }
+        findings.summaries.push(found.summary.clone());
+        findings.shows_trouble |= found.cause.is_some() || unknown.is_some();
+        let mut warnings = warnings(group, found.cause, file);
+        warnings.retain(|warning| unknown.iter().all(|unknown| unknown.code != warning.code));
+        file.warnings.extend(unknown.into_iter().chain(warnings));
         group.diagnosis = Some(found);
     }
-    if run.verdict == Verdict::Pass {
-        run.conclusion = leads
-            .into_iter()
-            .chain([run.conclusion.clone()])
-            .filter(|text| !text.is_empty())
-            .collect::<Vec<_>>()
-            .join(" ");
-    }
-    let has_cause = file.watched.iter().any(|group| cause_of(group).is_some());
-    summaries.extend(judge_process_time(file));
-    let replaces = has_cause || file.has_warning(PROCESS_TIME_LIMIT);
-    if let Some(diagnosis) = &mut file.run.diagnosis {
-        // That the run itself found no limit would read as if all were well.
-        summaries.extend(
-            (diagnosis.bottleneck.is_some() || !replaces).then(|| diagnosis.summary.clone()),
-        );
-        diagnosis.summary = summaries.join(" ").trim_end().to_owned();
-    }
+    file.watched = watched;
+    findings
 }
 
-/// Each code, with a sentence that lacks its subject.
-fn warnings(
-    group: &WatchedGroup,
-    cause: Option<LagCause>,
-    goals: &[Outcome],
-) -> Vec<(&'static str, String)> {
-    let (is_behind, interval) = (
-        cause.is_some() && group.drain.is_none() && group.lag_records_max > 0,
-        group.commit_interval_seconds.unwrap_or(0.0),
-    );
+/// Its lag is in the run's latency too, so it is mentioned only if it fell behind.
+fn judge_own_group(group: &mut WatchedGroup, has_process_time: bool) -> Findings {
+    let mut found = diagnosis::diagnose(group, None);
+    let mut findings = Findings::default();
+    if found.cause.is_some() {
+        findings.leads.push(words::lead(group, found.cause, false));
+        // Without a process time it does no work, and the run's own diagnosis names its limit.
+        match has_process_time || found.cause != Some(LagCause::Application) {
+            true => findings.summaries.push(found.summary.clone()),
+            false => found.summary.clear(),
+        }
+        findings.shows_trouble = !findings.summaries.is_empty();
+    }
+    group.diagnosis = Some(found);
+    findings
+}
+
+fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> Vec<Notice> {
+    let interval = group.commit_interval_seconds.unwrap_or(0.0);
     let highest = time(group.lag_seconds_max);
-    let misses_lag = goals.iter().any(|outcome| !outcome.is_met && outcome.measured == highest);
-    let (length, cure) = match group.drain.and_then(|drain| drain.seconds) {
-        Some(seconds) => (seconds, "Its drain rate may be far too low. Raise --backlog."),
-        None => (group.seconds, "Raise --duration."),
+    let misses_lag = run.goals.iter().any(|outcome| !outcome.is_met && outcome.measured == highest);
+    let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
+    let named = |topics: &[String]| topics[..topics.len().min(NAMED_TOPICS_MAX)].join(", ");
+    let mut warnings = Vec::new();
+    let mut warn = |applies: bool, code: &str, text: String| {
+        let message = format!("The group `{}` {text}", group.group);
+        warnings.extend(applies.then(|| Notice::new(code, message)));
     };
-    let error =
-        group.first_error.as_ref().map(|error| format!(" First: {error}.")).unwrap_or_default();
-    let all = [
-        (
-            group.first_error.is_some() || group.unseen_seconds > UNSEEN_SECONDS,
-            "watch_errors",
-            format!("could not be seen for up to {}, so its series has holes.{error}", time(group.unseen_seconds)),
+    warn(
+        error.is_some() || has_holes(group),
+        WATCH_ERRORS,
+        format!(
+            "could not be seen for up to {}, so its series has holes.{}",
+            time(group.unseen_seconds),
+            error.unwrap_or_default()
         ),
-        (
-            group.is_older_than_known,
-            "lag_age_unknown",
-            "has a backlog whose age could not be read, so its lag in time is too low. Its next records have expired, or this user may not read the topic.".to_owned(),
+    );
+    warn(
+        group.drain.is_none() && COMMITS_IN_A_WINDOW * interval > group.seconds,
+        WATCH_TOO_SHORT,
+        format!(
+            "commits about every {}, which is coarse for {}. Raise --duration.",
+            time(interval),
+            time(group.seconds)
         ),
-        (COMMITS_IN_A_WINDOW * interval > length, "watch_too_short", format!("commits about every {}, which is coarse for {}. {cure}", time(interval), time(length))),
-        (
-            !group.other_topics.is_empty(),
-            "other_topics",
-            format!("also reads {}. Its work on that counts here as slowness, so watch all its topics.", group.other_topics[..group.other_topics.len().min(3)].join(", ")),
+    );
+    warn(
+        !group.other_topics.is_empty(),
+        "other_topics",
+        format!(
+            "also reads {}. Its work on that counts here as slowness, so watch all its topics.",
+            named(&group.other_topics)
         ),
-        (is_behind, GROUP_BEHIND, format!("was up to {highest} behind, and had {} records to commit at the end.", count(group.lag_records))),
-        (
-            misses_lag && cause.is_none() && 2.0 * interval > group.lag_seconds_max,
-            COMMITS_TOO_RARE,
-            format!("commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.", time(interval)),
+    );
+    warn(
+        !group.deleted_topics.is_empty(),
+        "topic_deleted",
+        format!("is no longer watched on {}, which was deleted.", named(&group.deleted_topics)),
+    );
+    warn(
+        group.held_back_offsets > 0 && group.kept_up_share().is_none(),
+        "open_transaction",
+        format!(
+            "cannot read {} offsets behind an open transaction, which count as no lag. Look for a producer that hangs.",
+            count(group.held_back_offsets)
         ),
-    ];
-    all.into_iter().filter(|(applies, ..)| *applies).map(|(_, code, text)| (code, text)).collect()
+    );
+    warn(
+        cause.is_some() && group.drain.is_none() && group.lag_records_max > 0,
+        GROUP_BEHIND,
+        format!(
+            "was up to {highest} behind, and had {} records to commit at the end.",
+            count(group.lag_records)
+        ),
+    );
+    warn(
+        misses_lag && cause.is_none() && 2.0 * interval > group.lag_seconds_max,
+        COMMITS_TOO_RARE,
+        format!(
+            "commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.",
+            time(interval)
+        ),
+    );
+    warnings.extend((group.expired_records > 0).then(|| expiry_warning(group, run)));
+    warnings
 }
 
-/// Says so if the run's own consumers spent nearly all their time on `--process-time`.
-fn judge_process_time(file: &mut ResultFile) -> Option<String> {
-    let each = humantime::parse_duration(file.key("process-time")?.as_str()?).ok()?;
-    let (consumers, rate) = (file.active_consumers(), file.records_per_second());
-    let most = consumers as f64 / each.as_secs_f64();
-    let arriving = file.produce.records_per_second;
-    // The totals of streams have no consumers of their own.
-    if consumers == 0 || (rate < BUSY * most && arriving <= most) {
-        return None;
-    }
+/// Expiry lowers a lag and shortens a drain, so both then flatter the group.
+fn expiry_warning(group: &WatchedGroup, run: &RunResult) -> Notice {
     let message = format!(
-        "At {} a record, the consumers take at most {}, and they took {} of that. Add --consumers, up to one for each partition.",
-        duration(each.as_micros() as u64),
-        record_rate(most),
-        percent(rate / most)
+        "{} records expired before the group `{}` had committed them, so its lag would have been higher. Raise the retention, or accept that with --allow-expired.",
+        count(group.expired_records),
+        group.group
     );
-    if arriving > most && file.verdict == Verdict::Pass {
-        file.conclusion = format!(
-            "The consumers read only {} of the rate. {}",
-            percent(rate / arriving),
-            file.conclusion
-        );
-    }
-    file.warnings.push(Notice { code: PROCESS_TIME_LIMIT.to_owned(), message });
-    Some("The consumers' --process-time was their limit.".to_owned())
+    Notice { fails: !run.allows_expired(), ..Notice::new("group_expired", message) }
 }
 
 pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {

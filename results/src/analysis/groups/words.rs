@@ -1,7 +1,7 @@
 //! A watched group's figures in words.
 
 use linerate_metrics::units::{count, duration, plural, record_rate};
-use linerate_metrics::{Drain, LagCause, WatchedGroup, WatchedMember};
+use linerate_metrics::{Drain, LagCause, WatchedGroup, WatchedMember, WatchedPartition};
 
 pub(crate) fn time(seconds: f64) -> String {
     duration((seconds * 1e6) as u64)
@@ -13,13 +13,19 @@ pub(crate) fn member_name(WatchedMember { id, client_id, host, .. }: &WatchedMem
     format!("{client_id} on {host} (…{ending})")
 }
 
-/// A sentence for a result's first line.
-pub(super) fn lead(group: &WatchedGroup, cause: Option<LagCause>) -> String {
+pub(crate) fn partition_name(partition: &WatchedPartition) -> String {
+    format!("{}/{}", partition.topic, partition.partition)
+}
+
+/// What the group's rates count.
+pub(crate) fn verb(group: &WatchedGroup) -> &'static str {
+    if group.is_own { "read" } else { "committed" }
+}
+
+/// A sentence for a result's first line, about a group whose lag is known.
+pub(super) fn lead(group: &WatchedGroup, cause: Option<LagCause>, has_holes: bool) -> String {
     let name = &group.group;
     match group.drain {
-        _ if cause == Some(LagCause::NoMembers) && !group.has_offsets => {
-            format!("The group `{name}` has no member here, and has never committed.")
-        }
         _ if cause == Some(LagCause::NoCommits) => format!("The group `{name}` made no commit."),
         Some(Drain { records_per_second, seconds: Some(_) }) => format!(
             "The group `{name}` drained the backlog at {}.",
@@ -36,6 +42,10 @@ pub(super) fn lead(group: &WatchedGroup, cause: Option<LagCause>) -> String {
             count(group.lag_records_max),
             time(group.lag_seconds_max)
         ),
+        None if has_holes => format!(
+            "The group `{name}` was not behind when it could be seen, and its lag is unknown for up to {}.",
+            time(group.unseen_seconds)
+        ),
         None if group.kept_up_share().is_none() && group.records_per_second == 0.0 => {
             format!("The group `{name}` had nothing to read.")
         }
@@ -47,7 +57,8 @@ pub(crate) fn about_speed(group: &WatchedGroup) -> String {
     let rate = match group.drain {
         Some(drain) => format!("drained {}", record_rate(drain.records_per_second)),
         None => format!(
-            "committed {} while {} arrived",
+            "{} {} while {} arrived",
+            verb(group),
             record_rate(group.records_per_second),
             record_rate(group.arriving_records_per_second)
         ),
@@ -60,18 +71,31 @@ pub(crate) fn about_speed(group: &WatchedGroup) -> String {
     )
 }
 
+/// Whether its lag is only a lower bound, or has a hole at its end.
+pub(crate) fn is_lag_unknown(group: &WatchedGroup) -> bool {
+    group.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.is_lag_unknown)
+}
+
 pub(crate) fn about_lag(group: &WatchedGroup) -> String {
-    format!(
+    let seen = format!(
         "up to {} records and {}; {} records at the end",
         count(group.lag_records_max),
         time(group.lag_seconds_max),
         count(group.lag_records)
-    )
+    );
+    match is_lag_unknown(group) {
+        true if group.lag_records_max == 0 => "unknown".to_owned(),
+        true => format!("unknown; as far as it was seen, {seen}"),
+        false => seen,
+    }
 }
 
 /// How far the figures can be from what the application has really processed.
 pub(crate) fn about_coarseness(group: &WatchedGroup) -> String {
     match group.commit_interval_seconds {
+        _ if group.is_own => {
+            "it is measured as its members read, and not by their commits".to_owned()
+        }
         Some(interval) if interval > 1.5 * group.sample_interval_seconds => {
             format!(
                 "it commits about every {}, so a lag may be overstated by that much",

@@ -113,6 +113,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
         errors: sum(|flow| flow.errors),
         requests: sum(|flow| flow.requests),
         full_requests: sum(|flow| flow.full_requests),
+        sent_records: sum(|flow| flow.sent_records),
         start_seconds,
         seconds: end_seconds - start_seconds,
         latency_us: latency(parts, kind, |WorkerResult { run, .. }| {
@@ -144,6 +145,7 @@ pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>
                 .target_records_per_second
                 .zip(other.target_records_per_second)
                 .map(|(a, b)| a + b),
+            min_rate: one.min_rate.min(other.min_rate),
             refused: one.refused + other.refused,
             unknown: one.unknown + other.unknown,
             unsent: one.unsent + other.unsent,
@@ -167,11 +169,13 @@ pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
         throttled_seconds: one.throttled_seconds.max(other.throttled_seconds),
         backlog: one.backlog.zip(other.backlog).map(|(one, other)| Backlog {
             drain_seconds: one.drain_seconds.zip(other.drain_seconds).map(|(a, b)| a.max(b)),
+            has_expired: one.has_expired || other.has_expired,
             ..one
         }),
         parsed: one.parsed.into_iter().chain(other.parsed).reduce(Parsed::plus),
         parse_ns_per_record,
         connections: one.connections + other.connections,
+        busiest_share: None,
     })
 }
 

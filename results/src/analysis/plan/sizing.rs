@@ -6,7 +6,7 @@ use super::basis::{Basis, BrokerSpeed, measures_application};
 use super::caveats;
 use super::footprint::{Batching, Footprint, log_size_ratio};
 use super::needs::{Demand, LINK_EFFICIENCY, Plan};
-use crate::analysis::groups::PROCESS_TIME_LIMIT;
+use crate::analysis::process_time::PROCESS_TIME_LIMIT;
 use crate::schema::ResultFile;
 
 /// The records in a batch at which the answer is also shown, as far as a full batch holds them.

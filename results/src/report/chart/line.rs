@@ -47,6 +47,8 @@ pub(crate) struct Line {
     pub(super) points: Vec<(f64, f64)>,
     /// A horizontal reference line across the whole chart.
     pub(super) is_level: bool,
+    /// In ascending order, the places after which nothing was measured for a while.
+    gaps: Vec<f64>,
 }
 
 impl Line {
@@ -56,9 +58,28 @@ impl Line {
         stroke: Stroke,
         points: impl Iterator<Item = (f64, f64)>,
     ) -> Self {
+        Self::with_gaps(label, colour, stroke, points, f64::INFINITY)
+    }
+
+    /// It is not drawn between points that are more than `step_max` apart.
+    pub(crate) fn with_gaps(
+        label: impl Into<String>,
+        colour: Colour,
+        stroke: Stroke,
+        points: impl Iterator<Item = (f64, f64)>,
+        step_max: f64,
+    ) -> Self {
         let mut points = Vec::from_iter(points.filter(|(x, y)| x.is_finite() && y.is_finite()));
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Self { label: label.into(), colour, stroke, points: thinned(points), is_level: false }
+        let gaps = points.windows(2).filter(|pair| pair[1].0 - pair[0].0 > step_max);
+        let gaps = gaps.map(|pair| pair[0].0).collect();
+        Self { label: label.into(), colour, stroke, points: thinned(points), is_level: false, gaps }
+    }
+
+    /// Its points, in the runs that are joined.
+    pub(super) fn stretches(&self) -> impl Iterator<Item = &[(f64, f64)]> {
+        let gaps_before = |at: f64| self.gaps.partition_point(|gap| *gap < at);
+        self.points.chunk_by(move |a, b| gaps_before(a.0) == gaps_before(b.0))
     }
 
     pub(crate) fn level(label: &str, colour: Colour, along: &Range<f64>, value: f64) -> Self {

@@ -102,16 +102,20 @@ impl Plot {
 
     fn shapes_of(&self, line: &Line) -> Vec<Shape> {
         let Line { colour, stroke, points, .. } = line;
-        let positions = Vec::from_iter(points.iter().map(|point| {
+        let position = |point: &(f64, f64)| {
             let [x, y] = self.position(*point);
             format!("{x} {y}")
-        }));
+        };
         // A segment without length is a dot, since its ends are round.
-        let dots = |class| Shape::new(class, colour, format!("M{}h0", positions.join("h0M")));
+        let dot = |point| format!("M{}h0", position(point));
+        let dots = |class| Shape::new(class, colour, points.iter().map(dot).collect());
+        let path = |stretch: &[(f64, f64)]| {
+            format!("M{}", Vec::from_iter(stretch.iter().map(position)).join("L"))
+        };
         let joined = Shape {
             label: Some(line.label.clone()),
             is_level: line.is_level,
-            ..Shape::new(stroke.class(), colour, format!("M{}", positions.join("L")))
+            ..Shape::new(stroke.class(), colour, line.stretches().map(path).collect())
         };
         match stroke {
             Stroke::Rings => vec![dots("rings"), dots("ring-centres"), dots("dots")],
@@ -121,8 +125,12 @@ impl Plot {
                 };
                 vec![Shape::new("bars", colour, points.iter().map(bar).collect())]
             }
-            _ if *stroke == Stroke::Marked || points.len() == 1 => vec![joined, dots("dots")],
-            _ => vec![joined],
+            Stroke::Marked => vec![joined, dots("dots")],
+            Stroke::Bold | Stroke::Thin | Stroke::Dashed => {
+                let alone = line.stretches().filter(|stretch| stretch.len() == 1).flatten();
+                let alone = Shape::new("dots", colour, alone.map(dot).collect());
+                [joined, alone].into_iter().filter(|shape| !shape.path.is_empty()).collect()
+            }
         }
     }
 }

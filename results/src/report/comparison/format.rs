@@ -37,13 +37,16 @@ impl Comparison {
 
     fn terminal(&self) -> Vec<String> {
         let table = self.table();
-        let [name_width, change_width] = [0, 3].map(|column| {
+        let [name_width, base_width, new_width, change_width] = [0, 1, 2, 3].map(|column| {
             table.iter().map(|cells| cells[column].chars().count()).max().unwrap_or(0)
         });
+        let width = (base_width.max(new_width) + 2).max(13);
         let mut lines = Vec::from_iter([self.title()].into_iter().chain(self.remarks()));
         lines.push(String::new());
         lines.extend(table.into_iter().map(|[name, base, new, change, word]| {
-            format!("  {name:<name_width$}{base:>13}{new:>13}  {change:<change_width$}  {word}")
+            format!(
+                "  {name:<name_width$}{base:>width$}{new:>width$}  {change:<change_width$}  {word}"
+            )
         }));
         lines.extend([format!("  {}", self.legend()), String::new()]);
         for run in &self.runs {

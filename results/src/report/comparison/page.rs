@@ -2,6 +2,7 @@
 
 use super::words::HEADER;
 use crate::analysis::compare::{Comparison, Judgement, Row};
+use crate::analysis::metric::THROUGHPUT_UNIT;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use crate::report::page::{Block, Page, Table};
 use crate::schema::Verdict;
@@ -53,7 +54,11 @@ fn trials(row: &Row) -> Option<Block> {
         Line::new(label, colour, Stroke::Marked, points)
     }));
     let x = Axis::names("trial", (1..=count).map(|number| number.to_string()).collect());
-    let note = if row.is_more_better { "Of payload. More is better." } else { "Less is better." };
+    let note = match row.is_more_better {
+        true if row.unit == THROUGHPUT_UNIT => "Of payload. More is better.",
+        true => "More is better.",
+        false => "Less is better.",
+    };
     Plot::new(x, Axis::of_values(row.unit, &lines), lines)
         .block(&format!("{}: {}", row.name, row.judgement.word()), note)
 }

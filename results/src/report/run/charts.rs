@@ -3,7 +3,7 @@
 use linerate_metrics::units::byte_rate;
 use linerate_metrics::{Bands, Flow, LINE_RATE, Point};
 
-use super::points::{latency_points, percentile_points, rate_points, run_seconds};
+use super::points::{latency_line, percentile_points, rate_points, run_seconds};
 use crate::analysis::resources::disk_write_ceiling;
 use crate::report::chart::{Axis, Cell, Colour, GREY, Line, PALETTE, Plot, Stroke};
 use crate::report::page::Block;
@@ -148,8 +148,8 @@ fn heat_map(run: &RunResult) -> Option<Block> {
     cells.first()?;
     let y = Axis::latency_over(cells.iter().flat_map(|cell| [cell.y.start, cell.y.end]));
     let lines = vec![
-        Line::new("p50", CONSUME, Stroke::Dashed, latency_points(run, flow, |point| point.p50_us)),
-        Line::new("p99", CONSUME, Stroke::Bold, latency_points(run, flow, |point| point.p99_us)),
+        latency_line("p50", CONSUME, Stroke::Dashed, run, flow, |point| point.p50_us),
+        latency_line("p99", CONSUME, Stroke::Bold, run, flow, |point| point.p99_us),
     ];
     let note = format!(
         "Where each moment's records fell: {label}. The strongest blue is all of them, and the faintest one in 4,000 or fewer."
@@ -161,19 +161,14 @@ fn latency_over_time(run: &RunResult) -> Option<Block> {
     let mut lines = Vec::new();
     for (flow, colour, _, label) in sides(run) {
         let mut add = |name: &str, stroke, value| {
-            lines.push(Line::new(
-                format!("{label} {name}"),
-                colour,
-                stroke,
-                latency_points(run, flow, value),
-            ));
+            lines.push(latency_line(format!("{label} {name}"), colour, stroke, run, flow, value));
         };
         add("p50", Stroke::Dashed, |point| point.p50_us);
         add("p99", Stroke::Bold, |point| point.p99_us);
         add("max", Stroke::Thin, |point| point.max_us);
     }
     over_time(run, Axis::latency(&lines), lines)
-        .block("Latency over time", "A record is drawn at the time when it completed. The pointer shows the worst of its column.")
+        .block("Latency over time", "A record is drawn at the time when it completed, and a line has a gap where none did. The pointer shows the worst of its column.")
 }
 
 fn partitions(run: &RunResult) -> Option<Block> {

@@ -46,6 +46,7 @@ fn verification(result: &ResultFile) -> Facts {
         ("Unstamped", if_any(verify.unstamped)),
         ("From other runs", if_any(verify.other_runs)),
         ("Unread", if_any(verify.unread)),
+        ("Acknowledged and unverified", if_any(verify.unverified)),
         ("Subscriptions", (result.subscriptions() > 1).then(|| result.subscriptions().to_string())),
         ("Passes", (verify.passes > 1).then(|| count(verify.passes))),
     ])

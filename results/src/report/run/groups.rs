@@ -1,9 +1,12 @@
-//! What a page shows of each watched group.
+//! What a page shows of each watched group, and of the run's own.
 
 use linerate_metrics::units::{count, percent, record_rate};
 use linerate_metrics::{LagPoint, WatchedGroup};
 
-use crate::analysis::groups::{about_coarseness, member_name, time};
+use super::points::run_seconds;
+use crate::analysis::groups::{
+    about_coarseness, is_lag_unknown, member_name, partition_name, time, verb,
+};
 use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use crate::report::page::{Block, Headline, Table, or_dash};
 use crate::schema::ResultFile;
@@ -20,7 +23,7 @@ pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
             "while it had records waiting",
         ),
         None => Headline::new(
-            format!("Committed by {name}"),
+            format!("{} by {name}", if group.is_own { "Read" } else { "Committed" }),
             record_rate(group.records_per_second),
             format!("while {arriving} arrived"),
         ),
@@ -30,7 +33,16 @@ pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
         count(group.lag_records_max),
         count(group.lag_records)
     );
-    [speed, Headline::new(format!("Highest lag of {name}"), time(group.lag_seconds_max), detail)]
+    let label = format!("Highest lag of {name}");
+    let lag = match is_lag_unknown(group) {
+        true => Headline::new(
+            label,
+            "unknown".to_owned(),
+            format!("at least {}", time(group.lag_seconds_max)),
+        ),
+        false => Headline::new(label, time(group.lag_seconds_max), detail),
+    };
+    [speed, lag]
 }
 
 pub(super) fn all(result: &ResultFile) -> Vec<Block> {
@@ -45,9 +57,10 @@ pub(super) fn all(result: &ResultFile) -> Vec<Block> {
             rebalances(group),
         ]
     };
-    let has_both = !result.watched.is_empty() && !result.is_only_watched();
+    let groups = || result.watched.iter().chain(&result.own_group);
+    let has_both = groups().next().is_some() && !result.is_only_watched();
     let own = has_both.then(|| Block::Heading("linerate's own producers and consumers".to_owned()));
-    result.watched.iter().flat_map(of).flatten().chain(own).collect()
+    groups().flat_map(of).flatten().chain(own).collect()
 }
 
 fn lag_chart(
@@ -58,22 +71,20 @@ fn lag_chart(
     value: fn(&LagPoint) -> f64,
 ) -> Option<Block> {
     let points = group.series.iter().map(|point| (point.seconds, value(point)));
-    let lines = vec![Line::new("lag", PALETTE[3], Stroke::Bold, points)];
+    // A long series has longer steps, and a sample may be a little late.
+    let steps = group.series.windows(2).map(|pair| pair[1].seconds - pair[0].seconds);
+    let usual_step = steps.fold(f64::INFINITY, f64::min).max(group.sample_interval_seconds);
+    let lines = vec![Line::with_gaps("lag", PALETTE[3], Stroke::Bold, points, 4.0 * usual_step)];
     let pauses = group.rebalances.iter().map(|one| one.seconds..one.seconds + one.length_seconds);
     let plot = Plot {
         shaded: vec![0.0..result.produce.start_seconds],
         outages: pauses.collect(),
         outage_label: "a rebalance",
-        ..Plot::new(
-            Axis::seconds(group.series.last()?.seconds.max(1.0)),
-            Axis::of_values(unit, &lines),
-            lines,
-        )
+        ..Plot::new(Axis::seconds(run_seconds(result)), Axis::of_values(unit, &lines), lines)
     };
-    let what = if unit == "s" {
-        "The age of the oldest record that it had not committed"
-    } else {
-        "Written and not committed, over all partitions"
+    let what = match unit {
+        "s" => format!("The age of the oldest record that it had not {}", verb(group)),
+        _ => format!("Written and not {}, over all partitions", verb(group)),
     };
     plot.block(title, &format!("{what}; {}.", about_coarseness(group)))
 }
@@ -90,7 +101,7 @@ fn members(group: &WatchedGroup) -> Option<Block> {
         ]
     });
     let note = format!("Partitions are those at the end. Assigned by: {}.", group.protocol);
-    Table::new("Members", &note, &["member", "partitions", "committed", "share"], rows).block()
+    Table::new("Members", &note, &["member", "partitions", verb(group), "share"], rows).block()
 }
 
 fn partitions(group: &WatchedGroup) -> Option<Block> {
@@ -99,17 +110,18 @@ fn partitions(group: &WatchedGroup) -> Option<Block> {
     let rows = sorted.into_iter().take(ROWS_MAX).map(|partition| {
         let member =
             group.members.iter().find(|member| partition.member.as_ref() == Some(&member.id));
+        let known = |figure| if partition.doubt.is_some() { "unknown".to_owned() } else { figure };
         [
-            format!("{}/{}", partition.topic, partition.partition),
+            partition_name(partition),
             percent(partition.share),
             record_rate(partition.arriving_records_per_second),
             record_rate(partition.records_per_second),
-            count(partition.lag_records),
-            time(partition.lag_seconds),
+            known(count(partition.lag_records)),
+            known(time(partition.lag_seconds)),
             or_dash(member.map(member_name)),
         ]
     });
-    let header = ["partition", "share", "arrived", "committed", "lag", "its age", "member"];
+    let header = ["partition", "share", "arrived", verb(group), "lag", "its age", "member"];
     Table::new("Partitions", "Those furthest behind at the end come first.", &header, rows)
         .with_prose()
         .block()

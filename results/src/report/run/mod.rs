@@ -3,6 +3,7 @@
 mod charts;
 mod facts;
 mod groups;
+mod limits;
 mod links;
 mod page;
 mod points;

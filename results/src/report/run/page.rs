@@ -3,13 +3,14 @@
 use linerate_metrics::units::{byte_rate, duration, payload_rate, percent, record_rate};
 use linerate_metrics::{Flow, LINE_RATE, Latency};
 
+use super::limits::limits;
 use super::links::Links;
 use super::{charts, facts, groups, series};
 use crate::analysis::faults::{describe_outages, describe_recovery};
 use crate::analysis::trials::describe_trials;
 use crate::report::page::{Block, Headline, Page, Table, or_dash};
 use crate::report::probe::machine_notes;
-use crate::schema::{Diagnosis, ResultFile, RunResult};
+use crate::schema::{Diagnosis, ResultFile, RunResult, Sweep};
 
 pub fn of_run(result: &RunResult) -> String {
     of_result(&result.clone().into(), None)
@@ -22,7 +23,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         let examples = result.verify.examples.iter();
         examples.filter(move |example| example.is_fault() == are_faults).map(ToString::to_string)
     };
-    let warnings = result.warnings.iter().map(|warning| warning.message.clone());
+    let warnings = result.further_warnings().map(|warning| warning.message.clone());
     let advice = result.probe.iter().flat_map(|probe| probe.advice());
     let latencies = [
         ("Acknowledgement", &result.produce.latency_us),
@@ -51,6 +52,9 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
     ];
     let outages = describe_outages(result).map(|outages| outages + &describe_recovery(result));
     let rates = [throughput("Produced", &result.produce), throughput("Consumed", &result.consume)];
+    let tails = latencies.map(|(name, latency)| tail(name, latency));
+    let headlines = (result.watched.iter().chain(&result.own_group).flat_map(groups::headlines))
+        .chain(rates.into_iter().chain(tails).flatten());
     let page = Page {
         title: result.name.clone(),
         badge: Some((result.verdict.as_str(), result.verdict)),
@@ -63,23 +67,17 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),
         faults: examples(true).collect(),
         warnings: examples(false).chain(warnings).chain(advice).collect(),
-        headlines: (result.watched.iter().flat_map(groups::headlines))
-            .chain(
-                rates
-                    .into_iter()
-                    .chain(latencies.map(|(name, latency)| tail(name, latency)))
-                    .flatten(),
-            )
-            .collect(),
+        headlines: match &result.sweep {
+            Some(Sweep { key, shown, .. }) => {
+                headlines.map(|headline| headline.of(&format!("{key} {shown}"))).collect()
+            }
+            None => headlines.collect(),
+        },
         blocks: series::all(result, &Links(folder.map(str::to_owned)))
             .into_iter()
             .chain(groups::all(result))
             .chain(faults(result))
-            .chain(limits(
-                diagnosis,
-                result.search.is_some()
-                    && !result.search_details.as_ref().is_some_and(|details| details.has_climbed),
-            ))
+            .chain(own_limits(result, &diagnosis))
             .chain(charts::all(result))
             .chain(details.into_iter().flatten())
             .collect(),
@@ -96,16 +94,13 @@ fn faults(result: &RunResult) -> Option<Block> {
     Table::new("Injected faults", note, &["", "at", "lasted", "time to recover"], rows).block()
 }
 
-fn limits(Diagnosis { suspects, unmeasured, .. }: Diagnosis, is_search: bool) -> Option<Block> {
-    let measured = suspects
-        .into_iter()
-        .map(|suspect| [suspect.cause.name().to_owned(), percent(suspect.load), suspect.evidence]);
-    let rows = measured
-        .chain(unmeasured.into_iter().map(|name| [name, "unmeasured".to_owned(), String::new()]));
-    let note = if is_search { "In the run that went flat out." } else { "" };
-    Table::new("How near each limit was", note, &["", "in use", "evidence"], rows)
-        .with_prose()
-        .block()
+/// Those of the run whose figures the page has. A search's diagnosis may be of another step.
+fn own_limits(result: &ResultFile, diagnosis: &Diagnosis) -> Option<Block> {
+    let own = match (&result.search, &result.search_details) {
+        (None, _) => diagnosis,
+        (Some(_), details) => details.as_ref()?.last_diagnosis.as_ref()?,
+    };
+    limits("How near each limit was", own)
 }
 
 fn throughput(label: &str, flow: &Flow) -> Option<Headline> {

@@ -2,12 +2,16 @@
 
 use linerate_metrics::{Flow, Point};
 
-use crate::report::chart::{decades, nines};
+use crate::report::chart::{Colour, Line, Stroke, decades, nines};
 use crate::schema::RunResult;
 
+/// The length of every chart over time.
 pub(crate) fn run_seconds(run: &RunResult) -> f64 {
-    let ends = [&run.produce, &run.consume].map(|flow| flow.series.last());
-    ends.into_iter().flatten().map(|point| point.seconds).fold(0.0, f64::max) + run.interval_seconds
+    let flows = [&run.produce, &run.consume].into_iter().filter_map(|flow| flow.series.last());
+    let groups = run.watched.iter().map(|group| {
+        group.series.last().map_or(0.0, |point| point.seconds) + group.unseen_at_end_seconds
+    });
+    flows.map(|point| point.seconds).chain(groups).fold(0.0, f64::max) + run.interval_seconds
 }
 
 /// A side begins and ends within an interval. Taken for a whole one, that would draw a false drop.
@@ -43,15 +47,20 @@ pub(crate) fn rate_points(
     rates.into_iter()
 }
 
-pub(super) fn latency_points(
+/// It has a gap wherever no record completed.
+pub(super) fn latency_line(
+    label: impl Into<String>,
+    colour: Colour,
+    stroke: Stroke,
     run: &RunResult,
     flow: &Flow,
     value: fn(&Point) -> Option<u64>,
-) -> impl Iterator<Item = (f64, f64)> {
-    let middle = run.interval_seconds / 2.0;
-    flow.series
-        .iter()
-        .filter_map(move |point| Some((point.seconds + middle, decades(value(point)?))))
+) -> Line {
+    let step = run.interval_seconds;
+    let points = flow.series.iter();
+    let points =
+        points.filter_map(|point| Some((point.seconds + step / 2.0, decades(value(point)?))));
+    Line::with_gaps(label, colour, stroke, points, 1.5 * step)
 }
 
 pub(crate) fn percentile_points(flow: &Flow) -> impl Iterator<Item = (f64, f64)> {

@@ -2,14 +2,35 @@
 
 use linerate_metrics::units::{count, duration};
 
+use super::limits::limits;
 use super::links::Links;
 use crate::report::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
-use crate::schema::{FLAT_OUT_FOLDER, Search, SearchDetails, Step, StepDetails, step_folder};
+use crate::schema::{
+    Diagnosis, FLAT_OUT_FOLDER, Search, SearchDetails, Step, StepDetails, step_folder,
+};
 
-pub(super) fn all(search: &Search, details: &SearchDetails, links: &Links) -> [Option<Block>; 3] {
-    let heading = format!("Step {}, the last", search.steps.len());
-    [chart(search, details), table(search, details, links), Some(Block::Heading(heading))]
+/// `diagnosis` is the result's, which is of the run that showed the bottleneck.
+pub(super) fn all(
+    search: &Search,
+    details: &SearchDetails,
+    diagnosis: Option<&Diagnosis>,
+    links: &Links,
+) -> [Option<Block>; 4] {
+    let overloaded = match details.overloaded_step {
+        _ if !details.has_climbed => Some("in the run that went flat out".to_owned()),
+        Some(index) => Some(format!("in step {}", index + 1)),
+        // An earlier release did not note the step.
+        None if details.last_diagnosis.is_none() => {
+            Some("in the step that was diagnosed".to_owned())
+        }
+        None => None,
+    };
+    let its_limits = overloaded.zip(diagnosis).and_then(|(place, diagnosis)| {
+        limits(&format!("How near each limit was {place}"), diagnosis)
+    });
+    let heading = Block::Heading(format!("Step {}, the last", search.steps.len()));
+    [chart(search, details), table(search, details, links), its_limits, Some(heading)]
 }
 
 fn chart(search: &Search, details: &SearchDetails) -> Option<Block> {

@@ -17,7 +17,10 @@ pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
     let (inner, details) =
         (links.of_shown_run(run), run.search_details.clone().unwrap_or_default());
     let mut blocks = Vec::from_iter(run.sweep.iter().flat_map(|swept| sweep(swept, links)));
-    blocks.extend(run.search.iter().flat_map(|found| search::all(found, &details, &inner)));
+    let diagnosis = run.diagnosis.as_ref();
+    blocks.extend(
+        run.search.iter().flat_map(|found| search::all(found, &details, diagnosis, &inner)),
+    );
     blocks.extend((run.trials.len() > 1).then(|| trials(run, &inner)).into_iter().flatten());
     blocks.push(run.fleet.as_ref().and_then(workers));
     blocks.push(streams(
@@ -84,27 +87,46 @@ fn trials(run: &RunResult, links: &Links) -> [Option<Block>; 3] {
 
 fn sweep(Sweep { key, shown, points }: &Sweep, links: &Links) -> [Option<Block>; 4] {
     let x = || Axis::names(key, points.iter().map(|point| point.value.clone()).collect());
-    let line = |label: &str, value: fn(&SweepPoint) -> Option<f64>| {
-        let values = |is_wanted: fn(&SweepPoint) -> bool| {
-            let wanted = points.iter().enumerate().filter(move |(_, point)| is_wanted(point));
-            wanted.filter_map(move |(number, point)| Some((number as f64, value(point)?)))
-        };
-        let failed = values(|point| point.verdict != Verdict::Pass);
-        vec![
-            Line::new(label, PALETTE[0], Stroke::Marked, values(|_| true)),
+    type Read = fn(&SweepPoint) -> Option<f64>;
+    let values = |value: Read, is_wanted: fn(&SweepPoint) -> bool| {
+        let wanted = points.iter().enumerate().filter(move |(_, point)| is_wanted(point));
+        wanted.filter_map(move |(number, point)| Some((number as f64, value(point)?)))
+    };
+    let marks = |value: Read| {
+        let slow = values(value, |point| point.has_missed_rate && point.verdict == Verdict::Pass);
+        let failed = values(value, |point| point.verdict != Verdict::Pass);
+        [
+            Line::new("a run that missed its rate", PALETTE[1], Stroke::Rings, slow),
             Line::new("a run that did not pass", RED, Stroke::Rings, failed),
         ]
     };
-    let rates = line("payload", |point| Some(point.payload_bytes_per_second / 1e6));
-    let label = points.first().map_or(String::new(), |first| first.latency_kind.qualify("p99"));
-    let tails = line(&label, |point| point.p99_us.map(decades));
+    let rate: Read = |point| Some(point.payload_bytes_per_second / 1e6);
+    let mut rates = vec![Line::new("payload", PALETTE[0], Stroke::Marked, values(rate, |_| true))];
+    rates.extend(marks(rate));
+    let p99: Read = |point| point.p99_us.map(decades);
+    let kind = points.first().map(|first| first.latency_kind).unwrap_or_default();
+    let mut tails = vec![
+        Line::new(
+            kind.qualify("p99"),
+            PALETTE[0],
+            Stroke::Marked,
+            values(p99, |point| !point.is_ack_latency),
+        ),
+        Line::new(
+            kind.qualify("ack p99"),
+            PALETTE[2],
+            Stroke::Marked,
+            values(p99, |point| point.is_ack_latency),
+        ),
+    ];
+    tails.extend(marks(p99));
     let rows = points.iter().map(|point| {
         [
             point.value.clone(),
-            point.verdict.as_str().to_owned(),
+            point.outcome(),
             byte_rate(point.payload_bytes_per_second),
             record_rate(point.records_per_second),
-            or_dash(point.p99_us.map(|p99_us| point.latency_kind.qualify(&duration(p99_us)))),
+            or_dash(point.shown_p99().map(|p99| point.latency_kind.qualify(&p99))),
             point.bottleneck.clone(),
         ]
     });

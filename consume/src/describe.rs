@@ -1,14 +1,31 @@
-//! Asks a group's coordinator for its members and its topics.
-
-use std::collections::BTreeSet;
+//! Asks a group's coordinator for its members.
 
 use linerate_client::{ClientError, Connection, Reply};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use super::sample::{Key, Member, Membership};
-
 const ACTION: &str = "describe the group";
+
+/// A topic's name, and a partition of it.
+pub(crate) type Key = (String, i32);
+
+#[derive(Default)]
+pub(crate) struct Membership {
+    pub(crate) protocol: String,
+    /// While it is not, the members' partitions may be unknown.
+    pub(crate) is_stable: bool,
+    /// Whether its consumers join it. Those that assign themselves partitions only commit.
+    pub(crate) is_joined: bool,
+    pub(crate) members: Vec<Member>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub(crate) id: String,
+    pub(crate) client_id: String,
+    pub(crate) host: String,
+    pub(crate) partitions: Vec<Key>,
+}
 
 fn keys<'a>(topics: impl Iterator<Item = (&'a str, &'a Vec<i32>)>) -> Vec<Key> {
     let mut keys = Vec::from_iter(
@@ -19,7 +36,7 @@ fn keys<'a>(topics: impl Iterator<Item = (&'a str, &'a Vec<i32>)>) -> Vec<Key> {
 }
 
 /// A group that does not exist has no members.
-pub(super) async fn membership(
+pub(crate) async fn membership(
     coordinator: &mut Connection,
     group: &str,
 ) -> Result<Membership, ClientError> {
@@ -44,6 +61,7 @@ pub(super) async fn membership(
     };
     Ok(Membership {
         protocol: described.protocol.to_owned(),
+        is_joined: !described.protocol_type.is_empty(),
         is_stable: matches!(described.state, "Stable" | "Empty"),
         members: described.members.iter().map(member).collect(),
     })
@@ -74,19 +92,8 @@ async fn broker_assigned_membership(
     };
     Ok(Membership {
         protocol: "consumer".to_owned(),
+        is_joined: true,
         is_stable: matches!(described.state, "Stable" | "Empty"),
         members: described.members.iter().map(member).collect(),
     })
-}
-
-/// Those in which it has committed, which its members may since have left.
-pub(super) async fn committed_topics(
-    coordinator: &mut Connection,
-    group: &str,
-) -> Result<BTreeSet<String>, ClientError> {
-    let mut reply = Reply::default();
-    let response =
-        coordinator.call(&OffsetFetchRequest { group_id: group, topics: None }, &mut reply).await?;
-    ClientError::check(ACTION, group, response.error)?;
-    Ok(response.topics.iter().map(|topic| topic.name.to_owned()).collect())
 }

@@ -1,0 +1,116 @@
+//! Whose a group is. Joining an application's group takes records from it, and commits them away.
+
+use linerate_client::{ClientError, Connection, Coordinator, Route, is_linerate_member};
+
+use crate::committed::{committed_offsets, committed_topics};
+use crate::describe::membership;
+use crate::plan::GroupSettings;
+
+/// A group as it was before the run joined it.
+pub(crate) struct FoundGroup {
+    pub(crate) name: String,
+    /// It had no members and no commits but linerate's.
+    pub(crate) is_own: bool,
+    /// By slot.
+    pub(crate) commits: Vec<Option<i64>>,
+}
+
+/// Fails unless the run may join the group of each subscription. The route needs no topics.
+pub async fn check_groups(
+    settings: &GroupSettings,
+    subscriptions: usize,
+    route: &Route,
+) -> Result<(), ClientError> {
+    for name in settings.names(subscriptions) {
+        is_own(&mut Coordinator::of_group(&name), &name, settings, route).await?;
+    }
+    Ok(())
+}
+
+/// Each subscription's group. It fails as [`check_groups`] does.
+pub(crate) async fn find(
+    settings: &GroupSettings,
+    subscriptions: usize,
+    route: &Route,
+) -> Result<Vec<FoundGroup>, ClientError> {
+    let mut groups = Vec::new();
+    for name in settings.names(subscriptions) {
+        let mut coordinator = Coordinator::of_group(&name);
+        let is_own = is_own(&mut coordinator, &name, settings, route).await?;
+        let ask = async |to: &mut Connection| {
+            committed_offsets(to, &name, route, 0..route.partition_count()).await
+        };
+        let mut commits = vec![None; route.partition_count()];
+        for (slot, offset) in coordinator.ask(route, ask).await? {
+            commits[slot] = Some(offset);
+        }
+        groups.push(FoundGroup { name, is_own, commits });
+    }
+    Ok(groups)
+}
+
+/// Fails on someone else's group, unless the settings allow that.
+async fn is_own(
+    coordinator: &mut Coordinator,
+    group: &str,
+    settings: &GroupSettings,
+    route: &Route,
+) -> Result<bool, ClientError> {
+    let ask = async |to: &mut Connection| {
+        let members = membership(to, group).await?.members;
+        if let Some(member) = members.iter().find(|member| !is_linerate_member(&member.client_id)) {
+            return Ok(Some(format!(
+                "has a member that is not linerate's ({} on {})",
+                member.client_id, member.host
+            )));
+        }
+        let foreign = committed_topics(to, group).await?.into_iter().find(|(_, is_own)| !is_own);
+        Ok(foreign.map(|(topic, _)| format!("has commits in `{topic}` that are not linerate's")))
+    };
+    match coordinator.ask(route, ask).await? {
+        Some(evidence) if !settings.may_be_shared => Err(refusal(
+            group,
+            format!(
+                "{evidence}, so joining it would take records from an application; give --group another name, follow it with `linerate watch`, or add --shared-group"
+            ),
+        )),
+        evidence => Ok(evidence.is_none()),
+    }
+}
+
+/// The groups that have commits in a topic of the route and are not linerate's, each with that topic.
+pub async fn foreign_readers(route: &Route) -> Result<Vec<(String, String)>, ClientError> {
+    let mut readers = Vec::new();
+    for group in route.group_names().await? {
+        let ask = async |to: &mut Connection| committed_topics(to, &group).await;
+        for (topic, is_own) in Coordinator::of_group(&group).ask(route, ask).await? {
+            if !is_own && route.slot_of(&topic, 0).is_some() {
+                readers.push((group.clone(), topic));
+            }
+        }
+    }
+    Ok(readers)
+}
+
+impl FoundGroup {
+    /// A run reads from the topics' ends, and its commits would take the group's backlog from it.
+    pub(crate) fn check_nothing_is_skipped(&self, starts: &[i64]) -> Result<(), ClientError> {
+        // A commit may stop short of a transaction's marker.
+        let behind = (self.commits.iter().zip(starts))
+            .filter_map(|(commit, start)| Some(start - (*commit)?))
+            .filter(|offsets| *offsets > 1);
+        match behind.sum::<i64>() {
+            0 => Ok(()),
+            records => Err(refusal(
+                &self.name,
+                format!(
+                    "has {records} records to read, which joining it would skip; give --group another name, or follow it with --watch-group"
+                ),
+            )),
+        }
+    }
+}
+
+fn refusal(group: &str, reason: String) -> ClientError {
+    ClientError::Denied { broker: format!("the group `{group}`"), reason }
+}

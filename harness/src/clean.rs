@@ -1,0 +1,136 @@
+//! `clean`: finds the topics that runs have left on a cluster, and deletes them.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use linerate_client::{ClientError, Cluster, Isolation, OffsetQuery, Route, block_on};
+use linerate_config::ClusterAccess;
+use linerate_consume::{Authors, find_authors};
+use linerate_wire::messages::{EARLIEST, LATEST};
+
+use crate::lease::{Lease, RENEW_EVERY};
+use crate::listener::Listener;
+use crate::own_names::{lease_of, run_of};
+use crate::topics;
+
+/// A run that writes nothing for this long, not even to its lease, has ended.
+const QUIET: Duration = RENEW_EVERY.saturating_mul(10);
+
+/// The topics of one run.
+pub struct Leftover {
+    pub topics: Vec<String>,
+    pub records: u64,
+    pub state: LeftoverState,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum LeftoverState {
+    Abandoned,
+    Deleted,
+    InUse,
+    /// One of the topics has only the name of that run's.
+    HasOtherRecords,
+    /// With the reason.
+    Unknown(String),
+}
+
+/// A run's topics at the first look.
+struct FirstLook {
+    route: Route,
+    ends: Vec<i64>,
+    records: u64,
+}
+
+/// Deletes those that are abandoned, if it `deletes`.
+pub fn clean(
+    access: &ClusterAccess,
+    deletes: bool,
+    listener: &dyn Listener,
+) -> Result<Vec<Leftover>> {
+    linerate_client::use_io(access.io)?;
+    Ok(block_on(async {
+        let mut cluster =
+            Cluster::connect_with(&access.brokers, &access.access, access.settings).await?;
+        let mut first_looks = BTreeMap::new();
+        for (run, names) in topics_by_run(&mut cluster).await? {
+            first_looks.insert(run, (first_look(&mut cluster, run, &names).await, names));
+        }
+        if first_looks.keys().any(|run| !Lease::is_held_on_this_host(*run)) {
+            let message = format!("{} s, to see which runs are still going", QUIET.as_secs());
+            listener.tell("waiting", &message);
+            thread::sleep(QUIET);
+        }
+        let mut leftovers = Vec::new();
+        for (run, topics) in topics_by_run(&mut cluster).await? {
+            let (records, mut state) = match first_looks.remove(&run) {
+                Some((Ok(look), names)) if names == topics => {
+                    let state = state_of(run, &look).await;
+                    (
+                        look.records,
+                        state.unwrap_or_else(|error| LeftoverState::Unknown(error.to_string())),
+                    )
+                }
+                Some((Err(error), names)) if names == topics => {
+                    (0, LeftoverState::Unknown(error.to_string()))
+                }
+                // It is making its topics, or deleting them.
+                _ => (0, LeftoverState::InUse),
+            };
+            if deletes && state == LeftoverState::Abandoned {
+                state = match topics::delete(&mut cluster, &topics).await {
+                    Ok(()) => LeftoverState::Deleted,
+                    Err(error) => LeftoverState::Unknown(error.to_string()),
+                };
+            }
+            leftovers.push(Leftover { topics, records, state });
+        }
+        Ok(leftovers)
+    })?)
+}
+
+async fn topics_by_run(cluster: &mut Cluster) -> Result<BTreeMap<u32, Vec<String>>, ClientError> {
+    let mut runs = BTreeMap::<u32, Vec<String>>::new();
+    for name in cluster.topic_names().await? {
+        if let Some(run) = run_of(&name) {
+            runs.entry(run).or_default().push(name);
+        }
+    }
+    Ok(runs)
+}
+
+async fn offsets(route: &Route, timestamp: i64) -> Result<Vec<i64>, ClientError> {
+    let query = OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
+    route.offsets(query, route.retry_timeout()).await
+}
+
+async fn first_look(
+    cluster: &mut Cluster,
+    run: u32,
+    names: &[String],
+) -> Result<FirstLook, ClientError> {
+    let route = cluster.route(names).await?;
+    let starts = offsets(&route, EARLIEST).await?;
+    let ends = offsets(&route, LATEST).await?;
+    let loaded = route.topics.iter().filter(|topic| topic.name != lease_of(run));
+    let slots = loaded.flat_map(|topic| topic.places.clone());
+    let records = slots.map(|slot| ends[slot].abs_diff(starts[slot])).sum();
+    Ok(FirstLook { route, ends, records })
+}
+
+async fn state_of(
+    run: u32,
+    FirstLook { route, ends, .. }: &FirstLook,
+) -> Result<LeftoverState, ClientError> {
+    if Lease::is_held_on_this_host(run) || offsets(route, LATEST).await? != *ends {
+        return Ok(LeftoverState::InUse);
+    }
+    Ok(match find_authors(route, |_, stamp| stamp.run == run).await?.into_iter().max() {
+        Some(Authors::Others) => LeftoverState::HasOtherRecords,
+        Some(Authors::Hidden) => LeftoverState::Unknown(
+            "this user may not read its records; allow Read on the prefix linerate-".to_owned(),
+        ),
+        _ => LeftoverState::Abandoned,
+    })
+}

@@ -1,0 +1,153 @@
+//! What a result concludes, from figures that are set here.
+
+use linerate_metrics::{LagPoint, WatchedMember, WatchedPartition};
+use linerate_results::*;
+
+/// Two seconds at 10,000 records a second, all verified. It is still to be judged.
+fn paced(p99_us: u64) -> ResultFile {
+    let mut flow =
+        Flow { records: 20_000, payload_bytes: 2_000_000, seconds: 2.0, ..Flow::default() };
+    (flow.latency_us.kind, flow.latency_us.p99) = (LatencyKind::OpenLoop, Some(p99_us));
+    flow.latency_us.count = flow.records;
+    let generator = GeneratorFacts {
+        target_records_per_second: Some(10_000.0),
+        min_rate: 0.9,
+        ..Default::default()
+    };
+    let mut run = RunResult {
+        generator: Some(generator),
+        consumers: Some(ConsumerFacts { subscriptions: 1, ..Default::default() }),
+        produce: flow.clone().with_rates(),
+        consume: flow.with_rates(),
+        ..Default::default()
+    };
+    (run.verify.acknowledged, run.verify.received, run.verify.passes) = (20_000, 20_000, 1);
+    run.into()
+}
+
+fn judged(mut file: ResultFile, change: impl FnOnce(&mut ResultFile)) -> ResultFile {
+    change(&mut file);
+    file.judge(Ending::Complete, 0.0);
+    file
+}
+
+fn acknowledge(file: &mut ResultFile, records: u64) {
+    file.produce.records = records;
+}
+
+fn sweep(values: &[&str], runs: Vec<ResultFile>) -> ResultFile {
+    let values = Vec::from_iter(values.iter().map(|value| value.to_string()));
+    sweep_result("key", &values, runs).1
+}
+
+#[test]
+fn a_run_fails_below_its_least_share_of_the_rate() {
+    let verdict = |records, min_rate| {
+        let file = judged(paced(1000), |file| {
+            acknowledge(file, records);
+            file.generator.as_mut().unwrap().min_rate = min_rate;
+        });
+        file.verdict
+    };
+    assert_eq!([verdict(18_010, 0.9), verdict(17_990, 0.9)], [Verdict::Pass, Verdict::Fail]);
+    assert_eq!([verdict(10_010, 0.5), verdict(9_990, 0.5)], [Verdict::Pass, Verdict::Fail]);
+    assert_eq!(verdict(1, 0.0), Verdict::Pass);
+}
+
+#[test]
+fn what_was_sent_is_told_apart_from_what_was_acknowledged() {
+    let file = judged(paced(1000), |file| {
+        acknowledge(file, 800);
+        file.produce.sent_records = 7600;
+    });
+    assert!(
+        file.conclusion.starts_with("Only 38% of the target rate was sent, and 4% acknowledged"),
+        "{}",
+        file.conclusion
+    );
+}
+
+#[test]
+fn a_sweep_s_best_is_the_lowest_p99_of_those_that_kept_the_rate() {
+    let runs = vec![
+        judged(paced(7_000), |_| {}),
+        judged(paced(100_000), |file| file.consume.payload_bytes_per_second += 700.0),
+        judged(paced(1_000), |file| acknowledge(file, 19_000)),
+    ];
+    let result = sweep(&["quick", "full", "short"], runs);
+    assert!(
+        result.conclusion.starts_with("The lowest p99 at the set rate was with key quick"),
+        "{}",
+        result.conclusion
+    );
+    assert_eq!(report::of_result(&result, None).matches("pass, rate missed").count(), 1);
+}
+
+#[test]
+fn a_sweep_ranks_no_acknowledgement_against_a_delivery() {
+    let unread = judged(paced(1_000), |file| {
+        (file.consumers, file.consume) = (None, Flow::default());
+        (file.verify.passes, file.verify.received) = (0, 0);
+    });
+    let runs = vec![unread, judged(paced(9_000), |_| {}), judged(paced(8_000), |_| {})];
+    let conclusion = sweep(&["0", "1", "2"], runs).run.conclusion;
+    assert!(conclusion.starts_with("The lowest end-to-end p99 was with key 2"), "{conclusion}");
+}
+
+#[test]
+fn a_sweep_s_tiles_say_whose_they_are() {
+    let failed = judged(paced(9_000), |file| acknowledge(file, 100));
+    let result = sweep(&["good", "bad"], vec![judged(paced(1_000), |_| {}), failed]);
+    assert!(result.conclusion.ends_with("was with key good."), "{}", result.conclusion);
+    let page = report::of_result(&result, None);
+    let tiles = page.matches("</span><strong>").count();
+    assert!(tiles > 0 && page.matches(">With key bad: ").count() == tiles);
+}
+
+#[test]
+fn a_watch_that_ends_before_the_group_could_show_anything_is_too_short_to_tell() {
+    let group = WatchedGroup {
+        group: "app".to_owned(),
+        seconds: 1.0,
+        records_per_second: 563.0,
+        arriving_records_per_second: 20_000.0,
+        lag_records: 19_437,
+        lag_records_max: 19_437,
+        lag_seconds: 0.97,
+        lag_seconds_max: 0.97,
+        commit_interval_seconds: Some(0.9),
+        sample_interval_seconds: 0.1,
+        has_offsets: true,
+        members: vec![WatchedMember { partitions: 1, is_present: true, ..Default::default() }],
+        partitions: vec![WatchedPartition::default()],
+        series: vec![LagPoint { records: 563, ..Default::default() }],
+        ..Default::default()
+    };
+    let file = judged(paced(1000), |file| file.watched.push(group));
+    assert_eq!(file.verdict, Verdict::Fail);
+    assert!(file.conclusion.starts_with("The watch was too short to tell"), "{}", file.conclusion);
+    assert!(!report::of_result(&file, None).contains("kept up"));
+}
+
+#[test]
+fn each_warning_that_leaves_a_result_unproven_fails_it() {
+    type Change = fn(&mut ResultFile);
+    let changes: [(&str, Change); 9] = [
+        ("expired", |file| (file.verify.expired, file.verify.unverified) = (1, 1)),
+        ("compacted", |file| (file.verify.compacted, file.verify.unverified) = (1, 1)),
+        ("unread", |file| file.verify.unread = 1),
+        ("gaps", |file| file.verify.gaps = 1),
+        ("approximate_counts", |file| file.verify.is_approximate = true),
+        ("nothing_verified", |file| file.verify.received = 0),
+        ("unsent", |file| file.generator.as_mut().unwrap().unsent = 1),
+        ("negative_latency", |file| file.consume.latency_us.negative = 1),
+        ("clamped_latency", |file| file.consume.latency_us.clamped = 1),
+    ];
+    assert_eq!(judged(paced(1000), |_| {}).verdict, Verdict::Pass);
+    for (code, change) in changes {
+        let file = judged(paced(1000), change);
+        let failing = file.warnings.iter().filter(|warning| warning.fails);
+        let failing = Vec::from_iter(failing.map(|warning| warning.code.as_str()));
+        assert_eq!((file.verdict, failing), (Verdict::Fail, vec![code]));
+    }
+}

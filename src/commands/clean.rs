@@ -1,0 +1,58 @@
+//! `linerate clean`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::Args;
+use linerate_config::ClusterFlags;
+use linerate_harness::{Leftover, LeftoverState};
+use linerate_results::Verdict;
+use linerate_results::units::{count, plural, printable};
+
+use crate::terminal::Terminal;
+
+/// Of one run's topics, so many are named.
+const NAMED_MAX: usize = 5;
+
+#[derive(Args)]
+#[command(args_override_self = true)]
+pub struct CleanArguments {
+    /// Delete what is abandoned. Without this, it only lists
+    #[arg(long)]
+    delete: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub fn clean(CleanArguments { delete, cluster }: CleanArguments) -> Result<Verdict> {
+    let leftovers = linerate_harness::clean(&cluster.resolve()?, delete, &Terminal)?;
+    let mut out = io::stdout();
+    for leftover in &leftovers {
+        writeln!(out, "{}", printable(&describe(leftover)))?;
+    }
+    let states = || leftovers.iter().map(|leftover| &leftover.state);
+    if leftovers.is_empty() {
+        writeln!(out, "No run has left a topic.")?;
+    } else if states().any(|state| *state == LeftoverState::Abandoned) {
+        writeln!(out, "Nothing was deleted. Add --delete to delete what is abandoned.")?;
+    }
+    let is_unsure = states().any(|state| matches!(state, LeftoverState::Unknown(_)));
+    Ok(if is_unsure { Verdict::Fail } else { Verdict::Pass })
+}
+
+fn describe(Leftover { topics, records, state }: &Leftover) -> String {
+    let mut names = topics[..topics.len().min(NAMED_MAX)].join(", ");
+    if topics.len() > NAMED_MAX {
+        names += &format!(" and {} more", count((topics.len() - NAMED_MAX) as u64));
+    }
+    let records = plural(*records, "record");
+    match state {
+        LeftoverState::Abandoned => format!("abandoned  {names}: {records}"),
+        LeftoverState::Deleted => format!("deleted    {names}: {records}"),
+        LeftoverState::InUse => format!("in use     {names}"),
+        LeftoverState::HasOtherRecords => {
+            format!("kept       {names}: not all records are that run's")
+        }
+        LeftoverState::Unknown(reason) => format!("kept       {names}: {reason}"),
+    }
+}
