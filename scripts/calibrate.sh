@@ -2,7 +2,7 @@
 # Checks linerate's judgements on this machine, against causes that are known. It needs two cores
 # with nothing else on them. docs/calibration.md has the method.
 #
-# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab
+# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab | application
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -30,7 +30,7 @@ stop() {
 
 # measure FILTER ARGUMENT...: what jq's FILTER finds in a result.
 measure() {
-    "$linerate" "${@:2}" --out "$work/out" >"$work/said" 2>&1 || die "$(cat "$work/said")"
+    "$linerate" "${@:2}" --min-rate 0% --out "$work/out" >"$work/said" 2>&1 || die "$(cat "$work/said")"
     jq -r "$1" "$work/out/result.json"
 }
 
@@ -170,7 +170,20 @@ ab() {
     cut -d: -f1 "$work/verdicts" | sort | uniq -c
 }
 
+# The tries mostly wait, so several run at once. scripts/interop/install.sh must have run.
+application() {
+    local kafka milliseconds count load=(--backlog 50KB --duration 30s)
+    trap 'scripts/kafka.sh stop; rm -rf "$work"' EXIT
+    kafka=$(scripts/kafka.sh start)
+    for milliseconds in 6 5; do
+        count=$( ((milliseconds == 5)) && echo "${SAME:-20}" || echo "${SLOWER:-10}")
+        seq "$count" | xargs -P 5 -I{} scripts/calibrate/application.sh "$linerate" "$kafka" "$work/at-$milliseconds-{}" $milliseconds "${load[@]}" |
+            sed "s/^/5 ms against $milliseconds, /"
+    done | tee "$work/verdicts"
+    cut -d: -f1 "$work/verdicts" | sort | uniq -c
+}
+
 case ${1:-} in
-diagnosis | probe | search | shaped-search | gate | ab) "$@" ;;
-*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab" ;;
+diagnosis | probe | search | shaped-search | gate | ab | application) "$@" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab | application" ;;
 esac

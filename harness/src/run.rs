@@ -377,10 +377,10 @@ impl Run<'_> {
         warehouse: Option<&Warehouse>,
     ) -> Result<()> {
         let now_us = self.setup.clock.now_us();
-        // A table takes each record once, so its window is that one pass.
-        let window = match warehouse {
-            Some(_) => one_pass_window(now_us),
-            None => timed_window(timing, now_us, LatencyKind::Age),
+        // A table takes each record once. A watched group has had its turn, and was the point.
+        let window = match warehouse.is_some() || !self.scenario.watched_groups().is_empty() {
+            true => one_pass_window(now_us),
+            false => timed_window(timing, now_us, LatencyKind::Age),
         };
         let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us), warehouse)?
         else {

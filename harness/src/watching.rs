@@ -108,9 +108,7 @@ fn await_readiness(
         let fresh_seconds = began.elapsed().as_secs_f64().min(FRESH_SECONDS);
         let is_ready = |state: &GroupState| {
             let has_caught_up = state.lag_records == 0 || state.lag_seconds < fresh_seconds;
-            // A group whose members stay away is left to the run's diagnosis.
-            let has_members = !state.lacks_members || began.elapsed() > STANDSTILL;
-            has_caught_up && has_members && !state.is_rebalancing
+            has_caught_up && !state.lacks_members && !state.is_rebalancing
         };
         let states = watcher.states();
         let Some(state) = states.iter().find(|state| !is_ready(state)) else { break };
@@ -121,6 +119,7 @@ fn await_readiness(
         }
         let (task, time_limit) = match state.is_rebalancing {
             true => ("end its rebalance".to_owned(), patience.max(REBALANCE_MAX)),
+            false if state.lacks_members => ("get a member on its topics".to_owned(), patience),
             false => (format!("read {} earlier records", count(state.lag_records)), patience),
         };
         let name = &state.name;

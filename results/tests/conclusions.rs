@@ -101,7 +101,7 @@ fn a_sweep_s_tiles_say_whose_they_are() {
     assert!(result.conclusion.ends_with("was with key good."), "{}", result.conclusion);
     let page = report::of_result(&result, None);
     let tiles = page.matches("</span><strong>").count();
-    assert!(tiles > 0 && page.matches(">With key bad: ").count() == tiles);
+    assert!(tiles > 0 && page.matches("<span class=\"muted\">With key bad: ").count() == tiles);
 }
 
 #[test]

@@ -1,6 +1,6 @@
-"""Uses three pages in Chromium as a reader would, and checks what they say against their results.
+"""Uses four pages in Chromium as a reader would, and checks what they say against their results.
 
-Usage: answers.py LONG_RUN SEARCH HISTORY_PAGE STEPPED_RUN
+Usage: answers.py LONG_RUN WATCHED_RUN SEARCH HISTORY_PAGE STEPPED_RUN
 """
 
 import json
@@ -13,6 +13,14 @@ from typing import Any
 from playwright.sync_api import Locator, Page, sync_playwright
 
 MICROSECONDS = {"µs": 1, "ms": 1e3, "s": 1e6}
+# Where on the screen a chart's ticks are, and the highest and the last point of one of its lines.
+POSITIONS = """(chart, label) => {
+    const path = chart.querySelector(`[data-label="${label}"]`);
+    const points = [...path.getAttribute("d").matchAll(/(\\d+) (\\d+)/g)].map(([, x, y]) =>
+        new DOMPoint(Number(x), Number(y)).matrixTransform(path.getScreenCTM()));
+    const ticks = [...chart.querySelectorAll(".x i")].map((tick) => [Number(tick.innerText), tick.getBoundingClientRect().left]);
+    return {ticks, peak: points.reduce((best, point) => (point.y < best.y ? point : best)).x, last: points.at(-1).x};
+}"""
 
 
 def expect(what: str, is_so: bool, found: object) -> None:
@@ -80,6 +88,41 @@ def check_long_run(page: Page, without_script: Page, folder: str) -> None:
     expect("the button shows the whole run again", view_boxes(page) == whole, view_boxes(page))
 
 
+def check_peak(page: Page, title: str, label: str, seconds: float, view: str) -> float:
+    """Returns the share of the chart's width at which its line ends."""
+    chart = section(page, title).first
+    chart.scroll_into_view_if_needed()
+    found = chart.evaluate(POSITIONS, label)
+    box = chart.locator(".hovers").bounding_box()
+    assert box is not None
+    (first, first_x), *_, (last, last_x) = found["ticks"]
+    by_ticks = first + (found["peak"] - first_x) / (last_x - first_x) * (last - first)
+    point_at(page, chart, (found["peak"] - box["x"]) / box["width"])
+    by_pointer = [float(time) for time in re.findall(r"[\d.]+", chart.locator(".hovers p:visible b").inner_text())]
+    agree = all(abs(time - seconds) < 0.3 for time in [by_ticks, *by_pointer])
+    expect(f"{view}, the ticks and the pointer put the peak of `{title}` at {seconds:.2f} s", agree, (by_ticks, by_pointer))
+    return (found["last"] - box["x"]) / box["width"]
+
+
+def check_watched_run(page: Page, folder: str) -> None:
+    result = open_run(page, folder)
+    slowest = max(result["consume"]["series"], key=lambda point: point["p99_us"] or 0)
+    highest = max(result["watched"][0]["series"], key=lambda point: point["lag_seconds"])
+    peaks = [("Latency over time", "end to end p99", slowest["seconds"] + result["interval_seconds"] / 2), ("Lag in time", "lag", highest["seconds"])]
+    ends = [check_peak(page, *peak, "whole") for peak in peaks]
+    expect("the lines end with their charts", all(0.9 < end <= 1 for end in ends), ends)
+
+    for peak in peaks:
+        chart = section(page, "Lag in time").first
+        share = peak[2] / float(chart.locator(".chart").get_attribute("data-seconds") or 0)
+        point_at(page, chart, max(share - 0.2, 0.001))
+        page.mouse.down()
+        point_at(page, chart, min(share + 0.1, 1))
+        page.mouse.up()
+        check_peak(page, *peak, "zoomed")
+        chart.get_by_role("button", name="Show the whole run").click()
+
+
 def check_search(page: Page, folder: str) -> None:
     result = open_run(page, folder)
     steps, rows = result["search"]["steps"], section(page, "Steps").locator("tr").all_inner_texts()[2:]
@@ -105,12 +148,13 @@ def check_history(page: Page, path: str, stepped_run: str) -> None:
 
 
 def main() -> None:
-    long_run, search, history, stepped_run = sys.argv[1:]
+    long_run, watched_run, search, history, stepped_run = sys.argv[1:]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
         page.on("pageerror", lambda error: sys.exit(f"error: {error.message}"))
         check_long_run(page, browser.new_page(java_script_enabled=False), long_run)
+        check_watched_run(page, watched_run)
         check_search(page, search)
         check_history(page, history, stepped_run)
 

@@ -142,7 +142,7 @@ def check_topics(exports: Exports) -> None:
 
 
 def check_scenario(exports: Exports) -> None:
-    load = ["--rate=2000/s", "--producers=4", "--warmup=0s", "--duration=2s", "--retention=64MiB"]
+    load = ["--rate=2000/s", "--min-rate=0%", "--producers=4", "--warmup=0s", "--duration=2s", "--retention=64MiB"]
     exports.finish(exports.spawn("run", "warehouse", *load, "--out=measured", *exports.warehouse.flags("measured")))
     received = json.loads((exports.warehouse.folder / "measured/result.json").read_text())["verify"]["received"]
     written = "".join(path.read_text() for path in (exports.warehouse.folder / "measured").iterdir())

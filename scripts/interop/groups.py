@@ -31,11 +31,12 @@ CEILING_TOLERANCE = 0.15
 Result = dict[str, Any]
 
 
-def linerate(command: str, name: str, flags: str) -> Result:
+def linerate(command: str, name: str, flags: str, may_fail: bool = False) -> Result:
     out = Path(WORK.name, name)
     words = [LINERATE, command, "--brokers", BROKER, "--topic", name, *flags.split(), "--out", str(out)]
+    words += [] if command == "watch" else ["--min-rate", "0%"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=900, check=False)
-    if done.returncode:
+    if done.returncode > may_fail:
         raise RuntimeError(done.stdout + done.stderr[-2000:])
     return json.loads((out / "result.json").read_text())
 
@@ -54,7 +55,7 @@ def application(client: str, name: str, arguments: str, members: int = MEMBERS) 
         try:
             deadline = time.monotonic() + 90
             while True:
-                [group] = linerate("watch", name, f"--group {name} --duration 1s")["watched"]
+                [group] = linerate("watch", name, f"--group {name} --duration 1s", may_fail=True)["watched"]
                 working = sum(member["partitions"] > 0 for member in group["members"])
                 if working == min(members, MEMBERS) or ("restarting" in arguments and working):
                     break
@@ -105,7 +106,7 @@ def rebalances(flags: str, seconds: int, name: str) -> str:
 
 def shared(properties: str, flags: str, name: str) -> str:
     with application("java", name, f"0 {properties}", members=1):
-        result = linerate("run", name, f"--group {name} --producers {MEMBERS} --rate 1000/s --duration 6s --watch-group {name} {flags}")
+        result = linerate("run", name, f"--group {name} --shared-group --producers {MEMBERS} --rate 1000/s --duration 6s --watch-group {name} {flags}")
     shares = [round(member["share"], 2) for member in result["watched"][0]["members"]]
     others = result["group"]["read_by_others"] / result["verify"]["acknowledged"]
     require(len(shares) == 2 and min(shares) > 0 and 0.4 <= others <= 0.6, (shares, result["group"]))

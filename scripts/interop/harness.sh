@@ -106,7 +106,8 @@ check_other_producers_topics() {
         --topic-config cleanup.policy=compact,segment.bytes=1048576,min.cleanable.dirty.ratio=0.01 >/dev/null
     mv "$work/out" "$work/sent"
     eventually "a compacted topic has no loss and no gap" "[true,40000,0]" \
-        measure '.verify | [.compacted > 0 and .received > 0, .received + .compacted, .lost + .gaps]' "${read[@]}" compacted --expect "$work/sent"
+        measure '.verify | [.compacted > 0 and .received > 0, .received + .compacted, .lost + .gaps]' "${read[@]}" compacted \
+        --expect "$work/sent" --allow-expired
     groups=$(client tool consumer.group.ConsumerGroupCommand --bootstrap-server "$kafka" --list)
     expect "reading made no group" "" "$groups"
 }
@@ -146,7 +147,7 @@ check_quota() {
 
 # It uses the quota of the check before. Each broker counts for itself, so all trials share one partition.
 check_the_gate_under_a_quota() {
-    local load=(run --brokers "$kafka" --topic gated --partitions 1 --producers 1 --rate 500KB/s --warmup 0s --duration 1500ms --repeat 3) status=0
+    local load=(run --brokers "$kafka" --topic gated --partitions 1 --producers 1 --rate 500KB/s --min-rate 0% --warmup 0s --duration 1500ms --repeat 3) status=0
     "$linerate" "${load[@]}" --out "$work/free" >"$work/said" 2>&1 || die "$(cat "$work/said")"
     "$linerate" "${load[@]}" --client-config "$work/limited.properties" --out "$work/limited" >"$work/said" 2>&1 || (($? == 1))
     "$linerate" compare "$work/free" "$work/limited" >"$work/said" || status=$?
@@ -170,7 +171,7 @@ check_a_lagging_follower() {
     tool TopicCommand --create --topic lagging --replica-assignment 1:3
     (sleep 2 && kill -STOP "$follower" && sleep 4 && kill -CONT "$follower") &
     expect "at acks=1, what a follower has yet to copy is not lost" 0 \
-        "$(measure .verify.lost run --brokers "$kafka" --topic lagging --rate 1000/s --producers 1 --warmup 0 --duration 3s)"
+        "$(measure .verify.lost run --brokers "$kafka" --topic lagging --rate 1000/s --min-rate 0% --producers 1 --warmup 0 --duration 3s)"
     wait $!
 }
 

@@ -46,7 +46,7 @@ found() {
 }
 
 SSH=$0 LEAD=8 scripts/workers.sh "$work/all" host{1..3} -- --brokers "$broker" --topic load \
-    --name "it's \$HOME" --partitions 8 --producers 50 --rate 20000/s --warmup 1s --duration 3s
+    --name "it's \$HOME" --partitions 8 --producers 50 --rate 10000/s --min-rate 0% --warmup 1s --duration 7s
 cp "$work/all/report.html" target/merged.html
 expect "three hosts merge into one pass" '["pass",["host1","host2","host3"]]' "$(found '[.verdict, [.fleet.workers[].host]]')"
 expect "arguments reach the hosts as typed" "\"it's \$HOME\"" "$(found .name)"

@@ -85,7 +85,7 @@ def compare(linerate: str, lines: Path, work: Path, proxy: CountingProxy) -> boo
         properties.write_text("\n".join(common + settings.split()))
         ours = proxy.traffic_of(
             linerate, "produce", "--client-config", properties, "--topic", "logs", "--partitions", 1, "--producers", 1,
-            "--payload-file", lines, "--records", RECORDS, "--rate", f"{RATE}/s", "--out", work / "out",
+            "--payload-file", lines, "--records", RECORDS, "--rate", f"{RATE}/s", "--min-rate", "0%", "--out", work / "out",
         )
         java = proxy.traffic_of("java", "-cp", JARS, HERE / "PacedProducer.java", properties, "logs", lines, RECORDS, RATE)
         ratios = ours.requests / java.requests, ours.bytes / java.bytes

@@ -29,7 +29,7 @@ configure() {
 # run ARGUMENT...: everything that it says and writes is kept in $work/shown.
 run() {
     out=$(mktemp -d -p "$work/shown")
-    "$linerate" run --client-config "$work/client.properties" --partitions 4 --producers 4 --rate 1000/s \
+    "$linerate" run --client-config "$work/client.properties" --partitions 4 --producers 4 --rate 1000/s --min-rate 0% \
         --acks all --warmup 0s --out "$out/result" "$@" >"$out/said" 2>&1 &
     running=$!
 }

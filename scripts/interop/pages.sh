@@ -14,7 +14,7 @@ rm -rf target/pages
 mkdir -p target/pages
 cd target/pages
 
-small=(--producers 32 --warmup 250ms --duration 1s --retention 256MiB)
+small=(--producers 32 --min-rate 0% --warmup 250ms --duration 1s --retention 256MiB)
 python=$root/target/interop/python/bin/python
 port=${PAGES_PORT:-19690}
 started=()
@@ -64,7 +64,7 @@ serve() {
 start_long_run() {
     serve "$port"
     local server=${started[-1]}
-    "$linerate" run --brokers "127.0.0.1:$port" --producers 8 --rate 2000/s --duration 2min --chaos-every 80s \
+    "$linerate" run --brokers "127.0.0.1:$port" --producers 8 --rate 2000/s --min-rate 0% --duration 2min --chaos-every 80s \
         --chaos-command "kill -STOP $server; sleep 0.9; kill -CONT $server" --out long >long.said 2>&1 &
     long_run=$!
     started+=($!)
@@ -79,8 +79,8 @@ make_history() {
         started+=($!)
         await_port $((port + 1))
         for _ in 1 2 3 4; do
-            quietly "$linerate" run --brokers "127.0.0.1:$((port + 1))" --producers 2 --rate 2000/s --warmup 250ms --duration 1s \
-                --name nightly --out "nights/night-$((night += 1))"
+            quietly "$linerate" run --brokers "127.0.0.1:$((port + 1))" --producers 2 --rate 2000/s --min-rate 0% \
+                --warmup 250ms --duration 1s --name nightly --out "nights/night-$((night += 1))"
         done
         kill "${started[-1]}"
         wait "${started[-1]}" || true
@@ -88,7 +88,20 @@ make_history() {
     quietly "$linerate" report nights --out stepped.html
 }
 
+# Another run is the application. The server is paused once, which shows in every chart.
+watch_a_group() {
+    serve $((port + 3))
+    local server=${started[-1]} topic=(--brokers "127.0.0.1:$((port + 3))" --topic logs --partitions 2 --producers 2 --min-rate 0%)
+    "$linerate" run "${topic[@]}" --rate 2/s --duration 10min --group app --commit-interval 200ms --out app >app.said 2>&1 &
+    started+=($!)
+    until grep -qs ' s measuring' app.said; do kill -0 $! && sleep 0.2; done
+    quietly "$linerate" run "${topic[@]}" --rate 2000/s --warmup 3s --duration 12s --watch-group app --chaos-every 10s \
+        --chaos-command "kill -STOP $server; sleep 0.9; kill -CONT $server" --out watched
+    kill -KILL "${started[-1]}"
+}
+
 start_long_run
+watch_a_group
 make_history
 check_the_gate
 quietly "$linerate" run "${small[@]}" --rate max --keys zipf --parse full --probe --name "$name" --out run
@@ -102,7 +115,7 @@ quietly "$linerate" report gate/base gate/new run --out history.html
 quietly "$linerate" plan run --ingest 7TB/day --peak 3 --out plan.html
 quietly "$linerate" probe --duration 100ms --out probe.html
 "$python" "$root/scripts/interop/browse.py" {compare,several,history,stepped,plan,probe}.html \
-    {run,sweep,search,chaos,trials}/report.html "$@"
+    {run,sweep,search,chaos,trials,watched}/report.html "$@"
 wait "$long_run" || die "$(cat long.said)"
 "$python" "$root/scripts/interop/browse.py" long/report.html
-"$python" "$root/scripts/interop/answers.py" long search stepped.html night-5
+"$python" "$root/scripts/interop/answers.py" long watched search stepped.html night-5

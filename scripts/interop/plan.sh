@@ -23,7 +23,7 @@ check() {
     stored=$(cat target/kafka/data/*/"$topic-0"/*.log | wc -c)
     for rate in 3000 40000; do
         "$linerate" run --brokers "$kafka" --partitions 4 --payload-file "$log" --compression "$1" --topic-config "compression.type=$2" \
-            --rate $rate/s --warmup 0s --duration 1s --out "$work/run" >"$work/said" 2>&1 || die "$(cat "$work/said")"
+            --rate $rate/s --min-rate 0% --warmup 0s --duration 1s --out "$work/run" >"$work/said" 2>&1 || die "$(cat "$work/said")"
         # One second of this load is the log, once.
         "$linerate" plan "$work/run" --ingest "${payload_bytes}B/s" --keep 1s --replication 1 --json |
             jq --argjson stored "$stored" -c '[.stored_bytes / $stored, .log_size_ratio | . * 1000 | round / 1000]' >"$work/ratios"

@@ -11,7 +11,7 @@ linerate=${LINERATE:-$(build dev)}
 work=$(mktemp -d)
 kafka=
 trap '[[ -z $kafka ]] || scripts/kafka.sh stop; wait; rm -rf "$work"' EXIT
-small=(--rate 2000/s --producers 4 --partitions 3 --replication-factor 3 --warmup 0s --duration 2s)
+small=(--rate 2000/s --min-rate 0% --producers 4 --partitions 3 --replication-factor 3 --warmup 0s --duration 2s)
 
 # tool CLASS ARGUMENT...: Kafka's present tools serve every release of the broker.
 tool() {
@@ -81,12 +81,16 @@ check_acls() {
     local user=(--client-config target/kafka/sasl.properties "${small[@]}")
     refused "a topic that the user may not describe" "check this user's ACLs" run "${user[@]}" --topic events
     allow User:linerate --operation Write --topic events
-    refused "a topic that the user may not read" "check this user's ACLs" run "${user[@]}" --topic events
+    refused "a topic whose records the user may not see" "may not read.*--shared-topic" produce "${user[@]}" --topic events
+    refused "a topic that the user may not read" "check this user's ACLs" run "${user[@]}" --topic events --shared-topic
     allow User:linerate --operation Read --topic events
     expect "rights to write and read one topic are enough" 4000 "$(measure .verify.received run "${user[@]}" --topic events)"
     refused "a transactional id that the user may not use" "ACLs allow as a prefix" run "${user[@]}" --topic events --transactional-id app
     allow User:linerate --operation Write --transactional-id app
     expect "a prefix of transactional ids is enough" 4000 "$(measure .verify.received run "${user[@]}" --topic events --transactional-id app)"
+    allow User:linerate --operation Create --operation Delete --operation Write --operation Read --topic linerate-
+    expect "rights on linerate's own prefix are enough for a run" 4000 "$(measure .verify.received run "${user[@]}")"
+    "$linerate" clean --client-config target/kafka/sasl.properties --delete >"$work/said" 2>&1 || die "$(cat "$work/said")"
     allow User:CN=client --operation All --topic limited
 }
 
@@ -118,6 +122,7 @@ check_transactions() {
     expect "at full speed, by count" "[true,true,20000,true]" \
         "$(measure "$facts" run --brokers "$kafka" --partitions 3 --replication-factor 3 --producers 4 --rate max --records 20000 \
             --transaction-every 500 --abort-share 0.25)"
+    measure . produce --brokers "$kafka" --topic open "${small[@]}" --duration 100ms --acks all >/dev/null
     timeout -s KILL 3 "$linerate" produce --brokers "$kafka" --topic open "${small[@]}" --duration 20s --transaction-every 20s \
         --out "$work/killed" >/dev/null 2>&1 || true
     measure . produce --brokers "$kafka" --topic open "${small[@]}" --duration 100ms --acks all >/dev/null

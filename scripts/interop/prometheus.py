@@ -45,7 +45,7 @@ def query(prometheus: str, expression: str, seconds: float) -> list[float]:
 
 
 def check_scrapes(work: Path, topic: list[str], prometheus: str, targets: list[str]) -> None:
-    load = ["--producers", "4", "--rate", "1000/s..5000/s", "--duration", "10s", "--group", "app", "--watch-group", "app", "--commit-interval", "500ms"]
+    load = ["--producers", "4", "--rate", "1000/s..5000/s", "--min-rate", "0%", "--duration", "10s", "--group", "app", "--watch-group", "app", "--commit-interval", "500ms"]
     (work / "a.log").write_text("a line\n")
     shipper = [LINERATE, "ship", *topic[:2], "--input", f"web={work}/a.log", "--state", f"{work}/state", "--follow", "--metrics", targets[2]]
     with running(shipper), running([LINERATE, "run", *topic, *load, "--metrics", targets[0], "--out", f"{work}/run"]) as run:

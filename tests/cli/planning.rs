@@ -18,7 +18,7 @@ fn a_goal_that_no_rate_meets_ends_the_search_and_gives_no_plan() {
     }
     let command = result["command"].as_str().unwrap().strip_prefix("linerate ").unwrap();
     assert_eq!(sandbox.run(command, "again", 1)["command"], result["command"]);
-    assert!(command.contains("--find-max") && !command.contains("rate"), "{command}");
+    assert!(command.contains("--find-max") && !command.contains("--rate"), "{command}");
     assert_refusal(
         &sandbox.spawn("plan out --ingest 1TB/day").finish(),
         "verdict is `fail`",

@@ -105,7 +105,7 @@ fn a_group_that_nobody_runs_is_said_to_have_no_members() {
     let sandbox = Sandbox::new();
     let (server, address) = sandbox.serve("--data-dir data --retention 64MiB");
     let line = format!(
-        "run --brokers {address} --topic logs --producers 2 --watch-group '<img src=x>' --warmup 0s --duration 1s --find-max"
+        "run --brokers {address} --topic logs --producers 2 --watch-group '<img src=x>' --warmup 0s --duration 1s --timeout 5s --find-max"
     );
     let result = sandbox.run(&line, "out", 1);
     assert_eq!(
@@ -139,7 +139,7 @@ fn what_a_watch_cannot_know_is_unknown_and_fails() {
         let line = format!("watch --brokers {address} --topic logs --group {group} --duration 1s");
         sandbox.run(&line, "out", status)
     };
-    assert!(conclusion(&watch("level", 0)).contains("kept up"));
+    assert!(conclusion(&watch("level", 0)).contains("had nothing to read"));
     for (group, code) in [("nobody", "no_offsets"), ("ahead", "commit_past_end")] {
         let result = watch(group, 1);
         assert_eq!(failing_warnings(&result), [code]);
@@ -161,7 +161,7 @@ fn a_watch_goes_on_when_one_of_its_topics_is_deleted() {
     let mut watch = sandbox
         .spawn(&format!("watch --brokers {address} --group app --metrics {metrics} --out out"));
     let await_lag = |records: u64| {
-        let line = format!("linerate_lag_records{{group=\"app\"}} {records}\n");
+        let line = format!("linerate_lag_records{{group=\"app\"}} {records}.0\n");
         eventually(&line, || scrape(&metrics).is_some_and(|page| page.contains(&line)));
     };
     await_lag(0);

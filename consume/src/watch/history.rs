@@ -28,7 +28,7 @@ pub struct GroupState {
     pub is_lag_known: bool,
     pub members: usize,
     pub is_rebalancing: bool,
-    /// It is a group that consumers join, and none of them has a partition.
+    /// No member has a partition, and it is not a group that only commits.
     pub lacks_members: bool,
 }
 
@@ -179,7 +179,7 @@ impl History {
                 && partitions().all(|progress| progress.doubt.is_none()),
             members: self.present.as_ref().map_or(0, Vec::len),
             is_rebalancing: !self.is_stable,
-            lacks_members: self.is_joined && self.owners.is_empty(),
+            lacks_members: (self.is_joined || !self.facts.has_offsets) && self.owners.is_empty(),
         }
     }
 
