@@ -1,10 +1,13 @@
 //! Where partitions start and end, and where a time falls in them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use linerate_wire::ErrorCode;
-use linerate_wire::messages::{ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic};
+use linerate_wire::messages::{
+    EARLIEST, LATEST, ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
+};
 
 use crate::back_off::BackOff;
 use crate::connection::{Connection, Reply};
@@ -30,6 +33,16 @@ pub struct OffsetQuery {
 }
 
 impl Route {
+    /// The offsets that each partition holds, by slot, with those of open transactions.
+    pub async fn logs(&self) -> Result<Vec<Range<i64>>, ClientError> {
+        let offsets = async |timestamp| {
+            let query = OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
+            self.offsets(query, self.retry_timeout()).await
+        };
+        let bounds = offsets(EARLIEST).await?.into_iter().zip(offsets(LATEST).await?);
+        Ok(bounds.map(|(start, end)| start..end).collect())
+    }
+
     /// The offset of each partition, by slot. Retriable errors are retried for `timeout`. A leader
     /// that refuses gets at least the request timeout, since it may only just have been elected.
     pub async fn offsets(

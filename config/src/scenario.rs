@@ -219,6 +219,10 @@ impl Scenario {
     pub fn keys_to_type(&self) -> Map<String, Value> {
         let mut keys = self.keys_in_effect();
         keys.retain(|key, value| !value.is_null() && key != STREAMS);
+        // Typed again, a default rate would count as given.
+        if !self.has_given_rate && keys.get("rate").is_some_and(|rate| rate != "max") {
+            keys.entry("min-rate").or_insert("0%".into());
+        }
         keys
     }
 

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Instant;
 
-use linerate_client::{BackOff, ClientError, Connection, Isolation, OffsetQuery, Route, sleep};
-use linerate_wire::messages::{EARLIEST, LATEST};
+use linerate_client::{BackOff, ClientError, Connection, Isolation, Route, sleep};
 use linerate_wire::{ErrorCode, Stamp};
 
 use crate::glance::{GLANCE_BYTES, glance};
@@ -60,18 +59,14 @@ pub async fn find_authors(
     route: &Route,
     is_own: impl Fn(usize, Stamp) -> bool,
 ) -> Result<Vec<Authors>, ClientError> {
-    let offsets = async |timestamp| {
-        let query = OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
-        route.offsets(query, route.retry_timeout()).await
-    };
-    let logs = offsets(EARLIEST).await?.into_iter().zip(offsets(LATEST).await?);
+    let logs = route.logs().await?;
     let mut authors = vec![Authors::Nobody; route.topics.len()];
     let mut cursors = BTreeMap::new();
-    for (slot, (start, end)) in logs.enumerate().filter(|(_, (_, end))| *end > 0) {
+    for (slot, log) in logs.into_iter().enumerate().filter(|(_, log)| log.end > 0) {
         authors[route.locate(slot).0] = Authors::Unknown;
-        cursors.extend(
-            (start < end).then_some((slot, Cursor { log: start..end, next: start, looks: 0 })),
-        );
+        if !log.is_empty() {
+            cursors.insert(slot, Cursor { next: log.start, log, looks: 0 });
+        }
     }
     let looks_max = (SAMPLE_BYTES / GLANCE_BYTES as usize / cursors.len().max(1)).max(2) as i64;
     let mut search = Search { route, is_own, looks_max, cursors, authors };

@@ -5,10 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use linerate_client::{ClientError, Cluster, Isolation, OffsetQuery, Route, block_on};
+use linerate_client::{ClientError, Cluster, Route, block_on};
 use linerate_config::ClusterAccess;
 use linerate_consume::{Authors, find_authors};
-use linerate_wire::messages::{EARLIEST, LATEST};
 
 use crate::lease::{Lease, RENEW_EVERY};
 use crate::listener::Listener;
@@ -30,8 +29,9 @@ pub enum LeftoverState {
     Abandoned,
     Deleted,
     InUse,
-    /// One of the topics has only the name of that run's.
     HasOtherRecords,
+    /// Neither a lease nor a record shows that a run made it.
+    HasOnlyTheName,
     /// With the reason.
     Unknown(String),
 }
@@ -100,37 +100,34 @@ async fn topics_by_run(cluster: &mut Cluster) -> Result<BTreeMap<u32, Vec<String
     Ok(runs)
 }
 
-async fn offsets(route: &Route, timestamp: i64) -> Result<Vec<i64>, ClientError> {
-    let query = OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
-    route.offsets(query, route.retry_timeout()).await
-}
-
 async fn first_look(
     cluster: &mut Cluster,
     run: u32,
     names: &[String],
 ) -> Result<FirstLook, ClientError> {
     let route = cluster.route(names).await?;
-    let starts = offsets(&route, EARLIEST).await?;
-    let ends = offsets(&route, LATEST).await?;
+    let logs = route.logs().await?;
     let loaded = route.topics.iter().filter(|topic| topic.name != lease_of(run));
     let slots = loaded.flat_map(|topic| topic.places.clone());
-    let records = slots.map(|slot| ends[slot].abs_diff(starts[slot])).sum();
-    Ok(FirstLook { route, ends, records })
+    let records = slots.map(|slot| logs[slot].end.abs_diff(logs[slot].start)).sum();
+    Ok(FirstLook { route, ends: logs.iter().map(|log| log.end).collect(), records })
 }
 
 async fn state_of(
     run: u32,
     FirstLook { route, ends, .. }: &FirstLook,
 ) -> Result<LeftoverState, ClientError> {
-    if Lease::is_held_on_this_host(run) || offsets(route, LATEST).await? != *ends {
+    let has_grown = route.logs().await?.iter().zip(ends).any(|(log, end)| log.end != *end);
+    if has_grown || Lease::is_held_on_this_host(run) {
         return Ok(LeftoverState::InUse);
     }
+    let has_lease = route.slot_of(&lease_of(run), 0).is_some();
     Ok(match find_authors(route, |_, stamp| stamp.run == run).await?.into_iter().max() {
         Some(Authors::Others) => LeftoverState::HasOtherRecords,
         Some(Authors::Hidden) => LeftoverState::Unknown(
             "this user may not read its records; allow Read on the prefix linerate-".to_owned(),
         ),
+        Some(Authors::Nobody | Authors::Unknown) if !has_lease => LeftoverState::HasOnlyTheName,
         _ => LeftoverState::Abandoned,
     })
 }

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use linerate_client::{ClientError, Cluster};
+use anyhow::anyhow;
+use linerate_client::{ClientError, Cluster, block_on};
 use linerate_config::Scenario;
 use linerate_consume::{Authors, check_groups, find_authors, foreign_readers};
 use linerate_results::units::{count, megabytes};
 
 use crate::own_names::lease_of;
+use crate::topics::connect;
 
 /// So many topics are named, and the rest counted.
 const NAMED_MAX: usize = 4;
@@ -50,6 +52,19 @@ pub(crate) async fn check(
     }
     lock().extend(names.iter().map(key));
     Ok(existing)
+}
+
+/// Checks every stream before any of them makes a topic.
+pub(crate) fn check_streams(scenario: &Scenario, checked: &CheckedTopics) -> anyhow::Result<()> {
+    for stream in scenario.streams.iter().filter(|stream| stream.general.topic.is_some()) {
+        let Some(brokers) = &stream.general.brokers else { continue };
+        let names = stream.topic_names("")?;
+        block_on(async {
+            check(&mut connect(stream, brokers).await?, &names, stream, checked).await
+        })
+        .map_err(|error| anyhow!("the stream `{}`: {error}", stream.general.name))?;
+    }
+    Ok(())
 }
 
 async fn check_topics(

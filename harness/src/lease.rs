@@ -51,7 +51,6 @@ impl Lease {
                     stamp.scheduled_us = clock.now_us();
                     // The run itself reports what is wrong with the cluster.
                     if renew(&route, &mut leader, stamp).await.is_err() {
-                        leader = None;
                         route.refresh().await;
                     }
                     stamp.sequence += 1;
@@ -75,12 +74,12 @@ fn socket_address(run: u32) -> std::io::Result<SocketAddr> {
 
 async fn renew(
     route: &Route,
-    leader: &mut Option<Connection>,
+    kept: &mut Option<Connection>,
     stamp: Stamp,
 ) -> Result<(), ClientError> {
-    let leader = match leader {
+    let mut leader = match kept.take() {
         Some(open) => open,
-        none => none.insert(Connection::open(&route.leaders()[0]).await?),
+        None => Connection::open(&route.leaders()[0]).await?,
     };
     leader.reopen_if_closed().await?;
     let name = &route.topics[0].name;
@@ -98,5 +97,8 @@ async fn renew(
     let mut reply = Reply::default();
     let response = leader.call(&request, &mut reply).await?;
     let mut answers = response.topics.iter().flat_map(|topic| &topic.partitions);
-    answers.try_for_each(|answer| ClientError::check("take a record for", name, answer.error))
+    answers.try_for_each(|answer| ClientError::check("take a record for", name, answer.error))?;
+    // A broker ignores a connection for as long as it throttles it, but takes a new one's request.
+    *kept = (response.throttle_time_ms == 0).then_some(leader);
+    Ok(())
 }

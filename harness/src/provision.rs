@@ -50,8 +50,8 @@ impl<'a> Provision<'a> {
         }
     }
 
-    /// Returns the flag that Ctrl-C sets, and the topics unless that has happened. Corrects
-    /// `scenario` to what it found. Call [`Self::take_back`] even if this fails.
+    /// Returns the flag that Ctrl-C sets, and the topics unless that has happened. Gives
+    /// `scenario` the partitions and replicas that the topics have. Call [`Self::take_back`] even if this fails.
     pub(crate) fn provide(
         &mut self,
         scenario: &mut Scenario,
@@ -92,8 +92,8 @@ impl<'a> Provision<'a> {
         Topics::provide(cluster, names, scenario, &mut self.created).await
     }
 
-    /// `tells` of topics that stay, unless the run's own error already explains that.
-    pub(crate) fn take_back(mut self, scenario: &Scenario, tells: bool) {
+    /// Deletes the topics that the run named itself. If that fails, it says so only if it `warns`.
+    pub(crate) fn take_back(mut self, scenario: &Scenario, warns: bool) {
         self.created.append(&mut self.created_for_lease);
         // Only topics under names of our own making are ours to delete.
         if !self.is_guest || scenario.general.topic.is_some() || self.created.is_empty() {
@@ -102,7 +102,7 @@ impl<'a> Provision<'a> {
         let deleted = block_on(async {
             topics::delete(&mut connect(scenario, &self.brokers).await?, &self.created).await
         });
-        if let Some(error) = deleted.err().filter(|_| tells) {
+        if let Some(error) = deleted.err().filter(|_| warns) {
             let name = &self.created[0];
             let message = format!(
                 "the topic `{name}` is left behind with the run's others, for `linerate clean` to delete: {error}"

@@ -17,7 +17,7 @@ use crate::joint_start::JointStart;
 use crate::own_server::ChildServer;
 use crate::setup::Setup;
 use crate::usage::Sampler;
-use crate::{out_folder, run, workload};
+use crate::{guest, out_folder, run, workload};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
 
@@ -37,6 +37,7 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     };
     let server = scenario.server.as_ref().map(start).transpose()?;
     setup.client_cores.confine()?;
+    guest::check_streams(&scenario, &context.checked_topics)?;
     let (folder, count) = (out_folder::prepare(&scenario)?, scenario.streams.len());
     let lead_bytes = server.as_ref().map(|server| server.lead_bytes() / count as u64);
     let joint = Arc::new(JointStart::new(count + 1, lead_bytes));

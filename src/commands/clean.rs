@@ -53,6 +53,9 @@ fn describe(Leftover { topics, records, state }: &Leftover) -> String {
         LeftoverState::HasOtherRecords => {
             format!("kept       {names}: not all records are that run's")
         }
+        LeftoverState::HasOnlyTheName => {
+            format!("kept       {names}: it is empty, and only its name is like a run's")
+        }
         LeftoverState::Unknown(reason) => format!("kept       {names}: {reason}"),
     }
 }

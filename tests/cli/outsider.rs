@@ -59,6 +59,8 @@ impl Outsider {
 
     /// It stays a member for a minute, and commits nothing.
     pub fn join(&mut self, group: &str) {
+        // Version 0 of a subscription, to no topic and with no data of its own.
+        let subscription = b"\0\0\0\0\0\0\xff\xff\xff\xff";
         let mut member_id = String::new();
         // The first answer may only give it its id.
         for _ in 0..2 {
@@ -68,7 +70,7 @@ impl Outsider {
                 rebalance_timeout_ms: 60_000,
                 member_id: &member_id,
                 protocol_type: "consumer",
-                protocols: vec![GroupProtocol { name: "range", metadata: b"" }],
+                protocols: vec![GroupProtocol { name: "range", metadata: subscription }],
                 ..Default::default()
             });
             if joined.error == ErrorCode::NONE {

@@ -48,6 +48,18 @@ fn a_group_with_someone_else_s_commits_or_members_is_not_joined() {
 }
 
 #[test]
+fn a_run_ends_when_an_application_joins_its_group() {
+    let sandbox = Sandbox::new();
+    let (_server, address) = sandbox.serve(SERVE);
+    let load = "--producers 1 --rate 10/s --warmup 0s --duration 1h --heartbeat-interval 100ms";
+    let mut run = sandbox.spawn(&format!("run --brokers {address} --group app {load} --out out"));
+    run.under_way();
+    Outsider::connect(&address).join("app");
+    let result = sandbox.result_of(run, "out", 1);
+    assert!(conclusion(&result).contains("a member that is not linerate's"), "{result}");
+}
+
+#[test]
 fn its_own_topics_and_groups_need_no_flag_whatever_its_client_id() {
     let sandbox = Sandbox::new();
     let (_server, address) = sandbox.serve(SERVE);
@@ -84,7 +96,7 @@ fn a_topic_with_one_record_of_someone_else_s_is_not_written_to() {
         assert_refusal(&output, "holds records that are not linerate's", "--shared-topic");
     }
     assert_eq!(application.write("logs"), 10_001);
-    assert!(!application.topics().contains(&"fresh".to_owned()));
+    assert_eq!(application.topics(), ["logs"]);
 }
 
 #[test]
@@ -120,6 +132,7 @@ fn clean_deletes_what_a_killed_run_left_and_nothing_else() {
         application.create(topic, 1);
         application.write(topic);
     }
+    application.create("linerate-20270102", 1);
     let kept = application.topics();
     drop(start("killed"));
     let with_leftovers = application.topics();
@@ -134,9 +147,9 @@ fn clean_deletes_what_a_killed_run_left_and_nothing_else() {
         states.sort();
         states
     };
-    assert_eq!(states(""), ["abandoned", "in use", "in use", "kept"]);
+    assert_eq!(states(""), ["abandoned", "in use", "in use", "kept", "kept"]);
     assert_eq!(application.topics(), with_leftovers);
-    assert_eq!(states("--delete"), ["deleted", "in use", "in use", "kept"]);
+    assert_eq!(states("--delete"), ["deleted", "in use", "in use", "kept", "kept"]);
     assert_eq!(application.topics(), kept);
 }
 

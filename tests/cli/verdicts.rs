@@ -34,6 +34,7 @@ fn a_run_fails_below_a_rate_that_was_given_and_a_bare_one_only_says_so() {
         let result = sandbox.result_of(process, &out, status);
         assert!(conclusion(&result).starts_with("Only "), "{}", conclusion(&result));
         assert_eq!(failing_warnings(&result).contains(&"rate_missed"), status == 1);
+        assert_eq!(result["command"].as_str().unwrap().contains("--min-rate"), status == 0);
     }
 
     let sweep = format!("produce --brokers {address} --topic logs {load} --sweep rate=900/s,800/s");

@@ -10,6 +10,7 @@ use linerate_wire::messages::{
 };
 
 use super::holdings::Holdings;
+use super::ownership::check_members;
 use super::pool::Pool;
 use crate::application::{Application, Offsets};
 use crate::committed::{OWN_COMMIT, committed_offsets};
@@ -84,6 +85,11 @@ impl<'a> Member<'a> {
 
     /// Begins to read those of `slots` that it does not own yet, from their committed offsets.
     pub(super) async fn take_on(&mut self, slots: &BTreeSet<usize>) -> Result<(), ClientError> {
+        // Every member hears of a classic rebalance, so there one can look for all.
+        let looks = self.number == 0 || self.settings.protocol == GroupProtocol::Consumer;
+        if looks && !self.settings.may_be_shared {
+            check_members(&mut self.coordinator, &self.pool.group, &self.common.route).await?;
+        }
         let new =
             Vec::from_iter(slots.iter().copied().filter(|slot| !self.owned.contains_key(slot)));
         if new.is_empty() {

@@ -1,9 +1,10 @@
 //! Whose a group is. Joining an application's group takes records from it, and commits them away.
 
 use linerate_client::{ClientError, Connection, Coordinator, Route, is_linerate_member};
+use linerate_wire::ErrorCode;
 
 use crate::committed::{committed_offsets, committed_topics};
-use crate::describe::membership;
+use crate::describe::{Member, membership};
 use crate::plan::GroupSettings;
 
 /// A group as it was before the run joined it.
@@ -57,33 +58,61 @@ async fn is_own(
     route: &Route,
 ) -> Result<bool, ClientError> {
     let ask = async |to: &mut Connection| {
-        let members = membership(to, group).await?.members;
-        if let Some(member) = members.iter().find(|member| !is_linerate_member(&member.client_id)) {
-            return Ok(Some(format!(
-                "has a member that is not linerate's ({} on {})",
-                member.client_id, member.host
-            )));
+        if let Some(evidence) = foreign_member(to, group).await? {
+            return Ok(Some(evidence));
         }
         let foreign = committed_topics(to, group).await?.into_iter().find(|(_, is_own)| !is_own);
         Ok(foreign.map(|(topic, _)| format!("has commits in `{topic}` that are not linerate's")))
     };
     match coordinator.ask(route, ask).await? {
-        Some(evidence) if !settings.may_be_shared => Err(refusal(
-            group,
-            format!(
-                "{evidence}, so joining it would take records from an application; give --group another name, follow it with `linerate watch`, or add --shared-group"
-            ),
-        )),
+        Some(evidence) if !settings.may_be_shared => Err(someone_else_s(group, &evidence)),
         evidence => Ok(evidence.is_none()),
     }
 }
 
-/// The groups that have commits in a topic of the route and are not linerate's, each with that topic.
+/// An application may also join after the run has.
+pub(super) async fn check_members(
+    coordinator: &mut Coordinator,
+    group: &str,
+    route: &Route,
+) -> Result<(), ClientError> {
+    match coordinator.ask(route, async |to| foreign_member(to, group).await).await? {
+        Some(evidence) => Err(someone_else_s(group, &evidence)),
+        None => Ok(()),
+    }
+}
+
+async fn foreign_member(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<Option<String>, ClientError> {
+    let members = membership(coordinator, group).await?.members;
+    let foreign = members.iter().find(|member| !is_linerate_member(&member.client_id));
+    Ok(foreign.map(|Member { client_id, host, .. }| {
+        format!("has a member that is not linerate's ({client_id} on {host})")
+    }))
+}
+
+fn someone_else_s(group: &str, evidence: &str) -> ClientError {
+    let reason = format!(
+        "{evidence}, so joining it would take records from an application; give --group another name, follow it with `linerate watch`, or add --shared-group"
+    );
+    refusal(group, reason)
+}
+
+/// The groups that have commits in a topic of the route and are not linerate's, each with that
+/// topic. Those that this user may not describe are left out, as most brokers do not list them.
 pub async fn foreign_readers(route: &Route) -> Result<Vec<(String, String)>, ClientError> {
     let mut readers = Vec::new();
     for group in route.group_names().await? {
         let ask = async |to: &mut Connection| committed_topics(to, &group).await;
-        for (topic, is_own) in Coordinator::of_group(&group).ask(route, ask).await? {
+        let topics = match Coordinator::of_group(&group).ask(route, ask).await {
+            Err(ClientError::Refused { error: ErrorCode::GROUP_AUTHORIZATION_FAILED, .. }) => {
+                continue;
+            }
+            topics => topics?,
+        };
+        for (topic, is_own) in topics {
             if !is_own && route.slot_of(&topic, 0).is_some() {
                 readers.push((group.clone(), topic));
             }

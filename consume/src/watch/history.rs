@@ -254,7 +254,7 @@ impl History {
             self.state();
         let all = || self.partitions.values();
         facts.expired_records = all().map(|progress| progress.expired_records).sum();
-        facts.held_back_offsets = all().map(|progress| progress.held_back_offsets).sum();
+        facts.held_back_offsets = all().map(Progress::held_back_offsets).sum();
         facts.unseen_seconds = self.unseen_seconds(now_us);
         facts.unseen_at_end_seconds = seconds(now_us.saturating_sub(self.now_us));
         facts.is_older_than_known = all().any(|progress| progress.doubt == Some(LagDoubt::Undated));

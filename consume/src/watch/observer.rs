@@ -98,13 +98,37 @@ impl Observer {
         for (leader, slots) in route.slots_by_leader() {
             partitions.extend(self.sample_leader(&route, &leader, &slots, &committed).await?);
         }
+        self.confirm_expiry(&route, &mut partitions).await?;
         self.samples += 1;
         let deleted_topics = self.topics.deleted.clone();
         Ok(Sample { time_us: self.clock.now_us(), membership, partitions, deleted_topics })
     }
 
+    /// An application that commits and then purges what it has read, as Kafka Streams does, may
+    /// have done both since its commits were asked for.
+    async fn confirm_expiry(
+        &mut self,
+        route: &Route,
+        partitions: &mut [PartitionSample],
+    ) -> Result<(), ClientError> {
+        let is_overtaken = |sample: &PartitionSample| {
+            sample.committed.is_some_and(|at| at < sample.readable.start)
+        };
+        if !partitions.iter().any(is_overtaken) {
+            return Ok(());
+        }
+        let newer = self.positions(route).await?;
+        for sample in partitions.iter_mut().filter(|sample| is_overtaken(sample)) {
+            let commit =
+                route.slot_of(&sample.key.0, sample.key.1).and_then(|slot| newer.get(&slot));
+            sample.committed =
+                sample.committed.max(commit.map(|at| sample.readable.start.min(*at)));
+        }
+        Ok(())
+    }
+
     async fn update_topics(&mut self) -> Result<(), ClientError> {
-        if self.topics.goes_by_commits() {
+        if !self.topics.are_given {
             let ask = async |to: &mut Connection| committed_topics(to, &self.group).await;
             let topics = self.coordinator.ask_once(&self.topics.route, ask).await?;
             self.topics.follow_commits(topics.into_keys());

@@ -10,6 +10,7 @@ use super::sample::PartitionSample;
 const ARRIVALS_MAX: usize = 256;
 /// Twice Kafka's default commit interval. A record would have been committed by then.
 const MARKER_SUSPECTED_US: u64 = 10_000_000;
+const LONG_TRANSACTION_US: u64 = 10_000_000;
 
 /// Where the group and the log's end were at one moment.
 #[derive(Clone, Copy)]
@@ -47,7 +48,8 @@ pub(super) struct Progress {
     records_per_offset: f64,
     pub(super) lag_records: u64,
     pub(super) expired_records: u64,
-    pub(super) held_back_offsets: u64,
+    /// Those behind an open transaction, and since when that has stopped all reading.
+    held_back: Option<(u64, u64)>,
     pub(super) doubt: Option<LagDoubt>,
 }
 
@@ -69,7 +71,7 @@ impl Progress {
             records_per_offset: 1.0,
             lag_records: 0,
             expired_records: 0,
-            held_back_offsets: 0,
+            held_back: None,
             doubt: None,
         };
         progress.move_position(sample);
@@ -91,6 +93,7 @@ impl Progress {
         let expired = (sample.readable.start - reached).max(0);
         let passed = (self.position - position_before - expired).max(0);
         self.expired_records += self.records_in(expired);
+        self.held_back.take_if(|_| sample.readable.end != self.latest.end);
         self.latest =
             Mark { time_us, passed: self.latest.passed + passed, end: sample.readable.end };
         self.note_arrivals();
@@ -158,7 +161,8 @@ impl Progress {
             self.arrivals.push_front((written_us.min(known_us), self.position));
         }
         self.records_per_offset = sample.records_per_offset;
-        self.held_back_offsets = sample.log_end.saturating_sub(end).max(0) as u64;
+        let since_us = self.held_back.map_or(self.latest.time_us, |(_, since_us)| since_us);
+        self.held_back = (sample.log_end > end).then(|| (sample.log_end.abs_diff(end), since_us));
         self.lag_records = match waiting {
             Some(waiting) => waiting.records + self.records_in(end - waiting.offsets.end),
             None => self.records_in(end - self.position),
@@ -174,6 +178,13 @@ impl Progress {
             (sample.is_hidden && is_one_old_offset, LagDoubt::MaybeMarker),
         ];
         self.doubt = doubts.into_iter().find(|(applies, _)| *applies).map(|(_, doubt)| doubt);
+    }
+
+    /// Those behind a transaction that has been open for long, or for the whole window.
+    pub(super) fn held_back_offsets(&self) -> u64 {
+        let long_ago_us = self.latest.time_us.saturating_sub(LONG_TRANSACTION_US);
+        let is_long = |since_us| since_us <= long_ago_us.max(self.window_start.time_us);
+        self.held_back.filter(|(_, since_us)| is_long(*since_us)).map_or(0, |(offsets, _)| offsets)
     }
 
     fn records_in(&self, offsets: i64) -> u64 {

@@ -10,7 +10,7 @@ use crate::describe::{Key, Membership};
 pub(super) struct Topics {
     pub(super) route: Arc<Route>,
     /// The user named them.
-    are_given: bool,
+    pub(super) are_given: bool,
     /// Those that exist, and those that were deleted.
     names: BTreeSet<String>,
     /// All that members have been seen to have. A topic stays when its last member dies.
@@ -40,16 +40,12 @@ impl Topics {
         }
         let has_grown = self.assigned.len() > before;
         if has_grown && !self.are_given {
-            self.names = self.assigned.iter().map(|(topic, _)| topic.clone()).collect();
+            self.names.extend(self.assigned.iter().map(|(topic, _)| topic.clone()));
         }
         has_grown
     }
 
-    /// Until it has had members, only a group's commits show what it reads.
-    pub(super) fn goes_by_commits(&self) -> bool {
-        !self.are_given && self.assigned.is_empty()
-    }
-
+    /// Only its commits show a topic whose members have all died.
     pub(super) fn follow_commits(&mut self, topics: impl Iterator<Item = String>) {
         self.names.extend(topics);
     }

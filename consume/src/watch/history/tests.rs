@@ -187,6 +187,19 @@ fn a_marker_is_no_lag_and_one_that_cannot_be_read_is_in_doubt() {
 }
 
 #[test]
+fn only_a_transaction_that_stays_open_holds_offsets_back() {
+    let held_back = |stable_end: fn(i64) -> i64| {
+        let found = figures_of(200, |number| {
+            let end = stable_end(number);
+            PartitionSample { log_end: number + 5, ..partition(Some(end), 0..end) }
+        });
+        (found.held_back_offsets, found.lag_records)
+    };
+    assert_eq!(held_back(|number| number), (0, 0));
+    assert!(matches!(held_back(|number| number.min(50)), (150.., 0)));
+}
+
+#[test]
 fn a_topic_that_is_made_again_starts_afresh() {
     let found = figures_of(20, |number| match number {
         ..10 => partition(Some(900), 0..900),

@@ -64,7 +64,7 @@ impl Criterion {
 }
 
 impl GateRules {
-    /// The metrics that decide. If there are none, all do.
+    /// The metrics that were named, or else the watched groups'. If it returns none, all decide.
     pub(super) fn deciding(&self, base: &RunResult) -> Vec<Criterion> {
         let names: &[&str] = match base.watched.first() {
             Some(group) if self.criteria.is_empty() && group.drain.is_some() => &[DRAIN],

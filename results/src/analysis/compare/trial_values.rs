@@ -3,7 +3,7 @@
 use linerate_metrics::{Latencies, LatencyKind};
 
 use super::rules::Subject;
-use crate::analysis::metric::{DRAIN, GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, Metric};
+use crate::analysis::metric::{DRAIN, GROUP_RATE, GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, Metric};
 use crate::analysis::percentile::LatencyPercentile;
 use crate::analysis::trials::{all_histograms, all_trials};
 use crate::schema::ResultFile;
@@ -58,6 +58,11 @@ impl TrialValues {
     pub(super) fn cure(&self, file: &ResultFile) -> &'static str {
         match self.unit {
             LAG_UNIT | GROUP_RATE_UNIT if file.watched.is_empty() => "add --watch-group NAME",
+            LAG_UNIT | GROUP_RATE_UNIT
+                if file.trials.first().is_some_and(|trial| !trial.contains_key(GROUP_RATE)) =>
+            {
+                "its trials hold no figures of the group, as with an earlier release, so run it again"
+            }
             LAG_UNIT => "its group was behind from the start, so run trials with --repeat or `ab`",
             GROUP_RATE_UNIT if self.name == DRAIN => {
                 "add --backlog SIZE, and let the group read it"

@@ -1,5 +1,7 @@
 //! Why a watched group fell behind. `docs/groups.md` gives the rules.
 
+use std::collections::BTreeSet;
+
 use linerate_metrics::units::{count, duration, percent, plural, record_rate};
 use linerate_metrics::{
     GroupDiagnosis, LagCause, LatencyKind, WatchedGroup, WatchedMember, WatchedPartition,
@@ -75,6 +77,7 @@ pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupD
     let evidence = Evidence { group, own, allowed_seconds: allowed_seconds(group) };
     let found = evidence.no_members().or_else(|| evidence.no_commits()).or_else(|| {
         let rules = [
+            Evidence::deserted_topic,
             Evidence::broker_or_link,
             Evidence::rebalances,
             Evidence::stuck_member,
@@ -138,6 +141,20 @@ impl Evidence<'_> {
             ),
         };
         (is_absent && has_stopped && self.may_have_work()).then_some((LagCause::NoMembers, text))
+    }
+
+    /// The members read other topics, while records wait in this one.
+    fn deserted_topic(&self) -> Finding {
+        let partitions = || self.group.partitions.iter();
+        let read = partitions().filter(|partition| partition.member.is_some());
+        let read = BTreeSet::from_iter(read.map(|partition| &partition.topic));
+        let WatchedPartition { topic, .. } = partitions().find(|partition| {
+            partition.lag_seconds > self.allowed_seconds && !read.contains(&partition.topic)
+        })?;
+        let text = format!(
+            "No member reads `{topic}`, where it has commits. Start that consumer. If the group has given the topic up, name its others in --topic."
+        );
+        (!read.is_empty()).then_some((LagCause::NoMembers, text))
     }
 
     /// Of a watched group. The run's own is known to have members, and is not judged by commits.

@@ -9,7 +9,7 @@ use super::words::time;
 use crate::schema::Outcome;
 
 /// A rate is not judged if the group was out of sight for this share of the window.
-const UNSEEN_SHARE: f64 = 0.5;
+const RATE_UNSEEN_SHARE_MAX: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -53,7 +53,7 @@ impl GroupGoal {
             }
             Self::Lag { .. } => (time(lag), true),
             Self::KeptUp { .. }
-                if worst(|group| group.unseen_seconds / group.seconds) > UNSEEN_SHARE =>
+                if worst(|group| group.unseen_seconds / group.seconds) > RATE_UNSEEN_SHARE_MAX =>
             {
                 not_measured("it could not always be seen")
             }

@@ -114,7 +114,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
         format!("is no longer watched on {}, which was deleted.", named(&group.deleted_topics)),
     );
     warn(
-        group.held_back_offsets > 0 && group.kept_up_share().is_none(),
+        group.held_back_offsets > 0,
         "open_transaction",
         format!(
             "cannot read {} offsets behind an open transaction, which count as no lag. Look for a producer that hangs.",

@@ -15,7 +15,7 @@ pub(super) const KEPT_UP: f64 = 0.95;
 /// A sample may be this late without leaving a hole.
 const LATE_SECONDS: f64 = 2.0;
 /// A hole may take this share of the window.
-const UNSEEN_SHARE: f64 = 0.1;
+const HOLE_SHARE_MAX: f64 = 0.1;
 
 /// The time between commits that must be allowed for.
 pub(super) fn commit_seconds(group: &WatchedGroup) -> f64 {
@@ -36,7 +36,7 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
         Some(Notice::failing(code, format!("The lag of the group `{name}` is unknown: {reason}")))
     };
     let is_lost = group.unseen_at_end_seconds > LATE_SECONDS + group.sample_interval_seconds;
-    let is_often_unseen = group.unseen_seconds - outage_seconds > UNSEEN_SHARE * group.seconds;
+    let is_often_unseen = group.unseen_seconds - outage_seconds > HOLE_SHARE_MAX * group.seconds;
     if is_lost || (has_holes(group) && is_often_unseen) {
         let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
         let length = time(group.unseen_seconds);

@@ -124,3 +124,13 @@ fn a_member_that_died_is_not_taken_for_slow_work() {
     });
     assert_eq!(cause(&recovered), Some(LagCause::StuckMember));
 }
+
+#[test]
+fn a_topic_whose_members_are_gone_is_named_although_others_are_read() {
+    let mut group = group(&[(100.0, 500.0), (100.0, 0.0)]);
+    group.members.pop();
+    (group.partitions[1].topic, group.partitions[1].member) = ("audit".to_owned(), None);
+    let found = diagnose(&group, FAST);
+    assert_eq!(found.cause, Some(LagCause::NoMembers));
+    assert!(found.summary.contains("No member reads `audit`"), "{}", found.summary);
+}
