@@ -1,13 +1,15 @@
 //! `clean`: finds the topics that runs have left on a cluster, and deletes them.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use linerate_client::{ClientError, Cluster, Route, block_on};
+use linerate_client::{ClientError, Clock, Cluster, Route, block_on};
 use linerate_config::ClusterAccess;
 use linerate_consume::{Authors, find_authors};
+use linerate_wire::Stamp;
 
 use crate::lease::{Lease, RENEW_EVERY};
 use crate::listener::Listener;
@@ -16,6 +18,8 @@ use crate::topics;
 
 /// A run that writes nothing for this long, not even to its lease, has ended.
 const QUIET: Duration = RENEW_EVERY.saturating_mul(10);
+/// Runs of 0.1.0 have no lease, and may go on reading long after their last record.
+const QUIET_WITHOUT_LEASE: Duration = Duration::from_secs(3600);
 
 /// The topics of one run.
 pub struct Leftover {
@@ -29,6 +33,8 @@ pub enum LeftoverState {
     Abandoned,
     Deleted,
     InUse,
+    /// It has no lease, and its records are recent.
+    MayBeInUse,
     HasOtherRecords,
     /// Neither a lease nor a record shows that a run made it.
     HasOnlyTheName,
@@ -86,6 +92,11 @@ pub fn clean(
             }
             leftovers.push(Leftover { topics, records, state });
         }
+        // A run that ended meanwhile has deleted its own topics.
+        let remaining = BTreeSet::from_iter(cluster.topic_names().await?);
+        leftovers.retain(|Leftover { topics, state, .. }| {
+            *state == LeftoverState::Deleted || topics.iter().any(|name| remaining.contains(name))
+        });
         Ok(leftovers)
     })?)
 }
@@ -122,12 +133,20 @@ async fn state_of(
         return Ok(LeftoverState::InUse);
     }
     let has_lease = route.slot_of(&lease_of(run), 0).is_some();
-    Ok(match find_authors(route, |_, stamp| stamp.run == run).await?.into_iter().max() {
+    let newest_us = Cell::new(0);
+    let is_own = |_, stamp: Stamp| {
+        newest_us.set(newest_us.get().max(stamp.scheduled_us));
+        stamp.run == run
+    };
+    let authors = find_authors(route, is_own).await?.into_iter().max();
+    let quiet = Duration::from_micros(Clock::start().now_us().saturating_sub(newest_us.get()));
+    Ok(match authors {
         Some(Authors::Others) => LeftoverState::HasOtherRecords,
         Some(Authors::Hidden) => LeftoverState::Unknown(
             "this user may not read its records; allow Read on the prefix linerate-".to_owned(),
         ),
         Some(Authors::Nobody | Authors::Unknown) if !has_lease => LeftoverState::HasOnlyTheName,
+        _ if !has_lease && quiet < QUIET_WITHOUT_LEASE => LeftoverState::MayBeInUse,
         _ => LeftoverState::Abandoned,
     })
 }

@@ -72,7 +72,7 @@ impl Expected {
             Some(places) => self.ledgers.iter_mut().for_each(|ledger| renumber(ledger, &places)),
             None => ensure!(
                 self.ledgers.len() == 1 || self.topics.len() <= route.topics.len(),
-                "the runs in --expect wrote to {} topics, the first being {}; name them all in --topic, or give --expect the folder of one run",
+                "the runs in --expect wrote to {} topics, among them {}; name them all in --topic, or give --expect the folder of one run",
                 self.topics.len(),
                 self.topics[..self.topics.len().min(3)].join(",")
             ),

@@ -68,6 +68,9 @@ pub struct WatchedGroup {
     /// Records that retention removed before it had committed them. They are no lag.
     #[serde(default)]
     pub expired_records: u64,
+    /// Between its commits and the logs' starts, when the watch began.
+    #[serde(default)]
+    pub offsets_expired_before: u64,
     /// Offsets behind an open transaction at the end. They are no lag either.
     #[serde(default)]
     pub held_back_offsets: u64,

@@ -52,6 +52,10 @@ fn a_run_fails_below_its_least_share_of_the_rate() {
     assert_eq!([verdict(18_010, 0.9), verdict(17_990, 0.9)], [Verdict::Pass, Verdict::Fail]);
     assert_eq!([verdict(10_010, 0.5), verdict(9_990, 0.5)], [Verdict::Pass, Verdict::Fail]);
     assert_eq!(verdict(1, 0.0), Verdict::Pass);
+
+    let brief =
+        judged(paced(1000), |file| (file.produce.seconds, file.produce.records) = (0.1, 200));
+    assert_eq!(brief.verdict, Verdict::Fail);
 }
 
 #[test]
@@ -123,6 +127,18 @@ fn a_watch_that_ends_before_the_group_could_show_anything_is_too_short_to_tell()
         series: vec![LagPoint { records: 563, ..Default::default() }],
         ..Default::default()
     };
+    let quiet = WatchedGroup {
+        seconds: 12.0,
+        records_per_second: 0.0,
+        arriving_records_per_second: 0.1,
+        lag_records: 1,
+        commit_interval_seconds: None,
+        ..group.clone()
+    };
+    let file = judged(paced(1000), |file| file.watched.push(quiet));
+    assert_eq!(file.verdict, Verdict::Pass);
+    assert!(file.conclusion.contains("had yet to commit 1 record,"), "{}", file.conclusion);
+
     let file = judged(paced(1000), |file| file.watched.push(group));
     assert_eq!(file.verdict, Verdict::Fail);
     assert!(file.conclusion.starts_with("The watch was too short to tell"), "{}", file.conclusion);

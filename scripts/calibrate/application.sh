@@ -29,6 +29,6 @@ topic=(--brokers "$broker" --topic "$name" --partitions 1 --producers 1)
 "$linerate" produce "${topic[@]}" --records 1 --out "$work/first" >/dev/null 2>&1
 switch="$0 $linerate $broker $work switch"
 "$linerate" ab "${topic[@]}" --watch-group "$name" "${@:5}" --base-command "$switch 5" --new-command "$switch $4" \
-    --budget 2min --out "$work/ab" >"$work/said" 2>"$work/told" || (($? == 1))
+    --budget 2min --out "$work/ab" >"$work/said" 2>"$work/told" || (($? == 1)) || { grep '^error' "$work/told" && exit; }
 echo "$(sed -n '1s/.*: \([a-z]*\),.*/\1/p' "$work/said"): $SECONDS s, $(find "$work/ab/new" -name result.json | wc -l) pairs," \
     "$(grep -E '^  .*  (worse|better|same|inconclusive)$' "$work/said" | tr -s ' \n' ' ')"

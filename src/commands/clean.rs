@@ -50,6 +50,9 @@ fn describe(Leftover { topics, records, state }: &Leftover) -> String {
         LeftoverState::Abandoned => format!("abandoned  {names}: {records}"),
         LeftoverState::Deleted => format!("deleted    {names}: {records}"),
         LeftoverState::InUse => format!("in use     {names}"),
+        LeftoverState::MayBeInUse => {
+            format!("kept       {names}: it has no lease, and was written to within an hour")
+        }
         LeftoverState::HasOtherRecords => {
             format!("kept       {names}: not all records are that run's")
         }

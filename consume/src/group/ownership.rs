@@ -1,5 +1,7 @@
 //! Whose a group is. Joining an application's group takes records from it, and commits them away.
 
+use std::collections::BTreeSet;
+
 use linerate_client::{ClientError, Connection, Coordinator, Route, is_linerate_member};
 use linerate_wire::ErrorCode;
 
@@ -100,25 +102,33 @@ fn someone_else_s(group: &str, evidence: &str) -> ClientError {
     refusal(group, reason)
 }
 
-/// The groups that have commits in a topic of the route and are not linerate's, each with that
+/// The groups whose members or commits in a topic of the route are not linerate's, each with that
 /// topic. Those that this user may not describe are left out, as most brokers do not list them.
 pub async fn foreign_readers(route: &Route) -> Result<Vec<(String, String)>, ClientError> {
     let mut readers = Vec::new();
     for group in route.group_names().await? {
-        let ask = async |to: &mut Connection| committed_topics(to, &group).await;
+        let ask = async |to: &mut Connection| foreign_topics(to, &group).await;
         let topics = match Coordinator::of_group(&group).ask(route, ask).await {
             Err(ClientError::Refused { error: ErrorCode::GROUP_AUTHORIZATION_FAILED, .. }) => {
                 continue;
             }
             topics => topics?,
         };
-        for (topic, is_own) in topics {
-            if !is_own && route.slot_of(&topic, 0).is_some() {
-                readers.push((group.clone(), topic));
-            }
-        }
+        let routed = topics.into_iter().filter(|topic| route.slot_of(topic, 0).is_some());
+        readers.extend(routed.map(|topic| (group.clone(), topic)));
     }
     Ok(readers)
+}
+
+async fn foreign_topics(
+    coordinator: &mut Connection,
+    group: &str,
+) -> Result<BTreeSet<String>, ClientError> {
+    let mut members = membership(coordinator, group).await?.members;
+    members.retain(|member| !is_linerate_member(&member.client_id));
+    let assigned = members.into_iter().flat_map(|member| member.partitions).map(|(topic, _)| topic);
+    let committed = committed_topics(coordinator, group).await?.into_iter();
+    Ok(assigned.chain(committed.filter(|(_, is_own)| !is_own).map(|(topic, _)| topic)).collect())
 }
 
 impl FoundGroup {

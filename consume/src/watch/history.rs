@@ -12,6 +12,8 @@ use super::sample::Sample;
 use crate::describe::{Key, Member, Membership};
 
 const POINT_US: u64 = 250_000;
+/// A member whose commit leaves nothing older than this has read all that it was going to.
+const FRESH_US: u64 = 1_000_000;
 /// Beyond this, pairs of points become one.
 const POINTS_MAX: usize = 2400;
 const REBALANCES_MAX: usize = 10_000;
@@ -93,6 +95,13 @@ impl History {
             records += committed;
             let owner = owner.and_then(|id| self.members.get_mut(id));
             owner.into_iter().filter(|_| self.is_in_window).for_each(|(_, own)| *own += committed);
+        }
+        for (key, progress) in &mut self.partitions {
+            let share = || shares.get(&Some(self.owners.get(key)?.clone()));
+            let is_idle = |share: &Share| share.committed > 0 && share.lag_us < FRESH_US;
+            if progress.doubt == Some(LagDoubt::NoCommit) && share().is_some_and(is_idle) {
+                progress.rule_out_backlog();
+            }
         }
         if self.partitions.len() > partitions.len() {
             let watched = BTreeSet::from_iter(partitions.iter().map(|sample| &sample.key));
@@ -254,6 +263,7 @@ impl History {
             self.state();
         let all = || self.partitions.values();
         facts.expired_records = all().map(|progress| progress.expired_records).sum();
+        facts.offsets_expired_before = all().map(|progress| progress.offsets_expired_before).sum();
         facts.held_back_offsets = all().map(Progress::held_back_offsets).sum();
         facts.unseen_seconds = self.unseen_seconds(now_us);
         facts.unseen_at_end_seconds = seconds(now_us.saturating_sub(self.now_us));

@@ -40,14 +40,15 @@ pub(super) struct Progress {
     pub(super) window_start: Mark,
     /// The last commit before the window, and the first in it.
     commits_around_start: [Option<Mark>; 2],
-    /// The log's end at the first sample.
-    first_end: i64,
+    /// It held records at the first sample, and nothing has shown that the group skips them.
+    may_have_backlog: bool,
     /// The commit has been beyond the log's end. That holds until it changes, since the records
     /// that fill the gap are not read either.
     is_past_end: bool,
     records_per_offset: f64,
     pub(super) lag_records: u64,
     pub(super) expired_records: u64,
+    pub(super) offsets_expired_before: u64,
     /// Those behind an open transaction, and since when that has stopped all reading.
     held_back: Option<(u64, u64)>,
     pub(super) doubt: Option<LagDoubt>,
@@ -58,6 +59,8 @@ impl Progress {
     pub(super) fn new(time_us: u64, sample: &PartitionSample) -> Self {
         let end = sample.readable.end;
         let latest = Mark { time_us, passed: 0, end };
+        // A single offset may have been a marker.
+        let skipped = sample.committed.map(|offset| sample.readable.start - offset);
         let mut progress = Self {
             arrivals: [(time_us, end)].into(),
             latest,
@@ -66,11 +69,12 @@ impl Progress {
             last_commit: None,
             window_start: latest,
             commits_around_start: [None; 2],
-            first_end: end,
+            may_have_backlog: !sample.readable.is_empty(),
             is_past_end: false,
             records_per_offset: 1.0,
             lag_records: 0,
             expired_records: 0,
+            offsets_expired_before: skipped.filter(|offsets| *offsets > 1).unwrap_or(0) as u64,
             held_back: None,
             doubt: None,
         };
@@ -108,6 +112,12 @@ impl Progress {
             self.commits_around_start[1].get_or_insert(self.latest);
         }
         self.records_in(passed)
+    }
+
+    /// Its member has had time to spare, so without a commit it must have begun at the log's end.
+    pub(super) fn rule_out_backlog(&mut self) {
+        self.may_have_backlog = false;
+        self.doubt.take_if(|doubt| *doubt == LagDoubt::NoCommit);
     }
 
     fn believed_commit(&self) -> Option<i64> {
@@ -170,10 +180,7 @@ impl Progress {
         let is_one_old_offset = end - self.position == 1 && self.lag_us() > MARKER_SUSPECTED_US;
         let doubts = [
             (self.is_past_end, LagDoubt::PastEnd),
-            (
-                self.committed.is_none() && sample.readable.start < self.first_end,
-                LagDoubt::NoCommit,
-            ),
+            (self.may_have_backlog && self.committed.is_none(), LagDoubt::NoCommit),
             (self.position < self.arrivals[0].1, LagDoubt::Undated),
             (sample.is_hidden && is_one_old_offset, LagDoubt::MaybeMarker),
         ];

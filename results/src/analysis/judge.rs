@@ -339,7 +339,9 @@ fn warn_about_verification(result: &RunResult, warnings: &mut Vec<Warning>) {
     }));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
     warnings.extend((verify.expired > 0).then_some(match verify.unverified {
-        0 => Warning::Expired(verify.expired),
+        unverified if unverified == 0 || result.allows_expired() => {
+            Warning::Expired(verify.expired)
+        }
         unverified => Warning::ExpiredUnverified {
             records: unverified.min(verify.expired),
             acknowledged: expected.saturating_mul(result.subscriptions() as u64),
@@ -348,6 +350,8 @@ fn warn_about_verification(result: &RunResult, warnings: &mut Vec<Warning>) {
     warnings.extend((verify.unread > 0).then_some(Warning::Unread(verify.unread)));
     warnings.extend((verify.compacted > 0).then_some(Warning::Compacted(verify.compacted)));
     warnings.extend((verify.gaps > 0).then_some(Warning::Gaps(verify.gaps)));
+    let is_disturbed = result.generator.is_some() && verify.unstamped > 0;
+    warnings.extend(is_disturbed.then_some(Warning::OtherProducers(verify.unstamped)));
 }
 
 fn warn_about_environment(result: &RunResult, warnings: &mut Vec<Warning>) {

@@ -6,6 +6,7 @@ use super::thresholds::RATE_TOLERANCE;
 use crate::schema::RunResult;
 
 /// A pause of this length at the window's edge shifts records out of it, and is no lack of capacity.
+/// It excuses at most half of a window.
 const EDGE_SECONDS: f64 = 0.2;
 
 pub(super) struct Shortfall {
@@ -26,8 +27,8 @@ impl Shortfall {
         let acknowledged = run.produce.records as f64;
         let missing = due - acknowledged;
         let unexplained = missing - target * run.outage_seconds();
-        let tolerated =
-            (due * (1.0 - generator.min_rate)).max(slack_records + target * EDGE_SECONDS);
+        let at_edge = target * EDGE_SECONDS.min(run.produce.seconds / 2.0);
+        let tolerated = (due * (1.0 - generator.min_rate)).max(slack_records + at_edge);
         (missing > (due * RATE_TOLERANCE).max(slack_records)).then(|| Self {
             target_records_per_second: target,
             sent_share: acknowledged.max(run.produce.sent_records as f64) / due,

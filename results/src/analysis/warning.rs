@@ -1,6 +1,6 @@
 //! What a reader must know before trusting a result. Each warning says what to do about it.
 
-use linerate_metrics::units::{count, duration, percent, record_rate};
+use linerate_metrics::units::{count, duration, percent, plural, record_rate};
 use linerate_metrics::{Parsed, Stall};
 
 use super::resources::ContendedCores;
@@ -76,6 +76,7 @@ pub enum Warning {
         acknowledged: u64,
     },
     Gaps(u64),
+    OtherProducers(u64),
     Approximate,
     NegativeLatency(u64),
     ClampedLatency(u64),
@@ -244,7 +245,7 @@ impl From<Warning> for Notice {
             ),
             Warning::NothingRead => (
                 "nothing_verified",
-                "No record was read, so nothing was measured or verified. Check --topic, --from and --until.".to_owned(),
+                "No record was read, so nothing was measured or verified. Check --topic, --from and --until, and whether --group had read it all.".to_owned(),
             ),
             Warning::Unread(records) => ("unread", format!("{} records were not reached, and so were not verified.", count(records))),
             Warning::Expired(records) => (
@@ -260,6 +261,11 @@ impl From<Warning> for Notice {
                 "gaps",
                 format!("{} records are missing from their sequences or offsets. --expect RUN tells whether they were \
                          acknowledged.", count(records)),
+            ),
+            Warning::OtherProducers(records) => (
+                "other_producers",
+                format!("Someone else wrote {} into the run's topics meanwhile. If an application uses them, give \
+                         --topic another name.", plural(records, "record")),
             ),
             Warning::Approximate => (
                 "approximate_counts",

@@ -200,6 +200,37 @@ fn only_a_transaction_that_stays_open_holds_offsets_back() {
 }
 
 #[test]
+fn a_partition_without_a_commit_is_in_doubt_until_its_member_shows_time_to_spare() {
+    let doubt = |commit_at: fn(i64) -> i64| {
+        let mut history = History::default();
+        for number in 0..100 {
+            let quiet = PartitionSample { key: ("logs".to_owned(), 1), ..partition(None, 0..100) };
+            let partitions = vec![partition(Some(commit_at(number)), 0..number), quiet];
+            let keys = partitions.iter().map(|sample| sample.key.clone()).collect();
+            let members = vec![Member { partitions: keys, ..Member::default() }];
+            history.add(Sample {
+                time_us: 100_000 * number as u64,
+                membership: Membership { is_stable: true, members, ..Membership::default() },
+                partitions,
+                deleted_topics: Vec::new(),
+            });
+        }
+        history.figures(10_000_000).partitions[1].doubt
+    };
+    assert_eq!(doubt(|number| number / 50 * 50), None);
+    assert_eq!(doubt(|number| number / 50), Some(LagDoubt::NoCommit));
+}
+
+#[test]
+fn what_expired_before_the_watch_is_no_lag_and_is_counted() {
+    let found = figures_of(10, |_| partition(Some(100), 1000..1000));
+    assert_eq!(
+        (found.lag_records, found.expired_records, found.offsets_expired_before),
+        (0, 0, 900)
+    );
+}
+
+#[test]
 fn a_topic_that_is_made_again_starts_afresh() {
     let found = figures_of(20, |number| match number {
         ..10 => partition(Some(900), 0..900),

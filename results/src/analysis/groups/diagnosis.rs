@@ -7,8 +7,8 @@ use linerate_metrics::{
     GroupDiagnosis, LagCause, LatencyKind, WatchedGroup, WatchedMember, WatchedPartition,
 };
 
-use super::unknown::{KEPT_UP, commit_seconds};
-use super::words::{member_name, partition_name, time};
+use super::unknown::{commit_seconds, has_holes};
+use super::words::{KEPT_UP, member_name, partition_name, time};
 use crate::schema::RunResult;
 
 /// A lagging member is slow below this share of the fastest member's speed.
@@ -78,6 +78,7 @@ pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupD
     let found = evidence.no_members().or_else(|| evidence.no_commits()).or_else(|| {
         let rules = [
             Evidence::deserted_topic,
+            Evidence::outage,
             Evidence::broker_or_link,
             Evidence::rebalances,
             Evidence::stuck_member,
@@ -169,7 +170,9 @@ impl Evidence<'_> {
             "Its members committed nothing in {}. They may hang, or only commit more rarely than that. Watch for longer, or take a thread dump.",
             time(group.seconds)
         );
-        let is_silent = group.commit_interval_seconds.is_none() && self.may_have_work();
+        // A record that has only just come is not due yet.
+        let is_due = !group.has_offsets || is_behind(group);
+        let is_silent = group.commit_interval_seconds.is_none() && self.may_have_work() && is_due;
         (is_silent && group.rebalances.len() < STORM).then_some((LagCause::NoCommits, text))
     }
 
@@ -196,6 +199,16 @@ impl Evidence<'_> {
             loss.seconds
         );
         (*lag_seconds < lag_seconds_max / 2.0).then_some((LagCause::StuckMember, text))
+    }
+
+    fn outage(&self) -> Finding {
+        let WatchedGroup { unseen_seconds, lag_seconds_max, .. } = *self.group;
+        let text = format!(
+            "For {} the brokers did not answer linerate either. Look at their logs and at the network.",
+            time(unseen_seconds)
+        );
+        (has_holes(self.group) && unseen_seconds >= lag_seconds_max / 2.0)
+            .then_some((LagCause::BrokerOrLink, text))
     }
 
     fn broker_or_link(&self) -> Finding {

@@ -20,6 +20,7 @@ use crate::schema::{Notice, ResultFile, RunResult};
 
 pub(crate) const GROUP_BEHIND: &str = "group_behind";
 const COMMITS_TOO_RARE: &str = "commits_too_rare";
+const GROUP_EXPIRED: &str = "group_expired";
 const NAMED_TOPICS_MAX: usize = 3;
 
 /// Diagnoses each group, and adds its warnings. The run must already be judged.
@@ -114,6 +115,14 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
         format!("is no longer watched on {}, which was deleted.", named(&group.deleted_topics)),
     );
     warn(
+        group.offsets_expired_before > 0 && group.expired_records == 0,
+        GROUP_EXPIRED,
+        format!(
+            "had not committed {} offsets that expired before the watch began. They count as no lag, and it may have missed them.",
+            count(group.offsets_expired_before)
+        ),
+    );
+    warn(
         group.held_back_offsets > 0,
         "open_transaction",
         format!(
@@ -148,7 +157,7 @@ fn expiry_warning(group: &WatchedGroup, run: &RunResult) -> Notice {
         count(group.expired_records),
         group.group
     );
-    Notice { fails: !run.allows_expired(), ..Notice::new("group_expired", message) }
+    Notice { fails: !run.allows_expired(), ..Notice::new(GROUP_EXPIRED, message) }
 }
 
 pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {

@@ -1,9 +1,9 @@
 //! What a watch could not tell. Each of these fails a run, and meets no goal.
 
-use linerate_metrics::units::{count, plural};
+use linerate_metrics::units::plural;
 use linerate_metrics::{LagDoubt, WatchedGroup};
 
-use super::words::{partition_name, time};
+use super::words::{KEPT_UP, partition_name, time};
 use crate::schema::Notice;
 
 pub(super) const WATCH_ERRORS: &str = "watch_errors";
@@ -11,7 +11,6 @@ pub(super) const WATCH_TOO_SHORT: &str = "watch_too_short";
 /// Kafka's default, for a group that has not been seen to commit again.
 const USUAL_COMMIT_SECONDS: f64 = 5.0;
 pub(super) const COMMITS_IN_A_WINDOW: f64 = 3.0;
-pub(super) const KEPT_UP: f64 = 0.95;
 /// A sample may be this late without leaving a hole.
 const LATE_SECONDS: f64 = 2.0;
 /// A hole may take this share of the window.
@@ -49,7 +48,7 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
     if !group.has_offsets {
         let reason = match group.members.is_empty() {
             true => {
-                "it has no member here, and has never committed. Check its name, and that the application is running."
+                "it has no member, and has never committed in the watched topics. Check its name and --topic, and that the application is running."
             }
             false => {
                 "it has never committed in the watched topics. Check --topic, or watch for longer."
@@ -71,7 +70,7 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
         LagDoubt::NoCommit => unknown(
             "no_offsets",
             format!(
-                "it has no commit in {place}, so the records there may wait for it or not. Watch until it has committed there, or leave that topic out of --topic."
+                "it has no commit in {place}, so the records there may wait for it or not. Watch until it has read a record there, or has shown elsewhere that it is not behind."
             ),
         ),
         LagDoubt::Undated => unknown(
@@ -109,14 +108,15 @@ pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice>
             })
         }
         None => {
-            let has_kept_up = group.lag_records == 0
+            // Every watch ends with some records on their way, so those must have waited for long.
+            let has_answer = group.lag_seconds <= group.seconds / 2.0
                 || group.kept_up_share().is_some_and(|share| share >= KEPT_UP);
             let needed =
                 COMMITS_IN_A_WINDOW * (commit_seconds(group) + group.sample_interval_seconds);
-            (!is_behind && !has_kept_up && group.seconds < needed).then(|| {
+            (!is_behind && !has_answer && group.seconds < needed).then(|| {
                 format!(
-                    "The watch was too short to tell whether the group `{name}` keeps up: {} records were waiting after {}, and {commits}. Give it {needed:.0} s or more.",
-                    count(group.lag_records),
+                    "The watch was too short to tell whether the group `{name}` keeps up: it had yet to commit {} after {}, and {commits}. Give it {needed:.0} s or more.",
+                    plural(group.lag_records, "record"),
                     time(group.seconds),
                     needed = needed.ceil()
                 )

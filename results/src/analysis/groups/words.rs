@@ -3,6 +3,9 @@
 use linerate_metrics::units::{count, duration, plural, record_rate};
 use linerate_metrics::{Drain, LagCause, WatchedGroup, WatchedMember, WatchedPartition};
 
+/// A group has kept up if it committed this share of what arrived.
+pub(super) const KEPT_UP: f64 = 0.95;
+
 pub(crate) fn time(seconds: f64) -> String {
     duration((seconds * 1e6) as u64)
 }
@@ -46,8 +49,17 @@ pub(super) fn lead(group: &WatchedGroup, cause: Option<LagCause>, has_holes: boo
             "The group `{name}` was not behind when it could be seen, and its lag is unknown for up to {}.",
             time(group.unseen_seconds)
         ),
-        None if group.kept_up_share().is_none() && group.records_per_second == 0.0 => {
+        None if group.records_per_second == 0.0 && group.lag_records_max == 0 => {
             format!("The group `{name}` had nothing to read.")
+        }
+        None if group.lag_records > 0
+            && group.kept_up_share().is_none_or(|share| share < KEPT_UP) =>
+        {
+            format!(
+                "The group `{name}` had yet to commit {}, of which the oldest had waited {}.",
+                plural(group.lag_records, "record"),
+                time(group.lag_seconds)
+            )
         }
         None => format!("The group `{name}` kept up."),
     }

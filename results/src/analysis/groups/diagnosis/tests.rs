@@ -134,3 +134,10 @@ fn a_topic_whose_members_are_gone_is_named_although_others_are_read() {
     assert_eq!(found.cause, Some(LagCause::NoMembers));
     assert!(found.summary.contains("No member reads `audit`"), "{}", found.summary);
 }
+
+#[test]
+fn brokers_that_answered_nobody_are_not_blamed_on_the_application() {
+    let mut group = group(&[(900.0, 500.0)]);
+    group.unseen_seconds = group.lag_seconds_max;
+    assert_eq!(diagnose(&group, None).cause, Some(LagCause::BrokerOrLink));
+}
