@@ -81,3 +81,19 @@ impl Oddities {
         }
     }
 }
+
+/// What a table is known to lack, and what it should hold. It carries a failure over to later runs.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Standing {
+    /// The records of the runs since the last one that stayed within its limit.
+    pub(crate) read: u64,
+    /// Their rejected records and mistyped values.
+    pub(crate) faults: u64,
+    /// Records that expired unread, and whose loss no run has accepted.
+    pub(crate) expired: u64,
+    /// The last commit whose rejected records were exported again.
+    pub(crate) retried: u64,
+    /// Tombstones have deleted every row.
+    pub(crate) is_empty: bool,
+}

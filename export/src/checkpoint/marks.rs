@@ -3,6 +3,7 @@
 use linerate_logfiles::LogMark;
 use serde::{Deserialize, Serialize};
 
+use super::recent_rows::RecentRows;
 use super::shipped::ShippedLogs;
 use crate::format::W3cHeader;
 
@@ -20,6 +21,8 @@ pub(crate) struct Marks {
     pub(crate) partitions: Vec<PartitionMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) since: Option<SinceMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recent: Option<RecentRows>,
 }
 
 /// The table has a database's rows up to `value` of the column that orders its changes.

@@ -3,6 +3,7 @@
 //! The serialized keys are a contract: keys may be added, but never changed.
 
 mod marks;
+pub(crate) mod recent_rows;
 mod shipped;
 mod state;
 

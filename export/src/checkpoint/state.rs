@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
-use crate::counters::{Counters, Oddities};
+use crate::counters::{Counters, Oddities, Standing};
 use crate::definition::{Definition, LineLayout};
 use crate::error::{ExportError, Result};
 
@@ -36,6 +36,9 @@ pub(crate) struct Checkpoint {
     /// The totals of what [`Counters`] does not have.
     #[serde(default)]
     pub(crate) oddities: Oddities,
+    /// Earlier releases did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) standing: Option<Standing>,
     pub(crate) marks: Marks,
 }
 
@@ -53,6 +56,7 @@ impl Checkpoint {
             workers: None,
             input_table: None,
             oddities,
+            standing: None,
             marks,
         }
     }
