@@ -27,12 +27,7 @@ impl Hint {
                 Some("Make that --column a string, or name another field for the time.")
             }
             Reason::LongPartitionValue => Some("Make that --partition-by a --column."),
-            Reason::Empty
-            | Reason::TooLarge
-            | Reason::TooDeep
-            | Reason::Corrupt
-            | Reason::Tombstone
-            | Reason::Refused => None,
+            _ => None,
         };
         let (start, more) = record.split_at(record.len().min(SHOWN_BYTES));
         Self {
