@@ -74,7 +74,7 @@ fn attributes_are_paths_in_any_format() {
             record(None, Some(r#"{"n":3}"#), -1),
         ]);
         topic.export(&format!(
-            "--partition-by 'day=date(@timestamp)' --column id=@key:int,trace=@header.trace.id \
+            "--max-rejected 34% --partition-by 'day=date(@timestamp)' --column id=@key:int,trace=@header.trace.id \
              {format} --column at=@timestamp,p=@partition:int,o=@offset:int"
         ));
         assert_eq!(

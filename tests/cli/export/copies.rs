@@ -68,12 +68,12 @@ fn copies_of_one_log_know_each_other_and_may_lie_in_a_subfolder() {
 fn a_copy_goes_on_from_a_line_that_was_half_written_in_its_original() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", events(0..2) + &events(2..3)[..9]);
-    sandbox.assert_exports("a.log", 2);
+    sandbox.assert_exports_beside_junk("a.log", 2);
     for name in ["a.log", "a.log.1"] {
         sandbox.write(name, events(0..10));
     }
-    sandbox.assert_exports("a.log.1", 10);
-    sandbox.assert_exports("a.log", 10);
+    sandbox.assert_exports_beside_junk("a.log.1", 10);
+    sandbox.assert_exports_beside_junk("a.log", 10);
 }
 
 #[test]
@@ -81,9 +81,9 @@ fn a_new_log_that_passed_for_a_copy_loses_no_event() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log.1", banner(40) + &events(0..5));
     sandbox.write("a.log", banner(40) + &events(5..6)[..9]);
-    sandbox.assert_exports("a.log.1 a.log", 5);
+    sandbox.assert_exports_beside_junk("a.log.1 a.log", 5);
     sandbox.write("a.log", banner(40) + &events(5..6));
-    sandbox.assert_exports("a.log.1 a.log", 6);
+    sandbox.assert_exports_beside_junk("a.log.1 a.log", 6);
 }
 
 #[test]
@@ -94,9 +94,9 @@ fn a_banner_does_not_make_the_next_log_an_edit() {
         for name in ["a.log", copy] {
             sandbox.write(name, banner(40) + &events(0..count));
         }
-        sandbox.assert_exports("'a.log*'", count);
+        sandbox.assert_exports_beside_junk("'a.log*'", count);
         sandbox.write("a.log", banner(40) + &events(count..2 * count));
-        sandbox.assert_exports("'a.log*'", 2 * count);
+        sandbox.assert_exports_beside_junk("'a.log*'", 2 * count);
     }
 }
 
@@ -116,10 +116,10 @@ fn a_long_banner_does_not_make_a_short_log_a_copy() {
     for names in [["1.log", "2.log"], ["a.log.7", "a.log.1"]] {
         let sandbox = Sandbox::new();
         sandbox.write(names[0], banner(32) + &events(0..100));
-        sandbox.assert_exports(names[0], 100);
+        sandbox.assert_exports_beside_junk(names[0], 100);
         fs::remove_file(sandbox.path(names[0])).unwrap();
         sandbox.write(names[1], banner(32) + &events(100..120));
-        sandbox.assert_exports(names[1], 120);
+        sandbox.assert_exports_beside_junk(names[1], 120);
     }
 }
 
@@ -129,7 +129,7 @@ fn logs_with_a_long_banner_rotate_as_others_do() {
     let mut count = 0;
     for more in [200, 40, 100, 3, 70] {
         sandbox.write("a.log", banner(40) + &events(count..count + more));
-        sandbox.assert_exports("'a.log*'", count + more);
+        sandbox.assert_exports_beside_junk("'a.log*'", count + more);
         sandbox.append("a.log", events(count + more..count + more + 1));
         sandbox.rename("a.log", "a.log.1");
         count += more + 1;

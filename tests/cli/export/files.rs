@@ -17,7 +17,7 @@ fn records_land_unchanged_in_their_partitions_with_typed_columns() {
     sandbox.write("in.json", lines.join("\n"));
     let said = sandbox.export(
         "--input in.json --to lake/t --partition-by 'ts=date($.t)' --partition-by 'k=$.k' --parquet-compression zstd \
-         --column n=$.n:int,x=$.x:double,ok=$.ok:boolean --column at=$.t:timestamp --column tags=$.tags --column typo=$.T",
+         --column n=$.n:int,x=$.x:double,ok=$.ok:boolean --column at=$.t:timestamp --column tags=$.tags --column typo=$.T --max-rejected 25%",
         0,
     );
     let nowhere = "ts=__HIVE_DEFAULT_PARTITION__/k=__HIVE_DEFAULT_PARTITION__";
@@ -112,7 +112,7 @@ fn bad_records_are_set_aside_with_their_reason_and_origin() {
         sandbox
             .append("in.json", [line, &b"\n"[..], events(number..number + 1).as_bytes()].concat());
     }
-    let said = sandbox.export(&format!("--input in.json --to t {KEYS}"), 0);
+    let said = sandbox.export(&format!("--input in.json --to t {KEYS} --max-rejected 50%"), 0);
     assert!(
         said.starts_with("PASS export: 12 read, 6 written, 6 rejected.")
             && said.contains("in.json:1: EOF"),
@@ -146,7 +146,7 @@ fn too_many_rejections_fail_even_when_it_is_run_again() {
         assert!(sandbox.export("--input all.json --to t", 1).contains("Every record was rejected"));
     }
     sandbox.append("all.json", events(993..994));
-    sandbox.export("--input all.json --to t", 0);
+    sandbox.export("--input all.json --to t --max-rejected 50%", 0);
     sandbox.write("none.json", "");
     sandbox.export("--input none.json --to empty", 0);
 }
@@ -187,7 +187,7 @@ fn protobuf_messages_are_framed_by_their_lengths() {
     );
     let long = [&b"\xcb\x01\x0a\xc8\x01"[..], &[b'x'; 200]].concat();
     sandbox.write("in.pb", [&b"\x03\x0a\x01\n\x02\x10\x01\x01\x0a"[..], &long[..100]].concat());
-    let export = "--input in.pb --to t --format protobuf --descriptor-set e.desc --column k=k";
+    let export = "--input in.pb --to t --format protobuf --descriptor-set e.desc --column k=k --max-rejected 50%";
     sandbox.export(export, 0);
     assert_eq!(sandbox.counters("t")["rejected"], json!({"malformed": 2}));
     sandbox.append("in.pb", &long[100..]);

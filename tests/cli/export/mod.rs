@@ -61,6 +61,12 @@ impl Sandbox {
         self.counters("t");
     }
 
+    /// The same, for inputs that also have lines which are rejected.
+    #[track_caller]
+    fn assert_exports_beside_junk(&self, inputs: &str, count: usize) {
+        self.assert_exports(&format!("{inputs} --max-rejected 100%"), count);
+    }
+
     fn rename(&self, old: &str, new: &str) {
         std::fs::rename(self.path(old), self.path(new)).unwrap();
     }

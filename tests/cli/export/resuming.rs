@@ -61,7 +61,7 @@ fn a_line_that_was_caught_half_written_is_read_again() {
         [(&all[..early], 1), (&all[early..late], 3), (&format!("\n{}", events(3..4)), 4)]
     {
         sandbox.append("a.log", part);
-        sandbox.assert_exports("a.log", count);
+        sandbox.assert_exports_beside_junk("a.log", count);
     }
     assert_eq!(sandbox.rejected("t").len(), 1);
 }

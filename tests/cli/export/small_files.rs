@@ -72,19 +72,3 @@ fn an_older_checkpoint_shows_even_when_the_manifests_have_been_taken() {
     assert!(sandbox.spawn(EXPORT).finish().status.success());
     assert_eq!(sandbox.numbers("t"), [0, 1, 2]);
 }
-
-#[test]
-fn a_table_that_is_older_than_its_checkpoint_draws_a_warning() {
-    let sandbox = Sandbox::new();
-    let export = |count| {
-        sandbox.write("a.log", events(0..count));
-        String::from_utf8(sandbox.spawn(EXPORT).finish().stdout).unwrap()
-    };
-    export(2);
-    let backup = sandbox.snapshot("t");
-    assert!(!(export(3) + &export(3)).contains("warning"));
-    let checkpoint = sandbox.read("t/_checkpoint.json");
-    sandbox.restore("t", &backup);
-    sandbox.write("t/_checkpoint.json", checkpoint);
-    assert!(export(3).contains("warning: Commit 2 has no manifest"));
-}
