@@ -49,7 +49,7 @@ fn a_table_keeps_its_line_layout_and_a_wrong_format_gets_a_hint() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", "2014-01-13T06:10:59Z web cron[1]: up\n");
     let said = sandbox.export("--to wrong --input a.log", 1);
-    assert!(said.contains("web cron[1]: up") && said.contains("try --format syslog"), "{said}");
+    assert!(said.contains("a.log:1") && said.contains("try --format syslog"), "{said}");
     sandbox.export("--to t --input a.log --format syslog --column app=app", 0);
     let other = sandbox
         .spawn("export --to t --input a.log --pattern '(?<app>cron)' --column app=app")
