@@ -2,6 +2,9 @@ use std::io;
 use std::sync::Arc;
 
 use futures_rustls::TlsConnector;
+use pkcs8::der::asn1::BitStringRef;
+use pkcs8::der::{Decode, SliceReader};
+use pkcs8::spki::AlgorithmIdentifierRef;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -147,6 +150,36 @@ struct JavaStyleVerifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+impl JavaStyleVerifier {
+    /// rustls reads a certificate of version 1 only as an authority's. Where nothing in it is checked,
+    /// its key is taken that way. `None` for any other certificate.
+    fn verify_for_old_certificate(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Option<Result<HandshakeSignatureValid, Error>> {
+        if self.check != Check::Nothing || ParsedCertificate::try_from(leaf).is_ok() {
+            return None;
+        }
+        let mut store = RootCertStore::empty();
+        store.add(leaf.clone()).ok()?;
+        let mut key_info = SliceReader::new(&store.roots[0].subject_public_key_info).ok()?;
+        AlgorithmIdentifierRef::decode(&mut key_info).ok()?;
+        let key = BitStringRef::decode(&mut key_info).ok()?.as_bytes()?;
+        let (_, algorithms) =
+            self.algorithms.mapping.iter().find(|(scheme, _)| *scheme == signed.scheme)?;
+        let is_valid = algorithms
+            .iter()
+            .any(|algorithm| algorithm.verify_signature(key, message, signed.signature()).is_ok());
+        Some(
+            is_valid
+                .then(HandshakeSignatureValid::assertion)
+                .ok_or(CertificateError::BadSignature.into()),
+        )
+    }
+}
+
 impl ServerCertVerifier for JavaStyleVerifier {
     fn verify_server_cert(
         &self,
@@ -181,7 +214,8 @@ impl ServerCertVerifier for JavaStyleVerifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, leaf, signature, &self.algorithms)
+        self.verify_for_old_certificate(message, leaf, signature)
+            .unwrap_or_else(|| verify_tls12_signature(message, leaf, signature, &self.algorithms))
     }
 
     fn verify_tls13_signature(
@@ -190,7 +224,8 @@ impl ServerCertVerifier for JavaStyleVerifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, leaf, signature, &self.algorithms)
+        self.verify_for_old_certificate(message, leaf, signature)
+            .unwrap_or_else(|| verify_tls13_signature(message, leaf, signature, &self.algorithms))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

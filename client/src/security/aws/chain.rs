@@ -42,19 +42,22 @@ pub struct AwsCredentials {
     pub lifetime: Option<Duration>,
     /// That of the environment or the profile.
     pub region: Option<String>,
+    /// The profile's, if that is for another store than Amazon's.
+    pub s3_endpoint: Option<String>,
 }
 
 impl AwsOptions {
     /// The error is a cause and its cure.
     pub fn credentials(&self) -> Result<AwsCredentials, String> {
-        let Fetched { value: Signer { keys, default_region }, lifetime } =
-            self.fetch().map_err(|error| error.reason)?;
+        let chain = Chain::new(self).map_err(|error| error.reason)?;
+        let keys = chain.keys().map_err(|error| error.reason)?;
         Ok(AwsCredentials {
+            lifetime: keys.expires_at.map(time_until),
             key_id: keys.id,
             secret: keys.secret,
             session_token: keys.session_token,
-            lifetime,
-            region: default_region,
+            region: chain.region,
+            s3_endpoint: chain.s3_endpoint,
         })
     }
 }
@@ -63,16 +66,22 @@ struct Chain<'a> {
     options: &'a AwsOptions,
     profiles: BTreeMap<String, Profile>,
     region: Option<String>,
+    s3_endpoint: Option<String>,
 }
 
 impl<'a> Chain<'a> {
     fn new(options: &'a AwsOptions) -> Result<Self, FetchError> {
-        let profiles = profiles::load()?;
         let name = options.profile.clone().or(variable("AWS_PROFILE"));
+        let profiles = match profiles::load() {
+            // As in a container that runs as another user than the owner of its home folder.
+            Err(_) if name.is_none() && environment_keys()?.is_some() => BTreeMap::new(),
+            loaded => loaded?,
+        };
         let profile = profiles.get(name.as_deref().unwrap_or("default"));
         let region = variable("AWS_REGION").or(variable("AWS_DEFAULT_REGION"));
         let region = region.or_else(|| profile?.get("region"));
-        Ok(Self { options, profiles, region })
+        let s3_endpoint = profile.and_then(Profile::s3_endpoint);
+        Ok(Self { options, profiles, region, s3_endpoint })
     }
 
     fn keys(&self) -> Result<Keys, FetchError> {

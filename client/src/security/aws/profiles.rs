@@ -6,8 +6,11 @@ use std::path::PathBuf;
 
 use ini::{Ini, ParseOption};
 
-use super::options::variable;
+use super::options::{is_variable_true, variable};
 use crate::security::fetch::{FetchError, read_file};
+
+/// Under this key, a profile holds the endpoint from its `services` section.
+const S3_ENDPOINT: &str = "s3.endpoint_url";
 
 #[derive(Default)]
 pub(super) struct Profile(BTreeMap<String, String>);
@@ -15,6 +18,12 @@ pub(super) struct Profile(BTreeMap<String, String>);
 impl Profile {
     pub(super) fn get(&self, key: &str) -> Option<String> {
         self.0.get(key).filter(|value| !value.is_empty()).cloned()
+    }
+
+    pub(super) fn s3_endpoint(&self) -> Option<String> {
+        let is_ignored = is_variable_true("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS")
+            || self.get("ignore_configured_endpoint_urls").is_some_and(|value| value == "true");
+        self.get(S3_ENDPOINT).or(self.get("endpoint_url")).filter(|_| !is_ignored)
     }
 }
 
@@ -26,18 +35,29 @@ pub(super) fn load() -> Result<BTreeMap<String, Profile>, FetchError> {
         ("credentials", "AWS_SHARED_CREDENTIALS_FILE", ""),
     ] {
         let path = variable(path_variable).unwrap_or(format!("~/.aws/{file}"));
-        for (section, settings) in &read(&path)? {
+        let sections = read(&path)?;
+        for (section, settings) in &sections {
             let section = section.unwrap_or_default();
             if let Some(name) =
                 section.strip_prefix(prefix).or((section == "default").then_some(section))
             {
-                let settings =
-                    settings.iter().map(|(key, value)| (key.to_lowercase(), value.to_owned()));
+                let endpoint =
+                    settings.get("services").and_then(|name| s3_endpoint_in(&sections, name));
+                let settings = settings.iter().chain(endpoint.map(|url| (S3_ENDPOINT, url)));
+                let settings = settings.map(|(key, value)| (key.to_lowercase(), value.to_owned()));
                 profiles.entry(name.trim().to_owned()).or_default().0.extend(settings);
             }
         }
     }
     Ok(profiles)
+}
+
+/// In a `services` section, each service's name has no value, and its own settings follow it.
+fn s3_endpoint_in<'a>(sections: &'a Ini, name: &str) -> Option<&'a str> {
+    let settings = sections.section(Some(format!("services {name}")))?.iter();
+    let of_s3 = settings.skip_while(|(key, _)| *key != "s3").skip(1);
+    let mut of_s3 = of_s3.take_while(|(_, value)| !value.is_empty());
+    of_s3.find(|(key, _)| *key == "endpoint_url").map(|(_, url)| url)
 }
 
 /// A file that is missing is empty.
