@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use linerate_export::{Backend, Source, THREADS_MAX, Target, Worker};
 
 use crate::export_source::{ExportInput, SourceKeys};
@@ -14,9 +15,24 @@ use crate::{toml_file, values};
 
 #[derive(Args)]
 pub struct ExportKeys {
-    /// Exit with 1 if more than this share is rejected, like 0.5% [default: only if all is]
+    /// Exit with 1 if more than this share is rejected or mistyped [default: 1%; from a database or with --latest-by, 0]
     #[arg(long, value_name = "SHARE", value_parser = share, allow_negative_numbers = true)]
     max_rejected: Option<f64>,
+    /// First export the table's rejected records again, after their cause has been mended
+    #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    retry_rejected: Option<bool>,
+    /// Accept the loss of records that expired before they were exported
+    #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    allow_expired: Option<bool>,
+    /// Go on from the checkpoint of a table that has been emptied, or restored from an older backup
+    #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    allow_missing_rows: Option<bool>,
+    /// For a database: how many of its newest rows each run reads again, to find late ones [default: 10000]
+    #[arg(long, value_name = "ROWS", value_parser = values::count::<0, 100_000>, allow_negative_numbers = true)]
+    since_overlap: Option<u64>,
     /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
     #[arg(long, value_name = "HOST:PORT")]
     metrics: Option<String>,
@@ -37,6 +53,10 @@ pub struct ExportJob {
     source: SourceKeys,
     threads: Option<u64>,
     to_table: Option<String>,
+    retries_rejected: bool,
+    allows_expired: bool,
+    allows_missing_rows: bool,
+    since_overlap: Option<u64>,
     pub to: PathBuf,
     pub table: Table,
     pub max_rejected: Option<f64>,
@@ -47,6 +67,10 @@ impl ExportJob {
     pub fn new(file: Option<&Path>, flags: ExportKeys) -> Result<Self> {
         let ExportKeys {
             mut max_rejected,
+            mut retry_rejected,
+            mut allow_expired,
+            mut allow_missing_rows,
+            mut since_overlap,
             mut metrics,
             mut threads,
             mut to_table,
@@ -71,10 +95,17 @@ impl ExportJob {
             } else if source.topic.is_some() {
                 (base.source.input, base.source.since_column) = (None, None);
             }
-            (source, table) = (source.over(base.source), table.over(base.table));
-            (max_rejected, metrics) =
-                (max_rejected.or(base.max_rejected), metrics.or(base.metrics));
-            (threads, to_table) = (threads.or(base.threads), to_table.or(base.to_table));
+            source = source.over(base.source);
+            table = table.over(base.table);
+            max_rejected = max_rejected.or(base.max_rejected);
+            retry_rejected = retry_rejected.or(base.retry_rejected);
+            allow_expired = allow_expired.or(base.allow_expired);
+            allow_missing_rows = allow_missing_rows.or(base.allow_missing_rows);
+            since_overlap =
+                since_overlap.or(base.since_overlap.filter(|_| source.database().is_some()));
+            metrics = metrics.or(base.metrics);
+            threads = threads.or(base.threads);
+            to_table = to_table.or(base.to_table);
         }
         let table = table.resolve()?;
         let to = table
@@ -91,7 +122,23 @@ impl ExportJob {
             !is_from_database || table.format == Some(RecordFormat::Json),
             "a database's rows are read as JSON; leave out --format and its options"
         );
-        Ok(Self { source, threads, to_table, to, table, max_rejected, metrics })
+        ensure!(
+            is_from_database || since_overlap.is_none(),
+            "--since-overlap is for a database; leave it out, or give --input a postgres:// or mysql:// URL"
+        );
+        Ok(Self {
+            source,
+            threads,
+            to_table,
+            retries_rejected: retry_rejected == Some(true),
+            allows_expired: allow_expired == Some(true),
+            allows_missing_rows: allow_missing_rows == Some(true),
+            since_overlap,
+            to,
+            table,
+            max_rejected,
+            metrics,
+        })
     }
 
     /// The kind of source, which decides some of the table's columns. Several topics have no one table.
@@ -109,7 +156,12 @@ impl ExportJob {
     }
 
     pub fn input(&self) -> Result<ExportInput> {
-        self.source.clone().input(self.table.table.as_deref())
+        let mut input = self.source.clone().input(self.table.table.as_deref())?;
+        if let ExportInput::Database(database) = &mut input {
+            database.overlap_rows = self.since_overlap.unwrap_or(database.overlap_rows);
+            database.timeout = self.timeout();
+        }
+        Ok(input)
     }
 
     /// How long an outage may last.
@@ -126,6 +178,10 @@ impl ExportJob {
             .table
             .target(&self.to)
             .with_threads(self.threads.map_or(cores, |threads| threads as usize));
+        target.max_rejected = self.max_rejected;
+        target.retries_rejected = self.retries_rejected;
+        target.allows_expired = self.allows_expired;
+        target.allows_missing_rows = self.allows_missing_rows;
         target.worker = self
             .source
             .worker

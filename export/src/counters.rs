@@ -36,6 +36,22 @@ impl Counters {
         counters
     }
 
+    /// Rejected records other than tombstones, and mistyped values.
+    pub fn faults(&self) -> u64 {
+        self.rejected_in_all() - self.tombstones() + self.mistyped.values().sum::<u64>()
+    }
+
+    /// Takes back rejections that have been read again. A user may have edited them, so some may
+    /// never have been counted.
+    pub(crate) fn forget_rejected(&mut self, by_reason: &BTreeMap<String, u64>) {
+        for (reason, records) in by_reason {
+            let counted = self.rejected.remove(reason).unwrap_or(0);
+            let left = counted.saturating_sub(*records);
+            self.read -= counted - left;
+            self.rejected.extend((left > 0).then(|| (reason.clone(), left)));
+        }
+    }
+
     pub(crate) fn count_rejected(&mut self, reason: Reason, records: u64) {
         if records > 0 {
             *self.rejected.entry(reason.name().to_owned()).or_default() += records;
@@ -82,18 +98,55 @@ impl Oddities {
     }
 }
 
-/// What a table is known to lack, and what it should hold. It carries a failure over to later runs.
+/// What a table is known to lack. It carries a failure over to later runs, until one accepts it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Standing {
+pub struct Standing {
     /// The records of the runs since the last one that stayed within its limit.
-    pub(crate) read: u64,
+    pub read: u64,
     /// Their rejected records and mistyped values.
-    pub(crate) faults: u64,
+    pub faults: u64,
     /// Records that expired unread, and whose loss no run has accepted.
-    pub(crate) expired: u64,
-    /// The last commit whose rejected records were exported again.
+    pub expired: u64,
+    /// The last batch of rejected records that was exported again.
     pub(crate) retried: u64,
-    /// Tombstones have deleted every row.
-    pub(crate) is_empty: bool,
+    /// The table may be without rows: tombstones deleted them, or the user accepted their loss.
+    pub(crate) may_be_empty: bool,
+}
+
+impl Standing {
+    /// That of a checkpoint which records none.
+    pub(crate) fn implied_by(last_run: &Counters, totals: &Counters) -> Self {
+        let may_be_empty = totals.tombstones() > 0;
+        Self { expired: totals.expired, may_be_empty, ..Self::default().after(last_run) }
+    }
+
+    pub(crate) fn after(self, counters: &Counters) -> Self {
+        Self {
+            read: self.read + counters.read - counters.tombstones(),
+            faults: self.faults + counters.faults(),
+            expired: self.expired + counters.expired,
+            ..self
+        }
+    }
+
+    /// Records that are rejected again have been counted already.
+    pub(crate) fn after_retry(self, counters: &Counters) -> Self {
+        let mistyped: u64 = counters.mistyped.values().sum();
+        Self { faults: self.faults.saturating_sub(counters.written) + mistyped, ..self }
+    }
+
+    pub fn exceeds(&self, max_rejected: f64) -> bool {
+        // A record can have several mistyped values.
+        self.faults > 0 && (self.faults as f64 / self.read as f64).min(1.0) > max_rejected
+    }
+
+    /// What is left for later runs to answer for.
+    pub(crate) fn accepting(self, max_rejected: f64, allows_expired: bool) -> Self {
+        let expired = if allows_expired { 0 } else { self.expired };
+        match self.exceeds(max_rejected) {
+            true => Self { expired, ..self },
+            false => Self { read: 0, faults: 0, expired, ..self },
+        }
+    }
 }

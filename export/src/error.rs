@@ -50,6 +50,11 @@ pub enum ExportError {
         path.display()
     )]
     Foreign { path: PathBuf, found: String },
+    #[error(
+        "{} {sign}, so it lacks rows that were exported; {cure}, or add --allow-missing-rows to go on without them",
+        path.display()
+    )]
+    MissingRows { path: PathBuf, sign: String, cure: &'static str },
     #[error("{} was made with {made}, and not {given}; repeat that, or choose another --to", path.display())]
     Unlike { path: PathBuf, made: String, given: String },
     #[error(
@@ -64,6 +69,22 @@ impl ExportError {
     pub fn is_outage(&self) -> bool {
         let (Self::Input { cause, .. } | Self::Write { cause, .. }) = self else { return false };
         remote(cause).is_some_and(|error| error.is_outage)
+    }
+
+    /// Whether it is about the table at `root`, or about `topic`, which fills that table.
+    pub fn concerns(&self, root: &Path, topic: &str) -> bool {
+        match self {
+            Self::Diverged { topic: own, .. } => own == topic,
+            Self::Write { path, .. }
+            | Self::Unreadable { path, .. }
+            | Self::Damaged { path, .. }
+            | Self::Newer { path, .. }
+            | Self::Locked(path)
+            | Self::Foreign { path, .. }
+            | Self::MissingRows { path, .. }
+            | Self::Unlike { path, .. } => path.starts_with(root),
+            _ => false,
+        }
     }
 }
 

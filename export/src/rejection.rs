@@ -4,6 +4,8 @@
 pub(crate) enum Reason {
     Malformed,
     BadDate,
+    /// Only where the table would not keep the value's text.
+    Mistyped,
     Empty,
     NotUtf8,
     TooLarge,
@@ -21,6 +23,7 @@ impl Reason {
         match self {
             Self::Malformed => "malformed",
             Self::BadDate => "bad_date",
+            Self::Mistyped => "mistyped",
             Self::Empty => "empty",
             Self::NotUtf8 => "not_utf8",
             Self::TooLarge => "too_large",

@@ -29,6 +29,14 @@ pub struct Target {
     /// In a database: the column for each of whose values only the latest row is kept.
     pub latest_by: Option<String>,
     pub worker: Option<Worker>,
+    /// The share of records that may be rejected or mistyped. Without it, the kind of table decides.
+    pub max_rejected: Option<f64>,
+    /// Accepts the loss of records that expired unread.
+    pub allows_expired: bool,
+    /// Goes on from the checkpoint of a table that has been emptied or restored.
+    pub allows_missing_rows: bool,
+    /// Begins by exporting the table's rejected records again.
+    pub retries_rejected: bool,
     pub(crate) resources: Arc<Resources>,
 }
 
@@ -40,6 +48,10 @@ impl Target {
             table: None,
             latest_by: None,
             worker: None,
+            max_rejected: None,
+            allows_expired: false,
+            allows_missing_rows: false,
+            retries_rejected: false,
             resources: Arc::new(Resources::new(1)),
         }
     }
@@ -75,6 +87,13 @@ impl Target {
     /// Fails if it cannot be written, or has options that it does not take.
     pub fn backend(&self) -> Result<Backend> {
         let backend = Backend::of(&self.to)?;
+        if self.retries_rejected && self.latest_by.is_some() {
+            return Err(ExportError::Definition(
+                "under --latest-by, a rejected record could replace a later one's row; leave out \
+                 --retry-rejected, and fill the table again from its source"
+                    .to_owned(),
+            ));
+        }
         let options = [("--table", &self.table), ("--latest-by", &self.latest_by)];
         match options.iter().find(|(_, value)| value.is_some() && !backend.is_database()) {
             Some((flag, _)) => Err(ExportError::Definition(format!(

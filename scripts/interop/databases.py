@@ -1,14 +1,14 @@
-"""The checks of destinations.py that are for databases alone."""
+"""The checks of destinations.py that are for writing a database."""
 
 import json
 import random
-import signal
+from pathlib import Path
 
-import duckdb
 from exports import KILLS, Exports
-from programs import eventually, expect
+from programs import expect
 from warehouses import Database, Postgres
 
+FORMATS = Path(__file__).parent / "../../tests/formats"
 ODD_TEXTS = ["'); drop table odd; --", 'a"b`c', "back\\slash\\", "\\N", "\\.", "tab\tline\nend\r", "é一😀", "%s ? $1", ""]
 
 
@@ -58,28 +58,73 @@ def check_refused_values(exports: Exports, database: Database) -> None:
     good: list[dict[str, object]] = [{"n": n, "word": "fine"} for n in range(20, 1000)]
     bad: list[dict[str, object]] = [{"n": 13, "word": "a"}, {"n": 70_000, "word": "a"}, {"n": 1, "word": "too long"}, {"n": 2}, good[0]]
     source = write_records(database, "strict.json", good[:500] + bad + good[500:])
-    said = exports.run(source, "--column=n=$.n:int,word=$.word", *database.flags("strict"))
+    flags = [source, "--column=n=$.n:int,word=$.word", *database.flags("strict")]
+    said = exports.run(*flags)
     kept = database.query("linerate_rejected", "rejection", "where table_name = 'strict' and reason = 'refused'")
     expect(
         f"{database.name}: a refused value rejects its record alone",
         (True, [("980",)], bad),
         ("985 read, 980 written, 5 rejected" in said, database.query("strict", "count(*)"), [json.loads(json.loads(line)["record"]) for (line,) in kept]),
     )
+    widen = "alter word type text" if isinstance(database, Postgres) else "modify word text not null"
+    # An earlier release made the table of rejected records without ids.
+    database.sql(f"alter table strict {widen}; alter table linerate_rejected drop column id;")
+    for _ in range(2):
+        exports.expect_said("a retry takes what has been mended", "985 read, 981 written, 4 rejected", exports.run(*flags, "--retry-rejected"))
+    found = database.query("strict", "n, word", "where n < 20"), database.query("linerate_rejected", "count(*)", "where table_name = 'strict'")
+    expect(f"{database.name}: once, and keeps the rest", ([("1", "too long")], [("4",)]), found)
 
 
-def check_logins(exports: Exports, database: Database) -> None:
-    flags = [write_records(database, "one.json", [{"n": 1}]), "--table=secure"]
-    trusting = f"{database.url()}?sslmode=verify-full&sslrootcert="
-    for what, url, cause in [
-        ("a wrong password", database.url("wrong-p@ss"), "correct the user, the password"),
-        ("another authority's certificate", f"{trusting}other.pem", "certificate"),
-        ("another host's certificate", f"{trusting}ca.pem".replace("127.0.0.1", "localhost"), "certificate"),
-    ]:
-        said = exports.run(*flags, f"--to={url}", status=2)
-        exports.expect_said(f"{what} is refused", cause, said)
-        expect(f"{database.name}: with no password in the message", [], passwords_in(said))
-    said = exports.run(*flags, f"--to={trusting}ca.pem")
-    expect(f"{database.name}: a verified connection lands its row", ([("1",)], []), (database.query("secure", "count(*)"), passwords_in(said)))
+def check_mistyped_values(exports: Exports, database: Database) -> None:
+    topic = exports.topic("totals")
+    topic.producer.produce(topic.name, json.dumps({"total": "12,50", "filler": "x" * 900_000}), b"k\xe9", headers={"till": "7"})
+    topic.send([("other", json.dumps({"total": 3}))])
+    flags = [*topic.flags, "--column=total=$.total:double,till=@header.till:int", *database.flags("totals")]
+    exports.expect_said("a mistyped value rejects its record, and fails the export", "1 mistyped", exports.run(*flags, status=1))
+    database.sql("update linerate_rejected set rejection = replace(rejection, '12,50', '12.50');")
+    exports.run(*flags, "--retry-rejected")
+    found = database.query("totals", "total, till, source_key", "where total > 3 and source_timestamp is not null")
+    expect(f"{database.name}: once mended, it arrives with its key, time and header", [("12.5", "7", "k\\xE9")], found)
+
+
+def check_collations(exports: Exports, database: Database) -> None:
+    flags = [write_records(database, "cases.json", [{"id": key} for key in ("aB", "Ab", "aB ")]), "--column=id=$.id", "--latest-by=id"]
+    if not isinstance(database, Postgres):
+        for number, kind in enumerate(["varchar(9)", "varchar(9) collate utf8mb4_bin"]):
+            database.sql(f"create table loose{number} (id {kind} primary key);")
+            exports.expect_said(f"a key of {kind} is refused", "could share a row", exports.run(*flags, *database.flags(f"loose{number}"), status=2))
+    database.sql(f"create table exact (id {'text' if isinstance(database, Postgres) else 'varbinary(9)'} primary key);")
+    exports.run(*flags, *database.flags("exact"))
+    expect(f"{database.name}: keys that are nearly alike keep their rows", [("3",)], database.query("exact", "count(*)"))
+
+
+def check_postgres_setups(exports: Exports, database: Postgres) -> None:
+    database.sql("""
+        create schema linerate; create table public.on_path (n int);
+        create function public.refuse() returns trigger language plpgsql
+            as $$ begin if new.n = 2 then raise internal_error; end if; return new; end $$;
+        create trigger refuse before insert on public.on_path for each row execute function public.refuse();
+    """)
+    source = write_records(database, "three.json", [{"n": n} for n in (1, 2, 3)])
+    exports.run(source, "--column=n=$.n:int", *database.flags("on_path"), status=1)
+    what = "Postgres: a table is found on the search path, and any code can refuse one record"
+    expect(what, [("1",), ("3",)], database.sql("drop schema linerate; select n from public.on_path order by n;"))
+    said = exports.run(source, f"--column={'n' * 64}=$.n", *database.flags("long_name"), status=2)
+    exports.expect_said("a name that it would cut is refused", "63 bytes", said)
+
+
+def check_earlier_copy(exports: Exports, database: Postgres) -> None:
+    """The checkpoint of format 1 has copied the first three rows."""
+    database.sql(f"""
+        create table older (id int, changed timestamptz, note text);
+        insert into older values (1, '2026-01-13 06:00+00', 'a'), (2, '2026-01-14 06:00+00', 'b'), (3, '2026-01-14 06:00+00', 'é');
+        create table older_copy as select *, 'older' source_file, id::bigint source_line from older;
+        insert into linerate_checkpoints values ('older_copy', 0, 1, $${(FORMATS / "1/sql-since-checkpoint.json").read_text()}$$);
+        insert into older values (4, '2026-01-14 06:00+00', 'd'), (5, '2026-01-15 06:00+00', 'e');
+    """)
+    for _ in range(2):
+        exports.run(f"--input={database.url()}", "--since-column=changed", *database.flags("older"), "--to-table=older_copy")
+    expect("Postgres: a copy of format 1 goes on", [(str(n),) for n in range(1, 6)], database.query("older_copy", "id", "order by id"))
 
 
 def check_own_keys(exports: Exports, database: Database) -> None:
@@ -89,9 +134,9 @@ def check_own_keys(exports: Exports, database: Database) -> None:
     is_postgres = isinstance(database, Postgres)
     key = "id int unique" if is_postgres else "id int auto_increment primary key"
     database.sql(f"create table own ({key}, mail varchar(9)); create table mails ({key}, mail varchar(9) unique);")
-    exports.run(*flags, *database.flags("own"))
+    exports.run(*flags, *database.flags("own"), status=1)
     expect(f"{database.name}: a null key is refused, and 0 is a key", [("0",), ("1",), ("2",)], database.query("own", "id", "order by id"))
-    said = exports.run(*flags, *database.flags("mails"), status=0 if is_postgres else 2)
+    said = exports.run(*flags, *database.flags("mails"), status=1 if is_postgres else 2)
     exports.expect_said("a second unique index loses no row", "2 written, 2 rejected" if is_postgres else "unique index `mail`", said)
 
 
@@ -106,80 +151,26 @@ def check_changed_tables(exports: Exports, database: Database) -> None:
         exports.run(source, f"--to=mysql://stranger@{database.address}/lake", "--table=first", status=2)
         exports.expect_said("one that a user may not see keeps its checkpoint", "nothing new", exports.run(source, *database.flags("first")))
     database.sql("delete from first;")
-    exports.expect_said("an emptied one draws a warning", "The table was empty", exports.run(source, *database.flags("first")))
+    exports.expect_said("an emptied one is refused", "is empty", exports.run(source, *database.flags("first"), status=2))
+    database.sql("delete from linerate_checkpoints where table_name = 'first';")
+    exports.expect_said("and filled again without its checkpoint", "2 written", exports.run(source, *database.flags("first")))
 
 
-def check_odd_input(exports: Exports, database: Database) -> None:
-    if isinstance(database, Postgres):
-        columns, values = 'a jsonb, b int[], c bytea, d bit(3), e date, record text', r"""'"123"', '{1,2}', '\x00ff', '101', 'infinity', 'r'"""
-    else:
-        columns, values = "a json, b int(5) zerofill, c blob, d bit(8), e date, record text", """'"123"', 42, x'00ff', 5, '0000-00-00', 'r'"""
-    database.sql(f"create table kinds (id int, {columns}); insert into kinds values (7, {values});")
-    database.sql(f"create table kinds_copy (id int, {columns.replace('record', 'record_2')});")
-    flags = [f"--input={database.url()}", "--table=kinds", "--since-column=id"]
-    same = f"--to={database.url().replace('127.0.0.1', 'localhost')}"
-    exports.expect_said("the input is not written", "the table that it reads", exports.run(*flags, same, status=2))
-    exports.expect_said("a date that is none is counted", "`e` is null for 1 value", exports.run(*flags, same, "--to-table=kinds_copy"))
-    select = "a, b, c, d" if isinstance(database, Postgres) else "a, b, hex(c), d + 0"
-    expect(f"{database.name}: a copy keeps odd types", database.query("kinds", f"{select}, record"), database.query("kinds_copy", f"{select}, record_2"))
-    database.sql("update kinds set id = 1;")
-    exports.expect_said("an input that began again is noticed", "No row's `id` reaches 7", exports.run(*flags, same, "--to-table=kinds_copy"))
-
-
-def check_input_outage(exports: Exports, database: Database) -> None:
-    """The export is stopped in the middle of its rows, while the database crashes."""
-    series = "generate_series(1, 300000) seq" if isinstance(database, Postgres) else "seq_1_to_300000"
-    database.sql(f"create table many (n int primary key, filler text); insert into many select seq, repeat('x', 100) from {series};")
-    flags = [f"--input={database.url()}", "--table=many", "--since-column=n", "--to=many"]
-    export = exports.spawn("export", *flags, "--commit-every=1ms", "--timeout=120s")
-    eventually("it commits", lambda: any(database.folder.glob("many/*.parquet")))
-    export.send_signal(signal.SIGSTOP)
-    database.crash()
-    export.send_signal(signal.SIGCONT)
-    exports.await_text(export, "trying again")
-    database.start()
-    exports.finish(export)
-    found = duckdb.execute("select count(*), count(distinct n) from read_parquet(?)", [f"{database.folder}/many/*.parquet"]).fetchall()
-    expect(f"{database.name}: each row is exported once, after an outage of the input", [(300_000, 300_000)], found)
-
-
-def check_round_trip(exports: Exports, database: Database) -> None:
-    """From a table to Parquet in two runs, and from there through DuckDB's JSON into a second table."""
-    time_type, series = ("timestamptz", "generate_series(10, 3009) seq") if isinstance(database, Postgres) else ("datetime(6)", "seq_10_to_3009")
-    text_type = "text" if isinstance(database, Postgres) else "text charset utf8mb4"
-    columns = f"id bigint primary key, name {text_type}, price decimal(30, 10), ratio double precision, born date, paid boolean, changed {time_type}"
-    database.sql(f"""
-        create table orders ({columns}); create table orders_again ({columns});
-        insert into orders values
-            (9223372036854775807, 'é一😀 "it''s"', 12345678901234567890.0123456789, 1e-300, '0001-01-01', true, '2026-01-13 06:10:59.977461'),
-            (-1, '', 0, 0.1, '9999-12-31', false, '1969-12-31 23:59:59.5'),
-            (2, null, null, null, null, null, '2026-01-14 00:00:00');
-        insert into orders select seq, concat('n', seq), seq / 7.0, seq / 3e0, '2000-01-01', seq % 2 = 0, '2026-01-14 00:00:00' from {series};
-    """)
-    flags = [f"--input={database.url()}", "--table=orders", "--since-column=changed"]
-    expect(f"{database.name}: a first run reads every row", True, "3,003 read" in exports.run(*flags, "--to=orders"))
-    database.sql("""
-        insert into orders (id, changed) values (3, '2026-01-14 00:00:00');
-        update orders set name = 'changed', changed = '2026-01-15 00:00:00' where id = 10;
-    """)
-    for said in (": 2 read", ": nothing new"):
-        expect(f"{database.name}: the next run says{said}", True, said in exports.run(*flags, "--to=orders"))
-    latest = "select id, name, price, ratio, born::varchar born, paid, make_timestamp(epoch_us(changed))::varchar changed from read_parquet($files)"
-    latest += " qualify row_number() over (partition by id order by source_line desc) = 1"
-    table = duckdb.execute(latest, {"files": f"{database.folder}/orders/*.parquet"})
-    names = [column[0] for column in table.description]
-    records = [dict(zip(names, row)) for row in table.fetchall()]
-    fields = "--column=id=$.id:int,name=$.name,price=$.price,ratio=$.ratio:double,born=$.born:date,paid=$.paid:boolean,changed=$.changed:timestamp"
-    exports.run(write_records(database, "orders.json", records), fields, *database.flags("orders_again"))
-    exports.run(*flags, f"--to={database.url()}", "--to-table=orders_copy", "--latest-by=id")
-    select = "id, name is null, name, price, ratio, born, paid, changed"
-    for copy, way in [("orders_again", "a round trip through Parquet"), ("orders_copy", "a copy")]:
-        original, found = (set(database.query(name, select)) for name in ("orders", copy))
-        expect(f"{database.name}: 3,004 rows survive {way}", (3004, set()), (len(found), original ^ found))
+def check_emptied_by_tombstones(exports: Exports, database: Database) -> None:
+    topic = exports.topic("sessions")
+    flags = [*topic.flags, "--column=id=@key", "--latest-by=id", *database.flags("sessions")]
+    for value in ("{}", None, "{}"):
+        topic.send([("a", value)])
+        exports.run(*flags)
+    database.sql("truncate sessions;")
+    exports.expect_said("only tombstones may empty a table of the latest rows", "is empty", exports.run(*flags, status=2))
 
 
 def check(exports: Exports, database: Database) -> None:
-    for each in (check_latest_by, check_text_stays_text, check_refused_values, check_own_keys, check_changed_tables, check_logins):
+    for each in (check_latest_by, check_text_stays_text, check_refused_values, check_mistyped_values, check_own_keys):
         each(exports, database)
-    for each in (check_odd_input, check_input_outage, check_round_trip):
+    for each in (check_collations, check_changed_tables, check_emptied_by_tombstones):
         each(exports, database)
+    if isinstance(database, Postgres):
+        check_postgres_setups(exports, database)
+        check_earlier_copy(exports, database)

@@ -1,6 +1,6 @@
-"""Checks that each record lands once in MinIO, HDFS, PostgreSQL and MariaDB, whatever fails.
+"""Checks that each record lands once in MinIO, HDFS, PostgreSQL, MariaDB and MySQL, whatever fails.
 
-Usage: destinations.py LINERATE [--access-log FILE] [NAME...]    (default: generated lines, and all four)
+Usage: destinations.py LINERATE [--access-log FILE] [NAME...]    (default: generated lines, and all five)
 """
 
 import argparse
@@ -14,10 +14,12 @@ from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
+import connections
 import databases
+import inputs
 from exports import KILLS, Exports, Topic
 from programs import await_port, eventually, expect, free_address, running, serve_words
-from warehouses import Database, Hdfs, Mariadb, Minio, Postgres, started
+from warehouses import Database, Hdfs, Mariadb, Minio, Mysql, Postgres, started
 
 FIELDS = ["--partition-by=day=date($.at)", "--column=n=$.n:int"]
 # Enough for an export to make several commits of them.
@@ -159,7 +161,7 @@ def write_access_log(path: Path) -> Path:
 
 
 def main() -> None:
-    kinds = {kind.__name__.lower(): kind for kind in (Minio, Postgres, Mariadb, Hdfs)}
+    kinds = {kind.__name__.lower(): kind for kind in (Minio, Postgres, Mariadb, Mysql, Hdfs)}
     parser = argparse.ArgumentParser()
     parser.add_argument("linerate", type=Path)
     parser.add_argument("--access-log", type=Path)
@@ -175,7 +177,8 @@ def main() -> None:
                 for check in (check_kills, check_outage, check_two_exporters, check_workers, check_topics, check_scenario):
                     check(exports)
                 if isinstance(warehouse, Database):
-                    databases.check(exports, warehouse)
+                    for module in (databases, connections, inputs):
+                        module.check(exports, warehouse)
 
 
 if __name__ == "__main__":

@@ -34,14 +34,14 @@ class Exports:
         for process in self.spawned:
             process.kill()
 
-    def spawn(self, *words: str) -> subprocess.Popen[str]:
+    def spawn(self, *words: str, variables: dict[str, str] | None = None) -> subprocess.Popen[str]:
         process = subprocess.Popen(
             [self.linerate, *words],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             cwd=self.warehouse.folder,
-            env=self.warehouse.environment,
+            env=self.warehouse.environment | {"HOME": str(self.warehouse.folder)} | (variables or {}),
         )
         self.spawned.append(process)
         return process
@@ -56,8 +56,8 @@ class Exports:
             sys.exit(f"error: {self.warehouse.name}: an export ended with {process.returncode}:\n{said}")
         return said
 
-    def run(self, *flags: str, status: int = 0) -> str:
-        return self.finish(self.spawn("export", *flags), status)
+    def run(self, *flags: str, status: int = 0, variables: dict[str, str] | None = None) -> str:
+        return self.finish(self.spawn("export", *flags, variables=variables), status)
 
     def expect_said(self, what: str, text: str, said: str) -> None:
         expect(f"{self.warehouse.name}: {what}", text, text if text in said else said)

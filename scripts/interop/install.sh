@@ -15,6 +15,8 @@ go build -C scripts/interop/go -buildvcs=false -o "$installed/go-clients"
 unpack prometheus logrotate libpopt0 nginx apache2-bin libapr1 libaprutil1 rsyslog rsyslog-kafka libestr0 libfastjson4
 mvn -q -B -f scripts/interop/hadoop.xml dependency:copy-dependencies -DoutputDirectory="$installed/hadoop"
 unpack_postgres
+unpack pgbouncer libevent-2.1-7 libc-ares2
 unpack mariadb-server mariadb-server-core mariadb-client-core libmariadb3 libaio1 libnuma1 liburing2 libedit2 libncurses6
-command -v micromamba >/dev/null || die "MinIO comes from conda-forge; install micromamba"
+command -v micromamba >/dev/null || die "MinIO and MySQL come from conda-forge; install micromamba"
 [[ -x $installed/conda/bin/minio ]] || micromamba create -y -q -p "$installed/conda" -c conda-forge minio-server duckdb-cli duckdb-extension-httpfs
+[[ -x $installed/mysql/bin/mysqld ]] || micromamba create -y -q -p "$installed/mysql" -c conda-forge mysql-server mysql-client

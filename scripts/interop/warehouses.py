@@ -1,4 +1,4 @@
-"""Starts MinIO, HDFS, PostgreSQL and MariaDB on loopback, and reads their tables without linerate."""
+"""Starts MinIO, HDFS, PostgreSQL, MariaDB and MySQL on loopback, and reads their tables without linerate."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,11 +18,13 @@ from programs import DEBIAN, LIBRARIES, Words, await_port, eventually, free_addr
 from spark import local_spark
 
 CONDA = DEBIAN.parent / "conda/bin"
+MYSQL = DEBIAN.parent / "mysql/bin"
 PASSWORD = "p@ss/word"
 # Nothing may look for credentials on the network.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "PG", "MYSQL_"))} | {
     "AWS_EC2_METADATA_DISABLED": "true"
 }
+MYSQL_OUTPUT = ["--batch", "--raw", "--skip-column-names", "--unbuffered"]
 Rows = list[tuple[str, ...]]
 
 
@@ -105,13 +107,18 @@ class Minio(Warehouse):
 
 
 class Hdfs(Warehouse):
+    data_node_count = 2
+
+    def more_settings(self) -> dict[str, object]:
+        return {}
+
     def java(self, node: str) -> Words:
         classes = f"{self.folder}:{DEBIAN.parent}/hadoop/*"
         main = f"org.apache.hadoop.hdfs.server.{node.lower()}.{node}"
         return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-cp", classes, main]
 
     def prepare(self) -> None:
-        self.data_nodes = [free_address(), free_address()]
+        self.data_nodes = [free_address() for _ in range(self.data_node_count)]
         settings = {
             "fs.defaultFS": f"hdfs://{self.address}",
             "hadoop.tmp.dir": self.folder / "data",
@@ -123,7 +130,7 @@ class Hdfs(Warehouse):
             "dfs.namenode.http-address": "127.0.0.1:0",
             "dfs.datanode.http.address": "127.0.0.1:0",
             "dfs.datanode.ipc.address": "127.0.0.1:0",
-        }
+        } | self.more_settings()
         properties = (f"<property><name>{name}</name><value>{value}</value></property>" for name, value in settings.items())
         (self.folder / "hdfs-site.xml").write_text(f"<configuration>{''.join(properties)}</configuration>")
         (self.folder / "log4j.properties").write_text(
@@ -185,6 +192,19 @@ class Database(Warehouse):
     def sql(self, statements: str) -> Rows:
         return [tuple(line.split("\t")) for line in output_of(self.client(), statements).splitlines()]
 
+    @contextlib.contextmanager
+    def session(self) -> Iterator[Callable[[str], None]]:
+        """Gives a function that runs statements without results, all on one connection."""
+        environment = ENVIRONMENT | {"LD_LIBRARY_PATH": str(LIBRARIES)}
+        with subprocess.Popen(self.client(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment) as client:
+
+            def execute(statements: str) -> None:
+                print(statements, "select 'done';", file=client.stdin, flush=True)
+                if "done\n" not in (client.stdout or []):
+                    raise RuntimeError(f"{self.name} failed at {statements}")
+
+            yield execute
+
     def query(self, table: str, select: str, rest: str = "") -> Rows:
         quoted = self.name_quote + table.replace(self.name_quote, self.name_quote * 2) + self.name_quote
         return self.sql(f"select {select} from {quoted} {rest};")
@@ -209,7 +229,7 @@ class Postgres(Database):
     def start(self) -> None:
         tls = ["--ssl=on", f"--ssl_cert_file={self.folder}/server.pem", f"--ssl_key_file={self.folder}/server.key"]
         place: Words = ["-D", self.folder / "data", "-k", self.folder, "-h", "127.0.0.1", "-p", self.port]
-        self.spawn([*self.program("postgres"), *place, *tls, "--jit=off", "--timezone=Asia/Tokyo"])
+        self.spawn([*self.program("postgres"), *place, *tls, "--jit=off", "--max_prepared_transactions=1", "--timezone=Asia/Tokyo"])
         self.await_client()
 
     def client(self, user: str = "linerate") -> Words:
@@ -228,6 +248,7 @@ class Mariadb(Database):
         output_of([DEBIAN / "usr/bin/mariadb-install-db", *self.options(), "--auth-root-authentication-method=normal", "--skip-test-db"])
         (self.folder / "init.sql").write_text(
             f"create database if not exists lake;\ngrant all on lake.* to linerate identified by '{PASSWORD}';\n"
+            "grant process on *.* to linerate;\n"
         )
 
     def start(self) -> None:
@@ -239,7 +260,36 @@ class Mariadb(Database):
 
     def client(self) -> Words:
         login = [f"--socket={self.folder}/socket", "--user=root", "--default-character-set=utf8mb4"]
-        return [DEBIAN / "usr/bin/mariadb", "--no-defaults", *login, "--batch", "--raw", "--skip-column-names", "lake"]
+        return [DEBIAN / "usr/bin/mariadb", "--no-defaults", *login, *MYSQL_OUTPUT, "lake"]
+
+
+class Mysql(Database):
+    """As a hosted one is set up, with a primary key in every table."""
+
+    scheme, name_quote = "mysql", "`"
+
+    def server(self) -> Words:
+        small = ["--innodb-redo-log-capacity=16M", "--performance-schema=OFF", "--skip-log-bin", "--mysqlx=OFF"]
+        return [MYSQL / "mysqld", "--no-defaults", f"--datadir={self.folder}/data", "--user=root", *small]
+
+    def prepare(self) -> None:
+        self.make_certificates()
+        (self.folder / "init.sql").write_text(
+            f"create database lake;\ncreate user linerate identified by '{PASSWORD}';\n"
+            "grant all on lake.* to linerate;\ngrant process on *.* to linerate;\n"
+        )
+        output_of([*self.server(), "--initialize-insecure", f"--init-file={self.folder}/init.sql"])
+
+    def start(self) -> None:
+        tls = [f"--ssl-cert={self.folder}/server.pem", f"--ssl-key={self.folder}/server.key"]
+        place = [f"--socket={self.folder}/socket", "--bind-address=127.0.0.1", f"--port={self.port}"]
+        self.spawn([*self.server(), *place, *tls, "--default-time-zone=+09:00", "--sql-require-primary-key=ON"])
+        self.await_client()
+
+    def client(self) -> Words:
+        login = [f"--socket={self.folder}/socket", "--user=root", "--default-character-set=utf8mb4"]
+        lenient = "--init-command=set sql_require_primary_key = off, sql_mode = 'STRICT_ALL_TABLES'"
+        return [MYSQL / "mysql", "--no-defaults", *login, lenient, *MYSQL_OUTPUT, "lake"]
 
 
 Kind = TypeVar("Kind", bound=Warehouse)

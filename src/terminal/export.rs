@@ -1,6 +1,7 @@
 //! What an export shows while it runs, and when it ends.
 
 use std::collections::BTreeSet;
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use linerate_export::{ATTRIBUTE_RULE, Counters, Export, Source, Summary};
@@ -47,10 +48,9 @@ impl ExportDisplay {
         let first = first
             .map(|first| ("rejected".to_owned(), format!("The first rejection is at {first}")));
         let advice = hint(export).map(|(line, advice)| {
-            (
-                "hint".to_owned(),
-                format!("Many lines are rejected, like `{line}`. {}", advice.unwrap_or_default()),
-            )
+            let example = line.map(|line| format!(", like `{line}`")).unwrap_or_default();
+            let advice = advice.unwrap_or_default();
+            ("hint".to_owned(), format!("Many lines are rejected{example}. {advice}"))
         });
         let prefix = self.subject(export).map(|name| name + ": ").unwrap_or_default();
         for (about, warning) in warnings(export).into_iter().chain(first).chain(advice) {
@@ -63,7 +63,7 @@ impl ExportDisplay {
 
 impl ExportView for ExportDisplay {
     fn show(&mut self, exports: &[&Export], share_done: &dyn Fn() -> Option<f64>) {
-        self.has_several_tables = exports.len() > 1;
+        self.has_several_tables |= exports.len() > 1;
         if self.shown.elapsed() < REFRESH {
             return;
         }
@@ -147,33 +147,21 @@ fn warnings(export: &Export) -> Vec<(String, String)> {
             format!("`{name}` is null for {} of another type.", plural(*values, "value")),
         )
     });
-    let missing_commit = export.missing_commit().map(|commit| {
-        let warning = match export.target().table {
-            Some(_) => format!(
-                "The table was empty, though its checkpoint is at commit {commit}. To fill it again from the \
-                 start, empty it and delete its rows from {}.",
-                export.bookkeeping()[1]
-            ),
-            None => format!(
-                "Commit {commit} has no manifest, though earlier ones have. If the table was restored \
-                 from a backup that is older than its checkpoint, it lacks rows; export to a new table."
-            ),
-        };
-        ("commit".to_owned(), warning)
-    });
     let odd_values = Some(export.oddities().odd_values).filter(|rows| *rows > 0).map(|rows| {
         ("odd".to_owned(), format!("{} had an odd value, such as NaN, an escape that JSON lacks, or bytes that are not UTF-8.", plural(rows, "row")))
     });
-    losses.chain(missing_commit).chain(missing).chain(mistyped).chain(odd_values).collect()
+    losses.chain(missing).chain(mistyped).chain(odd_values).collect()
 }
 
-/// The first rejected line and what may read it, if many were rejected.
-fn hint(export: &Export) -> Option<(&str, Option<&'static str>)> {
+/// The first rejected line and what may read it, if many were rejected. The line is only for a
+/// terminal, since other output ends up in mail and in logs that more people read than the table.
+fn hint(export: &Export) -> Option<(Option<&str>, Option<&'static str>)> {
     let counters = export.summary().counters.without_tombstones();
     let hint = export.hint().filter(|_| {
         counters.rejected_in_all() as f64 > HINT_SHARE * counters.read as f64 && counters.read > 0
     })?;
-    Some((&hint.line, hint.advice))
+    let is_on_terminal = std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
+    Some((is_on_terminal.then_some(&hint.line), hint.advice))
 }
 
 fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
@@ -201,9 +189,9 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
         ("took", (counters.read > 0).then_some(speed)),
         ("written", (counters.written > 0).then_some(written)),
         ("tombstones", (counters.tombstones() > 0).then_some(tombstones)),
-        ("rejected", first_rejection.as_ref().map(|_| format!("{reasons}, in {rejected}"))),
+        ("rejected", (!faults.is_empty()).then(|| format!("{reasons}, in {rejected}"))),
         ("the first", first_rejection.clone()),
-        ("its text", hint(export).map(|(line, _)| line.to_owned())),
+        ("its text", hint(export).and_then(|(line, _)| Some(line?.to_owned()))),
         ("to read it", hint(export).and_then(|(_, advice)| Some(advice?.to_owned()))),
         (
             "sent twice",

@@ -4,6 +4,7 @@ mod any_linux;
 mod aws;
 mod bad_input;
 mod clusters;
+mod destinations;
 mod endings;
 mod export;
 mod faults;

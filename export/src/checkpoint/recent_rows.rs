@@ -1,5 +1,6 @@
 //! What a checkpoint knows of a database's rows beyond the value up to which they are settled.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,17 @@ pub(crate) struct RecentRows {
     /// How many rows have appeared among the settled ones all the same.
     pub(crate) missed_rows: u64,
     pub(crate) candidate: Option<Candidate>,
+}
+
+impl RecentRows {
+    pub(crate) fn hashes(&self) -> Vec<u64> {
+        let bytes = BASE64_STANDARD.decode(&self.hashes).unwrap_or_default();
+        bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+    }
+
+    pub(crate) fn encode(hashes: impl Iterator<Item = u64>) -> String {
+        BASE64_STANDARD.encode(Vec::from_iter(hashes.flat_map(u64::to_le_bytes)))
+    }
 }
 
 /// A value that is settled once the transactions that were open when it was seen have ended.

@@ -1,7 +1,8 @@
-//! A database's URL, taken apart. No message here quotes it, since it may hold a password.
+//! Where a database is, and how to log in to it. No message here quotes a value, which may be a password.
 
+use std::collections::BTreeMap;
 use std::io::Result;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -14,34 +15,20 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const SILENCE_MAX: Duration = Duration::from_secs(60);
 const ESCAPE: &str = "write it like postgres://user:password@host:port/database, with a password's @, /, ?, # and % as %40, %2F, %3F, %23 and %25";
 
-/// As in libpq's `sslmode` and MySQL's `ssl-mode`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum TlsMode {
-    Disable,
-    #[default]
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
+/// Looks up an environment variable.
+pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub(super) fn process_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// It holds a password, and so is not `Debug`.
+/// Parameters by libpq's names. It holds a password, and so is not `Debug`.
 #[derive(Default)]
-pub(super) struct Address {
-    /// With a `/` in front, it is a Unix socket, or for PostgreSQL the socket's folder.
-    pub(super) host: String,
-    pub(super) port: Option<u16>,
-    pub(super) database: Option<String>,
-    pub(super) user: Option<String>,
-    pub(super) password: Option<String>,
-    pub(super) tls: TlsMode,
-    pub(super) authority: Option<PathBuf>,
-    /// The client's certificate and its key.
-    pub(super) identity: Option<(PathBuf, PathBuf)>,
-}
+pub(super) struct Address(BTreeMap<String, String>);
 
 impl Address {
-    pub(super) fn parse(url: &Path) -> Result<Self> {
+    /// `known` are the parameters that the URL may have.
+    pub(super) fn parse(url: &Path, known: &[&str]) -> Result<Self> {
         let not_valid = || refusal("the URL is not valid", ESCAPE);
         let url = Url::parse(&url.to_string_lossy()).map_err(|_| not_valid())?;
         // The start of a password would then have been taken for the host.
@@ -51,126 +38,93 @@ impl Address {
         {
             return Err(not_valid());
         }
-        let decode = |text: &str| {
-            Some(percent_decode_str(text).decode_utf8_lossy().into_owned())
-                .filter(|text| !text.is_empty())
+        let mut address = Self::default();
+        let mut set = |name: &str, text: &str| {
+            address.or(name, Some(percent_decode_str(text).decode_utf8_lossy().into_owned()))
         };
-        let mut address = Self {
-            host: url
-                .host_str()
-                .and_then(|host| decode(host.trim_matches(['[', ']'])))
-                .unwrap_or("localhost".to_owned()),
-            port: url.port(),
-            database: decode(url.path().trim_matches('/')),
-            user: decode(url.username()),
-            password: url.password().and_then(decode),
-            ..Self::default()
-        };
-        let (mut certificate, mut key, mut mode) = (None, None, None);
-        for parameter in
-            url.query().unwrap_or_default().split('&').filter(|parameter| !parameter.is_empty())
-        {
-            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
-            let value = decode(value);
-            match name.to_lowercase().replace(['-', '_'], "").as_str() {
-                "host" | "socket" => address.host = value.ok_or_else(not_valid)?,
-                "port" => {
-                    address.port =
-                        Some(value.and_then(|port| port.parse().ok()).ok_or_else(not_valid)?)
-                }
-                "user" => address.user = value,
-                "password" => address.password = value,
-                "sslmode" => mode = Some(tls_mode(&value.unwrap_or_default())?),
-                "sslrootcert" | "sslca" => address.authority = value.map(PathBuf::from),
-                "sslcert" => certificate = value.map(PathBuf::from),
-                "sslkey" => key = value.map(PathBuf::from),
-                _ => {
-                    return Err(refusal(
-                        format!(
-                            "the URL has the unknown parameter `{}`",
-                            name.split(|c: char| !c.is_ascii_alphabetic() && c != '_')
-                                .next()
-                                .unwrap_or_default()
-                        ),
-                        "give only host, port, user, password, sslmode, sslrootcert, sslcert and sslkey",
-                    ));
-                }
-            }
+        let parameters = url.query().unwrap_or_default().rsplit('&');
+        for parameter in parameters.filter(|parameter| !parameter.is_empty()) {
+            let (typed, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            let name = known_name(typed, known).ok_or_else(|| {
+                let start = typed.split(|c: char| !c.is_ascii_alphabetic() && c != '_').next();
+                refusal(
+                    format!("the URL has the unknown parameter `{}`", start.unwrap_or_default()),
+                    "give only those in docs/databases.md, such as sslmode and sslrootcert",
+                )
+            })?;
+            set(name, value);
         }
-        if certificate.is_some() != key.is_some() {
-            return Err(refusal(
-                "a client's certificate needs its key",
-                "give both sslcert and sslkey",
-            ));
-        }
-        address.identity = certificate.zip(key);
-        // Whoever names an authority wants it checked.
-        let is_system = address.authority.take_if(|path| path == Path::new("system")).is_some();
-        address.tls = match mode.unwrap_or_default() {
-            TlsMode::Disable => TlsMode::Disable,
-            _ if is_system => TlsMode::VerifyFull,
-            mode if address.authority.is_some() => mode.max(TlsMode::VerifyCa),
-            mode => mode,
-        };
+        set("host", url.host_str().unwrap_or_default().trim_matches(['[', ']']));
+        set("port", &url.port().map(|port| port.to_string()).unwrap_or_default());
+        set("dbname", url.path().trim_matches('/'));
+        set("user", url.username());
+        set("password", url.password().unwrap_or_default());
         Ok(address)
     }
 
-    /// Takes what the URL leaves out from these environment variables.
-    pub(super) fn or_from_environment(self, user: &str, password: &str) -> Self {
-        let variable = |name| std::env::var(name).ok();
-        Self {
-            user: self.user.or(variable(user)),
-            password: self.password.or(variable(password)),
-            ..self
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Gives a parameter a value, unless it has one. An empty value is none.
+    pub(super) fn or(&mut self, name: &str, value: Option<String>) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            self.0.entry(name.to_owned()).or_insert(value);
         }
+    }
+
+    /// With a `/` in front, it is a Unix socket, or for PostgreSQL the socket's folder.
+    pub(super) fn host(&self) -> &str {
+        self.get("host").unwrap_or("localhost")
+    }
+
+    pub(super) fn is_socket(&self) -> bool {
+        self.host().starts_with('/')
+    }
+
+    pub(super) fn port(&self, default: u16) -> Result<u16> {
+        let port = self.get("port").map_or(Ok(default), str::parse);
+        port.map_err(|_| refusal("the port is not valid", "give one number up to 65535"))
     }
 }
 
-fn tls_mode(typed: &str) -> Result<TlsMode> {
-    Ok(match typed.to_lowercase().replace('_', "-").as_str() {
-        "disable" | "disabled" => TlsMode::Disable,
-        "allow" | "prefer" | "preferred" => TlsMode::Prefer,
-        "require" | "required" => TlsMode::Require,
-        "verify-ca" => TlsMode::VerifyCa,
-        "verify-full" | "verify-identity" => TlsMode::VerifyFull,
-        _ => {
-            return Err(refusal(
-                "the URL's sslmode is unknown",
-                "give disable, prefer, require, verify-ca or verify-full",
-            ));
-        }
-    })
+/// Either database's spelling of a parameter is taken.
+pub(super) fn known_name<'a>(typed: &str, known: &[&'a str]) -> Option<&'a str> {
+    let bare = |name: &str| name.to_lowercase().replace(['-', '_'], "");
+    let wanted = match bare(typed).as_str() {
+        "socket" => "host".to_owned(),
+        "sslca" => "sslrootcert".to_owned(),
+        "database" => "dbname".to_owned(),
+        other => other.to_owned(),
+    };
+    known.iter().copied().find(|name| bare(name) == wanted)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const KNOWN: [&str; 3] = ["host", "sslmode", "sslrootcert"];
+
     #[test]
     fn a_url_is_read_as_either_database_s_client_reads_it() {
-        let address = Address::parse(
-            "mysql://ann:a@b%2F+@[::1]:3307/logs?ssl-mode=REQUIRED&ssl-ca=a+b.pem".as_ref(),
-        )
-        .unwrap();
+        let url = "mysql://ann:a@b%2F+@[::1]:3307/logs?ssl-mode=REQUIRED&ssl-ca=a+b.pem";
+        let address = Address::parse(url.as_ref(), &KNOWN).unwrap();
+        let names = ["host", "port", "dbname", "user", "password", "sslmode", "sslrootcert"];
         assert_eq!(
-            (address.host.as_str(), address.port, address.database.as_deref()),
-            ("::1", Some(3307), Some("logs"))
+            names.map(|name| address.get(name).unwrap()),
+            ["::1", "3307", "logs", "ann", "a@b/+", "REQUIRED", "a+b.pem"]
         );
-        assert_eq!(
-            (address.user.as_deref(), address.password.as_deref()),
-            (Some("ann"), Some("a@b/+"))
-        );
-        assert_eq!((address.tls, address.authority), (TlsMode::VerifyCa, Some("a+b.pem".into())));
-        let address = Address::parse("postgres:///logs?host=/run/postgresql".as_ref()).unwrap();
-        assert_eq!((address.host.as_str(), address.tls), ("/run/postgresql", TlsMode::Prefer));
+        let address = Address::parse("postgres://db/logs?host=/run/pg".as_ref(), &KNOWN).unwrap();
+        assert_eq!(address.host(), "/run/pg");
+        assert_eq!(address.get("user"), None);
     }
 
     #[test]
     fn a_password_that_breaks_the_url_is_neither_sent_nor_shown() {
         for password in ["12/secret", "12?secret", "12#secret", "se/secret"] {
-            let error = Address::parse(format!("postgres://ann:{password}@db/logs").as_ref())
-                .err()
-                .unwrap();
+            let url = format!("postgres://ann:{password}@db/logs");
+            let error = Address::parse(url.as_ref(), &KNOWN).err().unwrap();
             assert_eq!(error.to_string(), "the URL is not valid");
         }
     }

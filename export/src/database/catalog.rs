@@ -6,7 +6,7 @@ use super::connection::Connection;
 use crate::error::refusal;
 
 /// PostgreSQL would cut a longer name short.
-const NAME_BYTES_MAX: usize = 63;
+pub(crate) const NAME_BYTES_MAX: usize = 63;
 
 pub(crate) struct TableName {
     schema: String,
@@ -25,7 +25,7 @@ pub(crate) struct ExistingColumn {
 
 impl ExistingColumn {
     pub(crate) fn is_mysql_binary(&self) -> bool {
-        ["blob", "binary", "geom"].iter().any(|part| self.data_type.contains(part))
+        ["blob", "binary", "geom", "vector"].iter().any(|part| self.data_type.contains(part))
     }
 }
 
@@ -35,10 +35,14 @@ impl TableName {
         let (schema, name) = match typed.split_once('.') {
             Some((schema, name)) => (schema.to_owned(), name),
             None => {
-                let query = connection
-                    .dialect()
-                    .choose("SELECT current_schema()::text", "SELECT DATABASE()");
-                (connection.query(query)?.concat().concat(), typed)
+                // As in a statement, a table anywhere on the search path comes before a new one.
+                let on_path = format!(
+                    "SELECT coalesce((SELECT nspname FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace \
+                     WHERE pg_class.oid = to_regclass({})), current_schema())::text",
+                    connection.literal(&connection.name(typed))
+                );
+                let query = connection.dialect().choose(on_path.as_str(), "SELECT DATABASE()");
+                (connection.value(query)?, typed)
             }
         };
         if schema.is_empty() {
@@ -74,7 +78,7 @@ impl TableName {
     /// The same for one table, however its server's address was written.
     pub(crate) fn identity(&self, connection: &mut dyn Connection) -> Result<(String, String)> {
         let query = connection.dialect().choose(
-            "SELECT pg_postmaster_start_time()::text",
+            "SELECT extract(epoch FROM pg_postmaster_start_time())::text",
             "SELECT concat(@@hostname, @@port, @@datadir)",
         );
         Ok((connection.query(query)?.concat().concat(), self.in_full(connection)?))
@@ -99,7 +103,8 @@ impl TableName {
         let (sign, is_computed) = connection.dialect().choose(
             ("''", "is_identity = 'YES' OR is_generated <> 'NEVER'"),
             (
-                "CASE WHEN column_type LIKE '% unsigned%' OR data_type = 'bit' THEN ' unsigned' \
+                "CASE WHEN column_type = 'bit(64)' THEN '64 unsigned' \
+              WHEN column_type LIKE '% unsigned%' AND data_type NOT IN ('enum', 'set') OR data_type = 'bit' THEN ' unsigned' \
               WHEN data_type REGEXP 'point|linestring|polygon' THEN ' geometry' ELSE '' END",
                 "extra <> ''",
             ),

@@ -12,7 +12,7 @@ use crate::error::{outage, refusal};
 /// Neither driver limits its wait for a server that takes the connection and says nothing.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The session's times are in UTC, and its text in UTF-8.
+/// The session's text is in UTF-8.
 pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
     let ((done, outcome), url) = (crossbeam_channel::bounded(1), url.to_owned());
     thread::spawn(move || _ = done.send(log_in(&url)));
@@ -24,13 +24,9 @@ pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
 fn log_in(url: &Path) -> io::Result<Box<dyn Connection>> {
     match Backend::named_by(url) {
         #[cfg(feature = "postgres")]
-        Some(Backend::Postgres) => {
-            Ok(Box::new(super::postgres::Postgres::connect(super::address::Address::parse(url)?)?))
-        }
+        Some(Backend::Postgres) => Ok(Box::new(super::postgres::Postgres::connect(url)?)),
         #[cfg(feature = "mysql")]
-        Some(Backend::Mysql) => {
-            Ok(Box::new(super::mysql::Mysql::connect(super::address::Address::parse(url)?)?))
-        }
+        Some(Backend::Mysql) => Ok(Box::new(super::mysql::Mysql::connect(url)?)),
         _ => Err(refusal("it is no database's URL", "give one like postgres://user@host/database")),
     }
 }

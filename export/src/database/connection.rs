@@ -17,6 +17,15 @@ impl Dialect {
     }
 }
 
+/// What a transaction is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// Each statement sees what has been committed before it.
+    Writing,
+    /// All statements see the same rows, and fail if a policy would hide any.
+    Snapshot,
+}
+
 /// Takes a row, in which `None` is null, and returns whether it wants more.
 pub(crate) type RowHandler<'a> = dyn FnMut(&[Option<&str>]) -> bool + 'a;
 
@@ -28,6 +37,12 @@ pub(crate) trait Connection: Send {
 
     /// Quotes a string.
     fn literal(&self, text: &str) -> String;
+
+    /// The server refuses a longer statement.
+    fn statement_bytes_max(&self) -> usize;
+
+    /// Begins a transaction. Only inside one are times sure to be in UTC and in ISO's form.
+    fn begin(&mut self, purpose: Purpose) -> Result<()>;
 
     /// Returns how many rows it changed.
     fn execute(&mut self, statement: &str) -> Result<u64>;
@@ -52,6 +67,11 @@ pub(crate) trait Connection: Send {
             true
         })?;
         Ok(rows)
+    }
+
+    /// The first value of a result. It is empty if it is null, or if there is no row.
+    fn value(&mut self, query: &str) -> Result<String> {
+        Ok(self.query(query)?.into_iter().flatten().next().unwrap_or_default())
     }
 }
 

@@ -7,9 +7,17 @@ mod connect;
 mod connection;
 #[cfg(feature = "mysql")]
 mod mysql;
+#[cfg(feature = "mysql")]
+mod mysql_defaults;
+#[cfg(feature = "mysql")]
+mod mysql_tunnel;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "postgres")]
+mod postgres_defaults;
+#[cfg(feature = "sql")]
+mod trust;
 
-pub(crate) use catalog::{ExistingColumn, TableName};
+pub(crate) use catalog::{ExistingColumn, NAME_BYTES_MAX, TableName};
 pub(crate) use connect::connect;
-pub(crate) use connection::{Connection, Dialect, is_missing_table, is_refused_value};
+pub(crate) use connection::{Connection, Dialect, Purpose, is_missing_table, is_refused_value};

@@ -4,72 +4,72 @@ use std::error::Error as _;
 use std::io::{self, Result, Write};
 use std::path::Path;
 
-use linerate_client::{Identity, Store, Tls};
 use postgres::config::SslMode;
 use postgres::fallible_iterator::FallibleIterator;
+use postgres::types::Type;
 use postgres::{Client, Config, Error, SimpleQueryMessage};
 use postgres_protocol::escape::{escape_identifier, escape_literal};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::address::{Address, CONNECT_TIMEOUT, SILENCE_MAX, TlsMode};
-use super::connection::{Connection, Dialect, RowHandler, refused_value};
+use super::address::{Address, CONNECT_TIMEOUT, SILENCE_MAX, process_environment};
+use super::connection::{Connection, Dialect, Purpose, RowHandler, refused_value};
+use super::postgres_defaults::{PORT, address_of};
+use super::trust::{TlsMode, Trust};
 use crate::error::{outage, refusal, with_sources};
 
-/// A long wait for a lock becomes an outage, which is reported and has a time limit. The keepalives
-/// end the transaction of a host that has died.
-const SESSION: &str = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET extra_float_digits = 3; \
-                       SET default_transaction_isolation = 'read committed'; SET lock_timeout = '10s'; \
-                       SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3";
+/// Each transaction makes its own settings, since behind a pooler others use the same session. A long
+/// wait for a lock becomes an outage, which is reported and has a time limit. The keepalives end the
+/// transaction of a host that has died.
+const SETTINGS: &str = "SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; \
+     SET LOCAL bytea_output = 'hex'; SET LOCAL lock_timeout = '10s'; SET LOCAL tcp_keepalives_idle = 30; \
+     SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3";
+/// The server takes a little under 1 GiB.
+const STATEMENT_BYTES_MAX: usize = 512 << 20;
 
 pub(super) struct Postgres(Client);
 
 impl Postgres {
-    pub(super) fn connect(address: Address) -> Result<Self> {
-        let address = address.or_from_environment("PGUSER", "PGPASSWORD");
-        let mut config = Config::new();
-        config.host(&address.host).application_name("linerate").connect_timeout(CONNECT_TIMEOUT);
+    pub(super) fn connect(url: &Path) -> Result<Self> {
+        let address = address_of(url, &process_environment)?;
+        let trust = Trust::of(&address)?;
+        let mut config = config_of(&address)?;
         config
             .keepalives_idle(SILENCE_MAX / 2)
             .keepalives_interval(SILENCE_MAX / 6)
             .keepalives_retries(3)
             .tcp_user_timeout(SILENCE_MAX);
-        address.port.map(|port| config.port(port));
-        address.database.as_ref().map(|database| config.dbname(database));
-        address.user.as_ref().map(|user| config.user(user));
-        address.password.as_ref().map(|password| config.password(password));
-        config.ssl_mode(match address.tls {
-            _ if address.host.starts_with('/') => SslMode::Disable,
+        config.ssl_mode(match trust.mode {
             TlsMode::Disable => SslMode::Disable,
             TlsMode::Prefer => SslMode::Prefer,
             TlsMode::Require | TlsMode::VerifyCa | TlsMode::VerifyFull => SslMode::Require,
         });
-        let mut client = config
-            .connect(MakeRustlsConnect::new(tls(&address)?.client_config()))
-            .map_err(explained)?;
-        client.batch_execute(SESSION).map_err(explained)?;
-        Ok(Self(client))
+        let tls = MakeRustlsConnect::new(trust.tls()?.client_config());
+        config.connect(tls).map(Self).map_err(explained)
     }
 }
 
-fn tls(address: &Address) -> Result<Tls> {
-    const CURE: &str = "give sslrootcert, sslcert and sslkey as PEM files";
-    let load = |path: &Path| {
-        let bytes = std::fs::read(path)
-            .map_err(|cause| refusal(format!("{}: {cause}", path.display()), CURE))?;
-        Result::Ok(Store { name: path.display().to_string(), bytes, password: String::new() })
-    };
-    let identity = address.identity.as_ref().map(|(certificates, key)| {
-        Result::Ok(Identity { certificates: load(certificates)?, key: load(key)? })
+fn config_of(address: &Address) -> Result<Config> {
+    // The driver reads these as libpq does.
+    let names = ["hostaddr", "connect_timeout", "target_session_attrs", "channel_binding"];
+    let pairs = names.into_iter().filter_map(|name| {
+        Some(format!("{name}='{}' ", address.get(name)?.replace('\\', r"\\").replace('\'', r"\'")))
     });
-    match address.tls {
-        TlsMode::VerifyCa | TlsMode::VerifyFull => Tls::new(
-            address.authority.as_deref().map(load).transpose()?,
-            identity.transpose()?,
-            address.tls == TlsMode::VerifyFull,
-        ),
-        _ => Tls::trusting_anyone(identity.transpose()?),
+    let mut config: Config = String::from_iter(pairs)
+        .parse()
+        .map_err(|error| refusal(with_sources(&error), "correct that parameter or its variable"))?;
+    if config.get_connect_timeout().is_none() {
+        config.connect_timeout(CONNECT_TIMEOUT);
     }
-    .map_err(|error| refusal(error.to_string().split("; ").next().unwrap_or_default(), CURE))
+    for host in address.host().split(',') {
+        config.host(host);
+    }
+    config.port(address.port(PORT)?);
+    config.application_name(address.get("application_name").unwrap_or("linerate"));
+    address.get("dbname").map(|database| config.dbname(database));
+    address.get("user").map(|user| config.user(user));
+    address.get("password").map(|password| config.password(password));
+    address.get("options").map(|options| config.options(options));
+    Ok(config)
 }
 
 fn explained(error: Error) -> io::Error {
@@ -81,7 +81,7 @@ fn explained(error: Error) -> io::Error {
             .is_some_and(|source| source.kind() != io::ErrorKind::InvalidData);
         return match cause.as_str() {
             _ if cause.contains("password missing") => {
-                refusal("it wants a password", "put it in PGPASSWORD or in the URL")
+                refusal("it wants a password", "put it in ~/.pgpass, in PGPASSWORD or in the URL")
             }
             _ if error.is_closed() || is_of_network || cause.contains("timeout") => outage(cause),
             _ => refusal(cause, "check the port, and the URL's sslmode and sslrootcert"),
@@ -90,8 +90,6 @@ fn explained(error: Error) -> io::Error {
     let (code, cause) = (reported.code().code(), reported.message());
     // By the class of its SQLSTATE.
     match (&code[..2], code) {
-        // Two rows with one key, bad data, a constraint, a value too large for an index, or a trigger's `raise`.
-        ("21" | "22" | "23" | "54", _) | (_, "P0001") => refused_value(cause),
         // The connection, a deadlock, a lock, too many clients, a shutdown, a standby, or a session that idled too long.
         ("08" | "40", _)
         | (_, "55P03" | "53300" | "57P01" | "57P02" | "57P03" | "57P05" | "25006" | "25P03") => {
@@ -99,13 +97,21 @@ fn explained(error: Error) -> io::Error {
         }
         ("28", _) => refusal(cause, "correct the user, the password or sslmode"),
         (_, "3D000" | "3F000") => refusal(cause, "create it, or correct its name"),
-        (_, "42501") => refusal(cause, "grant the right to this user"),
+        (_, "42501") => refusal(
+            cause,
+            "grant this user all of the table, or name a view of the part that is meant",
+        ),
         (_, "42P10") => refusal(cause, "give the --latest-by column a unique index"),
         (_, "428C9") => {
             refusal(cause, "make that column GENERATED BY DEFAULT, or give it no --column")
         }
         (_, "53100") => refusal(cause, "make room"),
-        _ => refusal(cause, "check the table and the server's log"),
+        // The statement, the transaction, or the server's resources, files or data.
+        ("0A" | "25" | "26" | "3B" | "42" | "53" | "55" | "57" | "58" | "72" | "F0" | "HV", _)
+        | (_, "XX001" | "XX002") => refusal(cause, "check the table and the server's log"),
+        // Bad data and constraints have classes of their own, but a trigger or an extension's type
+        // can refuse a value with any code.
+        _ => refused_value(cause),
     }
 }
 
@@ -122,6 +128,25 @@ impl Connection for Postgres {
         escape_literal(text)
     }
 
+    fn statement_bytes_max(&self) -> usize {
+        STATEMENT_BYTES_MAX
+    }
+
+    fn begin(&mut self, purpose: Purpose) -> Result<()> {
+        let begin = match purpose {
+            // A deferred constraint would fail the whole commit, and not one record.
+            Purpose::Writing => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED; SET CONSTRAINTS ALL IMMEDIATE"
+            }
+            // By that name, other exports know that they need not wait for it.
+            Purpose::Snapshot => {
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL row_security = off; \
+                 SET LOCAL application_name = 'linerate reading'"
+            }
+        };
+        self.0.batch_execute(&format!("{begin}; {SETTINGS}")).map_err(explained)
+    }
+
     fn execute(&mut self, statement: &str) -> Result<u64> {
         if statement.contains('\0') {
             return Err(refused_value("PostgreSQL takes no NUL character in text"));
@@ -133,7 +158,9 @@ impl Connection for Postgres {
     }
 
     fn for_each_row(&mut self, query: &str, each: &mut RowHandler<'_>) -> Result<()> {
-        let mut rows = self.0.query_raw(query, [0; 0]).map_err(explained)?;
+        // This prepares no named statement, which a pooler would leave on another session.
+        let no_parameters = std::iter::empty::<(i32, Type)>();
+        let mut rows = self.0.query_typed_raw(query, no_parameters).map_err(explained)?;
         while let Some(row) = rows.next().map_err(explained)? {
             let values: std::result::Result<Vec<_>, _> =
                 (0..row.len()).map(|column| row.try_get(column)).collect();

@@ -1,5 +1,8 @@
 //! What the pipeline needs from a destination.
 
+use std::io::BufRead;
+use std::ops::RangeInclusive;
+
 use linerate_wire::Envelope;
 
 use super::pages::PageEncoder;
@@ -8,6 +11,7 @@ use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
 use crate::definition::Field;
 use crate::error::Result;
+use crate::format::W3cHeader;
 use crate::rejection::Rejection;
 
 /// Stores rows, rejections and a checkpoint in atomic commits.
@@ -25,13 +29,11 @@ pub(crate) trait Destination: Send + Sync {
     /// The checkpoint of the last commit, or an empty one for a new table.
     fn checkpoint(&self) -> &Checkpoint;
 
-    /// The checkpoint's commit, if there were signs on opening that its rows are missing.
-    fn missing_commit(&self) -> Option<u64> {
-        None
-    }
+    /// Fails with `MissingRows` if the table lacks rows that its checkpoint counts.
+    fn check_has_rows(&mut self) -> Result<()>;
 
     /// Frees any lock that would keep this export from opening it again.
-    fn unlock(&self) {}
+    fn unlock(&mut self) {}
 
     /// Adds an input file to those that `Origin::part` indexes.
     fn add_file_name(&mut self, name: &str);
@@ -50,6 +52,21 @@ pub(crate) trait Destination: Send + Sync {
     /// Adds a rejected record to the next commit.
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()>;
 
+    /// The same for one that it has stored before, as it was.
+    fn keep_rejected(&mut self, reason: &str, line: &str) -> Result<()>;
+
+    /// The rejected records that it holds, oldest first, in batches that each fit into a commit.
+    fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>>;
+
+    /// A batch's records, as lines of JSON. They count as removed once the next commit is made,
+    /// whose checkpoint must name the batch in `Standing::retried`.
+    fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>>;
+
+    /// Deletes a batch after that commit, if the commit itself could not.
+    fn delete_rejected(&mut self, _batch: &RejectedBatch) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether it holds so much uncommitted work that a commit is due.
     fn is_full(&self) -> bool;
 
@@ -57,6 +74,9 @@ pub(crate) trait Destination: Send + Sync {
     /// nothing was read, only the source's position moves.
     fn commit(&mut self, next: Checkpoint, counters: &Counters) -> Result<Stored>;
 }
+
+/// The number of a commit, or the ids of a database's rows.
+pub(crate) type RejectedBatch = RangeInclusive<u64>;
 
 /// How an export takes over a destination that has no lock.
 #[derive(Debug, Clone, Copy)]
@@ -85,6 +105,8 @@ pub(crate) struct RowForm {
     pub(crate) partition_naming: Option<PartitionNaming>,
     /// Whether tombstones come in order among the rows, and not as rejected records.
     pub(crate) takes_tombstones: bool,
+    /// Whether each row has its record, so that a mistyped value can be null without being lost.
+    pub(crate) keeps_records: bool,
     /// The memory that rows may take before they are written.
     pub(crate) buffer_bytes: usize,
 }
@@ -101,8 +123,11 @@ pub(crate) struct Refusals {
     pub(crate) rows: u64,
     pub(crate) tombstones: u64,
     pub(crate) first: Option<(Origin, Rejection)>,
+    /// Whether the table has no row now. It is known only if tombstones were among the rows.
+    pub(crate) is_empty: Option<bool>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct RejectedRecord<'a> {
     pub(crate) rejection: &'a Rejection,
     pub(crate) origin: Origin,
@@ -111,6 +136,20 @@ pub(crate) struct RejectedRecord<'a> {
     /// `None` for a tombstone, or if the record could not be read, as in a damaged batch.
     pub(crate) record: Option<&'a [u8]>,
     pub(crate) envelope: &'a Envelope<'a>,
+    pub(crate) progress: Progress<'a>,
+}
+
+/// How far a rejected record got, with what it takes to go on from there.
+#[derive(Clone, Copy)]
+pub(crate) enum Progress<'a> {
+    /// The source could not give it whole.
+    Partial,
+    Read {
+        heading: &'a W3cHeader,
+        written_by: Option<i64>,
+    },
+    /// A database refused its row. These are its fields' exact texts.
+    Converted(&'a [Option<String>]),
 }
 
 /// What one commit stored for its rows.

@@ -10,8 +10,9 @@ use super::store::{self, StoreTable};
 use super::table_files::{Layout, REJECTED_FOLDER};
 use crate::backend::Backend;
 use crate::checkpoint::Checkpoint;
+use crate::database::connect;
 use crate::definition::Definition;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::target::Target;
 
 /// `wanted` is the checkpoint that a new table would have.
@@ -26,7 +27,10 @@ pub(crate) fn open(
         Backend::S3 | Backend::Hdfs => {
             Box::new(StoreTable::open(store::connect(target)?, target, wanted, codec, claim)?)
         }
-        Backend::Postgres | Backend::Mysql => Box::new(SqlTable::open(target, wanted, claim)?),
+        Backend::Postgres | Backend::Mysql => {
+            let connection = connect(&target.to).writing(&target.shown())?;
+            Box::new(SqlTable::open(connection, target, wanted, claim)?)
+        }
     })
 }
 

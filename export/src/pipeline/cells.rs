@@ -4,7 +4,7 @@ use linerate_wire::Envelope;
 
 use super::attributes::time_cell;
 use crate::cell::Cell;
-use crate::definition::{Field, Kind};
+use crate::definition::{Attribute, Field, Kind};
 use crate::format::Reader;
 use crate::rejection::{Reason, Rejection};
 
@@ -12,11 +12,12 @@ use crate::rejection::{Reason, Rejection};
 const QUOTED_CHARS_MAX: usize = 60;
 
 /// A time that cannot be read usually rejects the record. Any other value that is not of its type
-/// becomes null, and its field's name is returned.
+/// becomes null if the table keeps its text, and its field's name is returned.
 #[inline]
 pub(super) fn read_cells<'a>(
     Reader { definition, values, rejects_bad_times, .. }: &'a Reader,
     envelope: &Envelope<'_>,
+    keeps_records: bool,
     cells: &mut Vec<Cell<()>>,
 ) -> Result<Vec<&'a str>, Rejection> {
     let mut mistyped = Vec::new();
@@ -32,6 +33,15 @@ pub(super) fn read_cells<'a>(
                 return Err(Reason::BadDate.because(format!(
                     "{path} is `{text:.QUOTED_CHARS_MAX$}`, and not RFC 3339, Apache's time, \
                      or a count since 1970"
+                )));
+            }
+            Some((None, text))
+                if !keeps_records || matches!(field.attribute, Some(Attribute::Header(_))) =>
+            {
+                return Err(Reason::Mistyped.because(format!(
+                    "{} is `{text:.QUOTED_CHARS_MAX$}`, and not of the type {}",
+                    field.spelt_path(),
+                    kind.name()
                 )));
             }
             Some((None, _)) => {

@@ -1,5 +1,6 @@
 //! Takes each record to the buffer or rejects it, and commits when it is told to.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,14 +11,21 @@ use super::batches::Batches;
 use super::row_maker::{Record, RowMaker};
 use super::summary::Summary;
 use crate::checkpoint::{Checkpoint, Marks};
-use crate::counters::{Counters, Oddities};
+use crate::counters::{Counters, Oddities, Standing};
 use crate::definition::{Definition, Source};
-use crate::destination::{self, Claim, Codec, Destination, Origin, Refusals, RejectedRecord};
+use crate::destination::{
+    self, Claim, Codec, Destination, Origin, Progress, Refusals, RejectedRecord,
+};
 use crate::error::{ExportError, Result};
 use crate::format::{Hint, Reader};
 use crate::limits::PARTITIONS_MAX;
 use crate::rejection::{Reason, Rejection};
 use crate::target::Target;
+
+mod retry;
+
+/// A log may have a few lines of something else.
+const DEFAULT_MAX_REJECTED: f64 = 0.01;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Settings {
@@ -29,6 +37,10 @@ pub struct Settings {
     pub is_endless: bool,
 }
 
+/// Opens a destination, as [`destination::open`] does.
+type Opener =
+    dyn Fn(&Target, &Checkpoint, Codec, Claim) -> Result<Box<dyn Destination>> + Send + Sync;
+
 /// One run of an export. After any error, drop it or have its source reconnect: what was not
 /// committed is then read again.
 pub struct Export {
@@ -37,6 +49,7 @@ pub struct Export {
     /// The checkpoint that a new table would have.
     wanted: Checkpoint,
     destination: Box<dyn Destination>,
+    opener: Box<Opener>,
     claim: Claim,
     settings: Settings,
     file_names: Vec<String>,
@@ -52,11 +65,37 @@ pub struct Export {
     oddities: Oddities,
     hint: Option<Hint>,
     summary: Summary,
+    /// With what this run has committed, and with what failed runs just before it have.
+    standing: Standing,
+    /// The user has accepted that the table lacks its rows.
+    lacks_rows: bool,
+    retry: Option<Retry>,
+}
+
+/// The batch of rejected records that the next commit replaces.
+struct Retry {
+    batch: u64,
+    by_reason: BTreeMap<String, u64>,
+}
+
+fn standing_of(checkpoint: &Checkpoint) -> Standing {
+    let Checkpoint { standing, last_run, counters, .. } = checkpoint;
+    standing.unwrap_or_else(|| Standing::implied_by(last_run, counters))
 }
 
 impl Export {
     /// `input_table` is a database's table and its column of changes, if that is the source.
     pub(crate) fn open(
+        target: &Target,
+        reader: Reader,
+        settings: Settings,
+        input_table: Option<(String, String)>,
+    ) -> Result<Self> {
+        Self::open_with(Box::new(destination::open), target, reader, settings, input_table)
+    }
+
+    pub(crate) fn open_with(
+        opener: Box<Opener>,
         target: &Target,
         mut reader: Reader,
         settings: Settings,
@@ -79,14 +118,14 @@ impl Export {
             ..Checkpoint::new(reader.definition.clone())
         };
         let claim = Claim::first();
-        let destination = destination::open(target, &wanted, settings.codec, claim)?;
+        let destination = opener(target, &wanted, settings.codec, claim)?;
         let form = destination.row_form();
-        target.resources.add_table();
-        Ok(Self {
+        let mut export = Self {
             target: target.clone(),
             root: target.shown(),
             wanted,
             destination,
+            opener,
             claim: Claim { is_renewal: true, ..claim },
             settings,
             file_names: Vec::new(),
@@ -99,14 +138,54 @@ impl Export {
             oddities: Oddities::default(),
             hint: None,
             summary: Summary::default(),
-        })
+            standing: Standing::default(),
+            lacks_rows: false,
+            retry: None,
+        };
+        export.check_has_rows()?;
+        export.standing = export.accepting(standing_of(export.destination.checkpoint()));
+        target.resources.add_table();
+        if target.retries_rejected {
+            export.retry_rejected()?;
+        }
+        Ok(export)
+    }
+
+    fn check_has_rows(&mut self) -> Result<()> {
+        let checkpoint = self.destination.checkpoint();
+        if checkpoint.counters.written == 0 || standing_of(checkpoint).may_be_empty {
+            return Ok(());
+        }
+        match self.destination.check_has_rows() {
+            Err(ExportError::MissingRows { .. }) if self.target.allows_missing_rows => {
+                self.lacks_rows = true;
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The share of its records that may be rejected or mistyped. A copy of a table, or a table of
+    /// each key's latest row, is wrong without any one of them.
+    pub fn max_rejected(&self) -> f64 {
+        let is_exact = self.wanted.input_table.is_some() || self.wanted.latest_by.is_some();
+        self.target.max_rejected.unwrap_or(if is_exact { 0.0 } else { DEFAULT_MAX_REJECTED })
+    }
+
+    /// What the table lacks beyond what this run accepts.
+    pub fn standing(&self) -> Standing {
+        self.accepting(self.standing)
+    }
+
+    fn accepting(&self, standing: Standing) -> Standing {
+        standing.accepting(self.max_rejected(), self.target.allows_expired)
     }
 
     /// Opens the destination again, and forgets what was not committed.
     pub(crate) fn reconnect(&mut self) -> Result<()> {
         self.destination.unlock();
         self.destination =
-            destination::open(&self.target, &self.wanted, self.settings.codec, self.claim)?;
+            (self.opener)(&self.target, &self.wanted, self.settings.codec, self.claim)?;
         self.file_names.iter().for_each(|name| self.destination.add_file_name(name));
         if self.doubtful.take().as_ref() == Some(self.destination.checkpoint()) {
             self.count_commit();
@@ -115,7 +194,7 @@ impl Export {
         self.pending.buffer.forget_partitions();
         (self.pending.counters, self.pending.odd_values) = Default::default();
         (self.pending_since, self.pending_sent_twice) = (None, 0);
-        Ok(())
+        self.check_has_rows()
     }
 
     /// Returns its number, for `Origin::part`.
@@ -138,11 +217,6 @@ impl Export {
     pub(crate) fn count_sent_twice(&mut self) {
         self.pending_since.get_or_insert_with(Instant::now);
         self.pending_sent_twice += 1;
-    }
-
-    /// The checkpoint's commit, if the table seems to lack its rows and so to be older than its checkpoint.
-    pub fn missing_commit(&self) -> Option<u64> {
-        self.destination.missing_commit()
     }
 
     /// The table's folder, or for any other destination a name that holds no password.
@@ -232,7 +306,7 @@ impl Export {
     ) -> Result<()> {
         self.take_all_batches()?;
         self.note_read(value.unwrap_or_default());
-        self.store_rejection(origin, value, &Envelope::default(), rejection)
+        self.store_rejection(origin, value, &Envelope::default(), Progress::Partial, rejection)
     }
 
     pub(crate) fn count_expired(&mut self, offsets: u64) {
@@ -293,7 +367,8 @@ impl Export {
     #[cold]
     fn store_rejected(&mut self, record: &Record<'_>, rejection: &Rejection) -> Result<()> {
         let value = (!record.envelope.is_tombstone).then_some(record.value);
-        self.store_rejection(record.origin, value, record.envelope, rejection)
+        let progress = Progress::Read { heading: record.heading, written_by: record.written_by };
+        self.store_rejection(record.origin, value, record.envelope, progress, rejection)
     }
 
     fn store_rejection(
@@ -301,6 +376,7 @@ impl Export {
         origin: Origin,
         record: Option<&[u8]>,
         envelope: &Envelope<'_>,
+        progress: Progress<'_>,
         rejection: &Rejection,
     ) -> Result<()> {
         self.note_rejection(origin, rejection);
@@ -315,6 +391,7 @@ impl Export {
             file_name,
             record,
             envelope,
+            progress,
         })?;
         self.pending.counters.read += 1;
         self.pending.counters.count_rejected(rejection.reason, 1);
@@ -351,14 +428,30 @@ impl Export {
     pub(crate) fn commit(&mut self, marks: Marks) -> Result<()> {
         self.take_all_batches()?;
         let mut next = self.destination.checkpoint().with_marks(marks);
+        let stored = standing_of(&next);
+        let mut is_empty = None;
         if self.pending.counters.read > 0 {
             self.destination.write(self.pending.buffer.drain(), true)?;
-            let Refusals { rows, tombstones, first } = self.destination.take_refusals()?;
+            let refusals = self.destination.take_refusals()?;
+            let Refusals { rows, tombstones, first, .. } = refusals;
             self.pending.counters.count_refused(rows, tombstones);
             first.inspect(|(origin, rejection)| self.note_rejection(*origin, rejection));
-            (next.commit, next.last_run) = (next.commit + 1, self.counters_so_far());
+            is_empty = refusals.is_empty;
+            next.commit += 1;
+            next.last_run = self.counters_so_far();
         }
+        self.retry.iter().for_each(|retry| next.counters.forget_rejected(&retry.by_reason));
         next.counters.add(&self.pending.counters);
+        let stays_empty =
+            self.pending.counters.written == 0 && (stored.may_be_empty || self.lacks_rows);
+        let standing = Standing {
+            retried: self.retry.as_ref().map_or(stored.retried, |retry| retry.batch),
+            may_be_empty: is_empty.unwrap_or(stays_empty),
+            ..self.accepting(self.pending_standing())
+        };
+        if standing != standing_of(&next) {
+            next.standing = Some(standing);
+        }
         next.oddities = next.oddities.plus(self.pending_oddities());
         if next != *self.destination.checkpoint() {
             self.doubtful = Some(next.clone());
@@ -378,7 +471,16 @@ impl Export {
         Oddities { odd_values: self.pending.odd_values, sent_twice: self.pending_sent_twice }
     }
 
+    fn pending_standing(&self) -> Standing {
+        match self.retry {
+            Some(_) => self.standing.after_retry(&self.pending.counters),
+            None => self.standing.after(&self.pending.counters),
+        }
+    }
+
     fn count_commit(&mut self) {
+        self.standing = self.pending_standing();
+        self.lacks_rows &= self.pending.counters.written == 0;
         self.oddities = self.oddities.plus(self.pending_oddities());
         self.summary.commits += u64::from(self.pending.counters.read > 0);
         self.summary.counters.add(&take(&mut self.pending.counters));

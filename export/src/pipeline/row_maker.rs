@@ -27,6 +27,7 @@ pub(super) struct RowMaker {
     pub(super) buffer: Buffer,
     partition_naming: Option<PartitionNaming>,
     takes_tombstones: bool,
+    keeps_records: bool,
     /// Of the records in the buffer, and of any that its owner adds.
     pub(super) counters: Counters,
     pub(super) odd_values: u64,
@@ -39,7 +40,7 @@ pub(super) struct RowMaker {
 impl RowMaker {
     pub(super) fn new(
         reader: Reader,
-        RowForm { encoder, partition_naming, takes_tombstones, .. }: RowForm,
+        RowForm { encoder, partition_naming, takes_tombstones, keeps_records, .. }: RowForm,
     ) -> Self {
         Self {
             was_found: vec![false; reader.definition.chosen_fields().count()],
@@ -47,6 +48,7 @@ impl RowMaker {
             buffer: Buffer::new(encoder),
             partition_naming,
             takes_tombstones,
+            keeps_records,
             counters: Counters::default(),
             odd_values: 0,
             cells: Vec::new(),
@@ -73,7 +75,7 @@ impl RowMaker {
             return Err(Reason::TooLarge.because("its key and headers make its columns too long"));
         }
         let (Reader { definition, values, .. }, value) = (&self.reader, self.reader.stored(value));
-        let mistyped = read_cells(&self.reader, envelope, &mut self.cells)?;
+        let mistyped = read_cells(&self.reader, envelope, self.keeps_records, &mut self.cells)?;
         let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
         let (naming, keys): (PartitionNaming, _) = match self.partition_naming {
             Some(naming) => (naming, &definition.partition_by.0[..]),
@@ -97,6 +99,18 @@ impl RowMaker {
             .into_iter()
             .for_each(|name| *self.counters.mistyped.entry(name.to_owned()).or_default() += 1);
         Ok(())
+    }
+
+    /// Adds a row that was converted before. It is only for a database, which has no partitions.
+    pub(super) fn add_converted(&mut self, origin: Origin, record: &[u8], cells: &[Cell<&str>]) {
+        let partition = self.buffer.partition(|_, _| Ok(String::new()), &[], std::iter::empty());
+        let partition = partition.expect("its naming cannot fail");
+        self.buffer.push(partition, origin, record, cells.iter().copied());
+        self.counters.read += 1;
+        self.counters.written += 1;
+        for (was_found, cell) in self.was_found.iter_mut().zip(cells) {
+            *was_found |= *cell != Cell::Null;
+        }
     }
 
     /// Moves the rows and the counts of `later` here.

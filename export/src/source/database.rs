@@ -2,23 +2,23 @@
 
 use std::io;
 
-use ahash::AHashMap;
 use linerate_wire::Envelope;
-use twox_hash::XxHash3_64;
 
+use super::horizon::{Horizon, Obstacle, find_horizon};
 use super::input_table::{DatabaseInput, InputTable};
-use crate::checkpoint::{Marks, SinceMark};
-use crate::database::connect;
+use super::reading::{InputRow, RECENT_ROWS_MAX, Reading};
+use crate::checkpoint::Marks;
+use crate::checkpoint::recent_rows::RecentRows;
+use crate::database::{Purpose, connect};
 use crate::definition::Definition;
 use crate::destination::{Origin, stored_checkpoint};
 use crate::error::{ExportError, IoContext, Result};
 use crate::format::{Reader, W3cHeader};
 use crate::limits::COLUMNS_MAX;
 use crate::pipeline::{Export, Record, Settings};
+use crate::rejection::Reason;
 use crate::target::Target;
 
-/// Up to this many rows with the highest value are remembered, so that later ones with it are found.
-const TIED_ROWS_MAX: usize = 10_000;
 /// The clock and the caller are asked once in this many rows.
 const ROWS_PER_CHECK: u64 = 256;
 
@@ -26,19 +26,18 @@ pub struct DatabaseExport {
     export: Export,
     input: DatabaseInput,
     table: InputTable,
-    /// About columns that the table lacks, though none were chosen.
-    columns_note: Option<String>,
+    /// The input's number, for `Origin::part`.
+    part: u32,
     notes: Vec<String>,
+    gap: Option<String>,
 }
 
-/// Where one reading of the table has got to.
-struct Reading {
-    /// With the rows that have been read so far.
-    mark: Option<SinceMark>,
-    /// How often the table already has each row that is read again, by its hash.
-    exported: AHashMap<u64, usize>,
-    /// Rows are numbered over all runs.
-    number: i64,
+/// Hands one snapshot's new rows to the export.
+struct Feeder<'a> {
+    export: &'a mut Export,
+    reading: Reading,
+    /// Of the last row. Rows are numbered over all runs.
+    origin: Origin,
     rows_since_check: u64,
 }
 
@@ -81,8 +80,9 @@ impl DatabaseExport {
             Some((table.full_name().reading(&input.shown())?, input.since_column.to_lowercase()));
         let mut export =
             Export::open(target, Reader::new(definition, None)?, settings, input_table)?;
-        export.add_file_name(input.table.clone());
-        Ok(Self { export, input: input.clone(), table, columns_note, notes: Vec::new() })
+        let part = export.add_file_name(input.table.clone());
+        let notes = Vec::from_iter(columns_note);
+        Ok(Self { export, input: input.clone(), table, part, notes, gap: None })
     }
 
     /// After an [outage](crate::ExportError::is_outage) of either side, it goes on from the last commit.
@@ -95,112 +95,160 @@ impl DatabaseExport {
         &self.export
     }
 
-    /// What the last reading could not see.
+    /// About columns that the table lacks, though none were chosen.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
 
+    /// Why the table does not have all of the input's rows after a run to the end, and the cure.
+    pub fn gap(&self) -> Option<&str> {
+        self.gap.as_deref()
+    }
+
     /// Exports what has changed, for as long as `goes_on` says so. Returns whether it reached the end.
     pub fn run(&mut self, mut goes_on: impl FnMut(&Export) -> bool) -> Result<bool> {
-        let (mark, export) = (self.export.marks().since.clone(), &mut self.export);
-        let query = self.table.query_after(mark.as_ref());
-        let mut reading = Reading::after(mark, export.totals().read);
-        let mut outcome = Ok(true);
-        let read = self.table.connection.for_each_row(&query, &mut |row| {
-            outcome = reading.take(
-                export,
-                row[0].unwrap_or_default(),
-                row[1].unwrap_or_default(),
-                &mut goes_on,
-            );
-            matches!(outcome, Ok(true))
-        });
-        if !outcome? {
-            return Ok(false);
+        let shown = self.input.shown();
+        let (horizon, reading) = self.begin(&mut goes_on).reading(&shown)?;
+        let queries = self.table.queries(
+            reading.since(),
+            horizon.settled.as_deref(),
+            reading.earlier_columns(),
+        );
+        let origin = Origin { part: self.part, position: self.export.totals().read as i64 };
+        let mut feeder = Feeder { export: &mut self.export, reading, origin, rows_since_check: 0 };
+        for query in queries {
+            let mut outcome = Ok(true);
+            let read = self.table.connection.for_each_row(&query, &mut |values| {
+                let row = InputRow {
+                    value: values[0].unwrap_or_default(),
+                    is_settled: values[1].is_some(),
+                    text: values[2],
+                    earlier_text: values[values.len() - 1],
+                };
+                outcome = feeder.take(&row, &mut goes_on);
+                matches!(outcome, Ok(true))
+            });
+            if !outcome? {
+                return Ok(false);
+            }
+            read.reading(&shown)?;
         }
-        read.reading(&self.input.shown())?;
-        reading.commit(export)?;
-        self.notes = self.notes_at(reading.mark).reading(&self.input.shown())?;
+        let mut reading = feeder.reading;
+        self.gap = self.find_gap(&reading, horizon.obstacle).reading(&shown)?;
+        self.table.connection.execute("COMMIT").reading(&shown)?;
+        self.export.commit(reading.final_marks(self.table.column_names()))?;
         Ok(true)
     }
 
-    fn notes_at(&mut self, mark: Option<SinceMark>) -> io::Result<Vec<String>> {
-        let (column, mut notes) =
-            (&self.input.since_column, Vec::from_iter(self.columns_note.clone()));
-        if self.table.has_rows_without_since()? {
-            notes.push(format!("Rows in which `{column}` is null are not exported."));
+    /// It ends inside the snapshot that is to be read.
+    fn begin(
+        &mut self,
+        goes_on: &mut impl FnMut(&Export) -> bool,
+    ) -> io::Result<(Horizon, Reading)> {
+        let mut marks = self.export.marks().clone();
+        // Earlier releases did not count the settled rows, but cannot have had more than they read.
+        let settled_rows = self.export.totals().read;
+        marks.recent.get_or_insert_with(|| RecentRows { settled_rows, ..RecentRows::default() });
+        loop {
+            let since = marks.since.as_ref();
+            let earlier = marks.recent.as_ref().and_then(|recent| recent.candidate.clone());
+            let waits = &mut || goes_on(&self.export);
+            let mut horizon = find_horizon(&mut self.table, &self.input, since, earlier, waits)?;
+            self.table.connection.begin(Purpose::Snapshot)?;
+            let settled_rows = self.table.count_settled(since)?;
+            let reading = Reading::after(&marks, settled_rows, horizon.candidate.take());
+            if reading.missed_rows() == 0 || self.export.target().latest_by.is_none() {
+                return Ok((horizon, reading));
+            }
+            // A table of the latest rows can take all of them again, and so gets those that were missed.
+            self.table.connection.execute("COMMIT")?;
+            marks = Marks::default();
         }
-        let Some(mark @ SinceMark { value, rows }) = &mark else { return Ok(notes) };
-        if !self.table.reaches(mark)? {
-            notes.push(format!(
-                "No row's `{column}` reaches {value}, which has been exported. If the input began again, its lower rows are missed; export to a new table."
-            ));
-        } else if rows.is_none() {
-            notes.push(format!("Over {TIED_ROWS_MAX} rows have the highest `{column}`, {value}. A later run will miss any more with that value."));
+    }
+
+    fn find_gap(&mut self, reading: &Reading, obstacle: Obstacle) -> io::Result<Option<String>> {
+        let column = &self.input.since_column;
+        if reading.missed_rows() > 0 {
+            return Ok(Some(format!(
+                "The table lacks at least {} of the input's rows, whose `{column}` was lower than what had been exported before they came. \
+                 Export to a new table, with a --since-column that the database sets at each change, or a larger --since-overlap.",
+                reading.missed_rows()
+            )));
         }
-        Ok(notes)
+        if let Some(mark) = reading.since().filter(|_| !reading.has_seen_a_value)
+            && self.table.highest(&self.table.compared(">=", &mark.value), 0)?.is_none()
+            && let Some(highest) = self.table.highest(&self.table.beyond(None), 0)?
+        {
+            return Ok(Some(format!(
+                "The input's highest `{column}` is {highest}, and {} has been exported. If the input began again, its rows are missed; export to a new table.",
+                mark.value
+            )));
+        }
+        let cause = match obstacle {
+            Obstacle::Values => format!(
+                "more rows may yet get their `{column}`, or it is null or in the future. Use a finer column that every row has"
+            ),
+            Obstacle::OpenTransaction => {
+                "an open transaction may still add rows before them. Let it end, or raise --timeout"
+                    .to_owned()
+            }
+            Obstacle::Rights => {
+                "this user cannot see which transactions are open. Grant it PROCESS".to_owned()
+            }
+        };
+        Ok((reading.waiting_rows > 0).then(|| {
+            format!(
+                "{} of the input's rows wait for a later run. The export remembers up to {RECENT_ROWS_MAX} rows that are not settled, and {cause}.",
+                reading.waiting_rows
+            )
+        }))
     }
 }
 
-impl Reading {
-    fn after(mark: Option<SinceMark>, rows_read: u64) -> Self {
-        let mut exported = AHashMap::new();
-        mark.iter()
-            .flat_map(|mark| mark.rows.iter().flatten())
-            .for_each(|hash| *exported.entry(*hash).or_default() += 1);
-        Self { mark, exported, number: rows_read as i64, rows_since_check: 0 }
-    }
-
-    /// Returns whether to go on. It commits only between two values, since rows with one value come in
-    /// any order. What it has read when it stops among them is read again.
+impl Feeder<'_> {
+    /// Returns whether to go on. What has been read since the last commit is read again if it stops.
     fn take(
         &mut self,
-        export: &mut Export,
-        value: &str,
-        row: &str,
+        row: &InputRow<'_>,
         goes_on: &mut impl FnMut(&Export) -> bool,
     ) -> Result<bool> {
-        let is_new_value = self.mark.as_ref().is_none_or(|mark| mark.value != value);
         self.rows_since_check += 1;
-        if self.rows_since_check >= ROWS_PER_CHECK
-            && (is_new_value || self.rows_since_check.is_multiple_of(ROWS_PER_CHECK))
-        {
-            let is_stopping = !goes_on(export);
-            if is_new_value {
+        if self.rows_since_check >= ROWS_PER_CHECK {
+            let can_commit = self.reading.can_commit_before(row);
+            let is_stopping = (can_commit || self.rows_since_check.is_multiple_of(ROWS_PER_CHECK))
+                && !goes_on(self.export);
+            if can_commit {
                 self.rows_since_check = 0;
-                if is_stopping || export.is_due() {
-                    self.commit(export)?;
+                if is_stopping || self.export.is_due() {
+                    self.export.commit(self.reading.marks_so_far())?;
                 }
             }
             if is_stopping {
                 return Ok(false);
             }
         }
-        let hash = XxHash3_64::oneshot(row.as_bytes());
-        if let Some(count) =
-            self.exported.get_mut(&hash).filter(|count| !is_new_value && **count > 0)
-        {
-            *count -= 1;
-            return Ok(true);
+        if self.reading.take(row) {
+            self.add(row)?;
         }
-        self.mark.take_if(|_| is_new_value);
-        let mark = self
-            .mark
-            .get_or_insert_with(|| SinceMark { value: value.to_owned(), rows: Some(Vec::new()) });
-        mark.rows.take_if(|rows| rows.len() >= TIED_ROWS_MAX);
-        mark.rows.iter_mut().for_each(|rows| rows.push(hash));
-        self.number += 1;
-        let (origin, envelope, heading) = (
-            Origin { part: 0, position: self.number },
-            &Envelope::default(),
-            &W3cHeader::default(),
-        );
-        export
-            .add(&Record { origin, value: row.as_bytes(), envelope, heading, written_by: None })
-            .map(|_| true)
+        Ok(true)
     }
 
-    fn commit(&self, export: &mut Export) -> Result<()> {
-        export.commit(Marks { since: self.mark.clone(), ..Marks::default() })
+    fn add(&mut self, row: &InputRow<'_>) -> Result<()> {
+        self.origin.position += 1;
+        let Some(text) = row.text else {
+            let detail = format!(
+                "the row whose since-column is `{}` is longer than a record or the server's max_allowed_packet",
+                row.value
+            );
+            return self.export.reject(self.origin, None, &Reason::TooLarge.because(detail));
+        };
+        let record = Record {
+            origin: self.origin,
+            value: text.as_bytes(),
+            envelope: &Envelope::default(),
+            heading: &W3cHeader::default(),
+            written_by: None,
+        };
+        self.export.add(&record).map(drop)
     }
 }

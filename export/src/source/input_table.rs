@@ -2,13 +2,17 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::backend::without_credentials;
 use crate::checkpoint::SinceMark;
 use crate::database::{Connection, Dialect, ExistingColumn, TableName, connect};
 use crate::definition::{Definition, Field, Kind};
 use crate::error::refusal;
-use crate::limits::COLUMNS_MAX;
+use crate::limits::{COLUMNS_MAX, RECORD_BYTES_MAX};
+
+const DEFAULT_OVERLAP_ROWS: u64 = 10_000;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It holds a password, and so is not `Debug`.
 #[derive(Clone)]
@@ -19,11 +23,21 @@ pub struct DatabaseInput {
     pub table: String,
     /// Its value rises with each new or changed row.
     pub since_column: String,
+    /// So many of the newest rows are read again in the next run, even if no transaction is open.
+    pub overlap_rows: u64,
+    /// The longest wait for open transactions.
+    pub timeout: Duration,
 }
 
 impl DatabaseInput {
     pub fn new(url: PathBuf, table: String, since_column: String) -> Self {
-        Self { url, table, since_column }
+        Self {
+            url,
+            table,
+            since_column,
+            overlap_rows: DEFAULT_OVERLAP_ROWS,
+            timeout: DEFAULT_TIMEOUT,
+        }
     }
 
     pub(super) fn shown(&self) -> PathBuf {
@@ -31,12 +45,36 @@ impl DatabaseInput {
     }
 }
 
+/// What the since-column holds.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Scale {
+    Integer,
+    Instant,
+    /// A time without a zone.
+    LocalTime,
+    Day,
+}
+
+impl Scale {
+    fn of(column: &ExistingColumn) -> Option<Self> {
+        Some(match (kind_of(column), column.data_type.as_str()) {
+            (_, "bit unsigned") => return None,
+            (Kind::Int, _) | (_, "bigint unsigned") => Self::Integer,
+            (_, "datetime" | "timestamp without time zone") => Self::LocalTime,
+            (Kind::Timestamp, _) => Self::Instant,
+            (Kind::Date, _) => Self::Day,
+            _ => return None,
+        })
+    }
+}
+
 pub(super) struct InputTable {
     pub(super) connection: Box<dyn Connection>,
     table: TableName,
     columns: Vec<ExistingColumn>,
-    /// Quoted.
+    /// As a query names it.
     since_column: String,
+    pub(super) scale: Scale,
     /// JSON and arrays are read as their text, which a column of their own type takes again.
     pub(super) keeps_text_form: bool,
 }
@@ -70,20 +108,20 @@ impl InputTable {
                 "give --table as NAME or SCHEMA.NAME, in the database's letter case",
             ));
         }
+        // The catalog leaves out the columns that this user may not read, and this query does not.
+        connection.query(&format!("SELECT * FROM {} WHERE FALSE", table.quoted))?;
         let since =
             columns.iter().find(|column| column.name.eq_ignore_ascii_case(&input.since_column));
-        let since = since.filter(|column| {
-            matches!(kind_of(column), Kind::Int | Kind::Timestamp | Kind::Date)
-                || column.data_type == "bigint unsigned"
-        });
-        let since = since.ok_or_else(|| {
-            refusal(
-                format!("it has no column `{}` of times or integers", input.since_column),
-                "give --since-column one that rises with each change",
-            )
-        })?;
+        let (since, scale) =
+            since.and_then(|since| Some((since, Scale::of(since)?))).ok_or_else(|| {
+                refusal(
+                    format!("it has no column `{}` of times or integers", input.since_column),
+                    "give --since-column one that rises with each change",
+                )
+            })?;
         Ok(Self {
-            since_column: connection.name(&since.name),
+            since_column: format!("input.{}", connection.name(&since.name)),
+            scale,
             connection,
             table,
             columns,
@@ -143,41 +181,147 @@ impl InputTable {
             .collect()
     }
 
-    /// Gives each row's since-column as text, and the row as a JSON object, in the order of that column.
-    pub(super) fn query_after(&self, mark: Option<&SinceMark>) -> String {
-        let (connection, since) = (&*self.connection, &self.since_column);
-        let condition = match mark {
-            None => "IS NOT NULL".to_owned(),
-            Some(SinceMark { value, rows: Some(_) }) => format!(">= {}", connection.literal(value)),
-            Some(SinceMark { value, rows: None }) => format!("> {}", connection.literal(value)),
+    pub(super) fn column_names(&self) -> Vec<String> {
+        self.columns.iter().map(|column| column.name.clone()).collect()
+    }
+
+    /// A condition on the since-column.
+    pub(super) fn compared(&self, operator: &str, value: &str) -> String {
+        // MySQL may compare a quoted integer as a double.
+        let literal = match value.parse::<i128>() {
+            Ok(number) => number.to_string(),
+            Err(_) => self.connection.literal(value),
         };
-        let row = match connection.dialect() {
-            Dialect::Postgres => {
-                let values =
-                    self.columns.iter().map(|ExistingColumn { name, data_type, .. }| {
-                        let is_nested = ["json", "jsonb", "array", "user-defined"]
-                            .contains(&data_type.as_str());
-                        format!(
-                            "input.{}{}",
-                            connection.name(name),
-                            if is_nested && self.keeps_text_form { "::text" } else { "" }
-                        )
-                    });
-                format!(
-                    "(SELECT row_to_json(chosen.*)::text FROM (SELECT {}) chosen)",
-                    Vec::from_iter(values).join(", ")
-                )
-            }
-            Dialect::Mysql => {
-                let members = self.columns.iter().map(|column| {
-                    format!("{}, {}", connection.literal(&column.name), self.mysql_value(column))
-                });
-                format!("JSON_OBJECT({})", Vec::from_iter(members).join(", "))
-            }
+        format!("{} {operator} {literal}", self.since_column)
+    }
+
+    /// The condition for the rows that have a value, and are not settled by `mark`.
+    pub(super) fn beyond(&self, mark: Option<&SinceMark>) -> String {
+        match mark {
+            None => format!("{} IS NOT NULL", self.since_column),
+            Some(SinceMark { value, rows: Some(_) }) => self.compared(">=", value),
+            Some(SinceMark { value, rows: None }) => self.compared(">", value),
+        }
+    }
+
+    /// The condition for values that a clock can have given, and will not give again. Zones reach from
+    /// 12 hours behind UTC to 14 ahead.
+    pub(super) fn in_the_past(&mut self) -> io::Result<String> {
+        let dialect = self.connection.dialect();
+        let now = dialect.choose("now()", "now(6)");
+        let since = &self.since_column;
+        let condition = match self.scale {
+            Scale::Integer => "TRUE".to_owned(),
+            Scale::Instant => format!("{since} <= {now}"),
+            Scale::LocalTime => format!("{since} <= {now} + INTERVAL '14' HOUR"),
+            Scale::Day => format!("{since} < CAST({now} - INTERVAL '12' HOUR AS date)"),
         };
-        format!(
-            "SELECT concat(input.{since}), {row} FROM {} input WHERE input.{since} {condition} ORDER BY input.{since}",
+        if !matches!(self.scale, Scale::LocalTime) {
+            return Ok(condition);
+        }
+        // For two hours on either side of the moment at which the server's own zone goes back.
+        let before_repeated_hour = self.connection.value(dialect.choose(
+            "SELECT concat((now() AT TIME ZONE reset_val) - INTERVAL '2' HOUR) FROM pg_settings WHERE name = 'TimeZone' \
+             AND ((now() + INTERVAL '2' HOUR) AT TIME ZONE reset_val) \
+             < ((now() - INTERVAL '2' HOUR) AT TIME ZONE reset_val) + INTERVAL '4' HOUR",
+            "SELECT concat(convert_tz(now(), '+00:00', @@global.time_zone) - INTERVAL 2 HOUR) FROM DUAL \
+             WHERE convert_tz(now() + INTERVAL 2 HOUR, '+00:00', @@global.time_zone) \
+             < convert_tz(now() - INTERVAL 2 HOUR, '+00:00', @@global.time_zone) + INTERVAL 4 HOUR",
+        ))?;
+        Ok(match before_repeated_hour.as_str() {
+            "" => condition,
+            time => self.compared("<", time),
+        })
+    }
+
+    /// Among the rows that meet `condition`, the value of the one that has `rank` others above it.
+    pub(super) fn highest(&mut self, condition: &str, rank: u64) -> io::Result<Option<String>> {
+        let since = &self.since_column;
+        let value = self.connection.value(&format!(
+            "SELECT concat({since}) FROM {} input WHERE {condition} ORDER BY {since} DESC LIMIT 1 OFFSET {rank}",
             self.table.quoted
+        ))?;
+        Ok(Some(value).filter(|value| !value.is_empty()))
+    }
+
+    pub(super) fn count_settled(&mut self, mark: Option<&SinceMark>) -> io::Result<u64> {
+        if mark.is_none() {
+            return Ok(0);
+        }
+        let condition = format!("NOT ({})", self.beyond(mark));
+        let query =
+            format!("SELECT concat(count(*)) FROM {} input WHERE {condition}", self.table.quoted);
+        self.connection.value(&query)?.parse().map_err(io::Error::other)
+    }
+
+    /// The queries for the rows beyond `mark` in the order of their values, and for those without one.
+    ///
+    /// Each gives a row's value, `s` if that is `settled`, and the row as a JSON object. If columns
+    /// have been added to `earlier_columns`, a last object has only those.
+    pub(super) fn queries(
+        &self,
+        mark: Option<&SinceMark>,
+        settled: Option<&str>,
+        earlier_columns: &[String],
+    ) -> [String; 2] {
+        let since = &self.since_column;
+        let is_settled = settled.map_or("FALSE".to_owned(), |value| self.compared("<=", value));
+        let mut objects = self.json_object(&Vec::from_iter(&self.columns));
+        let named = |name: &String| self.columns.iter().find(|column| column.name == *name);
+        if !earlier_columns.is_empty()
+            && earlier_columns != self.column_names()
+            && let Some(earlier) = earlier_columns.iter().map(named).collect::<Option<Vec<_>>>()
+        {
+            objects = format!("{objects}, {}", self.json_object(&earlier));
+        }
+        let select = format!(
+            "SELECT concat({since}), CASE WHEN {is_settled} THEN 's' END, {objects} FROM {} input",
+            self.table.quoted
+        );
+        [
+            format!("{select} WHERE {} ORDER BY {since}", self.beyond(mark)),
+            // To MySQL, `IS NULL` can also mean the date 0000-00-00.
+            format!("{select} WHERE {since} IS NULL AND coalesce({since}) IS NULL"),
+        ]
+    }
+
+    fn json_object(&self, columns: &[&ExistingColumn]) -> String {
+        match self.connection.dialect() {
+            Dialect::Postgres => self.postgres_object(columns),
+            Dialect::Mysql => self.mysql_object(columns),
+        }
+    }
+
+    fn postgres_object(&self, columns: &[&ExistingColumn]) -> String {
+        let values = columns.iter().map(|ExistingColumn { name, data_type, .. }| {
+            let is_nested =
+                ["json", "jsonb", "array", "user-defined"].contains(&data_type.as_str());
+            let cast = if is_nested && self.keeps_text_form { "::text" } else { "" };
+            format!("input.{}{cast}", self.connection.name(name))
+        });
+        format!(
+            "(SELECT row_to_json(chosen.*)::text FROM (SELECT {}) chosen)",
+            Vec::from_iter(values).join(", ")
+        )
+    }
+
+    /// The server would put null in place of one value that outgrows its packets. So the whole object
+    /// is null if its long values together come near that, or near the limit of a record.
+    fn mysql_object(&self, columns: &[&ExistingColumn]) -> String {
+        let connection = &*self.connection;
+        let members = columns.iter().map(|column| {
+            format!("{}, {}", connection.literal(&column.name), self.mysql_value(column))
+        });
+        let lengths = columns.iter().filter_map(|column| {
+            let is_text = ["text", "json"].iter().any(|end| column.data_type.ends_with(end));
+            let factor = if column.is_mysql_binary() { 2 } else { is_text.then_some(1)? };
+            Some(format!(" + {factor} * coalesce(length({}), 0)", connection.name(&column.name)))
+        });
+        format!(
+            "CASE WHEN 0{} < {} THEN JSON_OBJECT({}) END",
+            String::from_iter(lengths),
+            connection.statement_bytes_max().min(RECORD_BYTES_MAX),
+            Vec::from_iter(members).join(", ")
         )
     }
 
@@ -192,14 +336,5 @@ impl InputTable {
             "json" | "longtext" if self.keeps_text_form => format!("cast({name} AS char)"),
             _ => name,
         }
-    }
-
-    pub(super) fn has_rows_without_since(&mut self) -> io::Result<bool> {
-        self.table.has_row(&mut *self.connection, &format!("{} IS NULL", self.since_column))
-    }
-
-    pub(super) fn reaches(&mut self, SinceMark { value, .. }: &SinceMark) -> io::Result<bool> {
-        let condition = format!("{} >= {}", self.since_column, self.connection.literal(value));
-        self.table.has_row(&mut *self.connection, &condition)
     }
 }

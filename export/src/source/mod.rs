@@ -2,7 +2,10 @@
 
 mod database;
 mod files;
+mod horizon;
 mod input_table;
+mod open_work;
+mod reading;
 mod topic;
 
 pub use database::DatabaseExport;

@@ -41,7 +41,8 @@ pub(super) fn export(
         }
     };
     view.show(&[table.export()], &|| Some(1.0));
-    let outcome = ExportOutcome::of(table.export(), job.max_rejected, !is_complete);
+    let outcome = ExportOutcome::of(table.export(), job.max_rejected, !is_complete)
+        .failing(table.gap().map(str::to_owned));
     view.conclude(table.export(), &outcome, table.notes());
     Ok(outcome.verdict)
 }

@@ -1,6 +1,6 @@
 //! How an export ends, and who is told.
 
-use linerate_export::{Counters, Export};
+use linerate_export::Export;
 use linerate_results::Verdict;
 use linerate_results::units::{count, plural};
 
@@ -21,38 +21,76 @@ pub struct ExportOutcome {
 }
 
 impl ExportOutcome {
+    /// `max_rejected` is the limit that the user gave.
     pub(super) fn of(export: &Export, max_rejected: Option<f64>, is_cut_short: bool) -> Self {
-        // Merely trying again must not turn a failure into a pass.
-        let failure =
-            failure_of(&export.last_run().without_tombstones(), max_rejected).map(|failure| {
-                match export.summary().counters.read {
-                    0 => format!("The last run that read anything failed. {failure}"),
-                    _ => failure,
-                }
-            });
-        let verdict = match failure {
-            Some(_) => Verdict::Fail,
-            None if is_cut_short => Verdict::Interrupted,
-            None => Verdict::Pass,
+        let verdict = if is_cut_short { Verdict::Interrupted } else { Verdict::Pass };
+        Self { verdict, failure: None, is_cut_short }
+            .failing(corruption(export))
+            .failing(expiry(export))
+            .failing(rejections(export, max_rejected.is_some()))
+    }
+
+    /// Adds a reason to fail, if there is one.
+    pub(super) fn failing(self, reason: Option<String>) -> Self {
+        let Some(reason) = reason else { return self };
+        let failure = match self.failure {
+            Some(earlier) => format!("{earlier}\n{reason}"),
+            None => reason,
         };
-        Self { verdict, failure, is_cut_short }
+        Self { verdict: Verdict::Fail, failure: Some(failure), ..self }
     }
 }
 
-fn failure_of(counters: &Counters, max_rejected: Option<f64>) -> Option<String> {
-    let (rejected, read) = (counters.rejected_in_all(), counters.read);
-    if let Some(corrupt) = counters.rejected.get("corrupt") {
+fn corruption(export: &Export) -> Option<String> {
+    let corrupt = export.last_run().rejected.get("corrupt")?;
+    let earlier = match export.summary().counters.read {
+        0 => "The last run that read anything failed. ",
+        _ => "",
+    };
+    Some(format!(
+        "{earlier}{} could not be read, however often they were fetched. This table has passed them, so once the log is restored, export to a new one.",
+        plural(*corrupt, "corrupt record")
+    ))
+}
+
+fn expiry(export: &Export) -> Option<String> {
+    let expired = export.standing().expired;
+    (expired > 0).then(|| {
+        format!(
+            "The table lacks {} that expired unread. Export more often or raise the retention, and accept this loss with --allow-expired.",
+            plural(expired, "record")
+        )
+    })
+}
+
+fn rejections(export: &Export, is_limit_given: bool) -> Option<String> {
+    let standing = export.standing();
+    if !standing.exceeds(export.max_rejected()) {
+        return None;
+    }
+    let run = &export.summary().counters;
+    let earlier =
+        if standing.faults > run.faults() { ", counting earlier runs that failed" } else { "" };
+    let has_no_row = standing.faults >= standing.read && export.last_run().written == 0;
+    if has_no_row && !is_limit_given && export.target().table.is_none() {
         return Some(format!(
-            "{} could not be read, however often they were fetched. This table has passed them, so once the log is restored, export to a new one.",
-            plural(*corrupt, "corrupt record")
+            "Every record was rejected{earlier}. If --format or a path is wrong, correct it and export to a new table."
         ));
     }
-    match max_rejected {
-        Some(limit) => (rejected as f64 / read as f64 > limit).then(|| {
-            format!("{} of {} were rejected, which is above --max-rejected.", count(rejected), count(read))
-        }),
-        None => (read > 0 && rejected == read).then(|| {
-            "Every record was rejected. If --format or a path is wrong, correct it and export to a new table.".to_owned()
-        }),
-    }
+    let limit = match is_limit_given {
+        true => "--max-rejected".to_owned(),
+        false => format!("the limit of {}%", export.max_rejected() * 100.0),
+    };
+    let cure = match export.target().latest_by {
+        Some(_) => "Mend the cause and fill the table again",
+        None if export.totals().without_tombstones().rejected.is_empty() => {
+            "Export to a new table with other types"
+        }
+        None => "Mend the cause and add --retry-rejected",
+    };
+    Some(format!(
+        "{} of {} were rejected or mistyped{earlier}, which is above {limit}. {cure}, or accept them with a higher --max-rejected.",
+        count(standing.faults.min(standing.read)),
+        count(standing.read)
+    ))
 }

@@ -168,7 +168,7 @@ fn a_start_that_was_too_late_can_be_corrected_and_one_that_has_expired_is_counte
     let export = format!("--brokers {address} --topic logs --to t");
     assert!(sandbox.export(&format!("{export} --from end"), 0).contains("nothing new"));
     assert!(sandbox.export(&export, 0).contains("nothing new"));
-    assert!(sandbox.export(&format!("{export} --from 10"), 0).contains("had expired"));
+    assert!(sandbox.export(&format!("{export} --from 10"), 1).contains("had expired"));
     let counters = sandbox.counters("t");
     assert_eq!(
         counters["written"].as_u64().unwrap() + counters["expired"].as_u64().unwrap(),

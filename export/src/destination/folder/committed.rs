@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::destination::table_files::{Layout, MANIFEST_FOLDER, REJECTED_FOLDER};
+use crate::destination::table_files::{Layout, MANIFEST_FOLDER, REJECTED_FOLDER, is_row_file};
 
 /// A file of a commit after `commit`, if there is any. It looks at all of the table, since a
 /// downstream job may have taken the manifests away.
@@ -39,10 +39,27 @@ pub(super) fn file_after(
 /// Whether earlier commits have their manifests and `commit` has none. A downstream job takes the
 /// oldest first, so the table has more likely been put together from different backups.
 pub(super) fn lacks_manifest_of(commit: u64, root: &Path, layout: &Layout) -> bool {
-    let entries = fs::read_dir(root.join(MANIFEST_FOLDER)).into_iter().flatten().flatten();
-    let commits =
-        entries.filter_map(|entry| layout.commit_of(&entry.file_name().to_string_lossy(), true));
-    commits.max().is_some_and(|newest| newest < commit)
+    commits_in(&root.join(MANIFEST_FOLDER), layout).max().is_some_and(|newest| newest < commit)
+}
+
+/// The commits that have a file in a folder of manifests or of rejected records.
+fn commits_in(folder: &Path, layout: &Layout) -> impl Iterator<Item = u64> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| layout.commit_of(&entry.file_name().to_string_lossy(), true))
+}
+
+/// In their order.
+pub(super) fn commits_with_rejections(root: &Path, layout: &Layout) -> Vec<u64> {
+    let mut commits = Vec::from_iter(commits_in(&root.join(REJECTED_FOLDER), layout));
+    commits.sort_unstable();
+    commits
+}
+
+pub(super) fn has_rows(folder: &Path) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        is_row_file(&name) || (name.contains('=') && has_rows(&entry.path()))
+    })
 }
 
 pub(super) fn commit_of_staged(name: &str, layout: &Layout) -> Option<u64> {

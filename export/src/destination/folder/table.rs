@@ -8,8 +8,9 @@
 //! else is staged.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::locks::Locks;
@@ -21,14 +22,15 @@ use crate::error::{ExportError, IoContext, Result};
 
 /// Beyond this many, one sync of the whole file system is quicker than one for each.
 const SINGLE_SYNCS_MAX: usize = 128;
+/// Logs and customers' rows are not for every user of the host. The files inside get the usual
+/// mode, so one `chmod` of the folder opens all of the table.
+const NEW_TABLE_MODE: u32 = 0o770;
 
 pub(super) struct Table {
     root: PathBuf,
     layout: Layout,
     /// The checkpoint that is on the disk.
     pub(super) checkpoint: Checkpoint,
-    /// The checkpoint's commit, if on opening only earlier commits had their manifests.
-    pub(super) missing_commit: Option<u64>,
     pub(super) locks: Locks,
 }
 
@@ -37,7 +39,8 @@ impl Table {
     pub(super) fn open(root: &Path, layout: Layout, wanted: &Checkpoint) -> Result<Self> {
         let absolute = std::path::absolute(root).writing(root)?;
         let missing = Vec::from_iter(absolute.ancestors().take_while(|folder| !folder.exists()));
-        fs::create_dir_all(root).writing(root)?;
+        absolute.parent().map_or(Ok(()), fs::create_dir_all).writing(root)?;
+        DirBuilder::new().recursive(true).mode(NEW_TABLE_MODE).create(root).writing(root)?;
         let locks = Locks::take(root, &layout, wanted)?;
         let path = root.join(layout.checkpoint());
         let checkpoint = wanted.resumed(json_file::read(&path)?, root)?;
@@ -52,12 +55,8 @@ impl Table {
             );
             return Err(ExportError::Damaged { path, reason });
         }
-        let commit = checkpoint.commit;
-        let mut table =
-            Self { root: root.to_owned(), layout, checkpoint, missing_commit: None, locks };
+        let table = Self { root: root.to_owned(), layout, checkpoint, locks };
         table.publish()?;
-        table.missing_commit =
-            committed::lacks_manifest_of(commit, root, &table.layout).then_some(commit);
         let staging = table.staging();
         if staging.exists() {
             fs::remove_dir_all(&staging).writing(&staging)?;
@@ -66,6 +65,38 @@ impl Table {
         let above = missing.iter().map(|folder| folder.join(".."));
         table.sync(above.chain([root.to_owned()]).collect())?;
         Ok(table)
+    }
+
+    pub(super) fn check_has_rows(&self) -> Result<()> {
+        let commit = self.checkpoint.commit;
+        let sign = if !committed::has_rows(&self.root) {
+            "has no Parquet file".to_owned()
+        } else if committed::lacks_manifest_of(commit, &self.root, &self.layout) {
+            format!("has no manifest of commit {commit}, as if it were older than its checkpoint")
+        } else {
+            return Ok(());
+        };
+        let cure = "restore them, export to a new table";
+        Err(ExportError::MissingRows { path: self.root.clone(), sign, cure })
+    }
+
+    /// The commits whose rejected records are there. It deletes any that a retry has left behind.
+    pub(super) fn commits_with_rejections(&self) -> Result<Vec<u64>> {
+        let retried = self.checkpoint.standing.map_or(0, |standing| standing.retried);
+        let mut commits = committed::commits_with_rejections(&self.root, &self.layout);
+        for commit in commits.extract_if(.., |commit| *commit <= retried) {
+            self.delete_rejected(commit)?;
+        }
+        Ok(commits)
+    }
+
+    pub(super) fn rejected(&self, commit: u64) -> PathBuf {
+        self.root.join(self.layout.rejected(commit))
+    }
+
+    pub(super) fn delete_rejected(&self, commit: u64) -> Result<()> {
+        let path = self.rejected(commit);
+        fs::remove_file(&path).writing(&path)
     }
 
     fn staging(&self) -> PathBuf {

@@ -1,5 +1,7 @@
 //! Implements [`Destination`] by staging Parquet files and committing them to a folder.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::mem::replace;
 use std::sync::Arc;
 
@@ -9,10 +11,12 @@ use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
 use crate::destination::codec::Codec;
 use crate::destination::hive;
-use crate::destination::interface::{Destination, PartitionRows, RejectedRecord, RowForm, Stored};
+use crate::destination::interface::{
+    Destination, PartitionRows, RejectedBatch, RejectedRecord, RowForm, Stored,
+};
 use crate::destination::parquet::{Compressor, Schema};
 use crate::destination::table_files::{Layout, Manifest, rejected_line};
-use crate::error::Result;
+use crate::error::{IoContext, Result};
 use crate::resources::Resources;
 use crate::target::Target;
 
@@ -44,11 +48,11 @@ impl Destination for Folder {
         &self.table.checkpoint
     }
 
-    fn missing_commit(&self) -> Option<u64> {
-        self.table.missing_commit
+    fn check_has_rows(&mut self) -> Result<()> {
+        self.table.check_has_rows()
     }
 
-    fn unlock(&self) {
+    fn unlock(&mut self) {
         self.table.locks.release();
     }
 
@@ -57,6 +61,7 @@ impl Destination for Folder {
             encoder: Box::new(Compressor::new(self.codec)),
             partition_naming: Some(hive::partition_folder),
             takes_tombstones: false,
+            keeps_records: true,
             buffer_bytes: BUFFER_BYTES,
         }
     }
@@ -66,7 +71,29 @@ impl Destination for Folder {
     }
 
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()> {
-        self.stage.reject(&rejected_line(rejected, &self.table.checkpoint.definition, None))
+        self.stage.reject(&rejected_line(rejected, &self.table.checkpoint.definition, true))
+    }
+
+    fn keep_rejected(&mut self, _reason: &str, line: &str) -> Result<()> {
+        self.stage.reject(line)
+    }
+
+    fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
+        Ok(self
+            .table
+            .commits_with_rejections()?
+            .into_iter()
+            .map(|commit| commit..=commit)
+            .collect())
+    }
+
+    fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {
+        let path = self.table.rejected(*batch.end());
+        Ok(Box::new(BufReader::new(File::open(&path).reading(&path)?)))
+    }
+
+    fn delete_rejected(&mut self, batch: &RejectedBatch) -> Result<()> {
+        self.table.delete_rejected(*batch.end())
     }
 
     fn is_full(&self) -> bool {

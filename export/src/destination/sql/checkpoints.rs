@@ -25,19 +25,18 @@ pub(super) struct Checkpoints {
     location: PathBuf,
 }
 
-/// The table that `target` names, and a connection to its database.
-pub(super) fn find_table(target: &Target) -> Result<(Box<dyn Connection>, TableName)> {
+/// The table that `target` names.
+pub(super) fn find_table(connection: &mut dyn Connection, target: &Target) -> Result<TableName> {
     let name = target.table.as_ref().ok_or_else(|| {
         ExportError::Definition("a database needs a table's name; add --table NAME".to_owned())
     })?;
-    let mut connection = connect(&target.to).writing(&target.shown())?;
-    let table = TableName::find(&mut *connection, name).writing(&target.shown())?;
-    Ok((connection, table))
+    TableName::find(connection, name).writing(&target.shown())
 }
 
 /// A checkpoint with the options of the table, if an export has written to it.
 pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
-    let (mut connection, table) = find_table(target)?;
+    let mut connection = connect(&target.to).writing(&target.shown())?;
+    let table = find_table(&mut *connection, target)?;
     let checkpoints = Checkpoints::new(&*connection, &table, target, Claim::first());
     for table in [&table, &checkpoints.table] {
         if table.columns(&mut *connection).writing(&checkpoints.location)?.is_empty() {
@@ -86,6 +85,16 @@ impl Checkpoints {
 
     pub(super) fn are_none(&self, connection: &mut dyn Connection) -> Result<bool> {
         Ok(self.read(connection)?.is_empty())
+    }
+
+    /// Whether any worker's tombstones may have deleted the table's last row.
+    pub(super) fn allow_no_rows(&self, connection: &mut dyn Connection) -> Result<bool> {
+        let may_be_empty = |checkpoint: &Checkpoint| match checkpoint.standing {
+            Some(standing) => standing.may_be_empty,
+            None => checkpoint.counters.tombstones() > 0,
+        };
+        let all = self.read(connection)?;
+        Ok(all.iter().any(|(_, stored)| stored.latest_by.is_some() && may_be_empty(stored)))
     }
 
     /// For a table that has been dropped, and is to be filled again.

@@ -14,6 +14,8 @@ pub(super) enum Content {
     Cell(usize, Kind),
     /// A string field for a binary column of MySQL, in which `\x00ff` is two bytes as in PostgreSQL.
     HexCell(usize),
+    /// A string field for a `bit` column of MySQL, which would take quoted digits for bytes.
+    DigitsCell(usize),
 }
 
 #[derive(Debug, Clone)]
@@ -33,6 +35,7 @@ impl Column {
                 dialect.choose("text", "longtext")
             }
             Content::RecordBytes | Content::HexCell(_) => dialect.choose("bytea", "longblob"),
+            Content::DigitsCell(_) => "bit(64)",
             Content::Partition => "integer",
             Content::Position | Content::Cell(_, Kind::Int) => "bigint",
             Content::Cell(_, Kind::Double) => "double precision",
@@ -97,6 +100,9 @@ pub(super) fn fitted_columns(
                 let content = match column.content {
                     Content::Cell(number, Kind::String) if other.is_mysql_binary() => {
                         Content::HexCell(number)
+                    }
+                    Content::Cell(number, Kind::String) if other.data_type == "bit64 unsigned" => {
+                        Content::DigitsCell(number)
                     }
                     content => content,
                 };

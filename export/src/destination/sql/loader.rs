@@ -6,60 +6,37 @@ use linerate_wire::Envelope;
 
 use super::columns::Column;
 use super::latest::Latest;
-use super::values::{Row, Value, json_literal};
-use crate::database::{Connection, Dialect, is_refused_value};
+use super::rejected::{RejectedRow, Rejections};
+use super::values::{Row, Value, execute_lists};
+use crate::database::{Connection, Dialect, Purpose, TableName, is_refused_value};
 use crate::definition::Definition;
-use crate::destination::interface::{Refusals, RejectedRecord};
+use crate::destination::interface::{Progress, Refusals, RejectedRecord};
 use crate::destination::rows::Rows;
-use crate::destination::table_files::rejected_line;
+use crate::destination::table_files::key_bytes;
 use crate::rejection::Reason;
 
-/// A statement ends with the row that takes it past this.
-const STATEMENT_BYTES: usize = 256 << 10;
 /// The server works on one piece of a `COPY` while the next is made.
 const COPY_PIECE_BYTES: usize = 64 << 10;
-/// Of a longer rejected record an excerpt is kept, so that MySQL's default packet holds it however
-/// it is escaped.
-const REJECTED_RECORD_BYTES_MAX: usize = 1 << 20;
 const DETAIL_CHARS_MAX: usize = 300;
-
-/// The reason, and the same JSON as in a table's folder.
-pub(super) struct RejectedRow(Reason, String);
-
-impl RejectedRow {
-    pub(super) fn new(rejected: RejectedRecord<'_>, definition: &Definition) -> Self {
-        Self(
-            rejected.rejection.reason,
-            rejected_line(rejected, definition, Some(REJECTED_RECORD_BYTES_MAX)),
-        )
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.1.len()
-    }
-}
 
 pub(super) struct Loader {
     pub(super) connection: Box<dyn Connection>,
     pub(super) definition: Definition,
-    /// The table's bare name, and then quoted names.
-    pub(super) name: String,
-    pub(super) table: String,
-    pub(super) rejected_table: String,
+    pub(super) table: TableName,
+    pub(super) rejections: Rejections,
     pub(super) columns: Vec<Column>,
     pub(super) latest: Option<Latest>,
     pub(super) file_names: Vec<String>,
     pub(super) is_in_transaction: bool,
+    /// Whether tombstones have been applied since `take_refusals`.
+    pub(super) has_deleted: bool,
     pub(super) refusals: Refusals,
 }
 
 impl Loader {
     pub(super) fn begin(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.is_in_transaction, true) {
-            // A deferred constraint would fail the whole commit, and not one record.
-            self.connection.execute(
-                self.connection.dialect().choose("BEGIN; SET CONSTRAINTS ALL IMMEDIATE", "BEGIN"),
-            )?;
+            self.connection.begin(Purpose::Writing)?;
         }
         Ok(())
     }
@@ -69,8 +46,19 @@ impl Loader {
         self.connection.execute("COMMIT").map(drop)
     }
 
+    pub(super) fn is_empty(&mut self) -> Result<bool> {
+        Ok(!self.table.has_row(&mut *self.connection, "TRUE")?)
+    }
+
+    pub(super) fn take_refusals(&mut self) -> Result<Refusals> {
+        let is_empty =
+            std::mem::take(&mut self.has_deleted).then(|| self.is_empty()).transpose()?;
+        Ok(Refusals { is_empty, ..std::mem::take(&mut self.refusals) })
+    }
+
     pub(super) fn load(&mut self, rows: &Rows, mut rejected: Vec<RejectedRow>) -> Result<()> {
         self.begin()?;
+        self.has_deleted |= !rows.tombstones.is_empty();
         let file_names = std::mem::take(&mut self.file_names);
         let mut rows = Row::all_of(rows, &file_names);
         if let Some(key) = self.latest.map(|latest| self.columns[latest.key].content) {
@@ -81,22 +69,7 @@ impl Loader {
         let outcome = self.load_or_split(&rows, &mut rejected);
         self.file_names = file_names;
         outcome?;
-        let (start, name) = (
-            format!("INSERT INTO {} (table_name, reason, rejection) VALUES ", self.rejected_table),
-            self.connection.literal(&self.name),
-        );
-        execute_lists(
-            &mut *self.connection,
-            [&start, ""],
-            &rejected,
-            |connection, RejectedRow(reason, line)| {
-                format!(
-                    "({name}, {}, {})",
-                    connection.literal(reason.name()),
-                    json_literal(connection, line)
-                )
-            },
-        )
+        self.rejections.insert(&mut *self.connection, &rejected)
     }
 
     /// A refusal does not say reliably which row it is about, so the rows are halved until it is alone.
@@ -125,33 +98,34 @@ impl Loader {
 
     fn refuse(&mut self, row: &Row<'_>, detail: &str) -> RejectedRow {
         let rejection = Reason::Refused.because(format!("{detail:.DETAIL_CHARS_MAX$}"));
+        let mut key_columns = self.columns.iter().filter(|column| column.is_record_key);
+        let key = key_columns.find_map(|column| match row.value(column.content) {
+            Some(Value::Text(key)) => Some(key_bytes(&String::from_utf8_lossy(key))),
+            _ => None,
+        });
         let mut envelope = Envelope::default();
-        envelope.key =
-            self.columns.iter().filter(|column| column.is_record_key).find_map(|column| match row
-                .value(column.content)
-            {
-                Some(Value::Text(key)) => Some(key),
-                _ => None,
-            });
+        envelope.key = key.as_deref();
         *if row.is_tombstone { &mut self.refusals.tombstones } else { &mut self.refusals.rows } +=
             1;
         self.refusals.first.get_or_insert_with(|| (row.origin, rejection.clone()));
         let record = (!row.is_tombstone).then_some(row.record);
+        let texts = row.exact_texts(&self.definition);
         let rejected = RejectedRecord {
             rejection: &rejection,
             origin: row.origin,
             file_name: row.file_name,
             record,
             envelope: &envelope,
+            progress: Progress::Converted(&texts),
         };
-        RejectedRow::new(rejected, &self.definition)
+        RejectedRow::new(rejected, &self.definition, self.connection.statement_bytes_max())
     }
 
     fn apply(&mut self, rows: &[Row<'_>]) -> Result<()> {
         let names =
             Vec::from_iter(self.columns.iter().map(|column| self.connection.name(&column.name)));
         let (dialect, into) =
-            (self.connection.dialect(), format!("{} ({})", self.table, names.join(", ")));
+            (self.connection.dialect(), format!("{} ({})", self.table.quoted, names.join(", ")));
         let Some(latest) = self.latest else {
             return match dialect {
                 Dialect::Postgres => {
@@ -170,7 +144,7 @@ impl Loader {
             .chain([(latest.key, &changes.deleted)])
         {
             let (start, content) = (
-                format!("DELETE FROM {} WHERE {} IN (", self.table, names[column]),
+                format!("DELETE FROM {} WHERE {} IN (", self.table.quoted, names[column]),
                 self.columns[column].content,
             );
             execute_lists(&mut *self.connection, [&start, ")"], rows, |connection, row| {
@@ -209,26 +183,6 @@ impl Loader {
 
 fn literal(connection: &dyn Connection, value: Option<Value<'_>>) -> String {
     value.map_or_else(|| "NULL".to_owned(), |value| value.literal(connection))
-}
-
-/// Runs as many statements as it takes to list all `items` between `start` and `end`.
-fn execute_lists<T>(
-    connection: &mut dyn Connection,
-    [start, end]: [&str; 2],
-    items: &[T],
-    text_of: impl Fn(&dyn Connection, &T) -> String,
-) -> Result<()> {
-    let mut list = String::new();
-    for (number, item) in items.iter().enumerate() {
-        list += &text_of(connection, item);
-        if list.len() < STATEMENT_BYTES && number + 1 < items.len() {
-            list.push(',');
-        } else {
-            connection.execute(&format!("{start}{list}{end}"))?;
-            list.clear();
-        }
-    }
-    Ok(())
 }
 
 fn write_copy(rows: &[Row<'_>], columns: &[Column], output: &mut dyn Write) -> Result<()> {

@@ -6,10 +6,13 @@ mod checkpoints;
 mod columns;
 mod latest;
 mod loader;
+mod rejected;
 mod setup;
+#[cfg(test)]
+mod tests;
 mod values;
 mod writer;
 
 pub(super) use checkpoints::{CHECKPOINT_TABLE, stored_checkpoint};
-pub(super) use setup::REJECTED_TABLE;
+pub(super) use rejected::REJECTED_TABLE;
 pub(super) use writer::SqlTable;

@@ -6,21 +6,23 @@ use std::path::Path;
 use super::checkpoints::{CHECKPOINT_TABLE, Checkpoints};
 use super::columns::{Column, Content, fitted_columns, new_columns};
 use super::latest::Latest;
+use super::rejected::{REJECTED_TABLE, Rejections, id_column};
 use crate::checkpoint::Checkpoint;
-use crate::database::{Connection, Dialect, TableName, is_missing_table};
+use crate::database::{Connection, Dialect, NAME_BYTES_MAX, Purpose, TableName, is_missing_table};
 use crate::definition::{KEY_COLUMN, Kind, Source};
 use crate::error::{ExportError, IoContext, Result};
 
-pub(crate) const REJECTED_TABLE: &str = "linerate_rejected";
 /// The most that InnoDB can index.
 const MYSQL_KEY_TYPE: &str = "varchar(768)";
+/// A cluster of MySQL needs a primary key in every table. Each server reads only its own comment, and
+/// then leaves the column out of `SELECT *`. No field's name can start with `_`.
+const MYSQL_ROW_ID: &str =
+    "_row_id bigint AUTO_INCREMENT /*!80023 INVISIBLE */ /*M! INVISIBLE */ PRIMARY KEY";
 
 pub(super) struct Prepared {
     pub(super) columns: Vec<Column>,
     pub(super) latest: Option<Latest>,
     pub(super) checkpoint: Checkpoint,
-    /// The table has no row, though the checkpoint has written some and deleted none.
-    pub(super) is_emptied: bool,
 }
 
 pub(super) struct Setup<'a> {
@@ -41,7 +43,8 @@ impl Setup<'_> {
             ["SELECT pg_advisory_xact_lock(hashtext('linerate'))", "SELECT 1"],
             ["DO GET_LOCK('linerate', 600)", "DO RELEASE_LOCK('linerate')"],
         );
-        self.execute("BEGIN")?;
+        self.check_names()?;
+        self.connection.begin(Purpose::Writing).writing(self.location)?;
         self.execute(lock)?;
         self.create_bookkeeping(&checkpoints.table).writing(self.location)?;
         if self.is_missing().writing(self.location)? {
@@ -58,19 +61,32 @@ impl Setup<'_> {
         let latest = self.latest(&columns)?;
         if self.connection.dialect() == Dialect::Mysql {
             self.check_mysql_engine()?;
-            latest.map_or(Ok(()), |latest| {
-                self.check_mysql_indexes(&columns, &columns[latest.key].name)
-            })?;
+            if let Some(latest) = latest {
+                self.check_mysql_indexes(&columns, &columns[latest.key].name)?;
+                for key in [Some(latest.key), latest.record_key].into_iter().flatten() {
+                    self.check_mysql_collation(&columns[key])?;
+                }
+            }
         }
         if checkpoints.are_none(self.connection)? {
             self.check_is_not_exported(&columns)?;
+            let rejections = Rejections::new(self.connection, self.table);
+            rejections.set_aside(self.connection).writing(self.location)?;
         }
         let checkpoint = checkpoints.claim(self.connection, self.wanted)?;
-        let is_emptied =
-            checkpoint.counters.written > 0 && latest.is_none() && !self.has_row("TRUE")?;
         self.execute("COMMIT")?;
         self.execute(unlock)?;
-        Ok(Prepared { columns, latest, checkpoint, is_emptied })
+        Ok(Prepared { columns, latest, checkpoint })
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let mut names = self.wanted.definition.fields().map(|field| &field.name);
+        match names.find(|name| name.len() > NAME_BYTES_MAX) {
+            Some(name) if self.connection.dialect() == Dialect::Postgres => Err(self.unfit(&format!(
+                "cannot have the column `{name}`, since PostgreSQL cuts names at {NAME_BYTES_MAX} bytes; give it a shorter one with --column"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The catalog also leaves out a table that this user may not see. In PostgreSQL creating it
@@ -117,7 +133,10 @@ impl Setup<'_> {
         let Some(name) = &self.wanted.latest_by else { return Ok(None) };
         let is_key = |column: &Column| {
             column.name.eq_ignore_ascii_case(name)
-                && matches!(column.content, Content::Cell(..) | Content::HexCell(_))
+                && matches!(
+                    column.content,
+                    Content::Cell(..) | Content::HexCell(_) | Content::DigitsCell(_)
+                )
         };
         let Some(key) = columns.iter().position(is_key) else {
             return Err(ExportError::Definition(format!(
@@ -170,11 +189,42 @@ impl Setup<'_> {
         }
     }
 
+    /// Most collations take `a`, `A`, `á` or `a ` for one key, and a column of fixed width pads its values.
+    fn check_mysql_collation(&mut self, key: &Column) -> Result<()> {
+        if !matches!(key.content, Content::Cell(_, Kind::String) | Content::HexCell(_)) {
+            return Ok(());
+        }
+        let query = format!(
+            "SELECT concat(data_type), concat(collation_name) FROM information_schema.columns WHERE {} AND column_name = {}",
+            self.table.in_catalog(self.connection),
+            self.connection.literal(&key.name)
+        );
+        let found = self.connection.query(&query).writing(self.location)?.concat();
+        let [data_type, collation] = &found[..] else { return Ok(()) };
+        let is_exact = collation.is_empty()
+            || ["_nopad_bin", "_0900_bin"].iter().any(|ending| collation.ends_with(ending));
+        if is_exact && data_type != "char" {
+            return Ok(());
+        }
+        let exact = self.mysql_exact_collation().writing(self.location)?;
+        Err(self.unfit(&format!(
+            "compares `{}` as {data_type} in {collation}, so different keys could share a row; make it a varchar with COLLATE {exact}",
+            key.name
+        )))
+    }
+
+    /// The one that compares bytes. The two servers name it differently.
+    fn mysql_exact_collation(&mut self) -> io::Result<&'static str> {
+        let is_mariadb = self.connection.value("SELECT VERSION()")?.contains("MariaDB");
+        Ok(if is_mariadb { "utf8mb4_nopad_bin" } else { "utf8mb4_0900_bin" })
+    }
+
     fn create_bookkeeping(&mut self, checkpoints: &TableName) -> io::Result<()> {
         let (text, name) = (
             self.connection.dialect().choose("text", "longtext"),
             "table_name varchar(64) NOT NULL",
         );
+        let id = id_column(self.connection.dialect());
         let rejected = self.table.beside(self.connection, REJECTED_TABLE);
         for (table, columns) in [
             (
@@ -183,7 +233,10 @@ impl Setup<'_> {
                     "{name}, worker integer NOT NULL, claim bigint NOT NULL, checkpoint {text} NOT NULL, PRIMARY KEY (table_name, worker)"
                 ),
             ),
-            (&rejected, format!("{name}, reason varchar(64) NOT NULL, rejection {text} NOT NULL")),
+            (
+                &rejected,
+                format!("{name}, reason varchar(64) NOT NULL, rejection {text} NOT NULL, {id}"),
+            ),
         ] {
             // `IF NOT EXISTS` would need the right to create even then.
             if table.columns(self.connection)?.is_empty() {
@@ -206,6 +259,9 @@ impl Setup<'_> {
                 (false, _) => format!("{name} {}", column.sql_type(dialect)),
             }
         }));
+        if dialect == Dialect::Mysql && key.is_none() {
+            parts.push(MYSQL_ROW_ID.to_owned());
+        }
         let time = columns
             .iter()
             .position(|column| matches!(column.content, Content::Cell(_, Kind::Timestamp)));
@@ -232,12 +288,7 @@ impl Setup<'_> {
     fn create(&mut self, table: &TableName, columns: &str) -> io::Result<()> {
         let mut statement = format!("CREATE TABLE {} ({columns})", table.quoted);
         if self.connection.dialect() == Dialect::Mysql {
-            // In any other collation, `a`, `A` or `a ` would be one key. The two servers name it differently.
-            let is_mariadb =
-                self.connection.query("SELECT VERSION()")?.concat().concat().contains("MariaDB");
-            statement +=
-                if is_mariadb { " COLLATE utf8mb4_nopad_bin" } else { " COLLATE utf8mb4_0900_bin" };
-            statement += " ENGINE=InnoDB";
+            statement += &format!(" COLLATE {} ENGINE=InnoDB", self.mysql_exact_collation()?);
         }
         self.connection.execute(&statement).map(drop)
     }

@@ -1,15 +1,17 @@
 //! Buffered rows as a database's values, for `COPY` and for `INSERT`.
 
-use std::io::Write;
+use std::io::{Result, Write};
 
 use super::columns::Content;
 use crate::cell::Cell;
 use crate::database::{Connection, Dialect};
-use crate::definition::Kind;
+use crate::definition::{Definition, Kind};
 use crate::destination::pages::PlainPages;
 use crate::destination::rows::{Origin, Rows, Span};
 use crate::time::{self, DAY_US};
 
+/// A statement ends with the row that takes it past this.
+const STATEMENT_BYTES: usize = 256 << 10;
 const IN_MEMORY: &str = "a vector takes any write";
 
 #[derive(Clone, Copy)]
@@ -30,6 +32,7 @@ pub(super) enum Value<'a> {
     /// Bytes, as their digits.
     Hex(&'a [u8]),
     Int(i64),
+    Unsigned(u64),
     /// By its bits, so that it can be a key.
     Double(u64),
     Microseconds(i64),
@@ -53,6 +56,13 @@ impl<'a> Row<'a> {
         all
     }
 
+    /// Each field's value, for a rejected record.
+    pub(super) fn exact_texts(&self, definition: &Definition) -> Vec<Option<String>> {
+        let text = |span: Span| str::from_utf8(&self.texts[span.range()]).expect("a cell is text");
+        let fields = definition.fields().zip(self.cells);
+        fields.map(|(field, cell)| cell.map(text).exact_text(field.kind)).collect()
+    }
+
     /// `None` is null.
     #[inline]
     pub(super) fn value(&self, content: Content) -> Option<Value<'a>> {
@@ -67,6 +77,12 @@ impl<'a> Row<'a> {
                     if digits.len() % 2 == 0 && digits.iter().all(u8::is_ascii_hexdigit) =>
                 {
                     Value::Hex(digits)
+                }
+                other => other,
+            },
+            Content::DigitsCell(number) => match self.value(Content::Cell(number, Kind::String))? {
+                text @ Value::Text(digits) => {
+                    String::from_utf8_lossy(digits).parse().map_or(text, Value::Unsigned)
                 }
                 other => other,
             },
@@ -109,6 +125,7 @@ impl Value<'_> {
             Self::Int(number) => {
                 output.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
             }
+            Self::Unsigned(number) => write!(output, "{number}").expect(IN_MEMORY),
             Self::Double(bits) => write!(output, "{:?}", f64::from_bits(bits)).expect(IN_MEMORY),
             Self::Day(day) => write_day(day, output),
             Self::Microseconds(time_us) => {
@@ -135,6 +152,7 @@ impl Value<'_> {
             (Self::Bytes(bytes), Dialect::Mysql) => format!("X'{}'", hex::encode(bytes)),
             (Self::Hex(digits), _) => format!("X'{}'", String::from_utf8_lossy(digits)),
             (Self::Int(number), Dialect::Mysql) => number.to_string(),
+            (Self::Unsigned(number), _) => number.to_string(),
             _ => {
                 let mut text = Vec::new();
                 self.write_for_copy(&mut text);
@@ -154,6 +172,26 @@ pub(super) fn json_literal(connection: &dyn Connection, json: &str) -> String {
         }
     }
     connection.literal(&ascii)
+}
+
+/// Runs as many statements as it takes to list all `items` between `start` and `end`.
+pub(super) fn execute_lists<T>(
+    connection: &mut dyn Connection,
+    [start, end]: [&str; 2],
+    items: &[T],
+    text_of: impl Fn(&dyn Connection, &T) -> String,
+) -> Result<()> {
+    let mut list = String::new();
+    for (number, item) in items.iter().enumerate() {
+        list += &text_of(connection, item);
+        if list.len() < STATEMENT_BYTES && number + 1 < items.len() {
+            list.push(',');
+        } else {
+            connection.execute(&format!("{start}{list}{end}"))?;
+            list.clear();
+        }
+    }
+    Ok(())
 }
 
 fn write_day(day: i32, output: &mut Vec<u8>) {

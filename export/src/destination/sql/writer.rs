@@ -1,6 +1,6 @@
 //! Implements [`Destination`] for a database. It loads one buffer while the next is filled.
 
-use std::io;
+use std::io::{self, BufRead, Cursor};
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -8,17 +8,18 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::checkpoints::{Checkpoints, find_table};
-use super::loader::{Loader, RejectedRow};
-use super::setup::{Prepared, REJECTED_TABLE, Setup};
+use super::loader::Loader;
+use super::rejected::{RejectedRow, Rejections};
+use super::setup::{Prepared, Setup};
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
+use crate::database::Connection;
 use crate::destination::interface::{
-    Claim, Destination, PartitionRows, Refusals, RejectedRecord, RowForm, Stored,
+    Claim, Destination, PartitionRows, Refusals, RejectedBatch, RejectedRecord, RowForm, Stored,
 };
 use crate::destination::pages::PlainPages;
 use crate::destination::rows::Rows;
-use crate::error::{IoContext, Result};
-use crate::resources::Resources;
+use crate::error::{ExportError, IoContext, Result};
 use crate::target::Target;
 
 /// Small, so that the server soon has work, and a refused row costs little to find.
@@ -31,12 +32,12 @@ pub(crate) struct SqlTable {
     loader: Arc<Mutex<Loader>>,
     loading: Option<JoinHandle<io::Result<()>>>,
     transaction_began: Option<Instant>,
-    missing_commit: Option<u64>,
     checkpoints: Checkpoints,
     checkpoint: Checkpoint,
     /// For messages.
     location: PathBuf,
-    resources: Arc<Resources>,
+    target: Target,
+    statement_bytes_max: usize,
     /// These wait for the next load.
     file_names: Vec<String>,
     rejected: Vec<RejectedRow>,
@@ -44,33 +45,40 @@ pub(crate) struct SqlTable {
 }
 
 impl SqlTable {
-    pub(crate) fn open(target: &Target, wanted: &Checkpoint, claim: Claim) -> Result<Self> {
-        let ((mut connection, table), location) = (find_table(target)?, target.shown());
+    pub(crate) fn open(
+        mut connection: Box<dyn Connection>,
+        target: &Target,
+        wanted: &Checkpoint,
+        claim: Claim,
+    ) -> Result<Self> {
+        let table = find_table(&mut *connection, target)?;
+        let location = target.shown();
         let checkpoints = Checkpoints::new(&*connection, &table, target, claim);
         let setup =
             Setup { connection: &mut *connection, table: &table, wanted, location: &location };
-        let Prepared { columns, latest, checkpoint, is_emptied } = setup.prepare(&checkpoints)?;
+        let Prepared { columns, latest, checkpoint } = setup.prepare(&checkpoints)?;
+        let statement_bytes_max = connection.statement_bytes_max();
         let loader = Loader {
-            rejected_table: table.beside(&*connection, REJECTED_TABLE).quoted,
+            rejections: Rejections::new(&*connection, &table),
             connection,
             definition: wanted.definition.clone(),
-            name: table.name,
-            table: table.quoted,
+            table,
             columns,
             latest,
             file_names: Vec::new(),
             is_in_transaction: false,
+            has_deleted: false,
             refusals: Refusals::default(),
         };
         Ok(Self {
             loader: Arc::new(Mutex::new(loader)),
             loading: None,
             transaction_began: None,
-            missing_commit: is_emptied.then_some(checkpoint.commit),
             checkpoints,
             checkpoint,
             location,
-            resources: Arc::clone(&target.resources),
+            target: target.clone(),
+            statement_bytes_max,
             file_names: Vec::new(),
             rejected: Vec::new(),
             rejected_bytes: 0,
@@ -90,6 +98,15 @@ impl SqlTable {
 
     fn start_loading(&mut self, rows: Rows) -> Result<()> {
         self.finish_loading()?;
+        // Once this transaction has added rows, nothing would show that the table was emptied.
+        let may_be_empty = self.checkpoint.standing.is_some_and(|standing| standing.may_be_empty);
+        if self.transaction_began.is_none()
+            && self.checkpoint.counters.written > 0
+            && !(may_be_empty || self.target.allows_missing_rows)
+        {
+            self.loader().begin().writing(&self.location)?;
+            self.check_has_rows()?;
+        }
         let (loader, file_names, rejected) =
             (Arc::clone(&self.loader), take(&mut self.file_names), take(&mut self.rejected));
         self.rejected_bytes = 0;
@@ -101,6 +118,16 @@ impl SqlTable {
         }));
         Ok(())
     }
+
+    fn add_rejected(&mut self, row: RejectedRow) -> Result<()> {
+        self.rejected_bytes += row.line.len();
+        self.rejected.push(row);
+        if self.rejected_bytes < self.target.resources.share_of(BUFFER_BYTES) {
+            Ok(())
+        } else {
+            self.start_loading(Rows::default())
+        }
+    }
 }
 
 impl Destination for SqlTable {
@@ -108,8 +135,24 @@ impl Destination for SqlTable {
         &self.checkpoint
     }
 
-    fn missing_commit(&self) -> Option<u64> {
-        self.missing_commit
+    fn check_has_rows(&mut self) -> Result<()> {
+        let mut loader = self.loader();
+        if !loader.is_empty().writing(&self.location)?
+            || self.checkpoints.allow_no_rows(&mut *loader.connection)?
+        {
+            return Ok(());
+        }
+        Err(ExportError::MissingRows {
+            path: self.location.clone(),
+            sign: "is empty".to_owned(),
+            cure: "delete its rows from linerate_checkpoints to fill it again",
+        })
+    }
+
+    fn unlock(&mut self) {
+        // Either fails if the connection has, and the server then rolls back by itself.
+        let _ = self.finish_loading();
+        let _ = self.loader().connection.execute("ROLLBACK");
     }
 
     fn add_file_name(&mut self, name: &str) {
@@ -121,6 +164,7 @@ impl Destination for SqlTable {
             encoder: Box::new(PlainPages),
             partition_naming: None,
             takes_tombstones: self.checkpoint.latest_by.is_some(),
+            keeps_records: false,
             buffer_bytes: BUFFER_BYTES,
         }
     }
@@ -130,18 +174,29 @@ impl Destination for SqlTable {
     }
 
     fn take_refusals(&mut self) -> Result<Refusals> {
-        self.finish_loading().map(|()| take(&mut self.loader().refusals))
+        self.finish_loading()?;
+        self.loader().take_refusals().writing(&self.location)
     }
 
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()> {
-        let row = RejectedRow::new(rejected, &self.checkpoint.definition);
-        self.rejected_bytes += row.bytes();
-        self.rejected.push(row);
-        if self.rejected_bytes < self.resources.share_of(BUFFER_BYTES) {
-            Ok(())
-        } else {
-            self.start_loading(Rows::default())
-        }
+        let row = RejectedRow::new(rejected, &self.checkpoint.definition, self.statement_bytes_max);
+        self.add_rejected(row)
+    }
+
+    fn keep_rejected(&mut self, reason: &str, line: &str) -> Result<()> {
+        self.add_rejected(RejectedRow { reason: reason.to_owned(), line: line.to_owned() })
+    }
+
+    fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
+        let Loader { connection, rejections, .. } = &mut *self.loader();
+        rejections.batches(&mut **connection).writing(&self.location)
+    }
+
+    fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {
+        let loader = &mut *self.loader();
+        loader.begin().writing(&self.location)?;
+        let lines = loader.rejections.take(&mut *loader.connection, batch, &self.target);
+        Ok(Box::new(Cursor::new(lines.writing(&self.location)?)))
     }
 
     fn is_full(&self) -> bool {

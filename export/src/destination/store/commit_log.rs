@@ -34,12 +34,24 @@ pub(super) struct CommitLog {
 
 impl CommitLog {
     fn path(&self, number: u64) -> String {
-        format!("{}/{number:020}.json", self.folder)
+        format!("{}/{}", self.folder, name_of(number))
     }
 
     fn numbers(&self) -> Result<Vec<u64>> {
-        let names = self.store.list(&self.folder).writing(&self.location)?;
-        Ok(names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect())
+        Ok(numbers_in(self.store.list(&self.folder).writing(&self.location)?))
+    }
+
+    /// Whether another export has gone on from the entry `number`.
+    pub(super) fn has_entry_after(&self, number: u64) -> Result<bool> {
+        let names =
+            self.store.list_after(&self.folder, &name_of(number)).writing(&self.location)?;
+        Ok(numbers_in(names).into_iter().any(|other| other > number))
+    }
+
+    /// Each append deletes the entry before it. This deletes those that crashes have left.
+    pub(super) fn delete_before(&self, number: u64) -> Result<()> {
+        let mut older = self.numbers()?.into_iter().filter(|older| *older < number);
+        older.try_for_each(|older| self.store.delete(&self.path(older))).writing(&self.location)
     }
 
     /// Entries count from 1, and this is 0 if there is none.
@@ -70,16 +82,20 @@ impl CommitLog {
         // A request whose reply was lost is sent again, and then finds its own entry.
         let is_written = self.store.create(&path, text.clone(), scratch).writing(&self.location)?
             || self.store.read(&path).writing(&self.location)? == Some(text);
-        if !is_written {
+        if !is_written || self.has_entry_after(number)? {
             return Ok(false);
         }
-        let numbers = self.numbers()?;
-        if numbers.iter().max() != Some(&number) {
-            return Ok(false);
-        }
-        for older in numbers.into_iter().filter(|older| *older < number) {
-            self.store.delete(&self.path(older)).writing(&self.location)?;
+        if number > 1 {
+            self.store.delete(&self.path(number - 1)).writing(&self.location)?;
         }
         Ok(true)
     }
+}
+
+fn name_of(number: u64) -> String {
+    format!("{number:020}.json")
+}
+
+fn numbers_in(names: Vec<String>) -> Vec<u64> {
+    names.iter().filter_map(|name| name.strip_suffix(".json")?.parse().ok()).collect()
 }

@@ -8,8 +8,8 @@ use bytes::Bytes;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
 use super::interface::Store;
-use super::runtime::{REQUEST_TIMEOUT, RUNTIME};
-use crate::error::{ExportError, IoContext, Result, outage, refusal};
+use super::runtime::{REQUEST_TIMEOUT, RUNTIME, choose_tls_provider};
+use crate::error::{ExportError, IoContext, Result, outage, refusal, refusal_of_kind};
 
 const FOLDER_MODE: u32 = 0o755;
 /// A write gets this, and a second for each megabyte. The client waits for ever if a DataNode dies
@@ -37,6 +37,8 @@ impl Hdfs {
                 "{text} names no folder in HDFS; write it like hdfs://namenode:8020/path"
             )));
         }
+        // An encryption zone's keys come over HTTP, from a client that takes the process's choice.
+        choose_tls_provider();
         let mut builder =
             ClientBuilder::new().with_config(FAILOVER).with_io_runtime(RUNTIME.handle().clone());
         if !name_node.is_empty() {
@@ -94,6 +96,10 @@ fn explained(error: HdfsError) -> io::Error {
         _ if cause.contains("AccessControlException") => {
             "log in with kinit, or as a user who may write there"
         }
+        _ if text.contains("MaxDirectoryItemsExceeded") => {
+            let cure = "merge or move away its older files, and raise --commit-every";
+            return refusal_of_kind(io::ErrorKind::QuotaExceeded, cause, cure);
+        }
         _ if cause.contains("QuotaExceeded") => "raise the quota",
         _ if cause.contains("NotDirectory") || cause.contains("InvalidPath") => {
             "choose another --to"
@@ -140,8 +146,13 @@ impl Store for Hdfs {
                     .create(&self.absolute(path), WriteOptions::default().overwrite(true))
                     .await?;
                 file.write_bytes(contents).await?;
-                // Closing a file leaves its blocks in the DataNodes' page caches.
-                file.hsync().await?;
+                // Closing a file leaves its blocks in the DataNodes' page caches. HDFS cannot sync an
+                // erasure-coded file.
+                match file.hsync().await {
+                    Err(HdfsError::OperationFailed(reason)) if reason.contains("erasure-coded") => {
+                    }
+                    outcome => outcome?,
+                }
                 file.close().await
             });
         outcome.map_err(explained)

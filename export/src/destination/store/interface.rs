@@ -9,6 +9,12 @@ pub(crate) trait Store: Send + Sync {
     /// The names of the files and folders directly in `folder`, which need not exist.
     fn list(&self, folder: &str) -> Result<Vec<String>>;
 
+    /// Those of its files whose names sort after `name`. A store that keeps versions is slow to
+    /// list a stretch of names that have been deleted.
+    fn list_after(&self, folder: &str, name: &str) -> Result<Vec<String>> {
+        Ok(self.list(folder)?.into_iter().filter(|other| other.as_str() > name).collect())
+    }
+
     /// `None` if there is no such file.
     fn read(&self, path: &str) -> Result<Option<Bytes>>;
 
@@ -23,6 +29,9 @@ pub(crate) trait Store: Send + Sync {
 
     /// All of the file appears at `to` at once, and only then goes from `from`. Returns whether
     /// `from` was there.
+    ///
+    /// A store that limits the size of a folder fails with `QuotaExceeded` if that of `to` is full.
+    /// Such a store can rename a whole folder.
     fn rename(&self, from: &str, to: &str) -> Result<bool>;
 
     /// It need not exist.

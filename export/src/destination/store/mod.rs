@@ -9,6 +9,8 @@ mod interface;
 mod runtime;
 #[cfg(feature = "s3")]
 mod s3;
+#[cfg(feature = "s3")]
+mod s3_errors;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -15,3 +15,12 @@ pub(super) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .build()
         .expect("two threads can be started")
 });
+
+/// For the clients of HTTP. It is no error if the choice is made already.
+pub(super) fn choose_tls_provider() {
+    #[allow(
+        deprecated,
+        reason = "aws-lc adds only post-quantum key exchange, for minutes of C build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

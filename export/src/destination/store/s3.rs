@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use linerate_client::{AwsCredentials, AwsOptions};
+use futures_util::TryStreamExt;
+use linerate_client::{AwsCredentials, AwsOptions, BackOff};
 use object_store::aws::{
     AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential, S3ConditionalPut,
 };
@@ -17,9 +18,10 @@ use object_store::{
 };
 
 use super::interface::Store;
-use super::runtime::{REQUEST_TIMEOUT, RUNTIME};
+use super::runtime::{REQUEST_TIMEOUT, RUNTIME, choose_tls_provider};
+use super::s3_errors::{CREDENTIALS, Failure, Meaning};
 use crate::backend::without_credentials;
-use crate::error::{ExportError, IoContext, Result, outage, refusal, with_sources};
+use crate::error::{ExportError, IoContext, Result, refusal};
 
 /// A longer outage makes the export open the table again.
 const RETRIES_MAX: usize = 4;
@@ -30,6 +32,7 @@ const RENEWAL_MARGIN: Duration = REQUEST_TIMEOUT;
 
 pub(super) struct S3 {
     client: AmazonS3,
+    credentials: Arc<Credentials>,
     prefix: Path,
 }
 
@@ -56,15 +59,12 @@ impl S3 {
             ))
         })?;
         let found = Credentials::find().writing(shown.as_ref())?;
-        // The HTTP client takes the process's choice, and it is no error if that is made already.
-        #[allow(
-            deprecated,
-            reason = "aws-lc adds only post-quantum key exchange, for minutes of C build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        choose_tls_provider();
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(bucket)
             .with_conditional_put(S3ConditionalPut::ETagMatch)
+            // The refusal of a bulk delete comes inside a reply of 200.
+            .with_disable_bulk_delete(true)
             // Only an endpoint that the user names can be plain HTTP.
             .with_allow_http(true)
             .with_retry(RetryConfig { max_retries: RETRIES_MAX, ..RetryConfig::default() });
@@ -74,25 +74,30 @@ impl S3 {
                 format!("{}s", REQUEST_TIMEOUT.as_secs()),
             );
         }
-        for key in [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint] {
+        let endpoints = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint];
+        if let Some(endpoint) = &found.s3_endpoint
+            && endpoints.iter().all(|key| builder.get_config_value(key).is_none())
+        {
+            builder = builder.with_endpoint(endpoint);
+        }
+        for key in endpoints {
             let is_url = |endpoint: &str| {
                 reqwest::Url::parse(endpoint).is_ok_and(|url| url.scheme().starts_with("http"))
                     && !endpoint.contains(' ')
             };
             if builder.get_config_value(&key).is_some_and(|endpoint| !is_url(&endpoint)) {
-                return Err(ExportError::Definition("the endpoint in AWS_ENDPOINT_URL is no URL; write it like https://host:9000, or unset it for Amazon's".to_owned()));
+                return Err(ExportError::Definition("the endpoint in AWS_ENDPOINT_URL or the profile is no URL; write it like https://host:9000, or unset it for Amazon's".to_owned()));
             }
         }
         if let Some(region) = &found.region {
             builder = builder.with_region(region);
         }
-        let client = builder
-            .with_credentials(Arc::new(Credentials(Mutex::new((Instant::now(), found)))))
-            .build();
+        let credentials = Arc::new(Credentials(Mutex::new((Instant::now(), found))));
+        let client = builder.with_credentials(credentials.clone()).build();
         let client = client
             .map_err(|error| refusal(error, "correct the AWS_* variables"))
             .writing(shown.as_ref())?;
-        Ok(Self { client, prefix })
+        Ok(Self { client, credentials, prefix })
     }
 
     /// Hive's escapes stay as they are, which `Path::from` would escape again.
@@ -100,99 +105,96 @@ impl S3 {
         Path::parse(format!("{}/{path}", self.prefix))
             .expect("a table's names have no empty level or control character")
     }
-}
 
-fn wait<T>(request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
-    RUNTIME.block_on(request).map_err(explained)
-}
-
-/// `None` if the object is missing.
-fn wait_for_object<T>(
-    request: impl Future<Output = object_store::Result<T>>,
-) -> io::Result<Option<T>> {
-    match RUNTIME.block_on(request) {
-        Err(error @ Error::NotFound { .. }) if !error.to_string().contains("NoSuchBucket") => {
-            Ok(None)
+    /// Sends a request, and again after those failures that the client does not know to pass.
+    fn send<T, F>(&self, request: impl Fn() -> F) -> std::result::Result<T, Failure>
+    where
+        F: Future<Output = object_store::Result<T>>,
+    {
+        let mut back_off = BackOff::default();
+        for _ in 0..RETRIES_MAX {
+            let keys = self.credentials.current();
+            let failure = match RUNTIME.block_on(request()) {
+                Ok(done) => return Ok(done),
+                Err(error) => Failure::from(error),
+            };
+            let has_new_keys = failure.is_about_keys && self.credentials.look_again() != keys;
+            if !has_new_keys && failure.meaning != Meaning::Passing {
+                return Err(failure);
+            }
+            std::thread::sleep(back_off.next_wait());
         }
-        outcome => outcome.map(Some).map_err(explained),
+        Ok(RUNTIME.block_on(request())?)
     }
-}
 
-/// The client gives the status and the body of a reply only as text.
-fn explained(error: Error) -> io::Error {
-    let text = with_sources(&error);
-    let between =
-        |start: &str, end: char| Some(text.split_once(start)?.1.split(end).next()?.trim());
-    // The rest of a reply can repeat the request, with its session token.
-    let cause = match (between("<Code>", '<'), between("<Message>", '<')) {
-        (Some(code), message) => {
-            format!("{code}: {}", message.unwrap_or_default().trim_end_matches('.'))
+    /// `None` if the object is missing.
+    fn send_for_object<T, F>(&self, request: impl Fn() -> F) -> io::Result<Option<T>>
+    where
+        F: Future<Output = object_store::Result<T>>,
+    {
+        match self.send(request) {
+            Err(Failure { meaning: Meaning::Missing, .. }) => Ok(None),
+            outcome => Ok(Some(outcome?)),
         }
-        // Before this come the client's own counts of tries.
-        (None, _) => text.split_once("HTTP error: ").map_or(&*text, |(_, rest)| rest).to_owned(),
-    };
-    let status = between("status code: ", ' ').and_then(|status| status.parse::<u16>().ok());
-    let cure = match (&error, status) {
-        (Error::Generic { store: Credentials::NAME, .. }, _) => return outage(cause),
-        _ if text.contains("NoSuchBucket") => "create the bucket, or correct its name",
-        _ if text.contains("incorrectly configured region")
-            || text.contains("AuthorizationHeaderMalformed") =>
-        {
-            "set AWS_REGION to the bucket's region"
-        }
-        _ if text.contains("certificate") => "name the certificate of its issuer in SSL_CERT_FILE",
-        (Error::PermissionDenied { .. } | Error::Unauthenticated { .. }, _)
-        | (_, Some(401 | 403)) => "give credentials that may list, get, put and delete there",
-        (_, Some(501)) => "use a store that has conditional writes and copies",
-        (_, Some(507)) => "make room",
-        (Error::Generic { .. }, None | Some(408 | 429 | 500..)) => return outage(cause),
-        _ => "check the bucket's settings and the AWS_* variables",
-    };
-    refusal(cause, cure)
+    }
 }
 
 impl Store for S3 {
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
-        let listed = wait(self.client.list_with_delimiter(Some(&self.key(folder))))?;
+        let key = self.key(folder);
+        let listed = self.send(|| self.client.list_with_delimiter(Some(&key)))?;
         let paths =
             listed.objects.into_iter().map(|object| object.location).chain(listed.common_prefixes);
         // A console marks a new folder with an empty object of its name.
         Ok(paths
-            .filter(|path| *path != self.key(folder))
+            .filter(|path| *path != key)
             .filter_map(|path| path.filename().map(str::to_owned))
             .collect())
     }
 
+    fn list_after(&self, folder: &str, name: &str) -> io::Result<Vec<String>> {
+        let start = self.key(&format!("{folder}/{name}"));
+        let folder = self.key(folder);
+        let listed: Vec<_> =
+            self.send(|| self.client.list_with_offset(Some(&folder), &start).try_collect())?;
+        Ok(listed
+            .iter()
+            .filter_map(|object| object.location.filename().map(str::to_owned))
+            .collect())
+    }
+
     fn read(&self, path: &str) -> io::Result<Option<Bytes>> {
-        wait_for_object(async { self.client.get(&self.key(path)).await?.bytes().await })
+        self.send_for_object(|| async { self.client.get(&self.key(path)).await?.bytes().await })
     }
 
     fn exists(&self, path: &str) -> io::Result<bool> {
-        Ok(wait_for_object(self.client.head(&self.key(path)))?.is_some())
+        let key = self.key(path);
+        Ok(self.send_for_object(|| self.client.head(&key))?.is_some())
     }
 
     fn write(&self, path: &str, contents: Bytes) -> io::Result<()> {
-        wait(self.client.put(&self.key(path), contents.into())).map(drop)
+        let key = self.key(path);
+        Ok(self.send(|| self.client.put(&key, contents.clone().into())).map(drop)?)
     }
 
     fn create(&self, path: &str, contents: Bytes, _scratch: &str) -> io::Result<bool> {
-        match RUNTIME.block_on(self.client.put_opts(
-            &self.key(path),
-            contents.into(),
-            PutMode::Create.into(),
-        )) {
-            Err(Error::AlreadyExists { .. }) => Ok(false),
-            outcome => outcome.map(|_| true).map_err(explained),
+        let key = self.key(path);
+        match self
+            .send(|| self.client.put_opts(&key, contents.clone().into(), PutMode::Create.into()))
+        {
+            Err(Failure { meaning: Meaning::Exists, .. }) => Ok(false),
+            outcome => Ok(outcome.map(|_| true)?),
         }
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<bool> {
-        let copied = wait_for_object(self.client.copy(&self.key(from), &self.key(to)))?;
-        copied.map_or(Ok(false), |()| self.delete(from).map(|()| true))
+        let copy = || async { self.client.copy(&self.key(from), &self.key(to)).await };
+        self.send_for_object(copy)?.map_or(Ok(false), |()| self.delete(from).map(|()| true))
     }
 
     fn delete(&self, path: &str) -> io::Result<()> {
-        wait_for_object(self.client.delete(&self.key(path))).map(drop)
+        let key = self.key(path);
+        self.send_for_object(|| self.client.delete(&key)).map(drop)
     }
 
     fn delete_folder(&self, folder: &str) -> io::Result<()> {
@@ -205,7 +207,19 @@ impl Store for S3 {
 struct Credentials(Mutex<(Instant, AwsCredentials)>);
 
 impl Credentials {
-    const NAME: &str = "credentials";
+    /// What tells these keys from others.
+    fn current(&self) -> (String, Option<String>) {
+        let (_, found) = &*self.0.lock().expect("a panic ends the process");
+        (found.key_id.clone(), found.session_token.clone())
+    }
+
+    /// Keys in a file tell no expiry, and another program may have replaced them.
+    fn look_again(&self) -> (String, Option<String>) {
+        if let Ok(found) = Self::find() {
+            *self.0.lock().expect("a panic ends the process") = (Instant::now(), found);
+        }
+        self.current()
+    }
 
     fn find() -> io::Result<AwsCredentials> {
         AwsOptions::default().credentials().map_err(|reason| {
@@ -220,7 +234,7 @@ impl Credentials {
 
 impl fmt::Debug for Credentials {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(Self::NAME)
+        formatter.write_str(CREDENTIALS)
     }
 }
 
@@ -235,7 +249,7 @@ impl CredentialProvider for Credentials {
             found_at.elapsed() > lifetime.saturating_sub(RENEWAL_MARGIN).max(lifetime / 2)
         }) {
             *found = Self::find()
-                .map_err(|error| Error::Generic { store: Self::NAME, source: error.into() })?;
+                .map_err(|error| Error::Generic { store: CREDENTIALS, source: error.into() })?;
             *found_at = Instant::now();
         }
         Ok(Arc::new(AwsCredential {

@@ -10,6 +10,7 @@
 //! After a claim, an export repeats step 3 for the newest commit, and deletes the staging folders of
 //! earlier claims. Two exports may do step 3 at once, since both copy the same bytes to the same names.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -21,7 +22,8 @@ use super::interface::Store;
 use crate::checkpoint::Checkpoint;
 use crate::destination::interface::Claim;
 use crate::destination::table_files::{
-    Layout, Manifest, STAGING_FOLDER, WORKERS_FILE, json, staged_name,
+    Layout, MANIFEST_FOLDER, Manifest, REJECTED_FOLDER, STAGING_FOLDER, WORKERS_FILE, is_row_file,
+    json, staged_name,
 };
 use crate::error::{ExportError, IoContext, Result, refusal};
 use crate::resources::map_concurrently;
@@ -31,6 +33,8 @@ use crate::target::Target;
 pub(super) const CONCURRENCY: usize = 8;
 /// A claim fails whenever the running export commits just before it.
 const CLAIM_ATTEMPTS: usize = 50;
+/// It has a folder for each time that the manifests' was full, named after the commit that found it so.
+const OLD_MANIFESTS_FOLDER: &str = "_old_manifests";
 
 pub(super) struct Table {
     store: Arc<dyn Store>,
@@ -105,12 +109,65 @@ impl Table {
                 if copied < table.checkpoint().commit { table.copy_checkpoint() } else { Ok(()) }
             })
             .and_then(|()| table.delete_earlier_staging())
+            .and_then(|()| table.log.delete_before(table.claim))
             .map_err(|error| table.explained(error))?;
         Ok(table)
     }
 
     pub(super) fn checkpoint(&self) -> &Checkpoint {
         &self.entry.checkpoint
+    }
+
+    pub(super) fn check_has_rows(&self) -> Result<()> {
+        // A listing can be long, and the last commit's first file nearly always spares it.
+        let manifest = self.read::<Manifest>(&self.layout.manifest(self.checkpoint().commit))?;
+        if let Some(file) = manifest.as_ref().and_then(|manifest| manifest.files.first())
+            && self.store.exists(&file.path).writing(&self.location)?
+        {
+            return Ok(());
+        }
+        if self.has_rows_in("")? {
+            return Ok(());
+        }
+        Err(ExportError::MissingRows {
+            path: self.location.clone(),
+            sign: "has no Parquet file".to_owned(),
+            cure: "restore them, export to a new table",
+        })
+    }
+
+    fn has_rows_in(&self, folder: &str) -> Result<bool> {
+        for name in self.store.list(folder).writing(&self.location)? {
+            let path = format!("{folder}/{name}");
+            if is_row_file(&name)
+                || (name.contains('=') && self.has_rows_in(path.trim_start_matches('/'))?)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The commits whose rejected records are there. It deletes any that a retry has left behind.
+    pub(super) fn commits_with_rejections(&self) -> Result<Vec<u64>> {
+        let retried = self.checkpoint().standing.map_or(0, |standing| standing.retried);
+        let names = self.store.list(REJECTED_FOLDER).writing(&self.location)?;
+        let mut commits =
+            Vec::from_iter(names.iter().filter_map(|name| self.layout.commit_of(name, true)));
+        commits.sort_unstable();
+        for commit in commits.extract_if(.., |commit| *commit <= retried) {
+            self.delete_rejected(commit)?;
+        }
+        Ok(commits)
+    }
+
+    pub(super) fn rejected(&self, commit: u64) -> Result<Bytes> {
+        let lines = self.store.read(&self.layout.rejected(commit)).writing(&self.location)?;
+        Ok(lines.unwrap_or_default())
+    }
+
+    pub(super) fn delete_rejected(&self, commit: u64) -> Result<()> {
+        self.store.delete(&self.layout.rejected(commit)).writing(&self.location)
     }
 
     /// A place without a commit log may hold only what an export leaves before its claim.
@@ -272,7 +329,20 @@ impl Table {
                 false => Ok(()),
             }
         })?;
-        self.store.rename(&staged(&name), &name).map(drop).writing(&self.location)
+        self.publish_manifest(&staged(&name), &name).writing(&self.location)
+    }
+
+    /// Nothing else clears the manifests' folder, so when it is full, all of it is moved aside.
+    fn publish_manifest(&self, staged: &str, name: &str) -> std::io::Result<()> {
+        match self.store.rename(staged, name) {
+            Err(error) if error.kind() == ErrorKind::QuotaExceeded => {
+                let aside =
+                    name.replace(MANIFEST_FOLDER, OLD_MANIFESTS_FOLDER).replace(".json", "");
+                self.store.rename(MANIFEST_FOLDER, &aside)?;
+                self.store.rename(staged, name).map(drop)
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     /// For readers, who find it where a folder has it.
@@ -288,7 +358,7 @@ impl Table {
     /// A later export deletes this one's staging folder, which can fail any request.
     fn explained(&self, error: ExportError) -> ExportError {
         let is_superseded = matches!(error, ExportError::Write { .. })
-            && self.log.newest_number().is_ok_and(|newest| newest > self.number);
+            && self.log.has_entry_after(self.number).unwrap_or(false);
         if is_superseded { ExportError::Locked(self.location.clone()) } else { error }
     }
 

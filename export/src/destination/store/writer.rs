@@ -3,7 +3,7 @@
 //! Each file is made in memory and sent in one request. So the export needs no local disk, and a
 //! crash leaves no multipart upload to pay for.
 
-use std::io;
+use std::io::{self, BufRead, Cursor};
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::definition::Field;
 use crate::destination::codec::Codec;
 use crate::destination::hive;
 use crate::destination::interface::{
-    Claim, Destination, PartitionRows, RejectedRecord, RowForm, Stored,
+    Claim, Destination, PartitionRows, RejectedBatch, RejectedRecord, RowForm, Stored,
 };
 use crate::destination::parquet::{Compressor, ParquetFile, Schema};
 use crate::destination::rows::Rows;
@@ -102,6 +102,10 @@ impl Destination for StoreTable {
         self.table.checkpoint()
     }
 
+    fn check_has_rows(&mut self) -> Result<()> {
+        self.table.check_has_rows()
+    }
+
     fn add_file_name(&mut self, name: &str) {
         self.schema.add_file_name(name);
     }
@@ -111,6 +115,7 @@ impl Destination for StoreTable {
             encoder: Box::new(Compressor::new(self.codec)),
             partition_naming: Some(partition_folder),
             takes_tombstones: false,
+            keeps_records: true,
             buffer_bytes: BUFFER_BYTES,
         }
     }
@@ -135,10 +140,31 @@ impl Destination for StoreTable {
     }
 
     fn reject(&mut self, rejected: RejectedRecord<'_>) -> Result<()> {
-        self.rejected_lines +=
-            &(rejected_line(rejected, &self.checkpoint().definition, None) + "\n");
+        let line = rejected_line(rejected, &self.checkpoint().definition, true);
+        self.keep_rejected(rejected.rejection.reason.name(), &line)
+    }
+
+    fn keep_rejected(&mut self, _reason: &str, line: &str) -> Result<()> {
+        self.rejected_lines.extend([line, "\n"]);
         self.rejected_records += 1;
         Ok(())
+    }
+
+    fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
+        Ok(self
+            .table
+            .commits_with_rejections()?
+            .into_iter()
+            .map(|commit| commit..=commit)
+            .collect())
+    }
+
+    fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {
+        Ok(Box::new(Cursor::new(self.table.rejected(*batch.end())?)))
+    }
+
+    fn delete_rejected(&mut self, batch: &RejectedBatch) -> Result<()> {
+        self.table.delete_rejected(*batch.end())
     }
 
     fn is_full(&self) -> bool {

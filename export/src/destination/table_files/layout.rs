@@ -67,6 +67,11 @@ impl Layout {
     }
 }
 
+/// Whether `name` is that of a file of rows, of any worker.
+pub(crate) fn is_row_file(name: &str) -> bool {
+    name.ends_with(".parquet")
+}
+
 /// What the file for `path` is called while it is staged. Globs for Parquet files do not match it.
 pub(crate) fn staged_name(path: &str) -> String {
     format!("{}.staged", path.rsplit('/').next().unwrap_or(path))

@@ -7,7 +7,8 @@ mod rejected;
 
 pub use layout::{CHECKPOINT_FILE, REJECTED_FOLDER};
 pub(super) use layout::{
-    LOCK_FILE, Layout, MANIFEST_FOLDER, STAGING_FOLDER, WORKERS_FILE, staged_name,
+    LOCK_FILE, Layout, MANIFEST_FOLDER, STAGING_FOLDER, WORKERS_FILE, is_row_file, staged_name,
 };
 pub(super) use manifest::{Manifest, NewFile};
-pub(super) use rejected::rejected_line;
+pub(crate) use rejected::StoredRejection;
+pub(super) use rejected::{key_bytes, rejected_line};

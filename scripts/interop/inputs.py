@@ -1,0 +1,292 @@
+"""The checks of destinations.py that are for reading a database."""
+
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import duckdb
+from databases import write_records
+from exports import Exports
+from programs import eventually, expect
+from warehouses import Database, Mariadb, Postgres, Rows, output_of
+
+WRITERS = 8
+ROUNDS = 5
+# The export's limit on the rows that it remembers.
+RECENT_ROWS_MAX = 500_000
+
+
+def series(database: Database, first: int, last: int) -> str:
+    """A table whose column `seq` has these numbers."""
+    if isinstance(database, Postgres):
+        return f"generate_series({first}, {last}) seq"
+    if isinstance(database, Mariadb):
+        return f"seq_{first}_to_{last}"
+    thousand = "(with recursive up (n) as (select 0 union all select n + 1 from up where n < 999) select n from up)"
+    return f"(select {first} + 1000 * a.n + b.n seq from {thousand} a, {thousand} b having seq <= {last}) numbers"
+
+
+def reading(database: Database, table: str, column: str) -> list[str]:
+    """The flags for an export to the folder `TABLE_COLUMN`."""
+    return [f"--input={database.url()}", f"--table={table}", f"--since-column={column}", f"--to={table}_{column}"]
+
+
+def exported(database: Database, folder: str, select: str, rest: str = "") -> Rows:
+    rows = duckdb.execute(f"select {select} from read_parquet(?) {rest}", [f"{database.folder}/{folder}/*.parquet"]).fetchall()
+    return [tuple(map(str, row)) for row in rows]
+
+
+def check_overlapping_writers(exports: Exports, database: Database) -> None:
+    """Without an overlap, only the wait for open transactions can keep a row from being missed."""
+    if isinstance(database, Postgres):
+        serial, pause, stamps = "bigserial", "select pg_sleep({});", "fine = now(), coarse = now()"
+        times = "fine timestamptz default now(), coarse timestamp(0) default now()"
+    else:
+        serial, pause, stamps = "bigint auto_increment", "do sleep({});", "fine = now(6), coarse = now()"
+        times = "fine timestamp(6) default current_timestamp(6), coarse datetime default current_timestamp"
+    database.sql(f"""
+        create table ledger (id {serial} primary key, amount int);
+        create table balances (id {serial} primary key, amount int, {times});
+        insert into ledger (amount) values (0), (0); insert into balances (amount) select 0 from {series(database, 1, 30)};
+    """)
+    is_over = threading.Event()
+
+    def write(seed: int) -> None:
+        draw = random.Random(seed)
+        with database.session() as execute:
+            while not is_over.is_set():
+                before, after = (pause.format(round(draw.random() ** 4 * limit, 3)) for limit in (0.2, 0.6))
+                # Each changes only one old row, so that none can deadlock.
+                execute(f"""
+                    begin; {before} update balances set amount = amount + 1, {stamps} where id = {draw.randint(1, 30)};
+                    insert into ledger (amount) values ({seed}); insert into balances (amount) values ({seed});
+                    {after} {"rollback" if draw.random() < 0.1 else "commit"};
+                """)
+
+    copy = [f"--to={database.url()}", "--to-table=balances_copy", "--latest-by=id"]
+    runs = [[*reading(database, *each), "--since-overlap=0"] for each in [("ledger", "id"), ("balances", "fine"), ("balances", "coarse")]]
+    runs.append([*reading(database, "balances", "fine"), *copy])
+    with ThreadPoolExecutor(WRITERS) as pool:
+        writers = [pool.submit(write, seed) for seed in range(WRITERS)]
+        try:
+            for _ in range(ROUNDS):
+                for export in [exports.spawn("export", *flags) for flags in runs]:
+                    exports.finish(export)
+        finally:
+            is_over.set()
+    for writer in writers:
+        writer.result()
+    for flags in runs:
+        exports.run(*flags)
+    ledger, balances = (database.query(table, "id, amount", "order by id") for table in ("ledger", "balances"))
+    what = f"{database.name}: beside {WRITERS} writers"
+    expect(f"{what}, {len(ledger)} rows arrive once by a serial", ledger, exported(database, "ledger_id", "id, amount", "order by id"))
+    latest = "qualify row_number() over (partition by id order by source_line desc) = 1 order by id"
+    for column in ("fine", "coarse"):
+        expect(f"{what}, each row's last version arrives by a {column} time", balances, exported(database, f"balances_{column}", "id, amount", latest))
+        expect(f"{what}, no version arrives twice", [], exported(database, f"balances_{column}", "record", "group by all having count(*) > 1"))
+    expect(f"{what}, a copy ends equal", balances, database.query("balances_copy", "id, amount", "order by id"))
+
+
+def check_long_transaction(exports: Exports, database: Database) -> None:
+    serial = "serial" if isinstance(database, Postgres) else "int auto_increment"
+    database.sql(f"create table slow (id {serial} primary key, n int);")
+    flags = [*reading(database, "slow", "id"), "--since-overlap=0"]
+    with database.session() as execute:
+        execute("begin; insert into slow (n) values (1);" + ("prepare transaction 'slow';" if isinstance(database, Postgres) else ""))
+        database.sql("insert into slow (n) values (2), (3), (4);")
+        exports.expect_said("a long transaction holds no other row back", "3 written", exports.run(*flags))
+        execute("commit prepared 'slow';" if isinstance(database, Postgres) else "commit;")
+    exports.run(*flags)
+    expect(f"{database.name}: and its own row follows", [("1",), ("2",), ("3",), ("4",)], exported(database, "slow_id", "n", "order by n"))
+    database.sql("insert into slow values (-1, 0);")
+    for _ in range(2):
+        exports.expect_said("a row below the settled ones fails every later run", "lacks at least 1", exports.run(*flags, status=1))
+
+
+def check_odd_values_of_the_column(exports: Exports, database: Database) -> None:
+    database.sql("""
+        create table dated (id int primary key, n int, day date);
+        insert into dated values (1, 0, '2020-01-01'), (2, 0, '2099-01-01'), (3, 0, null), (4, 0, current_date);
+    """)
+    flags = [*reading(database, "dated", "day"), "--since-overlap=0", f"--to={database.url()}", "--to-table=dated_copy", "--latest-by=id"]
+    for change, news in [
+        ("", "4 read"),
+        ("update dated set n = 1 where id > 1; insert into dated values (5, 0, current_date);", "4 read"),
+        ("update dated set n = 0 where id = 4;", "1 read"),
+        ("alter table dated add note text;", "nothing new"),
+        ("insert into dated (id, n, day) values (6, 0, '2019-01-01');", "6 read"),
+    ]:
+        database.sql(change)
+        exports.expect_said(f"after `{change}` a copy by a date has {news}", f"export: {news}", exports.run(*flags))
+        expect(f"{database.name}: and is equal", *(database.query(table, "id, n", "order by id") for table in ("dated", "dated_copy")))
+
+
+def check_too_many_recent_rows(exports: Exports, database: Postgres) -> None:
+    database.sql(f"create table batches as select seq id, 1 batch from {series(database, 1, RECENT_ROWS_MAX + 5)};")
+    flags = reading(database, "batches", "batch")
+    exports.expect_said("rows that cannot be remembered fail the run", "5 of the input's rows wait", exports.run(*flags, status=1))
+    database.sql("insert into batches values (0, 2);")
+    exports.expect_said("and arrive once they are settled", "export: 6 read", exports.run(*flags))
+
+
+def check_repeated_hour(exports: Exports, database: Postgres) -> None:
+    """In the database's own zone, the clocks go back in an hour."""
+    change = datetime.now(UTC) + timedelta(hours=2)
+    day = change.timetuple().tm_yday - 1
+    database.sql(f"""
+        alter database lake set timezone = 'AAA0BBB,{(day + 180) % 360},{day}/{change:%H:%M}';
+        create table shifts (at timestamp);
+    """)
+    for minutes in (10, 20):
+        database.sql(f"insert into shifts values (localtimestamp - interval '{minutes} minutes');")
+        said = exports.run(*reading(database, "shifts", "at"), "--since-overlap=0")
+        exports.expect_said("a local time is not settled while its hour can come again", "export: 1 read", said)
+    database.sql("alter database lake reset timezone;")
+
+
+def check_partial_views(exports: Exports, database: Database) -> None:
+    database.sql("create table whole (id int primary key, tenant int, amount int); insert into whole values (1, 1, 5), (2, 2, 6), (3, 2, 7);")
+    flags = [f"--input={database.url().replace('linerate', 'reader', 1)}", "--table=whole", "--since-column=id", "--to=whole", "--since-overlap=0"]
+    if isinstance(database, Postgres):
+        output_of(database.client("admin"), "create user reader password 'p@ss/word';")
+    else:
+        database.sql("create user reader identified by 'p@ss/word';")
+    database.sql("grant select (id, tenant) on whole to reader;")
+    exports.expect_said("a column that is not granted fails the export", "denied", exports.run(*flags, status=2))
+    database.sql("grant select on whole to reader;")
+    if isinstance(database, Postgres):
+        database.sql("alter table whole enable row level security; create policy own on whole using (tenant = 1);")
+        exports.expect_said("so does a policy", "row-level security", exports.run(*flags, status=2))
+        database.sql("alter table whole disable row level security;")
+    exports.expect_said("the right to select is enough for a small table", "3 written", exports.run(*flags))
+
+
+def check_long_values(exports: Exports, database: Database) -> None:
+    database.sql("""
+        create table files (id int primary key, changed int, body longblob, more json);
+        insert into files values (1, 2, repeat('a', 3 << 20), '{}'), (2, 1, 'b', json_array(repeat('a', 1 << 20))), (3, 3, repeat('a', 9 << 20), null);
+    """)
+    exports.expect_said("a row that is too long fails the export", "1 too_large", exports.run(*reading(database, "files", "changed"), status=1))
+    found = exported(database, "files_changed", "id, length(body), length(more) > 1 << 20", "order by id")
+    expect(f"{database.name}: and the others are whole", [("1", str(2 + (6 << 20)), "False"), ("2", "4", "True")], found)
+
+
+def check_every_mysql_type(exports: Exports, database: Database) -> None:
+    """A copy into a table of the same types must be equal, byte for byte."""
+    values = {
+        "tinyint": "-128", "tinyint unsigned": "255", "smallint": "-32768", "mediumint unsigned": "16777215", "int": "-1",
+        "bigint": "-9223372036854775808", "bigint unsigned": "18446744073709551615", "boolean": "true",
+        "decimal(65, 30)": "'-12345678901234567890123456789012345.123456789012345678901234567890'",
+        "decimal(9, 2) unsigned": "1.5", "float": "16777216e-3", "double": "1.7976931348623157e308",
+        "bit(1)": "1", "bit(63)": "9223372036854775807", "bit(64)": "18446744073709551615",
+        "date": "'1000-01-01'", "datetime(6)": "'9999-12-31 23:59:59.999999'", "timestamp(3) null": "'2026-01-13 06:10:59.977'",
+        "time(6)": "'-838:59:58.999999'", "year": "2155", "char(3) charset latin1": "'é'", "varchar(9) charset utf8mb4": "'😀 '",
+        "binary(3)": "x'00ff'", "varbinary(3)": "x'5c78'", "tinyblob": "''", "blob": "x'00'", "mediumblob": "x'80'", "longblob": "x'27'",
+        "tinytext": "''", "text": r"'a\0\\x00'", "mediumtext": "'null'", "longtext": "'{}'",
+        "enum('a', 'not unsigned')": "'not unsigned'", "set('a', 'b')": "'a,b'", "json": """'{"a": [1.5, null, "é", 18446744073709551615]}'""",
+        "geometry": "st_geomfromtext('point(1 2)', 4326)", "point": "point(1.5, 2)", "linestring": "linestring(point(0, 0), point(1, 1))",
+        "polygon": "st_geomfromtext('polygon((0 0, 1 0, 1 1, 0 0))')", "multipoint": "multipoint(point(0, 0))",
+        "multilinestring": "st_geomfromtext('multilinestring((0 0, 1 1))')", "geometrycollection": "geometrycollection(point(0, 0))",
+        "multipolygon": "st_geomfromtext('multipolygon(((0 0, 1 0, 1 1, 0 0)))')",
+    }  # fmt: skip
+    if isinstance(database, Mariadb):
+        values |= {"uuid": "'123e4567-e89b-12d3-a456-426655440000'", "inet4": "'192.0.2.1'", "inet6": "'2001:db8::1'"}
+    else:
+        values |= {"vector(2)": "string_to_vector('[1.5, -2]')"}
+    columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(values))
+    database.sql(f"""
+        create table every (id int primary key, {columns}); create table every_copy like every;
+        insert into every values (1, {", ".join(values.values())}); insert into every (id) values (2);
+    """)
+    exports.run(*reading(database, "every", "id"))
+    exports.run(*reading(database, "every", "id"), f"--to={database.url()}", "--to-table=every_copy")
+    select = ", ".join(f"hex(cast({f'c{n} + 0e0' if kind == 'float' else f'c{n}'} as binary))" for n, kind in enumerate(values))
+    original, copy = ([dict(zip(values, row)) for row in database.query(table, select, "order by id")] for table in ("every", "every_copy"))
+    expect(f"{database.name}: a copy keeps all {len(values)} types", (2, []), (len(copy), [a.items() ^ b.items() for a, b in zip(original, copy) if a != b]))
+
+
+def check_odd_input(exports: Exports, database: Database) -> None:
+    if isinstance(database, Postgres):
+        columns, values = 'a jsonb, b int[], c bytea, d bit(3), e date, record text', r"""'"123"', '{1,2}', '\x00ff', '101', 'infinity', 'r'"""
+    else:
+        columns, values = "a json, b int(5) zerofill, c blob, d bit(8), e date, record text", """'"123"', 42, x'00ff', 5, '0000-00-00', 'r'"""
+    database.sql(f"create table kinds (id int, {columns}); insert into kinds values (7, {values});")
+    database.sql(f"create table kinds_copy (id int, {columns.replace('record', 'record_2')});")
+    flags = [f"--input={database.url()}", "--table=kinds", "--since-column=id"]
+    same = f"--to={database.url().replace('127.0.0.1', 'localhost')}"
+    exports.expect_said("the input is not written", "the table that it reads", exports.run(*flags, same, status=2))
+    flags += [same, "--to-table=kinds_copy", "--since-overlap=0"]
+    exports.expect_said("a date that is none rejects its row", "1 mistyped", exports.run(*flags, status=1))
+    database.sql("update kinds set e = null, id = 8; insert into kinds (id) values (9);")
+    exports.run(*flags, "--max-rejected=50%")
+    select = "a, b, c, d" if isinstance(database, Postgres) else "a, b, hex(c), d + 0"
+    expect(f"{database.name}: a copy keeps odd types", database.query("kinds", f"{select}, record", "order by id"), database.query("kinds_copy", f"{select}, record_2", "order by id"))
+    database.sql("update kinds set id = 1;")
+    exports.expect_said("an input that began again is noticed", "Export to a new table", exports.run(*flags, status=1))
+
+
+def check_input_outage(exports: Exports, database: Database) -> None:
+    """The export is stopped in the middle of its rows, while the database crashes."""
+    database.sql(f"create table many (n int primary key, filler text); insert into many select seq, repeat('x', 100) from {series(database, 1, 300_000)};")
+    flags = [f"--input={database.url()}", "--table=many", "--since-column=n", "--to=many"]
+    export = exports.spawn("export", *flags, "--commit-every=1ms", "--timeout=120s")
+    eventually("it commits", lambda: any(database.folder.glob("many/*.parquet")))
+    export.send_signal(signal.SIGSTOP)
+    database.crash()
+    export.send_signal(signal.SIGCONT)
+    exports.await_text(export, "trying again")
+    database.start()
+    exports.finish(export)
+    found = duckdb.execute("select count(*), count(distinct n) from read_parquet(?)", [f"{database.folder}/many/*.parquet"]).fetchall()
+    expect(f"{database.name}: each row is exported once, after an outage of the input", [(300_000, 300_000)], found)
+
+
+def check_round_trip(exports: Exports, database: Database) -> None:
+    """From a table to Parquet in two runs, and from there through DuckDB's JSON into a second table."""
+    time_type = "timestamptz" if isinstance(database, Postgres) else "datetime(6)"
+    text_type = "text" if isinstance(database, Postgres) else "text charset utf8mb4"
+    columns = f"id bigint primary key, name {text_type}, price decimal(30, 10), ratio double precision, born date, paid boolean, changed {time_type}"
+    database.sql(f"""
+        create table orders ({columns}); create table orders_again ({columns});
+        insert into orders values
+            (9223372036854775807, 'é一😀 "it''s"', 12345678901234567890.0123456789, 1e-300, '0001-01-01', true, '2026-01-13 06:10:59.977461'),
+            (-1, '', 0, 0.1, '9999-12-31', false, '1969-12-31 23:59:59.5'),
+            (2, null, null, null, null, null, '2026-01-14 00:00:00');
+        insert into orders select seq, concat('n', seq), seq / 7.0, seq / 3e0, '2000-01-01', seq % 2 = 0, '2026-01-14 00:00:00' from {series(database, 10, 3009)};
+    """)
+    flags = [f"--input={database.url()}", "--table=orders", "--since-column=changed"]
+    expect(f"{database.name}: a first run reads every row", True, "3,003 read" in exports.run(*flags, "--to=orders"))
+    database.sql("""
+        insert into orders (id, changed) values (3, '2026-01-14 00:00:00');
+        update orders set name = 'changed', changed = '2026-01-15 00:00:00' where id = 10;
+    """)
+    for said in (": 2 read", ": nothing new"):
+        expect(f"{database.name}: the next run says{said}", True, said in exports.run(*flags, "--to=orders"))
+    latest = "select id, name, price, ratio, born::varchar born, paid, make_timestamp(epoch_us(changed))::varchar changed from read_parquet($files)"
+    latest += " qualify row_number() over (partition by id order by source_line desc) = 1"
+    table = duckdb.execute(latest, {"files": f"{database.folder}/orders/*.parquet"})
+    names = [column[0] for column in table.description]
+    records = [dict(zip(names, row)) for row in table.fetchall()]
+    fields = "--column=id=$.id:int,name=$.name,price=$.price,ratio=$.ratio:double,born=$.born:date,paid=$.paid:boolean,changed=$.changed:timestamp"
+    exports.run(write_records(database, "orders.json", records), fields, *database.flags("orders_again"))
+    exports.run(*flags, f"--to={database.url()}", "--to-table=orders_copy", "--latest-by=id")
+    select = "id, name is null, name, price, ratio, born, paid, changed"
+    for copy, way in [("orders_again", "a round trip through Parquet"), ("orders_copy", "a copy")]:
+        original, found = (set(database.query(name, select)) for name in ("orders", copy))
+        expect(f"{database.name}: 3,004 rows survive {way}", (3004, set()), (len(found), original ^ found))
+
+
+def check(exports: Exports, database: Database) -> None:
+    for each in (check_overlapping_writers, check_long_transaction, check_odd_values_of_the_column, check_partial_views):
+        each(exports, database)
+    if isinstance(database, Postgres):
+        check_too_many_recent_rows(exports, database)
+        check_repeated_hour(exports, database)
+    else:
+        check_long_values(exports, database)
+        check_every_mysql_type(exports, database)
+    for each in (check_odd_input, check_input_outage, check_round_trip):
+        each(exports, database)
