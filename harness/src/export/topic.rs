@@ -1,13 +1,13 @@
 //! Exports topics, by way of one consumer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use linerate_client::{ANY_CORE, Clock, block_on};
+use linerate_client::{ANY_CORE, ClientError, Clock, Route, block_on};
 use linerate_config::{Bound, ExportJob, Scenario, TopicChoice};
 use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_export::{Export, ExportError, Log, Source, TopicExport};
@@ -26,8 +26,8 @@ use crate::topics::{Topics, connect, fetch_settings};
 use crate::workload::one_pass_window;
 
 const POLL: Duration = Duration::from_millis(25);
-/// How often a followed cluster is asked whether it has more topics or partitions.
-const GROWTH_CHECK: Duration = Duration::from_secs(10);
+/// How often the cluster is asked whether topics or partitions have come or gone.
+const CHANGE_CHECK: Duration = Duration::from_secs(10);
 /// Only the metrics read the meter, so its series gets one point a day.
 const METER_INTERVAL: Duration = Duration::from_secs(1);
 const INTERVALS_PER_POINT: u64 = 24 * 3600;
@@ -38,7 +38,8 @@ const LAG_CHECK: Duration = Duration::from_secs(5);
 enum End {
     Reached,
     Interrupted,
-    MorePartitions,
+    /// There are other topics or partitions to read.
+    Changed,
 }
 
 struct TopicReader<'a> {
@@ -63,8 +64,15 @@ pub(super) fn export(
     live: Option<Arc<LiveMetrics>>,
 ) -> Result<Verdict> {
     job.table.reader(Source::Topic(String::new()))?;
-    let tables =
-        TopicTables { job, choice, scenario, target: job.target()?, follows, names: Vec::new() };
+    let tables = TopicTables {
+        job,
+        choice,
+        scenario,
+        target: job.target()?,
+        follows,
+        names: Vec::new(),
+        left_out: BTreeMap::new(),
+    };
     linerate_client::use_io(scenario.general.io.wanted())?;
     let (sink, mut outages) =
         (Arc::new(Mutex::new(TableSink::new(None))), Outages::new(job.timeout(), listener));
@@ -79,13 +87,13 @@ pub(super) fn export(
         live,
     };
     let end = loop {
-        match reader.pass(&outages).map_err(anyhow::Error::downcast::<ExportError>) {
-            Ok(End::MorePartitions) => {}
+        match reader.pass(&outages).or_else(|error| reader.leave_out_cause_of(error)) {
+            Ok(End::Changed) => {}
             Ok(end) => break end,
             Err(error) => {
                 let topics = &mut lock(&reader.sink).topics;
                 let commits = topics.iter().map(|topic| topic.export().summary().commits).sum();
-                outages.recover(error?, commits, || {
+                outages.recover(error.downcast()?, commits, || {
                     topics.iter_mut().try_for_each(TopicExport::reconnect)
                 })?;
             }
@@ -99,7 +107,7 @@ pub(super) fn export(
         reader.view.conclude(export, &outcome, &[]);
         verdict = if verdict == Verdict::Fail { verdict } else { outcome.verdict };
     }
-    Ok(verdict)
+    reader.tables.check_none_is_left_out().map(|()| verdict)
 }
 
 fn exports(sink: &TableSink) -> Vec<&Export> {
@@ -129,6 +137,9 @@ impl TopicReader<'_> {
     /// Reads the topics and partitions that there are now.
     fn pass(&mut self, outages: &Outages<'_>) -> Result<End> {
         let names = self.tables.find()?;
+        if names.is_empty() {
+            self.tables.check_none_is_left_out()?;
+        }
         self.tables.check(&names)?;
         let topics = Topics::named(self.scenario, &names)?;
         let widest = topics.route.topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0);
@@ -138,10 +149,15 @@ impl TopicReader<'_> {
         );
         let mut ranges = topics.offset_ranges(self.scenario)?;
         if names.len() > self.tables.names.len() {
+            let wanted = names.len();
             // An outage here has had all its time.
             let opened =
-                self.tables.open_new(names, outages).map_err(|error| anyhow!("{error}"))?;
+                self.tables.open_new(names.clone(), outages).map_err(|error| anyhow!("{error}"))?;
             lock(&self.sink).topics.extend(opened);
+            if self.tables.names.len() < wanted {
+                names.iter().for_each(|name| self.warn_if_left_out(name));
+                return Ok(End::Changed);
+            }
             // Until the tables were open, another export could commit later offsets than these.
             ranges = topics.offset_ranges(self.scenario)?;
         }
@@ -155,6 +171,44 @@ impl TopicReader<'_> {
         );
         skipped.iter().for_each(|slot| ranges.ends[*slot] = starts[*slot]);
         self.read(&topics, starts, ranges.ends, skipped)
+    }
+
+    /// Goes on without the one topic among several that `error` is about, if there is one.
+    fn leave_out_cause_of(&mut self, error: anyhow::Error) -> Result<End> {
+        let mut sink = lock(&self.sink);
+        let name = match (error.downcast_ref::<ClientError>(), error.downcast_ref::<ExportError>())
+        {
+            _ if self.tables.choice.only().is_some() => None,
+            (Some(ClientError::NoSuchTopic(name)), _) => Some(name.clone()),
+            (_, Some(error)) if !error.is_outage() => {
+                let mut tables = self.tables.names.iter().zip(exports(&sink));
+                tables
+                    .find(|(name, export)| error.concerns(export.root(), name))
+                    .map(|(name, _)| name.clone())
+            }
+            _ => None,
+        };
+        let Some(name) = name else { return Err(error) };
+        if let Some(number) = self.tables.names.iter().position(|own| *own == name) {
+            self.view.show(&exports(&sink), &|| None);
+            self.tables.names.remove(number);
+            let topic = sink.topics.remove(number);
+            let outcome = ExportOutcome::of(topic.export(), self.tables.job.max_rejected, false);
+            self.view.conclude(
+                topic.export(),
+                &outcome.failing(Some(format!("It could not go on: {error}."))),
+                &[],
+            );
+        }
+        self.tables.left_out.insert(name.clone(), error.to_string());
+        self.warn_if_left_out(&name);
+        Ok(End::Changed)
+    }
+
+    fn warn_if_left_out(&self, name: &str) {
+        if let Some(reason) = self.tables.left_out.get(name) {
+            self.listener.tell("warning", &format_args!("it goes on without `{name}`: {reason}"));
+        }
     }
 
     /// Returns where to fetch each slot from.
@@ -234,10 +288,10 @@ impl TopicReader<'_> {
             }
             if self.is_interrupted.load(Ordering::Relaxed) {
                 end = End::Interrupted;
-            } else if follows && checked.elapsed() >= GROWTH_CHECK {
+            } else if checked.elapsed() >= CHANGE_CHECK {
                 checked = Instant::now();
-                if self.partition_count().is_some_and(|count| count > passed.len()) {
-                    end = End::MorePartitions;
+                if self.has_changed(&topics.route) {
+                    end = End::Changed;
                 }
             }
             if end != End::Reached {
@@ -255,16 +309,41 @@ impl TopicReader<'_> {
             .for_each(|(counts, consumed)| counts.set_verified(&consumed.verification));
         if let Some(failure) = lock(&self.sink).take_failure() {
             return Err(failure.into());
+        }
+        let has_broken_down = !consumed.as_ref().is_ok_and(|consumed| consumed.breakdown.is_none());
+        if has_broken_down && self.tables.choice.only().is_none() && self.has_changed(&topics.route)
+        {
+            return Ok(if end == End::Interrupted { end } else { End::Changed });
         } else if let Some(reason) = consumed?.breakdown {
             bail!("the export stopped, with all that it had read committed, because {reason}");
         }
         Ok(end)
     }
 
-    /// `None` while the cluster cannot be asked, which is for the consumer to deal with.
-    fn partition_count(&self) -> Option<usize> {
-        let (brokers, names) = (self.scenario.general.brokers.as_ref()?, self.tables.find().ok()?);
-        let route = block_on(async { connect(self.scenario, brokers).await?.route(&names).await });
-        route.ok().map(|route| route.partition_count())
+    /// Whether one of several topics is gone or has been made again, or there is more to follow. A
+    /// cluster that cannot be asked is for the consumer to deal with.
+    fn has_changed(&self, known: &Route) -> bool {
+        let has_several = self.tables.choice.only().is_none();
+        let names = match self.tables.follows {
+            true => self.tables.find().unwrap_or_default(),
+            false if has_several => self.tables.names.clone(),
+            false => Vec::new(),
+        };
+        let Some(brokers) = self.scenario.general.brokers.as_ref().filter(|_| !names.is_empty())
+        else {
+            return false;
+        };
+        match block_on(async { connect(self.scenario, brokers).await?.route(&names).await }) {
+            Ok(now) => {
+                let is_another = |topic: usize| {
+                    now.topic_id(topic)
+                        .zip(known.topic_id(topic))
+                        .is_some_and(|(new, old)| new != old)
+                };
+                (has_several && (0..known.topics.len()).any(is_another))
+                    || (self.tables.follows && now.partition_count() > known.partition_count())
+            }
+            Err(error) => has_several && matches!(error, ClientError::NoSuchTopic(_)),
+        }
     }
 }

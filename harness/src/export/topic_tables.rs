@@ -1,9 +1,11 @@
 //! Finds the topics that an export is to read, and opens a table for each.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail, ensure};
 use linerate_client::block_on;
 use linerate_config::{ExportJob, Scenario, TopicChoice};
-use linerate_export::{Source, Target, TopicExport, definition_at};
+use linerate_export::{ExportError, Source, Target, TopicExport, definition_at};
 
 use super::outage::Outages;
 use crate::topics::connect;
@@ -19,6 +21,8 @@ pub(super) struct TopicTables<'a> {
     pub(super) follows: bool,
     /// The topics that have an open table, in the order of the sink's.
     pub(super) names: Vec<String>,
+    /// Those of several that cannot be exported, each with its cause and cure. The others go on.
+    pub(super) left_out: BTreeMap<String, String>,
 }
 
 impl TopicTables<'_> {
@@ -38,7 +42,9 @@ impl TopicTables<'_> {
                 all.into_iter().filter(|name| pattern.is_match(name)).collect()
             }
         };
-        let new = found.into_iter().filter(|name| !self.names.contains(name));
+        let new = found
+            .into_iter()
+            .filter(|name| !self.names.contains(name) && !self.left_out.contains_key(name));
         Ok(self.names.iter().cloned().chain(new).collect())
     }
 
@@ -75,7 +81,7 @@ impl TopicTables<'_> {
         Ok(self.target.for_topic(topic, self.choice.only().is_none())?)
     }
 
-    /// Returns the tables of those in `names` that had none.
+    /// Returns the tables of those in `names` that had none, unless they had to be left out.
     pub(super) fn open_new(
         &mut self,
         names: Vec<String>,
@@ -89,16 +95,41 @@ impl TopicTables<'_> {
             "{} is a table, and each topic gets a folder of its own below --to; choose another",
             self.target.shown().display()
         );
-        let opened = names[self.names.len()..].iter().map(|name| {
-            let (target, mut table) = (self.target_of(name)?, self.job.table.clone());
+        let mut opened = Vec::new();
+        for name in names.into_iter().skip(self.names.len()) {
+            let target = self.target_of(&name)?;
+            let mut table = self.job.table.clone();
             table.to = Some(target.to.clone());
             let reader = table.reader(Source::Topic(name.clone()))?;
-            outages.retry(|| {
-                TopicExport::open_at(&target, reader.clone(), table.settings(self.follows))
+            let open =
+                || TopicExport::open_at(&target, reader.clone(), table.settings(self.follows));
+            match outages.retry(open) {
+                Ok(export) => {
+                    opened.push(export);
+                    self.names.push(name);
+                }
+                Err(error) if self.is_about_one_table(&error) => {
+                    self.left_out.insert(name, error.to_string());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(opened)
+    }
+
+    /// Until one table is open, a server's refusal is probably of the login, and so of all of them.
+    fn is_about_one_table(&self, error: &anyhow::Error) -> bool {
+        self.choice.only().is_none()
+            && error.downcast_ref::<ExportError>().is_some_and(|error| match error {
+                ExportError::Write { .. } => !error.is_outage() && !self.names.is_empty(),
+                _ => true,
             })
-        });
-        let opened = opened.collect();
-        self.names = names;
-        opened
+    }
+
+    /// The error with which the export ends, if it has left any topic out.
+    pub(super) fn check_none_is_left_out(&self) -> Result<()> {
+        let Some(reason) = self.left_out.values().next() else { return Ok(()) };
+        let names = Vec::from_iter(self.left_out.keys().map(|name| format!("`{name}`")));
+        bail!("it had to leave out {}: {reason}", names.join(", "))
     }
 }

@@ -4,6 +4,7 @@ mod outcome;
 mod retrying;
 #[cfg(feature = "s3")]
 mod s3;
+mod several_topics;
 #[cfg(any(feature = "mysql", feature = "postgres"))]
 mod trust;
 
