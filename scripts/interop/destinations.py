@@ -114,7 +114,7 @@ def check_two_exporters(exports: Exports) -> None:
             if any(export.poll() is not None for export in pair):
                 break
         fenced, other = sorted(pair, key=lambda export: export.poll() is None)
-        other.terminate()
+        exports.stop(other)
         exports.expect_said("one of two exports is fenced", "another export", exports.finish(fenced, 2))
         exports.finish(other)
     exports.run(*flags)

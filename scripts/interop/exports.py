@@ -8,12 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
-from programs import expect
+from programs import eventually, expect
 from warehouses import Warehouse
 
 KILLS = 30
@@ -58,6 +59,16 @@ class Exports:
 
     def run(self, *flags: str, status: int = 0, variables: dict[str, str] | None = None) -> str:
         return self.finish(self.spawn("export", *flags, variables=variables), status)
+
+    def stop(self, process: subprocess.Popen[str]) -> None:
+        """An export that is still opening its table does not catch SIGTERM yet, so this waits until it does."""
+
+        def catches_it() -> bool:
+            caught = Path(f"/proc/{process.pid}/status").read_text().split("SigCgt:")[1].split()[0]
+            return bool(int(caught, 16) >> (signal.SIGTERM - 1) & 1)
+
+        eventually("the export has begun", lambda: process.poll() is not None or catches_it())
+        process.terminate()
 
     def expect_said(self, what: str, text: str, said: str) -> None:
         expect(f"{self.warehouse.name}: {what}", text, text if text in said else said)

@@ -6,10 +6,13 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Output;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use super::*;
 use crate::support::assert_refusal;
 
+/// As a fault's status: the request takes effect, and its reply is lost.
+const NO_REPLY: u16 = 0;
 const MODIFIED: &str = "Tue, 13 Jan 2026 06:00:00 GMT";
 
 struct Request {
@@ -35,9 +38,14 @@ fn error(status: u16, code: &str) -> (u16, Vec<u8>) {
 
 impl Bucket {
     fn answer(&mut self, request: Request) -> (u16, Vec<u8>) {
-        if let Some((status, code)) = (self.fault)(&request) {
-            return error(status, code);
+        match (self.fault)(&request) {
+            Some((NO_REPLY, _)) => (NO_REPLY, self.apply(request).1),
+            Some((status, code)) => error(status, code),
+            None => self.apply(request),
         }
+    }
+
+    fn apply(&mut self, request: Request) -> (u16, Vec<u8>) {
         let source =
             request.headers.get("x-amz-copy-source").map(|path| path.replacen("lake/", "", 1));
         let found = self.objects.get(source.as_ref().unwrap_or(&request.key)).cloned();
@@ -99,6 +107,13 @@ fn exchange(client: TcpStream, bucket: &Mutex<Bucket>) -> io::Result<()> {
         headers,
         body,
     });
+    if status == NO_REPLY {
+        // This makes closing it a reset.
+        return Ok(rustix::net::sockopt::set_socket_linger(
+            client.get_ref(),
+            Some(Duration::ZERO),
+        )?);
+    }
     let head = format!(
         "HTTP/1.1 {status} X\r\nconnection: close\r\netag: \"1\"\r\nlast-modified: {MODIFIED}\r\ncontent-length: {}\r\n\r\n",
         body.len()
@@ -173,7 +188,12 @@ fn is_first_commit(request: &Request) -> bool {
 
 #[test]
 fn an_error_that_passes_is_tried_again_in_place() {
-    for fault in [(409, "ConditionalRequestConflict"), (400, "RequestTimeout"), (503, "SlowDown")] {
+    for fault in [
+        (409, "ConditionalRequestConflict"),
+        (400, "RequestTimeout"),
+        (503, "SlowDown"),
+        (NO_REPLY, ""),
+    ] {
         let lake = Lake::new();
         let mut left = Some(fault);
         lake.fail(move |request| left.take_if(|_| is_first_commit(request)));

@@ -5,7 +5,7 @@ use std::error::Error as StdError;
 use std::io;
 
 use object_store::Error;
-use object_store::client::HttpError;
+use object_store::client::{HttpError, HttpErrorKind};
 
 use crate::error::{outage, refusal, with_sources};
 
@@ -73,12 +73,21 @@ impl From<Error> for Failure {
         let is_untrusted = |cause: &&(dyn StdError + 'static)| {
             matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
         };
+        let is_broken = |cause: &&(dyn StdError + 'static)| {
+            let kind = cause.downcast_ref().map(HttpError::kind);
+            kind.is_some_and(|kind| {
+                !matches!(kind, HttpErrorKind::Connect | HttpErrorKind::Timeout)
+            })
+        };
         let meaning = match error {
             Error::Generic { store: CREDENTIALS, .. } => Meaning::Outage,
             _ if causes.iter().any(is_untrusted) => {
                 Meaning::Refused("name the certificate of its issuer in SSL_CERT_FILE")
             }
             _ if innermost.starts_with("Received redirect") => Meaning::Refused(SET_REGION),
+            // The client does not repeat a conditional write on a connection that broke. We can, since
+            // a writer knows its own entry.
+            Error::Generic { .. } if causes.iter().any(is_broken) => Meaning::Passing,
             Error::Generic { .. } => Meaning::Outage,
             _ => Meaning::Refused(CHECK_SETTINGS),
         };
