@@ -52,6 +52,8 @@ struct State {
     leaders: Leaders,
     /// Leader epochs by slot. Stale metadata has a lower epoch, and is ignored.
     epochs: Arc<[i32]>,
+    /// The ids of the topics that those epochs are of.
+    epoch_topic_ids: Vec<u128>,
     brokers: Vec<Arc<Broker>>,
     refreshes: usize,
     next_refresh: Instant,
@@ -85,7 +87,7 @@ impl Route {
             topics.push(Topic { name: name.clone(), places: first..leaders.len() });
         }
         Ok(Self {
-            topic_ids,
+            topic_ids: topic_ids.clone(),
             topics,
             cluster_id,
             broker_count: brokers.len(),
@@ -97,6 +99,7 @@ impl Route {
             state: Mutex::new(State {
                 leaders: leaders.into(),
                 epochs: epochs.into(),
+                epoch_topic_ids: topic_ids,
                 brokers: brokers.into_values().collect(),
                 refreshes: 0,
                 next_refresh: Instant::now(),
@@ -199,8 +202,16 @@ impl Route {
     pub(crate) fn update(&self, Description { brokers, topics, .. }: Description) {
         let mut state = self.state();
         let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
-        for (Topic { places: slots, .. }, described) in self.topics.iter().zip(topics) {
+        for (topic, described) in topics.into_iter().enumerate() {
             let Ok(described) = described else { continue };
+            let slots = &self.topics[topic].places;
+            // A topic that has been made again counts its epochs from zero.
+            if described.id != 0
+                && std::mem::replace(&mut state.epoch_topic_ids[topic], described.id)
+                    != described.id
+            {
+                epochs[slots.clone()].fill(-1);
+            }
             for (slot, partition) in slots.clone().zip(described.partitions) {
                 if let Some(partition) = partition
                     && let Some(new) = brokers.get(&partition.leader_id)

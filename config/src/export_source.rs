@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use jiff::Timestamp;
 use linerate_export::{Backend, DatabaseInput, is_url, without_credentials};
@@ -69,6 +69,7 @@ keys! {
 }
 
 pub enum ExportInput {
+    /// Files or patterns, to be read once.
     Files(Vec<PathBuf>),
     /// Files to follow.
     Patterns(Vec<PathBuf>),
@@ -131,7 +132,7 @@ impl SourceKeys {
                 patterns.iter().try_for_each(|pattern| check_pattern(pattern))?;
                 return Ok(ExportInput::Patterns(patterns));
             }
-            return expand(&patterns).map(ExportInput::Files);
+            return Ok(ExportInput::Files(patterns));
         }
         ensure!(
             files.is_none(),
@@ -178,20 +179,4 @@ impl SourceKeys {
         let topics = topic.expect("a scenario to consume has a topic");
         Ok(ExportInput::Topics { topics, scenario: Box::new(scenario), follows })
     }
-}
-
-/// What matches nothing is kept, so that it is reported as missing.
-fn expand(patterns: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for pattern in patterns {
-        let found = linerate_logfiles::expand(pattern).collect::<Result<Vec<_>, _>>();
-        let found = found.map_err(|(path, cause)| {
-            anyhow!(
-                "cannot list {}: {cause}; give --input files that this user may read",
-                path.display()
-            )
-        })?;
-        paths.extend(if found.is_empty() { vec![pattern.clone()] } else { found });
-    }
-    Ok(paths)
 }

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
 use linerate_export::{Definition, Format, LineLayout, Reader, Source};
-use linerate_logfiles::{Framing, Records};
+use linerate_logfiles::{Framing, Records, Style};
 use serde_json::Value;
 
 const APACHE: &str = r#"%v:%p %h %u %t \"%r\" %>s %{%d/%b/%Y %T}t %U%q \"%{User-Agent}i\""#;
@@ -18,6 +18,7 @@ const NGINX: &str =
 static FILE: LazyLock<Arc<File>> = LazyLock::new(|| Arc::new(tempfile::tempfile().unwrap()));
 static JOINED: LazyLock<Framing> = LazyLock::new(|| {
     Framing::Shipped(
+        Style::Plain,
         regex::bytes::Regex::new("^[0-9]")
             .ok()
             .map(|start| linerate_logfiles::Joining { start, bytes_max: 1000 }),

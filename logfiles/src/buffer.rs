@@ -19,6 +19,17 @@ pub(crate) struct Buffer {
     pub(crate) kept_max: usize,
 }
 
+/// What ends a line.
+#[derive(Clone, Copy)]
+pub(crate) enum Ends {
+    /// LF or CRLF.
+    Feed,
+    /// Also CR.
+    FeedOrReturn,
+    /// Also a zero byte.
+    Any,
+}
+
 /// Where a line's text ends, and where the next line starts. They are equal if it has no line end.
 #[derive(Clone, Copy)]
 pub(crate) struct LineEnd {
@@ -67,6 +78,10 @@ impl Buffer {
             self.bytes.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
         }
+        // No record keeps zero bytes before its start or beyond the longest length.
+        if self.end == 0 || self.end >= self.kept_max {
+            self.end_offset += self.stream.skip_zeros();
+        }
         self.bytes.resize(self.bytes.len().max(self.end + READ_BYTES), 0);
         let length = self.stream.read(&mut self.bytes[self.end..self.end + READ_BYTES])?;
         (self.end, self.end_offset, self.has_ended) =
@@ -100,18 +115,14 @@ impl Buffer {
 
     /// The end of the line that starts at `from`. `None` if it lies beyond the longest record.
     #[inline]
-    pub(crate) fn line_end(
-        &mut self,
-        from: usize,
-        ends_at_return: bool,
-    ) -> io::Result<Option<LineEnd>> {
+    pub(crate) fn line_end(&mut self, from: usize, ends: Ends) -> io::Result<Option<LineEnd>> {
         let mut searched = from;
         loop {
             let rest = &self.unread()[searched..];
-            let found = if ends_at_return {
-                memchr::memchr2(b'\n', b'\r', rest)
-            } else {
-                memchr::memchr(b'\n', rest)
+            let found = match ends {
+                Ends::Feed => memchr::memchr(b'\n', rest),
+                Ends::FeedOrReturn => memchr::memchr2(b'\n', b'\r', rest),
+                Ends::Any => memchr::memchr3(b'\n', b'\r', 0, rest),
             };
             let (at, is_missing) = (searched + found.unwrap_or(rest.len()), found.is_none());
             if is_missing && at > self.kept_max {
@@ -130,10 +141,10 @@ impl Buffer {
 
     /// The end of the first line. Of one that is too long, only the start is kept.
     #[inline]
-    pub(crate) fn first_line_end(&mut self, ends_at_return: bool) -> io::Result<LineEnd> {
+    pub(crate) fn first_line_end(&mut self, ends: Ends) -> io::Result<LineEnd> {
         let mut from = 0;
         loop {
-            match self.line_end(from, ends_at_return)? {
+            match self.line_end(from, ends)? {
                 Some(end) => return Ok(LineEnd { text: end.text.min(self.kept_max), ..end }),
                 None => from = self.drop_excess(),
             }

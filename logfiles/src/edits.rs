@@ -5,12 +5,15 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use crate::logs::{Input, Logs};
+use crate::input::Input;
+use crate::logs::Logs;
 use crate::mark::{Digests, EDIT_OPENING_RECORDS};
 use crate::rotation::{are_related, origins};
 
 /// Two logs may start with the same banner, but seldom with this many equal records.
 const OPENING_RECORDS: u64 = 32;
+/// Of the logs that do, only the newest are looked at.
+const ALIKE_LOGS_MAX: usize = 16;
 
 impl Logs {
     /// Whether a file that is only a start of the log has taken the log's place.
@@ -38,10 +41,10 @@ impl Logs {
         if let Some(log) = lost.iter().find(|log| self.marks[**log].read.opens_like(opening)) {
             return Ok(Some(*log));
         }
-        let related = self.starting_with(opening.first()).filter(|log| {
-            let mark = &self.marks[*log];
-            mark.read.shares_opening(opening, OPENING_RECORDS)
-                && mark.path.as_deref().is_some_and(|path| are_related(&input.name, path))
+        let shared_opening = opening.get(OPENING_RECORDS.ilog2() as usize);
+        let alike = shared_opening.into_iter().flat_map(|digest| self.with_digest(*digest));
+        let related = alike.take(ALIKE_LOGS_MAX).filter(|log| {
+            self.marks[*log].path.as_deref().is_some_and(|path| are_related(&input.name, path))
         });
         self.log_ending_in(input, &Vec::from_iter(related.chain(lost)))
     }

@@ -1,17 +1,21 @@
 //! The files that the patterns name, and which of them have changed.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, VecDeque};
-use std::fs::{File, Metadata};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::hash::Hash;
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::logs::Input;
-use crate::mark::{FileStamp, stamp_of};
+use crate::input::{FileId, FileStamp, Input, id_of, name_of, path_of, stamp_of};
+use crate::kept_file::{self, KeptFile};
+use crate::patterns::expand;
 
 /// Listing the files takes at most this share of the time, within these bounds on its interval.
 const LISTING_SHARE: f64 = 0.004;
@@ -19,28 +23,6 @@ const LISTING_INTERVAL: [Duration; 2] = [Duration::from_millis(250), Duration::f
 /// A file that has changed within this time is looked at between listings. One that has left the
 /// patterns is read on until it has been quiet for as long.
 pub(crate) const RECENT: Duration = Duration::from_secs(10);
-/// Files are kept open, so that they can be read to their end after a rename or a deletion.
-const OPEN_FILES_MAX: usize = 2048;
-
-/// A device and an inode.
-pub(crate) type FileId = (u64, u64);
-
-pub(crate) fn id_of(metadata: &Metadata) -> FileId {
-    (metadata.dev(), metadata.ino())
-}
-
-/// The paths that a pattern matches. A file's own name is no pattern.
-pub fn expand(pattern: &Path) -> impl Iterator<Item = Result<PathBuf, (PathBuf, io::Error)>> {
-    let literal = pattern.exists().then(|| Ok(pattern.to_owned()));
-    let matches =
-        pattern.to_str().filter(|_| literal.is_none()).and_then(|text| glob::glob(text).ok());
-    literal.into_iter().chain(
-        matches
-            .into_iter()
-            .flatten()
-            .map(|found| found.map_err(|error| (error.path().to_owned(), error.into()))),
-    )
-}
 
 pub(crate) struct Entry {
     pub(crate) path: PathBuf,
@@ -51,54 +33,79 @@ pub(crate) struct Entry {
     pub(crate) is_queued: bool,
     /// Its last record waits to be finished, and it is looked at again after a while.
     pub(crate) retry_at: Option<Instant>,
+    /// It has to be read from its start after each change, so it is not opened again before then.
+    pub(crate) rests_until: Option<Instant>,
+    /// It may be written to without a change of its stamp, so it is looked at again and again.
+    pub(crate) is_padded: bool,
+    /// It has been said that its last record waits.
+    pub(crate) has_told_of_wait: bool,
     /// The stamp at which its log was last worked out.
     pub(crate) identified: Option<FileStamp>,
     pub(crate) log: Option<usize>,
-    file: Option<Arc<File>>,
+    file: Option<KeptFile>,
     /// Its absolute name, and the path that was resolved to that.
     name: Option<(String, PathBuf)>,
 }
 
 pub(crate) struct Inputs {
     patterns: Vec<PathBuf>,
+    /// The canonical path of a folder whose files are no inputs.
+    excluded: Option<PathBuf>,
     follows: bool,
     pub(crate) entries: FxHashMap<FileId, Entry>,
     /// The files that may have something new.
     pub(crate) queue: VecDeque<FileId>,
     recent: Vec<FileId>,
+    /// By the last part of their paths, unless several have it. It is made when it is needed.
+    by_file_name: OnceCell<FxHashMap<OsString, Option<PathBuf>>>,
+    /// The same by their stamps.
+    by_stamp: OnceCell<FxHashMap<FileStamp, Option<PathBuf>>>,
     /// What the last listing failed on.
     failing: BTreeSet<PathBuf>,
     pub(crate) list_at: Instant,
-    open_count: usize,
+    /// A file has gone from where the last listing had it.
+    pub(crate) is_listing_stale: bool,
 }
 
 impl Inputs {
-    pub(crate) fn new(patterns: Vec<PathBuf>, follows: bool) -> Self {
-        let (entries, queue, recent, failing) = Default::default();
+    pub(crate) fn new(patterns: Vec<PathBuf>, excluded: Option<PathBuf>, follows: bool) -> Self {
         Self {
             patterns,
+            excluded: excluded.and_then(|folder| folder.canonicalize().ok()),
             follows,
-            entries,
-            queue,
-            recent,
-            failing,
+            entries: FxHashMap::default(),
+            queue: VecDeque::new(),
+            recent: Vec::new(),
+            by_file_name: OnceCell::new(),
+            by_stamp: OnceCell::new(),
+            failing: BTreeSet::new(),
             list_at: Instant::now(),
-            open_count: 0,
+            is_listing_stale: false,
         }
     }
 
     /// Queues what is new or has changed: in the patterns' order, or with `is_oldest_first` by age.
     /// Returns the paths that could not be listed, unless the last listing failed on them too.
     pub(crate) fn list(&mut self, is_oldest_first: bool) -> Vec<(PathBuf, io::Error)> {
-        let (began, mut failures, mut changed) = (Instant::now(), Vec::new(), Vec::new());
+        let began = Instant::now();
+        let mut failures = Vec::new();
+        let mut changed = Vec::new();
+        self.is_listing_stale = false;
+        self.by_file_name.take();
+        self.by_stamp.take();
         self.entries.values_mut().for_each(|entry| entry.is_listed = false);
-        for found in self.patterns.iter().flat_map(|pattern| expand(pattern)) {
+        let excluded = self.excluded.as_deref();
+        for found in self.patterns.iter().flat_map(|pattern| expand(pattern, excluded)) {
             let found = found.and_then(|path| match path.metadata() {
                 Ok(metadata) => Ok((path, metadata)),
                 Err(cause) => Err((path, cause)),
             });
             let (path, metadata) = match found {
                 Ok((path, metadata)) if metadata.is_file() => (path, metadata),
+                Ok((path, metadata)) if metadata.file_type().is_fifo() => {
+                    failures.push((path, io::Error::other("it is a pipe")));
+                    continue;
+                }
                 Err(failure) if failure.1.kind() != io::ErrorKind::NotFound => {
                     failures.push(failure);
                     continue;
@@ -108,19 +115,7 @@ impl Inputs {
             let (id, stamp) = (id_of(&metadata), stamp_of(&metadata));
             let entry = self.entries.entry(id).or_insert_with(|| {
                 changed.push(id);
-                let (path, changed_at) = (PathBuf::new(), began);
-                Entry {
-                    path,
-                    stamp,
-                    changed_at,
-                    is_listed: false,
-                    is_queued: false,
-                    retry_at: None,
-                    identified: None,
-                    log: None,
-                    file: None,
-                    name: None,
-                }
+                Entry::new(stamp)
             });
             if !std::mem::replace(&mut entry.is_listed, true) {
                 let is_renamed = entry.path.as_os_str() != path.as_os_str();
@@ -133,12 +128,16 @@ impl Inputs {
         }
         changed.into_iter().for_each(|id| self.enqueue(id));
         self.entries.retain(|_, entry| entry.is_listed || entry.file.is_some());
-        self.open_count = self.entries.values().filter(|entry| entry.file.is_some()).count();
         let is_recent = |entry: &Entry| {
             !entry.is_listed
                 || entry.retry_at.is_some()
                 || entry.identified.is_some() && entry.age() < RECENT
         };
+        // The quiet files make room for those that are being written.
+        if self.follows && !kept_file::has_room() {
+            let quiet = self.entries.values_mut().filter(|entry| !is_recent(entry));
+            quiet.filter(|entry| !entry.is_queued).for_each(|entry| entry.file = None);
+        }
         self.recent =
             self.entries.iter().filter(|(_, entry)| is_recent(entry)).map(|(id, _)| *id).collect();
         self.list_at = Instant::now()
@@ -156,7 +155,7 @@ impl Inputs {
     pub(crate) fn look_at_recent(&mut self) {
         for id in self.recent.clone() {
             let Some(entry) = self.entries.get_mut(&id) else { continue };
-            let metadata = entry.file.as_ref().and_then(|file| file.metadata().ok());
+            let metadata = entry.file.as_ref().and_then(|kept| kept.file().metadata().ok());
             if metadata.is_some_and(|metadata| entry.restamp(stamp_of(&metadata)))
                 || entry.retry_at.take_if(|at| *at <= Instant::now()).is_some()
             {
@@ -179,17 +178,17 @@ impl Inputs {
     pub(crate) fn open(&mut self, id: FileId) -> io::Result<Option<Input>> {
         let Some(entry) = self.entries.get_mut(&id) else { return Ok(None) };
         let opened = (|| {
-            let file =
-                entry.file.clone().map_or_else(|| File::open(&entry.path).map(Arc::new), Ok)?;
+            let file = match &entry.file {
+                Some(kept) => Arc::clone(kept.file()),
+                None => Arc::new(File::open(&entry.path)?),
+            };
             let name = match &entry.name {
                 Some((name, of)) if *of == entry.path => name.clone(),
-                _ => match entry.path.canonicalize() {
+                _ => name_of(&match entry.path.canonicalize() {
                     // It has been deleted, and can still be read.
                     Err(_) if entry.file.is_some() => std::path::absolute(&entry.path)?,
                     found => found?,
-                }
-                .to_string_lossy()
-                .into_owned(),
+                }),
             };
             io::Result::Ok(Input { metadata: file.metadata()?, file, name })
         })();
@@ -199,15 +198,51 @@ impl Inputs {
             _ => {
                 self.entries.remove(&id);
                 self.list_at = Instant::now();
+                self.is_listing_stale = true;
                 return Ok(None);
             }
         };
+        // It was named outright, or a link leads to it.
+        if self.excluded.as_ref().is_some_and(|folder| path_of(&input.name).starts_with(folder)) {
+            return Ok(None);
+        }
         entry.restamp(stamp_of(&input.metadata));
         entry.name = Some((input.name.clone(), entry.path.clone()));
-        if self.follows && entry.file.is_none() && self.open_count < OPEN_FILES_MAX {
-            (entry.file, self.open_count) = (Some(Arc::clone(&input.file)), self.open_count + 1);
+        if self.follows && entry.file.is_none() {
+            entry.file = KeptFile::new(&input.file);
         }
         Ok(Some(input))
+    }
+
+    /// The only input with this name, in whichever folder.
+    pub(crate) fn only_named(&self, file_name: &OsStr) -> Option<&Path> {
+        let name_in = |entry: &Entry| entry.path.file_name().unwrap_or_default().to_owned();
+        self.by_file_name.get_or_init(|| self.only_paths_by(name_in)).get(file_name)?.as_deref()
+    }
+
+    pub(crate) fn only_with_stamp(&self, stamp: FileStamp) -> Option<&Path> {
+        self.by_stamp
+            .get_or_init(|| self.only_paths_by(|entry| entry.stamp))
+            .get(&stamp)?
+            .as_deref()
+    }
+
+    fn only_paths_by<K: Hash + Eq>(
+        &self,
+        key: impl Fn(&Entry) -> K,
+    ) -> FxHashMap<K, Option<PathBuf>> {
+        let mut all = FxHashMap::default();
+        for entry in self.entries.values() {
+            let known = all.entry(key(entry)).and_modify(|only| *only = None);
+            known.or_insert_with(|| Some(entry.path.clone()));
+        }
+        all
+    }
+
+    /// Whether a file has yet to be told apart, so that it may hold any log.
+    pub(crate) fn has_unknown(&self) -> bool {
+        let mut all = self.entries.values();
+        all.any(|entry| entry.identified.is_none() && (entry.is_queued || entry.retry_at.is_some()))
     }
 
     /// Forgets the files that have left the patterns and have been read. Returns their logs.
@@ -215,7 +250,7 @@ impl Inputs {
         let has_departed = |entry: &Entry| {
             !entry.is_listed
                 && !entry.is_queued
-                && entry.retry_at.is_none()
+                && (entry.retry_at.is_none() || entry.is_padded)
                 && entry.changed_at.elapsed() >= RECENT
         };
         self.entries
@@ -226,6 +261,24 @@ impl Inputs {
 }
 
 impl Entry {
+    fn new(stamp: FileStamp) -> Self {
+        Self {
+            path: PathBuf::new(),
+            stamp,
+            changed_at: Instant::now(),
+            is_listed: false,
+            is_queued: false,
+            retry_at: None,
+            rests_until: None,
+            is_padded: false,
+            has_told_of_wait: false,
+            identified: None,
+            log: None,
+            file: None,
+            name: None,
+        }
+    }
+
     /// Returns whether it has changed.
     fn restamp(&mut self, stamp: FileStamp) -> bool {
         let has_changed = std::mem::replace(&mut self.stamp, stamp) != stamp;

@@ -5,7 +5,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Ends};
 
 /// What `jq --seq` writes before each value.
 const RECORD_SEPARATOR: u8 = 0x1e;
@@ -148,7 +148,7 @@ pub(crate) fn starts_other_layout(buffer: &mut Buffer) -> io::Result<bool> {
 
 /// The indent of the second line, if that looks like a member of a pretty-printed object.
 fn member_indent(buffer: &mut Buffer) -> io::Result<Option<usize>> {
-    let Some(first) = buffer.line_end(0, true)? else { return Ok(None) };
+    let Some(first) = buffer.line_end(0, Ends::FeedOrReturn)? else { return Ok(None) };
     let (at, byte) = buffer.skip(first.next, |byte| matches!(byte, b' ' | b'\t'))?;
     Ok((at > first.next && byte == Some(b'"')).then_some(at - first.next))
 }
@@ -208,7 +208,7 @@ pub(crate) fn next_record(buffer: &mut Buffer, layout: Layout) -> io::Result<Ext
 
 fn second_line_opens(buffer: &mut Buffer) -> io::Result<bool> {
     Ok(buffer
-        .line_end(0, true)?
+        .line_end(0, Ends::FeedOrReturn)?
         .is_some_and(|first| buffer.unread().get(first.next) == Some(&b'{')))
 }
 
@@ -216,9 +216,9 @@ fn second_line_opens(buffer: &mut Buffer) -> io::Result<bool> {
 /// opens, so that the objects inside it are not taken for records.
 fn broken_record(buffer: &mut Buffer) -> io::Result<Extent> {
     let (indent, mut end, mut line_ends) =
-        (member_indent(buffer)?, buffer.first_line_end(true)?, 0);
+        (member_indent(buffer)?, buffer.first_line_end(Ends::FeedOrReturn)?, 0);
     while let Some(indent) = indent
-        && let Some(next) = buffer.line_end(end.next, true)?
+        && let Some(next) = buffer.line_end(end.next, Ends::FeedOrReturn)?
         && next.next > end.next
     {
         let line = &buffer.unread()[end.next..next.text];

@@ -9,20 +9,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use twox_hash::XxHash3_64;
 
+use crate::input::{FileStamp, born_ns, modified_ns};
 use crate::records::Bookmark;
 
-/// Each of a log's first records has a check of its own. Two logs that share more are taken for one.
+/// Each of a log's first records has a check of its own.
 pub(crate) const CHECKED_RECORDS: u64 = 256;
 const CHECK_BYTES: usize = 2;
 /// A file that shares this many records with a log that is gone is taken for an edit of it.
 pub(crate) const EDIT_OPENING_RECORDS: u64 = 1024;
-
-/// A file's size, and its modification time in seconds and nanoseconds.
-pub(crate) type FileStamp = (u64, i64, i64);
-
-pub(crate) fn stamp_of(metadata: &Metadata) -> FileStamp {
-    (metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LogMark {
@@ -31,6 +25,12 @@ pub struct LogMark {
     /// The name that it had before another file took it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) former_path: Option<String>,
+    /// The name under which it was written, once it has a rotated one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) live_path: Option<String>,
+    /// It was moved from that name and not copied, so a file of that name is a later log.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_left_live_path: bool,
     #[serde(flatten)]
     pub(crate) read: Digests,
     /// The last record was rejected or skipped, so it may still become a row if it grows.
@@ -39,7 +39,19 @@ pub struct LogMark {
     pub(crate) stamp: Option<FileStamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) inode: Option<u64>,
-    /// The inodes and stamps of files that hold only a start of it.
+    /// When its file was made. A deleted file's inode is soon given to another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) born_ns: Option<i64>,
+    /// When the file in which it was first seen was made. A restore does not change this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) begun_ns: Option<i64>,
+    /// When its file had last been written, at the last look.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) written_ns: Option<i64>,
+    /// The time of a rotated copy that has all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) copied_ns: Option<i64>,
+    /// The inodes and stamps of other files that hold it, or a start of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) copies: Vec<(u64, FileStamp)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -69,6 +81,9 @@ pub(crate) struct Digests {
     /// The last two records' hashes. The last is kept apart, since it may have been unfinished.
     pub(crate) ending: [u64; 2],
     pub(crate) last_bytes: usize,
+    /// The last record had its line end, so it can only gain more lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_ended: bool,
     /// Two bytes of the digest after each of the first records. The first release kept none.
     #[serde(
         default,
@@ -89,22 +104,26 @@ pub(crate) enum Agreement {
     Whole,
 }
 
-fn mix(digest: u64, hash: u64) -> u64 {
+#[inline]
+pub(crate) fn mix(digest: u64, hash: u64) -> u64 {
     (digest.rotate_left(29) ^ hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Digests {
     #[inline]
     pub(crate) fn advance(&mut self, record: &[u8]) {
-        (self.digest, self.ending[0]) = (mix(self.digest, self.ending[1]), self.ending[1]);
+        self.digest = self.of_all();
+        self.ending[0] = self.ending[1];
         self.records += 1;
         self.replace_last(record);
     }
 
     #[inline]
     pub(crate) fn replace_last(&mut self, record: &[u8]) {
-        (self.ending[1], self.last_bytes) = (XxHash3_64::oneshot(record), record.len());
-        let digest = mix(self.digest, self.ending[1]);
+        self.ending[1] = XxHash3_64::oneshot(record);
+        self.last_bytes = record.len();
+        self.has_ended = false;
+        let digest = self.of_all();
         if self.records.is_power_of_two() {
             self.opening.truncate(self.records.ilog2() as usize);
             self.opening.push(digest);
@@ -114,6 +133,16 @@ impl Digests {
             self.checks.truncate(before);
             self.checks.extend_from_slice(&digest.to_be_bytes()[..CHECK_BYTES]);
         }
+    }
+
+    #[inline]
+    pub(crate) fn of_all(&self) -> u64 {
+        mix(self.digest, self.ending[1])
+    }
+
+    #[inline]
+    pub(crate) fn before_last(&self) -> u64 {
+        self.digest
     }
 
     /// Orders the marks of one log by how much of it they cover.
@@ -141,6 +170,8 @@ impl Digests {
 
     pub(crate) fn is_last_start_of(&self, record: &[u8]) -> bool {
         record.get(..self.last_bytes).map(XxHash3_64::oneshot) == Some(self.ending[1])
+            && (!self.has_ended
+                || matches!(record.get(self.last_bytes), None | Some(b'\r' | b'\n')))
     }
 
     /// Whether a file of so many records that has not differed can be taken for a start of this log.
@@ -156,15 +187,30 @@ impl Digests {
             self.opening.iter().zip(opening).take(1 + EDIT_OPENING_RECORDS.ilog2() as usize);
         both.all(|(ours, theirs)| ours == theirs)
     }
-
-    /// Whether the digests show that at least the first `records` records are the same.
-    pub(crate) fn shares_opening(&self, opening: &[u64], records: u64) -> bool {
-        let level = records.next_power_of_two().ilog2() as usize;
-        self.opening.get(level).is_some_and(|ours| opening.get(level) == Some(ours))
-    }
 }
 
 impl LogMark {
+    /// Only a shipper's logs have one.
+    pub fn id(&self) -> Option<u64> {
+        self.id
+    }
+
+    /// Whether this is the file from which the log was last read.
+    pub(crate) fn is_in(&self, metadata: &Metadata) -> bool {
+        self.inode == Some(metadata.ino())
+            && self.born_ns.zip(born_ns(metadata)).is_none_or(|(known, found)| known == found)
+    }
+
+    pub(crate) fn last_written_ns(&self) -> Option<i64> {
+        self.written_ns.or(self.stamp.map(modified_ns))
+    }
+
+    /// Whether its file or one of its copies was last written at this time.
+    pub(crate) fn has_time(&self, time_ns: i64) -> bool {
+        self.last_written_ns() == Some(time_ns)
+            || self.copies.iter().any(|(_, stamp)| modified_ns(*stamp) == time_ns)
+    }
+
     /// The name of its file now, or else the last that it had.
     pub(crate) fn name(&self) -> Option<&str> {
         self.path.as_deref().or(self.former_path.as_deref())

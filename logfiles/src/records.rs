@@ -6,24 +6,31 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::buffer::{Buffer, LineEnd};
-use crate::framing::{Framing, Joining, MESSAGE_BYTES_MAX};
+use crate::buffer::{Buffer, Ends, LineEnd};
+use crate::container::{ContainerLine, OpenStreams};
+use crate::framing::{Framing, Joining, MESSAGE_BYTES_MAX, Style};
 use crate::json_scan::{self, Layout};
+use crate::plain_file::Guard;
 use crate::stream::Stream;
+use crate::utf_16::Place;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const VARINT_BYTES_MAX: usize = 10;
 const DIRECTIVE_BYTES_MAX: usize = 17 << 10;
+/// A shipped log's style is told from its first line, or from this much of it.
+const STYLE_BYTES: usize = 256 << 10;
 
 /// A W3C log's latest `#Software` and `#Fields` lines.
 pub type Directives = [String; 2];
 
-/// Where a record starts in a plain file, with what is needed to read on from there.
+/// Where a record starts in a file that is not packed, with what is needed to read on from there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bookmark {
     offset: u64,
     line: i64,
-    guard: (u64, u64),
+    guard: Guard,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    utf_16: Option<Place>,
     layout: Layout,
     directives: Directives,
 }
@@ -47,6 +54,7 @@ pub(crate) struct Start {
 pub struct Records {
     buffer: Buffer,
     framing: Framing,
+    ends: Ends,
     pub(crate) start: Start,
     /// The record's length, and with its line end.
     length: usize,
@@ -75,6 +83,15 @@ impl Records {
         ))
     }
 
+    /// The framing that suits the file as a new log, for a reader that has `framing`.
+    pub(crate) fn framing_for(file: &Arc<File>, framing: &Framing) -> io::Result<Framing> {
+        let Framing::Shipped(_, joining) = framing else { return Ok(framing.clone()) };
+        let mut records = Self::open(file, framing, STYLE_BYTES)?;
+        // A file that is cut off fails again when its records are read.
+        _ = records.skip_to_text().and_then(|_| records.buffer.line_end(0, Ends::Feed));
+        Ok(Framing::Shipped(Style::of_start(records.buffer.unread()), joining.clone()))
+    }
+
     /// Before the bookmark's record. `None` unless the file is as it was.
     pub(crate) fn resume(
         file: &Arc<File>,
@@ -82,7 +99,9 @@ impl Records {
         bytes_max: usize,
         at: &Bookmark,
     ) -> Option<Self> {
-        let buffer = Buffer::new(Stream::resume(file, at.offset, at.guard)?, at.offset, bytes_max);
+        let is_text = !matches!(framing, Framing::Messages);
+        let stream = Stream::resume(file, is_text, at.offset, at.guard, at.utf_16)?;
+        let buffer = Buffer::new(stream, at.offset, bytes_max);
         Some(Self {
             next_line: at.line,
             layout: at.layout,
@@ -95,6 +114,11 @@ impl Records {
         Self {
             buffer,
             framing: framing.clone(),
+            ends: match framing {
+                Framing::Shipped(Style::AnyEnd, _) => Ends::Any,
+                Framing::Shipped(..) => Ends::Feed,
+                _ => Ends::FeedOrReturn,
+            },
             start: Start::default(),
             length: 0,
             taken: 0,
@@ -109,15 +133,10 @@ impl Records {
         }
     }
 
-    /// Only a plain file has bookmarks.
+    /// A packed file has no bookmarks.
     pub(crate) fn bookmark(&self, Start { offset, line, layout }: Start) -> Option<Bookmark> {
-        Some(Bookmark {
-            offset,
-            line,
-            layout,
-            guard: self.buffer.stream.guard()?,
-            directives: self.directives.clone(),
-        })
+        let (guard, utf_16) = self.buffer.stream.way_back(offset)?;
+        Some(Bookmark { offset, line, layout, guard, utf_16, directives: self.directives.clone() })
     }
 
     pub(crate) fn stream(&self) -> &Stream {
@@ -139,6 +158,12 @@ impl Records {
         &self.buffer.unread()[..self.certain_length.unwrap_or(self.length)]
     }
 
+    /// Whether nothing can be added to the record's last line. A JSON object may lack its end even so.
+    #[inline]
+    pub(crate) fn has_line_end(&self) -> bool {
+        !self.is_unfinished && !matches!(self.framing, Framing::Json)
+    }
+
     /// Moves to the next record, if there is one.
     #[inline]
     pub fn advance(&mut self) -> io::Result<bool> {
@@ -155,8 +180,7 @@ impl Records {
                 return Ok(false);
             }
             self.note_start();
-            let ends_at_return = !matches!(self.framing, Framing::Shipped(_));
-            let end = self.buffer.line_end(0, ends_at_return)?;
+            let end = self.buffer.line_end(0, self.ends)?;
             if matches!(self.framing, Framing::Json)
                 && !end
                     .is_some_and(|end| json_scan::is_one_record(&self.buffer.unread()[..end.text]))
@@ -165,13 +189,16 @@ impl Records {
                 self.layout = Layout::Objects;
                 continue;
             }
-            let end = end.map_or_else(|| self.buffer.first_line_end(ends_at_return), Ok)?;
+            let end = end.map_or_else(|| self.buffer.first_line_end(self.ends), Ok)?;
             self.take_line(end);
             let text = self.record().trim_ascii_start();
             match &self.framing {
                 _ if text.is_empty() && self.length < self.buffer.kept_max => {}
                 Framing::W3c if text.starts_with(b"#") => self.take_directive(),
-                Framing::Shipped(Some(_)) => return self.join_lines().map(|()| true),
+                Framing::Shipped(Style::Container, _) => {
+                    return self.join_container_lines().map(|()| true);
+                }
+                Framing::Shipped(_, Some(_)) => return self.join_lines().map(|()| true),
                 _ => return Ok(true),
             }
         }
@@ -224,14 +251,14 @@ impl Records {
 
     /// Adds the lines up to the next that starts a record, or that would make this one too long.
     fn join_lines(&mut self) -> io::Result<()> {
-        let Framing::Shipped(Some(Joining { start, bytes_max })) = &self.framing else {
+        let Framing::Shipped(_, Some(Joining { start, bytes_max })) = &self.framing else {
             return Ok(());
         };
         let too_long = self.buffer.kept_max.min(bytes_max + 1);
         while !self.is_unfinished
             && self.taken < too_long
             && let Some(end) =
-                self.buffer.line_end(self.taken, false)?.filter(|end| end.text < too_long)
+                self.buffer.line_end(self.taken, self.ends)?.filter(|end| end.text < too_long)
         {
             let line = &self.buffer.unread()[self.taken..end.text];
             if end.next == self.taken {
@@ -244,6 +271,41 @@ impl Records {
                 (self.length, self.is_unfinished) = (end.text, end.is_missing);
             }
             (self.taken, self.next_line) = (end.next, self.next_line + 1);
+        }
+        Ok(())
+    }
+
+    /// Adds the lines up to the end of the message, and then the messages that join it.
+    #[inline(never)]
+    fn join_container_lines(&mut self) -> io::Result<()> {
+        let Framing::Shipped(_, joining) = &self.framing else { return Ok(()) };
+        let too_long = self.buffer.kept_max;
+        let mut open = OpenStreams::default();
+        open.take(self.record());
+        while !self.is_unfinished
+            && (open.any() || joining.is_some())
+            && self.taken < too_long
+            && let Some(end) =
+                self.buffer.line_end(self.taken, self.ends)?.filter(|end| end.text < too_long)
+        {
+            let line = &self.buffer.unread()[self.taken..end.text];
+            let starts_record = |joining: &Joining| {
+                let text = ContainerLine::parse(line).map_or(line, |line| line.text);
+                end.text > joining.bytes_max || joining.start.is_match(text)
+            };
+            if end.next == self.taken {
+                self.is_unfinished = open.any();
+                self.may_go_on = !open.any();
+                break;
+            } else if !open.any() && joining.as_ref().is_some_and(starts_record) {
+                break;
+            }
+            open.take(line);
+            self.certain_length = end.is_missing.then_some(self.length);
+            self.length = end.text;
+            self.is_unfinished = end.is_missing;
+            self.taken = end.next;
+            self.next_line += 1;
         }
         Ok(())
     }

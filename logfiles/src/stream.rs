@@ -1,4 +1,4 @@
-//! A file's bytes: unpacked and as UTF-8, or for a plain file as they are, from any offset.
+//! A file's bytes: unpacked and as UTF-8.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -9,31 +9,21 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use lzma_rust2::XzReader;
-use twox_hash::XxHash3_64;
 
-const GUARD_BYTES: usize = 4096;
+use crate::plain_file::{Guard, PlainFile};
+use crate::utf_16::{Place, Utf16File};
+
 const GZIP: &[u8] = b"\x1f\x8b";
 const XZ: &[u8] = b"\xfd7zXZ\0";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
-const UTF_16: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 /// Their files are refused, or every line would be taken for a bad record.
 const OTHER_ARCHIVES: [(&str, &[u8]); 3] =
     [("bzip2", b"BZh"), ("lz4", b"\x04\x22\x4d\x18"), ("zip", b"PK\x03\x04")];
-/// The error of a file whose bytes changed under its reader.
-pub(crate) const REPLACED: io::ErrorKind = io::ErrorKind::StaleNetworkFileHandle;
 
 pub(crate) enum Stream {
     Plain(PlainFile),
-    Decoded { bytes: Box<dyn Read>, offset: Arc<AtomicU64>, is_packed: bool },
-}
-
-/// After each read, it checks that the last bytes of the earlier reads are still there. A log
-/// that is emptied and written again is thereby never read on from the old offset.
-pub(crate) struct PlainFile {
-    file: Arc<File>,
-    offset: u64,
-    guard: Vec<u8>,
-    guard_end: u64,
+    Utf16(Utf16File),
+    Packed { bytes: Box<dyn Read>, offset: Arc<AtomicU64> },
 }
 
 /// Reads without the file's own position, which other readers share.
@@ -56,26 +46,38 @@ pub(crate) fn is_packed(file: &File) -> bool {
     head_of(file).is_ok_and(|head| [GZIP, XZ, ZSTD].iter().any(|magic| head.starts_with(magic)))
 }
 
+/// Whether a file of this length ends in room for more text. A writer that maps such a file into
+/// memory changes neither its size nor always its time.
+pub(crate) fn is_padded(file: &File, length: u64) -> bool {
+    let mut tail = [1; 2];
+    file.read_exact_at(&mut tail, length.saturating_sub(2)).is_ok()
+        && tail == [0; 2]
+        && !is_packed(file)
+}
+
 impl Stream {
     pub(crate) fn open(file: &Arc<File>, is_text: bool) -> io::Result<Self> {
-        let (head, is_packed, offset) =
-            (head_of(file)?, is_packed(file), Arc::<AtomicU64>::default());
+        let head = head_of(file)?;
         if let Some((name, _)) = OTHER_ARCHIVES.iter().find(|(_, magic)| head.starts_with(magic)) {
-            return Err(io::Error::other(format!("it is compressed with {name}")));
+            let cause = format!("it is compressed with {name}");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
+        let offset = Arc::<AtomicU64>::default();
         let raw = || BufReader::new(Positioned(Arc::clone(file), Arc::clone(&offset)));
         let mut bytes: Box<dyn Read> = match &head[..] {
             head if head.starts_with(GZIP) => Box::new(MultiGzDecoder::new(raw())),
             head if head.starts_with(XZ) => Box::new(XzReader::new(raw(), true)),
             head if head.starts_with(ZSTD) => Box::new(zstd::Decoder::with_buffer(raw())?),
-            head if is_text && UTF_16.iter().any(|mark| head.starts_with(mark)) => Box::new(raw()),
-            _ => {
-                return Ok(Self::Plain(PlainFile {
-                    file: Arc::clone(file),
-                    offset: 0,
-                    guard: Vec::new(),
-                    guard_end: 0,
-                }));
+            head => {
+                return Ok(match Place::first(head).filter(|_| is_text) {
+                    Some(place) => {
+                        let mut plain = PlainFile::new(file, false);
+                        // The guard covers the mark too.
+                        plain.read(&mut vec![0; place.file_offset as usize])?;
+                        Self::Utf16(Utf16File::new(plain, place, 0))
+                    }
+                    None => Self::Plain(PlainFile::new(file, is_text)),
+                });
             }
         };
         if is_text {
@@ -83,65 +85,56 @@ impl Stream {
                 DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
             );
         }
-        Ok(Self::Decoded { bytes, offset, is_packed })
+        Ok(Self::Packed { bytes, offset })
     }
 
-    /// `None` unless the file still has the bytes of `guard`, which is from [`Self::guard`].
+    /// At `offset` in the text. `None` unless the file still has the bytes of `guard`.
     pub(crate) fn resume(
         file: &Arc<File>,
+        is_text: bool,
         offset: u64,
-        (guard_end, hash): (u64, u64),
+        guard: Guard,
+        place: Option<Place>,
     ) -> Option<Self> {
-        let mut guard = vec![0; guard_end.min(GUARD_BYTES as u64) as usize];
-        file.read_exact_at(&mut guard, guard_end - guard_end.min(GUARD_BYTES as u64)).ok()?;
-        (XxHash3_64::oneshot(&guard) == hash)
-            .then(|| Self::Plain(PlainFile { file: Arc::clone(file), offset, guard, guard_end }))
+        let Some(place) = place else {
+            return PlainFile::new(file, is_text).resumed(offset, guard).map(Self::Plain);
+        };
+        let plain = PlainFile::new(file, false).resumed(place.file_offset, guard)?;
+        Some(Self::Utf16(Utf16File::new(plain, place, offset)))
     }
 
-    /// How far a plain file has been read, and a hash of the last bytes.
-    pub(crate) fn guard(&self) -> Option<(u64, u64)> {
-        let Self::Plain(plain) = self else { return None };
-        Some((plain.guard_end, XxHash3_64::oneshot(&plain.guard)))
+    /// What [`Self::resume`] needs to get back to `offset`. A packed file cannot be resumed.
+    pub(crate) fn way_back(&self, offset: u64) -> Option<(Guard, Option<Place>)> {
+        match self {
+            Self::Plain(plain) => Some((plain.guard(), None)),
+            Self::Utf16(text) => Some((text.file.guard(), Some(text.place_before(offset)?))),
+            Self::Packed { .. } => None,
+        }
     }
 
     /// In the file, before any unpacking.
     pub(crate) fn offset(&self) -> u64 {
         match self {
             Self::Plain(plain) => plain.offset,
-            Self::Decoded { offset, .. } => offset.load(Ordering::Relaxed),
+            Self::Utf16(text) => text.file.offset,
+            Self::Packed { offset, .. } => offset.load(Ordering::Relaxed),
         }
     }
 
     pub(crate) fn is_packed(&self) -> bool {
-        matches!(self, Self::Decoded { is_packed: true, .. })
+        matches!(self, Self::Packed { .. })
+    }
+
+    /// Passes over the rest of a long run of zero bytes, and returns their number.
+    pub(crate) fn skip_zeros(&mut self) -> u64 {
+        if let Self::Plain(plain) = self { plain.skip_zeros() } else { 0 }
     }
 
     pub(crate) fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Plain(plain) => plain.read(into),
-            Self::Decoded { bytes, .. } => bytes.read(into),
+            Self::Utf16(text) => text.read(into),
+            Self::Packed { bytes, .. } => bytes.read(into),
         }
-    }
-}
-
-impl PlainFile {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let length = self.file.read_at(into, self.offset)?;
-        let mut found = [0; GUARD_BYTES];
-        let found = &mut found[..self.guard.len()];
-        if self.file.read_at(found, self.guard_end - found.len() as u64)? < found.len()
-            || *found != self.guard
-        {
-            return Err(io::Error::new(REPLACED, "it was replaced while it was being read"));
-        }
-        self.offset += length as u64;
-        if let Some(new) = self.offset.checked_sub(self.guard_end) {
-            self.guard.extend_from_slice(
-                &into[length - (new as usize).min(length).min(GUARD_BYTES)..length],
-            );
-            self.guard.drain(..self.guard.len().saturating_sub(GUARD_BYTES));
-            self.guard_end = self.offset;
-        }
-        Ok(length)
     }
 }

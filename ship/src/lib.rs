@@ -1,13 +1,27 @@
 //! Ships log files into topics, each line at least once and with its origin.
 //!
-//! It works in rounds: read what is new, send it, and wait until all of it is acknowledged. Its
-//! position is saved only after that. A log's lines go to one partition, in order, so that an
-//! export can tell what was sent twice.
+//! Each topic works in rounds of its own: read what is new, send it, and wait until all of it is
+//! acknowledged. Its position is saved only after that. A log's lines go to one partition, in order,
+//! so that an export can tell what was sent twice.
+//!
+//! | module | its job |
+//! |---|---|
+//! | `shipper` | runs the topics side by side |
+//! | `lane` | one topic's rounds, and its waiting through outages |
+//! | `sender` | finds a topic's leaders, and sends a round's batches |
+//! | `packer` | makes Kafka records of a log's records |
+//! | `container` | a pod's messages and names |
+//! | `outbox` | a round's batches |
+//! | `state` | the saved position |
 
+mod container;
 mod error;
 mod job;
+mod lane;
 mod outbox;
+mod packer;
 mod sender;
+mod shared;
 mod shipper;
 mod state;
 

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::UNIX_EPOCH;
 
+use linerate_logfiles::origin::ORIGIN_HEADER;
 use linerate_wire::{Batch, BatchBuilder, Compression, Envelope};
 
-/// Beside its value: a record's lengths and its origin.
-const RECORD_OVERHEAD_BYTES: usize = 32;
-
-/// A category's number, and a partition of its topic.
-pub(crate) type Destination = (usize, i32);
+/// What a record's lengths and other numbers take, at most.
+const RECORD_OVERHEAD_BYTES: usize = 48;
 
 pub(crate) struct Outgoing {
-    pub(crate) bytes: Vec<u8>,
+    bytes: Vec<u8>,
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
 }
@@ -21,17 +19,17 @@ pub(crate) struct Outgoing {
 struct Queue {
     finished: VecDeque<Outgoing>,
     open: BatchBuilder,
-    /// The open batch's records, and their payload.
-    counts: [u64; 2],
+    open_records: u64,
+    open_payload_bytes: u64,
 }
 
 impl Queue {
     fn finish(&mut self) {
-        if let [records @ (1..), payload_bytes] = std::mem::take(&mut self.counts) {
+        if self.open_records > 0 {
             self.finished.push_back(Outgoing {
                 bytes: self.open.finish(None).to_vec(),
-                records,
-                payload_bytes,
+                records: std::mem::take(&mut self.open_records),
+                payload_bytes: std::mem::take(&mut self.open_payload_bytes),
             });
         }
     }
@@ -39,7 +37,8 @@ impl Queue {
 
 /// A round reads only so much, which bounds it.
 pub(crate) struct Outbox {
-    queues: BTreeMap<Destination, Queue>,
+    /// By partition.
+    queues: BTreeMap<usize, Queue>,
     compression: Compression,
     /// Before compression. It shrinks if a broker refuses a batch as too large.
     batch_bytes: usize,
@@ -56,18 +55,25 @@ impl Outbox {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, to: Destination, value: &[u8], origin: &[u8]) {
-        let queue = self.queues.entry(to).or_insert_with(|| Queue {
+    pub(crate) fn push(
+        &mut self,
+        partition: usize,
+        key: Option<&[u8]>,
+        value: &[u8],
+        headers: &[(&[u8], &[u8])],
+    ) {
+        let queue = self.queues.entry(partition).or_insert_with(|| Queue {
             open: BatchBuilder::new(self.compression),
             ..Queue::default()
         });
-        if queue.open.records_bytes() + value.len() + origin.len() + RECORD_OVERHEAD_BYTES
-            > self.batch_bytes
-        {
+        let header_bytes: usize = headers.iter().map(|(name, text)| name.len() + text.len()).sum();
+        let bytes = key.map_or(0, <[u8]>::len) + value.len() + header_bytes + RECORD_OVERHEAD_BYTES;
+        if queue.open.records_bytes() + bytes > self.batch_bytes {
             queue.finish();
         }
-        queue.open.push_with_origin(value, origin, self.timestamp_ms);
-        queue.counts = [queue.counts[0] + 1, queue.counts[1] + value.len() as u64];
+        queue.open.push_with_headers(key, value, headers, self.timestamp_ms);
+        queue.open_records += 1;
+        queue.open_payload_bytes += value.len() as u64;
     }
 
     pub(crate) fn finish_batches(&mut self) {
@@ -79,46 +85,62 @@ impl Outbox {
     }
 
     /// Each partition's next batch.
-    pub(crate) fn firsts(&self) -> impl Iterator<Item = (Destination, &Outgoing)> {
-        self.queues.iter().filter_map(|(to, queue)| Some((*to, queue.finished.front()?)))
+    pub(crate) fn firsts(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        let all = self.queues.iter();
+        all.filter_map(|(partition, queue)| Some((*partition, &queue.finished.front()?.bytes[..])))
     }
 
-    pub(crate) fn pop(&mut self, to: Destination) -> Option<Outgoing> {
-        let queue = self.queues.get_mut(&to)?;
+    pub(crate) fn pop(&mut self, partition: usize) -> Option<Outgoing> {
+        let queue = self.queues.get_mut(&partition)?;
         let first = queue.finished.pop_front();
         if queue.finished.is_empty() {
-            self.queues.remove(&to);
+            self.queues.remove(&partition);
         }
         first
     }
 
+    /// For a topic that has been made again with fewer partitions.
+    pub(crate) fn fold_into(&mut self, partition_count: usize) {
+        for (partition, queue) in self.queues.split_off(&partition_count) {
+            self.append(partition % partition_count, queue);
+        }
+    }
+
+    fn append(&mut self, partition: usize, later: Queue) {
+        let open = BatchBuilder::new(self.compression);
+        let queue = self.queues.entry(partition).or_insert(Queue { open, ..Queue::default() });
+        queue.finished.extend(later.finished);
+    }
+
     /// Puts the partition's next batch back as smaller ones. If it has only one record, that is
     /// dropped, and its origin returned.
-    pub(crate) fn split(&mut self, to: Destination) -> Option<String> {
-        let (refused, mut origin) = (self.pop(to)?, None);
-        let (batch, later) = (
-            Batch::take(&mut &refused.bytes[..]).expect("it was built here"),
-            self.queues.remove(&to),
-        );
+    pub(crate) fn split(&mut self, partition: usize) -> Option<String> {
+        let refused = self.pop(partition)?;
+        let batch = Batch::take(&mut &refused.bytes[..]).expect("it was built here");
+        let later = self.queues.remove(&partition);
+        let mut origin = None;
         if refused.records > 1 {
             self.batch_bytes = self.batch_bytes.min(refused.payload_bytes as usize / 2);
         }
         let walk = batch.read_records(|records| {
-            while let Some((from, record)) = Envelope::of_next(records, &batch)
-                .and_then(|envelope| envelope.origin())
-                .zip(records.next())
+            while let Some((envelope, record)) =
+                Envelope::of_next(records, &batch).zip(records.next())
             {
-                match refused.records {
-                    1 => origin = Some(String::from_utf8_lossy(from).into_owned()),
-                    _ => self.push(to, record.value, from),
+                if refused.records == 1 {
+                    let header = envelope.header(ORIGIN_HEADER).unwrap_or_default();
+                    origin = Some(String::from_utf8_lossy(header).into_owned());
+                    continue;
                 }
+                let headers =
+                    envelope.headers().map(|(name, text)| (name, text.unwrap_or_default()));
+                self.push(partition, envelope.key, record.value, &Vec::from_iter(headers));
             }
         });
         walk.expect("it was built here");
         self.finish_batches();
-        later
-            .into_iter()
-            .for_each(|later| self.queues.entry(to).or_default().finished.extend(later.finished));
+        if let Some(later) = later {
+            self.append(partition, later);
+        }
         origin
     }
 }

@@ -1,152 +1,117 @@
 //! Sends an outbox's batches, one at a time for each partition, so that a retry cannot reorder them.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::sync::Arc;
-use std::time::Duration;
+use std::slice;
+use std::time::Instant;
 
-use linerate_client::{Broker, ClientError, Cluster, Connection, Reply, Route, sleep};
-use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
-use linerate_wire::{ErrorCode, RecordSet};
+use linerate_client::{ClientError, Cluster, LeaderLinks, Route, TopicPlan};
+use linerate_wire::ErrorCode;
 
 use crate::job::Job;
-use crate::outbox::{Destination, Outbox, Outgoing};
+use crate::outbox::Outbox;
 
-/// Every in-sync replica must have a batch before its position is saved.
-const ACKS_ALL: i16 = -1;
-/// What a batch adds to a request at most, with its topic's name.
-const FRAMING_BYTES: usize = 300;
+/// Kafka's own default is one replica, which loses acknowledged lines when its machine loses power.
+const SAFE_REPLICAS: usize = 3;
 
 pub(crate) enum Outcome {
-    Acknowledged(Outgoing),
+    Acknowledged {
+        records: u64,
+        payload_bytes: u64,
+    },
     /// The origin of a record that the broker will not take.
     TooLarge(String),
 }
 
-pub(crate) struct Sender {
+pub(crate) struct Sender<'a> {
+    job: &'a Job,
+    topic: &'a String,
+    /// To this topic alone, so that a slot is a partition.
     route: Route,
-    /// By node id.
-    connections: BTreeMap<Option<i32>, Connection>,
-    request_bytes_max: usize,
+    /// The last sending failed, so the topic may have other leaders or partitions now.
+    is_route_stale: bool,
+    missing_since: Option<Instant>,
 }
 
-impl Sender {
-    /// Creates the topics that do not exist.
-    pub(crate) async fn connect(job: &Job) -> Result<Self, ClientError> {
-        let names = Vec::from_iter(job.categories.iter().map(|category| category.topic.clone()));
-        let mut cluster = Cluster::connect_with(&job.brokers, &job.access, job.settings).await?;
-        let route = cluster.route_or_create(&names, &job.new_topic, &mut Vec::new()).await?;
-        Ok(Self { route, connections: BTreeMap::new(), request_bytes_max: job.request_bytes_max })
+impl<'a> Sender<'a> {
+    /// Creates the topic if it does not exist.
+    pub(crate) async fn connect(job: &'a Job, topic: &'a String) -> Result<Self, ClientError> {
+        let route = route_or_create(job, topic).await?;
+        Ok(Self { job, topic, route, is_route_stale: false, missing_since: None })
     }
 
-    pub(crate) fn partition_of(&self, category: usize, log_id: u64) -> i32 {
-        (log_id % self.route.topics[category].places.len() as u64) as i32
+    pub(crate) fn partition_count(&self) -> usize {
+        self.route.partition_count()
     }
 
-    /// Sends one request to each leader that has batches waiting. A failure does not keep the other
-    /// leaders from their turn.
+    /// Sends one request to each leader that has batches waiting.
     pub(crate) async fn send(
         &mut self,
+        links: &LeaderLinks,
         outbox: &mut Outbox,
-        mut tell: impl FnMut(usize, Outcome),
+        outcomes: &mut Vec<Outcome>,
     ) -> Result<(), ClientError> {
-        let (leaders, mut requests) =
-            (self.route.leaders(), BTreeMap::<_, (Arc<Broker>, usize, Vec<Destination>)>::new());
-        for (to @ (category, partition), batch) in outbox.firsts() {
-            let leader = &leaders[self.route.topics[category].places.start + partition as usize];
-            let (_, bytes, all) = requests
-                .entry(leader.node_id)
-                .or_insert_with(|| (Arc::clone(leader), 0, Vec::new()));
-            *bytes += batch.bytes.len() + FRAMING_BYTES;
-            all.extend((all.is_empty() || *bytes <= self.request_bytes_max).then_some(to));
+        if self.is_route_stale {
+            self.find_route().await?;
+            outbox.fold_into(self.partition_count());
         }
-        let mut failures = Vec::new();
-        for (leader, _, destinations) in requests.into_values() {
-            let errors =
-                self.produce(&leader, outbox, &destinations).await.unwrap_or_else(|failure| {
-                    self.connections.remove(&leader.node_id);
-                    failures.push(failure);
-                    Vec::new()
-                });
-            for (to, error) in destinations.into_iter().zip(errors) {
-                match error {
-                    ErrorCode::NONE => outbox
-                        .pop(to)
-                        .into_iter()
-                        .for_each(|batch| tell(to.0, Outcome::Acknowledged(batch))),
-                    ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => outbox
-                        .split(to)
-                        .into_iter()
-                        .for_each(|origin| tell(to.0, Outcome::TooLarge(origin))),
-                    error => failures.push(ClientError::refused(
-                        "write to",
-                        &self.route.topics[to.0].name,
-                        error,
-                    )),
+        let sent = links.send(&self.route, outbox.firsts(), self.job.request_bytes_max).await;
+        let mut failures = sent.failures;
+        for (partition, error) in sent.answers {
+            match error {
+                ErrorCode::NONE => {
+                    outcomes.extend(outbox.pop(partition).map(|batch| Outcome::Acknowledged {
+                        records: batch.records,
+                        payload_bytes: batch.payload_bytes,
+                    }))
                 }
+                ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
+                    outcomes.extend(outbox.split(partition).map(Outcome::TooLarge));
+                }
+                error => failures.push(ClientError::refused("write to", self.topic, error)),
             }
         }
-        let Some(failure) = failures.into_iter().min_by_key(ClientError::is_retriable) else {
-            return Ok(());
-        };
-        self.route.refresh().await;
-        Err(failure)
+        self.is_route_stale = !failures.is_empty();
+        failures.into_iter().min_by_key(ClientError::is_retriable).map_or(Ok(()), Err)
     }
 
-    /// Returns each batch's error code.
-    async fn produce(
-        &mut self,
-        leader: &Arc<Broker>,
-        outbox: &Outbox,
-        destinations: &[Destination],
-    ) -> Result<Vec<ErrorCode>, ClientError> {
-        let connection = match self.connections.entry(leader.node_id) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Connection::open(leader).await?),
-        };
-        connection.reopen_if_closed().await?;
-        let batches = Vec::from_iter(
-            outbox.firsts().filter(|(to, _)| destinations.binary_search(to).is_ok()),
-        );
-        let topics = batches.chunk_by(|a, b| a.0.0 == b.0.0).map(|own| ProduceTopic {
-            name: &self.route.topics[own[0].0.0].name,
-            partitions: own
-                .iter()
-                .map(|((_, index), batch)| ProducePartition {
-                    index: *index,
-                    records: RecordSet::Inline(&batch.bytes),
-                })
-                .collect(),
-        });
-        let timeout_ms =
-            i32::try_from(self.route.request_timeout().as_millis()).unwrap_or(i32::MAX);
-        let (request, mut reply) = (
-            ProduceRequest {
-                transactional_id: None,
-                acks: ACKS_ALL,
-                timeout_ms,
-                topics: topics.collect(),
-            },
-            Reply::default(),
-        );
-        let response = connection.call(&request, &mut reply).await?;
-        let error_of = |(category, index): &Destination| {
-            let own = response
-                .topics
-                .iter()
-                .filter(|topic| topic.name == self.route.topics[*category].name);
-            let answer =
-                own.flat_map(|topic| &topic.partitions).find(|partition| partition.index == *index);
-            answer.map_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, |partition| partition.error)
-        };
-        let errors = destinations.iter().map(error_of).collect();
-        if response.throttle_time_ms > 0 {
-            sleep(
-                Duration::from_millis(response.throttle_time_ms as u64)
-                    .min(self.route.request_timeout()),
-            )
-            .await;
+    /// A topic that has been deleted is made again, after a wait in which its owner may do that.
+    async fn find_route(&mut self) -> Result<(), ClientError> {
+        match self.route.to_topics(slice::from_ref(self.topic)).await {
+            Ok(route) => self.route = route,
+            Err(ClientError::NoSuchTopic(_)) => {
+                if self.missing_since.get_or_insert_with(Instant::now).elapsed() < self.job.timeout
+                {
+                    let error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
+                    return Err(ClientError::refused("write to", self.topic, error));
+                }
+                self.route = route_or_create(self.job, self.topic).await?;
+            }
+            // The old leaders may still serve, and if not, their errors say more.
+            Err(_) => return Ok(()),
         }
-        Ok(errors)
+        self.missing_since = None;
+        Ok(())
     }
+}
+
+async fn route_or_create(job: &Job, topic: &String) -> Result<Route, ClientError> {
+    let mut cluster = Cluster::connect_with(&job.brokers, &job.access, job.settings).await?;
+    let topics = slice::from_ref(topic);
+    let created = &mut Vec::new();
+    let replicas = cluster.route(&[]).await?.broker_count.min(SAFE_REPLICAS);
+    if job.new_topic.replicas.is_none() && replicas > 1 {
+        let plan = TopicPlan {
+            partitions: job.new_topic.partitions,
+            replicas: Some(replicas as i16),
+            settings: job.new_topic.settings.clone(),
+        };
+        match cluster.route_or_create(topics, &plan, created).await {
+            // Such a cluster insists on its own number.
+            Err(ClientError::Refused {
+                error: ErrorCode::INVALID_REPLICATION_FACTOR | ErrorCode::POLICY_VIOLATION,
+                ..
+            }) => {}
+            outcome => return outcome,
+        }
+    }
+    cluster.route_or_create(topics, &job.new_topic, created).await
 }

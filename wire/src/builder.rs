@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use crate::batch::*;
 use crate::compression::{Compression, Compressor};
-use crate::record::{NULL, ORIGIN_HEADER};
+use crate::record::NULL;
 use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
 use crate::varint::{ONE_BYTE_END, TWO_BYTES_END, put_signed, signed_bytes, two_bytes};
 
@@ -96,29 +96,48 @@ impl BatchBuilder {
         self.count += 1;
     }
 
-    /// Adds a record without a key or a stamp, whose one header is its origin. The records of
-    /// such a batch all have the timestamp of the first.
+    /// Adds a record without a stamp. The records of such a batch all have the timestamp of the first.
     #[inline]
-    pub fn push_with_origin(&mut self, value: &[u8], origin: &[u8], timestamp_ms: i64) {
+    pub fn push_with_headers(
+        &mut self,
+        key: Option<&[u8]>,
+        value: &[u8],
+        headers: &[(&[u8], &[u8])],
+        timestamp_ms: i64,
+    ) {
         if self.count == 0 {
             self.length = HEADER_BYTES;
-            (self.base_timestamp, self.max_timestamp) = (timestamp_ms, timestamp_ms);
+            self.base_timestamp = timestamp_ms;
+            self.max_timestamp = timestamp_ms;
         }
-        let (offset_delta, parts) = (i64::from(self.count), [value, ORIGIN_HEADER, origin]);
-        let parts_bytes: usize =
-            parts.iter().map(|part| signed_bytes(part.len() as i64) + part.len()).sum();
-        // The attributes, the time delta, the key's length and the number of headers are one byte each.
-        let body_bytes = 4 + signed_bytes(offset_delta) + parts_bytes;
+        let offset_delta = i64::from(self.count);
+        let with_length = |bytes: &[u8]| signed_bytes(bytes.len() as i64) + bytes.len();
+        let header_bytes: usize =
+            headers.iter().map(|(name, text)| with_length(name) + with_length(text)).sum();
+        // The attributes and the time delta are one byte each.
+        let body_bytes = 2
+            + signed_bytes(offset_delta)
+            + key.map_or(1, with_length)
+            + with_length(value)
+            + signed_bytes(headers.len() as i64)
+            + header_bytes;
         let out = &mut self.bytes;
         out.resize(self.length, 0);
-        let mut put = |numbers: &[i64], bytes: &[u8]| {
-            numbers.iter().for_each(|number| put_signed(*number, &mut |byte| out.push(byte)));
+        let mut put = |number: i64, bytes: &[u8]| {
+            put_signed(number, &mut |byte| out.push(byte));
             out.extend_from_slice(bytes);
         };
-        put(&[body_bytes as i64, 0, 0, offset_delta, -1, value.len() as i64], value);
-        put(&[1, ORIGIN_HEADER.len() as i64], ORIGIN_HEADER);
-        put(&[origin.len() as i64], origin);
-        (self.length, self.count) = (self.bytes.len(), self.count + 1);
+        put(body_bytes as i64, &[0, 0]);
+        put(offset_delta, &[]);
+        put(key.map_or(-1, |key| key.len() as i64), key.unwrap_or_default());
+        put(value.len() as i64, value);
+        put(headers.len() as i64, &[]);
+        for (name, text) in headers {
+            put(name.len() as i64, name);
+            put(text.len() as i64, text);
+        }
+        self.length = self.bytes.len();
+        self.count += 1;
     }
 
     /// As a `push` without a key for each value and its scheduled time, but quicker. Their sequence

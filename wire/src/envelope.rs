@@ -1,7 +1,7 @@
 //! What a record has beside its value.
 
 use crate::batch::Batch;
-use crate::record::{ORIGIN_HEADER, Records, take_bytes, take_nullable};
+use crate::record::{Records, take_bytes, take_nullable};
 use crate::varint::{INT, LONG, take_signed};
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -44,15 +44,14 @@ impl<'a> Envelope<'a> {
     /// The value of the last header with this name, as in Kafka's `lastHeader`.
     #[inline]
     pub fn header(&self, name: &[u8]) -> Option<&'a [u8]> {
-        let mut rest = self.headers;
-        let count = take_signed::<INT>(&mut rest)?;
-        let all = (0..count).map_while(|_| take_bytes(&mut rest).zip(take_nullable(&mut rest)));
-        all.filter(|(own, _)| *own == name).last()?.1
+        self.headers().filter(|(own, _)| *own == name).last()?.1
     }
 
-    /// Where its line came from, if it was shipped.
+    /// Each header's name and value.
     #[inline]
-    pub fn origin(&self) -> Option<&'a [u8]> {
-        self.header(ORIGIN_HEADER)
+    pub fn headers(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
+        let mut rest = self.headers;
+        let count = take_signed::<INT>(&mut rest).unwrap_or(0);
+        (0..count).map_while(move |_| take_bytes(&mut rest).zip(take_nullable(&mut rest)))
     }
 }

@@ -13,8 +13,6 @@ use crate::varint::{INT, LONG, take_short, take_signed};
 const SHORT_HEAD_BYTES_MAX: usize = 10;
 /// The length -1, as a zigzag varint.
 pub(crate) const NULL: u8 = 1;
-/// Where a shipped line came from: `HOST/LOG/LINE`.
-pub(crate) const ORIGIN_HEADER: &[u8] = b"lr-origin";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Record<'a> {

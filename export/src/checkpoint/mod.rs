@@ -2,10 +2,12 @@
 //!
 //! The serialized keys are a contract: keys may be added, but never changed.
 
+mod line_hashes;
 mod marks;
 pub(crate) mod recent_rows;
 mod shipped;
 mod state;
 
 pub(crate) use marks::{Marks, PartitionMark, SinceMark};
+pub(crate) use shipped::Claim;
 pub(crate) use state::{Checkpoint, FORMAT};

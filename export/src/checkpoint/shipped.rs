@@ -1,25 +1,108 @@
-//! How far each shipped log has been exported from one partition. A shipper sends a log's lines in
-//! order, so whatever is not beyond that point has been sent twice.
+//! What the table has of each shipped log in one partition, so that a record that a shipper has
+//! sent twice can be left out. That takes proof, and any other record is kept:
+//!
+//! - the same line, by its number and its hash, is among the latest lines of that log;
+//! - or the shipper has read ahead to a milestone that the table has passed;
+//! - or it is a retry within the round that the table's last line came in.
+//!
+//! [`linerate_logfiles::origin`] describes the headers.
 
 use std::collections::BTreeMap;
 use std::time::UNIX_EPOCH;
 
+use linerate_logfiles::origin::{self, CHECK_HEADER, Checked, Milestone, ORIGIN_HEADER, Proof};
+use linerate_wire::Envelope;
 use serde::{Deserialize, Serialize};
+
+use super::line_hashes::{Comparison, LineHashes};
+use crate::format::W3cHeader;
 
 /// A log is forgotten after so many days without a record, or as the stalest of too many.
 const DAYS_KEPT: u64 = 30;
 const LOGS_MAX: usize = 20_000;
+/// Of one log, between two commits.
+const LINES_MAX: usize = 32 << 10;
+/// A line that is further ahead than this starts the hashes anew.
+const GAP_MAX: u64 = 4096;
 
 /// By `HOST/LOG`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ShippedLogs(BTreeMap<String, Progress>);
+pub(crate) struct ShippedLogs(BTreeMap<String, ShippedLog>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Progress {
-    /// The number and the length of the last line.
+#[serde(default)]
+pub(crate) struct ShippedLog {
+    /// The number and the length of the last line that an earlier release shipped, and of which
+    /// there is no hash any more. Nothing better can be known of the lines up to there.
     last: (u64, usize),
-    /// Of the commit that had that line, and 0 until then.
+    /// Of the commit that had its last line, and 0 until then.
     day: u64,
+    /// The table has none of the lines before this one.
+    first_line: u64,
+    lines: LineHashes,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    milestones: Vec<PassedMilestone>,
+    /// In which its last line was read. `None` if that had no check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    round: Option<u32>,
+    /// A round that sends old lines again, and the line before which that is proven.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repeat: Option<(u32, u64)>,
+    /// Its records without a check have come as no shipper sends them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_derived: bool,
+    /// `None` in a checkpoint of an earlier release, which read every log by its partition's heading.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) heading: Option<W3cHeader>,
+}
+
+/// Its index, its digest and the line after it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct PassedMilestone(u64, u64, u64);
+
+/// A record's origin, with what may prove it.
+pub(crate) struct Claim<'a> {
+    log: &'a str,
+    line: u64,
+    value_hash: u64,
+    evidence: Evidence<'a>,
+}
+
+enum Evidence<'a> {
+    Checked(Proof<'a>),
+    /// It looks as an earlier release's shipper sent it.
+    Unchecked,
+    /// Another program has made it, and kept the headers of its input.
+    Void,
+}
+
+impl<'a> Claim<'a> {
+    /// `None` unless the record has an origin that can be read.
+    #[inline]
+    pub(crate) fn of(envelope: &Envelope<'a>, topic_hash: u64, value_hash: u64) -> Option<Self> {
+        let mut origin = None;
+        let mut check = None;
+        let mut has_more = envelope.key.is_some();
+        for (name, text) in envelope.headers() {
+            match name {
+                ORIGIN_HEADER => origin = text,
+                CHECK_HEADER => check = text,
+                _ => has_more = true,
+            }
+        }
+        let origin = origin?;
+        let (log, line) = str::from_utf8(origin).ok()?.rsplit_once('/')?;
+        let line = line.parse::<i64>().ok().filter(|line| *line > 0)? as u64;
+        let evidence = match check {
+            Some(check) => {
+                let proof = Checked { topic_hash, origin, value_hash }.verify(check);
+                proof.map_or(Evidence::Void, Evidence::Checked)
+            }
+            None if has_more => Evidence::Void,
+            None => Evidence::Unchecked,
+        };
+        Some(Self { log, line, value_hash, evidence })
+    }
 }
 
 impl ShippedLogs {
@@ -27,33 +110,24 @@ impl ShippedLogs {
         self.0.is_empty()
     }
 
-    /// The part of a record that is new, if any is. An origin that cannot be read counts as none.
-    pub(crate) fn take<'a>(&mut self, origin: &[u8], value: &'a [u8]) -> Option<&'a [u8]> {
-        let parts = str::from_utf8(origin).ok().and_then(|origin| origin.rsplit_once('/'));
-        let Some((log, Ok(first))) = parts.map(|(log, line)| (log, line.parse::<u64>())) else {
-            return Some(value);
-        };
-        let known = match self.0.get_mut(log) {
-            Some(known) => known,
-            None => self.0.entry(log.to_owned()).or_default(),
-        };
-        // A record of several lines may have been sent before with fewer, and a line before it was finished.
-        let (mut start, mut new_from) = (0, None);
-        for (number, end) in (0..).zip(memchr::memchr_iter(b'\n', value).chain([value.len()])) {
-            let line = (
-                first.saturating_add(number),
-                value[start..end].strip_suffix(b"\r").map_or(end - start, <[u8]>::len),
-            );
-            if line > known.last {
-                (*known, new_from) = (Progress { last: line, day: 0 }, new_from.or(Some(start)));
-            }
-            start = end + 1;
+    /// Gives `take` the record's log, which is new if need be.
+    #[inline]
+    pub(crate) fn with_log<T>(
+        &mut self,
+        claim: &Claim<'_>,
+        take: impl FnOnce(&mut ShippedLog) -> T,
+    ) -> T {
+        if let Some(log) = self.0.get_mut(claim.log) {
+            return take(log);
         }
-        new_from.map(|start| &value[start..])
+        let heading = Some(W3cHeader::default());
+        let new = ShippedLog { first_line: claim.line, heading, ..ShippedLog::default() };
+        take(self.0.entry(claim.log.to_owned()).or_insert(new))
     }
 
-    /// Call it before each commit.
-    pub(crate) fn forget_stale(&mut self) {
+    /// Call it before each commit. The logs keep the hashes of about `lines_max` lines together,
+    /// and each those since its last milestone.
+    pub(crate) fn forget_stale(&mut self, lines_max: usize) {
         let today = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400;
         if !self.0.values().any(|log| log.day == 0) {
             return;
@@ -64,33 +138,131 @@ impl ShippedLogs {
         let oldest_day =
             days[days.len().saturating_sub(LOGS_MAX)].max(today.saturating_sub(DAYS_KEPT));
         self.0.retain(|_, log| log.day >= oldest_day);
+        let is_recent = |log: &ShippedLog| log.day + 1 >= today;
+        let share = lines_max / self.0.values().filter(|log| is_recent(log)).count().max(1);
+        for log in self.0.values_mut() {
+            let count = log.lines_needed().max(if is_recent(log) { share } else { 0 });
+            log.keep_lines(count);
+        }
+    }
+}
+
+impl ShippedLog {
+    /// The part of a record that is new, if any is.
+    #[inline]
+    pub(crate) fn take<'v>(&mut self, claim: &Claim<'_>, value: &'v [u8]) -> Option<&'v [u8]> {
+        let proof = match &claim.evidence {
+            Evidence::Checked(proof) => Some(proof),
+            Evidence::Unchecked => None,
+            Evidence::Void => {
+                self.day = 0;
+                return Some(value);
+            }
+        };
+        let round = proof.map(|proof| proof.round);
+        let milestones = proof.filter(|proof| proof.has_milestones());
+        if let Some(proof) = milestones {
+            self.look_ahead(proof);
+        }
+        // A record of several lines may have been sent before with fewer.
+        let mut start = 0;
+        let mut new_from = None;
+        let ends = memchr::memchr_iter(b'\n', value).chain([value.len()]);
+        for (line, end) in (claim.line..).zip(ends) {
+            let mut text = &value[start..end];
+            let mut hash = claim.value_hash;
+            if text.len() < value.len() || text.ends_with(b"\r") {
+                text = text.strip_suffix(b"\r").unwrap_or(text);
+                hash = origin::hash(text);
+            }
+            if new_from.is_some() || !self.has(line, text.len(), hash, round) {
+                new_from.get_or_insert(start);
+                self.add(line, hash, round);
+            }
+            start = end + 1;
+        }
+        // A record that was derived from a shipped one is kept whole.
+        let new_from =
+            new_from.map(|start| if self.is_derived && proof.is_none() { 0 } else { start })?;
+        if let Some(milestone) = milestones.and_then(Proof::passed) {
+            self.pass(milestone, claim.line);
+        }
+        Some(&value[new_from..])
+    }
+
+    fn look_ahead(&mut self, proof: &Proof<'_>) {
+        let passed = |digest| self.milestones.iter().find(|known| known.1 == digest);
+        let proven = proof.ahead().filter_map(passed).map(|known| known.2).max();
+        let earlier = self.repeat.filter(|(round, _)| *round == proof.round);
+        self.repeat = proven.map(|line| (proof.round, line)).max(earlier);
+    }
+
+    #[inline]
+    fn has(&self, line: u64, length: usize, hash: u64, round: Option<u32>) -> bool {
+        let is_proven_repeat = || {
+            let is_read_ahead =
+                self.repeat.is_some_and(|(own, end)| Some(own) == round && line < end);
+            line >= self.first_line && is_read_ahead
+        };
+        match self.lines.compare(line, hash) {
+            Comparison::Same => true,
+            Comparison::Differs => false,
+            Comparison::After => (line, length) <= self.last || is_proven_repeat(),
+            Comparison::Before => {
+                let is_retry = round.is_some() && round == self.round && line >= self.first_line;
+                (line, length) <= self.last || is_retry || is_proven_repeat()
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, line: u64, hash: u64, round: Option<u32>) {
+        self.day = 0;
+        let next = self.lines.end();
+        let is_in_order = self.lines.is_empty() || (next..next + GAP_MAX).contains(&line);
+        if !is_in_order {
+            // An earlier shipper sent an unfinished line again once it had grown.
+            self.is_derived |= round.is_none() && line + 1 != next;
+            if round.is_none() && line < next {
+                return self.lines.replace(line, hash);
+            }
+            // From here on the log is not what it was, as after its host has been restored.
+            self.lines.cut_from(line);
+            if line >= self.lines.end() + GAP_MAX {
+                self.keep_lines(0);
+            }
+        }
+        self.round = round;
+        self.lines.push(line, hash);
+        if self.lines.len() >= 2 * LINES_MAX {
+            self.keep_lines(LINES_MAX);
+        }
+    }
+
+    fn pass(&mut self, Milestone { index, digest }: Milestone, line: u64) {
+        self.milestones.retain(|known| known.0 < index && Milestone::is_kept(known.0, index));
+        self.milestones.push(PassedMilestone(index, digest, line));
+        // Its digest covers what an earlier release has shipped too.
+        self.last = (0, 0);
+    }
+
+    /// Those that no milestone covers.
+    fn lines_needed(&self) -> usize {
+        let from = self.milestones.last().map_or(0, |known| known.2);
+        let most =
+            if self.round.is_some() { LINES_MAX } else { origin::MILESTONE_RECORDS as usize };
+        (self.lines.end().saturating_sub(from) as usize).min(most)
+    }
+
+    fn keep_lines(&mut self, count: usize) {
+        if let Some(last) = self.lines.keep_last(count)
+            && self.round.is_none()
+            && !self.is_derived
+        {
+            self.last = (last, u32::MAX as usize);
+        }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_line_of_each_log_is_new_once() {
-        let mut logs = ShippedLogs::default();
-        for (origin, value, expected) in [
-            ("a/1/1", "one", Some("one")),
-            ("a/1/2", "boom\r\n at a", Some("boom\r\n at a")),
-            ("a/1/1", "one", None),
-            ("b/1/1", "one", Some("one")),
-            ("a/1/2", "boom\r\n at a\r\n at b", Some(" at b")),
-            ("a/1/5", "unfini", Some("unfini")),
-            ("a/1/5", "unfini", None),
-            ("a/1/5", "unfinished", Some("unfinished")),
-            ("elsewhere", "one", Some("one")),
-        ] {
-            assert_eq!(
-                logs.take(origin.as_bytes(), value.as_bytes()),
-                expected.map(str::as_bytes),
-                "{origin} {value}"
-            );
-            logs.forget_stale();
-        }
-    }
-}
+mod tests;

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records};
+use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand};
 use linerate_wire::Envelope;
 
 use crate::checkpoint::Marks;
@@ -60,12 +60,14 @@ fn logs_after(export: &Export, patterns: &[PathBuf], follows: bool) -> LogReader
         record_bytes_max: RECORD_BYTES_MAX,
         follows,
         is_shipping: false,
+        excluded: Some(export.target().to.clone()),
     };
     LogReader::new(patterns.to_vec(), export.marks().files.clone(), options)
 }
 
 impl FileExport {
-    /// Checks the inputs first, so that an unusable one leaves the table untouched.
+    /// Each of `paths` is a file or a pattern. They are checked first, so that a mistake in one leaves
+    /// the table untouched.
     pub fn open(
         root: &Path,
         reader: Reader,
@@ -82,12 +84,12 @@ impl FileExport {
         settings: Settings,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        paths.iter().try_for_each(|path| inspect(path, reader.definition.format))?;
+        paths.iter().try_for_each(|path| inspect(path, target, reader.definition.format))?;
         Self::start(target, reader, settings, paths, false)
     }
 
-    /// Follows the files that match `patterns`, now or later. A line waits for its end, and what
-    /// concerns only one file is a warning.
+    /// Follows the files that match `patterns`, now or later. What concerns only one file is
+    /// a warning.
     pub fn follow(
         target: &Target,
         reader: Reader,
@@ -147,7 +149,7 @@ impl FileExport {
         &self.notes
     }
 
-    /// What has gone wrong with single files since the last call, while it follows them.
+    /// What has gone wrong with single files since the last call, and has not stopped it.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
@@ -185,8 +187,8 @@ impl FileExport {
                 format!("{} starts with records that were exported from {other}, and those were passed over.", path.display())
             })),
             Notice::Edited { path, records } => _ = self.deferred_error.get_or_insert(ExportError::Edited { path, records }),
-            // The records of a truncated file can be trusted. After a bad checksum they cannot.
-            Notice::Unreadable { path, cause } if cause.kind() == io::ErrorKind::UnexpectedEof => {
+            waiting @ Notice::Waiting { .. } => self.warnings.push(waiting.to_string()),
+            Notice::Unreadable { path, cause } if spares_earlier_records(&cause) => {
                 self.deferred_error.get_or_insert(ExportError::Input { path, cause });
             }
             Notice::Unreadable { path, cause } => return Err(ExportError::Input { path, cause }),
@@ -234,9 +236,21 @@ impl Feeder {
     }
 }
 
-/// Checks that the file can be exported.
-fn inspect(path: &Path, format: Format) -> Result<()> {
-    if !path.metadata().reading(path)?.is_file() {
+/// The records of a file that is cut off can be trusted. After a bad checksum they cannot.
+fn spares_earlier_records(cause: &io::Error) -> bool {
+    cause.raw_os_error().is_some()
+        || matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::Unsupported)
+}
+
+/// Checks that a pattern matches only files, or that a file that is named can be exported. A match
+/// that cannot be read is reported once the others have been exported.
+fn inspect(path: &Path, target: &Target, format: Format) -> Result<()> {
+    let found = if path.exists() { Vec::new() } else { expand(path, Some(&target.to)) };
+    if !found.is_empty() {
+        let is_other = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file());
+        let other = found.into_iter().flatten().find(is_other);
+        return other.map_or(Ok(()), |path| Err(ExportError::NotAFile(path)));
+    } else if !path.metadata().reading(path)?.is_file() {
         return Err(ExportError::NotAFile(path.to_owned()));
     }
     File::open(path)

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::path::Path;
 
+use linerate_logfiles::origin;
 use linerate_wire::Envelope;
-use twox_hash::XxHash3_64;
 
-use crate::checkpoint::{Marks, PartitionMark};
+use crate::checkpoint::{Claim, Marks, PartitionMark};
 use crate::definition::Source;
 use crate::destination::Origin;
 use crate::error::{ExportError, Result};
@@ -14,6 +14,9 @@ use crate::format::{Reader, W3cHeader, take_directive};
 use crate::pipeline::{Export, Record, Settings};
 use crate::rejection::Reason;
 use crate::target::Target;
+
+/// A checkpoint has the hashes of about so many of the latest shipped lines.
+const SHIPPED_LINES_MAX: usize = 32 << 10;
 
 /// A partition's offsets on the broker now.
 #[derive(Debug, Clone)]
@@ -26,6 +29,7 @@ pub struct Log {
 pub struct TopicExport {
     export: Export,
     topic: String,
+    topic_hash: u64,
     marks: Marks,
 }
 
@@ -40,7 +44,8 @@ impl TopicExport {
             panic!("the definition is of a topic")
         };
         let export = Export::open(target, reader, settings, None)?;
-        Ok(Self { marks: export.marks().clone(), export, topic })
+        let topic_hash = origin::hash(topic.as_bytes());
+        Ok(Self { marks: export.marks().clone(), export, topic, topic_hash })
     }
 
     /// After an [outage](ExportError::is_outage), it goes back to the last commit. Call `identify`
@@ -141,8 +146,9 @@ impl TopicExport {
         value: &[u8],
         envelope: &Envelope<'_>,
     ) -> Result<bool> {
-        let (mark, this) =
-            (&mut self.marks.partitions[partition], (offset, XxHash3_64::oneshot(value)));
+        let mark = &mut self.marks.partitions[partition];
+        let value_hash = origin::hash(value);
+        let this = (offset, value_hash);
         if offset < mark.next {
             return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
         }
@@ -153,16 +159,18 @@ impl TopicExport {
         if envelope.is_tombstone {
             return self.export.add(&record).map(|_| false);
         }
-        let Some(value) =
-            envelope.origin().map_or(Some(value), |line| mark.shipped.take(line, value))
-        else {
-            self.export.count_sent_twice();
-            return Ok(false);
+        let export = &mut self.export;
+        let Some(claim) = Claim::of(envelope, self.topic_hash, value_hash) else {
+            return add_under(&mut mark.heading, record, export);
         };
-        if take_directive(self.export.definition().format, value, &mut mark.heading) {
-            return Ok(false);
-        }
-        self.export.add(&Record { value, heading: &mark.heading, ..record })
+        mark.shipped.with_log(&claim, |log| {
+            let Some(value) = log.take(&claim, value) else {
+                export.count_sent_twice();
+                return Ok(false);
+            };
+            let heading = log.heading.get_or_insert_with(|| mark.heading.clone());
+            add_under(heading, Record { value, ..record }, export)
+        })
     }
 
     /// Skips to `end`, over offsets that hold no record to export. Returns the skipped offsets.
@@ -189,7 +197,11 @@ impl TopicExport {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        self.marks.partitions.iter_mut().for_each(|mark| mark.shipped.forget_stale());
+        let partitions = &mut self.marks.partitions;
+        let shipped_count = partitions.iter().filter(|mark| !mark.shipped.is_empty()).count();
+        for mark in partitions {
+            mark.shipped.forget_stale(SHIPPED_LINES_MAX / shipped_count.max(1));
+        }
         self.export.commit(self.marks.clone())
     }
 
@@ -197,6 +209,15 @@ impl TopicExport {
         let offset = self.marks.partitions[partition].next;
         ExportError::Diverged { topic: self.topic.clone(), partition, offset }
     }
+}
+
+/// Exports the record under `heading`, unless it is a directive that changes that.
+#[inline]
+fn add_under(heading: &mut W3cHeader, record: Record<'_>, export: &mut Export) -> Result<bool> {
+    if take_directive(export.definition().format, record.value, heading) {
+        return Ok(false);
+    }
+    export.add(&Record { heading, ..record })
 }
 
 #[cfg(test)]

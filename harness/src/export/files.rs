@@ -18,7 +18,7 @@ use crate::listener::Listener;
 
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// If it `follows` them, `inputs` are patterns, and it goes on until it is interrupted.
+/// `inputs` are files or patterns. If it `follows` them, it goes on until it is interrupted.
 pub(super) fn export(
     job: &ExportJob,
     inputs: &[PathBuf],

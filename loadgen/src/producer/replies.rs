@@ -1,26 +1,24 @@
 //! Settles a request's batches by its reply.
 
-use linerate_client::ClientError;
+use std::time::Duration;
+
+use linerate_client::{ClientError, Produced};
 use linerate_wire::ErrorCode;
-use linerate_wire::messages::ProduceResponse;
 
 use super::state::Producer;
 use crate::outbox::State;
 
 impl Producer<'_> {
     pub(super) fn take_reply(&mut self, link: usize) -> Result<(), ClientError> {
-        let (now_us, reply) = (self.now_us(), std::mem::take(&mut self.reply));
-        let (response, route) = (reply.decode::<ProduceResponse<'_>>()?, &self.worker.common.route);
+        let now_us = self.now_us();
+        let reply = std::mem::take(&mut self.reply);
+        let produced = Produced::decode(&reply, &self.worker.common.route)?;
         let (number, _) =
             self.links.open[link].unanswered.pop_front().expect("a request was in flight");
         let round = self.outbox.find(number);
-        for (topic, outcome) in response
-            .topics
-            .iter()
-            .flat_map(|topic| topic.partitions.iter().map(|one| (topic.name, one)))
-        {
+        for outcome in produced.answers() {
             let batches = &self.outbox.rounds[round].batches;
-            let found = route.slot_of(topic, outcome.index).and_then(|slot| {
+            let found = outcome.slot.and_then(|slot| {
                 batches.binary_search_by_key(&slot, |batch| batch.draft.slot).ok()
             });
             let Some(index) = found.filter(|index| batches[*index].state == State::Sent(link))
@@ -40,14 +38,15 @@ impl Producer<'_> {
                 self.transaction.iter_mut().for_each(|open| open.records += batch.draft.records);
                 self.outage = None;
             } else {
-                self.failure
-                    .get_or_insert_with(|| ClientError::refused("write to", topic, outcome.error));
+                self.failure.get_or_insert_with(|| {
+                    ClientError::refused("write to", outcome.topic, outcome.error)
+                });
             }
         }
         if self.outbox.rounds[round].batches.iter().any(|batch| batch.state == State::Sent(link)) {
             return Err(self.not_kafka(link, "a reply lacks a partition"));
         }
-        self.throttle(link, response.throttle_time_ms, now_us);
+        self.throttle(link, produced.throttle(), now_us);
         self.outbox.drop_settled();
         self.reply = reply;
         Ok(())
@@ -69,9 +68,8 @@ impl Producer<'_> {
         self.outbox.drop_settled();
     }
 
-    fn throttle(&mut self, link: usize, throttle_time_ms: i32, now_us: u64) {
-        let throttle_us =
-            (1000 * throttle_time_ms.max(0) as u64).min(self.worker.common.plan.patience_us);
+    fn throttle(&mut self, link: usize, throttle: Duration, now_us: u64) {
+        let throttle_us = (throttle.as_micros() as u64).min(self.worker.common.plan.patience_us);
         if throttle_us == 0 {
             return;
         }

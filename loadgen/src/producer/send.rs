@@ -1,6 +1,5 @@
 //! Takes the batches that are due, and sends each as soon as its own link is free.
 
-use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
 use linerate_wire::{RecordSet, Stamp};
 
 use super::state::Producer;
@@ -185,20 +184,12 @@ impl Producer<'_> {
         round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
         round.waits_for = None;
         let mut rest = &earlier[..];
-        let partitions = lengths.into_iter().map(|(slot, length)| {
-            let records =
-                rest.split_off(..length).map_or(RecordSet::Detached(length), RecordSet::Inline);
-            (slot, move |index| ProducePartition { index, records })
+        let batches = lengths.into_iter().map(|(slot, length)| {
+            (slot, rest.split_off(..length).map_or(RecordSet::Detached(length), RecordSet::Inline))
         });
         let timeout = common.route.request_timeout();
-        let request = ProduceRequest {
-            transactional_id: self.transaction.as_ref().map(|open| open.id.as_str()),
-            acks: common.plan.acks,
-            timeout_ms: i32::try_from(timeout.as_millis()).unwrap_or(i32::MAX),
-            topics: (common.route.by_topic(partitions))
-                .map(|(name, partitions)| ProduceTopic { name, partitions })
-                .collect(),
-        };
+        let transactional_id = self.transaction.as_ref().map(|open| open.id.as_str());
+        let request = common.route.produce_request(common.plan.acks, transactional_id, batches);
         let open = &mut self.links.open[link];
         open.unanswered.push_back((round.number, now_us + timeout.as_micros() as u64));
         self.worker.meter.borrow_mut().requested(now_us, false);

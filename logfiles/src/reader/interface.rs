@@ -3,17 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::framing::Framing;
+use crate::framing::{Framing, Style};
+use crate::mark::LogMark;
+use crate::origin::{Ahead, MILESTONE_RECORDS, Milestone};
 use crate::records::Directives;
 
 #[derive(Clone)]
 pub struct Options {
     pub framing: Framing,
     pub record_bytes_max: usize,
-    /// More will be written, so a line waits for its end.
+    /// It goes on as the files grow.
     pub follows: bool,
     /// A shipper gives its logs ids, reads the oldest file first, and takes an edited file for a new log.
     pub is_shipping: bool,
+    /// The folder that the reader's own command writes. Nothing in it is an input.
+    pub excluded: Option<PathBuf>,
 }
 
 pub struct Record<'a> {
@@ -24,15 +28,41 @@ pub struct Record<'a> {
     pub line: i64,
     /// When its file was last written, in seconds since 1970.
     pub modified: i64,
-    /// Only for a shipper.
-    pub log_id: u64,
     pub directives: &'a Directives,
-    /// Changes whenever any of the four above may have.
+    /// Changes whenever the path, the time or the directives may have.
     pub context: u64,
     /// The file ends inside it.
     pub is_unfinished: bool,
     /// Its start was handed on before.
     pub grown: Option<Grown>,
+    /// The rest is for a shipper. This is the file's canonical path.
+    pub name: &'a str,
+    pub style: Style,
+    pub log_id: u64,
+    /// Among its log's records, from 1.
+    pub number: u64,
+    /// Of `bytes`, unless it is unfinished.
+    pub hash: u64,
+    /// Empty unless an earlier reader may have handed the record on.
+    pub ahead: &'a Ahead,
+    pub(crate) digest_before: u64,
+}
+
+impl Record<'_> {
+    /// The one just before it.
+    #[inline]
+    pub fn milestone(&self) -> Option<Milestone> {
+        let before = self.number - 1;
+        (before > 0 && before.is_multiple_of(MILESTONE_RECORDS))
+            .then_some(Milestone { index: before / MILESTONE_RECORDS, digest: self.digest_before })
+    }
+}
+
+/// What has become of a shipper's marks since it last asked.
+pub struct Changes {
+    pub marks: Vec<LogMark>,
+    /// The ids of the logs that are no longer kept.
+    pub forgotten: Vec<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +77,8 @@ pub enum Notice {
     Known { path: PathBuf, other: String },
     /// It was left out, because it has been edited or cut since so many records were read.
     Edited { path: PathBuf, records: u64 },
+    /// Its last line has no end, and has not been handed on.
+    Waiting { path: PathBuf, line: i64 },
     /// The records before the cause have been handed on.
     Unreadable { path: PathBuf, cause: io::Error },
     /// No input has this log any more. With `is_sure`, it is known to have had more than `records`.
@@ -66,6 +98,11 @@ impl fmt::Display for Notice {
                     path.display()
                 )
             }
+            Self::Waiting { path, line } => write!(
+                out,
+                "{}:{line} has no line end yet, and waits because its writer may still be at work.",
+                path.display()
+            ),
             Self::Unreadable { path, cause } => write!(
                 out,
                 "{} cannot be read to its end: {cause}. Check the file, and this user's rights.",

@@ -1,12 +1,14 @@
 //! Takes the input files in turn, and hands on the records that are new.
 
 mod interface;
+mod last_line;
+mod marks;
 mod opening;
 mod reading;
 mod removals;
 mod state;
 
-pub use interface::{Grown, Notice, Options, Record};
+pub use interface::{Changes, Grown, Notice, Options, Record};
 pub use state::LogReader;
 
 #[cfg(test)]

@@ -6,25 +6,51 @@ use std::time::{Duration, Instant};
 
 use super::interface::Notice;
 use super::state::{LogReader, Opened};
-use crate::inputs::FileId;
-use crate::logs::{Identity, Input};
+use crate::identify::Identity;
+use crate::input::{FileId, Input, path_of, stamp_of};
 use crate::mark::CHECKED_RECORDS;
+use crate::origin::{Ahead, MILESTONE_RECORDS};
 use crate::records::Records;
 use crate::stream::is_packed;
 
-/// A compressed file that has changed more recently is still being written.
-const PACKING_WAIT: Duration = Duration::from_secs(1);
+/// A compressed file or a copy that has changed more recently is still being written.
+const COPYING_WAIT: Duration = Duration::from_secs(1);
+/// How often a padded file is looked at, at most.
+const PADDED_WAIT: Duration = Duration::from_secs(1);
+/// After a look that could not start from a bookmark, a large file rests so many times as long.
+const REST_FACTOR: u32 = 50;
+const REST_FROM_BYTES: u64 = 1 << 20;
+const REST_MAX: Duration = Duration::from_secs(60);
+/// A stream is read in pieces, so its offset is up to this far beyond its last record.
+const AHEAD_SLACK_BYTES: u64 = 1 << 20;
+
+/// What a file has of a log.
+enum Located {
+    /// It is empty, is left out, or waits.
+    Nothing,
+    NothingNew(usize),
+    /// The reader is at the log's last record.
+    MayHaveMore(usize, Box<Records>),
+}
 
 impl LogReader {
     /// The first queued file, if it has anything new.
     pub(super) fn open_next(&mut self) -> Option<Opened> {
         let id = self.inputs.queue.pop_front()?;
         let entry = self.inputs.entries.get_mut(&id)?;
-        (entry.is_queued, entry.retry_at) = (false, None);
+        entry.is_queued = false;
+        entry.retry_at = entry.rests_until.filter(|until| *until > Instant::now());
+        if entry.retry_at.is_some() {
+            return None;
+        }
         let path = entry.path.clone();
-        let opened =
-            self.open(id).and_then(|opened| opened.map(|opened| self.rewind(opened)).transpose());
-        opened.unwrap_or_else(|cause| {
+        let mut open = || {
+            let Some(opened) = self.open(id)? else { return Ok(None) };
+            let mut opened = self.rewind(opened)?;
+            opened.ahead = self.read_ahead(&opened)?;
+            Ok(Some(opened))
+        };
+        open().unwrap_or_else(|cause| {
             self.note_failure(id, path, cause);
             None
         })
@@ -32,112 +58,200 @@ impl LogReader {
 
     pub(super) fn open(&mut self, id: FileId) -> io::Result<Option<Opened>> {
         let Some(input) = self.inputs.open(id)? else { return Ok(None) };
+        let began = Instant::now();
+        let is_padded = self.is_padded(&input);
         let entry = self.inputs.entries.get_mut(&id).expect("it has just been opened");
-        if self.options.follows && entry.age() < PACKING_WAIT && is_packed(&input.file) {
-            entry.retry_at = Some(Instant::now() + PACKING_WAIT);
+        if self.options.follows && entry.age() < COPYING_WAIT && is_packed(&input.file) {
+            entry.retry_at = Some(began + COPYING_WAIT);
             return Ok(None);
         }
-        let (path, is_listed) = (entry.path.clone(), entry.is_listed);
-        (entry.identified, entry.log) = (Some(entry.stamp), None);
-        let Some((log, records)) = self.locate(id, &input, is_listed)? else { return Ok(None) };
-        self.inputs.entries.entry(id).and_modify(|entry| entry.log = Some(log));
-        let Some(records) = records else { return Ok(None) };
+        let path = entry.path.clone();
+        let is_listed = entry.is_listed;
+        entry.identified = Some(entry.stamp);
+        entry.log = None;
+        entry.is_padded = is_padded;
+        let located = self.locate(id, &input, is_listed, is_padded)?;
+        self.note_look(id, &located, began);
+        let Located::MayHaveMore(log, records) = located else { return Ok(None) };
         if is_listed || self.logs.marks[log].name().is_none() {
             self.logs.assign(log, &input);
+        } else {
+            self.logs.move_into(log, &input);
         }
-        let mark = &mut self.logs.marks[log];
-        let has_records = mark.read.records > 0;
-        (mark.stamp, mark.framing, mark.inode) =
-            (None, records.framing().tag(), Some(input.metadata.ino()));
+        let mark = self.logs.mark_mut(log);
+        let length = mark.stamp.take().map(|stamp| stamp.0);
+        mark.copied_ns.take_if(|_| length != Some(input.metadata.len()));
+        mark.written_ns = Some(input.modified_ns());
+        mark.framing = records.framing().tag();
         mark.is_closed = false;
+        let has_records = mark.read.records > 0;
         let has_grown = has_records && records.record().len() > mark.read.last_bytes;
-        Ok(Some(Opened {
-            id,
-            path,
-            input,
-            log,
-            has_grown,
-            last: has_records.then_some(records.start),
-            records,
-        }))
+        let last = has_records.then_some(records.start);
+        let ahead = Ahead::default();
+        Ok(Some(Opened { id, path, input, log, has_grown, last, records: *records, ahead }))
     }
 
-    /// The file's log, and a reader if the file may have more of it. `None` if it is empty or left out.
+    /// Notes the file's log, and when to look at it again.
+    fn note_look(&mut self, id: FileId, located: &Located, began: Instant) {
+        let Some(entry) = self.inputs.entries.get_mut(&id) else { return };
+        if let Located::NothingNew(log) | Located::MayHaveMore(log, _) = located {
+            entry.log = Some(*log);
+        }
+        if entry.is_queued {
+            return;
+        }
+        self.deferred.remove(&id);
+        if !self.options.follows {
+            return;
+        }
+        let rest = (REST_FACTOR * began.elapsed()).min(REST_MAX);
+        let is_resumable =
+            matches!(located, Located::MayHaveMore(_, records) if !records.stream().is_packed());
+        let is_costly = !is_resumable && entry.stamp.0 >= REST_FROM_BYTES;
+        entry.rests_until = is_costly.then(|| Instant::now() + rest);
+        if entry.is_padded {
+            entry.retry_at = Some(Instant::now() + rest.max(PADDED_WAIT));
+        }
+    }
+
     fn locate(
         &mut self,
         id: FileId,
         input: &Input,
         is_listed: bool,
-    ) -> io::Result<Option<(usize, Option<Records>)>> {
+        is_padded: bool,
+    ) -> io::Result<Located> {
+        self.logs.evict_if_emptied(input);
         if input.metadata.len() == 0 {
-            return Ok(None);
-        } else if let Some((log, is_all)) = self.logs.unchanged(input) {
+            return Ok(Located::Nothing);
+        } else if let Some((log, is_own)) = self.logs.unchanged(input).filter(|_| !is_padded) {
             let path = self.logs.marks[log].path.as_deref();
             let is_still_there = path
-                .and_then(|path| std::fs::metadata(path).ok())
+                .and_then(|path| path_of(path).metadata().ok())
                 .is_some_and(|found| found.ino() == input.metadata.ino());
-            if is_all && is_listed && !is_still_there {
+            if is_own && is_listed && !is_still_there {
                 self.note_known(id, log, input);
                 self.logs.assign(log, input);
-                self.logs.marks[log].is_closed |= self.is_resident();
+                self.logs.mark_mut(log).is_closed |= self.is_resident();
+            } else if is_own && self.logs.marks[log].born_ns != input.born_ns() {
+                self.logs.move_into(log, input);
             }
-            return Ok(Some((log, None)));
-        } else if let Some((log, records)) =
-            self.is_resident().then(|| self.logs.bookmarked(input)).flatten()
+            return Ok(Located::NothingNew(log));
+        } else if self.is_resident()
+            && let Some((log, records)) = self.logs.bookmarked(input)
         {
-            return Ok(Some((log, Some(records))));
+            return Ok(Located::MayHaveMore(log, Box::new(records)));
         }
-        let edited = match self.logs.identify(input)? {
+        self.locate_by_reading(id, input)
+    }
+
+    fn locate_by_reading(&mut self, id: FileId, input: &Input) -> io::Result<Located> {
+        let framing = Records::framing_for(&input.file, &self.logs.framing)?;
+        let identity = self.logs.identify(input, &framing, &self.inputs)?;
+        let has_taken_place = match identity {
+            Identity::Continues(log, _) => !self.logs.marks[log].is_in(&input.metadata),
+            _ => true,
+        };
+        if let Identity::Continues(log, _) | Identity::Part(log, _) = identity
+            && has_taken_place
+            && self.logs.is_at(log, &input.name)
+            && self.defer(id)
+        {
+            return Ok(Located::Nothing);
+        }
+        let edited = match identity {
             Identity::Continues(log, at_last) => {
                 let (records, mut seen) = *at_last;
                 self.note_known(id, log, input);
+                if self.logs.note_whole_copy(log, input, records.framing()) {
+                    return Ok(Located::NothingNew(log));
+                }
                 // Marks of the first release gain their checks here.
-                let read = &mut self.logs.marks[log].read;
+                let read = &mut self.logs.mark_mut(log).read;
                 seen.replace_last(records.record().get(..read.last_bytes).unwrap_or_default());
+                seen.has_ended = read.has_ended;
                 *read = seen;
-                return Ok(Some((log, Some(records))));
+                return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
-            Identity::Part(log, records)
-                if self.logs.marks[log].delivered.is_some_and(|delivered| delivered < records) =>
+            Identity::Part(log, count)
+                if self.logs.marks[log].delivered.is_some_and(|delivered| delivered < count) =>
             {
-                let (records, seen) =
-                    self.logs.read_first(&input.file, &self.logs.framing_of(log), records)?;
-                self.logs.marks[log].read = seen;
-                return Ok(Some((log, Some(records))));
+                let framing = self.logs.framing_of(log);
+                let (records, seen) = self.logs.read_first(&input.file, &framing, count)?;
+                self.logs.mark_mut(log).read = seen;
+                return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
-            // To a reader that stays, a short one may be the banner of the next log.
-            Identity::Part(log, records)
-                if (!self.is_resident() || records > CHECKED_RECORDS)
-                    && self.logs.is_cut(log, input) =>
-            {
-                log
+            Identity::Part(log, records) if self.logs.is_cut(log, input) => {
+                // To a reader that stays, a short one is the next log, which opens like the last.
+                (!self.is_resident() || records > CHECKED_RECORDS).then_some(log)
             }
             Identity::Part(log, _) => {
                 self.note_known(id, log, input);
-                self.logs.note_copy(log, &input.metadata);
-                return Ok(Some((log, None)));
+                self.logs.note_copy(log, input.metadata.ino(), stamp_of(&input.metadata));
+                return Ok(Located::NothingNew(log));
             }
-            Identity::New => {
-                match if self.options.is_shipping { None } else { self.logs.edited_log(input)? } {
-                    Some(log) => log,
-                    None => {
-                        let records = self.logs.open(&input.file, &self.logs.framing)?;
-                        return Ok(Some((self.new_log(input), Some(records))));
-                    }
-                }
-            }
+            Identity::Undecided if self.awaits_copying(id, input) => return Ok(Located::Nothing),
+            Identity::New if !self.options.is_shipping => self.logs.edited_log(input)?,
+            Identity::New | Identity::Repeats | Identity::Undecided => None,
         };
-        if !self.deferred.contains(&id) {
-            self.deferred.push(id);
-            self.inputs.enqueue(id);
-        } else if let Some(entry) = self.inputs.entries.get(&id) {
-            self.deferred.retain(|other| *other != id);
-            self.notices.push(Notice::Edited {
-                path: entry.path.clone(),
-                records: self.logs.marks[edited].read.records,
-            });
+        let Some(edited) = edited else {
+            let records = self.logs.open(&input.file, &framing)?;
+            return Ok(Located::MayHaveMore(self.new_log(input), Box::new(records)));
+        };
+        if !self.defer(id)
+            && let Some(entry) = self.inputs.entries.get(&id)
+        {
+            let records = self.logs.marks[edited].read.records;
+            self.notices.push(Notice::Edited { path: entry.path.clone(), records });
         }
-        Ok(None)
+        Ok(Located::Nothing)
+    }
+
+    /// Puts the file behind the others, unless that has been done. Returns whether it did.
+    fn defer(&mut self, id: FileId) -> bool {
+        let is_new = self.deferred.insert(id);
+        if is_new {
+            self.inputs.enqueue(id);
+        }
+        is_new
+    }
+
+    /// Whether the file may be a copy that is not complete. It is then looked at again.
+    fn awaits_copying(&mut self, id: FileId, input: &Input) -> bool {
+        let Some(entry) = self.inputs.entries.get_mut(&id) else { return false };
+        let is_being_written = entry.age() < COPYING_WAIT
+            && (self.options.follows || self.writers.has(&input.metadata));
+        entry.retry_at = is_being_written.then(|| Instant::now() + COPYING_WAIT);
+        is_being_written
+    }
+
+    /// The milestones in the rest of the file, if an earlier shipper may have sent some of that.
+    fn read_ahead(&mut self, opened: &Opened) -> io::Result<Ahead> {
+        let mark = &self.logs.marks[opened.log];
+        if !mark.id.is_some_and(|id| self.inherited.contains(&id)) {
+            return Ok(Ahead::default());
+        }
+        let mut seen = mark.read.clone();
+        self.save_bookmark(opened);
+        let file = &opened.input.file;
+        let mut records = match self.logs.resume(opened.log, file) {
+            Some(records) => records,
+            None => self.logs.read_first(file, opened.records.framing(), seen.records)?.0,
+        };
+        if seen.records > 0 {
+            seen.replace_last(records.certain_part());
+        }
+        let first_index = seen.records.div_ceil(MILESTONE_RECORDS).max(1);
+        let mut digests = Vec::new();
+        // What is written meanwhile is new. A failure recurs after the records before it.
+        let end = opened.input.metadata.len().saturating_add(AHEAD_SLACK_BYTES);
+        while records.stream().offset() <= end && records.advance().unwrap_or(false) {
+            if seen.records > 0 && seen.records.is_multiple_of(MILESTONE_RECORDS) {
+                digests.push(seen.of_all());
+            }
+            seen.advance(records.certain_part());
+        }
+        Ok(Ahead { first_index, digests })
     }
 
     /// A file whose first record has been waiting already has an empty one.
@@ -166,8 +280,10 @@ impl LogReader {
         let Some(delivered) = self.logs.marks[opened.log].delivered else { return Ok(opened) };
         let (records, read) =
             self.logs.read_first(&opened.input.file, opened.records.framing(), delivered)?;
-        let mark = &mut self.logs.marks[opened.log];
-        (mark.read, mark.delivered, mark.bookmark) = (read, None, None);
+        let mark = self.logs.mark_mut(opened.log);
+        mark.read = read;
+        mark.delivered = None;
+        mark.bookmark = None;
         Ok(Opened {
             has_grown: false,
             last: (delivered > 0).then_some(records.start),
@@ -197,7 +313,7 @@ impl LogReader {
             }
             // A failure recurs, and is reported, when the file has its turn.
             let Ok(Some(mut opened)) = self.open(id) else { continue };
-            let mark = &mut self.logs.marks[opened.log];
+            let mark = self.logs.mark_mut(opened.log);
             let mut has_more = opened.has_grown;
             while !opened.has_grown
                 && (!has_more || mark.read.records < CHECKED_RECORDS)
@@ -207,6 +323,7 @@ impl LogReader {
                 if mark.read.records < CHECKED_RECORDS && !opened.records.is_unfinished {
                     mark.delivered.get_or_insert(mark.read.records);
                     mark.read.advance(opened.records.record());
+                    mark.read.has_ended = opened.records.has_line_end();
                     opened.last = Some(opened.records.start);
                 }
             }

@@ -1,33 +1,33 @@
 //! Hands on one file's new records after another's.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::interface::{Grown, Notice, Options, Record};
 use super::state::{LogReader, Opened};
-use crate::inputs::{Inputs, RECENT};
+use crate::input::stamp_of;
+use crate::inputs::Inputs;
 use crate::logs::Logs;
-use crate::mark::{CHECKED_RECORDS, LogMark, stamp_of};
-
-/// How long a record of several lines waits for another.
-const JOIN_WAIT: Duration = Duration::from_secs(1);
+use crate::mark::LogMark;
+use crate::writers::Writers;
 
 impl LogReader {
     /// Each of `patterns` is a file or a glob. `marks` are from [`Self::marks`].
     pub fn new(patterns: Vec<PathBuf>, marks: Vec<LogMark>, options: Options) -> Self {
-        let logs = Logs::new(marks, options.framing.clone(), options.record_bytes_max);
-        let (current, unsettled, deferred, missing_since, notices, context) = Default::default();
-        let inputs = Inputs::new(patterns, options.follows);
         let mut reader = Self {
+            inputs: Inputs::new(patterns, options.excluded.clone(), options.follows),
+            inherited: marks.iter().filter_map(LogMark::id).collect(),
+            logs: Logs::new(marks, options.framing.clone(), options.record_bytes_max),
             options,
-            inputs,
-            logs,
-            current,
-            unsettled,
-            deferred,
-            missing_since,
-            notices,
-            context,
+            current: None,
+            unsettled: BTreeMap::new(),
+            deferred: BTreeSet::new(),
+            forgotten: Vec::new(),
+            writers: Writers::default(),
+            missing_since: BTreeMap::new(),
+            notices: Vec::new(),
+            context: 0,
         };
         reader.list();
         reader
@@ -46,7 +46,10 @@ impl LogReader {
             self.inputs
                 .drop_departed()
                 .into_iter()
-                .for_each(|log| self.logs.marks[log].is_closed = true);
+                .for_each(|log| self.logs.mark_mut(log).is_closed = true);
+            if !self.has_more() && !self.inputs.has_unknown() {
+                self.inherited.clear();
+            }
             self.report_removed();
         }
         self.inputs.look_at_recent();
@@ -80,12 +83,28 @@ impl LogReader {
     pub fn read<E>(
         &mut self,
         bytes_max: usize,
+        take: impl FnMut(Record<'_>) -> Result<bool, E>,
+    ) -> Result<(), E> {
+        if let Some(opened) = self.current.take().or_else(|| self.open_next()) {
+            self.read_from(opened, bytes_max, take)?;
+        }
+        // A rotation has moved a file before its turn.
+        if self.inputs.is_listing_stale && !self.has_more() {
+            self.list();
+        }
+        Ok(())
+    }
+
+    fn read_from<E>(
+        &mut self,
+        mut opened: Opened,
+        bytes_max: usize,
         mut take: impl FnMut(Record<'_>) -> Result<bool, E>,
     ) -> Result<(), E> {
-        let Some(mut opened) = self.current.take().or_else(|| self.open_next()) else {
-            return Ok(());
-        };
-        let (mut bytes, log) = (0, opened.log);
+        let log = opened.log;
+        let style = opened.records.framing().style();
+        let mut bytes = 0;
+        self.logs.changed.insert(log);
         let ending = loop {
             // What is written meanwhile waits for the other files' turns.
             let has_had_turn = self.options.follows
@@ -94,6 +113,9 @@ impl LogReader {
                     > opened.input.metadata.len() + bytes_max as u64;
             if has_had_turn {
                 self.inputs.enqueue(opened.id);
+                if let Some(id) = self.logs.marks[log].id {
+                    self.inherited.remove(&id);
+                }
                 break Ok(false);
             } else if bytes >= bytes_max {
                 self.current = Some(opened);
@@ -104,9 +126,7 @@ impl LogReader {
                 Ok(true) => {}
                 other => break other.map(|_| true),
             }
-            if self.options.follows
-                && (opened.records.is_unfinished || opened.records.may_go_on)
-                && self.must_wait(&opened)
+            if (opened.records.is_unfinished || opened.records.may_go_on) && self.must_wait(&opened)
             {
                 break Ok(false);
             }
@@ -123,6 +143,7 @@ impl LogReader {
             } else {
                 mark.read.advance(records.certain_part())
             }
+            mark.read.has_ended = records.has_line_end();
             let is_accepted = take(Record {
                 bytes: records.record(),
                 path: &opened.path,
@@ -133,6 +154,12 @@ impl LogReader {
                 context: self.context + records.directive_count,
                 is_unfinished: records.is_unfinished,
                 grown,
+                name: &opened.input.name,
+                style,
+                number: mark.read.records,
+                hash: mark.read.ending[1],
+                ahead: &opened.ahead,
+                digest_before: mark.read.before_last(),
             })?;
             mark.is_last_rejected = !is_accepted && grown.is_none_or(|grown| grown.was_rejected);
             (opened.last, bytes) = (Some(records.start), bytes + records.record().len() + 1);
@@ -146,57 +173,5 @@ impl LogReader {
             }
         }
         Ok(())
-    }
-
-    /// Whether the file's last record may yet be finished. If waiting will end, it is looked at again then.
-    fn must_wait(&mut self, opened: &Opened) -> bool {
-        let is_rotated = self.is_rotated(opened);
-        let Some(entry) = self.inputs.entries.get_mut(&opened.id) else { return false };
-        let wait = match opened.records.is_unfinished {
-            _ if opened.records.stream().is_packed() => Duration::ZERO,
-            false => JOIN_WAIT,
-            true if is_rotated || !entry.is_listed => RECENT,
-            true => return true,
-        };
-        entry.retry_at = wait
-            .checked_sub(entry.age())
-            .filter(|left| !left.is_zero())
-            .map(|left| Instant::now() + left);
-        entry.retry_at.is_some()
-    }
-
-    /// Whether a log that was handed on has too few settled records to be recognised by them.
-    pub fn has_young_logs(&self) -> bool {
-        self.unsettled.values().any(|records| *records < CHECKED_RECORDS)
-    }
-
-    /// All that has been handed on has reached its destination.
-    pub fn settle(&mut self) {
-        self.unsettled.clear();
-    }
-
-    /// A reader that starts from these hands on again what has not been settled.
-    pub fn marks(&mut self) -> Vec<LogMark> {
-        if let Some(opened) = self.current.take() {
-            self.save_bookmark(&opened);
-            self.current = Some(opened);
-        }
-        let marks = self.logs.marks.iter().enumerate().filter(|(_, mark)| mark.read.records > 0);
-        let with_count = |(log, mark): (usize, &LogMark)| LogMark {
-            delivered: mark.delivered.into_iter().chain(self.unsettled.get(&log).copied()).min(),
-            ..mark.clone()
-        };
-        marks.map(with_count).collect()
-    }
-
-    /// Whether a log that may still grow was begun with another framing, which it keeps.
-    pub fn has_other_framings(&self) -> bool {
-        let own = self.options.framing.tag();
-        self.logs.marks.iter().any(|mark| !mark.is_closed && mark.framing != own)
-    }
-
-    /// The file of the log with this id.
-    pub fn name_of(&self, log_id: u64) -> Option<&str> {
-        self.logs.marks.iter().find(|mark| mark.id == Some(log_id))?.name()
     }
 }

@@ -1,11 +1,11 @@
 //! Notices logs that have gone before they were read to their end.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::interface::Notice;
 use super::state::LogReader;
+use crate::input::path_of;
 use crate::logs::Logs;
 
 /// A log may be between two names, or in a file that is being compressed.
@@ -26,9 +26,7 @@ impl LogReader {
 
     /// `look` calls it. A reader that does not follow calls it once, at its end.
     pub fn report_removed(&mut self) {
-        let is_unknown = self.inputs.entries.values().any(|entry| {
-            entry.identified.is_none() && (entry.is_queued || entry.retry_at.is_some())
-        });
+        let is_unknown = self.inputs.has_unknown();
         let (present, wait) =
             (self.present_logs(), if self.options.follows { MISSING_FOR } else { Duration::ZERO });
         self.missing_since.retain(|log, _| !present.contains(log));
@@ -40,7 +38,7 @@ impl LogReader {
             // A log that was read to its end and then deleted is no loss. One that was replaced may have grown first.
             let is_replaced = || {
                 mark.path.as_ref().is_none_or(|path| {
-                    self.inputs.entries.values().any(|entry| entry.path == Path::new(path))
+                    self.inputs.entries.values().any(|entry| entry.path == path_of(path))
                 })
             };
             if self.missing_since.entry(log).or_insert_with(Instant::now).elapsed() >= wait
@@ -56,6 +54,7 @@ impl LogReader {
                     is_sure,
                 }));
                 mark.is_closed = true;
+                self.logs.changed.insert(log);
             }
         }
     }
@@ -73,7 +72,7 @@ impl LogReader {
         let gone = marks.filter(|(log, mark)| {
             mark.is_closed
                 && !present.contains(log)
-                && mark.path.as_ref().is_none_or(|path| !Path::new(path).exists())
+                && mark.path.as_ref().is_none_or(|path| !path_of(path).exists())
         });
         let mut gone = Vec::from_iter(
             gone.map(|(log, mark)| (mark.stamp.map_or(i64::MAX, |stamp| stamp.1), log)),
@@ -87,6 +86,10 @@ impl LogReader {
         if forgotten.is_empty() {
             return;
         }
+        self.forgotten.extend(forgotten.iter().filter_map(|log| self.logs.marks[*log].id));
+        let renumbered = |log: usize| log - forgotten.range(..log).count();
+        let changed =
+            self.logs.changed.difference(&forgotten).map(|log| renumbered(*log)).collect();
         let kept = std::mem::take(&mut self.logs.marks)
             .into_iter()
             .enumerate()
@@ -96,11 +99,12 @@ impl LogReader {
             self.options.framing.clone(),
             self.options.record_bytes_max,
         );
+        self.logs.changed = changed;
         self.inputs
             .entries
             .values_mut()
             .filter_map(|entry| entry.log.as_mut())
-            .for_each(|log| *log -= forgotten.range(..*log).count());
+            .for_each(|log| *log = renumbered(*log));
         self.missing_since.clear();
     }
 }

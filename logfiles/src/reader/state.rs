@@ -1,17 +1,21 @@
 //! A reader's state, and what ends the reading of one file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::interface::{Notice, Options};
-use crate::inputs::{FileId, Inputs, RECENT};
-use crate::logs::{Input, Logs};
-use crate::mark::stamp_of;
+use crate::framing::Framing;
+use crate::input::{FileId, Input, path_of, stamp_of};
+use crate::inputs::{Inputs, RECENT};
+use crate::logs::Logs;
+use crate::origin::Ahead;
+use crate::plain_file::REPLACED;
 use crate::records::{Records, Start};
 use crate::rotation::origins;
-use crate::stream::REPLACED;
+use crate::stream::is_padded;
+use crate::writers::Writers;
 
 /// How often a file that cannot be read is tried again, while it does not change.
 const RETRY_WAIT: Duration = Duration::from_secs(30);
@@ -23,8 +27,14 @@ pub struct LogReader {
     pub(super) current: Option<Opened>,
     /// The logs whose records have been handed on since the last `settle`, with their earlier counts.
     pub(super) unsettled: BTreeMap<usize, u64>,
-    /// Files that looked edited. A later input may turn out to be the old log, and they new ones.
-    pub(super) deferred: Vec<FileId>,
+    /// Files that have taken a log's place, and have been put behind the others. One of those may
+    /// turn out to be the old log, and they new ones.
+    pub(super) deferred: BTreeSet<FileId>,
+    /// The ids of the logs of which an earlier shipper may have sent more than their marks say.
+    pub(super) inherited: BTreeSet<u64>,
+    /// The ids of the logs that have been forgotten since the changes were last taken.
+    pub(super) forgotten: Vec<u64>,
+    pub(super) writers: Writers,
     /// Since when each log has had no file.
     pub(super) missing_since: BTreeMap<usize, Instant>,
     pub(super) notices: Vec<Notice>,
@@ -42,6 +52,7 @@ pub(super) struct Opened {
     pub(super) has_grown: bool,
     /// Where the log's last record starts.
     pub(super) last: Option<Start>,
+    pub(super) ahead: Ahead,
 }
 
 impl LogReader {
@@ -52,7 +63,12 @@ impl LogReader {
 
     pub(super) fn is_rotated(&self, opened: &Opened) -> bool {
         opened.records.stream().is_packed()
-            || origins(&opened.input.name).any(|origin| Path::new(&origin).is_file())
+            || origins(&opened.input.name).any(|origin| path_of(&origin).is_file())
+    }
+
+    pub(super) fn is_padded(&self, input: &Input) -> bool {
+        !matches!(self.options.framing, Framing::Messages)
+            && is_padded(&input.file, input.metadata.len())
     }
 
     pub(super) fn close(&mut self, opened: Opened, is_at_end: bool) {
@@ -62,23 +78,27 @@ impl LogReader {
             let is_closed = self.is_resident()
                 && self.logs.marks[opened.log].delivered.is_none()
                 && self.is_rotated(&opened);
-            let mark = &mut self.logs.marks[opened.log];
-            (mark.stamp, mark.is_closed) = (Some(stamp_of(&opened.input.metadata)), is_closed);
+            let mark = self.logs.mark_mut(opened.log);
+            mark.stamp = Some(stamp_of(&opened.input.metadata));
+            mark.is_closed = is_closed;
         }
         self.logs.index(opened.log);
     }
 
     pub(super) fn save_bookmark(&mut self, opened: &Opened) {
         if self.is_resident() {
-            self.logs.marks[opened.log].bookmark =
+            self.logs.mark_mut(opened.log).bookmark =
                 opened.last.and_then(|last| opened.records.bookmark(last));
         }
     }
 
     pub(super) fn note_failure(&mut self, id: FileId, path: PathBuf, cause: io::Error) {
-        let entry = self.inputs.entries.get_mut(&id).filter(|_| self.options.follows);
-        match entry {
-            Some(_) if cause.kind() == REPLACED => return self.inputs.enqueue(id),
+        if cause.kind() == REPLACED {
+            // The rest of what it had may be in a new copy.
+            self.inputs.is_listing_stale = true;
+            return self.inputs.enqueue(id);
+        }
+        match self.inputs.entries.get_mut(&id).filter(|_| self.options.follows) {
             // It is still being compressed.
             Some(entry)
                 if cause.kind() == io::ErrorKind::UnexpectedEof

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::*;
-use crate::{Framing, LogMark};
+use crate::{Framing, LogMark, Style};
 
 /// Follows a folder as a shipper does, and drops what it has had as an export of its topic would.
 struct Follower {
@@ -16,10 +16,11 @@ struct Follower {
 
 fn reader(folder: &Path, marks: Vec<LogMark>, follows: bool) -> LogReader {
     let options = Options {
-        framing: Framing::Shipped(None),
+        framing: Framing::Shipped(Style::Plain, None),
         record_bytes_max: 1000,
         follows,
         is_shipping: true,
+        excluded: None,
     };
     LogReader::new(vec![folder.join("a.log*")], marks, options)
 }
@@ -217,7 +218,7 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
     let start = regex::bytes::Regex::new("^[0-9]{4}").unwrap();
     for (framing, text) in [
         (
-            Framing::Shipped(Some(crate::Joining { start, bytes_max: 30 })),
+            Framing::Shipped(Style::Plain, Some(crate::Joining { start, bytes_max: 30 })),
             "2024 a\r\n at b \n\n2024 c\n2024 d\n at e\n at a long name that has no room\n2024 f\n",
         ),
         (
@@ -234,6 +235,7 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
                     record_bytes_max: 1000,
                     follows: false,
                     is_shipping: true,
+                    excluded: None,
                 };
                 let mut reader = LogReader::new(vec![folder.path().join("a.log")], marks, options);
                 while reader.has_more() {
@@ -245,4 +247,54 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
             assert_eq!(marks.len(), 1, "{:?}", &text[..cut]);
         }
     }
+}
+
+/// Of this thread.
+fn bytes_read() -> u64 {
+    let counters = fs::read_to_string("/proc/thread-self/io").unwrap();
+    counters.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_write_costs_the_same_however_long_the_log_is() {
+    for is_utf_16 in [false, true] {
+        let encode = |text: &str| match is_utf_16 {
+            true => Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)),
+            false => text.into(),
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = File::create(folder.path().join("a.log")).unwrap();
+        let mut lines = Vec::from_iter((0..200_000).map(|number| format!("é 🌲 {number}")));
+        log.write_all(&encode(&format!("\u{feff}{}\n", lines.join("\n")))).unwrap();
+        let mut follower = Follower::new(folder.path());
+        follower.read(5000);
+        let before = bytes_read();
+        for number in 0..5 {
+            lines.push(format!("🌲 new {number}"));
+            for piece in encode(&format!("🌲 new {number}\n")).chunks(11) {
+                log.write_all(piece).unwrap();
+                follower.read(2);
+            }
+        }
+        assert!(follower.lines == lines);
+        assert!(bytes_read() - before < log.metadata().unwrap().len() / 2);
+    }
+}
+
+#[test]
+fn a_file_costs_the_same_however_many_others_open_like_it() {
+    let [few, many] = [50, 500].map(|count| {
+        let folder = tempfile::tempdir().unwrap();
+        for number in 0..count {
+            let text =
+                if number % 2 == 0 { format!("banner\n{number:04}\n") } else { "banner\n".into() };
+            fs::write(folder.path().join(format!("a.log{number}")), text).unwrap();
+        }
+        let mut follower = Follower::new(folder.path());
+        let before = bytes_read();
+        follower.read(count);
+        assert_eq!(follower.lines.len(), count * 3 / 2);
+        (bytes_read() - before) / count as u64
+    });
+    assert!(many < 2 * few, "{few} {many}");
 }

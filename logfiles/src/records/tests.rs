@@ -64,11 +64,14 @@ fn a_record_that_is_too_long_keeps_its_start_and_costs_no_other() {
 
 #[test]
 fn a_shipped_line_keeps_its_bytes_and_a_trace_its_lines() {
-    assert_eq!(cut("a\rb \r\n\n\0\0c\n", &Framing::Shipped(None), 100), ["1 a\rb ", "3 c"]);
-    let joined = Framing::Shipped(Some(Joining {
-        start: regex::bytes::Regex::new("^[0-9]").unwrap(),
-        bytes_max: 100,
-    }));
+    assert_eq!(
+        cut("a\rb \r\n\n\0\0c\n", &Framing::Shipped(Style::Plain, None), 100),
+        ["1 a\rb ", "3 c"]
+    );
+    let joined = Framing::Shipped(
+        Style::Plain,
+        Some(Joining { start: regex::bytes::Regex::new("^[0-9]").unwrap(), bytes_max: 100 }),
+    );
     assert_eq!(
         cut("at 0\n1 boom\n at a\n\n at b\n\n2 fine\n", &joined, 100),
         ["1 at 0", "2 1 boom\n at a\n\n at b", "7 2 fine"]

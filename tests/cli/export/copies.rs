@@ -257,3 +257,34 @@ fn a_cut_off_gzip_is_not_held_up_by_a_longer_log_with_its_banner() {
     sandbox.export(&format!("--to t {KEYS} --input a.log b.gz"), 2);
     assert!(sandbox.numbers("t").len() > 11_000);
 }
+
+#[test]
+fn a_log_with_the_lines_of_the_last_is_new_though_only_it_is_an_input() {
+    let sandbox = Sandbox::new();
+    for night in 1..=3 {
+        sandbox.write("a.log", events(0..2));
+        sandbox.export("--to t --input a.log", 0);
+        assert_eq!(sandbox.numbers("t").len(), 2 * night);
+        sandbox.rename("a.log", &format!("a.log.{night}"));
+    }
+}
+
+#[test]
+fn a_file_that_is_replaced_by_a_longer_copy_of_itself_goes_on() {
+    let sandbox = Sandbox::new();
+    for count in [2, 2, 5] {
+        sandbox.write("incoming", events(0..count));
+        sandbox.rename("incoming", "a.log");
+        sandbox.assert_exports("a.log", count);
+    }
+}
+
+#[test]
+fn a_new_log_s_longer_first_line_is_not_the_old_one_grown() {
+    let sandbox = Sandbox::new();
+    for (name, text) in [("a.log", "job 1\n"), ("a.log.1", "job 12\n")] {
+        sandbox.write(name, text);
+        sandbox.export(&format!("--to t --format text --input {name}"), 0);
+    }
+    assert_eq!(sandbox.records("t"), ["job 1", "job 12"]);
+}

@@ -3,17 +3,38 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::pipeline::Pipeline;
 use super::topics::produce;
 use super::*;
+
+fn unpacked(archive: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(archive);
+    let mut tar = Command::new("tar");
+    assert!(tar.arg("-xzf").arg(kept).current_dir(sandbox.path(".")).status().unwrap().success());
+    sandbox
+}
+
+/// The logs have the numbers below 250. The shipper's state and `of-files` have those below 20, and
+/// `of-topic` those below 200. The topic has them all, and those from 20 to 199 twice.
+#[test]
+fn a_pipeline_without_checks_goes_on_and_doubles_nothing() {
+    let pipeline = Pipeline::within(unpacked("1/pipeline.tar.gz"));
+    let sandbox = &pipeline.sandbox;
+    sandbox.append("a.log", events(250..400));
+    assert!(pipeline.ship("", 0).contains("380 records sent"));
+    for table in ["of-topic", "anew"] {
+        pipeline.await_events_in("web", table, 0..400);
+    }
+    sandbox.export("--input 'a.log*' --to of-files", 0);
+    assert_eq!(sandbox.numbers("of-files"), Vec::from_iter(0..400));
+}
 
 /// Each has the first 40 events and a rejected line. `cut` was killed between its checkpoint and
 /// moving its files into place.
 #[test]
 fn every_version_is_resumed() {
-    let sandbox = Sandbox::new();
-    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/1/tables.tar.gz");
-    let mut tar = Command::new("tar");
-    assert!(tar.arg("-xzf").arg(kept).current_dir(sandbox.path(".")).status().unwrap().success());
+    let sandbox = unpacked("1/tables.tar.gz");
     let lines = events(0..40) + "junk\n" + &events(40..50);
     sandbox.write("app.log", &lines);
     let (_server, address) = sandbox.serve("--data-dir data --retention 64MiB");

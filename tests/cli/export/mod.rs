@@ -7,11 +7,16 @@ mod following;
 mod formats;
 mod hostile;
 mod kills;
+mod model;
+mod odd_files;
+mod origins;
+mod pipeline;
 mod refusals;
 mod resuming;
 mod sharing;
 mod shipping;
 mod small_files;
+mod topic_changes;
 mod topics;
 
 use std::fs::File;
@@ -99,6 +104,15 @@ impl Sandbox {
             }
         }
         rows
+    }
+
+    /// Each row's cell with this index.
+    fn column(&self, table: &str, index: usize) -> Vec<String> {
+        self.rows(table).into_iter().map(|mut row| row.cells.swap_remove(index)).collect()
+    }
+
+    fn records(&self, table: &str) -> Vec<String> {
+        self.column(table, 0)
     }
 
     /// The `n` of each event in a table, sorted.

@@ -1,67 +1,10 @@
 //! `linerate ship`, and the table that is made of what it sent.
 
-use std::net::TcpListener;
-
 use rustix::process::Signal;
 
+use super::pipeline::Pipeline;
 use super::*;
-use crate::support::{Process, assert_refusal, eventually};
-
-struct Pipeline {
-    sandbox: Sandbox,
-    server: Option<Process>,
-    address: String,
-}
-
-impl Pipeline {
-    /// The server can be started again at the same address.
-    fn new() -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-        let mut pipeline = Self { sandbox: Sandbox::new(), server: None, address };
-        pipeline.serve();
-        pipeline
-    }
-
-    fn serve(&mut self) {
-        let mut server = self
-            .sandbox
-            .spawn(&format!("serve --data-dir data --retention 64MiB --listen {}", self.address));
-        assert!(server.next_line().starts_with("listening"));
-        self.server = Some(server);
-    }
-
-    fn shipper(&self, flags: &str) -> Process {
-        self.sandbox.spawn(&format!(
-            "ship --brokers {} --input 'web=a.log*' --state state --partitions 2 {flags}",
-            self.address
-        ))
-    }
-
-    /// Returns what it printed.
-    fn ship(&self, flags: &str, exit_code: i32) -> String {
-        let output = self.shipper(flags).finish();
-        assert_eq!(output.status.code(), Some(exit_code), "{output:?}");
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
-    }
-
-    fn export(&self, flags: &str) -> String {
-        self.sandbox.export(&format!("--brokers {} --topic web --to t {flags}", self.address), 0)
-    }
-
-    fn records(&self) -> Vec<String> {
-        self.export("--format text");
-        self.sandbox.rows("t").into_iter().map(|mut row| row.cells.swap_remove(0)).collect()
-    }
-
-    fn await_events(&self, count: usize) {
-        let export = format!("export --brokers {} --topic web --to t", self.address);
-        eventually("all have arrived", || {
-            self.sandbox.spawn(&export).finish().status.success()
-                && self.sandbox.numbers("t").len() >= count
-        });
-        assert_eq!(self.sandbox.numbers("t"), Vec::from_iter(0..count));
-    }
-}
+use crate::support::assert_refusal;
 
 #[test]
 fn what_is_sent_twice_after_a_crash_is_in_the_table_once() {
