@@ -313,9 +313,12 @@ keys! {
         /// For text: a regular expression whose named groups are the fields, like '^(?<time>\S+) (?<level>\w+)'
         #[arg(value_name = "REGEX", value_parser = format_text, allow_hyphen_values = true)]
         pattern: String,
-        /// For syslog: the zone of times that have none, like Europe/Paris or +01:00 [default: UTC]
+        /// The zone of times that have none, like Europe/Paris or +01:00 [default: the table's; for a new one, this machine's]
         #[arg(value_name = "ZONE", value_parser = text::<100>, allow_hyphen_values = true)]
         timezone: String,
+        /// The unit of counts since 1970: days, s, ms, us or ns. With NAME= in front it is for one field. May be repeated [default: by their size]
+        #[arg(value_name = "[NAME=]UNIT")]
+        time_unit: Vec<String>,
         /// For protobuf, from `protoc --include_imports --descriptor_set_out=FILE`
         #[arg(value_name = "FILE")]
         descriptor_set: PathBuf => Presence,

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use linerate_export::{
-    Definition, Format, LineLayout, Reader, Settings, Source, Target, completed_definition,
+    Definition, Format, LineLayout, Reader, Settings, Source, Target, TimeOptions,
+    completed_definition,
 };
 
 use crate::keys::{Table, TableKeys};
@@ -17,7 +18,6 @@ impl TableKeys {
         let needs = [
             (table.log_format.is_some(), "--log-format", RecordFormat::Apache, "apache"),
             (table.pattern.is_some(), "--pattern", RecordFormat::Text, "text"),
-            (table.timezone.is_some(), "--timezone", RecordFormat::Syslog, "syslog"),
         ];
         for (_, flag, format, name) in needs.into_iter().filter(|(is_given, ..)| *is_given) {
             ensure!(
@@ -53,19 +53,31 @@ impl Table {
 
     fn layout(&self) -> Option<LineLayout> {
         match self.format? {
-            RecordFormat::Syslog => Some(LineLayout::Syslog(
-                self.timezone.clone().filter(|zone| !zone.eq_ignore_ascii_case("utc")),
-            )),
+            RecordFormat::Syslog => Some(LineLayout::Syslog(None)),
             RecordFormat::Text => Some(LineLayout::Text(self.pattern.clone())),
             _ => self.log_format.clone().map(LineLayout::LogFormat),
         }
     }
 
     pub fn reader(&self, source: Source) -> Result<Reader> {
-        Ok(match self.layout() {
+        let reader = match self.layout() {
             Some(layout) => Reader::with_layout(self.definition(source), layout)?,
             None => Reader::new(self.definition(source), self.descriptor_set.as_deref())?,
-        })
+        };
+        Ok(reader.with_times(&self.time_options()?)?)
+    }
+
+    fn time_options(&self) -> Result<TimeOptions> {
+        let mut units = Vec::new();
+        for given in self.time_unit.iter().flatten().flat_map(|list| list.split(',')) {
+            let (name, unit) = given
+                .split_once('=')
+                .map_or((None, given), |(name, unit)| (Some(name.trim().to_owned()), unit));
+            let unit =
+                unit.parse().map_err(|cure| anyhow!("--time-unit has no unit `{unit}`; {cure}"))?;
+            units.push((name, unit));
+        }
+        Ok(TimeOptions { zone: self.timezone.clone(), units })
     }
 
     /// With one thread. `to` stands in for the key, which a run may leave out.

@@ -38,9 +38,10 @@ pub use destination::{
     definition_of,
 };
 pub use error::ExportError;
-pub use format::{Hint, Reader};
+pub use format::{Hint, Reader, TimeOptions};
 pub use limits::{PARTITIONS_MAX, RECORD_BYTES_MAX};
 pub use pipeline::{Export, Settings, Summary};
 pub use resources::THREADS_MAX;
 pub use source::{DatabaseExport, DatabaseInput, FileExport, Log, TopicExport};
 pub use target::{Target, Worker};
+pub use time::TimeUnit;

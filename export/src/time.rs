@@ -1,19 +1,91 @@
 //! Parses the timestamps that logs contain.
 
-use jiff::civil::Date;
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::civil::{Date, DateTime};
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 pub(crate) const DAY_US: i64 = 86_400_000_000;
 const EPOCH: Date = Date::constant(1970, 1, 1);
 /// The years 1 to 9999, which every SQL engine supports.
 const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
-/// Smaller numbers are seconds. The limit is the year 5138 as seconds, and 1973 as milliseconds.
-const SECONDS_BELOW: f64 = 1e11;
-/// The year 2286. Microseconds and nanoseconds span the same years, and the numbers in between, like
-/// 20140113061059, are refused.
-const MILLISECONDS_BELOW: f64 = 1e13;
+/// From 1973 to 2286. In these years the counts of no two units have the same size.
+const PLAIN_SECONDS: std::ops::Range<f64> = 1e8..1e10;
 
-/// Microseconds since 1970. A time without an offset is in UTC.
+/// Of a count since 1970.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeUnit {
+    Days,
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
+}
+
+impl TimeUnit {
+    const NAMES: [(Self, &str, &str); 5] = [
+        (Self::Days, "days", "d"),
+        (Self::Seconds, "seconds", "s"),
+        (Self::Milliseconds, "milliseconds", "ms"),
+        (Self::Microseconds, "microseconds", "us"),
+        (Self::Nanoseconds, "nanoseconds", "ns"),
+    ];
+
+    fn nanoseconds(self) -> i64 {
+        match self {
+            Self::Days => 1000 * DAY_US,
+            Self::Seconds => 1_000_000_000,
+            Self::Milliseconds => 1_000_000,
+            Self::Microseconds => 1000,
+            Self::Nanoseconds => 1,
+        }
+    }
+}
+
+impl FromStr for TimeUnit {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim().to_lowercase();
+        let found = Self::NAMES.iter().find(|(_, long, short)| text == *long || text == *short);
+        found.map(|(unit, ..)| *unit).ok_or("give days, s, ms, us or ns, like 'ms' or 'due=days'")
+    }
+}
+
+impl fmt::Display for TimeUnit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(Self::NAMES[*self as usize].1)
+    }
+}
+
+/// A time of day on a date, in no zone.
+pub(crate) struct WithoutZone {
+    pub(crate) time: DateTime,
+    /// It is written as in ISO 8601, and not as in a web server's error log.
+    pub(crate) is_iso: bool,
+}
+
+/// `None` if the text has a zone, is only a date, or is no time.
+pub(crate) fn without_zone(text: &str) -> Option<WithoutZone> {
+    let is_iso = match text.as_bytes() {
+        [b'A'..=b'Z', _, _, b' ', ..] => false,
+        [b'0'..=b'9', _, _, _, gap @ (b'-' | b'/'), _, _, _, _, _, _, clock @ ..]
+            if clock.iter().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.' | b',')) =>
+        {
+            *gap == b'-'
+        }
+        _ => return None,
+    };
+    let time = Offset::UTC.to_datetime(Timestamp::from_microsecond(microseconds(text)?).ok()?);
+    Some(WithoutZone { time, is_iso })
+}
+
+/// Microseconds since 1970. A time without an offset is in UTC, and a count has the unit that its
+/// size tells.
 pub(crate) fn microseconds(text: &str) -> Option<i64> {
     let text = text.trim_ascii();
     let time_us = match text.as_bytes() {
@@ -108,36 +180,58 @@ fn apache(text: &str) -> Option<i64> {
 
 /// As in Apache's error log: `Mon Jan 13 06:10:59.250000 2014`.
 fn c_time(text: &str) -> Option<i64> {
-    let time = jiff::civil::DateTime::strptime("%a %b %d %H:%M:%S%.f %Y", text).ok()?;
+    let time = DateTime::strptime("%a %b %d %H:%M:%S%.f %Y", text).ok()?;
     jiff::tz::TimeZone::UTC.to_timestamp(time).ok().map(Timestamp::as_microsecond)
 }
 
 fn epoch(text: &str) -> Option<i64> {
-    // 20140113 and 201401130610 are ambiguous: a day in 2014, or a count since 1970.
+    let count: f64 = text.parse().ok()?;
+    if count == 0.0 { Some(0) } else { microseconds_of(text, unit_by_size(text, count)?) }
+}
+
+/// The only unit in which `text`, whose value is `count`, is a time of the years 1973 to 2286.
+#[inline]
+pub(crate) fn unit_by_size(text: &str, count: f64) -> Option<TimeUnit> {
+    // 201401130610 may be a minute in 2014.
     let is_day =
         |digits: &str| digits.parse::<Date>().is_ok_and(|day| (1970..2100).contains(&day.year()));
-    if matches!(text.len(), 8 | 12) && text.get(..8).is_some_and(is_day) {
+    if text.len() == 12 && text.get(..8).is_some_and(is_day) {
         return None;
     }
-    let number: f64 = text.parse().ok()?;
-    let (unit_us, places) = match number.abs() {
-        ..SECONDS_BELOW => (1_000_000, 6),
-        SECONDS_BELOW..MILLISECONDS_BELOW => (1000, 3),
-        1e14..1e16 => (1, 0),
-        1e17..1e19 => {
-            return Some(
-                text.parse::<u64>().map_or((number / 1e3) as i64, |whole| (whole / 1000) as i64),
-            );
-        }
-        _ => return None,
+    let units = [
+        (TimeUnit::Seconds, 1.0),
+        (TimeUnit::Milliseconds, 1e3),
+        (TimeUnit::Microseconds, 1e6),
+        (TimeUnit::Nanoseconds, 1e9),
+    ];
+    let fits = |per_second: f64| {
+        (PLAIN_SECONDS.start * per_second..PLAIN_SECONDS.end * per_second).contains(&count)
     };
+    units.into_iter().find(|(_, per_second)| fits(*per_second)).map(|(unit, _)| unit)
+}
+
+/// Microseconds since 1970, if the count is in the years that a table can have.
+pub(crate) fn count_in(text: &str, unit: TimeUnit) -> Option<i64> {
+    microseconds_of(text, unit).filter(|time_us| DAYS.contains(&time_us.div_euclid(DAY_US)))
+}
+
+#[inline]
+fn microseconds_of(text: &str, unit: TimeUnit) -> Option<i64> {
+    let unit_us = unit.nanoseconds() / 1000;
     // A double would round the last instant of a day into the next.
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    match whole.parse::<i64>() {
-        Ok(whole) if number >= 0.0 && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
-            Some(whole * unit_us + decimals(fraction.as_bytes(), places))
+    let is_plain = fraction.bytes().all(|byte| byte.is_ascii_digit())
+        && (fraction.is_empty() || !whole.starts_with('-'));
+    match whole.parse::<i64>().ok().filter(|_| is_plain) {
+        Some(whole) if unit == TimeUnit::Nanoseconds => Some(whole.div_euclid(1000)),
+        Some(whole) => {
+            let millionths = decimals(fraction.as_bytes(), 6);
+            whole.checked_mul(unit_us)?.checked_add(millionths * unit_us / 1_000_000)
         }
-        _ => Some((number * unit_us as f64).round() as i64),
+        None => {
+            let count = text.parse::<f64>().ok().filter(|count| count.is_finite())?;
+            Some((count * (unit.nanoseconds() as f64 / 1e3)).round() as i64)
+        }
     }
 }
 
@@ -183,12 +277,30 @@ mod tests {
             ("1389657599.999999999", "2014-01-13"),
             ("2016-12-31T23:59:60Z", "2016-12-31"),
             ("1969-12-31T23:59:59.9999999Z", "1969-12-31"),
-            ("-1", "1969-12-31"),
             ("0", "1970-01-01"),
             ("0001-01-01T00:00:00Z", "0001-01-01"),
             ("9999-12-31T23:59:59Z", "9999-12-31"),
         ] {
             assert_eq!(day(text).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_count_in_a_stated_unit_may_be_of_any_year() {
+        for (text, unit, expected) in [
+            ("19737", "days", Some("2024-01-15T00:00:00Z")),
+            ("-5164", "d", Some("1955-11-12T00:00:00Z")),
+            ("0.5", "d", Some("1970-01-01T12:00:00Z")),
+            ("-1.5", "s", Some("1969-12-31T23:59:58.5Z")),
+            ("63000000000", "ms", Some("1971-12-31T04:00:00Z")),
+            ("1e3", "us", Some("1970-01-01T00:00:00.001Z")),
+            ("-1", "ns", Some("1969-12-31T23:59:59.999999Z")),
+            ("1389593459", "days", None),
+            ("inf", "s", None),
+        ] {
+            let time = count_in(text, unit.parse().unwrap());
+            let time = time.map(|us| Timestamp::from_microsecond(us).unwrap().to_string());
+            assert_eq!(time.as_deref(), expected, "{text} {unit}");
         }
     }
 
@@ -219,6 +331,9 @@ mod tests {
             "201401130610",
             "20140113061059",
             "20140113061059250",
+            "-1",
+            "19737",
+            "63000000000",
             "NaN",
             "true",
             "[]",

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::recent_rows::RecentRows;
 use super::shipped::ShippedLogs;
-use crate::format::W3cHeader;
+use crate::format::{TimesMark, W3cHeader};
 
 /// How far the source has been read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,8 @@ use crate::format::W3cHeader;
 pub(crate) struct Marks {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) files: Vec<LogMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) times: Option<TimesMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

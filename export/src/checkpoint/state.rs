@@ -8,6 +8,7 @@ use super::marks::Marks;
 use crate::counters::{Counters, Oddities, Standing};
 use crate::definition::{Definition, LineLayout};
 use crate::error::{ExportError, Result};
+use crate::format::TimesMark;
 
 /// The version of the table format. A table with a higher one is refused.
 pub(crate) const FORMAT: u32 = 1;
@@ -89,7 +90,12 @@ impl Checkpoint {
             Some(Self { commit: 0, counters, marks, .. }) => {
                 Ok(Self { counters, marks, ..self.clone() })
             }
-            Some(stored) => stored.check_is_like(self, location).map(|()| stored),
+            Some(mut stored) => {
+                if let Some(LineLayout::Syslog(Some(zone))) = &stored.layout {
+                    stored.marks.times.get_or_insert_with(|| TimesMark::of_given_zone(zone));
+                }
+                stored.check_is_like(self, location).map(|()| stored)
+            }
         }
     }
 

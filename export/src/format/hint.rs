@@ -24,7 +24,7 @@ impl Hint {
         let advice = match reason {
             Reason::Malformed | Reason::NotUtf8 => Some(advice(record, reason, reader)),
             Reason::BadDate => {
-                Some("Make that --column a string, or name another field for the time.")
+                Some("Give --time-unit for a count since 1970, or make that --column a string.")
             }
             Reason::LongPartitionValue => Some("Make that --partition-by a --column."),
             _ => None,

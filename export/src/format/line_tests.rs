@@ -103,7 +103,6 @@ fn a_format_that_cannot_be_followed_is_refused() {
         ),
         (LineLayout::Text(Some("(".into())), "", "unclosed group"),
         (LineLayout::Text(None), "a=level", "(?<level>"),
-        (LineLayout::Syslog(Some("Mars/Olympus".into())), "", "no zone"),
     ] {
         let message =
             Reader::with_layout(definition("apache", columns), layout).err().unwrap().to_string();
@@ -113,10 +112,12 @@ fn a_format_that_cannot_be_followed_is_refused() {
 
 #[test]
 fn syslog_is_read_in_both_forms_and_dated_by_its_writing() {
-    let mut reader = with_layout(
-        LineLayout::Syslog(Some("+01:00".into())),
+    let reader = with_layout(
+        LineLayout::Syslog(None),
         r#"facility severity time host app pid sd["a@1"].k message"#,
     );
+    let options = TimeOptions { zone: Some("+01:00".into()), ..TimeOptions::default() };
+    let mut reader = reader.with_times(&options).unwrap();
     // 2014-01-13.
     reader.written_by = Some(1_389_593_459);
     assert_reads(

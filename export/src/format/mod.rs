@@ -11,6 +11,7 @@ mod reader;
 mod registry;
 mod syslog;
 mod text;
+mod times;
 mod values;
 mod w3c;
 
@@ -18,6 +19,8 @@ pub use hint::Hint;
 pub(crate) use odd_bytes::as_text;
 pub use reader::Reader;
 pub(crate) use reader::take_directive;
+pub use times::TimeOptions;
+pub(crate) use times::{Times, TimesMark};
 pub(crate) use values::Values;
 pub(crate) use w3c::W3cHeader;
 

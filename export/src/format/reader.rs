@@ -1,9 +1,11 @@
 //! Chooses the parser for a table's format, and applies the checks that all formats share.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use linerate_json_path::JsonPath;
 
+use super::times::{TimeOptions, Times};
 use super::values::Values;
 use super::w3c::W3cHeader;
 use super::{apache, json, log_format, odd_bytes, protobuf, registry, syslog, text, w3c};
@@ -70,7 +72,8 @@ impl Reader {
             (Format::Apache, _) => apache::Reader::new(&paths).map(Parser::Apache),
             (Format::W3c, _) => w3c::Reader::new(&paths).map(Parser::W3c),
         };
-        let values = Values::new(definition.fields().count(), numbers);
+        let times = Times::new(&definition, false, &TimeOptions::default())?;
+        let values = Values::new(definition.fields().count(), numbers, times);
         let parser = parser.map_err(|cause| refusal(cause, &paths))?;
         if let Parser::Protobuf(reader) = &parser {
             definition.message = Some(reader.message.full_name().to_owned());
@@ -91,23 +94,27 @@ impl Reader {
             LineLayout::LogFormat(format) => {
                 log_format::Reader::new(format, &paths).map(Parser::LogFormat)
             }
-            LineLayout::Syslog(zone) => {
-                syslog::Reader::new(zone.as_deref(), &paths).map(Parser::Syslog)
-            }
+            LineLayout::Syslog(_) => syslog::Reader::new(&paths).map(Parser::Syslog),
             LineLayout::Text(pattern) => {
                 text::Reader::new(pattern.as_deref(), &paths).map(Parser::Text)
             }
         };
-        let (parser, values) = (
-            parser.map_err(|cause| refusal(cause, &paths))?,
-            Values::new(definition.fields().count(), numbers),
-        );
-        Ok(Self::of(
-            Definition { format: Format::Apache, ..definition },
-            Some(layout),
-            parser,
-            values,
-        ))
+        let parser = parser.map_err(|cause| refusal(cause, &paths))?;
+        let definition = Definition { format: Format::Apache, ..definition };
+        let times = Times::new(&definition, layout.has_local_times(), &TimeOptions::default())?;
+        let values = Values::new(definition.fields().count(), numbers, times);
+        Ok(Self::of(definition, Some(layout), parser, values))
+    }
+
+    pub fn with_times(mut self, options: &TimeOptions) -> Result<Self, ExportError> {
+        let has_local_format = self.layout.as_ref().is_some_and(LineLayout::has_local_times);
+        self.values.times = Arc::new(Times::new(&self.definition, has_local_format, options)?);
+        Ok(self)
+    }
+
+    /// Its clones share them.
+    pub(crate) fn times(&self) -> &Arc<Times> {
+        &self.values.times
     }
 
     fn of(
@@ -160,6 +167,7 @@ impl Reader {
         if self.values.is_too_large() {
             return Err(too_large("its columns together are"));
         }
+        self.values.settle_times()?;
         Ok(is_odd)
     }
 

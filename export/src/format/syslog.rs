@@ -48,16 +48,11 @@ enum Wanted {
 
 #[derive(Clone)]
 pub(super) struct Reader {
-    zone: TimeZone,
     wanted: Vec<Wanted>,
 }
 
 impl Reader {
-    pub(super) fn new(zone: Option<&str>, paths: &[&JsonPath]) -> Result<Self, String> {
-        let zone = zone.map_or(Ok(TimeZone::UTC), |name| {
-            let zone = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name);
-            zone.map_err(|_| format!("there is no zone `{name}` here; give --timezone one like Europe/Paris or +01:00, and install tzdata"))
-        })?;
+    pub(super) fn new(paths: &[&JsonPath]) -> Result<Self, String> {
         let index = |key: &str| {
             NAMES.iter().position(|names| names.contains(&&*key.to_lowercase().replace('-', "_")))
         };
@@ -71,7 +66,7 @@ impl Reader {
             };
             found.ok_or_else(|| format!("syslog has no field {path}; give one of {}, or $.{STRUCTURED_DATA}[\"ID\"].NAME", NAMES.map(|names| names[0]).join(", ")))
         };
-        Ok(Self { zone, wanted: paths.iter().map(wanted).collect::<Result<_, _>>()? })
+        Ok(Self { wanted: paths.iter().map(wanted).collect::<Result<_, _>>()? })
     }
 
     /// `written_by` is in seconds since 1970, and is otherwise now.
@@ -87,8 +82,10 @@ impl Reader {
         for (field, wanted) in self.wanted.iter().enumerate() {
             let priority = || parts[0]?.parse::<u8>().ok();
             let made = match *wanted {
-                Wanted::Part(TIME) => parts[TIME]
-                    .map(|time| self.dated(time, written_by).unwrap_or_else(|| time.to_owned())),
+                Wanted::Part(TIME) => parts[TIME].map(|time| {
+                    Self::dated(time, values.times.zone(), written_by)
+                        .unwrap_or_else(|| time.to_owned())
+                }),
                 Wanted::Part(FACILITY) => priority().map(|priority| (priority / 8).to_string()),
                 Wanted::Part(part) if part > FACILITY => {
                     priority().map(|priority| (priority % 8).to_string())
@@ -107,7 +104,7 @@ impl Reader {
     }
 
     /// A time without a year gets the latest that does not put it after its writing.
-    fn dated(&self, time: &str, written_by: Option<i64>) -> Option<String> {
+    fn dated(time: &str, zone: &TimeZone, written_by: Option<i64>) -> Option<String> {
         let mut words = time.split([' ', ':']).filter(|word| !word.is_empty());
         let month =
             words.next().and_then(|name| MONTHS.iter().position(|month| *month == name))? as i8 + 1;
@@ -128,10 +125,10 @@ impl Reader {
                 (second.fract() * 1e6).round() as i32 * 1000,
             )
             .ok()?;
-            self.zone.to_timestamp(time).ok().filter(|time| *time <= latest)
+            zone.to_timestamp(time).ok().filter(|time| *time <= latest)
         };
         // February 29th may be eight years back.
-        let year = self.zone.to_datetime(latest).year();
+        let year = zone.to_datetime(latest).year();
         (year - 8..=year).rev().find_map(in_year).map(|time| time.to_string())
     }
 }

@@ -111,7 +111,8 @@ impl Reader {
             } else if name == TIMESTAMP
                 && let Some((date, time)) = named("date").zip(named("time"))
             {
-                values.set(field, &format!("{date}T{time}Z"));
+                let zone = if values.times.is_all_local() { "" } else { "Z" };
+                values.set(field, &format!("{date}T{time}{zone}"));
             }
         }
         Ok(())

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand};
 use linerate_wire::Envelope;
 
+use super::timed_export::TimedExport;
 use crate::checkpoint::Marks;
 use crate::definition::Format;
 use crate::destination::Origin;
@@ -35,7 +36,7 @@ pub struct FileExport {
 }
 
 struct Feeder {
-    export: Export,
+    table: TimedExport,
     parts: HashMap<PathBuf, u32>,
     /// The reader's context, for which the three below hold.
     context: Option<u64>,
@@ -106,10 +107,10 @@ impl FileExport {
         patterns: &[PathBuf],
         follows: bool,
     ) -> Result<Self> {
-        let export = Export::open(target, reader, settings, None)?;
-        let logs = logs_after(&export, patterns, follows);
+        let table = TimedExport::open(target, reader, settings)?;
+        let logs = logs_after(&table.export, patterns, follows);
         let feeder = Feeder {
-            export,
+            table,
             parts: HashMap::new(),
             context: None,
             part: 0,
@@ -133,15 +134,15 @@ impl FileExport {
 
     /// After an [outage](ExportError::is_outage), it goes on from the last commit.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.feeder.export.reconnect()?;
+        self.feeder.table.export.reconnect()?;
         (self.logs, self.feeder.context) =
-            (logs_after(&self.feeder.export, &self.patterns, self.follows), None);
+            (logs_after(&self.feeder.table.export, &self.patterns, self.follows), None);
         self.notes.clear();
         Ok(())
     }
 
     pub fn export(&self) -> &Export {
-        &self.feeder.export
+        &self.feeder.table.export
     }
 
     /// Messages about the first few files whose records were exported under another name.
@@ -169,7 +170,7 @@ impl FileExport {
         self.logs.read(STEP_BYTES, |record| self.feeder.add(record))?;
         self.logs.take_notices().into_iter().try_for_each(|notice| self.take_notice(notice))?;
         let is_done = !self.follows && !self.logs.has_more();
-        if self.feeder.export.is_due() || is_done {
+        if self.feeder.table.export.is_due() || is_done {
             self.commit()?;
         }
         self.deferred_error.take_if(|_| is_done).map_or(Ok(self.logs.has_more()), Err)
@@ -177,7 +178,7 @@ impl FileExport {
 
     pub fn commit(&mut self) -> Result<()> {
         self.logs.settle();
-        self.feeder.export.commit(Marks { files: self.logs.marks(), ..Marks::default() })
+        self.feeder.table.commit(Marks { files: self.logs.marks(), ..Marks::default() })
     }
 
     fn take_notice(&mut self, notice: Notice) -> Result<()> {
@@ -215,11 +216,14 @@ impl Feeder {
         };
         let flaw = match record.grown {
             Some(grown) if !grown.was_rejected => "it grew after its start had become a row",
-            _ if !record.is_unfinished => return self.export.add(&whole),
-            _ if self.export.definition().format.is_text() => return self.export.add_now(&whole),
+            _ if !record.is_unfinished => return self.table.add(&whole),
+            _ if self.table.export.definition().format.is_text() => {
+                return self.table.export.add_now(&whole);
+            }
             _ => "the file ends inside it, or its length is not in front of it",
         };
-        self.export
+        self.table
+            .export
             .reject(origin, Some(record.bytes), &Reason::Malformed.because(flaw))
             .map(|()| false)
     }
@@ -227,10 +231,9 @@ impl Feeder {
     #[cold]
     fn change_context(&mut self, &Record { context, path, modified, directives, .. }: &Record<'_>) {
         (self.context, self.heading) = (Some(context), W3cHeader::default());
-        self.part = *self
-            .parts
-            .entry(path.to_owned())
-            .or_insert_with(|| self.export.add_file_name(path.to_string_lossy().into_owned()));
+        self.part = *self.parts.entry(path.to_owned()).or_insert_with(|| {
+            self.table.export.add_file_name(path.to_string_lossy().into_owned())
+        });
         directives.iter().for_each(|line| _ = self.heading.take_directive(line.as_bytes()));
         self.modified = modified;
     }

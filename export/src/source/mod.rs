@@ -3,6 +3,7 @@
 mod database;
 mod files;
 mod input_table;
+mod timed_export;
 mod topic;
 
 pub use database::DatabaseExport;

@@ -6,6 +6,7 @@ use std::path::Path;
 use linerate_logfiles::origin;
 use linerate_wire::Envelope;
 
+use super::timed_export::TimedExport;
 use crate::checkpoint::{Claim, Marks, PartitionMark};
 use crate::definition::Source;
 use crate::destination::Origin;
@@ -27,7 +28,7 @@ pub struct Log {
 }
 
 pub struct TopicExport {
-    export: Export,
+    table: TimedExport,
     topic: String,
     topic_hash: u64,
     marks: Marks,
@@ -43,21 +44,21 @@ impl TopicExport {
         let Source::Topic(topic) = reader.definition.source.clone() else {
             panic!("the definition is of a topic")
         };
-        let export = Export::open(target, reader, settings, None)?;
+        let table = TimedExport::open(target, reader, settings)?;
         let topic_hash = origin::hash(topic.as_bytes());
-        Ok(Self { marks: export.marks().clone(), export, topic, topic_hash })
+        Ok(Self { marks: table.export.marks().clone(), table, topic, topic_hash })
     }
 
     /// After an [outage](ExportError::is_outage), it goes back to the last commit. Call `identify`
     /// and `resume` again.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.export.reconnect()?;
-        self.marks = self.export.marks().clone();
+        self.table.export.reconnect()?;
+        self.marks = self.table.export.marks().clone();
         Ok(())
     }
 
     pub fn export(&self) -> &Export {
-        &self.export
+        &self.table.export
     }
 
     /// Refuses a topic that was deleted and created again. Call it before `resume`. `id` is the
@@ -66,7 +67,7 @@ impl TopicExport {
         let Some(id) = id.map(|id| format!("{id:032x}")) else { return Ok(()) };
         if self.marks.topic_id.as_ref().is_some_and(|known| *known != id) {
             // A table without a record has nothing of the old topic.
-            if self.export.has_commits() {
+            if self.table.export.has_commits() {
                 return Err(self.diverged(0));
             }
             self.marks.partitions.clear();
@@ -80,7 +81,7 @@ impl TopicExport {
     pub fn overrules(&self, logs: &[Log]) -> bool {
         let mut both = self.marks.partitions.iter().zip(logs).enumerate();
         both.any(|(partition, (mark, log))| {
-            self.export.target().owns(partition)
+            self.table.export.target().owns(partition)
                 && log.wanted_start.is_some_and(|start| !(mark.first..=mark.next).contains(&start))
         })
     }
@@ -93,12 +94,17 @@ impl TopicExport {
             self.marks.cluster.as_deref().zip(cluster).filter(|(a, b)| a != b)
         {
             let [made, given] = [made, given].map(|id| format!("the cluster {id}"));
-            return Err(ExportError::Unlike { path: self.export.root().to_owned(), made, given });
+            return Err(ExportError::Unlike {
+                path: self.table.export.root().to_owned(),
+                made,
+                given,
+            });
         }
         for (mark, log) in self.marks.partitions.iter_mut().zip(logs) {
             // Until it has a record, a table can start earlier without leaving a hole.
-            if let Some(start) =
-                log.wanted_start.filter(|start| *start < mark.first && !self.export.has_commits())
+            if let Some(start) = log
+                .wanted_start
+                .filter(|start| *start < mark.first && !self.table.export.has_commits())
             {
                 *mark = PartitionMark::at(start);
             }
@@ -115,7 +121,7 @@ impl TopicExport {
             self.marks.partitions.push(PartitionMark::at(first));
         }
         for (partition, Log { offsets, .. }) in logs.iter().enumerate() {
-            if self.export.target().owns(partition) {
+            if self.table.export.target().owns(partition) {
                 self.expired(partition, offsets.start);
             }
         }
@@ -157,19 +163,19 @@ impl TopicExport {
         let record =
             Record { origin, value, envelope, heading: &W3cHeader::default(), written_by: None };
         if envelope.is_tombstone {
-            return self.export.add(&record).map(|_| false);
+            return self.table.export.add(&record).map(|_| false);
         }
-        let export = &mut self.export;
+        let table = &mut self.table;
         let Some(claim) = Claim::of(envelope, self.topic_hash, value_hash) else {
-            return add_under(&mut mark.heading, record, export);
+            return add_under(&mut mark.heading, record, table);
         };
         mark.shipped.with_log(&claim, |log| {
             let Some(value) = log.take(&claim, value) else {
-                export.count_sent_twice();
+                table.export.count_sent_twice();
                 return Ok(false);
             };
             let heading = log.heading.get_or_insert_with(|| mark.heading.clone());
-            add_under(heading, Record { value, ..record }, export)
+            add_under(heading, Record { value, ..record }, table)
         })
     }
 
@@ -182,7 +188,7 @@ impl TopicExport {
     /// Skips to `end`, and counts the skipped offsets as removed by retention.
     pub fn expired(&mut self, partition: usize, end: i64) {
         let offsets = self.passed(partition, end);
-        self.export.count_expired(offsets.end.abs_diff(offsets.start));
+        self.table.export.count_expired(offsets.end.abs_diff(offsets.start));
     }
 
     /// Skips to `end`, and rejects the skipped offsets as part of a damaged batch.
@@ -192,7 +198,7 @@ impl TopicExport {
         self.marks.partitions[partition].last = None;
         let rejection = Reason::Corrupt.because("its batch is damaged");
         self.passed(partition, end).try_for_each(|position| {
-            self.export.reject(Origin { part: partition as u32, position }, None, &rejection)
+            self.table.export.reject(Origin { part: partition as u32, position }, None, &rejection)
         })
     }
 
@@ -202,7 +208,7 @@ impl TopicExport {
         for mark in partitions {
             mark.shipped.forget_stale(SHIPPED_LINES_MAX / shipped_count.max(1));
         }
-        self.export.commit(self.marks.clone())
+        self.table.commit(self.marks.clone())
     }
 
     fn diverged(&self, partition: usize) -> ExportError {
@@ -213,11 +219,11 @@ impl TopicExport {
 
 /// Exports the record under `heading`, unless it is a directive that changes that.
 #[inline]
-fn add_under(heading: &mut W3cHeader, record: Record<'_>, export: &mut Export) -> Result<bool> {
-    if take_directive(export.definition().format, record.value, heading) {
+fn add_under(heading: &mut W3cHeader, record: Record<'_>, table: &mut TimedExport) -> Result<bool> {
+    if take_directive(table.export.definition().format, record.value, heading) {
         return Ok(false);
     }
-    export.add(&Record { heading, ..record })
+    table.add(&Record { heading, ..record })
 }
 
 #[cfg(test)]

@@ -30,6 +30,26 @@ fn a_pipeline_without_checks_goes_on_and_doubles_nothing() {
     assert_eq!(sandbox.numbers("of-files"), Vec::from_iter(0..400));
 }
 
+/// Each has one row. `of-syslog` was made with `--timezone +01:00`.
+#[test]
+fn a_table_that_did_not_record_the_machine_s_zone_keeps_its_own() {
+    let sandbox = unpacked("1/pipeline.tar.gz");
+    let column = "--column at=$.time:timestamp";
+    sandbox.append("error.log", "2026/07/15 00:30:00 up\n");
+    let flags = format!("--input error.log --pattern '^(?<time>\\S+ \\S+)' {column}");
+    assert_eq!(
+        sandbox.times_in("JST-9", "of-text", &flags),
+        ["2026-07-14 00:30", "2026-07-15 00:30"]
+    );
+    sandbox.append("sys.log", "Jan 13 08:00:00 web cron[1]: up\n");
+    let times = sandbox.times_in(
+        "JST-9",
+        "of-syslog",
+        &format!("--input sys.log --format syslog {column}"),
+    );
+    assert!(times[0].ends_with("01-13 06:00") && times[1].ends_with("01-13 07:00"), "{times:?}");
+}
+
 /// Each has the first 40 events and a rejected line. `cut` was killed between its checkpoint and
 /// moving its files into place.
 #[test]

@@ -16,6 +16,7 @@ mod resuming;
 mod sharing;
 mod shipping;
 mod small_files;
+mod times;
 mod topic_changes;
 mod topics;
 

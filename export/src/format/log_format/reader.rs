@@ -76,7 +76,7 @@ impl Reader {
                 (part.map_or(text, |part| request_parts(text)[part]), &self.layout.fields[*field]);
             let value = match self.layout.escapes {
                 _ if own.names[0] == "time" && own.time_format.is_some() => {
-                    self.time(*field, line).into()
+                    self.time(*field, line, values.times.zone()).into()
                 }
                 // Such an nginx writes nothing for a variable without a value.
                 Escapes::Json | Escapes::None if text.is_empty() => continue,
@@ -142,7 +142,7 @@ impl Reader {
 
     /// As RFC 3339, with the fraction and the zone that other fields may have. A time that does not
     /// fit its format stays as it is.
-    fn time(&self, field: usize, line: &str) -> String {
+    fn time(&self, field: usize, line: &str, local: &TimeZone) -> String {
         let named = |name: &str| {
             self.layout
                 .fields
@@ -159,7 +159,7 @@ impl Reader {
             None => BrokenDownTime::parse(format, text),
         };
         let time = parsed.and_then(|time| {
-            time.to_timestamp().or_else(|_| TimeZone::UTC.to_timestamp(time.to_datetime()?))
+            time.to_timestamp().or_else(|_| local.to_timestamp(time.to_datetime()?))
         });
         let fraction = named("usec_frac")
             .or(named("msec_frac"))
