@@ -2,7 +2,10 @@
 
 mod database;
 mod files;
+mod horizon;
 mod input_table;
+mod open_work;
+mod reading;
 mod timed_export;
 mod topic;
 
