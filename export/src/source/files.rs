@@ -6,9 +6,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records};
+use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand};
 use linerate_wire::Envelope;
 
+use super::timed_export::TimedExport;
 use crate::checkpoint::Marks;
 use crate::definition::Format;
 use crate::destination::Origin;
@@ -35,7 +36,7 @@ pub struct FileExport {
 }
 
 struct Feeder {
-    export: Export,
+    table: TimedExport,
     parts: HashMap<PathBuf, u32>,
     /// The reader's context, for which the three below hold.
     context: Option<u64>,
@@ -60,12 +61,14 @@ fn logs_after(export: &Export, patterns: &[PathBuf], follows: bool) -> LogReader
         record_bytes_max: RECORD_BYTES_MAX,
         follows,
         is_shipping: false,
+        excluded: Some(export.target().to.clone()),
     };
     LogReader::new(patterns.to_vec(), export.marks().files.clone(), options)
 }
 
 impl FileExport {
-    /// Checks the inputs first, so that an unusable one leaves the table untouched.
+    /// Each of `paths` is a file or a pattern. They are checked first, so that a mistake in one leaves
+    /// the table untouched.
     pub fn open(
         root: &Path,
         reader: Reader,
@@ -82,12 +85,12 @@ impl FileExport {
         settings: Settings,
         paths: &[PathBuf],
     ) -> Result<Self> {
-        paths.iter().try_for_each(|path| inspect(path, reader.definition.format))?;
+        paths.iter().try_for_each(|path| inspect(path, target, reader.definition.format))?;
         Self::start(target, reader, settings, paths, false)
     }
 
-    /// Follows the files that match `patterns`, now or later. A line waits for its end, and what
-    /// concerns only one file is a warning.
+    /// Follows the files that match `patterns`, now or later. What concerns only one file is
+    /// a warning.
     pub fn follow(
         target: &Target,
         reader: Reader,
@@ -104,10 +107,10 @@ impl FileExport {
         patterns: &[PathBuf],
         follows: bool,
     ) -> Result<Self> {
-        let export = Export::open(target, reader, settings, None)?;
-        let logs = logs_after(&export, patterns, follows);
+        let table = TimedExport::open(target, reader, settings)?;
+        let logs = logs_after(&table.export, patterns, follows);
         let feeder = Feeder {
-            export,
+            table,
             parts: HashMap::new(),
             context: None,
             part: 0,
@@ -131,15 +134,15 @@ impl FileExport {
 
     /// After an [outage](ExportError::is_outage), it goes on from the last commit.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.feeder.export.reconnect()?;
+        self.feeder.table.export.reconnect()?;
         (self.logs, self.feeder.context) =
-            (logs_after(&self.feeder.export, &self.patterns, self.follows), None);
+            (logs_after(&self.feeder.table.export, &self.patterns, self.follows), None);
         self.notes.clear();
         Ok(())
     }
 
     pub fn export(&self) -> &Export {
-        &self.feeder.export
+        &self.feeder.table.export
     }
 
     /// Messages about the first few files whose records were exported under another name.
@@ -147,7 +150,7 @@ impl FileExport {
         &self.notes
     }
 
-    /// What has gone wrong with single files since the last call, while it follows them.
+    /// What has gone wrong with single files since the last call, and has not stopped it.
     pub fn take_warnings(&mut self) -> Vec<String> {
         std::mem::take(&mut self.warnings)
     }
@@ -167,7 +170,7 @@ impl FileExport {
         self.logs.read(STEP_BYTES, |record| self.feeder.add(record))?;
         self.logs.take_notices().into_iter().try_for_each(|notice| self.take_notice(notice))?;
         let is_done = !self.follows && !self.logs.has_more();
-        if self.feeder.export.is_due() || is_done {
+        if self.feeder.table.export.is_due() || is_done {
             self.commit()?;
         }
         self.deferred_error.take_if(|_| is_done).map_or(Ok(self.logs.has_more()), Err)
@@ -175,7 +178,7 @@ impl FileExport {
 
     pub fn commit(&mut self) -> Result<()> {
         self.logs.settle();
-        self.feeder.export.commit(Marks { files: self.logs.marks(), ..Marks::default() })
+        self.feeder.table.commit(Marks { files: self.logs.marks(), ..Marks::default() })
     }
 
     fn take_notice(&mut self, notice: Notice) -> Result<()> {
@@ -185,8 +188,8 @@ impl FileExport {
                 format!("{} starts with records that were exported from {other}, and those were passed over.", path.display())
             })),
             Notice::Edited { path, records } => _ = self.deferred_error.get_or_insert(ExportError::Edited { path, records }),
-            // The records of a truncated file can be trusted. After a bad checksum they cannot.
-            Notice::Unreadable { path, cause } if cause.kind() == io::ErrorKind::UnexpectedEof => {
+            waiting @ Notice::Waiting { .. } => self.warnings.push(waiting.to_string()),
+            Notice::Unreadable { path, cause } if spares_earlier_records(&cause) => {
                 self.deferred_error.get_or_insert(ExportError::Input { path, cause });
             }
             Notice::Unreadable { path, cause } => return Err(ExportError::Input { path, cause }),
@@ -213,11 +216,14 @@ impl Feeder {
         };
         let flaw = match record.grown {
             Some(grown) if !grown.was_rejected => "it grew after its start had become a row",
-            _ if !record.is_unfinished => return self.export.add(&whole),
-            _ if self.export.definition().format.is_text() => return self.export.add_now(&whole),
+            _ if !record.is_unfinished => return self.table.add(&whole),
+            _ if self.table.export.definition().format.is_text() => {
+                return self.table.export.add_now(&whole);
+            }
             _ => "the file ends inside it, or its length is not in front of it",
         };
-        self.export
+        self.table
+            .export
             .reject(origin, Some(record.bytes), &Reason::Malformed.because(flaw))
             .map(|()| false)
     }
@@ -225,18 +231,29 @@ impl Feeder {
     #[cold]
     fn change_context(&mut self, &Record { context, path, modified, directives, .. }: &Record<'_>) {
         (self.context, self.heading) = (Some(context), W3cHeader::default());
-        self.part = *self
-            .parts
-            .entry(path.to_owned())
-            .or_insert_with(|| self.export.add_file_name(path.to_string_lossy().into_owned()));
+        self.part = *self.parts.entry(path.to_owned()).or_insert_with(|| {
+            self.table.export.add_file_name(path.to_string_lossy().into_owned())
+        });
         directives.iter().for_each(|line| _ = self.heading.take_directive(line.as_bytes()));
         self.modified = modified;
     }
 }
 
-/// Checks that the file can be exported.
-fn inspect(path: &Path, format: Format) -> Result<()> {
-    if !path.metadata().reading(path)?.is_file() {
+/// The records of a file that is cut off can be trusted. After a bad checksum they cannot.
+fn spares_earlier_records(cause: &io::Error) -> bool {
+    cause.raw_os_error().is_some()
+        || matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::Unsupported)
+}
+
+/// Checks that a pattern matches only files, or that a file that is named can be exported. A match
+/// that cannot be read is reported once the others have been exported.
+fn inspect(path: &Path, target: &Target, format: Format) -> Result<()> {
+    let found = if path.exists() { Vec::new() } else { expand(path, Some(&target.to)) };
+    if !found.is_empty() {
+        let is_other = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file());
+        let other = found.into_iter().flatten().find(is_other);
+        return other.map_or(Ok(()), |path| Err(ExportError::NotAFile(path)));
+    } else if !path.metadata().reading(path)?.is_file() {
         return Err(ExportError::NotAFile(path.to_owned()));
     }
     File::open(path)

@@ -6,6 +6,7 @@ mod horizon;
 mod input_table;
 mod open_work;
 mod reading;
+mod timed_export;
 mod topic;
 
 pub use database::DatabaseExport;
