@@ -119,6 +119,15 @@ impl Export {
         };
         let claim = Claim::first();
         let destination = opener(target, &wanted, settings.codec, claim)?;
+        // A retry reads its records before the source begins.
+        if wanted.input_table.is_none() {
+            let stored = destination.checkpoint();
+            reader.times().start(
+                stored.marks.times.as_ref(),
+                stored.commit > 0,
+                &target.shown(),
+            )?;
+        }
         let form = destination.row_form();
         let mut export = Self {
             target: target.clone(),

@@ -67,3 +67,14 @@ fn a_record_of_which_only_an_excerpt_was_kept_stays_as_it_is() {
     export(&sandbox, RETRY, 1);
     assert!(line.contains("excerpt") && line == sandbox.read("t/_rejected/0000000002.jsonl"));
 }
+
+#[test]
+fn a_retry_reads_times_in_the_table_s_zone_and_by_a_unit_that_is_stated_now() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", "{\"at\":5}\n{\"at\":\"noon\"}\n");
+    let times = "--column at=$.at:timestamp";
+    export(&sandbox, &format!("--input in.json --to t {times} --timezone +01:00"), 1);
+    mend(&sandbox, 1, "noon", "1970-01-01 01:00:07");
+    export(&sandbox, &format!("{RETRY} {times} --time-unit s"), 0);
+    assert_eq!(integers(&sandbox, "t", "at"), [5_000_000, 7_000_000]);
+}

@@ -15,6 +15,8 @@ fn a_mistake_is_refused_before_any_table_is_made() {
         ("export --to t --input in.json --table t", "in a database", "postgres://"),
         ("export --to t --input in.json --latest-by id", "in a database", "postgres://"),
         ("export --to t --input in.json --since-column id", "for a database", "leave it out"),
+        ("export --to t --input in.json --since-overlap 5", "for a database", "leave it out"),
+        ("export --to t --input postgres://db --timezone UTC", "as they are", "in a view"),
         ("export --to t --input in.json --to-table t", "into another", "leave it out"),
         ("export --to t --input in.json --worker 1/2", "for a topic", "leave out"),
         (

@@ -10,6 +10,7 @@ use linerate_wire::Envelope;
 
 use super::{Export, Retry};
 use crate::cell::Cell;
+use crate::checkpoint::Marks;
 use crate::definition::{Definition, Source};
 use crate::destination::{Origin, RejectedBatch, StoredRejection};
 use crate::error::{ExportError, IoContext, Result};
@@ -58,7 +59,8 @@ impl Export {
             }
         }
         self.retry = Some(Retry { batch: *batch.end(), by_reason });
-        self.commit(self.marks().clone())?;
+        let times = self.pending.reader.times().mark()?;
+        self.commit(Marks { times, ..self.marks().clone() })?;
         self.retry = None;
         self.destination.delete_rejected(batch)
     }
