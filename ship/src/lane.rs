@@ -98,10 +98,11 @@ impl<'s, 'a> Lane<'s, 'a> {
         self.failing_since.is_some() || self.reader.has_more()
     }
 
-    /// An error that is not about its own topic stops the other topics too.
+    /// An error stops the other topics too, unless it is the cluster's and they will end by themselves.
     pub(crate) async fn run(&mut self) -> Result<(), ShipError> {
         let outcome = self.run_rounds().await;
-        if !matches!(outcome, Ok(()) | Err(ShipError::Cluster(_))) {
+        let is_own = matches!(outcome, Err(ShipError::Cluster(_))) && !self.shared.job.follows;
+        if outcome.is_err() && !is_own {
             self.shared.is_stopped.set(true);
         }
         outcome
