@@ -123,8 +123,8 @@ impl ExportJob {
             "a database's rows are read as JSON; leave out --format and its options"
         );
         ensure!(
-            !is_from_database || (table.timezone.is_none() && table.time_unit.is_none()),
-            "a database's times are read as they are; leave out --timezone and --time-unit, or convert them in a view"
+            !is_from_database || table.timezone.is_none(),
+            "a database's times are read as they are; leave out --timezone, or convert them in a view"
         );
         ensure!(
             is_from_database || since_overlap.is_none(),

@@ -67,7 +67,7 @@ impl Table {
         Ok(reader.with_times(&self.time_options()?)?)
     }
 
-    fn time_options(&self) -> Result<TimeOptions> {
+    pub fn time_options(&self) -> Result<TimeOptions> {
         let mut units = Vec::new();
         for given in self.time_unit.iter().flatten().flat_map(|list| list.split(',')) {
             let (name, unit) = given

@@ -147,6 +147,14 @@ def check_repeated_hour(exports: Exports, database: Postgres) -> None:
     database.sql("alter database lake reset timezone;")
 
 
+def check_counts_of_days(exports: Exports, database: Database) -> None:
+    database.sql("create table counted (id int primary key, day int); insert into counted values (1, 20466);")
+    flags = [*reading(database, "counted", "id"), "--column=day=date($.day)"]
+    exports.run(*flags, status=1)
+    exports.run(*flags, "--time-unit=days", "--retry-rejected")
+    expect(f"{database.name}: a count of days is a date once its unit is stated", [("2026-01-13",)], exported(database, "counted_id", "day"))
+
+
 def check_partial_views(exports: Exports, database: Database) -> None:
     database.sql("create table whole (id int primary key, tenant int, amount int); insert into whole values (1, 1, 5), (2, 2, 6), (3, 2, 7);")
     flags = [f"--input={database.url().replace('linerate', 'reader', 1)}", "--table=whole", "--since-column=id", "--to=whole", "--since-overlap=0"]
@@ -288,5 +296,5 @@ def check(exports: Exports, database: Database) -> None:
     else:
         check_long_values(exports, database)
         check_every_mysql_type(exports, database)
-    for each in (check_odd_input, check_input_outage, check_round_trip):
+    for each in (check_counts_of_days, check_odd_input, check_input_outage, check_round_trip):
         each(exports, database)

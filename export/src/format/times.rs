@@ -248,7 +248,8 @@ impl Times {
         let field = self.fields.iter().find(|field| field.number == number);
         let Some(field) = field.filter(|_| !text.ends_with('Z')) else { return Ok(None) };
         let text = text.trim_ascii();
-        if let Ok(count) = text.parse::<f64>() {
+        // A database's `infinity` parses as a number, and is no count.
+        if let Some(count) = text.parse::<f64>().ok().filter(|count| count.is_finite()) {
             return field.read_count(text, count);
         }
         let Some(zone) = self.zone.get().filter(|zone| !zone.is_utc) else { return Ok(None) };

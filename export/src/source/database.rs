@@ -13,7 +13,7 @@ use crate::database::{Purpose, connect};
 use crate::definition::Definition;
 use crate::destination::{Origin, stored_checkpoint};
 use crate::error::{ExportError, IoContext, Result};
-use crate::format::{Reader, W3cHeader};
+use crate::format::{Reader, TimeOptions, W3cHeader};
 use crate::limits::COLUMNS_MAX;
 use crate::pipeline::{Export, Record, Settings};
 use crate::rejection::Reason;
@@ -47,6 +47,7 @@ impl DatabaseExport {
         target: &Target,
         input: &DatabaseInput,
         mut definition: Definition,
+        times: &TimeOptions,
         settings: Settings,
     ) -> Result<Self> {
         let mut table = InputTable::open(input).reading(&input.shown())?;
@@ -78,8 +79,12 @@ impl DatabaseExport {
         }
         let input_table =
             Some((table.full_name().reading(&input.shown())?, input.since_column.to_lowercase()));
-        let mut export =
-            Export::open(target, Reader::new(definition, None)?, settings, input_table)?;
+        let mut export = Export::open(
+            target,
+            Reader::new(definition, None)?.with_times(times)?,
+            settings,
+            input_table,
+        )?;
         let part = export.add_file_name(input.table.clone());
         let notes = Vec::from_iter(columns_note);
         Ok(Self { export, input: input.clone(), table, part, notes, gap: None })

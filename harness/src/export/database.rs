@@ -19,11 +19,13 @@ pub(super) fn export(
     listener: &dyn Listener,
 ) -> Result<Verdict> {
     let (target, mut outages) = (job.target()?, Outages::new(job.timeout(), listener));
+    let times = job.table.time_options()?;
     let mut table = outages.retry(|| {
         DatabaseExport::open(
             &target,
             input,
             job.table.definition(Source::Files),
+            &times,
             job.table.settings(false),
         )
     })?;
