@@ -30,6 +30,19 @@ fn a_pipeline_without_checks_goes_on_and_doubles_nothing() {
     assert_eq!(sandbox.numbers("of-files"), Vec::from_iter(0..400));
 }
 
+/// The logs and both tables have the numbers below 600. The shipper's state has those below 330, and
+/// with its journal those below 400.
+#[test]
+fn a_pipeline_with_checks_and_a_journal_goes_on() {
+    let pipeline = Pipeline::within(unpacked("2/pipeline.tar.gz"));
+    let sandbox = &pipeline.sandbox;
+    sandbox.append("a.log", events(600..610));
+    assert!(pipeline.ship("", 0).contains("210 records sent"));
+    pipeline.await_events_in("web", "of-topic", 0..610);
+    sandbox.export("--input 'a.log*' --to of-files", 0);
+    assert_eq!(sandbox.numbers("of-files"), Vec::from_iter(0..610));
+}
+
 /// Each has one row. `of-syslog` was made with `--timezone +01:00`.
 #[test]
 fn a_table_that_did_not_record_the_machine_s_zone_keeps_its_own() {
