@@ -74,6 +74,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for framing in [&Framing::Lines, &Framing::W3c, &Framing::Json, &Framing::Messages, &JOINED] {
         records(framing, 24);
     }
+    for style in [Style::AnyEnd, Style::Container] {
+        records(&Framing::Shipped(style, None), 100);
+    }
     let found = records(&Framing::Json, 1 << 20);
     let Ok(values) =
         serde_json::Deserializer::from_slice(input).into_iter().collect::<Result<Vec<Value>, _>>()
