@@ -36,6 +36,9 @@ MODES = {
     "dateext": "create\ndateext\ndateformat -%Y%m%d-%s",
     "copytruncate": "copytruncate",
     "copytruncate-compress": "copytruncate\ncompress",
+    "copy": "copy",
+    "copytruncate-extension": "copytruncate\nextension .log",
+    "copytruncate-olddir": "copytruncate\ncompress\ndelaycompress\nolddir archive/app",
 }
 
 
@@ -61,6 +64,7 @@ class Writer(threading.Thread):
 def rotate(work: Path, mode: str) -> None:
     reopen = f"postrotate\ntouch {work}/reopen; while [ -e {work}/reopen ]; do sleep 0.01; done\nendscript"
     (work / "rotation").write_text(f"{work}/a.log {{\nrotate 100\n{MODES[mode]}\n{'' if 'copy' in mode else reopen}\n}}\n")
+    (work / "archive/app").mkdir(parents=True)
     (work / "rotation").chmod(0o600)
     for _ in range(5):
         time.sleep(1.5)
@@ -80,7 +84,7 @@ def set_brokers(is_up: bool, servers: contextlib.ExitStack, work: Path, address:
 
 def check(mode: str, work: Path, servers: contextlib.ExitStack) -> None:
     address, writer, dice = KAFKA[0] if KAFKA else free_address(), Writer(work / "a.log"), random.Random(1)
-    shipper = [LINERATE, "ship", "--brokers", address, "--input", f"{mode}={work}/a.log*", "--state", f"{work}/state", "--partitions", "3", "--compression", "lz4"]
+    shipper = [LINERATE, "ship", "--brokers", address, "--input", f"{mode}={work}/**/a.*", "--state", f"{work}/state", "--partitions", "3", "--compression", "lz4"]
     set_brokers(True, servers, work, address)
     rotator = threading.Thread(target=rotate, args=(work, mode), daemon=True)
     writer.start()
@@ -104,7 +108,7 @@ def check(mode: str, work: Path, servers: contextlib.ExitStack) -> None:
 
     # Between its copy and its cut, copytruncate loses lines that no program may have read.
     with (work / "kept").open("wb") as kept:
-        for path in work.glob("a.log*"):
+        for path in work.glob("**/a.*"):
             lines = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
             kept.write(lines[: lines.rfind(b"\n") + 1])
     table, files = f"read_parquet('{work}/table/**/*.parquet')", f"read_ndjson('{work}/kept')"
