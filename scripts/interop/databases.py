@@ -113,18 +113,19 @@ def check_postgres_setups(exports: Exports, database: Postgres) -> None:
     exports.expect_said("a name that it would cut is refused", "63 bytes", said)
 
 
-def check_earlier_copy(exports: Exports, database: Postgres) -> None:
-    """The checkpoint of format 1 has copied the first three rows."""
+def check_earlier_copy(exports: Exports, database: Postgres, version: str) -> None:
+    """The checkpoint of each version has copied the first three rows."""
     database.sql(f"""
+        drop table if exists older, older_copy; delete from linerate_checkpoints where table_name = 'older_copy';
         create table older (id int, changed timestamptz, note text);
         insert into older values (1, '2026-01-13 06:00+00', 'a'), (2, '2026-01-14 06:00+00', 'b'), (3, '2026-01-14 06:00+00', 'é');
         create table older_copy as select *, 'older' source_file, id::bigint source_line from older;
-        insert into linerate_checkpoints values ('older_copy', 0, 1, $${(FORMATS / "1/sql-since-checkpoint.json").read_text()}$$);
+        insert into linerate_checkpoints values ('older_copy', 0, 1, $${(FORMATS / version / "sql-since-checkpoint.json").read_text()}$$);
         insert into older values (4, '2026-01-14 06:00+00', 'd'), (5, '2026-01-15 06:00+00', 'e');
     """)
     for _ in range(2):
         exports.run(f"--input={database.url()}", "--since-column=changed", *database.flags("older"), "--to-table=older_copy")
-    expect("Postgres: a copy of format 1 goes on", [(str(n),) for n in range(1, 6)], database.query("older_copy", "id", "order by id"))
+    expect(f"Postgres: a copy of version {version} goes on", [(str(n),) for n in range(1, 6)], database.query("older_copy", "id", "order by id"))
 
 
 def check_own_keys(exports: Exports, database: Database) -> None:
@@ -173,4 +174,5 @@ def check(exports: Exports, database: Database) -> None:
         each(exports, database)
     if isinstance(database, Postgres):
         check_postgres_setups(exports, database)
-        check_earlier_copy(exports, database)
+        for version in ("1", "2"):
+            check_earlier_copy(exports, database, version)
