@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
 use linerate_export::{Definition, Format, LineLayout, Reader, Source};
-use linerate_logfiles::{Framing, Records};
+use linerate_logfiles::{Framing, Records, Style};
 use serde_json::Value;
 
 const APACHE: &str = r#"%v:%p %h %u %t \"%r\" %>s %{%d/%b/%Y %T}t %U%q \"%{User-Agent}i\""#;
@@ -18,6 +18,7 @@ const NGINX: &str =
 static FILE: LazyLock<Arc<File>> = LazyLock::new(|| Arc::new(tempfile::tempfile().unwrap()));
 static JOINED: LazyLock<Framing> = LazyLock::new(|| {
     Framing::Shipped(
+        Style::Plain,
         regex::bytes::Regex::new("^[0-9]")
             .ok()
             .map(|start| linerate_logfiles::Joining { start, bytes_max: 1000 }),
@@ -72,6 +73,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     FILE.set_len(0).and_then(|()| FILE.write_all_at(input, 0)).unwrap();
     for framing in [&Framing::Lines, &Framing::W3c, &Framing::Json, &Framing::Messages, &JOINED] {
         records(framing, 24);
+    }
+    for style in [Style::AnyEnd, Style::Container] {
+        records(&Framing::Shipped(style, None), 100);
     }
     let found = records(&Framing::Json, 1 << 20);
     let Ok(values) =

@@ -3,8 +3,9 @@
 use linerate_logfiles::LogMark;
 use serde::{Deserialize, Serialize};
 
+use super::recent_rows::RecentRows;
 use super::shipped::ShippedLogs;
-use crate::format::W3cHeader;
+use crate::format::{TimesMark, W3cHeader};
 
 /// How far the source has been read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +14,8 @@ pub(crate) struct Marks {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) files: Vec<LogMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) times: Option<TimesMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) cluster: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) topic_id: Option<String>,
@@ -20,6 +23,8 @@ pub(crate) struct Marks {
     pub(crate) partitions: Vec<PartitionMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) since: Option<SinceMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recent: Option<RecentRows>,
 }
 
 /// The table has a database's rows up to `value` of the column that orders its changes.

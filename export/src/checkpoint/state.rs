@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
-use crate::counters::{Counters, Oddities};
+use crate::counters::{Counters, Oddities, Standing};
 use crate::definition::{Definition, LineLayout};
 use crate::error::{ExportError, Result};
+use crate::format::TimesMark;
 
 /// The version of the table format. A table with a higher one is refused.
 pub(crate) const FORMAT: u32 = 1;
@@ -36,6 +37,9 @@ pub(crate) struct Checkpoint {
     /// The totals of what [`Counters`] does not have.
     #[serde(default)]
     pub(crate) oddities: Oddities,
+    /// Earlier releases did not write it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) standing: Option<Standing>,
     pub(crate) marks: Marks,
 }
 
@@ -53,6 +57,7 @@ impl Checkpoint {
             workers: None,
             input_table: None,
             oddities,
+            standing: None,
             marks,
         }
     }
@@ -85,7 +90,12 @@ impl Checkpoint {
             Some(Self { commit: 0, counters, marks, .. }) => {
                 Ok(Self { counters, marks, ..self.clone() })
             }
-            Some(stored) => stored.check_is_like(self, location).map(|()| stored),
+            Some(mut stored) => {
+                if let Some(LineLayout::Syslog(Some(zone))) = &stored.layout {
+                    stored.marks.times.get_or_insert_with(|| TimesMark::of_given_zone(zone));
+                }
+                stored.check_is_like(self, location).map(|()| stored)
+            }
         }
     }
 

@@ -19,11 +19,13 @@ pub(super) fn export(
     listener: &dyn Listener,
 ) -> Result<Verdict> {
     let (target, mut outages) = (job.target()?, Outages::new(job.timeout(), listener));
+    let times = job.table.time_options()?;
     let mut table = outages.retry(|| {
         DatabaseExport::open(
             &target,
             input,
             job.table.definition(Source::Files),
+            &times,
             job.table.settings(false),
         )
     })?;
@@ -41,7 +43,8 @@ pub(super) fn export(
         }
     };
     view.show(&[table.export()], &|| Some(1.0));
-    let outcome = ExportOutcome::of(table.export(), job.max_rejected, !is_complete);
+    let outcome = ExportOutcome::of(table.export(), job.max_rejected, !is_complete)
+        .failing(table.gap().map(str::to_owned));
     view.conclude(table.export(), &outcome, table.notes());
     Ok(outcome.verdict)
 }

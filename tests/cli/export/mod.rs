@@ -7,11 +7,17 @@ mod following;
 mod formats;
 mod hostile;
 mod kills;
+mod model;
+mod odd_files;
+mod origins;
+mod pipeline;
 mod refusals;
 mod resuming;
 mod sharing;
 mod shipping;
 mod small_files;
+mod times;
+mod topic_changes;
 mod topics;
 
 use std::fs::File;
@@ -61,6 +67,12 @@ impl Sandbox {
         self.counters("t");
     }
 
+    /// The same, for inputs that also have lines which are rejected.
+    #[track_caller]
+    fn assert_exports_beside_junk(&self, inputs: &str, count: usize) {
+        self.assert_exports(&format!("{inputs} --max-rejected 100%"), count);
+    }
+
     fn rename(&self, old: &str, new: &str) {
         std::fs::rename(self.path(old), self.path(new)).unwrap();
     }
@@ -93,6 +105,15 @@ impl Sandbox {
             }
         }
         rows
+    }
+
+    /// Each row's cell with this index.
+    fn column(&self, table: &str, index: usize) -> Vec<String> {
+        self.rows(table).into_iter().map(|mut row| row.cells.swap_remove(index)).collect()
+    }
+
+    fn records(&self, table: &str) -> Vec<String> {
+        self.column(table, 0)
     }
 
     /// The `n` of each event in a table, sorted.
