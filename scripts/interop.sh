@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, Prometheus, DuckDB, Spark,
-# MinIO, HDFS, PostgreSQL, MariaDB, network namespaces and a browser. It installs what it needs.
+# MinIO, HDFS, PostgreSQL, MariaDB, MySQL, network namespaces and a browser. It installs what it needs.
 # Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
 set -euo pipefail
 
