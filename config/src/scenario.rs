@@ -199,6 +199,12 @@ impl Scenario {
         keys.extend(self.range.recorded());
         keys.extend(null.into_iter().map(|key| (key.to_owned(), Value::Null)));
         keys.retain(|key, _| !absent.contains(&key.as_str()));
+        // Typed again, a default rate would count as given.
+        let is_paced = keys.get("rate").and_then(Value::as_str).is_some_and(|rate| rate != "max");
+        let has_default_rate = is_paced && !self.has_given_rate && self.streams.is_empty();
+        if has_default_rate && keys["min-rate"].is_null() {
+            keys["min-rate"] = "0%".into();
+        }
         if !self.streams.is_empty() {
             let is_a_stream_s = |key: &String| {
                 STREAM_KEYS.contains(&key.as_str()) && !["name", "slo"].contains(&key.as_str())
@@ -219,10 +225,6 @@ impl Scenario {
     pub fn keys_to_type(&self) -> Map<String, Value> {
         let mut keys = self.keys_in_effect();
         keys.retain(|key, value| !value.is_null() && key != STREAMS);
-        // Typed again, a default rate would count as given.
-        if !self.has_given_rate && keys.get("rate").is_some_and(|rate| rate != "max") {
-            keys.entry("min-rate").or_insert("0%".into());
-        }
         keys
     }
 
