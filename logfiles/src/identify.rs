@@ -135,7 +135,9 @@ impl Search<'_> {
         let at_last = if seen.records == count && is_at_last {
             (records, seen)
         } else {
-            logs.read_first(&input.file, self.framing, count)?
+            let (mut again, seen) = logs.read_first(&input.file, self.framing, count)?;
+            again.check_is_like(&records)?;
+            (again, seen)
         };
         Ok(Identity::Continues(log, Box::new(at_last)))
     }

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 pub(crate) const SECOND_NS: i64 = 1_000_000_000;
+/// A file's times come from a clock that lags by up to this much.
+pub(crate) const CLOCK_LAG_NS: i64 = 20_000_000;
 /// In a name, a byte that is not UTF-8 is the private character at this distance from it.
 const ODD_BYTE_BASE: u32 = 0x10_fe00;
 
@@ -57,6 +59,10 @@ impl Input {
     pub(crate) fn was_handled(&self) -> bool {
         changed_ns(&self.metadata) > self.modified_ns()
     }
+}
+
+pub(crate) fn now_ns() -> i64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64
 }
 
 pub(crate) fn id_of(metadata: &Metadata) -> FileId {

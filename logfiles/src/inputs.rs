@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::input::{FileId, FileStamp, Input, id_of, name_of, path_of, stamp_of};
+use crate::input::{FileId, FileStamp, Input, id_of, name_of, now_ns, path_of, stamp_of};
 use crate::kept_file::{self, KeptFile};
 use crate::patterns::expand;
 
@@ -63,6 +63,8 @@ pub(crate) struct Inputs {
     /// What the last listing failed on.
     failing: BTreeSet<PathBuf>,
     pub(crate) list_at: Instant,
+    /// When the last listing began.
+    pub(crate) listed_ns: i64,
     /// A file has gone from where the last listing had it.
     pub(crate) is_listing_stale: bool,
 }
@@ -80,6 +82,7 @@ impl Inputs {
             by_stamp: OnceCell::new(),
             failing: BTreeSet::new(),
             list_at: Instant::now(),
+            listed_ns: 0,
             is_listing_stale: false,
         }
     }
@@ -91,6 +94,7 @@ impl Inputs {
         let mut failures = Vec::new();
         let mut changed = Vec::new();
         self.is_listing_stale = false;
+        self.listed_ns = now_ns();
         self.by_file_name.take();
         self.by_stamp.take();
         self.entries.values_mut().for_each(|entry| entry.is_listed = false);
@@ -243,6 +247,12 @@ impl Inputs {
     pub(crate) fn has_unknown(&self) -> bool {
         let mut all = self.entries.values();
         all.any(|entry| entry.identified.is_none() && (entry.is_queued || entry.retry_at.is_some()))
+    }
+
+    /// Whether an unknown file is only waiting to be written to its end, until `time` at most.
+    pub(crate) fn has_unknown_due_by(&self, time: Instant) -> bool {
+        let mut all = self.entries.values();
+        all.any(|entry| entry.identified.is_none() && entry.retry_at.is_some_and(|at| at <= time))
     }
 
     /// Forgets the files that have left the patterns and have been read. Returns their logs.

@@ -218,6 +218,7 @@ impl Logs {
         // The file that it was in needs no other look while it stays as it is.
         if is_other_file
             && let Some((inode, stamp)) = mark.inode.zip(mark.stamp)
+            && mark.delivered.is_none()
             && !self.is_at(log, &input.name)
         {
             self.note_copy(log, inode, stamp);

@@ -48,8 +48,7 @@ impl PlainFile {
         (self.guard_end, XxHash3_64::oneshot(&self.guard))
     }
 
-    pub(crate) fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let length = self.read_written(into)?;
+    pub(crate) fn check_guard(&self) -> io::Result<()> {
         let mut found = [0; GUARD_BYTES];
         let found = &mut found[..self.guard.len()];
         if self.file.read_at(found, self.guard_end - found.len() as u64)? < found.len()
@@ -57,6 +56,12 @@ impl PlainFile {
         {
             return Err(io::Error::new(REPLACED, "it was replaced while it was being read"));
         }
+        Ok(())
+    }
+
+    pub(crate) fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let length = self.read_written(into)?;
+        self.check_guard()?;
         self.offset += length as u64;
         if let Some(new) = self.offset.checked_sub(self.guard_end) {
             self.guard.extend_from_slice(

@@ -139,6 +139,14 @@ impl Records {
         Some(Bookmark { offset, line, layout, guard, utf_16, directives: self.directives.clone() })
     }
 
+    /// Fails unless this reader and an `earlier` one of the same file have met the same contents. A
+    /// log may be emptied at any moment.
+    pub(crate) fn check_is_like(&mut self, earlier: &Self) -> io::Result<()> {
+        // One that has read nothing could not notice that later.
+        self.buffer.byte_at(0)?;
+        earlier.stream().check_guard()
+    }
+
     pub(crate) fn stream(&self) -> &Stream {
         &self.buffer.stream
     }

@@ -112,6 +112,15 @@ impl Stream {
         }
     }
 
+    /// Fails if the file no longer has the bytes that were read last.
+    pub(crate) fn check_guard(&self) -> io::Result<()> {
+        match self {
+            Self::Plain(plain) => plain.check_guard(),
+            Self::Utf16(text) => text.file.check_guard(),
+            Self::Packed { .. } => Ok(()),
+        }
+    }
+
     /// In the file, before any unpacking.
     pub(crate) fn offset(&self) -> u64 {
         match self {

@@ -3,21 +3,18 @@
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use rustc_hash::FxHashSet;
 use rustix::fs::fstatfs;
 use rustix::process::geteuid;
 
-use crate::input::{FileId, Input, SECOND_NS, changed_ns, id_of};
+use crate::input::{CLOCK_LAG_NS, FileId, Input, SECOND_NS, changed_ns, id_of, now_ns};
 
 /// The inode that Linux gives the first namespace of process ids, which shows every process.
 const HOST_NAMESPACE: u64 = 0xefff_fffc;
 /// NFS, SMB in its three forms, Ceph, 9P, Lustre and FUSE, whose writers may be on other hosts.
 const SHARED_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x00c3_6400, 0x0102_1997, 0x0bd0_0bd0, 0x6573_5546];
-/// A file's times come from a clock that lags by up to this much.
-const CLOCK_LAG_NS: i64 = 20_000_000;
 
 /// The files that were open for writing at the last look.
 #[derive(Default)]
@@ -29,7 +26,7 @@ pub(crate) struct Writers {
 impl Writers {
     /// Whether a process that this one can see has the file open for writing.
     pub(crate) fn has(&mut self, metadata: &Metadata) -> bool {
-        let now_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
+        let now_ns = now_ns();
         let id = id_of(metadata);
         let is_stale = match self.files.contains(&id) {
             true => now_ns - self.looked_ns > SECOND_NS,

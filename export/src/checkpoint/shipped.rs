@@ -240,7 +240,8 @@ impl ShippedLog {
     }
 
     fn pass(&mut self, Milestone { index, digest }: Milestone, line: u64) {
-        self.milestones.retain(|known| known.0 < index && Milestone::is_kept(known.0, index));
+        // Later ones stay, since the lines that were kept for want of proof may be old after all.
+        self.milestones.retain(|known| known.0 != index && Milestone::is_kept(known.0, index));
         self.milestones.push(PassedMilestone(index, digest, line));
         // Its digest covers what an earlier release has shipped too.
         self.last = (0, 0);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::interface::Notice;
 use super::state::{LogReader, Opened};
 use crate::identify::Identity;
-use crate::input::{FileId, Input, path_of, stamp_of};
+use crate::input::{CLOCK_LAG_NS, FileId, Input, changed_ns, now_ns, path_of, stamp_of};
 use crate::mark::CHECKED_RECORDS;
 use crate::origin::{Ahead, MILESTONE_RECORDS};
 use crate::records::Records;
@@ -21,6 +21,8 @@ const PADDED_WAIT: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 50;
 const REST_FROM_BYTES: u64 = 1 << 20;
 const REST_MAX: Duration = Duration::from_secs(60);
+/// A deferred file lets unknown ones among so many go first. That bounds its cost when thousands are.
+const QUEUE_LOOKED_AT: usize = 256;
 /// A stream is read in pieces, so its offset is up to this far beyond its last record.
 const AHEAD_SLACK_BYTES: u64 = 1 << 20;
 
@@ -148,15 +150,7 @@ impl LogReader {
     fn locate_by_reading(&mut self, id: FileId, input: &Input) -> io::Result<Located> {
         let framing = Records::framing_for(&input.file, &self.logs.framing)?;
         let identity = self.logs.identify(input, &framing, &self.inputs)?;
-        let has_taken_place = match identity {
-            Identity::Continues(log, _) => !self.logs.marks[log].is_in(&input.metadata),
-            _ => true,
-        };
-        if let Identity::Continues(log, _) | Identity::Part(log, _) = identity
-            && has_taken_place
-            && self.logs.is_at(log, &input.name)
-            && self.defer(id)
-        {
+        if self.should_go_last(&identity, input) && self.defer(id, input) {
             return Ok(Located::Nothing);
         }
         let edited = match identity {
@@ -174,11 +168,16 @@ impl LogReader {
                 return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
             Identity::Part(log, count)
-                if self.logs.marks[log].delivered.is_some_and(|delivered| delivered < count) =>
+                if self.logs.marks[log].delivered.is_some_and(|delivered| delivered < count)
+                    && self.logs.file_of(log).is_none() =>
             {
                 let framing = self.logs.framing_of(log);
                 let (records, seen) = self.logs.read_first(&input.file, &framing, count)?;
-                self.logs.mark_mut(log).read = seen;
+                let mark = self.logs.mark_mut(log);
+                mark.read = seen;
+                // Its other files may have more than this one.
+                mark.stamp = None;
+                mark.copies.clear();
                 return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
             Identity::Part(log, records) if self.logs.is_cut(log, input) => {
@@ -198,7 +197,7 @@ impl LogReader {
             let records = self.logs.open(&input.file, &framing)?;
             return Ok(Located::MayHaveMore(self.new_log(input), Box::new(records)));
         };
-        if !self.defer(id)
+        if !self.defer(id, input)
             && let Some(entry) = self.inputs.entries.get(&id)
         {
             let records = self.logs.marks[edited].read.records;
@@ -207,13 +206,53 @@ impl LogReader {
         Ok(Located::Nothing)
     }
 
-    /// Puts the file behind the others, unless that has been done. Returns whether it did.
-    fn defer(&mut self, id: FileId) -> bool {
-        let is_new = self.deferred.insert(id);
-        if is_new {
-            self.inputs.enqueue(id);
+    /// A file that has taken a log's name, or has only its start, may be the next log, which the other
+    /// files will show. And a copy may not be complete yet, so lines that may have been sent before
+    /// are read from its original.
+    fn should_go_last(&self, identity: &Identity, input: &Input) -> bool {
+        let (Identity::Continues(log, _) | Identity::Part(log, _)) = *identity else {
+            return false;
+        };
+        let mark = &self.logs.marks[log];
+        if matches!(identity, Identity::Part(..)) && mark.delivered.is_some() {
+            return true;
+        } else if self.logs.is_at(log, &input.name) {
+            return !mark.is_in(&input.metadata) || matches!(identity, Identity::Part(..));
         }
-        is_new
+        let is_queued = |id: FileId| {
+            !self.deferred.contains(&id)
+                && self.inputs.entries.get(&id).is_some_and(|entry| entry.is_queued)
+        };
+        mark.id.is_some_and(|id| self.inherited.contains(&id))
+            && mark.inode.is_some_and(|inode| is_queued((input.metadata.dev(), inode)))
+            && Input::open(mark.name().unwrap_or_default())
+                .is_some_and(|own| mark.is_in(&own.metadata) && self.logs.has_all_of(log, &own))
+    }
+
+    /// Puts the file behind the others: once, and then for as long as any of those is unknown.
+    /// Returns whether it did.
+    fn defer(&mut self, id: FileId, input: &Input) -> bool {
+        // A rotation may have made a file that the last listing did not see.
+        let is_new = self.deferred.insert(id);
+        let unseen_ns = self.inputs.listed_ns - CLOCK_LAG_NS..now_ns();
+        if is_new && unseen_ns.contains(&changed_ns(&input.metadata)) {
+            self.list();
+        }
+        let soon = Instant::now() + COPYING_WAIT;
+        let is_next_unknown = || {
+            let next = self.inputs.queue.iter().take(QUEUE_LOOKED_AT);
+            next.filter_map(|id| self.inputs.entries.get(id))
+                .any(|entry| entry.identified.is_none())
+        };
+        if is_new || is_next_unknown() {
+            self.inputs.enqueue(id);
+            return true;
+        }
+        let must_wait = self.options.follows && self.inputs.has_unknown_due_by(soon);
+        if let Some(entry) = self.inputs.entries.get_mut(&id).filter(|_| must_wait) {
+            entry.retry_at = Some(soon);
+        }
+        must_wait
     }
 
     /// Whether the file may be a copy that is not complete. It is then looked at again.
@@ -251,6 +290,8 @@ impl LogReader {
             }
             seen.advance(records.certain_part());
         }
+        // The reader has some of the old lines at hand, and would send them without their proof.
+        opened.records.stream().check_guard()?;
         Ok(Ahead { first_index, digests })
     }
 
@@ -278,8 +319,9 @@ impl LogReader {
     /// Goes back to the first record that has not been delivered.
     fn rewind(&mut self, opened: Opened) -> io::Result<Opened> {
         let Some(delivered) = self.logs.marks[opened.log].delivered else { return Ok(opened) };
-        let (records, read) =
+        let (mut records, read) =
             self.logs.read_first(&opened.input.file, opened.records.framing(), delivered)?;
+        records.check_is_like(&opened.records)?;
         let mark = self.logs.mark_mut(opened.log);
         mark.read = read;
         mark.delivered = None;

@@ -33,7 +33,7 @@ impl LogReader {
         reader
     }
 
-    fn list(&mut self) {
+    pub(super) fn list(&mut self) {
         let failures = self.inputs.list(self.is_resident());
         self.notices
             .extend(failures.into_iter().map(|(path, cause)| Notice::Unreadable { path, cause }));

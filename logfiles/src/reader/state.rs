@@ -27,8 +27,7 @@ pub struct LogReader {
     pub(super) current: Option<Opened>,
     /// The logs whose records have been handed on since the last `settle`, with their earlier counts.
     pub(super) unsettled: BTreeMap<usize, u64>,
-    /// Files that have taken a log's place, and have been put behind the others. One of those may
-    /// turn out to be the old log, and they new ones.
+    /// Files that have been put behind the others, because those may change what they are taken for.
     pub(super) deferred: BTreeSet<FileId>,
     /// The ids of the logs of which an earlier shipper may have sent more than their marks say.
     pub(super) inherited: BTreeSet<u64>,

@@ -76,7 +76,7 @@ fn pack(from: &Path, to: &Path) {
 
 #[test]
 fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
-    for seed in 0..150 {
+    for seed in 0..500 {
         let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
         let (folder, banner) =
             (folder.path(), "banner\n".repeat(random.choice([0, 0, 1, 40]).unwrap()));
@@ -297,4 +297,32 @@ fn a_file_costs_the_same_however_many_others_open_like_it() {
         (bytes_read() - before) / count as u64
     });
     assert!(many < 2 * few, "{few} {many}");
+}
+
+#[test]
+fn lines_that_may_be_sent_again_come_with_all_that_their_log_has_ahead() {
+    let folder = tempfile::tempdir().unwrap();
+    let live = folder.path().join("a.log");
+    let lines = |count| String::from_iter((0..count).map(|number| format!("event {number}\n")));
+    append(&live, &lines(10));
+    let mut follower = Follower::new(folder.path());
+    follower.read(3);
+    let marks = follower.reader.marks();
+    // A copy that is still being made, while the log goes on.
+    let mut copy = File::create(folder.path().join("a.log.1")).unwrap();
+    copy.write_all(lines(100).as_bytes()).unwrap();
+    append(&live, &lines(1100)[lines(10).len()..]);
+    let later = SystemTime::now() + Duration::from_secs(1);
+    File::options().append(true).open(&live).unwrap().set_modified(later).unwrap();
+    let mut again = reader(folder.path(), marks, false);
+    let mut first = None;
+    while again.has_more() {
+        let take = |record: Record<'_>| {
+            first.get_or_insert((record.number, record.ahead.after(record.number).count()));
+            Ok::<_, ()>(true)
+        };
+        again.read(2000, take).unwrap();
+    }
+    // The milestones 1, 2, 4, 8 and 16.
+    assert_eq!(first, Some((11, 5)));
 }
