@@ -47,7 +47,7 @@ keys! {
         /// For a topic that has to be created
         #[arg(value_name = "N", value_parser = values::count::<1, 50_000>)]
         partitions: u64 = "16",
-        /// For a topic that has to be created [default: the cluster's]
+        /// For a topic that has to be created [default: 3, or as many as there are brokers]
         #[arg(value_name = "N", value_parser = values::count::<1, 100>)]
         replication_factor: u64,
         /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
@@ -62,7 +62,7 @@ keys! {
         /// For OAUTHBEARER: run this with sh whenever a token is needed. It prints the token
         #[arg(value_name = "COMMAND")]
         token_command: String,
-        /// Without --follow, how long to go on trying after a failure [default: 30s]
+        /// How long to go on trying after a failure. With --follow, the wait before a deleted topic is created again [default: 30s]
         #[arg(value_name = "TIME", value_parser = values::duration)]
         timeout: Span,
         /// How to do the I/O with the cluster [default: auto]

@@ -1,12 +1,12 @@
 //! The files that the patterns name, and which of them have changed.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::hash::Hash;
 use std::io;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{DirEntryExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -60,6 +60,8 @@ pub(crate) struct Inputs {
     by_file_name: OnceCell<FxHashMap<OsString, Option<PathBuf>>>,
     /// The same by their stamps.
     by_stamp: OnceCell<FxHashMap<FileStamp, Option<PathBuf>>>,
+    /// For some folders, all that is in them by inode, whether the patterns match it or not.
+    folders: RefCell<FxHashMap<String, FxHashMap<u64, PathBuf>>>,
     /// What the last listing failed on.
     failing: BTreeSet<PathBuf>,
     pub(crate) list_at: Instant,
@@ -80,6 +82,7 @@ impl Inputs {
             recent: Vec::new(),
             by_file_name: OnceCell::new(),
             by_stamp: OnceCell::new(),
+            folders: RefCell::default(),
             failing: BTreeSet::new(),
             list_at: Instant::now(),
             listed_ns: 0,
@@ -97,6 +100,7 @@ impl Inputs {
         self.listed_ns = now_ns();
         self.by_file_name.take();
         self.by_stamp.take();
+        self.folders.take();
         self.entries.values_mut().for_each(|entry| entry.is_listed = false);
         let excluded = self.excluded.as_deref();
         for found in self.patterns.iter().flat_map(|pattern| expand(pattern, excluded)) {
@@ -229,6 +233,15 @@ impl Inputs {
             .get_or_init(|| self.only_paths_by(|entry| entry.stamp))
             .get(&stamp)?
             .as_deref()
+    }
+
+    /// A folder is read once for each listing, however many of its files have been replaced.
+    pub(crate) fn in_folder(&self, folder: &str, inode: u64) -> Option<PathBuf> {
+        let read = || {
+            let entries = path_of(folder).read_dir().into_iter().flatten().flatten();
+            entries.map(|entry| (entry.ino(), entry.path())).collect()
+        };
+        self.folders.borrow_mut().entry(folder.to_owned()).or_insert_with(read).get(&inode).cloned()
     }
 
     fn only_paths_by<K: Hash + Eq>(

@@ -4,17 +4,27 @@
 //! than the log's own needs a name that rotation would give it, and times that a copy would have.
 //! Where that is unclear it is another log: a doubled line can be mended, and a lost one cannot.
 
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 
-use crate::input::{Input, SECOND_NS, id_of, name_of, path_of};
+use regex::bytes::Regex;
+
+use crate::input::{Input, SECOND_NS, born_ns, id_of, name_of, path_of};
 use crate::inputs::Inputs;
 use crate::logs::Logs;
 use crate::mark::CHECKED_RECORDS;
 use crate::rotation::{
-    Derivation, are_related, common_origin, derivation, origins, split, without_number,
+    Derivation, are_related, common_origin, derivation, is_near, origins, split, without_number,
     without_packing,
 };
 use crate::stream::is_packed;
+
+/// A time of day with a year, or a count since 1970. No later log has such a record again.
+static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"(?-u)20\d\d.{0,8}\d\d:\d\d:\d\d|\d\d:\d\d:\d\d.{0,8}20\d\d|\b[12]\d{9}(\d{3})*\b";
+    Regex::new(pattern).expect("it is a regular expression")
+});
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Kinship {
@@ -67,15 +77,18 @@ impl Pair<'_> {
         // The patterns may not match the name that rotation gave it.
         let in_folder = || {
             let path = mark.path.as_ref().filter(|path| **path == self.input.name)?;
-            let mut entries = path_of(split(path).0).read_dir().ok()?.flatten();
-            own_at(&name_of(&entries.find(|entry| Some(entry.ino()) == mark.inode)?.path()))
+            own_at(&name_of(&self.listed.in_folder(split(path).0, mark.inode?)?))
         };
         let own = mark.path.as_deref().and_then(own_at).or_else(in_listing).or_else(in_folder);
         let restored = || {
             let path = self.listed.only_with_stamp(mark.stamp?)?;
             Input::open(&name_of(&path.canonicalize().ok()?))
         };
-        let holder = own.or_else(restored).or_else(|| Input::open(mark.path.as_deref()?))?;
+        let at_its_path = || {
+            let file = Input::open(mark.path.as_deref()?)?;
+            (!self.is_begun_anew(&file) || self.shares_too_much_for_chance()).then_some(file)
+        };
+        let holder = own.or_else(restored).or_else(at_its_path)?;
         let is_another = id_of(&holder.metadata) != id_of(&self.input.metadata);
         (is_another && self.logs.has_all_of(self.log, &holder)).then_some(holder)
     }
@@ -107,7 +120,9 @@ impl Pair<'_> {
         // A copy lacks only what was written after it was made.
         let lacks_earlier_lines =
             || copy.born_ns() >= Some(original.modified_ns()) && self.is_longer(original, copy);
-        if has_own_original || is_older {
+        // One that is still being compressed cannot be measured.
+        let has_more = !is_packed(&copy.file) && self.is_longer(copy, original);
+        if has_own_original || is_older || has_more {
             Kinship::Stranger
         } else if lacks_earlier_lines() {
             Kinship::Undecided
@@ -197,13 +212,15 @@ impl Pair<'_> {
         let mark = &self.logs.marks[self.log];
         let input = self.input;
         let name = &input.name;
-        // With nothing else to go by, so many equal lines are no chance.
-        if self.shared >= CHECKED_RECORDS {
+        let is_at_its_path = self.logs.is_at(self.log, name);
+        if mark.name() == Some(name) && !is_at_its_path {
+            return Kinship::OtherGeneration;
+        }
+        if self.shares_too_much_for_chance() {
             return Kinship::Same;
         }
         let Some(last_name) = mark.name() else { return Kinship::Stranger };
-        let is_at_its_path = self.logs.is_at(self.log, name);
-        if self.is_written_later(last_name) || last_name == name && !is_at_its_path {
+        if self.is_written_later(last_name) || is_at_its_path && self.is_begun_anew(input) {
             return Kinship::OtherGeneration;
         }
         // Without a birth time, as in an earlier release's marks, content and name are all there is.
@@ -214,8 +231,39 @@ impl Pair<'_> {
             || has_moved_folder
             || are_related(name, last_name)
             || is_rotated_from(last_name)
-            || mark.live_path.as_deref().is_some_and(is_rotated_from);
+            || mark.live_path.as_deref().is_some_and(is_rotated_from)
+            || self.has_appeared_at_rotation(last_name);
         if is_same { Kinship::Same } else { Kinship::Stranger }
+    }
+
+    /// `rsync -t` gives a file a time from before it was made, and a restore makes its folder anew too.
+    fn is_begun_anew(&self, file: &Input) -> bool {
+        let Some(end_ns) = self.logs.marks[self.log].last_written_ns() else { return false };
+        let folder = path_of(split(&file.name).0).metadata().ok();
+        file.begun_ns().is_some_and(|begun_ns| begun_ns > end_ns)
+            && folder.as_ref().and_then(born_ns).is_some_and(|born_ns| born_ns <= end_ns)
+    }
+
+    fn shares_too_much_for_chance(&self) -> bool {
+        let shares_a_moment = || {
+            let framing = self.logs.framing_of(self.log);
+            let last = self.logs.read_first(&self.input.file, &framing, self.shared);
+            last.is_ok_and(|(records, _)| MOMENT.is_match(records.record()))
+        };
+        self.shared >= CHECKED_RECORDS || shares_a_moment()
+    }
+
+    /// Whether another log has taken this one's name, and the file has turned up beside it with all
+    /// of this one. Tomcat and log4j give such a file a name that has nothing of the old one.
+    fn has_appeared_at_rotation(&self, last_name: &str) -> bool {
+        let input = self.input;
+        let Some(successor) = Input::open(last_name) else { return false };
+        let is_rotated = is_packed(&input.file) || input.modified_ns() <= successor.modified_ns();
+        is_rotated
+            && is_near(&input.name, last_name)
+            && self.shared == self.logs.marks[self.log].read.records
+            && self.logs.named(&input.name).is_empty()
+            && !self.logs.has_all_of(self.log, &successor)
     }
 
     /// Whether the file was written after the log was complete, and is no fresh copy of it.

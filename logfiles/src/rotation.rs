@@ -9,12 +9,12 @@ const PACKED_ENDINGS: [&str; 3] = [".gz", ".xz", ".zst"];
 /// How a name is made from another.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Derivation {
-    /// A suffix without a number, as in `a.log.gz`, `a.log.bak` and `a.log~`.
+    /// A usual suffix without a number, as in `a.log.gz`, `a.log.bak` and `a.log~`.
     Backup,
     /// A suffix with a number or a date, as in `a.log.2.gz`.
     Rotation,
-    /// A number before the extension, as in `a.1.log`, or after it in a folder elsewhere. Logs that
-    /// have nothing to do with each other are also named so.
+    /// A number before the extension, as in `a.1.log`, or after it in a folder elsewhere, or any
+    /// other suffix. Logs that have nothing to do with each other are also named so.
     Loose,
 }
 
@@ -30,13 +30,13 @@ pub(crate) fn origins(path: &str) -> impl Iterator<Item = String> {
 }
 
 pub(crate) fn derivation(path: &str, original: &str) -> Option<Derivation> {
-    let (folder, name) = split(path);
-    let (original_folder, original_name) = split(original);
-    let is_near = folder == original_folder || split(folder).0 == original_folder;
+    let name = split(path).1;
+    let original_name = split(original).1;
+    let is_near = is_near(path, original);
     match name.strip_prefix(original_name).filter(|suffix| suffix.starts_with(starts_suffix)) {
         Some(suffix) if is_near && is_numbered(suffix) => Some(Derivation::Rotation),
-        Some(_) if is_near => Some(Derivation::Backup),
-        Some(suffix) => is_rotation_suffix(suffix).then_some(Derivation::Loose),
+        Some(suffix) if is_near && is_rotation_suffix(suffix) => Some(Derivation::Backup),
+        Some(suffix) => (is_near || is_rotation_suffix(suffix)).then_some(Derivation::Loose),
         None => {
             let (stem, extension) = original_name.split_at(original_name.rfind('.')?);
             let between = without_packing(name).strip_prefix(stem)?.strip_suffix(extension)?;
@@ -44,6 +44,12 @@ pub(crate) fn derivation(path: &str, original: &str) -> Option<Derivation> {
                 .then_some(Derivation::Loose)
         }
     }
+}
+
+/// Whether it is in the original's folder, or one below.
+pub(crate) fn is_near(path: &str, original: &str) -> bool {
+    let [folder, original_folder] = [path, original].map(|path| split(path).0);
+    folder == original_folder || split(folder).0 == original_folder
 }
 
 /// The path of which both are named like copies.
@@ -124,6 +130,7 @@ mod tests {
             ("/logs/a.log~", Some(Derivation::Backup)),
             ("/logs/a.log.gz", Some(Derivation::Backup)),
             ("/other/a.log.1", Some(Derivation::Loose)),
+            ("/logs/a.log.worker", Some(Derivation::Loose)),
             ("/logs/a.1.log", Some(Derivation::Loose)),
             ("/logs/a-2026-01-13.log.gz", Some(Derivation::Loose)),
             ("/logs/a.log", None),

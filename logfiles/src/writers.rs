@@ -1,14 +1,16 @@
 //! Whether a file's writer may still be at work, as far as `/proc` shows.
 
-use std::fs::{self, Metadata};
+use std::ffi::OsString;
+use std::fs;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use rustix::fs::fstatfs;
 use rustix::process::geteuid;
 
-use crate::input::{CLOCK_LAG_NS, FileId, Input, SECOND_NS, changed_ns, id_of, now_ns};
+use crate::input::{CLOCK_LAG_NS, Input, changed_ns, id_of, now_ns};
 
 /// The inode that Linux gives the first namespace of process ids, which shows every process.
 const HOST_NAMESPACE: u64 = 0xefff_fffc;
@@ -16,47 +18,53 @@ const HOST_NAMESPACE: u64 = 0xefff_fffc;
 const SHARED_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x00c3_6400, 0x0102_1997, 0x0bd0_0bd0, 0x6573_5546];
 
-/// The files that were open for writing at the last look.
+/// The descriptors that were open for writing at the last look, by their files' last names. Only
+/// those with an input's name are followed, since another's may lead to a mount that hangs.
 #[derive(Default)]
 pub(crate) struct Writers {
-    files: FxHashSet<FileId>,
+    descriptors: FxHashMap<OsString, Vec<PathBuf>>,
     looked_ns: i64,
 }
 
 impl Writers {
     /// Whether a process that this one can see has the file open for writing.
-    pub(crate) fn has(&mut self, metadata: &Metadata) -> bool {
-        let now_ns = now_ns();
-        let id = id_of(metadata);
-        let is_stale = match self.files.contains(&id) {
-            true => now_ns - self.looked_ns > SECOND_NS,
-            false => self.looked_ns < changed_ns(metadata).saturating_add(CLOCK_LAG_NS),
+    pub(crate) fn has(&mut self, input: &Input) -> bool {
+        let own = format!("/proc/self/fd/{}", input.file.as_raw_fd());
+        let Some(name) = last_name(Path::new(&own)) else { return false };
+        let Ok(metadata) = input.file.metadata() else { return false };
+        let is_written = |writers: &Self| {
+            let mut descriptors = writers.descriptors.get(&name).into_iter().flatten();
+            descriptors.any(|path| path.metadata().is_ok_and(|its| id_of(&its) == id_of(&metadata)))
         };
-        if is_stale {
-            self.files = written_files();
-            self.looked_ns = now_ns;
+        let is_stale = self.looked_ns < changed_ns(&metadata).saturating_add(CLOCK_LAG_NS);
+        if is_stale && !is_written(self) {
+            self.look();
         }
-        self.files.contains(&id)
+        is_written(self)
     }
-}
 
-fn written_files() -> FxHashSet<FileId> {
-    let children = |path: &Path| fs::read_dir(path).into_iter().flatten().flatten();
-    let mut files = FxHashSet::default();
-    for process in children(Path::new("/proc")) {
-        if !process.file_name().as_encoded_bytes()[0].is_ascii_digit() {
-            continue;
-        }
-        for descriptor in children(&process.path().join("fd")) {
-            // The link's own mode tells how the file was opened.
-            if descriptor.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
-                && let Ok(metadata) = descriptor.path().metadata()
-            {
-                files.extend(metadata.is_file().then(|| id_of(&metadata)));
+    fn look(&mut self) {
+        self.looked_ns = now_ns();
+        self.descriptors.clear();
+        let children = |path: &Path| fs::read_dir(path).into_iter().flatten().flatten();
+        for process in children(Path::new("/proc")) {
+            if !process.file_name().as_encoded_bytes()[0].is_ascii_digit() {
+                continue;
+            }
+            for descriptor in children(&process.path().join("fd")) {
+                // The link's own mode tells how the file was opened.
+                if descriptor.metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
+                    && let Some(name) = last_name(&descriptor.path())
+                {
+                    self.descriptors.entry(name).or_default().push(descriptor.path());
+                }
             }
         }
     }
-    files
+}
+
+fn last_name(descriptor: &Path) -> Option<OsString> {
+    Some(descriptor.read_link().ok()?.file_name()?.to_owned())
 }
 
 /// Whether the file is on this host's own disk, and this user may look at its owner's processes.

@@ -52,7 +52,7 @@ fn lines(record: &[u8]) -> impl Iterator<Item = ContainerLine<'_>> {
 }
 
 /// The record's messages in the order in which they end, without those that end in its first
-/// `sent_bytes`. One that does not match `start` joins the one before.
+/// `sent_bytes`. One that does not match `start` joins the one before, if that is of its stream.
 pub(crate) fn messages<'a>(
     record: &'a [u8],
     sent_bytes: usize,
@@ -84,8 +84,9 @@ pub(crate) fn messages<'a>(
 }
 
 fn add<'a>(messages: &mut Vec<Message<'a>>, message: Message<'a>, start: Option<&Regex>) {
+    let is_continuation = start.is_some_and(|start| !start.is_match(&message.text));
     match messages.last_mut() {
-        Some(last) if start.is_some_and(|start| !start.is_match(&message.text)) => {
+        Some(last) if is_continuation && last.is_stderr == message.is_stderr => {
             last.text.to_mut().push(b'\n');
             last.text.to_mut().extend_from_slice(&message.text);
         }
@@ -114,5 +115,7 @@ mod tests {
         assert_eq!(texts(&mixed[..3], 0, None), ["0 oops", "1 a b"]);
         let trace = ["stderr F 1 boom", "stderr P  at", "stderr F  a"];
         assert_eq!(texts(&trace, 0, Some("^[0-9]")), ["0 1 boom\n at a"]);
+        let interleaved = ["stdout F 2 GET /", "stderr F  at a"];
+        assert_eq!(texts(&interleaved, 0, Some("^[0-9]")), ["0 2 GET /", "1  at a"]);
     }
 }

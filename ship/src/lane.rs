@@ -128,7 +128,7 @@ impl<'s, 'a> Lane<'s, 'a> {
         let batch_bytes = BATCH_BYTES.min(job.request_bytes_max - OVERHEAD_BYTES);
         let mut outbox = Outbox::new(job.compression, batch_bytes);
         while !shared.is_stopped.get() {
-            self.attend();
+            self.look_and_report();
             self.read_round(sender.partition_count(), &mut outbox);
             // After a crash, a log must be recognised, and keep its id and its partition.
             if !outbox.is_empty() && self.reader.has_young_logs() {
@@ -210,7 +210,7 @@ impl<'s, 'a> Lane<'s, 'a> {
                 self.shared.warn_of_outage(message.to_owned());
             }
             if outcome.is_none() || self.failing_since.is_some() {
-                self.attend();
+                self.look_and_report();
             }
             if self.failing_since.unwrap_or(began).elapsed() >= WARN_AFTER {
                 self.reader.survey();
@@ -221,8 +221,7 @@ impl<'s, 'a> Lane<'s, 'a> {
         }
     }
 
-    /// Looks at the files, and tells of the progress.
-    fn attend(&mut self) {
+    fn look_and_report(&mut self) {
         if self.shared.job.follows {
             self.reader.look();
         }
@@ -239,7 +238,8 @@ impl<'s, 'a> Lane<'s, 'a> {
 
     fn update_counts(&mut self) {
         self.counts.files = self.reader.file_count() as u64;
-        self.counts.unsent_bytes = if self.reader.has_more() { self.reader.bytes()[1] } else { 0 };
+        self.counts.unsent_bytes =
+            if self.reader.has_more() { self.reader.bytes_left() } else { 0 };
         self.update_at = Instant::now() + PROGRESS_EVERY;
         self.shared.update(self.number, self.counts, self.failing_since.is_some());
     }

@@ -48,7 +48,8 @@ pub(crate) struct ShippedLog {
     /// A round that sends old lines again, and the line before which that is proven.
     #[serde(skip_serializing_if = "Option::is_none")]
     repeat: Option<(u32, u64)>,
-    /// Its records without a check have come as no shipper sends them.
+    /// Records without a check have gone back to earlier lines with other text. A shipper never
+    /// does that, so another program has made them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_derived: bool,
     /// `None` in a checkpoint of an earlier release, which read every log by its partition's heading.
@@ -56,9 +57,26 @@ pub(crate) struct ShippedLog {
     pub(crate) heading: Option<W3cHeader>,
 }
 
-/// Its index, its digest and the line after it.
+/// Stored as its three numbers, since a checkpoint has many.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct PassedMilestone(u64, u64, u64);
+#[serde(from = "[u64; 3]", into = "[u64; 3]")]
+struct PassedMilestone {
+    index: u64,
+    digest: u64,
+    next_line: u64,
+}
+
+impl From<[u64; 3]> for PassedMilestone {
+    fn from([index, digest, next_line]: [u64; 3]) -> Self {
+        Self { index, digest, next_line }
+    }
+}
+
+impl From<PassedMilestone> for [u64; 3] {
+    fn from(PassedMilestone { index, digest, next_line }: PassedMilestone) -> Self {
+        [index, digest, next_line]
+    }
+}
 
 /// A record's origin, with what may prove it.
 pub(crate) struct Claim<'a> {
@@ -191,8 +209,8 @@ impl ShippedLog {
     }
 
     fn look_ahead(&mut self, proof: &Proof<'_>) {
-        let passed = |digest| self.milestones.iter().find(|known| known.1 == digest);
-        let proven = proof.ahead().filter_map(passed).map(|known| known.2).max();
+        let passed = |digest| self.milestones.iter().find(|known| known.digest == digest);
+        let proven = proof.ahead().filter_map(passed).map(|known| known.next_line).max();
         let earlier = self.repeat.filter(|(round, _)| *round == proof.round);
         self.repeat = proven.map(|line| (proof.round, line)).max(earlier);
     }
@@ -221,8 +239,8 @@ impl ShippedLog {
         let next = self.lines.end();
         let is_in_order = self.lines.is_empty() || (next..next + GAP_MAX).contains(&line);
         if !is_in_order {
-            // An earlier shipper sent an unfinished line again once it had grown.
-            self.is_derived |= round.is_none() && line + 1 != next;
+            // An earlier shipper sent only its last line again with other text, once that had grown.
+            self.is_derived |= round.is_none() && line + 1 < next;
             if round.is_none() && line < next {
                 return self.lines.replace(line, hash);
             }
@@ -241,15 +259,16 @@ impl ShippedLog {
 
     fn pass(&mut self, Milestone { index, digest }: Milestone, line: u64) {
         // Later ones stay, since the lines that were kept for want of proof may be old after all.
-        self.milestones.retain(|known| known.0 != index && Milestone::is_kept(known.0, index));
-        self.milestones.push(PassedMilestone(index, digest, line));
+        self.milestones
+            .retain(|known| known.index != index && Milestone::is_kept(known.index, index));
+        self.milestones.push(PassedMilestone { index, digest, next_line: line });
         // Its digest covers what an earlier release has shipped too.
         self.last = (0, 0);
     }
 
     /// Those that no milestone covers.
     fn lines_needed(&self) -> usize {
-        let from = self.milestones.last().map_or(0, |known| known.2);
+        let from = self.milestones.last().map_or(0, |known| known.next_line);
         let most =
             if self.round.is_some() { LINES_MAX } else { origin::MILESTONE_RECORDS as usize };
         (self.lines.end().saturating_sub(from) as usize).min(most)

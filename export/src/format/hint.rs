@@ -1,5 +1,6 @@
 //! Guesses which flag would read a record that was rejected.
 
+use linerate_logfiles::ContainerLine;
 use serde::de::IgnoredAny;
 
 use super::reader::Reader;
@@ -23,9 +24,9 @@ impl Hint {
     pub(crate) fn about(record: &[u8], reason: Reason, reader: &Reader) -> Self {
         let advice = match reason {
             Reason::Malformed | Reason::NotUtf8 => Some(advice(record, reason, reader)),
-            Reason::BadDate => {
-                Some("Give --time-unit for a count since 1970, or make that --column a string.")
-            }
+            Reason::BadDate => Some(
+                "For a count since 1970, give its --time-unit and add --retry-rejected. Or make that --column a string.",
+            ),
             Reason::LongPartitionValue => Some("Make that --partition-by a --column."),
             _ => None,
         };
@@ -61,6 +62,9 @@ fn advice(
         _ if format == Format::Protobuf && is_binary => "Check --message and --descriptor-set.",
         _ if is_binary => "It looks binary, so try --format protobuf with a --descriptor-set.",
         _ if reason == Reason::NotUtf8 => "Convert the log to UTF-8, as with iconv.",
+        _ if ContainerLine::parse(record).is_some() => {
+            "It looks like a container's log, so send it to a topic with `ship`, and export that."
+        }
         _ if is_w3c => "It looks like a W3C log, so try --format w3c.",
         _ if !is_plain_apache && apache::parse(line).is_ok() => {
             "It looks like an access log, so try --format apache."

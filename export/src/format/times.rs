@@ -181,8 +181,14 @@ impl Times {
             (None, _) => Zone::named(UTC, false)?,
         };
         let own = self.zone.get_or_init(|| zone.clone());
-        if uses_zone && !own.is_like(&zone) {
-            let [made, given] = [&zone, own].map(|zone| format!("--timezone {}", zone.name));
+        // The flag would also make ISO times local, which such a table has read as UTC.
+        let is_machine_s = !zone.is_given && !zone.is_utc;
+        if uses_zone && (!own.is_like(&zone) || is_machine_s && own.is_given) {
+            let made = match is_machine_s {
+                true => format!("no --timezone, on a machine in {}", zone.name),
+                false => format!("--timezone {}", zone.name),
+            };
+            let given = format!("--timezone {}", own.name);
             return Err(ExportError::Unlike { path: location.to_owned(), made, given });
         }
         for field in &self.fields {

@@ -157,7 +157,8 @@ impl FileExport {
 
     /// The share of the inputs' bytes that has been read, from 0 to 1.
     pub fn share_done(&self) -> f64 {
-        let [all, left] = self.logs.bytes();
+        let all = self.logs.bytes_in_all();
+        let left = self.logs.bytes_left();
         1.0 - (left as f64 / all.max(1) as f64).min(1.0)
     }
 

@@ -100,7 +100,7 @@ impl fmt::Display for Notice {
             }
             Self::Waiting { path, line } => write!(
                 out,
-                "{}:{line} has no line end yet, and waits because its writer may still be at work.",
+                "{}:{line} has no line end yet, and waits because its writer may still be at work. It is read once it has its end or its writer has closed the file, or after 15 quiet minutes if that cannot be seen.",
                 path.display()
             ),
             Self::Unreadable { path, cause } => write!(

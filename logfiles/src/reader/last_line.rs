@@ -49,7 +49,7 @@ impl LogReader {
             return Some(RECENT - age);
         }
         // In this order, since a writer may end the line and go between the two looks.
-        let is_being_written = self.writers.has(&input.metadata)
+        let is_being_written = self.writers.has(input)
             || input.file.metadata().is_ok_and(|now| stamp_of(&now) != stamp_of(&input.metadata));
         // A follower can afford to wait for a writer in another container.
         let is_sure = would_show_writer(input) && (!follows || sees_whole_host());

@@ -258,8 +258,8 @@ impl LogReader {
     /// Whether the file may be a copy that is not complete. It is then looked at again.
     fn awaits_copying(&mut self, id: FileId, input: &Input) -> bool {
         let Some(entry) = self.inputs.entries.get_mut(&id) else { return false };
-        let is_being_written = entry.age() < COPYING_WAIT
-            && (self.options.follows || self.writers.has(&input.metadata));
+        let is_being_written =
+            entry.age() < COPYING_WAIT && (self.options.follows || self.writers.has(input));
         entry.retry_at = is_being_written.then(|| Instant::now() + COPYING_WAIT);
         is_being_written
     }

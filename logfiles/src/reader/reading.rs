@@ -63,8 +63,12 @@ impl LogReader {
         self.inputs.entries.len()
     }
 
-    /// The bytes of all the files, and about how many of them are left to read.
-    pub fn bytes(&self) -> [u64; 2] {
+    pub fn bytes_in_all(&self) -> u64 {
+        self.inputs.entries.values().map(|entry| entry.stamp.0).sum()
+    }
+
+    /// An estimate.
+    pub fn bytes_left(&self) -> u64 {
         let left = self.inputs.entries.values().filter(|entry| entry.is_queued).map(|entry| {
             let bookmark = entry.log.and_then(|log| self.logs.marks[log].bookmark.as_ref());
             entry.stamp.0.saturating_sub(bookmark.map_or(0, |at| at.read_until()))
@@ -72,7 +76,7 @@ impl LogReader {
         let current = self.current.iter().map(|opened| {
             opened.input.metadata.len().saturating_sub(opened.records.stream().offset())
         });
-        [self.inputs.entries.values().map(|entry| entry.stamp.0).sum(), left.chain(current).sum()]
+        left.chain(current).sum()
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {

@@ -13,7 +13,7 @@ use crate::logs::Logs;
 use crate::origin::Ahead;
 use crate::plain_file::REPLACED;
 use crate::records::{Records, Start};
-use crate::rotation::origins;
+use crate::rotation::{Derivation, derivation, origins};
 use crate::stream::is_padded;
 use crate::writers::Writers;
 
@@ -61,8 +61,12 @@ impl LogReader {
     }
 
     pub(super) fn is_rotated(&self, opened: &Opened) -> bool {
-        opened.records.stream().is_packed()
-            || origins(&opened.input.name).any(|origin| path_of(&origin).is_file())
+        let name = &opened.input.name;
+        let is_its_original = |origin: &str| {
+            derivation(name, origin).is_some_and(|how| how != Derivation::Loose)
+                && path_of(origin).is_file()
+        };
+        opened.records.stream().is_packed() || origins(name).any(|origin| is_its_original(&origin))
     }
 
     pub(super) fn is_padded(&self, input: &Input) -> bool {

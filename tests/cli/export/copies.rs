@@ -288,3 +288,49 @@ fn a_new_log_s_longer_first_line_is_not_the_old_one_grown() {
     }
     assert_eq!(sandbox.records("t"), ["job 1", "job 12"]);
 }
+
+/// So that the next file's times are later than the last one's.
+fn let_the_clock_tick() {
+    std::thread::sleep(std::time::Duration::from_millis(30));
+}
+
+#[test]
+fn a_file_that_is_written_anew_under_one_name_is_new_unless_its_lines_are_dated() {
+    for (line, rows) in [("job ok", 3), ("2026-01-13 06:10:59 job ok", 1)] {
+        let sandbox = Sandbox::new();
+        for _ in 0..3 {
+            sandbox.write("report", format!("{line}\n"));
+            sandbox.export("--to t --format text --input report", 0);
+            sandbox.put("report", None);
+            let_the_clock_tick();
+        }
+        assert_eq!(sandbox.records("t").len(), rows, "{line}");
+    }
+}
+
+#[test]
+fn a_file_with_more_than_the_log_that_it_is_named_after_is_no_copy_of_that() {
+    for name in ["job-2.log", "job.log.worker"] {
+        let sandbox = Sandbox::new();
+        for (file, text) in [("job.log", "started\nok\n"), (name, "started\nok\nown\n")] {
+            sandbox.write(file, text);
+            sandbox.export("--to t --format text --input 'job*'", 0);
+            let_the_clock_tick();
+        }
+        assert_eq!(sandbox.records("t").len(), 5, "{name}");
+    }
+}
+
+#[test]
+fn a_log_that_is_rotated_to_a_name_unlike_its_own_is_not_doubled() {
+    let sandbox = Sandbox::new();
+    let export = || sandbox.export("--to t --format text --input 'catalina*'", 0);
+    sandbox.write("catalina.out", "one\ntwo\n");
+    export();
+    sandbox.write("catalina.2026-01-13.log", "one\ntwo\nthree\n");
+    sandbox.write("catalina.out", "four\n");
+    export();
+    let mut records = sandbox.records("t");
+    records.sort();
+    assert_eq!(records, ["four", "one", "three", "two"]);
+}

@@ -57,7 +57,7 @@ fn a_table_keeps_its_zone_on_any_machine() {
     let expected = ["2026-01-13 23:30", "2026-01-14 00:30", "2026-07-13 22:30"];
     assert_eq!(sandbox.times_in("UTC0", "t", &flags), expected);
     let other = sandbox.spawn(&format!("export --to t {flags} --timezone UTC")).finish();
-    assert_refusal(&other, "made with --timezone CET", "repeat that");
+    assert_refusal(&other, "made with no --timezone, on a machine in CET", "repeat that");
 }
 
 #[test]
@@ -99,4 +99,14 @@ fn a_first_count_that_the_others_gainsay_is_not_committed() {
         assert_refusal(&sandbox.spawn(&export).finish(), cause, cure);
     }
     assert!(sandbox.rows("t").is_empty());
+}
+
+#[test]
+fn naming_the_machine_s_zone_later_would_move_iso_times_and_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", "{\"t\":\"2026-07-14T00:30:00\"}\n");
+    let flags = format!("--input a.log {JSON}");
+    sandbox.times_in(PARIS, "t", &flags);
+    let output = sandbox.spawn(&format!("export --to t {flags} --timezone '{PARIS}'")).finish();
+    assert_refusal(&output, "no --timezone", "repeat that");
 }

@@ -89,3 +89,14 @@ fn what_an_earlier_release_has_exported_or_shipped_is_not_doubled() {
     let mut logs = stored(logs, 0);
     assert!((1..1000).all(|line| take(&mut logs, line, "old", None).is_none()));
 }
+
+#[test]
+fn a_long_run_of_blank_lines_does_not_make_an_earlier_release_s_log_look_derived() {
+    let lines = || (1..100).chain(10_000..11_000);
+    let mut logs = ShippedLogs::default();
+    for line in lines() {
+        take(&mut logs, line, "old", None);
+    }
+    let mut logs = stored(logs, 0);
+    assert!(lines().all(|line| take(&mut logs, line, "old", None).is_none()));
+}
