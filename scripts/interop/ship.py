@@ -101,7 +101,9 @@ def check(mode: str, work: Path, servers: contextlib.ExitStack) -> None:
     rotator.join()
     writer.is_stopped = True
     writer.join()
-    subprocess.run(shipper, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    last = subprocess.run(shipper, check=False, capture_output=True, text=True)
+    if last.returncode:
+        sys.exit(f"error: {mode}: the last shipper failed: {last.stdout}{last.stderr}")
     export = [LINERATE, "export", "--brokers", address, "--topic", mode, "--to", f"{work}/table", "--column", "n=$.n:int"]
     said = subprocess.run(export, check=True, capture_output=True, text=True).stdout
     twice = next((line.split()[2] for line in said.splitlines() if "sent twice" in line), "0")

@@ -46,16 +46,26 @@ impl LogReader {
             return None;
         }
         let path = entry.path.clone();
-        let mut open = || {
-            let Some(opened) = self.open(id)? else { return Ok(None) };
-            let mut opened = self.rewind(opened)?;
-            opened.ahead = self.read_ahead(&opened)?;
-            Ok(Some(opened))
-        };
-        open().unwrap_or_else(|cause| {
+        let opened = self.open(id).and_then(|opened| opened.map(|it| self.prepare(it)).transpose());
+        opened.unwrap_or_else(|cause| {
             self.note_failure(id, path, cause);
             None
         })
+    }
+
+    /// After a failure the mark is as it was, since one that is back at its start would not know the
+    /// log's copy.
+    pub(super) fn prepare(&mut self, opened: Opened) -> io::Result<Opened> {
+        let log = opened.log;
+        let before = Some(&self.logs.marks[log]).filter(|mark| mark.delivered.is_some()).cloned();
+        let prepared = self.rewind(opened).and_then(|opened| {
+            let ahead = self.read_ahead(&opened)?;
+            Ok(Opened { ahead, ..opened })
+        });
+        if let Some(before) = before.filter(|_| prepared.is_err()) {
+            *self.logs.mark_mut(log) = before;
+        }
+        prepared
     }
 
     pub(super) fn open(&mut self, id: FileId) -> io::Result<Option<Opened>> {

@@ -326,3 +326,21 @@ fn lines_that_may_be_sent_again_come_with_all_that_their_log_has_ahead() {
     // The milestones 1, 2, 4, 8 and 16.
     assert_eq!(first, Some((11, 5)));
 }
+
+#[test]
+fn a_log_that_is_emptied_just_as_it_is_opened_is_still_known_in_its_copy() {
+    let folder = tempfile::tempdir().unwrap();
+    let live = folder.path().join("a.log");
+    let mut follower = Follower::new(folder.path());
+    append(&live, "one\ntwo\n");
+    follower.read(3);
+    // Its state was saved before those lines were sent.
+    follower.reader = reader(folder.path(), follower.saved.clone(), true);
+    let id = follower.reader.inputs.queue[0];
+    let opened = follower.reader.open(id).unwrap().unwrap();
+    fs::copy(&live, folder.path().join("a.log.1")).unwrap();
+    fs::write(&live, "three\n").unwrap();
+    assert!(follower.reader.prepare(opened).is_err());
+    follower.read(9);
+    assert_eq!(follower.lines, ["one", "two", "three"]);
+}
