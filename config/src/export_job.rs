@@ -26,7 +26,7 @@ pub struct ExportKeys {
     #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     allow_expired: Option<bool>,
-    /// Go on from the checkpoint of a table that has been emptied, or restored from an older backup
+    /// Go on from the checkpoint of a table that has been emptied or restored, or has missed a database's rows
     #[arg(long, value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     allow_missing_rows: Option<bool>,
@@ -162,7 +162,7 @@ impl ExportJob {
     pub fn input(&self) -> Result<ExportInput> {
         let mut input = self.source.clone().input(self.table.table.as_deref())?;
         if let ExportInput::Database(database) = &mut input {
-            database.overlap_rows = self.since_overlap.unwrap_or(database.overlap_rows);
+            database.overlap_rows = self.since_overlap;
             database.timeout = self.timeout();
         }
         Ok(input)

@@ -38,7 +38,11 @@ impl Counters {
 
     /// Rejected records other than tombstones, and mistyped values.
     pub fn faults(&self) -> u64 {
-        self.rejected_in_all() - self.tombstones() + self.mistyped.values().sum::<u64>()
+        self.rejected_in_all() - self.tombstones() + self.mistyped_in_all()
+    }
+
+    pub(crate) fn mistyped_in_all(&self) -> u64 {
+        self.mistyped.values().sum()
     }
 
     /// Takes back rejections that have been read again. A user may have edited them, so some may
@@ -106,6 +110,8 @@ pub struct Standing {
     pub read: u64,
     /// Their rejected records and mistyped values.
     pub faults: u64,
+    /// The mistyped values among those, which no retry mends.
+    pub(crate) mistyped: u64,
     /// Records that expired unread, and whose loss no run has accepted.
     pub expired: u64,
     /// The last batch of rejected records that was exported again.
@@ -116,8 +122,8 @@ pub struct Standing {
 
 impl Standing {
     /// That of a checkpoint which records none.
-    pub(crate) fn implied_by(last_run: &Counters, totals: &Counters) -> Self {
-        let may_be_empty = totals.tombstones() > 0;
+    pub(crate) fn implied_by(last_run: &Counters, totals: &Counters, deletes_rows: bool) -> Self {
+        let may_be_empty = deletes_rows && totals.tombstones() > 0;
         Self { expired: totals.expired, may_be_empty, ..Self::default().after(last_run) }
     }
 
@@ -125,15 +131,34 @@ impl Standing {
         Self {
             read: self.read + counters.read - counters.tombstones(),
             faults: self.faults + counters.faults(),
+            mistyped: self.mistyped + counters.mistyped_in_all(),
             expired: self.expired + counters.expired,
             ..self
         }
     }
 
+    fn rejected(self) -> u64 {
+        self.faults.saturating_sub(self.mistyped)
+    }
+
+    /// How many of the table's rejected records, other than tombstones, runs have accepted.
+    pub(crate) fn accepted_rejections(self, totals: &Counters) -> u64 {
+        (totals.rejected_in_all() - totals.tombstones()).saturating_sub(self.rejected())
+    }
+
+    /// `accepted` is the part of `retried` that runs had accepted, and which so changes nothing here.
     /// Records that are rejected again have been counted already.
-    pub(crate) fn after_retry(self, counters: &Counters) -> Self {
-        let mistyped: u64 = counters.mistyped.values().sum();
-        Self { faults: self.faults.saturating_sub(counters.written) + mistyped, ..self }
+    pub(crate) fn after_retry(self, retried: &Counters, accepted: &Counters) -> Self {
+        let mended = retried.written - accepted.written;
+        // A user may have added records, which were never counted.
+        let uncounted = mended.saturating_sub(self.rejected());
+        let mistyped = self.mistyped + retried.mistyped_in_all() - accepted.mistyped_in_all();
+        Self {
+            read: self.read + uncounted,
+            faults: self.rejected().saturating_sub(mended) + mistyped,
+            mistyped,
+            ..self
+        }
     }
 
     pub fn exceeds(&self, max_rejected: f64) -> bool {
@@ -146,7 +171,7 @@ impl Standing {
         let expired = if allows_expired { 0 } else { self.expired };
         match self.exceeds(max_rejected) {
             true => Self { expired, ..self },
-            false => Self { read: 0, faults: 0, expired, ..self },
+            false => Self { read: 0, faults: 0, mistyped: 0, expired, ..self },
         }
     }
 }

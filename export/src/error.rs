@@ -55,6 +55,13 @@ pub enum ExportError {
         path.display()
     )]
     MissingRows { path: PathBuf, sign: String, cure: &'static str },
+    #[error(
+        "{} has {stored} `{reason}` records in linerate_rejected and counts only {counted}, so some are \
+         from before it was filled again, and a retry could double rows; delete those, which have the \
+         lowest ids, or empty the table and delete its rows from linerate_checkpoints to fill it again",
+        path.display()
+    )]
+    StaleRejections { path: PathBuf, reason: String, stored: u64, counted: u64 },
     #[error("{} was made with {made}, and not {given}; repeat that, or choose another --to", path.display())]
     Unlike { path: PathBuf, made: String, given: String },
     #[error(
@@ -71,9 +78,16 @@ impl ExportError {
         remote(cause).is_some_and(|error| error.is_outage)
     }
 
+    /// Whether a database has refused the connection itself, and so would for any table.
+    pub fn is_of_login(&self) -> bool {
+        let (Self::Input { cause, .. } | Self::Write { cause, .. }) = self else { return false };
+        remote(cause).is_some_and(|error| error.is_of_login)
+    }
+
     /// Whether it is about the table at `root`, or about `topic`, which fills that table.
     pub fn concerns(&self, root: &Path, topic: &str) -> bool {
         match self {
+            _ if self.is_of_login() => false,
             Self::Diverged { topic: own, .. } => own == topic,
             Self::Write { path, .. }
             | Self::Unreadable { path, .. }
@@ -82,6 +96,7 @@ impl ExportError {
             | Self::Locked(path)
             | Self::Foreign { path, .. }
             | Self::MissingRows { path, .. }
+            | Self::StaleRejections { path, .. }
             | Self::Unlike { path, .. } => path.starts_with(root),
             _ => false,
         }
@@ -110,6 +125,7 @@ struct RemoteError {
     cause: String,
     cure: &'static str,
     is_outage: bool,
+    is_of_login: bool,
 }
 
 fn remote(cause: &io::Error) -> Option<&RemoteError> {
@@ -127,14 +143,23 @@ pub(crate) fn refusal_of_kind(
     cause: impl ToString,
     cure: &'static str,
 ) -> io::Error {
-    io::Error::new(kind, RemoteError { cause: cause.to_string(), cure, is_outage: false })
+    let cause = cause.to_string();
+    io::Error::new(kind, RemoteError { cause, cure, is_outage: false, is_of_login: false })
+}
+
+/// Marks an error that came before the connection was made.
+pub(crate) fn during_login(mut error: io::Error) -> io::Error {
+    if let Some(remote) = error.get_mut().and_then(|inner| inner.downcast_mut::<RemoteError>()) {
+        remote.is_of_login = true;
+    }
+    error
 }
 
 pub(crate) fn outage(cause: impl ToString) -> io::Error {
     let cure = "check that it is up and can be reached, or raise --timeout";
     // rustls ends its message with a link to its manual.
     let cause = cause.to_string().split(": https://docs.rs").next().unwrap_or_default().to_owned();
-    io::Error::other(RemoteError { cause, cure, is_outage: true })
+    io::Error::other(RemoteError { cause, cure, is_outage: true, is_of_login: false })
 }
 
 /// An error with those of its sources that it does not already quote.
@@ -162,5 +187,20 @@ impl<T, E: Into<io::Error>> IoContext<T> for std::result::Result<T, E> {
 
     fn writing(self, path: &Path) -> Result<T> {
         self.map_err(|cause| ExportError::Write { path: path.to_owned(), cause: cause.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_login_concerns_no_one_table() {
+        let root = Path::new("t");
+        let error = |cause| ExportError::Write { path: root.to_owned(), cause };
+        let denied = || refusal("permission denied", "grant it");
+        assert!(error(denied()).concerns(root, "logs"));
+        assert!(!error(during_login(denied())).concerns(root, "logs"));
+        assert!(error(during_login(outage("down"))).is_outage());
     }
 }

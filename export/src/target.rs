@@ -33,7 +33,8 @@ pub struct Target {
     pub max_rejected: Option<f64>,
     /// Accepts the loss of records that expired unread.
     pub allows_expired: bool,
-    /// Goes on from the checkpoint of a table that has been emptied or restored.
+    /// Goes on from the checkpoint of a table that has been emptied or restored, or has missed a
+    /// database's rows.
     pub allows_missing_rows: bool,
     /// Begins by exporting the table's rejected records again.
     pub retries_rejected: bool,

@@ -23,6 +23,46 @@ def check_logins(exports: Exports, database: Database) -> None:
     expect(f"{database.name}: a verified connection lands its row", ([("1",)], []), (database.query("secure", "count(*)"), passwords_in(said)))
 
 
+def check_host_address(exports: Exports, database: Postgres) -> None:
+    """With `hostaddr`, the connection uses the network though its host is a socket's folder."""
+    flags = [write_records(database, "one.json", [{"n": 1}]), "--table=addressed"]
+    url = f"{database.url()}?host={database.folder}&hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert="
+    exports.expect_said("the certificate is checked beside hostaddr", "certificate", exports.run(*flags, f"--to={url}other.pem", status=2))
+    exports.run(*flags, f"--to={url}ca.pem")
+
+
+def check_refused_topic(exports: Exports, database: Postgres) -> None:
+    """The table that is refused comes first."""
+    topics = [exports.topic(name) for name in ("closed", "open")]
+    for topic in topics:
+        topic.send([("a", "{}")])
+    output_of(database.client("admin"), f"create table {topics[0].name} (record text);")
+    flags = [f"--brokers={exports.brokers}", f"--topic={','.join(topic.name for topic in topics)}", "--table={topic}"]
+    said = exports.run(*flags, f"--to={database.url('wrong')}", status=2)
+    expect("Postgres: a refused login ends all topics at once", False, "leave out" in said)
+    exports.expect_said("a refused table is left out", f"leave out `{topics[0].name}`:", exports.run(*flags, f"--to={database.url()}", status=2))
+    expect("Postgres: and the next topic is exported", [("1",)], database.query(topics[1].name, "count(*)"))
+
+
+def check_emptied_in_outage(exports: Exports, database: Postgres) -> None:
+    emptied, sound = topics = [exports.topic(name) for name in ("drained", "kept")]
+    flags = [f"--brokers={exports.brokers}", f"--topic={emptied.name},{sound.name}", *database.flags("{topic}")]
+
+    def await_rows(name: str, count: int) -> None:
+        eventually(f"{name} has {count} rows", lambda: database.query(name, "count(*)") == [(str(count),)])
+
+    exports.run(*flags)
+    export = exports.spawn("export", *flags, "--follow", "--commit-every=10ms")
+    for topic in topics:
+        topic.send([("a", "{}")])
+        await_rows(topic.name, 1)
+    database.sql(f"delete from {emptied.name}; select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'linerate';")
+    sound.send([("b", "{}")])
+    await_rows(sound.name, 2)
+    exports.stop(export)
+    exports.expect_said("a table that is emptied in an outage ends only its own topic", f"leave out `{emptied.name}`:", exports.finish(export, 2))
+
+
 def check_verified_bulk(exports: Exports, database: Database) -> None:
     """For MySQL such a connection goes through a tunnel of the export's own."""
     url = f"{database.url()}?sslrootcert=ca.pem"
@@ -103,5 +143,7 @@ def check(exports: Exports, database: Database) -> None:
     if isinstance(database, Mysql):
         check_unknown_login(exports, database)
     if isinstance(database, Postgres):
+        for own in (check_host_address, check_refused_topic, check_emptied_in_outage):
+            own(exports, database)
         check_pooler(exports, database)
         check_old_certificate(exports, database)

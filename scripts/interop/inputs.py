@@ -1,5 +1,6 @@
 """The checks of destinations.py that are for reading a database."""
 
+import json
 import random
 import signal
 import threading
@@ -104,20 +105,85 @@ def check_long_transaction(exports: Exports, database: Database) -> None:
     database.sql("insert into slow values (-1, 0);")
     for _ in range(2):
         exports.expect_said("a row below the settled ones fails every later run", "lacks at least 1", exports.run(*flags, status=1))
+    exports.run(*flags, "--allow-missing-rows")
+    exports.expect_said("until that loss is accepted", "nothing new", exports.run(*flags))
+
+
+def check_batch_times(exports: Exports, database: Database) -> None:
+    """A load gives all its rows one time, and commits them in chunks."""
+    for column, kind in [("at", "timestamp" if isinstance(database, Postgres) else "datetime"), ("day", "date")]:
+        database.sql(f"create table loads (id int, {column} {kind}); insert into loads values (1, '2020-01-01'), (2, '2020-01-02');")
+        flags = [*reading(database, "loads", column), "--since-overlap=0"]
+        exports.run(*flags)
+        database.sql(f"update loads set {column} = '2020-01-02' where id = 1;")
+        exports.expect_said(f"the newest {kind} is not settled", "export: 1 read", exports.run(*flags))
+        database.sql("drop table loads;")
+
+
+def check_local_times_ahead(exports: Exports, database: Database) -> None:
+    """The server's zone is 9 hours ahead of UTC."""
+    now = datetime.now(UTC).replace(tzinfo=None)
+    kind = "timestamp" if isinstance(database, Postgres) else "datetime"
+    database.sql(f"create table plans (id int, at {kind});")
+    flags = [*reading(database, "plans", "at"), "--since-overlap=0"]
+    for hours in (12, 13, 10):
+        database.sql(f"insert into plans values ({hours}, '{now + timedelta(hours=hours)}');")
+        exports.expect_said("a local time that no clock has shown is not settled", "export: 1 read", exports.run(*flags))
+
+
+def check_future_mark(exports: Exports, database: Database) -> None:
+    """An earlier release has taken a row of 2099 for its mark."""
+    for number, (kind, latest) in enumerate([("timestamptz" if isinstance(database, Postgres) else "datetime", False), ("date", True)]):
+        table, copy = f"ahead{number}", f"ahead{number}_copy"
+        database.sql(f"create table {table} (id int, n int, at {kind}); insert into {table} values (1, 0, '2020-01-01'), (2, 0, '2099-01-01');")
+        flags = [*reading(database, table, "at"), f"--to={database.url()}", f"--to-table={copy}", *(["--latest-by=id"] if latest else [])]
+        exports.run(*flags)
+        own = f"where table_name = '{copy}'"
+        stored = json.loads("".join(row[0] for row in database.query("linerate_checkpoints", "checkpoint", own)))
+        del stored["checksum"]
+        stored |= {"format": 1, "marks": {"since": {"value": "2099-01-01", "rows": None}}}
+        database.sql(f"update linerate_checkpoints set checkpoint = '{json.dumps(stored)}' {own}; update {table} set n = 1, at = '2020-01-02' where id = 1;")
+        if latest:
+            exports.run(*flags)
+            expect(f"{database.name}: a copy with a future mark is read again", [("1",), ("0",)], database.query(copy, "n", "order by id"))
+        else:
+            exports.expect_said("a future mark fails the run", "was in the future", exports.run(*flags, "--allow-missing-rows", status=1))
+
+
+def check_replica(exports: Exports, database: Database) -> None:
+    database.sql("create table mirrored (id int primary key); insert into mirrored values (1);")
+    flags = reading(database, "mirrored", "id")
+    standby = database.folder / "data/standby.signal"
+
+    def set_replica(is_replica: bool) -> None:
+        if not isinstance(database, Postgres):
+            database.sql(f"set global read_only = {is_replica};")
+            return
+        database.crash()
+        if is_replica:
+            standby.touch()
+        else:
+            standby.unlink()
+        database.start()
+
+    set_replica(True)
+    exports.expect_said("a replica is refused", "it is a replica", exports.run(*flags, status=2))
+    exports.expect_said("unless the overlap is given", "1 written", exports.run(*flags, "--since-overlap=100"))
+    set_replica(False)
 
 
 def check_odd_values_of_the_column(exports: Exports, database: Database) -> None:
     database.sql("""
         create table dated (id int primary key, n int, day date);
-        insert into dated values (1, 0, '2020-01-01'), (2, 0, '2099-01-01'), (3, 0, null), (4, 0, current_date);
+        insert into dated values (0, 0, '2019-12-31'), (1, 0, '2020-01-01'), (2, 0, '2099-01-01'), (3, 0, null), (4, 0, current_date);
     """)
     flags = [*reading(database, "dated", "day"), "--since-overlap=0", f"--to={database.url()}", "--to-table=dated_copy", "--latest-by=id"]
     for change, news in [
-        ("", "4 read"),
+        ("", "5 read"),
         ("update dated set n = 1 where id > 1; insert into dated values (5, 0, current_date);", "4 read"),
         ("update dated set n = 0 where id = 4;", "1 read"),
         ("alter table dated add note text;", "nothing new"),
-        ("insert into dated (id, n, day) values (6, 0, '2019-01-01');", "6 read"),
+        ("insert into dated (id, n, day) values (6, 0, '2019-01-01');", "7 read"),
     ]:
         database.sql(change)
         exports.expect_said(f"after `{change}` a copy by a date has {news}", f"export: {news}", exports.run(*flags))
@@ -130,6 +196,11 @@ def check_too_many_recent_rows(exports: Exports, database: Postgres) -> None:
     exports.expect_said("rows that cannot be remembered fail the run", "5 of the input's rows wait", exports.run(*flags, status=1))
     database.sql("insert into batches values (0, 2);")
     exports.expect_said("and arrive once they are settled", "export: 6 read", exports.run(*flags))
+    database.sql("alter table batches add at timestamptz;")
+    flags = reading(database, "batches", "at")
+    exports.expect_said("rows without a value do not wait", "lacks 6 of the input's rows whose `at` is null", exports.run(*flags, status=1))
+    database.sql("update batches set at = now();")
+    exports.expect_said("they arrive with a value, which is settled since it has so many", "export: 500,006 read", exports.run(*flags, "--since-overlap=0"))
 
 
 def check_repeated_hour(exports: Exports, database: Postgres) -> None:
@@ -141,9 +212,9 @@ def check_repeated_hour(exports: Exports, database: Postgres) -> None:
         create table shifts (at timestamp);
     """)
     for minutes in (10, 20):
-        database.sql(f"insert into shifts values (localtimestamp - interval '{minutes} minutes');")
+        database.sql(f"insert into shifts select localtimestamp - interval '{minutes} minutes' - seq * interval '1 minute' from {series(database, 0, 1)};")
         said = exports.run(*reading(database, "shifts", "at"), "--since-overlap=0")
-        exports.expect_said("a local time is not settled while its hour can come again", "export: 1 read", said)
+        exports.expect_said("a local time is not settled while its hour can come again", "export: 2 read", said)
     database.sql("alter database lake reset timezone;")
 
 
@@ -167,7 +238,9 @@ def check_partial_views(exports: Exports, database: Database) -> None:
     database.sql("grant select on whole to reader;")
     if isinstance(database, Postgres):
         database.sql("alter table whole enable row level security; create policy own on whole using (tenant = 1);")
-        exports.expect_said("so does a policy", "row-level security", exports.run(*flags, status=2))
+        said = exports.run(*flags, status=2)
+        exports.expect_said("so does a policy", "row-level security", said)
+        exports.expect_said("with a cure that works", "whose owner is exempt", said)
         database.sql("alter table whole disable row level security;")
     exports.expect_said("the right to select is enough for a small table", "3 written", exports.run(*flags))
 
@@ -289,6 +362,8 @@ def check_round_trip(exports: Exports, database: Database) -> None:
 
 def check(exports: Exports, database: Database) -> None:
     for each in (check_overlapping_writers, check_long_transaction, check_odd_values_of_the_column, check_partial_views):
+        each(exports, database)
+    for each in (check_batch_times, check_local_times_ahead, check_future_mark, check_replica):
         each(exports, database)
     if isinstance(database, Postgres):
         check_too_many_recent_rows(exports, database)

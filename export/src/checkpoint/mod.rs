@@ -10,4 +10,4 @@ mod state;
 
 pub(crate) use marks::{Marks, PartitionMark, SinceMark};
 pub(crate) use shipped::Claim;
-pub(crate) use state::{Checkpoint, FORMAT};
+pub(crate) use state::{Checkpoint, FORMAT, FORMAT_MAX};

@@ -14,6 +14,9 @@ pub(crate) struct RecentRows {
     pub(crate) settled_rows: u64,
     /// How many rows have appeared among the settled ones all the same.
     pub(crate) missed_rows: u64,
+    /// The mark has been in the future, so changes below it may have been missed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) had_future_mark: bool,
     pub(crate) candidate: Option<Candidate>,
 }
 

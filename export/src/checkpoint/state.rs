@@ -10,8 +10,12 @@ use crate::definition::{Definition, LineLayout};
 use crate::error::{ExportError, Result};
 use crate::format::TimesMark;
 
-/// The version of the table format. A table with a higher one is refused.
+/// The version of the table format that every release reads.
 pub(crate) const FORMAT: u32 = 1;
+/// That of a checkpoint with recent rows. A release that ignored them would export them again.
+const RECENT_ROWS_FORMAT: u32 = 2;
+/// A table with a higher one is refused.
+pub(crate) const FORMAT_MAX: u32 = RECENT_ROWS_FORMAT;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
@@ -66,6 +70,7 @@ impl Checkpoint {
     /// every file that was ever read.
     pub(crate) fn with_marks(&self, marks: Marks) -> Self {
         Self {
+            format: if marks.recent.is_some() { RECENT_ROWS_FORMAT } else { self.format },
             counters: self.counters.clone(),
             last_run: self.last_run.clone(),
             definition: self.definition.clone(),
@@ -75,6 +80,12 @@ impl Checkpoint {
             marks,
             ..*self
         }
+    }
+
+    pub(crate) fn standing(&self) -> Standing {
+        let deletes_rows = self.latest_by.is_some();
+        self.standing
+            .unwrap_or_else(|| Standing::implied_by(&self.last_run, &self.counters, deletes_rows))
     }
 
     /// Whether an export of `wanted` must go on from this checkpoint. A table that has read nothing
@@ -88,7 +99,7 @@ impl Checkpoint {
         match stored.filter(|stored| stored.applies_to(&self.definition)) {
             None => Ok(self.clone()),
             Some(Self { commit: 0, counters, marks, .. }) => {
-                Ok(Self { counters, marks, ..self.clone() })
+                Ok(Self { counters, ..self.with_marks(marks) })
             }
             Some(mut stored) => {
                 if let Some(LineLayout::Syslog(Some(zone))) = &stored.layout {
@@ -139,4 +150,39 @@ impl Checkpoint {
 
 fn worker_flag(count: Option<usize>) -> String {
     count.map_or("no --worker".to_owned(), |count| format!("--worker I/{count}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fixture(text: &str) -> Checkpoint {
+        serde_json::from_str(text).unwrap()
+    }
+
+    const FIRST: &str = include_str!("../../../tests/formats/1/sql-since-checkpoint.json");
+    const SECOND: &str = include_str!("../../../tests/formats/2/sql-since-checkpoint.json");
+
+    #[test]
+    fn only_recent_rows_raise_the_format() {
+        let first = fixture(FIRST);
+        let second = fixture(SECOND);
+        assert_eq!(first.with_marks(first.marks.clone()).format, 1);
+        assert_eq!(first.with_marks(second.marks.clone()).format, 2);
+        assert_eq!(second.format, 2);
+
+        let new = Checkpoint::new(second.definition.clone());
+        let without_rows = new.with_marks(second.marks);
+        assert_eq!(new.resumed(Some(without_rows), Path::new("t")).unwrap().format, 2);
+    }
+
+    #[test]
+    fn tombstones_can_empty_only_a_table_of_the_latest_rows() {
+        let mut checkpoint = fixture(FIRST);
+        checkpoint.counters.rejected.insert("tombstone".to_owned(), 1);
+        checkpoint.latest_by = None;
+        assert!(!checkpoint.standing().may_be_empty);
+        checkpoint.latest_by = Some("id".to_owned());
+        assert!(checkpoint.standing().may_be_empty);
+    }
 }

@@ -18,8 +18,14 @@ const ESCAPE: &str = "write it like postgres://user:password@host:port/database,
 /// Looks up an environment variable.
 pub(super) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// A service often has no `HOME` or `USER`, so those fall back to the password file.
 pub(super) fn process_environment(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
+    std::env::var(name).ok().filter(|value| !value.is_empty()).or_else(|| match name {
+        "HOME" => std::env::home_dir()?.into_os_string().into_string().ok(),
+        #[cfg(feature = "postgres")]
+        "USER" => whoami::username().ok(),
+        _ => None,
+    })
 }
 
 /// Parameters by libpq's names. It holds a password, and so is not `Debug`.
@@ -78,8 +84,10 @@ impl Address {
         self.get("host").unwrap_or("localhost")
     }
 
+    /// Whether the connection cannot leave this machine. PostgreSQL takes a list of hosts, and goes to
+    /// `hostaddr` whatever the host is.
     pub(super) fn is_socket(&self) -> bool {
-        self.host().starts_with('/')
+        self.get("hostaddr").is_none() && self.host().split(',').all(|host| host.starts_with('/'))
     }
 
     pub(super) fn port(&self, default: u16) -> Result<u16> {

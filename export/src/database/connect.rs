@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::connection::Connection;
 use crate::backend::Backend;
-use crate::error::{outage, refusal};
+use crate::error::{during_login, outage, refusal};
 
 /// Neither driver limits its wait for a server that takes the connection and says nothing.
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
@@ -15,7 +15,7 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 /// The session's text is in UTF-8.
 pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
     let ((done, outcome), url) = (crossbeam_channel::bounded(1), url.to_owned());
-    thread::spawn(move || _ = done.send(log_in(&url)));
+    thread::spawn(move || _ = done.send(log_in(&url).map_err(during_login)));
     outcome
         .recv_timeout(LOGIN_TIMEOUT)
         .map_err(|_| outage(format!("no database has answered there in {LOGIN_TIMEOUT:?}")))?

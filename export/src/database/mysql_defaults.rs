@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::address::{Address, Environment, known_name};
+use super::trust::TlsMode;
 use crate::error::refusal;
 
 pub(super) const PORT: u16 = 3306;
@@ -45,15 +46,6 @@ pub(super) fn address_of(
     let mut address = Address::parse(url, &PARAMETERS)?;
     let mut options = Options::new();
     files.iter().for_each(|file| read_options(file, 0, &mut options));
-    if let Some(name) = ["ssl-crl", "ssl-crlpath", "ssl-capath", "ssl-fp", "ssl-fplist"]
-        .into_iter()
-        .find(|name| options.contains_key(*name))
-    {
-        return Err(refusal(
-            format!("{name} in an option file asks for a check that linerate cannot make"),
-            "leave it out, and name the authority's file in ssl-ca",
-        ));
-    }
     let socket = options.remove("socket").or(environment("MYSQL_UNIX_PORT"));
     for (typed, value) in &options {
         known_name(typed, &PARAMETERS).inspect(|name| address.or(name, Some(value.clone())));
@@ -71,6 +63,16 @@ pub(super) fn address_of(
         address.or(name, environment(variable));
     }
     address.or("host", socket);
+    if let Some(name) = ["ssl-crl", "ssl-crlpath", "ssl-capath", "ssl-fp", "ssl-fplist"]
+        .into_iter()
+        .find(|name| options.contains_key(*name))
+        && TlsMode::can_apply_to(&address)?
+    {
+        return Err(refusal(
+            format!("{name} in an option file asks for a check that linerate cannot make"),
+            "leave it out, and name the authority's file in ssl-ca",
+        ));
+    }
     Ok(address)
 }
 
@@ -158,5 +160,17 @@ mod tests {
         );
         let address = address_of("mysql:///shop".as_ref(), &files, &environment).unwrap();
         assert_eq!(address.host(), "/run/db");
+    }
+
+    #[test]
+    fn a_check_that_cannot_be_made_is_refused_only_where_tls_applies() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [folder.path().join("my.cnf")];
+        fs::write(&files[0], "[client]\nssl-capath=/etc/ssl\nsocket=/run/db").unwrap();
+        fs::set_permissions(&files[0], Permissions::from_mode(0o600)).unwrap();
+        let is_taken = |url: &str| address_of(url.as_ref(), &files, &|_| None).is_ok();
+        assert!(!is_taken("mysql://db/shop"));
+        assert!(is_taken("mysql://db/shop?sslmode=disable"));
+        assert!(is_taken("mysql:///shop"));
     }
 }

@@ -60,8 +60,11 @@ fn config_of(address: &Address) -> Result<Config> {
     if config.get_connect_timeout().is_none() {
         config.connect_timeout(CONNECT_TIMEOUT);
     }
-    for host in address.host().split(',') {
-        config.host(host);
+    for (number, host) in address.host().split(',').enumerate() {
+        // TLS needs a name, and a socket's folder is none.
+        let ip = config.get_hostaddrs().get(number).filter(|_| host.starts_with('/'));
+        let name = ip.map_or_else(|| host.to_owned(), ToString::to_string);
+        config.host(&name);
     }
     config.port(address.port(PORT)?);
     config.application_name(address.get("application_name").unwrap_or("linerate"));
@@ -97,6 +100,10 @@ fn explained(error: Error) -> io::Error {
         }
         ("28", _) => refusal(cause, "correct the user, the password or sslmode"),
         (_, "3D000" | "3F000") => refusal(cause, "create it, or correct its name"),
+        (_, "42501") if reported.routine() == Some("check_enable_rls") => refusal(
+            cause,
+            "give this user BYPASSRLS, or name a view of the part that is meant, whose owner is exempt from the policy",
+        ),
         (_, "42501") => refusal(
             cause,
             "grant this user all of the table, or name a view of the part that is meant",

@@ -78,6 +78,16 @@ pub(super) fn address_of(url: &Path, environment: Environment<'_>) -> Result<Add
     if TlsMode::of(&address)? >= TlsMode::Require {
         address.or("sslrootcert", existing(".postgresql/root.crt"));
     }
+    // libpq checks that list whenever it checks against an authority's file.
+    if let Some(list) = existing(".postgresql/root.crl")
+        && address.get("sslrootcert").is_some_and(|authority| authority != "system")
+        && TlsMode::can_apply_to(&address)?
+    {
+        return Err(refusal(
+            format!("{list} asks for a check that linerate cannot make"),
+            "move it away, or run linerate with another HOME",
+        ));
+    }
     address.or("sslcert", existing(".postgresql/postgresql.crt"));
     if address.get("sslcert").is_some() {
         address.or("sslkey", existing(".postgresql/postgresql.key"));
@@ -184,6 +194,19 @@ mod tests {
             |url| resolve(url, home.path(), &[]).unwrap().get("sslrootcert").is_some();
         assert!(has_authority("postgres://db?sslmode=require"));
         assert!(!has_authority("postgres://db"));
+    }
+
+    #[test]
+    fn a_list_of_revoked_certificates_is_refused_where_it_would_be_checked() {
+        let home = tempfile::tempdir().unwrap();
+        fs::create_dir(home.path().join(".postgresql")).unwrap();
+        for name in ["root.crt", "root.crl"] {
+            fs::write(home.path().join(".postgresql").join(name), "").unwrap();
+        }
+        let is_taken = |url| resolve(url, home.path(), &[]).is_ok();
+        assert!(!is_taken("postgres://db?sslmode=verify-full"));
+        assert!(is_taken("postgres://db?sslmode=verify-full&host=/run/db"));
+        assert!(is_taken("postgres://db"));
     }
 
     #[test]

@@ -35,6 +35,10 @@ impl TlsMode {
             }
         })
     }
+
+    pub(super) fn can_apply_to(address: &Address) -> Result<bool> {
+        Ok(Self::of(address)? != Self::Disable && !address.is_socket())
+    }
 }
 
 #[derive(Debug)]
@@ -113,5 +117,17 @@ mod tests {
         assert_eq!(mode("sslmode=require&sslrootcert=ca.pem"), Some(TlsMode::VerifyCa));
         assert_eq!(mode("sslmode=verify-ca&sslrootcert=system"), Some(TlsMode::VerifyFull));
         assert_eq!(mode("sslmode=verify-ca"), None);
+    }
+
+    #[test]
+    fn tls_is_left_out_only_if_no_connection_can_use_the_network() {
+        let mode = |query: &str| {
+            let url = format!("postgres:///logs?sslmode=verify-full&{query}");
+            let address = Address::parse(url.as_ref(), &["sslmode", "host", "hostaddr"]).unwrap();
+            Trust::of(&address).unwrap().mode
+        };
+        assert_eq!(mode("host=/run/postgresql,/tmp"), TlsMode::Disable);
+        assert_eq!(mode("host=/run/postgresql,db"), TlsMode::VerifyFull);
+        assert_eq!(mode("host=/run/postgresql&hostaddr=127.0.0.1"), TlsMode::VerifyFull);
     }
 }

@@ -78,6 +78,10 @@ pub(crate) trait Destination: Send + Sync {
 /// The number of a commit, or the ids of a database's rows.
 pub(crate) type RejectedBatch = RangeInclusive<u64>;
 
+pub(crate) fn batch_for_each(commits: Vec<u64>) -> Vec<RejectedBatch> {
+    commits.into_iter().map(|commit| commit..=commit).collect()
+}
+
 /// How an export takes over a destination that has no lock.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Claim {

@@ -76,11 +76,8 @@ pub struct Export {
 struct Retry {
     batch: u64,
     by_reason: BTreeMap<String, u64>,
-}
-
-fn standing_of(checkpoint: &Checkpoint) -> Standing {
-    let Checkpoint { standing, last_run, counters, .. } = checkpoint;
-    standing.unwrap_or_else(|| Standing::implied_by(last_run, counters))
+    /// What became of those at its start that earlier runs had accepted.
+    accepted: Counters,
 }
 
 impl Export {
@@ -152,7 +149,7 @@ impl Export {
             retry: None,
         };
         export.check_has_rows()?;
-        export.standing = export.accepting(standing_of(export.destination.checkpoint()));
+        export.standing = export.accepting(export.destination.checkpoint().standing());
         target.resources.add_table();
         if target.retries_rejected {
             export.retry_rejected()?;
@@ -162,7 +159,7 @@ impl Export {
 
     fn check_has_rows(&mut self) -> Result<()> {
         let checkpoint = self.destination.checkpoint();
-        if checkpoint.counters.written == 0 || standing_of(checkpoint).may_be_empty {
+        if checkpoint.counters.written == 0 || checkpoint.standing().may_be_empty {
             return Ok(());
         }
         match self.destination.check_has_rows() {
@@ -437,15 +434,15 @@ impl Export {
     pub(crate) fn commit(&mut self, marks: Marks) -> Result<()> {
         self.take_all_batches()?;
         let mut next = self.destination.checkpoint().with_marks(marks);
-        let stored = standing_of(&next);
+        let stored = next.standing();
         let mut is_empty = None;
         if self.pending.counters.read > 0 {
-            self.destination.write(self.pending.buffer.drain(), true)?;
-            let refusals = self.destination.take_refusals()?;
-            let Refusals { rows, tombstones, first, .. } = refusals;
-            self.pending.counters.count_refused(rows, tombstones);
-            first.inspect(|(origin, rejection)| self.note_rejection(*origin, rejection));
-            is_empty = refusals.is_empty;
+            // After this commit, nothing would show that the table was emptied. A database's table
+            // is checked in its transaction instead.
+            if self.target.table.is_none() && !self.target.allows_missing_rows {
+                self.check_has_rows()?;
+            }
+            is_empty = self.write_pending(true)?;
             next.commit += 1;
             next.last_run = self.counters_so_far();
         }
@@ -458,7 +455,7 @@ impl Export {
             may_be_empty: is_empty.unwrap_or(stays_empty),
             ..self.accepting(self.pending_standing())
         };
-        if standing != standing_of(&next) {
+        if standing != next.standing() {
             next.standing = Some(standing);
         }
         next.oddities = next.oddities.plus(self.pending_oddities());
@@ -476,13 +473,22 @@ impl Export {
         Ok(())
     }
 
+    /// Afterwards the counters know which rows were refused. Returns `Refusals::is_empty`.
+    fn write_pending(&mut self, are_last: bool) -> Result<Option<bool>> {
+        self.destination.write(self.pending.buffer.drain(), are_last)?;
+        let Refusals { rows, tombstones, first, is_empty } = self.destination.take_refusals()?;
+        self.pending.counters.count_refused(rows, tombstones);
+        first.inspect(|(origin, rejection)| self.note_rejection(*origin, rejection));
+        Ok(is_empty)
+    }
+
     fn pending_oddities(&self) -> Oddities {
         Oddities { odd_values: self.pending.odd_values, sent_twice: self.pending_sent_twice }
     }
 
     fn pending_standing(&self) -> Standing {
-        match self.retry {
-            Some(_) => self.standing.after_retry(&self.pending.counters),
+        match &self.retry {
+            Some(retry) => self.standing.after_retry(&self.pending.counters, &retry.accepted),
             None => self.standing.after(&self.pending.counters),
         }
     }

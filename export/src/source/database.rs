@@ -9,7 +9,7 @@ use super::input_table::{DatabaseInput, InputTable};
 use super::reading::{InputRow, RECENT_ROWS_MAX, Reading};
 use crate::checkpoint::Marks;
 use crate::checkpoint::recent_rows::RecentRows;
-use crate::database::{Purpose, connect};
+use crate::database::Purpose;
 use crate::definition::Definition;
 use crate::destination::{Origin, stored_checkpoint};
 use crate::error::{ExportError, IoContext, Result};
@@ -92,7 +92,7 @@ impl DatabaseExport {
 
     /// After an [outage](crate::ExportError::is_outage) of either side, it goes on from the last commit.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.table.connection = connect(&self.input.url).reading(&self.input.shown())?;
+        self.table.connection = self.input.connect().reading(&self.input.shown())?;
         self.export.reconnect()
     }
 
@@ -161,8 +161,20 @@ impl DatabaseExport {
             let mut horizon = find_horizon(&mut self.table, &self.input, since, earlier, waits)?;
             self.table.connection.begin(Purpose::Snapshot)?;
             let settled_rows = self.table.count_settled(since)?;
-            let reading = Reading::after(&marks, settled_rows, horizon.candidate.take());
-            if reading.missed_rows() == 0 || self.export.target().latest_by.is_none() {
+            let mut reading = Reading::after(&marks, settled_rows, horizon.candidate.take());
+            let target = self.export.target();
+            if target.allows_missing_rows && target.latest_by.is_none() {
+                reading.accept_losses();
+            }
+            // Earlier releases took the highest value for their mark. Its losses go on, so they
+            // cannot be accepted yet.
+            if let Some(mark) = since
+                && self.table.is_in_the_future(&mark.value)?
+            {
+                reading.note_future_mark();
+            }
+            let is_whole = reading.missed_rows() == 0 && !reading.had_future_mark();
+            if is_whole || target.latest_by.is_none() {
                 return Ok((horizon, reading));
             }
             // A table of the latest rows can take all of them again, and so gets those that were missed.
@@ -173,10 +185,17 @@ impl DatabaseExport {
 
     fn find_gap(&mut self, reading: &Reading, obstacle: Obstacle) -> io::Result<Option<String>> {
         let column = &self.input.since_column;
+        if reading.had_future_mark() {
+            return Ok(Some(format!(
+                "An earlier run exported a row whose `{column}` was in the future, so changes before that time are missed. \
+                 Export to a new table. Once that time has passed, --allow-missing-rows accepts the loss."
+            )));
+        }
         if reading.missed_rows() > 0 {
             return Ok(Some(format!(
                 "The table lacks at least {} of the input's rows, whose `{column}` was lower than what had been exported before they came. \
-                 Export to a new table, with a --since-column that the database sets at each change, or a larger --since-overlap.",
+                 Export to a new table, with a --since-column that the database sets at each change, or a larger --since-overlap. \
+                 Or accept the loss with --allow-missing-rows.",
                 reading.missed_rows()
             )));
         }
@@ -189,9 +208,16 @@ impl DatabaseExport {
                 mark.value
             )));
         }
+        if reading.left_out_nulls > 0 && reading.waiting_rows == 0 {
+            return Ok(Some(format!(
+                "The table lacks {} of the input's rows whose `{column}` is null. Such rows are never settled, and the export remembers only {RECENT_ROWS_MAX}. \
+                 Give them a `{column}` as if they had just changed, or export to a new table by a column that every row has.",
+                reading.left_out_nulls
+            )));
+        }
         let cause = match obstacle {
             Obstacle::Values => format!(
-                "more rows may yet get their `{column}`, or it is null or in the future. Use a finer column that every row has"
+                "more rows may yet get their `{column}`, or it is in the future. Use a finer column"
             ),
             Obstacle::OpenTransaction => {
                 "an open transaction may still add rows before them. Let it end, or raise --timeout"

@@ -15,6 +15,7 @@ use crate::checkpoint::SinceMark;
 use crate::checkpoint::recent_rows::Candidate;
 use crate::database::Purpose;
 
+const DEFAULT_OVERLAP_ROWS: u64 = 10_000;
 /// Most transactions end in this time. A run waits longer only if it has too many rows to remember.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// Above the 0.1 s for which InnoDB must be left alone, and random, so that two exports take turns.
@@ -46,7 +47,7 @@ pub(super) fn find_horizon(
     earlier: Option<Candidate>,
     goes_on: &mut dyn FnMut() -> bool,
 ) -> Result<Horizon> {
-    let value = highest_candidate(table, mark, input.overlap_rows)?;
+    let value = highest_candidate(table, mark, input.overlap_rows.unwrap_or(DEFAULT_OVERLAP_ROWS))?;
     let fresh = value.map(|value| Candidate { value, stage: 0, open: None });
     match wait(table, input, mark, fresh, earlier, goes_on) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -111,15 +112,17 @@ fn highest_candidate(
     let past = format!("{} AND {}", table.beyond(mark), table.in_the_past()?);
     let mut value = table.highest(&past, overlap_rows)?;
     let mut tick = Duration::ZERO;
-    // More rows may yet get the newest value.
+    // More rows may yet get the newest value, even a time: it may be an hour's or a batch's.
     if let Some(newest) = table.highest(&past, 0)?.filter(|newest| value.as_ref() == Some(newest)) {
+        let are_too_many =
+            table.highest(&table.compared(">=", &newest), RECENT_ROWS_MAX as u64)?.is_some();
+        // Rows that cannot all be remembered are settled once the clock has moved on.
         match table.scale {
-            Scale::Integer => {
-                value =
-                    table.highest(&format!("{past} AND {}", table.compared("<", &newest)), 0)?;
+            Scale::Instant | Scale::LocalTime if are_too_many => tick = last_digit_of(&newest),
+            Scale::Day if are_too_many => {}
+            _ => {
+                value = table.highest(&format!("{past} AND {}", table.compared("<", &newest)), 0)?
             }
-            Scale::Instant | Scale::LocalTime => tick = last_digit_of(&newest),
-            Scale::Day => {}
         }
     }
     table.connection.execute("COMMIT")?;

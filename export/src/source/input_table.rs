@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::open_work::is_replica;
 use crate::backend::without_credentials;
 use crate::checkpoint::SinceMark;
 use crate::database::{Connection, Dialect, ExistingColumn, TableName, connect};
@@ -11,7 +12,6 @@ use crate::definition::{Definition, Field, Kind};
 use crate::error::refusal;
 use crate::limits::{COLUMNS_MAX, RECORD_BYTES_MAX};
 
-const DEFAULT_OVERLAP_ROWS: u64 = 10_000;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It holds a password, and so is not `Debug`.
@@ -24,20 +24,26 @@ pub struct DatabaseInput {
     /// Its value rises with each new or changed row.
     pub since_column: String,
     /// So many of the newest rows are read again in the next run, even if no transaction is open.
-    pub overlap_rows: u64,
+    /// `None` takes the default, and refuses a replica.
+    pub overlap_rows: Option<u64>,
     /// The longest wait for open transactions.
     pub timeout: Duration,
 }
 
 impl DatabaseInput {
     pub fn new(url: PathBuf, table: String, since_column: String) -> Self {
-        Self {
-            url,
-            table,
-            since_column,
-            overlap_rows: DEFAULT_OVERLAP_ROWS,
-            timeout: DEFAULT_TIMEOUT,
+        Self { url, table, since_column, overlap_rows: None, timeout: DEFAULT_TIMEOUT }
+    }
+
+    pub(super) fn connect(&self) -> io::Result<Box<dyn Connection>> {
+        let mut connection = connect(&self.url)?;
+        if self.overlap_rows.is_none() && is_replica(&mut *connection)? {
+            return Err(refusal(
+                "it is a replica, which cannot see its primary's open transactions, so a long one's changes could be missed",
+                "read the primary, or give --since-overlap more rows than change during its longest transaction",
+            ));
         }
+        Ok(connection)
     }
 
     pub(super) fn shown(&self) -> PathBuf {
@@ -99,7 +105,7 @@ fn field_of(column: &ExistingColumn, name: String) -> Option<Field> {
 
 impl InputTable {
     pub(super) fn open(input: &DatabaseInput) -> io::Result<Self> {
-        let mut connection = connect(&input.url)?;
+        let mut connection = input.connect()?;
         let table = TableName::find(&mut *connection, &input.table)?;
         let columns = table.columns(&mut *connection)?;
         if columns.is_empty() {
@@ -205,15 +211,20 @@ impl InputTable {
     }
 
     /// The condition for values that a clock can have given, and will not give again. Zones reach from
-    /// 12 hours behind UTC to 14 ahead.
+    /// 12 hours behind UTC to 14 ahead. A time without one is taken to be in UTC or in the server's.
     pub(super) fn in_the_past(&mut self) -> io::Result<String> {
         let dialect = self.connection.dialect();
         let now = dialect.choose("now()", "now(6)");
+        let local_now = dialect.choose(
+            "(SELECT now() AT TIME ZONE reset_val FROM pg_settings WHERE name = 'TimeZone')",
+            "coalesce(convert_tz(now(6), '+00:00', @@global.time_zone), now(6))",
+        );
+        let utc_now = dialect.choose("now() AT TIME ZONE 'UTC'", "now(6)");
         let since = &self.since_column;
         let condition = match self.scale {
             Scale::Integer => "TRUE".to_owned(),
             Scale::Instant => format!("{since} <= {now}"),
-            Scale::LocalTime => format!("{since} <= {now} + INTERVAL '14' HOUR"),
+            Scale::LocalTime => format!("{since} <= greatest({utc_now}, {local_now})"),
             Scale::Day => format!("{since} < CAST({now} - INTERVAL '12' HOUR AS date)"),
         };
         if !matches!(self.scale, Scale::LocalTime) {
@@ -232,6 +243,19 @@ impl InputTable {
             "" => condition,
             time => self.compared("<", time),
         })
+    }
+
+    /// Whether no clock has reached `value` yet, in any zone.
+    pub(super) fn is_in_the_future(&mut self, value: &str) -> io::Result<bool> {
+        let now = self.connection.dialect().choose("now()", "now(6)");
+        let latest = match self.scale {
+            Scale::Integer => return Ok(false),
+            Scale::Instant => now.to_owned(),
+            Scale::LocalTime | Scale::Day => format!("{now} + INTERVAL '14' HOUR"),
+        };
+        let value = self.connection.literal(value);
+        let query = format!("SELECT CASE WHEN {value} > {latest} THEN 'future' END");
+        Ok(!self.connection.value(&query)?.is_empty())
     }
 
     /// Among the rows that meet `condition`, the value of the one that has `rank` others above it.

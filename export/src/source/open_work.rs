@@ -15,8 +15,21 @@ const POSTGRES_PREPARED: &str =
 /// A statement takes its time when it starts, and may wait for a table before it has a transaction.
 const MYSQL_STATEMENTS: &str = "SELECT concat(id, ' ', crc32(info)) FROM information_schema.processlist \
      WHERE info IS NOT NULL AND id <> connection_id()";
+/// A standby, or a database with tables that a subscription fills.
+const POSTGRES_REPLICA: &str =
+    "SELECT 'replica' WHERE pg_is_in_recovery() OR EXISTS (SELECT FROM pg_subscription_rel)";
+/// Only a user with `PROCESS` sees the threads that replicate, but a replica is nearly always read-only.
+const MYSQL_REPLICA: &str = "SELECT 'replica' FROM DUAL WHERE concat(@@global.read_only) NOT IN ('0', 'OFF') \
+     OR concat(@@global.innodb_read_only) NOT IN ('0', 'OFF') \
+     OR EXISTS (SELECT 1 FROM information_schema.processlist WHERE user = 'system user' AND command <> 'Daemon')";
 /// What ends in the first stage can go on in the second, so that one is listed only afterwards.
 const STAGES: usize = 2;
+
+/// Whether its rows may come from another server, whose open work it cannot list.
+pub(super) fn is_replica(connection: &mut dyn Connection) -> Result<bool> {
+    let query = connection.dialect().choose(POSTGRES_REPLICA, MYSQL_REPLICA);
+    Ok(!connection.value(query)?.is_empty())
+}
 
 /// Strikes off what has ended. Returns whether nothing is left. MySQL fails with `PermissionDenied`
 /// if this user may not see the others' transactions.

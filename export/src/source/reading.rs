@@ -35,6 +35,8 @@ pub(super) struct Reading {
     recent_max: usize,
     /// New rows for whose hashes there is no room. A later run exports them.
     pub(super) waiting_rows: u64,
+    /// The same without a value. They are never settled, so no later run has more room for them.
+    pub(super) left_out_nulls: u64,
     pub(super) has_seen_a_value: bool,
 }
 
@@ -59,6 +61,7 @@ impl Reading {
             recent: Vec::new(),
             recent_max: RECENT_ROWS_MAX,
             waiting_rows: 0,
+            left_out_nulls: 0,
             has_seen_a_value: false,
         }
     }
@@ -70,6 +73,20 @@ impl Reading {
     /// Rows that have appeared below the mark, over all runs.
     pub(super) fn missed_rows(&self) -> u64 {
         self.stored.missed_rows
+    }
+
+    pub(super) fn had_future_mark(&self) -> bool {
+        self.stored.had_future_mark
+    }
+
+    pub(super) fn note_future_mark(&mut self) {
+        self.stored.had_future_mark = true;
+    }
+
+    /// Later runs answer only for what is missed from now on.
+    pub(super) fn accept_losses(&mut self) {
+        self.stored.missed_rows = 0;
+        self.stored.had_future_mark = false;
     }
 
     pub(super) fn earlier_columns(&self) -> &[String] {
@@ -98,7 +115,10 @@ impl Reading {
         let has_room = self.recent.len() < self.recent_max
             && self.recent.len() + self.exported_rows < 2 * self.recent_max;
         if is_new && !has_room {
-            self.waiting_rows += 1;
+            match row.value {
+                "" => self.left_out_nulls += 1,
+                _ => self.waiting_rows += 1,
+            }
             return false;
         }
         self.recent.push(hash(row.text));
@@ -248,6 +268,27 @@ mod tests {
         table.remove(&1);
         copy.run(&table, 5, 4, usize::MAX);
         assert_eq!(copy.missed_rows(), 1);
+    }
+
+    #[test]
+    fn a_loss_that_was_accepted_is_not_counted_again() {
+        let mut copy = Copy::default();
+        copy.run(&Table::from([(1, (5, 0))]), 5, 4, usize::MAX);
+        let mut reading = Reading::after(&copy.marks, 2, None);
+        reading.accept_losses();
+        let marks = reading.final_marks(Vec::new());
+        assert_eq!(Reading::after(&marks, 2, None).missed_rows(), 0);
+        assert_eq!(Reading::after(&marks, 3, None).missed_rows(), 1);
+    }
+
+    #[test]
+    fn rows_without_a_value_are_not_said_to_wait() {
+        let mut reading = Reading::after(&Marks::default(), 0, None);
+        reading.recent_max = 1;
+        for text in [Some("a"), Some("b")] {
+            reading.take(&InputRow { value: "", is_settled: false, text, earlier_text: text });
+        }
+        assert_eq!([reading.waiting_rows, reading.left_out_nulls], [0, 1]);
     }
 
     #[test]

@@ -91,11 +91,11 @@ pub(super) fn export(
             Ok(End::Changed) => {}
             Ok(end) => break end,
             Err(error) => {
-                let topics = &mut lock(&reader.sink).topics;
-                let commits = topics.iter().map(|topic| topic.export().summary().commits).sum();
-                outages.recover(error.downcast()?, commits, || {
-                    topics.iter_mut().try_for_each(TopicExport::reconnect)
-                })?;
+                let commits = exports(&lock(&reader.sink))
+                    .iter()
+                    .map(|export| export.summary().commits)
+                    .sum();
+                outages.recover(error.downcast()?, commits, || reader.reconnect())?;
             }
         }
     };
@@ -171,6 +171,17 @@ impl TopicReader<'_> {
         );
         skipped.iter().for_each(|slot| ranges.ends[*slot] = starts[*slot]);
         self.read(&topics, starts, ranges.ends, skipped)
+    }
+
+    /// Opens each table again, and leaves out any that has been emptied or taken over meanwhile.
+    fn reconnect(&mut self) -> Result<(), ExportError> {
+        loop {
+            let outcome = lock(&self.sink).topics.iter_mut().try_for_each(TopicExport::reconnect);
+            let Err(error) = outcome else { return Ok(()) };
+            if let Err(error) = self.leave_out_cause_of(error.into()) {
+                return Err(error.downcast().expect("it is the error that was handed in"));
+            }
+        }
     }
 
     /// Goes on without the one topic among several that `error` is about, if there is one.

@@ -117,13 +117,11 @@ impl TopicTables<'_> {
         Ok(opened)
     }
 
-    /// Until one table is open, a server's refusal is probably of the login, and so of all of them.
     fn is_about_one_table(&self, error: &anyhow::Error) -> bool {
         self.choice.only().is_none()
-            && error.downcast_ref::<ExportError>().is_some_and(|error| match error {
-                ExportError::Write { .. } => !error.is_outage() && !self.names.is_empty(),
-                _ => true,
-            })
+            && error
+                .downcast_ref::<ExportError>()
+                .is_some_and(|error| !error.is_outage() && !error.is_of_login())
     }
 
     /// The error with which the export ends, if it has left any topic out.

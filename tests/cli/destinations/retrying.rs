@@ -78,3 +78,52 @@ fn a_retry_reads_times_in_the_table_s_zone_and_by_a_unit_that_is_stated_now() {
     export(&sandbox, &format!("{RETRY} {times} --time-unit s"), 0);
     assert_eq!(integers(&sandbox, "t", "at"), [5_000_000, 7_000_000]);
 }
+
+#[test]
+fn a_line_that_an_earlier_release_read_in_part_is_not_exported_twice() {
+    for detail in [
+        "it grew after its start had become a row",
+        "the file ends inside it, or its length is not in front of it",
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.json", records(0..1) + "junk\n");
+        export(&sandbox, "--input in.json --to t", 1);
+        let line = serde_json::json!({
+            "reason": "malformed",
+            "detail": detail,
+            "source_file": "in.json",
+            "source_line": 1,
+            "record": r#"{"n":0}"#,
+        });
+        sandbox.write("t/_rejected/0000000001.jsonl", format!("{line}\n"));
+        export(&sandbox, RETRY, 1);
+        assert_eq!(integers(&sandbox, "t", "n"), [0]);
+    }
+}
+
+#[test]
+fn only_the_mending_of_records_that_no_run_has_accepted_ends_a_failure() {
+    for (mended, exit_code) in [("old", 1), ("new", 0)] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in.json", records(0..2) + "old\nold\nold\n");
+        export(&sandbox, "--input in.json --to t --max-rejected 100%", 0);
+        sandbox.write("in.json", records(0..2) + "old\nold\nold\nnew\nnew\n");
+        export(&sandbox, "--input in.json --to t", 1);
+        // A retry that mends nothing keeps their order.
+        export(&sandbox, RETRY, 1);
+        for commit in [3, 4] {
+            mend(&sandbox, commit, &format!(r#""{mended}""#), r#""{\"n\":9}""#);
+        }
+        export(&sandbox, RETRY, exit_code);
+        export(&sandbox, "--input in.json --to t", exit_code);
+    }
+}
+
+#[test]
+fn an_accepted_record_that_becomes_a_row_with_a_mistyped_value_fails_no_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", records(0..200) + "n=x\n");
+    export(&sandbox, "--input in.json --to t", 0);
+    mend(&sandbox, 1, "n=x", r#"{\"n\":\"x\"}"#);
+    assert!(export(&sandbox, RETRY, 0).contains("201 read, 201 written"));
+}

@@ -39,7 +39,11 @@ pub(super) fn file_after(
 /// Whether earlier commits have their manifests and `commit` has none. A downstream job takes the
 /// oldest first, so the table has more likely been put together from different backups.
 pub(super) fn lacks_manifest_of(commit: u64, root: &Path, layout: &Layout) -> bool {
-    commits_in(&root.join(MANIFEST_FOLDER), layout).max().is_some_and(|newest| newest < commit)
+    // Each commit asks, and the listing can be long.
+    !root.join(layout.manifest(commit)).exists()
+        && commits_in(&root.join(MANIFEST_FOLDER), layout)
+            .max()
+            .is_some_and(|newest| newest < commit)
 }
 
 /// The commits that have a file in a folder of manifests or of rejected records.

@@ -12,7 +12,7 @@ use crate::counters::Counters;
 use crate::destination::codec::Codec;
 use crate::destination::hive;
 use crate::destination::interface::{
-    Destination, PartitionRows, RejectedBatch, RejectedRecord, RowForm, Stored,
+    Destination, PartitionRows, RejectedBatch, RejectedRecord, RowForm, Stored, batch_for_each,
 };
 use crate::destination::parquet::{Compressor, Schema};
 use crate::destination::table_files::{Layout, Manifest, rejected_line};
@@ -79,12 +79,7 @@ impl Destination for Folder {
     }
 
     fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
-        Ok(self
-            .table
-            .commits_with_rejections()?
-            .into_iter()
-            .map(|commit| commit..=commit)
-            .collect())
+        self.table.commits_with_rejections().map(batch_for_each)
     }
 
     fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::values::json_literal;
 use crate::checkpoint::Checkpoint;
+use crate::counters::Counters;
 use crate::database::{Connection, TableName, connect};
 use crate::destination::interface::Claim;
 use crate::destination::table_files::json;
@@ -89,12 +90,17 @@ impl Checkpoints {
 
     /// Whether any worker's tombstones may have deleted the table's last row.
     pub(super) fn allow_no_rows(&self, connection: &mut dyn Connection) -> Result<bool> {
-        let may_be_empty = |checkpoint: &Checkpoint| match checkpoint.standing {
-            Some(standing) => standing.may_be_empty,
-            None => checkpoint.counters.tombstones() > 0,
-        };
         let all = self.read(connection)?;
-        Ok(all.iter().any(|(_, stored)| stored.latest_by.is_some() && may_be_empty(stored)))
+        Ok(all
+            .iter()
+            .any(|(_, stored)| stored.latest_by.is_some() && stored.standing().may_be_empty))
+    }
+
+    /// Of all workers together.
+    pub(super) fn totals(&self, connection: &mut dyn Connection) -> Result<Counters> {
+        let mut totals = Counters::default();
+        self.read(connection)?.iter().for_each(|(_, stored)| totals.add(&stored.counters));
+        Ok(totals)
     }
 
     /// For a table that has been dropped, and is to be filled again.

@@ -1,6 +1,7 @@
 //! The rejected records of all tables in a schema.
 
-use std::io::Result;
+use std::collections::BTreeMap;
+use std::io::{Error, Result};
 
 use super::values::{execute_lists, json_literal};
 use crate::database::{Connection, Dialect, TableName};
@@ -85,6 +86,19 @@ impl Rejections {
             self.table.quoted, self.subject
         );
         connection.execute(&statement).map(drop)
+    }
+
+    pub(super) fn count_by_reason(
+        &self,
+        connection: &mut dyn Connection,
+    ) -> Result<BTreeMap<String, u64>> {
+        let rows = connection.query(&format!(
+            "SELECT reason, concat(count(*)) FROM {} WHERE table_name = {} GROUP BY reason",
+            self.table.quoted, self.subject
+        ))?;
+        let parsed =
+            |row: &Vec<String>| Ok((row[0].clone(), row[1].parse().map_err(Error::other)?));
+        rows.iter().map(parsed).collect()
     }
 
     pub(super) fn batches(&self, connection: &mut dyn Connection) -> Result<Vec<RejectedBatch>> {

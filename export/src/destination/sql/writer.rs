@@ -13,7 +13,7 @@ use super::rejected::{RejectedRow, Rejections};
 use super::setup::{Prepared, Setup};
 use crate::checkpoint::Checkpoint;
 use crate::counters::Counters;
-use crate::database::Connection;
+use crate::database::{Connection, Purpose};
 use crate::destination::interface::{
     Claim, Destination, PartitionRows, Refusals, RejectedBatch, RejectedRecord, RowForm, Stored,
 };
@@ -119,6 +119,25 @@ impl SqlTable {
         Ok(())
     }
 
+    /// Earlier releases kept a table's rejected records when it was filled again. Those records have
+    /// been read a second time, so a retry would double their rows.
+    fn check_rejections_are_counted(&self) -> Result<()> {
+        let Loader { connection, rejections, .. } = &mut *self.loader();
+        // Other workers may commit meanwhile.
+        connection.begin(Purpose::Snapshot).writing(&self.location)?;
+        let by_reason = rejections.count_by_reason(&mut **connection).writing(&self.location)?;
+        let totals = self.checkpoints.totals(&mut **connection)?;
+        connection.execute("COMMIT").writing(&self.location)?;
+        for (reason, stored) in by_reason {
+            let counted = totals.rejected.get(&reason).copied().unwrap_or(0);
+            if stored > counted {
+                let path = self.location.clone();
+                return Err(ExportError::StaleRejections { path, reason, stored, counted });
+            }
+        }
+        Ok(())
+    }
+
     fn add_rejected(&mut self, row: RejectedRow) -> Result<()> {
         self.rejected_bytes += row.line.len();
         self.rejected.push(row);
@@ -188,8 +207,13 @@ impl Destination for SqlTable {
     }
 
     fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
-        let Loader { connection, rejections, .. } = &mut *self.loader();
-        rejections.batches(&mut **connection).writing(&self.location)
+        let batches = {
+            let Loader { connection, rejections, .. } = &mut *self.loader();
+            rejections.batches(&mut **connection).writing(&self.location)?
+        };
+        // Only now is the column `id` sure to be there, which the cure needs.
+        self.check_rejections_are_counted()?;
+        Ok(batches)
     }
 
     fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {

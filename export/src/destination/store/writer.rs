@@ -17,6 +17,7 @@ use crate::destination::codec::Codec;
 use crate::destination::hive;
 use crate::destination::interface::{
     Claim, Destination, PartitionRows, RejectedBatch, RejectedRecord, RowForm, Stored,
+    batch_for_each,
 };
 use crate::destination::parquet::{Compressor, ParquetFile, Schema};
 use crate::destination::rows::Rows;
@@ -151,12 +152,7 @@ impl Destination for StoreTable {
     }
 
     fn rejected_batches(&mut self) -> Result<Vec<RejectedBatch>> {
-        Ok(self
-            .table
-            .commits_with_rejections()?
-            .into_iter()
-            .map(|commit| commit..=commit)
-            .collect())
+        self.table.commits_with_rejections().map(batch_for_each)
     }
 
     fn take_rejected(&mut self, batch: &RejectedBatch) -> Result<Box<dyn BufRead>> {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use twox_hash::XxHash3_64;
 
-use crate::checkpoint::FORMAT;
+use crate::checkpoint::FORMAT_MAX;
 use crate::error::{ExportError, Result};
 
 /// The key is optional, because the first release did not write it.
@@ -31,7 +31,7 @@ pub(crate) fn decode<T: DeserializeOwned>(json: &[u8], path: &Path) -> Result<T>
     let damaged = |reason: String| ExportError::Damaged { path: path.to_owned(), reason };
     let mut value: Value =
         serde_json::from_slice(json).map_err(|error| damaged(error.to_string()))?;
-    if let Some(found) = value["format"].as_u64().filter(|found| *found > FORMAT.into()) {
+    if let Some(found) = value["format"].as_u64().filter(|found| *found > FORMAT_MAX.into()) {
         return Err(ExportError::Newer { path: path.to_owned(), found: found as u32 });
     }
     let stored = value.as_object_mut().and_then(|keys| keys.remove(CHECKSUM_KEY));

@@ -15,6 +15,11 @@ use crate::rejection::Rejection;
 
 /// How much of an oversized record is kept. Its origin says where to find the rest.
 const EXCERPT_BYTES: usize = 64 << 10;
+/// Earlier releases wrote no `is_partial`, and only these details tell such a record.
+const PARTIAL_DETAILS: [&str; 2] = [
+    "it grew after its start had become a row",
+    "the file ends inside it, or its length is not in front of it",
+];
 
 /// It has no line end. A record that is not text is written in base 64. Unless there `is_room` for
 /// all of it, only an excerpt is kept.
@@ -86,6 +91,8 @@ fn reads_headers(definition: &Definition) -> bool {
 #[derive(Deserialize)]
 pub(crate) struct StoredRejection {
     pub(crate) reason: String,
+    #[serde(default)]
+    detail: String,
     pub(crate) source_file: Option<String>,
     #[serde(default)]
     pub(crate) source_partition: u32,
@@ -113,7 +120,8 @@ impl StoredRejection {
         // Earlier releases kept no headers, and no time of a record that a database refused.
         let lacks_context = (reads_headers(definition) && self.headers().is_none())
             || (reads_time && self.reason == "refused");
-        if self.is_partial || (self.values.is_none() && lacks_context) {
+        let is_partial = self.is_partial || PARTIAL_DETAILS.contains(&self.detail.as_str());
+        if is_partial || (self.values.is_none() && lacks_context) {
             return None;
         }
         match &self.record {

@@ -11,27 +11,34 @@ use linerate_wire::Envelope;
 use super::{Export, Retry};
 use crate::cell::Cell;
 use crate::checkpoint::Marks;
+use crate::counters::Counters;
 use crate::definition::{Definition, Source};
 use crate::destination::{Origin, RejectedBatch, StoredRejection};
 use crate::error::{ExportError, IoContext, Result};
 use crate::pipeline::row_maker::Record;
+use crate::rejection::Reason;
 
 impl Export {
     pub(super) fn retry_rejected(&mut self) -> Result<()> {
         let mut parts = BTreeMap::new();
+        // A run accepts all that came before it, so the accepted records are the oldest.
+        let mut accepted_left = self.standing.accepted_rejections(self.totals());
         for batch in self.destination.rejected_batches()? {
-            self.retry_batch(&batch, &mut parts)?;
+            self.retry_batch(&batch, &mut parts, &mut accepted_left)?;
         }
         Ok(())
     }
 
-    /// `parts` has the number of each input file that has been named so far.
+    /// `parts` has the number of each input file that has been named so far. `accepted_left` is how
+    /// many of the records to come were accepted by earlier runs.
     fn retry_batch(
         &mut self,
         batch: &RejectedBatch,
         parts: &mut BTreeMap<String, u32>,
+        accepted_left: &mut u64,
     ) -> Result<()> {
         let mut by_reason = BTreeMap::new();
+        let mut accepted = None;
         for line in self.destination.take_rejected(batch)?.lines() {
             let line = line.writing(&self.root)?;
             if line.trim().is_empty() {
@@ -45,6 +52,12 @@ impl Export {
                         batch.end()
                     ),
                 })?;
+            if *accepted_left == 0 && accepted.is_none() {
+                accepted = Some(self.final_counters()?);
+            }
+            if stored.reason != Reason::Tombstone.name() {
+                *accepted_left = accepted_left.saturating_sub(1);
+            }
             *by_reason.entry(stored.reason.clone()).or_default() += 1;
             let part = match self.wanted.definition.source {
                 Source::Topic(_) => stored.source_partition,
@@ -58,11 +71,20 @@ impl Export {
                 *self.pending.counters.rejected.entry(stored.reason).or_default() += 1;
             }
         }
-        self.retry = Some(Retry { batch: *batch.end(), by_reason });
+        let accepted = accepted.map_or_else(|| self.final_counters(), Ok)?;
+        self.retry = Some(Retry { batch: *batch.end(), by_reason, accepted });
         let times = self.pending.reader.times().mark()?;
         self.commit(Marks { times, ..self.marks().clone() })?;
         self.retry = None;
         self.destination.delete_rejected(batch)
+    }
+
+    /// Those of the batch so far, once a database has had the chance to refuse its rows.
+    fn final_counters(&mut self) -> Result<Counters> {
+        if self.target.table.is_some() && self.pending.counters.written > 0 {
+            self.write_pending(false)?;
+        }
+        Ok(self.pending.counters.clone())
     }
 
     /// Returns false if too little of it was kept.

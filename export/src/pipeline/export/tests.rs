@@ -72,6 +72,17 @@ fn rows_keep_their_order_through_squeezes_and_row_groups() {
 }
 
 #[test]
+fn a_folder_that_is_emptied_under_an_export_stops_it() {
+    let root = tempfile::tempdir().unwrap();
+    let mut export = open(root.path(), 1, "");
+    add(&mut export, 0, r#"{"k":1}"#);
+    export.commit(Marks::default()).unwrap();
+    std::fs::remove_dir_all(root.path().join("k=1")).unwrap();
+    add(&mut export, 1, r#"{"k":1}"#);
+    assert!(matches!(export.commit(Marks::default()), Err(ExportError::MissingRows { .. })));
+}
+
+#[test]
 fn several_threads_write_what_one_does() {
     // So many copies of a long value outgrow a batch.
     let columns = String::from_iter((0..20).map(|number| format!("c{number}=text,"))) + "n=n:int";

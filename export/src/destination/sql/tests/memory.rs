@@ -19,7 +19,7 @@ pub(super) struct Contents {
     pub(super) tables: BTreeMap<String, Vec<String>>,
     /// The claim and the checkpoint.
     pub(super) checkpoint: Option<(String, String)>,
-    /// Each row's first value.
+    /// Each row's first value. In a table of the latest rows it is the first two, like `'a',1`.
     pub(super) rows: Vec<String>,
     /// By id.
     pub(super) rejected: BTreeMap<u64, String>,
@@ -125,6 +125,10 @@ impl Session {
         Ok(())
     }
 
+    fn delete_rows(&mut self, keys: Vec<String>) {
+        self.change(move |contents| contents.rows.retain(|row| !keys.contains(&literals(row)[0])));
+    }
+
     /// Returns how many checkpoints it changed.
     fn run(&mut self, statement: &str) -> io::Result<u64> {
         let starts = |start: &str| statement.starts_with(start);
@@ -172,6 +176,14 @@ impl Session {
             _ if starts("UPDATE db.linerate_rejected SET table_name") => {
                 self.change(|contents| contents.rejected.clear())
             }
+            _ if starts("DELETE FROM db.t WHERE id IN") => self.delete_rows(texts),
+            _ if starts("INSERT INTO db.t ") && statement.contains(" UPDATE ") => {
+                // Only PostgreSQL gets its numbers in quotes.
+                let rows = captured(r"\(('\w+','?\d+)", statement);
+                let rows = Vec::from_iter(rows.iter().map(|row| row.replace(",'", ",")));
+                self.delete_rows(literals(&rows.join(" ")));
+                self.insert_rows(rows)?
+            }
             _ if starts("INSERT INTO db.t ") => {
                 self.insert_rows(captured(r"\((\d+),", statement))?
             }
@@ -217,6 +229,10 @@ impl Session {
             "SELECT VERSION()" => one("9.0"),
             _ if has("current_schema()") || has("DATABASE()") => one("db"),
             _ if has("information_schema.engines") => one("found"),
+            _ if has("information_schema.statistics") => {
+                vec![vec!["PRIMARY".into(), "id".into(), String::new()]]
+            }
+            _ if has("collation_name") => vec![vec!["varchar".into(), "utf8mb4_0900_bin".into()]],
             _ if has("information_schema.columns") => {
                 let columns = tables.get(&captured(r"table_name = '(\w+)'", query).concat());
                 let described = |name: &String| vec![name.clone(), "text".into(), String::new()];
@@ -232,6 +248,14 @@ impl Session {
             }
             _ if has("concat(worker)") => {
                 checkpoint.into_iter().map(|(_, text)| vec!["0".into(), text]).collect()
+            }
+            _ if has("GROUP BY reason") => {
+                let mut counts = BTreeMap::<String, u64>::new();
+                for line in rejected.values() {
+                    let reason = captured(r#""reason": ?"(\w+)""#, line).concat();
+                    *counts.entry(reason).or_default() += 1;
+                }
+                counts.into_iter().map(|(reason, count)| vec![reason, count.to_string()]).collect()
             }
             _ if has("length(rejection)") => rejected
                 .iter()

@@ -1,5 +1,6 @@
 //! The commit protocol, on a connection that fails, or lets another export in, at each request in turn.
 
+mod latest;
 mod memory;
 
 use std::io;
@@ -51,11 +52,19 @@ impl Database {
             partition_by: Default::default(),
             columns: "n=$.n:int".parse().unwrap(),
         };
+        let mut target = target();
+        target.retries_rejected = retries_rejected;
+        self.open_table(definition, &target, step)
+    }
+
+    fn open_table(
+        &self,
+        definition: Definition,
+        target: &Target,
+        step: impl Fn(usize) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Result<Export> {
         let settings =
             Settings { codec: Codec::Snappy, commit_every: Duration::MAX, is_endless: false };
-        let mut target = Target::new("postgres://db".as_ref());
-        target.table = Some("t".to_owned());
-        target.retries_rejected = retries_rejected;
         let steps = AtomicUsize::new(0);
         let step = Arc::new(move || step(steps.fetch_add(1, Ordering::Relaxed)));
         let Self { server, dialect } = self.clone();
@@ -65,7 +74,7 @@ impl Database {
                 let session = Session::new(&server, dialect, move || step());
                 Ok(Box::new(SqlTable::open(session, target, wanted, claim)?))
             }),
-            &target,
+            target,
             Reader::new(definition, None).unwrap(),
             settings,
             None,
@@ -95,6 +104,12 @@ impl Database {
         assert_eq!(rows, Vec::from_iter(0..RECORDS), "{:?} at step {step}", self.dialect);
         assert_eq!([totals.read, totals.written], [RECORDS, numbers.len() as u64]);
     }
+}
+
+fn target() -> Target {
+    let mut target = Target::new("postgres://db".as_ref());
+    target.table = Some("t".to_owned());
+    target
 }
 
 const TAKEN: [u64; 6] = [0, 1, 2, 5, 6, 7];
@@ -215,6 +230,26 @@ fn a_retry_that_fails_at_any_request_doubles_and_loses_nothing() {
                 break;
             }
         }
+    }
+}
+
+#[test]
+fn rejections_from_before_a_table_was_filled_again_are_not_retried() {
+    for dialect in DIALECTS {
+        let database = Database::new(dialect);
+        database.export_all();
+        {
+            let server = &mut *database.server.lock().unwrap();
+            let rejected = &mut server.committed.rejected;
+            let stale = rejected.values().find(|line| line.contains("refused")).unwrap().clone();
+            rejected.insert(0, stale);
+            server.has_constraint = false;
+        }
+        let error = database.open(true, |_| Ok(())).err().unwrap();
+        assert!(matches!(error, ExportError::StaleRejections { stored: 2, counted: 1, .. }));
+        database.server.lock().unwrap().committed.rejected.remove(&0);
+        database.open(true, |_| Ok(())).unwrap();
+        database.assert_has(&[0, 1, 2, 3, 5, 6, 7], 0);
     }
 }
 
