@@ -150,6 +150,20 @@ def check_future_mark(exports: Exports, database: Database) -> None:
             exports.expect_said("a future mark fails the run", "was in the future", exports.run(*flags, "--allow-missing-rows", status=1))
 
 
+def check_chosen_columns(exports: Exports, database: Database) -> None:
+    database.sql("""
+        create table visits (id int primary key, page int, seen int); insert into visits values (1, 1, 0), (2, 2, 0);
+        create table pages (id int primary key, page int, record text);
+    """)
+    flags = [*reading(database, "visits", "id"), "--column=id=$.id:int,page=$.page:int", f"--to={database.url()}", "--to-table=pages"]
+    exports.run(*flags)
+    for change in ("alter table pages drop column record;", "update visits set seen = 1;"):
+        database.sql(change)
+        exports.expect_said(f"`{change}` exports no row again", "nothing new", exports.run(*flags))
+    database.sql("update visits set page = 3 where id = 1;")
+    exports.expect_said("a change to a chosen column does", "1 refused", exports.run(*flags, status=1))
+
+
 def check_replica(exports: Exports, database: Database) -> None:
     database.sql("create table mirrored (id int primary key); insert into mirrored values (1);")
     flags = reading(database, "mirrored", "id")
@@ -363,7 +377,7 @@ def check_round_trip(exports: Exports, database: Database) -> None:
 def check(exports: Exports, database: Database) -> None:
     for each in (check_overlapping_writers, check_long_transaction, check_odd_values_of_the_column, check_partial_views):
         each(exports, database)
-    for each in (check_batch_times, check_local_times_ahead, check_future_mark, check_replica):
+    for each in (check_batch_times, check_local_times_ahead, check_future_mark, check_chosen_columns, check_replica):
         each(exports, database)
     if isinstance(database, Postgres):
         check_too_many_recent_rows(exports, database)

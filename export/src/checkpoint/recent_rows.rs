@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct RecentRows {
     /// The hashes of the exported rows that are not settled: eight little-endian bytes each, in base 64.
     pub(crate) hashes: String,
-    /// The input's columns when those were hashed.
+    /// The input's columns that were hashed.
     pub(crate) columns: Vec<String>,
     /// How many settled rows the input had. The number can only fall.
     pub(crate) settled_rows: u64,

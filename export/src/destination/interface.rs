@@ -38,6 +38,11 @@ pub(crate) trait Destination: Send + Sync {
     /// Adds an input file to those that `Origin::part` indexes.
     fn add_file_name(&mut self, name: &str);
 
+    /// Whether a row has its whole record beside its fields.
+    fn stores_records(&self) -> bool {
+        true
+    }
+
     /// How `write` wants its rows.
     fn row_form(&self) -> RowForm;
 

@@ -272,6 +272,10 @@ impl Export {
         &self.wanted.definition
     }
 
+    pub(crate) fn stores_records(&self) -> bool {
+        self.destination.stores_records()
+    }
+
     pub(crate) fn has_commits(&self) -> bool {
         self.destination.checkpoint().commit > 0
     }

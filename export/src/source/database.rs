@@ -85,6 +85,9 @@ impl DatabaseExport {
             settings,
             input_table,
         )?;
+        if !export.stores_records() {
+            table.narrow_to(export.definition());
+        }
         let part = export.add_file_name(input.table.clone());
         let notes = Vec::from_iter(columns_note);
         Ok(Self { export, input: input.clone(), table, part, notes, gap: None })
@@ -141,7 +144,7 @@ impl DatabaseExport {
         let mut reading = feeder.reading;
         self.gap = self.find_gap(&reading, horizon.obstacle).reading(&shown)?;
         self.table.connection.execute("COMMIT").reading(&shown)?;
-        self.export.commit(reading.final_marks(self.table.column_names()))?;
+        self.export.commit(reading.final_marks(self.table.read_columns.clone()))?;
         Ok(true)
     }
 

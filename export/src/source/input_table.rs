@@ -78,6 +78,8 @@ pub(super) struct InputTable {
     pub(super) connection: Box<dyn Connection>,
     table: TableName,
     columns: Vec<ExistingColumn>,
+    /// The names of those that a record has.
+    pub(super) read_columns: Vec<String>,
     /// As a query names it.
     since_column: String,
     pub(super) scale: Scale,
@@ -103,6 +105,14 @@ fn field_of(column: &ExistingColumn, name: String) -> Option<Field> {
     format!("{name}=$[{}]:{}", serde_json::json!(column.name), kind_of(column).name()).parse().ok()
 }
 
+fn name_in_query(connection: &dyn Connection, column: &ExistingColumn) -> String {
+    format!("input.{}", connection.name(&column.name))
+}
+
+fn takes_whole(field: &Field, column: &ExistingColumn) -> bool {
+    field_of(column, "any".to_owned()).is_some_and(|own| field.path == own.path)
+}
+
 impl InputTable {
     pub(super) fn open(input: &DatabaseInput) -> io::Result<Self> {
         let mut connection = input.connect()?;
@@ -126,10 +136,11 @@ impl InputTable {
                 )
             })?;
         Ok(Self {
-            since_column: format!("input.{}", connection.name(&since.name)),
+            since_column: name_in_query(&*connection, since),
             scale,
             connection,
             table,
+            read_columns: columns.iter().map(|column| column.name.clone()).collect(),
             columns,
             keeps_text_form: false,
         })
@@ -176,10 +187,7 @@ impl InputTable {
 
     /// The names of the columns that no field of `definition` takes whole.
     pub(super) fn left_out_of(&self, definition: &Definition) -> Vec<&str> {
-        let is_taken = |column| {
-            field_of(column, "any".to_owned())
-                .is_some_and(|own| definition.fields().any(|field| field.path == own.path))
-        };
+        let is_taken = |column| definition.fields().any(|field| takes_whole(field, column));
         self.columns
             .iter()
             .filter(|column| !is_taken(column))
@@ -187,8 +195,23 @@ impl InputTable {
             .collect()
     }
 
-    pub(super) fn column_names(&self) -> Vec<String> {
-        self.columns.iter().map(|column| column.name.clone()).collect()
+    /// From now on it reads only the since-column and the columns that `definition` takes, so that a
+    /// change to another exports no row again. Any path that is not one whole column keeps them all.
+    pub(super) fn narrow_to(&mut self, definition: &Definition) {
+        let is_plain = |field| self.columns.iter().any(|column| takes_whole(field, column));
+        if !definition.fields().all(is_plain) {
+            return;
+        }
+        let needed = self.columns.iter().filter(|column| {
+            name_in_query(&*self.connection, column) == self.since_column
+                || definition.fields().any(|field| takes_whole(field, column))
+        });
+        self.read_columns = needed.map(|column| column.name.clone()).collect();
+    }
+
+    /// `None` if one has been dropped.
+    fn columns_named(&self, names: &[String]) -> Option<Vec<&ExistingColumn>> {
+        names.iter().map(|name| self.columns.iter().find(|column| column.name == *name)).collect()
     }
 
     /// A condition on the since-column.
@@ -280,21 +303,24 @@ impl InputTable {
 
     /// The queries for the rows beyond `mark` in the order of their values, and for those without one.
     ///
-    /// Each gives a row's value, `s` if that is `settled`, and the row as a JSON object. If columns
-    /// have been added to `earlier_columns`, a last object has only those.
+    /// Each gives a row's value, `s` if that is `settled`, and the row as a JSON object. If
+    /// `earlier_columns` are others than it reads now, a last object has those. An empty list means all.
     pub(super) fn queries(
         &self,
         mark: Option<&SinceMark>,
         settled: Option<&str>,
-        earlier_columns: &[String],
+        earlier_columns: Option<&[String]>,
     ) -> [String; 2] {
         let since = &self.since_column;
         let is_settled = settled.map_or("FALSE".to_owned(), |value| self.compared("<=", value));
-        let mut objects = self.json_object(&Vec::from_iter(&self.columns));
-        let named = |name: &String| self.columns.iter().find(|column| column.name == *name);
-        if !earlier_columns.is_empty()
-            && earlier_columns != self.column_names()
-            && let Some(earlier) = earlier_columns.iter().map(named).collect::<Option<Vec<_>>>()
+        let read = self.columns_named(&self.read_columns).expect("they are among its columns");
+        let mut objects = self.json_object(&read);
+        let earlier = earlier_columns.and_then(|names| match names {
+            [] => Some(Vec::from_iter(&self.columns)),
+            names => self.columns_named(names),
+        });
+        if let Some(earlier) = earlier
+            && !earlier.iter().map(|column| &column.name).eq(&self.read_columns)
         {
             objects = format!("{objects}, {}", self.json_object(&earlier));
         }

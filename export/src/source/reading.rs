@@ -19,7 +19,7 @@ pub(super) struct InputRow<'a> {
     pub(super) is_settled: bool,
     /// As a JSON object. `None` if the server cannot send one so large.
     pub(super) text: Option<&'a str>,
-    /// The same with the columns that the input had in the last run.
+    /// The same with the columns that the last run read.
     pub(super) earlier_text: Option<&'a str>,
 }
 
@@ -89,8 +89,9 @@ impl Reading {
         self.stored.had_future_mark = false;
     }
 
-    pub(super) fn earlier_columns(&self) -> &[String] {
-        &self.stored.columns
+    /// Those of the stored hashes, if there are any. Earlier releases hashed all, and named none.
+    pub(super) fn earlier_columns(&self) -> Option<&[String]> {
+        (self.exported_rows > 0).then_some(&self.stored.columns)
     }
 
     /// Whether a commit may come before `next`. Rows with one value come in any order, and recent

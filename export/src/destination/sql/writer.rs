@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::checkpoints::{Checkpoints, find_table};
+use super::columns::Content;
 use super::loader::Loader;
 use super::rejected::{RejectedRow, Rejections};
 use super::setup::{Prepared, Setup};
@@ -176,6 +177,11 @@ impl Destination for SqlTable {
 
     fn add_file_name(&mut self, name: &str) {
         self.file_names.push(name.to_owned());
+    }
+
+    fn stores_records(&self) -> bool {
+        let is_record = |content| matches!(content, Content::RecordText | Content::RecordBytes);
+        self.loader().columns.iter().any(|column| is_record(column.content))
     }
 
     fn row_form(&self) -> RowForm {
