@@ -234,6 +234,24 @@ fn a_retry_that_fails_at_any_request_doubles_and_loses_nothing() {
 }
 
 #[test]
+fn a_mended_record_that_was_accepted_does_not_excuse_a_later_one_of_its_batch() {
+    let database = Database::new(Dialect::Postgres);
+    let mut export = database.open(false, |_| Ok(())).unwrap();
+    feed(&mut export, MISTYPED).unwrap();
+    let mut lenient = target();
+    lenient.max_rejected = Some(1.0);
+    let definition = export.definition().clone();
+    let mut export = database.open_table(definition, &lenient, |_| Ok(())).unwrap();
+    export.commit(export.marks().clone()).unwrap();
+    database.export_all();
+
+    database.server.lock().unwrap().has_constraint = false;
+    let standing = database.open(true, |_| Ok(())).unwrap().standing();
+    assert_eq!([standing.faults, standing.read], [1, RECORDS - MISTYPED]);
+    database.assert_has(&[0, 1, 2, 3, 5, 6, 7], 0);
+}
+
+#[test]
 fn rejections_from_before_a_table_was_filled_again_are_not_retried() {
     for dialect in DIALECTS {
         let database = Database::new(dialect);
