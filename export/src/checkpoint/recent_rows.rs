@@ -8,12 +8,15 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct RecentRows {
     /// The hashes of the exported rows that are not settled: eight little-endian bytes each, in base 64.
     pub(crate) hashes: String,
-    /// The input's columns when those were hashed.
+    /// The input's columns that were hashed.
     pub(crate) columns: Vec<String>,
     /// How many settled rows the input had. The number can only fall.
     pub(crate) settled_rows: u64,
     /// How many rows have appeared among the settled ones all the same.
     pub(crate) missed_rows: u64,
+    /// The mark has been in the future, so changes below it may have been missed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) had_future_mark: bool,
     pub(crate) candidate: Option<Candidate>,
 }
 

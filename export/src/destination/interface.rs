@@ -38,6 +38,11 @@ pub(crate) trait Destination: Send + Sync {
     /// Adds an input file to those that `Origin::part` indexes.
     fn add_file_name(&mut self, name: &str);
 
+    /// Whether a row has its whole record beside its fields.
+    fn stores_records(&self) -> bool {
+        true
+    }
+
     /// How `write` wants its rows.
     fn row_form(&self) -> RowForm;
 
@@ -77,6 +82,10 @@ pub(crate) trait Destination: Send + Sync {
 
 /// The number of a commit, or the ids of a database's rows.
 pub(crate) type RejectedBatch = RangeInclusive<u64>;
+
+pub(crate) fn batch_for_each(commits: Vec<u64>) -> Vec<RejectedBatch> {
+    commits.into_iter().map(|commit| commit..=commit).collect()
+}
 
 /// How an export takes over a destination that has no lock.
 #[derive(Debug, Clone, Copy)]

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::open_work::is_replica;
 use crate::backend::without_credentials;
 use crate::checkpoint::SinceMark;
 use crate::database::{Connection, Dialect, ExistingColumn, TableName, connect};
@@ -11,7 +12,6 @@ use crate::definition::{Definition, Field, Kind};
 use crate::error::refusal;
 use crate::limits::{COLUMNS_MAX, RECORD_BYTES_MAX};
 
-const DEFAULT_OVERLAP_ROWS: u64 = 10_000;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It holds a password, and so is not `Debug`.
@@ -24,20 +24,26 @@ pub struct DatabaseInput {
     /// Its value rises with each new or changed row.
     pub since_column: String,
     /// So many of the newest rows are read again in the next run, even if no transaction is open.
-    pub overlap_rows: u64,
+    /// `None` takes the default, and refuses a replica.
+    pub overlap_rows: Option<u64>,
     /// The longest wait for open transactions.
     pub timeout: Duration,
 }
 
 impl DatabaseInput {
     pub fn new(url: PathBuf, table: String, since_column: String) -> Self {
-        Self {
-            url,
-            table,
-            since_column,
-            overlap_rows: DEFAULT_OVERLAP_ROWS,
-            timeout: DEFAULT_TIMEOUT,
+        Self { url, table, since_column, overlap_rows: None, timeout: DEFAULT_TIMEOUT }
+    }
+
+    pub(super) fn connect(&self) -> io::Result<Box<dyn Connection>> {
+        let mut connection = connect(&self.url)?;
+        if self.overlap_rows.is_none() && is_replica(&mut *connection)? {
+            return Err(refusal(
+                "it is a replica, which cannot see its primary's open transactions, so a long one's changes could be missed",
+                "read the primary, or give --since-overlap more rows than change during its longest transaction",
+            ));
         }
+        Ok(connection)
     }
 
     pub(super) fn shown(&self) -> PathBuf {
@@ -72,6 +78,8 @@ pub(super) struct InputTable {
     pub(super) connection: Box<dyn Connection>,
     table: TableName,
     columns: Vec<ExistingColumn>,
+    /// The names of those that a record has.
+    pub(super) read_columns: Vec<String>,
     /// As a query names it.
     since_column: String,
     pub(super) scale: Scale,
@@ -97,9 +105,17 @@ fn field_of(column: &ExistingColumn, name: String) -> Option<Field> {
     format!("{name}=$[{}]:{}", serde_json::json!(column.name), kind_of(column).name()).parse().ok()
 }
 
+fn name_in_query(connection: &dyn Connection, column: &ExistingColumn) -> String {
+    format!("input.{}", connection.name(&column.name))
+}
+
+fn takes_whole(field: &Field, column: &ExistingColumn) -> bool {
+    field_of(column, "any".to_owned()).is_some_and(|own| field.path == own.path)
+}
+
 impl InputTable {
     pub(super) fn open(input: &DatabaseInput) -> io::Result<Self> {
-        let mut connection = connect(&input.url)?;
+        let mut connection = input.connect()?;
         let table = TableName::find(&mut *connection, &input.table)?;
         let columns = table.columns(&mut *connection)?;
         if columns.is_empty() {
@@ -120,10 +136,11 @@ impl InputTable {
                 )
             })?;
         Ok(Self {
-            since_column: format!("input.{}", connection.name(&since.name)),
+            since_column: name_in_query(&*connection, since),
             scale,
             connection,
             table,
+            read_columns: columns.iter().map(|column| column.name.clone()).collect(),
             columns,
             keeps_text_form: false,
         })
@@ -170,10 +187,7 @@ impl InputTable {
 
     /// The names of the columns that no field of `definition` takes whole.
     pub(super) fn left_out_of(&self, definition: &Definition) -> Vec<&str> {
-        let is_taken = |column| {
-            field_of(column, "any".to_owned())
-                .is_some_and(|own| definition.fields().any(|field| field.path == own.path))
-        };
+        let is_taken = |column| definition.fields().any(|field| takes_whole(field, column));
         self.columns
             .iter()
             .filter(|column| !is_taken(column))
@@ -181,8 +195,23 @@ impl InputTable {
             .collect()
     }
 
-    pub(super) fn column_names(&self) -> Vec<String> {
-        self.columns.iter().map(|column| column.name.clone()).collect()
+    /// From now on it reads only the since-column and the columns that `definition` takes, so that a
+    /// change to another exports no row again. Any path that is not one whole column keeps them all.
+    pub(super) fn narrow_to(&mut self, definition: &Definition) {
+        let is_plain = |field| self.columns.iter().any(|column| takes_whole(field, column));
+        if !definition.fields().all(is_plain) {
+            return;
+        }
+        let needed = self.columns.iter().filter(|column| {
+            name_in_query(&*self.connection, column) == self.since_column
+                || definition.fields().any(|field| takes_whole(field, column))
+        });
+        self.read_columns = needed.map(|column| column.name.clone()).collect();
+    }
+
+    /// `None` if one has been dropped.
+    fn columns_named(&self, names: &[String]) -> Option<Vec<&ExistingColumn>> {
+        names.iter().map(|name| self.columns.iter().find(|column| column.name == *name)).collect()
     }
 
     /// A condition on the since-column.
@@ -205,15 +234,20 @@ impl InputTable {
     }
 
     /// The condition for values that a clock can have given, and will not give again. Zones reach from
-    /// 12 hours behind UTC to 14 ahead.
+    /// 12 hours behind UTC to 14 ahead. A time without one is taken to be in UTC or in the server's.
     pub(super) fn in_the_past(&mut self) -> io::Result<String> {
         let dialect = self.connection.dialect();
         let now = dialect.choose("now()", "now(6)");
+        let local_now = dialect.choose(
+            "(SELECT now() AT TIME ZONE reset_val FROM pg_settings WHERE name = 'TimeZone')",
+            "coalesce(convert_tz(now(6), '+00:00', @@global.time_zone), now(6))",
+        );
+        let utc_now = dialect.choose("now() AT TIME ZONE 'UTC'", "now(6)");
         let since = &self.since_column;
         let condition = match self.scale {
             Scale::Integer => "TRUE".to_owned(),
             Scale::Instant => format!("{since} <= {now}"),
-            Scale::LocalTime => format!("{since} <= {now} + INTERVAL '14' HOUR"),
+            Scale::LocalTime => format!("{since} <= greatest({utc_now}, {local_now})"),
             Scale::Day => format!("{since} < CAST({now} - INTERVAL '12' HOUR AS date)"),
         };
         if !matches!(self.scale, Scale::LocalTime) {
@@ -232,6 +266,19 @@ impl InputTable {
             "" => condition,
             time => self.compared("<", time),
         })
+    }
+
+    /// Whether no clock has reached `value` yet, in any zone.
+    pub(super) fn is_in_the_future(&mut self, value: &str) -> io::Result<bool> {
+        let now = self.connection.dialect().choose("now()", "now(6)");
+        let latest = match self.scale {
+            Scale::Integer => return Ok(false),
+            Scale::Instant => now.to_owned(),
+            Scale::LocalTime | Scale::Day => format!("{now} + INTERVAL '14' HOUR"),
+        };
+        let value = self.connection.literal(value);
+        let query = format!("SELECT CASE WHEN {value} > {latest} THEN 'future' END");
+        Ok(!self.connection.value(&query)?.is_empty())
     }
 
     /// Among the rows that meet `condition`, the value of the one that has `rank` others above it.
@@ -256,21 +303,24 @@ impl InputTable {
 
     /// The queries for the rows beyond `mark` in the order of their values, and for those without one.
     ///
-    /// Each gives a row's value, `s` if that is `settled`, and the row as a JSON object. If columns
-    /// have been added to `earlier_columns`, a last object has only those.
+    /// Each gives a row's value, `s` if that is `settled`, and the row as a JSON object. If
+    /// `earlier_columns` are others than it reads now, a last object has those. An empty list means all.
     pub(super) fn queries(
         &self,
         mark: Option<&SinceMark>,
         settled: Option<&str>,
-        earlier_columns: &[String],
+        earlier_columns: Option<&[String]>,
     ) -> [String; 2] {
         let since = &self.since_column;
         let is_settled = settled.map_or("FALSE".to_owned(), |value| self.compared("<=", value));
-        let mut objects = self.json_object(&Vec::from_iter(&self.columns));
-        let named = |name: &String| self.columns.iter().find(|column| column.name == *name);
-        if !earlier_columns.is_empty()
-            && earlier_columns != self.column_names()
-            && let Some(earlier) = earlier_columns.iter().map(named).collect::<Option<Vec<_>>>()
+        let read = self.columns_named(&self.read_columns).expect("they are among its columns");
+        let mut objects = self.json_object(&read);
+        let earlier = earlier_columns.and_then(|names| match names {
+            [] => Some(Vec::from_iter(&self.columns)),
+            names => self.columns_named(names),
+        });
+        if let Some(earlier) = earlier
+            && !earlier.iter().map(|column| &column.name).eq(&self.read_columns)
         {
             objects = format!("{objects}, {}", self.json_object(&earlier));
         }
