@@ -104,7 +104,7 @@ def check_clean(work: Path, admin: AdminClient) -> None:
 
 
 def main() -> None:
-    admin = AdminClient(CLUSTER)
+    admin = AdminClient({**CLUSTER})
     admin.create_topics([NewTopic(TOPIC, len(PARTITIONS))])[TOPIC].result()
     application = Application()
     eventually("the application reads", lambda: len(application.received) > len(PARTITIONS) * RESTING_OFFSET)
