@@ -8,6 +8,8 @@ use linerate_wire::{Batch, BatchBuilder, Compression, Envelope};
 
 /// What a record's lengths and other numbers take, at most.
 const RECORD_OVERHEAD_BYTES: usize = 48;
+/// About the batches of one round.
+const SPARE_BUFFERS_MAX: usize = 6;
 
 pub(crate) struct Outgoing {
     bytes: Vec<u8>,
@@ -24,10 +26,12 @@ struct Queue {
 }
 
 impl Queue {
-    fn finish(&mut self) {
+    fn finish(&mut self, spare_buffers: &mut Vec<Vec<u8>>) {
         if self.open_records > 0 {
+            let mut bytes = spare_buffers.pop().unwrap_or_default();
+            self.open.finish(None).clone_into(&mut bytes);
             self.finished.push_back(Outgoing {
-                bytes: self.open.finish(None).to_vec(),
+                bytes,
                 records: std::mem::take(&mut self.open_records),
                 payload_bytes: std::mem::take(&mut self.open_payload_bytes),
             });
@@ -43,11 +47,22 @@ pub(crate) struct Outbox {
     /// Before compression. It shrinks if a broker refuses a batch as too large.
     batch_bytes: usize,
     timestamp_ms: i64,
+    /// Kept for the next round. Freed memory goes back to the kernel, and getting it again costs
+    /// more than filling it.
+    spare_buffers: Vec<Vec<u8>>,
+    spare_builder: Option<BatchBuilder>,
 }
 
 impl Outbox {
     pub(crate) fn new(compression: Compression, batch_bytes: usize) -> Self {
-        Self { queues: BTreeMap::new(), compression, batch_bytes, timestamp_ms: 0 }
+        Self {
+            queues: BTreeMap::new(),
+            compression,
+            batch_bytes,
+            timestamp_ms: 0,
+            spare_buffers: Vec::new(),
+            spare_builder: None,
+        }
     }
 
     pub(crate) fn begin_round(&mut self) {
@@ -63,13 +78,13 @@ impl Outbox {
         headers: &[(&[u8], &[u8])],
     ) {
         let queue = self.queues.entry(partition).or_insert_with(|| Queue {
-            open: BatchBuilder::new(self.compression),
+            open: self.spare_builder.take().unwrap_or_else(|| BatchBuilder::new(self.compression)),
             ..Queue::default()
         });
         let header_bytes: usize = headers.iter().map(|(name, text)| name.len() + text.len()).sum();
         let bytes = key.map_or(0, <[u8]>::len) + value.len() + header_bytes + RECORD_OVERHEAD_BYTES;
         if queue.open.records_bytes() + bytes > self.batch_bytes {
-            queue.finish();
+            queue.finish(&mut self.spare_buffers);
         }
         queue.open.push_with_headers(key, value, headers, self.timestamp_ms);
         queue.open_records += 1;
@@ -77,7 +92,7 @@ impl Outbox {
     }
 
     pub(crate) fn finish_batches(&mut self) {
-        self.queues.values_mut().for_each(Queue::finish);
+        self.queues.values_mut().for_each(|queue| queue.finish(&mut self.spare_buffers));
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -90,11 +105,20 @@ impl Outbox {
         all.filter_map(|(partition, queue)| Some((*partition, &queue.finished.front()?.bytes[..])))
     }
 
-    pub(crate) fn pop(&mut self, partition: usize) -> Option<Outgoing> {
+    /// Takes the partition's next batch out, and returns its counts.
+    pub(crate) fn acknowledge(&mut self, partition: usize) -> Option<Outgoing> {
+        let mut batch = self.pop(partition)?;
+        if self.spare_buffers.len() < SPARE_BUFFERS_MAX {
+            self.spare_buffers.push(std::mem::take(&mut batch.bytes));
+        }
+        Some(batch)
+    }
+
+    fn pop(&mut self, partition: usize) -> Option<Outgoing> {
         let queue = self.queues.get_mut(&partition)?;
         let first = queue.finished.pop_front();
         if queue.finished.is_empty() {
-            self.queues.remove(&partition);
+            self.spare_builder = self.queues.remove(&partition).map(|queue| queue.open);
         }
         first
     }

@@ -57,12 +57,12 @@ impl<'a> Sender<'a> {
         let mut failures = sent.failures;
         for (partition, error) in sent.answers {
             match error {
-                ErrorCode::NONE => {
-                    outcomes.extend(outbox.pop(partition).map(|batch| Outcome::Acknowledged {
+                ErrorCode::NONE => outcomes.extend(outbox.acknowledge(partition).map(|batch| {
+                    Outcome::Acknowledged {
                         records: batch.records,
                         payload_bytes: batch.payload_bytes,
-                    }))
-                }
+                    }
+                })),
                 ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
                     outcomes.extend(outbox.split(partition).map(Outcome::TooLarge));
                 }

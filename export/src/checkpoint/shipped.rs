@@ -109,8 +109,10 @@ impl<'a> Claim<'a> {
             }
         }
         let origin = origin?;
-        let (log, line) = str::from_utf8(origin).ok()?.rsplit_once('/')?;
-        let line = line.parse::<i64>().ok().filter(|line| *line > 0)? as u64;
+        let text = simdutf8::basic::from_utf8(origin).ok()?;
+        let slash = origin.iter().rposition(|byte| *byte == b'/')?;
+        let log = &text[..slash];
+        let line = text[slash + 1..].parse::<i64>().ok().filter(|line| *line > 0)? as u64;
         let evidence = match check {
             Some(check) => {
                 let proof = Checked { topic_hash, origin, value_hash }.verify(check);

@@ -7,6 +7,7 @@
 use std::net::IpAddr;
 
 use linerate_json_path::JsonPath;
+use memchr::{memchr_iter, memrchr_iter};
 
 use super::escapes::unescape;
 use super::values::Values;
@@ -61,8 +62,12 @@ impl Reader {
 
 /// A missing part is `-`, as in the log itself.
 pub(super) fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
-    let (front, rest) = line.split_at(line.find("] \"").ok_or("it has no [time] and \"request\"")?);
-    let (who, time) = front.rsplit_once(" [").ok_or("it has no [time]")?;
+    // Setting up a search for several bytes would take longer than these searches for one.
+    let time_end = memchr_iter(b']', line.as_bytes()).find(|at| line[*at..].starts_with("] \""));
+    let (front, rest) = line.split_at(time_end.ok_or("it has no [time] and \"request\"")?);
+    let bracket = memrchr_iter(b'[', front.as_bytes()).find(|at| front[..*at].ends_with(' '));
+    let bracket = bracket.ok_or("it has no [time]")?;
+    let (who, time) = (&front[..bracket - 1], &front[bracket + 1..]);
     let [vhost, port, host, ident, user] =
         who_asked(who).ok_or("it does not start with a host, an ident and a user")?;
     let (request, rest) = quoted(&rest[2..]).ok_or("its request is cut off")?;
