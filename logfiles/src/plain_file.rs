@@ -49,6 +49,9 @@ impl PlainFile {
     }
 
     pub(crate) fn check_guard(&self) -> io::Result<()> {
+        if self.guard.is_empty() {
+            return Ok(());
+        }
         let mut found = [0; GUARD_BYTES];
         let found = &mut found[..self.guard.len()];
         if self.file.read_at(found, self.guard_end - found.len() as u64)? < found.len()

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::attribute::Attribute;
 use super::field::{Field, Fields, Kind};
 use super::format::Format;
 use crate::error::{ExportError, Result};
@@ -56,6 +57,10 @@ impl Definition {
     /// The partition keys, and then the columns. A field's number is its index in this order.
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
         self.partition_by.0.iter().chain(&self.columns.0)
+    }
+
+    pub(crate) fn reads_headers(&self) -> bool {
+        self.fields().any(|field| matches!(field.attribute, Some(Attribute::Header(_))))
     }
 
     /// The fields without the default columns.

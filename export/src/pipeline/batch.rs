@@ -32,6 +32,8 @@ pub(super) struct Records {
     entries: Vec<Entry>,
     /// Each heading, with the time by which its records were written.
     contexts: Vec<(W3cHeader, Option<i64>)>,
+    /// A shipped record's headers are as long as a short line, and few tables read them.
+    keeps_headers: bool,
 }
 
 impl Records {
@@ -43,19 +45,20 @@ impl Records {
         if self.contexts.last().is_none_or(|(last, time)| last != heading || *time != written_by) {
             self.contexts.push((heading.clone(), written_by));
         }
+        let headers = if self.keeps_headers { envelope.encoded_headers() } else { &[] };
         self.entries.push(Entry {
             origin,
             start: self.bytes.len() as u32,
             value_bytes: value.len() as u32,
             key_bytes: envelope.key.map(|key| key.len() as u32),
-            header_bytes: envelope.encoded_headers().len() as u32,
+            header_bytes: headers.len() as u32,
             timestamp: envelope.timestamp,
             is_tombstone: envelope.is_tombstone,
             context: self.contexts.len() as u32 - 1,
         });
         self.bytes.extend_from_slice(value);
         envelope.key.inspect(|key| self.bytes.extend_from_slice(key));
-        self.bytes.extend_from_slice(envelope.encoded_headers());
+        self.bytes.extend_from_slice(headers);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -98,7 +101,9 @@ pub(super) struct Batch {
 
 impl Batch {
     pub(super) fn new(rows: RowMaker) -> Self {
-        Self { records: Records::default(), rows, parsed: 0, rejections: Vec::new() }
+        let keeps_headers = rows.reader.definition.reads_headers();
+        let records = Records { keeps_headers, ..Records::default() };
+        Self { records, rows, parsed: 0, rejections: Vec::new() }
     }
 
     pub(super) fn parse(&mut self, batch_bytes: usize) {
@@ -115,7 +120,7 @@ impl Batch {
 
     /// Once its rows have been taken. It keeps a usual amount of memory for its next use.
     pub(super) fn clear(&mut self, batch_bytes: usize) {
-        let Records { bytes, entries, contexts } = &mut self.records;
+        let Records { bytes, entries, contexts, .. } = &mut self.records;
         bytes.clear();
         entries.clear();
         contexts.clear();

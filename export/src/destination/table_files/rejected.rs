@@ -67,7 +67,7 @@ fn context(rejected: RejectedRecord<'_>, definition: &Definition) -> Vec<(&'stat
         }
         Progress::Read { heading, written_by } => {
             let mut keys = Vec::new();
-            if reads_headers(definition) {
+            if definition.reads_headers() {
                 let headers = BASE64_STANDARD.encode(rejected.envelope.encoded_headers());
                 keys.push(("headers_base64", headers.into()));
             }
@@ -81,10 +81,6 @@ fn context(rejected: RejectedRecord<'_>, definition: &Definition) -> Vec<(&'stat
             keys
         }
     }
-}
-
-fn reads_headers(definition: &Definition) -> bool {
-    definition.fields().any(|field| matches!(field.attribute, Some(Attribute::Header(_))))
 }
 
 /// A line of [`rejected_line`], of this release or an earlier one.
@@ -118,7 +114,7 @@ impl StoredRejection {
             matches!(field.attribute, Some(Attribute::Timestamp | Attribute::KafkaTimestamp))
         });
         // Earlier releases kept no headers, and no time of a record that a database refused.
-        let lacks_context = (reads_headers(definition) && self.headers().is_none())
+        let lacks_context = (definition.reads_headers() && self.headers().is_none())
             || (reads_time && self.reason == "refused");
         let is_partial = self.is_partial || PARTIAL_DETAILS.contains(&self.detail.as_str());
         if is_partial || (self.values.is_none() && lacks_context) {
