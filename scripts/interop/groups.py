@@ -79,7 +79,7 @@ def lag_agrees(client: str, name: str) -> str:
         time.sleep(2)
         tool = [*JAVA, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "--bootstrap-server", BROKER]
         table = subprocess.run([*tool, "--describe", "--group", name], capture_output=True, text=True, check=True).stdout
-        [after] = linerate("watch", name, f"--group {name} --duration 500ms")["watched"]
+        [after] = linerate("watch", name, f"--group {name} --duration 500ms", may_fail=True)["watched"]
     theirs = {int(row[2]): int(row[5]) for row in map(str.split, table.splitlines()) if row[:1] == [name]}
     ours = {partition["partition"]: partition["lag_records"] for partition in after["partitions"]}
     at_end = max(partition["lag_records"] for partition in during["watched"][0]["partitions"])
