@@ -8,7 +8,6 @@ use std::thread;
 use std::time::Duration;
 
 use linerate_client::{ClientError, Clock, Cluster, Connection, Reply, Route, TopicPlan, block_on};
-use linerate_wire::messages::{ProducePartition, ProduceRequest, ProduceTopic};
 use linerate_wire::{BatchBuilder, RecordSet, Stamp};
 
 use crate::own_names::lease_of;
@@ -86,14 +85,8 @@ async fn renew(
     let mut builder = BatchBuilder::default();
     // A compacted topic takes only records with keys.
     builder.push(Some(b"lease"), b"", stamp);
-    let partitions =
-        vec![ProducePartition { index: 0, records: RecordSet::Inline(builder.finish(None)) }];
-    let request = ProduceRequest {
-        transactional_id: None,
-        acks: 1,
-        timeout_ms: RENEW_EVERY.as_millis() as i32,
-        topics: vec![ProduceTopic { name, partitions }],
-    };
+    let batch = RecordSet::Inline(builder.finish(None));
+    let request = route.produce_request(1, None, [(0, batch)].into_iter());
     let mut reply = Reply::default();
     let response = leader.call(&request, &mut reply).await?;
     let mut answers = response.topics.iter().flat_map(|topic| &topic.partitions);

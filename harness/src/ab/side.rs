@@ -2,12 +2,9 @@
 
 use linerate_config::Scenario;
 
-use crate::out_folder::SIDES;
-
-/// Indices into a pair, and their names.
+/// Indices into a pair, and into [`crate::out_folder::SIDES`].
 pub(super) const BASE: usize = 0;
 pub(super) const NEW: usize = 1;
-pub(super) const NAMES: [&str; 2] = SIDES;
 
 pub struct AbSide {
     pub label: String,

@@ -7,9 +7,10 @@ use std::{io, thread};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::side::{AbSide, BASE, NAMES};
+use super::side::{AbSide, BASE};
 use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
+use crate::out_folder::SIDES;
 
 const POLL: Duration = Duration::from_millis(5);
 
@@ -44,7 +45,7 @@ impl<'a> Switch<'a> {
         let AbSide { scenario, switch_command, .. } = &self.sides[side];
         let is_there = self.state == State::On(side);
         let Some(command) = switch_command.as_ref().filter(|_| !is_there) else { return Ok(()) };
-        let flag = format!("--{}-command", NAMES[side]);
+        let flag = format!("--{}-command", SIDES[side]);
         let deadline = self.deadline.max(Instant::now() + scenario.general.timeout.0);
         let mut child = Command::new("sh")
             .args(["-c", command])

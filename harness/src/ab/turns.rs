@@ -11,13 +11,14 @@ use linerate_results::{
     pairs_needed, unlike_workloads,
 };
 
-use super::side::{AbSide, BASE, NAMES, NEW};
+use super::side::{AbSide, BASE, NEW};
 use super::switch::Switch;
 use crate::conduct::run_once;
 use crate::context::Context;
 use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
 use crate::live::with_metrics;
+use crate::out_folder::SIDES;
 use crate::series::Series;
 use crate::{out_folder, probe};
 
@@ -71,7 +72,7 @@ impl AbTest {
 
     fn prepare_folder(&self) -> Result<PathBuf> {
         let scenario = &self.sides[NEW].scenario;
-        let has_trials = |out: &Path| NAMES.iter().any(|side| out.join(side).exists());
+        let has_trials = |out: &Path| SIDES.iter().any(|side| out.join(side).exists());
         if let Some(out) = scenario.general.out.as_deref().filter(|out| has_trials(out)) {
             return Err(anyhow!(
                 "{} has the trials of an earlier comparison; remove it, or choose another --out",
@@ -123,7 +124,7 @@ impl Turns<'_> {
             if is_interrupted()? {
                 return Ok(false);
             }
-            let name = NAMES[side];
+            let name = SIDES[side];
             let mut trial = match self.run_trial(side, number) {
                 _ if is_interrupted()? => return Ok(false),
                 outcome => outcome.map_err(|error| anyhow!("the {name} side: {error}"))?,
@@ -146,7 +147,7 @@ impl Turns<'_> {
     /// Among many short trials, one pause of the machine is no evidence. So a trial that only missed
     /// its rate is run once more.
     fn run_trial(&self, side: usize, number: usize) -> Result<ResultFile> {
-        let folder = format!("{}/{number}", NAMES[side]);
+        let folder = format!("{}/{number}", SIDES[side]);
         let run = || self.series.run(&folder, self.test.sides[side].scenario.clone());
         let trial = run()?;
         let is_slow = trial.warnings.iter().any(|one| one.fails && one.code == "rate_missed");
@@ -157,7 +158,7 @@ impl Turns<'_> {
     fn remove_unfinished_pair(&self) {
         let number = self.trials[BASE].len() + 1;
         // One of the two may not have begun.
-        NAMES.iter().for_each(|side| {
+        SIDES.iter().for_each(|side| {
             _ = fs::remove_dir_all(self.series.folder.join(format!("{side}/{number}")))
         });
     }

@@ -1,13 +1,12 @@
 //! A server, a shipper of `a.log*` to the topic `web`, and an export of that to the table `t`.
 
-use std::net::TcpListener;
 use std::sync::Arc;
 
 use linerate_client::{Cluster, LeaderLinks, TopicPlan, block_on};
 use linerate_wire::{BatchBuilder, ErrorCode};
 
 use super::*;
-use crate::support::{Process, eventually};
+use crate::support::{Process, eventually, free_address};
 
 pub(super) struct Pipeline {
     pub(super) sandbox: Sandbox,
@@ -22,7 +21,7 @@ impl Pipeline {
 
     /// The server can be started again at the same address.
     pub(super) fn within(sandbox: Sandbox) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let address = free_address();
         let mut pipeline = Self { sandbox, server: None, address };
         pipeline.serve();
         pipeline
