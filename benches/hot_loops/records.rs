@@ -8,7 +8,9 @@ use crate::{batches, events, stamp_all};
 
 /// In bytes of batches.
 pub fn batch_loops(criterion: &mut Criterion) {
-    let (events, batches, mut builder) = (events(), batches(), BatchBuilder::default());
+    let events = events();
+    let batches = batches();
+    let mut builder = BatchBuilder::default();
     let fetched = batches.concat();
     let mut group = criterion.benchmark_group("batch");
     group.throughput(Throughput::BytesDecimal(fetched.len() as u64));
@@ -43,7 +45,8 @@ pub fn json(criterion: &mut Criterion) {
         });
         assert_eq!(parser.counts().incomplete + parser.counts().malformed, 0);
     }
-    let (mut copy, mut buffers) = (Vec::new(), simd_json::Buffers::default());
+    let mut copy = Vec::new();
+    let mut buffers = simd_json::Buffers::default();
     group.bench_function("simd-json", |bencher| {
         bencher.iter(|| {
             all().fold(simd_json::Tape::null(), |tape: simd_json::Tape<'static>, event| {

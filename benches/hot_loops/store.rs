@@ -30,14 +30,15 @@ impl Shard {
     fn filled(batches: &[CheckedBatch<'_>], times: usize) -> Self {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (directory, mut catalog) = Directory::open(&folder.path().join("data")).unwrap();
-        let (layout, ring) =
-            (Layout::new(Some(RETENTION_BYTES), 1, 0).unwrap(), Ring::new().unwrap());
+        let layout = Layout::new(Some(RETENTION_BYTES), 1, 0).unwrap();
+        let ring = Ring::new().unwrap();
         let mut disk = BlockingDisk { files: directory.files(&ring).unwrap(), ring };
         let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed: 0 })
             .unwrap()
             .remove(0);
         catalog.insert("logs", 16, layout.new_topic_lanes());
-        let (store, ring) = (Store::new(share).unwrap(), Ring::new().unwrap());
+        let store = Store::new(share).unwrap();
+        let ring = Ring::new().unwrap();
         store.prefault();
         let mut shard = Self {
             store,
@@ -92,7 +93,8 @@ impl Shard {
 
     /// Reads and checks every partition from its start, as one consumer's fetches would.
     fn read_all(&mut self) -> usize {
-        let (mut offsets, mut bytes) = (vec![0; self.partitions.len()], 0);
+        let mut offsets = vec![0; self.partitions.len()];
+        let mut bytes = 0;
         while self
             .partitions
             .iter()

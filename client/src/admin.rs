@@ -89,8 +89,8 @@ impl Cluster {
         topics: &[String],
         chunk_topics: usize,
     ) -> Result<(), ClientError> {
-        let (names, timeout_ms) =
-            (Vec::from_iter(topics.iter().map(String::as_str)), self.admin_timeout_ms());
+        let names = Vec::from_iter(topics.iter().map(String::as_str));
+        let timeout_ms = self.admin_timeout_ms();
         let ask = async |controller: &mut Connection, names: &[&str]| {
             delete(controller, names, timeout_ms).await
         };
@@ -114,10 +114,12 @@ impl Cluster {
         ask: impl AsyncFn(&mut Connection, &[&str]) -> Result<Answer, ClientError>,
         mut is_done: impl FnMut(&str, ErrorCode) -> bool,
     ) -> Result<(), ClientError> {
-        let (mut kept, mut throttle) = (None::<Connection>, Duration::ZERO);
+        let mut kept = None::<Connection>;
+        let mut throttle = Duration::ZERO;
         for chunk in chunks {
-            let (mut pending, mut back_off, mut failing_since) =
-                (chunk.to_vec(), BackOff::default(), None);
+            let mut pending = chunk.to_vec();
+            let mut back_off = BackOff::default();
+            let mut failing_since = None;
             loop {
                 sleep(std::mem::take(&mut throttle)).await;
                 let mut controller = match kept.take() {
@@ -213,8 +215,8 @@ async fn delete(
     names: &[&str],
     timeout_ms: i32,
 ) -> Result<Answer, ClientError> {
-    let (request, mut reply) =
-        (DeleteTopicsRequest { names: names.to_vec(), timeout_ms }, Reply::default());
+    let request = DeleteTopicsRequest { names: names.to_vec(), timeout_ms };
+    let mut reply = Reply::default();
     let DeleteTopicsResponse { throttle_time_ms, topics } =
         controller.call(&request, &mut reply).await?;
     let outcome = |topic: DeletedTopic<'_>| (topic.name.to_owned(), (topic.error, None));

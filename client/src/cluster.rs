@@ -34,7 +34,8 @@ pub struct Cluster {
 
 impl Cluster {
     pub(crate) async fn over(connection: Connection, bootstrap: &str) -> Result<Self, ClientError> {
-        let (controller, bootstrap) = (connection.shared_broker(), bootstrap.to_owned());
+        let controller = connection.shared_broker();
+        let bootstrap = bootstrap.to_owned();
         let mut cluster =
             Self { connection, reply: Reply::default(), bootstrap, id: None, controller };
         cluster.find_controller().await?;
@@ -60,7 +61,8 @@ impl Cluster {
         &mut self,
         mut names: &[&str],
     ) -> Result<Description, ClientError> {
-        let (mut description, mut count) = (Description::default(), FIRST_TOPICS);
+        let mut description = Description::default();
+        let mut count = FIRST_TOPICS;
         loop {
             let asked = names.split_off(..count.min(names.len())).unwrap_or_default();
             self.connection
@@ -81,9 +83,10 @@ impl Cluster {
         &mut self,
         topics: &[String],
     ) -> Result<Description, ClientError> {
-        let (began, mut back_off) = (Instant::now(), BackOff::default());
-        let (broker, names) =
-            (self.connection.shared_broker(), Vec::from_iter(topics.iter().map(String::as_str)));
+        let began = Instant::now();
+        let mut back_off = BackOff::default();
+        let broker = self.connection.shared_broker();
+        let names = Vec::from_iter(topics.iter().map(String::as_str));
         self.connection.reopen_if_closed().await?;
         loop {
             match self.describe(&names).await {
@@ -137,7 +140,8 @@ impl Cluster {
         topics: &[String],
         timeout: Duration,
     ) -> Result<Route, ClientError> {
-        let (began, mut back_off) = (Instant::now(), BackOff::default());
+        let began = Instant::now();
+        let mut back_off = BackOff::default();
         let timeout = timeout
             .min(self.controller.settings.retry_timeout.max(self.controller.request_timeout()));
         loop {

@@ -59,7 +59,8 @@ impl Coordinator {
         route: &Route,
         ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
     ) -> Result<T, ClientError> {
-        let (mut failing_since, mut back_off) = (None, BackOff::default());
+        let mut failing_since = None;
+        let mut back_off = BackOff::default();
         loop {
             let error = match self.ask_once(route, &ask).await {
                 Err(error) if error.is_retriable() => error,
@@ -101,7 +102,8 @@ impl Coordinator {
 
     /// Asks one broker, and another on the next call.
     async fn find(&self, route: &Route) -> Result<Arc<Broker>, ClientError> {
-        let (broker, mut reply) = (route.next_broker(), Reply::default());
+        let broker = route.next_broker();
+        let mut reply = Reply::default();
         let request = FindCoordinatorRequest { key: &self.key, key_type: self.kind as i8 };
         let FindCoordinatorResponse { error, node_id, host, port, .. } =
             Connection::open(&broker).await?.call(&request, &mut reply).await?;

@@ -57,10 +57,8 @@ impl ClientError {
     }
 
     pub(crate) fn recreated(topic: &str) -> Self {
-        let (error, reason) = (
-            ErrorCode::INCONSISTENT_TOPIC_ID,
-            "the topic has been deleted and made again".to_owned(),
-        );
+        let error = ErrorCode::INCONSISTENT_TOPIC_ID;
+        let reason = "the topic has been deleted and made again".to_owned();
         Self::Refused { action: "go on with", topic: topic.to_owned(), error, reason }
     }
 

@@ -68,8 +68,10 @@ pub(crate) async fn with_retries<T>(
     refusal_timeout: Duration,
     attempt: impl AsyncFn(&Arc<Broker>, Duration) -> Result<T, ClientError>,
 ) -> Result<T, ClientError> {
-    let (began, mut back_off) = (Instant::now(), BackOff::default());
-    let (mut broker, mut time_limit) = (Arc::clone(broker), SETUP_TIMEOUT);
+    let began = Instant::now();
+    let mut back_off = BackOff::default();
+    let mut broker = Arc::clone(broker);
+    let mut time_limit = SETUP_TIMEOUT;
     let retry_timeout = broker.settings.retry_timeout;
     loop {
         let time_left = retry_timeout.saturating_sub(began.elapsed()).max(ATTEMPT_MIN);
@@ -90,8 +92,8 @@ pub(crate) async fn with_retries<T>(
 }
 
 async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientError> {
-    let (addresses, mut failure) =
-        (broker.addresses(deadline).await?, io::ErrorKind::NotFound.into());
+    let addresses = broker.addresses(deadline).await?;
+    let mut failure = io::ErrorKind::NotFound.into();
     let time_limit =
         deadline.saturating_duration_since(Instant::now()) / addresses.len().max(1) as u32;
     for address in addresses {
@@ -111,7 +113,8 @@ async fn handshake(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, C
         }
         None => Box::new(socket),
     };
-    let (mut connection, mut reply) = (Connection::new(broker, stream, arrival), Reply::default());
+    let mut connection = Connection::new(broker, stream, arrival);
+    let mut reply = Reply::default();
     let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
     connection.negotiate_versions(&offered);
     if let Some(sasl) = &broker.access.sasl {

@@ -50,7 +50,8 @@ impl Route {
         query: OffsetQuery,
         timeout: Duration,
     ) -> Result<Vec<i64>, ClientError> {
-        let (began, mut back_off) = (Instant::now(), BackOff::default());
+        let began = Instant::now();
+        let mut back_off = BackOff::default();
         loop {
             let error = match self.ask_every_leader(query).await {
                 Ok(offsets) => return Ok(offsets),

@@ -12,7 +12,8 @@ impl Route {
     /// The shortest of a few round trips to the first leader, using the cheapest request.
     pub async fn round_trip(&self) -> Result<Duration, ClientError> {
         let mut connection = Connection::open(&self.leaders()[0]).await?;
-        let (mut reply, mut least) = (Reply::default(), Duration::MAX);
+        let mut reply = Reply::default();
+        let mut least = Duration::MAX;
         for _ in 0..TRIES {
             let asked = Instant::now();
             connection.call(&ApiVersionsRequest::default(), &mut reply).await?;

@@ -69,11 +69,15 @@ impl Route {
         controller: &Arc<Broker>,
     ) -> Result<Self, ClientError> {
         let Description { cluster_id, brokers, topics: described, .. } = description;
-        let (mut topics, mut leaders, mut replicas) = (Vec::new(), Vec::new(), usize::MAX);
-        let (mut epochs, mut topic_ids) = (Vec::new(), Vec::new());
+        let mut topics = Vec::new();
+        let mut leaders = Vec::new();
+        let mut replicas = usize::MAX;
+        let mut epochs = Vec::new();
+        let mut topic_ids = Vec::new();
         for (name, topic) in names.iter().zip(described) {
             let refused = |error| ClientError::refused("describe", name, error);
-            let (topic, first) = (topic.map_err(refused)?, leaders.len());
+            let topic = topic.map_err(refused)?;
+            let first = leaders.len();
             topic_ids.push(topic.id);
             for partition in topic.partitions {
                 let led = partition
@@ -201,7 +205,8 @@ impl Route {
     /// Adopts the leaders and brokers in `description`, except leaders with an older epoch.
     pub(crate) fn update(&self, Description { brokers, topics, .. }: Description) {
         let mut state = self.state();
-        let (mut leaders, mut epochs) = (state.leaders.to_vec(), state.epochs.to_vec());
+        let mut leaders = state.leaders.to_vec();
+        let mut epochs = state.epochs.to_vec();
         for (topic, described) in topics.into_iter().enumerate() {
             let Ok(described) = described else { continue };
             let slots = &self.topics[topic].places;
@@ -218,17 +223,20 @@ impl Route {
                     && (partition.leader_epoch >= epochs[slot] || partition.leader_epoch < 0)
                 {
                     state.leader_changes += u64::from(new.node_id != leaders[slot].node_id);
-                    (leaders[slot], epochs[slot]) = (Arc::clone(new), partition.leader_epoch);
+                    leaders[slot] = Arc::clone(new);
+                    epochs[slot] = partition.leader_epoch;
                 }
             }
         }
         state.epochs = epochs.into();
-        (state.leaders, state.brokers) = (leaders.into(), brokers.into_values().collect());
+        state.leaders = leaders.into();
+        state.brokers = brokers.into_values().collect();
     }
 
     /// Rotates through all known brokers, since any of them may be down or have stale metadata.
     pub(crate) fn next_broker(&self) -> Arc<Broker> {
-        let (mut state, access) = (self.state(), &self.controller.access);
+        let mut state = self.state();
+        let access = &self.controller.access;
         state.refreshes += 1;
         let named = self
             .bootstrap
@@ -239,7 +247,8 @@ impl Route {
     }
 
     pub(crate) fn claim_refresh(&self) -> bool {
-        let (mut state, now) = (self.state(), Instant::now());
+        let mut state = self.state();
+        let now = Instant::now();
         let is_due = now >= state.next_refresh;
         if is_due {
             state.next_refresh =

@@ -47,7 +47,8 @@ impl Route {
     /// Checks the topic ids with a leader first, since other known addresses may be dead. Then it
     /// retries with any broker until `timeout` has passed.
     pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
-        let (began, mut back_off) = (Instant::now(), BackOff::default());
+        let began = Instant::now();
+        let mut back_off = BackOff::default();
         if !self.has_ids() {
             return Ok(());
         }

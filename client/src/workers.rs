@@ -58,8 +58,8 @@ impl<S: Send + 'static, T: Send + 'static> Workers<S, T> {
         let mut workers = Self { threads: Vec::new(), starts: Vec::new() };
         let mut readiness = Vec::new();
         for (index, &core) in cores.iter().enumerate() {
-            let ((ready, is_ready), (starter, start)) =
-                (crossbeam_channel::bounded(1), crossbeam_channel::bounded(1));
+            let (ready, is_ready) = crossbeam_channel::bounded(1);
+            let (starter, start) = crossbeam_channel::bounded(1);
             let work = work.clone();
             let thread = thread::Builder::new().name(format!("{name}-{index}")).spawn(move || {
                 if core != ANY_CORE

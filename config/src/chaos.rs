@@ -24,7 +24,8 @@ pub struct Chaos {
 impl Chaos {
     /// Also gives `load` the gap that it worked out.
     pub(crate) fn resolve(load: &mut Load, has_own_server: bool) -> Result<Option<Self>> {
-        let (kind, command) = (load.chaos, load.chaos_command.clone());
+        let kind = load.chaos;
+        let command = load.chaos_command.clone();
         if kind.is_none() && command.is_none() {
             ensure!(
                 load.chaos_every.is_none(),

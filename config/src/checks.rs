@@ -44,12 +44,11 @@ pub(crate) fn check_streams(scenario: &Scenario) -> Result<()> {
             .all(|stream| (stream.consumers_in_all() == 0) == (first.consumers_in_all() == 0)),
         "only some streams have consumers, so the totals would not match; give all of them consumers, or none"
     );
-    let (mut names, mut topics) = (BTreeSet::new(), BTreeSet::new());
+    let mut names = BTreeSet::new();
+    let mut topics = BTreeSet::new();
     for stream in &scenario.streams {
-        let (name, own) = (
-            &stream.general.name,
-            stream.general.topic.as_ref().map(|_| stream.topic_names("")).transpose()?,
-        );
+        let name = &stream.general.name;
+        let own = stream.general.topic.as_ref().map(|_| stream.topic_names("")).transpose()?;
         ensure!(
             names.insert(name),
             "two streams are called `{name}`; give each its own name and topic"
@@ -108,8 +107,9 @@ fn check_workers(scenario: &Scenario) -> Result<()> {
 }
 
 fn check_groups(scenario: &Scenario) -> Result<()> {
-    let (General { brokers, topic, slo, .. }, group, watched) =
-        (&scenario.general, scenario.group(), scenario.watched_groups());
+    let General { brokers, topic, slo, .. } = &scenario.general;
+    let group = scenario.group();
+    let watched = scenario.watched_groups();
     ensure!(
         watched.is_empty() || (brokers.is_some() && topic.is_some()),
         "--watch-group needs the cluster and the topic that the application reads; add --brokers HOST:PORT and --topic NAME"

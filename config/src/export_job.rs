@@ -93,7 +93,8 @@ impl ExportJob {
                     ..SourceKeys::default()
                 };
             } else if source.topic.is_some() {
-                (base.source.input, base.source.since_column) = (None, None);
+                base.source.input = None;
+                base.source.since_column = None;
             }
             source = source.over(base.source);
             table = table.over(base.table);
@@ -112,8 +113,8 @@ impl ExportJob {
             .to
             .clone()
             .ok_or_else(|| anyhow!("it needs a table's folder or a URL; add --to DIR"))?;
-        let (is_from_database, is_to_database) =
-            (source.database().is_some(), Backend::of(&to)?.is_database());
+        let is_from_database = source.database().is_some();
+        let is_to_database = Backend::of(&to)?.is_database();
         ensure!(
             to_table.is_none() || (is_from_database && is_to_database),
             "--to-table is for an export from one database into another; leave it out, or give --table"

@@ -90,8 +90,10 @@ impl SourceKeys {
 
     /// `table` is the value of `--table`.
     pub(crate) fn input(mut self, table: Option<&str>) -> Result<ExportInput> {
-        let (follows, database) = (self.follow.take() == Some(true), self.database().cloned());
-        let (files, since_column) = (self.input.take(), self.since_column.take());
+        let follows = self.follow.take() == Some(true);
+        let database = self.database().cloned();
+        let files = self.input.take();
+        let since_column = self.since_column.take();
         let is_for_topic = self != Self { timeout: self.timeout, ..Self::default() };
         ensure!(
             database.is_some() || since_column.is_none(),

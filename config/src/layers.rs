@@ -27,7 +27,8 @@ pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Re
         true => (open_messaging::workload(source, &flags, &mut ignored)?, Vec::new()),
         false => scenario_file::load(source)?,
     };
-    let (mut keys, stream_count) = (chosen.over(Keys::default())?, streams.len());
+    let mut keys = chosen.over(Keys::default())?;
+    let stream_count = streams.len();
     if let Some(number) = stream {
         let mut own = streams.swap_remove(number);
         let name = own.general.name.clone().or(own.general.topic.clone());
@@ -36,11 +37,13 @@ pub(crate) fn stack(source: &Path, mut flags: Keys, stream: Option<usize>) -> Re
         // These describe the whole run. Its topic's name serves as a prefix.
         let prefix = flags.general.topic.take().or(keys.general.topic.take());
         own.general.topic = own.general.topic.or(prefix.map(|prefix| format!("{prefix}-{name}")));
-        (flags.general.name, flags.general.slo, keys.general.slo) = (None, None, None);
+        flags.general.name = None;
+        flags.general.slo = None;
+        keys.general.slo = None;
         keys = own.over(keys)?;
     }
-    let (general, mut properties) =
-        (flags.general.clone().over(keys.general.clone()), Properties::default());
+    let general = flags.general.clone().over(keys.general.clone());
+    let mut properties = Properties::default();
     let has_group = flags.read.group.is_some() || keys.read.group.is_some();
     let mut variables = Variables::default();
     if let Some(path) = &general.driver {

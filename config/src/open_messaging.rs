@@ -129,8 +129,8 @@ fn workload_keys(
         "it has no partitionsPerTopic; give an OpenMessaging workload, or a scenario in TOML"
     );
     let topics = flags.general.topics.or(so_far.general.topics).unwrap_or(1);
-    let (producers, consumers) =
-        (fields.take_count("producersPerTopic")?, fields.take_count("consumerPerSubscription")?);
+    let producers = fields.take_count("producersPerTopic")?;
+    let consumers = fields.take_count("consumerPerSubscription")?;
     given.push(("producers", (topics * producers.unwrap_or(1)).to_string()));
     given.push((
         "consumers",
@@ -199,7 +199,8 @@ fn payloads(fields: &mut Fields, workload: &Path, given: &mut Flags) -> Result<O
 
 /// Returns the keys for the topics, and the clients' properties.
 pub(crate) fn driver(path: &Path, ignored: &mut Vec<String>) -> Result<(Keys, Properties)> {
-    let (mut fields, name) = (Fields::read(path)?, path.display());
+    let mut fields = Fields::read(path)?;
+    let name = path.display();
     let class = fields.take("driverClass").unwrap_or_default().to_lowercase();
     ensure!(
         ["kafka", "redpanda"].iter().any(|known| class.contains(known))

@@ -9,7 +9,8 @@ use crate::values::Acks;
 impl Keys {
     /// These keys, with `base` for the rest. A key also displaces those that it stands in for.
     pub(crate) fn over(mut self, mut base: Self) -> Result<Self> {
-        let (load, under) = (&mut self.load, &mut base.load);
+        let load = &mut self.load;
+        let under = &mut base.load;
         let has_backlog = load.backlog.is_some_and(|backlog| backlog.0 > 0);
         if load.duration.is_some() || has_backlog {
             under.records = None;
@@ -41,10 +42,13 @@ impl Keys {
             under.backlog = None;
         }
         if is_generated || files > 0 {
-            (under.payload_file, under.record_file) = (None, None);
+            under.payload_file = None;
+            under.record_file = None;
         }
         if files > 0 {
-            (under.record_size, under.random_share, under.payload_pool) = (None, None, None);
+            under.record_size = None;
+            under.random_share = None;
+            under.payload_pool = None;
         }
         if load.batch_size.is_some() {
             under.batch_size_compressed = None;

@@ -226,8 +226,8 @@ impl Properties {
 
     /// The level that is set for `compression`, in Java's property for that codec or in librdkafka's.
     pub(crate) fn take_level(&mut self, compression: Compression) -> Result<Option<i32>> {
-        let (codec, java_s) =
-            (compression.codec(), format!("compression.{}.level", compression.codec().name()));
+        let codec = compression.codec();
+        let java_s = format!("compression.{}.level", compression.codec().name());
         let Some(levels) = codec.levels() else { return Ok(None) };
         let (text, is_java_s) = match (self.take(&java_s), self.take("compression.level")) {
             (Some(text), _) => (text, true),

@@ -59,9 +59,11 @@ pub(crate) fn substitute(values: &mut BTreeMap<String, String>) -> Result<Vec<Su
         BTreeMap::from_iter(values.extract_if(.., |key, _| key.starts_with(DECLARATION)));
     let variable = Regex::new(r"\$\{([^}:]*):(?:([^}]*?):)?([^}]*)\}").expect("it is valid");
     for (key, value) in values {
-        let (mut replaced, mut done) = (String::new(), 0);
+        let mut replaced = String::new();
+        let mut done = 0;
         for found in variable.captures_iter(value) {
-            let (whole, path) = (found.get_match(), found.get(2).map_or("", |path| path.as_str()));
+            let whole = found.get_match();
+            let path = found.get(2).map_or("", |path| path.as_str());
             let in_key = |error| anyhow!("{key}: {error:#}");
             if let Some(provider) = provider_named(&found[1], &declared).map_err(in_key)? {
                 replaced += &value[done..whole.start()];
@@ -104,7 +106,8 @@ impl Provider {
                 Ok(read(&Path::new(path).join(key))?.trim_end_matches(['\r', '\n']).to_owned())
             }
             Self::File => {
-                let (text, mut found) = (read(Path::new(path))?, None);
+                let text = read(Path::new(path))?;
+                let mut found = None;
                 let lines =
                     &mut PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8);
                 lines

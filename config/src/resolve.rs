@@ -45,11 +45,13 @@ fn variants(sweeps: &Sweeps, role: Role, source: &Path, flags: &Keys) -> Result<
         let flags = Keys::parse(sweeps.keys().zip(values.iter().cloned()))?.over(flags.clone())?;
         with_streams(role, source, &flags, layers::stack(source, flags.clone(), None)?)
     };
-    let (Sweep { key, values }, mut scenarios, mut settled) =
-        (sweeps.joined(), Vec::new(), Vec::new());
+    let Sweep { key, values } = sweeps.joined();
+    let mut scenarios = Vec::new();
+    let mut settled = Vec::new();
     for (point, value) in sweeps.points.iter().zip(values) {
         let scenario = vary(point).map_err(|error| anyhow!("--sweep {key}={value}: {error}"))?;
-        let (keys, each) = (scenario.keys(), scenario.streams.first().unwrap_or(&scenario).keys());
+        let keys = scenario.keys();
+        let each = scenario.streams.first().unwrap_or(&scenario).keys();
         ensure!(
             sweeps.keys().all(|key| each.contains_key(key)) && !settled.contains(&keys),
             "--sweep {key}={value} would change nothing here; give each value once, for a key that this run uses"
@@ -105,7 +107,8 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
     }
     let curve = curve_of(&mut load)?;
     let has_given_rate = load.rate.is_some();
-    let (mut load, has_own_server) = (Load::resolve(load)?, general.brokers.is_none());
+    let mut load = Load::resolve(load)?;
+    let has_own_server = general.brokers.is_none();
     let chaos = match role {
         Role::Consume => None,
         Role::Run | Role::Produce => Chaos::resolve(&mut load, has_own_server)?,
@@ -168,7 +171,8 @@ fn curve_of(load: &mut LoadKeys) -> Result<Option<RateCurve>> {
             "a ramp is a curve already; give --rate-curve with one rate, like 20000/s"
         );
         let (shape, mean) = source.load()?;
-        (curve, load.rate) = (Some(shape), load.rate.take().or(mean));
+        curve = Some(shape);
+        load.rate = load.rate.take().or(mean);
     }
     ensure!(
         curve.is_none()

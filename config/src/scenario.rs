@@ -178,7 +178,8 @@ impl Scenario {
     /// that they cannot make two runs look different.
     fn keys_in_effect(&self) -> Map<String, Value> {
         let mut keys = Map::from_iter(self.general.recorded());
-        let (mut null, mut absent) = (Vec::new(), Vec::new());
+        let mut null = Vec::new();
+        let mut absent = Vec::new();
         match &self.load {
             Some(load) => {
                 keys.extend(load.recorded());

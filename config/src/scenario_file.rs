@@ -91,8 +91,8 @@ fn parse(text: &str) -> Result<(Keys, Vec<Keys>)> {
         let not_a_section =
             || anyhow!("`stream` is no list of sections; begin each stream with a line [[stream]]");
         for section in list.as_array().ok_or_else(not_a_section)? {
-            let (section, number) =
-                (section.as_table().ok_or_else(not_a_section)?, streams.len() + 1);
+            let section = section.as_table().ok_or_else(not_a_section)?;
+            let number = streams.len() + 1;
             streams.push(
                 keys_of(section, "run").map_err(|error| anyhow!("stream {number}: {error}"))?,
             );

@@ -83,7 +83,8 @@ impl Table {
     /// With one thread. `to` stands in for the key, which a run may leave out.
     pub fn target(&self, to: &Path) -> Target {
         let mut target = Target::new(to);
-        (target.table, target.latest_by) = (self.table.clone(), self.latest_by.clone());
+        target.table = self.table.clone();
+        target.latest_by = self.latest_by.clone();
         target
     }
 

@@ -56,7 +56,8 @@ pub(crate) fn table(text: &str) -> Result<Table> {
 }
 
 pub(crate) fn keys_of<K: Args>(table: &Table, command: &'static str) -> Result<K> {
-    let (mut flags, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut flags = Vec::new();
+    let mut seen = BTreeSet::new();
     for (key, value) in table {
         ensure!(seen.insert(canonical(key)), "`{key}` is there twice, in two spellings; keep one");
         let values: Option<Vec<_>> = match (canonical(key).as_str(), value) {

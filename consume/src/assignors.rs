@@ -46,7 +46,8 @@ pub(crate) fn cooperative_sticky<'a>(
             .iter()
             .flat_map(|member| members[*member].owned.iter().map(move |key| (*key, *member))),
     );
-    let (mut assigned, mut free) = (vec![Vec::new(); members.len()], Vec::new());
+    let mut assigned = vec![Vec::new(); members.len()];
+    let mut free = Vec::new();
     for key in
         counts.iter().flat_map(|(topic, count)| (0..*count as i32).map(|index| (*topic, index)))
     {

@@ -97,7 +97,8 @@ impl ClockSkewProbe<'_> {
         };
         let mut reply = Reply::default();
         let response = connection.call(&request, &mut reply).await?;
-        let (now_us, mut newest_us) = (self.clock.now_us(), None);
+        let now_us = self.clock.now_us();
+        let mut newest_us = None;
         let mut verifier = Verifier::new(String::new(), [self.run].into());
         for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
             // Ignore errors. The worker that consumes this partition reports them.

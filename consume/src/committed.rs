@@ -19,7 +19,8 @@ pub(crate) async fn committed_offsets(
     let topics = route.by_topic(slots.map(|slot| (slot, |index| index)));
     let topics =
         Some(topics.map(|(name, partitions)| OffsetFetchTopic { name, partitions }).collect());
-    let (mut reply, mut offsets) = (Reply::default(), Vec::new());
+    let mut reply = Reply::default();
+    let mut offsets = Vec::new();
     let response =
         coordinator.call(&OffsetFetchRequest { group_id: group, topics }, &mut reply).await?;
     ClientError::check(ACTION, group, response.error)?;

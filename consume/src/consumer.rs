@@ -158,10 +158,8 @@ impl Consumer {
                 self.unassigned.extend(partitions);
                 continue;
             }
-            let (is_revoked, connection) = (
-                self.revocations.entry(broker.node_id).or_default(),
-                self.connections.remove(&broker.node_id),
-            );
+            let is_revoked = self.revocations.entry(broker.node_id).or_default();
+            let connection = self.connections.remove(&broker.node_id);
             let fetcher = Fetcher::new(
                 &self.common,
                 thread_state,
@@ -206,7 +204,8 @@ impl Consumer {
             self.common.route.refresh().await;
         }
         ready.sort_unstable_by_key(|partition| partition.slot);
-        let (leaders, mut groups) = (self.common.route.leaders(), BTreeMap::<_, Vec<_>>::new());
+        let leaders = self.common.route.leaders();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         let source = |partition: &Partition| {
             Arc::clone(partition.replica().unwrap_or(&leaders[partition.slot]))
         };

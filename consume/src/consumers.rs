@@ -64,7 +64,8 @@ impl Consumers {
             for (slot, start) in plan.starts.iter_mut().enumerate() {
                 let committed = groups.iter().map(|group| group.commits[slot]).min().flatten();
                 if let Some(committed) = committed.filter(|committed| committed > start) {
-                    (*start, plan.before) = (committed, Before::LeftOut);
+                    *start = committed;
+                    plan.before = Before::LeftOut;
                 }
             }
         }
@@ -85,8 +86,9 @@ impl Consumers {
             has_given_up: AtomicBool::new(false),
         });
         let pools = Arc::from_iter(groups.into_iter().map(|group| Pool::new(&common, group)));
-        let (shared, shared_pools, threads) =
-            (Arc::clone(&common), Arc::clone(&pools), cores.len());
+        let shared = Arc::clone(&common);
+        let shared_pools = Arc::clone(&pools);
+        let threads = cores.len();
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
             let numbers = (index..shared.plan.subscriptions * shared.plan.consumers)
                 .step_by(threads)
@@ -166,8 +168,8 @@ impl Consumers {
         let mut parts = Vec::from_iter(parts.into_iter().flatten());
         let group = common.fetching.group.as_ref().map(|settings| {
             let mut facts = GroupFacts::default();
-            (facts.name, facts.protocol) =
-                (settings.name.clone(), settings.protocol.name().to_owned());
+            facts.name = settings.name.clone();
+            facts.protocol = settings.protocol.name().to_owned();
             parts.extend(pools.iter().flat_map(|pool| pool.finish(&common, &mut facts)));
             facts
         });

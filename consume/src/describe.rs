@@ -40,10 +40,8 @@ pub(crate) async fn membership(
     coordinator: &mut Connection,
     group: &str,
 ) -> Result<Membership, ClientError> {
-    let (request, mut reply) = (
-        DescribeGroupsRequest { group_ids: vec![group], include_operations: false },
-        Reply::default(),
-    );
+    let request = DescribeGroupsRequest { group_ids: vec![group], include_operations: false };
+    let mut reply = Reply::default();
     let described = coordinator.call(&request, &mut reply).await?.groups.pop().unwrap_or_default();
     // Kafka calls a group dead if it is not a classic one.
     if described.state == "Dead" || described.error == ErrorCode::GROUP_ID_NOT_FOUND {

@@ -81,7 +81,8 @@ impl Fields {
         document: &'a [u8],
         mut found: impl FnMut(usize, Raw<'a>),
     ) -> Option<()> {
-        let (root, mut wanted) = (&self.root, self.root.paths.passing);
+        let root = &self.root;
+        let mut wanted = self.root.paths.passing;
         match token(document, 0)? {
             (at, b'{') => search_object(document, at, root, &mut wanted, &mut found).map(drop),
             (at, b'[') if !root.elements.is_empty() => {
@@ -269,13 +270,15 @@ fn string(document: &[u8], at: usize) -> Option<Raw<'_>> {
 
 #[inline(never)]
 fn any_string(rest: &[u8]) -> Option<Raw<'_>> {
-    let (mut at, mut has_escapes) = (1, false);
+    let mut at = 1;
+    let mut has_escapes = false;
     loop {
         at += memchr::memchr2(b'"', b'\\', rest.get(at..)?)?;
         if rest[at] == b'"' {
             return Some(Raw { bytes: &rest[..=at], has_escapes });
         }
-        (at, has_escapes) = (at + 2, true);
+        at = at + 2;
+        has_escapes = true;
     }
 }
 

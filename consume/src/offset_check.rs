@@ -50,7 +50,8 @@ impl OffsetCheck {
         wanted: Range<i64>,
         high_watermark: i64,
     ) -> (&'a [u8], Option<Rejection>) {
-        let (mut rest, mut due) = (bytes, wanted.start);
+        let mut rest = bytes;
+        let mut due = wanted.start;
         while due < wanted.end {
             let before = &bytes[..bytes.len() - rest.len()];
             // A truncated or malformed batch is left for `split` to report.

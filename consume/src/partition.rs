@@ -52,7 +52,8 @@ pub(crate) struct Outage {
 
 impl Partition {
     pub(crate) fn new(common: &Common, slot: usize) -> Self {
-        let (plan, (topic, index)) = (&common.plan, common.route.locate(slot));
+        let plan = &common.plan;
+        let (topic, index) = common.route.locate(slot);
         let position = plan.starts[slot];
         let verifier = Verifier::new(common.name_of((topic, index)), Arc::clone(&plan.runs))
             .starting_at(position, plan.before)

@@ -46,7 +46,8 @@ impl Sequence {
     pub(crate) fn take_if_next(&mut self, number: u64, skips: u64) -> bool {
         let is_next = number == self.next;
         if is_next {
-            (self.next, self.skips) = (number + 1, skips);
+            self.next = number + 1;
+            self.skips = skips;
         }
         is_next
     }
@@ -59,7 +60,8 @@ impl Sequence {
     pub(crate) fn take(&mut self, number: u64, skips: u64) -> Arrival {
         if number >= self.next {
             self.add_hole(self.next..number, skips != self.skips);
-            (self.next, self.skips) = (number + 1, skips);
+            self.next = number + 1;
+            self.skips = skips;
             return Arrival::InOrder;
         }
         match self.holes.range(..=number).next_back() {

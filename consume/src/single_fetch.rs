@@ -30,7 +30,8 @@ pub async fn fetch_batches<'r>(
         topics,
         ..Default::default()
     };
-    let (response, mut batches) = (leader.call(&request, reply).await?, Vec::new());
+    let response = leader.call(&request, reply).await?;
+    let mut batches = Vec::new();
     for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
         ClientError::check("serve", &route.topics[topic].name, fetched.error)?;
         let mut rest = fetched.records.bytes();

@@ -22,7 +22,8 @@ impl Stopwatch {
         let began = (self.calls == ONE_IN).then(|| [Instant::now(), Instant::now()]);
         let outcome = work();
         if let Some([before, began]) = began {
-            let (taken, reading_the_clock) = (began.elapsed(), began - before);
+            let taken = began.elapsed();
+            let reading_the_clock = began - before;
             if taken.max(reading_the_clock)
                 < PREEMPTED + Duration::from_nanos(bytes as u64 * NS_PER_BYTE_MAX)
             {

@@ -64,7 +64,8 @@ async fn run_all(
     let thread_state =
         Rc::new(RefCell::new(ThreadState { parser, parsing: Stopwatch::default(), meter }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|run| {
-        let (common, thread_state) = (Arc::clone(common), Rc::clone(&thread_state));
+        let common = Arc::clone(common);
+        let thread_state = Rc::clone(&thread_state);
         spawn(async move {
             let ending = run(thread_state).await;
             let is_sound = matches!(ending, Ok(Findings { fatal_error: None, .. }));

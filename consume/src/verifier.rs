@@ -144,7 +144,8 @@ impl Verifier {
         wants_envelopes: bool,
         mut visit: impl FnMut(i64, &[u8], Option<u64>, &Envelope<'_>),
     ) -> Contents {
-        let (base_offset, mut contents) = (batch.base_offset(), Contents::default());
+        let base_offset = batch.base_offset();
+        let mut contents = Contents::default();
         let mut next_offset = offsets.start;
         let walk = batch.read_records(|records| {
             while let (from_here, Some(record)) = (records.clone(), records.next()) {
@@ -165,7 +166,8 @@ impl Verifier {
                     stamp.map(|stamp| stamp.scheduled_us),
                     &envelope.unwrap_or_default(),
                 );
-                let (mut last_offset, mut payload_bytes) = (offset, record.value.len() as u64);
+                let mut last_offset = offset;
+                let mut payload_bytes = record.value.len() as u64;
                 // In a sound log, the rest of the batch simply goes on from its first record.
                 if let Some((stamp, index)) = stamp.zip(sequence).filter(|_| !wants_envelopes) {
                     let count_max = length(&(offset + 1..offsets.end));
@@ -267,7 +269,8 @@ impl Verifier {
             Arrival::Duplicated => (&mut self.findings.duplicated, Finding::Duplicated),
         };
         *count += 1;
-        let (name, Stamp { producer, sequence, .. }) = (&self.name, stamp);
+        let name = &self.name;
+        let Stamp { producer, sequence, .. } = stamp;
         self.findings.note(fault, || {
             format!("{name}, producer {producer}, sequence {sequence}, at offset {offset}")
         });
@@ -344,7 +347,8 @@ impl Verifier {
         if self.before == Before::Expired {
             self.findings.expired += self.offsets_before - unread_offsets.before;
         }
-        let (name, expired) = (&self.name, self.findings.expired);
+        let name = &self.name;
+        let expired = self.findings.expired;
         if expired > 0 {
             self.findings.note(Finding::Expired, || format!("{name}, {expired} records"));
         }
@@ -357,7 +361,9 @@ impl Verifier {
         is_at_end: bool,
         unread_offsets: &mut UnreadOffsets,
     ) {
-        let (unseen, name, findings) = (Sequence::default(), &self.name, &mut self.findings);
+        let unseen = Sequence::default();
+        let name = &self.name;
+        let findings = &mut self.findings;
         for Expected { run, range } in acknowledged {
             let sequence = self
                 .sources

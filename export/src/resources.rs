@@ -67,7 +67,8 @@ pub(crate) fn map_concurrently<T: Send, U: Send, E: Send>(
     work: impl Fn(T) -> Result<U, E> + Sync,
 ) -> Result<Vec<U>, E> {
     const NO_PANIC: &str = "a panic ends the process";
-    let (threads, items) = (threads.min(items.len()), Mutex::new(items.into_iter()));
+    let threads = threads.min(items.len());
+    let items = Mutex::new(items.into_iter());
     let take_turns = || {
         let results = std::iter::from_fn(|| items.lock().expect(NO_PANIC).next()).map(&work);
         results

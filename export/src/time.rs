@@ -109,7 +109,9 @@ fn rfc_3339(text: &[u8]) -> Option<i64> {
     let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else {
         return None;
     };
-    let (year, month, day) = (pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?);
+    let year = pair(y0, y1)? * 100 + pair(y2, y3)?;
+    let month = pair(m0, m1)?;
+    let day = pair(d0, d1)?;
     let day = Date::new(year as i16, month as i8, day as i8).ok()?.duration_since(EPOCH).as_secs();
     let (time, rest) = match *rest {
         [] => return Some(day * 1_000_000),
@@ -155,7 +157,8 @@ fn offset(zone: &[u8]) -> Option<i64> {
 /// Hours and minutes, in seconds.
 #[inline(always)]
 fn clock(h0: u8, h1: u8, m0: u8, m1: u8) -> Option<i64> {
-    let (hour, minute) = (pair(h0, h1)?, pair(m0, m1)?);
+    let hour = pair(h0, h1)?;
+    let minute = pair(m0, m1)?;
     (hour < 24 && minute < 60).then_some(3600 * hour + 60 * minute)
 }
 

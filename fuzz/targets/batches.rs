@@ -5,7 +5,8 @@ use linerate_consume::{Verifier, split};
 use linerate_wire::CheckedBatch;
 
 fn verified_records(bytes: &[u8]) -> u64 {
-    let (mut verifier, mut records) = (Verifier::new(String::new(), [].into()), 0);
+    let mut verifier = Verifier::new(String::new(), [].into());
+    let mut records = 0;
     let _ = split(bytes, &[], &mut 0, i64::MAX, |piece, offsets| {
         verifier.take(piece, offsets, |_, _| records += 1);
     });

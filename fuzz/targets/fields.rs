@@ -16,7 +16,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(fields.extract(input, |_, _| {}).is_some(), "sound JSON was refused");
 
     // Written afresh it has no repeated keys, of which the two may take different ones.
-    let (written, mut found) = (serde_json::to_vec_pretty(&document).unwrap(), [const { None }; 3]);
+    let written = serde_json::to_vec_pretty(&document).unwrap();
+    let mut found = [const { None }; 3];
     fields
         .extract(&written, |number, raw| found[number] = Some(raw.text().unwrap().into_owned()))
         .unwrap();

@@ -26,7 +26,8 @@ static CONNECTION: Mutex<Option<Peer>> = Mutex::new(None);
 fn with_sound_batches(frame: &[u8]) -> Option<Vec<u8>> {
     let parsed =
         RequestFrame::parse(frame).ok().filter(|parsed| parsed.header.api == Api::Produce)?;
-    let (batch, mut sound) = (peer::batch(&[b"x"]), Vec::new());
+    let batch = peer::batch(&[b"x"]);
+    let mut sound = Vec::new();
     let mut request = parsed.body::<ProduceRequest>().ok()?;
     for partition in request.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
         if partition.records.bytes().len() < 4 {

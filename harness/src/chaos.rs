@@ -33,7 +33,8 @@ pub(crate) struct FaultInjector {
 
 impl FaultInjector {
     pub(crate) fn new(chaos: Chaos, seed: u64, from: f64, group: Option<GroupControl>) -> Self {
-        let (random, phase) = (fastrand::Rng::with_seed(seed), Phase::Waiting { until: 0.0 });
+        let random = fastrand::Rng::with_seed(seed);
+        let phase = Phase::Waiting { until: 0.0 };
         let mut injector = Self { chaos, random, phase, group, faults: Vec::new() };
         injector.wait_for_next(from);
         injector

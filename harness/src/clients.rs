@@ -29,15 +29,16 @@ pub(crate) struct Shape {
 impl Shape {
     /// Before a cluster has been asked, it is taken to have one broker.
     pub(crate) fn planned(scenario: &Scenario) -> Self {
-        let (topics, widest) =
-            (scenario.general.topics, scenario.load.as_ref().map_or(1, |load| load.partitions));
+        let topics = scenario.general.topics;
+        let widest = scenario.load.as_ref().map_or(1, |load| load.partitions);
         let leaders = scenario.server.as_ref().map_or(1, |server| server.shards);
         Self { topics, partitions: topics * widest, widest, leaders }
     }
 
     /// Those of this host's producers, and those of its consumers, at most.
     pub(crate) fn connections(&self, scenario: &Scenario) -> [u64; 2] {
-        let (workers, producers) = (scenario.share().count as u64, scenario.producers());
+        let workers = scenario.share().count as u64;
+        let producers = scenario.producers();
         let partitions_each = match &scenario.load {
             Some(_) if producers < self.topics => self.topics.div_ceil(producers) * self.widest,
             Some(load) if load.is_spread() => self.widest,
@@ -65,8 +66,8 @@ impl Shape {
     }
 
     pub(crate) fn check(&self, scenario: &Scenario) -> Result<()> {
-        let (producers, subscriptions) =
-            (scenario.producers(), scenario.read.as_ref().map_or(0, |read| read.subscriptions));
+        let producers = scenario.producers();
+        let subscriptions = scenario.read.as_ref().map_or(0, |read| read.subscriptions);
         for (clients, noun, pairs, partitions) in [
             (producers, "producers", self.producer_pairs(scenario), self.widest),
             (subscriptions, "subscriptions", subscriptions * self.partitions, self.partitions),
@@ -77,8 +78,8 @@ impl Shape {
                 count(PAIRS_MAX)
             );
         }
-        let (consumers, own) =
-            (scenario.consumers_each(), self.partitions.div_ceil(scenario.share().count as u64));
+        let consumers = scenario.consumers_each();
+        let own = self.partitions.div_ceil(scenario.share().count as u64);
         let needed = own.div_ceil(PARTITIONS_PER_CONSUMER_MAX);
         ensure!(
             consumers == 0 || consumers >= needed,

@@ -18,7 +18,8 @@ pub fn conduct(scenario: Scenario, listener: &'static dyn Listener) -> Result<Ve
 }
 
 fn run_all(scenario: Scenario, context: &Context) -> Result<Verdict> {
-    let (mut context, swept) = (context.clone(), scenario.sweeps.clone());
+    let mut context = context.clone();
+    let swept = scenario.sweeps.clone();
     // Each disk and each cluster has ceilings of its own, so those are probed for each value.
     let changes_hardware =
         |sweeps: &Sweeps| sweeps.keys().any(|key| ["data-dir", "brokers"].contains(&key));

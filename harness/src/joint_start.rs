@@ -24,7 +24,8 @@ impl JointStart {
     /// Waits for all parties, and returns the latest of their soonest starts. `None` if one failed.
     pub(crate) fn agree(&self, soonest_us: u64) -> Option<u64> {
         let mut state = self.state.lock().expect("a panic ends the process");
-        (state.awaited, state.origin_us) = (state.awaited - 1, state.origin_us.max(soonest_us));
+        state.awaited = state.awaited - 1;
+        state.origin_us = state.origin_us.max(soonest_us);
         self.changed.notify_all();
         let state =
             self.changed.wait_while(state, |state| state.awaited > 0 && !state.is_called_off);

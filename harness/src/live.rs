@@ -28,12 +28,14 @@ pub(crate) fn with_metrics<T>(
     let Some(address) = address else { return work(None) };
     let listener = TcpListener::bind(address)
         .map_err(|error| anyhow!("cannot serve metrics on {address}: {error}; give --metrics a free HOST:PORT, like 127.0.0.1:9464"))?;
-    let (live, scrapes) = (LiveMetrics::new(), Arc::<Scrapes>::default());
+    let live = LiveMetrics::new();
+    let scrapes = Arc::<Scrapes>::default();
     // A counter that first appears above 0 shows no increase.
     [Verdict::Pass, Verdict::Fail]
         .iter()
         .for_each(|verdict| live.add(LiveFigure::Runs, verdict.as_str(), 0));
-    let (served, noted) = (Arc::clone(&live), Arc::clone(&scrapes));
+    let served = Arc::clone(&live);
+    let noted = Arc::clone(&scrapes);
     thread::spawn(move || {
         serve_plain_metrics(listener, || {
             let last = &mut *noted.lock().expect("a panic ends the process");
@@ -48,7 +50,8 @@ pub(crate) fn with_metrics<T>(
 
 fn await_last_scrape(scrapes: &Scrapes) -> Result<()> {
     let last = || *scrapes.lock().expect("a panic ends the process");
-    let (before, is_interrupted) = (last(), catch_interrupts()?);
+    let before = last();
+    let is_interrupted = catch_interrupts()?;
     let Some((at, Some(interval))) = before else { return Ok(()) };
     let deadline = at + (2 * interval + Duration::from_secs(1)).min(LAST_SCRAPE_MAX);
     while last() == before && Instant::now() < deadline && !is_interrupted.load(Ordering::Relaxed) {

@@ -40,7 +40,8 @@ pub fn host_name() -> String {
 /// The type of the file system that holds `path`, like `ext4`.
 pub fn file_system_of(path: &Path) -> String {
     let find = || {
-        let (path, mounts) = (path.canonicalize().ok()?, Process::myself().ok()?.mountinfo().ok()?);
+        let path = path.canonicalize().ok()?;
+        let mounts = Process::myself().ok()?.mountinfo().ok()?;
         let above = mounts.into_iter().filter(|mount| path.starts_with(&mount.mount_point));
         // Of equals the last is taken, which is the one mounted on top.
         Some(above.max_by_key(|mount| mount.mount_point.as_os_str().len())?.fs_type)

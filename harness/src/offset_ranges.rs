@@ -30,7 +30,8 @@ impl Topics {
         let ask_twice = |timestamp, wider: fn(i64, i64) -> i64| -> Result<Vec<i64>> {
             Ok(ask(timestamp)?.into_iter().zip(ask(timestamp)?).map(|(a, b)| wider(a, b)).collect())
         };
-        let (earliest, latest) = (ask_twice(EARLIEST, i64::min)?, ask_twice(LATEST, i64::max)?);
+        let earliest = ask_twice(EARLIEST, i64::min)?;
+        let latest = ask_twice(LATEST, i64::max)?;
         let resolve = |bound, wider| -> Result<Vec<i64>> {
             let wanted = match bound {
                 Bound::Start => earliest.clone(),
@@ -49,10 +50,8 @@ impl Topics {
                 "--from {from} is past every partition's end, at most {highest}; lower it, or write a time like 2026-01-13T06:00:00Z"
             );
         }
-        let (starts, ends) = (
-            resolve(scenario.range.from.unwrap_or(Bound::Start), i64::min)?,
-            resolve(scenario.range.until.unwrap_or(Bound::End), i64::max)?,
-        );
+        let starts = resolve(scenario.range.from.unwrap_or(Bound::Start), i64::min)?;
+        let ends = resolve(scenario.range.until.unwrap_or(Bound::End), i64::max)?;
         let is_backwards = match scenario.range.from.zip(scenario.range.until) {
             // Both may lie before the first record, or after the last.
             Some((Bound::Time(from), Bound::Time(until))) => from > until,

@@ -18,9 +18,10 @@ const BATCH_BYTES_LEAST: u64 = 1 << 20;
 const DISTINCT_AMONG: usize = 1 << 17;
 
 pub(crate) fn measure(plan: &Plan, load: &Load, topics: &Topics) -> PayloadFacts {
-    let (payloads, stored_codec) = (&plan.payloads, stored_codec(plan, load, topics));
-    let (distinct, largest_bytes) =
-        (payloads.distinct(DISTINCT_AMONG), load.batch_size.0.max(BATCH_BYTES_LEAST));
+    let payloads = &plan.payloads;
+    let stored_codec = stored_codec(plan, load, topics);
+    let distinct = payloads.distinct(DISTINCT_AMONG);
+    let largest_bytes = load.batch_size.0.max(BATCH_BYTES_LEAST);
     let fullest = (largest_bytes as f64 / payloads.mean_bytes()).ceil() as usize;
     let fullest = fullest.min(DISTINCT_AMONG);
     let level = |codec| load.compression_level.filter(|_| codec == plan.compression);
@@ -33,8 +34,10 @@ pub(crate) fn measure(plan: &Plan, load: &Load, topics: &Topics) -> PayloadFacts
     let mut facts = PayloadFacts::default();
     let is_from_file = load.payload_file.is_some() || load.record_file.is_some();
     facts.fingerprint = is_from_file.then(|| format!("{:016x}", payloads.fingerprint()));
-    (facts.distinct, facts.mean_bytes) = (distinct as u64, payloads.mean_bytes());
-    (facts.batch_bytes, facts.linger_us) = (load.batch_size.0, plan.linger_us);
+    facts.distinct = distinct as u64;
+    facts.mean_bytes = payloads.mean_bytes();
+    facts.batch_bytes = load.batch_size.0;
+    facts.linger_us = plan.linger_us;
     [facts.sent_codec, facts.stored_codec] =
         [plan.compression, stored_codec].map(|codec| codec.name().to_owned());
     facts.uncompressed = unstamped(Compression::None);
@@ -96,10 +99,13 @@ pub(crate) fn log_size(
     let offsets = |timestamp| topics.offsets(scenario, timestamp, Duration::ZERO).ok();
     let firsts = offsets(EARLIEST)?;
     let sizes = block_on(topics.route.log_sizes()).ok()?;
-    let (firsts_after, ends) = (offsets(EARLIEST)?, offsets(LATEST)?);
+    let firsts_after = offsets(EARLIEST)?;
+    let ends = offsets(LATEST)?;
     let mut size = LogSize::default();
     for (slot, bytes) in sizes {
-        let (start, first, end) = (starts[slot], firsts[slot], ends[slot]);
+        let start = starts[slot];
+        let first = firsts[slot];
+        let end = ends[slot];
         let is_only_ours =
             (start..=end).contains(&first) && end.abs_diff(start) == acknowledged[slot];
         // Retention or compaction would have changed the size, unseen.

@@ -43,7 +43,8 @@ pub fn probe(
     length: Duration,
     listener: &'static dyn Listener,
 ) -> Result<Ceilings> {
-    let (observer, wants) = (Observer::start(), |part| only.is_none_or(|only| only == part));
+    let observer = Observer::start();
+    let wants = |part| only.is_none_or(|only| only == part);
     ensure!(
         peer.is_none() || only != Some(ProbePart::Ingest),
         "ingest is measured on this host alone; leave out either the host or --only"
@@ -76,8 +77,8 @@ pub(crate) fn before(
         peer.is_none() || scenario.server.is_none(),
         "a run with its own server uses only loopback; give --probe without a host, or add --brokers"
     );
-    let (observer, length) =
-        (Observer::start(), PROBE_LENGTH.parse::<Span>().expect("it is a time").0);
+    let observer = Observer::start();
+    let length = PROBE_LENGTH.parse::<Span>().expect("it is a time").0;
     let link = Some(link(peer, length, listener)?);
     let (disk, ingest) = match &scenario.server {
         Some(server) => {

@@ -248,7 +248,8 @@ impl Run<'_> {
 
     /// Checks every worker's assignment, so that a bad split fails on all hosts.
     fn assignment(&self) -> Result<ProducerAssignment> {
-        let (share, route) = (self.scenario.share(), &self.topics.route);
+        let share = self.scenario.share();
+        let route = &self.topics.route;
         let assignment =
             |index| ProducerAssignment::of(&self.plan, &route.topics, Share { index, ..share });
         let has_work = |assignment: ProducerAssignment| {
@@ -304,7 +305,8 @@ impl Run<'_> {
                 consumers.as_ref().and_then(|consumers| consumers.group_control()),
             );
         }
-        let (route, share) = (&*self.topics.route, self.scenario.share());
+        let route = &*self.topics.route;
+        let share = self.scenario.share();
         let skew_probe =
             ClockSkewProbe { route, share, run: self.plan.run, clock: self.setup.clock, starts };
         let is_over = AtomicBool::new(false);

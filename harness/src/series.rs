@@ -22,7 +22,8 @@ pub(crate) struct Series<'a> {
 
 impl Series<'_> {
     pub(crate) fn run(&self, name: &str, mut scenario: Scenario) -> Result<ResultFile> {
-        let (folder, runner) = (self.folder.join(name), self.runner);
+        let folder = self.folder.join(name);
+        let runner = self.runner;
         scenario.general.out = Some(folder.clone());
         let context = Context { is_in_series: true, ..self.context.clone() };
         // A run confines its thread to some cores, and the next must find them all again.

@@ -203,8 +203,8 @@ impl<'a> Session<'a> {
         group: Option<GroupControl>,
     ) {
         let from = (window.start_us - self.origin_us) as f64 / 1e6;
-        (self.injector, self.may_inject) =
-            (Some(FaultInjector::new(chaos, seed, from, group)), true);
+        self.injector = Some(FaultInjector::new(chaos, seed, from, group));
+        self.may_inject = true;
     }
 
     /// Lets the current fault end, since a command may have a cluster to restore. It is
@@ -237,7 +237,8 @@ impl<'a> Session<'a> {
     }
 
     fn inject_faults(&mut self) {
-        let (clock, origin_us) = (self.setup.clock, self.origin_us);
+        let clock = self.setup.clock;
+        let origin_us = self.origin_us;
         let now = || clock.now_us().saturating_sub(origin_us) as f64 / 1e6;
         let is_over = |window: Window| !window.is_whole_run && clock.now_us() >= window.end_us;
         let may_inject =
@@ -260,7 +261,8 @@ impl<'a> Session<'a> {
     /// The first reason stands.
     pub(crate) fn cut_short(&mut self, ending: Ending) {
         if !self.is_cut_short() {
-            (self.ending, self.cut_us) = (ending, Some(self.setup.clock.now_us()));
+            self.ending = ending;
+            self.cut_us = Some(self.setup.clock.now_us());
         }
     }
 
@@ -282,7 +284,8 @@ impl<'a> Session<'a> {
             self.cut_short(Ending::Broken(reason));
         }
         self.publish();
-        let (seconds, interval) = (self.seconds(), self.result.interval_seconds);
+        let seconds = self.seconds();
+        let interval = self.result.interval_seconds;
         if self
             .sampler
             .series
@@ -315,10 +318,12 @@ impl<'a> Session<'a> {
     }
 
     fn save_partial(&mut self, seconds: f64) {
-        let (mut result, [produce, consume]) = (self.result.clone(), self.collector.so_far());
+        let mut result = self.result.clone();
+        let [produce, consume] = self.collector.so_far();
         result.resources =
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
-        (result.run.produce, result.run.consume) = (produce, consume);
+        result.run.produce = produce;
+        result.run.consume = consume;
         self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
         self.watchers.iter().for_each(|watchers| watchers.report(&mut result, false));
         self.injector.iter().for_each(|injector| result.set_strikes(injector.faults.clone()));
@@ -326,7 +331,8 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn await_consumers(&mut self, consumers: Consumers) -> Result<()> {
-        let (clock, mut stop_us) = (self.setup.clock, None);
+        let clock = self.setup.clock;
+        let mut stop_us = None;
         // Only a run that produces has a moving end that is worth catching up with.
         let is_live = self.window.is_some_and(|window| window.kind != LatencyKind::Age);
         let grace_us = if is_live { CONSUMER_GRACE_US } else { 0 };
@@ -345,8 +351,10 @@ impl<'a> Session<'a> {
             consumers.is_finished()
         });
         let (consumed, group) = consumers.join_with_group()?;
-        (self.result.verify, self.result.consumers) = (consumed.verification, Some(consumed.facts));
-        (self.result.run.partition_records, self.result.group) = (consumed.passed, group);
+        self.result.verify = consumed.verification;
+        self.result.consumers = Some(consumed.facts);
+        self.result.run.partition_records = consumed.passed;
+        self.result.group = group;
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
     }
@@ -395,12 +403,14 @@ impl<'a> Session<'a> {
         [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
         // After `--chaos`, that of its last start.
         if let Some(facts) = server.as_ref().map(|server| server.facts.clone()) {
-            (instrument.server_io, instrument.server_fallback) = (Some(facts.io), facts.fallback);
+            instrument.server_io = Some(facts.io);
+            instrument.server_fallback = facts.fallback;
         }
         let ([produce, consume], logged) = collector.finish(cut_us);
         result.resources = sampler.resources([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
-        (result.produce, result.consume) = (produce, consume);
+        result.produce = produce;
+        result.consume = consume;
         if let Some(FaultInjector { faults, .. }) = injector {
             if faults.is_empty() && ending == Ending::Complete {
                 let reason =

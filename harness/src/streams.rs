@@ -25,7 +25,8 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     share_warmup(&mut scenario)?;
     let setup = Setup::new(&scenario)?;
     let start = |settings: &OwnServer| {
-        let (general, retention) = (&scenario.general, settings.retention_for(0)?);
+        let general = &scenario.general;
+        let retention = settings.retention_for(0)?;
         ChildServer::start(
             settings,
             retention,
@@ -38,11 +39,13 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     let server = scenario.server.as_ref().map(start).transpose()?;
     setup.client_cores.confine()?;
     guest::check_streams(&scenario, &context.checked_topics)?;
-    let (folder, count) = (out_folder::prepare(&scenario)?, scenario.streams.len());
+    let folder = out_folder::prepare(&scenario)?;
+    let count = scenario.streams.len();
     let lead_bytes = server.as_ref().map(|server| server.lead_bytes() / count as u64);
     let joint = Arc::new(JointStart::new(count + 1, lead_bytes));
     let spawn = |(number, stream): (usize, &Scenario)| {
-        let (mut stream, joint) = (stream.clone(), Arc::clone(&joint));
+        let mut stream = stream.clone();
+        let joint = Arc::clone(&joint);
         stream.server = None;
         stream.general.brokers =
             stream.general.brokers.or(server.as_ref().map(|server| server.address.clone()));
@@ -71,14 +74,14 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     let Some(origin_us) = origin_us else { return Ok(Verdict::Interrupted) };
 
     let (mut result, ending, latency_log) = merge_streams(&folder, count, origin_us)?;
-    (result.run.name, result.run.command) =
-        (scenario.general.name.clone(), scenario.command_line());
+    result.run.name = scenario.general.name.clone();
+    result.run.command = scenario.command_line();
     result.scenario = scenario.keys();
     result.resources =
         sampler.resources([&result.produce, &result.consume], &setup, server.as_ref());
     if let Some(facts) = server.map(|server| server.facts.clone()) {
-        (result.instrument.server_io, result.instrument.server_fallback) =
-            (Some(facts.io), facts.fallback);
+        result.instrument.server_io = Some(facts.io);
+        result.instrument.server_fallback = facts.fallback;
         result.server = Some(facts.storage);
     }
     result.goals = scenario.general.slo.iter().flat_map(|slo| slo.check(&result)).collect();
@@ -111,8 +114,8 @@ fn sample_until_finished<T>(
     origin_us: u64,
     context: &Context,
 ) {
-    let (mut display, phase) =
-        (context.listener.begin_progress(), format!("running {} streams", threads.len()));
+    let mut display = context.listener.begin_progress();
+    let phase = format!("running {} streams", threads.len());
     while !threads.iter().all(JoinHandle::is_finished) {
         thread::sleep(SAMPLE_EVERY);
         let seconds = setup.clock.now_us().saturating_sub(origin_us) as f64 / 1e6;

@@ -75,9 +75,10 @@ impl TableSink {
     }
 
     fn commit_if_due(&mut self, topic: usize, meter: &mut Meter, is_last: bool) {
-        let (export, began_us) =
-            (self.topics[topic].export(), self.clock.map(|clock| clock.now_us()));
-        let (is_due, early) = (export.is_due(), export.due_in().unwrap_or_default());
+        let export = self.topics[topic].export();
+        let began_us = self.clock.map(|clock| clock.now_us());
+        let is_due = export.is_due();
+        let early = export.due_in().unwrap_or_default();
         if std::mem::take(&mut self.has_new_records) {
             self.busy_until_us = began_us.unwrap_or(0);
         }

@@ -315,7 +315,8 @@ pub(crate) fn fetch_settings(scenario: &Scenario) -> FetchSettings {
     settings.rack = read.rack.clone().unwrap_or_default();
     settings.process_time = scenario.process_time().unwrap_or_default();
     settings.poll_records = read.max_poll_records.unwrap_or(settings.poll_records);
-    let (expect, from) = (&scenario.range.expect, &scenario.range.from);
+    let expect = &scenario.range.expect;
+    let from = &scenario.range.from;
     settings.group =
         read.group_settings(scenario.load.is_none() && expect.is_none() && from.is_none());
     settings.meters_aborted = scenario.load.as_ref().is_some_and(|load| load.abort_share.is_some());

@@ -154,7 +154,8 @@ impl Sampler {
     }
 
     fn record(&mut self, seconds: f64) {
-        let (latest, start) = (self.latest, self.start);
+        let latest = self.latest;
+        let start = self.start;
         self.series.push(Usage {
             seconds,
             server_cpu_seconds: latest.server_cpu_seconds - start.server_cpu_seconds,

@@ -43,10 +43,8 @@ impl Warehouse {
             .or(scratch.as_ref().map(Scratch::path))
             .expect("it has one or the other");
         let name = &topics.route.topics[0].name;
-        let (target, reader) = (
-            table.target(root).for_topic(name, false)?,
-            table.reader(Source::Topic(name.clone()))?,
-        );
+        let target = table.target(root).for_topic(name, false)?;
+        let reader = table.reader(Source::Topic(name.clone()))?;
         // Opening it would stop an export that is writing there.
         ensure!(
             definition_at(&target, None)?.is_none(),

@@ -51,30 +51,31 @@ impl Watch {
     }
 
     fn watch(&self, live: Option<Arc<LiveMetrics>>, listener: &dyn Listener) -> Result<Verdict> {
-        let (ClusterAccess { brokers, access, settings, io, .. }, clock) =
-            (&self.cluster, Clock::start());
+        let ClusterAccess { brokers, access, settings, io, .. } = &self.cluster;
+        let clock = Clock::start();
         linerate_client::use_io(*io)?;
         let route = Arc::new(block_on(async {
             Cluster::connect_with(brokers, access, *settings).await?.route(&self.topics).await
         })?);
         let groups = Vec::from_iter(self.groups.iter().map(String::as_str));
         let watcher = Watcher::start(&groups, Arc::clone(&route), clock, SAMPLE_EVERY, live)?;
-        let (folder, is_interrupted) =
-            (out_folder::prepare_at(self.out.as_deref(), &self.name)?, catch_interrupts()?);
+        let folder = out_folder::prepare_at(self.out.as_deref(), &self.name)?;
+        let is_interrupted = catch_interrupts()?;
         out_folder::forget_withdrawn(&folder);
-        let (mut result, origin_us) = (self.empty_result(&route)?, clock.now_us());
+        let mut result = self.empty_result(&route)?;
+        let origin_us = clock.now_us();
         watcher.begin(origin_us, origin_us);
 
-        let (mut display, mut partial) =
-            (listener.begin_progress(), PartialSaver::new(folder.clone(), &self.cluster.variables));
+        let mut display = listener.begin_progress();
+        let mut partial = PartialSaver::new(folder.clone(), &self.cluster.variables);
         let elapsed = || Duration::from_micros(clock.now_us() - origin_us);
         let phase = if self.duration.is_some() { "watching" } else { "watching until Ctrl-C" };
         while self.duration.is_none_or(|duration| elapsed() < duration)
             && !is_interrupted.load(Ordering::Relaxed)
         {
             thread::sleep(POLL);
-            let (seconds, nothing) =
-                (elapsed().as_secs_f64(), [(); 2].map(|()| Progress { records: 0, latest: None }));
+            let seconds = elapsed().as_secs_f64();
+            let nothing = [(); 2].map(|()| Progress { records: 0, latest: None });
             display.show(
                 seconds,
                 &(phase.to_owned() + &watching::describe_lag(&watcher)),

@@ -58,8 +58,10 @@ fn placement(load: &Load) -> Placement {
 
 /// May lengthen the scenario's warm-up.
 pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
-    let (has_consumers, start_at) = (scenario.consumers_in_all() > 0, scenario.start_at());
-    let (producers, framing_bytes) = (scenario.producers() as u32, framing_bytes(scenario));
+    let has_consumers = scenario.consumers_in_all() > 0;
+    let start_at = scenario.start_at();
+    let producers = scenario.producers() as u32;
+    let framing_bytes = framing_bytes(scenario);
     let load = scenario.load.as_mut().expect("a scenario to run has a load");
     let payloads = payloads(load)?;
     let arrivals = match load.arrivals {
@@ -160,7 +162,8 @@ fn producer_settings(
         limit.0 as usize + largest - room,
         limit.0
     );
-    (settings.request_bytes_max, settings.framing_bytes) = (Some(room), framing_bytes);
+    settings.request_bytes_max = Some(room);
+    settings.framing_bytes = framing_bytes;
     Ok(settings)
 }
 

@@ -117,14 +117,16 @@ impl Server {
         let directory = Arc::new(directory);
         let (jobs, job_queue) = crossbeam_channel::bounded(control::JOBS_MAX);
         let (started, starts) = crossbeam_channel::bounded(shard_count);
-        let (mut shards, mut answer_queues) = (Vec::new(), Vec::new());
+        let mut shards = Vec::new();
+        let mut answer_queues = Vec::new();
         for (index, (recovered, (listener, _))) in
             recovered_shards.into_iter().zip(listeners).enumerate()
         {
             let (answer_queue, answers) = crossbeam_channel::bounded(control::ANSWERS_MAX);
             answer_queues.push(answer_queue);
-            let (cluster, directory, jobs) =
-                (Arc::clone(&cluster), Arc::clone(&directory), jobs.clone());
+            let cluster = Arc::clone(&cluster);
+            let directory = Arc::clone(&directory);
+            let jobs = jobs.clone();
             let parts = ShardParts {
                 index,
                 core: config.cores[index],

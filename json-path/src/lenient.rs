@@ -18,7 +18,8 @@ pub fn parse_lenient_list(text: &str) -> Option<Vec<JsonPath>> {
         return Some(paths);
     }
     let pieces = Vec::from_iter(text.split(','));
-    let (mut rest, mut paths) = (&pieces[..], Vec::new());
+    let mut rest = &pieces[..];
+    let mut paths = Vec::new();
     while let Some(first) = rest.first() {
         // A quoted key may hold commas, so a path may span several pieces.
         let joined = |count: usize| Some((rest[..count].join(",").parse().ok()?, count));

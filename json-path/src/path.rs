@@ -57,7 +57,8 @@ impl FromStr for JsonPath {
             rest if rest.starts_with(['.', '[']) || rest.is_empty() => rest.to_owned(),
             _ => format!(".{text}"),
         };
-        let (mut rest, mut steps) = (dotted.as_str(), Vec::new());
+        let mut rest = dotted.as_str();
+        let mut steps = Vec::new();
         while let Some(found) = STEP.captures(rest) {
             let (whole, [word]) = found.extract();
             let step = match word.as_bytes()[0] {

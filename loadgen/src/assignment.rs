@@ -20,8 +20,8 @@ impl ProducerAssignment {
     pub fn of(plan: &Plan, topics: &[Topic], share: Share) -> Self {
         let own = share.of(0..topics.last().map_or(0, |topic| topic.places.end));
         let member = |producer: u32| {
-            let (rank, topic) =
-                (producer as usize / topics.len(), producer as usize % topics.len());
+            let rank = producer as usize / topics.len();
+            let topic = producer as usize % topics.len();
             let slots = &topics[topic].places;
             let topic_producers = (plan.producers as usize - topic).div_ceil(topics.len());
             // With fewer producers than partitions, space them out, or the first share would have

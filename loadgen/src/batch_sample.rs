@@ -30,10 +30,8 @@ impl Plan {
         level: Option<i32>,
         records_each: usize,
     ) -> f64 {
-        let (mut builder, gap_us) = (
-            BatchBuilder::new(codec).at_level(level),
-            self.rate_of(1).map_or(0.0, |rate| 1e6 / rate),
-        );
+        let mut builder = BatchBuilder::new(codec).at_level(level);
+        let gap_us = self.rate_of(1).map_or(0.0, |rate| 1e6 / rate);
         self.sample(records_each, |records| {
             for (sequence, (key, value)) in (0..).zip(records) {
                 // Any recent time has as many significant bytes as a real one.
@@ -47,11 +45,14 @@ impl Plan {
 
     /// Each batch has consecutive payloads, and the batches are spread evenly over all of them.
     fn sample(&self, records_each: usize, mut bytes_of: impl FnMut(&[Record<'_>]) -> usize) -> f64 {
-        let (payloads, keys) = (&self.payloads, self.placement.keys());
+        let payloads = &self.payloads;
+        let keys = self.placement.keys();
         let batches = (SAMPLE_BYTES / payloads.mean_bytes()) as usize / records_each;
         let batches = batches.clamp(BATCHES_MIN, BATCHES_MAX);
-        let (mut random, mut key) = (fastrand::Rng::with_seed(self.seed), 0);
-        let (mut batch_bytes, mut payload_bytes) = (0, 0);
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let mut key = 0;
+        let mut batch_bytes = 0;
+        let mut payload_bytes = 0;
         for batch in 0..batches {
             let values = payloads.starting_at(batch * payloads.count() / batches);
             let records = Vec::from_iter(values.take(records_each).map(|value| {

@@ -46,8 +46,9 @@ impl<'a> Batcher<'a> {
         writable_slots: Range<usize>,
         start_us: u64,
     ) -> Self {
-        let (index, producers, payloads) =
-            (u64::from(producer), u64::from(plan.producers), plan.payloads.count() as u64);
+        let index = u64::from(producer);
+        let producers = u64::from(plan.producers);
+        let payloads = plan.payloads.count() as u64;
         let (end_us, records_left, first_payload) = match plan.extent {
             Extent::Microseconds(length) => {
                 (start_us + length, u64::MAX, payloads * index / producers)
@@ -55,7 +56,8 @@ impl<'a> Batcher<'a> {
             // Producers take consecutive ranges, so sending as many records as a file has lines
             // sends each line once.
             Extent::Records(all) => {
-                let (share, extra) = (all / producers, all % producers);
+                let share = all / producers;
+                let extra = all % producers;
                 (
                     u64::MAX,
                     share + u64::from(index < extra),
@@ -157,12 +159,14 @@ impl<'a> Batcher<'a> {
     /// The fast path for unkeyed records after a batch's first, which only have to be counted in.
     /// Returns the time of the last that fitted.
     fn add_following(&mut self, until_us: u64) -> Option<u64> {
-        let (plan, mut last_us) = (self.plan, None);
+        let plan = self.plan;
+        let mut last_us = None;
         let schedule = self.schedule.as_mut().filter(|_| !self.partitioner.is_scattering())?;
-        let (draft, batch_bytes) = (&mut self.open[0], self.limits.batch_bytes);
+        let draft = &mut self.open[0];
+        let batch_bytes = self.limits.batch_bytes;
         while self.records_left > 0 {
-            let (time_us, length) =
-                (schedule.next_us(), plan.payloads.get(self.next_payload).len());
+            let time_us = schedule.next_us();
+            let length = plan.payloads.get(self.next_payload).len();
             let bytes = BatchBuilder::record_bytes_max(length);
             if time_us > until_us
                 || time_us >= self.end_us
@@ -178,7 +182,8 @@ impl<'a> Batcher<'a> {
             );
             self.round_bytes += bytes;
             self.records_left -= 1;
-            (self.next_payload, last_us) = (plan.payloads.after(self.next_payload), Some(time_us));
+            self.next_payload = plan.payloads.after(self.next_payload);
+            last_us = Some(time_us);
             schedule.advance();
         }
         last_us
@@ -188,8 +193,9 @@ impl<'a> Batcher<'a> {
     /// fitted.
     #[inline]
     fn add(&mut self, scheduled_us: u64, wanted: u64) -> bool {
-        let (plan, slot, key_bytes) =
-            (self.plan, self.partitioner.slot, self.plan.placement.key_bytes());
+        let plan = self.plan;
+        let slot = self.partitioner.slot;
+        let key_bytes = self.plan.placement.key_bytes();
         let is_scattering = self.partitioner.is_scattering();
         let (open_index, wanted) = match is_scattering {
             true => (*self.open_indices.entry(slot).or_insert(self.open.len()), 1),
@@ -206,14 +212,18 @@ impl<'a> Batcher<'a> {
             .batch_bytes
             .saturating_sub(BatchBuilder::HEADER_BYTES + held.unwrap_or(0)))
         .min(self.limits.request_bytes.saturating_sub(self.round_bytes + header_bytes));
-        let (mut records, mut bytes, mut payload_bytes) = (0, 0, 0);
+        let mut records = 0;
+        let mut bytes = 0;
+        let mut payload_bytes = 0;
         for length in plan.payloads.lengths_from(self.next_payload).take(wanted as usize) {
             let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
             // A record that is larger than a batch is sent in a batch of its own.
             if with_it > room && (records > 0 || !self.open.is_empty()) {
                 break;
             }
-            (records, bytes, payload_bytes) = (records + 1, with_it, payload_bytes + length as u64);
+            records = records + 1;
+            bytes = with_it;
+            payload_bytes = payload_bytes + length as u64;
         }
         if records == 0 {
             if held.is_none() {
@@ -228,7 +238,8 @@ impl<'a> Batcher<'a> {
                 ..Draft::default()
             });
         }
-        let (first_payload, key) = (self.next_payload as u32, self.partitioner.key);
+        let first_payload = self.next_payload as u32;
+        let key = self.partitioner.key;
         let entry = Entry { scheduled_us, records: records as u32, first_payload, key };
         self.open[open_index].take(entry, payload_bytes, bytes);
         self.round_bytes += header_bytes + bytes;
@@ -246,7 +257,8 @@ impl<'a> Batcher<'a> {
         let nearly_full_bytes = self.limits.batch_bytes.saturating_sub(next_bytes);
         self.partitioner.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
         self.entries_hint = if let [only] = &self.open[..] { only.entries.len() } else { 0 };
-        (self.due_us, self.linger_us) = (None, self.plan.linger_us);
+        self.due_us = None;
+        self.linger_us = self.plan.linger_us;
         self.open_indices.clear();
         self.open.sort_unstable_by_key(|draft| draft.slot);
         std::mem::take(&mut self.open)

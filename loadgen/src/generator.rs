@@ -80,8 +80,9 @@ impl Generator {
             hold_back,
             is_stopped: AtomicBool::new(false),
         });
-        let (shared, producers, threads) =
-            (Arc::clone(&common), assignment.producers.clone(), cores.len());
+        let shared = Arc::clone(&common);
+        let producers = assignment.producers.clone();
+        let threads = cores.len();
         let workers = Workers::spawn(THREAD_NAME, cores, async move |index, gate| {
             work(shared, producers.into_iter().skip(index).step_by(threads).collect(), gate).await
         })?;
@@ -117,7 +118,9 @@ impl Generator {
             target_records_per_second,
             ..Default::default()
         };
-        let (mut ranges, mut lateness, mut fatal_error) = (Vec::new(), Latencies::default(), None);
+        let mut ranges = Vec::new();
+        let mut lateness = Latencies::default();
+        let mut fatal_error = None;
         let parts = self.workers.join()?;
         // Prefer a permanent error: a new topic's leader often refuses once, which must not hide a
         // missing ACL.
@@ -162,7 +165,9 @@ async fn work(
     let mut connections = Vec::new();
     for group in producers.chunks(CONNECTS_IN_FLIGHT) {
         let connect = |(id, writable_slots): &(u32, Range<usize>)| {
-            let (common, id, writable_slots) = (Arc::clone(&common), *id, writable_slots.clone());
+            let common = Arc::clone(&common);
+            let id = *id;
+            let writable_slots = writable_slots.clone();
             spawn(async move { Connected::new(&common, id, writable_slots).await })
         };
         for connection in Vec::from_iter(group.iter().map(connect)) {

@@ -91,8 +91,10 @@ mod tests {
             (KeyChoice::Uniform, [0.25; 4]),
             (KeyChoice::Zipf, [0.48, 0.24, 0.16, 0.12]),
         ] {
-            let (keys, mut random) = (Keys::new(choice, 4), Rng::with_seed(1));
-            let (mut key, mut shares) = (0, [0.0f64; 4]);
+            let keys = Keys::new(choice, 4);
+            let mut random = Rng::with_seed(1);
+            let mut key = 0;
+            let mut shares = [0.0f64; 4];
             for _ in 0..100_000 {
                 key = keys.after(key, &mut random);
                 shares[key as usize] += 1e-5;

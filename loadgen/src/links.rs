@@ -59,7 +59,8 @@ impl Links {
     ) -> Result<(), ClientError> {
         for slot in self.writable_slots.clone() {
             if self.to(slot).is_none() {
-                let (connection, unanswered) = (open(&self.leaders[slot]).await?, VecDeque::new());
+                let connection = open(&self.leaders[slot]).await?;
+                let unanswered = VecDeque::new();
                 self.open.push(Link {
                     connection,
                     unanswered,
@@ -143,8 +144,9 @@ impl Links {
     }
 
     pub(crate) async fn new_producer_id(&mut self, timeout: Duration) -> Result<i64, ClientError> {
-        let (began, mut back_off, mut reply) =
-            (Instant::now(), BackOff::default(), Reply::default());
+        let began = Instant::now();
+        let mut back_off = BackOff::default();
+        let mut reply = Reply::default();
         let connection = &mut self.open[0].connection;
         loop {
             connection.reopen_if_closed().await?;

@@ -40,7 +40,8 @@ pub(crate) struct Pending {
 
 impl Pending {
     fn split_off_half(&mut self, payloads: &Payloads) -> Self {
-        let (draft, end) = (self.draft.split_off_half(payloads), self.sequences.end);
+        let draft = self.draft.split_off_half(payloads);
+        let end = self.sequences.end;
         self.sequences.end -= draft.records;
         let follow = |first: Sequenced| Sequenced {
             first_sequence: first.first_sequence.wrapping_add(self.draft.records as i32) & i32::MAX,
@@ -168,7 +169,8 @@ impl Outbox {
 
     /// Makes a new round of `drafts`, whose partitions all have their leader on `link`.
     pub(crate) fn add(&mut self, drafts: Vec<Draft>, link: usize, made_us: u64) {
-        let (number, bytes) = (self.next_round, drafts.iter().map(|draft| draft.bytes).sum());
+        let number = self.next_round;
+        let bytes = drafts.iter().map(|draft| draft.bytes).sum();
         let batches = drafts.into_iter().map(|draft| self.pending(draft, number)).collect();
         self.rounds.push_back(Round {
             number,
@@ -330,7 +332,8 @@ impl Outbox {
     /// Marks each failed batch for a retry, or gives it up. No request may be in flight. Returns
     /// whether every partition's sequence goes on unbroken, which a transaction needs.
     pub(crate) fn plan_retries(&mut self, mut give_up: impl FnMut(&Pending)) -> bool {
-        let (mut seen, mut restarted) = (FxHashSet::default(), FxHashSet::default());
+        let mut seen = FxHashSet::default();
+        let mut restarted = FxHashSet::default();
         for batch in self.rounds.iter_mut().flat_map(|round| &mut round.batches) {
             let slot = batch.draft.slot;
             let error = match batch.state {
@@ -351,7 +354,8 @@ impl Outbox {
             );
             let is_final = !error.is_retriable() && !is_out_of_step;
             if is_first && !error.is_retriable() && self.producer_id.is_some() {
-                (stream.epoch, stream.next_wire_sequence) = (stream.epoch.saturating_add(1), 0);
+                stream.epoch = stream.epoch.saturating_add(1);
+                stream.next_wire_sequence = 0;
                 restarted.insert(slot);
             }
             let is_recognised = self.producer_id.is_some() && !restarted.contains(&slot);

@@ -62,7 +62,8 @@ pub struct Payloads {
 impl Payloads {
     /// Varied JSON log events, or events of exactly `record_bytes`, dated from `time` on.
     pub fn events(record_bytes: Option<usize>, seed: u64, time: SystemTime) -> Self {
-        let (mut events, mut payloads) = (Events::new(seed, time), Self::empty());
+        let mut events = Events::new(seed, time);
+        let mut payloads = Self::empty();
         while payloads.bytes.len() < POOL_BYTES && payloads.count() < POOL_RECORDS_MAX {
             let event = match record_bytes {
                 Some(bytes) => events.sized(bytes),
@@ -75,7 +76,8 @@ impl Payloads {
 
     /// Events whose lengths are spread evenly over `bytes`.
     pub fn events_between(bytes: RangeInclusive<usize>, seed: u64, time: SystemTime) -> Self {
-        let (mut events, mut payloads) = (Events::new(seed, time), Self::empty());
+        let mut events = Events::new(seed, time);
+        let mut payloads = Self::empty();
         for length in lengths(bytes, None, seed) {
             payloads.push(events.sized(length).as_bytes());
         }
@@ -94,7 +96,8 @@ impl Payloads {
         count: Option<usize>,
         seed: u64,
     ) -> Self {
-        let (mut random, mut payloads) = (fastrand::Rng::with_seed(seed), Self::empty());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut payloads = Self::empty();
         for length in lengths(bytes, count, seed) {
             let mut payload = vec![0; length];
             random.fill(&mut payload[..(length as f64 * random_share) as usize]);
@@ -105,7 +108,8 @@ impl Payloads {
 
     /// A whole file as the only payload.
     pub fn whole_file(path: &Path) -> Result<Self, PayloadError> {
-        let (mut bytes, mut payloads) = (Vec::new(), Self::empty());
+        let mut bytes = Vec::new();
+        let mut payloads = Self::empty();
         let read = File::open(path)
             .and_then(|file| file.take(RECORD_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
         match read.map_err(|cause| PayloadError::Unreadable { path: path.to_owned(), cause })? {
@@ -196,7 +200,8 @@ impl Payloads {
     /// pool that is larger than the CPU's caches, so this prefetches a few records ahead.
     #[inline]
     pub(crate) fn starting_at(&self, mut index: usize) -> impl Iterator<Item = &[u8]> {
-        let (bytes, bounds) = (&self.bytes[..], &self.bounds[..]);
+        let bytes = &self.bytes[..];
+        let bounds = &self.bounds[..];
         std::iter::repeat_with(move || {
             index = if index + 1 < bounds.len() { index + 1 } else { 1 };
             let payload = &bytes[bounds[index - 1] as usize..bounds[index] as usize];

@@ -31,7 +31,8 @@ impl RateCurve {
     /// Through times and rates in any units, in order of time. Also returns the mean rate. `None`
     /// unless some time passes at a rate above 0.
     pub fn through(points: &[(f64, f64)]) -> Option<(Self, f64)> {
-        let (first, length) = (points.first()?.0, points.last()?.0 - points.first()?.0);
+        let first = points.first()?.0;
+        let length = points.last()?.0 - points.first()?.0;
         let area: f64 = points
             .windows(2)
             .map(|pair| (pair[1].0 - pair[0].0) * pair[0].1.midpoint(pair[1].1))
@@ -63,10 +64,12 @@ impl RateCurve {
 
     /// The warm-up has the rate at which the curve begins.
     pub fn over(&self, warmup_us: u64, window_us: u64) -> RateSteps {
-        let (count, window) = ((window_us / STEP_US).clamp(1, STEPS_MAX), window_us as f64);
+        let count = (window_us / STEP_US).clamp(1, STEPS_MAX);
+        let window = window_us as f64;
         let mut steps = vec![Step { start_us: 0, flat_us: 0.0, factor: self.points[0].1 }];
         let warmup_flat_us = warmup_us as f64 * self.points[0].1;
-        let (mut passed, mut area_passed) = (0, 0.0);
+        let mut passed = 0;
+        let mut area_passed = 0.0;
         // The area under the curve up to `share`, which must not fall from one call to the next.
         let mut area_until = |share: f64| loop {
             let Some(&[(from, low), (to, high)]) = self.points.get(passed..passed + 2) else {
@@ -76,7 +79,8 @@ impl RateCurve {
                 let reached = low + (high - low) * (share - from) / (to - from);
                 break area_passed + (share - from) * low.midpoint(reached);
             }
-            (passed, area_passed) = (passed + 1, area_passed + (to - from) * low.midpoint(high));
+            passed = passed + 1;
+            area_passed = area_passed + (to - from) * low.midpoint(high);
         };
         let mut area = 0.0;
         for number in 0..count {

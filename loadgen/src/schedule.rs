@@ -68,12 +68,13 @@ impl Schedule {
     #[cold]
     fn find_step(&mut self) {
         let Some(curve) = &mut self.curve else { return };
-        let (steps, flat_us) = (&curve.steps.0, curve.flat_us + self.progress * curve.flat_gap_us);
+        let steps = &curve.steps.0;
+        let flat_us = curve.flat_us + self.progress * curve.flat_gap_us;
         // A step with a rate of 0 has the `flat_us` of the next, and is passed over.
         let next = steps.partition_point(|step| step.flat_us <= flat_us);
         let step = steps[next - 1];
-        (self.start_us, self.mean_gap_us) =
-            (curve.run_start_us + step.start_us, curve.flat_gap_us / step.factor);
+        self.start_us = curve.run_start_us + step.start_us;
+        self.mean_gap_us = curve.flat_gap_us / step.factor;
         self.progress = (flat_us - step.flat_us) / curve.flat_gap_us;
         self.step_end = steps
             .get(next)
@@ -131,15 +132,13 @@ mod tests {
     /// The records of four producers in each second, with a warm-up of one.
     fn each_second(curve: &RateCurve, seconds: usize) -> Vec<u64> {
         let pace = Pace { records_per_second: 1000.0, arrivals: Arrivals::Constant };
-        let (steps, mut counts) =
-            (curve.over(1_000_000, 1_000_000 * seconds as u64), vec![0; 1 + seconds]);
+        let steps = curve.over(1_000_000, 1_000_000 * seconds as u64);
+        let mut counts = vec![0; 1 + seconds];
         for producer in 0..4 {
             let mut schedule = Schedule::new(pace, producer, 4, 500, fastrand::Rng::with_seed(1));
             schedule.follow(steps.clone());
-            let (expected, before) = (
-                schedule.records_before(500 + 1_000_000 * counts.len() as u64),
-                counts.iter().sum::<u64>(),
-            );
+            let expected = schedule.records_before(500 + 1_000_000 * counts.len() as u64);
+            let before = counts.iter().sum::<u64>();
             while let Some(count) = counts.get_mut((schedule.next_us() - 500) as usize / 1_000_000)
             {
                 *count += 1;

@@ -174,7 +174,8 @@ impl Worker {
         waited: Option<Duration>,
     ) {
         self.count_sent(batch, now_us);
-        let (draft, mut meter) = (&batch.draft, self.meter.borrow_mut());
+        let draft = &batch.draft;
+        let mut meter = self.meter.borrow_mut();
         for entry in &draft.entries {
             meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
         }
@@ -238,7 +239,8 @@ impl Worker {
 
     /// Ends when the calling task is next woken, which a tick does once there is room.
     pub(crate) async fn wait_for_room(&self, slot: usize) {
-        let (since_us, mut is_queued) = (self.common.clock.now_us(), false);
+        let since_us = self.common.clock.now_us();
+        let mut is_queued = false;
         let woken = future::poll_fn(|context| {
             if std::mem::replace(&mut is_queued, true) {
                 return Poll::Ready(());
@@ -246,8 +248,8 @@ impl Worker {
             self.held.borrow_mut().entry(slot).or_default().push_back(context.waker().clone());
             Poll::Pending
         });
-        let (clock, limit_us) =
-            (self.common.clock, since_us + self.common.plan.patience_us + HOLD_MARGIN_US);
+        let clock = self.common.clock;
+        let limit_us = since_us + self.common.plan.patience_us + HOLD_MARGIN_US;
         timeout(clock.instant(limit_us), woken).await;
         let now_us = clock.now_us();
         if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {

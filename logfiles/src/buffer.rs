@@ -76,7 +76,8 @@ impl Buffer {
         }
         if self.start > 0 {
             self.bytes.copy_within(self.start..self.end, 0);
-            (self.start, self.end) = (0, self.end - self.start);
+            self.end -= self.start;
+            self.start = 0;
         }
         // No record keeps zero bytes before its start or beyond the longest length.
         if self.end == 0 || self.end >= self.kept_max {
@@ -84,8 +85,9 @@ impl Buffer {
         }
         self.bytes.resize(self.bytes.len().max(self.end + READ_BYTES), 0);
         let length = self.stream.read(&mut self.bytes[self.end..self.end + READ_BYTES])?;
-        (self.end, self.end_offset, self.has_ended) =
-            (self.end + length, self.end_offset + length as u64, length == 0);
+        self.end = self.end + length;
+        self.end_offset = self.end_offset + length as u64;
+        self.has_ended = length == 0;
         Ok(length > 0)
     }
 
@@ -124,7 +126,8 @@ impl Buffer {
                 Ends::FeedOrReturn => memchr::memchr2(b'\n', b'\r', rest),
                 Ends::Any => memchr::memchr3(b'\n', b'\r', 0, rest),
             };
-            let (at, is_missing) = (searched + found.unwrap_or(rest.len()), found.is_none());
+            let at = searched + found.unwrap_or(rest.len());
+            let is_missing = found.is_none();
             if is_missing && at > self.kept_max {
                 return Ok(None);
             } else if is_missing && self.fill()? {

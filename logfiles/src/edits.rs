@@ -55,7 +55,8 @@ impl Logs {
         let by_pair = FxHashMap::from_iter(ends.clone().map(|(read, log)| (read.ending, log)));
         let by_position =
             FxHashMap::from_iter(ends.map(|(read, log)| ((read.records, read.ending[1]), log)));
-        let (mut records, mut seen) = (self.open(&input.file, &self.framing)?, Digests::default());
+        let mut records = self.open(&input.file, &self.framing)?;
+        let mut seen = Digests::default();
         while !logs.is_empty() && records.advance()? {
             seen.advance(records.record());
             if let Some(log) =

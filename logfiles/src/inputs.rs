@@ -120,7 +120,8 @@ impl Inputs {
                 }
                 _ => continue,
             };
-            let (id, stamp) = (id_of(&metadata), stamp_of(&metadata));
+            let id = id_of(&metadata);
+            let stamp = stamp_of(&metadata);
             let entry = self.entries.entry(id).or_insert_with(|| {
                 changed.push(id);
                 Entry::new(stamp)

@@ -126,8 +126,8 @@ fn opens_array(buffer: &mut Buffer, at: usize) -> io::Result<bool> {
 
 /// Whether the first line starts something that is not one object on one line.
 pub(crate) fn starts_other_layout(buffer: &mut Buffer) -> io::Result<bool> {
-    let (at, mut scanner) =
-        (buffer.skip(0, |byte| matches!(byte, b' ' | b'\t'))?, Scanner::default());
+    let at = buffer.skip(0, |byte| matches!(byte, b' ' | b'\t'))?;
+    let mut scanner = Scanner::default();
     Ok(match at {
         (_, Some(RECORD_SEPARATOR)) => true,
         (at, Some(b'[')) => opens_array(buffer, at)?,
@@ -190,7 +190,8 @@ pub(crate) fn next_record(buffer: &mut Buffer, layout: Layout) -> io::Result<Ext
         true => scanner.scan(buffer, 0, true)?,
         false => End::Broken(usize::MAX),
     };
-    let (line_ends, unread) = (scanner.line_ends, buffer.unread().len());
+    let line_ends = scanner.line_ends;
+    let unread = buffer.unread().len();
     let (length, is_unfinished) = match end {
         End::Closed(length) => (length, false),
         End::Broken(at)
@@ -215,8 +216,9 @@ fn second_line_opens(buffer: &mut Buffer) -> io::Result<bool> {
 /// The first line. If it starts a pretty-printed object, the record goes on until the next one
 /// opens, so that the objects inside it are not taken for records.
 fn broken_record(buffer: &mut Buffer) -> io::Result<Extent> {
-    let (indent, mut end, mut line_ends) =
-        (member_indent(buffer)?, buffer.first_line_end(Ends::FeedOrReturn)?, 0);
+    let indent = member_indent(buffer)?;
+    let mut end = buffer.first_line_end(Ends::FeedOrReturn)?;
+    let mut line_ends = 0;
     while let Some(indent) = indent
         && let Some(next) = buffer.line_end(end.next, Ends::FeedOrReturn)?
         && next.next > end.next
@@ -227,7 +229,8 @@ fn broken_record(buffer: &mut Buffer) -> io::Result<Extent> {
         {
             break;
         }
-        (end, line_ends) = (next, line_ends + 1);
+        end = next;
+        line_ends = line_ends + 1;
     }
     // The rest of a line that is too long is dropped with it.
     let length = if end.text == buffer.kept_max {

@@ -178,7 +178,9 @@ impl Records {
         loop {
             self.buffer.consume(std::mem::take(&mut self.taken));
             self.has_ended_inside_record |= self.is_unfinished;
-            (self.length, self.is_unfinished, self.may_go_on) = (0, false, false);
+            self.length = 0;
+            self.is_unfinished = false;
+            self.may_go_on = false;
             self.certain_length = None;
             if matches!(self.framing, Framing::Messages) {
                 return self.read_message();
@@ -220,8 +222,9 @@ impl Records {
 
     #[inline]
     fn take_line(&mut self, end: LineEnd) {
-        (self.length, self.taken, self.is_unfinished) =
-            (end.text.min(self.buffer.kept_max), end.next, end.is_missing);
+        self.length = end.text.min(self.buffer.kept_max);
+        self.taken = end.next;
+        self.is_unfinished = end.is_missing;
         self.next_line += 1;
     }
 
@@ -253,7 +256,8 @@ impl Records {
         if let Some(kind) =
             ["software:", "fields:"].iter().position(|start| name.starts_with(start))
         {
-            (self.directives[kind], self.directive_count) = (line, self.directive_count + 1);
+            self.directives[kind] = line;
+            self.directive_count = self.directive_count + 1;
         }
     }
 
@@ -276,9 +280,11 @@ impl Records {
                 break;
             } else if !line.trim_ascii().is_empty() {
                 self.certain_length = end.is_missing.then_some(self.length);
-                (self.length, self.is_unfinished) = (end.text, end.is_missing);
+                self.length = end.text;
+                self.is_unfinished = end.is_missing;
             }
-            (self.taken, self.next_line) = (end.next, self.next_line + 1);
+            self.taken = end.next;
+            self.next_line = self.next_line + 1;
         }
         Ok(())
     }
@@ -325,8 +331,9 @@ impl Records {
         }
         self.note_start();
         let extent = json_scan::next_record(&mut self.buffer, self.layout)?;
-        (self.length, self.taken, self.is_unfinished) =
-            (extent.length.min(self.buffer.kept_max), extent.length, extent.is_unfinished);
+        self.length = extent.length.min(self.buffer.kept_max);
+        self.taken = extent.length;
+        self.is_unfinished = extent.is_unfinished;
         if self.length < self.buffer.kept_max {
             self.length = self.record().trim_ascii_end().len();
         }
@@ -350,11 +357,13 @@ impl Records {
             )
         };
         self.buffer.byte_at(VARINT_BYTES_MAX)?;
-        let (mut rest, available) = (self.buffer.unread(), self.buffer.unread().len());
+        let mut rest = self.buffer.unread();
+        let available = self.buffer.unread().len();
         let length = match prost::decode_length_delimiter(&mut rest) {
             Ok(length) => length,
             Err(_) if available < VARINT_BYTES_MAX => {
-                (self.taken, self.is_unfinished) = (available, true);
+                self.taken = available;
+                self.is_unfinished = true;
                 return Ok(available > 0);
             }
             Err(_) => return Err(unframed()),

@@ -64,8 +64,8 @@ impl IngestCeiling {
     }
 
     pub fn figure(&self) -> Figure {
-        let (connections, kibibytes) =
-            (plural(self.connections as u64, "loopback connection"), self.batch_bytes >> 10);
+        let connections = plural(self.connections as u64, "loopback connection");
+        let kibibytes = self.batch_bytes >> 10;
         let remark = format!("one core, {connections}, {kibibytes} KiB batches");
         ("ingest", byte_rate(self.bytes_per_second), remark)
     }

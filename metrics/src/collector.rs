@@ -93,7 +93,8 @@ impl<W: Write> Collector<W> {
     /// have the same window.
     pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
         self.totals[side as usize].window = Some(window);
-        let (id, index) = (self.meters.len(), self.grid.index_at(now_us));
+        let id = self.meters.len();
+        let index = self.grid.index_at(now_us);
         self.meters.push((side, index));
         Meter {
             id,
@@ -131,8 +132,8 @@ impl<W: Write> Collector<W> {
 
     fn close(&mut self, index: u64, side: Side, interval: Interval) {
         self.live.iter().for_each(|live| live.add_interval(side, &interval));
-        let (Interval { measured, outside: mut all }, point_index) =
-            (interval, index / self.intervals_per_point);
+        let Interval { measured, outside: mut all } = interval;
+        let point_index = index / self.intervals_per_point;
         if self.totals[side as usize]
             .unfinished
             .as_ref()

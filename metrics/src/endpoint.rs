@@ -83,7 +83,8 @@ fn answer(stream: &TcpStream, content_type: &str, render: impl Fn() -> String) -
 /// Reads until the headers end, turn out not to be HTTP, or reach the size limit.
 fn read_request(mut stream: &TcpStream) -> io::Result<()> {
     let deadline = Instant::now() + TIMEOUT;
-    let (mut request, mut length) = ([0; REQUEST_BYTES_MAX], 0);
+    let mut request = [0; REQUEST_BYTES_MAX];
+    let mut length = 0;
     while length < request.len() && is_partial(&request[..length]) {
         stream.set_read_timeout(Some(time_left(deadline)?))?;
         match stream.read(&mut request[length..]) {

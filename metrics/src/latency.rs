@@ -85,7 +85,8 @@ impl Latencies {
 
     /// From V2 deflate encoding in base 64. `None` if it is damaged, or has other bounds.
     pub fn decode(text: &str) -> Option<Self> {
-        let (encoded, mut latencies) = (BASE64_STANDARD.decode(text).ok()?, Self::default());
+        let encoded = BASE64_STANDARD.decode(text).ok()?;
+        let mut latencies = Self::default();
         let found: Histogram<u64> = Deserializer::new().deserialize(&mut &encoded[..]).ok()?;
         latencies.histogram.add(found).ok().map(|()| latencies)
     }
@@ -97,7 +98,9 @@ impl Latencies {
             .expect("a Vec takes any write");
         let [p50, p90, p99, p999, p9999, max] =
             [0.5, 0.9, 0.99, 0.999, 0.9999, 1.0].map(|quantile| self.quantile(quantile));
-        let (count, clamped, negative) = (self.histogram.len(), self.clamped, self.negative);
+        let count = self.histogram.len();
+        let clamped = self.clamped;
+        let negative = self.negative;
         Latency {
             p50,
             p90,
@@ -136,7 +139,8 @@ pub struct Latency {
 
 impl Latency {
     pub fn decode(&self) -> Option<Latencies> {
-        let (clamped, negative) = (self.clamped, self.negative);
+        let clamped = self.clamped;
+        let negative = self.negative;
         Some(Latencies { clamped, negative, ..Latencies::decode(&self.histogram)? })
     }
 }

@@ -154,7 +154,8 @@ impl LiveMetrics {
 
     /// In the OpenMetrics text format.
     pub fn render(&self) -> String {
-        let (mut registry, mut out) = (Registry::with_prefix("linerate"), String::new());
+        let mut registry = Registry::with_prefix("linerate");
+        let mut out = String::new();
         registry.register_collector(Box::new(self.state().clone()));
         text::encode(&mut out, &registry).expect("a string takes any write");
         out
@@ -163,7 +164,8 @@ impl LiveMetrics {
 
 fn add_latencies((sum_seconds, buckets): &mut (f64, BTreeMap<u64, u64>), latencies: &Latencies) {
     for recorded in latencies.histogram.iter_recorded() {
-        let (value_us, records) = (recorded.value_iterated_to(), recorded.count_at_value());
+        let value_us = recorded.value_iterated_to();
+        let records = recorded.count_at_value();
         *buckets
             .entry(bounds_us().find(|bound_us| value_us <= *bound_us).unwrap_or(u64::MAX))
             .or_default() += records;

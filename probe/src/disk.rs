@@ -75,7 +75,8 @@ fn stream(
     work: &Work<'_>,
     position: impl Fn(u64) -> Option<u64> + Sync,
 ) -> io::Result<u64> {
-    let (taken_bytes, end) = (AtomicU64::new(0), Instant::now() + length);
+    let taken_bytes = AtomicU64::new(0);
+    let end = Instant::now() + length;
     let transfer_blocks = |block: &mut [u8]| {
         let mut bytes = 0;
         while (bytes == 0 || Instant::now() < end)

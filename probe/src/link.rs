@@ -32,7 +32,8 @@ pub fn measure_link(peer: SocketAddr, length: Duration) -> io::Result<LinkCeilin
     })?;
     drop(stream);
 
-    let (mut stream, began) = (open(peer, SEND)?, Instant::now());
+    let mut stream = open(peer, SEND)?;
+    let began = Instant::now();
     let bytes = send_for(&mut stream, length)?;
     stream.shutdown(Shutdown::Write)?;
     // Until the listener has it all, some is only in buffers.
@@ -40,7 +41,8 @@ pub fn measure_link(peer: SocketAddr, length: Duration) -> io::Result<LinkCeilin
     stream.read_exact(&mut [0])?;
     let send_bytes_per_second = bytes as f64 / began.elapsed().as_secs_f64();
 
-    let (mut stream, began) = (open(peer, RECEIVE)?, Instant::now());
+    let mut stream = open(peer, RECEIVE)?;
+    let began = Instant::now();
     let bytes = drain(&mut stream, length)?;
     Ok(LinkCeilings {
         peer: None,
@@ -105,7 +107,9 @@ fn not_a_probe() -> io::Error {
 }
 
 fn send_for(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
-    let (end, mut buffer, mut bytes) = (Instant::now() + length, vec![0; BUFFER_BYTES], 0);
+    let end = Instant::now() + length;
+    let mut buffer = vec![0; BUFFER_BYTES];
+    let mut bytes = 0;
     fastrand::fill(&mut buffer);
     while Instant::now() < end {
         bytes += stream.write(&buffer)? as u64;
@@ -114,7 +118,9 @@ fn send_for(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
 }
 
 fn drain(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
-    let (end, mut buffer, mut bytes) = (Instant::now() + length, vec![0; BUFFER_BYTES], 0);
+    let end = Instant::now() + length;
+    let mut buffer = vec![0; BUFFER_BYTES];
+    let mut bytes = 0;
     while Instant::now() < end
         && let read @ 1.. = stream.read(&mut buffer)?
     {

@@ -8,7 +8,8 @@ pub(crate) fn time_calls(
     mut work: impl FnMut() -> std::io::Result<()>,
 ) -> std::io::Result<Vec<u64>> {
     pub(crate) const CALLS_MAX: usize = 10_000;
-    let (end, mut times_us) = (Instant::now() + length, Vec::new());
+    let end = Instant::now() + length;
+    let mut times_us = Vec::new();
     while times_us.is_empty() || (Instant::now() < end && times_us.len() < CALLS_MAX) {
         let began = Instant::now();
         work()?;

@@ -13,7 +13,8 @@ fn judge(metric: &str, base: &[f64], new: &[f64]) -> Judgement {
 
 #[test]
 fn each_metric_is_judged_in_its_own_direction_against_the_noise() {
-    let (steady, lower) = ([100.0, 100.5, 99.5], [80.0, 80.5, 79.5]);
+    let steady = [100.0, 100.5, 99.5];
+    let lower = [80.0, 80.5, 79.5];
     assert_eq!(judge("produce", &steady, &lower), Judgement::Worse);
     assert_eq!(judge("ack p99", &steady, &lower), Judgement::Better);
     assert_eq!(judge("server CPU", &lower, &steady), Judgement::Worse);
@@ -97,7 +98,8 @@ fn a_name_stays_text_in_every_format() {
 
 #[test]
 fn a_throughput_that_falls_to_nothing_is_worse() {
-    let (base, mut new) = (result("consume", [1.0; 4]), result("consume", [1.0; 4]));
+    let base = result("consume", [1.0; 4]);
+    let mut new = result("consume", [1.0; 4]);
     new.trials[2].clear();
     assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
 }
@@ -134,7 +136,8 @@ fn rules(method: Method, metrics: &[(&str, Option<f64>)]) -> GateRules {
 #[test]
 fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
     // A quota lets the first trial through on its credit, and holds up the others.
-    let (quick, held) = ([39.0, 40.0, 38.0], [14.0, 12_000.0, 12_200.0]);
+    let quick = [39.0, 40.0, 38.0];
+    let held = [14.0, 12_000.0, 12_200.0];
     assert_eq!(judge("produce", &[10.0; 3], &[10.0, 3.2, 3.2]), Judgement::Worse);
     assert_eq!(judge("produce", &[100.0, 101.0, 99.0], &[90.0, 41.0, 42.0]), Judgement::Worse);
     assert_eq!(judge("produce", &[10.0, 3.2, 3.2], &[10.0; 3]), Judgement::Better);
@@ -185,7 +188,8 @@ fn only_the_chosen_metrics_decide_each_at_its_threshold() {
 fn any_percentile_is_a_metric_and_a_goal() {
     // A tenth of the records take `slow_us`.
     let trial = |slow_us: u64| {
-        let (mut run, mut latencies) = (result("", []), Latencies::default());
+        let mut run = result("", []);
+        let mut latencies = Latencies::default();
         latencies.record(0, 1000, 90);
         latencies.record(0, slow_us, 10);
         run.produce.latency_us = latencies.summary(LatencyKind::OpenLoop);
@@ -215,7 +219,8 @@ fn looking_after_each_pair_decides_soon_and_hardly_ever_wrongly() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut outcomes = |factor: f64, wanted: Judgement| {
         let mut decide = || {
-            let (mut base, mut new) = (Vec::new(), Vec::new());
+            let mut base = Vec::new();
+            let mut new = Vec::new();
             for _ in 0..60 {
                 // One trial in twenty is hit by a stall.
                 let mut draw =
@@ -239,8 +244,8 @@ fn looking_after_each_pair_decides_soon_and_hardly_ever_wrongly() {
 
 #[test]
 fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
-    let (base, mut new) =
-        (result("produce", [9.0, 10.0, 11.0]), result("produce", [7.0, 9.0, 12.0, 10.0]));
+    let base = result("produce", [9.0, 10.0, 11.0]);
+    let mut new = result("produce", [7.0, 9.0, 12.0, 10.0]);
     new.name = "=1+1\u{ffff},\"|".to_owned();
     new.warnings.push(Notice::new("", "A quota applied".to_owned()));
     new.diagnosis =
@@ -283,8 +288,8 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
 #[test]
 fn a_budget_that_ends_before_ten_pairs_still_judges_a_steady_loss() {
     let judged = |is_last_look| {
-        let (base, new) =
-            (result("produce", [100.0, 101.0, 99.0, 100.0]), result("produce", [55.0; 4]));
+        let base = result("produce", [100.0, 101.0, 99.0, 100.0]);
+        let new = result("produce", [55.0; 4]);
         compare(&rules(Method::Sequential { is_last_look }, &[]), base, new).unwrap().judgement()
     };
     assert_eq!([judged(false), judged(true)], [Judgement::Inconclusive, Judgement::Worse]);

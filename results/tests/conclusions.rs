@@ -7,7 +7,8 @@ use linerate_results::*;
 fn paced(p99_us: u64) -> ResultFile {
     let mut flow =
         Flow { records: 20_000, payload_bytes: 2_000_000, seconds: 2.0, ..Flow::default() };
-    (flow.latency_us.kind, flow.latency_us.p99) = (LatencyKind::OpenLoop, Some(p99_us));
+    flow.latency_us.kind = LatencyKind::OpenLoop;
+    flow.latency_us.p99 = Some(p99_us);
     flow.latency_us.count = flow.records;
     let generator = GeneratorFacts {
         target_records_per_second: Some(10_000.0),
@@ -21,7 +22,9 @@ fn paced(p99_us: u64) -> ResultFile {
         consume: flow.with_rates(),
         ..Default::default()
     };
-    (run.verify.acknowledged, run.verify.received, run.verify.passes) = (20_000, 20_000, 1);
+    run.verify.acknowledged = 20_000;
+    run.verify.received = 20_000;
+    run.verify.passes = 1;
     run.into()
 }
 
@@ -90,8 +93,10 @@ fn a_sweep_s_best_is_the_lowest_p99_of_those_that_kept_the_rate() {
 #[test]
 fn a_sweep_ranks_no_acknowledgement_against_a_delivery() {
     let unread = judged(paced(1_000), |file| {
-        (file.consumers, file.consume) = (None, Flow::default());
-        (file.verify.passes, file.verify.received) = (0, 0);
+        file.consumers = None;
+        file.consume = Flow::default();
+        file.verify.passes = 0;
+        file.verify.received = 0;
     });
     let runs = vec![unread, judged(paced(9_000), |_| {}), judged(paced(8_000), |_| {})];
     let conclusion = sweep(&["0", "1", "2"], runs).run.conclusion;

@@ -31,7 +31,8 @@ fn easy_run() -> RunResult {
         consume: flow,
         ..RunResult::default()
     };
-    (run.verify.passes, run.cluster.round_trip_us) = (1, Some(1000));
+    run.verify.passes = 1;
+    run.cluster.round_trip_us = Some(1000);
     run.scenario.extend([("in-flight".to_owned(), 5.into()), ("acks".to_owned(), "1".into())]);
     run
 }
@@ -48,7 +49,8 @@ fn parse_for(run: &mut RunResult, nanoseconds: f64) {
 
 fn fetch(run: &mut RunResult, full_requests: u64) {
     hold_back(run);
-    (run.consume.requests, run.consume.full_requests) = (9000, full_requests);
+    run.consume.requests = 9000;
+    run.consume.full_requests = full_requests;
 }
 
 fn probe_link(run: &mut RunResult, send_bytes_per_second: f64) {
@@ -130,7 +132,8 @@ fn a_run_that_kept_its_rate_has_no_bottleneck() {
 fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
     let judged = |refused, unknown, change: fn(&mut RunResult)| {
         let mut run = easy_run();
-        (run.verify.acknowledged, run.verify.received) = (990, 990);
+        run.verify.acknowledged = 990;
+        run.verify.received = 990;
         run.generator = Some(GeneratorFacts { refused, unknown, ..Default::default() });
         change(&mut run);
         judge(&mut run, Ending::Complete, 0.0);

@@ -96,10 +96,11 @@ fn a_result_that_names_no_io_ran_on_io_uring() {
 
 #[test]
 fn the_ingest_ceiling_is_kept_and_drawn() {
-    let (mut result, folder) = (paced(0.1, 0.1), tempfile::tempdir().unwrap());
+    let mut result = paced(0.1, 0.1);
+    let folder = tempfile::tempdir().unwrap();
     result.produce.series = vec![Point { wire_bytes: 1000, ..Point::default() }];
-    (result.interval_seconds, result.ingest_ceiling) =
-        (1.0, Some(IngestCeiling::new(7e8, 2000, 32 << 10)));
+    result.interval_seconds = 1.0;
+    result.ingest_ceiling = Some(IngestCeiling::new(7e8, 2000, 32 << 10));
     result.save(folder.path()).unwrap();
     let page = report::of_result(&ResultFile::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));

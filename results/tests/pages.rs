@@ -52,7 +52,8 @@ fn with_trials(label: &str, speeds: &[f64]) -> NamedResult {
 fn no_thinning_hides_a_spike_or_a_dip() {
     for (intervals, at) in [(8, 3), (480, 241), (480, 242), (2400, 1007), (20_000, 12_345)] {
         let mut file = steady(intervals);
-        (file.produce.series[at].p99_us, file.produce.series[at].wire_bytes) = (Some(900_000), 0);
+        file.produce.series[at].p99_us = Some(900_000);
+        file.produce.series[at].wire_bytes = 0;
         let page = report::of_result(&file, None);
         assert_eq!(
             section(&page, "Latency over time").matches("p99: 900 ms").count(),
@@ -135,7 +136,8 @@ fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
         target_records_per_second: Some(1e6),
         ..Default::default()
     });
-    (file.cluster.leader_changes, file.verify.acknowledged) = (1, file.produce.records);
+    file.cluster.leader_changes = 1;
+    file.verify.acknowledged = file.produce.records;
     let page = |mut file: ResultFile| {
         file.judge(Ending::Complete, 0.0);
         report::of_result(&file, None)
@@ -203,11 +205,13 @@ fn a_search_shows_each_step_s_limits_under_that_step_s_name() {
         unmeasured: vec![evidence.to_owned()],
     };
     let mut details = SearchDetails::default();
-    (details.has_climbed, details.overloaded_step) = (true, Some(2));
+    details.has_climbed = true;
+    details.overloaded_step = Some(2);
     details.last_diagnosis = Some(diagnosis("of the last"));
     let mut file = steady(8);
     file.diagnosis = Some(diagnosis("of the third"));
-    (file.search, file.search_details) = (Some(Search::default()), Some(details));
+    file.search = Some(Search::default());
+    file.search_details = Some(details);
     let page = report::of_result(&file, None);
     assert!(section(&page, "How near each limit was in step 3").contains("of the third"));
     assert!(section(&page, "How near each limit was").contains("of the last"));

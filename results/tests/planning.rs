@@ -16,11 +16,14 @@ const DEMAND: Demand = Demand {
 /// One broker took 10 MB/s flat out, in batches of 4 records of 100 bytes, and compressed them.
 fn flat_out() -> ResultFile {
     let mut facts = PayloadFacts::default();
-    (facts.mean_bytes, facts.distinct, facts.batch_bytes) = (100.0, 10_000, 28_200);
-    (facts.sent_codec, facts.stored_codec) = ("none".to_owned(), "zstd".to_owned());
+    facts.mean_bytes = 100.0;
+    facts.distinct = 10_000;
+    facts.batch_bytes = 28_200;
+    facts.sent_codec = "none".to_owned();
+    facts.stored_codec = "zstd".to_owned();
     facts.uncompressed = SizeCurve(vec![(1, 1.7), (256, 1.1)]);
-    (facts.sent, facts.stored) =
-        (facts.uncompressed.clone(), SizeCurve(vec![(1, 1.6), (16, 0.4), (256, 0.1)]));
+    facts.sent = facts.uncompressed.clone();
+    facts.stored = SizeCurve(vec![(1, 1.6), (16, 0.4), (256, 0.1)]);
     facts.stored_with_stamps = Some(SizeCurve(vec![(4, 1.2)]));
     let produce = Flow {
         records: 100_000,
@@ -65,7 +68,8 @@ fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
 
     // Each producer has 1,000 records a second, so 15 follow the one that opens a batch.
     let mut batching = Batching::default();
-    (batching.producers, batching.linger_us) = (Some(1000), Some(15_000));
+    batching.producers = Some(1000);
+    batching.linger_us = Some(15_000);
     let sparse = size(&flat_out(), batching);
     assert_eq!(
         (sparse.footprint.records_per_batch, sparse.plan.stored_bytes.round()),
@@ -98,7 +102,8 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
         is_confirmation: false,
     };
     for (limited_step, speed) in [(1, BrokerSpeed::LowerBound), (0, BrokerSpeed::Measured)] {
-        let (mut file, mut details) = (flat_out(), SearchDetails::default());
+        let mut file = flat_out();
+        let mut details = SearchDetails::default();
         let steps = vec![step(4e5, false), step(1.1e5, false), step(1e5, true)];
         file.search = Some(Search { highest_records_per_second: Some(1e5), steps });
         details.steps = vec![StepDetails::default(); 3];
@@ -116,8 +121,10 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
 #[test]
 fn the_brokers_own_sizes_are_checked() {
     for (bytes, warns) in [(120_000, false), (180_000, true)] {
-        let (mut file, mut logs) = (flat_out(), LogSize::default());
-        (logs.records, logs.bytes) = (1000, bytes);
+        let mut file = flat_out();
+        let mut logs = LogSize::default();
+        logs.records = 1000;
+        logs.bytes = bytes;
         file.log_size = Some(logs);
         let sizing = size(&file, Batching::default());
         assert_eq!(

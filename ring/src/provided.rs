@@ -44,7 +44,8 @@ impl Provided {
     /// The result must be kept until the ring has no receive in flight and will start none.
     pub(crate) unsafe fn register(submitter: &Submitter<'_>) -> io::Result<Rc<Self>> {
         let entries = MmapMut::map_anon(usize::from(BUFFERS) * size_of::<BufRingEntry>())?;
-        let (address, entries) = (entries.as_ptr() as u64, entries.into());
+        let address = entries.as_ptr() as u64;
+        let entries = entries.into();
         let provided = Self::new(Free::Registered { entries, tail: Cell::new(0) })?;
         // SAFETY: `entries` is page-aligned and holds `BUFFERS` entries; the caller keeps it.
         unsafe { submitter.register_buf_ring_with_flags(address, BUFFERS, GROUP, 0)? };

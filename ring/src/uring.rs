@@ -122,7 +122,8 @@ impl<T> Uring<T> {
     fn wait_in_ring(&self, timeout: Duration, flags: EnterFlags) {
         let timespec = Timespec::from(timeout);
         let arguments = SubmitArgs::new().timespec(&timespec);
-        let (submitter, wanted) = (self.uring.submitter(), usize::from(!timeout.is_zero()));
+        let submitter = self.uring.submitter();
+        let wanted = usize::from(!timeout.is_zero());
         if let Err(error) = submitter.submit_with_args_and_flags(wanted, &arguments, flags) {
             let passing = [Errno::TIME, Errno::INTR, Errno::BUSY, Errno::AGAIN, Errno::NOMEM];
             let passes = Errno::from_io_error(&error).is_some_and(|errno| passing.contains(&errno));
@@ -235,7 +236,8 @@ mod tests {
             std::thread::sleep(Duration::from_millis(20));
             theirs.write_all(b"late")
         });
-        let (began, timeout) = (std::time::Instant::now(), Duration::from_secs(60));
+        let began = std::time::Instant::now();
+        let timeout = Duration::from_secs(60);
         ring.enter(timeout);
         assert!(began.elapsed() < timeout);
         let Returned::Lease(lease) = ring.reap().unwrap().returned else { panic!() };

@@ -80,7 +80,8 @@ fn a_message_of_many_parts_survives_partial_sends() {
         let (socket, mut peer) = socket_pair();
         let mut page = pool.take().unwrap();
         page.append(&(0..5000).map(|index| index as u8).collect::<Vec<_>>());
-        let (mut outgoing, mut expected) = (Outgoing::default(), Vec::new());
+        let mut outgoing = Outgoing::default();
+        let mut expected = Vec::new();
         for index in 0..3000usize {
             outgoing.push_bytes(&index.to_le_bytes());
             outgoing.push_slice(page.slice(index..index + 999));
@@ -116,7 +117,8 @@ fn the_kernel_has_let_go_of_every_operation_when_a_ring_is_dropped() {
         ring.enter(Duration::ZERO);
         assert_eq!(peer.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
         let ending = catch_unwind(AssertUnwindSafe(move || {
-            let (file, page) = (socket_pair().0, PagePool::new(1).unwrap().take().unwrap());
+            let file = socket_pair().0;
+            let page = PagePool::new(1).unwrap().take().unwrap();
             // A read beyond its page is refused, and the ring must not wait for it.
             let length = if unwinds { usize::MAX } else { 0 };
             ring.submit((), Op::Read { file, position: 0, length, page });
@@ -130,8 +132,8 @@ fn the_kernel_has_let_go_of_every_operation_when_a_ring_is_dropped() {
 fn a_file_is_allocated_synced_and_removed_and_errors_come_back() {
     for mut ring in rings() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, directory) =
-            (folder.path().join("log"), Rc::new(File::open(&folder).unwrap().into()));
+        let path = folder.path().join("log");
+        let directory = Rc::new(File::open(&folder).unwrap().into());
         let file: Fd = Rc::new(File::create(&path).unwrap().into());
         assert_eq!(
             run(&mut ring, Op::Allocate { file: file.clone(), length: 8192 }).result.unwrap(),
@@ -149,8 +151,8 @@ fn a_file_is_allocated_synced_and_removed_and_errors_come_back() {
 #[test]
 fn more_writes_than_the_disk_takes_at_once_all_land() {
     for mut ring in rings() {
-        let (file, mut page) =
-            (tempfile::tempfile().unwrap(), PagePool::new(1).unwrap().take().unwrap());
+        let file = tempfile::tempfile().unwrap();
+        let mut page = PagePool::new(1).unwrap().take().unwrap();
         page.append(&Vec::from_iter((0..1000).map(|index| index as u8)));
         let fd: Fd = Rc::new(file.try_clone().unwrap().into());
         for at in 0..page.len() {
@@ -170,8 +172,8 @@ fn more_writes_than_the_disk_takes_at_once_all_land() {
 fn each_connection_is_accepted_read_and_seen_to_end() {
     for mut ring in rings() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, listener): (_, Fd) =
-            (listener.local_addr().unwrap(), Rc::new(listener.into()));
+        let address = listener.local_addr().unwrap();
+        let listener: Fd = Rc::new(listener.into());
         // Later ones get the descriptor numbers of earlier ones.
         for number in 0..5 {
             ring.submit((), Op::Accept { listener: listener.clone() });

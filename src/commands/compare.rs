@@ -29,7 +29,8 @@ pub struct CompareArguments {
 }
 
 pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
-    let (base, new) = (trials_in(&arguments.base)?, trials_in(&arguments.new)?);
+    let base = trials_in(&arguments.base)?;
+    let new = trials_in(&arguments.new)?;
     ensure!(
         !base.iter().chain(&new).any(ResultFile::is_only_watched),
         "a watch has no figures to compare; gate the application with `watch --slo lag=5s`"

@@ -59,7 +59,8 @@ type Loaded = Vec<(PathBuf, ResultFile)>;
 
 /// Also returns why runs were left out. One that was killed must not cost the history of all.
 fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<(Loaded, Vec<String>)> {
-    let (mut loaded, mut left_out) = (Vec::new(), Vec::new());
+    let mut loaded = Vec::new();
+    let mut left_out = Vec::new();
     for path in paths {
         match ResultFile::load(path) {
             Ok(result) => loaded.push((path.clone(), result)),

@@ -47,7 +47,8 @@ pub fn watch(arguments: WatchArguments) -> Result<Verdict> {
         arguments;
     out.as_deref().map(withdraw_result).transpose()?;
     let names = |list: &str| Vec::from_iter(list.split(',').map(str::to_owned));
-    let (mut words, cluster) = (cluster.words(), cluster.resolve()?);
+    let mut words = cluster.words();
+    let cluster = cluster.resolve()?;
     let goals = slo.as_ref().map(ToString::to_string);
     let own = [
         ("group", Some(group.clone())),

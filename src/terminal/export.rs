@@ -68,7 +68,8 @@ impl ExportView for ExportDisplay {
             return;
         }
         self.shown = Instant::now();
-        let (seconds, share_done) = (self.began.elapsed().as_secs_f64(), share_done());
+        let seconds = self.began.elapsed().as_secs_f64();
+        let share_done = share_done();
         // An export that follows its source may never print a summary, so it warns as it goes.
         if share_done.is_none() {
             exports.iter().for_each(|export| self.warn_of(export));
@@ -88,8 +89,8 @@ impl ExportView for ExportDisplay {
 
     fn conclude(&mut self, export: &Export, outcome: &ExportOutcome, notes: &[String]) {
         self.line.clear();
-        let (ExportOutcome { verdict, failure, is_cut_short }, run) =
-            (outcome, &export.summary().counters);
+        let ExportOutcome { verdict, failure, is_cut_short } = outcome;
+        let run = &export.summary().counters;
         let news =
             if run.read + run.expired > 0 { tally(run) } else { "nothing new to read".to_owned() };
         let subject = self.subject(export).map(|name| format!(" of {name}")).unwrap_or_default();
@@ -167,8 +168,8 @@ fn hint(export: &Export) -> Option<(Option<&str>, Option<&'static str>)> {
 fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
     let Summary { counters, commits, files, stored_bytes, record_bytes, first_rejection } =
         export.summary();
-    let (faults, [rejected, checkpoint]) =
-        (counters.without_tombstones().rejected, export.bookkeeping());
+    let faults = counters.without_tombstones().rejected;
+    let [rejected, checkpoint] = export.bookkeeping();
     let reasons = faults.iter().map(|(reason, records)| format!("{} {reason}", count(*records)));
     let reasons = Vec::from_iter(reasons).join(", ");
     let speed = format!(

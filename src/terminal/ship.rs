@@ -31,10 +31,8 @@ impl ShipView for ShipDisplay {
     }
 
     fn show(&mut self, counts: &[Counts], is_waiting: bool) {
-        let (seconds, phase) = (
-            self.began.elapsed().as_secs_f64(),
-            if is_waiting { "waiting for the brokers" } else { "shipping" },
-        );
+        let seconds = self.began.elapsed().as_secs_f64();
+        let phase = if is_waiting { "waiting for the brokers" } else { "shipping" };
         let [files, sent, unsent] = [
             plural(sum(counts, |own| own.files), "file"),
             count(sum(counts, |own| own.records)),

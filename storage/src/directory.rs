@@ -114,8 +114,8 @@ impl Directory {
             let name = format!("{}.{}", file.rsplit('/').next().unwrap_or(file), positions.start);
             let mut paths = (1..).map(|count| folder.join(format!("{name}.{count}")));
             let path = paths.find(|path| !path.exists()).expect("the names never end");
-            let (mut source, mut copy) =
-                (File::open(self.path.join(file))?, File::create_new(&path)?);
+            let mut source = File::open(self.path.join(file))?;
+            let mut copy = File::create_new(&path)?;
             source.seek(SeekFrom::Start(positions.start))?;
             io::copy(&mut source.take(positions.end - positions.start), &mut copy)?;
             copy.sync_all()?;

@@ -128,7 +128,8 @@ impl GroupOffsets {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.map_err(unusable(folder))?,
         };
-        let (mut offsets, mut damaged) = (Self::default(), Vec::new());
+        let mut offsets = Self::default();
+        let mut damaged = Vec::new();
         let mut lines = (1..).zip(bytes.split_inclusive(|byte| *byte == b'\n')).peekable();
         let mut previous = None;
         while let Some((position, bytes)) = lines.next() {
@@ -220,7 +221,8 @@ impl GroupOffsets {
             !offsets.is_empty()
         });
         let all = || self.groups.values().flat_map(BTreeMap::values);
-        (self.count, self.text_bytes) = (all().count(), all().map(Committed::text_bytes).sum());
+        self.count = all().count();
+        self.text_bytes = all().map(Committed::text_bytes).sum();
     }
 
     /// Returns once they are durable.
@@ -267,7 +269,8 @@ impl GroupOffsets {
         }
         self.last_line += 1;
         let line = Line { number: Some(self.last_line), ..line };
-        let (bytes, room) = (line.encode(), std::mem::take(&mut self.bytes_until_rewrite));
+        let bytes = line.encode();
+        let room = std::mem::take(&mut self.bytes_until_rewrite);
         let written = folder.append(JOURNAL_FILE, &bytes).and_then(|()| folder.sync(JOURNAL_FILE));
         written.map_err(unusable(folder))?;
         self.bytes_until_rewrite = room.saturating_sub(bytes.len());

@@ -225,7 +225,8 @@ impl<W> Store<W> {
         let outcome = match ticket.purpose {
             Purpose::Lane(lane, step) => {
                 let index = self.index_of(lane);
-                let (lane, shared) = (&mut self.lanes[index], &mut self.shared);
+                let lane = &mut self.lanes[index];
+                let shared = &mut self.shared;
                 reply
                     .and_then(|reply| lane.complete(step, &reply, shared))
                     .inspect_err(|cause| lane.fail(step, cause, shared))

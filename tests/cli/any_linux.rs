@@ -62,7 +62,8 @@ fn without_io_uring_the_parts_work_and_only_the_server_warns() {
 #[test]
 fn without_io_uring_asking_for_it_is_refused() {
     without_io_uring(|| {
-        let (sandbox, cluster) = (Sandbox::new(), "--brokers 127.0.0.1:1 --topic t");
+        let sandbox = Sandbox::new();
+        let cluster = "--brokers 127.0.0.1:1 --topic t";
         let commands = [
             "run".to_owned(),
             "serve --data-dir data".to_owned(),
@@ -108,7 +109,8 @@ fn the_epoll_server_loses_nothing_when_it_is_killed() {
 fn it_runs_with_64_kib_of_locked_memory() {
     // The limit binds root only without this right. Anyone else has neither it nor the right to drop it.
     let _ = remove_capability_from_bounding_set(CapabilitySet::IPC_LOCK);
-    let (sandbox, mut command) = (Sandbox::new(), Command::new("sh"));
+    let sandbox = Sandbox::new();
+    let mut command = Command::new("sh");
     let script =
         format!(r#"ulimit -l 64 && exec "$0" {RUN} --shards 8 --retention 128MiB --out out"#);
     command.args(["-c", &script, env!("CARGO_BIN_EXE_linerate")]);

@@ -150,8 +150,8 @@ fn consume_reads_between_offsets_or_times_and_changes_nothing() {
     let produce = format!("produce {target} --partitions 2 --producers 2 --rate max --records");
     sandbox.run(&format!("{produce} 600"), "first", 0);
     let second = sandbox.run(&format!("{produce} 400"), "second", 0);
-    let (between, catalog) =
-        (second["started_at"].as_str().unwrap(), sandbox.read("data/catalog.json"));
+    let between = second["started_at"].as_str().unwrap();
+    let catalog = sandbox.read("data/catalog.json");
     for (range, records) in [
         ("--from 100 --until 350".to_owned(), 500),
         (format!("--from {between}"), 400),

@@ -53,7 +53,8 @@ impl Gateway {
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 client.set_nodelay(true).unwrap();
-                let (gateway, behind) = (Arc::clone(&gateway), behind.clone());
+                let gateway = Arc::clone(&gateway);
+                let behind = behind.clone();
                 thread::spawn(move || match gateway.tls.clone() {
                     Some(tls) => {
                         let session = rustls::ServerConnection::new(tls).unwrap();
@@ -70,7 +71,8 @@ impl Gateway {
         let mut server = TcpStream::connect(behind)?;
         let mut session = self.login.as_deref().map(Session::new);
         loop {
-            let (frame, mut out) = (read_frame(&mut client)?, Vec::new());
+            let frame = read_frame(&mut client)?;
+            let mut out = Vec::new();
             let request = RequestFrame::parse(&frame).unwrap();
             let header = request.header;
             let mut ask = || server.write_all(&frame).and_then(|()| read_frame(&mut server));
@@ -81,7 +83,8 @@ impl Gateway {
                 (Api::ApiVersions, _) => out = ask()?,
                 (_, Some(session)) if !session.is_open() => return Ok(()),
                 (Api::Produce | Api::Fetch, _) => {
-                    let (reply, throttle_time_ms) = (ask()?, self.throttle_ms);
+                    let reply = ask()?;
+                    let throttle_time_ms = self.throttle_ms;
                     let number = 1 + self.requests.fetch_add(1, Ordering::Relaxed);
                     if self.cut_every.is_some_and(|every| number.is_multiple_of(every)) {
                         return Ok(());

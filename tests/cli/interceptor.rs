@@ -65,14 +65,16 @@ pub fn intercept(
     handle: impl Fn(&Call<'_>) -> Option<Vec<u8>> + Send + Sync + 'static,
 ) -> (Process, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, handle) = (listener.local_addr().unwrap(), Arc::new(handle));
+    let address = listener.local_addr().unwrap();
+    let handle = Arc::new(handle);
     let (server, behind) = sandbox.serve(&format!(
         "--data-dir data-{} --retention 64MiB --advertise {address}",
         address.port()
     ));
     thread::spawn(move || {
         for (connection, mut client) in listener.incoming().flatten().enumerate() {
-            let (handle, behind) = (Arc::clone(&handle), behind.clone());
+            let handle = Arc::clone(&handle);
+            let behind = behind.clone();
             thread::spawn(move || -> io::Result<()> {
                 let server = &TcpStream::connect(behind)?;
                 client.set_nodelay(true).and(client.set_read_timeout(idle))?;

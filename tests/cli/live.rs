@@ -10,7 +10,8 @@ use crate::support::*;
 fn last_page(sandbox: &Sandbox, arguments: &str) -> String {
     let address = free_address();
     let mut process = sandbox.spawn(&format!("{arguments} --metrics {address}"));
-    let (id, mut last) = (process.id(), String::new());
+    let id = process.id();
+    let mut last = String::new();
     while is_running(id) {
         last = scrape(&address).unwrap_or(last);
         std::thread::sleep(Duration::from_millis(20));
@@ -56,7 +57,8 @@ fn an_export_counts_what_it_commits() {
 
 #[test]
 fn a_client_that_sends_nothing_holds_up_no_scrape() {
-    let (sandbox, address) = (Sandbox::new(), free_address());
+    let sandbox = Sandbox::new();
+    let address = free_address();
     let load = "--rate 10/s --producers 1 --warmup 0s --duration 1h --retention 64MiB";
     let mut run = sandbox.spawn(&format!("run {load} --metrics {address}"));
     run.under_way();

@@ -145,7 +145,8 @@ impl<'a> Session<'a> {
                 finish_scram(password, &format!("{transcript},{rest}"), proof)?
             }
         };
-        (self.began, self.logins) = (Some(Instant::now()), self.logins + 1);
+        self.began = Some(Instant::now());
+        self.logins = self.logins + 1;
         self.login.most_logins.fetch_max(self.logins, Ordering::Relaxed);
         Some(last_answer)
     }
@@ -156,7 +157,8 @@ fn finish_scram(password: &str, transcript: &str, proof: &str) -> Option<String>
     let sign = |key: &[u8], text: &str| {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text.as_bytes()).as_ref().to_vec()
     };
-    let (mut salted, iterations) = ([0; 32], 4096.try_into().unwrap());
+    let mut salted = [0; 32];
+    let iterations = 4096.try_into().unwrap();
     pbkdf2::derive(
         pbkdf2::PBKDF2_HMAC_SHA256,
         iterations,

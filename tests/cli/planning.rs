@@ -70,7 +70,8 @@ fn without_compression_a_plan_adds_only_kafka_s_framing() {
 
 #[test]
 fn a_plan_does_not_depend_on_the_test_s_fill_and_is_not_flattered_by_a_short_file() {
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut random = fastrand::Rng::with_seed(1);
     let lines =
         Vec::from_iter((0..3000).map(|_| format!("GET /secret/{:032x} 200\n", random.u128(..))));
     sandbox.write("long.log", lines.concat());

@@ -20,7 +20,8 @@ fn shared<T: Default>() -> [Arc<Mutex<T>>; 2] {
 
 #[test]
 fn a_connection_that_is_closed_while_idle_costs_nothing() {
-    let (sandbox, [connections, seen]) = (Sandbox::new(), shared::<BTreeSet<usize>>());
+    let sandbox = Sandbox::new();
+    let [connections, seen] = shared::<BTreeSet<usize>>();
     let (_server, address) = intercept(&sandbox, Some(Duration::from_secs(1)), move |call| {
         connections.lock().unwrap().extend(call.is(Api::Produce).then_some(call.connection));
         call.forward()
@@ -51,12 +52,14 @@ fn connections_that_fail_at_the_start_are_tried_again() {
 
 #[test]
 fn topics_are_created_in_chunks_and_a_controller_s_refusals_are_waited_out() {
-    let (sandbox, [sizes, seen]) = (Sandbox::new(), shared::<Vec<usize>>());
+    let sandbox = Sandbox::new();
+    let [sizes, seen] = shared::<Vec<usize>>();
     let (_server, address) = intercept(&sandbox, None, move |call| {
         if !call.is(Api::CreateTopics) {
             return call.forward();
         }
-        let (asked, mut sizes) = (call.body::<CreateTopicsRequest>().topics, sizes.lock().unwrap());
+        let asked = call.body::<CreateTopicsRequest>().topics;
+        let mut sizes = sizes.lock().unwrap();
         sizes.push(asked.len());
         let error = match sizes.len() {
             1 => ErrorCode::NOT_CONTROLLER,
@@ -70,8 +73,8 @@ fn topics_are_created_in_chunks_and_a_controller_s_refusals_are_waited_out() {
     // The harness would know the server by its cluster id, and send it one large request.
     let plan =
         linerate_client::TopicPlan { partitions: 16, replicas: None, settings: Default::default() };
-    let (names, mut created) =
-        (Vec::from_iter((0..600).map(|number| format!("logs-{number}"))), Vec::new());
+    let names = Vec::from_iter((0..600).map(|number| format!("logs-{number}")));
+    let mut created = Vec::new();
     let route = linerate_client::block_on(async {
         let mut cluster = linerate_client::Cluster::connect(&address, &Arc::default()).await?;
         cluster.route_or_create(&names, &plan, &mut created).await
@@ -95,13 +98,14 @@ fn as_two_brokers(call: &Call<'_>) -> Option<Vec<u8>> {
 
 #[test]
 fn a_throttle_holds_up_only_its_own_broker_and_batches_grow_meanwhile() {
-    let (sandbox, [requests, seen]) = (Sandbox::new(), shared::<[usize; 2]>());
+    let sandbox = Sandbox::new();
+    let [requests, seen] = shared::<[usize; 2]>();
     let (_server, address) = intercept(&sandbox, None, move |call| {
         if !call.is(Api::Produce) {
             return as_two_brokers(call);
         }
-        let (reply, partition) =
-            (call.forward()?, call.body::<ProduceRequest>().topics[0].partitions[0].index);
+        let reply = call.forward()?;
+        let partition = call.body::<ProduceRequest>().topics[0].partitions[0].index;
         requests.lock().unwrap()[partition as usize] += 1;
         call.answer(&ProduceResponse {
             throttle_time_ms: 1000 * partition,
@@ -117,12 +121,14 @@ fn a_throttle_holds_up_only_its_own_broker_and_batches_grow_meanwhile() {
 
 #[test]
 fn a_consumer_goes_to_the_replica_that_the_leader_names() {
-    let (sandbox, [leader_s, seen]) = (Sandbox::new(), shared::<BTreeSet<usize>>());
+    let sandbox = Sandbox::new();
+    let [leader_s, seen] = shared::<BTreeSet<usize>>();
     let (_server, address) = intercept(&sandbox, None, move |call| {
         if !call.is(Api::Fetch) {
             return as_two_brokers(call);
         }
-        let (request, mut connections) = (call.body::<FetchRequest>(), leader_s.lock().unwrap());
+        let request = call.body::<FetchRequest>();
+        let mut connections = leader_s.lock().unwrap();
         let settings = (request.rack_id, request.min_bytes, request.max_bytes, request.max_wait_ms);
         assert_eq!(settings, ("east", 10, 65_536, 150));
         connections.insert(call.connection);
@@ -146,7 +152,8 @@ fn a_consumer_goes_to_the_replica_that_the_leader_names() {
 
 #[test]
 fn no_request_is_above_the_limit_and_batch_size_counts_compressed_bytes() {
-    let (sandbox, [lengths, seen]) = (Sandbox::new(), shared::<Vec<usize>>());
+    let sandbox = Sandbox::new();
+    let [lengths, seen] = shared::<Vec<usize>>();
     let (_server, address) = intercept(&sandbox, None, move |call| {
         lengths.lock().unwrap().extend(call.is(Api::Produce).then_some(call.frame.len()));
         call.forward()
@@ -242,7 +249,8 @@ fn fewer_producers_than_topics_write_to_them_all() {
 
 #[test]
 fn a_dry_run_contacts_nothing_and_prints_a_scenario_that_reads_back() {
-    let (sandbox, requests) = (Sandbox::new(), Arc::new(AtomicUsize::new(0)));
+    let sandbox = Sandbox::new();
+    let requests = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&requests);
     let (_server, address) = intercept(&sandbox, None, move |call| {
         counter.fetch_add(1, Ordering::Relaxed);

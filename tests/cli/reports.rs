@@ -66,7 +66,8 @@ fn a_sweep_runs_each_value_with_its_trials() {
 #[test]
 fn every_page_keeps_a_name_as_text() {
     let sandbox = Sandbox::new();
-    let (name, first) = ("<script>alert(1)</script>", "runs/<img>");
+    let name = "<script>alert(1)</script>";
+    let first = "runs/<img>";
     sandbox.run(&format!("{RUN} --name '{name}'"), first, 0);
     sandbox.run(&format!("{RUN} --name '{name}'"), "runs/second", 0);
     std::fs::create_dir(sandbox.path("runs/killed")).unwrap();

@@ -39,8 +39,8 @@ fn a_paced_run_sends_its_schedule_and_leaves_three_files_that_agree() {
     assert_eq!(sandbox.listing("."), ["out"]);
     assert_eq!(sandbox.listing("out"), ["latency.hlog", "report.html", "result.json"]);
     for (side, tag) in [("produce", "ack"), ("consume", "end-to-end")] {
-        let (latency, log) =
-            (&result[side]["latency_us"], logged(&sandbox.read("out/latency.hlog"), tag));
+        let latency = &result[side]["latency_us"];
+        let log = logged(&sandbox.read("out/latency.hlog"), tag);
         assert_eq!(result[side]["seconds"], 1.0);
         assert_eq!(
             (latency["count"].as_u64(), log.len()),
@@ -125,7 +125,8 @@ fn replies_that_lie_unread_are_the_clients_part_and_are_told_first() {
         "run --rate 1000/s --producers 100 --in-flight 1 --warmup 0s --duration 4s --retention 64MiB --out out",
     );
     // Requests gather at the paused server, which answers them while the clients are paused.
-    let (server, clients) = (run.under_way().unwrap(), run.id());
+    let server = run.under_way().unwrap();
+    let clients = run.id();
     pause(server);
     // Each producer is then due to have sent, if it was not waiting already.
     std::thread::sleep(Duration::from_millis(500));

@@ -61,8 +61,8 @@ fn mutual_tls(sandbox: &Sandbox, name: &str) -> Arc<rustls::ServerConfig> {
     sandbox.write("other.pem", authority("other").pem());
     sandbox.write("server.pem", server.pem());
     sandbox.write("client.pem", client.pem() + &client_key.serialize_pem());
-    let (mut store, certificate) =
-        (KeyStore::new(), |der| p12_keystore::Certificate::from_der(der).unwrap());
+    let mut store = KeyStore::new();
+    let certificate = |der| p12_keystore::Certificate::from_der(der).unwrap();
     let key = PrivateKey::from_der(&client_key.serialize_der()).unwrap();
     store.add_entry(
         "me",

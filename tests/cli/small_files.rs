@@ -77,7 +77,8 @@ fn history(sandbox: &Sandbox) -> (Vec<Snapshot>, Contents) {
             commit(peer, 4);
         },
     ];
-    let (mut snapshots, mut last) = (Vec::new(), Contents::default());
+    let mut snapshots = Vec::new();
+    let mut last = Contents::default();
     for run in runs {
         let (server, address) = sandbox.serve(SERVE);
         run(&mut Peer::connect(address.parse().unwrap()));
@@ -111,7 +112,8 @@ fn serve(sandbox: &Sandbox) -> Result<Contents, Process> {
 fn any_damage_to_a_small_file_is_harmless_or_reported_and_the_right_file_undoes_it() {
     let sandbox = Sandbox::new();
     let (history, whole) = history(&sandbox);
-    let (sound, mut outcomes) = (history.last().unwrap(), BTreeMap::new());
+    let sound = history.last().unwrap();
+    let mut outcomes = BTreeMap::new();
     assert_eq!(sound.len(), 7, "{:?}", sound.keys());
     for (name, right) in sound {
         let is_segment = name == SEGMENT;
@@ -123,7 +125,8 @@ fn any_damage_to_a_small_file_is_harmless_or_reported_and_the_right_file_undoes_
             if is_segment && flipped_byte.is_none() {
                 continue;
             }
-            let (path, case) = (format!("data/{name}"), format!("{name}, {how}"));
+            let path = format!("data/{name}");
+            let case = format!("{name}, {how}");
             sandbox.restore("data", sound);
             sandbox.put(&path, contents.as_deref());
             let (status, said) = check(&sandbox, "");
@@ -144,8 +147,8 @@ fn any_damage_to_a_small_file_is_harmless_or_reported_and_the_right_file_undoes_
                     if is_segment { "reported and served" } else { "harmless" }
                 }
                 Err(server) => {
-                    let (output, message) =
-                        (server.finish(), if said.contains("upgrade") { "upgrade" } else { name });
+                    let output = server.finish();
+                    let message = if said.contains("upgrade") { "upgrade" } else { name };
                     assert!(status != 0 && said.contains(message), "{case}: {said}");
                     assert_refusal(&output, "", message);
                     "refused"
@@ -196,7 +199,8 @@ fn a_repair_gets_every_record_back_without_the_right_file() {
 
 #[test]
 fn a_newer_catalog_of_another_directory_is_refused() {
-    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let sandbox = Sandbox::new();
+    let other = Sandbox::new();
     let (server, address) = sandbox.serve(SERVE);
     let mut peer = Peer::connect(address.parse().unwrap());
     assert_eq!([peer.create("a", 1), peer.create("b", 1)], [ErrorCode::NONE; 2]);

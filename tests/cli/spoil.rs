@@ -27,7 +27,8 @@ pub fn spoilings(
     let mut random = fastrand::Rng::with_seed(right.len() as u64);
     let bytes = right.len().min(bytes_max);
     let flips = (0..bytes).step_by(stride(bytes)).map(move |at| {
-        let (mut contents, bit) = (right.to_vec(), random.u8(..8));
+        let mut contents = right.to_vec();
+        let bit = random.u8(..8);
         contents[at] ^= 1 << bit;
         Spoilt {
             how: format!("bit {bit} of byte {at}"),

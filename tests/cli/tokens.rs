@@ -30,7 +30,8 @@ pub struct Cluster {
 impl Cluster {
     /// It refuses a message that contains `wrong`.
     pub fn start(mechanism: &'static str) -> Self {
-        let (sandbox, message) = (Sandbox::new(), Arc::new(Mutex::new(String::new())));
+        let sandbox = Sandbox::new();
+        let message = Arc::new(Mutex::new(String::new()));
         let latest = Arc::clone(&message);
         let login = Login::new(mechanism, move |message| {
             message.clone_into(&mut latest.lock().unwrap());
@@ -88,7 +89,8 @@ fn client(url: &str) -> String {
 
 #[test]
 fn each_client_s_properties_get_one_token_for_all_connections() {
-    let (cluster, requests) = (Cluster::start("OAUTHBEARER"), Arc::new(Mutex::new(Vec::new())));
+    let cluster = Cluster::start("OAUTHBEARER");
+    let requests = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&requests);
     let url = web::serve(None, move |request| {
         let basic =

@@ -80,8 +80,8 @@ impl Coordinator {
 }
 
 fn produce(refusals: Vec<Option<ErrorCode>>, exit_code: i32) -> (Value, Coordinator) {
-    let (sandbox, coordinator) =
-        (Sandbox::new(), Arc::new(Mutex::new(Coordinator { refusals, ..Default::default() })));
+    let sandbox = Sandbox::new();
+    let coordinator = Arc::new(Mutex::new(Coordinator { refusals, ..Default::default() }));
     let shared = Arc::clone(&coordinator);
     let (_server, address) =
         intercept(&sandbox, None, move |call| shared.lock().unwrap().handle(call));

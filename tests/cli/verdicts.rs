@@ -45,13 +45,14 @@ fn a_run_fails_below_a_rate_that_was_given_and_a_bare_one_only_says_so() {
 
 #[test]
 fn refused_writes_fail_a_run_and_are_its_diagnosis() {
-    let (sandbox, replies) = (Sandbox::new(), AtomicUsize::new(0));
+    let sandbox = Sandbox::new();
+    let replies = AtomicUsize::new(0);
     let rewrite = move |header: RequestHeader, reply: &[u8], _: &str| {
         if header.api != Api::Produce || replies.fetch_add(1, Ordering::Relaxed) < 8 {
             return reply.to_vec();
         }
-        let (mut response, mut out): (ProduceResponse, _) =
-            (decode_response(reply, header).unwrap(), Vec::new());
+        let mut response: ProduceResponse = decode_response(reply, header).unwrap();
+        let mut out = Vec::new();
         response.topics[0].partitions[0].error = ErrorCode::TOPIC_AUTHORIZATION_FAILED;
         encode_response(&mut out, header, &response);
         out

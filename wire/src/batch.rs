@@ -197,7 +197,9 @@ impl<'a> CheckedBatch<'a> {
         if batch.attributes() & (TRANSACTIONAL_BIT | CONTROL_BIT) != 0 {
             return Err(BatchError::Transactional);
         }
-        let (mut count, mut consecutive, mut max_delta) = (0, true, i64::MIN);
+        let mut count = 0;
+        let mut consecutive = true;
+        let mut max_delta = i64::MIN;
         batch.for_each_record(|record| {
             consecutive &= record.offset_delta == count;
             max_delta = max_delta.max(record.timestamp_delta);

@@ -65,10 +65,12 @@ impl BatchBuilder {
         let timestamp = (stamp.scheduled_us / 1000) as i64;
         if self.count == 0 {
             self.length = HEADER_BYTES;
-            (self.base_timestamp, self.max_timestamp) = (timestamp, timestamp);
+            self.base_timestamp = timestamp;
+            self.max_timestamp = timestamp;
         }
         self.max_timestamp = self.max_timestamp.max(timestamp);
-        let (time_delta, offset_delta) = (timestamp - self.base_timestamp, i64::from(self.count));
+        let time_delta = timestamp - self.base_timestamp;
+        let offset_delta = i64::from(self.count);
         let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
         let value_bytes = value.len() as i64;
         let varints = signed_bytes(time_delta)
@@ -167,8 +169,10 @@ impl BatchBuilder {
         mut stamp: Stamp,
         records: &mut impl Iterator<Item = (&'v [u8], u64)>,
     ) -> Option<(&'v [u8], u64)> {
-        let (base, mut time_delta_max) = (self.base_timestamp as u64, 0);
-        let (mut count, mut free) = (self.count as usize, &mut self.bytes[self.length..]);
+        let base = self.base_timestamp as u64;
+        let mut time_delta_max = 0;
+        let mut count = self.count as usize;
+        let mut free = &mut self.bytes[self.length..];
         let unusual = loop {
             let Some((value, scheduled_us)) = records.next() else { break None };
             let time_delta = (scheduled_us / 1000).wrapping_sub(base);
@@ -192,10 +196,12 @@ impl BatchBuilder {
             record[head_bytes - 3..][..8].copy_from_slice(&lengths.to_le_bytes());
             stamp = Stamp { sequence: stamp.sequence + 1, scheduled_us, ..stamp };
             put_value_and_stamp(&mut record[head_bytes..], value, stamp);
-            (count, time_delta_max) = (count + 1, time_delta_max.max(time_delta));
+            count = count + 1;
+            time_delta_max = time_delta_max.max(time_delta);
         };
         let free_bytes = free.len();
-        (self.count, self.length) = (count as i32, self.bytes.len() - free_bytes);
+        self.count = count as i32;
+        self.length = self.bytes.len() - free_bytes;
         self.max_timestamp = self.max_timestamp.max((base + time_delta_max) as i64);
         unusual
     }

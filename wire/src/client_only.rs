@@ -30,7 +30,8 @@ pub trait ClientOnlyRequest<'a>: Field<'a> {
         correlation_id: i32,
     ) -> Result<Self::Response<'_>, DecodeError> {
         let mut reader = Reader::new(frame, Self::VERSION, Self::IS_FLEXIBLE);
-        let (_length, answered): (i32, i32) = (reader.read()?, reader.read()?);
+        let _length: i32 = reader.read()?;
+        let answered: i32 = reader.read()?;
         reader.skip_tagged_fields()?;
         if answered == correlation_id { reader.read() } else { Err(DecodeError::WrongCorrelation) }
     }

@@ -66,7 +66,8 @@ impl<'a> Reader<'a> {
     pub(crate) fn skip_tagged_fields(&mut self) -> Result<(), DecodeError> {
         if self.flexible {
             for _ in 0..self.varint()? {
-                let (_tag, length) = (self.varint()?, self.varint()?);
+                let _tag = self.varint()?;
+                let length = self.varint()?;
                 self.take(length)?;
             }
         }

@@ -168,7 +168,8 @@ fn read_bounded(decoder: impl Read, out: &mut Vec<u8>) -> Result<(), BatchError>
 
 /// After a failure the context is dropped, since it is in the middle of a frame.
 fn expand_zstd(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), BatchError> {
-    let (mut context, mut input) = (SPARE_ZSTD.take().unwrap_or_default(), InBuffer::around(bytes));
+    let mut context = SPARE_ZSTD.take().unwrap_or_default();
+    let mut input = InBuffer::around(bytes);
     let mut is_frame_over = true;
     loop {
         if is_frame_over && has_outsize_window(&bytes[input.pos()..]) {

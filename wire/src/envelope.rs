@@ -21,9 +21,10 @@ impl<'a> Envelope<'a> {
     pub fn of_next(records: &Records<'a>, batch: &Batch<'_>) -> Option<Self> {
         let mut body = take_bytes(&mut { records.rest })?;
         let _attributes = body.split_off_first()?;
-        let (time_delta, _offset_delta) =
-            (take_signed::<LONG>(&mut body)?, take_signed::<INT>(&mut body)?);
-        let (key, value) = (take_nullable(&mut body)?, take_nullable(&mut body)?);
+        let time_delta = take_signed::<LONG>(&mut body)?;
+        let _offset_delta = take_signed::<INT>(&mut body)?;
+        let key = take_nullable(&mut body)?;
+        let value = take_nullable(&mut body)?;
         // Kafka writes -1 for a record without a time.
         let timestamp = Some(batch.timestamp_at(time_delta)).filter(|time| *time >= 0);
         Some(Self { key, timestamp, is_tombstone: value.is_none(), headers: body })

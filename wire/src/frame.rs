@@ -28,7 +28,8 @@ pub struct RequestFrame<'a> {
 impl<'a> RequestFrame<'a> {
     pub fn parse(frame: &'a [u8]) -> Result<Self, DecodeError> {
         let mut reader = Reader::new(frame, 0, false);
-        let (_length, key): (i32, i16) = (reader.read()?, reader.read()?);
+        let _length: i32 = reader.read()?;
+        let key: i16 = reader.read()?;
         let api = Api::from_key(key).ok_or(DecodeError::UnknownApi(key))?;
         let header = RequestHeader { api, version: reader.read()?, correlation_id: reader.read()? };
         let client_id = reader.read::<Option<&str>>()?.unwrap_or_default();
@@ -98,7 +99,8 @@ pub fn decode_response<'a, T: Field<'a>>(
 ) -> Result<T, DecodeError> {
     let flexible_header = to.api.has_flexible_response_header(to.version);
     let mut reader = Reader::new(frame, to.version, flexible_header);
-    let (_length, correlation_id): (i32, i32) = (reader.read()?, reader.read()?);
+    let _length: i32 = reader.read()?;
+    let correlation_id: i32 = reader.read()?;
     if correlation_id != to.correlation_id {
         return Err(DecodeError::WrongCorrelation);
     }

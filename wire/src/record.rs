@@ -36,9 +36,11 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        let (mut rest, left) = (self.rest, self.left.checked_sub(1)?);
+        let mut rest = self.rest;
+        let left = self.left.checked_sub(1)?;
         let record = Record::take(&mut rest)?;
-        (self.rest, self.left) = (rest, left);
+        self.rest = rest;
+        self.left = left;
         Some(record)
     }
 }
@@ -65,7 +67,9 @@ impl<'a> Records<'a> {
         count_max: u64,
         mut visit: impl FnMut(&'a [u8], u64),
     ) -> u64 {
-        let (mut rest, mut count, count_max) = (self.rest, 0, count_max.min(self.left.into()));
+        let mut rest = self.rest;
+        let mut count = 0;
+        let count_max = count_max.min(self.left.into());
         while count < count_max
             && let Some((record, after)) = Record::split_usual(rest)
             && let Some(found) = record.stamp.and_then(Stamp::decode)
@@ -74,9 +78,11 @@ impl<'a> Records<'a> {
             && (found.run, found.producer) == (stamp.run, stamp.producer)
         {
             visit(record.value, found.scheduled_us);
-            (rest, count) = (after, count + 1);
+            rest = after;
+            count = count + 1;
         }
-        (self.rest, self.left) = (rest, self.left - count as u32);
+        self.rest = rest;
+        self.left = self.left - count as u32;
         count
     }
 }
@@ -95,12 +101,13 @@ impl<'a> Record<'a> {
     /// and the stamp as the only header.
     #[inline(always)]
     fn split_usual(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let (head, mut at) = (bytes.first_chunk::<SHORT_HEAD_BYTES_MAX>()?, 0);
+        let head = bytes.first_chunk::<SHORT_HEAD_BYTES_MAX>()?;
+        let mut at = 0;
         let length = take_short(head, &mut at)?;
         let end = at + length / 2;
         at += 1;
-        let (timestamp_delta, offset_delta) =
-            (take_short(head, &mut at)?, take_short(head, &mut at)?);
+        let timestamp_delta = take_short(head, &mut at)?;
+        let offset_delta = take_short(head, &mut at)?;
         let key_length = head[at];
         at += 1;
         let value_length = take_short(head, &mut at)?;
@@ -136,7 +143,8 @@ impl<'a> Record<'a> {
         let mut stamp = None;
         for _ in 0..u32::try_from(take_signed::<INT>(&mut body)?).ok()? {
             let key_bytes = usize::try_from(take_signed::<INT>(&mut body)?).ok()?;
-            let (key, value) = (body.split_off(..key_bytes)?, take_bytes(&mut body)?);
+            let key = body.split_off(..key_bytes)?;
+            let value = take_bytes(&mut body)?;
             if key == stamp::HEADER_KEY {
                 stamp = Some(value);
             }

@@ -43,7 +43,8 @@ pub(crate) fn take_signed<const BYTES_MAX: usize>(bytes: &mut &[u8]) -> Option<i
 /// A number of one or two bytes at `at`, which moves past it. It is not yet zigzag-decoded.
 #[inline(always)]
 pub(crate) fn take_short<const N: usize>(bytes: &[u8; N], at: &mut usize) -> Option<usize> {
-    let (low, high) = (usize::from(bytes[*at]), usize::from(bytes[*at + 1]));
+    let low = usize::from(bytes[*at]);
+    let high = usize::from(bytes[*at + 1]);
     if low < 0x80 {
         *at += 1;
         return Some(low);

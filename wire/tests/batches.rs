@@ -116,7 +116,8 @@ fn a_gap_is_a_batch_with_no_records_to_the_oracle_too() {
 
 #[test]
 fn pushing_all_gives_the_bytes_that_pushing_each_does() {
-    let (mut quick, mut random) = (BatchBuilder::default(), fastrand::Rng::with_seed(1));
+    let mut quick = BatchBuilder::default();
+    let mut random = fastrand::Rng::with_seed(1);
     let pool = Vec::from_iter((0..9000).map(|_| random.u8(..)));
     for round in 0..100 {
         // Around each edge of a varint's width, and with times that go back too.
@@ -144,7 +145,8 @@ fn a_codec_carries_nothing_over_from_one_batch_to_the_next() {
             let sound = builder.finish(None).to_vec();
             assert!(sound == build(&records, codec), "{codec:?}");
             let mut cut = sound[..sound.len() - 9].to_vec();
-            let (length, crc) = (cut.len() as i32 - 12, crc_fast::crc32_iscsi(&cut[21..]));
+            let length = cut.len() as i32 - 12;
+            let crc = crc_fast::crc32_iscsi(&cut[21..]);
             cut[8..12].copy_from_slice(&length.to_be_bytes());
             cut[17..21].copy_from_slice(&crc.to_be_bytes());
             assert_eq!(CheckedBatch::new(&cut).unwrap_err(), BatchError::Malformed, "{codec:?}");
@@ -159,12 +161,12 @@ fn an_unstamped_batch_has_the_size_that_another_encoder_gives_it() {
         let stamped = build(&random_records(seed), linerate_wire::Compression::None);
         let mut records = RecordBatchDecoder::decode(&mut Bytes::from(stamped)).unwrap().records;
         for record in &mut records {
-            (record.timestamp, record.key) =
-                (1, (seed % 2 == 0).then(|| Bytes::from_static(b"a key")));
+            record.timestamp = 1;
+            record.key = (seed % 2 == 0).then(|| Bytes::from_static(b"a key"));
             record.headers.clear();
         }
-        let (mut theirs, options) =
-            (BytesMut::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
+        let mut theirs = BytesMut::new();
+        let options = RecordEncodeOptions { version: 2, compression: Compression::None };
         RecordBatchEncoder::encode(&mut theirs, &records, &options).unwrap();
         let parts =
             records.iter().map(|record| (record.key.as_deref(), record.value.as_deref().unwrap()));

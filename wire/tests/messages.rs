@@ -29,7 +29,8 @@ where
         let mut ours = Vec::new();
         let header = encode_request(&mut ours, version, 77, "client", request);
         assert_eq!(frame_bytes(&ours), Some(ours.len()));
-        let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+        let mut input = Bytes::copy_from_slice(&ours[4..]);
+        let mut theirs = BytesMut::new();
         reencode::<oracle::RequestHeader>(&mut input, &mut theirs, Theirs::header_version(version));
         let their_request: Theirs = reencode(&mut input, &mut theirs, version);
         assert_eq!(theirs, ours[4..], "{:?} request v{version}", R::API);
@@ -45,7 +46,8 @@ where
 
         let mut ours = Vec::new();
         encode_response(&mut ours, header, response);
-        let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+        let mut input = Bytes::copy_from_slice(&ours[4..]);
+        let mut theirs = BytesMut::new();
         let header_version = Theirs::Response::header_version(version);
         reencode::<oracle::ResponseHeader>(&mut input, &mut theirs, header_version);
         let their_response = reencode(&mut input, &mut theirs, version);
@@ -72,7 +74,8 @@ where
             };
             let mut ours = Vec::new();
             encode_request(&mut ours, version, 77, "client", &read);
-            let (mut input, mut theirs) = (Bytes::copy_from_slice(&ours[4..]), BytesMut::new());
+            let mut input = Bytes::copy_from_slice(&ours[4..]);
+            let mut theirs = BytesMut::new();
             reencode::<oracle::RequestHeader>(
                 &mut input,
                 &mut theirs,
@@ -133,7 +136,8 @@ fn metadata() {
 fn topic_ids() {
     let header = RequestHeader { api: Api::Metadata, version: 10, correlation_id: 0 };
     let topics = vec![IdentifiedTopic { name: "logs", id: (7 << 64) + 9, ..Default::default() }];
-    let (response, mut ours) = (IdentifiedMetadata { topics, ..Default::default() }, Vec::new());
+    let response = IdentifiedMetadata { topics, ..Default::default() };
+    let mut ours = Vec::new();
     encode_response(&mut ours, header, &response);
     let theirs = oracle::MetadataResponse::decode(&mut Bytes::copy_from_slice(&ours[9..]), 10);
     assert_eq!(theirs.unwrap().topics[0].topic_id.as_u64_pair(), (7, 9));
@@ -205,7 +209,8 @@ fn fetch() {
 fn detached_records_splice_into_the_same_frame() {
     for version in Api::Fetch.versions() {
         let header = RequestHeader { api: Api::Fetch, version, correlation_id: 1 };
-        let (mut inline, mut detached) = (Vec::new(), Vec::new());
+        let mut inline = Vec::new();
+        let mut detached = Vec::new();
         encode_response(&mut inline, header, &fetch_response(RecordSet::Inline(b"batch")));
         let positions =
             encode_response(&mut detached, header, &fetch_response(RecordSet::Detached(5)));
@@ -267,8 +272,9 @@ fn delete_topics() {
 
 #[test]
 fn group_membership() {
-    let (member_id, instance_id, error) =
-        ("member", Some("instance"), ErrorCode::REBALANCE_IN_PROGRESS);
+    let member_id = "member";
+    let instance_id = Some("instance");
+    let error = ErrorCode::REBALANCE_IN_PROGRESS;
     let found =
         FindCoordinatorResponse { node_id: 1, host: "host", port: 9092, ..Default::default() };
     let (_, found) = agree::<_, oracle::FindCoordinatorRequest>(
@@ -449,8 +455,8 @@ fn sasl() {
 #[test]
 fn describe_log_dirs_agrees() {
     use oracle::describe_log_dirs_response::*;
-    let (mut ours, topics) =
-        (Vec::new(), vec![LogDirsTopic { name: "logs", partitions: vec![0, 7] }]);
+    let mut ours = Vec::new();
+    let topics = vec![LogDirsTopic { name: "logs", partitions: vec![0, 7] }];
     DescribeLogDirsRequest { topics }.encode(&mut ours, 77, "client");
     let mut input = Bytes::copy_from_slice(&ours[4..]);
     let header = oracle::RequestHeader::decode(&mut input, 1).unwrap();

@@ -10,8 +10,10 @@ use crate::security::Sasl;
 
 impl Connection {
     pub(crate) async fn log_in(&mut self, sasl: &Sasl) -> Result<(), ClientError> {
-        let (broker, mechanism) = (self.shared_broker(), sasl.mechanism());
-        let (denied, mut reply) = (|reason| broker.denied(reason), Reply::default());
+        let broker = self.shared_broker();
+        let mechanism = sasl.mechanism();
+        let denied = |reason| broker.denied(reason);
+        let mut reply = Reply::default();
         let offer = self.call(&SaslHandshakeRequest { mechanism }, &mut reply).await?;
         check_offer(mechanism, &offer).map_err(denied)?;
         let mut exchange = sasl.begin(&broker.host).map_err(denied)?;

@@ -229,8 +229,8 @@ impl Connection {
         self.incoming[..surplus.len()].copy_from_slice(surplus);
         self.filled = surplus.len();
         let to = self.unanswered.pop_front().expect("a request was sent");
-        (reply.received, reply.waited) =
-            (Some((length, to, Arc::clone(&self.broker))), self.waited.take());
+        reply.received = Some((length, to, Arc::clone(&self.broker)));
+        reply.waited = self.waited.take();
         Poll::Ready(Ok(()))
     }
 
@@ -272,7 +272,8 @@ impl Connection {
             && let Some(api @ (Api::SaslHandshake | Api::SaslAuthenticate)) =
                 self.unanswered.front().map(|header| header.api)
         {
-            let (broker, mut reply) = (self.shared_broker(), Reply::default());
+            let broker = self.shared_broker();
+            let mut reply = Reply::default();
             ready!(self.poll_next_reply(context, &mut reply))?;
             if api == Api::SaslHandshake {
                 check_offer("the mechanism", &reply.decode()?)

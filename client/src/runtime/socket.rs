@@ -83,7 +83,8 @@ fn receive(socket: RawFd, buffer: &mut [u8]) -> nix::Result<(usize, Option<Syste
     #[repr(align(8))]
     struct Control([u8; CONTROL_BYTES]);
 
-    let (mut parts, mut control) = ([IoSliceMut::new(buffer)], Control([0; CONTROL_BYTES]));
+    let mut parts = [IoSliceMut::new(buffer)];
+    let mut control = Control([0; CONTROL_BYTES]);
     let message = recvmsg::<()>(socket, &mut parts, Some(&mut control.0), MsgFlags::empty())?;
     let arrival = message.cmsgs()?.find_map(|control| match control {
         ControlMessageOwned::ScmTimestampns(time) => {

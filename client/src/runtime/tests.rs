@@ -33,10 +33,11 @@ fn listen() -> (TcpListener, SocketAddr) {
 #[test]
 fn no_sleeper_wakes_early_and_a_cancelled_one_leaves_nothing() {
     on_each(async || {
-        let (start, woken) = (Instant::now(), Rc::new(RefCell::new(0)));
+        let start = Instant::now();
+        let woken = Rc::new(RefCell::new(0));
         let sleeper = |index: u64| {
-            let (deadline, woken) =
-                (start + Duration::from_micros(index * 7919 % 20_000), woken.clone());
+            let deadline = start + Duration::from_micros(index * 7919 % 20_000);
+            let woken = woken.clone();
             spawn(async move {
                 assert_eq!(timeout(deadline, sleep(HOUR)).await, None);
                 assert!(Instant::now() >= deadline);
@@ -75,15 +76,14 @@ fn more_than_a_socket_holds_goes_both_ways_and_then_it_ends() {
         let (listener, address) = listen();
         let sent = Vec::from_iter((0..16u32 << 20).map(|index| (index % 251) as u8));
         let echo = thread::spawn(move || {
-            let (mut stream, mut bytes) = (listener.accept()?.0, Vec::new());
+            let mut stream = listener.accept()?.0;
+            let mut bytes = Vec::new();
             stream.read_to_end(&mut bytes).and_then(|_| stream.write_all(&bytes))
         });
-        let (mut socket, mut echoed) = (
-            connect(address, &ConnectionSettings::within(HOUR), Instant::now() + HOUR)
-                .await
-                .unwrap(),
-            Vec::new(),
-        );
+        let mut socket = connect(address, &ConnectionSettings::within(HOUR), Instant::now() + HOUR)
+            .await
+            .unwrap();
+        let mut echoed = Vec::new();
         socket.write_all(&sent).await.unwrap();
         socket.close().await.unwrap();
         socket.read_to_end(&mut echoed).await.unwrap();

@@ -33,7 +33,9 @@ pub(super) fn output_of(command: &str, name: &str) -> Result<String, FetchError>
 fn collect(child: &mut Child) -> io::Result<(ExitStatus, Vec<u8>)> {
     let pipe = child.stdout.take().expect("it is piped");
     rustix::io::ioctl_fionbio(&pipe, true)?;
-    let (mut pipe, mut output, began) = (pipe.take(BYTES_MAX + 1), Vec::new(), Instant::now());
+    let mut pipe = pipe.take(BYTES_MAX + 1);
+    let mut output = Vec::new();
+    let began = Instant::now();
     while began.elapsed() < TIME_LIMIT {
         let status = child.try_wait()?;
         match pipe.read_to_end(&mut output) {

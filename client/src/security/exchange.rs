@@ -76,7 +76,8 @@ impl Sasl {
                 (Steps::Single(Some(message)), advice)
             }
             Credentials::Aws(signers) => {
-                let (signer, now) = (signers.current()?, Timestamp::now());
+                let signer = signers.current()?;
+                let now = Timestamp::now();
                 let message = match mechanism {
                     Self::OAUTHBEARER => login_message(&signer.token(host, now)?, &[]),
                     _ => signer.payload(host, now)?,

@@ -89,7 +89,8 @@ impl Endpoint<'_> {
         let request = Request::builder().method(&method).uri(&self.uri);
         let request =
             headers.iter().fold(request, |request, (key, value)| request.header(*key, *value));
-        let (agent, name) = (self.agent(), self.name());
+        let agent = self.agent();
+        let name = self.name();
         let exchange = || -> Result<Response, Error> {
             let mut response = match method {
                 Method::GET => agent.run(request.body(())?)?,

@@ -78,7 +78,8 @@ impl<'a> EncryptedKey<'a> {
 
     /// PKCS#8, or `None` if the password is wrong. The key stream is a chain of hashes of the salt.
     pub(super) fn decrypt(&self, password: &str) -> Option<Vec<u8>> {
-        let (mut plain, mut block) = (self.encrypted.to_vec(), *self.salt);
+        let mut plain = self.encrypted.to_vec();
+        let mut block = *self.salt;
         for chunk in plain.chunks_mut(SHA1_OUTPUT_LEN) {
             block = hash(password, &[&block]);
             chunk.iter_mut().zip(block).for_each(|(byte, mask)| *byte ^= mask);
@@ -98,7 +99,9 @@ struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn entry(&mut self, version: u32) -> Option<Entry<'a>> {
-        let (kind, _alias, _time) = (self.number()?, self.text()?, self.0.split_off(..8)?);
+        let kind = self.number()?;
+        let _alias = self.text()?;
+        let _time = self.0.split_off(..8)?;
         let (key, count) = match kind {
             1 => (Some(EncryptedKey::parse(self.bytes()?)?), self.number()?),
             2 => (None, 1),

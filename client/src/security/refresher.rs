@@ -115,7 +115,8 @@ impl<S: Source> Refresher<S> {
     }
 
     fn start(&self) -> SyncSender<Infallible> {
-        let ((running, dropped), shared) = (mpsc::sync_channel(0), Arc::clone(&self.shared));
+        let (running, dropped) = mpsc::sync_channel(0);
+        let shared = Arc::clone(&self.shared);
         let builder = thread::Builder::new().name("credentials".to_owned());
         if let Err(error) = builder.spawn(move || shared.keep_fresh(&dropped)) {
             let reason = format!("a thread could not be started: {error}; check `ulimit -u`");

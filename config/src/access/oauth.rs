@@ -97,7 +97,8 @@ impl Settings<'_> {
                 )
             })
         };
-        let (id, secret) = (required("id", CLIENT_ID)?, required("secret", CLIENT_SECRET)?);
+        let id = required("id", CLIENT_ID)?;
+        let secret = required("secret", CLIENT_SECRET)?;
         let mut client = OAuthClient::new(url, id, secret).map_err(Error::msg)?;
         client.scope = self.first(SCOPE);
         client.audience = self.first(&["oauth.audience"]);

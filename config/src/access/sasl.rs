@@ -18,7 +18,8 @@ pub(super) fn take(properties: &mut Properties, token_command: Option<&str>) -> 
              SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"
         )
     })?;
-    let (mechanism, jaas) = (named.to_uppercase(), Jaas::take(properties));
+    let mechanism = named.to_uppercase();
+    let jaas = Jaas::take(properties);
     ensure!(
         token_command.is_none() || mechanism == Sasl::OAUTHBEARER,
         "--token-command is for OAUTHBEARER; change sasl.mechanism, or leave the flag out"

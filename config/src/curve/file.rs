@@ -74,10 +74,8 @@ fn parse(text: &str) -> Result<(RateCurve, Rate)> {
     let column = |number: usize| {
         Vec::from_iter(rows.iter().map(|row| (row.line, row.cells[number].as_str())))
     };
-    let (times, rates) = (
-        times::read(&column(0), delimiter)?,
-        Rates::read(&column(1), heading.get(1).map_or("", String::as_str), delimiter)?,
-    );
+    let times = times::read(&column(0), delimiter)?;
+    let rates = Rates::read(&column(1), heading.get(1).map_or("", String::as_str), delimiter)?;
     let mut points = Vec::from_iter(times.into_iter().zip(rates.values));
     if points.first().map(|first| first.0) > points.last().map(|last| last.0) {
         points.reverse();

@@ -84,8 +84,8 @@ impl Rates {
             named(r"(?i)(per|an?|/) ?(hour|day)").is_empty(),
             "its rates are for an hour or a day; save them for a second"
         );
-        let (usual, mut rates) =
-            (format!("{amount}{per_minute}"), Self { values: Vec::new(), are_bytes: false });
+        let usual = format!("{amount}{per_minute}");
+        let mut rates = Self { values: Vec::new(), are_bytes: false };
         for ((line, cell), number) in column.iter().zip(read(column, delimiter)?) {
             let found = number.and_then(|(number, rest)| {
                 Some((number, unit.captures(if rest.is_empty() { &usual } else { rest })?))

@@ -43,13 +43,15 @@ impl Fetcher {
             let wire_bytes =
                 if let Piece::Intact(batch) = piece { batch.bytes().len() as u64 } else { 0 };
             // Records of one time are counted together, which at `--rate max` is a whole batch.
-            let (mut time_us, mut records) = (0, 0);
+            let mut time_us = 0;
+            let mut records = 0;
             let mut time = |scheduled_us: Option<u64>| {
                 let Some(scheduled_us) = scheduled_us.filter(|_| is_metered) else { return };
                 if scheduled_us != time_us && records > 0 {
                     meter.latency(time_us, now_us, std::mem::take(&mut records));
                 }
-                (time_us, records) = (scheduled_us, records + 1);
+                time_us = scheduled_us;
+                records = records + 1;
             };
             let contents = match (parser.as_mut(), sink.as_mut()) {
                 // A separate loop for the common case, so that it has no branches for each record.

@@ -25,22 +25,27 @@ impl Fetcher {
         found: &mut Vec<Found<'r>>,
     ) -> Result<Vec<usize>, ClientError> {
         let common = Arc::clone(&self.common);
-        let (answers, patience) = (self.answers_in(response)?, self.patience());
+        let answers = self.answers_in(response)?;
+        let patience = self.patience();
         let throttle_us = self.throttle_in(response).as_micros() as u64;
         self.empty_throttles += u32::from(throttle_us > 0);
-        (self.next_fetch_us, self.throttled_us) =
-            (now_us + throttle_us, self.throttled_us + throttle_us);
+        self.next_fetch_us = now_us + throttle_us;
+        self.throttled_us = self.throttled_us + throttle_us;
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
         // A server may send first what it has in memory. With a goal, the others' records run out.
         let serves_others = answers.iter().any(|(_, fetched)| !fetched.records.bytes().is_empty());
-        let (mut is_full, mut is_stuck) = (false, false);
-        let (mut out_of_range, mut is_behind, mut first_unserved) = (Vec::new(), false, None);
+        let mut is_full = false;
+        let mut is_stuck = false;
+        let mut out_of_range = Vec::new();
+        let mut is_behind = false;
+        let mut first_unserved = None;
         for (local_index, fetched) in answers {
             let partition = &mut self.partitions[local_index];
-            let (before, goal) = (partition.position, partition.end(&common));
-            let (end, served_end) =
-                (goal.unwrap_or(i64::MAX), served_end(fetched, common.plan.isolation));
+            let before = partition.position;
+            let goal = partition.end(&common);
+            let end = goal.unwrap_or(i64::MAX);
+            let served_end = served_end(fetched, common.plan.isolation);
             let slot = partition.slot;
             match redirect(partition, fetched, &self.broker, &common.route) {
                 Ok(false) => {}
@@ -112,8 +117,9 @@ impl Fetcher {
                 partition.caught_up_us.get_or_insert(now_us);
             }
             if partition.position > before && fetched.error == ErrorCode::NONE {
-                (self.rotation, self.last_progress, self.empty_throttles) =
-                    (local_index + 1, Instant::now(), 0);
+                self.rotation = local_index + 1;
+                self.last_progress = Instant::now();
+                self.empty_throttles = 0;
             } else if has_more {
                 first_unserved.get_or_insert(local_index);
             }
@@ -231,7 +237,8 @@ impl Fetcher {
         let mut ask =
             async |timestamp| route.offsets_at(connection, &slots, query(timestamp)).await;
         // No checksum covers ListOffsets replies, so ask twice and use the wider range.
-        let (starts, ends) = (ask(EARLIEST).await?, ask(LATEST).await?);
+        let starts = ask(EARLIEST).await?;
+        let ends = ask(LATEST).await?;
         let starts = zip(starts, ask(EARLIEST).await?).map(|(one, other)| one.min(other));
         let ends = zip(ends, ask(LATEST).await?).map(|(one, other)| one.max(other));
         for ((&local_index, start), end) in local_indices.iter().zip(starts).zip(ends) {

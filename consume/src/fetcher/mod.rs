@@ -54,7 +54,9 @@ impl Fetcher {
             Some(connection) => connection,
             None => Connection::open(&self.broker).await?,
         };
-        let (mut reply, mut ids, mut is_fetching) = (Reply::default(), Reply::default(), false);
+        let mut reply = Reply::default();
+        let mut ids = Reply::default();
+        let mut is_fetching = false;
         loop {
             if !is_fetching {
                 self.wait_until_fetch_allowed().await;
@@ -68,7 +70,8 @@ impl Fetcher {
             if !self.receive(&mut connection, &mut reply, Duration::ZERO).await? {
                 return Ok(None);
             }
-            let (now_us, mut found) = (self.common.clock.now_us(), Vec::new());
+            let now_us = self.common.clock.now_us();
+            let mut found = Vec::new();
             let response: FetchResponse<'_> = reply.decode()?;
             if self.checks_ids {
                 // A broker reads no further request until a quota's throttle has passed.
@@ -105,8 +108,8 @@ impl Fetcher {
         reply: &mut Reply,
         throttle: Duration,
     ) -> Result<bool, ClientError> {
-        let (asked, time_limit) =
-            (Instant::now(), self.broker.request_timeout() + self.common.fetching.wait + throttle);
+        let asked = Instant::now();
+        let time_limit = self.broker.request_timeout() + self.common.fetching.wait + throttle;
         loop {
             match timeout(Instant::now() + 2 * LOOK_EVERY, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
@@ -169,7 +172,8 @@ impl Fetcher {
             .filter_map(|local_index| Some((local_index, self.partitions[local_index].asked?)));
         self.first_asked = asked.clone().next().map_or(0, |(local_index, _)| local_index);
         let entries = asked.map(|(local_index, fetch_offset)| {
-            let (slot, max_bytes) = (self.partitions[local_index].slot, plan.fetch_bytes);
+            let slot = self.partitions[local_index].slot;
+            let max_bytes = plan.fetch_bytes;
             let current_leader_epoch = self.leader_epochs[slot];
             (slot, move |index| FetchPartition {
                 index,

@@ -22,8 +22,10 @@ impl Fetcher {
     ) {
         // A reply that waits for the application's work is no fault of the harness.
         let waited = waited.filter(|_| !application.takes_time());
-        let (mut polled, mut room) = (Offsets::new(), application.poll_records());
-        let (mut gone_back, mut is_left) = (BTreeSet::new(), false);
+        let mut polled = Offsets::new();
+        let mut room = application.poll_records();
+        let mut gone_back = BTreeSet::new();
+        let mut is_left = false;
         for (local_index, piece, mut offsets) in found {
             let piece = piece.checked();
             while !offsets.is_empty() && !gone_back.contains(&local_index) {
@@ -47,8 +49,8 @@ impl Fetcher {
                     length_max,
                     [partition.verified_until, partition.others_until],
                 );
-                let (slot, records) =
-                    (partition.slot, if is_work { part.end.abs_diff(part.start) } else { 0 });
+                let slot = partition.slot;
+                let records = if is_work { part.end.abs_diff(part.start) } else { 0 };
                 application.records.update(|before| before + records);
                 if takes_time {
                     application.work(records).await;
@@ -62,14 +64,13 @@ impl Fetcher {
                     (part.end > self.partitions[local_index].others_until)
                         .then_some((slot, part.end)),
                 );
-                (offsets.start, room) = (part.end, room - records);
+                offsets.start = part.end;
+                room = room - records;
                 if room == 0 {
                     application.end_poll(std::mem::take(&mut polled));
                     future::yield_now().await;
-                    (room, is_left) = (
-                        application.poll_records(),
-                        self.is_revoked.get() || self.common.is_stopped(),
-                    );
+                    room = application.poll_records();
+                    is_left = self.is_revoked.get() || self.common.is_stopped();
                 }
             }
         }

@@ -89,7 +89,8 @@ fn compare_with_simd_json(step: fn(&mut Rng) -> Step) {
     let mut hits = 0;
     for seed in 0..40_000 {
         let mut random = Rng::with_seed(seed);
-        let (text, paths) = (document(&mut random, 0), paths(&mut random, step));
+        let text = document(&mut random, 0);
+        let paths = paths(&mut random, step);
         let mut ours = vec![None; paths.len()];
         let walk = Fields::new(&paths)
             .extract(text.as_bytes(), |path, raw| assert!(ours[path].replace(raw).is_none()));
@@ -192,7 +193,8 @@ fn indexes_and_quoted_keys_give_their_values_in_both_parsers() {
 
 #[test]
 fn it_reads_an_array_no_further_than_the_wanted_element() {
-    let (fields, mut found) = (Fields::new(&["$[1][0]".parse().unwrap()]), Vec::new());
+    let fields = Fields::new(&["$[1][0]".parse().unwrap()]);
+    let mut found = Vec::new();
     assert!(fields.extract(b"[0, [7, garbage", |_, raw| found.push(raw.bytes)).is_some());
     assert_eq!(found, [b"7"]);
 }

@@ -47,7 +47,8 @@ impl Member<'_> {
 
     /// Sends a heartbeat. Returns what it is to own, or `None` if the group has dropped it.
     async fn report(&mut self) -> Result<Option<BTreeSet<usize>>, ClientError> {
-        let (route, group_id) = (&*self.common.route, self.pool.group.as_str());
+        let route = &*self.common.route;
+        let group_id = self.pool.group.as_str();
         let id_of = |name| {
             route
                 .slot_of(name, 0)
@@ -89,7 +90,8 @@ impl Member<'_> {
         else {
             return Ok(None);
         };
-        (self.id, self.generation) = (id.unwrap_or_else(|| self.id.clone()), epoch);
+        self.id = id.unwrap_or_else(|| self.id.clone());
+        self.generation = epoch;
         self.heartbeat_interval =
             Duration::from_millis(interval_ms.max(0) as u64).max(HEARTBEAT_INTERVAL_MIN);
         let Some(assignment) = assignment else {

@@ -104,8 +104,9 @@ impl Member<'_> {
 
     /// `None` if it has to join again.
     async fn join(&mut self) -> Result<Option<Round>, ClientError> {
-        let (route, group_id, settings) =
-            (&*self.common.route, self.pool.group.as_str(), self.settings);
+        let route = &*self.common.route;
+        let group_id = self.pool.group.as_str();
+        let settings = self.settings;
         let owned = route.by_topic(self.owned.keys().map(|slot| (*slot, |index| index)));
         let subscription = Subscription {
             topics: self.topic_names(),
@@ -149,8 +150,9 @@ impl Member<'_> {
 
     /// Its partitions, or `None` if it has to join again.
     async fn sync(&mut self, round: Round) -> Result<Option<BTreeSet<usize>>, ClientError> {
-        let (route, group_id, settings) =
-            (&*self.common.route, self.pool.group.as_str(), self.settings);
+        let route = &*self.common.route;
+        let group_id = self.pool.group.as_str();
+        let settings = self.settings;
         let assignments = assign(&round, settings.protocol, route).await?;
         let assignments = round
             .subscriptions

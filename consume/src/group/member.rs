@@ -149,7 +149,8 @@ impl<'a> Member<'a> {
     pub(super) async fn forget_membership(&mut self) -> Result<(), ClientError> {
         self.set_rebalancing(true);
         while !self.stop_reading(&BTreeSet::new()).await {}
-        (self.id, self.generation) = (String::new(), 0);
+        self.id = String::new();
+        self.generation = 0;
         self.give_up(&BTreeSet::new(), false).await
     }
 
@@ -157,10 +158,8 @@ impl<'a> Member<'a> {
     pub(super) async fn commit_until_heartbeat(&mut self) -> Result<(), ClientError> {
         let heartbeat_at = Instant::now() + self.heartbeat_interval;
         while Instant::now() < heartbeat_at {
-            let (polled, is_timed) = (
-                self.application.commits.borrow_mut().pop_front(),
-                !self.settings.commit_interval.is_zero(),
-            );
+            let polled = self.application.commits.borrow_mut().pop_front();
+            let is_timed = !self.settings.commit_interval.is_zero();
             if let Some(offsets) = polled {
                 self.commit(offsets).await?;
             } else if is_timed && Instant::now() >= self.commit_at {
@@ -188,7 +187,8 @@ impl<'a> Member<'a> {
         if offsets.is_empty() {
             return Ok(());
         }
-        let (route, group) = (&*self.common.route, self.pool.group.as_str());
+        let route = &*self.common.route;
+        let group = self.pool.group.as_str();
         // An application's group must not pass for linerate's once its members have stopped.
         let metadata = self.pool.is_own.then_some(OWN_COMMIT);
         let partitions = offsets.iter().map(|(slot, &offset)| {

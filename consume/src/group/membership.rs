@@ -43,7 +43,8 @@ pub(crate) async fn take_part(
 }
 
 async fn follow_orders(member: &mut Member<'_>, holdings: &Holdings) -> Result<(), ClientError> {
-    let (pool, number) = (member.pool, member.number);
+    let pool = member.pool;
+    let number = member.number;
     let until_order_is_not = async |order| {
         wait_until(|| holdings.is_done.get() || pool.order_of(number) != order).await;
         Ok(())

@@ -43,10 +43,13 @@ pub(crate) fn join(
     pools: &Arc<[Pool]>,
     number: usize,
 ) -> Joining<impl Future<Output = ()> + use<>> {
-    let (common, holdings) = (Arc::clone(&consumer.common), Rc::<Holdings>::default());
-    let (subscription, number) = (number / common.plan.consumers, number % common.plan.consumers);
+    let common = Arc::clone(&consumer.common);
+    let holdings = Rc::<Holdings>::default();
+    let subscription = number / common.plan.consumers;
+    let number = number % common.plan.consumers;
     let application = consumer.application.clone().expect("a group's consumers have one");
-    let (own_pools, own_holdings) = (Arc::clone(pools), Rc::clone(&holdings));
+    let own_pools = Arc::clone(pools);
+    let own_holdings = Rc::clone(&holdings);
     let member = spawn(async move {
         membership::take_part(
             &common,
@@ -63,7 +66,8 @@ pub(crate) fn join(
 impl<M: Future<Output = ()>> Joining<M> {
     /// Waits until its group has settled, and connects to the leaders of what it was given.
     pub(crate) async fn settle(&mut self) -> Result<(), ClientError> {
-        let (pool, common) = (&self.pools[self.subscription], &self.consumer.common);
+        let pool = &self.pools[self.subscription];
+        let common = &self.consumer.common;
         // Members of an earlier run that was killed stay in the group until their sessions end.
         let time_limit = common.plan.patience
             + common.fetching.group.as_ref().map_or(Duration::ZERO, |group| group.session_timeout);

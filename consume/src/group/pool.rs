@@ -94,7 +94,8 @@ impl Pool {
     ) {
         let state = &mut *self.state();
         if std::mem::replace(&mut state.members[member].1, generation) != generation {
-            (state.changed_at, state.handover) = (Instant::now(), handover);
+            state.changed_at = Instant::now();
+            state.handover = handover;
             state.is_settled();
         }
     }
@@ -185,9 +186,10 @@ impl Pool {
     /// Lets a member that is out join again, or else makes one leave or die.
     pub(crate) fn strike(&self, number: usize) {
         let state = &mut *self.state();
-        (state.awaited_generation, state.longest_pause) =
-            (state.settled_generation.unwrap_or(0) + 1, Duration::ZERO);
-        let (turn, count) = (number / 2, state.members.len());
+        state.awaited_generation = state.settled_generation.unwrap_or(0) + 1;
+        state.longest_pause = Duration::ZERO;
+        let turn = number / 2;
+        let count = state.members.len();
         match state.members.iter_mut().find(|(order, _)| *order != Order::TakePart) {
             Some(out) => *out = (Order::TakePart, None),
             None => {
@@ -227,7 +229,8 @@ impl Pool {
     /// Ends every partition's verification, and adds the group's counts to `facts`.
     pub(crate) fn finish(&self, common: &Common, facts: &mut GroupFacts) -> Vec<Findings> {
         let finish = |slot| {
-            let (mut found, partition) = (Findings::default(), self.take(slot)?);
+            let mut found = Findings::default();
+            let partition = self.take(slot)?;
             facts.redelivered += partition.redelivered;
             facts.read_by_others += partition.read_by_others;
             self.add_pass(slot, partition.finish(common, &mut found));
@@ -235,8 +238,8 @@ impl Pool {
         };
         let found = (0..common.route.partition_count()).filter_map(finish).collect();
         let state = self.state();
-        (facts.rebalances, facts.commits) =
-            (facts.rebalances + state.rebalances, facts.commits + state.commits);
+        facts.rebalances = facts.rebalances + state.rebalances;
+        facts.commits = facts.commits + state.commits;
         found
     }
 }

@@ -81,7 +81,8 @@ impl<'a> Reader<'a> {
     }
 
     fn give_back(&mut self) {
-        let (wanted, mut held) = (self.holdings.wanted.borrow(), self.holdings.held.borrow_mut());
+        let wanted = self.holdings.wanted.borrow();
+        let mut held = self.holdings.held.borrow_mut();
         let is_kept = |slot: &usize| {
             if self.shadowed.contains(slot) {
                 !self.pool.has_owner(*slot)
@@ -92,7 +93,8 @@ impl<'a> Reader<'a> {
         let unwanted = BTreeSet::from_iter(
             held.iter().chain(&self.shadowed).copied().filter(|slot| !is_kept(slot)),
         );
-        let (is_ending, repeats) = (self.consumer.is_ending(), self.consumer.wants_another_pass());
+        let is_ending = self.consumer.is_ending();
+        let repeats = self.consumer.wants_another_pass();
         let Consumer { common, unassigned, .. } = &mut self.consumer;
         let is_finished = |partition: &Partition| !partition.is_unfinished(common) && !repeats;
         for partition in unassigned
@@ -113,14 +115,15 @@ impl<'a> Reader<'a> {
             return;
         }
         let Consumer { common, unassigned, application, .. } = &mut self.consumer;
-        let (wanted, mut held) = (self.holdings.wanted.borrow(), self.holdings.held.borrow_mut());
+        let wanted = self.holdings.wanted.borrow();
+        let mut held = self.holdings.held.borrow_mut();
         let missing = Vec::from_iter(wanted.iter().filter(|(slot, _)| !held.contains(slot)));
         for (slot, start) in missing {
             match self.pool.take(*slot) {
                 Some(mut partition) if partition.is_unfinished(common) => {
                     // It reads again what was not committed, and verifies what others have committed.
-                    (partition.position, partition.others_until) =
-                        (partition.position.min(*start), *start);
+                    partition.position = partition.position.min(*start);
+                    partition.others_until = *start;
                     held.insert(*slot);
                     unassigned.push(partition);
                 }

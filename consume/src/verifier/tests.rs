@@ -227,7 +227,8 @@ fn any_mix_of_faults_matches_a_plain_model() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut stored = Vec::from_iter((0..60).filter(|_| random.u8(..10) > 0));
         for _ in 0..random.usize(..8) {
-            let (from, to) = (random.usize(..stored.len()), random.usize(..stored.len()));
+            let from = random.usize(..stored.len());
+            let to = random.usize(..stored.len());
             if random.bool() { stored.swap(from, to) } else { stored.insert(to, stored[from]) }
         }
         let mut expected =
@@ -285,8 +286,8 @@ fn what_the_user_left_out_is_neither_a_gap_nor_expired() {
 #[test]
 fn forged_producers_and_holes_are_tracked_only_up_to_a_limit() {
     let log = (0..100).fold(Log::default(), |log, producer| log.with(producer, [0, 2, 4]));
-    let (mut verifier, mut position) =
-        (Verifier::new(String::new(), Arc::default()).one_of(usize::MAX), 0);
+    let mut verifier = Verifier::new(String::new(), Arc::default()).one_of(usize::MAX);
+    let mut position = 0;
     for (_, bytes) in &log.batches {
         let take = |piece, offsets| _ = verifier.take(piece, offsets, |_, _| {});
         split(bytes, &[], &mut position, i64::MAX, take).unwrap();

@@ -39,7 +39,8 @@ impl Commits {
                 waiting = (time_us, lag_us >= BUSY_LAG_US);
                 if was_busy && lag_us >= BUSY_LAG_US {
                     let (records, busy_us) = self.busy.entry(owner.clone()).or_default();
-                    (*records, *busy_us) = (*records + committed, *busy_us + time_us - since_us);
+                    *records = *records + committed;
+                    *busy_us = *busy_us + time_us - since_us;
                 }
             }
             self.waiting.extend(has_lag.then_some((owner, waiting)));

@@ -77,7 +77,8 @@ impl History {
             self.is_in_window = true;
             self.partitions.values_mut().for_each(Progress::begin_window);
         }
-        let (mut records, mut shares) = (0, BTreeMap::<Owner, Share>::new());
+        let mut records = 0;
+        let mut shares = BTreeMap::<Owner, Share>::new();
         for sample in &partitions {
             self.facts.has_offsets |= sample.committed.is_some();
             // A log that has shrunk was cut back, or its topic was made again.
@@ -90,8 +91,8 @@ impl History {
             let owner = self.owners.get(&sample.key);
             let share = shares.entry(owner.cloned()).or_default();
             share.committed += committed;
-            (share.has_lag, share.lag_us) =
-                (share.has_lag || progress.lag_records > 0, share.lag_us.max(progress.lag_us()));
+            share.has_lag = share.has_lag || progress.lag_records > 0;
+            share.lag_us = share.lag_us.max(progress.lag_us());
             records += committed;
             let owner = owner.and_then(|id| self.members.get_mut(id));
             owner.into_iter().filter(|_| self.is_in_window).for_each(|(_, own)| *own += committed);
@@ -150,7 +151,8 @@ impl History {
             rebalances.push(Rebalance { seconds: before, members_before, ..Rebalance::default() });
         }
         if let Some(last) = rebalances.last_mut().filter(|_| self.is_rebalancing) {
-            (last.length_seconds, last.members_after) = (now - last.seconds, members.len());
+            last.length_seconds = now - last.seconds;
+            last.members_after = members.len();
         }
         if !is_stable {
             return;
@@ -222,7 +224,8 @@ impl History {
                 seconds((point.seconds * 1e6).round() as u64 / self.point_us * self.point_us);
             match self.facts.series.last_mut().filter(|last| last.seconds == start) {
                 Some(last) => {
-                    (last.records, last.members) = (last.records + point.records, point.members);
+                    last.records = last.records + point.records;
+                    last.members = point.members;
                     last.lag_records = last.lag_records.max(point.lag_records);
                     last.lag_seconds = last.lag_seconds.max(point.lag_seconds);
                 }
@@ -232,7 +235,8 @@ impl History {
     }
 
     pub(super) fn figures(&self, now_us: u64) -> WatchedGroup {
-        let (mut facts, interval_us) = (self.facts.clone(), self.timing.interval_us());
+        let mut facts = self.facts.clone();
+        let interval_us = self.timing.interval_us();
         let arrived =
             |progress: &Progress| (progress.latest.end - progress.window_start.end).max(0) as f64;
         let arrived_in_all = self.partitions.values().map(arrived).sum::<f64>().max(1.0);

@@ -154,7 +154,8 @@ async fn first_sample(
     observer: &mut Observer,
     timeout: Duration,
 ) -> Result<sample::Sample, ClientError> {
-    let (began, mut back_off) = (Instant::now(), BackOff::default());
+    let began = Instant::now();
+    let mut back_off = BackOff::default();
     loop {
         match observer.sample().await {
             Err(error) if error.is_retriable() && began.elapsed() < timeout => {

@@ -14,7 +14,8 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The session's text is in UTF-8.
 pub(crate) fn connect(url: &Path) -> io::Result<Box<dyn Connection>> {
-    let ((done, outcome), url) = (crossbeam_channel::bounded(1), url.to_owned());
+    let (done, outcome) = crossbeam_channel::bounded(1);
+    let url = url.to_owned();
     thread::spawn(move || _ = done.send(log_in(&url).map_err(during_login)));
     outcome
         .recv_timeout(LOGIN_TIMEOUT)

@@ -90,7 +90,8 @@ fn explained(error: Error) -> io::Error {
             _ => refusal(cause, "check the port, and the URL's sslmode and sslrootcert"),
         };
     };
-    let (code, cause) = (reported.code().code(), reported.message());
+    let code = reported.code().code();
+    let cause = reported.message();
     // By the class of its SQLSTATE.
     match (&code[..2], code) {
         // The connection, a deadlock, a lock, too many clients, a shutdown, a standby, or a session that idled too long.

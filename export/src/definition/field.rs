@@ -76,7 +76,8 @@ impl FromStr for Field {
         let (name, rest) = text.split_once('=').ok_or_else(|| {
             format!("`{text}` has no name; write it like 'ts=date($.TimeStamp)' or 'status=$.Status:int'")
         })?;
-        let (name, rest) = (name.trim(), rest.trim());
+        let name = name.trim();
+        let rest = rest.trim();
         if !is_name.is_match(name) {
             return Err(format!("`{name}` cannot name a column; use {NAME_RULE}"));
         }
@@ -88,7 +89,8 @@ impl FromStr for Field {
             }
             (None, None) => (rest, Kind::String),
         };
-        let (is_bare, path) = (path.trim_start().starts_with('@'), path.parse()?);
+        let is_bare = path.trim_start().starts_with('@');
+        let path = path.parse()?;
         let attribute = Attribute::named(&path).filter(|_| is_bare);
         Ok(Self { name: name.to_owned(), path, attribute, kind })
     }
@@ -96,7 +98,8 @@ impl FromStr for Field {
 
 impl fmt::Display for Field {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { name, kind, .. }, path) = (self, self.spelt_path());
+        let Self { name, kind, .. } = self;
+        let path = self.spelt_path();
         match kind {
             Kind::String => write!(formatter, "{name}={path}"),
             Kind::Date => write!(formatter, "{name}=date({path})"),

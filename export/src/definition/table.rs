@@ -171,7 +171,8 @@ mod tests {
             partition_by: Fields::default(),
             columns: columns.parse().unwrap(),
         };
-        let (older, newer) = (with("id=$.@key"), with("id=@key").fitted_to(None));
+        let older = with("id=$.@key");
+        let newer = with("id=@key").fitted_to(None);
         assert_eq!(
             newer.columns.to_string(),
             "id=@key,source_key=@key,source_timestamp=@kafka-timestamp:timestamp"

@@ -66,7 +66,8 @@ impl Rows {
 
     /// Moves `later` behind these rows. It keeps its capacity.
     pub(crate) fn append(&mut self, later: &mut Self, encoder: &mut dyn PageEncoder) {
-        let (rows, shift) = (self.positions.len(), self.texts.len() as u32);
+        let rows = self.positions.len();
+        let shift = self.texts.len() as u32;
         let shifted = |Span { start, end }| Span { start: start + shift, end: end + shift };
         self.records.append(&mut later.records, encoder);
         self.parts.append(&mut later.parts);

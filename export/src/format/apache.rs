@@ -67,7 +67,8 @@ pub(super) fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
     let (front, rest) = line.split_at(time_end.ok_or("it has no [time] and \"request\"")?);
     let bracket = memrchr_iter(b'[', front.as_bytes()).find(|at| front[..*at].ends_with(' '));
     let bracket = bracket.ok_or("it has no [time]")?;
-    let (who, time) = (&front[..bracket - 1], &front[bracket + 1..]);
+    let who = &front[..bracket - 1];
+    let time = &front[bracket + 1..];
     let [vhost, port, host, ident, user] =
         who_asked(who).ok_or("it does not start with a host, an ident and a user")?;
     let (request, rest) = quoted(&rest[2..]).ok_or("its request is cut off")?;
@@ -76,7 +77,8 @@ pub(super) fn parse(line: &str) -> Result<[&str; NAMES.len()], &'static str> {
         let is_number = |word: &&str| *word == "-" || word.parse::<u64>().is_ok();
         words.next().filter(is_number).ok_or("it has no status and size after its request")
     };
-    let (status, bytes) = (number()?, number()?);
+    let status = number()?;
+    let bytes = number()?;
     // Many sites append fields of their own, to either format.
     let (referer, agent) = match words.next().filter(|rest| rest.starts_with('"')) {
         None => ("-", "-"),
@@ -131,7 +133,8 @@ fn who_asked(text: &str) -> Option<[&str; 5]> {
 
 /// The contents of the quotes that `text` starts with, and the rest from the next field on.
 fn quoted(text: &str) -> Option<(&str, &str)> {
-    let (text, mut at) = (text.strip_prefix('"')?, 0);
+    let text = text.strip_prefix('"')?;
+    let mut at = 0;
     loop {
         at += memchr::memchr2(b'"', b'\\', text.as_bytes().get(at..)?)?;
         if text.as_bytes()[at] == b'"' {

@@ -15,7 +15,8 @@ pub(super) fn unescape(text: &str) -> Cow<'_, str> {
 }
 
 fn decode(text: &str, takes_any_byte: bool) -> Vec<u8> {
-    let (mut rest, mut bytes) = (text.as_bytes(), Vec::new());
+    let mut rest = text.as_bytes();
+    let mut bytes = Vec::new();
     while let Some(first) = rest.first() {
         let hex = |digits: &[u8]| {
             char::from(digits[0])

@@ -44,8 +44,10 @@ fn advice(
     reason: Reason,
     Reader { definition, layout, .. }: &Reader,
 ) -> &'static str {
-    let (text, format) = (String::from_utf8_lossy(record), definition.format);
-    let (line, is_plain_apache) = (text.trim(), format == Format::Apache && layout.is_none());
+    let text = String::from_utf8_lossy(record);
+    let format = definition.format;
+    let line = text.trim();
+    let is_plain_apache = format == Format::Apache && layout.is_none();
     let is_binary = record
         .iter()
         .any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace() && *byte != 0x1b);

@@ -193,7 +193,8 @@ fn one_odd_value_does_not_cost_a_record() {
 
 #[test]
 fn to_iis_a_quote_is_only_a_character() {
-    let (mut w3c, mut heading) = (reader("w3c", "a=a,b=b"), W3cHeader::default());
+    let mut w3c = reader("w3c", "a=a,b=b");
+    let mut heading = W3cHeader::default();
     heading.take_directive(b"#Software: Microsoft Internet Information Services 10.0");
     heading.take_directive(b"#Fields: a b");
     for (line, expected) in [(r#""x y""#, [r#""x"#, r#"y""#]), (r#""x" "y"#, [r#""x""#, r#""y"#])] {

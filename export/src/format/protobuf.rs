@@ -116,8 +116,9 @@ fn choose(pool: &DescriptorPool, name: Option<&str>) -> Result<MessageDescriptor
 
 impl ResolvedPath {
     fn of(path: &JsonPath, root: &MessageDescriptor) -> Result<Self, String> {
-        let (mut steps, mut accesses, mut kind) =
-            (path.steps().iter(), Vec::new(), Kind::Message(root.clone()));
+        let mut steps = path.steps().iter();
+        let mut accesses = Vec::new();
+        let mut kind = Kind::Message(root.clone());
         while let Some(step) = steps.next() {
             let (Kind::Message(message), Step::Key(key)) = (&kind, step) else {
                 return Err(format!("{path} goes on past a single value; shorten it"));

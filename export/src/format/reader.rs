@@ -187,8 +187,10 @@ impl Reader {
     /// A file that was sent to a topic line by line may have a byte order mark in its first record.
     #[inline]
     fn read_text(&mut self, text: &str, heading: &W3cHeader) -> Result<bool, Rejection> {
-        let (text, values) = (text.strip_prefix('\u{feff}').unwrap_or(text), &mut self.values);
-        let (trimmed, line) = (text.trim_ascii(), || text.trim_end_matches(['\r', '\n']));
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let values = &mut self.values;
+        let trimmed = text.trim_ascii();
+        let line = || text.trim_end_matches(['\r', '\n']);
         match &mut self.parser {
             _ if trimmed.is_empty() => Err(Reason::Empty.because("it has no value")),
             Parser::Json(reader) => return reader.read(trimmed, values),

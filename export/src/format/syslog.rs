@@ -169,7 +169,8 @@ fn traditional(text: &str) -> Option<Parts<'_>> {
         }
         _ => return None,
     };
-    let (time, rest) = (&text[..time_end], &text[time_end + 1..]);
+    let time = &text[..time_end];
+    let rest = &text[time_end + 1..];
     // A message from the same host may not name it.
     let (host, rest) = match rest.split_once(' ').unwrap_or((rest, "")) {
         (first, _) if first.ends_with(':') && !first.ends_with("::") => (None, rest),
@@ -198,7 +199,8 @@ fn walk<'a>(text: &'a str, mut visit: impl FnMut(&'a str, &'a str, &'a str)) -> 
         let id;
         (id, rest) = element.split_at(element.find([' ', ']'])?);
         while let Some(parameter) = rest.strip_prefix(' ') {
-            let ((name, value), mut is_escaped) = (parameter.split_once("=\"")?, false);
+            let (name, value) = parameter.split_once("=\"")?;
+            let mut is_escaped = false;
             let end = value.find(|c| {
                 let is_end = c == '"' && !is_escaped;
                 is_escaped = c == '\\' && !is_escaped;

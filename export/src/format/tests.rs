@@ -11,7 +11,8 @@ use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::Reason;
 
 pub(super) fn definition(format: &str, columns: &str) -> Definition {
-    let (format, columns) = (format.parse().unwrap(), columns.parse().unwrap());
+    let format = format.parse().unwrap();
+    let columns = columns.parse().unwrap();
     Definition {
         source: Source::Files,
         format,
@@ -95,8 +96,8 @@ fn apache_lines_give_their_fields() {
 
 #[test]
 fn w3c_lines_go_by_the_last_heading() {
-    let (mut reader, mut heading) =
-        (reader("w3c", "t=timestamp,s=SC-Status,a=cs(User-Agent)"), W3cHeader::default());
+    let mut reader = reader("w3c", "t=timestamp,s=SC-Status,a=cs(User-Agent)");
+    let mut heading = W3cHeader::default();
     let lines = [
         "early 200",
         "\u{feff}#Software: IIS",
@@ -116,7 +117,8 @@ fn w3c_lines_go_by_the_last_heading() {
             found.push(joined(read_under(&mut reader, &heading, line)));
         }
     }
-    let (first, second) = ("2014-01-13T06:10:59Z|200|curl", "2014-01-13T06:11:00Z|null|a \"b\"");
+    let first = "2014-01-13T06:10:59Z|200|curl";
+    let second = "2014-01-13T06:11:00Z|null|a \"b\"";
     assert_eq!(
         found,
         ["malformed", first, second, "malformed", "malformed", "malformed", "null|404|null"]
@@ -125,7 +127,8 @@ fn w3c_lines_go_by_the_last_heading() {
 
 #[test]
 fn w3c_values_between_tabs_may_be_empty_or_have_spaces() {
-    let (mut reader, mut heading) = (reader("w3c", "a=a,b=b,c=c"), W3cHeader::default());
+    let mut reader = reader("w3c", "a=a,b=b,c=c");
+    let mut heading = W3cHeader::default();
     heading.take_directive(b"#Fields: a b c");
     for (line, expected) in [
         ("1\t\t3", "1||3"),
@@ -141,7 +144,8 @@ fn w3c_values_between_tabs_may_be_empty_or_have_spaces() {
 #[test]
 fn size_and_encoding_have_their_own_reasons() {
     let sized = |bytes: usize| format!("{{\"a\":\"{}\"}}", "x".repeat(bytes - 8));
-    let (mut one, mut three) = (reader("json", "a=a"), reader("json", "a=a,b=a,c=a"));
+    let mut one = reader("json", "a=a");
+    let mut three = reader("json", "a=a,b=a,c=a");
     assert!(read(&mut one, sized(RECORD_BYTES_MAX)).is_ok());
     assert_eq!(read(&mut one, sized(RECORD_BYTES_MAX + 1)), Err(Reason::TooLarge));
     assert_eq!(read(&mut three, sized(RECORD_BYTES_MAX / 2)), Err(Reason::TooLarge));

@@ -128,7 +128,8 @@ fn split_at_tabs(line: &str, count: usize) -> Option<Vec<Cow<'_, str>>> {
 /// Splits at spaces and tabs. A value with spaces is quoted, and quotes inside it are doubled.
 /// `None` if a quote is not closed.
 fn split(mut line: &str, count_max: usize) -> Option<Vec<Cow<'_, str>>> {
-    let (mut words, is_gap) = (Vec::with_capacity(count_max), |c: char| c == ' ' || c == '\t');
+    let mut words = Vec::with_capacity(count_max);
+    let is_gap = |c: char| c == ' ' || c == '\t';
     while !line.is_empty() && words.len() < count_max {
         let end = if line.starts_with('"') {
             let mut is_inside = false;

@@ -77,8 +77,9 @@ impl Records {
         let (value, rest) = self.bytes[entry.start as usize..].split_at(entry.value_bytes as usize);
         let (key, rest) = rest.split_at(entry.key_bytes.unwrap_or(0) as usize);
         let mut envelope = Envelope::with_encoded_headers(&rest[..entry.header_bytes as usize]);
-        (envelope.key, envelope.timestamp, envelope.is_tombstone) =
-            (entry.key_bytes.map(|_| key), entry.timestamp, entry.is_tombstone);
+        envelope.key = entry.key_bytes.map(|_| key);
+        envelope.timestamp = entry.timestamp;
+        envelope.is_tombstone = entry.is_tombstone;
         let (heading, written_by) = &self.contexts[entry.context as usize];
         take(&Record {
             origin: entry.origin,

@@ -161,7 +161,8 @@ impl Buffer {
 
     /// Empties the buffer, and returns the partitions that had rows.
     pub(crate) fn drain(&mut self) -> Vec<PartitionRows> {
-        (self.memory_bytes, self.record_bytes) = (0, 0);
+        self.memory_bytes = 0;
+        self.record_bytes = 0;
         let filled = self
             .partitions
             .iter_mut()
@@ -175,7 +176,8 @@ impl Buffer {
 
     /// With any rows that they have.
     pub(crate) fn forget_partitions(&mut self) {
-        (self.memory_bytes, self.record_bytes) = (0, 0);
+        self.memory_bytes = 0;
+        self.record_bytes = 0;
         self.partitions.clear();
         self.numbers.clear();
     }

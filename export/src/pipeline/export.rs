@@ -197,7 +197,8 @@ impl Export {
         self.batches = Batches::new(&self.target.resources);
         self.pending.buffer.forget_partitions();
         (self.pending.counters, self.pending.odd_values) = Default::default();
-        (self.pending_since, self.pending_sent_twice) = (None, 0);
+        self.pending_since = None;
+        self.pending_sent_twice = 0;
         self.check_has_rows()
     }
 

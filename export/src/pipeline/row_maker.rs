@@ -74,7 +74,8 @@ impl RowMaker {
         if self.reader.values.is_too_large() {
             return Err(Reason::TooLarge.because("its key and headers make its columns too long"));
         }
-        let (Reader { definition, values, .. }, value) = (&self.reader, self.reader.stored(value));
+        let Reader { definition, values, .. } = &self.reader;
+        let value = self.reader.stored(value);
         let mistyped = read_cells(&self.reader, envelope, self.keeps_records, &mut self.cells)?;
         let cell = |field: usize| self.cells[field].map(|()| values.get(field).unwrap_or_default());
         let (naming, keys): (PartitionNaming, _) = match self.partition_naming {

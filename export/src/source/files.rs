@@ -135,8 +135,8 @@ impl FileExport {
     /// After an [outage](ExportError::is_outage), it goes on from the last commit.
     pub fn reconnect(&mut self) -> Result<()> {
         self.feeder.table.export.reconnect()?;
-        (self.logs, self.feeder.context) =
-            (logs_after(&self.feeder.table.export, &self.patterns, self.follows), None);
+        self.logs = logs_after(&self.feeder.table.export, &self.patterns, self.follows);
+        self.feeder.context = None;
         self.notes.clear();
         Ok(())
     }
@@ -231,7 +231,8 @@ impl Feeder {
 
     #[cold]
     fn change_context(&mut self, &Record { context, path, modified, directives, .. }: &Record<'_>) {
-        (self.context, self.heading) = (Some(context), W3cHeader::default());
+        self.context = Some(context);
+        self.heading = W3cHeader::default();
         self.part = *self.parts.entry(path.to_owned()).or_insert_with(|| {
             self.table.export.add_file_name(path.to_string_lossy().into_owned())
         });

@@ -158,7 +158,8 @@ impl TopicExport {
         if offset < mark.next {
             return if mark.last == Some(this) { Ok(false) } else { Err(self.diverged(partition)) };
         }
-        (mark.next, mark.last) = (offset + 1, Some(this));
+        mark.next = offset + 1;
+        mark.last = Some(this);
         let origin = Origin { part: partition as u32, position: offset };
         let record =
             Record { origin, value, envelope, heading: &W3cHeader::default(), written_by: None };

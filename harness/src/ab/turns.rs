@@ -117,7 +117,8 @@ impl Turns<'_> {
 
     /// Returns `false` if it was interrupted.
     fn run_pair(&mut self) -> Result<bool> {
-        let (number, mut pair) = (self.trials[BASE].len() + 1, [None, None]);
+        let number = self.trials[BASE].len() + 1;
+        let mut pair = [None, None];
         // A random order keeps drift, and any effect of going first, from favouring one side.
         for side in if fastrand::bool() { [BASE, NEW] } else { [NEW, BASE] } {
             self.switch.select(side)?;

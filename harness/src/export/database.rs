@@ -18,7 +18,8 @@ pub(super) fn export(
     view: &mut dyn ExportView,
     listener: &dyn Listener,
 ) -> Result<Verdict> {
-    let (target, mut outages) = (job.target()?, Outages::new(job.timeout(), listener));
+    let target = job.target()?;
+    let mut outages = Outages::new(job.timeout(), listener);
     let times = job.table.time_options()?;
     let mut table = outages.retry(|| {
         DatabaseExport::open(

@@ -26,15 +26,14 @@ pub(super) fn export(
     view: &mut dyn ExportView,
     listener: &dyn Listener,
 ) -> Result<Verdict> {
-    let (target, reader, settings) =
-        (job.target()?, job.table.reader(Source::Files)?, job.table.settings(follows));
+    let target = job.target()?;
+    let reader = job.table.reader(Source::Files)?;
+    let settings = job.table.settings(follows);
     if follows {
         limits::raise_open_files(limits::FOLLOWED_FILES);
     }
-    let (mut outages, open) = (
-        Outages::new(job.timeout(), listener),
-        if follows { FileExport::follow } else { FileExport::open_at },
-    );
+    let mut outages = Outages::new(job.timeout(), listener);
+    let open = if follows { FileExport::follow } else { FileExport::open_at };
     let mut files = outages.retry(|| open(&target, reader.clone(), settings, inputs))?;
     let is_interrupted = catch_interrupts()?;
     let mut read = |files: &mut FileExport| -> Result<bool, ExportError> {

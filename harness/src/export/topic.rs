@@ -74,8 +74,8 @@ pub(super) fn export(
         left_out: BTreeMap::new(),
     };
     linerate_client::use_io(scenario.general.io.wanted())?;
-    let (sink, mut outages) =
-        (Arc::new(Mutex::new(TableSink::new(None))), Outages::new(job.timeout(), listener));
+    let sink = Arc::new(Mutex::new(TableSink::new(None)));
+    let mut outages = Outages::new(job.timeout(), listener);
     let mut reader = TopicReader {
         scenario,
         tables,
@@ -99,7 +99,8 @@ pub(super) fn export(
             }
         }
     };
-    let (sink, mut verdict) = (lock(&reader.sink), Verdict::Pass);
+    let sink = lock(&reader.sink);
+    let mut verdict = Verdict::Pass;
     reader.view.show(&exports(&sink), &|| Some(1.0));
     for export in exports(&sink) {
         let outcome =
@@ -224,8 +225,11 @@ impl TopicReader<'_> {
 
     /// Returns where to fetch each slot from.
     fn resume(&mut self, topics: &Topics, ranges: &OffsetRanges) -> Result<Vec<i64>> {
-        let (route, logs, mut sink) = (&topics.route, logs(ranges, self.from), lock(&self.sink));
-        let (mut starts, mut is_overruled) = (Vec::new(), false);
+        let route = &topics.route;
+        let logs = logs(ranges, self.from);
+        let mut sink = lock(&self.sink);
+        let mut starts = Vec::new();
+        let mut is_overruled = false;
         for (number, topic) in sink.topics.iter_mut().enumerate() {
             let logs = &logs[route.topics[number].places.clone()];
             topic.identify(route.topic_id(number))?;
@@ -262,7 +266,8 @@ impl TopicReader<'_> {
         let offsets: i64 = starts.iter().zip(&ends).map(|(start, end)| (end - start).max(0)).sum();
         let start = own_sum(&starts);
         let plan = topics.plan_to_read(self.scenario, starts).expect("it has a consumer");
-        let (plan, clock) = (Plan { before: Before::LeftOut, ..plan }, Clock::start());
+        let plan = Plan { before: Before::LeftOut, ..plan };
+        let clock = Clock::start();
         let mut fetching = fetch_settings(self.scenario);
         fetching.skipped_slots = skipped.clone();
         let mut consumers =
@@ -277,11 +282,13 @@ impl TopicReader<'_> {
             .published_to(self.live.clone());
         consumers.start(|| collector.meter(Side::Consume, one_pass_window(now_us), now_us));
 
-        let (passed, mut end, mut checked) = (consumers.progress(), End::Reached, Instant::now());
+        let passed = consumers.progress();
+        let mut end = End::Reached;
+        let mut checked = Instant::now();
         let passed_in_all =
             || passed.iter().map(|count| count.load(Ordering::Relaxed)).sum::<u64>();
-        let (mut counts, mut lag_due) =
-            (self.live.as_ref().map(|live| LiveCounts::new(live, None)), Instant::now());
+        let mut counts = self.live.as_ref().map(|live| LiveCounts::new(live, None));
+        let mut lag_due = Instant::now();
         while !consumers.is_finished() {
             collector.collect_until(Instant::now() + POLL);
             if let Some(counts) = &mut counts {

@@ -63,7 +63,8 @@ pub fn profile(
         !sample.batches.is_empty(),
         "the topic `{topic}` has no record that can be read; profile one that has traffic"
     );
-    let (shape, rates) = (TopicShape::of(&sample), RateHistory::of(&sample.progress));
+    let shape = TopicShape::of(&sample);
+    let rates = RateHistory::of(&sample.progress);
     ensure!(
         shape.mean_bytes >= 1.0,
         "the records of `{topic}` have no values, and a scenario cannot send such; profile another topic"
@@ -93,7 +94,8 @@ pub fn profile(
 /// The values as a payload file, which can hold only lines.
 fn lines_of(sample: &Sample) -> Result<Vec<u8>> {
     let values = sample.batches.iter().flat_map(|batch| &batch.records).map(|(_, value)| value);
-    let (mut lines, mut bytes) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut bytes = 0;
     for value in values {
         let line = value
             .strip_suffix(b"\n")
@@ -122,8 +124,8 @@ pub struct ProfiledLoad {
 pub fn load_of(source: &Path) -> Result<ProfiledLoad> {
     let path = if source.is_dir() { source.join(SCENARIO_FILE) } else { source.to_owned() };
     let mut scenario = resolve(Role::Run, &path, Keys::default())?;
-    let (plan, is_plain) =
-        (workload::of(&mut scenario)?.plan, scenario.streams.is_empty() && !scenario.finds_max());
+    let plan = workload::of(&mut scenario)?.plan;
+    let is_plain = scenario.streams.is_empty() && !scenario.finds_max();
     let pace = plan.pace.filter(|_| is_plain).ok_or_else(|| {
         anyhow!(
             "{} has no single rate; give the folder that `linerate profile` wrote",

@@ -56,7 +56,8 @@ impl<'a> Sampler<'a> {
 
     /// Of the `period_ms` before the topic's last record.
     pub(super) async fn sample(&mut self, period_ms: i64) -> Result<Sample, ClientError> {
-        let (mut starts, ends) = (self.offsets(EARLIEST).await?, self.offsets(LATEST).await?);
+        let mut starts = self.offsets(EARLIEST).await?;
+        let ends = self.offsets(LATEST).await?;
         let mut sample = Sample::default();
         if let Some((first_ms, last_ms)) = self.time_span(&starts, &ends).await? {
             let from_ms = first_ms.max(last_ms - period_ms);
@@ -79,7 +80,8 @@ impl<'a> Sampler<'a> {
         for (slot, offsets, stands_for) in places(&ranges) {
             let mut reply = Reply::default();
             let fetched = self.fetch((slot, offsets.start), FETCH_BYTES, &mut reply).await?;
-            let (mut found, mut bytes) = (Vec::new(), 0);
+            let mut found = Vec::new();
+            let mut bytes = 0;
             for batch in fetched.iter().filter(|batch| batch.base_offset() < offsets.end) {
                 if bytes < PLACE_BYTES && seen.insert((slot, batch.base_offset())) {
                     found.extend(sampled(batch));
@@ -100,10 +102,8 @@ impl<'a> Sampler<'a> {
     }
 
     async fn offsets(&mut self, timestamp: i64) -> Result<Vec<i64>, ClientError> {
-        let (query, mut offsets) = (
-            OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted },
-            vec![0; self.route.partition_count()],
-        );
+        let query = OffsetQuery { timestamp, isolation: Isolation::ReadUncommitted };
+        let mut offsets = vec![0; self.route.partition_count()];
         for (leader, slots) in &mut self.leaders {
             let listed = self.route.offsets_at(leader, slots, query).await?;
             slots.iter().zip(listed).for_each(|(slot, offset)| offsets[*slot] = offset);
@@ -137,10 +137,8 @@ impl<'a> Sampler<'a> {
         starts: &[i64],
         ends: &[i64],
     ) -> Result<Option<(i64, i64)>, ClientError> {
-        let (mut slots, mut times) = (
-            Vec::from_iter((0..ends.len()).filter(|slot| starts[*slot] < ends[*slot])),
-            BTreeSet::new(),
-        );
+        let mut slots = Vec::from_iter((0..ends.len()).filter(|slot| starts[*slot] < ends[*slot]));
+        let mut times = BTreeSet::new();
         slots.sort_by_key(|slot| starts[*slot] - ends[*slot]);
         for slot in slots.into_iter().take(PLACES as usize) {
             // The last offset may be a transaction's marker.
@@ -165,7 +163,9 @@ impl<'a> Sampler<'a> {
 /// each part, its offsets in that, and the part's length. With few partitions, it returns all of each part.
 fn places(ranges: &[Range<i64>]) -> Vec<(usize, Range<i64>, f64)> {
     let total: i64 = ranges.iter().map(|range| (range.end - range.start).max(0)).sum();
-    let (step, mut skipped, mut places) = ((total + PLACES - 1) / PLACES, 0, Vec::new());
+    let step = (total + PLACES - 1) / PLACES;
+    let mut skipped = 0;
+    let mut places = Vec::new();
     for (slot, range) in ranges.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
         if ranges.len() as i64 <= PLACES {
             let parts = range
@@ -184,7 +184,9 @@ fn places(ranges: &[Range<i64>]) -> Vec<(usize, Range<i64>, f64)> {
 
 /// `None` if it cannot be decoded.
 fn sampled(batch: &Batch<'_>) -> Option<SampledBatch> {
-    let (mut kept, mut bytes, mut has_stamps) = (Vec::new(), 0, false);
+    let mut kept = Vec::new();
+    let mut bytes = 0;
+    let mut has_stamps = false;
     let read = batch.read_records(|records| {
         while let Some((key, record)) = records.next_key().zip(records.next()) {
             has_stamps |= record.stamp.is_some();
@@ -213,10 +215,8 @@ mod tests {
     #[test]
     fn the_places_stand_for_all_records_however_many_partitions_there_are() {
         for ranges in [vec![5..1000, 7..7, 0..3], vec![0..1, 0..0], vec![10..20; 5000]] {
-            let (places, total) = (
-                places(&ranges),
-                ranges.iter().map(|range| range.end - range.start).sum::<i64>() as f64,
-            );
+            let places = places(&ranges);
+            let total = ranges.iter().map(|range| range.end - range.start).sum::<i64>() as f64;
             let stood_for: f64 = places.iter().map(|(.., records)| records).sum();
             assert!(
                 (stood_for / total - 1.0).abs() < 0.01 && places.len() <= 2 * PLACES as usize,

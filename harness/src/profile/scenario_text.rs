@@ -28,7 +28,8 @@ impl RateHistory {
         let rate = |(from_ms, from): (i64, i64), (to_ms, to): (i64, i64)| {
             (to - from).max(0) as f64 * 1e3 / (to_ms - from_ms) as f64
         };
-        let (first, last) = (*progress.first()?, *progress.last()?);
+        let first = *progress.first()?;
+        let last = *progress.last()?;
         Some(Self {
             mean: Some(rate(first, last)).filter(|mean| mean.is_normal())?,
             seconds: (last.0 - first.0) as f64 / 1e3,

@@ -68,10 +68,10 @@ impl TopicShape {
                 })
                 .sum()
         };
-        let (records, payload) =
-            (total(&mut |batch| batch.records.len() as f64), total(&mut payload_bytes).max(1.0));
-        let (mean_bytes, batch_count) =
-            (payload / records, batches.iter().map(|batch| batch.weight).sum::<f64>());
+        let records = total(&mut |batch| batch.records.len() as f64);
+        let payload = total(&mut payload_bytes).max(1.0);
+        let mean_bytes = payload / records;
+        let batch_count = batches.iter().map(|batch| batch.weight).sum::<f64>();
         let squares = total(&mut |batch| {
             batch.records.iter().map(|(_, value)| (value.len() as f64 - mean_bytes).powi(2)).sum()
         });
@@ -82,8 +82,8 @@ impl TopicShape {
             .into_iter()
             .max_by(|a, b| share_of(a).total_cmp(&share_of(b)))
             .filter(|codec| share_of(codec) > 0.0);
-        let (codec, mut sizer) =
-            (codec.unwrap_or(Compression::None), UnstampedSizer::at_level(None));
+        let codec = codec.unwrap_or(Compression::None);
+        let mut sizer = UnstampedSizer::at_level(None);
         let stored = total(&mut |batch| match batch.has_stamps {
             true => bare_bytes(batch, batch.codec, &mut sizer),
             false => {
@@ -170,7 +170,8 @@ fn even_spread(mean: f64, deviation: f64) -> RangeInclusive<usize> {
 
 /// `None` if most records have no key.
 fn key_shape(batches: &[SampledBatch]) -> Option<KeyShape> {
-    let (mut counts, mut records) = (FxHashMap::<&[u8], u64>::default(), 0);
+    let mut counts = FxHashMap::<&[u8], u64>::default();
+    let mut records = 0;
     for (key, _) in batches.iter().flat_map(|batch| &batch.records) {
         records += 1;
         if !key.is_empty() {

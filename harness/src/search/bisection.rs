@@ -73,7 +73,8 @@ mod tests {
 
     /// The answer, and how many runs it took.
     fn search(holds: impl Fn(f64, bool) -> bool) -> (Option<f64>, usize) {
-        let (mut bisection, mut runs) = (Bisection::below(1e6), 0);
+        let mut bisection = Bisection::below(1e6);
+        let mut runs = 0;
         while let Some((rate, is_confirmation)) = bisection.next() {
             runs += 1;
             if is_confirmation && holds(rate, true) {

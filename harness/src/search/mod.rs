@@ -27,7 +27,8 @@ const CLIMB_FACTOR: f64 = 3.0;
 
 /// Without a `rate`, flat out and with no goals.
 fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Scenario {
-    let (mut step, is_watched) = (scenario.clone(), !scenario.watched_groups().is_empty());
+    let mut step = scenario.clone();
+    let is_watched = !scenario.watched_groups().is_empty();
     // Going flat out gives only a first guess, and the rate that is found is verified whole.
     if rate.is_none() {
         step.general.allow_expired = Some(true);
@@ -61,7 +62,8 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
     let limits = limits.map(|(percentile, limit_us)| {
         let mut goal = GoalLimit::default();
-        (goal.percentile, goal.limit_us) = (percentile.to_string(), limit_us);
+        goal.percentile = percentile.to_string();
+        goal.limit_us = limit_us;
         goal
     });
     limits.collect()
@@ -92,8 +94,8 @@ fn failure_of(result: &ResultFile, rate: f64) -> String {
 }
 
 fn details_of(scenario: &Scenario, result: &ResultFile, rate: f64) -> StepDetails {
-    let (mut details, limits) =
-        (StepDetails::default(), scenario.general.slo.iter().flat_map(Slo::latency_limits));
+    let mut details = StepDetails::default();
+    let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
     details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
     details.bottleneck = result.bottleneck().to_owned();
     details.is_client_limited = result.is_client_limited();
@@ -135,9 +137,11 @@ impl Searcher<'_> {
 
     /// In place of a run that goes flat out, which would leave an application hours of work.
     fn climb(&mut self) -> Result<Bisection> {
-        let (mut held, mut rate) = (0.0, CLIMB_FROM);
+        let mut held = 0.0;
+        let mut rate = CLIMB_FROM;
         while self.step(rate, false)? {
-            (held, rate) = (rate, rate * CLIMB_FACTOR);
+            held = rate;
+            rate = rate * CLIMB_FACTOR;
         }
         Ok(Bisection::between(held, achieved(&self.last.1)))
     }
@@ -184,10 +188,8 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
         (Bisection::below(searcher.last.1.records_per_second()), "Flat out")
     };
     // A rate that holds shows no bottleneck.
-    let (overloaded, has_cause) = (
-        searcher.last.1.diagnosis.clone(),
-        !["none", "unknown"].contains(&searcher.last.1.bottleneck()),
-    );
+    let overloaded = searcher.last.1.diagnosis.clone();
+    let has_cause = !["none", "unknown"].contains(&searcher.last.1.bottleneck());
     let overloaded_step = searcher.search.steps.len().checked_sub(1);
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
         bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
@@ -216,7 +218,8 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             ..diagnosis
         });
     }
-    (result.run.search, result.search_details) = (Some(search), Some(details));
+    result.run.search = Some(search);
+    result.search_details = Some(details);
     result.command = command;
     series.conclude(&name, &result)
 }

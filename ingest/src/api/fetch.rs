@@ -112,7 +112,8 @@ impl Gathered {
         let read = context.partition(topic, asked.index).and_then(|id| {
             let offsets = context.store.offsets(id);
             fetched.log_start_offset = offsets.start;
-            (fetched.high_watermark, fetched.last_stable_offset) = (offsets.end, offsets.end);
+            fetched.high_watermark = offsets.end;
+            fetched.last_stable_offset = offsets.end;
             self.interest.add(id);
             let bytes = size(asked.max_bytes).min(self.bytes_max.saturating_sub(self.bytes));
             let limit = ReadLimit { bytes, at_least_one: self.bytes == 0 };

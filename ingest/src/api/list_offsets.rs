@@ -19,7 +19,8 @@ pub(super) fn handle(
     header: RequestHeader,
     request: &ListOffsetsRequest<'_>,
 ) -> Step {
-    let (catalog, mut awaits_disk) = (context.catalog, false);
+    let catalog = context.catalog;
+    let mut awaits_disk = false;
     let deadline = Instant::now() + LOOKUPS_MAX;
     let topics = request.topics.iter().map(|asked| {
         let topic = catalog.get(asked.name);

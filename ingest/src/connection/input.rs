@@ -80,7 +80,8 @@ impl Input {
         self.account.set(capacity);
         let mut bytes = Vec::with_capacity(capacity);
         bytes.extend_from_slice(self.unhandled());
-        (self.source, self.handled) = (Source::Held(bytes), 0);
+        self.source = Source::Held(bytes);
+        self.handled = 0;
         is_reserved
     }
 

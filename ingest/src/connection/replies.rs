@@ -101,7 +101,8 @@ impl Replies {
         let mut frame = Vec::new();
         let positions = encode_response(&mut frame, to, response);
         let outgoing = self.outgoing.as_mut().expect("the connection is idle");
-        let (mut slices, mut copied) = (slices.into_iter(), 0);
+        let mut slices = slices.into_iter();
+        let mut copied = 0;
         for (position, mut length) in positions {
             outgoing.push_bytes(&frame[copied..position]);
             copied = position;
@@ -208,7 +209,8 @@ fn as_storage_error(header: RequestHeader, frame: &[u8]) -> Vec<u8> {
     let mut response: ProduceResponse<'_> = decode_response(frame, header).expect("we encoded it");
     let partitions = response.topics.iter_mut().flat_map(|topic| &mut topic.partitions);
     for partition in partitions.filter(|partition| partition.error == ErrorCode::NONE) {
-        (partition.error, partition.base_offset) = (ErrorCode::KAFKA_STORAGE_ERROR, -1);
+        partition.error = ErrorCode::KAFKA_STORAGE_ERROR;
+        partition.base_offset = -1;
     }
     let mut frame = Vec::new();
     encode_response(&mut frame, header, &response);

@@ -318,8 +318,9 @@ impl Group {
                     metadata: member.metadata(&self.protocol).unwrap_or_default(),
                 },
             );
-            let (generation, protocol, leader_id) =
-                (self.generation, &self.protocol, &self.leader_id);
+            let generation = self.generation;
+            let protocol = &self.protocol;
+            let leader_id = &self.leader_id;
             outbox.answer(
                 caller,
                 &JoinGroupResponse {
@@ -333,7 +334,8 @@ impl Group {
             );
         }
         for member in self.members.values_mut() {
-            (member.waiting, member.last_heard) = (None, now);
+            member.waiting = None;
+            member.last_heard = now;
             member.assignment = Vec::new();
         }
     }

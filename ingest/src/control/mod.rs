@@ -27,7 +27,8 @@ const TICK: Duration = Duration::from_millis(100);
 impl Controller {
     /// `answers` has a queue for each shard. Ends when the last shard has.
     pub(crate) fn run(mut self, jobs: &Receiver<Job>, answers: &[Sender<Answer>]) {
-        let (mut outbox, mut next_tick) = (Outbox::default(), Instant::now());
+        let mut outbox = Outbox::default();
+        let mut next_tick = Instant::now();
         loop {
             let job = match jobs.recv_deadline(next_tick) {
                 Err(RecvTimeoutError::Disconnected) => {
@@ -64,7 +65,8 @@ impl Controller {
     }
 
     fn handle(&mut self, job: &Job, outbox: &mut Outbox) -> Result<(), DecodeError> {
-        let (request, now) = (RequestFrame::parse(&job.frame)?, Instant::now());
+        let request = RequestFrame::parse(&job.frame)?;
+        let now = Instant::now();
         let caller =
             Caller { shard: job.shard, connection: job.connection, header: request.header };
         let host = self

@@ -24,10 +24,10 @@ impl Controller {
         request: &OffsetCommitRequest<'a>,
         now: Instant,
     ) -> OffsetCommitResponse<'a> {
-        let (catalog, permission) =
-            (self.cluster.catalog(), self.coordinator.permit_commit(request, now));
-        let (mut accepted, mut room) =
-            (Vec::new(), OFFSETS_MAX.saturating_sub(self.offsets.count()));
+        let catalog = self.cluster.catalog();
+        let permission = self.coordinator.permit_commit(request, now);
+        let mut accepted = Vec::new();
+        let mut room = OFFSETS_MAX.saturating_sub(self.offsets.count());
         let mut text_room = TEXT_BYTES_MAX.saturating_sub(self.offsets.text_bytes());
         if self.offsets.groups().len() >= GROUPS_MAX && !self.offsets.has_group(request.group_id) {
             room = 0;

@@ -68,8 +68,8 @@ impl Controller {
         outbox: &mut Outbox,
     ) {
         const TOPIC: i8 = 2;
-        let (catalog, batch_bytes_max) =
-            (self.cluster.catalog(), self.layout.batch_bytes_max().to_string());
+        let catalog = self.cluster.catalog();
+        let batch_bytes_max = self.layout.batch_bytes_max().to_string();
         let settings = [
             ("cleanup.policy", "delete"),
             ("max.message.bytes", &batch_bytes_max),

@@ -193,7 +193,8 @@ impl Shard {
     fn refresh_catalog(&mut self) {
         let version = self.cluster.catalog_version();
         if version != self.catalog_version {
-            (self.catalog_version, self.catalog) = (version, self.cluster.catalog());
+            self.catalog_version = version;
+            self.catalog = self.cluster.catalog();
             self.store.keep_topics(&self.catalog);
             self.waits.written = Interest::ALL;
         }

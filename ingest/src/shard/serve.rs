@@ -136,8 +136,8 @@ impl Shard {
     }
 
     fn handle_input(&mut self, id: ConnectionId) {
-        let (connection, mut decompression_budget) =
-            (&mut self.connections[id], DecompressionBudget::default());
+        let connection = &mut self.connections[id];
+        let mut decompression_budget = DecompressionBudget::default();
         while connection.state == State::Active {
             let frame = match connection.input.next() {
                 Next::Frame(frame) => frame,
@@ -202,8 +202,9 @@ impl Shard {
             }
             if is_handled {
                 self.cluster.counters[self.index].add(Counter::Requests, 1);
-                (connection.received, connection.is_new, connection.missing_at_progress) =
-                    (None, false, 0);
+                connection.received = None;
+                connection.is_new = false;
+                connection.missing_at_progress = 0;
                 connection.input.consume(frame.len());
             }
         }
@@ -230,14 +231,16 @@ impl Shard {
         if connection.missing_at_progress == 0
             || connection.missing_at_progress.abs_diff(stage) >= PROGRESS_BYTES
         {
-            (connection.progress_tick, connection.missing_at_progress) = (self.tick, stage);
+            connection.progress_tick = self.tick;
+            connection.missing_at_progress = stage;
         }
         if !is_reserved {
             connection.state = State::Parked;
             self.waits.memory.push_back(id);
         } else if !connection.input.is_empty() {
             connection.state = State::Receiving;
-            let (socket, bytes) = (Rc::clone(&connection.socket), connection.input.lend());
+            let socket = Rc::clone(&connection.socket);
+            let bytes = connection.input.lend();
             self.ring.submit(Token::Socket(id), Op::ReceiveInto { socket, bytes });
         } else {
             connection.state = State::Listening;
@@ -247,7 +250,8 @@ impl Shard {
 
     /// Starts as many receives as there are buffers, for those who have waited longest.
     pub(super) fn listen(&mut self) {
-        let (waiting, buffers) = (self.waits.receive_buffer.len(), self.ring.receive_buffers());
+        let waiting = self.waits.receive_buffer.len();
+        let buffers = self.ring.receive_buffers();
         // When stuck requests hold most buffers, read only the length prefix, which needs no
         // buffer.
         let reads_length_only = self.pressure.is_input_blocked() && buffers < BUFFERS_FEW;

@@ -29,8 +29,8 @@ impl Waits {
     }
 
     pub(super) fn take_due_polls(&mut self, now: Instant) -> Vec<ConnectionId> {
-        let (written, has_loaded) =
-            (std::mem::take(&mut self.written), std::mem::take(&mut self.has_loaded));
+        let written = std::mem::take(&mut self.written);
+        let has_loaded = std::mem::take(&mut self.has_loaded);
         let is_due = |(_, poll): &mut (_, LongPoll)| {
             poll.interest.overlaps(written)
                 || (poll.awaits_disk && has_loaded)

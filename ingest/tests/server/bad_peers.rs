@@ -37,7 +37,8 @@ fn hundreds_of_forged_and_half_sent_requests_keep_no_one_out() {
 #[test]
 fn readers_that_never_read_cannot_keep_the_cache_from_producers() {
     with_server(|peer, server| {
-        let (large, mut strangers) = (batch(&[&vec![0; 1 << 20]]), Vec::new());
+        let large = batch(&[&vec![0; 1 << 20]]);
+        let mut strangers = Vec::new();
         for offset in 0..420 {
             assert_eq!(peer.produce(0, 1, &large), Ok(offset));
             if offset % 15 == 14 {
@@ -78,7 +79,8 @@ fn what_exceeds_a_limit_is_refused() {
         assert_eq!(peer.create("../x", 1), ErrorCode::INVALID_TOPIC_EXCEPTION);
         assert_eq!(peer.create("wide", i32::MAX), ErrorCode::POLICY_VIOLATION);
 
-        let (metadata, mut joined) = (vec![0; 1_000_000], 0);
+        let metadata = vec![0; 1_000_000];
+        let mut joined = 0;
         let join = |peer: &mut Peer, group_id: &str, protocols| {
             let request = JoinGroupRequest {
                 group_id,

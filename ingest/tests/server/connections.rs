@@ -39,8 +39,8 @@ fn a_deep_pipeline_is_all_stored() {
 #[test]
 fn an_empty_request_that_wants_no_reply_holds_nothing_up() {
     with_server(|peer, _| {
-        let (empty, next) =
-            (peer.encode(&ProduceRequest::default()), peer.encode(&fetch(0, 0, 1, 0)));
+        let empty = peer.encode(&ProduceRequest::default());
+        let next = peer.encode(&fetch(0, 0, 1, 0));
         peer.stream.write_all(&[empty.1, next.1].concat()).unwrap();
         assert_eq!(peer.fetched(next.0).unwrap().len(), 0);
     });
@@ -49,7 +49,8 @@ fn an_empty_request_that_wants_no_reply_holds_nothing_up() {
 #[test]
 fn requests_larger_than_all_budgets_together_are_each_stored_once() {
     with_server(|_, server| {
-        let (address, big) = (server.address(), batch(&[&vec![7; 3 << 20]]));
+        let address = server.address();
+        let big = batch(&[&vec![7; 3 << 20]]);
         let mut request = produce(0, 1, &big);
         request.topics[0].partitions.extend(
             [1, 0].map(|index| ProducePartition { index, records: RecordSet::Inline(&big) }),
@@ -114,8 +115,8 @@ fn stopping_answers_the_requests_in_hand() {
     let mut peer = Peer::connect(server.address());
     peer.create("logs", 1);
     // In one piece, so that the first reply shows that the second request has arrived.
-    let (first, second) =
-        (peer.encode(&produce(0, 1, &batch(&[b"x"]))), peer.encode(&fetch(0, 1, 100, 30_000)));
+    let first = peer.encode(&produce(0, 1, &batch(&[b"x"])));
+    let second = peer.encode(&fetch(0, 1, 100, 30_000));
     peer.stream.write_all(&[first.1, second.1].concat()).unwrap();
     assert_eq!(peer.produced(first.0), Ok(0));
     stop(server);

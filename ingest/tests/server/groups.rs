@@ -47,7 +47,8 @@ impl Member {
     /// The members that it is told of, which are none unless it leads.
     fn joined(&mut self, asked: RequestHeader) -> Result<usize, ErrorCode> {
         let joined: JoinGroupResponse = self.peer.receive(asked);
-        (self.id, self.generation) = (joined.member_id.to_owned(), joined.generation);
+        self.id = joined.member_id.to_owned();
+        self.generation = joined.generation;
         if joined.error == ErrorCode::NONE { Ok(joined.members.len()) } else { Err(joined.error) }
     }
 
@@ -128,7 +129,8 @@ fn a_newcomer_and_a_leaver_each_start_a_generation() {
         assert_eq!((first.join("range"), second.joined(asked)), (Ok(2), Ok(0)));
         assert_eq!(first.commit(6), ErrorCode::REBALANCE_IN_PROGRESS);
 
-        let (follower, first_id) = (second.ask_to_sync(&[]), first.id.clone());
+        let follower = second.ask_to_sync(&[]);
+        let first_id = first.id.clone();
         let leader = first.ask_to_sync(&[(&first_id, b"0"), (&second.id, b"1")]);
         assert_eq!([first.share(leader), second.share(follower)], [b"0", b"1"]);
         second.generation -= 1;

@@ -141,7 +141,8 @@ impl Peer {
 
     pub fn fetched(&mut self, to: RequestHeader) -> Result<Vec<Vec<u8>>, ErrorCode> {
         let partition = self.receive::<FetchResponse>(to).topics.remove(0).partitions.remove(0);
-        let (mut bytes, mut values) = (partition.records.bytes(), Vec::new());
+        let mut bytes = partition.records.bytes();
+        let mut values = Vec::new();
         while !bytes.is_empty() {
             let batch =
                 CheckedBatch::new(Batch::take(&mut bytes).unwrap().bytes()).unwrap().batch();

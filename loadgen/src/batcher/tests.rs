@@ -24,9 +24,10 @@ fn plan(producers: u32, extent: Extent) -> Plan {
 /// Each batch's due time and its records' times in milliseconds, when none leaves before
 /// `blocked_until_us`. Also every payload.
 fn batches(plan: &Plan, producer: u32, blocked_until_us: u64) -> (Vec<(u64, Vec<u64>)>, Vec<u8>) {
-    let (mut batcher, mut builder) =
-        (Batcher::new(plan, producer, 0..1, 0), BatchBuilder::default());
-    let (mut batches, mut payloads) = (Vec::new(), Vec::new());
+    let mut batcher = Batcher::new(plan, producer, 0..1, 0);
+    let mut builder = BatchBuilder::default();
+    let mut batches = Vec::new();
+    let mut payloads = Vec::new();
     while let Some(due_us) = batcher.due_us(0) {
         let drafts = batcher.take(due_us.max(blocked_until_us));
         batcher.build(&drafts[0], producer, payloads.len() as u64, &mut builder);
@@ -130,7 +131,8 @@ fn a_producer_with_several_topics_serves_them_in_turn() {
 fn transactions_divide_the_schedule_by_time_or_by_count() {
     for length in [Extent::Microseconds(2000), Extent::Records(2)] {
         let plan = plan(1, Extent::Microseconds(5000));
-        let (mut batcher, mut sizes) = (Batcher::new(&plan, 0, 0..1, 0), Vec::new());
+        let mut batcher = Batcher::new(&plan, 0, 0..1, 0);
+        let mut sizes = Vec::new();
         while batcher.begin_transaction(length, 0) {
             let due_us = batcher.due_us(0).unwrap();
             sizes.push(batcher.take(due_us)[0].records);

@@ -33,8 +33,10 @@ impl Partition {
 
 /// Sends 60 rounds to two partitions, and returns how many records were given up.
 fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode, bool)]) -> usize {
-    let (mut random, mut outbox) = (fastrand::Rng::with_seed(seed), Outbox::new(producer_id, acks));
-    let (mut partitions, mut given_up) = ([Partition::default(), Partition::default()], Vec::new());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut outbox = Outbox::new(producer_id, acks);
+    let mut partitions = [Partition::default(), Partition::default()];
+    let mut given_up = Vec::new();
     let mut made = 0;
     while made < 60 || !outbox.rounds.is_empty() {
         while made < 60 && outbox.rounds.len() < 5 {
@@ -48,8 +50,8 @@ fn simulate(seed: u64, producer_id: Option<i64>, acks: i16, faults: &[(ErrorCode
         // The last rounds may stay queued, as behind a busy link.
         let sent_rounds = random.usize(1..=outbox.rounds.len());
         for (round, slot) in (0..sent_rounds).flat_map(|round| [(round, 0), (round, 1)]) {
-            let (batch, partition) =
-                (&mut outbox.rounds[round].batches[slot], &mut partitions[slot]);
+            let batch = &mut outbox.rounds[round].batches[slot];
+            let partition = &mut partitions[slot];
             if batch.is_ready(outbox.is_retrying) {
                 batch.attempts += 1;
                 // The first is let through: a leader takes any number from a producer that is new to it.
@@ -149,7 +151,8 @@ fn draft(slot: usize, records: u64) -> Draft {
 
 #[test]
 fn records_join_a_waiting_batch_while_it_has_room() {
-    let (mut outbox, limits) = (Outbox::new(Some(1), -1), BatchLimits::fixed(400, 1000));
+    let mut outbox = Outbox::new(Some(1), -1);
+    let limits = BatchLimits::fixed(400, 1000);
     outbox.add(vec![draft(5, 2)], 0, 0);
     let is_taken = [(5, 1, 0), (5, 1, 0), (4, 3, 1), (4, 3, 0), (6, 3, 0)]
         .map(|(slot, records, link)| outbox.merge(draft(slot, records), link, &limits).is_none());

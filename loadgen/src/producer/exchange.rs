@@ -25,7 +25,8 @@ impl Producer<'_> {
     /// After a failure that it may recover from, it takes the replies that are still due and then
     /// returns that failure.
     async fn exchange(&mut self) -> Result<Option<ClientError>, ClientError> {
-        let (worker, clock) = (self.worker, self.worker.common.clock);
+        let worker = self.worker;
+        let clock = self.worker.common.clock;
         loop {
             let now_us = self.now_us();
             let pause = self.send_due(now_us);
@@ -58,7 +59,8 @@ impl Producer<'_> {
 
     /// Nothing was in flight on the link, so its closing is no failure.
     async fn reconnect(&mut self, link: usize) {
-        let (worker, route) = (self.worker, &self.worker.common.route);
+        let worker = self.worker;
+        let route = &self.worker.common.route;
         // At `acks=0`, hanging up is also how a broker says that it no longer leads.
         if worker.common.plan.acks == 0 {
             route.refresh().or(worker.stop(())).await;
@@ -85,8 +87,10 @@ impl Producer<'_> {
 
     /// Takes one reply, unless `wake_us` comes first or the oldest request times out.
     async fn await_reply(&mut self, (oldest, expiry_us): (usize, u64), wake_us: Option<u64>) {
-        let (worker, common) = (self.worker, &*self.worker.common);
-        let (stopped_us, has_replies) = (worker.stopped_us.get(), common.plan.acks != 0);
+        let worker = self.worker;
+        let common = &*self.worker.common;
+        let stopped_us = worker.stopped_us.get();
+        let has_replies = common.plan.acks != 0;
         let expiry_us = stopped_us.map_or(expiry_us, |stopped_us| stopped_us + STOP_GRACE_US);
         let wake = common.clock.instant(wake_us.unwrap_or(u64::MAX).min(expiry_us));
         let reply = future::poll_fn(|context| match worker.stopped_us.get() == stopped_us {
@@ -118,8 +122,10 @@ impl Producer<'_> {
     /// Finds the leaders again, and queues what may be sent again. It reconnects even with nothing
     /// left to send: a run whose server never came back must not pass.
     async fn recover(&mut self, mut failure: ClientError) -> Result<(), ClientError> {
-        let (worker, common) = (self.worker, &*self.worker.common);
-        let (failed_us, is_transient) = (self.now_us(), failure.is_retriable());
+        let worker = self.worker;
+        let common = &*self.worker.common;
+        let failed_us = self.now_us();
+        let is_transient = failure.is_retriable();
         let stalled_us = self.outbox.rounds.front().map_or(failed_us, |round| round.made_us);
         let is_unbroken = self.outbox.plan_retries(|batch| worker.count_failed(batch));
         if !is_unbroken && self.transaction.is_some() {

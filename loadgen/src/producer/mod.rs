@@ -16,7 +16,8 @@ use crate::settings::Transactions;
 impl Producer<'_> {
     /// Returns its connections, since closing them would disturb those that are still at work.
     pub(crate) async fn run(mut self) -> Links {
-        let (worker, common) = (self.worker, &*self.worker.common);
+        let worker = self.worker;
+        let common = &*self.worker.common;
         worker.register_for_stop().await;
         sleep_until(common.clock.instant(worker.start_us)).await;
         let mut outcome = match &common.settings.transactions {
@@ -37,7 +38,8 @@ impl Producer<'_> {
         let ranges = Vec::from_iter(self.outbox.close(|batch| worker.count_failed(batch)).map(
             |(slot, range)| {
                 let (topic, partition) = common.route.locate(slot);
-                let (topic, partition) = (topic as u32, partition as u32);
+                let topic = topic as u32;
+                let partition = partition as u32;
                 AcknowledgedRange {
                     producer: self.id,
                     topic,
@@ -78,7 +80,8 @@ impl Producer<'_> {
 
     /// One that is not `is_whole` is aborted.
     async fn end_transaction(&mut self, is_whole: bool) -> Result<(), ClientError> {
-        let (worker, began_us) = (self.worker, self.now_us());
+        let worker = self.worker;
+        let began_us = self.now_us();
         let Some(transaction) = self.transaction.as_mut().filter(|open| open.is_open()) else {
             return Ok(());
         };

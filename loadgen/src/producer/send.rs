@@ -133,7 +133,8 @@ impl Producer<'_> {
     }
 
     fn has_unsent(&self, round: usize, link: usize) -> bool {
-        let (round, is_retrying) = (&self.outbox.rounds[round], self.outbox.is_retrying);
+        let round = &self.outbox.rounds[round];
+        let is_retrying = self.outbox.is_retrying;
         let mut unsent = round.batches.iter().filter(|batch| batch.is_ready(is_retrying));
         match round.waits_for {
             Some(awaited) => awaited == link && !is_retrying,
@@ -153,7 +154,8 @@ impl Producer<'_> {
         let is_wanted = |batch: &Pending| {
             batch.is_ready(is_retrying) && self.links.to(batch.draft.slot) == Some(link)
         };
-        let (mut lengths, mut last) = (Vec::new(), &[][..]);
+        let mut lengths = Vec::new();
+        let mut last = &[][..];
         loop {
             earlier.clear();
             for batch in self.outbox.rounds[index].batches.iter().filter(|batch| is_wanted(batch)) {
@@ -172,13 +174,15 @@ impl Producer<'_> {
             if !is_too_long || !self.outbox.split(index, &common.plan.payloads) {
                 break;
             }
-            (lengths, last) = (Vec::new(), &[][..]);
+            lengths = Vec::new();
+            last = &[][..];
         }
         let round = &mut self.outbox.rounds[index];
         for (batch, (_, length)) in
             round.batches.iter_mut().filter(|batch| is_wanted(batch)).zip(&lengths)
         {
-            (batch.state, batch.wire_bytes) = (State::Sent(link), *length as u64);
+            batch.state = State::Sent(link);
+            batch.wire_bytes = *length as u64;
             if batch.attempts == 0 {
                 let records = batch.sequences.end - batch.sequences.start;
                 self.worker.meter.borrow_mut().sent(now_us, records);

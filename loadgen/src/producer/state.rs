@@ -29,7 +29,8 @@ impl Connected {
         writable_slots: Range<usize>,
     ) -> Result<Self, ClientError> {
         let Common { plan, route, settings, .. } = common;
-        let (mut links, mut transaction) = (Links::connect(route, writable_slots).await?, None);
+        let mut links = Links::connect(route, writable_slots).await?;
+        let mut transaction = None;
         let outbox = match &settings.transactions {
             Some(settings) => {
                 let registered = Box::new(Transaction::register(route, settings, id).await?);
@@ -81,8 +82,8 @@ impl<'a> Producer<'a> {
         worker: &'a Worker,
         Connected { id, links, outbox, transaction }: Connected,
     ) -> Self {
-        let (Common { plan, route, settings, .. }, slots) =
-            (&*worker.common, links.writable_slots.clone());
+        let Common { plan, route, settings, .. } = &*worker.common;
+        let slots = links.writable_slots.clone();
         let spans_topics = route.locate(slots.start).0 != route.locate(slots.end - 1).0;
         Self {
             worker,

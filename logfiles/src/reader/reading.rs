@@ -134,7 +134,8 @@ impl LogReader {
             {
                 break Ok(false);
             }
-            let (mark, records) = (&mut self.logs.marks[log], &opened.records);
+            let mark = &mut self.logs.marks[log];
+            let records = &opened.records;
             if bytes == 0 {
                 self.unsettled.entry(log).or_insert(mark.read.records - u64::from(has_grown));
             }
@@ -166,12 +167,14 @@ impl LogReader {
                 digest_before: mark.read.before_last(),
             })?;
             mark.is_last_rejected = !is_accepted && grown.is_none_or(|grown| grown.was_rejected);
-            (opened.last, bytes) = (Some(records.start), bytes + records.record().len() + 1);
+            opened.last = Some(records.start);
+            bytes = bytes + records.record().len() + 1;
         };
         match ending {
             Ok(is_at_end) => self.close(opened, is_at_end),
             Err(cause) => {
-                let (id, path) = (opened.id, opened.path.clone());
+                let id = opened.id;
+                let path = opened.path.clone();
                 self.close(opened, false);
                 self.note_failure(id, path, cause);
             }

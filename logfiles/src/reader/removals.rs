@@ -27,8 +27,8 @@ impl LogReader {
     /// `look` calls it. A reader that does not follow calls it once, at its end.
     pub fn report_removed(&mut self) {
         let is_unknown = self.inputs.has_unknown();
-        let (present, wait) =
-            (self.present_logs(), if self.options.follows { MISSING_FOR } else { Duration::ZERO });
+        let present = self.present_logs();
+        let wait = if self.options.follows { MISSING_FOR } else { Duration::ZERO };
         self.missing_since.retain(|log, _| !present.contains(log));
         for (log, mark) in self.logs.marks.iter_mut().enumerate() {
             let is_sure = mark.stamp.is_none() || mark.delivered.is_some();
@@ -44,10 +44,8 @@ impl LogReader {
             if self.missing_since.entry(log).or_insert_with(Instant::now).elapsed() >= wait
                 && !is_unknown
             {
-                let (name, records) = (
-                    mark.name().unwrap_or_default().to_owned(),
-                    mark.delivered.unwrap_or(mark.read.records),
-                );
+                let name = mark.name().unwrap_or_default().to_owned();
+                let records = mark.delivered.unwrap_or(mark.read.records);
                 self.notices.extend((is_sure || is_replaced()).then_some(Notice::Removed {
                     name,
                     records,
@@ -64,10 +62,9 @@ impl LogReader {
         if self.has_more() || !self.unsettled.is_empty() {
             return;
         }
-        let (present, oldest) = (
-            self.present_logs(),
-            UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(FORGET_AFTER).as_secs() as i64,
-        );
+        let present = self.present_logs();
+        let oldest =
+            UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(FORGET_AFTER).as_secs() as i64;
         let marks = self.logs.marks.iter().enumerate();
         let gone = marks.filter(|(log, mark)| {
             mark.is_closed

@@ -77,11 +77,14 @@ fn pack(from: &Path, to: &Path) {
 #[test]
 fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
     for seed in 0..500 {
-        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
-        let (folder, banner) =
-            (folder.path(), "banner\n".repeat(random.choice([0, 0, 1, 40]).unwrap()));
-        let (live, mut follower, mut count, mut unwritten) =
-            (folder.join("a.log"), Follower::new(folder), 0, String::new());
+        let folder = tempfile::tempdir().unwrap();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let folder = folder.path();
+        let banner = "banner\n".repeat(random.choice([0, 0, 1, 40]).unwrap());
+        let live = folder.join("a.log");
+        let mut follower = Follower::new(folder);
+        let mut count = 0;
+        let mut unwritten = String::new();
         append(&live, &banner);
         for step in 0..40 {
             match random.u8(..9) {
@@ -137,7 +140,8 @@ fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
 #[test]
 fn a_log_that_goes_before_its_turn_is_reported() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    let live = folder.path().join("a.log");
+    let mut follower = Follower::new(folder.path());
     for text in ["sent\n", "never sent\n", "later\n"] {
         fs::write(&live, text).unwrap();
         follower.read(usize::from(text == "sent\n"));
@@ -163,7 +167,8 @@ fn a_log_that_goes_before_its_turn_is_reported() {
 #[test]
 fn a_file_that_leaves_the_pattern_is_read_to_its_end() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    let live = folder.path().join("a.log");
+    let mut follower = Follower::new(folder.path());
     append(&live, "one\ntw");
     follower.read(3);
     assert_eq!(follower.lines, ["one"]);
@@ -176,7 +181,8 @@ fn a_file_that_leaves_the_pattern_is_read_to_its_end() {
 #[test]
 fn what_was_under_way_in_an_outage_comes_again_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    let live = folder.path().join("a.log");
+    let mut follower = Follower::new(folder.path());
     append(&live, "sent\n");
     follower.read(3);
     append(&live, "under way\n");
@@ -193,7 +199,8 @@ fn what_was_under_way_in_an_outage_comes_again_after_a_restart() {
 #[test]
 fn an_open_file_is_read_after_a_rename_and_a_deletion() {
     let folder = tempfile::tempdir().unwrap();
-    let (live, mut follower) = (folder.path().join("a.log"), Follower::new(folder.path()));
+    let live = folder.path().join("a.log");
+    let mut follower = Follower::new(folder.path());
     append(&live, "one\n");
     follower.read(3);
     append(&live, "two\n");
@@ -227,7 +234,8 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
         ),
     ] {
         for cut in 1..text.len() {
-            let (folder, mut marks) = (tempfile::tempdir().unwrap(), Vec::new());
+            let folder = tempfile::tempdir().unwrap();
+            let mut marks = Vec::new();
             for part in [&text[..cut], &text[cut..]] {
                 append(&folder.path().join("a.log"), part);
                 let options = Options {

@@ -6,8 +6,8 @@ use super::*;
 fn cut(text: &str, framing: &Framing, bytes_max: usize) -> Vec<String> {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(text.as_bytes()).unwrap();
-    let (mut records, mut found) =
-        (Records::open(&Arc::new(file), framing, bytes_max).unwrap(), Vec::new());
+    let mut records = Records::open(&Arc::new(file), framing, bytes_max).unwrap();
+    let mut found = Vec::new();
     while records.advance().unwrap() {
         let end = if records.is_unfinished { "…" } else { "" };
         found.push(format!(

@@ -28,7 +28,8 @@ pub fn measure_ingest(
     length: Duration,
 ) -> io::Result<IngestCeiling> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let (mut sending, mut receiving) = (Vec::new(), Vec::new());
+    let mut sending = Vec::new();
+    let mut receiving = Vec::new();
     while sending.len() < connections {
         let ours = TcpStream::connect(listener.local_addr()?)?;
         // Another process may have connected in between.

@@ -62,7 +62,8 @@ fn receive<'a>(
     freed: &Receiver<io::Result<Buffer<'a>>>,
     fill: Sender<Buffer<'a>>,
 ) -> io::Result<()> {
-    let (poller, mut ready) = (watch(streams)?, Vec::with_capacity(BATCHES_PER_TURN));
+    let poller = watch(streams)?;
+    let mut ready = Vec::with_capacity(BATCHES_PER_TURN);
     for position in (0..log_bytes).step_by(BLOCK_BYTES).cycle() {
         let mut buffer = Buffer { position, ..freed.recv().expect("its sender outlives it")? };
         while buffer.senders.len() < BLOCK_BYTES / BATCH_BYTES {

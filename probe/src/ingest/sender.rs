@@ -20,11 +20,14 @@ const OVERTIME_MAX: Duration = Duration::from_secs(30);
 
 /// Returns the batches that were acknowledged in a second.
 pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<f64> {
-    let (poller, mut ready) = (watch(&streams)?, Vec::with_capacity(REPLIES_PER_TURN));
-    let (mut pool, mut batch) = (vec![0; POOL_BYTES], vec![0; BATCH_BYTES]);
+    let poller = watch(&streams)?;
+    let mut ready = Vec::with_capacity(REPLIES_PER_TURN);
+    let mut pool = vec![0; POOL_BYTES];
+    let mut batch = vec![0; BATCH_BYTES];
     fastrand::fill(&mut pool);
     let mut records = pool.as_chunks::<PAYLOAD_BYTES>().0.iter().cycle().zip(0u64..);
-    let (mut idle, mut acknowledged) = (VecDeque::from_iter(0..streams.len()), 0u64);
+    let mut idle = VecDeque::from_iter(0..streams.len());
+    let mut acknowledged = 0u64;
     let start = Instant::now() + length.min(WARM_UP_MAX);
     while acknowledged == 0 || start.elapsed() < length {
         if start.elapsed() > length + OVERTIME_MAX {

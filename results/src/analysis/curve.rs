@@ -16,21 +16,22 @@ pub(super) fn judge_curve(file: &mut ResultFile) {
         record_rate(rate)
     );
     if file.verdict == Verdict::Pass && !file.goals.is_empty() {
-        (file.run.verdict, file.run.conclusion) =
-            (Verdict::Fail, "It missed the target rate.".to_owned());
+        file.run.verdict = Verdict::Fail;
+        file.run.conclusion = "It missed the target rate.".to_owned();
     }
     file.warnings.insert(0, Notice::new("curve_missed", message));
 }
 
 /// When the first records were due that were acknowledged too late, and the scheduled rate then.
 fn first_shortfall(file: &ResultFile) -> Option<(f64, f64)> {
-    let (factors, target) =
-        (file.rate_curve.as_ref()?, file.generator.as_ref()?.target_records_per_second?);
-    let (step, linger_seconds) =
-        (file.interval_seconds, file.payloads.as_ref()?.linger_us as f64 / 1e6);
+    let factors = file.rate_curve.as_ref()?;
+    let target = file.generator.as_ref()?.target_records_per_second?;
+    let step = file.interval_seconds;
+    let linger_seconds = file.payloads.as_ref()?.linger_us as f64 / 1e6;
     let grace = ((linger_seconds + TRAIL_SECONDS) / step).ceil() * step;
-    let (mut points, mut scheduled, mut produced) =
-        (file.produce.series.iter().peekable(), 0.0, 0.0);
+    let mut points = file.produce.series.iter().peekable();
+    let mut scheduled = 0.0;
+    let mut produced = 0.0;
     let is_poisson = file.key("arrivals").is_some_and(|arrivals| arrivals == "poisson");
     let intervals = (0..).map(|index| f64::from(index) * step).zip(factors);
     // A run that was cut short has no fault in what it did not reach.

@@ -84,8 +84,8 @@ pub(crate) fn describe_recovery(run: &RunResult) -> String {
 
 /// A one-line summary, if any faults were injected.
 pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
-    let (mut line, (times, open)) =
-        (count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?), recoveries(run));
+    let mut line = count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?);
+    let (times, open) = recoveries(run);
     line.extend(times.map(|[median, longest]| {
         format!(", with recovery in {median} at the median and {longest} at worst")
     }));

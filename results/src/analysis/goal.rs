@@ -30,7 +30,8 @@ pub enum Goal {
 impl Goal {
     /// Checks the goal, which the user wrote as `typed`. A figure that was not measured fails it.
     pub fn check(self, typed: &str, result: &RunResult) -> Outcome {
-        let (last, readers) = (result.last_flow(), result.subscriptions() as f64);
+        let last = result.last_flow();
+        let readers = result.subscriptions() as f64;
         let at_least = |least: f64, rate: f64, show: fn(f64) -> String| Outcome {
             goal: typed.to_owned(),
             measured: show(rate / readers),

@@ -72,11 +72,9 @@ pub(crate) fn judge_watch(file: &mut ResultFile) {
 pub(crate) fn judge_partial(file: &mut ResultFile, seconds: f64) {
     let (verdict, conclusion) = conclude(file, Ending::Interrupted);
     let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
-    (file.run.verdict, file.run.conclusion) = (
-        verdict,
-        format!(
-            "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
-        ),
+    file.run.verdict = verdict;
+    file.run.conclusion = format!(
+        "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
     );
     judge_only_groups(
         file,
@@ -120,8 +118,8 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             .then(|| "the target rate".to_owned()),
     );
     if result.verdict == Verdict::Pass && !missed.is_empty() {
-        (result.verdict, result.conclusion) =
-            (Verdict::Fail, format!("It missed {}.", missed.join(", ")));
+        result.verdict = Verdict::Fail;
+        result.conclusion = format!("It missed {}.", missed.join(", "));
     }
     if let Some(shortfall) = shortfall.as_ref().filter(|_| result.verdict == Verdict::Pass) {
         result.conclusion = format!("{} {}", shortfall.sentence(), result.conclusion);
@@ -262,8 +260,8 @@ fn warn_about_load(
         warnings
             .push(Warning::Throttled { side: "producers", seconds: generator.throttled_seconds });
     }
-    let (&GeneratorFacts { refused, unknown, retried, .. }, first) =
-        (generator, generator.first_error.clone().unwrap_or_default());
+    let &GeneratorFacts { refused, unknown, retried, .. } = generator;
+    let first = generator.first_error.clone().unwrap_or_default();
     warnings.extend(generator.longest_stall.map(|stall| Warning::Stalled {
         stall,
         retried,
@@ -290,8 +288,8 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         }));
     }
     if let Some(consumers) = &result.consumers {
-        let (seconds, errors) =
-            (consumers.throttled_seconds, consume.series.iter().map(|point| point.errors).sum());
+        let seconds = consumers.throttled_seconds;
+        let errors = consume.series.iter().map(|point| point.errors).sum();
         warnings
             .extend((seconds > 0.0).then_some(Warning::Throttled { side: "consumers", seconds }));
         warnings.extend(
@@ -308,7 +306,8 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(is_behind.then_some(Warning::BacklogNotDrained));
     }
     if let Some(export) = &result.export {
-        let (records, paths) = (export.read.saturating_sub(export.written), &export.never_found);
+        let records = export.read.saturating_sub(export.written);
+        let paths = &export.never_found;
         let reasons = export.rejected.keys().cloned().collect();
         let first = export.first_rejection.clone();
         warnings.extend(first.map(|first| Warning::Rejected { records, reasons, first }));

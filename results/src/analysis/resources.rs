@@ -62,8 +62,10 @@ impl CpuUse {
     /// competitors.
     fn taken(&self, sides: [Option<&Self>; 2]) -> Option<ContendedCores> {
         let sides = Vec::from_iter(sides.into_iter().flatten());
-        let (loads, own) = (self.loads(None), self.busy_cores_with(&sides));
-        let (busy, cores) = (loads.iter().sum::<f64>(), loads.len() as f64);
+        let loads = self.loads(None);
+        let own = self.busy_cores_with(&sides);
+        let busy = loads.iter().sum::<f64>();
+        let cores = loads.len() as f64;
         (loads.iter().any(|load| *load >= SATURATED) && busy - own >= CONTENDED * busy)
             .then(|| ContendedCores { others: (busy - own) / cores, own: own / cores })
     }
@@ -71,7 +73,8 @@ impl CpuUse {
 
 /// The generator and the consumers, each with the other if they ran at the same time.
 fn client_sides(run: &RunResult) -> [Option<(&CpuUse, Option<&CpuUse>)>; 2] {
-    let (generator, consumer) = (run.resources.generator.as_ref(), run.resources.consumer.as_ref());
+    let generator = run.resources.generator.as_ref();
+    let consumer = run.resources.consumer.as_ref();
     // A backlog is read after it has been written.
     let overlap = run.consume.latency_us.kind != LatencyKind::Age;
     [(generator, consumer), (consumer, generator)]
@@ -112,6 +115,7 @@ pub(crate) fn advice_for_clients(run: &RunResult) -> &'static str {
 
 /// The probe's figure for writes as durable as the run's.
 pub(crate) fn disk_write_ceiling(run: &RunResult) -> Option<f64> {
-    let (disk, is_synced) = (run.probe.as_ref()?.disk.as_ref()?, run.key("acks")? == "all");
+    let disk = run.probe.as_ref()?.disk.as_ref()?;
+    let is_synced = run.key("acks")? == "all";
     Some(if is_synced { disk.synced_write_bytes_per_second } else { disk.write_bytes_per_second })
 }

@@ -82,8 +82,8 @@ fn have_unlike_payloads(one: &ResultFile, other: &ResultFile) -> bool {
 
 pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
     let [one, other] = [one, other].map(|run| {
-        let (Hardware { cpu, cores, memory_bytes, .. }, brokers) =
-            (&run.hardware, run.cluster.brokers);
+        let Hardware { cpu, cores, memory_bytes, .. } = &run.hardware;
+        let brokers = run.cluster.brokers;
         let hosts = run.fleet.as_ref().map(|fleet| fleet.workers.len());
         (
             cpu,

@@ -58,7 +58,8 @@ pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>)
 }
 
 fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
-    let (mut in_order, mut trends) = (Vec::from_iter(runs), Vec::<Trend<'_>>::new());
+    let mut in_order = Vec::from_iter(runs);
+    let mut trends = Vec::<Trend<'_>>::new();
     in_order.sort_by_key(|named| &named.result.started_at);
     for named @ NamedResult { label, result: run, .. } in in_order {
         let is_alike = |first: &ResultFile| {

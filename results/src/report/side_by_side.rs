@@ -109,7 +109,8 @@ fn conclusions(runs: &[NamedResult]) -> Vec<String> {
 }
 
 fn differences(rule: KeyRule, runs: &[NamedResult]) -> Vec<String> {
-    let (first, others) = (&runs[0].result, || runs[1..].iter().map(|run| &run.result));
+    let first = &runs[0].result;
+    let others = || runs[1..].iter().map(|run| &run.result);
     let keys = Vec::from_iter(BTreeSet::from_iter(
         others().flat_map(|run| unlike_workloads(rule, first, run)),
     ));

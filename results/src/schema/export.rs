@@ -28,8 +28,8 @@ impl std::fmt::Display for ExportFacts {
         let [rows, files, commits] =
             [(self.written, "row"), (self.files, "file"), (self.commits, "commit")]
                 .map(|(number, noun)| plural(number, noun));
-        let (rejected, stored) =
-            (count(self.read.saturating_sub(self.written)), megabytes(self.stored_bytes));
+        let rejected = count(self.read.saturating_sub(self.written));
+        let stored = megabytes(self.stored_bytes);
         let place = &self.file_system;
         match self.files {
             0 => write!(formatter, "{rows}, {rejected} rejected; on {place}, in {commits}"),

@@ -98,8 +98,9 @@ impl DiskThreads {
         let (result_queue, results) = crossbeam_channel::bounded(CALLS_MAX);
         let event = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
         let spawn = |number| {
-            let (calls, results, event) =
-                (call_queue.clone(), result_queue.clone(), Arc::clone(&event));
+            let calls = call_queue.clone();
+            let results = result_queue.clone();
+            let event = Arc::clone(&event);
             let thread = thread::Builder::new().name(format!("disk-{number}"));
             thread.spawn(move || work(&calls, &results, &event))
         };
@@ -120,7 +121,8 @@ impl DiskThreads {
 
     pub(super) fn pin(&self, cores: &libc::cpu_set_t) -> io::Result<()> {
         self.threads.iter().try_for_each(|thread| {
-            let (thread, bytes) = (thread.as_pthread_t(), size_of::<libc::cpu_set_t>());
+            let thread = thread.as_pthread_t();
+            let bytes = size_of::<libc::cpu_set_t>();
             // SAFETY: the thread has not been joined, and `cores` is a whole set.
             match unsafe { libc::pthread_setaffinity_np(thread as _, bytes, cores) } {
                 0 => Ok(()),

@@ -59,7 +59,8 @@ pub(crate) struct Epoll<T> {
 
 impl<T> Epoll<T> {
     pub(crate) fn new() -> io::Result<Self> {
-        let (epoll, disk) = (epoll::create(epoll::CreateFlags::CLOEXEC)?, DiskThreads::new()?);
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let disk = DiskThreads::new()?;
         let key = EventData::new_u64(DISK_KEY);
         epoll::add(&epoll, disk.event(), key, EventFlags::IN | EventFlags::ET)?;
         Ok(Self {
@@ -126,7 +127,8 @@ impl<T> Epoll<T> {
             // SAFETY: the slot keeps `op` until its result is collected, or the threads have ended.
             return unsafe { self.disk.start(slot, op) };
         };
-        let (source, is_listener) = (Rc::clone(source), matches!(op, Op::Accept { .. }));
+        let source = Rc::clone(source);
+        let is_listener = matches!(op, Op::Accept { .. });
         match self.watch(&source, is_listener) {
             Ok(number) => {
                 self.watched[number].waiting[direction as usize].push_back(slot);
@@ -161,8 +163,8 @@ impl<T> Epoll<T> {
     /// Tries a descriptor's waiting operations in order, until one would block.
     fn resume(&mut self, number: usize, direction: Direction) {
         let Watched { is_blocked, has_ended, waiting, .. } = &mut self.watched[number];
-        let (is_blocked, waiting) =
-            (&mut is_blocked[direction as usize], &mut waiting[direction as usize]);
+        let is_blocked = &mut is_blocked[direction as usize];
+        let waiting = &mut waiting[direction as usize];
         while let Some(&slot) = waiting.front().filter(|_| !*is_blocked) {
             match attempt(&mut self.in_flight[slot].op, &self.provided) {
                 Attempt::WouldBlock => *is_blocked = true,

@@ -23,7 +23,8 @@ pub(super) enum Attempt {
 
 pub(super) fn attempt(op: &mut Op, provided: &Rc<Provided>) -> Attempt {
     const SEND: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
-    let (mut lease, mut room) = (None, 0);
+    let mut lease = None;
+    let mut room = 0;
     let outcome = match op {
         Op::Accept { listener } => {
             accept_with(listener, SocketFlags::CLOEXEC).map(|socket| socket.into_raw_fd() as usize)
@@ -42,7 +43,8 @@ pub(super) fn attempt(op: &mut Op, provided: &Rc<Provided>) -> Attempt {
         Op::Send { socket, outgoing } => match outgoing.as_one_piece() {
             Some(bytes) => send(socket, bytes, SEND),
             None => {
-                let (message, flags) = (outgoing.message(), SEND.bits() as i32);
+                let message = outgoing.message();
+                let flags = SEND.bits() as i32;
                 // SAFETY: the message points into `outgoing`, and both outlive the call.
                 let sent = unsafe { libc::sendmsg(socket.as_raw_fd(), message.header(), flags) };
                 let code = code_of_call(sent);

@@ -219,7 +219,8 @@ fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
         ResultFile::from(RunResult { scenario, ..RunResult::default() })
     };
     for other in [json!(2), Value::Null] {
-        let (one, other) = (run(json!(1)), run(other));
+        let one = run(json!(1));
+        let other = run(other);
         let unlike = unlike_workloads(linerate_config::how_compared, &one, &other);
         assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
         assert_eq!(unlike, unlike_keys(&one, &other));

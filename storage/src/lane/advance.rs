@@ -96,7 +96,8 @@ impl<W> Lane<W> {
 
     /// Lets go of what is too old, or belongs to deleted topics.
     fn expire(&mut self, shared: &mut Shared<W>) {
-        let (Layout { segment_bytes, age_ms_max, .. }, now_ms) = (shared.layout, shared.now_ms);
+        let Layout { segment_bytes, age_ms_max, .. } = shared.layout;
+        let now_ms = shared.now_ms;
         let is_older = |since_ms: u64, share: u64| {
             age_ms_max.is_some_and(|age_ms| now_ms.saturating_sub(since_ms) >= age_ms / share)
         };

@@ -60,7 +60,8 @@ impl<W> Lane<W> {
             Admission::OutOfSequence => return Err(AppendError::OutOfSequence),
             Admission::StaleEpoch => return Err(AppendError::StaleEpoch),
         };
-        let (end_offset, end) = (offsets.end, self.appender.appended());
+        let end_offset = offsets.end;
+        let end = self.appender.appended();
         self.committer.push(Commit { waiter, partition, end_offset, end, durability });
         self.commit(shared);
         Ok(offsets.start)
@@ -137,7 +138,8 @@ impl<W> Lane<W> {
             previous_table: self.last_table,
         };
         self.log.add_segment(file, header.salt);
-        (self.next_ordinal, self.opened_ms) = (0, shared.now_ms);
+        self.next_ordinal = 0;
+        self.opened_ms = shared.now_ms;
         self.appender.begin_segment(file.name());
         self.appender.put(&header.encode(), &mut shared.cache);
         Ok(())

@@ -152,7 +152,9 @@ impl Checkpointer {
         self.generation += 1;
         self.started_ms = now_ms;
         let Marks { first_segment, written, durable, small_files, is_final } = marks;
-        let (generation, epoch, boot) = (self.generation, self.epoch, self.boot);
+        let generation = self.generation;
+        let epoch = self.epoch;
+        let boot = self.boot;
         let bytes = Checkpoint {
             generation,
             epoch,

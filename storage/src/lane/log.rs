@@ -200,20 +200,21 @@ impl Log {
     pub(crate) fn seal(&mut self, position: u32, sealed_ms: u64) -> (Vec<u8>, SpanTable) {
         let newest = self.end_segment() - 1;
         self.newest_mut().sealed_ms = Some(sealed_ms);
-        let (mut encoded, mut spans) =
-            (Vec::with_capacity(self.newest_rows * ROW_BYTES), Vec::new());
+        let mut encoded = Vec::with_capacity(self.newest_rows * ROW_BYTES);
+        let mut spans = Vec::new();
         for (key, partition) in &mut self.partitions {
             let Some(span) = partition.spans.back_mut().filter(|span| span.segment == newest)
             else {
                 continue;
             };
-            let (rows_position, row_count) =
-                (position + encoded.len() as u32, span.rows.len() as u32);
+            let rows_position = position + encoded.len() as u32;
+            let row_count = span.rows.len() as u32;
             let stored = Rows::Stored { position: rows_position, count: row_count };
             if let Rows::Resident(rows) = std::mem::replace(&mut span.rows, stored) {
                 rows.iter().for_each(|row| row.encode(&mut encoded));
             }
-            let (offsets, max_timestamp) = (span.offsets.clone(), span.max_timestamp);
+            let offsets = span.offsets.clone();
+            let max_timestamp = span.max_timestamp;
             spans.push(StoredSpan {
                 partition: *key,
                 offsets,

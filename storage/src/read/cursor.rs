@@ -53,7 +53,8 @@ impl<'a> Cursor<'a> {
         let Some(span) = self.partition.spans.get(self.span) else {
             return Ok(());
         };
-        let (mut low, mut high) = (self.row, span.rows.len());
+        let mut low = self.row;
+        let mut high = span.rows.len();
         while low < high {
             let middle = low.midpoint(high);
             if is_before(&self.row_of(span, middle)?) {
@@ -70,7 +71,8 @@ impl<'a> Cursor<'a> {
         if row < self.partition.spans[self.span].rows.len() {
             self.row = row;
         } else {
-            (self.span, self.row) = (self.span + 1, 0);
+            self.span = self.span + 1;
+            self.row = 0;
         }
     }
 

@@ -132,7 +132,9 @@ impl<'a> Reader<'a> {
         out: &mut Vec<Slice>,
     ) -> Result<(), Stop> {
         let mut cursor = Cursor::seek(self.id.lane, self.cache, partition, offset)?;
-        let (mut next_offset, mut is_cold, mut outcome) = (offset, false, Ok(()));
+        let mut next_offset = offset;
+        let mut is_cold = false;
+        let mut outcome = Ok(());
         while let Some((segment, row)) = cursor.current()? {
             if read.bytes + row.batch_bytes as usize > limit.bytes
                 && (read.bytes > 0 || !limit.at_least_one)
@@ -183,7 +185,8 @@ impl<'a> Reader<'a> {
     }
 
     fn pages_of(&self, segment: u64, row: &Row) -> impl Iterator<Item = PageKey> + use<> {
-        let (lane, extent) = (self.id.lane, row.extent());
+        let lane = self.id.lane;
+        let extent = row.extent();
         (extent.start / PAGE_BYTES..extent.end.div_ceil(PAGE_BYTES)).map(move |number| PageKey {
             lane,
             segment,
@@ -200,7 +203,8 @@ impl<'a> Reader<'a> {
     /// Returns whether the batch came from the disk.
     fn take_batch(&mut self, segment: u64, row: &Row, out: &mut Vec<Slice>) -> Result<bool, Stop> {
         let damaged = Stop::Damaged { segment, position: row.position };
-        let (first, extent) = (out.len(), row.extent());
+        let first = out.len();
+        let extent = row.extent();
         let mut from_disk = false;
         for key in self.pages_of(segment, row) {
             let Some(cached) = self.cache.get(key) else {

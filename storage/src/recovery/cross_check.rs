@@ -66,10 +66,12 @@ pub fn rebuild_catalog(
     boot: u64,
 ) -> Result<Catalog, StorageError> {
     let pool = PagePool::new(1).map_err(StorageError::Memory)?;
-    let (reader, survey) =
-        (LaneReader::new(&pool, salvaged, boot, 0), survey(disk, &pool, salvaged)?);
-    let (lane_count, mut newest) = (survey.lane_count(), SmallFiles::default());
-    let (mut stored, mut live) = (BTreeMap::<u32, Vec<PartitionId>>::new(), BTreeSet::new());
+    let reader = LaneReader::new(&pool, salvaged, boot, 0);
+    let survey = survey(disk, &pool, salvaged)?;
+    let lane_count = survey.lane_count();
+    let mut newest = SmallFiles::default();
+    let mut stored = BTreeMap::<u32, Vec<PartitionId>>::new();
+    let mut live = BTreeSet::new();
     for (number, files) in survey.lanes {
         let lane = reader.lane(disk, number, files)?;
         newest = cmp::max_by_key(newest, lane.checkpoint.small_files, |seen| seen.catalog_revision);

@@ -34,7 +34,8 @@ fn record_count(mut body: Vec<u8>) -> Option<i64> {
     body[..LENGTH.start].fill(0);
     body[LENGTH].copy_from_slice(&length.to_be_bytes());
     let batch = Batch::take(&mut &body[..]).ok()?;
-    let (counted, spanned) = (batch.record_count(), batch.next_offset());
+    let counted = batch.record_count();
+    let spanned = batch.next_offset();
     if i64::from(counted) == spanned || batch.for_each_record(|_| {}).is_ok() {
         return Some(counted.into());
     }

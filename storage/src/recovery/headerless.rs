@@ -50,7 +50,8 @@ impl Headerless {
         let stored_salts = SegmentHeader::salts_within_one_bit(header);
         let mut readings = Vec::new();
         for candidate in candidates(&mut window, file.bytes as usize)? {
-            let (salt, position) = (candidate.salt, candidate.positions.start);
+            let salt = candidate.salt;
+            let position = candidate.positions.start;
             let last_trailer = LastTrailer::find(&mut window, salt, 0)?;
             let entry = window.get(position as usize, ENTRY_HEADER_BYTES)?;
             let decodes = |stored: &u64| EntryHeader::decode(entry, *stored, position).is_some();
@@ -121,7 +122,8 @@ fn candidates(
     window: &mut Window<'_, impl Disk>,
     file_bytes: usize,
 ) -> Result<Vec<Candidate>, StorageError> {
-    let (mut salts, mut position) = (Vec::<Candidate>::new(), SEGMENT_HEADER_BYTES);
+    let mut salts = Vec::<Candidate>::new();
+    let mut position = SEGMENT_HEADER_BYTES;
     while position < file_bytes && salts.len() < SALTS_MAX {
         let body_start = position + ENTRY_HEADER_BYTES;
         let found = EntryHeader::decode_with_any_salt(
@@ -137,7 +139,8 @@ fn candidates(
                 let positions = position as u32..body_start as u32 + header.body_bytes;
                 position = positions.end as usize;
                 if let Some(known) = salts.iter_mut().find(|known| known.salt == salt) {
-                    (known.entries, known.positions.end) = (known.entries + 1, positions.end);
+                    known.entries = known.entries + 1;
+                    known.positions.end = positions.end;
                 } else {
                     let has_first_entry = header.ordinal == 0;
                     salts.push(Candidate { salt, positions, entries: 1, has_first_entry });

@@ -73,9 +73,15 @@ pub fn inspect(
     let mut survey = survey::survey(disk, &pool, catalog)?;
     let mut reader = LaneReader::new(&pool, catalog, boot, 0);
     reader.is_thorough = true;
-    let (mut damage, mut losses, mut unsound) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut segments, mut records, mut journal_line) = (0, 0, 0);
-    let (mut notes, mut in_use, mut has_unlisted_topic) = (Vec::new(), Vec::new(), false);
+    let mut damage = Vec::new();
+    let mut losses = Vec::new();
+    let mut unsound = Vec::new();
+    let mut segments = 0;
+    let mut records = 0;
+    let mut journal_line = 0;
+    let mut notes = Vec::new();
+    let mut in_use = Vec::new();
+    let mut has_unlisted_topic = false;
     for number in 0..survey.lane_count().max(catalog.lanes()) {
         let mut files = survey.lanes.remove(&number).unwrap_or_default();
         let is_rebuilt = files.lacks_checkpoint(number, catalog);
@@ -91,7 +97,8 @@ pub fn inspect(
                 durable,
                 ..Checkpoint::default()
             };
-            (files.checkpoint, files.bad_slots) = (Some((rebuilt, 0)), Vec::new());
+            files.checkpoint = Some((rebuilt, 0));
+            files.bad_slots = Vec::new();
             damage.push(Damage::Checkpoints { lane: number });
         }
         let mut lane = reader.lane(disk, number, files)?;

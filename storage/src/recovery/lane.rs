@@ -37,7 +37,8 @@ pub(super) struct LaneReader<'a> {
 
 impl<'a> LaneReader<'a> {
     pub(super) fn new(pool: &'a PagePool, catalog: &'a Catalog, boot: u64, now_ms: u64) -> Self {
-        let (topics, small_files) = (catalog.by_id(), SmallFiles::default().with_catalog(catalog));
+        let topics = catalog.by_id();
+        let small_files = SmallFiles::default().with_catalog(catalog);
         Self { pool, catalog, topics, small_files, boot, now_ms, is_thorough: false }
     }
 
@@ -143,7 +144,8 @@ impl<'a> LaneReader<'a> {
             return Ok(None);
         }
         let is_current = |last: &LastTrailer| last.trailer.epoch >= checkpoint.epoch;
-        let (frontier, mut found) = (checkpoint.frontier(self.boot), None);
+        let frontier = checkpoint.frontier(self.boot);
+        let mut found = None;
         for (segment, (header, file)) in files.segments.range(frontier.segment..).rev() {
             let from = if *segment == frontier.segment { frontier.position } else { 0 };
             found = LastTrailer::find(

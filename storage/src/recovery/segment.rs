@@ -60,7 +60,8 @@ fn entry_at<'w>(
     else {
         return Ok(None);
     };
-    let (body_start, body_bytes) = (start + ENTRY_HEADER_BYTES, header.body_bytes as usize);
+    let body_start = start + ENTRY_HEADER_BYTES;
+    let body_bytes = header.body_bytes as usize;
     let bytes = window.get(body_start, body_bytes + ENTRY_HEADER_BYTES)?;
     // After a torn entry, appending resumes at its second block, and may by chance supply the
     // few bytes that it lacked.
@@ -131,11 +132,15 @@ pub(super) fn scan(
     bounds: ScanBounds,
 ) -> Result<Scanned, StorageError> {
     window.expect_sequential_reads();
-    let (salt, file_bytes) = (log.newest_mut().salt, log.newest_mut().file.bytes);
+    let salt = log.newest_mut().salt;
+    let file_bytes = log.newest_mut().file.bytes;
     // The end of the last entry, and where the next is looked for.
     let [mut end, mut position] = [SEGMENT_HEADER_BYTES as u32; 2];
-    let (mut ordinal, mut epoch, mut damage) = (0, 0, Vec::new());
-    let (mut ending, mut damaged_ends) = (Ending::Open { position, next_ordinal: 0 }, Vec::new());
+    let mut ordinal = 0;
+    let mut epoch = 0;
+    let mut damage = Vec::new();
+    let mut ending = Ending::Open { position, next_ordinal: 0 };
+    let mut damaged_ends = Vec::new();
     loop {
         // Above the frontier, an entry of an older epoch was dropped by an earlier recovery, and
         // must not come back.
@@ -174,7 +179,8 @@ pub(super) fn scan(
             continue;
         };
         end = position + (ENTRY_HEADER_BYTES + body.len()) as u32;
-        (ordinal, epoch) = (ordinal + 1, header.epoch);
+        ordinal = ordinal + 1;
+        epoch = header.epoch;
         match header.kind {
             Kind::Batch => {
                 add_batch(log, &header, body, position);

@@ -111,7 +111,9 @@ pub(super) fn survey(
         file: FileName::Folder,
         cause,
     })?;
-    let (mut survey, mut slots, mut headerless) = (Survey::default(), Vec::new(), Vec::new());
+    let mut survey = Survey::default();
+    let mut slots = Vec::new();
+    let mut headerless = Vec::new();
     for (name, length) in files {
         let mut window = Window::new(disk, pool, name);
         match name {

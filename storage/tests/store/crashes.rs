@@ -137,7 +137,8 @@ fn a_search_past_a_damaged_index_stops_before_what_a_crash_left() {
         rig.settle();
     }
     rig.disk.flip_bit(FileName::Segment(0), 4096 + 100);
-    (rig.boot, rig.age_max) = (1, Some(std::time::Duration::from_secs(100)));
+    rig.boot = 1;
+    rig.age_max = Some(std::time::Duration::from_secs(100));
     rig.restart().unwrap();
     // Its age seals it, with the index in the torn record's place and two stale ones after that.
     rig.now_ms += 30_000;
@@ -294,7 +295,8 @@ fn a_segment_outlives_its_header_and_its_first_block() {
     for (file, zeros, readable) in
         [(0, 32, 50), (1, 32, 50), (2, 32, 50), (1, 4096, 49), (2, 4096, 49)]
     {
-        let (mut rig, file) = (three_closed_segments(), FileName::Segment(file));
+        let mut rig = three_closed_segments();
+        let file = FileName::Segment(file);
         rig.disk.overwrite(file, 0, &vec![0; zeros]);
         let records = |rig: &mut Rig| {
             rig.restart().unwrap();
@@ -334,7 +336,8 @@ fn a_topic_that_is_only_absent_from_the_catalog_keeps_its_records() {
 #[test]
 fn a_repair_makes_the_header_durable_that_an_interrupted_one_rewrote() {
     for fuse in 0..8 {
-        let (mut rig, file) = (three_closed_segments(), FileName::Segment(0));
+        let mut rig = three_closed_segments();
+        let file = FileName::Segment(0);
         rig.disk.flip_bit(file, 5);
         rig.disk.flip_bit(file, 200);
         let inspection = rig.inspect();

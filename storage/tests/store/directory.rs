@@ -30,7 +30,8 @@ fn the_lock_lasts_as_long_as_a_ring_that_may_write() {
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, json) = (folder.path().join("catalog.json"), r#"{"format":2,"topics":[]}"#);
+    let path = folder.path().join("catalog.json");
+    let json = r#"{"format":2,"topics":[]}"#;
     fs::write(&path, json).unwrap();
     assert!(matches!(
         Directory::open(folder.path()),

@@ -48,7 +48,8 @@ impl File {
             }
             let mut kept = block.to_vec();
             if random.f64() < loss {
-                let (old, is_torn) = (old.map_or(&[0; BLOCK][..], |old| old), random.bool());
+                let old = old.map_or(&[0; BLOCK][..], |old| old);
+                let is_torn = random.bool();
                 for (sector, old) in kept.chunks_mut(SECTOR).zip(old.chunks(SECTOR)) {
                     if !is_torn || random.bool() {
                         sector.copy_from_slice(old);
@@ -61,7 +62,8 @@ impl File {
         }
         self.length = self.synced_length;
         self.synced.split_off(&(self.length / BLOCK));
-        (self.blocks, self.is_listed) = (self.synced.clone(), true);
+        self.blocks = self.synced.clone();
+        self.is_listed = true;
     }
 }
 
@@ -86,7 +88,8 @@ impl MemoryDisk {
 
     /// Damages bytes permanently, within one block.
     pub fn overwrite(&mut self, name: FileName, position: usize, bytes: &[u8]) {
-        let (file, index) = (self.files.get_mut(&name).unwrap(), position / BLOCK);
+        let file = self.files.get_mut(&name).unwrap();
+        let index = position / BLOCK;
         let mut block = file.blocks.get(&index).map_or(vec![0; BLOCK], |block| block.to_vec());
         block[position % BLOCK..][..bytes.len()].copy_from_slice(bytes);
         file.blocks.insert(index, block.into());
@@ -102,7 +105,8 @@ impl MemoryDisk {
         self.lose_file(name);
         if let Some(bytes) = contents {
             let blocks = Blocks::from_iter(bytes.chunks(BLOCK).map(Rc::from).enumerate());
-            let (length, synced) = (bytes.len(), blocks.clone());
+            let length = bytes.len();
+            let synced = blocks.clone();
             self.files.insert(
                 name,
                 File { length, blocks, synced, synced_length: length, is_listed: true },

@@ -104,8 +104,9 @@ impl Folder for MemoryFolder {
 
 /// After any crash, a group has its last acknowledged offset, or one that it asked for since.
 pub fn simulate_group_offsets(seed: u64) {
-    let (mut random, folder, mut catalog) =
-        (fastrand::Rng::with_seed(seed), MemoryFolder::default(), Catalog::default());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let folder = MemoryFolder::default();
+    let mut catalog = Catalog::default();
     catalog.insert("logs", 1, 1);
     let mut allowed = BTreeMap::from(["a", "b", "c"].map(|group| (group, vec![None])));
     for _ in 0..6 {

@@ -40,7 +40,8 @@ impl Rig {
     }
 
     pub fn laid_out(seed: u64, partitions: u32, layout: Layout) -> Self {
-        let (mut disk, mut catalog) = (MemoryDisk::default(), Catalog::default());
+        let mut disk = MemoryDisk::default();
+        let mut catalog = Catalog::default();
         let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed })
             .unwrap()
             .remove(0);
@@ -198,7 +199,8 @@ impl Rig {
 
     /// What stands at each offset that can be asked for.
     pub fn survey(&mut self, partition: i32) -> Vec<(i64, Found)> {
-        let (id, mut found) = (self.partition(partition), Vec::new());
+        let id = self.partition(partition);
+        let mut found = Vec::new();
         let mut offset = 0;
         loop {
             let offsets = self.store.offsets(id);

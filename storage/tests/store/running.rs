@@ -105,15 +105,19 @@ fn fetches_that_are_full_do_not_have_pages_loaded_twice() {
     (0..8000).for_each(|index| _ = rig.append(index % 1000, 60_000, Written));
     rig.close();
     rig.restart().unwrap();
-    let (mut offsets, mut served, mut front) = ([0; 1000], 0, 0);
+    let mut offsets = [0; 1000];
+    let mut served = 0;
+    let mut front = 0;
     rig.disk.bytes_read = 0;
     while offsets.iter().any(|offset| *offset < 8) {
         let mut room = FETCH_BYTES;
         for index in (front..1000).chain(0..front) {
-            let (id, mut slices) = (rig.partition(index as i32), Vec::new());
+            let id = rig.partition(index as i32);
+            let mut slices = Vec::new();
             let limit = ReadLimit { bytes: room, at_least_one: false };
             let bytes = rig.store.read(id, offsets[index], limit, &mut slices).unwrap().bytes;
-            (room, served) = (room - bytes, served + bytes);
+            room = room - bytes;
+            served = served + bytes;
             offsets[index] += (bytes / 60_000) as i64;
             front = if bytes > 0 { index + 1 } else { front };
         }
@@ -134,7 +138,8 @@ fn pages_that_nobody_reads_do_not_keep_a_cold_partition_waiting() {
     rig.close();
     rig.restart().unwrap();
     // As in fetches that other partitions fill. Each page is loaded for one batch.
-    let (limit, mut offset) = (ReadLimit { bytes: 1 << 20, at_least_one: true }, 0);
+    let limit = ReadLimit { bytes: 1 << 20, at_least_one: true };
+    let mut offset = 0;
     // A fetch that gets none of its batches has the next one's page loaded.
     for _ in 0..2 * 100 {
         let read = rig.store.read(rig.partition(0), offset, limit, &mut Vec::new()).unwrap();
@@ -281,7 +286,8 @@ fn a_write_that_finds_no_room_is_made_again() {
     rig.settle();
     assert_eq!(rig.try_append(0, 100, Synced), Err(AppendError::Failed));
     assert_eq!(rig.read_all(0..1).unwrap(), [first]);
-    (rig.disk.is_full, rig.now_ms) = (false, rig.now_ms + 1000);
+    rig.disk.is_full = false;
+    rig.now_ms = rig.now_ms + 1000;
     rig.settle();
     let third = rig.append(0, 100, Synced);
     assert_eq!(rig.read_all(0..1).unwrap(), [first, second, third]);

@@ -42,10 +42,8 @@ impl Topic {
 
     fn send(&mut self, records: impl IntoIterator<Item = Record>) {
         for record in records {
-            let (mut batch, options) = (
-                BytesMut::new(),
-                RecordEncodeOptions { version: 2, compression: Compression::None },
-            );
+            let mut batch = BytesMut::new();
+            let options = RecordEncodeOptions { version: 2, compression: Compression::None };
             RecordBatchEncoder::encode(&mut batch, &[record], &options).unwrap();
             self.peer.produce(0, 1, &batch).unwrap();
         }
@@ -90,7 +88,8 @@ fn attributes_are_paths_in_any_format() {
 
 #[test]
 fn a_record_s_own_timestamp_comes_first_and_a_file_has_no_attributes() {
-    let (mut topic, line) = (Topic::new(), r#"{"@timestamp":"2020-02-02","@key":"own"}"#);
+    let mut topic = Topic::new();
+    let line = r#"{"@timestamp":"2020-02-02","@key":"own"}"#;
     let columns =
         "--column a=@timestamp,b=@kafka-timestamp:int,source_key=$.@key,source_timestamp=@key";
     topic.send([record(Some(b""), Some(line), TIME_MS)]);

@@ -251,7 +251,8 @@ fn a_small_log_that_was_cut_is_refused_beside_its_shorter_copy() {
 
 #[test]
 fn a_cut_off_gzip_is_not_held_up_by_a_longer_log_with_its_banner() {
-    let (sandbox, packed) = (Sandbox::new(), gzip(banner(1) + &events(9000..15_000)));
+    let sandbox = Sandbox::new();
+    let packed = gzip(banner(1) + &events(9000..15_000));
     sandbox.write("a.log", banner(1) + &events(0..9000));
     sandbox.write("b.gz", &packed[..packed.len() / 2]);
     sandbox.export(&format!("--to t {KEYS} --input a.log b.gz"), 2);

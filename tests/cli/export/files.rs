@@ -119,7 +119,8 @@ fn bad_records_are_set_aside_with_their_reason_and_origin() {
         "{said}"
     );
     assert_eq!(sandbox.numbers("t"), Vec::from_iter(0..6));
-    let (rejected, counters) = (sandbox.rejected("t"), sandbox.counters("t"));
+    let rejected = sandbox.rejected("t");
+    let counters = sandbox.counters("t");
     for ((found, (_, reason)), line) in rejected.iter().zip(&bad).zip((1..).step_by(2)) {
         let seen = json!([
             found["reason"],

@@ -14,7 +14,8 @@ fn files_are_followed_through_rotation_and_a_kill() {
     };
     let await_events =
         |count| eventually("all have arrived", || sandbox.numbers("t").len() >= count);
-    let (export, all) = (start(), events(0..20));
+    let export = start();
+    let all = events(0..20);
     let (early, late) = all.split_at(all.len() - 9);
     sandbox.write("a.log", early);
     await_events(19);

@@ -85,7 +85,8 @@ fn every_version_is_resumed() {
 
 #[test]
 fn json_in_any_layout_gives_the_same_rows_and_goes_on() {
-    let (sandbox, all) = (Sandbox::new(), events(0..5000));
+    let sandbox = Sandbox::new();
+    let all = events(0..5000);
     let array = |count| format!("\u{feff}[\r\n{}]", events(0..count).replace('\n', ",\r\n"));
     sandbox.write("a.json", array(10));
     sandbox.assert_exports("a.json", 10);

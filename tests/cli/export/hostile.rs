@@ -105,7 +105,8 @@ fn make_topic(address: &str, first_number: usize) {
     peer.call(&DeleteTopicsRequest { names: vec!["logs"], timeout_ms: 0 });
     assert_eq!(peer.create("logs", PARTITIONS as i32), ErrorCode::NONE);
     for first in (0..RECORDS).step_by(BATCH_RECORDS) {
-        let (mut builder, partition) = (BatchBuilder::default(), first / (RECORDS / PARTITIONS));
+        let mut builder = BatchBuilder::default();
+        let partition = first / (RECORDS / PARTITIONS);
         for n in first..first + BATCH_RECORDS {
             let sequence = (n % (RECORDS / PARTITIONS)) as u64;
             let stamp = Stamp { run: 1, producer: partition as u32, sequence, scheduled_us: 0 };
@@ -126,7 +127,8 @@ impl Broker {
             }
             Api::Fetch => {
                 let mut response: FetchResponse = decode_response(reply, header).unwrap();
-                let (partitions, strikes) = (&mut response.topics[0].partitions, self.strikes);
+                let partitions = &mut response.topics[0].partitions;
+                let strikes = self.strikes;
                 let records =
                     Vec::from_iter(partitions.iter_mut().map(|fetched| self.records(fetched)));
                 for (fetched, records) in partitions.iter_mut().zip(&records) {
@@ -168,7 +170,8 @@ impl Broker {
         let Some(target) = target.filter(|_| self.strikes_left > 0) else {
             return batches.concat();
         };
-        (self.strikes_left, self.strikes) = (self.strikes_left - 1, self.strikes + 1);
+        self.strikes_left = self.strikes_left - 1;
+        self.strikes = self.strikes + 1;
         match self.case.fault {
             Fault::Empty => batches.clear(),
             Fault::CutShort => {
@@ -197,7 +200,8 @@ impl Broker {
 fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..36".to_owned());
     let (first, end) = seeds.split_once("..").expect("SEEDS is like 0..36");
-    let (sandbox, broker) = (Sandbox::new(), Arc::new(Mutex::new(None::<Broker>)));
+    let sandbox = Sandbox::new();
+    let broker = Arc::new(Mutex::new(None::<Broker>));
     let shared = Arc::clone(&broker);
     let rewrite = move |header, reply: &[u8], server: &str| match &mut *shared.lock().unwrap() {
         Some(broker) => broker.rewrite(header, reply, server),
@@ -205,9 +209,12 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
     };
     let (_server, address) =
         Gateway { rewrite: Some(Box::new(rewrite)), ..Gateway::default() }.start(&sandbox);
-    let (mut runs, mut struck, mut failed) = (0, 0, 0);
+    let mut runs = 0;
+    let mut struck = 0;
+    let mut failed = 0;
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let (case, table) = (Case::of(seed), format!("t{seed}"));
+        let case = Case::of(seed);
+        let table = format!("t{seed}");
         let is_dropped_unseen = case.fault == Fault::DropBatch && case.is_compacted;
         let source = format!("--brokers {address} --topic logs --fetch-size 1KiB");
         let mut run = |command: &str, strikes_max: usize| {
@@ -220,8 +227,8 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
                 Fault::DamageOffset if case.is_compacted => 1,
                 _ => 2,
             };
-            let (strikes_left, random) =
-                (strikes_left.min(strikes_max), fastrand::Rng::with_seed(seed as u64));
+            let strikes_left = strikes_left.min(strikes_max);
+            let random = fastrand::Rng::with_seed(seed as u64);
             *broker.lock().unwrap() = Some(Broker {
                 case,
                 random,
@@ -254,7 +261,8 @@ fn each_run_gets_every_record_once_or_fails_and_names_the_cause() {
         make_topic(&address, 0);
         let export = format!("export --to {table} --commit-every 1ms");
         let is_whole = run(&export, usize::MAX);
-        let (numbers, expected) = (sandbox.numbers(&table), case.numbers());
+        let numbers = sandbox.numbers(&table);
+        let expected = case.numbers();
         assert!(numbers.is_sorted_by(|a, b| a < b), "seed {seed}, {case:?}: {numbers:?}");
         assert!(numbers.iter().all(|n| expected.contains(n)), "seed {seed}, {case:?}: {numbers:?}");
         assert!(!is_whole || numbers == expected, "seed {seed}, {case:?}: {numbers:?}");

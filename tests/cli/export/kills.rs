@@ -14,7 +14,9 @@ const EACH: usize = 200;
 /// `feed` adds lines to the source.
 fn kill_often(sandbox: &Sandbox, source: &str, feed: impl Fn(&str)) {
     let export = format!("{source} --to t {KEYS} --commit-every 1ms");
-    let (mut random, mut rounds, mut kills) = (fastrand::Rng::with_seed(7), 0, 0);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut rounds = 0;
+    let mut kills = 0;
     let mut feed = || {
         feed(&(events(rounds * EACH..(rounds + 1) * EACH) + "junk\n"));
         rounds += 1;

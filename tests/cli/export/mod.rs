@@ -37,7 +37,8 @@ const KEYS: &str =
 /// They fall into two days and three stacks.
 fn events(numbers: Range<usize>) -> String {
     let event = |n: usize| {
-        let (day, stack) = (13 + n % 2, n % 3);
+        let day = 13 + n % 2;
+        let stack = n % 3;
         format!(
             "{{\"TimeStamp\":\"2014-01-{day}T06:10:59.97746Z\",\"Properties\":{{\"StackId\":\"Server{stack}\"}},\"n\":{n}}}\n"
         )
@@ -136,7 +137,8 @@ impl Sandbox {
     fn counters(&self, table: &str) -> Value {
         let checkpoint: Value =
             serde_json::from_str(&self.read(&format!("{table}/_checkpoint.json"))).unwrap();
-        let (mut listed, mut rows) = (Vec::new(), 0);
+        let mut listed = Vec::new();
+        let mut rows = 0;
         for path in self.matching(table, "_manifests/*") {
             let manifest: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
             for file in manifest["files"].as_array().unwrap() {

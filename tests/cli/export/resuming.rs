@@ -12,7 +12,8 @@ fn unchanged_input_adds_nothing_however_it_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("a.log", events(0..100));
     sandbox.assert_exports("a.log", 100);
-    let (files, checkpoint) = (sandbox.matching("t", "**/*"), sandbox.read("t/_checkpoint.json"));
+    let files = sandbox.matching("t", "**/*");
+    let checkpoint = sandbox.read("t/_checkpoint.json");
     std::os::unix::fs::symlink("a.log", sandbox.path("soft")).unwrap();
     sandbox.assert_exports("a.log ./a.log t/../a.log soft", 100);
     assert_eq!(sandbox.read("t/_checkpoint.json"), checkpoint);
@@ -55,8 +56,10 @@ fn two_files_with_the_same_lines_are_both_exported() {
 
 #[test]
 fn a_line_that_was_caught_half_written_is_read_again() {
-    let (sandbox, all) = (Sandbox::new(), events(0..3));
-    let (early, late) = (all.find("\"n\":1").unwrap(), all.len() - 1);
+    let sandbox = Sandbox::new();
+    let all = events(0..3);
+    let early = all.find("\"n\":1").unwrap();
+    let late = all.len() - 1;
     for (part, count) in
         [(&all[..early], 1), (&all[early..late], 3), (&format!("\n{}", events(3..4)), 4)]
     {
@@ -108,7 +111,8 @@ fn an_edited_file_is_refused() {
 
 #[test]
 fn a_gzip_that_is_cut_off_keeps_its_whole_lines_and_is_completed_later() {
-    let (sandbox, whole) = (Sandbox::new(), gzip(events(0..20_000)));
+    let sandbox = Sandbox::new();
+    let whole = gzip(events(0..20_000));
     sandbox.write("a.gz", &whole[..whole.len() / 2]);
     sandbox.write("b", events(20_000..20_001));
     sandbox.export(&format!("--to t {KEYS} --input a.gz b"), 2);
@@ -137,7 +141,8 @@ fn a_rotation_that_is_caught_halfway_doubles_nothing() {
 
 #[test]
 fn a_short_copy_that_ends_inside_a_line_adds_nothing() {
-    let (sandbox, all) = (Sandbox::new(), events(0..25));
+    let sandbox = Sandbox::new();
+    let all = events(0..25);
     sandbox.write("a.log", &all);
     sandbox.write("a.log~", &all[..all.len() / 2]);
     sandbox.assert_exports("'a.log*'", 25);
@@ -149,8 +154,11 @@ fn a_short_copy_that_ends_inside_a_line_adds_nothing() {
 #[test]
 fn random_rotations_of_logs_that_look_alike_leave_every_event_once() {
     for seed in 0..12 {
-        let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
-        let (banner, mut count, mut rotations) = (events(0..1), 1, 0);
+        let sandbox = Sandbox::new();
+        let mut random = fastrand::Rng::with_seed(seed);
+        let banner = events(0..1);
+        let mut count = 1;
+        let mut rotations = 0;
         let rotated = |number: u32| sandbox.path(&format!("a.log.{number}"));
         sandbox.write("a.log", &banner);
         for _ in 0..12 {
@@ -176,7 +184,8 @@ fn random_rotations_of_logs_that_look_alike_leave_every_event_once() {
 
 #[test]
 fn a_gzip_that_fails_its_checksum_is_not_committed() {
-    let (sandbox, mut packed) = (Sandbox::new(), gzip(events(0..2000)));
+    let sandbox = Sandbox::new();
+    let mut packed = gzip(events(0..2000));
     let checksum_at = packed.len() - 8;
     packed[checksum_at] ^= 1;
     sandbox.write("a.gz", packed);
@@ -187,7 +196,8 @@ fn a_gzip_that_fails_its_checksum_is_not_committed() {
 
 #[test]
 fn a_hole_before_or_after_the_lines_is_no_record() {
-    let (sandbox, hole) = (Sandbox::new(), "\0".repeat(9 << 20));
+    let sandbox = Sandbox::new();
+    let hole = "\0".repeat(9 << 20);
     for count in [10, 20] {
         sandbox.write("a.log", format!("{hole}{}{hole}", events(0..count)));
         sandbox.assert_exports("a.log", count);
@@ -205,7 +215,8 @@ fn an_archive_of_another_kind_is_not_taken_for_bad_lines() {
 
 #[test]
 fn a_log_is_the_same_in_xz_and_zstd() {
-    let (sandbox, line) = (Sandbox::new(), "{\"n\":0}\n");
+    let sandbox = Sandbox::new();
+    let line = "{\"n\":0}\n";
     let xz = BASE64_STANDARD.decode("/Td6WFoAAATm1rRGAgAhAQwAAACPmEGcAQAHeyJuIjowfQoAmA4F7QSUNSUAASAIuxnZux+2830BAAAAAARZWg==").unwrap();
     for (name, bytes) in [
         ("a.log.1.xz", xz),

@@ -31,9 +31,11 @@ fn what_is_sent_twice_after_a_crash_is_in_the_table_once() {
 #[test]
 fn it_follows_through_rotations_kills_and_an_outage() {
     let mut pipeline = Pipeline::new();
-    let (mut shipper, last) = (pipeline.shipper("--follow"), events(999..1000));
+    let mut shipper = pipeline.shipper("--follow");
+    let last = events(999..1000);
     for round in 0..5 {
-        let (sandbox, rotated) = (&pipeline.sandbox, format!("a.log.{round}"));
+        let sandbox = &pipeline.sandbox;
+        let rotated = format!("a.log.{round}");
         sandbox.append("a.log", events(200 * round..200 * round + 100));
         pipeline.await_events(200 * round + 100);
         if round == 2 {
@@ -66,7 +68,8 @@ fn it_follows_through_rotations_kills_and_an_outage() {
 #[test]
 fn a_trace_is_one_record_and_a_later_pattern_sends_nothing_again() {
     let pipeline = Pipeline::new();
-    let (sandbox, joined) = (&pipeline.sandbox, "--multiline-start 'web=^[0-9]'");
+    let sandbox = &pipeline.sandbox;
+    let joined = "--multiline-start 'web=^[0-9]'";
     sandbox.write("a.log", "\u{feff}1 boom\r\n\tat a\r\n\r\n2 \rodd \n3 boom\n at b\n");
     pipeline.ship(joined, 0);
     sandbox.append("a.log", " at c\n4 end\n");

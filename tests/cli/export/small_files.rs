@@ -24,7 +24,9 @@ fn any_damage_to_a_small_file_is_harmless_or_reported_and_the_right_file_undoes_
         }
         _ => (name.clone(), bytes.clone()),
     });
-    let (cut_short, mut refusals, mut cases) = (cut_short.collect(), 0, 0);
+    let cut_short = cut_short.collect();
+    let mut refusals = 0;
+    let mut cases = 0;
     let staged = ["_staging/0000000003.json.staged".to_owned()];
     for (sound, names) in [
         (published, Vec::from_iter(published.keys().filter(is_small))),

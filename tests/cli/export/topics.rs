@@ -18,10 +18,8 @@ pub(super) fn produce_to(
     lines: &str,
 ) {
     sandbox.write("payloads", lines);
-    let (count, flags) = (
-        lines.lines().count(),
-        format!("--topic {topic} --payload-file payloads --rate max --batch-size 4KiB"),
-    );
+    let count = lines.lines().count();
+    let flags = format!("--topic {topic} --payload-file payloads --rate max --batch-size 4KiB");
     let spread = format!("--partitions {partitions} --producers {partitions}");
     sandbox.run(
         &format!(

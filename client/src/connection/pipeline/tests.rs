@@ -59,7 +59,8 @@ impl AsyncWrite for End {
 }
 
 fn connect() -> (Connection, Rc<RefCell<Peer>>, Arrival) {
-    let (peer, arrival) = (Rc::<RefCell<Peer>>::default(), Arrival::default());
+    let peer = Rc::<RefCell<Peer>>::default();
+    let arrival = Arrival::default();
     let broker = Broker::named(
         "127.0.0.1:1",
         &Arc::default(),
@@ -77,7 +78,8 @@ fn request(records: RecordSet<'_>) -> ProduceRequest<'_> {
 
 #[test]
 fn detached_records_leave_in_order_wherever_the_socket_fills() {
-    let (batches, mut expected) = ([&b"the first batch"[..], b"second", b"third"], Vec::new());
+    let batches = [&b"the first batch"[..], b"second", b"third"];
+    let mut expected = Vec::new();
     for (id, batch) in (1..).zip(batches) {
         encode_request(&mut expected, 7, id, "linerate", &request(RecordSet::Inline(batch)));
     }

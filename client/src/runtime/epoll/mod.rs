@@ -83,7 +83,8 @@ fn run<T>(
     queue: &Arc<RunQueue>,
     reactor: &Reactor,
 ) -> io::Result<T> {
-    let (mut future, waker) = (pin!(future), Waker::from(Arc::clone(queue)));
+    let mut future = pin!(future);
+    let waker = Waker::from(Arc::clone(queue));
     loop {
         if queue.is_main_woken.swap(false, Ordering::SeqCst)
             && let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(&waker))

@@ -153,7 +153,8 @@ impl Reactor {
             self.interrupter.set_waiting(true);
             is_idle()
         };
-        let (mut events, at_once) = (self.events.borrow_mut(), Timespec::default());
+        let mut events = self.events.borrow_mut();
+        let at_once = Timespec::default();
         let waited =
             epoll::wait(&self.epoll, spare_capacity(&mut events), (!waits).then_some(&at_once));
         self.interrupter.set_waiting(false);

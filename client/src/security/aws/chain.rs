@@ -95,8 +95,8 @@ impl<'a> Chain<'a> {
                     options.role_session_token.clone(),
                 ]);
                 let keys = given.map_or_else(|| self.default_keys(), Ok)?;
-                let (name, id) =
-                    (options.role_session_name.clone(), options.role_external_id.clone());
+                let name = options.role_session_name.clone();
+                let id = options.role_external_id.clone();
                 self.role(arn.clone(), name, id).assume(&keys)
             }
             (None, None) => self.default_keys(),

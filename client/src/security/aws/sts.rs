@@ -36,7 +36,8 @@ impl Role {
     pub(super) fn assume(&self, keys: &Keys) -> Result<Keys, FetchError> {
         let mut form = self.form("AssumeRole");
         form.extend(self.external_id.clone().map(|id| ("ExternalId", id)));
-        let (endpoint, body) = (self.endpoint()?, encode_pairs(&form));
+        let endpoint = self.endpoint()?;
+        let body = encode_pairs(&form);
         let region = self.region().unwrap_or("us-east-1");
         let signing = Signing { keys, region, service: "sts", now: Timestamp::now() };
         call(&endpoint, &signing.headers(&endpoint.host(), endpoint.uri.path(), &body), &body)

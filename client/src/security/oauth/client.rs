@@ -48,8 +48,8 @@ impl OAuthClient {
         endpoint.tls = self.tls.as_ref();
         let authorization = self.authorization();
         let headers = [FORM, ("accept", "application/json"), ("authorization", &authorization)];
-        let (response, name) =
-            (endpoint.send(Method::POST, &headers, &self.form())?, endpoint.name());
+        let response = endpoint.send(Method::POST, &headers, &self.form())?;
+        let name = endpoint.name();
         let summary = response.summary(&ERROR_CODES);
         match response.status {
             200..300 => token::parse_json(&response.body)

@@ -20,7 +20,8 @@ fn watch(
     committed: impl Fn(u64) -> i64,
     membership: impl Fn(u64) -> (bool, &'static str),
 ) -> WatchedGroup {
-    let (mut history, key) = (History::default(), ("logs".to_owned(), 0));
+    let mut history = History::default();
+    let key = ("logs".to_owned(), 0);
     history.begin(0, 2_000_000);
     for number in 0..=samples {
         let (is_stable, id) = membership(number);

@@ -71,9 +71,10 @@ impl Stage {
                 let (file, has_room) = match self.open.remove(&number) {
                     Some(file) => (file, true),
                     None => {
-                        let (path, has_room) =
-                            (self.layout.rows(&name, self.commit, files), room > 0);
-                        (files, room) = (files + 1, room.saturating_sub(1));
+                        let path = self.layout.rows(&name, self.commit, files);
+                        let has_room = room > 0;
+                        files = files + 1;
+                        room = room.saturating_sub(1);
                         (Unfinished { path, output: None }, has_room)
                     }
                 };
@@ -134,7 +135,8 @@ impl Stage {
         if let Err(cause) = writeln!(file, "{line}") {
             return Err(cause).writing(&self.staged(&listed.path));
         }
-        (listed.records, listed.bytes) = (listed.records + 1, listed.bytes + line.len() as u64 + 1);
+        listed.records = listed.records + 1;
+        listed.bytes = listed.bytes + line.len() as u64 + 1;
         self.rejected = Some((listed, file));
         Ok(())
     }

@@ -149,7 +149,8 @@ impl Table {
     /// Fails if the last commit has staged files but no manifest. They would otherwise be deleted
     /// as uncommitted.
     fn check_nothing_is_left(&self) -> Result<()> {
-        let (commit, staging) = (self.checkpoint.commit, self.staging());
+        let commit = self.checkpoint.commit;
+        let staging = self.staging();
         let mut entries = fs::read_dir(&staging).into_iter().flatten().flatten();
         if entries.any(|entry| {
             committed::commit_of_staged(&entry.file_name().to_string_lossy(), &self.layout)
@@ -164,7 +165,8 @@ impl Table {
     fn move_into_place<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
         let mut changed = BTreeSet::new();
         for path in paths {
-            let (from, to) = (self.staged(path), self.root.join(path));
+            let from = self.staged(path);
+            let to = self.root.join(path);
             let folder = to.parent().expect("it is inside the table");
             fs::create_dir_all(folder).writing(folder)?;
             if to.exists() && from.exists() {

@@ -33,8 +33,8 @@ pub(crate) struct Folder {
 impl Folder {
     pub(crate) fn open(target: &Target, wanted: &Checkpoint, codec: Codec) -> Result<Self> {
         let table = Table::open(&target.to, Layout::new(target.worker), wanted)?;
-        let (schema, resources) =
-            (Schema::new(&wanted.definition, codec), Arc::clone(&target.resources));
+        let schema = Schema::new(&wanted.definition, codec);
+        let resources = Arc::clone(&target.resources);
         Ok(Self { schema, codec, stage: table.stage(), table, resources })
     }
 }

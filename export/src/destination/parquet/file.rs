@@ -77,8 +77,8 @@ pub(crate) struct ParquetFile<W: Write>(SerializedFileWriter<W>);
 
 impl<W: Write + Send> ParquetFile<W> {
     pub(crate) fn new(output: W, schema: &Schema) -> io::Result<Self> {
-        let (message, properties) =
-            (schema.columns.root_schema_ptr(), Arc::clone(&schema.properties));
+        let message = schema.columns.root_schema_ptr();
+        let properties = Arc::clone(&schema.properties);
         SerializedFileWriter::new(output, message, properties).map(Self).map_err(cause)
     }
 
@@ -158,7 +158,8 @@ fn optional<T: DataType>(
 ) -> Result<()> {
     column::<T>(group, |writer| {
         while cells.len() > 0 {
-            let (mut values, mut levels) = (Vec::new(), Vec::new());
+            let mut values = Vec::new();
+            let mut levels = Vec::new();
             for cell in cells.by_ref().take(BATCH) {
                 levels.push(i16::from(cell.is_some()));
                 values.extend(cell);

@@ -135,7 +135,9 @@ impl Checkpoints {
         connection: &mut dyn Connection,
         wanted: &Checkpoint,
     ) -> Result<Checkpoint> {
-        let (quoted, own_row, claim) = (&self.table.quoted, self.own_row(), self.claim.writer);
+        let quoted = &self.table.quoted;
+        let own_row = self.own_row();
+        let claim = self.claim.writer;
         if self.claim.is_renewal {
             let query = format!("SELECT concat(claim) FROM {quoted} WHERE {own_row} FOR UPDATE");
             if connection.query(&query).writing(&self.location)?.concat() != [claim.to_string()] {
@@ -159,7 +161,9 @@ impl Checkpoints {
     /// In the transaction of its rows. `next` must differ from what is stored, since MySQL counts
     /// only the rows that change.
     pub(super) fn replace(&self, connection: &mut dyn Connection, next: &Checkpoint) -> Result<()> {
-        let (quoted, own_row, claim) = (&self.table.quoted, self.own_row(), self.claim.writer);
+        let quoted = &self.table.quoted;
+        let own_row = self.own_row();
+        let claim = self.claim.writer;
         let text = json_literal(connection, &json::encode(next));
         let statement =
             format!("UPDATE {quoted} SET checkpoint = {text} WHERE {own_row} AND claim = {claim}");

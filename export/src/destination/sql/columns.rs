@@ -141,7 +141,8 @@ mod tests {
     use crate::definition::Format;
 
     fn definition(columns: &str) -> Definition {
-        let (source, partition_by) = (Source::Topic("logs".into()), Default::default());
+        let source = Source::Topic("logs".into());
+        let partition_by = Default::default();
         Definition {
             source,
             format: Format::Json,

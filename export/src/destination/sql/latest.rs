@@ -25,8 +25,9 @@ pub(super) struct Changes<'a> {
 
 impl Latest {
     pub(super) fn changes<'a>(self, rows: &[Row<'a>], columns: &[Column]) -> Changes<'a> {
-        let (mut changes, mut keys, mut tombstones) =
-            (Changes::default(), AHashSet::new(), AHashSet::new());
+        let mut changes = Changes::default();
+        let mut keys = AHashSet::new();
+        let mut tombstones = AHashSet::new();
         for row in rows.iter().rev() {
             let record_key = self.record_key.and_then(|column| row.value(columns[column].content));
             match row.value(columns[self.key].content) {

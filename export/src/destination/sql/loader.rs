@@ -124,8 +124,8 @@ impl Loader {
     fn apply(&mut self, rows: &[Row<'_>]) -> Result<()> {
         let names =
             Vec::from_iter(self.columns.iter().map(|column| self.connection.name(&column.name)));
-        let (dialect, into) =
-            (self.connection.dialect(), format!("{} ({})", self.table.quoted, names.join(", ")));
+        let dialect = self.connection.dialect();
+        let into = format!("{} ({})", self.table.quoted, names.join(", "));
         let Some(latest) = self.latest else {
             return match dialect {
                 Dialect::Postgres => {
@@ -143,10 +143,8 @@ impl Loader {
             .into_iter()
             .chain([(latest.key, &changes.deleted)])
         {
-            let (start, content) = (
-                format!("DELETE FROM {} WHERE {} IN (", self.table.quoted, names[column]),
-                self.columns[column].content,
-            );
+            let start = format!("DELETE FROM {} WHERE {} IN (", self.table.quoted, names[column]);
+            let content = self.columns[column].content;
             execute_lists(&mut *self.connection, [&start, ")"], rows, |connection, row| {
                 literal(connection, row.value(content))
             })?;

@@ -220,10 +220,8 @@ impl Setup<'_> {
     }
 
     fn create_bookkeeping(&mut self, checkpoints: &TableName) -> io::Result<()> {
-        let (text, name) = (
-            self.connection.dialect().choose("text", "longtext"),
-            "table_name varchar(64) NOT NULL",
-        );
+        let text = self.connection.dialect().choose("text", "longtext");
+        let name = "table_name varchar(64) NOT NULL";
         let id = id_column(self.connection.dialect());
         let rejected = self.table.beside(self.connection, REJECTED_TABLE);
         for (table, columns) in [
@@ -248,7 +246,8 @@ impl Setup<'_> {
 
     /// Under `--latest-by` it has indexes for a key, for a tombstone, and for a range of its first time.
     fn create_table(&mut self, columns: &[Column], latest: Option<Latest>) -> io::Result<()> {
-        let (dialect, key) = (self.connection.dialect(), latest.map(|latest| latest.key));
+        let dialect = self.connection.dialect();
+        let key = latest.map(|latest| latest.key);
         let mut parts = Vec::from_iter(columns.iter().enumerate().map(|(number, column)| {
             let name = self.connection.name(&column.name);
             match (key == Some(number), dialect) {

@@ -130,8 +130,8 @@ impl Value<'_> {
             Self::Day(day) => write_day(day, output),
             Self::Microseconds(time_us) => {
                 write_day(time_us.div_euclid(DAY_US) as i32, output);
-                let (seconds, fraction) =
-                    (time_us.rem_euclid(DAY_US) / 1_000_000, time_us.rem_euclid(1_000_000));
+                let seconds = time_us.rem_euclid(DAY_US) / 1_000_000;
+                let fraction = time_us.rem_euclid(1_000_000);
                 write_digits::<2>(b" ", seconds / 3600, output);
                 write_digits::<2>(b":", seconds / 60 % 60, output);
                 write_digits::<2>(b":", seconds % 60, output);
@@ -206,7 +206,8 @@ fn write_day(day: i32, output: &mut Vec<u8>) {
 fn write_digits<const COUNT: usize>(before: &[u8], mut number: i64, output: &mut Vec<u8>) {
     let mut digits = [0; COUNT];
     for digit in digits.iter_mut().rev() {
-        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+        *digit = b'0' + (number % 10) as u8;
+        number = number / 10;
     }
     output.extend_from_slice(before);
     output.extend_from_slice(&digits);

@@ -108,8 +108,9 @@ impl SqlTable {
             self.loader().begin().writing(&self.location)?;
             self.check_has_rows()?;
         }
-        let (loader, file_names, rejected) =
-            (Arc::clone(&self.loader), take(&mut self.file_names), take(&mut self.rejected));
+        let loader = Arc::clone(&self.loader);
+        let file_names = take(&mut self.file_names);
+        let rejected = take(&mut self.rejected);
         self.rejected_bytes = 0;
         self.transaction_began.get_or_insert_with(Instant::now);
         self.loading = Some(thread::spawn(move || {
@@ -240,7 +241,8 @@ impl Destination for SqlTable {
         self.checkpoints.replace(&mut *loader.connection, &next)?;
         loader.commit().writing(&self.location)?;
         drop(loader);
-        (self.checkpoint, self.transaction_began) = (next, None);
+        self.checkpoint = next;
+        self.transaction_began = None;
         Ok(Stored::default())
     }
 }

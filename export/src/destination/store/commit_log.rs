@@ -78,7 +78,8 @@ impl CommitLog {
 
     /// Returns whether `entry` has become the newest. If not, another export has gone on.
     pub(super) fn append(&self, number: u64, entry: &Entry, scratch: &str) -> Result<bool> {
-        let (path, text) = (self.path(number), Bytes::from(json::encode(entry)));
+        let path = self.path(number);
+        let text = Bytes::from(json::encode(entry));
         // A request whose reply was lost is sent again, and then finds its own entry.
         let is_written = self.store.create(&path, text.clone(), scratch).writing(&self.location)?
             || self.store.read(&path).writing(&self.location)? == Some(text);

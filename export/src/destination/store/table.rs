@@ -80,7 +80,8 @@ impl Table {
         wanted: &Checkpoint,
         Claim { writer, is_renewal }: Claim,
     ) -> Result<Self> {
-        let (location, layout) = (target.shown(), Layout::new(target.worker));
+        let location = target.shown();
+        let layout = Layout::new(target.worker);
         let log = CommitLog {
             store: Arc::clone(&store),
             folder: layout.commit_log(),
@@ -211,7 +212,8 @@ impl Table {
 
     /// Some stores accept the condition on a write, and ignore it.
     fn check_conditional_writes(&self) -> Result<()> {
-        let (scratch, mut is_honoured) = (self.staging(), false);
+        let scratch = self.staging();
+        let mut is_honoured = false;
         let path = format!("{scratch}/{:016x}.probe", self.entry.writer);
         // The third is for when another export cleans up between the first two.
         for _ in 0..3 {
@@ -249,7 +251,8 @@ impl Table {
                     reason,
                 });
             }
-            (self.claim, self.number) = (number + 1, number + 1);
+            self.claim = number + 1;
+            self.number = number + 1;
             match self.log.append(self.number, &self.entry, &self.staging()) {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}

@@ -121,7 +121,8 @@ fn export(store: Memory, end: u64, each: u64) -> Result<()> {
     while table.checkpoint().counters.read < end {
         let mut next = table.checkpoint().clone();
         let numbers = next.counters.read..end.min(next.counters.read + each);
-        (next.commit, next.counters.read) = (next.commit + 1, numbers.end);
+        next.commit = next.commit + 1;
+        next.counters.read = numbers.end;
         let mut files = Vec::new();
         for number in numbers {
             let path = table.layout.rows("k=a/", next.commit, files.len());
@@ -160,7 +161,8 @@ fn assert_completes(files: &Files, step: usize) {
 #[test]
 fn a_failure_at_any_request_leaves_each_record_once() {
     for step in 0_usize.. {
-        let (files, mut left) = (Files::default(), step);
+        let files = Files::default();
+        let mut left = step;
         let failing = Memory::new(&files, move || match left.checked_sub(1) {
             Some(fewer) => {
                 left = fewer;
@@ -183,7 +185,8 @@ fn a_second_export_at_any_request_leaves_each_record_once() {
     for rival_end in [0, 1, 7] {
         let mut fenced = 0;
         for step in 0..200 {
-            let (files, mut steps) = (Files::default(), 0..);
+            let files = Files::default();
+            let mut steps = 0..;
             let shared = Arc::clone(&files);
             let paused = Memory::new(&files, move || {
                 if steps.next() == Some(step) {
@@ -238,8 +241,10 @@ fn a_table_keeps_its_number_of_workers() {
 
 #[test]
 fn an_export_that_comes_back_from_an_outage_yields_to_a_later_one() {
-    let (files, first) = (Files::default(), Claim::first());
-    let (store, renewal) = (|| sound(&files), Claim { is_renewal: true, ..first });
+    let files = Files::default();
+    let first = Claim::first();
+    let store = || sound(&files);
+    let renewal = Claim { is_renewal: true, ..first };
     claim(store(), None, first).unwrap();
     claim(store(), None, renewal).unwrap();
     export(store(), 2, 1).unwrap();
@@ -248,8 +253,8 @@ fn an_export_that_comes_back_from_an_outage_yields_to_a_later_one() {
 
 #[test]
 fn a_commit_entry_of_format_1_goes_on() {
-    let (files, entry) =
-        (Files::default(), include_str!("../../../../tests/formats/1/store-commit.json"));
+    let files = Files::default();
+    let entry = include_str!("../../../../tests/formats/1/store-commit.json");
     files.lock().unwrap().insert("_commits/00000000000000000002.json".to_owned(), entry.into());
     export(sound(&files), 3, 1).unwrap();
     assert_eq!(visible(&files), [1, 2]);

@@ -170,8 +170,9 @@ impl Destination for StoreTable {
     }
 
     fn commit(&mut self, next: Checkpoint, counters: &Counters) -> Result<Stored> {
-        let (commit, lines, records) =
-            (self.next_commit(), take(&mut self.rejected_lines), take(&mut self.rejected_records));
+        let commit = self.next_commit();
+        let lines = take(&mut self.rejected_lines);
+        let records = take(&mut self.rejected_records);
         let rejected = (records > 0)
             .then(|| self.stage(self.table.layout.rejected(commit), records, lines.into()))
             .transpose()?;

@@ -43,7 +43,9 @@ fn all_paths() -> String {
 
 #[test]
 fn it_finds_what_serde_json_finds() {
-    let (mut random, mut reader, mut found) = (Rng::with_seed(1), reader("json", &all_paths()), 0);
+    let mut random = Rng::with_seed(1);
+    let mut reader = reader("json", &all_paths());
+    let mut found = 0;
     for _ in 0..10_000 {
         let document = any_object(&mut random, 3);
         let text = if random.bool() { format!("{document:#}") } else { document.to_string() };
@@ -65,14 +67,14 @@ fn it_finds_what_serde_json_finds() {
 
 #[test]
 fn it_refuses_what_serde_json_refuses() {
-    let (mut random, mut reader, mut valid) = (Rng::with_seed(2), reader("json", &all_paths()), 0);
+    let mut random = Rng::with_seed(2);
+    let mut reader = reader("json", &all_paths());
+    let mut valid = 0;
     for _ in 0..50_000 {
         let mut text = Vec::from_iter(any_object(&mut random, 3).to_string().chars());
         for _ in 0..random.u8(1..3) {
-            let (at, stray) = (
-                random.usize(1..=text.len()),
-                random.choice(*b"\"\\{}[],: \t\x0b\0-+.eE01ntu").unwrap(),
-            );
+            let at = random.usize(1..=text.len());
+            let stray = random.choice(*b"\"\\{}[],: \t\x0b\0-+.eE01ntu").unwrap();
             match random.u8(..8) {
                 0 => text.truncate(at),
                 1..4 if at < text.len() => _ = text.remove(at),

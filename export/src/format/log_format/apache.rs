@@ -43,13 +43,11 @@ pub(super) fn parse(text: &str) -> Result<Layout, String> {
         r"(?s)%[!\d,<>]*(?:\{([^}]*)\})?[<>]?(\^..|.|$)|\\\r?\n|\\.|[^%]",
     ]
     .map(|pattern| Regex::new(pattern).expect("it is valid"));
-    let (text, mut layout) = (
-        directive.captures(text).map_or(text, |found| found.extract::<1>().1[0]),
-        Layout::default(),
-    );
+    let text = directive.captures(text).map_or(text, |found| found.extract::<1>().1[0]);
+    let mut layout = Layout::default();
     for part in parts.captures_iter(text) {
-        let (argument, letter) =
-            (part.get(1).map(|found| found.as_str()), part.get(2).map(|found| found.as_str()));
+        let argument = part.get(1).map(|found| found.as_str());
+        let letter = part.get(2).map(|found| found.as_str());
         match (letter, argument) {
             (None | Some("%"), _) => layout.push_text(match &part[0] {
                 "%%" => "%",
@@ -96,8 +94,8 @@ fn push_time(layout: &mut Layout, format: &str) {
         zone @ "%z" => _ = layout.push_field(&["zone"]).time_format.insert(zone.to_owned()),
         format => {
             let field = layout.push_field(&["time"]);
-            (field.spaces, field.time_format) =
-                (format.matches(' ').count(), Some(format.to_owned()));
+            field.spaces = format.matches(' ').count();
+            field.time_format = Some(format.to_owned());
         }
     }
 }

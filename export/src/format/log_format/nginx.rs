@@ -35,7 +35,8 @@ pub(super) fn parse(text: &str) -> Layout {
         r"(?s)\$\{?(\w+)|\\.|.",
     ]
     .map(|pattern| Regex::new(pattern).expect("it is valid"));
-    let (mut layout, found) = (Layout::default(), directive.captures(text));
+    let mut layout = Layout::default();
+    let found = directive.captures(text);
     layout.escapes = match found
         .as_ref()
         .and_then(|found| found.get(1).or(found.get(2)))

@@ -72,8 +72,8 @@ impl Reader {
         self.split(line)?;
         for (number, Wanted(field, part)) in self.wanted.iter().enumerate() {
             let text = &line[self.spans[*field].clone()];
-            let (text, own) =
-                (part.map_or(text, |part| request_parts(text)[part]), &self.layout.fields[*field]);
+            let text = part.map_or(text, |part| request_parts(text)[part]);
+            let own = &self.layout.fields[*field];
             let value = match self.layout.escapes {
                 _ if own.names[0] == "time" && own.time_format.is_some() => {
                     self.time(*field, line, values.times.zone()).into()
@@ -102,7 +102,8 @@ impl Reader {
         })?;
         self.spans.clear();
         for (number, field) in fields.iter().enumerate() {
-            let (rest, name) = (&line[at..], &*field.names[0]);
+            let rest = &line[at..];
+            let name = &*field.names[0];
             let length = match &fields[number..] {
                 [last] => rest.strip_suffix(&last.after).map(str::len).filter(|_| {
                     *escapes == Escapes::None
@@ -150,10 +151,8 @@ impl Reader {
                 .position(|field| field.names[0] == name)
                 .map(|at| &line[self.spans[at].clone()])
         };
-        let (text, format) = (
-            &line[self.spans[field].clone()],
-            self.layout.fields[field].time_format.as_deref().unwrap_or_default(),
-        );
+        let text = &line[self.spans[field].clone()];
+        let format = self.layout.fields[field].time_format.as_deref().unwrap_or_default();
         let parsed = match named("zone") {
             Some(zone) => BrokenDownTime::parse(format!("{format} %z"), format!("{text} {zone}")),
             None => BrokenDownTime::parse(format, text),

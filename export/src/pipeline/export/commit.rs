@@ -88,6 +88,8 @@ impl Export {
         self.oddities = self.oddities.plus(self.pending_oddities());
         self.summary.commits += u64::from(self.pending.counters.read > 0);
         self.summary.counters.add(&take(&mut self.pending.counters));
-        (self.pending_since, self.pending_sent_twice, self.pending.odd_values) = (None, 0, 0);
+        self.pending_since = None;
+        self.pending_sent_twice = 0;
+        self.pending.odd_values = 0;
     }
 }

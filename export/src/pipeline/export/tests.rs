@@ -8,7 +8,8 @@ use crate::definition::Format;
 use crate::format::W3cHeader;
 
 fn open(root: &Path, threads: usize, columns: &str) -> Export {
-    let (partition_by, columns) = ("k=k".parse().unwrap(), columns.parse().unwrap());
+    let partition_by = "k=k".parse().unwrap();
+    let columns = columns.parse().unwrap();
     let definition = Definition {
         source: Source::Files,
         format: Format::Json,
@@ -26,8 +27,9 @@ fn open(root: &Path, threads: usize, columns: &str) -> Export {
 }
 
 fn add(export: &mut Export, position: i64, text: &str) {
-    let (origin, envelope, heading) =
-        (Origin { part: 0, position }, &Envelope::default(), &W3cHeader::default());
+    let origin = Origin { part: 0, position };
+    let envelope = &Envelope::default();
+    let heading = &W3cHeader::default();
     export
         .add(&Record { origin, value: text.as_bytes(), envelope, heading, written_by: None })
         .unwrap();
@@ -87,7 +89,8 @@ fn several_threads_write_what_one_does() {
     // So many copies of a long value outgrow a batch.
     let columns = String::from_iter((0..20).map(|number| format!("c{number}=text,"))) + "n=n:int";
     let export_with = |threads| {
-        let (root, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(3));
+        let root = tempfile::tempdir().unwrap();
+        let mut random = fastrand::Rng::with_seed(3);
         let mut export = open(root.path(), threads, &columns);
         // As one of many tables it has small batches and a small buffer.
         (0..63).for_each(|_| export.target.resources.add_table());
@@ -119,7 +122,8 @@ fn several_threads_write_what_one_does() {
             export.summary().first_rejection.clone(),
         )
     };
-    let (one, several) = (export_with(1), export_with(3));
+    let one = export_with(1);
+    let several = export_with(3);
     assert_eq!(one.0.iter().map(Vec::len).sum::<usize>() as u64, one.2.written);
     assert!(one.2.written > 4000 && one.2.rejected_in_all() > 500 && one == several);
 }

@@ -76,7 +76,8 @@ impl Comparison {
 
     pub fn by(rules: &GateRules, base: &NamedResult, new: &NamedResult) -> Result<Self, GateError> {
         let mut comparison = Self::of_standard_metrics(rules, base, new)?;
-        let (base, new) = (&base.result, &new.result);
+        let base = &base.result;
+        let new = &new.result;
         comparison.note_io(base, new);
         comparison.note_idle_groups(base, new);
         let criteria = rules.deciding(base);
@@ -87,7 +88,8 @@ impl Comparison {
             let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
             for (values, (side, file, is_needed)) in sides.iter().zip(needed) {
                 if is_needed && values.is_empty() {
-                    let (metric, cure) = (values.name.clone(), values.cure(file));
+                    let metric = values.name.clone();
+                    let cure = values.cure(file);
                     return Err(GateError::Unmeasured { side, metric, cure });
                 }
             }
@@ -108,7 +110,8 @@ impl Comparison {
         new: &NamedResult,
     ) -> Result<Self, CompareError> {
         let runs = [RunSummary::new("base", base), RunSummary::new("new", new)];
-        let (base, new) = (&base.result, &new.result);
+        let base = &base.result;
+        let new = &new.result;
         let (varied, unlike): (Vec<_>, Vec<_>) = unlike_workloads(rules.key_rule, base, new)
             .into_iter()
             .partition(|key| rules.varied.contains(key));

@@ -95,10 +95,12 @@ impl Row {
 
     fn judge(&mut self, is_large: bool) {
         let harm_of = |ratio: f64| if self.is_more_better { 1.0 - ratio } else { ratio - 1.0 };
-        let (harm, threshold) = (harm_of(self.ratio), self.threshold);
+        let harm = harm_of(self.ratio);
+        let threshold = self.threshold;
         let harms =
             self.interval.map_or([f64::NEG_INFINITY, f64::INFINITY], |ends| ends.map(harm_of));
-        let (least_harm, most_harm) = (harms[0].min(harms[1]), harms[0].max(harms[1]));
+        let least_harm = harms[0].min(harms[1]);
+        let most_harm = harms[0].max(harms[1]);
         (self.judgement, self.is_gross) = if harm > threshold && least_harm > 0.0 {
             (Judgement::Worse, false)
         } else if -harm > threshold && most_harm < 0.0 {

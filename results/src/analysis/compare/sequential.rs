@@ -52,7 +52,8 @@ mod tests {
     #[test]
     fn looking_after_every_pair_keeps_the_risk() {
         // The exact chance of each number of agreeing pairs, among the tests that are still open.
-        let (mut open, mut ruled_out) = (vec![1.0], 0.0);
+        let mut open = vec![1.0];
+        let mut ruled_out = 0.0;
         for pairs in 1..=500 {
             let at = |agreeing: Option<usize>| agreeing.and_then(|at| open.get(at)).unwrap_or(&0.0);
             open = (0..=pairs).map(|k: usize| (at(k.checked_sub(1)) + at(Some(k))) / 2.0).collect();

@@ -39,7 +39,9 @@ fn suspect(cause: Cause, load: f64, is_at_limit: bool, evidence: String, advice:
 pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, Vec<String>) {
     let side =
         limiting.unwrap_or(if run.verify.passes > 0 { Side::Consume } else { Side::Produce });
-    let (server, disk, link) = (server(run), disk(run), link(run, side));
+    let server = server(run);
+    let disk = disk(run);
+    let link = link(run, side);
     let unmeasured = [
         (server.is_none(), "the brokers' CPU"),
         (
@@ -85,8 +87,8 @@ fn cpu(
     taken: Option<ContendedCores>,
     advice: &str,
 ) -> Option<Ranked> {
-    let (load, own) =
-        (loads.iter().copied().reduce(f64::max)?, used.busy_cores / loads.len() as f64);
+    let load = loads.iter().copied().reduce(f64::max)?;
+    let own = used.busy_cores / loads.len() as f64;
     let evidence = match loads.len() {
         1 => format!(
             "{whose} core was {} busy, and {} with its own work.",
@@ -129,7 +131,8 @@ fn server(run: &RunResult) -> Option<Ranked> {
 }
 
 fn consumers(run: &RunResult) -> Option<Ranked> {
-    let ([_, loads], used) = (client_core_loads(run), run.resources.consumer.as_ref()?);
+    let [_, loads] = client_core_loads(run);
+    let used = run.resources.consumer.as_ref()?;
     let (rank, mut found) = cpu(
         Cause::ConsumerCpu,
         "The consumer's",
@@ -231,12 +234,13 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
             "Raise --fetch-size, or add --consumers.",
         ),
     };
-    let (requests, trip_seconds) =
-        (Some(flow.requests as f64).filter(|requests| *requests > 0.0)?, trip_us as f64 / 1e6);
+    let requests = Some(flow.requests as f64).filter(|requests| *requests > 0.0)?;
+    let trip_seconds = trip_us as f64 / 1e6;
     // Small fetches are no limit to a consumer that has caught up.
     let full = if side == Side::Consume { flow.full_requests as f64 / requests } else { 1.0 };
     let in_transit = flow.per_second(flow.requests) * trip_seconds / slots;
-    let (bytes, are_full) = (flow.wire_bytes as f64 / requests, full >= FULL_FETCHES);
+    let bytes = flow.wire_bytes as f64 / requests;
+    let are_full = full >= FULL_FETCHES;
     let load = Some(if are_full { in_transit } else { full * in_transit }.min(1.0))
         .filter(|_| slots > 0.0)?;
     let evidence = match are_full {
@@ -261,8 +265,8 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
 }
 
 fn disk(run: &RunResult) -> Option<Ranked> {
-    let (used, advice) =
-        (run.resources.disk, "Put --data-dir on a faster one, or use --compression.");
+    let used = run.resources.disk;
+    let advice = "Put --data-dir on a faster one, or use --compression.";
     let is_writing = run.consume.latency_us.kind != LatencyKind::Age;
     let written = if is_writing { run.produce.wire_bytes_per_second } else { 0.0 };
     let read = used.map_or(0.0, |used| used.read_bytes_per_second);
@@ -272,8 +276,8 @@ fn disk(run: &RunResult) -> Option<Ranked> {
         byte_rate(read)
     );
     let near_ceiling = run.probe.as_ref().and_then(|probe| probe.disk.as_ref()).map(|bare| {
-        let (writes, reads) =
-            (disk_write_ceiling(run).unwrap_or(f64::INFINITY), bare.read_bytes_per_second);
+        let writes = disk_write_ceiling(run).unwrap_or(f64::INFINITY);
+        let reads = bare.read_bytes_per_second;
         evidence +=
             &format!(", where the bare disk does {} or {}", byte_rate(writes), byte_rate(reads));
         written / writes + read / reads
@@ -294,10 +298,8 @@ pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {
     let records = &run.partition_records;
     let (partition, most) = records.iter().enumerate().max_by_key(|(_, records)| **records)?;
     let partitions = run.own_partitions();
-    let (share, fair) = (
-        *most as f64 / records.iter().map(|records| *records as f64).sum::<f64>(),
-        1.0 / partitions as f64,
-    );
+    let share = *most as f64 / records.iter().map(|records| *records as f64).sum::<f64>();
+    let fair = 1.0 / partitions as f64;
     let evidence = format!(
         "Partition {partition} had {} of the records, where an even share is {}%.",
         percent(share),

@@ -54,7 +54,8 @@ fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bo
 
 /// The cores used by anything other than the run and its own server.
 fn taken_cores(run: &RunResult) -> Option<f64> {
-    let (machine, server) = (run.resources.machine?, run.resources.server.as_ref());
+    let machine = run.resources.machine?;
+    let server = run.resources.server.as_ref();
     Some(machine.other_cores + machine.stolen_cores - server.map_or(0.0, |cpu| cpu.busy_cores))
 }
 

@@ -316,8 +316,8 @@ impl Evidence<'_> {
 
     fn idle_members(&self) -> Finding {
         let present = self.group.members.iter().filter(|member| member.is_present).count();
-        let (idle, partitions) =
-            (present - self.group.active_members(), self.group.partitions.len());
+        let idle = present - self.group.active_members();
+        let partitions = self.group.partitions.len();
         let cure = if partitions < present {
             "Add partitions."
         } else {
@@ -371,8 +371,8 @@ impl Evidence<'_> {
                 duration((1e6 / each) as u64)
             );
         }
-        let (needed, partitions) =
-            ((group.arriving_records_per_second / each).ceil(), group.partitions.len());
+        let needed = (group.arriving_records_per_second / each).ceil();
+        let partitions = group.partitions.len();
         if group.drain.is_none() && each > 0.0 {
             text += &match needed as usize {
                 _ if group.lag_seconds < self.allowed_seconds && group.lag_seconds_max > 2.0 * self.allowed_seconds => " It had caught up by the end.".to_owned(),

@@ -25,8 +25,8 @@ impl GroupGoal {
     pub fn check(self, typed: &str, groups: &[WatchedGroup]) -> Outcome {
         let worst = |of: fn(&WatchedGroup) -> f64| groups.iter().map(of).fold(0.0, f64::max);
         let not_measured = |why: &str| (format!("not measured: {why}"), false);
-        let (lag, unseen) =
-            (worst(|group| group.lag_seconds_max), worst(|group| group.unseen_seconds));
+        let lag = worst(|group| group.lag_seconds_max);
+        let unseen = worst(|group| group.unseen_seconds);
         let doubts = || groups.iter().flat_map(|group| &group.partitions).flat_map(|one| one.doubt);
         let (measured, is_met) = match self {
             Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => (time(lag), false),
@@ -78,16 +78,14 @@ mod tests {
 
     #[test]
     fn a_goal_is_not_met_by_what_could_not_be_seen() {
-        let (lag, kept_up) =
-            (GroupGoal::Lag { limit_us: 2_000_000 }, GroupGoal::KeptUp { share: 0.97 });
+        let lag = GroupGoal::Lag { limit_us: 2_000_000 };
+        let kept_up = GroupGoal::KeptUp { share: 0.97 };
         let is_met = |goal: GroupGoal, spoil: fn(&mut WatchedGroup)| {
             let mut group = WatchedGroup::default();
-            (
-                group.has_offsets,
-                group.seconds,
-                group.records_per_second,
-                group.arriving_records_per_second,
-            ) = (true, 10.0, 5.0, 5.0);
+            group.has_offsets = true;
+            group.seconds = 10.0;
+            group.records_per_second = 5.0;
+            group.arriving_records_per_second = 5.0;
             spoil(&mut group);
             goal.check("", &[group]).is_met
         };

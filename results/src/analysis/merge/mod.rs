@@ -65,7 +65,8 @@ fn clock_bound_us(workers: &[&WorkerFacts]) -> Option<u64> {
         (0..workers.len()).map(|index| age_us(index, 0)).collect(),
         (0..workers.len()).map(|index| age_us(0, index)).collect(),
     ];
-    let (ahead, behind) = (ahead?, behind?);
+    let ahead = ahead?;
+    let behind = behind?;
     let pairs =
         (0..workers.len()).flat_map(|one| (0..workers.len()).map(move |other| (one, other)));
     let gaps = pairs
@@ -97,7 +98,8 @@ pub(crate) fn merge_workers(
 ) -> Result<(Merged, Instrument), MergeError> {
     let parts = sort_and_check(rule, parts)?;
     let runs = || parts.iter().map(|part| &part.run);
-    let (first, workers) = (&parts[0].run, Vec::from_iter(parts.iter().map(|part| &part.worker)));
+    let first = &parts[0].run;
+    let workers = Vec::from_iter(parts.iter().map(|part| &part.worker));
     let ([produce, consume], latency_log) = sums::flows(&parts, read_latency_log)?;
 
     let mut verify = Verification {

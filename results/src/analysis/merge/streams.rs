@@ -52,8 +52,8 @@ pub(crate) fn merge(
     run.cluster.partitions = runs().map(|run| run.cluster.partitions).sum();
     run.cluster.leader_changes = runs().map(|run| run.cluster.leader_changes).sum();
     if runs().any(|run| run.produce.latency_us.kind == LatencyKind::ClosedLoop) {
-        (run.produce.latency_us.kind, run.consume.latency_us.kind) =
-            (LatencyKind::ClosedLoop, LatencyKind::ClosedLoop);
+        run.produce.latency_us.kind = LatencyKind::ClosedLoop;
+        run.consume.latency_us.kind = LatencyKind::ClosedLoop;
     }
     Ok((
         ResultFile { instrument: sums::instrument(&parts)?, streams, transactions, ..run.into() },

@@ -55,7 +55,8 @@ pub(super) fn flows(
     }
 
     const IN_MEMORY: &str = "a Vec takes any write";
-    let (mut log, mut logged) = (Vec::new(), vec![0u64; parts.len()]);
+    let mut log = Vec::new();
+    let mut logged = vec![0u64; parts.len()];
     let interval =
         Duration::try_from_secs_f64(parts[0].run.interval_seconds).map_err(|_| damaged(0))?;
     latency_log::begin(&mut log, parts[0].worker.origin_us).expect(IN_MEMORY);
@@ -71,8 +72,8 @@ pub(super) fn flows(
         let at = series.partition_point(|point| point.seconds < start.as_secs_f64() - 1e-4);
         if let Some(point) = series.get_mut(at) {
             // A long run's points have the worst p99 of their intervals, which the log cannot give.
-            (point.p50_us, point.p99_us) =
-                (all.quantile(0.5), all.quantile(0.99).max(point.p99_us));
+            point.p50_us = all.quantile(0.5);
+            point.p99_us = all.quantile(0.99).max(point.p99_us);
         }
     }
     let counted = |WorkerResult { run, .. }: &WorkerResult| {

@@ -87,7 +87,8 @@ pub(super) fn records_per_batch_in(run: &RunResult) -> Option<f64> {
 
 /// The size that the brokers reported for the run's own records, over the size that was expected.
 pub(super) fn log_size_ratio(file: &ResultFile) -> Option<f64> {
-    let (size, facts) = (file.log_size?, file.payloads.as_ref()?);
+    let size = file.log_size?;
+    let facts = file.payloads.as_ref()?;
     let expected_per_payload = match &facts.stored_with_stamps {
         Some(curve) => curve.at(records_per_batch_in(file)?)?,
         None => file.produce.wire_per_payload?,

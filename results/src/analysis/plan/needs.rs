@@ -100,14 +100,17 @@ impl Plan {
         speed: BrokerSpeed,
         plans_consumers: bool,
     ) -> Self {
-        let (replicas, groups) = (assumed.replication as f64, assumed.consumer_groups as f64);
-        let (mean, peak) = (assumed.bytes_per_second, assumed.peak_bytes_per_second());
+        let replicas = assumed.replication as f64;
+        let groups = assumed.consumer_groups as f64;
+        let mean = assumed.bytes_per_second;
+        let peak = assumed.peak_bytes_per_second();
         let stored = footprints[0].stored_per_payload;
         let stored_bytes = mean * assumed.keep_seconds * replicas * stored;
         let needs = needs(measured, assumed, footprints, stored_bytes);
         let counted = needs.iter().rev().filter(|need| need.counts(speed));
         let most = counted.max_by_key(|need| need.nodes).expect("there are needs");
-        let (nodes, binding) = (most.nodes, most.resource);
+        let nodes = most.nodes;
+        let binding = most.resource;
 
         let consumer =
             measured.consumer_bytes_per_second.filter(|_| groups > 0.0 && plans_consumers);
@@ -148,13 +151,14 @@ fn needs(
         let arithmetic = format!("{factors} = {total}, over {each} × {usable} = {}", figure(share));
         Need { resource, nodes: (share.ceil() as u64).saturating_add(1), arithmetic }
     };
-    let (replicas, readers) = (assumed.replication as f64, assumed.readers());
-    let (peak, link) =
-        (assumed.peak_bytes_per_second(), assumed.nic_bytes_per_second * LINK_EFFICIENCY);
+    let replicas = assumed.replication as f64;
+    let readers = assumed.readers();
+    let peak = assumed.peak_bytes_per_second();
+    let link = assumed.nic_bytes_per_second * LINK_EFFICIENCY;
     let per_broker =
         measured.bytes_per_second * measured.replication as f64 / measured.nodes as f64;
-    let (payload, [inward, outward]) =
-        (format!("{} of payload", byte_rate(peak)), assumed.network(at_peak));
+    let payload = format!("{} of payload", byte_rate(peak));
+    let [inward, outward] = assumed.network(at_peak);
     let [sent, stored] =
         [at_peak.sent_per_payload, at_peak.stored_per_payload].map(|ratio| format!("{ratio:.3}"));
     let copies_in = match sent == stored {

@@ -50,10 +50,8 @@ impl Sizing {
         assumed: Demand,
         batching: Batching,
     ) -> Self {
-        let (facts, speed) = (
-            file.payloads.as_ref().filter(|facts| facts.mean_bytes >= 1.0),
-            BrokerSpeed::of(file, file.search_details.as_ref()),
-        );
+        let facts = file.payloads.as_ref().filter(|facts| facts.mean_bytes >= 1.0);
+        let speed = BrokerSpeed::of(file, file.search_details.as_ref());
         let footprints @ [at_mean, at_peak] =
             [assumed.bytes_per_second, assumed.peak_bytes_per_second()].map(|rate| {
                 facts
@@ -64,10 +62,8 @@ impl Sizing {
             || !file.watched.is_empty()
             || (measures_application(file)
                 && (file.search.is_some() || file.has_warning(PROCESS_TIME_LIMIT)));
-        let (mut plan, log_size_ratio) = (
-            Plan::with(measured, assumed, footprints, speed, plans_consumers),
-            log_size_ratio(file),
-        );
+        let mut plan = Plan::with(measured, assumed, footprints, speed, plans_consumers);
+        let log_size_ratio = log_size_ratio(file);
         plan.caveats = caveats::about_bytes(&plan, file, at_peak, log_size_ratio);
         plan.caveats.extend(caveats::about_brokers(&plan, file, is_own_server, speed));
 

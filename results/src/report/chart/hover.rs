@@ -39,7 +39,8 @@ fn describe(line: &Line, y: &Axis, first: f64, last: f64) -> Option<String> {
         }
     };
     let values = || points.iter().map(|(_, value)| *value);
-    let (lowest, highest) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+    let lowest = values().reduce(f64::min)?;
+    let highest = values().reduce(f64::max)?;
     let shown_first = if y.unit().is_some() { lowest } else { highest };
     Some(format!("{}: {}", line.label, span(y.value(shown_first), y.value(highest))))
 }

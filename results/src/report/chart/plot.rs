@@ -75,8 +75,8 @@ impl Plot {
     }
 
     fn rectangle(&self, x: &Range<f64>, y: &Range<f64>) -> String {
-        let ([left, bottom], [right, top]) =
-            (self.position((x.start, y.start)), self.position((x.end, y.end)));
+        let [left, bottom] = self.position((x.start, y.start));
+        let [right, top] = self.position((x.end, y.end));
         format!("M{left} {bottom}V{top}H{right}V{bottom}z")
     }
 

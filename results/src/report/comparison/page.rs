@@ -8,7 +8,8 @@ use crate::report::page::{Block, Page, Table};
 use crate::schema::Verdict;
 
 pub fn of_comparison(comparison: &Comparison) -> String {
-    let (judgement, rows) = (comparison.judgement(), &comparison.rows);
+    let judgement = comparison.judgement();
+    let rows = &comparison.rows;
     let tone = match judgement {
         Judgement::Worse => Verdict::Fail,
         Judgement::Inconclusive => Verdict::Interrupted,

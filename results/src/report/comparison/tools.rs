@@ -85,8 +85,8 @@ impl Comparison {
     }
 
     pub(super) fn github(&self, is_more_better: bool) -> String {
-        let (rows, notes) =
-            (self.rows.iter().filter(|row| row.is_more_better == is_more_better), self.notes());
+        let rows = self.rows.iter().filter(|row| row.is_more_better == is_more_better);
+        let notes = self.notes();
         let entries = rows.map(|row| {
             let [lower, value, upper] = row.range();
             json!({

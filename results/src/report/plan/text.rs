@@ -129,8 +129,8 @@ impl Sizing {
     }
 
     fn about_batches(&self) -> Option<String> {
-        let ([sent, stored], Batching { producers, linger_us, .. }) =
-            (self.codecs.as_ref()?, self.batching);
+        let [sent, stored] = self.codecs.as_ref()?;
+        let Batching { producers, linger_us, .. } = self.batching;
         let fill = whole_or_figure(self.footprint.records_per_batch?);
         let fill = match producers.or(linger_us) {
             Some(_) => format!("{fill} records each at the mean load"),

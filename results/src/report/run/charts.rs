@@ -39,7 +39,8 @@ fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, Colour, &'static str, 
 }
 
 fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
-    let (end, last) = (run_seconds(run), run.last_flow());
+    let end = run_seconds(run);
+    let last = run.last_flow();
     let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
     let outages = run.strikes.iter().map(|fault| fault.seconds..fault.seconds + fault.down_seconds);
     Plot { shaded, outages: outages.collect(), ..Plot::new(Axis::seconds(end), y, lines) }
@@ -54,8 +55,8 @@ fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
 }
 
 fn throughput(run: &ResultFile) -> Option<Block> {
-    let (mut lines, time) =
-        (rates(run, |point| point.wire_bytes as f64 / 1e6), Axis::seconds(run_seconds(run)));
+    let mut lines = rates(run, |point| point.wire_bytes as f64 / 1e6);
+    let time = Axis::seconds(run_seconds(run));
     let (disk, link) =
         run.probe.as_ref().map_or((None, None), |probe| (probe.disk.as_ref(), probe.link.as_ref()));
     let [writes, reads] = [&run.produce, &run.consume].map(|flow| flow.records > 0);
@@ -134,8 +135,8 @@ fn heat_map(run: &RunResult) -> Option<Block> {
     let mut cells = Vec::new();
     for column in flow.series.chunks(flow.series.len().div_ceil(HEAT_COLUMNS_MAX)) {
         let bands = Bands::from_iter(column.iter().flat_map(|point| point.bands.iter()));
-        let (records, start) =
-            (bands.iter().map(|(_, records)| records as f64).sum::<f64>(), column[0].seconds);
+        let records = bands.iter().map(|(_, records)| records as f64).sum::<f64>();
+        let start = column[0].seconds;
         cells.extend(bands.iter().map(|(band, found)| {
             let strength = 1.0 + (found as f64 / records).log10() / DECADES;
             Cell {
@@ -173,10 +174,8 @@ fn latency_over_time(run: &RunResult) -> Option<Block> {
 
 fn partitions(run: &RunResult) -> Option<Block> {
     let records = Some(&run.partition_records).filter(|records| records.len() > 1)?;
-    let (width, all) = (
-        records.len().div_ceil(BARS_MAX),
-        records.iter().map(|records| *records as f64).sum::<f64>(),
-    );
+    let width = records.len().div_ceil(BARS_MAX);
+    let all = records.iter().map(|records| *records as f64).sum::<f64>();
     let busiest =
         Vec::from_iter(records.chunks(width).enumerate().filter_map(|(number, group)| {
             let (index, records) = group.iter().enumerate().max_by_key(|(_, records)| **records)?;
@@ -203,7 +202,8 @@ fn usage(run: &RunResult) -> Vec<&Usage> {
 }
 
 fn cpu(run: &RunResult) -> Option<Block> {
-    let (resources, usage) = (&run.resources, usage(run));
+    let resources = &run.resources;
+    let usage = usage(run);
     // A side's threads end within its last interval, and their last CPU time is never read.
     let [generator_end, consumer_end] = [&run.produce, &run.consume]
         .map(|flow| flow.series.last().map_or(0.0, |last| last.seconds));

@@ -94,7 +94,8 @@ fn measurement(result: &RunResult) -> Facts {
 }
 
 fn hardware(result: &ResultFile) -> Facts {
-    let (hardware, server) = (&result.hardware, result.server.as_ref());
+    let hardware = &result.hardware;
+    let server = result.server.as_ref();
     let io = |direct_io| if direct_io { "direct I/O" } else { "buffered I/O" };
     let mut rows = facts([
         ("CPU", Some(hardware.cpu.clone())),

@@ -15,7 +15,8 @@ use crate::schema::ResultFile;
 const ROWS_MAX: usize = 64;
 
 pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
-    let (name, arriving) = (&group.group, record_rate(group.arriving_records_per_second));
+    let name = &group.group;
+    let arriving = record_rate(group.arriving_records_per_second);
     let speed = match group.drain {
         Some(drain) => Headline::new(
             format!("Drained by {name}"),

@@ -34,7 +34,8 @@ pub(crate) fn rate_points(
     flow: &Flow,
     amount: impl Fn(&Point) -> f64,
 ) -> impl Iterator<Item = (f64, f64)> {
-    let (points, step) = (whole_intervals(run, flow), run.interval_seconds);
+    let points = whole_intervals(run, flow);
+    let step = run.interval_seconds;
     let mut rates = Vec::from_iter(
         points.iter().map(|point| (point.seconds + step / 2.0, amount(point) / step)),
     );

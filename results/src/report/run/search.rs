@@ -50,8 +50,8 @@ fn chart(search: &Search, details: &SearchDetails) -> Option<Block> {
         lines.extend(
             (!is_p99).then(|| Line::new(&goal.percentile, colour, Stroke::Marked, measured)),
         );
-        let (label, colour) =
-            (format!("the goal for {}", goal.percentile), if is_p99 { GREY } else { colour });
+        let label = format!("the goal for {}", goal.percentile);
+        let colour = if is_p99 { GREY } else { colour };
         lines.push(Line::level(&label, colour, &x.range, decades(goal.limit_us)));
     }
     let confirmed = p99_where(|step| step.holds && step.is_confirmation);

@@ -14,8 +14,8 @@ use crate::schema::{
 };
 
 pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
-    let (inner, details) =
-        (links.of_shown_run(run), run.search_details.clone().unwrap_or_default());
+    let inner = links.of_shown_run(run);
+    let details = run.search_details.clone().unwrap_or_default();
     let mut blocks = Vec::from_iter(run.sweep.iter().flat_map(|swept| sweep(swept, links)));
     let diagnosis = run.diagnosis.as_ref();
     blocks.extend(

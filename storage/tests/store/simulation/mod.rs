@@ -39,7 +39,8 @@ fn nothing_acknowledged_is_lost_moved_or_invented() {
     let (first, end) = seeds.split_once("..").expect("SEEDS is like 0..500");
     // Each start maps new pages, and clearing huge ones would take most of the time.
     rustix::thread::disable_transparent_huge_pages(true).unwrap();
-    let (seeds, mut rotted) = (first.parse().unwrap()..end.parse::<u64>().unwrap(), 0);
+    let seeds = first.parse().unwrap()..end.parse::<u64>().unwrap();
+    let mut rotted = 0;
     for seed in seeds.clone().chain(RARE_SEEDS) {
         let outcome = std::panic::catch_unwind(|| {
             simulate_group_offsets(seed);
@@ -56,8 +57,8 @@ fn nothing_acknowledged_is_lost_moved_or_invented() {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(!seed);
-        let (lanes, segment_bytes) =
-            (random.u32(1..=2), *random.choice(&[32 << 10, 64 << 10]).unwrap());
+        let lanes = random.u32(1..=2);
+        let segment_bytes = *random.choice(&[32 << 10, 64 << 10]).unwrap();
         let segments_max = random.bool().then(|| u64::from(lanes) * random.u64(3..6));
         let (layout, batch_bytes_max) = match seed % FULL_SIZE_EVERY {
             0 => (Layout::new(Some(10 * MIB), 1, 0).unwrap(), 400_000),
@@ -117,8 +118,8 @@ impl Simulation {
             self.rig.settle();
             // Only a write that begins after the last one has completed can vouch for it.
             for partition in 0..2 {
-                let (id, bytes) =
-                    (self.model.new_id(), *self.rig.random.choice(&[30, 3939]).unwrap());
+                let id = self.model.new_id();
+                let bytes = *self.rig.random.choice(&[30, 3939]).unwrap();
                 self.offer(Sent { id, partition, bytes, durability: Written });
             }
             self.rig.settle();
@@ -163,7 +164,8 @@ impl Simulation {
     }
 
     fn change_the_weather(&mut self) {
-        let (weather, disk) = (self.rig.random.u8(..8), &mut self.rig.disk);
+        let weather = self.rig.random.u8(..8);
+        let disk = &mut self.rig.disk;
         disk.is_full = weather < 2;
         disk.fault = match weather {
             2 => Some(|action| matches!(action, Action::Write { .. })),
@@ -190,12 +192,14 @@ impl Simulation {
     /// As a client does when it learns that acknowledged records are gone.
     fn start_afresh(&mut self) {
         assert!(self.model.has_rotted(), "a producer in sequence was refused");
-        (self.producer, self.unanswered) = ((self.producer.0 + 1, 0), Vec::new());
+        self.producer = (self.producer.0 + 1, 0);
+        self.unanswered = Vec::new();
     }
 
     fn append(&mut self, sent: Sent, producer: Option<(i16, i32)>) -> Result<(), AppendError> {
         loop {
-            (self.rig.next_id, self.rig.producer) = (sent.id, producer);
+            self.rig.next_id = sent.id;
+            self.rig.producer = producer;
             match self.rig.try_append(sent.partition, sent.bytes, sent.durability) {
                 Ok((_, offset)) => {
                     self.model.appended(sent, offset);
@@ -228,7 +232,9 @@ impl Simulation {
                 _ = linerate_storage::Disk::execute(&mut self.rig.disk, request);
             }
         }
-        (self.rig.disk.fault, self.rig.disk.is_full, self.rig.disk.fuse) = (None, false, None);
+        self.rig.disk.fault = None;
+        self.rig.disk.is_full = false;
+        self.rig.disk.fuse = None;
         if self.chance(0.6) {
             let loss = *self.rig.random.choice(&[0.02, 0.2, 0.5, 1.0]).unwrap();
             self.rig.disk.lose_power(&mut self.rig.random, loss);

@@ -111,7 +111,8 @@ impl Model {
     pub fn check(&mut self, rig: &mut Rig) {
         let ranges =
             Vec::from_iter((0..PARTITIONS).map(|index| rig.store.offsets(rig.partition(index))));
-        let (nothing, has_damage) = (BTreeSet::new(), self.has_damage());
+        let nothing = BTreeSet::new();
+        let has_damage = self.has_damage();
         let destroyed = self.rot.as_ref().map_or(&nothing, |rot| &rot.destroyed);
         let hidden = self.rot.as_ref().filter(|_| has_damage).map_or(&nothing, |rot| &rot.hidden);
         let mut was_refused = false;
@@ -129,7 +130,8 @@ impl Model {
                 assert!(!self.promised.contains_key(&id), "acknowledged record {id} is gone");
             }
             for (offset, found) in rig.survey(partition) {
-                let (record_at, expected) = ((partition, offset), &mut log[offset as usize]);
+                let record_at = (partition, offset);
+                let expected = &mut log[offset as usize];
                 let is_promised = expected.is_some_and(|id| self.promised.contains_key(&id));
                 match found {
                     Found::Record(id) => {

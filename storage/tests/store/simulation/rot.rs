@@ -24,7 +24,10 @@ pub struct Rot {
 
 /// Each with its record, unless it is part of the index.
 fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<PartitionOffset>)> {
-    let (mut found, mut at, mut epoch, mut ordinal) = (Vec::new(), 32, 0, 0);
+    let mut found = Vec::new();
+    let mut at = 32;
+    let mut epoch = 0;
+    let mut ordinal = 0;
     while let Some(header) = bytes.get(at..at + 32) {
         let field = |index: usize| u32::from_le_bytes(*header[4 * index..].first_chunk().unwrap());
         let end = at + 32 + field(5) as usize;
@@ -46,7 +49,9 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<PartitionOffset>)> {
             if !is_filler {
                 found.push((at..end, (field(0) == 1).then(|| (field(4) as i32, offset()))));
             }
-            (at, epoch, ordinal) = (end, field(1), ordinal + 1);
+            at = end;
+            epoch = field(1);
+            ordinal = ordinal + 1;
         } else if at % BLOCK == 0 {
             break;
         } else {

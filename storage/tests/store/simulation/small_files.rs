@@ -110,8 +110,8 @@ impl SmallFiles {
             1 => Some(Vec::new()),
             2 | 3 => Some(rig.random.choice(self.older_copies.get(&file)?)?.clone()),
             _ => {
-                let (mut flipped, used) =
-                    (right.clone(), right.iter().rposition(|byte| *byte != 0)?);
+                let mut flipped = right.clone();
+                let used = right.iter().rposition(|byte| *byte != 0)?;
                 flipped[rig.random.usize(..=used)] ^= 1 << rig.random.u8(..8);
                 Some(flipped)
             }
@@ -142,7 +142,8 @@ impl SmallFiles {
     /// After a crash, the newest changes to topics without records and to offsets may be undone,
     /// and expired records may be reported as lost. No record may go, so long as the power held.
     pub fn strike_after_crash(&mut self, rig: &mut Rig, model: &Model, has_lost_power: bool) {
-        let (sound_disk, mut model) = (rig.disk.clone(), model.clone());
+        let sound_disk = rig.disk.clone();
+        let mut model = model.clone();
         let Some((file, right)) = self.damage(rig, has_lost_power) else { return };
         if let Ok((catalog, offsets)) = self.start(rig) {
             assert!(group_offset(&offsets) <= self.committed, "{file:?} invented a commit");

@@ -20,7 +20,8 @@ const FILES: [&str; 3] = [
 ];
 
 fn definition() -> Definition {
-    let (partition_by, columns) = ("k=$.k".parse().unwrap(), Default::default());
+    let partition_by = "k=$.k".parse().unwrap();
+    let columns = Default::default();
     Definition {
         source: Source::Topic("logs".into()),
         format: Format::Json,
@@ -37,7 +38,8 @@ fn open(root: &Path) -> Result<Table> {
 /// A table with two files staged, and what would commit them.
 fn staged(root: &Path) -> (Table, Manifest, Checkpoint) {
     let table = open(root).unwrap();
-    let (mut stage, schema) = (table.stage(), Schema::new(&definition(), Codec::Snappy));
+    let mut stage = table.stage();
+    let schema = Schema::new(&definition(), Codec::Snappy);
     let mut encoder = Compressor::new(Codec::Snappy);
     for (partition, key) in ["a", "b"].into_iter().enumerate() {
         let folder = partition_folder(&definition().partition_by.0, &[key.to_owned()]).unwrap();

@@ -8,11 +8,13 @@ const FAST: Option<OwnConsumer> = Some(OwnConsumer { records_per_second: 1e9, p9
 /// A member for each partition, given as the rate that arrives and the most that the member handles.
 fn group(loads: &[(f64, f64)]) -> WatchedGroup {
     let mut group = WatchedGroup::default();
-    (group.seconds, group.commit_interval_seconds, group.sample_interval_seconds) =
-        (SECONDS, Some(1.0), 0.1);
+    group.seconds = SECONDS;
+    group.commit_interval_seconds = Some(1.0);
+    group.sample_interval_seconds = 0.1;
     group.arriving_records_per_second = loads.iter().map(|(arriving, _)| arriving).sum();
     for (number, &(arriving, most)) in loads.iter().enumerate() {
-        let (id, records_per_second) = (number.to_string(), most.min(arriving));
+        let id = number.to_string();
+        let records_per_second = most.min(arriving);
         let lag_seconds = 0.5 + SECONDS * (1.0 - records_per_second / arriving);
         let partition = WatchedPartition {
             member: Some(id.clone()),
@@ -25,8 +27,8 @@ fn group(loads: &[(f64, f64)]) -> WatchedGroup {
             ..WatchedPartition::default()
         };
         group.records_per_second += records_per_second;
-        (group.lag_records, group.lag_seconds) =
-            (group.lag_records + partition.lag_records, group.lag_seconds.max(lag_seconds));
+        group.lag_records = group.lag_records + partition.lag_records;
+        group.lag_seconds = group.lag_seconds.max(lag_seconds);
         group.partitions.push(partition);
         group.members.push(WatchedMember {
             id,
@@ -37,7 +39,8 @@ fn group(loads: &[(f64, f64)]) -> WatchedGroup {
             ..WatchedMember::default()
         });
     }
-    (group.lag_seconds_max, group.has_offsets) = (group.lag_seconds, true);
+    group.lag_seconds_max = group.lag_seconds;
+    group.has_offsets = true;
     group.series = vec![LagPoint { records: 1, ..LagPoint::default() }; 20];
     group
 }
@@ -129,7 +132,8 @@ fn a_member_that_died_is_not_taken_for_slow_work() {
 fn a_topic_whose_members_are_gone_is_named_although_others_are_read() {
     let mut group = group(&[(100.0, 500.0), (100.0, 0.0)]);
     group.members.pop();
-    (group.partitions[1].topic, group.partitions[1].member) = ("audit".to_owned(), None);
+    group.partitions[1].topic = "audit".to_owned();
+    group.partitions[1].member = None;
     let found = diagnose(&group, FAST);
     assert_eq!(found.cause, Some(LagCause::NoMembers));
     assert!(found.summary.contains("No member reads `audit`"), "{}", found.summary);
