@@ -9,7 +9,6 @@ const REQUEST_TIMEOUT_MIN: Duration = Duration::from_secs(1);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(540);
 
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct ConnectionSettings {
     /// The longest wait for one reply.
     pub request_timeout: Duration,

@@ -62,7 +62,6 @@ macro_rules! keys {
         #[derive(Debug, Clone, Default, PartialEq, clap::Args)]
         #[command(next_help_heading = $heading)]
         #[command(mut_args = |flag| $crate::declare::with_default(flag, $given::DECLARED))]
-        #[non_exhaustive]
         pub struct $given {$(
             $(#[$attribute])*
             #[arg(long, allow_negative_numbers = true)]
@@ -70,7 +69,6 @@ macro_rules! keys {
         )*}
 
         #[derive(Debug, Clone)]
-        #[non_exhaustive]
         pub struct $settled {$(
             pub $key: $crate::declare::keys!(@type $type $(, $default)?),
         )*}

@@ -39,7 +39,6 @@ pub struct Plan {
 
 /// Kafka's consumer settings that a [`Plan`] does not hold.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct FetchSettings {
     /// A broker answers once it has this much, or once `wait` has passed.
     pub bytes_min: i32,

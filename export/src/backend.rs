@@ -5,7 +5,6 @@ use std::path::Path;
 use crate::error::{ExportError, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Backend {
     Folder,
     S3,

@@ -85,7 +85,6 @@ impl Counters {
 
 /// Records that took more than a plain reading.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Oddities {
     /// Rows that had a value like `NaN`, an escape that JSON lacks, or bytes that are not UTF-8.
     pub odd_values: u64,

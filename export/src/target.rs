@@ -20,7 +20,6 @@ pub struct Worker {
 
 /// Its clones share their threads and their memory. It holds a password, and so is not `Debug`.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Target {
     /// A folder or a URL.
     pub to: PathBuf,

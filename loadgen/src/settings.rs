@@ -6,7 +6,6 @@ use crate::plan::Extent;
 use crate::rate_curve::RateSteps;
 
 #[derive(Debug, Clone, Default)]
-#[non_exhaustive]
 pub struct ProducerSettings {
     /// Whether the limit on a batch counts its compressed bytes, as Kafka's `batch.size` does.
     pub limits_compressed_bytes: bool,

@@ -38,7 +38,6 @@ pub struct LinkCeilings {
 /// The rate at which one core can receive over loopback and write to disk, with no protocol and no
 /// index.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct IngestCeiling {
     pub bytes_per_second: f64,
     pub connections: usize,
@@ -48,7 +47,6 @@ pub struct IngestCeiling {
 /// Everything that a probe finds. New fields go here, because callers build a [`Probe`] with a
 /// struct literal.
 #[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
 pub struct Ceilings {
     #[serde(flatten)]
     pub probe: Probe,

@@ -8,7 +8,6 @@ use crate::units::{count, plural};
 
 /// The group of the run's own consumers, over all subscriptions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct GroupFacts {
     pub name: String,
     /// `range`, `cooperative-sticky` or `consumer`.
@@ -193,7 +192,6 @@ pub struct GroupDiagnosis {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LagCause {
     NoMembers,
     NoCommits,

@@ -18,7 +18,6 @@ const SIDES: [&str; 2] = ["produce", "consume"];
 
 /// A counter or a gauge with one label.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum LiveFigure {
     Verified,
     Runs,

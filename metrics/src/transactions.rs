@@ -9,7 +9,6 @@ use crate::units::{count, duration};
 
 /// Counted over the whole run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct TransactionFacts {
     pub committed: u64,
     /// On purpose, as `--abort-share` asks.

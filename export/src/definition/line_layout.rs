@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// With one of these, a definition's format is `Apache`, and only says that its records are lines.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum LineLayout {
     /// Apache's `LogFormat` or nginx's `log_format`.
     LogFormat(String),

@@ -11,7 +11,6 @@ use crate::rejection::Reason;
 const SHOWN_BYTES: usize = 200;
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct Hint {
     /// The record's start.
     pub line: String,

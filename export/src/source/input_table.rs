@@ -16,7 +16,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// It holds a password, and so is not `Debug`.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct DatabaseInput {
     pub url: PathBuf,
     /// `NAME` or `SCHEMA.NAME`.

@@ -41,7 +41,6 @@ pub(crate) fn headline_metrics(run: &RunResult) -> [&'static Metric; 2] {
 
 /// A run's figures at its far end and for each subscription, as the medians of its trials.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
 pub struct Medians {
     pub payload_bytes_per_second: f64,
     pub records_per_second: f64,

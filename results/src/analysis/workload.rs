@@ -9,7 +9,6 @@ const UNLIKE_SIZE: f64 = 1.1;
 
 /// How a scenario key counts when two runs are compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Compared {
     ByValue,
     /// Its value may differ, as a file's path may, but both runs must have one or neither.

@@ -7,7 +7,6 @@ use super::run_result::RunResult;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Instrument {
     /// `io-uring` or `epoll`. A merge of workers that differed has both, separated by a comma.
     pub client_io: Option<String>,

@@ -5,7 +5,6 @@ use super::run_result::RunResult;
 
 /// A result, with what a page or a comparison calls it.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct NamedResult {
     pub label: String,
     pub result: ResultFile,

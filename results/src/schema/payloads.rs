@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct PayloadFacts {
     /// A hash of the payloads, if they came from a file.
     pub fingerprint: Option<String>,
@@ -48,7 +47,6 @@ impl SizeCurve {
 
 /// What the leaders reported for the partitions that held only this run's records.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct LogSize {
     pub records: u64,
     pub bytes: u64,

@@ -15,7 +15,6 @@ use super::stream::{StreamSummary, stream_folder};
 
 /// The whole of `result.json`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ResultFile {
     #[serde(flatten)]
     pub run: RunResult,

@@ -14,7 +14,6 @@ pub type Trial = BTreeMap<String, f64>;
 
 /// One trial's latencies, each encoded as a flow's `histogram` is.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct TrialHistograms {
     pub produce: String,
     pub consume: String,
@@ -37,7 +36,6 @@ pub struct Step {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct SearchDetails {
     /// It began at a low rate, and had no run that went flat out.
     #[serde(default)]
@@ -52,7 +50,6 @@ pub struct SearchDetails {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct GoalLimit {
     /// As `--slo` spells it, like `ack-p99.9`.
     pub percentile: String,
@@ -60,7 +57,6 @@ pub struct GoalLimit {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct StepDetails {
     /// Why the step did not hold.
     pub failure: Option<String>,

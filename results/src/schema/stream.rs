@@ -6,7 +6,6 @@ use super::verdict::{Notice, Verdict};
 
 /// Its whole result is in its [`stream_folder`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct StreamSummary {
     pub name: String,
     pub topic: String,

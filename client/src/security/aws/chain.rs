@@ -33,7 +33,6 @@ impl Source for AwsOptions {
 }
 
 /// For a client of another of AWS's services. It holds secrets, and so is not `Debug`.
-#[non_exhaustive]
 pub struct AwsCredentials {
     pub key_id: String,
     pub secret: String,

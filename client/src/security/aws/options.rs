@@ -1,6 +1,5 @@
 /// The options of AWS's `IAMLoginModule`. With none, credentials are looked for as its SDKs do.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct AwsOptions {
     /// It takes precedence over `role_arn`, as in AWS's library.
     pub profile: Option<String>,

@@ -23,7 +23,6 @@ const ERROR_CODES: [&str; 6] = [
 const RESERVED_UNLESS_ENCODED: &AsciiSet = &RESERVED.remove(b'%').remove(b'+');
 
 /// A client of an OAuth token endpoint. It holds a secret, and so is not `Debug`.
-#[non_exhaustive]
 pub struct OAuthClient {
     url: String,
     id: String,

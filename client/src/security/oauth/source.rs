@@ -13,7 +13,6 @@ use crate::security::refresher::{Source, half_of};
 const FILE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A file or a command gives either the token alone, or JSON as a token endpoint does.
-#[non_exhaustive]
 pub enum TokenSource {
     Fixed(String),
     File(PathBuf),

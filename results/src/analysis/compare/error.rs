@@ -16,7 +16,6 @@ pub enum CompareError {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum GateError {
     #[error(transparent)]
     Compare(#[from] CompareError),

@@ -6,7 +6,6 @@ use crate::analysis::workload::KeyRule;
 use crate::schema::RunResult;
 
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub struct GateRules {
     pub key_rule: KeyRule,
     /// The share by which a metric may get worse, unless its criterion has its own.
@@ -27,7 +26,6 @@ impl GateRules {
 
 /// How the trials were run, which decides how their noise is judged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Method {
     Independent,
     /// Trials with the same index ran next to each other.

@@ -12,7 +12,6 @@ use crate::schema::Outcome;
 const RATE_UNSEEN_SHARE_MAX: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
 pub enum GroupGoal {
     /// No record stays uncommitted for longer.
     Lag { limit_us: u64 },

@@ -21,7 +21,6 @@ pub struct Basis {
 /// What a run shows of the most that a broker carries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum BrokerSpeed {
     Measured,
     /// The run went as fast as it could, and something other than the brokers held it back.

@@ -7,7 +7,6 @@ use crate::schema::{PayloadFacts, ResultFile, RunResult};
 /// How the planned producers fill their batches. With neither `producers` nor `linger_us`, every
 /// batch is full. Whatever else is not given is as in the run.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct Batching {
     /// Before compression.
     pub batch_bytes: Option<u64>,
@@ -16,7 +15,6 @@ pub struct Batching {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Footprint {
     /// `None` for a result that has no payload facts.
     pub records_per_batch: Option<f64>,

@@ -13,7 +13,6 @@ use crate::schema::ResultFile;
 const FILLS: [f64; 6] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0];
 
 #[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
 pub struct Sizing {
     #[serde(flatten)]
     pub plan: Plan,
@@ -33,7 +32,6 @@ pub struct Sizing {
 
 /// The answer if every batch held so many records.
 #[derive(Debug, Clone, Copy, Serialize)]
-#[non_exhaustive]
 pub struct FillOutcome {
     pub records_per_batch: f64,
     pub stored_per_payload: f64,
