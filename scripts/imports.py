@@ -11,8 +11,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # From the top. A crate may use only those after it.
 LAYERS = [
-    ".", "harness", "config", "results", "loadgen", "consume", "ship", "export", "ingest", "probe",
-    "logfiles", "client", "storage", "metrics", "json-path", "wire", "ring",
+    ".", "harness", "config", "results", "loadgen", "pipeline/ship", "pipeline/export", "consume", "ingest",
+    "support/probe", "pipeline/logfiles", "support/client", "storage", "support/metrics", "support/json",
+    "support/wire", "support/ring",
 ]  # fmt: skip
 
 Module = tuple[str, ...]
@@ -72,11 +73,12 @@ def imports(crate: Path) -> dict[Module, set[Module]]:
 
 
 def faults() -> Iterator[str]:
-    members = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["members"]
+    patterns = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["members"]
+    members = [str(path.relative_to(ROOT)) for pattern in patterns for path in ROOT.glob(pattern)]
     yield from (f"{name} is not in LAYERS" for name in members if name not in LAYERS)
     for index, name in enumerate(LAYERS):
         used = tomllib.loads((ROOT / name / "Cargo.toml").read_text())["dependencies"]
-        above = [other for other in LAYERS[:index] if f"linerate-{other}" in used]
+        above = [other for other in LAYERS[:index] if f"linerate-{Path(other).name}" in used]
         yield from (f"{name} uses {other}, which is above it" for other in above)
         try:
             TopologicalSorter(imports(ROOT / name)).prepare()

@@ -167,9 +167,11 @@ impl Consumers {
         let (parts, parsed): (Vec<_>, Vec<_>) = workers.join()?.into_iter().unzip();
         let mut parts = Vec::from_iter(parts.into_iter().flatten());
         let group = common.fetching.group.as_ref().map(|settings| {
-            let mut facts = GroupFacts::default();
-            facts.name = settings.name.clone();
-            facts.protocol = settings.protocol.name().to_owned();
+            let mut facts = GroupFacts {
+                name: settings.name.clone(),
+                protocol: settings.protocol.name().to_owned(),
+                ..GroupFacts::default()
+            };
             parts.extend(pools.iter().flat_map(|pool| pool.finish(&common, &mut facts)));
             facts
         });

@@ -7,7 +7,7 @@ mod path;
 
 use std::borrow::Cow;
 
-use linerate_json_path::{PathSet, PathTree};
+use linerate_json::{PathSet, PathTree};
 pub use path::FieldPath;
 use wide::u8x32;
 
@@ -277,7 +277,7 @@ fn any_string(rest: &[u8]) -> Option<Raw<'_>> {
         if rest[at] == b'"' {
             return Some(Raw { bytes: &rest[..=at], has_escapes });
         }
-        at = at + 2;
+        at += 2;
         has_escapes = true;
     }
 }

@@ -3,7 +3,7 @@
 
 use std::hint::black_box;
 
-use linerate_json_path::Step;
+use linerate_json::Step;
 use linerate_metrics::Parsed;
 use simd_json::{Buffers, Tape};
 

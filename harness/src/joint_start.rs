@@ -24,7 +24,7 @@ impl JointStart {
     /// Waits for all parties, and returns the latest of their soonest starts. `None` if one failed.
     pub(crate) fn agree(&self, soonest_us: u64) -> Option<u64> {
         let mut state = self.state.lock().expect("a panic ends the process");
-        state.awaited = state.awaited - 1;
+        state.awaited -= 1;
         state.origin_us = state.origin_us.max(soonest_us);
         self.changed.notify_all();
         let state =

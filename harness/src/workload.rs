@@ -144,10 +144,12 @@ fn producer_settings(
 ) -> Result<ProducerSettings> {
     /// A request's length, header and fixed fields, and a producer's number in its transactional id.
     const FIXED_BYTES: usize = 40;
-    let mut settings = ProducerSettings::default();
-    settings.limits_compressed_bytes = load.batch_size_compressed == Some(true);
-    settings.compression_level = load.compression_level;
-    settings.transactions = load.transactions(plan.run);
+    let mut settings = ProducerSettings {
+        limits_compressed_bytes: load.batch_size_compressed == Some(true),
+        compression_level: load.compression_level,
+        transactions: load.transactions(plan.run),
+        ..ProducerSettings::default()
+    };
     let Some(limit) = load.max_request_size else { return Ok(settings) };
     let id_bytes =
         settings.transactions.as_ref().map_or(0, |transactions| transactions.id_prefix.len());

@@ -221,9 +221,9 @@ impl<'a> Batcher<'a> {
             if with_it > room && (records > 0 || !self.open.is_empty()) {
                 break;
             }
-            records = records + 1;
+            records += 1;
             bytes = with_it;
-            payload_bytes = payload_bytes + length as u64;
+            payload_bytes += length as u64;
         }
         if records == 0 {
             if held.is_none() {

@@ -79,8 +79,8 @@ impl RateCurve {
                 let reached = low + (high - low) * (share - from) / (to - from);
                 break area_passed + (share - from) * low.midpoint(reached);
             }
-            passed = passed + 1;
-            area_passed = area_passed + (to - from) * low.midpoint(high);
+            passed += 1;
+            area_passed += (to - from) * low.midpoint(high);
         };
         let mut area = 0.0;
         for number in 0..count {

@@ -204,10 +204,12 @@ fn a_search_shows_each_step_s_limits_under_that_step_s_name() {
         suspects: Vec::new(),
         unmeasured: vec![evidence.to_owned()],
     };
-    let mut details = SearchDetails::default();
-    details.has_climbed = true;
-    details.overloaded_step = Some(2);
-    details.last_diagnosis = Some(diagnosis("of the last"));
+    let details = SearchDetails {
+        has_climbed: true,
+        overloaded_step: Some(2),
+        last_diagnosis: Some(diagnosis("of the last")),
+        ..SearchDetails::default()
+    };
     let mut file = steady(8);
     file.diagnosis = Some(diagnosis("of the third"));
     file.search = Some(Search::default());

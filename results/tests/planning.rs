@@ -15,13 +15,15 @@ const DEMAND: Demand = Demand {
 
 /// One broker took 10 MB/s flat out, in batches of 4 records of 100 bytes, and compressed them.
 fn flat_out() -> ResultFile {
-    let mut facts = PayloadFacts::default();
-    facts.mean_bytes = 100.0;
-    facts.distinct = 10_000;
-    facts.batch_bytes = 28_200;
-    facts.sent_codec = "none".to_owned();
-    facts.stored_codec = "zstd".to_owned();
-    facts.uncompressed = SizeCurve(vec![(1, 1.7), (256, 1.1)]);
+    let mut facts = PayloadFacts {
+        mean_bytes: 100.0,
+        distinct: 10_000,
+        batch_bytes: 28_200,
+        sent_codec: "none".to_owned(),
+        stored_codec: "zstd".to_owned(),
+        uncompressed: SizeCurve(vec![(1, 1.7), (256, 1.1)]),
+        ..PayloadFacts::default()
+    };
     facts.sent = facts.uncompressed.clone();
     facts.stored = SizeCurve(vec![(1, 1.6), (16, 0.4), (256, 0.1)]);
     facts.stored_with_stamps = Some(SizeCurve(vec![(4, 1.2)]));
@@ -67,9 +69,8 @@ fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
     assert_eq!(fills, [(1.0, 480.0), (4.0, 300.0), (16.0, 120.0), (64.0, 75.0), (256.0, 30.0)]);
 
     // Each producer has 1,000 records a second, so 15 follow the one that opens a batch.
-    let mut batching = Batching::default();
-    batching.producers = Some(1000);
-    batching.linger_us = Some(15_000);
+    let batching =
+        Batching { producers: Some(1000), linger_us: Some(15_000), ..Batching::default() };
     let sparse = size(&flat_out(), batching);
     assert_eq!(
         (sparse.footprint.records_per_batch, sparse.plan.stored_bytes.round()),
@@ -122,9 +123,7 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
 fn the_brokers_own_sizes_are_checked() {
     for (bytes, warns) in [(120_000, false), (180_000, true)] {
         let mut file = flat_out();
-        let mut logs = LogSize::default();
-        logs.records = 1000;
-        logs.bytes = bytes;
+        let logs = LogSize { records: 1000, bytes };
         file.log_size = Some(logs);
         let sizing = size(&file, Batching::default());
         assert_eq!(

@@ -112,10 +112,11 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
         disk_bytes: disk.0 as f64,
         headroom,
     };
-    let mut batching = Batching::default();
-    batching.batch_bytes = arguments.batch_size.map(|size| size.0);
-    batching.producers = arguments.producers;
-    batching.linger_us = arguments.linger.map(Span::microseconds);
+    let batching = Batching {
+        batch_bytes: arguments.batch_size.map(|size| size.0),
+        producers: arguments.producers,
+        linger_us: arguments.linger.map(Span::microseconds),
+    };
     let mut plan = Sizing::new(&run, is_own_server, basis, demand, batching);
     if profile
         .is_some_and(|load| (basis.record_bytes / load.record_bytes - 1.0).abs() > UNLIKE_SIZE)

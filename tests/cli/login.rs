@@ -146,7 +146,7 @@ impl<'a> Session<'a> {
             }
         };
         self.began = Some(Instant::now());
-        self.logins = self.logins + 1;
+        self.logins += 1;
         self.login.most_logins.fetch_max(self.logins, Ordering::Relaxed);
         Some(last_answer)
     }

@@ -51,7 +51,7 @@ impl Fetcher {
                     meter.latency(time_us, now_us, std::mem::take(&mut records));
                 }
                 time_us = scheduled_us;
-                records = records + 1;
+                records += 1;
             };
             let contents = match (parser.as_mut(), sink.as_mut()) {
                 // A separate loop for the common case, so that it has no branches for each record.

@@ -30,7 +30,7 @@ impl Fetcher {
         let throttle_us = self.throttle_in(response).as_micros() as u64;
         self.empty_throttles += u32::from(throttle_us > 0);
         self.next_fetch_us = now_us + throttle_us;
-        self.throttled_us = self.throttled_us + throttle_us;
+        self.throttled_us += throttle_us;
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
         // A server may send first what it has in memory. With a goal, the others' records run out.

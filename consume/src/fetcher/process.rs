@@ -65,7 +65,7 @@ impl Fetcher {
                         .then_some((slot, part.end)),
                 );
                 offsets.start = part.end;
-                room = room - records;
+                room -= records;
                 if room == 0 {
                     application.end_poll(std::mem::take(&mut polled));
                     future::yield_now().await;

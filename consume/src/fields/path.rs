@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use linerate_json_path::{JsonPath, parse_lenient, parse_lenient_list};
+use linerate_json::{JsonPath, parse_lenient, parse_lenient_list};
 
 const NOT_A_PATH: &str =
     "a field is a path of up to 64 steps; write it like $.Properties.StackId or $.peers[0]";

@@ -1,7 +1,7 @@
 //! Against simd-json, on random documents with everything that JSON allows.
 
 use fastrand::Rng;
-use linerate_json_path::{JsonPath, Step};
+use linerate_json::{JsonPath, Step};
 use simd_json::prelude::*;
 
 use super::*;

@@ -238,8 +238,8 @@ impl Pool {
         };
         let found = (0..common.route.partition_count()).filter_map(finish).collect();
         let state = self.state();
-        facts.rebalances = facts.rebalances + state.rebalances;
-        facts.commits = facts.commits + state.commits;
+        facts.rebalances += state.rebalances;
+        facts.commits += state.commits;
         found
     }
 }

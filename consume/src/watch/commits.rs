@@ -39,7 +39,7 @@ impl Commits {
                 waiting = (time_us, lag_us >= BUSY_LAG_US);
                 if was_busy && lag_us >= BUSY_LAG_US {
                     let (records, busy_us) = self.busy.entry(owner.clone()).or_default();
-                    *records = *records + committed;
+                    *records += committed;
                     *busy_us = *busy_us + time_us - since_us;
                 }
             }

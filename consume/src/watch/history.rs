@@ -224,7 +224,7 @@ impl History {
                 seconds((point.seconds * 1e6).round() as u64 / self.point_us * self.point_us);
             match self.facts.series.last_mut().filter(|last| last.seconds == start) {
                 Some(last) => {
-                    last.records = last.records + point.records;
+                    last.records += point.records;
                     last.members = point.members;
                     last.lag_records = last.lag_records.max(point.lag_records);
                     last.lag_seconds = last.lag_seconds.max(point.lag_seconds);

@@ -60,12 +60,8 @@ fn step_of(scenario: &Scenario, rate: Option<f64>, is_confirmation: bool) -> Sce
 
 fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
-    let limits = limits.map(|(percentile, limit_us)| {
-        let mut goal = GoalLimit::default();
-        goal.percentile = percentile.to_string();
-        goal.limit_us = limit_us;
-        goal
-    });
+    let limits = limits
+        .map(|(percentile, limit_us)| GoalLimit { percentile: percentile.to_string(), limit_us });
     limits.collect()
 }
 
@@ -141,7 +137,7 @@ impl Searcher<'_> {
         let mut rate = CLIMB_FROM;
         while self.step(rate, false)? {
             held = rate;
-            rate = rate * CLIMB_FACTOR;
+            rate *= CLIMB_FACTOR;
         }
         Ok(Bisection::between(held, achieved(&self.last.1)))
     }

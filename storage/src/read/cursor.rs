@@ -71,7 +71,7 @@ impl<'a> Cursor<'a> {
         if row < self.partition.spans[self.span].rows.len() {
             self.row = row;
         } else {
-            self.span = self.span + 1;
+            self.span += 1;
             self.row = 0;
         }
     }

@@ -139,7 +139,7 @@ fn candidates(
                 let positions = position as u32..body_start as u32 + header.body_bytes;
                 position = positions.end as usize;
                 if let Some(known) = salts.iter_mut().find(|known| known.salt == salt) {
-                    known.entries = known.entries + 1;
+                    known.entries += 1;
                     known.positions.end = positions.end;
                 } else {
                     let has_first_entry = header.ordinal == 0;

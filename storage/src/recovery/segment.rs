@@ -179,7 +179,7 @@ pub(super) fn scan(
             continue;
         };
         end = position + (ENTRY_HEADER_BYTES + body.len()) as u32;
-        ordinal = ordinal + 1;
+        ordinal += 1;
         epoch = header.epoch;
         match header.kind {
             Kind::Batch => {

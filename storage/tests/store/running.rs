@@ -116,8 +116,8 @@ fn fetches_that_are_full_do_not_have_pages_loaded_twice() {
             let mut slices = Vec::new();
             let limit = ReadLimit { bytes: room, at_least_one: false };
             let bytes = rig.store.read(id, offsets[index], limit, &mut slices).unwrap().bytes;
-            room = room - bytes;
-            served = served + bytes;
+            room -= bytes;
+            served += bytes;
             offsets[index] += (bytes / 60_000) as i64;
             front = if bytes > 0 { index + 1 } else { front };
         }
@@ -287,7 +287,7 @@ fn a_write_that_finds_no_room_is_made_again() {
     assert_eq!(rig.try_append(0, 100, Synced), Err(AppendError::Failed));
     assert_eq!(rig.read_all(0..1).unwrap(), [first]);
     rig.disk.is_full = false;
-    rig.now_ms = rig.now_ms + 1000;
+    rig.now_ms += 1000;
     rig.settle();
     let third = rig.append(0, 100, Synced);
     assert_eq!(rig.read_all(0..1).unwrap(), [first, second, third]);

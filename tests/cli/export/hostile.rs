@@ -170,8 +170,8 @@ impl Broker {
         let Some(target) = target.filter(|_| self.strikes_left > 0) else {
             return batches.concat();
         };
-        self.strikes_left = self.strikes_left - 1;
-        self.strikes = self.strikes + 1;
+        self.strikes_left -= 1;
+        self.strikes += 1;
         match self.case.fault {
             Fault::Empty => batches.clear(),
             Fault::CutShort => {

@@ -80,11 +80,13 @@ mod tests {
         let lag = GroupGoal::Lag { limit_us: 2_000_000 };
         let kept_up = GroupGoal::KeptUp { share: 0.97 };
         let is_met = |goal: GroupGoal, spoil: fn(&mut WatchedGroup)| {
-            let mut group = WatchedGroup::default();
-            group.has_offsets = true;
-            group.seconds = 10.0;
-            group.records_per_second = 5.0;
-            group.arriving_records_per_second = 5.0;
+            let mut group = WatchedGroup {
+                has_offsets: true,
+                seconds: 10.0,
+                records_per_second: 5.0,
+                arriving_records_per_second: 5.0,
+                ..WatchedGroup::default()
+            };
             spoil(&mut group);
             goal.check("", &[group]).is_met
         };

@@ -51,7 +51,7 @@ fn entries(bytes: &[u8]) -> Vec<(Range<usize>, Option<PartitionOffset>)> {
             }
             at = end;
             epoch = field(1);
-            ordinal = ordinal + 1;
+            ordinal += 1;
         } else if at % BLOCK == 0 {
             break;
         } else {

@@ -7,11 +7,13 @@ const FAST: Option<OwnConsumer> = Some(OwnConsumer { records_per_second: 1e9, p9
 
 /// A member for each partition, given as the rate that arrives and the most that the member handles.
 fn group(loads: &[(f64, f64)]) -> WatchedGroup {
-    let mut group = WatchedGroup::default();
-    group.seconds = SECONDS;
-    group.commit_interval_seconds = Some(1.0);
-    group.sample_interval_seconds = 0.1;
-    group.arriving_records_per_second = loads.iter().map(|(arriving, _)| arriving).sum();
+    let mut group = WatchedGroup {
+        seconds: SECONDS,
+        commit_interval_seconds: Some(1.0),
+        sample_interval_seconds: 0.1,
+        arriving_records_per_second: loads.iter().map(|(arriving, _)| arriving).sum(),
+        ..WatchedGroup::default()
+    };
     for (number, &(arriving, most)) in loads.iter().enumerate() {
         let id = number.to_string();
         let records_per_second = most.min(arriving);
@@ -27,7 +29,7 @@ fn group(loads: &[(f64, f64)]) -> WatchedGroup {
             ..WatchedPartition::default()
         };
         group.records_per_second += records_per_second;
-        group.lag_records = group.lag_records + partition.lag_records;
+        group.lag_records += partition.lag_records;
         group.lag_seconds = group.lag_seconds.max(lag_seconds);
         group.partitions.push(partition);
         group.members.push(WatchedMember {

@@ -1,0 +1,53 @@
+//! Reads one JSON record, and explains why it is rejected.
+
+use linerate_json::JsonPath;
+use serde::de::IgnoredAny;
+
+use super::odd_values;
+use super::scan::{DEPTH_MAX, Node, Scan};
+use crate::format::values::Values;
+use crate::rejection::{Reason, Rejection};
+
+#[derive(Clone)]
+pub(crate) struct Reader {
+    root: Node,
+}
+
+impl Reader {
+    pub(crate) fn new(paths: &[&JsonPath]) -> Self {
+        assert!(paths.len() < u128::BITS as usize, "each key of an object has a bit");
+        Self { root: Node::new(paths.iter().copied()) }
+    }
+
+    /// Returns whether it had an odd value.
+    #[inline]
+    pub(crate) fn read(&self, text: &str, values: &mut Values) -> Result<bool, Rejection> {
+        self.read_strictly(text, values).map(|()| false).or_else(|rejection| {
+            values.clear();
+            self.read_strictly(&odd_values::rewritten(text).ok_or(rejection)?, values)
+                .map(|()| true)
+        })
+    }
+
+    #[inline]
+    fn read_strictly(&self, text: &str, values: &mut Values) -> Result<(), Rejection> {
+        let mut scan = Scan::new(text, values);
+        if !text.starts_with('{') {
+            Err(Reason::Malformed.because("it is not a JSON object"))
+        } else if scan.document(&self.root) {
+            Ok(())
+        } else if scan.is_too_deep() {
+            Err(Reason::TooDeep.because(format!("it has more than {DEPTH_MAX} levels")))
+        } else {
+            Err(Reason::Malformed.because(describe_error(text)))
+        }
+    }
+}
+
+#[cold]
+fn describe_error(text: &str) -> String {
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Err(error) => error.to_string().replace(" at line 1 column ", " at column "),
+        Ok(_) => "a wanted value is not valid Unicode".to_owned(),
+    }
+}
