@@ -11,18 +11,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # From the top. A crate may use only those after it.
 LAYERS = [
-    ".", "harness", "config", "results", "loadgen", "pipeline/ship", "pipeline/export", "consume", "ingest",
-    "support/probe", "pipeline/logfiles", "support/client", "storage", "support/metrics", "support/json",
-    "support/wire", "support/ring",
+    ".", "harness", "results", "loadgen", "pipeline/ship", "pipeline/export", "consume", "ingest",
+    "support/probe", "pipeline/logfiles", "support/settings", "support/client", "storage", "support/metrics",
+    "support/json", "support/wire", "support/ring",
 ]  # fmt: skip
 
 Module = tuple[str, ...]
 
 
 def product_code(file: Path) -> str:
-    """The file without its tests, strings, comments and visibility markers."""
+    """The file without its tests, strings, comments, visibility markers and the paths that macros hand to callers."""
     text = re.split(r"#\[cfg\(test\)\]\s*mod \w+ \{", file.read_text())[0]
-    return re.sub(r'r#".*?"#|\'"\'|"(?:\\.|[^"\\])*"|//[^\n]*|pub\(in [\w:]+\)', "", text, flags=re.DOTALL)
+    noise = r'r#".*?"#|\'"\'|"(?:\\.|[^"\\])*"|//[^\n]*|pub\(in [\w:]+\)|\$crate[\w:]+'
+    return re.sub(noise, "", text, flags=re.DOTALL)
 
 
 def expand(tree: str) -> Iterator[Module]:

@@ -12,10 +12,11 @@ use cli::{Cli, Command};
 use commands::{
     ab, check, clean, compare, export, merge, plan, probe, profile, report, run, serve, ship, watch,
 };
-use linerate_config::usage_error;
-use linerate_export::without_credentials;
-use linerate_harness::{EXIT_BAD_VERDICT, limits};
+use linerate_client::EXIT_BAD_VERDICT;
+use linerate_harness::limits;
 use linerate_results::Verdict;
+use linerate_settings::flags::usage_error;
+use linerate_settings::without_credentials;
 use terminal::tell;
 
 const EXIT_COULD_NOT_RUN: u8 = 2;

@@ -39,7 +39,7 @@ pub fn json(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("json");
     group.throughput(Throughput::BytesDecimal(all().map(<[u8]>::len).sum::<usize>() as u64));
     for (name, how) in [("fields", Parse::Fields), ("full", Parse::Full)] {
-        let mut parser = Parser::new(how, &paths);
+        let mut parser = Parser::new(how, &paths).unwrap();
         group.bench_function(name, |bencher| {
             bencher.iter(|| all().for_each(|event| parser.take(event)))
         });

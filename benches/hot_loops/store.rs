@@ -31,14 +31,15 @@ impl Shard {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let (directory, mut catalog) = Directory::open(&folder.path().join("data")).unwrap();
         let layout = Layout::new(Some(RETENTION_BYTES), 1, 0).unwrap();
-        let ring = Ring::new().unwrap();
+        let ring = Ring::new(None).unwrap();
         let mut disk = BlockingDisk { files: directory.files(&ring).unwrap(), ring };
-        let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed: 0 })
-            .unwrap()
-            .remove(0);
+        let share =
+            recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed: 0 }, |_| Ok(()))
+                .unwrap()
+                .remove(0);
         catalog.insert("logs", 16, layout.new_topic_lanes());
         let store = Store::new(share).unwrap();
-        let ring = Ring::new().unwrap();
+        let ring = Ring::new(None).unwrap();
         store.prefault();
         let mut shard = Self {
             store,

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use linerate_client::sleep_until;
 
-use crate::plan::FetchSettings;
+use crate::plan::Plan;
 use crate::signal::Signal;
 
 /// Records are timed in groups of about this much work.
@@ -35,9 +35,7 @@ pub(crate) struct Application {
 
 impl Application {
     /// `None` if records need only be verified.
-    pub(crate) fn new(
-        FetchSettings { process_time, poll_records, group, .. }: &FetchSettings,
-    ) -> Option<Self> {
+    pub(crate) fn new(Plan { process_time, poll_records, group, .. }: &Plan) -> Option<Self> {
         (group.is_some() || !process_time.is_zero()).then(|| Self {
             process_time: *process_time,
             poll_records: *poll_records,

@@ -3,9 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::time::Instant;
 
-use linerate_client::{BackOff, ClientError, Connection, Isolation, Route, sleep};
+use linerate_client::{ClientError, Connection, Isolation, Route, for_up_to, retry};
 use linerate_wire::{ErrorCode, Stamp};
 
 use crate::glance::{GLANCE_BYTES, glance};
@@ -71,21 +70,19 @@ pub async fn find_authors(
     let looks_max = (SAMPLE_BYTES / GLANCE_BYTES as usize / cursors.len().max(1)).max(2) as i64;
     let mut search = Search { route, is_own, looks_max, cursors, authors };
 
-    let mut progress_at = Instant::now();
-    let mut back_off = BackOff::default();
     while !search.cursors.is_empty() {
-        let before = search.looks_taken();
-        let outcome = search.read_from_each_leader().await;
-        if search.looks_taken() != before {
-            progress_at = Instant::now();
-        }
-        match outcome {
-            Err(error) if error.is_retriable() && progress_at.elapsed() < route.retry_timeout() => {
-                sleep(back_off.next_wait()).await;
+        // An attempt that gets on counts as a success, so that the timeout begins again.
+        let attempt = async |failure: Option<ClientError>| {
+            if failure.is_some() {
                 route.refresh().await;
             }
-            outcome => outcome?,
-        }
+            let before = search.looks_taken();
+            match search.read_from_each_leader().await {
+                Err(error) if error.is_retriable() && search.looks_taken() != before => Ok(()),
+                outcome => outcome,
+            }
+        };
+        retry(for_up_to(route.retry_timeout()), attempt).await?;
     }
     Ok(search.authors)
 }

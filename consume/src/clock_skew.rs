@@ -10,9 +10,10 @@ use linerate_client::{
     timeout,
 };
 use linerate_metrics::ClockSample;
-use linerate_wire::messages::{FetchPartition, FetchRequest, FetchTopic, LATEST};
+use linerate_wire::messages::LATEST;
 
-use crate::split::split;
+use crate::single_fetch::fetch_batches;
+use crate::split::Piece;
 use crate::verifier::Verifier;
 
 /// More samples would only add load.
@@ -77,35 +78,18 @@ impl ClockSkewProbe<'_> {
             Entry::Vacant(none) => none.insert(Connection::open(leader).await?),
         };
         let query = OffsetQuery { timestamp: LATEST, isolation: Isolation::ReadUncommitted };
-        let mut position = self.route.offsets_at(connection, &[slot], query).await?[0];
-        let (topic, index) = self.route.locate(slot);
-        let partition = FetchPartition {
-            index,
-            fetch_offset: position,
-            max_bytes: FETCH_BYTES,
-            ..Default::default()
-        };
-        let request = FetchRequest {
-            max_wait_ms: TIMEOUT.as_millis() as i32 / 4,
-            min_bytes: 1,
-            max_bytes: FETCH_BYTES,
-            topics: vec![FetchTopic {
-                name: &self.route.topics[topic].name,
-                partitions: vec![partition],
-            }],
-            ..Default::default()
-        };
+        let end = self.route.offsets_at(connection, &[slot], query).await?[0];
         let mut reply = Reply::default();
-        let response = connection.call(&request, &mut reply).await?;
+        let batches =
+            fetch_batches(connection, self.route, (slot, end), FETCH_BYTES, &mut reply).await?;
         let now_us = self.clock.now_us();
         let mut newest_us = None;
         let mut verifier = Verifier::new(String::new(), [self.run].into());
-        for fetched in response.topics.iter().flat_map(|topic| &topic.partitions) {
-            // Ignore errors. The worker that consumes this partition reports them.
-            let _ =
-                split(fetched.records.bytes(), &[], &mut position, i64::MAX, |piece, offsets| {
-                    verifier.take(piece, offsets, |_, time_us| newest_us = newest_us.max(time_us));
-                });
+        for batch in batches {
+            let offsets = batch.base_offset()..batch.next_offset();
+            verifier.take(Piece::Intact(batch), offsets, |_, time_us| {
+                newest_us = newest_us.max(time_us)
+            });
         }
         Ok(newest_us.map(|time_us| now_us.wrapping_sub(time_us) as i64))
     }

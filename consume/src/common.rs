@@ -8,14 +8,13 @@ use linerate_client::{Clock, Route};
 use linerate_metrics::{Meter, Verification};
 
 use crate::parser::Parser;
-use crate::plan::{FetchSettings, Goal, Plan};
+use crate::plan::{Goal, Plan};
 use crate::sink::{SharedSink, Sink};
 use crate::stopwatch::Stopwatch;
 use crate::verified_counts::VerifiedCounts;
 
 pub(crate) struct Common {
     pub(crate) plan: Plan,
-    pub(crate) fetching: FetchSettings,
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) pause_us: OnceLock<Range<u64>>,
@@ -45,7 +44,7 @@ impl Common {
 
     /// Lets the sink do its periodic work. If it can take no more records, the consumers stop.
     pub(crate) fn poll_sink(&self, meter: &mut Meter, is_last: bool) {
-        if self.sink().is_some_and(|mut sink| !sink.attend(meter, is_last)) {
+        if self.sink().is_some_and(|mut sink| !sink.commit_if_due(meter, is_last)) {
             self.stopped.store(true, Ordering::Relaxed);
             self.has_given_up.store(true, Ordering::Relaxed);
         }
@@ -57,7 +56,7 @@ impl Common {
 
     /// Whether the records go to a sink that nothing verifies afterwards.
     pub(crate) fn has_unverified_sink(&self) -> bool {
-        self.sink().is_some_and(|sink| sink.overlap(self.plan.places.start).is_some())
+        self.sink().is_some_and(|sink| sink.overlap(self.plan.slots.start).is_some())
     }
 
     pub(crate) fn name_of(&self, (topic, partition): (usize, i32)) -> String {

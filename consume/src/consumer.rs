@@ -43,11 +43,11 @@ impl Consumer {
     pub(crate) fn new(common: Arc<Common>, number: usize) -> Self {
         let plan = &common.plan;
         Self {
-            application: Application::new(&common.fetching).map(Rc::new),
+            application: Application::new(&common.plan).map(Rc::new),
             subscription: number / plan.consumers,
             slots: plan
                 .share(number % plan.consumers)
-                .filter(|slot| !common.fetching.skipped_slots.contains(slot))
+                .filter(|slot| !common.plan.skipped_slots.contains(slot))
                 .collect(),
             unassigned: Vec::new(),
             fetchers: FuturesUnordered::new(),
@@ -225,7 +225,7 @@ impl Consumer {
             partition
                 .outage
                 .as_ref()
-                .is_some_and(|outage| outage.since.elapsed() >= self.common.plan.patience)
+                .is_some_and(|outage| outage.since.elapsed() >= self.common.plan.timeout)
         };
         let (error, gives_up) = match failure {
             None => return Ok(()),

@@ -9,7 +9,7 @@ use linerate_metrics::{Backlog, ConsumerFacts, GroupFacts, Meter, Verification};
 
 use crate::common::{Common, Findings};
 use crate::group::{self, GroupControl, Pool};
-use crate::plan::{Before, FetchSettings, Goal, Plan};
+use crate::plan::{Before, Goal, Plan};
 use crate::sink::SharedSink;
 use crate::thread::{Report, work};
 use crate::verified_counts::VerifiedCounts;
@@ -21,6 +21,8 @@ pub const THREAD_NAME: &str = "consume";
 pub struct Consumed {
     pub verification: Verification,
     pub facts: ConsumerFacts,
+    /// What their group did, if they formed one.
+    pub group: Option<GroupFacts>,
     /// How many offsets the first subscription consumed, by partition slot.
     pub passed: Vec<u64>,
     /// Why a consumer gave up, if one did.
@@ -37,30 +39,19 @@ pub struct Consumers {
 impl Consumers {
     /// Returns once every consumer is connected. There is a thread for each of `cores`.
     pub fn connect(
-        plan: Plan,
-        route: Arc<Route>,
-        cores: &[usize],
-        clock: Clock,
-    ) -> Result<Self, ClientError> {
-        Self::connect_with(plan, FetchSettings::default(), route, cores, clock)
-    }
-
-    /// Like [`Self::connect`], with further settings.
-    pub fn connect_with(
         mut plan: Plan,
-        fetching: FetchSettings,
         route: Arc<Route>,
         cores: &[usize],
         clock: Clock,
     ) -> Result<Self, ClientError> {
-        let groups = match &fetching.group {
+        let groups = match &plan.group {
             Some(settings) => block_on(group::find(settings, plan.subscriptions, &route))?,
             None => Vec::new(),
         };
         if plan.before == Before::Nothing {
             groups.iter().try_for_each(|group| group.check_nothing_is_skipped(&plan.starts))?;
         }
-        if fetching.group.as_ref().is_some_and(|settings| settings.resumes) {
+        if plan.group.as_ref().is_some_and(|settings| settings.resumes) {
             for (slot, start) in plan.starts.iter_mut().enumerate() {
                 let committed = groups.iter().map(|group| group.commits[slot]).min().flatten();
                 if let Some(committed) = committed.filter(|committed| committed > start) {
@@ -74,7 +65,6 @@ impl Consumers {
                 .map(|_| AtomicU64::new(0))
                 .collect(),
             plan,
-            fetching,
             route,
             clock,
             pause_us: OnceLock::new(),
@@ -122,11 +112,6 @@ impl Consumers {
         assert!(self.common.sink.set(sink).is_ok(), "consumers have one sink");
     }
 
-    /// The earlier name of [`Self::set_sink`].
-    pub fn hand_on_to(&self, sink: SharedSink) {
-        self.set_sink(sink);
-    }
-
     /// Starts the consumers, with a meter for each thread. Until a goal is set, they tail the
     /// topics.
     pub fn start(&mut self, meter: impl FnMut() -> Meter) {
@@ -158,18 +143,13 @@ impl Consumers {
     }
 
     pub fn join(self) -> Result<Consumed, ClientError> {
-        self.join_with_group().map(|(consumed, _)| consumed)
-    }
-
-    /// Also returns what their group did, if they formed one.
-    pub fn join_with_group(self) -> Result<(Consumed, Option<GroupFacts>), ClientError> {
         let Self { common, pools, workers } = self;
         let (parts, parsed): (Vec<_>, Vec<_>) = workers.join()?.into_iter().unzip();
         let mut parts = Vec::from_iter(parts.into_iter().flatten());
-        let group = common.fetching.group.as_ref().map(|settings| {
+        let group = common.plan.group.as_ref().map(|settings| {
             let mut facts = GroupFacts {
                 name: settings.name.clone(),
-                protocol: settings.protocol.name().to_owned(),
+                protocol: settings.assignor.name().to_owned(),
                 ..GroupFacts::default()
             };
             parts.extend(pools.iter().flat_map(|pool| pool.finish(&common, &mut facts)));
@@ -216,7 +196,7 @@ impl Consumers {
         };
         let passed = common.consumed[..common.plan.starts.len()].iter();
         let passed = passed.map(|count| count.load(Ordering::Relaxed)).collect();
-        Ok((Consumed { verification, facts, passed, breakdown: fatal_error }, group))
+        Ok(Consumed { verification, facts, group, passed, breakdown: fatal_error })
     }
 }
 
@@ -228,7 +208,7 @@ fn add_lost_partitions(common: &Common, verification: &mut Verification) {
             .route
             .topics
             .get(topic)
-            .is_none_or(|topic| partition as usize >= topic.places.len())
+            .is_none_or(|topic| partition as usize >= topic.slots.len())
         {
             let name = common.name_of((topic, partition));
             let nothing_read = Verifier::new(name, Arc::clone(&common.plan.runs));

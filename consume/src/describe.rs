@@ -1,8 +1,8 @@
 //! Asks a group's coordinator for its members.
 
 use linerate_client::{ClientError, Connection, Reply};
-use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
+use linerate_wire::{Api, ErrorCode};
 
 const ACTION: &str = "describe the group";
 
@@ -70,12 +70,13 @@ async fn broker_assigned_membership(
     group: &str,
 ) -> Result<Membership, ClientError> {
     let nobody = Membership { is_stable: true, ..Membership::default() };
-    if !coordinator.speaks::<ConsumerGroupDescribeRequest<'_>>().await? {
+    if !coordinator.speaks(Api::ConsumerGroupDescribe) {
         return Ok(nobody);
     }
     let request =
         ConsumerGroupDescribeRequest { group_ids: vec![group], include_operations: false };
-    let described = coordinator.call_client_only(&request).await?.groups.pop().unwrap_or_default();
+    let mut reply = Reply::default();
+    let described = coordinator.call(&request, &mut reply).await?.groups.pop().unwrap_or_default();
     if matches!(described.error, ErrorCode::GROUP_ID_NOT_FOUND | ErrorCode::UNSUPPORTED_VERSION) {
         return Ok(nobody);
     }

@@ -58,7 +58,7 @@ impl Partition {
         let verifier = Verifier::new(common.name_of((topic, index)), Arc::clone(&plan.runs))
             .starting_at(position, plan.before)
             .compacted(plan.is_compacted[topic])
-            .one_of(plan.places.len());
+            .one_of(plan.slots.len());
         let offset_check = OffsetCheck::new(plan.is_compacted[topic]);
         Self {
             slot,

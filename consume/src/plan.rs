@@ -5,15 +5,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use linerate_client::{Isolation, Share};
+use linerate_json::JsonPath;
 use linerate_metrics::{AcknowledgedRange, Ledger};
+use serde::Serialize;
 
-use crate::fields::FieldPath;
 use crate::parser::Parse;
 
 pub struct Plan {
     /// The partition slots that this host reads.
-    pub places: Range<usize>,
+    pub slots: Range<usize>,
     /// Each subscription reads all of those partitions, as a consumer group would.
     pub subscriptions: usize,
     /// Consumers in each subscription. They take equal ranges of the slots.
@@ -21,8 +23,9 @@ pub struct Plan {
     /// The byte limit for each partition in each fetch.
     pub fetch_bytes: i32,
     pub isolation: Isolation,
-    /// How each record is parsed, and for which fields.
-    pub parse: Option<(Parse, Vec<FieldPath>)>,
+    pub parse: Parse,
+    /// What parsing takes from each record.
+    pub fields: Vec<JsonPath>,
     /// The offset at which each partition is first read, by slot.
     pub starts: Vec<i64>,
     pub before: Before,
@@ -34,17 +37,12 @@ pub struct Plan {
     pub repeat_until_us: Option<u64>,
     /// How long a consumer waits without progress, while it knows of more records, before it gives
     /// up.
-    pub patience: Duration,
-}
-
-/// Kafka's consumer settings that a [`Plan`] does not hold.
-#[derive(Debug, Clone)]
-pub struct FetchSettings {
-    /// A broker answers once it has this much, or once `wait` has passed.
-    pub bytes_min: i32,
-    pub wait: Duration,
+    pub timeout: Duration,
+    /// A broker answers once it has this much, or once `fetch_wait` has passed.
+    pub fetch_bytes_min: i32,
+    pub fetch_wait: Duration,
     /// For a whole reply. `None` is 4 MiB, or the limit for one partition if that is more.
-    pub bytes_max: Option<i32>,
+    pub reply_bytes_max: Option<i32>,
     /// Lets a leader send the consumers to a replica in this rack.
     pub rack: String,
     /// Whether aborted records count towards the throughput, as they do for the run's producers.
@@ -63,10 +61,10 @@ pub struct FetchSettings {
 pub struct GroupSettings {
     /// With several subscriptions, each adds its number.
     pub name: String,
-    pub protocol: GroupProtocol,
+    pub assignor: Assignor,
     /// Zero commits after every poll.
     pub commit_interval: Duration,
-    /// The broker decides these two for [`GroupProtocol::Consumer`].
+    /// The broker decides these two for [`Assignor::Broker`].
     pub session_timeout: Duration,
     pub heartbeat_interval: Duration,
     pub rebalance_timeout: Duration,
@@ -86,34 +84,24 @@ impl GroupSettings {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum GroupProtocol {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Assignor {
+    /// Every member stops during a rebalance
     Range,
+    /// Only the partitions that move are stopped
     CooperativeSticky,
-    /// The broker assigns.
-    Consumer,
+    /// With `group.protocol=consumer`.
+    #[value(skip)]
+    Broker,
 }
 
-impl GroupProtocol {
+linerate_settings::plain_key_values!(Assignor);
+
+impl Assignor {
     /// As Kafka names it.
     pub fn name(self) -> &'static str {
         ["range", "cooperative-sticky", "consumer"][self as usize]
-    }
-}
-
-impl Default for FetchSettings {
-    fn default() -> Self {
-        Self {
-            bytes_min: 1,
-            wait: Duration::from_millis(100),
-            bytes_max: None,
-            rack: String::new(),
-            meters_aborted: false,
-            process_time: Duration::ZERO,
-            poll_records: 500,
-            group: None,
-            skipped_slots: BTreeSet::new(),
-        }
     }
 }
 
@@ -129,7 +117,7 @@ pub enum Before {
 
 impl Plan {
     pub(crate) fn share(&self, consumer: usize) -> Range<usize> {
-        Share { index: consumer, count: self.consumers }.of(self.places.clone())
+        Share { index: consumer, count: self.consumers }.of(self.slots.clone())
     }
 }
 

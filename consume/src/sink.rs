@@ -17,19 +17,14 @@ pub enum Passed {
 /// End-to-end latency ends in the sink, so the sink records it in the meter.
 pub trait Sink: Send {
     /// `scheduled_us` is there if its stamp was checked.
-    fn record(&mut self, slot: usize, offset: i64, payload: &[u8], scheduled_us: Option<u64>);
-
-    /// What consumers call. A sink that wants more than the value takes it here.
-    fn whole_record(
+    fn record(
         &mut self,
         slot: usize,
         offset: i64,
         payload: &[u8],
         scheduled_us: Option<u64>,
-        _envelope: &Envelope<'_>,
-    ) {
-        self.record(slot, offset, payload, scheduled_us);
-    }
+        envelope: &Envelope<'_>,
+    );
 
     /// The partition at `slot` has been read up to `end`.
     fn passed(&mut self, slot: usize, end: i64, what: Passed);
@@ -39,7 +34,7 @@ pub trait Sink: Send {
     fn overlap(&self, slot: usize) -> Option<i64>;
 
     /// Called after each fetch, and periodically. Returns whether the sink can take more records.
-    fn attend(&mut self, meter: &mut Meter, is_last: bool) -> bool;
+    fn commit_if_due(&mut self, meter: &mut Meter, is_last: bool) -> bool;
 }
 
 pub type SharedSink = Arc<Mutex<dyn Sink>>;

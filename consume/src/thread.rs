@@ -60,7 +60,7 @@ async fn run_all(
         Item = impl AsyncFnOnce(Rc<RefCell<ThreadState>>) -> Result<Findings, ClientError> + 'static,
     >,
 ) -> Result<Report, ClientError> {
-    let parser = common.plan.parse.as_ref().map(|(how, paths)| Parser::new(*how, paths));
+    let parser = Parser::new(common.plan.parse, &common.plan.fields);
     let thread_state =
         Rc::new(RefCell::new(ThreadState { parser, parsing: Stopwatch::default(), meter }));
     let tasks = Vec::from_iter(consumers.into_iter().map(|run| {

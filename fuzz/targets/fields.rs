@@ -1,18 +1,19 @@
 //! Any record, through both parsers, with serde_json as the oracle.
 #![no_main]
 
-use linerate_consume::{FieldPath, Fields, Parse, Parser};
+use linerate_consume::{Parse, Parser};
+use linerate_json::{FieldSearch, JsonPath};
 use serde_json::Value;
 
 const PATHS: [(&str, &str); 3] = [("$.a", "/a"), ("$.b.c", "/b/c"), ("$.b.a", "/b/a")];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let paths = PATHS.map(|(path, _)| path.parse::<FieldPath>().unwrap());
+    let paths = PATHS.map(|(path, _)| path.parse::<JsonPath>().unwrap());
     for how in [Parse::Fields, Parse::Full] {
-        Parser::new(how, &paths).take(input);
+        Parser::new(how, &paths).unwrap().take(input);
     }
     let Ok(document) = serde_json::from_slice::<Value>(input) else { return };
-    let fields = Fields::new(&paths);
+    let fields = FieldSearch::new(&paths);
     assert!(fields.extract(input, |_, _| {}).is_some(), "sound JSON was refused");
 
     // Written afresh it has no repeated keys, of which the two may take different ones.

@@ -4,13 +4,12 @@ use std::io;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::Chaos;
-use linerate_config::values::FaultKind;
 use linerate_consume::GroupControl;
 use linerate_results::Fault;
 use rustix::process::Signal;
 
 use crate::own_server::ChildServer;
+use crate::scenario::{Chaos, FaultKind};
 
 /// How long a pause lasts, as a share of the mean gap between faults.
 const PAUSE_SHARE: f64 = 1.0 / 3.0;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use linerate_client::{ClientError, Clock, Cluster, Route, block_on};
-use linerate_config::ClusterAccess;
 use linerate_consume::{Authors, find_authors};
+use linerate_settings::ClusterAccess;
 use linerate_wire::Stamp;
 
 use crate::lease::{Lease, RENEW_EVERY};
@@ -57,8 +57,7 @@ pub fn clean(
 ) -> Result<Vec<Leftover>> {
     linerate_client::use_io(access.io)?;
     Ok(block_on(async {
-        let mut cluster =
-            Cluster::connect_with(&access.brokers, &access.access, access.settings).await?;
+        let mut cluster = access.connect().await?;
         let mut first_looks = BTreeMap::new();
         for (run, names) in topics_by_run(&mut cluster).await? {
             first_looks.insert(run, (first_look(&mut cluster, run, &names).await, names));
@@ -119,7 +118,7 @@ async fn first_look(
     let route = cluster.route(names).await?;
     let logs = route.logs().await?;
     let loaded = route.topics.iter().filter(|topic| topic.name != lease_of(run));
-    let slots = loaded.flat_map(|topic| topic.places.clone());
+    let slots = loaded.flat_map(|topic| topic.slots.clone());
     let records = slots.map(|slot| logs[slot].end.abs_diff(logs[slot].start)).sum();
     Ok(FirstLook { route, ends: logs.iter().map(|log| log.end).collect(), records })
 }

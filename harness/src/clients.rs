@@ -1,10 +1,11 @@
 //! How many connections a scenario's clients make, and whether their number is within the limits.
 
 use anyhow::{Result, ensure};
-use linerate_config::Scenario;
+use linerate_client::raise_open_files;
 use linerate_results::units::count;
 
 use crate::limits;
+use crate::scenario::Scenario;
 
 /// Each pair of a partition and a producer or subscription has state of its own, and a
 /// producer's also has a range in the result.
@@ -100,7 +101,7 @@ pub(crate) fn fit_to_host(scenario: &mut Scenario) {
     let needed: u64 = Shape::planned(scenario).connections(scenario).iter().sum();
     if needed > 2 * WORKLOAD_CLIENTS
         && (needed > limits::local_ports()
-            || limits::raise_open_files(needed + OTHER_FILES) < needed + OTHER_FILES)
+            || raise_open_files(needed + OTHER_FILES) < needed + OTHER_FILES)
     {
         scenario.general.max_clients = Some(WORKLOAD_CLIENTS);
     }

@@ -1,12 +1,12 @@
 //! Runs a scenario once, or as trials, a search or a sweep.
 
 use anyhow::Result;
-use linerate_config::{Role, Scenario, Sweeps};
 use linerate_results::{ResultFile, Verdict, trial_folder};
 
 use crate::context::Context;
 use crate::listener::Listener;
 use crate::live::with_metrics;
+use crate::scenario::{Role, Scenario, Sweeps};
 use crate::series::Series;
 use crate::{consume, out_folder, probe, run, search, streams, sweep};
 

@@ -1,25 +1,26 @@
 //! A run that only reads.
 
 use std::iter::zip;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use linerate_config::{Bound, Scenario};
-use linerate_consume::{Before, Goal, Plan};
+use linerate_client::catch_interrupts;
+use linerate_consume::{Before, Consumers, Goal, OffsetRanges, Plan};
+use linerate_metrics::Window;
 use linerate_results::Verdict;
 use linerate_results::units::count;
+use linerate_settings::Bound;
 
 use crate::clients;
 use crate::context::Context;
 use crate::cores::Placement;
 use crate::expected::Expected;
-use crate::interrupts::catch_interrupts;
-use crate::offset_ranges::OffsetRanges;
+use crate::scenario::Scenario;
 use crate::session::Session;
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::warehouse::Warehouse;
-use crate::workload::one_pass_window;
 
 pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdict> {
     clients::fit_to_host(&mut scenario);
@@ -33,7 +34,13 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
     let ledgers = expected.map(|expected| expected.into_ledgers(&topics.route)).transpose()?;
     // Asked first, so that it is beyond the readable end only where a transaction is open.
     let log_ends = topics.log_ends(scenario)?;
-    let OffsetRanges { starts, mut ends, latest, .. } = topics.offset_ranges(scenario)?;
+    let OffsetRanges { starts, mut ends, latest, .. } = OffsetRanges::find(
+        &topics.route,
+        scenario.range.from,
+        scenario.range.until,
+        scenario.fetch.isolation,
+        scenario.cluster.timeout.0,
+    )?;
     let held_back: i64 = zip(&log_ends, &latest).map(|(log_end, end)| (log_end - end).max(0)).sum();
     if ledgers.is_some() {
         // The expected records may lie behind it, and must not be called lost.
@@ -51,7 +58,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
         ..topics.plan_to_read(scenario, starts).expect("a scenario to consume has consumers")
     };
     let mut consumers =
-        topics.connect_consumers(scenario, plan, &setup.consumer_cores, setup.clock)?;
+        Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
     warehouse.iter().for_each(|warehouse| warehouse.attach(&consumers));
     consumers.set_goal(Goal::new(Some(ends), ledgers.as_deref()));
 
@@ -72,7 +79,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
         );
         session.warn("open_transaction", message);
     }
-    let window = one_pass_window(session.origin_us);
+    let window = Window::one_pass(session.origin_us);
     session.start_consumers(&mut consumers, window);
     session.await_consumers(consumers)?;
     warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));

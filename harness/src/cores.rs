@@ -1,8 +1,9 @@
 //! Which thread runs on which core.
 
 use anyhow::{Result, ensure};
-use linerate_config::Cores;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use crate::scenario::Cores;
 
 /// On io_uring each client thread has three rings, and this many fit an 8 MiB memlock limit with room to spare.
 const DEFAULT_CLIENT_CORES_MAX: usize = 8;

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 
 use anyhow::anyhow;
 use linerate_client::{ClientError, Cluster, block_on};
-use linerate_config::Scenario;
 use linerate_consume::{Authors, check_groups, find_authors, foreign_readers};
 use linerate_results::units::{count, megabytes};
 
 use crate::own_names::lease_of;
+use crate::scenario::Scenario;
 use crate::topics::connect;
 
 /// So many topics are named, and the rest counted.
@@ -43,7 +43,7 @@ pub(crate) async fn check(
     if scenario.load.as_ref().is_some_and(|load| load.shared_topic == Some(true)) {
         return Ok(existing);
     }
-    let key = |name: &String| (scenario.general.brokers.clone(), name.clone());
+    let key = |name: &String| (scenario.cluster.brokers.clone(), name.clone());
     let lock = || checked.0.lock().expect("a panic ends the process");
     let unchecked =
         Vec::from_iter(existing.iter().filter(|name| !lock().contains(&key(name))).cloned());
@@ -57,7 +57,7 @@ pub(crate) async fn check(
 /// Checks every stream before any of them makes a topic.
 pub(crate) fn check_streams(scenario: &Scenario, checked: &CheckedTopics) -> anyhow::Result<()> {
     for stream in scenario.streams.iter().filter(|stream| stream.general.topic.is_some()) {
-        let Some(brokers) = &stream.general.brokers else { continue };
+        let Some(brokers) = &stream.cluster.brokers else { continue };
         let names = stream.topic_names("")?;
         block_on(async {
             check(&mut connect(stream, brokers).await?, &names, stream, checked).await

@@ -2,19 +2,7 @@
 
 use std::sync::Arc;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::SIGXFSZ;
-
-/// Raises the open-file limit to its hard limit, and beyond that to `needed` if this user may.
-/// Returns the limit that then holds.
-pub fn raise_open_files(needed: u64) -> u64 {
-    let ceiling = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
-    for limit in [ceiling, ceiling.max(needed)] {
-        // Whether it worked shows in the limit that is returned.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum: Some(limit) });
-    }
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
-}
 
 /// How many connections this host can make to one address.
 pub(crate) fn local_ports() -> u64 {
@@ -31,6 +19,3 @@ pub(crate) fn local_ports() -> u64 {
 pub fn survive_file_size_limit() {
     signal_hook::flag::register(SIGXFSZ, Arc::default()).expect("this signal can be caught");
 }
-
-/// The open files that a follower of log files asks for.
-pub(crate) const FOLLOWED_FILES: u64 = 1 << 16;

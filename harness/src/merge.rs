@@ -4,7 +4,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::{Slo, how_compared};
 use linerate_results::{
     LATENCY_LOG_FILE, Merged, Notice, ResultError, ResultFile, TransactionFacts, Verdict,
 };
@@ -13,6 +12,7 @@ use crate::command_line::without_flags;
 use crate::listener::Listener;
 use crate::out_folder::{default_folder, forget_withdrawn, withdraw_result};
 use crate::run_folders::all_runs;
+use crate::scenario::{Slo, how_compared};
 
 pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) -> Result<Verdict> {
     let mut runs = all_runs(runs);

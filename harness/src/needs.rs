@@ -1,11 +1,11 @@
 //! What a scenario would need, worked out without a broker.
 
 use anyhow::Result;
-use linerate_config::Scenario;
-use linerate_config::quantity::Size;
 use linerate_loadgen::{Extent, Plan, RateCurve};
+use linerate_settings::quantity::Size;
 
 use crate::clients::{self, Shape};
+use crate::scenario::Scenario;
 use crate::workload::{self, Workload};
 
 /// `docs/running.md` tells how these were measured.
@@ -84,13 +84,13 @@ pub(crate) fn written_bytes(workload: &Workload, scenario: &Scenario) -> Option<
 
 /// The bytes of batches that are sent each second, and in all.
 fn traffic(
-    Workload { plan, settings, .. }: &Workload,
+    Workload { plan, .. }: &Workload,
     shape: Shape,
     scenario: &Scenario,
 ) -> (Option<f64>, Option<u64>) {
     let records_each = records_in_a_batch(plan, shape, scenario);
     let record_bytes = plan.payloads.mean_bytes()
-        * plan.stamped_ratio(plan.compression, settings.compression_level, records_each);
+        * plan.stamped_ratio(plan.compression, plan.compression_level, records_each);
     let rate = plan.pace.map(|pace| pace.records_per_second).filter(|_| !scenario.finds_max());
     let records = match plan.extent {
         Extent::Records(records) => Some(records as f64),

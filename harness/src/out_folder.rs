@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use linerate_config::Scenario;
 use linerate_results::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultError, trial_folder};
+
+use crate::scenario::Scenario;
 
 const RUNS: &str = "runs";
 /// The folders of a comparison's trials.

@@ -11,15 +11,15 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use linerate_config::quantity::Size;
-use linerate_config::{Cores, OwnServer};
 use linerate_results::ServerFacts;
 use linerate_ring::Io;
+use linerate_settings::quantity::Size;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 
 use crate::cores::Placement;
 use crate::listener::Listener;
+use crate::scenario::{Cores, OwnServer};
 use crate::scratch::Scratch;
 
 /// Starts the line that says where a server is ready.

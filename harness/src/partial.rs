@@ -1,11 +1,12 @@
 //! Saves a long run's result from time to time, so that a run that is killed leaves one.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use linerate_config::Variables;
-use linerate_results::{ResultFile, Substitution, conceal};
+use linerate_results::{ResultFile, conceal};
+use linerate_settings::Variables;
 
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// Drawing the page must not take the clients' core from them.
@@ -14,7 +15,7 @@ const NICENESS: i32 = 19;
 /// Dropping it waits for the last save, which must not overwrite the whole result.
 pub(crate) struct PartialSaver {
     folder: PathBuf,
-    substitutions: Vec<Substitution>,
+    substitutions: BTreeMap<String, String>,
     due: Instant,
     saving: Option<JoinHandle<()>>,
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use linerate_client::block_on;
-use linerate_config::{Load, Scenario};
 use linerate_loadgen::Plan;
 use linerate_results::{LogSize, PayloadFacts, SizeCurve};
 use linerate_wire::Compression;
 use linerate_wire::messages::{EARLIEST, LATEST};
 
+use crate::scenario::{Load, Scenario};
 use crate::topics::{Topics, is_linerate};
 
 /// Closer together where a batch's header and a codec's start-up matter most.

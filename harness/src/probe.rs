@@ -7,8 +7,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::quantity::{Size, Span};
-use linerate_config::{Cores, Peer, Probing, Scenario};
+use linerate_client::raise_open_files;
 use linerate_probe::{
     DISK_BYTES, INGEST_CONNECTIONS, Observer, measure_disk, measure_ingest, measure_link,
     measure_loopback,
@@ -16,11 +15,12 @@ use linerate_probe::{
 use linerate_results::{
     Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Note, Probe, is_memory_backed,
 };
+use linerate_settings::quantity::{Size, Span};
 
 use crate::cores::Placement;
-use crate::limits;
 use crate::listener::Listener;
 use crate::machine::file_system_of;
+use crate::scenario::{Cores, Peer, Probing, Scenario};
 use crate::scratch::Scratch;
 
 /// How long each figure is measured for, unless another time is given.
@@ -70,7 +70,7 @@ pub(crate) fn before(
     };
     ensure!(
         peer.is_some()
-            || scenario.general.brokers.iter().flat_map(|list| list.split(',')).all(is_local),
+            || scenario.cluster.brokers.iter().flat_map(|list| list.split(',')).all(is_local),
         "loopback says nothing about the link to these brokers; run `linerate probe --listen` beside one, and give --probe=HOST"
     );
     ensure!(
@@ -155,7 +155,7 @@ fn ingest(
         allowed.check("--client-cores", clients)?,
     );
     // Both ends are in this process.
-    let files = limits::raise_open_files(2 * INGEST_CONNECTIONS as u64 + SPARE_FILES);
+    let files = raise_open_files(2 * INGEST_CONNECTIONS as u64 + SPARE_FILES);
     let connections = (files.saturating_sub(SPARE_FILES) / 2).clamp(1, INGEST_CONNECTIONS as u64);
     let (file, file_system) = empty_file(folder, listener)?;
     let cores = [server, clients].map(|cores| cores.for_threads(1)[0]);

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use linerate_client::{ClientError, Cluster, block_on};
-use linerate_config::Scenario;
+use linerate_client::{ClientError, Cluster, block_on, catch_interrupts, unless_interrupted};
 
 use crate::context::Context;
-use crate::interrupts::{catch_interrupts, unless_interrupted};
 use crate::lease::Lease;
+use crate::scenario::Scenario;
 use crate::topics::{self, Topics, connect, topic_plan};
 use crate::workload::Workload;
 use crate::{guest, needs, own_names};
@@ -38,7 +37,7 @@ impl<'a> Provision<'a> {
             context,
             is_guest: own_address.is_none() && !context.has_shared_server(),
             brokers: scenario
-                .general
+                .cluster
                 .brokers
                 .clone()
                 .or(own_address)
@@ -62,7 +61,7 @@ impl<'a> Provision<'a> {
             // From here on there may be a topic to delete, so a signal must not end the process.
             let flag = match catch_interrupts() {
                 Ok(flag) => flag,
-                Err(error) => return Ok(Err(error)),
+                Err(error) => return Ok(Err(anyhow::Error::from(error))),
             };
             let providing = self.provide_on(&mut cluster, scenario, workload);
             let topics = unless_interrupted(&flag, providing).await.transpose()?;

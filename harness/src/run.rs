@@ -7,26 +7,24 @@ use std::{slice, thread};
 
 use anyhow::{Result, ensure};
 use linerate_client::{Share, block_on};
-use linerate_config::quantity::Size;
-use linerate_config::values::Acks;
-use linerate_config::{Load, OwnServer, Scenario, Timing};
 use linerate_consume::{ClockSkewProbe, Consumers, Goal};
-use linerate_loadgen::{
-    Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings,
-};
+use linerate_loadgen::{Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment};
+use linerate_metrics::Window;
 use linerate_results::{Ending, LatencyKind, Side, Verdict};
+use linerate_settings::quantity::Size;
 use linerate_wire::messages::LATEST;
 
 use crate::context::Context;
 use crate::cores::Placement;
 use crate::own_server::ChildServer;
 use crate::provision::{self, Provision};
+use crate::scenario::{Acks, Load, OwnServer, Scenario, Timing};
 use crate::session::Session;
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::warehouse::Warehouse;
 use crate::watching::Watchers;
-use crate::workload::{self, Backlog, Workload, live_window, one_pass_window, timed_window};
+use crate::workload::{self, Backlog, Workload, live_window, timed_window};
 use crate::{clients, payload_facts, start};
 
 /// How far unpaced producers may get ahead of the consumers on a cluster whose retention is
@@ -55,18 +53,9 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
             let Some(topics) = topics else { return Ok(Verdict::Interrupted) };
             topics.check(&scenario, &setup)?;
             let load = scenario.load.as_ref().expect(HAS_A_LOAD);
-            let Workload { plan, settings, backlog } = workload;
-            Run {
-                scenario: &scenario,
-                context,
-                load,
-                plan,
-                settings,
-                backlog,
-                setup: &setup,
-                topics,
-            }
-            .measure(server.as_mut(), is_interrupted)
+            let Workload { plan, backlog } = workload;
+            Run { scenario: &scenario, context, load, plan, backlog, setup: &setup, topics }
+                .measure(server.as_mut(), is_interrupted)
         });
     provision.take_back(&scenario, verdict.is_ok());
     verdict
@@ -85,8 +74,8 @@ fn start_server(
         settings,
         retention,
         &setup.server_cores,
-        scenario.general.io.wanted(),
-        scenario.general.timeout.0,
+        scenario.cluster.io.wanted(),
+        scenario.cluster.timeout.0,
         context.listener,
     )?;
     let limit = Size(server.facts.storage.batch_bytes_max);
@@ -102,7 +91,6 @@ struct Run<'a> {
     context: &'a Context,
     load: &'a Load,
     plan: Arc<Plan>,
-    settings: ProducerSettings,
     setup: &'a Setup,
     backlog: Option<Backlog>,
     topics: Topics,
@@ -118,7 +106,7 @@ impl Run<'_> {
         let assignment = self.assignment()?;
         let mut watchers =
             Watchers::start(scenario, context, &topics.route, setup.clock, &is_interrupted)?;
-        let starts = topics.offsets(scenario, LATEST, scenario.general.timeout.0)?;
+        let starts = topics.offsets(scenario, LATEST, scenario.cluster.timeout.0)?;
         // The server deletes its folder however the run ends.
         let folder = server.as_deref().map(ChildServer::folder);
         let warehouse =
@@ -140,9 +128,8 @@ impl Run<'_> {
         }
         let hold_back =
             consumers.as_ref().and_then(|consumers| self.hold_back(consumers, server.as_deref()));
-        let generator = Generator::connect_with(
+        let generator = Generator::connect(
             Arc::clone(plan),
-            self.settings.clone(),
             &assignment,
             Arc::clone(&topics.route),
             &setup.generator_cores,
@@ -166,9 +153,10 @@ impl Run<'_> {
         let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
         let interval_us = (session.result.interval_seconds * 1e6) as u64;
         session.result.rate_curve =
-            self.settings.rate_steps.as_ref().map(|steps| steps.factors(interval_us));
-        let Produced { mut facts, ledger, ends, breakdown } =
+            self.plan.rate_steps.as_ref().map(|steps| steps.factors(interval_us));
+        let Produced { mut facts, transactions, ledger, ends, breakdown } =
             self.produce(&mut session, generator, consumers.as_mut(), watchers, &starts)?;
+        session.result.transactions = transactions;
         breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
         // Without consumers too, since a `consume` may follow.
         let needs_ends =
@@ -230,11 +218,11 @@ impl Run<'_> {
         }
         // What is in flight at the window's end grows with the rate there.
         let at_end =
-            self.settings.rate_steps.as_ref().map_or(1.0, |steps| steps.last_factor().max(1.0));
+            self.plan.rate_steps.as_ref().map_or(1.0, |steps| steps.last_factor().max(1.0));
         // A run that ends early has had only the start of its curve.
         let share = f64::from(assignment.producers()) / f64::from(plan.producers);
         let unscheduled = |seconds: f64| {
-            let steps = self.settings.rate_steps.as_ref().zip(plan.pace);
+            let steps = self.plan.rate_steps.as_ref().zip(plan.pace);
             steps.map_or(0.0, |(steps, pace)| {
                 share
                     * pace.records_per_second
@@ -333,15 +321,13 @@ impl Run<'_> {
         // A member that dies is missed only when its session ends.
         let group = self.scenario.read.as_ref().and_then(|read| read.group_settings(false));
         session.end_chaos(group.map_or(Duration::ZERO, |group| group.session_timeout));
-        let (produced, transactions) = generator.join_with_transactions()?;
-        session.result.transactions = transactions;
-        Ok(produced)
+        Ok(generator.join()?)
     }
 
     /// The partitions' ends, once they have passed what was `acknowledged`. At acks=1 a leader
     /// acknowledges before its followers have the records, and only then can they be read.
     fn await_ends(&self, session: &mut Session<'_>, acknowledged: &[i64]) -> Option<Vec<i64>> {
-        let deadline = Instant::now() + self.scenario.general.timeout.0;
+        let deadline = Instant::now() + self.scenario.cluster.timeout.0;
         loop {
             let timeout = if session.is_cut_short() { Duration::ZERO } else { ASK_AGAIN_AFTER };
             let ends = thread::scope(|scope| {
@@ -381,7 +367,7 @@ impl Run<'_> {
         let now_us = self.setup.clock.now_us();
         // A table takes each record once. A watched group has had its turn, and was the point.
         let window = match warehouse.is_some() || !self.scenario.watched_groups().is_empty() {
-            true => one_pass_window(now_us),
+            true => Window::one_pass(now_us),
             false => timed_window(timing, now_us, LatencyKind::Age),
         };
         let Some(mut consumers) = self.connect_consumers(starts, Some(window.end_us), warehouse)?
@@ -403,9 +389,9 @@ impl Run<'_> {
         let connect = |plan| {
             let runs = [self.plan.run].into();
             let plan = linerate_consume::Plan { runs, repeat_until_us, ..plan };
-            self.topics.connect_consumers(
-                self.scenario,
+            Consumers::connect(
                 plan,
+                Arc::clone(&self.topics.route),
                 &self.setup.consumer_cores,
                 self.setup.clock,
             )

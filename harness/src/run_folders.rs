@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use linerate_config::how_compared;
 use linerate_results::{
     CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, load, unlike_workloads,
 };
+
+use crate::scenario::how_compared;
 
 /// One that never finished has only its log. It counts, so that reading it fails.
 fn is_run(folder: &Path) -> bool {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_config::quantity::Size;
 use linerate_results::is_memory_backed;
 use linerate_results::units::memory;
+use linerate_settings::quantity::Size;
 
 use crate::listener::Listener;
 use crate::machine::file_system_of;

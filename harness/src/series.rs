@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::{fs, thread};
 
 use anyhow::Result;
-use linerate_config::Scenario;
 use linerate_results::units::wire_rate;
 use linerate_results::{LATENCY_LOG_FILE, ResultError, ResultFile, Verdict};
 
 use crate::context::Context;
 use crate::out_folder;
+use crate::scenario::Scenario;
 
 /// Runs a scenario, and saves its result.
 pub(crate) type Runner = fn(Scenario, &Context) -> Result<Verdict>;

@@ -1,6 +1,7 @@
 //! A run from its start to its files: it collects, samples, shows progress and watches for an
 //! early end while the workers are at it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
@@ -10,16 +11,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use linerate_client::{Route, block_on};
-use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
 use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
+use linerate_metrics::LiveCounts;
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
 use crate::context::Context;
 use crate::listener::{Listener, ProgressView};
-use crate::live_counts::LiveCounts;
 use crate::own_server::ChildServer;
 use crate::partial::PartialSaver;
+use crate::scenario::{Chaos, Scenario, Slo, StartAt};
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::usage::Sampler;
@@ -53,7 +54,7 @@ pub(crate) struct Session<'a> {
     verified: Option<(Arc<VerifiedCounts>, u64)>,
     /// Until their figures are taken.
     watchers: Option<Watchers>,
-    substitutions: Vec<Substitution>,
+    substitutions: BTreeMap<String, String>,
     /// A stream has none, since all share one.
     display: Option<Box<dyn ProgressView>>,
     /// The window that the display goes by.
@@ -114,7 +115,7 @@ impl<'a> Session<'a> {
             None => Some(scenario.start_at().map_or(soonest_us, StartAt::epoch_us)),
         };
         let Some(origin_us) = origin_us else { return Ok(None) };
-        result.worker = scenario.worker().map(|Worker(share)| WorkerFacts {
+        result.worker = scenario.worker().map(|share| WorkerFacts {
             index: share.index,
             count: share.count,
             host: machine::host_name(),
@@ -135,7 +136,7 @@ impl<'a> Session<'a> {
             server,
             is_interrupted,
             route: Arc::clone(&topics.route),
-            timeout: scenario.general.timeout.0,
+            timeout: scenario.cluster.timeout.0,
             slo: scenario.general.slo.clone(),
             listener: context.listener,
             is_in_series: context.is_in_series,
@@ -350,11 +351,11 @@ impl<'a> Session<'a> {
             }
             consumers.is_finished()
         });
-        let (consumed, group) = consumers.join_with_group()?;
+        let consumed = consumers.join()?;
         self.result.verify = consumed.verification;
         self.result.consumers = Some(consumed.facts);
         self.result.run.partition_records = consumed.passed;
-        self.result.group = group;
+        self.result.group = consumed.group;
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
     }
@@ -431,7 +432,7 @@ impl<'a> Session<'a> {
         if let Some(mut live) = live {
             live.set_verified(&result.verify);
             live.set_lag(result.verify.unread);
-            live.count_run(result.verdict);
+            live.count_run(result.verdict.as_str());
         }
         // The summary is announced in any case, so that a full disk cannot cost the figures.
         let saved = result.save(&folder);

@@ -3,14 +3,13 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use linerate_client::Clock;
-use linerate_config::{Cores, Scenario};
+use linerate_client::{Clock, raise_open_files};
 use linerate_ingest::Server;
 use linerate_ring::Io;
 
 use crate::clients::Shape;
 use crate::cores::Placement;
-use crate::limits;
+use crate::scenario::{Cores, Scenario};
 
 /// For each client thread's rings, and the run's own files.
 const DESCRIPTORS_PER_THREAD: u64 = 16;
@@ -28,7 +27,7 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn new(scenario: &Scenario) -> Result<Self> {
-        let client_io = linerate_client::use_io(scenario.general.io.wanted())?;
+        let client_io = linerate_client::use_io(scenario.cluster.io.wanted())?;
         let producers = scenario.producers();
         let consumers = scenario.consumers_in_all();
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
@@ -66,7 +65,7 @@ impl Setup {
         let reserve = (threads * DESCRIPTORS_PER_THREAD)
             .max(2 * Server::descriptors_reserved(shards as usize) as u64);
         let needed = of_producers + of_consumers + reserve;
-        let limit = limits::raise_open_files(needed);
+        let limit = raise_open_files(needed);
         let (clients, noun) = match of_producers >= of_consumers {
             true => (scenario.producers().div_ceil(scenario.share().count as u64), "producers"),
             false => (scenario.consumers_in_all(), "consumers"),

@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use linerate_client::Clock;
-use linerate_config::StartAt;
-use linerate_config::quantity::SPAN_MAX;
+use linerate_settings::quantity::SPAN_MAX;
 
 use crate::listener::Listener;
+use crate::scenario::StartAt;
 
 /// Long enough for thousands of handshakes, and short enough that no broker closes them as idle.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(60);

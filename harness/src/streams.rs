@@ -6,7 +6,6 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use linerate_config::{OwnServer, Scenario};
 use linerate_results::{
     LATENCY_LOG_FILE, Progress, ResultError, Verdict, merge_streams, stream_folder,
 };
@@ -15,6 +14,7 @@ use crate::context::Context;
 use crate::cores::Placement;
 use crate::joint_start::JointStart;
 use crate::own_server::ChildServer;
+use crate::scenario::{OwnServer, Scenario};
 use crate::setup::Setup;
 use crate::usage::Sampler;
 use crate::{guest, out_folder, run, workload};
@@ -25,14 +25,14 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     share_warmup(&mut scenario)?;
     let setup = Setup::new(&scenario)?;
     let start = |settings: &OwnServer| {
-        let general = &scenario.general;
+        let cluster = &scenario.cluster;
         let retention = settings.retention_for(0)?;
         ChildServer::start(
             settings,
             retention,
             &setup.server_cores,
-            general.io.wanted(),
-            general.timeout.0,
+            cluster.io.wanted(),
+            cluster.timeout.0,
             context.listener,
         )
     };
@@ -47,8 +47,8 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
         let mut stream = stream.clone();
         let joint = Arc::clone(&joint);
         stream.server = None;
-        stream.general.brokers =
-            stream.general.brokers.or(server.as_ref().map(|server| server.address.clone()));
+        stream.cluster.brokers =
+            stream.cluster.brokers.or(server.as_ref().map(|server| server.address.clone()));
         stream.general.out = Some(folder.join(stream_folder(number)));
         let context =
             Context { is_in_series: true, streams: Some(Arc::clone(&joint)), ..context.clone() };

@@ -1,9 +1,9 @@
 //! `--sweep`: a run for each value.
 
 use anyhow::{Result, anyhow};
-use linerate_config::{Scenario, Sweep, Sweeps};
 use linerate_results::{ResultFile, Verdict, conceal, sweep_folder, sweep_result};
 
+use crate::scenario::{Scenario, Sweep, Sweeps};
 use crate::series::Series;
 
 /// A missed goal or rate is a finding, and the sweep goes on.

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use linerate_client::{ClientError, Clock, Cluster, OffsetQuery, Route, TopicPlan, block_on};
-use linerate_config::Scenario;
-use linerate_config::values::{Acks, Isolation, Parse, field_paths};
-use linerate_consume::{Before, Consumers, FetchSettings, Plan};
+use linerate_client::{
+    ClientError, Cluster, Isolation, OffsetQuery, Route, TopicPlan, block_on, is_compacted,
+};
+use linerate_consume::Plan;
 use linerate_results::{ClusterFacts, Ledger};
 use linerate_wire::messages::LATEST;
 
 use crate::clients::Shape;
+use crate::scenario::{Acks, Scenario, field_paths};
 use crate::setup::Setup;
 
 /// linerate's own server saves its whole catalog for each request, so it is given a few large ones.
@@ -31,7 +32,7 @@ pub(crate) struct Topics {
 
 /// With the scenario's logins, and with its `--timeout` on every wait.
 pub(crate) async fn connect(scenario: &Scenario, brokers: &str) -> Result<Cluster, ClientError> {
-    Cluster::connect_with(brokers, &scenario.access, scenario.connection_settings()).await
+    Cluster::connect(brokers, &scenario.access, scenario.connection_settings()).await
 }
 
 pub(crate) async fn delete(cluster: &mut Cluster, names: &[String]) -> Result<(), ClientError> {
@@ -66,12 +67,9 @@ fn linerate_chunk(names: &[String]) -> usize {
 impl Topics {
     /// Those that a scenario is to consume, which must exist.
     pub fn find(scenario: &Scenario) -> Result<Self> {
-        Self::named(scenario, &scenario.topic_names("")?)
-    }
-
-    pub fn named(scenario: &Scenario, names: &[String]) -> Result<Self> {
+        let names = &scenario.topic_names("")?;
         let brokers =
-            scenario.general.brokers.as_ref().expect("a scenario to consume has a cluster");
+            scenario.cluster.brokers.as_ref().expect("a scenario to consume has a cluster");
         Ok(block_on(async {
             let mut cluster = connect(scenario, brokers).await?;
             let route = cluster.route(names).await?;
@@ -116,12 +114,13 @@ impl Topics {
         let topics = Self::describe(cluster, route).await?;
 
         let route = &topics.route;
-        if overrides.partitions.is_some_and(|count| {
-            route.topics.iter().any(|topic| topic.places.len() as u64 != count)
-        }) {
+        if overrides
+            .partitions
+            .is_some_and(|count| route.topics.iter().any(|topic| topic.slots.len() as u64 != count))
+        {
             scenario.ignored.push("partitions".to_owned());
         }
-        load.partitions = route.topics[0].places.len() as u64;
+        load.partitions = route.topics[0].slots.len() as u64;
         if let Some(replicas) =
             load.replication_factor.as_mut().filter(|replicas| **replicas != route.replicas as u64)
         {
@@ -149,7 +148,7 @@ impl Topics {
     pub(crate) fn records_by_partition(&self, ledger: &Ledger) -> Vec<u64> {
         let mut records = vec![0; self.route.partition_count()];
         for range in &ledger.ranges {
-            let first = self.route.topics[range.topic as usize].places.start;
+            let first = self.route.topics[range.topic as usize].slots.start;
             records[first + range.partition as usize] += range.end - range.first;
         }
         records
@@ -167,7 +166,7 @@ impl Topics {
     }
 
     pub(crate) fn is_compacted(&self, topic: usize) -> bool {
-        self.setting(topic, "cleanup.policy").is_some_and(|policy| policy.contains("compact"))
+        self.settings[topic].as_deref().is_some_and(is_compacted)
     }
 
     /// Whether the scenario suits the topics as they turn out to be.
@@ -181,7 +180,7 @@ impl Topics {
         let shape = Shape {
             topics: topics.len() as u64,
             partitions: self.route.partition_count() as u64,
-            widest: topics.iter().map(|topic| topic.places.len()).max().unwrap_or(0) as u64,
+            widest: topics.iter().map(|topic| topic.slots.len()).max().unwrap_or(0) as u64,
             leaders: BTreeSet::from_iter(self.route.leaders().iter().map(|leader| leader.node_id))
                 .len() as u64,
         };
@@ -197,63 +196,38 @@ impl Topics {
     ) -> Result<Vec<i64>, ClientError> {
         // A run must reach all of its own records, even those behind another's open transaction.
         let isolation = if scenario.load.is_some() {
-            linerate_client::Isolation::ReadUncommitted
+            Isolation::ReadUncommitted
         } else {
-            isolation(scenario)
+            scenario.fetch.isolation
         };
         block_on(self.route.offsets(OffsetQuery { timestamp, isolation }, timeout))
     }
 
     /// Whatever transactions are open.
     pub(crate) fn log_ends(&self, scenario: &Scenario) -> Result<Vec<i64>, ClientError> {
-        let query = OffsetQuery {
-            timestamp: LATEST,
-            isolation: linerate_client::Isolation::ReadUncommitted,
-        };
-        block_on(self.route.offsets(query, scenario.general.timeout.0))
+        let query = OffsetQuery { timestamp: LATEST, isolation: Isolation::ReadUncommitted };
+        block_on(self.route.offsets(query, scenario.cluster.timeout.0))
     }
 
     /// One pass from `starts`, unless the scenario has no consumers.
     pub fn plan_to_read(&self, scenario: &Scenario, starts: Vec<i64>) -> Option<Plan> {
         let read = scenario.read.as_ref().filter(|read| read.consumers > 0)?;
+        let is_compacted = (0..self.settings.len()).map(|topic| self.is_compacted(topic)).collect();
+        let range = &scenario.range;
+        let resumes = scenario.load.is_none() && range.expect.is_none() && range.from.is_none();
+        let usual = scenario.fetch.plan(starts, is_compacted, scenario.cluster.timeout.0);
         Some(Plan {
-            places: self.own_partitions(scenario),
+            slots: self.own_partitions(scenario),
             subscriptions: read.subscriptions as usize,
             consumers: scenario.consumers_each() as usize,
-            fetch_bytes: read.fetch_size.0 as i32,
-            isolation: isolation(scenario),
-            parse: match read.parse {
-                Parse::None => None,
-                Parse::Fields => Some(linerate_consume::Parse::Fields),
-                Parse::Full => Some(linerate_consume::Parse::Full),
-            }
-            .map(|how| (how, field_paths(&read.fields).expect("they were checked"))),
-            starts,
-            before: Before::Nothing,
-            is_compacted: (0..self.settings.len())
-                .map(|topic| read.compacted == Some(true) || self.is_compacted(topic))
-                .collect(),
-            runs: Arc::default(),
-            repeat_until_us: None,
-            patience: scenario.general.timeout.0,
+            parse: read.parse,
+            fields: field_paths(&read.fields).expect("they were checked"),
+            meters_aborted: scenario.load.as_ref().is_some_and(|load| load.abort_share.is_some()),
+            process_time: scenario.process_time().unwrap_or_default(),
+            poll_records: read.max_poll_records.unwrap_or(usual.poll_records),
+            group: read.group_settings(resumes),
+            ..usual
         })
-    }
-
-    /// Connects the consumers of a plan from [`Self::plan_to_read`].
-    pub(crate) fn connect_consumers(
-        &self,
-        scenario: &Scenario,
-        plan: Plan,
-        cores: &[usize],
-        clock: Clock,
-    ) -> Result<Consumers, ClientError> {
-        Consumers::connect_with(
-            plan,
-            fetch_settings(scenario),
-            Arc::clone(&self.route),
-            cores,
-            clock,
-        )
     }
 
     pub(crate) fn facts(&self, scenario: &Scenario) -> ClusterFacts {
@@ -302,30 +276,4 @@ impl Topics {
 
 pub fn is_linerate(cluster_id: &Option<String>) -> bool {
     cluster_id.as_deref() == Some(linerate_ingest::CLUSTER_ID)
-}
-
-pub(crate) fn fetch_settings(scenario: &Scenario) -> FetchSettings {
-    /// The client accepts no longer reply, whatever its first batch adds.
-    const REPLY_BYTES_MAX: u64 = 128 << 20;
-    let mut settings = FetchSettings::default();
-    let Some(read) = &scenario.read else { return settings };
-    settings.bytes_min = read.fetch_min_size.map_or(settings.bytes_min, |size| size.0 as i32);
-    settings.bytes_max = read.fetch_max_size.map(|size| size.0.min(REPLY_BYTES_MAX) as i32);
-    settings.wait = read.fetch_wait.map_or(settings.wait, |wait| wait.0);
-    settings.rack = read.rack.clone().unwrap_or_default();
-    settings.process_time = scenario.process_time().unwrap_or_default();
-    settings.poll_records = read.max_poll_records.unwrap_or(settings.poll_records);
-    let expect = &scenario.range.expect;
-    let from = &scenario.range.from;
-    settings.group =
-        read.group_settings(scenario.load.is_none() && expect.is_none() && from.is_none());
-    settings.meters_aborted = scenario.load.as_ref().is_some_and(|load| load.abort_share.is_some());
-    settings
-}
-
-fn isolation(scenario: &Scenario) -> linerate_client::Isolation {
-    match scenario.read.as_ref().map(|read| read.isolation) {
-        Some(Isolation::ReadCommitted) => linerate_client::Isolation::ReadCommitted,
-        Some(Isolation::ReadUncommitted) | None => linerate_client::Isolation::ReadUncommitted,
-    }
 }

@@ -7,18 +7,18 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use linerate_client::{Clock, Cluster, Route, block_on};
-use linerate_config::{ClusterAccess, Slo};
+use linerate_client::{Clock, Route, block_on, catch_interrupts};
 use linerate_consume::Watcher;
 use linerate_results::{
     ClusterFacts, FORMAT, LiveMetrics, Progress, ResultFile, RunResult, Verdict, conceal,
 };
+use linerate_settings::ClusterAccess;
 
 use crate::cores::Placement;
-use crate::interrupts::catch_interrupts;
 use crate::listener::Listener;
 use crate::live::with_metrics;
 use crate::partial::PartialSaver;
+use crate::scenario::Slo;
 use crate::{machine, out_folder, watching};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(250);
@@ -51,12 +51,10 @@ impl Watch {
     }
 
     fn watch(&self, live: Option<Arc<LiveMetrics>>, listener: &dyn Listener) -> Result<Verdict> {
-        let ClusterAccess { brokers, access, settings, io, .. } = &self.cluster;
         let clock = Clock::start();
-        linerate_client::use_io(*io)?;
-        let route = Arc::new(block_on(async {
-            Cluster::connect_with(brokers, access, *settings).await?.route(&self.topics).await
-        })?);
+        linerate_client::use_io(self.cluster.io)?;
+        let route =
+            Arc::new(block_on(async { self.cluster.connect().await?.route(&self.topics).await })?);
         let groups = Vec::from_iter(self.groups.iter().map(String::as_str));
         let watcher = Watcher::start(&groups, Arc::clone(&route), clock, SAMPLE_EVERY, live)?;
         let folder = out_folder::prepare_at(self.out.as_deref(), &self.name)?;
@@ -113,7 +111,7 @@ impl Watch {
                 .into_iter()
                 .chain(self.allows_expired.then(|| ("allow-expired".to_owned(), true.into())))
                 .collect(),
-            hardware: machine::hardware(linerate_config::Cores::allowed()?.count()),
+            hardware: machine::hardware(crate::scenario::Cores::allowed()?.count()),
             versions: machine::versions(),
             cluster: ClusterFacts {
                 id: route.cluster_id.clone(),

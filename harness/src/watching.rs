@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use linerate_client::{Clock, Route};
-use linerate_config::Scenario;
 use linerate_consume::{Consumers, GroupState, OwnProgress, Watcher};
 use linerate_results::ResultFile;
 use linerate_results::units::{count, duration};
 
 use crate::context::Context;
 use crate::listener::Listener;
+use crate::scenario::Scenario;
 
 /// A run's window may be seconds long, so it is sampled more often than `watch` does.
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
@@ -47,7 +47,7 @@ impl Watchers {
         }
         let watcher =
             Watcher::start(&groups, Arc::clone(route), clock, SAMPLE_EVERY, context.live.clone())?;
-        let patience = scenario.general.timeout.0.max(STANDSTILL);
+        let patience = scenario.cluster.timeout.0.max(STANDSTILL);
         let unreadiness = (context.is_in_series)
             .then(|| await_readiness(&watcher, patience, is_interrupted, context.listener).err())
             .flatten();

@@ -4,18 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use linerate_config::quantity::SPAN_MAX;
-use linerate_config::values::{Acks, Arrivals, KeyChoice};
-use linerate_config::{Load, Scenario, Timing};
-use linerate_loadgen::{
-    Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan, ProducerSettings,
-};
+use linerate_loadgen::{Arrivals, Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan};
 use linerate_results::{LatencyKind, Window};
+use linerate_settings::quantity::SPAN_MAX;
 use linerate_wire::Compression;
+
+use crate::scenario::{Acks, Load, Scenario, Timing};
 
 pub(crate) struct Workload {
     pub(crate) plan: Arc<Plan>,
-    pub(crate) settings: ProducerSettings,
     pub(crate) backlog: Option<Backlog>,
 }
 
@@ -32,7 +29,7 @@ fn payloads(load: &Load) -> Result<Payloads, PayloadError> {
     match (&load.payload_file, &load.record_file, bytes.clone().zip(load.random_share)) {
         (Some(lines), ..) => Payloads::from_file(lines),
         (_, Some(record), _) => Payloads::whole_file(record),
-        (.., Some((bytes, share))) => Ok(Payloads::partly_random_between(
+        (.., Some((bytes, share))) => Ok(Payloads::partly_random(
             bytes,
             share,
             load.payload_pool.map(|count| count as usize),
@@ -46,13 +43,10 @@ fn payloads(load: &Load) -> Result<Payloads, PayloadError> {
 }
 
 fn placement(load: &Load) -> Placement {
-    let keyed = |choice| Placement::Keyed(Keys::new(choice, load.key_count as u32));
-    match load.keys {
-        KeyChoice::None if load.is_spread() => Placement::Sticky,
-        KeyChoice::None => Placement::Fixed,
-        KeyChoice::Sequential => keyed(linerate_loadgen::KeyChoice::Sequential),
-        KeyChoice::Uniform => keyed(linerate_loadgen::KeyChoice::Uniform),
-        KeyChoice::Zipf => keyed(linerate_loadgen::KeyChoice::Zipf),
+    match Keys::new(load.keys, load.key_count as u32) {
+        Some(keys) => Placement::Keyed(keys),
+        None if load.is_spread() => Placement::Sticky,
+        None => Placement::Fixed,
     }
 }
 
@@ -64,22 +58,19 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
     let framing_bytes = framing_bytes(scenario);
     let load = scenario.load.as_mut().expect("a scenario to run has a load");
     let payloads = payloads(load)?;
-    let arrivals = match load.arrivals {
-        Arrivals::Constant => linerate_loadgen::Arrivals::Constant,
-        Arrivals::Poisson => linerate_loadgen::Arrivals::Poisson,
-    };
+    // Workers need the same run id, and their start time is the only value that they share.
+    let run = start_at.map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32);
     let mut plan = Plan {
-        // Workers need the same run id, and their start time is the only value that they share.
-        run: start_at.map_or_else(|| fastrand::u32(..), |start| start.0.as_millisecond() as u32),
+        run,
         producers,
         pace: load
             .rate
             .records_per_second(payloads.mean_bytes())
-            .map(|records_per_second| Pace { records_per_second, arrivals }),
+            .map(|records_per_second| Pace { records_per_second, arrivals: load.arrivals }),
         extent: Extent::Records(load.records.unwrap_or(0)),
         linger_us: load.linger.microseconds(),
         batch_bytes: load.batch_size.0 as usize,
-        compression: load.compression.codec(),
+        compression: load.compression,
         in_flight: load.in_flight as usize,
         acks: match load.acks {
             Acks::Zero => 0,
@@ -87,13 +78,23 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
             Acks::All => -1,
         },
         is_idempotent: load.idempotence == Some(true),
-        patience_us: scenario.general.timeout.microseconds(),
+        timeout_us: scenario.cluster.timeout.microseconds(),
         placement: placement(load),
         seed: load.seed,
         payloads,
+        limits_compressed_bytes: load.batch_size_compressed == Some(true),
+        request_bytes_max: None,
+        framing_bytes: 0,
+        compression_level: load.compression_level,
+        rate_steps: None,
+        transactions: load.transactions(run),
     };
-    let mut settings =
-        producer_settings(load, &plan, scenario.access.client_id.len(), framing_bytes)?;
+    if let Some(limit) = load.max_request_size {
+        let client_id_bytes = scenario.access.client_id.len();
+        plan.request_bytes_max =
+            Some(room_for_batches(&plan, limit.0 as usize, client_id_bytes, framing_bytes)?);
+        plan.framing_bytes = framing_bytes;
+    }
     let backlog_records =
         load.backlog.map(|backlog| (backlog.0 as f64 / plan.payloads.mean_bytes()).ceil() as u64);
     // Only consumers that follow a set rate can catch up with it.
@@ -113,7 +114,7 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
             if !warmup.0.is_zero() {
                 warmup.0 = warmup.0.max(Duration::from_micros(plan.batch_open_us()));
             }
-            settings.rate_steps = scenario
+            plan.rate_steps = scenario
                 .curve
                 .as_ref()
                 .map(|curve| curve.over(warmup.microseconds(), duration.microseconds()));
@@ -125,7 +126,7 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
     }
     let backlog =
         backlog_records.map(|records| Backlog { bytes: records * plan.record_bytes(), build_us });
-    Ok(Workload { plan: Arc::new(plan), settings, backlog })
+    Ok(Workload { plan: Arc::new(plan), backlog })
 }
 
 /// What a batch adds to a request at most: its topic's name, its partition and three lengths.
@@ -136,37 +137,27 @@ fn framing_bytes(scenario: &Scenario) -> usize {
     names.map(str::len).max().unwrap_or(OWN_NAME_BYTES) + NUMBER_BYTES + 14
 }
 
-fn producer_settings(
-    load: &Load,
+/// What a request of `limit` bytes leaves for its batches. The largest record must fit in that.
+fn room_for_batches(
     plan: &Plan,
+    limit: usize,
     client_id_bytes: usize,
     framing_bytes: usize,
-) -> Result<ProducerSettings> {
+) -> Result<usize> {
     /// A request's length, header and fixed fields, and a producer's number in its transactional id.
     const FIXED_BYTES: usize = 40;
-    let mut settings = ProducerSettings {
-        limits_compressed_bytes: load.batch_size_compressed == Some(true),
-        compression_level: load.compression_level,
-        transactions: load.transactions(plan.run),
-        ..ProducerSettings::default()
-    };
-    let Some(limit) = load.max_request_size else { return Ok(settings) };
     let id_bytes =
-        settings.transactions.as_ref().map_or(0, |transactions| transactions.id_prefix.len());
+        plan.transactions.as_ref().map_or(0, |transactions| transactions.id_prefix.len());
     // Records that do not compress grow a little in any codec.
-    let growth =
-        if plan.compression == Compression::None { 0 } else { 32 + limit.0 as usize / 1024 };
-    let room = (limit.0 as usize).saturating_sub(FIXED_BYTES + client_id_bytes + id_bytes + growth);
+    let growth = if plan.compression == Compression::None { 0 } else { 32 + limit / 1024 };
+    let room = limit.saturating_sub(FIXED_BYTES + client_id_bytes + id_bytes + growth);
     let largest = framing_bytes + plan.largest_single_batch_bytes();
     ensure!(
         largest <= room,
-        "a request with the largest record takes {} bytes, and the limit is {}; raise --max-request-size (max.request.size), or send smaller records",
-        limit.0 as usize + largest - room,
-        limit.0
+        "a request with the largest record takes {} bytes, and the limit is {limit}; raise --max-request-size (max.request.size), or send smaller records",
+        limit + largest - room
     );
-    settings.request_bytes_max = Some(room);
-    settings.framing_bytes = framing_bytes;
-    Ok(settings)
+    Ok(room)
 }
 
 pub(crate) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) -> Window {
@@ -177,11 +168,6 @@ pub(crate) fn timed_window(timing: Timing, origin_us: u64, kind: LatencyKind) ->
         is_whole_run: timing.warmup.0.is_zero(),
         kind,
     }
-}
-
-/// For stored records that are read once. It lasts until the last has ended.
-pub(crate) fn one_pass_window(start_us: u64) -> Window {
-    Window { start_us, end_us: start_us, is_whole_run: true, kind: LatencyKind::Age }
 }
 
 /// The generator's window, which consumers that follow it share.

@@ -29,6 +29,8 @@ pub struct Config {
     pub retention_bytes: Option<u64>,
     /// How long records are kept at least, unless the budget takes them first.
     pub retention_time: Option<Duration>,
+    /// `None` takes io_uring where it can, and otherwise epoll.
+    pub io: Option<linerate_ring::Io>,
     /// Called with each disk error while serving.
     pub report: fn(&StorageError),
 }

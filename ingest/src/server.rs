@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 
 use linerate_ring::{Io, Ring};
 use linerate_storage::{
-    BlockingDisk, Directory, Files, GroupOffsets, Layout, RecoveredShard, Start,
-    recover_checking_journal,
+    BlockingDisk, Directory, Files, GroupOffsets, Layout, RecoveredShard, Start, recover,
 };
 use rustix::process::{Resource, getrlimit};
 use socket2::{Domain, Socket, Type};
@@ -59,15 +58,11 @@ impl Handle {
 }
 
 impl Server {
-    /// Returns once the log is recovered and every shard is serving, on io_uring if it can.
+    /// Returns once the log is recovered and every shard is serving.
     pub fn start(config: Config) -> Result<Self, ServerError> {
-        Self::start_on(config, None)
-    }
-
-    /// Like [`Self::start`]. If `wanted` is given, it uses that I/O backend or fails.
-    pub fn start_on(config: Config, wanted: Option<Io>) -> Result<Self, ServerError> {
+        let wanted = config.io;
         let shard_count = config.cores.len();
-        let ring = Ring::on(wanted)?;
+        let ring = Ring::new(wanted)?;
         let listeners = (0..shard_count)
             .map(|shard| {
                 listen(
@@ -93,9 +88,8 @@ impl Server {
         };
         let mut disk = BlockingDisk { files: directory.files(&ring)?, ring };
         offsets.sync_loaded(&directory)?;
-        let recovered_shards = recover_checking_journal(&mut disk, &catalog, start, |line| {
-            offsets.check_reaches(&directory, line)
-        })?;
+        let recovered_shards =
+            recover(&mut disk, &catalog, start, |line| offsets.check_reaches(&directory, line))?;
         drop(disk);
         // A failed save is only reported: the server must start on a full disk, so that topics can
         // be deleted.
@@ -140,7 +134,7 @@ impl Server {
             let started = started.clone();
             shards.push(thread::Builder::new().name(format!("shard-{index}")).spawn(
                 move || {
-                    let ring = Ring::on(wanted)?;
+                    let ring = Ring::new(wanted)?;
                     let how = (ring.io(), ring.fallback_cause().map(ToString::to_string));
                     let shard = Shard::new(parts, ring)?;
                     let _ = started.send(how);

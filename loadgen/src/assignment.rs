@@ -18,11 +18,11 @@ impl ProducerAssignment {
     /// its home partition. It writes only within that share, so that one host can verify all that
     /// it sent. With fewer producers than topics, each has a range of topics.
     pub fn of(plan: &Plan, topics: &[Topic], share: Share) -> Self {
-        let own = share.of(0..topics.last().map_or(0, |topic| topic.places.end));
+        let own = share.of(0..topics.last().map_or(0, |topic| topic.slots.end));
         let member = |producer: u32| {
             let rank = producer as usize / topics.len();
             let topic = producer as usize % topics.len();
-            let slots = &topics[topic].places;
+            let slots = &topics[topic].slots;
             let topic_producers = (plan.producers as usize - topic).div_ceil(topics.len());
             // With fewer producers than partitions, space them out, or the first share would have
             // them all.
@@ -40,7 +40,7 @@ impl ProducerAssignment {
         };
         let first_slot = |producer: u32| {
             let topic = producer as usize * topics.len() / plan.producers as usize;
-            topics.get(topic).map_or(usize::MAX, |topic| topic.places.start)
+            topics.get(topic).map_or(usize::MAX, |topic| topic.slots.start)
         };
         let with_many_topics = |producer: u32| {
             // The share's first producer also takes what another host's leaves at its start.

@@ -7,7 +7,6 @@
 use linerate_wire::{BatchBuilder, Compression};
 
 use crate::plan::{Plan, ROUND_BYTES};
-use crate::settings::ProducerSettings;
 
 const IMPROVING_STEP: f64 = 0.005;
 const WORSENING_STEP: f64 = 0.05;
@@ -28,16 +27,12 @@ pub(crate) struct BatchLimits {
 }
 
 impl BatchLimits {
-    pub(crate) fn new(plan: &Plan, settings: &ProducerSettings) -> Self {
-        let request_bytes = settings.request_bytes_max.unwrap_or(plan.batch_bytes.max(ROUND_BYTES));
-        let batch_bytes =
-            plan.batch_bytes.min(request_bytes.saturating_sub(settings.framing_bytes));
-        let is_estimated =
-            settings.limits_compressed_bytes && plan.compression != Compression::None;
-        let mut limits = Self {
-            framing_bytes: settings.framing_bytes,
-            ..Self::fixed(batch_bytes, request_bytes)
-        };
+    pub(crate) fn new(plan: &Plan) -> Self {
+        let request_bytes = plan.request_bytes_max.unwrap_or(plan.batch_bytes.max(ROUND_BYTES));
+        let batch_bytes = plan.batch_bytes.min(request_bytes.saturating_sub(plan.framing_bytes));
+        let is_estimated = plan.limits_compressed_bytes && plan.compression != Compression::None;
+        let mut limits =
+            Self { framing_bytes: plan.framing_bytes, ..Self::fixed(batch_bytes, request_bytes) };
         if is_estimated {
             limits.set_ratio(1.0);
         }

@@ -11,7 +11,6 @@ use crate::draft::{Draft, Entry};
 use crate::placement::Partitioner;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
-use crate::settings::ProducerSettings;
 
 pub(crate) struct Batcher<'a> {
     plan: &'a Plan,
@@ -69,16 +68,20 @@ impl<'a> Batcher<'a> {
             fastrand::Rng::with_seed(fastrand::Rng::with_seed(plan.seed).u64(..) ^ index).fork();
         Self {
             plan,
-            limits: BatchLimits::new(plan, &ProducerSettings::default()),
+            limits: BatchLimits::new(plan),
             partitioner: Partitioner::new(
                 &plan.placement,
                 writable_slots,
                 index as f64 / producers as f64,
                 random.fork(),
             ),
-            schedule: plan
-                .pace
-                .map(|pace| Schedule::new(pace, producer, plan.producers, start_us, random)),
+            schedule: plan.pace.map(|pace| {
+                let mut schedule = Schedule::new(pace, producer, plan.producers, start_us, random);
+                if let Some(steps) = &plan.rate_steps {
+                    schedule.follow(steps.clone());
+                }
+                schedule
+            }),
             end_us,
             records_left,
             run_end_us: end_us,
@@ -94,12 +97,9 @@ impl<'a> Batcher<'a> {
         }
     }
 
-    pub(crate) fn with(mut self, settings: &ProducerSettings, spans_topics: bool) -> Self {
-        self.limits = BatchLimits::new(self.plan, settings);
+    /// A producer whose slots span several topics serves them in turn.
+    pub(crate) fn spanning_topics(mut self, spans_topics: bool) -> Self {
         self.partitioner.spans_topics = spans_topics;
-        if let Some((schedule, steps)) = self.schedule.as_mut().zip(settings.rate_steps.clone()) {
-            schedule.follow(steps);
-        }
         self
     }
 

@@ -16,7 +16,6 @@ use crate::assignment::ProducerAssignment;
 use crate::hold_back::HoldBack;
 use crate::plan::Plan;
 use crate::producer::{Connected, Producer};
-use crate::settings::ProducerSettings;
 use crate::worker::{CONNECTS_IN_FLIGHT, Common, Findings, Worker};
 
 /// The prefix of the threads' names, as in `loadgen-0`.
@@ -32,6 +31,7 @@ pub struct Generator {
 
 pub struct Produced {
     pub facts: GeneratorFacts,
+    pub transactions: Option<TransactionFacts>,
     pub ledger: Ledger,
     /// By slot: the offset after the last record that was acknowledged.
     pub ends: Vec<i64>,
@@ -49,31 +49,9 @@ impl Generator {
         clock: Clock,
         hold_back: Option<HoldBack>,
     ) -> Result<Self, ClientError> {
-        Self::connect_with(
-            plan,
-            ProducerSettings::default(),
-            assignment,
-            route,
-            cores,
-            clock,
-            hold_back,
-        )
-    }
-
-    /// Like [`Self::connect`], with further settings.
-    pub fn connect_with(
-        plan: Arc<Plan>,
-        settings: ProducerSettings,
-        assignment: &ProducerAssignment,
-        route: Arc<Route>,
-        cores: &[usize],
-        clock: Clock,
-        hold_back: Option<HoldBack>,
-    ) -> Result<Self, ClientError> {
         let ends = (0..route.partition_count()).map(|_| AtomicI64::new(0)).collect();
         let common = Arc::new(Common {
             plan,
-            settings,
             route,
             ends,
             clock,
@@ -104,13 +82,6 @@ impl Generator {
     }
 
     pub fn join(self) -> Result<Produced, ClientError> {
-        self.join_with_transactions().map(|(produced, _)| produced)
-    }
-
-    /// Also returns what the transactions came to, if there were any.
-    pub fn join_with_transactions(
-        self,
-    ) -> Result<(Produced, Option<TransactionFacts>), ClientError> {
         let plan = &self.common.plan;
         let target_records_per_second = plan.rate_of(self.producers);
         let mut facts = GeneratorFacts {
@@ -127,7 +98,7 @@ impl Generator {
         facts.first_error =
             parts.iter().find_map(|findings| findings.first_permanent_error.clone());
         let mut transactions =
-            self.common.settings.transactions.as_ref().map(|_| TransactionFacts::default());
+            self.common.plan.transactions.as_ref().map(|_| TransactionFacts::default());
         let mut slots = FxHashSet::default();
         for mut findings in parts {
             slots.extend(findings.slots);
@@ -153,7 +124,7 @@ impl Generator {
         facts.partitions_used = slots.len();
         let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
         let ledger = Ledger { run: plan.run, ranges };
-        Ok((Produced { facts, ends, ledger, breakdown: fatal_error }, transactions))
+        Ok(Produced { facts, transactions, ends, ledger, breakdown: fatal_error })
     }
 }
 

@@ -1,44 +1,58 @@
 //! A run's keys, made beforehand with their hashes.
 
+use clap::ValueEnum;
 use fastrand::Rng;
+use serde::Serialize;
 
 pub(crate) const KEY_BYTES: usize = "key-000000".len();
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum KeyChoice {
+    None,
     Sequential,
     Uniform,
-    /// The nth key comes 1/n as often as the first.
+    /// The nth key comes 1/n as often as the first
     Zipf,
 }
 
+linerate_settings::plain_key_values!(KeyChoice);
+
+enum Draw {
+    Sequential,
+    Uniform,
+    /// The keys' weights, added up.
+    Weighted(Vec<f64>),
+}
+
 pub struct Keys {
-    choice: KeyChoice,
+    draw: Draw,
     texts: Vec<[u8; KEY_BYTES]>,
     hashes: Vec<u32>,
-    /// For Zipf's law: the weights, added up.
-    cumulative: Vec<f64>,
 }
 
 impl Keys {
     pub const COUNT_MAX: u64 = 1_000_000;
 
-    pub fn new(choice: KeyChoice, count: u32) -> Self {
+    /// `None` for [`KeyChoice::None`].
+    pub fn new(choice: KeyChoice, count: u32) -> Option<Self> {
+        let draw = match choice {
+            KeyChoice::None => return None,
+            KeyChoice::Sequential => Draw::Sequential,
+            KeyChoice::Uniform => Draw::Uniform,
+            KeyChoice::Zipf => {
+                let add_weight = |sum: &mut f64, rank: u32| {
+                    *sum += 1.0 / f64::from(rank);
+                    Some(*sum)
+                };
+                Draw::Weighted((1..=count).scan(0.0, add_weight).collect())
+            }
+        };
         let text = |key| {
             format!("key-{key:06}").into_bytes().try_into().expect("there are at most a million")
         };
         let texts: Vec<[u8; KEY_BYTES]> = (0..count).map(text).collect();
-        let ranks = 1..=if choice == KeyChoice::Zipf { count } else { 0 };
-        let cumulative = ranks.scan(0.0, |sum, rank| {
-            *sum += 1.0 / f64::from(rank);
-            Some(*sum)
-        });
-        Self {
-            choice,
-            hashes: texts.iter().map(|text| java_hash(text)).collect(),
-            texts,
-            cumulative: cumulative.collect(),
-        }
+        Some(Self { draw, hashes: texts.iter().map(|text| java_hash(text)).collect(), texts })
     }
 
     pub(crate) fn count(&self) -> u32 {
@@ -57,12 +71,12 @@ impl Keys {
 
     #[inline]
     pub(crate) fn after(&self, key: u32, random: &mut Rng) -> u32 {
-        match self.choice {
-            KeyChoice::Sequential => (key + 1) % self.count(),
-            KeyChoice::Uniform => random.u32(..self.count()),
-            KeyChoice::Zipf => {
-                let drawn = random.f64() * self.cumulative[self.cumulative.len() - 1];
-                self.cumulative.partition_point(|sum| *sum < drawn) as u32
+        match &self.draw {
+            Draw::Sequential => (key + 1) % self.count(),
+            Draw::Uniform => random.u32(..self.count()),
+            Draw::Weighted(cumulative) => {
+                let drawn = random.f64() * cumulative[cumulative.len() - 1];
+                cumulative.partition_point(|sum| *sum < drawn) as u32
             }
         }
     }
@@ -91,7 +105,7 @@ mod tests {
             (KeyChoice::Uniform, [0.25; 4]),
             (KeyChoice::Zipf, [0.48, 0.24, 0.16, 0.12]),
         ] {
-            let keys = Keys::new(choice, 4);
+            let keys = Keys::new(choice, 4).unwrap();
             let mut random = Rng::with_seed(1);
             let mut key = 0;
             let mut shares = [0.0f64; 4];

@@ -17,19 +17,15 @@ mod plan;
 mod producer;
 mod rate_curve;
 mod schedule;
-mod settings;
 mod transaction;
 mod worker;
 
 pub use assignment::ProducerAssignment;
-/// The earlier name of [`ProducerAssignment`].
-pub use assignment::ProducerAssignment as Crew;
 pub use generator::{Generator, Produced, THREAD_NAME};
 pub use hold_back::HoldBack;
 pub use keys::{KeyChoice, Keys};
 pub use outbox::IDEMPOTENT_IN_FLIGHT_MAX;
 pub use payloads::{PayloadError, Payloads, RECORD_BYTES_MAX};
 pub use placement::Placement;
-pub use plan::{Arrivals, Extent, Pace, Plan};
+pub use plan::{Arrivals, Extent, Pace, Plan, Transactions};
 pub use rate_curve::{RateCurve, RateSteps};
-pub use settings::{ProducerSettings, Transactions};

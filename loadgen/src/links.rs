@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use linerate_client::{BackOff, Broker, ClientError, Connection, Leaders, Reply, Route, sleep};
+use linerate_client::{Broker, ClientError, Connection, Leaders, Reply, Route, for_up_to, retry};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{ApiVersionsRequest, InitProducerIdRequest};
 
@@ -144,27 +144,21 @@ impl Links {
     }
 
     pub(crate) async fn new_producer_id(&mut self, timeout: Duration) -> Result<i64, ClientError> {
-        let began = Instant::now();
-        let mut back_off = BackOff::default();
         let mut reply = Reply::default();
         let connection = &mut self.open[0].connection;
-        loop {
-            connection.reopen_if_closed().await?;
-            let error = match connection.call(&InitProducerIdRequest::default(), &mut reply).await {
-                Ok(given) if given.error == ErrorCode::NONE => return Ok(given.producer_id),
-                Ok(given) => ClientError::NoProducerId(given.error),
-                Err(error) => error,
-            };
-            // A broker fetches ids from the controller a block at a time.
-            if !error.is_retriable()
-                || began.elapsed() >= timeout.max(connection.broker().request_timeout())
-            {
-                return Err(error);
-            }
-            sleep(back_off.next_wait()).await;
-            if error.is_about_connecting() {
+        // A broker fetches ids from the controller a block at a time.
+        let timeout = timeout.max(connection.broker().request_timeout());
+        let attempt = async |failure: Option<ClientError>| {
+            if failure.is_some_and(|error| error.is_about_connecting()) {
                 connection.reopen().await?;
             }
-        }
+            connection.reopen_if_closed().await?;
+            let given = connection.call(&InitProducerIdRequest::default(), &mut reply).await?;
+            match given.error {
+                ErrorCode::NONE => Ok(given.producer_id),
+                error => Err(ClientError::NoProducerId(error)),
+            }
+        };
+        retry(for_up_to(timeout), attempt).await
     }
 }

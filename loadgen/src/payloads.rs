@@ -85,12 +85,8 @@ impl Payloads {
     }
 
     /// Payloads that start with random bytes and end with zeros, as OpenMessaging makes them.
-    pub fn partly_random(bytes: usize, random_share: f64, count: Option<usize>, seed: u64) -> Self {
-        Self::partly_random_between(bytes..=bytes, random_share, count, seed)
-    }
-
-    /// The same, with lengths that are spread evenly over `bytes`.
-    pub fn partly_random_between(
+    /// Their lengths are spread evenly over `bytes`.
+    pub fn partly_random(
         bytes: RangeInclusive<usize>,
         random_share: f64,
         count: Option<usize>,

@@ -1,7 +1,14 @@
+//! What the producers are to send, and how.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
 use linerate_wire::{BatchBuilder, Compression};
+use serde::Serialize;
 
 use crate::payloads::Payloads;
 use crate::placement::Placement;
+use crate::rate_curve::RateSteps;
 
 /// Java's default limit on a request.
 pub(crate) const ROUND_BYTES: usize = 1 << 20;
@@ -24,10 +31,32 @@ pub struct Plan {
     pub acks: i16,
     pub is_idempotent: bool,
     /// How long a producer goes on trying after a failure.
-    pub patience_us: u64,
+    pub timeout_us: u64,
     pub placement: Placement,
     pub seed: u64,
     pub payloads: Payloads,
+    /// Whether the limit on a batch counts its compressed bytes, as Kafka's `batch.size` does.
+    pub limits_compressed_bytes: bool,
+    /// The most that the batches of one request may take. `None` leaves each request 1 MiB, or one
+    /// batch if that is more.
+    pub request_bytes_max: Option<usize>,
+    /// What each batch adds to a request beside its own bytes.
+    pub framing_bytes: usize,
+    pub compression_level: Option<i32>,
+    /// Scales the pace through the run.
+    pub rate_steps: Option<RateSteps>,
+    pub transactions: Option<Transactions>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Transactions {
+    /// Each producer adds its number to it.
+    pub id_prefix: String,
+    /// Of each producer's transactions.
+    pub length: Extent,
+    /// After this long the coordinator aborts a transaction.
+    pub timeout: Duration,
+    pub abort_share: f64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -37,11 +66,14 @@ pub struct Pace {
     pub arrivals: Arrivals,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Arrivals {
     Constant,
     Poisson,
 }
+
+linerate_settings::plain_key_values!(Arrivals);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Extent {
@@ -51,6 +83,32 @@ pub enum Extent {
 }
 
 impl Plan {
+    /// One producer that sends nothing, for those who only build batches.
+    pub fn idle(payloads: Payloads) -> Self {
+        Self {
+            run: 0,
+            producers: 1,
+            pace: None,
+            extent: Extent::Records(0),
+            linger_us: 0,
+            batch_bytes: 0,
+            compression: Compression::None,
+            in_flight: 1,
+            acks: 1,
+            is_idempotent: false,
+            timeout_us: 0,
+            placement: Placement::Fixed,
+            seed: 0,
+            payloads,
+            limits_compressed_bytes: false,
+            request_bytes_max: None,
+            framing_bytes: 0,
+            compression_level: None,
+            rate_steps: None,
+            transactions: None,
+        }
+    }
+
     /// The most that a record of the mean size adds to a batch.
     pub fn record_bytes(&self) -> u64 {
         BatchBuilder::record_bytes_max(

@@ -6,7 +6,7 @@ use linerate_client::{ClientError, Connection, Coordinator, Reply, Route};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use crate::settings::Transactions;
+use crate::plan::Transactions;
 
 /// A producer's transactional id, and its open transaction.
 pub(crate) struct Transaction {
@@ -68,7 +68,8 @@ impl Transaction {
             topics: topics.map(|(name, partitions)| TopicToAdd { name, partitions }).collect(),
         };
         let ask = async |connection: &mut Connection| {
-            let topics = connection.call_client_only(&request).await?.topics;
+            let mut reply = Reply::default();
+            let topics = connection.call(&request, &mut reply).await?.topics;
             let errors = topics
                 .iter()
                 .flat_map(|topic| topic.partitions.iter().map(|one| (topic.name, one.error)));
@@ -100,7 +101,11 @@ impl Transaction {
         let action =
             if is_committed { "commit a transaction of" } else { "abort a transaction of" };
         let ask = async |connection: &mut Connection| {
-            ClientError::check(action, id, connection.call_client_only(&request).await?.error)
+            ClientError::check(
+                action,
+                id,
+                connection.call(&request, &mut Reply::default()).await?.error,
+            )
         };
         self.coordinator.ask(route, ask).await?;
         Ok(std::mem::take(&mut self.added))

@@ -19,7 +19,6 @@ use crate::draft::Draft;
 use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
 use crate::plan::Plan;
-use crate::settings::ProducerSettings;
 
 /// Connection attempts at once, on each thread. More would overflow a broker's accept queue, or
 /// time the handshakes out.
@@ -38,7 +37,6 @@ const HOLD_MARGIN_US: u64 = 10_000_000;
 /// What all threads share.
 pub(crate) struct Common {
     pub(crate) plan: Arc<Plan>,
-    pub(crate) settings: ProducerSettings,
     pub(crate) route: Arc<Route>,
     pub(crate) clock: Clock,
     pub(crate) hold_back: Option<HoldBack>,
@@ -91,8 +89,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
         let builder = BatchBuilder::new(common.plan.compression)
-            .at_level(common.settings.compression_level)
-            .transactional(common.settings.transactions.is_some());
+            .at_level(common.plan.compression_level)
+            .transactional(common.plan.transactions.is_some());
         Self {
             scratch_buffers: RefCell::new((builder, Vec::new())),
             common,
@@ -249,7 +247,7 @@ impl Worker {
             Poll::Pending
         });
         let clock = self.common.clock;
-        let limit_us = since_us + self.common.plan.patience_us + HOLD_MARGIN_US;
+        let limit_us = since_us + self.common.plan.timeout_us + HOLD_MARGIN_US;
         timeout(clock.instant(limit_us), woken).await;
         let now_us = clock.now_us();
         if let Some(hold_back) = self.common.hold_back.as_ref().filter(|_| now_us >= limit_us) {

@@ -12,7 +12,7 @@ mod schema;
 pub use analysis::compare::{
     CompareError, Comparison, Criterion, GateError, GateRules, Judgement, Method, pairs_needed,
 };
-pub use analysis::conceal::{Substitution, conceal};
+pub use analysis::conceal::conceal;
 pub use analysis::goal::{Goal, Percentile};
 pub use analysis::groups::GroupGoal;
 pub use analysis::judge::{Ending, is_memory_backed, judge};
@@ -36,7 +36,7 @@ pub use linerate_metrics::{
     DiskCeilings, Example, Finding, Flow, GeneratorFacts, GroupFacts, IngestCeiling, LINE_RATE,
     LagCause, Latencies, Latency, LatencyKind, Ledger, LinkCeilings, LiveFigure, LiveMetrics,
     Meter, Note, Parsed, Point, Probe, Progress, Side, Sighting, Stall, TransactionFacts,
-    Verification, WatchedGroup, Window, serve_plain_metrics, units,
+    Verification, WatchedGroup, Window, units,
 };
 pub use report::comparison::Format;
 /// The former name of [`Fault`].

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use linerate_config::gate::resolve_side;
-use linerate_config::quantity::Span;
-use linerate_config::values::duration;
-use linerate_config::{GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
+use linerate_consume::FetchKeys;
+use linerate_harness::scenario::gate::resolve_side;
+use linerate_harness::scenario::{GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
 use linerate_harness::{AbOutcome, AbSide, AbTest};
 use linerate_results::{REPORT_FILE, Verdict, report, write_whole};
+use linerate_settings::ClusterKeys;
+use linerate_settings::quantity::Span;
+use linerate_settings::values::duration;
 
 use super::gate::{GateArguments, Output};
 use super::run::SCENARIO_HELP;
@@ -43,17 +45,22 @@ pub struct AbArguments {
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
+    cluster: ClusterKeys,
+    #[command(flatten)]
     load: LoadKeys,
     #[command(flatten)]
     read: ReadKeys,
+    #[command(flatten)]
+    fetch: FetchKeys,
     #[command(flatten)]
     server: ServerKeys,
 }
 
 pub fn ab(arguments: AbArguments) -> Result<Verdict> {
-    let AbArguments { scenario, gate, format, general, load, read, server, .. } = arguments;
+    let AbArguments { scenario, gate, format, cluster, general, load, read, fetch, server, .. } =
+        arguments;
     let scenario = scenario.unwrap_or_default();
-    let shared = Keys { general, load, read, server, ..Keys::default() };
+    let shared = Keys { cluster, general, load, read, fetch, server, ..Keys::default() };
     let side = |name: &str, flags: String, switch_command: Option<String>| -> Result<AbSide> {
         let resolved = resolve_side(&scenario, &shared, &flags).map_err(|error| match &*flags {
             "" => error,

@@ -24,7 +24,7 @@ pub struct CheckArguments {
 }
 
 pub fn check(CheckArguments { data_dir, repair }: CheckArguments) -> Result<Verdict> {
-    let mut checker = Checker::open(&data_dir, Ring::new()?, boot_id(), repair)?;
+    let mut checker = Checker::open(&data_dir, Ring::new(None)?, boot_id(), repair)?;
     let outcome = checker.check().map(conclude);
     let conclusion = outcome.as_ref().ok().map(|(_, conclusion)| conclusion);
     // The exit status says it all, so a closed pipe loses little.

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use linerate_config::ClusterFlags;
 use linerate_harness::{Leftover, LeftoverState};
 use linerate_results::Verdict;
 use linerate_results::units::{count, plural, printable};
+use linerate_settings::ClusterKeys;
 
 use crate::terminal::Terminal;
 
@@ -21,11 +21,12 @@ pub struct CleanArguments {
     #[arg(long)]
     delete: bool,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterKeys,
 }
 
 pub fn clean(CleanArguments { delete, cluster }: CleanArguments) -> Result<Verdict> {
-    let leftovers = linerate_harness::clean(&cluster.resolve()?, delete, &Terminal)?;
+    let (cluster, ()) = cluster.resolve()?;
+    let leftovers = linerate_harness::clean(&cluster, delete, &Terminal)?;
     let mut out = io::stdout();
     for leftover in &leftovers {
         writeln!(out, "{}", printable(&describe(leftover)))?;

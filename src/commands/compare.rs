@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_config::gate::{varied_key, with_followers};
 use linerate_harness::run_folders::{took_turns, trials_in};
+use linerate_harness::scenario::gate::{varied_key, with_followers};
 use linerate_results::{Comparison, Method, NamedResult, ResultFile, Verdict, report};
 
 use super::gate::{GateArguments, Output};

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::{Args, ValueEnum};
-use linerate_config::{ExportJob, ExportKeys};
-use linerate_export::{Backend, Dialect, ddl, definition_of};
+use linerate_export::{Backend, Dialect, ExportFlags, ExportJob, Target, ddl, definition_of};
 use linerate_results::Verdict;
 
-use crate::terminal::{ExportDisplay, Terminal};
+use crate::terminal::{ExportDisplay, tell};
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -22,7 +21,7 @@ pub struct ExportArguments {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "both")]
     print_ddl: Option<Dialects>,
     #[command(flatten)]
-    keys: ExportKeys,
+    keys: ExportFlags,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -38,7 +37,10 @@ pub fn export(
     let job = ExportJob::new(file.as_deref(), keys)?;
     match dialects {
         Some(dialects) => print_ddl(&job, dialects).map(|()| Verdict::Pass),
-        None => linerate_harness::export(&job, &mut ExportDisplay::start(), &Terminal),
+        None => {
+            let has_passed = linerate_export::export(&job, &mut ExportDisplay::start(), tell)?;
+            Ok(if has_passed { Verdict::Pass } else { Verdict::Fail })
+        }
     }
 }
 
@@ -53,7 +55,7 @@ fn print_ddl(job: &ExportJob, dialects: Dialects) -> Result<()> {
         .source()?
         .filter(|_| !job.is_from_database())
         .map(|source| job.table.definition(source));
-    let definition = definition_of(&job.to, wanted)?.ok_or_else(|| {
+    let definition = definition_of(&Target::new(&job.to), wanted)?.ok_or_else(|| {
         anyhow!("the source decides the origin's columns, and there is no table yet; add --input FILE or --topic, or export first")
     })?;
     let dialects: &[Dialect] = match dialects {

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use linerate_config::gate::criterion;
-use linerate_config::how_compared;
-use linerate_config::quantity::percentage;
+use linerate_harness::scenario::gate::criterion;
+use linerate_harness::scenario::how_compared;
 use linerate_results::{Comparison, Criterion, Format, GateRules, Judgement, Verdict};
+use linerate_settings::quantity::percentage;
 
 #[derive(Args)]
 pub struct GateArguments {

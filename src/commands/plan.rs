@@ -7,11 +7,12 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_config::quantity::{Rate, Size, Span, percentage};
-use linerate_config::values::{count, size};
 use linerate_harness::run_folders::label;
+use linerate_harness::scenario::Rate;
 use linerate_harness::{is_linerate, load_of};
 use linerate_results::{Basis, Batching, Demand, Goal, ResultFile, Sizing, report};
+use linerate_settings::quantity::{Size, Span, percentage};
+use linerate_settings::values::{count, size};
 
 use super::page::PageOut;
 

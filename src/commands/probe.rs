@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use linerate_config::Peer;
-use linerate_config::quantity::Span;
+use linerate_harness::scenario::Peer;
 use linerate_harness::{PROBE_LENGTH, ProbePart, READY, host_name};
 use linerate_probe::answer;
 use linerate_results::report;
+use linerate_settings::quantity::Span;
 
 use super::page::PageOut;
 use crate::terminal::{Terminal, tell};

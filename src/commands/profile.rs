@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_config::quantity::Span;
-use linerate_config::{ClusterFlags, values};
+use linerate_settings::quantity::Span;
+use linerate_settings::{ClusterKeys, values};
 
 use crate::terminal::print_profile;
 
@@ -25,15 +25,15 @@ pub struct ProfileArguments {
     #[arg(long)]
     keep_samples: bool,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterKeys,
 }
 
 pub fn profile(
     ProfileArguments { topic, out, period, keep_samples, cluster }: ProfileArguments,
 ) -> Result<()> {
     ensure!(!topic.contains(','), "a profile is of one topic; make one for each");
-    let profile =
-        linerate_harness::profile(&cluster.resolve()?, &topic, period.0, &out, keep_samples)?;
+    let (cluster, ()) = cluster.resolve()?;
+    let profile = linerate_harness::profile(&cluster, &topic, period.0, &out, keep_samples)?;
     print_profile(&topic, &profile, keep_samples);
     Ok(())
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_config::how_compared;
 use linerate_harness::default_folder;
 use linerate_harness::run_folders::{all_runs, label, path_from_page, runs_in};
+use linerate_harness::scenario::how_compared;
 use linerate_results::report::{self, SIDE_BY_SIDE_MAX};
 use linerate_results::{NamedResult, REPORT_FILE, ResultError, ResultFile, write_whole};
 

@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use linerate_config::quantity::{Size, Span};
-use linerate_config::values::{IoChoice, count};
-use linerate_config::{Cores, SHARDS_MAX};
-use linerate_harness::{Placement, READY, Started, file_system_of, limits};
+use linerate_client::raise_open_files;
+use linerate_harness::scenario::{Cores, SHARDS_MAX};
+use linerate_harness::{Placement, READY, Started, file_system_of};
 use linerate_ingest::{Advertised, Config, Server, ServerError};
 use linerate_metrics::serve_metrics;
 use linerate_results::ServerFacts;
+use linerate_settings::quantity::{Size, Span};
+use linerate_settings::values::{IoChoice, count};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -110,7 +111,7 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
     let allowed = Cores::allowed()?;
     let cores = allowed.check("--server-cores", server_cores.as_ref())?.unwrap_or(allowed);
     let needed = 2 * Server::descriptors_reserved(shards as usize) as u64;
-    let limit = limits::raise_open_files(needed);
+    let limit = raise_open_files(needed);
     ensure!(
         limit >= needed,
         "the server needs {needed} open files, and the limit is {limit}; raise it with `ulimit -n {needed}`"
@@ -133,9 +134,10 @@ pub fn serve(arguments: ServeArguments) -> Result<()> {
         cores: cores.for_threads(shards as usize),
         retention_bytes: retention.map(|size| size.0),
         retention_time,
+        io: io.wanted(),
         report: |error| tell("error", error),
     };
-    let server = Server::start_on(config, io.wanted()).map_err(|error| match error {
+    let server = Server::start(config).map_err(|error| match error {
         ServerError::Ring(why) if io == IoChoice::IoUring => anyhow!("{why}, or use --io auto"),
         other => other.into(),
     })?;

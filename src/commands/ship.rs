@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use linerate_config::{ShipJob, ShipKeys};
-use linerate_harness::host_name;
 use linerate_results::Verdict;
+use linerate_ship::{Job, ShipFlags};
 
 use crate::terminal::ShipDisplay;
 
@@ -17,12 +16,11 @@ pub struct ShipArguments {
     #[arg(value_name = "JOB")]
     file: Option<PathBuf>,
     #[command(flatten)]
-    keys: ShipKeys,
+    keys: ShipFlags,
 }
 
 pub fn ship(ShipArguments { file, keys }: ShipArguments) -> Result<Verdict> {
-    linerate_harness::ship(
-        &ShipJob::new(file.as_deref(), keys, host_name())?,
-        &mut ShipDisplay::start(),
-    )
+    let has_passed =
+        linerate_ship::ship(&Job::new(file.as_deref(), keys)?, &mut ShipDisplay::start())?;
+    Ok(if has_passed { Verdict::Pass } else { Verdict::Fail })
 }

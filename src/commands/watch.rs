@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use linerate_config::quantity::Span;
-use linerate_config::{ClusterFlags, Slo, values};
+use linerate_harness::scenario::Slo;
 use linerate_harness::{Watch, withdraw_result};
 use linerate_results::Verdict;
+use linerate_settings::quantity::Span;
+use linerate_settings::{ClusterKeys, values};
 
 use crate::terminal::Terminal;
 
@@ -39,7 +40,7 @@ pub struct WatchArguments {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterKeys,
 }
 
 pub fn watch(arguments: WatchArguments) -> Result<Verdict> {
@@ -48,7 +49,7 @@ pub fn watch(arguments: WatchArguments) -> Result<Verdict> {
     out.as_deref().map(withdraw_result).transpose()?;
     let names = |list: &str| Vec::from_iter(list.split(',').map(str::to_owned));
     let mut words = cluster.words();
-    let cluster = cluster.resolve()?;
+    let (cluster, ()) = cluster.resolve()?;
     let goals = slo.as_ref().map(ToString::to_string);
     let own = [
         ("group", Some(group.clone())),

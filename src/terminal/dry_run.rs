@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use linerate_config::Scenario;
 use linerate_harness::Needs;
+use linerate_harness::scenario::Scenario;
 use linerate_results::units::{count, memory, printable, wire_rate};
 use serde_json::{Map, Value};
 
@@ -41,7 +41,7 @@ fn comments(needs: &Needs) -> Vec<String> {
         scenario.variables.keys.iter().map(|(key, written)| format!("{key} is {written}"));
     let variables = Vec::from_iter(variables).join(", ");
     let rows = [
-        ("security", scenario.general.brokers.as_ref().map(|_| scenario.access.describe())),
+        ("security", scenario.cluster.brokers.as_ref().map(|_| scenario.access.describe())),
         ("connections", Some(connections(needs))),
         ("memory", Some(memory_of(needs))),
         ("disk", scenario.load.as_ref().map(|_| disk(needs))),

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
-use linerate_export::{ATTRIBUTE_RULE, Counters, Export, Source, Summary};
-use linerate_harness::{ExportOutcome, ExportView};
+use linerate_export::{
+    ATTRIBUTE_RULE, Counters, Export, ExportOutcome, ExportView, Source, Summary,
+};
 use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
 
 use super::progress::ProgressLine;
-use super::summary::print_with_rows;
+use super::summary::{print_with_rows, verdict_of};
 
 const HINT_SHARE: f64 = 0.01;
 const REFRESH: Duration = Duration::from_millis(100);
@@ -89,7 +90,8 @@ impl ExportView for ExportDisplay {
 
     fn conclude(&mut self, export: &Export, outcome: &ExportOutcome, notes: &[String]) {
         self.line.clear();
-        let ExportOutcome { verdict, failure, is_cut_short } = outcome;
+        let ExportOutcome { failure, is_cut_short } = outcome;
+        let verdict = verdict_of(failure.is_some(), *is_cut_short);
         let run = &export.summary().counters;
         let news =
             if run.read + run.expired > 0 { tally(run) } else { "nothing new to read".to_owned() };
@@ -191,7 +193,7 @@ fn rows(export: &Export, seconds: f64) -> [(&'static str, Option<String>); 9] {
         ("written", (counters.written > 0).then_some(written)),
         ("tombstones", (counters.tombstones() > 0).then_some(tombstones)),
         ("rejected", (!faults.is_empty()).then(|| format!("{reasons}, in {rejected}"))),
-        ("the first", first_rejection.clone()),
+        ("the first", first_rejection.as_ref().map(ToString::to_string)),
         ("its text", hint(export).and_then(|(line, _)| Some(line?.to_owned()))),
         ("to read it", hint(export).and_then(|(_, advice)| Some(advice?.to_owned()))),
         (

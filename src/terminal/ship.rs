@@ -2,13 +2,12 @@
 
 use std::time::Instant;
 
-use linerate_harness::ShipView;
 use linerate_results::Verdict;
 use linerate_results::units::{count, megabytes, plural};
-use linerate_ship::{Counts, Job};
+use linerate_ship::{Counts, Job, ShipOutcome, ShipView};
 
 use super::progress::ProgressLine;
-use super::summary::print_with_rows;
+use super::summary::{print_with_rows, verdict_of};
 
 pub struct ShipDisplay {
     began: Instant,
@@ -44,7 +43,9 @@ impl ShipView for ShipDisplay {
         );
     }
 
-    fn conclude(&mut self, job: &Job, counts: &[Counts], verdict: Verdict) {
+    fn conclude(&mut self, job: &Job, outcome: &ShipOutcome) {
+        let counts = &outcome.counts;
+        let verdict = verdict_of(outcome.has_failed, outcome.is_cut_short);
         self.line.clear();
         let losses = [
             (sum(counts, |own| own.oversized), "oversized record"),

@@ -6,6 +6,7 @@ use std::path::Path;
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
 use linerate_results::{
     CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint,
+    Verdict,
 };
 
 pub fn print(result: &ResultFile, folder: Option<&Path>) {
@@ -192,4 +193,13 @@ fn cpu(result: &RunResult) -> Option<String> {
     };
     let busy = Vec::from_iter(sides.into_iter().filter_map(busy));
     (!busy.is_empty()).then(|| format!("{} of a core", busy.join(", ")))
+}
+
+/// The word that the summary of a shipper or an export begins with.
+pub(super) fn verdict_of(has_failed: bool, is_cut_short: bool) -> Verdict {
+    match (has_failed, is_cut_short) {
+        (true, _) => Verdict::Fail,
+        (false, true) => Verdict::Interrupted,
+        (false, false) => Verdict::Pass,
+    }
 }

@@ -42,13 +42,6 @@ impl Directory {
         Ok((directory, catalog))
     }
 
-    /// Like [`Self::open`], but fails if `path` is not a data directory.
-    pub fn open_existing(path: &Path) -> Result<(Self, Catalog), StorageError> {
-        let directory = Self::lock_existing(path)?;
-        let catalog = Catalog::load(&directory)?;
-        Ok((directory, catalog))
-    }
-
     /// Locks an existing directory without loading its catalog, which may be damaged.
     pub(crate) fn lock_existing(path: &Path) -> Result<Self, StorageError> {
         if is_in_use(path) {

@@ -39,10 +39,7 @@ pub use lane::{AppendError, Durability};
 pub use layout::Layout;
 pub use outbox::{Event, Ticket};
 pub use read::{Read, ReadError, ReadLimit, TimeLookup};
-/// The earlier name of [`RecoveredShard`].
-pub use recovery::RecoveredShard as Share;
 pub use recovery::{
     Damage, Inspection, Loss, RecoveredShard, Start, inspect, rebuild_catalog, recover,
-    recover_checking_journal,
 };
 pub use store::Store;

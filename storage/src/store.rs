@@ -103,17 +103,6 @@ impl<W> Store<W> {
         limit: ReadLimit,
         out: &mut Vec<Slice>,
     ) -> Result<Read, ReadError> {
-        self.read_to_limit(id, offset, limit, out).map(|(read, _)| read)
-    }
-
-    /// Like [`Self::read`]. It also tells whether the limit left a batch out.
-    pub fn read_to_limit(
-        &mut self,
-        id: PartitionId,
-        offset: i64,
-        limit: ReadLimit,
-        out: &mut Vec<Slice>,
-    ) -> Result<(Read, bool), ReadError> {
         let log = &self.lanes[self.index_of(id.lane)].log;
         let Some(partition) = log.partitions.get(&id.key) else {
             return if offset == 0 { Ok(Default::default()) } else { Err(ReadError::OutOfRange) };
@@ -124,13 +113,12 @@ impl<W> Store<W> {
         if offset >= partition.readable_offset || (limit.bytes == 0 && !limit.at_least_one) {
             return Ok(Default::default());
         }
-        let mut reader =
-            Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader, is_cut: false };
-        let read = reader.read(partition, offset, limit, out).map(|read| (read, reader.is_cut));
+        let mut reader = Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader };
+        let read = reader.read(partition, offset, limit, out);
         if read.is_err()
             && let Some(end) = log.repairs.lost_until(id.key, offset)
         {
-            return Ok((Read { lost_until: Some(end), ..Read::default() }, false));
+            return Ok(Read { lost_until: Some(end), ..Read::default() });
         }
         read.inspect_err(|error| self.report(*error))
     }
@@ -150,8 +138,7 @@ impl<W> Store<W> {
         timestamp: i64,
     ) -> Result<TimeLookup, ReadError> {
         let log = &self.lanes[self.index_of(id.lane)].log;
-        let mut reader =
-            Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader, is_cut: false };
+        let mut reader = Reader { id, log, cache: &self.shared.cache, loader: &mut self.loader };
         log.partitions
             .get(&id.key)
             .map_or(Ok(TimeLookup::AllOlder), |partition| reader.look_up_time(partition, timestamp))

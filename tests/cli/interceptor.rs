@@ -44,15 +44,8 @@ impl<'a> Call<'a> {
     }
 
     pub fn answer<'r>(&self, response: &impl Field<'r>) -> Option<Vec<u8>> {
-        // Any header of version 1 serves for a request that the server does not know.
-        let correlation_id = i32::from_be_bytes(self.frame[8..12].try_into().unwrap());
-        let unknown = RequestHeader { api: Api::Heartbeat, version: 1, correlation_id };
         let mut out = Vec::new();
-        encode_response(
-            &mut out,
-            Api::from_key(self.key()).map_or(unknown, |_| self.header()),
-            response,
-        );
+        encode_response(&mut out, self.header(), response);
         Some(out)
     }
 }

@@ -76,7 +76,9 @@ fn topics_are_created_in_chunks_and_a_controller_s_refusals_are_waited_out() {
     let names = Vec::from_iter((0..600).map(|number| format!("logs-{number}")));
     let mut created = Vec::new();
     let route = linerate_client::block_on(async {
-        let mut cluster = linerate_client::Cluster::connect(&address, &Arc::default()).await?;
+        let mut cluster =
+            linerate_client::Cluster::connect(&address, &Arc::default(), Default::default())
+                .await?;
         cluster.route_or_create(&names, &plan, &mut created).await
     });
     assert_eq!((route.unwrap().partition_count(), created), (9600, names));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use linerate_wire::messages::*;
-use linerate_wire::{Api, Batch, ClientOnlyRequest, ErrorCode, RecordSet};
+use linerate_wire::{Api, Batch, ErrorCode, RecordSet, decode_response};
 use serde_json::Value;
 
 use crate::interceptor::{Call, intercept};
@@ -26,13 +26,13 @@ struct Coordinator {
 
 impl Coordinator {
     fn handle(&mut self, call: &Call<'_>) -> Option<Vec<u8>> {
-        match call.key() {
-            _ if call.is(Api::FindCoordinator) => call.answer(&FindCoordinatorResponse {
+        match call.header().api {
+            Api::FindCoordinator => call.answer(&FindCoordinatorResponse {
                 host: "127.0.0.1",
                 port: call.port.into(),
                 ..Default::default()
             }),
-            _ if call.is(Api::InitProducerId) => {
+            Api::InitProducerId => {
                 self.ids.extend(
                     call.body::<InitProducerIdRequest>().transactional_id.map(str::to_owned),
                 );
@@ -42,12 +42,19 @@ impl Coordinator {
                     ..Default::default()
                 })
             }
-            _ if call.is(Api::Produce) => self.produce(call),
-            AddPartitionsToTxnRequest::KEY => {
+            Api::Produce => self.produce(call),
+            Api::ApiVersions => {
+                let mut offered: ApiVersionsResponse =
+                    decode_response(&call.forward()?, call.header()).unwrap();
+                let range = |api| VersionRange { key: api as i16, min: 0, max: 3 };
+                offered.apis.extend([Api::AddPartitionsToTxn, Api::EndTxn].map(range));
+                call.answer(&offered)
+            }
+            Api::AddPartitionsToTxn => {
                 self.is_added = true;
                 call.answer(&AddPartitionsToTxnResponse::default())
             }
-            EndTxnRequest::KEY => {
+            Api::EndTxn => {
                 if let Some(refusal) = self.refusals.pop() {
                     return call.answer(&EndTxnResponse { throttle_time_ms: 0, error: refusal? });
                 }

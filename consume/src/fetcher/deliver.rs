@@ -68,7 +68,7 @@ impl Fetcher {
                         }
                         match &mut sink {
                             Some(sink) => {
-                                sink.whole_record(*slot, offset, payload, scheduled_us, envelope)
+                                sink.record(*slot, offset, payload, scheduled_us, envelope)
                             }
                             None => time(scheduled_us),
                         }
@@ -95,7 +95,7 @@ impl Fetcher {
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
             }
             if let Piece::Aborted(batch) = piece
-                && self.common.fetching.meters_aborted
+                && self.common.plan.meters_aborted
             {
                 let mut payload_bytes = 0;
                 _ = batch.for_each_record(|record| payload_bytes += record.value.len() as u64);

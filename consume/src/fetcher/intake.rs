@@ -26,7 +26,7 @@ impl Fetcher {
     ) -> Result<Vec<usize>, ClientError> {
         let common = Arc::clone(&self.common);
         let answers = self.answers_in(response)?;
-        let patience = self.patience();
+        let timeout = self.timeout();
         let throttle_us = self.throttle_in(response).as_micros() as u64;
         self.empty_throttles += u32::from(throttle_us > 0);
         self.next_fetch_us = now_us + throttle_us;
@@ -131,7 +131,7 @@ impl Fetcher {
             } else if rejection.is_some() || self.first_asked == local_index {
                 let since = partition.stuck.map_or_else(Instant::now, |(since, _)| since);
                 is_stuck |= partition.stuck.replace((since, rejection)).is_some();
-                if since.elapsed() > patience {
+                if since.elapsed() > timeout {
                     self.failure =
                         Some(FetchFailure::NoProgress(self.no_progress_message(local_index)));
                 }
@@ -150,7 +150,7 @@ impl Fetcher {
             && self.is_throttle_tolerated()
         {
             self.last_progress = Instant::now();
-        } else if self.last_progress.elapsed() > patience {
+        } else if self.last_progress.elapsed() > timeout {
             self.failure = Some(FetchFailure::NoProgress(
                 self.no_progress_message(first_unserved.unwrap_or(self.first_asked)),
             ));
@@ -195,7 +195,7 @@ impl Fetcher {
     fn no_progress_message(&self, local_index: usize) -> String {
         let Partition { slot, position, stuck, verifier, .. } = &self.partitions[local_index];
         let name = self.common.name_of(self.common.route.locate(*slot));
-        let waited = Duration::from_millis(self.patience().as_millis() as u64);
+        let waited = Duration::from_millis(self.timeout().as_millis() as u64);
         let (sent, cure) = match stuck.and_then(|(_, rejection)| rejection) {
             Some(Rejection::Jump(base)) if !verifier.is_compacted() => (
                 format!("only batches whose offsets jump to {base}"),

@@ -109,7 +109,7 @@ impl Fetcher {
         throttle: Duration,
     ) -> Result<bool, ClientError> {
         let asked = Instant::now();
-        let time_limit = self.broker.request_timeout() + self.common.fetching.wait + throttle;
+        let time_limit = self.broker.request_timeout() + self.common.plan.fetch_wait + throttle;
         loop {
             match timeout(Instant::now() + 2 * LOOK_EVERY, connection.receive(reply)).await {
                 Some(received) => return received.map(|()| true),
@@ -161,7 +161,7 @@ impl Fetcher {
 
     /// Returns whether there was anything to ask for.
     async fn request(&mut self, connection: &mut Connection) -> Result<bool, ClientError> {
-        let Common { plan, fetching, route, .. } = &*self.common;
+        let Common { plan, route, .. } = &*self.common;
         for partition in &mut self.partitions {
             partition.asked = partition.is_unfinished(&self.common).then_some(partition.position);
         }
@@ -190,10 +190,10 @@ impl Fetcher {
             return Ok(false);
         }
         connection.send(&FetchRequest {
-            max_wait_ms: i32::try_from(fetching.wait.as_millis()).unwrap_or(i32::MAX),
-            min_bytes: fetching.bytes_min,
-            max_bytes: fetching.bytes_max.unwrap_or(plan.fetch_bytes.max(RESPONSE_BYTES)),
-            rack_id: &fetching.rack,
+            max_wait_ms: i32::try_from(plan.fetch_wait.as_millis()).unwrap_or(i32::MAX),
+            min_bytes: plan.fetch_bytes_min,
+            max_bytes: plan.reply_bytes_max.unwrap_or(plan.fetch_bytes.max(RESPONSE_BYTES)),
+            rack_id: &plan.rack,
             isolation_level: plan.isolation as i8,
             topics,
             ..Default::default()

@@ -12,7 +12,6 @@ use linerate_wire::messages::FetchResponse;
 use crate::application::Application;
 use crate::common::{Common, ThreadState};
 use crate::partition::Partition;
-use crate::plan::FetchSettings;
 use crate::split::Piece;
 
 const EMPTY_THROTTLES_MAX: u32 = 3;
@@ -91,14 +90,13 @@ impl Fetcher {
     }
 
     pub(super) fn throttle_in(&self, response: &FetchResponse<'_>) -> Duration {
-        Duration::from_millis(response.throttle_time_ms.max(0) as u64)
-            .min(self.common.plan.patience)
+        Duration::from_millis(response.throttle_time_ms.max(0) as u64).min(self.common.plan.timeout)
     }
 
     /// How long it may go without progress. A broker may hold each fetch for its whole wait.
-    pub(super) fn patience(&self) -> Duration {
-        let FetchSettings { wait, .. } = self.common.fetching;
-        self.common.plan.patience.max(3 * wait)
+    pub(super) fn timeout(&self) -> Duration {
+        let wait = self.common.plan.fetch_wait;
+        self.common.plan.timeout.max(3 * wait)
     }
 
     /// A quota explains a few empty replies in a row. With a goal, more count as no progress.

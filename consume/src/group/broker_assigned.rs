@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use linerate_client::{ClientError, Connection};
-use linerate_wire::ErrorCode;
+use linerate_client::{ClientError, Connection, Reply};
 use linerate_wire::messages::{ConsumerGroupHeartbeatRequest, IdentifiedPartitions};
+use linerate_wire::{Api, ErrorCode};
 
 use super::member::{Member, milliseconds};
 
@@ -16,8 +16,7 @@ const HEARTBEAT_INTERVAL_MIN: Duration = Duration::from_millis(10);
 impl Member<'_> {
     /// It ends only with an error.
     pub(super) async fn take_part_as_assigned(&mut self) -> Result<(), ClientError> {
-        let ask =
-            async |to: &mut Connection| to.speaks::<ConsumerGroupHeartbeatRequest<'_>>().await;
+        let ask = async |to: &mut Connection| Ok(to.speaks(Api::ConsumerGroupHeartbeat));
         if !self.coordinator.ask(&self.common.route, ask).await? {
             return Err(ClientError::refused(
                 ACTION,
@@ -73,7 +72,8 @@ impl Member<'_> {
             ..Default::default()
         };
         let ask = async |to: &mut Connection| {
-            let answer = to.call_client_only(&request).await?;
+            let mut reply = Reply::default();
+            let answer = to.call(&request, &mut reply).await?;
             if matches!(answer.error, ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_MEMBER_EPOCH)
             {
                 return Ok(None);
@@ -114,7 +114,8 @@ impl Member<'_> {
             member_epoch: LEAVING_EPOCH,
             ..Default::default()
         };
-        let ask = async |to: &mut Connection| to.call_client_only(&request).await.map(drop);
+        let ask =
+            async |to: &mut Connection| to.call(&request, &mut Reply::default()).await.map(drop);
         self.coordinator.ask_once(&self.common.route, ask).await
     }
 }

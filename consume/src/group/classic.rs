@@ -41,7 +41,7 @@ impl Member<'_> {
     pub(super) async fn take_part_classically(&mut self) -> Result<(), ClientError> {
         loop {
             self.set_rebalancing(true);
-            if self.settings.protocol == plan::GroupProtocol::Range {
+            if self.settings.assignor == plan::Assignor::Range {
                 self.keep_only(&BTreeSet::new()).await?;
             }
             let Some(round) = self.join().await? else { continue };
@@ -122,7 +122,7 @@ impl Member<'_> {
             member_id: &self.id,
             instance_id: None,
             protocol_type: "consumer",
-            protocols: vec![GroupProtocol { name: settings.protocol.name(), metadata: &metadata }],
+            protocols: vec![GroupProtocol { name: settings.assignor.name(), metadata: &metadata }],
         };
         let ask = async |to: &mut Connection| {
             let mut reply = Reply::default();
@@ -153,7 +153,7 @@ impl Member<'_> {
         let route = &*self.common.route;
         let group_id = self.pool.group.as_str();
         let settings = self.settings;
-        let assignments = assign(&round, settings.protocol, route).await?;
+        let assignments = assign(&round, settings.assignor, route).await?;
         let assignments = round
             .subscriptions
             .keys()
@@ -195,7 +195,7 @@ impl Member<'_> {
 /// Each member's assignment, in the order of their ids.
 async fn assign(
     round: &Round,
-    protocol: plan::GroupProtocol,
+    protocol: plan::Assignor,
     route: &Route,
 ) -> Result<Vec<Vec<u8>>, ClientError> {
     let subscriber = |bytes| {
@@ -208,7 +208,7 @@ async fn assign(
     };
     let members = Vec::from_iter(round.subscriptions.values().map(Vec::as_slice).map(subscriber));
     let mut counts = BTreeMap::from_iter(
-        route.topics.iter().map(|topic| (topic.name.as_str(), topic.places.len())),
+        route.topics.iter().map(|topic| (topic.name.as_str(), topic.slots.len())),
     );
     // Members that are not linerate's may read other topics too.
     let others = Vec::from_iter(BTreeSet::from_iter(
@@ -222,7 +222,7 @@ async fn assign(
         counts.extend(others.iter().copied().zip(route.partition_counts(&others).await?));
     }
     let assigned = match protocol {
-        plan::GroupProtocol::Range => assignors::range(&members, &counts),
+        plan::Assignor::Range => assignors::range(&members, &counts),
         _ => assignors::cooperative_sticky(&members, &counts),
     };
     let topic = |keys: &[Key<'_>]| {

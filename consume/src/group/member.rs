@@ -15,7 +15,7 @@ use super::pool::Pool;
 use crate::application::{Application, Offsets};
 use crate::committed::{OWN_COMMIT, committed_offsets};
 use crate::common::Common;
-use crate::plan::{GroupProtocol, GroupSettings};
+use crate::plan::{Assignor, GroupSettings};
 
 pub(super) struct Member<'a> {
     pub(super) common: &'a Common,
@@ -48,7 +48,7 @@ impl<'a> Member<'a> {
         holdings: &'a Holdings,
         application: &'a Application,
     ) -> Self {
-        let settings = common.fetching.group.as_ref().expect("only a group has members");
+        let settings = common.plan.group.as_ref().expect("only a group has members");
         Self {
             common,
             settings,
@@ -71,10 +71,10 @@ impl<'a> Member<'a> {
 
     pub(super) fn set_rebalancing(&self, is_rebalancing: bool) {
         // Except with `range`, a partition moves in two steps, and each waits for a heartbeat.
-        let handover = match self.settings.protocol {
-            GroupProtocol::Range => Duration::ZERO,
-            GroupProtocol::CooperativeSticky => 2 * self.heartbeat_interval,
-            GroupProtocol::Consumer => 3 * self.heartbeat_interval,
+        let handover = match self.settings.assignor {
+            Assignor::Range => Duration::ZERO,
+            Assignor::CooperativeSticky => 2 * self.heartbeat_interval,
+            Assignor::Broker => 3 * self.heartbeat_interval,
         };
         self.pool.set_generation(
             self.number,
@@ -86,7 +86,7 @@ impl<'a> Member<'a> {
     /// Begins to read those of `slots` that it does not own yet, from their committed offsets.
     pub(super) async fn take_on(&mut self, slots: &BTreeSet<usize>) -> Result<(), ClientError> {
         // Every member hears of a classic rebalance, so there one can look for all.
-        let looks = self.number == 0 || self.settings.protocol == GroupProtocol::Consumer;
+        let looks = self.number == 0 || self.settings.assignor == Assignor::Broker;
         if looks && !self.settings.may_be_shared {
             check_members(&mut self.coordinator, &self.pool.group, &self.common.route).await?;
         }
@@ -204,9 +204,8 @@ impl<'a> Member<'a> {
                 .collect(),
             ..Default::default()
         };
-        let ask = async |to: &mut Connection| match self.settings.protocol {
-            GroupProtocol::Consumer => is_committed(group, &to.call_client_only(&request).await?),
-            _ => is_committed(group, &to.call(&request, &mut Reply::default()).await?),
+        let ask = async |to: &mut Connection| {
+            is_committed(group, &to.call(&request, &mut Reply::default()).await?)
         };
         if self.coordinator.ask(route, ask).await? {
             self.pool.count_commit();
@@ -224,6 +223,7 @@ fn is_committed(group: &str, response: &OffsetCommitResponse<'_>) -> Result<bool
         Some(
             ErrorCode::REBALANCE_IN_PROGRESS
             | ErrorCode::ILLEGAL_GENERATION
+            | ErrorCode::GROUP_ID_NOT_FOUND
             | ErrorCode::UNKNOWN_MEMBER_ID
             | ErrorCode::STALE_MEMBER_EPOCH
             | ErrorCode::FENCED_MEMBER_EPOCH,

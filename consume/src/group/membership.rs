@@ -11,7 +11,7 @@ use super::member::Member;
 use super::pool::{Order, Pool};
 use crate::application::Application;
 use crate::common::Common;
-use crate::plan::GroupProtocol;
+use crate::plan::Assignor;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// The longest that a member takes to commit and leave at the end.
@@ -51,8 +51,8 @@ async fn follow_orders(member: &mut Member<'_>, holdings: &Holdings) -> Result<(
     };
     while !holdings.is_done.get() {
         let order = pool.order_of(number);
-        match (order, member.settings.protocol) {
-            (Order::TakePart, GroupProtocol::Consumer) => {
+        match (order, member.settings.assignor) {
+            (Order::TakePart, Assignor::Broker) => {
                 member.take_part_as_assigned().or(until_order_is_not(order)).await?
             }
             (Order::TakePart, _) => {
@@ -81,9 +81,9 @@ async fn wait_until(is_so: impl Fn() -> bool) {
 
 impl Member<'_> {
     async fn leave(&mut self) -> Result<(), ClientError> {
-        match self.settings.protocol {
+        match self.settings.assignor {
             _ if self.id.is_empty() => Ok(()),
-            GroupProtocol::Consumer => self.leave_as_assigned().await,
+            Assignor::Broker => self.leave_as_assigned().await,
             _ => self.leave_classically().await,
         }
     }

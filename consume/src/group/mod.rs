@@ -69,8 +69,8 @@ impl<M: Future<Output = ()>> Joining<M> {
         let pool = &self.pools[self.subscription];
         let common = &self.consumer.common;
         // Members of an earlier run that was killed stay in the group until their sessions end.
-        let time_limit = common.plan.patience
-            + common.fetching.group.as_ref().map_or(Duration::ZERO, |group| group.session_timeout);
+        let time_limit = common.plan.timeout
+            + common.plan.group.as_ref().map_or(Duration::ZERO, |group| group.session_timeout);
         let deadline = Instant::now() + time_limit;
         while !pool.is_settled() {
             let reason = match self.holdings.failure.take() {

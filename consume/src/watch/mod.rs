@@ -17,7 +17,7 @@ use futures_util::future::join_all;
 pub use history::GroupState;
 use history::History;
 use linerate_client::{
-    ANY_CORE, BackOff, ClientError, Clock, Route, Workers, sleep, sleep_until, timeout,
+    ANY_CORE, ClientError, Clock, Route, Workers, for_up_to, retry, sleep_until, timeout,
 };
 use linerate_metrics::{LiveFigure, LiveMetrics, WatchedGroup};
 use observer::Observer;
@@ -95,7 +95,9 @@ impl Watcher {
                 let group = lock(history).facts.group.clone();
                 let mut observer =
                     Observer::new(&group, Arc::clone(&route), clock, own_progress.clone());
-                let first = first_sample(&mut observer, route.retry_timeout()).await?;
+                let first =
+                    retry(for_up_to(route.retry_timeout()), async |_| observer.sample().await)
+                        .await?;
                 lock(history).add(first);
                 observers.push((observer, history));
             }
@@ -147,22 +149,6 @@ impl Watcher {
 impl Drop for Watcher {
     fn drop(&mut self) {
         self.shared.is_stopped.store(true, Ordering::Relaxed);
-    }
-}
-
-async fn first_sample(
-    observer: &mut Observer,
-    timeout: Duration,
-) -> Result<sample::Sample, ClientError> {
-    let began = Instant::now();
-    let mut back_off = BackOff::default();
-    loop {
-        match observer.sample().await {
-            Err(error) if error.is_retriable() && began.elapsed() < timeout => {
-                sleep(back_off.next_wait()).await
-            }
-            outcome => return outcome,
-        }
     }
 }
 

@@ -54,7 +54,7 @@ impl Topics {
     pub(super) async fn update_route(&mut self, is_suspect: bool) -> Result<(), ClientError> {
         let names = Vec::from_iter(self.names.iter().map(String::as_str));
         let existing = self.route.existing_topics(&names).await?;
-        let routed = self.route.topics.iter().map(|topic| (&*topic.name, topic.places.len()));
+        let routed = self.route.topics.iter().map(|topic| (&*topic.name, topic.slots.len()));
         if is_suspect || BTreeSet::from_iter(routed) != BTreeSet::from_iter(existing.clone()) {
             let kept = Vec::from_iter(existing.iter().map(|(name, _)| (*name).to_owned()));
             self.route = Arc::new(self.route.to_topics(&kept).await?);

@@ -1,6 +1,6 @@
 //! One of the two things that are compared.
 
-use linerate_config::Scenario;
+use crate::scenario::Scenario;
 
 /// Indices into a pair, and into [`crate::out_folder::SIDES`].
 pub(super) const BASE: usize = 0;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use anyhow::{Result, anyhow, ensure};
+use linerate_client::is_interrupted;
 
 use super::side::{AbSide, BASE};
-use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
 use crate::out_folder::SIDES;
 
@@ -46,7 +46,7 @@ impl<'a> Switch<'a> {
         let is_there = self.state == State::On(side);
         let Some(command) = switch_command.as_ref().filter(|_| !is_there) else { return Ok(()) };
         let flag = format!("--{}-command", SIDES[side]);
-        let deadline = self.deadline.max(Instant::now() + scenario.general.timeout.0);
+        let deadline = self.deadline.max(Instant::now() + scenario.cluster.timeout.0);
         let mut child = Command::new("sh")
             .args(["-c", command])
             .stdin(Stdio::null())

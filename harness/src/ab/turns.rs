@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use linerate_client::is_interrupted;
 use linerate_results::{
     Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, ResultFile, Verdict,
     pairs_needed, unlike_workloads,
@@ -15,7 +16,6 @@ use super::side::{AbSide, BASE, NEW};
 use super::switch::Switch;
 use crate::conduct::run_once;
 use crate::context::Context;
-use crate::interrupts::is_interrupted;
 use crate::listener::Listener;
 use crate::live::with_metrics;
 use crate::out_folder::SIDES;

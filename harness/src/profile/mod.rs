@@ -11,15 +11,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use linerate_client::{Cluster, block_on};
-use linerate_config::{ClusterAccess, Keys, Role, resolve};
+use linerate_client::block_on;
 use linerate_loadgen::{RECORD_BYTES_MAX, RateCurve};
 use linerate_results::write_whole;
+use linerate_settings::ClusterAccess;
 use sample::{Sample, Sampler};
 pub use scenario_text::RateHistory;
 use scenario_text::{CURVE_FILE, SAMPLES_FILE};
 pub use shape::{KeyShape, TopicShape};
 
+use crate::scenario::{Keys, Role, resolve};
 use crate::workload;
 
 const SCENARIO_FILE: &str = "scenario.toml";
@@ -54,8 +55,7 @@ pub fn profile(
     }
     linerate_client::use_io(cluster.io)?;
     let sample = block_on(async {
-        let mut connected =
-            Cluster::connect_with(&cluster.brokers, &cluster.access, cluster.settings).await?;
+        let mut connected = cluster.connect().await?;
         let route = connected.route(&[topic.to_owned()]).await?;
         Sampler::connect(&route).await?.sample(period.as_millis() as i64).await
     })?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use linerate_loadgen::{Extent, KeyChoice, Keys, Payloads, Placement, Plan, RECORD_BYTES_MAX};
+use linerate_loadgen::{KeyChoice, Keys, Payloads, Placement, Plan, RECORD_BYTES_MAX};
 use linerate_wire::{Compression, UnstampedSizer};
 use rustc_hash::FxHashMap;
 
@@ -134,29 +134,10 @@ impl TopicShape {
     }
 
     fn generated_ratio(&self, codec: Compression, random_share: f64) -> f64 {
-        let plan = Plan {
-            run: 0,
-            producers: 1,
-            pace: None,
-            extent: Extent::Records(0),
-            linger_us: 0,
-            batch_bytes: 0,
-            compression: codec,
-            in_flight: 1,
-            acks: 1,
-            is_idempotent: false,
-            patience_us: 0,
-            placement: self.keys.map_or(Placement::Sticky, |keys| {
-                Placement::Keyed(Keys::new(keys.choice, keys.count))
-            }),
-            seed: 1,
-            payloads: Payloads::partly_random_between(
-                self.record_bytes.clone(),
-                random_share,
-                None,
-                1,
-            ),
-        };
+        let payloads = Payloads::partly_random(self.record_bytes.clone(), random_share, None, 1);
+        let keys = self.keys.and_then(|keys| Keys::new(keys.choice, keys.count));
+        let placement = keys.map_or(Placement::Sticky, Placement::Keyed);
+        let plan = Plan { compression: codec, placement, seed: 1, ..Plan::idle(payloads) };
         plan.unstamped_ratio(codec, None, self.records_per_batch.round().max(1.0) as usize)
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bisection::Bisection;
-use linerate_config::quantity::Span;
-use linerate_config::{Scenario, Slo};
 use linerate_results::units::record_rate;
 use linerate_results::{
     Diagnosis, FLAT_OUT_FOLDER, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails,
     Verdict, step_folder,
 };
+use linerate_settings::quantity::Span;
 
 use crate::command_line::without_flags;
+use crate::scenario::{Scenario, Slo};
 use crate::series::Series;
 
 /// The share of the target rate that must reach the consumers, and that a watched group must commit.

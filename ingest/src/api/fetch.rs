@@ -117,9 +117,9 @@ impl Gathered {
             self.interest.add(id);
             let bytes = size(asked.max_bytes).min(self.bytes_max.saturating_sub(self.bytes));
             let limit = ReadLimit { bytes, at_least_one: self.bytes == 0 };
-            let read = context.store.read_to_limit(id, asked.fetch_offset, limit, &mut self.slices);
-            let (read, is_cut) = read.map_err(read_error)?;
-            self.bytes_available += if is_cut { bytes.max(read.bytes) } else { read.bytes };
+            let read = context.store.read(id, asked.fetch_offset, limit, &mut self.slices);
+            let read = read.map_err(read_error)?;
+            self.bytes_available += if read.is_cut { bytes.max(read.bytes) } else { read.bytes };
             Ok(read)
         });
         match read {

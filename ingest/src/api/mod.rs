@@ -21,7 +21,7 @@ pub(crate) fn handle(context: &mut Context<'_>, frame: &[u8]) -> Result<Step, De
     let request = RequestFrame::parse(frame)?;
     let header = request.header;
     Ok(match header.api {
-        api if api != Api::ApiVersions && !api.versions().contains(&header.version) => Step::Close,
+        api if api != Api::ApiVersions && !api.is_served(header.version) => Step::Close,
         _ if context.decompression_budget.is_exceeded() => Step::Throttle,
         Api::Produce if context.replies.is_full() => Step::AwaitReplies,
         Api::Produce => produce::handle(context, header, &request.body()?),

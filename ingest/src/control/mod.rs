@@ -111,6 +111,13 @@ impl Controller {
                 let error = ErrorCode::ILLEGAL_SASL_STATE;
                 outbox.answer(caller, &SaslAuthenticateResponse { error, ..Default::default() })
             }
+            Api::AddPartitionsToTxn
+            | Api::EndTxn
+            | Api::DescribeLogDirs
+            | Api::ConsumerGroupHeartbeat
+            | Api::ConsumerGroupDescribe => {
+                unreachable!("a shard closes the connection on an API that is not served")
+            }
             Api::Produce | Api::Fetch | Api::ListOffsets | Api::ApiVersions => {
                 unreachable!("a shard answers these itself")
             }

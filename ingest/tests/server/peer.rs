@@ -24,6 +24,7 @@ pub fn config(data_dir: &Path, shards: usize) -> Config {
         cores: vec![core; shards],
         retention_bytes: Some(256 << 20),
         retention_time: None,
+        io: None,
         report: |error| panic!("{error}"),
     }
 }
@@ -92,7 +93,16 @@ impl Peer {
     pub fn encode<'a, R: Request<'a>>(&mut self, request: &R) -> (RequestHeader, Vec<u8>) {
         let mut frame = Vec::new();
         self.next_id += 1;
-        (encode_request(&mut frame, *R::API.versions().end(), self.next_id, "test", request), frame)
+        (
+            encode_request(
+                &mut frame,
+                *R::API.served_versions().unwrap().end(),
+                self.next_id,
+                "test",
+                request,
+            ),
+            frame,
+        )
     }
 
     pub fn send<'a>(&mut self, request: &impl Request<'a>) -> RequestHeader {

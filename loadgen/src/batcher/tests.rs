@@ -10,14 +10,7 @@ fn plan(producers: u32, extent: Extent) -> Plan {
         extent,
         linger_us: 2500,
         batch_bytes: 1 << 16,
-        compression: Default::default(),
-        in_flight: 1,
-        acks: 1,
-        is_idempotent: false,
-        patience_us: 0,
-        placement: Placement::Fixed,
-        seed: 0,
-        payloads: Payloads::lines(b"a\nb\nc\nd\ne\nf\ng"),
+        ..Plan::idle(Payloads::lines(b"a\nb\nc\nd\ne\nf\ng"))
     }
 }
 
@@ -102,7 +95,7 @@ fn a_sticky_producer_moves_on_after_a_batch_s_worth() {
 
 #[test]
 fn a_keyed_round_has_a_batch_for_each_partition_and_stays_within_its_limits() {
-    let placement = Placement::Keyed(Keys::new(KeyChoice::Sequential, 10_000));
+    let placement = Placement::Keyed(Keys::new(KeyChoice::Sequential, 10_000).unwrap());
     let plan = Plan { placement, pace: None, ..plan(1, Extent::Records(100_000)) };
     let record_bytes = plan.record_bytes();
     for partitions in [3, 5000] {
@@ -120,7 +113,7 @@ fn a_keyed_round_has_a_batch_for_each_partition_and_stays_within_its_limits() {
 #[test]
 fn a_producer_with_several_topics_serves_them_in_turn() {
     let plan = plan(1, Extent::Records(3));
-    let mut batcher = Batcher::new(&plan, 0, 4..6, 0).with(&ProducerSettings::default(), true);
+    let mut batcher = Batcher::new(&plan, 0, 4..6, 0).spanning_topics(true);
     let due_us = batcher.due_us(0).unwrap();
     let round =
         Vec::from_iter(batcher.take(due_us).iter().map(|draft| (draft.slot, draft.records)));

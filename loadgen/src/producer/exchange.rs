@@ -137,7 +137,7 @@ impl Producer<'_> {
             back_off: BackOff::default(),
         });
         loop {
-            if common.clock.now_us() >= outage.since_us + common.plan.patience_us {
+            if common.clock.now_us() >= outage.since_us + common.plan.timeout_us {
                 return Err(failure);
             }
             sleep(outage.back_off.next_wait()).await;

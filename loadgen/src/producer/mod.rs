@@ -11,7 +11,7 @@ use linerate_metrics::AcknowledgedRange;
 pub(crate) use state::{Connected, Producer};
 
 use crate::links::Links;
-use crate::settings::Transactions;
+use crate::plan::Transactions;
 
 impl Producer<'_> {
     /// Returns its connections, since closing them would disturb those that are still at work.
@@ -20,7 +20,7 @@ impl Producer<'_> {
         let common = &*self.worker.common;
         worker.register_for_stop().await;
         sleep_until(common.clock.instant(worker.start_us)).await;
-        let mut outcome = match &common.settings.transactions {
+        let mut outcome = match &common.plan.transactions {
             // Boxed, so that other producers' tasks stay small.
             Some(settings) => Box::pin(self.send_transactions(settings)).await,
             None => self.send_all().await,

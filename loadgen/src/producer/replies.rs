@@ -69,7 +69,7 @@ impl Producer<'_> {
     }
 
     fn throttle(&mut self, link: usize, throttle: Duration, now_us: u64) {
-        let throttle_us = (throttle.as_micros() as u64).min(self.worker.common.plan.patience_us);
+        let throttle_us = (throttle.as_micros() as u64).min(self.worker.common.plan.timeout_us);
         if throttle_us == 0 {
             return;
         }

@@ -28,10 +28,10 @@ impl Connected {
         id: u32,
         writable_slots: Range<usize>,
     ) -> Result<Self, ClientError> {
-        let Common { plan, route, settings, .. } = common;
+        let Common { plan, route, .. } = common;
         let mut links = Links::connect(route, writable_slots).await?;
         let mut transaction = None;
-        let outbox = match &settings.transactions {
+        let outbox = match &plan.transactions {
             Some(settings) => {
                 let registered = Box::new(Transaction::register(route, settings, id).await?);
                 let registered = transaction.insert(registered);
@@ -82,14 +82,14 @@ impl<'a> Producer<'a> {
         worker: &'a Worker,
         Connected { id, links, outbox, transaction }: Connected,
     ) -> Self {
-        let Common { plan, route, settings, .. } = &*worker.common;
+        let Common { plan, route, .. } = &*worker.common;
         let slots = links.writable_slots.clone();
         let spans_topics = route.locate(slots.start).0 != route.locate(slots.end - 1).0;
         Self {
             worker,
             id,
             reply: Reply::default(),
-            batcher: Batcher::new(plan, id, slots, worker.start_us).with(settings, spans_topics),
+            batcher: Batcher::new(plan, id, slots, worker.start_us).spanning_topics(spans_topics),
             links,
             outbox,
             transaction,

@@ -14,12 +14,6 @@ pub enum ExportError {
     Input { path: PathBuf, cause: io::Error },
     #[error("{} is a folder or a pipe, which cannot be resumed; give the files themselves", .0.display())]
     NotAFile(PathBuf),
-    /// No longer returned, since JSON is read in any layout.
-    #[error(
-        "{} is {shape}, and not one JSON object a line; convert it with `jq -c '{filter}'`",
-        path.display()
-    )]
-    OneDocument { path: PathBuf, shape: &'static str, filter: &'static str },
     #[error(
         "{} has been edited or cut since its first {records} records were exported; restore it, \
          leave it out, or give it another name (not just a suffix) to export all of it again",
@@ -74,8 +68,17 @@ pub enum ExportError {
 impl ExportError {
     /// Whether a store or a database could not be reached, so that trying again may help.
     pub fn is_outage(&self) -> bool {
-        let (Self::Input { cause, .. } | Self::Write { cause, .. }) = self else { return false };
-        remote(cause).is_some_and(|error| error.is_outage)
+        self.outage().is_some()
+    }
+
+    /// What could not be reached and why, without a cure.
+    pub(crate) fn outage(&self) -> Option<String> {
+        let (action, path, cause) = match self {
+            Self::Input { path, cause } => ("read", path, cause),
+            Self::Write { path, cause } => ("write", path, cause),
+            _ => return None,
+        };
+        remote(cause)?.is_outage.then(|| format!("cannot {action} {}: {cause}", path.display()))
     }
 
     /// Whether a database has refused the connection itself, and so would for any table.

@@ -2,6 +2,7 @@
 //!
 //! | module | its job |
 //! |---|---|
+//! | `command` | settles a job, drives it through outages, and judges its outcome ([`export`]) |
 //! | `source` | reads files ([`FileExport`]), a topic ([`TopicExport`]) or a database ([`DatabaseExport`]), and tracks its position |
 //! | `pipeline` | turns records into buffered rows or rejections, and commits them ([`Export`]) |
 //! | `destination` | stores rows, rejections and the checkpoint in one atomic commit |
@@ -16,6 +17,7 @@
 mod backend;
 mod cell;
 mod checkpoint;
+mod command;
 mod counters;
 mod database;
 mod definition;
@@ -30,18 +32,14 @@ mod source;
 mod target;
 mod time;
 
-pub use backend::{Backend, is_url, without_credentials};
+pub use backend::Backend;
+pub use command::{
+    ExportFlags, ExportJob, ExportOutcome, ExportView, Table, TableKeys, TableSink, Tell, export,
+};
 pub use counters::{Counters, Oddities};
 pub use definition::{ATTRIBUTE_RULE, Definition, Fields, Format, LineLayout, Source};
-pub use destination::{
-    CHECKPOINT_FILE, Codec, Dialect, REJECTED_FOLDER, completed_definition, ddl, definition_at,
-    definition_of,
-};
-pub use error::ExportError;
-pub use format::{Hint, Reader, TimeOptions};
-pub use limits::{PARTITIONS_MAX, RECORD_BYTES_MAX};
-pub use pipeline::{Export, Settings, Summary};
-pub use resources::THREADS_MAX;
-pub use source::{DatabaseExport, DatabaseInput, FileExport, Log, TopicExport};
-pub use target::{Target, Worker};
-pub use time::TimeUnit;
+pub use destination::{Dialect, ddl, definition_of};
+pub use format::Reader;
+pub use pipeline::{Export, Summary};
+pub use source::{Log, TopicExport};
+pub use target::Target;

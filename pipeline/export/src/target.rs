@@ -3,20 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::backend::{Backend, without_credentials};
+use linerate_client::Share;
+use linerate_settings::without_credentials;
+
+use crate::backend::Backend;
 use crate::error::{ExportError, Result};
 use crate::resources::Resources;
 
 /// In `--table`, it stands for the topic's name.
 const TOPIC_PLACEHOLDER: &str = "{topic}";
-
-/// One of the exports that share a table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Worker {
-    /// From 0.
-    pub index: usize,
-    pub count: usize,
-}
 
 /// Its clones share their threads and their memory. It holds a password, and so is not `Debug`.
 #[derive(Clone)]
@@ -27,7 +22,7 @@ pub struct Target {
     pub table: Option<String>,
     /// In a database: the column for each of whose values only the latest row is kept.
     pub latest_by: Option<String>,
-    pub worker: Option<Worker>,
+    pub worker: Option<Share>,
     /// The share of records that may be rejected or mistyped. Without it, the kind of table decides.
     pub max_rejected: Option<f64>,
     /// Accepts the loss of records that expired unread.
@@ -105,7 +100,7 @@ impl Target {
 
     /// Whether a topic's partition is this export's to read. Adding partitions moves none.
     pub fn owns(&self, partition: usize) -> bool {
-        self.worker.is_none_or(|Worker { index, count }| partition % count == index)
+        self.worker.is_none_or(|Share { index, count }| partition % count == index)
     }
 
     /// For messages.

@@ -45,3 +45,6 @@ pub use mark::LogMark;
 pub use patterns::expand;
 pub use reader::{Changes, Grown, LogReader, Notice, Options, Record};
 pub use records::{Directives, Records};
+
+/// The open files that a follower of logs should ask for.
+pub const FOLLOWED_FILES: u64 = 1 << 16;

@@ -1,10 +1,9 @@
 //! What a shipper is to do, and how it tells of its progress.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
-use linerate_client::{Access, ConnectionSettings, TopicPlan};
+use linerate_client::TopicPlan;
+use linerate_settings::ClusterAccess;
 use linerate_wire::Compression;
 use regex::bytes::Regex;
 
@@ -19,11 +18,8 @@ pub struct Category {
 }
 
 pub struct Job {
-    pub brokers: String,
-    pub access: Arc<Access>,
-    pub settings: ConnectionSettings,
-    /// How long it goes on trying after a failure, unless it follows.
-    pub timeout: Duration,
+    /// Its timeout does not end a shipper that follows.
+    pub cluster: ClusterAccess,
     pub categories: Vec<Category>,
     /// For a topic that does not exist.
     pub new_topic: TopicPlan,
@@ -33,6 +29,8 @@ pub struct Job {
     pub request_bytes_max: usize,
     /// A new state takes it for the origins of its records.
     pub host: String,
+    /// Where to serve metrics.
+    pub metrics: Option<String>,
 }
 
 /// Of one category, since the shipper started.

@@ -186,7 +186,9 @@ impl<'s, 'a> Lane<'s, 'a> {
             let is_outlived = job.follows
                 && job.categories.len() > 1
                 && matches!(error, ClientError::Refused { .. });
-            if !(may_pass(&error) || is_outlived) || (!job.follows && failing >= job.timeout) {
+            if !(may_pass(&error) || is_outlived)
+                || (!job.follows && failing >= job.cluster.timeout)
+            {
                 return Err(error.into());
             } else if failing >= WARN_AFTER && !std::mem::replace(&mut has_warned, true) {
                 self.shared

@@ -6,6 +6,8 @@
 //!
 //! | module | its job |
 //! |---|---|
+//! | `keys` | the flags and the job file |
+//! | `command` | runs a job until it ends or is interrupted, and judges it |
 //! | `shipper` | runs the topics side by side |
 //! | `lane` | one topic's rounds, and its waiting through outages |
 //! | `sender` | finds a topic's leaders, and sends a round's batches |
@@ -14,9 +16,11 @@
 //! | `outbox` | a round's batches |
 //! | `state` | the saved position |
 
+mod command;
 mod container;
 mod error;
 mod job;
+mod keys;
 mod lane;
 mod outbox;
 mod packer;
@@ -25,6 +29,6 @@ mod shared;
 mod shipper;
 mod state;
 
-pub use error::ShipError;
-pub use job::{Category, Counts, Job, Observer, REQUEST_BYTES_MAX};
-pub use shipper::ship;
+pub use command::{ShipOutcome, ShipView, ship};
+pub use job::{Counts, Job};
+pub use keys::ShipFlags;

@@ -3,7 +3,7 @@
 use std::slice;
 use std::time::Instant;
 
-use linerate_client::{ClientError, Cluster, LeaderLinks, Route, TopicPlan};
+use linerate_client::{ClientError, LeaderLinks, Route, TopicPlan};
 use linerate_wire::ErrorCode;
 
 use crate::job::Job;
@@ -78,7 +78,8 @@ impl<'a> Sender<'a> {
         match self.route.to_topics(slice::from_ref(self.topic)).await {
             Ok(route) => self.route = route,
             Err(ClientError::NoSuchTopic(_)) => {
-                if self.missing_since.get_or_insert_with(Instant::now).elapsed() < self.job.timeout
+                if self.missing_since.get_or_insert_with(Instant::now).elapsed()
+                    < self.job.cluster.timeout
                 {
                     let error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
                     return Err(ClientError::refused("write to", self.topic, error));
@@ -94,7 +95,7 @@ impl<'a> Sender<'a> {
 }
 
 async fn route_or_create(job: &Job, topic: &String) -> Result<Route, ClientError> {
-    let mut cluster = Cluster::connect_with(&job.brokers, &job.access, job.settings).await?;
+    let mut cluster = job.cluster.connect().await?;
     let topics = slice::from_ref(topic);
     let created = &mut Vec::new();
     let replicas = cluster.route(&[]).await?.broker_count.min(SAFE_REPLICAS);

@@ -1,24 +1,19 @@
 //! Keeps what config providers have filled in out of a result. Any of it may be a secret.
 
+use std::collections::BTreeMap;
+
 use crate::schema::ResultFile;
 
 /// Shorter text would be found by chance in any sentence.
 const LETTERS_MIN: usize = 4;
 
-/// A variable of the client properties, like `${env:RACK}`, and the text that it stood for.
-#[derive(Clone)]
-pub struct Substitution {
-    pub variable: String,
-    pub text: String,
-}
-
 /// Puts the variables back wherever an error or a broker may have quoted their text.
-pub fn conceal(file: &mut ResultFile, substitutions: &[Substitution]) {
+/// `substitutions` has each text with its variable, like `${env:RACK}`.
+pub fn conceal(file: &mut ResultFile, substitutions: &BTreeMap<String, String>) {
     // A list of brokers is quoted one broker at a time.
-    let mut secrets =
-        Vec::from_iter(substitutions.iter().flat_map(|Substitution { variable, text }| {
-            text.split(',').map(str::trim).map(move |part| (part, variable))
-        }));
+    let mut secrets = Vec::from_iter(substitutions.iter().flat_map(|(text, variable)| {
+        text.split(',').map(str::trim).map(move |part| (part, variable))
+    }));
     secrets.retain(|(part, _)| part.len() >= LETTERS_MIN);
     secrets.sort_by_key(|(part, _)| std::cmp::Reverse(part.len()));
     let ResultFile { run, own_group, .. } = file;

@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use linerate_config::{
-    GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys, TableKeys,
-    out_folder_in, resolve,
+use linerate_consume::FetchKeys;
+use linerate_export::TableKeys;
+use linerate_harness::scenario::{
+    GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, Role, Scenario, ServerKeys, out_folder_in,
+    resolve,
 };
 use linerate_harness::{conduct, needs};
 use linerate_results::{RESULT_FILE, Verdict};
+use linerate_settings::ClusterKeys;
 
 use crate::terminal::{Terminal, dry_run};
 
@@ -54,6 +57,8 @@ pub struct ProduceArguments {
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
+    cluster: ClusterKeys,
+    #[command(flatten)]
     load: LoadKeys,
 }
 
@@ -69,7 +74,11 @@ pub struct ConsumeArguments {
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
+    cluster: ClusterKeys,
+    #[command(flatten)]
     read: ReadKeys,
+    #[command(flatten)]
+    fetch: FetchKeys,
     #[command(flatten)]
     table: TableKeys,
 }
@@ -93,7 +102,12 @@ impl ProduceArguments {
     pub fn scenario(self) -> Result<Scenario> {
         let source = self.scenario.unwrap_or_default();
         withdraw_result(out_folder(&self.general, &source), self.dry_run)?;
-        let keys = Keys { general: self.general, load: self.load, ..Keys::default() };
+        let keys = Keys {
+            cluster: self.cluster,
+            general: self.general,
+            load: self.load,
+            ..Keys::default()
+        };
         resolve(Role::Produce, &source, keys)
     }
 }
@@ -108,8 +122,12 @@ impl ConsumeArguments {
             self.range.expect.is_none() || self.range.from.or(self.range.until).is_none(),
             "--expect looks for all of a run's records; leave out either it, or --from and --until"
         );
-        let Self { range, general, read, table, .. } = self;
-        resolve(Role::Consume, &source, Keys { general, read, table, range, ..Keys::default() })
+        let Self { range, cluster, general, read, fetch, table, .. } = self;
+        resolve(
+            Role::Consume,
+            &source,
+            Keys { cluster, general, read, fetch, table, range, ..Keys::default() },
+        )
     }
 }
 

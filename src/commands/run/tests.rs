@@ -221,7 +221,7 @@ fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
     for other in [json!(2), Value::Null] {
         let one = run(json!(1));
         let other = run(other);
-        let unlike = unlike_workloads(linerate_config::how_compared, &one, &other);
+        let unlike = unlike_workloads(linerate_harness::scenario::how_compared, &one, &other);
         assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
         assert_eq!(unlike, unlike_keys(&one, &other));
     }

@@ -25,6 +25,8 @@ pub struct ReadLimit {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Read {
     pub bytes: usize,
+    /// It stopped at a batch that did not fit its limit.
+    pub is_cut: bool,
     /// More is to be had once the disk has delivered it.
     pub awaits_disk: bool,
     /// A repair has written off the records from the offset up to this one.
@@ -60,8 +62,6 @@ pub(crate) struct Reader<'a> {
     pub(crate) log: &'a Log,
     pub(crate) cache: &'a Cache,
     pub(crate) loader: &'a mut Loader,
-    /// Set once a read has stopped at a batch that did not fit its limit.
-    pub(crate) is_cut: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
             if read.bytes + row.batch_bytes as usize > limit.bytes
                 && (read.bytes > 0 || !limit.at_least_one)
             {
-                self.is_cut = true;
+                read.is_cut = true;
                 break;
             }
             if !(row.base_offset..row.end_offset).contains(&next_offset) {

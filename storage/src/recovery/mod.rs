@@ -58,17 +58,10 @@ impl RecoveredShard {
 }
 
 /// Returns each shard's part of the log. Lane `n` goes to shard `n % shards`.
+///
+/// Before anything has been changed, `check_journal` is given the line for
+/// [`crate::GroupOffsets::check_reaches`].
 pub fn recover(
-    disk: &mut impl Disk,
-    catalog: &Catalog,
-    start: Start,
-) -> Result<Vec<RecoveredShard>, StorageError> {
-    recover_checking_journal(disk, catalog, start, |_| Ok(()))
-}
-
-/// The same, unless `check_journal` fails. It is given the line for
-/// [`crate::GroupOffsets::check_reaches`], before anything has been changed.
-pub fn recover_checking_journal(
     disk: &mut impl Disk,
     catalog: &Catalog,
     start: Start,

@@ -20,7 +20,7 @@ fn a_directory_has_one_user_at_a_time_and_keeps_its_catalog() {
 #[test]
 fn the_lock_lasts_as_long_as_a_ring_that_may_write() {
     let folder = tempfile::tempdir().unwrap();
-    let ring = linerate_ring::Ring::<()>::new().unwrap();
+    let ring = linerate_ring::Ring::<()>::new(None).unwrap();
     Directory::open(folder.path()).unwrap().0.files(&ring).unwrap();
     assert!(std::fs::File::open(folder.path().join("lock")).unwrap().try_lock().is_err());
     drop(ring);

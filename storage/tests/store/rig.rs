@@ -42,9 +42,10 @@ impl Rig {
     pub fn laid_out(seed: u64, partitions: u32, layout: Layout) -> Self {
         let mut disk = MemoryDisk::default();
         let mut catalog = Catalog::default();
-        let share = recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed })
-            .unwrap()
-            .remove(0);
+        let share =
+            recover(&mut disk, &catalog, Start { layout, now_ms: 0, boot: 0, seed }, |_| Ok(()))
+                .unwrap()
+                .remove(0);
         catalog.insert("logs", partitions, layout.new_topic_lanes());
         Self {
             disk,
@@ -76,14 +77,14 @@ impl Rig {
         &mut self,
         catalog: &Catalog,
         check_journal: impl FnOnce(u64) -> Result<(), StorageError>,
-    ) -> Result<Share, StorageError> {
+    ) -> Result<RecoveredShard, StorageError> {
         self.in_flight.clear();
         let layout =
             self.layout.map_or_else(|| Layout::new(self.retention, 1, catalog.lanes()), Ok)?;
         let layout = layout.expiring_after(self.age_max);
         let start =
             Start { layout, now_ms: self.now_ms, boot: self.boot, seed: self.random.u64(..) };
-        Ok(recover_checking_journal(&mut self.disk, catalog, start, check_journal)?.remove(0))
+        Ok(recover(&mut self.disk, catalog, start, check_journal)?.remove(0))
     }
 
     pub fn close(&mut self) {

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::*;
 
-use crate::back_off::BackOff;
 use crate::cluster::{Cluster, ELECTION_TIMEOUT};
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
+use crate::retry::retry;
 use crate::route::Route;
-use crate::timers::sleep;
+use crate::timers::sleep_until;
 
 /// A KRaft controller writes a record for each new topic, partition and setting, and refuses a
 /// request that needs more than 10,000.
@@ -115,46 +115,40 @@ impl Cluster {
         mut is_done: impl FnMut(&str, ErrorCode) -> bool,
     ) -> Result<(), ClientError> {
         let mut kept = None::<Connection>;
-        let mut throttle = Duration::ZERO;
+        let mut throttled_until = Instant::now();
+        let timeout = self.controller.settings.retry_timeout;
         for chunk in chunks {
             let mut pending = chunk.to_vec();
-            let mut back_off = BackOff::default();
-            let mut failing_since = None;
-            loop {
-                sleep(std::mem::take(&mut throttle)).await;
+            let failing_since = Cell::new(None);
+            let should_retry = |error: &ClientError, _| {
+                let since = failing_since.get().unwrap_or_else(Instant::now);
+                failing_since.set(Some(since));
+                error.is_retriable() && since.elapsed() < timeout
+            };
+            let attempt = async |failure: Option<ClientError>| {
+                if failure.is_some_and(|error| !is_throttled(&error)) {
+                    kept = None;
+                    self.connection.reopen_if_closed().await?;
+                    self.find_controller().await?;
+                }
+                sleep_until(throttled_until).await;
                 let mut controller = match kept.take() {
                     Some(controller) => controller,
                     None => Connection::open_with_retries(&self.controller).await?,
                 };
                 controller.reopen_if_closed().await?;
+                let answer = ask(&mut controller, &pending).await?;
+                kept = Some(controller);
+                let throttle = Duration::from_millis(answer.throttle_time_ms.max(0) as u64);
+                throttled_until = Instant::now() + throttle.min(THROTTLE_MAX);
                 let before = pending.len();
-                let error = match ask(&mut controller, &pending).await {
-                    Ok(answer) => {
-                        throttle = Duration::from_millis(answer.throttle_time_ms.max(0) as u64)
-                            .min(THROTTLE_MAX);
-                        kept = Some(controller);
-                        let Some(error) = answer.settle(action, &mut pending, &mut is_done) else {
-                            break;
-                        };
-                        error
-                    }
-                    Err(error) => error,
-                };
-                failing_since.take_if(|_| pending.len() < before);
-                let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
-                if !error.is_retriable() || failing_for >= self.controller.settings.retry_timeout {
-                    return Err(error);
+                let worst = answer.settle(action, &mut pending, &mut is_done);
+                if pending.len() < before {
+                    failing_since.set(None);
                 }
-                throttle = throttle.max(back_off.next_wait());
-                if !matches!(
-                    error,
-                    ClientError::Refused { error: ErrorCode::THROTTLING_QUOTA_EXCEEDED, .. }
-                ) {
-                    kept = None;
-                    self.connection.reopen_if_closed().await?;
-                    self.find_controller().await?;
-                }
-            }
+                worst.map_or(Ok(()), Err)
+            };
+            retry(should_retry, attempt).await?;
         }
         Ok(())
     }
@@ -182,6 +176,10 @@ impl Answer {
         });
         worst
     }
+}
+
+fn is_throttled(error: &ClientError) -> bool {
+    matches!(error, ClientError::Refused { error: ErrorCode::THROTTLING_QUOTA_EXCEEDED, .. })
 }
 
 async fn create(

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_lite::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -12,30 +11,11 @@ use crate::cluster::Cluster;
 use crate::connection::Connection;
 use crate::error::ClientError;
 use crate::handshake::with_retries;
-use crate::settings::{ConnectionSettings, REQUEST_TIMEOUT};
+use crate::settings::ConnectionSettings;
 
 impl Cluster {
-    /// `brokers` is `HOST:PORT,...`.
-    pub async fn connect(brokers: &str, access: &Arc<Access>) -> Result<Self, ClientError> {
-        Self::connect_within(brokers, access, REQUEST_TIMEOUT).await
-    }
-
-    /// Like [`Self::connect`], but no wait for a broker is longer than `timeout`. A timeout below
-    /// one second is raised to one second. It fails at once if nothing listens.
-    pub async fn connect_within(
-        brokers: &str,
-        access: &Arc<Access>,
-        timeout: Duration,
-    ) -> Result<Self, ClientError> {
-        let settings = ConnectionSettings {
-            bootstrap_timeout: Duration::ZERO,
-            ..ConnectionSettings::within(timeout)
-        };
-        Self::connect_with(brokers, access, settings).await
-    }
-
-    /// Like [`Self::connect`]. Every later connection to the cluster has these settings too.
-    pub async fn connect_with(
+    /// `brokers` is `HOST:PORT,...`. Every later connection to the cluster has these settings too.
+    pub async fn connect(
         brokers: &str,
         access: &Arc<Access>,
         settings: ConnectionSettings,

@@ -1,8 +1,7 @@
-use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Once, OnceLock};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use linerate_wire::messages::BrokerMetadata;
 

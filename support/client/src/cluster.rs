@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, MetadataRequest};
 
-use crate::back_off::BackOff;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::description::{Description, metadata_request};
 use crate::error::ClientError;
+use crate::retry::{for_up_to, retry};
 use crate::route::Route;
-use crate::timers::sleep;
 
 /// How long to wait for the leaders of an existing topic. A new topic is given longer.
 pub(crate) const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -84,22 +83,19 @@ impl Cluster {
         topics: &[String],
     ) -> Result<Description, ClientError> {
         let began = Instant::now();
-        let mut back_off = BackOff::default();
         let broker = self.connection.shared_broker();
         let names = Vec::from_iter(topics.iter().map(String::as_str));
         self.connection.reopen_if_closed().await?;
-        loop {
-            match self.describe(&names).await {
-                Err(error)
-                    if error.is_about_connecting()
-                        && began.elapsed() < broker.settings.retry_timeout =>
-                {
-                    sleep(back_off.next_wait()).await;
-                    self.connection = Connection::open_with_retries(&broker).await?;
-                }
-                outcome => return outcome,
+        let should_retry = |error: &ClientError, _| {
+            error.is_about_connecting() && began.elapsed() < broker.settings.retry_timeout
+        };
+        let attempt = async |failure: Option<ClientError>| {
+            if failure.is_some() {
+                self.connection = Connection::open_with_retries(&broker).await?;
             }
-        }
+            self.describe(&names).await
+        };
+        retry(should_retry, attempt).await
     }
 
     /// All that this user may see, without Kafka's own, in order.
@@ -140,18 +136,12 @@ impl Cluster {
         topics: &[String],
         timeout: Duration,
     ) -> Result<Route, ClientError> {
-        let began = Instant::now();
-        let mut back_off = BackOff::default();
         let timeout = timeout
             .min(self.controller.settings.retry_timeout.max(self.controller.request_timeout()));
-        loop {
+        let attempt = async |_| {
             let description = self.describe_with_retries(topics).await?;
-            match Route::new(description, topics, &self.bootstrap, &self.controller) {
-                Err(error) if error.is_retriable() && began.elapsed() < timeout => {
-                    sleep(back_off.next_wait()).await
-                }
-                outcome => return outcome,
-            }
-        }
+            Route::new(description, topics, &self.bootstrap, &self.controller)
+        };
+        retry(for_up_to(timeout), attempt).await
     }
 }

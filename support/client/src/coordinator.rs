@@ -1,20 +1,15 @@
 //! The connection to the broker that coordinates a group or a transactional id, wherever that moves.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use linerate_wire::ErrorCode;
 use linerate_wire::messages::{BrokerMetadata, FindCoordinatorRequest, FindCoordinatorResponse};
 
-use crate::back_off::BackOff;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
+use crate::retry::retry;
 use crate::route::Route;
-use crate::timers::sleep;
-
-/// As in Java's producer, the wait while the coordinator is still ending the last transaction.
-const CONCURRENT_BACK_OFF: Duration = Duration::from_millis(20);
 
 /// What the client id of a group's member ends with, if it is linerate's.
 const MEMBER_MARK: &str = "linerate";
@@ -60,18 +55,12 @@ impl Coordinator {
         ask: impl AsyncFn(&mut Connection) -> Result<T, ClientError>,
     ) -> Result<T, ClientError> {
         let mut failing_since = None;
-        let mut back_off = BackOff::default();
-        loop {
-            let error = match self.ask_once(route, &ask).await {
-                Err(error) if error.is_retriable() => error,
-                outcome => return outcome,
-            };
-            if failing_since.get_or_insert_with(Instant::now).elapsed() >= route.retry_timeout() {
-                return Err(error);
-            }
-            sleep(if is_concurrent(&error) { CONCURRENT_BACK_OFF } else { back_off.next_wait() })
-                .await;
-        }
+        let should_retry = |error: &ClientError, _| {
+            // The time counts from the first failure, since a coordinator may hold a request for long.
+            error.is_retriable()
+                && failing_since.get_or_insert_with(Instant::now).elapsed() < route.retry_timeout()
+        };
+        retry(should_retry, async |_| self.ask_once(route, &ask).await).await
     }
 
     pub async fn ask_once<T>(
@@ -86,7 +75,11 @@ impl Coordinator {
             None => self.connect(route).await?,
         };
         let outcome = ask(&mut connection).await;
-        self.connection = outcome.as_ref().err().is_none_or(is_concurrent).then_some(connection);
+        self.connection = outcome
+            .as_ref()
+            .err()
+            .is_none_or(ClientError::is_about_concurrent_transactions)
+            .then_some(connection);
         outcome
     }
 
@@ -119,8 +112,4 @@ impl Coordinator {
 /// Whether a member with this client id joined through [`Coordinator::for_member`].
 pub fn is_linerate_member(client_id: &str) -> bool {
     client_id.rsplit('-').next() == Some(MEMBER_MARK)
-}
-
-fn is_concurrent(error: &ClientError) -> bool {
-    matches!(error, ClientError::Refused { error: ErrorCode::CONCURRENT_TRANSACTIONS, .. })
 }

@@ -66,6 +66,10 @@ impl ClientError {
         matches!(self, Self::Refused { error: ErrorCode::INCONSISTENT_TOPIC_ID, .. })
     }
 
+    pub(crate) fn is_about_concurrent_transactions(&self) -> bool {
+        matches!(self, Self::Refused { error: ErrorCode::CONCURRENT_TRANSACTIONS, .. })
+    }
+
     /// Whether trying again, perhaps at another broker, could help.
     pub fn is_retriable(&self) -> bool {
         match self {

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use linerate_wire::messages::ApiVersionsRequest;
 
-use crate::back_off::BackOff;
 use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
+use crate::retry::retry;
 use crate::runtime::{self, Socket};
 use crate::stream::Stream;
-use crate::timers::{sleep, timeout};
+use crate::timers::timeout;
 
 /// For one attempt, as Java's `socket.connection.setup.timeout.ms`. It doubles when it runs out.
 const SETUP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -69,25 +69,27 @@ pub(crate) async fn with_retries<T>(
     attempt: impl AsyncFn(&Arc<Broker>, Duration) -> Result<T, ClientError>,
 ) -> Result<T, ClientError> {
     let began = Instant::now();
-    let mut back_off = BackOff::default();
+    let retry_timeout = broker.settings.retry_timeout;
+    let is_silence = |error: &ClientError| matches!(error, ClientError::Silent { .. });
+    let should_retry = |error: &ClientError, wait| {
+        let timeout = if is_silence(error) { retry_timeout } else { refusal_timeout };
+        error.is_about_connecting() && began.elapsed() + wait < timeout
+    };
     let mut broker = Arc::clone(broker);
     let mut time_limit = SETUP_TIMEOUT;
-    let retry_timeout = broker.settings.retry_timeout;
-    loop {
-        let time_left = retry_timeout.saturating_sub(began.elapsed()).max(ATTEMPT_MIN);
-        let error = match attempt(&broker, time_limit.min(time_left)).await {
-            Err(error) if error.is_about_connecting() => error,
-            outcome => return outcome,
-        };
-        let wait = back_off.next_wait();
-        match error {
-            ClientError::Silent { .. } if began.elapsed() + wait < retry_timeout => time_limit *= 2,
-            ClientError::Silent { .. } => return Err(broker.silent(began.elapsed())),
-            _ if began.elapsed() + wait < refusal_timeout => {}
-            _ => return Err(error),
+    let attempt = async |failure: Option<ClientError>| {
+        if let Some(failure) = failure {
+            broker = broker.afresh();
+            if is_silence(&failure) {
+                time_limit *= 2;
+            }
         }
-        sleep(wait).await;
-        broker = broker.afresh();
+        let time_left = retry_timeout.saturating_sub(began.elapsed()).max(ATTEMPT_MIN);
+        attempt(&broker, time_limit.min(time_left)).await
+    };
+    match retry(should_retry, attempt).await {
+        Err(error) if is_silence(&error) => Err(broker.silent(began.elapsed())),
+        outcome => outcome,
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use linerate_wire::ErrorCode;
 use linerate_wire::messages::{DescribeLogDirsRequest, LogDirsTopic};
+use linerate_wire::{Api, ErrorCode};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::route::Route;
 
@@ -16,13 +16,14 @@ impl Route {
         let mut sizes = BTreeMap::new();
         for (leader, slots) in self.slots_by_leader() {
             let mut connection = Connection::open(&leader).await?;
-            if !connection.speaks::<DescribeLogDirsRequest<'_>>().await? {
+            if !connection.speaks(Api::DescribeLogDirs) {
                 continue;
             }
             let topics = self.by_topic(slots.iter().map(|slot| (*slot, |index| index)));
             let topics = topics.map(|(name, partitions)| LogDirsTopic { name, partitions });
             let request = DescribeLogDirsRequest { topics: topics.collect() };
-            let directories = connection.call_client_only(&request).await?.directories;
+            let mut reply = Reply::default();
+            let directories = connection.call(&request, &mut reply).await?.directories;
             let sound = directories.iter().filter(|directory| directory.error == ErrorCode::NONE);
             let told =
                 BTreeMap::from_iter(sound.flat_map(|sound| &sound.topics).flat_map(|topic| {

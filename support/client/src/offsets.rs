@@ -4,25 +4,30 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use clap::ValueEnum;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{
     EARLIEST, LATEST, ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic,
 };
+use serde::Serialize;
 
-use crate::back_off::BackOff;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
+use crate::retry::retry;
 use crate::route::Route;
-use crate::timers::sleep;
 
 /// So that a request and its reply stay within what the decoders accept.
 const PARTITIONS_PER_REQUEST: usize = 50_000;
 
 /// Numbered as on the wire.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Isolation {
-    ReadUncommitted,
-    ReadCommitted,
+    /// Skip aborted transactions, and stop before an open one
+    #[value(alias = "read_committed")]
+    ReadCommitted = 1,
+    #[value(alias = "read_uncommitted")]
+    ReadUncommitted = 0,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -51,20 +56,18 @@ impl Route {
         timeout: Duration,
     ) -> Result<Vec<i64>, ClientError> {
         let began = Instant::now();
-        let mut back_off = BackOff::default();
-        loop {
-            let error = match self.ask_every_leader(query).await {
-                Ok(offsets) => return Ok(offsets),
-                Err(error) => error,
-            };
+        let should_retry = |error: &ClientError, _| {
             let is_refusal = matches!(error, ClientError::Refused { .. });
             let timeout = if is_refusal { timeout.max(self.request_timeout()) } else { timeout };
-            if !error.is_retriable() || began.elapsed() >= timeout {
-                return Err(error);
+            error.is_retriable() && began.elapsed() < timeout
+        };
+        let attempt = async |failure: Option<ClientError>| {
+            if failure.is_some() {
+                self.refresh().await;
             }
-            sleep(back_off.next_wait()).await;
-            self.refresh().await;
-        }
+            self.ask_every_leader(query).await
+        };
+        retry(should_retry, attempt).await
     }
 
     async fn ask_every_leader(&self, query: OffsetQuery) -> Result<Vec<i64>, ClientError> {

@@ -1,7 +1,6 @@
 //! A run's topics, and the current leader of each partition. The partitions of all topics are
 //! numbered in one sequence, topic after topic. Such a number is a partition *slot*: with two
-//! topics of three partitions, slot 4 is partition 1 of the second. Fields called `places` hold
-//! slots.
+//! topics of three partitions, slot 4 is partition 1 of the second.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -23,7 +22,7 @@ const PARTITIONS_PER_GAP: usize = 10_000;
 pub struct Topic {
     pub name: String,
     /// The slots of its partitions.
-    pub places: Range<usize>,
+    pub slots: Range<usize>,
 }
 
 /// By slot.
@@ -88,7 +87,7 @@ impl Route {
                 epochs.push(partition.leader_epoch);
                 replicas = replicas.min(partition.replicas);
             }
-            topics.push(Topic { name: name.clone(), places: first..leaders.len() });
+            topics.push(Topic { name: name.clone(), slots: first..leaders.len() });
         }
         Ok(Self {
             topic_ids: topic_ids.clone(),
@@ -117,13 +116,13 @@ impl Route {
     }
 
     pub fn partition_count(&self) -> usize {
-        self.topics.last().map_or(0, |topic| topic.places.end)
+        self.topics.last().map_or(0, |topic| topic.slots.end)
     }
 
     /// The index of a slot's topic, and its partition within that topic.
     pub fn locate(&self, slot: usize) -> (usize, i32) {
-        let topic = self.topics.partition_point(|topic| topic.places.end <= slot);
-        (topic, (slot - self.topics[topic].places.start) as i32)
+        let topic = self.topics.partition_point(|topic| topic.slots.end <= slot);
+        (topic, (slot - self.topics[topic].slots.start) as i32)
     }
 
     /// The slot of a partition that a reply names, if it is one of the run's.
@@ -132,7 +131,7 @@ impl Route {
             [only] => Some(only).filter(|only| only.name == topic)?,
             all => &all[*self.indices.get(topic)?],
         };
-        topic.places.clone().nth(index.try_into().ok()?)
+        topic.slots.clone().nth(index.try_into().ok()?)
     }
 
     /// Gathers the entries of a request under their topics' names.
@@ -145,11 +144,11 @@ impl Route {
             // Slots mostly come in order, so the search is seldom needed.
             let near = groups.last().map_or(0, |(last, _)| *last);
             let holds = |topic: &usize| {
-                self.topics.get(*topic).is_some_and(|topic| topic.places.contains(&slot))
+                self.topics.get(*topic).is_some_and(|topic| topic.slots.contains(&slot))
             };
             let topic =
                 [near, near + 1].into_iter().find(holds).unwrap_or_else(|| self.locate(slot).0);
-            let partition = (slot - self.topics[topic].places.start) as i32;
+            let partition = (slot - self.topics[topic].slots.start) as i32;
             match groups.last_mut() {
                 Some((last, entries)) if *last == topic => entries.push(entry(partition)),
                 _ => groups.push((topic, vec![entry(partition)])),
@@ -209,7 +208,7 @@ impl Route {
         let mut epochs = state.epochs.to_vec();
         for (topic, described) in topics.into_iter().enumerate() {
             let Ok(described) = described else { continue };
-            let slots = &self.topics[topic].places;
+            let slots = &self.topics[topic].slots;
             // A topic that has been made again counts its epochs from zero.
             if described.id != 0
                 && std::mem::replace(&mut state.epoch_topic_ids[topic], described.id)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A busy host can take this long to send a valid reply.
 const REQUEST_TIMEOUT_MIN: Duration = Duration::from_secs(1);
 /// As in Java's clients: a minute less than a broker allows.
@@ -21,6 +21,12 @@ pub struct ConnectionSettings {
     /// `None` leaves the size to the kernel.
     pub send_buffer_bytes: Option<usize>,
     pub receive_buffer_bytes: Option<usize>,
+}
+
+impl Default for ConnectionSettings {
+    fn default() -> Self {
+        Self::within(REQUEST_TIMEOUT)
+    }
 }
 
 impl ConnectionSettings {

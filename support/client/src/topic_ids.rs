@@ -1,16 +1,15 @@
 //! Whether a run's topics are still the ones that it began with. One that is deleted and made
 //! again has the same name and, soon, the same offsets.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, MetadataRequest};
 
-use crate::back_off::BackOff;
 use crate::description::{TopicState, metadata_request, topics_in};
 use crate::error::ClientError;
+use crate::retry::{for_up_to, retry};
 use crate::route::Route;
-use crate::timers::sleep;
 
 impl Route {
     /// `None` if the cluster has no topic ids, as before Kafka 2.8.
@@ -47,26 +46,17 @@ impl Route {
     /// Checks the topic ids with a leader first, since other known addresses may be dead. Then it
     /// retries with any broker until `timeout` has passed.
     pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
-        let began = Instant::now();
-        let mut back_off = BackOff::default();
         if !self.has_ids() {
             return Ok(());
         }
         let mut leader = self.leaders().first().cloned();
-        loop {
-            let asking = async {
-                let mut cluster = match leader.take() {
-                    Some(leader) => self.connect_to(leader).await?,
-                    None => self.connect_to_next().await?,
-                };
-                self.check_states(cluster.describe(&self.names()).await?.topics)
+        let attempt = async |_| {
+            let mut cluster = match leader.take() {
+                Some(leader) => self.connect_to(leader).await?,
+                None => self.connect_to_next().await?,
             };
-            match asking.await {
-                Err(error) if error.is_retriable() && began.elapsed() < timeout => {
-                    sleep(back_off.next_wait()).await
-                }
-                outcome => return outcome,
-            }
-        }
+            self.check_states(cluster.describe(&self.names()).await?.topics)
+        };
+        retry(for_up_to(timeout), attempt).await
     }
 }

@@ -21,6 +21,11 @@ const ALWAYS_REPORTED_SETTINGS: [&str; 8] = [
     "unclean.leader.election.enable",
 ];
 
+/// By a topic's settings, as [`Cluster::settings`] gives them.
+pub fn is_compacted(settings: &BTreeMap<String, String>) -> bool {
+    settings.get("cleanup.policy").is_some_and(|policy| policy.contains("compact"))
+}
+
 impl Cluster {
     /// Each topic's settings that are not Kafka's defaults, and a few that always matter. `None`
     /// for a topic that the cluster will not describe to this user.

@@ -25,7 +25,7 @@ pub fn serve_metrics(listener: TcpListener, render: impl Fn() -> String + Sync) 
 }
 
 /// Like [`serve_metrics`], but it sends Prometheus's older text format, which every tool reads.
-pub fn serve_plain_metrics(listener: TcpListener, render: impl Fn() -> String + Sync) {
+pub(crate) fn serve_plain_metrics(listener: TcpListener, render: impl Fn() -> String + Sync) {
     serve(listener, PLAIN_CONTENT_TYPE, || plain(&render()));
 }
 

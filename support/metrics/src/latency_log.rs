@@ -24,16 +24,15 @@ pub fn begin(log: &mut impl Write, origin_us: u64) -> io::Result<()> {
         .map(drop)
 }
 
-/// It runs beside the clients, so it is not generic: it is compiled, and optimised, in this crate.
 pub fn append(
-    mut log: &mut dyn Write,
+    log: &mut impl Write,
     side: Side,
     start: Duration,
     length: Duration,
     latencies: &Latencies,
 ) -> io::Result<()> {
     IntervalLogWriterBuilder::new()
-        .begin_log_with(&mut log, &mut V2DeflateSerializer::new())?
+        .begin_log_with(log, &mut V2DeflateSerializer::new())?
         .write_histogram(&latencies.histogram, start, length, Tag::new(TAGS[side as usize]))
         .map_err(io::Error::other)
 }

@@ -10,7 +10,10 @@ mod groups;
 mod latency;
 pub mod latency_log;
 mod live;
+mod live_counts;
+mod live_endpoint;
 mod meter;
+mod relay;
 mod transactions;
 pub mod units;
 mod verification;
@@ -22,7 +25,7 @@ pub use ceilings::{
 pub use clock_sample::ClockSample as Sighting;
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
-pub use endpoint::{serve_metrics, serve_plain_metrics};
+pub use endpoint::serve_metrics;
 pub use facts::{Backlog, ConsumerFacts, GeneratorFacts, Parsed, Stall};
 pub use flow::{Flow, Point};
 pub use groups::{
@@ -31,6 +34,9 @@ pub use groups::{
 };
 pub use latency::{Bands, Latencies, Latency, LatencyKind};
 pub use live::{LiveFigure, LiveMetrics};
+pub use live_counts::LiveCounts;
+pub use live_endpoint::LiveEndpoint;
 pub use meter::{Meter, Side, Window};
+pub use relay::MeterRelay;
 pub use transactions::TransactionFacts;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

@@ -27,6 +27,11 @@ pub struct Window {
 }
 
 impl Window {
+    /// For stored records that are read once. It lasts until the last has ended.
+    pub fn one_pass(start_us: u64) -> Self {
+        Self { start_us, end_us: start_us, is_whole_run: true, kind: LatencyKind::Age }
+    }
+
     #[inline]
     fn contains(&self, time_us: u64) -> bool {
         self.is_whole_run || (self.start_us..self.end_us).contains(&time_us)

@@ -13,7 +13,7 @@ use crate::uring::Uring;
 
 /// Whether this process may use io_uring as this crate does.
 pub fn check_available() -> Result<(), Unavailable> {
-    Ring::<()>::on(Some(Io::IoUring)).map(drop)
+    Ring::<()>::new(Some(Io::IoUring)).map(drop)
 }
 
 /// One thread's ring. `T` is the token that ties a completion to its cause.
@@ -37,13 +37,8 @@ macro_rules! either {
 }
 
 impl<T> Ring<T> {
-    /// On io_uring where that is available, and otherwise on epoll.
-    pub fn new() -> Result<Self, Unavailable> {
-        Self::on(None)
-    }
-
-    /// Uses `wanted` or fails. `None` is the same as [`Self::new`].
-    pub fn on(wanted: Option<Io>) -> Result<Self, Unavailable> {
+    /// Uses `wanted` or fails. `None` takes io_uring where that is available, and otherwise epoll.
+    pub fn new(wanted: Option<Io>) -> Result<Self, Unavailable> {
         let set_up = |io| {
             let driver = match io {
                 Io::IoUring => Uring::new().map(Driver::Uring),

@@ -24,7 +24,7 @@ fn next(ring: &mut Ring<()>) -> Completion<()> {
 
 /// On epoll, and on io_uring unless that is blocked.
 fn rings() -> [Ring<()>; 2] {
-    [Ring::on(Some(Io::Epoll)).unwrap(), Ring::new().unwrap()]
+    [Ring::new(Some(Io::Epoll)).unwrap(), Ring::new(None).unwrap()]
 }
 
 fn socket_pair() -> (Fd, UnixStream) {

@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
 
+use clap::ValueEnum;
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
+use serde::Serialize;
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer};
 
 use crate::batch_error::{BatchError, EXPANDED_BYTES_MAX};
@@ -27,7 +29,8 @@ thread_local! {
 }
 
 /// Numbered as in a batch's attributes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Compression {
     #[default]
     None,

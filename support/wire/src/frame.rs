@@ -109,7 +109,7 @@ pub fn decode_response<'a, T: Field<'a>>(
     reader.read()
 }
 
-pub(crate) fn encode_frame(
+fn encode_frame(
     out: &mut Vec<u8>,
     version: i16,
     fill: impl FnOnce(&mut Writer<'_>),

@@ -457,7 +457,7 @@ fn describe_log_dirs_agrees() {
     use oracle::describe_log_dirs_response::*;
     let mut ours = Vec::new();
     let topics = vec![LogDirsTopic { name: "logs", partitions: vec![0, 7] }];
-    DescribeLogDirsRequest { topics }.encode(&mut ours, 77, "client");
+    let sent = encode_request(&mut ours, 1, 77, "client", &DescribeLogDirsRequest { topics });
     let mut input = Bytes::copy_from_slice(&ours[4..]);
     let header = oracle::RequestHeader::decode(&mut input, 1).unwrap();
     assert_eq!(
@@ -483,9 +483,14 @@ fn describe_log_dirs_agrees() {
         .with_results(vec![directory])
         .encode(&mut theirs, 1)
         .unwrap();
-    let told =
-        &DescribeLogDirsRequest::decode_response(&theirs, 77).unwrap().directories[0].topics[0];
+    let response: linerate_wire::messages::DescribeLogDirsResponse =
+        decode_response(&theirs, sent).unwrap();
+    let told = &response.directories[0].topics[0];
     let PartitionOnDisk { index, bytes, is_future, .. } = told.partitions[0];
     assert_eq!((told.name, index, bytes, is_future), ("logs", 7, 1 << 40, true));
-    assert!(DescribeLogDirsRequest::decode_response(&theirs, 78).is_err());
+    let another = RequestHeader { correlation_id: 78, ..sent };
+    assert!(
+        decode_response::<linerate_wire::messages::DescribeLogDirsResponse>(&theirs, another)
+            .is_err()
+    );
 }

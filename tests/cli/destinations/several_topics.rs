@@ -8,7 +8,10 @@ use crate::support::eventually;
 
 fn delete(address: &str, topic: &str) {
     block_on(async {
-        Cluster::connect(address, &Default::default()).await?.delete(&[topic.to_owned()]).await
+        Cluster::connect(address, &Default::default(), Default::default())
+            .await?
+            .delete(&[topic.to_owned()])
+            .await
     })
     .unwrap();
 }

@@ -74,7 +74,7 @@ impl Pipeline {
 
     pub(super) fn delete_topic(&self, topic: &str) {
         let delete = async {
-            Cluster::connect(&self.address, &Arc::default())
+            Cluster::connect(&self.address, &Arc::default(), Default::default())
                 .await?
                 .delete(&[topic.to_owned()])
                 .await
@@ -89,7 +89,8 @@ impl Pipeline {
         let batch = (builder.records_bytes() > 0).then(|| (0, builder.finish(None)));
         let plan = TopicPlan { partitions: 1, replicas: None, settings: Default::default() };
         let send = async {
-            let mut cluster = Cluster::connect(&self.address, &Arc::default()).await?;
+            let mut cluster =
+                Cluster::connect(&self.address, &Arc::default(), Default::default()).await?;
             let route =
                 cluster.route_or_create(&[topic.to_owned()], &plan, &mut Vec::new()).await?;
             Ok(LeaderLinks::default().send(&route, batch.into_iter(), usize::MAX).await)

@@ -1,9 +1,8 @@
 //! Chooses the driver for a database's URL.
 
-use std::io;
 use std::path::Path;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use super::connection::Connection;
 use crate::backend::Backend;

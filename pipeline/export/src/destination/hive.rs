@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::backend::is_url;
+use linerate_settings::is_url;
+
 use crate::definition::{DEFAULT_PARTITION, Definition, Field, Kind, RECORD_COLUMN, Source};
 use crate::error::{IoContext, Result};
 use crate::rejection::{Reason, Rejection};

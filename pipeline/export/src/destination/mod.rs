@@ -21,9 +21,8 @@ pub(crate) use interface::{
     Claim, Destination, PartitionNaming, PartitionRows, Progress, Refusals, RejectedBatch,
     RejectedRecord, RowForm,
 };
-pub use open::{definition_at, definition_of};
+pub use open::definition_of;
 pub(crate) use open::{open, places_of, stored_checkpoint};
 pub(crate) use pages::PageEncoder;
 pub(crate) use rows::{Origin, Rows};
 pub(crate) use table_files::StoredRejection;
-pub use table_files::{CHECKPOINT_FILE, REJECTED_FOLDER};

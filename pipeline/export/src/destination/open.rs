@@ -1,7 +1,5 @@
 //! Chooses the destination for `--to`.
 
-use std::path::Path;
-
 use super::codec::Codec;
 use super::folder::{self, Folder};
 use super::interface::{Claim, Destination};
@@ -53,14 +51,9 @@ pub(crate) fn places_of(target: &Target) -> [String; 2] {
         .map(|name| target.shown().join(name).display().to_string())
 }
 
-/// The definition of the table in `root`, or `wanted` if there is no table yet. Fails if the two
+/// The definition of the table at `target`, or `wanted` if there is no table yet. Fails if the two
 /// differ.
-pub fn definition_of(root: &Path, wanted: Option<Definition>) -> Result<Option<Definition>> {
-    definition_at(&Target::new(root), wanted)
-}
-
-/// The same for any target.
-pub fn definition_at(target: &Target, wanted: Option<Definition>) -> Result<Option<Definition>> {
+pub fn definition_of(target: &Target, wanted: Option<Definition>) -> Result<Option<Definition>> {
     match (stored_checkpoint(target)?, wanted) {
         (Some(stored), Some(wanted)) if stored.applies_to(&wanted) => {
             // Only a descriptor set could complete the message's name.

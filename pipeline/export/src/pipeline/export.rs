@@ -8,7 +8,7 @@ use linerate_wire::Envelope;
 
 use super::batches::Batches;
 use super::row_maker::{Record, RowMaker};
-use super::summary::Summary;
+use super::summary::{FirstRejection, Summary};
 use crate::checkpoint::{Checkpoint, Marks};
 use crate::counters::{Counters, Oddities, Standing};
 use crate::definition::{Definition, Source};
@@ -414,12 +414,11 @@ impl Export {
     ) {
         if *reason != Reason::Tombstone {
             self.summary.first_rejection.get_or_insert_with(|| {
-                match self.wanted.definition.source {
-                    Source::Files => {
-                        format!("{}:{position}: {detail}", self.file_names[part as usize])
-                    }
-                    Source::Topic(_) => format!("partition {part}, offset {position}: {detail}"),
-                }
+                let place = match self.wanted.definition.source {
+                    Source::Files => format!("{}:{position}", self.file_names[part as usize]),
+                    Source::Topic(_) => format!("partition {part}, offset {position}"),
+                };
+                FirstRejection { place, detail: detail.to_string() }
             });
         }
     }

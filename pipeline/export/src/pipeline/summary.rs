@@ -1,5 +1,7 @@
 //! What one run of an export has done.
 
+use std::fmt;
+
 use crate::counters::Counters;
 
 /// What one run has committed.
@@ -11,6 +13,19 @@ pub struct Summary {
     pub stored_bytes: u64,
     /// The size of the records that were read, whether committed or not.
     pub record_bytes: u64,
-    /// The origin of the first rejected record, and the reason.
-    pub first_rejection: Option<String>,
+    pub first_rejection: Option<FirstRejection>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FirstRejection {
+    /// Like `app.log:7` or `partition 0, offset 7`.
+    pub place: String,
+    /// It may quote the record.
+    pub detail: String,
+}
+
+impl fmt::Display for FirstRejection {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.place, self.detail)
+    }
 }

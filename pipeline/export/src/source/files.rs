@@ -70,16 +70,6 @@ impl FileExport {
     /// Each of `paths` is a file or a pattern. They are checked first, so that a mistake in one leaves
     /// the table untouched.
     pub fn open(
-        root: &Path,
-        reader: Reader,
-        settings: Settings,
-        paths: &[PathBuf],
-    ) -> Result<Self> {
-        Self::open_at(&Target::new(root), reader, settings, paths)
-    }
-
-    /// The same for any target.
-    pub fn open_at(
         target: &Target,
         reader: Reader,
         settings: Settings,

@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use linerate_settings::without_credentials;
+
 use super::open_work::is_replica;
-use crate::backend::without_credentials;
 use crate::checkpoint::SinceMark;
 use crate::database::{Connection, Dialect, ExistingColumn, TableName, connect};
 use crate::definition::{Definition, Field, Kind};

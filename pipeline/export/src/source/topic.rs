@@ -1,7 +1,6 @@
 //! A topic as the source. Its caller fetches, and hands over each partition's offsets in order.
 
 use std::ops::Range;
-use std::path::Path;
 
 use linerate_logfiles::origin;
 use linerate_wire::Envelope;
@@ -35,12 +34,8 @@ pub struct TopicExport {
 }
 
 impl TopicExport {
-    pub fn open(root: &Path, reader: Reader, settings: Settings) -> Result<Self> {
-        Self::open_at(&Target::new(root), reader, settings)
-    }
-
-    /// The same for any target. Give it records only of the partitions that the target owns.
-    pub fn open_at(target: &Target, reader: Reader, settings: Settings) -> Result<Self> {
+    /// Give it records only of the partitions that the target owns.
+    pub fn open(target: &Target, reader: Reader, settings: Settings) -> Result<Self> {
         let Source::Topic(topic) = reader.definition.source.clone() else {
             panic!("the definition is of a topic")
         };
@@ -140,12 +135,8 @@ impl TopicExport {
 
     /// Exports one record, and returns whether it became a row. With several threads, that is not
     /// known yet, and it returns true for any record that it has taken.
-    pub fn record(&mut self, partition: usize, offset: i64, value: &[u8]) -> Result<bool> {
-        self.whole_record(partition, offset, value, &Envelope::default())
-    }
-
-    /// The same with its key, time and headers. A shipped line that the table has is left out.
-    pub fn whole_record(
+    /// A shipped line that the table has is left out.
+    pub fn record(
         &mut self,
         partition: usize,
         offset: i64,
@@ -229,10 +220,12 @@ fn add_under(heading: &mut W3cHeader, record: Record<'_>, table: &mut TimedExpor
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
     use std::time::Duration;
 
     use super::*;
-    use crate::{Codec, Definition, Format, Source};
+    use crate::definition::{Definition, Format, Source};
+    use crate::destination::Codec;
 
     fn open(root: &Path) -> TopicExport {
         let (partition_by, columns) = Default::default();
@@ -245,7 +238,8 @@ mod tests {
         };
         let settings =
             Settings { codec: Codec::Zstd, commit_every: Duration::MAX, is_endless: false };
-        TopicExport::open(root, Reader::new(definition, None).unwrap(), settings).unwrap()
+        TopicExport::open(&Target::new(root), Reader::new(definition, None).unwrap(), settings)
+            .unwrap()
     }
 
     fn log(offsets: Range<i64>) -> Log {
@@ -258,7 +252,8 @@ mod tests {
         let mut topic = open(root.path());
         assert_eq!(topic.resume(Some("one"), &[log(0..3)]).unwrap(), [0]);
         assert!(
-            !topic.record(0, 0, b"#Fields: a b").unwrap() && topic.record(0, 1, b"1 2").unwrap()
+            !topic.record(0, 0, b"#Fields: a b", &Envelope::default()).unwrap()
+                && topic.record(0, 1, b"1 2", &Envelope::default()).unwrap()
         );
         topic.passed(0, 3);
         topic.commit().unwrap();
@@ -270,7 +265,10 @@ mod tests {
         let root = begun();
         let mut topic = open(root.path());
         assert_eq!(topic.resume(Some("one"), &[log(0..9), log(5..9)]).unwrap(), [1, 5]);
-        assert!(!topic.record(0, 1, b"1 2").unwrap() && topic.record(0, 3, b"3 4").unwrap());
+        assert!(
+            !topic.record(0, 1, b"1 2", &Envelope::default()).unwrap()
+                && topic.record(0, 3, b"3 4", &Envelope::default()).unwrap()
+        );
         topic.corrupt(0, 6).unwrap();
         topic.expired(0, 8);
         topic.commit().unwrap();
@@ -299,6 +297,9 @@ mod tests {
             Err(ExportError::Diverged { .. })
         ));
         topic.resume(Some("one"), &[log(0..9)]).unwrap();
-        assert!(matches!(topic.record(0, 1, b"5 6"), Err(ExportError::Diverged { .. })));
+        assert!(matches!(
+            topic.record(0, 1, b"5 6", &Envelope::default()),
+            Err(ExportError::Diverged { .. })
+        ));
     }
 }

@@ -9,12 +9,8 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
-use linerate_wire::messages::{
-    ApiVersionsRequest, SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange,
-};
-use linerate_wire::{
-    Api, ClientOnlyRequest, Request, RequestHeader, encode_split_request, frame_bytes,
-};
+use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange};
+use linerate_wire::{Api, Request, RequestHeader, encode_split_request, frame_bytes};
 
 use super::reply::Reply;
 use super::session::{Held, Renewal, Session, check_offer};
@@ -88,6 +84,15 @@ impl Connection {
         self.reply_bytes_max = REPLY_BYTES_MAX;
     }
 
+    fn version_of(&self, api: Api) -> Option<i16> {
+        self.versions[Api::ALL.iter().position(|known| *known == api)?]
+    }
+
+    /// Whether the broker has a version of `api` that this client speaks.
+    pub fn speaks(&self, api: Api) -> bool {
+        self.version_of(api).is_some()
+    }
+
     pub fn broker(&self) -> &Broker {
         &self.broker
     }
@@ -133,11 +138,7 @@ impl Connection {
         request: &R,
         records: &[u8],
     ) -> Result<(), ClientError> {
-        let version = Api::ALL
-            .iter()
-            .zip(self.versions)
-            .find_map(|(api, version)| version.filter(|_| *api == R::API));
-        let version = version.ok_or_else(|| self.broker.missing_error(R::API))?;
+        let version = self.version_of(R::API).ok_or_else(|| self.broker.missing_error(R::API))?;
         self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
         self.last_sent = Instant::now();
         let id = self.next_correlation_id;
@@ -328,46 +329,6 @@ impl Connection {
         let received = timeout(Instant::now() + time_limit, self.receive(reply)).await;
         received.ok_or_else(|| self.broker.silent(time_limit))??;
         reply.decode()
-    }
-
-    /// Asks the broker whether [`Self::call_client_only`] may send it an `R`.
-    pub async fn speaks<'a, R: ClientOnlyRequest<'a>>(&mut self) -> Result<bool, ClientError> {
-        // From version 3 on, Kafka refuses a request without these.
-        let request = ApiVersionsRequest {
-            software_name: "linerate",
-            software_version: env!("CARGO_PKG_VERSION"),
-        };
-        let offered = self.call(&request, &mut Reply::default()).await?.apis;
-        Ok(offered.iter().any(|api| api.key == R::KEY && (api.min..=api.max).contains(&R::VERSION)))
-    }
-
-    /// As [`Self::call`]. The caller must know that the broker speaks the request's version.
-    pub async fn call_client_only<'a, 'r, R: ClientOnlyRequest<'a>>(
-        &'r mut self,
-        request: &R,
-    ) -> Result<R::Response<'r>, ClientError> {
-        let time_limit = self.broker.request_timeout();
-        let exchange = async {
-            self.renew_session_if_due()?;
-            future::poll_fn(|context| self.poll_renewal(context)).await?;
-            self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
-            self.last_sent = Instant::now();
-            request.encode(
-                &mut self.outgoing,
-                self.next_correlation_id,
-                self.client_id.as_ref().unwrap_or(&self.broker.access.client_id),
-            );
-            let receive = future::poll_fn(|context| {
-                self.write_some(context)?;
-                self.poll_frame(context)
-            });
-            receive.await
-        };
-        let received = timeout(Instant::now() + time_limit, exchange).await;
-        let length = received.ok_or_else(|| self.broker.silent(time_limit))??;
-        self.filled = 0;
-        R::decode_response(&self.incoming[..length], self.next_correlation_id)
-            .map_err(|error| self.broker.not_kafka(error))
     }
 
     fn write_some(&mut self, context: &mut Context<'_>) -> Result<(), ClientError> {

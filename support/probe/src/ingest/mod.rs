@@ -7,10 +7,9 @@ mod receiver;
 mod sender;
 
 use std::fs::File;
-use std::io;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use exchange::BATCH_BYTES;
 use linerate_metrics::IngestCeiling;

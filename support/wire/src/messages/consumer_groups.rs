@@ -1,8 +1,6 @@
 //! Groups whose partitions the broker assigns (`group.protocol=consumer`, KIP-848).
 
-use super::group_offsets::{OffsetCommitRequest, OffsetCommitResponse};
 use crate::ErrorCode;
-use crate::client_only::ClientOnlyRequest;
 use crate::codec::{DecodeError, Field, Reader, Writer, messages};
 
 messages! {
@@ -95,26 +93,4 @@ impl<'a> Field<'a> for Option<IdentifiedAssignment> {
         (if self.is_some() { 1i8 } else { -1 }).write(writer);
         self.iter().for_each(|assignment| assignment.write(writer));
     }
-}
-
-impl<'a> ClientOnlyRequest<'a> for ConsumerGroupHeartbeatRequest<'a> {
-    const KEY: i16 = 68;
-    const VERSION: i16 = 0;
-    const IS_FLEXIBLE: bool = true;
-    type Response<'r> = ConsumerGroupHeartbeatResponse<'r>;
-}
-
-impl<'a> ClientOnlyRequest<'a> for ConsumerGroupDescribeRequest<'a> {
-    const KEY: i16 = 69;
-    const VERSION: i16 = 0;
-    const IS_FLEXIBLE: bool = true;
-    type Response<'r> = ConsumerGroupDescribeResponse<'r>;
-}
-
-/// Members of such a group must commit with version 9 or later.
-impl<'a> ClientOnlyRequest<'a> for OffsetCommitRequest<'a> {
-    const KEY: i16 = 8;
-    const VERSION: i16 = 9;
-    const IS_FLEXIBLE: bool = true;
-    type Response<'r> = OffsetCommitResponse<'r>;
 }

@@ -1,7 +1,6 @@
 //! DescribeLogDirs: how much disk each of a broker's partitions takes.
 
 use crate::ErrorCode;
-use crate::client_only::ClientOnlyRequest;
 use crate::codec::messages;
 
 messages! {
@@ -38,10 +37,4 @@ messages! {
         /// It is a copy that is being moved to this directory.
         is_future: bool,
     }
-}
-
-impl<'a> ClientOnlyRequest<'a> for DescribeLogDirsRequest<'a> {
-    const KEY: i16 = 35;
-    const VERSION: i16 = 1;
-    type Response<'r> = DescribeLogDirsResponse<'r>;
 }

@@ -42,12 +42,17 @@ macro_rules! requests {
 }
 
 requests! {
+    AddPartitionsToTxn: AddPartitionsToTxnRequest -> AddPartitionsToTxnResponse<'r>,
     ApiVersions: ApiVersionsRequest -> ApiVersionsResponse,
+    ConsumerGroupDescribe: ConsumerGroupDescribeRequest -> ConsumerGroupDescribeResponse<'r>,
+    ConsumerGroupHeartbeat: ConsumerGroupHeartbeatRequest -> ConsumerGroupHeartbeatResponse<'r>,
     CreateTopics: CreateTopicsRequest -> CreateTopicsResponse<'r>,
     DeleteGroups: DeleteGroupsRequest -> DeleteGroupsResponse<'r>,
     DeleteTopics: DeleteTopicsRequest -> DeleteTopicsResponse<'r>,
     DescribeConfigs: DescribeConfigsRequest -> DescribeConfigsResponse<'r>,
     DescribeGroups: DescribeGroupsRequest -> DescribeGroupsResponse<'r>,
+    DescribeLogDirs: DescribeLogDirsRequest -> DescribeLogDirsResponse<'r>,
+    EndTxn: EndTxnRequest -> EndTxnResponse,
     Fetch: FetchRequest -> FetchResponse<'r>,
     FindCoordinator: FindCoordinatorRequest -> FindCoordinatorResponse<'r>,
     Heartbeat: HeartbeatRequest -> HeartbeatResponse,

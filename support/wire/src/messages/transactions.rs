@@ -1,7 +1,6 @@
 //! What a producer tells its transaction coordinator.
 
 use crate::ErrorCode;
-use crate::client_only::ClientOnlyRequest;
 use crate::codec::messages;
 
 messages! {
@@ -43,16 +42,4 @@ messages! {
         throttle_time_ms: i32,
         error: ErrorCode,
     }
-}
-
-impl<'a> ClientOnlyRequest<'a> for AddPartitionsToTxnRequest<'a> {
-    const KEY: i16 = 24;
-    const VERSION: i16 = 1;
-    type Response<'r> = AddPartitionsToTxnResponse<'r>;
-}
-
-impl<'a> ClientOnlyRequest<'a> for EndTxnRequest<'a> {
-    const KEY: i16 = 26;
-    const VERSION: i16 = 1;
-    type Response<'r> = EndTxnResponse;
 }

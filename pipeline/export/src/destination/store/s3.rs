@@ -1,14 +1,14 @@
 //! Amazon S3, or a store with its interface.
 
-use std::fmt;
-use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use linerate_client::{AwsCredentials, AwsOptions, BackOff};
+use linerate_settings::without_credentials;
 use object_store::aws::{
     AmazonS3, AmazonS3Builder, AmazonS3ConfigKey, AwsCredential, S3ConditionalPut,
 };
@@ -20,7 +20,6 @@ use object_store::{
 use super::interface::Store;
 use super::runtime::{REQUEST_TIMEOUT, RUNTIME, choose_tls_provider};
 use super::s3_errors::{CREDENTIALS, Failure, Meaning};
-use crate::backend::without_credentials;
 use crate::error::{ExportError, IoContext, Result, refusal};
 
 /// A longer outage makes the export open the table again.

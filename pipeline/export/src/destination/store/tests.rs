@@ -5,6 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use linerate_client::Share;
 
 use super::interface::Store;
 use super::table::Table;
@@ -14,7 +15,7 @@ use crate::definition::{Definition, Format, Source};
 use crate::destination::interface::Claim;
 use crate::destination::table_files::{Manifest, NewFile};
 use crate::error::{ExportError, Result, outage};
-use crate::target::{Target, Worker};
+use crate::target::Target;
 
 type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
 type Step = Box<dyn FnMut() -> io::Result<()> + Send>;
@@ -95,11 +96,11 @@ impl Store for Memory {
     }
 }
 
-fn open(store: Memory, worker: Option<Worker>) -> Result<Table> {
+fn open(store: Memory, worker: Option<Share>) -> Result<Table> {
     claim(store, worker, Claim::first())
 }
 
-fn claim(store: Memory, worker: Option<Worker>, claim: Claim) -> Result<Table> {
+fn claim(store: Memory, worker: Option<Share>, claim: Claim) -> Result<Table> {
     let (partition_by, columns) = Default::default();
     let definition = Definition {
         source: Source::Files,
@@ -230,7 +231,7 @@ fn a_lost_or_older_commit_log_is_refused() {
 
 #[test]
 fn a_table_keeps_its_number_of_workers() {
-    let of = |count| Some(Worker { index: 1, count });
+    let of = |count| Some(Share { index: 1, count });
     for (first, other) in [(None, of(2)), (of(2), None), (of(2), of(3))] {
         let files = Files::default();
         open(sound(&files), first).unwrap();

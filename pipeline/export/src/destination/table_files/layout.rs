@@ -1,6 +1,6 @@
 //! The names of the files and folders in a table.
 
-use crate::target::Worker;
+use linerate_client::Share;
 
 pub const CHECKPOINT_FILE: &str = "_checkpoint.json";
 pub const REJECTED_FOLDER: &str = "_rejected";
@@ -17,7 +17,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn new(worker: Option<Worker>) -> Self {
+    pub(crate) fn new(worker: Option<Share>) -> Self {
         Self { suffix: worker.map(|worker| format!("-w{}", worker.index)).unwrap_or_default() }
     }
 

@@ -2,7 +2,6 @@
 
 mod odd_values;
 mod reader;
-mod scan;
 
 pub(super) use reader::Reader;
 

@@ -1,22 +1,21 @@
 //! Reads one JSON record, and explains why it is rejected.
 
-use linerate_json::JsonPath;
+use linerate_json::{DEPTH_MAX, JsonPath, Scan, WantedPaths};
 use serde::de::IgnoredAny;
 
 use super::odd_values;
-use super::scan::{DEPTH_MAX, Node, Scan};
 use crate::format::values::Values;
 use crate::rejection::{Reason, Rejection};
 
 #[derive(Clone)]
 pub(crate) struct Reader {
-    root: Node,
+    root: WantedPaths,
 }
 
 impl Reader {
     pub(crate) fn new(paths: &[&JsonPath]) -> Self {
         assert!(paths.len() < u128::BITS as usize, "each key of an object has a bit");
-        Self { root: Node::new(paths.iter().copied()) }
+        Self { root: WantedPaths::new(paths.iter().copied()) }
     }
 
     /// Returns whether it had an odd value.
@@ -31,7 +30,7 @@ impl Reader {
 
     #[inline]
     fn read_strictly(&self, text: &str, values: &mut Values) -> Result<(), Rejection> {
-        let mut scan = Scan::new(text, values);
+        let mut scan = Scan::new(text, |path, value| values.set(path, value));
         if !text.starts_with('{') {
             Err(Reason::Malformed.because("it is not a JSON object"))
         } else if scan.document(&self.root) {

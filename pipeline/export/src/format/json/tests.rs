@@ -1,8 +1,8 @@
 use fastrand::Rng;
+use linerate_json::DEPTH_MAX;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::scan::DEPTH_MAX;
 use crate::format::tests::{read, reader};
 use crate::rejection::Reason;
 

@@ -1,0 +1,203 @@
+//! Reads a CSV of times and rates, as Grafana or a spreadsheet saves it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use linerate_loadgen::RateCurve;
+
+use super::numbers::Rates;
+use super::times;
+use crate::scenario::rate::Rate;
+
+const FILE_BYTES_MAX: u64 = 16 << 20;
+/// What a chart writes where it has no sample.
+const NO_VALUE: [&str; 7] = ["", "null", "nan", "undefined", "n/a", "#n/a", "-"];
+
+struct Row {
+    line: u64,
+    cells: Vec<String>,
+}
+
+/// The curve, and its mean rate.
+pub(super) fn read(path: &Path) -> Result<(RateCurve, Rate)> {
+    let mut bytes = Vec::new();
+    let decode = |file| {
+        DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(file)
+            .take(FILE_BYTES_MAX + 1)
+            .read_to_end(&mut bytes)
+    };
+    File::open(path)
+        .and_then(decode)
+        .map_err(|error| anyhow!("{error}; give --rate-curve daily, burst or a CSV file"))?;
+    ensure!(bytes.len() as u64 <= FILE_BYTES_MAX, "it is larger than 16 MiB; export fewer points");
+    parse(&String::from_utf8_lossy(&bytes))
+}
+
+fn parse(text: &str) -> Result<(RateCurve, Rate)> {
+    let (mut rows, delimiter) = rows(text)?;
+    let is_sample = |row: &Row| {
+        row.cells[0].starts_with(|c: char| c.is_ascii_digit())
+            || times::has_month_name(&row.cells[0])
+    };
+    let headings = rows.iter().position(is_sample).unwrap_or(rows.len());
+    let heading = rows.drain(..headings).next_back().map(|row| row.cells);
+    let mut heading = heading.unwrap_or_default();
+    if heading.len() == 3 && heading[..2].iter().all(|cell| names_time(cell)) {
+        heading.remove(0);
+        for Row { cells, .. } in rows.iter_mut().filter(|row| row.cells.len() >= 2) {
+            let date = cells.remove(0);
+            cells[0] = format!("{date} {}", cells[0]);
+        }
+    }
+    if let Some(Row { line, cells }) = rows.iter().find(|row| row.cells.len() > 2) {
+        bail!(
+            "line {line} has {} columns; keep only the time and one rate, such as the sum of the series",
+            cells.len()
+        );
+    }
+    if matches!(&heading[..], [first, second] if names_time(second) && !names_time(first)) {
+        heading.reverse();
+        rows.iter_mut().for_each(|row| row.cells.reverse());
+    }
+    rows.retain(|row| {
+        row.cells.get(1).is_some_and(|rate| !NO_VALUE.contains(&rate.to_lowercase().as_str()))
+    });
+    ensure!(
+        rows.len() >= 2,
+        "it has fewer than two rows with a time and a rate; write rows like `2026-01-13 06:00,1500`"
+    );
+    let column = |number: usize| {
+        Vec::from_iter(rows.iter().map(|row| (row.line, row.cells[number].as_str())))
+    };
+    let times = times::read(&column(0), delimiter)?;
+    let rates = Rates::read(&column(1), heading.get(1).map_or("", String::as_str), delimiter)?;
+    let mut points = Vec::from_iter(times.into_iter().zip(rates.values));
+    if points.first().map(|first| first.0) > points.last().map(|last| last.0) {
+        points.reverse();
+    }
+    points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (curve, mean) = RateCurve::through(&points)
+        .ok_or_else(|| anyhow!("no time passes at a rate above 0; check its columns"))?;
+    let mean =
+        format!("{}{}/s", (mean * 1e6).round() / 1e6, if rates.are_bytes { "B" } else { "" });
+    Ok((
+        curve,
+        mean.parse()
+            .map_err(|_| anyhow!("its mean rate is out of range; check its second column"))?,
+    ))
+}
+
+fn names_time(heading: &str) -> bool {
+    let word = heading
+        .split(|c: char| !c.is_alphabetic())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default()
+        .to_lowercase();
+    ["time", "date", "second", "minute", "hour", "elapsed"]
+        .iter()
+        .any(|start| word.starts_with(start))
+        || ["t", "sec", "secs", "ms"].contains(&&*word)
+}
+
+/// The rows that have any text, without their empty cells at the end, and the delimiter.
+fn rows(text: &str) -> Result<(Vec<Row>, u8)> {
+    let mut lines =
+        text.split(['\r', '\n']).filter(|line| line.contains(|c: char| c.is_ascii_digit()));
+    let last = lines.next_back().unwrap_or_default();
+    let delimiter =
+        [b'\t', b';', b'|'].into_iter().find(|byte| last.as_bytes().contains(byte)).unwrap_or(b',');
+    let mut reader = csv::ReaderBuilder::new();
+    reader
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .comment(Some(b'#'))
+        .trim(csv::Trim::All);
+    let mut rows = Vec::new();
+    for record in reader.from_reader(text.as_bytes()).into_records() {
+        let record = record.map_err(|error| anyhow!("{error}; save it again as CSV"))?;
+        let mut cells =
+            Vec::from_iter(record.iter().map(|cell| cell.trim_matches('"').trim().to_owned()));
+        while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+        rows.extend(
+            (!cells.is_empty())
+                .then(|| Row { line: record.position().map_or(0, csv::Position::line), cells }),
+        );
+    }
+    Ok((rows, delimiter))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heading_gives_the_unit_and_a_night_has_its_order() {
+        for (heading, mean) in [
+            ("Throughput (MB/s)", "120MB/s"),
+            ("messages per minute", "2/s"),
+            ("records a second", "120/s"),
+        ] {
+            assert_eq!(
+                parse(&format!("Time,{heading}\n0,60\n9,180")).unwrap().1.as_goal(),
+                mean.parse::<Rate>().unwrap().as_goal(),
+                "{heading}"
+            );
+        }
+        assert_eq!(parse("22:00,100\n02:00,900").unwrap().0, parse("0,100\n1,900").unwrap().0);
+        assert!(parse("0\t950\n1\t1.200").unwrap_err().to_string().contains("group thousands"));
+    }
+
+    #[test]
+    fn every_way_to_save_a_curve_gives_the_same_one() {
+        let expected = RateCurve::through(&[(0.0, 500.0), (1.0, 1500.0), (4.0, 2500.0)]).unwrap().0;
+        for text in [
+            "0,500\n60,1500\n240,2500",
+            "Value,Time (ms)\n500,0\n1500,60\n2500,240",
+            "Date,Time,Rate\n2026-01-13,06:00,500 mps\n2026-01-13,06:01,1500 mps\n2026-01-13,06:04,2500 mps",
+            "rate,time\n500,0\n1500,60\n,70\n2500,240",
+            "\"Time\",\"sum(rate(x[1m]))\"\r\n2026-01-13 06:00:00,500\r\n2026-01-13 06:01:00,1500\r\n2026-01-13 06:02:00,\r\n2026-01-13 06:04:00,2500\r\n\r\n,\r\n",
+            "sep=,\nTime,Value\n1768284240000,2.50 K\n1768284060000,1.50 K\n1768284000000,500",
+            "Zeit;Rate\r13.01.2026 06:00;500,0\r13.01.2026 06:01;1.500,0\r13.01.2026 06:04;2.500,0",
+            "time\trate\n1/13/2026 11:58 PM\t500\n1/13/2026 11:59 PM\t1,500\n1/14/2026 12:02 AM\t2,500",
+            "2026-01-13T06:00:00Z, 500 req/s\n2026-01-13T07:01:00+01:00, 1.5K req/s\n2026-01-13T06:04:00.000Z, 2.5e3",
+            "23:00,500\n0:00,\"1,500\"\n3:00,\"2,500\"",
+            "28/02/2026,500\n01/03/2026,1500\n04/03/2026,2500",
+            "13 Jan 2026,500\n14 Jan 2026,1500\n17 Jan 2026,2500",
+            "0s,500/s\n1min,1500/s\n4min,2500/s",
+        ] {
+            let (curve, mean) = parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
+            assert_eq!(
+                (curve, mean.records_per_second(1.0)),
+                (expected.clone(), Some(1750.0)),
+                "{text}"
+            );
+        }
+        assert_eq!(
+            parse("0,1 MB/s\n1,3000 kB/s").unwrap().1.records_per_second(100.0),
+            Some(20_000.0)
+        );
+    }
+
+    #[test]
+    fn what_is_unclear_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("Time,a,b\n0,1,2\n1,1,2", "line 2 has 3 columns"),
+            ("0,1\n1,-2", "line 2"),
+            ("0,1\nsoon,2", "line 2"),
+            ("0,1\n1,lots", "line 2"),
+            ("0;950\n1;1.200", "thousands"),
+            ("01/02/2026,1\n01/03/2026,5\n01/05/2026,1", "day or the month"),
+            ("0,0\n1,0", "above 0"),
+            ("Time,Rate", "fewer than two"),
+        ] {
+            let error = parse(text).err().unwrap_or_else(|| panic!("{text}")).to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+}

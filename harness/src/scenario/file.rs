@@ -1,0 +1,118 @@
+//! The built-in scenarios, and scenario files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use linerate_settings::flags::canonical;
+use linerate_settings::toml_file::{keys_of, read, table};
+use toml::Table;
+
+use super::keys::Keys;
+
+pub(crate) const DEFAULT_SCENARIO: &str = "quick";
+const BUILT_IN: [(&str, &str); 6] = [
+    ("quick", include_str!("../../scenarios/quick.toml")),
+    ("front-ends", include_str!("../../scenarios/front-ends.toml")),
+    ("line-rate", include_str!("../../scenarios/line-rate.toml")),
+    ("latency", include_str!("../../scenarios/latency.toml")),
+    ("single-consumer", include_str!("../../scenarios/single-consumer.toml")),
+    ("warehouse", include_str!("../../scenarios/warehouse.toml")),
+];
+
+/// What a `[[stream]]` may set. The other keys hold for the whole run.
+pub(crate) const STREAM_KEYS: [&str; 25] = [
+    "name",
+    "topic",
+    "topics",
+    "partitions",
+    "replication-factor",
+    "topic-config",
+    "producers",
+    "rate",
+    "rate-curve",
+    "arrivals",
+    "record-size",
+    "payload-file",
+    "record-file",
+    "random-share",
+    "payload-pool",
+    "keys",
+    "key-count",
+    "partitioner",
+    "batch-size",
+    "batch-size-compressed",
+    "linger",
+    "compression",
+    "compression-level",
+    "consumers",
+    "slo",
+];
+const STREAMS_MAX: usize = 32;
+
+/// The keys of a built-in scenario or a file, with a name among them, and those of its streams.
+/// An empty `source` leaves every key at its default.
+pub(crate) fn load(source: &Path) -> Result<(Keys, Vec<Keys>)> {
+    let wanted = canonical(&source.to_string_lossy());
+    let (name, text) = match BUILT_IN.iter().find(|(name, _)| *name == wanted) {
+        Some((_, text)) => (wanted, (*text).to_owned()),
+        None if wanted.is_empty() => (DEFAULT_SCENARIO.to_owned(), String::new()),
+        None if !source.exists() => bail!(
+            "there is no scenario `{}`; give a TOML file, an OpenMessaging workload or one of {}",
+            source.display(),
+            BUILT_IN.map(|(name, _)| name).join(", ")
+        ),
+        None => {
+            (source.file_stem().unwrap_or_default().to_string_lossy().into_owned(), read(source)?)
+        }
+    };
+    let (mut keys, mut streams) =
+        parse(&text).map_err(|error| anyhow!("{}: {error}", source.display()))?;
+    for (key, command) in [
+        ("chaos-command", &keys.load.chaos_command),
+        ("token-command", &keys.cluster.token_command),
+    ] {
+        ensure!(
+            command.is_none() && keys.general.sweep.iter().flatten().all(|sweep| sweep.key != key),
+            "{}: a file may not run commands; give --{key} as a flag",
+            source.display()
+        );
+    }
+    keys.general.name.get_or_insert(name);
+    // A scenario and its files can then be kept together and run from anywhere.
+    streams.iter_mut().chain([&mut keys]).for_each(|keys| keys.resolve_paths(source));
+    Ok((keys, streams))
+}
+
+fn parse(text: &str) -> Result<(Keys, Vec<Keys>)> {
+    let (sections, plain): (Table, Table) =
+        table(text)?.into_iter().partition(|(key, _)| canonical(key) == "stream");
+    let mut streams = Vec::new();
+    for (_, list) in sections {
+        let not_a_section =
+            || anyhow!("`stream` is no list of sections; begin each stream with a line [[stream]]");
+        for section in list.as_array().ok_or_else(not_a_section)? {
+            let section = section.as_table().ok_or_else(not_a_section)?;
+            let number = streams.len() + 1;
+            streams.push(
+                keys_of(section, "run").map_err(|error| anyhow!("stream {number}: {error}"))?,
+            );
+            if let Some(key) =
+                section.keys().find(|key| !STREAM_KEYS.contains(&canonical(key).as_str()))
+            {
+                bail!(
+                    "stream {number}: `{key}` holds for the whole run; move it above the first [[stream]]"
+                );
+            }
+        }
+    }
+    ensure!(
+        streams.len() <= STREAMS_MAX,
+        "it has over {STREAMS_MAX} streams; give alike topics one stream, with `topics`"
+    );
+    Ok((keys_of(&plain, "run")?, streams))
+}
+
+/// The `out` key of a scenario that may be wrong in other ways.
+pub fn out_folder_in(source: &Path) -> Option<PathBuf> {
+    load(source).ok()?.0.general.out
+}

@@ -1,0 +1,91 @@
+//! What follows from a scenario's load keys.
+
+use anyhow::{Result, bail, ensure};
+use linerate_loadgen::{IDEMPOTENT_IN_FLIGHT_MAX, KeyChoice};
+use linerate_settings::quantity::Span;
+use linerate_wire::Compression;
+
+use super::keys::{Load, LoadKeys};
+use super::topic_settings::TopicSettings;
+use super::values::{Acks, Partitioner};
+
+/// What flags ask of a topic. linerate's own server must honour these, and may ignore the values in a
+/// file, which can be written for a cluster with replicas.
+#[derive(Debug, Clone, Default)]
+pub struct TopicOverrides {
+    pub partitions: Option<u64>,
+    pub replication_factor: Option<u64>,
+    pub settings: TopicSettings,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub warmup: Span,
+    pub duration: Span,
+}
+
+impl Load {
+    pub(crate) fn resolve(keys: LoadKeys) -> Result<Self> {
+        let mut load = keys.settle();
+        let can_be_idempotent =
+            load.acks == Acks::All && load.in_flight <= IDEMPOTENT_IN_FLIGHT_MAX;
+        let is_idempotent = *load.idempotence.get_or_insert(can_be_idempotent);
+        ensure!(
+            can_be_idempotent || !is_idempotent,
+            "idempotence needs --acks all and up to {IDEMPOTENT_IN_FLIGHT_MAX} --in-flight; give those, or --idempotence false"
+        );
+        ensure!(
+            load.random_share.is_none() || load.record_size.is_some(),
+            "random payloads need a length; add --record-size"
+        );
+        if let Some(level) = load.compression_level {
+            let codec = load.compression;
+            let Some(levels) = codec.levels() else {
+                bail!(
+                    "--compression {} has no levels; choose gzip, lz4 or zstd, or leave out --compression-level",
+                    codec.name()
+                )
+            };
+            ensure!(
+                levels.contains(&level),
+                "{} has no level {level}; give {} to {}",
+                codec.name(),
+                levels.start(),
+                levels.end()
+            );
+        }
+        load.batch_size_compressed
+            .take_if(|is_set| !*is_set || load.compression == Compression::None);
+        load.backlog.take_if(|backlog| backlog.0 == 0);
+        load.payload_pool = load.payload_pool.filter(|_| load.random_share.is_some());
+        Ok(load)
+    }
+
+    /// `None` if it sends an exact number of records.
+    pub fn timing(&self) -> Option<Timing> {
+        self.records.is_none().then_some(Timing { warmup: self.warmup, duration: self.duration })
+    }
+
+    pub fn has_keys(&self) -> bool {
+        self.keys != KeyChoice::None
+    }
+
+    /// Whether a producer writes to more than one partition.
+    pub fn is_spread(&self) -> bool {
+        self.has_keys() || self.partitioner != Partitioner::Fixed
+    }
+
+    pub fn topic_settings(&self) -> TopicSettings {
+        TopicSettings::merged(self.topic_config.clone())
+    }
+}
+
+impl TopicOverrides {
+    pub(crate) fn of(flags: &LoadKeys) -> Self {
+        Self {
+            partitions: flags.partitions,
+            replication_factor: flags.replication_factor,
+            settings: TopicSettings::merged(flags.topic_config.clone()),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Flags, scenario files, client properties and workloads, settled into one [`Scenario`].
+//!
+//! The keys are declared in `keys.rs`. Sources are stacked in `layers.rs`, and checked against each
+//! other in `checks.rs`.
+
+mod chaos;
+mod checks;
+mod cores;
+mod curve;
+mod file;
+pub mod gate;
+mod group;
+mod keys;
+mod layers;
+mod load;
+mod open_messaging;
+mod overriding;
+mod percent;
+mod probing;
+mod rate;
+mod record_size;
+mod resolve;
+mod settled;
+mod slo;
+mod start_at;
+mod sweep;
+mod topic_settings;
+mod transaction_length;
+mod transactions;
+mod values;
+
+pub(crate) use chaos::Chaos;
+pub use cores::Cores;
+pub use file::out_folder_in;
+pub use keys::{
+    GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, SHARDS_MAX, ServerKeys, how_compared,
+};
+pub(crate) use keys::{Load, OwnServer};
+pub(crate) use load::Timing;
+pub use probing::Peer;
+pub(crate) use probing::Probing;
+pub use rate::Rate;
+pub use resolve::resolve;
+pub use settled::{Role, Scenario};
+pub use slo::{Objective, Slo};
+pub(crate) use start_at::StartAt;
+pub(crate) use sweep::{Sweep, Sweeps};
+pub(crate) use values::{Acks, FaultKind, field_paths};
