@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::ab::AbArguments;
 use crate::commands::check::CheckArguments;
@@ -128,9 +128,54 @@ pub enum Command {
     },
 }
 
+/// The flags that `-h` shows, so that it fits one screen. `--help` shows all.
+const USUAL_FLAGS: [(&str, &str); 6] = [
+    ("run", "brokers client-config slo out producers rate find-max duration acks consumers"),
+    ("produce", "brokers client-config topic out producers rate duration records payload-file acks"),
+    ("consume", "brokers client-config topic out expect from until consumers parse group"),
+    ("ab", "base new base-command new-command metric budget brokers duration"),
+    ("ship", "input state follow multiline-start compression brokers client-config"),
+    ("export", "input topic follow to partition-by column format brokers client-config"),
+];
+
+impl Cli {
+    /// From this process's arguments.
+    pub fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::command().mut_subcommands(with_short_help).try_get_matches()?)
+    }
+}
+
+fn with_short_help(command: clap::Command) -> clap::Command {
+    let Some((_, usual)) = USUAL_FLAGS.iter().find(|(name, _)| *name == command.get_name()) else {
+        return command;
+    };
+    command.mut_args(|flag| {
+        let is_usual = flag.get_long().is_none_or(|long| usual.split(' ').any(|own| own == long));
+        flag.hide_short_help(!is_usual)
+    })
+}
+
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     // It panics on a failed write, which a closed pipe must not cause.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "linerate", &mut script);
     Ok(std::io::stdout().write_all(&script)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_short_help_fits_a_screen_and_has_its_usual_flags() {
+        const SCREEN_LINES: usize = 50;
+        for command in Cli::command().get_subcommands() {
+            let help = with_short_help(command.clone()).term_width(100).render_help().to_string();
+            assert!(help.lines().count() <= SCREEN_LINES && help.contains("Examples:"), "{help}");
+            let usual = USUAL_FLAGS.iter().filter(|(name, _)| *name == command.get_name());
+            for flag in usual.flat_map(|(_, flags)| flags.split(' ')) {
+                assert!(help.contains(&format!("      --{flag}")), "--{flag} in {help}");
+            }
+        }
+    }
 }

@@ -6,7 +6,6 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
 use cli::{Cli, Command};
 use commands::{
@@ -31,7 +30,7 @@ fn main() -> ExitCode {
         }));
     }
     limits::survive_file_size_limit();
-    let outcome = match Cli::try_parse() {
+    let outcome = match Cli::read() {
         Ok(Cli { command }) => execute(command),
         Err(help)
             if !help.use_stderr()
