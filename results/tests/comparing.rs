@@ -6,9 +6,14 @@ fn result(metric: &str, values: impl IntoIterator<Item = f64>) -> RunResult {
     RunResult { verdict: Verdict::Pass, trials: trials.collect(), ..Default::default() }
 }
 
+fn compare_independent(base: &RunResult, new: &RunResult) -> Result<Comparison, GateError> {
+    let [base, new] = [base, new].map(|run| NamedResult::new(&run.name, run.clone().into()));
+    Comparison::by(&rules(Method::Independent, &[]), &base, &new)
+}
+
 fn judge(metric: &str, base: &[f64], new: &[f64]) -> Judgement {
     let [base, new] = [base, new].map(|values| result(metric, values.iter().copied()));
-    Comparison::new(&base, &new, 0.05).unwrap().judgement()
+    compare_independent(&base, &new).unwrap().judgement()
 }
 
 #[test]
@@ -27,7 +32,7 @@ fn each_metric_is_judged_in_its_own_direction_against_the_noise() {
 fn the_interval_is_welch_s() {
     // Logarithms 0, 0.1 and 0.2 on both sides: four degrees of freedom, for which t is 4.604.
     let trials = result("produce", [0.0, 0.1, 0.2].map(f64::exp));
-    let shown = Comparison::new(&trials, &trials, 0.05).unwrap().render(Format::Terminal);
+    let shown = compare_independent(&trials, &trials).unwrap().render(Format::Terminal);
     assert!(shown.contains("+0.0% (-31.3% to +45.6%)"), "{shown}");
 }
 
@@ -56,7 +61,7 @@ fn unlike_workloads_and_unsound_runs_are_refused_and_a_fault_is_worse() {
         Verdict::Pass,
     );
     let against = |scenario, verdict| {
-        Comparison::new(&base, &with(scenario, verdict), 0.05).map(|found| found.judgement())
+        compare_independent(&base, &with(scenario, verdict)).map(|found| found.judgement())
     };
     let alike =
         json!({"name": "b", "rate": "max", "payload-file": "b.log", "acks": "1", "novel": 1});
@@ -73,7 +78,7 @@ fn a_name_stays_text_in_every_format() {
         name: "<b>\"[x](y)\"\n\u{1b}".to_owned(),
         ..result("produce", values)
     };
-    let comparison = Comparison::new(&named([9.0; 3]), &named([3.0, 4.0, 3.5]), 0.05).unwrap();
+    let comparison = compare_independent(&named([9.0; 3]), &named([3.0, 4.0, 3.5])).unwrap();
     for format in [Format::Markdown, Format::Junit] {
         let text = comparison.render(format);
         assert!(
@@ -101,7 +106,7 @@ fn a_throughput_that_falls_to_nothing_is_worse() {
     let base = result("consume", [1.0; 4]);
     let mut new = result("consume", [1.0; 4]);
     new.trials[2].clear();
-    assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
+    assert_eq!(compare_independent(&base, &new).unwrap().judgement(), Judgement::Worse);
 }
 
 #[test]
@@ -109,8 +114,11 @@ fn pairs_show_a_change_that_drift_would_hide() {
     let drifting = [100.0, 200.0, 50.0, 150.0];
     let [base, new] =
         [1.0, 0.8].map(|factor| result("produce", drifting.map(|speed| speed * factor)));
-    assert_eq!(Comparison::new(&base, &new, 0.05).unwrap().judgement(), Judgement::Inconclusive);
-    assert_eq!(Comparison::of_pairs(&base, &new, 0.05).unwrap().judgement(), Judgement::Worse);
+    assert_eq!(compare_independent(&base, &new).unwrap().judgement(), Judgement::Inconclusive);
+    assert_eq!(
+        compare(&rules(Method::Paired, &[]), base, new).unwrap().judgement(),
+        Judgement::Worse
+    );
 }
 
 fn compare(
@@ -126,7 +134,12 @@ fn compare(
 }
 
 fn rules(method: Method, metrics: &[(&str, Option<f64>)]) -> GateRules {
-    let mut rules = GateRules::new(|_| Compared::ByValue, 0.05);
+    let key_rule = |key: &str| match key {
+        "name" => Compared::Never,
+        "payload-file" => Compared::ByPresence,
+        _ => Compared::ByValue,
+    };
+    let mut rules = GateRules::new(key_rule, 0.05);
     rules.method = method;
     rules.criteria =
         metrics.iter().map(|(name, share)| Criterion::new(name, *share).unwrap()).collect();
@@ -142,7 +155,7 @@ fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
     assert_eq!(judge("produce", &[100.0, 101.0, 99.0], &[90.0, 41.0, 42.0]), Judgement::Worse);
     assert_eq!(judge("produce", &[10.0, 3.2, 3.2], &[10.0; 3]), Judgement::Better);
     let comparison =
-        Comparison::new(&result("ack p99", quick), &result("ack p99", held), 0.05).unwrap();
+        compare_independent(&result("ack p99", quick), &result("ack p99", held)).unwrap();
     let shown = comparison.render(Format::Terminal);
     assert!(shown.contains("32.6× (under 0.001× to over 1,000×)  worse"), "{shown}");
     assert_eq!(judge("ack p99", &quick, &[39.0, 39.0, 900.0]), Judgement::Inconclusive);
@@ -152,9 +165,8 @@ fn a_gross_change_is_never_inconclusive_and_is_shown_as_a_factor() {
         run.produce.seconds = 10.0;
         run
     };
-    let against = |speeds| {
-        Comparison::new(&lasting(&[100.0; 2]), &lasting(speeds), 0.05).unwrap().judgement()
-    };
+    let against =
+        |speeds| compare_independent(&lasting(&[100.0; 2]), &lasting(speeds)).unwrap().judgement();
     assert_eq!([against(&[9.0]), against(&[30.0, 31.0])], [Judgement::Worse; 2]);
     assert_eq!([against(&[30.0]), against(&[10.0, 101.0])], [Judgement::Inconclusive; 2]);
 }
@@ -306,7 +318,7 @@ fn at_a_set_rate_one_trial_that_loses_half_is_worse() {
             run
         });
         new.warnings.push(Notice::new("rate_missed", String::new()));
-        Comparison::new(&base, &new, 0.05).unwrap().judgement()
+        compare_independent(&base, &new).unwrap().judgement()
     };
     assert_eq!(judged(Some(5e4), 4.0), Judgement::Worse);
     assert_eq!([judged(Some(5e4), 6.0), judged(None, 4.0)], [Judgement::Inconclusive; 2]);

@@ -136,7 +136,8 @@ fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
         run.verify.received = 990;
         run.generator = Some(GeneratorFacts { refused, unknown, ..Default::default() });
         change(&mut run);
-        judge(&mut run, Ending::Complete, 0.0);
+        let mut run = ResultFile::from(run);
+        run.judge(Ending::Complete, 0.0);
         run
     };
     assert_eq!(judged(4, 6, |_| {}).verdict, Verdict::Pass);
@@ -145,7 +146,7 @@ fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
         "11 of 1,001 records were refused or unanswered, which is above 1%."
     );
     assert_eq!(judged(0, 0, |run| run.produce.records = 0).verdict, Verdict::Fail);
-    assert_eq!(judged(500, 0, |run| run.strikes.push(Strike::default())).verdict, Verdict::Pass);
+    assert_eq!(judged(500, 0, |run| run.strikes.push(Fault::default())).verdict, Verdict::Pass);
     let slow =
         judged(0, 0, |run| run.generator.as_mut().unwrap().target_records_per_second = Some(2e6));
     assert!(
@@ -164,8 +165,9 @@ fn an_error_is_the_diagnosis_only_if_it_decided_the_run() {
             ..Default::default()
         });
         run.verify.acknowledged = 990;
-        judge(&mut run, ending, 0.0);
-        run.diagnosis.unwrap().summary
+        let mut run = ResultFile::from(run);
+        run.judge(ending, 0.0);
+        run.run.diagnosis.unwrap().summary
     };
     assert!(!summary(0.1, Ending::Complete).contains("NOT_LEADER"));
     assert!(summary(4.0, Ending::Complete).ends_with("bottleneck: NOT_LEADER."));

@@ -208,8 +208,8 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
 }
 
 #[test]
-fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
-    use linerate_results::{ResultFile, RunResult, unlike_keys, unlike_workloads};
+fn the_keys_of_a_stored_result_keep_their_part_in_a_comparison() {
+    use linerate_results::{ResultFile, RunResult, unlike_workloads};
     let released: Value =
         serde_json::from_str(include_str!("../../../tests/formats/1/result.json")).unwrap();
     let released = released["scenario"].as_object().unwrap().keys().map(String::as_str);
@@ -218,11 +218,32 @@ fn declared_keys_count_in_a_comparison_as_they_did_in_the_first_release() {
         let scenario = keys.iter().map(|key| ((*key).to_owned(), value.clone())).collect();
         ResultFile::from(RunResult { scenario, ..RunResult::default() })
     };
+    let incidental = [
+        "name",
+        "to",
+        "brokers",
+        "topic",
+        "client-config",
+        "driver",
+        "data-dir",
+        "expect",
+        "repeat",
+        "slo",
+        "timeout",
+        "start-at",
+        "server-cores",
+        "client-cores",
+        "io",
+    ];
+    let paths = ["payload-file", "record-file", "descriptor-set"];
     for other in [json!(2), Value::Null] {
+        let counts =
+            |key: &&str| !incidental.contains(key) && (other.is_null() || !paths.contains(key));
+        let expected = Vec::from_iter(keys.iter().copied().filter(counts));
         let one = run(json!(1));
         let other = run(other);
         let unlike = unlike_workloads(linerate_config::how_compared, &one, &other);
         assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
-        assert_eq!(unlike, unlike_keys(&one, &other));
+        assert_eq!(unlike, expected);
     }
 }
