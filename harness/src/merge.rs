@@ -18,7 +18,7 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
     let mut runs = all_runs(runs);
     if let Some(out) = out.as_ref().and_then(|out| out.canonicalize().ok()) {
         ensure!(
-            !linerate_results::load(&out).is_ok_and(|earlier| earlier.worker.is_some()),
+            !ResultFile::load(&out).is_ok_and(|earlier| earlier.worker.is_some()),
             "--out would overwrite a worker's result; choose another folder"
         );
         // An earlier merge may lie among the workers.
@@ -27,7 +27,7 @@ pub fn merge(runs: &[PathBuf], out: Option<PathBuf>, listener: &dyn Listener) ->
         withdraw_result(&out)?;
     }
     let (Merged { result, ending, rate_slack_records, latency_log }, instrument) =
-        linerate_results::merge_by(how_compared, &runs)?;
+        linerate_results::merge(how_compared, &runs)?;
     let mut result = ResultFile::from(result);
     result.instrument = instrument;
     let have_like_payloads = add_payload_facts(&mut result, &runs)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use linerate_config::how_compared;
 use linerate_results::{
-    CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, load, unlike_workloads,
+    CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, unlike_workloads,
 };
 
 /// One that never finished has only its log. It counts, so that reading it fails.
@@ -14,7 +14,7 @@ fn is_run(folder: &Path) -> bool {
 }
 
 fn is_loose_result(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "json") && load(path).is_ok()
+    path.extension().is_some_and(|ending| ending == "json") && ResultFile::load(path).is_ok()
 }
 
 /// By name. `None` unless it is a folder of runs, and not itself a run.

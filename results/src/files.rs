@@ -9,31 +9,17 @@ use serde_json::Value;
 
 use crate::analysis::judge::Ending;
 use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers, streams};
-use crate::analysis::workload::{KeyRule, first_release_rule};
+use crate::analysis::workload::KeyRule;
 use crate::error::ResultError;
 use crate::report;
-use crate::schema::{FORMAT, Instrument, ResultFile, RunResult, stream_folder};
+use crate::schema::{FORMAT, Instrument, ResultFile, stream_folder};
 
 pub const RESULT_FILE: &str = "result.json";
 pub const REPORT_FILE: &str = report::REPORT_FILE;
 pub const LATENCY_LOG_FILE: &str = "latency.hlog";
 
-pub fn save(result: &RunResult, folder: &Path) -> Result<(), ResultError> {
-    ResultFile::from(result.clone()).save(folder)
-}
-
-/// `run` is a run's folder, or its result file.
-pub fn load(run: &Path) -> Result<RunResult, ResultError> {
-    ResultFile::load(run).map(|file| file.run)
-}
-
 /// Merges the results in the workers' `folders`, which must not be empty.
-pub fn merge(folders: &[PathBuf]) -> Result<Merged, MergeError> {
-    merge_by(first_release_rule, folders).map(|(merged, _)| merged)
-}
-
-/// Like [`merge`], with a rule for the keys. It also returns the workers' instruments merged into one.
-pub fn merge_by(rule: KeyRule, folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
+pub fn merge(rule: KeyRule, folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
     let load_worker = |path: &PathBuf| {
         let folder = if path.is_file() { path.with_file_name("") } else { path.clone() };
         WorkerResult::new(path, folder, ResultFile::load(path)?)

@@ -10,12 +10,12 @@ pub mod report;
 mod schema;
 
 pub use analysis::compare::{
-    CompareError, Comparison, Criterion, GateError, GateRules, Judgement, Method, pairs_needed,
+    CompareError, Comparison, Criterion, GateRules, Judgement, Method, pairs_needed,
 };
 pub use analysis::conceal::{Substitution, conceal};
 pub use analysis::goal::{Goal, Percentile};
 pub use analysis::groups::GroupGoal;
-pub use analysis::judge::{Ending, is_memory_backed, judge};
+pub use analysis::judge::{Ending, is_memory_backed};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::percentile::LatencyPercentile;
 pub use analysis::plan::{
@@ -25,20 +25,15 @@ pub use analysis::resources::mean_rate;
 pub use analysis::sweep::sweep_result;
 pub use analysis::trials::Medians;
 pub use analysis::warning::Warning;
-pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_keys, unlike_workloads};
+pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_workloads};
 pub use error::ResultError;
-pub use files::{
-    LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, load, merge, merge_by, merge_streams, save,
-    write_whole,
-};
+pub use files::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, merge, merge_streams, write_whole};
 pub use linerate_metrics::{
     AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,
     DiskCeilings, Example, Finding, Flow, GeneratorFacts, GroupFacts, IngestCeiling, LINE_RATE,
     LagCause, Latencies, Latency, LatencyKind, Ledger, LinkCeilings, LiveFigure, LiveMetrics,
-    Meter, Note, Parsed, Point, Probe, Progress, Side, Sighting, Stall, TransactionFacts,
-    Verification, WatchedGroup, Window, serve_plain_metrics, units,
+    Meter, Note, Parsed, Point, Probe, Progress, Side, Stall, TransactionFacts, Verification,
+    WatchedGroup, Window, serve_plain_metrics, units,
 };
 pub use report::comparison::Format;
-/// The former name of [`Fault`].
-pub use schema::Fault as Strike;
 pub use schema::*;

@@ -6,9 +6,9 @@ fn result(metric: &str, values: impl IntoIterator<Item = f64>) -> RunResult {
     RunResult { verdict: Verdict::Pass, trials: trials.collect(), ..Default::default() }
 }
 
-fn compare_independent(base: &RunResult, new: &RunResult) -> Result<Comparison, GateError> {
+fn compare_independent(base: &RunResult, new: &RunResult) -> Result<Comparison, CompareError> {
     let [base, new] = [base, new].map(|run| NamedResult::new(&run.name, run.clone().into()));
-    Comparison::by(&rules(Method::Independent, &[]), &base, &new)
+    Comparison::new(&rules(Method::Independent, &[]), &base, &new)
 }
 
 fn judge(metric: &str, base: &[f64], new: &[f64]) -> Judgement {
@@ -125,8 +125,8 @@ fn compare(
     rules: &GateRules,
     base: impl Into<ResultFile>,
     new: impl Into<ResultFile>,
-) -> Result<Comparison, GateError> {
-    Comparison::by(
+) -> Result<Comparison, CompareError> {
+    Comparison::new(
         rules,
         &NamedResult::new("before", base.into()),
         &NamedResult::new("after", new.into()),
@@ -263,7 +263,7 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
     new.diagnosis =
         Some(Diagnosis { summary: "It was the link".to_owned(), ..Diagnosis::of(&new) });
     let label = new.name.clone();
-    let comparison = Comparison::by(
+    let comparison = Comparison::new(
         &rules(Method::Independent, &[]),
         &NamedResult::new("before", base.into()),
         &NamedResult::new(label, new.into()),

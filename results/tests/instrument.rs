@@ -89,7 +89,7 @@ fn a_result_that_names_no_io_ran_on_io_uring() {
         new.instrument.client_io = Some(io.to_owned());
         let [old, new] = [old.clone(), new].map(|result| NamedResult::new("run", result));
         let comparison =
-            Comparison::by(&GateRules::new(|_| Compared::ByValue, 0.05), &old, &new).unwrap();
+            Comparison::new(&GateRules::new(|_| Compared::ByValue, 0.05), &old, &new).unwrap();
         assert_eq!(comparison.render(Format::Terminal).contains("I/O differed"), differs);
     }
 }

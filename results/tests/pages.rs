@@ -100,7 +100,7 @@ fn a_stall_at_the_end_of_the_window_is_drawn() {
 fn trials_show_their_spread_and_side_by_side_uses_their_medians() {
     let runs =
         [with_trials("old", &[90.0, 100.0, 112.0]), with_trials("new", &[124.0, 139.0, 150.0])];
-    let page = report::of_several_by(|_| Compared::ByValue, &runs);
+    let page = report::of_several(|_| Compared::ByValue, &runs);
     for wanted in ["1.39 times as many", "139 MB/s (124 to 150)", "new (one trial of 3)"] {
         assert!(page.contains(wanted), "{wanted}");
     }
@@ -115,7 +115,7 @@ fn a_history_names_the_run_at_which_a_metric_stepped() {
     let runs = Vec::from_iter(
         (1..).zip(speeds).map(|(day, speed)| with_trials(&format!("day#{day}"), &[speed])),
     );
-    let page = report::of_history_by(|_| Compared::ByValue, &runs, Vec::new());
+    let page = report::of_history(|_| Compared::ByValue, &runs, Vec::new());
     assert_eq!(page.matches("stepped at").count(), 1);
     assert!(page.contains(
         "stepped at the run day#5, of day#5: produce fell from 100 to 70.0 MB/s of payload."
@@ -190,7 +190,7 @@ fn a_history_says_since_when_it_has_failed_and_draws_those_runs() {
         run.result.verdict = if has_failed { Verdict::Fail } else { Verdict::Pass };
         run
     }));
-    let page = report::of_history_by(|_| Compared::ByValue, &runs, Vec::new());
+    let page = report::of_history(|_| Compared::ByValue, &runs, Vec::new());
     assert!(page.contains("failing since the run day-5"));
     assert!(page.contains("the latest run had produce 40.0 MB/s"));
     assert_eq!(page.matches("a run that failed: 40").count(), 3);

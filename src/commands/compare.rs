@@ -41,7 +41,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let [base, new] = [(&arguments.base, base), (&arguments.new, new)].map(|(path, trials)| {
         NamedResult::new(path.display().to_string(), ResultFile::of_trials(trials).1)
     });
-    let comparison = Comparison::by(&rules, &base, &new)?;
+    let comparison = Comparison::new(&rules, &base, &new)?;
     arguments.format.print(&comparison)?;
     arguments.page.write(|| report::of_comparison(&comparison))?;
     Ok(arguments.gate.verdict(&comparison))

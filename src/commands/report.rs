@@ -45,9 +45,7 @@ pub fn report(ReportArguments { runs, out, csv }: ReportArguments) -> Result<()>
     let (loaded, left_out) = load(&all_runs(&runs), is_history)?;
     let page_path = prepare_page(&out.map_or_else(|| default_folder("report"), Ok)?)?;
     let page = match &loaded[..] {
-        _ if is_history => {
-            report::of_history_by(how_compared, &named(loaded, &page_path), left_out)
-        }
+        _ if is_history => report::of_history(how_compared, &named(loaded, &page_path), left_out),
         [(path, result)] => report::of_result(result, path_from_page(&page_path, path).as_deref()),
         _ => side_by_side(named(loaded, &page_path)),
     };
@@ -97,7 +95,7 @@ fn side_by_side(mut runs: Vec<NamedResult>) -> String {
         let io = result.instrument.describe_io(result);
         result.scenario.insert("io".to_owned(), io.into());
     }
-    report::of_several_by(how_compared, &runs)
+    report::of_several(how_compared, &runs)
 }
 
 fn write_csv(result: &ResultFile, folder: &Path) -> Result<()> {

@@ -173,7 +173,7 @@ impl Turns<'_> {
         rules.method = Method::Sequential { is_last_look };
         // The two sides' flags say what is meant to differ.
         rules.varied = unlike_workloads(rules.key_rule, &base.result, &new.result);
-        Ok(Comparison::by(&rules, &base, &new)?)
+        Ok(Comparison::new(&rules, &base, &new)?)
     }
 
     fn warn_if_short(&self, pair_time: Duration) {

@@ -31,14 +31,6 @@ pub enum Ending {
     Broken(String),
 }
 
-/// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
-/// the schedule itself can cause at the window's edges.
-pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
-    set_verdict_and_warnings(result, ending, rate_slack_records);
-    result.diagnosis = Some(Diagnosis::of(result));
-    fail_if_unproven(result);
-}
-
 /// Like [`judge`], and adds the warnings about the instrument, on which the diagnosis depends.
 pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_records: f64) {
     let ResultFile { run, instrument, .. } = file;

@@ -19,26 +19,9 @@ pub enum Compared {
 /// Says how each key counts. Keys are declared above this crate, so the caller gives the rule.
 pub type KeyRule = fn(&str) -> Compared;
 
-/// For the first release's functions, which take no rule. It knows only that release's keys and
-/// `io`, and is not extended.
-pub(crate) fn first_release_rule(key: &str) -> Compared {
-    match key {
-        "payload-file" | "record-file" | "descriptor-set" => Compared::ByPresence,
-        "name" | "to" | "brokers" | "topic" | "client-config" | "driver" | "data-dir"
-        | "expect" | "repeat" | "slo" | "timeout" | "start-at" | "server-cores"
-        | "client-cores" | "io" => Compared::Never,
-        _ => Compared::ByValue,
-    }
-}
-
-/// The keys of the first release in which two runs' workloads differ.
-pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
-    unlike_keys_by(first_release_rule, one, other)
-}
-
 /// The scenario keys in which two runs' workloads differ. A key that only one run has is ignored,
 /// since it comes from a newer release or belongs to the run's own server.
-pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
+pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let differs = |(key, value): &(&String, &serde_json::Value)| {
         other.scenario.get(*key).is_some_and(|theirs| match rule(key) {
             Compared::ByValue => theirs != *value,
@@ -59,7 +42,7 @@ pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) 
 
 /// The keys in which two runs' workloads differ, and [`PAYLOADS`] if their records held different things.
 pub fn unlike_workloads(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
-    let mut keys = unlike_keys_by(rule, one, other);
+    let mut keys = unlike_keys(rule, one, other);
     keys.extend(have_unlike_payloads(one, other).then(|| PAYLOADS.to_owned()));
     keys
 }

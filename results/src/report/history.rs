@@ -3,7 +3,6 @@
 use linerate_metrics::units::{byte_rate, figure};
 
 use super::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke};
-use super::labelled::{Labelled, named};
 use super::page::{Block, Page, Table, or_dash};
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::{
@@ -12,9 +11,7 @@ use crate::analysis::metric::{
 };
 use crate::analysis::step_changes::{StepChange, step_changes};
 use crate::analysis::trials::{headline_metrics, spread};
-use crate::analysis::workload::{
-    KeyRule, PAYLOADS, first_release_rule, has_like_hardware, unlike_workloads,
-};
+use crate::analysis::workload::{KeyRule, PAYLOADS, has_like_hardware, unlike_workloads};
 use crate::schema::{NamedResult, ResultFile, RunResult, Verdict, typed};
 
 const ENDED: &[Verdict] = &[Verdict::Pass, Verdict::Fail];
@@ -25,13 +22,8 @@ struct Trend<'a> {
     runs: Vec<&'a NamedResult>,
 }
 
-/// [`of_history_by`], for the keys of the first release.
-pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
-    of_history_by(first_release_rule, &named(runs), left_out)
-}
-
 /// `left_out` says why other folders could not be read.
-pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
+pub fn of_history(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
     let trends = trends(rule, runs);
     let failing = |trend: &Trend<'_>| {
         let NamedResult { label, result, .. } = trend.runs.last()?;

@@ -6,13 +6,12 @@ use linerate_metrics::LatencyKind;
 use linerate_metrics::units::{byte_rate, duration, figure, record_rate};
 
 use super::chart::{Axis, Line, PALETTE, Plot, Stroke};
-use super::labelled::{Labelled, named};
 use super::page::{Block, Headline, Page, Table, or_dash};
 use super::run::{percentile_points, rate_points, run_seconds};
 use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
 use crate::analysis::trials::{Medians, spread};
-use crate::analysis::workload::{KeyRule, first_release_rule, has_like_hardware, unlike_workloads};
+use crate::analysis::workload::{KeyRule, has_like_hardware, unlike_workloads};
 use crate::schema::{NamedResult, RunResult, Verdict, typed};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
@@ -20,12 +19,7 @@ pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
 /// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
 
-/// [`of_several_by`], for the keys of the first release.
-pub fn of_several(runs: &[Labelled]) -> String {
-    of_several_by(first_release_rule, &named(runs))
-}
-
-pub fn of_several_by(rule: KeyRule, runs: &[NamedResult]) -> String {
+pub fn of_several(rule: KeyRule, runs: &[NamedResult]) -> String {
     let failed = runs.iter().filter(|run| run.result.verdict != Verdict::Pass);
     let warnings = runs.iter().flat_map(|NamedResult { label, result, .. }| {
         result.warnings.iter().map(move |warning| format!("{label}: {}", warning.message))

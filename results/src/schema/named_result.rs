@@ -1,7 +1,6 @@
 //! A result among others.
 
 use super::result_file::ResultFile;
-use super::run_result::RunResult;
 
 /// A result, with what a page or a comparison calls it.
 #[derive(Debug, Clone)]
@@ -15,9 +14,5 @@ pub struct NamedResult {
 impl NamedResult {
     pub fn new(label: impl Into<String>, result: ResultFile) -> Self {
         Self { label: label.into(), result, link: None }
-    }
-
-    pub(crate) fn of_run(label: &str, run: &RunResult) -> Self {
-        Self::new(label, run.clone().into())
     }
 }

@@ -18,8 +18,6 @@ mod verification;
 pub use ceilings::{
     Ceilings, DiskCeilings, Figure, IngestCeiling, LINE_RATE, LinkCeilings, Note, Probe,
 };
-/// The former name of [`ClockSample`].
-pub use clock_sample::ClockSample as Sighting;
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
 pub use endpoint::{serve_metrics, serve_plain_metrics};

@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::percent;
 
-use super::error::{CompareError, GateError};
+use super::error::CompareError;
 use super::interval::TRIALS_MIN;
 use super::row::{Judgement, Row};
 use super::rules::{GateRules, Method, Subject};
@@ -10,7 +10,7 @@ use super::trial_values::TrialValues;
 use crate::analysis::groups::cause_of;
 use crate::analysis::metric::{METRICS, THROUGHPUT_UNIT};
 use crate::analysis::thresholds::CPU_SECONDS_MIN;
-use crate::analysis::workload::{first_release_rule, has_like_hardware, unlike_workloads};
+use crate::analysis::workload::{has_like_hardware, unlike_workloads};
 use crate::schema::{Diagnosis, NamedResult, ResultFile, RunResult, Verdict, typed};
 
 pub struct Comparison {
@@ -49,32 +49,11 @@ impl RunSummary {
 }
 
 impl Comparison {
-    /// `threshold` is the share by which a metric may get worse.
-    pub fn new(base: &RunResult, new: &RunResult, threshold: f64) -> Result<Self, CompareError> {
-        Self::of_runs([base, new], threshold, Method::Independent)
-    }
-
-    /// Compares pair by pair. For runs whose trials were interleaved, so that trials with the same
-    /// index ran next to each other.
-    pub fn of_pairs(
-        base: &RunResult,
-        new: &RunResult,
-        threshold: f64,
+    pub fn new(
+        rules: &GateRules,
+        base: &NamedResult,
+        new: &NamedResult,
     ) -> Result<Self, CompareError> {
-        Self::of_runs([base, new], threshold, Method::Paired)
-    }
-
-    fn of_runs(
-        runs: [&RunResult; 2],
-        threshold: f64,
-        method: Method,
-    ) -> Result<Self, CompareError> {
-        let [base, new] = runs.map(|run| NamedResult::of_run(&run.name, run));
-        let rules = GateRules { method, ..GateRules::new(first_release_rule, threshold) };
-        Self::of_standard_metrics(&rules, &base, &new)
-    }
-
-    pub fn by(rules: &GateRules, base: &NamedResult, new: &NamedResult) -> Result<Self, GateError> {
         let mut comparison = Self::of_standard_metrics(rules, base, new)?;
         let base = &base.result;
         let new = &new.result;
@@ -90,7 +69,7 @@ impl Comparison {
                 if is_needed && values.is_empty() {
                     let metric = values.name.clone();
                     let cure = values.cure(file);
-                    return Err(GateError::Unmeasured { side, metric, cure });
+                    return Err(CompareError::Unmeasured { side, metric, cure });
                 }
             }
             let threshold = criterion.threshold.unwrap_or(rules.threshold);

@@ -13,12 +13,6 @@ pub enum CompareError {
         "a sweep holds a run for each value, and only one of each side can be compared; name a value's folder in each, like base/linger-1 and new/linger-1"
     )]
     Sweep,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum GateError {
-    #[error(transparent)]
-    Compare(#[from] CompareError),
     #[error("the {side} run did not measure `{metric}`; {cure}")]
     Unmeasured { side: &'static str, metric: String, cure: &'static str },
 }

@@ -10,7 +10,7 @@ mod trial_values;
 
 pub use comparison::Comparison;
 pub(crate) use comparison::RunSummary;
-pub use error::{CompareError, GateError};
+pub use error::CompareError;
 pub use row::Judgement;
 pub(crate) use row::Row;
 pub use rules::{Criterion, GateRules, Method};

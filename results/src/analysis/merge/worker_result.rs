@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::error::MergeError;
-use crate::analysis::workload::{KeyRule, unlike_keys_by};
+use crate::analysis::workload::{KeyRule, unlike_keys};
 use crate::schema::{Instrument, ResultFile, RunResult, WorkerFacts};
 
 /// One worker's result, and the folder that it came from.
@@ -28,7 +28,7 @@ impl WorkerResult {
     }
 
     pub(super) fn unlike(&self, rule: KeyRule, first: &Self) -> Vec<String> {
-        let mut keys = unlike_keys_by(rule, &first.run, &self.run);
+        let mut keys = unlike_keys(rule, &first.run, &self.run);
         keys.retain(|key| key != "worker");
         let [ours, theirs] = [self, first].map(|part| &part.run.cluster);
         let others = [

@@ -11,5 +11,5 @@ mod search;
 mod series;
 
 pub use links::REPORT_FILE;
-pub use page::{of_result, of_run};
+pub use page::of_result;
 pub(super) use points::{percentile_points, rate_points, run_seconds};

@@ -12,10 +12,6 @@ use crate::report::page::{Block, Headline, Page, Table, or_dash};
 use crate::report::probe::machine_notes;
 use crate::schema::{Diagnosis, ResultFile, RunResult, Sweep};
 
-pub fn of_run(result: &RunResult) -> String {
-    of_result(&result.clone().into(), None)
-}
-
 /// `folder` is the path from the page to the result's folder, for links to its trials and steps.
 pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
     let diagnosis = result.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(result));
