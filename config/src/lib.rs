@@ -61,7 +61,7 @@ pub use resolve::resolve;
 pub use scenario::{Role, Scenario};
 pub use scenario_file::out_folder_in;
 pub use ship_job::{ShipJob, ShipKeys, ShipSettings};
-pub use slo::{Objective, Slo};
+pub use slo::Slo;
 pub use sweep::{Sweep, Sweeps};
 pub use topic_choice::TopicChoice;
 pub use topic_settings::TopicSettings;

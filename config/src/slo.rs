@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use linerate_results::{Goal, GroupGoal, LatencyPercentile, Outcome, ResultFile};
+use linerate_results::{Goal, GroupGoal, LatencyPercentile, WrittenGoal};
 use serde::{Serialize, Serializer};
 
 use crate::key_value::plain_key_values;
@@ -11,75 +11,55 @@ use crate::quantity::{Rate, Span, percentage};
 
 const CURE: &str = "write goals like p99=10ms,ack-p99.9=50ms,rate=100MB/s,lag=5s";
 
-/// Each goal with its text.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Slo(pub Vec<(String, Objective)>);
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Objective {
-    Rate(Goal),
-    Latency {
-        percentile: LatencyPercentile,
-        limit_us: u64,
-    },
-    /// For every watched group.
-    Group(GroupGoal),
-}
+pub struct Slo(pub Vec<WrittenGoal>);
 
 impl FromStr for Slo {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.split(',')
-            .map(|typed| Ok((typed.trim().to_owned(), objective(typed)?)))
+            .map(|typed| Ok(WrittenGoal { text: typed.trim().to_owned(), goal: goal(typed)? }))
             .collect::<Result<_, _>>()
             .map(Self)
     }
 }
 
 impl Slo {
-    pub fn check(&self, result: &ResultFile) -> Vec<Outcome> {
-        let check = |(typed, objective): &(String, Objective)| match *objective {
-            Objective::Rate(goal) => goal.check(typed, result),
-            Objective::Group(goal) => goal.check(typed, &result.watched),
-            Objective::Latency { percentile, limit_us } => {
-                percentile.check(limit_us, typed, result)
-            }
-        };
-        self.0.iter().map(check).collect()
+    fn goals(&self) -> impl Iterator<Item = Goal> {
+        self.0.iter().map(|written| written.goal)
     }
 
     pub(crate) fn has_rate(&self) -> bool {
-        self.0.iter().any(|(_, objective)| matches!(objective, Objective::Rate(_)))
+        self.goals()
+            .any(|goal| matches!(goal, Goal::RecordsPerSecond(_) | Goal::PayloadBytesPerSecond(_)))
     }
 
     pub(crate) fn needs_group(&self) -> bool {
-        self.0.iter().any(|(_, objective)| matches!(objective, Objective::Group(_)))
+        self.goals().any(|goal| matches!(goal, Goal::Group(_)))
     }
 
     /// Whether all its goals are for watched groups.
     pub fn is_only_for_groups(&self) -> bool {
-        self.0.iter().all(|(_, objective)| matches!(objective, Objective::Group(_)))
+        self.goals().all(|goal| matches!(goal, Goal::Group(_)))
     }
 
     /// Each goal for a latency, with its limit in microseconds.
     pub fn latency_limits(&self) -> impl Iterator<Item = (LatencyPercentile, u64)> {
-        self.0.iter().filter_map(|(_, objective)| match *objective {
-            Objective::Latency { percentile, limit_us } => Some((percentile, limit_us)),
-            Objective::Rate(_) | Objective::Group(_) => None,
+        self.goals().filter_map(|goal| match goal {
+            Goal::Latency { percentile, limit_us } => Some((percentile, limit_us)),
+            Goal::RecordsPerSecond(_) | Goal::PayloadBytesPerSecond(_) | Goal::Group(_) => None,
         })
     }
 }
 
-fn objective(typed: &str) -> Result<Objective, &'static str> {
+fn goal(typed: &str) -> Result<Goal, &'static str> {
     let (name, limit) = typed.split_once('=').ok_or(CURE)?;
     Ok(match name.trim().to_lowercase().as_str() {
-        "rate" => Objective::Rate(limit.parse::<Rate>()?.as_goal().ok_or(CURE)?),
-        "lag" => {
-            Objective::Group(GroupGoal::Lag { limit_us: limit.parse::<Span>()?.microseconds() })
-        }
-        "group-rate" => Objective::Group(GroupGoal::KeptUp { share: percentage(limit)? }),
-        _ => Objective::Latency {
+        "rate" => limit.parse::<Rate>()?.as_goal().ok_or(CURE)?,
+        "lag" => Goal::Group(GroupGoal::Lag { limit_us: limit.parse::<Span>()?.microseconds() }),
+        "group-rate" => Goal::Group(GroupGoal::KeptUp { share: percentage(limit)? }),
+        _ => Goal::Latency {
             percentile: name.parse().map_err(|_| CURE)?,
             limit_us: limit.parse::<Span>()?.microseconds(),
         },
@@ -88,7 +68,7 @@ fn objective(typed: &str) -> Result<Objective, &'static str> {
 
 impl fmt::Display for Slo {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&Vec::from_iter(self.0.iter().map(|(typed, _)| typed.as_str())).join(","))
+        out.write_str(&Vec::from_iter(self.0.iter().map(|goal| goal.text.as_str())).join(","))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use linerate_config::{Role, Scenario, Sweeps};
-use linerate_results::{ResultFile, Verdict, trial_folder};
+use linerate_results::{Combined, RunResult, Verdict, combine_trials, trial_folder};
 
 use crate::context::Context;
 use crate::listener::Listener;
@@ -51,12 +51,12 @@ pub(crate) fn run_once(scenario: Scenario, context: &Context) -> Result<Verdict>
 
 /// It ends at the first trial that does not pass.
 fn repeat(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
-    let mut runs = Vec::<ResultFile>::new();
+    let mut runs = Vec::<RunResult>::new();
     while runs.len() < scenario.general.repeat as usize
         && runs.last().is_none_or(|run| run.verdict == Verdict::Pass)
     {
         runs.push(series.run(&trial_folder(runs.len()), scenario.clone())?);
     }
-    let (chosen, result) = ResultFile::of_trials(runs);
-    series.conclude(&trial_folder(chosen), &result)
+    let Combined { result, shown } = combine_trials(runs);
+    series.conclude(&trial_folder(shown), &result)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_client::Route;
-use linerate_results::{Ledger, ResultFile};
+use linerate_results::{Ledger, RunResult};
 
 #[derive(Default)]
 pub(crate) struct Expected {
@@ -20,15 +20,15 @@ impl Expected {
     /// `run` is a result's folder, or its file.
     pub(crate) fn load(run: &Path) -> Result<Self> {
         let mut expected = Self::default();
-        expected.add(run, ResultFile::load(run)?)?;
+        expected.add(run, RunResult::load(run)?)?;
         Ok(expected)
     }
 
-    fn add(&mut self, run: &Path, result: ResultFile) -> Result<()> {
+    fn add(&mut self, run: &Path, result: RunResult) -> Result<()> {
         let parts = result.part_folders();
         let folder = if run.is_file() { run.with_file_name("") } else { run.to_owned() };
         for path in parts.iter().map(|part| folder.join(part)) {
-            let part = ResultFile::load(&path).map_err(|error| {
+            let part = RunResult::load(&path).map_err(|error| {
                 anyhow!(
                     "{} stands for several runs, and --expect needs each of them: {error}",
                     run.display()
@@ -39,7 +39,6 @@ impl Expected {
         if !parts.is_empty() {
             return Ok(());
         }
-        let result = result.run;
         let mut ledger = result.ledger.ok_or_else(|| {
             anyhow!(
                 "{} produced nothing, or did not end; give --expect the folder of a `produce` or a `run`",

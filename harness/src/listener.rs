@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use linerate_results::{Progress, ResultFile};
+use linerate_results::{Progress, RunResult};
 
 pub trait Listener: Sync {
     /// One line of news, under a label such as `warning`.
@@ -13,7 +13,7 @@ pub trait Listener: Sync {
     fn begin_progress(&self) -> Box<dyn ProgressView>;
 
     /// A run or a series of runs has ended. `folder` has its files, unless they could not be saved.
-    fn conclude(&self, result: &ResultFile, folder: Option<&Path>);
+    fn conclude(&self, result: &RunResult, folder: Option<&Path>);
 }
 
 pub trait ProgressView {

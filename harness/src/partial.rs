@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use linerate_config::Variables;
-use linerate_results::{ResultFile, Substitution, conceal};
+use linerate_results::{RunResult, Substitution, conceal};
 
 const SAVE_EVERY: Duration = Duration::from_secs(60);
 /// Drawing the page must not take the clients' core from them.
@@ -30,7 +30,7 @@ impl PartialSaver {
     }
 
     /// Judges and saves `result` in the background. It has the figures of the first `seconds`.
-    pub(crate) fn save(&mut self, mut result: ResultFile, seconds: f64) {
+    pub(crate) fn save(&mut self, mut result: RunResult, seconds: f64) {
         let folder = self.folder.clone();
         let substitutions = self.substitutions.clone();
         self.due = Instant::now() + SAVE_EVERY;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use linerate_config::how_compared;
 use linerate_results::{
-    CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, ResultFile, unlike_workloads,
+    CompareError, LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, RunResult, unlike_workloads,
 };
 
 /// One that never finished has only its log. It counts, so that reading it fails.
@@ -14,7 +14,7 @@ fn is_run(folder: &Path) -> bool {
 }
 
 fn is_loose_result(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "json") && ResultFile::load(path).is_ok()
+    path.extension().is_some_and(|ending| ending == "json") && RunResult::load(path).is_ok()
 }
 
 /// By name. `None` unless it is a folder of runs, and not itself a run.
@@ -49,7 +49,7 @@ pub fn path_from_page(page: &Path, run: &Path) -> Option<String> {
 }
 
 /// Whether both runs of each pair began before either of the next.
-pub fn took_turns(base: &[ResultFile], new: &[ResultFile]) -> bool {
+pub fn took_turns(base: &[RunResult], new: &[RunResult]) -> bool {
     let pairs = Vec::from_iter(base.iter().zip(new).map(|(a, b)| [&a.started_at, &b.started_at]));
     base.len() == new.len()
         && base.iter().chain(new).all(|run| run.trials.is_empty())
@@ -57,9 +57,9 @@ pub fn took_turns(base: &[ResultFile], new: &[ResultFile]) -> bool {
 }
 
 /// A run, or the runs in a folder with the oldest first.
-pub fn trials_in(folder: &Path) -> Result<Vec<ResultFile>> {
-    let Some(inside) = runs_in(folder) else { return Ok(vec![ResultFile::load(folder)?]) };
-    let mut runs = inside.iter().map(|run| ResultFile::load(run)).collect::<Result<Vec<_>, _>>()?;
+pub fn trials_in(folder: &Path) -> Result<Vec<RunResult>> {
+    let Some(inside) = runs_in(folder) else { return Ok(vec![RunResult::load(folder)?]) };
+    let mut runs = inside.iter().map(|run| RunResult::load(run)).collect::<Result<Vec<_>, _>>()?;
     for (run, path) in runs.iter().zip(&inside) {
         ensure!(run.sweep.is_none(), CompareError::Sweep);
         let keys = unlike_workloads(how_compared, &runs[0], run).join(", ");

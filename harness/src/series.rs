@@ -6,7 +6,7 @@ use std::{fs, thread};
 use anyhow::Result;
 use linerate_config::Scenario;
 use linerate_results::units::wire_rate;
-use linerate_results::{LATENCY_LOG_FILE, ResultError, ResultFile, Verdict};
+use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict};
 
 use crate::context::Context;
 use crate::out_folder;
@@ -21,7 +21,7 @@ pub(crate) struct Series<'a> {
 }
 
 impl Series<'_> {
-    pub(crate) fn run(&self, name: &str, mut scenario: Scenario) -> Result<ResultFile> {
+    pub(crate) fn run(&self, name: &str, mut scenario: Scenario) -> Result<RunResult> {
         let folder = self.folder.join(name);
         let runner = self.runner;
         scenario.general.out = Some(folder.clone());
@@ -30,14 +30,14 @@ impl Series<'_> {
         thread::spawn(move || runner(scenario, &context))
             .join()
             .expect("a panic ends the process")?;
-        let result = ResultFile::load(&folder)?;
+        let result = RunResult::load(&folder)?;
         let rate = wire_rate(result.last_flow().wire_bytes_per_second);
         self.context.listener.tell(name, &format_args!("{rate}. {}", result.conclusion));
         Ok(result)
     }
 
     /// Saves `result`, which has the figures of the run called `name`, as the result of all.
-    pub(crate) fn conclude(&self, name: &str, result: &ResultFile) -> Result<Verdict> {
+    pub(crate) fn conclude(&self, name: &str, result: &RunResult) -> Result<Verdict> {
         let path = self.folder.join(LATENCY_LOG_FILE);
         fs::copy(self.folder.join(name).join(LATENCY_LOG_FILE), &path)
             .map_err(|cause| ResultError::Write { path, cause })?;

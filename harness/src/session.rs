@@ -65,7 +65,7 @@ pub(crate) struct Session<'a> {
     cut_us: Option<u64>,
     /// Those that the result alone does not show.
     warnings: Vec<Notice>,
-    pub(crate) result: ResultFile,
+    pub(crate) result: RunResult,
 }
 
 impl<'a> Session<'a> {
@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
         let intervals_per_point =
             (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
         let interval = INTERVAL_MIN * intervals_per_point;
-        let mut result = ResultFile::from(RunResult {
+        let mut result = RunResult {
             format: FORMAT,
             name: scenario.general.name.clone(),
             command: scenario.command_line(),
@@ -104,7 +104,7 @@ impl<'a> Session<'a> {
             connect_seconds,
             interval_seconds: interval.as_secs_f64(),
             ..RunResult::default()
-        });
+        };
         result.ingest_ceiling = context.ceilings.as_ref().and_then(|ceilings| ceilings.ingest);
         result.instrument.client_io = Some(setup.client_io.to_string());
         let sampler = Sampler::start(server.as_deref());
@@ -322,11 +322,11 @@ impl<'a> Session<'a> {
         let [produce, consume] = self.collector.so_far();
         result.resources =
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
-        result.run.produce = produce;
-        result.run.consume = consume;
+        result.produce = produce;
+        result.consume = consume;
         self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
         self.watchers.iter().for_each(|watchers| watchers.report(&mut result, false));
-        self.injector.iter().for_each(|injector| result.set_strikes(injector.faults.clone()));
+        self.injector.iter().for_each(|injector| result.set_faults(injector.faults.clone()));
         self.partial.save(result, seconds);
     }
 
@@ -353,7 +353,7 @@ impl<'a> Session<'a> {
         let (consumed, group) = consumers.join_with_group()?;
         self.result.verify = consumed.verification;
         self.result.consumers = Some(consumed.facts);
-        self.result.run.partition_records = consumed.passed;
+        self.result.partition_records = consumed.passed;
         self.result.group = group;
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
@@ -417,12 +417,12 @@ impl<'a> Session<'a> {
                     "it ended before the first strike; lower --chaos-every, or run for longer";
                 ending = Ending::Broken(reason.to_owned());
             }
-            result.set_strikes(faults);
+            result.set_faults(faults);
         }
-        match (&mut result.run.worker, slo) {
+        match (&mut result.worker, slo) {
             // Goals are for the whole, so `merge` checks them.
             (Some(worker), _) => worker.rate_slack_records = slack_records,
-            (None, Some(slo)) => result.goals = slo.check(&result),
+            (None, Some(slo)) => result.check_goals(&slo.0),
             (None, None) => {}
         }
         result.judge(ending, slack_records);

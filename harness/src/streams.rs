@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use linerate_config::{OwnServer, Scenario};
 use linerate_results::{
-    LATENCY_LOG_FILE, Progress, ResultError, Verdict, merge_streams, stream_folder,
+    LATENCY_LOG_FILE, Merged, Progress, ResultError, Verdict, merge_streams, stream_folder,
 };
 
 use crate::context::Context;
@@ -73,9 +73,9 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
     }
     let Some(origin_us) = origin_us else { return Ok(Verdict::Interrupted) };
 
-    let (mut result, ending, latency_log) = merge_streams(&folder, count, origin_us)?;
-    result.run.name = scenario.general.name.clone();
-    result.run.command = scenario.command_line();
+    let Merged { mut result, latency_log } = merge_streams(&folder, count, origin_us)?;
+    result.name = scenario.general.name.clone();
+    result.command = scenario.command_line();
     result.scenario = scenario.keys();
     result.resources =
         sampler.resources([&result.produce, &result.consume], &setup, server.as_ref());
@@ -84,8 +84,10 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
         result.instrument.server_fallback = facts.fallback;
         result.server = Some(facts.storage);
     }
-    result.goals = scenario.general.slo.iter().flat_map(|slo| slo.check(&result)).collect();
-    result.judge_streams(ending);
+    if let Some(slo) = &scenario.general.slo {
+        result.check_goals(&slo.0);
+    }
+    result.judge_streams();
     let path = folder.join(LATENCY_LOG_FILE);
     fs::write(&path, latency_log).map_err(|cause| ResultError::Write { path, cause })?;
     result.save(&folder)?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use linerate_config::{Scenario, Sweep, Sweeps};
-use linerate_results::{ResultFile, Verdict, conceal, sweep_folder, sweep_result};
+use linerate_results::{Combined, RunResult, Verdict, conceal, sweep_folder, sweep_result};
 
 use crate::series::Series;
 
@@ -14,7 +14,7 @@ pub(crate) fn sweep(
 ) -> Result<Verdict> {
     let Sweep { key, values } = &sweeps.joined();
     let variables = variants[0].variables.clone();
-    let mut runs = Vec::<ResultFile>::new();
+    let mut runs = Vec::<RunResult>::new();
     let mut refusal = None;
     for (variant, value) in variants.into_iter().zip(values) {
         match series.run(&sweep_folder(key, runs.len()), variant) {
@@ -26,7 +26,7 @@ pub(crate) fn sweep(
             break;
         }
     }
-    let (shown, mut result) = sweep_result(key, values, runs);
+    let Combined { mut result, shown } = sweep_result(key, values, runs);
     if let Some(refusal) = &refusal {
         result.verdict =
             if result.verdict == Verdict::Pass { Verdict::Fail } else { result.verdict };

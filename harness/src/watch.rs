@@ -10,9 +10,7 @@ use anyhow::{Result, ensure};
 use linerate_client::{Clock, Cluster, Route, block_on};
 use linerate_config::{ClusterAccess, Slo};
 use linerate_consume::Watcher;
-use linerate_results::{
-    ClusterFacts, FORMAT, LiveMetrics, Progress, ResultFile, RunResult, Verdict, conceal,
-};
+use linerate_results::{ClusterFacts, FORMAT, LiveMetrics, Progress, RunResult, Verdict, conceal};
 
 use crate::cores::Placement;
 use crate::interrupts::catch_interrupts;
@@ -94,7 +92,9 @@ impl Watch {
         if is_cut_short {
             result.judge_partial(elapsed().as_secs_f64());
         } else {
-            result.goals = self.slo.iter().flat_map(|slo| slo.check(&result)).collect();
+            if let Some(slo) = &self.slo {
+                result.check_goals(&slo.0);
+            }
             result.judge_watch();
         }
         conceal(&mut result, &self.cluster.variables.substitutions);
@@ -103,8 +103,8 @@ impl Watch {
         Ok(saved.map(|()| result.verdict)?)
     }
 
-    fn empty_result(&self, route: &Route) -> Result<ResultFile> {
-        Ok(ResultFile::from(RunResult {
+    fn empty_result(&self, route: &Route) -> Result<RunResult> {
+        Ok(RunResult {
             format: FORMAT,
             name: self.name.clone(),
             command: self.command.clone(),
@@ -123,6 +123,6 @@ impl Watch {
             },
             interval_seconds: SAMPLE_EVERY.as_secs_f64(),
             ..RunResult::default()
-        }))
+        })
     }
 }

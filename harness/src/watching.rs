@@ -9,7 +9,7 @@ use anyhow::Result;
 use linerate_client::{Clock, Route};
 use linerate_config::Scenario;
 use linerate_consume::{Consumers, GroupState, OwnProgress, Watcher};
-use linerate_results::ResultFile;
+use linerate_results::RunResult;
 use linerate_results::units::{count, duration};
 
 use crate::context::Context;
@@ -81,7 +81,7 @@ impl Watchers {
     }
 
     /// Gives `result` the figures so far.
-    pub(crate) fn report(&self, result: &mut ResultFile, has_backlog: bool) {
+    pub(crate) fn report(&self, result: &mut RunResult, has_backlog: bool) {
         result.watched = self.watched.iter().flat_map(|all| all.figures(has_backlog)).collect();
         result.own_group = self.own.as_ref().and_then(|own| own.figures(false).pop());
     }

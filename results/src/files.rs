@@ -4,42 +4,39 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::de::{DeserializeOwned, Error};
-use serde_json::Value;
-
-use crate::analysis::judge::Ending;
+use crate::analysis::goal::GoalParser;
 use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers, streams};
 use crate::analysis::workload::KeyRule;
 use crate::error::ResultError;
-use crate::report;
-use crate::schema::{FORMAT, Instrument, ResultFile, stream_folder};
+use crate::schema::{RunResult, stream_folder};
+use crate::{parse, report};
 
 pub const RESULT_FILE: &str = "result.json";
 pub const REPORT_FILE: &str = report::REPORT_FILE;
 pub const LATENCY_LOG_FILE: &str = "latency.hlog";
 
-/// Merges the results in the workers' `folders`, which must not be empty.
-pub fn merge(rule: KeyRule, folders: &[PathBuf]) -> Result<(Merged, Instrument), MergeError> {
+/// One judged result from those in the workers' `folders`, which must not be empty.
+pub fn merge(
+    rule: KeyRule,
+    parse_goals: GoalParser,
+    folders: &[PathBuf],
+) -> Result<Merged, MergeError> {
     let load_worker = |path: &PathBuf| {
         let folder = if path.is_file() { path.with_file_name("") } else { path.clone() };
-        WorkerResult::new(path, folder, ResultFile::load(path)?)
+        WorkerResult::new(path, folder, RunResult::load(path)?)
     };
     let workers = folders.iter().map(load_worker).collect::<Result<_, _>>()?;
-    merge_workers(rule, workers, read_latency_log)
+    merge_workers(rule, parse_goals, workers, read_latency_log)
 }
 
-/// The totals of the `count` streams that began at `origin_us` and have their results in `folder`,
-/// how they ended, and their latency log. [`ResultFile::judge_streams`] completes them.
-pub fn merge_streams(
-    folder: &Path,
-    count: usize,
-    origin_us: u64,
-) -> Result<(ResultFile, Ending, Vec<u8>), MergeError> {
-    let load = |folder: PathBuf| ResultFile::load(&folder).map(|file| (folder, file));
-    let files = (0..count)
+/// The totals of the `count` streams that began at `origin_us` and have their results in `folder`.
+/// [`RunResult::judge_streams`] completes them.
+pub fn merge_streams(folder: &Path, count: usize, origin_us: u64) -> Result<Merged, MergeError> {
+    let load = |folder: PathBuf| RunResult::load(&folder).map(|run| (folder, run));
+    let runs = (0..count)
         .map(|index| load(folder.join(stream_folder(index))))
         .collect::<Result<_, _>>()?;
-    streams::merge(files, origin_us, read_latency_log)
+    streams::merge(runs, origin_us, read_latency_log)
 }
 
 fn read_latency_log(folder: &Path) -> Result<Vec<u8>, ResultError> {
@@ -59,7 +56,7 @@ pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
     replace().map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
 }
 
-impl ResultFile {
+impl RunResult {
     /// Writes the result and its report into `folder`.
     pub fn save(&self, folder: &Path) -> Result<(), ResultError> {
         let json =
@@ -70,10 +67,6 @@ impl ResultFile {
 
     /// `run` is a run's folder, or its result file.
     pub fn load(run: &Path) -> Result<Self, ResultError> {
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         let path = if run.is_file() { run.to_owned() } else { run.join(RESULT_FILE) };
         let json = fs::read(&path).map_err(|mut cause| {
             if cause.kind() == io::ErrorKind::NotFound && path.with_extension("json.old").exists() {
@@ -81,31 +74,6 @@ impl ResultFile {
             }
             ResultError::Read { path: path.clone(), cause }
         })?;
-        let damaged = |cause| ResultError::Damaged { path: path.clone(), cause };
-        let value = serde_json::from_slice(&json).map_err(damaged)?;
-        match from_value(&value, &json).map_err(damaged)? {
-            Versioned { format: ..=FORMAT } if is_plausible(&value) => {
-                from_value(&value, &json).map_err(damaged)
-            }
-            Versioned { format: ..=FORMAT } => {
-                Err(damaged(Error::custom("a figure is out of range")))
-            }
-            Versioned { format: found } => Err(ResultError::Newer { path, found }),
-        }
-    }
-}
-
-/// `value` is `json`, parsed. A failure parses the text again, to get an error with a line number.
-fn from_value<T: DeserializeOwned>(value: &Value, json: &[u8]) -> serde_json::Result<T> {
-    T::deserialize(value).or_else(|_| serde_json::from_slice(json))
-}
-
-/// Rejects numbers too large for a chart to draw. Only a damaged file has them.
-fn is_plausible(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => number.as_f64().is_some_and(|figure| figure.abs() < 1e20),
-        Value::Array(items) => items.iter().all(is_plausible),
-        Value::Object(fields) => fields.values().all(is_plausible),
-        _ => true,
+        parse::result(&json, &path)
     }
 }

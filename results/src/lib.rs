@@ -1,11 +1,12 @@
 //! What a run leaves behind: the result file, its verdict and its report. `docs/results.md`
 //! describes the files.
 //!
-//! Each of `schema`, `error`, `analysis`, `report` and `files` uses only those before it.
+//! Each of `schema`, `error`, `analysis`, `report`, `parse` and `files` uses only those before it.
 
 mod analysis;
 mod error;
 mod files;
+mod parse;
 pub mod report;
 mod schema;
 
@@ -13,8 +14,8 @@ pub use analysis::compare::{
     CompareError, Comparison, Criterion, GateRules, Judgement, Method, pairs_needed,
 };
 pub use analysis::conceal::{Substitution, conceal};
-pub use analysis::goal::{Goal, Percentile};
-pub use analysis::groups::GroupGoal;
+pub use analysis::goal::{Goal, GoalParser, WrittenGoal};
+pub use analysis::groups::{GroupDescription, GroupGoal};
 pub use analysis::judge::{Ending, is_memory_backed};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::percentile::LatencyPercentile;
@@ -23,7 +24,7 @@ pub use analysis::plan::{
 };
 pub use analysis::resources::mean_rate;
 pub use analysis::sweep::sweep_result;
-pub use analysis::trials::Medians;
+pub use analysis::trials::{Combined, Medians, combine_trials};
 pub use analysis::warning::Warning;
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_workloads};
 pub use error::ResultError;

@@ -7,7 +7,7 @@ fn result(metric: &str, values: impl IntoIterator<Item = f64>) -> RunResult {
 }
 
 fn compare_independent(base: &RunResult, new: &RunResult) -> Result<Comparison, CompareError> {
-    let [base, new] = [base, new].map(|run| NamedResult::new(&run.name, run.clone().into()));
+    let [base, new] = [base, new].map(|run| NamedResult::new(&run.name, run.clone()));
     Comparison::new(&rules(Method::Independent, &[]), &base, &new)
 }
 
@@ -121,16 +121,8 @@ fn pairs_show_a_change_that_drift_would_hide() {
     );
 }
 
-fn compare(
-    rules: &GateRules,
-    base: impl Into<ResultFile>,
-    new: impl Into<ResultFile>,
-) -> Result<Comparison, CompareError> {
-    Comparison::new(
-        rules,
-        &NamedResult::new("before", base.into()),
-        &NamedResult::new("after", new.into()),
-    )
+fn compare(rules: &GateRules, base: RunResult, new: RunResult) -> Result<Comparison, CompareError> {
+    Comparison::new(rules, &NamedResult::new("before", base), &NamedResult::new("after", new))
 }
 
 fn rules(method: Method, metrics: &[(&str, Option<f64>)]) -> GateRules {
@@ -205,9 +197,9 @@ fn any_percentile_is_a_metric_and_a_goal() {
         latencies.record(0, 1000, 90);
         latencies.record(0, slow_us, 10);
         run.produce.latency_us = latencies.summary(LatencyKind::OpenLoop);
-        ResultFile::from(run)
+        run
     };
-    let trials = |slow_us| ResultFile::of_trials(vec![trial(slow_us); 3]).1;
+    let trials = |slow_us| combine_trials(vec![trial(slow_us); 3]).result;
     let judged = |name| {
         compare(&rules(Method::Independent, &[(name, None)]), trials(1500), trials(2000))
             .unwrap()
@@ -265,8 +257,8 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
     let label = new.name.clone();
     let comparison = Comparison::new(
         &rules(Method::Independent, &[]),
-        &NamedResult::new("before", base.into()),
-        &NamedResult::new(label, new.into()),
+        &NamedResult::new("before", base),
+        &NamedResult::new(label, new),
     )
     .unwrap();
     let formats = [

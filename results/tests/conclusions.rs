@@ -4,7 +4,7 @@ use linerate_metrics::{LagPoint, WatchedMember, WatchedPartition};
 use linerate_results::*;
 
 /// Two seconds at 10,000 records a second, all verified. It is still to be judged.
-fn paced(p99_us: u64) -> ResultFile {
+fn paced(p99_us: u64) -> RunResult {
     let mut flow =
         Flow { records: 20_000, payload_bytes: 2_000_000, seconds: 2.0, ..Flow::default() };
     flow.latency_us.kind = LatencyKind::OpenLoop;
@@ -25,52 +25,51 @@ fn paced(p99_us: u64) -> ResultFile {
     run.verify.acknowledged = 20_000;
     run.verify.received = 20_000;
     run.verify.passes = 1;
-    run.into()
+    run
 }
 
-fn judged(mut file: ResultFile, change: impl FnOnce(&mut ResultFile)) -> ResultFile {
-    change(&mut file);
-    file.judge(Ending::Complete, 0.0);
-    file
+fn judged(mut run: RunResult, change: impl FnOnce(&mut RunResult)) -> RunResult {
+    change(&mut run);
+    run.judge(Ending::Complete, 0.0);
+    run
 }
 
-fn acknowledge(file: &mut ResultFile, records: u64) {
-    file.produce.records = records;
+fn acknowledge(run: &mut RunResult, records: u64) {
+    run.produce.records = records;
 }
 
-fn sweep(values: &[&str], runs: Vec<ResultFile>) -> ResultFile {
+fn sweep(values: &[&str], runs: Vec<RunResult>) -> RunResult {
     let values = Vec::from_iter(values.iter().map(|value| value.to_string()));
-    sweep_result("key", &values, runs).1
+    sweep_result("key", &values, runs).result
 }
 
 #[test]
 fn a_run_fails_below_its_least_share_of_the_rate() {
     let verdict = |records, min_rate| {
-        let file = judged(paced(1000), |file| {
-            acknowledge(file, records);
-            file.generator.as_mut().unwrap().min_rate = min_rate;
+        let run = judged(paced(1000), |run| {
+            acknowledge(run, records);
+            run.generator.as_mut().unwrap().min_rate = min_rate;
         });
-        file.verdict
+        run.verdict
     };
     assert_eq!([verdict(18_010, 0.9), verdict(17_990, 0.9)], [Verdict::Pass, Verdict::Fail]);
     assert_eq!([verdict(10_010, 0.5), verdict(9_990, 0.5)], [Verdict::Pass, Verdict::Fail]);
     assert_eq!(verdict(1, 0.0), Verdict::Pass);
 
-    let brief =
-        judged(paced(1000), |file| (file.produce.seconds, file.produce.records) = (0.1, 200));
+    let brief = judged(paced(1000), |run| (run.produce.seconds, run.produce.records) = (0.1, 200));
     assert_eq!(brief.verdict, Verdict::Fail);
 }
 
 #[test]
 fn what_was_sent_is_told_apart_from_what_was_acknowledged() {
-    let file = judged(paced(1000), |file| {
-        acknowledge(file, 800);
-        file.produce.sent_records = 7600;
+    let run = judged(paced(1000), |run| {
+        acknowledge(run, 800);
+        run.produce.sent_records = 7600;
     });
     assert!(
-        file.conclusion.starts_with("Only 38% of the target rate was sent, and 4% acknowledged"),
+        run.conclusion.starts_with("Only 38% of the target rate was sent, and 4% acknowledged"),
         "{}",
-        file.conclusion
+        run.conclusion
     );
 }
 
@@ -78,8 +77,8 @@ fn what_was_sent_is_told_apart_from_what_was_acknowledged() {
 fn a_sweep_s_best_is_the_lowest_p99_of_those_that_kept_the_rate() {
     let runs = vec![
         judged(paced(7_000), |_| {}),
-        judged(paced(100_000), |file| file.consume.payload_bytes_per_second += 700.0),
-        judged(paced(1_000), |file| acknowledge(file, 19_000)),
+        judged(paced(100_000), |run| run.consume.payload_bytes_per_second += 700.0),
+        judged(paced(1_000), |run| acknowledge(run, 19_000)),
     ];
     let result = sweep(&["quick", "full", "short"], runs);
     assert!(
@@ -92,20 +91,20 @@ fn a_sweep_s_best_is_the_lowest_p99_of_those_that_kept_the_rate() {
 
 #[test]
 fn a_sweep_ranks_no_acknowledgement_against_a_delivery() {
-    let unread = judged(paced(1_000), |file| {
-        file.consumers = None;
-        file.consume = Flow::default();
-        file.verify.passes = 0;
-        file.verify.received = 0;
+    let unread = judged(paced(1_000), |run| {
+        run.consumers = None;
+        run.consume = Flow::default();
+        run.verify.passes = 0;
+        run.verify.received = 0;
     });
     let runs = vec![unread, judged(paced(9_000), |_| {}), judged(paced(8_000), |_| {})];
-    let conclusion = sweep(&["0", "1", "2"], runs).run.conclusion;
+    let conclusion = sweep(&["0", "1", "2"], runs).conclusion;
     assert!(conclusion.starts_with("The lowest end-to-end p99 was with key 2"), "{conclusion}");
 }
 
 #[test]
 fn a_sweep_s_tiles_say_whose_they_are() {
-    let failed = judged(paced(9_000), |file| acknowledge(file, 100));
+    let failed = judged(paced(9_000), |run| acknowledge(run, 100));
     let result = sweep(&["good", "bad"], vec![judged(paced(1_000), |_| {}), failed]);
     assert!(result.conclusion.ends_with("was with key good."), "{}", result.conclusion);
     let page = report::of_result(&result, None);
@@ -140,35 +139,35 @@ fn a_watch_that_ends_before_the_group_could_show_anything_is_too_short_to_tell()
         commit_interval_seconds: None,
         ..group.clone()
     };
-    let file = judged(paced(1000), |file| file.watched.push(quiet));
-    assert_eq!(file.verdict, Verdict::Pass);
-    assert!(file.conclusion.contains("had yet to commit 1 record,"), "{}", file.conclusion);
+    let run = judged(paced(1000), |run| run.watched.push(quiet));
+    assert_eq!(run.verdict, Verdict::Pass);
+    assert!(run.conclusion.contains("had yet to commit 1 record,"), "{}", run.conclusion);
 
-    let file = judged(paced(1000), |file| file.watched.push(group));
-    assert_eq!(file.verdict, Verdict::Fail);
-    assert!(file.conclusion.starts_with("The watch was too short to tell"), "{}", file.conclusion);
-    assert!(!report::of_result(&file, None).contains("kept up"));
+    let run = judged(paced(1000), |run| run.watched.push(group));
+    assert_eq!(run.verdict, Verdict::Fail);
+    assert!(run.conclusion.starts_with("The watch was too short to tell"), "{}", run.conclusion);
+    assert!(!report::of_result(&run, None).contains("kept up"));
 }
 
 #[test]
 fn each_warning_that_leaves_a_result_unproven_fails_it() {
-    type Change = fn(&mut ResultFile);
+    type Change = fn(&mut RunResult);
     let changes: [(&str, Change); 9] = [
-        ("expired", |file| (file.verify.expired, file.verify.unverified) = (1, 1)),
-        ("compacted", |file| (file.verify.compacted, file.verify.unverified) = (1, 1)),
-        ("unread", |file| file.verify.unread = 1),
-        ("gaps", |file| file.verify.gaps = 1),
-        ("approximate_counts", |file| file.verify.is_approximate = true),
-        ("nothing_verified", |file| file.verify.received = 0),
-        ("unsent", |file| file.generator.as_mut().unwrap().unsent = 1),
-        ("negative_latency", |file| file.consume.latency_us.negative = 1),
-        ("clamped_latency", |file| file.consume.latency_us.clamped = 1),
+        ("expired", |run| (run.verify.expired, run.verify.unverified) = (1, 1)),
+        ("compacted", |run| (run.verify.compacted, run.verify.unverified) = (1, 1)),
+        ("unread", |run| run.verify.unread = 1),
+        ("gaps", |run| run.verify.gaps = 1),
+        ("approximate_counts", |run| run.verify.is_approximate = true),
+        ("nothing_verified", |run| run.verify.received = 0),
+        ("unsent", |run| run.generator.as_mut().unwrap().unsent = 1),
+        ("negative_latency", |run| run.consume.latency_us.negative = 1),
+        ("clamped_latency", |run| run.consume.latency_us.clamped = 1),
     ];
     assert_eq!(judged(paced(1000), |_| {}).verdict, Verdict::Pass);
     for (code, change) in changes {
-        let file = judged(paced(1000), change);
-        let failing = file.warnings.iter().filter(|warning| warning.fails);
+        let run = judged(paced(1000), change);
+        let failing = run.warnings.iter().filter(|warning| warning.fails);
         let failing = Vec::from_iter(failing.map(|warning| warning.code.as_str()));
-        assert_eq!((file.verdict, failing), (Verdict::Fail, vec![code]));
+        assert_eq!((run.verdict, failing), (Verdict::Fail, vec![code]));
     }
 }

@@ -136,7 +136,6 @@ fn a_run_fails_above_one_percent_of_failed_sends_unless_it_was_struck() {
         run.verify.received = 990;
         run.generator = Some(GeneratorFacts { refused, unknown, ..Default::default() });
         change(&mut run);
-        let mut run = ResultFile::from(run);
         run.judge(Ending::Complete, 0.0);
         run
     };
@@ -165,9 +164,8 @@ fn an_error_is_the_diagnosis_only_if_it_decided_the_run() {
             ..Default::default()
         });
         run.verify.acknowledged = 990;
-        let mut run = ResultFile::from(run);
         run.judge(ending, 0.0);
-        run.run.diagnosis.unwrap().summary
+        run.diagnosis.unwrap().summary
     };
     assert!(!summary(0.1, Ending::Complete).contains("NOT_LEADER"));
     assert!(summary(4.0, Ending::Complete).ends_with("bottleneck: NOT_LEADER."));

@@ -7,7 +7,7 @@ fn latency(p99_us: u64) -> Latency {
 }
 
 /// Ten seconds at its set rate, with a p99 of 100 ms, on a core that is `load` busy.
-fn paced(own: f64, load: f64) -> ResultFile {
+fn paced(own: f64, load: f64) -> RunResult {
     let flow = Flow {
         records: 10_000,
         seconds: 10.0,
@@ -16,7 +16,7 @@ fn paced(own: f64, load: f64) -> ResultFile {
         ..Flow::default()
     };
     let cpu = |busy_cores| Some(CpuUse { cores: vec![1], busy_cores, core_loads: vec![load] });
-    ResultFile::from(RunResult {
+    RunResult {
         generator: Some(GeneratorFacts {
             target_records_per_second: Some(1000.0),
             ..Default::default()
@@ -30,12 +30,12 @@ fn paced(own: f64, load: f64) -> ResultFile {
         produce: flow.clone(),
         consume: flow,
         ..RunResult::default()
-    })
+    }
 }
 
-fn judged(mut result: ResultFile) -> (Vec<String>, Diagnosis) {
+fn judged(mut result: RunResult) -> (Vec<String>, Diagnosis) {
     result.judge(Ending::Complete, 0.0);
-    let RunResult { warnings, diagnosis, .. } = result.run;
+    let RunResult { warnings, diagnosis, .. } = result;
     (warnings.into_iter().map(|warning| warning.code).collect(), diagnosis.unwrap())
 }
 
@@ -102,7 +102,7 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     result.interval_seconds = 1.0;
     result.ingest_ceiling = Some(IngestCeiling::new(7e8, 2000, 32 << 10));
     result.save(folder.path()).unwrap();
-    let page = report::of_result(&ResultFile::load(folder.path()).unwrap(), None);
+    let page = report::of_result(&RunResult::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));
 }
 
@@ -122,6 +122,6 @@ fn a_warning_about_the_clients_is_kept_from_any_trial() {
     let mut trials = vec![paced(0.5, 0.5); 3];
     trials[2].instrument.reply_wait_us = latency(90_000);
     trials.iter_mut().for_each(|trial| trial.judge(Ending::Complete, 0.0));
-    let (chosen, all) = ResultFile::of_trials(trials);
-    assert!(chosen == 1 && all.warnings[0].message.starts_with("In trial 3: The clients"));
+    let Combined { result: all, shown } = combine_trials(trials);
+    assert!(shown == 1 && all.warnings[0].message.starts_with("In trial 3: The clients"));
 }

@@ -111,12 +111,11 @@ fn result(records: u64, busy_cores: f64) -> RunResult {
     }
 }
 
-fn judged(result: RunResult, ending: Ending) -> (Verdict, String) {
-    let mut result = ResultFile::from(result);
+fn judged(mut result: RunResult, ending: Ending) -> (Verdict, String) {
     result.judge(ending, 0.0);
     (
         result.verdict,
-        Vec::from_iter(result.run.warnings.into_iter().map(|warning| warning.code)).join(" "),
+        Vec::from_iter(result.warnings.into_iter().map(|warning| warning.code)).join(" "),
     )
 }
 
@@ -158,8 +157,8 @@ fn a_fault_fails_even_an_interrupted_run_and_a_gap_a_complete_one() {
 #[test]
 fn a_result_reads_back_and_a_newer_one_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    ResultFile::from(RunResult { format: FORMAT, ..result(7, 0.0) }).save(folder.path()).unwrap();
-    assert_eq!(ResultFile::load(folder.path()).unwrap().produce.records, 7);
+    RunResult { format: FORMAT, ..result(7, 0.0) }.save(folder.path()).unwrap();
+    assert_eq!(RunResult::load(folder.path()).unwrap().produce.records, 7);
     std::fs::write(folder.path().join(RESULT_FILE), r#"{"format": 2}"#).unwrap();
-    assert!(matches!(ResultFile::load(folder.path()), Err(ResultError::Newer { found: 2, .. })));
+    assert!(matches!(RunResult::load(folder.path()), Err(ResultError::Newer { found: 2, .. })));
 }

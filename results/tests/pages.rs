@@ -4,7 +4,7 @@ use linerate_metrics::LagPoint;
 use linerate_results::*;
 
 /// It takes in 20 MB/s of payload at a p99 of 10 ms, and ends early in one more interval.
-fn steady(intervals: usize) -> ResultFile {
+fn steady(intervals: usize) -> RunResult {
     let point = |index: usize, records: u64| Point {
         seconds: index as f64 * 0.25,
         records,
@@ -23,13 +23,12 @@ fn steady(intervals: usize) -> ResultFile {
         series: series.collect(),
         ..Flow::default()
     };
-    let run = RunResult {
+    RunResult {
         verdict: Verdict::Pass,
         interval_seconds: 0.25,
         produce: produce.with_rates(),
         ..Default::default()
-    };
-    run.into()
+    }
 }
 
 fn section<'a>(page: &'a str, title: &str) -> &'a str {
@@ -39,11 +38,10 @@ fn section<'a>(page: &'a str, title: &str) -> &'a str {
 }
 
 fn with_trials(label: &str, speeds: &[f64]) -> NamedResult {
-    let mut file = steady(4);
-    file.trials =
-        speeds.iter().map(|speed| Trial::from([("produce".to_owned(), *speed)])).collect();
-    file.started_at = label.to_owned();
-    let mut named = NamedResult::new(label, file);
+    let mut run = steady(4);
+    run.trials = speeds.iter().map(|speed| Trial::from([("produce".to_owned(), *speed)])).collect();
+    run.started_at = label.to_owned();
+    let mut named = NamedResult::new(label, run);
     named.link = Some(format!("../{label}/report.html"));
     named
 }
@@ -51,10 +49,10 @@ fn with_trials(label: &str, speeds: &[f64]) -> NamedResult {
 #[test]
 fn no_thinning_hides_a_spike_or_a_dip() {
     for (intervals, at) in [(8, 3), (480, 241), (480, 242), (2400, 1007), (20_000, 12_345)] {
-        let mut file = steady(intervals);
-        file.produce.series[at].p99_us = Some(900_000);
-        file.produce.series[at].wire_bytes = 0;
-        let page = report::of_result(&file, None);
+        let mut run = steady(intervals);
+        run.produce.series[at].p99_us = Some(900_000);
+        run.produce.series[at].wire_bytes = 0;
+        let page = report::of_result(&run, None);
         assert_eq!(
             section(&page, "Latency over time").matches("p99: 900 ms").count(),
             1,
@@ -88,11 +86,11 @@ fn a_far_ceiling_and_a_last_part_of_an_interval_are_not_drawn() {
 
 #[test]
 fn a_stall_at_the_end_of_the_window_is_drawn() {
-    let mut file = steady(8);
-    for point in &mut file.produce.series[6..] {
+    let mut run = steady(8);
+    for point in &mut run.produce.series[6..] {
         *point = Point { seconds: point.seconds, ..Point::default() };
     }
-    let page = report::of_result(&file, None);
+    let page = report::of_result(&run, None);
     assert_eq!(section(&page, "Throughput on the wire").matches("produced: 0 MB/s").count(), 2);
 }
 
@@ -125,28 +123,28 @@ fn a_history_names_the_run_at_which_a_metric_stepped() {
 
 #[test]
 fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
-    let mut file = steady(40);
-    file.scenario.insert("chaos".to_owned(), "kill".into());
+    let mut run = steady(40);
+    run.scenario.insert("chaos".to_owned(), "kill".into());
     let first_error = Some("cannot reach the broker; check that it is running".to_owned());
     let longest_stall = Some(Stall { start_seconds: 3.0, seconds: 1.5 });
-    file.generator = Some(GeneratorFacts {
+    run.generator = Some(GeneratorFacts {
         first_error,
         longest_stall,
         unknown: 1,
         target_records_per_second: Some(1e6),
         ..Default::default()
     });
-    file.cluster.leader_changes = 1;
-    file.verify.acknowledged = file.produce.records;
-    let page = |mut file: ResultFile| {
-        file.judge(Ending::Complete, 0.0);
-        report::of_result(&file, None)
+    run.cluster.leader_changes = 1;
+    run.verify.acknowledged = run.produce.records;
+    let page = |mut run: RunResult| {
+        run.judge(Ending::Complete, 0.0);
+        report::of_result(&run, None)
     };
     let gives_advice =
         |page: &str| ["check that it", "Look at the brokers"].map(|advice| page.contains(advice));
-    assert_eq!(gives_advice(&page(file.clone())), [true; 2]);
-    file.set_strikes(vec![Fault { seconds: 3.0, down_seconds: 1.5, recovery_us: None }]);
-    let page = page(file);
+    assert_eq!(gives_advice(&page(run.clone())), [true; 2]);
+    run.set_faults(vec![Fault { seconds: 3.0, down_seconds: 1.5, recovery_us: None }]);
+    let page = page(run);
     assert_eq!(gives_advice(&page), [false; 2]);
     let top = page.split("</header>").next().unwrap();
     assert!(top.contains("The run killed and restarted its own server once: at 3.0 s for 1.50 s."));
@@ -155,12 +153,12 @@ fn a_run_with_faults_tells_of_them_and_gives_no_advice_to_look_for_them() {
 
 #[test]
 fn every_chart_over_time_has_the_same_length() {
-    let mut file = steady(40);
+    let mut run = steady(40);
     // The group was watched for longer than the load lasted.
     let series =
         (0..130).map(|tenth| LagPoint { seconds: tenth as f64 / 10.0, ..Default::default() });
-    file.watched.push(WatchedGroup { series: series.collect(), ..Default::default() });
-    let page = report::of_result(&file, None);
+    run.watched.push(WatchedGroup { series: series.collect(), ..Default::default() });
+    let page = report::of_result(&run, None);
     let lengths = page.split("data-seconds=\"").skip(1);
     let lengths = Vec::from_iter(lengths.map(|rest| rest.split('"').next().unwrap()));
     assert!(lengths.len() >= 4 && lengths.iter().all(|one| *one == lengths[0]), "{lengths:?}");
@@ -169,17 +167,17 @@ fn every_chart_over_time_has_the_same_length() {
 
 #[test]
 fn a_line_has_a_gap_where_no_record_completed() {
-    let strokes = |file: &ResultFile| {
-        let page = report::of_result(file, None);
+    let strokes = |run: &RunResult| {
+        let page = report::of_result(run, None);
         let (_, rest) = section(&page, "Latency over time").split_once("data-label=").unwrap();
         rest.split_once(" d=\"").unwrap().1.split('"').next().unwrap().matches('M').count()
     };
-    let mut file = steady(40);
-    assert_eq!(strokes(&file), 1);
-    for point in &mut file.produce.series[10..26] {
+    let mut run = steady(40);
+    assert_eq!(strokes(&run), 1);
+    for point in &mut run.produce.series[10..26] {
         *point = Point { seconds: point.seconds, ..Point::default() };
     }
-    assert_eq!(strokes(&file), 2);
+    assert_eq!(strokes(&run), 2);
 }
 
 #[test]
@@ -210,11 +208,11 @@ fn a_search_shows_each_step_s_limits_under_that_step_s_name() {
         last_diagnosis: Some(diagnosis("of the last")),
         ..SearchDetails::default()
     };
-    let mut file = steady(8);
-    file.diagnosis = Some(diagnosis("of the third"));
-    file.search = Some(Search::default());
-    file.search_details = Some(details);
-    let page = report::of_result(&file, None);
+    let mut run = steady(8);
+    run.diagnosis = Some(diagnosis("of the third"));
+    run.search = Some(Search::default());
+    run.search_details = Some(details);
+    let page = report::of_result(&run, None);
     assert!(section(&page, "How near each limit was in step 3").contains("of the third"));
     assert!(section(&page, "How near each limit was").contains("of the last"));
 }

@@ -14,7 +14,7 @@ const DEMAND: Demand = Demand {
 };
 
 /// One broker took 10 MB/s flat out, in batches of 4 records of 100 bytes, and compressed them.
-fn flat_out() -> ResultFile {
+fn flat_out() -> RunResult {
     let mut facts = PayloadFacts {
         mean_bytes: 100.0,
         distinct: 10_000,
@@ -35,18 +35,18 @@ fn flat_out() -> ResultFile {
         requests: 25_000,
         ..Flow::default()
     };
-    let mut file = ResultFile::from(RunResult {
+    let mut run = RunResult {
         verdict: Verdict::Pass,
         generator: Some(GeneratorFacts { producers: 10, ..Default::default() }),
         produce: produce.with_rates(),
         ..RunResult::default()
-    });
-    file.payloads = Some(facts);
-    file
+    };
+    run.payloads = Some(facts);
+    run
 }
 
-fn size(file: &ResultFile, batching: Batching) -> Sizing {
-    Sizing::new(file, false, Basis::of(file, false).unwrap(), DEMAND, batching)
+fn size(run: &RunResult, batching: Batching) -> Sizing {
+    Sizing::new(run, false, Basis::of(run, false).unwrap(), DEMAND, batching)
 }
 
 fn has_caveat(sizing: &Sizing, text: &str) -> bool {
@@ -80,15 +80,15 @@ fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
 
 #[test]
 fn a_paced_run_gives_no_broker_count() {
-    let mut file = flat_out();
-    let measured = size(&file, Batching::default());
+    let mut run = flat_out();
+    let measured = size(&run, Batching::default());
     assert!(
         measured
             .to_string()
             .starts_with("Buy 31 nodes, each with 10.0 TB of disk and a link of 10.0 Gbit/s.\n")
     );
-    file.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
-    let paced = size(&file, Batching::default());
+    run.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
+    let paced = size(&run, Batching::default());
     assert_eq!((paced.plan.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
     assert!(paced.plan.nodes <= 5 && paced.to_string().contains("at most 31 "), "{paced}");
 }
@@ -103,14 +103,14 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
         is_confirmation: false,
     };
     for (limited_step, speed) in [(1, BrokerSpeed::LowerBound), (0, BrokerSpeed::Measured)] {
-        let mut file = flat_out();
+        let mut run = flat_out();
         let mut details = SearchDetails::default();
         let steps = vec![step(4e5, false), step(1.1e5, false), step(1e5, true)];
-        file.search = Some(Search { highest_records_per_second: Some(1e5), steps });
+        run.search = Some(Search { highest_records_per_second: Some(1e5), steps });
         details.steps = vec![StepDetails::default(); 3];
         details.steps[limited_step].is_client_limited = true;
-        file.search_details = Some(details);
-        let sizing = size(&file, Batching::default());
+        run.search_details = Some(details);
+        let sizing = size(&run, Batching::default());
         assert_eq!(sizing.broker_speed, speed);
         assert_eq!(
             sizing.to_string().starts_with("Buy at most 31"),
@@ -122,10 +122,10 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
 #[test]
 fn the_brokers_own_sizes_are_checked() {
     for (bytes, warns) in [(120_000, false), (180_000, true)] {
-        let mut file = flat_out();
+        let mut run = flat_out();
         let logs = LogSize { records: 1000, bytes };
-        file.log_size = Some(logs);
-        let sizing = size(&file, Batching::default());
+        run.log_size = Some(logs);
+        let sizing = size(&run, Batching::default());
         assert_eq!(
             has_caveat(
                 &sizing,
@@ -138,8 +138,8 @@ fn the_brokers_own_sizes_are_checked() {
 
 #[test]
 fn an_older_result_plans_with_its_own_bytes_and_says_so() {
-    let mut file = flat_out();
-    file.payloads = None;
-    let sizing = size(&file, Batching::default());
+    let mut run = flat_out();
+    run.payloads = None;
+    let sizing = size(&run, Batching::default());
     assert!(sizing.plan.stored_bytes == 450e12 && has_caveat(&sizing, "earlier release"));
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use linerate_config::gate::{varied_key, with_followers};
 use linerate_harness::run_folders::{took_turns, trials_in};
-use linerate_results::{Comparison, Method, NamedResult, ResultFile, Verdict, report};
+use linerate_results::{
+    Comparison, Method, NamedResult, RunResult, Verdict, combine_trials, report,
+};
 
 use super::gate::{GateArguments, Output};
 use super::page::PageOut;
@@ -32,14 +34,14 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let base = trials_in(&arguments.base)?;
     let new = trials_in(&arguments.new)?;
     ensure!(
-        !base.iter().chain(&new).any(ResultFile::is_only_watched),
+        !base.iter().chain(&new).any(RunResult::is_only_watched),
         "a watch has no figures to compare; gate the application with `watch --slo lag=5s`"
     );
     let mut rules = arguments.gate.rules();
     rules.varied = with_followers(&arguments.vary);
     rules.method = if took_turns(&base, &new) { Method::Paired } else { Method::Independent };
     let [base, new] = [(&arguments.base, base), (&arguments.new, new)].map(|(path, trials)| {
-        NamedResult::new(path.display().to_string(), ResultFile::of_trials(trials).1)
+        NamedResult::new(path.display().to_string(), combine_trials(trials).result)
     });
     let comparison = Comparison::new(&rules, &base, &new)?;
     arguments.format.print(&comparison)?;

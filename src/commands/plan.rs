@@ -11,7 +11,7 @@ use linerate_config::quantity::{Rate, Size, Span, percentage};
 use linerate_config::values::{count, size};
 use linerate_harness::run_folders::label;
 use linerate_harness::{is_linerate, load_of};
-use linerate_results::{Basis, Batching, Demand, Goal, ResultFile, Sizing, report};
+use linerate_results::{Basis, Batching, Demand, Goal, RunResult, Sizing, report};
 
 use super::page::PageOut;
 
@@ -93,7 +93,7 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
     let Some(Goal::PayloadBytesPerSecond(nic_bytes_per_second)) = arguments.nic.as_goal() else {
         return Err(anyhow!("--nic is no link's speed; write it like 10Gbit/s"));
     };
-    let run = ResultFile::load(&arguments.run)?;
+    let run = RunResult::load(&arguments.run)?;
     let is_own_server = is_linerate(&run.cluster.id);
     let basis = Basis::of_file(&run, is_own_server)?;
     let bytes_per_second = match (arguments.ingest.as_ref().map(Rate::as_goal), &profile) {

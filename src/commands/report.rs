@@ -11,7 +11,7 @@ use linerate_config::how_compared;
 use linerate_harness::default_folder;
 use linerate_harness::run_folders::{all_runs, label, path_from_page, runs_in};
 use linerate_results::report::{self, SIDE_BY_SIDE_MAX};
-use linerate_results::{NamedResult, REPORT_FILE, ResultError, ResultFile, write_whole};
+use linerate_results::{NamedResult, REPORT_FILE, ResultError, RunResult, write_whole};
 
 use super::page::prepare_page;
 use crate::terminal::tell;
@@ -36,7 +36,7 @@ pub fn report(ReportArguments { runs, out, csv }: ReportArguments) -> Result<()>
             runs.len() == 1 && !is_history,
             "--csv writes the series of one run; name only that"
         );
-        return write_csv(&ResultFile::load(&runs[0])?, &folder);
+        return write_csv(&RunResult::load(&runs[0])?, &folder);
     }
     ensure!(
         is_history || runs.len() <= SIDE_BY_SIDE_MAX,
@@ -53,14 +53,14 @@ pub fn report(ReportArguments { runs, out, csv }: ReportArguments) -> Result<()>
     Ok(writeln!(io::stdout(), "{}", page_path.display())?)
 }
 
-type Loaded = Vec<(PathBuf, ResultFile)>;
+type Loaded = Vec<(PathBuf, RunResult)>;
 
 /// Also returns why runs were left out. One that was killed must not cost the history of all.
 fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<(Loaded, Vec<String>)> {
     let mut loaded = Vec::new();
     let mut left_out = Vec::new();
     for path in paths {
-        match ResultFile::load(path) {
+        match RunResult::load(path) {
             Ok(result) => loaded.push((path.clone(), result)),
             Err(error) if may_leave_out => left_out.push(error),
             Err(error) => return Err(error.into()),
@@ -77,7 +77,7 @@ fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<(Loaded, Vec<String>)>
 fn named(loaded: Loaded, page_path: &Path) -> Vec<NamedResult> {
     let are_distinct =
         BTreeSet::from_iter(loaded.iter().map(|(path, _)| label(path))).len() == loaded.len();
-    let name = |(path, result): (PathBuf, ResultFile)| {
+    let name = |(path, result): (PathBuf, RunResult)| {
         let mut named = NamedResult::new(
             if are_distinct { label(&path) } else { path.display().to_string() },
             result,
@@ -92,13 +92,13 @@ fn named(loaded: Loaded, page_path: &Path) -> Vec<NamedResult> {
 fn side_by_side(mut runs: Vec<NamedResult>) -> String {
     for NamedResult { result, .. } in &mut runs {
         // Among the settings, `auto` would hide a difference.
-        let io = result.instrument.describe_io(result);
+        let io = result.describe_io();
         result.scenario.insert("io".to_owned(), io.into());
     }
     report::of_several(how_compared, &runs)
 }
 
-fn write_csv(result: &ResultFile, folder: &Path) -> Result<()> {
+fn write_csv(result: &RunResult, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)
         .map_err(|cause| ResultError::Write { path: folder.to_owned(), cause })?;
     for (name, contents) in report::series_as_csv(result) {

@@ -13,7 +13,7 @@ use std::path::Path;
 
 pub use export::ExportDisplay;
 use linerate_harness::{Listener, ProgressView};
-use linerate_results::ResultFile;
+use linerate_results::RunResult;
 pub use messages::tell;
 pub use profile::print_profile;
 pub use ship::ShipDisplay;
@@ -30,7 +30,7 @@ impl Listener for Terminal {
         Box::new(progress::ProgressLine::new())
     }
 
-    fn conclude(&self, result: &ResultFile, folder: Option<&Path>) {
+    fn conclude(&self, result: &RunResult, folder: Option<&Path>) {
         summary::print(result, folder);
     }
 }

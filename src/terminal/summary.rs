@@ -5,17 +5,17 @@ use std::path::Path;
 
 use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
 use linerate_results::{
-    CpuUse, Flow, LINE_RATE, REPORT_FILE, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint,
+    CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult, StreamSummary, Sweep, SweepPoint,
 };
 
-pub fn print(result: &ResultFile, folder: Option<&Path>) {
+pub fn print(result: &RunResult, folder: Option<&Path>) {
     let mut lines = vec![format!(
         "{} {}: {}",
         result.verdict.as_str().to_uppercase(),
         result.name,
         result.conclusion
     )];
-    lines.extend(result.about_outages().into_iter().chain(result.about_trials()));
+    lines.extend(result.describe_outages().into_iter().chain(result.describe_trials()));
     lines.extend(result.verify.examples.iter().map(|example| format!("  {example}")));
     lines.extend(result.further_warnings().map(|warning| format!("warning: {}", warning.message)));
     lines.extend(result.diagnosis.iter().map(|diagnosis| diagnosis.summary.clone()));
@@ -23,10 +23,12 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
     lines.extend(result.sweep.iter().flat_map(sweep));
     lines.extend(streams(&result.streams));
     let labels = result.watched.iter().map(|_| "watched").chain(["own group"]);
-    for (label, about) in labels.zip(result.about_watched()) {
-        lines.extend(
-            [label, "its lag", ""].into_iter().zip(about).map(|(label, text)| row(label, &text)),
-        );
+    for (label, group) in labels.zip(result.describe_groups()) {
+        lines.extend([
+            row(label, &group.speed),
+            row("its lag", &group.lag),
+            row("", &group.coarseness),
+        ]);
     }
     let rows = [
         ("produced", throughput(&result.produce)),
@@ -46,10 +48,10 @@ pub fn print(result: &ResultFile, folder: Option<&Path>) {
                 .as_ref()
                 .map(|fleet| format!("{}; {}", fleet.workers.len(), fleet.about_clocks())),
         ),
-        ("strikes", result.about_strikes()),
+        ("strikes", result.describe_faults()),
         ("verified", verification(result)),
         ("CPU", cpu(result)),
-        ("I/O", (!result.is_only_watched()).then(|| result.instrument.describe_io(result))),
+        ("I/O", (!result.is_only_watched()).then(|| result.describe_io())),
         ("report", folder.map(|folder| folder.join(REPORT_FILE).display().to_string())),
     ];
     print_with_rows(lines, rows);
@@ -147,8 +149,8 @@ fn goals(result: &RunResult) -> Option<String> {
     (!goals.is_empty()).then(|| goals.join(", "))
 }
 
-fn client_parts(result: &ResultFile) -> Option<String> {
-    let parts = result.instrument.client_parts(result).into_iter();
+fn client_parts(result: &RunResult) -> Option<String> {
+    let parts = result.client_parts().into_iter();
     let parts = Vec::from_iter(
         parts.filter_map(|(name, part)| Some(format!("{name} {}", duration(part.p99?)))),
     );

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_results::{
-    Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, ResultFile, Verdict,
-    pairs_needed, unlike_workloads,
+    Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, RunResult, Verdict,
+    combine_trials, pairs_needed, unlike_workloads,
 };
 
 use super::side::{AbSide, BASE, NEW};
@@ -88,7 +88,7 @@ struct Turns<'a> {
     series: Series<'a>,
     deadline: Instant,
     switch: Switch<'a>,
-    trials: [Vec<ResultFile>; 2],
+    trials: [Vec<RunResult>; 2],
 }
 
 impl Turns<'_> {
@@ -136,7 +136,7 @@ impl Turns<'_> {
                 trial.conclusion
             );
             // These are large, and a comparison does not need them.
-            (trial.ledger, trial.run.produce.series, trial.run.consume.series) = Default::default();
+            (trial.ledger, trial.produce.series, trial.consume.series) = Default::default();
             trial.resources.series = Vec::new();
             trial.own_group = None;
             pair[side] = Some(trial);
@@ -147,7 +147,7 @@ impl Turns<'_> {
 
     /// Among many short trials, one pause of the machine is no evidence. So a trial that only missed
     /// its rate is run once more.
-    fn run_trial(&self, side: usize, number: usize) -> Result<ResultFile> {
+    fn run_trial(&self, side: usize, number: usize) -> Result<RunResult> {
         let folder = format!("{}/{number}", SIDES[side]);
         let run = || self.series.run(&folder, self.test.sides[side].scenario.clone());
         let trial = run()?;
@@ -166,7 +166,7 @@ impl Turns<'_> {
 
     fn compare(&self, is_last_look: bool) -> Result<Comparison> {
         let [base, new] = [BASE, NEW].map(|side| {
-            let (_, result) = ResultFile::of_trials(self.trials[side].clone());
+            let result = combine_trials(self.trials[side].clone()).result;
             NamedResult::new(&self.test.sides[side].label, result)
         });
         let mut rules = self.test.rules.clone();

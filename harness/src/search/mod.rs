@@ -10,7 +10,7 @@ use linerate_config::quantity::Span;
 use linerate_config::{Scenario, Slo};
 use linerate_results::units::record_rate;
 use linerate_results::{
-    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails,
+    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, RunResult, Search, SearchDetails, Step, StepDetails,
     Verdict, step_folder,
 };
 
@@ -66,7 +66,7 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
 }
 
 /// Why a step failed, without the goal that the search added itself.
-fn failure_of(result: &ResultFile, rate: f64) -> String {
+fn failure_of(result: &RunResult, rate: f64) -> String {
     let Some((keeping_up, goals)) =
         result.goals.split_last().filter(|_| result.conclusion.starts_with("It missed"))
     else {
@@ -89,7 +89,7 @@ fn failure_of(result: &ResultFile, rate: f64) -> String {
     reasons.join(" ")
 }
 
-fn details_of(scenario: &Scenario, result: &ResultFile, rate: f64) -> StepDetails {
+fn details_of(scenario: &Scenario, result: &RunResult, rate: f64) -> StepDetails {
     let mut details = StepDetails::default();
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
     details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
@@ -106,7 +106,7 @@ struct Searcher<'a> {
     search: Search,
     details: SearchDetails,
     /// The name of the last run, and its result.
-    last: (String, ResultFile),
+    last: (String, RunResult),
 }
 
 impl Searcher<'_> {
@@ -152,7 +152,7 @@ impl Searcher<'_> {
 }
 
 /// By the run's consumers, or by a watched group if that is slower.
-fn achieved(result: &ResultFile) -> f64 {
+fn achieved(result: &RunResult) -> f64 {
     result
         .watched
         .iter()
@@ -214,7 +214,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             ..diagnosis
         });
     }
-    result.run.search = Some(search);
+    result.search = Some(search);
     result.search_details = Some(details);
     result.command = command;
     series.conclude(&name, &result)

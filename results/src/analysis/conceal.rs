@@ -1,6 +1,6 @@
 //! Keeps what config providers have filled in out of a result. Any of it may be a secret.
 
-use crate::schema::ResultFile;
+use crate::schema::RunResult;
 
 /// Shorter text would be found by chance in any sentence.
 const LETTERS_MIN: usize = 4;
@@ -13,7 +13,7 @@ pub struct Substitution {
 }
 
 /// Puts the variables back wherever an error or a broker may have quoted their text.
-pub fn conceal(file: &mut ResultFile, substitutions: &[Substitution]) {
+pub fn conceal(run: &mut RunResult, substitutions: &[Substitution]) {
     // A list of brokers is quoted one broker at a time.
     let mut secrets =
         Vec::from_iter(substitutions.iter().flat_map(|Substitution { variable, text }| {
@@ -21,13 +21,12 @@ pub fn conceal(file: &mut ResultFile, substitutions: &[Substitution]) {
         }));
     secrets.retain(|(part, _)| part.len() >= LETTERS_MIN);
     secrets.sort_by_key(|(part, _)| std::cmp::Reverse(part.len()));
-    let ResultFile { run, own_group, .. } = file;
     let mut texts = vec![&mut run.conclusion];
     texts.extend(run.warnings.iter_mut().map(|warning| &mut warning.message));
     texts.extend(run.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.summary));
     texts.extend(run.generator.iter_mut().flat_map(|facts| &mut facts.first_error));
     texts.extend(run.consumers.iter_mut().flat_map(|facts| &mut facts.first_error));
-    for group in run.watched.iter_mut().chain(own_group) {
+    for group in run.watched.iter_mut().chain(&mut run.own_group) {
         texts.extend(&mut group.first_error);
         texts.extend(group.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.summary));
         texts.extend(group.members.iter_mut().flat_map(|one| [&mut one.id, &mut one.client_id]));

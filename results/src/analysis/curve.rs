@@ -3,39 +3,39 @@
 
 use linerate_metrics::units::record_rate;
 
-use crate::schema::{Notice, ResultFile, Verdict};
+use crate::schema::{Notice, RunResult, Verdict};
 
 /// How far the acknowledgements may trail the schedule, beyond the linger.
 const TRAIL_SECONDS: f64 = 0.5;
 
 /// Warns if they did not, and fails a run that has goals.
-pub(super) fn judge_curve(file: &mut ResultFile) {
-    let Some((seconds, rate)) = first_shortfall(file) else { return };
+pub(super) fn judge_curve(run: &mut RunResult) {
+    let Some((seconds, rate)) = first_shortfall(run) else { return };
     let message = format!(
         "The producers fell behind the rate's curve at {seconds:.1} s, where it asked for {}.",
         record_rate(rate)
     );
-    if file.verdict == Verdict::Pass && !file.goals.is_empty() {
-        file.run.verdict = Verdict::Fail;
-        file.run.conclusion = "It missed the target rate.".to_owned();
+    if run.verdict == Verdict::Pass && !run.goals.is_empty() {
+        run.verdict = Verdict::Fail;
+        run.conclusion = "It missed the target rate.".to_owned();
     }
-    file.warnings.insert(0, Notice::new("curve_missed", message));
+    run.warnings.insert(0, Notice::new("curve_missed", message));
 }
 
 /// When the first records were due that were acknowledged too late, and the scheduled rate then.
-fn first_shortfall(file: &ResultFile) -> Option<(f64, f64)> {
-    let factors = file.rate_curve.as_ref()?;
-    let target = file.generator.as_ref()?.target_records_per_second?;
-    let step = file.interval_seconds;
-    let linger_seconds = file.payloads.as_ref()?.linger_us as f64 / 1e6;
+fn first_shortfall(run: &RunResult) -> Option<(f64, f64)> {
+    let factors = run.rate_curve.as_ref()?;
+    let target = run.generator.as_ref()?.target_records_per_second?;
+    let step = run.interval_seconds;
+    let linger_seconds = run.payloads.as_ref()?.linger_us as f64 / 1e6;
     let grace = ((linger_seconds + TRAIL_SECONDS) / step).ceil() * step;
-    let mut points = file.produce.series.iter().peekable();
+    let mut points = run.produce.series.iter().peekable();
     let mut scheduled = 0.0;
     let mut produced = 0.0;
-    let is_poisson = file.key("arrivals").is_some_and(|arrivals| arrivals == "poisson");
+    let is_poisson = run.key("arrivals").is_some_and(|arrivals| arrivals == "poisson");
     let intervals = (0..).map(|index| f64::from(index) * step).zip(factors);
     // A run that was cut short has no fault in what it did not reach.
-    let end_seconds = file.produce.series.last()?.seconds;
+    let end_seconds = run.produce.series.last()?.seconds;
     for (seconds, factor) in intervals.take_while(|(seconds, _)| seconds + grace <= end_seconds) {
         scheduled += target * factor * step;
         while let Some(point) = points.next_if(|point| point.seconds < seconds + grace + step / 2.0)

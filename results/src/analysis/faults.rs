@@ -8,51 +8,70 @@ use crate::schema::{Fault, RunResult, typed};
 /// A sentence lists this many faults, and counts the rest.
 const LISTED_MAX: usize = 6;
 
-/// Stores `faults` with their recovery times. `run` must already have its time series.
-pub(crate) fn set_faults(run: &mut RunResult, mut faults: Vec<Fault>) {
-    let interval_of =
-        |seconds: f64| (seconds / run.interval_seconds).floor() * run.interval_seconds;
-    // The consumers' latency is left out if it is the age of stored records or includes a table's
-    // commits, since the fault causes neither.
-    let counts_consumers = run.consume.latency_us.kind != LatencyKind::Age && run.export.is_none();
-    let flows = [&run.produce.series[..], if counts_consumers { &run.consume.series } else { &[] }];
-    for index in 0..faults.len() {
-        let Fault { seconds, down_seconds, .. } = faults[index];
-        let next = faults.get(index + 1).map_or(f64::INFINITY, |next| interval_of(next.seconds));
-        let is_back = |point: &&Point| point.seconds >= seconds + down_seconds && point.records > 0;
-        faults[index].recovery_us = flows[0].iter().find(is_back).and_then(|back| {
-            let is_after = |point: &&Point| {
-                point.seconds >= interval_of(seconds)
-                    && (point.seconds < next || point.seconds <= back.seconds)
-            };
-            flows.into_iter().flatten().filter(is_after).filter_map(|point| point.max_us).max()
-        });
-    }
-    run.strikes = faults;
-}
-
-/// What the faults did, when and for how long, if any were injected.
-pub(crate) fn describe_outages(run: &RunResult) -> Option<String> {
-    let faults = Some(&run.strikes).filter(|faults| !faults.is_empty())?;
-    let what = match (run.key("chaos-command"), run.key("chaos")) {
-        (Some(command), _) => format!("ran `{}`", typed(command)),
-        (None, Some(kind)) if kind == "pause" => "paused its own server".to_owned(),
-        (None, Some(kind)) if kind == "rebalance" => {
-            "made a member of its group leave, die or join".to_owned()
+impl RunResult {
+    /// Stores `faults` with their recovery times. Call it once the time series are set.
+    pub fn set_faults(&mut self, mut faults: Vec<Fault>) {
+        let interval_of =
+            |seconds: f64| (seconds / self.interval_seconds).floor() * self.interval_seconds;
+        // The consumers' latency is left out if it is the age of stored records or includes a table's
+        // commits, since the fault causes neither.
+        let counts_consumers =
+            self.consume.latency_us.kind != LatencyKind::Age && self.export.is_none();
+        let flows =
+            [&self.produce.series[..], if counts_consumers { &self.consume.series } else { &[] }];
+        for index in 0..faults.len() {
+            let Fault { seconds, down_seconds, .. } = faults[index];
+            let next =
+                faults.get(index + 1).map_or(f64::INFINITY, |next| interval_of(next.seconds));
+            let is_back =
+                |point: &&Point| point.seconds >= seconds + down_seconds && point.records > 0;
+            faults[index].recovery_us = flows[0].iter().find(is_back).and_then(|back| {
+                let is_after = |point: &&Point| {
+                    point.seconds >= interval_of(seconds)
+                        && (point.seconds < next || point.seconds <= back.seconds)
+                };
+                flows.into_iter().flatten().filter(is_after).filter_map(|point| point.max_us).max()
+            });
         }
-        (None, _) => "killed and restarted its own server".to_owned(),
-    };
-    let mut times = Vec::from_iter(faults.iter().take(LISTED_MAX).map(|fault| {
-        format!("at {:.1} s for {}", fault.seconds, duration((fault.down_seconds * 1e6) as u64))
-    }));
-    times.extend(
-        (faults.len() > LISTED_MAX).then(|| format!("and {} more", faults.len() - LISTED_MAX)),
-    );
-    let how_often = match faults.len() {
-        1 => "once".to_owned(),
-        several => format!("{several} times"),
-    };
-    Some(format!("The run {what} {how_often}: {}.", times.join(", ")))
+        self.strikes = faults;
+    }
+
+    /// What the faults did, when and for how long, if any were injected.
+    pub fn describe_outages(&self) -> Option<String> {
+        let faults = Some(&self.strikes).filter(|faults| !faults.is_empty())?;
+        let what = match (self.key("chaos-command"), self.key("chaos")) {
+            (Some(command), _) => format!("ran `{}`", typed(command)),
+            (None, Some(kind)) if kind == "pause" => "paused its own server".to_owned(),
+            (None, Some(kind)) if kind == "rebalance" => {
+                "made a member of its group leave, die or join".to_owned()
+            }
+            (None, _) => "killed and restarted its own server".to_owned(),
+        };
+        let mut times = Vec::from_iter(faults.iter().take(LISTED_MAX).map(|fault| {
+            format!("at {:.1} s for {}", fault.seconds, duration((fault.down_seconds * 1e6) as u64))
+        }));
+        times.extend(
+            (faults.len() > LISTED_MAX).then(|| format!("and {} more", faults.len() - LISTED_MAX)),
+        );
+        let how_often = match faults.len() {
+            1 => "once".to_owned(),
+            several => format!("{several} times"),
+        };
+        Some(format!("The run {what} {how_often}: {}.", times.join(", ")))
+    }
+
+    /// A one-line summary of the injected faults, if there were any.
+    pub fn describe_faults(&self) -> Option<String> {
+        let mut line = count(Some(self.strikes.len() as u64).filter(|all| *all > 0)?);
+        let (times, open) = recoveries(self);
+        line.extend(times.map(|[median, longest]| {
+            format!(", with recovery in {median} at the median and {longest} at worst")
+        }));
+        line.extend(
+            (open > 0).then(|| format!("; after {open} the run ended before a recovery was seen")),
+        );
+        Some(line)
+    }
 }
 
 /// The median and the longest time to recover, and the number of faults that have none.
@@ -64,7 +83,7 @@ fn recoveries(run: &RunResult) -> (Option<[String; 2]>, usize) {
     (times, run.strikes.len() - times_us.len())
 }
 
-/// Sentences to follow [`describe_outages`], each after a space.
+/// Sentences to follow [`RunResult::describe_outages`], each after a space.
 pub(crate) fn describe_recovery(run: &RunResult) -> String {
     let (times, open) = recoveries(run);
     let times = times.map(|[median, longest]| match run.strikes.len() {
@@ -80,19 +99,6 @@ pub(crate) fn describe_recovery(run: &RunResult) -> String {
         )
     });
     times.into_iter().chain(open).collect()
-}
-
-/// A one-line summary, if any faults were injected.
-pub(crate) fn describe_faults(run: &RunResult) -> Option<String> {
-    let mut line = count(Some(run.strikes.len() as u64).filter(|all| *all > 0)?);
-    let (times, open) = recoveries(run);
-    line.extend(times.map(|[median, longest]| {
-        format!(", with recovery in {median} at the median and {longest} at worst")
-    }));
-    line.extend(
-        (open > 0).then(|| format!("; after {open} the run ended before a recovery was seen")),
-    );
-    Some(line)
 }
 
 #[cfg(test)]
@@ -111,8 +117,7 @@ mod tests {
         };
         run.produce.series =
             (0..).zip([Some(5), None, None, Some(3000), Some(5)]).map(point).collect();
-        set_faults(
-            &mut run,
+        run.set_faults(
             [0.5, 1.5, 4.5]
                 .map(|seconds| Fault { seconds, down_seconds: 0.1, recovery_us: None })
                 .into(),

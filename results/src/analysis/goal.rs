@@ -1,51 +1,58 @@
 //! Goals that a single run must meet, as `--slo` gives them.
 
-use linerate_metrics::units::{payload_rate, record_rate};
+use linerate_metrics::units::{duration, payload_rate, record_rate};
 
+use super::groups::GroupGoal;
 use super::percentile::LatencyPercentile;
 use crate::schema::{Outcome, RunResult};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Percentile {
-    P50,
-    P90,
-    P99,
-    P999,
-    P9999,
-    Max,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Goal {
-    /// End to end, unless it is for acknowledgements or the run has no consumers.
+    /// The least rate at the far end, for each subscription.
+    RecordsPerSecond(f64),
+    /// The same in bytes of payload.
+    PayloadBytesPerSecond(f64),
     Latency {
-        percentile: Percentile,
-        is_ack: bool,
+        percentile: LatencyPercentile,
         limit_us: u64,
     },
-    RecordsPerSecond(f64),
-    PayloadBytesPerSecond(f64),
+    /// For every watched group.
+    Group(GroupGoal),
 }
 
-impl Goal {
-    /// Checks the goal, which the user wrote as `typed`. A figure that was not measured fails it.
-    pub fn check(self, typed: &str, result: &RunResult) -> Outcome {
-        let last = result.last_flow();
-        let readers = result.subscriptions() as f64;
-        let at_least = |least: f64, rate: f64, show: fn(f64) -> String| Outcome {
-            goal: typed.to_owned(),
-            measured: show(rate / readers),
-            is_met: rate / readers >= least,
-        };
-        match self {
-            Self::Latency { percentile, is_ack, limit_us } => {
-                let percent = [50.0, 90.0, 99.0, 99.9, 99.99, 100.0][percentile as usize];
-                LatencyPercentile::new(is_ack, percent).check(limit_us, typed, result)
-            }
-            Self::RecordsPerSecond(least) => at_least(least, last.records_per_second, record_rate),
-            Self::PayloadBytesPerSecond(least) => {
-                at_least(least, last.payload_bytes_per_second, payload_rate)
-            }
+/// A goal with the text that the user wrote for it, like `p99=10ms`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct WrittenGoal {
+    pub text: String,
+    pub goal: Goal,
+}
+
+/// Parses the value of `--slo`. Quantities are parsed above this crate, so the caller gives it.
+pub type GoalParser = fn(&str) -> Result<Vec<WrittenGoal>, &'static str>;
+
+impl RunResult {
+    /// Stores the outcome of each goal. Call it before the run is judged.
+    pub fn check_goals(&mut self, goals: &[WrittenGoal]) {
+        self.goals = goals.iter().map(|goal| check(goal, self)).collect();
+    }
+}
+
+/// A figure that was not measured misses its goal.
+fn check(WrittenGoal { text, goal }: &WrittenGoal, run: &RunResult) -> Outcome {
+    let last = run.last_flow();
+    let at_least = |least: f64, total: f64, show: fn(f64) -> String| {
+        let rate = total / run.subscriptions() as f64;
+        Outcome::new(text, show(rate), rate >= least)
+    };
+    match *goal {
+        Goal::RecordsPerSecond(least) => at_least(least, last.records_per_second, record_rate),
+        Goal::PayloadBytesPerSecond(least) => {
+            at_least(least, last.payload_bytes_per_second, payload_rate)
         }
+        Goal::Latency { percentile, limit_us } => match percentile.microseconds_in(run) {
+            Some(found_us) => Outcome::new(text, duration(found_us), found_us <= limit_us),
+            None => Outcome::new(text, "not measured".to_owned(), false),
+        },
+        Goal::Group(goal) => goal.check(text, &run.watched),
     }
 }

@@ -16,7 +16,8 @@ pub(crate) fn is_material(part_us: u64, whole: &Latency) -> bool {
     part_us >= CLIENT_PART_US_MIN.max(whole.p99.unwrap_or(0) / 4)
 }
 
-pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> Option<Notice> {
+pub(crate) fn client_wait_warning(run: &RunResult) -> Option<Notice> {
+    let instrument = &run.instrument;
     let late_us = run.generator.as_ref().and_then(|facts| facts.lateness_us.p99).unwrap_or(0);
     // No warning applies to stored records, which have no latency, or to an export, whose own work
     // is what the run measures.

@@ -16,7 +16,7 @@ use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::unproven::{fail_if_unproven, fails};
 use super::warning::{CORE_TAKEN, Warning};
-use crate::schema::{Diagnosis, Notice, ResultFile, RunResult, Verdict};
+use crate::schema::{Diagnosis, Notice, RunResult, Verdict};
 
 /// Fewer commits may leave almost none in the window: one can fall in the warm-up, and the last
 /// comes after the window.
@@ -31,61 +31,63 @@ pub enum Ending {
     Broken(String),
 }
 
-/// Like [`judge`], and adds the warnings about the instrument, on which the diagnosis depends.
-pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_records: f64) {
-    let ResultFile { run, instrument, .. } = file;
-    set_verdict_and_warnings(run, ending, rate_slack_records);
-    run.warnings.extend(fallback_warning(instrument));
-    if let Some(notice) = client_wait_warning(instrument, run) {
-        // A contended core causes the wait, so that warning stays ahead of this one.
-        run.warnings.insert(usize::from(run.has_warning(CORE_TAKEN)), notice);
-        put_errors_first(run);
+impl RunResult {
+    /// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
+    /// the schedule itself can cause at the window's edges.
+    pub fn judge(&mut self, ending: Ending, rate_slack_records: f64) {
+        set_verdict_and_warnings(self, ending, rate_slack_records);
+        self.warnings.extend(fallback_warning(&self.instrument));
+        if let Some(notice) = client_wait_warning(self) {
+            // A contended core causes the wait, so that warning stays ahead of this one.
+            self.warnings.insert(usize::from(self.has_warning(CORE_TAKEN)), notice);
+            put_errors_first(self);
+        }
+        judge_curve(self);
+        self.diagnosis = Some(Diagnosis::of(self));
+        let mut findings = judge_process_time(self);
+        findings.add(judge_groups(self));
+        findings.put_first(self);
+        fail_if_unproven(self);
     }
-    judge_curve(file);
-    file.diagnosis = Some(Diagnosis::of(file));
-    let mut findings = judge_process_time(file);
-    findings.add(judge_groups(file));
-    findings.put_first(file);
-    fail_if_unproven(file);
+
+    /// Judges a result that has only watched groups.
+    pub fn judge_watch(&mut self) {
+        let missed = missed_goals(self);
+        (self.verdict, self.conclusion) = match missed.is_empty() {
+            true => (Verdict::Pass, String::new()),
+            false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
+        };
+        judge_only_groups(self, "");
+        fail_if_unproven(self);
+    }
+
+    /// Judges a result that is saved `seconds` into a run that goes on.
+    pub fn judge_partial(&mut self, seconds: f64) {
+        let (verdict, conclusion) = conclude(self, Ending::Interrupted);
+        let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
+        self.verdict = verdict;
+        self.conclusion = format!(
+            "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
+        );
+        judge_only_groups(
+            self,
+            if self.is_only_watched() {
+                ""
+            } else {
+                "Lost records and a bottleneck are known only when a run ends."
+            },
+        );
+    }
 }
 
-/// For a result that has only watched groups.
-pub(crate) fn judge_watch(file: &mut ResultFile) {
-    let missed = missed_goals(file);
-    (file.run.verdict, file.run.conclusion) = match missed.is_empty() {
-        true => (Verdict::Pass, String::new()),
-        false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
-    };
-    judge_only_groups(file, "");
-    fail_if_unproven(file);
-}
-
-/// For a result that is saved while its run goes on.
-pub(crate) fn judge_partial(file: &mut ResultFile, seconds: f64) {
-    let (verdict, conclusion) = conclude(file, Ending::Interrupted);
-    let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
-    file.run.verdict = verdict;
-    file.run.conclusion = format!(
-        "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
-    );
-    judge_only_groups(
-        file,
-        if file.is_only_watched() {
-            ""
-        } else {
-            "Lost records and a bottleneck are known only when a run ends."
-        },
-    );
-}
-
-fn judge_only_groups(file: &mut ResultFile, summary: &str) {
-    file.diagnosis = Some(Diagnosis {
+fn judge_only_groups(run: &mut RunResult, summary: &str) {
+    run.diagnosis = Some(Diagnosis {
         bottleneck: None,
         summary: summary.to_owned(),
         suspects: Vec::new(),
         unmeasured: Vec::new(),
     });
-    judge_groups(file).put_first(file);
+    judge_groups(run).put_first(run);
 }
 
 fn missed_goals(result: &RunResult) -> Vec<String> {

@@ -12,7 +12,6 @@ pub(crate) mod groups;
 mod instrument;
 pub(crate) mod judge;
 pub(crate) mod merge;
-mod methods;
 pub(crate) mod metric;
 pub(crate) mod percentile;
 pub(crate) mod plan;

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use linerate_metrics::units::duration;
 use linerate_metrics::{Latency, LatencyKind};
 
-use crate::schema::{Outcome, RunResult};
+use crate::schema::RunResult;
 
 /// Like `p99`, `ack-p99.9` or `max`. Without `ack-` it is end to end, unless the run has no consumers.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,19 +67,5 @@ impl LatencyPercentile {
             _ => latency.decode()?.quantile(self.quantile()),
         };
         found.filter(|_| latency.kind != LatencyKind::Age)
-    }
-
-    /// Checks a goal that the user wrote as `typed`. A figure that was not measured misses it.
-    pub fn check(self, limit_us: u64, typed: &str, run: &RunResult) -> Outcome {
-        let found = self.microseconds_in(run);
-        Outcome {
-            goal: typed.to_owned(),
-            measured: found.map_or("not measured".to_owned(), duration),
-            is_met: found.is_some_and(|found| found <= limit_us),
-        }
-    }
-
-    pub(crate) fn new(is_ack: bool, percent: f64) -> Self {
-        Self { is_ack, percent }
     }
 }

@@ -2,18 +2,12 @@
 
 use linerate_metrics::LatencyKind;
 
-use super::diagnosis::bottleneck;
-use super::trials::Medians;
-use crate::schema::{ResultFile, RunResult, Sweep, SweepPoint, Verdict};
+use super::trials::{Combined, Medians};
+use crate::schema::{RunResult, Sweep, SweepPoint, Verdict};
 
 /// One result for the runs of `values`, of which the last may be missing. It has the figures of the
-/// first run that is unsound, or else of the first that did not pass, or else of the best. Also
-/// returns the index of that run.
-pub fn sweep_result(
-    key: &str,
-    values: &[String],
-    mut runs: Vec<ResultFile>,
-) -> (usize, ResultFile) {
+/// first run that is unsound, or else of the first that did not pass, or else of the best.
+pub fn sweep_result(key: &str, values: &[String], mut runs: Vec<RunResult>) -> Combined {
     let points = Vec::from_iter(runs.iter().zip(values).map(|(run, value)| point(run, value)));
     let best = best(&runs, &points);
     let shown = (runs.iter().position(|run| run.is_unsound()))
@@ -35,7 +29,7 @@ pub fn sweep_result(
         None => format!("With {key} {value}: {conclusion} No value passed."),
     };
     result.sweep = Some(Sweep { key: key.to_owned(), shown: value.clone(), points });
-    (shown, result)
+    Combined { result, shown }
 }
 
 fn point(run: &RunResult, value: &str) -> SweepPoint {
@@ -49,12 +43,12 @@ fn point(run: &RunResult, value: &str) -> SweepPoint {
         latency_kind: run.last_flow().latency_us.kind,
         is_ack_latency: run.verify.passes == 0,
         has_missed_rate: run.has_warning("rate_missed"),
-        bottleneck: bottleneck(run).to_owned(),
+        bottleneck: run.bottleneck().to_owned(),
     }
 }
 
 /// Returns the index of the best passing run, and why it was chosen.
-fn best(runs: &[ResultFile], points: &[SweepPoint]) -> Option<(usize, &'static str)> {
+fn best(runs: &[RunResult], points: &[SweepPoint]) -> Option<(usize, &'static str)> {
     let passed = || points.iter().enumerate().filter(|(_, point)| point.verdict == Verdict::Pass);
     let has_one_rate = runs.iter().zip(points).all(|(run, point)| {
         run.key("rate") == runs[0].key("rate")

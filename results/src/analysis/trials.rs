@@ -3,7 +3,7 @@
 use linerate_metrics::units::figure;
 
 use super::metric::{METRICS, Metric, labelled_unit, lowest_median_highest, producing};
-use crate::schema::{Notice, ResultFile, RunResult, Trial, TrialHistograms, Verdict};
+use crate::schema::{Notice, RunResult, Trial, TrialHistograms, Verdict};
 
 /// The trials that `--repeat` kept, or this run as the only trial.
 pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
@@ -16,13 +16,13 @@ pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
 }
 
 /// Each trial's histograms. `None` for trials that an earlier release combined.
-pub(crate) fn all_histograms(file: &ResultFile) -> Option<Vec<TrialHistograms>> {
-    if file.trials.is_empty() {
+pub(crate) fn all_histograms(run: &RunResult) -> Option<Vec<TrialHistograms>> {
+    if run.trials.is_empty() {
         let [produce, consume] =
-            [&file.produce, &file.consume].map(|flow| flow.latency_us.histogram.clone());
+            [&run.produce, &run.consume].map(|flow| flow.latency_us.histogram.clone());
         return Some(vec![TrialHistograms { produce, consume }]);
     }
-    (file.trial_histograms.len() == file.trials.len()).then(|| file.trial_histograms.clone())
+    (run.trial_histograms.len() == run.trials.len()).then(|| run.trial_histograms.clone())
 }
 
 /// The lowest, median and highest of a metric, over the trials that have it.
@@ -63,64 +63,72 @@ impl Medians {
     }
 }
 
-/// The spread of the trials in a sentence, if there are several.
-pub(crate) fn describe_trials(run: &RunResult) -> Option<String> {
-    let ranges = headline_metrics(run).into_iter().filter_map(|metric| {
-        let [lowest, median, highest] = spread(run, metric)?.map(figure);
-        Some(format!(
-            "{} {median} {} ({lowest} to {highest})",
-            metric.name,
-            labelled_unit(metric.unit)
-        ))
-    });
-    (run.trials.len() > 1).then(|| {
-        format!(
-            "The medians of {} trials: {}. The other figures are those of {}.",
-            run.trials.len(),
-            Vec::from_iter(ranges).join(", and "),
-            match run.verdict {
-                Verdict::Pass => "the trial with the median throughput",
-                Verdict::Fail | Verdict::Interrupted => "the trial that did not pass",
-            }
-        )
-    })
+impl RunResult {
+    /// The spread of the trials in a sentence, if there are several.
+    pub fn describe_trials(&self) -> Option<String> {
+        let ranges = headline_metrics(self).into_iter().filter_map(|metric| {
+            let [lowest, median, highest] = spread(self, metric)?.map(figure);
+            Some(format!(
+                "{} {median} {} ({lowest} to {highest})",
+                metric.name,
+                labelled_unit(metric.unit)
+            ))
+        });
+        (self.trials.len() > 1).then(|| {
+            format!(
+                "The medians of {} trials: {}. The other figures are those of {}.",
+                self.trials.len(),
+                Vec::from_iter(ranges).join(", and "),
+                match self.verdict {
+                    Verdict::Pass => "the trial with the median throughput",
+                    Verdict::Fail | Verdict::Interrupted => "the trial that did not pass",
+                }
+            )
+        })
+    }
 }
 
-/// One result for several runs of one scenario: the first that did not pass, or else the one
-/// with the median throughput, with the trials of all. Also returns which that was.
-pub(crate) fn combine_runs(mut runs: Vec<RunResult>) -> (usize, RunResult) {
+/// One result that stands for several runs.
+pub struct Combined {
+    pub result: RunResult,
+    /// The index of the run whose figures it has.
+    pub shown: usize,
+}
+
+/// One result for several runs of one scenario, with the trials of all. It has the figures of the
+/// first run that did not pass, or else of the one with the median throughput.
+pub fn combine_trials(mut runs: Vec<RunResult>) -> Combined {
     let throughput = |index: &usize| {
         producing(&runs[*index]).unwrap_or(&runs[*index].consume).payload_bytes_per_second
     };
     let mut order = Vec::from_iter(0..runs.len());
     order.sort_by(|a, b| throughput(a).total_cmp(&throughput(b)));
-    let chosen =
+    let shown =
         runs.iter().position(|run| run.verdict != Verdict::Pass).unwrap_or(order[order.len() / 2]);
     let trials = runs.iter().flat_map(all_trials).collect();
-    (chosen, RunResult { trials, ..runs.swap_remove(chosen) })
+    let histograms: Option<Vec<_>> = runs.iter().map(all_histograms).collect();
+    let trial_histograms = histograms.unwrap_or_default().concat();
+    let warnings = first_warnings(&runs);
+    let mut result = RunResult { trials, trial_histograms, ..runs.swap_remove(shown) };
+    // Every trial's figures count, so a warning about any of them is kept.
+    for warning in warnings {
+        if !result.has_warning(&warning.code) {
+            result.warnings.push(warning);
+        }
+    }
+    Combined { result, shown }
 }
 
-/// As [`combine_runs`]. Every trial's figures count, so a warning is kept from whichever trial had
-/// it first.
-pub(crate) fn combine_files(files: Vec<ResultFile>) -> (usize, ResultFile) {
-    let mut notices = Vec::<Notice>::new();
-    for (number, file) in (1usize..).zip(&files) {
-        for notice in &file.warnings {
-            if notices.iter().all(|kept| kept.code != notice.code) {
-                let message = format!("In trial {number}: {}", notice.message);
-                notices.push(Notice { message, ..notice.clone() });
+/// The first warning of each kind, with the number of the trial that had it.
+fn first_warnings(runs: &[RunResult]) -> Vec<Notice> {
+    let mut warnings = Vec::<Notice>::new();
+    for (number, run) in (1usize..).zip(runs) {
+        for warning in &run.warnings {
+            if warnings.iter().all(|kept| kept.code != warning.code) {
+                let message = format!("In trial {number}: {}", warning.message);
+                warnings.push(Notice { message, ..warning.clone() });
             }
         }
     }
-    let histograms: Option<Vec<_>> = files.iter().map(all_histograms).collect();
-    let trial_histograms = histograms.unwrap_or_default().concat();
-    let take_run = |mut file: ResultFile| (std::mem::take(&mut file.run), file);
-    let (runs, mut remainders): (_, Vec<_>) = files.into_iter().map(take_run).unzip();
-    let (chosen, mut run) = combine_runs(runs);
-    for notice in notices {
-        if !run.has_warning(&notice.code) {
-            run.warnings.push(notice);
-        }
-    }
-    (chosen, ResultFile { run, trial_histograms, ..remainders.swap_remove(chosen) })
+    warnings
 }

@@ -278,7 +278,7 @@ impl From<Warning> for Notice {
             Warning::ClampedLatency(records) => ("clamped_latency", format!("{} latencies were above a day, and count as a day.", count(records))),
             Warning::BufferedIo { file_system } => (
                 "no_direct_io",
-                format!("The file system ({file_system}) refuses direct I/O, so this measured the page cache. \
+                format!("The run system ({file_system}) refuses direct I/O, so this measured the page cache. \
                          Put --data-dir on ext4 or XFS."),
             ),
             Warning::MemoryBacked { file_system } => (

@@ -1,6 +1,6 @@
 //! Whether two runs had the same workload, on the same hardware.
 
-use crate::schema::{Hardware, ResultFile, RunResult};
+use crate::schema::{Hardware, RunResult};
 
 /// Stands among the keys for what the records hold, which no key's value shows.
 pub const PAYLOADS: &str = "payloads";
@@ -41,14 +41,14 @@ pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> 
 }
 
 /// The keys in which two runs' workloads differ, and [`PAYLOADS`] if their records held different things.
-pub fn unlike_workloads(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
+pub fn unlike_workloads(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let mut keys = unlike_keys(rule, one, other);
     keys.extend(have_unlike_payloads(one, other).then(|| PAYLOADS.to_owned()));
     keys
 }
 
-fn have_unlike_payloads(one: &ResultFile, other: &ResultFile) -> bool {
-    let fingerprints = [one, other].map(|file| file.payloads.as_ref()?.fingerprint.as_ref());
+fn have_unlike_payloads(one: &RunResult, other: &RunResult) -> bool {
+    let fingerprints = [one, other].map(|run| run.payloads.as_ref()?.fingerprint.as_ref());
     if let [Some(one), Some(other)] = fingerprints {
         return one != other;
     }

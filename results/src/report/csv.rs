@@ -4,10 +4,10 @@ use linerate_metrics::Flow;
 use linerate_metrics::units::printable;
 
 use crate::analysis::metric::{METRICS, labelled_unit, slug};
-use crate::schema::{Fault, ResultFile, Search, Sweep, Trial, Usage};
+use crate::schema::{Fault, RunResult, Search, Sweep, Trial, Usage};
 
 /// Each series that the result has, with a name for its file.
-pub fn series_as_csv(result: &ResultFile) -> Vec<(&'static str, String)> {
+pub fn series_as_csv(result: &RunResult) -> Vec<(&'static str, String)> {
     let files = [
         ("produce.csv", flow(&result.produce)),
         ("consume.csv", flow(&result.consume)),
@@ -102,7 +102,7 @@ fn trials(trials: &[Trial]) -> Option<String> {
     (!trials.is_empty()).then(|| table(&["trial", "metric", "unit", "value"], lines))
 }
 
-fn search(search: &Search, result: &ResultFile) -> String {
+fn search(search: &Search, result: &RunResult) -> String {
     let lines = search.steps.iter().enumerate().map(|(index, step)| {
         let details = result.search_details.as_ref().and_then(|details| details.steps.get(index));
         vec![

@@ -4,7 +4,6 @@ use linerate_metrics::units::{byte_rate, figure};
 
 use super::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke};
 use super::page::{Block, Page, Table, or_dash};
-use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::{
     GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, labelled_unit,
     median,
@@ -12,7 +11,7 @@ use crate::analysis::metric::{
 use crate::analysis::step_changes::{StepChange, step_changes};
 use crate::analysis::trials::{headline_metrics, spread};
 use crate::analysis::workload::{KeyRule, PAYLOADS, has_like_hardware, unlike_workloads};
-use crate::schema::{NamedResult, ResultFile, RunResult, Verdict, typed};
+use crate::schema::{NamedResult, RunResult, Verdict, typed};
 
 const ENDED: &[Verdict] = &[Verdict::Pass, Verdict::Fail];
 
@@ -54,7 +53,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
     let mut trends = Vec::<Trend<'_>>::new();
     in_order.sort_by_key(|named| &named.result.started_at);
     for named @ NamedResult { label, result: run, .. } in in_order {
-        let is_alike = |first: &ResultFile| {
+        let is_alike = |first: &RunResult| {
             first.name == run.name
                 && cluster_kind(first) == cluster_kind(run)
                 && chosen_differences(rule, first, run).is_empty()
@@ -79,7 +78,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
 }
 
 /// The keys in which the workloads differ, except those that a search or sweep varied in both runs.
-fn chosen_differences(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
+fn chosen_differences(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let was_found = |run: &RunResult, key: &str| {
         (run.search.is_some() && key == "rate")
             || run.sweep.as_ref().is_some_and(|sweep| sweep.key == key)
@@ -219,7 +218,7 @@ impl Trend<'_> {
                     p99.map(|milliseconds| format!("{} ms", figure(milliseconds)))
                         .or(run.shown_p99()),
                 ),
-                bottleneck(run).to_owned(),
+                run.bottleneck().to_owned(),
             ]
         });
         let header = ["folder", "started, UTC", "verdict", "payload", "p99", "bottleneck"];

@@ -8,7 +8,6 @@ use linerate_metrics::units::{byte_rate, duration, figure, record_rate};
 use super::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use super::page::{Block, Headline, Page, Table, or_dash};
 use super::run::{percentile_points, rate_points, run_seconds};
-use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
 use crate::analysis::trials::{Medians, spread};
 use crate::analysis::workload::{KeyRule, has_like_hardware, unlike_workloads};
@@ -155,7 +154,7 @@ fn figures(runs: &[NamedResult]) -> Option<Block> {
     });
     let words = [
         row(runs, "verdict", |run| Some(run.verdict.as_str().to_owned())),
-        row(runs, "bottleneck", |run| Some(bottleneck(run).to_owned())),
+        row(runs, "bottleneck", |run| Some(run.bottleneck().to_owned())),
         row(runs, "trials", |run| Some(run.trials.len().max(1).to_string())),
     ];
     let mut note = "Bytes are of payload. Latency is given for runs at a set rate.".to_owned();

@@ -3,8 +3,6 @@
 use linerate_metrics::Latency;
 use serde::{Deserialize, Serialize};
 
-use super::run_result::RunResult;
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Instrument {
@@ -20,28 +18,9 @@ pub struct Instrument {
     pub fetch_wait_us: Latency,
 }
 
-impl Instrument {
-    /// Each side's I/O, like `clients on epoll, server on io-uring`.
-    pub fn describe_io(&self, run: &RunResult) -> String {
-        let (clients, server) = self.io_of(run);
-        let server = server.map(|io| format!(", server on {io}")).unwrap_or_default();
-        format!("clients on {clients}{server}")
-    }
-
-    /// The I/O backend of the clients, and of the run's own server if it had one.
-    pub(crate) fn io_of(&self, run: &RunResult) -> (&str, Option<&str>) {
-        // Results older than the `io` key always ran on io_uring.
-        let default_io = if run.key("io").is_some() { "unrecorded I/O" } else { "io-uring" };
-        let [clients, server] =
-            [&self.client_io, &self.server_io].map(|io| io.as_deref().unwrap_or(default_io));
-        (clients, run.server.as_ref().map(|_| server))
-    }
-
-    /// The clients' own parts of the latencies, each with its name, where it was measured.
-    pub fn client_parts<'a>(&'a self, run: &'a RunResult) -> Vec<(&'static str, &'a Latency)> {
-        let lateness = run.generator.iter().map(|facts| ("batches late", &facts.lateness_us));
-        let waits =
-            [("replies unread", &self.reply_wait_us), ("fetches unread", &self.fetch_wait_us)];
-        lateness.chain(waits).filter(|(_, part)| part.count > 0).collect()
-    }
+/// The names of the I/O backends that a run used.
+pub(crate) struct IoBackends<'a> {
+    pub(crate) clients: &'a str,
+    /// `None` unless the run had its own server.
+    pub(crate) server: Option<&'a str>,
 }

@@ -9,7 +9,6 @@ mod instrument;
 mod named_result;
 mod payloads;
 mod resources;
-mod result_file;
 mod run_result;
 mod series;
 mod stream;
@@ -24,7 +23,6 @@ pub use instrument::Instrument;
 pub use named_result::NamedResult;
 pub use payloads::{LogSize, PayloadFacts, SizeCurve};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
-pub use result_file::ResultFile;
 pub(crate) use run_result::typed;
 pub use run_result::{FORMAT, RunResult};
 pub use series::{

@@ -1,9 +1,9 @@
-//! One run's result. Keys may be added, but never changed.
+//! All that `result.json` holds. Keys may be added, but never changed.
 
 use linerate_metrics::units::duration;
 use linerate_metrics::{
-    Backlog, ConsumerFacts, Flow, GeneratorFacts, LatencyKind, Ledger, Probe, Verification,
-    WatchedGroup,
+    Backlog, ConsumerFacts, Flow, GeneratorFacts, GroupFacts, IngestCeiling, Latency, LatencyKind,
+    Ledger, Probe, TransactionFacts, Verification, WatchedGroup,
 };
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,14 @@ use super::environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 use super::export::ExportFacts;
 use super::fault::Fault;
 use super::fleet::{Fleet, WorkerFacts};
+use super::instrument::{Instrument, IoBackends};
+use super::payloads::{LogSize, PayloadFacts};
 use super::resources::Resources;
-use super::series::{Search, Sweep, Trial};
+use super::series::{
+    FLAT_OUT_FOLDER, Search, SearchDetails, Sweep, Trial, TrialHistograms, step_folder,
+    sweep_folder, trial_folder,
+};
+use super::stream::{StreamSummary, stream_folder};
 use super::verdict::{Notice, Outcome, Verdict};
 
 pub const FORMAT: u32 = 1;
@@ -83,6 +89,30 @@ pub struct RunResult {
     #[serde(default)]
     pub partition_records: Vec<u64>,
     pub ledger: Option<Ledger>,
+    #[serde(default)]
+    pub instrument: Instrument,
+    /// With `--probe` and the run's own server.
+    pub ingest_ceiling: Option<IngestCeiling>,
+    /// Only when the run produced.
+    pub payloads: Option<PayloadFacts>,
+    /// Only if the brokers told.
+    pub log_size: Option<LogSize>,
+    /// Only if the producers used transactions.
+    pub transactions: Option<TransactionFacts>,
+    /// With a ramp or a curve: the scheduled rate in each interval, as a multiple of the target.
+    pub rate_curve: Option<Vec<f64>>,
+    /// One for each `[[stream]]`. The other fields are their totals.
+    #[serde(default)]
+    pub streams: Vec<StreamSummary>,
+    /// Only with `--group`.
+    pub group: Option<GroupFacts>,
+    /// With `--group` at a set rate: the lag, members and partitions of the first subscription.
+    pub own_group: Option<WatchedGroup>,
+    /// One for each of `trials`.
+    #[serde(default)]
+    pub trial_histograms: Vec<TrialHistograms>,
+    /// Only with `search`.
+    pub search_details: Option<SearchDetails>,
 }
 
 impl RunResult {
@@ -172,6 +202,53 @@ impl RunResult {
 
     pub fn backlog(&self) -> Option<Backlog> {
         self.consumers.as_ref()?.backlog
+    }
+
+    /// The folders, inside its own, of the runs that it stands for. Each may have parts in turn.
+    pub fn part_folders(&self) -> Vec<String> {
+        if let Some(sweep) = &self.sweep {
+            return (0..sweep.points.len()).map(|index| sweep_folder(&sweep.key, index)).collect();
+        }
+        if let Some(search) = &self.search {
+            let has_climbed =
+                self.search_details.as_ref().is_some_and(|details| details.has_climbed);
+            let flat_out = (!has_climbed).then(|| FLAT_OUT_FOLDER.to_owned());
+            return flat_out.into_iter().chain((0..search.steps.len()).map(step_folder)).collect();
+        }
+        match self.trials.len() {
+            0 => (0..self.streams.len()).map(stream_folder).collect(),
+            trials => (0..trials).map(trial_folder).collect(),
+        }
+    }
+
+    /// Whether it only watched groups, with no load.
+    pub fn is_only_watched(&self) -> bool {
+        !self.watched.is_empty() && self.key("rate").is_none()
+    }
+
+    /// Each side's I/O, like `clients on epoll, server on io-uring`.
+    pub fn describe_io(&self) -> String {
+        let IoBackends { clients, server } = self.io_backends();
+        let server = server.map(|io| format!(", server on {io}")).unwrap_or_default();
+        format!("clients on {clients}{server}")
+    }
+
+    pub(crate) fn io_backends(&self) -> IoBackends<'_> {
+        // Results older than the `io` key always ran on io_uring.
+        let default_io = if self.key("io").is_some() { "unrecorded I/O" } else { "io-uring" };
+        let Instrument { client_io, server_io, .. } = &self.instrument;
+        IoBackends {
+            clients: client_io.as_deref().unwrap_or(default_io),
+            server: self.server.as_ref().map(|_| server_io.as_deref().unwrap_or(default_io)),
+        }
+    }
+
+    /// The clients' own parts of the latencies, each with its name, where it was measured.
+    pub fn client_parts(&self) -> Vec<(&'static str, &Latency)> {
+        let Instrument { reply_wait_us, fetch_wait_us, .. } = &self.instrument;
+        let lateness = self.generator.iter().map(|facts| ("batches late", &facts.lateness_us));
+        let waits = [("replies unread", reply_wait_us), ("fetches unread", fetch_wait_us)];
+        lateness.chain(waits).filter(|(_, part)| part.count > 0).collect()
     }
 
     /// How many times each record is read.

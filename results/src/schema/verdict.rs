@@ -49,3 +49,9 @@ pub struct Outcome {
     pub measured: String,
     pub is_met: bool,
 }
+
+impl Outcome {
+    pub(crate) fn new(goal: &str, measured: String, is_met: bool) -> Self {
+        Self { goal: goal.to_owned(), measured, is_met }
+    }
+}

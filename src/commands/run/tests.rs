@@ -209,14 +209,14 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
 
 #[test]
 fn the_keys_of_a_stored_result_keep_their_part_in_a_comparison() {
-    use linerate_results::{ResultFile, RunResult, unlike_workloads};
+    use linerate_results::{RunResult, unlike_workloads};
     let released: Value =
         serde_json::from_str(include_str!("../../../tests/formats/1/result.json")).unwrap();
     let released = released["scenario"].as_object().unwrap().keys().map(String::as_str);
     let keys = Vec::from_iter(released.chain(["to", "descriptor-set", "column", "data-dir", "io"]));
     let run = |value: Value| {
         let scenario = keys.iter().map(|key| ((*key).to_owned(), value.clone())).collect();
-        ResultFile::from(RunResult { scenario, ..RunResult::default() })
+        RunResult { scenario, ..RunResult::default() }
     };
     let incidental = [
         "name",

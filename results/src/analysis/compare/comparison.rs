@@ -11,7 +11,7 @@ use crate::analysis::groups::cause_of;
 use crate::analysis::metric::{METRICS, THROUGHPUT_UNIT};
 use crate::analysis::thresholds::CPU_SECONDS_MIN;
 use crate::analysis::workload::{has_like_hardware, unlike_workloads};
-use crate::schema::{Diagnosis, NamedResult, ResultFile, RunResult, Verdict, typed};
+use crate::schema::{Diagnosis, NamedResult, RunResult, Verdict, typed};
 
 pub struct Comparison {
     pub(crate) name: String,
@@ -65,10 +65,10 @@ impl Comparison {
             let sides = TrialValues::of(criterion.subject, [base, new]);
             // A new run that failed is worse, whatever it left unmeasured.
             let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
-            for (values, (side, file, is_needed)) in sides.iter().zip(needed) {
+            for (values, (side, run, is_needed)) in sides.iter().zip(needed) {
                 if is_needed && values.is_empty() {
                     let metric = values.name.clone();
-                    let cure = values.cure(file);
+                    let cure = values.cure(run);
                     return Err(CompareError::Unmeasured { side, metric, cure });
                 }
             }
@@ -146,11 +146,13 @@ impl Comparison {
     }
 
     /// Warns if the clients, or the runs' own servers, did their I/O in different ways.
-    fn note_io(&mut self, base: &ResultFile, new: &ResultFile) {
-        let [(clients, server), (new_clients, new_server)] =
-            [base, new].map(|file| file.instrument.io_of(file));
-        if clients != new_clients || server.zip(new_server).is_some_and(|(old, new)| old != new) {
-            let [base, new] = [base, new].map(|file| file.instrument.describe_io(file));
+    fn note_io(&mut self, base: &RunResult, new: &RunResult) {
+        let before = base.io_backends();
+        let after = new.io_backends();
+        let do_servers_differ =
+            before.server.zip(after.server).is_some_and(|(old, new)| old != new);
+        if before.clients != after.clients || do_servers_differ {
+            let [base, new] = [base, new].map(RunResult::describe_io);
             self.warnings.push(format!(
                 "The runs' I/O differed, which may explain any change: the base had {base}, and the new one {new}. Choose it with --io."
             ));

@@ -6,7 +6,7 @@ use super::rules::Subject;
 use crate::analysis::metric::{DRAIN, GROUP_RATE, GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, Metric};
 use crate::analysis::percentile::LatencyPercentile;
 use crate::analysis::trials::{all_histograms, all_trials};
-use crate::schema::ResultFile;
+use crate::schema::RunResult;
 
 pub(super) struct TrialValues {
     pub(super) name: String,
@@ -18,30 +18,30 @@ pub(super) struct TrialValues {
 
 impl TrialValues {
     /// The same metric of both sides.
-    pub(super) fn of(subject: Subject, sides: [&ResultFile; 2]) -> [Self; 2] {
-        let has_consumers = sides.iter().any(|file| file.verify.passes > 0);
-        sides.map(|file| match subject {
-            Subject::Standard(metric) => Self::of_metric(metric, file),
+    pub(super) fn of(subject: Subject, sides: [&RunResult; 2]) -> [Self; 2] {
+        let has_consumers = sides.iter().any(|run| run.verify.passes > 0);
+        sides.map(|run| match subject {
+            Subject::Standard(metric) => Self::of_metric(metric, run),
             Subject::Percentile(percentile) => {
-                Self::of_percentile(percentile, percentile.is_ack || !has_consumers, file)
+                Self::of_percentile(percentile, percentile.is_ack || !has_consumers, run)
             }
         })
     }
 
-    fn of_metric(&Metric { name, unit, is_more_better, .. }: &Metric, file: &ResultFile) -> Self {
-        let trials = all_trials(file);
+    fn of_metric(&Metric { name, unit, is_more_better, .. }: &Metric, run: &RunResult) -> Self {
+        let trials = all_trials(run);
         let values =
             trials.iter().map(|trial| trial.get(name).copied().filter(|value| *value > 0.0));
         Self { name: name.to_owned(), unit, is_more_better, values: values.collect() }
     }
 
-    fn of_percentile(percentile: LatencyPercentile, is_ack: bool, file: &ResultFile) -> Self {
+    fn of_percentile(percentile: LatencyPercentile, is_ack: bool, run: &RunResult) -> Self {
         let name = format!("{} {}", if is_ack { "ack" } else { "end-to-end" }, percentile.rank());
         if let Some(metric) = Metric::named(&name) {
-            return Self::of_metric(metric, file);
+            return Self::of_metric(metric, run);
         }
-        let kind = if is_ack { &file.produce } else { &file.consume }.latency_us.kind;
-        let histograms = all_histograms(file).filter(|_| kind == LatencyKind::OpenLoop);
+        let kind = if is_ack { &run.produce } else { &run.consume }.latency_us.kind;
+        let histograms = all_histograms(run).filter(|_| kind == LatencyKind::OpenLoop);
         let values = histograms.into_iter().flatten().map(|trial| {
             let latencies =
                 Latencies::decode(if is_ack { &trial.produce } else { &trial.consume })?;
@@ -54,12 +54,12 @@ impl TrialValues {
         self.values.iter().all(Option::is_none)
     }
 
-    /// What to do if `file` has no value.
-    pub(super) fn cure(&self, file: &ResultFile) -> &'static str {
+    /// What to do if `run` has no value.
+    pub(super) fn cure(&self, run: &RunResult) -> &'static str {
         match self.unit {
-            LAG_UNIT | GROUP_RATE_UNIT if file.watched.is_empty() => "add --watch-group NAME",
+            LAG_UNIT | GROUP_RATE_UNIT if run.watched.is_empty() => "add --watch-group NAME",
             LAG_UNIT | GROUP_RATE_UNIT
-                if file.trials.first().is_some_and(|trial| !trial.contains_key(GROUP_RATE)) =>
+                if run.trials.first().is_some_and(|trial| !trial.contains_key(GROUP_RATE)) =>
             {
                 "its trials hold no figures of the group, as with an earlier release, so run it again"
             }
@@ -68,10 +68,10 @@ impl TrialValues {
                 "add --backlog SIZE, and let the group read it"
             }
             GROUP_RATE_UNIT => "its group must commit inside the window, so run it for longer",
-            LATENCY_UNIT if file.verify.passes == 0 && !self.name.starts_with("ack") => {
+            LATENCY_UNIT if run.verify.passes == 0 && !self.name.starts_with("ack") => {
                 "it had no consumers, so choose a latency like ack-p99"
             }
-            LATENCY_UNIT if all_histograms(file).is_none() => {
+            LATENCY_UNIT if all_histograms(run).is_none() => {
                 "an earlier release kept only p50 and p99 of each trial, so run it again"
             }
             LATENCY_UNIT => "latency is compared only at a set rate, so give both runs a --rate",

@@ -153,33 +153,35 @@ fn has_contended_core(run: &RunResult) -> bool {
     contended_client_cores(run).iter().any(Option::is_some)
 }
 
-/// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
-pub(crate) fn is_client_limited(run: &RunResult) -> bool {
-    use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
-    let cause = run.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
-    let codes = [
-        "generator_saturated",
-        "consumer_saturated",
-        "consumer_bottleneck",
-        "throttled",
-        CORE_TAKEN,
-        GENERATOR_LATE,
-        PROCESS_TIME_LIMIT,
-    ];
-    matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
-        || codes.into_iter().any(|code| run.has_warning(code))
-}
+impl RunResult {
+    /// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
+    pub fn is_client_limited(&self) -> bool {
+        use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
+        let cause = self.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
+        let codes = [
+            "generator_saturated",
+            "consumer_saturated",
+            "consumer_bottleneck",
+            "throttled",
+            CORE_TAKEN,
+            GENERATOR_LATE,
+            PROCESS_TIME_LIMIT,
+        ];
+        matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
+            || codes.into_iter().any(|code| self.has_warning(code))
+    }
 
-/// The bottleneck in a few words, for a table.
-pub(crate) fn bottleneck(run: &RunResult) -> &'static str {
-    let diagnosis = run.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(run));
-    match (diagnosis.bottleneck, limiting_side(run)) {
-        (Some(cause), _) => cause.name(),
-        (None, _) if deciding_error(run).is_some() => "errors",
-        (None, _) if run.has_warning(GROUP_BEHIND) => "the watched group",
-        (None, _) if run.has_warning(PROCESS_TIME_LIMIT) => "the process time",
-        (None, _) if has_contended_core(run) => "other processes",
-        (None, None) => "none",
-        (None, Some(_)) => "unknown",
+    /// The bottleneck in a few words, for a table.
+    pub fn bottleneck(&self) -> &'static str {
+        let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
+        match (diagnosis.bottleneck, limiting_side(self)) {
+            (Some(cause), _) => cause.name(),
+            (None, _) if deciding_error(self).is_some() => "errors",
+            (None, _) if self.has_warning(GROUP_BEHIND) => "the watched group",
+            (None, _) if self.has_warning(PROCESS_TIME_LIMIT) => "the process time",
+            (None, _) if has_contended_core(self) => "other processes",
+            (None, None) => "none",
+            (None, Some(_)) => "unknown",
+        }
     }
 }

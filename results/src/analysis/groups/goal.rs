@@ -20,8 +20,8 @@ pub enum GroupGoal {
 }
 
 impl GroupGoal {
-    /// By the worst of the groups. A figure that was not measured fails it.
-    pub fn check(self, typed: &str, groups: &[WatchedGroup]) -> Outcome {
+    /// The worst of the groups decides. A figure that was not measured misses the goal.
+    pub(crate) fn check(self, text: &str, groups: &[WatchedGroup]) -> Outcome {
         let worst = |of: fn(&WatchedGroup) -> f64| groups.iter().map(of).fold(0.0, f64::max);
         let not_measured = |why: &str| (format!("not measured: {why}"), false);
         let lag = worst(|group| group.lag_seconds_max);
@@ -65,7 +65,7 @@ impl GroupGoal {
                 (percent(least), least >= share)
             }
         };
-        Outcome { goal: typed.to_owned(), measured, is_met }
+        Outcome::new(text, measured, is_met)
     }
 }
 

@@ -10,13 +10,10 @@ pub use goal::GroupGoal;
 use linerate_metrics::units::count;
 use linerate_metrics::{LagCause, WatchedGroup};
 use unknown::{COMMITS_IN_A_WINDOW, WATCH_ERRORS, WATCH_TOO_SHORT, has_holes};
-pub(crate) use words::{
-    about_coarseness, about_lag, about_speed, is_lag_unknown, member_name, partition_name, time,
-    verb,
-};
+pub(crate) use words::{about_coarseness, is_lag_unknown, member_name, partition_name, time, verb};
 
 use super::findings::Findings;
-use crate::schema::{Notice, ResultFile, RunResult};
+use crate::schema::{Notice, RunResult};
 
 pub(crate) const GROUP_BEHIND: &str = "group_behind";
 const COMMITS_TOO_RARE: &str = "commits_too_rare";
@@ -24,16 +21,16 @@ const GROUP_EXPIRED: &str = "group_expired";
 const NAMED_TOPICS_MAX: usize = 3;
 
 /// Diagnoses each group, and adds its warnings. The run must already be judged.
-pub(super) fn judge_groups(file: &mut ResultFile) -> Findings {
-    let own = diagnosis::OwnConsumer::of(file);
-    let has_process_time = file.key("process-time").is_some();
-    let own_group = file.own_group.as_mut();
+pub(super) fn judge_groups(run: &mut RunResult) -> Findings {
+    let own = diagnosis::OwnConsumer::of(run);
+    let has_process_time = run.key("process-time").is_some();
+    let own_group = run.own_group.as_mut();
     let mut findings =
         own_group.map(|group| judge_own_group(group, has_process_time)).unwrap_or_default();
-    let mut watched = std::mem::take(&mut file.watched);
+    let mut watched = std::mem::take(&mut run.watched);
     for group in &mut watched {
         let mut found = diagnosis::diagnose(group, own);
-        let outage_seconds = file.outage_seconds();
+        let outage_seconds = run.outage_seconds();
         let unknown_lag = unknown::unknown_lag(group, outage_seconds);
         found.is_lag_unknown = unknown_lag.is_some();
         let unknown =
@@ -46,12 +43,12 @@ pub(super) fn judge_groups(file: &mut ResultFile) -> Findings {
         }
         findings.summaries.push(found.summary.clone());
         findings.shows_trouble |= found.cause.is_some() || unknown.is_some();
-        let mut warnings = warnings(group, found.cause, file);
+        let mut warnings = warnings(group, found.cause, run);
         warnings.retain(|warning| unknown.iter().all(|unknown| unknown.code != warning.code));
-        file.warnings.extend(unknown.into_iter().chain(warnings));
+        run.warnings.extend(unknown.into_iter().chain(warnings));
         group.diagnosis = Some(found);
     }
-    file.watched = watched;
+    run.watched = watched;
     findings
 }
 
@@ -164,27 +161,46 @@ pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {
     group.diagnosis.as_ref()?.cause
 }
 
-/// Whether a watched group would miss its goals at any rate.
-pub(crate) fn fails_at_any_rate(file: &ResultFile) -> bool {
-    file.has_warning(COMMITS_TOO_RARE)
-        || file
-            .watched
-            .iter()
-            .any(|group| matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits)))
+/// A watched group's figures in words, for the terminal.
+pub struct GroupDescription {
+    /// Begins with the group's name.
+    pub speed: String,
+    pub lag: String,
+    /// How far the figures can be from what the application has really processed.
+    pub coarseness: String,
+}
+
+impl RunResult {
+    /// Describes each watched group, and then the run's own.
+    pub fn describe_groups(&self) -> impl Iterator<Item = GroupDescription> {
+        self.watched.iter().chain(&self.own_group).map(|group| GroupDescription {
+            speed: format!("{}: {}", group.group, words::about_speed(group)),
+            lag: words::about_lag(group),
+            coarseness: about_coarseness(group),
+        })
+    }
+
+    /// Whether a watched group would miss its goals at any rate.
+    pub fn fails_at_any_rate(&self) -> bool {
+        self.has_warning(COMMITS_TOO_RARE)
+            || self.watched.iter().any(|group| {
+                matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits))
+            })
+    }
 }
 
 /// The records a second that one member of the slowest watched group was shown to handle. `None`
 /// unless that was the most that it can.
-pub(crate) fn member_speed(file: &ResultFile) -> Option<f64> {
+pub(crate) fn member_speed(run: &RunResult) -> Option<f64> {
     let speed = |group: &WatchedGroup| {
         let of_group = group
             .drain
             .map(|drain| drain.records_per_second)
-            .or(file.search.as_ref().and_then(|search| search.highest_records_per_second));
+            .or(run.search.as_ref().and_then(|search| search.highest_records_per_second));
         let is_own_work =
             matches!(cause_of(group), Some(LagCause::Application | LagCause::IdleMembers));
         let each = of_group.map(|rate| rate / group.active_members().max(1) as f64);
         each.or(group.member_speed().filter(|_| is_own_work)).filter(|speed| speed.is_normal())
     };
-    file.watched.iter().filter_map(speed).reduce(f64::min)
+    run.watched.iter().filter_map(speed).reduce(f64::min)
 }

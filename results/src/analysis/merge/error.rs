@@ -20,4 +20,6 @@ pub enum MergeError {
     Missing(String),
     #[error("the latencies in {} are damaged or incomplete; copy that worker's folder again", .0.display())]
     Latencies(PathBuf),
+    #[error("the workers' --slo: {0}")]
+    Goals(&'static str),
 }

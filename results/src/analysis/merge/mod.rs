@@ -7,24 +7,17 @@ mod worker_result;
 
 use std::path::Path;
 
-use linerate_metrics::{Ledger, Verification};
+use linerate_metrics::Ledger;
 
 pub use self::error::MergeError;
+pub use self::sums::Merged;
 pub(crate) use self::worker_result::WorkerResult;
-use crate::analysis::diagnosis::bottleneck;
-use crate::analysis::faults::set_faults;
+use crate::analysis::goal::GoalParser;
 use crate::analysis::judge::Ending;
+use crate::analysis::unproven::fail_if_unproven;
 use crate::analysis::workload::KeyRule;
 use crate::error::ResultError;
-use crate::schema::{Fleet, FleetWorker, Instrument, RunResult, Verdict, WorkerFacts};
-
-/// The workers' results as one, with the arguments that [`judge`](crate::judge) needs.
-pub struct Merged {
-    pub result: RunResult,
-    pub ending: Ending,
-    pub rate_slack_records: f64,
-    pub latency_log: Vec<u8>,
-}
+use crate::schema::{Fleet, FleetWorker, Notice, RunResult, Verdict, WorkerFacts};
 
 /// Workers may be numbered from 0 or from 1.
 fn name(index: usize, count: usize) -> String {
@@ -90,23 +83,42 @@ fn ending(parts: &[WorkerResult]) -> Ending {
     parts.iter().find_map(of).unwrap_or(Ending::Complete)
 }
 
-/// `parts` must not be empty. `read_latency_log` is given each worker's folder.
+/// The workers' results as one, judged. `parts` must not be empty. `read_latency_log` is given each
+/// worker's folder.
 pub(crate) fn merge_workers(
     rule: KeyRule,
+    parse_goals: GoalParser,
     parts: Vec<WorkerResult>,
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
-) -> Result<(Merged, Instrument), MergeError> {
+) -> Result<Merged, MergeError> {
+    let all_payloads = || parts.iter().filter_map(|part| part.run.payloads.as_ref());
+    let payloads = all_payloads().next().cloned();
+    let fingerprint = payloads.as_ref().and_then(|first| first.fingerprint.as_ref());
+    let do_payloads_differ = all_payloads().any(|other| other.fingerprint.as_ref() != fingerprint);
+    let rate_curve = parts.last().and_then(|part| part.run.rate_curve.clone());
+
     let parts = sort_and_check(rule, parts)?;
+    let Merged { result, latency_log } = sums::totals(&parts, read_latency_log)?;
+    let mut result = RunResult { payloads, rate_curve, ..with_fleet(result, &parts) };
+    if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
+        let goals = parse_goals(goals).map_err(MergeError::Goals)?;
+        result.check_goals(&goals);
+    }
+    let rate_slack_records = parts.iter().map(|part| part.worker.rate_slack_records).sum();
+    result.judge(ending(&parts), rate_slack_records);
+    if do_payloads_differ {
+        let message = "The workers' payload files differ, and the result describes only the first. Give all the same file.";
+        result.warnings.push(Notice::failing("payloads_differ", message.to_owned()));
+        fail_if_unproven(&mut result);
+    }
+    Ok(Merged { result, latency_log })
+}
+
+/// Adds to `totals` what only workers have, since each ran on a host of its own.
+fn with_fleet(totals: RunResult, parts: &[WorkerResult]) -> RunResult {
     let runs = || parts.iter().map(|part| &part.run);
     let first = &parts[0].run;
     let workers = Vec::from_iter(parts.iter().map(|part| &part.worker));
-    let ([produce, consume], latency_log) = sums::flows(&parts, read_latency_log)?;
-
-    let mut verify = Verification {
-        passes: runs().map(|run| run.verify.passes).min().unwrap_or(0),
-        ..Default::default()
-    };
-    runs().for_each(|run| verify.add(run.verify.clone()));
     let ranges =
         runs().flat_map(|run| &run.ledger).flat_map(|ledger| ledger.ranges.iter().copied());
     let mut scenario = first.scenario.clone();
@@ -117,7 +129,7 @@ pub(crate) fn merge_workers(
         partitions: worker.partitions.len(),
         wire_bytes_per_second: run.wire_bytes_per_second(),
         p99_us: run.p99_us(),
-        bottleneck: bottleneck(run).to_owned(),
+        bottleneck: run.bottleneck().to_owned(),
     };
     let mut result = RunResult {
         scenario,
@@ -128,29 +140,24 @@ pub(crate) fn merge_workers(
             clock_bound_us: clock_bound_us(&workers),
             workers: parts.iter().map(describe).collect(),
         }),
-        generator: sums::generator(&parts)?,
-        consumers: sums::consumers(&parts),
-        resources: sums::resources(&parts),
-        partition_records: sums::partition_records(&parts),
+        log_size: sums::log_size(parts),
+        resources: sums::resources(parts),
+        partition_records: sums::partition_records(parts),
         ledger: first
             .ledger
             .as_ref()
             .map(|ledger| Ledger { run: ledger.run, ranges: ranges.collect() }),
         connect_seconds: runs().map(|run| run.connect_seconds).fold(0.0, f64::max),
-        verify,
-        produce,
-        consume,
-        ..first.clone()
+        ..totals
     };
+    result.verify.passes = runs().map(|run| run.verify.passes).min().unwrap_or(0);
     result.cluster.leader_changes = runs().map(|run| run.cluster.leader_changes).max().unwrap_or(0);
     result.cluster.round_trip_us = runs().filter_map(|run| run.cluster.round_trip_us).min();
     let mut strikes = Vec::from_iter(runs().flat_map(|run| &run.strikes).copied());
     strikes.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    set_faults(&mut result, strikes);
+    result.set_faults(strikes);
     result.versions.is_debug_build = runs().any(|run| run.versions.is_debug_build);
-    let rate_slack_records = workers.iter().map(|worker| worker.rate_slack_records).sum();
-    let merged = Merged { result, ending: ending(&parts), rate_slack_records, latency_log };
-    Ok((merged, sums::instrument(&parts)?))
+    result
 }
 
 #[cfg(test)]

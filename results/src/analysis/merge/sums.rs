@@ -5,20 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use linerate_metrics::latency_log;
 use linerate_metrics::{
     Backlog, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed, Point,
     Side, Stall,
 };
+use linerate_metrics::{TransactionFacts, Verification, latency_log};
 
 use super::error::MergeError;
 use super::worker_result::WorkerResult;
 use crate::analysis::resources::value_at;
 use crate::error::ResultError;
-use crate::schema::{CpuUse, Instrument, MachineUse, Resources, RunResult, Usage};
+use crate::schema::{CpuUse, Instrument, LogSize, MachineUse, Resources, RunResult, Usage};
 
 /// A run whose points are longer than this has made each from several intervals.
 const THINNED_ABOVE: Duration = Duration::from_millis(250);
+
+/// One result for several workers or streams.
+pub struct Merged {
+    pub result: RunResult,
+    /// The contents of its `latency.hlog`.
+    pub latency_log: Vec<u8>,
+}
 
 fn flow_of(run: &RunResult, side: Side) -> &Flow {
     [&run.produce, &run.consume][side as usize]
@@ -38,8 +45,41 @@ fn latency<'a>(
     Ok(all.summary(kind))
 }
 
+/// The totals that workers and streams have in common, with the merged latency log. What cannot be
+/// added up is the first part's, or is left out if it would describe only that part.
+pub(super) fn totals(
+    parts: &[WorkerResult],
+    read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
+) -> Result<Merged, MergeError> {
+    let ([produce, consume], latency_log) = flows(parts, read_latency_log)?;
+    let mut verify = Verification::default();
+    for part in parts {
+        verify.add(part.run.verify.clone());
+    }
+    let result = RunResult {
+        produce,
+        consume,
+        verify,
+        generator: generator(parts)?,
+        consumers: consumers(parts),
+        instrument: instrument(parts)?,
+        transactions: transactions(parts),
+        ingest_ceiling: None,
+        payloads: None,
+        log_size: None,
+        rate_curve: None,
+        streams: Vec::new(),
+        group: None,
+        own_group: None,
+        trial_histograms: Vec::new(),
+        search_details: None,
+        ..parts[0].run.clone()
+    };
+    Ok(Merged { result, latency_log })
+}
+
 /// The merged produce and consume flows, and the merged latency log.
-pub(super) fn flows(
+fn flows(
     parts: &[WorkerResult],
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
 ) -> Result<([Flow; 2], Vec<u8>), MergeError> {
@@ -126,7 +166,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
     Ok(flow.with_rates())
 }
 
-pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>, MergeError> {
+fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>, MergeError> {
     let lateness = latency(parts, LatencyKind::OpenLoop, |WorkerResult { run, .. }| {
         Some(&run.generator.as_ref()?.lateness_us)
     })?;
@@ -159,7 +199,7 @@ pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>
     Ok(all.map(|all| GeneratorFacts { lateness_us: lateness, ..all }))
 }
 
-pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
+fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
     let each = || parts.iter().filter_map(|part| part.run.consumers.clone());
     let parse_ns = Vec::from_iter(each().filter_map(|facts| facts.parse_ns_per_record));
     let parse_ns_per_record =
@@ -181,14 +221,25 @@ pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
 }
 
 /// The server's fields stay empty, because workers never start a server.
-pub(super) fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
-    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.instrument.io_of(&part.run).0));
+fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
+    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.run.io_backends().clients));
     let kind = LatencyKind::OpenLoop;
     Ok(Instrument {
         client_io: Some(Vec::from_iter(kinds).join(",")),
-        reply_wait_us: latency(parts, kind, |part| Some(&part.instrument.reply_wait_us))?,
-        fetch_wait_us: latency(parts, kind, |part| Some(&part.instrument.fetch_wait_us))?,
+        reply_wait_us: latency(parts, kind, |part| Some(&part.run.instrument.reply_wait_us))?,
+        fetch_wait_us: latency(parts, kind, |part| Some(&part.run.instrument.fetch_wait_us))?,
         ..Instrument::default()
+    })
+}
+
+fn transactions(parts: &[WorkerResult]) -> Option<TransactionFacts> {
+    parts.iter().filter_map(|part| part.run.transactions.clone()).reduce(TransactionFacts::plus)
+}
+
+pub(super) fn log_size(parts: &[WorkerResult]) -> Option<LogSize> {
+    parts.iter().filter_map(|part| part.run.log_size).reduce(|one, other| LogSize {
+        records: one.records.saturating_add(other.records),
+        bytes: one.bytes.saturating_add(other.bytes),
     })
 }
 

@@ -4,26 +4,23 @@ use std::path::{Path, PathBuf};
 
 use super::error::MergeError;
 use crate::analysis::workload::{KeyRule, unlike_keys};
-use crate::schema::{Instrument, ResultFile, RunResult, WorkerFacts};
+use crate::schema::{RunResult, WorkerFacts};
 
 /// One worker's result, and the folder that it came from.
 pub(crate) struct WorkerResult {
     pub(super) folder: PathBuf,
     pub(super) run: RunResult,
-    pub(super) instrument: Instrument,
     pub(super) worker: WorkerFacts,
 }
 
 impl WorkerResult {
-    /// `path` is where `file` was read from, and `folder` holds its latency log.
-    pub(crate) fn new(path: &Path, folder: PathBuf, file: ResultFile) -> Result<Self, MergeError> {
-        let ResultFile { run, instrument, .. } = file;
+    /// `path` is where `run` was read from, and `folder` holds its latency log.
+    pub(crate) fn new(path: &Path, folder: PathBuf, run: RunResult) -> Result<Self, MergeError> {
         let worker = run.worker.clone().filter(|worker| worker.index < worker.count);
         Ok(Self {
             folder,
             worker: worker.ok_or_else(|| MergeError::NoWorker(path.to_owned()))?,
             run,
-            instrument,
         })
     }
 

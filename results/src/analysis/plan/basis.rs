@@ -3,9 +3,8 @@
 use serde::Serialize;
 
 use crate::analysis::deciding_errors::send_failure;
-use crate::analysis::diagnosis::is_client_limited;
 use crate::analysis::groups::member_speed;
-use crate::schema::{ResultFile, RunResult, SearchDetails, Verdict};
+use crate::schema::{RunResult, SearchDetails, Verdict};
 
 /// What a run measured, on which a plan is based. Rates count payload bytes.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -50,13 +49,13 @@ impl Basis {
     }
 
     /// Like [`Self::of`]. If the run watched a group, the consumer is one member of that.
-    pub fn of_file(file: &ResultFile, is_own_server: bool) -> Result<Self, PlanError> {
-        if file.watched.is_empty() {
-            return Self::of(file, is_own_server);
+    pub fn of_file(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
+        if run.watched.is_empty() {
+            return Self::of(run, is_own_server);
         }
-        let basis = Self::unless(false, file, is_own_server)?;
+        let basis = Self::unless(false, run, is_own_server)?;
         Ok(Self {
-            consumer_bytes_per_second: member_speed(file)
+            consumer_bytes_per_second: member_speed(run)
                 .map(|records| records * basis.record_bytes),
             ..basis
         })
@@ -112,7 +111,7 @@ impl BrokerSpeed {
                     a.target_records_per_second.total_cmp(&b.target_records_per_second)
                 })
                 .is_none_or(|(_, step)| step.is_client_limited),
-            _ => is_client_limited(run),
+            _ => run.is_client_limited(),
         };
         if is_limited || !run.strikes.is_empty() { Self::LowerBound } else { Self::Measured }
     }

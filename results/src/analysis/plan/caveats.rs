@@ -5,7 +5,7 @@ use linerate_metrics::units::{figure, percent, plural};
 use super::basis::{BrokerSpeed, measures_application};
 use super::footprint::{Footprint, records_per_batch_in};
 use super::needs::{Plan, terabytes};
-use crate::schema::{ResultFile, RunResult};
+use crate::schema::RunResult;
 
 /// How far the brokers' log sizes may be from what was expected.
 const LOG_SIZE_TOLERANCE: f64 = 0.1;
@@ -91,16 +91,16 @@ pub(super) fn about_brokers(
 /// `at_peak` has the fullest batches that the plan uses.
 pub(super) fn about_bytes(
     plan: &Plan,
-    file: &ResultFile,
+    run: &RunResult,
     at_peak: Footprint,
     log_size_ratio: Option<f64>,
 ) -> Vec<String> {
-    if !file.streams.is_empty() {
+    if !run.streams.is_empty() {
         return vec!["The run mixed streams, so disks and links are sized from its own batches and stamps, and may be far too large. \
                      Plan each stream from its own folder, such as stream-1."
             .to_owned()];
     }
-    let Some((facts, records)) = file.payloads.as_ref().zip(at_peak.records_per_batch) else {
+    let Some((facts, records)) = run.payloads.as_ref().zip(at_peak.records_per_batch) else {
         return vec![
             "This result does not have the sizes of its payloads, which an earlier release did not measure. Disks and links \
              are sized from the test's own batches and stamps, whatever --producers, --linger, \
@@ -134,7 +134,7 @@ pub(super) fn about_bytes(
             terabytes(plan.stored_bytes * ratio),
         ));
     }
-    if let Some(in_run) = records_per_batch_in(file).filter(|in_run| in_run / records > UNLIKE_FILL)
+    if let Some(in_run) = records_per_batch_in(run).filter(|in_run| in_run / records > UNLIKE_FILL)
     {
         caveats.push(format!(
             "You may need more nodes: the run's batches held {} records and the planned ones hold {}, \

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::schema::{PayloadFacts, ResultFile, RunResult};
+use crate::schema::{PayloadFacts, RunResult};
 
 /// How the planned producers fill their batches. With neither `producers` nor `linger_us`, every
 /// batch is full. Whatever else is not given is as in the run.
@@ -84,14 +84,14 @@ pub(super) fn records_per_batch_in(run: &RunResult) -> Option<f64> {
 }
 
 /// The size that the brokers reported for the run's own records, over the size that was expected.
-pub(super) fn log_size_ratio(file: &ResultFile) -> Option<f64> {
-    let size = file.log_size?;
-    let facts = file.payloads.as_ref()?;
+pub(super) fn log_size_ratio(run: &RunResult) -> Option<f64> {
+    let size = run.log_size?;
+    let facts = run.payloads.as_ref()?;
     let expected_per_payload = match &facts.stored_with_stamps {
-        Some(curve) => curve.at(records_per_batch_in(file)?)?,
-        None => file.produce.wire_per_payload?,
+        Some(curve) => curve.at(records_per_batch_in(run)?)?,
+        None => run.produce.wire_per_payload?,
     };
-    let record_bytes = file.produce.payload_bytes as f64 / file.produce.records as f64;
+    let record_bytes = run.produce.payload_bytes as f64 / run.produce.records as f64;
     Some(size.bytes as f64 / (size.records as f64 * record_bytes * expected_per_payload))
         .filter(|ratio| ratio.is_normal())
 }

@@ -7,7 +7,7 @@ use super::caveats;
 use super::footprint::{Batching, Footprint, log_size_ratio};
 use super::needs::{Demand, LINK_EFFICIENCY, Plan};
 use crate::analysis::process_time::PROCESS_TIME_LIMIT;
-use crate::schema::ResultFile;
+use crate::schema::RunResult;
 
 /// The records in a batch at which the answer is also shown, as far as a full batch holds them.
 const FILLS: [f64; 6] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0];
@@ -40,30 +40,30 @@ pub struct FillOutcome {
 }
 
 impl Sizing {
-    /// `measured` is [`Basis::of_file`] the same `file` and `is_own_server`.
+    /// `measured` is [`Basis::of_file`] the same `run` and `is_own_server`.
     pub fn new(
-        file: &ResultFile,
+        run: &RunResult,
         is_own_server: bool,
         measured: Basis,
         assumed: Demand,
         batching: Batching,
     ) -> Self {
-        let facts = file.payloads.as_ref().filter(|facts| facts.mean_bytes >= 1.0);
-        let speed = BrokerSpeed::of(file, file.search_details.as_ref());
+        let facts = run.payloads.as_ref().filter(|facts| facts.mean_bytes >= 1.0);
+        let speed = BrokerSpeed::of(run, run.search_details.as_ref());
         let footprints @ [at_mean, at_peak] =
             [assumed.bytes_per_second, assumed.peak_bytes_per_second()].map(|rate| {
                 facts
-                    .and_then(|facts| Footprint::at(facts, batching.records_at(file, facts, rate)))
+                    .and_then(|facts| Footprint::at(facts, batching.records_at(run, facts, rate)))
                     .unwrap_or(Footprint::as_measured(measured.wire_per_payload))
             });
         let plans_consumers = speed != BrokerSpeed::Unmeasured
-            || !file.watched.is_empty()
-            || (measures_application(file)
-                && (file.search.is_some() || file.has_warning(PROCESS_TIME_LIMIT)));
+            || !run.watched.is_empty()
+            || (measures_application(run)
+                && (run.search.is_some() || run.has_warning(PROCESS_TIME_LIMIT)));
         let mut plan = Plan::with(measured, assumed, footprints, speed, plans_consumers);
-        let log_size_ratio = log_size_ratio(file);
-        plan.caveats = caveats::about_bytes(&plan, file, at_peak, log_size_ratio);
-        plan.caveats.extend(caveats::about_brokers(&plan, file, is_own_server, speed));
+        let log_size_ratio = log_size_ratio(run);
+        plan.caveats = caveats::about_bytes(&plan, run, at_peak, log_size_ratio);
+        plan.caveats.extend(caveats::about_brokers(&plan, run, is_own_server, speed));
 
         let outcome = |records_per_batch| {
             let footprint = Footprint::at(facts?, records_per_batch)?;

@@ -7,7 +7,7 @@ use super::points::{latency_line, percentile_points, rate_points, run_seconds};
 use crate::analysis::resources::disk_write_ceiling;
 use crate::report::chart::{Axis, Cell, Colour, GREY, Line, PALETTE, Plot, Stroke};
 use crate::report::page::Block;
-use crate::schema::{ResultFile, RunResult, Usage};
+use crate::schema::{RunResult, Usage};
 
 const PRODUCE: Colour = PALETTE[0];
 const CONSUME: Colour = PALETTE[1];
@@ -20,7 +20,7 @@ const HEAT_COLUMNS_MAX: usize = 480;
 const CEILING_FACTOR_MAX: f64 = 2.0;
 const MIB: f64 = (1 << 20) as f64;
 
-pub(super) fn all(run: &ResultFile) -> impl Iterator<Item = Block> {
+pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
     let charts = [latency_by_percentile, heat_map, latency_over_time, partitions, cpu, memory];
     throughput(run)
         .into_iter()
@@ -54,7 +54,7 @@ fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
     }))
 }
 
-fn throughput(run: &ResultFile) -> Option<Block> {
+fn throughput(run: &RunResult) -> Option<Block> {
     let mut lines = rates(run, |point| point.wire_bytes as f64 / 1e6);
     let time = Axis::seconds(run_seconds(run));
     let (disk, link) =
@@ -103,7 +103,7 @@ fn throughput(run: &ResultFile) -> Option<Block> {
     over_time(run, Axis::of_values("MB/s", &lines), lines).block("Throughput on the wire", &note)
 }
 
-fn records(run: &ResultFile) -> Option<Block> {
+fn records(run: &RunResult) -> Option<Block> {
     let mut lines = rates(run, |point| point.records as f64);
     let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
     lines.extend(run.rate_curve.as_ref().zip(target).map(|(factors, target)| {

@@ -4,9 +4,9 @@ use linerate_metrics::Flow;
 use linerate_metrics::units::{byte_rate, count, duration, memory, percent};
 
 use crate::report::page::{Block, Facts, facts};
-use crate::schema::{CpuUse, ResultFile, RunResult, typed};
+use crate::schema::{CpuUse, RunResult, typed};
 
-pub(super) fn all(result: &ResultFile) -> Block {
+pub(super) fn all(result: &RunResult) -> Block {
     Block::Facts(vec![
         ("Verification", verification(result)),
         ("Measurement", measurement(result)),
@@ -16,7 +16,7 @@ pub(super) fn all(result: &ResultFile) -> Block {
     ])
 }
 
-fn verification(result: &ResultFile) -> Facts {
+fn verification(result: &RunResult) -> Facts {
     let verify = &result.verify;
     let checked =
         |records| Some(if verify.passes > 0 { count(records) } else { "not checked".to_owned() });
@@ -93,7 +93,7 @@ fn measurement(result: &RunResult) -> Facts {
     ])
 }
 
-fn hardware(result: &ResultFile) -> Facts {
+fn hardware(result: &RunResult) -> Facts {
     let hardware = &result.hardware;
     let server = result.server.as_ref();
     let io = |direct_io| if direct_io { "direct I/O" } else { "buffered I/O" };
@@ -110,7 +110,7 @@ fn hardware(result: &ResultFile) -> Facts {
         ("Memory", Some(memory(hardware.memory_bytes))),
         ("Huge pages", Some(hardware.huge_pages.clone())),
         ("Kernel", Some(result.versions.kernel.clone())),
-        ("I/O", Some(result.instrument.describe_io(result))),
+        ("I/O", Some(result.describe_io())),
         (
             "Storage",
             server.map(|server| format!("{}, {}", server.file_system, io(server.direct_io))),

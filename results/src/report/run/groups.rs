@@ -9,7 +9,7 @@ use crate::analysis::groups::{
 };
 use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use crate::report::page::{Block, Headline, Table, or_dash};
-use crate::schema::ResultFile;
+use crate::schema::RunResult;
 
 /// A table has the partitions that are furthest behind, and the first members and rebalances.
 const ROWS_MAX: usize = 64;
@@ -46,7 +46,7 @@ pub(super) fn headlines(group: &WatchedGroup) -> [Headline; 2] {
     [speed, lag]
 }
 
-pub(super) fn all(result: &ResultFile) -> Vec<Block> {
+pub(super) fn all(result: &RunResult) -> Vec<Block> {
     let of = |group: &WatchedGroup| {
         let lag = |title, unit, value| lag_chart(result, group, title, unit, value);
         [
@@ -65,7 +65,7 @@ pub(super) fn all(result: &ResultFile) -> Vec<Block> {
 }
 
 fn lag_chart(
-    result: &ResultFile,
+    result: &RunResult,
     group: &WatchedGroup,
     title: &str,
     unit: &'static str,

@@ -6,14 +6,13 @@ use linerate_metrics::{Flow, LINE_RATE, Latency};
 use super::limits::limits;
 use super::links::Links;
 use super::{charts, facts, groups, series};
-use crate::analysis::faults::{describe_outages, describe_recovery};
-use crate::analysis::trials::describe_trials;
+use crate::analysis::faults::describe_recovery;
 use crate::report::page::{Block, Headline, Page, Table, or_dash};
 use crate::report::probe::machine_notes;
-use crate::schema::{Diagnosis, ResultFile, RunResult, Sweep};
+use crate::schema::{Diagnosis, RunResult, Sweep};
 
 /// `folder` is the path from the page to the result's folder, for links to its trials and steps.
-pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
+pub fn of_result(result: &RunResult, folder: Option<&str>) -> String {
     let diagnosis = result.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(result));
     let examples = |are_faults| {
         let examples = result.verify.examples.iter();
@@ -28,7 +27,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
             &result.consume.latency_us,
         ),
     ];
-    let client_parts = result.instrument.client_parts(result).into_iter();
+    let client_parts = result.client_parts().into_iter();
     let rows = (latencies.into_iter().map(|(name, latency)| percentiles(name, latency)))
         .chain(
             client_parts.map(|(name, part)| percentiles(&format!("Clients' part: {name}"), part)),
@@ -46,7 +45,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         result.probe.as_ref().and_then(machine_notes),
         Some(Block::Command(repeat, result.command.clone())),
     ];
-    let outages = describe_outages(result).map(|outages| outages + &describe_recovery(result));
+    let outages = result.describe_outages().map(|outages| outages + &describe_recovery(result));
     let rates = [throughput("Produced", &result.produce), throughput("Consumed", &result.consume)];
     let tails = latencies.map(|(name, latency)| tail(name, latency));
     let headlines = (result.watched.iter().chain(&result.own_group).flat_map(groups::headlines))
@@ -57,7 +56,7 @@ pub fn of_result(result: &ResultFile, folder: Option<&str>) -> String {
         conclusions: [result.conclusion.clone()]
             .into_iter()
             .chain(outages)
-            .chain(describe_trials(result))
+            .chain(result.describe_trials())
             .chain([diagnosis.summary.clone()])
             .collect(),
         byline: format!("{} · linerate {}", result.started_at, result.versions.linerate),
@@ -91,7 +90,7 @@ fn faults(result: &RunResult) -> Option<Block> {
 }
 
 /// Those of the run whose figures the page has. A search's diagnosis may be of another step.
-fn own_limits(result: &ResultFile, diagnosis: &Diagnosis) -> Option<Block> {
+fn own_limits(result: &RunResult, diagnosis: &Diagnosis) -> Option<Block> {
     let own = match (&result.search, &result.search_details) {
         (None, _) => diagnosis,
         (Some(_), details) => details.as_ref()?.last_diagnosis.as_ref()?,

@@ -9,11 +9,11 @@ use crate::analysis::trials::spread;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
 use crate::schema::{
-    Fleet, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint, Verdict, stream_folder,
-    sweep_folder, trial_folder,
+    Fleet, RunResult, StreamSummary, Sweep, SweepPoint, Verdict, stream_folder, sweep_folder,
+    trial_folder,
 };
 
-pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
+pub(super) fn all(run: &RunResult, links: &Links) -> Vec<Block> {
     let inner = links.of_shown_run(run);
     let details = run.search_details.clone().unwrap_or_default();
     let mut blocks = Vec::from_iter(run.sweep.iter().flat_map(|swept| sweep(swept, links)));
