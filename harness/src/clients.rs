@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use linerate_config::Scenario;
-use linerate_results::units::count;
+use linerate_metrics::units::count;
 
 use crate::limits;
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use linerate_config::{Bound, Scenario};
 use linerate_consume::{Before, Goal, Plan};
+use linerate_metrics::units::count;
 use linerate_results::Verdict;
-use linerate_results::units::count;
 
 use crate::clients;
 use crate::context::Context;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use linerate_results::{Ceilings, LiveMetrics};
+use linerate_metrics::LiveMetrics;
+use linerate_results::Probe;
 
 use crate::guest::CheckedTopics;
 use crate::joint_start::JointStart;
@@ -12,7 +13,7 @@ use crate::listener::Listener;
 pub(crate) struct Context {
     pub(crate) listener: &'static dyn Listener,
     /// Once they have been probed.
-    pub(crate) ceilings: Option<Ceilings>,
+    pub(crate) ceilings: Option<Probe>,
     /// The run is one of several, and only their joint result is announced.
     pub(crate) is_in_series: bool,
     /// The run is one of several streams.

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_client::Route;
-use linerate_results::{Ledger, RunResult};
+use linerate_metrics::Ledger;
+use linerate_results::RunResult;
 
 #[derive(Default)]
 pub(crate) struct Expected {

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use linerate_client::{ClientError, Cluster, block_on};
 use linerate_config::Scenario;
 use linerate_consume::{Authors, check_groups, find_authors, foreign_readers};
-use linerate_results::units::{count, megabytes};
+use linerate_metrics::units::{count, megabytes};
 
 use crate::own_names::lease_of;
 use crate::topics::connect;

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use linerate_results::{Progress, RunResult};
+use linerate_metrics::Progress;
+use linerate_results::RunResult;
 
 pub trait Listener: Sync {
     /// One line of news, under a label such as `warning`.

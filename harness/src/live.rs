@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use linerate_results::{LiveFigure, LiveMetrics, Verdict, serve_plain_metrics};
+use linerate_metrics::{LiveFigure, LiveMetrics, serve_plain_metrics};
+use linerate_results::Verdict;
 
 use crate::interrupts::catch_interrupts;
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use linerate_results::{LiveFigure, LiveMetrics, Verdict, Verification};
+use linerate_metrics::{LiveFigure, LiveMetrics, Verification};
+use linerate_results::Verdict;
 
 const OUTCOMES: [&str; 6] = ["received", "lost", "duplicated", "reordered", "corrupt", "expired"];
 

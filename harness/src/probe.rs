@@ -9,13 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::quantity::{Size, Span};
 use linerate_config::{Cores, Peer, Probing, Scenario};
+use linerate_metrics::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
 use linerate_probe::{
     DISK_BYTES, INGEST_CONNECTIONS, Observer, measure_disk, measure_ingest, measure_link,
     measure_loopback,
 };
-use linerate_results::{
-    Ceilings, DiskCeilings, IngestCeiling, LinkCeilings, Note, Probe, is_memory_backed,
-};
+use linerate_results::{Probe, is_memory_backed};
 
 use crate::cores::Placement;
 use crate::limits;
@@ -42,7 +41,7 @@ pub fn probe(
     only: Option<ProbePart>,
     length: Duration,
     listener: &'static dyn Listener,
-) -> Result<Ceilings> {
+) -> Result<Probe> {
     let observer = Observer::start();
     let wants = |part| only.is_none_or(|only| only == part);
     ensure!(
@@ -59,7 +58,7 @@ pub fn probe(
 pub(crate) fn before(
     scenario: &Scenario,
     listener: &'static dyn Listener,
-) -> Result<Option<Ceilings>> {
+) -> Result<Option<Probe>> {
     let peer = match &scenario.general.probe {
         Probing::Off => return Ok(None),
         Probing::Here => None,
@@ -96,10 +95,10 @@ fn ceilings(
     link: Option<LinkCeilings>,
     ingest: Option<(IngestCeiling, Vec<Note>)>,
     observer: &Observer,
-) -> Ceilings {
+) -> Probe {
     let (ingest, caveats) = ingest.unzip();
     let notes = observer.notes().into_iter().chain(caveats.into_iter().flatten()).collect();
-    Ceilings::new(Probe { disk, link, notes }, ingest)
+    Probe { disk, link, notes, ingest }
 }
 
 fn link(

@@ -14,7 +14,8 @@ use linerate_consume::{ClockSkewProbe, Consumers, Goal};
 use linerate_loadgen::{
     Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment, ProducerSettings,
 };
-use linerate_results::{Ending, LatencyKind, Side, Verdict};
+use linerate_metrics::{LatencyKind, Side};
+use linerate_results::{Ending, Verdict};
 use linerate_wire::messages::LATEST;
 
 use crate::context::Context;

@@ -5,8 +5,8 @@ use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_config::quantity::Size;
+use linerate_metrics::units::memory;
 use linerate_results::is_memory_backed;
-use linerate_results::units::memory;
 
 use crate::listener::Listener;
 use crate::machine::file_system_of;

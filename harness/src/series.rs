@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use anyhow::Result;
 use linerate_config::Scenario;
-use linerate_results::units::wire_rate;
+use linerate_metrics::units::wire_rate;
 use linerate_results::{LATENCY_LOG_FILE, ResultError, RunResult, Verdict};
 
 use crate::context::Context;

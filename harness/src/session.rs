@@ -12,6 +12,7 @@ use anyhow::Result;
 use linerate_client::{Route, block_on};
 use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
 use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
+use linerate_metrics::{Collector, LatencyKind, Meter, Side, Window};
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
@@ -99,13 +100,14 @@ impl<'a> Session<'a> {
             versions: machine::versions(),
             ignored_settings: scenario.ignored.clone(),
             cluster: topics.facts(scenario),
-            probe: context.ceilings.as_ref().map(|ceilings| ceilings.probe.clone()),
             server: server.as_ref().map(|server| server.facts.storage.clone()),
             connect_seconds,
             interval_seconds: interval.as_secs_f64(),
             ..RunResult::default()
         };
-        result.ingest_ceiling = context.ceilings.as_ref().and_then(|ceilings| ceilings.ingest);
+        if let Some(probe) = &context.ceilings {
+            result.set_probe(probe.clone());
+        }
         result.instrument.client_io = Some(setup.client_io.to_string());
         let sampler = Sampler::start(server.as_deref());
         let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use linerate_config::ShipJob;
-use linerate_results::{LiveFigure, LiveMetrics, Verdict};
+use linerate_metrics::{LiveFigure, LiveMetrics};
+use linerate_results::Verdict;
 use linerate_ship::{Counts, Job, Observer};
 
 use crate::interrupts::catch_interrupts;

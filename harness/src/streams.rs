@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use linerate_config::{OwnServer, Scenario};
+use linerate_metrics::Progress;
 use linerate_results::{
-    LATENCY_LOG_FILE, Merged, Progress, ResultError, Verdict, merge_streams, stream_folder,
+    LATENCY_LOG_FILE, Merged, ResultError, Verdict, merge_streams, stream_folder,
 };
 
 use crate::context::Context;

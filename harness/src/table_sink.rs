@@ -3,7 +3,8 @@
 use linerate_client::{Clock, Route};
 use linerate_consume::{Passed, Sink};
 use linerate_export::{Backend, ExportError, TopicExport};
-use linerate_results::{ExportFacts, LatencyKind, Meter};
+use linerate_metrics::{LatencyKind, Meter};
+use linerate_results::ExportFacts;
 use linerate_wire::Envelope;
 
 use crate::machine::file_system_of;

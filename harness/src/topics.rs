@@ -10,7 +10,8 @@ use linerate_client::{ClientError, Clock, Cluster, OffsetQuery, Route, TopicPlan
 use linerate_config::Scenario;
 use linerate_config::values::{Acks, Isolation, Parse, field_paths};
 use linerate_consume::{Before, Consumers, FetchSettings, Plan};
-use linerate_results::{ClusterFacts, Ledger};
+use linerate_metrics::Ledger;
+use linerate_results::ClusterFacts;
 use linerate_wire::messages::LATEST;
 
 use crate::clients::Shape;

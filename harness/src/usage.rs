@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use linerate_results::{
-    CpuUse, DiskUse, Flow, LatencyKind, MachineUse, Resources, Usage, mean_rate,
-};
+use linerate_metrics::{Flow, LatencyKind};
+use linerate_results::{CpuUse, DiskUse, MachineUse, Resources, Usage, mean_rate};
 use procfs::process::{Process, Stat};
 use procfs::{FromBufReadSI, KernelStats};
 

@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 use linerate_client::{Clock, Cluster, Route, block_on};
 use linerate_config::{ClusterAccess, Slo};
 use linerate_consume::Watcher;
-use linerate_results::{ClusterFacts, FORMAT, LiveMetrics, Progress, RunResult, Verdict, conceal};
+use linerate_metrics::{LiveMetrics, Progress};
+use linerate_results::{ClusterFacts, FORMAT, RunResult, Verdict, conceal};
 
 use crate::cores::Placement;
 use crate::interrupts::catch_interrupts;

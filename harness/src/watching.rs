@@ -9,8 +9,8 @@ use anyhow::Result;
 use linerate_client::{Clock, Route};
 use linerate_config::Scenario;
 use linerate_consume::{Consumers, GroupState, OwnProgress, Watcher};
+use linerate_metrics::units::{count, duration};
 use linerate_results::RunResult;
-use linerate_results::units::{count, duration};
 
 use crate::context::Context;
 use crate::listener::Listener;

@@ -10,7 +10,7 @@ use linerate_config::{Load, Scenario, Timing};
 use linerate_loadgen::{
     Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan, ProducerSettings,
 };
-use linerate_results::{LatencyKind, Window};
+use linerate_metrics::{LatencyKind, Window};
 use linerate_wire::Compression;
 
 pub(crate) struct Workload {

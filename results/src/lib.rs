@@ -29,12 +29,5 @@ pub use analysis::warning::Warning;
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_workloads};
 pub use error::ResultError;
 pub use files::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, merge, merge_streams, write_whole};
-pub use linerate_metrics::{
-    AcknowledgedRange, Backlog, Bands, Ceilings, ClockSample, Collector, ConsumerFacts,
-    DiskCeilings, Example, Finding, Flow, GeneratorFacts, GroupFacts, IngestCeiling, LINE_RATE,
-    LagCause, Latencies, Latency, LatencyKind, Ledger, LinkCeilings, LiveFigure, LiveMetrics,
-    Meter, Note, Parsed, Point, Probe, Progress, Side, Stall, TransactionFacts, Verification,
-    WatchedGroup, Window, serve_plain_metrics, units,
-};
 pub use report::comparison::Format;
 pub use schema::*;

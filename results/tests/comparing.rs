@@ -1,3 +1,4 @@
+use linerate_metrics::{GeneratorFacts, Latencies, LatencyKind};
 use linerate_results::*;
 use serde_json::json;
 

@@ -1,6 +1,9 @@
 //! What a result concludes, from figures that are set here.
 
-use linerate_metrics::{LagPoint, WatchedMember, WatchedPartition};
+use linerate_metrics::{
+    ConsumerFacts, Flow, GeneratorFacts, LagPoint, LatencyKind, WatchedGroup, WatchedMember,
+    WatchedPartition,
+};
 use linerate_results::*;
 
 /// Two seconds at 10,000 records a second, all verified. It is still to be judged.

@@ -1,5 +1,6 @@
 //! Each cause, from figures that are set here.
 
+use linerate_metrics::{ConsumerFacts, Flow, GeneratorFacts, LatencyKind, LinkCeilings, Stall};
 use linerate_results::*;
 
 fn cpu(core: usize, load: f64) -> Option<CpuUse> {

@@ -1,5 +1,6 @@
 //! What a result says of the instrument's own part in it.
 
+use linerate_metrics::{Flow, GeneratorFacts, IngestCeiling, Latency, Point, Verification};
 use linerate_results::*;
 
 fn latency(p99_us: u64) -> Latency {
@@ -100,7 +101,8 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     let folder = tempfile::tempdir().unwrap();
     result.produce.series = vec![Point { wire_bytes: 1000, ..Point::default() }];
     result.interval_seconds = 1.0;
-    result.ingest_ceiling = Some(IngestCeiling::new(7e8, 2000, 32 << 10));
+    result.ingest_ceiling =
+        Some(IngestCeiling { bytes_per_second: 7e8, connections: 2000, batch_bytes: 32 << 10 });
     result.save(folder.path()).unwrap();
     let page = report::of_result(&RunResult::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use linerate_metrics::{
+    Collector, Flow, GeneratorFacts, Latencies, LatencyKind, Meter, Side, Verification, Window,
+};
 use linerate_results::*;
 
 const SECOND: u64 = 1_000_000;

@@ -1,6 +1,6 @@
 //! What pages show, from figures that are set here.
 
-use linerate_metrics::LagPoint;
+use linerate_metrics::{Flow, GeneratorFacts, LagPoint, Point, Stall, WatchedGroup};
 use linerate_results::*;
 
 /// It takes in 20 MB/s of payload at a p99 of 10 ms, and ends early in one more interval.

@@ -1,5 +1,6 @@
 //! The plan, from figures that are set here.
 
+use linerate_metrics::{Flow, GeneratorFacts};
 use linerate_results::*;
 
 const DEMAND: Demand = Demand {

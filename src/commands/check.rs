@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use linerate_ingest::boot_id;
+use linerate_metrics::units::{count, printable};
 use linerate_results::Verdict;
-use linerate_results::units::{count, printable};
 use linerate_ring::Ring;
 use linerate_storage::{Checker, Condition, Totals};
 

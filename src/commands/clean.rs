@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use linerate_config::ClusterFlags;
 use linerate_harness::{Leftover, LeftoverState};
+use linerate_metrics::units::{count, plural, printable};
 use linerate_results::Verdict;
-use linerate_results::units::{count, plural, printable};
 
 use crate::terminal::Terminal;
 

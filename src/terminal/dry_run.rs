@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use linerate_config::Scenario;
 use linerate_harness::Needs;
-use linerate_results::units::{count, memory, printable, wire_rate};
+use linerate_metrics::units::{count, memory, printable, wire_rate};
 use serde_json::{Map, Value};
 
 pub fn print(needs: &Needs) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use linerate_export::{ATTRIBUTE_RULE, Counters, Export, Source, Summary};
 use linerate_harness::{ExportOutcome, ExportView};
-use linerate_results::units::{byte_rate, count, megabytes, percent, plural, record_rate};
+use linerate_metrics::units::{byte_rate, count, megabytes, percent, plural, record_rate};
 
 use super::progress::ProgressLine;
 use super::summary::print_with_rows;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use linerate_results::units::printable;
+use linerate_metrics::units::printable;
 
 /// One line on standard error. Unlike `eprintln!`, it survives a closed pipe.
 pub fn tell(label: &str, message: &dyn std::fmt::Display) {

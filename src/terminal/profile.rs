@@ -1,7 +1,7 @@
 //! What a profile found.
 
 use linerate_harness::Profile;
-use linerate_results::units::{byte_rate, count, duration, figure, percent, record_rate};
+use linerate_metrics::units::{byte_rate, count, duration, figure, percent, record_rate};
 
 use super::summary::print_with_rows;
 

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use linerate_harness::ProgressView;
-use linerate_results::Progress;
-use linerate_results::units::{byte_rate, count, duration};
+use linerate_metrics::Progress;
+use linerate_metrics::units::{byte_rate, count, duration};
 
 use super::messages::tell;
 

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use linerate_harness::ShipView;
+use linerate_metrics::units::{count, megabytes, plural};
 use linerate_results::Verdict;
-use linerate_results::units::{count, megabytes, plural};
 use linerate_ship::{Counts, Job};
 
 use super::progress::ProgressLine;

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use linerate_results::units::{byte_rate, count, duration, percent, printable, record_rate};
+use linerate_metrics::Flow;
+use linerate_metrics::units::{byte_rate, count, duration, percent, printable, record_rate};
 use linerate_results::{
-    CpuUse, Flow, LINE_RATE, REPORT_FILE, RunResult, StreamSummary, Sweep, SweepPoint,
+    CpuUse, LINE_RATE, REPORT_FILE, RunResult, StreamSummary, Sweep, SweepPoint,
 };
 
 pub fn print(result: &RunResult, folder: Option<&Path>) {

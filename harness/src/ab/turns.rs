@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use linerate_metrics::LiveMetrics;
 use linerate_results::{
-    Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, RunResult, Verdict,
-    combine_trials, pairs_needed, unlike_workloads,
+    Comparison, GateRules, Judgement, Method, NamedResult, RunResult, Verdict, combine_trials,
+    pairs_needed, unlike_workloads,
 };
 
 use super::side::{AbSide, BASE, NEW};

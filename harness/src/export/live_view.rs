@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use linerate_export::{Counters, Export};
-use linerate_results::{LiveFigure, LiveMetrics};
+use linerate_metrics::{LiveFigure, LiveMetrics};
 
 use super::outcome::{ExportOutcome, ExportView};
 

@@ -1,8 +1,8 @@
 //! How an export ends, and who is told.
 
 use linerate_export::Export;
+use linerate_metrics::units::{count, plural};
 use linerate_results::Verdict;
-use linerate_results::units::{count, plural};
 
 pub trait ExportView {
     /// Called often, with an export for each table. `share_done` gives `None` if the end is not known.

@@ -11,7 +11,8 @@ use linerate_client::{ANY_CORE, ClientError, Clock, Route, block_on};
 use linerate_config::{Bound, ExportJob, Scenario, TopicChoice};
 use linerate_consume::{Before, Consumers, Goal, Plan};
 use linerate_export::{Export, ExportError, Log, Source, TopicExport};
-use linerate_results::{Collector, LiveMetrics, Side, Verdict};
+use linerate_metrics::{Collector, LiveMetrics, Side};
+use linerate_results::Verdict;
 use linerate_wire::messages::LATEST;
 
 use super::outage::Outages;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use linerate_loadgen::KeyChoice;
-use linerate_results::units::{count, percent};
+use linerate_metrics::units::{count, percent};
 
 use super::shape::TopicShape;
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use bisection::Bisection;
 use linerate_config::quantity::Span;
 use linerate_config::{Scenario, Slo};
-use linerate_results::units::record_rate;
+use linerate_metrics::units::record_rate;
 use linerate_results::{
     Diagnosis, FLAT_OUT_FOLDER, GoalLimit, RunResult, Search, SearchDetails, Step, StepDetails,
     Verdict, step_folder,

@@ -14,7 +14,7 @@ pub use self::csv::series_as_csv;
 pub use comparison::of_comparison;
 pub use history::of_history;
 pub use plan::{of_plan, of_sizing};
-pub use probe::{of_ceilings, of_probe};
+pub use probe::of_probe;
 pub(crate) use run::REPORT_FILE;
 pub use run::of_result;
 pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several};

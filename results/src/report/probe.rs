@@ -1,9 +1,98 @@
-//! The page of `probe`.
+//! A probe, for the terminal and as a page.
 
-use linerate_metrics::units::byte_rate;
-use linerate_metrics::{Ceilings, Probe};
+use std::fmt;
+
+use linerate_metrics::units::{byte_rate, duration, figure, plural, printable};
+use linerate_metrics::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
 
 use super::page::{Block, Headline, Page, Table};
+use crate::schema::Probe;
+
+/// One ceiling in words.
+pub(super) struct Figure {
+    pub(super) name: &'static str,
+    pub(super) value: String,
+    /// How it was measured.
+    remark: String,
+}
+
+fn disk_figures(disk: &DiskCeilings) -> [Figure; 4] {
+    let direct = |name, rate| Figure {
+        name,
+        value: byte_rate(rate),
+        remark: format!("direct I/O on {}", disk.file_system),
+    };
+    [
+        direct("disk write", disk.write_bytes_per_second),
+        Figure {
+            name: "synced write",
+            value: byte_rate(disk.synced_write_bytes_per_second),
+            remark: "with a sync every 32 MiB".to_owned(),
+        },
+        direct("disk read", disk.read_bytes_per_second),
+        Figure {
+            name: "one sync",
+            value: duration(disk.sync_p50_us),
+            remark: format!("p50; p99 is {}", duration(disk.sync_p99_us)),
+        },
+    ]
+}
+
+fn link_figures(link: &LinkCeilings) -> [Figure; 3] {
+    let peer = link.peer.as_deref().unwrap_or("loopback");
+    let stream = |name, rate: f64, way| Figure {
+        name,
+        value: byte_rate(rate),
+        remark: format!("{} Gbit/s, one stream {way} {peer}", figure(rate * 8e-9)),
+    };
+    [
+        stream("link out", link.send_bytes_per_second, "to"),
+        stream("link in", link.receive_bytes_per_second, "from"),
+        Figure {
+            name: "round trip",
+            value: duration(link.round_trip_us),
+            remark: "p50".to_owned(),
+        },
+    ]
+}
+
+pub(super) fn ingest_figure(ingest: &IngestCeiling) -> Figure {
+    let connections = plural(ingest.connections as u64, "loopback connection");
+    let kibibytes = ingest.batch_bytes >> 10;
+    let remark = format!("one core, {connections}, {kibibytes} KiB batches");
+    Figure { name: "ingest", value: byte_rate(ingest.bytes_per_second), remark }
+}
+
+impl Probe {
+    pub(super) fn figures(&self) -> impl Iterator<Item = Figure> {
+        let of_disk = self.disk.iter().flat_map(disk_figures);
+        let of_link = self.link.iter().flat_map(link_figures);
+        of_disk.chain(of_link).chain(self.ingest.as_ref().map(ingest_figure))
+    }
+
+    /// A sentence for each note whose value would spoil a run.
+    pub(super) fn advice(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().filter_map(|Note { name, value, advice }| {
+            Some(format!("{name}: {value}. {}", advice.as_ref()?))
+        })
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for advice in self.advice() {
+            writeln!(out, "warning: {}", printable(&advice))?;
+        }
+        for Figure { name, value, remark } in self.figures() {
+            writeln!(out, "  {name:<16}{value:>12}  {}", printable(&remark))?;
+        }
+        writeln!(out)?;
+        for Note { name, value, .. } in &self.notes {
+            writeln!(out, "  {name:<16}{}", printable(value))?;
+        }
+        Ok(())
+    }
+}
 
 pub(super) fn machine_notes(probe: &Probe) -> Option<Block> {
     let rows = probe.notes.iter().map(|note| [note.name.clone(), note.value.clone()]);
@@ -11,12 +100,7 @@ pub(super) fn machine_notes(probe: &Probe) -> Option<Block> {
 }
 
 pub fn of_probe(probe: &Probe, host: &str) -> String {
-    of_ceilings(&Ceilings::new(probe.clone(), None), host)
-}
-
-pub fn of_ceilings(ceilings: &Ceilings, host: &str) -> String {
-    let probe = &ceilings.probe;
-    let ingest = ceilings.ingest.map(|ingest| ("one core's ingest", ingest.bytes_per_second));
+    let ingest = probe.ingest.map(|ingest| ("one core's ingest", ingest.bytes_per_second));
     let disk = probe.disk.iter().map(|disk| ("the disk", disk.write_bytes_per_second));
     let link = probe.link.iter().map(|link| ("one stream on the link", link.send_bytes_per_second));
     let lowest = disk.chain(link).chain(ingest).min_by(|a, b| a.1.total_cmp(&b.1));
@@ -32,9 +116,9 @@ pub fn of_ceilings(ceilings: &Ceilings, host: &str) -> String {
             "The bare hardware, without Kafka's protocol. Rates count every byte that was moved"
                 .to_owned(),
         warnings: probe.advice().collect(),
-        headlines: ceilings
+        headlines: probe
             .figures()
-            .map(|(label, value, detail)| Headline::new(label, value, detail))
+            .map(|Figure { name, value, remark }| Headline::new(name, value, remark))
             .collect(),
         blocks: machine_notes(probe).into_iter().collect(),
         ..Page::default()

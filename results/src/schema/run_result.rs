@@ -3,7 +3,7 @@
 use linerate_metrics::units::duration;
 use linerate_metrics::{
     Backlog, ConsumerFacts, Flow, GeneratorFacts, GroupFacts, IngestCeiling, Latency, LatencyKind,
-    Ledger, Probe, TransactionFacts, Verification, WatchedGroup,
+    Ledger, TransactionFacts, Verification, WatchedGroup,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,7 @@ use super::fault::Fault;
 use super::fleet::{Fleet, WorkerFacts};
 use super::instrument::{Instrument, IoBackends};
 use super::payloads::{LogSize, PayloadFacts};
+use super::probe::{Probe, without_ingest};
 use super::resources::Resources;
 use super::series::{
     FLAT_OUT_FOLDER, Search, SearchDetails, Sweep, Trial, TrialHistograms, step_folder,
@@ -45,6 +46,7 @@ pub struct RunResult {
     #[serde(default)]
     pub strikes: Vec<Fault>,
     /// With `--probe`.
+    #[serde(serialize_with = "without_ingest")]
     pub probe: Option<Probe>,
     /// With `--worker`.
     pub worker: Option<WorkerFacts>,
@@ -116,6 +118,12 @@ pub struct RunResult {
 }
 
 impl RunResult {
+    /// Stores what `--probe` found before the run.
+    pub fn set_probe(&mut self, mut probe: Probe) {
+        self.ingest_ceiling = probe.ingest.take();
+        self.probe = Some(probe);
+    }
+
     /// A key of the scenario, if it has a value.
     pub fn key(&self, name: &str) -> Option<&serde_json::Value> {
         self.scenario.get(name).filter(|value| !value.is_null())

@@ -15,9 +15,7 @@ mod transactions;
 pub mod units;
 mod verification;
 
-pub use ceilings::{
-    Ceilings, DiskCeilings, Figure, IngestCeiling, LINE_RATE, LinkCeilings, Note, Probe,
-};
+pub use ceilings::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
 pub use endpoint::{serve_metrics, serve_plain_metrics};

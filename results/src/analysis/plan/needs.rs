@@ -1,11 +1,11 @@
 //! The arithmetic of a plan: how many nodes each resource needs.
 
-use linerate_metrics::LINE_RATE;
 use linerate_metrics::units::{byte_rate, figure, percent};
 use serde::Serialize;
 
 use super::basis::{Basis, BrokerSpeed};
 use super::footprint::Footprint;
+use crate::schema::LINE_RATE;
 
 /// What is left of a link for TCP's payload, at an MTU of 1500.
 pub(crate) const LINK_EFFICIENCY: f64 = 1.177e9 / LINE_RATE;

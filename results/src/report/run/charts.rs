@@ -1,13 +1,13 @@
 //! The charts of one run.
 
 use linerate_metrics::units::byte_rate;
-use linerate_metrics::{Bands, Flow, LINE_RATE, Point};
+use linerate_metrics::{Bands, Flow, Point};
 
 use super::points::{latency_line, percentile_points, rate_points, run_seconds};
 use crate::analysis::resources::disk_write_ceiling;
 use crate::report::chart::{Axis, Cell, Colour, GREY, Line, PALETTE, Plot, Stroke};
 use crate::report::page::Block;
-use crate::schema::{RunResult, Usage};
+use crate::schema::{LINE_RATE, RunResult, Usage};
 
 const PRODUCE: Colour = PALETTE[0];
 const CONSUME: Colour = PALETTE[1];

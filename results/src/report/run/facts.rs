@@ -4,6 +4,7 @@ use linerate_metrics::Flow;
 use linerate_metrics::units::{byte_rate, count, duration, memory, percent};
 
 use crate::report::page::{Block, Facts, facts};
+use crate::report::probe::{Figure, ingest_figure};
 use crate::schema::{CpuUse, RunResult, typed};
 
 pub(super) fn all(result: &RunResult) -> Block {
@@ -119,8 +120,8 @@ fn hardware(result: &RunResult) -> Facts {
         ("Network", server.map(|_| "loopback, which is not a network card".to_owned())),
     ]);
     let ceilings = result.probe.iter().flat_map(|probe| probe.figures());
-    let ceilings = ceilings.chain(result.ingest_ceiling.map(|ingest| ingest.figure()));
-    rows.extend(ceilings.map(|(name, value, _)| (format!("Probe: {name}"), value)));
+    let ceilings = ceilings.chain(result.ingest_ceiling.as_ref().map(ingest_figure));
+    rows.extend(ceilings.map(|Figure { name, value, .. }| (format!("Probe: {name}"), value)));
     rows
 }
 

@@ -1,7 +1,7 @@
 //! What a run's page says, and in which order.
 
 use linerate_metrics::units::{byte_rate, duration, payload_rate, percent, record_rate};
-use linerate_metrics::{Flow, LINE_RATE, Latency};
+use linerate_metrics::{Flow, Latency};
 
 use super::limits::limits;
 use super::links::Links;
@@ -9,7 +9,7 @@ use super::{charts, facts, groups, series};
 use crate::analysis::faults::describe_recovery;
 use crate::report::page::{Block, Headline, Page, Table, or_dash};
 use crate::report::probe::machine_notes;
-use crate::schema::{Diagnosis, RunResult, Sweep};
+use crate::schema::{Diagnosis, LINE_RATE, RunResult, Sweep};
 
 /// `folder` is the path from the page to the result's folder, for links to its trials and steps.
 pub fn of_result(result: &RunResult, folder: Option<&str>) -> String {

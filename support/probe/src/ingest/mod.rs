@@ -53,7 +53,7 @@ pub fn measure_ingest(
     });
     received?;
     let bytes_per_second = sent? * BATCH_BYTES as f64;
-    Ok(IngestCeiling::new(bytes_per_second, connections, BATCH_BYTES))
+    Ok(IngestCeiling { bytes_per_second, connections, batch_bytes: BATCH_BYTES })
 }
 
 /// Pins this thread, and any that it starts later, to `core`.
