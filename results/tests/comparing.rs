@@ -98,8 +98,8 @@ fn a_name_stays_text_in_every_format() {
         parsed(Format::Bencher)[&named([0.0; 3]).name]["produce"],
         json!({"value": 3.5, "lower_value": 3.0, "upper_value": 4.0})
     );
-    assert_eq!(parsed(Format::Github { is_more_better: true })[0]["value"], 3.5);
-    assert_eq!(parsed(Format::Github { is_more_better: false }), json!([]));
+    assert_eq!(parsed(Format::GithubBigger)[0]["value"], 3.5);
+    assert_eq!(parsed(Format::GithubSmaller), json!([]));
 }
 
 #[test]
@@ -262,12 +262,7 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
         &NamedResult::new(label, new),
     )
     .unwrap();
-    let formats = [
-        Format::Terminal,
-        Format::Markdown,
-        Format::Junit,
-        Format::Github { is_more_better: true },
-    ];
+    let formats = [Format::Terminal, Format::Markdown, Format::Junit, Format::GithubBigger];
     let texts = formats.map(|format| comparison.render(format));
     for text in
         texts.into_iter().chain([report::of_comparison(&comparison), comparison.notes().join("\n")])
@@ -279,12 +274,13 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
         }
     }
     assert!(!comparison.render(Format::Junit).contains('\u{ffff}'));
-    let csv = comparison.to_csv();
+    let csv = comparison.render(Format::Csv);
     assert_eq!(
         csv.lines().nth(4),
         Some(r#"produce,MB/s of payload,inconclusive,new,"'=1+1 ,""|",1,7"#)
     );
-    let bencher: serde_json::Value = serde_json::from_str(&comparison.to_bencher_v1()).unwrap();
+    let bencher: serde_json::Value =
+        serde_json::from_str(&comparison.render(Format::BencherV1)).unwrap();
     let measures =
         json!([{"measures": {"produce": {"value": 9.5, "lower_value": 7.0, "upper_value": 12.0}}}]);
     assert_eq!(Vec::from_iter(bencher.as_object().unwrap().values()), [&measures]);

@@ -9,9 +9,9 @@ use linerate_config::quantity::Span;
 use linerate_config::values::duration;
 use linerate_config::{GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
 use linerate_harness::{AbOutcome, AbSide, AbTest};
-use linerate_results::{REPORT_FILE, Verdict, report, write_whole};
+use linerate_results::{Format, REPORT_FILE, Verdict, report, write_whole};
 
-use super::gate::{GateArguments, Output};
+use super::gate::{GateArguments, print};
 use super::run::SCENARIO_HELP;
 use crate::terminal::{Terminal, tell};
 
@@ -39,7 +39,7 @@ pub struct AbArguments {
     #[command(flatten)]
     gate: GateArguments,
     #[arg(long, default_value = "terminal", ignore_case = true)]
-    format: Output,
+    format: Format,
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
@@ -72,7 +72,7 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
     if is_interrupted {
         comparison.warn("It was interrupted, so it exits with 1 whatever the figures.".to_owned());
     }
-    format.print(&comparison)?;
+    print(&comparison, format)?;
     let path = folder.join(REPORT_FILE);
     write_whole(&path, &report::of_comparison(&comparison))?;
     tell("report", &path.display());

@@ -7,10 +7,10 @@ use clap::Args;
 use linerate_config::gate::{varied_key, with_followers};
 use linerate_harness::run_folders::{took_turns, trials_in};
 use linerate_results::{
-    Comparison, Method, NamedResult, RunResult, Verdict, combine_trials, report,
+    Comparison, Format, Method, NamedResult, RunResult, Verdict, combine_trials, report,
 };
 
-use super::gate::{GateArguments, Output};
+use super::gate::{GateArguments, print};
 use super::page::PageOut;
 
 #[derive(Args)]
@@ -25,7 +25,7 @@ pub struct CompareArguments {
     #[command(flatten)]
     gate: GateArguments,
     #[arg(long, default_value = "terminal", ignore_case = true)]
-    format: Output,
+    format: Format,
     #[command(flatten)]
     page: PageOut,
 }
@@ -44,7 +44,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
         NamedResult::new(path.display().to_string(), combine_trials(trials).result)
     });
     let comparison = Comparison::new(&rules, &base, &new)?;
-    arguments.format.print(&comparison)?;
+    print(&comparison, arguments.format)?;
     arguments.page.write(|| report::of_comparison(&comparison))?;
     Ok(arguments.gate.verdict(&comparison))
 }

@@ -28,30 +28,9 @@ enum FailOn {
     Inconclusive,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Output {
-    Terminal,
-    /// For a pull request
-    Markdown,
-    Junit,
-    /// The new run, in version 1 of the Bencher Metric Format
-    BencherV1,
-    /// The same in version 0
-    #[value(alias = "bencher-v0")]
-    Bencher,
-    /// For github-action-benchmark's customBiggerIsBetter: the new run's throughput
-    GithubBigger,
-    /// For its customSmallerIsBetter: latency and CPU
-    GithubSmaller,
-    /// Each metric of each trial
-    Csv,
-}
-
 impl GateArguments {
     pub fn rules(&self) -> GateRules {
-        let mut rules = GateRules::new(how_compared, self.threshold);
-        rules.criteria = self.metric.clone();
-        rules
+        GateRules { criteria: self.metric.clone(), ..GateRules::new(how_compared, self.threshold) }
     }
 
     pub fn verdict(&self, comparison: &Comparison) -> Verdict {
@@ -64,23 +43,11 @@ impl GateArguments {
     }
 }
 
-impl Output {
-    pub fn print(self, comparison: &Comparison) -> Result<()> {
-        let text = match self {
-            Self::Terminal => comparison.render(Format::Terminal),
-            Self::Markdown => comparison.render(Format::Markdown),
-            Self::Junit => comparison.render(Format::Junit),
-            Self::BencherV1 => comparison.to_bencher_v1(),
-            Self::Bencher => comparison.render(Format::Bencher),
-            Self::GithubBigger => comparison.render(Format::Github { is_more_better: true }),
-            Self::GithubSmaller => comparison.render(Format::Github { is_more_better: false }),
-            Self::Csv => comparison.to_csv(),
-        };
-        io::stdout().write_all(text.as_bytes())?;
-        // What a program reads goes to a file, so the job's log gets the words.
-        if !matches!(self, Self::Terminal | Self::Markdown) {
-            let _ = writeln!(io::stderr(), "{}", comparison.notes().join("\n"));
-        }
-        Ok(())
+pub fn print(comparison: &Comparison, format: Format) -> Result<()> {
+    io::stdout().write_all(comparison.render(format).as_bytes())?;
+    // A format for programs is redirected to a file, so the job's log gets the explanation.
+    if !matches!(format, Format::Terminal | Format::Markdown) {
+        let _ = writeln!(io::stderr(), "{}", comparison.notes().join("\n"));
     }
+    Ok(())
 }

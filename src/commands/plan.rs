@@ -32,7 +32,7 @@ pub struct PlanArguments {
     #[arg(long, value_name = "FACTOR", value_parser = like::<f64>("3"))]
     peak: Option<f64>,
     /// How long records are kept
-    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = like::<Span>("7d"), alias = "retention")]
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = like::<Span>("7d"))]
     keep: Span,
     #[arg(long, value_name = "N", default_value = "3", value_parser = count::<1, 100>)]
     replication: u64,

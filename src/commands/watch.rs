@@ -15,7 +15,7 @@ use crate::terminal::Terminal;
 #[command(args_override_self = true)]
 pub struct WatchArguments {
     /// The consumer groups to follow. It never joins them
-    #[arg(long, value_name = "GROUP,...", value_parser = values::groups, alias = "watch-group")]
+    #[arg(long, value_name = "GROUP,...", value_parser = values::groups)]
     group: String,
     /// Only these topics [default: all that a group reads]
     #[arg(long, value_name = "NAME,...", value_parser = values::topics)]

@@ -3,27 +3,35 @@
 use super::words::HEADER;
 use crate::analysis::compare::Comparison;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     Terminal,
+    /// For a pull request
     Markdown,
     Junit,
-    /// Version 0 of the Bencher Metric Format.
+    /// The new run, in version 1 of the Bencher Metric Format
+    BencherV1,
+    /// The same in version 0
     Bencher,
-    /// For github-action-benchmark, which takes one direction in each file.
-    Github {
-        is_more_better: bool,
-    },
+    /// For github-action-benchmark's customBiggerIsBetter: the new run's throughput
+    GithubBigger,
+    /// For its customSmallerIsBetter: latency and CPU
+    GithubSmaller,
+    /// Each metric of each trial
+    Csv,
 }
 
 impl Comparison {
     pub fn render(&self, format: Format) -> String {
         let lines = match format {
             Format::Terminal => self.terminal(),
-            Format::Markdown => self.markdown(),
+            Format::Markdown => vec![self.markdown()],
             Format::Junit => vec![self.junit()],
+            Format::BencherV1 => vec![self.bencher_v1()],
             Format::Bencher => vec![self.bencher_v0()],
-            Format::Github { is_more_better } => vec![self.github(is_more_better)],
+            Format::GithubBigger => vec![self.github(|row| row.is_more_better)],
+            Format::GithubSmaller => vec![self.github(|row| !row.is_more_better)],
+            Format::Csv => vec![self.csv()],
         };
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
@@ -56,8 +64,7 @@ impl Comparison {
         lines
     }
 
-    /// As blocks, with an empty line between them.
-    fn markdown(&self) -> Vec<String> {
+    fn markdown(&self) -> String {
         let mut rows =
             Vec::from_iter(self.table().iter().map(|cells| format!("| {} |", cells.join(" | "))));
         rows.insert(1, "|---|--:|--:|--:|---|".to_owned());
@@ -69,7 +76,7 @@ impl Comparison {
             blocks.push(format!("**{}**", escape_markdown(&run.heading())));
             blocks.push(Vec::from_iter(items).join("\n"));
         }
-        vec![blocks.join("\n\n")]
+        blocks.join("\n\n")
     }
 }
 

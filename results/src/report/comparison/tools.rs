@@ -64,9 +64,8 @@ impl Comparison {
         format!("{:#}", json!({self.bencher_name(): self.bencher_measures()}))
     }
 
-    /// The new run, in version 1 of the Bencher Metric Format.
-    pub fn to_bencher_v1(&self) -> String {
-        format!("{:#}\n", json!({self.bencher_name(): [{"measures": self.bencher_measures()}]}))
+    pub(super) fn bencher_v1(&self) -> String {
+        format!("{:#}", json!({self.bencher_name(): [{"measures": self.bencher_measures()}]}))
     }
 
     fn bencher_name(&self) -> &str {
@@ -84,8 +83,9 @@ impl Comparison {
         }))
     }
 
-    pub(super) fn github(&self, is_more_better: bool) -> String {
-        let rows = self.rows.iter().filter(|row| row.is_more_better == is_more_better);
+    /// github-action-benchmark takes metrics of only one direction in each file.
+    pub(super) fn github(&self, is_wanted: fn(&Row) -> bool) -> String {
+        let rows = self.rows.iter().filter(|row| is_wanted(row));
         let notes = self.notes();
         let entries = rows.map(|row| {
             let [lower, value, upper] = row.range();
@@ -101,7 +101,7 @@ impl Comparison {
     }
 
     /// A line for each metric, side and trial.
-    pub fn to_csv(&self) -> String {
+    pub(super) fn csv(&self) -> String {
         let lines = self.rows.iter().flat_map(|row| {
             self.runs.iter().zip(&row.values).flat_map(move |(run, values)| {
                 (1..).zip(values).map(move |(trial, value): (usize, _)| {
