@@ -20,7 +20,8 @@ pub use analysis::judge::{Ending, is_memory_backed};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::percentile::LatencyPercentile;
 pub use analysis::plan::{
-    Basis, Batching, BrokerSpeed, Demand, FillOutcome, Footprint, Need, Plan, PlanError, Sizing,
+    Basis, Batching, BrokerSpeed, Caveat, Codecs, Demand, FillOutcome, Footprint, Need, Plan,
+    PlanError,
 };
 pub use analysis::resources::mean_rate;
 pub use analysis::sweep::sweep_result;

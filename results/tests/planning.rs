@@ -46,22 +46,19 @@ fn flat_out() -> RunResult {
     run
 }
 
-fn size(run: &RunResult, batching: Batching) -> Sizing {
-    Sizing::new(run, false, Basis::of(run, false).unwrap(), DEMAND, batching)
+fn size(run: &RunResult, batching: Batching) -> Plan {
+    Plan::new(run, Basis::from_run(run, false).unwrap(), DEMAND, batching)
 }
 
-fn has_caveat(sizing: &Sizing, text: &str) -> bool {
-    sizing.plan.caveats.iter().any(|caveat| caveat.contains(text))
+fn has_caveat(plan: &Plan, text: &str) -> bool {
+    plan.caveats.iter().any(|caveat| caveat.to_string().contains(text))
 }
 
 #[test]
 fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
     let full = size(&flat_out(), Batching::default());
-    assert_eq!(
-        (full.footprint.records_per_batch, full.plan.stored_bytes.round()),
-        (Some(256.0), 30e12)
-    );
-    assert!(full.plan.needs[1].arithmetic.contains("(1.100 + 2 followers × 0.100) = 130 MB/s"));
+    assert_eq!((full.footprint.records_per_batch, full.stored_bytes.round()), (Some(256.0), 30e12));
+    assert!(full.needs[1].arithmetic.contains("(1.100 + 2 followers × 0.100) = 130 MB/s"));
     let fills = Vec::from_iter(
         full.by_fill
             .iter()
@@ -74,7 +71,7 @@ fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
         Batching { producers: Some(1000), linger_us: Some(15_000), ..Batching::default() };
     let sparse = size(&flat_out(), batching);
     assert_eq!(
-        (sparse.footprint.records_per_batch, sparse.plan.stored_bytes.round()),
+        (sparse.footprint.records_per_batch, sparse.stored_bytes.round()),
         (Some(16.0), 120e12)
     );
 }
@@ -90,8 +87,8 @@ fn a_paced_run_gives_no_broker_count() {
     );
     run.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
     let paced = size(&run, Batching::default());
-    assert_eq!((paced.plan.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
-    assert!(paced.plan.nodes <= 5 && paced.to_string().contains("at most 31 "), "{paced}");
+    assert_eq!((paced.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
+    assert!(paced.nodes <= 5 && paced.to_string().contains("at most 31 "), "{paced}");
 }
 
 #[test]
@@ -111,10 +108,10 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
         details.steps = vec![StepDetails::default(); 3];
         details.steps[limited_step].is_client_limited = true;
         run.search_details = Some(details);
-        let sizing = size(&run, Batching::default());
-        assert_eq!(sizing.broker_speed, speed);
+        let plan = size(&run, Batching::default());
+        assert_eq!(plan.broker_speed, speed);
         assert_eq!(
-            sizing.to_string().starts_with("Buy at most 31"),
+            plan.to_string().starts_with("Buy at most 31"),
             speed == BrokerSpeed::LowerBound
         );
     }
@@ -126,10 +123,10 @@ fn the_brokers_own_sizes_are_checked() {
         let mut run = flat_out();
         let logs = LogSize { records: 1000, bytes };
         run.log_size = Some(logs);
-        let sizing = size(&run, Batching::default());
+        let plan = size(&run, Batching::default());
         assert_eq!(
             has_caveat(
-                &sizing,
+                &plan,
                 "took 150% of the size that was expected for the run's records. At that ratio the cluster would store 45.0 TB"
             ),
             warns
@@ -141,6 +138,6 @@ fn the_brokers_own_sizes_are_checked() {
 fn an_older_result_plans_with_its_own_bytes_and_says_so() {
     let mut run = flat_out();
     run.payloads = None;
-    let sizing = size(&run, Batching::default());
-    assert!(sizing.plan.stored_bytes == 450e12 && has_caveat(&sizing, "earlier release"));
+    let plan = size(&run, Batching::default());
+    assert!(plan.stored_bytes == 450e12 && has_caveat(&plan, "earlier release"));
 }

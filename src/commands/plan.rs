@@ -11,7 +11,7 @@ use linerate_config::quantity::{Rate, Size, Span, percentage};
 use linerate_config::values::{count, size};
 use linerate_harness::run_folders::label;
 use linerate_harness::{is_linerate, load_of};
-use linerate_results::{Basis, Batching, Demand, Goal, RunResult, Sizing, report};
+use linerate_results::{Basis, Batching, Caveat, Demand, Goal, Plan, RunResult, report};
 
 use super::page::PageOut;
 
@@ -23,16 +23,16 @@ pub struct PlanArguments {
     /// The folder of a run that passed, best from --find-max on the brokers that you will use
     run: PathBuf,
     /// The mean load, in payload or in records like the run's: 7TB/day, 100MB/s or 500M/day
-    #[arg(long, value_name = "RATE", value_parser = like::<Rate>("7TB/day"), required_unless_present = "profile")]
+    #[arg(long, value_name = "RATE", value_parser = parse_with_example::<Rate>("7TB/day"), required_unless_present = "profile")]
     ingest: Option<Rate>,
     /// Take the mean load and the peak from what `linerate profile` wrote. --ingest and --peak override them
     #[arg(long, value_name = "DIR")]
     profile: Option<PathBuf>,
     /// How many times the mean the peak is [default: 1]
-    #[arg(long, value_name = "FACTOR", value_parser = like::<f64>("3"))]
+    #[arg(long, value_name = "FACTOR", value_parser = parse_with_example::<f64>("3"))]
     peak: Option<f64>,
     /// How long records are kept
-    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = like::<Span>("7d"))]
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = parse_with_example::<Span>("7d"))]
     keep: Span,
     #[arg(long, value_name = "N", default_value = "3", value_parser = count::<1, 100>)]
     replication: u64,
@@ -48,10 +48,10 @@ pub struct PlanArguments {
     #[arg(long, value_name = "SIZE", value_parser = size::<1, { 8 << 20 }>)]
     batch_size: Option<Size>,
     /// Each node's link
-    #[arg(long, value_name = "RATE", default_value = "10Gbit/s", value_parser = like::<Rate>("10Gbit/s"))]
+    #[arg(long, value_name = "RATE", default_value = "10Gbit/s", value_parser = parse_with_example::<Rate>("10Gbit/s"))]
     nic: Rate,
     /// Each node's disk
-    #[arg(long, value_name = "SIZE", default_value = "10TB", value_parser = like::<Size>("10TB"))]
+    #[arg(long, value_name = "SIZE", default_value = "10TB", value_parser = parse_with_example::<Size>("10TB"))]
     disk: Size,
     /// The share of every resource that stays unused
     #[arg(long, default_value = "30%", value_parser = percentage)]
@@ -64,7 +64,7 @@ pub struct PlanArguments {
 }
 
 /// Parses as usual, and fails with an example that suits a plan.
-fn like<T: FromStr<Err: Display>>(
+fn parse_with_example<T: FromStr<Err: Display>>(
     example: &'static str,
 ) -> impl Fn(&str) -> Result<T, String> + Clone {
     move |text| {
@@ -94,8 +94,7 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
         return Err(anyhow!("--nic is no link's speed; write it like 10Gbit/s"));
     };
     let run = RunResult::load(&arguments.run)?;
-    let is_own_server = is_linerate(&run.cluster.id);
-    let basis = Basis::of_file(&run, is_own_server)?;
+    let basis = Basis::from_run(&run, is_linerate(&run.cluster.id))?;
     let bytes_per_second = match (arguments.ingest.as_ref().map(Rate::as_goal), &profile) {
         (Some(Some(Goal::PayloadBytesPerSecond(bytes))), _) => bytes,
         (Some(Some(Goal::RecordsPerSecond(records))), _) => records * basis.record_bytes,
@@ -117,14 +116,15 @@ pub fn plan(arguments: &PlanArguments) -> Result<()> {
         producers: arguments.producers,
         linger_us: arguments.linger.map(Span::microseconds),
     };
-    let mut plan = Sizing::new(&run, is_own_server, basis, demand, batching);
+    let mut plan = Plan::new(&run, basis, demand, batching);
     if profile
         .is_some_and(|load| (basis.record_bytes / load.record_bytes - 1.0).abs() > UNLIKE_SIZE)
     {
-        plan.plan.caveats.insert(0, "The run's records are not like the profile's, and disks and links follow the run's. Plan from a run of the profile's scenario.".to_owned());
+        let text = "The run's records are not like the profile's, and disks and links follow the run's. Plan from a run of the profile's scenario.";
+        plan.caveats.insert(0, Caveat::Remark(text.to_owned()));
     }
     let text =
         if arguments.json { serde_json::to_string_pretty(&plan)? + "\n" } else { plan.to_string() };
     io::stdout().write_all(text.as_bytes())?;
-    arguments.page.write(|| report::of_sizing(&plan, &label(&arguments.run)))
+    arguments.page.write(|| report::of_plan(&plan, &label(&arguments.run)))
 }

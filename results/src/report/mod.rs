@@ -13,7 +13,7 @@ mod side_by_side;
 pub use self::csv::series_as_csv;
 pub use comparison::of_comparison;
 pub use history::of_history;
-pub use plan::{of_plan, of_sizing};
+pub use plan::of_plan;
 pub use probe::of_probe;
 pub(crate) use run::REPORT_FILE;
 pub use run::of_result;

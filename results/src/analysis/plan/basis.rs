@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::deciding_errors::send_failure;
 use crate::analysis::groups::member_speed;
-use crate::schema::{RunResult, SearchDetails, Verdict};
+use crate::schema::{RunResult, Verdict};
 
 /// What a run measured, on which a plan is based. Rates count payload bytes.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -14,7 +14,11 @@ pub struct Basis {
     pub bytes_per_second: f64,
     pub record_bytes: f64,
     pub wire_per_payload: f64,
+    /// What one consumer reads. If the run watched a group, that is one of its members.
     pub consumer_bytes_per_second: Option<f64>,
+    /// The cluster was linerate's server, whose shards are all one node.
+    #[serde(skip)]
+    pub is_own_server: bool,
 }
 
 /// What a run shows of the most that a broker carries.
@@ -43,29 +47,11 @@ pub enum PlanError {
 }
 
 impl Basis {
-    /// `is_own_server` if the cluster was linerate's, whose shards are all one node.
-    pub fn of(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
-        Self::unless(run.key("backlog").is_some(), run, is_own_server)
-    }
-
-    /// Like [`Self::of`]. If the run watched a group, the consumer is one member of that.
-    pub fn of_file(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
-        if run.watched.is_empty() {
-            return Self::of(run, is_own_server);
-        }
-        let basis = Self::unless(false, run, is_own_server)?;
-        Ok(Self {
-            consumer_bytes_per_second: member_speed(run)
-                .map(|records| records * basis.record_bytes),
-            ..basis
-        })
-    }
-
-    fn unless(only_reads: bool, run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
+    pub fn from_run(run: &RunResult, is_own_server: bool) -> Result<Self, PlanError> {
         if run.verdict != Verdict::Pass {
             return Err(PlanError::Unsound(run.verdict.as_str()));
         }
-        // Results from the first release can have a passing verdict despite failed sends.
+        // Results of early releases can have a passing verdict despite failed sends.
         if send_failure(run).is_some() {
             return Err(PlanError::Unsound(Verdict::Fail.as_str()));
         }
@@ -73,12 +59,17 @@ impl Basis {
             return Err(PlanError::Partial);
         }
         let produce = &run.produce;
+        let only_reads = run.key("backlog").is_some() && run.watched.is_empty();
         let wire_per_payload = produce
             .wire_per_payload
             .filter(|_| !only_reads && produce.payload_bytes_per_second > 0.0);
-        let consumers = run.active_consumers();
-        let each =
-            run.consume.payload_bytes_per_second / (consumers as f64 * run.subscriptions() as f64);
+        let record_bytes = produce.payload_bytes as f64 / produce.records as f64;
+        let consumer_bytes_per_second = if run.watched.is_empty() {
+            let consumers = run.active_consumers() as f64 * run.subscriptions() as f64;
+            Some(run.consume.payload_bytes_per_second / consumers).filter(|each| each.is_normal())
+        } else {
+            member_speed(run).map(|records| records * record_bytes)
+        };
         Ok(Self {
             // Only a broker that holds a replica took any of the load.
             nodes: if is_own_server {
@@ -88,17 +79,18 @@ impl Basis {
             },
             replication: run.cluster.replicas.max(1) as u64,
             bytes_per_second: produce.payload_bytes_per_second,
-            record_bytes: produce.payload_bytes as f64 / produce.records as f64,
+            record_bytes,
             wire_per_payload: wire_per_payload.ok_or(PlanError::NoWrites)?,
-            consumer_bytes_per_second: Some(each).filter(|each| each.is_normal()),
+            consumer_bytes_per_second,
+            is_own_server,
         })
     }
 }
 
 impl BrokerSpeed {
-    pub(super) fn of(run: &RunResult, details: Option<&SearchDetails>) -> Self {
+    pub(super) fn of(run: &RunResult) -> Self {
         let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
-        let is_limited = match (&run.search, details) {
+        let is_limited = match (&run.search, &run.search_details) {
             _ if measures_application(run) => return Self::Unmeasured,
             (None, _) if target.is_some() => return Self::Unmeasured,
             // The slowest step that failed above the answer is what ended the search.

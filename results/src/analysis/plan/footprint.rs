@@ -24,6 +24,13 @@ pub struct Footprint {
     pub stored_per_payload: f64,
 }
 
+/// Batches are fuller at the peak than at the mean load.
+#[derive(Clone, Copy)]
+pub(super) struct Footprints {
+    pub(super) at_mean: Footprint,
+    pub(super) at_peak: Footprint,
+}
+
 impl Footprint {
     /// As the run's own batches were, with their stamps.
     pub(super) fn as_measured(wire_per_payload: f64) -> Self {
@@ -44,6 +51,11 @@ impl Footprint {
 }
 
 impl Batching {
+    pub(crate) fn assumes_full_batches(self) -> bool {
+        self.producers.is_none() && self.linger_us.is_none()
+    }
+
+    /// The records in a full batch.
     pub(super) fn full_records(self, facts: &PayloadFacts) -> f64 {
         let record_bytes = facts.mean_bytes * facts.uncompressed.at(f64::MAX).unwrap_or(1.0);
         (self.batch_bytes.unwrap_or(facts.batch_bytes) as f64 / record_bytes).floor().max(1.0)
@@ -56,7 +68,7 @@ impl Batching {
         facts: &PayloadFacts,
         payload_rate: f64,
     ) -> f64 {
-        if self.producers.or(self.linger_us).is_none() {
+        if self.assumes_full_batches() {
             return self.full_records(facts);
         }
         let in_run = run.generator.as_ref().map_or(1, |generator| generator.producers.into());

@@ -7,7 +7,8 @@ mod needs;
 mod sizing;
 
 pub use basis::{Basis, BrokerSpeed, PlanError};
+pub use caveats::Caveat;
 pub use footprint::{Batching, Footprint};
 pub(crate) use needs::{BROKERS, LINK_EFFICIENCY, terabytes};
-pub use needs::{Demand, Need, Plan};
-pub use sizing::{FillOutcome, Sizing};
+pub use needs::{Demand, Need};
+pub use sizing::{Codecs, FillOutcome, Plan};

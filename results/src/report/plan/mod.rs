@@ -3,4 +3,4 @@
 mod page;
 mod text;
 
-pub use page::{of_plan, of_sizing};
+pub use page::of_plan;

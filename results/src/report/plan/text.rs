@@ -5,7 +5,7 @@ use std::fmt;
 use linerate_metrics::units::{byte_rate, count, figure, percent, printable};
 
 use crate::analysis::plan::{
-    BROKERS, Batching, BrokerSpeed, FillOutcome, LINK_EFFICIENCY, Need, Plan, Sizing, terabytes,
+    BROKERS, BrokerSpeed, Caveat, Codecs, FillOutcome, LINK_EFFICIENCY, Need, Plan, terabytes,
 };
 
 pub(super) const ROUNDING: &str = "then rounded up, and one more to lose";
@@ -27,10 +27,10 @@ fn retention(seconds: f64) -> String {
     )
 }
 
-impl Sizing {
-    /// The first is what to buy.
+impl Plan {
+    /// Sentences, of which the first says what to buy.
     pub(super) fn conclusions(&self) -> Vec<String> {
-        let Plan { nodes, binding, partitions, assumed, needs, .. } = &self.plan;
+        let Plan { nodes, binding, partitions, assumed, needs, .. } = self;
         let at_most = if self.is_most_needed() { "at most " } else { "" };
         let purchase = format!(
             "Buy {at_most}{nodes} nodes, each with {} of disk and a link of {}.",
@@ -55,7 +55,9 @@ impl Sizing {
 
     /// Whether the answer can only be too high.
     pub(super) fn is_most_needed(&self) -> bool {
-        self.is_upper_bound(self.plan.binding) && !self.plan.may_need_more_nodes()
+        let may_need_more =
+            self.caveats.iter().any(|caveat| matches!(caveat, Caveat::MayNeedMoreNodes(_)));
+        self.is_upper_bound(self.binding) && !may_need_more
     }
 
     /// Whether fewer nodes than the plan gives for this resource may do.
@@ -64,7 +66,7 @@ impl Sizing {
     }
 
     fn about_consumers(&self) -> String {
-        match (self.plan.consumers_per_group, self.plan.catch_up_seconds) {
+        match (self.consumers_per_group, self.catch_up_seconds) {
             (Some(consumers), Some(seconds)) => format!(
                 "Consumers in each group: {consumers}. After an hour's outage, with one node lost, they catch up in {} min.",
                 figure(seconds / 60.0)
@@ -99,7 +101,7 @@ impl Sizing {
 
     /// What was measured, assumed and checked.
     pub(super) fn grounds(&self) -> Vec<(&'static str, String)> {
-        let Plan { measured, assumed, .. } = &self.plan;
+        let Plan { measured, assumed, .. } = self;
         let consumer = measured
             .consumer_bytes_per_second
             .map(|each| format!(", and {} for each consumer", byte_rate(each)));
@@ -113,7 +115,7 @@ impl Sizing {
         let from_the_user = format!(
             "{} of payload, and {} at the peak; {} of each link; load spread evenly",
             byte_rate(assumed.bytes_per_second),
-            byte_rate(self.plan.peak_bytes_per_second),
+            byte_rate(self.peak_bytes_per_second),
             percent(LINK_EFFICIENCY),
         );
         let checked = self.log_size_ratio.map(|ratio| {
@@ -129,12 +131,11 @@ impl Sizing {
     }
 
     fn about_batches(&self) -> Option<String> {
-        let [sent, stored] = self.codecs.as_ref()?;
-        let Batching { producers, linger_us, .. } = self.batching;
+        let Codecs { sent, stored } = self.codecs.as_ref()?;
         let fill = whole_or_figure(self.footprint.records_per_batch?);
-        let fill = match producers.or(linger_us) {
-            Some(_) => format!("{fill} records each at the mean load"),
-            None => format!("full, with {fill} records each (see --producers and --linger)"),
+        let fill = match self.batching.assumes_full_batches() {
+            false => format!("{fill} records each at the mean load"),
+            true => format!("full, with {fill} records each (see --producers and --linger)"),
         };
         let codec = match sent == stored {
             true => sent.clone(),
@@ -148,14 +149,12 @@ fn whole_or_figure(number: f64) -> String {
     if number.fract() == 0.0 { count(number as u64) } else { figure(number) }
 }
 
-impl fmt::Display for Sizing {
+impl fmt::Display for Plan {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.conclusions().iter().try_for_each(|sentence| writeln!(out, "{sentence}"))?;
-        self.plan.caveats.iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
         writeln!(out, "\n  {:<12}{:>12}  arithmetic; {ROUNDING}", "resource", "nodes")?;
-        for [resource, nodes, arithmetic] in
-            self.plan.needs.iter().map(|need| self.need_cells(need))
-        {
+        for [resource, nodes, arithmetic] in self.needs.iter().map(|need| self.need_cells(need)) {
             writeln!(out, "  {resource:<12}{nodes:>12}  {arithmetic}")?;
         }
         if self.by_fill.len() > 1 {
@@ -170,11 +169,5 @@ impl fmt::Display for Sizing {
         }
         writeln!(out)?;
         self.grounds().iter().try_for_each(|(kind, text)| writeln!(out, "  {kind:<10}{text}"))
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Sizing::from(self.clone()).fmt(out)
     }
 }
