@@ -167,8 +167,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn start_consumers(&mut self, consumers: &mut Consumers, window: Window) {
-        let subscriptions =
-            self.result.key("subscriptions").and_then(|count| count.as_u64()).unwrap_or(1);
+        let subscriptions = self.result.settings().subscriptions.unwrap_or(1);
         self.verified = Some((consumers.verified_counts(), subscriptions));
         consumers.start(|| self.meter(Side::Consume, window));
     }

@@ -118,7 +118,7 @@ fn streams(streams: &[StreamSummary]) -> Vec<String> {
 }
 
 fn table(result: &RunResult) -> Option<String> {
-    let fate = if result.key("to").is_some() { "" } else { "; deleted, for want of --to" };
+    let fate = if result.settings().keeps_table { "" } else { "; deleted, for want of --to" };
     Some(format!("{}{fate}", result.export.as_ref()?))
 }
 

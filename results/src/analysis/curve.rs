@@ -32,7 +32,7 @@ fn first_shortfall(run: &RunResult) -> Option<(f64, f64)> {
     let mut points = run.produce.series.iter().peekable();
     let mut scheduled = 0.0;
     let mut produced = 0.0;
-    let is_poisson = run.key("arrivals").is_some_and(|arrivals| arrivals == "poisson");
+    let is_poisson = run.settings().has_poisson_arrivals;
     let intervals = (0..).map(|index| f64::from(index) * step).zip(factors);
     // A run that was cut short has no fault in what it did not reach.
     let end_seconds = run.produce.series.last()?.seconds;

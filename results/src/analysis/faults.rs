@@ -3,7 +3,7 @@
 use linerate_metrics::units::{count, duration, plural};
 use linerate_metrics::{LatencyKind, Point};
 
-use crate::schema::{Fault, RunResult, typed};
+use crate::schema::{Fault, FaultAction, RunResult};
 
 /// A sentence lists this many faults, and counts the rest.
 const LISTED_MAX: usize = 6;
@@ -39,13 +39,13 @@ impl RunResult {
     /// What the faults did, when and for how long, if any were injected.
     pub fn describe_outages(&self) -> Option<String> {
         let faults = Some(&self.strikes).filter(|faults| !faults.is_empty())?;
-        let what = match (self.key("chaos-command"), self.key("chaos")) {
-            (Some(command), _) => format!("ran `{}`", typed(command)),
-            (None, Some(kind)) if kind == "pause" => "paused its own server".to_owned(),
-            (None, Some(kind)) if kind == "rebalance" => {
+        let what = match self.settings().fault {
+            FaultAction::RunCommand(command) => format!("ran `{command}`"),
+            FaultAction::KillServer => "killed and restarted its own server".to_owned(),
+            FaultAction::PauseServer => "paused its own server".to_owned(),
+            FaultAction::RebalanceGroup => {
                 "made a member of its group leave, die or join".to_owned()
             }
-            (None, _) => "killed and restarted its own server".to_owned(),
         };
         let mut times = Vec::from_iter(faults.iter().take(LISTED_MAX).map(|fault| {
             format!("at {:.1} s for {}", fault.seconds, duration((fault.down_seconds * 1e6) as u64))

@@ -147,7 +147,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
     let verify = &result.verify;
     let (expected, state) = match result.sent_without_acks() {
         Some(sent) => (sent, "sent"),
-        None if result.key("transaction-every").is_some() => (verify.acknowledged, "committed"),
+        None if result.settings().has_transactions => (verify.acknowledged, "committed"),
         None => (verify.acknowledged, "acknowledged"),
     };
     let [in_all, received] = [expected, verify.received].map(count);
@@ -307,8 +307,8 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(first.map(|first| Warning::Rejected { records, reasons, first }));
         warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
         // A window without a warm-up lasts until the last commit.
-        let has_warm_up = result.key("warmup").is_some_and(|warmup| warmup != "0s")
-            && consume.latency_us.kind != LatencyKind::Age;
+        let has_warm_up =
+            result.settings().has_warmup && consume.latency_us.kind != LatencyKind::Age;
         warnings
             .extend((has_warm_up && export.commits < COMMITS_MIN).then_some(Warning::FewCommits));
         warnings.extend(is_memory_backed(&export.file_system).then_some(Warning::TableInMemory));
@@ -332,7 +332,7 @@ fn warn_about_verification(result: &RunResult, warnings: &mut Vec<Warning>) {
     }));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
     warnings.extend((verify.expired > 0).then_some(match verify.unverified {
-        unverified if unverified == 0 || result.allows_expired() => {
+        unverified if unverified == 0 || result.settings().allows_expired => {
             Warning::Expired(verify.expired)
         }
         unverified => Warning::ExpiredUnverified {
@@ -379,7 +379,7 @@ fn warn_about_environment(result: &RunResult, warnings: &mut Vec<Warning>) {
     let workers = result.fleet.as_ref().map(|fleet| fleet.workers.len());
     let workers = workers.or(result.worker.as_ref().map(|worker| worker.count)).unwrap_or(1);
     warnings
-        .extend((workers > 1 && result.key("key-count").is_some()).then_some(Warning::KeysSpread));
+        .extend((workers > 1 && result.settings().has_record_keys).then_some(Warning::KeysSpread));
     if !result.ignored_settings.is_empty() {
         warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));
     }

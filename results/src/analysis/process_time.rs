@@ -16,8 +16,7 @@ const UNEVEN: f64 = 1.1;
 
 /// The run must already be judged.
 pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
-    let each = run.key("process-time").and_then(|time| time.as_str());
-    let each = each.and_then(|time| humantime::parse_duration(time).ok());
+    let each = run.settings().process_time;
     let consumers = run.active_consumers() as f64;
     // The totals of streams have no consumers of their own.
     let Some(each) = each.filter(|_| consumers > 0.0) else { return Findings::default() };

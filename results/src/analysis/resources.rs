@@ -116,6 +116,6 @@ pub(crate) fn advice_for_clients(run: &RunResult) -> &'static str {
 /// The probe's figure for writes as durable as the run's.
 pub(crate) fn disk_write_ceiling(run: &RunResult) -> Option<f64> {
     let disk = run.probe.as_ref()?.disk.as_ref()?;
-    let is_synced = run.key("acks")? == "all";
+    let is_synced = run.settings().waits_for_all_acks?;
     Some(if is_synced { disk.synced_write_bytes_per_second } else { disk.write_bytes_per_second })
 }

@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::count;
 
-use crate::schema::{Notice, RunResult};
+use crate::schema::{Notice, RunResult, Settings};
 
 pub(super) fn setting_warnings(run: &RunResult) -> impl Iterator<Item = Notice> + use<> {
     let warnings = [("no_acks", without_acks(run)), ("clients_shared", shared_clients(run))];
@@ -17,14 +17,15 @@ fn without_acks(run: &RunResult) -> Option<String> {
 }
 
 fn shared_clients(run: &RunResult) -> Option<String> {
-    let clients_max = run.clients_max()?;
-    let each = |key, sets: u64| Some(run.key(key)?.as_u64()?.saturating_mul(sets));
-    let kinds = [("producers", 1), ("consumers", run.subscriptions() as u64)].into_iter();
-    let shared = Vec::from_iter(kinds.filter_map(|(kind, sets)| {
-        each(kind, sets)
-            .filter(|asked| *asked > clients_max)
-            .map(|asked| format!("{} {kind}", count(asked)))
-    }));
+    let Settings { producers, consumers, clients_max, .. } = run.settings();
+    let clients_max = clients_max?;
+    let consumers = consumers.map(|each| each.saturating_mul(run.subscriptions() as u64));
+    let mut shared = Vec::new();
+    for (kind, asked) in [("producers", producers), ("consumers", consumers)] {
+        if let Some(asked) = asked.filter(|asked| *asked > clients_max) {
+            shared.push(format!("{} {kind}", count(asked)));
+        }
+    }
     (!shared.is_empty()).then(|| {
         format!(
             "The work of {} was done by at most {} of each kind, so the brokers had fewer connections and fuller requests. --max-clients sets that limit.",

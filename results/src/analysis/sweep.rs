@@ -51,7 +51,7 @@ fn point(run: &RunResult, value: &str) -> SweepPoint {
 fn best(runs: &[RunResult], points: &[SweepPoint]) -> Option<(usize, &'static str)> {
     let passed = || points.iter().enumerate().filter(|(_, point)| point.verdict == Verdict::Pass);
     let has_one_rate = runs.iter().zip(points).all(|(run, point)| {
-        run.key("rate") == runs[0].key("rate")
+        run.settings().rate == runs[0].settings().rate
             && run.search.is_none()
             && point.latency_kind == LatencyKind::OpenLoop
     });

@@ -17,7 +17,7 @@ const CLOCK_WINDOW_SECONDS_MIN: f64 = 1.0;
 pub(super) fn fails(warning: &Warning, run: &RunResult) -> bool {
     match *warning {
         Warning::ExpiredUnverified { .. } | Warning::Compacted(_) => {
-            run.verify.unverified > 0 && !run.allows_expired()
+            run.verify.unverified > 0 && !run.settings().allows_expired
         }
         Warning::Unread(_)
         | Warning::NoneFound(_)

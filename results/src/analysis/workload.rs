@@ -1,6 +1,6 @@
 //! Whether two runs had the same workload, on the same hardware.
 
-use crate::schema::{Hardware, RunResult};
+use crate::schema::RunResult;
 
 /// Stands among the keys for what the records hold, which no key's value shows.
 pub const PAYLOADS: &str = "payloads";
@@ -31,7 +31,7 @@ pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> 
     };
     let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
     // Only a run with injected faults has the chaos keys, so the comparison above misses them.
-    let has_faults = |run: &RunResult| run.key("chaos-every").is_some();
+    let has_faults = |run: &RunResult| run.settings().injects_faults;
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
     keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
     let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
@@ -54,7 +54,7 @@ fn have_unlike_payloads(one: &RunResult, other: &RunResult) -> bool {
     }
     // Generated payloads follow from keys, which are compared as such.
     let mean_bytes = |run: &RunResult| {
-        let has_file = run.key("payload-file").or(run.key("record-file")).is_some();
+        let has_file = run.settings().has_payload_file;
         let flow = run.last_flow();
         ((has_file || run.generator.is_none()) && flow.records > 0)
             .then(|| flow.payload_bytes as f64 / flow.records as f64)
@@ -63,18 +63,13 @@ fn have_unlike_payloads(one: &RunResult, other: &RunResult) -> bool {
 }
 
 pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
-    let [one, other] = [one, other].map(|run| {
-        let Hardware { cpu, cores, memory_bytes, .. } = &run.hardware;
-        let brokers = run.cluster.brokers;
-        let hosts = run.fleet.as_ref().map(|fleet| fleet.workers.len());
-        (
-            cpu,
-            cores,
-            memory_bytes >> 30,
-            brokers,
-            hosts,
-            ["server-cores", "client-cores"].map(|key| run.key(key)),
-        )
-    });
-    one == other
+    let gibibytes = |run: &RunResult| run.hardware.memory_bytes >> 30;
+    let hosts = |run: &RunResult| run.fleet.as_ref().map(|fleet| fleet.workers.len());
+    one.hardware.cpu == other.hardware.cpu
+        && one.hardware.cores == other.hardware.cores
+        && gibibytes(one) == gibibytes(other)
+        && one.cluster.brokers == other.cluster.brokers
+        && hosts(one) == hosts(other)
+        && one.settings().server_cores == other.settings().server_cores
+        && one.settings().client_cores == other.settings().client_cores
 }

@@ -11,7 +11,7 @@ use crate::analysis::metric::{
 use crate::analysis::step_changes::{StepChange, step_changes};
 use crate::analysis::trials::{headline_metrics, spread};
 use crate::analysis::workload::{KeyRule, PAYLOADS, has_like_hardware, unlike_workloads};
-use crate::schema::{NamedResult, RunResult, Verdict, typed};
+use crate::schema::{NamedResult, RunResult, Verdict};
 
 const ENDED: &[Verdict] = &[Verdict::Pass, Verdict::Fail];
 
@@ -67,7 +67,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
         let title = same_name.map_or(run.name.clone(), |first| {
             let keys = chosen_differences(rule, first, run).into_iter().map(|key| match &*key {
                 PAYLOADS => format!("the payloads of {label}"),
-                _ => format!("{key} {}", or_dash(run.key(&key).map(typed))),
+                _ => format!("{key} {}", or_dash(run.text_of(&key))),
             });
             let cluster = (cluster_kind(first) != cluster_kind(run)).then(|| cluster_kind(run));
             format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))

@@ -11,7 +11,7 @@ use super::run::{percentile_points, rate_points, run_seconds};
 use crate::analysis::metric::METRICS;
 use crate::analysis::trials::{Medians, spread};
 use crate::analysis::workload::{KeyRule, has_like_hardware, unlike_workloads};
-use crate::schema::{NamedResult, RunResult, Verdict, typed};
+use crate::schema::{NamedResult, RunResult, Verdict};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
@@ -166,9 +166,9 @@ fn figures(runs: &[NamedResult]) -> Option<Block> {
 
 fn settings(runs: &[NamedResult]) -> Option<Block> {
     let keys = BTreeSet::from_iter(runs.iter().flat_map(|run| run.result.scenario.keys()));
-    let unlike = keys
-        .into_iter()
-        .filter(|key| runs.iter().any(|run| run.result.key(key) != runs[0].result.key(key)));
+    let unlike = keys.into_iter().filter(|key| {
+        runs.iter().any(|run| run.result.value_of(key) != runs[0].result.value_of(key))
+    });
     let facts = [
         row(runs, "started", |run| Some(run.started_at.clone())),
         row(runs, "durability", |run| run.durability.clone()),
@@ -179,7 +179,7 @@ fn settings(runs: &[NamedResult]) -> Option<Block> {
             Some(format!("{} cores of {}", run.hardware.cores, run.hardware.cpu))
         }),
     ];
-    let keys = unlike.map(|key| row(runs, key, |run| run.key(key).map(typed)));
+    let keys = unlike.map(|key| row(runs, key, |run| run.text_of(key)));
     table(
         runs,
         "Settings",

@@ -12,6 +12,7 @@ mod probe;
 mod resources;
 mod run_result;
 mod series;
+mod settings;
 mod stream;
 mod verdict;
 
@@ -25,11 +26,11 @@ pub use named_result::NamedResult;
 pub use payloads::{LogSize, PayloadFacts, SizeCurve};
 pub use probe::{LINE_RATE, Probe};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
-pub(crate) use run_result::typed;
 pub use run_result::{FORMAT, RunResult};
 pub use series::{
     FLAT_OUT_FOLDER, GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial,
     TrialHistograms, step_folder, sweep_folder, trial_folder,
 };
+pub use settings::{FaultAction, Settings};
 pub use stream::{StreamSummary, stream_folder};
 pub use verdict::{Notice, Outcome, Verdict};

@@ -20,6 +20,7 @@ use super::series::{
     FLAT_OUT_FOLDER, Search, SearchDetails, Sweep, Trial, TrialHistograms, step_folder,
     sweep_folder, trial_folder,
 };
+use super::settings::Settings;
 use super::stream::{StreamSummary, stream_folder};
 use super::verdict::{Notice, Outcome, Verdict};
 
@@ -124,21 +125,28 @@ impl RunResult {
         self.probe = Some(probe);
     }
 
-    /// A key of the scenario, if it has a value.
-    pub fn key(&self, name: &str) -> Option<&serde_json::Value> {
-        self.scenario.get(name).filter(|value| !value.is_null())
+    pub fn settings(&self) -> Settings<'_> {
+        Settings::read(|key| self.value_of(key))
+    }
+
+    /// A key of the scenario, unless it is absent or null. It is for code that treats all keys
+    /// alike. To read one setting, use [`Self::settings`].
+    pub(crate) fn value_of(&self, key: &str) -> Option<&serde_json::Value> {
+        self.scenario.get(key).filter(|value| !value.is_null())
+    }
+
+    /// The same as it would be typed.
+    pub(crate) fn text_of(&self, key: &str) -> Option<String> {
+        let value = self.value_of(key)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     }
 
     /// The number of consumers in one subscription, over all hosts, that have a partition to read.
     pub(crate) fn active_consumers(&self) -> u64 {
         let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
-        let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
-        let each = each.min(self.clients_max().unwrap_or(u64::MAX));
+        let Settings { consumers, clients_max, .. } = self.settings();
+        let each = consumers.unwrap_or(0).min(clients_max.unwrap_or(u64::MAX));
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
-    }
-
-    pub(crate) fn allows_expired(&self) -> bool {
-        self.key("allow-expired").is_some_and(|allows| allows == true)
     }
 
     /// How long injected faults, and the recovery from them, took in all.
@@ -147,13 +155,9 @@ impl RunResult {
         self.strikes.iter().map(|fault| fault.down_seconds.max(recovery_seconds(fault))).sum()
     }
 
-    pub(crate) fn clients_max(&self) -> Option<u64> {
-        self.key("max-clients")?.as_u64()
-    }
-
     /// At `acks=0`, how many records the producers' sockets took.
     pub(crate) fn sent_without_acks(&self) -> Option<u64> {
-        self.key("acks").filter(|acks| *acks == "0").and(self.ledger.as_ref()).map(Ledger::records)
+        self.ledger.as_ref().filter(|_| self.settings().skips_acks).map(Ledger::records)
     }
 
     /// The number of partitions that this worker used, or all of them if the run had no workers.
@@ -231,7 +235,7 @@ impl RunResult {
 
     /// Whether it only watched groups, with no load.
     pub fn is_only_watched(&self) -> bool {
-        !self.watched.is_empty() && self.key("rate").is_none()
+        !self.watched.is_empty() && self.settings().rate.is_none()
     }
 
     /// Each side's I/O, like `clients on epoll, server on io-uring`.
@@ -243,7 +247,7 @@ impl RunResult {
 
     pub(crate) fn io_backends(&self) -> IoBackends<'_> {
         // Results older than the `io` key always ran on io_uring.
-        let default_io = if self.key("io").is_some() { "unrecorded I/O" } else { "io-uring" };
+        let default_io = if self.settings().has_io_choice { "unrecorded I/O" } else { "io-uring" };
         let Instrument { client_io, server_io, .. } = &self.instrument;
         IoBackends {
             clients: client_io.as_deref().unwrap_or(default_io),
@@ -268,9 +272,4 @@ impl RunResult {
     pub fn knows_acknowledged(&self) -> bool {
         self.generator.is_some() || self.verify.acknowledged > 0
     }
-}
-
-/// A scenario's value as it would be typed.
-pub(crate) fn typed(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

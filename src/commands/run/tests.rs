@@ -1,4 +1,7 @@
+use std::time::Duration;
+
 use clap::Parser;
+use linerate_results::{FaultAction, RunResult, Settings, unlike_workloads};
 use serde_json::{Value, json};
 
 use super::*;
@@ -209,7 +212,6 @@ fn a_rate_of_zero_asks_for_a_search_and_files_cannot_be_mixed_up() {
 
 #[test]
 fn the_keys_of_a_stored_result_keep_their_part_in_a_comparison() {
-    use linerate_results::{RunResult, unlike_workloads};
     let released: Value =
         serde_json::from_str(include_str!("../../../tests/formats/1/result.json")).unwrap();
     let released = released["scenario"].as_object().unwrap().keys().map(String::as_str);
@@ -246,4 +248,66 @@ fn the_keys_of_a_stored_result_keep_their_part_in_a_comparison() {
         assert!(unlike.contains(&"linger".to_owned()) && !unlike.contains(&"name".to_owned()));
         assert_eq!(unlike, expected);
     }
+}
+
+#[test]
+fn every_setting_that_results_read_is_a_key_that_a_scenario_records() {
+    // Only a run with a table, or with faults, records the keys of those.
+    let mut recorded = resolve("linerate run warehouse").unwrap().keys();
+    recorded.extend(resolve("linerate run --chaos kill").unwrap().keys());
+    Settings::read(|key| {
+        assert!(recorded.contains_key(key), "no scenario records `{key}`");
+        None
+    });
+}
+
+#[test]
+fn results_read_each_setting_as_a_scenario_writes_it() {
+    let result_of = |flags: &str| RunResult {
+        scenario: resolve(&format!("linerate run {flags}")).unwrap().keys(),
+        ..RunResult::default()
+    };
+    let run = result_of(
+        "--rate 5/s --arrivals poisson --warmup 1s --payload-file a.log --keys zipf --producers 3 --in-flight 2 \
+         --acks all --consumers 4 --subscriptions 5 --parse full --process-time 1500us \
+         --chaos pause --max-clients 6 --allow-expired=true --slo p99=1s --server-cores 0 --client-cores 1",
+    );
+    let expected = Settings {
+        rate: Some("5/s"),
+        has_poisson_arrivals: true,
+        has_warmup: true,
+        has_backlog: false,
+        has_payload_file: true,
+        has_record_keys: true,
+        producers: Some(3),
+        in_flight: Some(2),
+        skips_acks: false,
+        waits_for_all_acks: Some(true),
+        has_transactions: false,
+        consumers: Some(4),
+        subscriptions: Some(5),
+        parses_fully: true,
+        process_time: Some(Duration::from_micros(1500)),
+        watches_groups: false,
+        keeps_table: false,
+        injects_faults: true,
+        fault: FaultAction::PauseServer,
+        clients_max: Some(6),
+        allows_expired: true,
+        goals: Some("p99=1s"),
+        server_cores: Some("0"),
+        client_cores: Some("1"),
+        has_io_choice: true,
+    };
+    assert_eq!(run.settings(), expected);
+    assert!(result_of("--brokers a:1 --transaction-every 100").settings().has_transactions);
+    assert!(result_of("--acks 0").settings().skips_acks);
+    assert!(!result_of("--warmup 0").settings().has_warmup);
+    assert!(result_of("single-consumer").settings().has_backlog);
+    assert!(result_of("warehouse --to table").settings().keeps_table);
+    assert!(result_of("--brokers a:1 --topic t --watch-group app").settings().watches_groups);
+    assert_eq!(
+        result_of("--group app --consumers 2 --chaos rebalance").settings().fault,
+        FaultAction::RebalanceGroup
+    );
 }

@@ -11,7 +11,7 @@ use crate::analysis::groups::cause_of;
 use crate::analysis::metric::{METRICS, THROUGHPUT_UNIT};
 use crate::analysis::thresholds::CPU_SECONDS_MIN;
 use crate::analysis::workload::{has_like_hardware, unlike_workloads};
-use crate::schema::{Diagnosis, NamedResult, RunResult, Verdict, typed};
+use crate::schema::{Diagnosis, NamedResult, RunResult, Verdict};
 
 pub struct Comparison {
     pub(crate) name: String,
@@ -117,8 +117,7 @@ impl Comparison {
             .each_ref()
             .map(|metric| TrialValues::of(Subject::Standard(metric), [base, new]));
         let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
-        let has_lost_consumers =
-            base.verify.passes > 0 && new.key("consumers").is_some_and(|count| count == 0);
+        let has_lost_consumers = base.verify.passes > 0 && new.settings().consumers == Some(0);
         let stopped = (metrics.iter())
             .filter(|[before, _]| before.name != "consume" || !has_lost_consumers)
             .filter(|[before, _]| before.unit == THROUGHPUT_UNIT || !new.watched.is_empty())
@@ -213,7 +212,7 @@ fn are_brief(base: &RunResult, new: &RunResult) -> bool {
 
 /// Like `linger from 10ms to 50ms`.
 fn describe_change(key: &str, base: &RunResult, new: &RunResult) -> String {
-    match [base, new].map(|run| run.key(key).map(typed).filter(|text| !text.is_empty())) {
+    match [base, new].map(|run| run.text_of(key).filter(|text| !text.is_empty())) {
         [None, None] => key.to_owned(),
         values => {
             let [before, after] = values.map(|value| value.unwrap_or("nothing".to_owned()));

@@ -155,7 +155,7 @@ fn consumers(run: &RunResult) -> Option<Ranked> {
         );
         if share >= PARSING {
             found.cause = Cause::Parsing;
-            if run.key("parse").is_some_and(|parse| parse == "full") {
+            if run.settings().parses_fully {
                 found.advice = "Read only what you need with --parse fields, or add --consumers and --client-cores.".to_owned();
             }
         }
@@ -225,7 +225,7 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
     let (flow, slots, advice) = match side {
         Side::Produce => {
             let slots =
-                f64::from(run.generator.as_ref()?.producers) * run.key("in-flight")?.as_f64()?;
+                f64::from(run.generator.as_ref()?.producers) * run.settings().in_flight? as f64;
             (&run.produce, slots, "Raise --batch-size, --in-flight or --producers.")
         }
         Side::Consume => (

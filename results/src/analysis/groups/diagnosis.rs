@@ -29,7 +29,7 @@ pub(super) struct OwnConsumer {
 
 impl OwnConsumer {
     pub(super) fn of(run: &RunResult) -> Option<Self> {
-        let is_own_limit = run.key("process-time").is_some()
+        let is_own_limit = run.settings().process_time.is_some()
             || run.export.is_some()
             || run.has_warning("consumer_saturated");
         // A record's wait in its producer is over before any consumer can have it.

@@ -23,7 +23,7 @@ const NAMED_TOPICS_MAX: usize = 3;
 /// Diagnoses each group, and adds its warnings. The run must already be judged.
 pub(super) fn judge_groups(run: &mut RunResult) -> Findings {
     let own = diagnosis::OwnConsumer::of(run);
-    let has_process_time = run.key("process-time").is_some();
+    let has_process_time = run.settings().process_time.is_some();
     let own_group = run.own_group.as_mut();
     let mut findings =
         own_group.map(|group| judge_own_group(group, has_process_time)).unwrap_or_default();
@@ -154,7 +154,7 @@ fn expiry_warning(group: &WatchedGroup, run: &RunResult) -> Notice {
         count(group.expired_records),
         group.group
     );
-    Notice { fails: !run.allows_expired(), ..Notice::new(GROUP_EXPIRED, message) }
+    Notice { fails: !run.settings().allows_expired, ..Notice::new(GROUP_EXPIRED, message) }
 }
 
 pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {

@@ -100,7 +100,7 @@ pub(crate) fn merge_workers(
     let parts = sort_and_check(rule, parts)?;
     let Merged { result, latency_log } = sums::totals(&parts, read_latency_log)?;
     let mut result = RunResult { payloads, rate_curve, ..with_fleet(result, &parts) };
-    if let Some(goals) = result.key("slo").and_then(|goals| goals.as_str()) {
+    if let Some(goals) = result.settings().goals {
         let goals = parse_goals(goals).map_err(MergeError::Goals)?;
         result.check_goals(&goals);
     }

@@ -31,7 +31,7 @@ impl WorkerResult {
         let others = [
             (self.worker.origin_us != first.worker.origin_us, "start-at"),
             (self.worker.count != first.worker.count, "the number of workers"),
-            (self.run.key("slo") != first.run.key("slo"), "slo"),
+            (self.run.settings().goals != first.run.settings().goals, "slo"),
             (
                 (&ours.id, &ours.topics, ours.partitions)
                     != (&theirs.id, &theirs.topics, theirs.partitions),

@@ -59,7 +59,7 @@ impl Basis {
             return Err(PlanError::Partial);
         }
         let produce = &run.produce;
-        let only_reads = run.key("backlog").is_some() && run.watched.is_empty();
+        let only_reads = run.settings().has_backlog && run.watched.is_empty();
         let wire_per_payload = produce
             .wire_per_payload
             .filter(|_| !only_reads && produce.payload_bytes_per_second > 0.0);
@@ -111,5 +111,5 @@ impl BrokerSpeed {
 
 /// Whether the run's limit was meant to be an application, and not the brokers.
 pub(super) fn measures_application(run: &RunResult) -> bool {
-    run.key("watch-group").is_some() || run.key("process-time").is_some()
+    run.settings().watches_groups || run.settings().process_time.is_some()
 }

@@ -48,8 +48,8 @@ pub(super) fn about_brokers(
     let written_by_each =
         run.produce.wire_bytes as f64 * measured.replication as f64 / measured.nodes as f64;
     let read_times = if run.consume.records > 0 { run.subscriptions() as u64 } else { 0 };
-    let waited_for_replicas = run.scenario.get("acks").is_some_and(|acks| acks == "all");
-    let is_watched = run.key("watch-group").is_some();
+    let waited_for_replicas = run.settings().waits_for_all_acks == Some(true);
+    let is_watched = run.settings().watches_groups;
     let mut caveats = Vec::new();
     if measures_application(run) {
         let text = "The run measured an application, so it does not show how much a broker carries. For that, use --find-max without --watch-group and --process-time.";

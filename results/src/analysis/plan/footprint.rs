@@ -81,10 +81,10 @@ impl Batching {
 
 /// With keys, a producer fills a batch for each partition of its topic at once.
 fn partitions_of_a_producer(run: &RunResult) -> f64 {
-    match run.key("key-count") {
-        Some(_) => (run.cluster.partitions / run.cluster.topics.len().max(1)).max(1) as f64,
-        None => 1.0,
+    if !run.settings().has_record_keys {
+        return 1.0;
     }
+    (run.cluster.partitions / run.cluster.topics.len().max(1)).max(1) as f64
 }
 
 /// The mean records in the run's own batches. With keys it is an estimate, for an even spread.

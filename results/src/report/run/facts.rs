@@ -5,7 +5,7 @@ use linerate_metrics::units::{byte_rate, count, duration, memory, percent};
 
 use crate::report::page::{Block, Facts, facts};
 use crate::report::probe::{Figure, ingest_figure};
-use crate::schema::{CpuUse, RunResult, typed};
+use crate::schema::{CpuUse, RunResult};
 
 pub(super) fn all(result: &RunResult) -> Block {
     Block::Facts(vec![
@@ -145,6 +145,5 @@ fn cluster(result: &RunResult) -> Facts {
 }
 
 fn scenario(result: &RunResult) -> Facts {
-    let given = result.scenario.iter().filter(|(_, value)| !value.is_null());
-    given.map(|(key, value)| (key.clone(), typed(value))).collect()
+    result.scenario.keys().filter_map(|key| Some((key.clone(), result.text_of(key)?))).collect()
 }
