@@ -7,7 +7,7 @@ use anyhow::Result;
 use linerate_config::{Bound, Scenario};
 use linerate_consume::{Before, Goal, Plan};
 use linerate_metrics::units::count;
-use linerate_results::Verdict;
+use linerate_results::{Verdict, WarningCode};
 
 use crate::clients;
 use crate::context::Context;
@@ -70,7 +70,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
             "{} offsets lie behind an open transaction, and were not read. Wait until it ends, or add --isolation read-uncommitted.",
             count(held_back as u64)
         );
-        session.warn("open_transaction", message);
+        session.warn(WarningCode::OpenTransaction, message);
     }
     let window = one_pass_window(session.origin_us);
     session.start_consumers(&mut consumers, window);

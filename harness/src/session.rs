@@ -251,7 +251,7 @@ impl<'a> Session<'a> {
         self.server.iter().for_each(|server| self.sampler.follow(server));
     }
 
-    pub(crate) fn warn(&mut self, code: &str, message: String) {
+    pub(crate) fn warn(&mut self, code: WarningCode, message: String) {
         self.warnings.push(Notice::new(code, message));
     }
 

@@ -7,7 +7,7 @@ use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::ResultError;
-use crate::schema::{FORMAT, RunResult};
+use crate::schema::{FORMAT, Failure, RunResult};
 
 /// A chart cannot draw a number of this size. Only a damaged file has one.
 const FIGURE_LIMIT: f64 = 1e20;
@@ -32,7 +32,20 @@ pub(crate) fn result(json: &[u8], path: &Path) -> Result<RunResult, ResultError>
     if largest >= FIGURE_LIMIT {
         return Err(damaged(Error::custom("a figure is out of range")));
     }
-    parsed.map_err(damaged)
+    let mut result = parsed.map_err(damaged)?;
+    result.failure = failure_in(&result.conclusion);
+    Ok(result)
+}
+
+/// The format has no key for the kind of a failure, so only the conclusion's words keep it.
+fn failure_in(conclusion: &str) -> Option<Failure> {
+    match conclusion.split_once(Failure::COULD_NOT_FINISH) {
+        Some((_, reason)) => {
+            let reason = reason.trim_start_matches(": ").trim_end_matches('.');
+            Some(Failure::CouldNotFinish(reason.to_owned()))
+        }
+        None => conclusion.starts_with(Failure::MISSED_GOALS).then_some(Failure::MissedGoals),
+    }
 }
 
 /// The largest magnitude of any number in a JSON value. Finding it builds no tree, which matters

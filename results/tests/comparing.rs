@@ -252,7 +252,7 @@ fn every_format_tells_of_both_runs_and_what_to_do_about_doubt() {
     let base = result("produce", [9.0, 10.0, 11.0]);
     let mut new = result("produce", [7.0, 9.0, 12.0, 10.0]);
     new.name = "=1+1\u{ffff},\"|".to_owned();
-    new.warnings.push(Notice::new("", "A quota applied".to_owned()));
+    new.warnings.push(Notice::new(WarningCode::Throttled, "A quota applied".to_owned()));
     new.diagnosis =
         Some(Diagnosis { summary: "It was the link".to_owned(), ..Diagnosis::of(&new) });
     let label = new.name.clone();
@@ -306,7 +306,7 @@ fn at_a_set_rate_one_trial_that_loses_half_is_worse() {
             run.produce.seconds = 10.0;
             run
         });
-        new.warnings.push(Notice::new("rate_missed", String::new()));
+        new.warnings.push(Notice::new(WarningCode::RateMissed, String::new()));
         compare_independent(&base, &new).unwrap().judgement()
     };
     assert_eq!(judged(Some(5e4), 4.0), Judgement::Worse);

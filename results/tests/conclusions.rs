@@ -1,10 +1,13 @@
 //! What a result concludes, from figures that are set here.
 
+mod support;
+
 use linerate_metrics::{
     ConsumerFacts, Flow, GeneratorFacts, LagPoint, LatencyKind, WatchedGroup, WatchedMember,
     WatchedPartition,
 };
 use linerate_results::*;
+use support::stored_code;
 
 /// Two seconds at 10,000 records a second, all verified. It is still to be judged.
 fn paced(p99_us: u64) -> RunResult {
@@ -170,7 +173,7 @@ fn each_warning_that_leaves_a_result_unproven_fails_it() {
     for (code, change) in changes {
         let run = judged(paced(1000), change);
         let failing = run.warnings.iter().filter(|warning| warning.fails);
-        let failing = Vec::from_iter(failing.map(|warning| warning.code.as_str()));
-        assert_eq!((run.verdict, failing), (Verdict::Fail, vec![code]));
+        let failing = Vec::from_iter(failing.map(stored_code));
+        assert_eq!((run.verdict, failing), (Verdict::Fail, vec![code.to_owned()]));
     }
 }

@@ -1,7 +1,10 @@
 //! What a result says of the instrument's own part in it.
 
+mod support;
+
 use linerate_metrics::{Flow, GeneratorFacts, IngestCeiling, Latency, Point, Verification};
 use linerate_results::*;
+use support::stored_code;
 
 fn latency(p99_us: u64) -> Latency {
     Latency { p99: Some(p99_us), count: 1000, ..Latency::default() }
@@ -37,7 +40,7 @@ fn paced(own: f64, load: f64) -> RunResult {
 fn judged(mut result: RunResult) -> (Vec<String>, Diagnosis) {
     result.judge(Ending::Complete, 0.0);
     let RunResult { warnings, diagnosis, .. } = result;
-    (warnings.into_iter().map(|warning| warning.code).collect(), diagnosis.unwrap())
+    (warnings.iter().map(stored_code).collect(), diagnosis.unwrap())
 }
 
 #[test]
@@ -73,7 +76,7 @@ fn a_generator_is_not_blamed_for_a_core_that_others_had() {
     result.produce.records = 5000;
     result.instrument.reply_wait_us = latency(90_000);
     result.resources.disk = Some(DiskUse { busy: 0.95, read_bytes_per_second: 0.0 });
-    assert_eq!(result.bottleneck(), "other processes");
+    assert_eq!(result.bottleneck().name(), "other processes");
     let (codes, diagnosis) = judged(result);
     assert_eq!(codes, ["core_taken", "client_wait", "rate_missed"]);
     assert_eq!(diagnosis.bottleneck, None);

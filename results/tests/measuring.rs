@@ -1,11 +1,14 @@
 //! The rules in `docs/measuring.md`, on made-up clocks.
 
+mod support;
+
 use std::time::Duration;
 
 use linerate_metrics::{
     Collector, Flow, GeneratorFacts, Latencies, LatencyKind, Meter, Side, Verification, Window,
 };
 use linerate_results::*;
+use support::stored_code;
 
 const SECOND: u64 = 1_000_000;
 const WINDOW: Window = Window {
@@ -116,10 +119,7 @@ fn result(records: u64, busy_cores: f64) -> RunResult {
 
 fn judged(mut result: RunResult, ending: Ending) -> (Verdict, String) {
     result.judge(ending, 0.0);
-    (
-        result.verdict,
-        Vec::from_iter(result.warnings.into_iter().map(|warning| warning.code)).join(" "),
-    )
+    (result.verdict, Vec::from_iter(result.warnings.iter().map(stored_code)).join(" "))
 }
 
 #[test]

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, ensure};
 use linerate_metrics::LiveMetrics;
 use linerate_results::{
-    Comparison, GateRules, Judgement, Method, NamedResult, RunResult, Verdict, combine_trials,
-    pairs_needed, unlike_workloads,
+    Comparison, GateRules, Judgement, Method, NamedResult, RunResult, Verdict, WarningCode,
+    combine_trials, pairs_needed, unlike_workloads,
 };
 
 use super::side::{AbSide, BASE, NEW};
@@ -152,7 +152,8 @@ impl Turns<'_> {
         let folder = format!("{}/{number}", SIDES[side]);
         let run = || self.series.run(&folder, self.test.sides[side].scenario.clone());
         let trial = run()?;
-        let is_slow = trial.warnings.iter().any(|one| one.fails && one.code == "rate_missed");
+        let is_slow =
+            trial.warnings.iter().any(|one| one.fails && one.code == WarningCode::RateMissed);
         if is_slow && !trial.is_unsound() { run() } else { Ok(trial) }
     }
 

@@ -10,8 +10,8 @@ use linerate_config::quantity::Span;
 use linerate_config::{Scenario, Slo};
 use linerate_metrics::units::record_rate;
 use linerate_results::{
-    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, RunResult, Search, SearchDetails, Step, StepDetails,
-    Verdict, step_folder,
+    Diagnosis, FLAT_OUT_FOLDER, Failure, GoalLimit, RunResult, Search, SearchDetails, Step,
+    StepDetails, Verdict, step_folder,
 };
 
 use crate::command_line::without_flags;
@@ -68,7 +68,7 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
 /// Why a step failed, without the goal that the search added itself.
 fn failure_of(result: &RunResult, rate: f64) -> String {
     let Some((keeping_up, goals)) =
-        result.goals.split_last().filter(|_| result.conclusion.starts_with("It missed"))
+        result.goals.split_last().filter(|_| result.failure == Some(Failure::MissedGoals))
     else {
         return result.conclusion.clone();
     };
@@ -93,7 +93,7 @@ fn details_of(scenario: &Scenario, result: &RunResult, rate: f64) -> StepDetails
     let mut details = StepDetails::default();
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
     details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
-    details.bottleneck = result.bottleneck().to_owned();
+    details.bottleneck = result.bottleneck().name().to_owned();
     details.is_client_limited = result.is_client_limited();
     details.measured_us =
         limits.map(|(percentile, _)| percentile.microseconds_in(result)).collect();
@@ -185,7 +185,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
     };
     // A rate that holds shows no bottleneck.
     let overloaded = searcher.last.1.diagnosis.clone();
-    let has_cause = !["none", "unknown"].contains(&searcher.last.1.bottleneck());
+    let has_cause = searcher.last.1.bottleneck().is_identified();
     let overloaded_step = searcher.search.steps.len().checked_sub(1);
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
         bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);

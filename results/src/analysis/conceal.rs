@@ -1,6 +1,6 @@
 //! Keeps what config providers have filled in out of a result. Any of it may be a secret.
 
-use crate::schema::RunResult;
+use crate::schema::{Failure, RunResult};
 
 /// Shorter text would be found by chance in any sentence.
 const LETTERS_MIN: usize = 4;
@@ -22,6 +22,9 @@ pub fn conceal(run: &mut RunResult, substitutions: &[Substitution]) {
     secrets.retain(|(part, _)| part.len() >= LETTERS_MIN);
     secrets.sort_by_key(|(part, _)| std::cmp::Reverse(part.len()));
     let mut texts = vec![&mut run.conclusion];
+    if let Some(Failure::CouldNotFinish(reason)) = &mut run.failure {
+        texts.push(reason);
+    }
     texts.extend(run.warnings.iter_mut().map(|warning| &mut warning.message));
     texts.extend(run.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.summary));
     texts.extend(run.generator.iter_mut().flat_map(|facts| &mut facts.first_error));

@@ -3,7 +3,8 @@
 
 use linerate_metrics::units::record_rate;
 
-use crate::schema::{Notice, RunResult, Verdict};
+use super::goal::fail_for_missing;
+use crate::schema::{Notice, RunResult, Verdict, WarningCode};
 
 /// How far the acknowledgements may trail the schedule, beyond the linger.
 const TRAIL_SECONDS: f64 = 0.5;
@@ -16,10 +17,9 @@ pub(super) fn judge_curve(run: &mut RunResult) {
         record_rate(rate)
     );
     if run.verdict == Verdict::Pass && !run.goals.is_empty() {
-        run.verdict = Verdict::Fail;
-        run.conclusion = "It missed the target rate.".to_owned();
+        fail_for_missing(run, "the target rate");
     }
-    run.warnings.insert(0, Notice::new("curve_missed", message));
+    run.warnings.insert(0, Notice::new(WarningCode::CurveMissed, message));
 }
 
 /// When the first records were due that were acknowledged too late, and the scheduled rate then.

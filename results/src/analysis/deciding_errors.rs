@@ -2,15 +2,13 @@
 
 use linerate_metrics::units::{count, percent};
 
-use crate::schema::RunResult;
+use crate::schema::{Failure, RunResult, WarningCode};
 
 /// The share of the sent records that may fail in a run that passes.
 const FAILED_SHARE_MAX: f64 = 0.01;
 /// A stall explains a missed rate only above this share of the window. Electing a new topic's
 /// leader takes less.
 const STALLED_SHARE_MAX: f64 = 0.05;
-/// The words in the conclusion of a run that could not finish. The reason follows them.
-pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
 
 /// Why too few records were acknowledged for a pass, if so. A run with injected faults is expected
 /// to have failures.
@@ -30,18 +28,17 @@ pub(crate) fn send_failure(run: &RunResult) -> Option<String> {
     }
 }
 
-/// The error that made the run stop, fail or miss its rate. `run` must already have its conclusion
+/// The error that made the run stop, fail or miss its rate. `run` must already have its verdict
 /// and warnings.
 pub(crate) fn deciding_error(run: &RunResult) -> Option<&str> {
     let of_consumers = run.consumers.as_ref().and_then(|facts| facts.first_error.as_deref());
     let of_producers = run.generator.as_ref().and_then(|facts| facts.first_error.as_deref());
-    if let Some((_, reason)) = run.conclusion.split_once(COULD_NOT_FINISH) {
-        let reason = reason.trim_start_matches(": ").trim_end_matches('.');
-        return of_producers.or(of_consumers).map(|_| reason);
+    if let Some(Failure::CouldNotFinish(reason)) = &run.failure {
+        return of_producers.or(of_consumers).map(|_| reason.trim_end_matches('.'));
     }
     let generator = run.generator.as_ref()?;
     let stall_seconds = generator.longest_stall.map_or(0.0, |stall| stall.seconds);
-    let has_cost_rate = run.has_warning("rate_missed")
+    let has_cost_rate = run.has_warning(WarningCode::RateMissed)
         && (generator.refused > 0 || stall_seconds > STALLED_SHARE_MAX * run.produce.seconds);
     of_producers.filter(|_| has_cost_rate || send_failure(run).is_some())
 }

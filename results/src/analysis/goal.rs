@@ -4,7 +4,7 @@ use linerate_metrics::units::{duration, payload_rate, record_rate};
 
 use super::groups::GroupGoal;
 use super::percentile::LatencyPercentile;
-use crate::schema::{Outcome, RunResult};
+use crate::schema::{Failure, Outcome, RunResult, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -55,4 +55,11 @@ fn check(WrittenGoal { text, goal }: &WrittenGoal, run: &RunResult) -> Outcome {
         },
         Goal::Group(goal) => goal.check(text, &run.watched),
     }
+}
+
+/// Fails a run that would pass, because it `missed` goals or their rate.
+pub(super) fn fail_for_missing(run: &mut RunResult, missed: &str) {
+    run.verdict = Verdict::Fail;
+    run.failure = Some(Failure::MissedGoals);
+    run.conclusion = format!("{} {missed}.", Failure::MISSED_GOALS);
 }

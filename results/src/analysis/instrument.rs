@@ -4,10 +4,8 @@ use linerate_metrics::units::duration;
 use linerate_metrics::{Latency, LatencyKind};
 
 use super::resources::advice_for_clients;
-use crate::schema::{Instrument, Notice, RunResult};
+use crate::schema::{Instrument, Notice, RunResult, WarningCode};
 
-pub(crate) const CLIENT_WAIT: &str = "client_wait";
-pub(crate) const NO_IO_URING: &str = "no_io_uring";
 /// The clients' own delay matters once it is this long and also a quarter of the latency.
 const CLIENT_PART_US_MIN: u64 = 1000;
 
@@ -47,7 +45,7 @@ pub(crate) fn client_wait_warning(run: &RunResult) -> Option<Notice> {
         parts.join(", and "),
         advice_for_clients(run)
     );
-    (!parts.is_empty()).then(|| Notice::new(CLIENT_WAIT, message))
+    (!parts.is_empty()).then(|| Notice::new(WarningCode::ClientWait, message))
 }
 
 pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
@@ -55,5 +53,5 @@ pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
     let message = format!(
         "The server ran on epoll, which may be slower. {cause}. --io epoll chooses that without this warning."
     );
-    Some(Notice::new(NO_IO_URING, message))
+    Some(Notice::new(WarningCode::NoIoUring, message))
 }

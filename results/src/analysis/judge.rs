@@ -6,7 +6,8 @@ use linerate_metrics::units::count;
 use linerate_metrics::{GeneratorFacts, LatencyKind};
 
 use super::curve::judge_curve;
-use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
+use super::deciding_errors::{deciding_error, send_failure};
+use super::goal::fail_for_missing;
 use super::groups::judge_groups;
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::process_time::judge_process_time;
@@ -15,8 +16,8 @@ use super::resources::{client_core_loads, contended_client_cores};
 use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::unproven::{fail_if_unproven, fails};
-use super::warning::{CORE_TAKEN, Warning};
-use crate::schema::{Diagnosis, Notice, RunResult, Verdict};
+use super::warning::Warning;
+use crate::schema::{Diagnosis, Failure, Notice, RunResult, Verdict, WarningCode};
 
 /// Fewer commits may leave almost none in the window: one can fall in the warm-up, and the last
 /// comes after the window.
@@ -39,7 +40,7 @@ impl RunResult {
         self.warnings.extend(fallback_warning(&self.instrument));
         if let Some(notice) = client_wait_warning(self) {
             // A contended core causes the wait, so that warning stays ahead of this one.
-            self.warnings.insert(usize::from(self.has_warning(CORE_TAKEN)), notice);
+            self.warnings.insert(usize::from(self.has_warning(WarningCode::CoreTaken)), notice);
             put_errors_first(self);
         }
         judge_curve(self);
@@ -53,10 +54,12 @@ impl RunResult {
     /// Judges a result that has only watched groups.
     pub fn judge_watch(&mut self) {
         let missed = missed_goals(self);
-        (self.verdict, self.conclusion) = match missed.is_empty() {
-            true => (Verdict::Pass, String::new()),
-            false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
-        };
+        if missed.is_empty() {
+            self.verdict = Verdict::Pass;
+            self.conclusion.clear();
+        } else {
+            fail_for_missing(self, &missed.join(", "));
+        }
         judge_only_groups(self, "");
         fail_if_unproven(self);
     }
@@ -96,6 +99,10 @@ fn missed_goals(result: &RunResult) -> Vec<String> {
 }
 
 fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
+    result.failure = match &ending {
+        Ending::Broken(reason) => Some(Failure::CouldNotFinish(reason.clone())),
+        Ending::Complete | Ending::Interrupted => None,
+    };
     (result.verdict, result.conclusion) = conclude(result, ending);
     let shortfall = Shortfall::of(result, rate_slack_records);
     let mut warnings = Vec::new();
@@ -112,8 +119,7 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             .then(|| "the target rate".to_owned()),
     );
     if result.verdict == Verdict::Pass && !missed.is_empty() {
-        result.verdict = Verdict::Fail;
-        result.conclusion = format!("It missed {}.", missed.join(", "));
+        fail_for_missing(result, &missed.join(", "));
     }
     if let Some(shortfall) = shortfall.as_ref().filter(|_| result.verdict == Verdict::Pass) {
         result.conclusion = format!("{} {}", shortfall.sentence(), result.conclusion);
@@ -137,9 +143,9 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
 /// Moves errors that decided the run to the front, since they cause the other warnings.
 fn put_errors_first(result: &mut RunResult) {
     if deciding_error(result).is_some() {
-        result
-            .warnings
-            .sort_by_key(|notice| !["send_errors", "fetch_errors"].contains(&&*notice.code));
+        result.warnings.sort_by_key(|notice| {
+            !matches!(notice.code, WarningCode::SendErrors | WarningCode::FetchErrors)
+        });
     }
 }
 
@@ -164,7 +170,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 .filter(|(records, _)| *records > 0)
                 .map(|(records, kind)| format!("{} {kind}", count(*records)));
             let cause = match ending {
-                Ending::Broken(reason) => format!(" {COULD_NOT_FINISH}: {reason}."),
+                Ending::Broken(reason) => format!(" {}: {reason}.", Failure::COULD_NOT_FINISH),
                 Ending::Complete | Ending::Interrupted => String::new(),
             };
             format!("Records were faulty: {}.{cause}", found.collect::<Vec<_>>().join(", "))
@@ -175,7 +181,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 "The run was stopped early, so its figures are partial.".to_owned(),
             );
         }
-        Ending::Broken(reason) => format!("{COULD_NOT_FINISH}: {reason}."),
+        Ending::Broken(reason) => format!("{}: {reason}.", Failure::COULD_NOT_FINISH),
         Ending::Complete if result.generator.is_some() && expected == 0 => {
             format!("No record was {state}.")
         }

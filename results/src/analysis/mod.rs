@@ -24,5 +24,5 @@ pub(crate) mod sweep;
 mod thresholds;
 pub(crate) mod trials;
 mod unproven;
-pub(crate) mod warning;
+mod warning;
 pub(crate) mod workload;

@@ -4,9 +4,8 @@
 use linerate_metrics::units::{duration, percent, record_rate};
 
 use super::findings::Findings;
-use crate::schema::{Notice, RunResult};
+use crate::schema::{Notice, RunResult, WarningCode};
 
-pub(crate) const PROCESS_TIME_LIMIT: &str = "process_time_limit";
 /// A consumer is at its limit when its process time takes this share of the window.
 const BUSY: f64 = 0.9;
 /// It has fallen behind once this much work waits for it.
@@ -46,7 +45,7 @@ pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
             percent(read / limit)
         ),
     };
-    run.warnings.push(Notice::new(PROCESS_TIME_LIMIT, message));
+    run.warnings.push(Notice::new(WarningCode::ProcessTimeLimit, message));
     let lead = match behind_from {
         _ if arriving > limit => {
             Some(format!("The consumers read only {} of the rate.", percent(read / arriving)))

@@ -2,10 +2,13 @@
 
 use linerate_metrics::units::count;
 
-use crate::schema::{Notice, RunResult, Settings};
+use crate::schema::{Notice, RunResult, Settings, WarningCode};
 
 pub(super) fn setting_warnings(run: &RunResult) -> impl Iterator<Item = Notice> + use<> {
-    let warnings = [("no_acks", without_acks(run)), ("clients_shared", shared_clients(run))];
+    let warnings = [
+        (WarningCode::NoAcks, without_acks(run)),
+        (WarningCode::ClientsShared, shared_clients(run)),
+    ];
     warnings.into_iter().filter_map(|(code, message)| Some(Notice::new(code, message?)))
 }
 

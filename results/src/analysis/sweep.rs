@@ -3,7 +3,7 @@
 use linerate_metrics::LatencyKind;
 
 use super::trials::{Combined, Medians};
-use crate::schema::{RunResult, Sweep, SweepPoint, Verdict};
+use crate::schema::{RunResult, Sweep, SweepPoint, Verdict, WarningCode};
 
 /// One result for the runs of `values`, of which the last may be missing. It has the figures of the
 /// first run that is unsound, or else of the first that did not pass, or else of the best.
@@ -42,8 +42,8 @@ fn point(run: &RunResult, value: &str) -> SweepPoint {
         p99_us,
         latency_kind: run.last_flow().latency_us.kind,
         is_ack_latency: run.verify.passes == 0,
-        has_missed_rate: run.has_warning("rate_missed"),
-        bottleneck: run.bottleneck().to_owned(),
+        has_missed_rate: run.has_warning(WarningCode::RateMissed),
+        bottleneck: run.bottleneck().name().to_owned(),
     }
 }
 

@@ -112,7 +112,7 @@ pub fn combine_trials(mut runs: Vec<RunResult>) -> Combined {
     let mut result = RunResult { trials, trial_histograms, ..runs.swap_remove(shown) };
     // Every trial's figures count, so a warning about any of them is kept.
     for warning in warnings {
-        if !result.has_warning(&warning.code) {
+        if !result.has_warning(warning.code.clone()) {
             result.warnings.push(warning);
         }
     }

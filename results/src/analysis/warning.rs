@@ -4,13 +4,10 @@ use linerate_metrics::units::{count, duration, percent, plural, record_rate};
 use linerate_metrics::{Parsed, Stall};
 
 use super::resources::ContendedCores;
-use crate::schema::Notice;
-
-pub(crate) const CORE_TAKEN: &str = "core_taken";
-pub(crate) const GENERATOR_LATE: &str = "generator_late";
+use crate::schema::{Notice, WarningCode};
 
 #[derive(Debug, Clone)]
-pub enum Warning {
+pub(super) enum Warning {
     /// `is_explained` if another warning gives the cause.
     RateMissed {
         achieved: f64,
@@ -104,7 +101,7 @@ impl From<ContendedCores> for Notice {
             percent(others),
             percent(own)
         );
-        Self::new(CORE_TAKEN, message)
+        Self::new(WarningCode::CoreTaken, message)
     }
 }
 
@@ -115,7 +112,7 @@ pub(crate) fn without_cure(error: &str) -> &str {
 
 impl Warning {
     /// For a run that injected faults. It has no advice to look for the cause of what they did.
-    pub(crate) fn under_faults(self) -> Notice {
+    pub(super) fn under_faults(self) -> Notice {
         const EXPECTED: &str = "Faults were being injected.";
         let cause = |error: &str| without_cure(error).to_owned();
         let message = match &self {
@@ -152,161 +149,161 @@ impl From<Warning> for Notice {
     fn from(warning: Warning) -> Self {
         let (code, message) = match warning {
             Warning::RateMissed { achieved, target, is_explained } => (
-                "rate_missed",
+                WarningCode::RateMissed,
                 format!("The target rate was missed: {} against {}.{}", record_rate(achieved), record_rate(target),
                         if is_explained { "" } else { " Lower --rate to find what holds." }),
             ),
             Warning::GeneratorSaturated { busy } => (
-                "generator_saturated",
+                WarningCode::GeneratorSaturated,
                 format!("The load generator's cores were {} busy, so the server may be able to take more. \
                          Give it more --client-cores.", percent(busy)),
             ),
             Warning::GeneratorLate { p99_us } => (
-                GENERATOR_LATE,
+                WarningCode::GeneratorLate,
                 format!("The load generator itself sent late (p99 {}), which is part of every latency here. \
                          It needs more --client-cores, or cores on which nothing pauses it.", duration(p99_us)),
             ),
             Warning::ConsumerSaturated { busy } => (
-                "consumer_saturated",
+                WarningCode::ConsumerSaturated,
                 format!("The consumers' cores were {} busy, so the server may be able to hand out more. \
                          Add --consumers and --client-cores.", percent(busy)),
             ),
             Warning::ExportSaturated { busy } => (
-                "consumer_saturated",
+                WarningCode::ConsumerSaturated,
                 format!("The export's core was {} busy, so the server may be able to hand out more.", percent(busy)),
             ),
             Warning::HeldBack { seconds } => (
-                "consumer_bottleneck",
+                WarningCode::ConsumerBottleneck,
                 format!("Producers waited {seconds:.1} s for the consumers, so that nothing would expire unread. \
                          --consumers 0 measures ingest alone."),
             ),
             Warning::SendErrors { refused, unknown, first } => (
-                "send_errors",
+                WarningCode::SendErrors,
                 format!("{} records were refused and {} have an unknown fate; none of them counts as sent. \
                          The first error: {first}", count(refused), count(unknown)),
             ),
             Warning::Unsent(records) => (
-                "unsent",
+                WarningCode::Unsent,
                 format!("{} scheduled records were never sent and are in no percentile, so latency is \
                          understated. Lower --rate.", count(records)),
             ),
             Warning::Stalled { stall, retried, first } => (
-                "stalled",
+                WarningCode::Stalled,
                 format!("Writes stalled for up to {:.1} s, from {:.1} s on{}", stall.seconds, stall.start_seconds, match first {
                     Some(first) => format!(", and {} records were sent again. The first error: {first}", count(retried)),
                     None => ", with no error. A broker paused, or could not keep up.".to_owned(),
                 }),
             ),
             Warning::LeadersChanged(changes) => (
-                "leaders_changed",
+                WarningCode::LeadersChanged,
                 format!("Leaders changed during the run ({} in all). Look at the brokers' logs.", count(changes)),
             ),
             Warning::Throttled { side, seconds } => (
-                "throttled",
+                WarningCode::Throttled,
                 format!("Brokers held the {side} up for {seconds:.1} s, so this measured a quota. Raise it, or use another \
                          client.id or user."),
             ),
-            Warning::FetchErrors { errors, first } => ("fetch_errors", format!("{} fetches failed. The first error: {first}", count(errors))),
+            Warning::FetchErrors { errors, first } => (WarningCode::FetchErrors, format!("{} fetches failed. The first error: {first}", count(errors))),
             Warning::BacklogNotDrained => (
-                "backlog_not_drained",
+                WarningCode::BacklogNotDrained,
                 "The consumers had not caught up when the producers finished. Lengthen --duration, or add --consumers.".to_owned(),
             ),
             Warning::Unparsed(Parsed { incomplete, malformed, .. }) => (
-                "unparsed",
+                WarningCode::Unparsed,
                 format!("{} records were not JSON and {} lacked a field, so this is not the cost of parsing the usual \
                          record. Check --fields.", count(malformed), count(incomplete)),
             ),
             Warning::Rejected { records, reasons, first } => (
-                "rejected",
+                WarningCode::Rejected,
                 format!("The export rejected {} records ({}), which count in its throughput and in no percentile. \
                          The first was at {first}.", count(records), reasons.join(", ")),
             ),
             Warning::NeverFound(paths) => (
-                "never_found",
+                WarningCode::NeverFound,
                 format!("No record had a value at {}, so this is not the cost of the usual table. Check \
                          --partition-by and --column.", paths.join(", ")),
             ),
             Warning::FewCommits => (
-                "few_commits",
+                WarningCode::FewCommits,
                 "The export hardly committed inside the window, so its throughput leaves out some of that work. \
                  Lengthen --duration, or lower --commit-every.".to_owned(),
             ),
-            Warning::TableInMemory => ("memory_backed", "The table was held in memory. Put --to on a disk.".to_owned()),
-            Warning::Compacted(records) => ("compacted", format!("Compaction had removed {} records, which were not verified. --allow-expired accepts that.", count(records))),
-            Warning::SettingsIgnored(names) => ("settings_ignored", format!("These settings had no effect: {}.", names.join(", "))),
+            Warning::TableInMemory => (WarningCode::MemoryBacked, "The table was held in memory. Put --to on a disk.".to_owned()),
+            Warning::Compacted(records) => (WarningCode::Compacted, format!("Compaction had removed {} records, which were not verified. --allow-expired accepts that.", count(records))),
+            Warning::SettingsIgnored(names) => (WarningCode::SettingsIgnored, format!("These settings had no effect: {}.", names.join(", "))),
             Warning::NothingVerified => (
-                "nothing_verified",
+                WarningCode::NothingVerified,
                 "Nothing was verified, because no consumer read a stamped record.".to_owned(),
             ),
             Warning::NoneFound(records) => (
-                "nothing_verified",
+                WarningCode::NothingVerified,
                 format!("None of the {} acknowledged records was found, so nothing was verified. Check the topic and its \
                          retention.", count(records)),
             ),
             Warning::NothingRead => (
-                "nothing_verified",
+                WarningCode::NothingVerified,
                 "No record was read, so nothing was measured or verified. Check --topic, --from and --until, and whether --group had read it all.".to_owned(),
             ),
-            Warning::Unread(records) => ("unread", format!("{} records were not reached, and so were not verified.", count(records))),
+            Warning::Unread(records) => (WarningCode::Unread, format!("{} records were not reached, and so were not verified.", count(records))),
             Warning::Expired(records) => (
-                "expired",
+                WarningCode::Expired,
                 format!("{} records expired before they were read, and so were not verified. Raise the retention.", count(records)),
             ),
             Warning::ExpiredUnverified { records, acknowledged } => (
-                "expired",
+                WarningCode::Expired,
                 format!("{} of {} acknowledged records expired before they were read, and so were not verified. Raise the \
                          retention, or accept that with --allow-expired.", count(records), count(acknowledged)),
             ),
             Warning::Gaps(records) => (
-                "gaps",
+                WarningCode::Gaps,
                 format!("{} records are missing from their sequences or offsets. --expect RUN tells whether they were \
                          acknowledged.", count(records)),
             ),
             Warning::OtherProducers(records) => (
-                "other_producers",
+                WarningCode::OtherProducers,
                 format!("Someone else wrote {} into the run's topics meanwhile. If an application uses them, give \
                          --topic another name.", plural(records, "record")),
             ),
             Warning::Approximate => (
-                "approximate_counts",
+                WarningCode::ApproximateCounts,
                 "There were too many holes or producers to track, so the counts of faults are approximate.".to_owned(),
             ),
             Warning::NegativeLatency(records) => (
-                "negative_latency",
+                WarningCode::NegativeLatency,
                 format!("{} records arrived before their time, and count as 0. Synchronise the hosts' clocks.", count(records)),
             ),
-            Warning::ClampedLatency(records) => ("clamped_latency", format!("{} latencies were above a day, and count as a day.", count(records))),
+            Warning::ClampedLatency(records) => (WarningCode::ClampedLatency, format!("{} latencies were above a day, and count as a day.", count(records))),
             Warning::BufferedIo { file_system } => (
-                "no_direct_io",
+                WarningCode::NoDirectIo,
                 format!("The run system ({file_system}) refuses direct I/O, so this measured the page cache. \
                          Put --data-dir on ext4 or XFS."),
             ),
             Warning::MemoryBacked { file_system } => (
-                "memory_backed",
+                WarningCode::MemoryBacked,
                 format!("The data was on {file_system}, which is memory. Put --data-dir on a disk."),
             ),
             Warning::SharedCores => (
-                "shared_cores",
+                WarningCode::SharedCores,
                 "A shard shared its core with another shard or with the clients, so this understates the \
                  server. Use fewer --shards, or more cores.".to_owned(),
             ),
             Warning::IdlePartitions { used, all } => (
-                "idle_partitions",
+                WarningCode::IdlePartitions,
                 format!("Only {} of {} partitions got records. Add --producers or --key-count, or use --partitioner sticky with a small --batch-size.",
                         count(used as u64), count(all as u64)),
             ),
             Warning::ClockOffset(bound_us) => (
-                "clock_offset",
+                WarningCode::ClockOffset,
                 format!("The workers' clocks {}, so their windows may not have been the same, and the sum of their \
                          throughputs may be too high. Synchronise the hosts, or run for longer.",
                         bound_us.map_or("could not be compared".to_owned(), |bound_us| format!("may differ by {}", duration(bound_us)))),
             ),
             Warning::KeysSpread => (
-                "keys_spread",
+                WarningCode::KeysSpread,
                 "Each worker hashed the keys over its own partitions, so a hot key was spread over several. \
                  Measure skew from one host.".to_owned(),
             ),
-            Warning::DebugBuild => ("debug_build", "This is a debug build, which is slow. Build with --release.".to_owned()),
+            Warning::DebugBuild => (WarningCode::DebugBuild, "This is a debug build, which is slow. Build with --release.".to_owned()),
         };
         Self::new(code, message)
     }

@@ -218,7 +218,7 @@ impl Trend<'_> {
                     p99.map(|milliseconds| format!("{} ms", figure(milliseconds)))
                         .or(run.shown_p99()),
                 ),
-                run.bottleneck().to_owned(),
+                run.bottleneck().name().to_owned(),
             ]
         });
         let header = ["folder", "started, UTC", "verdict", "payload", "p99", "bottleneck"];

@@ -11,7 +11,7 @@ use super::run::{percentile_points, rate_points, run_seconds};
 use crate::analysis::metric::METRICS;
 use crate::analysis::trials::{Medians, spread};
 use crate::analysis::workload::{KeyRule, has_like_hardware, unlike_workloads};
-use crate::schema::{NamedResult, RunResult, Verdict};
+use crate::schema::{NamedResult, RunResult, Verdict, WarningCode};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
@@ -85,7 +85,7 @@ fn conclusions(runs: &[NamedResult]) -> Vec<String> {
         .iter()
         .all(|run| is_paced(&run.result) && has_consumers(run) == has_consumers(&runs[0]));
     let kept_pace = runs.iter().filter(|NamedResult { result, .. }| {
-        is_paced(result) && result.search.is_none() && !result.has_warning("rate_missed")
+        is_paced(result) && result.search.is_none() && !result.has_warning(WarningCode::RateMissed)
     });
     let kept_pace = Vec::from_iter(kept_pace.map(|run| run.label.as_str())).join(", ");
     let caveat = (!kept_pace.is_empty())
@@ -154,7 +154,7 @@ fn figures(runs: &[NamedResult]) -> Option<Block> {
     });
     let words = [
         row(runs, "verdict", |run| Some(run.verdict.as_str().to_owned())),
-        row(runs, "bottleneck", |run| Some(run.bottleneck().to_owned())),
+        row(runs, "bottleneck", |run| Some(run.bottleneck().name().to_owned())),
         row(runs, "trials", |run| Some(run.trials.len().max(1).to_string())),
     ];
     let mut note = "Bytes are of payload. Latency is given for runs at a set rate.".to_owned();

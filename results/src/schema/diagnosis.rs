@@ -53,3 +53,42 @@ impl Cause {
         }
     }
 }
+
+/// What held a run back, in short. Tables show it, and results store it by its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bottleneck {
+    Diagnosed(Cause),
+    Errors,
+    WatchedGroup,
+    ProcessTime,
+    OtherProcesses,
+    /// The run kept its rate.
+    None,
+    /// Nothing that was measured explains why it went no faster.
+    Unknown,
+}
+
+impl Bottleneck {
+    const UNIDENTIFIED: [Self; 2] = [Self::None, Self::Unknown];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Diagnosed(cause) => cause.name(),
+            Self::Errors => "errors",
+            Self::WatchedGroup => "the watched group",
+            Self::ProcessTime => "the process time",
+            Self::OtherProcesses => "other processes",
+            Self::None => "none",
+            Self::Unknown => "unknown",
+        }
+    }
+
+    pub fn is_identified(self) -> bool {
+        !Self::UNIDENTIFIED.contains(&self)
+    }
+
+    /// The same for one that a result has stored as `name`.
+    pub(crate) fn is_identified_by(name: &str) -> bool {
+        !Self::UNIDENTIFIED.map(Self::name).contains(&name)
+    }
+}

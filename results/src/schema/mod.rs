@@ -15,8 +15,9 @@ mod series;
 mod settings;
 mod stream;
 mod verdict;
+mod warning_code;
 
-pub use diagnosis::{Cause, Diagnosis, Suspect};
+pub use diagnosis::{Bottleneck, Cause, Diagnosis, Suspect};
 pub use environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 pub use export::ExportFacts;
 pub use fault::Fault;
@@ -33,4 +34,5 @@ pub use series::{
 };
 pub use settings::{FaultAction, Settings};
 pub use stream::{StreamSummary, stream_folder};
-pub use verdict::{Notice, Outcome, Verdict};
+pub use verdict::{Failure, Notice, Outcome, Verdict};
+pub use warning_code::WarningCode;

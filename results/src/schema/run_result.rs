@@ -22,7 +22,8 @@ use super::series::{
 };
 use super::settings::Settings;
 use super::stream::{StreamSummary, stream_folder};
-use super::verdict::{Notice, Outcome, Verdict};
+use super::verdict::{Failure, Notice, Outcome, Verdict};
+use super::warning_code::WarningCode;
 
 pub const FORMAT: u32 = 1;
 
@@ -32,6 +33,9 @@ pub struct RunResult {
     pub verdict: Verdict,
     /// The reason for the verdict, in a sentence.
     pub conclusion: String,
+    /// It has no key of its own. Loading a result recovers it from the conclusion.
+    #[serde(skip)]
+    pub failure: Option<Failure>,
     pub warnings: Vec<Notice>,
     pub diagnosis: Option<Diagnosis>,
     #[serde(default)]
@@ -171,7 +175,7 @@ impl RunResult {
         self.verdict == Verdict::Interrupted || self.verify.faults() > 0
     }
 
-    pub fn has_warning(&self, code: &str) -> bool {
+    pub(crate) fn has_warning(&self, code: WarningCode) -> bool {
         self.warnings.iter().any(|warning| warning.code == code)
     }
 

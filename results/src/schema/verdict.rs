@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::warning_code::WarningCode;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -22,10 +24,26 @@ impl Verdict {
     }
 }
 
+/// The kinds of failure on which later decisions depend.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Failure {
+    /// It broke off, for this reason.
+    CouldNotFinish(String),
+    /// Nothing else was wrong, but it missed a goal, or the rate at which its goals were to hold.
+    MissedGoals,
+}
+
+impl Failure {
+    /// The words with which a conclusion tells of each kind. They are stored in results, so they
+    /// may not change.
+    pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
+    pub(crate) const MISSED_GOALS: &str = "It missed";
+}
+
 /// A warning as it is stored.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Notice {
-    pub code: String,
+    pub code: WarningCode,
     pub message: String,
     /// It shows that the result is wrong or unproven, and so fails the run.
     #[serde(default)]
@@ -33,11 +51,11 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub fn new(code: &str, message: String) -> Self {
-        Self { code: code.to_owned(), message, fails: false }
+    pub fn new(code: WarningCode, message: String) -> Self {
+        Self { code, message, fails: false }
     }
 
-    pub fn failing(code: &str, message: String) -> Self {
+    pub(crate) fn failing(code: WarningCode, message: String) -> Self {
         Self { fails: true, ..Self::new(code, message) }
     }
 }
@@ -48,10 +66,13 @@ pub struct Outcome {
     pub goal: String,
     pub measured: String,
     pub is_met: bool,
+    /// The lag that missed a goal for lag. Only the judging of the same run needs it.
+    #[serde(skip)]
+    pub(crate) excessive_lag_seconds: Option<f64>,
 }
 
 impl Outcome {
     pub(crate) fn new(goal: &str, measured: String, is_met: bool) -> Self {
-        Self { goal: goal.to_owned(), measured, is_met }
+        Self { goal: goal.to_owned(), measured, is_met, excessive_lag_seconds: None }
     }
 }

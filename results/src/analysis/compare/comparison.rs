@@ -11,7 +11,7 @@ use crate::analysis::groups::cause_of;
 use crate::analysis::metric::{METRICS, THROUGHPUT_UNIT};
 use crate::analysis::thresholds::CPU_SECONDS_MIN;
 use crate::analysis::workload::{has_like_hardware, unlike_workloads};
-use crate::schema::{Diagnosis, NamedResult, RunResult, Verdict};
+use crate::schema::{Diagnosis, NamedResult, RunResult, Verdict, WarningCode};
 
 pub struct Comparison {
     pub(crate) name: String,
@@ -196,7 +196,7 @@ fn collapse(
     let is_one_rate = target(base).is_some() && target(base) == target(new);
     let lowest = |side: &TrialValues| side.values.iter().flatten().copied().reduce(f64::min);
     let share = lowest(after)? / lowest(before)?;
-    let has_fallen = share <= 0.5 && new.has_warning("rate_missed");
+    let has_fallen = share <= 0.5 && new.has_warning(WarningCode::RateMissed);
     (before.unit == THROUGHPUT_UNIT && is_one_rate && has_fallen && !are_brief(base, new)).then(|| {
         format!(
             "In a trial of the new run, `{}` fell to {} of the base's lowest, at the same set rate.",

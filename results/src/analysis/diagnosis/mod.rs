@@ -6,13 +6,10 @@ use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
 
 use crate::analysis::deciding_errors::deciding_error;
-use crate::analysis::groups::GROUP_BEHIND;
-use crate::analysis::instrument::CLIENT_WAIT;
-use crate::analysis::process_time::PROCESS_TIME_LIMIT;
 use crate::analysis::resources::contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
-use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE, without_cure};
-use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
+use crate::analysis::warning::without_cure;
+use crate::schema::{Bottleneck, Cause, CpuUse, Diagnosis, RunResult, Suspect, WarningCode};
 
 /// Producers that waited for the consumers for this share of the window were not the limit.
 const HELD_BACK: f64 = 0.1;
@@ -31,11 +28,15 @@ fn limiting_side(run: &RunResult) -> Option<Side> {
     match generator.target_records_per_second {
         None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
         None => Some(Side::Produce),
-        Some(_) if run.has_warning("rate_missed") || run.has_warning("curve_missed") => {
+        Some(_)
+            if run.has_warning(WarningCode::RateMissed)
+                || run.has_warning(WarningCode::CurveMissed) =>
+        {
             Some(Side::Produce)
         }
         Some(_) if run.goals.iter().any(|goal| !goal.is_met) && !fell_behind => Some(Side::Produce),
-        Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
+        Some(_) => (fell_behind || run.has_warning(WarningCode::BacklogNotDrained))
+            .then_some(Side::Consume),
     }
 }
 
@@ -84,7 +85,9 @@ impl Diagnosis {
         }
         let is_long_enough = run.last_flow().seconds >= CPU_SECONDS_MIN;
         let is_core_taken = has_contended_core(run);
-        let is_delayed = [CLIENT_WAIT, GENERATOR_LATE].iter().any(|code| run.has_warning(code));
+        let is_delayed = [WarningCode::ClientWait, WarningCode::GeneratorLate]
+            .into_iter()
+            .any(|code| run.has_warning(code));
         let explains = |suspect: &Suspect| match suspect.cause {
             Cause::GeneratorCpu | Cause::ConsumerCpu | Cause::Parsing if is_delayed => true,
             // A disk can be busy and still take more.
@@ -159,29 +162,28 @@ impl RunResult {
         use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
         let cause = self.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
         let codes = [
-            "generator_saturated",
-            "consumer_saturated",
-            "consumer_bottleneck",
-            "throttled",
-            CORE_TAKEN,
-            GENERATOR_LATE,
-            PROCESS_TIME_LIMIT,
+            WarningCode::GeneratorSaturated,
+            WarningCode::ConsumerSaturated,
+            WarningCode::ConsumerBottleneck,
+            WarningCode::Throttled,
+            WarningCode::CoreTaken,
+            WarningCode::GeneratorLate,
+            WarningCode::ProcessTimeLimit,
         ];
         matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
             || codes.into_iter().any(|code| self.has_warning(code))
     }
 
-    /// The bottleneck in a few words, for a table.
-    pub fn bottleneck(&self) -> &'static str {
+    pub fn bottleneck(&self) -> Bottleneck {
         let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
         match (diagnosis.bottleneck, limiting_side(self)) {
-            (Some(cause), _) => cause.name(),
-            (None, _) if deciding_error(self).is_some() => "errors",
-            (None, _) if self.has_warning(GROUP_BEHIND) => "the watched group",
-            (None, _) if self.has_warning(PROCESS_TIME_LIMIT) => "the process time",
-            (None, _) if has_contended_core(self) => "other processes",
-            (None, None) => "none",
-            (None, Some(_)) => "unknown",
+            (Some(cause), _) => Bottleneck::Diagnosed(cause),
+            (None, _) if deciding_error(self).is_some() => Bottleneck::Errors,
+            (None, _) if self.has_warning(WarningCode::GroupBehind) => Bottleneck::WatchedGroup,
+            (None, _) if self.has_warning(WarningCode::ProcessTimeLimit) => Bottleneck::ProcessTime,
+            (None, _) if has_contended_core(self) => Bottleneck::OtherProcesses,
+            (None, None) => Bottleneck::None,
+            (None, Some(_)) => Bottleneck::Unknown,
         }
     }
 }

@@ -9,7 +9,7 @@ use linerate_metrics::{
 
 use super::unknown::{commit_seconds, has_holes};
 use super::words::{KEPT_UP, member_name, partition_name, time};
-use crate::schema::RunResult;
+use crate::schema::{RunResult, WarningCode};
 
 /// A lagging member is slow below this share of the fastest member's speed.
 const SLOW: f64 = 0.7;
@@ -31,7 +31,7 @@ impl OwnConsumer {
     pub(super) fn of(run: &RunResult) -> Option<Self> {
         let is_own_limit = run.settings().process_time.is_some()
             || run.export.is_some()
-            || run.has_warning("consumer_saturated");
+            || run.has_warning(WarningCode::ConsumerSaturated);
         // A record's wait in its producer is over before any consumer can have it.
         let ack_us = run.produce.latency_us.p99.unwrap_or(0);
         (run.verify.passes > 0 && !is_own_limit).then(|| Self {

@@ -28,7 +28,10 @@ impl GroupGoal {
         let unseen = worst(|group| group.unseen_seconds);
         let doubts = || groups.iter().flat_map(|group| &group.partitions).flat_map(|one| one.doubt);
         let (measured, is_met) = match self {
-            Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => (time(lag), false),
+            Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => {
+                let missed = Outcome::new(text, time(lag), false);
+                return Outcome { excessive_lag_seconds: Some(lag), ..missed };
+            }
             _ if groups.is_empty() || !groups.iter().all(|group| group.has_offsets) => {
                 not_measured("it has never committed")
             }

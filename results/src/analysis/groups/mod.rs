@@ -9,15 +9,12 @@ pub(crate) use diagnosis::allowed_seconds;
 pub use goal::GroupGoal;
 use linerate_metrics::units::count;
 use linerate_metrics::{LagCause, WatchedGroup};
-use unknown::{COMMITS_IN_A_WINDOW, WATCH_ERRORS, WATCH_TOO_SHORT, has_holes};
+use unknown::{COMMITS_IN_A_WINDOW, has_holes};
 pub(crate) use words::{about_coarseness, is_lag_unknown, member_name, partition_name, time, verb};
 
 use super::findings::Findings;
-use crate::schema::{Notice, RunResult};
+use crate::schema::{Notice, RunResult, WarningCode};
 
-pub(crate) const GROUP_BEHIND: &str = "group_behind";
-const COMMITS_TOO_RARE: &str = "commits_too_rare";
-const GROUP_EXPIRED: &str = "group_expired";
 const NAMED_TOPICS_MAX: usize = 3;
 
 /// Diagnoses each group, and adds its warnings. The run must already be judged.
@@ -72,17 +69,19 @@ fn judge_own_group(group: &mut WatchedGroup, has_process_time: bool) -> Findings
 fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> Vec<Notice> {
     let interval = group.commit_interval_seconds.unwrap_or(0.0);
     let highest = time(group.lag_seconds_max);
-    let misses_lag = run.goals.iter().any(|outcome| !outcome.is_met && outcome.measured == highest);
+    // A goal is missed by the worst group, and by any whose lag is the same after rounding.
+    let mut excessive_lags = run.goals.iter().filter_map(|outcome| outcome.excessive_lag_seconds);
+    let misses_lag = excessive_lags.any(|worst| time(worst) == highest);
     let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
     let named = |topics: &[String]| topics[..topics.len().min(NAMED_TOPICS_MAX)].join(", ");
     let mut warnings = Vec::new();
-    let mut warn = |applies: bool, code: &str, text: String| {
+    let mut warn = |applies: bool, code: WarningCode, text: String| {
         let message = format!("The group `{}` {text}", group.group);
         warnings.extend(applies.then(|| Notice::new(code, message)));
     };
     warn(
         error.is_some() || has_holes(group),
-        WATCH_ERRORS,
+        WarningCode::WatchErrors,
         format!(
             "could not be seen for up to {}, so its series has holes.{}",
             time(group.unseen_seconds),
@@ -91,7 +90,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         group.drain.is_none() && COMMITS_IN_A_WINDOW * interval > group.seconds,
-        WATCH_TOO_SHORT,
+        WarningCode::WatchTooShort,
         format!(
             "commits about every {}, which is coarse for {}. Raise --duration.",
             time(interval),
@@ -100,7 +99,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         !group.other_topics.is_empty(),
-        "other_topics",
+        WarningCode::OtherTopics,
         format!(
             "also reads {}. Its work on that counts here as slowness, so watch all its topics.",
             named(&group.other_topics)
@@ -108,12 +107,12 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         !group.deleted_topics.is_empty(),
-        "topic_deleted",
+        WarningCode::TopicDeleted,
         format!("is no longer watched on {}, which was deleted.", named(&group.deleted_topics)),
     );
     warn(
         group.offsets_expired_before > 0 && group.expired_records == 0,
-        GROUP_EXPIRED,
+        WarningCode::GroupExpired,
         format!(
             "had not committed {} offsets that expired before the watch began. They count as no lag, and it may have missed them.",
             count(group.offsets_expired_before)
@@ -121,7 +120,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         group.held_back_offsets > 0,
-        "open_transaction",
+        WarningCode::OpenTransaction,
         format!(
             "cannot read {} offsets behind an open transaction, which count as no lag. Look for a producer that hangs.",
             count(group.held_back_offsets)
@@ -129,7 +128,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         cause.is_some() && group.drain.is_none() && group.lag_records_max > 0,
-        GROUP_BEHIND,
+        WarningCode::GroupBehind,
         format!(
             "was up to {highest} behind, and had {} records to commit at the end.",
             count(group.lag_records)
@@ -137,7 +136,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         misses_lag && cause.is_none() && 2.0 * interval > group.lag_seconds_max,
-        COMMITS_TOO_RARE,
+        WarningCode::CommitsTooRare,
         format!(
             "commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.",
             time(interval)
@@ -154,7 +153,10 @@ fn expiry_warning(group: &WatchedGroup, run: &RunResult) -> Notice {
         count(group.expired_records),
         group.group
     );
-    Notice { fails: !run.settings().allows_expired, ..Notice::new(GROUP_EXPIRED, message) }
+    Notice {
+        fails: !run.settings().allows_expired,
+        ..Notice::new(WarningCode::GroupExpired, message)
+    }
 }
 
 pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {
@@ -182,7 +184,7 @@ impl RunResult {
 
     /// Whether a watched group would miss its goals at any rate.
     pub fn fails_at_any_rate(&self) -> bool {
-        self.has_warning(COMMITS_TOO_RARE)
+        self.has_warning(WarningCode::CommitsTooRare)
             || self.watched.iter().any(|group| {
                 matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits))
             })

@@ -4,10 +4,8 @@ use linerate_metrics::units::plural;
 use linerate_metrics::{LagDoubt, WatchedGroup};
 
 use super::words::{KEPT_UP, partition_name, time};
-use crate::schema::Notice;
+use crate::schema::{Notice, WarningCode};
 
-pub(super) const WATCH_ERRORS: &str = "watch_errors";
-pub(super) const WATCH_TOO_SHORT: &str = "watch_too_short";
 /// Kafka's default, for a group that has not been seen to commit again.
 const USUAL_COMMIT_SECONDS: f64 = 5.0;
 pub(super) const COMMITS_IN_A_WINDOW: f64 = 3.0;
@@ -40,10 +38,10 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
         let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
         let length = time(group.unseen_seconds);
         let reason = format!("it could not be seen for {length}.{}", error.unwrap_or_default());
-        return unknown(WATCH_ERRORS, reason);
+        return unknown(WarningCode::WatchErrors, reason);
     }
     if group.partitions.is_empty() && !group.deleted_topics.is_empty() {
-        return unknown("topic_deleted", "all its topics were deleted.".to_owned());
+        return unknown(WarningCode::TopicDeleted, "all its topics were deleted.".to_owned());
     }
     if !group.has_offsets {
         let reason = match group.members.is_empty() {
@@ -54,7 +52,7 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
                 "it has never committed in the watched topics. Check --topic, or watch for longer."
             }
         };
-        return unknown("no_offsets", reason.to_owned());
+        return unknown(WarningCode::NoOffsets, reason.to_owned());
     }
     let doubted = || group.partitions.iter().filter_map(|one| Some((one.doubt?, one)));
     let (doubt, first) = doubted().min_by_key(|(doubt, _)| *doubt as u8)?;
@@ -64,23 +62,23 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
     };
     match doubt {
         LagDoubt::PastEnd => unknown(
-            "commit_past_end",
+            WarningCode::CommitPastEnd,
             format!("its commit in {place} was beyond the log's end. Reset its offsets."),
         ),
         LagDoubt::NoCommit => unknown(
-            "no_offsets",
+            WarningCode::NoOffsets,
             format!(
                 "it has no commit in {place}, so the records there may wait for it or not. Watch until it has read a record there, or has shown elsewhere that it is not behind."
             ),
         ),
         LagDoubt::Undated => unknown(
-            "lag_age_unknown",
+            WarningCode::LagAgeUnknown,
             format!(
                 "the age of its backlog in {place} could not be read. Allow this user to read the topic."
             ),
         ),
         LagDoubt::MaybeMarker => unknown(
-            "lag_age_unknown",
+            WarningCode::LagAgeUnknown,
             format!(
                 "the one offset that waits in {place} may be a transaction's marker. Allow this user to read the topic."
             ),
@@ -123,5 +121,5 @@ pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice>
             })
         }
     };
-    Some(Notice::failing(WATCH_TOO_SHORT, message?))
+    Some(Notice::failing(WarningCode::WatchTooShort, message?))
 }

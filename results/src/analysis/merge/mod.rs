@@ -17,7 +17,7 @@ use crate::analysis::judge::Ending;
 use crate::analysis::unproven::fail_if_unproven;
 use crate::analysis::workload::KeyRule;
 use crate::error::ResultError;
-use crate::schema::{Fleet, FleetWorker, Notice, RunResult, Verdict, WorkerFacts};
+use crate::schema::{Fleet, FleetWorker, Notice, RunResult, Verdict, WarningCode, WorkerFacts};
 
 /// Workers may be numbered from 0 or from 1.
 fn name(index: usize, count: usize) -> String {
@@ -108,7 +108,7 @@ pub(crate) fn merge_workers(
     result.judge(ending(&parts), rate_slack_records);
     if do_payloads_differ {
         let message = "The workers' payload files differ, and the result describes only the first. Give all the same file.";
-        result.warnings.push(Notice::failing("payloads_differ", message.to_owned()));
+        result.warnings.push(Notice::failing(WarningCode::PayloadsDiffer, message.to_owned()));
         fail_if_unproven(&mut result);
     }
     Ok(Merged { result, latency_log })
@@ -129,7 +129,7 @@ fn with_fleet(totals: RunResult, parts: &[WorkerResult]) -> RunResult {
         partitions: worker.partitions.len(),
         wire_bytes_per_second: run.wire_bytes_per_second(),
         p99_us: run.p99_us(),
-        bottleneck: run.bottleneck().to_owned(),
+        bottleneck: run.bottleneck().name().to_owned(),
     };
     let mut result = RunResult {
         scenario,

@@ -7,13 +7,18 @@ use linerate_metrics::LatencyKind;
 use super::error::MergeError;
 use super::sums::{self, Merged};
 use super::worker_result::WorkerResult;
+use crate::analysis::goal::fail_for_missing;
 use crate::analysis::judge::Ending;
 use crate::error::ResultError;
-use crate::schema::{Notice, RunResult, StreamSummary, Verdict, WorkerFacts};
+use crate::schema::{Notice, RunResult, StreamSummary, Verdict, WarningCode, WorkerFacts};
 
 /// These concern one stream, and the totals could hide them.
-const OWN_WARNINGS: [&str; 4] =
-    ["process_time_limit", "rate_missed", "curve_missed", "idle_partitions"];
+const OWN_WARNINGS: [WarningCode; 4] = [
+    WarningCode::ProcessTimeLimit,
+    WarningCode::RateMissed,
+    WarningCode::CurveMissed,
+    WarningCode::IdlePartitions,
+];
 
 /// The totals, still to be judged. The caller adds what the streams share, such as the scenario and
 /// the resources, and then calls [`RunResult::judge_streams`].
@@ -62,7 +67,7 @@ fn summary(run: &RunResult) -> StreamSummary {
         warnings: run
             .warnings
             .iter()
-            .filter(|notice| OWN_WARNINGS.contains(&notice.code.as_str()))
+            .filter(|notice| OWN_WARNINGS.contains(&notice.code))
             .cloned()
             .collect(),
     }
@@ -75,12 +80,12 @@ impl RunResult {
             self.streams.iter().any(|stream| stream.verdict == Verdict::Interrupted);
         let ending = if is_interrupted { Ending::Interrupted } else { Ending::Complete };
         let misses_rate = |stream: &StreamSummary| {
-            stream.warnings.iter().any(|notice| notice.code == "rate_missed")
+            stream.warnings.iter().any(|notice| notice.code == WarningCode::RateMissed)
         };
         let slack_records = if self.streams.iter().any(misses_rate) { 0.0 } else { f64::INFINITY };
         self.judge(ending, slack_records);
         let streams = &self.streams;
-        self.warnings.retain(|notice| notice.code != "idle_partitions");
+        self.warnings.retain(|notice| notice.code != WarningCode::IdlePartitions);
         for StreamSummary { name, warnings, .. } in streams {
             let named = |notice: &Notice| Notice {
                 message: format!("In the stream {name}: {}", notice.message),
@@ -89,21 +94,20 @@ impl RunResult {
             self.warnings.extend(warnings.iter().map(named));
         }
         let falls_short = |stream: &&StreamSummary| {
-            stream.warnings.iter().any(|notice| notice.code.ends_with("_missed"))
+            stream.warnings.iter().any(|notice| {
+                matches!(notice.code, WarningCode::RateMissed | WarningCode::CurveMissed)
+            })
         };
         let failed = streams.iter().find(|stream| stream.verdict == Verdict::Fail);
         match (failed, streams.iter().find(falls_short)) {
             (Some(stream), _) => {
-                (self.verdict, self.conclusion) = (
-                    Verdict::Fail,
-                    format!("The stream {} failed. {}", stream.name, stream.conclusion),
-                )
+                self.verdict = Verdict::Fail;
+                self.conclusion =
+                    format!("The stream {} failed. {}", stream.name, stream.conclusion);
             }
             (None, Some(stream)) if self.verdict == Verdict::Pass && !self.goals.is_empty() => {
-                (self.verdict, self.conclusion) = (
-                    Verdict::Fail,
-                    format!("It missed the target rate of the stream {}.", stream.name),
-                )
+                let missed = format!("the target rate of the stream {}", stream.name);
+                fail_for_missing(self, &missed);
             }
             (None, Some(stream)) => {
                 self.conclusion =

@@ -6,8 +6,7 @@ use super::basis::{Basis, BrokerSpeed, measures_application};
 use super::caveats::{self, Caveat};
 use super::footprint::{Batching, Footprint, Footprints, log_size_ratio};
 use super::needs::{Demand, LINK_EFFICIENCY, Need, NodeCount, Traffic};
-use crate::analysis::process_time::PROCESS_TIME_LIMIT;
-use crate::schema::{PayloadFacts, RunResult};
+use crate::schema::{PayloadFacts, RunResult, WarningCode};
 
 /// The records in a batch at which the answer is also shown, as far as a full batch holds them.
 const FILLS: [f64; 6] = [1.0, 4.0, 16.0, 64.0, 256.0, 1024.0];
@@ -168,7 +167,7 @@ impl Plan {
 
 /// At a set rate a consumer only keeps pace, unless the run was made to find an application's limit.
 fn shows_consumer_speed(run: &RunResult, broker_speed: BrokerSpeed) -> bool {
-    let has_found_limit = run.search.is_some() || run.has_warning(PROCESS_TIME_LIMIT);
+    let has_found_limit = run.search.is_some() || run.has_warning(WarningCode::ProcessTimeLimit);
     broker_speed != BrokerSpeed::Unmeasured
         || !run.watched.is_empty()
         || (measures_application(run) && has_found_limit)

@@ -7,7 +7,7 @@ use super::links::Links;
 use crate::report::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
 use crate::schema::{
-    Diagnosis, FLAT_OUT_FOLDER, Search, SearchDetails, Step, StepDetails, step_folder,
+    Bottleneck, Diagnosis, FLAT_OUT_FOLDER, Search, SearchDetails, Step, StepDetails, step_folder,
 };
 
 /// `diagnosis` is the result's, which is of the run that showed the bottleneck.
@@ -72,8 +72,8 @@ fn table(search: &Search, details: &SearchDetails, links: &Links) -> Option<Bloc
             (true, _) => "It held.".to_owned(),
             (false, None) => "It failed.".to_owned(),
             (false, Some(StepDetails { failure, bottleneck, .. })) => {
-                let is_named = !["none", "unknown"].contains(&bottleneck.as_str());
-                let limit = is_named.then(|| format!(" Its bottleneck: {bottleneck}."));
+                let limit = Bottleneck::is_identified_by(bottleneck)
+                    .then(|| format!(" Its bottleneck: {bottleneck}."));
                 failure.iter().cloned().chain(limit).collect()
             }
         };

@@ -1,0 +1,73 @@
+//! The kinds of warning. Users' scripts match on these names, so none may change.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WarningCode {
+    // The producers.
+    RateMissed,
+    CurveMissed,
+    GeneratorSaturated,
+    GeneratorLate,
+    SendErrors,
+    Stalled,
+    Unsent,
+    NoAcks,
+    IdlePartitions,
+    KeysSpread,
+
+    // The consumers and the export.
+    ConsumerSaturated,
+    ConsumerBottleneck,
+    ProcessTimeLimit,
+    FetchErrors,
+    BacklogNotDrained,
+    Unparsed,
+    Rejected,
+    NeverFound,
+    FewCommits,
+
+    // Verification and clocks.
+    NothingVerified,
+    Unread,
+    Expired,
+    Compacted,
+    Gaps,
+    OtherProducers,
+    ApproximateCounts,
+    OpenTransaction,
+    NegativeLatency,
+    ClampedLatency,
+    ClockOffset,
+
+    // Watched groups.
+    GroupBehind,
+    GroupExpired,
+    CommitsTooRare,
+    CommitPastEnd,
+    NoOffsets,
+    LagAgeUnknown,
+    OtherTopics,
+    TopicDeleted,
+    WatchErrors,
+    WatchTooShort,
+
+    // The cluster, the machine and the settings.
+    LeadersChanged,
+    Throttled,
+    ClientWait,
+    ClientsShared,
+    CoreTaken,
+    SharedCores,
+    NoIoUring,
+    NoDirectIo,
+    MemoryBacked,
+    DebugBuild,
+    SettingsIgnored,
+    PayloadsDiffer,
+
+    /// A code that only another release writes.
+    #[serde(untagged)]
+    Unknown(String),
+}
