@@ -25,7 +25,7 @@ pub use analysis::plan::{
 };
 pub use analysis::resources::mean_rate;
 pub use analysis::sweep::sweep_result;
-pub use analysis::trials::{Combined, Medians, combine_trials};
+pub use analysis::trials::{Combined, combine_trials};
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_workloads};
 pub use error::ResultError;
 pub use files::{LATENCY_LOG_FILE, REPORT_FILE, RESULT_FILE, merge, merge_streams, write_whole};

@@ -1,5 +1,6 @@
 //! The figures by which trials are compared.
 
+use linerate_metrics::units::figure;
 use linerate_metrics::{Flow, Latency, LatencyKind, WatchedGroup};
 
 use super::groups::allowed_seconds;
@@ -17,14 +18,14 @@ pub(crate) const GROUP_RATE: &str = "group rate";
 pub(crate) const DRAIN: &str = "drain";
 
 #[derive(Debug)]
-pub struct Metric {
-    pub name: &'static str,
-    pub unit: &'static str,
-    pub is_more_better: bool,
+pub(crate) struct Metric {
+    pub(crate) name: &'static str,
+    pub(crate) unit: &'static str,
+    pub(crate) is_more_better: bool,
     read: fn(&RunResult) -> Option<f64>,
 }
 
-/// For where nothing else says which bytes a throughput counts.
+/// `unit`, saying which bytes a throughput counts. It is for places that have no legend to say so.
 pub(crate) fn labelled_unit(unit: &str) -> &str {
     if unit == THROUGHPUT_UNIT { "MB/s of payload" } else { unit }
 }
@@ -50,8 +51,28 @@ pub(crate) fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
 }
 
-pub(crate) fn lowest_median_highest(values: impl Iterator<Item = f64> + Clone) -> Option<[f64; 3]> {
-    Some([values.clone().reduce(f64::min)?, median(values.clone())?, values.reduce(f64::max)?])
+/// How one metric varies over trials.
+#[derive(Clone, Copy)]
+pub(crate) struct Spread {
+    pub(crate) lowest: f64,
+    pub(crate) median: f64,
+    pub(crate) highest: f64,
+}
+
+impl Spread {
+    /// `None` if there are no values.
+    pub(crate) fn of(values: impl Iterator<Item = f64> + Clone) -> Option<Self> {
+        Some(Self {
+            lowest: values.clone().reduce(f64::min)?,
+            median: median(values.clone())?,
+            highest: values.reduce(f64::max)?,
+        })
+    }
+
+    /// Like `90.0 to 112`.
+    pub(crate) fn range(&self) -> String {
+        format!("{} to {}", figure(self.lowest), figure(self.highest))
+    }
 }
 
 const fn throughput(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> Metric {
@@ -95,7 +116,7 @@ pub(crate) static METRICS: [Metric; 12] = [
     }),
     cost(LAG, LAG_UNIT, |result| {
         over_groups(result, |group| {
-            // A lag that it brought along says nothing about this run. Below one sample, none shows.
+            // A lag from before the run says nothing about it. A lag below one sample cannot be seen.
             (group.lag_seconds_before <= allowed_seconds(group))
                 .then(|| group.lag_seconds_max.max(group.sample_interval_seconds))
         })
@@ -109,9 +130,9 @@ const fn group_rate(name: &'static str, read: fn(&RunResult) -> Option<f64>) -> 
 }
 
 /// The geometric mean, in which a change of any one watched group shows.
-fn over_groups(result: &RunResult, figure: fn(&WatchedGroup) -> Option<f64>) -> Option<f64> {
+fn over_groups(result: &RunResult, read: fn(&WatchedGroup) -> Option<f64>) -> Option<f64> {
     let count = Some(result.watched.len() as f64).filter(|count| *count > 0.0)?;
-    result.watched.iter().map(|group| Some(figure(group)?.powf(1.0 / count))).product()
+    result.watched.iter().map(|group| Some(read(group)?.powf(1.0 / count))).product()
 }
 
 /// The producers' flow, unless they only wrote a backlog for the consumers to read.

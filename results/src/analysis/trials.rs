@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::figure;
 
-use super::metric::{METRICS, Metric, labelled_unit, lowest_median_highest, producing};
+use super::metric::{METRICS, Metric, Spread, labelled_unit, producing};
 use crate::schema::{Notice, RunResult, Trial, TrialHistograms, Verdict};
 
 /// The trials that `--repeat` kept, or this run as the only trial.
@@ -18,39 +18,52 @@ pub(crate) fn all_trials(run: &RunResult) -> Vec<Trial> {
 /// Each trial's histograms. `None` for trials that an earlier release combined.
 pub(crate) fn all_histograms(run: &RunResult) -> Option<Vec<TrialHistograms>> {
     if run.trials.is_empty() {
-        let [produce, consume] =
-            [&run.produce, &run.consume].map(|flow| flow.latency_us.histogram.clone());
+        let produce = run.produce.latency_us.histogram.clone();
+        let consume = run.consume.latency_us.histogram.clone();
         return Some(vec![TrialHistograms { produce, consume }]);
     }
     (run.trial_histograms.len() == run.trials.len()).then(|| run.trial_histograms.clone())
 }
 
-/// The lowest, median and highest of a metric, over the trials that have it.
-pub(crate) fn spread(run: &RunResult, metric: &Metric) -> Option<[f64; 3]> {
-    lowest_median_highest(
-        all_trials(run).iter().filter_map(|trial| trial.get(metric.name).copied()),
-    )
+/// Over the trials that have the metric.
+pub(crate) fn spread(run: &RunResult, metric: &Metric) -> Option<Spread> {
+    Spread::of(all_trials(run).iter().filter_map(|trial| trial.get(metric.name).copied()))
 }
 
-/// The throughput and the p99 at the far end of the run, in its consumers or else in its producers.
-pub(crate) fn headline_metrics(run: &RunResult) -> [&'static Metric; 2] {
-    let names =
-        if run.verify.passes > 0 { ["consume", "end-to-end p99"] } else { ["produce", "ack p99"] };
-    names.map(|name| Metric::named(name).expect("it is one of the metrics"))
+pub(crate) fn median_of(run: &RunResult, metric: &Metric) -> Option<f64> {
+    Some(spread(run, metric)?.median)
+}
+
+/// The metrics at the far end of a run: in its consumers, or else in its producers.
+pub(crate) struct HeadlineMetrics {
+    pub(crate) throughput: &'static Metric,
+    pub(crate) p99: &'static Metric,
+}
+
+impl HeadlineMetrics {
+    pub(crate) fn of(run: &RunResult) -> Self {
+        let named = |name| Metric::named(name).expect("it is one of the metrics");
+        if run.verify.passes > 0 {
+            Self { throughput: named("consume"), p99: named("end-to-end p99") }
+        } else {
+            Self { throughput: named("produce"), p99: named("ack p99") }
+        }
+    }
 }
 
 /// A run's figures at its far end and for each subscription, as the medians of its trials.
 #[derive(Debug, Clone, Copy)]
-pub struct Medians {
-    pub payload_bytes_per_second: f64,
-    pub records_per_second: f64,
-    pub p99_us: Option<u64>,
+pub(crate) struct Medians {
+    pub(crate) payload_bytes_per_second: f64,
+    pub(crate) records_per_second: f64,
+    pub(crate) p99_us: Option<u64>,
 }
 
 impl Medians {
-    pub fn of(run: &RunResult) -> Self {
-        let [megabytes, milliseconds] =
-            headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
+    pub(crate) fn of(run: &RunResult) -> Self {
+        let headline = HeadlineMetrics::of(run);
+        let megabytes = median_of(run, headline.throughput);
+        let milliseconds = median_of(run, headline.p99);
         let shown = run.last_flow().payload_bytes_per_second;
         let to_median =
             megabytes.map(|median| median * 1e6 / shown).filter(|ratio| ratio.is_normal());
@@ -66,12 +79,15 @@ impl Medians {
 impl RunResult {
     /// The spread of the trials in a sentence, if there are several.
     pub fn describe_trials(&self) -> Option<String> {
-        let ranges = headline_metrics(self).into_iter().filter_map(|metric| {
-            let [lowest, median, highest] = spread(self, metric)?.map(figure);
+        let HeadlineMetrics { throughput, p99 } = HeadlineMetrics::of(self);
+        let ranges = [throughput, p99].into_iter().filter_map(|metric| {
+            let spread = spread(self, metric)?;
             Some(format!(
-                "{} {median} {} ({lowest} to {highest})",
+                "{} {} {} ({})",
                 metric.name,
-                labelled_unit(metric.unit)
+                figure(spread.median),
+                labelled_unit(metric.unit),
+                spread.range()
             ))
         });
         (self.trials.len() > 1).then(|| {

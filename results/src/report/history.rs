@@ -9,7 +9,7 @@ use crate::analysis::metric::{
     median,
 };
 use crate::analysis::step_changes::{StepChange, step_changes};
-use crate::analysis::trials::{headline_metrics, spread};
+use crate::analysis::trials::{HeadlineMetrics, median_of};
 use crate::analysis::workload::{KeyRule, PAYLOADS, has_like_hardware, unlike_workloads};
 use crate::schema::{NamedResult, RunResult, Verdict};
 
@@ -110,7 +110,7 @@ impl Trend<'_> {
     fn medians(&self, metric: &Metric, verdicts: &[Verdict]) -> Vec<(usize, f64)> {
         let runs = self.runs.iter().map(|run| &run.result).enumerate();
         let wanted = runs.filter(|(_, run)| verdicts.contains(&run.verdict));
-        wanted.filter_map(|(index, run)| Some((index, spread(run, metric)?[1]))).collect()
+        wanted.filter_map(|(index, run)| Some((index, median_of(run, metric)?))).collect()
     }
 
     /// The first of the runs that have failed since the last pass.
@@ -120,7 +120,7 @@ impl Trend<'_> {
         since_pass.filter(|run| run.result.verdict == Verdict::Fail).last().copied()
     }
 
-    /// Their indices are those of `runs`.
+    /// Where `metric` moved to another level. Each step has the index of its run in `runs`.
     fn steps(&self, metric: &Metric) -> Vec<StepChange> {
         let (indices, values): (Vec<_>, Vec<_>) = self.medians(metric, ENDED).into_iter().unzip();
         let steps = step_changes(&values).into_iter();
@@ -167,8 +167,8 @@ impl Trend<'_> {
             let usual = median(passes.filter(|(at, _)| *at < index).map(|(_, value)| value))?;
             Some(format!("{} {} (before: {})", metric.name, shown(latest, metric), figure(usual)))
         };
-        let changes =
-            Vec::from_iter(headline_metrics(&self.runs[0].result).into_iter().filter_map(change));
+        let HeadlineMetrics { throughput, p99 } = HeadlineMetrics::of(&self.runs[0].result);
+        let changes = Vec::from_iter([throughput, p99].into_iter().filter_map(change));
         if changes.is_empty() {
             format!("{}: no trend until a run follows one that passed.", self.title)
         } else {
@@ -207,8 +207,9 @@ impl Trend<'_> {
 
     fn blocks(&self) -> [Option<Block>; 7] {
         let rows = self.runs.iter().rev().map(|NamedResult { label, result: run, .. }| {
-            let [throughput, p99] =
-                headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
+            let headline = HeadlineMetrics::of(run);
+            let throughput = median_of(run, headline.throughput);
+            let p99 = median_of(run, headline.p99);
             [
                 label.clone(),
                 start_time(run),

@@ -147,8 +147,9 @@ fn table(
 fn figures(runs: &[NamedResult]) -> Option<Block> {
     let metrics = METRICS.iter().map(|metric| {
         row(runs, metric.name, |run| {
-            let [lowest, median, highest] = spread(run, metric)?.map(figure);
-            let range = (run.trials.len() > 1).then(|| format!(" ({lowest} to {highest})"));
+            let spread = spread(run, metric)?;
+            let median = figure(spread.median);
+            let range = (run.trials.len() > 1).then(|| format!(" ({})", spread.range()));
             Some(format!("{median} {}{}", metric.unit, range.unwrap_or_default()))
         })
     });

@@ -4,6 +4,7 @@ use linerate_metrics::units::percent;
 
 use super::error::CompareError;
 use super::interval::TRIALS_MIN;
+use super::pair::Pair;
 use super::row::{Judgement, Row};
 use super::rules::{GateRules, Method, Subject};
 use super::trial_values::TrialValues;
@@ -17,8 +18,7 @@ pub struct Comparison {
     pub(crate) name: String,
     pub(crate) threshold: f64,
     pub(crate) method: Method,
-    /// The base, and the new run.
-    pub(crate) runs: [RunSummary; 2],
+    pub(crate) runs: Pair<RunSummary>,
     /// Each key in which the workloads differ on purpose, with its two values.
     pub(crate) varied: Vec<String>,
     /// Why the new run is worse, whatever its figures.
@@ -57,20 +57,18 @@ impl Comparison {
         let mut comparison = Self::of_standard_metrics(rules, base, new)?;
         let base = &base.result;
         let new = &new.result;
-        comparison.note_io(base, new);
-        comparison.note_idle_groups(base, new);
+        comparison.warn_of_unlike_io(base, new);
+        comparison.warn_of_idle_groups(base, new);
         let criteria = rules.deciding(base);
-        comparison.rows.iter_mut().for_each(|row| row.decides = criteria.is_empty());
+        for row in &mut comparison.rows {
+            row.decides = criteria.is_empty();
+        }
         for criterion in &criteria {
-            let sides = TrialValues::of(criterion.subject, [base, new]);
+            let sides = TrialValues::of(criterion.subject, Pair { base, new });
+            sides.base.require("base", base)?;
             // A new run that failed is worse, whatever it left unmeasured.
-            let needed = [("base", base, true), ("new", new, comparison.fault.is_none())];
-            for (values, (side, run, is_needed)) in sides.iter().zip(needed) {
-                if is_needed && values.is_empty() {
-                    let metric = values.name.clone();
-                    let cure = values.cure(run);
-                    return Err(CompareError::Unmeasured { side, metric, cure });
-                }
+            if comparison.fault.is_none() {
+                sides.new.require("new", new)?;
             }
             let threshold = criterion.threshold.unwrap_or(rules.threshold);
             if let Some(row) = Row::new(sides, threshold, rules.method, are_brief(base, new)) {
@@ -88,7 +86,7 @@ impl Comparison {
         base: &NamedResult,
         new: &NamedResult,
     ) -> Result<Self, CompareError> {
-        let runs = [RunSummary::new("base", base), RunSummary::new("new", new)];
+        let runs = Pair { base: RunSummary::new("base", base), new: RunSummary::new("new", new) };
         let base = &base.result;
         let new = &new.result;
         let (varied, unlike): (Vec<_>, Vec<_>) = unlike_workloads(rules.key_rule, base, new)
@@ -97,10 +95,10 @@ impl Comparison {
         match (base.verdict, new.verdict) {
             _ if base.sweep.is_some() || new.sweep.is_some() => return Err(CompareError::Sweep),
             (verdict @ (Verdict::Fail | Verdict::Interrupted), _) => {
-                return Err(CompareError::Unsound("base", verdict.as_str()));
+                return Err(CompareError::Unsound { side: "base", verdict: verdict.as_str() });
             }
             (_, verdict @ Verdict::Interrupted) => {
-                return Err(CompareError::Unsound("new", verdict.as_str()));
+                return Err(CompareError::Unsound { side: "new", verdict: verdict.as_str() });
             }
             _ if !unlike.is_empty() => return Err(CompareError::Unlike(unlike)),
             _ => {}
@@ -115,19 +113,13 @@ impl Comparison {
         }
         let metrics = METRICS
             .each_ref()
-            .map(|metric| TrialValues::of(Subject::Standard(metric), [base, new]));
-        let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
-        let has_lost_consumers = base.verify.passes > 0 && new.settings().consumers == Some(0);
-        let stopped = (metrics.iter())
-            .filter(|[before, _]| before.name != "consume" || !has_lost_consumers)
-            .filter(|[before, _]| before.unit == THROUGHPUT_UNIT || !new.watched.is_empty())
-            .find(|[before, after]| before.is_more_better && is_whole(before) && !is_whole(after))
-            .map(|[TrialValues { name, .. }, _]| {
-                format!("In a trial of the new run, `{name}` moved nothing inside the window.")
-            });
+            .map(|metric| TrialValues::of(Subject::Standard(metric), Pair { base, new }));
+        let stopped = metrics.iter().find_map(|sides| describe_stop(sides, base, new));
         // Among the many short trials of a sequential test, one stall is no evidence.
-        let collapsed =
-            metrics.iter().filter(|_| !is_sequential).find_map(|sides| collapse(sides, base, new));
+        let collapsed = metrics
+            .iter()
+            .filter(|_| !is_sequential)
+            .find_map(|sides| describe_collapse(sides, base, new));
         let row = |sides| Row::new(sides, rules.threshold, rules.method, are_brief(base, new));
         Ok(Self {
             name: new.name.clone(),
@@ -145,7 +137,7 @@ impl Comparison {
     }
 
     /// Warns if the clients, or the runs' own servers, did their I/O in different ways.
-    fn note_io(&mut self, base: &RunResult, new: &RunResult) {
+    fn warn_of_unlike_io(&mut self, base: &RunResult, new: &RunResult) {
         let before = base.io_backends();
         let after = new.io_backends();
         let do_servers_differ =
@@ -159,7 +151,7 @@ impl Comparison {
     }
 
     /// A group's speed shows only while records wait for it.
-    fn note_idle_groups(&mut self, base: &RunResult, new: &RunResult) {
+    fn warn_of_idle_groups(&mut self, base: &RunResult, new: &RunResult) {
         let mut groups = base.watched.iter().chain(&new.watched).peekable();
         if groups.peek().is_some() && groups.all(|group| cause_of(group).is_none()) {
             self.warnings.push(
@@ -185,10 +177,26 @@ impl Comparison {
     }
 }
 
+/// Tells of a rate that every trial of the base has, and some trial of the new run lacks.
+fn describe_stop(
+    Pair { base: before, new: after }: &Pair<TrialValues>,
+    base: &RunResult,
+    new: &RunResult,
+) -> Option<String> {
+    let name = &before.name;
+    let has_dropped_consumers = base.verify.passes > 0 && new.settings().consumers == Some(0);
+    let is_expected = before.is_more_better
+        && (name != "consume" || !has_dropped_consumers)
+        && (before.unit == THROUGHPUT_UNIT || !new.watched.is_empty());
+    let is_whole = |side: &TrialValues| side.values.iter().all(Option::is_some);
+    (is_expected && is_whole(before) && !is_whole(after))
+        .then(|| format!("In a trial of the new run, `{name}` moved nothing inside the window."))
+}
+
 /// At a set rate a throughput has no noise, so one trial that lost half of it is enough. A quota does
 /// that, once its credit is spent.
-fn collapse(
-    [before, after]: &[TrialValues; 2],
+fn describe_collapse(
+    Pair { base: before, new: after }: &Pair<TrialValues>,
     base: &RunResult,
     new: &RunResult,
 ) -> Option<String> {

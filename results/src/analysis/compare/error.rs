@@ -7,8 +7,8 @@ pub enum CompareError {
         .0.join(", ")
     )]
     Unlike(Vec<String>),
-    #[error("the {0} run's verdict is `{1}`, so its figures are no measure; run it again")]
-    Unsound(&'static str, &'static str),
+    #[error("the {side} run's verdict is `{verdict}`, so its figures are no measure; run it again")]
+    Unsound { side: &'static str, verdict: &'static str },
     #[error(
         "a sweep holds a run for each value, and only one of each side can be compared; name a value's folder in each, like base/linger-1 and new/linger-1"
     )]

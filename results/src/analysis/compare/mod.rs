@@ -3,6 +3,7 @@
 mod comparison;
 mod error;
 mod interval;
+mod pair;
 mod row;
 mod rules;
 mod sequential;
@@ -11,6 +12,8 @@ mod trial_values;
 pub use comparison::Comparison;
 pub(crate) use comparison::RunSummary;
 pub use error::CompareError;
+pub(crate) use interval::Interval;
+pub(crate) use pair::Pair;
 pub use row::Judgement;
 pub(crate) use row::Row;
 pub use rules::{Criterion, GateRules, Method};

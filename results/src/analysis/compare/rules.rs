@@ -22,6 +22,16 @@ impl GateRules {
         let method = Method::Independent;
         Self { key_rule, threshold, varied: Vec::new(), criteria: Vec::new(), method }
     }
+
+    /// The metrics that were named, or else the watched groups'. If it returns none, all decide.
+    pub(super) fn deciding(&self, base: &RunResult) -> Vec<Criterion> {
+        let names: &[&str] = match base.watched.first() {
+            Some(group) if self.criteria.is_empty() && group.drain.is_some() => &[DRAIN],
+            Some(_) if self.criteria.is_empty() => &[LAG, GROUP_RATE],
+            _ => return self.criteria.clone(),
+        };
+        names.iter().map(|name| Criterion::new(name, None).expect("it is a metric")).collect()
+    }
 }
 
 /// How the trials were run, which decides how their noise is judged.
@@ -58,17 +68,5 @@ impl Criterion {
              consumer-cpu, or a percentile like p99 or ack-p50",
         )?;
         Ok(Self { subject, threshold })
-    }
-}
-
-impl GateRules {
-    /// The metrics that were named, or else the watched groups'. If it returns none, all decide.
-    pub(super) fn deciding(&self, base: &RunResult) -> Vec<Criterion> {
-        let names: &[&str] = match base.watched.first() {
-            Some(group) if self.criteria.is_empty() && group.drain.is_some() => &[DRAIN],
-            Some(_) if self.criteria.is_empty() => &[LAG, GROUP_RATE],
-            _ => return self.criteria.clone(),
-        };
-        names.iter().map(|name| Criterion::new(name, None).expect("it is a metric")).collect()
     }
 }

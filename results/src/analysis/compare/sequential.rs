@@ -6,10 +6,11 @@
 //! after every pair, and so has the mean of several such. By Ville's inequality, the chance that
 //! it ever reaches 1 / `RISK` is at most `RISK`. An `m` for which it does is ruled out.
 
-use super::interval::{LogChange, RISK};
+use super::interval::{Interval, LogChange, RISK};
 use crate::analysis::metric::median;
 
-/// The greater chances. Those near 1 decide a clear change soon, and the others a faint one in the end.
+/// The chances that are tested against one half. Those near 1
+/// decide a clear change soon, and the others a faint one in the end.
 const CHANCES: [f64; 6] = [0.55, 0.6, 0.7, 0.8, 0.9, 1.0];
 
 /// The fewest of `pairs` that must lie on one side of a value to rule it out as the median.
@@ -35,7 +36,7 @@ pub(super) fn sequential(ratios: &[f64]) -> LogChange {
     LogChange {
         estimate: median(sorted.iter().copied()).expect("there is a ratio"),
         interval: majority(sorted.len())
-            .map(|most| [sorted[sorted.len() - most], sorted[most - 1]]),
+            .map(|most| Interval { low: sorted[sorted.len() - most], high: sorted[most - 1] }),
     }
 }
 

@@ -2,6 +2,8 @@
 
 use linerate_metrics::{Latencies, LatencyKind};
 
+use super::error::CompareError;
+use super::pair::Pair;
 use super::rules::Subject;
 use crate::analysis::metric::{DRAIN, GROUP_RATE, GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, Metric};
 use crate::analysis::percentile::LatencyPercentile;
@@ -12,13 +14,13 @@ pub(super) struct TrialValues {
     pub(super) name: String,
     pub(super) unit: &'static str,
     pub(super) is_more_better: bool,
-    /// In the order of the trials. A value is above 0.
+    /// In the order of the trials. Every value is above 0.
     pub(super) values: Vec<Option<f64>>,
 }
 
 impl TrialValues {
     /// The same metric of both sides.
-    pub(super) fn of(subject: Subject, sides: [&RunResult; 2]) -> [Self; 2] {
+    pub(super) fn of(subject: Subject, sides: Pair<&RunResult>) -> Pair<Self> {
         let has_consumers = sides.iter().any(|run| run.verify.passes > 0);
         sides.map(|run| match subject {
             Subject::Standard(metric) => Self::of_metric(metric, run),
@@ -54,8 +56,17 @@ impl TrialValues {
         self.values.iter().all(Option::is_none)
     }
 
+    /// Fails unless `run`, which is on this `side` of the comparison, has some value.
+    pub(super) fn require(&self, side: &'static str, run: &RunResult) -> Result<(), CompareError> {
+        if self.is_empty() {
+            let metric = self.name.clone();
+            return Err(CompareError::Unmeasured { side, metric, cure: self.cure(run) });
+        }
+        Ok(())
+    }
+
     /// What to do if `run` has no value.
-    pub(super) fn cure(&self, run: &RunResult) -> &'static str {
+    fn cure(&self, run: &RunResult) -> &'static str {
         match self.unit {
             LAG_UNIT | GROUP_RATE_UNIT if run.watched.is_empty() => "add --watch-group NAME",
             LAG_UNIT | GROUP_RATE_UNIT

@@ -57,7 +57,7 @@ impl Comparison {
             )
         }));
         lines.extend([format!("  {}", self.legend()), String::new()]);
-        for run in &self.runs {
+        for run in self.runs.iter() {
             lines.push(run.heading());
             lines.extend(run.remarks().map(|remark| format!("  {remark}")));
         }
@@ -71,7 +71,7 @@ impl Comparison {
         let mut blocks = vec![format!("### {}", escape_markdown(&self.title()))];
         blocks.extend(self.remarks().map(|remark| escape_markdown(&remark)));
         blocks.extend([rows.join("\n"), self.legend()]);
-        for run in &self.runs {
+        for run in self.runs.iter() {
             let items = run.remarks().map(|remark| format!("- {}", escape_markdown(&remark)));
             blocks.push(format!("**{}**", escape_markdown(&run.heading())));
             blocks.push(Vec::from_iter(items).join("\n"));

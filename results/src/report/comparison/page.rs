@@ -1,7 +1,7 @@
 //! The page of `compare` and `ab`.
 
 use super::words::HEADER;
-use crate::analysis::compare::{Comparison, Judgement, Row};
+use crate::analysis::compare::{Comparison, Judgement, Pair, Row};
 use crate::analysis::metric::THROUGHPUT_UNIT;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, Stroke};
 use crate::report::page::{Block, Page, Table};
@@ -28,7 +28,7 @@ pub fn of_comparison(comparison: &Comparison) -> String {
     let table = Table::new("Metrics", &comparison.legend(), &HEADER, cells).block();
     let runs =
         comparison.runs.iter().map(|run| Block::List(run.heading(), run.remarks().collect()));
-    let [base, new] = comparison.runs.each_ref().map(|run| &run.label);
+    let Pair { base, new } = comparison.runs.as_ref().map(|run| &run.label);
     let page = Page {
         title: comparison.name.clone(),
         badge: Some((judgement.word(), tone)),
@@ -48,7 +48,7 @@ pub fn of_comparison(comparison: &Comparison) -> String {
 
 fn trials(row: &Row) -> Option<Block> {
     let count = row.values.iter().map(Vec::len).max().filter(|count| *count > 1 && row.decides)?;
-    let sides = ["base", "new"].into_iter().zip(&row.values).zip(PALETTE);
+    let sides = ["base", "new"].into_iter().zip(row.values.iter()).zip(PALETTE);
     let lines = Vec::from_iter(sides.map(|((label, values), colour)| {
         let points =
             values.iter().enumerate().filter_map(|(trial, value)| Some((trial as f64, (*value)?)));

@@ -5,7 +5,7 @@ use linerate_metrics::units::{figure, printable};
 use serde_json::{Map, Value, json};
 
 use crate::analysis::compare::{Comparison, Judgement, Row};
-use crate::analysis::metric::{labelled_unit, lowest_median_highest, slug};
+use crate::analysis::metric::{Spread, labelled_unit, slug};
 use crate::report::csv::{self, number};
 
 /// Bencher refuses a longer name.
@@ -15,46 +15,52 @@ const BENCHER_NAME_BYTES_MAX: usize = 1024;
 #[template(path = "junit.xml")]
 struct Junit<'a> {
     name: String,
-    /// Each case's name, its XML element if it did not pass, and its message.
-    cases: Vec<(&'a str, Option<&'static str>, String)>,
+    cases: Vec<TestCase<'a>>,
     notes: String,
+}
+
+struct TestCase<'a> {
+    name: &'a str,
+    /// `failure` or `skipped`, unless it passed.
+    element: Option<&'static str>,
+    message: String,
 }
 
 impl Junit<'_> {
     fn count(&self, element: &str) -> usize {
-        self.cases.iter().filter(|case| case.1 == Some(element)).count()
+        self.cases.iter().filter(|case| case.element == Some(element)).count()
     }
 }
 
 impl Row {
-    /// The new run's lowest, median and highest.
-    fn range(&self) -> [f64; 3] {
-        lowest_median_highest(self.values[1].iter().flatten().copied()).expect("a row has values")
+    fn new_spread(&self) -> Spread {
+        Spread::of(self.values.new.iter().flatten().copied()).expect("a row has values")
     }
 }
 
 impl Comparison {
     pub(super) fn junit(&self) -> String {
-        let records = (
-            "the run",
-            self.fault.as_ref().map(|_| "failure"),
-            printable(self.fault.as_deref().unwrap_or("it passed")),
-        );
+        let whole_run = TestCase {
+            name: "the run",
+            element: self.fault.as_ref().map(|_| "failure"),
+            message: printable(self.fault.as_deref().unwrap_or("it passed")),
+        };
         let metrics = self.rows.iter().map(|row| {
             let [_, base, new, change, word] = self.cells(row);
-            let message = format!("{word}: from {base} to {new}, {change}");
-            match row.judgement {
-                Judgement::Worse if row.decides => (&*row.name, Some("failure"), message),
+            let mut message = format!("{word}: from {base} to {new}, {change}");
+            let element = match row.judgement {
+                Judgement::Worse if row.decides => Some("failure"),
                 Judgement::Inconclusive if row.decides => {
-                    let advice = self.advice().unwrap_or_default();
-                    (&*row.name, Some("skipped"), format!("{message}. {advice}"))
+                    message += &format!(". {}", self.advice().unwrap_or_default());
+                    Some("skipped")
                 }
-                _ => (&*row.name, None, message),
-            }
+                _ => None,
+            };
+            TestCase { name: &row.name, element, message }
         });
         let suite = Junit {
             name: printable(&self.name),
-            cases: [records].into_iter().chain(metrics).collect(),
+            cases: [whole_run].into_iter().chain(metrics).collect(),
             notes: self.notes().join("\n"),
         };
         suite.render().expect("writing to a string cannot fail")
@@ -77,8 +83,8 @@ impl Comparison {
 
     fn bencher_measures(&self) -> Map<String, Value> {
         Map::from_iter(self.rows.iter().map(|row| {
-            let [lower, value, upper] = row.range();
-            let measure = json!({"value": value, "lower_value": lower, "upper_value": upper});
+            let Spread { lowest, median, highest } = row.new_spread();
+            let measure = json!({"value": median, "lower_value": lowest, "upper_value": highest});
             (slug(&row.name).replace('.', "-"), measure)
         }))
     }
@@ -88,12 +94,12 @@ impl Comparison {
         let rows = self.rows.iter().filter(|row| is_wanted(row));
         let notes = self.notes();
         let entries = rows.map(|row| {
-            let [lower, value, upper] = row.range();
+            let Spread { lowest, median, highest } = row.new_spread();
             json!({
                 "name": format!("{}: {}", self.name, row.name),
                 "unit": row.unit,
-                "value": value,
-                "range": format!("± {}", figure((upper - lower) / 2.0)),
+                "value": median,
+                "range": format!("± {}", figure((highest - lowest) / 2.0)),
                 "extra": notes.join("\n"),
             })
         });
@@ -103,7 +109,7 @@ impl Comparison {
     /// A line for each metric, side and trial.
     pub(super) fn csv(&self) -> String {
         let lines = self.rows.iter().flat_map(|row| {
-            self.runs.iter().zip(&row.values).flat_map(move |(run, values)| {
+            self.runs.iter().zip(row.values.iter()).flat_map(move |(run, values)| {
                 (1..).zip(values).map(move |(trial, value): (usize, _)| {
                     vec![
                         slug(&row.name),

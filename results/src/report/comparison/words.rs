@@ -2,7 +2,7 @@
 
 use linerate_metrics::units::{figure, plural, printable};
 
-use crate::analysis::compare::{Comparison, Judgement, Method, Row, RunSummary};
+use crate::analysis::compare::{Comparison, Interval, Judgement, Method, Pair, Row, RunSummary};
 
 pub(super) const HEADER: [&str; 5] = ["metric", "base", "new", "change (99% interval)", ""];
 /// Beyond these ratios a change is written as a factor.
@@ -38,11 +38,13 @@ fn threshold(share: f64) -> String {
 
 impl Row {
     fn change(&self) -> String {
-        let mut ratios = self.interval.iter().flatten().chain([&self.ratio]);
+        let mut ratios =
+            self.interval.iter().flat_map(|ends| [ends.low, ends.high]).chain([self.ratio]);
         let show =
-            if ratios.all(|ratio| AS_PERCENT.contains(ratio)) { signed_percent } else { factor };
-        let interval =
-            self.interval.map(|[low, high]| format!(" ({} to {})", show(low), show(high)));
+            if ratios.all(|ratio| AS_PERCENT.contains(&ratio)) { signed_percent } else { factor };
+        let interval = self
+            .interval
+            .map(|Interval { low, high }| format!(" ({} to {})", show(low), show(high)));
         show(self.ratio) + &interval.unwrap_or_default()
     }
 }
@@ -85,7 +87,8 @@ impl Comparison {
     }
 
     pub(super) fn cells(&self, row: &Row) -> [String; 5] {
-        let [base, new] = row.centres.map(|centre| format!("{} {}", figure(centre), row.unit));
+        let Pair { base, new } =
+            row.centres.map(|centre| format!("{} {}", figure(centre), row.unit));
         let word = row.judgement.word();
         let outcome = match row.decides {
             false => format!("({word})"),
@@ -118,7 +121,7 @@ impl Comparison {
         [varied, gross, self.advice()].into_iter().flatten().map(|text| printable(&text)).collect()
     }
 
-    /// Of the rows that decide.
+    /// The names of the deciding rows that are wanted, as a list. `None` if there are none.
     pub(super) fn names_where(&self, is_wanted: impl Fn(&Row) -> bool) -> Option<String> {
         let wanted = self.rows.iter().filter(|row| row.decides && is_wanted(row));
         let names = Vec::from_iter(wanted.map(|row| row.name.as_str()));

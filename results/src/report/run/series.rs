@@ -4,7 +4,7 @@ use linerate_metrics::units::{byte_rate, duration, figure, percent, record_rate}
 
 use super::links::Links;
 use super::search;
-use crate::analysis::metric::METRICS;
+use crate::analysis::metric::{METRICS, Spread};
 use crate::analysis::trials::spread;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
@@ -51,8 +51,9 @@ fn streams(streams: &[StreamSummary], links: &Links) -> Option<Block> {
 
 fn trials(run: &RunResult, links: &Links) -> [Option<Block>; 3] {
     let spreads = METRICS.iter().filter_map(|metric| {
-        let ends @ [lowest, median, highest] = spread(run, metric)?;
-        let figures = ends.map(|value| format!("{} {}", figure(value), metric.unit));
+        let Spread { lowest, median, highest } = spread(run, metric)?;
+        let figures =
+            [lowest, median, highest].map(|value| format!("{} {}", figure(value), metric.unit));
         let range = percent((highest - lowest) / median);
         Some(Vec::from_iter([metric.name.to_owned()].into_iter().chain(figures).chain([range])))
     });
