@@ -12,7 +12,7 @@ use anyhow::Result;
 use linerate_client::{Route, block_on};
 use linerate_config::{Chaos, Scenario, Slo, StartAt, Worker};
 use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
-use linerate_metrics::{Collector, LatencyKind, Meter, Side, Window};
+use linerate_metrics::{BySide, Collector, LatencyKind, Meter, Side, Window};
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
@@ -320,7 +320,7 @@ impl<'a> Session<'a> {
 
     fn save_partial(&mut self, seconds: f64) {
         let mut result = self.result.clone();
-        let [produce, consume] = self.collector.so_far();
+        let BySide { produce, consume } = self.collector.so_far();
         result.resources =
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
         result.produce = produce;
@@ -401,13 +401,15 @@ impl<'a> Session<'a> {
         drop((display, partial));
         result.cluster.leader_changes = route.leader_changes();
         let instrument = &mut result.instrument;
-        [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
+        let waits = collector.waits();
+        instrument.reply_wait_us = waits.produce;
+        instrument.fetch_wait_us = waits.consume;
         // After `--chaos`, that of its last start.
         if let Some(facts) = server.as_ref().map(|server| server.facts.clone()) {
             instrument.server_io = Some(facts.io);
             instrument.server_fallback = facts.fallback;
         }
-        let ([produce, consume], logged) = collector.finish(cut_us);
+        let (BySide { produce, consume }, logged) = collector.finish(cut_us);
         result.resources = sampler.resources([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         result.produce = produce;

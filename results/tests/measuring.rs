@@ -21,9 +21,9 @@ const WINDOW: Window = Window {
 fn measure(window: Window, cut_us: Option<u64>, work: impl FnOnce(&mut [Meter; 2])) -> Flow {
     let mut collector = Collector::new(0, Duration::from_secs(1), Vec::new());
     work(&mut [(); 2].map(|()| collector.meter(Side::Produce, window, 0)));
-    let ([produce, _], logged) = collector.finish(cut_us);
+    let (flows, logged) = collector.finish(cut_us);
     logged.unwrap();
-    produce
+    flows.produce
 }
 
 fn complete(meter: &mut Meter, scheduled_us: u64, now_us: u64, records: u64) {

@@ -63,8 +63,9 @@ impl RunResult {
     /// A one-line summary of the injected faults, if there were any.
     pub fn describe_faults(&self) -> Option<String> {
         let mut line = count(Some(self.strikes.len() as u64).filter(|all| *all > 0)?);
-        let (times, open) = recoveries(self);
-        line.extend(times.map(|[median, longest]| {
+        let times = recovery_times(self);
+        let open = unrecovered(self);
+        line.extend(times.map(|RecoveryTimes { median, longest }| {
             format!(", with recovery in {median} at the median and {longest} at worst")
         }));
         line.extend(
@@ -74,19 +75,30 @@ impl RunResult {
     }
 }
 
-/// The median and the longest time to recover, and the number of faults that have none.
-fn recoveries(run: &RunResult) -> (Option<[String; 2]>, usize) {
+/// The median and the longest time to recover, as text.
+struct RecoveryTimes {
+    median: String,
+    longest: String,
+}
+
+/// `None` if no recovery was seen.
+fn recovery_times(run: &RunResult) -> Option<RecoveryTimes> {
     let mut times_us = Vec::from_iter(run.strikes.iter().filter_map(|fault| fault.recovery_us));
     times_us.sort_unstable();
-    let times =
-        times_us.last().map(|longest| [times_us[times_us.len() / 2], *longest].map(duration));
-    (times, run.strikes.len() - times_us.len())
+    let longest = duration(*times_us.last()?);
+    Some(RecoveryTimes { median: duration(times_us[times_us.len() / 2]), longest })
+}
+
+/// The number of faults after which the run ended before a recovery was seen.
+fn unrecovered(run: &RunResult) -> usize {
+    run.strikes.iter().filter(|fault| fault.recovery_us.is_none()).count()
 }
 
 /// Sentences to follow [`RunResult::describe_outages`], each after a space.
 pub(crate) fn describe_recovery(run: &RunResult) -> String {
-    let (times, open) = recoveries(run);
-    let times = times.map(|[median, longest]| match run.strikes.len() {
+    let times = recovery_times(run);
+    let open = unrecovered(run);
+    let times = times.map(|RecoveryTimes { median, longest }| match run.strikes.len() {
         1 => format!(" Records then waited for up to {longest}."),
         _ => format!(
             " Records then waited for up to {longest}, and {median} after the median fault."
@@ -106,7 +118,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_strike_is_over_only_once_records_flow_again() {
+    fn a_fault_is_over_only_once_records_flow_again() {
         let mut run = RunResult { interval_seconds: 1.0, ..RunResult::default() };
         run.produce.latency_us.kind = LatencyKind::OpenLoop;
         let point = |(seconds, max_us): (u8, Option<u64>)| Point {

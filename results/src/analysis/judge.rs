@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use linerate_metrics::units::count;
-use linerate_metrics::{GeneratorFacts, LatencyKind};
+use linerate_metrics::{GeneratorFacts, LatencyKind, Side};
 
 use super::curve::judge_curve;
 use super::deciding_errors::{deciding_error, send_failure};
@@ -12,7 +12,7 @@ use super::groups::judge_groups;
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::process_time::judge_process_time;
 use super::rate::Shortfall;
-use super::resources::{client_core_loads, contended_client_cores};
+use super::resources::{any_contended_client_cores, client_core_loads, contended_client_cores};
 use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::unproven::{fail_if_unproven, fails};
@@ -125,7 +125,7 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
         result.conclusion = format!("{} {}", shortfall.sentence(), result.conclusion);
         result.verdict = if shortfall.fails { Verdict::Fail } else { Verdict::Pass };
     }
-    let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
+    let taken = any_contended_client_cores(result).map(Notice::from);
     let notice = |warning: Warning| {
         let fails = match warning {
             Warning::RateMissed { .. } => shortfall.as_ref().is_some_and(|short| short.fails),
@@ -135,8 +135,11 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             if result.strikes.is_empty() { warning.into() } else { warning.under_faults() };
         Notice { fails, ..notice }
     };
-    result.warnings =
-        taken.chain(setting_warnings(result)).chain(warnings.into_iter().map(notice)).collect();
+    result.warnings = taken
+        .into_iter()
+        .chain(setting_warnings(result))
+        .chain(warnings.into_iter().map(notice))
+        .collect();
     put_errors_first(result);
 }
 
@@ -217,20 +220,15 @@ fn stamped(result: &RunResult) -> u64 {
     result.verify.received - result.verify.unstamped - result.verify.other_runs
 }
 
-/// The generator's and the consumers' busy shares, where their own work saturated their cores.
-fn saturation(result: &RunResult) -> [Option<f64>; 2] {
-    let [generator, consumer] = client_core_loads(result);
-    let taken = contended_client_cores(result);
-    [(generator, &result.produce, taken[0]), (consumer, &result.consume, taken[1])].map(
-        |(loads, flow, taken)| {
-            let mean = loads.iter().sum::<f64>() / loads.len() as f64;
-            // One saturated host limits its share of the load, however idle the others are.
-            let busy =
-                if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
-            (busy >= SATURATED && taken.is_none() && flow.seconds >= CPU_SECONDS_MIN)
-                .then_some(busy)
-        },
-    )
+/// How busy the cores of this side's clients were, if their own work saturated them.
+fn saturation(result: &RunResult, side: Side) -> Option<f64> {
+    let loads = client_core_loads(result, side);
+    let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+    // One saturated host limits its share of the load, however idle the others are.
+    let busy = if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
+    let is_own_work = contended_client_cores(result, side).is_none();
+    (busy >= SATURATED && is_own_work && result.flow(side).seconds >= CPU_SECONDS_MIN)
+        .then_some(busy)
 }
 
 fn warn_about_load(
@@ -251,7 +249,9 @@ fn warn_about_load(
     // Clients batch more as they get busier, so busy cores are a problem only if the run missed its
     // rate or had none.
     if shortfall.is_some() || !is_paced {
-        warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
+        warnings.extend(
+            saturation(result, Side::Produce).map(|busy| Warning::GeneratorSaturated { busy }),
+        );
     }
     if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
         warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
@@ -282,7 +282,7 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         || consume.records_per_second / (result.subscriptions() as f64)
             < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
     {
-        warnings.extend(saturation(result)[1].map(|busy| match result.export {
+        warnings.extend(saturation(result, Side::Consume).map(|busy| match result.export {
             Some(_) => Warning::ExportSaturated { busy },
             None => Warning::ConsumerSaturated { busy },
         }));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use linerate_metrics::{Flow, LatencyKind};
+use linerate_metrics::{Flow, LatencyKind, Side};
 
 use super::thresholds::{CPU_SECONDS_MIN, SATURATED};
 use crate::schema::{CpuUse, Resources, RunResult};
@@ -60,8 +60,8 @@ impl CpuUse {
 
     /// `Some` if other processes competed for its cores. The run's other `sides` do not count as
     /// competitors.
-    fn taken(&self, sides: [Option<&Self>; 2]) -> Option<ContendedCores> {
-        let sides = Vec::from_iter(sides.into_iter().flatten());
+    fn contention(&self, sides: &[Option<&Self>]) -> Option<ContendedCores> {
+        let sides = Vec::from_iter(sides.iter().flatten().copied());
         let loads = self.loads(None);
         let own = self.busy_cores_with(&sides);
         let busy = loads.iter().sum::<f64>();
@@ -71,45 +71,58 @@ impl CpuUse {
     }
 }
 
-/// The generator and the consumers, each with the other if they ran at the same time.
-fn client_sides(run: &RunResult) -> [Option<(&CpuUse, Option<&CpuUse>)>; 2] {
-    let generator = run.resources.generator.as_ref();
-    let consumer = run.resources.consumer.as_ref();
+/// The CPU use of one side's clients.
+struct Clients<'a> {
+    own: &'a CpuUse,
+    /// That of the other side's, if they ran at the same time.
+    beside: Option<&'a CpuUse>,
+}
+
+fn clients(run: &RunResult, side: Side) -> Option<Clients<'_>> {
+    let Resources { generator, consumer, .. } = &run.resources;
+    let (own, other) = match side {
+        Side::Produce => (generator, consumer),
+        Side::Consume => (consumer, generator),
+    };
     // A backlog is read after it has been written.
-    let overlap = run.consume.latency_us.kind != LatencyKind::Age;
-    [(generator, consumer), (consumer, generator)]
-        .map(|(side, other)| Some((side?, other.filter(|_| overlap))))
+    let do_overlap = run.consume.latency_us.kind != LatencyKind::Age;
+    Some(Clients { own: own.as_ref()?, beside: other.as_ref().filter(|_| do_overlap) })
 }
 
-/// For the generator, and then for the consumers.
-pub(crate) fn client_core_loads(run: &RunResult) -> [Vec<f64>; 2] {
-    client_sides(run).map(|side| side.map_or(Vec::new(), |(side, other)| side.loads(other)))
+/// How busy each core of this side's clients was.
+pub(crate) fn client_core_loads(run: &RunResult, side: Side) -> Vec<f64> {
+    clients(run, side).map_or(Vec::new(), |Clients { own, beside }| own.loads(beside))
 }
 
-/// For the generator, and then for the consumers.
-pub(crate) fn contended_client_cores(run: &RunResult) -> [Option<ContendedCores>; 2] {
-    let [generator, consumer] = client_sides(run);
-    [(generator, &run.produce), (consumer, &run.consume)].map(|(side, flow)| {
-        let (side, other) = side.filter(|_| flow.seconds >= CPU_SECONDS_MIN)?;
-        side.taken([other, run.resources.server.as_ref()])
-    })
+pub(crate) fn contended_client_cores(run: &RunResult, side: Side) -> Option<ContendedCores> {
+    let is_long_enough = run.flow(side).seconds >= CPU_SECONDS_MIN;
+    let Clients { own, beside } = clients(run, side).filter(|_| is_long_enough)?;
+    own.contention(&[beside, run.resources.server.as_ref()])
+}
+
+/// The generator's cores if those were contended, or else the consumers'.
+pub(crate) fn any_contended_client_cores(run: &RunResult) -> Option<ContendedCores> {
+    Side::BOTH.into_iter().find_map(|side| contended_client_cores(run, side))
 }
 
 pub(crate) fn contended_server_cores(run: &RunResult) -> Option<ContendedCores> {
     let Resources { server, generator, consumer, .. } = &run.resources;
     let is_writing = run.consume.latency_us.kind != LatencyKind::Age;
-    server.as_ref()?.taken([generator.as_ref().filter(|_| is_writing), consumer.as_ref()])
+    server.as_ref()?.contention(&[generator.as_ref().filter(|_| is_writing), consumer.as_ref()])
 }
 
 /// What to do about clients that added to the latency.
 pub(crate) fn advice_for_clients(run: &RunResult) -> &'static str {
-    let is_full = client_core_loads(run).iter().flatten().any(|load| *load >= SATURATED);
-    match contended_client_cores(run) {
-        [None, None] if is_full => "Give them more --client-cores, or lower --rate.",
-        [None, None] => {
+    let is_full = Side::BOTH
+        .into_iter()
+        .flat_map(|side| client_core_loads(run, side))
+        .any(|load| load >= SATURATED);
+    match any_contended_client_cores(run) {
+        None if is_full => "Give them more --client-cores, or lower --rate.",
+        None => {
             "Their cores had time to spare on average, so look for bursts of load, or a machine that pauses them."
         }
-        _ => "Run them on cores that nothing else uses.",
+        Some(_) => "Run them on cores that nothing else uses.",
     }
 }
 

@@ -12,17 +12,17 @@ pub fn sweep_result(key: &str, values: &[String], mut runs: Vec<RunResult>) -> C
     let best = best(&runs, &points);
     let shown = (runs.iter().position(|run| run.is_unsound()))
         .or_else(|| runs.iter().position(|run| run.verdict != Verdict::Pass))
-        .or(best.map(|(index, _)| index))
+        .or(best.map(|best| best.index))
         .expect("a sweep has values");
 
     let mut result = runs.swap_remove(shown);
     let value = &values[shown];
     let conclusion = &result.conclusion;
     result.conclusion = match best {
-        Some((index, merit)) if index == shown => {
+        Some(Best { index, merit }) if index == shown => {
             format!("The {merit} was with {key} {value}: {conclusion}")
         }
-        Some((index, merit)) => format!(
+        Some(Best { index, merit }) => format!(
             "With {key} {value}: {conclusion} Of the values that passed, the {merit} was with {key} {}.",
             values[index]
         ),
@@ -47,15 +47,23 @@ fn point(run: &RunResult, value: &str) -> SweepPoint {
     }
 }
 
-/// Returns the index of the best passing run, and why it was chosen.
-fn best(runs: &[RunResult], points: &[SweepPoint]) -> Option<(usize, &'static str)> {
+/// The best passing run.
+#[derive(Clone, Copy)]
+struct Best {
+    index: usize,
+    /// Why it was chosen, like `lowest p99`.
+    merit: &'static str,
+}
+
+fn best(runs: &[RunResult], points: &[SweepPoint]) -> Option<Best> {
     let passed = || points.iter().enumerate().filter(|(_, point)| point.verdict == Verdict::Pass);
     let has_one_rate = runs.iter().zip(points).all(|(run, point)| {
         run.settings().rate == runs[0].settings().rate
             && run.search.is_none()
             && point.latency_kind == LatencyKind::OpenLoop
     });
-    // Runs that kept one set rate differ only in latency, and an acknowledgement's is of another kind.
+    // Runs that kept one set rate differ only in latency. An acknowledgement's latency cannot be
+    // ranked against an end-to-end one.
     let has_consumers = points.iter().any(|point| !point.is_ack_latency);
     let quickest = passed()
         .filter(|(_, point)| !point.has_missed_rate && point.is_ack_latency != has_consumers)
@@ -69,9 +77,9 @@ fn best(runs: &[RunResult], points: &[SweepPoint]) -> Option<(usize, &'static st
             (true, false) => "lowest end-to-end p99",
             (true, true) => "lowest end-to-end p99 at the set rate",
         };
-        return Some((index, merit));
+        return Some(Best { index, merit });
     }
     let fastest = passed()
         .max_by(|(_, a), (_, b)| a.payload_bytes_per_second.total_cmp(&b.payload_bytes_per_second));
-    fastest.map(|(index, _)| (index, "highest throughput"))
+    fastest.map(|(index, _)| Best { index, merit: "highest throughput" })
 }

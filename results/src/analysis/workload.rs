@@ -2,7 +2,7 @@
 
 use crate::schema::RunResult;
 
-/// Stands among the keys for what the records hold, which no key's value shows.
+/// Listed among the differing keys if the records' contents differ, which no key's value shows.
 pub const PAYLOADS: &str = "payloads";
 /// Without fingerprints, payloads count as different if their mean sizes differ by this factor.
 const UNLIKE_SIZE: f64 = 1.1;
@@ -34,9 +34,12 @@ pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> 
     let has_faults = |run: &RunResult| run.settings().injects_faults;
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
     keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
-    let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
-    let is_explained = keys.iter().any(|key| key == "consumers") && sides(one).0 == sides(other).0;
-    keys.extend((sides(one) != sides(other) && !is_explained).then(|| "the command".to_owned()));
+    let do_both_produce_or_neither = one.generator.is_some() == other.generator.is_some();
+    let do_both_consume_or_neither = (one.verify.passes > 0) == (other.verify.passes > 0);
+    let do_consumers_differ = keys.iter().any(|key| key == "consumers");
+    if !do_both_produce_or_neither || !(do_both_consume_or_neither || do_consumers_differ) {
+        keys.push("the command".to_owned());
+    }
     keys
 }
 

@@ -35,8 +35,8 @@ impl Headline {
         Self { label: label.into(), value, detail: detail.into() }
     }
 
-    /// For a page that is about several runs.
-    pub(super) fn of(self, run: &str) -> Self {
+    /// Says which run it belongs to, on a page that is about several.
+    pub(super) fn of_run(self, run: &str) -> Self {
         Self { label: format!("With {run}: {}", self.label), ..self }
     }
 }
@@ -52,12 +52,13 @@ pub(crate) enum Block {
     Command(&'static str, String),
 }
 
-/// Its pairs are for the x axis and the y axis.
 pub(crate) struct Chart {
     pub(super) title: String,
     pub(super) note: String,
-    pub(super) axis_titles: [String; 2],
-    pub(super) ticks: [Vec<Tick>; 2],
+    pub(super) x_title: String,
+    pub(super) y_title: String,
+    pub(super) x_ticks: Vec<Tick>,
+    pub(super) y_ticks: Vec<Tick>,
     pub(super) time_scale: Option<TimeScale>,
     pub(super) shapes: Vec<Shape>,
     pub(super) legend: Vec<LegendEntry>,
@@ -68,7 +69,7 @@ impl Chart {
     /// Whether a phone has room for only every other label of the x axis.
     fn has_long_labels(&self) -> bool {
         const LETTERS_ON_A_PHONE: usize = 36;
-        let [ticks, _] = &self.ticks;
+        let ticks = &self.x_ticks;
         ticks.iter().any(|tick| tick.label.chars().count() * ticks.len() > LETTERS_ON_A_PHONE)
     }
 }

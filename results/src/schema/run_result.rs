@@ -3,7 +3,7 @@
 use linerate_metrics::units::duration;
 use linerate_metrics::{
     Backlog, ConsumerFacts, Flow, GeneratorFacts, GroupFacts, IngestCeiling, Latency, LatencyKind,
-    Ledger, TransactionFacts, Verification, WatchedGroup,
+    Ledger, Side, TransactionFacts, Verification, WatchedGroup,
 };
 use serde::{Deserialize, Serialize};
 
@@ -199,6 +199,13 @@ impl RunResult {
     pub fn p99_us(&self) -> Option<u64> {
         let latency = &self.last_flow().latency_us;
         latency.p99.filter(|_| latency.kind != LatencyKind::Age)
+    }
+
+    pub(crate) fn flow(&self, side: Side) -> &Flow {
+        match side {
+            Side::Produce => &self.produce,
+            Side::Consume => &self.consume,
+        }
     }
 
     /// The consumers' flow, or the producers' if nothing was consumed.

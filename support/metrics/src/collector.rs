@@ -11,7 +11,8 @@ use crate::flow::{Flow, Point};
 use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::latency_log;
 use crate::live::LiveMetrics;
-use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, Side, Tally, Window};
+use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, Tally, Window};
+use crate::side::{BySide, Side};
 
 const REPORTS_MAX: usize = 256;
 
@@ -30,8 +31,14 @@ struct UnfinishedPoint {
     index: u64,
     measured: Latencies,
     all: Tally,
-    /// The worst of its intervals', which the p99 of all of them together would hide.
+    /// The highest p99 of any of its intervals. The p99 of all of them together would hide a spike.
     p99_us: Option<u64>,
+}
+
+struct MeterState {
+    side: Side,
+    /// The first interval that it has not finished.
+    next_index: u64,
 }
 
 /// The progress of the producers or the consumers, for a live display.
@@ -49,11 +56,10 @@ pub struct Collector<W> {
     live: Option<Arc<LiveMetrics>>,
     sender: Sender<IntervalReport>,
     reports: Receiver<IntervalReport>,
-    /// Each meter's side, and the first interval that it has not finished.
-    meters: Vec<(Side, u64)>,
+    meters: Vec<MeterState>,
     /// Intervals that some meter has yet to finish.
     open: BTreeMap<(u64, Side), Interval>,
-    totals: [Totals; 2],
+    totals: BySide<Totals>,
     log: W,
     /// The first failure to write the log. The run continues, because its result matters more than
     /// the log.
@@ -79,7 +85,8 @@ impl<W: Write> Collector<W> {
         }
     }
 
-    /// Makes each point of the series from this many intervals, so that a long run's stays short.
+    /// Makes each point of the series from this many intervals, so that a long run's series stays
+    /// short.
     pub fn thinned(self, intervals_per_point: u64) -> Self {
         Self { intervals_per_point, ..self }
     }
@@ -92,10 +99,10 @@ impl<W: Write> Collector<W> {
     /// Creates the meter for a worker thread that starts at `now_us`. All meters of a side must
     /// have the same window.
     pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
-        self.totals[side as usize].window = Some(window);
+        self.totals[side].window = Some(window);
         let id = self.meters.len();
         let index = self.grid.index_at(now_us);
-        self.meters.push((side, index));
+        self.meters.push(MeterState { side, next_index: index });
         Meter {
             id,
             window,
@@ -113,14 +120,15 @@ impl<W: Write> Collector<W> {
         while let Ok(IntervalReport { meter, index, next_index, interval, waits }) =
             self.reports.recv_deadline(deadline)
         {
-            let side = self.meters[meter].0;
-            self.meters[meter].1 = next_index;
-            waits.iter().for_each(|waits| self.totals[side as usize].waits.add(waits));
+            let side = self.meters[meter].side;
+            self.meters[meter].next_index = next_index;
+            if let Some(waits) = &waits {
+                self.totals[side].waits.add(waits);
+            }
             let open = self.open.entry((index, side)).or_default();
             open.measured.add(&interval.measured);
             open.outside.add(&interval.outside);
-            let unfinished =
-                self.meters.iter().map(|(_, next_index)| *next_index).min().unwrap_or(0);
+            let unfinished = self.first_unfinished();
             while let Some(first) =
                 self.open.first_entry().filter(|first| first.key().0 < unfinished)
             {
@@ -130,18 +138,21 @@ impl<W: Write> Collector<W> {
         }
     }
 
+    /// The first interval that some meter has yet to finish.
+    fn first_unfinished(&self) -> u64 {
+        self.meters.iter().map(|meter| meter.next_index).min().unwrap_or(0)
+    }
+
     fn close(&mut self, index: u64, side: Side, interval: Interval) {
-        self.live.iter().for_each(|live| live.add_interval(side, &interval));
+        if let Some(live) = &self.live {
+            live.add_interval(side, &interval);
+        }
         let Interval { measured, outside: mut all } = interval;
         let point_index = index / self.intervals_per_point;
-        if self.totals[side as usize]
-            .unfinished
-            .as_ref()
-            .is_some_and(|point| point.index != point_index)
-        {
+        if self.totals[side].unfinished.as_ref().is_some_and(|point| point.index != point_index) {
             self.finish_point(side);
         }
-        let totals = &mut self.totals[side as usize];
+        let totals = &mut self.totals[side];
         totals.measured.add(&measured);
         all.add(&measured);
         totals.records += all.counts.records;
@@ -167,13 +178,14 @@ impl<W: Write> Collector<W> {
     }
 
     fn finish_point(&mut self, side: Side) {
-        let totals = &mut self.totals[side as usize];
+        let totals = &mut self.totals[side];
         let Some(UnfinishedPoint { index, measured, all, p99_us }) = totals.unfinished.take()
         else {
             return;
         };
         let length_us = self.grid.interval_us * self.intervals_per_point;
-        let [start, length] = [index * length_us, length_us].map(Duration::from_micros);
+        let start = Duration::from_micros(index * length_us);
+        let length = Duration::from_micros(length_us);
         if self.log_outcome.is_ok() && !measured.histogram.is_empty() {
             self.log_outcome = latency_log::append(&mut self.log, side, start, length, &measured);
         }
@@ -186,49 +198,51 @@ impl<W: Write> Collector<W> {
         let at =
             |index: u64| Point { seconds: (index * length_us) as f64 / 1e6, ..Point::default() };
         totals.series.extend((first_unlisted..index).map(at));
-        let [p50_us, max_us] = [0.5, 1.0].map(|quantile| all.latencies.quantile(quantile));
         let counts = all.counts;
         totals.series.push(Point {
             records: counts.records,
             payload_bytes: counts.payload_bytes,
             wire_bytes: counts.wire_bytes,
             errors: counts.errors,
-            p50_us,
+            p50_us: all.latencies.quantile(0.5),
             p99_us,
-            max_us,
+            max_us: all.latencies.quantile(1.0),
             bands: all.latencies.bands(),
             ..at(index)
         });
     }
 
     pub fn progress(&self, side: Side) -> Progress<'_> {
-        let totals = &self.totals[side as usize];
+        let totals = &self.totals[side];
         Progress { records: totals.records, latest: totals.series.last() }
     }
 
     /// How long each side's replies waited on this host before they were read. Call it after every
     /// meter has been dropped.
-    pub fn waits(&mut self) -> [Latency; 2] {
+    pub fn waits(&mut self) -> BySide<Latency> {
         self.collect_until(Instant::now());
-        self.totals.each_ref().map(|totals| totals.waits.summary(LatencyKind::OpenLoop))
+        let of = |side| self.totals[side].waits.summary(LatencyKind::OpenLoop);
+        BySide { produce: of(Side::Produce), consume: of(Side::Consume) }
     }
 
-    /// The figures as far as every meter has reported, with the log flushed to there.
-    pub fn so_far(&mut self) -> [Flow; 2] {
+    /// The figures of the intervals that every meter has finished. It also flushes the log.
+    pub fn so_far(&mut self) -> BySide<Flow> {
         if self.log_outcome.is_ok() {
             self.log_outcome = self.log.flush();
         }
-        let reported = self.meters.iter().map(|(_, next_index)| *next_index).min().unwrap_or(0);
+        let reported = self.first_unfinished();
         let until_us =
             self.grid.origin_us.saturating_add(reported.saturating_mul(self.grid.interval_us));
         self.totals.clone().map(|totals| flow(totals, self.grid.origin_us, Some(until_us)))
     }
 
-    /// The produce and consume figures. Call it after every meter has been dropped. `cut_us` is
-    /// when the run was stopped early, if it was.
-    pub fn finish(mut self, cut_us: Option<u64>) -> ([Flow; 2], io::Result<()>) {
+    /// The figures, and whether the whole log was written. Call it after every meter has been
+    /// dropped. `cut_us` is when the run was stopped early, if it was.
+    pub fn finish(mut self, cut_us: Option<u64>) -> (BySide<Flow>, io::Result<()>) {
         self.collect_until(Instant::now());
-        [Side::Produce, Side::Consume].into_iter().for_each(|side| self.finish_point(side));
+        for side in Side::BOTH {
+            self.finish_point(side);
+        }
         let flows = self.totals.map(|totals| flow(totals, self.grid.origin_us, cut_us));
         (flows, self.log_outcome.and_then(|()| self.log.flush()))
     }
@@ -279,7 +293,7 @@ mod tests {
             );
         }
         drop(meter);
-        let ([flow, _], _) = collector.finish(None);
+        let (BySide { produce: flow, .. }, _) = collector.finish(None);
         let points = Vec::from_iter(
             flow.series
                 .iter()

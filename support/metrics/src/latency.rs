@@ -96,22 +96,17 @@ impl Latencies {
         V2DeflateSerializer::new()
             .serialize(&self.histogram, &mut encoded)
             .expect("a Vec takes any write");
-        let [p50, p90, p99, p999, p9999, max] =
-            [0.5, 0.9, 0.99, 0.999, 0.9999, 1.0].map(|quantile| self.quantile(quantile));
-        let count = self.histogram.len();
-        let clamped = self.clamped;
-        let negative = self.negative;
         Latency {
-            p50,
-            p90,
-            p99,
-            p999,
-            p9999,
-            max,
+            p50: self.quantile(0.5),
+            p90: self.quantile(0.9),
+            p99: self.quantile(0.99),
+            p999: self.quantile(0.999),
+            p9999: self.quantile(0.9999),
+            max: self.quantile(1.0),
             kind,
-            count,
-            clamped,
-            negative,
+            count: self.count(),
+            clamped: self.clamped,
+            negative: self.negative,
             histogram: BASE64_STANDARD.encode(encoded),
         }
     }

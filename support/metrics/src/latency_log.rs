@@ -9,9 +9,23 @@ use hdrhistogram::serialization::interval_log::{
 };
 
 use crate::latency::Latencies;
-use crate::meter::Side;
+use crate::side::Side;
 
-const TAGS: [&str; 2] = ["ack", "end-to-end"];
+/// One side's latencies in one interval.
+pub struct Row<'a> {
+    /// Since the run's origin.
+    pub start: Duration,
+    pub side: Side,
+    /// As [`Latencies::decode`] takes it.
+    pub histogram: &'a str,
+}
+
+fn tag(side: Side) -> &'static str {
+    match side {
+        Side::Produce => "ack",
+        Side::Consume => "end-to-end",
+    }
+}
 
 pub fn begin(log: &mut impl Write, origin_us: u64) -> io::Result<()> {
     let origin = SystemTime::UNIX_EPOCH + Duration::from_micros(origin_us);
@@ -34,18 +48,22 @@ pub fn append(
 ) -> io::Result<()> {
     IntervalLogWriterBuilder::new()
         .begin_log_with(&mut log, &mut V2DeflateSerializer::new())?
-        .write_histogram(&latencies.histogram, start, length, Tag::new(TAGS[side as usize]))
+        .write_histogram(&latencies.histogram, start, length, Tag::new(tag(side)))
         .map_err(io::Error::other)
 }
 
-/// Each row's start, side and encoded histogram. `None` if the log is damaged.
-pub fn rows(log: &[u8]) -> Option<Vec<(Duration, Side, &str)>> {
+/// `None` if the log is damaged.
+pub fn rows(log: &[u8]) -> Option<Vec<Row<'_>>> {
     let mut rows = Vec::new();
     for entry in IntervalLogIterator::new(log) {
         if let LogEntry::Interval(row) = entry.ok()? {
-            let side = [Side::Produce, Side::Consume]
-                [TAGS.iter().position(|tag| row.tag().as_deref() == Some(tag))?];
-            rows.push((row.start_timestamp(), side, row.encoded_histogram()));
+            let side =
+                Side::BOTH.into_iter().find(|side| row.tag().as_deref() == Some(tag(*side)))?;
+            rows.push(Row {
+                start: row.start_timestamp(),
+                side,
+                histogram: row.encoded_histogram(),
+            });
         }
     }
     Some(rows)

@@ -11,6 +11,7 @@ mod latency;
 pub mod latency_log;
 mod live;
 mod meter;
+mod side;
 mod transactions;
 pub mod units;
 mod verification;
@@ -27,6 +28,7 @@ pub use groups::{
 };
 pub use latency::{Bands, Latencies, Latency, LatencyKind};
 pub use live::{LiveFigure, LiveMetrics};
-pub use meter::{Meter, Side, Window};
+pub use meter::{Meter, Window};
+pub use side::{BySide, Side};
 pub use transactions::TransactionFacts;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

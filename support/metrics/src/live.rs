@@ -10,11 +10,12 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use crate::latency::Latencies;
-use crate::meter::{Counts, Interval, Side};
+use crate::meter::{Counts, Interval};
+use crate::side::{BySide, Side};
 
 /// The buckets' upper bounds in microseconds are 1, 2 and 5 times these.
 const DECADES_US: [u64; 7] = [100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-const SIDES: [&str; 2] = ["produce", "consume"];
+const SIDE_LABELS: [(Side, &str); 2] = [(Side::Produce, "produce"), (Side::Consume, "consume")];
 
 /// A counter or a gauge with one label.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,67 +37,69 @@ pub enum LiveFigure {
     UnsentBytes,
 }
 
+/// How Prometheus is told of a figure.
+struct Description {
+    name: &'static str,
+    label: &'static str,
+    help: &'static str,
+    is_counter: bool,
+}
+
 impl LiveFigure {
-    /// Its name, label, help, and whether it only rises.
-    fn describe(self) -> (&'static str, &'static str, &'static str, bool) {
+    fn describe(self) -> Description {
+        let counter = |name, label, help| Description { name, label, help, is_counter: true };
+        let gauge = |name, label, help| Description { name, label, help, is_counter: false };
         match self {
-            Self::Verified => (
+            Self::Verified => counter(
                 "verified_records",
                 "outcome",
                 "Records by what verification found. Lost ones are known when a run ends",
-                true,
             ),
-            Self::Runs => ("runs", "verdict", "Runs, trials and steps that have ended", true),
-            Self::LagRecords => (
+            Self::Runs => counter("runs", "verdict", "Runs, trials and steps that have ended"),
+            Self::LagRecords => gauge(
                 "lag_records",
                 "group",
                 "Records that a group has yet to read. The group `linerate` is this process",
-                false,
             ),
-            Self::LagSeconds => (
+            Self::LagSeconds => gauge(
                 "lag_seconds",
                 "group",
                 "Age of the oldest record that a watched group has not committed",
-                false,
             ),
-            Self::LagKnown => (
+            Self::LagKnown => gauge(
                 "lag_known",
                 "group",
                 "1 if the lag of a watched group is known in every partition, and otherwise 0",
-                false,
             ),
-            Self::Members => ("group_members", "group", "Members of a watched group", false),
-            Self::GroupRecords => (
+            Self::Members => gauge("group_members", "group", "Members of a watched group"),
+            Self::GroupRecords => counter(
                 "group_committed_records",
                 "group",
                 "Records that a watched group has committed",
-                true,
             ),
             Self::Rebalances => {
-                ("group_rebalances", "group", "Rebalances of a watched group", true)
+                counter("group_rebalances", "group", "Rebalances of a watched group")
             }
             Self::Shipped => {
-                ("shipped_records", "topic", "Records that a shipper has had acknowledged", true)
+                counter("shipped_records", "topic", "Records that a shipper has had acknowledged")
             }
-            Self::ShippedBytes => ("shipped_bytes", "topic", "Their payload", true),
+            Self::ShippedBytes => counter("shipped_bytes", "topic", "Their payload"),
             Self::Oversized => {
-                ("ship_oversized_records", "topic", "Records that were too long to send", true)
+                counter("ship_oversized_records", "topic", "Records that were too long to send")
             }
-            Self::FailedFiles => (
+            Self::FailedFiles => counter(
                 "ship_failed_files",
                 "topic",
                 "Files that were removed unsent, or could not be read",
-                true,
             ),
-            Self::Files => ("ship_files", "topic", "Files that a shipper follows", false),
+            Self::Files => gauge("ship_files", "topic", "Files that a shipper follows"),
             Self::UnsentBytes => {
-                ("ship_unsent_bytes", "topic", "About how much of them it has yet to read", false)
+                gauge("ship_unsent_bytes", "topic", "About how much of them it has yet to read")
             }
-            Self::Exported => (
+            Self::Exported => counter(
                 "exported_records",
                 "outcome",
                 "Records that an export has committed, by what became of them",
-                true,
             ),
         }
     }
@@ -104,11 +107,18 @@ impl LiveFigure {
 
 #[derive(Debug, Clone, Default)]
 struct State {
-    /// By side, and then inside and outside the measured window.
-    counts: [[Counts; 2]; 2],
-    /// By side: the sum in seconds, and the records in each bucket.
-    latencies: [(f64, BTreeMap<u64, u64>); 2],
+    sides: BySide<SideTotals>,
     figures: BTreeMap<LiveFigure, BTreeMap<String, f64>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct SideTotals {
+    /// Inside the measured window, and outside it.
+    measured: Counts,
+    outside: Counts,
+    latency_sum_seconds: f64,
+    /// The records in each bucket, by its upper bound in microseconds.
+    latency_buckets: BTreeMap<u64, u64>,
 }
 
 #[derive(Debug, Default)]
@@ -127,14 +137,12 @@ impl LiveMetrics {
         self.0.lock().expect("a panic ends the process")
     }
 
-    pub(crate) fn add_interval(&self, side: Side, interval: &Interval) {
-        let state = &mut *self.state();
-        for (counts, tally) in
-            state.counts[side as usize].iter_mut().zip([&interval.measured, &interval.outside])
-        {
-            counts.add(tally.counts);
-            add_latencies(&mut state.latencies[side as usize], &tally.latencies);
-        }
+    pub(crate) fn add_interval(&self, side: Side, Interval { measured, outside }: &Interval) {
+        let totals = &mut self.state().sides[side];
+        totals.measured.add(measured.counts);
+        totals.outside.add(outside.counts);
+        totals.add_latencies(&measured.latencies);
+        totals.add_latencies(&outside.latencies);
     }
 
     pub fn add(&self, figure: LiveFigure, label: &str, amount: u64) {
@@ -146,7 +154,7 @@ impl LiveMetrics {
         self.state().figures.entry(figure).or_default().insert(label.to_owned(), value);
     }
 
-    /// For a gauge whose value is no longer known.
+    /// Removes a gauge whose value is no longer known.
     pub fn unset(&self, figure: LiveFigure, label: &str) {
         self.state().figures.entry(figure).or_default().remove(label);
     }
@@ -161,14 +169,15 @@ impl LiveMetrics {
     }
 }
 
-fn add_latencies((sum_seconds, buckets): &mut (f64, BTreeMap<u64, u64>), latencies: &Latencies) {
-    for recorded in latencies.histogram.iter_recorded() {
-        let value_us = recorded.value_iterated_to();
-        let records = recorded.count_at_value();
-        *buckets
-            .entry(bounds_us().find(|bound_us| value_us <= *bound_us).unwrap_or(u64::MAX))
-            .or_default() += records;
-        *sum_seconds += value_us as f64 / 1e6 * records as f64;
+impl SideTotals {
+    fn add_latencies(&mut self, latencies: &Latencies) {
+        for recorded in latencies.histogram.iter_recorded() {
+            let value_us = recorded.value_iterated_to();
+            let records = recorded.count_at_value();
+            let bound_us = bounds_us().find(|bound_us| value_us <= *bound_us).unwrap_or(u64::MAX);
+            *self.latency_buckets.entry(bound_us).or_default() += records;
+            self.latency_sum_seconds += value_us as f64 / 1e6 * records as f64;
+        }
     }
 }
 
@@ -186,9 +195,10 @@ impl Collector for State {
         ];
         for (name, help, read) in counters {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-            for (side, counts) in SIDES.into_iter().zip(&self.counts) {
-                for (window, counts) in ["measured", "outside"].into_iter().zip(counts) {
-                    let labels = [("side", side), ("window", window)];
+            for (side, side_label) in SIDE_LABELS {
+                let SideTotals { measured, outside, .. } = &self.sides[side];
+                for (window, counts) in [("measured", measured), ("outside", outside)] {
+                    let labels = [("side", side_label), ("window", window)];
                     family
                         .encode_family(&labels)?
                         .encode_counter::<NoLabelSet, _, u64>(&read(counts), None)?;
@@ -198,28 +208,29 @@ impl Collector for State {
         let help = "From each record's scheduled time until it was acknowledged, or read";
         let mut family =
             encoder.encode_descriptor("latency_seconds", help, None, MetricType::Histogram)?;
-        for (side, (sum_seconds, found)) in SIDES.into_iter().zip(&self.latencies) {
+        for (side, side_label) in SIDE_LABELS {
+            let SideTotals { latency_sum_seconds, latency_buckets: found, .. } = &self.sides[side];
             let bound =
                 |bound_us| if bound_us == u64::MAX { f64::INFINITY } else { bound_us as f64 / 1e6 };
             let buckets = Vec::from_iter(
                 bounds_us()
                     .map(|bound_us| (bound(bound_us), found.get(&bound_us).copied().unwrap_or(0))),
             );
-            family.encode_family(&[("side", side)])?.encode_histogram::<NoLabelSet>(
-                *sum_seconds,
+            family.encode_family(&[("side", side_label)])?.encode_histogram::<NoLabelSet>(
+                *latency_sum_seconds,
                 found.values().sum(),
                 &buckets,
                 None,
             )?;
         }
         for (figure, values) in &self.figures {
-            let (name, label, help, only_rises) = figure.describe();
-            let kind = if only_rises { MetricType::Counter } else { MetricType::Gauge };
+            let Description { name, label, help, is_counter } = figure.describe();
+            let kind = if is_counter { MetricType::Counter } else { MetricType::Gauge };
             let mut family = encoder.encode_descriptor(name, help, None, kind)?;
             for (text, value) in values {
                 let labels = [(label, text.as_str())];
                 let mut metric = family.encode_family(&labels)?;
-                match only_rises {
+                match is_counter {
                     true => metric.encode_counter::<NoLabelSet, _, u64>(&(*value as u64), None)?,
                     false => metric.encode_gauge(value)?,
                 }

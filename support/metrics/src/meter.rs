@@ -8,12 +8,6 @@ use crossbeam_channel::Sender;
 
 use crate::latency::{Latencies, LatencyKind};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Side {
-    Produce,
-    Consume,
-}
-
 /// The period over which all of a side's workers are measured.
 #[derive(Debug, Clone, Copy)]
 pub struct Window {

@@ -27,7 +27,11 @@ pub(super) const SAME_LOAD: f64 = 0.01;
 /// A suspect and its rank. Among suspects at their limit, the highest rank is the likeliest cause.
 /// Causes of waiting rank above a busy core, because clients that wait less also batch less. A busy
 /// disk ranks last, because it may still take more.
-type Ranked = (f64, Suspect);
+struct Ranked {
+    rank: f64,
+    suspect: Suspect,
+}
+
 const WAITING_RANK: f64 = 2.0;
 const BUSY_DISK_RANK: f64 = 0.0;
 
@@ -35,21 +39,32 @@ fn suspect(cause: Cause, load: f64, is_at_limit: bool, evidence: String, advice:
     Suspect { cause, load, is_at_limit, evidence, advice: advice.to_owned() }
 }
 
-/// The suspects, with those at their limit first, and the names of what was not measured.
-pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, Vec<String>) {
+pub(super) struct Evidence {
+    /// Those at their limit come first.
+    pub(super) suspects: Vec<Suspect>,
+    /// The names of the resources that were not measured.
+    pub(super) unmeasured: Vec<String>,
+}
+
+/// `limiting` is the side that ran as fast as it could, if one did.
+pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> Evidence {
     let side =
         limiting.unwrap_or(if run.verify.passes > 0 { Side::Consume } else { Side::Produce });
     let server = server(run);
     let disk = disk(run);
     let link = link(run, side);
-    let unmeasured = [
-        (server.is_none(), "the brokers' CPU"),
-        (
-            disk.is_none(),
-            if run.server.is_some() { "the disk (see --probe)" } else { "the brokers' disks" },
-        ),
-        (run.probe.is_none() && run.server.is_none(), "the link (see --probe)"),
-    ];
+    let mut unmeasured = Vec::new();
+    if server.is_none() {
+        unmeasured.push("the brokers' CPU".to_owned());
+    }
+    if disk.is_none() {
+        let name =
+            if run.server.is_some() { "the disk (see --probe)" } else { "the brokers' disks" };
+        unmeasured.push(name.to_owned());
+    }
+    if run.probe.is_none() && run.server.is_none() {
+        unmeasured.push("the link (see --probe)".to_owned());
+    }
     let generator = generator(run).filter(|_| limiting != Some(Side::Consume));
     let all = [
         quota(run),
@@ -62,19 +77,12 @@ pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> (Vec<Suspect>, 
         disk,
     ];
     let mut all = Vec::from_iter(all.into_iter().flatten());
-    let key = |(rank, suspect): &Ranked| match suspect.is_at_limit {
+    let key = |Ranked { rank, suspect }: &Ranked| match suspect.is_at_limit {
         true => 10.0 + rank,
         false => suspect.load + SAME_LOAD * rank.min(1.0),
     };
     all.sort_by(|a, b| key(b).total_cmp(&key(a)));
-    (
-        all.into_iter().map(|(_, suspect)| suspect).collect(),
-        unmeasured
-            .into_iter()
-            .filter(|(is_so, _)| *is_so)
-            .map(|(_, name)| name.to_owned())
-            .collect(),
-    )
+    Evidence { suspects: all.into_iter().map(|ranked| ranked.suspect).collect(), unmeasured }
 }
 
 /// Sides that share a saturated core are ranked by how much of it each used. A side is not blamed
@@ -102,18 +110,18 @@ fn cpu(
         ),
     };
     let load = taken.map_or(load, |taken| taken.own);
-    Some((own, suspect(cause, load, load >= SATURATED, evidence, advice)))
+    Some(Ranked { rank: own, suspect: suspect(cause, load, load >= SATURATED, evidence, advice) })
 }
 
 fn generator(run: &RunResult) -> Option<Ranked> {
-    let [loads, _] = client_core_loads(run);
+    let loads = client_core_loads(run, Side::Produce);
     let advice = "Give it more --client-cores, or share the load with --worker.";
     cpu(
         Cause::GeneratorCpu,
         "The load generator's",
         run.resources.generator.as_ref()?,
         &loads,
-        contended_client_cores(run)[0],
+        contended_client_cores(run, Side::Produce),
         advice,
     )
 }
@@ -131,14 +139,14 @@ fn server(run: &RunResult) -> Option<Ranked> {
 }
 
 fn consumers(run: &RunResult) -> Option<Ranked> {
-    let [_, loads] = client_core_loads(run);
+    let loads = client_core_loads(run, Side::Consume);
     let used = run.resources.consumer.as_ref()?;
-    let (rank, mut found) = cpu(
+    let Ranked { rank, suspect: mut found } = cpu(
         Cause::ConsumerCpu,
         "The consumer's",
         used,
         &loads,
-        contended_client_cores(run)[1],
+        contended_client_cores(run, Side::Consume),
         match run.export {
             Some(_) => {
                 "An export has one thread; give it a core of its own, or spread the load over topics."
@@ -160,7 +168,7 @@ fn consumers(run: &RunResult) -> Option<Ranked> {
             }
         }
     }
-    Some((rank, found))
+    Some(Ranked { rank, suspect: found })
 }
 
 fn quota(run: &RunResult) -> Option<Ranked> {
@@ -172,26 +180,26 @@ fn quota(run: &RunResult) -> Option<Ranked> {
     let load =
         Some((seconds / (flow.start_seconds + flow.seconds)).min(1.0)).filter(|_| seconds > 0.0)?;
     let evidence = format!("Brokers held the clients up for {seconds:.1} s.");
-    Some((
-        WAITING_RANK + 2.0,
-        suspect(
+    Some(Ranked {
+        rank: WAITING_RANK + 2.0,
+        suspect: suspect(
             Cause::Quota,
             load,
             load >= THROTTLED,
             evidence,
             "Raise it, or use another client.id or user.",
         ),
-    ))
+    })
 }
 
 fn cpu_quota(run: &RunResult) -> Option<Ranked> {
     let cores = Some(run.resources.machine?.throttled_cores).filter(|cores| *cores > 0.0)?;
     let evidence = format!("Its control group was paused for {} of a core.", percent(cores));
     let advice = "Lift the container's CPU limit.";
-    Some((
-        WAITING_RANK + 2.0,
-        suspect(Cause::CpuQuota, cores.min(1.0), cores >= THROTTLED, evidence, advice),
-    ))
+    Some(Ranked {
+        rank: WAITING_RANK + 2.0,
+        suspect: suspect(Cause::CpuQuota, cores.min(1.0), cores >= THROTTLED, evidence, advice),
+    })
 }
 
 /// Only for a remote peer, because the speed of loopback depends only on the CPU.
@@ -207,16 +215,16 @@ fn link(run: &RunResult, side: Side) -> Option<Ranked> {
         wire_rate(flow.wire_bytes_per_second),
         byte_rate(ceiling)
     );
-    Some((
-        WAITING_RANK + 1.0,
-        suspect(
+    Some(Ranked {
+        rank: WAITING_RANK + 1.0,
+        suspect: suspect(
             Cause::Link,
             load,
             AT_CEILING.contains(&load),
             evidence,
             "Use --compression, or a faster link.",
         ),
-    ))
+    })
 }
 
 /// By Little's law, the request rate times the round trip is the number of requests in transit.
@@ -258,10 +266,16 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
             percent(load),
         ),
     };
-    Some((
-        WAITING_RANK,
-        suspect(Cause::RoundTrips, load, load >= ROUND_TRIPS && are_full, evidence, advice),
-    ))
+    Some(Ranked {
+        rank: WAITING_RANK,
+        suspect: suspect(
+            Cause::RoundTrips,
+            load,
+            load >= ROUND_TRIPS && are_full,
+            evidence,
+            advice,
+        ),
+    })
 }
 
 fn disk(run: &RunResult) -> Option<Ranked> {
@@ -291,7 +305,7 @@ fn disk(run: &RunResult) -> Option<Ranked> {
             (None, Some(used)) => (BUSY_DISK_RANK, used.busy, used.busy >= SATURATED),
             (None, None) => (0.0, near_ceiling.filter(|load| load.is_finite())?, false),
         };
-    Some((rank, suspect(Cause::Disk, load, is_at_limit, evidence, advice)))
+    Some(Ranked { rank, suspect: suspect(Cause::Disk, load, is_at_limit, evidence, advice) })
 }
 
 pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {

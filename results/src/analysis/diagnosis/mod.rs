@@ -5,8 +5,9 @@ mod evidence;
 use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
 
+use self::evidence::Evidence;
 use crate::analysis::deciding_errors::deciding_error;
-use crate::analysis::resources::contended_client_cores;
+use crate::analysis::resources::any_contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
 use crate::analysis::warning::without_cure;
 use crate::schema::{Bottleneck, Cause, CpuUse, Diagnosis, RunResult, Suspect, WarningCode};
@@ -64,7 +65,7 @@ impl Diagnosis {
     /// `run` must already have its warnings.
     pub fn of(run: &RunResult) -> Self {
         let side = limiting_side(run);
-        let (mut suspects, unmeasured) = evidence::gather(run, side);
+        let Evidence { mut suspects, unmeasured } = evidence::gather(run, side);
         if let Some(error) = deciding_error(run) {
             let summary = match run.strikes.is_empty() {
                 true => format!("Errors held the run back, so it shows no bottleneck: {error}."),
@@ -95,7 +96,9 @@ impl Diagnosis {
             _ => side.is_some(),
         };
         let at = suspects.iter().position(|one| one.is_at_limit && is_long_enough && explains(one));
-        at.inspect(|at| suspects[..=*at].rotate_right(1));
+        if let Some(at) = at {
+            suspects[..=at].rotate_right(1);
+        }
         let first = at.map(|_| &suspects[0]);
         let mut summary = match (first, side) {
             _ if !is_long_enough => {
@@ -153,7 +156,7 @@ impl Diagnosis {
 }
 
 fn has_contended_core(run: &RunResult) -> bool {
-    contended_client_cores(run).iter().any(Option::is_some)
+    any_contended_client_cores(run).is_some()
 }
 
 impl RunResult {

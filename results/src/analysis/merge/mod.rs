@@ -20,7 +20,7 @@ use crate::error::ResultError;
 use crate::schema::{Fleet, FleetWorker, Notice, RunResult, Verdict, WarningCode, WorkerFacts};
 
 /// Workers may be numbered from 0 or from 1.
-fn name(index: usize, count: usize) -> String {
+fn worker_name(index: usize, count: usize) -> String {
     if index == 0 { format!("0/{count} (or {count}/{count})") } else { format!("{index}/{count}") }
 }
 
@@ -38,11 +38,11 @@ fn sort_and_check(
     parts.sort_by_key(|part| part.worker.index);
     let count = parts[0].worker.count;
     if let Some(pair) = parts.windows(2).find(|pair| pair[0].worker.index == pair[1].worker.index) {
-        return Err(MergeError::Twice(name(pair[0].worker.index, count)));
+        return Err(MergeError::Twice(worker_name(pair[0].worker.index, count)));
     }
     match (0..count).find(|index| parts.get(*index).is_none_or(|part| part.worker.index != *index))
     {
-        Some(index) => Err(MergeError::Missing(name(index, count))),
+        Some(index) => Err(MergeError::Missing(worker_name(index, count))),
         None => Ok(parts),
     }
 }
@@ -54,12 +54,8 @@ fn clock_bound_us(workers: &[&WorkerFacts]) -> Option<u64> {
         let sample = workers[watcher].sightings.iter().find(|sample| sample.worker == watched);
         if watcher == watched { Some(0) } else { Some(sample?.age_us) }
     };
-    let [ahead, behind]: [Option<Vec<_>>; 2] = [
-        (0..workers.len()).map(|index| age_us(index, 0)).collect(),
-        (0..workers.len()).map(|index| age_us(0, index)).collect(),
-    ];
-    let ahead = ahead?;
-    let behind = behind?;
+    let ahead: Vec<_> = (0..workers.len()).map(|index| age_us(index, 0)).collect::<Option<_>>()?;
+    let behind: Vec<_> = (0..workers.len()).map(|index| age_us(0, index)).collect::<Option<_>>()?;
     let pairs =
         (0..workers.len()).flat_map(|one| (0..workers.len()).map(move |other| (one, other)));
     let gaps = pairs
@@ -153,9 +149,9 @@ fn with_fleet(totals: RunResult, parts: &[WorkerResult]) -> RunResult {
     result.verify.passes = runs().map(|run| run.verify.passes).min().unwrap_or(0);
     result.cluster.leader_changes = runs().map(|run| run.cluster.leader_changes).max().unwrap_or(0);
     result.cluster.round_trip_us = runs().filter_map(|run| run.cluster.round_trip_us).min();
-    let mut strikes = Vec::from_iter(runs().flat_map(|run| &run.strikes).copied());
-    strikes.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    result.set_faults(strikes);
+    let mut faults = Vec::from_iter(runs().flat_map(|run| &run.strikes).copied());
+    faults.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    result.set_faults(faults);
     result.versions.is_debug_build = runs().any(|run| run.versions.is_debug_build);
     result
 }

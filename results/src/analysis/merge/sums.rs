@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use linerate_metrics::{
-    Backlog, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed, Point,
-    Side, Stall,
+    Backlog, BySide, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed,
+    Point, Side, Stall,
 };
 use linerate_metrics::{TransactionFacts, Verification, latency_log};
 
@@ -25,10 +25,6 @@ pub struct Merged {
     pub result: RunResult,
     /// The contents of its `latency.hlog`.
     pub latency_log: Vec<u8>,
-}
-
-fn flow_of(run: &RunResult, side: Side) -> &Flow {
-    [&run.produce, &run.consume][side as usize]
 }
 
 fn latency<'a>(
@@ -51,7 +47,7 @@ pub(super) fn totals(
     parts: &[WorkerResult],
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
 ) -> Result<Merged, MergeError> {
-    let ([produce, consume], latency_log) = flows(parts, read_latency_log)?;
+    let (BySide { produce, consume }, latency_log) = flows(parts, read_latency_log)?;
     let mut verify = Verification::default();
     for part in parts {
         verify.add(part.run.verify.clone());
@@ -82,15 +78,18 @@ pub(super) fn totals(
 fn flows(
     parts: &[WorkerResult],
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
-) -> Result<([Flow; 2], Vec<u8>), MergeError> {
-    let mut flows = [flow(parts, Side::Produce)?, flow(parts, Side::Consume)?];
+) -> Result<(BySide<Flow>, Vec<u8>), MergeError> {
+    let mut flows =
+        BySide { produce: flow(parts, Side::Produce)?, consume: flow(parts, Side::Consume)? };
     let read = |part: &WorkerResult| read_latency_log(&part.folder);
     let logs = parts.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let damaged = |number: usize| MergeError::Latencies(parts[number].folder.clone());
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for (number, log) in logs.iter().enumerate() {
-        for (start, side, encoded) in latency_log::rows(log).ok_or_else(|| damaged(number))? {
-            rows.entry((start, side)).or_default().push((number, encoded));
+        for latency_log::Row { start, side, histogram } in
+            latency_log::rows(log).ok_or_else(|| damaged(number))?
+        {
+            rows.entry((start, side)).or_default().push((number, histogram));
         }
     }
 
@@ -108,7 +107,7 @@ fn flows(
             all.add(&latencies);
         }
         latency_log::append(&mut log, side, start, interval, &all).expect(IN_MEMORY);
-        let series = &mut flows[side as usize].series;
+        let series = &mut flows[side].series;
         let at = series.partition_point(|point| point.seconds < start.as_secs_f64() - 1e-4);
         if let Some(point) = series.get_mut(at) {
             // A long run's points have the worst p99 of their intervals, which the log cannot give.
@@ -127,7 +126,7 @@ fn flows(
 
 /// Leaves the points' percentiles unset. They come from the latency logs.
 fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
-    let flows = || parts.iter().map(|part| flow_of(&part.run, side));
+    let flows = || parts.iter().map(|part| part.run.flow(side));
     let sum = |of: fn(&Flow) -> u64| flows().map(of).sum();
     let start_seconds = flows().map(|flow| flow.start_seconds).fold(f64::INFINITY, f64::min);
     let end_seconds = flows().map(|flow| flow.start_seconds + flow.seconds).fold(0.0, f64::max);
@@ -146,7 +145,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
             .filter(|_| parts[0].run.interval_seconds > THINNED_ABOVE.as_secs_f64());
         all.bands = all.bands.iter().chain(point.bands.iter()).collect();
     }
-    let kind = flow_of(&parts[0].run, side).latency_us.kind;
+    let kind = parts[0].run.flow(side).latency_us.kind;
     let flow = Flow {
         records: sum(|flow| flow.records),
         payload_bytes: sum(|flow| flow.payload_bytes),
@@ -158,7 +157,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
         start_seconds,
         seconds: end_seconds - start_seconds,
         latency_us: latency(parts, kind, |WorkerResult { run, .. }| {
-            Some(&flow_of(run, side).latency_us)
+            Some(&run.flow(side).latency_us)
         })?,
         series: series.into_values().collect(),
         ..Flow::default()
@@ -272,7 +271,9 @@ pub(super) fn resources(parts: &[WorkerResult]) -> Resources {
         for resources in each() {
             let samples =
                 Vec::from_iter(resources.series.iter().map(|usage| (usage.seconds, read(usage))));
-            series.iter_mut().for_each(|usage| write(usage, value_at(&samples, usage.seconds)));
+            for usage in &mut series {
+                write(usage, value_at(&samples, usage.seconds));
+            }
         }
     };
     add(|usage| usage.generator_cpu_seconds, |usage, more| usage.generator_cpu_seconds += more);

@@ -11,6 +11,12 @@ use crate::report::page::{Block, Chart, LegendEntry, Shape, TimeScale};
 const GRID: f64 = 100_000.0;
 const BAR_WIDTH: f64 = 0.8;
 
+/// In the SVG's units, from its top left corner.
+struct Position {
+    x: u32,
+    y: u32,
+}
+
 /// A patch of a heat map.
 pub(crate) struct Cell {
     pub(crate) x: Range<f64>,
@@ -57,8 +63,10 @@ impl Plot {
         Some(Block::Chart(Box::new(Chart {
             title: title.to_owned(),
             note: note.to_owned(),
-            axis_titles: [self.x.title.clone(), self.y.title.clone()],
-            ticks: [self.x.ticks(), self.y.ticks()],
+            x_title: self.x.title.clone(),
+            y_title: self.y.title.clone(),
+            x_ticks: self.x.ticks(),
+            y_ticks: self.y.ticks(),
             time_scale: self.x.is_time().then(|| TimeScale {
                 seconds: self.x.range.end,
                 y: self.y.range.clone(),
@@ -70,13 +78,14 @@ impl Plot {
         })))
     }
 
-    fn position(&self, (x, y): (f64, f64)) -> [u32; 2] {
-        [self.x.share(x), 1.0 - self.y.share(y)].map(|share| (GRID * share).round() as u32)
+    fn position(&self, (x, y): (f64, f64)) -> Position {
+        let on_grid = |share: f64| (GRID * share).round() as u32;
+        Position { x: on_grid(self.x.share(x)), y: on_grid(1.0 - self.y.share(y)) }
     }
 
     fn rectangle(&self, x: &Range<f64>, y: &Range<f64>) -> String {
-        let [left, bottom] = self.position((x.start, y.start));
-        let [right, top] = self.position((x.end, y.end));
+        let Position { x: left, y: bottom } = self.position((x.start, y.start));
+        let Position { x: right, y: top } = self.position((x.end, y.end));
         format!("M{left} {bottom}V{top}H{right}V{bottom}z")
     }
 
@@ -103,7 +112,7 @@ impl Plot {
     fn shapes_of(&self, line: &Line) -> Vec<Shape> {
         let Line { colour, stroke, points, .. } = line;
         let position = |point: &(f64, f64)| {
-            let [x, y] = self.position(*point);
+            let Position { x, y } = self.position(*point);
             format!("{x} {y}")
         };
         // A segment without length is a dot, since its ends are round.

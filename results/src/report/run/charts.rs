@@ -28,14 +28,29 @@ pub(super) fn all(run: &RunResult) -> impl Iterator<Item = Block> {
         .chain(charts.into_iter().filter_map(|chart| chart(run)))
 }
 
-fn sides(run: &RunResult) -> impl Iterator<Item = (&Flow, Colour, &'static str, String)> {
-    let sides = [
-        (&run.produce, PRODUCE, "produced", "acknowledgement"),
-        (&run.consume, CONSUME, "consumed", run.far_end()),
-    ];
-    sides.into_iter().filter(|(flow, ..)| !flow.series.is_empty()).map(
-        |(flow, colour, verb, latency)| (flow, colour, verb, flow.latency_us.kind.qualify(latency)),
-    )
+/// How the producers or the consumers are drawn.
+struct DrawnSide<'a> {
+    flow: &'a Flow,
+    colour: Colour,
+    rate_label: &'static str,
+    latency_label: String,
+}
+
+/// The sides that ran, with the producers first.
+fn sides(run: &RunResult) -> impl Iterator<Item = DrawnSide<'_>> {
+    let produce = DrawnSide {
+        flow: &run.produce,
+        colour: PRODUCE,
+        rate_label: "produced",
+        latency_label: run.produce.latency_us.kind.qualify("acknowledgement"),
+    };
+    let consume = DrawnSide {
+        flow: &run.consume,
+        colour: CONSUME,
+        rate_label: "consumed",
+        latency_label: run.consume.latency_us.kind.qualify(run.far_end()),
+    };
+    [produce, consume].into_iter().filter(|side| !side.flow.series.is_empty())
 }
 
 fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
@@ -47,19 +62,22 @@ fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
 }
 
 fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {
-    Vec::from_iter(sides(run).enumerate().map(|(number, (flow, colour, verb, _))| {
-        // The second line is dashed, so that it does not hide the first where they coincide.
-        let stroke = if number > 0 { Stroke::Dashed } else { Stroke::Bold };
-        Line::new(verb, colour, stroke, rate_points(run, flow, amount))
-    }))
+    Vec::from_iter(sides(run).enumerate().map(
+        |(number, DrawnSide { flow, colour, rate_label, .. })| {
+            // The second line is dashed, so that it does not hide the first where they coincide.
+            let stroke = if number > 0 { Stroke::Dashed } else { Stroke::Bold };
+            Line::new(rate_label, colour, stroke, rate_points(run, flow, amount))
+        },
+    ))
 }
 
 fn throughput(run: &RunResult) -> Option<Block> {
     let mut lines = rates(run, |point| point.wire_bytes as f64 / 1e6);
     let time = Axis::seconds(run_seconds(run));
-    let (disk, link) =
-        run.probe.as_ref().map_or((None, None), |probe| (probe.disk.as_ref(), probe.link.as_ref()));
-    let [writes, reads] = [&run.produce, &run.consume].map(|flow| flow.records > 0);
+    let disk = run.probe.as_ref().and_then(|probe| probe.disk.as_ref());
+    let link = run.probe.as_ref().and_then(|probe| probe.link.as_ref());
+    let writes = run.produce.records > 0;
+    let reads = run.consume.records > 0;
     let ceilings = [
         ("10GbE line rate", GREY, Some(LINE_RATE)),
         (
@@ -120,9 +138,11 @@ fn records(run: &RunResult) -> Option<Block> {
 }
 
 fn latency_by_percentile(run: &RunResult) -> Option<Block> {
-    let lines = Vec::from_iter(sides(run).map(|(flow, colour, _, label)| {
-        Line::new(label, colour, Stroke::Bold, percentile_points(flow))
-    }));
+    let lines = Vec::from_iter(sides(run).map(
+        |DrawnSide { flow, colour, latency_label: label, .. }| {
+            Line::new(label, colour, Stroke::Bold, percentile_points(flow))
+        },
+    ));
     Plot::new(Axis::percentiles(), Axis::latency(&lines), lines)
         .block("Latency by percentile", "Every record of the measured window, linger included.")
 }
@@ -131,7 +151,7 @@ fn heat_map(run: &RunResult) -> Option<Block> {
     /// A cell is drawn at its faintest once its share of the column is this many powers of ten
     /// below 1.
     const DECADES: f64 = 4.0;
-    let (flow, _, _, label) = sides(run).last()?;
+    let DrawnSide { flow, latency_label: label, .. } = sides(run).last()?;
     let mut cells = Vec::new();
     for column in flow.series.chunks(flow.series.len().div_ceil(HEAT_COLUMNS_MAX)) {
         let bands = Bands::from_iter(column.iter().flat_map(|point| point.bands.iter()));
@@ -160,7 +180,7 @@ fn heat_map(run: &RunResult) -> Option<Block> {
 
 fn latency_over_time(run: &RunResult) -> Option<Block> {
     let mut lines = Vec::new();
-    for (flow, colour, _, label) in sides(run) {
+    for DrawnSide { flow, colour, latency_label: label, .. } in sides(run) {
         let mut add = |name: &str, stroke, value| {
             lines.push(latency_line(format!("{label} {name}"), colour, stroke, run, flow, value));
         };

@@ -64,7 +64,7 @@ pub fn of_result(result: &RunResult, folder: Option<&str>) -> String {
         warnings: examples(false).chain(warnings).chain(advice).collect(),
         headlines: match &result.sweep {
             Some(Sweep { key, shown, .. }) => {
-                headlines.map(|headline| headline.of(&format!("{key} {shown}"))).collect()
+                headlines.map(|headline| headline.of_run(&format!("{key} {shown}"))).collect()
             }
             None => headlines.collect(),
         },
@@ -89,7 +89,8 @@ fn faults(result: &RunResult) -> Option<Block> {
     Table::new("Injected faults", note, &["", "at", "lasted", "time to recover"], rows).block()
 }
 
-/// Those of the run whose figures the page has. A search's diagnosis may be of another step.
+/// The limits of the run whose figures the page shows. In a search that is the last step, and
+/// `diagnosis` may be of another.
 fn own_limits(result: &RunResult, diagnosis: &Diagnosis) -> Option<Block> {
     let own = match (&result.search, &result.search_details) {
         (None, _) => diagnosis,
