@@ -20,8 +20,7 @@ pub use analysis::judge::{Ending, is_memory_backed};
 pub use analysis::merge::{MergeError, Merged};
 pub use analysis::percentile::LatencyPercentile;
 pub use analysis::plan::{
-    Basis, Batching, BrokerSpeed, Caveat, Codecs, Demand, FillOutcome, Footprint, Need, Plan,
-    PlanError,
+    Basis, Batching, BrokerSpeed, Caveat, Demand, FillOutcome, Footprint, Need, Plan, PlanError,
 };
 pub use analysis::resources::mean_rate;
 pub use analysis::sweep::sweep_result;

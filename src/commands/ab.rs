@@ -15,7 +15,8 @@ use super::gate::{GateArguments, print};
 use super::run::SCENARIO_HELP;
 use crate::terminal::{Terminal, tell};
 
-/// The table's keys are left out, since its `--format` is another. They can be in a side's flags.
+/// The keys of an export's table are left out, since their `--format` would clash with this
+/// command's. They can be given in a side's flags.
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct AbArguments {

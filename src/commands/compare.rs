@@ -1,6 +1,6 @@
 //! `linerate compare`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -40,9 +40,11 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let mut rules = arguments.gate.rules();
     rules.varied = with_followers(&arguments.vary);
     rules.method = if took_turns(&base, &new) { Method::Paired } else { Method::Independent };
-    let [base, new] = [(&arguments.base, base), (&arguments.new, new)].map(|(path, trials)| {
+    let named = |path: &Path, trials| {
         NamedResult::new(path.display().to_string(), combine_trials(trials).result)
-    });
+    };
+    let base = named(&arguments.base, base);
+    let new = named(&arguments.new, new);
     let comparison = Comparison::new(&rules, &base, &new)?;
     print(&comparison, arguments.format)?;
     arguments.page.write(|| report::of_comparison(&comparison))?;

@@ -1,4 +1,4 @@
-//! The flags and the ending that `compare` and `ab` share.
+//! The flags, the output and the verdict that `compare` and `ab` share.
 
 use std::io::{self, Write};
 

@@ -15,7 +15,7 @@ use linerate_results::{Basis, Batching, Caveat, Demand, Goal, Plan, RunResult, r
 
 use super::page::PageOut;
 
-/// A run is no replay of a profile if their mean record sizes differ by this share.
+/// A plan warns if the mean record sizes of the run and the profile differ by more than this share.
 const UNLIKE_SIZE: f64 = 0.05;
 
 #[derive(Args)]

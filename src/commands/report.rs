@@ -42,7 +42,7 @@ pub fn report(ReportArguments { runs, out, csv }: ReportArguments) -> Result<()>
         is_history || runs.len() <= SIDE_BY_SIDE_MAX,
         "up to {SIDE_BY_SIDE_MAX} runs fit side by side; for their history, give the folder that holds them"
     );
-    let (loaded, left_out) = load(&all_runs(&runs), is_history)?;
+    let Loaded { runs: loaded, left_out } = load(&all_runs(&runs), is_history)?;
     let page_path = prepare_page(&out.map_or_else(|| default_folder("report"), Ok)?)?;
     let page = match &loaded[..] {
         _ if is_history => report::of_history(how_compared, &named(loaded, &page_path), left_out),
@@ -53,10 +53,15 @@ pub fn report(ReportArguments { runs, out, csv }: ReportArguments) -> Result<()>
     Ok(writeln!(io::stdout(), "{}", page_path.display())?)
 }
 
-type Loaded = Vec<(PathBuf, RunResult)>;
+struct Loaded {
+    /// Each result with the path that it was read from.
+    runs: Vec<(PathBuf, RunResult)>,
+    /// Why the other runs could not be read.
+    left_out: Vec<String>,
+}
 
-/// Also returns why runs were left out. One that was killed must not cost the history of all.
-fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<(Loaded, Vec<String>)> {
+/// A history `may_leave_out` runs, so that one which was killed does not prevent the whole page.
+fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<Loaded> {
     let mut loaded = Vec::new();
     let mut left_out = Vec::new();
     for path in paths {
@@ -69,29 +74,27 @@ fn load(paths: &[PathBuf], may_leave_out: bool) -> Result<(Loaded, Vec<String>)>
     if loaded.is_empty() {
         return Err(left_out.swap_remove(0).into());
     }
-    left_out.iter().for_each(|error| tell("left out", error));
-    Ok((loaded, left_out.iter().map(ToString::to_string).collect()))
+    for error in &left_out {
+        tell("left out", error);
+    }
+    Ok(Loaded { runs: loaded, left_out: left_out.iter().map(ToString::to_string).collect() })
 }
 
-/// Runs whose folders have the same name go by their paths.
-fn named(loaded: Loaded, page_path: &Path) -> Vec<NamedResult> {
+/// Labels each run with its folder's name, or with its path if two folders have the same name.
+fn named(loaded: Vec<(PathBuf, RunResult)>, page_path: &Path) -> Vec<NamedResult> {
     let are_distinct =
         BTreeSet::from_iter(loaded.iter().map(|(path, _)| label(path))).len() == loaded.len();
-    let name = |(path, result): (PathBuf, RunResult)| {
-        let mut named = NamedResult::new(
-            if are_distinct { label(&path) } else { path.display().to_string() },
-            result,
-        );
-        named.link =
-            path_from_page(page_path, &path).map(|folder| format!("{folder}/{REPORT_FILE}"));
-        named
+    let name = |(path, result): (PathBuf, RunResult)| NamedResult {
+        label: if are_distinct { label(&path) } else { path.display().to_string() },
+        result,
+        link: path_from_page(page_path, &path).map(|folder| format!("{folder}/{REPORT_FILE}")),
     };
     loaded.into_iter().map(name).collect()
 }
 
 fn side_by_side(mut runs: Vec<NamedResult>) -> String {
     for NamedResult { result, .. } in &mut runs {
-        // Among the settings, `auto` would hide a difference.
+        // Show the I/O that each run used, since the setting `auto` would hide a difference.
         let io = result.describe_io();
         result.scenario.insert("io".to_owned(), io.into());
     }

@@ -9,12 +9,15 @@ use crate::schema::{Notice, RunResult, Verdict, WarningCode};
 /// How far the acknowledgements may trail the schedule, beyond the linger.
 const TRAIL_SECONDS: f64 = 0.5;
 
-/// Warns if they did not, and fails a run that has goals.
+/// Warns if the producers fell behind the curve, and then also fails a run that has goals.
 pub(super) fn judge_curve(run: &mut RunResult) {
-    let Some((seconds, rate)) = first_shortfall(run) else { return };
+    let Some(CurveShortfall { seconds, scheduled_records_per_second }) = first_shortfall(run)
+    else {
+        return;
+    };
     let message = format!(
         "The producers fell behind the rate's curve at {seconds:.1} s, where it asked for {}.",
-        record_rate(rate)
+        record_rate(scheduled_records_per_second)
     );
     if run.verdict == Verdict::Pass && !run.goals.is_empty() {
         fail_for_missing(run, "the target rate");
@@ -22,8 +25,13 @@ pub(super) fn judge_curve(run: &mut RunResult) {
     run.warnings.insert(0, Notice::new(WarningCode::CurveMissed, message));
 }
 
-/// When the first records were due that were acknowledged too late, and the scheduled rate then.
-fn first_shortfall(run: &RunResult) -> Option<(f64, f64)> {
+/// The first interval whose records were acknowledged too late.
+struct CurveShortfall {
+    seconds: f64,
+    scheduled_records_per_second: f64,
+}
+
+fn first_shortfall(run: &RunResult) -> Option<CurveShortfall> {
     let factors = run.rate_curve.as_ref()?;
     let target = run.generator.as_ref()?.target_records_per_second?;
     let step = run.interval_seconds;
@@ -34,7 +42,7 @@ fn first_shortfall(run: &RunResult) -> Option<(f64, f64)> {
     let mut produced = 0.0;
     let is_poisson = run.settings().has_poisson_arrivals;
     let intervals = (0..).map(|index| f64::from(index) * step).zip(factors);
-    // A run that was cut short has no fault in what it did not reach.
+    // A run that was cut short is not judged by the part of the curve that it did not reach.
     let end_seconds = run.produce.series.last()?.seconds;
     for (seconds, factor) in intervals.take_while(|(seconds, _)| seconds + grace <= end_seconds) {
         scheduled += target * factor * step;
@@ -44,7 +52,7 @@ fn first_shortfall(run: &RunResult) -> Option<(f64, f64)> {
         }
         let chance = 1.0 + if is_poisson { 4.0 * scheduled.sqrt() } else { 0.0 };
         if produced + chance < scheduled {
-            return Some((seconds, target * factor));
+            return Some(CurveShortfall { seconds, scheduled_records_per_second: target * factor });
         }
     }
     None

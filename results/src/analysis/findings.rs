@@ -8,7 +8,7 @@ pub(super) struct Findings {
     pub(super) leads: Vec<String>,
     /// Sentences to go before the diagnosis.
     pub(super) summaries: Vec<String>,
-    /// Something was at its limit, or could not be told.
+    /// A consumer or a group was at its limit, or its state is unknown.
     pub(super) shows_trouble: bool,
 }
 
@@ -19,6 +19,7 @@ impl Findings {
         self.shows_trouble |= other.shows_trouble;
     }
 
+    /// Puts the findings before the conclusion and the diagnosis of `run`.
     pub(super) fn put_first(self, run: &mut RunResult) {
         let Self { mut leads, mut summaries, shows_trouble } = self;
         if run.verdict == Verdict::Pass {
@@ -26,7 +27,7 @@ impl Findings {
             run.conclusion = leads.join(" ").trim().to_owned();
         }
         if let Some(diagnosis) = &mut run.diagnosis {
-            // That the run itself found no limit would read as if all were well.
+            // Beside a finding of trouble, "no bottleneck showed" would read as if all were well.
             if diagnosis.bottleneck.is_some() || !shows_trouble {
                 summaries.push(std::mem::take(&mut diagnosis.summary));
             }

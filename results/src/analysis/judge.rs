@@ -83,6 +83,7 @@ impl RunResult {
     }
 }
 
+/// Judges the watched groups, with `summary` in place of a diagnosis of the run itself.
 fn judge_only_groups(run: &mut RunResult, summary: &str) {
     run.diagnosis = Some(Diagnosis {
         bottleneck: None,
@@ -216,6 +217,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
     (Verdict::Fail, failure)
 }
 
+/// The records that were read and had this run's stamp.
 fn stamped(result: &RunResult) -> u64 {
     result.verify.received - result.verify.unstamped - result.verify.other_runs
 }

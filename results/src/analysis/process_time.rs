@@ -59,7 +59,8 @@ pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
     Findings { leads: Vec::from_iter(lead), summaries: vec![summary], shows_trouble: true }
 }
 
-/// When the first queue began that grew to [`BEHIND_SECONDS`], if `limit` records a second leave it.
+/// When records began to queue for the consumers, the first time that the queue grew to
+/// [`BEHIND_SECONDS`] of work. The consumers take `limit` records a second.
 fn first_overload(run: &RunResult, limit: f64) -> Option<f64> {
     // A backlog is meant to wait, and an unpaced load is held back for the consumers.
     run.generator.as_ref()?.target_records_per_second.filter(|_| run.backlog().is_none())?;

@@ -2,10 +2,10 @@
 
 use super::metric::median;
 
-/// A level is known from at least so many runs, and from at most so many of the latest.
+/// The fewest and the most earlier runs from which the level before a step is taken.
 const BEFORE_MIN: usize = 3;
 const BEFORE_MAX: usize = 10;
-/// A step lasts for so many runs. One that is nearer to the end of the history needs two.
+/// The runs for which a step must last. At the end of the history, two are enough.
 const AFTER: usize = 3;
 /// A step is larger than this factor, and than so many standard deviations of the noise.
 const FACTOR_MIN: f64 = 1.05;
@@ -37,7 +37,7 @@ pub(crate) fn step_changes(values: &[f64]) -> Vec<StepChange> {
         let direction = (after - before).signum();
         let has_moved = |value: &f64| direction * (value / before).ln() > least;
         if earlier.len() >= BEFORE_MIN && later.iter().all(has_moved) {
-            // A level that lasted too few runs to be known is left before the step can be seen.
+            // A step right after a short level is detected late, so go back to its first run.
             let moved_before = earlier.iter().rev().take_while(|value| has_moved(value)).count();
             steps.push(StepChange { index: index - moved_before, before, after });
         }

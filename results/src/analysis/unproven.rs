@@ -33,7 +33,7 @@ pub(super) fn fails(warning: &Warning, run: &RunResult) -> bool {
             let read = run.export.as_ref().map_or(0, |export| export.read);
             records as f64 > REJECTED_SHARE_MAX * read as f64
         }
-        // The only commit then came after the window.
+        // A single commit is the last one, which comes after the window.
         Warning::FewCommits => run.export.as_ref().is_some_and(|export| export.commits <= 1),
         // The age of stored records says nothing about the system.
         Warning::NegativeLatency(_) | Warning::ClampedLatency(_) => {

@@ -62,12 +62,12 @@ pub(super) enum Warning {
     Compacted(u64),
     SettingsIgnored(Vec<String>),
     NothingVerified,
-    /// Of so many that it was to verify.
+    /// With the number of records that were to be verified.
     NoneFound(u64),
     NothingRead,
     Unread(u64),
     Expired(u64),
-    /// Of so many acknowledged records.
+    /// `records` of the `acknowledged` ones expired.
     ExpiredUnverified {
         records: u64,
         acknowledged: u64,
@@ -111,7 +111,8 @@ pub(crate) fn without_cure(error: &str) -> &str {
 }
 
 impl Warning {
-    /// For a run that injected faults. It has no advice to look for the cause of what they did.
+    /// The warning for a run that injected faults. It leaves out the advice to look for a cause,
+    /// since the faults are the cause.
     pub(super) fn under_faults(self) -> Notice {
         const EXPECTED: &str = "Faults were being injected.";
         let cause = |error: &str| without_cure(error).to_owned();

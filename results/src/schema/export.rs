@@ -12,14 +12,14 @@ pub struct ExportFacts {
     pub written: u64,
     /// Rejected records, by reason.
     pub rejected: BTreeMap<String, u64>,
-    /// Its partition and offset, and nothing of its text.
+    /// The partition and offset of the first rejected record, without any of its text.
     pub first_rejection: Option<String>,
     /// The paths at which no record had a value.
     pub never_found: Vec<String>,
     pub commits: u64,
     pub files: u64,
     pub stored_bytes: u64,
-    /// Or the kind of store or database.
+    /// The table's file system, or the kind of its store or database.
     pub file_system: String,
 }
 

@@ -1,4 +1,4 @@
-//! A result among others.
+//! A result with a label, for pages and comparisons that show several.
 
 use super::run_result::RunResult;
 

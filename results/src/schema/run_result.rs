@@ -102,7 +102,7 @@ pub struct RunResult {
     pub ingest_ceiling: Option<IngestCeiling>,
     /// Only when the run produced.
     pub payloads: Option<PayloadFacts>,
-    /// Only if the brokers told.
+    /// Only if the brokers reported it.
     pub log_size: Option<LogSize>,
     /// Only if the producers used transactions.
     pub transactions: Option<TransactionFacts>,
@@ -227,7 +227,8 @@ impl RunResult {
         self.consumers.as_ref()?.backlog
     }
 
-    /// The folders, inside its own, of the runs that it stands for. Each may have parts in turn.
+    /// The subfolders of the trials, steps, sweep values or streams that make up this result. Each
+    /// of those may have subfolders too.
     pub fn part_folders(&self) -> Vec<String> {
         if let Some(sweep) = &self.sweep {
             return (0..sweep.points.len()).map(|index| sweep_folder(&sweep.key, index)).collect();

@@ -43,7 +43,7 @@ pub struct SearchDetails {
     pub goals: Vec<GoalLimit>,
     /// One for each of the search's steps.
     pub steps: Vec<StepDetails>,
-    /// The last step's own. The result's is that of the run which showed the bottleneck.
+    /// The last step's diagnosis. The result's `diagnosis` is of the run that showed the bottleneck.
     pub last_diagnosis: Option<Diagnosis>,
     /// After a climb, the index of the step whose diagnosis the result has, unless that is the last.
     pub overloaded_step: Option<usize>,
@@ -102,7 +102,7 @@ impl SweepPoint {
         format!("{}{rate}", self.verdict.as_str())
     }
 
-    /// Marked if it cannot be set against an end-to-end p99.
+    /// Its p99 as text. An acknowledgement's is marked, since it is not end to end.
     pub fn shown_p99(&self) -> Option<String> {
         let end = if self.is_ack_latency { " (ack)" } else { "" };
         Some(format!("{}{end}", duration(self.p99_us?)))

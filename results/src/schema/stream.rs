@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::{Notice, Verdict};
 
-/// Its whole result is in its [`stream_folder`].
+/// A stream's main figures. Its whole result is in its [`stream_folder`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StreamSummary {
     pub name: String,
@@ -12,14 +12,14 @@ pub struct StreamSummary {
     pub verdict: Verdict,
     pub conclusion: String,
     pub target_records_per_second: Option<f64>,
-    /// Of its producers.
+    /// These three rates are those of its producers.
     pub records_per_second: f64,
     pub payload_bytes_per_second: f64,
     pub wire_bytes_per_second: f64,
     pub ack_p99_us: Option<u64>,
     /// End to end.
     pub p99_us: Option<u64>,
-    /// Those about its own rate.
+    /// The warnings that concern only this stream, such as a missed rate.
     pub warnings: Vec<Notice>,
 }
 

@@ -11,7 +11,8 @@ pub struct GeneratorFacts {
     #[serde(default)]
     pub partitions_used: usize,
     pub target_records_per_second: Option<f64>,
-    /// The share of that below which the run fails. It is 0 for a rate that the user did not choose.
+    /// The share of the target below which the run fails. It is 0 for a rate that the user did
+    /// not choose.
     #[serde(default)]
     pub min_rate: f64,
     pub refused: u64,

@@ -12,7 +12,7 @@ pub struct GroupFacts {
     pub name: String,
     /// `range`, `cooperative-sticky` or `consumer`.
     pub protocol: String,
-    /// Since the start.
+    /// Counted from the start of the run.
     pub rebalances: u64,
     pub commits: u64,
     /// Records that were read again, because their last reader had not committed them.
@@ -50,7 +50,7 @@ pub struct WatchedGroup {
     /// Its assignor, or `consumer` if the broker assigns.
     pub protocol: String,
     pub seconds: f64,
-    /// From commit to commit.
+    /// What it committed, measured from one commit to another.
     pub records_per_second: f64,
     /// What reached its partitions between the same commits.
     pub arriving_records_per_second: f64,
@@ -61,13 +61,13 @@ pub struct WatchedGroup {
     /// These two are at the window's end.
     pub lag_records: u64,
     pub lag_seconds: f64,
-    /// The lag in time with which the run found it.
+    /// Its lag in time when the watch began.
     #[serde(default)]
     pub lag_seconds_before: f64,
     /// Records that retention removed before it had committed them. They are no lag.
     #[serde(default)]
     pub expired_records: u64,
-    /// Between its commits and the logs' starts, when the watch began.
+    /// The offsets between its commits and the logs' starts, which had expired when the watch began.
     #[serde(default)]
     pub offsets_expired_before: u64,
     /// Offsets behind an open transaction at the end. They are no lag either.
@@ -88,7 +88,7 @@ pub struct WatchedGroup {
     pub is_older_than_known: bool,
     /// What its members read beside the watched topics.
     pub other_topics: Vec<String>,
-    /// Those that were deleted while it was watched.
+    /// The topics that were deleted while it was watched.
     #[serde(default)]
     pub deleted_topics: Vec<String>,
     /// Only with a backlog.
@@ -105,8 +105,8 @@ pub struct WatchedGroup {
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Drain {
-    /// Its members' speed while they had records waiting. If their commits do not show that, all
-    /// that it committed over the time until its last commit, which is a lower bound.
+    /// The members' speed while they had records waiting. If their commits do not show that, it is
+    /// a lower bound: all that was committed, over the time until the last commit.
     pub records_per_second: f64,
     /// From the start until nothing was left. `None` if some was left at the end.
     pub seconds: Option<f64>,
@@ -117,12 +117,13 @@ pub struct WatchedMember {
     pub id: String,
     pub client_id: String,
     pub host: String,
-    /// How many it has at the end, and what is committed in them.
+    /// How many it has at the end.
     pub partitions: usize,
+    /// What was committed in those partitions.
     pub records_per_second: f64,
-    /// Between commits at which it had records waiting, and so the most that it handles.
+    /// Its rate while records were waiting for it, which is the most that it can handle.
     pub busy_records_per_second: Option<f64>,
-    /// Of the records that the group committed, those of partitions that it had at the time.
+    /// Its share of the records that the group committed.
     pub share: f64,
     /// Whether it is a member at the end.
     pub is_present: bool,
@@ -134,7 +135,7 @@ pub struct WatchedPartition {
     pub partition: i32,
     /// The id of its member at the end.
     pub member: Option<String>,
-    /// Of the records that arrived.
+    /// Its share of the records that arrived.
     pub share: f64,
     pub records_per_second: f64,
     pub arriving_records_per_second: f64,
@@ -173,7 +174,7 @@ pub struct Rebalance {
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct LagPoint {
     pub seconds: f64,
-    /// Committed in it.
+    /// The records that were committed in the interval.
     pub records: u64,
     pub lag_records: u64,
     pub lag_seconds: f64,
@@ -184,7 +185,7 @@ pub struct LagPoint {
 pub struct GroupDiagnosis {
     /// `None` if the group kept up, or if nothing shows that it did not.
     pub cause: Option<LagCause>,
-    /// Its lag could not be told everywhere, so the figures are a lower bound.
+    /// Its lag is unknown for some partition or time, so the figures are a lower bound.
     #[serde(default)]
     pub is_lag_unknown: bool,
     pub summary: String,

@@ -1,4 +1,4 @@
-//! What a run's transactions came to.
+//! How many of a run's transactions were committed or aborted, and how long commits took.
 
 use std::fmt;
 
@@ -11,7 +11,7 @@ use crate::units::{count, duration};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TransactionFacts {
     pub committed: u64,
-    /// On purpose, as `--abort-share` asks.
+    /// Aborted on purpose, as `--abort-share` asks.
     pub aborted: u64,
     pub aborted_records: u64,
     /// From the request to commit until its answer, for those in the window.

@@ -15,7 +15,7 @@ use crate::schema::{RunResult, WarningCode};
 const SLOW: f64 = 0.7;
 /// A partition is hot at this multiple of the others' mean.
 const HOT: f64 = 2.0;
-/// So many rebalances are a storm, if they come at least so often.
+/// This many rebalances are a storm, if on average they are at most this far apart.
 const STORM: usize = 3;
 const STORM_GAP_SECONDS: f64 = 15.0;
 
@@ -56,12 +56,12 @@ fn interval_seconds(group: &WatchedGroup) -> f64 {
     commit_seconds(group) + 2.0 * group.sample_interval_seconds
 }
 
-/// The lag that its commit interval alone may cause.
+/// The lag that the group's commit interval alone may cause.
 pub(crate) fn allowed_seconds(group: &WatchedGroup) -> f64 {
     1.5 * interval_seconds(group) + 0.5
 }
 
-/// Whether its lag is more than its commits explain.
+/// Whether the group's lag is more than the time between its commits explains.
 pub(super) fn is_behind(group: &WatchedGroup) -> bool {
     let is_losing_ground = group.kept_up_share().is_some_and(|share| {
         let has_lost_time = (1.0 - share) * group.seconds > 1.0 && group.member_speed().is_some();
@@ -98,7 +98,7 @@ pub(super) fn diagnose(group: &WatchedGroup, own: Option<OwnConsumer>) -> GroupD
     GroupDiagnosis { cause: found.map(|(cause, _)| cause), is_lag_unknown: false, summary }
 }
 
-/// The most that it was seen to handle.
+/// The most records a second that the member was seen to handle.
 fn speed_of(member: &WatchedMember) -> f64 {
     member.busy_records_per_second.unwrap_or(member.records_per_second)
 }
@@ -129,7 +129,7 @@ impl Evidence<'_> {
         self.partitions_of(member).any(|partition| partition.lag_seconds > least)
     }
 
-    /// A group that assigns itself partitions has commits and no members.
+    /// A group that assigns itself partitions has commits and no members, and is not blamed for that.
     fn no_members(&self) -> Finding {
         let group = self.group;
         let is_absent = self.active_members().next().is_none() && group.rebalances.len() < STORM;
@@ -158,7 +158,8 @@ impl Evidence<'_> {
         (!read.is_empty()).then_some((LagCause::NoMembers, text))
     }
 
-    /// Of a watched group. The run's own is known to have members, and is not judged by commits.
+    /// Whether records may be waiting for a watched group. It is false for the run's own group,
+    /// which is known to have members and is not judged by its commits.
     fn may_have_work(&self) -> bool {
         let group = self.group;
         !group.is_own && (group.lag_records + group.expired_records > 0 || !group.has_offsets)
@@ -291,7 +292,7 @@ impl Evidence<'_> {
         (speed_of(slowest) < SLOW * speed_of(fastest)).then_some((LagCause::SlowMember, text))
     }
 
-    /// Only if its member is fast enough for an even share.
+    /// A partition is blamed only if its member is fast enough for an even share of the records.
     fn hot_partition(&self) -> Finding {
         let WatchedGroup { partitions, arriving_records_per_second: arriving, drain, .. } =
             self.group;

@@ -49,7 +49,8 @@ pub(super) fn judge_groups(run: &mut RunResult) -> Findings {
     findings
 }
 
-/// Its lag is in the run's latency too, so it is mentioned only if it fell behind.
+/// The lag of the run's own group is in the run's latency too, so the group is mentioned only if it
+/// fell behind.
 fn judge_own_group(group: &mut WatchedGroup, has_process_time: bool) -> Findings {
     let mut found = diagnosis::diagnose(group, None);
     let mut findings = Findings::default();

@@ -16,7 +16,7 @@ const HOLE_SHARE_MAX: f64 = 0.1;
 
 /// The time between commits that must be allowed for.
 pub(super) fn commit_seconds(group: &WatchedGroup) -> f64 {
-    // One commit for each member shows only a part of the time between two.
+    // Until some member has committed twice, the whole time between two commits has not been seen.
     let commits = group.series.iter().filter(|point| point.records > 0).count();
     let seen = group.commit_interval_seconds.unwrap_or(0.0);
     if commits > group.active_members().max(1) { seen } else { seen.max(USUAL_COMMIT_SECONDS) }
@@ -26,7 +26,8 @@ pub(super) fn has_holes(group: &WatchedGroup) -> bool {
     group.unseen_seconds > LATE_SECONDS + group.sample_interval_seconds
 }
 
-/// Why the group's lag is not known, if it is not. `outage_seconds` of holes were asked for.
+/// Why the group's lag is not known, if it is not. Holes in the samples are excused for
+/// `outage_seconds`, the time that injected faults took.
 pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<Notice> {
     let name = &group.group;
     let unknown = |code, reason: String| {
@@ -86,8 +87,8 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
     }
 }
 
-/// Says so if its commits were too few to show whether it keeps up, or how fast it drains. What
-/// `is_behind` by more than its commits explain has been shown already.
+/// A warning if the group committed too rarely to show whether it keeps up, or how fast it drains.
+/// A group that `is_behind` has already shown that it does not keep up.
 pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice> {
     let name = &group.group;
     let commits = match group.commit_interval_seconds {
@@ -106,7 +107,7 @@ pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice>
             })
         }
         None => {
-            // Every watch ends with some records on their way, so those must have waited for long.
+            // Every watch ends with some records uncommitted. Only those that waited long leave doubt.
             let has_answer = group.lag_seconds <= group.seconds / 2.0
                 || group.kept_up_share().is_some_and(|share| share >= KEPT_UP);
             let needed =

@@ -10,7 +10,7 @@ pub(crate) fn time(seconds: f64) -> String {
     duration((seconds * 1e6) as u64)
 }
 
-/// Members often share a client id and a host, and their own ids end differently.
+/// Includes the end of the member's id, since members often share a client id and a host.
 pub(crate) fn member_name(WatchedMember { id, client_id, host, .. }: &WatchedMember) -> String {
     let ending = id.get(id.len().saturating_sub(6)..).unwrap_or(id);
     format!("{client_id} on {host} (…{ending})")

@@ -26,7 +26,7 @@ pub struct Basis {
 #[serde(rename_all = "snake_case")]
 pub enum BrokerSpeed {
     Measured,
-    /// The run went as fast as it could, and something other than the brokers held it back.
+    /// The run went as fast as it could, but something other than the brokers held it back.
     LowerBound,
     /// The run had a set rate, which may be any distance below the brokers' limit.
     Unmeasured,

@@ -11,4 +11,5 @@ pub use caveats::Caveat;
 pub use footprint::{Batching, Footprint};
 pub(crate) use needs::{BROKERS, LINK_EFFICIENCY, terabytes};
 pub use needs::{Demand, Need};
-pub use sizing::{Codecs, FillOutcome, Plan};
+pub(crate) use sizing::Codecs;
+pub use sizing::{FillOutcome, Plan};

@@ -38,7 +38,7 @@ pub struct Plan {
     /// At the mean load.
     pub footprint: Footprint,
     /// `None` if the result has no payload facts.
-    pub codecs: Option<Codecs>,
+    pub(crate) codecs: Option<Codecs>,
     pub by_fill: Vec<FillOutcome>,
     /// The size that the brokers reported for the run's own records, over the expected size.
     pub log_size_ratio: Option<f64>,
@@ -47,9 +47,9 @@ pub struct Plan {
 /// The producers' codec and the topic's. In JSON they are a list of two.
 #[derive(Debug, Clone, Serialize)]
 #[serde(into = "[String; 2]")]
-pub struct Codecs {
-    pub sent: String,
-    pub stored: String,
+pub(crate) struct Codecs {
+    pub(crate) sent: String,
+    pub(crate) stored: String,
 }
 
 impl From<Codecs> for [String; 2] {

@@ -29,7 +29,7 @@ pub(super) fn hovers(x: &Axis, y: &Axis, lines: &[Line]) -> Vec<Hover> {
     columns.iter().zip(edges.windows(2)).map(hover).collect()
 }
 
-/// Of latencies, the highest. Of anything else, the lowest and the highest.
+/// A line's values from `first` to `last`: the highest for a latency, and otherwise their range.
 fn describe(line: &Line, y: &Axis, first: f64, last: f64) -> Option<String> {
     let points = match line.is_level {
         true => &line.points[..],

@@ -5,7 +5,8 @@ use crate::schema::{RunResult, sweep_folder};
 /// The name of a result's page.
 pub const REPORT_FILE: &str = "report.html";
 
-/// The path from the page to the result's folder, if the page can reach it. Empty if it lies in it.
+/// The path from the page to the result's folder, if the page can reach it. It is empty if the
+/// page is in that folder.
 #[derive(Clone)]
 pub(super) struct Links(pub(super) Option<String>);
 

@@ -14,7 +14,8 @@ pub(crate) fn run_seconds(run: &RunResult) -> f64 {
     flows.map(|point| point.seconds).chain(groups).fold(0.0, f64::max) + run.interval_seconds
 }
 
-/// A side begins and ends within an interval. Taken for a whole one, that would draw a false drop.
+/// Leaves out the intervals in which a side began and ended. They hold records for only a part of
+/// their length, and would draw a false drop.
 fn whole_intervals<'a>(run: &RunResult, flow: &'a Flow) -> &'a [Point] {
     const ROUNDING_SECONDS: f64 = 1e-6;
     let window_end = flow.start_seconds + flow.seconds + ROUNDING_SECONDS;
