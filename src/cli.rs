@@ -131,7 +131,10 @@ pub enum Command {
 /// The flags that `-h` shows, so that it fits one screen. `--help` shows all.
 const USUAL_FLAGS: [(&str, &str); 6] = [
     ("run", "brokers client-config slo out producers rate find-max duration acks consumers"),
-    ("produce", "brokers client-config topic out producers rate duration records payload-file acks"),
+    (
+        "produce",
+        "brokers client-config topic out producers rate duration records payload-file acks",
+    ),
     ("consume", "brokers client-config topic out expect from until consumers parse group"),
     ("ab", "base new base-command new-command metric budget brokers duration"),
     ("ship", "input state follow multiline-start compression brokers client-config"),

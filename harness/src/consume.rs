@@ -8,8 +8,8 @@ use anyhow::Result;
 use linerate_client::catch_interrupts;
 use linerate_consume::{Before, Consumers, Goal, OffsetRanges, Plan};
 use linerate_metrics::Window;
-use linerate_results::Verdict;
-use linerate_results::units::count;
+use linerate_metrics::units::count;
+use linerate_results::{Verdict, WarningCode};
 use linerate_settings::Bound;
 
 use crate::clients;
@@ -77,7 +77,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
             "{} offsets lie behind an open transaction, and were not read. Wait until it ends, or add --isolation read-uncommitted.",
             count(held_back as u64)
         );
-        session.warn("open_transaction", message);
+        session.warn(WarningCode::OpenTransaction, message);
     }
     let window = Window::one_pass(session.origin_us);
     session.start_consumers(&mut consumers, window);

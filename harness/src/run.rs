@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use linerate_client::{Share, block_on};
 use linerate_consume::{ClockSkewProbe, Consumers, Goal};
 use linerate_loadgen::{Extent, Generator, HoldBack, Plan, Produced, ProducerAssignment};
-use linerate_metrics::Window;
-use linerate_results::{Ending, LatencyKind, Side, Verdict};
+use linerate_metrics::{LatencyKind, Side, Window};
+use linerate_results::{Ending, Verdict};
 use linerate_settings::quantity::Size;
 use linerate_wire::messages::LATEST;
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, anyhow, ensure};
+use linerate_metrics::units::memory;
 use linerate_results::is_memory_backed;
-use linerate_results::units::memory;
 use linerate_settings::quantity::Size;
 
 use crate::listener::Listener;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use linerate_client::{Route, block_on};
 use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
-use linerate_metrics::LiveCounts;
+use linerate_metrics::{BySide, Collector, LatencyKind, LiveCounts, Meter, Side, Window};
 use linerate_results::*;
 
 use crate::chaos::FaultInjector;
@@ -66,7 +66,7 @@ pub(crate) struct Session<'a> {
     cut_us: Option<u64>,
     /// Those that the result alone does not show.
     warnings: Vec<Notice>,
-    pub(crate) result: ResultFile,
+    pub(crate) result: RunResult,
 }
 
 impl<'a> Session<'a> {
@@ -91,7 +91,7 @@ impl<'a> Session<'a> {
         let intervals_per_point =
             (length.div_duration_f64(INTERVAL_MIN * INTERVALS_MAX).ceil() as u32).max(1);
         let interval = INTERVAL_MIN * intervals_per_point;
-        let mut result = ResultFile::from(RunResult {
+        let mut result = RunResult {
             format: FORMAT,
             name: scenario.general.name.clone(),
             command: scenario.command_line(),
@@ -100,13 +100,14 @@ impl<'a> Session<'a> {
             versions: machine::versions(),
             ignored_settings: scenario.ignored.clone(),
             cluster: topics.facts(scenario),
-            probe: context.ceilings.as_ref().map(|ceilings| ceilings.probe.clone()),
             server: server.as_ref().map(|server| server.facts.storage.clone()),
             connect_seconds,
             interval_seconds: interval.as_secs_f64(),
             ..RunResult::default()
-        });
-        result.ingest_ceiling = context.ceilings.as_ref().and_then(|ceilings| ceilings.ingest);
+        };
+        if let Some(probe) = &context.ceilings {
+            result.set_probe(probe.clone());
+        }
         result.instrument.client_io = Some(setup.client_io.to_string());
         let sampler = Sampler::start(server.as_deref());
         let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
@@ -166,8 +167,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn start_consumers(&mut self, consumers: &mut Consumers, window: Window) {
-        let subscriptions =
-            self.result.key("subscriptions").and_then(|count| count.as_u64()).unwrap_or(1);
+        let subscriptions = self.result.settings().subscriptions.unwrap_or(1);
         self.verified = Some((consumers.verified_counts(), subscriptions));
         consumers.start(|| self.meter(Side::Consume, window));
     }
@@ -251,7 +251,7 @@ impl<'a> Session<'a> {
         self.server.iter().for_each(|server| self.sampler.follow(server));
     }
 
-    pub(crate) fn warn(&mut self, code: &str, message: String) {
+    pub(crate) fn warn(&mut self, code: WarningCode, message: String) {
         self.warnings.push(Notice::new(code, message));
     }
 
@@ -320,14 +320,14 @@ impl<'a> Session<'a> {
 
     fn save_partial(&mut self, seconds: f64) {
         let mut result = self.result.clone();
-        let [produce, consume] = self.collector.so_far();
+        let BySide { produce, consume } = self.collector.so_far();
         result.resources =
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
-        result.run.produce = produce;
-        result.run.consume = consume;
+        result.produce = produce;
+        result.consume = consume;
         self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
         self.watchers.iter().for_each(|watchers| watchers.report(&mut result, false));
-        self.injector.iter().for_each(|injector| result.set_strikes(injector.faults.clone()));
+        self.injector.iter().for_each(|injector| result.set_faults(injector.faults.clone()));
         self.partial.save(result, seconds);
     }
 
@@ -354,7 +354,7 @@ impl<'a> Session<'a> {
         let consumed = consumers.join()?;
         self.result.verify = consumed.verification;
         self.result.consumers = Some(consumed.facts);
-        self.result.run.partition_records = consumed.passed;
+        self.result.partition_records = consumed.passed;
         self.result.group = consumed.group;
         consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
         Ok(())
@@ -401,13 +401,15 @@ impl<'a> Session<'a> {
         drop((display, partial));
         result.cluster.leader_changes = route.leader_changes();
         let instrument = &mut result.instrument;
-        [instrument.reply_wait_us, instrument.fetch_wait_us] = collector.waits();
+        let waits = collector.waits();
+        instrument.reply_wait_us = waits.produce;
+        instrument.fetch_wait_us = waits.consume;
         // After `--chaos`, that of its last start.
         if let Some(facts) = server.as_ref().map(|server| server.facts.clone()) {
             instrument.server_io = Some(facts.io);
             instrument.server_fallback = facts.fallback;
         }
-        let ([produce, consume], logged) = collector.finish(cut_us);
+        let (BySide { produce, consume }, logged) = collector.finish(cut_us);
         result.resources = sampler.resources([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         result.produce = produce;
@@ -418,12 +420,12 @@ impl<'a> Session<'a> {
                     "it ended before the first strike; lower --chaos-every, or run for longer";
                 ending = Ending::Broken(reason.to_owned());
             }
-            result.set_strikes(faults);
+            result.set_faults(faults);
         }
-        match (&mut result.run.worker, slo) {
+        match (&mut result.worker, slo) {
             // Goals are for the whole, so `merge` checks them.
             (Some(worker), _) => worker.rate_slack_records = slack_records,
-            (None, Some(slo)) => result.goals = slo.check(&result),
+            (None, Some(slo)) => result.check_goals(&slo.0),
             (None, None) => {}
         }
         result.judge(ending, slack_records);

@@ -10,7 +10,8 @@ use linerate_client::{
     ClientError, Cluster, Isolation, OffsetQuery, Route, TopicPlan, block_on, is_compacted,
 };
 use linerate_consume::Plan;
-use linerate_results::{ClusterFacts, Ledger};
+use linerate_metrics::Ledger;
+use linerate_results::ClusterFacts;
 use linerate_wire::messages::LATEST;
 
 use crate::clients::Shape;

@@ -9,9 +9,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, ensure};
 use linerate_client::{Clock, Route, block_on, catch_interrupts};
 use linerate_consume::Watcher;
-use linerate_results::{
-    ClusterFacts, FORMAT, LiveMetrics, Progress, ResultFile, RunResult, Verdict, conceal,
-};
+use linerate_metrics::{LiveMetrics, Progress};
+use linerate_results::{ClusterFacts, FORMAT, RunResult, Verdict, conceal};
 use linerate_settings::ClusterAccess;
 
 use crate::cores::Placement;
@@ -92,7 +91,9 @@ impl Watch {
         if is_cut_short {
             result.judge_partial(elapsed().as_secs_f64());
         } else {
-            result.goals = self.slo.iter().flat_map(|slo| slo.check(&result)).collect();
+            if let Some(slo) = &self.slo {
+                result.check_goals(&slo.0);
+            }
             result.judge_watch();
         }
         conceal(&mut result, &self.cluster.variables.substitutions);
@@ -101,8 +102,8 @@ impl Watch {
         Ok(saved.map(|()| result.verdict)?)
     }
 
-    fn empty_result(&self, route: &Route) -> Result<ResultFile> {
-        Ok(ResultFile::from(RunResult {
+    fn empty_result(&self, route: &Route) -> Result<RunResult> {
+        Ok(RunResult {
             format: FORMAT,
             name: self.name.clone(),
             command: self.command.clone(),
@@ -121,6 +122,6 @@ impl Watch {
             },
             interval_seconds: SAMPLE_EVERY.as_secs_f64(),
             ..RunResult::default()
-        }))
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use linerate_loadgen::{Arrivals, Extent, Keys, Pace, PayloadError, Payloads, Placement, Plan};
-use linerate_results::{LatencyKind, Window};
+use linerate_metrics::{LatencyKind, Window};
 use linerate_settings::quantity::SPAN_MAX;
 use linerate_wire::Compression;
 

@@ -1,13 +1,17 @@
 //! What a result says of the instrument's own part in it.
 
+mod support;
+
+use linerate_metrics::{Flow, GeneratorFacts, IngestCeiling, Latency, Point, Verification};
 use linerate_results::*;
+use support::stored_code;
 
 fn latency(p99_us: u64) -> Latency {
     Latency { p99: Some(p99_us), count: 1000, ..Latency::default() }
 }
 
 /// Ten seconds at its set rate, with a p99 of 100 ms, on a core that is `load` busy.
-fn paced(own: f64, load: f64) -> ResultFile {
+fn paced(own: f64, load: f64) -> RunResult {
     let flow = Flow {
         records: 10_000,
         seconds: 10.0,
@@ -16,7 +20,7 @@ fn paced(own: f64, load: f64) -> ResultFile {
         ..Flow::default()
     };
     let cpu = |busy_cores| Some(CpuUse { cores: vec![1], busy_cores, core_loads: vec![load] });
-    ResultFile::from(RunResult {
+    RunResult {
         generator: Some(GeneratorFacts {
             target_records_per_second: Some(1000.0),
             ..Default::default()
@@ -30,13 +34,13 @@ fn paced(own: f64, load: f64) -> ResultFile {
         produce: flow.clone(),
         consume: flow,
         ..RunResult::default()
-    })
+    }
 }
 
-fn judged(mut result: ResultFile) -> (Vec<String>, Diagnosis) {
+fn judged(mut result: RunResult) -> (Vec<String>, Diagnosis) {
     result.judge(Ending::Complete, 0.0);
-    let RunResult { warnings, diagnosis, .. } = result.run;
-    (warnings.into_iter().map(|warning| warning.code).collect(), diagnosis.unwrap())
+    let RunResult { warnings, diagnosis, .. } = result;
+    (warnings.iter().map(stored_code).collect(), diagnosis.unwrap())
 }
 
 #[test]
@@ -72,7 +76,7 @@ fn a_generator_is_not_blamed_for_a_core_that_others_had() {
     result.produce.records = 5000;
     result.instrument.reply_wait_us = latency(90_000);
     result.resources.disk = Some(DiskUse { busy: 0.95, read_bytes_per_second: 0.0 });
-    assert_eq!(result.bottleneck(), "other processes");
+    assert_eq!(result.bottleneck().name(), "other processes");
     let (codes, diagnosis) = judged(result);
     assert_eq!(codes, ["core_taken", "client_wait", "rate_missed"]);
     assert_eq!(diagnosis.bottleneck, None);
@@ -89,7 +93,7 @@ fn a_result_that_names_no_io_ran_on_io_uring() {
         new.instrument.client_io = Some(io.to_owned());
         let [old, new] = [old.clone(), new].map(|result| NamedResult::new("run", result));
         let comparison =
-            Comparison::by(&GateRules::new(|_| Compared::ByValue, 0.05), &old, &new).unwrap();
+            Comparison::new(&GateRules::new(|_| Compared::ByValue, 0.05), &old, &new).unwrap();
         assert_eq!(comparison.render(Format::Terminal).contains("I/O differed"), differs);
     }
 }
@@ -100,9 +104,10 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     let folder = tempfile::tempdir().unwrap();
     result.produce.series = vec![Point { wire_bytes: 1000, ..Point::default() }];
     result.interval_seconds = 1.0;
-    result.ingest_ceiling = Some(IngestCeiling::new(7e8, 2000, 32 << 10));
+    result.ingest_ceiling =
+        Some(IngestCeiling { bytes_per_second: 7e8, connections: 2000, batch_bytes: 32 << 10 });
     result.save(folder.path()).unwrap();
-    let page = report::of_result(&ResultFile::load(folder.path()).unwrap(), None);
+    let page = report::of_result(&RunResult::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));
 }
 
@@ -122,6 +127,6 @@ fn a_warning_about_the_clients_is_kept_from_any_trial() {
     let mut trials = vec![paced(0.5, 0.5); 3];
     trials[2].instrument.reply_wait_us = latency(90_000);
     trials.iter_mut().for_each(|trial| trial.judge(Ending::Complete, 0.0));
-    let (chosen, all) = ResultFile::of_trials(trials);
-    assert!(chosen == 1 && all.warnings[0].message.starts_with("In trial 3: The clients"));
+    let Combined { result: all, shown } = combine_trials(trials);
+    assert!(shown == 1 && all.warnings[0].message.starts_with("In trial 3: The clients"));
 }

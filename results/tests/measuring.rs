@@ -1,8 +1,14 @@
 //! The rules in `docs/measuring.md`, on made-up clocks.
 
+mod support;
+
 use std::time::Duration;
 
+use linerate_metrics::{
+    Collector, Flow, GeneratorFacts, Latencies, LatencyKind, Meter, Side, Verification, Window,
+};
 use linerate_results::*;
+use support::stored_code;
 
 const SECOND: u64 = 1_000_000;
 const WINDOW: Window = Window {
@@ -15,9 +21,9 @@ const WINDOW: Window = Window {
 fn measure(window: Window, cut_us: Option<u64>, work: impl FnOnce(&mut [Meter; 2])) -> Flow {
     let mut collector = Collector::new(0, Duration::from_secs(1), Vec::new());
     work(&mut [(); 2].map(|()| collector.meter(Side::Produce, window, 0)));
-    let ([produce, _], logged) = collector.finish(cut_us);
+    let (flows, logged) = collector.finish(cut_us);
     logged.unwrap();
-    produce
+    flows.produce
 }
 
 fn complete(meter: &mut Meter, scheduled_us: u64, now_us: u64, records: u64) {
@@ -112,11 +118,8 @@ fn result(records: u64, busy_cores: f64) -> RunResult {
 }
 
 fn judged(mut result: RunResult, ending: Ending) -> (Verdict, String) {
-    judge(&mut result, ending, 0.0);
-    (
-        result.verdict,
-        Vec::from_iter(result.warnings.into_iter().map(|warning| warning.code)).join(" "),
-    )
+    result.judge(ending, 0.0);
+    (result.verdict, Vec::from_iter(result.warnings.iter().map(stored_code)).join(" "))
 }
 
 #[test]
@@ -157,8 +160,8 @@ fn a_fault_fails_even_an_interrupted_run_and_a_gap_a_complete_one() {
 #[test]
 fn a_result_reads_back_and_a_newer_one_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    save(&RunResult { format: FORMAT, ..result(7, 0.0) }, folder.path()).unwrap();
-    assert_eq!(load(folder.path()).unwrap().produce.records, 7);
+    RunResult { format: FORMAT, ..result(7, 0.0) }.save(folder.path()).unwrap();
+    assert_eq!(RunResult::load(folder.path()).unwrap().produce.records, 7);
     std::fs::write(folder.path().join(RESULT_FILE), r#"{"format": 2}"#).unwrap();
-    assert!(matches!(load(folder.path()), Err(ResultError::Newer { found: 2, .. })));
+    assert!(matches!(RunResult::load(folder.path()), Err(ResultError::Newer { found: 2, .. })));
 }

@@ -1,5 +1,6 @@
 //! The plan, from figures that are set here.
 
+use linerate_metrics::{Flow, GeneratorFacts};
 use linerate_results::*;
 
 const DEMAND: Demand = Demand {
@@ -14,7 +15,7 @@ const DEMAND: Demand = Demand {
 };
 
 /// One broker took 10 MB/s flat out, in batches of 4 records of 100 bytes, and compressed them.
-fn flat_out() -> ResultFile {
+fn flat_out() -> RunResult {
     let mut facts = PayloadFacts {
         mean_bytes: 100.0,
         distinct: 10_000,
@@ -35,32 +36,29 @@ fn flat_out() -> ResultFile {
         requests: 25_000,
         ..Flow::default()
     };
-    let mut file = ResultFile::from(RunResult {
+    let mut run = RunResult {
         verdict: Verdict::Pass,
         generator: Some(GeneratorFacts { producers: 10, ..Default::default() }),
         produce: produce.with_rates(),
         ..RunResult::default()
-    });
-    file.payloads = Some(facts);
-    file
+    };
+    run.payloads = Some(facts);
+    run
 }
 
-fn size(file: &ResultFile, batching: Batching) -> Sizing {
-    Sizing::new(file, false, Basis::of(file, false).unwrap(), DEMAND, batching)
+fn size(run: &RunResult, batching: Batching) -> Plan {
+    Plan::new(run, Basis::from_run(run, false).unwrap(), DEMAND, batching)
 }
 
-fn has_caveat(sizing: &Sizing, text: &str) -> bool {
-    sizing.plan.caveats.iter().any(|caveat| caveat.contains(text))
+fn has_caveat(plan: &Plan, text: &str) -> bool {
+    plan.caveats.iter().any(|caveat| caveat.to_string().contains(text))
 }
 
 #[test]
 fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
     let full = size(&flat_out(), Batching::default());
-    assert_eq!(
-        (full.footprint.records_per_batch, full.plan.stored_bytes.round()),
-        (Some(256.0), 30e12)
-    );
-    assert!(full.plan.needs[1].arithmetic.contains("(1.100 + 2 followers × 0.100) = 130 MB/s"));
+    assert_eq!((full.footprint.records_per_batch, full.stored_bytes.round()), (Some(256.0), 30e12));
+    assert!(full.needs[1].arithmetic.contains("(1.100 + 2 followers × 0.100) = 130 MB/s"));
     let fills = Vec::from_iter(
         full.by_fill
             .iter()
@@ -73,24 +71,24 @@ fn bytes_follow_the_planned_fill_and_the_topic_s_codec() {
         Batching { producers: Some(1000), linger_us: Some(15_000), ..Batching::default() };
     let sparse = size(&flat_out(), batching);
     assert_eq!(
-        (sparse.footprint.records_per_batch, sparse.plan.stored_bytes.round()),
+        (sparse.footprint.records_per_batch, sparse.stored_bytes.round()),
         (Some(16.0), 120e12)
     );
 }
 
 #[test]
 fn a_paced_run_gives_no_broker_count() {
-    let mut file = flat_out();
-    let measured = size(&file, Batching::default());
+    let mut run = flat_out();
+    let measured = size(&run, Batching::default());
     assert!(
         measured
             .to_string()
             .starts_with("Buy 31 nodes, each with 10.0 TB of disk and a link of 10.0 Gbit/s.\n")
     );
-    file.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
-    let paced = size(&file, Batching::default());
-    assert_eq!((paced.plan.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
-    assert!(paced.plan.nodes <= 5 && paced.to_string().contains("at most 31 "), "{paced}");
+    run.generator.as_mut().unwrap().target_records_per_second = Some(1e5);
+    let paced = size(&run, Batching::default());
+    assert_eq!((paced.binding, paced.broker_speed), ("disk", BrokerSpeed::Unmeasured));
+    assert!(paced.nodes <= 5 && paced.to_string().contains("at most 31 "), "{paced}");
 }
 
 #[test]
@@ -103,17 +101,17 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
         is_confirmation: false,
     };
     for (limited_step, speed) in [(1, BrokerSpeed::LowerBound), (0, BrokerSpeed::Measured)] {
-        let mut file = flat_out();
+        let mut run = flat_out();
         let mut details = SearchDetails::default();
         let steps = vec![step(4e5, false), step(1.1e5, false), step(1e5, true)];
-        file.search = Some(Search { highest_records_per_second: Some(1e5), steps });
+        run.search = Some(Search { highest_records_per_second: Some(1e5), steps });
         details.steps = vec![StepDetails::default(); 3];
         details.steps[limited_step].is_client_limited = true;
-        file.search_details = Some(details);
-        let sizing = size(&file, Batching::default());
-        assert_eq!(sizing.broker_speed, speed);
+        run.search_details = Some(details);
+        let plan = size(&run, Batching::default());
+        assert_eq!(plan.broker_speed, speed);
         assert_eq!(
-            sizing.to_string().starts_with("Buy at most 31"),
+            plan.to_string().starts_with("Buy at most 31"),
             speed == BrokerSpeed::LowerBound
         );
     }
@@ -122,13 +120,13 @@ fn a_search_that_the_generator_ended_is_a_lower_bound() {
 #[test]
 fn the_brokers_own_sizes_are_checked() {
     for (bytes, warns) in [(120_000, false), (180_000, true)] {
-        let mut file = flat_out();
+        let mut run = flat_out();
         let logs = LogSize { records: 1000, bytes };
-        file.log_size = Some(logs);
-        let sizing = size(&file, Batching::default());
+        run.log_size = Some(logs);
+        let plan = size(&run, Batching::default());
         assert_eq!(
             has_caveat(
-                &sizing,
+                &plan,
                 "took 150% of the size that was expected for the run's records. At that ratio the cluster would store 45.0 TB"
             ),
             warns
@@ -138,8 +136,8 @@ fn the_brokers_own_sizes_are_checked() {
 
 #[test]
 fn an_older_result_plans_with_its_own_bytes_and_says_so() {
-    let mut file = flat_out();
-    file.payloads = None;
-    let sizing = size(&file, Batching::default());
-    assert!(sizing.plan.stored_bytes == 450e12 && has_caveat(&sizing, "earlier release"));
+    let mut run = flat_out();
+    run.payloads = None;
+    let plan = size(&run, Batching::default());
+    assert!(plan.stored_bytes == 450e12 && has_caveat(&plan, "earlier release"));
 }

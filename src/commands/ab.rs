@@ -8,16 +8,17 @@ use linerate_consume::FetchKeys;
 use linerate_harness::scenario::gate::resolve_side;
 use linerate_harness::scenario::{GeneralKeys, Keys, LoadKeys, ReadKeys, ServerKeys};
 use linerate_harness::{AbOutcome, AbSide, AbTest};
-use linerate_results::{REPORT_FILE, Verdict, report, write_whole};
+use linerate_results::{Format, REPORT_FILE, Verdict, report, write_whole};
 use linerate_settings::ClusterKeys;
 use linerate_settings::quantity::Span;
 use linerate_settings::values::duration;
 
-use super::gate::{GateArguments, Output};
+use super::gate::{GateArguments, print};
 use super::run::SCENARIO_HELP;
 use crate::terminal::{Terminal, tell};
 
-/// The table's keys are left out, since its `--format` is another. They can be in a side's flags.
+/// The keys of an export's table are left out, since their `--format` would clash with this
+/// command's. They can be given in a side's flags.
 #[derive(Args)]
 #[command(args_override_self = true)]
 pub struct AbArguments {
@@ -41,7 +42,7 @@ pub struct AbArguments {
     #[command(flatten)]
     gate: GateArguments,
     #[arg(long, default_value = "terminal", ignore_case = true)]
-    format: Output,
+    format: Format,
     #[command(flatten)]
     general: GeneralKeys,
     #[command(flatten)]
@@ -79,7 +80,7 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
     if is_interrupted {
         comparison.warn("It was interrupted, so it exits with 1 whatever the figures.".to_owned());
     }
-    format.print(&comparison)?;
+    print(&comparison, format)?;
     let path = folder.join(REPORT_FILE);
     write_whole(&path, &report::of_comparison(&comparison))?;
     tell("report", &path.display());

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Args;
 use linerate_harness::{Leftover, LeftoverState};
+use linerate_metrics::units::{count, plural, printable};
 use linerate_results::Verdict;
-use linerate_results::units::{count, plural, printable};
 use linerate_settings::ClusterKeys;
 
 use crate::terminal::Terminal;

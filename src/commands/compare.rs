@@ -1,14 +1,16 @@
 //! `linerate compare`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use linerate_harness::run_folders::{took_turns, trials_in};
 use linerate_harness::scenario::gate::{varied_key, with_followers};
-use linerate_results::{Comparison, Method, NamedResult, ResultFile, Verdict, report};
+use linerate_results::{
+    Comparison, Format, Method, NamedResult, RunResult, Verdict, combine_trials, report,
+};
 
-use super::gate::{GateArguments, Output};
+use super::gate::{GateArguments, print};
 use super::page::PageOut;
 
 #[derive(Args)]
@@ -23,7 +25,7 @@ pub struct CompareArguments {
     #[command(flatten)]
     gate: GateArguments,
     #[arg(long, default_value = "terminal", ignore_case = true)]
-    format: Output,
+    format: Format,
     #[command(flatten)]
     page: PageOut,
 }
@@ -32,17 +34,19 @@ pub fn compare(arguments: &CompareArguments) -> Result<Verdict> {
     let base = trials_in(&arguments.base)?;
     let new = trials_in(&arguments.new)?;
     ensure!(
-        !base.iter().chain(&new).any(ResultFile::is_only_watched),
+        !base.iter().chain(&new).any(RunResult::is_only_watched),
         "a watch has no figures to compare; gate the application with `watch --slo lag=5s`"
     );
     let mut rules = arguments.gate.rules();
     rules.varied = with_followers(&arguments.vary);
     rules.method = if took_turns(&base, &new) { Method::Paired } else { Method::Independent };
-    let [base, new] = [(&arguments.base, base), (&arguments.new, new)].map(|(path, trials)| {
-        NamedResult::new(path.display().to_string(), ResultFile::of_trials(trials).1)
-    });
-    let comparison = Comparison::by(&rules, &base, &new)?;
-    arguments.format.print(&comparison)?;
+    let named = |path: &Path, trials| {
+        NamedResult::new(path.display().to_string(), combine_trials(trials).result)
+    };
+    let base = named(&arguments.base, base);
+    let new = named(&arguments.new, new);
+    let comparison = Comparison::new(&rules, &base, &new)?;
+    print(&comparison, arguments.format)?;
     arguments.page.write(|| report::of_comparison(&comparison))?;
     Ok(arguments.gate.verdict(&comparison))
 }

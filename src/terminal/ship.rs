@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
+use linerate_metrics::units::{count, megabytes, plural};
 use linerate_results::Verdict;
-use linerate_results::units::{count, megabytes, plural};
 use linerate_ship::{Counts, Job, ShipOutcome, ShipView};
 
 use super::progress::ProgressLine;

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use linerate_client::is_interrupted;
+use linerate_metrics::LiveMetrics;
 use linerate_results::{
-    Comparison, GateRules, Judgement, LiveMetrics, Method, NamedResult, ResultFile, Verdict,
-    pairs_needed, unlike_workloads,
+    Comparison, GateRules, Judgement, Method, NamedResult, RunResult, Verdict, WarningCode,
+    combine_trials, pairs_needed, unlike_workloads,
 };
 
 use super::side::{AbSide, BASE, NEW};
@@ -88,7 +89,7 @@ struct Turns<'a> {
     series: Series<'a>,
     deadline: Instant,
     switch: Switch<'a>,
-    trials: [Vec<ResultFile>; 2],
+    trials: [Vec<RunResult>; 2],
 }
 
 impl Turns<'_> {
@@ -136,7 +137,7 @@ impl Turns<'_> {
                 trial.conclusion
             );
             // These are large, and a comparison does not need them.
-            (trial.ledger, trial.run.produce.series, trial.run.consume.series) = Default::default();
+            (trial.ledger, trial.produce.series, trial.consume.series) = Default::default();
             trial.resources.series = Vec::new();
             trial.own_group = None;
             pair[side] = Some(trial);
@@ -147,11 +148,12 @@ impl Turns<'_> {
 
     /// Among many short trials, one pause of the machine is no evidence. So a trial that only missed
     /// its rate is run once more.
-    fn run_trial(&self, side: usize, number: usize) -> Result<ResultFile> {
+    fn run_trial(&self, side: usize, number: usize) -> Result<RunResult> {
         let folder = format!("{}/{number}", SIDES[side]);
         let run = || self.series.run(&folder, self.test.sides[side].scenario.clone());
         let trial = run()?;
-        let is_slow = trial.warnings.iter().any(|one| one.fails && one.code == "rate_missed");
+        let is_slow =
+            trial.warnings.iter().any(|one| one.fails && one.code == WarningCode::RateMissed);
         if is_slow && !trial.is_unsound() { run() } else { Ok(trial) }
     }
 
@@ -166,14 +168,14 @@ impl Turns<'_> {
 
     fn compare(&self, is_last_look: bool) -> Result<Comparison> {
         let [base, new] = [BASE, NEW].map(|side| {
-            let (_, result) = ResultFile::of_trials(self.trials[side].clone());
+            let result = combine_trials(self.trials[side].clone()).result;
             NamedResult::new(&self.test.sides[side].label, result)
         });
         let mut rules = self.test.rules.clone();
         rules.method = Method::Sequential { is_last_look };
         // The two sides' flags say what is meant to differ.
         rules.varied = unlike_workloads(rules.key_rule, &base.result, &new.result);
-        Ok(Comparison::by(&rules, &base, &new)?)
+        Ok(Comparison::new(&rules, &base, &new)?)
     }
 
     fn warn_if_short(&self, pair_time: Duration) {

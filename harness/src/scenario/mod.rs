@@ -42,7 +42,7 @@ pub(crate) use probing::Probing;
 pub use rate::Rate;
 pub use resolve::resolve;
 pub use settled::{Role, Scenario};
-pub use slo::{Objective, Slo};
+pub use slo::Slo;
 pub(crate) use start_at::StartAt;
 pub(crate) use sweep::{Sweep, Sweeps};
 pub(crate) use values::{Acks, FaultKind, field_paths};

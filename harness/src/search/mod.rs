@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bisection::Bisection;
-use linerate_results::units::record_rate;
+use linerate_metrics::units::record_rate;
 use linerate_results::{
-    Diagnosis, FLAT_OUT_FOLDER, GoalLimit, ResultFile, Search, SearchDetails, Step, StepDetails,
-    Verdict, step_folder,
+    Diagnosis, FLAT_OUT_FOLDER, Failure, GoalLimit, RunResult, Search, SearchDetails, Step,
+    StepDetails, Verdict, step_folder,
 };
 use linerate_settings::quantity::Span;
 
@@ -66,9 +66,9 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
 }
 
 /// Why a step failed, without the goal that the search added itself.
-fn failure_of(result: &ResultFile, rate: f64) -> String {
+fn failure_of(result: &RunResult, rate: f64) -> String {
     let Some((keeping_up, goals)) =
-        result.goals.split_last().filter(|_| result.conclusion.starts_with("It missed"))
+        result.goals.split_last().filter(|_| result.failure == Some(Failure::MissedGoals))
     else {
         return result.conclusion.clone();
     };
@@ -89,11 +89,11 @@ fn failure_of(result: &ResultFile, rate: f64) -> String {
     reasons.join(" ")
 }
 
-fn details_of(scenario: &Scenario, result: &ResultFile, rate: f64) -> StepDetails {
+fn details_of(scenario: &Scenario, result: &RunResult, rate: f64) -> StepDetails {
     let mut details = StepDetails::default();
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
     details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
-    details.bottleneck = result.bottleneck().to_owned();
+    details.bottleneck = result.bottleneck().name().to_owned();
     details.is_client_limited = result.is_client_limited();
     details.measured_us =
         limits.map(|(percentile, _)| percentile.microseconds_in(result)).collect();
@@ -106,7 +106,7 @@ struct Searcher<'a> {
     search: Search,
     details: SearchDetails,
     /// The name of the last run, and its result.
-    last: (String, ResultFile),
+    last: (String, RunResult),
 }
 
 impl Searcher<'_> {
@@ -152,7 +152,7 @@ impl Searcher<'_> {
 }
 
 /// By the run's consumers, or by a watched group if that is slower.
-fn achieved(result: &ResultFile) -> f64 {
+fn achieved(result: &RunResult) -> f64 {
     result
         .watched
         .iter()
@@ -185,7 +185,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
     };
     // A rate that holds shows no bottleneck.
     let overloaded = searcher.last.1.diagnosis.clone();
-    let has_cause = !["none", "unknown"].contains(&searcher.last.1.bottleneck());
+    let has_cause = searcher.last.1.bottleneck().is_identified();
     let overloaded_step = searcher.search.steps.len().checked_sub(1);
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
         bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
@@ -214,7 +214,7 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             ..diagnosis
         });
     }
-    result.run.search = Some(search);
+    result.search = Some(search);
     result.search_details = Some(details);
     result.command = command;
     series.conclude(&name, &result)

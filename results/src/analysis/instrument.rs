@@ -4,10 +4,8 @@ use linerate_metrics::units::duration;
 use linerate_metrics::{Latency, LatencyKind};
 
 use super::resources::advice_for_clients;
-use crate::schema::{Instrument, Notice, RunResult};
+use crate::schema::{Instrument, Notice, RunResult, WarningCode};
 
-pub(crate) const CLIENT_WAIT: &str = "client_wait";
-pub(crate) const NO_IO_URING: &str = "no_io_uring";
 /// The clients' own delay matters once it is this long and also a quarter of the latency.
 const CLIENT_PART_US_MIN: u64 = 1000;
 
@@ -16,7 +14,8 @@ pub(crate) fn is_material(part_us: u64, whole: &Latency) -> bool {
     part_us >= CLIENT_PART_US_MIN.max(whole.p99.unwrap_or(0) / 4)
 }
 
-pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> Option<Notice> {
+pub(crate) fn client_wait_warning(run: &RunResult) -> Option<Notice> {
+    let instrument = &run.instrument;
     let late_us = run.generator.as_ref().and_then(|facts| facts.lateness_us.p99).unwrap_or(0);
     // No warning applies to stored records, which have no latency, or to an export, whose own work
     // is what the run measures.
@@ -46,7 +45,7 @@ pub(crate) fn client_wait_warning(instrument: &Instrument, run: &RunResult) -> O
         parts.join(", and "),
         advice_for_clients(run)
     );
-    (!parts.is_empty()).then(|| Notice::new(CLIENT_WAIT, message))
+    (!parts.is_empty()).then(|| Notice::new(WarningCode::ClientWait, message))
 }
 
 pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
@@ -54,5 +53,5 @@ pub(crate) fn fallback_warning(instrument: &Instrument) -> Option<Notice> {
     let message = format!(
         "The server ran on epoll, which may be slower. {cause}. --io epoll chooses that without this warning."
     );
-    Some(Notice::new(NO_IO_URING, message))
+    Some(Notice::new(WarningCode::NoIoUring, message))
 }

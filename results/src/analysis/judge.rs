@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 
 use linerate_metrics::units::count;
-use linerate_metrics::{GeneratorFacts, LatencyKind};
+use linerate_metrics::{GeneratorFacts, LatencyKind, Side};
 
 use super::curve::judge_curve;
-use super::deciding_errors::{COULD_NOT_FINISH, deciding_error, send_failure};
+use super::deciding_errors::{deciding_error, send_failure};
+use super::goal::fail_for_missing;
 use super::groups::judge_groups;
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::process_time::judge_process_time;
 use super::rate::Shortfall;
-use super::resources::{client_core_loads, contended_client_cores};
+use super::resources::{any_contended_client_cores, client_core_loads, contended_client_cores};
 use super::settings::setting_warnings;
 use super::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE, SATURATED};
 use super::unproven::{fail_if_unproven, fails};
-use super::warning::{CORE_TAKEN, Warning};
-use crate::schema::{Diagnosis, Notice, ResultFile, RunResult, Verdict};
+use super::warning::Warning;
+use crate::schema::{Diagnosis, Failure, Notice, RunResult, Verdict, WarningCode};
 
 /// Fewer commits may leave almost none in the window: one can fall in the warm-up, and the last
 /// comes after the window.
@@ -31,69 +32,66 @@ pub enum Ending {
     Broken(String),
 }
 
-/// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
-/// the schedule itself can cause at the window's edges.
-pub fn judge(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
-    set_verdict_and_warnings(result, ending, rate_slack_records);
-    result.diagnosis = Some(Diagnosis::of(result));
-    fail_if_unproven(result);
-}
-
-/// Like [`judge`], and adds the warnings about the instrument, on which the diagnosis depends.
-pub(crate) fn judge_file(file: &mut ResultFile, ending: Ending, rate_slack_records: f64) {
-    let ResultFile { run, instrument, .. } = file;
-    set_verdict_and_warnings(run, ending, rate_slack_records);
-    run.warnings.extend(fallback_warning(instrument));
-    if let Some(notice) = client_wait_warning(instrument, run) {
-        // A contended core causes the wait, so that warning stays ahead of this one.
-        run.warnings.insert(usize::from(run.has_warning(CORE_TAKEN)), notice);
-        put_errors_first(run);
+impl RunResult {
+    /// Sets the verdict, conclusion, warnings and diagnosis. `rate_slack_records` is the shortfall that
+    /// the schedule itself can cause at the window's edges.
+    pub fn judge(&mut self, ending: Ending, rate_slack_records: f64) {
+        set_verdict_and_warnings(self, ending, rate_slack_records);
+        self.warnings.extend(fallback_warning(&self.instrument));
+        if let Some(notice) = client_wait_warning(self) {
+            // A contended core causes the wait, so that warning stays ahead of this one.
+            self.warnings.insert(usize::from(self.has_warning(WarningCode::CoreTaken)), notice);
+            put_errors_first(self);
+        }
+        judge_curve(self);
+        self.diagnosis = Some(Diagnosis::of(self));
+        let mut findings = judge_process_time(self);
+        findings.add(judge_groups(self));
+        findings.put_first(self);
+        fail_if_unproven(self);
     }
-    judge_curve(file);
-    file.diagnosis = Some(Diagnosis::of(file));
-    let mut findings = judge_process_time(file);
-    findings.add(judge_groups(file));
-    findings.put_first(file);
-    fail_if_unproven(file);
-}
 
-/// For a result that has only watched groups.
-pub(crate) fn judge_watch(file: &mut ResultFile) {
-    let missed = missed_goals(file);
-    (file.run.verdict, file.run.conclusion) = match missed.is_empty() {
-        true => (Verdict::Pass, String::new()),
-        false => (Verdict::Fail, format!("It missed {}.", missed.join(", "))),
-    };
-    judge_only_groups(file, "");
-    fail_if_unproven(file);
-}
-
-/// For a result that is saved while its run goes on.
-pub(crate) fn judge_partial(file: &mut ResultFile, seconds: f64) {
-    let (verdict, conclusion) = conclude(file, Ending::Interrupted);
-    let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
-    file.run.verdict = verdict;
-    file.run.conclusion = format!(
-        "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
-    );
-    judge_only_groups(
-        file,
-        if file.is_only_watched() {
-            ""
+    /// Judges a result that has only watched groups.
+    pub fn judge_watch(&mut self) {
+        let missed = missed_goals(self);
+        if missed.is_empty() {
+            self.verdict = Verdict::Pass;
+            self.conclusion.clear();
         } else {
-            "Lost records and a bottleneck are known only when a run ends."
-        },
-    );
+            fail_for_missing(self, &missed.join(", "));
+        }
+        judge_only_groups(self, "");
+        fail_if_unproven(self);
+    }
+
+    /// Judges a result that is saved `seconds` into a run that goes on.
+    pub fn judge_partial(&mut self, seconds: f64) {
+        let (verdict, conclusion) = conclude(self, Ending::Interrupted);
+        let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
+        self.verdict = verdict;
+        self.conclusion = format!(
+            "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
+        );
+        judge_only_groups(
+            self,
+            if self.is_only_watched() {
+                ""
+            } else {
+                "Lost records and a bottleneck are known only when a run ends."
+            },
+        );
+    }
 }
 
-fn judge_only_groups(file: &mut ResultFile, summary: &str) {
-    file.diagnosis = Some(Diagnosis {
+/// Judges the watched groups, with `summary` in place of a diagnosis of the run itself.
+fn judge_only_groups(run: &mut RunResult, summary: &str) {
+    run.diagnosis = Some(Diagnosis {
         bottleneck: None,
         summary: summary.to_owned(),
         suspects: Vec::new(),
         unmeasured: Vec::new(),
     });
-    judge_groups(file).put_first(file);
+    judge_groups(run).put_first(run);
 }
 
 fn missed_goals(result: &RunResult) -> Vec<String> {
@@ -102,6 +100,10 @@ fn missed_goals(result: &RunResult) -> Vec<String> {
 }
 
 fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_records: f64) {
+    result.failure = match &ending {
+        Ending::Broken(reason) => Some(Failure::CouldNotFinish(reason.clone())),
+        Ending::Complete | Ending::Interrupted => None,
+    };
     (result.verdict, result.conclusion) = conclude(result, ending);
     let shortfall = Shortfall::of(result, rate_slack_records);
     let mut warnings = Vec::new();
@@ -118,14 +120,13 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             .then(|| "the target rate".to_owned()),
     );
     if result.verdict == Verdict::Pass && !missed.is_empty() {
-        result.verdict = Verdict::Fail;
-        result.conclusion = format!("It missed {}.", missed.join(", "));
+        fail_for_missing(result, &missed.join(", "));
     }
     if let Some(shortfall) = shortfall.as_ref().filter(|_| result.verdict == Verdict::Pass) {
         result.conclusion = format!("{} {}", shortfall.sentence(), result.conclusion);
         result.verdict = if shortfall.fails { Verdict::Fail } else { Verdict::Pass };
     }
-    let taken = contended_client_cores(result).into_iter().flatten().take(1).map(Into::into);
+    let taken = any_contended_client_cores(result).map(Notice::from);
     let notice = |warning: Warning| {
         let fails = match warning {
             Warning::RateMissed { .. } => shortfall.as_ref().is_some_and(|short| short.fails),
@@ -135,17 +136,20 @@ fn set_verdict_and_warnings(result: &mut RunResult, ending: Ending, rate_slack_r
             if result.strikes.is_empty() { warning.into() } else { warning.under_faults() };
         Notice { fails, ..notice }
     };
-    result.warnings =
-        taken.chain(setting_warnings(result)).chain(warnings.into_iter().map(notice)).collect();
+    result.warnings = taken
+        .into_iter()
+        .chain(setting_warnings(result))
+        .chain(warnings.into_iter().map(notice))
+        .collect();
     put_errors_first(result);
 }
 
 /// Moves errors that decided the run to the front, since they cause the other warnings.
 fn put_errors_first(result: &mut RunResult) {
     if deciding_error(result).is_some() {
-        result
-            .warnings
-            .sort_by_key(|notice| !["send_errors", "fetch_errors"].contains(&&*notice.code));
+        result.warnings.sort_by_key(|notice| {
+            !matches!(notice.code, WarningCode::SendErrors | WarningCode::FetchErrors)
+        });
     }
 }
 
@@ -153,7 +157,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
     let verify = &result.verify;
     let (expected, state) = match result.sent_without_acks() {
         Some(sent) => (sent, "sent"),
-        None if result.key("transaction-every").is_some() => (verify.acknowledged, "committed"),
+        None if result.settings().has_transactions => (verify.acknowledged, "committed"),
         None => (verify.acknowledged, "acknowledged"),
     };
     let [in_all, received] = [expected, verify.received].map(count);
@@ -170,7 +174,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 .filter(|(records, _)| *records > 0)
                 .map(|(records, kind)| format!("{} {kind}", count(*records)));
             let cause = match ending {
-                Ending::Broken(reason) => format!(" {COULD_NOT_FINISH}: {reason}."),
+                Ending::Broken(reason) => format!(" {}: {reason}.", Failure::COULD_NOT_FINISH),
                 Ending::Complete | Ending::Interrupted => String::new(),
             };
             format!("Records were faulty: {}.{cause}", found.collect::<Vec<_>>().join(", "))
@@ -181,7 +185,7 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 "The run was stopped early, so its figures are partial.".to_owned(),
             );
         }
-        Ending::Broken(reason) => format!("{COULD_NOT_FINISH}: {reason}."),
+        Ending::Broken(reason) => format!("{}: {reason}.", Failure::COULD_NOT_FINISH),
         Ending::Complete if result.generator.is_some() && expected == 0 => {
             format!("No record was {state}.")
         }
@@ -213,24 +217,20 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
     (Verdict::Fail, failure)
 }
 
+/// The records that were read and had this run's stamp.
 fn stamped(result: &RunResult) -> u64 {
     result.verify.received - result.verify.unstamped - result.verify.other_runs
 }
 
-/// The generator's and the consumers' busy shares, where their own work saturated their cores.
-fn saturation(result: &RunResult) -> [Option<f64>; 2] {
-    let [generator, consumer] = client_core_loads(result);
-    let taken = contended_client_cores(result);
-    [(generator, &result.produce, taken[0]), (consumer, &result.consume, taken[1])].map(
-        |(loads, flow, taken)| {
-            let mean = loads.iter().sum::<f64>() / loads.len() as f64;
-            // One saturated host limits its share of the load, however idle the others are.
-            let busy =
-                if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
-            (busy >= SATURATED && taken.is_none() && flow.seconds >= CPU_SECONDS_MIN)
-                .then_some(busy)
-        },
-    )
+/// How busy the cores of this side's clients were, if their own work saturated them.
+fn saturation(result: &RunResult, side: Side) -> Option<f64> {
+    let loads = client_core_loads(result, side);
+    let mean = loads.iter().sum::<f64>() / loads.len() as f64;
+    // One saturated host limits its share of the load, however idle the others are.
+    let busy = if result.fleet.is_some() { loads.into_iter().fold(0.0, f64::max) } else { mean };
+    let is_own_work = contended_client_cores(result, side).is_none();
+    (busy >= SATURATED && is_own_work && result.flow(side).seconds >= CPU_SECONDS_MIN)
+        .then_some(busy)
 }
 
 fn warn_about_load(
@@ -251,7 +251,9 @@ fn warn_about_load(
     // Clients batch more as they get busier, so busy cores are a problem only if the run missed its
     // rate or had none.
     if shortfall.is_some() || !is_paced {
-        warnings.extend(saturation(result)[0].map(|busy| Warning::GeneratorSaturated { busy }));
+        warnings.extend(
+            saturation(result, Side::Produce).map(|busy| Warning::GeneratorSaturated { busy }),
+        );
     }
     if generator.held_back_seconds > produce.seconds * RATE_TOLERANCE {
         warnings.push(Warning::HeldBack { seconds: generator.held_back_seconds });
@@ -282,7 +284,7 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         || consume.records_per_second / (result.subscriptions() as f64)
             < result.produce.records_per_second * (1.0 - RATE_TOLERANCE)
     {
-        warnings.extend(saturation(result)[1].map(|busy| match result.export {
+        warnings.extend(saturation(result, Side::Consume).map(|busy| match result.export {
             Some(_) => Warning::ExportSaturated { busy },
             None => Warning::ConsumerSaturated { busy },
         }));
@@ -313,8 +315,8 @@ fn warn_about_consumers(result: &RunResult, warnings: &mut Vec<Warning>) {
         warnings.extend(first.map(|first| Warning::Rejected { records, reasons, first }));
         warnings.extend((!paths.is_empty()).then(|| Warning::NeverFound(paths.clone())));
         // A window without a warm-up lasts until the last commit.
-        let has_warm_up = result.key("warmup").is_some_and(|warmup| warmup != "0s")
-            && consume.latency_us.kind != LatencyKind::Age;
+        let has_warm_up =
+            result.settings().has_warmup && consume.latency_us.kind != LatencyKind::Age;
         warnings
             .extend((has_warm_up && export.commits < COMMITS_MIN).then_some(Warning::FewCommits));
         warnings.extend(is_memory_backed(&export.file_system).then_some(Warning::TableInMemory));
@@ -338,7 +340,7 @@ fn warn_about_verification(result: &RunResult, warnings: &mut Vec<Warning>) {
     }));
     warnings.extend(verify.is_approximate.then_some(Warning::Approximate));
     warnings.extend((verify.expired > 0).then_some(match verify.unverified {
-        unverified if unverified == 0 || result.allows_expired() => {
+        unverified if unverified == 0 || result.settings().allows_expired => {
             Warning::Expired(verify.expired)
         }
         unverified => Warning::ExpiredUnverified {
@@ -385,7 +387,7 @@ fn warn_about_environment(result: &RunResult, warnings: &mut Vec<Warning>) {
     let workers = result.fleet.as_ref().map(|fleet| fleet.workers.len());
     let workers = workers.or(result.worker.as_ref().map(|worker| worker.count)).unwrap_or(1);
     warnings
-        .extend((workers > 1 && result.key("key-count").is_some()).then_some(Warning::KeysSpread));
+        .extend((workers > 1 && result.settings().has_record_keys).then_some(Warning::KeysSpread));
     if !result.ignored_settings.is_empty() {
         warnings.push(Warning::SettingsIgnored(result.ignored_settings.clone()));
     }

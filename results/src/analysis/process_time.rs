@@ -4,9 +4,8 @@
 use linerate_metrics::units::{duration, percent, record_rate};
 
 use super::findings::Findings;
-use crate::schema::{Notice, RunResult};
+use crate::schema::{Notice, RunResult, WarningCode};
 
-pub(crate) const PROCESS_TIME_LIMIT: &str = "process_time_limit";
 /// A consumer is at its limit when its process time takes this share of the window.
 const BUSY: f64 = 0.9;
 /// It has fallen behind once this much work waits for it.
@@ -16,8 +15,7 @@ const UNEVEN: f64 = 1.1;
 
 /// The run must already be judged.
 pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
-    let each = run.key("process-time").and_then(|time| time.as_str());
-    let each = each.and_then(|time| humantime::parse_duration(time).ok());
+    let each = run.settings().process_time;
     let consumers = run.active_consumers() as f64;
     // The totals of streams have no consumers of their own.
     let Some(each) = each.filter(|_| consumers > 0.0) else { return Findings::default() };
@@ -47,7 +45,7 @@ pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
             percent(read / limit)
         ),
     };
-    run.warnings.push(Notice::new(PROCESS_TIME_LIMIT, message));
+    run.warnings.push(Notice::new(WarningCode::ProcessTimeLimit, message));
     let lead = match behind_from {
         _ if arriving > limit => {
             Some(format!("The consumers read only {} of the rate.", percent(read / arriving)))
@@ -61,7 +59,8 @@ pub(super) fn judge_process_time(run: &mut RunResult) -> Findings {
     Findings { leads: Vec::from_iter(lead), summaries: vec![summary], shows_trouble: true }
 }
 
-/// When the first queue began that grew to [`BEHIND_SECONDS`], if `limit` records a second leave it.
+/// When records began to queue for the consumers, the first time that the queue grew to
+/// [`BEHIND_SECONDS`] of work. The consumers take `limit` records a second.
 fn first_overload(run: &RunResult, limit: f64) -> Option<f64> {
     // A backlog is meant to wait, and an unpaced load is held back for the consumers.
     run.generator.as_ref()?.target_records_per_second.filter(|_| run.backlog().is_none())?;

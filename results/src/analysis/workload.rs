@@ -1,8 +1,8 @@
 //! Whether two runs had the same workload, on the same hardware.
 
-use crate::schema::{Hardware, ResultFile, RunResult};
+use crate::schema::RunResult;
 
-/// Stands among the keys for what the records hold, which no key's value shows.
+/// Listed among the differing keys if the records' contents differ, which no key's value shows.
 pub const PAYLOADS: &str = "payloads";
 /// Without fingerprints, payloads count as different if their mean sizes differ by this factor.
 const UNLIKE_SIZE: f64 = 1.1;
@@ -19,26 +19,9 @@ pub enum Compared {
 /// Says how each key counts. Keys are declared above this crate, so the caller gives the rule.
 pub type KeyRule = fn(&str) -> Compared;
 
-/// For the first release's functions, which take no rule. It knows only that release's keys and
-/// `io`, and is not extended.
-pub(crate) fn first_release_rule(key: &str) -> Compared {
-    match key {
-        "payload-file" | "record-file" | "descriptor-set" => Compared::ByPresence,
-        "name" | "to" | "brokers" | "topic" | "client-config" | "driver" | "data-dir"
-        | "expect" | "repeat" | "slo" | "timeout" | "start-at" | "server-cores"
-        | "client-cores" | "io" => Compared::Never,
-        _ => Compared::ByValue,
-    }
-}
-
-/// The keys of the first release in which two runs' workloads differ.
-pub fn unlike_keys(one: &RunResult, other: &RunResult) -> Vec<String> {
-    unlike_keys_by(first_release_rule, one, other)
-}
-
 /// The scenario keys in which two runs' workloads differ. A key that only one run has is ignored,
 /// since it comes from a newer release or belongs to the run's own server.
-pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
+pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let differs = |(key, value): &(&String, &serde_json::Value)| {
         other.scenario.get(*key).is_some_and(|theirs| match rule(key) {
             Compared::ByValue => theirs != *value,
@@ -48,30 +31,33 @@ pub(crate) fn unlike_keys_by(rule: KeyRule, one: &RunResult, other: &RunResult) 
     };
     let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
     // Only a run with injected faults has the chaos keys, so the comparison above misses them.
-    let has_faults = |run: &RunResult| run.key("chaos-every").is_some();
+    let has_faults = |run: &RunResult| run.settings().injects_faults;
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));
     keys.extend((one.export.is_some() != other.export.is_some()).then(|| "the export".to_owned()));
-    let sides = |result: &RunResult| (result.generator.is_some(), result.verify.passes > 0);
-    let is_explained = keys.iter().any(|key| key == "consumers") && sides(one).0 == sides(other).0;
-    keys.extend((sides(one) != sides(other) && !is_explained).then(|| "the command".to_owned()));
+    let do_both_produce_or_neither = one.generator.is_some() == other.generator.is_some();
+    let do_both_consume_or_neither = (one.verify.passes > 0) == (other.verify.passes > 0);
+    let do_consumers_differ = keys.iter().any(|key| key == "consumers");
+    if !do_both_produce_or_neither || !(do_both_consume_or_neither || do_consumers_differ) {
+        keys.push("the command".to_owned());
+    }
     keys
 }
 
 /// The keys in which two runs' workloads differ, and [`PAYLOADS`] if their records held different things.
-pub fn unlike_workloads(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
-    let mut keys = unlike_keys_by(rule, one, other);
+pub fn unlike_workloads(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
+    let mut keys = unlike_keys(rule, one, other);
     keys.extend(have_unlike_payloads(one, other).then(|| PAYLOADS.to_owned()));
     keys
 }
 
-fn have_unlike_payloads(one: &ResultFile, other: &ResultFile) -> bool {
-    let fingerprints = [one, other].map(|file| file.payloads.as_ref()?.fingerprint.as_ref());
+fn have_unlike_payloads(one: &RunResult, other: &RunResult) -> bool {
+    let fingerprints = [one, other].map(|run| run.payloads.as_ref()?.fingerprint.as_ref());
     if let [Some(one), Some(other)] = fingerprints {
         return one != other;
     }
     // Generated payloads follow from keys, which are compared as such.
     let mean_bytes = |run: &RunResult| {
-        let has_file = run.key("payload-file").or(run.key("record-file")).is_some();
+        let has_file = run.settings().has_payload_file;
         let flow = run.last_flow();
         ((has_file || run.generator.is_none()) && flow.records > 0)
             .then(|| flow.payload_bytes as f64 / flow.records as f64)
@@ -80,18 +66,13 @@ fn have_unlike_payloads(one: &ResultFile, other: &ResultFile) -> bool {
 }
 
 pub(crate) fn has_like_hardware(one: &RunResult, other: &RunResult) -> bool {
-    let [one, other] = [one, other].map(|run| {
-        let Hardware { cpu, cores, memory_bytes, .. } = &run.hardware;
-        let brokers = run.cluster.brokers;
-        let hosts = run.fleet.as_ref().map(|fleet| fleet.workers.len());
-        (
-            cpu,
-            cores,
-            memory_bytes >> 30,
-            brokers,
-            hosts,
-            ["server-cores", "client-cores"].map(|key| run.key(key)),
-        )
-    });
-    one == other
+    let gibibytes = |run: &RunResult| run.hardware.memory_bytes >> 30;
+    let hosts = |run: &RunResult| run.fleet.as_ref().map(|fleet| fleet.workers.len());
+    one.hardware.cpu == other.hardware.cpu
+        && one.hardware.cores == other.hardware.cores
+        && gibibytes(one) == gibibytes(other)
+        && one.cluster.brokers == other.cluster.brokers
+        && hosts(one) == hosts(other)
+        && one.settings().server_cores == other.settings().server_cores
+        && one.settings().client_cores == other.settings().client_cores
 }

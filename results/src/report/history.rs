@@ -3,19 +3,15 @@
 use linerate_metrics::units::{byte_rate, figure};
 
 use super::chart::{Axis, GREY, Line, PALETTE, Plot, RED, Stroke};
-use super::labelled::{Labelled, named};
 use super::page::{Block, Page, Table, or_dash};
-use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::{
     GROUP_RATE_UNIT, LAG_UNIT, LATENCY_UNIT, METRICS, Metric, THROUGHPUT_UNIT, labelled_unit,
     median,
 };
 use crate::analysis::step_changes::{StepChange, step_changes};
-use crate::analysis::trials::{headline_metrics, spread};
-use crate::analysis::workload::{
-    KeyRule, PAYLOADS, first_release_rule, has_like_hardware, unlike_workloads,
-};
-use crate::schema::{NamedResult, ResultFile, RunResult, Verdict, typed};
+use crate::analysis::trials::{HeadlineMetrics, median_of};
+use crate::analysis::workload::{KeyRule, PAYLOADS, has_like_hardware, unlike_workloads};
+use crate::schema::{NamedResult, RunResult, Verdict};
 
 const ENDED: &[Verdict] = &[Verdict::Pass, Verdict::Fail];
 
@@ -25,13 +21,8 @@ struct Trend<'a> {
     runs: Vec<&'a NamedResult>,
 }
 
-/// [`of_history_by`], for the keys of the first release.
-pub fn of_history(runs: &[Labelled], left_out: Vec<String>) -> String {
-    of_history_by(first_release_rule, &named(runs), left_out)
-}
-
 /// `left_out` says why other folders could not be read.
-pub fn of_history_by(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
+pub fn of_history(rule: KeyRule, runs: &[NamedResult], left_out: Vec<String>) -> String {
     let trends = trends(rule, runs);
     let failing = |trend: &Trend<'_>| {
         let NamedResult { label, result, .. } = trend.runs.last()?;
@@ -62,7 +53,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
     let mut trends = Vec::<Trend<'_>>::new();
     in_order.sort_by_key(|named| &named.result.started_at);
     for named @ NamedResult { label, result: run, .. } in in_order {
-        let is_alike = |first: &ResultFile| {
+        let is_alike = |first: &RunResult| {
             first.name == run.name
                 && cluster_kind(first) == cluster_kind(run)
                 && chosen_differences(rule, first, run).is_empty()
@@ -76,7 +67,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
         let title = same_name.map_or(run.name.clone(), |first| {
             let keys = chosen_differences(rule, first, run).into_iter().map(|key| match &*key {
                 PAYLOADS => format!("the payloads of {label}"),
-                _ => format!("{key} {}", or_dash(run.key(&key).map(typed))),
+                _ => format!("{key} {}", or_dash(run.text_of(&key))),
             });
             let cluster = (cluster_kind(first) != cluster_kind(run)).then(|| cluster_kind(run));
             format!("{} ({})", run.name, Vec::from_iter(keys.chain(cluster)).join(", "))
@@ -87,7 +78,7 @@ fn trends(rule: KeyRule, runs: &[NamedResult]) -> Vec<Trend<'_>> {
 }
 
 /// The keys in which the workloads differ, except those that a search or sweep varied in both runs.
-fn chosen_differences(rule: KeyRule, one: &ResultFile, other: &ResultFile) -> Vec<String> {
+fn chosen_differences(rule: KeyRule, one: &RunResult, other: &RunResult) -> Vec<String> {
     let was_found = |run: &RunResult, key: &str| {
         (run.search.is_some() && key == "rate")
             || run.sweep.as_ref().is_some_and(|sweep| sweep.key == key)
@@ -119,7 +110,7 @@ impl Trend<'_> {
     fn medians(&self, metric: &Metric, verdicts: &[Verdict]) -> Vec<(usize, f64)> {
         let runs = self.runs.iter().map(|run| &run.result).enumerate();
         let wanted = runs.filter(|(_, run)| verdicts.contains(&run.verdict));
-        wanted.filter_map(|(index, run)| Some((index, spread(run, metric)?[1]))).collect()
+        wanted.filter_map(|(index, run)| Some((index, median_of(run, metric)?))).collect()
     }
 
     /// The first of the runs that have failed since the last pass.
@@ -129,7 +120,7 @@ impl Trend<'_> {
         since_pass.filter(|run| run.result.verdict == Verdict::Fail).last().copied()
     }
 
-    /// Their indices are those of `runs`.
+    /// Where `metric` moved to another level. Each step has the index of its run in `runs`.
     fn steps(&self, metric: &Metric) -> Vec<StepChange> {
         let (indices, values): (Vec<_>, Vec<_>) = self.medians(metric, ENDED).into_iter().unzip();
         let steps = step_changes(&values).into_iter();
@@ -176,8 +167,8 @@ impl Trend<'_> {
             let usual = median(passes.filter(|(at, _)| *at < index).map(|(_, value)| value))?;
             Some(format!("{} {} (before: {})", metric.name, shown(latest, metric), figure(usual)))
         };
-        let changes =
-            Vec::from_iter(headline_metrics(&self.runs[0].result).into_iter().filter_map(change));
+        let HeadlineMetrics { throughput, p99 } = HeadlineMetrics::of(&self.runs[0].result);
+        let changes = Vec::from_iter([throughput, p99].into_iter().filter_map(change));
         if changes.is_empty() {
             format!("{}: no trend until a run follows one that passed.", self.title)
         } else {
@@ -216,8 +207,9 @@ impl Trend<'_> {
 
     fn blocks(&self) -> [Option<Block>; 7] {
         let rows = self.runs.iter().rev().map(|NamedResult { label, result: run, .. }| {
-            let [throughput, p99] =
-                headline_metrics(run).map(|metric| Some(spread(run, metric)?[1]));
+            let headline = HeadlineMetrics::of(run);
+            let throughput = median_of(run, headline.throughput);
+            let p99 = median_of(run, headline.p99);
             [
                 label.clone(),
                 start_time(run),
@@ -227,7 +219,7 @@ impl Trend<'_> {
                     p99.map(|milliseconds| format!("{} ms", figure(milliseconds)))
                         .or(run.shown_p99()),
                 ),
-                bottleneck(run).to_owned(),
+                run.bottleneck().name().to_owned(),
             ]
         });
         let header = ["folder", "started, UTC", "verdict", "payload", "p99", "bottleneck"];

@@ -4,19 +4,18 @@ mod chart;
 pub(crate) mod comparison;
 mod csv;
 mod history;
-mod labelled;
 mod page;
 mod plan;
 mod probe;
 mod run;
 mod side_by_side;
 
-pub use self::csv::series_as_csv;
 pub use comparison::of_comparison;
-pub use history::{of_history, of_history_by};
-pub use labelled::Labelled;
-pub use plan::{of_plan, of_sizing};
-pub use probe::{of_ceilings, of_probe};
+pub use history::of_history;
+pub use plan::of_plan;
+pub use probe::of_probe;
 pub(crate) use run::REPORT_FILE;
-pub use run::{of_result, of_run};
-pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several, of_several_by};
+pub use run::of_result;
+pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several};
+
+pub use self::csv::series_as_csv;

@@ -6,26 +6,19 @@ use linerate_metrics::LatencyKind;
 use linerate_metrics::units::{byte_rate, duration, figure, record_rate};
 
 use super::chart::{Axis, Line, PALETTE, Plot, Stroke};
-use super::labelled::{Labelled, named};
 use super::page::{Block, Headline, Page, Table, or_dash};
 use super::run::{percentile_points, rate_points, run_seconds};
-use crate::analysis::diagnosis::bottleneck;
 use crate::analysis::metric::METRICS;
 use crate::analysis::trials::{Medians, spread};
-use crate::analysis::workload::{KeyRule, first_release_rule, has_like_hardware, unlike_workloads};
-use crate::schema::{NamedResult, RunResult, Verdict, typed};
+use crate::analysis::workload::{KeyRule, has_like_hardware, unlike_workloads};
+use crate::schema::{NamedResult, RunResult, Verdict, WarningCode};
 
 /// The most runs that fit side by side, since each needs a colour of its own.
 pub const SIDE_BY_SIDE_MAX: usize = PALETTE.len();
 /// Throughputs within this ratio are called alike, since single runs vary that much.
 const ALIKE: f64 = 1.05;
 
-/// [`of_several_by`], for the keys of the first release.
-pub fn of_several(runs: &[Labelled]) -> String {
-    of_several_by(first_release_rule, &named(runs))
-}
-
-pub fn of_several_by(rule: KeyRule, runs: &[NamedResult]) -> String {
+pub fn of_several(rule: KeyRule, runs: &[NamedResult]) -> String {
     let failed = runs.iter().filter(|run| run.result.verdict != Verdict::Pass);
     let warnings = runs.iter().flat_map(|NamedResult { label, result, .. }| {
         result.warnings.iter().map(move |warning| format!("{label}: {}", warning.message))
@@ -92,7 +85,7 @@ fn conclusions(runs: &[NamedResult]) -> Vec<String> {
         .iter()
         .all(|run| is_paced(&run.result) && has_consumers(run) == has_consumers(&runs[0]));
     let kept_pace = runs.iter().filter(|NamedResult { result, .. }| {
-        is_paced(result) && result.search.is_none() && !result.has_warning("rate_missed")
+        is_paced(result) && result.search.is_none() && !result.has_warning(WarningCode::RateMissed)
     });
     let kept_pace = Vec::from_iter(kept_pace.map(|run| run.label.as_str())).join(", ");
     let caveat = (!kept_pace.is_empty())
@@ -154,14 +147,15 @@ fn table(
 fn figures(runs: &[NamedResult]) -> Option<Block> {
     let metrics = METRICS.iter().map(|metric| {
         row(runs, metric.name, |run| {
-            let [lowest, median, highest] = spread(run, metric)?.map(figure);
-            let range = (run.trials.len() > 1).then(|| format!(" ({lowest} to {highest})"));
+            let spread = spread(run, metric)?;
+            let median = figure(spread.median);
+            let range = (run.trials.len() > 1).then(|| format!(" ({})", spread.range()));
             Some(format!("{median} {}{}", metric.unit, range.unwrap_or_default()))
         })
     });
     let words = [
         row(runs, "verdict", |run| Some(run.verdict.as_str().to_owned())),
-        row(runs, "bottleneck", |run| Some(bottleneck(run).to_owned())),
+        row(runs, "bottleneck", |run| Some(run.bottleneck().name().to_owned())),
         row(runs, "trials", |run| Some(run.trials.len().max(1).to_string())),
     ];
     let mut note = "Bytes are of payload. Latency is given for runs at a set rate.".to_owned();
@@ -173,9 +167,9 @@ fn figures(runs: &[NamedResult]) -> Option<Block> {
 
 fn settings(runs: &[NamedResult]) -> Option<Block> {
     let keys = BTreeSet::from_iter(runs.iter().flat_map(|run| run.result.scenario.keys()));
-    let unlike = keys
-        .into_iter()
-        .filter(|key| runs.iter().any(|run| run.result.key(key) != runs[0].result.key(key)));
+    let unlike = keys.into_iter().filter(|key| {
+        runs.iter().any(|run| run.result.value_of(key) != runs[0].result.value_of(key))
+    });
     let facts = [
         row(runs, "started", |run| Some(run.started_at.clone())),
         row(runs, "durability", |run| run.durability.clone()),
@@ -186,7 +180,7 @@ fn settings(runs: &[NamedResult]) -> Option<Block> {
             Some(format!("{} cores of {}", run.hardware.cores, run.hardware.cpu))
         }),
     ];
-    let keys = unlike.map(|key| row(runs, key, |run| run.key(key).map(typed)));
+    let keys = unlike.map(|key| row(runs, key, |run| run.text_of(key)));
     table(
         runs,
         "Settings",

@@ -8,14 +8,16 @@ mod fleet;
 mod instrument;
 mod named_result;
 mod payloads;
+mod probe;
 mod resources;
-mod result_file;
 mod run_result;
 mod series;
+mod settings;
 mod stream;
 mod verdict;
+mod warning_code;
 
-pub use diagnosis::{Cause, Diagnosis, Suspect};
+pub use diagnosis::{Bottleneck, Cause, Diagnosis, Suspect};
 pub use environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 pub use export::ExportFacts;
 pub use fault::Fault;
@@ -23,13 +25,14 @@ pub use fleet::{Fleet, FleetWorker, WorkerFacts};
 pub use instrument::Instrument;
 pub use named_result::NamedResult;
 pub use payloads::{LogSize, PayloadFacts, SizeCurve};
+pub use probe::{LINE_RATE, Probe};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
-pub use result_file::ResultFile;
-pub(crate) use run_result::typed;
 pub use run_result::{FORMAT, RunResult};
 pub use series::{
     FLAT_OUT_FOLDER, GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial,
     TrialHistograms, step_folder, sweep_folder, trial_folder,
 };
+pub use settings::{FaultAction, Settings};
 pub use stream::{StreamSummary, stream_folder};
-pub use verdict::{Notice, Outcome, Verdict};
+pub use verdict::{Failure, Notice, Outcome, Verdict};
+pub use warning_code::WarningCode;

@@ -1,9 +1,9 @@
-//! One run's result. Keys may be added, but never changed.
+//! All that `result.json` holds. Keys may be added, but never changed.
 
 use linerate_metrics::units::duration;
 use linerate_metrics::{
-    Backlog, ConsumerFacts, Flow, GeneratorFacts, LatencyKind, Ledger, Probe, Verification,
-    WatchedGroup,
+    Backlog, ConsumerFacts, Flow, GeneratorFacts, GroupFacts, IngestCeiling, Latency, LatencyKind,
+    Ledger, Side, TransactionFacts, Verification, WatchedGroup,
 };
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +12,18 @@ use super::environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 use super::export::ExportFacts;
 use super::fault::Fault;
 use super::fleet::{Fleet, WorkerFacts};
+use super::instrument::{Instrument, IoBackends};
+use super::payloads::{LogSize, PayloadFacts};
+use super::probe::{Probe, without_ingest};
 use super::resources::Resources;
-use super::series::{Search, Sweep, Trial};
-use super::verdict::{Notice, Outcome, Verdict};
+use super::series::{
+    FLAT_OUT_FOLDER, Search, SearchDetails, Sweep, Trial, TrialHistograms, step_folder,
+    sweep_folder, trial_folder,
+};
+use super::settings::Settings;
+use super::stream::{StreamSummary, stream_folder};
+use super::verdict::{Failure, Notice, Outcome, Verdict};
+use super::warning_code::WarningCode;
 
 pub const FORMAT: u32 = 1;
 
@@ -24,6 +33,9 @@ pub struct RunResult {
     pub verdict: Verdict,
     /// The reason for the verdict, in a sentence.
     pub conclusion: String,
+    /// It has no key of its own. Loading a result recovers it from the conclusion.
+    #[serde(skip)]
+    pub failure: Option<Failure>,
     pub warnings: Vec<Notice>,
     pub diagnosis: Option<Diagnosis>,
     #[serde(default)]
@@ -39,6 +51,7 @@ pub struct RunResult {
     #[serde(default)]
     pub strikes: Vec<Fault>,
     /// With `--probe`.
+    #[serde(serialize_with = "without_ingest")]
     pub probe: Option<Probe>,
     /// With `--worker`.
     pub worker: Option<WorkerFacts>,
@@ -83,24 +96,61 @@ pub struct RunResult {
     #[serde(default)]
     pub partition_records: Vec<u64>,
     pub ledger: Option<Ledger>,
+    #[serde(default)]
+    pub instrument: Instrument,
+    /// With `--probe` and the run's own server.
+    pub ingest_ceiling: Option<IngestCeiling>,
+    /// Only when the run produced.
+    pub payloads: Option<PayloadFacts>,
+    /// Only if the brokers reported it.
+    pub log_size: Option<LogSize>,
+    /// Only if the producers used transactions.
+    pub transactions: Option<TransactionFacts>,
+    /// With a ramp or a curve: the scheduled rate in each interval, as a multiple of the target.
+    pub rate_curve: Option<Vec<f64>>,
+    /// One for each `[[stream]]`. The other fields are their totals.
+    #[serde(default)]
+    pub streams: Vec<StreamSummary>,
+    /// Only with `--group`.
+    pub group: Option<GroupFacts>,
+    /// With `--group` at a set rate: the lag, members and partitions of the first subscription.
+    pub own_group: Option<WatchedGroup>,
+    /// One for each of `trials`.
+    #[serde(default)]
+    pub trial_histograms: Vec<TrialHistograms>,
+    /// Only with `search`.
+    pub search_details: Option<SearchDetails>,
 }
 
 impl RunResult {
-    /// A key of the scenario, if it has a value.
-    pub fn key(&self, name: &str) -> Option<&serde_json::Value> {
-        self.scenario.get(name).filter(|value| !value.is_null())
+    /// Stores what `--probe` found before the run.
+    pub fn set_probe(&mut self, mut probe: Probe) {
+        self.ingest_ceiling = probe.ingest.take();
+        self.probe = Some(probe);
+    }
+
+    pub fn settings(&self) -> Settings<'_> {
+        Settings::read(|key| self.value_of(key))
+    }
+
+    /// A key of the scenario, unless it is absent or null. It is for code that treats all keys
+    /// alike. To read one setting, use [`Self::settings`].
+    pub(crate) fn value_of(&self, key: &str) -> Option<&serde_json::Value> {
+        self.scenario.get(key).filter(|value| !value.is_null())
+    }
+
+    /// The same as it would be typed.
+    pub(crate) fn text_of(&self, key: &str) -> Option<String> {
+        let value = self.value_of(key)?;
+        Some(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
     }
 
     /// The number of consumers in one subscription, over all hosts, that have a partition to read.
     pub(crate) fn active_consumers(&self) -> u64 {
         let hosts = self.fleet.as_ref().map_or(1, |fleet| fleet.workers.len() as u64);
-        let each = self.key("consumers").and_then(serde_json::Value::as_u64).unwrap_or(0);
-        let each = each.min(self.clients_max().unwrap_or(u64::MAX));
+        let Settings { consumers, clients_max, .. } = self.settings();
+        let each = consumers.unwrap_or(0).min(clients_max.unwrap_or(u64::MAX));
         each.saturating_mul(hosts).min(self.cluster.partitions as u64)
-    }
-
-    pub(crate) fn allows_expired(&self) -> bool {
-        self.key("allow-expired").is_some_and(|allows| allows == true)
     }
 
     /// How long injected faults, and the recovery from them, took in all.
@@ -109,13 +159,9 @@ impl RunResult {
         self.strikes.iter().map(|fault| fault.down_seconds.max(recovery_seconds(fault))).sum()
     }
 
-    pub(crate) fn clients_max(&self) -> Option<u64> {
-        self.key("max-clients")?.as_u64()
-    }
-
     /// At `acks=0`, how many records the producers' sockets took.
     pub(crate) fn sent_without_acks(&self) -> Option<u64> {
-        self.key("acks").filter(|acks| *acks == "0").and(self.ledger.as_ref()).map(Ledger::records)
+        self.ledger.as_ref().filter(|_| self.settings().skips_acks).map(Ledger::records)
     }
 
     /// The number of partitions that this worker used, or all of them if the run had no workers.
@@ -129,7 +175,7 @@ impl RunResult {
         self.verdict == Verdict::Interrupted || self.verify.faults() > 0
     }
 
-    pub fn has_warning(&self, code: &str) -> bool {
+    pub(crate) fn has_warning(&self, code: WarningCode) -> bool {
         self.warnings.iter().any(|warning| warning.code == code)
     }
 
@@ -155,6 +201,13 @@ impl RunResult {
         latency.p99.filter(|_| latency.kind != LatencyKind::Age)
     }
 
+    pub(crate) fn flow(&self, side: Side) -> &Flow {
+        match side {
+            Side::Produce => &self.produce,
+            Side::Consume => &self.consume,
+        }
+    }
+
     /// The consumers' flow, or the producers' if nothing was consumed.
     pub fn last_flow(&self) -> &Flow {
         if self.verify.passes > 0 { &self.consume } else { &self.produce }
@@ -174,6 +227,54 @@ impl RunResult {
         self.consumers.as_ref()?.backlog
     }
 
+    /// The subfolders of the trials, steps, sweep values or streams that make up this result. Each
+    /// of those may have subfolders too.
+    pub fn part_folders(&self) -> Vec<String> {
+        if let Some(sweep) = &self.sweep {
+            return (0..sweep.points.len()).map(|index| sweep_folder(&sweep.key, index)).collect();
+        }
+        if let Some(search) = &self.search {
+            let has_climbed =
+                self.search_details.as_ref().is_some_and(|details| details.has_climbed);
+            let flat_out = (!has_climbed).then(|| FLAT_OUT_FOLDER.to_owned());
+            return flat_out.into_iter().chain((0..search.steps.len()).map(step_folder)).collect();
+        }
+        match self.trials.len() {
+            0 => (0..self.streams.len()).map(stream_folder).collect(),
+            trials => (0..trials).map(trial_folder).collect(),
+        }
+    }
+
+    /// Whether it only watched groups, with no load.
+    pub fn is_only_watched(&self) -> bool {
+        !self.watched.is_empty() && self.settings().rate.is_none()
+    }
+
+    /// Each side's I/O, like `clients on epoll, server on io-uring`.
+    pub fn describe_io(&self) -> String {
+        let IoBackends { clients, server } = self.io_backends();
+        let server = server.map(|io| format!(", server on {io}")).unwrap_or_default();
+        format!("clients on {clients}{server}")
+    }
+
+    pub(crate) fn io_backends(&self) -> IoBackends<'_> {
+        // Results older than the `io` key always ran on io_uring.
+        let default_io = if self.settings().has_io_choice { "unrecorded I/O" } else { "io-uring" };
+        let Instrument { client_io, server_io, .. } = &self.instrument;
+        IoBackends {
+            clients: client_io.as_deref().unwrap_or(default_io),
+            server: self.server.as_ref().map(|_| server_io.as_deref().unwrap_or(default_io)),
+        }
+    }
+
+    /// The clients' own parts of the latencies, each with its name, where it was measured.
+    pub fn client_parts(&self) -> Vec<(&'static str, &Latency)> {
+        let Instrument { reply_wait_us, fetch_wait_us, .. } = &self.instrument;
+        let lateness = self.generator.iter().map(|facts| ("batches late", &facts.lateness_us));
+        let waits = [("replies unread", reply_wait_us), ("fetches unread", fetch_wait_us)];
+        lateness.chain(waits).filter(|(_, part)| part.count > 0).collect()
+    }
+
     /// How many times each record is read.
     pub fn subscriptions(&self) -> usize {
         self.consumers.as_ref().map_or(1, |consumers| consumers.subscriptions)
@@ -183,9 +284,4 @@ impl RunResult {
     pub fn knows_acknowledged(&self) -> bool {
         self.generator.is_some() || self.verify.acknowledged > 0
     }
-}
-
-/// A scenario's value as it would be typed.
-pub(crate) fn typed(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

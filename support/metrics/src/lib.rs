@@ -14,15 +14,12 @@ mod live_counts;
 mod live_endpoint;
 mod meter;
 mod relay;
+mod side;
 mod transactions;
 pub mod units;
 mod verification;
 
-pub use ceilings::{
-    Ceilings, DiskCeilings, Figure, IngestCeiling, LINE_RATE, LinkCeilings, Note, Probe,
-};
-/// The former name of [`ClockSample`].
-pub use clock_sample::ClockSample as Sighting;
+pub use ceilings::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
 pub use endpoint::serve_metrics;
@@ -36,7 +33,8 @@ pub use latency::{Bands, Latencies, Latency, LatencyKind};
 pub use live::{LiveFigure, LiveMetrics};
 pub use live_counts::LiveCounts;
 pub use live_endpoint::LiveEndpoint;
-pub use meter::{Meter, Side, Window};
+pub use meter::{Meter, Window};
 pub use relay::MeterRelay;
+pub use side::{BySide, Side};
 pub use transactions::TransactionFacts;
 pub use verification::{AcknowledgedRange, Example, Finding, Ledger, Verification};

@@ -5,14 +5,12 @@ mod evidence;
 use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
 
+use self::evidence::Evidence;
 use crate::analysis::deciding_errors::deciding_error;
-use crate::analysis::groups::GROUP_BEHIND;
-use crate::analysis::instrument::CLIENT_WAIT;
-use crate::analysis::process_time::PROCESS_TIME_LIMIT;
-use crate::analysis::resources::contended_client_cores;
+use crate::analysis::resources::any_contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
-use crate::analysis::warning::{CORE_TAKEN, GENERATOR_LATE, without_cure};
-use crate::schema::{Cause, CpuUse, Diagnosis, RunResult, Suspect};
+use crate::analysis::warning::without_cure;
+use crate::schema::{Bottleneck, Cause, CpuUse, Diagnosis, RunResult, Suspect, WarningCode};
 
 /// Producers that waited for the consumers for this share of the window were not the limit.
 const HELD_BACK: f64 = 0.1;
@@ -31,11 +29,15 @@ fn limiting_side(run: &RunResult) -> Option<Side> {
     match generator.target_records_per_second {
         None if generator.held_back_seconds > HELD_BACK * produce.seconds => Some(Side::Consume),
         None => Some(Side::Produce),
-        Some(_) if run.has_warning("rate_missed") || run.has_warning("curve_missed") => {
+        Some(_)
+            if run.has_warning(WarningCode::RateMissed)
+                || run.has_warning(WarningCode::CurveMissed) =>
+        {
             Some(Side::Produce)
         }
         Some(_) if run.goals.iter().any(|goal| !goal.is_met) && !fell_behind => Some(Side::Produce),
-        Some(_) => (fell_behind || run.has_warning("backlog_not_drained")).then_some(Side::Consume),
+        Some(_) => (fell_behind || run.has_warning(WarningCode::BacklogNotDrained))
+            .then_some(Side::Consume),
     }
 }
 
@@ -63,7 +65,7 @@ impl Diagnosis {
     /// `run` must already have its warnings.
     pub fn of(run: &RunResult) -> Self {
         let side = limiting_side(run);
-        let (mut suspects, unmeasured) = evidence::gather(run, side);
+        let Evidence { mut suspects, unmeasured } = evidence::gather(run, side);
         if let Some(error) = deciding_error(run) {
             let summary = match run.strikes.is_empty() {
                 true => format!("Errors held the run back, so it shows no bottleneck: {error}."),
@@ -84,7 +86,9 @@ impl Diagnosis {
         }
         let is_long_enough = run.last_flow().seconds >= CPU_SECONDS_MIN;
         let is_core_taken = has_contended_core(run);
-        let is_delayed = [CLIENT_WAIT, GENERATOR_LATE].iter().any(|code| run.has_warning(code));
+        let is_delayed = [WarningCode::ClientWait, WarningCode::GeneratorLate]
+            .into_iter()
+            .any(|code| run.has_warning(code));
         let explains = |suspect: &Suspect| match suspect.cause {
             Cause::GeneratorCpu | Cause::ConsumerCpu | Cause::Parsing if is_delayed => true,
             // A disk can be busy and still take more.
@@ -92,7 +96,9 @@ impl Diagnosis {
             _ => side.is_some(),
         };
         let at = suspects.iter().position(|one| one.is_at_limit && is_long_enough && explains(one));
-        at.inspect(|at| suspects[..=*at].rotate_right(1));
+        if let Some(at) = at {
+            suspects[..=at].rotate_right(1);
+        }
         let first = at.map(|_| &suspects[0]);
         let mut summary = match (first, side) {
             _ if !is_long_enough => {
@@ -150,36 +156,37 @@ impl Diagnosis {
 }
 
 fn has_contended_core(run: &RunResult) -> bool {
-    contended_client_cores(run).iter().any(Option::is_some)
+    any_contended_client_cores(run).is_some()
 }
 
-/// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
-pub(crate) fn is_client_limited(run: &RunResult) -> bool {
-    use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
-    let cause = run.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
-    let codes = [
-        "generator_saturated",
-        "consumer_saturated",
-        "consumer_bottleneck",
-        "throttled",
-        CORE_TAKEN,
-        GENERATOR_LATE,
-        PROCESS_TIME_LIMIT,
-    ];
-    matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
-        || codes.into_iter().any(|code| run.has_warning(code))
-}
+impl RunResult {
+    /// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
+    pub fn is_client_limited(&self) -> bool {
+        use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
+        let cause = self.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
+        let codes = [
+            WarningCode::GeneratorSaturated,
+            WarningCode::ConsumerSaturated,
+            WarningCode::ConsumerBottleneck,
+            WarningCode::Throttled,
+            WarningCode::CoreTaken,
+            WarningCode::GeneratorLate,
+            WarningCode::ProcessTimeLimit,
+        ];
+        matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
+            || codes.into_iter().any(|code| self.has_warning(code))
+    }
 
-/// The bottleneck in a few words, for a table.
-pub(crate) fn bottleneck(run: &RunResult) -> &'static str {
-    let diagnosis = run.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(run));
-    match (diagnosis.bottleneck, limiting_side(run)) {
-        (Some(cause), _) => cause.name(),
-        (None, _) if deciding_error(run).is_some() => "errors",
-        (None, _) if run.has_warning(GROUP_BEHIND) => "the watched group",
-        (None, _) if run.has_warning(PROCESS_TIME_LIMIT) => "the process time",
-        (None, _) if has_contended_core(run) => "other processes",
-        (None, None) => "none",
-        (None, Some(_)) => "unknown",
+    pub fn bottleneck(&self) -> Bottleneck {
+        let diagnosis = self.diagnosis.clone().unwrap_or_else(|| Diagnosis::of(self));
+        match (diagnosis.bottleneck, limiting_side(self)) {
+            (Some(cause), _) => Bottleneck::Diagnosed(cause),
+            (None, _) if deciding_error(self).is_some() => Bottleneck::Errors,
+            (None, _) if self.has_warning(WarningCode::GroupBehind) => Bottleneck::WatchedGroup,
+            (None, _) if self.has_warning(WarningCode::ProcessTimeLimit) => Bottleneck::ProcessTime,
+            (None, _) if has_contended_core(self) => Bottleneck::OtherProcesses,
+            (None, None) => Bottleneck::None,
+            (None, Some(_)) => Bottleneck::Unknown,
+        }
     }
 }

@@ -20,15 +20,18 @@ pub enum GroupGoal {
 }
 
 impl GroupGoal {
-    /// By the worst of the groups. A figure that was not measured fails it.
-    pub fn check(self, typed: &str, groups: &[WatchedGroup]) -> Outcome {
+    /// The worst of the groups decides. A figure that was not measured misses the goal.
+    pub(crate) fn check(self, text: &str, groups: &[WatchedGroup]) -> Outcome {
         let worst = |of: fn(&WatchedGroup) -> f64| groups.iter().map(of).fold(0.0, f64::max);
         let not_measured = |why: &str| (format!("not measured: {why}"), false);
         let lag = worst(|group| group.lag_seconds_max);
         let unseen = worst(|group| group.unseen_seconds);
         let doubts = || groups.iter().flat_map(|group| &group.partitions).flat_map(|one| one.doubt);
         let (measured, is_met) = match self {
-            Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => (time(lag), false),
+            Self::Lag { limit_us } if lag * 1e6 > limit_us as f64 => {
+                let missed = Outcome::new(text, time(lag), false);
+                return Outcome { excessive_lag_seconds: Some(lag), ..missed };
+            }
             _ if groups.is_empty() || !groups.iter().all(|group| group.has_offsets) => {
                 not_measured("it has never committed")
             }
@@ -65,7 +68,7 @@ impl GroupGoal {
                 (percent(least), least >= share)
             }
         };
-        Outcome { goal: typed.to_owned(), measured, is_met }
+        Outcome::new(text, measured, is_met)
     }
 }
 

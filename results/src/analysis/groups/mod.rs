@@ -9,31 +9,25 @@ pub(crate) use diagnosis::allowed_seconds;
 pub use goal::GroupGoal;
 use linerate_metrics::units::count;
 use linerate_metrics::{LagCause, WatchedGroup};
-use unknown::{COMMITS_IN_A_WINDOW, WATCH_ERRORS, WATCH_TOO_SHORT, has_holes};
-pub(crate) use words::{
-    about_coarseness, about_lag, about_speed, is_lag_unknown, member_name, partition_name, time,
-    verb,
-};
+use unknown::{COMMITS_IN_A_WINDOW, has_holes};
+pub(crate) use words::{about_coarseness, is_lag_unknown, member_name, partition_name, time, verb};
 
 use super::findings::Findings;
-use crate::schema::{Notice, ResultFile, RunResult};
+use crate::schema::{Notice, RunResult, WarningCode};
 
-pub(crate) const GROUP_BEHIND: &str = "group_behind";
-const COMMITS_TOO_RARE: &str = "commits_too_rare";
-const GROUP_EXPIRED: &str = "group_expired";
 const NAMED_TOPICS_MAX: usize = 3;
 
 /// Diagnoses each group, and adds its warnings. The run must already be judged.
-pub(super) fn judge_groups(file: &mut ResultFile) -> Findings {
-    let own = diagnosis::OwnConsumer::of(file);
-    let has_process_time = file.key("process-time").is_some();
-    let own_group = file.own_group.as_mut();
+pub(super) fn judge_groups(run: &mut RunResult) -> Findings {
+    let own = diagnosis::OwnConsumer::of(run);
+    let has_process_time = run.settings().process_time.is_some();
+    let own_group = run.own_group.as_mut();
     let mut findings =
         own_group.map(|group| judge_own_group(group, has_process_time)).unwrap_or_default();
-    let mut watched = std::mem::take(&mut file.watched);
+    let mut watched = std::mem::take(&mut run.watched);
     for group in &mut watched {
         let mut found = diagnosis::diagnose(group, own);
-        let outage_seconds = file.outage_seconds();
+        let outage_seconds = run.outage_seconds();
         let unknown_lag = unknown::unknown_lag(group, outage_seconds);
         found.is_lag_unknown = unknown_lag.is_some();
         let unknown =
@@ -46,16 +40,17 @@ pub(super) fn judge_groups(file: &mut ResultFile) -> Findings {
         }
         findings.summaries.push(found.summary.clone());
         findings.shows_trouble |= found.cause.is_some() || unknown.is_some();
-        let mut warnings = warnings(group, found.cause, file);
+        let mut warnings = warnings(group, found.cause, run);
         warnings.retain(|warning| unknown.iter().all(|unknown| unknown.code != warning.code));
-        file.warnings.extend(unknown.into_iter().chain(warnings));
+        run.warnings.extend(unknown.into_iter().chain(warnings));
         group.diagnosis = Some(found);
     }
-    file.watched = watched;
+    run.watched = watched;
     findings
 }
 
-/// Its lag is in the run's latency too, so it is mentioned only if it fell behind.
+/// The lag of the run's own group is in the run's latency too, so the group is mentioned only if it
+/// fell behind.
 fn judge_own_group(group: &mut WatchedGroup, has_process_time: bool) -> Findings {
     let mut found = diagnosis::diagnose(group, None);
     let mut findings = Findings::default();
@@ -75,17 +70,19 @@ fn judge_own_group(group: &mut WatchedGroup, has_process_time: bool) -> Findings
 fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> Vec<Notice> {
     let interval = group.commit_interval_seconds.unwrap_or(0.0);
     let highest = time(group.lag_seconds_max);
-    let misses_lag = run.goals.iter().any(|outcome| !outcome.is_met && outcome.measured == highest);
+    // A goal is missed by the worst group, and by any whose lag is the same after rounding.
+    let mut excessive_lags = run.goals.iter().filter_map(|outcome| outcome.excessive_lag_seconds);
+    let misses_lag = excessive_lags.any(|worst| time(worst) == highest);
     let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
     let named = |topics: &[String]| topics[..topics.len().min(NAMED_TOPICS_MAX)].join(", ");
     let mut warnings = Vec::new();
-    let mut warn = |applies: bool, code: &str, text: String| {
+    let mut warn = |applies: bool, code: WarningCode, text: String| {
         let message = format!("The group `{}` {text}", group.group);
         warnings.extend(applies.then(|| Notice::new(code, message)));
     };
     warn(
         error.is_some() || has_holes(group),
-        WATCH_ERRORS,
+        WarningCode::WatchErrors,
         format!(
             "could not be seen for up to {}, so its series has holes.{}",
             time(group.unseen_seconds),
@@ -94,7 +91,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         group.drain.is_none() && COMMITS_IN_A_WINDOW * interval > group.seconds,
-        WATCH_TOO_SHORT,
+        WarningCode::WatchTooShort,
         format!(
             "commits about every {}, which is coarse for {}. Raise --duration.",
             time(interval),
@@ -103,7 +100,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         !group.other_topics.is_empty(),
-        "other_topics",
+        WarningCode::OtherTopics,
         format!(
             "also reads {}. Its work on that counts here as slowness, so watch all its topics.",
             named(&group.other_topics)
@@ -111,12 +108,12 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         !group.deleted_topics.is_empty(),
-        "topic_deleted",
+        WarningCode::TopicDeleted,
         format!("is no longer watched on {}, which was deleted.", named(&group.deleted_topics)),
     );
     warn(
         group.offsets_expired_before > 0 && group.expired_records == 0,
-        GROUP_EXPIRED,
+        WarningCode::GroupExpired,
         format!(
             "had not committed {} offsets that expired before the watch began. They count as no lag, and it may have missed them.",
             count(group.offsets_expired_before)
@@ -124,7 +121,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         group.held_back_offsets > 0,
-        "open_transaction",
+        WarningCode::OpenTransaction,
         format!(
             "cannot read {} offsets behind an open transaction, which count as no lag. Look for a producer that hangs.",
             count(group.held_back_offsets)
@@ -132,7 +129,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         cause.is_some() && group.drain.is_none() && group.lag_records_max > 0,
-        GROUP_BEHIND,
+        WarningCode::GroupBehind,
         format!(
             "was up to {highest} behind, and had {} records to commit at the end.",
             count(group.lag_records)
@@ -140,7 +137,7 @@ fn warnings(group: &WatchedGroup, cause: Option<LagCause>, run: &RunResult) -> V
     );
     warn(
         misses_lag && cause.is_none() && 2.0 * interval > group.lag_seconds_max,
-        COMMITS_TOO_RARE,
+        WarningCode::CommitsTooRare,
         format!(
             "commits only every {}, so its lag reaches that however fast it is. Lower its auto.commit.interval.ms, or raise the goal.",
             time(interval)
@@ -157,34 +154,56 @@ fn expiry_warning(group: &WatchedGroup, run: &RunResult) -> Notice {
         count(group.expired_records),
         group.group
     );
-    Notice { fails: !run.allows_expired(), ..Notice::new(GROUP_EXPIRED, message) }
+    Notice {
+        fails: !run.settings().allows_expired,
+        ..Notice::new(WarningCode::GroupExpired, message)
+    }
 }
 
 pub(crate) fn cause_of(group: &WatchedGroup) -> Option<LagCause> {
     group.diagnosis.as_ref()?.cause
 }
 
-/// Whether a watched group would miss its goals at any rate.
-pub(crate) fn fails_at_any_rate(file: &ResultFile) -> bool {
-    file.has_warning(COMMITS_TOO_RARE)
-        || file
-            .watched
-            .iter()
-            .any(|group| matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits)))
+/// A watched group's figures in words, for the terminal.
+pub struct GroupDescription {
+    /// Begins with the group's name.
+    pub speed: String,
+    pub lag: String,
+    /// How far the figures can be from what the application has really processed.
+    pub coarseness: String,
+}
+
+impl RunResult {
+    /// Describes each watched group, and then the run's own.
+    pub fn describe_groups(&self) -> impl Iterator<Item = GroupDescription> {
+        self.watched.iter().chain(&self.own_group).map(|group| GroupDescription {
+            speed: format!("{}: {}", group.group, words::about_speed(group)),
+            lag: words::about_lag(group),
+            coarseness: about_coarseness(group),
+        })
+    }
+
+    /// Whether a watched group would miss its goals at any rate.
+    pub fn fails_at_any_rate(&self) -> bool {
+        self.has_warning(WarningCode::CommitsTooRare)
+            || self.watched.iter().any(|group| {
+                matches!(cause_of(group), Some(LagCause::NoMembers | LagCause::NoCommits))
+            })
+    }
 }
 
 /// The records a second that one member of the slowest watched group was shown to handle. `None`
 /// unless that was the most that it can.
-pub(crate) fn member_speed(file: &ResultFile) -> Option<f64> {
+pub(crate) fn member_speed(run: &RunResult) -> Option<f64> {
     let speed = |group: &WatchedGroup| {
         let of_group = group
             .drain
             .map(|drain| drain.records_per_second)
-            .or(file.search.as_ref().and_then(|search| search.highest_records_per_second));
+            .or(run.search.as_ref().and_then(|search| search.highest_records_per_second));
         let is_own_work =
             matches!(cause_of(group), Some(LagCause::Application | LagCause::IdleMembers));
         let each = of_group.map(|rate| rate / group.active_members().max(1) as f64);
         each.or(group.member_speed().filter(|_| is_own_work)).filter(|speed| speed.is_normal())
     };
-    file.watched.iter().filter_map(speed).reduce(f64::min)
+    run.watched.iter().filter_map(speed).reduce(f64::min)
 }

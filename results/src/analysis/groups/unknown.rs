@@ -4,10 +4,8 @@ use linerate_metrics::units::plural;
 use linerate_metrics::{LagDoubt, WatchedGroup};
 
 use super::words::{KEPT_UP, partition_name, time};
-use crate::schema::Notice;
+use crate::schema::{Notice, WarningCode};
 
-pub(super) const WATCH_ERRORS: &str = "watch_errors";
-pub(super) const WATCH_TOO_SHORT: &str = "watch_too_short";
 /// Kafka's default, for a group that has not been seen to commit again.
 const USUAL_COMMIT_SECONDS: f64 = 5.0;
 pub(super) const COMMITS_IN_A_WINDOW: f64 = 3.0;
@@ -18,7 +16,7 @@ const HOLE_SHARE_MAX: f64 = 0.1;
 
 /// The time between commits that must be allowed for.
 pub(super) fn commit_seconds(group: &WatchedGroup) -> f64 {
-    // One commit for each member shows only a part of the time between two.
+    // Until some member has committed twice, the whole time between two commits has not been seen.
     let commits = group.series.iter().filter(|point| point.records > 0).count();
     let seen = group.commit_interval_seconds.unwrap_or(0.0);
     if commits > group.active_members().max(1) { seen } else { seen.max(USUAL_COMMIT_SECONDS) }
@@ -28,7 +26,8 @@ pub(super) fn has_holes(group: &WatchedGroup) -> bool {
     group.unseen_seconds > LATE_SECONDS + group.sample_interval_seconds
 }
 
-/// Why the group's lag is not known, if it is not. `outage_seconds` of holes were asked for.
+/// Why the group's lag is not known, if it is not. Holes in the samples are excused for
+/// `outage_seconds`, the time that injected faults took.
 pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<Notice> {
     let name = &group.group;
     let unknown = |code, reason: String| {
@@ -40,10 +39,10 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
         let error = group.first_error.as_ref().map(|error| format!(" First: {error}."));
         let length = time(group.unseen_seconds);
         let reason = format!("it could not be seen for {length}.{}", error.unwrap_or_default());
-        return unknown(WATCH_ERRORS, reason);
+        return unknown(WarningCode::WatchErrors, reason);
     }
     if group.partitions.is_empty() && !group.deleted_topics.is_empty() {
-        return unknown("topic_deleted", "all its topics were deleted.".to_owned());
+        return unknown(WarningCode::TopicDeleted, "all its topics were deleted.".to_owned());
     }
     if !group.has_offsets {
         let reason = match group.members.is_empty() {
@@ -54,7 +53,7 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
                 "it has never committed in the watched topics. Check --topic, or watch for longer."
             }
         };
-        return unknown("no_offsets", reason.to_owned());
+        return unknown(WarningCode::NoOffsets, reason.to_owned());
     }
     let doubted = || group.partitions.iter().filter_map(|one| Some((one.doubt?, one)));
     let (doubt, first) = doubted().min_by_key(|(doubt, _)| *doubt as u8)?;
@@ -64,23 +63,23 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
     };
     match doubt {
         LagDoubt::PastEnd => unknown(
-            "commit_past_end",
+            WarningCode::CommitPastEnd,
             format!("its commit in {place} was beyond the log's end. Reset its offsets."),
         ),
         LagDoubt::NoCommit => unknown(
-            "no_offsets",
+            WarningCode::NoOffsets,
             format!(
                 "it has no commit in {place}, so the records there may wait for it or not. Watch until it has read a record there, or has shown elsewhere that it is not behind."
             ),
         ),
         LagDoubt::Undated => unknown(
-            "lag_age_unknown",
+            WarningCode::LagAgeUnknown,
             format!(
                 "the age of its backlog in {place} could not be read. Allow this user to read the topic."
             ),
         ),
         LagDoubt::MaybeMarker => unknown(
-            "lag_age_unknown",
+            WarningCode::LagAgeUnknown,
             format!(
                 "the one offset that waits in {place} may be a transaction's marker. Allow this user to read the topic."
             ),
@@ -88,8 +87,8 @@ pub(super) fn unknown_lag(group: &WatchedGroup, outage_seconds: f64) -> Option<N
     }
 }
 
-/// Says so if its commits were too few to show whether it keeps up, or how fast it drains. What
-/// `is_behind` by more than its commits explain has been shown already.
+/// A warning if the group committed too rarely to show whether it keeps up, or how fast it drains.
+/// A group that `is_behind` has already shown that it does not keep up.
 pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice> {
     let name = &group.group;
     let commits = match group.commit_interval_seconds {
@@ -108,7 +107,7 @@ pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice>
             })
         }
         None => {
-            // Every watch ends with some records on their way, so those must have waited for long.
+            // Every watch ends with some records uncommitted. Only those that waited long leave doubt.
             let has_answer = group.lag_seconds <= group.seconds / 2.0
                 || group.kept_up_share().is_some_and(|share| share >= KEPT_UP);
             let needed =
@@ -123,5 +122,5 @@ pub(super) fn too_short(group: &WatchedGroup, is_behind: bool) -> Option<Notice>
             })
         }
     };
-    Some(Notice::failing(WATCH_TOO_SHORT, message?))
+    Some(Notice::failing(WarningCode::WatchTooShort, message?))
 }

@@ -5,23 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use linerate_metrics::latency_log;
 use linerate_metrics::{
-    Backlog, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed, Point,
-    Side, Stall,
+    Backlog, BySide, ConsumerFacts, Flow, GeneratorFacts, Latencies, Latency, LatencyKind, Parsed,
+    Point, Side, Stall, TransactionFacts, Verification, latency_log,
 };
 
 use super::error::MergeError;
 use super::worker_result::WorkerResult;
 use crate::analysis::resources::value_at;
 use crate::error::ResultError;
-use crate::schema::{CpuUse, Instrument, MachineUse, Resources, RunResult, Usage};
+use crate::schema::{CpuUse, Instrument, LogSize, MachineUse, Resources, RunResult, Usage};
 
 /// A run whose points are longer than this has made each from several intervals.
 const THINNED_ABOVE: Duration = Duration::from_millis(250);
 
-fn flow_of(run: &RunResult, side: Side) -> &Flow {
-    [&run.produce, &run.consume][side as usize]
+/// One result for several workers or streams.
+pub struct Merged {
+    pub result: RunResult,
+    /// The contents of its `latency.hlog`.
+    pub latency_log: Vec<u8>,
 }
 
 fn latency<'a>(
@@ -38,19 +40,55 @@ fn latency<'a>(
     Ok(all.summary(kind))
 }
 
-/// The merged produce and consume flows, and the merged latency log.
-pub(super) fn flows(
+/// The totals that workers and streams have in common, with the merged latency log. What cannot be
+/// added up is the first part's, or is left out if it would describe only that part.
+pub(super) fn totals(
     parts: &[WorkerResult],
     read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
-) -> Result<([Flow; 2], Vec<u8>), MergeError> {
-    let mut flows = [flow(parts, Side::Produce)?, flow(parts, Side::Consume)?];
+) -> Result<Merged, MergeError> {
+    let (BySide { produce, consume }, latency_log) = flows(parts, read_latency_log)?;
+    let mut verify = Verification::default();
+    for part in parts {
+        verify.add(part.run.verify.clone());
+    }
+    let result = RunResult {
+        produce,
+        consume,
+        verify,
+        generator: generator(parts)?,
+        consumers: consumers(parts),
+        instrument: instrument(parts)?,
+        transactions: transactions(parts),
+        ingest_ceiling: None,
+        payloads: None,
+        log_size: None,
+        rate_curve: None,
+        streams: Vec::new(),
+        group: None,
+        own_group: None,
+        trial_histograms: Vec::new(),
+        search_details: None,
+        ..parts[0].run.clone()
+    };
+    Ok(Merged { result, latency_log })
+}
+
+/// The merged produce and consume flows, and the merged latency log.
+fn flows(
+    parts: &[WorkerResult],
+    read_latency_log: impl Fn(&Path) -> Result<Vec<u8>, ResultError>,
+) -> Result<(BySide<Flow>, Vec<u8>), MergeError> {
+    let mut flows =
+        BySide { produce: flow(parts, Side::Produce)?, consume: flow(parts, Side::Consume)? };
     let read = |part: &WorkerResult| read_latency_log(&part.folder);
     let logs = parts.iter().map(read).collect::<Result<Vec<_>, _>>()?;
     let damaged = |number: usize| MergeError::Latencies(parts[number].folder.clone());
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for (number, log) in logs.iter().enumerate() {
-        for (start, side, encoded) in latency_log::rows(log).ok_or_else(|| damaged(number))? {
-            rows.entry((start, side)).or_default().push((number, encoded));
+        for latency_log::Row { start, side, histogram } in
+            latency_log::rows(log).ok_or_else(|| damaged(number))?
+        {
+            rows.entry((start, side)).or_default().push((number, histogram));
         }
     }
 
@@ -68,7 +106,7 @@ pub(super) fn flows(
             all.add(&latencies);
         }
         latency_log::append(&mut log, side, start, interval, &all).expect(IN_MEMORY);
-        let series = &mut flows[side as usize].series;
+        let series = &mut flows[side].series;
         let at = series.partition_point(|point| point.seconds < start.as_secs_f64() - 1e-4);
         if let Some(point) = series.get_mut(at) {
             // A long run's points have the worst p99 of their intervals, which the log cannot give.
@@ -87,7 +125,7 @@ pub(super) fn flows(
 
 /// Leaves the points' percentiles unset. They come from the latency logs.
 fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
-    let flows = || parts.iter().map(|part| flow_of(&part.run, side));
+    let flows = || parts.iter().map(|part| part.run.flow(side));
     let sum = |of: fn(&Flow) -> u64| flows().map(of).sum();
     let start_seconds = flows().map(|flow| flow.start_seconds).fold(f64::INFINITY, f64::min);
     let end_seconds = flows().map(|flow| flow.start_seconds + flow.seconds).fold(0.0, f64::max);
@@ -106,7 +144,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
             .filter(|_| parts[0].run.interval_seconds > THINNED_ABOVE.as_secs_f64());
         all.bands = all.bands.iter().chain(point.bands.iter()).collect();
     }
-    let kind = flow_of(&parts[0].run, side).latency_us.kind;
+    let kind = parts[0].run.flow(side).latency_us.kind;
     let flow = Flow {
         records: sum(|flow| flow.records),
         payload_bytes: sum(|flow| flow.payload_bytes),
@@ -118,7 +156,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
         start_seconds,
         seconds: end_seconds - start_seconds,
         latency_us: latency(parts, kind, |WorkerResult { run, .. }| {
-            Some(&flow_of(run, side).latency_us)
+            Some(&run.flow(side).latency_us)
         })?,
         series: series.into_values().collect(),
         ..Flow::default()
@@ -126,7 +164,7 @@ fn flow(parts: &[WorkerResult], side: Side) -> Result<Flow, MergeError> {
     Ok(flow.with_rates())
 }
 
-pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>, MergeError> {
+fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>, MergeError> {
     let lateness = latency(parts, LatencyKind::OpenLoop, |WorkerResult { run, .. }| {
         Some(&run.generator.as_ref()?.lateness_us)
     })?;
@@ -159,7 +197,7 @@ pub(super) fn generator(parts: &[WorkerResult]) -> Result<Option<GeneratorFacts>
     Ok(all.map(|all| GeneratorFacts { lateness_us: lateness, ..all }))
 }
 
-pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
+fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
     let each = || parts.iter().filter_map(|part| part.run.consumers.clone());
     let parse_ns = Vec::from_iter(each().filter_map(|facts| facts.parse_ns_per_record));
     let parse_ns_per_record =
@@ -181,14 +219,25 @@ pub(super) fn consumers(parts: &[WorkerResult]) -> Option<ConsumerFacts> {
 }
 
 /// The server's fields stay empty, because workers never start a server.
-pub(super) fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
-    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.instrument.io_of(&part.run).0));
+fn instrument(parts: &[WorkerResult]) -> Result<Instrument, MergeError> {
+    let kinds = BTreeSet::from_iter(parts.iter().map(|part| part.run.io_backends().clients));
     let kind = LatencyKind::OpenLoop;
     Ok(Instrument {
         client_io: Some(Vec::from_iter(kinds).join(",")),
-        reply_wait_us: latency(parts, kind, |part| Some(&part.instrument.reply_wait_us))?,
-        fetch_wait_us: latency(parts, kind, |part| Some(&part.instrument.fetch_wait_us))?,
+        reply_wait_us: latency(parts, kind, |part| Some(&part.run.instrument.reply_wait_us))?,
+        fetch_wait_us: latency(parts, kind, |part| Some(&part.run.instrument.fetch_wait_us))?,
         ..Instrument::default()
+    })
+}
+
+fn transactions(parts: &[WorkerResult]) -> Option<TransactionFacts> {
+    parts.iter().filter_map(|part| part.run.transactions.clone()).reduce(TransactionFacts::plus)
+}
+
+pub(super) fn log_size(parts: &[WorkerResult]) -> Option<LogSize> {
+    parts.iter().filter_map(|part| part.run.log_size).reduce(|one, other| LogSize {
+        records: one.records.saturating_add(other.records),
+        bytes: one.bytes.saturating_add(other.bytes),
     })
 }
 
@@ -221,7 +270,9 @@ pub(super) fn resources(parts: &[WorkerResult]) -> Resources {
         for resources in each() {
             let samples =
                 Vec::from_iter(resources.series.iter().map(|usage| (usage.seconds, read(usage))));
-            series.iter_mut().for_each(|usage| write(usage, value_at(&samples, usage.seconds)));
+            for usage in &mut series {
+                write(usage, value_at(&samples, usage.seconds));
+            }
         }
     };
     add(|usage| usage.generator_cpu_seconds, |usage, more| usage.generator_cpu_seconds += more);

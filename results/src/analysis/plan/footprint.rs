@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::schema::{PayloadFacts, ResultFile, RunResult};
+use crate::schema::{PayloadFacts, RunResult};
 
 /// How the planned producers fill their batches. With neither `producers` nor `linger_us`, every
 /// batch is full. Whatever else is not given is as in the run.
@@ -22,6 +22,13 @@ pub struct Footprint {
     pub sent_per_payload: f64,
     /// The same on disk, and to followers and consumers.
     pub stored_per_payload: f64,
+}
+
+/// Batches are fuller at the peak than at the mean load.
+#[derive(Clone, Copy)]
+pub(super) struct Footprints {
+    pub(super) at_mean: Footprint,
+    pub(super) at_peak: Footprint,
 }
 
 impl Footprint {
@@ -44,6 +51,11 @@ impl Footprint {
 }
 
 impl Batching {
+    pub(crate) fn assumes_full_batches(self) -> bool {
+        self.producers.is_none() && self.linger_us.is_none()
+    }
+
+    /// The records in a full batch.
     pub(super) fn full_records(self, facts: &PayloadFacts) -> f64 {
         let record_bytes = facts.mean_bytes * facts.uncompressed.at(f64::MAX).unwrap_or(1.0);
         (self.batch_bytes.unwrap_or(facts.batch_bytes) as f64 / record_bytes).floor().max(1.0)
@@ -56,7 +68,7 @@ impl Batching {
         facts: &PayloadFacts,
         payload_rate: f64,
     ) -> f64 {
-        if self.producers.or(self.linger_us).is_none() {
+        if self.assumes_full_batches() {
             return self.full_records(facts);
         }
         let in_run = run.generator.as_ref().map_or(1, |generator| generator.producers.into());
@@ -69,10 +81,10 @@ impl Batching {
 
 /// With keys, a producer fills a batch for each partition of its topic at once.
 fn partitions_of_a_producer(run: &RunResult) -> f64 {
-    match run.key("key-count") {
-        Some(_) => (run.cluster.partitions / run.cluster.topics.len().max(1)).max(1) as f64,
-        None => 1.0,
+    if !run.settings().has_record_keys {
+        return 1.0;
     }
+    (run.cluster.partitions / run.cluster.topics.len().max(1)).max(1) as f64
 }
 
 /// The mean records in the run's own batches. With keys it is an estimate, for an even spread.
@@ -84,14 +96,14 @@ pub(super) fn records_per_batch_in(run: &RunResult) -> Option<f64> {
 }
 
 /// The size that the brokers reported for the run's own records, over the size that was expected.
-pub(super) fn log_size_ratio(file: &ResultFile) -> Option<f64> {
-    let size = file.log_size?;
-    let facts = file.payloads.as_ref()?;
+pub(super) fn log_size_ratio(run: &RunResult) -> Option<f64> {
+    let size = run.log_size?;
+    let facts = run.payloads.as_ref()?;
     let expected_per_payload = match &facts.stored_with_stamps {
-        Some(curve) => curve.at(records_per_batch_in(file)?)?,
-        None => file.produce.wire_per_payload?,
+        Some(curve) => curve.at(records_per_batch_in(run)?)?,
+        None => run.produce.wire_per_payload?,
     };
-    let record_bytes = file.produce.payload_bytes as f64 / file.produce.records as f64;
+    let record_bytes = run.produce.payload_bytes as f64 / run.produce.records as f64;
     Some(size.bytes as f64 / (size.records as f64 * record_bytes * expected_per_payload))
         .filter(|ratio| ratio.is_normal())
 }

@@ -4,9 +4,10 @@ use linerate_metrics::Flow;
 use linerate_metrics::units::{byte_rate, count, duration, memory, percent};
 
 use crate::report::page::{Block, Facts, facts};
-use crate::schema::{CpuUse, ResultFile, RunResult, typed};
+use crate::report::probe::{Figure, ingest_figure};
+use crate::schema::{CpuUse, RunResult};
 
-pub(super) fn all(result: &ResultFile) -> Block {
+pub(super) fn all(result: &RunResult) -> Block {
     Block::Facts(vec![
         ("Verification", verification(result)),
         ("Measurement", measurement(result)),
@@ -16,7 +17,7 @@ pub(super) fn all(result: &ResultFile) -> Block {
     ])
 }
 
-fn verification(result: &ResultFile) -> Facts {
+fn verification(result: &RunResult) -> Facts {
     let verify = &result.verify;
     let checked =
         |records| Some(if verify.passes > 0 { count(records) } else { "not checked".to_owned() });
@@ -93,7 +94,7 @@ fn measurement(result: &RunResult) -> Facts {
     ])
 }
 
-fn hardware(result: &ResultFile) -> Facts {
+fn hardware(result: &RunResult) -> Facts {
     let hardware = &result.hardware;
     let server = result.server.as_ref();
     let io = |direct_io| if direct_io { "direct I/O" } else { "buffered I/O" };
@@ -110,7 +111,7 @@ fn hardware(result: &ResultFile) -> Facts {
         ("Memory", Some(memory(hardware.memory_bytes))),
         ("Huge pages", Some(hardware.huge_pages.clone())),
         ("Kernel", Some(result.versions.kernel.clone())),
-        ("I/O", Some(result.instrument.describe_io(result))),
+        ("I/O", Some(result.describe_io())),
         (
             "Storage",
             server.map(|server| format!("{}, {}", server.file_system, io(server.direct_io))),
@@ -119,8 +120,8 @@ fn hardware(result: &ResultFile) -> Facts {
         ("Network", server.map(|_| "loopback, which is not a network card".to_owned())),
     ]);
     let ceilings = result.probe.iter().flat_map(|probe| probe.figures());
-    let ceilings = ceilings.chain(result.ingest_ceiling.map(|ingest| ingest.figure()));
-    rows.extend(ceilings.map(|(name, value, _)| (format!("Probe: {name}"), value)));
+    let ceilings = ceilings.chain(result.ingest_ceiling.as_ref().map(ingest_figure));
+    rows.extend(ceilings.map(|Figure { name, value, .. }| (format!("Probe: {name}"), value)));
     rows
 }
 
@@ -144,6 +145,5 @@ fn cluster(result: &RunResult) -> Facts {
 }
 
 fn scenario(result: &RunResult) -> Facts {
-    let given = result.scenario.iter().filter(|(_, value)| !value.is_null());
-    given.map(|(key, value)| (key.clone(), typed(value))).collect()
+    result.scenario.keys().filter_map(|key| Some((key.clone(), result.text_of(key)?))).collect()
 }

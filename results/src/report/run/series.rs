@@ -4,16 +4,16 @@ use linerate_metrics::units::{byte_rate, duration, figure, percent, record_rate}
 
 use super::links::Links;
 use super::search;
-use crate::analysis::metric::METRICS;
+use crate::analysis::metric::{METRICS, Spread};
 use crate::analysis::trials::spread;
 use crate::report::chart::{Axis, Line, PALETTE, Plot, RED, Stroke, decades};
 use crate::report::page::{Block, Table, or_dash};
 use crate::schema::{
-    Fleet, ResultFile, RunResult, StreamSummary, Sweep, SweepPoint, Verdict, stream_folder,
-    sweep_folder, trial_folder,
+    Fleet, RunResult, StreamSummary, Sweep, SweepPoint, Verdict, stream_folder, sweep_folder,
+    trial_folder,
 };
 
-pub(super) fn all(run: &ResultFile, links: &Links) -> Vec<Block> {
+pub(super) fn all(run: &RunResult, links: &Links) -> Vec<Block> {
     let inner = links.of_shown_run(run);
     let details = run.search_details.clone().unwrap_or_default();
     let mut blocks = Vec::from_iter(run.sweep.iter().flat_map(|swept| sweep(swept, links)));
@@ -51,8 +51,9 @@ fn streams(streams: &[StreamSummary], links: &Links) -> Option<Block> {
 
 fn trials(run: &RunResult, links: &Links) -> [Option<Block>; 3] {
     let spreads = METRICS.iter().filter_map(|metric| {
-        let ends @ [lowest, median, highest] = spread(run, metric)?;
-        let figures = ends.map(|value| format!("{} {}", figure(value), metric.unit));
+        let Spread { lowest, median, highest } = spread(run, metric)?;
+        let figures =
+            [lowest, median, highest].map(|value| format!("{} {}", figure(value), metric.unit));
         let range = percent((highest - lowest) / median);
         Some(Vec::from_iter([metric.name.to_owned()].into_iter().chain(figures).chain([range])))
     });

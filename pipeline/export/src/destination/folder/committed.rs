@@ -1,8 +1,7 @@
 //! Reads commit numbers from file names, to detect a checkpoint that is valid but out of date.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::destination::table_files::{Layout, MANIFEST_FOLDER, REJECTED_FOLDER, is_row_file};
 
