@@ -15,7 +15,9 @@ pub(crate) struct Signal {
 impl Signal {
     pub(crate) fn notify(&self) {
         self.is_set.set(true);
-        self.waiter.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waiter.take() {
+            waker.wake();
+        }
     }
 
     pub(crate) async fn wait(&self) {

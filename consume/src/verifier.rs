@@ -33,6 +33,14 @@ pub struct Contents {
     pub(crate) is_malformed: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Forgotten {
+    /// Those that are certainly missing.
+    missing: u64,
+    /// Those that may lie at skipped offsets.
+    maybe_skipped: u64,
+}
+
 pub struct Verifier {
     /// The partition's name, for the examples in a result.
     name: String,
@@ -46,9 +54,8 @@ pub struct Verifier {
     holes: usize,
     /// The most sources, and the most holes, that it keeps track of.
     tracked_max: usize,
-    /// Records in holes that are no longer tracked: those that are certainly missing, and those
-    /// that may lie at skipped offsets.
-    forgotten: [u64; 2],
+    /// Records in holes that are no longer tracked.
+    forgotten: Forgotten,
     /// How often offsets have been passed without being read.
     skips: u64,
     /// Offsets without a record, where there is no compaction to explain them.
@@ -70,7 +77,7 @@ impl Verifier {
             latest: None,
             holes: 0,
             tracked_max: TRACKED_MAX,
-            forgotten: [0; 2],
+            forgotten: Forgotten::default(),
             skips: 0,
             vacant_offsets: 0,
             before: Before::Nothing,
@@ -259,7 +266,10 @@ impl Verifier {
         if self.holes + sequence.hole_count() > HOLES_MAX.min(self.tracked_max)
             && let Some(hole) = sequence.forget_oldest_hole()
         {
-            self.forgotten[usize::from(hole.may_be_skipped)] += hole.records();
+            match hole.may_be_skipped {
+                true => self.forgotten.maybe_skipped += hole.records(),
+                false => self.forgotten.missing += hole.records(),
+            }
             self.findings.is_approximate = true;
         }
         self.holes += sequence.hole_count();
@@ -324,7 +334,7 @@ impl Verifier {
             skipped: self.findings.corrupt + self.findings.expired + self.findings.compacted,
             before: self.offsets_before,
         };
-        let [plain, maybe_skipped] = self.forgotten;
+        let Forgotten { missing: plain, maybe_skipped } = self.forgotten;
         let forgotten = plain
             + unread_offsets
                 .unexplained(&Missing { range: 0..maybe_skipped, may_be_skipped: true });

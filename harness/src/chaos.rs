@@ -126,7 +126,9 @@ impl FaultInjector {
                 restarted.map_err(|error| anyhow!("the server did not come back: {error}"))?;
             }
             (None, Some(FaultKind::Rebalance), _) => {
-                self.group.iter().for_each(|group| group.strike(self.faults.len() - 1));
+                if let Some(group) = &self.group {
+                    group.strike(self.faults.len() - 1);
+                }
                 self.phase = Phase::Rebalancing;
             }
             _ => unreachable!("a scenario's chaos has a command, or a kind and a server"),

@@ -17,6 +17,19 @@ const WORKLOAD_CLIENTS: u64 = 1000;
 /// Open files that a run needs beside its connections, generously.
 const OTHER_FILES: u64 = 1000;
 
+/// Those that this host's clients make.
+#[derive(Clone, Copy)]
+pub struct Connections {
+    pub producers_max: u64,
+    pub consumers_max: u64,
+}
+
+impl Connections {
+    pub(crate) fn total(self) -> u64 {
+        self.producers_max + self.consumers_max
+    }
+}
+
 /// A run's topics, as they are or as they will be created.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
@@ -36,8 +49,7 @@ impl Shape {
         Self { topics, partitions: topics * widest, widest, leaders }
     }
 
-    /// Those of this host's producers, and those of its consumers, at most.
-    pub(crate) fn connections(&self, scenario: &Scenario) -> [u64; 2] {
+    pub(crate) fn connections(&self, scenario: &Scenario) -> Connections {
         let workers = scenario.share().count as u64;
         let producers = scenario.producers();
         let partitions_each = match &scenario.load {
@@ -51,10 +63,10 @@ impl Shape {
             (scenario.consumers_each() * self.leaders).min(self.partitions.div_ceil(workers));
         let has_coordinator =
             scenario.load.as_ref().is_some_and(|load| load.transaction_every.is_some());
-        [
-            of_producers + u64::from(has_coordinator) * producers.div_ceil(workers),
-            subscriptions * of_consumers,
-        ]
+        Connections {
+            producers_max: of_producers + u64::from(has_coordinator) * producers.div_ceil(workers),
+            consumers_max: subscriptions * of_consumers,
+        }
     }
 
     /// The pairs of a producer and a partition that it writes to.
@@ -98,7 +110,7 @@ pub(crate) fn fit_to_host(scenario: &mut Scenario) {
     if !scenario.is_workload() || scenario.general.max_clients.is_some() {
         return;
     }
-    let needed: u64 = Shape::planned(scenario).connections(scenario).iter().sum();
+    let needed = Shape::planned(scenario).connections(scenario).total();
     if needed > 2 * WORKLOAD_CLIENTS
         && (needed > limits::local_ports()
             || raise_open_files(needed + OTHER_FILES) < needed + OTHER_FILES)

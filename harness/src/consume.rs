@@ -2,7 +2,6 @@
 
 use std::iter::zip;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use linerate_client::catch_interrupts;
@@ -17,7 +16,7 @@ use crate::context::Context;
 use crate::cores::Placement;
 use crate::expected::Expected;
 use crate::scenario::Scenario;
-use crate::session::Session;
+use crate::session::{Schedule, Session};
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::warehouse::Warehouse;
@@ -59,7 +58,9 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
     };
     let mut consumers =
         Consumers::connect(plan, Arc::clone(&topics.route), &setup.consumer_cores, setup.clock)?;
-    warehouse.iter().for_each(|warehouse| warehouse.attach(&consumers));
+    if let Some(warehouse) = &warehouse {
+        warehouse.attach(&consumers);
+    }
     consumers.set_goal(Goal::new(Some(ends), ledgers.as_deref()));
 
     let session = Session::begin(
@@ -69,7 +70,7 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
         None,
         &topics,
         catch_interrupts()?,
-        [Duration::ZERO; 2],
+        Schedule::default(),
     )?;
     let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
     if held_back > 0 && ledgers.is_none() && scenario.range.until.is_none() {
@@ -82,6 +83,8 @@ pub(crate) fn consume(mut scenario: Scenario, context: &Context) -> Result<Verdi
     let window = Window::one_pass(session.origin_us);
     session.start_consumers(&mut consumers, window);
     session.await_consumers(consumers)?;
-    warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
+    if let Some(warehouse) = warehouse {
+        warehouse.close(&mut session);
+    }
     session.finish(|_| 0.0)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use linerate_loadgen::{Extent, Plan, RateCurve};
 use linerate_settings::quantity::Size;
 
-use crate::clients::{self, Shape};
+use crate::clients::{self, Connections, Shape};
 use crate::scenario::Scenario;
 use crate::workload::{self, Workload};
 
@@ -19,8 +19,8 @@ const SERVER_PARTITION_BYTES: u64 = 800;
 pub struct Needs {
     /// With everything settled, as a run would have it.
     pub scenario: Scenario,
-    /// Of the producers and of the consumers, with one broker or with the run's own server.
-    pub connections: [u64; 2],
+    /// With one broker or with the run's own server.
+    pub connections: Connections,
     /// The most that one more broker adds.
     pub connections_per_broker: u64,
     pub client_memory_bytes: u64,
@@ -55,10 +55,10 @@ pub fn needs(mut scenario: Scenario) -> Result<Needs> {
     let (sent_bytes_per_second, written_bytes) = traffic.unwrap_or_default();
     Ok(Needs {
         connections,
-        connections_per_broker: with_one_more.iter().sum::<u64>() - connections.iter().sum::<u64>(),
+        connections_per_broker: with_one_more.total() - connections.total(),
         client_memory_bytes: CLIENT_BASE_BYTES
             + payload_bytes as u64
-            + CONNECTION_BYTES * connections.iter().sum::<u64>()
+            + CONNECTION_BYTES * connections.total()
             + CLIENT_PARTITION_BYTES * shape.partitions
             + PAIR_BYTES * pairs,
         server_memory_bytes: (scenario.server.as_ref()).map(|server| {

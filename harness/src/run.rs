@@ -19,7 +19,7 @@ use crate::cores::Placement;
 use crate::own_server::ChildServer;
 use crate::provision::{self, Provision};
 use crate::scenario::{Acks, Load, OwnServer, Scenario, Timing};
-use crate::session::Session;
+use crate::session::{Schedule, Session};
 use crate::setup::Setup;
 use crate::topics::Topics;
 use crate::warehouse::Warehouse;
@@ -148,7 +148,7 @@ impl Run<'_> {
             server,
             topics,
             is_interrupted,
-            [lead, length],
+            Schedule { lead, length },
         )?;
         let Some(mut session) = session else { return Ok(Verdict::Interrupted) };
         let interval_us = (session.result.interval_seconds * 1e6) as u64;
@@ -157,7 +157,9 @@ impl Run<'_> {
         let Produced { mut facts, transactions, ledger, ends, breakdown } =
             self.produce(&mut session, generator, consumers.as_mut(), watchers, &starts)?;
         session.result.transactions = transactions;
-        breakdown.into_iter().for_each(|reason| session.cut_short(Ending::Broken(reason)));
+        if let Some(reason) = breakdown {
+            session.cut_short(Ending::Broken(reason));
+        }
         // Without consumers too, since a `consume` may follow.
         let needs_ends =
             scenario.consumers_in_all() > 0 || topics.route.replicas > 1 || load.acks == Acks::Zero;
@@ -193,7 +195,9 @@ impl Run<'_> {
             }
             (None, _) => {}
         }
-        warehouse.into_iter().for_each(|warehouse| warehouse.close(&mut session));
+        if let Some(warehouse) = warehouse {
+            warehouse.close(&mut session);
+        }
 
         let acknowledged = ledger.records();
         let aborted = session.result.transactions.as_ref().map_or(0, |facts| facts.aborted_records);

@@ -35,6 +35,14 @@ const INTERVALS_MAX: u32 = 2400;
 /// how long they keep to their process time after the window.
 const CONSUMER_GRACE_US: u64 = 3_000_000;
 
+#[derive(Default)]
+pub(crate) struct Schedule {
+    /// The time that the clients are given to get ready.
+    pub(crate) lead: Duration,
+    /// How long it measures, if that is known.
+    pub(crate) length: Duration,
+}
+
 pub(crate) struct Session<'a> {
     setup: &'a Setup,
     server: Option<&'a mut ChildServer>,
@@ -79,7 +87,7 @@ impl<'a> Session<'a> {
         server: Option<&'a mut ChildServer>,
         topics: &Topics,
         is_interrupted: Arc<AtomicBool>,
-        [lead, length]: [Duration; 2],
+        Schedule { lead, length }: Schedule,
     ) -> Result<Option<Self>> {
         let connect_seconds = setup.began.elapsed().as_secs_f64();
         if let Some(start) = scenario.start_at()
@@ -248,7 +256,9 @@ impl<'a> Session<'a> {
         if let Err(error) = injector.advance(now, may_inject, self.server.as_deref_mut()) {
             self.cut_short(Ending::Broken(error.to_string()));
         }
-        self.server.iter().for_each(|server| self.sampler.follow(server));
+        if let Some(server) = &self.server {
+            self.sampler.follow(server);
+        }
     }
 
     pub(crate) fn warn(&mut self, code: WarningCode, message: String) {
@@ -325,9 +335,15 @@ impl<'a> Session<'a> {
             self.sampler.resources([&produce, &consume], self.setup, self.server.as_deref());
         result.produce = produce;
         result.consume = consume;
-        self.verified.iter().for_each(|(verified, _)| result.verify = verified.so_far());
-        self.watchers.iter().for_each(|watchers| watchers.report(&mut result, false));
-        self.injector.iter().for_each(|injector| result.set_faults(injector.faults.clone()));
+        if let Some((verified, _)) = &self.verified {
+            result.verify = verified.so_far();
+        }
+        if let Some(watchers) = &self.watchers {
+            watchers.report(&mut result, false);
+        }
+        if let Some(injector) = &self.injector {
+            result.set_faults(injector.faults.clone());
+        }
         self.partial.save(result, seconds);
     }
 
@@ -356,7 +372,9 @@ impl<'a> Session<'a> {
         self.result.consumers = Some(consumed.facts);
         self.result.partition_records = consumed.passed;
         self.result.group = consumed.group;
-        consumed.breakdown.into_iter().for_each(|reason| self.cut_short(Ending::Broken(reason)));
+        if let Some(reason) = consumed.breakdown {
+            self.cut_short(Ending::Broken(reason));
+        }
         Ok(())
     }
 

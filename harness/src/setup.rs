@@ -7,7 +7,7 @@ use linerate_client::{Clock, raise_open_files};
 use linerate_ingest::Server;
 use linerate_ring::Io;
 
-use crate::clients::Shape;
+use crate::clients::{Connections, Shape};
 use crate::cores::Placement;
 use crate::scenario::{Cores, Scenario};
 
@@ -59,14 +59,14 @@ impl Setup {
     }
 
     pub(crate) fn reserve_files(&self, scenario: &Scenario, shape: Shape) -> Result<()> {
-        let [of_producers, of_consumers] = shape.connections(scenario);
+        let Connections { producers_max, consumers_max } = shape.connections(scenario);
         let shards = scenario.server.as_ref().map_or(0, |server| server.shards);
         let threads = (self.generator_cores.len() + self.consumer_cores.len() + 1) as u64;
         let reserve = (threads * DESCRIPTORS_PER_THREAD)
             .max(2 * Server::descriptors_reserved(shards as usize) as u64);
-        let needed = of_producers + of_consumers + reserve;
+        let needed = producers_max + consumers_max + reserve;
         let limit = raise_open_files(needed);
-        let (clients, noun) = match of_producers >= of_consumers {
+        let (clients, noun) = match producers_max >= consumers_max {
             true => (scenario.producers().div_ceil(scenario.share().count as u64), "producers"),
             false => (scenario.consumers_in_all(), "consumers"),
         };

@@ -20,8 +20,14 @@ struct Reading {
     idle_seconds: BTreeMap<usize, f64>,
     /// By a control group's quota, added up over the cores.
     throttled_seconds: Option<f64>,
-    /// Seconds with a request in flight, and bytes read.
-    disk: Option<[f64; 2]>,
+    disk: Option<DiskCounters>,
+}
+
+#[derive(Clone, Copy)]
+struct DiskCounters {
+    /// With a request in flight.
+    busy_seconds: f64,
+    read_bytes: f64,
 }
 
 pub(crate) struct Sampler {
@@ -63,11 +69,14 @@ fn throttled_seconds(cpu_stat: &Path) -> Option<f64> {
     )
 }
 
-fn disk_counters(device: u64) -> Option<[f64; 2]> {
+fn disk_counters(device: u64) -> Option<DiskCounters> {
     let numbers = (rustix::fs::major(device) as i32, rustix::fs::minor(device) as i32);
     let disk =
         procfs::diskstats().ok()?.into_iter().find(|disk| (disk.major, disk.minor) == numbers)?;
-    Some([disk.time_in_progress as f64 / 1e3, disk.sectors_read as f64 * SECTOR_BYTES])
+    Some(DiskCounters {
+        busy_seconds: disk.time_in_progress as f64 / 1e3,
+        read_bytes: disk.sectors_read as f64 * SECTOR_BYTES,
+    })
 }
 
 impl Sampler {
@@ -90,7 +99,7 @@ impl Sampler {
         sampler
     }
 
-    /// In case it has been restarted.
+    /// Samples the server's current process, which changes after a restart.
     pub(crate) fn follow(&mut self, server: &ChildServer) {
         if self.server.as_ref().is_some_and(|known| known.pid != server.id() as i32) {
             self.earlier_servers_seconds = self.latest.server_cpu_seconds;
@@ -199,8 +208,8 @@ impl Sampler {
         let headline = if consume.latency_us.kind == LatencyKind::Age { consume } else { produce };
         let [server_peak_bytes, harness_peak_bytes] = [&self.server, &self.harness]
             .map(|process| Some(process.as_ref()?.status().ok()?.vmhwm? * 1024));
-        let [busy, read] =
-            [0, 1].map(|counter| self.rate(headline, |reading| Some(reading.disk?[counter])));
+        let busy = self.rate(headline, |reading| Some(reading.disk?.busy_seconds));
+        let read = self.rate(headline, |reading| Some(reading.disk?.read_bytes));
         Resources {
             server: server.and_then(|server| {
                 self.cpu(headline, &server.cores, |usage| usage.server_cpu_seconds)

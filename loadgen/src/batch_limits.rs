@@ -17,8 +17,9 @@ const UNCOMPRESSED_BYTES_MAX: f64 = (32 << 20) as f64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct BatchLimits {
-    /// The limits for a batch and for a request, as they were given.
-    given: [usize; 2],
+    /// The limits as they were given, which may count compressed bytes.
+    given_batch_bytes: usize,
+    given_request_bytes: usize,
     /// Compressed over uncompressed. `None` if the limits count uncompressed bytes.
     ratio: Option<f64>,
     pub(crate) batch_bytes: usize,
@@ -41,7 +42,8 @@ impl BatchLimits {
 
     pub(crate) fn fixed(batch_bytes: usize, request_bytes: usize) -> Self {
         Self {
-            given: [batch_bytes, request_bytes],
+            given_batch_bytes: batch_bytes,
+            given_request_bytes: request_bytes,
             ratio: None,
             batch_bytes,
             request_bytes,
@@ -64,13 +66,13 @@ impl BatchLimits {
             let records_bytes = bytes.saturating_sub(HEADER) as f64 / (ratio * MARGIN);
             HEADER + records_bytes.min(UNCOMPRESSED_BYTES_MAX) as usize
         };
-        [self.batch_bytes, self.request_bytes] = self.given.map(expand);
+        self.batch_bytes = expand(self.given_batch_bytes);
+        self.request_bytes = expand(self.given_request_bytes);
     }
 
     /// Whether the estimate was so wrong that these built batches do not fit into a request.
     pub(crate) fn is_exceeded(&self, batches: usize, bytes: usize) -> bool {
-        let [_, request_bytes] = self.given;
-        self.ratio.is_some() && bytes + batches * self.framing_bytes > request_bytes
+        self.ratio.is_some() && bytes + batches * self.framing_bytes > self.given_request_bytes
     }
 
     /// What one more batch takes of `request_bytes`, beside its records. Its header and framing

@@ -150,7 +150,9 @@ impl<'a> Batcher<'a> {
                 return Some(time_us);
             }
             last_us = Some(time_us);
-            self.schedule.iter_mut().for_each(Schedule::advance);
+            if let Some(schedule) = &mut self.schedule {
+                schedule.advance();
+            }
             last_us = self.add_following(until_us).or(last_us);
         }
         last_us

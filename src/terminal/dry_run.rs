@@ -54,7 +54,8 @@ fn comments(needs: &Needs) -> Vec<String> {
 }
 
 fn connections(Needs { scenario, connections, connections_per_broker, .. }: &Needs) -> String {
-    let [of_producers, of_consumers] = connections.map(count);
+    let of_producers = count(connections.producers_max);
+    let of_consumers = count(connections.consumers_max);
     let mut text = format!("{of_producers} for producers and {of_consumers} for consumers");
     if scenario.server.is_none() && *connections_per_broker > 0 {
         text += &format!(

@@ -34,12 +34,18 @@ pub struct GroupState {
     pub lacks_members: bool,
 }
 
+#[derive(Clone, Copy)]
+struct Starts {
+    run_us: u64,
+    window_us: u64,
+}
+
 #[derive(Default)]
 pub(super) struct History {
     /// Its name, first error, maxima, rebalances and series. The rest is worked out when it is asked for.
     pub(super) facts: WatchedGroup,
-    /// The run's start and the window's. Until they are set, only the latest state counts.
-    times_us: Option<[u64; 2]>,
+    /// Until they are set, only the latest state counts.
+    starts: Option<Starts>,
     is_in_window: bool,
     now_us: u64,
     point_us: u64,
@@ -65,7 +71,7 @@ fn seconds(time_us: u64) -> f64 {
 
 impl History {
     pub(super) fn begin(&mut self, origin_us: u64, window_start_us: u64) {
-        self.times_us = Some([origin_us, window_start_us]);
+        self.starts = Some(Starts { run_us: origin_us, window_us: window_start_us });
         self.point_us = POINT_US;
         self.facts.lag_seconds_before = self.state().lag_seconds;
         self.partitions.values_mut().for_each(|progress| progress.expired_records = 0);
@@ -73,7 +79,7 @@ impl History {
 
     pub(super) fn add(&mut self, sample: Sample) {
         let Sample { time_us, membership, partitions, deleted_topics } = sample;
-        if !self.is_in_window && self.times_us.is_some_and(|[_, start_us]| time_us >= start_us) {
+        if !self.is_in_window && self.starts.is_some_and(|starts| time_us >= starts.window_us) {
             self.is_in_window = true;
             self.partitions.values_mut().for_each(Progress::begin_window);
         }
@@ -118,12 +124,12 @@ impl History {
 
     /// The longest time of the window without a sample, up to `time_us`.
     fn unseen_seconds(&self, time_us: u64) -> f64 {
-        let since_us = self.times_us.map_or(time_us, |[_, start_us]| start_us.max(self.now_us));
+        let since_us = self.starts.map_or(time_us, |starts| starts.window_us.max(self.now_us));
         self.facts.unseen_seconds.max(seconds(time_us.saturating_sub(since_us)))
     }
 
     fn since_origin(&self, time_us: u64) -> f64 {
-        seconds(time_us.saturating_sub(self.times_us.map_or(time_us, |[origin_us, _]| origin_us)))
+        seconds(time_us.saturating_sub(self.starts.map_or(time_us, |starts| starts.run_us)))
     }
 
     fn follow_membership(
@@ -138,7 +144,7 @@ impl History {
             !is_stable || self.present.as_ref().is_some_and(|present| *present != members);
         // It began after the sample before, so its length is at most what is given here.
         let [before, now] =
-            [self.now_us.max(self.times_us.map_or(0, |[origin_us, _]| origin_us)), time_us]
+            [self.now_us.max(self.starts.map_or(0, |starts| starts.run_us)), time_us]
                 .map(|time_us| self.since_origin(time_us));
         let rebalances = &mut self.facts.rebalances;
         if is_changed
@@ -195,7 +201,8 @@ impl History {
     }
 
     fn add_point(&mut self, records: u64) {
-        let Some([origin_us, _]) = self.times_us.filter(|[origin_us, _]| self.now_us >= *origin_us)
+        let Some(origin_us) =
+            self.starts.map(|starts| starts.run_us).filter(|run_us| self.now_us >= *run_us)
         else {
             return;
         };
@@ -278,9 +285,8 @@ impl History {
         facts.other_topics =
             BTreeSet::from_iter(others.map(|(topic, _)| topic.clone())).into_iter().collect();
         facts.commit_interval_seconds = interval_us.map(seconds);
-        facts.seconds = self
-            .times_us
-            .map_or(0.0, |[_, start_us]| seconds(self.now_us.saturating_sub(start_us)));
+        facts.seconds =
+            self.starts.map_or(0.0, |starts| seconds(self.now_us.saturating_sub(starts.window_us)));
         facts
     }
 

@@ -167,7 +167,9 @@ async fn follow(
         let sample = match timeout(next + STALE_AFTER, &mut sampling).await {
             Some(sample) => sample,
             None => {
-                shared.live.iter().for_each(|live| withdraw(live, &lock(history).facts.group));
+                if let Some(live) = &shared.live {
+                    withdraw(live, &lock(history).facts.group);
+                }
                 sampling.await
             }
         };
@@ -189,7 +191,10 @@ fn note(
         Ok(sample) => history.add(sample),
         Err(error) => {
             history.facts.first_error.get_or_insert_with(|| error.to_string());
-            return live.into_iter().for_each(|live| withdraw(live, &history.facts.group));
+            if let Some(live) = live {
+                withdraw(live, &history.facts.group);
+            }
+            return;
         }
     }
     let Some(live) = live else { return };

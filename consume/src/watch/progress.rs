@@ -38,8 +38,8 @@ pub(super) struct Progress {
     pub(super) last_commit: Option<Mark>,
     /// The partition's first sample, or the window's if that came later.
     pub(super) window_start: Mark,
-    /// The last commit before the window, and the first in it.
-    commits_around_start: [Option<Mark>; 2],
+    last_commit_before_window: Option<Mark>,
+    first_commit_in_window: Option<Mark>,
     /// It held records at the first sample, and nothing has shown that the group skips them.
     may_have_backlog: bool,
     /// The commit has been beyond the log's end. That holds until it changes, since the records
@@ -68,7 +68,8 @@ impl Progress {
             committed: None,
             last_commit: None,
             window_start: latest,
-            commits_around_start: [None; 2],
+            last_commit_before_window: None,
+            first_commit_in_window: None,
             may_have_backlog: !sample.readable.is_empty(),
             is_past_end: false,
             records_per_offset: 1.0,
@@ -85,7 +86,8 @@ impl Progress {
 
     pub(super) fn begin_window(&mut self) {
         self.window_start = self.latest;
-        self.commits_around_start = [self.last_commit, None];
+        self.last_commit_before_window = self.last_commit;
+        self.first_commit_in_window = None;
     }
 
     /// Returns how many records were committed since the last sample.
@@ -104,12 +106,14 @@ impl Progress {
         self.assess(sample);
         if !has_committed {
             // Markers were found behind the last commit, which thereby had passed them.
-            self.last_commit.iter_mut().for_each(|commit| commit.passed += passed);
+            if let Some(commit) = &mut self.last_commit {
+                commit.passed += passed;
+            }
             return 0;
         }
         if self.position != position_before {
             self.last_commit = Some(self.latest);
-            self.commits_around_start[1].get_or_insert(self.latest);
+            self.first_commit_in_window.get_or_insert(self.latest);
         }
         self.records_in(passed)
     }
@@ -220,8 +224,7 @@ impl Progress {
         let is_near = |commit: &Mark, edge: Mark| {
             commit.time_us.abs_diff(edge.time_us) <= 2 * commit_interval_us
         };
-        let first = self
-            .commits_around_start
+        let first = [self.last_commit_before_window, self.first_commit_in_window]
             .into_iter()
             .flatten()
             .find(|commit| is_near(commit, self.window_start));

@@ -157,7 +157,9 @@ fn workload_keys(
     let mut keys = Keys::parse(given)?;
     // In OpenMessaging, the backlog is what all the subscriptions together have yet to read.
     let subscriptions = flags.read.subscriptions.or(keys.read.subscriptions).unwrap_or(1);
-    keys.load.backlog.iter_mut().for_each(|backlog| backlog.0 /= subscriptions);
+    if let Some(backlog) = &mut keys.load.backlog {
+        backlog.0 /= subscriptions;
+    }
     keys.load.record_file = file;
     keys.general
         .name

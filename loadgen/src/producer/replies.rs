@@ -35,7 +35,9 @@ impl Producer<'_> {
                     now_us,
                     reply.waited(),
                 );
-                self.transaction.iter_mut().for_each(|open| open.records += batch.draft.records);
+                if let Some(open) = &mut self.transaction {
+                    open.records += batch.draft.records;
+                }
                 self.outage = None;
             } else {
                 self.failure.get_or_insert_with(|| {

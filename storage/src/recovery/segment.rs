@@ -167,7 +167,7 @@ pub(super) fn scan(
                     (partition, log.next_offset(partition) + records)
                 }));
             }
-            let resumed = resume(window, log, end, [ordinal, epoch], bounds)?;
+            let resumed = resume(window, log, end, ordinal, epoch, bounds)?;
             let last = bounds.sealed_by_ms.map_or(next_block(bounds.until), |_| file_bytes);
             let stop = resumed.map_or(last, |(at, _)| at);
             damage.push(end..stop.max(end + 1));
@@ -213,7 +213,8 @@ fn resume(
     window: &mut Window<'_, impl Disk>,
     log: &Log,
     from: u32,
-    [ordinal, epoch]: [u32; 2],
+    ordinal: u32,
+    epoch: u32,
     bounds: ScanBounds,
 ) -> Result<Option<(u32, u32)>, StorageError> {
     let number = log.end_segment() - 1;

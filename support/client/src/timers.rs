@@ -73,7 +73,9 @@ impl Future for Sleep {
                 deadlines.waiting.insert((deadline, deadlines.next_id), context.waker().clone());
                 if deadlines.armed.is_none_or(|armed| deadline < armed) {
                     deadlines.armed = Some(deadline);
-                    deadlines.driver.iter().for_each(Waker::wake_by_ref);
+                    if let Some(waker) = &deadlines.driver {
+                        waker.wake_by_ref();
+                    }
                 }
                 deadlines.next_id
             })

@@ -19,18 +19,19 @@ const FILES_MIN: u64 = 8192;
 
 /// Create it before the measurements, since steal time shows only while the machine is busy.
 pub struct Observer {
-    ticks: Option<[u64; 2]>,
+    ticks: Option<Ticks>,
 }
 
 impl Observer {
     pub fn start() -> Self {
-        Self { ticks: stolen_and_busy_ticks() }
+        Self { ticks: ticks_so_far() }
     }
 
     pub fn notes(&self) -> Vec<Note> {
-        let ticks = self.ticks.zip(stolen_and_busy_ticks());
-        let stolen = ticks.map(|([stolen, busy], [stolen_now, busy_now])| {
-            stolen_now.saturating_sub(stolen) as f64 / busy_now.saturating_sub(busy).max(1) as f64
+        let ticks = self.ticks.zip(ticks_so_far());
+        let stolen = ticks.map(|(before, now)| {
+            now.stolen.saturating_sub(before.stolen) as f64
+                / now.busy.saturating_sub(before.busy).max(1) as f64
         });
         let mut notes = notes_from(Path::new("/"), stolen);
         notes.extend(cpu_quota());
@@ -45,10 +46,21 @@ impl Observer {
     }
 }
 
-fn stolen_and_busy_ticks() -> Option<[u64; 2]> {
+/// Of all cores.
+#[derive(Clone, Copy)]
+struct Ticks {
+    /// By a virtual machine's host.
+    stolen: u64,
+    busy: u64,
+}
+
+fn ticks_so_far() -> Option<Ticks> {
     let all = KernelStats::current().ok()?.total;
     let stolen = all.steal?;
-    Some([stolen, stolen + all.user + all.nice + all.system + all.irq? + all.softirq?])
+    Some(Ticks {
+        stolen,
+        busy: stolen + all.user + all.nice + all.system + all.irq? + all.softirq?,
+    })
 }
 
 fn note<T>(

@@ -91,6 +91,8 @@ impl<'a> Field<'a> for Option<IdentifiedAssignment> {
 
     fn write(&self, writer: &mut Writer<'_>) {
         (if self.is_some() { 1i8 } else { -1 }).write(writer);
-        self.iter().for_each(|assignment| assignment.write(writer));
+        if let Some(assignment) = self {
+            assignment.write(writer);
+        }
     }
 }

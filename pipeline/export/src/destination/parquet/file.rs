@@ -32,7 +32,9 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub(crate) fn add_file_name(&mut self, name: &str) {
-        self.file_names.iter_mut().for_each(|names| names.push(name.into()));
+        if let Some(names) = &mut self.file_names {
+            names.push(name.into());
+        }
     }
 
     pub(crate) fn new(definition: &Definition, codec: Codec) -> Self {

@@ -35,7 +35,9 @@ impl Export {
             next.commit += 1;
             next.last_run = self.counters_so_far();
         }
-        self.retry.iter().for_each(|retry| next.counters.forget_rejected(&retry.by_reason));
+        if let Some(retry) = &self.retry {
+            next.counters.forget_rejected(&retry.by_reason);
+        }
         next.counters.add(&self.pending.counters);
         let stays_empty =
             self.pending.counters.written == 0 && (stored.may_be_empty || self.lacks_rows);

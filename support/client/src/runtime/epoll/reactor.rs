@@ -173,7 +173,9 @@ impl Reactor {
             readiness.flags |= flags;
             for direction in [Direction::Read, Direction::Write] {
                 let waker = &mut readiness.wakers[direction as usize];
-                waker.take_if(|_| direction.is_ready(flags)).into_iter().for_each(Waker::wake);
+                if let Some(waker) = waker.take_if(|_| direction.is_ready(flags)) {
+                    waker.wake();
+                }
             }
         }
         Ok(())
