@@ -7,7 +7,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
-use linerate_export::{Definition, Format, LineLayout, Reader, Source};
+use linerate_export::{Definition, Format, Reader, Source};
 use linerate_logfiles::{Framing, Records, Style};
 use serde_json::Value;
 
@@ -26,26 +26,21 @@ static JOINED: LazyLock<Framing> = LazyLock::new(|| {
 });
 
 fn definition(format: Format, columns: &str) -> Definition {
-    Definition {
-        source: Source::Files,
-        format,
-        message: None,
-        partition_by: Default::default(),
-        columns: columns.parse().unwrap(),
-    }
+    Definition { columns: columns.parse().unwrap(), ..Definition::new(Source::Files, format) }
 }
 
-fn with_layout(layout: LineLayout, columns: &str) -> Option<Reader> {
-    Reader::with_layout(definition(Format::Apache, columns), layout).ok()
+fn access_log(format: &str, columns: &str) -> Option<Reader> {
+    let log_format = Some(format.to_owned());
+    Reader::new(Definition { log_format, ..definition(Format::Apache, columns) }, None).ok()
 }
 
 thread_local! {
     static READERS: RefCell<[Reader; 5]> = RefCell::new([
         Reader::new(definition(Format::Json, "a=a,c=b.c[0]"), None).unwrap(),
         Reader::new(definition(Format::Apache, "a=host,b=vhost,c=path,d=agent"), None).unwrap(),
-        with_layout(LineLayout::LogFormat(APACHE.into()), "a=host,b=time,c=method,d=query,e=agent").unwrap(),
-        with_layout(LineLayout::LogFormat(NGINX.into()), "a=host,b=time,c=protocol,d=query,e=agent").unwrap(),
-        with_layout(LineLayout::Syslog(None), "a=time,b=severity,c=sd.a.k,d=message").unwrap(),
+        access_log(APACHE, "a=host,b=time,c=method,d=query,e=agent").unwrap(),
+        access_log(NGINX, "a=host,b=time,c=protocol,d=query,e=agent").unwrap(),
+        Reader::new(definition(Format::Syslog, "a=time,b=severity,c=sd.a.k,d=message"), None).unwrap(),
     ]);
 }
 
@@ -67,8 +62,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if let Some((format, line)) =
         str::from_utf8(input).ok().and_then(|text| text.strip_prefix("format ")?.split_once('\n'))
     {
-        with_layout(LineLayout::LogFormat(format.to_owned()), "")
-            .map(|mut reader| reader.accepts(line.as_bytes()));
+        access_log(format, "").map(|mut reader| reader.accepts(line.as_bytes()));
     }
     FILE.set_len(0).and_then(|()| FILE.write_all_at(input, 0)).unwrap();
     for framing in [&Framing::Lines, &Framing::W3c, &Framing::Json, &Framing::Messages, &JOINED] {

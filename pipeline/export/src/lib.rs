@@ -12,7 +12,7 @@
 //! | `definition` | the table's source, format, partition keys and columns |
 //!
 //! Each imports only those below it, and the small shared modules beside this file.
-//! `docs/tables.md` describes the table.
+//! `docs/pipeline/tables.md` describes the table.
 
 mod backend;
 mod cell;
@@ -37,7 +37,7 @@ pub use command::{
     ExportFlags, ExportJob, ExportOutcome, ExportView, Table, TableKeys, TableSink, Tell, export,
 };
 pub use counters::{Counters, Oddities};
-pub use definition::{ATTRIBUTE_RULE, Definition, Fields, Format, LineLayout, Source};
+pub use definition::{ATTRIBUTE_RULE, Definition, Fields, Format, Source};
 pub use destination::{Dialect, ddl, definition_of};
 pub use format::Reader;
 pub use pipeline::{Export, Summary};

@@ -7,6 +7,7 @@ mod marks;
 pub(crate) mod recent_rows;
 mod shipped;
 mod state;
+mod stored_definition;
 
 pub(crate) use marks::{Marks, PartitionMark, SinceMark};
 pub(crate) use shipped::Claim;

@@ -5,8 +5,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Marks;
+use super::stored_definition;
 use crate::counters::{Counters, Oddities, Standing};
-use crate::definition::{Definition, LineLayout};
+use crate::definition::Definition;
 use crate::error::{ExportError, Result};
 use crate::format::TimesMark;
 
@@ -27,9 +28,8 @@ pub(crate) struct Checkpoint {
     /// The counters of the last run that read anything.
     #[serde(default)]
     pub(crate) last_run: Counters,
+    #[serde(flatten, with = "stored_definition")]
     pub(crate) definition: Definition,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) layout: Option<LineLayout>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) latest_by: Option<String>,
     /// How many exports share the table, each with a checkpoint of its own.
@@ -38,7 +38,7 @@ pub(crate) struct Checkpoint {
     /// If the source is a database: its table, and the column that orders its changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) input_table: Option<(String, String)>,
-    /// The totals of what [`Counters`] does not have.
+    /// The totals over all commits.
     #[serde(default)]
     pub(crate) oddities: Oddities,
     /// Earlier releases did not write it.
@@ -49,20 +49,18 @@ pub(crate) struct Checkpoint {
 
 impl Checkpoint {
     pub(crate) fn new(definition: Definition) -> Self {
-        let (counters, last_run, oddities, marks) = Default::default();
         Self {
             format: FORMAT,
             commit: 0,
-            counters,
-            last_run,
+            counters: Counters::default(),
+            last_run: Counters::default(),
             definition,
-            layout: None,
             latest_by: None,
             workers: None,
             input_table: None,
-            oddities,
+            oddities: Oddities::default(),
             standing: None,
-            marks,
+            marks: Marks::default(),
         }
     }
 
@@ -74,7 +72,6 @@ impl Checkpoint {
             counters: self.counters.clone(),
             last_run: self.last_run.clone(),
             definition: self.definition.clone(),
-            layout: self.layout.clone(),
             latest_by: self.latest_by.clone(),
             input_table: self.input_table.clone(),
             marks,
@@ -102,7 +99,7 @@ impl Checkpoint {
                 Ok(Self { counters, ..self.with_marks(marks) })
             }
             Some(mut stored) => {
-                if let Some(LineLayout::Syslog(Some(zone))) = &stored.layout {
+                if let Some(zone) = &stored.definition.syslog_zone {
                     stored.marks.times.get_or_insert_with(|| TimesMark::of_given_zone(zone));
                 }
                 stored.check_is_like(self, location).map(|()| stored)
@@ -123,14 +120,13 @@ impl Checkpoint {
     }
 
     /// Those beyond the definition, as they would be typed.
-    fn options(&self) -> [String; 4] {
+    fn options(&self) -> [String; 3] {
         let input = self
             .input_table
             .as_ref()
             .map(|(table, column)| format!("--table {table} --since-column {column}"));
         [
             input.unwrap_or("--input FILE".to_owned()),
-            LineLayout::flags(self.layout.as_ref()),
             self.latest_by
                 .as_ref()
                 .map_or("no --latest-by".to_owned(), |name| format!("--latest-by {name}")),

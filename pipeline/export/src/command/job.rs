@@ -9,9 +9,9 @@ use clap::builder::BoolishValueParser;
 use linerate_settings::{ClusterKeys, keys, toml_file, values};
 
 use super::input::{Input, SourceKeys};
-use super::table::{RecordFormat, Table, TableKeys};
+use super::table::{Table, TableKeys};
 use crate::backend::Backend;
-use crate::definition::Source;
+use crate::definition::{Format, Source};
 use crate::resources::THREADS_MAX;
 use crate::target::Target;
 
@@ -126,7 +126,7 @@ impl ExportJob {
             "--to-table is for an export from one database into another; leave it out, or give --table"
         );
         ensure!(
-            !is_from_database || table.format == Some(RecordFormat::Json),
+            !is_from_database || table.format == Some(Format::Json),
             "a database's rows are read as JSON; leave out --format and its options"
         );
         ensure!(

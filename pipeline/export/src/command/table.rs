@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use clap::ValueEnum;
 use linerate_settings::quantity::Span;
 use linerate_settings::values::{duration, text};
 use linerate_settings::{KeyValue, keys, plain_key_values};
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::definition::{Definition, Fields, Format, LineLayout, Source};
+use crate::definition::{Definition, Fields, Format, Source};
 use crate::destination::{Codec, completed_definition};
 use crate::format::{Reader, TimeOptions};
 use crate::pipeline::Settings;
@@ -35,7 +33,7 @@ keys! {
         column: Vec<Fields>,
         /// How the records are written [default: json, or what --log-format or --pattern needs]
         #[arg(ignore_case = true)]
-        format: RecordFormat,
+        format: Format,
         /// The server's own Apache LogFormat or nginx log_format, like '%h %l %u %t "%r" %>s %b %D'
         #[arg(value_name = "FORMAT", value_parser = format_text, allow_hyphen_values = true)]
         log_format: String,
@@ -63,25 +61,7 @@ keys! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RecordFormat {
-    /// Objects, in any layout
-    Json,
-    /// An access log of Apache or nginx: common, combined, vhost_combined, or as --log-format says
-    #[value(alias = "nginx")]
-    Apache,
-    /// As IIS and CloudFront write it
-    W3c,
-    /// With a --descriptor-set
-    Protobuf,
-    /// RFC 3164 or 5424
-    Syslog,
-    /// Any line, with fields from --pattern
-    Text,
-}
-
-plain_key_values!(Codec, RecordFormat);
+plain_key_values!(Codec, Format);
 
 impl KeyValue for Fields {
     fn to_json(&self) -> Value {
@@ -105,20 +85,17 @@ impl TableKeys {
     pub fn resolve(self) -> Result<Table> {
         let mut table = self.settle();
         let needs = [
-            (table.log_format.is_some(), "--log-format", RecordFormat::Apache, "apache"),
-            (table.pattern.is_some(), "--pattern", RecordFormat::Text, "text"),
+            (table.log_format.is_some(), "--log-format", Format::Apache),
+            (table.pattern.is_some(), "--pattern", Format::Text),
         ];
-        for (_, flag, format, name) in needs.into_iter().filter(|(is_given, ..)| *is_given) {
+        for (_, flag, format) in needs.into_iter().filter(|(is_given, ..)| *is_given) {
             ensure!(
                 *table.format.get_or_insert(format) == format,
-                "{flag} is for --format {name}; give that format, or leave {flag} out"
+                "{flag} is for --format {}; give that format, or leave {flag} out",
+                format.name()
             );
         }
-        table.format.get_or_insert(RecordFormat::Json);
-        ensure!(
-            table.layout().is_none() || (table.descriptor_set.is_none() && table.message.is_none()),
-            "--descriptor-set and --message describe protobuf; add --format protobuf"
-        );
+        table.format.get_or_insert(Format::Json);
         Ok(table)
     }
 }
@@ -127,32 +104,19 @@ impl Table {
     pub fn definition(&self, source: Source) -> Definition {
         let [partition_by, columns] = [&self.partition_by, &self.column]
             .map(|fields| fields.iter().flatten().cloned().collect());
-        let format = match self.format {
-            Some(RecordFormat::Json) | None => Format::Json,
-            Some(RecordFormat::Apache | RecordFormat::Syslog | RecordFormat::Text) => {
-                Format::Apache
-            }
-            Some(RecordFormat::W3c) => Format::W3c,
-            Some(RecordFormat::Protobuf) => Format::Protobuf,
+        let chosen = Definition {
+            log_format: self.log_format.clone(),
+            pattern: self.pattern.clone(),
+            message: self.message.clone(),
+            partition_by,
+            columns,
+            ..Definition::new(source, self.format.unwrap_or(Format::Json))
         };
-        let chosen =
-            Definition { source, format, message: self.message.clone(), partition_by, columns };
         completed_definition(self.to.as_deref(), chosen)
     }
 
-    fn layout(&self) -> Option<LineLayout> {
-        match self.format? {
-            RecordFormat::Syslog => Some(LineLayout::Syslog(None)),
-            RecordFormat::Text => Some(LineLayout::Text(self.pattern.clone())),
-            _ => self.log_format.clone().map(LineLayout::LogFormat),
-        }
-    }
-
     pub fn reader(&self, source: Source) -> Result<Reader> {
-        let reader = match self.layout() {
-            Some(layout) => Reader::with_layout(self.definition(source), layout)?,
-            None => Reader::new(self.definition(source), self.descriptor_set.as_deref())?,
-        };
+        let reader = Reader::new(self.definition(source), self.descriptor_set.as_deref())?;
         Ok(reader.with_times(&self.time_options()?)?)
     }
 

@@ -55,7 +55,7 @@ impl Address {
                 let start = typed.split(|c: char| !c.is_ascii_alphabetic() && c != '_').next();
                 refusal(
                     format!("the URL has the unknown parameter `{}`", start.unwrap_or_default()),
-                    "give only those in docs/databases.md, such as sslmode and sslrootcert",
+                    "give only those in docs/pipeline/databases.md, such as sslmode and sslrootcert",
                 )
             })?;
             set(name, value);

@@ -1,34 +1,37 @@
 //! The names of the record formats. The `format` module reads them.
 
-use std::str::FromStr;
-
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
+    /// Objects, in any layout
     Json,
+    /// An access log of Apache or nginx: common, combined, vhost_combined, or as --log-format says
+    #[value(alias = "nginx")]
     Apache,
+    /// As IIS and CloudFront write it
     W3c,
+    /// With a --descriptor-set
     Protobuf,
+    /// RFC 3164 or 5424
+    Syslog,
+    /// Any line, with fields from --pattern
+    Text,
 }
 
 impl Format {
-    pub fn name(self) -> &'static str {
-        ["json", "apache", "w3c", "protobuf"][self as usize]
+    pub(crate) fn name(self) -> &'static str {
+        ["json", "apache", "w3c", "protobuf", "syslog", "text"][self as usize]
     }
 
     pub(crate) fn is_text(self) -> bool {
         self != Self::Protobuf
     }
-}
 
-impl FromStr for Format {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::Json, Self::Apache, Self::W3c, Self::Protobuf].into_iter();
-        all.find(|format| format.name().eq_ignore_ascii_case(text.trim()))
-            .ok_or("give json, apache, w3c or protobuf")
+    /// Whether each record is a line that needs no header to be read.
+    pub(crate) fn is_plain_lines(self) -> bool {
+        matches!(self, Self::Apache | Self::Syslog | Self::Text)
     }
 }

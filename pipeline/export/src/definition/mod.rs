@@ -3,7 +3,6 @@
 mod attribute;
 mod field;
 mod format;
-mod line_layout;
 mod table;
 
 pub use attribute::ATTRIBUTE_RULE;
@@ -11,6 +10,5 @@ pub(crate) use attribute::Attribute;
 pub use field::Fields;
 pub(crate) use field::{Field, Kind};
 pub use format::Format;
-pub use line_layout::LineLayout;
 pub(crate) use table::{DEFAULT_PARTITION, KEY_COLUMN, RECORD_COLUMN, TIMESTAMP_COLUMN};
 pub use table::{Definition, Source};

@@ -42,18 +42,42 @@ impl Source {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Definition {
     pub source: Source,
     pub format: Format,
+    /// For [`Format::Apache`]: Apache's `LogFormat` or nginx's `log_format`.
+    pub log_format: Option<String>,
+    /// For [`Format::Text`]: a regular expression, whose named groups are the fields.
+    pub pattern: Option<String>,
+    /// For [`Format::Syslog`], as 0.1.0 stored it. Later tables have their zone among their marks.
+    pub syslog_zone: Option<String>,
     /// The protobuf message type. `Reader::new` replaces it with the full name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     pub partition_by: Fields,
     pub columns: Fields,
 }
 
 impl Definition {
+    /// With no fields.
+    pub fn new(source: Source, format: Format) -> Self {
+        Self {
+            source,
+            format,
+            log_format: None,
+            pattern: None,
+            syslog_zone: None,
+            message: None,
+            partition_by: Fields::default(),
+            columns: Fields::default(),
+        }
+    }
+
+    /// Whether its own parser may have to give a time a zone.
+    pub(crate) fn has_local_times(&self) -> bool {
+        self.log_format.is_some() || self.format == Format::Syslog
+    }
+
     /// The partition keys, and then the columns. A field's number is its index in this order.
     pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
         self.partition_by.0.iter().chain(&self.columns.0)
@@ -85,7 +109,7 @@ impl Definition {
         self
     }
 
-    /// A path like `@key` is then a key in the record, as it is for files and was in the first release.
+    /// A path like `@key` is then a key in the record, as it is for files and for the oldest tables.
     pub(crate) fn without_attributes(mut self) -> Self {
         self.partition_by
             .0
@@ -149,7 +173,11 @@ impl Definition {
                 Source::Files => "--input".to_owned(),
                 Source::Topic(name) => format!("--topic {name}"),
             },
-            format!("--format {}", self.format.name()),
+            match (&self.log_format, &self.pattern) {
+                (Some(format), _) => format!("--log-format '{format}'"),
+                (_, Some(pattern)) => format!("--format text --pattern '{pattern}'"),
+                _ => format!("--format {}", self.format.name()),
+            },
             format!("--message {}", self.message.as_deref().unwrap_or_default()),
             listed("--partition-by", &self.partition_by),
             listed("--column", &Fields(self.chosen_columns().to_vec())),
@@ -165,11 +193,8 @@ mod tests {
     #[test]
     fn an_older_table_keeps_its_columns_and_their_meaning() {
         let with = |columns: &str| Definition {
-            source: Source::Topic("logs".to_owned()),
-            format: Format::Json,
-            message: None,
-            partition_by: Fields::default(),
             columns: columns.parse().unwrap(),
+            ..Definition::new(Source::Topic("logs".to_owned()), Format::Json)
         };
         let older = with("id=$.@key");
         let newer = with("id=@key").fitted_to(None);

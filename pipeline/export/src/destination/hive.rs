@@ -136,11 +136,9 @@ mod tests {
     #[test]
     fn a_folder_s_name_stays_text_in_the_statement() {
         let definition = Definition {
-            source: Source::Topic("logs".to_owned()),
-            format: Format::Json,
-            message: None,
             partition_by: "ts=date($.t)".parse().unwrap(),
             columns: "n=$.n:int".parse().unwrap(),
+            ..Definition::new(Source::Topic("logs".to_owned()), Format::Json)
         };
         assert_eq!(
             ddl(&definition, Path::new("/lake/It's`;${x}/"), Dialect::Hive).unwrap(),

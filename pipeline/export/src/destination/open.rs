@@ -56,8 +56,17 @@ pub(crate) fn places_of(target: &Target) -> [String; 2] {
 pub fn definition_of(target: &Target, wanted: Option<Definition>) -> Result<Option<Definition>> {
     match (stored_checkpoint(target)?, wanted) {
         (Some(stored), Some(wanted)) if stored.applies_to(&wanted) => {
-            // Only a descriptor set could complete the message's name.
-            let definition = Definition { message: stored.definition.message.clone(), ..wanted };
+            // How a record is parsed changes no column, and only a descriptor set could complete the
+            // message's name.
+            let made = stored.definition.clone();
+            let are_both_lines = made.format.is_plain_lines() && wanted.format.is_plain_lines();
+            let definition = Definition {
+                source: wanted.source,
+                format: if are_both_lines { made.format } else { wanted.format },
+                partition_by: wanted.partition_by,
+                columns: wanted.columns,
+                ..made
+            };
             let wanted = Checkpoint { definition, ..stored.clone() };
             stored.check_is_like(&wanted, &target.shown()).map(|()| Some(wanted.definition))
         }

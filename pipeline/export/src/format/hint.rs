@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 
 use super::reader::Reader;
 use super::{apache, syslog};
-use crate::definition::{Format, LineLayout};
+use crate::definition::Format;
 use crate::rejection::Reason;
 
 const SHOWN_BYTES: usize = 200;
@@ -38,22 +38,18 @@ impl Hint {
     }
 }
 
-fn advice(
-    record: &[u8],
-    reason: Reason,
-    Reader { definition, layout, .. }: &Reader,
-) -> &'static str {
+fn advice(record: &[u8], reason: Reason, Reader { definition, .. }: &Reader) -> &'static str {
     let text = String::from_utf8_lossy(record);
     let format = definition.format;
     let line = text.trim();
-    let is_plain_apache = format == Format::Apache && layout.is_none();
+    let is_plain_apache = format == Format::Apache && definition.log_format.is_none();
     let is_binary = record
         .iter()
         .any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace() && *byte != 0x1b);
     let is_w3c = ["#Software:", "#Version:", "#Fields:", "#Date:"]
         .iter()
         .any(|start| line.starts_with(start));
-    match layout {
+    match format {
         _ if format != Format::Json
             && line.starts_with('{')
             && serde_json::from_str::<IgnoredAny>(line).is_ok() =>
@@ -70,10 +66,10 @@ fn advice(
         _ if !is_plain_apache && apache::parse(line).is_ok() => {
             "It looks like an access log, so try --format apache."
         }
-        Some(LineLayout::LogFormat(_)) => {
+        Format::Apache if !is_plain_apache => {
             "Compare --log-format with the server's own configuration."
         }
-        _ if !matches!(layout, Some(LineLayout::Syslog(_)))
+        _ if format != Format::Syslog
             && syslog::parse(line).is_some_and(|parts| parts[3].is_some()) =>
         {
             "It looks like syslog, so try --format syslog."
@@ -81,13 +77,13 @@ fn advice(
         _ if format == Format::Json && line.starts_with('{') => {
             "It looks like JSON that is broken or cut off, so check its writer. --format text keeps every line."
         }
-        None if line.contains(" HTTP/") => {
+        _ if !matches!(format, Format::Syslog | Format::Text) && line.contains(" HTTP/") => {
             "Give --log-format the server's own LogFormat or log_format."
         }
         _ if text.starts_with([' ', '\t']) => {
             "It may belong to the line before, which `ship --multiline-start` joins it to."
         }
-        Some(LineLayout::Text(_)) => "Change --pattern so that it matches this line.",
+        Format::Text => "Change --pattern so that it matches this line.",
         _ => "Try --format text, with a --pattern for its fields.",
     }
 }

@@ -1,12 +1,24 @@
 use super::tests::{definition, joined, read, reader};
 use super::*;
-use crate::definition::LineLayout;
+use crate::definition::Definition;
 
-fn with_layout(layout: LineLayout, fields: &str) -> Reader {
+fn access_log(format: &str) -> Definition {
+    Definition { log_format: Some(format.to_owned()), ..definition("apache", "") }
+}
+
+fn text(pattern: Option<&str>) -> Definition {
+    Definition { pattern: pattern.map(str::to_owned), ..definition("text", "") }
+}
+
+fn with_columns(layout: Definition, columns: &str) -> Result<Reader, crate::error::ExportError> {
+    Reader::new(Definition { columns: columns.parse().unwrap(), ..layout }, None)
+}
+
+fn with_layout(layout: Definition, fields: &str) -> Reader {
     let columns = Vec::from_iter(
         fields.split(' ').enumerate().map(|(number, path)| format!("c{number}={path}")),
     );
-    Reader::with_layout(definition("apache", &columns.join(",")), layout).unwrap()
+    with_columns(layout, &columns.join(",")).unwrap()
 }
 
 fn assert_reads(mut reader: Reader, cases: &[(&str, &str)]) {
@@ -16,7 +28,7 @@ fn assert_reads(mut reader: Reader, cases: &[(&str, &str)]) {
 }
 
 fn log_format(format: &str, fields: &str) -> Reader {
-    with_layout(LineLayout::LogFormat(format.to_owned()), fields)
+    with_layout(access_log(format), fields)
 }
 
 #[test]
@@ -93,19 +105,14 @@ fn an_address_keeps_its_colons_and_a_last_number_takes_no_other_line() {
 #[test]
 fn a_format_that_cannot_be_followed_is_refused() {
     for (layout, columns, cause) in [
-        (LineLayout::LogFormat(" - ".into()), "", "single quotes"),
-        (LineLayout::LogFormat("%h%u".into()), "", "nothing parts `host` from `user`"),
-        (LineLayout::LogFormat("%h %Z".into()), "", "`%Z`"),
-        (
-            LineLayout::LogFormat("$status $request".into()),
-            "a=agent",
-            "one of status, request, method",
-        ),
-        (LineLayout::Text(Some("(".into())), "", "unclosed group"),
-        (LineLayout::Text(None), "a=level", "(?<level>"),
+        (access_log(" - "), "", "single quotes"),
+        (access_log("%h%u"), "", "nothing parts `host` from `user`"),
+        (access_log("%h %Z"), "", "`%Z`"),
+        (access_log("$status $request"), "a=agent", "one of status, request, method"),
+        (text(Some("(")), "", "unclosed group"),
+        (text(None), "a=level", "(?<level>"),
     ] {
-        let message =
-            Reader::with_layout(definition("apache", columns), layout).err().unwrap().to_string();
+        let message = with_columns(layout, columns).err().unwrap().to_string();
         assert!(message.contains(cause), "{message}");
     }
 }
@@ -113,7 +120,7 @@ fn a_format_that_cannot_be_followed_is_refused() {
 #[test]
 fn syslog_is_read_in_both_forms_and_dated_by_its_writing() {
     let reader = with_layout(
-        LineLayout::Syslog(None),
+        definition("syslog", ""),
         r#"facility severity time host app pid sd["a@1"].k message"#,
     );
     let options = TimeOptions { zone: Some("+01:00".into()), ..TimeOptions::default() };
@@ -153,10 +160,8 @@ fn syslog_is_read_in_both_forms_and_dated_by_its_writing() {
 
 #[test]
 fn a_pattern_s_groups_are_the_fields() {
-    let reader = with_layout(
-        LineLayout::Text(Some(r"^(?<level>[A-Z]+)(?: #(?<id>\d+))? (?<text>.*)".into())),
-        "level id text",
-    );
+    let reader =
+        with_layout(text(Some(r"^(?<level>[A-Z]+)(?: #(?<id>\d+))? (?<text>.*)")), "level id text");
     assert_reads(
         reader,
         &[

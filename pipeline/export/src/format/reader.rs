@@ -9,7 +9,7 @@ use super::times::{TimeOptions, Times};
 use super::values::Values;
 use super::w3c::W3cHeader;
 use super::{apache, json, log_format, odd_bytes, protobuf, registry, syslog, text, w3c};
-use crate::definition::{ATTRIBUTE_RULE, Definition, Format, LineLayout, Source};
+use crate::definition::{ATTRIBUTE_RULE, Definition, Format, Source};
 use crate::error::ExportError;
 use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::{Reason, Rejection};
@@ -30,7 +30,6 @@ enum Parser {
 #[derive(Clone)]
 pub struct Reader {
     pub(crate) definition: Definition,
-    pub(crate) layout: Option<LineLayout>,
     parser: Parser,
     pub(crate) values: Values,
     /// When the records were written at the latest, in seconds since 1970. `None` is now.
@@ -69,70 +68,41 @@ impl Reader {
                     .to_owned())
             }
             (Format::Json, _) => Ok(Parser::Json(json::Reader::new(&paths))),
-            (Format::Apache, _) => apache::Reader::new(&paths).map(Parser::Apache),
+            (Format::Apache, _) => match &definition.log_format {
+                Some(format) => log_format::Reader::new(format, &paths).map(Parser::LogFormat),
+                None => apache::Reader::new(&paths).map(Parser::Apache),
+            },
+            (Format::Syslog, _) => syslog::Reader::new(&paths).map(Parser::Syslog),
+            (Format::Text, _) => {
+                text::Reader::new(definition.pattern.as_deref(), &paths).map(Parser::Text)
+            }
             (Format::W3c, _) => w3c::Reader::new(&paths).map(Parser::W3c),
         };
-        let times = Times::new(&definition, false, &TimeOptions::default())?;
+        let times = Times::new(&definition, &TimeOptions::default())?;
         let values = Values::new(definition.fields().count(), numbers, times);
         let parser = parser.map_err(|cause| refusal(cause, &paths))?;
         if let Parser::Protobuf(reader) = &parser {
             definition.message = Some(reader.message.full_name().to_owned());
         }
-        Ok(Self::of(definition, None, parser, values))
-    }
-
-    /// Reads lines in `layout`, whatever the definition's format is.
-    pub fn with_layout(definition: Definition, layout: LineLayout) -> Result<Self, ExportError> {
-        definition.check()?;
-        let definition = if definition.source == Source::Files {
-            definition.without_attributes()
-        } else {
-            definition
-        };
-        let (numbers, paths) = parsed_fields(&definition, false);
-        let parser = match &layout {
-            LineLayout::LogFormat(format) => {
-                log_format::Reader::new(format, &paths).map(Parser::LogFormat)
-            }
-            LineLayout::Syslog(_) => syslog::Reader::new(&paths).map(Parser::Syslog),
-            LineLayout::Text(pattern) => {
-                text::Reader::new(pattern.as_deref(), &paths).map(Parser::Text)
-            }
-        };
-        let parser = parser.map_err(|cause| refusal(cause, &paths))?;
-        let definition = Definition { format: Format::Apache, ..definition };
-        let times = Times::new(&definition, layout.has_local_times(), &TimeOptions::default())?;
-        let values = Values::new(definition.fields().count(), numbers, times);
-        Ok(Self::of(definition, Some(layout), parser, values))
-    }
-
-    pub fn with_times(mut self, options: &TimeOptions) -> Result<Self, ExportError> {
-        let has_local_format = self.layout.as_ref().is_some_and(LineLayout::has_local_times);
-        self.values.times = Arc::new(Times::new(&self.definition, has_local_format, options)?);
-        Ok(self)
-    }
-
-    /// Its clones share them.
-    pub(crate) fn times(&self) -> &Arc<Times> {
-        &self.values.times
-    }
-
-    fn of(
-        definition: Definition,
-        layout: Option<LineLayout>,
-        parser: Parser,
-        values: Values,
-    ) -> Self {
-        Self {
+        Ok(Self {
             definition,
-            layout,
             parser,
             values,
             written_by: None,
             rejects_bad_times: true,
             prefix_bytes: 0,
             escaped: Vec::new(),
-        }
+        })
+    }
+
+    pub fn with_times(mut self, options: &TimeOptions) -> Result<Self, ExportError> {
+        self.values.times = Arc::new(Times::new(&self.definition, options)?);
+        Ok(self)
+    }
+
+    /// Its clones share them.
+    pub(crate) fn times(&self) -> &Arc<Times> {
+        &self.values.times
     }
 
     /// Whether the record is one of its format, with its fields in bounds.

@@ -11,15 +11,9 @@ use crate::limits::RECORD_BYTES_MAX;
 use crate::rejection::Reason;
 
 pub(super) fn definition(format: &str, columns: &str) -> Definition {
-    let format = format.parse().unwrap();
+    let format = <Format as clap::ValueEnum>::from_str(format, false).unwrap();
     let columns = columns.parse().unwrap();
-    Definition {
-        source: Source::Files,
-        format,
-        message: None,
-        partition_by: Default::default(),
-        columns,
-    }
+    Definition { columns, ..Definition::new(Source::Files, format) }
 }
 
 pub(super) fn reader(format: &str, columns: &str) -> Reader {

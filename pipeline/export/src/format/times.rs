@@ -10,7 +10,7 @@ use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{Definition, Format, Kind};
+use crate::definition::{Definition, Kind};
 use crate::error::{ExportError, Result};
 use crate::rejection::{Reason, Rejection};
 use crate::time::{self, TimeUnit};
@@ -69,6 +69,7 @@ pub(crate) struct Times {
     /// Programs write JSON, protobuf and W3C logs in UTC, and lines of text in local time.
     is_iso_local: bool,
     /// The format's own parser gives times a zone.
+    /// The zone then matters even if no field is a time.
     has_local_format: bool,
     zone: OnceLock<Zone>,
 }
@@ -124,12 +125,7 @@ fn is_always_utc(rules: &TimeZone) -> bool {
 }
 
 impl Times {
-    /// With `has_local_format`, the zone matters even if no field is a time.
-    pub(super) fn new(
-        definition: &Definition,
-        has_local_format: bool,
-        options: &TimeOptions,
-    ) -> Result<Self> {
+    pub(super) fn new(definition: &Definition, options: &TimeOptions) -> Result<Self> {
         let is_time = |kind| matches!(kind, Kind::Timestamp | Kind::Date);
         let times = definition.chosen_fields().enumerate().filter(|(_, field)| is_time(field.kind));
         let mut fields = Vec::from_iter(times.map(|(number, field)| TimeField {
@@ -159,8 +155,8 @@ impl Times {
             Some(name) => OnceLock::from(Zone::named(name, true)?),
             None => OnceLock::new(),
         };
-        let is_iso_local = definition.format == Format::Apache;
-        Ok(Self { fields, is_iso_local, has_local_format, zone })
+        let is_iso_local = definition.format.is_plain_lines();
+        Ok(Self { fields, is_iso_local, has_local_format: definition.has_local_times(), zone })
     }
 
     /// Takes on what the table at `location` has recorded. Until then, a zone that was not given is

@@ -96,7 +96,7 @@ impl Export {
         settings: Settings,
         input_table: Option<(String, String)>,
     ) -> Result<Self> {
-        // In a table of the first release, a path like `@key` names a key in the record.
+        // In the oldest tables, a path like `@key` names a key in the record.
         let plain = reader.definition.clone().without_attributes();
         if plain != reader.definition
             && destination::completed_definition(Some(&target.to), reader.definition.clone())
@@ -106,7 +106,6 @@ impl Export {
         }
         reader.rejects_bad_times = input_table.is_none();
         let wanted = Checkpoint {
-            layout: reader.layout.clone(),
             latest_by: target.latest_by.as_deref().map(str::to_lowercase),
             workers: target.worker.map(|worker| worker.count),
             input_table,

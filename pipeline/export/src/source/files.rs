@@ -48,7 +48,7 @@ struct Feeder {
 fn framing(format: Format) -> Framing {
     match format {
         Format::Json => Framing::Json,
-        Format::Apache => Framing::Lines,
+        Format::Apache | Format::Syslog | Format::Text => Framing::Lines,
         Format::W3c => Framing::W3c,
         Format::Protobuf => Framing::Messages,
     }

@@ -230,11 +230,9 @@ mod tests {
     fn open(root: &Path) -> TopicExport {
         let (partition_by, columns) = Default::default();
         let definition = Definition {
-            source: Source::Topic("logs".into()),
-            format: Format::W3c,
-            message: None,
             partition_by,
             columns,
+            ..Definition::new(Source::Topic("logs".into()), Format::W3c)
         };
         let settings =
             Settings { codec: Codec::Zstd, commit_every: Duration::MAX, is_endless: false };

@@ -144,11 +144,9 @@ mod tests {
         let source = Source::Topic("logs".into());
         let partition_by = Default::default();
         Definition {
-            source,
-            format: Format::Json,
-            message: None,
             partition_by,
             columns: columns.parse().unwrap(),
+            ..Definition::new(source, Format::Json)
         }
         .with_default_columns()
     }

@@ -102,13 +102,8 @@ fn open(store: Memory, worker: Option<Share>) -> Result<Table> {
 
 fn claim(store: Memory, worker: Option<Share>, claim: Claim) -> Result<Table> {
     let (partition_by, columns) = Default::default();
-    let definition = Definition {
-        source: Source::Files,
-        format: Format::Json,
-        message: None,
-        partition_by,
-        columns,
-    };
+    let definition =
+        Definition { partition_by, columns, ..Definition::new(Source::Files, Format::Json) };
     let wanted =
         Checkpoint { workers: worker.map(|worker| worker.count), ..Checkpoint::new(definition) };
     let mut target = Target::new("s3://lake/t".as_ref());

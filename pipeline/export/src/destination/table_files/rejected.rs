@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::definition::{Attribute, Definition, Format, KEY_COLUMN, Source, TIMESTAMP_COLUMN};
+use crate::definition::{Attribute, Definition, KEY_COLUMN, Source, TIMESTAMP_COLUMN};
 use crate::destination::interface::{Progress, RejectedRecord};
 use crate::format::{W3cHeader, as_text};
 use crate::limits::RECORD_BYTES_MAX;
@@ -75,7 +75,7 @@ fn context(rejected: RejectedRecord<'_>, definition: &Definition) -> Vec<(&'stat
                 keys.push(("heading", json!(heading)));
             }
             // Only syslog, which is among these formats, has times without a year.
-            if let Some(seconds) = written_by.filter(|_| definition.format == Format::Apache) {
+            if let Some(seconds) = written_by.filter(|_| definition.format.is_plain_lines()) {
                 keys.push(("written_by", seconds.into()));
             }
             keys

@@ -10,13 +10,8 @@ use crate::format::W3cHeader;
 fn open(root: &Path, threads: usize, columns: &str) -> Export {
     let partition_by = "k=k".parse().unwrap();
     let columns = columns.parse().unwrap();
-    let definition = Definition {
-        source: Source::Files,
-        format: Format::Json,
-        message: None,
-        partition_by,
-        columns,
-    };
+    let definition =
+        Definition { partition_by, columns, ..Definition::new(Source::Files, Format::Json) };
     let settings =
         Settings { codec: Codec::Snappy, commit_every: Duration::MAX, is_endless: false };
     let target = Target::new(root).with_threads(threads);

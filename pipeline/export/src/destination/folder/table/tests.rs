@@ -23,11 +23,9 @@ fn definition() -> Definition {
     let partition_by = "k=$.k".parse().unwrap();
     let columns = Default::default();
     Definition {
-        source: Source::Topic("logs".into()),
-        format: Format::Json,
-        message: None,
         partition_by,
         columns,
+        ..Definition::new(Source::Topic("logs".into()), Format::Json)
     }
 }
 

@@ -15,11 +15,8 @@ fn open(
     step: impl Fn(usize) -> io::Result<()> + Send + Sync + 'static,
 ) -> Result<Export> {
     let definition = Definition {
-        source: Source::Topic("logs".to_owned()),
-        format: Format::Json,
-        message: None,
-        partition_by: Default::default(),
         columns: "id=@key,n=$.n:int".parse().unwrap(),
+        ..Definition::new(Source::Topic("logs".to_owned()), Format::Json)
     };
     let mut target = target();
     target.latest_by = Some("id".to_owned());

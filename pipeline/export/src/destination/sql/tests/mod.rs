@@ -46,11 +46,8 @@ impl Database {
         step: impl Fn(usize) -> io::Result<()> + Send + Sync + 'static,
     ) -> Result<Export> {
         let definition = Definition {
-            source: Source::Files,
-            format: Format::Json,
-            message: None,
-            partition_by: Default::default(),
             columns: "n=$.n:int".parse().unwrap(),
+            ..Definition::new(Source::Files, Format::Json)
         };
         let mut target = target();
         target.retries_rejected = retries_rejected;
