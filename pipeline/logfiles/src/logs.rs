@@ -120,13 +120,13 @@ impl Logs {
     }
 
     /// The log of a file that has not changed since it was read, and whether the file is its own.
-    pub(crate) fn unchanged(&self, Input { metadata, name, .. }: &Input) -> Option<(usize, bool)> {
+    pub(crate) fn unchanged(&self, input: &Input) -> Option<(usize, bool)> {
+        let Input { metadata, name, .. } = input;
         let stamp = stamp_of(metadata);
         let named = self.named(name).into_iter().filter(|log| self.is_at(*log, name));
         named.chain(self.at_inode(metadata.ino())).find_map(|log| {
             let mark = &self.marks[log];
-            let is_own = mark.stamp == Some(stamp)
-                && if mark.inode.is_some() { mark.is_in(metadata) } else { self.is_at(log, name) };
+            let is_own = self.is_as_read(log, input);
             let is_copy = mark.copies.contains(&(metadata.ino(), stamp));
             (mark.delivered.is_none() && (is_own || is_copy)).then_some((log, is_own))
         })
@@ -166,8 +166,9 @@ impl Logs {
     }
 
     /// Whether the file starts with all the records that were read of the log.
-    pub(crate) fn has_all_of(&self, log: usize, Input { file, metadata, .. }: &Input) -> bool {
+    pub(crate) fn has_all_of(&self, log: usize, input: &Input) -> bool {
         let mark = &self.marks[log];
+        let file = &input.file;
         let by_reading = || {
             let first = self.read_first(file, &self.framing_of(log), mark.read.records);
             first.is_ok_and(|(records, seen)| {
@@ -175,7 +176,15 @@ impl Logs {
                     && mark.read.compare(&seen, records.record()) == Agreement::Whole
             })
         };
-        mark.stamp == Some(stamp_of(metadata)) || self.resume(log, file).is_some() || by_reading()
+        self.is_as_read(log, input) || self.resume(log, file).is_some() || by_reading()
+    }
+
+    /// Whether this is the log's own file, unchanged since it was read to its end. A stamp says
+    /// nothing of any other file: the clock is coarse, and small logs often have equal sizes.
+    fn is_as_read(&self, log: usize, Input { metadata, name, .. }: &Input) -> bool {
+        let mark = &self.marks[log];
+        mark.stamp == Some(stamp_of(metadata))
+            && if mark.inode.is_some() { mark.is_in(metadata) } else { self.is_at(log, name) }
     }
 
     /// Whether `file` has all the records of `start` first, when both are cut as the log is.

@@ -74,6 +74,40 @@ fn pack(from: &Path, to: &Path) {
     fs::remove_file(from).unwrap();
 }
 
+fn set_time(path: &Path, time: SystemTime) {
+    File::options().append(true).open(path).unwrap().set_modified(time).unwrap();
+}
+
+/// Waits until a write gets a later time than this file has. Within one tick of a coarse clock, a
+/// file that is replaced by one of the same size shows no change at all.
+fn await_time_after(path: &Path) {
+    let time_of = |path: &Path| path.metadata().unwrap().modified().unwrap();
+    let clock = path.with_file_name("clock");
+    append(&clock, "x");
+    while time_of(&clock) <= time_of(path) {
+        append(&clock, "x");
+    }
+}
+
+#[test]
+fn another_log_with_the_same_size_and_time_does_not_hide_a_copy() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let live = folder.join("a.log");
+    let time = SystemTime::now();
+    for (path, text) in [(&folder.join("a.log.1"), "one\n"), (&live, "two\n")] {
+        append(path, text);
+        set_time(path, time);
+    }
+    let mut follower = Follower::new(folder);
+    follower.read(9);
+    pack(&live, &folder.join("a.log.2.gz"));
+    follower.reader = reader(folder, follower.reader.marks(), true);
+    follower.read(9);
+    follower.lines.sort();
+    assert_eq!(follower.lines, ["one", "two"]);
+}
+
 #[test]
 fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
     for seed in 0..500 {
@@ -98,6 +132,7 @@ fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
                 }
                 3 => {
                     append(&live, &std::mem::take(&mut unwritten));
+                    await_time_after(&live);
                     let rotated = folder.join(format!("a.log.{step}"));
                     if random.bool() {
                         fs::rename(&live, &rotated).unwrap()
@@ -321,7 +356,7 @@ fn lines_that_may_be_sent_again_come_with_all_that_their_log_has_ahead() {
     copy.write_all(lines(100).as_bytes()).unwrap();
     append(&live, &lines(1100)[lines(10).len()..]);
     let later = SystemTime::now() + Duration::from_secs(1);
-    File::options().append(true).open(&live).unwrap().set_modified(later).unwrap();
+    set_time(&live, later);
     let mut again = reader(folder.path(), marks, false);
     let mut first = None;
     while again.has_more() {
