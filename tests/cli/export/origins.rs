@@ -88,3 +88,21 @@ fn a_pod_s_messages_arrive_whole_and_once_with_its_names() {
     assert_eq!(sandbox.column("t", 4), ["stdout", "stderr", "stdout", "stderr"]);
     assert_eq!(sandbox.column("t", 5), ["shop/cart-7d9f/app"; 4]);
 }
+
+#[test]
+fn a_small_commit_writes_a_small_checkpoint() {
+    const LOGS: usize = 100;
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    for log in 0..LOGS {
+        let lines = String::from_iter((0..1000).map(|line| format!("{log} {line}\n")));
+        sandbox.write(&format!("a.log-{log}"), lines);
+    }
+    for _ in 0..2 {
+        sandbox.append("a.log-0", "one more\n");
+        pipeline.ship("", 0);
+        pipeline.export("--format text");
+    }
+    let bytes = sandbox.read("t/_checkpoint.json").len();
+    assert!(bytes < 600 * LOGS, "{bytes}");
+}

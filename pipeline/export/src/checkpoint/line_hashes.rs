@@ -2,16 +2,14 @@
 
 use std::collections::VecDeque;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use super::packed::{Packer, Unpacker};
 
 /// For a number that no line has come with.
 const MISSING: u32 = 0;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct LineHashes {
     first: u64,
-    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
     hashes: VecDeque<u32>,
 }
 
@@ -84,15 +82,16 @@ impl LineHashes {
         self.first += dropped as u64;
         Some(self.first - 1)
     }
-}
 
-fn to_base64<S: Serializer>(hashes: &VecDeque<u32>, serializer: S) -> Result<S::Ok, S::Error> {
-    let bytes = Vec::from_iter(hashes.iter().flat_map(|hash| hash.to_le_bytes()));
-    serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
-}
+    pub(super) fn pack(&self, packer: &mut Packer) {
+        packer.number(self.first);
+        packer.number(self.hashes.len() as u64);
+        self.hashes.iter().for_each(|hash| packer.bytes(&hash.to_le_bytes()));
+    }
 
-fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<VecDeque<u32>, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    let bytes = BASE64_STANDARD.decode(text).map_err(serde::de::Error::custom)?;
-    Ok(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+    pub(super) fn unpack(unpacker: &mut Unpacker) -> Option<Self> {
+        let first = unpacker.number()?;
+        let hashes = (0..unpacker.number()?).map(|_| unpacker.bytes().map(u32::from_le_bytes));
+        Some(Self { first, hashes: hashes.collect::<Option<_>>()? })
+    }
 }

@@ -4,6 +4,7 @@
 
 mod line_hashes;
 mod marks;
+mod packed;
 pub(crate) mod recent_rows;
 mod shipped;
 mod state;

@@ -30,7 +30,7 @@ const GAP_MAX: u64 = 4096;
 pub(crate) struct ShippedLogs(BTreeMap<String, ShippedLog>);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(try_from = "stored::StoredLog", into = "stored::StoredLog")]
 pub(crate) struct ShippedLog {
     /// The number and the length of the last line that an earlier release shipped, and of which
     /// there is no hash any more. Nothing better can be known of the lines up to there.
@@ -40,42 +40,23 @@ pub(crate) struct ShippedLog {
     /// The table has none of the lines before this one.
     first_line: u64,
     lines: LineHashes,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     milestones: Vec<PassedMilestone>,
     /// In which its last line was read. `None` if that had no check.
-    #[serde(skip_serializing_if = "Option::is_none")]
     round: Option<u32>,
     /// A round that sends old lines again, and the line before which that is proven.
-    #[serde(skip_serializing_if = "Option::is_none")]
     repeat: Option<(u32, u64)>,
     /// Records without a check have gone back to earlier lines with other text. A shipper never
     /// does that, so another program has made them.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_derived: bool,
     /// `None` in a checkpoint of an earlier release, which read every log by its partition's heading.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) heading: Option<W3cHeader>,
 }
 
-/// Stored as its three numbers, since a checkpoint has many.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(from = "[u64; 3]", into = "[u64; 3]")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 struct PassedMilestone {
     index: u64,
     digest: u64,
     next_line: u64,
-}
-
-impl From<[u64; 3]> for PassedMilestone {
-    fn from([index, digest, next_line]: [u64; 3]) -> Self {
-        Self { index, digest, next_line }
-    }
-}
-
-impl From<PassedMilestone> for [u64; 3] {
-    fn from(PassedMilestone { index, digest, next_line }: PassedMilestone) -> Self {
-        [index, digest, next_line]
-    }
 }
 
 /// A record's origin, with what may prove it.
@@ -145,11 +126,11 @@ impl ShippedLogs {
         take(self.0.entry(claim.log.to_owned()).or_insert(new))
     }
 
-    /// Call it before each commit. The logs keep the hashes of about `lines_max` lines together,
+    /// Call it before each commit that has shipped records. The logs keep the hashes of about `lines_max` lines together,
     /// and each those since its last milestone.
     pub(crate) fn forget_stale(&mut self, lines_max: usize) {
         let today = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / 86_400;
-        if !self.0.values().any(|log| log.day == 0) {
+        if self.0.is_empty() {
             return;
         }
         self.0.values_mut().filter(|log| log.day == 0).for_each(|log| log.day = today);
@@ -286,5 +267,6 @@ impl ShippedLog {
     }
 }
 
+mod stored;
 #[cfg(test)]
 mod tests;

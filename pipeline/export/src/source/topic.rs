@@ -16,7 +16,9 @@ use crate::pipeline::{Export, Record, Settings};
 use crate::rejection::Reason;
 use crate::target::Target;
 
-/// A checkpoint has the hashes of about so many of the latest shipped lines.
+/// A checkpoint has the hashes of about as many of the latest shipped lines as its commit had,
+/// within these bounds. So a small commit writes a small checkpoint.
+const SHIPPED_LINES_MIN: usize = 2 << 10;
 const SHIPPED_LINES_MAX: usize = 32 << 10;
 
 /// A partition's offsets on the broker now.
@@ -32,6 +34,8 @@ pub struct TopicExport {
     topic: String,
     topic_hash: u64,
     marks: Marks,
+    /// Since the last commit.
+    shipped_records: usize,
 }
 
 impl TopicExport {
@@ -46,7 +50,13 @@ impl TopicExport {
         };
         let table = TimedExport::open(target, reader, settings)?;
         let topic_hash = origin::hash(topic.as_bytes());
-        Ok(Self { marks: table.export.marks().clone(), table, topic, topic_hash })
+        Ok(Self {
+            marks: table.export.marks().clone(),
+            table,
+            topic,
+            topic_hash,
+            shipped_records: 0,
+        })
     }
 
     /// After an [outage](ExportError::is_outage), it goes back to the last commit. Call `identify`
@@ -170,6 +180,7 @@ impl TopicExport {
         let Some(claim) = Claim::of(envelope, self.topic_hash, value_hash) else {
             return add_under(&mut mark.heading, record, table);
         };
+        self.shipped_records += 1;
         mark.shipped.with_log(&claim, |log| {
             let Some(value) = log.take(&claim, value) else {
                 table.export.count_sent_twice();
@@ -206,8 +217,10 @@ impl TopicExport {
     pub fn commit(&mut self) -> Result<()> {
         let partitions = &mut self.marks.partitions;
         let shipped_count = partitions.iter().filter(|mark| !mark.shipped.is_empty()).count();
-        for mark in partitions {
-            mark.shipped.forget_stale(SHIPPED_LINES_MAX / shipped_count.max(1));
+        let records = std::mem::take(&mut self.shipped_records);
+        let lines_max = records.clamp(SHIPPED_LINES_MIN, SHIPPED_LINES_MAX);
+        for mark in partitions.iter_mut().filter(|_| records > 0) {
+            mark.shipped.forget_stale(lines_max / shipped_count.max(1));
         }
         self.table.commit(self.marks.clone())
     }
