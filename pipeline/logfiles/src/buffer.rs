@@ -5,6 +5,8 @@ use std::io;
 use crate::stream::Stream;
 
 const READ_BYTES: usize = 64 << 10;
+/// Clearing a large buffer would be most of the work for a small file.
+const SMALL_READ_BYTES: usize = 512;
 
 pub(crate) struct Buffer {
     pub(crate) stream: Stream,
@@ -83,8 +85,9 @@ impl Buffer {
         if self.end == 0 || self.end >= self.kept_max {
             self.end_offset += self.stream.skip_zeros();
         }
-        self.bytes.resize(self.bytes.len().max(self.end + READ_BYTES), 0);
-        let length = self.stream.read(&mut self.bytes[self.end..self.end + READ_BYTES])?;
+        let room = if self.stream.is_small() { SMALL_READ_BYTES } else { READ_BYTES };
+        self.bytes.resize(self.bytes.len().max(self.end + room), 0);
+        let length = self.stream.read(&mut self.bytes[self.end..self.end + room])?;
         self.end += length;
         self.end_offset += length as u64;
         self.has_ended = length == 0;

@@ -5,10 +5,12 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use crate::input::Input;
+use crate::framing::Framing;
+use crate::input::{Input, name_of};
+use crate::inputs::Inputs;
 use crate::logs::Logs;
 use crate::mark::{Digests, EDIT_OPENING_RECORDS};
-use crate::rotation::{are_related, origins};
+use crate::rotation::{Derivation, are_related, derivation, origins, split};
 
 /// Two logs may start with the same banner, but seldom with this many equal records.
 const OPENING_RECORDS: u64 = 32;
@@ -23,10 +25,14 @@ impl Logs {
 
     /// The log of which a file that seems new is an edit. More evidence is needed where the log is
     /// still somewhere else.
-    pub(crate) fn edited_log(&self, input: &Input) -> io::Result<Option<usize>> {
+    pub(crate) fn edited_log(
+        &self,
+        input: &Input,
+        framing: &Framing,
+        listed: &Inputs,
+    ) -> io::Result<Option<usize>> {
         // A failure recurs when the file is read, after the records before it.
-        let Ok((records, seen)) =
-            self.read_first(&input.file, &self.framing, EDIT_OPENING_RECORDS + 1)
+        let Ok((records, seen)) = self.read_first(&input.file, framing, EDIT_OPENING_RECORDS + 1)
         else {
             return Ok(None);
         };
@@ -35,9 +41,11 @@ impl Logs {
         let opening = &seen.opening[..seen.opening.len() - usize::from(is_last_unsettled)];
         let own = self.named(&input.name).into_iter().filter(|log| self.is_at(*log, &input.name));
         let named = own.chain(origins(&input.name).flat_map(|origin| self.named(&origin)));
-        let lost = Vec::from_iter(
-            named.filter(|log| self.marks[*log].read.records > 0 && self.file_of(*log).is_none()),
-        );
+        let lost = Vec::from_iter(named.filter(|log| {
+            self.marks[*log].read.records > 0
+                && self.file_of(*log).is_none()
+                && !self.is_rotated_away(*log, listed)
+        }));
         if let Some(log) = lost.iter().find(|log| self.marks[**log].read.opens_like(opening)) {
             return Ok(Some(*log));
         }
@@ -46,18 +54,38 @@ impl Logs {
         let related = alike.take(ALIKE_LOGS_MAX).filter(|log| {
             self.marks[*log].path.as_deref().is_some_and(|path| are_related(&input.name, path))
         });
-        self.log_ending_in(input, &Vec::from_iter(related.chain(lost)))
+        self.log_ending_in(input, framing, &Vec::from_iter(related.chain(lost)))
+    }
+
+    /// Whether the log's own file is beside its old place, with a rotated name that no pattern matches.
+    fn is_rotated_away(&self, log: usize, listed: &Inputs) -> bool {
+        let mark = &self.marks[log];
+        let Some((name, inode)) = mark.name().zip(mark.inode) else { return false };
+        let found = listed.in_folder(split(name).0, inode);
+        found.and_then(|path| Input::open(&name_of(&path))).is_some_and(|file| {
+            matches!(derivation(&file.name, name), Some(Derivation::Rotation | Derivation::Loose))
+                && mark.is_in(&file.metadata)
+                && self.has_all_of(log, &file)
+        })
     }
 
     /// One of `logs` whose last record the file has at the same position, or whose last two it has anywhere.
-    fn log_ending_in(&self, input: &Input, logs: &[usize]) -> io::Result<Option<usize>> {
+    fn log_ending_in(
+        &self,
+        input: &Input,
+        framing: &Framing,
+        logs: &[usize],
+    ) -> io::Result<Option<usize>> {
+        if logs.is_empty() {
+            return Ok(None);
+        }
         let ends = logs.iter().map(|log| (&self.marks[*log].read, *log));
         let by_pair = FxHashMap::from_iter(ends.clone().map(|(read, log)| (read.ending, log)));
         let by_position =
             FxHashMap::from_iter(ends.map(|(read, log)| ((read.records, read.ending[1]), log)));
-        let mut records = self.open(&input.file, &self.framing)?;
+        let mut records = self.open(&input.file, framing)?;
         let mut seen = Digests::default();
-        while !logs.is_empty() && records.advance()? {
+        while records.advance()? {
             seen.advance(records.record());
             if let Some(log) =
                 by_pair.get(&seen.ending).or(by_position.get(&(seen.records, seen.ending[1])))

@@ -95,6 +95,9 @@ impl Search<'_> {
         let marks = &logs.marks;
         let mut agreeing = Vec::from_iter(self.candidates()?);
         agreeing.retain(|log| is_wanted(&marks[*log].framing));
+        if agreeing.is_empty() {
+            return Ok(self.otherwise);
+        }
         let mut records = logs.open(&input.file, self.framing)?;
         let mut seen = Digests::default();
         let mut whole = Vec::new();

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use crate::open_file::{OpenFile, open_log};
+
 pub(crate) const SECOND_NS: i64 = 1_000_000_000;
 /// A file's times come from a clock that lags by up to this much.
 pub(crate) const CLOCK_LAG_NS: i64 = 20_000_000;
@@ -20,7 +22,7 @@ pub(crate) type FileId = (u64, u64);
 pub(crate) type FileStamp = (u64, i64, i64);
 
 pub(crate) struct Input {
-    pub(crate) file: Arc<File>,
+    pub(crate) file: Arc<OpenFile>,
     pub(crate) metadata: Metadata,
     /// Its absolute path, from [`name_of`].
     pub(crate) name: String,
@@ -32,8 +34,17 @@ impl Input {
         let path = path_of(name);
         // Opening a pipe would wait for its writer.
         path.metadata().ok().filter(Metadata::is_file)?;
-        let file = Arc::new(File::open(path).ok()?);
-        Some(Self { metadata: file.metadata().ok()?, file, name: name.to_owned() })
+        Self::new(Arc::new(open_log(&path).ok()?), name.to_owned()).ok()
+    }
+
+    pub(crate) fn new(handle: Arc<File>, name: String) -> std::io::Result<Self> {
+        let metadata = handle.metadata()?;
+        Ok(Self { file: OpenFile::new(handle, Some(&metadata)), metadata, name })
+    }
+
+    /// Since it was opened.
+    pub(crate) fn has_changed(&self) -> bool {
+        self.file.handle.metadata().is_ok_and(|now| stamp_of(&now) != stamp_of(&self.metadata))
     }
 
     pub(crate) fn modified_ns(&self) -> i64 {

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::Metadata;
 use std::hash::Hash;
 use std::io;
 use std::os::unix::fs::{DirEntryExt, FileTypeExt};
@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::input::{FileId, FileStamp, Input, id_of, name_of, now_ns, path_of, stamp_of};
 use crate::kept_file::{self, KeptFile};
+use crate::open_file::open_log;
 use crate::patterns::expand;
 
 /// Listing the files takes at most this share of the time, within these bounds on its interval.
@@ -37,14 +38,27 @@ pub(crate) struct Entry {
     pub(crate) rests_until: Option<Instant>,
     /// It may be written to without a change of its stamp, so it is looked at again and again.
     pub(crate) is_padded: bool,
+    /// The stamp that it had when its last record last waited.
+    pub(crate) waited_with: Option<FileStamp>,
     /// It has been said that its last record waits.
     pub(crate) has_told_of_wait: bool,
     /// The stamp at which its log was last worked out.
     pub(crate) identified: Option<FileStamp>,
     pub(crate) log: Option<usize>,
+    /// It has been said that it is an edit of this log.
+    pub(crate) edit_of: Option<usize>,
     file: Option<KeptFile>,
+    /// The last part of its path is a symbolic link.
+    is_link: bool,
     /// Its absolute name, and the path that was resolved to that.
     name: Option<(String, PathBuf)>,
+}
+
+/// Why a match is no input.
+pub(crate) enum Unlisted {
+    Failed(io::Error),
+    /// It is a device, a socket, or a folder in which no pattern matches a file.
+    NoFile,
 }
 
 pub(crate) struct Inputs {
@@ -62,8 +76,12 @@ pub(crate) struct Inputs {
     by_stamp: OnceCell<FxHashMap<FileStamp, Option<PathBuf>>>,
     /// For some folders, all that is in them by inode, whether the patterns match it or not.
     folders: RefCell<FxHashMap<String, FxHashMap<u64, PathBuf>>>,
-    /// What the last listing failed on.
-    failing: BTreeSet<PathBuf>,
+    /// The canonical paths of the folders whose files have been opened since the last listing.
+    real_folders: FxHashMap<PathBuf, PathBuf>,
+    /// What the last listing has left out.
+    unlisted: BTreeSet<PathBuf>,
+    /// Files that are not to be opened.
+    pub(crate) left_out: BTreeSet<PathBuf>,
     pub(crate) list_at: Instant,
     /// When the last listing began.
     pub(crate) listed_ns: i64,
@@ -83,7 +101,9 @@ impl Inputs {
             by_file_name: OnceCell::new(),
             by_stamp: OnceCell::new(),
             folders: RefCell::default(),
-            failing: BTreeSet::new(),
+            real_folders: FxHashMap::default(),
+            unlisted: BTreeSet::new(),
+            left_out: BTreeSet::new(),
             list_at: Instant::now(),
             listed_ns: 0,
             is_listing_stale: false,
@@ -91,34 +111,41 @@ impl Inputs {
     }
 
     /// Queues what is new or has changed: in the patterns' order, or with `is_oldest_first` by age.
-    /// Returns the paths that could not be listed, unless the last listing failed on them too.
-    pub(crate) fn list(&mut self, is_oldest_first: bool) -> Vec<(PathBuf, io::Error)> {
+    /// Returns the matches that it has left out, unless the last listing did so too.
+    pub(crate) fn list(&mut self, is_oldest_first: bool) -> Vec<(PathBuf, Unlisted)> {
         let began = Instant::now();
-        let mut failures = Vec::new();
+        let mut unlisted = Vec::new();
+        let mut others = Vec::new();
         let mut changed = Vec::new();
         self.is_listing_stale = false;
         self.listed_ns = now_ns();
         self.by_file_name.take();
         self.by_stamp.take();
         self.folders.take();
+        self.real_folders.clear();
         self.entries.values_mut().for_each(|entry| entry.is_listed = false);
         let excluded = self.excluded.as_deref();
         for found in self.patterns.iter().flat_map(|pattern| expand(pattern, excluded)) {
-            let found = found.and_then(|path| match path.metadata() {
-                Ok(metadata) => Ok((path, metadata)),
+            let found = found.and_then(|path| match look_at(&path) {
+                Ok((metadata, is_link)) => Ok((path, metadata, is_link)),
                 Err(cause) => Err((path, cause)),
             });
-            let (path, metadata) = match found {
-                Ok((path, metadata)) if metadata.is_file() => (path, metadata),
-                Ok((path, metadata)) if metadata.file_type().is_fifo() => {
-                    failures.push((path, io::Error::other("it is a pipe")));
+            let (path, metadata, is_link) = match found {
+                Ok((path, metadata, is_link)) if metadata.is_file() => (path, metadata, is_link),
+                Ok((path, metadata, _)) if metadata.file_type().is_fifo() => {
+                    let cause = io::Error::new(io::ErrorKind::Unsupported, "it is a pipe");
+                    unlisted.push((path, Unlisted::Failed(cause)));
                     continue;
                 }
-                Err(failure) if failure.1.kind() != io::ErrorKind::NotFound => {
-                    failures.push(failure);
+                Ok((path, ..)) => {
+                    others.push(path);
                     continue;
                 }
-                _ => continue,
+                Err((path, cause)) if cause.kind() != io::ErrorKind::NotFound => {
+                    unlisted.push((path, Unlisted::Failed(cause)));
+                    continue;
+                }
+                Err(_) => continue,
             };
             let id = id_of(&metadata);
             let stamp = stamp_of(&metadata);
@@ -130,7 +157,14 @@ impl Inputs {
                 let is_renamed = entry.path.as_os_str() != path.as_os_str();
                 changed.extend((entry.restamp(stamp) || is_renamed).then_some(id));
                 entry.path = path;
+                entry.is_link = is_link;
             }
+        }
+        if !others.is_empty() {
+            let paths = self.entries.values().map(|entry| &entry.path);
+            let entered = FxHashSet::from_iter(paths.flat_map(|path| path.ancestors().skip(1)));
+            others.retain(|path| !entered.contains(path.as_path()));
+            unlisted.extend(others.into_iter().map(|path| (path, Unlisted::NoFile)));
         }
         if is_oldest_first {
             changed.sort_by_key(|id| (self.entries[id].stamp.1, self.entries[id].stamp.2));
@@ -154,10 +188,10 @@ impl Inputs {
                 .elapsed()
                 .div_f64(LISTING_SHARE)
                 .clamp(LISTING_INTERVAL[0], LISTING_INTERVAL[1]);
-        let failing = failures.iter().map(|(path, _)| path.clone()).collect();
-        let known = std::mem::replace(&mut self.failing, failing);
-        failures.retain(|(path, _)| !known.contains(path));
-        failures
+        let paths = unlisted.iter().map(|(path, _)| path.clone()).collect();
+        let known = std::mem::replace(&mut self.unlisted, paths);
+        unlisted.retain(|(path, _)| !known.contains(path));
+        unlisted
     }
 
     /// Queues the recent files that have changed, or whose wait is over.
@@ -186,20 +220,23 @@ impl Inputs {
     /// `None` if the file is no longer where it was listed.
     pub(crate) fn open(&mut self, id: FileId) -> io::Result<Option<Input>> {
         let Some(entry) = self.entries.get_mut(&id) else { return Ok(None) };
+        if self.left_out.contains(&entry.path) {
+            return Ok(None);
+        }
         let opened = (|| {
             let file = match &entry.file {
                 Some(kept) => Arc::clone(kept.file()),
-                None => Arc::new(File::open(&entry.path)?),
+                None => Arc::new(open_log(&entry.path)?),
             };
             let name = match &entry.name {
                 Some((name, of)) if *of == entry.path => name.clone(),
-                _ => name_of(&match entry.path.canonicalize() {
+                _ => name_of(&match entry.real_path(&mut self.real_folders) {
                     // It has been deleted, and can still be read.
                     Err(_) if entry.file.is_some() => std::path::absolute(&entry.path)?,
                     found => found?,
                 }),
             };
-            io::Result::Ok(Input { metadata: file.metadata()?, file, name })
+            Input::new(file, name)
         })();
         let input = match opened {
             Ok(input) if id_of(&input.metadata) == id => input,
@@ -218,7 +255,7 @@ impl Inputs {
         entry.restamp(stamp_of(&input.metadata));
         entry.name = Some((input.name.clone(), entry.path.clone()));
         if self.follows && entry.file.is_none() {
-            entry.file = KeptFile::new(&input.file);
+            entry.file = KeptFile::new(&input.file.handle);
         }
         Ok(Some(input))
     }
@@ -284,6 +321,12 @@ impl Inputs {
     }
 }
 
+/// The metadata of what the path leads to, and whether it is a symbolic link.
+fn look_at(path: &Path) -> io::Result<(Metadata, bool)> {
+    let own = path.symlink_metadata()?;
+    if own.is_symlink() { Ok((path.metadata()?, true)) } else { Ok((own, false)) }
+}
+
 impl Entry {
     fn new(stamp: FileStamp) -> Self {
         Self {
@@ -295,12 +338,27 @@ impl Entry {
             retry_at: None,
             rests_until: None,
             is_padded: false,
+            waited_with: None,
             has_told_of_wait: false,
             identified: None,
             log: None,
+            edit_of: None,
             file: None,
+            is_link: false,
             name: None,
         }
+    }
+
+    /// Its canonical path. That takes a system call for each part, so `real_folders` keeps the folders'.
+    fn real_path(&self, real_folders: &mut FxHashMap<PathBuf, PathBuf>) -> io::Result<PathBuf> {
+        let parts = self.path.parent().zip(self.path.file_name());
+        let Some((folder, name)) = parts.filter(|_| !self.is_link) else {
+            return self.path.canonicalize();
+        };
+        if !real_folders.contains_key(folder) {
+            real_folders.insert(folder.to_owned(), Path::new(".").join(folder).canonicalize()?);
+        }
+        Ok(real_folders[folder].join(name))
     }
 
     /// Returns whether it has changed.

@@ -118,6 +118,14 @@ pub(crate) fn is_one_record(line: &[u8]) -> bool {
     }
 }
 
+/// Whether a line is one object up to its closing bracket, which nothing can lengthen.
+pub(crate) fn is_whole_object(line: &[u8]) -> bool {
+    let text = line.trim_ascii();
+    let mut scanner = Scanner::default();
+    let end = text.iter().enumerate().find_map(|(at, byte)| scanner.take(at, *byte));
+    text.starts_with(b"{\"") && matches!(end, Some(End::Closed(length)) if length == text.len())
+}
+
 /// Whether the bracket at `at` opens an array of objects, and not a line like `[INFO] started`.
 fn opens_array(buffer: &mut Buffer, at: usize) -> io::Result<bool> {
     let (next, byte) = buffer.skip(at + 1, |byte| byte.is_ascii_whitespace())?;

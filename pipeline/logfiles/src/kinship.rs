@@ -19,10 +19,12 @@ use crate::rotation::{
 };
 use crate::stream::is_packed;
 
-/// A time of day with a year, or a count since 1970. No later log has such a record again.
+/// A time of day with a year or with syslog's date, or a count since 1970. No later log has such a record again.
 static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"(?-u)20\d\d.{0,8}\d\d:\d\d:\d\d|\d\d:\d\d:\d\d.{0,8}20\d\d|\b[12]\d{9}(\d{3})*\b";
+    let pattern = concat!(
+        r"(?-u)20\d\d.{0,8}\d\d:\d\d:\d\d|\d\d:\d\d:\d\d.{0,8}20\d\d",
+        r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\b[12]\d{9}(\d{3})*\b"
+    );
     Regex::new(pattern).expect("it is a regular expression")
 });
 
@@ -82,7 +84,9 @@ impl Pair<'_> {
         let own = mark.path.as_deref().and_then(own_at).or_else(in_listing).or_else(in_folder);
         let restored = || {
             let path = self.listed.only_with_stamp(mark.stamp?)?;
-            Input::open(&name_of(&path.canonicalize().ok()?))
+            let file = Input::open(&name_of(&path.canonicalize().ok()?))?;
+            // A twin that was written in the same tick of the clock has a log of its own.
+            self.logs.unchanged(&file).is_none_or(|(log, _)| log == self.log).then_some(file)
         };
         let at_its_path = || {
             let file = Input::open(mark.path.as_deref()?)?;
@@ -245,12 +249,7 @@ impl Pair<'_> {
     }
 
     fn shares_too_much_for_chance(&self) -> bool {
-        let shares_a_moment = || {
-            let framing = self.logs.framing_of(self.log);
-            let last = self.logs.read_first(&self.input.file, &framing, self.shared);
-            last.is_ok_and(|(records, _)| MOMENT.is_match(records.record()))
-        };
-        self.shared >= CHECKED_RECORDS || shares_a_moment()
+        is_beyond_chance(self.logs, self.log, self.input, self.shared)
     }
 
     /// Whether another log has taken this one's name, and the file has turned up beside it with all
@@ -293,6 +292,15 @@ impl Pair<'_> {
             has_own_time && self.shared < mark.read.records
         }
     }
+}
+
+/// Whether no other log would have the file's first `shared` records too.
+pub(crate) fn is_beyond_chance(logs: &Logs, log: usize, input: &Input, shared: u64) -> bool {
+    let shares_a_moment = || {
+        let last = logs.read_first(&input.file, &logs.framing_of(log), shared);
+        last.is_ok_and(|(records, _)| MOMENT.is_match(records.record()))
+    };
+    shared >= CHECKED_RECORDS || shares_a_moment()
 }
 
 /// Whether something other than the making of `rotated` happened at this later time. Files that one

@@ -1,7 +1,6 @@
 //! The logs that are known, and the ways to look them up.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use twox_hash::XxHash3_64;
 use crate::framing::Framing;
 use crate::input::{FileStamp, Input, born_ns, modified_ns, stamp_of};
 use crate::mark::{Agreement, CHECKED_RECORDS, Digests, LogMark};
+use crate::open_file::OpenFile;
 use crate::records::Records;
 use crate::rotation::{Derivation, derivation};
 
@@ -82,8 +82,8 @@ impl Logs {
         }
     }
 
-    pub(crate) fn open(&self, file: &Arc<File>, framing: &Framing) -> io::Result<Records> {
-        Records::open(file, framing, self.bytes_max)
+    pub(crate) fn open(&self, file: &Arc<OpenFile>, framing: &Framing) -> io::Result<Records> {
+        Records::at_start(file, framing, self.bytes_max)
     }
 
     pub(crate) fn framing_of(&self, log: usize) -> Framing {
@@ -143,7 +143,7 @@ impl Logs {
         self.own_to(input).into_iter().find_map(|log| Some((log, self.resume(log, &input.file)?)))
     }
 
-    pub(crate) fn resume(&self, log: usize, file: &Arc<File>) -> Option<Records> {
+    pub(crate) fn resume(&self, log: usize, file: &Arc<OpenFile>) -> Option<Records> {
         let mark = &self.marks[log];
         let mut records =
             Records::resume(file, &self.framing_of(log), self.bytes_max, mark.bookmark.as_ref()?)?;
@@ -153,7 +153,7 @@ impl Logs {
     /// A reader at the last of a file's first `count` records, and their digests.
     pub(crate) fn read_first(
         &self,
-        file: &Arc<File>,
+        file: &Arc<OpenFile>,
         framing: &Framing,
         count: u64,
     ) -> io::Result<(Records, Digests)> {
@@ -191,8 +191,8 @@ impl Logs {
     pub(crate) fn starts_with(
         &self,
         log: usize,
-        file: &Arc<File>,
-        start: &Arc<File>,
+        file: &Arc<OpenFile>,
+        start: &Arc<OpenFile>,
     ) -> io::Result<bool> {
         let framing = self.framing_of(log);
         let mut whole = self.open(file, &framing)?;
@@ -206,7 +206,7 @@ impl Logs {
     }
 
     /// The file at the log's path, if that still has its records.
-    pub(crate) fn file_of(&self, log: usize) -> Option<Arc<File>> {
+    pub(crate) fn file_of(&self, log: usize) -> Option<Arc<OpenFile>> {
         let input = Input::open(self.marks[log].path.as_deref()?)?;
         self.has_all_of(log, &input).then_some(input.file)
     }

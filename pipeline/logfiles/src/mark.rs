@@ -65,9 +65,35 @@ pub struct LogMark {
     /// Nothing more is expected of it, so it may disappear without a word.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_closed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) writer: Writer,
+    /// In a container's log, the numbers of the first records with stdout and with stderr, or 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) first_of_streams: [u64; 2],
+    /// The hashes of the pieces in earlier logs that those records have taken over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) taken_pieces: Vec<u64>,
     /// Random, so that its records can name their origin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) id: Option<u64>,
+}
+
+/// What a log's past tells of a writer that does not show.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Writer {
+    #[default]
+    Unknown,
+    /// It ends its lines, and has come back with more. So it may come back to end this one.
+    Returns,
+    /// The last line has no end, and nothing has told whether it will get one.
+    InDoubt,
+    /// It has gone on with a line that was waiting.
+    SplitsLines,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Of a sequence of records.

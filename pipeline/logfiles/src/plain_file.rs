@@ -9,6 +9,8 @@ use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 use twox_hash::XxHash3_64;
 
+use crate::open_file::OpenFile;
+
 const GUARD_BYTES: usize = 4096;
 const SEARCH_BYTES: usize = 64 << 10;
 /// The error of a file whose bytes changed under its reader.
@@ -20,7 +22,7 @@ pub(crate) type Guard = (u64, u64);
 /// After each read, it checks that the last bytes of the earlier reads are still there. A log
 /// that is emptied and written again is thereby never read on from the old offset.
 pub(crate) struct PlainFile {
-    file: Arc<File>,
+    file: Arc<OpenFile>,
     pub(crate) offset: u64,
     guard: Vec<u8>,
     guard_end: u64,
@@ -31,7 +33,7 @@ pub(crate) struct PlainFile {
 }
 
 impl PlainFile {
-    pub(crate) fn new(file: &Arc<File>, may_be_padded: bool) -> Self {
+    pub(crate) fn new(file: &Arc<OpenFile>, may_be_padded: bool) -> Self {
         let file = Arc::clone(file);
         Self { file, offset: 0, guard: Vec::new(), guard_end: 0, may_be_padded, zeros: 0..0 }
     }
@@ -40,8 +42,18 @@ impl PlainFile {
     pub(crate) fn resumed(self, offset: u64, (guard_end, hash): Guard) -> Option<Self> {
         let length = guard_end.min(GUARD_BYTES as u64);
         let mut guard = vec![0; length as usize];
-        self.file.read_exact_at(&mut guard, guard_end - length).ok()?;
-        (XxHash3_64::oneshot(&guard) == hash).then_some(Self { offset, guard, guard_end, ..self })
+        let found = self.file.read_at(&mut guard, guard_end - length).ok()?;
+        (XxHash3_64::oneshot(&guard[..found]) == hash).then_some(Self {
+            offset,
+            guard,
+            guard_end,
+            ..self
+        })
+    }
+
+    /// Whether all of it came in one read, and so cannot be of two logs.
+    pub(crate) fn is_small(&self) -> bool {
+        self.file.whole().is_some()
     }
 
     pub(crate) fn guard(&self) -> Guard {
@@ -54,7 +66,7 @@ impl PlainFile {
         }
         let mut found = [0; GUARD_BYTES];
         let found = &mut found[..self.guard.len()];
-        if self.file.read_at(found, self.guard_end - found.len() as u64)? < found.len()
+        if self.file.handle.read_at(found, self.guard_end - found.len() as u64)? < found.len()
             || *found != self.guard
         {
             return Err(io::Error::new(REPLACED, "it was replaced while it was being read"));
@@ -64,7 +76,9 @@ impl PlainFile {
 
     pub(crate) fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let length = self.read_written(into)?;
-        self.check_guard()?;
+        if !self.is_small() {
+            self.check_guard()?;
+        }
         self.offset += length as u64;
         if let Some(new) = self.offset.checked_sub(self.guard_end) {
             self.guard.extend_from_slice(
@@ -86,9 +100,9 @@ impl PlainFile {
             }
             let written = into[..length].iter().rposition(|byte| *byte != 0).map_or(0, |at| at + 1);
             let first_zero = self.offset + written as u64;
-            let Some(next) = first_nonzero(&self.file, end)? else {
+            let Some(next) = first_nonzero(&self.file.handle, end)? else {
                 // A single one ends a record.
-                let is_single = self.file.metadata()?.len() == first_zero + 1;
+                let is_single = self.file.handle.metadata()?.len() == first_zero + 1;
                 return Ok(if is_single { length } else { written });
             };
             // If the writer has filled them meanwhile, they are no hole.

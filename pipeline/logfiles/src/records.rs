@@ -10,6 +10,7 @@ use crate::buffer::{Buffer, Ends, LineEnd};
 use crate::container::{ContainerLine, OpenStreams};
 use crate::framing::{Framing, Joining, MESSAGE_BYTES_MAX, Style};
 use crate::json_scan::{self, Layout};
+use crate::open_file::OpenFile;
 use crate::plain_file::Guard;
 use crate::stream::Stream;
 use crate::utf_16::Place;
@@ -77,6 +78,14 @@ pub struct Records {
 impl Records {
     /// Of a record above `bytes_max`, only one byte more than that is kept.
     pub fn open(file: &Arc<File>, framing: &Framing, bytes_max: usize) -> io::Result<Self> {
+        Self::at_start(&OpenFile::new(Arc::clone(file), None), framing, bytes_max)
+    }
+
+    pub(crate) fn at_start(
+        file: &Arc<OpenFile>,
+        framing: &Framing,
+        bytes_max: usize,
+    ) -> io::Result<Self> {
         Ok(Self::new(
             Buffer::new(Stream::open(file, !matches!(framing, Framing::Messages))?, 0, bytes_max),
             framing,
@@ -84,9 +93,9 @@ impl Records {
     }
 
     /// The framing that suits the file as a new log, for a reader that has `framing`.
-    pub(crate) fn framing_for(file: &Arc<File>, framing: &Framing) -> io::Result<Framing> {
+    pub(crate) fn framing_for(file: &Arc<OpenFile>, framing: &Framing) -> io::Result<Framing> {
         let Framing::Shipped(_, joining) = framing else { return Ok(framing.clone()) };
-        let mut records = Self::open(file, framing, STYLE_BYTES)?;
+        let mut records = Self::at_start(file, framing, STYLE_BYTES)?;
         // A file that is cut off fails again when its records are read.
         _ = records.skip_to_text().and_then(|_| records.buffer.line_end(0, Ends::Feed));
         Ok(Framing::Shipped(Style::of_start(records.buffer.unread()), joining.clone()))
@@ -94,7 +103,7 @@ impl Records {
 
     /// Before the bookmark's record. `None` unless the file is as it was.
     pub(crate) fn resume(
-        file: &Arc<File>,
+        file: &Arc<OpenFile>,
         framing: &Framing,
         bytes_max: usize,
         at: &Bookmark,

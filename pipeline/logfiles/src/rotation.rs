@@ -76,6 +76,19 @@ pub(crate) fn without_number(path: &str) -> Option<String> {
     Some(format!("{folder}/{}{extension}", &numbered[..end]))
 }
 
+/// For a name like `0.log`, `0.log.1` or `0.log.20260113-061059.gz`: the name under which the file
+/// was written, and a rank that is higher for later files.
+pub(crate) fn generation(path: &str) -> Option<(&str, i64)> {
+    let (live, suffix) = path.split_at(path.rfind(".log")? + ".log".len());
+    if suffix.is_empty() {
+        return Some((live, i64::MAX));
+    }
+    let digits = String::from_iter(suffix.chars().filter(char::is_ascii_digit));
+    let number: i64 = digits.parse().ok().filter(|_| is_rotation_suffix(suffix))?;
+    // A date counts forwards, and a small number backwards.
+    Some((live, if digits.len() >= "20260113".len() { number } else { -number }))
+}
+
 pub(crate) fn without_packing(name: &str) -> &str {
     PACKED_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
 }

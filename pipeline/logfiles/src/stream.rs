@@ -1,8 +1,6 @@
 //! A file's bytes: unpacked and as UTF-8.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,8 +8,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use lzma_rust2::XzReader;
 
+use crate::open_file::OpenFile;
 use crate::plain_file::{Guard, PlainFile};
-use crate::utf_16::{Place, Utf16File};
+use crate::utf_16::{Place, Utf16File, lacks_mark};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const XZ: &[u8] = b"\xfd7zXZ\0";
@@ -27,7 +26,7 @@ pub(crate) enum Stream {
 }
 
 /// Reads without the file's own position, which other readers share.
-struct Positioned(Arc<File>, Arc<AtomicU64>);
+struct Positioned(Arc<OpenFile>, Arc<AtomicU64>);
 
 impl Read for Positioned {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
@@ -37,34 +36,30 @@ impl Read for Positioned {
     }
 }
 
-fn head_of(file: &File) -> io::Result<Vec<u8>> {
-    let mut head = [0; XZ.len()];
-    file.read_at(&mut head, 0).map(|length| head[..length].to_vec())
-}
-
-pub(crate) fn is_packed(file: &File) -> bool {
-    head_of(file).is_ok_and(|head| [GZIP, XZ, ZSTD].iter().any(|magic| head.starts_with(magic)))
+pub(crate) fn is_packed(file: &OpenFile) -> bool {
+    file.head().is_ok_and(|head| [GZIP, XZ, ZSTD].iter().any(|magic| head.starts_with(magic)))
 }
 
 /// Whether a file of this length ends in room for more text. A writer that maps such a file into
 /// memory changes neither its size nor always its time.
-pub(crate) fn is_padded(file: &File, length: u64) -> bool {
+pub(crate) fn is_padded(file: &OpenFile, length: u64) -> bool {
     let mut tail = [1; 2];
-    file.read_exact_at(&mut tail, length.saturating_sub(2)).is_ok()
-        && tail == [0; 2]
-        && !is_packed(file)
+    file.read_at(&mut tail, length.saturating_sub(2)).is_ok() && tail == [0; 2] && !is_packed(file)
 }
 
 impl Stream {
-    pub(crate) fn open(file: &Arc<File>, is_text: bool) -> io::Result<Self> {
-        let head = head_of(file)?;
+    pub(crate) fn open(file: &Arc<OpenFile>, is_text: bool) -> io::Result<Self> {
+        let head = file.head()?;
         if let Some((name, _)) = OTHER_ARCHIVES.iter().find(|(_, magic)| head.starts_with(magic)) {
             let cause = format!("it is compressed with {name}");
+            return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
+        } else if is_text && lacks_mark(head) {
+            let cause = "it is in UTF-16 without a byte order mark, and must be converted to UTF-8";
             return Err(io::Error::new(io::ErrorKind::Unsupported, cause));
         }
         let offset = Arc::<AtomicU64>::default();
         let raw = || BufReader::new(Positioned(Arc::clone(file), Arc::clone(&offset)));
-        let mut bytes: Box<dyn Read> = match &head[..] {
+        let mut bytes: Box<dyn Read> = match head {
             head if head.starts_with(GZIP) => Box::new(MultiGzDecoder::new(raw())),
             head if head.starts_with(XZ) => Box::new(XzReader::new(raw(), true)),
             head if head.starts_with(ZSTD) => Box::new(zstd::Decoder::with_buffer(raw())?),
@@ -90,7 +85,7 @@ impl Stream {
 
     /// At `offset` in the text. `None` unless the file still has the bytes of `guard`.
     pub(crate) fn resume(
-        file: &Arc<File>,
+        file: &Arc<OpenFile>,
         is_text: bool,
         offset: u64,
         guard: Guard,
@@ -128,6 +123,10 @@ impl Stream {
             Self::Utf16(text) => text.file.offset,
             Self::Packed { offset, .. } => offset.load(Ordering::Relaxed),
         }
+    }
+
+    pub(crate) fn is_small(&self) -> bool {
+        matches!(self, Self::Plain(plain) if plain.is_small())
     }
 
     pub(crate) fn is_packed(&self) -> bool {

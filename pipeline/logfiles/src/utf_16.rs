@@ -10,6 +10,8 @@ use crate::plain_file::PlainFile;
 const MARK_BYTES: u64 = 2;
 /// Enough to reach back over the longest record.
 const PLACES_MAX: usize = 1024;
+/// So many characters in a row are no short lines that end in zero bytes.
+const TELLING_UNITS: usize = 8;
 
 /// A point between two characters.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -36,6 +38,15 @@ impl Place {
         let first = Self { file_offset: MARK_BYTES, text_offset: 0, is_big_endian };
         (is_big_endian || head.starts_with(b"\xff\xfe")).then_some(first)
     }
+}
+
+/// Whether a file starts with ASCII text in UTF-16, and so without a byte order mark.
+pub(crate) fn lacks_mark(head: &[u8]) -> bool {
+    let Some(units) = head.as_chunks::<2>().0.get(..TELLING_UNITS) else { return false };
+    let is_text = |unit: u16| matches!(unit, 0x09 | 0x0a | 0x0d | 0x20..0x7f);
+    [u16::from_le_bytes, u16::from_be_bytes]
+        .iter()
+        .any(|read| units.iter().copied().map(read).all(is_text))
 }
 
 impl Utf16File {

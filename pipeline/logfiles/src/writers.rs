@@ -17,6 +17,8 @@ const HOST_NAMESPACE: u64 = 0xefff_fffc;
 /// NFS, SMB in its three forms, Ceph, 9P, Lustre and FUSE, whose writers may be on other hosts.
 const SHARED_FILE_SYSTEMS: [u32; 8] =
     [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x00c3_6400, 0x0102_1997, 0x0bd0_0bd0, 0x6573_5546];
+/// The file system of a container's own files.
+const OVERLAY: u32 = 0x794c_7630;
 
 /// The descriptors that were open for writing at the last look, by their files' last names. Only
 /// those with an input's name are followed, since another's may lead to a mount that hangs.
@@ -29,9 +31,9 @@ pub(crate) struct Writers {
 impl Writers {
     /// Whether a process that this one can see has the file open for writing.
     pub(crate) fn has(&mut self, input: &Input) -> bool {
-        let own = format!("/proc/self/fd/{}", input.file.as_raw_fd());
+        let own = format!("/proc/self/fd/{}", input.file.handle.as_raw_fd());
         let Some(name) = last_name(Path::new(&own)) else { return false };
-        let Ok(metadata) = input.file.metadata() else { return false };
+        let Ok(metadata) = input.file.handle.metadata() else { return false };
         let is_written = |writers: &Self| {
             let mut descriptors = writers.descriptors.get(&name).into_iter().flatten();
             descriptors.any(|path| path.metadata().is_ok_and(|its| id_of(&its) == id_of(&metadata)))
@@ -67,16 +69,21 @@ fn last_name(descriptor: &Path) -> Option<OsString> {
     Some(descriptor.read_link().ok()?.file_name()?.to_owned())
 }
 
-/// Whether the file is on this host's own disk, and this user may look at its owner's processes.
-pub(crate) fn would_show_writer(input: &Input) -> bool {
-    let user = geteuid();
-    let is_local = fstatfs(&*input.file)
-        .is_ok_and(|system| !SHARED_FILE_SYSTEMS.contains(&(system.f_type as u32)));
-    let may_look = user.as_raw() == input.metadata.uid() || user.is_root();
-    is_local && may_look && Path::new("/proc/self/fd").exists()
+fn file_system(input: &Input) -> Option<u32> {
+    fstatfs(&*input.file.handle).ok().map(|system| system.f_type as u32)
 }
 
-/// Not in a container, which hides the processes outside it.
-pub(crate) fn sees_whole_host() -> bool {
-    fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == HOST_NAMESPACE)
+/// Whether the file is on this host's own disk.
+pub(crate) fn is_local(input: &Input) -> bool {
+    file_system(input).is_some_and(|kind| !SHARED_FILE_SYSTEMS.contains(&kind))
+}
+
+/// Whether this process can see all that are likely to write the file. A container hides the
+/// processes outside it, which may write any file but those of its own image.
+pub(crate) fn would_show_writer(input: &Input) -> bool {
+    let user = geteuid();
+    let may_look = user.as_raw() == input.metadata.uid() || user.is_root();
+    let Ok(namespace) = fs::metadata("/proc/self/ns/pid") else { return false };
+    let sees_all = namespace.ino() == HOST_NAMESPACE || file_system(input) == Some(OVERLAY);
+    may_look && sees_all && is_local(input)
 }

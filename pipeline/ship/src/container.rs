@@ -42,6 +42,14 @@ pub(crate) struct Message<'a> {
     pub(crate) text: Cow<'a, [u8]>,
 }
 
+/// The fields of a [`linerate_logfiles::Record`] that its messages are made of.
+#[derive(Default)]
+pub(crate) struct Lines<'a> {
+    pub(crate) earlier_pieces: &'a [u8],
+    pub(crate) record: &'a [u8],
+    pub(crate) is_taken_over: bool,
+}
+
 fn lines(record: &[u8]) -> impl Iterator<Item = ContainerLine<'_>> {
     record.split(|byte| *byte == b'\n').map(|line| {
         let text = line.strip_suffix(b"\r").unwrap_or(line);
@@ -54,16 +62,19 @@ fn lines(record: &[u8]) -> impl Iterator<Item = ContainerLine<'_>> {
 /// The record's messages in the order in which they end, without those that end in its first
 /// `sent_bytes`. One that does not match `start` joins the one before, if that is of its stream.
 pub(crate) fn messages<'a>(
-    record: &'a [u8],
+    Lines { earlier_pieces, record, is_taken_over }: Lines<'a>,
     sent_bytes: usize,
     start: Option<&Regex>,
 ) -> Vec<Message<'a>> {
-    let sent_lines = record[..sent_bytes].iter().filter(|byte| **byte == b'\n').count();
+    let line_count = |bytes: &[u8]| bytes.iter().filter(|byte| **byte == b'\n').count();
+    let earlier_lines = line_count(earlier_pieces);
+    let sent_lines = earlier_lines + line_count(&record[..sent_bytes]);
+    let all = lines(earlier_pieces).take(earlier_lines).chain(lines(record));
     // For stdout and for stderr.
     let mut open: [Option<Message<'_>>; 2] = [None, None];
     let mut messages = Vec::new();
     let mut count = 0;
-    for (number, ContainerLine { time, is_stderr, is_partial, text }) in lines(record).enumerate() {
+    for (number, ContainerLine { time, is_stderr, is_partial, text }) in all.enumerate() {
         let own = &mut open[usize::from(is_stderr)];
         match own {
             Some(message) => message.text.to_mut().extend_from_slice(text),
@@ -76,7 +87,7 @@ pub(crate) fn messages<'a>(
             count += 1;
         }
     }
-    for (index, message) in (count..).zip(open.into_iter().flatten()) {
+    for (index, message) in (count..).zip(open.into_iter().flatten().filter(|_| !is_taken_over)) {
         add(&mut messages, Message { index, ..message }, start);
     }
     messages.retain(|message| !message.text.trim_ascii().is_empty());
@@ -103,7 +114,8 @@ mod tests {
         let sent_bytes = lines[..sent_lines].iter().map(|line| line.len() + 1).sum();
         let start = start.map(|start| Regex::new(start).unwrap());
         let record = lines.join("\n");
-        let found = messages(record.as_bytes(), sent_bytes, start.as_ref()).into_iter();
+        let lines = Lines { record: record.as_bytes(), ..Lines::default() };
+        let found = messages(lines, sent_bytes, start.as_ref()).into_iter();
         found.map(|one| format!("{} {}", one.index, String::from_utf8_lossy(&one.text))).collect()
     }
 

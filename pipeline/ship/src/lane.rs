@@ -125,6 +125,13 @@ impl<'s, 'a> Lane<'s, 'a> {
         let topic = &self.category.topic;
         let connect = async || Sender::connect(job, topic).await;
         let Some(mut sender) = self.persist(is_passing, connect).await? else { return Ok(()) };
+        if self.is_other_topic(&sender) {
+            shared.warn(&format!(
+                "`{topic}` is not the topic that had the earlier lines, so every file is sent again."
+            ));
+            self.reader.start_over();
+        }
+        self.save_topic_id(&sender)?;
         let batch_bytes = BATCH_BYTES.min(job.request_bytes_max - OVERHEAD_BYTES);
         let mut outbox = Outbox::new(job.compression, batch_bytes);
         while !shared.is_stopped.get() {
@@ -143,12 +150,17 @@ impl<'s, 'a> Lane<'s, 'a> {
                 self.unsaved_since.get_or_insert_with(Instant::now);
             }
             self.reader.settle();
+            if self.is_other_topic(&sender) {
+                shared
+                    .warn(&format!("`{topic}` has been made again, and has only the lines since."));
+                self.save_topic_id(&sender)?;
+            }
             if self.unsaved_since.is_some_and(|since| since.elapsed() >= SAVE_EVERY) {
                 self.save()?;
             }
-            if self.reader.has_more() {
+            if self.can_read() {
                 yield_now().await;
-            } else if job.follows {
+            } else if job.follows || self.reader.has_more() {
                 sleep(PAUSE).await;
             } else {
                 self.reader.report_removed();
@@ -156,6 +168,25 @@ impl<'s, 'a> Lane<'s, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn can_read(&self) -> bool {
+        self.reader.has_more() && self.reader.idle_for().is_zero()
+    }
+
+    /// Whether the topic has been deleted and made again since the state was saved.
+    fn is_other_topic(&self, sender: &Sender<'_>) -> bool {
+        let state = self.shared.state.borrow();
+        let known = state.topic_id(&self.category.topic);
+        known.zip(sender.topic_id()).is_some_and(|(known, found)| known != found)
+    }
+
+    fn save_topic_id(&mut self, sender: &Sender<'_>) -> Result<(), ShipError> {
+        let topic = &self.category.topic;
+        let is_new = |id: &String| self.shared.state.borrow().topic_id(topic) != Some(id);
+        let Some(id) = sender.topic_id().filter(is_new) else { return Ok(()) };
+        self.shared.state.borrow_mut().set_topic_id(topic, id);
+        self.save()
     }
 
     /// Tries until it succeeds, or for --timeout unless it follows. Meanwhile it keeps track of the
@@ -246,8 +277,12 @@ impl<'s, 'a> Lane<'s, 'a> {
 
     fn take_notices(&mut self) {
         for notice in self.reader.take_notices() {
-            let is_failure =
-                !matches!(notice, Notice::Removed { is_sure: false, .. } | Notice::Waiting { .. });
+            let is_failure = !matches!(
+                notice,
+                Notice::Removed { is_sure: false, .. }
+                    | Notice::Waiting { .. }
+                    | Notice::NoFile { .. }
+            );
             self.counts.failed_files += u64::from(is_failure);
             self.unsaved_since.get_or_insert_with(Instant::now);
             self.shared.warn(&notice.to_string());
@@ -259,7 +294,7 @@ impl<'s, 'a> Lane<'s, 'a> {
         let end = Instant::now() + ROUND_TIME_MAX;
         outbox.begin_round();
         self.packer.begin_round(partition_count);
-        while self.reader.has_more() {
+        while self.can_read() {
             let Ok(()) = self
                 .reader
                 .read::<Infallible>(STEP_BYTES, |record| Ok(self.packer.pack(&record, outbox)));

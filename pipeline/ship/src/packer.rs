@@ -8,7 +8,7 @@ use linerate_logfiles::origin::{self, CHECK_HEADER, Checked, Milestone, ORIGIN_H
 use linerate_logfiles::{Record, Style};
 use regex::bytes::Regex;
 
-use crate::container::{self, PodNames};
+use crate::container::{self, Lines, PodNames};
 use crate::job::Category;
 use crate::outbox::Outbox;
 
@@ -118,7 +118,12 @@ impl<'a> Packer<'a> {
         outbox: &mut Outbox,
     ) -> bool {
         let mut is_whole = true;
-        for message in container::messages(record.bytes, sent_bytes, self.start) {
+        let lines = Lines {
+            earlier_pieces: record.earlier_pieces,
+            record: record.bytes,
+            is_taken_over: record.is_taken_over,
+        };
+        for message in container::messages(lines, sent_bytes, self.start) {
             if !self.fits(record, &message.text) {
                 is_whole = false;
                 continue;

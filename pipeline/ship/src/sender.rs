@@ -1,7 +1,7 @@
 //! Sends an outbox's batches, one at a time for each partition, so that a retry cannot reorder them.
 
 use std::slice;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use linerate_client::{ClientError, Cluster, LeaderLinks, Route, TopicPlan};
 use linerate_wire::ErrorCode;
@@ -11,6 +11,8 @@ use crate::outbox::Outbox;
 
 /// Kafka's own default is one replica, which loses acknowledged lines when its machine loses power.
 const SAFE_REPLICAS: usize = 3;
+/// A topic that is made again at once may take writes without an error, and only its id tells.
+const ROUTE_AGE_MAX: Duration = Duration::from_secs(30);
 
 pub(crate) enum Outcome {
     Acknowledged {
@@ -28,6 +30,7 @@ pub(crate) struct Sender<'a> {
     route: Route,
     /// The last sending failed, so the topic may have other leaders or partitions now.
     is_route_stale: bool,
+    route_found_at: Instant,
     missing_since: Option<Instant>,
 }
 
@@ -35,11 +38,23 @@ impl<'a> Sender<'a> {
     /// Creates the topic if it does not exist.
     pub(crate) async fn connect(job: &'a Job, topic: &'a String) -> Result<Self, ClientError> {
         let route = route_or_create(job, topic).await?;
-        Ok(Self { job, topic, route, is_route_stale: false, missing_since: None })
+        Ok(Self {
+            job,
+            topic,
+            route,
+            is_route_stale: false,
+            route_found_at: Instant::now(),
+            missing_since: None,
+        })
     }
 
     pub(crate) fn partition_count(&self) -> usize {
         self.route.partition_count()
+    }
+
+    /// `None` if the cluster has no topic ids.
+    pub(crate) fn topic_id(&self) -> Option<String> {
+        self.route.topic_id(0).map(|id| format!("{id:032x}"))
     }
 
     /// Sends one request to each leader that has batches waiting.
@@ -49,7 +64,8 @@ impl<'a> Sender<'a> {
         outbox: &mut Outbox,
         outcomes: &mut Vec<Outcome>,
     ) -> Result<(), ClientError> {
-        if self.is_route_stale {
+        if self.is_route_stale || self.route_found_at.elapsed() >= ROUTE_AGE_MAX {
+            self.route_found_at = Instant::now();
             self.find_route().await?;
             outbox.fold_into(self.partition_count());
         }

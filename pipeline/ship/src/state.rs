@@ -47,6 +47,9 @@ struct Contents {
     host: String,
     /// By topic.
     logs: BTreeMap<String, TopicLogs>,
+    /// By topic: the id of the one that has had what the marks call sent.
+    #[serde(default)]
+    topic_ids: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,7 +135,8 @@ impl State {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             read => read.map(Some).map_err(unusable),
         };
-        let contents = Contents { host: host.to_owned(), logs: BTreeMap::new() };
+        let contents =
+            Contents { host: host.to_owned(), logs: BTreeMap::new(), topic_ids: BTreeMap::new() };
         let mut state = Self { root: root.to_owned(), folder, contents, base: None, journal: None };
         if let Some(json) = read(STATE_FILE)? {
             state.load(&json, &read(JOURNAL_FILE)?.unwrap_or_default())?;
@@ -177,6 +181,16 @@ impl State {
 
     pub(crate) fn marks_of(&self, topic: &str) -> Vec<LogMark> {
         self.logs_of(topic).map(|log| log.mark.clone()).collect()
+    }
+
+    pub(crate) fn topic_id(&self, topic: &str) -> Option<&str> {
+        self.contents.topic_ids.get(topic).map(String::as_str)
+    }
+
+    /// It is stored together with the next save's changes.
+    pub(crate) fn set_topic_id(&mut self, topic: &str, id: String) {
+        self.contents.topic_ids.insert(topic.to_owned(), id);
+        self.base = None;
     }
 
     /// By the ids of the logs.

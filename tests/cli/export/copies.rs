@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::pipeline::Pipeline;
 use super::*;
 use crate::support::assert_refusal;
 
@@ -334,4 +335,32 @@ fn a_log_that_is_rotated_to_a_name_unlike_its_own_is_not_doubled() {
     let mut records = sandbox.records("t");
     records.sort();
     assert_eq!(records, ["four", "one", "three", "two"]);
+}
+
+#[test]
+fn a_log_that_is_emptied_and_gets_the_same_lines_is_new_unless_they_are_dated() {
+    for (line, rows) in [("job ok", 3), ("Jan 13 06:10:59 job ok", 1)] {
+        let pipeline = Pipeline::new();
+        let sandbox = &pipeline.sandbox;
+        for _ in 0..3 {
+            let_the_clock_tick();
+            sandbox.write("a.log", format!("{line}\n"));
+            assert!(!pipeline.ship("", 0).contains("warning"));
+            sandbox.export("--to direct --format text --input a.log", 0);
+        }
+        assert_eq!([pipeline.records().len(), sandbox.records("direct").len()], [rows; 2]);
+    }
+}
+
+#[test]
+fn a_log_that_is_only_touched_is_not_new() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.log", "job ok\n");
+    for _ in 0..2 {
+        sandbox.export("--to t --format text --input a.log", 0);
+        let_the_clock_tick();
+        let touch = std::process::Command::new("touch").arg(sandbox.path("a.log")).status();
+        assert!(touch.unwrap().success());
+    }
+    assert_eq!(sandbox.records("t"), ["job ok"]);
 }

@@ -7,6 +7,7 @@ mod following;
 mod formats;
 mod hostile;
 mod kills;
+mod last_lines;
 mod model;
 mod odd_files;
 mod origins;

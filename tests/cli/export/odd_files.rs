@@ -146,3 +146,45 @@ fn a_save_writes_only_the_logs_that_have_changed() {
     assert!(pipeline.ship("", 0).contains("1 record sent"));
     pipeline.await_events(203);
 }
+
+#[test]
+fn both_commands_name_a_matched_folder_that_they_do_not_enter() {
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    fs::create_dir_all(sandbox.path("logs/old")).unwrap();
+    sandbox.write("logs/a", events(0..1));
+    sandbox.write("logs/old/b", events(1..2));
+    for (pattern, count, is_named) in [("logs/*", 1, true), ("logs/**/*", 2, false)] {
+        let shipped = pipeline.ship(&format!("--input 'web={pattern}'"), 0);
+        let export = sandbox.spawn(&format!("export --input '{pattern}' --to direct")).finish();
+        assert!(export.status.success());
+        for said in [shipped, String::from_utf8(export.stderr).unwrap()] {
+            assert_eq!(said.contains("logs/old matches --input"), is_named, "{said}");
+        }
+        pipeline.await_events(count);
+        assert_eq!(sandbox.numbers("direct").len(), count);
+    }
+}
+
+#[test]
+fn utf_16_without_its_mark_is_named() {
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let pipeline = Pipeline::new();
+        let sandbox = &pipeline.sandbox;
+        sandbox.write("a.log", Vec::from_iter(events(0..2).encode_utf16().flat_map(bytes_of)));
+        let cause = "UTF-16 without a byte order mark";
+        assert!(pipeline.ship("", 1).contains(cause));
+        let export = sandbox.spawn("export --input a.log --to direct").finish();
+        crate::support::assert_refusal(&export, cause, "plain");
+    }
+}
+
+#[test]
+fn a_pipe_that_a_pattern_matches_fails_after_the_rest() {
+    let sandbox = Sandbox::new();
+    assert!(Command::new("mkfifo").arg(sandbox.path("a.log-pipe")).status().unwrap().success());
+    sandbox.write("a.log", events(0..2));
+    let export = sandbox.spawn("export --input 'a.log*' --to t").finish();
+    crate::support::assert_refusal(&export, "it is a pipe", "a whole file");
+    assert_eq!(sandbox.numbers("t"), [0, 1]);
+}

@@ -7,7 +7,7 @@ fn a_mistake_is_refused_before_any_table_is_made() {
     sandbox.write("in.json", events(0..3));
     sandbox.write("job.toml", "partition_bye = 'a=a'");
     for (arguments, cause, cure) in [
-        ("export --to t --input in.json 'gone*'", "gone*", "give a whole file"),
+        ("export --to t --input in.json 'gone*'", "gone*: no file matches", "--follow"),
         ("export --to t --input .", "folder or a pipe", "the files themselves"),
         ("export --to t", "nothing to read", "--input"),
         ("export --input in.json", "folder", "--to"),

@@ -183,15 +183,21 @@ fn random_rotations_of_logs_that_look_alike_leave_every_event_once() {
 }
 
 #[test]
-fn a_gzip_that_fails_its_checksum_is_not_committed() {
+fn a_gzip_that_fails_its_checksum_is_not_committed_and_stops_no_other() {
     let sandbox = Sandbox::new();
     let mut packed = gzip(events(0..2000));
     let checksum_at = packed.len() - 8;
     packed[checksum_at] ^= 1;
     sandbox.write("a.gz", packed);
-    let export = sandbox.spawn(&format!("export --to t {KEYS} --input a.gz --commit-every 1h"));
-    crate::support::assert_refusal(&export.finish(), "matching checksum", "a whole file");
-    assert_eq!(sandbox.numbers("t"), [0; 0]);
+    sandbox.write("before", events(2000..2002));
+    sandbox.write("after", events(2002..2004));
+    let export = format!("export --to t {KEYS} --input before a.gz after --commit-every 1h");
+    for _ in 0..2 {
+        assert_refusal(&sandbox.spawn(&export).finish(), "matching checksum", "a whole file");
+        assert_eq!(sandbox.numbers("t"), [2000, 2001, 2002, 2003]);
+    }
+    sandbox.write("a.gz", gzip(events(0..2000)));
+    sandbox.assert_exports("before a.gz after", 2004);
 }
 
 #[test]

@@ -175,3 +175,30 @@ fn a_file_holds_its_keys_and_mistakes_are_named() {
     );
     assert_refusal(&sandbox.spawn("ship etc/ship.toml").finish(), "checksum", "restore it");
 }
+
+#[test]
+fn an_edited_or_trimmed_log_is_left_out_and_fails() {
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    sandbox.write("a.log", events(0..10));
+    pipeline.ship("", 0);
+    for edited in [events(0..10).replace(":5}", ":77}"), events(0..9), events(3..12)] {
+        sandbox.write("a.log", edited);
+        let said = pipeline.ship("", 1);
+        assert!(said.contains("edited or cut") && !said.contains("replaced"), "{said}");
+    }
+    sandbox.write("a.log", events(0..11));
+    pipeline.ship("", 0);
+    pipeline.await_events(11);
+}
+
+#[test]
+fn a_log_that_is_rotated_out_of_the_pattern_does_not_make_the_next_an_edit() {
+    let pipeline = Pipeline::new();
+    for night in 0..2 {
+        pipeline.sandbox.write("a.log", format!("started\nchecking\nnight {night}\n"));
+        pipeline.ship("--input web=a.log", 0);
+        pipeline.sandbox.rename("a.log", "a.log.1");
+    }
+    assert_eq!(pipeline.records().len(), 6);
+}

@@ -57,5 +57,24 @@ fn a_log_stays_in_its_partition_when_there_are_more() {
         }
     }
     pipeline.export("");
-    assert_eq!(sandbox.column("t", 1), ["0"; 20]);
+    assert_eq!(sandbox.column("t", 1), ["0"; 40]);
+}
+
+#[test]
+fn a_topic_that_is_deleted_between_two_runs_gets_every_file_again() {
+    for is_made_again in [false, true] {
+        let pipeline = Pipeline::new();
+        let sandbox = &pipeline.sandbox;
+        sandbox.write("a.log.1.gz", gzip(events(0..300)));
+        sandbox.write("a.log", events(300..305));
+        pipeline.ship("", 0);
+        pipeline.delete_topic("web");
+        if is_made_again {
+            pipeline.produce("web", |_| ());
+        }
+        sandbox.append("a.log", events(305..310));
+        assert!(pipeline.ship("", 0).contains("every file is sent again"));
+        assert!(pipeline.ship("", 0).contains("ship: 0 records sent"));
+        pipeline.await_events(310);
+    }
 }

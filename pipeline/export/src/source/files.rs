@@ -1,19 +1,19 @@
 //! Files as the source, from where the last export left each log.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand};
+use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand, open_log};
 use linerate_wire::Envelope;
 
 use super::timed_export::TimedExport;
 use crate::checkpoint::Marks;
 use crate::definition::Format;
 use crate::destination::Origin;
-use crate::error::{ExportError, IoContext, Result};
+use crate::error::{ExportError, IoContext, Result, refusal};
 use crate::format::{Reader, W3cHeader};
 use crate::limits::RECORD_BYTES_MAX;
 use crate::pipeline::{self, Export, Settings};
@@ -22,6 +22,8 @@ use crate::target::Target;
 
 /// How many bytes of records one step reads. The clock is checked only between steps.
 const STEP_BYTES: usize = 256 << 10;
+/// The longest that one step waits for a last line's end.
+const PAUSE_MAX: Duration = Duration::from_millis(50);
 const NOTES_MAX: usize = 10;
 
 pub struct FileExport {
@@ -31,6 +33,8 @@ pub struct FileExport {
     follows: bool,
     /// The first error that concerns only one file. It is returned after the others are exported.
     deferred_error: Option<ExportError>,
+    /// Files that have failed their checksums, and are not read again in this run.
+    damaged: Vec<PathBuf>,
     notes: Vec<String>,
     warnings: Vec<String>,
 }
@@ -127,6 +131,7 @@ impl FileExport {
             patterns,
             follows,
             deferred_error: None,
+            damaged: Vec::new(),
             notes: Vec::new(),
             warnings,
         })
@@ -136,6 +141,7 @@ impl FileExport {
     pub fn reconnect(&mut self) -> Result<()> {
         self.feeder.table.export.reconnect()?;
         self.logs = logs_after(&self.feeder.table.export, &self.patterns, self.follows);
+        self.damaged.iter().for_each(|path| self.logs.leave_out(path));
         self.feeder.context = None;
         self.notes.clear();
         Ok(())
@@ -168,6 +174,7 @@ impl FileExport {
         if self.follows {
             self.logs.look();
         }
+        std::thread::sleep(self.logs.idle_for().min(PAUSE_MAX));
         self.logs.read(STEP_BYTES, |record| self.feeder.add(record))?;
         self.logs.take_notices().into_iter().try_for_each(|notice| self.take_notice(notice))?;
         let is_done = !self.follows && !self.logs.has_more();
@@ -189,11 +196,24 @@ impl FileExport {
                 format!("{} starts with records that were exported from {other}, and those were passed over.", path.display())
             })),
             Notice::Edited { path, records } => _ = self.deferred_error.get_or_insert(ExportError::Edited { path, records }),
-            waiting @ Notice::Waiting { .. } => self.warnings.push(waiting.to_string()),
+            Notice::Waiting { .. } | Notice::NoFile { .. } => self.warnings.push(notice.to_string()),
+            Notice::InDoubt { path, line } => {
+                let cause = refusal(
+                    format!("line {line} has no end, and its writer may come back to it"),
+                    "add the line end, or export again once the file has been quiet for 15 minutes",
+                );
+                self.deferred_error.get_or_insert(ExportError::Input { path, cause });
+            }
             Notice::Unreadable { path, cause } if spares_earlier_records(&cause) => {
                 self.deferred_error.get_or_insert(ExportError::Input { path, cause });
             }
-            Notice::Unreadable { path, cause } => return Err(ExportError::Input { path, cause }),
+            Notice::Unreadable { path, .. } if self.damaged.contains(&path) => {}
+            Notice::Unreadable { path, cause } => {
+                self.damaged.push(path.clone());
+                self.deferred_error.get_or_insert(ExportError::Input { path, cause });
+                // Going back to the last commit drops the rows that the file has given since.
+                self.reconnect()?;
+            }
             Notice::Removed { .. } => {}
         }
         Ok(())
@@ -247,18 +267,21 @@ fn spares_earlier_records(cause: &io::Error) -> bool {
         || matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::Unsupported)
 }
 
-/// Checks that a pattern matches only files, or that a file that is named can be exported. A match
+/// Checks that a pattern matches something, or that a file that is named can be exported. A match
 /// that cannot be read is reported once the others have been exported.
 fn inspect(path: &Path, target: &Target, format: Format) -> Result<()> {
-    let found = if path.exists() { Vec::new() } else { expand(path, Some(&target.to)) };
-    if !found.is_empty() {
-        let is_other = |path: &PathBuf| path.metadata().is_ok_and(|found| !found.is_file());
-        let other = found.into_iter().flatten().find(is_other);
-        return other.map_or(Ok(()), |path| Err(ExportError::NotAFile(path)));
+    let is_pattern = path.to_string_lossy().contains(['*', '?', '[']);
+    if is_pattern && !path.exists() {
+        let found = expand(path, Some(&target.to));
+        if found.iter().all(|found| found.as_ref().is_ok_and(|path| path.is_dir())) {
+            let cure = "check the pattern, or add --follow to wait for one";
+            return Err(refusal("no file matches it", cure)).reading(path);
+        }
+        return Ok(());
     } else if !path.metadata().reading(path)?.is_file() {
         return Err(ExportError::NotAFile(path.to_owned()));
     }
-    File::open(path)
+    open_log(path)
         .and_then(|file| Records::open(&Arc::new(file), &framing(format), RECORD_BYTES_MAX))
         .map(drop)
         .reading(path)

@@ -14,7 +14,7 @@ pub struct Options {
     pub record_bytes_max: usize,
     /// It goes on as the files grow.
     pub follows: bool,
-    /// A shipper gives its logs ids, reads the oldest file first, and takes an edited file for a new log.
+    /// A shipper gives its logs ids, and reads the oldest file first.
     pub is_shipping: bool,
     /// The folder that the reader's own command writes. Nothing in it is an input.
     pub excluded: Option<PathBuf>,
@@ -45,6 +45,10 @@ pub struct Record<'a> {
     pub hash: u64,
     /// Empty unless an earlier reader may have handed the record on.
     pub ahead: &'a Ahead,
+    /// In a container's log: the lines in earlier files with which its messages begin.
+    pub earlier_pieces: &'a [u8],
+    /// The messages that it leaves open go on in a later log, which has taken their pieces over.
+    pub is_taken_over: bool,
     pub(crate) digest_before: u64,
 }
 
@@ -77,8 +81,12 @@ pub enum Notice {
     Known { path: PathBuf, other: String },
     /// It was left out, because it has been edited or cut since so many records were read.
     Edited { path: PathBuf, records: u64 },
-    /// Its last line has no end, and has not been handed on.
+    /// Its last line has no end yet, and has not been handed on.
     Waiting { path: PathBuf, line: i64 },
+    /// The same, though the line may be whole. A follower would wait until that is clear.
+    InDoubt { path: PathBuf, line: i64 },
+    /// A pattern matches it, but it is a folder or a device.
+    NoFile { path: PathBuf },
     /// The records before the cause have been handed on.
     Unreadable { path: PathBuf, cause: io::Error },
     /// No input has this log any more. With `is_sure`, it is known to have had more than `records`.
@@ -94,13 +102,23 @@ impl fmt::Display for Notice {
             Self::Edited { path, records } => {
                 write!(
                     out,
-                    "{} has been edited or cut since its first {records} records were read, and is left out until it changes.",
+                    "{} has been edited or cut since its first {records} records were read, and is left out. Restore it, or give it another name (not just a suffix) to read all of it again.",
                     path.display()
                 )
             }
             Self::Waiting { path, line } => write!(
                 out,
-                "{}:{line} has no line end yet, and waits because its writer may still be at work. It is read once it has its end or its writer has closed the file, or after 15 quiet minutes if that cannot be seen.",
+                "{}:{line} has no line end yet, and waits because its writer may still be at work. It is read once it has its end, or once the file is closed and has been quiet for up to 15 minutes.",
+                path.display()
+            ),
+            Self::InDoubt { path, line } => write!(
+                out,
+                "{}:{line} has no line end, and was not read because its writer may come back to it. Add the line end, or run this again once the file has been quiet for 15 minutes.",
+                path.display()
+            ),
+            Self::NoFile { path } => write!(
+                out,
+                "{} matches --input, but is no regular file and was not read. To read a folder's files, give a pattern for those.",
                 path.display()
             ),
             Self::Unreadable { path, cause } => write!(

@@ -16,6 +16,15 @@ impl LogReader {
         self.logs.changed.extend(std::mem::take(&mut self.unsettled).into_keys());
     }
 
+    /// The destination has lost all that it had, so every log that still has a file is handed on
+    /// again from its start. Call it before anything is read.
+    pub fn start_over(&mut self) {
+        for log in 0..self.logs.marks.len() {
+            let mark = self.logs.mark_mut(log);
+            mark.delivered = Some(0).filter(|_| mark.read.records > 0);
+        }
+    }
+
     /// A reader that starts from these hands on again what has not been settled.
     pub fn marks(&mut self) -> Vec<LogMark> {
         self.bookmark_current();

@@ -2,6 +2,7 @@
 
 mod interface;
 mod last_line;
+mod look_ahead;
 mod marks;
 mod opening;
 mod reading;

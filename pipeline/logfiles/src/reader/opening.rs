@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::interface::Notice;
 use super::state::{LogReader, Opened};
+use crate::framing::Framing;
 use crate::identify::Identity;
 use crate::input::{CLOCK_LAG_NS, FileId, Input, changed_ns, now_ns, path_of, stamp_of};
-use crate::mark::CHECKED_RECORDS;
-use crate::origin::{Ahead, MILESTONE_RECORDS};
+use crate::mark::{CHECKED_RECORDS, Writer};
+use crate::origin::Ahead;
 use crate::records::Records;
 use crate::stream::is_packed;
 
@@ -23,8 +24,6 @@ const REST_FROM_BYTES: u64 = 1 << 20;
 const REST_MAX: Duration = Duration::from_secs(60);
 /// A deferred file lets unknown ones among so many go first. That bounds its cost when thousands are.
 const QUEUE_LOOKED_AT: usize = 256;
-/// A stream is read in pieces, so its offset is up to this far beyond its last record.
-const AHEAD_SLACK_BYTES: u64 = 1 << 20;
 
 /// What a file has of a log.
 enum Located {
@@ -46,26 +45,14 @@ impl LogReader {
             return None;
         }
         let path = entry.path.clone();
-        let opened = self.open(id).and_then(|opened| opened.map(|it| self.prepare(it)).transpose());
-        opened.unwrap_or_else(|cause| {
-            self.note_failure(id, path, cause);
-            None
-        })
+        let opened = self.open(id).map_err(|cause| self.note_failure(id, path, cause));
+        self.prepare_or_fail(opened.ok()??)
     }
 
-    /// After a failure the mark is as it was, since one that is back at its start would not know the
-    /// log's copy.
-    pub(super) fn prepare(&mut self, opened: Opened) -> io::Result<Opened> {
-        let log = opened.log;
-        let before = Some(&self.logs.marks[log]).filter(|mark| mark.delivered.is_some()).cloned();
-        let prepared = self.rewind(opened).and_then(|opened| {
-            let ahead = self.read_ahead(&opened)?;
-            Ok(Opened { ahead, ..opened })
-        });
-        if let Some(before) = before.filter(|_| prepared.is_err()) {
-            *self.logs.mark_mut(log) = before;
-        }
-        prepared
+    pub(super) fn prepare_or_fail(&mut self, opened: Opened) -> Option<Opened> {
+        let id = opened.id;
+        let path = opened.path.clone();
+        self.prepare(opened).map_err(|cause| self.note_failure(id, path, cause)).ok()
     }
 
     pub(super) fn open(&mut self, id: FileId) -> io::Result<Option<Opened>> {
@@ -93,14 +80,34 @@ impl LogReader {
         let mark = self.logs.mark_mut(log);
         let length = mark.stamp.take().map(|stamp| stamp.0);
         mark.copied_ns.take_if(|_| length != Some(input.metadata.len()));
-        mark.written_ns = Some(input.modified_ns());
+        let was_written = mark.written_ns.replace(input.modified_ns()) != Some(input.modified_ns());
         mark.framing = records.framing().tag();
         mark.is_closed = false;
         let has_records = mark.read.records > 0;
         let has_grown = has_records && records.record().len() > mark.read.last_bytes;
+        // A JSON record is never known to have had its line end.
+        let ends_lines =
+            mark.read.has_ended || has_grown || matches!(records.framing(), Framing::Json);
+        let is_longer = length.is_some_and(|length| length < input.metadata.len());
+        mark.writer = match mark.writer {
+            Writer::Unknown if has_records && is_longer && ends_lines => Writer::Returns,
+            Writer::InDoubt if was_written => Writer::SplitsLines,
+            Writer::SplitsLines if length.is_some() => Writer::Returns,
+            same => same,
+        };
         let last = has_records.then_some(records.start);
         let ahead = Ahead::default();
-        Ok(Some(Opened { id, path, input, log, has_grown, last, records: *records, ahead }))
+        Ok(Some(Opened {
+            id,
+            path,
+            input,
+            log,
+            has_grown,
+            last,
+            records: *records,
+            ahead,
+            look_ahead: None,
+        }))
     }
 
     /// Notes the file's log, and when to look at it again.
@@ -134,6 +141,10 @@ impl LogReader {
         is_padded: bool,
     ) -> io::Result<Located> {
         self.logs.evict_if_emptied(input);
+        if !is_padded && let Some(log) = self.logs.refilled_log(input, &mut self.writers) {
+            self.logs.evict(log);
+            self.logs.mark_mut(log).is_closed = true;
+        }
         if input.metadata.len() == 0 {
             return Ok(Located::Nothing);
         } else if let Some((log, is_own)) = self.logs.unchanged(input).filter(|_| !is_padded) {
@@ -191,8 +202,8 @@ impl LogReader {
                 return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
             Identity::Part(log, records) if self.logs.is_cut(log, input) => {
-                // To a reader that stays, a short one is the next log, which opens like the last.
-                (!self.is_resident() || records > CHECKED_RECORDS).then_some(log)
+                // To a follower, a short one is the next log, which opens like the last.
+                (!self.options.follows || records > CHECKED_RECORDS).then_some(log)
             }
             Identity::Part(log, _) => {
                 self.note_known(id, log, input);
@@ -200,20 +211,24 @@ impl LogReader {
                 return Ok(Located::NothingNew(log));
             }
             Identity::Undecided if self.awaits_copying(id, input) => return Ok(Located::Nothing),
-            Identity::New if !self.options.is_shipping => self.logs.edited_log(input)?,
-            Identity::New | Identity::Repeats | Identity::Undecided => None,
+            Identity::New => self.logs.edited_log(input, &framing, &self.inputs)?,
+            Identity::Repeats | Identity::Undecided => None,
         };
         let Some(edited) = edited else {
             let records = self.logs.open(&input.file, &framing)?;
             return Ok(Located::MayHaveMore(self.new_log(input), Box::new(records)));
         };
-        if !self.defer(id, input)
-            && let Some(entry) = self.inputs.entries.get(&id)
+        if self.defer(id, input) {
+            return Ok(Located::Nothing);
+        }
+        // A follower meets the file again at each write.
+        if let Some(entry) = self.inputs.entries.get_mut(&id)
+            && entry.edit_of.replace(edited) != Some(edited)
         {
             let records = self.logs.marks[edited].read.records;
             self.notices.push(Notice::Edited { path: entry.path.clone(), records });
         }
-        Ok(Located::Nothing)
+        Ok(Located::NothingNew(edited))
     }
 
     /// A file that has taken a log's name, or has only its start, may be the next log, which the other
@@ -274,37 +289,6 @@ impl LogReader {
         is_being_written
     }
 
-    /// The milestones in the rest of the file, if an earlier shipper may have sent some of that.
-    fn read_ahead(&mut self, opened: &Opened) -> io::Result<Ahead> {
-        let mark = &self.logs.marks[opened.log];
-        if !mark.id.is_some_and(|id| self.inherited.contains(&id)) {
-            return Ok(Ahead::default());
-        }
-        let mut seen = mark.read.clone();
-        self.save_bookmark(opened);
-        let file = &opened.input.file;
-        let mut records = match self.logs.resume(opened.log, file) {
-            Some(records) => records,
-            None => self.logs.read_first(file, opened.records.framing(), seen.records)?.0,
-        };
-        if seen.records > 0 {
-            seen.replace_last(records.certain_part());
-        }
-        let first_index = seen.records.div_ceil(MILESTONE_RECORDS).max(1);
-        let mut digests = Vec::new();
-        // What is written meanwhile is new. A failure recurs after the records before it.
-        let end = opened.input.metadata.len().saturating_add(AHEAD_SLACK_BYTES);
-        while records.stream().offset() <= end && records.advance().unwrap_or(false) {
-            if seen.records > 0 && seen.records.is_multiple_of(MILESTONE_RECORDS) {
-                digests.push(seen.of_all());
-            }
-            seen.advance(records.certain_part());
-        }
-        // The reader has some of the old lines at hand, and would send them without their proof.
-        opened.records.stream().check_guard()?;
-        Ok(Ahead { first_index, digests })
-    }
-
     /// A file whose first record has been waiting already has an empty one.
     fn new_log(&mut self, input: &Input) -> usize {
         let empty = self
@@ -324,24 +308,6 @@ impl LogReader {
                 self.logs.marks[log].path.clone().unwrap_or_else(|| "an earlier file".to_owned());
             self.notices.push(Notice::Known { path: entry.path.clone(), other });
         }
-    }
-
-    /// Goes back to the first record that has not been delivered.
-    fn rewind(&mut self, opened: Opened) -> io::Result<Opened> {
-        let Some(delivered) = self.logs.marks[opened.log].delivered else { return Ok(opened) };
-        let (mut records, read) =
-            self.logs.read_first(&opened.input.file, opened.records.framing(), delivered)?;
-        records.check_is_like(&opened.records)?;
-        let mark = self.logs.mark_mut(opened.log);
-        mark.read = read;
-        mark.delivered = None;
-        mark.bookmark = None;
-        Ok(Opened {
-            has_grown: false,
-            last: (delivered > 0).then_some(records.start),
-            records,
-            ..opened
-        })
     }
 
     /// Works out the logs of the queued files without handing anything on, so that a file that is

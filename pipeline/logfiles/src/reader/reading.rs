@@ -1,13 +1,15 @@
 //! Hands on one file's new records after another's.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::interface::{Grown, Notice, Options, Record};
+use super::last_line::open_messages_of;
 use super::state::{LogReader, Opened};
+use crate::framing::Style;
 use crate::input::stamp_of;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, Unlisted};
 use crate::logs::Logs;
 use crate::mark::LogMark;
 use crate::writers::Writers;
@@ -23,6 +25,7 @@ impl LogReader {
             current: None,
             unsettled: BTreeMap::new(),
             deferred: BTreeSet::new(),
+            second_looks: BTreeSet::new(),
             forgotten: Vec::new(),
             writers: Writers::default(),
             missing_since: BTreeMap::new(),
@@ -34,9 +37,12 @@ impl LogReader {
     }
 
     pub(super) fn list(&mut self) {
-        let failures = self.inputs.list(self.is_resident());
-        self.notices
-            .extend(failures.into_iter().map(|(path, cause)| Notice::Unreadable { path, cause }));
+        for (path, reason) in self.inputs.list(self.is_resident()) {
+            self.notices.push(match reason {
+                Unlisted::Failed(cause) => Notice::Unreadable { path, cause },
+                Unlisted::NoFile => Notice::NoFile { path },
+            });
+        }
     }
 
     /// Looks for new and changed files. Call it often while following.
@@ -56,7 +62,23 @@ impl LogReader {
     }
 
     pub fn has_more(&self) -> bool {
+        self.has_queued() || !self.second_looks.is_empty()
+    }
+
+    fn has_queued(&self) -> bool {
         self.current.is_some() || !self.inputs.queue.is_empty()
+    }
+
+    /// How long it has nothing to do though it has more, because all that is left is last lines
+    /// that may yet get their ends. It is always zero for a follower.
+    pub fn idle_for(&self) -> Duration {
+        let next = self.second_looks.first().filter(|_| !self.has_queued());
+        next.map_or(Duration::ZERO, |(at, _)| at.saturating_duration_since(Instant::now()))
+    }
+
+    /// The file that a notice has named by this path is not read.
+    pub fn leave_out(&mut self, path: &Path) {
+        self.inputs.left_out.insert(path.to_owned());
     }
 
     pub fn file_count(&self) -> usize {
@@ -89,11 +111,25 @@ impl LogReader {
         bytes_max: usize,
         take: impl FnMut(Record<'_>) -> Result<bool, E>,
     ) -> Result<(), E> {
-        if let Some(opened) = self.current.take().or_else(|| self.open_next()) {
-            self.read_from(opened, bytes_max, take)?;
+        if !self.has_queued()
+            && self.idle_for().is_zero()
+            && let Some((_, id)) = self.second_looks.pop_first()
+        {
+            self.inputs.enqueue(id);
+        }
+        let opened = match self.current.take() {
+            Some(opened) if opened.look_ahead.is_some() => self.prepare_or_fail(opened),
+            Some(opened) => Some(opened),
+            None => self.open_next(),
+        };
+        match opened {
+            Some(opened) if opened.look_ahead.is_none() => {
+                self.read_from(opened, bytes_max, take)?
+            }
+            not_ready => self.current = not_ready,
         }
         // A rotation has moved a file before its turn.
-        if self.inputs.is_listing_stale && !self.has_more() {
+        if self.inputs.is_listing_stale && !self.has_queued() {
             self.list();
         }
         Ok(())
@@ -149,6 +185,18 @@ impl LogReader {
                 mark.read.advance(records.certain_part())
             }
             mark.read.has_ended = records.has_line_end();
+            let mut earlier_pieces = Vec::new();
+            let mut is_taken_over = false;
+            if style == Style::Container {
+                earlier_pieces = self.logs.take_earlier_pieces(
+                    log,
+                    &opened.input,
+                    records.record(),
+                    &self.inputs,
+                );
+                is_taken_over = self.logs.are_taken_over(&open_messages_of(&opened));
+            }
+            let mark = &mut self.logs.marks[log];
             let is_accepted = take(Record {
                 bytes: records.record(),
                 path: &opened.path,
@@ -164,6 +212,8 @@ impl LogReader {
                 number: mark.read.records,
                 hash: mark.read.ending[1],
                 ahead: &opened.ahead,
+                earlier_pieces: &earlier_pieces,
+                is_taken_over,
                 digest_before: mark.read.before_last(),
             })?;
             mark.is_last_rejected = !is_accepted && grown.is_none_or(|grown| grown.was_rejected);

@@ -100,7 +100,10 @@ impl LogReader {
         self.inputs
             .entries
             .values_mut()
-            .filter_map(|entry| entry.log.as_mut())
+            .filter_map(|entry| {
+                entry.edit_of = None;
+                entry.log.as_mut()
+            })
             .for_each(|log| *log = renumbered(*log));
         self.missing_since.clear();
     }

@@ -10,6 +10,7 @@ use crate::framing::Framing;
 use crate::input::{FileId, Input, path_of, stamp_of};
 use crate::inputs::{Inputs, RECENT};
 use crate::logs::Logs;
+use crate::mark::Digests;
 use crate::origin::Ahead;
 use crate::plain_file::REPLACED;
 use crate::records::{Records, Start};
@@ -29,6 +30,8 @@ pub struct LogReader {
     pub(super) unsettled: BTreeMap<usize, u64>,
     /// Files that have been put behind the others, because those may change what they are taken for.
     pub(super) deferred: BTreeSet<FileId>,
+    /// When a reader that does not follow is to look at these files' last lines again.
+    pub(super) second_looks: BTreeSet<(Instant, FileId)>,
     /// The ids of the logs of which an earlier shipper may have sent more than their marks say.
     pub(super) inherited: BTreeSet<u64>,
     /// The ids of the logs that have been forgotten since the changes were last taken.
@@ -52,6 +55,15 @@ pub(super) struct Opened {
     /// Where the log's last record starts.
     pub(super) last: Option<Start>,
     pub(super) ahead: Ahead,
+    /// While `ahead` is being worked out.
+    pub(super) look_ahead: Option<Box<LookAhead>>,
+}
+
+/// A second reader of a file, which runs ahead of the first.
+pub(super) struct LookAhead {
+    pub(super) records: Records,
+    pub(super) seen: Digests,
+    pub(super) found: Ahead,
 }
 
 impl LogReader {
@@ -84,6 +96,9 @@ impl LogReader {
             let mark = self.logs.mark_mut(opened.log);
             mark.stamp = Some(stamp_of(&opened.input.metadata));
             mark.is_closed = is_closed;
+            if let Some(entry) = self.inputs.entries.get_mut(&opened.id) {
+                entry.waited_with = None;
+            }
         }
         self.logs.index(opened.log);
     }

@@ -85,27 +85,29 @@ fn await_time_after(path: &Path) {
     let clock = path.with_file_name("clock");
     append(&clock, "x");
     while time_of(&clock) <= time_of(path) {
+        std::thread::sleep(Duration::from_micros(100));
         append(&clock, "x");
     }
 }
 
 #[test]
 fn another_log_with_the_same_size_and_time_does_not_hide_a_copy() {
-    let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
-    let live = folder.join("a.log");
-    let time = SystemTime::now();
-    for (path, text) in [(&folder.join("a.log.1"), "one\n"), (&live, "two\n")] {
-        append(path, text);
-        set_time(path, time);
+    for other in ["one", "two"] {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        let live = folder.join("a.log");
+        let time = SystemTime::now();
+        let mut follower = Follower::new(folder);
+        for (name, line) in [("a.log1", other), ("a.log", "two")] {
+            append(&folder.join(name), &format!("{line}\n"));
+            set_time(&folder.join(name), time);
+            follower.read(9);
+        }
+        pack(&live, &folder.join("a.log.2.gz"));
+        follower.reader = reader(folder, follower.reader.marks(), true);
+        follower.read(9);
+        assert_eq!(follower.lines, [other, "two"]);
     }
-    let mut follower = Follower::new(folder);
-    follower.read(9);
-    pack(&live, &folder.join("a.log.2.gz"));
-    follower.reader = reader(folder, follower.reader.marks(), true);
-    follower.read(9);
-    follower.lines.sort();
-    assert_eq!(follower.lines, ["one", "two"]);
 }
 
 #[test]
@@ -139,6 +141,7 @@ fn every_line_comes_once_through_random_rotations_outages_and_crashes() {
                     } else {
                         _ = fs::copy(&live, &rotated).unwrap()
                     }
+                    await_time_after(&rotated);
                     fs::write(&live, &banner).unwrap();
                     if random.bool() {
                         follower.read(random.usize(..2));
@@ -271,8 +274,10 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
         for cut in 1..text.len() {
             let folder = tempfile::tempdir().unwrap();
             let mut marks = Vec::new();
-            for part in [&text[..cut], &text[cut..]] {
+            for (part, hours_ago) in [(&text[..cut], 2), (&text[cut..], 1)] {
                 append(&folder.path().join("a.log"), part);
+                let time = SystemTime::now() - Duration::from_secs(3600 * hours_ago);
+                set_time(&folder.path().join("a.log"), time);
                 let options = Options {
                     framing: framing.clone(),
                     record_bytes_max: 1000,
@@ -386,4 +391,57 @@ fn a_log_that_is_emptied_just_as_it_is_opened_is_still_known_in_its_copy() {
     assert!(follower.reader.prepare(opened).is_err());
     follower.read(9);
     assert_eq!(follower.lines, ["one", "two", "three"]);
+}
+
+#[test]
+fn a_long_backlog_is_read_ahead_in_steps() {
+    let folder = tempfile::tempdir().unwrap();
+    let live = folder.path().join("a.log");
+    append(&live, "first\n");
+    let mut follower = Follower::new(folder.path());
+    follower.read(3);
+    append(&live, &format!("{}\n", "x".repeat(999)).repeat(1 << 13));
+    let mut again = reader(folder.path(), follower.reader.marks(), false);
+    let mut milestones = None;
+    while milestones.is_none() {
+        let before = bytes_read();
+        let take = |record: Record<'_>| {
+            milestones.get_or_insert(record.ahead.after(record.number).count());
+            Ok::<_, ()>(true)
+        };
+        again.read(2000, take).unwrap();
+        assert!(bytes_read() - before < 2 << 20);
+    }
+    // The powers of two up to 128.
+    assert_eq!(milestones, Some(8));
+}
+
+#[test]
+fn a_small_file_is_read_once() {
+    let folder = tempfile::tempdir().unwrap();
+    append(&folder.path().join("a.log"), &"line\n".repeat(700));
+    let mut follower = Follower::new(folder.path());
+    let before = bytes_read();
+    follower.read(9);
+    assert_eq!(follower.lines.len(), 700);
+    assert!(bytes_read() - before < 2 * 3500);
+}
+
+#[test]
+fn a_reader_that_does_not_follow_stays_for_the_end_of_a_fresh_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let live = folder.path().join("a.log");
+    append(&live, "one\ntw");
+    // It stays fresh however slow this test is.
+    let hour = Duration::from_secs(3600);
+    set_time(&live, SystemTime::now() + hour);
+    let mut follower = Follower::new(folder.path());
+    follower.reader = reader(folder.path(), Vec::new(), false);
+    follower.reader.inputs.entries.values_mut().for_each(|entry| entry.changed_at += hour);
+    follower.read(1);
+    assert_eq!(follower.lines, ["one"]);
+    assert!(follower.reader.has_more());
+    append(&live, "o\n");
+    follower.read(2);
+    assert_eq!(follower.lines, ["one", "two"]);
 }
