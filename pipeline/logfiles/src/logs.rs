@@ -1,7 +1,6 @@
 //! The logs that are known, and the ways to look them up.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
@@ -11,6 +10,7 @@ use twox_hash::XxHash3_64;
 use crate::framing::Framing;
 use crate::input::{FileStamp, Input, born_ns, modified_ns, stamp_of};
 use crate::mark::{Agreement, CHECKED_RECORDS, Digests, LogMark};
+use crate::open_file::OpenFile;
 use crate::records::Records;
 use crate::rotation::{Derivation, derivation};
 
@@ -82,8 +82,8 @@ impl Logs {
         }
     }
 
-    pub(crate) fn open(&self, file: &Arc<File>, framing: &Framing) -> io::Result<Records> {
-        Records::open(file, framing, self.bytes_max)
+    pub(crate) fn open(&self, file: &Arc<OpenFile>, framing: &Framing) -> io::Result<Records> {
+        Records::at_start(file, framing, self.bytes_max)
     }
 
     pub(crate) fn framing_of(&self, log: usize) -> Framing {
@@ -120,13 +120,13 @@ impl Logs {
     }
 
     /// The log of a file that has not changed since it was read, and whether the file is its own.
-    pub(crate) fn unchanged(&self, Input { metadata, name, .. }: &Input) -> Option<(usize, bool)> {
+    pub(crate) fn unchanged(&self, input: &Input) -> Option<(usize, bool)> {
+        let Input { metadata, name, .. } = input;
         let stamp = stamp_of(metadata);
         let named = self.named(name).into_iter().filter(|log| self.is_at(*log, name));
         named.chain(self.at_inode(metadata.ino())).find_map(|log| {
             let mark = &self.marks[log];
-            let is_own = mark.stamp == Some(stamp)
-                && if mark.inode.is_some() { mark.is_in(metadata) } else { self.is_at(log, name) };
+            let is_own = self.is_as_read(log, input);
             let is_copy = mark.copies.contains(&(metadata.ino(), stamp));
             (mark.delivered.is_none() && (is_own || is_copy)).then_some((log, is_own))
         })
@@ -143,7 +143,7 @@ impl Logs {
         self.own_to(input).into_iter().find_map(|log| Some((log, self.resume(log, &input.file)?)))
     }
 
-    pub(crate) fn resume(&self, log: usize, file: &Arc<File>) -> Option<Records> {
+    pub(crate) fn resume(&self, log: usize, file: &Arc<OpenFile>) -> Option<Records> {
         let mark = &self.marks[log];
         let mut records =
             Records::resume(file, &self.framing_of(log), self.bytes_max, mark.bookmark.as_ref()?)?;
@@ -153,7 +153,7 @@ impl Logs {
     /// A reader at the last of a file's first `count` records, and their digests.
     pub(crate) fn read_first(
         &self,
-        file: &Arc<File>,
+        file: &Arc<OpenFile>,
         framing: &Framing,
         count: u64,
     ) -> io::Result<(Records, Digests)> {
@@ -166,8 +166,9 @@ impl Logs {
     }
 
     /// Whether the file starts with all the records that were read of the log.
-    pub(crate) fn has_all_of(&self, log: usize, Input { file, metadata, .. }: &Input) -> bool {
+    pub(crate) fn has_all_of(&self, log: usize, input: &Input) -> bool {
         let mark = &self.marks[log];
+        let file = &input.file;
         let by_reading = || {
             let first = self.read_first(file, &self.framing_of(log), mark.read.records);
             first.is_ok_and(|(records, seen)| {
@@ -175,15 +176,23 @@ impl Logs {
                     && mark.read.compare(&seen, records.record()) == Agreement::Whole
             })
         };
-        mark.stamp == Some(stamp_of(metadata)) || self.resume(log, file).is_some() || by_reading()
+        self.is_as_read(log, input) || self.resume(log, file).is_some() || by_reading()
+    }
+
+    /// Whether this is the log's own file, unchanged since it was read to its end. A stamp says
+    /// nothing of any other file: the clock is coarse, and small logs often have equal sizes.
+    fn is_as_read(&self, log: usize, Input { metadata, name, .. }: &Input) -> bool {
+        let mark = &self.marks[log];
+        mark.stamp == Some(stamp_of(metadata))
+            && if mark.inode.is_some() { mark.is_in(metadata) } else { self.is_at(log, name) }
     }
 
     /// Whether `file` has all the records of `start` first, when both are cut as the log is.
     pub(crate) fn starts_with(
         &self,
         log: usize,
-        file: &Arc<File>,
-        start: &Arc<File>,
+        file: &Arc<OpenFile>,
+        start: &Arc<OpenFile>,
     ) -> io::Result<bool> {
         let framing = self.framing_of(log);
         let mut whole = self.open(file, &framing)?;
@@ -197,7 +206,7 @@ impl Logs {
     }
 
     /// The file at the log's path, if that still has its records.
-    pub(crate) fn file_of(&self, log: usize) -> Option<Arc<File>> {
+    pub(crate) fn file_of(&self, log: usize) -> Option<Arc<OpenFile>> {
         let input = Input::open(self.marks[log].path.as_deref()?)?;
         self.has_all_of(log, &input).then_some(input.file)
     }
