@@ -1,8 +1,10 @@
 //! Saving a result with its report, and reading one back.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
+
+use linerate_json::{Durability, replace_file};
 
 use crate::analysis::goal::GoalParser;
 use crate::analysis::merge::{MergeError, Merged, WorkerResult, merge_workers, streams};
@@ -46,14 +48,8 @@ fn read_latency_log(folder: &Path) -> Result<Vec<u8>, ResultError> {
 
 /// Replaces the file atomically, so that a reader never sees a part of it.
 pub fn write_whole(path: &Path, contents: &str) -> Result<(), ResultError> {
-    let replace = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        // `tempfile_in` would make a file that only its owner can read.
-        let mut staged = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        staged.as_file_mut().write_all(contents.as_bytes())?;
-        staged.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    replace().map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
+    replace_file(path, contents.as_bytes(), Durability::Cached)
+        .map_err(|cause| ResultError::Write { path: path.to_owned(), cause })
 }
 
 impl RunResult {

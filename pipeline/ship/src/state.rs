@@ -9,6 +9,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use linerate_json::{Durability, replace_file};
 use linerate_logfiles::{Changes, LogMark};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -252,13 +253,7 @@ impl State {
         let checksum = checksum(state.get().as_bytes());
         let stored = Stored { format: FORMAT, checksum: checksum.clone(), state: &state };
         let json = serde_json::to_vec(&stored)?;
-        let path = self.root.join(STATE_FILE);
-        let staged = path.with_extension("new");
-        let mut file = File::create(&staged)?;
-        file.write_all(&json)?;
-        file.sync_data()?;
-        fs::rename(&staged, &path)?;
-        self.folder.sync_all()?;
+        replace_file(&self.root.join(STATE_FILE), &json, Durability::Synced)?;
         self.journal = None;
         match fs::remove_file(self.root.join(JOURNAL_FILE)) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),

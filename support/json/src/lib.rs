@@ -5,11 +5,13 @@
 
 mod lenient;
 mod path;
+mod replace;
 mod scan;
 mod search;
 mod tree;
 
 pub use lenient::{parse_lenient, parse_lenient_list};
 pub use path::{JsonPath, Step, split_at_commas};
+pub use replace::{Durability, replace_file};
 pub use scan::{DEPTH_MAX, Scan, WantedPaths};
 pub use search::{FieldSearch, Raw};
