@@ -170,7 +170,7 @@ ab() {
     cut -d: -f1 "$work/verdicts" | sort | uniq -c
 }
 
-# The tries mostly wait, so several run at once. scripts/interop/install.sh must have run.
+# The tries mostly wait, so several run at once. scripts/install-interop.sh must have run.
 application() {
     local kafka milliseconds count load=(--backlog 50KB --duration 30s)
     trap 'scripts/kafka.sh stop; rm -rf "$work"' EXIT

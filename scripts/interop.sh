@@ -1,48 +1,48 @@
 #!/usr/bin/env bash
-# Checks linerate against six Kafka clients, Kafka's tools, Kafka itself, Prometheus, DuckDB, Spark,
-# MinIO, HDFS, PostgreSQL, MariaDB, MySQL, network namespaces and a browser. It installs what it needs.
-# Usage: scripts/interop.sh [LOG_FILE]    (for kcat to write and read back; default: generated lines)
+# Runs tests/interop, which checks linerate against six Kafka clients, Kafka's tools, Kafka itself, Prometheus, DuckDB,
+# Spark, MinIO, HDFS, PostgreSQL, MariaDB, MySQL, network namespaces and a browser. It installs what it needs.
+#
+# Usage: scripts/interop.sh [ARGUMENT OF pytest...]    (paths are from the repository's root)
+#
+#   scripts/interop.sh                      all that CI runs, partly two at a time
+#   scripts/interop.sh -k postgres          the tests with that in their name; `--collect-only -q` lists the names
+#   scripts/interop.sh --lf                 those that failed last time
+#   scripts/interop.sh --access-log FILE    with a real access log in place of generated lines
+#   scripts/interop.sh -m releases          policies and logins on five releases of Kafka, which CI does not run
+#   scripts/interop.sh -m hdfs_setups       erasure-coded and full folders of HDFS, which CI does not run
+#
+# LINERATE may name a binary with all features, which is otherwise built.
 set -euo pipefail
 
-log=${1:+$(realpath "$1")}
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
-scripts/interop/install.sh
+scripts/install-interop.sh
 LINERATE=${LINERATE:-$(build dev --all-features)}
 export LINERATE
-python=target/interop/python/bin/python
-work=$(mktemp -d)
-trap 'wait; rm -rf "$work"' EXIT
+pytest=(target/interop/python/bin/python -m pytest -c pytest.ini)
+(($# == 0)) || exec "${pytest[@]}" "$@"
 
-heading() {
-    echo "== $1 (at $SECONDS s)"
+trap wait EXIT
+failed=()
+
+# run_marked EXPRESSION: a failure is noted, and does not keep later tests from running.
+run_marked() {
+    local status=0
+    "${pytest[@]}" -m "$1" || status=$?
+    # It was interrupted, or could not load the tests.
+    ((status != 2)) || exit 2
+    ((status == 0)) || failed+=("$1")
 }
 
-# None of these depends on speed, so they can share the machine.
-check_tables() {
-    "$python" scripts/interop/tables.py "$LINERATE" "$work"
-    "$python" scripts/interop/destinations.py "$LINERATE"
-    scripts/interop/guide.sh
+# run_together MARKER MARKER: for tests that can share the machine.
+run_together() {
+    start_beside "${pytest[@]}" -m "$2"
+    run_marked "$1"
+    finish_beside || failed+=("$2")
 }
 
-scripts/interop/server.sh "$log"
-heading "Apache Kafka"
-scripts/interop/harness.sh
-heading "Policies and logins; tables, stores and databases"
-start_beside check_tables
-scripts/interop/policies.sh
-scripts/interop/logins.sh
-finish_beside
-heading "Requests beside Java's"
-scripts/interop/like_java.py "$LINERATE"
-heading "Consumer groups, and Prometheus"
-start_beside scripts/interop/prometheus.py "$LINERATE"
-scripts/interop/groups.sh
-finish_beside
-heading "Log files"
-scripts/interop/logs.sh
-heading "Workers in network namespaces"
-scripts/interop/hosts.sh
-heading "The gate, and pages in a browser"
-scripts/interop/pages.sh "$PWD/target/merged.html"
+run_together policies warehouses
+run_together groups light
+run_marked "not (policies or warehouses or groups or light)"
+((${#failed[@]} == 0)) || die "tests failed among those marked$(printf " '%s'" "${failed[@]}"); see the summaries above"

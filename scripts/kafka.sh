@@ -10,6 +10,7 @@
 # target/kafka/sasl.properties and mutual.properties are for those, and hold their addresses.
 #
 # KAFKA_VERSION, like 3.9.1, chooses another release than the tests' own. Before 3.5 it runs with ZooKeeper.
+# KAFKA_FOLDER (target/kafka) is the full path for its files. With a folder and ports each, several can run at once.
 # KAFKA_PORT (19092) is the first port. KAFKA_PARTITION_MIB (32) is each partition's retention.
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
 # KAFKA_PROPERTIES names a file of further broker settings, KAFKA_JVM holds Java's flags, and
@@ -19,7 +20,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
-home=$PWD/target/kafka
+home=${KAFKA_FOLDER:-$PWD/target/kafka}
 classes=$PWD/target/interop/jars${KAFKA_VERSION:+-$KAFKA_VERSION}/'*'
 first_port=${KAFKA_PORT:-19092}
 controller=127.0.0.1:$((first_port + 3))

@@ -31,7 +31,7 @@ fetch_kafka_jars() {
     need javac:default-jdk-headless mvn:maven
     [[ -z ${1:-} ]] || choice=("-Dkafka=$1")
     [[ ${1:-} != 2.1.* ]] || choice+=(-Pkafka-2.1)
-    mvn -q -B -f scripts/interop/pom.xml "${choice[@]}" dependency:copy-dependencies \
+    mvn -q -B -f tests/interop/jars/kafka.xml "${choice[@]}" dependency:copy-dependencies \
         -DoutputDirectory="$PWD/target/interop/jars${1:+-$1}"
 }
 

@@ -20,9 +20,9 @@ benches=${HOT_LOOPS:-$(cargo bench --locked --no-run --bench hot_loops --message
     jq -r 'select(.target.name == "hot_loops") | .executable')}
 python=$root/target/interop/python/bin/python
 [[ -x $python ]] || python3 -m venv target/interop/python
-"$python" -m pip install -q --disable-pip-version-check --constraint scripts/interop/requirements.txt duckdb
+"$python" -m pip install -q --disable-pip-version-check --constraint tests/interop/requirements.txt duckdb
 franz=$root/target/interop/franzload
-go build -C scripts/interop/go -buildvcs=false -o "$franz" ./franzload
+go build -C tests/interop/clients/go -buildvcs=false -o "$franz" ./franzload
 read -r server_core client_core < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2])')
 [[ -n $client_core ]] || die "it needs two cores"
 mkdir -p target/tmp

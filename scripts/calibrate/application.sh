@@ -17,7 +17,7 @@ stop() {
 
 if [[ $4 == switch ]]; then
     stop
-    "$root/target/interop/python/bin/python" "$root/scripts/interop/application.py" "$broker" "$name" "$name" 1 "$5" \
+    "$root/target/interop/python/bin/python" "$root/tests/interop/clients/application.py" "$broker" "$name" "$name" 1 "$5" \
         auto.commit.interval.ms=100 fetch.wait.max.ms=50 >/dev/null 2>&1 &
     echo $! >"$work/pid"
     exit
