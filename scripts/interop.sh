@@ -6,7 +6,6 @@
 #
 #   scripts/interop.sh                      all that CI runs, partly two at a time
 #   scripts/interop.sh -k postgres          the tests with that in their name; `--collect-only -q` lists the names
-#   scripts/interop.sh --lf                 those that failed last time
 #   scripts/interop.sh --access-log FILE    with a real access log in place of generated lines
 #   scripts/interop.sh -m releases          policies and logins on five releases of Kafka, which CI does not run
 #   scripts/interop.sh -m hdfs_setups       erasure-coded and full folders of HDFS, which CI does not run
