@@ -82,6 +82,7 @@ def assert_only_committed_records_were_read(result, records):
     assert result["transactions"]["aborted"] > 0
 
 
+# Snappy has no levels, so that setting must be passed over whatever it holds.
 @pytest.mark.parametrize(("codec", "level"), [("gzip", 1), ("snappy", "snappy"), ("lz4", 17), ("zstd", 9)])
 def test_a_codec_with_javas_settings(kafka, codec, level):
     settings = [
