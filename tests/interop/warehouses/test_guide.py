@@ -14,7 +14,7 @@ from support.programs import CONDA, ROOT
 
 pytestmark = pytest.mark.warehouses
 
-PAGE = ROOT / "docs/guides/logs-to-s3.md"
+PAGE = ROOT / "docs/pipeline/guides/logs-to-s3.md"
 
 
 def blocks(language):
