@@ -1,8 +1,7 @@
 //! Saving a result with its report, and reading one back.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use linerate_json::{Durability, replace_file};
 

@@ -6,6 +6,10 @@ use linerate_settings::{scheme_of, without_credentials};
 
 use crate::error::{ExportError, Result};
 
+// A branch behind one of these is left out of a build that could never take it, which saves time.
+pub(crate) const HAS_STORES: bool = cfg!(any(feature = "s3", feature = "hdfs"));
+pub(crate) const HAS_DATABASES: bool = cfg!(feature = "sql");
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     Folder,

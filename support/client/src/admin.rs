@@ -13,6 +13,7 @@ use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::retry::retry;
 use crate::route::Route;
+use crate::runtime::Boxed;
 use crate::timers::sleep_until;
 
 /// A KRaft controller writes a record for each new topic, partition and setting, and refuses a
@@ -52,31 +53,36 @@ impl Cluster {
     }
 
     /// The same with `chunk_topics` in each request, for a cluster that is known to take so many.
-    pub async fn route_or_create_in_chunks(
-        &mut self,
-        topics: &[String],
-        plan: &TopicPlan,
+    pub fn route_or_create_in_chunks<'a>(
+        &'a mut self,
+        topics: &'a [String],
+        plan: &'a TopicPlan,
         chunk_topics: usize,
-        created: &mut Vec<String>,
-    ) -> Result<Route, ClientError> {
-        let missing = self.missing(topics).await?;
-        let timeout_ms = self.admin_timeout_ms();
-        // A request whose reply is lost may have made its topics all the same.
-        let has_lost_a_reply = Cell::new(false);
-        let ask = async |controller: &mut Connection, names: &[&str]| {
-            create(controller, names, plan, timeout_ms)
-                .await
-                .inspect_err(|_| has_lost_a_reply.set(true))
-        };
-        let is_done = |name: &str, error| {
-            let is_ours = matches!(error, ErrorCode::NONE | ErrorCode::REQUEST_TIMED_OUT)
-                || (error == ErrorCode::TOPIC_ALREADY_EXISTS && has_lost_a_reply.get());
-            created.extend(is_ours.then(|| name.to_owned()));
-            is_ours || error == ErrorCode::TOPIC_ALREADY_EXISTS
-        };
-        self.change("create", missing.chunks(chunk_topics.max(1)), ask, is_done).await?;
-        self.await_route(topics, if missing.is_empty() { ELECTION_TIMEOUT } else { Duration::MAX })
+        created: &'a mut Vec<String>,
+    ) -> Boxed<'a, Route> {
+        Box::pin(async move {
+            let missing = self.missing(topics).await?;
+            let timeout_ms = self.admin_timeout_ms();
+            // A request whose reply is lost may have made its topics all the same.
+            let has_lost_a_reply = Cell::new(false);
+            let ask = async |controller: &mut Connection, names: &[&str]| {
+                create(controller, names, plan, timeout_ms)
+                    .await
+                    .inspect_err(|_| has_lost_a_reply.set(true))
+            };
+            let is_done = |name: &str, error| {
+                let is_ours = matches!(error, ErrorCode::NONE | ErrorCode::REQUEST_TIMED_OUT)
+                    || (error == ErrorCode::TOPIC_ALREADY_EXISTS && has_lost_a_reply.get());
+                created.extend(is_ours.then(|| name.to_owned()));
+                is_ours || error == ErrorCode::TOPIC_ALREADY_EXISTS
+            };
+            self.change("create", missing.chunks(chunk_topics.max(1)), ask, is_done).await?;
+            self.await_route(
+                topics,
+                if missing.is_empty() { ELECTION_TIMEOUT } else { Duration::MAX },
+            )
             .await
+        })
     }
 
     pub async fn delete(&mut self, topics: &[String]) -> Result<(), ClientError> {

@@ -11,28 +11,31 @@ use crate::cluster::Cluster;
 use crate::connection::Connection;
 use crate::error::ClientError;
 use crate::handshake::with_retries;
+use crate::runtime::Boxed;
 use crate::settings::ConnectionSettings;
 
 impl Cluster {
     /// `brokers` is `HOST:PORT,...`. Every later connection to the cluster has these settings too.
-    pub async fn connect(
-        brokers: &str,
-        access: &Arc<Access>,
+    pub fn connect<'a>(
+        brokers: &'a str,
+        access: &'a Arc<Access>,
         settings: ConnectionSettings,
-    ) -> Result<Self, ClientError> {
-        let attempt = |name| connect_via(Broker::named(name, access, settings), brokers);
-        let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
-        let mut errors = Vec::new();
-        while let Some(outcome) = attempts.next().await {
-            match outcome {
-                Ok(cluster) => return Ok(cluster),
-                Err(error) => errors.push(error),
+    ) -> Boxed<'a, Self> {
+        Box::pin(async move {
+            let attempt = |name| connect_via(Broker::named(name, access, settings), brokers);
+            let mut attempts = FuturesUnordered::from_iter(brokers.split(',').map(attempt));
+            let mut errors = Vec::new();
+            while let Some(outcome) = attempts.next().await {
+                match outcome {
+                    Ok(cluster) => return Ok(cluster),
+                    Err(error) => errors.push(error),
+                }
             }
-        }
-        // A refusal from a running broker says more about the cause than a broker that is down.
-        let most_useful =
-            errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
-        Err(most_useful.expect("at least one broker is given"))
+            // A refusal from a running broker says more about the cause than a broker that is down.
+            let most_useful =
+                errors.into_iter().min_by_key(|error| !matches!(error, ClientError::Denied { .. }));
+            Err(most_useful.expect("at least one broker is given"))
+        })
     }
 }
 

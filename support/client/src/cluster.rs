@@ -12,6 +12,7 @@ use crate::description::{Description, metadata_request};
 use crate::error::ClientError;
 use crate::retry::{for_up_to, retry};
 use crate::route::Route;
+use crate::runtime::Boxed;
 
 /// How long to wait for the leaders of an existing topic. A new topic is given longer.
 pub(crate) const ELECTION_TIMEOUT: Duration = Duration::from_secs(3);
@@ -56,25 +57,25 @@ impl Cluster {
         Ok(())
     }
 
-    pub(crate) async fn describe(
-        &mut self,
-        mut names: &[&str],
-    ) -> Result<Description, ClientError> {
-        let mut description = Description::default();
-        let mut count = FIRST_TOPICS;
-        loop {
-            let asked = names.split_off(..count.min(names.len())).unwrap_or_default();
-            self.connection
-                .exchange(&metadata_request(asked.iter().copied()), &mut self.reply)
-                .await?;
-            let widest = description.add(&self.reply.decode()?, asked, self.connection.broker());
-            if names.is_empty() {
-                return Ok(description);
+    pub(crate) fn describe<'a>(&'a mut self, mut names: &'a [&'a str]) -> Boxed<'a, Description> {
+        Box::pin(async move {
+            let mut description = Description::default();
+            let mut count = FIRST_TOPICS;
+            loop {
+                let asked = names.split_off(..count.min(names.len())).unwrap_or_default();
+                self.connection
+                    .exchange(&metadata_request(asked.iter().copied()), &mut self.reply)
+                    .await?;
+                let widest =
+                    description.add(&self.reply.decode()?, asked, self.connection.broker());
+                if names.is_empty() {
+                    return Ok(description);
+                }
+                // Missing topics say nothing of the size of those that exist, so it grows by steps.
+                count = (PARTITIONS_PER_REPLY / widest.max(1))
+                    .clamp(1, TOPICS_PER_REQUEST_MAX.min(4 * count));
             }
-            // Missing topics say nothing of the size of those that exist, so it grows by steps.
-            count = (PARTITIONS_PER_REPLY / widest.max(1))
-                .clamp(1, TOPICS_PER_REQUEST_MAX.min(4 * count));
-        }
+        })
     }
 
     /// As [`Self::describe`], on a new connection if this one fails.
@@ -131,17 +132,19 @@ impl Cluster {
         Ok(missing.map(|(name, _)| name.as_str()).collect())
     }
 
-    pub(crate) async fn await_route(
-        &mut self,
-        topics: &[String],
+    pub(crate) fn await_route<'a>(
+        &'a mut self,
+        topics: &'a [String],
         timeout: Duration,
-    ) -> Result<Route, ClientError> {
-        let timeout = timeout
-            .min(self.controller.settings.retry_timeout.max(self.controller.request_timeout()));
-        let attempt = async |_| {
-            let description = self.describe_with_retries(topics).await?;
-            Route::new(description, topics, &self.bootstrap, &self.controller)
-        };
-        retry(for_up_to(timeout), attempt).await
+    ) -> Boxed<'a, Route> {
+        Box::pin(async move {
+            let timeout = timeout
+                .min(self.controller.settings.retry_timeout.max(self.controller.request_timeout()));
+            let attempt = async |_| {
+                let description = self.describe_with_retries(topics).await?;
+                Route::new(description, topics, &self.bootstrap, &self.controller)
+            };
+            retry(for_up_to(timeout), attempt).await
+        })
     }
 }

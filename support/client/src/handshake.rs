@@ -10,7 +10,7 @@ use crate::broker::Broker;
 use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::retry::retry;
-use crate::runtime::{self, Socket};
+use crate::runtime::{self, Boxed, Socket};
 use crate::stream::Stream;
 use crate::timers::timeout;
 
@@ -46,18 +46,17 @@ impl Connection {
         Ok(())
     }
 
-    pub(crate) async fn open_within(
-        broker: &Arc<Broker>,
-        time_limit: Duration,
-    ) -> Result<Self, ClientError> {
-        if let Some(sasl) = &broker.access.sasl {
-            let deadline = Instant::now() + broker.settings.retry_timeout.max(time_limit);
-            sasl.prepare(deadline).await.map_err(|reason| broker.denied(reason))?;
-        }
-        let deadline = Instant::now() + time_limit;
-        let socket = dial(broker, deadline).await?;
-        let opened = timeout(deadline, handshake(broker, socket)).await;
-        opened.ok_or_else(|| broker.silent(time_limit))?
+    pub(crate) fn open_within(broker: &Arc<Broker>, time_limit: Duration) -> Boxed<'_, Self> {
+        Box::pin(async move {
+            if let Some(sasl) = &broker.access.sasl {
+                let deadline = Instant::now() + broker.settings.retry_timeout.max(time_limit);
+                sasl.prepare(deadline).await.map_err(|reason| broker.denied(reason))?;
+            }
+            let deadline = Instant::now() + time_limit;
+            let socket = dial(broker, deadline).await?;
+            let opened = timeout(deadline, handshake(broker, socket)).await;
+            opened.ok_or_else(|| broker.silent(time_limit))?
+        })
     }
 }
 

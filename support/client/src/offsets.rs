@@ -15,6 +15,7 @@ use crate::connection::{Connection, Reply};
 use crate::error::ClientError;
 use crate::retry::retry;
 use crate::route::Route;
+use crate::runtime::Boxed;
 
 /// So that a request and its reply stay within what the decoders accept.
 const PARTITIONS_PER_REQUEST: usize = 50_000;
@@ -50,24 +51,23 @@ impl Route {
 
     /// The offset of each partition, by slot. Retriable errors are retried for `timeout`. A leader
     /// that refuses gets at least the request timeout, since it may only just have been elected.
-    pub async fn offsets(
-        &self,
-        query: OffsetQuery,
-        timeout: Duration,
-    ) -> Result<Vec<i64>, ClientError> {
-        let began = Instant::now();
-        let should_retry = |error: &ClientError, _| {
-            let is_refusal = matches!(error, ClientError::Refused { .. });
-            let timeout = if is_refusal { timeout.max(self.request_timeout()) } else { timeout };
-            error.is_retriable() && began.elapsed() < timeout
-        };
-        let attempt = async |failure: Option<ClientError>| {
-            if failure.is_some() {
-                self.refresh().await;
-            }
-            self.ask_every_leader(query).await
-        };
-        retry(should_retry, attempt).await
+    pub fn offsets(&self, query: OffsetQuery, timeout: Duration) -> Boxed<'_, Vec<i64>> {
+        Box::pin(async move {
+            let began = Instant::now();
+            let should_retry = |error: &ClientError, _| {
+                let is_refusal = matches!(error, ClientError::Refused { .. });
+                let timeout =
+                    if is_refusal { timeout.max(self.request_timeout()) } else { timeout };
+                error.is_retriable() && began.elapsed() < timeout
+            };
+            let attempt = async |failure: Option<ClientError>| {
+                if failure.is_some() {
+                    self.refresh().await;
+                }
+                self.ask_every_leader(query).await
+            };
+            retry(should_retry, attempt).await
+        })
     }
 
     async fn ask_every_leader(&self, query: OffsetQuery) -> Result<Vec<i64>, ClientError> {

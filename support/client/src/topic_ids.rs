@@ -10,6 +10,7 @@ use crate::description::{TopicState, metadata_request, topics_in};
 use crate::error::ClientError;
 use crate::retry::{for_up_to, retry};
 use crate::route::Route;
+use crate::runtime::Boxed;
 
 impl Route {
     /// `None` if the cluster has no topic ids, as before Kafka 2.8.
@@ -45,18 +46,20 @@ impl Route {
 
     /// Checks the topic ids with a leader first, since other known addresses may be dead. Then it
     /// retries with any broker until `timeout` has passed.
-    pub async fn confirm_ids(&self, timeout: Duration) -> Result<(), ClientError> {
-        if !self.has_ids() {
-            return Ok(());
-        }
-        let mut leader = self.leaders().first().cloned();
-        let attempt = async |_| {
-            let mut cluster = match leader.take() {
-                Some(leader) => self.connect_to(leader).await?,
-                None => self.connect_to_next().await?,
+    pub fn confirm_ids(&self, timeout: Duration) -> Boxed<'_, ()> {
+        Box::pin(async move {
+            if !self.has_ids() {
+                return Ok(());
+            }
+            let mut leader = self.leaders().first().cloned();
+            let attempt = async |_| {
+                let mut cluster = match leader.take() {
+                    Some(leader) => self.connect_to(leader).await?,
+                    None => self.connect_to_next().await?,
+                };
+                self.check_states(cluster.describe(&self.names()).await?.topics)
             };
-            self.check_states(cluster.describe(&self.names()).await?.topics)
-        };
-        retry(for_up_to(timeout), attempt).await
+            retry(for_up_to(timeout), attempt).await
+        })
     }
 }

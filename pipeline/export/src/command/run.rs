@@ -9,6 +9,7 @@ use super::job::ExportJob;
 use super::live_view::LiveView;
 use super::outcome::{ExportView, Tell};
 use super::{database, files, topic};
+use crate::backend::HAS_DATABASES;
 
 /// Returns whether every table has all of its input.
 pub fn export(job: &ExportJob, display: &mut dyn ExportView, tell: Tell) -> Result<bool> {
@@ -17,7 +18,8 @@ pub fn export(job: &ExportJob, display: &mut dyn ExportView, tell: Tell) -> Resu
     let view = &mut LiveView { display, live: endpoint.metrics() };
     let has_passed = match input {
         Input::Files { patterns, follows } => files::export(job, &patterns, follows, view, tell),
-        Input::Database(input) => database::export(job, &input, view, tell),
+        Input::Database(input) if HAS_DATABASES => database::export(job, &input, view, tell),
+        Input::Database(_) => unreachable!("its URL was refused as not built"),
         Input::Topics(input) => topic::export(job, &input, view, tell, endpoint.metrics()),
     }?;
     endpoint.await_last_scrape(&*catch_interrupts()?);

@@ -6,7 +6,7 @@ use super::interface::{Claim, Destination};
 use super::sql::{self, SqlTable};
 use super::store::{self, StoreTable};
 use super::table_files::{Layout, REJECTED_FOLDER};
-use crate::backend::Backend;
+use crate::backend::{Backend, HAS_DATABASES, HAS_STORES};
 use crate::checkpoint::Checkpoint;
 use crate::database::connect;
 use crate::definition::Definition;
@@ -22,13 +22,14 @@ pub(crate) fn open(
 ) -> Result<Box<dyn Destination>> {
     Ok(match target.backend()? {
         Backend::Folder => Box::new(Folder::open(target, wanted, codec)?),
-        Backend::S3 | Backend::Hdfs => {
+        Backend::S3 | Backend::Hdfs if HAS_STORES => {
             Box::new(StoreTable::open(store::connect(target)?, target, wanted, codec, claim)?)
         }
-        Backend::Postgres | Backend::Mysql => {
+        Backend::Postgres | Backend::Mysql if HAS_DATABASES => {
             let connection = connect(&target.to).writing(&target.shown())?;
             Box::new(SqlTable::open(connection, target, wanted, claim)?)
         }
+        other => return Err(other.not_built()),
     })
 }
 
@@ -36,8 +37,11 @@ pub(crate) fn open(
 pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
     match target.backend()? {
         Backend::Folder => folder::stored_checkpoint(&target.to),
-        Backend::S3 | Backend::Hdfs => store::stored_checkpoint(store::connect(target)?, target),
-        Backend::Postgres | Backend::Mysql => sql::stored_checkpoint(target),
+        Backend::S3 | Backend::Hdfs if HAS_STORES => {
+            store::stored_checkpoint(store::connect(target)?, target)
+        }
+        Backend::Postgres | Backend::Mysql if HAS_DATABASES => sql::stored_checkpoint(target),
+        other => Err(other.not_built()),
     }
 }
 

@@ -6,6 +6,7 @@ mod socket;
 mod uring;
 
 use std::cell::Cell;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 use std::{io, net};
@@ -17,6 +18,10 @@ pub(crate) use socket::{Arrival, Socket};
 use crate::error::ClientError;
 use crate::settings::ConnectionSettings;
 use crate::timers;
+
+/// A request that is made seldom. An `async fn` would be compiled again in each crate that awaits
+/// it, and would make every task that might await it as large as itself.
+pub type Boxed<'a, T> = Pin<Box<dyn Future<Output = Result<T, ClientError>> + 'a>>;
 
 static WANTS_IO_URING: AtomicBool = AtomicBool::new(false);
 
@@ -46,6 +51,13 @@ pub(crate) fn block_on_io<T>(
     io: Io,
     future: impl Future<Output = Result<T, ClientError>>,
 ) -> Result<T, ClientError> {
+    let mut outcome = None;
+    run(io, pin!(async { outcome = Some(future.await) }))?;
+    outcome.expect("the future has ended")
+}
+
+/// It is not generic, so that the two executors are compiled once and not for each caller.
+fn run(io: Io, future: Pin<&mut dyn Future<Output = ()>>) -> Result<(), ClientError> {
     RUNNING_ON.set(io);
     let with_timers = async {
         let _driver = spawn(timers::drive(alarm));
@@ -56,7 +68,7 @@ pub(crate) fn block_on_io<T>(
         Io::IoUring => uring::block_on(with_timers),
     };
     timers::reset();
-    outcome.map_err(|error| ClientError::Runtime(error.to_string()))?
+    outcome.map_err(|error| ClientError::Runtime(error.to_string()))
 }
 
 /// Starts a task on this thread. Dropping the handle cancels it.
