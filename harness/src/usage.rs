@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use linerate_metrics::{Flow, LatencyKind};
+use linerate_probe::system_info;
 use linerate_results::{CpuUse, DiskUse, MachineUse, Resources, Usage, mean_rate};
-use procfs::process::{Process, Stat};
-use procfs::{FromBufReadSI, KernelStats};
+use procfs_core::process::{Stat, Status};
+use procfs_core::{DiskStats, FromBufReadSI, FromRead, KernelStats, ProcessCGroups};
 
 use crate::own_server::ChildServer;
 use crate::setup::Setup;
 
+const OWN_FOLDER: &str = "/proc/self";
 const SECTOR_BYTES: f64 = 512.0;
 
 /// Counters that only rise, at one moment.
@@ -31,10 +33,10 @@ struct DiskCounters {
 }
 
 pub(crate) struct Sampler {
-    server: Option<Process>,
+    /// The server's folder in `/proc`.
+    server: Option<PathBuf>,
     /// The CPU time of those that were killed.
     earlier_servers_seconds: f64,
-    harness: Option<Process>,
     /// Each client thread's name and CPU time, remembered after it has ended.
     threads: HashMap<i32, (String, f64)>,
     /// All that has been used, connecting included.
@@ -48,16 +50,31 @@ pub(crate) struct Sampler {
 }
 
 fn seconds(ticks: u64) -> f64 {
-    ticks as f64 / procfs::ticks_per_second() as f64
+    ticks as f64 / system_info().ticks_per_second as f64
 }
 
 fn cpu_seconds(stat: &Stat) -> f64 {
     seconds(stat.utime + stat.stime)
 }
 
+fn folder_of(server: &ChildServer) -> PathBuf {
+    format!("/proc/{}", server.id()).into()
+}
+
+/// Of the process or the thread that has this folder in `/proc`.
+fn stat_in(folder: &Path) -> Option<Stat> {
+    Stat::from_file(folder.join("stat")).ok()
+}
+
+fn peak_bytes(folder: &Path) -> Option<u64> {
+    Some(Status::from_file(folder.join("status")).ok()?.vmhwm? * 1024)
+}
+
 fn own_cpu_stat() -> Option<PathBuf> {
-    let group =
-        Process::myself().ok()?.cgroups().ok()?.into_iter().find(|group| group.hierarchy == 0)?;
+    let group = ProcessCGroups::from_file("/proc/self/cgroup")
+        .ok()?
+        .into_iter()
+        .find(|group| group.hierarchy == 0)?;
     Some(format!("/sys/fs/cgroup{}/cpu.stat", group.pathname).into())
 }
 
@@ -71,8 +88,11 @@ fn throttled_seconds(cpu_stat: &Path) -> Option<f64> {
 
 fn disk_counters(device: u64) -> Option<DiskCounters> {
     let numbers = (rustix::fs::major(device) as i32, rustix::fs::minor(device) as i32);
-    let disk =
-        procfs::diskstats().ok()?.into_iter().find(|disk| (disk.major, disk.minor) == numbers)?;
+    let disk = DiskStats::from_file("/proc/diskstats")
+        .ok()?
+        .0
+        .into_iter()
+        .find(|disk| (disk.major, disk.minor) == numbers)?;
     Some(DiskCounters {
         busy_seconds: disk.time_in_progress as f64 / 1e3,
         read_bytes: disk.sectors_read as f64 * SECTOR_BYTES,
@@ -82,12 +102,11 @@ fn disk_counters(device: u64) -> Option<DiskCounters> {
 impl Sampler {
     pub(crate) fn start(server: Option<&ChildServer>) -> Self {
         let mut sampler = Self {
-            server: server.and_then(|server| Process::new(server.id() as i32).ok()),
+            server: server.map(folder_of),
             device: server.and_then(ChildServer::device),
             cpu_stat: own_cpu_stat(),
             earlier_servers_seconds: 0.0,
             readings: Vec::new(),
-            harness: Process::myself().ok(),
             threads: HashMap::new(),
             latest: Usage::default(),
             start: Usage::default(),
@@ -101,9 +120,9 @@ impl Sampler {
 
     /// Samples the server's current process, which changes after a restart.
     pub(crate) fn follow(&mut self, server: &ChildServer) {
-        if self.server.as_ref().is_some_and(|known| known.pid != server.id() as i32) {
+        if self.server.as_ref().is_some_and(|known| *known != folder_of(server)) {
             self.earlier_servers_seconds = self.latest.server_cpu_seconds;
-            self.server = Process::new(server.id() as i32).ok();
+            self.server = Some(folder_of(server));
         }
     }
 
@@ -114,7 +133,7 @@ impl Sampler {
 
     fn read(&mut self, now_seconds: f64) {
         let text = std::fs::read_to_string("/proc/stat").unwrap_or_default();
-        let kernel = KernelStats::from_buf_read(text.as_bytes(), procfs::current_system_info());
+        let kernel = KernelStats::from_buf_read(text.as_bytes(), &system_info());
         // A core that is offline has no line.
         let numbers = text
             .lines()
@@ -130,13 +149,11 @@ impl Sampler {
             disk: self.device.and_then(disk_counters),
         });
         // A process's own figure includes its io_uring workers, also those that have ended.
-        if let Some(stat) = self.server.as_ref().and_then(|server| server.stat().ok()) {
+        if let Some(stat) = self.server.as_deref().and_then(stat_in) {
             self.latest.server_cpu_seconds = self.earlier_servers_seconds + cpu_seconds(&stat);
-            self.latest.server_bytes = stat.rss * procfs::page_size();
+            self.latest.server_bytes = stat.rss * system_info().page_size;
         }
-        if let (Ok(KernelStats { total, .. }), Some(Ok(own))) =
-            (kernel, self.harness.as_ref().map(Process::stat))
-        {
+        if let (Ok(KernelStats { total, .. }), Some(own)) = (kernel, stat_in(OWN_FOLDER.as_ref())) {
             let busy = total.user
                 + total.nice
                 + total.system
@@ -145,10 +162,9 @@ impl Sampler {
             self.latest.other_cpu_seconds = seconds(busy) - cpu_seconds(&own);
             self.latest.stolen_seconds = seconds(total.steal.unwrap_or(0));
         }
-        let tasks =
-            self.harness.iter().filter_map(|harness| harness.tasks().ok()).flatten().flatten();
-        for stat in tasks.filter_map(|task| task.stat().ok()) {
-            self.latest.harness_bytes = stat.rss * procfs::page_size();
+        let tasks = Path::new(OWN_FOLDER).join("task").read_dir().into_iter().flatten().flatten();
+        for stat in tasks.filter_map(|task| stat_in(&task.path())) {
+            self.latest.harness_bytes = stat.rss * system_info().page_size;
             self.threads.insert(stat.pid, (stat.comm.clone(), cpu_seconds(&stat)));
         }
         let of = |prefix| {
@@ -206,8 +222,8 @@ impl Sampler {
         server: Option<&ChildServer>,
     ) -> Resources {
         let headline = if consume.latency_us.kind == LatencyKind::Age { consume } else { produce };
-        let [server_peak_bytes, harness_peak_bytes] = [&self.server, &self.harness]
-            .map(|process| Some(process.as_ref()?.status().ok()?.vmhwm? * 1024));
+        let server_peak_bytes = self.server.as_deref().and_then(peak_bytes);
+        let harness_peak_bytes = peak_bytes(OWN_FOLDER.as_ref());
         let busy = self.rate(headline, |reading| Some(reading.disk?.busy_seconds));
         let read = self.rate(headline, |reading| Some(reading.disk?.read_bytes));
         Resources {

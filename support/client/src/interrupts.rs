@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use procfs_core::FromRead;
+use procfs_core::process::Status;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::timers::timeout;
@@ -28,9 +30,7 @@ pub fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
         Arc::clone(&is_interrupted),
     )?;
     // Catching SIGHUP would undo `nohup`.
-    let ignored = procfs::process::Process::myself()
-        .and_then(|this| this.status())
-        .map_or(0, |status| status.sigign);
+    let ignored = Status::from_file("/proc/self/status").map_or(0, |status| status.sigign);
     let hang_up = (ignored >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP);
     for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;

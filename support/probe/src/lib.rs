@@ -13,4 +13,4 @@ mod timing;
 pub use disk::{DISK_BYTES, measure_disk};
 pub use ingest::{INGEST_CONNECTIONS, measure_ingest};
 pub use link::{answer, measure_link, measure_loopback};
-pub use notes::Observer;
+pub use notes::{Observer, system_info};

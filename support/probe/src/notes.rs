@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use linerate_metrics::Note;
 use linerate_metrics::units::{count, memory, percent};
-use procfs::{CurrentSI, KernelStats};
+use procfs_core::{ExplicitSystemInfo, FromReadSI, KernelStats};
 use rustix::process::{Resource, getrlimit};
 
 const STOLEN_MAX: f64 = 0.05;
@@ -46,6 +46,16 @@ impl Observer {
     }
 }
 
+/// What the parsers of `/proc` need to know of this machine. No caller reads a time of day.
+pub fn system_info() -> ExplicitSystemInfo {
+    ExplicitSystemInfo {
+        boot_time_secs: 0,
+        ticks_per_second: rustix::param::clock_ticks_per_second(),
+        page_size: rustix::param::page_size() as u64,
+        is_little_endian: cfg!(target_endian = "little"),
+    }
+}
+
 /// Of all cores.
 #[derive(Clone, Copy)]
 struct Ticks {
@@ -55,7 +65,7 @@ struct Ticks {
 }
 
 fn ticks_so_far() -> Option<Ticks> {
-    let all = KernelStats::current().ok()?.total;
+    let all = KernelStats::from_file("/proc/stat", &system_info()).ok()?.total;
     let stolen = all.steal?;
     Some(Ticks {
         stolen,
