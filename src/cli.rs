@@ -144,7 +144,11 @@ const USUAL_FLAGS: [(&str, &str); 6] = [
 impl Cli {
     /// From this process's arguments.
     pub fn read() -> Result<Self, clap::Error> {
-        Self::from_arg_matches(&Self::command().mut_subcommands(with_short_help).try_get_matches()?)
+        let mut command = Self::command();
+        if std::env::args_os().any(|argument| argument == "-h") {
+            command = command.mut_subcommands(with_short_help);
+        }
+        Self::from_arg_matches(&command.try_get_matches()?)
     }
 }
 
@@ -154,7 +158,7 @@ fn with_short_help(command: clap::Command) -> clap::Command {
     };
     command.mut_args(|flag| {
         let is_usual = flag.get_long().is_none_or(|long| usual.split(' ').any(|own| own == long));
-        flag.hide_short_help(!is_usual)
+        flag.hide_short_help(!is_usual).help_heading(None)
     })
 }
 
@@ -171,7 +175,7 @@ mod tests {
 
     #[test]
     fn each_short_help_fits_a_screen_and_has_its_usual_flags() {
-        const SCREEN_LINES: usize = 50;
+        const SCREEN_LINES: usize = 40;
         for command in Cli::command().get_subcommands() {
             let help = with_short_help(command.clone()).term_width(100).render_help().to_string();
             assert!(help.lines().count() <= SCREEN_LINES && help.contains("Examples:"), "{help}");
