@@ -65,7 +65,7 @@ fn refused_writes_fail_a_run_and_are_its_diagnosis() {
     assert!(
         result["diagnosis"]["summary"].as_str().unwrap().contains("TOPIC_AUTHORIZATION_FAILED")
     );
-    // The first release called such a run a pass.
+    // An early build called such a run a pass.
     let mut passed = result.clone();
     passed["verdict"] = "pass".into();
     sandbox.write("passed.json", passed.to_string());

@@ -6,16 +6,28 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use crate::framing::Framing;
-use crate::input::{Input, name_of};
+use crate::input::{Input, name_of, path_of};
 use crate::inputs::Inputs;
+use crate::kinship::is_dated;
 use crate::logs::Logs;
 use crate::mark::{Digests, EDIT_OPENING_RECORDS};
 use crate::rotation::{Derivation, are_related, derivation, origins, split};
 
 /// Two logs may start with the same banner, but seldom with this many equal records.
 const OPENING_RECORDS: u64 = 32;
+/// As `sed -i.bak`, `patch` and editors add them.
+const BACKUP_ENDINGS: [&str; 3] = [".bak", ".orig", "~"];
 /// Of the logs that do, only the newest are looked at.
 const ALIKE_LOGS_MAX: usize = 16;
+
+/// What a file must share with a log to count as an edit of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Evidence {
+    /// Records at its start or its end, though a new log may have the same banner or last words.
+    AnyRecord,
+    /// The log's last record, with a date and a time that no new log would have.
+    DatedRecord,
+}
 
 impl Logs {
     /// Whether a file that is only a start of the log has taken the log's place.
@@ -30,6 +42,7 @@ impl Logs {
         input: &Input,
         framing: &Framing,
         listed: &Inputs,
+        evidence: Evidence,
     ) -> io::Result<Option<usize>> {
         // A failure recurs when the file is read, after the records before it.
         let Ok((records, seen)) = self.read_first(&input.file, framing, EDIT_OPENING_RECORDS + 1)
@@ -46,7 +59,9 @@ impl Logs {
                 && self.file_of(*log).is_none()
                 && !self.is_rotated_away(*log, listed)
         }));
-        if let Some(log) = lost.iter().find(|log| self.marks[**log].read.opens_like(opening)) {
+        if evidence == Evidence::AnyRecord
+            && let Some(log) = lost.iter().find(|log| self.marks[**log].read.opens_like(opening))
+        {
             return Ok(Some(*log));
         }
         let shared_opening = opening.get(OPENING_RECORDS.ilog2() as usize);
@@ -54,7 +69,20 @@ impl Logs {
         let related = alike.take(ALIKE_LOGS_MAX).filter(|log| {
             self.marks[*log].path.as_deref().is_some_and(|path| are_related(&input.name, path))
         });
-        self.log_ending_in(input, framing, &Vec::from_iter(related.chain(lost)))
+        let logs = Vec::from_iter(related.chain(lost).chain(self.backed_up(input)));
+        self.log_ending_in(input, framing, &logs, evidence)
+    }
+
+    /// The logs that had this file's name until an editor kept them under that of a backup.
+    fn backed_up(&self, input: &Input) -> Vec<usize> {
+        let mut logs = Vec::new();
+        for backup in BACKUP_ENDINGS.map(|ending| format!("{}{ending}", input.name)) {
+            let known = [self.named(&input.name), self.named(&backup)].concat();
+            if !known.is_empty() && path_of(&backup).exists() {
+                logs.extend(known.into_iter().filter(|log| self.marks[*log].read.records > 0));
+            }
+        }
+        logs
     }
 
     /// Whether the log's own file is beside its old place, with a rotated name that no pattern matches.
@@ -75,6 +103,7 @@ impl Logs {
         input: &Input,
         framing: &Framing,
         logs: &[usize],
+        evidence: Evidence,
     ) -> io::Result<Option<usize>> {
         if logs.is_empty() {
             return Ok(None);
@@ -89,6 +118,7 @@ impl Logs {
             seen.advance(records.record());
             if let Some(log) =
                 by_pair.get(&seen.ending).or(by_position.get(&(seen.records, seen.ending[1])))
+                && (evidence == Evidence::AnyRecord || is_dated(records.record()))
             {
                 return Ok(Some(*log));
             }

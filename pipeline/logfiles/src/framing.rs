@@ -80,7 +80,7 @@ impl Framing {
         if let Self::Shipped(style, _) = self { *style } else { Style::Plain }
     }
 
-    /// What a mark keeps, so that its log is read the same way to its end. The first release kept none.
+    /// What a mark keeps, so that its log is read the same way to its end. An early build kept none.
     pub(crate) fn tag(&self) -> Option<String> {
         match self {
             Self::Json => Some("json".to_owned()),

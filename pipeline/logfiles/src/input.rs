@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use crate::open_file::{OpenFile, open_log};
+use crate::open_file::OpenFile;
 
 pub(crate) const SECOND_NS: i64 = 1_000_000_000;
 /// A file's times come from a clock that lags by up to this much.
@@ -34,7 +34,7 @@ impl Input {
         let path = path_of(name);
         // Opening a pipe would wait for its writer.
         path.metadata().ok().filter(Metadata::is_file)?;
-        Self::new(Arc::new(open_log(&path).ok()?), name.to_owned()).ok()
+        Self::new(Arc::new(File::open(&path).ok()?), name.to_owned()).ok()
     }
 
     pub(crate) fn new(handle: Arc<File>, name: String) -> std::io::Result<Self> {
@@ -42,7 +42,7 @@ impl Input {
         Ok(Self { file: OpenFile::new(handle, Some(&metadata)), metadata, name })
     }
 
-    /// Since it was opened.
+    /// Whether its size or its time differs from when it was opened.
     pub(crate) fn has_changed(&self) -> bool {
         self.file.handle.metadata().is_ok_and(|now| stamp_of(&now) != stamp_of(&self.metadata))
     }

@@ -15,7 +15,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::input::{FileId, FileStamp, Input, id_of, name_of, now_ns, path_of, stamp_of};
 use crate::kept_file::{self, KeptFile};
-use crate::open_file::open_log;
 use crate::patterns::expand;
 
 /// Listing the files takes at most this share of the time, within these bounds on its interval.
@@ -40,12 +39,12 @@ pub(crate) struct Entry {
     pub(crate) is_padded: bool,
     /// The stamp that it had when its last record last waited.
     pub(crate) waited_with: Option<FileStamp>,
-    /// It has been said that its last record waits.
+    /// Whether the user has been told that its last record waits.
     pub(crate) has_told_of_wait: bool,
     /// The stamp at which its log was last worked out.
     pub(crate) identified: Option<FileStamp>,
     pub(crate) log: Option<usize>,
-    /// It has been said that it is an edit of this log.
+    /// The log that it is an edit of, once the user has been told so.
     pub(crate) edit_of: Option<usize>,
     file: Option<KeptFile>,
     /// The last part of its path is a symbolic link.
@@ -226,7 +225,7 @@ impl Inputs {
         let opened = (|| {
             let file = match &entry.file {
                 Some(kept) => Arc::clone(kept.file()),
-                None => Arc::new(open_log(&entry.path)?),
+                None => Arc::new(std::fs::File::open(&entry.path)?),
             };
             let name = match &entry.name {
                 Some((name, of)) if *of == entry.path => name.clone(),

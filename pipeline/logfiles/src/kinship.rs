@@ -294,11 +294,15 @@ impl Pair<'_> {
     }
 }
 
+pub(crate) fn is_dated(record: &[u8]) -> bool {
+    MOMENT.is_match(record)
+}
+
 /// Whether no other log would have the file's first `shared` records too.
 pub(crate) fn is_beyond_chance(logs: &Logs, log: usize, input: &Input, shared: u64) -> bool {
     let shares_a_moment = || {
         let last = logs.read_first(&input.file, &logs.framing_of(log), shared);
-        last.is_ok_and(|(records, _)| MOMENT.is_match(records.record()))
+        last.is_ok_and(|(records, _)| is_dated(records.record()))
     };
     shared >= CHECKED_RECORDS || shares_a_moment()
 }

@@ -10,7 +10,6 @@
 //! | `reader` | takes the inputs in turn, and hands on what is new ([`LogReader`]) |
 //! | [`origin`] | the headers that tell a shipped record from a second sending of it |
 //! | `edits` | tells an edited log from a new one |
-//! | `refills` | notices a file that was emptied and has the same lines again |
 //! | `pieces` | joins a container's message that a rotation has split |
 //! | `identify` | finds the logs whose records a file has |
 //! | `kinship` | tells a copy from another log with the same lines |
@@ -38,19 +37,19 @@ mod pieces;
 mod plain_file;
 mod reader;
 mod records;
-mod refills;
 mod rotation;
 mod stream;
+mod streams;
 mod utf_16;
 mod writers;
 
 pub use container::ContainerLine;
 pub use framing::{Framing, Joining, MESSAGE_BYTES_MAX, Style};
 pub use mark::LogMark;
-pub use open_file::open_log;
 pub use patterns::expand;
 pub use reader::{Changes, Grown, LogReader, Notice, Options, Record};
 pub use records::{Directives, Records};
+pub use streams::ByStream;
 
 /// The open files that a follower of logs should ask for.
 pub const FOLLOWED_FILES: u64 = 1 << 16;

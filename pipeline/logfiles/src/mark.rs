@@ -11,6 +11,7 @@ use twox_hash::XxHash3_64;
 
 use crate::input::{FileStamp, born_ns, modified_ns};
 use crate::records::Bookmark;
+use crate::streams::ByStream;
 
 /// Each of a log's first records has a check of its own.
 pub(crate) const CHECKED_RECORDS: u64 = 256;
@@ -67,9 +68,9 @@ pub struct LogMark {
     pub(crate) is_closed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) writer: Writer,
-    /// In a container's log, the numbers of the first records with stdout and with stderr, or 0.
+    /// In a container's log, the number of each stream's first record, or 0.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) first_of_streams: [u64; 2],
+    pub(crate) first_of_streams: ByStream<u64>,
     /// The hashes of the pieces in earlier logs that those records have taken over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) taken_pieces: Vec<u64>,
@@ -84,11 +85,11 @@ pub struct LogMark {
 pub(crate) enum Writer {
     #[default]
     Unknown,
-    /// It ends its lines, and has come back with more. So it may come back to end this one.
+    /// It has opened the file again to add lines, so it may yet finish the last one.
     Returns,
     /// The last line has no end, and nothing has told whether it will get one.
     InDoubt,
-    /// It has gone on with a line that was waiting.
+    /// It has added to a line after a pause, so it writes lines in parts.
     SplitsLines,
 }
 
@@ -110,7 +111,7 @@ pub(crate) struct Digests {
     /// The last record had its line end, so it can only gain more lines.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_ended: bool,
-    /// Two bytes of the digest after each of the first records. The first release kept none.
+    /// Two bytes of the digest after each of the first records. An early build kept none.
     #[serde(
         default,
         skip_serializing_if = "Vec::is_empty",

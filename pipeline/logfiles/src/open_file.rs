@@ -2,27 +2,16 @@
 
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, OnceLock};
 
-use rustix::fs::OFlags;
-
 const HEAD_BYTES: usize = 4096;
-
-/// Opens a file for reading. Its time of access tells a `touch` from a write, so that is left as it
-/// is if this user may ask for it.
-pub fn open_log(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    options.read(true).custom_flags(OFlags::NOATIME.bits() as i32);
-    options.open(path).or_else(|_| File::open(path))
-}
 
 /// Telling which log a file holds reads its start several times, so that is kept. A small file is
 /// thereby read only once, and stays as it was then.
 pub(crate) struct OpenFile {
     pub(crate) handle: Arc<File>,
-    /// When it was opened.
+    /// Its length at the time when it was opened.
     length: Option<u64>,
     head: OnceLock<Vec<u8>>,
 }

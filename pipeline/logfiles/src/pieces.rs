@@ -15,6 +15,7 @@ use crate::inputs::Inputs;
 use crate::logs::Logs;
 use crate::mark::mix;
 use crate::rotation::{generation, split};
+use crate::streams::ByStream;
 
 /// Twice the longest record, so that a message that is cut off here is still refused as too long.
 const PIECES_BYTES_MAX: usize = 16 << 20;
@@ -52,14 +53,14 @@ fn lines(record: &[u8]) -> impl Iterator<Item = &[u8]> {
     record.split(|byte| *byte == b'\n')
 }
 
-/// The hash of each message that a record of the file `name` leaves open.
-pub(crate) fn open_messages(record: &[u8], name: &str) -> Vec<u64> {
+/// The hash of the message that a record of the file `name` leaves open in each stream.
+pub(crate) fn open_messages(record: &[u8], name: &str) -> ByStream<Option<u64>> {
     let hash_of = |is_stderr| {
         let mut pieces = OpenPieces::default();
         lines(record).for_each(|line| pieces.take(line, is_stderr));
         (!pieces.lines.is_empty()).then(|| pieces.hash(name))
     };
-    [false, true].into_iter().filter_map(hash_of).collect()
+    ByStream { stdout: hash_of(false), stderr: hash_of(true) }
 }
 
 /// The files that rotation has put before this one, from the latest.
@@ -87,10 +88,9 @@ fn earlier_files(input: &Input) -> Vec<String> {
 }
 
 impl Logs {
-    /// Whether later logs have taken over all of these [`open_messages`].
-    pub(crate) fn are_taken_over(&self, messages: &[u64]) -> bool {
-        let is_taken = |hash| self.marks.iter().any(|mark| mark.taken_pieces.contains(hash));
-        !messages.is_empty() && messages.iter().all(is_taken)
+    /// Whether a later log has taken over this one of the [`open_messages`].
+    pub(crate) fn is_taken_over(&self, message: u64) -> bool {
+        self.marks.iter().any(|mark| mark.taken_pieces.contains(&message))
     }
 
     /// The lines in earlier files with which the messages of the log's last record begin.
@@ -104,7 +104,7 @@ impl Logs {
         let number = self.marks[log].read.records;
         let mut taken = Vec::new();
         for is_stderr in [false, true] {
-            let first = &mut self.marks[log].first_of_streams[usize::from(is_stderr)];
+            let first = self.marks[log].first_of_streams.of(is_stderr);
             let is_of_stream = |line: ContainerLine<'_>| line.is_stderr == is_stderr;
             if *first == 0 && lines(record).filter_map(ContainerLine::parse).any(is_of_stream) {
                 *first = number;
@@ -135,8 +135,11 @@ impl Logs {
                 break;
             }
             let Ok(pieces) = self.open_pieces(&file, is_stderr) else { break };
-            if pieces.lines.is_empty() {
+            if pieces.lines.is_empty() && pieces.has_start {
                 break;
+            } else if pieces.lines.is_empty() {
+                // The stream wrote nothing to this file.
+                continue;
             }
             let hashes = &mut self.mark_mut(log).taken_pieces;
             let hash = pieces.hash(&name);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use linerate_logfiles::ContainerLine;
+use linerate_logfiles::{ByStream, ContainerLine};
 use regex::bytes::Regex;
 
 /// From a path like `/var/log/pods/NAMESPACE_POD_UID/CONTAINER/0.log`.
@@ -47,7 +47,7 @@ pub(crate) struct Message<'a> {
 pub(crate) struct Lines<'a> {
     pub(crate) earlier_pieces: &'a [u8],
     pub(crate) record: &'a [u8],
-    pub(crate) is_taken_over: bool,
+    pub(crate) is_taken_over: ByStream<bool>,
 }
 
 fn lines(record: &[u8]) -> impl Iterator<Item = ContainerLine<'_>> {
@@ -62,7 +62,7 @@ fn lines(record: &[u8]) -> impl Iterator<Item = ContainerLine<'_>> {
 /// The record's messages in the order in which they end, without those that end in its first
 /// `sent_bytes`. One that does not match `start` joins the one before, if that is of its stream.
 pub(crate) fn messages<'a>(
-    Lines { earlier_pieces, record, is_taken_over }: Lines<'a>,
+    Lines { earlier_pieces, record, mut is_taken_over }: Lines<'a>,
     sent_bytes: usize,
     start: Option<&Regex>,
 ) -> Vec<Message<'a>> {
@@ -87,7 +87,8 @@ pub(crate) fn messages<'a>(
             count += 1;
         }
     }
-    for (index, message) in (count..).zip(open.into_iter().flatten().filter(|_| !is_taken_over)) {
+    let left = open.into_iter().flatten().filter(|message| !*is_taken_over.of(message.is_stderr));
+    for (index, message) in (count..).zip(left) {
         add(&mut messages, Message { index, ..message }, start);
     }
     messages.retain(|message| !message.text.trim_ascii().is_empty());
@@ -117,6 +118,14 @@ mod tests {
         let lines = Lines { record: record.as_bytes(), ..Lines::default() };
         let found = messages(lines, sent_bytes, start.as_ref()).into_iter();
         found.map(|one| format!("{} {}", one.index, String::from_utf8_lossy(&one.text))).collect()
+    }
+
+    #[test]
+    fn only_the_stream_that_goes_on_in_a_later_log_is_left_out() {
+        let record = b"2026-01-13T06:10:59Z stdout P a\n2026-01-13T06:10:59Z stderr P b";
+        let is_taken_over = ByStream { stdout: true, stderr: false };
+        let found = messages(Lines { record, is_taken_over, ..Lines::default() }, 0, None);
+        assert_eq!(Vec::from_iter(found.iter().map(|one| &*one.text)), [b"b"]);
     }
 
     #[test]

@@ -49,7 +49,8 @@ keys! {
         replication_factor: u64,
         /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
         #[arg(value_name = "HOST:PORT")]
-        metrics: String,    }
+        metrics: String,
+    }
 }
 
 #[derive(Args)]
@@ -65,7 +66,7 @@ pub struct ShipFlags {
 struct ProducerProperties {
     #[arg(long, ignore_case = true)]
     compression: Option<Compression>,
-    #[arg(long)]
+    #[arg(long, value_parser = values::size::<1024, { i32::MAX as u64 }>)]
     max_request_size: Option<Size>,
 }
 

@@ -60,6 +60,7 @@ impl<'s, 'a> Lane<'s, 'a> {
             record_bytes_max: REQUEST_BYTES_MAX,
             follows: job.follows,
             is_shipping: true,
+            is_oldest_first: true,
             excluded: Some(job.state.clone()),
         };
         let state = shared.state.borrow();

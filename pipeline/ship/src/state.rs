@@ -48,7 +48,7 @@ struct Contents {
     host: String,
     /// By topic.
     logs: BTreeMap<String, TopicLogs>,
-    /// By topic: the id of the one that has had what the marks call sent.
+    /// By topic: the id of the topic to which the marked lines were sent.
     #[serde(default)]
     topic_ids: BTreeMap<String, String>,
 }

@@ -338,29 +338,42 @@ fn a_log_that_is_rotated_to_a_name_unlike_its_own_is_not_doubled() {
 }
 
 #[test]
-fn a_log_that_is_emptied_and_gets_the_same_lines_is_new_unless_they_are_dated() {
-    for (line, rows) in [("job ok", 3), ("Jan 13 06:10:59 job ok", 1)] {
-        let pipeline = Pipeline::new();
-        let sandbox = &pipeline.sandbox;
-        for _ in 0..3 {
-            let_the_clock_tick();
-            sandbox.write("a.log", format!("{line}\n"));
-            assert!(!pipeline.ship("", 0).contains("warning"));
-            sandbox.export("--to direct --format text --input a.log", 0);
-        }
-        assert_eq!([pipeline.records().len(), sandbox.records("direct").len()], [rows; 2]);
+fn a_file_that_is_touched_or_gets_the_same_bytes_is_not_new() {
+    let pipeline = Pipeline::new();
+    let sandbox = &pipeline.sandbox;
+    sandbox.write("a.log", "job ok\n");
+    for change in ["true", "touch -m a.log", "touch a.log; cat a.log", "echo job ok >a.log"] {
+        let_the_clock_tick();
+        let mut shell = std::process::Command::new("sh");
+        assert!(
+            shell
+                .args(["-c", change])
+                .current_dir(sandbox.path(""))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        pipeline.ship("", 0);
+        sandbox.export("--to direct --format text --input a.log", 0);
     }
+    assert_eq!([pipeline.records(), sandbox.records("direct")], [["job ok"]; 2]);
 }
 
 #[test]
-fn a_log_that_is_only_touched_is_not_new() {
+fn an_edit_is_told_beside_its_backup() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.log", "job ok\n");
+    sandbox.write("a.log", events(0..100));
+    sandbox.export("--to t --input a.log*", 0);
+    let_the_clock_tick();
+    sandbox.rename("a.log", "a.log.bak");
+    sandbox.write("a.log", events(0..4) + &events(5..100));
     for _ in 0..2 {
-        sandbox.export("--to t --format text --input a.log", 0);
-        let_the_clock_tick();
-        let touch = std::process::Command::new("touch").arg(sandbox.path("a.log")).status();
-        assert!(touch.unwrap().success());
+        assert_refusal(
+            &sandbox.spawn("export --to t --input a.log*").finish(),
+            "edited",
+            "restore it",
+        );
     }
-    assert_eq!(sandbox.records("t"), ["job ok"]);
+    assert_eq!(sandbox.records("t").len(), 100);
 }

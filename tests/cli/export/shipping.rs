@@ -202,3 +202,16 @@ fn a_log_that_is_rotated_out_of_the_pattern_does_not_make_the_next_an_edit() {
     }
     assert_eq!(pipeline.records().len(), 6);
 }
+
+#[test]
+fn a_log_that_is_overwritten_with_the_same_banner_and_last_words_is_sent() {
+    let pipeline = Pipeline::new();
+    for night in 0..3 {
+        let work = format!("2026-01-1{night} 06:10:59 worked\n");
+        pipeline
+            .sandbox
+            .write("a.log", format!("job 1.0\nby us\n\nstarted\n{work}cleaning up\ndone\n"));
+        pipeline.ship("", 0);
+    }
+    assert_eq!(pipeline.records().len(), 18);
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand, open_log};
+use linerate_logfiles::{Framing, LogReader, Notice, Options, Record, Records, expand};
 use linerate_wire::Envelope;
 
 use super::timed_export::TimedExport;
@@ -65,6 +65,8 @@ fn logs_after(export: &Export, patterns: &[PathBuf], follows: bool) -> LogReader
         record_bytes_max: RECORD_BYTES_MAX,
         follows,
         is_shipping: false,
+        // The last record of a key wins, so a rotated file must come before the live one.
+        is_oldest_first: export.target().latest_by.is_some(),
         excluded: Some(export.target().to.clone()),
     };
     LogReader::new(patterns.to_vec(), export.marks().files.clone(), options)
@@ -271,7 +273,7 @@ fn inspect(path: &Path, target: &Target, format: Format) -> Result<()> {
     } else if !path.metadata().reading(path)?.is_file() {
         return Err(ExportError::NotAFile(path.to_owned()));
     }
-    open_log(path)
+    std::fs::File::open(path)
         .and_then(|file| Records::open(&Arc::new(file), &framing(format), RECORD_BYTES_MAX))
         .map(drop)
         .reading(path)

@@ -7,6 +7,7 @@ use crate::framing::{Framing, Style};
 use crate::mark::LogMark;
 use crate::origin::{Ahead, MILESTONE_RECORDS, Milestone};
 use crate::records::Directives;
+use crate::streams::ByStream;
 
 #[derive(Clone)]
 pub struct Options {
@@ -16,6 +17,8 @@ pub struct Options {
     pub follows: bool,
     /// A shipper gives its logs ids, and reads the oldest file first.
     pub is_shipping: bool,
+    /// Reads older files first, as a follower always does, and not in the patterns' order.
+    pub is_oldest_first: bool,
     /// The folder that the reader's own command writes. Nothing in it is an input.
     pub excluded: Option<PathBuf>,
 }
@@ -47,8 +50,8 @@ pub struct Record<'a> {
     pub ahead: &'a Ahead,
     /// In a container's log: the lines in earlier files with which its messages begin.
     pub earlier_pieces: &'a [u8],
-    /// The messages that it leaves open go on in a later log, which has taken their pieces over.
-    pub is_taken_over: bool,
+    /// Whether the message that it leaves open goes on in a later log, which has taken its pieces.
+    pub is_taken_over: ByStream<bool>,
     pub(crate) digest_before: u64,
 }
 

@@ -9,6 +9,7 @@ use crate::inputs::RECENT;
 use crate::json_scan::is_whole_object;
 use crate::mark::Writer;
 use crate::pieces::open_messages;
+use crate::streams::ByStream;
 use crate::writers::would_show_writer;
 
 /// How long a record of several lines waits for another.
@@ -21,14 +22,14 @@ const UNSEEN_WRITER_WAIT: Duration = Duration::from_secs(15 * 60);
 /// A follower tells of a line that has waited for so long.
 const TELL_AFTER: Duration = Duration::from_secs(60);
 
-/// Each but the first has the time until the next look.
+/// A duration is the time until the file is worth another look.
 enum LastLine {
     Finished,
-    /// That look is likely to tell, and any reader waits for it.
+    /// The file was written a moment ago. Even a reader that does not follow waits to look again.
     TooEarly(Duration),
     /// More of it is to come, so it is no record yet.
     BeingWritten(Duration),
-    /// It may be a whole record.
+    /// It may be a whole record, or a writer that does not show may still add to it.
     InDoubt(Duration),
 }
 
@@ -82,8 +83,11 @@ impl LogReader {
                 LastLine::Finished
             };
         }
-        let open_messages = open_messages_of(opened);
-        if self.logs.are_taken_over(&open_messages) {
+        let ByStream { stdout, stderr } = open_messages_of(opened);
+        let open_messages = Vec::from_iter(stdout.into_iter().chain(stderr));
+        if !open_messages.is_empty()
+            && open_messages.iter().all(|hash| self.logs.is_taken_over(*hash))
+        {
             return LastLine::Finished;
         } else if !open_messages.is_empty() {
             // The rest may be in the next file, which has its turn before the second look.
@@ -130,10 +134,10 @@ impl LogReader {
 }
 
 /// The hashes of the container's messages that the file ends inside.
-pub(super) fn open_messages_of(Opened { records, input, .. }: &Opened) -> Vec<u64> {
+pub(super) fn open_messages_of(Opened { records, input, .. }: &Opened) -> ByStream<Option<u64>> {
     if records.is_unfinished && records.framing().style() == Style::Container {
         open_messages(records.record(), &input.name)
     } else {
-        Vec::new()
+        ByStream::default()
     }
 }

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::interface::Notice;
 use super::state::{LogReader, Opened};
+use crate::edits::Evidence;
 use crate::framing::Framing;
 use crate::identify::Identity;
 use crate::input::{CLOCK_LAG_NS, FileId, Input, changed_ns, now_ns, path_of, stamp_of};
+use crate::kinship::is_beyond_chance;
 use crate::mark::{CHECKED_RECORDS, Writer};
 use crate::origin::Ahead;
 use crate::records::Records;
@@ -141,10 +143,6 @@ impl LogReader {
         is_padded: bool,
     ) -> io::Result<Located> {
         self.logs.evict_if_emptied(input);
-        if !is_padded && let Some(log) = self.logs.refilled_log(input, &mut self.writers) {
-            self.logs.evict(log);
-            self.logs.mark_mut(log).is_closed = true;
-        }
         if input.metadata.len() == 0 {
             return Ok(Located::Nothing);
         } else if let Some((log, is_own)) = self.logs.unchanged(input).filter(|_| !is_padded) {
@@ -181,7 +179,7 @@ impl LogReader {
                 if self.logs.note_whole_copy(log, input, records.framing()) {
                     return Ok(Located::NothingNew(log));
                 }
-                // Marks of the first release gain their checks here.
+                // Marks of an early build gain their checks here.
                 let read = &mut self.logs.mark_mut(log).read;
                 seen.replace_last(records.record().get(..read.last_bytes).unwrap_or_default());
                 seen.has_ended = read.has_ended;
@@ -202,8 +200,13 @@ impl LogReader {
                 return Ok(Located::MayHaveMore(log, Box::new(records)));
             }
             Identity::Part(log, records) if self.logs.is_cut(log, input) => {
-                // To a follower, a short one is the next log, which opens like the last.
-                (!self.options.follows || records > CHECKED_RECORDS).then_some(log)
+                // A short one may be the next log, which opens like the last.
+                let is_cut = match (self.options.follows, self.options.is_shipping) {
+                    (true, _) => records > CHECKED_RECORDS,
+                    (false, true) => is_beyond_chance(&self.logs, log, input, records),
+                    (false, false) => true,
+                };
+                is_cut.then_some(log)
             }
             Identity::Part(log, _) => {
                 self.note_known(id, log, input);
@@ -211,7 +214,16 @@ impl LogReader {
                 return Ok(Located::NothingNew(log));
             }
             Identity::Undecided if self.awaits_copying(id, input) => return Ok(Located::Nothing),
-            Identity::New => self.logs.edited_log(input, &framing, &self.inputs)?,
+            // Nobody would come to mend a followed log, and all its later lines would be lost.
+            Identity::New if self.options.is_shipping && self.options.follows => None,
+            Identity::New => {
+                let evidence = if self.options.is_shipping {
+                    Evidence::DatedRecord
+                } else {
+                    Evidence::AnyRecord
+                };
+                self.logs.edited_log(input, &framing, &self.inputs, evidence)?
+            }
             Identity::Repeats | Identity::Undecided => None,
         };
         let Some(edited) = edited else {

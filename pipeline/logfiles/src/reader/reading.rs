@@ -12,6 +12,7 @@ use crate::input::stamp_of;
 use crate::inputs::{Inputs, Unlisted};
 use crate::logs::Logs;
 use crate::mark::LogMark;
+use crate::streams::ByStream;
 use crate::writers::Writers;
 
 impl LogReader {
@@ -37,7 +38,8 @@ impl LogReader {
     }
 
     pub(super) fn list(&mut self) {
-        for (path, reason) in self.inputs.list(self.is_resident()) {
+        for (path, reason) in self.inputs.list(self.options.follows || self.options.is_oldest_first)
+        {
             self.notices.push(match reason {
                 Unlisted::Failed(cause) => Notice::Unreadable { path, cause },
                 Unlisted::NoFile => Notice::NoFile { path },
@@ -186,7 +188,7 @@ impl LogReader {
             }
             mark.read.has_ended = records.has_line_end();
             let mut earlier_pieces = Vec::new();
-            let mut is_taken_over = false;
+            let mut is_taken_over = ByStream::default();
             if style == Style::Container {
                 earlier_pieces = self.logs.take_earlier_pieces(
                     log,
@@ -194,7 +196,8 @@ impl LogReader {
                     records.record(),
                     &self.inputs,
                 );
-                is_taken_over = self.logs.are_taken_over(&open_messages_of(&opened));
+                is_taken_over = open_messages_of(&opened)
+                    .map(|open| open.is_some_and(|hash| self.logs.is_taken_over(hash)));
             }
             let mark = &mut self.logs.marks[log];
             let is_accepted = take(Record {

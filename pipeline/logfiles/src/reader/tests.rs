@@ -20,6 +20,7 @@ fn reader(folder: &Path, marks: Vec<LogMark>, follows: bool) -> LogReader {
         record_bytes_max: 1000,
         follows,
         is_shipping: true,
+        is_oldest_first: true,
         excluded: None,
     };
     LogReader::new(vec![folder.join("a.log*")], marks, options)
@@ -283,6 +284,7 @@ fn a_file_that_grows_stays_one_log_wherever_it_had_ended() {
                     record_bytes_max: 1000,
                     follows: false,
                     is_shipping: true,
+                    is_oldest_first: true,
                     excluded: None,
                 };
                 let mut reader = LogReader::new(vec![folder.path().join("a.log")], marks, options);
