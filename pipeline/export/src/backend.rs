@@ -53,7 +53,13 @@ impl Backend {
 
     /// For all but a folder, this is also its cargo feature.
     pub fn name(self) -> &'static str {
-        ["folder", "s3", "hdfs", "postgres", "mysql"][self as usize]
+        match self {
+            Self::Folder => "folder",
+            Self::S3 => "s3",
+            Self::Hdfs => "hdfs",
+            Self::Postgres => "postgres",
+            Self::Mysql => "mysql",
+        }
     }
 
     pub fn is_database(self) -> bool {

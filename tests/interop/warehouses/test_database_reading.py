@@ -458,3 +458,28 @@ def test_rows_survive_a_copy_and_a_round_trip_through_parquet(exports: Exports, 
         original, found = (set(database.query(name, select)) for name in ("orders", copy))
         assert len(found) == 3004
         assert original ^ found == set(), copy
+
+
+def test_an_input_that_begins_again_with_more_rows_fails(exports: Exports, database: Database) -> None:
+    def fill(rows: int, text: str) -> None:
+        database.sql(f"insert into again select seq, '{text}' from {series(database, 1, rows)}")
+
+    flags = [*reading(database, "again", "id"), "--since-overlap=5"]
+    database.sql("create table again (id int, v text)")
+    fill(20, "a")
+    for _ in range(3):
+        exports.run(*flags)
+    database.sql("truncate table again")
+    fill(21, "b")
+    for _ in range(2):
+        assert "lacks at least 1" in exports.run(*flags, status=1)
+    exports.run(*flags, "--allow-missing-rows")
+    exports.run(*flags)
+
+
+def test_a_renamed_column_is_refused(exports: Exports, database: Database) -> None:
+    database.sql("create table renamed (id int, v text); insert into renamed values (1, 'a')")
+    exports.run(*reading(database, "renamed", "id"))
+    database.sql("alter table renamed rename column v to w")
+    assert "renamed column" in exports.run(*reading(database, "renamed", "id"), status=2)
+    assert exported(database, "renamed_id", "v") == [("a",)]

@@ -1,6 +1,7 @@
 """Exports into a database: its keys, its refusals, and tables that change."""
 
 import json
+import os
 import random
 
 import pytest
@@ -217,3 +218,11 @@ def test_only_tombstones_may_empty_a_table_of_the_latest_rows(exports: Exports, 
         exports.run(*flags)
     database.sql("truncate sessions;")
     assert "is empty" in exports.run(*flags, status=2)
+
+
+def test_latest_by_takes_a_live_file_after_its_rotated_one(exports: Exports, database: Database) -> None:
+    exports.write_records("turns.log.1", [{"id": 1, "v": "old"}])
+    os.utime(database.folder / "turns.log.1", (0, 0))
+    exports.write_records("turns.log", [{"id": 1, "v": "new"}])
+    exports.run("--input=turns.log*", "--column=id=$.id:int,v=$.v", "--latest-by=id", *database.flags("turns"))
+    assert database.query("turns", "v") == [("new",)]

@@ -18,6 +18,19 @@ pub(crate) struct RecentRows {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) had_future_mark: bool,
     pub(crate) candidate: Option<Candidate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) witness: Option<Witness>,
+}
+
+/// One settled row. If another has its value later, the input has begun again or has changed
+/// below the mark, though the number of settled rows may not show it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Witness {
+    /// No other row had it.
+    pub(crate) value: String,
+    /// Of the names and types of the columns that were read.
+    pub(crate) columns_hash: u64,
+    pub(crate) row_hash: u64,
 }
 
 impl RecentRows {

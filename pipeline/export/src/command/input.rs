@@ -46,7 +46,8 @@ keys! {
         /// Accept gaps between offsets, in a topic that was compacted or does not tell its cleanup.policy
         #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-        compacted: bool,    }
+        compacted: bool,
+    }
 }
 
 pub(super) enum Input {

@@ -28,7 +28,7 @@ keys! {
         #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
         allow_expired: bool,
-        /// Go on from the checkpoint of a table that has been emptied or restored, or has missed a database's rows
+        /// Go on from the checkpoint of a table that has been emptied, or has missed a database's rows
         #[arg(value_name = "true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
         allow_missing_rows: bool,
@@ -62,7 +62,12 @@ pub struct ExportFlags {
 impl ExportFlags {
     /// Its paths count from the file, so that it can be run from anywhere.
     fn load(path: &Path) -> Result<Self> {
-        let mut keys: Self = toml_file::keys_in(path, "export")?;
+        let is_named_as_job = path.extension() == Some("toml".as_ref());
+        let mut keys: Self =
+            toml_file::keys_in(path, "export").map_err(|error| match is_named_as_job {
+                true => error,
+                false => anyhow!("{error}. To export a file's records, put --input before it"),
+            })?;
         keys.cluster.check_runs_nothing(path)?;
         keys.source.resolve_paths(path);
         keys.table.resolve_paths(path);

@@ -23,7 +23,14 @@ pub enum Format {
 
 impl Format {
     pub(crate) fn name(self) -> &'static str {
-        ["json", "apache", "w3c", "protobuf", "syslog", "text"][self as usize]
+        match self {
+            Self::Json => "json",
+            Self::Apache => "apache",
+            Self::W3c => "w3c",
+            Self::Protobuf => "protobuf",
+            Self::Syslog => "syslog",
+            Self::Text => "text",
+        }
     }
 
     pub(crate) fn is_text(self) -> bool {

@@ -29,7 +29,9 @@ pub(crate) fn open(
             let connection = connect(&target.to).writing(&target.shown())?;
             Box::new(SqlTable::open(connection, target, wanted, claim)?)
         }
-        other => return Err(other.not_built()),
+        other @ (Backend::S3 | Backend::Hdfs | Backend::Postgres | Backend::Mysql) => {
+            return Err(other.not_built());
+        }
     })
 }
 
@@ -41,7 +43,9 @@ pub(crate) fn stored_checkpoint(target: &Target) -> Result<Option<Checkpoint>> {
             store::stored_checkpoint(store::connect(target)?, target)
         }
         Backend::Postgres | Backend::Mysql if HAS_DATABASES => sql::stored_checkpoint(target),
-        other => Err(other.not_built()),
+        other @ (Backend::S3 | Backend::Hdfs | Backend::Postgres | Backend::Mysql) => {
+            Err(other.not_built())
+        }
     }
 }
 

@@ -74,6 +74,11 @@ impl DatabaseExport {
                     "a copy has up to {COLUMNS_MAX} columns, and would lose {left_out}; choose the columns with --column"
                 )));
             }
+            if let Some(lacked) = table.lacked_field(&definition).filter(|_| !left_out.is_empty()) {
+                return Err(ExportError::Definition(format!(
+                    "the input has lost the column for `{lacked}` and has the new {left_out}, so a renamed column's values would be lost; export to a new table, or name the table's columns with --column to go on without them"
+                )));
+            }
             columns_note = (!left_out.is_empty())
                 .then(|| format!("These columns of the input have none in the table: {left_out}."));
         }
@@ -143,6 +148,10 @@ impl DatabaseExport {
         }
         let mut reading = feeder.reading;
         self.gap = self.find_gap(&reading, horizon.obstacle).reading(&shown)?;
+        if let Some(mark) = reading.since() {
+            let witness = self.table.witness(&mark.value).reading(&shown)?;
+            reading.set_witness(witness);
+        }
         self.table.connection.execute("COMMIT").reading(&shown)?;
         self.export.commit(reading.final_marks(self.table.read_columns.clone()))?;
         Ok(true)
@@ -165,6 +174,11 @@ impl DatabaseExport {
             self.table.connection.begin(Purpose::Snapshot)?;
             let settled_rows = self.table.count_settled(since)?;
             let mut reading = Reading::after(&marks, settled_rows, horizon.candidate.take());
+            if let Some(stored) = marks.recent.as_ref().and_then(|recent| recent.witness.as_ref())
+                && let Some(now) = self.table.witness(&stored.value)?
+            {
+                reading.check_witness(&now);
+            }
             let target = self.export.target();
             if target.allows_missing_rows && target.latest_by.is_none() {
                 reading.accept_losses();

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use linerate_settings::without_credentials;
+use twox_hash::XxHash3_64;
 
 use super::open_work::is_replica;
 use crate::checkpoint::SinceMark;
+use crate::checkpoint::recent_rows::Witness;
 use crate::database::{Connection, Dialect, ExistingColumn, TableName, connect};
 use crate::definition::{Definition, Field, Kind};
 use crate::error::refusal;
@@ -195,6 +197,19 @@ impl InputTable {
             .collect()
     }
 
+    /// The name of a field of `definition` that takes none of the columns.
+    pub(super) fn lacked_field<'d>(&self, definition: &'d Definition) -> Option<&'d str> {
+        let is_lacked =
+            |field: &&Field| !self.columns.iter().any(|column| takes_whole(field, column));
+        definition
+            .columns
+            .0
+            .iter()
+            .filter(|field| field.path.steps().len() == 1)
+            .find(is_lacked)
+            .map(|field| field.name.as_str())
+    }
+
     /// From now on it reads only the since-column and the columns that `definition` takes, so that a
     /// change to another exports no row again. Any path that is not one whole column keeps them all.
     pub(super) fn narrow_to(&mut self, definition: &Definition) {
@@ -299,6 +314,29 @@ impl InputTable {
         let query =
             format!("SELECT concat(count(*)) FROM {} input WHERE {condition}", self.table.quoted);
         self.connection.value(&query)?.parse().map_err(io::Error::other)
+    }
+
+    /// `None` unless exactly one row has `value`.
+    pub(super) fn witness(&mut self, value: &str) -> io::Result<Option<Witness>> {
+        let read = self.columns_named(&self.read_columns).expect("they are among its columns");
+        let shape = String::from_iter(
+            read.iter().map(|column| format!("{}\0{}\0", column.name, column.data_type)),
+        );
+        let query = format!(
+            "SELECT {} FROM {} input WHERE {} LIMIT 2",
+            self.json_object(&read),
+            self.table.quoted,
+            self.compared("=", value)
+        );
+        let mut hashes = Vec::new();
+        self.connection.for_each_row(&query, &mut |values| {
+            hashes.push(XxHash3_64::oneshot(values[0].unwrap_or_default().as_bytes()));
+            true
+        })?;
+        let [row_hash] = hashes[..] else { return Ok(None) };
+        let columns_hash =
+            XxHash3_64::oneshot(format!("{shape}{}", self.keeps_text_form).as_bytes());
+        Ok(Some(Witness { value: value.to_owned(), columns_hash, row_hash }))
     }
 
     /// The queries for the rows beyond `mark` in the order of their values, and for those without one.

@@ -6,7 +6,7 @@
 use ahash::AHashMap;
 use twox_hash::XxHash3_64;
 
-use crate::checkpoint::recent_rows::{Candidate, RecentRows};
+use crate::checkpoint::recent_rows::{Candidate, RecentRows, Witness};
 use crate::checkpoint::{Marks, SinceMark};
 
 /// A checkpoint with twice as many still fits into MariaDB's default packet.
@@ -81,6 +81,20 @@ impl Reading {
 
     pub(super) fn note_future_mark(&mut self) {
         self.stored.had_future_mark = true;
+    }
+
+    pub(super) fn set_witness(&mut self, witness: Option<Witness>) {
+        self.stored.witness = witness;
+    }
+
+    /// Counts a missed row if `now`, which has the witness's value, is another.
+    pub(super) fn check_witness(&mut self, now: &Witness) {
+        let is_another = |stored: &mut Witness| {
+            stored.columns_hash == now.columns_hash && stored.row_hash != now.row_hash
+        };
+        if self.stored.witness.take_if(is_another).is_some() {
+            self.stored.missed_rows = self.stored.missed_rows.max(1);
+        }
     }
 
     /// Later runs answer only for what is missed from now on.

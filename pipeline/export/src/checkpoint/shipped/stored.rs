@@ -8,12 +8,13 @@ use crate::checkpoint::packed::{Packer, Unpacker};
 use crate::format::W3cHeader;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+// A key that it did not know could hold a proof, and without that rows would be doubled.
+#[serde(default, deny_unknown_fields)]
 pub(super) struct StoredLog {
-    /// The first release needs these two.
+    /// These two stand apart, since they are all that 0.1.0 reads and writes.
     last: (u64, usize),
     day: u64,
-    /// All the other fields, as [`pack`] writes them. The first release had none.
+    /// All the other fields, as [`pack`] writes them.
     #[serde(skip_serializing_if = "Option::is_none")]
     proof: Option<String>,
     #[serde(skip_serializing_if = "W3cHeader::is_empty")]

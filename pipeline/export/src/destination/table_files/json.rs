@@ -10,7 +10,7 @@ use twox_hash::XxHash3_64;
 use crate::checkpoint::FORMAT_MAX;
 use crate::error::{ExportError, Result};
 
-/// The key is optional, because the first release did not write it.
+/// The key is optional, because an early build did not write it.
 const CHECKSUM_KEY: &str = "checksum";
 
 pub(crate) fn encode(contents: &impl Serialize) -> String {
