@@ -82,7 +82,7 @@ pub enum Command {
     /// Land topics, files or a database's table in Parquet or in a database, exactly once
     #[command(after_help = examples!(
         "export --brokers kafka1:9092 --topic logs --to table --partition-by 'ts=date($.TimeStamp)' --follow",
-        "export --input access.log* --format apache --to table --partition-by 'day=date($.time)' --column 'status=$.status:int'",
+        "export --input 'access.log*' --format apache --to table --partition-by 'day=date($.time)' --column 'status=$.status:int'",
         "export nightly.toml --print-ddl"
     ))]
     Export(ExportArguments),

@@ -71,7 +71,7 @@ pub async fn find_authors(
     let mut search = Search { route, is_own, looks_max, cursors, authors };
 
     while !search.cursors.is_empty() {
-        // An attempt that gets on counts as a success, so that the timeout begins again.
+        // An attempt that has read anything counts as a success, so that the timeout begins again.
         let attempt = async |failure: Option<ClientError>| {
             if failure.is_some() {
                 route.refresh().await;
@@ -88,7 +88,7 @@ pub async fn find_authors(
 }
 
 impl<F: Fn(usize, Stamp) -> bool> Search<'_, F> {
-    /// It changes whenever the search gets on.
+    /// It changes whenever the search makes progress.
     fn looks_taken(&self) -> (usize, i64) {
         (self.cursors.len(), self.cursors.values().map(|cursor| cursor.looks).sum())
     }

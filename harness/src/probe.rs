@@ -158,7 +158,8 @@ fn ingest(
     let connections = (files.saturating_sub(SPARE_FILES) / 2).clamp(1, INGEST_CONNECTIONS as u64);
     let (file, file_system) = empty_file(folder, listener)?;
     let cores = [server, clients].map(|cores| cores.for_threads(1)[0]);
-    let ceiling = measure_ingest(file, connections as usize, cores, length).map_err(|error| {
+    let [receiver_core, sender_core] = cores;
+    let ceiling = measure_ingest(file, connections as usize, receiver_core, sender_core, length).map_err(|error| {
         anyhow!("ingest over loopback onto {file_system} failed: {error}; choose a --data-dir on a local disk")
     })?;
     let caveats = [

@@ -41,8 +41,15 @@ impl Transaction {
         };
         let InitProducerIdResponse { producer_id, producer_epoch: epoch, .. } =
             coordinator.ask(route, ask).await?;
-        let (added, to_add) = Default::default();
-        Ok(Self { id, producer_id, epoch, coordinator, added, to_add, records: 0 })
+        Ok(Self {
+            id,
+            producer_id,
+            epoch,
+            coordinator,
+            added: BTreeSet::new(),
+            to_add: BTreeSet::new(),
+            records: 0,
+        })
     }
 
     pub(crate) fn include(&mut self, slot: usize) {

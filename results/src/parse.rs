@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use crate::error::ResultError;
 use crate::schema::{FORMAT, Failure, RunResult};
 
+const VERSION_WITHOUT_FAILURES: &str = "0.1.0";
 /// A chart cannot draw a number of this size. Only a damaged file has one.
 const FIGURE_LIMIT: f64 = 1e20;
 
@@ -33,11 +34,13 @@ pub(crate) fn result(json: &[u8], path: &Path) -> Result<RunResult, ResultError>
         return Err(damaged(Error::custom("a figure is out of range")));
     }
     let mut result = parsed.map_err(damaged)?;
-    result.failure = failure_in(&result.conclusion);
+    if result.failure.is_none() && result.versions.linerate == VERSION_WITHOUT_FAILURES {
+        result.failure = failure_in(&result.conclusion);
+    }
     Ok(result)
 }
 
-/// The format has no key for the kind of a failure, so only the conclusion's words keep it.
+/// For a result without the key `failure`, in which only the conclusion's words keep its kind.
 fn failure_in(conclusion: &str) -> Option<Failure> {
     match conclusion.split_once(Failure::COULD_NOT_FINISH) {
         Some((_, reason)) => {

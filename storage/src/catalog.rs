@@ -24,7 +24,7 @@ pub struct Catalog {
     /// because a topic is absent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     deleted: Vec<[u32; 2]>,
-    /// It was read from a file without a checksum, as the first release wrote them.
+    /// It was read from a file without a checksum, as an early build wrote them.
     #[serde(skip)]
     pub(crate) is_unchecked: bool,
 }

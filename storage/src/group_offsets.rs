@@ -46,7 +46,7 @@ struct Line {
     /// The checksum of the two fields above. It is optional.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     crc: Option<u32>,
-    /// One more than the line before. The first release wrote none.
+    /// One more than the line before. An early build wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     number: Option<u64>,
 }

@@ -84,12 +84,13 @@ impl<'a> Sampler<'a> {
             let mut bytes = 0;
             for batch in fetched.iter().filter(|batch| batch.base_offset() < offsets.end) {
                 if bytes < PLACE_BYTES && seen.insert((slot, batch.base_offset())) {
-                    found.extend(sampled(batch));
-                    bytes = found
+                    let Some(taken) = sampled(batch) else { continue };
+                    bytes += taken
+                        .records
                         .iter()
-                        .flat_map(|batch| &batch.records)
                         .map(|(key, value)| 8 + key.len() + value.len())
-                        .sum();
+                        .sum::<usize>();
+                    found.push(taken);
                 }
             }
             // Where all of a place was read, each batch stands only for itself.

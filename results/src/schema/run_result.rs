@@ -33,8 +33,7 @@ pub struct RunResult {
     pub verdict: Verdict,
     /// The reason for the verdict, in a sentence.
     pub conclusion: String,
-    /// It has no key of its own. Loading a result recovers it from the conclusion.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     pub warnings: Vec<Notice>,
     pub diagnosis: Option<Diagnosis>,

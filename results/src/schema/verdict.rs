@@ -25,7 +25,8 @@ impl Verdict {
 }
 
 /// The kinds of failure on which later decisions depend.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Failure {
     /// It broke off, for this reason.
     CouldNotFinish(String),
@@ -34,8 +35,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// The words with which a conclusion tells of each kind. They are stored in results, so they
-    /// may not change.
+    /// The words with which a conclusion tells of each kind. Older results have only these.
     pub(crate) const COULD_NOT_FINISH: &str = "The run could not finish";
     pub(crate) const MISSED_GOALS: &str = "It missed";
 }

@@ -77,7 +77,7 @@ impl Snapshot {
 }
 
 /// The versions of the catalog and the offsets journal, so that an older copy of either is
-/// detected. All fields are 0 in a checkpoint of the first release.
+/// detected. All fields are 0 in a checkpoint of an early build.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct SmallFiles {
     pub(crate) directory_id: u32,

@@ -9,7 +9,7 @@ use crate::ids::PartitionKey;
 pub(crate) const ENTRY_HEADER_BYTES: usize = 32;
 const FIELD_BYTES: usize = ENTRY_HEADER_BYTES - CRC_BYTES;
 
-/// A filler is a rows entry of this partition, which the first release passes over too. It follows a
+/// A filler is a rows entry of this partition, which an early build passes over too. It follows a
 /// batch that would leave no room for a trailer in its last block.
 pub(crate) const FILLER_PARTITION: PartitionKey = PartitionKey { topic: u32::MAX, index: u32::MAX };
 /// Long enough that no later write can complete a torn filler by chance.

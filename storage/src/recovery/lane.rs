@@ -112,7 +112,7 @@ impl<'a> LaneReader<'a> {
         Ok(lane)
     }
 
-    /// A topic is known to be deleted if the catalog says so. The first release kept no such list,
+    /// A topic is known to be deleted if the catalog says so. An early build kept no such list,
     /// so it also counts if neither the catalog nor the lane's checkpoint has the topic.
     /// Returns whether the lane holds records of a topic that is neither listed nor deleted.
     pub(super) fn forget_deleted_topics(&self, lane: &mut RecoveredLane) -> bool {

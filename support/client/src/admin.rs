@@ -132,17 +132,14 @@ impl Cluster {
                 error.is_retriable() && since.elapsed() < timeout
             };
             let attempt = async |failure: Option<ClientError>| {
-                if failure.is_some_and(|error| !is_throttled(&error)) {
-                    kept = None;
-                    self.connection.reopen_if_closed().await?;
-                    self.find_controller().await?;
-                }
+                let may_have_moved = failure.is_some_and(|error| !is_throttled(&error));
                 sleep_until(throttled_until).await;
-                let mut controller = match kept.take() {
-                    Some(controller) => controller,
-                    None => Connection::open_with_retries(&self.controller).await?,
+                let mut controller = match self.reach_controller(kept.take(), may_have_moved).await
+                {
+                    Ok(controller) => controller,
+                    // That has had all its time, so it is not tried again.
+                    Err(error) => return Ok(Err(error)),
                 };
-                controller.reopen_if_closed().await?;
                 let answer = ask(&mut controller, &pending).await?;
                 kept = Some(controller);
                 let throttle = Duration::from_millis(answer.throttle_time_ms.max(0) as u64);
@@ -152,11 +149,26 @@ impl Cluster {
                 if pending.len() < before {
                     failing_since.set(None);
                 }
-                worst.map_or(Ok(()), Err)
+                worst.map_or(Ok(Ok(())), Err)
             };
-            retry(should_retry, attempt).await?;
+            retry(should_retry, attempt).await??;
         }
         Ok(())
+    }
+
+    async fn reach_controller(
+        &mut self,
+        kept: Option<Connection>,
+        may_have_moved: bool,
+    ) -> Result<Connection, ClientError> {
+        if may_have_moved {
+            self.connection.reopen_if_closed().await?;
+            self.find_controller().await?;
+        } else if let Some(mut controller) = kept {
+            controller.reopen_if_closed().await?;
+            return Ok(controller);
+        }
+        Connection::open_with_retries(&self.controller).await
     }
 }
 

@@ -34,6 +34,9 @@ pub fn read(path: &Path) -> Result<String> {
             "{} is larger than 1 MiB, so it holds no settings; for records, use --payload-file, or --input in an export",
             path.display()
         ),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            bail!("cannot read {}: {error}; give a text file that exists", path.display())
+        }
         Err(error) => {
             bail!("cannot read {}: {error}; give a text file saved as UTF-8", path.display())
         }

@@ -18,12 +18,12 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 /// As in the `line-rate` scenario, where each connection also has one batch in flight.
 pub const INGEST_CONNECTIONS: usize = 2000;
 
-/// Measures for `length`, after a warm-up. `file` is empty, and `cores` are the receiver's and the
-/// sender's.
+/// Measures for `length`, after a warm-up. `file` is empty.
 pub fn measure_ingest(
     file: File,
     connections: usize,
-    cores: [usize; 2],
+    receiver_core: usize,
+    sender_core: usize,
     length: Duration,
 ) -> io::Result<IngestCeiling> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
@@ -45,8 +45,9 @@ pub fn measure_ingest(
     let log = receiver::Log::prepare(file, length)?;
     // Each side closes its connections when it ends, however that is, and so ends the other.
     let (received, sent) = thread::scope(|scope| {
-        let receiver = scope.spawn(|| pin(cores[0]).and_then(|()| receiver::run(receiving, log)));
-        let sender = scope.spawn(|| pin(cores[1]).and_then(|()| sender::run(sending, length)));
+        let receiver =
+            scope.spawn(|| pin(receiver_core).and_then(|()| receiver::run(receiving, log)));
+        let sender = scope.spawn(|| pin(sender_core).and_then(|()| sender::run(sending, length)));
         const ABORTS: &str = "a panic ends the process";
         (receiver.join().expect(ABORTS), sender.join().expect(ABORTS))
     });
