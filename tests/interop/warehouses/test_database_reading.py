@@ -478,8 +478,8 @@ def test_an_input_that_begins_again_with_more_rows_fails(exports: Exports, datab
 
 
 def test_a_renamed_column_is_refused(exports: Exports, database: Database) -> None:
-    database.sql("create table renamed (id int, v text); insert into renamed values (1, 'a')")
-    exports.run(*reading(database, "renamed", "id"))
-    database.sql("alter table renamed rename column v to w")
-    assert "renamed column" in exports.run(*reading(database, "renamed", "id"), status=2)
-    assert exported(database, "renamed_id", "v") == [("a",)]
+    database.sql("create table respelt (id int, v text); insert into respelt values (1, 'a')")
+    exports.run(*reading(database, "respelt", "id"))
+    database.sql("alter table respelt rename column v to w")
+    assert "renamed column" in exports.run(*reading(database, "respelt", "id"), status=2)
+    assert exported(database, "respelt_id", "v") == [("a",)]
