@@ -43,5 +43,6 @@ run_together() {
 
 run_together policies warehouses
 run_together groups light
-run_marked "not (policies or warehouses or groups or light)"
+run_together server shipper
+run_marked "not (policies or warehouses or groups or light or server or shipper)"
 ((${#failed[@]} == 0)) || die "tests failed among those marked$(printf " '%s'" "${failed[@]}"); see the summaries above"

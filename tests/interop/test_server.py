@@ -11,7 +11,7 @@ from support.clients import CLIENTS, CODECS
 from support.programs import ROOT, output_of
 from support.server import Server
 
-pytestmark = pytest.mark.usefixtures("in_tmp_path")
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("in_tmp_path")]
 
 # The number of shards, and what the server is started through.
 VARIANTS = {

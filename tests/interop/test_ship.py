@@ -18,6 +18,8 @@ from support.kafka import started_kafka
 from support.programs import DEBIAN, DEBIAN_ENVIRONMENT, Words, free_address, output_of, running
 from support.server import Server
 
+pytestmark = pytest.mark.shipper
+
 LINES_A_WRITE = 500
 WRITE_EVERY = 0.01
 KILLS = 50
