@@ -157,13 +157,17 @@ fn ingest(
     let files = raise_open_files(2 * INGEST_CONNECTIONS as u64 + SPARE_FILES);
     let connections = (files.saturating_sub(SPARE_FILES) / 2).clamp(1, INGEST_CONNECTIONS as u64);
     let (file, file_system) = empty_file(folder, listener)?;
-    let cores = [server, clients].map(|cores| cores.for_threads(1)[0]);
-    let [receiver_core, sender_core] = cores;
+    let receiver_core = server.for_threads(1)[0];
+    let sender_core = clients.for_threads(1)[0];
     let ceiling = measure_ingest(file, connections as usize, receiver_core, sender_core, length).map_err(|error| {
         anyhow!("ingest over loopback onto {file_system} failed: {error}; choose a --data-dir on a local disk")
     })?;
     let caveats = [
-        (cores[0] == cores[1], "both sides had one core", "Its ceiling needs two, and is too low."),
+        (
+            receiver_core == sender_core,
+            "both sides had one core",
+            "Its ceiling needs two, and is too low.",
+        ),
         (
             connections < INGEST_CONNECTIONS as u64,
             "too few open files",

@@ -42,25 +42,27 @@ impl Observer for Relay<'_> {
     }
 
     fn progress(&mut self, counts: &[Counts], is_waiting: bool) -> bool {
-        use LiveFigure::*;
-        for (live, (category, counts)) in
-            self.live.iter().cycle().zip(self.job.categories.iter().zip(counts))
-        {
-            let &Counts { records, bytes, oversized, failed_files, files, unsent_bytes } = counts;
-            let figures = [
-                (Shipped, records),
-                (ShippedBytes, bytes),
-                (Oversized, oversized),
-                (FailedFiles, failed_files),
-                (Files, files),
-                (UnsentBytes, unsent_bytes),
-            ];
-            figures
-                .into_iter()
-                .for_each(|(figure, value)| live.set(figure, &category.topic, value as f64));
+        if let Some(live) = &self.live {
+            for (category, counts) in self.job.categories.iter().zip(counts) {
+                publish(live, &category.topic, counts);
+            }
         }
         self.view.show(counts, is_waiting);
         !self.is_interrupted.load(Ordering::Relaxed)
+    }
+}
+
+fn publish(live: &LiveMetrics, topic: &str, counts: &Counts) {
+    let &Counts { records, bytes, oversized, failed_files, files, unsent_bytes } = counts;
+    for (figure, value) in [
+        (LiveFigure::Shipped, records),
+        (LiveFigure::ShippedBytes, bytes),
+        (LiveFigure::Oversized, oversized),
+        (LiveFigure::FailedFiles, failed_files),
+        (LiveFigure::Files, files),
+        (LiveFigure::UnsentBytes, unsent_bytes),
+    ] {
+        live.set(figure, topic, value as f64);
     }
 }
 

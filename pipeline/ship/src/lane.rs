@@ -219,7 +219,7 @@ impl<'s, 'a> Lane<'s, 'a> {
                 && job.categories.len() > 1
                 && matches!(error, ClientError::Refused { .. });
             if !(may_pass(&error) || is_outlived)
-                || (!job.follows && failing >= job.cluster.timeout)
+                || (!job.follows && failing >= job.cluster.timeout())
             {
                 return Err(error.into());
             } else if failing >= WARN_AFTER && !std::mem::replace(&mut has_warned, true) {

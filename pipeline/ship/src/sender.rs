@@ -95,7 +95,7 @@ impl<'a> Sender<'a> {
             Ok(route) => self.route = route,
             Err(ClientError::NoSuchTopic(_)) => {
                 if self.missing_since.get_or_insert_with(Instant::now).elapsed()
-                    < self.job.cluster.timeout
+                    < self.job.cluster.timeout()
                 {
                     let error = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
                     return Err(ClientError::refused("write to", self.topic, error));

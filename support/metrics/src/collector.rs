@@ -11,10 +11,8 @@ use crate::flow::{Flow, Point};
 use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::latency_log;
 use crate::live::LiveMetrics;
-use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, Tally, Window};
+use crate::meter::{Interval, IntervalGrid, IntervalReport, Meter, REPORTS_MAX, Tally, Window};
 use crate::side::{BySide, Side};
-
-const REPORTS_MAX: usize = 256;
 
 #[derive(Clone, Default)]
 struct Totals {

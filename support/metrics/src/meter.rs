@@ -82,6 +82,9 @@ pub(crate) struct Interval {
     pub(crate) outside: Tally,
 }
 
+/// The bound on the queue from the meters to whatever gathers their reports.
+pub(crate) const REPORTS_MAX: usize = 256;
+
 pub(crate) struct IntervalReport {
     pub(crate) meter: usize,
     pub(crate) index: u64,

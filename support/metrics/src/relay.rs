@@ -6,11 +6,10 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::live::LiveMetrics;
-use crate::meter::{IntervalGrid, IntervalReport, Meter, Window};
+use crate::meter::{IntervalGrid, IntervalReport, Meter, REPORTS_MAX, Window};
 use crate::side::Side;
 
 const INTERVAL_US: u64 = 1_000_000;
-const REPORTS_MAX: usize = 256;
 
 pub struct MeterRelay {
     live: Option<Arc<LiveMetrics>>,

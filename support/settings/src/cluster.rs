@@ -59,11 +59,15 @@ pub struct ClusterAccess {
     pub access: Arc<Access>,
     pub settings: ConnectionSettings,
     pub io: Option<Io>,
-    pub timeout: Duration,
     pub variables: Variables,
 }
 
 impl ClusterAccess {
+    /// The value of `--timeout`.
+    pub fn timeout(&self) -> Duration {
+        self.settings.retry_timeout
+    }
+
     pub async fn connect(&self) -> Result<Cluster, ClientError> {
         Cluster::connect(&self.brokers, &self.access, self.settings).await
     }
@@ -115,7 +119,6 @@ impl ClusterKeys {
                 .ok_or_else(|| anyhow!("it needs a cluster; add --brokers HOST:PORT"))?,
             access: Arc::new(access),
             io: settled.io.wanted(),
-            timeout: settled.timeout.0,
             variables,
         };
         Ok((cluster, own_keys))

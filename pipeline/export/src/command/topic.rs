@@ -171,7 +171,7 @@ impl TopicReader<'_> {
         let plan = Plan {
             before: Before::LeftOut,
             skipped_slots: skipped,
-            ..self.input.fetching.plan(starts, is_compacted, self.input.cluster.timeout)
+            ..self.input.fetching.plan(starts, is_compacted, self.input.cluster.timeout())
         };
         self.read(Arc::new(route), plan, ranges.ends)
     }
@@ -188,7 +188,7 @@ impl TopicReader<'_> {
 
     fn ranges(&self, route: &Route) -> Result<OffsetRanges> {
         let TopicInput { cluster, fetching, from, until, .. } = self.input;
-        OffsetRanges::find(route, *from, *until, fetching.isolation, cluster.timeout)
+        OffsetRanges::find(route, *from, *until, fetching.isolation, cluster.timeout())
     }
 
     /// Opens each table again, and leaves out any that has been emptied or taken over meanwhile.

@@ -15,7 +15,7 @@ pub struct Options {
     pub record_bytes_max: usize,
     /// It goes on as the files grow.
     pub follows: bool,
-    /// A shipper gives its logs ids, and reads the oldest file first.
+    /// A shipper gives its logs ids.
     pub is_shipping: bool,
     /// Reads older files first, as a follower always does, and not in the patterns' order.
     pub is_oldest_first: bool,
