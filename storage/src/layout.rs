@@ -7,8 +7,6 @@ use linerate_ring::PAGE_BYTES;
 use crate::error::StorageError;
 
 const MIB: u64 = PAGE_BYTES as u64;
-/// `docs/performance.md` has the measurement behind this bound.
-const LANES_PER_SHARD_MAX: u64 = 4;
 /// The smallest holds a batch of Kafka's default limit.
 const SEGMENT_MIB: std::ops::RangeInclusive<u64> = 2..=64;
 /// A lane's open and spare segments use budget without being full of records. With this many
@@ -42,9 +40,7 @@ impl Layout {
         let budget_mib = retention_bytes.map_or(u64::MAX, |bytes| {
             (bytes / MIB / shards as u64).saturating_sub(BOOKKEEPING_MIB)
         });
-        let lanes_per_shard = (budget_mib / (2 * SEGMENTS_PER_LANE * SEGMENT_MIB.start()))
-            .clamp(1, LANES_PER_SHARD_MAX);
-        let busiest = lanes_per_shard.max(u64::from(existing_lanes).div_ceil(shards as u64));
+        let busiest = u64::from(existing_lanes).div_ceil(shards as u64).max(1);
         let least_mib = busiest * SEGMENTS_PER_LANE_MIN * SEGMENT_MIB.start();
         if budget_mib < least_mib {
             let needed_mib = (least_mib + BOOKKEEPING_MIB) * shards as u64;
@@ -58,7 +54,7 @@ impl Layout {
             age_ms_max: None,
             segment_bytes: (segment_mib * MIB) as u32,
             cache_pages: (CACHE_PAGES_IN_ALL / shards).max(CACHE_PAGES_PER_SHARD_MIN),
-            new_topic_lanes: (lanes_per_shard * shards as u64) as u32,
+            new_topic_lanes: shards as u32,
         })
     }
 
@@ -80,7 +76,8 @@ impl Layout {
         }
     }
 
-    /// The lanes over which a new topic's partitions spread.
+    /// The lanes over which a new topic's partitions spread. With one for each shard, all that a
+    /// shard receives at a time goes into one write.
     pub fn new_topic_lanes(&self) -> u32 {
         self.new_topic_lanes
     }

@@ -53,6 +53,7 @@ impl<W> Store<W> {
             layout,
             small_files,
             now_ms,
+            is_gathering: false,
             is_closing: false,
         };
         Ok(Self { lanes, shared, loader: Loader::default(), last_damage: None })
@@ -165,6 +166,11 @@ impl<W> Store<W> {
     pub fn note_journal_line(&mut self, line: u64) {
         let known = &mut self.shared.small_files.journal_line;
         *known = line.max(*known);
+    }
+
+    /// While it is set, even an idle lane writes only full pages.
+    pub fn set_gathering(&mut self, is_gathering: bool) {
+        self.shared.is_gathering = is_gathering;
     }
 
     /// Starts whatever is due. `now_ms` counts from the Unix epoch.

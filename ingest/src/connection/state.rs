@@ -40,6 +40,8 @@ pub(crate) struct Connection {
     /// It has yet to send a whole request.
     pub(crate) is_new: bool,
     pub(crate) admitted_tick: u64,
+    /// When it last sent a request, in the periods over which its shard measures the load.
+    pub(crate) last_period: u64,
     pub(crate) send_tick: u64,
     /// When the unfinished request began or last made progress, and how much of it was missing
     /// then.

@@ -1,5 +1,6 @@
 //! A shard: one pinned thread, one ring, and a loop of turns.
 
+mod gathering;
 mod pressure;
 mod relief;
 mod serve;
@@ -13,6 +14,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
+use gathering::Gathering;
 use linerate_ring::{Completion, Op, Returned, Ring};
 use linerate_storage::{Directory, Event, Files, RecoveredShard, Store};
 use pressure::Pressure;
@@ -79,6 +81,7 @@ impl Shard {
             ready: Vec::new(),
             waits: Waits::default(),
             new_connections: VecDeque::new(),
+            gathering: Gathering::new(Instant::now()),
             pressure: Pressure::new(),
             request_budget: Budget::new(REQUEST_BUDGET_BYTES),
             reply_budget: Budget::new(REPLY_BUDGET_BYTES),
@@ -117,7 +120,8 @@ impl Shard {
     }
 
     fn turn(&mut self) {
-        self.ring.enter(self.wait_timeout());
+        let (completions, write_time) = self.gathering.wait();
+        self.ring.enter_for(completions, self.wait_timeout(write_time));
         self.now = Instant::now();
         while let Some(completion) = self.ring.reap() {
             self.complete(completion);
@@ -148,20 +152,16 @@ impl Shard {
         self.listen();
     }
 
-    fn wait_timeout(&self) -> Duration {
+    fn wait_timeout(&self, write_time: Option<Instant>) -> Duration {
         let can_listen = !self.waits.receive_buffer.is_empty() && self.ring.receive_buffers() > 0;
         if can_listen || !self.ready.is_empty() || self.waits.has_loaded {
             return Duration::ZERO;
         }
-        let deadline = self
-            .waits
-            .next_deadline()
-            .map_or(self.next_tick, |deadline| deadline.min(self.next_tick));
         let throttled_until =
             (!self.waits.throttled.is_empty()).then(|| self.pressure.throttled_until());
-        throttled_until
-            .map_or(deadline, |throttled_until| throttled_until.min(deadline))
-            .saturating_duration_since(self.now)
+        let deadlines = [self.waits.next_deadline(), throttled_until, write_time];
+        let earliest = deadlines.into_iter().flatten().fold(self.next_tick, Instant::min);
+        earliest.saturating_duration_since(self.now)
     }
 
     fn complete(&mut self, Completion { token, result, returned }: Completion<Token>) {
@@ -246,6 +246,8 @@ impl Shard {
 
     fn advance_store(&mut self) {
         self.store.note_journal_line(self.cluster.journal_line.load(Ordering::Relaxed));
+        let is_write_due = self.gathering.is_write_due(self.now, self.ring.has_more());
+        self.store.set_gathering(!is_write_due);
         self.store.advance(epoch_ms());
         while let Some((ticket, request)) = self.store.next_request() {
             match self.files.operation(request) {

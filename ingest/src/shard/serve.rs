@@ -43,6 +43,7 @@ impl Shard {
                 received: None,
                 is_new: true,
                 admitted_tick: self.tick,
+                last_period: 0,
                 send_tick: 0,
                 progress_tick: 0,
                 missing_at_progress: 0,
@@ -203,6 +204,7 @@ impl Shard {
             if is_handled {
                 self.cluster.counters[self.index].add(Counter::Requests, 1);
                 connection.received = None;
+                self.gathering.count_request(&mut connection.last_period);
                 connection.is_new = false;
                 connection.missing_at_progress = 0;
                 connection.input.consume(frame.len());

@@ -9,6 +9,7 @@ use linerate_ring::{Fd, Ring};
 use linerate_storage::{Catalog, Files, Store, Ticket};
 use slotmap::SlotMap;
 
+use super::gathering::Gathering;
 use super::pressure::Pressure;
 use super::waits::Waits;
 use crate::api::Waiter;
@@ -43,6 +44,7 @@ pub(crate) struct Shard {
     pub(super) waits: Waits,
     /// Connections that have sent no request, oldest first. The list is pruned at each tick.
     pub(super) new_connections: VecDeque<ConnectionId>,
+    pub(super) gathering: Gathering,
     pub(super) pressure: Pressure,
     pub(super) request_budget: Budget,
     pub(super) reply_budget: Budget,

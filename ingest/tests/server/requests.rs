@@ -148,12 +148,13 @@ fn topics_are_checked_deleted_and_made_on_first_use() {
 #[test]
 fn records_outlive_restarts_with_other_shard_counts() {
     let folder = tempfile::tempdir().unwrap();
-    for (round, shards) in [2, 1, 3].into_iter().enumerate() {
+    for (round, shards) in [3, 1, 2, 4].into_iter().enumerate() {
         let server = start(folder.path(), shards);
         let mut first = Peer::connect(server.address());
         first.create("logs", 6);
         let leaders = first.leaders();
-        assert_eq!(std::collections::BTreeSet::from_iter(&leaders).len(), shards);
+        // A topic has a lane for each shard that there was when it was made.
+        assert_eq!(std::collections::BTreeSet::from_iter(&leaders).len(), shards.min(3));
         for (index, leader) in (0..).zip(leaders) {
             let mut peer = Peer::connect(leader);
             assert_eq!(peer.produce(index, 1, &batch(&[&[index as u8]])), Ok(round as i64));

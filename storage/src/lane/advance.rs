@@ -21,10 +21,11 @@ const SEGMENTS_PER_AGE: u64 = 4;
 const FULL_DISK_RETRY_MS: u64 = 1000;
 
 impl<W> Lane<W> {
-    /// A lane asks for a spare file once its open segment is half full, so an idle lane holds none.
+    /// A lane asks for a spare file once an eighth of its open segment is full, so an idle lane holds
+    /// none. Freeing a file takes two checkpoints, which wait behind a busy lane's writes.
     pub(crate) fn wants_spare(&self) -> bool {
-        let is_past_half = |open: &Segment| self.appender.tail().position > open.file.bytes / 2;
-        !self.has_failed && self.log.open_segment().map_or(self.is_starved, is_past_half)
+        let is_filling = |open: &Segment| self.appender.tail().position > open.file.bytes / 8;
+        !self.has_failed && self.log.open_segment().map_or(self.is_starved, is_filling)
     }
 
     /// When the oldest segment was sealed, if it can be retired.
@@ -82,7 +83,11 @@ impl<W> Lane<W> {
             return;
         }
         self.expire(shared);
-        self.appender.start_writes(self.progress(), &mut shared.cache, &mut shared.outbox);
+        // Group commit: an idle lane writes at once, and a busy one gathers until a page is full.
+        if self.appender.is_idle() && (!shared.is_gathering || shared.is_closing) {
+            self.appender.cut(self.progress(), &mut shared.cache);
+        }
+        self.appender.start_writes(&mut shared.outbox);
         self.raise_sync_goal(shared);
         self.start_sync(shared);
         let is_held_up = self.durable < self.sync_goal && !self.checkpointer.permits_durable_acks();

@@ -15,9 +15,9 @@ use crate::format::{TRAILER_BYTES, Trailer};
 use crate::ids::LanePosition;
 use crate::outbox::{LaneStep, Outbox, Purpose};
 
-const WRITES_IN_FLIGHT_MAX: usize = 8;
+const WRITES_IN_FLIGHT_MAX: usize = 16;
 /// With this much waiting for the disk, the lane pushes back.
-const UNWRITTEN_BYTES_MAX: usize = 16 << 20;
+const UNWRITTEN_BYTES_MAX: usize = 32 << 20;
 
 /// What a write's trailer needs to know of the lane.
 #[derive(Clone, Copy)]
@@ -174,16 +174,11 @@ impl Appender {
         });
     }
 
-    /// Group commit: an idle lane writes at once, and a busy one gathers until a page is full.
-    pub(crate) fn start_writes<W>(
-        &mut self,
-        progress: Progress,
-        cache: &mut Cache,
-        outbox: &mut Outbox<W>,
-    ) {
-        if self.writes.is_empty() {
-            self.cut(progress, cache);
-        }
+    pub(crate) fn is_idle(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    pub(crate) fn start_writes<W>(&mut self, outbox: &mut Outbox<W>) {
         let waiting =
             self.writes.iter_mut().filter(|write| !write.is_in_flight && !write.data.is_empty());
         for write in waiting.take(WRITES_IN_FLIGHT_MAX - self.in_flight) {

@@ -22,6 +22,8 @@ pub(crate) struct Shared<W> {
     pub(crate) layout: Layout,
     pub(crate) small_files: SmallFiles,
     pub(crate) now_ms: u64,
+    /// Only full pages are written.
+    pub(crate) is_gathering: bool,
     pub(crate) is_closing: bool,
 }
 

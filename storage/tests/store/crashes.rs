@@ -192,7 +192,7 @@ fn a_damaged_batch_in_a_sealed_segment_is_never_served() {
 
 #[test]
 fn a_smaller_budget_keeps_what_fits_in_it() {
-    let mut rig = Rig::new(1, 4, None);
+    let mut rig = Rig::with_lanes(1, 4, None);
     let records: Vec<_> = (0..4).map(|partition| rig.append(partition, 3 << 20, Written)).collect();
     rig.close();
     assert!(rig.disk.bytes_used() > 256 * MIB);
@@ -209,7 +209,7 @@ fn a_smaller_budget_keeps_what_fits_in_it() {
 
 #[test]
 fn lanes_of_a_deleted_topic_give_their_segments_back() {
-    let mut rig = Rig::new(1, 4, Some(256 * MIB));
+    let mut rig = Rig::with_lanes(1, 4, Some(256 * MIB));
     (0..4).for_each(|partition| _ = rig.append(partition, 100, Written));
     rig.close();
     rig.catalog.remove("logs");
@@ -326,7 +326,8 @@ fn a_topic_that_is_only_absent_from_the_catalog_keeps_its_records() {
     let mut store =
         Store::<u64>::new(rig.recover(&rig.catalog.clone(), |_| Ok(())).unwrap()).unwrap();
     store.advance(1);
-    assert!(store.next_request().is_none());
+    let mut requests = std::iter::from_fn(|| store.next_request());
+    assert!(requests.all(|(_, request)| matches!(request.action, Action::Allocate { .. })));
     let rebuilt = rebuild_catalog(&mut rig.disk, &MemoryFolder::default(), &right, 0).unwrap();
     rig.catalog = rebuilt;
     rig.restart().unwrap();

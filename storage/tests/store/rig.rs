@@ -39,6 +39,14 @@ impl Rig {
         }
     }
 
+    /// As if the topic had been made on a server with more shards.
+    pub fn with_lanes(seed: u64, lanes: u32, retention: Option<u64>) -> Self {
+        let first_start = Self::laid_out(seed, lanes, Layout::miniature(64 << 20, None, lanes));
+        let mut rig = Self { retention, layout: None, ..first_start };
+        rig.restart().unwrap();
+        rig
+    }
+
     pub fn laid_out(seed: u64, partitions: u32, layout: Layout) -> Self {
         let mut disk = MemoryDisk::default();
         let mut catalog = Catalog::default();

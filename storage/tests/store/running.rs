@@ -22,6 +22,26 @@ fn a_batch_is_committed_and_readable_only_after_its_write_or_its_sync() {
 }
 
 #[test]
+fn while_it_gathers_an_idle_lane_writes_only_full_pages_unless_it_closes() {
+    for closes in [false, true] {
+        let mut rig = Rig::new(1, 1, None);
+        rig.append(0, 100, Written);
+        rig.settle();
+        rig.store.set_gathering(true);
+        (0..11).for_each(|_| _ = rig.append(0, 100_000, Written));
+        rig.settle();
+        assert_eq!(rig.committed.len(), 11, "the last batch ends in the second page");
+        if closes {
+            rig.store.close()
+        } else {
+            rig.store.set_gathering(false)
+        }
+        rig.settle();
+        assert_eq!(rig.committed.len(), 12);
+    }
+}
+
+#[test]
 fn a_write_that_overtakes_another_commits_nothing() {
     let mut rig = Rig::new(1, 1, None);
     for _ in 0..40 {
@@ -42,7 +62,7 @@ fn a_stalled_disk_pushes_back() {
     let mut rig = Rig::new(1, 1, None);
     rig.append(0, 1, Written);
     let accepted = (0..1000).take_while(|_| rig.try_append(0, 1 << 20, Written).is_ok()).count();
-    assert_eq!(accepted, 16);
+    assert_eq!(accepted, 32);
     assert_eq!(rig.try_append(0, 1, Written), Err(AppendError::Busy));
     assert!(rig.store.is_busy(rig.partition(0)));
     rig.settle();
@@ -218,7 +238,7 @@ fn steady_expiry_cannot_starve_a_sync() {
 
 #[test]
 fn a_failed_lane_that_holds_the_whole_budget_hangs_no_other() {
-    let mut rig = Rig::new(9, 2, Some(66 * MIB));
+    let mut rig = Rig::with_lanes(9, 2, Some(66 * MIB));
     for _ in 0..200 {
         rig.append(0, 500_000, Written);
     }

@@ -20,6 +20,6 @@ pub use io::{Io, Unavailable};
 pub use op::{Completion, Fd, Op, Returned};
 pub use outgoing::Outgoing;
 pub use page::{PAGE_BYTES, Page, PagePool, Slice};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_all};
 pub use provided::Lease;
 pub use ring::{Ring, check_available};

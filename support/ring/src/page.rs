@@ -7,7 +7,6 @@ use std::rc::Rc;
 use std::{fmt, io, slice};
 
 use crate::mapping::Mapping;
-use crate::prefetch::prefetch;
 
 pub const PAGE_BYTES: usize = 1 << 20;
 
@@ -70,7 +69,8 @@ impl Page {
         let count = bytes.len().min(PAGE_BYTES - self.length);
         // SAFETY: the target lies inside this page and beyond `length`. Slices end at or before
         // `length`, so nothing refers to the target and `bytes` cannot overlap it.
-        copy_to_cold(&bytes[..count], unsafe { slice::from_raw_parts_mut(self.unfilled(), count) });
+        unsafe { slice::from_raw_parts_mut(self.unfilled(), count) }
+            .copy_from_slice(&bytes[..count]);
         self.length += count;
         count
     }
@@ -94,20 +94,6 @@ impl Page {
         assert!(count <= PAGE_BYTES - self.length);
         self.length += count;
     }
-}
-
-/// A page that comes from the pool has long left the CPU's caches. Asking for its lines ahead of
-/// the copy takes a quarter off the time.
-fn copy_to_cold(source: &[u8], target: &mut [u8]) {
-    const LINE_BYTES: usize = 64;
-    const AHEAD_BYTES: usize = 2048;
-    let (lines, rest) = source.as_chunks::<LINE_BYTES>();
-    let (target_lines, target_rest) = target.as_chunks_mut::<LINE_BYTES>();
-    for (line, target) in lines.iter().zip(target_lines) {
-        prefetch(target.as_ptr().wrapping_add(AHEAD_BYTES));
-        *target = *line;
-    }
-    target_rest.copy_from_slice(rest);
 }
 
 impl Deref for Page {

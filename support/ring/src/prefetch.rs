@@ -12,3 +12,14 @@ pub fn prefetch(address: *const u8) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Prefetches all of `value`. Misses that are asked for together take about as long as one.
+#[inline(always)]
+pub fn prefetch_all<T: ?Sized>(value: &T) {
+    const LINE_BYTES: usize = 64;
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    let skew = start.addr() % LINE_BYTES;
+    for position in (0..skew + size_of_val(value)).step_by(LINE_BYTES) {
+        prefetch(start.wrapping_sub(skew).wrapping_add(position));
+    }
+}

@@ -23,8 +23,8 @@ pub struct Ring<T> {
 }
 
 enum Driver<T> {
-    Uring(Uring<T>),
-    Epoll(Epoll<T>),
+    Uring(Box<Uring<T>>),
+    Epoll(Box<Epoll<T>>),
 }
 
 macro_rules! either {
@@ -41,8 +41,8 @@ impl<T> Ring<T> {
     pub fn new(wanted: Option<Io>) -> Result<Self, Unavailable> {
         let set_up = |io| {
             let driver = match io {
-                Io::IoUring => Uring::new().map(Driver::Uring),
-                Io::Epoll => Epoll::new().map(Driver::Epoll),
+                Io::IoUring => Uring::new().map(Box::new).map(Driver::Uring),
+                Io::Epoll => Epoll::new().map(Box::new).map(Driver::Epoll),
             };
             driver.map_err(|cause| Unavailable { io, cause })
         };
@@ -99,7 +99,21 @@ impl<T> Ring<T> {
 
     /// Starts what is queued, and waits up to `timeout` for a completion.
     pub fn enter(&mut self, timeout: Duration) {
-        either!(&mut self.driver, driver => driver.enter(timeout))
+        self.enter_for(1, timeout);
+    }
+
+    /// The same, but io_uring sleeps on until there are `completions` beside those of sends, which
+    /// mostly end at once. epoll cannot, and wakes for the first.
+    pub fn enter_for(&mut self, completions: usize, timeout: Duration) {
+        match &mut self.driver {
+            Driver::Uring(driver) => driver.enter_for(completions, timeout),
+            Driver::Epoll(driver) => driver.enter(timeout),
+        }
+    }
+
+    /// Whether more sockets were ready than the last `enter` took.
+    pub fn has_more(&mut self) -> bool {
+        either!(&mut self.driver, driver => driver.has_more())
     }
 
     pub fn reap(&mut self) -> Option<Completion<T>> {

@@ -47,6 +47,8 @@ pub(crate) struct Epoll<T> {
     disk: DiskThreads,
     epoll: OwnedFd,
     events: Vec<Event>,
+    /// The last wait filled `events`.
+    has_more: bool,
     provided: Rc<Provided>,
     in_flight: Slab<InFlight<T>>,
     queued: VecDeque<usize>,
@@ -67,6 +69,7 @@ impl<T> Epoll<T> {
             disk,
             epoll,
             events: Vec::with_capacity(EVENTS_PER_ENTER),
+            has_more: false,
             provided: Provided::unregistered()?,
             in_flight: Slab::new(),
             queued: VecDeque::new(),
@@ -105,6 +108,7 @@ impl<T> Epoll<T> {
             Err(errno) => panic!("epoll_wait failed: {errno}"),
         }
         self.disk.collect(|slot, code| self.completed.push_back((slot, code, None)));
+        self.has_more = self.events.len() == EVENTS_PER_ENTER;
         self.events.reverse();
         while let Some(Event { flags, data, .. }) = self.events.pop() {
             let number = data.u64() as usize;
@@ -175,6 +179,10 @@ impl<T> Epoll<T> {
                 }
             }
         }
+    }
+
+    pub(crate) fn has_more(&self) -> bool {
+        self.has_more
     }
 
     pub(crate) fn reap(&mut self) -> Option<Completion<T>> {
