@@ -86,6 +86,9 @@ fn receive<'a>(
             buffer.senders.push(sender);
         }
         fill.send(buffer).expect("its receiver outlives it");
+        // The writers share this core. Without a turn now, they would start only once no buffer is
+        // left, and the core would then idle until the disk is done.
+        thread::yield_now();
     }
     Ok(())
 }
