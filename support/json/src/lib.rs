@@ -9,6 +9,7 @@ mod replace;
 mod scan;
 mod search;
 mod tree;
+mod unescape;
 
 pub use lenient::{parse_lenient, parse_lenient_list};
 pub use path::{JsonPath, Step, split_at_commas};

@@ -5,7 +5,9 @@
 
 use wide::u8x16;
 
+use crate::search::is_same;
 use crate::tree::PathTree;
+use crate::unescape::unescape;
 
 pub const DEPTH_MAX: usize = 512;
 const BLOCK_BYTES: usize = u64::BITS as usize;
@@ -18,6 +20,8 @@ pub struct Scan<'a, F> {
     text: &'a str,
     bytes: &'a [u8],
     found: F,
+    /// The last wanted string that had escapes, without them.
+    unescaped: &'a mut String,
     depth: usize,
     block_at: usize,
     /// A bit for each byte of the block that is a quote, a backslash or a control character.
@@ -27,12 +31,13 @@ pub struct Scan<'a, F> {
 }
 
 impl<'a, F: FnMut(usize, &str)> Scan<'a, F> {
-    pub fn new(text: &'a str, found: F) -> Self {
+    pub fn new(text: &'a str, unescaped: &'a mut String, found: F) -> Self {
         let bytes = text.as_bytes();
         Self {
             text,
             bytes,
             found,
+            unescaped,
             depth: 0,
             block_at: 0,
             stops: stops_in(bytes),
@@ -66,7 +71,10 @@ impl<'a, F: FnMut(usize, &str)> Scan<'a, F> {
             // A string gives its contents, and any other value but null its JSON.
             match first {
                 b'n' => {}
-                b'"' if self.has_escapes => self.keep(ending, &unescape(&self.text[at..end])?),
+                b'"' if self.has_escapes => {
+                    unescape(&self.text[at + 1..end - 1], self.unescaped)?;
+                    ending.iter().for_each(|field| (self.found)(*field, self.unescaped));
+                }
                 b'"' => self.keep(ending, &self.text[at + 1..end - 1]),
                 _ => self.keep(ending, &self.text[at..end]),
             }
@@ -102,16 +110,14 @@ impl<'a, F: FnMut(usize, &str)> Scan<'a, F> {
 
     /// The index in `children` of the quoted key at `at..end`.
     #[inline(always)]
-    fn find(&self, children: &[(String, WantedPaths)], at: usize, end: usize) -> Option<usize> {
-        let unescaped;
+    fn find(&mut self, children: &[(String, WantedPaths)], at: usize, end: usize) -> Option<usize> {
         let key = if self.has_escapes {
-            unescaped = unescape(&self.text[at..end])?;
-            unescaped.as_bytes()
+            unescape(&self.text[at + 1..end - 1], self.unescaped)?;
+            self.unescaped.as_bytes()
         } else {
             &self.bytes[at + 1..end - 1]
         };
-        // The first byte rules out most keys without a call.
-        let is_key = |name: &[u8]| name.first() == key.first() && name == key;
+        let is_key = |name: &[u8]| is_same(name, key);
         children.iter().position(|(name, _)| is_key(name.as_bytes()))
     }
 
@@ -195,8 +201,7 @@ impl<'a, F: FnMut(usize, &str)> Scan<'a, F> {
 
     fn scalar(&self, at: usize) -> Option<usize> {
         let digits = |at: usize| {
-            let count =
-                self.bytes.get(at..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let count = leading_digits(self.bytes.get(at..)?);
             (count > 0).then_some(at + count)
         };
         let mut at = match &self.bytes[at..] {
@@ -235,7 +240,7 @@ fn stops_in(bytes: &[u8]) -> u64 {
     })
 }
 
-#[inline(never)]
+#[inline]
 fn escape_length(rest: &[u8]) -> Option<usize> {
     match rest {
         [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Some(2),
@@ -244,8 +249,18 @@ fn escape_length(rest: &[u8]) -> Option<usize> {
     }
 }
 
-/// `None` for half of a surrogate pair, which is not valid Unicode.
-#[cold]
-fn unescape(quoted: &str) -> Option<String> {
-    serde_json::from_str(quoted).ok()
+/// How many digits `bytes` start with. One look at eight bytes serves most numbers.
+#[inline(always)]
+fn leading_digits(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut count = 0;
+    while let Some(word) = bytes[count..].first_chunk() {
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        // A byte's high bit is set if it is above 9. A carry spoils only the bytes after that one.
+        match (values.wrapping_add(ONES * (0x80 - 10)) | values) & (ONES * 0x80) {
+            0 => count += 8,
+            others => return count + others.trailing_zeros() as usize / 8,
+        }
+    }
+    count + bytes[count..].iter().take_while(|byte| byte.is_ascii_digit()).count()
 }

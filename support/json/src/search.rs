@@ -102,7 +102,7 @@ fn member<'a>(node: &'a Node, key: Raw<'_>) -> Option<&'a Node> {
 
 /// Most keys have 4 to 16 bytes, so two overlapping words compare them without calling `memcmp`.
 #[inline(always)]
-fn is_same(one: &[u8], other: &[u8]) -> bool {
+pub(crate) fn is_same(one: &[u8], other: &[u8]) -> bool {
     fn ends<const N: usize>(bytes: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
         (bytes.first_chunk(), bytes.last_chunk())
     }

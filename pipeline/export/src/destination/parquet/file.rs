@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use parquet::column::writer::ColumnWriterImpl;
 use parquet::data_type::{BoolType, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type};
 use parquet::errors::{ParquetError, Result};
@@ -120,6 +121,8 @@ fn fill(
     append_records(records, &mut group, schema.columns.column(0), schema.codec)?;
     append_parts(&parts, schema.file_names.as_deref(), &mut group, schema.columns.column(1))?;
     column::<Int64Type>(&mut group, |writer| writer.write_batch(&positions, None, None).map(drop))?;
+    // Each value then shares this memory, where it would otherwise be copied.
+    let texts = Bytes::from(texts);
     for (number, kind) in schema.kinds.iter().enumerate() {
         macro_rules! write_cells {
             ($type:ty, $cell:pat => $value:expr) => {
@@ -134,7 +137,7 @@ fn fill(
         }
         match kind {
             Kind::String => {
-                write_cells!(ByteArrayType, Cell::Text(span) => texts[span.range()].into())
+                write_cells!(ByteArrayType, Cell::Text(span) => texts.slice(span.range()).into())
             }
             Kind::Int | Kind::Timestamp => write_cells!(Int64Type, Cell::Int(value) => value),
             Kind::Double => write_cells!(DoubleType, Cell::Double(value) => value),

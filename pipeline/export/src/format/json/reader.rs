@@ -10,17 +10,18 @@ use crate::rejection::{Reason, Rejection};
 #[derive(Clone)]
 pub(crate) struct Reader {
     root: WantedPaths,
+    unescaped: String,
 }
 
 impl Reader {
     pub(crate) fn new(paths: &[&JsonPath]) -> Self {
         assert!(paths.len() < u128::BITS as usize, "each key of an object has a bit");
-        Self { root: WantedPaths::new(paths.iter().copied()) }
+        Self { root: WantedPaths::new(paths.iter().copied()), unescaped: String::new() }
     }
 
     /// Returns whether it had an odd value.
     #[inline]
-    pub(crate) fn read(&self, text: &str, values: &mut Values) -> Result<bool, Rejection> {
+    pub(crate) fn read(&mut self, text: &str, values: &mut Values) -> Result<bool, Rejection> {
         self.read_strictly(text, values).map(|()| false).or_else(|rejection| {
             values.clear();
             self.read_strictly(&odd_values::rewritten(text).ok_or(rejection)?, values)
@@ -29,8 +30,8 @@ impl Reader {
     }
 
     #[inline]
-    fn read_strictly(&self, text: &str, values: &mut Values) -> Result<(), Rejection> {
-        let mut scan = Scan::new(text, |path, value| values.set(path, value));
+    fn read_strictly(&mut self, text: &str, values: &mut Values) -> Result<(), Rejection> {
+        let mut scan = Scan::new(text, &mut self.unescaped, |path, value| values.set(path, value));
         if !text.starts_with('{') {
             Err(Reason::Malformed.because("it is not a JSON object"))
         } else if scan.document(&self.root) {
