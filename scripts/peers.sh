@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # Measures linerate beside Apache Kafka, franz-go, DuckDB and the bare hardware, contenders interleaved, and
-# prints the table in docs/performance.md. It takes five to eleven minutes a round, on an otherwise idle machine.
+# prints the table in docs/performance.md. It takes about seven minutes a round, on an otherwise idle machine.
 #
 # Usage: scripts/peers.sh [ROUNDS [FOLDER]]    (default: 5, and runs/peers)
 #
 # Servers and disks get the first core, and clients the second. LINERATE and HOT_LOOPS may name
-# the binary and the benchmarks, which are otherwise built.
+# the binary and the benchmarks, which are otherwise built. SKIP may list parts to leave out, like
+# "hardware growth". BARE may name a program of your own that does the probe's work, as a second
+# yardstick: it gets a file's path and the batch's size in FRAME, and prints MB/s first.
 set -euo pipefail
 
 out=$(realpath -m "${2:-runs/peers}")
@@ -14,9 +16,10 @@ root=$PWD
 # shellcheck source=scripts/lib.sh
 source scripts/lib.sh
 [[ ! -e $out ]] || die "$out exists; remove it, or name another folder"
-need jq fio iperf3 kcat python3 taskset:util-linux go:golang-go
+need jq fio iperf3 kcat python3 taskset:util-linux tc:iproute2 go:golang-go
 linerate=${LINERATE:-$(build release)}
-benches=${HOT_LOOPS:-$(cargo bench --locked --no-run --bench hot_loops --message-format json-render-diagnostics |
+is_skipped() { [[ " ${SKIP:-} " == *" $1 "* ]]; }
+is_skipped hardware || benches=${HOT_LOOPS:-$(cargo bench --locked --no-run --bench hot_loops --message-format json-render-diagnostics |
     jq -r 'select(.target.name == "hot_loops") | .executable')}
 python=$root/target/interop/python/bin/python
 [[ -x $python ]] || python3 -m venv target/interop/python
@@ -30,7 +33,7 @@ work=$(mktemp -d -p "$root/target/tmp")
 server=
 kafka=
 trap '[[ -z $server ]] || kill "$server"; [[ -z $kafka ]] || "$root/scripts/kafka.sh" stop; wait
-    rm -rf "$work"/{data,fio.data,events.json,table}; if [[ -e $out ]]; then rm -rf "$work"; else echo "what was measured is in $work" >&2; fi' EXIT
+    rm -rf "$work"/{data,fio.data,input.json,table}; if [[ -e $out ]]; then rm -rf "$work"; else echo "what was measured is in $work" >&2; fi' EXIT
 cd "$work"
 mkdir results
 round=0
@@ -51,7 +54,7 @@ measure() {
 
 # ours NAME SCENARIO ARGUMENT...
 ours() {
-    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 3s --duration 5s "${@:3}"
+    measure "$1" run "$2" --server-cores "$server_core" --data-dir data --warmup 1s --duration 3s "${@:3}"
 }
 
 # On a virtual machine, memory is several times slower to write for the first time. Kafka's page
@@ -70,7 +73,7 @@ pause_kafka() {
 
 theirs() {
     resume_kafka
-    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 5s "${@:3}"
+    measure "$1" run "$2" --brokers "$kafka" --warmup 2s --duration 3s "${@:3}"
     pause_kafka
 }
 
@@ -131,19 +134,31 @@ hardware() {
     hot_loop json/simd-json
 }
 
+# bare NAME BYTES
+bare() {
+    [[ -z ${BARE:-} ]] || figure "$1" "$(FRAME=$2 SECS=3 "$BARE" bare.data | awk '{ print $1 * 1e6 }')"
+}
+
 throughput() {
-    local ingest=(line-rate --consumers 0) read=(single-consumer --warmup 500ms --duration 2s)
-    figure ceiling "$(taskset -c "$server_core,$client_core" "$linerate" probe --only ingest --data-dir data --duration 4s --json 2>said |
+    local ingest=(line-rate --consumers 0) read=(single-consumer --warmup 500ms --duration 2s) try
+    figure ceiling "$(taskset -c "$server_core,$client_core" "$linerate" probe --only ingest --data-dir data --duration 3s --json 2>said |
         jq .ingest.bytes_per_second)"
+    bare bare 32768
     ours ingest "${ingest[@]}"
+    ours both-ways line-rate
     ours synced "${ingest[@]}" --acks all
     ours producers-10000 "${ingest[@]}" --producers 10000
-    ours both-ways line-rate
     ours epoll "${ingest[@]}" --io epoll
-    ours io-uring "${ingest[@]}" --io io-uring
     ours partitions-1000 "${ingest[@]}" --partitions 1000
-    ours partitions-10000 "${ingest[@]}" --producers 10000 --partitions 10000
-    measure default run --server-cores "$server_core" --data-dir data
+    ours partitions-10000 "${ingest[@]}" --producers 10000 --partitions 10000 --duration 1s
+    ours ours-4KiB "${ingest[@]}" --batch-size 4KiB
+    ours epoll-4KiB "${ingest[@]}" --batch-size 4KiB --io epoll
+    for try in uniform zipf; do
+        ours $try "${ingest[@]}" --producers 16 --keys $try --key-count 1000000 --duration 1s
+    done
+    for try in default default-again; do
+        measure $try run --server-cores "$server_core" --data-dir data
+    done
     link
     ours recent "${read[@]}"
     ours fields "${read[@]}" --parse fields
@@ -151,9 +166,16 @@ throughput() {
     ours full "${read[@]}" --parse full
 }
 
+shaped_link() {
+    local name value
+    unshare --user --map-root-user --net "$root/scripts/peers/shaped-link.sh" "$linerate" "$server_core" "$client_core" >tries
+    while read -r name value; do figure "$name" "$value"; done <tries
+}
+
 against_kafka() {
     local size rate best=(line-rate --consumers 0 --producers 16 --batch-size 512KiB --in-flight 5)
     for size in 16KiB 1KiB; do
+        [[ $size != 1KiB ]] || bare bare-1KiB 1024
         ours "ours-$size" line-rate --consumers 0 --batch-size $size
         theirs "kafka-$size" line-rate --consumers 0 --batch-size $size
     done
@@ -211,15 +233,15 @@ java_consumer() {
 
 # against_franz ROW: fills a new topic, and has both sides read it and then write to it.
 against_franz() {
-    local topic=$1 side who
+    local topic=$1 who
     our_producer 1700000
-    for side in consumer producer; do
-        for who in our franz; do per_cpu_second "$who-$side-$1" "${who}_$side" 160000 1600000; done
-    done
+    for who in our franz; do per_cpu_second "$who-consumer-$1" "${who}_consumer" 160000 1600000; done
+    per_cpu_second "our-producer-$1" our_producer 1000000 "${many:-7000000}"
+    per_cpu_second "franz-producer-$1" franz_producer 160000 1000000
 }
 
 clients_with_tls() {
-    local has_tls=1 broker
+    local has_tls=1 many=2500000 broker
     broker=$(sed -n 's/^bootstrap.servers=//p' "$keys/mutual.properties")
     resume_kafka
     against_franz tls
@@ -231,16 +253,15 @@ clients_and_restart() {
     local topic who
     start_server
     if [[ ! -f events.log ]]; then
-        measure events produce --brokers "$broker" --topic events --records 20000
+        measure events produce --brokers "$broker" --topic events --records 20000 --stamp record
         kcat -C -b "$broker" -t events -e -q >events.log
     fi
-    codec=lz4 against_franz lz4
-    codec=zstd against_franz zstd
+    for topic in gzip snappy lz4 zstd; do codec=$topic against_franz $topic; done
     topic=source
     our_producer 7200000
     for who in our franz java; do per_cpu_second "$who-consumer" "${who}_consumer" 2400000 7040000; done
     topic=sink
-    per_cpu_second our-producer our_producer 4000000 9000000
+    per_cpu_second our-producer our_producer 1000000 7000000
     per_cpu_second franz-producer franz_producer 1000000 4000000
     per_cpu_second java-producer java_producer 4000000 9000000
     kill_server
@@ -262,11 +283,6 @@ growth() {
 }
 
 tables() {
-    local name value
-    taskset -c "$server_core" "$python" "$root/scripts/peers/export.py" "$linerate" . >tries
-    # With the other rows' data, it would take more than 2 GiB of disk.
-    rm events.json
-    while read -r name value; do figure "$name" "$value"; done <tries
     ours warehouse warehouse
     ours warehouse-max single-consumer --backlog 400MiB --partition-by 'ts=date($.TimeStamp),stackid=$.Properties.StackId'
 }
@@ -283,12 +299,11 @@ for _ in 1 2; do
 done
 for ((round = 1; round <= ${1:-5}; round++)); do
     echo "round $round" >&2
-    hardware
-    throughput
-    against_kafka
-    clients_and_restart
-    clients_with_tls
-    growth
-    tables
+    for part in hardware throughput shaped_link against_kafka clients_and_restart clients_with_tls growth tables; do
+        is_skipped $part || $part
+    done
 done
+"$root/scripts/kafka.sh" stop
+kafka=
+is_skipped exports || taskset -c "$server_core" "$python" "$root/scripts/peers/export.py" "$linerate" . "${1:-5}" >>figures.tsv
 python3 "$root/scripts/peers/table.py" "$work" "$out"

@@ -11,7 +11,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from shapes import SHAPES
+
 MB, MIB, LINE_RATE = 1e6, 2**20, 1.25e9
+CODECS = ("gzip", "snappy", "lz4", "zstd")
 Series = list[float]
 
 
@@ -25,6 +28,9 @@ class Row:
     peer: tuple[str, Series] | None
     target: float
     is_ceiling: bool = False
+
+    def was_measured(self) -> bool:
+        return bool(self.ours) and (self.peer is None or bool(self.peer[1]))
 
     def render(self) -> str:
         judged, beside, target = self.ours, "", f"{number(self.target / self.scale)} {self.unit}"
@@ -56,11 +62,9 @@ class Rounds:
             _, name, value = line.split("\t")
             self.figures[name].append(float(value))
         self.results: dict[str, list[Any]] = defaultdict(list)
-        for count in range(1, len(self.figures["iperf3"]) + 1):
+        for count in range(1, max(map(len, self.figures.values())) + 1):
             for path in sorted(work.glob(f"results/{count}-*/result.json")):
-                self.results[path.parent.name.partition("-")[2]].append(
-                    json.loads(path.read_text())
-                )
+                self.results[path.parent.name.partition("-")[2]].append(json.loads(path.read_text()))
 
     def of(self, run: str, keys: str) -> Series:
         values = self.results[run]
@@ -83,9 +87,11 @@ def targets(rounds: Rounds) -> list[Row]:
     figure, ingest = rounds.figures, rounds.taken("ingest")
     ceiling, link = ("the probe", figure["ceiling"]), ("iperf3", figure["iperf3"])
 
-    def speed(
-        name: str, ours: Series, target: float, peer: tuple[str, Series] | None = None
-    ) -> Row:
+    bare = ("BARE", figure["bare"])
+    bare_requests = ("BARE", [rate / 1024 for rate in figure["bare-1KiB"]])
+    both_ways = list(map(min, rounds.taken("both-ways"), rounds.read("both-ways")))
+
+    def speed(name: str, ours: Series, target: float, peer: tuple[str, Series] | None = None) -> Row:
         return Row(name, ours, "MB/s", MB, peer, target)
 
     def efficiency(size: str, target: float) -> Row:
@@ -99,38 +105,50 @@ def targets(rounds: Rounds) -> list[Row]:
             target,
         )
 
-    def client(kind: str, target: float) -> Row:
-        peer = (f"kafka-{kind}-perf-test", figure[f"java-{kind}"])
-        return Row(
-            f"records per {kind} CPU-second", figure[f"our-{kind}"], "million", 1e6, peer, target
+    def requests(run: str) -> Series:
+        return divide(rounds.of(run, "produce.requests"), rounds.of(run, "produce.seconds"))
+
+    def generated(run: str) -> Series:
+        return divide(
+            rounds.of(run, "produce.records_per_second"),
+            rounds.of(run, "resources.generator.busy_cores"),
         )
 
+    def compressed(codec: str) -> Row:
+        name, plain = f"records per producer CPU-second, {codec}", ("none", figure["our-producer"])
+        return Row(name, figure[f"our-producer-{codec}"], "million", 1e6, plain, 0.9)
+
+    def export(shape: str) -> Row:
+        name, peer = f"export of {shape} JSON", ("DuckDB", figure[f"duckdb-export-{shape}"])
+        return speed(name, figure[f"our-export-{shape}"], 2 if shape == "events" else 1.5, peer)
+
+    def client(kind: str, target: float) -> Row:
+        peer = (f"kafka-{kind}-perf-test", figure[f"java-{kind}"])
+        return Row(f"records per {kind} CPU-second", figure[f"our-{kind}"], "million", 1e6, peer, target)
+
     def against_franz(kind: str, variant: str | None) -> Row:
-        name, key, target = f"records per {kind} CPU-second", kind, 4
+        name, key, target = f"records per {kind} CPU-second", kind, 5 if kind == "producer" else 4
         if variant:
-            name, key, target = f"{name}, {variant}", f"{kind}-{variant.lower()}", 1
+            name, key = f"{name}, {variant}", f"{kind}-{variant.lower()}"
+            target = 8 if kind == "producer" and variant in CODECS else 1
         peer = ("franz-go", figure[f"franz-{key}"])
         return Row(name, figure[f"our-{key}"], "million", 1e6, peer, target)
 
     def memory(name: str, run: str, side: str, mib: float) -> Row:
-        return Row(
-            name, rounds.of(run, f"resources.{side}_peak_bytes"), "MiB", MIB, None, mib * MIB, True
-        )
+        return Row(name, rounds.of(run, f"resources.{side}_peak_bytes"), "MiB", MIB, None, mib * MIB, True)
 
     def capped(share: float, ceiling: str) -> float:
-        return min(LINE_RATE, share * median(figure[ceiling]))
+        return min(LINE_RATE, share * median(figure[ceiling] or [LINE_RATE / share]))
 
-    ours, kafka = (
-        rounds.of(f"{who}-latency", "consume.latency_us.p999") for who in ("ours", "kafka")
-    )
+    ours, kafka = (rounds.of(f"{who}-latency", "consume.latency_us.p999") for who in ("ours", "kafka"))
     default_load = [run["resources"]["generator"]["core_loads"][0] for run in rounds.results["default"]]
     parsed = rounds.of("full", "consume.payload_bytes_per_second")
     return [
         speed("storage alone: append", figure["store/append"], 0.9, ("fio", figure["fio-write"])),
-        speed(
-            "storage alone: cold read", figure["store/cold-read"], 0.9, ("fio", figure["fio-read"])
-        ),
-        speed("ingest, acks=1", ingest, 0.75, ceiling),
+        speed("storage alone: cold read", figure["store/cold-read"], 0.9, ("fio", figure["fio-read"])),
+        speed("the probe", figure["ceiling"], 0.9, bare),
+        speed("ingest, acks=1", ingest, 0.8, ceiling),
+        speed("ingest, acks=1", ingest, 0.8, bare),
         speed("ingest, acks=all (synced)", rounds.taken("synced"), 0.9, ("acks=1", ingest)),
         speed("ingest, 1,000 partitions", rounds.taken("partitions-1000"), 0.5, ("16", ingest)),
         speed("ingest, 10,000 producers", rounds.taken("producers-10000"), 0.85, ("2,000", ingest)),
@@ -144,11 +162,18 @@ def targets(rounds: Rounds) -> list[Row]:
             0.7,
             ("simd-json", figure["json/simd-json"]),
         ),
-        speed(
-            "produce and consume at once, each way",
-            list(map(min, rounds.taken("both-ways"), rounds.read("both-ways"))),
-            0.45,
-            ceiling,
+        speed("produce and consume at once, each way", both_ways, 0.55, ceiling),
+        speed("produce and consume at once, each way", both_ways, 0.55, bare),
+        Row("requests of 1 KiB", requests("ours-1KiB"), "thousand/s", 1e3, bare_requests, 0.75),
+        speed("shaped link: ingest", figure["shaped-ingest"], 0.97, ("iperf3", figure["shaped-iperf3-in"])),
+        speed("shaped link: one consumer", figure["shaped-consumer"], 0.97, ("iperf3", figure["shaped-iperf3-out"])),
+        Row(
+            "taken in per server CPU-second, 4KiB requests",
+            rounds.per_cpu_second("ours-4KiB"),
+            "MB",
+            MB,
+            ("epoll", rounds.per_cpu_second("epoll-4KiB")),
+            1.15,
         ),
         efficiency("512KiB", 1),
         efficiency("16KiB", 2),
@@ -164,18 +189,18 @@ def targets(rounds: Rounds) -> list[Row]:
         ),
         client("producer", 5),
         client("consumer", 3),
-        *(
-            against_franz(kind, variant)
-            for variant in (None, "lz4", "zstd", "TLS")
-            for kind in ("producer", "consumer")
+        *(against_franz(kind, variant) for variant in (None, *CODECS, "TLS") for kind in ("producer", "consumer")),
+        *map(compressed, CODECS),
+        Row(
+            "records per producer CPU-second, a million Zipf keys",
+            generated("zipf"),
+            "million",
+            1e6,
+            ("uniform keys", generated("uniform")),
+            0.5,
         ),
         Row("the clients' core in the default run", default_load, "% busy", 0.01, None, 0.7, True),
-        speed(
-            "export: a JSON file to partitioned Parquet, in JSON",
-            figure["our-export"],
-            2,
-            ("DuckDB", figure["duckdb-export"]),
-        ),
+        *map(export, SHAPES),
         memory("server memory at full speed", "ingest", "server", 256),
         memory("server memory, 10,000 partitions", "partitions-10000", "server", 1024),
         memory("generator memory, 10,000 producers", "producers-10000", "harness", 1024),
@@ -201,7 +226,7 @@ def context(rounds: Rounds) -> list[str]:
         ("fio, direct writes, MB/s", rounds.figures["fio-write"], MB),
         ("fio, the same with a sync after every 32, MB/s", rounds.figures["fio-synced"], MB),
         ("fio, direct reads, MB/s", rounds.figures["fio-read"], MB),
-        ("ingest with the clients on io_uring too, MB/s", rounds.taken("io-uring"), MB),
+        ("the default run: end-to-end p99, ms", rounds.of("default", "consume.latency_us.p99"), 1e3),
         ("Kafka, 512 KiB requests from 16 producers, MB/s", rounds.taken("kafka-512KiB"), MB),
         ("linerate, the same", rounds.taken("ours-512KiB"), MB),
         ("Kafka, 16 KiB requests, MB/s", rounds.taken("kafka-16KiB"), MB),
@@ -235,7 +260,7 @@ def context(rounds: Rounds) -> list[str]:
         ),
         ("stored at the restart, MiB", rounds.figures["stored"], MIB),
     ]
-    return [f"| {name} | {spread(series, scale)} |" for name, series, scale in rows]
+    return [f"| {name} | {spread(series, scale)} |" for name, series, scale in rows if series]
 
 
 def warnings(rounds: Rounds) -> list[str]:
@@ -252,11 +277,11 @@ def main(work: Path, out: Path) -> None:
     lines = [
         "| row | linerate | beside | target | |",
         "|---|---|---|---|---|",
-        *(row.render() for row in targets(rounds)),
+        *(row.render() for row in targets(rounds) if row.was_measured()),
         "",
         "| ten times the | server CPU per byte | client CPU per byte | server memory | client memory |",
         "|---|---|---|---|---|",
-        *(growth(rounds, run) for run in ("duration", "producers", "partitions")),
+        *(growth(rounds, run) for run in ("duration", "producers", "partitions") if rounds.results["growth-base"]),
         "",
         "| in the same rounds | |",
         "|---|---|",
@@ -269,11 +294,12 @@ def main(work: Path, out: Path) -> None:
     out.mkdir(parents=True)
     (out / "table.md").write_text("\n".join(lines) + "\n")
     rows = (
-        "\t".join([name, *(f"{value:.6g}" for value in series)])
-        for name, series in rounds.figures.items()
+        "\t".join([name, *(f"{value:.6g}" for value in series)]) for name, series in rounds.figures.items() if series
     )
     (out / "figures.tsv").write_text("\n".join(rows) + "\n")
     for name, results in rounds.results.items():
+        if not results:
+            continue
         # The ledger is most of a file, and serves only while the records exist.
         middle = {**results[len(results) // 2], "ledger": None}
         (out / f"{name}.json").write_text(json.dumps(middle, separators=(",", ":")) + "\n")
