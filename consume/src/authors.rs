@@ -118,8 +118,9 @@ impl<F: Fn(usize, Stamp) -> bool> Search<'_, F> {
             let (topic, _) = route.locate(slot);
             // What a malformed batch still shows is evidence enough.
             _ = batch.for_each_record(|record| {
-                let stamp = record.stamp.and_then(Stamp::decode);
-                let is_ours = stamp.is_some_and(|stamp| is_own(topic, stamp));
+                // A marked record is judged by its batch's stamp.
+                let is_ours = record.is_marked()
+                    || record.decode_stamp().is_some_and(|stamp| is_own(topic, stamp));
                 let author = if is_ours { Authors::Linerate } else { Authors::Others };
                 authors[topic] = authors[topic].max(author);
             });

@@ -71,6 +71,7 @@ pub(crate) fn of(scenario: &mut Scenario) -> Result<Workload> {
         linger_us: load.linger.microseconds(),
         batch_bytes: load.batch_size.0 as usize,
         compression: load.compression,
+        stamping: load.stamping(),
         in_flight: load.in_flight as usize,
         acks: match load.acks {
             Acks::Zero => 0,
@@ -149,7 +150,7 @@ fn room_for_batches(
     let id_bytes =
         plan.transactions.as_ref().map_or(0, |transactions| transactions.id_prefix.len());
     // Records that do not compress grow a little in any codec.
-    let growth = if plan.compression == Compression::None { 0 } else { 32 + limit / 1024 };
+    let growth = if plan.compression == Compression::None { 0 } else { 48 + limit / 1024 };
     let room = limit.saturating_sub(FIXED_BYTES + client_id_bytes + id_bytes + growth);
     let largest = framing_bytes + plan.largest_single_batch_bytes();
     ensure!(

@@ -1,6 +1,6 @@
 //! What a plan's payloads weigh in batches of a given number of records.
 
-use linerate_wire::{BatchBuilder, Compression, Stamp, UnstampedSizer};
+use linerate_wire::{BatchBuilder, BatchStamp, Compression, Stamp, Stamping, UnstampedSizer};
 
 use crate::plan::Plan;
 
@@ -32,14 +32,23 @@ impl Plan {
     ) -> f64 {
         let mut builder = BatchBuilder::new(codec).at_level(level);
         let gap_us = self.rate_of(1).map_or(0.0, |rate| 1e6 / rate);
-        self.sample(records_each, |records| {
-            for (sequence, (key, value)) in (0..).zip(records) {
-                // Any recent time has as many significant bytes as a real one.
-                let scheduled_us = (1.7e15 + sequence as f64 * gap_us) as u64;
-                let stamp = Stamp { run: self.run, producer: 0, sequence, scheduled_us };
-                builder.push(*key, value, stamp);
+        let stamp = |sequence: u64| {
+            // Any recent time has as many significant bytes as a real one.
+            let scheduled_us = (1.7e15 + sequence as f64 * gap_us) as u64;
+            Stamp { run: self.run, producer: 0, sequence, scheduled_us }
+        };
+        self.sample(records_each, |records| match self.stamping {
+            Stamping::Record => {
+                for (sequence, (key, value)) in (0..).zip(records) {
+                    builder.push(*key, value, stamp(sequence));
+                }
+                builder.finish(None).len()
             }
-            builder.finish(None).len()
+            Stamping::Batch => {
+                let stamp = BatchStamp::at_once(stamp(0), records.len() as u32);
+                let ready = builder.prepare(records.iter().map(|(_, value)| *value), &stamp);
+                builder.finish_ready(&ready, &stamp, None).iter().map(|part| part.len()).sum()
+            }
         })
     }
 

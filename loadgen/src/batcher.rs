@@ -3,14 +3,16 @@
 
 use std::ops::Range;
 
-use linerate_wire::{BatchBuilder, Stamp};
+use linerate_wire::BatchBuilder;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::batch_limits::BatchLimits;
-use crate::draft::{Draft, Entry};
+use crate::draft::{Draft, Drafts, Entry};
 use crate::placement::Partitioner;
 use crate::plan::{Extent, Plan};
 use crate::schedule::Schedule;
+use crate::stock::Stock;
 
 pub(crate) struct Batcher<'a> {
     plan: &'a Plan,
@@ -28,7 +30,7 @@ pub(crate) struct Batcher<'a> {
     /// The open batches. They are sent together, as one *round*, once the oldest has lingered or
     /// one is full. Java's producer likewise sends all that it has for a broker once any of it is
     /// ready.
-    open: Vec<Draft>,
+    open: Drafts,
     /// For a producer that scatters its records, where each slot is in `open`.
     open_indices: FxHashMap<usize, usize>,
     round_bytes: usize,
@@ -47,21 +49,10 @@ impl<'a> Batcher<'a> {
     ) -> Self {
         let index = u64::from(producer);
         let producers = u64::from(plan.producers);
-        let payloads = plan.payloads.count() as u64;
-        let (end_us, records_left, first_payload) = match plan.extent {
-            Extent::Microseconds(length) => {
-                (start_us + length, u64::MAX, payloads * index / producers)
-            }
-            // Producers take consecutive ranges, so sending as many records as a file has lines
-            // sends each line once.
+        let (end_us, records_left) = match plan.extent {
+            Extent::Microseconds(length) => (start_us + length, u64::MAX),
             Extent::Records(all) => {
-                let share = all / producers;
-                let extra = all % producers;
-                (
-                    u64::MAX,
-                    share + u64::from(index < extra),
-                    (share * index + index.min(extra)) % payloads,
-                )
+                (u64::MAX, all / producers + u64::from(index < all % producers))
             }
         };
         let mut random =
@@ -88,8 +79,8 @@ impl<'a> Batcher<'a> {
             records_later: 0,
             // Real front ends did not all start at once. A shorter first linger spreads them out.
             linger_us: plan.linger_us * (index + 1) / producers,
-            next_payload: first_payload as usize,
-            open: Vec::new(),
+            next_payload: first_payload(plan, index),
+            open: Drafts::new(),
             open_indices: FxHashMap::default(),
             round_bytes: 0,
             entries_hint: 0,
@@ -169,7 +160,8 @@ impl<'a> Batcher<'a> {
         while self.records_left > 0 {
             let time_us = schedule.next_us();
             let length = plan.payloads.get(self.next_payload).len();
-            let bytes = BatchBuilder::record_bytes_max(length);
+            let bytes = plan.stamping.record_bytes_max(length)
+                + plan.stamping.stamp_bytes_at(draft.records);
             if time_us > until_us
                 || time_us >= self.end_us
                 || self.round_bytes + bytes > batch_bytes
@@ -204,6 +196,7 @@ impl<'a> Batcher<'a> {
             false => (0, wanted),
         };
         let held = self.open.get(open_index).map(|draft| draft.bytes);
+        let held_records = self.open.get(open_index).map_or(0, |draft| draft.records);
         let header_bytes = match held {
             Some(_) => 0,
             None if is_scattering => self.limits.overhead_bytes(),
@@ -218,7 +211,9 @@ impl<'a> Batcher<'a> {
         let mut bytes = 0;
         let mut payload_bytes = 0;
         for length in plan.payloads.lengths_from(self.next_payload).take(wanted as usize) {
-            let with_it = bytes + BatchBuilder::record_bytes_max(key_bytes + length);
+            let with_it = bytes
+                + plan.stamping.record_bytes_max(key_bytes + length)
+                + plan.stamping.stamp_bytes_at(held_records + records);
             // A record that is larger than a batch is sent in a batch of its own.
             if with_it > room && (records > 0 || !self.open.is_empty()) {
                 break;
@@ -236,7 +231,7 @@ impl<'a> Batcher<'a> {
         if held.is_none() {
             self.open.push(Draft {
                 slot,
-                entries: Vec::with_capacity(self.entries_hint),
+                entries: SmallVec::with_capacity(self.entries_hint),
                 ..Draft::default()
             });
         }
@@ -252,10 +247,10 @@ impl<'a> Batcher<'a> {
     }
 
     /// Closes the round that is due. As in Kafka's producer, a late one takes what has come since.
-    pub(crate) fn take(&mut self, now_us: u64) -> Vec<Draft> {
+    pub(crate) fn take(&mut self, now_us: u64) -> Drafts {
         self.fill(now_us);
         let next_bytes =
-            BatchBuilder::record_bytes_max(self.plan.payloads.get(self.next_payload).len());
+            self.plan.stamping.record_bytes_max(self.plan.payloads.get(self.next_payload).len());
         let nearly_full_bytes = self.limits.batch_bytes.saturating_sub(next_bytes);
         self.partitioner.batch_taken(std::mem::take(&mut self.round_bytes), nearly_full_bytes);
         self.entries_hint = if let [only] = &self.open[..] { only.entries.len() } else { 0 };
@@ -264,35 +259,6 @@ impl<'a> Batcher<'a> {
         self.open_indices.clear();
         self.open.sort_unstable_by_key(|draft| draft.slot);
         std::mem::take(&mut self.open)
-    }
-
-    pub(crate) fn build(
-        &self,
-        draft: &Draft,
-        producer: u32,
-        first_sequence: u64,
-        builder: &mut BatchBuilder,
-    ) {
-        let Plan { payloads, placement, run, .. } = self.plan;
-        let first = Stamp { run: *run, producer, sequence: first_sequence, scheduled_us: 0 };
-        let payload_of = |entry: &Entry| payloads.get(entry.first_payload as usize);
-        match (placement.keys(), &draft.entries[..]) {
-            (Some(keys), entries) => {
-                for (sequence, entry) in (first_sequence..).zip(entries) {
-                    let stamp = Stamp { sequence, scheduled_us: entry.scheduled_us, ..first };
-                    builder.push(Some(keys.text(entry.key)), payload_of(entry), stamp);
-                }
-            }
-            (None, [only]) => {
-                let values =
-                    payloads.starting_at(only.first_payload as usize).take(only.records as usize);
-                builder.push_all(first, values.map(|value| (value, only.scheduled_us)));
-            }
-            (None, entries) => builder.push_all(
-                first,
-                entries.iter().map(|entry| (payload_of(entry), entry.scheduled_us)),
-            ),
-        }
     }
 
     /// Records that were scheduled before `now_us` and have not been taken.
@@ -306,6 +272,23 @@ impl<'a> Batcher<'a> {
             .as_ref()
             .map_or(0, |schedule| schedule.records_before(now_us.min(self.run_end_us)));
         open.sum::<u64>() + beyond.min(self.records_left + self.records_later)
+    }
+}
+
+/// Where in the payloads a producer begins.
+fn first_payload(plan: &Plan, producer: u64) -> usize {
+    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+    let payloads = plan.payloads.count();
+    let producers = u64::from(plan.producers);
+    match plan.extent {
+        // Producers take consecutive ranges, so sending as many records as a file has lines sends
+        // each line once.
+        Extent::Records(all) if !Stock::is_used_by(plan) => {
+            ((all / producers * producer + producer.min(all % producers)) % payloads as u64)
+                as usize
+        }
+        // However few of the producers have sent yet, they have begun at well-spread payloads.
+        _ => ((producer as f64 * GOLDEN_RATIO).fract() * payloads as f64) as usize,
     }
 }
 

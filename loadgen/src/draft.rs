@@ -1,5 +1,7 @@
 //! The records of a batch, before it is built.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::payloads::Payloads;
 
 /// One record, or at `--rate max` without keys a whole batch, whose payloads follow each other.
@@ -15,12 +17,16 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct Draft {
     pub(crate) slot: usize,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: SmallVec<[Entry; 1]>,
     pub(crate) records: u64,
     pub(crate) payload_bytes: u64,
     /// The most that its records take.
     pub(crate) bytes: usize,
 }
+
+/// Most rounds have one batch. Among thousands of producers, each allocation that a round keeps
+/// costs a cache miss when its reply comes.
+pub(crate) type Drafts = SmallVec<[Draft; 1]>;
 
 impl Draft {
     #[inline]
@@ -47,9 +53,9 @@ impl Draft {
                 only.records -= later.records as u32;
                 let first_payload =
                     payloads.after_many(only.first_payload as usize, only.records as usize) as u32;
-                vec![Entry { records: later.records as u32, first_payload, ..*only }]
+                smallvec![Entry { records: later.records as u32, first_payload, ..*only }]
             }
-            _ => self.entries.split_off((self.records - later.records) as usize),
+            _ => self.entries.drain((self.records - later.records) as usize..).collect(),
         };
         let lengths = |entry: &Entry| {
             payloads.lengths_from(entry.first_payload as usize).take(entry.records as usize)

@@ -21,8 +21,7 @@ linerate_settings::plain_key_values!(KeyChoice);
 enum Draw {
     Sequential,
     Uniform,
-    /// The keys' weights, added up.
-    Weighted(Vec<f64>),
+    Zipf,
 }
 
 pub struct Keys {
@@ -40,13 +39,7 @@ impl Keys {
             KeyChoice::None => return None,
             KeyChoice::Sequential => Draw::Sequential,
             KeyChoice::Uniform => Draw::Uniform,
-            KeyChoice::Zipf => {
-                let add_weight = |sum: &mut f64, rank: u32| {
-                    *sum += 1.0 / f64::from(rank);
-                    Some(*sum)
-                };
-                Draw::Weighted((1..=count).scan(0.0, add_weight).collect())
-            }
+            KeyChoice::Zipf => Draw::Zipf,
         };
         let text = |key| {
             format!("key-{key:06}").into_bytes().try_into().expect("there are at most a million")
@@ -74,10 +67,22 @@ impl Keys {
         match &self.draw {
             Draw::Sequential => (key + 1) % self.count(),
             Draw::Uniform => random.u32(..self.count()),
-            Draw::Weighted(cumulative) => {
-                let drawn = random.f64() * cumulative[cumulative.len() - 1];
-                cumulative.partition_point(|sum| *sum < drawn) as u32
-            }
+            Draw::Zipf => zipf_rank(self.count(), random) - 1,
+        }
+    }
+}
+
+/// From 1 to `count`, with a chance in proportion to 1/rank. It picks a doubling, then a rank in it,
+/// and keeps that with the chance of its weight against that of the doubling's first.
+#[inline]
+fn zipf_rank(count: u32, random: &mut Rng) -> u32 {
+    loop {
+        let first = 1 << random.u32(..=count.ilog2());
+        let bits = random.u64(..);
+        let rank = first | bits as u32 & (first - 1);
+        let below_rank = ((bits >> 32) * u64::from(rank)) >> 32;
+        if below_rank < first.into() && rank <= count {
+            return rank;
         }
     }
 }
@@ -95,6 +100,20 @@ mod tests {
     fn hashes_are_those_in_kafka_s_own_tests() {
         for (key, hash) in [("21", -973932308), ("foobar", -790332482), ("abc", 479470107)] {
             assert_eq!(java_hash(key.as_bytes()), (hash & i32::MAX) as u32, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_million_zipf_keys_share_each_tenfold_range_as_their_weights_do() {
+        let weight =
+            |ranks: std::ops::Range<u32>| ranks.map(|rank| 1.0 / f64::from(rank)).sum::<f64>();
+        let mut random = Rng::with_seed(1);
+        let mut shares = [0.0; 6];
+        (0..500_000)
+            .for_each(|_| shares[zipf_rank(999_999, &mut random).ilog10() as usize] += 2e-6);
+        for (power, share) in (0..).zip(shares) {
+            let expected = weight(10u32.pow(power)..10u32.pow(power + 1)) / weight(1..1_000_000);
+            assert!((share - expected).abs() < 0.002, "{shares:?}");
         }
     }
 

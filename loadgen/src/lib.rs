@@ -1,9 +1,11 @@
 //! The load generator: thousands of producers, each with its own connections, schedule and batches.
 
+mod assembler;
 mod assignment;
 mod batch_limits;
 mod batch_sample;
 mod batcher;
+mod by_slot;
 mod draft;
 mod events;
 mod generator;
@@ -17,6 +19,7 @@ mod plan;
 mod producer;
 mod rate_curve;
 mod schedule;
+mod stock;
 mod transaction;
 mod worker;
 

@@ -7,8 +7,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use linerate_client::{Broker, ClientError, Connection, Leaders, Reply, Route, for_up_to, retry};
+use linerate_ring::prefetch_all;
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{ApiVersionsRequest, InitProducerIdRequest};
+use smallvec::SmallVec;
 
 pub(crate) struct Link {
     pub(crate) connection: Connection,
@@ -28,7 +30,7 @@ impl Link {
 pub(crate) struct Links {
     pub(crate) writable_slots: Range<usize>,
     leaders: Leaders,
-    pub(crate) open: Vec<Link>,
+    pub(crate) open: SmallVec<[Link; 1]>,
 }
 
 impl Links {
@@ -36,7 +38,7 @@ impl Links {
         route: &Route,
         writable_slots: Range<usize>,
     ) -> Result<Self, ClientError> {
-        let mut links = Self { writable_slots, leaders: route.leaders(), open: Vec::new() };
+        let mut links = Self { writable_slots, leaders: route.leaders(), open: SmallVec::new() };
         links.open_missing(async |leader| Connection::open_with_retries(leader).await).await?;
         Ok(links)
     }
@@ -110,9 +112,10 @@ impl Links {
         mut reply: Option<&mut Reply>,
     ) -> Poll<(usize, Result<(), ClientError>)> {
         let busy = self.open.iter_mut().enumerate().filter(|(_, link)| !link.unanswered.is_empty());
-        for (number, Link { connection, .. }) in busy {
+        for (number, Link { connection, unanswered, .. }) in busy {
+            unanswered.front().inspect(|request| prefetch_all(*request));
             let polled = match &mut reply {
-                Some(reply) => connection.poll_receive(context, reply),
+                Some(reply) => connection.poll_receive_shared(context, reply),
                 None => connection.poll_sent(context),
             };
             if let Poll::Ready(received) = polled {

@@ -8,11 +8,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use linerate_wire::{BatchBuilder, ErrorCode, Sequenced};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use crate::batch_limits::BatchLimits;
-use crate::draft::Draft;
+use crate::by_slot::BySlot;
+use crate::draft::{Draft, Drafts};
 use crate::payloads::Payloads;
+use crate::stock::StockIndex;
 
 /// A broker recognises a retry only among a producer's last five batches.
 pub const IDEMPOTENT_IN_FLIGHT_MAX: u64 = 5;
@@ -32,6 +35,10 @@ pub(crate) struct Pending {
     pub(crate) sequences: Range<u64>,
     pub(crate) sequenced: Option<Sequenced>,
     pub(crate) state: State,
+    /// The ready records that it was sent with, if they are kept.
+    pub(crate) stocked: Option<StockIndex>,
+    /// Of what was sent, which need not be the draft's own payloads.
+    pub(crate) payload_bytes: u64,
     pub(crate) wire_bytes: u64,
     pub(crate) attempts: u32,
     /// An attempt failed in a way that does not rule out that the broker stored the batch.
@@ -65,7 +72,7 @@ impl Pending {
 /// If leaders change, a retry takes one request for each.
 pub(crate) struct Round {
     pub(crate) number: usize,
-    pub(crate) batches: Vec<Pending>,
+    pub(crate) batches: SmallVec<[Pending; 1]>,
     pub(crate) made_us: u64,
     /// Of its records before compression.
     bytes: usize,
@@ -89,7 +96,7 @@ struct Stream {
     stored_until: u64,
     epoch: i16,
     next_wire_sequence: i32,
-    acknowledged: Vec<Range<u64>>,
+    acknowledged: SmallVec<[Range<u64>; 1]>,
 }
 
 impl Stream {
@@ -110,6 +117,8 @@ impl Stream {
             sequenced: self.number(producer_id, draft.records),
             draft,
             state: State::Unsent,
+            stocked: None,
+            payload_bytes: 0,
             wire_bytes: 0,
             attempts: 0,
             may_be_stored: false,
@@ -137,7 +146,7 @@ pub(crate) struct Outbox {
     /// Until every retry is settled, nothing new is sent. New batches could otherwise push a stored
     /// one out of the five that the broker remembers.
     pub(crate) is_retrying: bool,
-    streams: FxHashMap<usize, Stream>,
+    streams: BySlot<Stream>,
 }
 
 impl Outbox {
@@ -150,7 +159,7 @@ impl Outbox {
             rounds: VecDeque::new(),
             next_round: 0,
             is_retrying: false,
-            streams: FxHashMap::default(),
+            streams: BySlot::default(),
         }
     }
 
@@ -162,13 +171,13 @@ impl Outbox {
     fn pending(&mut self, draft: Draft, round: usize) -> Pending {
         let epoch = self.transaction_epoch.unwrap_or(0);
         let stream =
-            self.streams.entry(draft.slot).or_insert_with(|| Stream { epoch, ..Stream::default() });
+            self.streams.get_or_insert_with(draft.slot, || Stream { epoch, ..Stream::default() });
         stream.last_round = round;
         stream.pending(draft, self.producer_id, self.is_to_be_aborted)
     }
 
     /// Makes a new round of `drafts`, whose partitions all have their leader on `link`.
-    pub(crate) fn add(&mut self, drafts: Vec<Draft>, link: usize, made_us: u64) {
+    pub(crate) fn add(&mut self, drafts: Drafts, link: usize, made_us: u64) {
         let number = self.next_round;
         let bytes = drafts.iter().map(|draft| draft.bytes).sum();
         let batches = drafts.into_iter().map(|draft| self.pending(draft, number)).collect();
@@ -200,7 +209,7 @@ impl Outbox {
         let overhead_bytes = (round.batches.len() + 1) * limits.overhead_bytes();
         if BatchBuilder::HEADER_BYTES + batch_bytes > limits.batch_bytes
             || overhead_bytes + round.bytes + draft.bytes > limits.request_bytes
-            || self.streams.get(&draft.slot).is_some_and(|stream| stream.last_round > round.number)
+            || self.streams.get(draft.slot).is_some_and(|stream| stream.last_round > round.number)
         {
             return Some(draft);
         }
@@ -225,9 +234,9 @@ impl Outbox {
             return false;
         }
         let long = round.batches.iter_mut().filter(|batch| batch.draft.records > 1);
-        let mut batches = Vec::from_iter(long.map(|batch| batch.split_off_half(payloads)));
+        let mut batches = SmallVec::from_iter(long.map(|batch| batch.split_off_half(payloads)));
         if batches.is_empty() {
-            batches = round.batches.split_off(round.batches.len().div_ceil(2));
+            batches = round.batches.drain(round.batches.len().div_ceil(2)..).collect();
         }
         if batches.is_empty() {
             return false;
@@ -258,7 +267,7 @@ impl Outbox {
     pub(crate) fn drop_never_sent(&mut self) -> u64 {
         let mut records = 0;
         for round in self.rounds.iter_mut().filter(|round| round.is_queued) {
-            let dropped = round.batches.extract_if(.., |batch| batch.attempts == 0);
+            let dropped = round.batches.drain_filter(|batch| batch.attempts == 0);
             records += dropped.map(|batch| batch.draft.records).sum::<u64>();
             round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
         }
@@ -268,15 +277,15 @@ impl Outbox {
 
     /// The partitions that it has had records for.
     pub(crate) fn slots(&self) -> impl Iterator<Item = usize> {
-        self.streams.keys().copied()
+        self.streams.slots()
     }
 
     /// Notes that all that was sent to these partitions is committed.
     pub(crate) fn commit(&mut self, slots: impl Iterator<Item = usize>) {
         for slot in slots {
-            self.streams
-                .entry(slot)
-                .and_modify(|stream| stream.committed_until = stream.next_sequence);
+            if let Some(stream) = self.streams.get_mut(slot) {
+                stream.committed_until = stream.next_sequence;
+            }
         }
     }
 
@@ -299,7 +308,7 @@ impl Outbox {
             }
             _ => is_stored,
         };
-        let stream = self.streams.get_mut(&batch.draft.slot).expect("it was added");
+        let stream = self.streams.get_mut(batch.draft.slot).expect("it was added");
         if batch.may_be_stored {
             stream.stored_until = stream.stored_until.max(batch.sequences.end);
         }
@@ -345,7 +354,7 @@ impl Outbox {
                 _ => continue,
             };
             let is_first = seen.insert(slot);
-            let stream = self.streams.get_mut(&slot).expect("it was added");
+            let stream = self.streams.get_mut(slot).expect("it was added");
             // These errors are expected after an earlier batch failed. For a partition's first
             // failed batch, they mean that the broker has lost the producer's state.
             let is_out_of_step = matches!(
@@ -399,7 +408,7 @@ impl Outbox {
             let kept = stream.acknowledged.into_iter().filter(move |range| range.start < end);
             kept.map(move |range| (slot, range.start..range.end.min(end)))
         };
-        self.streams.into_iter().flat_map(ranges)
+        self.streams.into_entries().flat_map(ranges)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use linerate_wire::{BatchBuilder, Compression};
+use linerate_wire::{BatchBuilder, Compression, Stamping};
 use serde::Serialize;
 
 use crate::payloads::Payloads;
@@ -25,6 +25,8 @@ pub struct Plan {
     /// The most bytes in a batch, before compression.
     pub batch_bytes: usize,
     pub compression: Compression,
+    /// Records with keys need a stamp each.
+    pub stamping: Stamping,
     /// The most requests in flight on each of a producer's connections.
     pub in_flight: usize,
     /// As on the wire: 0, 1, or -1 for all.
@@ -93,6 +95,7 @@ impl Plan {
             linger_us: 0,
             batch_bytes: 0,
             compression: Compression::None,
+            stamping: Stamping::Record,
             in_flight: 1,
             acks: 1,
             is_idempotent: false,
@@ -111,16 +114,16 @@ impl Plan {
 
     /// The most that a record of the mean size adds to a batch.
     pub fn record_bytes(&self) -> u64 {
-        BatchBuilder::record_bytes_max(
-            self.placement.key_bytes() + self.payloads.mean_bytes() as usize,
-        ) as u64
+        self.stamping
+            .record_bytes_max(self.placement.key_bytes() + self.payloads.mean_bytes() as usize)
+            as u64
     }
 
     /// The size before compression of a batch that holds only the largest record.
     pub fn largest_single_batch_bytes(&self) -> usize {
         let largest = self.payloads.lengths_from(0).take(self.payloads.count()).max().unwrap_or(0);
         BatchBuilder::HEADER_BYTES
-            + BatchBuilder::record_bytes_max(self.placement.key_bytes() + largest)
+            + Stamping::Record.record_bytes_max(self.placement.key_bytes() + largest)
     }
 
     /// The most that the batches which leave together hold.

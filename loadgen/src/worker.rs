@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use async_lock::Semaphore;
 use futures_lite::future;
-use linerate_client::{ClientError, Clock, Route, sleep, timeout};
+use linerate_client::{ClientError, Clock, Reply, Route, sleep, timeout};
 use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, TransactionFacts, Window};
-use linerate_wire::BatchBuilder;
 use rustc_hash::FxHashSet;
 
+use crate::assembler::Assembler;
 use crate::draft::Draft;
 use crate::hold_back::HoldBack;
 use crate::outbox::Pending;
@@ -74,8 +74,11 @@ pub(crate) struct Worker {
     pub(crate) start_us: u64,
     pub(crate) window: Window,
     pub(crate) meter: RefCell<Meter>,
-    /// A builder, and the batches of the request that is being put together.
-    pub(crate) scratch_buffers: RefCell<(BatchBuilder, Vec<u8>)>,
+    pub(crate) assembler: RefCell<Assembler>,
+    /// All but the last batch of the request that is being put together.
+    pub(crate) earlier_batches: RefCell<Vec<u8>>,
+    /// A reply is settled as soon as it is read, so one buffer serves all producers.
+    pub(crate) reply: RefCell<Reply>,
     pub(crate) findings: RefCell<Findings>,
     pub(crate) connects: Semaphore,
     /// When this thread learnt of a stop.
@@ -88,11 +91,10 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn new(common: Arc<Common>, start_us: u64, meter: Meter) -> Self {
-        let builder = BatchBuilder::new(common.plan.compression)
-            .at_level(common.plan.compression_level)
-            .transactional(common.plan.transactions.is_some());
         Self {
-            scratch_buffers: RefCell::new((builder, Vec::new())),
+            assembler: RefCell::new(Assembler::new(&common.plan)),
+            earlier_batches: RefCell::default(),
+            reply: RefCell::default(),
             common,
             start_us,
             window: meter.window(),
@@ -154,13 +156,9 @@ impl Worker {
         }
     }
 
-    pub(crate) fn count_sent(&self, Pending { draft, wire_bytes, .. }: &Pending, now_us: u64) {
-        self.meter.borrow_mut().transferred(
-            now_us,
-            draft.records,
-            draft.payload_bytes,
-            *wire_bytes,
-        );
+    pub(crate) fn count_sent(&self, batch: &Pending, now_us: u64) {
+        let Pending { draft, payload_bytes, wire_bytes, .. } = batch;
+        self.meter.borrow_mut().transferred(now_us, draft.records, *payload_bytes, *wire_bytes);
     }
 
     pub(crate) fn acknowledge(

@@ -74,7 +74,7 @@ pub fn ab(arguments: AbArguments) -> Result<Verdict> {
         side("base", arguments.base.join(" "), arguments.base_command)?,
         side("new", arguments.new.join(" "), arguments.new_command)?,
     ];
-    let test = AbTest { sides, rules: gate.rules(), budget: arguments.budget.0 };
+    let mut test = AbTest { sides, rules: gate.rules(), budget: arguments.budget.0 };
     let AbOutcome { comparison, is_interrupted, folder, restored } = test.run(&Terminal)?;
     let Some(mut comparison) = comparison else { return restored.map(|()| Verdict::Interrupted) };
     if is_interrupted {

@@ -30,6 +30,7 @@ mod runs;
 mod security;
 mod small_files;
 mod spoil;
+mod stamps;
 mod support;
 mod tokens;
 mod traffic;

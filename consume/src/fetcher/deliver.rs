@@ -75,6 +75,9 @@ impl Fetcher {
                     },
                 ),
             };
+            if sink.is_none() {
+                verifier.late_times_us().iter().for_each(|time_us| time(Some(*time_us)));
+            }
             if records > 0 {
                 meter.latency(time_us, now_us, records);
                 waited.inspect(|wait| meter.waited(time_us, *wait, contents.records));

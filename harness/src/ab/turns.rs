@@ -20,6 +20,7 @@ use crate::context::Context;
 use crate::listener::Listener;
 use crate::live::with_metrics;
 use crate::out_folder::SIDES;
+use crate::scenario::align_stamps;
 use crate::series::Series;
 use crate::{out_folder, probe};
 
@@ -45,7 +46,8 @@ pub struct AbOutcome {
 
 impl AbTest {
     /// Leaves the system switched to the base, however it ends, unless a command hangs.
-    pub fn run(&self, listener: &'static dyn Listener) -> Result<AbOutcome> {
+    pub fn run(&mut self, listener: &'static dyn Listener) -> Result<AbOutcome> {
+        align_stamps(self.sides.iter_mut().map(|side| &mut side.scenario));
         with_metrics(self.sides[BASE].scenario.general.metrics.as_deref(), |live| {
             self.run_with(live, listener)
         })

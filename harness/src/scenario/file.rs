@@ -20,7 +20,7 @@ const BUILT_IN: [(&str, &str); 6] = [
 ];
 
 /// What a `[[stream]]` may set. The other keys hold for the whole run.
-pub(crate) const STREAM_KEYS: [&str; 25] = [
+pub(crate) const STREAM_KEYS: [&str; 26] = [
     "name",
     "topic",
     "topics",
@@ -43,6 +43,7 @@ pub(crate) const STREAM_KEYS: [&str; 25] = [
     "batch-size-compressed",
     "linger",
     "compression",
+    "stamp",
     "compression-level",
     "consumers",
     "slo",

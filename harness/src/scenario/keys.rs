@@ -32,7 +32,7 @@ use super::start_at::StartAt;
 use super::sweep::Sweep;
 use super::topic_settings::TopicSettings;
 use super::transaction_length::TransactionLength;
-use super::values::{Acks, FaultKind, GroupProtocol, Partitioner, fields};
+use super::values::{Acks, FaultKind, GroupProtocol, Partitioner, StampChoice, fields};
 
 pub const SHARDS_MAX: u64 = 256;
 /// The most producers, and the most consumers. A stamp has 23 bits for a producer's number.
@@ -174,6 +174,9 @@ keys! {
         /// As Kafka numbers them: gzip 1 to 9, lz4 1 to 17, zstd up to 22 [default: Kafka's]
         #[arg(value_name = "N")]
         compression_level: i32,
+        /// What carries the stamp by which records are verified and timed
+        #[arg(ignore_case = true)]
+        stamp: StampChoice = "auto",
         /// Unanswered requests that each producer may have with each broker, up to 1024
         #[arg(value_name = "N", value_parser = count::<1, 1024>)]
         in_flight: u64 = "5",

@@ -3,11 +3,11 @@
 use anyhow::{Result, bail, ensure};
 use linerate_loadgen::{IDEMPOTENT_IN_FLIGHT_MAX, KeyChoice};
 use linerate_settings::quantity::Span;
-use linerate_wire::Compression;
+use linerate_wire::{Compression, Stamping};
 
 use super::keys::{Load, LoadKeys};
 use super::topic_settings::TopicSettings;
-use super::values::{Acks, Partitioner};
+use super::values::{Acks, Partitioner, StampChoice};
 
 /// What flags ask of a topic. linerate's own server must honour these, and may ignore the values in a
 /// file, which can be written for a cluster with replicas.
@@ -37,6 +37,10 @@ impl Load {
         ensure!(
             load.random_share.is_none() || load.record_size.is_some(),
             "random payloads need a length; add --record-size"
+        );
+        ensure!(
+            load.stamp != StampChoice::Batch || !load.has_keys(),
+            "compaction could take the one record that has its batch's stamp; leave out either --keys or --stamp batch"
         );
         if let Some(level) = load.compression_level {
             let codec = load.compression;
@@ -73,6 +77,17 @@ impl Load {
     /// Whether a producer writes to more than one partition.
     pub fn is_spread(&self) -> bool {
         self.has_keys() || self.partitioner != Partitioner::Fixed
+    }
+
+    /// What `--stamp auto` comes to. Another program's consumers may go by each record's stamp, time
+    /// or payload, and so get records that are made one by one.
+    pub fn stamping(&self) -> Stamping {
+        let has_other_readers = self.watch_group.is_some() || self.shared_topic == Some(true);
+        match self.stamp {
+            StampChoice::Auto if self.has_keys() || has_other_readers => Stamping::Record,
+            StampChoice::Record => Stamping::Record,
+            StampChoice::Auto | StampChoice::Batch => Stamping::Batch,
+        }
     }
 
     pub fn topic_settings(&self) -> TopicSettings {

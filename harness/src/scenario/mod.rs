@@ -41,6 +41,7 @@ pub use probing::Peer;
 pub(crate) use probing::Probing;
 pub use rate::Rate;
 pub use resolve::resolve;
+pub(crate) use settled::align_stamps;
 pub use settled::{Role, Scenario};
 pub use slo::Slo;
 pub(crate) use start_at::StartAt;

@@ -14,7 +14,7 @@ use super::keys::{GeneralKeys, Keys, Load, LoadKeys, ServerKeys};
 use super::layers::Layered;
 use super::load::TopicOverrides;
 use super::rate::Rate;
-use super::settled::{DEFAULT_RETENTION, Role, Scenario};
+use super::settled::{DEFAULT_RETENTION, Role, Scenario, align_stamps};
 use super::sweep::{Sweep, Sweeps};
 use super::values::FaultKind;
 use super::{checks, layers};
@@ -32,6 +32,7 @@ pub fn resolve(role: Role, source: &Path, flags: Keys) -> Result<Scenario> {
     let sweeps =
         Sweeps::new(layered.keys.general.sweep.as_deref().unwrap_or_default(), is_together)?;
     let mut variants = variants(&sweeps, role, source, &flags)?;
+    align_stamps(&mut variants);
     let first = variants[0].clone();
     variants.iter_mut().for_each(|variant| variant.general.sweep = None);
     Ok(Scenario { sweeps: Some(sweeps), variants, ..first })

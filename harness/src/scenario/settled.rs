@@ -12,7 +12,7 @@ use linerate_loadgen::RateCurve;
 use linerate_results::Compared;
 use linerate_settings::quantity::Size;
 use linerate_settings::{ClusterSettings, TOKEN_COMMAND_WORDS, Variables};
-use linerate_wire::{TOPIC_NAME_RULE, is_topic_name};
+use linerate_wire::{Stamping, TOPIC_NAME_RULE, is_topic_name};
 use serde_json::{Map, Value};
 
 use super::chaos::{CHAOS_KEYS, Chaos};
@@ -23,6 +23,7 @@ use super::open_messaging::is_workload;
 use super::percent::Percent;
 use super::start_at::StartAt;
 use super::sweep::Sweeps;
+use super::values::StampChoice;
 
 pub(crate) const DEFAULT_RETENTION: Size = Size(1 << 30);
 
@@ -30,6 +31,7 @@ const DEFAULT_MIN_RATE: f64 = 0.9;
 
 /// The key under which a result lists its streams' workloads.
 const STREAMS: &str = "streams";
+const STAMP: &str = "stamp";
 
 /// The command that a scenario is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -186,6 +188,7 @@ impl Scenario {
         match &self.load {
             Some(load) => {
                 keys.extend(load.recorded());
+                keys[STAMP] = load.stamping().name().into();
                 null.push(if load.has_keys() { "partitioner" } else { "key-count" });
                 null.extend((self.producers() < self.general.topics).then_some("partitioner"));
                 absent.extend(["warmup", "duration"].iter().filter(|_| load.records.is_some()));
@@ -214,7 +217,10 @@ impl Scenario {
                 STREAM_KEYS.contains(&key.as_str()) && !["name", "slo"].contains(&key.as_str())
             };
             let is_workload = |(key, value): &(String, Value)| {
-                is_a_stream_s(key) && how_compared(key) == Compared::ByValue && !value.is_null()
+                // Results from before batches had stamps lack that key, and must still compare.
+                let is_implied =
+                    value.is_null() || (key == STAMP && value == Stamping::Record.name());
+                is_a_stream_s(key) && how_compared(key) == Compared::ByValue && !is_implied
             };
             let of = |stream: &Self| {
                 Value::Object(stream.keys().into_iter().filter(is_workload).collect())
@@ -261,6 +267,15 @@ impl Scenario {
         }
         words.extend(self.cluster.token_command.as_ref().map(|_| TOKEN_COMMAND_WORDS.to_owned()));
         words.join(" ")
+    }
+}
+
+/// Runs that are to be compared get the same kind of stamp, unless theirs were chosen.
+pub(crate) fn align_stamps<'a>(scenarios: impl IntoIterator<Item = &'a mut Scenario>) {
+    let loads = scenarios.into_iter().filter_map(|scenario| scenario.load.as_mut());
+    let mut open = Vec::from_iter(loads.filter(|load| load.stamp == StampChoice::Auto));
+    if open.iter().any(|load| load.stamping() == Stamping::Record) {
+        open.iter_mut().for_each(|load| load.stamp = StampChoice::Record);
     }
 }
 

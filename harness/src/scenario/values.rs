@@ -49,7 +49,18 @@ pub enum GroupProtocol {
     Consumer,
 }
 
-linerate_settings::plain_key_values!(Acks, FaultKind, GroupProtocol, Partitioner);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StampChoice {
+    /// On every record. Each batch is built and compressed afresh
+    Record,
+    /// On every batch. Records are compressed once, and sent many times
+    Batch,
+    /// batch, unless records have keys or other programs read them
+    Auto,
+}
+
+linerate_settings::plain_key_values!(Acks, FaultKind, GroupProtocol, Partitioner, StampChoice);
 
 pub(crate) fn field_paths(text: &str) -> Result<Vec<JsonPath>, String> {
     let paths = parse_lenient_list(text).ok_or(

@@ -1,4 +1,8 @@
+use linerate_wire::Stamping;
+
 use super::*;
+use crate::assembler::Assembler;
+use crate::outbox::Outbox;
 use crate::{Arrivals, KeyChoice, Keys, Pace, Payloads, Placement};
 
 /// A record a millisecond, from time 0.
@@ -18,17 +22,19 @@ fn plan(producers: u32, extent: Extent) -> Plan {
 /// `blocked_until_us`. Also every payload.
 fn batches(plan: &Plan, producer: u32, blocked_until_us: u64) -> (Vec<(u64, Vec<u64>)>, Vec<u8>) {
     let mut batcher = Batcher::new(plan, producer, 0..1, 0);
-    let mut builder = BatchBuilder::default();
+    let mut assembler = Assembler::new(plan);
+    let mut outbox = Outbox::new(None, 1);
     let mut batches = Vec::new();
     let mut payloads = Vec::new();
     while let Some(due_us) = batcher.due_us(0) {
-        let drafts = batcher.take(due_us.max(blocked_until_us));
-        batcher.build(&drafts[0], producer, payloads.len() as u64, &mut builder);
-        let batch = linerate_wire::CheckedBatch::new(builder.finish(None)).unwrap().batch();
+        outbox.add(batcher.take(due_us.max(blocked_until_us)), 0, 0);
+        let pending = &mut outbox.rounds.pop_front().unwrap().batches[0];
+        let bytes = assembler.assemble(plan, producer, pending, true).parts.concat();
+        let batch = linerate_wire::CheckedBatch::new(&bytes).unwrap().batch();
         assert!(batch.bytes().len() <= plan.batch_bytes || batch.record_count() == 1);
         let mut times = Vec::new();
         let walk = batch.for_each_record(|record| {
-            let stamp = Stamp::decode(record.stamp.unwrap()).unwrap();
+            let stamp = record.decode_stamp().unwrap();
             assert_eq!(stamp.sequence, payloads.len() as u64);
             times.push(stamp.scheduled_us / 1000);
             payloads.extend(record.value);
@@ -48,7 +54,7 @@ fn a_batch_leaves_when_its_linger_or_the_run_ends() {
 #[test]
 fn a_full_batch_leaves_early_and_an_oversized_record_leaves_alone() {
     let mut plan = plan(1, Extent::Records(4));
-    plan.batch_bytes = 61 + 2 * BatchBuilder::record_bytes_max(1);
+    plan.batch_bytes = 61 + 2 * Stamping::Record.record_bytes_max(1);
     assert_eq!(batches(&plan, 0, 0).0, [(2000, vec![0, 1]), (3000, vec![2, 3])]);
     plan.batch_bytes = 1;
     assert_eq!(batches(&plan, 0, 0).0.len(), 4);
@@ -83,7 +89,7 @@ fn rounds(plan: &Plan, writable_slots: Range<usize>) -> Vec<Vec<(usize, u64)>> {
 
 #[test]
 fn a_sticky_producer_moves_on_after_a_batch_s_worth() {
-    let batch_bytes = 61 + 3 * BatchBuilder::record_bytes_max(1);
+    let batch_bytes = 61 + 3 * Stamping::Record.record_bytes_max(1);
     let plan = Plan {
         placement: Placement::Sticky,
         batch_bytes,

@@ -1,5 +1,7 @@
 //! The retry rules, against a model of a leader that fails in every way that one can.
 
+use smallvec::smallvec;
+
 use super::*;
 
 #[derive(Default)]
@@ -124,7 +126,7 @@ fn without_idempotence_only_a_clear_no_is_sent_again() {
     let after = |acks, errors: [ErrorCode; 2]| {
         let mut outbox = Outbox::new(None, acks);
         for (round, error) in errors.into_iter().enumerate() {
-            outbox.add(vec![Draft { records: 1, ..Draft::default() }], 0, 0);
+            outbox.add(smallvec![Draft { records: 1, ..Draft::default() }], 0, 0);
             outbox.answer(round, 0, error);
         }
         let mut given_up = Vec::new();
@@ -153,11 +155,11 @@ fn draft(slot: usize, records: u64) -> Draft {
 fn records_join_a_waiting_batch_while_it_has_room() {
     let mut outbox = Outbox::new(Some(1), -1);
     let limits = BatchLimits::fixed(400, 1000);
-    outbox.add(vec![draft(5, 2)], 0, 0);
+    outbox.add(smallvec![draft(5, 2)], 0, 0);
     let is_taken = [(5, 1, 0), (5, 1, 0), (4, 3, 1), (4, 3, 0), (6, 3, 0)]
         .map(|(slot, records, link)| outbox.merge(draft(slot, records), link, &limits).is_none());
     assert_eq!(is_taken, [true, false, false, true, false]);
-    outbox.add(vec![draft(5, 1)], 0, 0);
+    outbox.add(smallvec![draft(5, 1)], 0, 0);
     let batches = outbox.rounds.iter().flat_map(|round| &round.batches);
     let numbers =
         batches.map(|batch| (batch.sequences.clone(), batch.sequenced.unwrap().first_sequence));
@@ -171,7 +173,7 @@ fn only_committed_records_count_as_acknowledged() {
         [(false, true), (true, false), (false, true), (false, false)]
     {
         outbox.is_to_be_aborted = is_to_be_aborted;
-        outbox.add(vec![draft(0, 2)], 0, 0);
+        outbox.add(smallvec![draft(0, 2)], 0, 0);
         assert_eq!(outbox.rounds[0].batches[0].sequenced.unwrap().epoch, 7);
         outbox.answer(0, 0, ErrorCode::NONE);
         outbox.drop_settled();

@@ -1,7 +1,8 @@
 //! Sends and takes replies until there is nothing left, and recovers from failures on the way.
 
 use futures_lite::{FutureExt, future};
-use linerate_client::{BackOff, ClientError, sleep, timeout};
+use linerate_client::{BackOff, ClientError, sleep};
+use linerate_ring::prefetch_all;
 use linerate_wire::ErrorCode;
 
 use super::send::Pause;
@@ -49,7 +50,7 @@ impl Producer<'_> {
                 }
                 (_, Some(expiry), _) => self.await_reply(expiry, wake_us).await,
                 (_, None, Some(wake_us)) => {
-                    _ = timeout(clock.instant(wake_us), worker.stop(())).await
+                    _ = self.alarm.timeout(clock.instant(wake_us), worker.stop(())).await
                 }
                 (Pause::ForConsumers(slot), None, None) => worker.wait_for_room(slot).await,
                 (_, None, None) => return Ok(self.failure.take()),
@@ -95,11 +96,18 @@ impl Producer<'_> {
         let wake = common.clock.instant(wake_us.unwrap_or(u64::MAX).min(expiry_us));
         let reply = future::poll_fn(|context| match worker.stopped_us.get() == stopped_us {
             true => {
-                self.links.poll_reply(context, has_replies.then_some(&mut self.reply)).map(Some)
+                // Among thousands, a producer's state has left the cache by the time that its reply
+                // comes. It is fetched while the kernel hands the reply over.
+                prefetch_all(&self.links);
+                prefetch_all(&self.outbox);
+                prefetch_all(&self.batcher);
+                self.outbox.rounds.front().inspect(|round| prefetch_all(*round));
+                let reply = &mut *worker.reply.borrow_mut();
+                self.links.poll_reply(context, has_replies.then_some(reply)).map(Some)
             }
             false => None.into(),
         });
-        match timeout(wake, reply).await.flatten() {
+        match self.alarm.timeout(wake, reply).await.flatten() {
             Some((link, Ok(()))) if !has_replies => {
                 self.take_as_sent(link);
                 // A socket that never fills would otherwise keep the thread from other producers.

@@ -11,7 +11,7 @@ use crate::outbox::State;
 impl Producer<'_> {
     pub(super) fn take_reply(&mut self, link: usize) -> Result<(), ClientError> {
         let now_us = self.now_us();
-        let reply = std::mem::take(&mut self.reply);
+        let reply = self.worker.reply.borrow();
         let produced = Produced::decode(&reply, &self.worker.common.route)?;
         let (number, _) =
             self.links.open[link].unanswered.pop_front().expect("a request was in flight");
@@ -50,7 +50,6 @@ impl Producer<'_> {
         }
         self.throttle(link, produced.throttle(), now_us);
         self.outbox.drop_settled();
-        self.reply = reply;
         Ok(())
     }
 

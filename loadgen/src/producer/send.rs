@@ -3,7 +3,7 @@
 use linerate_wire::{RecordSet, Stamp};
 
 use super::state::Producer;
-use crate::draft::Draft;
+use crate::draft::Drafts;
 use crate::outbox::{Pending, State};
 
 /// While some links are busy and others free, a paced producer queues up to Java's `buffer.memory`
@@ -85,7 +85,7 @@ impl Producer<'_> {
             && rounds < QUEUED_ROUNDS_MAX
     }
 
-    fn queue(&mut self, mut drafts: Vec<Draft>, now_us: u64) {
+    fn queue(&mut self, mut drafts: Drafts, now_us: u64) {
         if let Some(transaction) = &mut self.transaction {
             drafts.iter().for_each(|draft| transaction.include(draft.slot));
         }
@@ -93,8 +93,8 @@ impl Producer<'_> {
             return self.outbox.add(drafts, 0, now_us);
         }
         for link in 0..self.links.open.len() {
-            let own = drafts.extract_if(.., |draft| self.links.to(draft.slot) == Some(link));
-            let rest = Vec::from_iter(
+            let own = drafts.drain_filter(|draft| self.links.to(draft.slot) == Some(link));
+            let rest = Drafts::from_iter(
                 own.filter_map(|draft| self.outbox.merge(draft, link, &self.batcher.limits)),
             );
             if !rest.is_empty() {
@@ -147,62 +147,63 @@ impl Producer<'_> {
     /// Sends those of a round's unsent batches that are for `link`, in one request.
     fn send(&mut self, index: usize, link: usize, now_us: u64) {
         let common = &*self.worker.common;
-        let (builder, earlier) = &mut *self.worker.scratch_buffers.borrow_mut();
+        let plan = &*common.plan;
+        let assembler = &mut *self.worker.assembler.borrow_mut();
+        let earlier = &mut *self.worker.earlier_batches.borrow_mut();
         let producer =
             self.id | if self.outbox.is_to_be_aborted { Stamp::TO_BE_ABORTED } else { 0 };
         let is_retrying = self.outbox.is_retrying;
-        let is_wanted = |batch: &Pending| {
+        let is_wanted = |batch: &&mut Pending| {
             batch.is_ready(is_retrying) && self.links.to(batch.draft.slot) == Some(link)
         };
-        let mut lengths = Vec::new();
-        let mut last = &[][..];
-        loop {
+        let last = loop {
+            let batches = &mut self.outbox.rounds[index].batches;
+            // Other payloads fit a batch's limit too, but several such batches may not fit a request.
+            let may_repeat = batches.len() == 1 || plan.request_bytes_max.is_none();
+            let mut last = [&[][..]; 3];
+            let mut count = 0;
+            let mut bytes = 0;
             earlier.clear();
-            for batch in self.outbox.rounds[index].batches.iter().filter(|batch| is_wanted(batch)) {
-                // The last batch, often the only one, is sent from the builder's buffer without a copy.
-                earlier.extend_from_slice(last);
-                self.batcher.build(&batch.draft, producer, batch.sequences.start, builder);
-                let records_bytes = builder.records_bytes();
-                last = builder.finish(batch.sequenced);
+            for batch in batches.iter_mut().filter(is_wanted) {
+                // The last batch, often the only one, is sent from where it lies.
+                last.iter().for_each(|part| earlier.extend_from_slice(part));
+                let assembled = assembler.assemble(plan, producer, batch, may_repeat);
                 if batch.attempts == 0 {
-                    self.batcher.limits.observe(records_bytes, last.len());
+                    self.batcher.limits.observe(assembled.records_bytes, batch.wire_bytes as usize);
                 }
-                lengths.push((batch.draft.slot, last.len()));
+                last = assembled.parts;
+                count += 1;
+                bytes += batch.wire_bytes as usize;
             }
-            let is_too_long =
-                self.batcher.limits.is_exceeded(lengths.len(), earlier.len() + last.len());
-            if !is_too_long || !self.outbox.split(index, &common.plan.payloads) {
-                break;
+            if !self.batcher.limits.is_exceeded(count, bytes)
+                || !self.outbox.split(index, &plan.payloads)
+            {
+                break last;
             }
-            lengths = Vec::new();
-            last = &[][..];
-        }
+        };
         let round = &mut self.outbox.rounds[index];
-        for (batch, (_, length)) in
-            round.batches.iter_mut().filter(|batch| is_wanted(batch)).zip(&lengths)
-        {
-            batch.state = State::Sent(link);
-            batch.wire_bytes = *length as u64;
-            if batch.attempts == 0 {
-                let records = batch.sequences.end - batch.sequences.start;
-                self.worker.meter.borrow_mut().sent(now_us, records);
-            }
-            batch.attempts += 1;
-        }
-        round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
-        round.waits_for = None;
         let mut rest = &earlier[..];
-        let batches = lengths.into_iter().map(|(slot, length)| {
-            (slot, rest.split_off(..length).map_or(RecordSet::Detached(length), RecordSet::Inline))
+        let batches = round.batches.iter_mut().filter(is_wanted).map(|batch| {
+            if batch.attempts == 0 {
+                self.worker.meter.borrow_mut().sent(now_us, batch.draft.records);
+            }
+            batch.state = State::Sent(link);
+            batch.attempts += 1;
+            let length = batch.wire_bytes as usize;
+            let records =
+                rest.split_off(..length).map_or(RecordSet::Detached(length), RecordSet::Inline);
+            (batch.draft.slot, records)
         });
         let timeout = common.route.request_timeout();
         let transactional_id = self.transaction.as_ref().map(|open| open.id.as_str());
-        let request = common.route.produce_request(common.plan.acks, transactional_id, batches);
+        let request = common.route.produce_request(plan.acks, transactional_id, batches);
+        round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
+        round.waits_for = None;
         let open = &mut self.links.open[link];
         open.unanswered.push_back((round.number, now_us + timeout.as_micros() as u64));
         self.worker.meter.borrow_mut().requested(now_us, false);
         match open.connection.send_with_records(&request, last) {
-            Ok(()) if common.plan.acks == 0 => open.connection.expect_no_reply(),
+            Ok(()) if plan.acks == 0 => open.connection.expect_no_reply(),
             Ok(()) => {}
             Err(error) => self.disconnect(link, error),
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use linerate_client::{BackOff, ClientError, Reply};
+use linerate_client::{Alarm, BackOff, ClientError};
 
 use crate::batcher::Batcher;
 use crate::links::Links;
@@ -59,7 +59,7 @@ pub(crate) struct Producer<'a> {
     pub(super) worker: &'a Worker,
     pub(super) id: u32,
     pub(super) links: Links,
-    pub(super) reply: Reply,
+    pub(super) alarm: Alarm,
     pub(super) batcher: Batcher<'a>,
     pub(super) outbox: Outbox,
     pub(super) transaction: Option<Box<Transaction>>,
@@ -88,7 +88,7 @@ impl<'a> Producer<'a> {
         Self {
             worker,
             id,
-            reply: Reply::default(),
+            alarm: Alarm::default(),
             batcher: Batcher::new(plan, id, slots, worker.start_us).spanning_topics(spans_topics),
             links,
             outbox,

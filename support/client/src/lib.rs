@@ -49,6 +49,6 @@ pub use security::{
 };
 pub use settings::ConnectionSettings;
 pub use share::Share;
-pub use timers::{sleep, sleep_until, timeout};
+pub use timers::{Alarm, sleep, sleep_until, timeout};
 pub use topic_settings::is_compacted;
 pub use workers::{ANY_CORE, Gate, Workers};

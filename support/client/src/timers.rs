@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{FutureExt, future};
@@ -107,6 +107,33 @@ pub async fn timeout<T>(deadline: Instant, future: impl Future<Output = T>) -> O
         None
     };
     async { Some(future.await) }.or(expiry).await
+}
+
+/// The timer of a task that waits again and again. It stays set between waits, so a later deadline
+/// costs nothing until the earlier one has passed. The task may thus be woken for no reason.
+#[derive(Default)]
+pub struct Alarm(Option<Sleep>);
+
+impl Alarm {
+    /// As [`timeout`].
+    pub async fn timeout<T>(
+        &mut self,
+        deadline: Instant,
+        future: impl Future<Output = T>,
+    ) -> Option<T> {
+        let expiry = future::poll_fn(|context| self.poll_until(deadline, context).map(|()| None));
+        async { Some(future.await) }.or(expiry).await
+    }
+
+    fn poll_until(&mut self, deadline: Instant, context: &mut Context<'_>) -> Poll<()> {
+        loop {
+            self.0.take_if(|set| set.deadline > deadline);
+            ready!(self.0.get_or_insert(Sleep { deadline, id: None }).poll(context));
+            if self.0.take().is_some_and(|passed| passed.deadline == deadline) {
+                return Poll::Ready(());
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -18,7 +18,8 @@
 //! ```
 
 use crate::batch_error::BatchError;
-use crate::compression::{Compression, Expanded};
+use crate::compression::Compression;
+use crate::expanded::Expanded;
 use crate::record::{Record, Records};
 
 pub(crate) const LENGTH_AT: usize = 8;

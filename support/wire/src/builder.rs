@@ -1,13 +1,16 @@
 use std::ops::Range;
 
 use crate::batch::*;
-use crate::compression::{Compression, Compressor};
-use crate::record::NULL;
+use crate::batch_stamp::BatchStamp;
+use crate::compression::Compression;
+use crate::compressor::Compressor;
+use crate::ready::ReadyRecords;
+use crate::record::{NULL, put_record};
 use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
 use crate::varint::{ONE_BYTE_END, TWO_BYTES_END, put_signed, signed_bytes, two_bytes};
 
 /// For values of these sizes, the value's length and the record's both take two bytes.
-const USUAL_VALUE_BYTES: Range<usize> = ONE_BYTE_END..TWO_BYTES_END - 2 * STAMP_BYTES;
+pub(crate) const USUAL_VALUE_BYTES: Range<usize> = ONE_BYTE_END..TWO_BYTES_END - 2 * STAMP_BYTES;
 const NOT_IDEMPOTENT: Sequenced = Sequenced { producer_id: -1, epoch: -1, first_sequence: -1 };
 
 /// Builds batches of stamped records, in a buffer that it reuses.
@@ -17,6 +20,8 @@ pub struct BatchBuilder {
     compressor: Compressor,
     is_transactional: bool,
     compressed: Vec<u8>,
+    /// For the records or the stamp of a batch that is not built in `bytes`.
+    uncompressed: Vec<u8>,
     /// It stays at its largest size, so writing a record needs only one bounds check.
     bytes: Vec<u8>,
     length: usize,
@@ -45,18 +50,6 @@ impl BatchBuilder {
     /// The size of the open batch's records, before compression.
     pub fn records_bytes(&self) -> usize {
         if self.count == 0 { 0 } else { self.length - HEADER_BYTES }
-    }
-
-    /// The most that a record adds to a batch, for deltas below 2^20. `value_bytes` includes its
-    /// key, which is shorter than 64 bytes.
-    #[inline]
-    pub fn record_bytes_max(value_bytes: usize) -> usize {
-        let others = 1 + 3 + 3 + 1 + STAMP_BYTES;
-        if USUAL_VALUE_BYTES.contains(&value_bytes) {
-            return 2 + 2 + value_bytes + others;
-        }
-        let body = signed_bytes(value_bytes as i64) + value_bytes + others;
-        signed_bytes(body as i64) + body
     }
 
     /// Adds a record whose Kafka timestamp is its scheduled time.
@@ -112,32 +105,8 @@ impl BatchBuilder {
             self.base_timestamp = timestamp_ms;
             self.max_timestamp = timestamp_ms;
         }
-        let offset_delta = i64::from(self.count);
-        let with_length = |bytes: &[u8]| signed_bytes(bytes.len() as i64) + bytes.len();
-        let header_bytes: usize =
-            headers.iter().map(|(name, text)| with_length(name) + with_length(text)).sum();
-        // The attributes and the time delta are one byte each.
-        let body_bytes = 2
-            + signed_bytes(offset_delta)
-            + key.map_or(1, with_length)
-            + with_length(value)
-            + signed_bytes(headers.len() as i64)
-            + header_bytes;
-        let out = &mut self.bytes;
-        out.resize(self.length, 0);
-        let mut put = |number: i64, bytes: &[u8]| {
-            put_signed(number, &mut |byte| out.push(byte));
-            out.extend_from_slice(bytes);
-        };
-        put(body_bytes as i64, &[0, 0]);
-        put(offset_delta, &[]);
-        put(key.map_or(-1, |key| key.len() as i64), key.unwrap_or_default());
-        put(value.len() as i64, value);
-        put(headers.len() as i64, &[]);
-        for (name, text) in headers {
-            put(name.len() as i64, name);
-            put(text.len() as i64, text);
-        }
+        self.bytes.resize(self.length, 0);
+        put_record(&mut self.bytes, self.count as u32, key, value, headers);
         self.length = self.bytes.len();
         self.count += 1;
     }
@@ -213,7 +182,38 @@ impl BatchBuilder {
         if self.compression != Compression::None {
             self.compress();
         }
-        self.seal(count, count - 1, sequenced)
+        self.put_header(self.length, count, count - 1, sequenced);
+        self.seal()
+    }
+
+    /// Encodes and compresses one of `values` for each record of `stamp`. They can then be sent
+    /// with any stamp that has as many records and bytes.
+    pub fn prepare<'v>(
+        &mut self,
+        values: impl Iterator<Item = &'v [u8]>,
+        stamp: &BatchStamp<'_>,
+    ) -> ReadyRecords {
+        let buffers = [&mut self.uncompressed, &mut self.compressed];
+        ReadyRecords::new(values, stamp, self.compression, &mut self.compressor, buffers)
+    }
+
+    /// A batch of records that this builder has prepared, in three parts. They all have the Kafka
+    /// timestamp of the first. No other batch may be open.
+    pub fn finish_ready<'a>(
+        &'a mut self,
+        records: &'a ReadyRecords,
+        stamp: &BatchStamp<'_>,
+        sequenced: Option<Sequenced>,
+    ) -> [&'a [u8]; 3] {
+        records.close(stamp, &mut self.uncompressed, &mut self.compressed);
+        self.base_timestamp = (stamp.first.scheduled_us / 1000) as i64;
+        self.max_timestamp = self.base_timestamp;
+        self.bytes.resize(self.bytes.len().max(HEADER_BYTES), 0);
+        let length = HEADER_BYTES + records.bytes.len() + self.compressed.len();
+        self.put_header(length, records.count as i32, records.count as i32 - 1, sequenced);
+        let crc = records.crc_between(&self.bytes[ATTRIBUTES_AT..HEADER_BYTES], &self.compressed);
+        self.put(CRC_AT, &crc.to_be_bytes());
+        [&self.bytes[..HEADER_BYTES], &records.bytes, &self.compressed]
     }
 
     /// An empty batch that covers `offsets`. As after compaction, it leads a reader past them.
@@ -227,13 +227,22 @@ impl BatchBuilder {
             max_timestamp: -1,
             ..Self::default()
         };
-        builder.seal(0, i32::try_from(offsets.end - offsets.start - 1).unwrap_or(i32::MAX), None);
+        let last_offset_delta = i32::try_from(offsets.end - offsets.start - 1).unwrap_or(i32::MAX);
+        builder.put_header(HEADER_BYTES, 0, last_offset_delta, None);
+        builder.seal();
         builder.put(LEADER_EPOCH_AT, &[0; 4]);
         builder.bytes
     }
 
-    fn seal(&mut self, count: i32, last_offset_delta: i32, sequenced: Option<Sequenced>) -> &[u8] {
-        let length = (self.length - LEADER_EPOCH_AT) as i32;
+    /// All but the CRC.
+    fn put_header(
+        &mut self,
+        batch_bytes: usize,
+        count: i32,
+        last_offset_delta: i32,
+        sequenced: Option<Sequenced>,
+    ) {
+        let length = (batch_bytes - LEADER_EPOCH_AT) as i32;
         self.put(LENGTH_AT, &length.to_be_bytes());
         self.put(LEADER_EPOCH_AT, &(-1i32).to_be_bytes());
         self.put(MAGIC_AT, &[MAGIC]);
@@ -247,6 +256,9 @@ impl BatchBuilder {
         self.put(PRODUCER_EPOCH_AT, &epoch.to_be_bytes());
         self.put(BASE_SEQUENCE_AT, &first_sequence.to_be_bytes());
         self.put(RECORD_COUNT_AT, &count.to_be_bytes());
+    }
+
+    fn seal(&mut self) -> &[u8] {
         let crc = crc_fast::crc32_iscsi(&self.bytes[ATTRIBUTES_AT..self.length]);
         self.put(CRC_AT, &crc.to_be_bytes());
         &self.bytes[..self.length]

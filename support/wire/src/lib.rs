@@ -5,21 +5,28 @@
 mod api;
 mod batch;
 mod batch_error;
+mod batch_stamp;
 mod builder;
 mod codec;
 mod compression;
+mod compressor;
+mod crc_shift;
 mod envelope;
 mod error_code;
+mod expanded;
 mod frame;
 pub mod messages;
+mod ready;
 mod record;
 mod stamp;
+mod stamping;
 mod unstamped;
 mod varint;
 
 pub use api::{Api, Request};
 pub use batch::{BATCH_PREFIX_BYTES, Batch, CheckedBatch, Sequenced};
 pub use batch_error::BatchError;
+pub use batch_stamp::{BatchStamp, MarkedDigest};
 pub use builder::BatchBuilder;
 pub use codec::{DecodeError, Field, RecordSet};
 pub use compression::Compression;
@@ -29,8 +36,10 @@ pub use frame::{
     LENGTH_BYTES, RequestFrame, RequestHeader, decode_response, encode_request, encode_response,
     encode_split_request, frame_bytes,
 };
+pub use ready::ReadyRecords;
 pub use record::{Record, Records};
 pub use stamp::Stamp;
+pub use stamping::Stamping;
 pub use unstamped::UnstampedSizer;
 
 /// Kafka's rule for topic names, as a phrase for error messages.

@@ -6,8 +6,9 @@
 //! header count, and for each header: key length, key, value length, value
 //! ```
 
+use crate::batch_stamp::BatchStamp;
 use crate::stamp::{self, Stamp};
-use crate::varint::{INT, LONG, take_short, take_signed};
+use crate::varint::{INT, LONG, put_signed, signed_bytes, take_short, take_signed};
 
 /// The most bytes before the value, in a record with no key and varints of up to two bytes.
 const SHORT_HEAD_BYTES_MAX: usize = 10;
@@ -20,7 +21,7 @@ pub struct Record<'a> {
     pub timestamp_delta: i64,
     /// Empty for a null value.
     pub value: &'a [u8],
-    /// The value of the stamp's header, for [`crate::Stamp::decode`].
+    /// The value of the stamp's header: a [`Stamp`], a [`BatchStamp`], or empty for a mark.
     pub stamp: Option<&'a [u8]>,
 }
 
@@ -46,6 +47,12 @@ impl<'a> Iterator for Records<'a> {
 }
 
 impl<'a> Records<'a> {
+    /// The stamp of these records, if they are a whole batch just as its producer made it.
+    #[inline]
+    pub fn batch_stamp(&self) -> Option<BatchStamp<'a>> {
+        BatchStamp::ending(self.rest, self.left)
+    }
+
     /// The next record's key, which is empty if it has none. The record stays to be taken.
     pub fn next_key(&self) -> Option<&'a [u8]> {
         let mut body = take_bytes(&mut { self.rest })?;
@@ -88,6 +95,18 @@ impl<'a> Records<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// Whether a later record has its stamp.
+    #[inline]
+    pub fn is_marked(&self) -> bool {
+        self.stamp.is_some_and(<[u8]>::is_empty)
+    }
+
+    /// Its own stamp, or if it ends a stamped batch what that says of it.
+    pub fn decode_stamp(&self) -> Option<Stamp> {
+        let of_last = |stamp: BatchStamp<'_>| stamp.of_record(stamp.records - 1);
+        Stamp::decode(self.stamp?).or_else(|| BatchStamp::decode(self.stamp?).map(of_last))
+    }
+
     #[inline(always)]
     pub(crate) fn take(bytes: &mut &'a [u8]) -> Option<Self> {
         if let Some((record, rest)) = Self::split_usual(bytes) {
@@ -97,8 +116,8 @@ impl<'a> Record<'a> {
         Self::take_any(bytes)
     }
 
-    /// The fast path for the load generator's unkeyed records: short varints that are not negative,
-    /// and the stamp as the only header.
+    /// The fast path for unkeyed records: short varints that are not negative, and no header but a
+    /// stamp or a mark.
     #[inline(always)]
     fn split_usual(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let head = bytes.first_chunk::<SHORT_HEAD_BYTES_MAX>()?;
@@ -112,16 +131,22 @@ impl<'a> Record<'a> {
         at += 1;
         let value_length = take_short(head, &mut at)?;
         let signs = (length | timestamp_delta | offset_delta | value_length) & 1;
-        if signs != 0 || key_length != NULL || at + value_length / 2 + stamp::HEADER_BYTES != end {
+        if signs != 0 || key_length != NULL {
             return None;
         }
         let (record, rest) = bytes.split_at_checked(end)?;
-        let (value, header) = record[at..].split_last_chunk::<{ stamp::HEADER_BYTES }>()?;
+        let (value, headers) = record.get(at..)?.split_at_checked(value_length / 2)?;
+        let stamp = match headers.len() {
+            _ if headers == stamp::MARK => Some(&[][..]),
+            stamp::HEADER_BYTES => Some(headers.strip_prefix(&stamp::LEAD)?),
+            _ if headers == [0] => None,
+            _ => return None,
+        };
         let record = Self {
             offset_delta: (offset_delta / 2) as i64,
             timestamp_delta: (timestamp_delta / 2) as i64,
             value,
-            stamp: Some(header.strip_prefix(&stamp::LEAD)?),
+            stamp,
         };
         Some((record, rest))
     }
@@ -150,6 +175,40 @@ impl<'a> Record<'a> {
             }
         }
         body.is_empty().then_some(Self { offset_delta, timestamp_delta, value, stamp })
+    }
+}
+
+/// Appends a record whose timestamp is that of its batch.
+#[inline]
+pub(crate) fn put_record(
+    out: &mut Vec<u8>,
+    offset_delta: u32,
+    key: Option<&[u8]>,
+    value: &[u8],
+    headers: &[(&[u8], &[u8])],
+) {
+    let with_length = |bytes: &[u8]| signed_bytes(bytes.len() as i64) + bytes.len();
+    let header_bytes: usize =
+        headers.iter().map(|(name, text)| with_length(name) + with_length(text)).sum();
+    // The attributes and the time delta are one byte each.
+    let body_bytes = 2
+        + signed_bytes(offset_delta.into())
+        + key.map_or(1, with_length)
+        + with_length(value)
+        + signed_bytes(headers.len() as i64)
+        + header_bytes;
+    let mut put = |number: i64, bytes: &[u8]| {
+        put_signed(number, &mut |byte| out.push(byte));
+        out.extend_from_slice(bytes);
+    };
+    put(body_bytes as i64, &[0, 0]);
+    put(offset_delta.into(), &[]);
+    put(key.map_or(-1, |key| key.len() as i64), key.unwrap_or_default());
+    put(value.len() as i64, value);
+    put(headers.len() as i64, &[]);
+    for (name, text) in headers {
+        put(name.len() as i64, name);
+        put(text.len() as i64, text);
     }
 }
 

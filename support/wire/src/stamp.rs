@@ -16,6 +16,8 @@ pub(crate) const LEAD: [u8; 5] =
     [2, 2 * HEADER_KEY.len() as u8, HEADER_KEY[0], HEADER_KEY[1], 2 * VALUE_BYTES as u8];
 /// All that a stamp adds to a record.
 pub(crate) const HEADER_BYTES: usize = LEAD.len() + VALUE_BYTES;
+/// The same for a mark, whose record is stamped by a later one.
+pub(crate) const MARK: [u8; 5] = [LEAD[0], LEAD[1], LEAD[2], LEAD[3], 0];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -42,6 +44,12 @@ impl Stamp {
         for (at, word) in [(0, source), (7, self.sequence), (12, last)] {
             bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
         }
+    }
+
+    pub(crate) fn value(&self) -> [u8; VALUE_BYTES] {
+        let mut header = [0; HEADER_BYTES];
+        self.encode(&mut header);
+        *header.last_chunk().expect("the value ends the header")
     }
 
     #[inline(always)]

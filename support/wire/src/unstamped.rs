@@ -1,8 +1,9 @@
 //! The size of a batch as an ordinary producer writes it, with no stamp.
 
 use crate::batch::HEADER_BYTES;
-use crate::compression::{Compression, Compressor};
-use crate::varint::{put_signed, signed_bytes};
+use crate::compression::Compression;
+use crate::compressor::Compressor;
+use crate::record::put_record;
 
 /// Keeps its buffers and the codecs' tables from one batch to the next.
 #[derive(Default)]
@@ -27,17 +28,7 @@ impl UnstampedSizer {
         let out = &mut self.records;
         out.clear();
         for (offset_delta, (key, value)) in (0..).zip(records) {
-            let (key_length, key) = key.map_or((-1, &[][..]), |key| (key.len() as i64, key));
-            let varints = [offset_delta, key_length, value.len() as i64].map(signed_bytes);
-            // The attributes, the time delta and the number of headers are one zero byte each.
-            let body_bytes = 3 + varints.iter().sum::<usize>() + key.len() + value.len();
-            for number in [body_bytes as i64, 0, 0, offset_delta, key_length] {
-                put_signed(number, &mut |byte| out.push(byte));
-            }
-            out.extend_from_slice(key);
-            put_signed(value.len() as i64, &mut |byte| out.push(byte));
-            out.extend_from_slice(value);
-            out.push(0);
+            put_record(out, offset_delta, key, value, &[]);
         }
         self.compressed.clear();
         self.compressor.compress(codec, out, &mut self.compressed).expect("a Vec takes any write");

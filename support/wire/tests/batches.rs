@@ -2,7 +2,7 @@ use bytes::{Bytes, BytesMut};
 use kafka_protocol::records::{
     Compression, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions,
 };
-use linerate_wire::{BatchBuilder, BatchError, CheckedBatch, Stamp, UnstampedSizer};
+use linerate_wire::{BatchBuilder, BatchError, CheckedBatch, Stamp, Stamping, UnstampedSizer};
 
 fn random_records(seed: u64) -> Vec<(Vec<u8>, Stamp)> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -33,7 +33,7 @@ fn stamps_and_values_survive_another_encoder() {
         let codec = seed as usize % 5;
         let ours = build(&records, linerate_wire::Compression::ALL[codec]);
         let bound: usize =
-            records.iter().map(|(value, _)| BatchBuilder::record_bytes_max(value.len())).sum();
+            records.iter().map(|(value, _)| Stamping::Record.record_bytes_max(value.len())).sum();
         assert!(codec > 0 || ours.len() <= BatchBuilder::HEADER_BYTES + bound, "seed {seed}");
 
         let mut decoded = RecordBatchDecoder::decode(&mut Bytes::from(ours)).unwrap().records;

@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
+use linerate_ring::prefetch_all;
 use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange};
 use linerate_wire::{Api, Request, RequestHeader, encode_split_request, frame_bytes};
 
@@ -28,6 +29,12 @@ const REPLY_BYTES_MAX: usize = 256 << 20;
 const READ_BYTES_MIN: usize = 512;
 const GROWTH_BYTES_MIN: usize = 64 << 10;
 const SPARE_BUFFERS_MAX: usize = 8;
+/// Copying this much costs less than having the kernel gather a request from its parts.
+const COPIED_BYTES_MAX: usize = 4 << 10;
+
+/// A record set, in parts of which any may be empty.
+type Parts<'a> = [&'a [u8]; 3];
+const NO_RECORDS: Parts<'_> = [&[]; 3];
 
 thread_local! {
     /// A request is nearly always sent at once, so all connections take turns with a few buffers
@@ -105,13 +112,27 @@ impl Connection {
     /// timeout. It never waits.
     pub fn is_closed(&mut self) -> bool {
         self.unanswered.is_empty()
-            && (self.last_sent.elapsed() > self.broker.settings.idle_timeout
-                || self.poll_frame(&mut Context::from_waker(Waker::noop())).is_ready())
+            && (self.last_sent.elapsed() > self.broker.settings.idle_timeout || self.has_input())
+    }
+
+    /// Whether bytes, the end or an error have come. Finding that none has needs no buffer.
+    fn has_input(&mut self) -> bool {
+        let mut byte = [0];
+        let context = &mut Context::from_waker(Waker::noop());
+        self.filled > 0
+            || match Pin::new(&mut self.stream).poll_read(context, &mut byte) {
+                Poll::Ready(Ok(1)) => {
+                    self.incoming = byte.into();
+                    self.filled = 1;
+                    true
+                }
+                polled => polled.is_ready(),
+            }
     }
 
     /// Queues a request. It leaves during [`Self::flush`] or [`Self::receive`].
     pub fn send<'a, R: Request<'a>>(&mut self, request: &R) -> Result<(), ClientError> {
-        self.send_with_records(request, &[])
+        self.send_with_records(request, NO_RECORDS)
     }
 
     /// For a request with one detached record set, which is `records`. What the socket takes at
@@ -119,7 +140,7 @@ impl Connection {
     pub fn send_with_records<'a, R: Request<'a>>(
         &mut self,
         request: &R,
-        records: &[u8],
+        records: Parts<'_>,
     ) -> Result<(), ClientError> {
         self.renew_session_if_due()?;
         self.queue(request, records)
@@ -136,7 +157,7 @@ impl Connection {
     fn queue<'a, R: Request<'a>>(
         &mut self,
         request: &R,
-        records: &[u8],
+        records: Parts<'_>,
     ) -> Result<(), ClientError> {
         let version = self.version_of(R::API).ok_or_else(|| self.broker.missing_error(R::API))?;
         self.next_correlation_id = self.next_correlation_id.wrapping_add(1);
@@ -146,7 +167,7 @@ impl Connection {
         if let Some(Held { bytes, headers }) = self.session.held() {
             let (header, records_at) = encode_split_request(bytes, version, id, client_id, request);
             headers.push(header);
-            records_at.inspect(|at| _ = bytes.splice(*at..*at, records.iter().copied()));
+            records_at.inspect(|at| _ = bytes.splice(*at..*at, records.concat()));
             return Ok(());
         }
         if self.outgoing.is_empty() {
@@ -167,23 +188,30 @@ impl Connection {
     }
 
     /// Sends `outgoing` with `records` put in at `at`, and leaves in it what was not taken.
-    fn write_around(&mut self, at: usize, records: &[u8]) {
-        let (before, after) = self.outgoing.split_at(at);
-        let parts = [&before[self.sent..], records, after].map(IoSlice::new);
-        let context = &mut Context::from_waker(Waker::noop());
-        // An error or a full socket is ignored here. The next `write_some` meets it again, with a
-        // real waker and a caller to report to.
-        let written = match Pin::new(&mut self.stream).poll_write_vectored(context, &parts) {
-            Poll::Ready(Ok(written)) => written,
-            Poll::Ready(Err(_)) | Poll::Pending => 0,
-        };
-        let records_sent = (self.sent + written).saturating_sub(at).min(records.len());
-        self.sent += written - records_sent;
-        if records_sent < records.len() {
-            let after = self.outgoing.split_off(at);
-            self.outgoing.extend_from_slice(&records[records_sent..]);
-            self.outgoing.extend(after);
+    fn write_around(&mut self, at: usize, records: Parts<'_>) {
+        let records_bytes: usize = records.iter().map(|part| part.len()).sum();
+        if records_bytes <= COPIED_BYTES_MAX {
+            self.insert_outgoing(at, records, 0);
+            self.sent += write_at_once(&mut self.stream, [&self.outgoing[self.sent..]]);
+            return;
         }
+        let (before, after) = self.outgoing.split_at(at);
+        let [head, body, tail] = records;
+        let written =
+            write_at_once(&mut self.stream, [&before[self.sent..], head, body, tail, after]);
+        let records_sent = (self.sent + written).saturating_sub(at).min(records_bytes);
+        self.sent += written - records_sent;
+        self.insert_outgoing(at, records, records_sent);
+    }
+
+    /// Puts `records` in at `at`, without their first `skipped` bytes.
+    fn insert_outgoing(&mut self, at: usize, records: Parts<'_>, mut skipped: usize) {
+        let after = at..self.outgoing.len();
+        for part in records {
+            self.outgoing.extend_from_slice(part.get(skipped..).unwrap_or_default());
+            skipped = skipped.saturating_sub(part.len());
+        }
+        self.outgoing[at..].rotate_left(after.len());
     }
 
     /// Sends as much as the socket takes without waiting.
@@ -211,6 +239,26 @@ impl Connection {
     ) -> Poll<Result<(), ClientError>> {
         ready!(self.poll_renewal(context))?;
         self.poll_next_reply(context, reply)
+    }
+
+    /// For one of many connections that take turns with `reply`. They receive into its memory, which
+    /// stays in the CPU's cache, and hold none of their own between replies.
+    pub fn poll_receive_shared(
+        &mut self,
+        context: &mut Context<'_>,
+        reply: &mut Reply,
+    ) -> Poll<Result<(), ClientError>> {
+        prefetch_all(&*self.arrival);
+        self.unanswered.front().inspect(|header| prefetch_all(*header));
+        self.reuse(reply);
+        let polled = self.poll_receive(context, reply);
+        if self.filled == 0 {
+            let unused = std::mem::take(&mut self.incoming);
+            if polled.is_pending() {
+                reply.buffer = unused;
+            }
+        }
+        polled
     }
 
     fn poll_next_reply(
@@ -247,7 +295,7 @@ impl Connection {
         let sasl = broker.access.sasl.as_ref().expect("only a login begins a session");
         let mut exchange = sasl.begin(&broker.host).map_err(|reason| broker.denied(reason))?;
         let first = exchange.step(None).map_err(|reason| broker.denied(reason))?;
-        self.queue(&SaslHandshakeRequest { mechanism: sasl.mechanism() }, &[])?;
+        self.queue(&SaslHandshakeRequest { mechanism: sasl.mechanism() }, NO_RECORDS)?;
         self.continue_renewal(Box::new(Renewal { exchange, held: Some(Held::default()) }), first)
     }
 
@@ -258,7 +306,7 @@ impl Connection {
         next: Option<Message>,
     ) -> Result<(), ClientError> {
         let Some(Message { token, is_last }) = next else { return Ok(()) };
-        self.queue(&SaslAuthenticateRequest { token: &token }, &[])?;
+        self.queue(&SaslAuthenticateRequest { token: &token }, NO_RECORDS)?;
         if let Some(Held { bytes, headers }) = renewal.held.take_if(|_| is_last) {
             self.outgoing.extend(bytes);
             self.unanswered.extend(headers);
@@ -404,6 +452,16 @@ impl Connection {
             [b'H', b'T', b'T', b'P', ..] => self.broker.not_kafka("it speaks HTTP"),
             _ => self.broker.not_kafka(format!("it announces a reply of {length} bytes")),
         }
+    }
+}
+
+/// An error or a full socket is ignored here. The next `write_some` meets it again, with a real
+/// waker and a caller to report to.
+fn write_at_once<const N: usize>(stream: &mut Box<dyn Stream>, parts: [&[u8]; N]) -> usize {
+    let context = &mut Context::from_waker(Waker::noop());
+    match Pin::new(stream).poll_write_vectored(context, &parts.map(IoSlice::new)) {
+        Poll::Ready(Ok(written)) => written,
+        Poll::Ready(Err(_)) | Poll::Pending => 0,
     }
 }
 

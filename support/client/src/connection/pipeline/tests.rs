@@ -78,7 +78,8 @@ fn request(records: RecordSet<'_>) -> ProduceRequest<'_> {
 
 #[test]
 fn detached_records_leave_in_order_wherever_the_socket_fills() {
-    let batches = [&b"the first batch"[..], b"second", b"third"];
+    let long = Vec::from_iter((0..=COPIED_BYTES_MAX).map(|at| (at % 251) as u8));
+    let batches = [&b"the first batch"[..], &long, b"third"];
     let mut expected = Vec::new();
     for (id, batch) in (1..).zip(batches) {
         encode_request(&mut expected, 7, id, "linerate", &request(RecordSet::Inline(batch)));
@@ -87,8 +88,9 @@ fn detached_records_leave_in_order_wherever_the_socket_fills() {
         let (mut connection, peer, _) = connect();
         peer.borrow_mut().room = room;
         for batch in batches {
+            let parts = [&batch[..1], &batch[1..4], &batch[4..]];
             connection
-                .send_with_records(&request(RecordSet::Detached(batch.len())), batch)
+                .send_with_records(&request(RecordSet::Detached(batch.len())), parts)
                 .unwrap();
         }
         assert_eq!(peer.borrow().taken, expected[..room]);
@@ -113,4 +115,22 @@ fn a_reply_has_waited_as_long_as_its_longest_waiting_part() {
     assert_eq!(receive(&[7], Some(1)), Poll::Ready(Some(5)));
     assert_eq!(receive(&[0, 0, 0, 1, 7], Some(2)), Poll::Ready(Some(2)));
     assert_eq!(receive(&[0, 0, 0, 1, 7], None), Poll::Ready(None));
+}
+
+#[test]
+fn connections_that_share_a_reply_keep_their_own_unfinished_bytes() {
+    let mut ends = [connect(), connect()];
+    let mut reply = Reply::default();
+    let mut receive = |end: usize, bytes: &[u8]| {
+        let (connection, peer, _) = &mut ends[end];
+        connection.send(&request(RecordSet::default())).unwrap();
+        peer.borrow_mut().to_give.extend(bytes);
+        let context = &mut Context::from_waker(Waker::noop());
+        connection.poll_receive_shared(context, &mut reply).map(|_| reply.buffer[4..6].to_vec())
+    };
+    assert_eq!(receive(0, &[0, 0, 0, 2, 1]), Poll::Pending);
+    assert_eq!(receive(1, &[0, 0, 0, 2, 7, 8, 0, 0]), Poll::Ready(vec![7, 8]));
+    assert_eq!(receive(0, &[2]), Poll::Ready(vec![1, 2]));
+    assert_eq!(receive(0, &[]), Poll::Pending);
+    assert_eq!(receive(1, &[0, 2, 5, 6]), Poll::Ready(vec![5, 6]));
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use linerate_ring::prefetch;
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, Event, EventData, EventFlags};
 use rustix::event::{EventfdFlags, Timespec, eventfd};
@@ -168,6 +169,11 @@ impl Reactor {
             waker.wake();
         }
         let mut sockets = self.sockets.borrow_mut();
+        // A wake writes to its task. Among thousands, that has left the cache.
+        let woken = events.iter().filter_map(|event| sockets.get({ event.data }.u64() as usize));
+        for waker in woken.flat_map(|readiness| readiness.wakers.iter().flatten()) {
+            prefetch(waker.data().cast());
+        }
         for Event { flags, data, .. } in events.drain(..) {
             let Some(readiness) = sockets.get_mut(data.u64() as usize) else { continue };
             readiness.flags |= flags;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use rustix::io::Errno;
-use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
+use rustix::net::{SendAncillaryBuffer, SendFlags, send, sendmsg};
 
 use super::reactor::{Direction, Reactor};
 use crate::runtime::socket::SocketDriver;
@@ -51,7 +51,11 @@ impl SocketDriver for Stream {
         loop {
             ready!(self.reactor.poll_ready(self.key, Direction::Write, context));
             let no_control = &mut SendAncillaryBuffer::default();
-            match sendmsg(&self.socket, parts, no_control, SendFlags::NOSIGNAL) {
+            let sent = match parts {
+                [only] => send(&self.socket, only, SendFlags::NOSIGNAL),
+                _ => sendmsg(&self.socket, parts, no_control, SendFlags::NOSIGNAL),
+            };
+            match sent {
                 Err(Errno::AGAIN) => self.reactor.clear_ready(self.key, Direction::Write),
                 sent => return Poll::Ready(sent.map_err(Into::into)),
             }

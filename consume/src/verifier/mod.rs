@@ -1,11 +1,14 @@
 //! Verifies one partition: every record once and in its producer's order, and none missing.
 
+mod batch_stamps;
+
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
+use batch_stamps::Marked;
 use linerate_metrics::{Finding, Verification};
-use linerate_wire::{Batch, Envelope, Stamp};
+use linerate_wire::{Batch, Envelope, Record, Stamp};
 use rustc_hash::FxHashMap;
 
 use crate::plan::{Before, Expected};
@@ -63,6 +66,11 @@ pub struct Verifier {
     before: Before,
     /// Offsets before the start that may have held records to be checked.
     offsets_before: u64,
+    marked: Marked,
+    /// Marked records whose stamp was never read.
+    unattributed: u64,
+    /// The scheduled times that the last piece told of records that it did not visit with one.
+    late_times_us: Vec<u64>,
     findings: Verification,
 }
 
@@ -82,6 +90,9 @@ impl Verifier {
             vacant_offsets: 0,
             before: Before::Nothing,
             offsets_before: 0,
+            marked: Marked::default(),
+            unattributed: 0,
+            late_times_us: Vec::new(),
             findings: Verification::default(),
         }
     }
@@ -127,6 +138,7 @@ impl Verifier {
         wants_envelopes: bool,
         visit: impl FnMut(i64, &[u8], Option<u64>, &Envelope<'_>),
     ) -> Contents {
+        self.late_times_us.clear();
         match piece.checked() {
             Piece::Intact(batch) => return self.batch(batch, offsets, wants_envelopes, visit),
             Piece::Aborted(batch) => {
@@ -136,7 +148,7 @@ impl Verifier {
             Piece::Absent => self.absent(offsets),
             Piece::Corrupt | Piece::Unchecked(_) => self.corrupt(offsets),
             Piece::Expired => {
-                self.skips += 1;
+                self.skip();
                 self.findings.expired += length(&offsets);
             }
         }
@@ -155,6 +167,19 @@ impl Verifier {
         let mut contents = Contents::default();
         let mut next_offset = offsets.start;
         let walk = batch.read_records(|records| {
+            let held = base_offset..base_offset.saturating_add(batch.record_count().into());
+            if let Some(stamp) = records.batch_stamp()
+                && held.start <= offsets.start
+                && offsets.end <= held.end
+            {
+                if self.has_marked() {
+                    self.end_marked_without_stamp(offsets.start);
+                }
+                contents =
+                    self.whole_batch((&batch, &stamp), records, &offsets, wants_envelopes, visit);
+                next_offset = offsets.end;
+                return;
+            }
             while let (from_here, Some(record)) = (records.clone(), records.next()) {
                 let offset = base_offset.saturating_add(record.offset_delta);
                 if !offsets.contains(&offset) {
@@ -163,7 +188,7 @@ impl Verifier {
                 if offset != next_offset {
                     self.absent(next_offset..offset);
                 }
-                let stamp = self.stamp_to_check(record.stamp);
+                let stamp = self.stamp_to_check(&record, offset);
                 let sequence = stamp.and_then(|stamp| self.stamp(stamp, offset));
                 let envelope =
                     wants_envelopes.then(|| Envelope::of_next(&from_here, &batch)).flatten();
@@ -205,17 +230,24 @@ impl Verifier {
         contents
     }
 
-    /// The record's stamp, if it is to be checked. Otherwise counts it as unstamped or another
-    /// run's.
+    /// The record's own stamp, if it is to be checked. Otherwise counts it as marked, unstamped or
+    /// another run's.
     #[inline]
-    fn stamp_to_check(&mut self, header: Option<&[u8]>) -> Option<Stamp> {
-        // A header of another size under the same key is somebody else's.
-        match header.and_then(Stamp::decode) {
+    fn stamp_to_check(&mut self, record: &Record<'_>, offset: i64) -> Option<Stamp> {
+        match record.stamp.and_then(Stamp::decode) {
             Some(stamp) if self.checks(stamp.run) => return Some(stamp),
             Some(_) => self.findings.other_runs += 1,
+            None if record.stamp.is_some() && self.regrouped(record, offset) => {}
+            // A header of another size under the same key is somebody else's.
             None => self.findings.unstamped += 1,
         }
         None
+    }
+
+    /// The scheduled times of regrouped records, whose stamp came with the last piece.
+    #[inline]
+    pub(crate) fn late_times_us(&self) -> &[u64] {
+        &self.late_times_us
     }
 
     #[inline]
@@ -286,8 +318,13 @@ impl Verifier {
         });
     }
 
-    fn corrupt(&mut self, offsets: Range<i64>) {
+    fn skip(&mut self) {
+        self.give_up_marked();
         self.skips += 1;
+    }
+
+    fn corrupt(&mut self, offsets: Range<i64>) {
+        self.skip();
         self.findings.corrupt += length(&offsets);
         let name = &self.name;
         self.findings.note(Finding::Corrupt, || {
@@ -298,7 +335,7 @@ impl Verifier {
     #[cold]
     fn absent(&mut self, offsets: Range<i64>) {
         if self.is_compacted && !offsets.is_empty() {
-            self.skips += 1;
+            self.skip();
             self.findings.compacted += length(&offsets);
         } else {
             self.vacant_offsets += length(&offsets);
@@ -330,8 +367,10 @@ impl Verifier {
         acknowledged: Option<&[Expected]>,
         unread: Option<u64>,
     ) -> Verification {
+        self.give_up_marked();
+        let Verification { corrupt, expired, compacted, .. } = self.findings;
         let mut unread_offsets = UnreadOffsets {
-            skipped: self.findings.corrupt + self.findings.expired + self.findings.compacted,
+            skipped: corrupt + expired + compacted + self.unattributed,
             before: self.offsets_before,
         };
         let Forgotten { missing: plain, maybe_skipped } = self.forgotten;
@@ -404,7 +443,7 @@ impl Verifier {
 /// Offsets that were never read. Each can stand for one missing record and no more, so a real
 /// loss cannot hide behind an expiry.
 struct UnreadOffsets {
-    /// Already counted as corrupt, expired or compacted.
+    /// Already counted as corrupt, expired or compacted, or marked and without a stamp.
     skipped: u64,
     before: u64,
 }
