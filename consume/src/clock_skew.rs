@@ -90,6 +90,7 @@ impl ClockSkewProbe<'_> {
             verifier.take(Piece::Intact(batch), offsets, |_, time_us| {
                 newest_us = newest_us.max(time_us)
             });
+            newest_us = newest_us.max(verifier.late_times_us().last().copied());
         }
         Ok(newest_us.map(|time_us| now_us.wrapping_sub(time_us) as i64))
     }

@@ -47,7 +47,7 @@ pub fn needs(mut scenario: Scenario) -> Result<Needs> {
     let subscriptions = scenario.read.as_ref().map_or(0, |read| read.subscriptions);
     let pairs = shape.producer_pairs(&scenario) + subscriptions * shape.partitions;
     let payload_bytes = workload.as_ref().map_or(0.0, |Workload { plan, .. }| {
-        plan.payloads.count() as f64 * plan.payloads.mean_bytes()
+        plan.payloads.count() as f64 * plan.payloads.mean_bytes() + plan.stock_bytes_max() as f64
     });
     let backlog_bytes =
         workload.as_ref().and_then(|workload| workload.backlog).map_or(0, |backlog| backlog.bytes);

@@ -29,8 +29,8 @@ impl Assembler {
         Self { builder, stock: Stock::new(plan), unstocked: None }
     }
 
-    /// Also notes the batch's sizes in it. If it `may_repeat`, it can get the payloads of an earlier
-    /// batch in place of its own. A retry gets those of its first attempt.
+    /// Builds `batch`, and notes its sizes in it. If it `may_repeat`, it can get the payloads of an
+    /// earlier batch in place of its own. A retry gets those of its first attempt.
     pub(crate) fn assemble(
         &mut self,
         plan: &Plan,

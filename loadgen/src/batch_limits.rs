@@ -75,6 +75,11 @@ impl BatchLimits {
         self.ratio.is_some() && bytes + batches * self.framing_bytes > self.given_request_bytes
     }
 
+    /// Whether so many batches fit into a request, however full they are.
+    pub(crate) fn holds_full_batches(&self, batches: usize) -> bool {
+        batches == 1 || batches * (self.batch_bytes + self.overhead_bytes()) <= self.request_bytes
+    }
+
     /// What one more batch takes of `request_bytes`, beside its records. Its header and framing
     /// are not compressed, so they count for more where records are.
     pub(crate) fn overhead_bytes(&self) -> usize {

@@ -2,7 +2,8 @@
 
 use linerate_wire::{BatchBuilder, BatchStamp, Compression, Stamp, Stamping, UnstampedSizer};
 
-use crate::plan::Plan;
+use crate::plan::{Arrivals, Plan};
+use crate::stock::Stock;
 
 /// How much payload is sampled for one figure, unless that is fewer or more batches than these.
 const SAMPLE_BYTES: f64 = (2 << 20) as f64;
@@ -23,7 +24,12 @@ impl Plan {
         self.sample(records_each, |records| sizer.batch_bytes(codec, records.iter().copied()))
     }
 
-    /// The same as this plan sends them, with stamps.
+    /// The most memory that each of the generator's threads takes for batches to send again.
+    pub fn stock_bytes_max(&self) -> u64 {
+        Stock::bytes_max(self)
+    }
+
+    /// As [`Self::unstamped_ratio`], with this plan's stamps.
     pub fn stamped_ratio(
         &self,
         codec: Compression,
@@ -32,6 +38,7 @@ impl Plan {
     ) -> f64 {
         let mut builder = BatchBuilder::new(codec).at_level(level);
         let gap_us = self.rate_of(1).map_or(0.0, |rate| 1e6 / rate);
+        let is_uneven = self.pace.is_some_and(|pace| pace.arrivals == Arrivals::Poisson);
         let stamp = |sequence: u64| {
             // Any recent time has as many significant bytes as a real one.
             let scheduled_us = (1.7e15 + sequence as f64 * gap_us) as u64;
@@ -45,7 +52,11 @@ impl Plan {
                 builder.finish(None).len()
             }
             Stamping::Batch => {
-                let stamp = BatchStamp::at_once(stamp(0), records.len() as u32);
+                // Any uneven times take as many bytes as Poisson arrivals do.
+                let time_us = |index: usize| {
+                    stamp(0).scheduled_us + if is_uneven { 10 * (index as u64).pow(2) } else { 0 }
+                };
+                let stamp = BatchStamp::over(stamp(0), (0..records.len()).map(time_us));
                 let ready = builder.prepare(records.iter().map(|(_, value)| *value), &stamp);
                 builder.finish_ready(&ready, &stamp, None).iter().map(|part| part.len()).sum()
             }

@@ -277,7 +277,6 @@ impl<'a> Batcher<'a> {
 
 /// Where in the payloads a producer begins.
 fn first_payload(plan: &Plan, producer: u64) -> usize {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
     let payloads = plan.payloads.count();
     let producers = u64::from(plan.producers);
     match plan.extent {
@@ -287,9 +286,21 @@ fn first_payload(plan: &Plan, producer: u64) -> usize {
             ((all / producers * producer + producer.min(all % producers)) % payloads as u64)
                 as usize
         }
-        // However few of the producers have sent yet, they have begun at well-spread payloads.
-        _ => ((producer as f64 * GOLDEN_RATIO).fract() * payloads as f64) as usize,
+        _ => (payloads as u64 * scattered(producer, producers) / producers) as usize,
     }
+}
+
+/// A different number below `count` for each `index`, such that the first few are well spread too.
+fn scattered(index: u64, count: u64) -> u64 {
+    const GOLDEN_SECTION: f64 = 0.618_033_988_749_895;
+    let divisor = |mut a: u64, mut b: u64| {
+        while b > 0 {
+            (a, b) = (b, a % b);
+        }
+        a
+    };
+    let mut steps = (count as f64 * GOLDEN_SECTION) as u64..;
+    index * steps.find(|step| divisor(*step, count) == 1).expect("count + 1 will do") % count
 }
 
 #[cfg(test)]

@@ -16,11 +16,15 @@ const PAYLOADS_MAX: usize = 1 << 17;
 /// A run of up to so many records has little to gain, and its user may count each line.
 const EXACT_RECORDS_MAX: u64 = 100_000;
 /// Producers that begin at scattered payloads have sent them all once they have sent twice as many.
-const FIRST_LAPS: u64 = 2;
+const FIRST_LAPS_MIN: u64 = 2;
+/// Few payloads get more laps, up to this much, so that each is in about as many batches.
+const FIRST_BYTES: u64 = 8 << 20;
 /// Memory for the kinds of batch that the first laps had too few of.
 const LATER_BYTES_MAX: usize = 24 << 20;
-/// A kind is repeated only when it has this many, or when half of that memory is used.
+/// A kind is repeated only when it has this many variants and records, or when half of that memory
+/// is used.
 const VARIANTS_MIN: usize = 8;
+const KIND_RECORDS_MIN: usize = 4096;
 /// Repeats may make a thread's payload bytes differ from those of its drafts by one in so many.
 const DRIFT_DIVISOR: u64 = 1000;
 /// Beyond this, the CPU sees by itself what a copy will read.
@@ -44,28 +48,44 @@ pub(crate) struct Stock {
     /// What is left of the first laps.
     first_records: u64,
     later_bytes_left: usize,
+    kind_records_min: usize,
     drafted_bytes: u64,
     /// The payload bytes that were sent, less those that were drafted.
     drift_bytes: i64,
 }
 
 impl Stock {
-    /// Otherwise all payloads are sent in their order, and nothing is kept.
+    /// Whether the plan's batches repeat each other's payloads.
     pub(crate) fn is_used_by(plan: &Plan) -> bool {
         let count = plan.payloads.count();
-        let exact_records = EXACT_RECORDS_MAX.max(FIRST_LAPS * count as u64);
+        let exact_records = EXACT_RECORDS_MAX.max(FIRST_LAPS_MIN * count as u64);
         plan.stamping == Stamping::Batch
             && count <= PAYLOADS_MAX
             && count as f64 * plan.payloads.mean_bytes() <= PAYLOAD_BYTES_MAX
             && !matches!(plan.extent, Extent::Records(all) if all <= exact_records)
     }
 
+    /// The most that one thread keeps, if the records do not compress.
+    pub(crate) fn bytes_max(plan: &Plan) -> u64 {
+        let first_bytes = first_records(plan) * plan.record_bytes();
+        if Self::is_used_by(plan) { first_bytes + LATER_BYTES_MAX as u64 } else { 0 }
+    }
+
     pub(crate) fn new(plan: &Plan) -> Self {
         if !Self::is_used_by(plan) {
             return Self::default();
         }
-        let first_records = FIRST_LAPS * plan.payloads.count() as u64;
-        Self { first_records, later_bytes_left: LATER_BYTES_MAX, ..Self::default() }
+        let first_records = first_records(plan);
+        // A paced run spends the first laps on its short first lingers, whose kinds do not return.
+        let count = plan.payloads.count();
+        let kind_records_min =
+            if plan.pace.is_some() { count } else { count.min(KIND_RECORDS_MIN) };
+        Self {
+            first_records,
+            kind_records_min,
+            later_bytes_left: LATER_BYTES_MAX,
+            ..Self::default()
+        }
     }
 
     /// Records to send in place of a draft with this stamp and `payload_bytes`, if it is time to
@@ -78,7 +98,9 @@ impl Stock {
         self.drafted_bytes += payload_bytes;
         let kind = self.kinds.get_mut(&kind_of(stamp)).filter(|_| self.first_records == 0)?;
         let count = kind.variants.len();
-        if count < VARIANTS_MIN && self.later_bytes_left > LATER_BYTES_MAX / 2 {
+        let are_few =
+            count < VARIANTS_MIN || count * (stamp.records as usize) < self.kind_records_min;
+        if are_few && self.later_bytes_left > LATER_BYTES_MAX / 2 {
             return None;
         }
         // A few variants may be larger or smaller than the payloads' mean, which would change the
@@ -120,6 +142,13 @@ impl Stock {
     pub(crate) fn get(&self, index: StockIndex) -> &ReadyRecords {
         &self.entries[index.0 as usize]
     }
+}
+
+fn first_records(plan: &Plan) -> u64 {
+    let count = plan.payloads.count() as u64;
+    // Each record may be a batch of its own.
+    let lap_bytes = count * (plan.record_bytes() + size_of::<ReadyRecords>() as u64);
+    count * FIRST_LAPS_MIN.max(FIRST_BYTES / lap_bytes)
 }
 
 fn kind_of(stamp: &BatchStamp<'_>) -> (u32, usize) {

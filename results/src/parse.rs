@@ -37,6 +37,10 @@ pub(crate) fn result(json: &[u8], path: &Path) -> Result<RunResult, ResultError>
     if result.failure.is_none() && result.versions.linerate == VERSION_WITHOUT_FAILURES {
         result.failure = failure_in(&result.conclusion);
     }
+    // Before there was a choice, each record had a stamp.
+    if result.scenario.contains_key("compression") {
+        result.scenario.entry("stamp").or_insert("record".into());
+    }
     Ok(result)
 }
 

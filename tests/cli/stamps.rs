@@ -53,9 +53,12 @@ fn a_baseline_from_before_batch_stamps_compares_only_with_record_stamps() {
     sandbox.run(SHORT, "batch", 0);
     for base in ["old.json", "record"] {
         let refused = sandbox.spawn(&format!("compare {base} batch")).finish();
-        assert_refusal(&refused, "the workloads differ in stamp", "--stamp record");
+        assert_refusal(&refused, "the workloads differ in stamp", "the same --stamp");
     }
     let compared = sandbox.spawn("compare old.json record").finish();
     assert!(!String::from_utf8_lossy(&compared.stderr).contains("differ"), "{compared:?}");
     assert!(!compared.stdout.is_empty());
+    sandbox.run(&format!("{SHORT} --keys uniform"), "keyed", 0);
+    let compared = sandbox.spawn("compare batch keyed --vary keys").finish();
+    assert!(String::from_utf8_lossy(&compared.stdout).contains("stamp from batch to record"));
 }

@@ -17,6 +17,8 @@ pub(super) struct Marked {
     records: u64,
     first_offset: i64,
     digest: MarkedDigest,
+    /// Offsets just before them were not read, and may have held the first of their batch.
+    pub(super) is_cut_off: bool,
 }
 
 impl Verifier {
@@ -34,6 +36,7 @@ impl Verifier {
         let indices = (offsets.start - base_offset) as u32..(offsets.end - base_offset) as u32;
         let is_checked = self.checks(stamp.first.run);
         let mut contents = Contents { records: length(offsets), ..Contents::default() };
+        self.marked.is_cut_off = false;
         if is_checked {
             self.take_stamped(stamp, indices.clone(), offsets.start);
         } else {
@@ -63,7 +66,7 @@ impl Verifier {
 
     /// Takes a record that has a mark or a batch stamp, and returns whether it has either.
     #[cold]
-    pub(super) fn regrouped(&mut self, record: &Record<'_>, offset: i64) -> bool {
+    pub(super) fn take_if_marked(&mut self, record: &Record<'_>, offset: i64) -> bool {
         let stamp = record.stamp.and_then(BatchStamp::decode);
         if stamp.is_none() && !record.is_marked() {
             return false;
@@ -76,12 +79,18 @@ impl Verifier {
             self.marked.digest.add(record.value);
             return true;
         };
-        let Marked { records, first_offset, digest } = std::mem::take(&mut self.marked);
+        let are_too_few = self.marked.records < stamp.records.into();
+        if are_too_few && self.marked.is_cut_off && self.checks(stamp.first.run) {
+            self.give_up_marked();
+            return true;
+        }
+        let Marked { records, first_offset, digest, .. } = std::mem::take(&mut self.marked);
         if !self.checks(stamp.first.run) {
             self.findings.other_runs += records;
-        } else if records < stamp.records.into() || digest.is_completed_by(record.value, &stamp) {
-            // Too few are taken to be the last ones. The others then count as missing, unless
-            // they were not read, or were read before and these are repeats.
+        } else if are_too_few || digest.is_completed_by(record.value, &stamp) {
+            // Too few are taken to be the last ones. The others then count as missing, unless they
+            // were read before and these are repeats.
+            self.has_guessed_sequences |= are_too_few;
             let indices = stamp.records - records as u32..stamp.records;
             self.take_stamped(&stamp, indices.clone(), first_offset);
             self.late_times_us.extend(indices.map(|index| stamp.scheduled_us(index)));
@@ -98,8 +107,8 @@ impl Verifier {
         self.unlike_their_stamp(records, first_offset..offset);
     }
 
-    /// The stamp of the marked records may lie at offsets that will not be read, so nothing can be
-    /// said of them.
+    /// Their stamp, or others that its digest covers, lie at offsets that are not read. So nothing
+    /// can be said of the marked records.
     pub(super) fn give_up_marked(&mut self) {
         let records = std::mem::take(&mut self.marked).records;
         self.skips += u64::from(records > 0);
@@ -107,11 +116,23 @@ impl Verifier {
         self.unattributed += records;
     }
 
+    /// For a log that was read to its end, and whose records are all known. Marked records at that
+    /// end are the start of a batch whose rest is lost, or else they are too many.
+    pub(super) fn judge_marked_at_end(&mut self) {
+        let Marked { records, first_offset, .. } = std::mem::take(&mut self.marked);
+        if self.findings.lost > 0 {
+            self.findings.unstamped += records;
+        } else if records > 0 {
+            self.unlike_their_stamp(records, first_offset..first_offset + records as i64);
+        }
+    }
+
     pub(super) fn has_marked(&self) -> bool {
         self.marked.records > 0
     }
 
     fn unlike_their_stamp(&mut self, records: u64, offsets: Range<i64>) {
+        self.has_guessed_sequences = true;
         self.skips += 1;
         self.findings.corrupt += records;
         let name = &self.name;

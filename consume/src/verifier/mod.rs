@@ -69,6 +69,8 @@ pub struct Verifier {
     marked: Marked,
     /// Marked records whose stamp was never read.
     unattributed: u64,
+    /// Regrouped records were missing, and their stamp cannot tell which.
+    has_guessed_sequences: bool,
     /// The scheduled times that the last piece told of records that it did not visit with one.
     late_times_us: Vec<u64>,
     findings: Verification,
@@ -92,12 +94,14 @@ impl Verifier {
             offsets_before: 0,
             marked: Marked::default(),
             unattributed: 0,
+            has_guessed_sequences: false,
             late_times_us: Vec::new(),
             findings: Verification::default(),
         }
     }
 
-    pub(crate) fn starting_at(self, offset: i64, before: Before) -> Self {
+    pub(crate) fn starting_at(mut self, offset: i64, before: Before) -> Self {
+        self.marked.is_cut_off = offset > 0;
         let offsets_before = if before == Before::Nothing { 0 } else { offset.max(0) as u64 };
         Self { before, offsets_before, skips: u64::from(offsets_before > 0), ..self }
     }
@@ -237,7 +241,7 @@ impl Verifier {
         match record.stamp.and_then(Stamp::decode) {
             Some(stamp) if self.checks(stamp.run) => return Some(stamp),
             Some(_) => self.findings.other_runs += 1,
-            None if record.stamp.is_some() && self.regrouped(record, offset) => {}
+            None if record.stamp.is_some() && self.take_if_marked(record, offset) => {}
             // A header of another size under the same key is somebody else's.
             None => self.findings.unstamped += 1,
         }
@@ -320,6 +324,7 @@ impl Verifier {
 
     fn skip(&mut self) {
         self.give_up_marked();
+        self.marked.is_cut_off = true;
         self.skips += 1;
     }
 
@@ -367,7 +372,9 @@ impl Verifier {
         acknowledged: Option<&[Expected]>,
         unread: Option<u64>,
     ) -> Verification {
-        self.give_up_marked();
+        if acknowledged.is_none() || unread != Some(0) {
+            self.give_up_marked();
+        }
         let Verification { corrupt, expired, compacted, .. } = self.findings;
         let mut unread_offsets = UnreadOffsets {
             skipped: corrupt + expired + compacted + self.unattributed,
@@ -382,7 +389,8 @@ impl Verifier {
             Some(acknowledged) => {
                 self.findings.lost = forgotten;
                 self.findings.unverified = plain + maybe_skipped - forgotten;
-                self.reconcile(acknowledged, unread == Some(0), &mut unread_offsets)
+                self.reconcile(acknowledged, unread == Some(0), &mut unread_offsets);
+                self.judge_marked_at_end();
             }
             None => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
@@ -410,6 +418,7 @@ impl Verifier {
         is_at_end: bool,
         unread_offsets: &mut UnreadOffsets,
     ) {
+        let doubt = if self.has_guessed_sequences { ", or others near there" } else { "" };
         let unseen = Sequence::default();
         let name = &self.name;
         let findings = &mut self.findings;
@@ -431,7 +440,7 @@ impl Verifier {
                     let sequences =
                         span("sequence", missing.range.end - lost, missing.range.end - 1);
                     findings.note(Finding::Lost, || {
-                        format!("{name}, producer {}, {sequences}", range.producer)
+                        format!("{name}, producer {}, {sequences}{doubt}", range.producer)
                     });
                 }
             }

@@ -21,7 +21,7 @@ const FOLLOWERS: [(&str, &[&str]); 16] = [
     ("batch-size", &["warmup"]),
     ("rate", &["warmup"]),
     ("producers", &["warmup"]),
-    ("keys", &["key-count", "partitioner"]),
+    ("keys", &["key-count", "partitioner", "stamp"]),
     ("parse", &["fields"]),
     ("backlog", &["retention"]),
     ("chaos", &["chaos-every"]),

@@ -16,7 +16,7 @@ use super::load::TopicOverrides;
 use super::rate::Rate;
 use super::settled::{DEFAULT_RETENTION, Role, Scenario, align_stamps};
 use super::sweep::{Sweep, Sweeps};
-use super::values::FaultKind;
+use super::values::{FaultKind, StampChoice};
 use super::{checks, layers};
 
 /// These shape only a topic that has to be created.
@@ -113,6 +113,10 @@ fn settle(role: Role, source: &Path, flags: &Keys, layered: Layered) -> Result<S
     let has_given_rate = load.rate.is_some();
     let mut load = Load::resolve(load)?;
     let has_own_server = cluster.brokers.is_none();
+    // A table times each record as it takes it, and a cluster may have moved its stamp further on.
+    if load.stamp == StampChoice::Auto && !has_own_server && table != TableKeys::default() {
+        load.stamp = StampChoice::Record;
+    }
     let chaos = match role {
         Role::Consume => None,
         Role::Run | Role::Produce => Chaos::resolve(&mut load, has_own_server)?,

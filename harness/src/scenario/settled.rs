@@ -272,7 +272,9 @@ impl Scenario {
 
 /// Runs that are to be compared get the same kind of stamp, unless theirs were chosen.
 pub(crate) fn align_stamps<'a>(scenarios: impl IntoIterator<Item = &'a mut Scenario>) {
-    let loads = scenarios.into_iter().filter_map(|scenario| scenario.load.as_mut());
+    let loads = scenarios.into_iter().flat_map(|Scenario { load, streams, .. }| {
+        streams.iter_mut().flat_map(|stream| &mut stream.load).chain(load)
+    });
     let mut open = Vec::from_iter(loads.filter(|load| load.stamp == StampChoice::Auto));
     if open.iter().any(|load| load.stamping() == Stamping::Record) {
         open.iter_mut().for_each(|load| load.stamp = StampChoice::Record);

@@ -14,8 +14,8 @@ const RATE_HIGH: f64 = 50_000.0;
 /// A write waits for this share of the connections that sent in a period, so that clients who wait
 /// for their replies do not run dry. That makes it wait this share of a period at most.
 const SHARE: f64 = 1.0 / 8.0;
-/// A shard that is behind writes only full pages, for up to this long. Its requests wait longer
-/// to be received than for that.
+/// While more requests wait to be received, only full pages are written for up to this long. That
+/// adds little to the time that they queue anyway.
 const BEHIND_GAP: Duration = Duration::from_millis(2);
 /// More would push what was received out of the CPU's cache before it is handled.
 const COMPLETIONS_MAX: usize = 16;

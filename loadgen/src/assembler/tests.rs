@@ -73,7 +73,7 @@ fn as_many_records_as_lines_send_each_line_once_and_more_send_all_lines() {
 
 #[test]
 fn a_long_run_prepares_few_of_its_batches() {
-    let plan = Plan { compression: Compression::Lz4, ..plan(numbers(3000), 20, 300_000) };
+    let plan = Plan { compression: Compression::Lz4, ..plan(numbers(3000), 20, 1_500_000) };
     let sent = batches(&plan);
     let distinct = BTreeSet::from_iter(sent.iter().map(|(batch, _)| values(batch))).len();
     assert!(sent.len() > 1000 && distinct < sent.len() / 8, "{distinct} of {}", sent.len());
@@ -84,7 +84,7 @@ fn repeats_keep_the_mean_size_of_the_payloads() {
     let payloads = Payloads::partly_random(1..=800, 0.0, Some(100), 1);
     let mean_bytes = payloads.mean_bytes();
     let pace = Some(Pace { records_per_second: 30_000.0, arrivals: Arrivals::Constant });
-    let sent = all_values(&Plan { pace, ..plan(payloads, 100, 120_000) });
+    let sent = all_values(&Plan { pace, ..plan(payloads, 100, 200_000) });
     let ratio = sent.concat().len() as f64 / sent.len() as f64 / mean_bytes;
     assert!((ratio - 1.0).abs() < 0.002, "{ratio}");
 }
@@ -116,5 +116,26 @@ fn a_stamped_batch_of_events_is_at_most_four_percent_larger_than_an_ordinary_pro
     for codec in Compression::ALL {
         let ratio = plan.stamped_ratio(codec, None, 300) / plan.unstamped_ratio(codec, None, 300);
         assert!((1.0..=1.04).contains(&ratio), "{codec:?}: {ratio}");
+    }
+}
+
+#[test]
+fn many_paced_producers_go_on_sending_most_payloads() {
+    let pace = Some(Pace { records_per_second: 20_000_000.0, arrivals: Arrivals::Constant });
+    let sent = all_values(&Plan { pace, ..plan(numbers(40_000), 10_000, 400_000) });
+    let distinct = BTreeSet::from_iter(&sent[200_000..300_000]).len();
+    assert!(distinct > 24_000, "{distinct}");
+}
+
+#[test]
+fn each_part_of_a_file_keeps_its_share_of_what_is_sent() {
+    for (lines, producers) in [(1000, 4), (60_000, 4), (60_000, 2000)] {
+        let text =
+            String::from_iter((0..lines).map(|line| format!("{}{line:09}\n", 4 * line / lines)));
+        let sent = all_values(&plan(Payloads::lines(text.as_bytes()), producers, 400_000));
+        for quarter in b'0'..=b'3' {
+            let share = sent.iter().filter(|value| value[0] == quarter).count() as f64 / 4e5;
+            assert!((share - 0.25).abs() < 0.01, "{lines} lines, {producers} producers: {share}");
+        }
     }
 }

@@ -159,7 +159,7 @@ impl Producer<'_> {
         let last = loop {
             let batches = &mut self.outbox.rounds[index].batches;
             // Other payloads fit a batch's limit too, but several such batches may not fit a request.
-            let may_repeat = batches.len() == 1 || plan.request_bytes_max.is_none();
+            let may_repeat = self.batcher.limits.holds_full_batches(batches.len());
             let mut last = [&[][..]; 3];
             let mut count = 0;
             let mut bytes = 0;

@@ -4,7 +4,6 @@ use crate::schema::RunResult;
 
 /// Listed among the differing keys if the records' contents differ, which no key's value shows.
 pub const PAYLOADS: &str = "payloads";
-const STAMP: &str = "stamp";
 /// Without fingerprints, payloads count as different if their mean sizes differ by this factor.
 const UNLIKE_SIZE: f64 = 1.1;
 
@@ -31,11 +30,6 @@ pub(crate) fn unlike_keys(rule: KeyRule, one: &RunResult, other: &RunResult) -> 
         })
     };
     let mut keys = Vec::from_iter(one.scenario.iter().filter(differs).map(|(key, _)| key.clone()));
-    // A result from before that key had a stamp on each record.
-    let lacks_stamp =
-        |run: &RunResult| run.generator.is_some() && !run.scenario.contains_key(STAMP);
-    let is_unlike = |old, new: &RunResult| lacks_stamp(old) && new.settings().stamps_batches;
-    keys.extend((is_unlike(one, other) || is_unlike(other, one)).then(|| STAMP.to_owned()));
     // Only a run with injected faults has the chaos keys, so the comparison above misses them.
     let has_faults = |run: &RunResult| run.settings().injects_faults;
     keys.extend((has_faults(one) != has_faults(other)).then(|| "chaos".to_owned()));

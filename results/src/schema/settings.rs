@@ -17,8 +17,6 @@ pub struct Settings<'a> {
     /// The payloads came from `--payload-file` or `--record-file`.
     pub has_payload_file: bool,
     pub has_record_keys: bool,
-    /// Each batch had one stamp. Otherwise each record had.
-    pub stamps_batches: bool,
     /// On each host, as are `consumers`.
     pub producers: Option<u64>,
     pub in_flight: Option<u64>,
@@ -71,7 +69,6 @@ impl<'a> Settings<'a> {
             has_backlog: is_given("backlog"),
             has_payload_file: ["payload-file", "record-file"].map(is_given).contains(&true),
             has_record_keys: is_given("key-count"),
-            stamps_batches: text("stamp") == Some("batch"),
             producers: number("producers"),
             in_flight: number("in-flight"),
             skips_acks: acks.is_some_and(|acks| acks == "0"),

@@ -279,7 +279,6 @@ fn results_read_each_setting_as_a_scenario_writes_it() {
         has_backlog: false,
         has_payload_file: true,
         has_record_keys: true,
-        stamps_batches: false,
         producers: Some(3),
         in_flight: Some(2),
         skips_acks: false,
@@ -302,8 +301,9 @@ fn results_read_each_setting_as_a_scenario_writes_it() {
     };
     assert_eq!(run.settings(), expected);
     assert!(result_of("--brokers a:1 --transaction-every 100").settings().has_transactions);
-    assert!(result_of("--stamp auto").settings().stamps_batches);
-    assert!(!result_of("--brokers a:1 --topic t --watch-group app").settings().stamps_batches);
+    assert_eq!(result_of("--stamp auto").scenario["stamp"], "batch");
+    assert_eq!(result_of("--brokers a:1 --topic t --watch-group app").scenario["stamp"], "record");
+    assert_eq!(result_of("warehouse --brokers a:1").scenario["stamp"], "record");
     assert!(result_of("--acks 0").settings().skips_acks);
     assert!(!result_of("--warmup 0").settings().has_warmup);
     assert!(result_of("single-consumer").settings().has_backlog);

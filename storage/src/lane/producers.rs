@@ -11,7 +11,7 @@ use crate::ids::PartitionKey;
 /// Batches remembered for each producer and partition: as many as it may have in flight.
 const BATCHES_MAX: usize = 5;
 /// Pairs of a producer and a partition. The one that has been silent longest is forgotten first.
-const PAIRS_MAX: usize = 1 << 15;
+const PAIRS_MAX: usize = 1 << 17;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Admission {

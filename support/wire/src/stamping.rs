@@ -21,9 +21,8 @@ impl Stamping {
         }
     }
 
-    /// The most that a record adds to a batch, for deltas below 2^20 and beside
-    /// [`Self::stamp_bytes_at`]. `value_bytes` includes its
-    /// key, which is shorter than 64 bytes.
+    /// The most that a record adds to a batch, without its part of the batch's stamp. `value_bytes`
+    /// includes its key, which is shorter than 64 bytes. Its deltas are below 2^20.
     #[inline]
     pub fn record_bytes_max(self, value_bytes: usize) -> usize {
         // Under a batch's stamp the time delta takes one byte, which leaves two for its time there.

@@ -9,6 +9,10 @@ use linerate_wire::{
 const FIRST: Stamp = Stamp { run: 1, producer: 2, sequence: 3, scheduled_us: 1 << 50 };
 
 fn values(count: usize, random: &mut fastrand::Rng) -> Vec<Vec<u8>> {
+    if count == 2 {
+        // These do not compress, and overfill a codec's buffers.
+        return vec![std::iter::repeat_with(|| random.u8(..)).take(70_000).collect(); 2];
+    }
     let line = |_| format!("GET /orders/{} took {} ms. ", random.u16(..), random.u8(..));
     let lines = Vec::from_iter((0..count).map(line));
     lines.iter().map(|line| line.repeat(random.usize(..8)).into()).collect()

@@ -79,12 +79,13 @@ fn no_loss_repeat_swap_or_change_in_a_copy_passes() {
         let mut records = produced();
         let at = random.usize(1..ALL as usize);
         let earlier = random.usize(..at);
-        match seed % 5 {
+        match seed % 6 {
             0 => _ = records.drain(earlier..at),
             1 => _ = records.remove(at),
             // As a mirror does that starts again from an earlier offset.
             2 => _ = records.splice(at..at, records[earlier..at].to_vec()),
-            3 => records.swap(earlier, at),
+            3 => records.extend_from_within(earlier..at),
+            4 => records.swap(earlier, at),
             _ => records[at].0[1] ^= 1,
         }
         let found = mirrored(&records, random.usize(1..12)).verify(&[(0, 0..ALL)]);
@@ -97,6 +98,7 @@ fn a_record_that_a_copy_lacks_is_lost_and_a_repeated_tail_is_duplicated() {
     let mut lacking = produced();
     lacking.remove(6);
     assert_eq!(faults(&mirrored(&lacking, 4).verify(&[(0, 0..ALL)])), [1, 0, 0, 0, 0, 0]);
+    assert_eq!(faults(&mirrored(&produced()[..27], 4).verify(&[(0, 0..ALL)])), [5, 0, 0, 0, 0, 0]);
     let repeating = [&produced()[..10], &produced()[7..]].concat();
     assert_eq!(faults(&mirrored(&repeating, 4).verify(&[(0, 0..ALL)])), [0, 3, 0, 0, 0, 0]);
 }
@@ -120,10 +122,10 @@ fn offsets_that_expired_or_were_compacted_in_the_middle_of_a_stamp_s_records_are
 
 #[test]
 fn reading_may_begin_and_end_among_a_stamp_s_records() {
-    for batch_records in [3, 5] {
+    for (batch_records, unstamped) in [(3, 6), (5, 0)] {
         let mut verifier = verifier(None).starting_at(7, Before::LeftOut);
         mirrored(&produced(), batch_records).read(&mut verifier, 7..23);
         let found = verifier.finish(None, Some(0));
-        assert_eq!((faults(&found), found.received), ([0; 6], 16));
+        assert_eq!((faults(&found), found.received, found.unstamped), ([0; 6], 16, unstamped));
     }
 }

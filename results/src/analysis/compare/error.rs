@@ -5,7 +5,7 @@ pub enum CompareError {
     #[error(
         "the workloads differ in {}; run both with the same scenario{}, or name the keys that are meant to differ in --vary",
         .0.join(", "),
-        if .0.iter().any(|key| key == "stamp") { " and with --stamp record" } else { "" }
+        if .0.iter().any(|key| key == "stamp" || key == "streams") { " and the same --stamp, which before 0.2.0 was `record`" } else { "" }
     )]
     Unlike(Vec<String>),
     #[error("the {side} run's verdict is `{verdict}`, so its figures are no measure; run it again")]
