@@ -85,10 +85,7 @@ def memory(linerate: Path, _rounds: int) -> None:
     for kind in (Minio, Hdfs, Postgres, Mariadb):
         with started(kind) as warehouse:
             lines = 200_000 if isinstance(warehouse, Database) else 1_000_000
-            peaks = [
-                peak_mib(linerate, lines, times, warehouse.flags(f"t{times}"), warehouse.environment)
-                for times in (1, 10)
-            ]
+            peaks = [peak_mib(linerate, lines, times, warehouse.flags(f"t{times}"), warehouse.environment) for times in (1, 10)]
             print(f"MiB for {warehouse.name}, with {lines:,} events and ten times as many:", *peaks, flush=True)
 
 

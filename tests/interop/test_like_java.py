@@ -98,16 +98,21 @@ def lines(real_log, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("settings", SETTINGS)
-def test_it_sends_as_many_requests_and_bytes_as_java(proxy, lines, settings):
+@pytest.mark.parametrize(
+    ("settings", "stamp"),
+    [*((settings, "record") for settings in SETTINGS), (SETTINGS[0], "batch"), (SETTINGS[3], "batch")],
+)
+def test_it_sends_as_many_requests_and_bytes_as_java(proxy, lines, settings, stamp):
+    """A batch's stamp is compared with records that have no header at all."""
     common = [f"bootstrap.servers={proxy.address}", "acks=1", "batch.size=16384", "linger.ms=1000"]
     Path("client.properties").write_text("\n".join(common + settings.split()))
-    load = f"--topic logs --partitions 1 --producers 1 --records {RECORDS} --rate {RATE}/s --min-rate 0%"
+    load = f"--topic ours --partitions 1 --producers 1 --records {RECORDS} --rate {RATE}/s --min-rate 0%"
+    load += f" --stamp {stamp}"
     ours = proxy.traffic_of(
         linerate.words(f"produce --client-config client.properties {load} --out out --payload-file", lines)
     )
     producer = ["java", "-cp", JARS, SOURCES / "PacedProducer.java"]
-    java = proxy.traffic_of([*producer, "client.properties", "logs", lines, str(RECORDS), str(RATE)])
+    java = proxy.traffic_of([*producer, "client.properties", "theirs", lines, str(RECORDS), str(RATE), stamp])
     print(f"ours: {ours}; Java's: {java}")
     assert abs(ours.requests / java.requests - 1) <= TOLERANCE
     assert abs(ours.bytes / java.bytes - 1) <= TOLERANCE

@@ -35,8 +35,10 @@ impl Shard {
             .is_ok()
         {
             self.cluster.counters[self.index].add(Counter::Connections, 1);
+            let socket = Rc::new(socket);
+            self.ring.register(&socket);
             let id = self.connections.insert(Connection {
-                socket: Rc::new(socket),
+                socket,
                 state: State::Active,
                 input: Input::new(self.request_budget.open_account()),
                 replies: Replies::new(self.reply_budget.open_account()),
@@ -57,6 +59,7 @@ impl Shard {
         if let Some(connection) = self.connections.remove(id) {
             // This ends the operations that still hold the socket. It fails if the peer has reset it.
             let _ = rustix::net::shutdown(&connection.socket, Shutdown::Both);
+            self.ring.unregister(&connection.socket);
             self.cluster.connections_left.fetch_add(1, Ordering::Relaxed);
         }
     }

@@ -13,6 +13,7 @@ mod outgoing;
 mod page;
 mod prefetch;
 mod provided;
+mod registered;
 mod ring;
 mod uring;
 

@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use crate::epoll::Epoll;
 use crate::io::{Io, Unavailable};
-use crate::op::{Completion, InFlight, Op};
+use crate::op::{Completion, Fd, InFlight, Op};
 use crate::uring::Uring;
 
 /// Whether this process may use io_uring as this crate does.
@@ -84,6 +84,20 @@ impl<T> Ring<T> {
     /// `kill -9` can be later than the end of the process. A ring holds one file.
     pub fn hold(&self, file: BorrowedFd<'_>) -> io::Result<()> {
         either!(&self.driver, driver => driver.hold(file))
+    }
+
+    /// Makes operations on `socket` cheaper, and keeps it open until [`Self::unregister`].
+    pub fn register(&mut self, socket: &Fd) {
+        if let Driver::Uring(driver) = &mut self.driver {
+            driver.register(socket);
+        }
+    }
+
+    /// Its operations that have yet to start may fail.
+    pub fn unregister(&mut self, socket: &Fd) {
+        if let Driver::Uring(driver) = &mut self.driver {
+            driver.unregister(socket);
+        }
     }
 
     /// Receive buffers that are not leased.

@@ -18,6 +18,7 @@ use slab::Slab;
 
 use crate::op::{Completion, Fd, InFlight, Op};
 use crate::provided::{self, Provided};
+use crate::registered::Registered;
 
 /// Submission and completion entries. Dozens of such rings fit the usual 8 MiB of locked memory.
 /// When completions outnumber their queue, the kernel keeps the rest aside.
@@ -37,6 +38,7 @@ pub(crate) struct Uring<T> {
     /// `uring` is woken when `disk` has a completion.
     is_disk_polled: bool,
     provided: Rc<Provided>,
+    registered: Registered,
     in_flight: Slab<InFlight<T>>,
     disk_operations: usize,
     /// Since the last `enter`.
@@ -74,6 +76,7 @@ impl<T> Uring<T> {
             disk,
             is_disk_polled: false,
             provided,
+            registered: Registered::default(),
             in_flight: Slab::new(),
             disk_operations: 0,
             new_sends: 0,
@@ -98,12 +101,26 @@ impl<T> Uring<T> {
         self.disk.as_ref().unwrap_or(&self.uring).submitter().register_files(&[file.as_raw_fd()])
     }
 
+    /// A ring has one table, and without a ring for the disk that is kept for [`Self::hold`].
+    pub(crate) fn register(&mut self, socket: &Fd) {
+        if self.disk.is_some() {
+            self.registered.add(socket, &self.uring.submitter());
+        }
+    }
+
+    pub(crate) fn unregister(&mut self, socket: &Fd) {
+        self.registered.remove(socket, &self.uring.submitter());
+    }
+
     pub(crate) fn receive_buffers(&self) -> usize {
         self.provided.available()
     }
 
     pub(crate) fn submit(&mut self, mut in_flight: InFlight<T>) {
-        let entry = entry(&mut in_flight).user_data(self.in_flight.vacant_key() as u64);
+        let mut entry = entry(&mut in_flight).user_data(self.in_flight.vacant_key() as u64);
+        if in_flight.op.polled_source().is_some_and(|(socket, _)| self.registered.has(socket)) {
+            entry = entry.flags(squeue::Flags::FIXED_FILE);
+        }
         let is_on_disk = in_flight.op.is_on_disk();
         let ring = self.disk.as_mut().filter(|_| is_on_disk).unwrap_or(&mut self.uring);
         // SAFETY: the kernel first sees the entry at a later `enter`. From here until `reap` sees

@@ -208,3 +208,22 @@ fn a_poll_ends_only_while_there_is_something_to_read() {
         assert!(run(&mut ring, Op::Poll { source }).result.is_ok());
     }
 }
+
+#[test]
+fn a_registered_socket_closes_when_it_is_given_up_and_its_number_serves_another() {
+    for mut ring in rings() {
+        for byte in 0..3 {
+            let (socket, mut peer) = socket_pair();
+            if byte != 1 {
+                ring.register(&socket);
+            }
+            peer.write_all(&[byte]).unwrap();
+            let received = run(&mut ring, Op::Receive { socket: socket.clone() }).returned;
+            assert!(matches!(received, Returned::Lease(lease) if *lease == [byte]));
+            ring.unregister(&socket);
+            drop(socket);
+            peer.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+            assert_eq!(peer.read(&mut [0]).unwrap(), 0);
+        }
+    }
+}

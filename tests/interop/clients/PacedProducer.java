@@ -13,8 +13,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
 /**
- * Sends a file's lines at an even rate with Kafka's own producer, each with a header like
- * linerate's stamp. Arguments: PROPERTIES TOPIC FILE RECORDS RECORDS_PER_SECOND.
+ * Sends a file's lines at an even rate with Kafka's own producer. Arguments: PROPERTIES TOPIC FILE
+ * RECORDS RECORDS_PER_SECOND STAMP. If the last is "record", each has a header like linerate's stamp.
  */
 public class PacedProducer {
     public static void main(String[] arguments) throws Exception {
@@ -34,7 +34,9 @@ public class PacedProducer {
                 long dueMicros = beganMicros + dueNanos / 1000;
                 byte[] value = lines.get((int) (sequence % lines.size())).getBytes(StandardCharsets.UTF_8);
                 var record = new ProducerRecord<byte[], byte[]>(topic, null, dueMicros / 1000, null, value);
-                record.headers().add("lr", stamp(sequence, dueMicros));
+                if (arguments[5].equals("record")) {
+                    record.headers().add("lr", stamp(sequence, dueMicros));
+                }
                 producer.send(record);
             }
         }
