@@ -73,7 +73,7 @@ pause_kafka() {
 
 theirs() {
     resume_kafka
-    measure "$1" run "$2" --brokers "$kafka" --warmup 2s --duration 3s "${@:3}"
+    measure "$1" run "$2" --brokers "$kafka" --warmup 3s --duration 3s "${@:3}"
     pause_kafka
 }
 
@@ -299,7 +299,7 @@ for _ in 1 2; do
 done
 for ((round = 1; round <= ${1:-5}; round++)); do
     echo "round $round" >&2
-    for part in hardware throughput shaped_link against_kafka clients_and_restart clients_with_tls growth tables; do
+    for part in hardware clients_and_restart clients_with_tls growth tables throughput shaped_link against_kafka; do
         is_skipped $part || $part
     done
 done

@@ -21,7 +21,7 @@ var (
 	topic    = flag.String("topic", "", "one that exists")
 	records  = flag.Int("records", 0, "how many")
 	payloads = flag.String("payloads", "", "a file of lines to produce; without it, the topic is consumed")
-	codec    = flag.String("compression", "none", "none, lz4 or zstd")
+	codec    = flag.String("compression", "none", "none, gzip, snappy, lz4 or zstd")
 	keys     = flag.String("tls", "", "a folder with ca.pem, client.pem and client.key")
 )
 
@@ -55,7 +55,8 @@ func tlsConfig(folder string) *tls.Config {
 // Its settings are those of linerate's producer. Records are reused, so that they make no garbage.
 func produce(options []kgo.Opt) {
 	codecs := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
 	compression, isKnown := codecs[*codec]
 	if !isKnown {
