@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
     ".", "harness", "results", "loadgen", "pipeline/ship", "pipeline/export", "consume", "ingest",
     "support/probe", "pipeline/logfiles", "support/settings", "support/client", "storage", "support/metrics",
-    "support/json", "support/wire", "support/ring",
+    "support/json", "support/wire", "support/net", "support/ring",
 ]  # fmt: skip
 
 Module = tuple[str, ...]

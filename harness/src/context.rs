@@ -18,6 +18,8 @@ pub(crate) struct Context {
     pub(crate) is_in_series: bool,
     /// The run is one of several streams.
     pub(crate) streams: Option<Arc<JointStart>>,
+    /// And it is not the first of them.
+    pub(crate) is_later_stream: bool,
     /// With `--metrics`.
     pub(crate) live: Option<Arc<LiveMetrics>>,
     pub(crate) checked_topics: Arc<CheckedTopics>,
@@ -30,6 +32,7 @@ impl Context {
             ceilings: None,
             is_in_series: false,
             streams: None,
+            is_later_stream: false,
             live,
             checked_topics: Arc::default(),
         }

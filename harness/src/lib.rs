@@ -2,6 +2,7 @@
 //! and the host that they run on. It prints nothing, and tells a [`Listener`] what happens.
 
 mod ab;
+mod brokers;
 mod chaos;
 mod clean;
 mod clients;
@@ -31,6 +32,7 @@ mod provision;
 mod run;
 pub mod run_folders;
 pub mod scenario;
+mod scrape;
 mod scratch;
 mod search;
 mod series;

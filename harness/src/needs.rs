@@ -6,6 +6,7 @@ use linerate_settings::quantity::Size;
 
 use crate::clients::{self, Connections, Shape};
 use crate::scenario::Scenario;
+use crate::scrape;
 use crate::workload::{self, Workload};
 
 /// `docs/running.md` tells how these were measured.
@@ -40,6 +41,7 @@ pub fn needs(mut scenario: Scenario) -> Result<Needs> {
     clients::fit_to_host(&mut scenario);
     let workload = scenario.load.is_some().then(|| workload::of(&mut scenario)).transpose()?;
     scenario.topic_names("linerate")?;
+    scrape::check(&scenario.general)?;
     let shape = Shape::planned(&scenario);
     shape.check(&scenario)?;
     let connections = shape.connections(&scenario);

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::net::ToSocketAddrs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -51,7 +52,9 @@ pub fn probe(
     let link = wants(ProbePart::Link).then(|| link(peer, length, listener)).transpose()?;
     let disk = wants(ProbePart::Disk).then(|| disk(folder, length, listener)).transpose()?;
     let ingest = wants(ProbePart::Ingest).then(|| ingest(folder, [None; 2], length, listener));
-    Ok(ceilings(disk, link, ingest.transpose()?, &observer))
+    let ingest = ingest.transpose()?;
+    let device = (disk.is_some() || ingest.is_some()).then(|| device_of(folder)).flatten();
+    Ok(ceilings(disk, link, ingest, observer.notes(&Cores::allowed()?.0, device)))
 }
 
 /// Only what the run itself will use: a cluster's disks are not this host's.
@@ -87,17 +90,25 @@ pub(crate) fn before(
         }
         None => (None, None),
     };
-    Ok(Some(ceilings(disk, link, ingest, &observer)))
+    let device = scenario.server.as_ref().and_then(|server| device_of(server.data_dir.as_deref()));
+    let cores = scenario.general.client_cores.clone().map_or_else(Cores::allowed, Ok)?;
+    Ok(Some(ceilings(disk, link, ingest, observer.notes(&cores.0, device))))
+}
+
+/// The number of the device that holds `folder`, which need not exist yet.
+fn device_of(folder: Option<&Path>) -> Option<u64> {
+    let folder = std::path::absolute(folder.unwrap_or(Path::new("."))).ok()?;
+    Some(folder.ancestors().find_map(|folder| folder.metadata().ok())?.dev())
 }
 
 fn ceilings(
     disk: Option<DiskCeilings>,
     link: Option<LinkCeilings>,
     ingest: Option<(IngestCeiling, Vec<Note>)>,
-    observer: &Observer,
+    notes: Vec<Note>,
 ) -> Probe {
     let (ingest, caveats) = ingest.unzip();
-    let notes = observer.notes().into_iter().chain(caveats.into_iter().flatten()).collect();
+    let notes = notes.into_iter().chain(caveats.into_iter().flatten()).collect();
     Probe { disk, link, notes, ingest }
 }
 

@@ -15,6 +15,7 @@ use linerate_consume::{Consumers, GroupControl, VerifiedCounts};
 use linerate_metrics::{BySide, Collector, LatencyKind, LiveCounts, Meter, Side, Window};
 use linerate_results::*;
 
+use crate::brokers::BrokerWatch;
 use crate::chaos::FaultInjector;
 use crate::context::Context;
 use crate::listener::{Listener, ProgressView};
@@ -56,6 +57,7 @@ pub(crate) struct Session<'a> {
     pub(crate) origin_us: u64,
     collector: Collector<BufWriter<File>>,
     sampler: Sampler,
+    brokers: BrokerWatch,
     partial: PartialSaver,
     live: Option<LiveCounts>,
     /// Once the consumers have started, with their number of subscriptions.
@@ -117,6 +119,7 @@ impl<'a> Session<'a> {
             result.set_probe(probe.clone());
         }
         result.instrument.client_io = Some(setup.client_io.to_string());
+        let brokers = BrokerWatch::start(scenario, context, &topics.route, setup.clock)?;
         let sampler = Sampler::start(server.as_deref());
         let soonest_us = setup.clock.now_us() + lead.as_micros() as u64;
         let origin_us = match &context.streams {
@@ -158,6 +161,7 @@ impl<'a> Session<'a> {
             origin_us,
             collector,
             sampler,
+            brokers,
             display: context.streams.is_none().then(|| context.listener.begin_progress()),
             window: None,
             injector: None,
@@ -171,6 +175,7 @@ impl<'a> Session<'a> {
 
     pub(crate) fn meter(&mut self, side: Side, window: Window) -> Meter {
         self.window = Some(window);
+        self.brokers.measure_from(window.start_us);
         self.collector.meter(side, window, self.setup.clock.now_us())
     }
 
@@ -282,7 +287,12 @@ impl<'a> Session<'a> {
         while !is_done(self.is_cut_short()) {
             self.poll_once();
         }
-        self.sampler.sample(self.seconds());
+        self.sample(self.seconds());
+    }
+
+    fn sample(&mut self, seconds: f64) {
+        self.sampler.sample(seconds);
+        self.brokers.sample(seconds);
     }
 
     fn poll_once(&mut self) {
@@ -303,7 +313,7 @@ impl<'a> Session<'a> {
             .last()
             .is_none_or(|last| (last.seconds / interval).floor() < (seconds / interval).floor())
         {
-            self.sampler.sample(seconds);
+            self.sample(seconds);
             let sides = [Side::Produce, Side::Consume].map(|side| self.collector.progress(side));
             let phase = self.phase().to_owned()
                 + &self.watchers.as_ref().map(Watchers::describe_lag).unwrap_or_default();
@@ -344,6 +354,7 @@ impl<'a> Session<'a> {
         if let Some(injector) = &self.injector {
             result.set_faults(injector.faults.clone());
         }
+        self.brokers.report(&mut result, self.origin_us, &BySide::default());
         self.partial.save(result, seconds);
     }
 
@@ -405,6 +416,8 @@ impl<'a> Session<'a> {
             folder,
             mut collector,
             sampler,
+            brokers,
+            origin_us,
             partial,
             live,
             display,
@@ -427,11 +440,14 @@ impl<'a> Session<'a> {
             instrument.server_io = Some(facts.io);
             instrument.server_fallback = facts.fallback;
         }
+        let traffic = collector.take_brokers();
         let (BySide { produce, consume }, logged) = collector.finish(cut_us);
         result.resources = sampler.resources([&produce, &consume], setup, server.as_deref());
         let slack_records = rate_slack(produce.seconds);
         result.produce = produce;
         result.consume = consume;
+        brokers.report(&mut result, origin_us, &traffic);
+        drop(brokers);
         if let Some(FaultInjector { faults, .. }) = injector {
             if faults.is_empty() && ending == Ending::Complete {
                 let reason =

@@ -10,6 +10,7 @@ use linerate_ring::Io;
 use crate::clients::{Connections, Shape};
 use crate::cores::Placement;
 use crate::scenario::{Cores, Scenario};
+use crate::scrape;
 
 /// For each client thread's rings, and the run's own files.
 const DESCRIPTORS_PER_THREAD: u64 = 16;
@@ -27,6 +28,7 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn new(scenario: &Scenario) -> Result<Self> {
+        scrape::check(&scenario.general)?;
         let client_io = linerate_client::use_io(scenario.cluster.io.wanted())?;
         let producers = scenario.producers();
         let consumers = scenario.consumers_in_all();

@@ -51,8 +51,12 @@ pub(crate) fn run(mut scenario: Scenario, context: &Context) -> Result<Verdict> 
         stream.cluster.brokers =
             stream.cluster.brokers.or(server.as_ref().map(|server| server.address.clone()));
         stream.general.out = Some(folder.join(stream_folder(number)));
-        let context =
-            Context { is_in_series: true, streams: Some(Arc::clone(&joint)), ..context.clone() };
+        let context = Context {
+            is_in_series: true,
+            streams: Some(Arc::clone(&joint)),
+            is_later_stream: number > 0,
+            ..context.clone()
+        };
         thread::spawn(move || {
             let outcome = run::run(stream, &context);
             joint.call_off();

@@ -243,6 +243,7 @@ impl Topics {
             topic_settings: self.settings[0].as_deref().cloned(),
             security: scenario.access.describe(),
             leader_changes: 0,
+            health: Vec::new(),
             round_trip_us: self.round_trip.map(|trip| trip.as_micros() as u64),
         }
     }

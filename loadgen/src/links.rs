@@ -12,10 +12,15 @@ use linerate_wire::ErrorCode;
 use linerate_wire::messages::{ApiVersionsRequest, InitProducerIdRequest};
 use smallvec::SmallVec;
 
+pub(crate) struct InFlight {
+    pub(crate) round: usize,
+    pub(crate) sent_us: u64,
+    pub(crate) expiry_us: u64,
+}
+
 pub(crate) struct Link {
     pub(crate) connection: Connection,
-    /// The round and the deadline of each request in flight.
-    pub(crate) unanswered: VecDeque<(usize, u64)>,
+    pub(crate) unanswered: VecDeque<InFlight>,
     /// The broker reads nothing more from this connection until then, because of a quota.
     pub(crate) throttled_until_us: u64,
     pub(crate) is_broken: bool,
@@ -95,7 +100,7 @@ impl Links {
             .open
             .iter()
             .enumerate()
-            .filter_map(|(number, link)| Some((number, link.unanswered.front()?.1)));
+            .filter_map(|(number, link)| Some((number, link.unanswered.front()?.expiry_us)));
         expiries.min_by_key(|(_, expiry_us)| *expiry_us)
     }
 

@@ -11,7 +11,9 @@ use std::time::Duration;
 use async_lock::Semaphore;
 use futures_lite::future;
 use linerate_client::{ClientError, Clock, Reply, Route, sleep, timeout};
-use linerate_metrics::{AcknowledgedRange, Latencies, Meter, Stall, TransactionFacts, Window};
+use linerate_metrics::{
+    AcknowledgedRange, Answer, Latencies, Meter, Stall, TransactionFacts, Window,
+};
 use rustc_hash::FxHashSet;
 
 use crate::assembler::Assembler;
@@ -156,9 +158,11 @@ impl Worker {
         }
     }
 
-    pub(crate) fn count_sent(&self, batch: &Pending, now_us: u64) {
+    pub(crate) fn count_sent(&self, batch: &Pending, broker: i32, now_us: u64) {
         let Pending { draft, payload_bytes, wire_bytes, .. } = batch;
-        self.meter.borrow_mut().transferred(now_us, draft.records, *payload_bytes, *wire_bytes);
+        let mut meter = self.meter.borrow_mut();
+        meter.transferred(now_us, draft.records, *payload_bytes, *wire_bytes);
+        meter.transferred_with(broker, now_us, draft.records, *wire_bytes);
     }
 
     pub(crate) fn acknowledge(
@@ -166,16 +170,16 @@ impl Worker {
         batch: &Pending,
         base_offset: i64,
         made_us: u64,
-        now_us: u64,
-        waited: Option<Duration>,
+        answer: &Answer,
     ) {
-        self.count_sent(batch, now_us);
+        let now_us = answer.now_us;
+        self.count_sent(batch, answer.broker, now_us);
         let draft = &batch.draft;
         let mut meter = self.meter.borrow_mut();
-        for entry in &draft.entries {
-            meter.latency(entry.scheduled_us, now_us, u64::from(entry.records));
-        }
-        if let Some((wait, first)) = waited.zip(draft.entries.first()) {
+        let scheduled =
+            draft.entries.iter().map(|entry| (entry.scheduled_us, entry.records.into()));
+        meter.acknowledged(answer, draft.slot, scheduled);
+        if let Some((wait, first)) = answer.unread.zip(draft.entries.first()) {
             meter.waited(first.scheduled_us, wait, draft.records);
         }
         if base_offset >= 0 {

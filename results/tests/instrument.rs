@@ -104,8 +104,12 @@ fn the_ingest_ceiling_is_kept_and_drawn() {
     let folder = tempfile::tempdir().unwrap();
     result.produce.series = vec![Point { wire_bytes: 1000, ..Point::default() }];
     result.interval_seconds = 1.0;
-    result.ingest_ceiling =
-        Some(IngestCeiling { bytes_per_second: 7e8, connections: 2000, batch_bytes: 32 << 10 });
+    result.ingest_ceiling = Some(IngestCeiling {
+        bytes_per_second: 7e8,
+        connections: 2000,
+        batch_bytes: 32 << 10,
+        spread: None,
+    });
     result.save(folder.path()).unwrap();
     let page = report::of_result(&RunResult::load(folder.path()).unwrap(), None);
     assert!(page.contains("bare ingest, one core") && page.contains("700 MB/s"));

@@ -197,10 +197,8 @@ fn a_history_says_since_when_it_has_failed_and_draws_those_runs() {
 #[test]
 fn a_search_shows_each_step_s_limits_under_that_step_s_name() {
     let diagnosis = |evidence: &str| Diagnosis {
-        bottleneck: None,
-        summary: String::new(),
-        suspects: Vec::new(),
         unmeasured: vec![evidence.to_owned()],
+        ..Diagnosis::default()
     };
     let details = SearchDetails {
         has_climbed: true,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use linerate_metrics::Flow;
 use linerate_metrics::units::{byte_rate, count, duration, percent, printable, record_rate};
+use linerate_results::report::BrokerTable;
 use linerate_results::{
     CpuUse, LINE_RATE, REPORT_FILE, RunResult, StreamSummary, Sweep, SweepPoint, Verdict,
 };
@@ -23,6 +24,7 @@ pub fn print(result: &RunResult, folder: Option<&Path>) {
     lines.push(String::new());
     lines.extend(result.sweep.iter().flat_map(sweep));
     lines.extend(streams(&result.streams));
+    lines.extend(brokers(result));
     let labels = result.watched.iter().map(|_| "watched").chain(["own group"]);
     for (label, group) in labels.zip(result.describe_groups()) {
         lines.extend([
@@ -115,6 +117,26 @@ fn streams(streams: &[StreamSummary]) -> Vec<String> {
         .chain([String::new()])
         .filter(|_| !streams.is_empty())
         .collect()
+}
+
+/// Only for a cluster with several.
+fn brokers(result: &RunResult) -> Vec<String> {
+    const ROWS_MAX: usize = 9;
+    let BrokerTable { header, rows, others } = result.broker_table(ROWS_MAX);
+    if result.server.is_some() || rows.len() < 2 {
+        return Vec::new();
+    }
+    let header = Vec::from_iter(header.into_iter().map(str::to_owned));
+    let table = || [&header].into_iter().chain(&rows);
+    let width = |column: usize| table().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| {
+        String::from_iter(row.iter().enumerate().map(|(column, cell)| match column {
+            0 => format!("  {cell:<0$}", width(column)),
+            _ => format!("  {cell:>0$}", width(column)),
+        }))
+    };
+    let rest = (others > 0).then(|| format!("  and {others} faster ones"));
+    table().map(line).chain(rest).chain([String::new()]).collect()
 }
 
 fn table(result: &RunResult) -> Option<String> {

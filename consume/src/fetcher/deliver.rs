@@ -26,6 +26,8 @@ impl Fetcher {
         let consumed = &self.common.consumed[self.subscription * self.common.plan.starts.len()..];
         let mut sink = self.common.sink();
         let mut gone_back = BTreeSet::new();
+        let mut served_records = 0;
+        let mut served_bytes = 0;
         for (local_index, piece, offsets) in found {
             let Partition { slot, position, offset_check, verifier, .. } =
                 &mut self.partitions[local_index];
@@ -96,6 +98,8 @@ impl Fetcher {
                     _ => wire_bytes,
                 };
                 meter.transferred(now_us, contents.records, contents.payload_bytes, wire_bytes);
+                served_records += contents.records;
+                served_bytes += wire_bytes;
             }
             if let Piece::Aborted(batch) = piece
                 && self.common.plan.meters_aborted
@@ -125,6 +129,7 @@ impl Fetcher {
                 sink.passed(*slot, offsets.end, what);
             }
         }
+        meter.transferred_with(self.broker.id(), now_us, served_records, served_bytes);
         drop(sink);
         self.common.poll_sink(meter, false);
     }

@@ -31,6 +31,13 @@ impl Fetcher {
         self.empty_throttles += u32::from(throttle_us > 0);
         self.next_fetch_us = now_us + throttle_us;
         self.throttled_us += throttle_us;
+        if throttle_us > 0 {
+            self.thread_state.borrow_mut().meter.throttled_by(
+                self.broker.id(),
+                now_us,
+                throttle_us,
+            );
+        }
         let is_catching_up = common.goal.get().is_none()
             && common.pause_us.get().is_some_and(|pause| now_us >= pause.end);
         // A server may send first what it has in memory. With a goal, the others' records run out.

@@ -39,7 +39,10 @@ impl Fetcher {
         });
         let failure = self.failure.take();
         if failure.is_some() {
-            self.thread_state.borrow_mut().meter.failed(self.common.clock.now_us(), 1);
+            let now_us = self.common.clock.now_us();
+            let meter = &mut self.thread_state.borrow_mut().meter;
+            meter.failed(now_us, 1);
+            meter.failed_at(self.broker.id(), now_us);
         }
         (self, kept, failure)
     }
@@ -80,6 +83,7 @@ impl Fetcher {
                 }
                 self.common.route.check_ids(&ids.decode()?)?;
             }
+            let answer = reply.answer(self.asked_us, now_us);
             // The positions move past `found` here, so it must be verified below even if this
             // fails.
             let next = async {
@@ -88,6 +92,9 @@ impl Fetcher {
                 Ok(self.held_until_us(now_us) <= now_us && self.request(&mut connection).await?)
             };
             let next = next.await;
+            if !found.is_empty() {
+                self.thread_state.borrow_mut().meter.fetched(&answer);
+            }
             let verifying = Instant::now();
             match self.application.clone() {
                 Some(application) => {
@@ -189,6 +196,7 @@ impl Fetcher {
         if topics.is_empty() || !self.is_wanted() {
             return Ok(false);
         }
+        self.asked_us = self.common.clock.now_us();
         connection.send(&FetchRequest {
             max_wait_ms: i32::try_from(plan.fetch_wait.as_millis()).unwrap_or(i32::MAX),
             min_bytes: plan.fetch_bytes_min,

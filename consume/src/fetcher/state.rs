@@ -48,6 +48,8 @@ pub(crate) struct Fetcher {
     /// Whether each fetch is followed by a request for the topics' ids.
     pub(super) checks_ids: bool,
     pub(super) last_progress: Instant,
+    /// When the last fetch left.
+    pub(super) asked_us: u64,
     /// No fetch is sent before this time.
     pub(super) next_fetch_us: u64,
     /// The wait follows rejected batches and not a quota, so it counts as time without progress.
@@ -81,6 +83,7 @@ impl Fetcher {
             leader_epochs: common.route.leader_epochs(),
             checks_ids: common.has_unverified_sink() && common.route.id_request().is_some(),
             last_progress: Instant::now(),
+            asked_us: 0,
             next_fetch_us: 0,
             is_backing_off: false,
             throttled_us: 0,

@@ -74,6 +74,12 @@ keys! {
         /// Serve Prometheus metrics here while it runs, like 127.0.0.1:9464
         #[arg(value_name = "HOST:PORT")]
         metrics: String => Omitted,
+        /// Read a broker's Prometheus endpoint through the run, like 3=http://kafka3:9404/metrics. May be repeated
+        #[arg(value_name = "[ID=]URL")]
+        scrape: Vec<String> => Omitted,
+        /// A TOML file of further metrics for --scrape to keep
+        #[arg(value_name = "FILE")]
+        scrape_names: PathBuf => Omitted,
         /// First measure the bare disk, link and ingest, for the report. For a cluster, name a host that runs `probe --listen`
         #[arg(value_name = "HOST", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
         probe: Probing = "false" => Omitted,

@@ -32,10 +32,10 @@ mod values;
 pub(crate) use chaos::Chaos;
 pub use cores::Cores;
 pub use file::out_folder_in;
+pub(crate) use keys::{General, Load, OwnServer};
 pub use keys::{
     GeneralKeys, Keys, LoadKeys, RangeKeys, ReadKeys, SHARDS_MAX, ServerKeys, how_compared,
 };
-pub(crate) use keys::{Load, OwnServer};
 pub(crate) use load::Timing;
 pub use probing::Peer;
 pub(crate) use probing::Probing;

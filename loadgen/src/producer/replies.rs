@@ -13,9 +13,11 @@ impl Producer<'_> {
         let now_us = self.now_us();
         let reply = self.worker.reply.borrow();
         let produced = Produced::decode(&reply, &self.worker.common.route)?;
-        let (number, _) =
+        let request =
             self.links.open[link].unanswered.pop_front().expect("a request was in flight");
-        let round = self.outbox.find(number);
+        let answer = reply.answer(request.sent_us, now_us);
+        let round = self.outbox.find(request.round);
+        let mut is_refused = false;
         for outcome in produced.answers() {
             let batches = &self.outbox.rounds[round].batches;
             let found = outcome.slot.and_then(|slot| {
@@ -28,18 +30,13 @@ impl Producer<'_> {
             if self.outbox.answer(round, index, outcome.error) {
                 let round = &self.outbox.rounds[round];
                 let batch = &round.batches[index];
-                self.worker.acknowledge(
-                    batch,
-                    outcome.base_offset,
-                    round.made_us,
-                    now_us,
-                    reply.waited(),
-                );
+                self.worker.acknowledge(batch, outcome.base_offset, round.made_us, &answer);
                 if let Some(open) = &mut self.transaction {
                     open.records += batch.draft.records;
                 }
                 self.outage = None;
             } else {
+                is_refused = true;
                 self.failure.get_or_insert_with(|| {
                     ClientError::refused("write to", outcome.topic, outcome.error)
                 });
@@ -47,6 +44,10 @@ impl Producer<'_> {
         }
         if self.outbox.rounds[round].batches.iter().any(|batch| batch.state == State::Sent(link)) {
             return Err(self.not_kafka(link, "a reply lacks a partition"));
+        }
+        match is_refused {
+            true => self.worker.meter.borrow_mut().failed_at(answer.broker, now_us),
+            false => self.worker.meter.borrow_mut().answered(&answer),
         }
         self.throttle(link, produced.throttle(), now_us);
         self.outbox.drop_settled();
@@ -56,12 +57,17 @@ impl Producer<'_> {
     /// At `acks=0` there is no reply, and all that a link's socket has taken counts as sent.
     pub(super) fn take_as_sent(&mut self, link: usize) {
         let now_us = self.now_us();
-        while let Some((number, _)) = self.links.open[link].unanswered.pop_front() {
-            let round = self.outbox.find(number);
+        let broker = self.links.open[link].connection.broker().id();
+        while let Some(request) = self.links.open[link].unanswered.pop_front() {
+            let round = self.outbox.find(request.round);
             for index in 0..self.outbox.rounds[round].batches.len() {
                 if self.outbox.rounds[round].batches[index].state == State::Sent(link) {
                     self.outbox.answer(round, index, ErrorCode::NONE);
-                    self.worker.count_sent(&self.outbox.rounds[round].batches[index], now_us);
+                    self.worker.count_sent(
+                        &self.outbox.rounds[round].batches[index],
+                        broker,
+                        now_us,
+                    );
                 }
             }
         }
@@ -75,7 +81,12 @@ impl Producer<'_> {
             return;
         }
         let open = &mut self.links.open[link];
-        open.unanswered.iter_mut().for_each(|(_, expiry_us)| *expiry_us += throttle_us);
+        self.worker.meter.borrow_mut().throttled_by(
+            open.connection.broker().id(),
+            now_us,
+            throttle_us,
+        );
+        open.unanswered.iter_mut().for_each(|request| request.expiry_us += throttle_us);
         open.throttled_until_us = open.throttled_until_us.max(now_us + throttle_us);
         let since_us = self.throttled_until_us.max(now_us);
         self.throttled_until_us = since_us.max(now_us + throttle_us);

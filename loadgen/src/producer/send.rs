@@ -4,6 +4,7 @@ use linerate_wire::{RecordSet, Stamp};
 
 use super::state::Producer;
 use crate::draft::Drafts;
+use crate::links::InFlight;
 use crate::outbox::{Pending, State};
 
 /// While some links are busy and others free, a paced producer queues up to Java's `buffer.memory`
@@ -200,7 +201,8 @@ impl Producer<'_> {
         round.is_queued = round.batches.iter().any(|batch| batch.state == State::Unsent);
         round.waits_for = None;
         let open = &mut self.links.open[link];
-        open.unanswered.push_back((round.number, now_us + timeout.as_micros() as u64));
+        let expiry_us = now_us + timeout.as_micros() as u64;
+        open.unanswered.push_back(InFlight { round: round.number, sent_us: now_us, expiry_us });
         self.worker.meter.borrow_mut().requested(now_us, false);
         match open.connection.send_with_records(&request, last) {
             Ok(()) if plan.acks == 0 => open.connection.expect_no_reply(),

@@ -119,6 +119,10 @@ impl<'a> Producer<'a> {
     }
 
     pub(super) fn disconnect(&mut self, link: usize, error: ClientError) {
+        if !matches!(error, ClientError::Stopped) {
+            let broker = self.links.open[link].connection.broker().id();
+            self.worker.meter.borrow_mut().failed_at(broker, self.now_us());
+        }
         self.outbox.disconnect(link);
         self.links.open[link].unanswered.clear();
         self.links.open[link].is_broken = true;

@@ -21,7 +21,13 @@ pub fn conceal(run: &mut RunResult, substitutions: &BTreeMap<String, String>) {
         texts.push(reason);
     }
     texts.extend(run.warnings.iter_mut().map(|warning| &mut warning.message));
-    texts.extend(run.diagnosis.iter_mut().map(|diagnosis| &mut diagnosis.summary));
+    if let Some(diagnosis) = &mut run.diagnosis {
+        texts.push(&mut diagnosis.summary);
+        texts.extend(diagnosis.suspects.iter_mut().map(|suspect| &mut suspect.evidence));
+    }
+    for broker in &mut run.brokers {
+        texts.extend(broker.address.iter_mut().chain(&mut broker.rack));
+    }
     texts.extend(run.generator.iter_mut().flat_map(|facts| &mut facts.first_error));
     texts.extend(run.consumers.iter_mut().flat_map(|facts| &mut facts.first_error));
     for group in run.watched.iter_mut().chain(&mut run.own_group) {

@@ -9,6 +9,7 @@ use super::curve::judge_curve;
 use super::deciding_errors::{deciding_error, send_failure};
 use super::goal::fail_for_missing;
 use super::groups::judge_groups;
+use super::health::{Degradation, scrape_warning};
 use super::instrument::{client_wait_warning, fallback_warning, is_material};
 use super::process_time::judge_process_time;
 use super::rate::Shortfall;
@@ -43,10 +44,17 @@ impl RunResult {
             self.warnings.insert(usize::from(self.has_warning(WarningCode::CoreTaken)), notice);
             put_errors_first(self);
         }
+        self.warnings.extend(scrape_warning(self));
+        let degraded = Degradation::of(self).map(|degradation| degradation.sentence());
+        self.warnings.splice(
+            ..0,
+            degraded.clone().map(|message| Notice::new(WarningCode::Degraded, message)),
+        );
         judge_curve(self);
         self.diagnosis = Some(Diagnosis::of(self));
         let mut findings = judge_process_time(self);
         findings.add(judge_groups(self));
+        findings.leads.splice(..0, degraded);
         findings.put_first(self);
         fail_if_unproven(self);
     }
@@ -85,12 +93,7 @@ impl RunResult {
 
 /// Judges the watched groups, with `summary` in place of a diagnosis of the run itself.
 fn judge_only_groups(run: &mut RunResult, summary: &str) {
-    run.diagnosis = Some(Diagnosis {
-        bottleneck: None,
-        summary: summary.to_owned(),
-        suspects: Vec::new(),
-        unmeasured: Vec::new(),
-    });
+    run.diagnosis = Some(Diagnosis { summary: summary.to_owned(), ..Diagnosis::default() });
     judge_groups(run).put_first(run);
 }
 

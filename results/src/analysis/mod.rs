@@ -9,6 +9,7 @@ pub(crate) mod faults;
 mod findings;
 pub(crate) mod goal;
 pub(crate) mod groups;
+pub(crate) mod health;
 mod instrument;
 pub(crate) mod judge;
 pub(crate) mod merge;

@@ -1,5 +1,6 @@
 //! Pages of HTML, each one file that needs nothing else, and the other forms of a result.
 
+mod brokers;
 mod chart;
 pub(crate) mod comparison;
 mod csv;
@@ -19,3 +20,4 @@ pub use run::of_result;
 pub use side_by_side::{SIDE_BY_SIDE_MAX, of_several};
 
 pub use self::csv::series_as_csv;
+pub use brokers::BrokerTable;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use linerate_metrics::units::{byte_rate, duration, figure, plural, printable};
-use linerate_metrics::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
+use linerate_metrics::{DiskCeilings, IngestCeiling, LinkCeilings, Note, RateSpread};
 
 use super::page::{Block, Headline, Page, Table};
 use crate::schema::Probe;
@@ -16,20 +16,24 @@ pub(super) struct Figure {
     remark: String,
 }
 
+fn rate_figure(name: &'static str, rate: f64, spread: Option<RateSpread>, method: &str) -> Figure {
+    let range = spread.map(|RateSpread { lowest, highest }| {
+        format!("{} to {}; ", figure(lowest / 1e6), figure(highest / 1e6))
+    });
+    Figure { name, value: byte_rate(rate), remark: range.unwrap_or_default() + method }
+}
+
 fn disk_figures(disk: &DiskCeilings) -> [Figure; 4] {
-    let direct = |name, rate| Figure {
-        name,
-        value: byte_rate(rate),
-        remark: format!("direct I/O on {}", disk.file_system),
-    };
+    let direct = format!("direct I/O on {}", disk.file_system);
     [
-        direct("disk write", disk.write_bytes_per_second),
-        Figure {
-            name: "synced write",
-            value: byte_rate(disk.synced_write_bytes_per_second),
-            remark: "with a sync every 32 MiB".to_owned(),
-        },
-        direct("disk read", disk.read_bytes_per_second),
+        rate_figure("disk write", disk.write_bytes_per_second, disk.write_spread, &direct),
+        rate_figure(
+            "synced write",
+            disk.synced_write_bytes_per_second,
+            disk.synced_write_spread,
+            "with a sync every 32 MiB",
+        ),
+        rate_figure("disk read", disk.read_bytes_per_second, disk.read_spread, &direct),
         Figure {
             name: "one sync",
             value: duration(disk.sync_p50_us),
@@ -40,18 +44,18 @@ fn disk_figures(disk: &DiskCeilings) -> [Figure; 4] {
 
 fn link_figures(link: &LinkCeilings) -> [Figure; 3] {
     let peer = link.peer.as_deref().unwrap_or("loopback");
-    let stream = |name, rate: f64, way| Figure {
-        name,
-        value: byte_rate(rate),
-        remark: format!("{} Gbit/s, one stream {way} {peer}", figure(rate * 8e-9)),
+    let stream = |name, rate: f64, spread, way| {
+        let method = format!("{} Gbit/s, one stream {way} {peer}", figure(rate * 8e-9));
+        rate_figure(name, rate, spread, &method)
     };
+    let tail = link.round_trip_p99_us.map(|p99_us| format!("; p99 is {}", duration(p99_us)));
     [
-        stream("link out", link.send_bytes_per_second, "to"),
-        stream("link in", link.receive_bytes_per_second, "from"),
+        stream("link out", link.send_bytes_per_second, link.send_spread, "to"),
+        stream("link in", link.receive_bytes_per_second, link.receive_spread, "from"),
         Figure {
             name: "round trip",
             value: duration(link.round_trip_us),
-            remark: "p50".to_owned(),
+            remark: format!("p50{}", tail.unwrap_or_default()),
         },
     ]
 }
@@ -60,7 +64,7 @@ pub(super) fn ingest_figure(ingest: &IngestCeiling) -> Figure {
     let connections = plural(ingest.connections as u64, "loopback connection");
     let kibibytes = ingest.batch_bytes >> 10;
     let remark = format!("one core, {connections}, {kibibytes} KiB batches");
-    Figure { name: "ingest", value: byte_rate(ingest.bytes_per_second), remark }
+    rate_figure("ingest", ingest.bytes_per_second, ingest.spread, &remark)
 }
 
 impl Probe {

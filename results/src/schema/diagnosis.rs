@@ -15,6 +15,29 @@ pub enum Cause {
     ServerCpu,
     Disk,
     HotPartition,
+    SlowBroker,
+    SlowFollower,
+    LeaderSkew,
+    UnderReplicated,
+    PacketLoss,
+    SocketBuffer,
+    /// The brokers' own figures show one of their parts at its limit.
+    BrokerLimit,
+}
+
+/// What held a broker back, by its own figures.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BrokerLimit {
+    RequestHandlers,
+    NetworkThreads,
+    LogFlush,
+    Replication,
+    GarbageCollection,
+    Cpu,
+    Disk,
+    /// It stalled while none of the others was at its limit.
+    Paused,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,16 +48,40 @@ pub struct Suspect {
     pub is_at_limit: bool,
     pub evidence: String,
     pub advice: String,
+    /// The id of the one that is to blame, if only one is.
+    pub broker: Option<i32>,
+    pub broker_limit: Option<BrokerLimit>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Diagnosis {
     /// `None` if the run kept its pace, or if nothing that was measured explains why it did not.
     pub bottleneck: Option<Cause>,
+    /// These two are those of the first suspect, if that is the bottleneck.
+    pub broker: Option<i32>,
+    pub broker_limit: Option<BrokerLimit>,
     pub summary: String,
     /// The likeliest first.
     pub suspects: Vec<Suspect>,
     pub unmeasured: Vec<String>,
+}
+
+impl Suspect {
+    pub(crate) fn new(
+        cause: Cause,
+        load: f64,
+        is_at_limit: bool,
+        evidence: String,
+        advice: &str,
+    ) -> Self {
+        let advice = advice.to_owned();
+        Self { cause, load, is_at_limit, evidence, advice, broker: None, broker_limit: None }
+    }
+
+    /// For a cause that is either there or not.
+    pub(crate) fn found(cause: Cause, broker: Option<i32>, evidence: String, advice: &str) -> Self {
+        Self { broker, ..Self::new(cause, 1.0, true, evidence, advice) }
+    }
 }
 
 impl Cause {
@@ -50,7 +97,25 @@ impl Cause {
             Self::ServerCpu => "server CPU",
             Self::Disk => "the disk",
             Self::HotPartition => "a hot partition",
+            Self::SlowBroker => "a slow broker",
+            Self::SlowFollower => "a slow follower",
+            Self::LeaderSkew => "an uneven spread of leaders",
+            Self::UnderReplicated => "missing replicas",
+            Self::PacketLoss => "packet loss",
+            Self::SocketBuffer => "a small socket buffer",
+            Self::BrokerLimit => "inside the brokers",
         }
+    }
+
+    /// Whether it is something wrong with the cluster or the network, and so has no share in use.
+    pub(crate) fn is_ailment(self) -> bool {
+        use Cause::{
+            LeaderSkew, PacketLoss, SlowBroker, SlowFollower, SocketBuffer, UnderReplicated,
+        };
+        matches!(
+            self,
+            SlowBroker | SlowFollower | LeaderSkew | UnderReplicated | PacketLoss | SocketBuffer
+        )
     }
 }
 

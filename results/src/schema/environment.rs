@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::brokers::Health;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ClusterFacts {
     pub id: Option<String>,
@@ -24,6 +26,9 @@ pub struct ClusterFacts {
     pub leader_changes: u64,
     /// The round trip of an empty request to the first leader, before any load.
     pub round_trip_us: Option<u64>,
+    /// At the start, and after each change.
+    #[serde(default)]
+    pub health: Vec<Health>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The contents of `result.json`, as data. Keys may be added, but never changed or removed.
 
+mod brokers;
 mod diagnosis;
 mod environment;
 mod export;
@@ -11,13 +12,15 @@ mod payloads;
 mod probe;
 mod resources;
 mod run_result;
+mod scraped;
 mod series;
 mod settings;
 mod stream;
 mod verdict;
 mod warning_code;
 
-pub use diagnosis::{Bottleneck, Cause, Diagnosis, Suspect};
+pub use brokers::{BrokerFacts, FollowerTimes, Health, InterfaceFacts, SlowPartition};
+pub use diagnosis::{Bottleneck, BrokerLimit, Cause, Diagnosis, Suspect};
 pub use environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 pub use export::ExportFacts;
 pub use fault::Fault;
@@ -28,6 +31,7 @@ pub use payloads::{LogSize, PayloadFacts, SizeCurve};
 pub use probe::{LINE_RATE, Probe};
 pub use resources::{CpuUse, DiskUse, MachineUse, Resources, Usage};
 pub use run_result::{FORMAT, RunResult};
+pub use scraped::{ScrapedEndpoint, ScrapedSeries, ScrapedUnit};
 pub use series::{
     FLAT_OUT_FOLDER, GoalLimit, Search, SearchDetails, Step, StepDetails, Sweep, SweepPoint, Trial,
     TrialHistograms, step_folder, sweep_folder, trial_folder,

@@ -7,6 +7,7 @@ use linerate_metrics::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::brokers::{BrokerFacts, InterfaceFacts, SlowPartition};
 use super::diagnosis::Diagnosis;
 use super::environment::{ClusterFacts, Hardware, ServerFacts, Versions};
 use super::export::ExportFacts;
@@ -16,6 +17,7 @@ use super::instrument::{Instrument, IoBackends};
 use super::payloads::{LogSize, PayloadFacts};
 use super::probe::{Probe, without_ingest};
 use super::resources::Resources;
+use super::scraped::ScrapedEndpoint;
 use super::series::{
     FLAT_OUT_FOLDER, Search, SearchDetails, Sweep, Trial, TrialHistograms, step_folder,
     sweep_folder, trial_folder,
@@ -119,6 +121,17 @@ pub struct RunResult {
     pub trial_histograms: Vec<TrialHistograms>,
     /// Only with `search`.
     pub search_details: Option<SearchDetails>,
+    /// In order of their ids.
+    #[serde(default)]
+    pub brokers: Vec<BrokerFacts>,
+    /// The slowest first.
+    #[serde(default)]
+    pub slowest_partitions: Vec<SlowPartition>,
+    /// The one that leads to the brokers. `None` if they are on this host.
+    pub interface: Option<InterfaceFacts>,
+    /// One for each `--scrape`.
+    #[serde(default)]
+    pub scraped: Vec<ScrapedEndpoint>,
 }
 
 impl RunResult {
@@ -210,6 +223,16 @@ impl RunResult {
     /// The consumers' flow, or the producers' if nothing was consumed.
     pub fn last_flow(&self) -> &Flow {
         if self.verify.passes > 0 { &self.consume } else { &self.produce }
+    }
+
+    /// The side that the run is about: the consumers if they read stored records, or else the
+    /// producers.
+    pub fn headline_side(&self) -> Side {
+        if self.consume.latency_us.kind == LatencyKind::Age { Side::Consume } else { Side::Produce }
+    }
+
+    pub fn headline_flow(&self) -> &Flow {
+        self.flow(self.headline_side())
     }
 
     /// The records a second of [`Self::last_flow`], for each subscription.

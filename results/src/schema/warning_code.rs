@@ -54,6 +54,8 @@ pub enum WarningCode {
     WatchTooShort,
 
     // The cluster, the machine and the settings.
+    Degraded,
+    ScrapeFailed,
     LeadersChanged,
     Throttled,
     ClientWait,

@@ -8,6 +8,7 @@ use linerate_wire::messages::BrokerMetadata;
 use crate::error::ClientError;
 use crate::security::{Sasl, Tls};
 use crate::settings::ConnectionSettings;
+use crate::tcp_ledger::TcpLedger;
 use crate::timers::sleep;
 
 /// How every connection to a cluster is made. It holds secrets, and so is not `Debug`.
@@ -38,10 +39,13 @@ impl Access {
 pub struct Broker {
     /// `None` for a bootstrap broker, whose id is not known.
     pub node_id: Option<i32>,
+    pub rack: Option<String>,
     pub(crate) host: String,
     port: u16,
     pub(crate) access: Arc<Access>,
     pub(crate) settings: ConnectionSettings,
+    /// Shared with every broker that is found through this one.
+    pub(crate) tcp_ledger: Arc<TcpLedger>,
     lookup: Once,
     addresses: OnceLock<Result<Vec<SocketAddr>, String>>,
 }
@@ -53,35 +57,52 @@ impl Broker {
         access: &Arc<Access>,
         settings: ConnectionSettings,
     ) -> Arc<Self> {
-        let (host, port) = name.rsplit_once(':').unwrap_or((name, ""));
-        Self::new(
-            None,
-            (host.trim_matches(['[', ']']), port.parse().unwrap_or(0)),
-            access,
-            settings,
-        )
-    }
-
-    /// Another broker of the same cluster, reached with the same settings.
-    pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
-        Self::new(Some(other.node_id), (other.host, other.port as u16), &self.access, self.settings)
-    }
-
-    fn new(
-        node_id: Option<i32>,
-        (host, port): (&str, u16),
-        access: &Arc<Access>,
-        settings: ConnectionSettings,
-    ) -> Arc<Self> {
+        let (host, port) = split_name(name);
         Arc::new(Self {
-            node_id,
+            node_id: None,
+            rack: None,
             host: host.to_owned(),
             port,
             access: Arc::clone(access),
             settings,
+            tcp_ledger: Arc::default(),
             lookup: Once::new(),
             addresses: OnceLock::new(),
         })
+    }
+
+    /// Another broker of the same cluster, reached with the same settings.
+    pub(crate) fn advertised(&self, other: &BrokerMetadata<'_>) -> Arc<Self> {
+        self.sibling(Some(other.node_id), other.rack, (other.host, other.port as u16))
+    }
+
+    /// The same for one that the user gave as `HOST:PORT`.
+    pub(crate) fn bootstrap(&self, name: &str) -> Arc<Self> {
+        self.sibling(None, None, split_name(name))
+    }
+
+    fn sibling(
+        &self,
+        node_id: Option<i32>,
+        rack: Option<&str>,
+        (host, port): (&str, u16),
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            node_id,
+            rack: rack.map(str::to_owned),
+            host: host.to_owned(),
+            port,
+            access: Arc::clone(&self.access),
+            settings: self.settings,
+            tcp_ledger: Arc::clone(&self.tcp_ledger),
+            lookup: Once::new(),
+            addresses: OnceLock::new(),
+        })
+    }
+
+    /// -1 for a bootstrap broker, as in Kafka.
+    pub fn id(&self) -> i32 {
+        self.node_id.unwrap_or(-1)
     }
 
     /// The longest wait for one of its replies.
@@ -90,11 +111,12 @@ impl Broker {
     }
 
     /// The same broker, with its name yet to be looked up.
-    pub(crate) fn afresh(&self) -> Arc<Self> {
-        Self::new(self.node_id, (&self.host, self.port), &self.access, self.settings)
+    pub fn afresh(&self) -> Arc<Self> {
+        self.sibling(self.node_id, self.rack.as_deref(), (&self.host, self.port))
     }
 
-    fn name(&self) -> String {
+    /// `HOST:PORT`
+    pub fn name(&self) -> String {
         let Self { host, port, .. } = self;
         if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
     }
@@ -160,4 +182,9 @@ impl Broker {
     pub fn not_kafka(&self, reason: impl ToString) -> ClientError {
         ClientError::NotKafka { broker: self.name(), reason: reason.to_string() }
     }
+}
+
+fn split_name(name: &str) -> (&str, u16) {
+    let (host, port) = name.rsplit_once(':').unwrap_or((name, ""));
+    (host.trim_matches(['[', ']']), port.parse().unwrap_or(0))
 }

@@ -1,12 +1,13 @@
 //! What one or more Metadata replies say about a cluster and some of its topics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use linerate_wire::ErrorCode;
 use linerate_wire::messages::{IdentifiedMetadata, IdentifiedTopic, MetadataRequest};
 
 use crate::broker::Broker;
+use crate::layout::{PartitionState, Replicas};
 
 #[derive(Default)]
 pub(crate) struct Description {
@@ -24,12 +25,8 @@ pub(crate) struct TopicState {
     pub(crate) partitions: Vec<Option<PartitionState>>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct PartitionState {
-    pub(crate) leader_id: i32,
-    pub(crate) leader_epoch: i32,
-    pub(crate) replicas: usize,
-}
+/// By the ids of all replicas, and of those in sync.
+type KnownReplicas<'a> = HashMap<(&'a [i32], &'a [i32]), Arc<Replicas>>;
 
 impl Description {
     /// Adds the reply that `broker` gave about `names`. Returns the most partitions that one has.
@@ -54,25 +51,33 @@ pub(crate) fn topics_in<'n>(
     names: impl Iterator<Item = &'n str>,
 ) -> Vec<Result<TopicState, ErrorCode>> {
     let by_name = BTreeMap::from_iter(metadata.topics.iter().map(|topic| (topic.name, topic)));
+    let mut known = KnownReplicas::new();
     let state = |name| {
         by_name
             .get(name)
-            .map_or(Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION), |topic| state_of(topic))
+            .map_or(Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION), |topic| state_of(topic, &mut known))
     };
     names.map(state).collect()
 }
 
-fn state_of(topic: &IdentifiedTopic<'_>) -> Result<TopicState, ErrorCode> {
+fn state_of<'a>(
+    topic: &'a IdentifiedTopic<'_>,
+    known: &mut KnownReplicas<'a>,
+) -> Result<TopicState, ErrorCode> {
     if topic.error != ErrorCode::NONE {
         return Err(topic.error);
     }
     let mut partitions = vec![None; topic.partitions.len().max(1)];
     for partition in &topic.partitions {
         if let Some(state) = partitions.get_mut(partition.index as usize) {
+            let (all, in_sync) = (&partition.replicas[..], &partition.in_sync_replicas[..]);
+            let replicas = known.entry((all, in_sync)).or_insert_with(|| {
+                Arc::new(Replicas { all: all.to_vec(), in_sync: in_sync.to_vec() })
+            });
             *state = Some(PartitionState {
                 leader_id: partition.leader_id,
                 leader_epoch: partition.leader_epoch,
-                replicas: partition.replicas.len(),
+                replicas: Arc::clone(replicas),
             });
         }
     }

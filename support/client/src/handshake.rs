@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use linerate_wire::messages::ApiVersionsRequest;
 
 use crate::broker::Broker;
-use crate::connection::{Connection, Reply};
+use crate::connection::{Connection, Reply, TcpSampler};
 use crate::error::ClientError;
 use crate::retry::retry;
 use crate::runtime::{self, Boxed, Socket};
@@ -108,6 +108,14 @@ async fn dial(broker: &Arc<Broker>, deadline: Instant) -> Result<Socket, ClientE
 
 async fn handshake(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, ClientError> {
     let arrival = socket.arrival();
+    let ledger = &broker.tcp_ledger;
+    let sampler = broker.node_id.map(|id| TcpSampler::new(socket.descriptor(), id, ledger));
+    if sampler.is_some()
+        && ledger.path().is_none()
+        && let Some(path) = socket.path()
+    {
+        _ = ledger.path.set(path);
+    }
     let stream: Box<dyn Stream> = match &broker.access.tls {
         Some(tls) => {
             Box::new(tls.connect(&broker.host, socket).await.map_err(|cause| broker.broken(cause))?)
@@ -115,6 +123,9 @@ async fn handshake(broker: &Arc<Broker>, socket: Socket) -> Result<Connection, C
         None => Box::new(socket),
     };
     let mut connection = Connection::new(broker, stream, arrival);
+    if let Some(sampler) = sampler {
+        connection.sample_with(sampler);
+    }
     let mut reply = Reply::default();
     let offered = connection.call(&ApiVersionsRequest::default(), &mut reply).await?.apis;
     connection.negotiate_versions(&offered);

@@ -12,6 +12,7 @@ mod error;
 mod handshake;
 mod interrupts;
 mod inventory;
+mod layout;
 mod log_sizes;
 mod offsets;
 mod open_files;
@@ -25,6 +26,7 @@ mod security;
 mod settings;
 mod share;
 mod stream;
+mod tcp_ledger;
 mod timers;
 mod topic_ids;
 mod topic_settings;
@@ -38,6 +40,7 @@ pub use connection::{Connection, Reply};
 pub use coordinator::{Coordinator, is_linerate_member};
 pub use error::ClientError;
 pub use interrupts::{EXIT_BAD_VERDICT, catch_interrupts, is_interrupted, unless_interrupted};
+pub use layout::{Layout, PartitionState, Replicas};
 pub use offsets::{Isolation, OffsetQuery};
 pub use open_files::raise_open_files;
 pub use produce::{BatchAnswer, LeaderLinks, Produced, Sent};
@@ -45,10 +48,12 @@ pub use retry::{BackOff, for_up_to, retry};
 pub use route::{Leaders, Route, Topic};
 pub use runtime::{block_on, spawn, use_io};
 pub use security::{
-    AwsCredentials, AwsOptions, Identity, OAuthClient, Sasl, SecurityError, Store, Tls, TokenSource,
+    AwsCredentials, AwsOptions, Identity, OAuthClient, Sasl, SecurityError, Store, Tls,
+    TokenSource, WebPage,
 };
 pub use settings::ConnectionSettings;
 pub use share::Share;
+pub use tcp_ledger::{Path, TcpLedger};
 pub use timers::{Alarm, sleep, sleep_until, timeout};
 pub use topic_settings::is_compacted;
 pub use workers::{ANY_CORE, Gate, Workers};

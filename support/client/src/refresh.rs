@@ -6,6 +6,7 @@ use crate::broker::Broker;
 use crate::cluster::Cluster;
 use crate::connection::Connection;
 use crate::error::ClientError;
+use crate::layout::Layout;
 use crate::route::Route;
 
 impl Route {
@@ -35,7 +36,21 @@ impl Route {
         self.connect_to_next().await?.route(topics).await
     }
 
-    pub(crate) async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
+    /// As `cluster` describes it now. `None` if that leaves out one of the run's partitions.
+    pub async fn layout(&self, cluster: &mut Cluster) -> Result<Option<Layout>, ClientError> {
+        let description = cluster.describe(&self.names()).await?;
+        let of_topics =
+            self.topics.iter().zip(description.topics).flat_map(|(topic, described)| {
+                let mut partitions = described.map_or(Vec::new(), |described| described.partitions);
+                partitions.resize(topic.slots.len(), None);
+                partitions
+            });
+        let partitions = of_topics.collect::<Option<_>>();
+        Ok(partitions.map(|partitions| Layout { brokers: description.brokers, partitions }))
+    }
+
+    /// Each call tries another broker.
+    pub async fn connect_to_next(&self) -> Result<Cluster, ClientError> {
         self.connect_to(self.next_broker()).await
     }
 

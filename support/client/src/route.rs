@@ -12,6 +12,8 @@ use linerate_wire::ErrorCode;
 use crate::broker::Broker;
 use crate::description::Description;
 use crate::error::ClientError;
+use crate::layout::Layout;
+use crate::tcp_ledger::TcpLedger;
 
 /// The least time between refreshes. When a broker fails, thousands of producers ask for one at
 /// once, and one is enough.
@@ -34,6 +36,8 @@ pub struct Route {
     pub broker_count: usize,
     /// The smallest replica count of any partition.
     pub replicas: usize,
+    /// As it was when the route was found.
+    pub first_layout: Layout,
     /// Each topic's id, or 0 if the cluster gives none.
     pub(crate) topic_ids: Vec<u128>,
     /// Its access settings and timeout are used for every other broker too.
@@ -73,6 +77,7 @@ impl Route {
         let mut replicas = usize::MAX;
         let mut epochs = Vec::new();
         let mut topic_ids = Vec::new();
+        let mut partitions = Vec::new();
         for (name, topic) in names.iter().zip(described) {
             let refused = |error| ClientError::refused("describe", name, error);
             let topic = topic.map_err(refused)?;
@@ -80,12 +85,13 @@ impl Route {
             topic_ids.push(topic.id);
             for partition in topic.partitions {
                 let led = partition
-                    .and_then(|partition| Some((partition, brokers.get(&partition.leader_id)?)));
-                let (partition, leader) =
+                    .and_then(|partition| Some((brokers.get(&partition.leader_id)?, partition)));
+                let (leader, partition) =
                     led.ok_or_else(|| refused(ErrorCode::LEADER_NOT_AVAILABLE))?;
                 leaders.push(Arc::clone(leader));
                 epochs.push(partition.leader_epoch);
-                replicas = replicas.min(partition.replicas);
+                replicas = replicas.min(partition.replicas.all.len());
+                partitions.push(partition);
             }
             topics.push(Topic { name: name.clone(), slots: first..leaders.len() });
         }
@@ -95,6 +101,7 @@ impl Route {
             cluster_id,
             broker_count: brokers.len(),
             replicas,
+            first_layout: Layout { brokers: brokers.clone(), partitions },
             controller: Arc::clone(controller),
             bootstrap: bootstrap.to_owned(),
             indices: names.iter().cloned().zip(0..).collect(),
@@ -192,6 +199,10 @@ impl Route {
         self.controller.settings.retry_timeout
     }
 
+    pub fn tcp_ledger(&self) -> &TcpLedger {
+        &self.controller.tcp_ledger
+    }
+
     /// The broker with this id, if the last refresh found it.
     pub fn broker(&self, node_id: i32) -> Option<Arc<Broker>> {
         self.state().brokers.iter().find(|broker| broker.node_id == Some(node_id)).cloned()
@@ -235,12 +246,9 @@ impl Route {
     /// Rotates through all known brokers, since any of them may be down or have stale metadata.
     pub(crate) fn next_broker(&self) -> Arc<Broker> {
         let mut state = self.state();
-        let access = &self.controller.access;
+
         state.refreshes += 1;
-        let named = self
-            .bootstrap
-            .split(',')
-            .map(|name| Broker::named(name, access, self.controller.settings));
+        let named = self.bootstrap.split(',').map(|name| self.controller.bootstrap(name));
         let mut known = Vec::from_iter(state.brokers.iter().cloned().chain(named));
         known.swap_remove(state.refreshes % known.len())
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
 
+use crate::brokers::{BrokerPoint, BrokerTotals};
 use crate::flow::{Flow, Point};
 use crate::latency::{Latencies, Latency, LatencyKind};
 use crate::latency_log;
@@ -58,6 +59,7 @@ pub struct Collector<W> {
     /// Intervals that some meter has yet to finish.
     open: BTreeMap<(u64, Side), Interval>,
     totals: BySide<Totals>,
+    brokers: BySide<BrokerTotals>,
     log: W,
     /// The first failure to write the log. The run continues, because its result matters more than
     /// the log.
@@ -78,6 +80,7 @@ impl<W: Write> Collector<W> {
             meters: Vec::new(),
             open: BTreeMap::new(),
             totals: Default::default(),
+            brokers: Default::default(),
             log,
             log_outcome,
         }
@@ -98,6 +101,7 @@ impl<W: Write> Collector<W> {
     /// have the same window.
     pub fn meter(&mut self, side: Side, window: Window, now_us: u64) -> Meter {
         self.totals[side].window = Some(window);
+        self.brokers[side].kind = window.kind;
         let id = self.meters.len();
         let index = self.grid.index_at(now_us);
         self.meters.push(MeterState { side, next_index: index });
@@ -107,7 +111,7 @@ impl<W: Write> Collector<W> {
             grid: self.grid,
             index,
             interval: Interval::default(),
-            waits: Latencies::default(),
+            whole_run: Default::default(),
             reports: self.sender.clone(),
         }
     }
@@ -115,13 +119,15 @@ impl<W: Write> Collector<W> {
     /// Receives the meters' reports until `deadline`. Reports already queued are received even if
     /// it has passed.
     pub fn collect_until(&mut self, deadline: Instant) {
-        while let Ok(IntervalReport { meter, index, next_index, interval, waits }) =
+        while let Ok(IntervalReport { meter, index, next_index, interval, brokers, whole_run }) =
             self.reports.recv_deadline(deadline)
         {
             let side = self.meters[meter].side;
             self.meters[meter].next_index = next_index;
-            if let Some(waits) = &waits {
-                self.totals[side].waits.add(waits);
+            self.add_broker_points(index, side, brokers);
+            if let Some(whole_run) = whole_run {
+                self.totals[side].waits.add(&whole_run.waits);
+                self.brokers[side].add_tallies(whole_run.brokers);
             }
             let open = self.open.entry((index, side)).or_default();
             open.measured.add(&interval.measured);
@@ -133,6 +139,17 @@ impl<W: Write> Collector<W> {
                 let ((index, side), interval) = first.remove_entry();
                 self.close(index, side, interval);
             }
+        }
+    }
+
+    fn add_broker_points(&mut self, index: u64, side: Side, points: Vec<(i32, BrokerPoint)>) {
+        let interval_seconds = self.grid.interval_us as f64 / 1e6;
+        for (broker, point) in points {
+            if let Some(live) = &self.live {
+                live.add_broker_point(side, broker, &point);
+            }
+            let point = BrokerPoint { seconds: index as f64 * interval_seconds, ..point };
+            self.brokers[side].add_point(broker, point, interval_seconds);
         }
     }
 
@@ -221,6 +238,12 @@ impl<W: Write> Collector<W> {
         self.collect_until(Instant::now());
         let of = |side| self.totals[side].waits.summary(LatencyKind::OpenLoop);
         BySide { produce: of(Side::Produce), consume: of(Side::Consume) }
+    }
+
+    /// Call it after every meter has been dropped.
+    pub fn take_brokers(&mut self) -> BySide<BrokerTotals> {
+        self.collect_until(Instant::now());
+        std::mem::take(&mut self.brokers)
     }
 
     /// The figures of the intervals that every meter has finished. It also flushes the log.

@@ -50,6 +50,15 @@ impl Default for Latencies {
 }
 
 impl Latencies {
+    /// Exact to 1%, and only as large as its values need. It suits one of hundreds.
+    pub fn coarse() -> Self {
+        Self {
+            histogram: Histogram::new(2).expect("two digits are valid"),
+            clamped: 0,
+            negative: 0,
+        }
+    }
+
     #[inline]
     pub fn record(&mut self, from_us: u64, to_us: u64, count: u64) {
         let elapsed = to_us.saturating_sub(from_us);
@@ -58,7 +67,7 @@ impl Latencies {
         } else if elapsed > MICROSECONDS_MAX {
             self.clamped += count;
         }
-        self.histogram.saturating_record_n(elapsed.min(MICROSECONDS_MAX), count);
+        self.histogram.record_n(elapsed.min(MICROSECONDS_MAX), count).expect("it is within bounds");
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -1,5 +1,6 @@
 //! What linerate counts during a run: meters, histograms, counts and the Prometheus endpoint.
 
+mod brokers;
 mod ceilings;
 mod clock_sample;
 mod collector;
@@ -10,16 +11,19 @@ mod groups;
 mod latency;
 pub mod latency_log;
 mod live;
+mod live_brokers;
 mod live_counts;
 mod live_endpoint;
 mod meter;
+mod recent_max;
 mod relay;
 mod side;
 mod transactions;
 pub mod units;
 mod verification;
 
-pub use ceilings::{DiskCeilings, IngestCeiling, LinkCeilings, Note};
+pub use brokers::{Answer, BrokerFlow, BrokerPoint, BrokerTotals, RequestSplit, TcpFacts};
+pub use ceilings::{DiskCeilings, IngestCeiling, LinkCeilings, Note, RateSpread};
 pub use clock_sample::ClockSample;
 pub use collector::{Collector, Progress};
 pub use endpoint::serve_metrics;
@@ -34,6 +38,7 @@ pub use live::{LiveFigure, LiveMetrics};
 pub use live_counts::LiveCounts;
 pub use live_endpoint::LiveEndpoint;
 pub use meter::{Meter, Window};
+pub use recent_max::RecentMax;
 pub use relay::MeterRelay;
 pub use side::{BySide, Side};
 pub use transactions::TransactionFacts;

@@ -9,7 +9,9 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
+use crate::brokers::BrokerPoint;
 use crate::latency::Latencies;
+use crate::live_brokers::{self, LiveBroker};
 use crate::meter::{Counts, Interval};
 use crate::side::{BySide, Side};
 
@@ -35,6 +37,14 @@ pub enum LiveFigure {
     FailedFiles,
     Files,
     UnsentBytes,
+    BrokerUp,
+    BrokerLeaders,
+    BrokerOutOfSync,
+    BrokerHeartbeat,
+    BrokerRetransmits,
+    BrokerRoundTrip,
+    InterfaceBytes,
+    InterfaceDrops,
 }
 
 /// How Prometheus is told of a figure.
@@ -96,6 +106,36 @@ impl LiveFigure {
             Self::UnsentBytes => {
                 gauge("ship_unsent_bytes", "topic", "About how much of them it has yet to read")
             }
+            Self::BrokerUp => {
+                gauge("broker_up", "broker", "1 if the cluster lists the broker, and otherwise 0")
+            }
+            Self::BrokerLeaders => {
+                gauge("broker_leaders", "broker", "Partitions of the run that it leads")
+            }
+            Self::BrokerOutOfSync => gauge(
+                "broker_out_of_sync_replicas",
+                "broker",
+                "Its replicas of the run's partitions that are not in sync",
+            ),
+            Self::BrokerHeartbeat => gauge(
+                "broker_heartbeat_seconds",
+                "broker",
+                "Its slowest answer to an empty request, in the last few seconds",
+            ),
+            Self::BrokerRetransmits => {
+                counter("broker_retransmits", "broker", "TCP segments that were sent to it again")
+            }
+            Self::BrokerRoundTrip => {
+                gauge("broker_round_trip_seconds", "broker", "TCP's shortest round trip to it")
+            }
+            Self::InterfaceBytes => counter(
+                "interface_bytes",
+                "direction",
+                "All traffic of the interface that leads to the brokers",
+            ),
+            Self::InterfaceDrops => {
+                counter("interface_drops", "direction", "Packets that it dropped, or found faulty")
+            }
             Self::Exported => counter(
                 "exported_records",
                 "outcome",
@@ -119,6 +159,7 @@ struct SideTotals {
     latency_sum_seconds: f64,
     /// The records in each bucket, by its upper bound in microseconds.
     latency_buckets: BTreeMap<u64, u64>,
+    brokers: BTreeMap<i32, LiveBroker>,
 }
 
 #[derive(Debug, Default)]
@@ -143,6 +184,10 @@ impl LiveMetrics {
         totals.outside.add(outside.counts);
         totals.add_latencies(&measured.latencies);
         totals.add_latencies(&outside.latencies);
+    }
+
+    pub(crate) fn add_broker_point(&self, side: Side, broker: i32, point: &BrokerPoint) {
+        self.state().sides[side].brokers.entry(broker).or_default().add(point);
     }
 
     pub fn add(&self, figure: LiveFigure, label: &str, amount: u64) {
@@ -223,6 +268,10 @@ impl Collector for State {
                 None,
             )?;
         }
+        live_brokers::encode(
+            &mut encoder,
+            SIDE_LABELS.map(|(side, label)| (label, &self.sides[side].brokers)),
+        )?;
         for (figure, values) in &self.figures {
             let Description { name, label, help, is_counter } = figure.describe();
             let kind = if is_counter { MetricType::Counter } else { MetricType::Gauge };

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crossbeam_channel::Sender;
 
+use crate::brokers::{Answer, BrokerPoint, BrokerTallies, BrokerTally};
 use crate::latency::{Latencies, LatencyKind};
 
 /// The period over which all of a side's workers are measured.
@@ -91,8 +92,17 @@ pub(crate) struct IntervalReport {
     /// The meter has finished all intervals before this one.
     pub(crate) next_index: u64,
     pub(crate) interval: Interval,
+    pub(crate) brokers: Vec<(i32, BrokerPoint)>,
     /// Only in a meter's last report.
-    pub(crate) waits: Option<Latencies>,
+    pub(crate) whole_run: Option<WholeRun>,
+}
+
+/// What is too large to report for each interval.
+#[derive(Default)]
+pub(crate) struct WholeRun {
+    /// How long replies waited unread.
+    pub(crate) waits: Latencies,
+    pub(crate) brokers: BrokerTallies,
 }
 
 /// Divides time into equal intervals, starting at `origin_us`.
@@ -115,8 +125,7 @@ pub struct Meter {
     pub(crate) grid: IntervalGrid,
     pub(crate) index: u64,
     pub(crate) interval: Interval,
-    /// How long replies waited unread, over the whole window.
-    pub(crate) waits: Latencies,
+    pub(crate) whole_run: WholeRun,
     pub(crate) reports: Sender<IntervalReport>,
 }
 
@@ -129,20 +138,23 @@ impl Meter {
     pub fn tick(&mut self, now_us: u64) {
         let index = self.grid.index_at(now_us);
         if index > self.index {
-            self.deliver(index, None);
+            self.deliver(index, false);
         }
     }
 
-    fn deliver(&mut self, next_index: u64, waits: Option<Latencies>) {
+    fn deliver(&mut self, next_index: u64, is_last: bool) {
         let index = std::mem::replace(&mut self.index, next_index);
         let interval = std::mem::take(&mut self.interval);
+        let brokers = self.whole_run.brokers.take_latest();
+        let whole_run = is_last.then(|| std::mem::take(&mut self.whole_run));
         // Sending fails only if the run was abandoned and the collector dropped.
         let _ = self.reports.send(IntervalReport {
             meter: self.id,
             index,
             next_index,
             interval,
-            waits,
+            brokers,
+            whole_run,
         });
     }
 
@@ -197,14 +209,90 @@ impl Meter {
     /// Records that the reply for these records waited unread on this host for `wait`.
     pub fn waited(&mut self, scheduled_us: u64, wait: Duration, records: u64) {
         if self.window.kind != LatencyKind::Age && self.window.contains(scheduled_us) {
-            self.waits.record(0, wait.as_micros() as u64, records);
+            self.whole_run.waits.record(0, wait.as_micros() as u64, records);
+        }
+    }
+}
+
+/// The same events, for each broker apart.
+impl Meter {
+    fn count_for(&mut self, broker: i32, now_us: u64, count: impl Fn(&mut BrokerPoint)) {
+        self.tick(now_us);
+        let BrokerTally { latest, measured, .. } = self.whole_run.brokers.of(broker);
+        count(latest);
+        if self.window.contains(now_us) {
+            count(measured);
+        }
+    }
+
+    pub fn transferred_with(&mut self, broker: i32, now_us: u64, records: u64, wire_bytes: u64) {
+        self.count_for(broker, now_us, |point| {
+            point.records += records;
+            point.wire_bytes += wire_bytes;
+        });
+    }
+
+    pub fn failed_at(&mut self, broker: i32, now_us: u64) {
+        self.count_for(broker, now_us, |point| point.errors += 1);
+    }
+
+    pub fn throttled_by(&mut self, broker: i32, now_us: u64, throttle_us: u64) {
+        self.count_for(broker, now_us, |point| point.throttled_us += throttle_us);
+    }
+
+    /// Times one request.
+    pub fn answered(&mut self, answer: &Answer) {
+        if self.window.contains(answer.sent_us) {
+            self.whole_run.brokers.of(answer.broker).requests.record(0, answer.request_us(), 1);
+        }
+    }
+
+    /// Times a fetch that brought records, in place of [`Self::answered`].
+    pub fn fetched(&mut self, answer: &Answer) {
+        self.tick(answer.now_us);
+        self.answered(answer);
+        let tally = self.whole_run.brokers.of(answer.broker);
+        tally.latest.max_us = tally.latest.max_us.max(Some(answer.request_us()));
+        if self.window.contains(answer.sent_us) {
+            tally.split(answer, 1, answer.now_us.saturating_sub(answer.sent_us));
+        }
+    }
+
+    /// Records the latencies of one batch, both in all and for its broker. `scheduled` has each
+    /// time with its number of records. Call it after [`Self::transferred`].
+    pub fn acknowledged(
+        &mut self,
+        answer: &Answer,
+        slot: usize,
+        scheduled: impl Iterator<Item = (u64, u64)>,
+    ) {
+        let now_us = answer.now_us;
+        let Self { window, interval, whole_run: WholeRun { brokers, .. }, .. } = self;
+        let tally = brokers.of(answer.broker);
+        let mut earliest_us = now_us;
+        let mut measured_records = 0;
+        let mut measured_us = 0;
+        for (scheduled_us, records) in scheduled {
+            earliest_us = earliest_us.min(scheduled_us);
+            if window.contains(scheduled_us) {
+                interval.measured.latencies.record(scheduled_us, now_us, records);
+                tally.acks.record(scheduled_us, now_us, records);
+                measured_records += records;
+                measured_us += now_us.saturating_sub(scheduled_us) * records;
+            } else {
+                interval.outside.latencies.record(scheduled_us, now_us, records);
+            }
+        }
+        tally.latest.max_us = tally.latest.max_us.max(Some(now_us - earliest_us));
+        if measured_records > 0 {
+            tally.split(answer, measured_records, measured_us);
+            brokers.time_partition(slot, answer);
         }
     }
 }
 
 impl Drop for Meter {
     fn drop(&mut self) {
-        let waits = std::mem::take(&mut self.waits);
-        self.deliver(u64::MAX, Some(waits));
+        self.deliver(u64::MAX, true);
     }
 }

@@ -31,7 +31,7 @@ impl MeterRelay {
             grid: IntervalGrid { origin_us: now_us, interval_us: INTERVAL_US },
             index: 0,
             interval: Default::default(),
-            waits: Default::default(),
+            whole_run: Default::default(),
             reports: self.sender.clone(),
         }
     }

@@ -10,6 +10,7 @@ use linerate_metrics::DiskCeilings;
 use memmap2::{Advice, MmapMut};
 use rustix::fs::{FallocateFlags, OFlags};
 
+use crate::slices::Slices;
 use crate::timing::time_calls;
 
 /// The most disk space that the probe uses.
@@ -52,16 +53,24 @@ pub fn measure_disk(file: File, file_system: String, length: Duration) -> io::Re
     let mut rate = |work: &Work<'_>| {
         file.sync_data()?;
         let began = Instant::now();
-        let bytes = stream(&mut memory, length, work, |at| Some(at % file_bytes))?;
-        io::Result::Ok(bytes as f64 / began.elapsed().as_secs_f64())
+        let slices = Slices::new(began, length);
+        let counted =
+            |block: &mut [u8], position| work(block, position).map(|()| slices.add(block.len()));
+        let bytes = stream(&mut memory, length, &counted, |at| Some(at % file_bytes))?;
+        io::Result::Ok((bytes as f64 / began.elapsed().as_secs_f64(), Some(slices.spread())))
     };
-    let rates = [rate(&write)?, rate(&write_and_sync)?, rate(&read)?];
+    let (write_bytes_per_second, write_spread) = rate(&write)?;
+    let (synced_write_bytes_per_second, synced_write_spread) = rate(&write_and_sync)?;
+    let (read_bytes_per_second, read_spread) = rate(&read)?;
     let syncs_us = time_calls(length / 2, || write_and_sync(&mut memory[..SMALL_BYTES], 0))?;
     Ok(DiskCeilings {
         file_system,
-        write_bytes_per_second: rates[0],
-        synced_write_bytes_per_second: rates[1],
-        read_bytes_per_second: rates[2],
+        write_bytes_per_second,
+        synced_write_bytes_per_second,
+        read_bytes_per_second,
+        write_spread,
+        synced_write_spread,
+        read_spread,
         sync_p50_us: syncs_us[syncs_us.len() / 2],
         sync_p99_us: syncs_us[syncs_us.len() * 99 / 100],
     })

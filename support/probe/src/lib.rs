@@ -4,10 +4,13 @@
 //! It uses plain system calls on plain threads, so it shares no I/O layer with the server or the
 //! clients, and works where io_uring is blocked.
 
+mod devices;
 mod disk;
 mod ingest;
 mod link;
 mod notes;
+mod slices;
+mod sysfs;
 mod timing;
 
 pub use disk::{DISK_BYTES, measure_disk};

@@ -8,8 +8,9 @@ use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use linerate_metrics::LinkCeilings;
+use linerate_metrics::{LinkCeilings, RateSpread};
 
+use crate::slices::Slices;
 use crate::timing::time_calls;
 
 const GREETING: [u8; 16] = *b"linerate probe 1";
@@ -34,7 +35,7 @@ pub fn measure_link(peer: SocketAddr, length: Duration) -> io::Result<LinkCeilin
 
     let mut stream = open(peer, SEND)?;
     let began = Instant::now();
-    let bytes = send_for(&mut stream, length)?;
+    let (bytes, send_spread) = send_for(&mut stream, length)?;
     stream.shutdown(Shutdown::Write)?;
     // Until the listener has it all, some is only in buffers.
     stream.set_read_timeout(Some(TURN_MAX))?;
@@ -43,12 +44,15 @@ pub fn measure_link(peer: SocketAddr, length: Duration) -> io::Result<LinkCeilin
 
     let mut stream = open(peer, RECEIVE)?;
     let began = Instant::now();
-    let bytes = drain(&mut stream, length)?;
+    let (bytes, receive_spread) = drain(&mut stream, length)?;
     Ok(LinkCeilings {
         peer: None,
         send_bytes_per_second,
         receive_bytes_per_second: bytes as f64 / began.elapsed().as_secs_f64(),
         round_trip_us: trips_us[trips_us.len() / 2],
+        round_trip_p99_us: Some(trips_us[trips_us.len() * 99 / 100]),
+        send_spread: Some(send_spread),
+        receive_spread: Some(receive_spread),
     })
 }
 
@@ -106,25 +110,30 @@ fn not_a_probe() -> io::Error {
     io::Error::new(ErrorKind::InvalidData, "it did not answer as a linerate probe")
 }
 
-fn send_for(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
+fn send_for(stream: &mut TcpStream, length: Duration) -> io::Result<(u64, RateSpread)> {
+    let slices = Slices::new(Instant::now(), length);
     let end = Instant::now() + length;
     let mut buffer = vec![0; BUFFER_BYTES];
     let mut bytes = 0;
     fastrand::fill(&mut buffer);
     while Instant::now() < end {
-        bytes += stream.write(&buffer)? as u64;
+        let written = stream.write(&buffer)?;
+        slices.add(written);
+        bytes += written as u64;
     }
-    Ok(bytes)
+    Ok((bytes, slices.spread()))
 }
 
-fn drain(stream: &mut TcpStream, length: Duration) -> io::Result<u64> {
+fn drain(stream: &mut TcpStream, length: Duration) -> io::Result<(u64, RateSpread)> {
+    let slices = Slices::new(Instant::now(), length);
     let end = Instant::now() + length;
     let mut buffer = vec![0; BUFFER_BYTES];
     let mut bytes = 0;
     while Instant::now() < end
         && let read @ 1.. = stream.read(&mut buffer)?
     {
+        slices.add(read);
         bytes += read as u64;
     }
-    Ok(bytes)
+    Ok((bytes, slices.spread()))
 }

@@ -1,13 +1,15 @@
 //! Settings and conditions of the machine that commonly spoil a run.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use linerate_metrics::Note;
 use linerate_metrics::units::{count, memory, percent};
 use procfs_core::{ExplicitSystemInfo, FromReadSI, KernelStats};
 use rustix::process::{Resource, getrlimit};
+
+use crate::devices;
+use crate::sysfs::{entries, number, text};
 
 const STOLEN_MAX: f64 = 0.05;
 /// What 10GbE holds in flight over a round trip of about 3 ms.
@@ -27,13 +29,15 @@ impl Observer {
         Self { ticks: ticks_so_far() }
     }
 
-    pub fn notes(&self) -> Vec<Note> {
+    /// `cores` are those that a run is pinned to, and `disk` is the number of the device that it writes to.
+    pub fn notes(&self, cores: &[usize], disk: Option<u64>) -> Vec<Note> {
         let ticks = self.ticks.zip(ticks_so_far());
         let stolen = ticks.map(|(before, now)| {
             now.stolen.saturating_sub(before.stolen) as f64
                 / now.busy.saturating_sub(before.busy).max(1) as f64
         });
         let mut notes = notes_from(Path::new("/"), stolen);
+        notes.extend(devices::notes(Path::new("/"), cores, disk, linerate_net::is_offloaded));
         notes.extend(cpu_quota());
         notes.push(note(
             "open files",
@@ -85,19 +89,6 @@ fn note<T>(
         value: found.as_ref().map_or("unknown".to_owned(), show),
         advice: found.filter(spoils).map(|_| advice.to_owned()),
     }
-}
-
-fn text(path: PathBuf) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim().to_owned())
-}
-
-/// The last number in the file.
-fn number(path: PathBuf) -> Option<u64> {
-    text(path)?.split_whitespace().next_back()?.parse().ok()
-}
-
-fn entries(folder: PathBuf) -> BTreeSet<PathBuf> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 fn notes_from(root: &Path, stolen: Option<f64>) -> Vec<Note> {
@@ -187,6 +178,8 @@ fn cpu_quota() -> Option<Note> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn notes_of(values: [&str; 5], stolen: f64) -> Vec<Note> {

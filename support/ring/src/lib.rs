@@ -1,4 +1,4 @@
-//! Completion-based I/O, on io_uring or on epoll. Every `unsafe` block of the project is here.
+//! Completion-based I/O, on io_uring or on epoll.
 //!
 //! One rule keeps it sound: an operation owns its buffers and its descriptor from submission
 //! until its completion is reaped. Nothing here is `Send`; each core has its own ring and memory.

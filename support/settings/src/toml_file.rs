@@ -75,7 +75,9 @@ pub fn keys_of<K: Args>(table: &Table, command: &'static str) -> Result<K> {
             ("multiline-start" | "pattern" | "log-format", Value::String(text)) => {
                 Some(vec![text.clone()])
             }
-            ("input" | "sweep", Value::Array(items)) => items.iter().map(as_typed).collect(),
+            ("input" | "sweep" | "scrape", Value::Array(items)) => {
+                items.iter().map(as_typed).collect()
+            }
             _ => as_typed(value).map(|value| vec![value]),
         };
         let values = values.ok_or_else(|| {

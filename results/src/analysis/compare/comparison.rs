@@ -23,6 +23,8 @@ pub struct Comparison {
     pub(crate) varied: Vec<String>,
     /// Why the new run is worse, whatever its figures.
     pub(crate) fault: Option<String>,
+    /// A cluster with fewer copies to write can hide a loss.
+    pub(crate) was_degraded: bool,
     pub(crate) warnings: Vec<String>,
     pub(crate) rows: Vec<Row>,
 }
@@ -104,6 +106,10 @@ impl Comparison {
             _ => {}
         }
         let mut warnings = Vec::new();
+        let sides = [("base", base), ("new", new)].into_iter();
+        let degraded =
+            Vec::from_iter(sides.filter(|(_, run)| run.has_warning(WarningCode::Degraded)));
+        warnings.extend(degraded.iter().map(|(side, _)| format!("The cluster was degraded in the {side} run, which may explain any change, or hide one.")));
         if !has_like_hardware(base, new) {
             warnings.push("The runs had different CPUs, cores, memory or brokers, which may explain any change.".to_owned());
         }
@@ -131,6 +137,7 @@ impl Comparison {
                 .then(|| new.conclusion.clone())
                 .or(stopped)
                 .or(collapsed),
+            was_degraded: !degraded.is_empty(),
             warnings,
             rows: metrics.into_iter().filter_map(row).collect(),
         })
@@ -172,6 +179,7 @@ impl Comparison {
             None => [Judgement::Worse, Judgement::Inconclusive, Judgement::Better, Judgement::Same]
                 .into_iter()
                 .find(|judgement| deciding().any(|row| row.judgement == *judgement))
+                .filter(|judgement| *judgement == Judgement::Worse || !self.was_degraded)
                 .unwrap_or(Judgement::Inconclusive),
         }
     }

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use linerate_metrics::units::{byte_rate, count, duration, figure, percent, wire_rate};
 use linerate_metrics::{LatencyKind, Side};
 
+use super::{inside, network};
 use crate::analysis::resources::{
     ContendedCores, client_core_loads, contended_client_cores, contended_server_cores,
     disk_write_ceiling,
@@ -33,11 +34,8 @@ struct Ranked {
 }
 
 const WAITING_RANK: f64 = 2.0;
+const LINK_RANK: f64 = WAITING_RANK + 1.0;
 const BUSY_DISK_RANK: f64 = 0.0;
-
-fn suspect(cause: Cause, load: f64, is_at_limit: bool, evidence: String, advice: &str) -> Suspect {
-    Suspect { cause, load, is_at_limit, evidence, advice: advice.to_owned() }
-}
 
 pub(super) struct Evidence {
     /// Those at their limit come first.
@@ -52,17 +50,20 @@ pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> Evidence {
         limiting.unwrap_or(if run.verify.passes > 0 { Side::Consume } else { Side::Produce });
     let server = server(run);
     let disk = disk(run);
-    let link = link(run, side);
+    let of_interface = network::interface(run).map(|suspect| Ranked { rank: LINK_RANK, suspect });
+    let links = [link(run, side), of_interface].into_iter().flatten();
+    let link = links.max_by_key(|link| link.suspect.is_at_limit);
+    let is_scraped = |name| run.scraped.iter().any(|endpoint| endpoint.mean(name).is_some());
     let mut unmeasured = Vec::new();
-    if server.is_none() {
+    if server.is_none() && !is_scraped("cpu_busy") {
         unmeasured.push("the brokers' CPU".to_owned());
     }
-    if disk.is_none() {
+    if disk.is_none() && !is_scraped("disk_busy") {
         let name =
             if run.server.is_some() { "the disk (see --probe)" } else { "the brokers' disks" };
         unmeasured.push(name.to_owned());
     }
-    if run.probe.is_none() && run.server.is_none() {
+    if run.probe.is_none() && run.server.is_none() && link.is_none() {
         unmeasured.push("the link (see --probe)".to_owned());
     }
     let generator = generator(run).filter(|_| limiting != Some(Side::Consume));
@@ -75,6 +76,7 @@ pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> Evidence {
         consumers(run),
         server,
         disk,
+        inside::suspect(run).map(|suspect| Ranked { rank: suspect.load, suspect }),
     ];
     let mut all = Vec::from_iter(all.into_iter().flatten());
     let key = |Ranked { rank, suspect }: &Ranked| match suspect.is_at_limit {
@@ -110,7 +112,10 @@ fn cpu(
         ),
     };
     let load = taken.map_or(load, |taken| taken.own);
-    Some(Ranked { rank: own, suspect: suspect(cause, load, load >= SATURATED, evidence, advice) })
+    Some(Ranked {
+        rank: own,
+        suspect: Suspect::new(cause, load, load >= SATURATED, evidence, advice),
+    })
 }
 
 fn generator(run: &RunResult) -> Option<Ranked> {
@@ -182,7 +187,7 @@ fn quota(run: &RunResult) -> Option<Ranked> {
     let evidence = format!("Brokers held the clients up for {seconds:.1} s.");
     Some(Ranked {
         rank: WAITING_RANK + 2.0,
-        suspect: suspect(
+        suspect: Suspect::new(
             Cause::Quota,
             load,
             load >= THROTTLED,
@@ -198,7 +203,13 @@ fn cpu_quota(run: &RunResult) -> Option<Ranked> {
     let advice = "Lift the container's CPU limit.";
     Some(Ranked {
         rank: WAITING_RANK + 2.0,
-        suspect: suspect(Cause::CpuQuota, cores.min(1.0), cores >= THROTTLED, evidence, advice),
+        suspect: Suspect::new(
+            Cause::CpuQuota,
+            cores.min(1.0),
+            cores >= THROTTLED,
+            evidence,
+            advice,
+        ),
     })
 }
 
@@ -216,8 +227,8 @@ fn link(run: &RunResult, side: Side) -> Option<Ranked> {
         byte_rate(ceiling)
     );
     Some(Ranked {
-        rank: WAITING_RANK + 1.0,
-        suspect: suspect(
+        rank: LINK_RANK,
+        suspect: Suspect::new(
             Cause::Link,
             load,
             AT_CEILING.contains(&load),
@@ -268,7 +279,7 @@ fn round_trips(run: &RunResult, side: Side) -> Option<Ranked> {
     };
     Some(Ranked {
         rank: WAITING_RANK,
-        suspect: suspect(
+        suspect: Suspect::new(
             Cause::RoundTrips,
             load,
             load >= ROUND_TRIPS && are_full,
@@ -305,7 +316,7 @@ fn disk(run: &RunResult) -> Option<Ranked> {
             (None, Some(used)) => (BUSY_DISK_RANK, used.busy, used.busy >= SATURATED),
             (None, None) => (0.0, near_ceiling.filter(|load| load.is_finite())?, false),
         };
-    Some(Ranked { rank, suspect: suspect(Cause::Disk, load, is_at_limit, evidence, advice) })
+    Some(Ranked { rank, suspect: Suspect::new(Cause::Disk, load, is_at_limit, evidence, advice) })
 }
 
 pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {
@@ -321,5 +332,5 @@ pub(super) fn hot_partition(run: &RunResult) -> Option<Suspect> {
     );
     let advice = "Spread the load with more keys or producers.";
     (partitions > 1 && share >= (4.0 * fair).clamp(0.25, 0.9))
-        .then(|| suspect(Cause::HotPartition, share, true, evidence, advice))
+        .then(|| Suspect::new(Cause::HotPartition, share, true, evidence, advice))
 }

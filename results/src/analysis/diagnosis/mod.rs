@@ -1,6 +1,11 @@
 //! What held a run back, and how that is known. `docs/diagnosis.md` gives the rules.
 
+mod cluster;
 mod evidence;
+mod inside;
+mod network;
+mod replicas;
+mod slow_broker;
 
 use linerate_metrics::units::percent;
 use linerate_metrics::{LatencyKind, Side};
@@ -67,14 +72,21 @@ impl Diagnosis {
         let side = limiting_side(run);
         let Evidence { mut suspects, unmeasured } = evidence::gather(run, side);
         if let Some(error) = deciding_error(run) {
-            let summary = match run.strikes.is_empty() {
-                true => format!("Errors held the run back, so it shows no bottleneck: {error}."),
-                false => format!(
+            let suspects =
+                Vec::from_iter(replicas::under_replicated(run).filter(|_| run.strikes.is_empty()));
+            let summary = match (suspects.first(), run.strikes.is_empty()) {
+                (Some(Suspect { evidence, .. }), _) => {
+                    format!("Errors held the run back: {error}. {evidence}")
+                }
+                (None, true) => {
+                    format!("Errors held the run back, so it shows no bottleneck: {error}.")
+                }
+                (None, false) => format!(
                     "Errors held the run back while faults were injected, so it shows no bottleneck: {}.",
                     without_cure(error)
                 ),
             };
-            return Self { bottleneck: None, summary, suspects: Vec::new(), unmeasured };
+            return Self::blaming(!suspects.is_empty(), summary, suspects, unmeasured);
         }
         let limit = suspects.first().filter(|first| first.is_at_limit).map(|first| first.cause);
         if let Some(hot) = evidence::hot_partition(run) {
@@ -83,6 +95,23 @@ impl Diagnosis {
                 if is_root { 0 } else { suspects.partition_point(|suspect| suspect.is_at_limit) },
                 hot,
             );
+        }
+        let ailments = cluster::ailments(run, side);
+        suspects.retain(|suspect| ailments.iter().all(|ailment| ailment.cause != suspect.cause));
+        // Quotas make brokers and clients wait on purpose, so they stay first.
+        let is_quota = |suspect: &Suspect| {
+            suspect.is_at_limit && matches!(suspect.cause, Cause::Quota | Cause::CpuQuota)
+        };
+        let after_quotas = suspects.iter().take_while(|suspect| is_quota(suspect)).count();
+        suspects.splice(after_quotas..after_quotas, ailments);
+        if let Some(skew) = cluster::leader_skew(run)
+            && suspects.iter().all(|suspect| suspect.cause != skew.cause)
+        {
+            // It is no limit while the clients or the link are.
+            let is_elsewhere =
+                |suspect: &Suspect| suspect.is_at_limit && suspect.cause != Cause::BrokerLimit;
+            let at = suspects.iter().take_while(|suspect| is_elsewhere(suspect)).count();
+            suspects.insert(at, skew);
         }
         let is_long_enough = run.last_flow().seconds >= CPU_SECONDS_MIN;
         let is_core_taken = has_contended_core(run);
@@ -93,7 +122,7 @@ impl Diagnosis {
             Cause::GeneratorCpu | Cause::ConsumerCpu | Cause::Parsing if is_delayed => true,
             // A disk can be busy and still take more.
             Cause::Disk if is_core_taken => false,
-            _ => side.is_some(),
+            cause => side.is_some() || cause.is_ailment(),
         };
         let at = suspects.iter().position(|one| one.is_at_limit && is_long_enough && explains(one));
         if let Some(at) = at {
@@ -104,6 +133,9 @@ impl Diagnosis {
             _ if !is_long_enough => {
                 "The run was too short to show a bottleneck. Give it longer to run."
                     .to_owned()
+            }
+            (Some(Suspect { cause, evidence, advice, .. }), None) if cause.is_ailment() => {
+                format!("The run kept its rate, in spite of {}. {evidence} {advice}", cause.name())
             }
             (Some(Suspect { cause, evidence, advice, .. }), _) => {
                 format!("The likely bottleneck is {}. {evidence} {advice}", cause.name())
@@ -143,7 +175,9 @@ impl Diagnosis {
         let others = suspects.iter().skip(usize::from(first.is_some())).filter(|suspect| {
             suspect.is_at_limit
                 && is_long_enough
-                && (side.is_some() || suspect.cause == Cause::HotPartition)
+                && (side.is_some()
+                    || suspect.cause == Cause::HotPartition
+                    || suspect.cause.is_ailment())
         });
         for (label, names) in [
             ("Also suspect", Vec::from_iter(others.map(|suspect| suspect.cause.name()))),
@@ -151,7 +185,24 @@ impl Diagnosis {
         ] {
             summary.extend((!names.is_empty()).then(|| format!(" {label}: {}.", names.join(", "))));
         }
-        Self { bottleneck: first.map(|first| first.cause), summary, suspects, unmeasured }
+        Self::blaming(first.is_some(), summary, suspects, unmeasured)
+    }
+
+    fn blaming(
+        is_first_to_blame: bool,
+        summary: String,
+        suspects: Vec<Suspect>,
+        unmeasured: Vec<String>,
+    ) -> Self {
+        let first = suspects.first().filter(|_| is_first_to_blame);
+        Self {
+            bottleneck: first.map(|first| first.cause),
+            broker: first.and_then(|first| first.broker),
+            broker_limit: first.and_then(|first| first.broker_limit),
+            summary,
+            suspects,
+            unmeasured,
+        }
     }
 }
 
@@ -160,9 +211,12 @@ fn has_contended_core(run: &RunResult) -> bool {
 }
 
 impl RunResult {
-    /// Whether the clients, their host or a quota held the run back, so that the brokers may do more.
+    /// Whether the clients, their host, the network or a quota held the run back, so that the brokers may do more.
     pub fn is_client_limited(&self) -> bool {
-        use Cause::{ConsumerCpu, CpuQuota, GeneratorCpu, Parsing, Quota, RoundTrips};
+        use Cause::{
+            ConsumerCpu, CpuQuota, GeneratorCpu, Link, PacketLoss, Parsing, Quota, RoundTrips,
+            SocketBuffer,
+        };
         let cause = self.diagnosis.as_ref().and_then(|diagnosis| diagnosis.bottleneck);
         let codes = [
             WarningCode::GeneratorSaturated,
@@ -174,6 +228,7 @@ impl RunResult {
             WarningCode::ProcessTimeLimit,
         ];
         matches!(cause, Some(GeneratorCpu | ConsumerCpu | Parsing | Quota | CpuQuota | RoundTrips))
+            || matches!(cause, Some(Link | PacketLoss | SocketBuffer))
             || codes.into_iter().any(|code| self.has_warning(code))
     }
 

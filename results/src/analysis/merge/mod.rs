@@ -1,5 +1,6 @@
 //! One result from those of a run's workers.
 
+mod brokers;
 mod error;
 pub(crate) mod streams;
 mod sums;
@@ -96,6 +97,7 @@ pub(crate) fn merge_workers(
     let parts = sort_and_check(rule, parts)?;
     let Merged { result, latency_log } = sums::totals(&parts, read_latency_log)?;
     let mut result = RunResult { payloads, rate_curve, ..with_fleet(result, &parts) };
+    brokers::add_up(&mut result, &parts, brokers::Topics::Shared)?;
     if let Some(goals) = result.settings().goals {
         let goals = parse_goals(goals).map_err(MergeError::Goals)?;
         result.check_goals(&goals);

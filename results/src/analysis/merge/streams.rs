@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use linerate_metrics::LatencyKind;
 
+use super::brokers::{self, Topics};
 use super::error::MergeError;
 use super::sums::{self, Merged};
 use super::worker_result::WorkerResult;
@@ -35,6 +36,7 @@ pub(crate) fn merge(
     let parts = Vec::from_iter(streams.into_iter().map(part));
     let runs = || parts.iter().map(|part| &part.run);
     let Merged { result: mut run, latency_log } = sums::totals(&parts, read_latency_log)?;
+    brokers::add_up(&mut run, &parts, Topics::Separate)?;
     run.streams = runs().map(summary).collect();
     run.ledger = None;
     run.verify.passes = parts[0].run.verify.passes;

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::analysis::deciding_errors::send_failure;
 use crate::analysis::groups::member_speed;
-use crate::schema::{RunResult, Verdict};
+use crate::schema::{RunResult, Verdict, WarningCode};
 
 /// What a run measured, on which a plan is based. Rates count payload bytes.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -44,6 +44,10 @@ pub enum PlanError {
         "the run is one worker's share of a load; plan from what `linerate merge` makes of all"
     )]
     Partial,
+    #[error(
+        "the cluster was degraded, so its brokers wrote fewer copies than they will have to; bring every replica into sync, and run again"
+    )]
+    Degraded,
 }
 
 impl Basis {
@@ -57,6 +61,9 @@ impl Basis {
         }
         if run.worker.is_some() {
             return Err(PlanError::Partial);
+        }
+        if run.has_warning(WarningCode::Degraded) {
+            return Err(PlanError::Degraded);
         }
         let produce = &run.produce;
         let only_reads = run.settings().has_backlog && run.watched.is_empty();

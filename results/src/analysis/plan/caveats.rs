@@ -60,8 +60,16 @@ pub(super) fn about_brokers(
         caveats.push(Caveat::Remark(text.to_owned()));
     }
     if speed == BrokerSpeed::LowerBound {
-        let text = "The run is a lower bound on the brokers' speed: the generator, the consumers, a quota or injected faults were its limit.";
+        let text = "The run is a lower bound on the brokers' speed: the generator, the consumers, the network, a quota or injected faults were its limit.";
         caveats.push(Caveat::Remark(text.to_owned()));
+    }
+    if let Some(diagnosis) = &run.diagnosis
+        && let Some((cause, broker)) = diagnosis.bottleneck.zip(diagnosis.broker)
+    {
+        caveats.push(Caveat::Remark(format!(
+"Broker {broker} held the run back ({}), and every planned broker is taken to do no better. Cure that and run again, and you may need fewer nodes.",
+cause.name()
+)));
     }
     if measured.replication > 1 && !waited_for_replicas {
         let text = "at acks=1, followers may have been falling behind. Use --acks all.";

@@ -31,6 +31,8 @@ enum Scale {
     Nines,
     /// One name at each whole number from 0.
     Names(Vec<String>),
+    /// The same up the side of a heat map, where each has its label.
+    Rows(Vec<String>),
 }
 
 pub(crate) fn decades(microseconds: u64) -> f64 {
@@ -90,6 +92,10 @@ impl Axis {
         }
     }
 
+    pub(crate) fn rows(title: &str, names: Vec<String>) -> Self {
+        Self { scale: Scale::Rows(names.clone()), ..Self::names(title, names) }
+    }
+
     pub(crate) fn is_time(&self) -> bool {
         matches!(self.scale, Scale::Seconds)
     }
@@ -113,6 +119,7 @@ impl Axis {
                 steps.into_iter().find(|step| *step >= least_step).unwrap_or(10.0 * power)
             }
             Scale::Decades | Scale::Nines => least_step.ceil(),
+            Scale::Rows(_) => 1.0,
             Scale::Names(names) => {
                 let longest = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
                 let letters = names.len() * (longest.min(NAME_LETTERS_MAX) + 2);
@@ -120,7 +127,8 @@ impl Axis {
             }
         };
         let first = (self.range.start / step).ceil();
-        let all = (0..=TICKS_MAX).map(|number| (first + number as f64) * step);
+        let last = if let Scale::Rows(names) = &self.scale { names.len() } else { TICKS_MAX };
+        let all = (0..=last).map(|number| (first + number as f64) * step);
         let tick = |at| Tick { percent: 100.0 * self.share(at), label: self.tick_label(at) };
         all.filter(|at| *at <= self.range.end).map(tick).collect()
     }
@@ -138,7 +146,9 @@ impl Axis {
                 exponent => format!("{} s", count(10u64.saturating_pow(exponent - 6))),
             },
             Scale::Nines => ["min", "p90", "p99", "p99.9", "p99.99"][whole as usize].to_owned(),
-            Scale::Names(_) => self.value(at).chars().take(NAME_LETTERS_MAX).collect(),
+            Scale::Names(_) | Scale::Rows(_) => {
+                self.value(at).chars().take(NAME_LETTERS_MAX).collect()
+            }
         }
     }
 
@@ -150,7 +160,7 @@ impl Axis {
             Scale::Seconds => format!("{at:.2} s"),
             Scale::Decades => duration(10f64.powf(at).round() as u64),
             Scale::Nines => format!("p{:.*}", at as usize + 1, 100.0 * (1.0 - 0.1f64.powf(at))),
-            Scale::Names(names) => {
+            Scale::Names(names) | Scale::Rows(names) => {
                 names.get(at.round() as usize).map_or(String::new(), |name| printable(name))
             }
         }

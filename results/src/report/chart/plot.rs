@@ -52,7 +52,10 @@ impl Plot {
     /// `None` if it has nothing to show.
     pub(crate) fn block(mut self, title: &str, note: &str) -> Option<Block> {
         self.lines.retain(|line| !line.points.is_empty());
-        self.lines.iter().find(|line| !line.is_level)?;
+        let has_lines = self.lines.iter().any(|line| !line.is_level);
+        if !has_lines && self.cells.is_empty() {
+            return None;
+        }
         let entry =
             |class, colour, label: &str| LegendEntry { class, colour, label: label.to_owned() };
         let lines =
@@ -67,7 +70,7 @@ impl Plot {
             y_title: self.y.title.clone(),
             x_ticks: self.x.ticks(),
             y_ticks: self.y.ticks(),
-            time_scale: self.x.is_time().then(|| TimeScale {
+            time_scale: (self.x.is_time() && has_lines).then(|| TimeScale {
                 seconds: self.x.range.end,
                 y: self.y.range.clone(),
                 unit: self.y.unit().unwrap_or_default(),

@@ -129,6 +129,9 @@ impl Comparison {
     }
 
     pub(super) fn advice(&self) -> Option<String> {
+        if self.was_degraded && self.judgement() == Judgement::Inconclusive {
+            return Some("Bring every replica into sync, and run again. Inconclusive fails a job only with --fail-on inconclusive.".to_owned());
+        }
         let more = match self.method {
             Method::Sequential { .. } => "raise --budget or shorten the trials",
             _ => "run more trials, best in turns as `linerate ab` does",

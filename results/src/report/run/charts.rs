@@ -3,7 +3,7 @@
 use linerate_metrics::units::byte_rate;
 use linerate_metrics::{Bands, Flow, Point};
 
-use super::points::{latency_line, percentile_points, rate_points, run_seconds};
+use super::points::{latency_line, over_time, percentile_points, rate_points, run_seconds};
 use crate::analysis::resources::disk_write_ceiling;
 use crate::report::chart::{Axis, Cell, Colour, GREY, Line, PALETTE, Plot, Stroke};
 use crate::report::page::Block;
@@ -51,14 +51,6 @@ fn sides(run: &RunResult) -> impl Iterator<Item = DrawnSide<'_>> {
         latency_label: run.consume.latency_us.kind.qualify(run.far_end()),
     };
     [produce, consume].into_iter().filter(|side| !side.flow.series.is_empty())
-}
-
-fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
-    let end = run_seconds(run);
-    let last = run.last_flow();
-    let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
-    let outages = run.strikes.iter().map(|fault| fault.seconds..fault.seconds + fault.down_seconds);
-    Plot { shaded, outages: outages.collect(), ..Plot::new(Axis::seconds(end), y, lines) }
 }
 
 fn rates(run: &RunResult, amount: fn(&Point) -> f64) -> Vec<Line> {

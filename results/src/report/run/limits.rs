@@ -10,7 +10,9 @@ pub(super) fn limits(
     Diagnosis { suspects, unmeasured, .. }: &Diagnosis,
 ) -> Option<Block> {
     let measured = suspects.iter().map(|suspect| {
-        [suspect.cause.name().to_owned(), percent(suspect.load), suspect.evidence.clone()]
+        let load =
+            if suspect.cause.is_ailment() { "found".to_owned() } else { percent(suspect.load) };
+        [suspect.cause.name().to_owned(), load, suspect.evidence.clone()]
     });
     let unmeasured =
         unmeasured.iter().map(|name| [name.clone(), "unmeasured".to_owned(), String::new()]);

@@ -1,5 +1,6 @@
 //! `report.html`: the page of one run.
 
+mod brokers;
 mod charts;
 mod facts;
 mod groups;
@@ -7,6 +8,7 @@ mod limits;
 mod links;
 mod page;
 mod points;
+mod scraped;
 mod search;
 mod series;
 

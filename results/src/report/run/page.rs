@@ -5,7 +5,7 @@ use linerate_metrics::{Flow, Latency};
 
 use super::limits::limits;
 use super::links::Links;
-use super::{charts, facts, groups, series};
+use super::{brokers, charts, facts, groups, scraped, series};
 use crate::analysis::faults::describe_recovery;
 use crate::report::page::{Block, Headline, Page, Table, or_dash};
 use crate::report::probe::machine_notes;
@@ -73,7 +73,10 @@ pub fn of_result(result: &RunResult, folder: Option<&str>) -> String {
             .chain(groups::all(result))
             .chain(faults(result))
             .chain(own_limits(result, &diagnosis))
+            .chain(brokers::all(result))
             .chain(charts::all(result))
+            .chain(scraped::all(result))
+            .chain((!result.scraped.is_empty()).then(|| Block::Heading("Details".to_owned())))
             .chain(details.into_iter().flatten())
             .collect(),
     };

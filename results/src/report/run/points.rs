@@ -2,7 +2,7 @@
 
 use linerate_metrics::{Flow, Point};
 
-use crate::report::chart::{Colour, Line, Stroke, decades, nines};
+use crate::report::chart::{Axis, Colour, Line, Plot, Stroke, decades, nines};
 use crate::schema::RunResult;
 
 /// The length of every chart over time.
@@ -70,4 +70,13 @@ pub(crate) fn percentile_points(flow: &Flow) -> impl Iterator<Item = (f64, f64)>
     nines().filter_map(move |nines| {
         Some((nines, decades(latencies.as_ref()?.quantile(1.0 - 0.1f64.powf(nines))?)))
     })
+}
+
+/// A chart on the run's time axis, which shows its window and its faults.
+pub(super) fn over_time(run: &RunResult, y: Axis, lines: Vec<Line>) -> Plot {
+    let end = run_seconds(run);
+    let last = run.last_flow();
+    let shaded = vec![0.0..last.start_seconds.min(end), last.start_seconds + last.seconds..end];
+    let outages = run.strikes.iter().map(|fault| fault.seconds..fault.seconds + fault.down_seconds);
+    Plot { shaded, outages: outages.collect(), ..Plot::new(Axis::seconds(end), y, lines) }
 }

@@ -4,6 +4,8 @@ mod login;
 mod pipeline;
 mod reply;
 mod session;
+mod tcp_sampler;
 
 pub use pipeline::Connection;
 pub use reply::Reply;
+pub(crate) use tcp_sampler::TcpSampler;

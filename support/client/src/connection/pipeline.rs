@@ -6,15 +6,17 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures_lite::{AsyncRead, AsyncWrite, future};
+use linerate_metrics::Side;
 use linerate_ring::prefetch_all;
 use linerate_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest, VersionRange};
 use linerate_wire::{Api, Request, RequestHeader, encode_split_request, frame_bytes};
 
 use super::reply::Reply;
 use super::session::{Held, Renewal, Session, check_offer};
+use super::tcp_sampler::TcpSampler;
 use crate::broker::Broker;
 use crate::error::ClientError;
 use crate::runtime::Arrival;
@@ -58,10 +60,25 @@ pub struct Connection {
     arrival: Arrival,
     /// How long the reply that is being received has waited unread.
     waited: Option<Duration>,
+    /// When its first bytes came, if it takes several reads.
+    first_arrival: Option<SystemTime>,
     last_sent: Instant,
+    /// `None` for a bootstrap broker.
+    tcp: Option<Box<TcpSampler>>,
+    next_tcp_sample: Instant,
+    /// Known once it has produced or fetched.
+    side: Option<Side>,
     pub(super) session: Session,
     /// In place of the one that all connections to the cluster share.
     pub(crate) client_id: Option<String>,
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Some((tcp, side)) = self.tcp.as_mut().zip(self.side) {
+            tcp.sample(side, None);
+        }
+    }
 }
 
 impl Connection {
@@ -80,10 +97,18 @@ impl Connection {
             filled: 0,
             arrival,
             waited: None,
+            first_arrival: None,
             last_sent: Instant::now(),
+            tcp: None,
+            next_tcp_sample: Instant::now(),
+            side: None,
             session: Session::default(),
             client_id: None,
         }
+    }
+
+    pub(crate) fn sample_with(&mut self, tcp: TcpSampler) {
+        self.tcp = Some(Box::new(tcp));
     }
 
     pub(crate) fn negotiate_versions(&mut self, offered: &[VersionRange]) {
@@ -143,7 +168,28 @@ impl Connection {
         records: Parts<'_>,
     ) -> Result<(), ClientError> {
         self.renew_session_if_due()?;
-        self.queue(request, records)
+        self.queue(request, records)?;
+        match R::API {
+            Api::Produce => self.sample_tcp_if_due(Side::Produce),
+            Api::Fetch => self.sample_tcp_if_due(Side::Consume),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn sample_tcp_if_due(&mut self, side: Side) {
+        if self.last_sent >= self.next_tcp_sample
+            && let Some(tcp) = &mut self.tcp
+        {
+            // Thousands of connections send their first requests at once.
+            if self.side.replace(side).is_some() {
+                // A fetch is still queued here, and leaves at once.
+                let queued =
+                    if side == Side::Produce { self.outgoing.len() - self.sent } else { 0 };
+                tcp.sample(side, Some(queued));
+            }
+            self.next_tcp_sample = self.last_sent + tcp.gap();
+        }
     }
 
     /// Call it after sending a request that gets no reply, which is Produce with `acks=0`.
@@ -280,6 +326,9 @@ impl Connection {
         let to = self.unanswered.pop_front().expect("a request was sent");
         reply.received = Some((length, to, Arc::clone(&self.broker)));
         reply.waited = self.waited.take();
+        let arrivals = self.first_arrival.take().zip(self.arrival.get());
+        reply.transfer =
+            arrivals.and_then(|(first, last)| last.duration_since(first).ok()).unwrap_or_default();
         Poll::Ready(Ok(()))
     }
 
@@ -434,6 +483,7 @@ impl Connection {
             // While the socket's buffer is full, the rest of a long reply waits too.
             if frame_bytes(&self.incoming[..self.filled]).is_some_and(|all| all > self.filled) {
                 self.note_wait();
+                self.first_arrival = self.first_arrival.or(self.arrival.get());
             }
         }
     }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use linerate_metrics::Answer;
 use linerate_wire::{Field, RequestHeader, decode_response};
 
 use crate::broker::Broker;
@@ -13,12 +14,26 @@ pub struct Reply {
     /// The frame's length and its request, once there is one.
     pub(super) received: Option<(usize, RequestHeader, Arc<Broker>)>,
     pub(super) waited: Option<Duration>,
+    /// From the arrival of its first bytes until that of its last.
+    pub(super) transfer: Duration,
 }
 
 impl Reply {
     /// A lower bound on how long the reply waited unread on this host, if the kernel reports it.
     pub fn waited(&self) -> Option<Duration> {
         self.waited
+    }
+
+    /// For a meter. Its request left at `sent_us`.
+    pub fn answer(&self, sent_us: u64, now_us: u64) -> Answer {
+        let (_, _, broker) = self.received.as_ref().expect("a reply has been received");
+        Answer {
+            broker: broker.id(),
+            sent_us,
+            now_us,
+            unread: self.waited,
+            transfer: self.transfer,
+        }
     }
 
     pub fn decode<'a, T: Field<'a>>(&'a self) -> Result<T, ClientError> {

@@ -112,7 +112,7 @@ impl Endpoint<'_> {
         }
     }
 
-    fn agent(&self) -> Agent {
+    pub(super) fn agent(&self) -> Agent {
         let tls = self.is_https().then(|| match self.tls {
             Some(tls) => Arc::clone(&tls.0),
             None => Tls::new(None, None, true).expect("only a store can be at fault").0,
@@ -135,7 +135,7 @@ impl Endpoint<'_> {
     }
 
     /// The HTTP client's own messages can quote the URL or the reply, so they are not used.
-    fn explain(&self, error: &Error) -> FetchError {
+    pub(super) fn explain(&self, error: &Error) -> FetchError {
         let name = self.name();
         let unreachable = |cause: &str| {
             FetchError::temporary(format!(

@@ -15,6 +15,7 @@ mod refresher;
 mod sasl;
 mod store;
 mod tls;
+mod web_page;
 
 pub use aws::{AwsCredentials, AwsOptions};
 pub use error::SecurityError;
@@ -23,3 +24,4 @@ pub use oauth::{OAuthClient, TokenSource};
 pub use sasl::Sasl;
 pub use store::Store;
 pub use tls::{Identity, Tls};
+pub use web_page::WebPage;

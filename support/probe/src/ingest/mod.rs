@@ -52,8 +52,13 @@ pub fn measure_ingest(
         (receiver.join().expect(ABORTS), sender.join().expect(ABORTS))
     });
     received?;
-    let bytes_per_second = sent? * BATCH_BYTES as f64;
-    Ok(IngestCeiling { bytes_per_second, connections, batch_bytes: BATCH_BYTES })
+    let (bytes_per_second, spread) = sent?;
+    Ok(IngestCeiling {
+        bytes_per_second,
+        connections,
+        batch_bytes: BATCH_BYTES,
+        spread: Some(spread),
+    })
 }
 
 /// Pins this thread, and any that it starts later, to `core`.

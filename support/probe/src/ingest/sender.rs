@@ -5,7 +5,10 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
+use linerate_metrics::RateSpread;
+
 use super::exchange::{BATCH_BYTES, CRC_BYTES, REPLY_BYTES, checksum, wait, watch};
+use crate::slices::Slices;
 
 const PAYLOAD_BYTES: usize = 200;
 /// A stamp and Kafka's framing of a record.
@@ -18,8 +21,8 @@ const REPLIES_PER_TURN: usize = 64;
 /// Extra time to wait for a first reply, on a disk so slow that none came inside the window.
 const OVERTIME_MAX: Duration = Duration::from_secs(30);
 
-/// Returns the batches that were acknowledged in a second.
-pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<f64> {
+/// Returns the bytes that were acknowledged in a second.
+pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<(f64, RateSpread)> {
     let poller = watch(&streams)?;
     let mut ready = Vec::with_capacity(REPLIES_PER_TURN);
     let mut pool = vec![0; POOL_BYTES];
@@ -29,6 +32,7 @@ pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<f64> 
     let mut idle = VecDeque::from_iter(0..streams.len());
     let mut acknowledged = 0u64;
     let start = Instant::now() + length.min(WARM_UP_MAX);
+    let slices = Slices::new(start, length);
     while acknowledged == 0 || start.elapsed() < length {
         if start.elapsed() > length + OVERTIME_MAX {
             return Err(io::ErrorKind::TimedOut.into());
@@ -52,7 +56,10 @@ pub(super) fn run(streams: Vec<TcpStream>, length: Duration) -> io::Result<f64> 
             (&streams[producer]).read_exact(&mut [0; REPLY_BYTES])?;
             idle.push_back(producer);
         }
-        acknowledged += if Instant::now() >= start { ready.len() as u64 } else { 0 };
+        if Instant::now() >= start {
+            acknowledged += (ready.len() * BATCH_BYTES) as u64;
+            slices.add(ready.len() * BATCH_BYTES);
+        }
     }
-    Ok(acknowledged as f64 / start.elapsed().as_secs_f64())
+    Ok((acknowledged as f64 / start.elapsed().as_secs_f64(), slices.spread()))
 }

@@ -1,0 +1,97 @@
+//! Whether the cluster was whole during a run, and whether its endpoints could be scraped.
+
+use linerate_metrics::units::{count, plural};
+
+use crate::schema::{Health, Notice, RunResult, ScrapedEndpoint, WarningCode};
+
+const NAMED_MAX: usize = 5;
+
+/// The worst state of a cluster that was not whole.
+pub(crate) struct Degradation<'a> {
+    worst: &'a Health,
+    /// When it first was not.
+    from_seconds: f64,
+    /// When it was whole again for good.
+    until_seconds: Option<f64>,
+}
+
+impl<'a> Degradation<'a> {
+    /// Injected faults are meant to degrade it, so only the start of such a run counts.
+    pub(crate) fn of(run: &'a RunResult) -> Option<Self> {
+        let all = &run.cluster.health[..];
+        let judged = if run.strikes.is_empty() { all } else { all.get(..1)? };
+        let is_bad = |health: &Health| health.severity() > 0;
+        let first = judged.iter().position(is_bad)?;
+        let last = all.iter().rposition(is_bad)?;
+        Some(Self {
+            worst: judged.iter().max_by_key(|health| health.severity())?,
+            from_seconds: all[first].seconds,
+            until_seconds: all.get(last + 1).map(|health| health.seconds),
+        })
+    }
+
+    /// The one that is missing or lagging, if only one is.
+    pub(crate) fn broker(&self) -> Option<i32> {
+        match (&self.worst.missing_brokers[..], &self.worst.lagging_brokers[..]) {
+            ([only], _) | ([], [only]) => Some(*only),
+            _ => None,
+        }
+    }
+
+    /// Like `broker 3 was missing, and 6 of 6 partitions were under-replicated`.
+    pub(crate) fn state(&self) -> String {
+        let Health { partitions, under_replicated, leaderless, .. } = *self.worst;
+        let of_partitions = |number: usize, state: &str| {
+            let all = plural(partitions as u64, "partition");
+            let verb = if number == 1 { "was" } else { "were" };
+            (number > 0).then(|| format!("{} of {all} {verb} {state}", count(number as u64)))
+        };
+        let parts = [
+            of_brokers(&self.worst.missing_brokers, "missing"),
+            of_brokers(&self.worst.lagging_brokers, "out of sync"),
+            of_partitions(under_replicated, "under-replicated"),
+            of_partitions(leaderless, "without a leader"),
+        ];
+        Vec::from_iter(parts.into_iter().flatten()).join(", and ")
+    }
+
+    pub(crate) fn sentence(&self) -> String {
+        let when = match (self.from_seconds, self.until_seconds) {
+            (0.0, None) => String::new(),
+            (from, None) => format!(" from {from:.0} s on"),
+            (from, Some(until)) => format!(" from {from:.0} s to {until:.0} s"),
+        };
+        format!("The cluster was degraded{when}: {}.", self.state())
+    }
+}
+
+fn of_brokers(ids: &[i32], state: &str) -> Option<String> {
+    let named = Vec::from_iter(ids.iter().take(NAMED_MAX).map(i32::to_string)).join(", ");
+    match ids.len() {
+        0 => None,
+        1 => Some(format!("broker {named} was {state}")),
+        2..=NAMED_MAX => Some(format!("brokers {named} were {state}")),
+        all => Some(format!("brokers {named} and {} more were {state}", all - NAMED_MAX)),
+    }
+}
+
+/// About the endpoints that gave nothing to judge by.
+pub(super) fn scrape_warning(run: &RunResult) -> Option<Notice> {
+    let is_useless = |one: &&ScrapedEndpoint| one.series.iter().all(|series| series.mean.is_none());
+    let mut useless = run.scraped.iter().filter(is_useless);
+    let first = useless.next()?;
+    let endpoint = &first.endpoint;
+    let reason = match (&first.first_error, first.scrapes) {
+        (Some(error), _) => error.clone(),
+        (None, 2..) if first.series.is_empty() => {
+            format!("{endpoint} has no metric with a known name; add its names with --scrape-names")
+        }
+        (None, _) => format!("{endpoint} did not answer twice in time; run for longer"),
+    };
+    let message = format!(
+        "{} of {} gave no figures, as {reason}.",
+        1 + useless.count(),
+        plural(run.scraped.len() as u64, "scraped endpoint")
+    );
+    Some(Notice::new(WarningCode::ScrapeFailed, message))
+}

@@ -1,0 +1,153 @@
+//! The causes on the way to the brokers and inside them, from figures that are set here.
+
+use linerate_metrics::{BrokerFlow, Flow, GeneratorFacts, Point, RequestSplit, TcpFacts};
+use linerate_results::*;
+
+/// Ten seconds flat out at 100 MB/s on three brokers across a quiet network.
+fn healthy_run() -> RunResult {
+    let point =
+        |index| Point { seconds: f64::from(index), wire_bytes: 100_000_000, ..Point::default() };
+    let flow = BrokerFlow {
+        wire_bytes: 333_000_000,
+        split: Some(RequestSplit { queue_us: 0.0, network_us: 300.0, broker_us: 5000.0 }),
+        tcp: TcpFacts {
+            segments_sent: 200_000,
+            acknowledged_bytes: 333_000_000,
+            busy_us: 10_000_000,
+            receive_window_bytes: 100_000,
+            round_trip_min_us: Some(100),
+            round_trip_us: 200.0,
+            ..TcpFacts::default()
+        },
+        ..BrokerFlow::default()
+    };
+    let broker = |id| BrokerFacts {
+        id,
+        address: Some("a:1".to_owned()),
+        leaders: 2,
+        produce: Some(flow.clone()),
+        ..BrokerFacts::default()
+    };
+    RunResult {
+        generator: Some(GeneratorFacts::default()),
+        produce: Flow { seconds: 10.0, series: (0..10).map(point).collect(), ..Flow::default() },
+        interval_seconds: 1.0,
+        brokers: (1..=3).map(broker).collect(),
+        interface: Some(InterfaceFacts {
+            speed_bytes_per_second: Some(1.25e9),
+            sent_bytes_per_second: 1e8,
+            ..InterfaceFacts::default()
+        }),
+        ..RunResult::default()
+    }
+}
+
+fn each(run: &mut RunResult, change: impl Fn(&mut BrokerFlow)) {
+    run.brokers.iter_mut().flat_map(|broker| &mut broker.produce).for_each(change);
+}
+
+fn queue(flow: &mut BrokerFlow) {
+    flow.tcp.round_trip_us = 50_000.0;
+    flow.split.as_mut().unwrap().network_us = 80_000.0;
+}
+
+fn far(flow: &mut BrokerFlow) {
+    flow.tcp.round_trip_min_us = Some(40_000);
+    flow.tcp.round_trip_us = 41_000.0;
+    flow.split.as_mut().unwrap().network_us = 200_000.0;
+}
+
+#[test]
+fn each_cause_on_the_network_is_named_only_on_its_evidence() {
+    type Change = fn(&mut RunResult);
+    let cases: [(Option<Cause>, Option<i32>, Change); 14] = [
+        (None, None, |_| {}),
+        (Some(Cause::Link), None, |run| {
+            run.interface.as_mut().unwrap().received_bytes_per_second = 1.19e9
+        }),
+        (Some(Cause::Link), None, |run| each(run, queue)),
+        // A full link drops packets too.
+        (Some(Cause::Link), None, |run| {
+            each(run, queue);
+            each(run, |flow| flow.tcp.retransmits = 2000);
+        }),
+        (None, None, |run| {
+            each(run, queue);
+            (1..)
+                .zip(&mut run.produce.series)
+                .for_each(|(factor, point)| point.wire_bytes *= factor);
+        }),
+        (Some(Cause::PacketLoss), None, |run| each(run, |flow| flow.tcp.retransmits = 2000)),
+        (Some(Cause::PacketLoss), Some(2), |run| {
+            run.brokers[1].produce.as_mut().unwrap().tcp.retransmits = 2000
+        }),
+        (None, None, |run| {
+            each(run, |flow| flow.tcp.retransmits = 2000);
+            each(run, |flow| flow.tcp.needless_retransmits = 1990);
+        }),
+        // Loopback loses nothing.
+        (None, None, |run| {
+            each(run, |flow| flow.tcp.retransmits = 2000);
+            run.interface = None;
+        }),
+        (None, None, |run| each(run, far)),
+        (Some(Cause::SocketBuffer), None, |run| {
+            each(run, far);
+            each(run, |flow| flow.tcp.send_buffer_limited_us = 8_000_000);
+        }),
+        (Some(Cause::SocketBuffer), None, |run| {
+            each(run, far);
+            each(run, |flow| flow.tcp.receive_window_limited_us = 8_000_000);
+        }),
+        // A broker that does not read fills its window too.
+        (None, None, |run| {
+            each(run, far);
+            each(run, |flow| flow.tcp.receive_window_limited_us = 8_000_000);
+            each(run, |flow| flow.tcp.acknowledged_bytes = 1_000_000);
+        }),
+        (None, None, |run| each(run, |flow| flow.tcp.receive_window_limited_us = 8_000_000)),
+    ];
+    for (number, (cause, broker, change)) in cases.into_iter().enumerate() {
+        let mut run = healthy_run();
+        change(&mut run);
+        let found = Diagnosis::of(&run);
+        assert_eq!(
+            (found.bottleneck, found.broker),
+            (cause, broker),
+            "case {number}: {}",
+            found.summary
+        );
+    }
+}
+
+#[test]
+fn scraped_figures_name_the_cause_before_its_effects() {
+    let busy = ("handlers_busy", 0.95);
+    let slow = ("produce_ms", 20.0);
+    type Figures = &'static [(&'static str, f64)];
+    let cases: [(Option<BrokerLimit>, Figures); 9] = [
+        (None, &[("handlers_busy", 0.5), ("garbage_collection", 0.02), ("cpu_busy", 0.7)]),
+        (Some(BrokerLimit::RequestHandlers), &[busy]),
+        (Some(BrokerLimit::NetworkThreads), &[("network_threads_busy", 0.9)]),
+        (Some(BrokerLimit::GarbageCollection), &[busy, ("garbage_collection", 0.2)]),
+        (Some(BrokerLimit::Cpu), &[busy, ("cpu_busy", 0.99)]),
+        (Some(BrokerLimit::Disk), &[busy, ("disk_busy", 0.99)]),
+        (Some(BrokerLimit::Replication), &[slow, ("produce_remote_ms", 18.0)]),
+        (
+            Some(BrokerLimit::LogFlush),
+            &[busy, slow, ("produce_local_ms", 18.0), ("flush_ms", 17.0), ("flushes", 400.0)],
+        ),
+        (None, &[slow, ("produce_local_ms", 1.0), ("flush_ms", 300.0), ("flushes", 2.0)]),
+    ];
+    for (limit, figures) in cases {
+        let series = |(name, mean): &(&str, f64)| ScrapedSeries {
+            name: (*name).to_owned(),
+            mean: Some(*mean),
+            ..ScrapedSeries::default()
+        };
+        let series = figures.iter().map(series).collect();
+        let endpoint = ScrapedEndpoint { broker: Some(2), series, ..ScrapedEndpoint::default() };
+        let found = Diagnosis::of(&RunResult { scraped: vec![endpoint], ..healthy_run() });
+        assert_eq!((found.broker_limit, found.broker), (limit, limit.and(Some(2))), "{figures:?}");
+    }
+}
