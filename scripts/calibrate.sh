@@ -2,7 +2,7 @@
 # Checks linerate's judgements on this machine, against causes that are known. It needs two cores
 # with nothing else on them. docs/calibration.md has the method.
 #
-# Usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab | application
+# Usage: scripts/calibrate.sh diagnosis | brokers | probe | search | shaped-search | gate | ab | application
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -185,5 +185,6 @@ application() {
 
 case ${1:-} in
 diagnosis | probe | search | shaped-search | gate | ab | application) "$@" ;;
-*) die "usage: scripts/calibrate.sh diagnosis | probe | search | shaped-search | gate | ab | application" ;;
+brokers) LINERATE=$linerate scripts/lab.sh scripts/calibrate/brokers.sh "${@:2}" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | brokers | probe | search | shaped-search | gate | ab | application" ;;
 esac

@@ -3,6 +3,7 @@
 #
 #   scripts/kafka.sh start [1|3] [secure]    prints the brokers' addresses once they serve
 #   scripts/kafka.sh kill 2|3                kills one broker; broker 1 is also the controller
+#   scripts/kafka.sh revive 2|3              starts it again
 #   scripts/kafka.sh pause|resume            freezes all of them, and lets them go on
 #   scripts/kafka.sh stop                    also deletes their data
 #
@@ -15,6 +16,7 @@
 # The cluster is stopped if its data outgrows KAFKA_DATA_MIB (2048).
 # KAFKA_PROPERTIES names a file of further broker settings, KAFKA_JVM holds Java's flags, and
 # KAFKA_CORES lists the cores to pin brokers to.
+# With KAFKA_NETWORK, like 10.29, broker N runs at 10.29.N.2 in the network namespace broker-N, as scripts/lab.sh has it.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -24,6 +26,7 @@ home=${KAFKA_FOLDER:-$PWD/target/kafka}
 classes=$PWD/target/interop/jars${KAFKA_VERSION:+-$KAFKA_VERSION}/'*'
 first_port=${KAFKA_PORT:-19092}
 controller=127.0.0.1:$((first_port + 3))
+[[ -z ${KAFKA_NETWORK:-} ]] || controller=$KAFKA_NETWORK.1.2:$((first_port + 3))
 password=
 read -rd "" -a jvm <<<"${KAFKA_JVM:--Xmx1g}" || true
 
@@ -33,7 +36,11 @@ has_zookeeper() {
 
 # address NODE [PORTS_UP]
 address() {
-    echo "127.0.0.1:$((first_port + $1 - 1 + ${2:-0}))"
+    if [[ -n ${KAFKA_NETWORK:-} ]]; then
+        echo "$KAFKA_NETWORK.$1.2:$((first_port + ${2:-0}))"
+    else
+        echo "127.0.0.1:$((first_port + $1 - 1 + ${2:-0}))"
+    fi
 }
 
 # addresses COUNT [PORTS_UP]
@@ -156,6 +163,18 @@ kill_broker() {
     kill -KILL "$id"
 }
 
+# launch NODE
+launch() {
+    ${KAFKA_NETWORK:+nsenter "--net=/run/netns/broker-$1"} ${KAFKA_CORES:+taskset -c "$KAFKA_CORES"} \
+        java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$1.properties" </dev/null >"$home/$1.log" 2>&1 &
+}
+
+revive() {
+    ! running | grep -qx "$(sed -n "$1p" "$home/pids")" || return 0
+    launch "$1"
+    sed -i "$1s/.*/$!/" "$home/pids"
+}
+
 start_zookeeper() {
     java -Xmx128m -Dzookeeper.admin.enableServer=false -cp "$classes" org.apache.zookeeper.server.ZooKeeperServerMain \
         "$home/zookeeper.properties" </dev/null >"$home/zookeeper.log" 2>&1 &
@@ -167,7 +186,7 @@ start_zookeeper() {
 start() {
     local count=$1 node cluster users=() deadline=$((SECONDS + 120))
     [[ -z $(running) ]] || die "Kafka is running already; stop it with scripts/kafka.sh stop"
-    fetch_kafka_jars "${KAFKA_VERSION:-}" >&2
+    [[ -n ${KAFKA_NETWORK:-} ]] || fetch_kafka_jars "${KAFKA_VERSION:-}" >&2
     need kcat jq >&2
     stop
     mkdir -p "$home/data"
@@ -187,7 +206,7 @@ start() {
         properties "$node" >"$home/$node.properties"
         has_zookeeper || java -cp "$classes" kafka.tools.StorageTool format --cluster-id="$cluster" -c "$home/$node.properties" \
             "${users[@]}" >/dev/null
-        ${KAFKA_CORES:+taskset -c "$KAFKA_CORES"} java "${jvm[@]}" -cp "$classes" kafka.Kafka "$home/$node.properties" </dev/null >"$home/$node.log" 2>&1 &
+        launch "$node"
         echo $! >>"$home/pids"
     done
     guard_disk </dev/null >"$home/guard.log" 2>&1 &
@@ -205,8 +224,9 @@ case "$*" in
 start | "start "[13] | "start "[13]" secure") start "${2:-1}" "${3:-}" ;;
 "start secure") start 1 secure ;;
 "kill "[23]) kill_broker "$2" ;;
+"revive "[23]) revive "$2" ;;
 pause) running | xargs -r kill -STOP ;;
 resume) running | xargs -r kill -CONT ;;
 stop) stop ;;
-*) die "usage: scripts/kafka.sh start [1|3] [secure] | kill 2|3 | pause | resume | stop" ;;
+*) die "usage: scripts/kafka.sh start [1|3] [secure] | kill 2|3 | revive 2|3 | pause | resume | stop" ;;
 esac
