@@ -124,8 +124,8 @@ fn each_cause_on_the_network_is_named_only_on_its_evidence() {
 fn scraped_figures_name_the_cause_before_its_effects() {
     let busy = ("handlers_busy", 0.95);
     let slow = ("produce_ms", 20.0);
-    type Figures = &'static [(&'static str, f64)];
-    let cases: [(Option<BrokerLimit>, Figures); 9] = [
+    type Figures<'a> = &'a [(&'a str, f64)];
+    let cases: [(Option<BrokerLimit>, Figures<'_>); 9] = [
         (None, &[("handlers_busy", 0.5), ("garbage_collection", 0.02), ("cpu_busy", 0.7)]),
         (Some(BrokerLimit::RequestHandlers), &[busy]),
         (Some(BrokerLimit::NetworkThreads), &[("network_threads_busy", 0.9)]),
