@@ -1,6 +1,6 @@
 //! The causes on the way to the brokers and inside them, from figures that are set here.
 
-use linerate_metrics::{BrokerFlow, Flow, GeneratorFacts, Point, RequestSplit, TcpFacts};
+use linerate_metrics::{BrokerFlow, Flow, GeneratorFacts, Latency, Point, RequestSplit, TcpFacts};
 use linerate_results::*;
 
 /// Ten seconds flat out at 100 MB/s on three brokers across a quiet network.
@@ -150,4 +150,22 @@ fn scraped_figures_name_the_cause_before_its_effects() {
         let found = Diagnosis::of(&RunResult { scraped: vec![endpoint], ..healthy_run() });
         assert_eq!((found.broker_limit, found.broker), (limit, limit.and(Some(2))), "{figures:?}");
     }
+}
+
+#[test]
+fn a_far_broker_is_blamed_on_the_network_even_if_its_requests_also_wait_there() {
+    let summary_with = |bare_round_trip_us| {
+        let mut run = healthy_run();
+        for (broker, us) in run.brokers.iter_mut().zip([500, 600, 301_000]) {
+            broker.heartbeat_us = Some(Latency { count: 100, p50: Some(us), ..Latency::default() });
+        }
+        let flow = run.brokers[2].produce.as_mut().unwrap();
+        flow.split = Some(RequestSplit { queue_us: 0.0, network_us: 3e5, broker_us: 2e6 });
+        flow.tcp.round_trip_min_us = Some(bare_round_trip_us);
+        let found = Diagnosis::of(&run);
+        assert_eq!((found.bottleneck, found.broker), (Some(Cause::SlowBroker), Some(3)));
+        found.summary
+    };
+    assert!(summary_with(300_000).contains("The time went on the network"));
+    assert!(summary_with(100).contains("The time went at the broker"));
 }

@@ -15,6 +15,7 @@ import pytest
 
 from support import linerate
 from support.programs import DEBIAN, ROOT, eventually, free_address, output_of, running
+from support.server import Server
 
 pytestmark = pytest.mark.light
 
@@ -54,6 +55,13 @@ class Scraped:
     metrics: dict[str, str]
     result: Any
     ended_at: float
+
+
+@pytest.fixture(scope="module")
+def server():
+    """Each shard is a broker, and heartbeats go only to a cluster of several."""
+    with Server("--retention 1GiB --shards 2") as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

@@ -8,17 +8,18 @@ use linerate_metrics::{BrokerTotals, BySide, Side};
 use linerate_results::{BrokerFacts, FollowerTimes, SlowPartition};
 
 use super::health::{HealthLog, holdings};
+use super::heartbeats::Heartbeats;
 
 /// The listed brokers that hold one of the run's partitions.
 pub(super) fn with_replicas(layout: &Layout) -> impl Iterator<Item = Arc<Broker>> {
     holdings(layout).into_keys().filter_map(|id| layout.brokers.get(&id).cloned())
 }
 
-/// Without their heartbeats.
 pub(super) fn brokers(
     route: &Route,
     log: &HealthLog,
     traffic: &BySide<BrokerTotals>,
+    heartbeats: &Heartbeats,
     waits_for_followers: bool,
 ) -> Vec<BrokerFacts> {
     let [first, last] = [&route.first_layout, &log.latest].map(holdings);
@@ -28,8 +29,11 @@ pub(super) fn brokers(
     let facts = |id: &i32| {
         let listed = log.listed.get(id);
         let [first, last] = [&first, &last].map(|all| all.get(id).copied().unwrap_or_default());
+        let heartbeat_us = heartbeats.summary(*id);
+        let usual_us = heartbeat_us.as_ref().and_then(|latency| latency.p50);
         let flow = |side: Side| {
-            traffic[side].flow(*id, tcp.get(id).map(|sides| sides[side]).unwrap_or_default())
+            let tcp = tcp.get(id).map(|sides| sides[side]).unwrap_or_default();
+            traffic[side].flow(*id, tcp, usual_us)
         };
         BrokerFacts {
             id: *id,
@@ -40,7 +44,7 @@ pub(super) fn brokers(
             replicas: first.replicas,
             produce: flow(Side::Produce),
             consume: flow(Side::Consume),
-            heartbeat_us: None,
+            heartbeat_us,
             as_follower: followers.get(id).copied(),
         }
     };

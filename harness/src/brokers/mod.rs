@@ -133,10 +133,8 @@ impl BrokerWatch {
         let log = self.health();
         result.cluster.health = log.since(origin_us);
         let waits_for_followers = result.settings().waits_for_all_acks == Some(true);
-        result.brokers = facts::brokers(&self.route, &log, traffic, waits_for_followers);
-        for broker in &mut result.brokers {
-            broker.heartbeat_us = self.heartbeats.summary(broker.id);
-        }
+        result.brokers =
+            facts::brokers(&self.route, &log, traffic, &self.heartbeats, waits_for_followers);
         result.slowest_partitions = facts::slowest_partitions(&self.route, &log.latest, traffic);
         result.interface = self.interface.as_ref().map(|interface| interface.facts(result));
         result.scraped = self.scrapers.report(result, origin_us);

@@ -192,7 +192,7 @@ impl From<Warning> for Notice {
                 WarningCode::Stalled,
                 format!("Writes stalled for up to {:.1} s, from {:.1} s on{}", stall.seconds, stall.start_seconds, match first {
                     Some(first) => format!(", and {} records were sent again. The first error: {first}", count(retried)),
-                    None => ", with no error. A broker paused, or could not keep up.".to_owned(),
+                    None => ", with no error: brokers or the network held them up.".to_owned(),
                 }),
             ),
             Warning::LeadersChanged(changes) => (

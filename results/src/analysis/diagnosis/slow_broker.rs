@@ -109,12 +109,14 @@ fn explain(
     );
     let flow = broker.produce.as_ref().or(broker.consume.as_ref());
     let split = flow.and_then(|flow| flow.split);
-    if let Some(split) = split.filter(|split| split.network_us > split.broker_us) {
-        let round_trip_us = flow.and_then(|flow| flow.tcp.round_trip_min_us).unwrap_or(0);
+    let bare_us = flow.and_then(|flow| flow.tcp.round_trip_min_us).unwrap_or(0);
+    // A far broker's requests can still spend most of their time there, waiting for its followers.
+    let is_far = bare_us >= own_us / 2;
+    if let Some(split) = split.filter(|split| is_far || split.network_us > split.broker_us) {
         evidence += &format!(
             " The time went on the network: {} of a request, with a bare round trip of {}.",
             duration(split.network_us as u64),
-            duration(round_trip_us)
+            duration(bare_us)
         );
         let advice = "Check the route and the link to that broker, or move its leaders away.";
         return Suspect::found(cause, Some(broker.id), evidence, advice);

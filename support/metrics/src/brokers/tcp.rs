@@ -90,11 +90,31 @@ impl TcpFacts {
 
     /// An estimate of how long a request of `request_bytes` takes to leave this host and to make
     /// its round trip, without the time in which the broker does not read.
-    pub(super) fn transit_us(&self, request_bytes: f64) -> Option<f64> {
+    ///
+    /// TCP's round trip includes the time for which a busy broker's host holds its acknowledgement
+    /// back. It cannot truly be longer than `heartbeat_us`, which went the same way and back.
+    pub(super) fn transit_us(&self, request_bytes: f64, heartbeat_us: Option<u64>) -> Option<f64> {
         let held_back_us = if request_bytes < PROMPT_ACK_BYTES { DELAYED_ACK_US } else { 0.0 };
-        let round_trip_us = (self.round_trip_us - held_back_us).max(self.round_trip_min_us? as f64);
+        let round_trip_us = (self.round_trip_us - held_back_us)
+            .min(heartbeat_us.map_or(f64::INFINITY, |us| us as f64))
+            .max(self.round_trip_min_us? as f64);
         let stalled_us = if self.is_window_in_use() { 0 } else { self.receive_window_limited_us };
         let sending_us = self.busy_us.saturating_sub(stalled_us);
         Some(round_trip_us + self.unsent_bytes * share(sending_us, self.acknowledged_bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn acknowledgements_that_a_broker_holds_back_are_no_time_on_the_network() {
+        let tcp =
+            TcpFacts { round_trip_min_us: Some(50), round_trip_us: 35_000.0, ..Default::default() };
+        assert_eq!(tcp.transit_us(1000.0, None), Some(50.0));
+        assert_eq!(tcp.transit_us(16_000.0, Some(400)), Some(400.0));
+        // Behind a queue, the empty requests are as slow.
+        assert_eq!(tcp.transit_us(16_000.0, Some(36_000)), Some(35_000.0));
     }
 }
