@@ -57,7 +57,8 @@ fn a_figure_that_no_chart_can_draw_is_damage_unless_the_format_is_newer() {
 
 #[test]
 fn a_result_has_the_ingest_ceiling_beside_its_probe() {
-    let ingest = json!({"bytes_per_second": 7e8, "connections": 2, "batch_bytes": 1024});
+    let ingest =
+        json!({"bytes_per_second": 7e8, "connections": 2, "batch_bytes": 1024, "spread": null});
     let alone = json!({"disk": null, "link": null, "notes": [], "ingest": ingest});
     let probe: Probe = serde_json::from_value(alone.clone()).unwrap();
     assert_eq!(serde_json::to_value(&probe).unwrap(), alone);

@@ -51,6 +51,10 @@ fn queue(flow: &mut BrokerFlow) {
     flow.split.as_mut().unwrap().network_us = 80_000.0;
 }
 
+fn make_uneven(run: &mut RunResult) {
+    (1..).zip(&mut run.produce.series).for_each(|(factor, point)| point.wire_bytes *= factor);
+}
+
 fn far(flow: &mut BrokerFlow) {
     flow.tcp.round_trip_min_us = Some(40_000);
     flow.tcp.round_trip_us = 41_000.0;
@@ -60,7 +64,7 @@ fn far(flow: &mut BrokerFlow) {
 #[test]
 fn each_cause_on_the_network_is_named_only_on_its_evidence() {
     type Change = fn(&mut RunResult);
-    let cases: [(Option<Cause>, Option<i32>, Change); 14] = [
+    let cases: [(Option<Cause>, Option<i32>, Change); 15] = [
         (None, None, |_| {}),
         (Some(Cause::Link), None, |run| {
             run.interface.as_mut().unwrap().received_bytes_per_second = 1.19e9
@@ -73,9 +77,13 @@ fn each_cause_on_the_network_is_named_only_on_its_evidence() {
         }),
         (None, None, |run| {
             each(run, queue);
-            (1..)
-                .zip(&mut run.produce.series)
-                .for_each(|(factor, point)| point.wire_bytes *= factor);
+            make_uneven(run);
+        }),
+        // Large fetches arrive evenly, and are counted in lumps.
+        (Some(Cause::Link), None, |run| {
+            each(run, queue);
+            make_uneven(run);
+            run.interface.as_mut().unwrap().sent_unsteadiness = Some(0.01);
         }),
         (Some(Cause::PacketLoss), None, |run| each(run, |flow| flow.tcp.retransmits = 2000)),
         (Some(Cause::PacketLoss), Some(2), |run| {

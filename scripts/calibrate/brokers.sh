@@ -61,7 +61,10 @@ for case in "$@"; do
     pause | delay) named "$case" slow_broker 3 ;;
     follower) named follower slow_follower 3 --acks all ;;
     skew) named none leader_skew 3 --topic skewed ;;
-    shape) named shape link null --rate max --consumers 0 ;;
+    shape)
+        named shape link null --rate max --consumers 0
+        named shape link null --rate max --backlog 10MB
+        ;;
     loss) named loss packet_loss null ;;
     far) named far socket_buffer null --rate max --consumers 0 --send-buffer 16KiB ;;
     down) named down under_replicated 3 --acks all ;;

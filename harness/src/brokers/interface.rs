@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use linerate_client::Path;
-use linerate_metrics::{Flow, LiveFigure, LiveMetrics};
-use linerate_results::{InterfaceFacts, RunResult, mean_rate};
+use linerate_metrics::{LiveFigure, LiveMetrics};
+use linerate_results::{InterfaceFacts, RunResult, mean_rate, unsteadiness};
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use procfs_core::FromRead;
 use procfs_core::net::InterfaceDeviceStatus;
@@ -83,15 +83,14 @@ impl Interface {
     }
 
     pub(super) fn facts(&self, run: &RunResult) -> InterfaceFacts {
-        let rate = |flow: &Flow, way: usize| {
-            mean_rate(flow, self.readings.iter().map(|one| (one.seconds, one.bytes[way] as f64)))
-        };
+        let counts =
+            |way: usize| self.readings.iter().map(move |one| (one.seconds, one.bytes[way] as f64));
         let drops = |way: usize| {
             let ends = self.readings.first().zip(self.readings.last());
             ends.map_or(0, |(first, last)| last.drops[way].saturating_sub(first.drops[way]))
         };
-        let sent = rate(run.headline_flow(), 0);
-        let received = rate(run.last_flow(), 1);
+        let sent = mean_rate(run.headline_flow(), counts(0));
+        let received = mean_rate(run.last_flow(), counts(1));
         let most = self.peak().max(sent).max(received);
         let speed = linerate_net::link_megabits(&self.name).map(|mbit| f64::from(mbit) * 1e6 / 8.0);
         InterfaceFacts {
@@ -99,6 +98,8 @@ impl Interface {
             speed_bytes_per_second: speed.filter(|speed| most <= ABOVE_SPEED * speed),
             sent_bytes_per_second: sent,
             received_bytes_per_second: received,
+            sent_unsteadiness: unsteadiness(run.headline_flow(), counts(0)),
+            received_unsteadiness: unsteadiness(run.last_flow(), counts(1)),
             send_drops: drops(0),
             receive_drops: drops(1),
         }

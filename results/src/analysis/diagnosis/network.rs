@@ -2,8 +2,9 @@
 //! causes, since its speed depends only on the CPU.
 
 use linerate_metrics::units::{byte_rate, count, duration, figure, wire_rate};
-use linerate_metrics::{BrokerFlow, Flow, Side, TcpFacts};
+use linerate_metrics::{BrokerFlow, Side, TcpFacts};
 
+use crate::analysis::steadiness::unsteadiness;
 use crate::schema::{BrokerFacts, Cause, RunResult, Suspect};
 
 /// Headers take up to 6% of a link.
@@ -21,7 +22,6 @@ const NETWORK_SHARE: f64 = 0.5;
 const ROUND_TRIPS_MIN: f64 = 3.0;
 /// A full link carries the same in each interval, to within this. A busy broker does not.
 const STEADY: f64 = 0.05;
-const STEADY_INTERVALS_MIN: usize = 6;
 
 const LINK_ADVICE: &str = "Use --compression, or a faster link.";
 
@@ -63,17 +63,19 @@ fn has_queue(tcp: &TcpFacts) -> bool {
     tcp.round_trip_min_us.is_some_and(|bare_us| tcp.round_trip_us >= 1.5 * bare_us as f64 + 2000.0)
 }
 
-/// The median deviation of the intervals' bytes in the window, as a share of their median.
-fn unsteadiness(flow: &Flow, interval_seconds: f64) -> Option<f64> {
-    let window = flow.start_seconds..=flow.start_seconds + flow.seconds - interval_seconds;
-    let inside = flow.series.iter().filter(|point| window.contains(&point.seconds));
-    let bytes = Vec::from_iter(inside.map(|point| point.wire_bytes as f64));
-    let median = |mut values: Vec<f64>| {
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied().filter(|_| values.len() >= STEADY_INTERVALS_MIN)
-    };
-    let usual = median(bytes.clone())?;
-    median(bytes.iter().map(|one| (one / usual - 1.0).abs()).collect())
+/// Large fetches make the run's own counts uneven, and some drivers update the interface's only
+/// every second or two, so either may show it.
+fn is_steady(run: &RunResult, side: Side) -> bool {
+    let flow = run.flow(side);
+    let own = flow.series.iter().scan(0.0, |bytes, point| {
+        *bytes += point.wire_bytes as f64;
+        Some((point.seconds + run.interval_seconds, *bytes))
+    });
+    let at_interface = run.interface.as_ref().and_then(|interface| match side {
+        Side::Produce => interface.sent_unsteadiness,
+        Side::Consume => interface.received_unsteadiness,
+    });
+    unsteadiness(flow, own).into_iter().chain(at_interface).any(|share| share <= STEADY)
 }
 
 /// A link further on, whose speed no interface tells. `side` ran as fast as it could.
@@ -93,7 +95,7 @@ pub(super) fn full_link(run: &RunResult, side: Side) -> Option<Suspect> {
     let is_full = share >= NETWORK_SHARE
         && network_us >= ROUND_TRIPS_MIN * bare_us
         && queued >= 0.5
-        && unsteadiness(flow, run.interval_seconds)? <= STEADY;
+        && is_steady(run, side);
     let evidence = format!(
         "It carried a steady {}, or {} Mbit/s. A request spent {} on the network, where a bare round trip takes {}, and {} at the broker.",
         wire_rate(flow.wire_bytes_per_second),
