@@ -16,7 +16,7 @@ fn healthy_run() -> RunResult {
             busy_us: 10_000_000,
             receive_window_bytes: 100_000,
             round_trip_min_us: Some(100),
-            round_trip_us: 200.0,
+            round_trip_us: Some(200),
             ..TcpFacts::default()
         },
         ..BrokerFlow::default()
@@ -47,7 +47,7 @@ fn each(run: &mut RunResult, change: impl Fn(&mut BrokerFlow)) {
 }
 
 fn queue(flow: &mut BrokerFlow) {
-    flow.tcp.round_trip_us = 50_000.0;
+    flow.tcp.round_trip_us = Some(50_000);
     flow.split.as_mut().unwrap().network_us = 80_000.0;
 }
 
@@ -57,19 +57,21 @@ fn make_uneven(run: &mut RunResult) {
 
 fn far(flow: &mut BrokerFlow) {
     flow.tcp.round_trip_min_us = Some(40_000);
-    flow.tcp.round_trip_us = 41_000.0;
+    flow.tcp.round_trip_us = Some(41_000);
     flow.split.as_mut().unwrap().network_us = 200_000.0;
 }
 
 #[test]
 fn each_cause_on_the_network_is_named_only_on_its_evidence() {
     type Change = fn(&mut RunResult);
-    let cases: [(Option<Cause>, Option<i32>, Change); 15] = [
+    let cases: [(Option<Cause>, Option<i32>, Change); 16] = [
         (None, None, |_| {}),
         (Some(Cause::Link), None, |run| {
             run.interface.as_mut().unwrap().received_bytes_per_second = 1.19e9
         }),
         (Some(Cause::Link), None, |run| each(run, queue)),
+        // Bytes that wait for busy brokers meet no queue on the way.
+        (None, None, |run| each(run, |flow| flow.split.as_mut().unwrap().network_us = 80_000.0)),
         // A full link drops packets too.
         (Some(Cause::Link), None, |run| {
             each(run, queue);
@@ -176,4 +178,73 @@ fn a_far_broker_is_blamed_on_the_network_even_if_its_requests_also_wait_there() 
     };
     assert!(summary_with(300_000).contains("The time went on the network"));
     assert!(summary_with(100).contains("The time went at the broker"));
+}
+
+/// A broker for each of `heartbeats`, which have a p50, a p90 and a p99 in milliseconds.
+fn run_with_heartbeats(heartbeats: &[[u64; 3]]) -> RunResult {
+    let mut run = healthy_run();
+    let broker = |(id, milliseconds): (i32, &[u64; 3])| {
+        let [p50, p90, p99] = milliseconds.map(|each| Some(each * 1000));
+        let heartbeats = Latency { count: 100, p50, p90, p99, max: p99, ..Latency::default() };
+        BrokerFacts { id, heartbeat_us: Some(heartbeats), ..run.brokers[0].clone() }
+    };
+    run.brokers = (1..).zip(heartbeats).map(broker).collect();
+    run
+}
+
+#[test]
+fn a_broker_is_blamed_only_if_it_alone_stands_out() {
+    let [usual, far] = [[1, 2, 10], [10, 12, 20]];
+    let slow = Some(Cause::SlowBroker);
+    let cases = [
+        (vec![usual, usual, [1, 20, 100]], (None, None)),
+        (vec![usual, [1, 30, 30], usual], (slow, Some(2))),
+        (vec![usual, usual, [1, 2, 200]], (slow, Some(3))),
+        (vec![usual, far, far], (None, None)),
+        (vec![usual, usual, far, far], (None, None)),
+        (vec![usual, usual, usual, far, far], (slow, None)),
+    ];
+    for (heartbeats, expected) in cases {
+        let found = Diagnosis::of(&run_with_heartbeats(&heartbeats));
+        assert_eq!((found.bottleneck, found.broker), expected, "{heartbeats:?}");
+    }
+}
+
+#[test]
+fn a_broker_with_more_load_may_take_longer() {
+    for (load, blamed) in [(1, Some(3)), (2, None)] {
+        let mut run = healthy_run();
+        for (broker, us) in run.brokers.iter_mut().zip([1000, 1000, 50_000]) {
+            let requests = Latency { count: 100, p50: Some(us), ..Latency::default() };
+            broker.produce.as_mut().unwrap().request_us = requests;
+        }
+        run.brokers[2].produce.as_mut().unwrap().wire_bytes *= load;
+        assert_eq!(Diagnosis::of(&run).broker, blamed);
+    }
+}
+
+#[test]
+fn one_stall_is_explained_by_the_peaks_that_a_mean_hides() {
+    let quiet = [0.0; 10];
+    let peak = |value| [0.0, 0.0, 0.0, value, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    let cases = [
+        (BrokerLimit::Paused, [peak(0.02), peak(0.3), peak(5.0)]),
+        (BrokerLimit::GarbageCollection, [peak(0.4), quiet, quiet]),
+        (BrokerLimit::RequestHandlers, [quiet, peak(0.9), quiet]),
+        (BrokerLimit::RequestHandlers, [quiet, quiet, [4.0; 10]]),
+    ];
+    for (limit, figures) in cases {
+        let series = |(name, values): (&str, [f64; 10])| ScrapedSeries {
+            name: name.to_owned(),
+            mean: Some(values.iter().sum::<f64>() / 10.0),
+            seconds: (0..10).map(f64::from).collect(),
+            values: values.to_vec(),
+            ..ScrapedSeries::default()
+        };
+        let names = ["garbage_collection", "handlers_busy", "request_queue"];
+        let series = names.into_iter().zip(figures).map(series).collect();
+        let mut run = run_with_heartbeats(&[[1, 2, 10], [1, 2, 10], [1, 2, 400]]);
+        run.scraped = vec![ScrapedEndpoint { broker: Some(3), series, ..Default::default() }];
+        assert_eq!(Diagnosis::of(&run).broker_limit, Some(limit), "{figures:?}");
+    }
 }

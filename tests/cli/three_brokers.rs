@@ -23,7 +23,8 @@ pub enum Third {
     SlowToFollow,
     LeadsAll,
     Missing,
-    OutOfSync,
+/// As Redpanda describes a dead broker.
+MissingInSync, OutOfSync,
 }
 
 /// Returns the server, and the first broker's address.
@@ -75,7 +76,7 @@ fn relay(
 fn rewritten(header: RequestHeader, reply: &[u8], third: Third, ports: [u16; 3]) -> Vec<u8> {
     let mut metadata: IdentifiedMetadata<'_> = decode_response(reply, header).unwrap();
     let in_sync = if matches!(third, Third::Missing | Third::OutOfSync) { 2 } else { 3 };
-    let listed = if third == Third::Missing { 2 } else { 3 };
+    let listed = if matches!(third, Third::Missing | Third::MissingInSync) { 2 } else { 3 };
     let broker = |(node_id, port): (i32, u16)| BrokerMetadata {
         node_id,
         host: "127.0.0.1",
@@ -86,7 +87,7 @@ fn rewritten(header: RequestHeader, reply: &[u8], third: Third, ports: [u16; 3])
     metadata.controller_id = 1;
     for partition in metadata.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
         partition.leader_id =
-            if third == Third::LeadsAll { 3 } else { 1 + partition.index % in_sync };
+            if third == Third::LeadsAll { 3 } else { 1 + partition.index % in_sync.min(listed) };
         partition.replicas = vec![1, 2, 3];
         partition.in_sync_replicas = (1..=in_sync).collect();
     }

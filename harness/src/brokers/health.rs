@@ -56,9 +56,9 @@ impl HealthLog {
         let Layout { brokers, partitions } = &self.latest;
         self.listed.extend(brokers.clone());
         let holdings = holdings(&self.latest);
-        let ids = |is_wanted: &dyn Fn(bool, &Holdings) -> bool| {
+        let ids = |is_wanted: &dyn Fn(&i32, &Holdings) -> bool| {
             let wanted =
-                holdings.iter().filter(|(id, own)| is_wanted(brokers.contains_key(id), own));
+                holdings.iter().filter(|(id, own)| is_wanted(id, own));
             Vec::from_iter(wanted.map(|(id, _)| *id))
         };
         let health = Health {
@@ -69,9 +69,13 @@ impl HealthLog {
                 .filter(|one| one.out_of_sync().next().is_some())
                 .count(),
             leaderless: partitions.iter().filter(|one| one.leader_id < 0).count(),
-            // A replica in sync is there, even behind a gateway that lists only itself.
-            missing_brokers: ids(&|is_listed, own| !is_listed && own.out_of_sync > 0),
-            lagging_brokers: ids(&|is_listed, own| is_listed && own.out_of_sync > 0),
+            // Redpanda calls the replicas of a dead broker in sync. So does a gateway that lists only
+            // itself, and there they are.
+            missing_brokers: ids(&|id, own| {
+                let is_hidden = own.out_of_sync == 0 && self.listed.len() == 1;
+                !brokers.contains_key(id) && !is_hidden
+            }),
+            lagging_brokers: ids(&|id, own| brokers.contains_key(id) && own.out_of_sync > 0),
         };
         if let Some(live) = &self.live {
             for id in BTreeSet::from_iter(self.listed.keys().chain(holdings.keys())) {

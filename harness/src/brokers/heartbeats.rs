@@ -15,9 +15,7 @@ const GAP_PER_BROKER: Duration = Duration::from_millis(5);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Heartbeats {
-    clock: Clock,
-    live: Option<Arc<LiveMetrics>>,
-    from_us: AtomicU64,
+    clock: Clock, from_us: AtomicU64,
     by_broker: Mutex<BTreeMap<i32, Beats>>,
 }
 
@@ -43,8 +41,8 @@ impl Beats {
 }
 
 impl Heartbeats {
-    pub(super) fn new(clock: Clock, live: Option<Arc<LiveMetrics>>) -> Self {
-        Self { clock, live, from_us: u64::MAX.into(), by_broker: Mutex::default() }
+    pub(super) fn new(clock: Clock) -> Self {
+        Self { clock, from_us: u64::MAX.into(), by_broker: Mutex::default() }
     }
 
     pub(super) fn gap_among(brokers: usize) -> Duration {
@@ -111,9 +109,15 @@ impl Heartbeats {
         if sent_us >= self.from_us.load(Ordering::Relaxed) {
             beats.record(took_us);
         }
-        if let Some(live) = &self.live {
-            beats.recent_us.add(took_us);
-            let seconds = beats.recent_us.get() as f64 / 1e6;
+        beats.recent_us.add(took_us);
+    }
+
+    /// A broker that hangs shows with the time that it has kept its request waiting.
+    pub(super) fn publish(&self, live: &LiveMetrics) {
+        let now_us = self.clock.now_us();
+        for (broker, beats) in self.locked().iter() {
+            let waited_us = beats.awaited_since_us.map_or(0, |since_us| now_us.saturating_sub(since_us));
+            let seconds = beats.recent_us.get().max(waited_us) as f64 / 1e6;
             live.set(LiveFigure::BrokerHeartbeat, &broker.to_string(), seconds);
         }
     }

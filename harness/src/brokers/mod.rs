@@ -2,6 +2,7 @@
 //! interface that leads to them, and their own figures.
 
 mod facts;
+mod handshakes;
 mod health;
 mod heartbeats;
 mod interface;
@@ -17,6 +18,7 @@ use linerate_client::{Clock, Route, block_on, sleep, spawn};
 use linerate_metrics::{BrokerTotals, BySide, LiveFigure, LiveMetrics, Side, TcpFacts};
 use linerate_results::RunResult;
 
+use self::handshakes::Handshakes;
 use self::health::HealthLog;
 use self::heartbeats::Heartbeats;
 use self::interface::Interface;
@@ -31,7 +33,7 @@ pub(crate) struct BrokerWatch {
     route: Arc<Route>,
     live: Option<Arc<LiveMetrics>>,
     health: Arc<Mutex<HealthLog>>,
-    heartbeats: Arc<Heartbeats>,
+    heartbeats: Arc<Heartbeats>, handshakes: Arc<Handshakes>,
     interface: Option<Interface>,
     scrapers: Scrapers,
     /// What `live` has been told of each broker's retransmits.
@@ -55,8 +57,8 @@ impl BrokerWatch {
         let watch = Self {
             route: Arc::clone(route),
             health: Arc::new(Mutex::new(health)),
-            heartbeats: Arc::new(Heartbeats::new(clock, live.clone())),
-            interface: route
+            heartbeats: Arc::new(Heartbeats::new(clock)),
+            handshakes: Arc::default(), interface: route
                 .tcp_ledger()
                 .path()
                 .and_then(|path| Interface::on(path, live_if_first)),
@@ -72,6 +74,9 @@ impl BrokerWatch {
         let is_own_server = scenario.server.is_some() || context.has_shared_server();
         if !is_own_server && (route.broker_count > 1 || route.replicas > 1) {
             watch.follow_cluster(clock, is_first)?;
+        }
+        if watch.interface.is_some() {
+            watch.handshakes.start(facts::leaders(&route.first_layout).collect())?;
         }
         Ok(watch)
     }
@@ -110,7 +115,7 @@ impl BrokerWatch {
         if let Some(interface) = &mut self.interface {
             interface.sample(seconds);
         }
-        let Some(live) = &self.live else { return };
+        let Some(live) = &self.live else { return }; self.heartbeats.publish(live);
         for (id, sides) in self.route.tcp_ledger().so_far() {
             let mut tcp = TcpFacts::default();
             Side::BOTH.into_iter().for_each(|side| tcp.add(&sides[side]));
@@ -134,7 +139,10 @@ impl BrokerWatch {
         result.cluster.health = log.since(origin_us);
         let waits_for_followers = result.settings().waits_for_all_acks == Some(true);
         result.brokers =
-            facts::brokers(&self.route, &log, traffic, &self.heartbeats, waits_for_followers);
+            facts::brokers(&self.route, &log, traffic, &self.handshakes, waits_for_followers);
+        for broker in &mut result.brokers {
+            broker.heartbeat_us = self.heartbeats.summary(broker.id);
+        }
         result.slowest_partitions = facts::slowest_partitions(&self.route, &log.latest, traffic);
         result.interface = self.interface.as_ref().map(|interface| interface.facts(result));
         result.scraped = self.scrapers.report(result, origin_us);

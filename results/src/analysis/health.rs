@@ -30,6 +30,12 @@ impl<'a> Degradation<'a> {
         })
     }
 
+    /// Followers may have fallen behind the run's own load, which did not wait for them.
+    pub(crate) fn may_be_by_load(&self, run: &RunResult) -> bool {
+        let only_lags = self.worst.missing_brokers.is_empty() && self.worst.leaderless == 0;
+        only_lags && self.from_seconds > 0.0 && run.settings().waits_for_all_acks == Some(false)
+    }
+
     /// The one that is missing or lagging, if only one is.
     pub(crate) fn broker(&self) -> Option<i32> {
         match (&self.worst.missing_brokers[..], &self.worst.lagging_brokers[..]) {
@@ -75,21 +81,23 @@ fn of_brokers(ids: &[i32], state: &str) -> Option<String> {
     }
 }
 
-/// About the endpoints that gave nothing to judge by.
+/// About the endpoints that gave too little to judge by.
 pub(super) fn scrape_warning(run: &RunResult) -> Option<Notice> {
-    let is_useless = |one: &&ScrapedEndpoint| one.series.iter().all(|series| series.mean.is_none());
+    let is_useless = |one: &&ScrapedEndpoint| {
+        one.failures > one.scrapes / 4 || one.series.iter().all(|series| series.mean.is_none())
+    };
     let mut useless = run.scraped.iter().filter(is_useless);
     let first = useless.next()?;
     let endpoint = &first.endpoint;
     let reason = match (&first.first_error, first.scrapes) {
         (Some(error), _) => error.clone(),
         (None, 2..) if first.series.is_empty() => {
-            format!("{endpoint} has no metric with a known name; add its names with --scrape-names")
+            format!("{endpoint} has no metric with a known name; add its names with --scrape-names, or for Redpanda give its path /public_metrics")
         }
         (None, _) => format!("{endpoint} did not answer twice in time; run for longer"),
     };
     let message = format!(
-        "{} of {} gave no figures, as {reason}.",
+        "{} of {} gave few figures or none, as {reason}.",
         1 + useless.count(),
         plural(run.scraped.len() as u64, "scraped endpoint")
     );

@@ -42,15 +42,9 @@ impl RunResult {
         if let Some(notice) = client_wait_warning(self) {
             // A contended core causes the wait, so that warning stays ahead of this one.
             self.warnings.insert(usize::from(self.has_warning(WarningCode::CoreTaken)), notice);
-            put_errors_first(self);
         }
         self.warnings.extend(scrape_warning(self));
-        let degraded = Degradation::of(self).map(|degradation| degradation.sentence());
-        self.warnings.splice(
-            ..0,
-            degraded.clone().map(|message| Notice::new(WarningCode::Degraded, message)),
-        );
-        judge_curve(self);
+        let degraded = warn_if_degraded(self); put_errors_first(self); judge_curve(self);
         self.diagnosis = Some(Diagnosis::of(self));
         let mut findings = judge_process_time(self);
         findings.add(judge_groups(self));
@@ -76,9 +70,7 @@ impl RunResult {
     pub fn judge_partial(&mut self, seconds: f64) {
         let (verdict, conclusion) = conclude(self, Ending::Interrupted);
         let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
-        self.verdict = verdict;
-        self.conclusion = format!(
-            "{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
+        let degraded = warn_if_degraded(self).map_or(String::new(), |sentence| sentence + " "); self.verdict = verdict; self.conclusion = format!( "{degraded}{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
         );
         judge_only_groups(
             self,
@@ -89,6 +81,13 @@ impl RunResult {
             },
         );
     }
+}
+
+/// Returns the warning's sentence.
+fn warn_if_degraded(run: &mut RunResult) -> Option<String> {
+    let sentence = Degradation::of(run)?.sentence();
+    run.warnings.insert(0, Notice::new(WarningCode::Degraded, sentence.clone()));
+    Some(sentence)
 }
 
 /// Judges the watched groups, with `summary` in place of a diagnosis of the run itself.

@@ -13,7 +13,7 @@ pub(super) fn ailments(run: &RunResult, limiting: Option<Side>) -> Vec<Suspect> 
         return found;
     }
     // A full link drops packets and delays requests, and some brokers' more than others'.
-    if network::interface(run).is_some_and(|link| link.is_at_limit) {
+    if limiting.is_some() && network::interface(run).is_some_and(|link| link.is_at_limit) {
         return found;
     }
     let buffer = network::socket_buffer(run);
@@ -26,8 +26,8 @@ pub(super) fn ailments(run: &RunResult, limiting: Option<Side>) -> Vec<Suspect> 
     let slow = slow_broker::by_heartbeats(run)
         .or_else(|| replicas::slow_follower(run))
         .or_else(|| slow_broker::by_requests(run))
-        // Whichever broker's packets were lost seems slow.
-        .filter(|_| loss.is_none());
+        // The broker whose packets were lost seems slow.
+        .filter(|slow| loss.as_ref().is_none_or(|loss| loss.broker != slow.broker));
     let skew = leader_skew(run)
         .filter(|skew| slow.as_ref().is_some_and(|slow| slow.broker == skew.broker));
     found.extend([loss, skew, slow, buffer].into_iter().flatten());

@@ -11,7 +11,7 @@ use crate::analysis::resources::{
     disk_write_ceiling,
 };
 use crate::analysis::thresholds::SATURATED;
-use crate::schema::{Cause, CpuUse, RunResult, Suspect};
+use crate::schema::{BrokerLimit, Cause, CpuUse, RunResult, Suspect};
 
 /// A resource is at its limit within this range of the probe's figure. Well above it, the figure
 /// was not a real ceiling.
@@ -76,7 +76,10 @@ pub(super) fn gather(run: &RunResult, limiting: Option<Side>) -> Evidence {
         consumers(run),
         server,
         disk,
-        inside::suspect(run).map(|suspect| Ranked { rank: suspect.load, suspect }),
+        inside::suspect(run).map(|suspect| {
+            let is_disk = suspect.broker_limit == Some(BrokerLimit::Disk);
+            Ranked { rank: if is_disk { BUSY_DISK_RANK } else { suspect.load }, suspect }
+        }),
     ];
     let mut all = Vec::from_iter(all.into_iter().flatten());
     let key = |Ranked { rank, suspect }: &Ranked| match suspect.is_at_limit {
@@ -233,7 +236,7 @@ fn link(run: &RunResult, side: Side) -> Option<Ranked> {
             load,
             AT_CEILING.contains(&load),
             evidence,
-            "Use --compression, or a faster link.",
+            network::LINK_ADVICE,
         ),
     })
 }

@@ -1,6 +1,7 @@
 //! Which part of a broker was at its limit, by the figures that were scraped from it.
 
-use linerate_metrics::units::{figure, percent};
+use linerate_metrics::Flow;
+use linerate_metrics::units::{duration, figure, percent};
 
 use crate::analysis::thresholds::SATURATED;
 use crate::schema::{BrokerLimit, Cause, RunResult, ScrapedEndpoint, Suspect};
@@ -12,6 +13,9 @@ const THREADS_BUSY: f64 = 0.8;
 const MOST_OF_A_REQUEST: f64 = 0.6;
 const NOTICEABLE_MS: f64 = 5.0;
 
+const GARBAGE_ADVICE: &str = "Give it a larger heap, or a collector with shorter pauses.";
+const HANDLERS_ADVICE: &str = "Raise its num.io.threads, or send larger batches.";
+
 pub(super) struct Inside {
     pub(super) limit: BrokerLimit,
     load: f64,
@@ -19,8 +23,19 @@ pub(super) struct Inside {
     pub(super) advice: &'static str,
 }
 
+/// Redpanda polls, so its host's cores seem busier than it says that they are.
 fn mean(endpoints: &[&ScrapedEndpoint], name: &str) -> Option<f64> {
-    endpoints.iter().filter_map(|endpoint| endpoint.mean(name)).reduce(f64::max)
+    endpoints.iter().filter_map(|endpoint| endpoint.mean(name)).reduce(f64::min)
+}
+
+/// A figure's values in `flow`'s window, in ascending order.
+fn values(endpoints: &[&ScrapedEndpoint], name: &str, flow: &Flow) -> Vec<f64> {
+    let window = flow.start_seconds..=flow.start_seconds + flow.seconds;
+    let all = endpoints.iter().flat_map(|endpoint| &endpoint.series);
+    let points = all.filter(|series| series.name == name).flat_map(|series| series.seconds.iter().zip(&series.values));
+    let mut values = Vec::from_iter(points.filter(|(seconds, _)| window.contains(seconds)).map(|(_, value)| *value));
+    values.sort_by(f64::total_cmp);
+    values
 }
 
 /// `endpoints` are those of one broker. Causes come before their effects: a slow disk or a full
@@ -50,7 +65,7 @@ pub(super) fn limit(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
             "garbage_collection",
             GARBAGE_COLLECTION,
             "garbage collection paused it for",
-            "Give it a larger heap, or a collector with shorter pauses.",
+            GARBAGE_ADVICE,
         ),
         flush_ms.and_then(|flush_ms| {
             let advice = "Unset flush.messages and flush.ms, or use a disk that syncs faster.";
@@ -75,7 +90,7 @@ pub(super) fn limit(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
             "handlers_busy",
             THREADS_BUSY,
             "request handlers were busy",
-            "Raise its num.io.threads, or send larger batches.",
+            HANDLERS_ADVICE,
         ),
         busy(
             BrokerLimit::NetworkThreads,
@@ -92,22 +107,42 @@ pub(super) fn limit(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
     found.into_iter().flatten().next()
 }
 
-/// For a broker that stalls, and has no [`limit`].
-pub(super) fn pause(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
+/// For a broker that stalled for up to `longest_us`, and has no [`limit`]. A mean over the window
+/// hides what caused one stall.
+pub(super) fn stall(endpoints: &[&ScrapedEndpoint], flow: &Flow, longest_us: u64) -> Option<Inside> {
+    let found = |limit, evidence, advice| Some(Inside { limit, load: 1.0, evidence, advice });
+    let peak = |name| values(endpoints, name, flow).last().copied().unwrap_or(0.0);
+    // A share is of a second or more.
+    let collecting_us = (peak("garbage_collection") * 1e6) as u64;
+    if collecting_us >= longest_us / 2 {
+        let evidence = format!("Its longest stall was {}, and its garbage collection took {} of one second.", duration(longest_us), duration(collecting_us));
+        return found(BrokerLimit::GarbageCollection, evidence, GARBAGE_ADVICE);
+    }
+    // Before Kafka 4.2, the idle handlers of a controller in the same process hide busy ones.
+    let queued = values(endpoints, "request_queue", flow);
+    if queued.get(queued.len() / 4).is_some_and(|requests| *requests >= 1.0) {
+        let evidence = "Requests were queued for its handlers most of the time.".to_owned();
+        return found(BrokerLimit::RequestHandlers, evidence, HANDLERS_ADVICE);
+    }
+    if peak("handlers_busy") >= THREADS_BUSY {
+        let evidence = format!("For a while, its request handlers were {} busy.", percent(peak("handlers_busy")));
+        let advice = "Look for a stall of its disk, or for a burst of other clients' requests.";
+        return found(BrokerLimit::RequestHandlers, evidence, advice);
+    }
     let evidence = format!(
         "Its request handlers were only {} busy and garbage collection took {}, so its whole process was paused or throttled.",
         percent(mean(endpoints, "handlers_busy")?),
         percent(mean(endpoints, "garbage_collection")?)
     );
     let advice = "Look for a CPU limit on its container, swapping, or a busy host.";
-    Some(Inside { limit: BrokerLimit::Paused, load: 1.0, evidence, advice })
+    found(BrokerLimit::Paused, evidence, advice)
 }
 
 /// For a run in which no broker stands out by its speed.
 pub(super) fn suspect(run: &RunResult) -> Option<Suspect> {
     let mut sorted = Vec::from_iter(&run.scraped);
-    sorted.sort_by_key(|endpoint| endpoint.label());
-    let groups = Vec::from_iter(sorted.chunk_by(|a, b| a.label() == b.label()));
+    sorted.sort_by_key(|endpoint| endpoint.broker);
+    let groups = Vec::from_iter(sorted.chunk_by(|a, b| a.broker.is_some() && a.broker == b.broker));
     let found = Vec::from_iter(groups.iter().filter_map(|group| Some((group[0], limit(group)?))));
     // Waiting for followers is the effect of whatever holds those back.
     let weight =

@@ -23,7 +23,7 @@ const ROUND_TRIPS_MIN: f64 = 3.0;
 /// A full link carries the same in each interval, to within this. A busy broker does not.
 const STEADY: f64 = 0.05;
 
-const LINK_ADVICE: &str = "Use --compression, or a faster link.";
+pub(super) const LINK_ADVICE: &str = "Use --compression, or a faster link.";
 
 /// Empty if the brokers are on this host.
 fn remote_flows(run: &RunResult, side: Side) -> Vec<(&BrokerFacts, &BrokerFlow)> {
@@ -58,11 +58,6 @@ pub(super) fn interface(run: &RunResult) -> Option<Suspect> {
     Some(Suspect::new(Cause::Link, load, load >= INTERFACE_FULL, evidence, LINK_ADVICE))
 }
 
-/// Whether packets waited in a queue on the way, as they do before a full link.
-fn has_queue(tcp: &TcpFacts) -> bool {
-    tcp.round_trip_min_us.is_some_and(|bare_us| tcp.round_trip_us >= 1.5 * bare_us as f64 + 2000.0)
-}
-
 /// Large fetches make the run's own counts uneven, and some drivers update the interface's only
 /// every second or two, so either may show it.
 fn is_steady(run: &RunResult, side: Side) -> bool {
@@ -89,7 +84,7 @@ pub(super) fn full_link(run: &RunResult, side: Side) -> Option<Suspect> {
     let network_us = mean(&|flow| Some(flow.split?.network_us));
     let broker_us = mean(&|flow| Some(flow.split?.broker_us));
     let bare_us = mean(&|flow| Some(flow.tcp.round_trip_min_us? as f64));
-    let queued = mean(&|flow| Some(f64::from(has_queue(&flow.tcp))));
+    let queued = mean(&|flow| Some(f64::from(flow.tcp.has_queue())));
     let share = network_us / (network_us + broker_us);
     let flow = run.flow(side);
     let is_full = share >= NETWORK_SHARE
@@ -146,7 +141,7 @@ pub(super) fn packet_loss(run: &RunResult) -> Option<Suspect> {
 fn small_buffer(flow: &BrokerFlow, side: Side) -> Option<(&'static str, f64)> {
     let tcp = &flow.tcp;
     let bare_us = tcp.round_trip_min_us.filter(|bare_us| *bare_us >= FAR_US)? as f64;
-    let round_trips = flow.split?.network_us / bare_us;
+    let split = flow.split?; let round_trips = split.network_us / bare_us;
     let advice = match side {
         _ if round_trips < 1.5 => return None,
         Side::Produce if tcp.send_buffer_share() >= BUFFER_LIMITED => {
@@ -155,7 +150,8 @@ fn small_buffer(flow: &BrokerFlow, side: Side) -> Option<(&'static str, f64)> {
         Side::Produce if tcp.receive_window_share() >= BUFFER_LIMITED && tcp.is_window_in_use() => {
             "The broker's receive window was full. Raise its socket.receive.buffer.bytes, or set that to -1."
         }
-        Side::Consume if round_trips >= ROUND_TRIPS_MIN && !has_queue(tcp) => {
+        Side::Consume if split.queue_us > split.network_us => return None,
+Side::Consume if round_trips >= ROUND_TRIPS_MIN && !tcp.has_queue() => {
             let bytes_each = flow.wire_bytes as f64 / flow.request_us.count.max(1) as f64;
             let advice = "Raise the broker's socket.send.buffer.bytes, and --receive-buffer or net.ipv4.tcp_rmem on this host.";
             return Some((advice, bytes_each / round_trips));

@@ -15,7 +15,11 @@ const SKEW_MARGIN: usize = 2;
 pub(super) fn under_replicated(run: &RunResult) -> Option<Suspect> {
     let degradation = Degradation::of(run)?;
     let evidence = format!("At the worst, {}.", degradation.state());
-    let advice = "Fewer copies cost less, so a whole cluster may be slower. Bring every replica into sync, and run again.";
+    let advice = if degradation.may_be_by_load(run) {
+        "The followers may not have kept up with this load. Use --acks all, or a lower rate."
+    } else {
+        "Fewer copies cost less, so a whole cluster may be slower. Bring every replica into sync, and run again."
+    };
     Some(Suspect::found(Cause::UnderReplicated, degradation.broker(), evidence, advice))
 }
 

@@ -47,16 +47,20 @@ pub(super) fn add_up(
     let interfaces = runs().filter_map(|run| run.interface.clone());
     run.interface = interfaces.max_by(|a, b| load(a).total_cmp(&load(b)));
 
+    // Paths are not kept, so one run's endpoints may differ only in their order.
     run.scraped = Vec::new();
-    for endpoint in runs().flat_map(|run| &run.scraped) {
-        let same = run
-            .scraped
-            .iter_mut()
-            .find(|known| (&known.endpoint, known.broker) == (&endpoint.endpoint, endpoint.broker));
-        match same {
-            Some(known) if known.series.is_empty() => *known = endpoint.clone(),
-            Some(_) => {}
-            None => run.scraped.push(endpoint.clone()),
+    for part in runs() {
+        let mut earlier = Vec::from_iter(0..run.scraped.len());
+        for endpoint in &part.scraped {
+            let is_same = |at: &usize| {
+                let known = &run.scraped[*at];
+                (&known.endpoint, known.broker) == (&endpoint.endpoint, endpoint.broker)
+            };
+            match earlier.iter().position(is_same).map(|found| earlier.remove(found)) {
+                Some(at) if run.scraped[at].series.is_empty() => run.scraped[at] = endpoint.clone(),
+                Some(_) => {}
+                None => run.scraped.push(endpoint.clone()),
+            }
         }
     }
     Ok(())
@@ -120,6 +124,10 @@ fn flow_sum(one: BrokerFlow, other: BrokerFlow) -> Option<BrokerFlow> {
     };
     let mut tcp = one.tcp;
     tcp.add(&other.tcp);
+    // The nearest worker's bare round trip would make another's distance look like a queue.
+    let trip_mean = |one: u64, other: u64| Some((one as f64 + weight * (other as f64 - one as f64)) as u64);
+    tcp.round_trip_min_us = either_or_sum(one.tcp.round_trip_min_us, other.tcp.round_trip_min_us, trip_mean)?;
+    tcp.round_trip_us = either_or_sum(one.tcp.round_trip_us, other.tcp.round_trip_us, trip_mean)?;
     let interval_seconds = one.interval_seconds.max(other.interval_seconds);
     Some(BrokerFlow {
         records,

@@ -45,7 +45,7 @@ pub enum PlanError {
     )]
     Partial,
     #[error(
-        "the cluster was degraded, so its brokers wrote fewer copies than they will have to; bring every replica into sync, and run again"
+        "the cluster was degraded, so its brokers wrote fewer copies than they will have to; bring every replica into sync, and run again with --acks all"
     )]
     Degraded,
 }

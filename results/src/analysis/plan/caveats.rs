@@ -66,10 +66,12 @@ pub(super) fn about_brokers(
     if let Some(diagnosis) = &run.diagnosis
         && let Some((cause, broker)) = diagnosis.bottleneck.zip(diagnosis.broker)
     {
-        caveats.push(Caveat::Remark(format!(
-"Broker {broker} held the run back ({}), and every planned broker is taken to do no better. Cure that and run again, and you may need fewer nodes.",
-cause.name()
-)));
+        let text = format!(
+            "The run blamed broker {broker} ({}), and every planned broker is taken to do no better. \
+             Cure that and run again, and you may need fewer nodes.",
+            cause.name()
+        );
+        caveats.push(Caveat::Remark(text));
     }
     if measured.replication > 1 && !waited_for_replicas {
         let text = "at acks=1, followers may have been falling behind. Use --acks all.";

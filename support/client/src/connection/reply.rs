@@ -32,7 +32,8 @@ impl Reply {
             sent_us,
             now_us,
             unread: self.waited,
-            transfer: self.transfer,
+            // While its first bytes lay unread, the rest waited for us.
+transfer: self.transfer.saturating_sub(self.waited.unwrap_or_default()),
         }
     }
 

@@ -20,10 +20,11 @@ impl WebPage {
     /// `role` is like "the metrics endpoint". No error quotes more of `url` than its host.
     pub fn new(role: &'static str, url: &str, time_limit: Duration) -> Result<Self, String> {
         let mut endpoint = Endpoint::new(role, url).map_err(|error| error.reason)?;
-        // A slash in a password ends the host early, and the rest would go to a wrong one.
-        if endpoint.uri.path().contains('@') {
+        // These end the host early if they are in a password, whose rest would go to a wrong one.
+        let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+        if after_scheme.split_once(['/', '?', '#']).is_some_and(|(_, rest)| rest.contains('@')) {
             return Err(format!(
-                "the URL of {role} has an @ in its path; write a slash in a password as %2F"
+                "the URL of {role} has an @ after its host; write / ? # and @ in a password as %2F %3F %23 and %40"
             ));
         }
         endpoint.time_limit = time_limit;

@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The longest that Linux holds an acknowledgement back on a fast network, hoping for a reply.
-const DELAYED_ACK_US: f64 = 40_000.0;
-/// A request of this size is acknowledged at once.
-const PROMPT_ACK_BYTES: f64 = 8192.0;
 /// A window is the limit if this share of it moves in each round trip.
 const WINDOW_USED: f64 = 0.3;
+const QUEUE_US_MIN: u64 = 2000;
 
 /// Over the whole run, warm-up included. Times are added up over the connections.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -27,9 +24,10 @@ pub struct TcpFacts {
     /// The largest that the broker offered.
     pub receive_window_bytes: u64,
     pub round_trip_min_us: Option<u64>,
-    /// The requests at which the next two means were sampled.
+    /// The median of a handshake during the run. `None` on loopback.
+    pub round_trip_us: Option<u64>,
+    /// The requests at which the next mean was sampled.
     pub samples: u64,
-    pub round_trip_us: f64,
     /// What had yet to leave this host once the request was queued.
     pub unsent_bytes: f64,
 }
@@ -54,7 +52,7 @@ impl TcpFacts {
             self.round_trip_min_us.into_iter().chain(other.round_trip_min_us).min();
         self.samples += other.samples;
         let weight = share(other.samples, self.samples);
-        self.round_trip_us += weight * (other.round_trip_us - self.round_trip_us);
+        
         self.unsent_bytes += weight * (other.unsent_bytes - self.unsent_bytes);
     }
 
@@ -88,33 +86,18 @@ impl TcpFacts {
         self.bytes_per_round_trip() >= WINDOW_USED * self.receive_window_bytes as f64
     }
 
-    /// An estimate of how long a request of `request_bytes` takes to leave this host and to make
-    /// its round trip, without the time in which the broker does not read.
-    ///
-    /// TCP's round trip includes the time for which a busy broker's host holds its acknowledgement
-    /// back. It cannot truly be longer than `heartbeat_us`, which went the same way and back.
-    pub(super) fn transit_us(&self, request_bytes: f64, heartbeat_us: Option<u64>) -> Option<f64> {
-        let held_back_us = if request_bytes < PROMPT_ACK_BYTES { DELAYED_ACK_US } else { 0.0 };
-        let round_trip_us = (self.round_trip_us - held_back_us)
-            .min(heartbeat_us.map_or(f64::INFINITY, |us| us as f64))
-            .max(self.round_trip_min_us? as f64);
+    /// Whether packets waited in a queue on the way, as they do before a full link.
+    pub fn has_queue(&self) -> bool {
+        let trips = self.round_trip_us.zip(self.round_trip_min_us);
+        trips.is_some_and(|(usual_us, bare_us)| usual_us.saturating_sub(bare_us) >= bare_us / 2 + QUEUE_US_MIN)
+    }
+
+    /// An estimate of how long a request takes to leave this host and to make its round trip,
+    /// without the time in which the broker does not read.
+    pub(super) fn transit_us(&self) -> Option<f64> {
+        let round_trip_us = self.round_trip_us.max(self.round_trip_min_us)? as f64;
         let stalled_us = if self.is_window_in_use() { 0 } else { self.receive_window_limited_us };
         let sending_us = self.busy_us.saturating_sub(stalled_us);
         Some(round_trip_us + self.unsent_bytes * share(sending_us, self.acknowledged_bytes))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn acknowledgements_that_a_broker_holds_back_are_no_time_on_the_network() {
-        let tcp =
-            TcpFacts { round_trip_min_us: Some(50), round_trip_us: 35_000.0, ..Default::default() };
-        assert_eq!(tcp.transit_us(1000.0, None), Some(50.0));
-        assert_eq!(tcp.transit_us(16_000.0, Some(400)), Some(400.0));
-        // Behind a queue, the empty requests are as slow.
-        assert_eq!(tcp.transit_us(16_000.0, Some(36_000)), Some(35_000.0));
     }
 }

@@ -22,19 +22,12 @@ impl BrokerTotals {
         self.tallies.add(tallies);
     }
 
-    /// `None` if this side had nothing to do with the broker. `heartbeat_us` is the median time of
-    /// an empty request to it.
-    pub fn flow(
-        &self,
-        broker: i32,
-        tcp: TcpFacts,
-        heartbeat_us: Option<u64>,
-    ) -> Option<BrokerFlow> {
+    /// `None` if this side had nothing to do with the broker.
+    pub fn flow(&self, broker: i32, tcp: TcpFacts) -> Option<BrokerFlow> {
         let tally = self.tallies.by_broker.get(&broker)?;
         let series = self.series.by_broker.get(&broker).cloned().unwrap_or_default();
         let has_acks = tally.acks.count() > 0;
-        let bytes_each = tally.measured.wire_bytes as f64 / tally.requests.count().max(1) as f64;
-        let transit_us = tcp.transit_us(if has_acks { bytes_each } else { 0.0 }, heartbeat_us);
+        
         Some(BrokerFlow {
             records: tally.measured.records,
             wire_bytes: tally.measured.wire_bytes,
@@ -42,7 +35,7 @@ impl BrokerTotals {
             throttled_seconds: tally.measured.throttled_us as f64 / 1e6,
             ack_us: has_acks.then(|| tally.acks.summary(self.kind)),
             request_us: tally.requests.summary(LatencyKind::ClosedLoop),
-            split: transit_us.and_then(|transit_us| split(tally.sums, transit_us)),
+            split: tcp.transit_us().and_then(|transit_us| split(tally.sums, transit_us)),
             tcp,
             interval_seconds: self.series.step_seconds,
             series,
