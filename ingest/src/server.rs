@@ -20,7 +20,7 @@ use crate::config::Config;
 use crate::control::{self, Controller};
 use crate::error::ServerError;
 use crate::metrics;
-use crate::shard::{Shard, ShardParts, epoch_ms};
+use crate::shard::{REQUEST_BUDGET_BYTES, Shard, ShardParts, epoch_ms};
 
 /// The kernel lowers it to `net.core.somaxconn`.
 const BACKLOG: i32 = 65_535;
@@ -60,6 +60,7 @@ impl Handle {
 impl Server {
     /// Returns once the log is recovered and every shard is serving.
     pub fn start(config: Config) -> Result<Self, ServerError> {
+        linerate_ring::keep_freed_memory(REQUEST_BUDGET_BYTES);
         let wanted = config.io;
         let shard_count = config.cores.len();
         let ring = Ring::new(wanted)?;

@@ -32,7 +32,7 @@ use crate::error::ServerError;
 use crate::metrics::Counter;
 
 /// Memory for requests that are incomplete or waiting.
-const REQUEST_BUDGET_BYTES: usize = 32 << 20;
+pub(crate) const REQUEST_BUDGET_BYTES: usize = 32 << 20;
 /// Memory for replies that are being sent, apart from the records in them.
 const REPLY_BUDGET_BYTES: usize = 32 << 20;
 const ACCEPTS_IN_FLIGHT: usize = 16;

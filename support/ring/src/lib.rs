@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod epoll;
+mod heap;
 mod io;
 mod mapping;
 mod op;
@@ -17,6 +18,7 @@ mod registered;
 mod ring;
 mod uring;
 
+pub use heap::keep_freed_memory;
 pub use io::{Io, Unavailable};
 pub use op::{Completion, Fd, Op, Returned};
 pub use outgoing::Outgoing;
