@@ -2,7 +2,7 @@
 # Checks linerate's judgements on this machine, against causes that are known. It needs two cores
 # with nothing else on them. docs/calibration.md has the method.
 #
-# Usage: scripts/calibrate.sh diagnosis | brokers | probe | search | shaped-search | gate | ab | application
+# Usage: scripts/calibrate.sh diagnosis | brokers | decay | probe | search | shaped-search | gate | ab | application
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
@@ -73,8 +73,8 @@ diagnosis() {
     diagnosed '!parsing' run single-consumer "${short[@]}"
     local paced=(run "${short[@]}" --server-cores 0 --client-cores 1)
     warned '!client_wait' "${paced[@]}" --rate 20000/s --linger 50ms
-    warned client_wait "${paced[@]}" --rate 400000/s --compression gzip
-    diagnosed generator_cpu "${paced[@]}" --consumers 0 --compression gzip
+    warned client_wait "${paced[@]}" --rate 400000/s --compression gzip --stamp record
+    diagnosed generator_cpu "${paced[@]}" --consumers 0 --compression gzip --stamp record
     warned '!core_taken' "${paced[@]}" --consumers 0 --rate 20000/s
     for _ in {1..12}; do start taskset -c 1 sh -c 'while :; do :; done'; done
     warned core_taken "${paced[@]}" --consumers 0 --rate 20000/s
@@ -123,6 +123,31 @@ search() {
     for _ in 1 2 3; do
         measure .search.highest_records_per_second run --find-max --slo p99=100ms --producers 32 --warmup 500ms --duration 3s
     done | jq -sr '"found \(.) records/s; the highest is \(max / min * 100 - 100 | round)% above the lowest"'
+}
+
+# near NAME BYTES_PER_SECOND: it must be within 15% of the 10 MB/s that the proxy falls to.
+near() {
+    jq -nr --arg name "$1" --argjson found "$2" '"\($name): \($found / 1e5 | round / 100) x the later rate"'
+    jq -ne --argjson found "$2" '$found / 1e7 - 1 | fabs <= 0.15' >/dev/null || die "that is too far off"
+}
+
+decay() {
+    local fall load=(--brokers "127.0.0.1:$port" --producers 8 --warmup 500ms --duration 8s)
+    local wire='* .produce.wire_bytes / .produce.records' warned='any(.warnings[].code; IN("rate_decayed", "latency_rose"))'
+    for fall in "4.5 4.5" "0.5 8.5"; do
+        echo "a fall from ${fall% *} s to ${fall#* } s"
+        start "$linerate" serve --data-dir "$work/data" --retention 512MiB --listen "127.0.0.1:$((port + 1))" --advertise "127.0.0.1:$port"
+        start python3 scripts/calibrate/narrow.py "$port" $((port + 1)) 40e6 "${fall% *}" "${fall#* }"
+        sleep 1
+        near run "$(measure ".produce.sustained_records_per_second $wire" run "${load[@]}" --rate max)"
+        near plan "$("$linerate" plan "$work/out" --ingest 1GB/s --json | jq '.measured | .bytes_per_second * .wire_per_payload')"
+        near search "$(measure ".search.highest_records_per_second $wire" run "${load[@]}" --find-max)"
+        stop
+    done
+    for _ in $(seq "${SAME:-10}"); do
+        measure "$warned" run --warmup 1s --duration 6s
+        measure "$warned" run line-rate --warmup 1s --duration 6s
+    done | jq -sr '"steady runs that warned: \(map(select(.)) | length) of \(length)"'
 }
 
 # The slower build is this one, with its client core taken a fifth of the time.
@@ -184,7 +209,7 @@ application() {
 }
 
 case ${1:-} in
-diagnosis | probe | search | shaped-search | gate | ab | application) "$@" ;;
+diagnosis | decay | probe | search | shaped-search | gate | ab | application) "$@" ;;
 brokers) LINERATE=$linerate scripts/lab.sh scripts/calibrate/brokers.sh "${@:2}" ;;
-*) die "usage: scripts/calibrate.sh diagnosis | brokers | probe | search | shaped-search | gate | ab | application" ;;
+*) die "usage: scripts/calibrate.sh diagnosis | brokers | decay | probe | search | shaped-search | gate | ab | application" ;;
 esac

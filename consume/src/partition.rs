@@ -123,9 +123,11 @@ impl Partition {
         {
             found.fatal_error.get_or_insert(fault);
         }
-        let acknowledged =
-            common.goal.get().and_then(|goal| goal.acknowledged_in(common.route.locate(self.slot)));
+        let partition = common.route.locate(self.slot);
+        let goal = common.goal.get();
+        let acknowledged = goal.and_then(|goal| goal.acknowledged_in(partition));
+        let placement = goal.and_then(|goal| goal.placements.get(&partition).copied());
         let unread = self.end(common).map(|end| end.saturating_sub(self.position).max(0) as u64);
-        self.verifier.finish(acknowledged, unread)
+        self.verifier.acknowledged_at(placement).finish(acknowledged, unread)
     }
 }

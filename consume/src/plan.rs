@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use linerate_client::{Isolation, Share};
 use linerate_json::JsonPath;
-use linerate_metrics::{AcknowledgedRange, Ledger};
+use linerate_metrics::{AcknowledgedRange, Ledger, Placement};
 use serde::Serialize;
 
 use crate::parser::Parse;
@@ -134,6 +134,8 @@ pub struct Goal {
     ends: Option<Vec<i64>>,
     /// By topic and partition. `None` without a ledger.
     pub(crate) acknowledged: Option<BTreeMap<(usize, i32), Vec<Expected>>>,
+    /// Likewise. Only the run that produced the records knows them.
+    pub(crate) placements: BTreeMap<(usize, i32), Placement>,
 }
 
 impl Goal {
@@ -141,7 +143,7 @@ impl Goal {
     pub fn new(ends: Option<Vec<i64>>, ledgers: Option<&[Ledger]>) -> Self {
         let by_partition = |ledgers: &[Ledger]| {
             let mut expected = BTreeMap::<_, Vec<_>>::new();
-            for &Ledger { run, ref ranges } in ledgers {
+            for &Ledger { run, ref ranges, .. } in ledgers {
                 for &range in ranges {
                     let partition = (range.topic as usize, range.partition as i32);
                     expected.entry(partition).or_default().push(Expected { run, range });
@@ -149,7 +151,8 @@ impl Goal {
             }
             expected
         };
-        Self { ends, acknowledged: ledgers.map(by_partition) }
+        let placements = ledgers.into_iter().flatten().flat_map(|ledger| ledger.placements.clone());
+        Self { ends, acknowledged: ledgers.map(by_partition), placements: placements.collect() }
     }
 
     pub(crate) fn end_of(&self, slot: usize) -> Option<i64> {

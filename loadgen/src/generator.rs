@@ -1,5 +1,6 @@
 //! The generator's threads: they connect, start together and return their findings.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use futures_lite::FutureExt;
 use linerate_client::{ClientError, Clock, Gate, Route, Workers, spawn};
 use linerate_metrics::{
-    GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Stall, TransactionFacts,
+    GeneratorFacts, Latencies, LatencyKind, Ledger, Meter, Placement, Stall, TransactionFacts,
 };
 use rustc_hash::FxHashSet;
 
@@ -90,6 +91,7 @@ impl Generator {
             ..Default::default()
         };
         let mut ranges = Vec::new();
+        let mut placements = BTreeMap::<_, Placement>::new();
         let mut lateness = Latencies::default();
         let mut fatal_error = None;
         let parts = self.workers.join()?;
@@ -114,6 +116,9 @@ impl Generator {
             facts.held_back_seconds += mean_seconds(findings.held_back_us);
             facts.throttled_seconds += mean_seconds(findings.throttled_us);
             ranges.extend(findings.acknowledged);
+            for (slot, placement) in findings.placements {
+                placements.entry(self.common.route.locate(slot)).or_default().add(placement);
+            }
             lateness.add(&findings.lateness);
             fatal_error = fatal_error.or(findings.fatal_error);
         }
@@ -123,7 +128,7 @@ impl Generator {
         facts.lateness_us = lateness.summary(LatencyKind::OpenLoop);
         facts.partitions_used = slots.len();
         let ends = self.common.ends.iter().map(|end| end.load(Ordering::Relaxed)).collect();
-        let ledger = Ledger { run: plan.run, ranges };
+        let ledger = Ledger { run: plan.run, ranges, placements };
         Ok(Produced { facts, transactions, ends, ledger, breakdown: fatal_error })
     }
 }

@@ -12,9 +12,9 @@ use async_lock::Semaphore;
 use futures_lite::future;
 use linerate_client::{ClientError, Clock, Reply, Route, sleep, timeout};
 use linerate_metrics::{
-    AcknowledgedRange, Answer, Latencies, Meter, Stall, TransactionFacts, Window,
+    AcknowledgedRange, Answer, Latencies, Meter, Placement, Stall, TransactionFacts, Window,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::assembler::Assembler;
 use crate::draft::Draft;
@@ -50,6 +50,8 @@ pub(crate) struct Common {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) acknowledged: Vec<AcknowledgedRange>,
+    /// By slot.
+    pub(crate) placements: FxHashMap<usize, Placement>,
     /// The partitions that were sent to.
     pub(crate) slots: FxHashSet<usize>,
     pub(crate) refused: u64,
@@ -192,6 +194,15 @@ impl Worker {
         // At `--rate max`, long queues are what was asked for.
         if batch.attempts > 1 || (now_us - made_us > STALL_US && self.common.plan.pace.is_some()) {
             self.note_stall(made_us, now_us);
+        }
+    }
+
+    /// A broker need not know the offset of a batch that it already had, and then gives -1.
+    pub(crate) fn note_placement(&self, producer: u32, batch: &Pending, base_offset: i64) {
+        if base_offset >= 0 {
+            let Pending { draft, sequences, .. } = batch;
+            let placement = Placement::of(producer, sequences.start, base_offset, draft.records);
+            self.findings.borrow_mut().placements.entry(draft.slot).or_default().add(placement);
         }
     }
 

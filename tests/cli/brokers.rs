@@ -48,7 +48,8 @@ fn a_slow_broker_is_named_and_its_time_is_its_own() {
     assert!(at_broker_us > 0.8 * DELAY.as_micros() as f64, "{third}");
     assert_eq!(result["slowest_partitions"][0]["leader"], 3);
     let page = sandbox.read("out/report.html");
-    assert!(page.contains("Brokers over time") && !page.contains("<rack>")); assert!(page.contains("&lt;rack&gt;") || page.contains("&#60;rack&#62;"));
+    assert!(page.contains("Brokers over time") && !page.contains("<rack>"));
+    assert!(page.contains("&lt;rack&gt;") || page.contains("&#60;rack&#62;"));
 }
 
 #[test]
@@ -67,14 +68,16 @@ fn a_broker_that_leads_everything_is_named() {
 fn a_degraded_cluster_comes_first_and_no_plan_or_gate_relies_on_it() {
     let sandbox = Sandbox::new();
     let whole = run_on(&sandbox, Third::Healthy, "", "whole");
-    assert!(!has_warning(&whole, "degraded")); assert_eq!(blamed(&whole), Value::Null);
+    assert!(!has_warning(&whole, "degraded"));
+    assert_eq!(blamed(&whole), Value::Null);
     for (third, state) in [(Third::Missing, "missing"), (Third::OutOfSync, "out of sync")] {
         let result = run_on(&sandbox, third, "", "degraded");
         let first = format!(
             "The cluster was degraded: broker 3 was {state}, and 6 of 6 partitions were under-replicated."
         );
         assert!(conclusion(&result).starts_with(&first), "{}", conclusion(&result));
-        assert_eq!(result["diagnosis"]["broker"], 3); assert_eq!(blamed(&result), json!(["under_replicated", 3, null]));
+        assert_eq!(result["diagnosis"]["broker"], 3);
+        assert_eq!(blamed(&result), json!(["under_replicated", 3, null]));
     }
     let unlisted = run_on(&sandbox, Third::MissingInSync, "", "unlisted");
     assert!(conclusion(&unlisted).starts_with("The cluster was degraded: broker 3 was missing."));

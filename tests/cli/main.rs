@@ -18,6 +18,7 @@ mod interceptor;
 mod live;
 mod login;
 mod manual;
+mod offsets;
 mod outsider;
 #[allow(dead_code)]
 #[path = "../../ingest/tests/server/peer.rs"]

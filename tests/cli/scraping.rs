@@ -86,14 +86,15 @@ fn an_endpoint_that_is_down_silent_refusing_or_huge_only_draws_a_warning() {
     let error = |index: usize| result["scraped"][index]["first_error"].as_str().unwrap_or_default();
     assert!(error(0).contains("cannot be reached") && error(2).contains("HTTP 401; give a login"));
     assert!(error(3).contains("over 64 MiB"), "{}", error(3));
-let endpoints = result["scraped"].as_array().unwrap();
+    let endpoints = result["scraped"].as_array().unwrap();
     assert!(endpoints.len() == 4 && endpoints.iter().all(|one| one["series"] == json!([])));
 }
 
 #[test]
 fn a_wrong_url_or_table_is_refused_before_the_run() {
     let sandbox = Sandbox::new();
-    let cut_short = ['/', '?', '#'].map(|mark| format!("http://localhost:12{mark}hidden@127.0.0.1/metrics"));
+    let cut_short =
+        ['/', '?', '#'].map(|mark| format!("http://localhost:12{mark}hidden@127.0.0.1/metrics"));
     for url in cut_short.iter().map(String::as_str).chain(["ftp://me:hidden@127.0.0.1/metrics"]) {
         let output = sandbox.spawn(&format!("run --scrape {url}")).finish();
         assert_refusal(&output, "--scrape", "");

@@ -23,8 +23,9 @@ pub enum Third {
     SlowToFollow,
     LeadsAll,
     Missing,
-/// As Redpanda describes a dead broker.
-MissingInSync, OutOfSync,
+    /// As Redpanda describes a dead broker.
+    MissingInSync,
+    OutOfSync,
 }
 
 /// Returns the server, and the first broker's address.

@@ -58,8 +58,10 @@ impl Verifier {
     /// Checks the sequence numbers of some of a stamp's records. The first lies at `offset`.
     fn take_stamped(&mut self, stamp: &BatchStamp<'_>, indices: Range<u32>, offset: i64) {
         for (offset, index) in (offset..).zip(indices.clone()) {
-            if let Some(sequence) = self.stamp(stamp.of_record(index), offset) {
-                return self.sequences[sequence].take_following((indices.end - index - 1).into());
+            let stamp = stamp.of_record(index);
+            if let Some(sequence) = self.stamp(stamp, offset) {
+                let count = (indices.end - index - 1).into();
+                return self.take_following(sequence, stamp, offset, count);
             }
         }
     }

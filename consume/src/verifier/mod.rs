@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use batch_stamps::Marked;
-use linerate_metrics::{Finding, Verification};
+use linerate_metrics::{Finding, Placement, Verification};
 use linerate_wire::{Batch, Envelope, Record, Stamp};
 use rustc_hash::FxHashMap;
 
@@ -73,6 +73,9 @@ pub struct Verifier {
     has_guessed_sequences: bool,
     /// The scheduled times that the last piece told of records that it did not visit with one.
     late_times_us: Vec<u64>,
+    /// Where the checked records lay, and where the brokers said that they would.
+    placement: Placement,
+    acknowledged_placement: Option<Placement>,
     findings: Verification,
 }
 
@@ -96,6 +99,8 @@ impl Verifier {
             unattributed: 0,
             has_guessed_sequences: false,
             late_times_us: Vec::new(),
+            placement: Placement::default(),
+            acknowledged_placement: None,
             findings: Verification::default(),
         }
     }
@@ -113,6 +118,10 @@ impl Verifier {
     /// Only in a compacted topic can an offset without a record explain a missing record.
     pub(crate) fn compacted(self, is_compacted: bool) -> Self {
         Self { is_compacted, ..self }
+    }
+
+    pub(crate) fn acknowledged_at(self, acknowledged_placement: Option<Placement>) -> Self {
+        Self { acknowledged_placement, ..self }
     }
 
     pub(crate) fn is_compacted(&self) -> bool {
@@ -217,7 +226,7 @@ impl Verifier {
                             visit(last_offset, value, Some(scheduled_us), &Envelope::default());
                         },
                     );
-                    self.sequences[index].take_following(count);
+                    self.take_following(index, stamp, offset, count);
                 }
                 next_offset = last_offset + 1;
                 contents.records += length(&(offset..next_offset));
@@ -269,11 +278,19 @@ impl Verifier {
             Some((latest, index)) if latest == source => index,
             _ => self.switch_to(source)?,
         };
+        self.placement.add(Placement::of(stamp.producer, stamp.sequence, offset, 1));
         let is_next = self.sequences[index].take_if_next(stamp.sequence, self.skips);
         if !is_next {
             self.out_of_sequence(index, stamp, offset);
         }
         is_next.then_some(index)
+    }
+
+    /// Accepts `count` records that go on from the one with `stamp`, which lay at `offset`.
+    #[inline]
+    fn take_following(&mut self, sequence: usize, stamp: Stamp, offset: i64, count: u64) {
+        self.sequences[sequence].take_following(count);
+        self.placement.add(Placement::of(stamp.producer, stamp.sequence, offset, count));
     }
 
     /// `None` for a new source beyond the limit, whose record then counts as not checked.
@@ -391,6 +408,7 @@ impl Verifier {
                 self.findings.unverified = plain + maybe_skipped - forgotten;
                 self.reconcile(acknowledged, unread == Some(0), &mut unread_offsets);
                 self.judge_marked_at_end();
+                self.check_placement();
             }
             None => {
                 let holes = self.sequences.iter().flat_map(|sequence| sequence.holes(0..u64::MAX));
@@ -410,6 +428,25 @@ impl Verifier {
             self.findings.note(Finding::Expired, || format!("{name}, {expired} records"));
         }
         self.findings
+    }
+
+    /// The checksums are comparable only if both cover just the acknowledged records.
+    fn check_placement(&mut self) {
+        let Some(expected) = self.acknowledged_placement else { return };
+        let findings = &mut self.findings;
+        let is_comparable = findings.faults() + findings.unverified == 0
+            && [expected.records(), self.placement.records()] == [findings.acknowledged; 2];
+        if !is_comparable {
+            return;
+        }
+        findings.offsets_checked = findings.acknowledged;
+        if self.placement != expected {
+            findings.misplaced_partitions = 1;
+            let name = &self.name;
+            findings.note(Finding::Misplaced, || {
+                format!("{name} has records at other offsets than were acknowledged for them")
+            });
+        }
     }
 
     fn reconcile(

@@ -10,7 +10,6 @@ use linerate_results::{BrokerFacts, FollowerTimes, SlowPartition};
 use super::handshakes::Handshakes;
 use super::health::{HealthLog, holdings};
 
-
 /// The listed brokers that hold one of the run's partitions.
 pub(super) fn with_replicas(layout: &Layout) -> impl Iterator<Item = Arc<Broker>> {
     holdings(layout).into_keys().filter_map(|id| layout.brokers.get(&id).cloned())
@@ -36,7 +35,8 @@ pub(super) fn brokers(
     let facts = |id: &i32| {
         let listed = log.listed.get(id);
         let [first, last] = [&first, &last].map(|all| all.get(id).copied().unwrap_or_default());
-        let round_trip_us = handshakes.median_us(*id); let flow = |side: Side| {
+        let round_trip_us = handshakes.median_us(*id);
+        let flow = |side: Side| {
             let tcp = tcp.get(id).map(|sides| sides[side]).unwrap_or_default();
             traffic[side].flow(*id, TcpFacts { round_trip_us, ..tcp })
         };
@@ -49,7 +49,8 @@ pub(super) fn brokers(
             replicas: first.replicas,
             produce: flow(Side::Produce),
             consume: flow(Side::Consume),
-            heartbeat_us: None, as_follower: followers.get(id).copied(),
+            heartbeat_us: None,
+            as_follower: followers.get(id).copied(),
         }
     };
     BTreeSet::from_iter(log.listed.keys().chain(first.keys())).into_iter().map(facts).collect()

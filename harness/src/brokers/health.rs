@@ -57,8 +57,7 @@ impl HealthLog {
         self.listed.extend(brokers.clone());
         let holdings = holdings(&self.latest);
         let ids = |is_wanted: &dyn Fn(&i32, &Holdings) -> bool| {
-            let wanted =
-                holdings.iter().filter(|(id, own)| is_wanted(id, own));
+            let wanted = holdings.iter().filter(|(id, own)| is_wanted(id, own));
             Vec::from_iter(wanted.map(|(id, _)| *id))
         };
         let health = Health {

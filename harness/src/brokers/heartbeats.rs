@@ -15,7 +15,8 @@ const GAP_PER_BROKER: Duration = Duration::from_millis(5);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Heartbeats {
-    clock: Clock, from_us: AtomicU64,
+    clock: Clock,
+    from_us: AtomicU64,
     by_broker: Mutex<BTreeMap<i32, Beats>>,
 }
 
@@ -116,7 +117,8 @@ impl Heartbeats {
     pub(super) fn publish(&self, live: &LiveMetrics) {
         let now_us = self.clock.now_us();
         for (broker, beats) in self.locked().iter() {
-            let waited_us = beats.awaited_since_us.map_or(0, |since_us| now_us.saturating_sub(since_us));
+            let waited_us =
+                beats.awaited_since_us.map_or(0, |since_us| now_us.saturating_sub(since_us));
             let seconds = beats.recent_us.get().max(waited_us) as f64 / 1e6;
             live.set(LiveFigure::BrokerHeartbeat, &broker.to_string(), seconds);
         }

@@ -33,7 +33,8 @@ pub(crate) struct BrokerWatch {
     route: Arc<Route>,
     live: Option<Arc<LiveMetrics>>,
     health: Arc<Mutex<HealthLog>>,
-    heartbeats: Arc<Heartbeats>, handshakes: Arc<Handshakes>,
+    heartbeats: Arc<Heartbeats>,
+    handshakes: Arc<Handshakes>,
     interface: Option<Interface>,
     scrapers: Scrapers,
     /// What `live` has been told of each broker's retransmits.
@@ -58,7 +59,8 @@ impl BrokerWatch {
             route: Arc::clone(route),
             health: Arc::new(Mutex::new(health)),
             heartbeats: Arc::new(Heartbeats::new(clock)),
-            handshakes: Arc::default(), interface: route
+            handshakes: Arc::default(),
+            interface: route
                 .tcp_ledger()
                 .path()
                 .and_then(|path| Interface::on(path, live_if_first)),
@@ -115,7 +117,8 @@ impl BrokerWatch {
         if let Some(interface) = &mut self.interface {
             interface.sample(seconds);
         }
-        let Some(live) = &self.live else { return }; self.heartbeats.publish(live);
+        let Some(live) = &self.live else { return };
+        self.heartbeats.publish(live);
         for (id, sides) in self.route.tcp_ledger().so_far() {
             let mut tcp = TcpFacts::default();
             Side::BOTH.into_iter().for_each(|side| tcp.add(&sides[side]));

@@ -36,7 +36,7 @@ impl Page {
         let mut body = BufReader::new(body.take(PAGE_BYTES_MAX));
         let mut line = Vec::new();
         let mut scratch = String::new();
-        
+
         while body
             .by_ref()
             .take(LINE_BYTES_MAX)
@@ -49,11 +49,11 @@ impl Page {
             } else {
                 page.take_line(&String::from_utf8_lossy(&line), names, &mut scratch);
             }
-            
+
             line.clear();
         }
         page.values.retain(|_, series| series.len() <= SERIES_MAX);
-match body.get_ref().limit() {
+        match body.get_ref().limit() {
             0 => Err("has a page of over 64 MiB; have it export fewer metrics"),
             _ => Ok(page),
         }
@@ -62,7 +62,9 @@ match body.get_ref().limit() {
     fn take_line(&mut self, line: &str, names: &Names, scratch: &mut String) {
         let metric = line.trim_start().split(['{', ' ', '\t']).next().unwrap_or_default();
         let sources = names.sources_of(metric, scratch);
-        if sources.is_empty() { return; }
+        if sources.is_empty() {
+            return;
+        }
         // Without its `# TYPE` line, every sample is a plain value.
         let parsed = Scrape::parse(std::iter::once(io::Result::Ok(line.to_owned())));
         let sample = parsed.ok().and_then(|mut scrape| scrape.samples.pop());
@@ -104,7 +106,9 @@ match body.get_ref().limit() {
                 true => Vec::from_iter(values.iter().filter_map(rate)),
                 false => values.values().copied().collect(),
             };
-            figures.extend(source.value(&values).map(|value| (*index, value))); } figures
+            figures.extend(source.value(&values).map(|value| (*index, value)));
+        }
+        figures
     }
 }
 
@@ -116,12 +120,16 @@ mod tests {
     fn figures_of(lines: &[(&str, f64)]) -> BTreeMap<String, f64> {
         let names = Names::load(None).unwrap();
         let page = |seconds: u64| {
-            let line = |(series, value): &(&str, f64)| format!("{series} {}\n", value * seconds as f64);
+            let line =
+                |(series, value): &(&str, f64)| format!("{series} {}\n", value * seconds as f64);
             let text = String::from_iter(lines.iter().map(line));
             Page::parse(text.as_bytes(), &names, seconds * 1_000_000).unwrap()
         };
         let figures = page(1).figures(&names, &page(0));
-        figures.into_iter().map(|(index, value)| (names.figures[index.figure].name.clone(), value)).collect()
+        figures
+            .into_iter()
+            .map(|(index, value)| (names.figures[index.figure].name.clone(), value))
+            .collect()
     }
 
     #[test]
@@ -135,13 +143,15 @@ mod tests {
             ("redpanda_kafka_request_bytes_total{redpanda_request=\"produce\"}", 7.0),
             ("linerate_fetched_bytes_total", 9.0),
         ]);
-        let expected = [("bytes_in", 7.0), ("bytes_out", 9.0), ("cpu_busy", 0.25), ("disk_busy", 0.5)];
+        let expected =
+            [("bytes_in", 7.0), ("bytes_out", 9.0), ("cpu_busy", 0.25), ("disk_busy", 0.5)];
         assert_eq!(found, expected.map(|(name, value)| (name.to_owned(), value)).into());
     }
 
     #[test]
     fn a_source_with_too_many_series_costs_only_its_own_figure() {
-        let name = |partition| format!("redpanda_kafka_under_replicated_replicas{{p=\"{partition}\"}}");
+        let name =
+            |partition| format!("redpanda_kafka_under_replicated_replicas{{p=\"{partition}\"}}");
         let names = Vec::from_iter((0..=SERIES_MAX).map(name));
         let mut lines = Vec::from_iter(names.iter().map(|name| (name.as_str(), 1.0)));
         lines.push(("process_cpu_seconds_total", 2.0));

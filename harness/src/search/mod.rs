@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bisection::Bisection;
-use linerate_metrics::units::record_rate;
+use linerate_metrics::units::{megabytes, record_rate};
 use linerate_results::{
     Diagnosis, FLAT_OUT_FOLDER, Failure, GoalLimit, RunResult, Search, SearchDetails, Step,
     StepDetails, Verdict, step_folder,
@@ -65,8 +65,16 @@ fn goal_limits(scenario: &Scenario) -> Vec<GoalLimit> {
     limits.collect()
 }
 
+/// A step whose rate fell at its end can still have a mean that passes.
+fn holds(result: &RunResult) -> bool {
+    result.verdict == Verdict::Pass && !result.has_decayed()
+}
+
 /// Why a step failed, without the goal that the search added itself.
 fn failure_of(result: &RunResult, rate: f64) -> String {
+    if result.verdict == Verdict::Pass {
+        return format!("Its rate fell to {}.", record_rate(result.lasting_records_per_second()));
+    }
     let Some((keeping_up, goals)) =
         result.goals.split_last().filter(|_| result.failure == Some(Failure::MissedGoals))
     else {
@@ -92,7 +100,7 @@ fn failure_of(result: &RunResult, rate: f64) -> String {
 fn details_of(scenario: &Scenario, result: &RunResult, rate: f64) -> StepDetails {
     let mut details = StepDetails::default();
     let limits = scenario.general.slo.iter().flat_map(Slo::latency_limits);
-    details.failure = (result.verdict != Verdict::Pass).then(|| failure_of(result, rate));
+    details.failure = (!holds(result)).then(|| failure_of(result, rate));
     details.bottleneck = result.bottleneck().name().to_owned();
     details.is_client_limited = result.is_client_limited();
     details.measured_us =
@@ -114,7 +122,7 @@ impl Searcher<'_> {
     fn step(&mut self, rate: f64, is_confirmation: bool) -> Result<bool> {
         let name = step_folder(self.search.steps.len());
         let result = self.series.run(&name, step_of(self.scenario, Some(rate), is_confirmation))?;
-        let holds = result.verdict == Verdict::Pass;
+        let holds = holds(&result);
         self.search.steps.push(Step {
             target_records_per_second: rate.round(),
             records_per_second: achieved(&result),
@@ -157,7 +165,22 @@ fn achieved(result: &RunResult) -> f64 {
         .watched
         .iter()
         .map(|group| group.records_per_second)
-        .fold(result.records_per_second(), f64::min)
+        .fold(result.lasting_records_per_second(), f64::min)
+}
+
+fn how_long(confirmation: &RunResult) -> String {
+    let flow = &confirmation.produce;
+    let cache = match confirmation.may_fit_in_cache() {
+        true => "which a cache may have absorbed",
+        false => "more for each broker than this host's memory",
+    };
+    format!("It held for {:.0} s and {}, {cache}.", flow.seconds, megabytes(flow.wire_bytes))
+}
+
+fn what_was_learnt(search: &Search) -> String {
+    let held = search.steps.iter().filter(|step| step.holds);
+    let highest = held.map(|step| step.target_records_per_second).reduce(f64::max);
+    highest.map_or(String::new(), |rate| format!(" A short step held {}.", record_rate(rate)))
 }
 
 pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdict> {
@@ -181,29 +204,38 @@ pub(crate) fn find_max(series: &Series<'_>, scenario: &Scenario) -> Result<Verdi
             return series.conclude(FLAT_OUT_FOLDER, &result);
         }
         searcher.last = (FLAT_OUT_FOLDER.to_owned(), result);
-        (Bisection::below(searcher.last.1.records_per_second()), "Flat out")
+        (Bisection::below(achieved(&searcher.last.1)), "Flat out")
     };
     // A rate that holds shows no bottleneck.
     let overloaded = searcher.last.1.diagnosis.clone();
     let has_cause = searcher.last.1.bottleneck().is_identified();
     let overloaded_step = searcher.search.steps.len().checked_sub(1);
     while let Some((rate, is_confirmation)) = bisection.next().filter(|_| searcher.can_go_on()) {
-        bisection.note((rate, is_confirmation), searcher.step(rate, is_confirmation)?);
+        let holds = searcher.step(rate, is_confirmation)?;
+        bisection.note((rate, is_confirmation), holds, achieved(&searcher.last.1));
     }
     let Searcher { search, mut details, last: (name, mut result), .. } = searcher;
     match search.highest_records_per_second {
         Some(rate) => {
             result.conclusion = format!(
-                "The highest rate that holds is {}. {}",
+                "The highest rate that holds is {}. {} {}",
                 record_rate(rate),
-                result.conclusion
+                result.conclusion,
+                how_long(&result)
             )
         }
         None if result.is_unsound() => {}
         None => {
             result.verdict = Verdict::Fail;
-            result.conclusion =
-                format!("No rate could be confirmed. The last try: {}", result.conclusion);
+            result.conclusion = format!(
+                "No rate could be confirmed.{} The last try: {}",
+                what_was_learnt(&search),
+                details
+                    .steps
+                    .last()
+                    .and_then(|step| step.failure.as_ref())
+                    .unwrap_or(&result.conclusion)
+            );
         }
     }
     details.last_diagnosis = result.diagnosis.clone();

@@ -31,6 +31,9 @@ impl Producer<'_> {
                 let round = &self.outbox.rounds[round];
                 let batch = &round.batches[index];
                 self.worker.acknowledge(batch, outcome.base_offset, round.made_us, &answer);
+                if !self.outbox.is_to_be_aborted {
+                    self.worker.note_placement(self.id, batch, outcome.base_offset);
+                }
                 if let Some(open) = &mut self.transaction {
                     open.records += batch.draft.records;
                 }

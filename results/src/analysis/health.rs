@@ -92,7 +92,9 @@ pub(super) fn scrape_warning(run: &RunResult) -> Option<Notice> {
     let reason = match (&first.first_error, first.scrapes) {
         (Some(error), _) => error.clone(),
         (None, 2..) if first.series.is_empty() => {
-            format!("{endpoint} has no metric with a known name; add its names with --scrape-names, or for Redpanda give its path /public_metrics")
+            format!(
+                "{endpoint} has no metric with a known name; add its names with --scrape-names, or for Redpanda give its path /public_metrics"
+            )
         }
         (None, _) => format!("{endpoint} did not answer twice in time; run for longer"),
     };

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use linerate_metrics::units::count;
+use linerate_metrics::units::{count, plural};
 use linerate_metrics::{GeneratorFacts, LatencyKind, Side};
 
 use super::curve::judge_curve;
+use super::decay::judge_decay;
 use super::deciding_errors::{deciding_error, send_failure};
 use super::goal::fail_for_missing;
 use super::groups::judge_groups;
@@ -44,7 +45,10 @@ impl RunResult {
             self.warnings.insert(usize::from(self.has_warning(WarningCode::CoreTaken)), notice);
         }
         self.warnings.extend(scrape_warning(self));
-        let degraded = warn_if_degraded(self); put_errors_first(self); judge_curve(self);
+        judge_decay(self);
+        let degraded = warn_if_degraded(self);
+        put_errors_first(self);
+        judge_curve(self);
         self.diagnosis = Some(Diagnosis::of(self));
         let mut findings = judge_process_time(self);
         findings.add(judge_groups(self));
@@ -70,7 +74,10 @@ impl RunResult {
     pub fn judge_partial(&mut self, seconds: f64) {
         let (verdict, conclusion) = conclude(self, Ending::Interrupted);
         let faults = if verdict == Verdict::Fail { conclusion + " " } else { String::new() };
-        let degraded = warn_if_degraded(self).map_or(String::new(), |sentence| sentence + " "); self.verdict = verdict; self.conclusion = format!( "{degraded}{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
+        let degraded = warn_if_degraded(self).map_or(String::new(), |sentence| sentence + " ");
+        self.verdict = verdict;
+        self.conclusion = format!(
+            "{degraded}{faults}This is a partial result, saved after {seconds:.0} s of a run that had not ended."
         );
         judge_only_groups(
             self,
@@ -171,10 +178,17 @@ fn conclude(result: &RunResult, ending: Ending) -> (Verdict, String) {
                 (verify.reordered, "reordered"),
                 (verify.corrupt, "corrupt"),
             ];
+            let misplaced = (verify.misplaced_partitions > 0).then(|| {
+                format!(
+                    "not at their acknowledged offsets in {}",
+                    plural(verify.misplaced_partitions, "partition")
+                )
+            });
             let found = kinds
                 .iter()
                 .filter(|(records, _)| *records > 0)
-                .map(|(records, kind)| format!("{} {kind}", count(*records)));
+                .map(|(records, kind)| format!("{} {kind}", count(*records)))
+                .chain(misplaced);
             let cause = match ending {
                 Ending::Broken(reason) => format!(" {}: {reason}.", Failure::COULD_NOT_FINISH),
                 Ending::Complete | Ending::Interrupted => String::new(),

@@ -3,6 +3,7 @@
 pub(crate) mod compare;
 pub(crate) mod conceal;
 mod curve;
+mod decay;
 mod deciding_errors;
 pub(crate) mod diagnosis;
 pub(crate) mod faults;
@@ -24,6 +25,7 @@ pub(crate) mod steadiness;
 pub(crate) mod step_changes;
 pub(crate) mod sweep;
 mod thresholds;
+mod trend;
 pub(crate) mod trials;
 mod unproven;
 mod warning;

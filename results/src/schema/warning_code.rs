@@ -8,6 +8,8 @@ pub enum WarningCode {
     // The producers.
     RateMissed,
     CurveMissed,
+    RateDecayed,
+    LatencyRose,
     GeneratorSaturated,
     GeneratorLate,
     SendErrors,

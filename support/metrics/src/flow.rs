@@ -25,6 +25,8 @@ pub struct Flow {
     #[serde(default)]
     pub sent_records: u64,
     pub records_per_second: f64,
+    /// The later rate if it fell, or else the mean. `None` if the run cannot show a fall.
+    pub sustained_records_per_second: Option<f64>,
     pub payload_bytes_per_second: f64,
     pub wire_bytes_per_second: f64,
     pub wire_per_payload: Option<f64>,
@@ -36,6 +38,12 @@ pub struct Flow {
 impl Flow {
     pub fn per_second(&self, total: u64) -> f64 {
         if self.seconds > 0.0 { total as f64 / self.seconds } else { 0.0 }
+    }
+
+    /// The share of the mean rate that lasted.
+    pub fn lasting_share(&self) -> f64 {
+        let share = self.sustained_records_per_second.map(|rate| rate / self.records_per_second);
+        share.filter(|share| share.is_finite()).unwrap_or(1.0)
     }
 
     /// Computes the rates from the totals.

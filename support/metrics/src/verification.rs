@@ -1,6 +1,10 @@
 //! What the producers had acknowledged, and what the consumers found when they checked it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
+
+use crate::placement::Placement;
 
 const EXAMPLES_PER_KIND: usize = 3;
 
@@ -9,6 +13,9 @@ const EXAMPLES_PER_KIND: usize = 3;
 pub struct Ledger {
     pub run: u32,
     pub ranges: Vec<AcknowledgedRange>,
+    /// By topic and partition. They are not stored, since a copy of a topic has other offsets.
+    #[serde(skip)]
+    pub placements: BTreeMap<(usize, i32), Placement>,
 }
 
 /// Sequence numbers from `first` up to, and not including, `end`.
@@ -50,6 +57,12 @@ pub struct Verification {
     pub duplicated: u64,
     pub reordered: u64,
     pub corrupt: u64,
+    /// Those in which a record lay at another offset than was acknowledged for it.
+    #[serde(default)]
+    pub misplaced_partitions: u64,
+    /// The records of the partitions for which that was checked.
+    #[serde(default)]
+    pub offsets_checked: u64,
     /// Missing from a sequence, with no ledger to say whether they were acknowledged.
     pub gaps: u64,
     pub expired: u64,
@@ -84,6 +97,7 @@ pub enum Finding {
     Duplicated,
     Reordered,
     Corrupt,
+    Misplaced,
     Expired,
 }
 
@@ -108,13 +122,14 @@ impl std::fmt::Display for Example {
 
 impl Verification {
     pub fn faults(&self) -> u64 {
-        self.lost + self.duplicated + self.reordered + self.corrupt
+        self.lost + self.duplicated + self.reordered + self.corrupt + self.misplaced_partitions
     }
 
     /// Adds the findings from other partitions. `passes` is left to the caller.
     pub fn add(&mut self, other: Self) {
         self.acknowledged += other.acknowledged;
         self.received += other.received;
+        self.offsets_checked += other.offsets_checked;
         self.unstamped += other.unstamped;
         self.other_runs += other.other_runs;
         self.expired += other.expired;
@@ -132,6 +147,7 @@ impl Verification {
         self.duplicated += other.duplicated;
         self.reordered += other.reordered;
         self.corrupt += other.corrupt;
+        self.misplaced_partitions += other.misplaced_partitions;
         self.is_approximate |= other.is_approximate;
         for Example { kind, records } in other.examples {
             self.note(kind, || records);

@@ -32,8 +32,12 @@ fn mean(endpoints: &[&ScrapedEndpoint], name: &str) -> Option<f64> {
 fn values(endpoints: &[&ScrapedEndpoint], name: &str, flow: &Flow) -> Vec<f64> {
     let window = flow.start_seconds..=flow.start_seconds + flow.seconds;
     let all = endpoints.iter().flat_map(|endpoint| &endpoint.series);
-    let points = all.filter(|series| series.name == name).flat_map(|series| series.seconds.iter().zip(&series.values));
-    let mut values = Vec::from_iter(points.filter(|(seconds, _)| window.contains(seconds)).map(|(_, value)| *value));
+    let points = all
+        .filter(|series| series.name == name)
+        .flat_map(|series| series.seconds.iter().zip(&series.values));
+    let mut values = Vec::from_iter(
+        points.filter(|(seconds, _)| window.contains(seconds)).map(|(_, value)| *value),
+    );
     values.sort_by(f64::total_cmp);
     values
 }
@@ -109,13 +113,21 @@ pub(super) fn limit(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
 
 /// For a broker that stalled for up to `longest_us`, and has no [`limit`]. A mean over the window
 /// hides what caused one stall.
-pub(super) fn stall(endpoints: &[&ScrapedEndpoint], flow: &Flow, longest_us: u64) -> Option<Inside> {
+pub(super) fn stall(
+    endpoints: &[&ScrapedEndpoint],
+    flow: &Flow,
+    longest_us: u64,
+) -> Option<Inside> {
     let found = |limit, evidence, advice| Some(Inside { limit, load: 1.0, evidence, advice });
     let peak = |name| values(endpoints, name, flow).last().copied().unwrap_or(0.0);
     // A share is of a second or more.
     let collecting_us = (peak("garbage_collection") * 1e6) as u64;
     if collecting_us >= longest_us / 2 {
-        let evidence = format!("Its longest stall was {}, and its garbage collection took {} of one second.", duration(longest_us), duration(collecting_us));
+        let evidence = format!(
+            "Its longest stall was {}, and its garbage collection took {} of one second.",
+            duration(longest_us),
+            duration(collecting_us)
+        );
         return found(BrokerLimit::GarbageCollection, evidence, GARBAGE_ADVICE);
     }
     // Before Kafka 4.2, the idle handlers of a controller in the same process hide busy ones.
@@ -125,7 +137,10 @@ pub(super) fn stall(endpoints: &[&ScrapedEndpoint], flow: &Flow, longest_us: u64
         return found(BrokerLimit::RequestHandlers, evidence, HANDLERS_ADVICE);
     }
     if peak("handlers_busy") >= THREADS_BUSY {
-        let evidence = format!("For a while, its request handlers were {} busy.", percent(peak("handlers_busy")));
+        let evidence = format!(
+            "For a while, its request handlers were {} busy.",
+            percent(peak("handlers_busy"))
+        );
         let advice = "Look for a stall of its disk, or for a burst of other clients' requests.";
         return found(BrokerLimit::RequestHandlers, evidence, advice);
     }

@@ -141,7 +141,8 @@ pub(super) fn packet_loss(run: &RunResult) -> Option<Suspect> {
 fn small_buffer(flow: &BrokerFlow, side: Side) -> Option<(&'static str, f64)> {
     let tcp = &flow.tcp;
     let bare_us = tcp.round_trip_min_us.filter(|bare_us| *bare_us >= FAR_US)? as f64;
-    let split = flow.split?; let round_trips = split.network_us / bare_us;
+    let split = flow.split?;
+    let round_trips = split.network_us / bare_us;
     let advice = match side {
         _ if round_trips < 1.5 => return None,
         Side::Produce if tcp.send_buffer_share() >= BUFFER_LIMITED => {
@@ -151,7 +152,7 @@ fn small_buffer(flow: &BrokerFlow, side: Side) -> Option<(&'static str, f64)> {
             "The broker's receive window was full. Raise its socket.receive.buffer.bytes, or set that to -1."
         }
         Side::Consume if split.queue_us > split.network_us => return None,
-Side::Consume if round_trips >= ROUND_TRIPS_MIN && !tcp.has_queue() => {
+        Side::Consume if round_trips >= ROUND_TRIPS_MIN && !tcp.has_queue() => {
             let bytes_each = flow.wire_bytes as f64 / flow.request_us.count.max(1) as f64;
             let advice = "Raise the broker's socket.send.buffer.bytes, and --receive-buffer or net.ipv4.tcp_rmem on this host.";
             return Some((advice, bytes_each / round_trips));

@@ -39,7 +39,8 @@ struct Outlier<'a> {
     own_us: u64,
     others_us: u64,
     /// How many more were beyond the same margins.
-    alike: usize, }
+    alike: usize,
+}
 
 fn outlier<'a>(timed: impl Iterator<Item = Timed<'a>>) -> Option<Outlier<'a>> {
     let timed = Vec::from_iter(timed.filter(|one| one.latency.count >= SAMPLES_MIN));
@@ -56,7 +57,8 @@ fn outlier<'a>(timed: impl Iterator<Item = Timed<'a>>) -> Option<Outlier<'a>> {
             broker: slowest.broker,
             rule,
             own_us: value(slowest),
-            others_us: value(usual), alike: others.iter().filter(|one| scaled(one) >= least).count(),
+            others_us: value(usual),
+            alike: others.iter().filter(|one| scaled(one) >= least).count(),
         })
     })
 }
@@ -93,9 +95,13 @@ pub(super) fn by_requests(run: &RunResult) -> Option<Suspect> {
     loads.sort_unstable();
     let usual_load = *loads.get(loads.len().checked_sub(1)? / 2)? as f64;
     let had_more_load = |broker: &BrokerFacts| {
-        !is_reading && broker.flow(side).is_some_and(|flow| flow.wire_bytes as f64 >= MORE_LOAD * usual_load)
+        !is_reading
+            && broker
+                .flow(side)
+                .is_some_and(|flow| flow.wire_bytes as f64 >= MORE_LOAD * usual_load)
     };
-    let found = outlier(timed).filter(|found| !was_throttled(found.broker) && !had_more_load(found.broker))?;
+    let found = outlier(timed)
+        .filter(|found| !was_throttled(found.broker) && !had_more_load(found.broker))?;
     let request = if is_reading { "a fetch" } else { "a Produce request" };
     Some(explain(run, &found, Cause::SlowBroker, request, false))
 }
@@ -115,7 +121,10 @@ fn explain(
         "{} took {} for {request} at {}, where {} took {}.",
         broker.title(),
         duration(own_us),
-        rule.name, if alike == 0 { "the others" } else { "most" }, duration(others_us) );
+        rule.name,
+        if alike == 0 { "the others" } else { "most" },
+        duration(others_us)
+    );
     if alike > 0 {
         evidence += &format!(" {} stood out like it.", plural(alike as u64, "other broker"));
     }
@@ -126,7 +135,9 @@ fn explain(
     // A far broker's requests can still spend most of their time there, waiting for its followers.
     let is_far = bare_us >= own_us / 2;
     let has_queue = flow.is_some_and(|flow| flow.tcp.has_queue());
-    if let Some(split) = split.filter(|split| is_far || (has_queue && split.network_us > split.broker_us)) {
+    if let Some(split) =
+        split.filter(|split| is_far || (has_queue && split.network_us > split.broker_us))
+    {
         evidence += &format!(
             " The time went on the network: {} of a request, with a bare round trip of {}.",
             duration(split.network_us as u64),
@@ -137,8 +148,10 @@ fn explain(
     }
     let endpoints = run.scraped.iter().filter(|endpoint| endpoint.broker == Some(broker.id));
     let endpoints = Vec::from_iter(endpoints);
-    let longest_stall_us = broker.heartbeat_us.as_ref().and_then(|beats| beats.max).filter(|_| is_stalling);
-    let inside = inside::limit(&endpoints).or_else(|| inside::stall(&endpoints, run.headline_flow(), longest_stall_us?));
+    let longest_stall_us =
+        broker.heartbeat_us.as_ref().and_then(|beats| beats.max).filter(|_| is_stalling);
+    let inside = inside::limit(&endpoints)
+        .or_else(|| inside::stall(&endpoints, run.headline_flow(), longest_stall_us?));
     if let Some(Inside { limit, evidence: more, advice, .. }) = inside {
         let suspect = Suspect::found(cause, only_one, format!("{evidence} {more}"), advice);
         return Suspect { broker_limit: Some(limit), ..suspect };

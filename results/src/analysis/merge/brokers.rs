@@ -125,8 +125,10 @@ fn flow_sum(one: BrokerFlow, other: BrokerFlow) -> Option<BrokerFlow> {
     let mut tcp = one.tcp;
     tcp.add(&other.tcp);
     // The nearest worker's bare round trip would make another's distance look like a queue.
-    let trip_mean = |one: u64, other: u64| Some((one as f64 + weight * (other as f64 - one as f64)) as u64);
-    tcp.round_trip_min_us = either_or_sum(one.tcp.round_trip_min_us, other.tcp.round_trip_min_us, trip_mean)?;
+    let trip_mean =
+        |one: u64, other: u64| Some((one as f64 + weight * (other as f64 - one as f64)) as u64);
+    tcp.round_trip_min_us =
+        either_or_sum(one.tcp.round_trip_min_us, other.tcp.round_trip_min_us, trip_mean)?;
     tcp.round_trip_us = either_or_sum(one.tcp.round_trip_us, other.tcp.round_trip_us, trip_mean)?;
     let interval_seconds = one.interval_seconds.max(other.interval_seconds);
     Some(BrokerFlow {

@@ -141,10 +141,11 @@ fn with_fleet(totals: RunResult, parts: &[WorkerResult]) -> RunResult {
         log_size: sums::log_size(parts),
         resources: sums::resources(parts),
         partition_records: sums::partition_records(parts),
-        ledger: first
-            .ledger
-            .as_ref()
-            .map(|ledger| Ledger { run: ledger.run, ranges: ranges.collect() }),
+        ledger: first.ledger.as_ref().map(|ledger| Ledger {
+            run: ledger.run,
+            ranges: ranges.collect(),
+            ..Ledger::default()
+        }),
         connect_seconds: runs().map(|run| run.connect_seconds).fold(0.0, f64::max),
         ..totals
     };

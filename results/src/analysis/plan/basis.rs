@@ -66,31 +66,49 @@ impl Basis {
             return Err(PlanError::Degraded);
         }
         let produce = &run.produce;
+        let bytes_per_second = produce.payload_bytes_per_second * produce.lasting_share();
         let only_reads = run.settings().has_backlog && run.watched.is_empty();
-        let wire_per_payload = produce
-            .wire_per_payload
-            .filter(|_| !only_reads && produce.payload_bytes_per_second > 0.0);
+        let wire_per_payload =
+            produce.wire_per_payload.filter(|_| !only_reads && bytes_per_second > 0.0);
         let record_bytes = produce.payload_bytes as f64 / produce.records as f64;
         let consumer_bytes_per_second = if run.watched.is_empty() {
             let consumers = run.active_consumers() as f64 * run.subscriptions() as f64;
-            Some(run.consume.payload_bytes_per_second / consumers).filter(|each| each.is_normal())
+            let lasting = run.consume.payload_bytes_per_second * run.consume.lasting_share();
+            Some(lasting / consumers).filter(|each| each.is_normal())
         } else {
             member_speed(run).map(|records| records * record_bytes)
         };
         Ok(Self {
-            // Only a broker that holds a replica took any of the load.
-            nodes: if is_own_server {
-                1
-            } else {
-                run.cluster.brokers.min(run.cluster.partitions * run.cluster.replicas).max(1) as u64
-            },
+            nodes: loaded_nodes(run, is_own_server),
             replication: run.cluster.replicas.max(1) as u64,
-            bytes_per_second: produce.payload_bytes_per_second,
+            bytes_per_second,
             record_bytes,
             wire_per_payload: wire_per_payload.ok_or(PlanError::NoWrites)?,
             consumer_bytes_per_second,
             is_own_server,
         })
+    }
+
+    pub(super) fn may_fit_in_cache(&self, run: &RunResult) -> bool {
+        wrote_less_than_memory(run, self.nodes)
+    }
+}
+
+/// Only a broker that holds a replica took any of the load.
+fn loaded_nodes(run: &RunResult, is_own_server: bool) -> u64 {
+    let replicas = run.cluster.partitions * run.cluster.replicas;
+    if is_own_server { 1 } else { run.cluster.brokers.min(replicas).max(1) as u64 }
+}
+
+/// The brokers' memory is unknown, so the load host's stands in for it.
+fn wrote_less_than_memory(run: &RunResult, nodes: u64) -> bool {
+    let written = run.produce.wire_bytes as f64 * run.cluster.replicas.max(1) as f64;
+    written / (nodes as f64) < run.hardware.memory_bytes as f64
+}
+
+impl RunResult {
+    pub fn may_fit_in_cache(&self) -> bool {
+        wrote_less_than_memory(self, loaded_nodes(self, self.server.is_some()))
     }
 }
 
@@ -99,7 +117,10 @@ impl BrokerSpeed {
         let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
         let is_limited = match (&run.search, &run.search_details) {
             _ if measures_application(run) => return Self::Unmeasured,
-            (None, _) if target.is_some() => return Self::Unmeasured,
+            // A set rate that could not be kept up has found the limit.
+            (None, _) if target.is_some() && run.produce.lasting_share() == 1.0 => {
+                return Self::Unmeasured;
+            }
             // The slowest step that failed above the answer is what ended the search.
             (Some(search), Some(details)) => (search.steps.iter().zip(&details.steps))
                 .filter(|(step, _)| {

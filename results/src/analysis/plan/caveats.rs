@@ -45,8 +45,6 @@ pub(super) fn about_brokers(
     plans_consumers: bool,
 ) -> Vec<Caveat> {
     let speed = BrokerSpeed::of(run);
-    let written_by_each =
-        run.produce.wire_bytes as f64 * measured.replication as f64 / measured.nodes as f64;
     let read_times = if run.consume.records > 0 { run.subscriptions() as u64 } else { 0 };
     let waited_for_replicas = run.settings().waits_for_all_acks == Some(true);
     let is_watched = run.settings().watches_groups;
@@ -62,6 +60,10 @@ pub(super) fn about_brokers(
     if speed == BrokerSpeed::LowerBound {
         let text = "The run is a lower bound on the brokers' speed: the generator, the consumers, the network, a quota or injected faults were its limit.";
         caveats.push(Caveat::Remark(text.to_owned()));
+    }
+    if run.has_decayed() {
+        let text = "the run's rate fell. The plan uses the later rate, which a longer run may show to fall further.";
+        caveats.push(Caveat::MayNeedMoreNodes(text.to_owned()));
     }
     if let Some(diagnosis) = &run.diagnosis
         && let Some((cause, broker)) = diagnosis.bottleneck.zip(diagnosis.broker)
@@ -81,7 +83,7 @@ pub(super) fn about_brokers(
         let text = "the run used linerate's server, which does not replicate. Measure the brokers that you will run.";
         caveats.push(Caveat::MayNeedMoreNodes(text.to_owned()));
     }
-    if speed != BrokerSpeed::Unmeasured && written_by_each < run.hardware.memory_bytes as f64 {
+    if speed != BrokerSpeed::Unmeasured && measured.may_fit_in_cache(run) {
         let text = "each broker took less than the load host's memory, which a cache may have absorbed. Run for longer.";
         caveats.push(Caveat::MayNeedMoreNodes(text.to_owned()));
     }

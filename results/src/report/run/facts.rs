@@ -40,6 +40,8 @@ fn verification(result: &RunResult) -> Facts {
         ("Duplicated", checked(verify.duplicated)),
         ("Reordered", checked(verify.reordered)),
         ("Corrupt", checked(verify.corrupt)),
+        ("Offsets checked", if_any(verify.offsets_checked)),
+        ("Partitions with misplaced records", if_any(verify.misplaced_partitions)),
         ("Expired", checked(verify.expired)),
         ("Compacted", if_any(verify.compacted)),
         ("Aborted", if_any(verify.aborted)),

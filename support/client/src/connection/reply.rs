@@ -33,7 +33,7 @@ impl Reply {
             now_us,
             unread: self.waited,
             // While its first bytes lay unread, the rest waited for us.
-transfer: self.transfer.saturating_sub(self.waited.unwrap_or_default()),
+            transfer: self.transfer.saturating_sub(self.waited.unwrap_or_default()),
         }
     }
 

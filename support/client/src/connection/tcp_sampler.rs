@@ -87,7 +87,7 @@ impl TcpSampler {
             receive_window_bytes: info.tcpi_snd_wnd.into(),
             round_trip_min_us: (info.tcpi_min_rtt != u32::MAX).then_some(info.tcpi_min_rtt.into()),
             samples: queued_bytes.is_some().into(),
-            
+
             unsent_bytes: f64::from(info.tcpi_notsent_bytes) + queued_bytes.unwrap_or(0) as f64,
             ..now.since(&self.counted)
         };

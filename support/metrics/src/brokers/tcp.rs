@@ -52,7 +52,7 @@ impl TcpFacts {
             self.round_trip_min_us.into_iter().chain(other.round_trip_min_us).min();
         self.samples += other.samples;
         let weight = share(other.samples, self.samples);
-        
+
         self.unsent_bytes += weight * (other.unsent_bytes - self.unsent_bytes);
     }
 
@@ -89,7 +89,9 @@ impl TcpFacts {
     /// Whether packets waited in a queue on the way, as they do before a full link.
     pub fn has_queue(&self) -> bool {
         let trips = self.round_trip_us.zip(self.round_trip_min_us);
-        trips.is_some_and(|(usual_us, bare_us)| usual_us.saturating_sub(bare_us) >= bare_us / 2 + QUEUE_US_MIN)
+        trips.is_some_and(|(usual_us, bare_us)| {
+            usual_us.saturating_sub(bare_us) >= bare_us / 2 + QUEUE_US_MIN
+        })
     }
 
     /// An estimate of how long a request takes to leave this host and to make its round trip,

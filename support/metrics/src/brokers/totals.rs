@@ -27,7 +27,7 @@ impl BrokerTotals {
         let tally = self.tallies.by_broker.get(&broker)?;
         let series = self.series.by_broker.get(&broker).cloned().unwrap_or_default();
         let has_acks = tally.acks.count() > 0;
-        
+
         Some(BrokerFlow {
             records: tally.measured.records,
             wire_bytes: tally.measured.wire_bytes,

@@ -1,0 +1,108 @@
+//! Whether a run's rate and latency lasted, or were only those of a burst.
+
+use linerate_metrics::units::{duration, record_rate};
+use linerate_metrics::{Flow, LatencyKind, Point, Side};
+
+use super::trend::{self, Change};
+use crate::schema::{Notice, RunResult, WarningCode};
+
+/// A shorter window cannot tell a trend from a busy moment.
+const SECONDS_MIN: f64 = 4.0;
+/// The least that counts, however quiet the series is.
+const FALL_MIN: f64 = 0.2;
+const PACED_FALL_MIN: f64 = 0.1;
+const LATENCY_FACTOR_MIN: f64 = 2.0;
+const LATENCY_MARGIN_US: f64 = 10_000.0;
+
+/// Sets each side's sustained rate, and warns if it is below the mean or if latency rose.
+pub(super) fn judge_decay(run: &mut RunResult) {
+    // A curve and injected faults are meant to change the rate.
+    if run.rate_curve.is_some() || !run.strikes.is_empty() {
+        return;
+    }
+    let falls = Side::BOTH.map(|side| fall(run, side));
+    let interval_seconds = run.interval_seconds;
+    for (flow, fall) in [&mut run.produce, &mut run.consume].into_iter().zip(falls) {
+        let mean = flow.records_per_second;
+        flow.sustained_records_per_second = trend::can_judge(&rates(flow, interval_seconds))
+            .then(|| fall.map_or(mean, |fall| fall.last.min(mean)));
+    }
+    let fallen = Side::BOTH.into_iter().zip(falls).find_map(|(side, fall)| Some((side, fall?)));
+    let notice = match fallen {
+        Some((side, fall)) => Some(rate_notice(run.flow(side), side, fall)),
+        None => latency_notice(run.last_flow(), interval_seconds),
+    };
+    run.warnings.splice(..0, notice);
+}
+
+/// Those that lie wholly in a window that is long enough.
+fn points(flow: &Flow, interval_seconds: f64) -> impl Iterator<Item = &Point> {
+    let starts = flow.start_seconds..=flow.start_seconds + flow.seconds - interval_seconds;
+    let inside = flow.series.iter().filter(move |point| starts.contains(&point.seconds));
+    inside.filter(|_| flow.seconds >= SECONDS_MIN)
+}
+
+fn rates(flow: &Flow, interval_seconds: f64) -> Vec<f64> {
+    points(flow, interval_seconds).map(|point| point.records as f64 / interval_seconds).collect()
+}
+
+fn fall(run: &RunResult, side: Side) -> Option<Change> {
+    let flow = run.flow(side);
+    let change = trend::change(&rates(flow, run.interval_seconds))?;
+    let target = run.generator.as_ref().and_then(|facts| facts.target_records_per_second);
+    let target = target.filter(|_| flow.latency_us.kind != LatencyKind::Age);
+    let copies = if side == Side::Consume { run.subscriptions() as f64 } else { 1.0 };
+    // A side that has caught up with a set rate is slower than it was, and lacks nothing.
+    let first = target.map_or(change.first, |target| change.first.min(target * copies));
+    let least = if target.is_some() { PACED_FALL_MIN } else { FALL_MIN };
+    (change.last <= first * (1.0 - least)).then_some(change)
+}
+
+fn when(change: Change, flow: &Flow) -> String {
+    let seconds = change.step_at.map(|share| flow.start_seconds + share * flow.seconds);
+    seconds.map_or("through the window".to_owned(), |seconds| format!("at {seconds:.0} s"))
+}
+
+fn rate_notice(flow: &Flow, side: Side, fall: Change) -> Notice {
+    let whose = match side {
+        Side::Produce => "producers'",
+        Side::Consume => "consumers'",
+    };
+    let cure = match fall.step_at {
+        Some(_) => "Look for burst credits, a quota or a cache that ran out.",
+        None => "It may fall further, so run for longer.",
+    };
+    let message = format!(
+        "The {whose} rate fell {}, from {} to {}, so its mean did not last. {cure}",
+        when(fall, flow),
+        record_rate(fall.first),
+        record_rate(fall.last)
+    );
+    Notice::new(WarningCode::RateDecayed, message)
+}
+
+fn latency_notice(flow: &Flow, interval_seconds: f64) -> Option<Notice> {
+    let medians = points(flow, interval_seconds).filter_map(|point| Some(point.p50_us? as f64));
+    let rise = trend::change(&Vec::from_iter(medians))?;
+    let least = (LATENCY_FACTOR_MIN * rise.first).max(rise.first + LATENCY_MARGIN_US);
+    (flow.latency_us.kind == LatencyKind::OpenLoop && rise.last >= least).then(|| {
+        let message = format!(
+            "The median latency rose {}, from {} to {}, so the percentiles depend on the run's length. Run for longer, or lower the rate.",
+            when(rise, flow),
+            duration(rise.first as u64),
+            duration(rise.last as u64)
+        );
+        Notice::new(WarningCode::LatencyRose, message)
+    })
+}
+
+impl RunResult {
+    /// At the far end and for each subscription: the later rate if it fell, or else the mean.
+    pub fn lasting_records_per_second(&self) -> f64 {
+        self.records_per_second() * self.last_flow().lasting_share()
+    }
+
+    pub fn has_decayed(&self) -> bool {
+        self.has_warning(WarningCode::RateDecayed)
+    }
+}
