@@ -8,7 +8,7 @@ set -euo pipefail
 tries=${TRIES:-10}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-read -ra scrape <<<"$SCRAPE"
+read -ra exporters <<<"$SCRAPE"
 status=0
 
 # tried NAME COUNT LEAST_PERCENT FILTER ARGUMENT...: jq's FILTER must hold for so many of the runs' diagnoses.
@@ -37,12 +37,12 @@ healthy() {
     local unblamed='.diagnosis | .broker == null and (.bottleneck | IN(null, "generator_cpu", "consumer_cpu", "round_trips"))'
     fault.sh none
     tried "healthy, at a set rate" "$tries" 90 "$unblamed" --acks all
-    tried "healthy, flat out" "$tries" 100 "$unblamed" --acks all --rate max --consumers 0 --duration 2s
+    tried "healthy, flat out" "$tries" 100 "$unblamed" --acks all --rate max --duration 3s
 }
 
 scraped() {
     local agrees='([.scraped[].series[] | select(.name == "bytes_in").mean] | add) / .produce.wire_bytes_per_second - 1 | fabs <= 0.05'
-    local load=("${scrape[@]}" --consumers 0 --duration 6s)
+    local load=("${exporters[@]}" --consumers 0 --duration 6s)
     fault.sh none
     tried "scraped bytes" "$tries" 90 "$agrees" "${load[@]}"
     fault.sh pause
@@ -57,7 +57,8 @@ tried "warming up" 1 0 true --acks all --rate 50000/s --duration 10s >/dev/null
 (($# > 0)) || set -- healthy pause delay follower skew shape loss far scraped down
 for case in "$@"; do
     case $case in
-    healthy | scraped) $case ;;
+    healthy) healthy ;;
+    scraped) scraped ;;
     pause | delay) named "$case" slow_broker 3 ;;
     follower) named follower slow_follower 3 --acks all ;;
     skew) named none leader_skew 3 --topic skewed ;;

@@ -7,19 +7,9 @@
 use std::ops::Range;
 
 use linerate_metrics::Finding;
-use linerate_wire::{Batch, BatchStamp, Envelope, MarkedDigest, Record, Records};
+use linerate_wire::{Batch, BatchStamp, Envelope, Record, Records};
 
-use super::{Contents, Verifier, length, span};
-
-/// The marked records since the last batch stamp.
-#[derive(Default)]
-pub(super) struct Marked {
-    records: u64,
-    first_offset: i64,
-    digest: MarkedDigest,
-    /// Offsets just before them were not read, and may have held the first of their batch.
-    pub(super) is_cut_off: bool,
-}
+use super::{Contents, Marked, Verifier, length, span};
 
 impl Verifier {
     /// Takes those of a stamped batch's records that lie at `offsets`.

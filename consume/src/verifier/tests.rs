@@ -7,6 +7,7 @@ use linerate_wire::messages::AbortedTransaction;
 use linerate_wire::{BatchBuilder, BatchStamp, Stamping};
 
 use super::*;
+use crate::plan::Expected;
 use crate::split::split;
 
 const RUN: u32 = 7;

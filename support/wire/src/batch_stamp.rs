@@ -15,7 +15,7 @@ use std::borrow::Cow;
 
 use crc_fast::{CrcAlgorithm, Digest};
 
-use crate::record::put_record;
+use crate::put_record::put_record;
 use crate::stamp::{self, HEADER_KEY, Stamp};
 
 pub(crate) const FIXED_BYTES: usize = stamp::VALUE_BYTES + 16;

@@ -4,8 +4,9 @@ use crate::batch::*;
 use crate::batch_stamp::BatchStamp;
 use crate::compression::Compression;
 use crate::compressor::Compressor;
+use crate::put_record::put_record;
 use crate::ready::ReadyRecords;
-use crate::record::{NULL, put_record};
+use crate::record::NULL;
 use crate::stamp::{HEADER_BYTES as STAMP_BYTES, Stamp};
 use crate::varint::{ONE_BYTE_END, TWO_BYTES_END, put_signed, signed_bytes, two_bytes};
 

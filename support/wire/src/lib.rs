@@ -16,6 +16,7 @@ mod error_code;
 mod expanded;
 mod frame;
 pub mod messages;
+mod put_record;
 mod ready;
 mod record;
 mod stamp;

@@ -8,7 +8,7 @@
 
 use crate::batch_stamp::BatchStamp;
 use crate::stamp::{self, Stamp};
-use crate::varint::{INT, LONG, put_signed, signed_bytes, take_short, take_signed};
+use crate::varint::{INT, LONG, take_short, take_signed};
 
 /// The most bytes before the value, in a record with no key and varints of up to two bytes.
 const SHORT_HEAD_BYTES_MAX: usize = 10;
@@ -175,40 +175,6 @@ impl<'a> Record<'a> {
             }
         }
         body.is_empty().then_some(Self { offset_delta, timestamp_delta, value, stamp })
-    }
-}
-
-/// Appends a record whose timestamp is that of its batch.
-#[inline]
-pub(crate) fn put_record(
-    out: &mut Vec<u8>,
-    offset_delta: u32,
-    key: Option<&[u8]>,
-    value: &[u8],
-    headers: &[(&[u8], &[u8])],
-) {
-    let with_length = |bytes: &[u8]| signed_bytes(bytes.len() as i64) + bytes.len();
-    let header_bytes: usize =
-        headers.iter().map(|(name, text)| with_length(name) + with_length(text)).sum();
-    // The attributes and the time delta are one byte each.
-    let body_bytes = 2
-        + signed_bytes(offset_delta.into())
-        + key.map_or(1, with_length)
-        + with_length(value)
-        + signed_bytes(headers.len() as i64)
-        + header_bytes;
-    let mut put = |number: i64, bytes: &[u8]| {
-        put_signed(number, &mut |byte| out.push(byte));
-        out.extend_from_slice(bytes);
-    };
-    put(body_bytes as i64, &[0, 0]);
-    put(offset_delta.into(), &[]);
-    put(key.map_or(-1, |key| key.len() as i64), key.unwrap_or_default());
-    put(value.len() as i64, value);
-    put(headers.len() as i64, &[]);
-    for (name, text) in headers {
-        put(name.len() as i64, name);
-        put(text.len() as i64, text);
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::batch::HEADER_BYTES;
 use crate::compression::Compression;
 use crate::compressor::Compressor;
-use crate::record::put_record;
+use crate::put_record::put_record;
 
 /// Keeps its buffers and the codecs' tables from one batch to the next.
 #[derive(Default)]
