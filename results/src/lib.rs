@@ -23,7 +23,7 @@ pub use analysis::plan::{
     Basis, Batching, BrokerSpeed, Caveat, Demand, FillOutcome, Footprint, Need, Plan, PlanError,
 };
 pub use analysis::resources::mean_rate;
-pub use analysis::steadiness::unsteadiness;
+
 pub use analysis::sweep::sweep_result;
 pub use analysis::trials::{Combined, combine_trials};
 pub use analysis::workload::{Compared, KeyRule, PAYLOADS, unlike_workloads};

@@ -51,10 +51,6 @@ fn queue(flow: &mut BrokerFlow) {
     flow.split.as_mut().unwrap().network_us = 80_000.0;
 }
 
-fn make_uneven(run: &mut RunResult) {
-    (1..).zip(&mut run.produce.series).for_each(|(factor, point)| point.wire_bytes *= factor);
-}
-
 fn far(flow: &mut BrokerFlow) {
     flow.tcp.round_trip_min_us = Some(40_000);
     flow.tcp.round_trip_us = Some(41_000);
@@ -64,7 +60,7 @@ fn far(flow: &mut BrokerFlow) {
 #[test]
 fn each_cause_on_the_network_is_named_only_on_its_evidence() {
     type Change = fn(&mut RunResult);
-    let cases: [(Option<Cause>, Option<i32>, Change); 16] = [
+    let cases: [(Option<Cause>, Option<i32>, Change); 14] = [
         (None, None, |_| {}),
         (Some(Cause::Link), None, |run| {
             run.interface.as_mut().unwrap().received_bytes_per_second = 1.19e9
@@ -76,16 +72,6 @@ fn each_cause_on_the_network_is_named_only_on_its_evidence() {
         (Some(Cause::Link), None, |run| {
             each(run, queue);
             each(run, |flow| flow.tcp.retransmits = 2000);
-        }),
-        (None, None, |run| {
-            each(run, queue);
-            make_uneven(run);
-        }),
-        // Large fetches arrive evenly, and are counted in lumps.
-        (Some(Cause::Link), None, |run| {
-            each(run, queue);
-            make_uneven(run);
-            run.interface.as_mut().unwrap().sent_unsteadiness = Some(0.01);
         }),
         (Some(Cause::PacketLoss), None, |run| each(run, |flow| flow.tcp.retransmits = 2000)),
         (Some(Cause::PacketLoss), Some(2), |run| {
@@ -247,4 +233,40 @@ fn one_stall_is_explained_by_the_peaks_that_a_mean_hides() {
         run.scraped = vec![ScrapedEndpoint { broker: Some(3), series, ..Default::default() }];
         assert_eq!(Diagnosis::of(&run).broker_limit, Some(limit), "{figures:?}");
     }
+}
+
+#[test]
+fn a_wait_for_followers_never_explains_slow_heartbeats() {
+    let figures = [
+        ("produce_ms", 20.0),
+        ("produce_remote_ms", 18.0),
+        ("handlers_busy", 0.1),
+        ("garbage_collection", 0.0),
+    ];
+    let series = figures.map(|(name, mean)| ScrapedSeries {
+        name: name.to_owned(),
+        mean: Some(mean),
+        ..ScrapedSeries::default()
+    });
+    let endpoint =
+        |id| ScrapedEndpoint { broker: Some(id), series: series.to_vec(), ..Default::default() };
+    let mut run = run_with_heartbeats(&[[1, 2, 10], [1, 2, 10], [1, 100, 200]]);
+    run.scraped = (1..=3).map(endpoint).collect();
+    let found = Diagnosis::of(&run);
+    assert_eq!((found.broker, found.broker_limit), (Some(3), Some(BrokerLimit::Paused)));
+    assert!(found.suspects.iter().all(|suspect| suspect.cause != Cause::BrokerLimit));
+}
+
+#[test]
+fn a_broker_that_was_sick_in_one_trial_is_named() {
+    let trial = |p90| {
+        let mut run = run_with_heartbeats(&[[1, 2, 10], [1, 2, 10], [1, p90, 100]]);
+        run.verdict = Verdict::Pass;
+        run.diagnosis = Some(Diagnosis::of(&run));
+        run
+    };
+    let combined = combine_trials(vec![trial(100), trial(2), trial(2)]).result;
+    assert!(
+        combined.diagnosis.unwrap().summary.contains("Trial 1 blamed broker 3: a slow broker.")
+    );
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use linerate_client::Path;
 use linerate_metrics::{LiveFigure, LiveMetrics};
-use linerate_results::{InterfaceFacts, RunResult, mean_rate, unsteadiness};
+use linerate_results::{InterfaceFacts, RunResult, mean_rate};
 use nix::ifaddrs::{InterfaceAddress, getifaddrs};
 use procfs_core::FromRead;
 use procfs_core::net::InterfaceDeviceStatus;
@@ -98,8 +98,6 @@ impl Interface {
             speed_bytes_per_second: speed.filter(|speed| most <= ABOVE_SPEED * speed),
             sent_bytes_per_second: sent,
             received_bytes_per_second: received,
-            sent_unsteadiness: unsteadiness(run.headline_flow(), counts(0)),
-            received_unsteadiness: unsteadiness(run.last_flow(), counts(1)),
             send_drops: drops(0),
             receive_drops: drops(1),
         }

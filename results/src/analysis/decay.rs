@@ -29,7 +29,7 @@ pub(super) fn judge_decay(run: &mut RunResult) {
     }
     let fallen = Side::BOTH.into_iter().zip(falls).find_map(|(side, fall)| Some((side, fall?)));
     let notice = match fallen {
-        Some((side, fall)) => Some(rate_notice(run.flow(side), side, fall)),
+        Some((side, fall)) => Some(rate_notice(run, side, fall)),
         None => latency_notice(run.last_flow(), interval_seconds),
     };
     run.warnings.splice(..0, notice);
@@ -63,12 +63,14 @@ fn when(change: Change, flow: &Flow) -> String {
     seconds.map_or("through the window".to_owned(), |seconds| format!("at {seconds:.0} s"))
 }
 
-fn rate_notice(flow: &Flow, side: Side, fall: Change) -> Notice {
+fn rate_notice(run: &RunResult, side: Side, fall: Change) -> Notice {
+    let flow = run.flow(side);
     let whose = match side {
         Side::Produce => "producers'",
         Side::Consume => "consumers'",
     };
     let cure = match fall.step_at {
+        _ if flow.series.iter().any(|point| point.errors > 0) => "Requests failed too.",
         Some(_) => "Look for burst credits, a quota or a cache that ran out.",
         None => "It may fall further, so run for longer.",
     };

@@ -13,6 +13,8 @@ pub(crate) struct Degradation<'a> {
     from_seconds: f64,
     /// When it was whole again for good.
     until_seconds: Option<f64>,
+    /// When requests to the missing broker began to fail. A cluster takes seconds to notice.
+    failing_from_seconds: Option<f64>,
 }
 
 impl<'a> Degradation<'a> {
@@ -23,8 +25,14 @@ impl<'a> Degradation<'a> {
         let is_bad = |health: &Health| health.severity() > 0;
         let first = judged.iter().position(is_bad)?;
         let last = all.iter().rposition(is_bad)?;
+        let worst = judged.iter().max_by_key(|health| health.severity())?;
+        let missing =
+            run.brokers.iter().filter(|broker| worst.missing_brokers.contains(&broker.id));
+        let flows = missing.flat_map(|broker| broker.produce.iter().chain(&broker.consume));
+        let failures = flows.flat_map(|flow| &flow.series).filter(|point| point.errors > 0);
         Some(Self {
-            worst: judged.iter().max_by_key(|health| health.severity())?,
+            worst,
+            failing_from_seconds: failures.map(|point| point.seconds).reduce(f64::min),
             from_seconds: all[first].seconds,
             until_seconds: all.get(last + 1).map(|health| health.seconds),
         })
@@ -67,7 +75,10 @@ impl<'a> Degradation<'a> {
             (from, None) => format!(" from {from:.0} s on"),
             (from, Some(until)) => format!(" from {from:.0} s to {until:.0} s"),
         };
-        format!("The cluster was degraded{when}: {}.", self.state())
+        let failing = self.failing_from_seconds.filter(|seconds| *seconds < self.from_seconds);
+        let failing =
+            failing.map(|seconds| format!(" Requests to it failed from {seconds:.0} s on."));
+        format!("The cluster was degraded{when}: {}.{}", self.state(), failing.unwrap_or_default())
     }
 }
 
@@ -83,13 +94,24 @@ fn of_brokers(ids: &[i32], state: &str) -> Option<String> {
 
 /// About the endpoints that gave too little to judge by.
 pub(super) fn scrape_warning(run: &RunResult) -> Option<Notice> {
+    let has_wrong_id = |one: &ScrapedEndpoint| {
+        one.broker.filter(|id| run.brokers.iter().all(|broker| broker.id != *id))
+    };
     let is_useless = |one: &&ScrapedEndpoint| {
-        one.failures > one.scrapes / 4 || one.series.iter().all(|series| series.mean.is_none())
+        has_wrong_id(one).is_some()
+            || one.failures > one.scrapes / 4
+            || one.series.iter().all(|series| series.mean.is_none())
     };
     let mut useless = run.scraped.iter().filter(is_useless);
     let first = useless.next()?;
     let endpoint = &first.endpoint;
     let reason = match (&first.first_error, first.scrapes) {
+        _ if has_wrong_id(first).is_some() => {
+            format!(
+                "{endpoint} is given as {}, which the cluster lacks; correct the id before `=`",
+                first.label()
+            )
+        }
         (Some(error), _) => error.clone(),
         (None, 2..) if first.series.is_empty() => {
             format!(
@@ -99,7 +121,7 @@ pub(super) fn scrape_warning(run: &RunResult) -> Option<Notice> {
         (None, _) => format!("{endpoint} did not answer twice in time; run for longer"),
     };
     let message = format!(
-        "{} of {} gave few figures or none, as {reason}.",
+        "{} of {} gave too little to judge by. The first: {reason}.",
         1 + useless.count(),
         plural(run.scraped.len() as u64, "scraped endpoint")
     );

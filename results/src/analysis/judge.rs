@@ -52,8 +52,11 @@ impl RunResult {
         self.diagnosis = Some(Diagnosis::of(self));
         let mut findings = judge_process_time(self);
         findings.add(judge_groups(self));
-        findings.leads.splice(..0, degraded);
         findings.put_first(self);
+        // Other failures begin with words that scripts and pages look for.
+        if let Some(degraded) = degraded.filter(|_| self.failure.is_none() && !self.is_unsound()) {
+            self.conclusion = format!("{degraded} {}", self.conclusion);
+        }
         fail_if_unproven(self);
     }
 

@@ -21,7 +21,7 @@ mod process_time;
 mod rate;
 pub(crate) mod resources;
 mod settings;
-pub(crate) mod steadiness;
+
 pub(crate) mod step_changes;
 pub(crate) mod sweep;
 mod thresholds;

@@ -125,6 +125,7 @@ pub fn combine_trials(mut runs: Vec<RunResult>) -> Combined {
     let histograms: Option<Vec<_>> = runs.iter().map(all_histograms).collect();
     let trial_histograms = histograms.unwrap_or_default().concat();
     let warnings = first_warnings(&runs);
+    let blame = blame_elsewhere(&runs, shown);
     let mut result = RunResult { trials, trial_histograms, ..runs.swap_remove(shown) };
     // Every trial's figures count, so a warning about any of them is kept.
     for warning in warnings {
@@ -132,7 +133,20 @@ pub fn combine_trials(mut runs: Vec<RunResult>) -> Combined {
             result.warnings.push(warning);
         }
     }
+    if let Some((diagnosis, blame)) = result.diagnosis.as_mut().zip(blame) {
+        diagnosis.summary += &blame;
+    }
     Combined { result, shown }
+}
+
+/// About the first trial that blamed another broker than the one that is shown did.
+fn blame_elsewhere(runs: &[RunResult], shown: usize) -> Option<String> {
+    let known = runs[shown].diagnosis.as_ref()?.broker;
+    (1usize..).zip(runs).find_map(|(number, run)| {
+        let diagnosis = run.diagnosis.as_ref().filter(|diagnosis| diagnosis.broker != known)?;
+        let (broker, cause) = diagnosis.broker.zip(diagnosis.bottleneck)?;
+        Some(format!(" Trial {number} blamed broker {broker}: {}.", cause.name()))
+    })
 }
 
 /// The first warning of each kind, with the number of the trial that had it.

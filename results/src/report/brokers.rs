@@ -35,6 +35,9 @@ impl RunResult {
         let others = brokers.len().saturating_sub(rows_max);
         brokers.truncate(rows_max);
         brokers.sort_by_key(|broker| broker.id);
+        let blamed = self.diagnosis.as_ref().and_then(|diagnosis| diagnosis.broker);
+        let was_missing =
+            |id| self.cluster.health.iter().any(|health| health.missing_brokers.contains(&id));
         let row = |broker: &BrokerFacts| {
             let flow = broker.flow(side);
             let split = flow.and_then(|flow| flow.split);
@@ -42,9 +45,10 @@ impl RunResult {
                 |microseconds: Option<f64>| or_dash(microseconds.map(|us| duration(us as u64)));
             let errors = Side::BOTH.into_iter().filter_map(|side| broker.flow(side));
             vec![
-                match broker.address {
-                    Some(_) => broker.id.to_string(),
-                    None => format!("{} (missing)", broker.id),
+                match broker.id {
+                    id if was_missing(id) => format!("{id} (missing)"),
+                    id if Some(id) == blamed => format!("{id} (blamed)"),
+                    id => id.to_string(),
                 },
                 match broker.leaders == broker.leaders_at_end {
                     true => broker.leaders.to_string(),
@@ -59,7 +63,7 @@ impl RunResult {
             ]
         };
         let [rate, p99] = match side {
-            Side::Produce => ["took", "ack p99"],
+            Side::Produce => ["took in", "ack p99"],
             Side::Consume => ["served", "fetch p99"],
         };
         BrokerTable {

@@ -89,9 +89,7 @@ pub struct InterfaceFacts {
     pub speed_bytes_per_second: Option<f64>,
     pub sent_bytes_per_second: f64,
     pub received_bytes_per_second: f64,
-    /// The median deviation of each rate from its median, as a share of that.
-    pub sent_unsteadiness: Option<f64>,
-    pub received_unsteadiness: Option<f64>,
+
     /// Packets that it dropped or found faulty, over the whole run.
     pub send_drops: u64,
     pub receive_drops: u64,

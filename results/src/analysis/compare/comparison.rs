@@ -23,8 +23,8 @@ pub struct Comparison {
     pub(crate) varied: Vec<String>,
     /// Why the new run is worse, whatever its figures.
     pub(crate) fault: Option<String>,
-    /// A cluster with fewer copies to write can hide a loss.
-    pub(crate) was_degraded: bool,
+    /// A cluster with fewer copies to write can hide a loss, and as a base it can feign one.
+    pub(crate) was_degraded: Pair<bool>,
     pub(crate) warnings: Vec<String>,
     pub(crate) rows: Vec<Row>,
 }
@@ -137,7 +137,10 @@ impl Comparison {
                 .then(|| new.conclusion.clone())
                 .or(stopped)
                 .or(collapsed),
-            was_degraded: !degraded.is_empty(),
+            was_degraded: Pair {
+                base: base.has_warning(WarningCode::Degraded),
+                new: new.has_warning(WarningCode::Degraded),
+            },
             warnings,
             rows: metrics.into_iter().filter_map(row).collect(),
         })
@@ -179,7 +182,10 @@ impl Comparison {
             None => [Judgement::Worse, Judgement::Inconclusive, Judgement::Better, Judgement::Same]
                 .into_iter()
                 .find(|judgement| deciding().any(|row| row.judgement == *judgement))
-                .filter(|judgement| *judgement == Judgement::Worse || !self.was_degraded)
+                .filter(|judgement| {
+                    let Pair { base, new } = self.was_degraded;
+                    !base && (!new || *judgement == Judgement::Worse)
+                })
                 .unwrap_or(Judgement::Inconclusive),
         }
     }

@@ -26,8 +26,11 @@ pub(super) fn ailments(run: &RunResult, limiting: Option<Side>) -> Vec<Suspect> 
     let slow = slow_broker::by_heartbeats(run)
         .or_else(|| replicas::slow_follower(run))
         .or_else(|| slow_broker::by_requests(run))
-        // The broker whose packets were lost seems slow.
-        .filter(|slow| loss.as_ref().is_none_or(|loss| loss.broker != slow.broker));
+        // Whichever broker's packets were lost seems slow.
+        .filter(|slow| {
+            loss.as_ref()
+                .is_none_or(|loss| loss.broker.is_some_and(|lossy| Some(lossy) != slow.broker))
+        });
     let skew = leader_skew(run)
         .filter(|skew| slow.as_ref().is_some_and(|slow| slow.broker == skew.broker));
     found.extend([loss, skew, slow, buffer].into_iter().flatten());

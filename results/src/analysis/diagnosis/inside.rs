@@ -1,7 +1,7 @@
 //! Which part of a broker was at its limit, by the figures that were scraped from it.
 
 use linerate_metrics::Flow;
-use linerate_metrics::units::{duration, figure, percent};
+use linerate_metrics::units::{duration, figure, percent, plural};
 
 use crate::analysis::thresholds::SATURATED;
 use crate::schema::{BrokerLimit, Cause, RunResult, ScrapedEndpoint, Suspect};
@@ -164,9 +164,12 @@ pub(super) fn suspect(run: &RunResult) -> Option<Suspect> {
         |inside: &Inside| f64::from(inside.limit != BrokerLimit::Replication) + inside.load;
     let (endpoint, worst) = found.iter().max_by(|a, b| weight(&a.1).total_cmp(&weight(&b.1)))?;
     let alike = found.iter().filter(|(_, inside)| inside.limit == worst.limit).count();
+    let others = match alike - 1 {
+        0 => String::new(),
+        others => format!(" {} had the same limit.", plural(others as u64, "other")),
+    };
     let evidence = format!(
-        "{alike} of the {} that were scraped had a part at its limit, and the worst was {}. {}",
-        groups.len(),
+        "The scraped figures of {} show a limit. {}{others}",
         endpoint.label(),
         worst.evidence
     );

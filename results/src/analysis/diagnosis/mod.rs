@@ -15,7 +15,9 @@ use crate::analysis::deciding_errors::deciding_error;
 use crate::analysis::resources::any_contended_client_cores;
 use crate::analysis::thresholds::{CPU_SECONDS_MIN, RATE_TOLERANCE};
 use crate::analysis::warning::without_cure;
-use crate::schema::{Bottleneck, Cause, CpuUse, Diagnosis, RunResult, Suspect, WarningCode};
+use crate::schema::{
+    Bottleneck, BrokerLimit, Cause, CpuUse, Diagnosis, RunResult, Suspect, WarningCode,
+};
 
 /// Producers that waited for the consumers for this share of the window were not the limit.
 const HELD_BACK: f64 = 0.1;
@@ -59,6 +61,14 @@ fn gains_from_spreading(run: &RunResult, side: Side, limit: Option<Cause>) -> bo
     }
 }
 
+/// Whether `suspect` only repeats `ailment`, or is the wait of other brokers for the sick one.
+fn covers(ailment: &Suspect, suspect: &Suspect) -> bool {
+    let is_effect =
+        |limit| limit == BrokerLimit::Replication || Some(limit) == ailment.broker_limit;
+    ailment.cause == suspect.cause
+        || (ailment.broker.is_some() && suspect.broker_limit.is_some_and(is_effect))
+}
+
 /// The cores used by anything other than the run and its own server.
 fn taken_cores(run: &RunResult) -> Option<f64> {
     let machine = run.resources.machine?;
@@ -97,7 +107,7 @@ impl Diagnosis {
             );
         }
         let ailments = cluster::ailments(run, side);
-        suspects.retain(|suspect| ailments.iter().all(|ailment| ailment.cause != suspect.cause));
+        suspects.retain(|suspect| !ailments.iter().any(|ailment| covers(ailment, suspect)));
         // Quotas make brokers and clients wait on purpose, so they stay first.
         let is_quota = |suspect: &Suspect| {
             suspect.is_at_limit && matches!(suspect.cause, Cause::Quota | Cause::CpuQuota)
@@ -167,8 +177,9 @@ impl Diagnosis {
             }
             (None, Some(_)) => "Nothing that was measured was at its limit.".to_owned(),
         };
-        let taken = taken_cores(run)
-            .filter(|cores| *cores >= TAKEN_CORES && side.is_some() && is_long_enough);
+        let taken = taken_cores(run).filter(|cores| {
+            *cores >= TAKEN_CORES && run.fleet.is_none() && side.is_some() && is_long_enough
+        });
         summary.extend(taken.map(|cores| {
             format!(" Other processes or the host took {} of a core.", percent(cores))
         }));

@@ -1,10 +1,9 @@
 //! What TCP and the host's interface show of the way to the brokers. Loopback has none of these
 //! causes, since its speed depends only on the CPU.
 
-use linerate_metrics::units::{byte_rate, count, duration, figure, wire_rate};
+use linerate_metrics::units::{byte_rate, count, duration, figure};
 use linerate_metrics::{BrokerFlow, Side, TcpFacts};
 
-use crate::analysis::steadiness::unsteadiness;
 use crate::schema::{BrokerFacts, Cause, RunResult, Suspect};
 
 /// Headers take up to 6% of a link.
@@ -20,8 +19,6 @@ const BUFFER_LIMITED: f64 = 0.3;
 /// The network is the limit if it has this share of the requests' time, and several round trips.
 const NETWORK_SHARE: f64 = 0.5;
 const ROUND_TRIPS_MIN: f64 = 3.0;
-/// A full link carries the same in each interval, to within this. A busy broker does not.
-const STEADY: f64 = 0.05;
 
 pub(super) const LINK_ADVICE: &str = "Use --compression, or a faster link.";
 
@@ -58,21 +55,6 @@ pub(super) fn interface(run: &RunResult) -> Option<Suspect> {
     Some(Suspect::new(Cause::Link, load, load >= INTERFACE_FULL, evidence, LINK_ADVICE))
 }
 
-/// Large fetches make the run's own counts uneven, and some drivers update the interface's only
-/// every second or two, so either may show it.
-fn is_steady(run: &RunResult, side: Side) -> bool {
-    let flow = run.flow(side);
-    let own = flow.series.iter().scan(0.0, |bytes, point| {
-        *bytes += point.wire_bytes as f64;
-        Some((point.seconds + run.interval_seconds, *bytes))
-    });
-    let at_interface = run.interface.as_ref().and_then(|interface| match side {
-        Side::Produce => interface.sent_unsteadiness,
-        Side::Consume => interface.received_unsteadiness,
-    });
-    unsteadiness(flow, own).into_iter().chain(at_interface).any(|share| share <= STEADY)
-}
-
 /// A link further on, whose speed no interface tells. `side` ran as fast as it could.
 pub(super) fn full_link(run: &RunResult, side: Side) -> Option<Suspect> {
     let flows = remote_flows(run, side);
@@ -86,15 +68,17 @@ pub(super) fn full_link(run: &RunResult, side: Side) -> Option<Suspect> {
     let bare_us = mean(&|flow| Some(flow.tcp.round_trip_min_us? as f64));
     let queued = mean(&|flow| Some(f64::from(flow.tcp.has_queue())));
     let share = network_us / (network_us + broker_us);
-    let flow = run.flow(side);
-    let is_full = share >= NETWORK_SHARE
-        && network_us >= ROUND_TRIPS_MIN * bare_us
-        && queued >= 0.5
-        && is_steady(run, side);
+    let interface = run.interface.as_ref()?;
+    let carried = match side {
+        Side::Produce => interface.sent_bytes_per_second,
+        Side::Consume => interface.received_bytes_per_second,
+    };
+    let is_full =
+        share >= NETWORK_SHARE && network_us >= ROUND_TRIPS_MIN * bare_us && queued >= 0.5;
     let evidence = format!(
-        "It carried a steady {}, or {} Mbit/s. A request spent {} on the network, where a bare round trip takes {}, and {} at the broker.",
-        wire_rate(flow.wire_bytes_per_second),
-        figure(flow.wire_bytes_per_second * 8e-6),
+        "It carried {} for this host, or {} Mbit/s. A request spent {} on the network, where a bare round trip takes {}, and {} at the broker.",
+        byte_rate(carried),
+        figure(carried * 8e-6),
         duration(network_us as u64),
         duration(bare_us as u64),
         duration(broker_us as u64)

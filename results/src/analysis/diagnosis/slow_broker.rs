@@ -4,7 +4,7 @@ use linerate_metrics::units::{duration, plural};
 use linerate_metrics::{BrokerFlow, Latency, Side};
 
 use super::inside::{self, Inside};
-use crate::schema::{BrokerFacts, Cause, RunResult, Suspect};
+use crate::schema::{BrokerFacts, BrokerLimit, Cause, RunResult, Suspect};
 
 /// Fewer say nothing of a broker.
 const SAMPLES_MIN: u64 = 5;
@@ -150,7 +150,9 @@ fn explain(
     let endpoints = Vec::from_iter(endpoints);
     let longest_stall_us =
         broker.heartbeat_us.as_ref().and_then(|beats| beats.max).filter(|_| is_stalling);
+    // An empty request waits for no follower.
     let inside = inside::limit(&endpoints)
+        .filter(|inside| !is_stalling || inside.limit != BrokerLimit::Replication)
         .or_else(|| inside::stall(&endpoints, run.headline_flow(), longest_stall_us?));
     if let Some(Inside { limit, evidence: more, advice, .. }) = inside {
         let suspect = Suspect::found(cause, only_one, format!("{evidence} {more}"), advice);

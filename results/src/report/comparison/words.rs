@@ -129,7 +129,9 @@ impl Comparison {
     }
 
     pub(super) fn advice(&self) -> Option<String> {
-        if self.was_degraded && self.judgement() == Judgement::Inconclusive {
+        if (self.was_degraded.base || self.was_degraded.new)
+            && self.judgement() == Judgement::Inconclusive
+        {
             return Some("Bring every replica into sync, and run again. Inconclusive fails a job only with --fail-on inconclusive.".to_owned());
         }
         let more = match self.method {

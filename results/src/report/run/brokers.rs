@@ -114,7 +114,11 @@ fn connections(run: &RunResult) -> Option<Block> {
         let if_used = |text: String| or_dash((tcp.segments_sent > 0).then_some(text));
         let place = broker.address.iter().chain(&broker.rack).cloned();
         [
-            format!("{} {}", broker.id, Vec::from_iter(place).join(", ")),
+            format!(
+                "{} at {}",
+                broker.id,
+                or_dash(Some(Vec::from_iter(place).join(", ")).filter(|text| !text.is_empty()))
+            ),
             or_dash(broker.heartbeat_us.as_ref().and_then(|latency| latency.p99).map(duration)),
             or_dash(tcp.round_trip_min_us.map(duration)),
             if_used(format!("{}%", figure(100.0 * tcp.lost_share()))),

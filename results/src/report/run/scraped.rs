@@ -32,7 +32,7 @@ fn chart(run: &RunResult, figure: &ScrapedSeries) -> Option<Block> {
         Some((endpoint, endpoint.series.iter().find(|series| series.name == figure.name)?))
     }));
     drawn.iter().flat_map(|(_, series)| &series.values).find(|value| **value > 0.0)?;
-    let mut note = format!("From {}.", figure.metric);
+    let mut note = format!("Worked out from {}.", figure.metric);
     if drawn.len() > PALETTE.len() {
         note += &format!(" The highest {} of {} are drawn.", PALETTE.len(), drawn.len());
         let blamed = run.diagnosis.as_ref().and_then(|diagnosis| diagnosis.broker);
