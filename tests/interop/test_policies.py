@@ -12,7 +12,6 @@ import pytest
 
 from support import clients, linerate
 from support.kafka import started_kafka
-from support.programs import output_of, running
 from support.releases import is_before
 
 pytestmark = [pytest.mark.policies, pytest.mark.usefixtures("in_tmp_path")]
@@ -146,15 +145,13 @@ def test_each_missing_right_is_named_and_the_least_rights_are_enough(kafka):
 
 @pytest.mark.kafka_since("2.4")
 def test_a_consumer_fetches_from_the_follower_in_its_rack(kafka):
-    # Broker 1 leads, so only a consumer has a reason to connect to broker 2.
     kafka.tool("TopicCommand", "--create --topic near --replica-assignment 1:2")
-    leader, follower, _ = kafka.brokers.split(",")
-    line = f"run --brokers {leader} --topic near --rack rack-2 {SMALL} --acks all --duration 5s --out out"
-    with running(linerate.words(line), Path("said")) as run:
-        time.sleep(4)
-        connections = output_of(["ss", "-Htnp", "state", "established", "dst", follower])
-        assert connections.count(f"pid={run.pid},") == 1
-        assert run.wait() == 0, Path("said").read_text()
+    result = linerate.measure(
+        f"run --brokers {kafka.brokers} --topic near --rack rack-2 {SMALL} --acks all --duration 5s"
+    )
+    served = {broker["id"]: broker["consume"]["records"] for broker in result["brokers"] if broker["consume"]}
+    # The leader serves until it knows that the follower has caught up.
+    assert served[2] > served.get(1, 0)
 
 
 @pytest.mark.kafka_since("2.7")

@@ -33,6 +33,8 @@ pub(crate) struct Plot {
     pub(crate) outages: Vec<Range<f64>>,
     pub(crate) outage_label: &'static str,
     pub(crate) cells: Vec<Cell>,
+    /// What the pointer shows over the cells, as lines that are not drawn.
+    pub(crate) cell_values: Option<(Axis, Vec<Line>)>,
     pub(crate) lines: Vec<Line>,
 }
 
@@ -45,6 +47,7 @@ impl Plot {
             outages: Vec::new(),
             outage_label: "an injected fault",
             cells: Vec::new(),
+            cell_values: None,
             lines,
         }
     }
@@ -77,7 +80,10 @@ impl Plot {
             }),
             shapes,
             legend: lines.chain(outage).collect(),
-            hovers: hovers(&self.x, &self.y, &self.lines),
+            hovers: match &self.cell_values {
+                Some((y, lines)) => hovers(&self.x, y, lines),
+                None => hovers(&self.x, &self.y, &self.lines),
+            },
         })))
     }
 

@@ -66,6 +66,8 @@ fn worst_series(run: &RunResult, count: usize) -> (Vec<(String, Vec<BrokerPoint>
 
 fn heat_map(run: &RunResult) -> Option<Block> {
     let (mut rows, step) = worst_series(run, HEAT_ROWS_MAX);
+    let lines = latency_lines(rows.clone(), step);
+    let cell_values = Some((Axis::latency(&lines), lines));
     rows.reverse();
     let all_us = || rows.iter().flat_map(|(_, series)| series).filter_map(|point| point.max_us);
     let (fastest_us, slowest_us) = all_us().min().zip(all_us().max())?;
@@ -89,16 +91,21 @@ fn heat_map(run: &RunResult) -> Option<Block> {
         duration(fastest_us),
         duration(slowest_us)
     );
-    Plot { cells, ..over_time(run, y, Vec::new()) }.block("Brokers over time", &note)
+    Plot { cells, cell_values, ..over_time(run, y, Vec::new()) }.block("Brokers over time", &note)
+}
+
+fn latency_lines(rows: Vec<(String, Vec<BrokerPoint>)>, step: f64) -> Vec<Line> {
+    let line = |((label, series), colour): ((String, Vec<BrokerPoint>), _)| {
+        let at = |point: BrokerPoint| Some((point.seconds + step / 2.0, decades(point.max_us?)));
+        let label = if label == "others" { label } else { format!("broker {label}") };
+        Line::with_gaps(label, colour, Stroke::Bold, series.into_iter().filter_map(at), 1.5 * step)
+    };
+    rows.into_iter().zip(PALETTE.into_iter().cycle()).map(line).collect()
 }
 
 fn latencies(run: &RunResult) -> Option<Block> {
     let (rows, step) = worst_series(run, PALETTE.len());
-    let lines = Vec::from_iter(rows.into_iter().zip(PALETTE).map(|((label, series), colour)| {
-        let at = |point: BrokerPoint| Some((point.seconds + step / 2.0, decades(point.max_us?)));
-        let label = if label == "others" { label } else { format!("broker {label}") };
-        Line::with_gaps(label, colour, Stroke::Bold, series.into_iter().filter_map(at), 1.5 * step)
-    }));
+    let lines = latency_lines(rows, step);
     let note = format!("The slowest {} of each moment.", what_is_timed(run.headline_side()));
     over_time(run, Axis::latency(&lines), lines).block("Latency by broker", &note)
 }
