@@ -213,13 +213,16 @@ fn a_broker_with_more_load_may_take_longer() {
 fn one_stall_is_explained_by_the_peaks_that_a_mean_hides() {
     let quiet = [0.0; 10];
     let peak = |value| [0.0, 0.0, 0.0, value, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    let [once, often, mostly] = [[1, 2, 400], [1, 200, 400], [50, 200, 400]];
     let cases = [
-        (BrokerLimit::Paused, [peak(0.02), peak(0.3), peak(5.0)]),
-        (BrokerLimit::GarbageCollection, [peak(0.4), quiet, quiet]),
-        (BrokerLimit::RequestHandlers, [quiet, peak(0.9), quiet]),
-        (BrokerLimit::RequestHandlers, [quiet, quiet, [4.0; 10]]),
+        (BrokerLimit::Paused, once, [peak(0.02), peak(0.3), peak(5.0)]),
+        (BrokerLimit::GarbageCollection, once, [peak(0.4), quiet, quiet]),
+        (BrokerLimit::RequestHandlers, once, [quiet, peak(0.9), quiet]),
+        (BrokerLimit::RequestHandlers, mostly, [quiet, quiet, [4.0; 10]]),
+        // A pause can fall into a collection, and holds each scrape until requests have queued.
+        (BrokerLimit::Paused, often, [peak(0.4), quiet, [4.0; 10]]),
     ];
-    for (limit, figures) in cases {
+    for (limit, heartbeats, figures) in cases {
         let series = |(name, values): (&str, [f64; 10])| ScrapedSeries {
             name: name.to_owned(),
             mean: Some(values.iter().sum::<f64>() / 10.0),
@@ -229,7 +232,7 @@ fn one_stall_is_explained_by_the_peaks_that_a_mean_hides() {
         };
         let names = ["garbage_collection", "handlers_busy", "request_queue"];
         let series = names.into_iter().zip(figures).map(series).collect();
-        let mut run = run_with_heartbeats(&[[1, 2, 10], [1, 2, 10], [1, 2, 400]]);
+        let mut run = run_with_heartbeats(&[[1, 2, 10], [1, 2, 10], heartbeats]);
         run.scraped = vec![ScrapedEndpoint { broker: Some(3), series, ..Default::default() }];
         assert_eq!(Diagnosis::of(&run).broker_limit, Some(limit), "{figures:?}");
     }

@@ -111,18 +111,28 @@ pub(super) fn limit(endpoints: &[&ScrapedEndpoint]) -> Option<Inside> {
     found.into_iter().flatten().next()
 }
 
+/// How much of the time a broker's heartbeats were slow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Slow {
+    Mostly,
+    Often,
+    Seldom,
+}
+
 /// For a broker that stalled for up to `longest_us`, and has no [`limit`]. A mean over the window
-/// hides what caused one stall.
+/// hides what caused one stall. Among many stalls a peak shows nothing, since a pause lengthens
+/// whatever it interrupts.
 pub(super) fn stall(
     endpoints: &[&ScrapedEndpoint],
     flow: &Flow,
+    slow: Slow,
     longest_us: u64,
 ) -> Option<Inside> {
     let found = |limit, evidence, advice| Some(Inside { limit, load: 1.0, evidence, advice });
     let peak = |name| values(endpoints, name, flow).last().copied().unwrap_or(0.0);
     // A share is of a second or more.
     let collecting_us = (peak("garbage_collection") * 1e6) as u64;
-    if collecting_us >= longest_us / 2 {
+    if slow == Slow::Seldom && collecting_us >= longest_us / 2 {
         let evidence = format!(
             "Its longest stall was {}, and its garbage collection took {} of one second.",
             duration(longest_us),
@@ -132,11 +142,12 @@ pub(super) fn stall(
     }
     // Before Kafka 4.2, the idle handlers of a controller in the same process hide busy ones.
     let queued = values(endpoints, "request_queue", flow);
-    if queued.get(queued.len() / 4).is_some_and(|requests| *requests >= 1.0) {
+    if slow == Slow::Mostly && queued.get(queued.len() / 4).is_some_and(|requests| *requests >= 1.0)
+    {
         let evidence = "Requests were queued for its handlers most of the time.".to_owned();
         return found(BrokerLimit::RequestHandlers, evidence, HANDLERS_ADVICE);
     }
-    if peak("handlers_busy") >= THREADS_BUSY {
+    if slow == Slow::Seldom && peak("handlers_busy") >= THREADS_BUSY {
         let evidence = format!(
             "For a while, its request handlers were {} busy.",
             percent(peak("handlers_busy"))

@@ -3,7 +3,7 @@
 use linerate_metrics::units::{duration, plural};
 use linerate_metrics::{BrokerFlow, Latency, Side};
 
-use super::inside::{self, Inside};
+use super::inside::{self, Inside, Slow};
 use crate::schema::{BrokerFacts, BrokerLimit, Cause, RunResult, Suspect};
 
 /// Fewer say nothing of a broker.
@@ -18,12 +18,31 @@ struct Rule {
     of: fn(&Latency) -> Option<u64>,
     factor: f64,
     margin_us: f64,
+    slow: Slow,
 }
 
 const RULES: [Rule; 3] = [
-    Rule { name: "p50", of: |latency| latency.p50, factor: 3.0, margin_us: 5_000.0 },
-    Rule { name: "p90", of: |latency| latency.p90, factor: 4.0, margin_us: 25_000.0 },
-    Rule { name: "p99", of: |latency| latency.p99, factor: 4.0, margin_us: 150_000.0 },
+    Rule {
+        name: "p50",
+        of: |latency| latency.p50,
+        factor: 3.0,
+        margin_us: 5_000.0,
+        slow: Slow::Mostly,
+    },
+    Rule {
+        name: "p90",
+        of: |latency| latency.p90,
+        factor: 4.0,
+        margin_us: 25_000.0,
+        slow: Slow::Often,
+    },
+    Rule {
+        name: "p99",
+        of: |latency| latency.p99,
+        factor: 4.0,
+        margin_us: 150_000.0,
+        slow: Slow::Seldom,
+    },
 ];
 
 /// One broker's latency, and a factor that makes it comparable with the others'.
@@ -153,7 +172,7 @@ fn explain(
     // An empty request waits for no follower.
     let inside = inside::limit(&endpoints)
         .filter(|inside| !is_stalling || inside.limit != BrokerLimit::Replication)
-        .or_else(|| inside::stall(&endpoints, run.headline_flow(), longest_stall_us?));
+        .or_else(|| inside::stall(&endpoints, run.headline_flow(), rule.slow, longest_stall_us?));
     if let Some(Inside { limit, evidence: more, advice, .. }) = inside {
         let suspect = Suspect::found(cause, only_one, format!("{evidence} {more}"), advice);
         return Suspect { broker_limit: Some(limit), ..suspect };
