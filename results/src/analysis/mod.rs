@@ -22,6 +22,7 @@ mod rate;
 pub(crate) mod resources;
 mod settings;
 
+mod scraping;
 pub(crate) mod step_changes;
 pub(crate) mod sweep;
 mod thresholds;

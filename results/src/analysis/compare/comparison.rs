@@ -106,10 +106,15 @@ impl Comparison {
             _ => {}
         }
         let mut warnings = Vec::new();
-        let sides = [("base", base), ("new", new)].into_iter();
-        let degraded =
-            Vec::from_iter(sides.filter(|(_, run)| run.has_warning(WarningCode::Degraded)));
-        warnings.extend(degraded.iter().map(|(side, _)| format!("The cluster was degraded in the {side} run, which may explain any change, or hide one.")));
+        let is_degraded = |run: &RunResult| run.has_warning(WarningCode::Degraded);
+        let was_degraded = Pair { base: is_degraded(base), new: is_degraded(new) };
+        for (side, was) in [("base", was_degraded.base), ("new", was_degraded.new)] {
+            warnings.extend(was.then(|| {
+                format!(
+                    "The cluster was degraded in the {side} run, which may explain any change, or hide one."
+                )
+            }));
+        }
         if !has_like_hardware(base, new) {
             warnings.push("The runs had different CPUs, cores, memory or brokers, which may explain any change.".to_owned());
         }
@@ -137,10 +142,7 @@ impl Comparison {
                 .then(|| new.conclusion.clone())
                 .or(stopped)
                 .or(collapsed),
-            was_degraded: Pair {
-                base: base.has_warning(WarningCode::Degraded),
-                new: new.has_warning(WarningCode::Degraded),
-            },
+            was_degraded,
             warnings,
             rows: metrics.into_iter().filter_map(row).collect(),
         })
